@@ -12,15 +12,15 @@ if not Path(__file__).with_name("specs").is_dir():
     __path__.append(str(Path(__file__).parents[1]))
 
 if TYPE_CHECKING:
-    from borrowspec.model import Model, load
+    from borrowspec.api import Model, load
 else:
     # SymPy and SciPy take half a second to import, which `--help` should not pay.
     # Type checkers must not see this function, or they would accept any misspelt name.
     def __getattr__(name: str) -> Any:
         if name in ("Model", "load"):
-            from borrowspec import model
+            from borrowspec import api
 
-            return getattr(model, name)
+            return getattr(api, name)
         raise AttributeError(f"module 'borrowspec' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

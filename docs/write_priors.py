@@ -6,9 +6,9 @@ from pathlib import Path
 
 import sympy as sp
 
-from borrowspec.families.distributions import FAMILIES
-from borrowspec.families.family import Family
-from borrowspec.families.scales import IDENTITY, LOG, LOGIT
+from borrowspec.distributions.families import FAMILIES
+from borrowspec.distributions.family import Family
+from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
 from borrowspec.spec.document import flow
 from borrowspec.spec.library import built_in, read_structure
 from borrowspec.spec.schema import priors as schema

@@ -42,6 +42,6 @@ def _unusual(data, limit, grid=(), **spec):
 
 UNUSUAL = {
     name: _unusual(**case)
-    for name, case in YAML(typ="safe").load(Path(__file__).parent / "numeric" / "unusual.yaml").items()
+    for name, case in YAML(typ="safe").load(Path(__file__).parent / "inference" / "unusual.yaml").items()
 }
 """Name to spec, data, a limit for a tail probability, and the settings of the brute force's grid."""

@@ -3,20 +3,21 @@
 from collections.abc import Mapping
 from weakref import WeakKeyDictionary
 
-from borrowspec.analysis.comparator import comparator_of
 from borrowspec.analysis.diagnostics import ask_for_roles, diagnose_case, diagnose_model
 from borrowspec.analysis.influence import Influence
 from borrowspec.analysis.results import prior_results, scenario_result
 from borrowspec.analysis.scenario_diagnostics import Case
 from borrowspec.analysis.sensitivity import sensitivity, sensitivity_map, tipping
-from borrowspec.analysis.summaries import Json, Notes
-from borrowspec.analysis.trial import Outcome, Trial
+from borrowspec.inference.comparator import comparator_of
+from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
 
-_OUTCOMES: WeakKeyDictionary[Trial, dict[str, Outcome]] = WeakKeyDictionary()
+_OUTCOMES: WeakKeyDictionary[Trial, dict[str, Posteriors]] = WeakKeyDictionary()
 
 
-def scenario_outcomes(trial: Trial) -> dict[str, Outcome]:
+def scenario_outcomes(trial: Trial) -> dict[str, Posteriors]:
     """Kept, so that a report draws the posteriors that it has already summarised."""
     if trial not in _OUTCOMES:
         _OUTCOMES[trial] = {name: trial.outcome_of(own) for name, own in trial.analysis.scenarios.items()}

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from borrowspec.numeric.arrays import Array, Logs
-from borrowspec.numeric.compiler import evaluate
-from borrowspec.numeric.density import Density
-from borrowspec.numeric.kernels import KernelDensity
-from borrowspec.numeric.likelihoods import Sample
+from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.likelihoods import Sample
+from borrowspec.quadrature.logs import Logs
 
 
 def tail_probabilities(density: Density, sample: Sample) -> dict[str, float]:
@@ -16,14 +17,16 @@ def tail_probabilities(density: Density, sample: Sample) -> dict[str, float]:
     parameter's distribution function, and holds for atoms and for mass beyond the range of a float.
     """
     likelihood, tails = sample.likelihood, {}
-    focus = density.features.beside()
-    for side, formulas in likelihood.pivots.items():
+    focus = density.hints.beside()
+    assert likelihood.pivot is not None
+    for side, formulas in (("below", likelihood.pivot.below), ("above", likelihood.pivot.above)):
         parameters = [evaluate(formula, sample.data) for formula in formulas]
-        pivot = KernelDensity.member(likelihood.pivot, density.scale, 1, *parameters)
+        pivot = FamilyDensity.member(likelihood.pivot.family, density.scale, 1, *parameters)
 
         def beyond(rows: Array, z: Array, upper: bool = side == "above") -> Logs:
             tail = density.tail(rows, z, upper)
-            return Logs(np.log(tail), np.minimum(1e-3 * density.error / tail, 1) if density.error else 0.0)
+            relative = np.where(tail.error > 0, np.minimum(1e-3 * tail.error / tail.value, 1), 0.0)
+            return Logs(np.log(tail.value), relative)
 
         if sample.is_empty or (likelihood.key != "normal" and min(parameters) == 0):
             tails[side] = 1.0

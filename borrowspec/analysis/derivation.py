@@ -1,7 +1,7 @@
 """The derivation of a trial, whose constants decide whether a prior is improper."""
 
-from borrowspec.analysis.trial import Trial
-from borrowspec.symbolic.derivation import Derivation, Notation, derive
+from borrowspec.graph.derivation import Derivation, Notation, derive
+from borrowspec.inference.trial import Trial
 
 
 def derivation_of(trial: Trial, notation: Notation | None = None) -> Derivation:

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from borrowspec.analysis import scenario_diagnostics
-from borrowspec.analysis.claims import unstated_margin
 from borrowspec.analysis.influence import Influence
-from borrowspec.analysis.plausible import Outcomes, standard_error, with_role
+from borrowspec.analysis.outcome_sweep import OutcomeSweep, standard_error, with_role
 from borrowspec.analysis.scenario_diagnostics import ArmCase, Case, chance, in_arm
-from borrowspec.analysis.summaries import Notes, number
-from borrowspec.analysis.trial import Trial
 from borrowspec.errors import listing
-from borrowspec.families.scales import IDENTITY
-from borrowspec.families.symbols import ESTIMATE, is_datum
-from borrowspec.numeric.arms import prior_behind
-from borrowspec.numeric.compiler import evaluate
-from borrowspec.numeric.distribution import Distribution
-from borrowspec.spec.tree import Mixture, Prior
-from borrowspec.symbolic.arms import MomentOf
-from borrowspec.symbolic.information import moment_size
-from borrowspec.symbolic.mixture import MEAN, VARIANCE
-from borrowspec.symbolic.rules import RULES
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.expressions.symbols import ESTIMATE, is_datum
+from borrowspec.graph.information import moment_size
+from borrowspec.graph.reduction import MomentOf
+from borrowspec.inference.arms import prior_behind
+from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.serialise import number
+from borrowspec.search.hypotheses import unstated_margin
+from borrowspec.spec.tree import DeclaredMixture, Prior
 
 INFORMATIVE_SHARE, INFORMATIVE_COUNT = 0.25, 3
 """A protective prior is informative if it is worth more than both: of the planned data, and in patients or events."""
@@ -40,21 +40,21 @@ class Review:
     trial: Trial
     cases: Mapping[str, Case]
 
-    def protected(self) -> Iterator[tuple[Outcomes, list[int]]]:
+    def protected(self) -> Iterator[tuple[OutcomeSweep, list[int]]]:
         """Each arm that sets protective leaves against historical ones, with those leaves."""
         for index, derived in enumerate(self.trial.derived):
-            outcomes, leaves = Outcomes(self.trial, index), with_role(derived, "protective")
+            outcomes, components = OutcomeSweep(self.trial, index), with_role(derived, "protective")
             if (
-                leaves
+                components
                 and with_role(derived, "historical")
                 and not (outcomes.is_empty or derived.arm.sampling.covariates)
             ):
-                yield outcomes, leaves
+                yield outcomes, components
 
 
 def prior_depends_on_data(review: Review) -> Iterator[str]:
     for derived in review.trial.derived:
-        used = set().union(*map(derived.symbols, derived.leaves))
+        used = set().union(*map(derived.symbols, derived.components))
         if names := sorted(f"'{s}'" for s in used if is_datum(s) or s in derived.maximised):
             if derived.uses_data_twice:
                 effect = "The data are used twice, so judge the method by its operating characteristics."
@@ -72,10 +72,13 @@ def null_value_needed(review: Review) -> Iterator[str]:
 
 
 def protective_informative(review: Review) -> Iterator[str]:
-    for outcomes, leaves in review.protected():
+    for outcomes, components in review.protected():
         arm = outcomes.arm
-        mean, variance = outcomes.prior.component(leaves).moments
-        worth = float(evaluate(moment_size(RULES[arm.sampling.likelihood.key]), {MEAN: mean, VARIANCE: variance})[0])
+        mean, variance = outcomes.prior.component(components).moments
+        rule = arm.sampling.likelihood.conjugate
+        if rule is None:
+            continue
+        worth = float(evaluate(moment_size(rule), {MEAN: mean, VARIANCE: variance})[0])
         if arm.scale == IDENTITY:
             share = worth * standard_error(arm, outcomes.data(outcomes.agreement)) ** 2
             count = np.inf if arm.sampling.sd is None else worth * review.trial.value(arm.sampling.sd) ** 2
@@ -90,15 +93,15 @@ def protective_informative(review: Review) -> Iterator[str]:
 
 
 def protective_too_wide(review: Review) -> Iterator[str]:
-    for outcomes, leaves in review.protected():
+    for outcomes, components in review.protected():
         arm, history = outcomes.arm, with_role(outcomes.arm.derived, "historical")
         noise = np.hypot(outcomes.history.width[0], standard_error(arm, outcomes.data(outcomes.agreement)))
-        if not outcomes.prior.component(leaves).features.width[0] > WIDE * noise:
+        if not outcomes.prior.component(components).hints.width[0] > WIDE * noise:
             continue
         far = np.array([outcomes.rounded(outcomes.centre + side * FAR * outcomes.spread) for side in (1, -1)])
         posterior = arm.posterior(outcomes.data(far), 2)
-        weights = np.exp(posterior.log_weight(leaves))
-        losing = (posterior.log_predictive(leaves) < posterior.log_predictive(history)) & (weights < 0.5)
+        weights = np.exp(posterior.log_weight(components))
+        losing = (posterior.log_predictive(components) < posterior.log_predictive(history)) & (weights < 0.5)
         for i in np.flatnonzero(losing & (np.abs(far - outcomes.centre) > (FAR - 0.5) * outcomes.spread))[:1]:
             data = f"an estimate of {far[i]:.10g}" if outcomes.symbol == ESTIMATE else f"{far[i]:.0f} events"
             control = f" against {outcomes.control_events:.0f} on control" if outcomes.is_logistic else ""
@@ -184,7 +187,7 @@ def rbest_sigma_differs(review: Review) -> Iterator[str]:
         if arm.sampling.sd is None:
             continue
         sd = review.trial.value(arm.sampling.sd)
-        scales = [prior.body.reference_scale for prior in arm.prior.walk() if isinstance(prior.body, Mixture)]
+        scales = [prior.body.reference_scale for prior in arm.prior.walk() if isinstance(prior.body, DeclaredMixture)]
         for scale in filter(None, dict.fromkeys(scales)):
             # RBesT rounds to four decimals unless told otherwise.
             if round(sd, 4) != scale.sigma and not np.isclose(scale.sigma, sd, rtol=1e-4, atol=0):
@@ -238,7 +241,10 @@ def diagnose_model(trial: Trial, cases: Mapping[str, Case], notes: Notes) -> Non
 def _missing_roles(influence: Influence) -> Iterator[str]:
     arms = influence.trial.derived
     for derived in arms:
-        historical, unmarked = with_role(derived, "historical"), any(leaf.role is None for leaf in derived.leaves)
+        historical, unmarked = (
+            with_role(derived, "historical"),
+            any(component.role is None for component in derived.components),
+        )
         if historical and influence.comparator is None:
             yield (
                 "There is no analysis without borrowing, so the amount borrowed is not given: give a component "
@@ -252,7 +258,11 @@ def _missing_roles(influence: Influence) -> Iterator[str]:
             )
     plain = not any(derived.groups for derived in arms)
     proper = [arm.derived for arm in influence.trial.arms if not arm.is_improper]
-    if plain and not influence.borrowers and any(leaf.role is None for arm in proper for leaf in arm.leaves):
+    if (
+        plain
+        and not influence.borrowers
+        and any(component.role is None for arm in proper for component in arm.components)
+    ):
         yield (
             "No prior is marked as historical, so the amount borrowed is not given. If one rests on earlier data, "
             "give it 'role: historical' and add an alternative named 'no_borrowing'."

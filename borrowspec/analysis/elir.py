@@ -6,18 +6,20 @@ from typing import TypeGuard
 
 import numpy as np
 
-from borrowspec.analysis.summaries import number
-from borrowspec.families.logs import log_of
-from borrowspec.families.scales import IDENTITY, on_scale
-from borrowspec.families.symbols import V
-from borrowspec.numeric.arrays import Array, Logs, log_total, stacked
-from borrowspec.numeric.charts import Chart
-from borrowspec.numeric.compiler import evaluate
-from borrowspec.numeric.density import Density
-from borrowspec.numeric.kernels import KernelDensity
-from borrowspec.numeric.mixtures import components
-from borrowspec.numeric.quadrature import FAR, NEAR, NODES, WEIGHTS, integrate
-from borrowspec.symbolic.rules import Rule
+from borrowspec.expressions.arrays import Array, log_total
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.logs import log_of
+from borrowspec.expressions.scales import IDENTITY, on_scale
+from borrowspec.expressions.symbols import V
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.densities.mixtures import components
+from borrowspec.likelihoods.conjugate import ConjugateRule
+from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.quadrature.adaptive import FAR, NEAR, NODES, WEIGHTS, integrate
+from borrowspec.quadrature.logs import Logs, stacked
+from borrowspec.quadrature.transforms import SupportTransform
+from borrowspec.results.serialise import number
 
 ESS_ACCURACY = 1e-4
 ROW = np.zeros(1, np.intp)
@@ -37,11 +39,11 @@ class _Local:
 
 
 def _local(part: Density, z: Array) -> _Local:
-    if isinstance(part, KernelDensity) and part.family.normalised:
+    if isinstance(part, FamilyDensity) and part.family.normalised:
         slope, curvature, doubt = np.broadcast_arrays(*part.derivatives(ROW, z), np.zeros_like(z))
         return _Local(part.log_density(ROW, z), slope, curvature, doubt)
-    features = part.features
-    step = 0.01 * np.hypot(np.nanmin(features.widths[features.widths > 0]), z - features.centre[0])
+    hints = part.hints
+    step = 0.01 * np.hypot(np.nanmin(hints.widths[hints.widths > 0]), z - hints.centre[0])
     logs = part.log_density(ROW, (z[..., None] + step[..., None] * STENCIL).reshape(-1, 1)).reshape((*z.shape, 5))
     slope, fine, coarse = np.moveaxis(np.nan_to_num(logs.value @ DIFFERENCES, posinf=0, neginf=0), -1, 0)
     doubt = np.nan_to_num(np.abs(fine - coarse) / 30 + 1e-14 * np.abs(logs.value[..., 2]), posinf=0)
@@ -50,18 +52,18 @@ def _local(part: Density, z: Array) -> _Local:
 
 def farthest(density: Density) -> float:
     """How far out on the working scale a tail is examined."""
-    return float(np.clip(3e5 * density.features.width[0], 1e3, 1e6))
+    return float(np.clip(3e5 * density.hints.width[0], 1e3, 1e6))
 
 
-def _is_conjugate(part: Density, rule: Rule) -> TypeGuard[KernelDensity]:
-    return isinstance(part, KernelDensity) and part.family is rule.family
+def _is_conjugate(part: Density, rule: ConjugateRule) -> TypeGuard[FamilyDensity]:
+    return isinstance(part, FamilyDensity) and part.family is rule.family
 
 
-def _log_information(rule: Rule, z: Array) -> Array:
-    return np.asarray(evaluate(on_scale(log_of(rule.likelihood.information), rule.likelihood.scale), {V: z}))
+def _log_information(likelihood: Likelihood, z: Array) -> Array:
+    return np.asarray(evaluate(on_scale(log_of(likelihood.information), likelihood.scale), {V: z}))
 
 
-def _integrand(density: Density, rule: Rule, _: Array, z: Array) -> Logs:
+def _integrand(density: Density, likelihood: Likelihood, rule: ConjugateRule, _: Array, z: Array) -> Logs:
     """The curvature of the components without a closed form, less the variance of the components' slopes."""
     parts = components(density)
     each = [_local(part, z) for _, part in parts]
@@ -81,14 +83,16 @@ def _integrand(density: Density, rule: Rule, _: Array, z: Array) -> Logs:
     bounds = np.abs(terms) + np.where(present, doubts, 0)
     sizes = Logs(logs + np.log(bounds), doubts / bounds + weighted.error, terms / bounds).total()
     # The terms change sign, so they are carried as a factor of something smooth that bounds them.
-    centre, width = density.features.centre[0], density.features.width[0]
-    ratio = sizes.value - _log_information(rule, z)
-    envelope = np.logaddexp(2 * ratio, 2 * (log_total(logs) - 2 * np.log(width) - _log_information(rule, centre))) / 2
+    centre, width = density.hints.centre[0], density.hints.width[0]
+    ratio = sizes.value - _log_information(likelihood, z)
+    envelope = (
+        np.logaddexp(2 * ratio, 2 * (log_total(logs) - 2 * np.log(width) - _log_information(likelihood, centre))) / 2
+    )
     share = np.nan_to_num(np.exp(ratio - envelope))
     return Logs(envelope, sizes.error * share, np.asarray(sizes.factor) * share)
 
 
-def elir(density: Density, rule: Rule, light: bool) -> float | None:
+def elir(density: Density, likelihood: Likelihood, rule: ConjugateRule, light: bool) -> float | None:
     """None if it diverges, or rests on too remote a tail. `light` says that no tail can matter."""
     parts, scale = components(density), density.scale
     closed = [
@@ -98,10 +102,10 @@ def elir(density: Density, rule: Rule, light: bool) -> float | None:
         return number(closed[0])
     limit = np.inf if scale == IDENTITY else farthest(density)
     panels = integrate(
-        partial(_integrand, density, rule),
-        density.features,
+        partial(_integrand, density, likelihood, rule),
+        density.hints,
         reach=NEAR if light or scale == IDENTITY else FAR,
-        limits=(-limit, min(limit, Chart.whole(scale).limits[1])),
+        limits=(-limit, min(limit, SupportTransform.whole(scale).limits[1])),
         tolerance=1e-8,
         max_panels=200,
         keep=True,

@@ -3,21 +3,21 @@
 import numpy as np
 
 from borrowspec.analysis.elir import DIFFERENCES, ROW, STENCIL, elir, farthest
-from borrowspec.analysis.summaries import Json, Notes, number
 from borrowspec.errors import AccuracyError, listing
-from borrowspec.families.scales import IDENTITY
-from borrowspec.families.symbols import V, X
-from borrowspec.numeric.arms import ArmModel
-from borrowspec.numeric.arrays import Array
-from borrowspec.numeric.charts import to_natural
-from borrowspec.numeric.compiler import evaluate
-from borrowspec.numeric.density import Density
-from borrowspec.numeric.mixtures import components
-from borrowspec.numeric.roots import solve_between
-from borrowspec.symbolic import information
-from borrowspec.symbolic.laws import Kernel, Truncated
-from borrowspec.symbolic.mixture import MEAN, VARIANCE
-from borrowspec.symbolic.rules import RULES
+from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.expressions.symbols import V, X
+from borrowspec.graph import information
+from borrowspec.graph.nodes import Member, Truncated
+from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.densities.mixtures import components
+from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, WIDEST
+from borrowspec.quadrature.roots import solve_between
+from borrowspec.quadrature.transforms import to_natural
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.serialise import Json, number
 
 METHODS = ("elir", "elir_rbest", "moment", "morita")
 
@@ -56,15 +56,15 @@ def _peaks(density: Density, z: Array) -> tuple[Array, Array, Array]:
 
 def _mode(density: Density) -> tuple[float, float]:
     """The highest peak inside the range, on the parameter's own scale, and the curvature there."""
-    features = density.features
-    z = (features.centres[0, :, None] + features.widths[0, :, None] * np.linspace(-4, 4, 33)).ravel()
+    hints = density.hints
+    z = (hints.centres[0, :, None] + hints.widths[0, :, None] * np.linspace(-4, 4, 33)).ravel()
     if density.scale != IDENTITY:
         # Undoing the log or the logit tilts the density, which can move a peak far from where the mass lies.
-        outer = 4 * features.width[0] * 1.15 ** np.arange(1, 100)
+        outer = 4 * hints.width[0] * 1.15 ** np.arange(1, 100)
         outer = outer[outer < 600]
-        z = np.concatenate([z, features.centre[0] - outer, features.centre[0] + outer[outer < 30]])
+        z = np.concatenate([z, hints.centre[0] - outer, hints.centre[0] + outer[outer < 30]])
     z = np.unique(z[np.isfinite(z)])
-    z = z[np.diff(z, prepend=-np.inf) > 1e-3 * np.nanmin(features.widths[features.widths > 0])]
+    z = z[np.diff(z, prepend=-np.inf) > 1e-3 * np.nanmin(hints.widths[hints.widths > 0])]
     z, logs, peaks = _peaks(density, z)
     noise = np.broadcast_to(density.log_density(ROW, z[:, None]).error, (len(z), 1))[peaks, 0]
     # A step in a value that is only roughly known is no peak.
@@ -73,7 +73,7 @@ def _mode(density: Density) -> tuple[float, float]:
         raise Undefined("the density has no peak inside the parameter's range")
     highest = np.argmax(logs[peaks])
     i = peaks[[highest]]
-    scales = np.hypot(features.widths, z[i] - features.centres)[features.widths > 0]
+    scales = np.hypot(hints.widths, z[i] - hints.centres)[hints.widths > 0]
     # The more rounding there is in the density, the longer the step that its second difference needs.
     share = float(np.clip(np.sqrt(2e5 * noise[highest]), 1 / 200, 1 / 12))
     step = share * min(np.nanmin(scales), 10 * (z[i + 1] - z[i - 1])[0])
@@ -94,9 +94,11 @@ def _mode(density: Density) -> tuple[float, float]:
 def _require_smooth(density: Density, arm: ArmModel) -> None:
     if density.atoms[1].sum() > 0:
         raise Undefined("a point mass holds unlimited information")
-    for law in (leaf.law for leaf in arm.derived.leaves):
+    for distribution in (component.distribution for component in arm.derived.components):
         whole = (arm.scale.lower, arm.scale.upper)
-        if isinstance(law, Truncated) or (isinstance(law, Kernel) and (law.support != whole or not law.family.smooth)):
+        if isinstance(distribution, Truncated) or (
+            isinstance(distribution, Member) and (distribution.support != whole or not distribution.family.smooth)
+        ):
             raise Undefined("the density has an edge or a corner, where its curvature is not defined")
 
 
@@ -109,14 +111,18 @@ def effective_sizes(density: Density, arm: ArmModel, subject: str, notes: Notes,
         reason = "the likelihood does not say what one patient contributes"
         notes.add("no_ess", f"No effective sample size is given{where}: {reason}.")
         return sizes
-    rule, unit = RULES[sampling.key], 1.0 if sampling.sd is None else float(evaluate(sampling.sd, arm.constants)) ** 2
+    rule, unit = (
+        sampling.likelihood.conjugate,
+        1.0 if sampling.sd is None else float(evaluate(sampling.sd, arm.constants)) ** 2,
+    )
+    assert rule is not None
 
     def moments() -> dict[object, Array]:
         return dict(zip((MEAN, VARIANCE), density.moments, strict=True))
 
     def by_elir() -> float:
         _require_smooth(density, arm)
-        if (size := elir(density, rule, light)) is None:
+        if (size := elir(density, sampling.likelihood, rule, light)) is None:
             raise Undefined("its integral diverges, or rests on tails too remote to integrate")
         return unit * size
 
@@ -132,8 +138,8 @@ def effective_sizes(density: Density, arm: ArmModel, subject: str, notes: Notes,
     def morita() -> float | None:
         _require_smooth(density, arm)
         peak = dict(zip((X, information.CURVATURE), map(np.float64, _mode(density)), strict=True))
-        widest = {information.WIDEST: np.max([part.moments[1] for _, part in components(density)])}
-        size = number(unit * evaluate(information.morita_size(rule), moments() | peak | widest))
+        widest = {WIDEST: np.max([part.moments[1] for _, part in components(density)])}
+        size = number(unit * evaluate(information.morita_size(sampling.likelihood, rule), moments() | peak | widest))
         if size is not None and size <= 0:
             raise Undefined("the density is flatter at its peak than the method's vague reference")
         return size

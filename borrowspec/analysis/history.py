@@ -3,25 +3,31 @@
 import numpy as np
 from scipy.special import ndtri
 
-from borrowspec.analysis.summaries import Json, Notes, number, summarise_if_possible
-from borrowspec.families.scales import Scale
-from borrowspec.numeric.arrays import Values
-from borrowspec.numeric.charts import to_natural
-from borrowspec.numeric.compiler import evaluate
-from borrowspec.numeric.kernels import KernelDensity
-from borrowspec.numeric.likelihoods import Sample
-from borrowspec.numeric.meta_analysis import PooledDensity
-from borrowspec.numeric.shrinkage import shrunken
-from borrowspec.symbolic.leaves import Leaf
+from borrowspec.analysis.summaries import summarise_if_possible
+from borrowspec.expressions.arrays import Values
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.scales import Scale
+from borrowspec.graph.components import Component
+from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
+from borrowspec.inference.meta_analysis.shrinkage import shrunken
+from borrowspec.quadrature.transforms import to_natural
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.serialise import Json, number
 
 
 def _observed(studies: Sample, level: float) -> list[Json]:
     """Each study by itself, with its exact interval: Clopper-Pearson's for a proportion, Garwood's for a rate."""
     likelihood, rows, ends = studies.likelihood, np.arange(studies.size), []
-    for side, probability, edge in (("above", (1 - level) / 2, -np.inf), ("below", (1 + level) / 2, np.inf)):
-        parameters = np.array([evaluate(formula, studies.data) for formula in likelihood.pivots[side]])
+    assert likelihood.pivot is not None
+    sides = (likelihood.pivot.above, (1 - level) / 2, -np.inf), (likelihood.pivot.below, (1 + level) / 2, np.inf)
+    for formulas, probability, edge in sides:
+        parameters = np.array([evaluate(formula, studies.data) for formula in formulas])
         empty = (parameters == 0).any(0) & (likelihood.key != "normal")
-        pivot = KernelDensity.member(likelihood.pivot, likelihood.scale, len(rows), *np.where(empty, 1, parameters))
+        pivot = FamilyDensity.member(
+            likelihood.pivot.family, likelihood.scale, len(rows), *np.where(empty, 1, parameters)
+        )
         ends.append(
             to_natural(likelihood.scale, np.where(empty, edge, pivot.quantile(rows, np.full(len(rows), probability))))
         )
@@ -40,11 +46,15 @@ def _shrunken(mean: float, sd: float, scale: Scale, level: float) -> Json | None
     return dict(zip(("estimate", "lower", "upper", "mean", "sd"), map(number, (*ends, mean, sd)), strict=True))
 
 
-def meta_analysis_result(leaf: Leaf, pooled: PooledDensity, values: Values, level: float, notes: Notes) -> Json:
-    law = leaf.pooled
-    assert law is not None
+def meta_analysis_result(
+    component: Component, pooled: MetaAnalyticDensity, values: Values, level: float, notes: Notes
+) -> Json:
+    distribution = component.meta_analysis
+    assert distribution is not None
     effects = [_shrunken(mean, sd, pooled.scale, level) for mean, sd in zip(*shrunken(pooled), strict=True)]
-    results = dict(zip(law.analysis.included, zip(_observed(pooled.studies, level), effects, strict=True), strict=True))
+    results = dict(
+        zip(distribution.analysis.included, zip(_observed(pooled.studies, level), effects, strict=True), strict=True)
+    )
     studies = [
         {
             "study": study.name,
@@ -54,10 +64,10 @@ def meta_analysis_result(leaf: Leaf, pooled: PooledDensity, values: Values, leve
             },
             **dict(zip(("observed", "shrunken"), results.get(study, (None, None)), strict=True)),
         }
-        for study in law.analysis.studies
+        for study in distribution.analysis.studies
     ]
     return {
-        "component": leaf.name,
+        "component": component.name,
         "heterogeneity": summarise_if_possible(pooled.heterogeneity, level, "the between-study sd", notes),
         "heterogeneity_prior": summarise_if_possible(
             pooled.prior_heterogeneity, level, "the prior of the between-study sd", notes

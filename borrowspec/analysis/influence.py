@@ -6,23 +6,24 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
-from borrowspec.analysis.comparator import Comparator
 from borrowspec.analysis.hyperpriors import hyperprior
-from borrowspec.analysis.link_weights import link_hyperparameters, link_results, linked_leaves
-from borrowspec.analysis.plausible import Outcomes, standard_error, with_role
+from borrowspec.analysis.link_weights import link_hyperparameters, link_results, linked_components
+from borrowspec.analysis.outcome_sweep import OutcomeSweep, standard_error, with_role
 from borrowspec.analysis.results import criteria_results, decision_of
-from borrowspec.analysis.summaries import Json, Notes, number
-from borrowspec.analysis.trial import Outcome, Trial
-from borrowspec.families.likelihoods import CELLS
-from borrowspec.families.scales import IDENTITY
-from borrowspec.families.symbols import ESTIMATE, EXPOSURE, N, positive
-from borrowspec.numeric.arms import ArmModel, ArmPosterior
-from borrowspec.numeric.arrays import Array, Values
-from borrowspec.numeric.compiler import evaluate
-from borrowspec.numeric.density import Density
-from borrowspec.numeric.distribution import Distribution
-from borrowspec.symbolic.arms import DerivedArm
-from borrowspec.symbolic.laws import is_normal
+from borrowspec.expressions.arrays import Array, Values
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.expressions.symbols import ESTIMATE, EXPOSURE, N, positive
+from borrowspec.graph.nodes import is_normal
+from borrowspec.graph.reduction import ReducedArm
+from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.comparator import Comparator
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.likelihoods.logistic import CELLS
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.serialise import Json, number
 
 SIZE, WITHOUT, WITH = positive("n"), positive(r"V_{\mathrm{without}}"), positive(r"V_{\mathrm{with}}")
 GAIN = WITHOUT / WITH - 1
@@ -34,14 +35,14 @@ _OUTCOMES_BY_COST = (41, 33, 17, 9)
 """How many outcomes are affordable, by the dimension of the integral behind each."""
 
 
-def _cost(derived: DerivedArm) -> int:
+def _cost(derived: ReducedArm) -> int:
     """Each hyperparameter adds a dimension, as do a parameter without a conjugate rule and an intercept not normal."""
     dimensions = max(
-        len(branch.reduced[0].variables) + (derived.route(leaf) == "integral" and not branch.reduced[0].variables)
-        for leaf, own in zip(derived.leaves[:50], derived.branches, strict=False)
-        for branch in own
+        len(case.reduced[0].variables) + (derived.route(component) == "integral" and not case.reduced[0].variables)
+        for component, own in zip(derived.components[:50], derived.cases, strict=False)
+        for case in own
     )
-    awkward = any(not is_normal(piece.law, IDENTITY) for piece in derived.intercept)
+    awkward = any(not is_normal(part.distribution, IDENTITY) for part in derived.intercept)
     return min(dimensions + len(derived.maximised) + awkward, len(_OUTCOMES_BY_COST) - 1)
 
 
@@ -58,9 +59,9 @@ def _kind(arm: ArmModel) -> list[str]:
 def _prior_of(arm: ArmModel) -> tuple[object, ...]:
     """All that defines it, for comparison."""
     derived = arm.derived
-    used = set().union(*map(derived.symbols, derived.leaves))
+    used = set().union(*map(derived.symbols, derived.components))
     return (
-        [(leaf.weight, leaf.law) for leaf in derived.leaves],
+        [(component.weight, component.distribution) for component in derived.components],
         {
             symbol: own
             for known in (derived.hyperpriors, arm.constants)
@@ -70,16 +71,22 @@ def _prior_of(arm: ArmModel) -> tuple[object, ...]:
     )
 
 
-def split(derived: DerivedArm) -> tuple[list[int], list[int]]:
+def split(derived: ReducedArm) -> tuple[list[int], list[int]]:
     """The historical leaves, and the others."""
     historical = with_role(derived, "historical")
-    return historical, [i for i in range(len(derived.leaves)) if i not in historical]
+    return historical, [i for i in range(len(derived.components)) if i not in historical]
 
 
-def _spikes(derived: DerivedArm) -> list[int]:
+def _spikes(derived: ReducedArm) -> list[int]:
     """The leaves in which the current effect equals the historical one."""
-    slabs = {leaf.at for leaf in derived.leaves if any(link.spike is not None for link in leaf.links)}
-    return [i for i, leaf in enumerate(derived.leaves) if leaf.at in slabs and "spike" in leaf.path and not leaf.links]
+    slabs = {
+        component.at for component in derived.components if any(link.spike is not None for link in component.links)
+    }
+    return [
+        i
+        for i, component in enumerate(derived.components)
+        if component.at in slabs and "spike" in component.path and not component.links
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +133,7 @@ class Influence:
         }
         return {name: np.broadcast_to(column, posterior.size) for name, column in columns.items()}
 
-    def add_borrowing(self, result: Json, outcome: Outcome, notes: Notes) -> None:
+    def add_borrowing(self, result: Json, outcome: Posteriors, notes: Notes) -> None:
         """Gives a scenario's result, and with two arms each arm's, its `borrowing`."""
         owners = [result["arms"][arm.arm.name] if arm.arm.name else result for arm in self.trial.derived]
         for owner in (result, *owners):
@@ -160,7 +167,7 @@ class Influence:
             verdict["decision_without_borrowing"] = decision_of(success, futility)
         return verdict
 
-    def _across(self, outcomes: Outcomes) -> Json:
+    def _across(self, outcomes: OutcomeSweep) -> Json:
         arm, index = outcomes.arm, outcomes.index
         compared = [self.comparator.trial.derived[index]] if self.comparator else []
         grid, step = outcomes.grid(_OUTCOMES_BY_COST[max(map(_cost, [arm.derived, *compared]))])
@@ -186,17 +193,19 @@ class Influence:
             **{name: _extremes(values, shares, columns[name]) for name in MEASURES},
         }
 
-    def _links(self, outcomes: Outcomes) -> list[Json]:
+    def _links(self, outcomes: OutcomeSweep) -> list[Json]:
         """Before the data: at the priors' medians, and at the outcome that history predicts."""
         arm, prior = outcomes.arm, outcomes.arm.prior
-        if prior is None or not (leaves := linked_leaves(arm.derived)):
+        if prior is None or not (components := linked_components(arm.derived)):
             return []
-        symbols: set[sp.Symbol] = {symbol for leaf in leaves for symbol in link_hyperparameters(arm.derived, leaf)}
+        symbols: set[sp.Symbol] = {
+            symbol for component in components for symbol in link_hyperparameters(arm.derived, component)
+        }
         medians = {symbol: number(Distribution(hyperprior(prior, symbol)).median()) for symbol in symbols}
         return link_results(arm, prior.values, medians, standard_error(arm, outcomes.data(outcomes.agreement)))
 
     def _arm(self, index: int, notes: Notes) -> Json:
-        outcomes = Outcomes(self.trial, index)
+        outcomes = OutcomeSweep(self.trial, index)
         result: Json = {"plausible": None, "links": []}
         if not outcomes.is_empty and outcomes.prior.is_improper:
             notes.add(

@@ -4,22 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 import sympy as sp
+from scipy.special import ndtri
 
 from borrowspec.analysis.conflict import tail_probabilities
-from borrowspec.analysis.design.interim import predictive_success
 from borrowspec.analysis.ess import METHODS, effective_sizes
 from borrowspec.analysis.history import meta_analysis_result
-from borrowspec.analysis.summaries import FIELDS, Json, Notes, number, summarise, summarise_if_possible
-from borrowspec.analysis.trial import Outcome, Test, Trial
-from borrowspec.numeric.arms import ArmModel, ArmPosterior
-from borrowspec.numeric.branches import log_shares
-from borrowspec.numeric.charts import to_working
-from borrowspec.numeric.compiler import evaluate, evaluate_in_logs
-from borrowspec.numeric.density import Density
-from borrowspec.numeric.likelihoods import Sample
-from borrowspec.numeric.priors import pooled_densities
+from borrowspec.analysis.summaries import FIELDS, summarise, summarise_if_possible
+from borrowspec.design.interim import predictive_success
+from borrowspec.expressions.compiler import evaluate, evaluate_in_logs
+from borrowspec.graph import mixture as formulas
+from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.cases import log_shares
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.priors import meta_analyses_of
+from borrowspec.inference.trial import Criterion, Posteriors, Trial
+from borrowspec.quadrature.transforms import to_working
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.serialise import Json, number
 from borrowspec.spec.plan import Scenario
-from borrowspec.symbolic import mixture as formulas
 
 
 def _of(arm: ArmModel, noun: str) -> str:
@@ -31,7 +34,7 @@ def _asked(trial: Trial, density: Density, noun: str, notes: Notes) -> Json:
     """The probabilities and derived quantities that the spec names."""
     return {
         "probabilities": {
-            name: number(trial.region(event).probability(density))
+            name: number(trial.region(event).probability(density).value)
             for name, event in trial.analysis.probabilities.items()
         },
         "derived": {
@@ -41,9 +44,9 @@ def _asked(trial: Trial, density: Density, noun: str, notes: Notes) -> Json:
     }
 
 
-def criteria_results(tests: Sequence[Test], density: Density) -> list[Json]:
+def criteria_results(tests: Sequence[Criterion], density: Density) -> list[Json]:
     judged = [test.judged(density) for test in tests]
-    return [{"probability": number(probability), "met": bool(met[0])} for probability, met in judged]
+    return [{"probability": number(probability.value), "met": bool(met[0])} for probability, met in judged]
 
 
 def decision_of(success: bool | None, futility: list[Json]) -> str | None:
@@ -79,13 +82,13 @@ def _arm_prior(arm: ArmModel, level: float, notes: Notes) -> Json | None:
     result = summarise_if_possible(prior.density, level, subject, notes)
     result["ess"] = effective_sizes(prior.density, arm, subject, notes)
     result["components"] = {
-        name: {"weight": number(np.exp(prior.log_weight(leaves)))}
-        | summarise_if_possible(prior.component(leaves), level, f"the component '{name}' of {subject}", notes)
-        for name, leaves in arm.derived.groups.items()
+        name: {"weight": number(np.exp(prior.log_weight(components)))}
+        | summarise_if_possible(prior.component(components), level, f"the component '{name}' of {subject}", notes)
+        for name, components in arm.derived.groups.items()
     }
     analyses = [
-        meta_analysis_result(leaf, pooled, prior.values, level, notes)
-        for leaf, pooled in pooled_densities(arm.derived.leaves, prior.values)
+        meta_analysis_result(component, pooled, prior.values, level, notes)
+        for component, pooled in meta_analyses_of(arm.derived.components, prior.values)
     ]
     if analyses:
         result |= {"heterogeneity": analyses[0]["heterogeneity"], "meta_analyses": analyses}
@@ -111,29 +114,36 @@ def prior_results(trial: Trial, notes: Notes) -> Json:
 def _conflict(posterior: ArmPosterior, notes: Notes) -> dict[int, dict[str, float]]:
     """Each leaf's prior predictive tails."""
     has_predictive = not (posterior.derived.depends_on_data or posterior.prior.is_improper)
-    if isinstance(posterior.evidence, Sample) and has_predictive:
+    if isinstance(posterior.log_likelihood, Sample) and has_predictive:
         with notes.optional("the prior predictive tail of the data"):
             return {
-                i: tail_probabilities(posterior.prior.component([i]), posterior.evidence) for i in posterior.everything
+                i: tail_probabilities(posterior.prior.component([i]), posterior.log_likelihood)
+                for i in posterior.everything
             }
     return {}
 
 
-def _mixed_conflict(posterior: ArmPosterior, tails: dict[int, dict[str, float]], leaves: Sequence[int]) -> Json | None:
+def _mixed_conflict(
+    posterior: ArmPosterior, tails: dict[int, dict[str, float]], components: Sequence[int]
+) -> Json | None:
     if not tails:
         return None
-    shares = np.exp(log_shares(posterior.prior.branches(leaves), 1)[0])
-    shares = np.bincount(np.repeat(range(len(leaves)), [len(posterior.leaves[i]) for i in leaves]), shares)
+    shares = np.exp(log_shares(posterior.prior.cases(components), 1)[0])
+    shares = np.bincount(np.repeat(range(len(components)), [len(posterior.components[i]) for i in components]), shares)
     values = {
-        side: {formulas.WEIGHT: shares, formulas.TAIL: np.array([tails[i][side] for i in leaves])} for side in tails[0]
+        side: {formulas.WEIGHT: shares, formulas.TAIL: np.array([tails[i][side] for i in components])}
+        for side in tails[0]
     }
     return {side: number(np.minimum(evaluate(formulas.MIXTURE_TAIL, own), 1)) for side, own in values.items()}
 
 
 def _component(posterior: ArmPosterior, name: str, level: float, notes: Notes) -> Json:
-    leaves = posterior.derived.groups[name]
-    logs = {formulas.WEIGHT: posterior.prior.log_weight(leaves), formulas.PREDICTIVE: posterior.log_predictive(leaves)}
-    rest = [i for i in posterior.everything if i not in leaves]
+    components = posterior.derived.groups[name]
+    logs = {
+        formulas.WEIGHT: posterior.prior.log_weight(components),
+        formulas.PREDICTIVE: posterior.log_predictive(components),
+    }
+    rest = [i for i in posterior.everything if i not in components]
     odds: Json = {"bayes_factor": None, "log_bayes_factor": None, "posterior_odds": None}
     if rest:
         logs |= {
@@ -152,11 +162,11 @@ def _component(posterior: ArmPosterior, name: str, level: float, notes: Notes) -
         )
     return {
         "prior_weight": number(np.exp(logs[formulas.WEIGHT])),
-        "posterior_weight": number(np.exp(posterior.log_weight(leaves))),
+        "posterior_weight": number(np.exp(posterior.log_weight(components))),
         "predictive": number(np.exp(logs[formulas.PREDICTIVE])),
         "log_predictive": number(logs[formulas.PREDICTIVE]),
         **odds,
-        **summarise(posterior.component(leaves), level, f"the posterior of the component '{name}'", notes),
+        **summarise(posterior.component(components), level, f"the posterior of the component '{name}'", notes),
     }
 
 
@@ -166,7 +176,7 @@ def _hyperparameter(posterior: ArmPosterior, symbol: sp.Symbol, level: float, no
     if (threshold := posterior.derived.arm.hyperparameters[symbol].threshold) is not None:
         value = evaluate(threshold, posterior.prior.values)
         z = np.atleast_1d(to_working(density.scale, value))
-        conditional = np.minimum(density.tail(density.rows, z, upper=True) + density.mass_at(density.rows, z), 1)
+        conditional = np.minimum(density.tail(density.rows, z, upper=True).value + density.mass_at(density.rows, z), 1)
         joint = conditional * np.exp(posterior.log_weight(posterior.users(symbol)))
         result["threshold"] = {"value": number(value), "conditional": number(conditional), "joint": number(joint)}
     return result
@@ -182,8 +192,9 @@ def _arm_result(arm: ArmModel, posterior: ArmPosterior, level: float, notes: Not
         "log_predictive": number(posterior.log_predictive()),
         "conflict": _mixed_conflict(posterior, tails, posterior.everything),
         "components": {
-            name: _component(posterior, name, level, notes) | {"conflict": _mixed_conflict(posterior, tails, leaves)}
-            for name, leaves in arm.derived.groups.items()
+            name: _component(posterior, name, level, notes)
+            | {"conflict": _mixed_conflict(posterior, tails, components)}
+            for name, components in arm.derived.groups.items()
         },
         "hyperparameters": {
             symbol.name: _hyperparameter(posterior, symbol, level, notes)
@@ -193,18 +204,24 @@ def _arm_result(arm: ArmModel, posterior: ArmPosterior, level: float, notes: Not
     }
     if full:
         known = arm.sampling.key in ("binomial", "poisson") or arm.sampling.sd is not None
-        is_two_sided = isinstance(posterior.evidence, Sample) and posterior.evidence.is_two_sided
+        is_two_sided = isinstance(posterior.log_likelihood, Sample) and posterior.log_likelihood.is_two_sided
         # After one event, an improper prior leaves a density that does not vanish at the end of the range.
         light = is_two_sided and not posterior.prior.is_improper
         sizes = effective_sizes(posterior.density, arm, subject, notes if known else Notes(), light)
         result["posterior"]["ess"], result["posterior_predictive"] = sizes, None
-        if isinstance(posterior.evidence, Sample):
+        if isinstance(posterior.log_likelihood, Sample):
             with notes.optional("the posterior predictive check"):
-                result["posterior_predictive"] = tail_probabilities(posterior.density, posterior.evidence)
+                result["posterior_predictive"] = tail_probabilities(posterior.density, posterior.log_likelihood)
     return result
 
 
-def scenario_result(trial: Trial, scenario: Scenario, outcome: Outcome, notes: Notes, full: bool = True) -> Json:
+def error_estimate(density: Density, level: float) -> float:
+    """The largest error of its distribution function, at about its centre and the ends of its interval."""
+    z = density.hints.centre[0] + density.hints.width[0] * ndtri([(1 - level) / 2, 0.5, (1 + level) / 2])
+    return float(np.max(density.tail(np.zeros(len(z), np.intp), z).error))
+
+
+def scenario_result(trial: Trial, scenario: Scenario, outcome: Posteriors, notes: Notes, full: bool = True) -> Json:
     """Without `full`, effective sample sizes and the posterior predictive check are left out."""
     arms = {
         arm.derived.arm.name: _arm_result(arm, posterior, trial.level, notes, full)
@@ -225,4 +242,4 @@ def scenario_result(trial: Trial, scenario: Scenario, outcome: Outcome, notes: N
         result["predictive_success"] = predictive_success(trial, scenario, outcome, notes)
     if futility:
         result |= {"futility": futility, "decision": decision_of(result["success"], futility)}
-    return result | {"error_estimate": outcome.density.error}
+    return result | {"error_estimate": error_estimate(outcome.density, trial.level)}

@@ -11,22 +11,26 @@ from borrowspec.analysis.conflict import tail_probabilities
 from borrowspec.analysis.hyperpriors import hyperprior
 from borrowspec.analysis.influence import split
 from borrowspec.analysis.results import criteria_results
-from borrowspec.analysis.search.fragility import flipping_weight
-from borrowspec.analysis.summaries import Json, Notes, summarise
-from borrowspec.analysis.trial import Outcome, Trial
+from borrowspec.analysis.summaries import summarise
+from borrowspec.distributions.families import NORMAL
 from borrowspec.errors import listing
-from borrowspec.families.distributions import NORMAL
-from borrowspec.families.likelihoods import BINOMIAL, CELLS, NORMAL_LIKELIHOOD
-from borrowspec.families.scales import LOG
-from borrowspec.families.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N
-from borrowspec.numeric.arms import ArmPosterior
-from borrowspec.numeric.charts import to_working
-from borrowspec.numeric.compiler import evaluate_in_logs
-from borrowspec.numeric.density import Density
-from borrowspec.numeric.likelihoods import Sample
+from borrowspec.expressions.compiler import evaluate_in_logs
+from borrowspec.expressions.scales import LOG
+from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N
+from borrowspec.graph import mixture as formulas
+from borrowspec.graph.nodes import Member, Weighted
+from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.likelihoods.binomial import BINOMIAL
+from borrowspec.likelihoods.logistic import CELLS
+from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
+from borrowspec.quadrature.transforms import to_working
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.serialise import Json
+from borrowspec.search.fragility import flipping_weight
 from borrowspec.spec.plan import Scenario
-from borrowspec.symbolic import mixture as formulas
-from borrowspec.symbolic.laws import Kernel, Piece
 
 TAIL, CONFLICT, FIT = 0.005, 0.01, 0.1
 """Predictive tail areas: of data that no component expects, of data at odds with history, and of data that fit."""
@@ -55,8 +59,8 @@ def in_arm(name: str, message: str) -> str:
 
 def _tail(density: Density, sample: Sample) -> float:
     """The smaller predictive tail. Data that plainly fit are given a half without any integral."""
-    features, focus = density.features, sample.focus
-    if abs(features.centre[0] - focus.centre[0]) < 0.5 * np.hypot(features.width[0], focus.width[0]):
+    hints, focus = density.hints, sample.focus
+    if abs(hints.centre[0] - focus.centre[0]) < 0.5 * np.hypot(hints.width[0], focus.width[0]):
         return 0.5
     return min(tail_probabilities(density, sample).values())
 
@@ -75,47 +79,53 @@ class ArmCase:
     @cached_property
     def sample(self) -> Sample:
         """An exact logistic likelihood is replaced by its normal approximation."""
-        evidence = self.posterior.evidence
-        if isinstance(evidence, Sample):
-            return evidence
-        return Sample(NORMAL_LIKELIHOOD, {ESTIMATE: evidence.focus.centre[0], SE: evidence.focus.width[0]}, 1)
+        log_likelihood = self.posterior.log_likelihood
+        if isinstance(log_likelihood, Sample):
+            return log_likelihood
+        return Sample(
+            NORMAL_LIKELIHOOD, {ESTIMATE: log_likelihood.focus.centre[0], SE: log_likelihood.focus.width[0]}, 1
+        )
 
     @property
     def caveat(self) -> str:
-        return "" if self.sample is self.posterior.evidence else ", by the normal approximation"
+        return "" if self.sample is self.posterior.log_likelihood else ", by the normal approximation"
 
-    def tail(self, leaves: Sequence[int]) -> float:
+    def tail(self, components: Sequence[int]) -> float:
         """The smaller prior predictive tail of the data, under those leaves."""
         known = {tuple(self.posterior.everything): self.result["conflict"]}
         known |= {
             own: self.result["components"][name]["conflict"] for name, own in self.posterior.derived.groups.items()
         }
-        if tails := known.get(tuple(leaves)):
+        if tails := known.get(tuple(components)):
             return float(min(tails.values()))
-        return 0.5 if self.posterior.evidence.is_empty else _tail(self.posterior.prior.component(leaves), self.sample)
+        return (
+            0.5
+            if self.posterior.log_likelihood.is_empty
+            else _tail(self.posterior.prior.component(components), self.sample)
+        )
 
     @cached_property
     def history(self) -> list[int]:
         """The historical leaves, if they have any weight. An improper prior holds no history."""
         if self.posterior.prior.is_improper:
             return []
-        leaves = split(self.posterior.derived)[0]
-        return leaves if leaves and self.weight(leaves) > 0 else []
+        components = split(self.posterior.derived)[0]
+        return components if components and self.weight(components) > 0 else []
 
     @cached_property
     def history_tail(self) -> float:
         return self.tail(self.history) if self.history else 0.5
 
-    def weight(self, leaves: Sequence[int]) -> float:
+    def weight(self, components: Sequence[int]) -> float:
         """Before the data."""
-        return float(np.exp(self.posterior.prior.log_weight(leaves)[0]))
+        return float(np.exp(self.posterior.prior.log_weight(components)[0]))
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     trial: Trial
     scenario: Scenario
-    outcome: Outcome
+    outcome: Posteriors
     result: Json
 
     @cached_property
@@ -132,9 +142,9 @@ def tail_under_every_component(case: Case) -> Iterator[str]:
         if sample.likelihood is BINOMIAL and sample.data[EVENTS] in (0, sample.data[N]):
             # A flat prior expects these as much as any other outcome, however small their tail.
             limit = min(limit, 0.5 / (sample.data[N] + 1))
-        names = dict.fromkeys(leaf.name for leaf in derived.leaves)
+        names = dict.fromkeys(component.name for component in derived.components)
         groups = [derived.groups.get(name, arm.posterior.everything) for name in names]
-        weighed = [leaves for leaves in groups if arm.weight(leaves) > 0]
+        weighed = [components for components in groups if arm.weight(components) > 0]
         if (largest := max(map(arm.tail, weighed))) < limit:
             under, bound = ("every component of the prior", "largest ") if len(groups) > 1 else ("the prior", "")
             if len(weighed) < len(groups):
@@ -170,10 +180,10 @@ def history_outweighs_data(case: Case) -> Iterator[str]:
 def _pressed(arm: ArmCase, symbol: sp.Symbol, median: float) -> Iterator[str]:
     prior, posterior = hyperprior(arm.posterior.prior, symbol), arm.posterior.hyperparameter(symbol)
     z, rows = np.atleast_1d(to_working(prior.scale, np.float64(median))), prior.rows
-    if prior.scale == LOG and np.diff(prior.tail(rows, z + np.array([-_VAGUE, _VAGUE])))[0] < 0.5:
+    if prior.scale == LOG and np.diff(prior.tail(rows, z + np.array([-_VAGUE, _VAGUE])).value)[0] < 0.5:
         # Nearly all of so vague a prior lies where no posterior goes, so any posterior is at one end of it.
         return
-    below, above = prior.tail(rows, z)[0], (prior.tail(rows, z, upper=True) + prior.mass_at(rows, z))[0]
+    below, above = prior.tail(rows, z).value[0], (prior.tail(rows, z, upper=True).value + prior.mass_at(rows, z))[0]
     end, before = ("lower", below) if below < above else ("upper", above)
     after = float(np.ravel(posterior.mass_at(rows, z))[0])
     if before < EDGE:
@@ -231,7 +241,7 @@ def arms_swapped(case: Case) -> Iterator[str]:
 
 def _halves(arm: ArmCase) -> Sequence[tuple[str, Sequence[int]]]:
     """The parts of the prior whose weight is in question: history, or without that contrast each outer component."""
-    if arm.history and len(arm.history) < len(arm.posterior.leaves):
+    if arm.history and len(arm.history) < len(arm.posterior.components):
         return [("the historical part", arm.history)]
     outer = [(f"the component '{name}'", own) for name, own in arm.posterior.derived.groups.items() if "/" not in name]
     return outer[: 0 if len(outer) < 2 else 1 if len(outer) == 2 else 6]
@@ -239,24 +249,24 @@ def _halves(arm: ArmCase) -> Sequence[tuple[str, Sequence[int]]]:
 
 def verdict_fragile(case: Case) -> Iterator[str]:
     for index, arm in enumerate(case.arms if case.result["success"] is not None else []):
-        for subject, leaves in _halves(arm):
-            if not 0 < arm.weight(leaves) < 1:
+        for subject, components in _halves(arm):
+            if not 0 < arm.weight(components) < 1:
                 continue
-            if (weight := flipping_weight(case.trial, case.outcome, index, leaves)) is not None:
+            if (weight := flipping_weight(case.trial, case.outcome, index, components)) is not None:
                 estimated = [f"'{symbol}'" for symbol in arm.posterior.derived.maximised]
                 held = f", with {listing(estimated, 'and')} as now estimated" if estimated else ""
                 yield in_arm(
                     arm.name,
                     f"a small change of weight flips the verdict: the trial would "
                     f"{'not succeed' if case.result['success'] else 'succeed'} if {subject} had a prior weight of "
-                    f"{weight:.15g} in place of {_weight(arm.weight(leaves))}{held}.",
+                    f"{weight:.15g} in place of {_weight(arm.weight(components))}{held}.",
                 )
                 break
 
 
 def _exact(case: Case) -> Json:
     """By the binomial likelihood, with a vague intercept, since the approximation takes none."""
-    vague = Piece(sp.S.One, Kernel(NORMAL, (sp.S.Zero, sp.Integer(INTERCEPT_SD) ** 2)))
+    vague = Weighted(sp.S.One, Member(NORMAL, (sp.S.Zero, sp.Integer(INTERCEPT_SD) ** 2)))
     trial = Trial(case.trial.analysis, [replace(case.trial.derived[0], intercept=(vague,))])
     density = trial.outcome([case.outcome.arms[0].data]).density
     return {

@@ -5,12 +5,13 @@ from itertools import product
 
 import numpy as np
 
-from borrowspec.analysis.progress import steps
 from borrowspec.analysis.results import criteria_results, scenario_result
-from borrowspec.analysis.search.tipping import tipping_points
-from borrowspec.analysis.summaries import Json, Notes, number
-from borrowspec.analysis.trial import Trial
 from borrowspec.errors import AccuracyError, SpecError
+from borrowspec.inference.trial import Trial
+from borrowspec.progress import steps
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.serialise import Json, number
+from borrowspec.search.tipping import tipping_points
 from borrowspec.spec.plan import Scenario, Varied
 
 

@@ -1,47 +1,15 @@
 """Summaries of a density, as plain numbers. What cannot be given is None, with a note that says why."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
-
 import numpy as np
 
-from borrowspec.analysis.quantities import Quantity
-from borrowspec.errors import AccuracyError, listing
-from borrowspec.numeric.charts import to_natural
-from borrowspec.numeric.density import Density
+from borrowspec.errors import listing
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.quantities import Quantity
+from borrowspec.quadrature.transforms import to_natural
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.serialise import Json, number
 
-Json = dict[str, Any]
 FIELDS = ("mean", "sd", "variance", "median", "lower", "upper")
-
-
-@dataclass
-class Notes:
-    """Diagnostics, in the order in which they arise."""
-
-    items: list[dict[str, str]] = field(default_factory=list)
-
-    def add(self, code: str, message: str) -> None:
-        if (item := {"code": code, "message": message}) not in self.items:
-            self.items.append(item)
-
-    @contextmanager
-    def optional(self, subject: str) -> Iterator[None]:
-        """For a side result, whose failure should not withhold the rest."""
-        try:
-            yield
-        except AccuracyError:
-            self.add(
-                "remote_tails",
-                f"{subject[0].upper()}{subject[1:]} is not given: it rests on tails too remote to integrate.",
-            )
-
-
-def number(value: Any) -> float | None:
-    """The one entry of a batch of one, or None if it is not finite."""
-    value = float(np.ravel(value)[0])
-    return value if np.isfinite(value) else None
 
 
 def summarise(density: Density, level: float, subject: str, notes: Notes, quantity: Quantity | None = None) -> Json:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from borrowspec.analysis.summaries import Json
-from borrowspec.audit.direct.effort import Exhausted, Unchecked
-from borrowspec.audit.direct.numbers import Number
+from borrowspec.audit.direct.integration.effort import Exhausted, Unchecked
+from borrowspec.audit.direct.results.numbers import Number
 from borrowspec.audit.paths import Path, children, dotted
 from borrowspec.audit.route import BREAKDOWN, NO_ROUTE, Route
+from borrowspec.results.serialise import Json
 
 SAFETY, LEEWAY, USEFUL = 10, 1e-5, 1e-4
 """A value differs if it is off by more than its tolerance plus SAFETY times the gap between the grids.

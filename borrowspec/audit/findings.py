@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from borrowspec.analysis.summaries import Json
-from borrowspec.analysis.trial import Trial
-from borrowspec.audit.claims import Judge, read_claims
+from borrowspec.audit.claims.judge import Judge, read_claims
 from borrowspec.audit.identities import check_identities
 from borrowspec.audit.recomputation import recompute
 from borrowspec.errors import Location, refusal
+from borrowspec.inference.trial import Trial
+from borrowspec.results.serialise import Json
 from borrowspec.spec.document import Document
 from borrowspec.spec.plan import Plan
 

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 import sympy as sp
 
 from borrowspec.analysis.derivation import derivation_of
-from borrowspec.analysis.summaries import Json
-from borrowspec.analysis.trial import Trial
 from borrowspec.audit.integrals import gaussian, on_working_scale, raw_moment
 from borrowspec.audit.proofs import by_linearity, decide, worst
-from borrowspec.families.distributions import NORMAL, NORMAL_ON, m, v
-from borrowspec.families.family import Family
-from borrowspec.families.scales import Scale
-from borrowspec.families.special import Total, defined
-from borrowspec.families.symbols import ESTIMATE, SE, V, X, positive, real
-from borrowspec.symbolic import mixture, pooling
-from borrowspec.symbolic.arms import DerivedArm
-from borrowspec.symbolic.laws import Kernel, Law, Linked, Point, Pooled, Truncated, is_normal
-from borrowspec.symbolic.leaves import Leaf
-from borrowspec.symbolic.rules.rule import Rule
+from borrowspec.distributions.families import NORMAL, NORMAL_ON, m, v
+from borrowspec.distributions.family import Family
+from borrowspec.expressions.scales import Scale
+from borrowspec.expressions.special import Total, defined
+from borrowspec.expressions.symbols import ESTIMATE, SE, V, X, positive, real
+from borrowspec.graph import mixture, pooling
+from borrowspec.graph.components import Component
+from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, is_normal
+from borrowspec.graph.reduction import ReducedArm
+from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, ConjugateRule
+from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.results.serialise import Json
 
 Equation = tuple[sp.Expr, sp.Expr]
 _ROUNDED_WEIGHTS = 2e-12
@@ -58,14 +59,14 @@ def _gammas_shifted(formula: sp.Expr) -> sp.Expr:
     return formula.replace(sp.gamma, lambda x: sp.expand_func(sp.gamma(sp.expand(x))))
 
 
-def _of_rule(rule: Rule) -> Iterator[Identity]:
-    family, likelihood = rule.family, rule.likelihood
+def _of_rule(likelihood: Likelihood, rule: ConjugateRule) -> Iterator[Identity]:
+    family = rule.family
     pair = f"{family.title} prior, {likelihood.key} likelihood"
     joint = family.density * likelihood.density, rule.predictive * _member(family, family.density, rule.posterior)
     yield Identity(f"Prior times likelihood equals predictive times posterior ({pair})", (joint,))
     matched = tuple(
         (_member(family, own, rule.matched), wanted)
-        for own, wanted in ((family.mean, mixture.MEAN), (family.variance, mixture.VARIANCE))
+        for own, wanted in ((family.mean, MEAN), (family.variance, VARIANCE))
     )
     slope = 1 / likelihood.scale.coordinate.diff(X)
     score = sum(slope * factor.diff(X) / factor for factor in sp.Mul.make_args(family.density * slope))
@@ -78,7 +79,7 @@ def _of_mixture() -> Iterator[Identity]:
     varying = w, f, mean, mixture.COMPONENT_VARIANCE, mixture.DENSITY
 
     def summed(*equations: Equation) -> tuple[Equation, ...]:
-        sides = [[side.xreplace({mixture.MEAN: mixture.MIXTURE_MEAN}) for side in pair] for pair in equations]
+        sides = [[side.xreplace({MEAN: mixture.MIXTURE_MEAN}) for side in pair] for pair in equations]
         return tuple((by_linearity(a, varying, {w: sp.S.One}), by_linearity(b, varying, {w: 1})) for a, b in sides)
 
     total = Total(mixture.POSTERIOR_WEIGHT), sp.S.One
@@ -96,20 +97,20 @@ def _of_mixture() -> Iterator[Identity]:
     yield Identity("The variance of a mixture is within plus between", summed(*moments))
 
 
-def _of_link(leaf: Leaf, scale: Scale) -> Iterator[Equation]:
+def _of_link(component: Component, scale: Scale) -> Iterator[Equation]:
     """The convolution for any mean and variances, then that the leaf holds its own."""
     family, drift, historical = NORMAL_ON[scale], positive("d"), real("h")
-    assert isinstance(leaf.law, Kernel)
-    if isinstance(leaf.declared, Point):
-        mean, variance = scale.coordinate.xreplace({X: leaf.declared.value}), sp.S.Zero
+    assert isinstance(component.distribution, Member)
+    if isinstance(component.declared, Point):
+        mean, variance = scale.coordinate.xreplace({X: component.declared.value}), sp.S.Zero
     else:
-        assert isinstance(leaf.declared, Kernel)
-        mean, variance = leaf.declared.parameters
+        assert isinstance(component.declared, Member)
+        mean, variance = component.declared.parameters
         density = on_working_scale(family)
         joint = density.xreplace({V: historical}) * NORMAL.density.xreplace({X: V, m: historical, v: drift})
         yield gaussian(joint, historical), density.xreplace({v: v + drift})
-    yield leaf.law.parameters[0], mean
-    yield leaf.law.parameters[1], variance + sum(link.variance for link in leaf.links)
+    yield component.distribution.parameters[0], mean
+    yield component.distribution.parameters[1], variance + sum(link.variance for link in component.links)
 
 
 def _of_pooling() -> Identity:
@@ -126,16 +127,20 @@ def _of_pooling() -> Identity:
     return Identity("Given the heterogeneity, the mean of the studies has the stated posterior", ((left, right),))
 
 
-def _parts(law: Law) -> Iterator[Law]:
-    yield law
-    if isinstance(law, Linked | Truncated):
-        yield from _parts(law.historical if isinstance(law, Linked) else law.whole)
-    elif isinstance(law, Pooled):
-        yield from (part for piece in (*law.mean, *law.heterogeneity) for part in _parts(piece.law))
+def _parts(distribution: Node) -> Iterator[Node]:
+    yield distribution
+    if isinstance(distribution, Linked | Truncated):
+        yield from _parts(distribution.historical if isinstance(distribution, Linked) else distribution.whole)
+    elif isinstance(distribution, MetaAnalytic):
+        yield from (
+            part
+            for weighted in (*distribution.mean_parts, *distribution.heterogeneity_parts)
+            for part in _parts(weighted.distribution)
+        )
 
 
-def _total_weight(arm: DerivedArm, trial: Trial) -> sp.Expr:
-    total = sp.Add(*(leaf.weight for leaf in arm.leaves))
+def _total_weight(arm: ReducedArm, trial: Trial) -> sp.Expr:
+    total = sp.Add(*(component.weight for component in arm.components))
     if total == 1 or sp.expand(total) == 1:
         return sp.S.One
     for symbol, value in reversed(list(trial.analysis.constants.items())):
@@ -151,25 +156,38 @@ def _exponential(x: sp.Expr) -> sp.Expr:
 
 def identities_of(trials: Sequence[Trial]) -> Iterator[Identity]:
     arms = [(arm, trial) for trial in trials for arm in trial.derived]
-    leaves = [(arm, leaf) for arm, _ in arms for leaf in arm.leaves]
-    pieces = [piece for arm, _ in arms for own in (arm.intercept, *arm.hyperpriors.values()) for piece in own]
-    laws = [part for law in (*(leaf.law for _, leaf in leaves), *(p.law for p in pieces)) for part in _parts(law)]
-    for family in dict.fromkeys(law.family for law in laws if isinstance(law, Kernel) and law.family.normalised):
+    components = [(arm, component) for arm, _ in arms for component in arm.components]
+    parts = [weighted for arm, _ in arms for own in (arm.intercept, *arm.hyperpriors.values()) for weighted in own]
+    distributions = [
+        part
+        for distribution in (*(component.distribution for _, component in components), *(p.distribution for p in parts))
+        for part in _parts(distribution)
+    ]
+    for family in dict.fromkeys(
+        distribution.family
+        for distribution in distributions
+        if isinstance(distribution, Member) and distribution.family.normalised
+    ):
         yield from _of_family(family)
     links = [
         equation
-        for arm, leaf in leaves
-        if leaf.links and isinstance(leaf.law, Kernel)
-        if isinstance(leaf.declared, Point) or is_normal(leaf.declared, arm.arm.sampling.scale)
-        for equation in _of_link(leaf, arm.arm.sampling.scale)
+        for arm, component in components
+        if component.links and isinstance(component.distribution, Member)
+        if isinstance(component.declared, Point) or is_normal(component.declared, arm.arm.sampling.scale)
+        for equation in _of_link(component, arm.arm.sampling.scale)
     ]
     if links:
         yield Identity("Integrating out the historical effect of a link adds the variances", tuple(links))
-    if any(isinstance(law, Pooled) and law.analysis.likelihood.key == "normal" for law in laws):
+    if any(
+        isinstance(distribution, MetaAnalytic) and distribution.analysis.likelihood.key == "normal"
+        for distribution in distributions
+    ):
         yield _of_pooling()
-    for rule in dict.fromkeys(filter(None, (arm.rule_for(leaf.law) for arm, leaf in leaves))):
-        yield from _of_rule(rule)
-    if totals := tuple((_total_weight(arm, trial), sp.S.One) for arm, trial in arms if len(arm.leaves) > 1):
+    rules = {arm.rule_for(component.distribution): arm.arm.sampling.likelihood for arm, component in components}
+    for rule, likelihood in rules.items():
+        if rule:
+            yield from _of_rule(likelihood, rule)
+    if totals := tuple((_total_weight(arm, trial), sp.S.One) for arm, trial in arms if len(arm.components) > 1):
         yield Identity("The prior weights sum to one", totals, _ROUNDED_WEIGHTS)
         yield from _of_mixture()
 

@@ -2,11 +2,11 @@
 
 import sympy as sp
 
-from borrowspec.families.distributions import NORMAL_ON, m
-from borrowspec.families.family import Family
-from borrowspec.families.scales import IDENTITY, LOG, LOGIT
-from borrowspec.families.special import defined
-from borrowspec.families.symbols import V, X, positive
+from borrowspec.distributions.families import NORMAL_ON, m
+from borrowspec.distributions.family import Family
+from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
+from borrowspec.expressions.special import defined
+from borrowspec.expressions.symbols import V, X, positive
 
 _T = positive("t")
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import sympy as sp
 
-from borrowspec.families.special import Total, defined
-from borrowspec.families.symbols import X
+from borrowspec.expressions.special import Total, defined
+from borrowspec.expressions.symbols import X
 
 POINTS, DIGITS = 24, 40
 VERDICTS = ("proved", "tested", "failed")

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from borrowspec.analysis.progress import steps
-from borrowspec.analysis.summaries import Json
 from borrowspec.audit.comparison import compared
-from borrowspec.audit.direct.effort import Effort, Meter, Unchecked
-from borrowspec.audit.direct.regression import ADJUSTED_ACCURACY
+from borrowspec.audit.direct.integration.effort import Effort, Meter, Unchecked
+from borrowspec.audit.direct.model.regression import ADJUSTED_ACCURACY
 from borrowspec.audit.paths import Path, children, dotted, matches
 from borrowspec.audit.route import Route
 from borrowspec.audit.stages import Stage, decisive_points, stage_of
+from borrowspec.progress import steps
+from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
 
 TOLERANCE = 1e-6

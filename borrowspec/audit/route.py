@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from borrowspec.analysis.summaries import Json
-from borrowspec.audit.direct.effort import Absent, Effort, Exhausted, Unchecked
-from borrowspec.audit.direct.mirror import mirror
-from borrowspec.audit.direct.numbers import Nullable
-from borrowspec.audit.direct.pieces import Reader
+from borrowspec.audit.direct.integration.effort import Absent, Effort, Exhausted, Unchecked
+from borrowspec.audit.direct.model.pieces import Reader
+from borrowspec.audit.direct.recomputed_results import mirror
+from borrowspec.audit.direct.results.numbers import Nullable
 from borrowspec.audit.paths import Path
+from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
 
 NO_ROUTE = "the audit has no second route to this quantity"

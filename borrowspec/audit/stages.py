@@ -4,8 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from borrowspec.analysis.summaries import Json
 from borrowspec.audit.paths import Path, matches
+from borrowspec.results.serialise import Json
 
 SPREAD = 9
 """At how many of a design's truths the probability of success is decisive."""

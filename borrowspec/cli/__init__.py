@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from borrowspec.cli import analyze, audit, check, design, diff, export, new, report, schema, terminal
+from borrowspec.cli import analyze, audit, check, design, diff, export, new, report, schema
 from borrowspec.cli.streams import OutputError, checked_output, tolerant_errors
 from borrowspec.errors import AccuracyError, SpecError
+from borrowspec.presentation.terminal import console
 
 _NO_ROOM = ("failed to map segment", "annot allocate memory", "can't start new thread", "bad_alloc")
 _OUT_OF_MEMORY = (
@@ -97,5 +98,5 @@ def main() -> None:
         assert failure is not None, "the app ends by raising SystemExit"
         status, lines = failure
         for line in lines:
-            print(terminal.escaped(line), file=sys.stderr)
+            print(console.escaped(line), file=sys.stderr)
         sys.exit(status)

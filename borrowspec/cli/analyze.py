@@ -27,6 +27,6 @@ def analyze(
     if json:
         print_json(output)
         return
-    from borrowspec.cli.comparison_tables import show_analysis
+    from borrowspec.presentation.terminal.comparison_tables import show_analysis
 
-    show_analysis(model, output, everything)
+    show_analysis(model.plan, model.trial, model.alternatives, output, everything)

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from borrowspec.audit.tally import by_reason, failure, notes, shown, some_of, tally
-from borrowspec.cli import terminal
 from borrowspec.cli.options import DataOption, ExpectOption, JsonOption, SetOption, SpecArgument, load_model, print_json
 from borrowspec.cli.progress import showing_progress
+from borrowspec.presentation.terminal import console
 
 Json = dict[str, Any]
 ClaimsOption = Annotated[
@@ -39,43 +39,43 @@ def _claims(claims: list[Json]) -> None:
         ]
         for own in claims
     )
-    terminal.table(["Quantity", "Verdict", "Claimed", "Computed"], rows, 2, "Claims")
+    console.table(["Quantity", "Verdict", "Claimed", "Computed"], rows, 2, "Claims")
     if differing := [own for own in claims if own["verdict"] == "differs"]:
-        terminal.heading("Claims that differ")
+        console.heading("Claims that differ")
         for own in differing:
             source = f" ({own['source']})" if own["source"] else ""
             claimed = own.get("value") or own["formula"]
-            terminal.paragraph(f"{own['quantity']} = {claimed}{source}. {own['explanation']}", "  ", "- ")
+            console.paragraph(f"{own['quantity']} = {claimed}{source}. {own['explanation']}", "  ", "- ")
 
 
 def _not_checked(findings: Json, decisive: bool, everything: bool) -> None:
     if groups := by_reason(findings, decisive):
-        terminal.heading("Not checked, though a decision rests on them" if decisive else "Not checked")
+        console.heading("Not checked, though a decision rests on them" if decisive else "Not checked")
         for reason, quantities in groups.items():
             listed = ", ".join(quantities) if everything else some_of(quantities)
-            terminal.paragraph(f"Because {reason}: {listed}.", "  ", "- ")
+            console.paragraph(f"Because {reason}: {listed}.", "  ", "- ")
 
 
 def _show(findings: Json, everything: bool) -> None:
     outcome, *layers = tally(findings)
-    terminal.heading(outcome, first=True)
+    console.heading(outcome, first=True)
     for layer in layers:
-        terminal.paragraph(layer, "  ")
+        console.paragraph(layer, "  ")
     if everything:
         rows = ([own["name"], own["verdict"]] for own in findings["identities"])
-        terminal.table(["Identity", "Verdict"], rows, 2, "Identities")
+        console.table(["Identity", "Verdict"], rows, 2, "Identities")
     if failed := [own for own in findings["identities"] if own["verdict"] == "failed"]:
-        terminal.heading("Identities that failed")
+        console.heading("Identities that failed")
         for own in failed:
-            terminal.paragraph(failure(own), "  ", "- ")
+            console.paragraph(failure(own), "  ", "- ")
     rows = (
         [own["quantity"], own["verdict"], shown(own["reported"]), shown(own["recomputed"]), shown(own["difference"], 2)]
         for own in findings["recomputed"]
         if everything or own["verdict"] == "differs"
     )
-    terminal.table(["Quantity", "Verdict", "Reported", "Recomputed", "Difference"], rows, 2, "Recomputed numbers")
+    console.table(["Quantity", "Verdict", "Reported", "Recomputed", "Difference"], rows, 2, "Recomputed numbers")
     for note in notes(findings):
-        terminal.paragraph(note, "  ", "- ")
+        console.paragraph(note, "  ", "- ")
     _claims(findings["claims"])
     for decisive in (True, False):
         _not_checked(findings, decisive, everything)
@@ -94,14 +94,14 @@ def audit(
 ) -> None:
     """Verifies the derivation, its numbers and someone's claims."""
     if output:
-        from borrowspec.report.options import format_of
+        from borrowspec.presentation.report.options import format_of
 
         format_of(output)
     model = load_model(spec, settings, data, expect)
     with showing_progress():
         findings = model.audit(claims, seconds=seconds).to_dict()
     if output:
-        from borrowspec.report.audit import write_audit
+        from borrowspec.presentation.report.audit import write_audit
 
         write_audit(output, findings, model.plan, [*model.inputs, *filter(None, [claims])])
     if json:

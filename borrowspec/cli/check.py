@@ -4,17 +4,17 @@ from math import isfinite, nan
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from borrowspec.cli import terminal
 from borrowspec.cli.options import DataOption, ExpectOption, SetOption, SpecArgument, load_model
 from borrowspec.errors import AccuracyError, listing
+from borrowspec.presentation.terminal import console
 
 if TYPE_CHECKING:
-    from borrowspec.model import Model
-    from borrowspec.numeric.density import Density
+    from borrowspec.api import Model
+    from borrowspec.inference.densities.density import Density
 
 
 def _quantiles(density: "Density", level: float) -> dict[str, float | None]:
-    from borrowspec.numeric.distribution import Distribution
+    from borrowspec.inference.distribution import Distribution
 
     try:
         points = Distribution(density).ppf([0.5, (1 - level) / 2, (1 + level) / 2]).tolist()
@@ -24,32 +24,32 @@ def _quantiles(density: "Density", level: float) -> dict[str, float | None]:
 
 
 def _prior(model: "Model") -> None:
-    from borrowspec.report.words import ratio_name
+    from borrowspec.presentation.words import ratio_name
 
     trial, parameter, rows = model.trial, model.plan.main.parameter, []
     if trial.prior is not None:
         whole, unit = _quantiles(trial.prior, trial.level), f" ({parameter.unit})" if parameter.unit else ""
-        rows.append([parameter.name + unit, *terminal.summary_cells(whole)[2:]])
+        rows.append([parameter.name + unit, *console.summary_cells(whole)[2:]])
         if ratio := ratio_name(trial.analysis):
-            rows.append([f"the {ratio}", *terminal.ratio_cells(whole)])
+            rows.append([f"the {ratio}", *console.ratio_cells(whole)])
     for arm in trial.arms:
         if (name := arm.derived.arm.name) and arm.prior:
-            rows.append([f"{name} arm", *terminal.summary_cells(_quantiles(arm.prior.density, trial.level))[2:]])
-    terminal.heading("Prior")
-    terminal.table(["", "Median", terminal.interval_title(trial.level)], rows)
+            rows.append([f"{name} arm", *console.summary_cells(_quantiles(arm.prior.density, trial.level))[2:]])
+    console.heading("Prior")
+    console.table(["", "Median", console.interval_title(trial.level)], rows)
     if any(arm.is_improper for arm in trial.arms):
-        terminal.paragraph(f"The prior of {parameter.name} is improper, so it has no interval.", "  ")
+        console.paragraph(f"The prior of {parameter.name} is improper, so it has no interval.", "  ")
     elif trial.prior is None:
-        terminal.paragraph(f"The prior of {parameter.name} depends on the data, so it has no interval yet.", "  ")
+        console.paragraph(f"The prior of {parameter.name} depends on the data, so it has no interval yet.", "  ")
 
 
 def _tables(model: "Model") -> None:
-    from borrowspec.report.readings import reading_words, source_words
+    from borrowspec.presentation.readings import reading_words, source_words
 
     for reading in model.plan.tables:
-        terminal.heading(f"Table {source_words(reading)}")
+        console.heading(f"Table {source_words(reading)}")
         for sentence in reading_words(reading):
-            terminal.paragraph(sentence, "  ")
+            console.paragraph(sentence, "  ")
 
 
 def _contents(model: "Model") -> str:
@@ -65,17 +65,17 @@ def _contents(model: "Model") -> str:
 def check(spec: SpecArgument, data: DataOption = None, settings: SetOption = None, expect: ExpectOption = None) -> None:
     """Validates a spec, and says back its rule and its prior."""
     model = load_model(spec, settings, data, expect)
-    from borrowspec.numeric.arrays import quiet
+    from borrowspec.expressions.arrays import quiet
 
     quiet(_say_back)(model, spec, data is not None)
 
 
 def _say_back(model: "Model", spec: Path, has_data: bool) -> None:
-    from borrowspec.analysis.claims import unstated_margin
-    from borrowspec.report import words
+    from borrowspec.presentation import words
+    from borrowspec.search.hypotheses import unstated_margin
 
     trial = model.trial
-    terminal.opening(model, f"{spec} is valid.{_contents(model)}")
+    console.opening(model.plan, f"{spec} is valid.{_contents(model)}")
     rule = words.rule_words(trial) or ["The spec has no rule for success."]
     observed = [f"They are {words.data_words(trial.analysis.scenarios['observed'], trial)}."] if has_data else []
     for title, sentences in (
@@ -84,9 +84,9 @@ def _say_back(model: "Model", spec: Path, has_data: bool) -> None:
         ("Real data", observed),
     ):
         if sentences:
-            terminal.heading(title)
+            console.heading(title)
         for sentence in filter(None, sentences):
-            terminal.paragraph(sentence, "  ")
+            console.paragraph(sentence, "  ")
     _tables(model)
     _prior(model)
-    terminal.diagnostics({"message": message} for message in unstated_margin(trial, bool(model.plan.main.design)))
+    console.diagnostics({"message": message} for message in unstated_margin(trial, bool(model.plan.main.design)))

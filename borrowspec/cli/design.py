@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from borrowspec.cli import terminal
 from borrowspec.cli.options import ExpectOption, JsonOption, SetOption, SpecArgument, load_model, print_json
 from borrowspec.cli.progress import showing_progress
 from borrowspec.output import csv_bytes, write_whole
+from borrowspec.presentation.terminal import console
 
 Json = dict[str, Any]
 CsvOption = Annotated[Path | None, typer.Option("--csv", "-o", metavar="FILE", help="Also writes every point as CSV.")]
@@ -33,7 +33,7 @@ def _analyses(output: Json) -> dict[str, Json]:
 
 def _outcomes(intervals: list[list[float | None]], counts: bool) -> str:
     def stretch(low: float | None, high: float | None) -> str:
-        first, last = (str(end) if counts else terminal.number(end, 5) for end in (low, high))
+        first, last = (str(end) if counts else console.number(end, 5) for end in (low, high))
         if low is None:
             return "any" if high is None else f"below {last}"
         if high is None:
@@ -46,50 +46,50 @@ def _outcomes(intervals: list[list[float | None]], counts: bool) -> str:
 def _boundary(boundary: Json) -> None:
     outcome, counts = boundary["outcome"], boundary["outcome"] == "events"
     if "intervals" in boundary:
-        terminal.paragraph(f"Outcomes that succeed ({outcome}): {_outcomes(boundary['intervals'], counts)}.", "  ")
+        console.paragraph(f"Outcomes that succeed ({outcome}): {_outcomes(boundary['intervals'], counts)}.", "  ")
         return
     step = -(-len(boundary["by_control"]) // _BOUNDARY_ROWS)
     rows = [
-        [str(row["control"]) if counts else terminal.number(row["control"]), _outcomes(row["intervals"], counts)]
+        [str(row["control"]) if counts else console.number(row["control"]), _outcomes(row["intervals"], counts)]
         for row in boundary["by_control"][::step]
     ]
-    terminal.table([f"Control {outcome}", f"Treatment {outcome} for success"], rows, labels=2)
+    console.table([f"Control {outcome}", f"Treatment {outcome} for success"], rows, labels=2)
     if step > 1:
-        terminal.paragraph(f"One control outcome in {step} is shown; --json has them all.", "  ")
+        console.paragraph(f"One control outcome in {step} is shown; --json has them all.", "  ")
 
 
 def _cell(metric: str, value: float | None) -> str:
-    return terminal.number(value) if metric in ("bias", "mse", "width") else terminal.probability(value)
+    return console.number(value) if metric in ("bias", "mse", "width") else console.probability(value)
 
 
 def _show(name: str, analysis: Json, first: bool, has_null: bool) -> None:
     """Without a null value at which success is an error, a design prior's errors are left out."""
-    terminal.heading(name[0].upper() + name[1:], first)
+    console.heading(name[0].upper() + name[1:], first)
     if analysis["boundary"]:
         _boundary(analysis["boundary"])
     if points := analysis["points"]:
         metrics = [key for key in points[0] if key != "truth"]
         titles = [*(f"True {key}" for key in points[0]["truth"]), *(_TITLES.get(key, key.title()) for key in metrics)]
         typer.echo()
-        rows = ([*map(terminal.exact, own["truth"].values()), *(_cell(m, own[m]) for m in metrics)] for own in points)
-        terminal.table(titles, rows, labels=0)
+        rows = ([*map(console.exact, own["truth"].values()), *(_cell(m, own[m]) for m in metrics)] for own in points)
+        console.table(titles, rows, labels=0)
     if priors := analysis["design_priors"]:
         typer.echo()
         keys = list(_PRIOR_TITLES) if has_null else ["assurance", "cut_mass"]
-        rows = ([label, *(terminal.probability(found[key]) for key in keys)] for label, found in priors.items())
-        terminal.table(["Design prior", *(_PRIOR_TITLES[key] for key in keys)], rows)
+        rows = ([label, *(console.probability(found[key]) for key in keys)] for label, found in priors.items())
+        console.table(["Design prior", *(_PRIOR_TITLES[key] for key in keys)], rows)
 
 
 def _solution(name: str, found: Json, aim: str) -> str:
     constant, level, achieved = (
         found["constant"],
-        terminal.exact(found["level"]),
-        terminal.probability(found["achieved"]),
+        console.exact(found["level"]),
+        console.probability(found["achieved"]),
     )
     goal = f"a {aim} of {'at least' if found['target'] == 'power' else 'at most'} {level}"
     if found["value"] is None:
         return f"{name}: no value of {constant} in the range gives {goal}; the best found is {achieved}."
-    text = f"{name}: {constant} = {terminal.exact(found['value'])} gives {goal} ({achieved})."
+    text = f"{name}: {constant} = {console.exact(found['value'])} gives {goal} ({achieved})."
     if found["target"] != "power":
         return f"{text} So do {'larger' if found['larger_also_meet'] else 'smaller'} values in the range."
     smallest = "smallest whole value" if isinstance(found["value"], int) else "smallest value, in round steps,"
@@ -122,15 +122,15 @@ def design(
     if json:
         print_json(output)
         return
-    from borrowspec.analysis.claims import tested_null
-    from borrowspec.report.words import target_words
+    from borrowspec.presentation.words import target_words
+    from borrowspec.search.hypotheses import tested_null
 
     for i, (name, analysis) in enumerate(_analyses(output).items()):
         trial = model.alternatives.get(name.removeprefix("alternative "), model.trial)
         _show(name, analysis, first=i == 0, has_null=tested_null(trial) is not None)
     if output["solve"]:
-        terminal.heading("Solved")
+        console.heading("Solved")
     assert model.plan.main.design is not None
     for name, solve in model.plan.main.design.solve.items():
-        terminal.paragraph(_solution(name, output["solve"][name], target_words(solve, model.trial)), "  ")
-    terminal.diagnostics(output["diagnostics"])
+        console.paragraph(_solution(name, output["solve"][name], target_words(solve, model.trial)), "  ")
+    console.diagnostics(output["diagnostics"])

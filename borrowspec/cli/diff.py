@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from borrowspec.cli import terminal
 from borrowspec.cli.options import JsonOption, print_json
 from borrowspec.cli.progress import showing_progress
 from borrowspec.errors import SpecError
+from borrowspec.presentation.terminal import console
 
 _SECTIONS = {
     "prior": ("Prior and effective sample size", "Of"),
@@ -19,8 +19,8 @@ _SECTIONS = {
 
 def _cell(value: Any, digits: int) -> str:
     if isinstance(value, bool):
-        return terminal.yes_or_no(value)
-    return value if isinstance(value, str) else terminal.number(value, digits)
+        return console.yes_or_no(value)
+    return value if isinstance(value, str) else console.number(value, digits)
 
 
 def _cells(effect: dict[str, Any]) -> list[str]:
@@ -36,10 +36,10 @@ def _show_effects(effects: list[dict[str, Any]]) -> None:
     for (alternative, section), rows in tables.items():
         title, subject = _SECTIONS[section]
         changed = [_cells(row) for row in rows if row["changed"]]
-        terminal.heading(title if alternative is None else f"{title}, under the alternative {alternative}")
-        terminal.table([subject, "Quantity", "Old", "New"], changed, labels=2)
+        console.heading(title if alternative is None else f"{title}, under the alternative {alternative}")
+        console.table([subject, "Quantity", "Old", "New"], changed, labels=2)
         if same := len(rows) - len(changed):
-            terminal.paragraph(f"The same in both: {same} of the {len(rows)} values compared.", "  ")
+            console.paragraph(f"The same in both: {same} of the {len(rows)} values compared.", "  ")
 
 
 def diff(
@@ -48,7 +48,7 @@ def diff(
     json: JsonOption = False,
 ) -> None:
     """Compares two specs, and their numbers."""
-    from borrowspec.model import load
+    from borrowspec.api import load
 
     models, problems = [], []
     for path in (old, new):
@@ -64,16 +64,16 @@ def diff(
         print_json(output)
         return
     for side, path in (("old", old), ("new", new)):
-        terminal.paragraph(f"{side.capitalize()}: {path}, fingerprint {output['fingerprints'][side]}")
+        console.paragraph(f"{side.capitalize()}: {path}, fingerprint {output['fingerprints'][side]}")
     if not output["changes"]:
-        terminal.paragraph("The fingerprints are equal: nothing changed but how the same plan is typed or saved.")
+        console.paragraph("The fingerprints are equal: nothing changed but how the same plan is typed or saved.")
         return
-    terminal.heading("Changes")
+    console.heading("Changes")
     for change in output["changes"]:
-        terminal.paragraph(change["message"], "  ", "- ")
+        console.paragraph(change["message"], "  ", "- ")
     verdicts = (own for own in output["effects"] if own["quantity"] in ("success", "decision") and own["changed"])
     if flipped := [
         own["subject"] for own in verdicts if not own["alternative"] and None not in (own["old"], own["new"])
     ]:
-        terminal.heading(f"The verdict changes in: {', '.join(dict.fromkeys(flipped))}")
+        console.heading(f"The verdict changes in: {', '.join(dict.fromkeys(flipped))}")
     _show_effects(output["effects"])

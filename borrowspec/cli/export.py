@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from borrowspec.cli import terminal
 from borrowspec.cli.options import DataOption, ExpectOption, SetOption, SpecArgument, load_model
 from borrowspec.errors import listing
 from borrowspec.output import STDOUT, is_same_file
+from borrowspec.presentation.terminal import console
 
 
 def export(
@@ -46,4 +46,4 @@ def export(
         typer.echo(text, nl=False)
     fills_standard_output = not output or is_same_file(output, STDOUT)
     for remark in remarks:
-        typer.echo(terminal.harmless(remark), err=fills_standard_output)
+        typer.echo(console.harmless(remark), err=fills_standard_output)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from borrowspec.cli import terminal
 from borrowspec.errors import Location, Problem, SpecError, refusal
 from borrowspec.output import write_files
+from borrowspec.presentation.terminal import console
 
 NameArgument = Annotated[
     str | None, typer.Argument(metavar="[NAME]", help="An example or a structure. Without it, all are listed.")
@@ -27,11 +27,11 @@ LikelihoodOption = Annotated[
 def _list() -> None:
     from borrowspec.spec import starters
 
-    terminal.table(["Example", "Title"], starters.example_titles().items(), 2, None)
+    console.table(["Example", "Title"], starters.example_titles().items(), 2, None)
     typer.echo()
-    terminal.table(["Structure", "Title", "Likelihoods"], starters.structure_titles(), 3)
+    console.table(["Structure", "Title", "Likelihoods"], starters.structure_titles(), 3)
     typer.echo()
-    terminal.paragraph("To start a spec from one: borrowspec new NAME [FILE] [--likelihood NAME]")
+    console.paragraph("To start a spec from one: borrowspec new NAME [FILE] [--likelihood NAME]")
 
 
 def _write(files: dict[Path, bytes], spec: Path) -> list[Path]:
@@ -68,5 +68,5 @@ def new(
     except OSError as error:
         raise refusal(Location(str(target)), f"cannot write here: {error.strerror}") from None
     for path in written:
-        terminal.paragraph(f"Wrote {path}")
-    terminal.paragraph(f"Edit it, then run: borrowspec analyze {spec}")
+        console.paragraph(f"Wrote {path}")
+    console.paragraph(f"Edit it, then run: borrowspec analyze {spec}")

@@ -9,7 +9,7 @@ import typer
 from borrowspec.errors import Location, refusal
 
 if TYPE_CHECKING:
-    from borrowspec.model import Model
+    from borrowspec.api import Model
 
 SpecArgument = Annotated[Path, typer.Argument(metavar="SPEC", help="The spec, a YAML file.", show_default=False)]
 DataOption = Annotated[
@@ -26,7 +26,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Prints JSON in place o
 
 
 def load_model(spec: Path, settings: list[str] | None, data: Path | None = None, expect: str | None = None) -> "Model":
-    from borrowspec.model import load
+    from borrowspec.api import load
 
     if data and data.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xpt"):
         advice = f"write a YAML file shaped like a scenario; for a table of patients, it is 'patients: {data.name}'"

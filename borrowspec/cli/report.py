@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from borrowspec.cli import terminal
 from borrowspec.cli.options import DataOption, ExpectOption, SetOption, SpecArgument, load_model
 from borrowspec.cli.progress import showing_progress
-from borrowspec.report.options import SECTIONS
+from borrowspec.presentation.report.options import SECTIONS
+from borrowspec.presentation.terminal import console
 
 
 def report(
@@ -62,5 +62,5 @@ def report(
             pandoc=pandoc,
         )
     for warning in caught:
-        typer.echo(terminal.harmless(f"{written}: {warning.message}"), err=True)
-    terminal.paragraph(f"Wrote {written}")
+        typer.echo(console.harmless(f"{written}: {warning.message}"), err=True)
+    console.paragraph(f"Wrote {written}")

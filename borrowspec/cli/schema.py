@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from borrowspec.cli import terminal
 from borrowspec.output import write_whole
+from borrowspec.presentation.terminal import console
 
 
 class Kind(StrEnum):
@@ -39,6 +39,6 @@ def schema(kind: KindOption = Kind.spec, output: OutputOption = None) -> None:
     text = json.dumps(json_schema(models[kind], kind), indent=2)
     if output:
         write_whole(output, f"{text}\n".encode())
-        terminal.paragraph(f"Wrote {output}")
+        console.paragraph(f"Wrote {output}")
     else:
         typer.echo(text)

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import ndtr, softmax
 
-from borrowspec.families.distributions import BETA, NORMAL
-from borrowspec.families.family import Family
-from borrowspec.families.scales import on_scale
-from borrowspec.families.symbols import V
-from borrowspec.numeric.arrays import Array
-from borrowspec.numeric.compiler import evaluate
-from borrowspec.numeric.density import Density
+from borrowspec.distributions.families import BETA, NORMAL
+from borrowspec.distributions.family import Family
+from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.scales import on_scale
+from borrowspec.expressions.symbols import V
+from borrowspec.inference.densities.density import Density
 
 MOST_COMPONENTS, GOOD_ENOUGH = 8, 1e-4
 _LEVELS = ndtr(np.linspace(-4, 4, 81))
@@ -39,7 +39,7 @@ class Target:
         coarse = self.quantiles(_FINE_LEVELS)
         coarse = coarse[np.isfinite(coarse)]
         self.z = np.interp(np.arange(0, len(coarse) - 1, 0.1), np.arange(len(coarse)), coarse)
-        self.cdf = density.tail(np.zeros(len(self.z), np.intp), self.z)
+        self.cdf = density.tail(np.zeros(len(self.z), np.intp), self.z).value
 
     def quantiles(self, levels: Array) -> Array:
         return self.density.quantile(np.zeros(len(levels), np.intp), levels)

@@ -7,35 +7,38 @@ import sympy as sp
 from borrowspec.errors import Location, refusal
 from borrowspec.export.r_laws import SCALES, Laws
 from borrowspec.export.r_printer import braced, call, string
-from borrowspec.families.likelihoods import ARMS, BINOMIAL, CELLS, LOG_ODDS_RATIO, WALD_SE
-from borrowspec.families.symbols import ESTIMATE, SE
-from borrowspec.symbolic.arms import DerivedArm, MomentOf
-from borrowspec.symbolic.branches import Block, Branch
-from borrowspec.symbolic.laws import Kernel, Law, Linked, Point, Pooled, Truncated, symbols_of
-from borrowspec.symbolic.leaves import Mass
-from borrowspec.symbolic.rules import RULES
+from borrowspec.expressions.symbols import ESTIMATE, SE
+from borrowspec.graph.cases import Block, HyperpriorCase
+from borrowspec.graph.components import Mass
+from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated
+from borrowspec.graph.reduction import MomentOf, ReducedArm
+from borrowspec.likelihoods.binomial import BINOMIAL
+from borrowspec.likelihoods.groups import ARMS
+from borrowspec.likelihoods.logistic import CELLS, LOG_ODDS_RATIO, WALD_SE
 
 
-def _layers(law: Law) -> Iterator[Law]:
+def _layers(law: Node) -> Iterator[Node]:
     yield law
     if isinstance(law, Linked | Truncated):
         yield from _layers(law.historical if isinstance(law, Linked) else law.whole)
 
 
-def _obstacle(branch: Branch, conjugate: bool, constants: Collection[sp.Symbol]) -> str | None:
+def _obstacle(branch: HyperpriorCase, conjugate: bool, constants: Collection[sp.Symbol]) -> str | None:
     """What puts a component beyond the script's grids."""
     inner, whole = branch.reduced
     layers = list(_layers(whole))
     for law in layers:
-        bounds = law.support if isinstance(law, Kernel) else law.cut if isinstance(law, Truncated) else ()
+        bounds = law.support if isinstance(law, Member) else law.cut if isinstance(law, Truncated) else ()
         if sp.Tuple(*bounds).free_symbols & set(inner.symbols):
             return "a prior whose bounds are continuous hyperparameters"
-        if isinstance(law, Pooled) and not symbols_of(law) <= set(constants):
+        if isinstance(law, MetaAnalytic) and not law.symbols <= set(constants):
             return "a meta-analysis whose own priors depend on more than constants"
-        if isinstance(law, Pooled) and any(isinstance(piece.law, Point) for piece in law.mean):
+        if isinstance(law, MetaAnalytic) and any(isinstance(piece.distribution, Point) for piece in law.mean_parts):
             return "a meta-analysis whose mean is a single value"
-    integrals = len(inner.variables) + sum(isinstance(law, Linked) + 2 * isinstance(law, Pooled) for law in layers)
-    if not conjugate and integrals > 2 + (isinstance(layers[-1], Pooled) and not inner.variables):
+    integrals = len(inner.variables) + sum(
+        isinstance(law, Linked) + 2 * isinstance(law, MetaAnalytic) for law in layers
+    )
+    if not conjugate and integrals > 2 + (isinstance(layers[-1], MetaAnalytic) and not inner.variables):
         return "a prior that takes this many nested integrals"
     return None
 
@@ -45,7 +48,7 @@ def beyond_r(at: Location, what: str, advice: str = "check this model with 'borr
 
 
 class ArmPrinter:
-    def __init__(self, derived: DerivedArm, laws: Laws, constants: Collection[sp.Symbol]) -> None:
+    def __init__(self, derived: ReducedArm, laws: Laws, constants: Collection[sp.Symbol]) -> None:
         self.derived, self.laws, self.r, self.constants = derived, laws, laws.r, constants
         self.sampling, self.scale = derived.arm.sampling, derived.arm.sampling.scale
 
@@ -56,7 +59,7 @@ class ArmPrinter:
         r, derived = self.r, self.derived
         components = [
             self._component(branch, leaf.path, leaf.at, derived.may_be_improper)
-            for leaf, branches in zip(derived.leaves, derived.branches, strict=True)
+            for leaf, branches in zip(derived.components, derived.cases, strict=True)
             for branch in branches
         ]
         # Definitions wait until they are needed: an intercept may use one, and a moment uses the likelihood.
@@ -79,18 +82,18 @@ class ArmPrinter:
             return
         if self.sampling.key == "logistic":
             yield from (f"{self.r(s)} <- {self.r(own)}" for s, own in ((ESTIMATE, LOG_ODDS_RATIO), (SE, WALD_SE)))
-        yield f"likelihood <- {laws.likelihood(likelihood, {}, rule=laws.rule(RULES[likelihood.key]))}"
+        yield f"likelihood <- {laws.likelihood(likelihood, {}, rule=laws.rule(likelihood))}"
         if likelihood.size == SE:
             yield f"if (is.infinite({self.r(SE)})) likelihood <- without_data(likelihood)"
 
     def _definition(self, definition: Mass | MomentOf) -> str:
         if isinstance(definition, Mass):
             law, ends = (
-                self.laws.law(definition.law, definition.scale),
+                self.laws.law(definition.distribution, definition.scale),
                 self.laws.ends(definition.cut, definition.scale),
             )
             return call("mass_between", law, *ends)
-        components = call("list", *(self._component(own, (), self.derived.arm.prior.at) for own in definition.branches))
+        components = call("list", *(self._component(own, (), self.derived.arm.prior.at) for own in definition.cases))
         prior = call("posterior", components, "without_data(likelihood)", SCALES[self.scale])
         return call(f"arm_{definition.which}", prior)
 
@@ -101,18 +104,20 @@ class ArmPrinter:
         weight = "NULL" if block.weight == 1 else f"function(h) with(h, log({self.r(block.weight)}))"
         return call("list", variables=call("list", **variables), log_weight=weight)
 
-    def _is_proper(self, law: Law) -> str:
+    def _is_proper(self, law: Node) -> str:
         """An R condition, for a member of a family that has an improper limit."""
-        assert isinstance(law, Kernel) and law.family.proper is not None
+        assert isinstance(law, Member) and law.family.proper is not None
         test = self.r.function(law.family.parameters, law.family.proper)
         return f"{call(f'({test})', *map(self.r, law.parameters))} > 0"
 
-    def _component(self, branch: Branch, path: tuple[str, ...], at: Location, may_be_improper: bool = False) -> str:
+    def _component(
+        self, branch: HyperpriorCase, path: tuple[str, ...], at: Location, may_be_improper: bool = False
+    ) -> str:
         inner, law = branch.reduced
         conjugate = self.derived.rule_for(law) is not None
         if obstacle := _obstacle(branch, conjugate, self.constants):
             raise beyond_r(at, obstacle)
-        if conjugate and isinstance(law, Kernel):
+        if conjugate and isinstance(law, Member):
             prior = call("list", *map(self.r, law.parameters))
         else:
             prior = self.laws.law(law, self.scale)

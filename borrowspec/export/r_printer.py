@@ -7,9 +7,9 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.rcode import RCodePrinter
 
-from borrowspec.families.rounding import SLACK
-from borrowspec.families.special import Special
-from borrowspec.families.symbols import Formal, V, X, is_datum
+from borrowspec.expressions.rounding import SLACK
+from borrowspec.expressions.special import Special
+from borrowspec.expressions.symbols import Formal, V, X, is_datum
 
 _FUNCTIONS = {
     "Floor": "floor(as_typed({}))",

@@ -5,18 +5,18 @@ from importlib.resources import files
 
 import sympy as sp
 
-from borrowspec.analysis.trial import Trial
+from borrowspec.distributions.families import NORMAL
 from borrowspec.errors import refusal
 from borrowspec.export.r_arms import ArmPrinter
 from borrowspec.export.r_laws import SCALES, Laws
 from borrowspec.export.r_printer import DEFINITIONS, Printer, braced, call, string
-from borrowspec.families.distributions import NORMAL
-from borrowspec.families.likelihoods import CONTRASTS
-from borrowspec.families.logs import log_of
-from borrowspec.families.scales import IDENTITY, on_scale
-from borrowspec.families.symbols import V, X, real
+from borrowspec.expressions.logs import log_of
+from borrowspec.expressions.scales import IDENTITY, on_scale
+from borrowspec.expressions.symbols import V, X, real
+from borrowspec.graph import mixture
+from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.spec.plan import Event, Plan, Scenario
-from borrowspec.symbolic import mixture
 
 _HEADER = """\
 # Written by borrowspec for the spec with the fingerprint

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from borrowspec.analysis.trial import Trial
+from borrowspec.distributions.families import NORMAL
+from borrowspec.distributions.family import Family
 from borrowspec.errors import AccuracyError, refusal
 from borrowspec.export.fitting import MOST_COMPONENTS, Fit, Target, fitted
-from borrowspec.families.distributions import NORMAL
-from borrowspec.families.family import Family
-from borrowspec.numeric.arms import ArmPrior
-from borrowspec.numeric.branches import BranchPrior
-from borrowspec.numeric.compiler import evaluate
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.graph.nodes import Member
+from borrowspec.inference.arms import ArmPrior
+from borrowspec.inference.cases import CasePrior
+from borrowspec.inference.trial import Trial
 from borrowspec.spec.tree import UNBOUNDED
-from borrowspec.symbolic.laws import Kernel
-from borrowspec.symbolic.rules import RULES
 
 WORST_ERROR = 0.01
 _CLASSES = {"normal": ("normMix", "wms"), "binomial": ("betaMix", "wab"), "poisson": ("gammaMix", "wab")}
@@ -23,29 +22,34 @@ Row = tuple[float, ...]
 """A weight, and the family's parameters."""
 
 
-def _exact(own: BranchPrior, family: Family) -> Row | None:
-    block, law = own.branch.reduced
-    if block.variables or not isinstance(law, Kernel) or law.family is not family or law.cut != UNBOUNDED:
+def _exact(own: CasePrior, family: Family) -> Row | None:
+    block, distribution = own.case.reduced
+    if (
+        block.variables
+        or not isinstance(distribution, Member)
+        or distribution.family is not family
+        or distribution.cut != UNBOUNDED
+    ):
         return None
-    values = (np.exp(own.log_weight), *(evaluate(parameter, own.values) for parameter in law.parameters))
+    values = (np.exp(own.log_weight), *(evaluate(parameter, own.values) for parameter in distribution.parameters))
     return tuple(float(np.ravel(value)[0]) for value in values)
 
 
 def _components(prior: ArmPrior, family: Family) -> Iterator[tuple[str, list[Row], bool]]:
     """Each leaf's name and rows, and whether they are fitted."""
-    for i, leaf in enumerate(prior.derived.leaves):
-        branches = [own for own in prior.leaves[i] if np.exp(own.log_weight).any()]
-        rows = [row for own in branches if (row := _exact(own, family))]
-        if len(rows) == len(branches):
-            yield leaf.name or "prior", rows, False
+    for i, component in enumerate(prior.derived.components):
+        cases = [own for own in prior.components[i] if np.exp(own.log_weight).any()]
+        rows = [row for own in cases if (row := _exact(own, family))]
+        if len(rows) == len(cases):
+            yield component.name or "prior", rows, False
             continue
         density = prior.component([i])
         if density.atoms[1].any():
             message = "RBesT's mixtures cannot hold a single value; write a narrow distribution in its place"
-            raise refusal(leaf.at, message)
+            raise refusal(component.at, message)
         fit = fitted(density, family)
         columns = (fit.weights * np.exp(prior.log_weight([i])), *fit.parameters)
-        yield leaf.name or "prior", sorted(map(tuple, np.transpose(columns).tolist()), reverse=True), True
+        yield component.name or "prior", sorted(map(tuple, np.transpose(columns).tolist()), reverse=True), True
 
 
 def _named(components: list[tuple[str, list[Row], bool]]) -> dict[str, Row]:
@@ -67,7 +71,9 @@ def rbest_json(trial: Trial, index: int, fingerprint: str) -> str:
         message = f"this prior {reason}, unlike any RBesT mixture; use 'export --to r'"
         raise refusal(arm.derived.arm.prior.at, message)
     key = arm.sampling.likelihood.key
-    family, (kind, row_names) = RULES[key].family, _CLASSES[key]
+    rule = arm.sampling.likelihood.conjugate
+    assert rule is not None
+    family, (kind, row_names) = rule.family, _CLASSES[key]
     components = list(_components(arm.prior, family))
     named, approximate = _named(components), [name for name, _, is_fitted in components if is_fitted]
     weights, first, second = np.transpose(list(named.values()))

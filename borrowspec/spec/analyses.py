@@ -7,14 +7,14 @@ from pathlib import Path
 import sympy as sp
 
 from borrowspec.errors import Location
-from borrowspec.families.domains import FRACTION
-from borrowspec.families.likelihoods import ARMS
-from borrowspec.families.symbols import named
+from borrowspec.expressions.domains import FRACTION
+from borrowspec.expressions.symbols import named
+from borrowspec.likelihoods.groups import ARMS
 from borrowspec.spec import questions
 from borrowspec.spec.design import resolve_design
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import Analysis, Arm, Requirement, Sampling, Scenario
-from borrowspec.spec.priors import resolve_hyperparameter, resolve_prior
+from borrowspec.spec.priors.resolve import resolve_hyperparameter, resolve_prior
 from borrowspec.spec.sampling import data_names, resolve_sampling, size_names
 from borrowspec.spec.schema import spec as schema
 from borrowspec.spec.schema.base import Expression

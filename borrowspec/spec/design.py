@@ -7,10 +7,10 @@ from typing import Any
 import sympy as sp
 
 from borrowspec.errors import Location, listing, suggestion
-from borrowspec.families.domains import FRACTION, POSITIVE
-from borrowspec.families.scales import IDENTITY
+from borrowspec.expressions.domains import FRACTION, POSITIVE
+from borrowspec.expressions.scales import IDENTITY
 from borrowspec.spec.plan import Design, Grid, Solve, Varied
-from borrowspec.spec.priors import resolve_prior
+from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import design as schema
 from borrowspec.spec.schema.spec import Spec
 from borrowspec.spec.scope import Place, Scope

@@ -7,15 +7,15 @@ from hashlib import sha256
 from typing import Any
 from unicodedata import normalize
 
-from borrowspec.families.events import Chain, Rule
-from borrowspec.families.expressions import Call, Name, Tree, folded, names
+from borrowspec.expressions.events import Chain, ParsedCriterion
+from borrowspec.expressions.parser import Call, Name, Tree, folded, names
 
 _NEUTRAL = {"+": Fraction(0), "*": Fraction(1)}
 
 
-def canonical(tree: Tree | Chain | Rule | None) -> str:
+def canonical(tree: Tree | Chain | ParsedCriterion | None) -> str:
     """The same text for 0.8, 80% and 4/5, and for 'theta > 0' and '0 < theta'."""
-    if isinstance(tree, Rule):
+    if isinstance(tree, ParsedCriterion):
         return f"P({canonical(tree.event)}){tree.comparison}{canonical(tree.threshold)}"
     if isinstance(tree, Chain):
         return f"{','.join(map(canonical, tree.terms))}{tree.strict}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from borrowspec.errors import Location, Problem, SpecError, suggestion
-from borrowspec.families.expressions import Tree, names
+from borrowspec.expressions.parser import Tree, names
 from borrowspec.spec.document import read_document
 from borrowspec.spec.files import beside
 from borrowspec.spec.fingerprint import canonical, with_values

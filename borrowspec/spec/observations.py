@@ -5,13 +5,14 @@ from dataclasses import replace
 import sympy as sp
 
 from borrowspec.errors import listing
-from borrowspec.families.domains import COUNT, NON_NEGATIVE, POSITIVE, Domain
-from borrowspec.families.likelihoods import ARMS, CELLS
-from borrowspec.families.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N
+from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, POSITIVE, Domain
+from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N
+from borrowspec.likelihoods.groups import ARMS
+from borrowspec.likelihoods.logistic import CELLS
 from borrowspec.spec.covariates import NEEDS_PATIENTS
-from borrowspec.spec.distributions import sd_from_interval
 from borrowspec.spec.patients import resolve_patients
 from borrowspec.spec.plan import Sampling, Scenario, Values
+from borrowspec.spec.priors.distributions import sd_from_interval
 from borrowspec.spec.schema.data import Data, Outcome
 from borrowspec.spec.scope import Scope
 

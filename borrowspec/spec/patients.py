@@ -6,8 +6,8 @@ from fractions import Fraction
 import sympy as sp
 
 from borrowspec.errors import listing
-from borrowspec.families.expressions import Call, Tree, folded
-from borrowspec.families.likelihoods import ARMS
+from borrowspec.expressions.parser import Call, Tree, folded
+from borrowspec.likelihoods.groups import ARMS
 from borrowspec.spec.plan import Patients, Sampling
 from borrowspec.spec.schema.base import Expression, Parsed
 from borrowspec.spec.schema.data import Data, Outcome

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from borrowspec.errors import Location
-from borrowspec.families.domains import Domain
-from borrowspec.families.likelihoods import CONTRASTS, LIKELIHOODS, NORMAL_LIKELIHOOD, Likelihood
-from borrowspec.families.scales import IDENTITY, LOG, Scale
-from borrowspec.families.symbols import N, named
+from borrowspec.expressions.domains import Domain
+from borrowspec.expressions.scales import IDENTITY, LOG, Scale
+from borrowspec.expressions.symbols import N, named
+from borrowspec.likelihoods.groups import CONTRASTS, Group, Regression
+from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.tables.reading import Reading
 from borrowspec.spec.tree import Hyperparameter, Moment, Prior
 
@@ -34,8 +35,7 @@ class Requirement:
 class Sampling:
     """An arm's likelihood."""
 
-    key: str
-    """normal, binomial, poisson or logistic."""
+    declared: Likelihood | Regression
     planned: Values
     """The planned sizes, by the data's symbols."""
     sd: sp.Expr | None
@@ -50,9 +50,23 @@ class Sampling:
     """Each covariate's column, with the levels of a factor. All but the first have an entry in `covariates`."""
 
     @property
+    def key(self) -> str:
+        """Its name in the spec, for messages."""
+        return self.declared.key
+
+    @property
+    def regression(self) -> Regression | None:
+        return self.declared if isinstance(self.declared, Regression) else None
+
+    @property
     def likelihood(self) -> Likelihood:
-        """The one-parameter likelihood; for logistic, that of its normal approximation."""
-        return LIKELIHOODS.get(self.key, NORMAL_LIKELIHOOD)
+        """That of an estimate of the parameter: for a regression, its approximation. Historical studies have it."""
+        return self.declared.approximation if isinstance(self.declared, Regression) else self.declared
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        """The data as they are observed: one group, or a regression's two."""
+        return self.declared.groups if isinstance(self.declared, Regression) else (Group(self.declared),)
 
     @property
     def scale(self) -> Scale:
@@ -114,7 +128,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Criterion:
+class DeclaredCriterion:
     text: str
     event: Event
     comparison: str
@@ -178,8 +192,8 @@ class Analysis:
     scenarios: Mapping[str, Scenario]
     probabilities: Mapping[str, Event]
     derived: Mapping[str, Derived]
-    success: tuple[Criterion, ...]
-    futility: tuple[Criterion, ...]
+    success: tuple[DeclaredCriterion, ...]
+    futility: tuple[DeclaredCriterion, ...]
     level: sp.Expr
     design: Design | None
     requirements: tuple[Requirement, ...]

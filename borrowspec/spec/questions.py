@@ -7,11 +7,11 @@ from functools import partial
 import sympy as sp
 
 from borrowspec.errors import listing
-from borrowspec.families.domains import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Domain
-from borrowspec.families.events import Chain, Rule
-from borrowspec.families.expressions import Name, Tree
-from borrowspec.families.symbols import X
-from borrowspec.spec.plan import Criterion, Derived, Event, Parameter, Sampling
+from borrowspec.expressions.domains import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Domain
+from borrowspec.expressions.events import Chain, ParsedCriterion
+from borrowspec.expressions.parser import Name, Tree
+from borrowspec.expressions.symbols import X
+from borrowspec.spec.plan import DeclaredCriterion, Derived, Event, Parameter, Sampling
 from borrowspec.spec.schema.base import Parsed
 from borrowspec.spec.schema.spec import Parameter as ParameterNode
 from borrowspec.spec.schema.spec import Spec
@@ -102,8 +102,8 @@ def resolve_event(scope: Scope, typed: Parsed[Chain], quantities: Collection[str
 
 
 def resolve_criteria(
-    scope: Scope, rules: list[Parsed[Rule]] | None, quantities: Collection[str]
-) -> tuple[Criterion, ...]:
+    scope: Scope, rules: list[Parsed[ParsedCriterion]] | None, quantities: Collection[str]
+) -> tuple[DeclaredCriterion, ...]:
     criteria = []
     for typed in rules or []:
         event = resolve_event(scope, Parsed(typed.text, typed.tree.event if typed.tree else None, typed.at), quantities)
@@ -111,6 +111,8 @@ def resolve_criteria(
             threshold = scope.formula(Parsed(typed.text, typed.tree.threshold, typed.at))
             scope.require(threshold, FRACTION, typed.at, f"the threshold of '{typed.text}'", "write 0.975 or 97.5%")
             criteria.append(
-                Criterion(typed.text, replace(event, text=typed.tree.event_text), typed.tree.comparison, threshold)
+                DeclaredCriterion(
+                    typed.text, replace(event, text=typed.tree.event_text), typed.tree.comparison, threshold
+                )
             )
     return tuple(criteria)

@@ -6,14 +6,16 @@ from functools import partial
 import sympy as sp
 
 from borrowspec.errors import listing
-from borrowspec.families.domains import COUNT, NON_NEGATIVE, POSITIVE
-from borrowspec.families.likelihoods import ARMS, CELLS
-from borrowspec.families.scales import IDENTITY
-from borrowspec.families.symbols import EXPOSURE, SE, N
+from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, POSITIVE
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.expressions.symbols import EXPOSURE, SE, N
+from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.likelihoods.groups import ARMS
+from borrowspec.likelihoods.logistic import CELLS
 from borrowspec.spec.covariates import coefficient_names, resolve_levels
 from borrowspec.spec.observations import standard_error
 from borrowspec.spec.plan import Sampling
-from borrowspec.spec.priors import resolve_prior
+from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import likelihoods as schema
 from borrowspec.spec.schema.base import Node
 from borrowspec.spec.scope import Meaning, Place, Scope
@@ -70,7 +72,7 @@ def resolve_sampling(scope: Scope, node: schema.Likelihood) -> Sampling | None:
     }
     symbols = {"n": N, "se": SE, "exposure": EXPOSURE} | {f"{arm}.n": CELLS[arm][N] for arm in ARMS}
     planned = {symbol: sizes[name] for name, symbol in symbols.items() if name in sizes}
-    sampling = Sampling(keys[0], planned, sizes.get("sd"), body.unit or node.unit, body.at)
+    sampling = Sampling(LIKELIHOODS[keys[0]], planned, sizes.get("sd"), body.unit or node.unit, body.at)
     return _with_coefficients(scope, node.logistic, sampling) if node.logistic else sampling
 
 

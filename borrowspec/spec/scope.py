@@ -11,11 +11,11 @@ from typing import Any
 import sympy as sp
 
 from borrowspec.errors import Location, Problem, SpecError, refusal, suggestion
-from borrowspec.families.domains import NON_NEGATIVE, POSITIVE, REAL, Domain
-from borrowspec.families.expressions import IDENTIFIER, ExpressionError, build, names
-from borrowspec.families.rounding import Rounding
-from borrowspec.families.scales import Scale
-from borrowspec.families.symbols import is_datum
+from borrowspec.expressions.domains import NON_NEGATIVE, POSITIVE, REAL, Domain
+from borrowspec.expressions.parser import IDENTIFIER, ExpressionError, build, names
+from borrowspec.expressions.rounding import Rounding
+from borrowspec.expressions.scales import Scale
+from borrowspec.expressions.symbols import is_datum
 from borrowspec.spec.plan import Requirement, Sampling
 from borrowspec.spec.requirements import violation
 from borrowspec.spec.schema.base import Expression, shortened

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from borrowspec.distributions.families import SPREADS
+from borrowspec.distributions.family import Family, Form
 from borrowspec.errors import Location
-from borrowspec.families.distributions import SPREADS
-from borrowspec.families.family import Family, Form
-from borrowspec.families.likelihoods import Likelihood
+from borrowspec.likelihoods.likelihood import Likelihood
 
 Bounds = tuple[sp.Expr, sp.Expr]
 UNBOUNDED: Bounds = (-sp.oo, sp.oo)
@@ -21,6 +21,11 @@ def intersection(first: Bounds, second: Bounds) -> Bounds:
         return b if a.is_infinite else kind(a, b, evaluate=bool(a.is_Number and b.is_Number))
 
     return tighter(sp.Max, first[0], second[0]), tighter(sp.Min, first[1], second[1])
+
+
+def hull(first: Bounds, second: Bounds) -> Bounds:
+    """The narrowest bounds that hold both."""
+    return sp.Min(first[0], second[0]), sp.Max(first[1], second[1])
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Atoms:
 
 
 @dataclass(frozen=True)
-class Component:
+class DeclaredComponent:
     name: str
     weight: sp.Expr
     prior: "Prior"
@@ -67,8 +72,8 @@ class ReferenceScale:
 
 
 @dataclass(frozen=True)
-class Mixture:
-    components: tuple[Component, ...]
+class DeclaredMixture:
+    components: tuple[DeclaredComponent, ...]
     reference_scale: ReferenceScale | None = None
 
 
@@ -127,7 +132,7 @@ class Link:
         return variance(self.value)
 
 
-Body = Distribution | Atoms | Mixture | Structure | MetaAnalysis
+Body = Distribution | Atoms | DeclaredMixture | Structure | MetaAnalysis
 
 
 @dataclass(frozen=True)
@@ -145,7 +150,7 @@ class Prior:
     def walk(self) -> Iterator["Prior"]:
         """Itself and every prior of the same variable inside it."""
         yield self
-        if isinstance(self.body, Mixture):
+        if isinstance(self.body, DeclaredMixture):
             for component in self.body.components:
                 yield from component.prior.walk()
         elif isinstance(self.body, Structure):

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 import borrowspec
 from borrowspec.audit import recomputation
 from borrowspec.audit.paths import dotted, lookup
-from borrowspec.numeric.arrays import quiet
+from borrowspec.expressions.arrays import quiet
 
 SPECS = Path(__file__).parents[2] / "specs"
 

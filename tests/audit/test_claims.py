@@ -8,7 +8,7 @@ import pytest
 from audit.audited import BINOMIAL, POISSON, PRESSURE, load
 
 from borrowspec import SpecError
-from borrowspec.audit.printed import read_printed
+from borrowspec.audit.claims.printed import read_printed
 
 LINK = "likelihood: {normal: {se: 2}}\nscenarios: {a: {estimate: 18}}\n"
 LINK += "prior: {normal: {mean: 10, sd: 3}, link: {precision: 0.2}}\nderived: {ratio: exp(theta / 10)}"

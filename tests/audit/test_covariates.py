@@ -7,7 +7,7 @@ import pytest
 from audit.audited import agreeing, differing, load
 from scipy import special, stats
 
-from borrowspec.numeric import arms
+from borrowspec.inference import arms
 
 RANDOM = np.random.default_rng(3)
 TREATED, AGE = np.arange(40) % 2, RANDOM.integers(-2, 3, 40)

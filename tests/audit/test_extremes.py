@@ -5,10 +5,10 @@ import pytest
 from audit.audited import differing, load, output_of, planted, verdicts
 from scipy import special, stats
 
-from borrowspec.audit.direct.effort import Effort
-from borrowspec.audit.direct.pieces import Reader
-from borrowspec.audit.direct.trials import DirectTrial
-from borrowspec.numeric.arrays import quiet
+from borrowspec.audit.direct.integration.effort import Effort
+from borrowspec.audit.direct.model.pieces import Reader
+from borrowspec.audit.direct.model.trials import DirectTrial
+from borrowspec.expressions.arrays import quiet
 
 CONFLICT = """
 likelihood: {binomial: {n: 100}}

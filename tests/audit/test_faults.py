@@ -7,11 +7,13 @@ import pytest
 import sympy as sp
 from audit.audited import BINOMIAL, NORMAL, POISSON, differing, failed, load
 
-from borrowspec.families.distributions import BETA, SPREADS, a, b, v
-from borrowspec.families.symbols import EVENTS, N
-from borrowspec.numeric import compiler, quadrature, special
-from borrowspec.symbolic import laws, leaves, mixture
-from borrowspec.symbolic.rules import RULES
+from borrowspec.distributions.families import BETA, SPREADS, a, b, v
+from borrowspec.expressions import compiler
+from borrowspec.expressions import numpy_functions as special
+from borrowspec.expressions.symbols import EVENTS, N
+from borrowspec.graph import mixture, nodes, rewrites
+from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.quadrature import adaptive as quadrature
 
 SLIGHTLY = sp.Rational(1001, 1000)
 MIXTURES = {
@@ -42,22 +44,27 @@ def plant():
     _forget()
 
 
+def plant_rule(plant, key, **formulas):
+    likelihood = LIKELIHOODS[key]
+    plant.setitem(vars(likelihood), "conjugate", replace(likelihood.conjugate, **formulas))
+
+
 @pytest.mark.parametrize("text", [*MIXTURES.values(), LINKED, HEAVY], ids=[*MIXTURES, "link", "heavy"])
 def test_without_a_fault_the_audit_passes(text):
     assert load(text).audit()["passed"]
 
 
-@pytest.mark.parametrize("key", RULES)
+@pytest.mark.parametrize("key", MIXTURES)
 @pytest.mark.parametrize("part", ["first", "second", "predictive"])
 def test_a_fault_in_a_conjugate_rule_is_found_by_both_layers(plant, key, part):
-    rule = RULES[key]
+    rule = LIKELIHOODS[key].conjugate
     first, second = rule.posterior
     faults = {
         "first": {"posterior": (first * SLIGHTLY, second)},
         "second": {"posterior": (first, second * SLIGHTLY)},
         "predictive": {"predictive": rule.predictive * SLIGHTLY},
     }
-    plant.setitem(RULES, key, replace(rule, **faults[part]))
+    plant_rule(plant, key, **faults[part])
     findings = load(MIXTURES[key]).audit().to_dict()
     assert not findings["passed"]
     assert any(name.startswith("Prior times likelihood") for name in failed(findings))
@@ -66,14 +73,14 @@ def test_a_fault_in_a_conjugate_rule_is_found_by_both_layers(plant, key, part):
 
 
 def test_a_failed_identity_has_a_counterexample(plant):
-    plant.setitem(RULES, "binomial", replace(RULES["binomial"], posterior=(a + EVENTS, b + N)))
+    plant_rule(plant, "binomial", posterior=(a + EVENTS, b + N))
     identity = next(own for own in load(MIXTURES["binomial"]).audit()["identities"] if own["verdict"] == "failed")
     assert {"a", "b", "data.events", "data.n"} <= identity["counterexample"].keys()
     assert identity["sides"][0] != pytest.approx(identity["sides"][1], rel=1e-3, abs=0)
 
 
 def test_a_link_that_loses_the_historical_variance_is_found_by_both_layers(plant):
-    plant.setattr(leaves, "linked", lambda law, variance, _: laws.Kernel(law.family, (law.parameters[0], variance)))
+    plant.setattr(rewrites, "linked", lambda law, variance, _: nodes.Member(law.family, (law.parameters[0], variance)))
     findings = load(LINKED).audit().to_dict()
     assert any("link" in name for name in failed(findings))
     assert "results.near.posterior.mean" in differing(findings)

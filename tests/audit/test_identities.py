@@ -5,8 +5,8 @@ from audit.audited import BINOMIAL, NORMAL, load
 from borrowspec.audit import identities
 from borrowspec.audit.integrals import raw_moment
 from borrowspec.audit.proofs import decide
-from borrowspec.families.distributions import FAMILIES, GAMMA, STUDENT_T
-from borrowspec.families.symbols import positive
+from borrowspec.distributions.families import FAMILIES, GAMMA, STUDENT_T
+from borrowspec.expressions.symbols import positive
 
 x, y = positive("x"), positive("y")
 

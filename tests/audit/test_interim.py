@@ -5,11 +5,11 @@ import pytest
 from audit.audited import load
 from scipy import stats
 
-from borrowspec.audit.direct.effort import Effort
-from borrowspec.audit.direct.interim import predictive_success
-from borrowspec.audit.direct.pieces import Reader
-from borrowspec.audit.direct.trials import DirectTrial
-from borrowspec.numeric.arrays import quiet
+from borrowspec.audit.direct.design.interim import predictive_success
+from borrowspec.audit.direct.integration.effort import Effort
+from borrowspec.audit.direct.model.pieces import Reader
+from borrowspec.audit.direct.model.trials import DirectTrial
+from borrowspec.expressions.arrays import quiet
 
 pytestmark = pytest.mark.filterwarnings("error")
 

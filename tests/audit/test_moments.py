@@ -5,11 +5,11 @@ import pytest
 from audit.audited import load
 from scipy import special, stats
 
-from borrowspec.audit.direct.effort import Absent, Effort
-from borrowspec.audit.direct.pieces import Reader
-from borrowspec.audit.direct.summaries import summary
-from borrowspec.audit.direct.trials import DirectTrial
-from borrowspec.numeric.arrays import quiet
+from borrowspec.audit.direct.integration.effort import Absent, Effort
+from borrowspec.audit.direct.model.pieces import Reader
+from borrowspec.audit.direct.model.trials import DirectTrial
+from borrowspec.audit.direct.results.summaries import summary
+from borrowspec.expressions.arrays import quiet
 
 NORMAL = "likelihood: {normal: {se: 1}}\n"
 RATE = "likelihood: {poisson: {exposure: 10}}\n"

@@ -7,7 +7,7 @@ import borrowspec
 from borrowspec.audit import recomputation
 from borrowspec.audit.paths import dotted, leaves, lookup
 from borrowspec.audit.recomputation import claimed, recompute
-from borrowspec.numeric.arrays import quiet
+from borrowspec.expressions.arrays import quiet
 
 ARMS = """
 parameter: {name: ratio, contrast: odds_ratio}

@@ -22,7 +22,7 @@ RUNS = 5
 
 def once(name):
     import borrowspec.analysis.analyze
-    import borrowspec.model  # noqa: F401
+    import borrowspec.api  # noqa: F401
 
     gc.collect()
     start = time.perf_counter()

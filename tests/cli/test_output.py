@@ -12,7 +12,7 @@ from scipy import stats
 from typed_specs import BINOMIAL, EXAMPLES, NORMAL, STANDARD, WHOLE, command, saved
 
 import borrowspec
-from borrowspec.cli import terminal
+from borrowspec.presentation.terminal import console
 
 
 def rows(text, title):
@@ -122,8 +122,7 @@ def test_an_error_shows_an_escape_as_text(capsys, tmp_path):
         (["--help"], "sympy numpy pydantic"),
         (
             ["check", EXAMPLES["robust_mixture_normal"]],
-            "matplotlib jinja2 openpyxl scipy.stats scipy.optimize "
-            "borrowspec.analysis.analyze borrowspec.analysis.design",
+            "matplotlib jinja2 openpyxl scipy.stats scipy.optimize borrowspec.analysis.analyze borrowspec.design",
         ),
     ],
 )
@@ -139,7 +138,7 @@ def test_version(capsys):
 
 
 def test_rounding_never_misleads():
-    assert [terminal.probability(p) for p in (1e-9, 1 - 1e-9, 0, None)] == ["<0.0001", ">0.9999", "0.0000", "-"]
-    assert terminal.probability(0.974996, 0.975) == "0.974996"
-    assert [terminal.number(x) for x in (9.99996, 123456.7, -1.5e-7)] == ["10.00", "123457", "-1.500e-07"]
-    assert [terminal.located(x, 2.0) for x in (-1e-17, 1234.567)] == ["0.00", "1234.57"]
+    assert [console.probability(p) for p in (1e-9, 1 - 1e-9, 0, None)] == ["<0.0001", ">0.9999", "0.0000", "-"]
+    assert console.probability(0.974996, 0.975) == "0.974996"
+    assert [console.number(x) for x in (9.99996, 123456.7, -1.5e-7)] == ["10.00", "123457", "-1.500e-07"]
+    assert [console.located(x, 2.0) for x in (-1e-17, 1234.567)] == ["0.00", "1234.57"]

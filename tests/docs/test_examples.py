@@ -12,8 +12,8 @@ from typed_specs import EXAMPLES, command, saved
 
 import borrowspec
 from borrowspec.cli import app
-from borrowspec.families.expressions import FUNCTIONS
-from borrowspec.numeric.distribution import Distribution
+from borrowspec.expressions.parser import FUNCTIONS
+from borrowspec.inference.distribution import Distribution
 from borrowspec.spec.schema import data, likelihoods, spec
 
 DOCS = Path(__file__).parents[2] / "docs"

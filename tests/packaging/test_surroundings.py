@@ -11,7 +11,7 @@ import pytest
 from typed_specs import NORMAL, saved
 
 import borrowspec
-from borrowspec.report.options import BUILT_IN, FORMATS
+from borrowspec.presentation.report.options import BUILT_IN, FORMATS
 from borrowspec.spec.library import EXAMPLES
 
 SPEC = f"""{NORMAL}title: Étude à Zürich, θ ≥ 0

@@ -15,8 +15,8 @@ import sympy as sp
 from typed_specs import EXAMPLES, saved, within_calls
 
 import borrowspec
-from borrowspec.families.events import parse_event, parse_rule
-from borrowspec.families.expressions import FUNCTIONS, ExpressionError, build, parse
+from borrowspec.expressions.events import parse_event, parse_rule
+from borrowspec.expressions.parser import FUNCTIONS, ExpressionError, build, parse
 from borrowspec.spec.library import built_in
 from borrowspec.spec.starters import starting_files
 

@@ -33,7 +33,7 @@ def folder(tmp_path, monkeypatch):
     saved(folder, SPEC)
     saved(folder, STRUCTURE, "shape.yaml")
     saved(folder, "study,events,n\nA,4,20\nB,9,30\n", "old.csv")
-    shutil.copy(Path(__file__).parents[1] / "tables" / "rbest" / "beta.json", folder / "mixture.json")
+    shutil.copy(Path(__file__).parent / "tables" / "rbest" / "beta.json", folder / "mixture.json")
     return folder
 
 

@@ -8,7 +8,7 @@ import pytest
 from typed_specs import BINOMIAL, EXAMPLES, NORMAL, STANDARD, WHOLE, saved
 
 import borrowspec
-from borrowspec.families.symbols import N
+from borrowspec.expressions.symbols import N
 
 
 @pytest.mark.parametrize(

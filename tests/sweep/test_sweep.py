@@ -9,7 +9,7 @@ from sweep.draw import Case, draw
 from sweep.reference.quadrature import Rule
 
 import borrowspec
-from borrowspec.families.distributions import FAMILIES
+from borrowspec.distributions.families import FAMILIES
 from borrowspec.spec.library import built_in
 
 HARD_SEEDS = (19, 27, 61, 62, 85, 1038, 1094, 1157, 1207, 1221)

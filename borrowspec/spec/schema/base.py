@@ -22,8 +22,8 @@ from pydantic import (
 )
 
 from borrowspec.errors import Location, Problem, SpecError, listing, nearest, refusal
-from borrowspec.families.events import Chain, Rule, parse_event, parse_rule
-from borrowspec.families.expressions import ExpressionError, Tree, parse
+from borrowspec.expressions.events import Chain, ParsedCriterion, parse_event, parse_rule
+from borrowspec.expressions.parser import ExpressionError, Tree, parse
 from borrowspec.spec.document import Document, Entries, Text, Unreadable, placed
 from borrowspec.spec.document import shortened as shortened
 from borrowspec.spec.fingerprint import canonical
@@ -81,7 +81,7 @@ Value = Annotated[Expression, _parsed(parse, "a number or an expression"), _CANO
 Bound = Annotated[Expression, _parsed(_bound, "a number, an expression or inf"), _CANONICAL, _NUMBER]
 Event = Annotated[Parsed[Chain], _parsed(parse_event, "an event such as theta > 0"), _CANONICAL, _STRING]
 Criterion = Annotated[
-    Parsed[Rule], _parsed(parse_rule, "a criterion such as P(theta > 0) > 0.975"), _CANONICAL, _STRING
+    Parsed[ParsedCriterion], _parsed(parse_rule, "a criterion such as P(theta > 0) > 0.975"), _CANONICAL, _STRING
 ]
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Discriminator, Tag
 
 from borrowspec.errors import Location
-from borrowspec.families.expressions import Tree
+from borrowspec.expressions.parser import Tree
 from borrowspec.spec.document import Entries, placed
 from borrowspec.spec.schema.base import Node, Parsed, Value, about
 from borrowspec.spec.schema.tables import InlineTable, TableKeys

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from borrowspec.families.distributions import SPREADS
+from borrowspec.distributions.families import SPREADS
 from borrowspec.spec.library import built_in, read_structure
 from borrowspec.spec.sampling import KEYS
 from borrowspec.spec.schema.base import FORMAT, Node

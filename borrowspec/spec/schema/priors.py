@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, create_model
 
+from borrowspec.distributions.families import FAMILIES, NORMAL_ON
+from borrowspec.distributions.family import Family
 from borrowspec.errors import listing
-from borrowspec.families.distributions import FAMILIES, NORMAL_ON
-from borrowspec.families.family import Family
 from borrowspec.spec.document import Text
 from borrowspec.spec.schema.base import Bound, Node, Value, about
 from borrowspec.spec.schema.studies import MeasureName, Studies

@@ -7,7 +7,7 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
-from borrowspec.families.expressions import plain
+from borrowspec.expressions.parser import plain
 from borrowspec.spec.document import shortened
 
 YES = ("1", "yes", "y", "true")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from borrowspec.errors import listing
-from borrowspec.families.domains import COUNT, POSITIVE, REAL, Domain
+from borrowspec.expressions.domains import COUNT, POSITIVE, REAL, Domain
 from borrowspec.spec.tables.cells import folded
 from borrowspec.spec.tables.table import Record, Table
 from borrowspec.spec.tables.unread import Unread, check_level_in_header

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from statistics import NormalDist
 
-from borrowspec.families.expressions import Tree
+from borrowspec.expressions.parser import Tree
 from borrowspec.spec.tables.chance import Figure
 from borrowspec.spec.tables.pooled import Figures
 from borrowspec.spec.tables.vocabulary import Naming, namings

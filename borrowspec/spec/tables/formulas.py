@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import sympy as sp
 
-from borrowspec.families.expressions import Call, ExpressionError, Name, Tree, build, folded, names
+from borrowspec.expressions.parser import Call, ExpressionError, Name, Tree, build, folded, names
 
 _LARGEST = 10**100
 _DECIMALS = Context(prec=20, Emin=-300, Emax=300)

@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from itertools import islice
 
 from borrowspec.errors import Problem, SpecError, listing, nearest, refusal, suggestion
-from borrowspec.families.expressions import names, plain
+from borrowspec.expressions.parser import names, plain
 from borrowspec.spec.document import shortened
 from borrowspec.spec.tables.cells import Unknown, folded
 from borrowspec.spec.tables.grids import Grid, Row

@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 from borrowspec.errors import Problem
-from borrowspec.families.expressions import Tree
+from borrowspec.expressions.parser import Tree
 from borrowspec.spec.document import shortened
 from borrowspec.spec.tables.cells import NO, YES, has_digit, is_empty
 from borrowspec.spec.tables.exclusions import Exclusions

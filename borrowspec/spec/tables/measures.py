@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from borrowspec.families.domains import COUNT, NON_NEGATIVE, REAL, Domain
-from borrowspec.families.expressions import Tree, parse
-from borrowspec.families.likelihoods import ARMS
+from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, REAL, Domain
+from borrowspec.expressions.parser import Tree, parse
+from borrowspec.likelihoods.groups import ARMS
 from borrowspec.spec.tables.formulas import evaluated, substituted
 
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 from itertools import pairwise
 
 from borrowspec.errors import listing
-from borrowspec.families.domains import COUNT, NON_NEGATIVE, REAL, Domain
-from borrowspec.families.expressions import Tree
+from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, REAL, Domain
+from borrowspec.expressions.parser import Tree
 from borrowspec.spec.document import shortened
 from borrowspec.spec.tables.cells import NO, YES, Merged, comparable, has_digit, is_empty
 from borrowspec.spec.tables.identities import check_patients, find_id, without_excluded

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from borrowspec.errors import Location, Problem
-from borrowspec.families.domains import COUNT, NON_NEGATIVE, Domain
-from borrowspec.families.expressions import Tree
+from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, Domain
+from borrowspec.expressions.parser import Tree
 from borrowspec.spec.document import shortened
 from borrowspec.spec.tables import estimates
 from borrowspec.spec.tables.exclusions import Exclusions, keeps_in

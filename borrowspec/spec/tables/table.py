@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import islice, takewhile
 
 from borrowspec.errors import Location, Problem, SpecError, refusal
-from borrowspec.families.domains import REAL, Domain
-from borrowspec.families.expressions import ExpressionError, Tree, folded, names, parse
+from borrowspec.expressions.domains import REAL, Domain
+from borrowspec.expressions.parser import ExpressionError, Tree, folded, names, parse
 from borrowspec.spec.document import shortened
 from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.tables import formulas, numbers

@@ -1,0 +1,1 @@
+"""The third layer of the audit: someone's numbers and formulas, against the spec."""

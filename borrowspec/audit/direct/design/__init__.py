@@ -1,0 +1,1 @@
+"""Operating characteristics, boundaries and tipping points, again."""

@@ -1,0 +1,1 @@
+"""The graph's priors, likelihoods and posteriors, by direct integration."""

@@ -1,0 +1,1 @@
+"""The families of priors, each declared once in SymPy."""

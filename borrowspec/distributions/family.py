@@ -1,0 +1,65 @@
+"""What it takes to declare a distribution."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import sympy as sp
+
+from borrowspec.expressions.domains import Domain
+from borrowspec.expressions.logs import log_of
+from borrowspec.expressions.scales import IDENTITY, Scale
+
+
+@dataclass(frozen=True)
+class Argument:
+    domain: Domain
+    meaning: str
+    limit: sp.Expr | None = None
+    """The end of its domain, 0 or infinity, at which the family becomes an improper prior."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way to give a family's arguments, and the family's parameters in terms of them."""
+
+    keys: tuple[str, ...]
+    parameters: Callable[..., tuple[sp.Expr, ...]] = lambda *values: values
+    condition: Callable[..., tuple[sp.Expr, str]] | None = None
+    """Something that must be positive, and what to say when it is not."""
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Formulas are in X and the `parameters`. A moment is NaN where it does not exist, None without a closed form."""
+
+    key: str
+    title: str
+    notation: str
+    parameters: tuple[sp.Symbol, ...]
+    density: sp.Expr
+    support: Scale = IDENTITY
+    arguments: Mapping[str, Argument] = field(default_factory=dict)
+    forms: tuple[Form, ...] = ()
+    cdf: sp.Expr | None = None
+    sf: sp.Expr | None = None
+    mean: sp.Expr | None = None
+    variance: sp.Expr | None = None
+    log_mgf: sp.Expr | None = None
+    """log E[exp(RATE * Z)], where Z is the variable on the scale of the support; infinite where that diverges."""
+    centre: sp.Expr | None = None
+    width: sp.Expr | None = None
+    """Roughly where the mass lies, on the scale of the support. Only the placing of nodes depends on it."""
+    log_concave: bool = False
+    """On the scale of the support."""
+    smooth: bool = True
+    normalised: bool = True
+    """False for a `density` formula, which is given up to a constant."""
+    flat: tuple[sp.Expr, ...] | None = None
+    """For a conjugate family: the limit of its parameters at which it is flat on the scale of its support."""
+    proper: sp.Expr | None = None
+    """For a conjugate family: a formula that is positive for every member, and zero at an improper limit."""
+
+    @cached_property
+    def log_density(self) -> sp.Expr:
+        return log_of(self.density, signed=not self.normalised)

@@ -1,0 +1,43 @@
+"""The values of symbols for a batch of rows, and ways to index and reshape them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Values = Mapping[sp.Symbol, Any]
+"""Each symbol's value: a number, or an array with an entry for each row of a batch."""
+
+quiet = np.errstate(all="ignore")
+"""Logs of zero and overflows in remote tails are expected; whatever matters is caught by the error estimates."""
+
+
+def log_total(logs: Array, keepdims: bool = False) -> Array:
+    """log(sum(exp(logs))) over the last axis."""
+    top = logs.max(-1, keepdims=True)
+    top = np.where(np.isfinite(top), top, 0)
+    total: Array = top + np.log(np.exp(logs - top).sum(-1, keepdims=True))
+    return total if keepdims else total[..., 0]
+
+
+def pick(array: Any, rows: Array) -> Any:
+    """Each row's entry. A number, or a batch of one, serves every row."""
+    if not np.ndim(array):
+        return array
+    return array[rows] if len(array) > 1 else array[0]
+
+
+def take(values: Values, rows: Array) -> dict[sp.Symbol, Any]:
+    return {symbol: pick(value, rows) for symbol, value in values.items()}
+
+
+def flat(array: Any, shape: tuple[int, ...]) -> Array:
+    return np.broadcast_to(array, shape).ravel()
+
+
+def flattened(values: Values, shape: tuple[int, ...]) -> dict[sp.Symbol, Any]:
+    """A new batch, with a row for each entry of `shape`."""
+    return {symbol: flat(value, shape) if np.ndim(value) else value for symbol, value in values.items()}

@@ -1,0 +1,110 @@
+"""Evaluates the functions of `families.special`, each under the name of its class."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from borrowspec.expressions.arrays import log_total
+from borrowspec.expressions.rounding import SLACK
+
+_UNDERFLOW = -600.0
+"""Below this logarithm the incomplete beta and gamma functions equal their first term."""
+_LARGE_SHAPE = 1e5
+
+
+def _times(exponent: Any, log: Any) -> Any:
+    return exponent * log if np.isfinite(log).all() else np.where(exponent == 0, 0.0, exponent * log)
+
+
+def _log_expit(x: Any) -> Any:
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
+
+
+def _log_expits(a: Any, b: Any, x: Any) -> Any:
+    below = np.minimum(x, 0)
+    above = x - below
+    if not np.isfinite(x).all():
+        return _times(a, _log_expit(x)) + _times(b, _log_expit(-x))
+    return a * below - b * above - (a + b) * np.log1p(np.exp(below - above))
+
+
+def _log_gamma_ratio(a: Any, k: Any) -> Any:
+    direct = special.gammaln(a + k) - special.gammaln(a)
+    if np.all(a < 1e3):
+        return direct
+    stirling = (a - 0.5) * np.log1p(k / a) + k * (np.log(a + k) - 1) + _stirling_rest(a + k) - _stirling_rest(a)
+    return np.where(a < 1e3, direct, stirling)
+
+
+def _stirling_rest(x: Any) -> Any:
+    return (1 / 12 - 1 / (360 * x * x)) / x
+
+
+def _beta_cdf(a: Any, b: Any, logit: Any) -> Any:
+    cdf = special.betainc(a, b, special.expit(logit))
+    # Next to 1 the value itself has no digits left, but its distance from 1 has.
+    if np.any(far := (logit > 8) | (logit < _UNDERFLOW)):
+        a, b, logit, far, cdf = (np.array(part) for part in np.broadcast_arrays(a, b, logit, far, cdf))
+        high, distance = logit[far] > 0, -np.abs(logit[far])
+        near, other = np.where(high, b[far], a[far]), np.where(high, a[far], b[far])
+        first_term = np.exp(near * distance - np.log(near) - special.betaln(near, other))
+        tail = np.where(distance < _UNDERFLOW, first_term, special.betainc(near, other, special.expit(distance)))
+        cdf[far] = np.where(high, 1 - tail, tail)
+    return cdf
+
+
+def _large_gamma_tail(a: Any, log: Any, upper: bool) -> Any:
+    """By the first two terms of Temme's uniform expansion (DLMF 8.12), for a large shape and away from the mean."""
+    log_ratio = np.clip(log - np.log(a), -50, 50)
+    excess = np.expm1(log_ratio)
+    eta = np.sign(excess) * np.sqrt(2 * (excess - log_ratio))
+    series = 1 / excess - 1 / eta + (1 / eta**3 - 1 / excess**3 - 1 / excess**2 - 1 / (12 * excess)) / a
+    correction = np.exp(-a * eta**2 / 2) / np.sqrt(2 * np.pi * a) * series
+    sign = 1 if upper else -1
+    return np.maximum(special.ndtr(-sign * eta * np.sqrt(a)) + sign * correction, 0)
+
+
+def _gamma_tail(a: Any, log: Any, upper: bool) -> Any:
+    tail = (special.gammaincc if upper else special.gammainc)(a, np.exp(log))
+    if np.any(a > _LARGE_SHAPE):
+        # From 4.5 sds out SciPy sums a series, which it cuts off too soon at such a shape.
+        outer = (a > _LARGE_SHAPE) & (np.abs(log - np.log(a)) * np.sqrt(a) > 4)
+        tail = np.where(outer, _large_gamma_tail(a, log, upper), tail)
+    if np.any(far := log < _UNDERFLOW):
+        first_term = np.exp(a * log - special.gammaln(a + 1))
+        return np.where(far, 1 - first_term if upper else first_term, tail)
+    return tail
+
+
+def _floor(x: Any) -> Any:
+    nearest = np.rint(x)
+    return np.where(np.abs(x - nearest) <= SLACK * np.maximum(1, np.abs(x)), nearest, np.floor(x))[()]
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "Floor": _floor,
+    "Ceil": lambda x: 0 - _floor(-x),
+    "Round": lambda x: _floor(x + 0.5),
+    "Expit": special.expit,
+    "Logit": special.logit,
+    "LogExpit": _log_expit,
+    "LogExpits": _log_expits,
+    "LogAdd": np.logaddexp,
+    "Times": _times,
+    "LogGamma": special.gammaln,
+    "Digamma": special.digamma,
+    "LogBeta": special.betaln,
+    "GammaRatio": special.poch,
+    "LogGammaRatio": _log_gamma_ratio,
+    "NormalCdf": special.ndtr,
+    "LogNormalCdf": special.log_ndtr,
+    "NormalQuantile": special.ndtri,
+    "StudentCdf": special.stdtr,
+    "BetaCdf": _beta_cdf,
+    "GammaCdf": lambda a, log: _gamma_tail(a, log, upper=False),
+    "GammaSf": lambda a, log: _gamma_tail(a, log, upper=True),
+    "Total": lambda terms: terms.sum(-1, keepdims=True),
+    "LogTotal": lambda logs: log_total(logs, keepdims=True),
+}

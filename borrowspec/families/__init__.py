@@ -1,1 +1,0 @@
-"""Each distribution and likelihood, declared once, and the expression language."""

@@ -1,0 +1,34 @@
+"""The formulas of the effective sample sizes. X is the mode, on the parameter's own scale."""
+
+from functools import cache
+
+import sympy as sp
+
+from borrowspec.expressions.logs import log_of
+from borrowspec.expressions.special import Times
+from borrowspec.expressions.symbols import X, real
+from borrowspec.likelihoods.conjugate import MEAN, ConjugateRule
+from borrowspec.likelihoods.likelihood import Likelihood
+
+CURVATURE = real("I")
+"""Minus the second derivative of the log density at the mode."""
+
+
+def _curvature(density: sp.Expr) -> sp.Expr:
+    terms = sp.Add.make_args(log_of(density).replace(Times, sp.Mul))
+    return -sp.Add(*(term.diff(X).diff(X) for term in terms if term.has(X)))
+
+
+@cache
+def moment_size(rule: ConjugateRule) -> sp.Expr:
+    """The size of the conjugate prior whose mean and variance are MEAN and VARIANCE."""
+    return rule.size.xreplace(dict(zip(rule.family.parameters, rule.matched, strict=True)))
+
+
+@cache
+def morita_size(likelihood: Likelihood, rule: ConjugateRule) -> sp.Expr:
+    """The curvature beyond that of a vague prior, over the curvature that one observation is expected to add."""
+    vague = dict(zip(rule.family.parameters, rule.vague, strict=True))
+    expected = likelihood.outcomes.mean.xreplace({likelihood.size: 1, X: MEAN})
+    one = _curvature(likelihood.density).xreplace({likelihood.size: 1, likelihood.outcome: expected})
+    return (CURVATURE - _curvature(rule.family.density).xreplace(vague)) / one

@@ -1,0 +1,179 @@
+"""Builds the graph of an analysis: its variables with their priors, its groups of data, and its estimands.
+
+Nothing is simplified here. The audit and the R export read this graph, and `reduction` rewrites it for speed.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import sympy as sp
+
+from borrowspec.expressions.scales import IDENTITY, Scale
+from borrowspec.expressions.special import defined
+from borrowspec.expressions.symbols import V, X, real
+from borrowspec.graph.nodes import (
+    Declared,
+    Linked,
+    Marginal,
+    Member,
+    MetaAnalytic,
+    Mixture,
+    Node,
+    Observed,
+    Point,
+    Product,
+    Truncated,
+    Weighted,
+)
+from borrowspec.likelihoods.groups import ARMS, CONTRASTS, INTERCEPT, Group
+from borrowspec.spec import tree
+from borrowspec.spec.plan import Analysis, Arm, Patients
+
+ARM_PARAMETERS = {arm: real(rf"\theta_{{\mathrm{{{arm[0].upper()}}}}}") for arm in ARMS}
+"""With two arms, each one's parameter in the estimands."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The mean or the sd of a prior, which a structure uses as a number."""
+
+    prior: Node
+    which: str
+
+
+@dataclass(frozen=True, eq=False)
+class ArmGraph:
+    """A parameter X with its data. It shares no variable with any other arm."""
+
+    name: str
+    scale: Scale
+    prior: Node
+    """Of X, given the hyperparameters."""
+    hyperpriors: Mapping[sp.Symbol, Node]
+    """Each after those that it uses."""
+    maximised: Mapping[sp.Symbol, tree.Bounds]
+    """The hyperparameters that have no prior, and take the value at which the predictive of the data is highest."""
+    moments: Mapping[sp.Symbol, Moment]
+    groups: tuple[Group, ...]
+    """The data whose likelihood counts. They are independent, given X and the nuisance variables."""
+    statistics: Mapping[sp.Symbol, sp.Expr]
+    """Those of the groups' data that are computed from what was observed, as a sample log odds ratio is."""
+    nuisance: Mapping[sp.Symbol, Node]
+    """The other variables of the likelihood, with their priors: the intercept, then each covariate's coefficient."""
+
+    @property
+    def coefficients(self) -> list[sp.Symbol]:
+        """In the order of the columns of `Patients.covariates`."""
+        return [symbol for symbol in self.nuisance if symbol != INTERCEPT]
+
+    def marginal_prior(self) -> Node:
+        """The prior of X, with every random hyperparameter integrated out."""
+        return _integrated_out(self.hyperpriors, self.prior)
+
+    def likelihood(self, patients: Patients | None = None) -> Node:
+        """The likelihood of X, with the nuisance variables integrated out. With covariates it needs the `patients`."""
+        if patients is None:
+            terms = [Observed(group.likelihood, group.symbols, group.parameter) for group in self.groups]
+        else:
+            rows = zip(patients.treated, patients.outcomes, patients.covariates, strict=True)
+            terms = [self._patient(*row) for row in rows]
+        return _integrated_out(self.nuisance, Product(tuple(terms)))
+
+    def _patient(self, treated: int, outcome: int, covariates: tuple[float, ...]) -> Observed:
+        treatment, control = self.groups
+        group = treatment if treated else control
+        likelihood = group.likelihood
+        adjustment = sp.Add(*(symbol * value for symbol, value in zip(self.coefficients, covariates, strict=True)))
+        parameter = likelihood.scale.value.xreplace({V: group.predictor + adjustment})
+        return Observed(likelihood, {likelihood.outcome: sp.Integer(outcome), likelihood.size: sp.S.One}, parameter)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    arms: tuple[ArmGraph, ...]
+    estimands: Mapping[str, sp.Expr]
+    """The parameter that is decided on, then each derived quantity: in X, or with two arms in ARM_PARAMETERS."""
+
+
+def _integrated_out(priors: Mapping[sp.Symbol, Node], body: Node) -> Node:
+    """The first variable is integrated outermost, since the priors of later ones may use it."""
+    for symbol, prior in reversed(list(priors.items())):
+        body = Marginal(symbol, prior, body)
+    return body
+
+
+def _body(body: tree.Body | None, scale: Scale) -> Node:
+    match body:
+        case tree.Distribution():
+            return Member(body.family, body.parameters)
+        case tree.Atoms():
+            pairs = zip(body.weights, body.values, strict=True)
+            return Mixture(tuple(Weighted(weight, Point(value)) for weight, value in pairs))
+        case tree.DeclaredMixture():
+            return Mixture(
+                tuple(Weighted(part.weight, node_of(part.prior, scale), part.name) for part in body.components)
+            )
+        case tree.Structure():
+            return node_of(body.prior, scale)
+        case tree.MetaAnalysis():
+            mean = node_of(body.mean) if body.mean else None
+            return MetaAnalytic(body, mean, node_of(body.heterogeneity))
+    raise AssertionError("a prior with mistakes has no graph")
+
+
+def _behind_link(historical: Node, link: tree.Link, scale: Scale) -> Node:
+    slab = Linked(historical, link.variance, scale, link)
+    if link.spike is None:
+        return slab
+    return Mixture((Weighted(link.spike, historical, "spike"), Weighted(1 - link.spike, slab, "slab")))
+
+
+def node_of(prior: tree.Prior, scale: Scale = IDENTITY) -> Node:
+    """The node of a prior as the spec declares it. `scale` is the working scale of its variable."""
+    node = _body(prior.body, scale)
+    if prior.truncate:
+        node = Truncated(node, prior.truncate)
+    if prior.link:
+        node = _behind_link(node, prior.link, scale)
+    return Declared(node, prior.at, prior.role)
+
+
+def arm_graph(arm: Arm) -> ArmGraph:
+    sampling, scale = arm.sampling, arm.sampling.scale
+    groups, statistics, nuisance = sampling.groups, {}, {}
+    if sampling.intercept:
+        nuisance[INTERCEPT] = node_of(sampling.intercept)
+        for number, prior in enumerate(sampling.covariates.values(), 1):
+            nuisance[real(rf"\gamma_{{{number}}}")] = node_of(prior)
+    elif sampling.regression:
+        groups, statistics = (Group(sampling.regression.approximation),), dict(sampling.regression.statistics)
+    hyperparameters = arm.hyperparameters.values()
+    return ArmGraph(
+        name=arm.name,
+        scale=scale,
+        prior=node_of(arm.prior, scale),
+        hyperpriors={unknown.symbol: node_of(unknown.prior) for unknown in hyperparameters if unknown.prior},
+        maximised={unknown.symbol: unknown.maximize for unknown in hyperparameters if unknown.maximize},
+        moments={symbol: Moment(node_of(moment.prior, scale), moment.which) for symbol, moment in arm.moments.items()},
+        groups=groups,
+        statistics=statistics,
+        nuisance=nuisance,
+    )
+
+
+def contrast_formula(contrast: str) -> sp.Expr:
+    """A contrast of two arms, in ARM_PARAMETERS."""
+    common = CONTRASTS[contrast]
+    treatment, control = (common.coordinate.xreplace({X: parameter}) for parameter in ARM_PARAMETERS.values())
+    if common == IDENTITY:
+        return treatment - control
+    return sp.exp(defined(treatment - control))
+
+
+def graph_of(analysis: Analysis) -> Graph:
+    contrast = analysis.parameter.contrast
+    parameter = contrast_formula(contrast) if contrast else X
+    estimands = {analysis.parameter.name: parameter}
+    for name, derived in analysis.derived.items():
+        estimands[name] = derived.formula.xreplace({X: parameter})
+    return Graph(tuple(map(arm_graph, analysis.arms)), estimands)

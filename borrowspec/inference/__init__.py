@@ -1,0 +1,1 @@
+"""From the graph and data to densities."""

@@ -1,0 +1,1 @@
+"""The `Density` interface, and its kinds."""

@@ -1,0 +1,339 @@
+"""Members of a family, evaluated by its own formulas."""
+
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.distributions.families import NORMAL_ON, RATE
+from borrowspec.distributions.family import Family
+from borrowspec.expressions.arrays import Array, Values, pick, take
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.logs import log_of
+from borrowspec.expressions.scales import IDENTITY, LOWER, UPPER, Scale, on_scale, split_log
+from borrowspec.expressions.symbols import V, X
+from borrowspec.graph.nodes import Member
+from borrowspec.inference.densities.atoms import Atom
+from borrowspec.inference.densities.density import Continuous, Probability
+from borrowspec.inference.densities.pressed import PressedKernel
+from borrowspec.quadrature.adaptive import NEAR, REMOTE, Integrand, NodeHints, integrate
+from borrowspec.quadrature.formula_peaks import FormulaScan, bulk_hints
+from borrowspec.quadrature.logs import TOLERANCE, Logs
+from borrowspec.quadrature.transforms import EXTREME, SupportTransform, to_natural, to_working
+from borrowspec.spec.tree import UNBOUNDED
+
+_LITTLE = 1e-6
+"""A truncation that keeps less than this share of a tail is integrated: a difference would lose its digits."""
+_REMOTE_MASS, _REMOTE_NORMAL_MASS = -600.0, -1e4
+"""The log of a kept mass that underflows; or, where its log has a formula, of one too small to divide by."""
+
+
+@lru_cache(maxsize=1024)
+def _log_density(family: Family, own: Scale, truncated: bool = False) -> sp.Expr:
+    """Per unit of the chart's variable. A formula's distance from its own bound becomes that from the chart's."""
+    ends = zip((family.support.lower, family.support.upper), (own.lower, own.upper), strict=True)
+    gaps = {
+        sign * (X - end): sign * (X - bound)
+        for end, bound in ends
+        for sign in (1, -1)
+        if bound.is_Symbol and end.is_zero is not True and not truncated
+    }
+    return on_scale(family.log_density.xreplace(gaps), own) + own.log_slope
+
+
+@lru_cache(maxsize=64)
+def _derivatives(family: Family, scale: Scale) -> tuple[sp.Expr, sp.Expr]:
+    score = sp.diff(_log_density(family, scale), V)
+    return score, -sp.diff(score, V)
+
+
+class FamilyDensity(Continuous):
+    def __init__(
+        self, family: Family, parameters: Values, transform: SupportTransform, size: int, truncated: bool = False
+    ) -> None:
+        self.family, self.parameters, self.transform, self.truncated = family, parameters, transform, truncated
+        self.scale, self.size = transform.scale, size
+        self.log_concave = family.log_concave and transform.is_whole and not truncated
+
+    @classmethod
+    def of(cls, distribution: Member, scale: Scale, values: Values, size: int) -> "FamilyDensity":
+        parameters = {
+            symbol: evaluate(value, values)
+            for symbol, value in zip(distribution.family.parameters, distribution.parameters, strict=True)
+        }
+        return cls(
+            distribution.family,
+            parameters,
+            SupportTransform.of(scale, distribution.support, values),
+            size,
+            distribution.cut != UNBOUNDED,
+        )
+
+    @classmethod
+    def member(cls, family: Family, scale: Scale, size: int, *parameters: Any) -> "FamilyDensity":
+        """For a family whose support is the whole range of the scale."""
+        return cls(family, dict(zip(family.parameters, parameters, strict=True)), SupportTransform.whole(scale), size)
+
+    @property
+    def is_normal(self) -> bool:
+        return self.family is NORMAL_ON.get(self.scale) and not self.truncated
+
+    def log_kernel(self, rows: Array, v: Array) -> Array:
+        # A uniform's parameters are the bounds of its chart, which truncation may have moved.
+        values = take(self.parameters, rows) | self.transform.ends(rows) | {V: v}
+        logs = evaluate(split_log(_log_density(self.family, self.transform.own, self.truncated))[1], values)
+        if self._pressed:
+            logs = np.where(pick(self._is_pressed, rows), self._pressed.log_kernel(rows, v), logs)
+        return np.broadcast_to(logs, np.broadcast_shapes(np.shape(logs), rows.shape if self.size > 1 else (), v.shape))
+
+    @cached_property
+    def _is_pressed(self) -> Array:
+        """For each row, whether truncation has left only a remote tail."""
+        if not self.truncated or self.family.cdf is None or LOWER in self.family.parameters:
+            return np.zeros(1, bool)
+        return ~(self._cut_masses[0] > self._least_log_mass)
+
+    @property
+    def _least_log_mass(self) -> float:
+        return _REMOTE_NORMAL_MASS if self.family in NORMAL_ON.values() else _REMOTE_MASS
+
+    @cached_property
+    def _pressed(self) -> PressedKernel | None:
+        if not self._is_pressed.any():
+            return None
+        return PressedKernel(self.family, self.parameters, self.transform, self.size)
+
+    @cached_property
+    def log_constant(self) -> Logs:
+        ends = {LOWER: self.transform.lower, UPPER: self.transform.upper}
+        constant = evaluate(
+            split_log(_log_density(self.family, self.transform.own, self.truncated))[0], {**self.parameters, **ends}
+        )
+        if (self.family.normalised and not self.truncated) or LOWER in self.family.parameters:
+            return Logs(np.asarray(constant))
+        if not self.family.normalised:
+            return -self._integral(np.ones(self.size, bool))
+        log_kept, enough = self._kept
+        if enough.all():
+            return Logs(constant - log_kept)
+        logs = Logs(np.where(enough, constant - log_kept, 0.0), np.zeros(self.size))
+        left = ~enough
+        if self._pressed:
+            total = self._pressed.log_total()
+            found = self._is_pressed & (total.error < TOLERANCE / 100)
+            logs.value[found], left = -total.value[found], left & ~found
+        if left.any():
+            total = self._integral(left)
+            logs = Logs(np.where(left, -total.value, logs.value), np.where(left, total.error, 0))
+        return logs
+
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        """The nodes of an outer integral repeat the same parameters: one row for each, and the way back."""
+        values = (*self.parameters.values(), self.transform.lower, self.transform.upper)
+        keys = np.zeros(self.size, np.intp)
+        for value in (value for value in values if np.ndim(value)):
+            keys = np.unique(keys * self.size + np.unique(value, return_inverse=True)[1], return_inverse=True)[1]
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        return first, inverse
+
+    def _integral(self, wanted: Array) -> Logs:
+        """Of the kernel; rows that are not wanted get some other row's."""
+        first, inverse = self._distinct
+        place, first = np.maximum(np.cumsum(wanted[first]) - 1, 0), first[wanted[first]]
+
+        def kernel(rows: Array, v: Array) -> Logs:
+            return Logs(self.log_kernel(first[rows], v), self._noise(first[rows]))
+
+        total = integrate(kernel, self.transformed_hints[first], reach=REMOTE, limits=self._limits).total
+        return total.at(place[inverse])
+
+    @cached_property
+    def _rounding(self) -> Any:
+        """A density that is narrow for its distance from zero is evaluated with few digits."""
+        if self.family.centre is None:
+            return 0.0
+        centre, width = (evaluate(formula, self.parameters) for formula in (self.family.centre, self.family.width))
+        rounding = 2e-16 * np.abs(centre) / width
+        return np.where(self._is_pressed, 0.0, rounding) if self._pressed else rounding
+
+    @cached_property
+    def _working_width(self) -> Array:
+        centre, width = (evaluate(formula, self.parameters) for formula in (self.family.centre, self.family.width))
+        low, high = (to_working(self.scale, to_natural(self.family.support, centre + side * width)) for side in (-1, 1))
+        return np.asarray(high - low)
+
+    def expect_at(
+        self,
+        rows: Array,
+        function: Integrand,
+        focus: NodeHints | None = None,
+        *,
+        concave: bool = False,
+        reach: float = NEAR,
+    ) -> Logs:
+        """A member too narrow to integrate, as a scale hyperparameter near zero makes it, is taken as a point."""
+        rounding = np.broadcast_to(pick(self._rounding, rows), rows.shape)
+        narrow = rounding > 1e-4
+        if focus is not None and (rounding > 1e-9).any():
+            finest = np.where(focus.widths > 0, focus.widths, np.inf).min(1)
+            narrow |= (rounding > 1e-9) & (pick(self._working_width, rows) < 1e-5 * finest)
+        if not narrow.any():
+            return super().expect_at(rows, function, focus, concave=concave, reach=reach)
+        centre = np.broadcast_to(evaluate(self.family.centre, take(self.parameters, rows)), rows.shape)
+        value = np.clip(to_natural(self.family.support, centre), *self.transform.ends(rows).values())
+        logs = Atom(self.scale, value, len(rows)).expect(function, len(rows))
+        parts = np.array(np.broadcast_arrays(logs.value, logs.error, 1.0 if logs.factor is None else logs.factor))
+        if len(wide := np.flatnonzero(~narrow)):
+            own = None if focus is None else focus.sized(len(rows))[wide]
+            rest = super().expect_at(rows[wide], lambda i, z: function(wide[i], z), own, concave=concave, reach=reach)
+            parts[:, wide] = np.broadcast_arrays(rest.value, rest.error, 1.0 if rest.factor is None else rest.factor)
+        return Logs(parts[0], parts[1], None if logs.factor is None else parts[2])
+
+    @property
+    def _limits(self) -> tuple[float, float]:
+        """A formula that takes the log of a sum loses it to underflow next to a bound."""
+        formula = _log_density(self.family, self.transform.own, self.truncated)
+        exact = self.transform.own == IDENTITY or self._pressed or not any(log.has(V) for log in formula.atoms(sp.log))
+        return self.transform.limits if exact else (-EXTREME, EXTREME)
+
+    @cached_property
+    def _is_noisy(self) -> bool:
+        return bool(np.any(self._rounding > 1e-12))
+
+    def _noise(self, rows: Array) -> Any:
+        return pick(self._rounding, rows) if self._is_noisy else 0.0
+
+    def transformed_log_density(self, rows: Array, v: Array) -> Logs:
+        return self.log_constant.at(rows) + Logs(self.log_kernel(rows, v), self._noise(rows))
+
+    @cached_property
+    def scan(self) -> FormulaScan:
+        """Of a `density` formula, with a row for each distinct set of its parameters."""
+        first = self._distinct[0]
+        return FormulaScan(self.family.density, take(self.parameters, first), self.transform.at(first), len(first))
+
+    @cached_property
+    def transformed_hints(self) -> NodeHints:
+        family = self.family
+        if family.centre is None:
+            first, inverse = self._distinct
+            bulk = bulk_hints(lambda rows, v: self.log_kernel(first[rows], v), len(first), self.transform)
+            return (bulk + self.scan.hints)[inverse]
+        centre, width = (evaluate(formula, self.parameters) for formula in (family.centre, family.width))
+        hints = NodeHints.one(centre, width, self.size)
+        if not family.smooth:
+            hints += NodeHints.one(centre, 0.0, self.size)
+        if not self.truncated or LOWER in family.parameters:
+            return hints
+        natural = SupportTransform(
+            IDENTITY, family.support, *(np.float64(end) for end in (family.support.lower, family.support.upper))
+        )
+        hints = SupportTransform(IDENTITY, self.transform.own, self.transform.lower, self.transform.upper).inward(
+            natural.outward(hints)
+        )
+        if self._pressed:
+            hints.centres[self._is_pressed] = self._pressed.centre[self._is_pressed, None]
+            hints.widths[self._is_pressed] = 1.0
+        return hints
+
+    def _family_tail(self, rows: Array, z: Any, upper: bool, log: bool = False) -> Array:
+        formula = on_scale(self.family.sf if upper else self.family.cdf, self.scale)
+        tail = evaluate(log_of(formula) if log else formula, take(self.parameters, rows) | {V: z})
+        if self.transform.is_whole and not self.truncated:
+            return tail  # type: ignore[no-any-return]
+        lower, higher = (pick(end, rows) for end in self._family_ends)
+        none, whole = (-np.inf, 0.0) if log else (0.0, 1.0)
+        first, last = (whole, none) if upper else (none, whole)
+        return np.where(z <= lower, first, np.where(z >= higher, last, np.clip(tail, none, whole)))
+
+    @cached_property
+    def _family_ends(self) -> list[Any]:
+        """On the working scale; NaN for an end beyond the parameter's range, which only truncation keeps it from."""
+        ends = (evaluate(end, self.parameters) for end in (self.family.support.lower, self.family.support.upper))
+        low, high = float(self.scale.lower), float(self.scale.upper)
+        return [np.where((low <= end) & (end <= high), to_working(self.scale, end), np.nan) for end in ends]
+
+    def _log_between(self, rows: Array, low: Any, high: Any) -> tuple[Array, Array]:
+        """The log mass of the family's smaller tail that holds a range, and the range's log share of that tail."""
+        above = [self._family_tail(rows, end, True, log=True) for end in (low, high)]
+        below = [self._family_tail(rows, end, False, log=True) for end in (high, low)]
+        tail, beyond = (np.where(above[0] < below[0], *pair) for pair in zip(above, below, strict=True))
+        return tail, np.where(beyond < tail, np.log(-np.expm1(beyond - tail)), -np.inf)
+
+    @cached_property
+    def _cut_masses(self) -> tuple[Array, Array]:
+        """`_log_between` for the range that truncation keeps, with an entry for every row."""
+        tail, share = self._log_between(self.rows, *self.transform.working_ends)
+        return np.broadcast_to(tail, self.size), np.broadcast_to(share, self.size)
+
+    @cached_property
+    def _kept(self) -> tuple[Array, Array]:
+        """The log mass inside the truncation, and whether the difference of tails that gives it has kept its digits."""
+        tail, share = self._cut_masses
+        return tail + share, (share > np.log(_LITTLE)) & (tail > self._least_log_mass)
+
+    @property
+    def log_kept_mass(self) -> Logs:
+        """What the family has in the truncated range. As a difference of tails, a small share has few digits."""
+        tail, share = self._cut_masses
+        return Logs(tail + share, 2e-16 * (1 + np.abs(tail)) * np.exp(-share))
+
+    @cached_property
+    def has_tails(self) -> bool:
+        return self.family.cdf is not None and (not self.truncated or bool(self._kept[1].all()))
+
+    def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
+        if not self.has_tails:
+            return super().tail(rows, z, upper)
+        if not self.truncated:
+            return Probability(self._family_tail(rows, z, upper))
+        low, high = (pick(end, rows) for end in self.transform.working_ends)
+        z = np.clip(z, low, high)
+        tail, share = self._log_between(rows, z, high) if upper else self._log_between(rows, low, z)
+        return Probability(np.minimum(np.exp(tail + share - pick(self._kept[0], rows)), 1))
+
+    @property
+    def error(self) -> float:
+        return 0.0 if self.has_tails else super().error
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        if self.family.mean is None or self.truncated:
+            return self.moments_of(lambda z: to_natural(self.scale, z), bounded=all(self.transform.own.bounded))
+        mean, variance = (
+            np.broadcast_to(evaluate(moment, self.parameters), self.size)
+            for moment in (self.family.mean, self.family.variance)
+        )
+        return mean, variance
+
+    @property
+    def trusted_reach(self) -> Array:
+        """A formula holds anywhere, but the way from a log or a logit to another chart ends where exp underflows."""
+        if self.transform.is_whole or self.scale == IDENTITY:
+            return np.asarray(1e20 * self.hints.width)
+        return np.full(self.size, 300.0)
+
+    @property
+    def has_mgf_formula(self) -> bool:
+        return self.family.log_mgf is not None and self.family.support == self.scale and not self.truncated
+
+    def log_mgf(self, rate: float) -> Logs:
+        if not self.has_mgf_formula:
+            return super().log_mgf(rate)
+        logs = evaluate(self.family.log_mgf, {**self.parameters, RATE: np.float64(rate)})
+        # The log of a gamma function below 1,000 is a difference of numbers of up to 6,000.
+        return Logs(np.broadcast_to(logs, self.size), 0.0 if self.is_normal else 1e-12)
+
+    def derivatives(self, rows: Array, z: Array) -> tuple[Array, Array]:
+        """The first derivative of the log density in z, and minus the second."""
+        values = take(self.parameters, rows) | {V: z}
+        score, curvature = (evaluate(formula, values) for formula in _derivatives(self.family, self.scale))
+        return score, curvature
+
+    def formula_at(self, rows: Array, v: Array) -> Array:
+        """The density as it was typed, whose sign the logarithm hides."""
+        return np.asarray(
+            evaluate(self.family.density, take(self.parameters, rows) | {X: self.transform.natural(rows, v)})
+        )

@@ -1,0 +1,238 @@
+"""Mixtures: of a few densities of any kind, and of one kind at the many nodes of an integral."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from borrowspec.errors import AccuracyError
+from borrowspec.expressions.arrays import Array, flat, log_total, pick
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.graph import mixture as formulas
+from borrowspec.inference.densities.density import Continuous, Density, Probability
+from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.likelihoods.conjugate import MEAN
+from borrowspec.quadrature.adaptive import NEAR, Integrand, NodeHints
+from borrowspec.quadrature.interpolation import Extrapolant
+from borrowspec.quadrature.logs import Logs, in_chunks, stacked
+from borrowspec.quadrature.tails import DivergenceCheck, Function
+from borrowspec.quadrature.transforms import SupportTransform
+
+_MANY = 1500
+"""With more nodes than this, one table of the density is quicker than summing their distribution functions."""
+
+
+def _moments(weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
+    # A component without weight is absent, even if it has no moments.
+    values = {
+        formulas.WEIGHT: weights,
+        formulas.COMPONENT_MEAN: np.where(weights > 0, means, 0),
+        formulas.COMPONENT_VARIANCE: np.where(weights > 0, variances, 0),
+    }
+    mean = values[MEAN] = evaluate(formulas.MIXTURE_MEAN, values)
+    return mean[:, 0], evaluate(formulas.MIXTURE_VARIANCE, values)[:, 0]
+
+
+def _tail(weights: Array, tails: Array) -> Array:
+    return np.asarray(
+        np.minimum(evaluate(formulas.MIXTURE_TAIL, {formulas.WEIGHT: weights, formulas.TAIL: tails})[..., 0], 1)
+    )
+
+
+def overall(weights: Array, centres: Array, widths: Array) -> NodeHints:
+    """One centre and width for the bulk, which a few very wide components must not swamp."""
+    centre = (weights * centres).sum(1)
+    narrowest = np.where(weights > 1e-3 * weights.max(1, keepdims=True), widths, np.inf).min(1, keepdims=True)
+    width = (weights * np.hypot(np.minimum(widths, 10 * narrowest), centres - centre[:, None])).sum(1)
+    return NodeHints.one(centre, width, len(centre))
+
+
+class MixtureDensity(Density):
+    def __init__(self, parts: Sequence[Density], log_weights: Array) -> None:
+        self.parts, self.log_weights = parts, log_weights - log_total(log_weights, keepdims=True)
+        self.scale, self.size, self.weights = parts[0].scale, len(log_weights), np.exp(self.log_weights)
+
+    def log_density(self, rows: Array, z: Array) -> Logs:
+        result: Logs = (
+            stacked([part.log_density(rows, z) for part in self.parts]) + pick(self.log_weights, rows)
+        ).total()
+        return result
+
+    def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
+        tails = [part.tail(rows, z, upper) for part in self.parts]
+        values = np.stack(np.broadcast_arrays(*(tail.value for tail in tails)), -1)
+        return Probability(_tail(pick(self.weights, rows), values), reduce(np.maximum, (tail.error for tail in tails)))
+
+    def expect_at(
+        self,
+        rows: Array,
+        function: Integrand,
+        focus: NodeHints | None = None,
+        *,
+        concave: bool = False,
+        reach: float = NEAR,
+    ) -> Logs:
+        parts = [part.expect_at(rows, function, focus, concave=concave, reach=reach) for part in self.parts]
+        return self._total(parts, rows, strict=reach > NEAR)
+
+    def _total(self, each: list[Logs], rows: Array, strict: bool) -> Logs:
+        """The weighted sum of the parts' integrals. With `strict`, it diverges if any does, however light."""
+        parts, log_weights = stacked(each), pick(self.log_weights, rows)
+        total: Logs = (parts + log_weights).total()
+        if not strict:
+            return total
+        failed = (np.broadcast_to(parts.error, parts.value.shape) > 1e-6) & (log_weights > -np.inf)
+        return Logs(total.value, np.where(failed.any(1), np.inf, total.error), total.factor)
+
+    @cached_property
+    def hints(self) -> NodeHints:
+        each = [part.hints.sized(self.size) for part in self.parts]
+        centres, widths = np.stack([f.centre for f in each], 1), np.stack([f.width for f in each], 1)
+        # An atom at an end of the range lies infinitely far out, and says nothing of where the rest is.
+        inner = self.weights * np.stack(
+            [flat(np.isfinite(part.atoms[0]).all(1), (self.size,)) for part in self.parts], 1
+        )
+        inner = np.where(inner.sum(1, keepdims=True) > 0, inner, self.weights)
+        return sum(each[:40], overall(inner / inner.sum(1, keepdims=True), centres, widths))
+
+    @property
+    def error(self) -> float:
+        return max(part.error for part in self.parts)
+
+    @cached_property
+    def atoms(self) -> tuple[Array, Array]:
+        each = [part.atoms for part in self.parts]
+        positions = [np.broadcast_to(own, (self.size, own.shape[1])) for own, _ in each]
+        return np.hstack(positions), np.hstack([mass * self.weights[:, [k]] for k, (_, mass) in enumerate(each)])
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        return self._pooled([part.moments for part in self.parts])
+
+    def moments_of(
+        self, function: Function, bounded: bool = False, variance: bool = True, log_size: Function | None = None
+    ) -> tuple[Array, Array]:
+        return self._pooled([part.moments_of(function, bounded, variance, log_size) for part in self.parts])
+
+    def log_mgf(self, rate: float) -> Logs:
+        return self._total([part.log_mgf(rate) for part in self.parts], self.rows, strict=True)
+
+    def _pooled(self, each: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
+        return _moments(self.weights, *(np.stack([flat(own[i], (self.size,)) for own in each], 1) for i in (0, 1)))
+
+
+def mix(parts: Sequence[Density], log_weights: Sequence[Any], size: int) -> Density:
+    """The mixture of the parts that have any weight."""
+    logs = np.stack([np.broadcast_to(log, size) for log in log_weights], 1)
+    present: list[int] = np.flatnonzero(~np.isneginf(logs).all(0)).tolist()
+    if len(present) == 1 and parts[present[0]].size == size:
+        return parts[present[0]]
+    return MixtureDensity([parts[k] for k in present], logs[:, present])
+
+
+def components(density: Density) -> list[tuple[Array, Density]]:
+    """Each row's log weight, and the density, for every part that is not itself a `MixtureDensity`."""
+    if not isinstance(density, MixtureDensity):
+        return [(np.zeros(density.size), density)]
+    return [
+        (density.log_weights[:, k] + inner, component)
+        for k, part in enumerate(density.parts)
+        for inner, component in components(part)
+    ]
+
+
+class NodeMixture(Continuous):
+    """An integral over hyperparameters, as a sum over its nodes. `kernels` has a row for each row and node.
+
+    `pruned` nodes are in order of weight, with still lighter ones left out. Those may hold the far tails, so
+    `check` looks for a divergence there.
+    """
+
+    def __init__(
+        self,
+        kernels: FamilyDensity,
+        log_weights: Array,
+        error: float,
+        pruned: bool = True,
+        check: DivergenceCheck | None = None,
+    ) -> None:
+        self.pruned, self._check = pruned, check
+        self.kernels, self.log_weights, self._error = kernels, log_weights, error
+        self.scale, (self.size, self.count), self.weights = kernels.scale, log_weights.shape, np.exp(log_weights)
+        self.moving = bool(np.ndim(kernels.transform.lower) or np.ndim(kernels.transform.upper))
+        self.transform = SupportTransform.whole(self.scale) if self.moving else kernels.transform
+
+    def over_nodes(self, rows: Array, points: Array, combine: Callable[[Array, Array, Array], Logs]) -> Logs:
+        """Calls combine(rows, the kernels' rows, points) a few points at a time, with the nodes on a last axis."""
+        shape = np.broadcast_shapes(rows.shape, np.shape(points))
+        rows, points = flat(rows, shape), flat(points, shape)
+
+        def chunk(part: slice) -> Logs:
+            own = self.own(rows[part])
+            return combine(own, own[:, None] * self.count + np.arange(self.count), points[part, None])
+
+        return in_chunks(chunk, len(points), max(1, 100_000 // self.count)).reshape(shape)
+
+    def _sum(self, nodes: slice, rows: Array, v: Array) -> Logs:
+        evaluator = self.kernels.log_density if self.moving else self.kernels.transformed_log_density
+
+        def total(own: Array, index: Array, points: Array) -> Logs:
+            terms: Logs = evaluator(index[:, nodes], points) + self.log_weights[own, nodes]
+            return terms.total()
+
+        return self.over_nodes(rows, v, total)
+
+    @cached_property
+    def _sums(self) -> list[Integrand]:
+        """Over the bulk of the nodes, and over the lightest, which lie next to those that were left out."""
+        light = int((np.cumsum(self.weights, 1) < 1e-10).sum(1).min()) if self.pruned else 0
+        parts = [slice(light, None), slice(light)] if light else [slice(None)]
+        sums: list[Integrand] = [partial(self._sum, part) for part in parts]
+        if self.count <= _MANY or self.size > 1:
+            return sums
+        centre, width = self.transformed_hints.centre, self.transformed_hints.width
+        slacks = None, lambda _, v: Logs(np.zeros(v.shape))
+        return [Extrapolant(own, centre, width, slack=slack) for own, slack in zip(sums, slacks, strict=False)]
+
+    def transformed_log_density(self, rows: Array, v: Array) -> Logs:
+        """Where the lightest nodes carry the density, it cannot be trusted, and their share is its error."""
+        bulk, *fringe = (own(self.own(rows), v) for own in self._sums)
+        if not fringe:
+            return bulk
+        total = np.logaddexp(bulk.value, fringe[0].value)
+        return Logs(total, bulk.error + np.nan_to_num(np.exp(fringe[0].value - total)))
+
+    def hides_divergence(self, log_size: Function, log_mean: float) -> bool:
+        return self._check is not None and self._check(log_size, log_mean)
+
+    @cached_property
+    def transformed_hints(self) -> NodeHints:
+        each = self.kernels.hints if self.moving else self.kernels.transformed_hints
+        return overall(self.weights, *(part.reshape(self.weights.shape) for part in (each.centre, each.width)))
+
+    @cached_property
+    def _tabulated(self) -> bool:
+        try:
+            return self.count > _MANY and self.size == 1 and bool(self.table)
+        except AccuracyError:
+            return False
+
+    def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
+        if self._tabulated:
+            return super().tail(rows, z, upper)
+
+        def summed(mixture_rows: Array, nodes: Array, points: Array) -> Logs:
+            return Logs(_tail(self.weights[mixture_rows], self.kernels.tail(nodes, points, upper).value))
+
+        return Probability(self.over_nodes(rows, z, summed).value, self.error)
+
+    @property
+    def error(self) -> float:
+        return self._error
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        if self.kernels.family.mean is None or self.kernels.truncated:
+            return super().moments
+        return _moments(self.weights, *(moment.reshape(self.weights.shape) for moment in self.kernels.moments))

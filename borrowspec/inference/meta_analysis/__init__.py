@@ -1,0 +1,1 @@
+"""The meta-analytic-predictive prior, and the posterior of each study."""

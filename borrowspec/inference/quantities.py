@@ -1,0 +1,173 @@
+"""The parameter and its derived quantities as functions on the working scale, and events as regions of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.errors import AccuracyError, Location, refusal
+from borrowspec.expressions.arrays import Array, Values
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.logs import log_of
+from borrowspec.expressions.rounding import Rounding
+from borrowspec.expressions.scales import IDENTITY, Scale, on_scale
+from borrowspec.expressions.symbols import V, X
+from borrowspec.inference.densities.density import Density, Probability
+from borrowspec.quadrature.roots import solve_between
+from borrowspec.quadrature.transforms import to_natural, to_working
+from borrowspec.spec.plan import Event
+
+
+@dataclass(frozen=True)
+class Region:
+    """An interval of the working scale; None is no bound."""
+
+    lower: float | None
+    upper: float | None
+    closed: tuple[bool, bool] = (False, False)
+
+    def probability(self, density: Density) -> Probability:
+        """Of this interval, for each row of the density."""
+        if self.lower is None:
+            assert self.upper is not None
+            inside = _beyond(density, self.upper, upper=False, closed=self.closed[1])
+        else:
+            inside = _beyond(density, self.lower, upper=True, closed=self.closed[0])
+            if self.upper is not None:
+                above = _beyond(density, self.upper, upper=True, closed=not self.closed[1])
+                inside = Probability(inside.value - above.value, np.maximum(inside.error, above.error))
+        return Probability(np.clip(inside.value, 0, 1), inside.error)
+
+
+def _beyond(density: Density, end: float, upper: bool, closed: bool) -> Probability:
+    """The probability above `end`, or below it. With `closed`, an atom at the end counts."""
+    rows = density.rows
+    z = np.full(len(rows), end)
+    tail = density.tail(rows, z, upper)
+    if np.isnan(tail.value).any():
+        raise AccuracyError("a probability could not be computed; look for values beyond the range of a float")
+    # A lower tail holds the atom at its end, and an upper tail does not.
+    if upper and closed:
+        return Probability(tail.value + density.mass_at(rows, z), tail.error)
+    if not upper and not closed:
+        return Probability(tail.value - density.mass_at(rows, z), tail.error)
+    return tail
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """A monotone function of the parameter, which ranges over `extent`."""
+
+    formula: sp.Expr
+    scale: Scale
+    extent: tuple[float, float]
+    constants: Values
+    at: Location
+
+    def _as_written(self, z: Array) -> Array:
+        return np.asarray(evaluate(on_scale(self.formula, self.scale), {**self.constants, V: z}))
+
+    def __call__(self, z: Array) -> Array:
+        """Where a formula such as exp(x) / (1 + exp(x)) overflows after levelling off, it keeps its limit."""
+        values = self._as_written(z)
+        if np.isnan(values).any():
+            for start, limit in self._limits:
+                values = np.where(np.isnan(values) & (z / start > 1), limit, values)
+        return values
+
+    @cached_property
+    def _limits(self) -> list[tuple[float, float]]:
+        """For each side on which it levels off: the last doubling of z at which it has a value, and that value."""
+        limits = []
+        for side in (-1, 1):
+            z = side * 2.0 ** np.arange(-30, 100)
+            values = self._as_written(z)
+            z, values = z[~np.isnan(values)], values[~np.isnan(values)]
+            if len(z) > 1 and np.isfinite(values[-1]) and np.isclose(values[-2], values[-1], rtol=1e-14, atol=0):
+                limits.append((float(z[-1]), float(values[-1])))
+        return limits
+
+    def log_size(self, z: Array) -> Array:
+        """The log of its absolute value, which has one far beyond where a product or an exponential overflows."""
+        formula = on_scale(log_of(self.formula, signed=True), self.scale)
+        return np.asarray(evaluate(formula, {**self.constants, V: z}))
+
+    @cached_property
+    def _profile(self) -> tuple[Array, Array]:
+        low, high = (to_working(self.scale, np.float64(end)) for end in self.extent)
+        steps = np.arange(-1000, 1001) / 1000
+        z = 1e-12 * np.sinh(60 * steps) if self.scale == IDENTITY else np.sinh(4.2 * steps)
+        if np.isfinite(high - low):
+            z = np.concatenate([z, np.linspace(low, high, 501)])
+        z = np.unique(z[(z > low) & (z < high)])
+        values = self(z)
+        # A formula such as exp(2 * x) / (1 + exp(x)) overflows far out, where no posterior goes.
+        kept = ~(np.isnan(values) & (np.abs(z) > 300))
+        return z[kept], values[kept]
+
+    @cached_property
+    def increasing(self) -> bool:
+        if self.formula == X:
+            return True
+        z, values = self._profile
+        if np.isnan(values).any():
+            where = to_natural(self.scale, min(z[np.isnan(values)], key=lambda x: abs(abs(x) - 1)))
+            raise refusal(
+                self.at, f"this has no value where the parameter is {where:.3g}; it must have one over the whole range"
+            )
+        steps = np.nan_to_num(np.diff(values))
+        slack = 1e-13 * np.nan_to_num(np.abs(values[1:]), posinf=0)
+        # Only a corner can begin a flat stretch; any other formula that stays level has just run out of digits.
+        has_corner = self.formula.has(sp.Min, sp.Max, sp.Abs, Rounding)
+        flat = has_corner and ((np.diff(values) == 0) & (np.diff(z) > 1e-4)).any()
+        if flat or (steps > slack).any() == (steps < -slack).any():
+            raise refusal(
+                self.at,
+                "this is not strictly monotone over the parameter's range; it must only rise or only fall",
+            )
+        return bool((steps > slack).any())
+
+    def position(self, value: float) -> float:
+        """The working value at which it equals `value`; -inf or inf if it never does."""
+        if self.formula == X:
+            return float(to_working(self.scale, np.float64(value)))
+        (z, values), sign = self._profile, 1 if self.increasing else -1
+        excess = sign * (values - value)
+        if excess[0] >= 0 or excess[-1] <= 0:
+            return -np.inf if excess[0] >= 0 else np.inf
+        if (exact := z[excess == 0]).size:
+            return float(min(exact, key=abs))
+        i = np.flatnonzero(excess > 0)[:1]
+        unit = np.fmin(excess[i] - excess[i - 1], 1e300)
+        return float(
+            solve_between(
+                lambda _, x: sign * (self(x) - value) / unit,
+                z[i - 1],
+                z[i],
+                excess[i - 1] / unit,
+                excess[i] / unit,
+                1e-15,
+            )[0]
+        )
+
+    def region(self, event: Event, whole: tuple[float, float], atoms: bool) -> Region:
+        """`whole` is the parameter's range. An end of it bounds nothing, unless the prior has `atoms` to put there."""
+        values = [None if end is None else float(evaluate(end, self.constants)) for end in (event.lower, event.upper)]
+        order = 1 if self.increasing else -1
+        lower, upper = [None if value is None else self.position(value) for value in values][::order]
+        first, last = (float(to_working(self.scale, np.float64(end))) for end in whole)
+        low, high = max(first, first if lower is None else lower), min(last, last if upper is None else upper)
+        if atoms and self.formula == X and values.count(None) == 1 and {*values} & {*whole}:
+            inclusive = any(event.closed)
+            if inclusive == (low >= high):
+                return Region(lower, upper, event.closed)
+        if low >= high or (low, high) == (first, last):
+            kind = "impossible" if low >= high else "certain"
+            raise refusal(
+                event.at,
+                f"'{event.text}' is {kind}, whatever the data; check its scale "
+                "(no effect is a ratio of 1, a log ratio of 0)",
+            )
+        closed = event.closed[::order]
+        return Region(None if low == first else low, None if high == last else high, (closed[0], closed[1]))

@@ -1,0 +1,1 @@
+"""A likelihood with covariates, whose coefficients are integrated out."""

@@ -1,0 +1,94 @@
+"""The normal distribution nearest to the nuisance coefficients' posterior. It only places nodes.
+
+It maximises the variational bound. Unlike the curvature at the mode, that sees how far a coefficient can run under
+separation, and it needs no derivative of a prior.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr
+
+from borrowspec.expressions.arrays import Array
+from borrowspec.inference.regression.joint import Regression
+
+_Z = np.linspace(-5, 5, 61)
+_W = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
+_SHARES, _VARIANCES = np.array([0.2522, 0.5852, 0.1626]), np.array([[0.9079], [0.5778], [0.3640]]) ** -2
+"""The logistic distribution as a mixture of normals, to 1e-4, whose averages over a normal have closed forms."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    regression: Regression
+    effect: float
+    centre: Array
+    precision: Array
+
+    @cached_property
+    def root(self) -> Array:
+        """Of the covariance."""
+        return np.linalg.inv(np.linalg.cholesky(self.precision)).T
+
+    @cached_property
+    def sd(self) -> Array:
+        return np.asarray(np.linalg.norm(self.root, axis=1))
+
+    @cached_property
+    def design(self) -> Array:
+        """How each patient's log odds move along each axis."""
+        ends = self.regression.coefficients(self.centre[:, None] + [-1e-4, 1e-4])
+        return np.asarray(self.regression.design * (ends[:, 1] - ends[:, 0]) / 2e-4)
+
+    @cached_property
+    def _patients(self) -> Array:
+        """The average of each patient's term, of its slope, and of its bend."""
+        spread = np.sqrt(_VARIANCES + ((self.design @ self.root) ** 2).sum(1))
+        z = self.regression.log_odds(self.effect, self.regression.coefficients(self.centre)) / spread
+        tail, height = ndtr(-z), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        return np.asarray(_SHARES @ [spread * (z * tail - height), tail, height / spread] * self.regression.counts)
+
+    @cached_property
+    def _priors(self) -> Array:
+        return self.regression.log_priors(self.centre[:, None] + self.sd[:, None] * _Z).reshape(-1, len(_Z))
+
+    @cached_property
+    def bound(self) -> float:
+        try:
+            return float(self._patients[0].sum() + (self._priors @ _W).sum() + np.log(np.diag(self.root)).sum())
+        except np.linalg.LinAlgError:
+            return -np.inf
+
+    def improved(self) -> "Fit":
+        """After a natural-gradient step, which at full length is Newton's. Itself if no step helps."""
+        # Stein's identities give a prior's derivatives from its values, even where it has a corner.
+        priors = self._priors - (self._priors @ _W)[:, None]
+        gradient = self._patients[1] @ self.design + priors @ (_W * _Z) / self.sd
+        target = self.design.T * self._patients[2] @ self.design + np.diag(priors @ (_W * (1 - _Z**2)) / self.sd**2)
+        best = self
+        for length in 0.5 ** np.arange(30):
+            precision = self.precision + length * (target - self.precision)
+            step = np.linalg.lstsq(precision, gradient, 0)[0] if np.isfinite(precision).all() else gradient
+            trial = Fit(self.regression, self.effect, self.centre + length * step, precision)
+            if trial.bound > best.bound:
+                best = trial
+            elif best is not self or abs(trial.bound - self.bound) < 1e-6:
+                break
+        return best
+
+    def converged(self, rounds: int = 60) -> "Fit":
+        fit = self
+        for _ in range(rounds):
+            before, fit = fit.bound, fit.improved()
+            if not fit.bound - before > 1e-5:
+                break
+        return fit
+
+
+def first_fit(regression: Regression) -> Fit:
+    """No effects, as far as the priors allow that."""
+    hints = [(prior.transform.is_whole, prior.transformed_hints) for prior in regression.priors]
+    centre = np.array([0.0 if whole else own.centre[0] for whole, own in hints])
+    widths = np.minimum([own.width[0] for _, own in hints], 0.1 / np.abs(regression.columns).max(0))
+    return Fit(regression, 0.0, centre, np.diag(widths**-2))

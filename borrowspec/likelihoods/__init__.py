@@ -1,0 +1,12 @@
+"""The likelihoods, one to a module. Every other package learns what it needs from their declarations."""
+
+from borrowspec.likelihoods.binomial import BINOMIAL
+from borrowspec.likelihoods.groups import Regression
+from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.logistic import LOGISTIC
+from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
+from borrowspec.likelihoods.poisson import POISSON
+
+LIKELIHOODS: dict[str, Likelihood | Regression] = {
+    likelihood.key: likelihood for likelihood in (NORMAL_LIKELIHOOD, BINOMIAL, POISSON, LOGISTIC)
+}

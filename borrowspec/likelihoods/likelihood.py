@@ -1,0 +1,119 @@
+"""What it takes to declare the likelihood of one parameter.
+
+Formulas are SymPy expressions in X, the parameter on its own scale, and in the symbols `outcome` and `size`.
+"""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+from borrowspec.distributions.family import Family
+from borrowspec.expressions.domains import Domain
+from borrowspec.expressions.scales import Scale
+from borrowspec.likelihoods.conjugate import ConjugateRule
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Outcomes that are whole numbers from 0. Those of the parts of a trial add up to that of the whole."""
+
+    mean: sp.Expr
+    variance: sp.Expr
+    most: sp.Expr = sp.oo
+    """The highest count, in terms of the size."""
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(self.most != sp.oo)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Outcomes that are normal around the parameter, with the size as their standard error."""
+
+    mean: sp.Expr
+    variance: sp.Expr
+
+
+@dataclass(frozen=True)
+class Pivot:
+    """The tails of the outcome Y, as probabilities of a variable U of this family."""
+
+    family: Family
+    below: tuple[sp.Expr, ...]
+    """The parameters for which P(Y <= y | X) = P(U >= X)."""
+    above: tuple[sp.Expr, ...]
+    """The parameters for which P(Y >= y | X) = P(U <= X)."""
+
+
+@dataclass(frozen=True)
+class Words:
+    """What reports and messages call things. The examples are those of the binomial likelihood."""
+
+    parameter: str
+    """As in "the parameter is the probability of an event"."""
+    parameters: str
+    """As in "the difference in event probabilities"."""
+    axis: str
+    """The parameter on a figure's axis: "probability"."""
+    data: str
+    """As in "the data are a binomial count of events among 20 patients", up to the preposition."""
+    outcome: tuple[str, str]
+    """In the singular and the plural: "event" and "events"."""
+    preposition: str
+    """What joins an outcome to its size: "among"."""
+    unit: tuple[str, str]
+    """What a size counts, in the singular and the plural: "patient" and "patients"."""
+    assumptions: str
+    """The derivation's sentences about the data, with {} for the outcome and then for the size."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Likelihood:
+    key: str
+    """Its name in a spec."""
+    scale: Scale
+    """The range of the parameter, and its working scale."""
+    truths: Domain
+    """The true values that a design may give the parameter."""
+    contrasts: tuple[str, ...]
+    """The ways in which two arms may be compared."""
+
+    outcome: sp.Symbol
+    size: sp.Symbol
+    outcomes: Counts | Estimates
+
+    notation: str
+    arguments: tuple[sp.Expr, ...]
+    """The outcome is distributed as `notation(arguments)`."""
+    density: sp.Expr
+    """Of the outcome, written as a product, so that it can be evaluated in logs."""
+    information: sp.Expr
+    """Fisher information on the working scale, in one patient (of unit sd) or one unit of exposure."""
+    estimate: sp.Expr
+    """Of the parameter, from these data alone."""
+    centre: sp.Expr
+    width: sp.Expr
+    """A normal approximation on the working scale, finite even for an empty cell. It only places nodes."""
+    two_sided: sp.Expr
+    """Positive for data whose likelihood falls off on both sides of the working scale, and otherwise zero."""
+    words: Words
+
+    conjugate: ConjugateRule | None = None
+    """Without one, every posterior is integrated."""
+    pivot: Pivot | None = None
+    """Without one, tail probabilities are sums over the counts."""
+    log_concave: bool = False
+    """On the working scale. It allows a quicker integrator, which looks for one peak only."""
+    light_tails: bool = False
+    """Whether it falls off faster than any power of the parameter, so that every posterior moment exists."""
+
+    @property
+    def is_normal(self) -> bool:
+        """Whether the outcome is an estimate, so that the likelihood has the shape of a normal density."""
+        return isinstance(self.outcomes, Estimates)
+
+    @property
+    def empty_size(self) -> float:
+        """The size of data that say nothing: no patients, or an infinite standard error."""
+        return float("inf") if self.is_normal else 0.0

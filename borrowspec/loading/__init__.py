@@ -1,0 +1,1 @@
+"""From files and Python objects to trials and data that have passed every check."""

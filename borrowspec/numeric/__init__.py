@@ -1,1 +1,0 @@
-"""Compiles the derivation's expressions, and integrates what has no closed form."""

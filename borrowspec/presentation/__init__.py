@@ -1,0 +1,1 @@
+"""Results for people: one number format, one table and one vocabulary, for the report and the terminal."""

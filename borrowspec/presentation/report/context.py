@@ -1,0 +1,50 @@
+"""What every section of the report is built from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from borrowspec.inference.trial import Trial
+from borrowspec.presentation.numbers import Numbers
+from borrowspec.presentation.report.options import Options
+from borrowspec.results.serialise import Json
+from borrowspec.spec.plan import Plan
+
+
+@dataclass(frozen=True)
+class Context:
+    """The costly parts come as callables, so that a section that is left out costs nothing."""
+
+    plan: Plan
+    trial: Trial
+    alternatives: Mapping[str, Trial]
+    options: Options
+    analyse: Callable[[], Json]
+    operate: Callable[[], Json | None]
+    derive: Callable[[], Any]
+
+    @cached_property
+    def analysis(self) -> Json:
+        return self.analyse()
+
+    @cached_property
+    def design(self) -> Json | None:
+        return self.operate() if self.plan.main.design else None
+
+    @cached_property
+    def derivation(self) -> Any:
+        return self.derive()
+
+    @property
+    def is_results(self) -> bool:
+        """Whether real data were given. Without them the document is the plan."""
+        return "observed" in self.plan.main.scenarios
+
+    @property
+    def numbers(self) -> Numbers:
+        return Numbers(self.options.digits)
+
+    @property
+    def sections(self) -> tuple[str, ...]:
+        return self.options.sections

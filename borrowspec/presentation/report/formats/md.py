@@ -1,0 +1,13 @@
+"""Markdown is what the templates wrote, with no further conversion."""
+
+import re
+
+from borrowspec.presentation.report.formats.pandoc import Source
+from borrowspec.presentation.report.markup import markup
+
+
+def convert(source: Source) -> bytes:
+    front = source.front
+    text = markup("# {}\n\n{}\n\n{}\n\n", front.title.strip(), front.subtitle, front.lines) + source.text
+    tidied = re.sub(r"(?ms)(^(`{3,}).*?^\2$)|\n\s*\n", lambda found: found[1] or "\n\n", text)
+    return tidied.rstrip().encode() + b"\n"

@@ -1,0 +1,40 @@
+"""PDF/A through Typst, with no font of the machine's: the same bytes anywhere, and no glyph silently missing."""
+
+import re
+import shutil
+
+import typst
+
+from borrowspec.errors import refusal
+from borrowspec.presentation.report.formats.fonts import FALLBACK_FONTS, MATH_FONT, family_of, lacking
+from borrowspec.presentation.report.formats.pandoc import EPOCH, Source, run_pandoc, scratch_folder
+
+
+def _explained(error: typst.TypstError) -> str:
+    quoted = re.findall(r'the text `?"(.+?)"`? could not be displayed', f"{error.message}\n{error.diagnostic}")
+    if not quoted:
+        return f"Typst could not make this: {error.message}"
+    characters = re.sub(r"\\u\{(\w+)\}", lambda code: chr(int(code[1], 16)), "".join(quoted))
+    return f"the PDF's fonts have {lacking(characters)}"
+
+
+def convert(source: Source) -> bytes:
+    families = "\n".join(map(family_of, source.options.fonts))
+    text = run_pandoc(source, "typst-smart", "--template=page.typ")
+    with scratch_folder(source) as root:
+        for name, content in {"report.typ": text, **source.images}.items():
+            (root / name).write_bytes(content)
+        for i, font in enumerate((MATH_FONT, *FALLBACK_FONTS, *source.options.fonts)):
+            shutil.copyfile(font, root / f"{i}.ttf")
+        try:
+            return typst.compile(
+                root / "report.typ",
+                root=root,
+                font_paths=[root],
+                ignore_system_fonts=True,
+                sys_inputs={"fonts": families},
+                pdf_standards="a-2b",
+                timestamp=EPOCH,
+            )
+        except typst.TypstError as error:
+            raise refusal(source.at, _explained(error)) from None

@@ -1,0 +1,112 @@
+"""From templates to files. Nothing is written until everything has been made."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from borrowspec.errors import Location, refusal
+from borrowspec.expressions.arrays import quiet
+from borrowspec.output import write_files
+from borrowspec.presentation.numbers import Numbers
+from borrowspec.presentation.report.context import Context
+from borrowspec.presentation.report.document import Document
+from borrowspec.presentation.report.formats.pandoc import Front, Source
+from borrowspec.presentation.report.images import Images, drawing
+from borrowspec.presentation.report.markup import printable
+from borrowspec.presentation.report.options import SECTIONS, Options, format_of
+from borrowspec.presentation.report.templating import Templates
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _save(files: Mapping[Path, bytes], inputs: list[Path]) -> None:
+    """Writes all the files, in folders that it makes as needed; or leaves none of either."""
+    with ExitStack() as undo:
+        for folder in sorted({parent for path in files for parent in path.parents}, key=lambda path: len(path.parts)):
+            try:
+                if not folder.is_dir():
+                    folder.mkdir()
+                    undo.callback(_remove_if_empty, folder)
+            except OSError as error:
+                raise refusal(Location(str(folder)), f"cannot make this folder: {error.strerror}") from None
+        write_files(files, inputs)
+        undo.pop_all()
+
+
+def _write(
+    path: Path,
+    body: Callable[[Templates, Document], str],
+    front: Front,
+    options: Options,
+    inputs: Iterable[Path],
+) -> None:
+    format = format_of(path)
+    options.check_for(format)
+    images = Images(format, path.stem)
+    document = Document(format, Numbers(options.digits), images.place)
+    text = document.resolved(body(Templates(document, options.templates), document))
+    source = Source(front, text, images.files, options, Location(str(path)))
+    content = import_module(f"borrowspec.presentation.report.formats.{format}").convert(source)
+    files = {path.parent / name: image for name, image in images.files.items() if images.beside}
+    if options.tables:
+        for number, table in enumerate(document.tables, 1):
+            files[options.tables / table.file_name(number, document.unlinked)] = table.csv(document.unlinked)
+    _save(files | {path: content}, [*inputs, *options.inputs])
+
+
+def write_document(
+    path: Path,
+    template: str,
+    values: Mapping[str, Any],
+    *,
+    title: str,
+    fingerprint: str,
+    subtitle: str = "Written by borrowspec",
+    options: Options | None = None,
+    inputs: Iterable[Path] = (),
+) -> None:
+    """One template, in the format that the path's ending names."""
+    front = Front(title, subtitle or "Written by borrowspec", fingerprint, {})
+    _write(path, lambda templates, _: templates.text_of(template, values), front, options or Options(), inputs)
+
+
+def _subtitle(context: Context) -> str:
+    if not context.is_results:
+        return "Appendix to the statistical analysis plan"
+    if context.plan.main.scenarios["observed"].interim:
+        return "Results at an interim look"
+    return "Results of the planned analysis"
+
+
+def _front(context: Context) -> Front:
+    plan = context.plan
+    study = {key: plan.study.get(key) for key in ("protocol", "version", "authors", "date")}
+    details = {key.capitalize(): own if isinstance(own, str) else "; ".join(own) for key, own in study.items() if own}
+    if plan.overrides:
+        details["Changed from the spec"] = ", ".join(f"{name} = {value}" for name, value in plan.overrides.items())
+    borrows = any(component.role == "historical" for arm in context.trial.derived for component in arm.components)
+    untitled = "Bayesian analysis with borrowing" if borrows else "Bayesian analysis"
+    return Front(printable(plan.main.title or "").strip() or untitled, _subtitle(context), plan.fingerprint, details)
+
+
+@quiet
+def write_report(path: Path, context: Context, inputs: Iterable[Path]) -> None:
+    def body(templates: Templates, document: Document) -> str:
+        common = {"context": context, "plan": context.plan, "trial": context.trial, "analysis": context.analysis}
+        parts = []
+        with drawing(context.options.fonts):
+            for name in (name for name in SECTIONS if name in context.sections):
+                values = import_module(f"borrowspec.presentation.report.sections.{name}").build(context)
+                if values is not None:
+                    document.open_section(name)
+                    parts.append(templates.text_of(f"{name}.md.j2", common | values))
+        if not "".join(parts).strip():
+            raise refusal(Location("--sections"), "this spec has nothing for these sections; name others")
+        return "\n\n".join(parts)
+
+    _write(path, body, _front(context), context.options, inputs)

@@ -1,0 +1,1 @@
+"""Integration, interpolation, roots and maxima, for a batch of functions at once. Nothing here is statistics."""

@@ -1,0 +1,86 @@
+"""What a rule for success claims, and so at which truths its success is a type I error."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.quadrature.transforms import to_natural, to_working
+
+_ROUNDING = 1e-9
+"""How near a bound, relative to its size, a value counts as on it. A margin typed to ten digits does."""
+
+
+def _claim_is_true(test: Criterion, z: float) -> bool:
+    """At z, on the working scale. A bound itself belongs to the null hypothesis."""
+    lower, upper = test.region.lower, test.region.upper
+    slack = _ROUNDING * min(abs(z), 1e300)
+    if test.sign > 0:
+        return (lower is None or lower < z - slack) and (upper is None or z + slack < upper)
+    return (lower is not None and z + slack < lower) or (upper is not None and upper < z - slack)
+
+
+def claims_true(trial: Trial, value: float) -> list[bool]:
+    """For each criterion of success, whether its claim holds when the parameter has this value.
+
+    A criterion that asks for a high probability claims its event. One that asks for a low one claims the opposite.
+    """
+    z = float(to_working(trial.scale, np.float64(value)))
+    return [_claim_is_true(test, z) for test in trial.success]
+
+
+def tested_null(trial: Trial) -> float | None:
+    """The null value, if success there is a type I error: benefit has a direction, and some claim is false there."""
+    typed = trial.analysis.parameter.null_value
+    if typed is None or not trial.direction:
+        return None
+    null = trial.value(typed)
+    return None if trial.success and all(claims_true(trial, null)) else null
+
+
+def is_null_truth(trial: Trial, value: float) -> bool:
+    """Whether the value is the tested null value, or lies on its worse side."""
+    null = tested_null(trial)
+    return null is not None and (trial.direction * (value - null) <= 0 or math.isclose(value, null))
+
+
+def _margin(trial: Trial, test: Criterion) -> float:
+    """The parameter's value at the bound of the claim that faces away from benefit."""
+    faces_down = (trial.direction > 0) == (test.sign > 0)
+    bound = test.region.lower if faces_down else test.region.upper
+    assert bound is not None
+    return float(to_natural(trial.scale, np.float64(bound)))
+
+
+def _null_value_message(trial: Trial, index: int, null: float) -> str:
+    criterion, name = trial.analysis.success[index], trial.analysis.parameter.name
+    at = replace(criterion.event.at, file=Path(criterion.event.at.file).name)
+    margin = f"{_margin(trial, trial.success[index]):.10g}"
+    if tested_null(trial) is None:
+        effect = f"Success at {name} = {null:g} is no type I error under this rule, so none can be named"
+    else:
+        effect = f"Type I error is therefore taken at {name} = {null:g}, and not at that bound"
+    return (
+        f"{at}: the criterion {criterion.text} has its bound at {name} = {margin}, but the null value is {null:g} by "
+        f"default. {effect}. If the bound is the margin to test, write null_value: {margin} under parameter."
+    )
+
+
+def unstated_margin(trial: Trial, for_design: bool = False) -> Iterator[str]:
+    """The message for a rule that tests another value than the default null value; none for any other rule.
+
+    A margin of non-inferiority always gets it. A margin of superiority matters to a design alone.
+    """
+    parameter = trial.analysis.parameter
+    if not (parameter.null_is_default and parameter.null_value is not None and trial.direction and trial.success):
+        return
+    null = trial.value(parameter.null_value)
+    claims = claims_true(trial, null)
+    gaps = [abs(_margin(trial, test) - null) for test in trial.success]
+    if any(claims):
+        yield _null_value_message(trial, claims.index(True), null)
+    elif for_design and min(gaps) > _ROUNDING * abs(null):
+        yield _null_value_message(trial, gaps.index(min(gaps)), null)

@@ -1,0 +1,118 @@
+"""Scans the criteria as a constant varies."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from borrowspec.errors import AccuracyError
+from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.symbols import named
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.quantities import Region
+from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.quadrature.logs import ACCURACY
+from borrowspec.quadrature.transforms import to_natural
+from borrowspec.search.cells import GAPS
+from borrowspec.search.formulas import turns_in_constant
+from borrowspec.search.parts import ABOVE_LOWER, components_of, parts_of
+from borrowspec.search.scan import Samples, Scan, accuracy_of, whole_cells
+from borrowspec.spec.plan import Values
+
+
+class RealAxis:
+    """Positions are the values themselves, or their logarithms if the range spans orders of magnitude."""
+
+    def __init__(self, edges: Array) -> None:
+        self.low, self.high, self.is_log = edges[0], edges[-1], 0 < 20 * edges[0] < edges[-1]
+        positions = np.log(edges) if self.is_log else edges
+        self.cells, self.shortest = (positions[:-1], positions[1:]), 1e-13 * min(np.ptp(positions), 1)
+
+    def value(self, position: float) -> float:
+        return float(np.clip(np.exp(position) if self.is_log else position, self.low, self.high))
+
+
+class WholeAxis:
+    """Positions count through the whole values that a constant can take. Any beyond the last stand for that one."""
+
+    def __init__(self, values: Sequence[int], edges: Array) -> None:
+        self.values, self.shortest = values, 1
+        last = max(len(values) - 1, GAPS)
+        places = np.minimum([bisect_left(values, edge) for edge in edges], last)
+        self.cells = whole_cells(np.union1d(places, [0, last]))
+
+    def value(self, position: float) -> float:
+        return self.values[min(round(position), len(self.values) - 1)]
+
+
+Axis = RealAxis | WholeAxis
+
+
+class Variation:
+    """The criteria's parts at any value of a constant. `outcome` gives a trial's posteriors, for a batch of data."""
+
+    def __init__(self, trial: Trial, name: str, outcome: Callable[[Trial], Posteriors]) -> None:
+        self.trial, self.name, self.outcome = trial, name, outcome
+        self.planned = outcome(trial)
+        self.size = self.planned.arms[0].size
+        self._untouched = {component.posterior for arm in self.planned.arms for component in components_of(arm)}
+        self._probabilities: dict[tuple[Region, tuple[Density, ...]], Array] = {}
+        self._parts: dict[float, list[Array]] = {}
+
+    def _probability(self, region: Region, posteriors: tuple[Density, ...]) -> Array:
+        """Worked out once for components that the constant does not touch."""
+        if (known := self._probabilities.get((region, posteriors))) is not None:
+            return known
+        probability = region.probability(self.trial.combined(posteriors)).value
+        if self._untouched.issuperset(posteriors):
+            self._probabilities[region, posteriors] = probability
+        return probability
+
+    def parts(self, value: float) -> list[Array]:
+        """For each criterion, as (data, 5, components)."""
+        if value not in self._parts:
+            trial = self.trial.with_constants({self.name: value})
+            posteriors = self.outcome(trial).arms
+            arms = [components_of(posterior) for posterior in posteriors]
+            self._parts[value] = [parts_of(test, arms, self._probability, self.size) for test in trial.success]
+        return self._parts[value]
+
+    def edges(self, low: float, high: float, data: Sequence[Values]) -> Array:
+        """The ends of the range, the planned value, and every value at which a formula turns."""
+        edges = [np.array([low, high, np.clip(self.trial.constants[named(self.name)], low, high)])]
+        for arm, posterior, formulas in zip(self.trial.arms, self.planned.arms, data, strict=True):
+            estimate = to_natural(arm.scale, np.median(posterior.log_likelihood.focus.centre))
+            edges.append(turns_in_constant(self.trial, self.name, (low, high), arm, formulas, estimate))
+        return np.unique(np.concatenate(edges))
+
+    def _improper_arms(self, value: float) -> int:
+        return sum(arm.is_improper for arm in self.trial.with_constants({self.name: value}).arms)
+
+    def _as_good_as_zero(self, value: float) -> float:
+        """Where a scan starts if a prior is improper at 0: the predictive has no limit there, but the posterior has."""
+        at_zero = np.array(self.parts(0.0))[:, :, ABOVE_LOWER:]
+        for _ in range(20):
+            value *= 1e-6
+            if np.abs(np.array(self.parts(value))[:, :, ABOVE_LOWER:] - at_zero).max() < ACCURACY / 10:
+                return value
+        raise AccuracyError(f"the posterior does not settle as '{self.name}' falls to 0")
+
+    def axis(self, edges: Array, whole: bool) -> Axis:
+        """From the first of the edges to the last, over `whole` values or all."""
+        if whole:
+            return WholeAxis(self.trial.whole_values(self.name, edges[0], edges[-1]), edges)
+        if edges[0] == 0 and self._improper_arms(0.0) > self._improper_arms(edges[-1]):
+            edges = np.unique(np.maximum(edges, self._as_good_as_zero(edges[-1])))
+        return RealAxis(edges)
+
+    def scanned(self, axis: Axis) -> Iterator[tuple[Scan, Samples]]:
+        """For each criterion. The rows are the data."""
+
+        def parts(criterion: int, rows: Array, positions: Array) -> Array:
+            pairs = zip(rows.tolist(), positions.tolist(), strict=True)
+            return np.array([self.parts(axis.value(position))[criterion][row] for row, position in pairs])
+
+        for criterion, test in enumerate(self.trial.success):
+            scan = Scan(test, partial(parts, criterion), axis.shortest, accuracy_of(self.trial))
+            yield scan, scan.samples(self.size, *axis.cells)

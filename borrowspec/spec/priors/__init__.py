@@ -1,0 +1,1 @@
+"""Resolves a prior as it is typed: distributions, structures, historical studies and RBesT's files."""

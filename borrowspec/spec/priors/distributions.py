@@ -1,0 +1,171 @@
+"""Resolves the priors that stand alone: a family with its arguments, a formula, or a set of values."""
+
+import sympy as sp
+
+from borrowspec.distributions.families import FLAT_ON, from_formula, reciprocal
+from borrowspec.distributions.family import Family, Form
+from borrowspec.errors import Location, Problem
+from borrowspec.expressions.domains import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY, Domain
+from borrowspec.expressions.special import Expit, NormalQuantile
+from borrowspec.expressions.symbols import X
+from borrowspec.spec.document import Entries, placed
+from borrowspec.spec.schema import priors as schema
+from borrowspec.spec.schema.base import Expression, shortened
+from borrowspec.spec.schema.mistakes import known_keys
+from borrowspec.spec.scope import Place, Scope
+from borrowspec.spec.tree import Atoms, Bounds, Distribution
+
+_ONE = Domain("1", 1 - 1e-12, 1 + 1e-12, closed=True)
+_BESIDE = ("weight", "role", "link", "truncate", "threshold", "rationale", "source")
+_ONLY_WHOLE = (
+    "only the parameter's whole prior may be improper: no component of a mixture, design prior or hyperprior, "
+    "and none with a 'link' or 'truncate'"
+)
+_ASYMMETRY = sp.Rational(1, 10)
+
+
+def sd_from_interval(
+    scope: Scope, centre: sp.Expr, interval: Bounds, level: Expression | None, at: Location, advice: str
+) -> sp.Expr:
+    low, high = interval
+    if not scope.require(high - low, POSITIVE, at, "'ci' must be [low, high], with the low end first", plain=True):
+        return sp.nan
+    # Rounding moves the centre a little; an interval on another scale moves it a lot.
+    slack = _ASYMMETRY * abs(high - low) - abs(centre - (low + high) / 2)
+    scope.require(slack, NON_NEGATIVE, at, f"'ci' is not centred on the estimate; {advice}", plain=True)
+    coverage = scope.value(level, "ci_level", FRACTION) if level else sp.Rational(95, 100)
+    return (high - low) / (2 * NormalQuantile((1 + coverage) / 2))
+
+
+def resolve_flat(scope: Scope, node: schema.Prior, place: Place) -> Distribution | None:
+    """The prior that is flat on the working scale, as the limit of that scale's conjugate family."""
+    at = node.line_of("flat")
+    if not node.flat:
+        scope.refuse(at, "'flat: false' names no prior; write a distribution in its place")
+        return None
+    if not place.is_whole:
+        scope.refuse(at, f"'flat' is improper, and {_ONLY_WHOLE}; write a proper prior, such as 'uniform'")
+        return None
+    family = FLAT_ON[place.scale]
+    assert family.flat is not None
+    return Distribution(family, family.forms[0], family.flat, may_be_improper=True)
+
+
+def _argument_with_limit(scope: Scope, typed: Expression, key: str, limit: sp.Expr, is_whole: bool) -> sp.Expr:
+    """A positive argument that may also be at `limit`, 0 or infinity, where a whole prior may be improper."""
+    value, subject = scope.formula(typed, may_be_infinite=limit == sp.oo), f"'{key}: {shortened(typed.text)}'"
+    margin = reciprocal(value) if limit == sp.oo else value
+    if not scope.require(margin, NON_NEGATIVE, typed.at, f"{subject} must be positive; correct it", plain=True):
+        return sp.nan
+    if not is_whole:
+        message = f"{subject} makes this prior improper, as a power of 0 does, and {_ONLY_WHOLE}; keep it proper"
+        if not scope.require(margin, POSITIVE, typed.at, message, plain=True):
+            return sp.nan
+    return value
+
+
+def _argument_values(
+    scope: Scope, family: Family, arguments: dict[str, Expression], is_whole: bool
+) -> tuple[dict[str, sp.Expr], bool]:
+    """Each argument's value, and whether they may make an improper prior, as only a whole one may."""
+    has_limit = scope.allows_improper and family.flat is not None
+    if has_limit:
+        formulas = sp.Tuple(*(scope.formula(typed, may_be_infinite=True) for typed in arguments.values()))
+        # With a hyperparameter it is a mixture over that one's values, and each of those must be proper.
+        has_limit = not formulas.free_symbols & scope.workspace.hyperparameters.keys()
+    values = {}
+    for key, typed in arguments.items():
+        argument = family.arguments[key]
+        if has_limit and argument.limit is not None:
+            values[key] = _argument_with_limit(scope, typed, key, argument.limit, is_whole)
+        else:
+            values[key] = scope.value(typed, key, argument.domain)
+    return values, has_limit and is_whole
+
+
+def resolve_family(scope: Scope, family: Family, node: schema.Prior, place: Place) -> Distribution | None:
+    at, parsed, problems = node.line_of(family.key), getattr(node, family.key), list[Problem]()
+    entries = placed(Entries((key, parsed[key]) for key in node.typed(family.key)), at)
+    given = known_keys(entries, list(schema.argument_keys(family)), problems, _BESIDE)
+    for problem in problems:
+        scope.refuse(problem.at, problem.message)
+    arguments = {str(key): value for key, value in given.items()}
+    interval, level = arguments.pop("ci", None), arguments.pop("ci_level", None) if "ci" in given else None
+    keys = [*arguments, *["sd"] * (interval is not None)]
+    form = next((form for form in family.forms if sorted(form.keys) == sorted(keys)), None)
+    if form is None:
+        if given.complete:
+            advice = f"write {'exactly one of ' * (len(family.forms) > 1)}{schema.ways_to_give(family)}"
+            scope.refuse(at, f"'{family.key}' has {{{', '.join(given)}}}; {advice}")
+        return None
+    for key, value in given.items():
+        if not isinstance(value, list) and value.tree is None and key == "ci":
+            return None
+        if (len(value) if isinstance(value, list) else None) != (2 if key == "ci" else None):
+            scope.refuse(key.at, f"'{key}' takes {'a list, [low, high]' if key == 'ci' else 'one value, not a list'}")
+            return None
+    values, may_be_improper = _argument_values(
+        scope, family, arguments, place.is_whole and family.support == place.scale
+    )
+    if interval is not None:
+        ends = scope.value(interval[0], "ci"), scope.value(interval[1], "ci")
+        advice = "give both on the scale where the distribution is normal"
+        values["sd"] = sd_from_interval(scope, values["mean"], ends, level, given.line_of("ci"), advice)
+    ordered = tuple(values[key] for key in form.keys)
+    if form.condition:
+        margin, message = form.condition(*ordered)
+        if not scope.require(margin, POSITIVE, at, message, plain=True):
+            return None
+    return Distribution(family, form, ordered, may_be_improper)
+
+
+def resolve_bounds(
+    scope: Scope, typed: tuple[Expression | None, Expression | None], default: Bounds, key: str
+) -> Bounds:
+    def end(value: Expression | None, absent: sp.Expr) -> sp.Expr:
+        if value is None:
+            return absent
+        return {"inf": sp.oo, "-(inf)": -sp.oo}.get(str(value.tree)) or scope.value(value, key)
+
+    lower, upper = map(end, typed, default)
+    at, crossed = next((value.at for value in typed if value), None), lower == sp.oo or upper == -sp.oo
+    if at and (crossed or not (lower.is_infinite or upper.is_infinite)):
+        message = f"the lower end of '{key}' must be below the upper end; swap or correct them"
+        if not scope.require(sp.S.Zero if crossed else upper - lower, POSITIVE, at, message, plain=True):
+            return sp.nan, sp.nan
+    return lower, upper
+
+
+def resolve_density(scope: Scope, node: schema.Density, default: Bounds) -> Distribution | None:
+    formula = scope.plus({node.variable: lambda: X}).formula(node.formula)
+    bounds = resolve_bounds(scope, (node.lower, node.upper), default, "density")
+    scope.check_name("variable", node.variable, node.line_of("variable"))
+    if formula == 0:
+        formula = scope.refuse(node.formula.at, "this density is zero everywhere; check its formula")
+    if sp.nan in (formula, *bounds):
+        return None
+    family = from_formula(formula, *bounds)
+    return Distribution(family, Form(()), family.parameters)
+
+
+def weights_with_rest(scope: Scope, weights: list[sp.Expr | None], at: Location) -> list[sp.Expr]:
+    """The weights, with the one left out taking the rest."""
+    total = sp.Add(*(weight for weight in weights if weight is not None))
+    if not any(weight is None for weight in weights):
+        scope.require(total, _ONE, at, "the sum of the weights", "leave one weight out, and it takes the rest")
+        return weights
+    if sum(weight is None for weight in weights) > 1:
+        total = scope.refuse(at, "more than one component has no 'weight'; only one may take the rest")
+    elif len(weights) > 2:
+        scope.require(total, Domain("at most 1", upper=_ONE.upper), at, "the sum of the weights", "lower one of them")
+    rest = Expit(-total.args[0]) if isinstance(total, Expit) else 1 - total
+    return [rest if weight is None else weight for weight in weights]
+
+
+def resolve_discrete(scope: Scope, node: schema.Discrete) -> Atoms | None:
+    if len(node.values) != len(node.weights):
+        scope.refuse(node.at, f"{len(node.values)} values have {len(node.weights)} weights; give one weight to each")
+        return None
+    weights = tuple(scope.value(weight, "weights", PROBABILITY) for weight in node.weights)
+    scope.require(sp.Add(*weights), _ONE, node.line_of("weights"), "the sum of the weights", "write thirds as 1/3")
+    return Atoms(tuple(scope.value(value, "values") for value in node.values), weights)

@@ -1,0 +1,231 @@
+"""Expands a structure where it is used: binds its inputs, and keeps its own names apart from the user's."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import count, takewhile
+from pathlib import Path
+
+import sympy as sp
+
+from borrowspec.errors import Cause, Location, listing, nearest, suggestion
+from borrowspec.expressions.parser import names
+from borrowspec.expressions.symbols import named
+from borrowspec.spec.library import find_structure, fingerprinted, inputs_by_line, is_built_in, unused_names
+from borrowspec.spec.schema import structure as schema
+from borrowspec.spec.schema.base import Expression, shortened
+from borrowspec.spec.schema.priors import Prior as PriorNode
+from borrowspec.spec.schema.priors import StructureUse
+from borrowspec.spec.scope import Given, Limit, Meaning, Place, Scope
+from borrowspec.spec.tree import Moment, Prior, Structure, StructureInput
+
+ResolvePrior = Callable[[Scope, PriorNode, Place], Prior]
+ResolveHyperparameter = Callable[[Scope, str, PriorNode], sp.Expr]
+_SHARED = ("likelihood.", "data.")
+_BOUNDS = {
+    "lower": (1, False, "at least"),
+    "above": (1, True, "above"),
+    "upper": (-1, False, "at most"),
+    "below": (-1, True, "below"),
+}
+"""For each bound on an input: its sign, whether it is strict, and its words."""
+
+
+def _advised(message: str, declared: schema.Input) -> str:
+    return f"{message}. {declared.advice.strip()}" if declared.advice else message
+
+
+def _cause(scope: Scope, node: StructureUse, inputs: list[str]) -> Cause:
+    """Names these inputs as the user typed them. It points at the first value among them, or else at a prior."""
+    given = node.inputs or {}
+    values = {name: typed for name in inputs if not isinstance(typed := given[name], PriorNode)}
+    words = [f"'{name}: {shortened(typed.text)}'" for name, typed in values.items()]
+    words += [f"this '{name}'" for name in inputs if name not in values]
+    at = node.line_of("with", next(iter(values), inputs[0]))
+    return Cause(scope.located(at), f"'{node.use}' fails with {listing(words, 'and')}")
+
+
+def _use_location(scope: Scope, node: StructureUse, path: Path, definition: schema.Structure) -> Location:
+    """The line that uses a structure. For a built-in one, it knows which inputs each inner line rests on."""
+    at = scope.located(node.line_of("use"))
+    if not is_built_in(path):
+        return at
+    lines = inputs_by_line(definition, node.inputs or {})
+    return replace(at, causes={line: _cause(scope, node, inputs) for line, inputs in lines.items() if inputs})
+
+
+class _Expansion:
+    """One use of a structure. An input is resolved when first needed, so each likelihood asks only for its own."""
+
+    def __init__(
+        self, outer: Scope, node: StructureUse, place: Place, path: Path, used_at: Location, resolve: ResolvePrior
+    ) -> None:
+        self.outer, self.node, self.place, self.resolve = outer, node, place, resolve
+        self.name = path.name.partition(".")[0]
+        self.given: dict[str, Expression | PriorNode] = {}
+        self.reached: dict[str, sp.Expr | None] = {}
+        self.names = {name: meaning for name, meaning in outer.names.items() if name.startswith(_SHARED)}
+        self.priors: dict[str, Callable[[], Given | None]] = {}
+        self.inner = replace(
+            outer,
+            names=self.names,
+            inputs=self.priors,
+            elsewhere={name: reason for name, reason in outer.elsewhere.items() if name.startswith(_SHARED)},
+            folder=path.parent,
+            used_at=used_at,
+            within=(*outer.within, path.resolve()),
+        )
+
+    def bind(self, declared: dict[str, schema.Input]) -> None:
+        """Takes a misspelt input for the one that was meant, so that it is not also reported missing."""
+        typed = self.node.inputs or {}
+        for name, value in typed.items():
+            meant = name if name in declared else nearest(name, (own for own in declared if own not in typed))
+            if meant != name:
+                message = f"'{self.node.use}' has no input '{name}'; {suggestion(meant or '', declared)}"
+                self.outer.refuse(self.node.line_of("with", name), message)
+            if meant:
+                self.given[meant] = value
+        for name, entry in declared.items():
+            self.declare(name, entry)
+
+    def define(self, name: str, at: Location, resolve: Meaning) -> None:
+        if name in self.names or name in self.priors:
+            self.inner.refuse(at, f"'{name}' is defined twice in this structure; rename one")
+        self.names[name] = self.inner.once(name, at, resolve)
+
+    def declare(self, name: str, declared: schema.Input) -> None:
+        self.inner.check_name("structure's input", name, declared.at)
+        if declared.kind == "value":
+            self.define(name, declared.at, partial(self.value, name, declared))
+            return
+        self.priors[name] = partial(self.prior, name, declared)
+        for which in ("mean", "sd"):
+            self.define(f"{name}.{which}", declared.at, partial(self.moment, name, which, declared.at))
+
+    def lacking(self, default: Expression | PriorNode) -> list[str]:
+        """The sizes and data that a default uses and this likelihood does not have."""
+        used = () if isinstance(default, PriorNode) or default.tree is None else names(default.tree)
+        return [name for name in used if name.startswith(_SHARED) and name not in self.names]
+
+    def typed(self, name: str, declared: schema.Input) -> tuple[Scope, Expression | PriorNode | None]:
+        self.reached.setdefault(name, None)
+        scope, typed = (self.outer, self.given[name]) if name in self.given else (self.inner, declared.default)
+        lacking = self.lacking(typed) if typed and name not in self.given else []
+        if typed is None or lacking:
+            meaning = f" ({declared.description})" if declared.description else ""
+            why = f", as there is no {lacking[0]} to default to" if lacking else ""
+            message = f"'{self.node.use}' needs the input '{name}'{meaning}{why}; add it under 'with'"
+            self.outer.refuse(self.node.at, f"{_advised(message, declared)} (see {declared.at})")
+            return scope, None
+        if isinstance(typed, PriorNode) == (declared.kind == "prior"):
+            return scope, typed
+        if not (typed.broken if isinstance(typed, PriorNode) else typed.tree is None):
+            wanted = PriorNode.example() if declared.kind == "prior" else "a value; a hyperparameter's name is one"
+            scope.refuse(typed.at, f"the input '{name}' is of the wrong kind; write {wanted} (see {declared.at})")
+        scope.skip()
+        return scope, None
+
+    def limits(self, name: str, declared: schema.Input) -> tuple[Limit, ...]:
+        if name in self.given:
+            advice = f"correct it (see {declared.at})"
+        else:
+            advice = _advised(f"give '{name}' under 'with'", declared)
+        limits = []
+        for key, end in declared.bounds().items():
+            sign, is_strict, words = _BOUNDS[key]
+            limits.append(Limit(self.inner.formula(end), sign, f"must be {words} {end.text}; {advice}", is_strict))
+        return tuple(limits)
+
+    def prior(self, name: str, declared: schema.Input) -> Given | None:
+        scope, typed = self.typed(name, declared)
+        if not isinstance(typed, PriorNode):
+            return None
+        if scope is self.inner:
+            # A default may place only the inputs above it, so that none can lead back to itself.
+            scope = replace(scope, inputs=dict(takewhile(lambda item: item[0] != name, self.priors.items())))
+        return Given(scope, typed, self.limits(name, declared))
+
+    def value(self, name: str, declared: schema.Input) -> sp.Expr:
+        scope, typed = self.typed(name, declared)
+        if typed is None or isinstance(typed, PriorNode):
+            return scope.skip()
+        value = self.reached[name] = scope.value(typed, name)
+        subject = f"'{name}: {shortened(typed.text)}'"
+        return value if scope.within_limits(value, self.limits(name, declared), typed.at, subject) else sp.nan
+
+    def moment(self, name: str, which: str, at: Location) -> sp.Expr:
+        if self.outer.workspace.arm is None:
+            return self.unavailable(at, f"'{name}.{which}'", "give a number to the input that defaults to it")
+        label, mistakes = self.label(f"{name}.{which}"), len(self.outer.workspace.ledger.problems)
+        if not (given := self.priors[name]()):
+            return sp.nan
+        place = Place(self.place.subject, self.place.scale, self.place.is_parameter, (label,))
+        prior = self.resolve(given.scope, given.node, place)
+        if len(self.outer.workspace.ledger.problems) > mistakes or any(part.body is None for part in prior.walk()):
+            return self.outer.skip()
+        own = (hyper for hyper in self.outer.workspace.hyperparameters.values() if hyper.symbol.name.startswith(label))
+        if any(hyper.maximize for hyper in own):
+            message = f"'{name}.{which}' is not known before the data, as that prior is set by empirical Bayes"
+            return given.scope.refuse(given.node.at, f"{message}; give a number to the input that defaults to it")
+        self.outer.workspace.moments[named(label)] = Moment(prior, which)
+        return named(label)
+
+    def label(self, name: str) -> str:
+        """The name under which results list something of the structure's own."""
+        path, taken = self.place.path, self.outer.workspace.labels
+        prefixes = ((*path, f"{self.name}{i if i > 1 else ''}") if i else path for i in count())
+        label = next(label for prefix in prefixes if (label := "/".join((*prefix, name))) not in taken)
+        taken.add(label)
+        return label
+
+    def hyperparameter(self, name: str, node: PriorNode, resolve: ResolveHyperparameter) -> sp.Expr:
+        if self.outer.is_fixed:
+            return self.unavailable(node.at, f"the hyperparameter '{name}'", "use a prior without one")
+        return resolve(self.inner, self.label(name), node)
+
+    def unavailable(self, at: Location, part: str, advice: str) -> sp.Expr:
+        return self.inner.refuse(at, f"{part} cannot be used in the prior of {self.place.subject}; {advice}")
+
+    def check_effect(self, definition: schema.Structure) -> None:
+        for problem in unused_names(definition):
+            self.inner.refuse(problem.at, problem.message)
+        for name in (name for name in self.given if name not in self.reached):
+            self.outer.refuse(self.node.line_of("with", name), f"the input '{name}' has no effect here; remove it")
+
+
+def _body(scope: Scope, node: StructureUse, definition: schema.Structure) -> PriorNode | None:
+    key = scope.workspace.sampling.key if scope.workspace.sampling else "normal"
+    bodies = {str(own): prior for own, prior in (definition.priors or {}).items()}
+    body = definition.prior or bodies.get(key) or bodies.get("normal" if key == "logistic" else key)
+    if body is None:
+        message = f"'{node.use}' is defined for {listing(bodies, 'and')} data, not {key}; choose another prior"
+        scope.refuse(node.at, f"{message} (see {definition.line_of('priors')})")
+    return body
+
+
+def resolve_structure(
+    scope: Scope, node: StructureUse, place: Place, resolve: ResolvePrior, hyperparameter: ResolveHyperparameter
+) -> Structure | None:
+    found = find_structure(scope, node)
+    if not found or not (body := _body(scope, node, found[1])):
+        return None
+    (path, definition), problems = found, scope.workspace.ledger.problems
+    scope.workspace.ledger.record(node.use, fingerprinted(path, definition, body, node.inputs or {}))
+    use = _Expansion(scope, node, place, path, _use_location(scope, node, path, definition), resolve)
+    declared, mistakes = definition.inputs or {}, len(problems)
+    use.inner = replace(use.inner, allows_improper=bool(definition.allow_improper))
+    use.bind(declared)
+    for name, typed in (definition.constants or {}).items():
+        use.define(name, typed.at, partial(use.inner.value, typed, name))
+    for name, own in (definition.hyperparameters or {}).items():
+        use.define(name, own.at, partial(use.hyperparameter, name, own, hyperparameter))
+    prior = resolve(use.inner, body, place)
+    if mistakes == len(problems) and not scope.workspace.ledger.incomplete:
+        use.check_effect(definition)
+    inputs = tuple(
+        StructureInput(name, entry.description, use.reached[name], name not in use.given)
+        for name, entry in declared.items()
+        if name in use.reached
+    )
+    return Structure(use.name, definition.structure, definition.description, definition.source, inputs, prior)

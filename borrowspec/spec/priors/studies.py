@@ -1,0 +1,181 @@
+"""Resolves the studies of a meta-analysis, inline or from a file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+
+import sympy as sp
+
+from borrowspec.errors import Location, listing, suggestion
+from borrowspec.expressions.domains import POSITIVE
+from borrowspec.expressions.parser import Call, Tree
+from borrowspec.expressions.symbols import EVENTS, N
+from borrowspec.spec.observations import n_is_implied, resolve_outcome
+from borrowspec.spec.plan import Sampling, Values
+from borrowspec.spec.schema.priors import MetaAnalysis
+from borrowspec.spec.schema.studies import Study as StudyNode
+from borrowspec.spec.scope import Ledger, Scope
+from borrowspec.spec.table_requests import read_table, sign
+from borrowspec.spec.tables.exclusions import Exclusions, doubt_about_reason, name_key, says_no
+from borrowspec.spec.tables.measures import MEASURES, Measure
+from borrowspec.spec.tables.studies import COLUMNS, MAX_STUDIES, StudyRow, read_studies, study_layout
+from borrowspec.spec.tree import Study
+
+
+def _decimal(number: Tree) -> str:
+    if not isinstance(number, Fraction):
+        return str(number)
+    return f"{(Decimal(number.numerator) / number.denominator).normalize():f}"
+
+
+def _signed(row: StudyRow) -> Mapping[str, str | list[str]]:
+    """The row as the fingerprint has it."""
+    numbers = {key: _decimal(number) for key, number in row.numbers.items()}
+    interval = [numbers.pop(end) for end in ("ci_lower", "ci_upper") if end in numbers]
+    entries: dict[str, str | list[str]] = {"study": row.label, "exclude": row.reason or "", "ci": interval, **numbers}
+    return {key: value for key, value in entries.items() if value}
+
+
+def _check_measure(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> bool:
+    """Whether the parameter is a contrast that `measure` can give."""
+    if sampling.likelihood.key != "normal" or scope.workspace.arm:
+        subject = "one arm's value" if scope.workspace.arm else f"that of a {sampling.key} likelihood"
+        advice = "remove it, and name one arm's columns with 'columns'"
+        scope.refuse(node.line_of("measure"), f"'measure' gives a contrast, but this parameter is {subject}; {advice}")
+    elif sampling.key == "logistic" and node.measure != "log_odds_ratio":
+        scope.refuse(node.line_of("measure"), "this parameter is a log odds ratio; write 'measure: log_odds_ratio'")
+    else:
+        return True
+    return False
+
+
+def _node(row: StudyRow, measure: Measure | None) -> StudyNode:
+    values = measure.contrast(row.numbers) if measure and row.numbers else row.numbers
+    return StudyNode.with_values(values, row.at, study=row.label, exclude=row.reason)
+
+
+def _from_table(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> list[StudyNode]:
+    if node.measure and not _check_measure(scope, node, sampling):
+        return []
+    measure = MEASURES[node.measure] if node.measure else None
+    columns = measure.columns if measure else COLUMNS[sampling.likelihood.key]
+    known, has_sd = study_layout(columns).headers, sampling.sd is not None
+    for column in (column for column in node.columns or {} if column not in known):
+        advice = f"'columns' has our name first, then the file's: {suggestion(column, known)}"
+        kind = node.measure or sampling.key
+        scope.refuse(node.line_of("columns", column), f"{kind} studies have no '{column}'; {advice}")
+    how = (sampling.likelihood.key, has_sd)
+    table = read_table(scope, node, "studies", known, lambda r: read_studies(r, columns, measure, has_sd), how)
+    if table is None:
+        return []
+    for problem in table.problems:
+        scope.refuse(problem.at, problem.message)
+    sign(scope, node, "studies", list(map(_signed, table.rows)), by_name_alone=measure is None)
+    return [_node(row, measure) for row in table.rows]
+
+
+def _as_typed(scope: Scope, node: MetaAnalysis, rows: Sequence[StudyNode]) -> list[StudyNode]:
+    """Inline rows that have the keys of a study."""
+    if node.sheet is not None:
+        scope.refuse(node.line_of("sheet"), "'sheet' has no effect unless 'studies' is a workbook; remove it")
+    if not 1 <= len(rows) <= MAX_STUDIES:
+        message = f"'studies' has {len(rows):,} rows; it needs at least one, and the limit is {MAX_STUDIES}"
+        scope.refuse(node.line_of("studies"), message)
+        return []
+    sound = [row for row in rows if not row.broken]
+    if len(sound) < len(rows):
+        scope.skip()
+    else:
+        for problem in _exclusions(node).problems((row.study for row in rows), "studies"):
+            scope.refuse(problem.at, problem.message)
+    return sound
+
+
+def _exclusions(node: MetaAnalysis) -> Exclusions:
+    return Exclusions(node.typed("exclude") if node.exclude else {})
+
+
+def _with_se(scope: Scope, row: StudyNode, key: str) -> StudyNode:
+    """The row with its variance, if it has one, as a standard error."""
+    if row.variance is None:
+        return row
+    if key != "normal":
+        scope.refuse(row.variance.at, f"'variance' is no part of {key} data; remove it")
+    elif rivals := row.given("se", "ci", "sd"):
+        scope.refuse(row.at, f"{listing(['variance', *rivals], 'and')} each set the standard error; keep one")
+    else:
+        is_sound = row.variance.tree is not None and scope.value(row.variance, "variance", POSITIVE) is not sp.nan
+        root = Call("sqrt", (row.variance.tree,)) if row.variance.tree is not None and is_sound else None
+        return row.model_copy(update={"se": replace(row.variance, tree=root)})
+    return row
+
+
+def _data(scope: Scope, row: StudyNode, sampling: Sampling, excluded: bool) -> Values:
+    """An excluded study that lacks a number has no data."""
+    key = sampling.likelihood.key
+    sizes = ("se", "ci", "n") if key == "normal" else ("n", "exposure")
+    if excluded and not (row.given("estimate", "ratio", "events") and row.given(*sizes)):
+        return {}
+    for size in row.given("n", "exposure"):
+        if (value := scope.formula(getattr(row, size))) == 0 and excluded:
+            return {}
+        message = f"'{size}' must be positive, or the study says nothing; remove the row, or 'exclude' it with a reason"
+        scope.require(value, POSITIVE, row.line_of(size), message, plain=True)
+    return resolve_outcome(scope, row, key, {}, sampling.sd)
+
+
+def _data_if_sound(scope: Scope, row: StudyNode, sampling: Sampling) -> Values:
+    """For a table's excluded row, whose faults may be the very reason for leaving it out."""
+    aside = replace(scope, workspace=replace(scope.workspace, ledger=Ledger(), requirements=[]))
+    data = _data(aside, row, sampling, excluded=True)
+    return {} if aside.workspace.ledger.problems else data
+
+
+def _study(scope: Scope, row: StudyNode, sampling: Sampling, exclusions: Exclusions, from_table: bool) -> Study:
+    reason = exclusions.reason(row.study)
+    if reason is None and row.exclude is not None and not says_no(row.exclude):
+        reason = row.exclude
+        if doubt := doubt_about_reason(reason):
+            scope.refuse(row.line_of("exclude"), f"'exclude' has '{reason}'; {doubt}")
+    row = _with_se(scope, row, sampling.likelihood.key)
+    data = _data_if_sound(scope, row, sampling) if reason and from_table else _data(scope, row, sampling, bool(reason))
+    return Study(" ".join(row.study.split()), data, reason, n_is_implied(row))
+
+
+def _check_names(scope: Scope, rows: Sequence[StudyNode], exclusions: Exclusions) -> None:
+    """A name that the spec excludes may stand in several rows, as "Subtotal" does."""
+    seen: dict[str, Location] = {}
+    for row in (row for row in rows if not exclusions.reason(row.study)):
+        name = name_key(row.study)
+        if name in seen:
+            advice = "choose one with 'where' or, for two studies, join headers: 'columns: {study: [AUTHOR, YEAR]}'"
+            scope.refuse(row.at, f"'study' has '{row.study}' a second time (see {seen[name]}); {advice}")
+        seen.setdefault(name, row.at)
+
+
+def _check_flat_mean(scope: Scope, included: Sequence[Study], key: str, at: Location) -> None:
+    """A flat prior needs a study whose likelihood falls off on both sides."""
+    counts = [study.data for study in included]
+    informative = sp.Add(*(data[EVENTS] * (data[N] - data[EVENTS] if N in data else 1) ** 2 for data in counts))
+    lacking = "any events" if key == "poisson" else "patients both with and without an event"
+    message = f"no study has {lacking}, so a flat 'mean' can leave the prior improper; give 'mean' a normal prior"
+    scope.require(informative, POSITIVE, at, message, plain=True)
+
+
+def resolve_studies(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> tuple[Study, ...]:
+    """Under a logistic likelihood they are log odds ratios. None are returned if a mistake is reported."""
+    problems, exclusions = scope.workspace.ledger.problems, _exclusions(node)
+    before, typed = len(problems), [row for row in node.studies if isinstance(row, StudyNode)]
+    from_table = isinstance(node.studies, str) or len(typed) < len(node.studies)
+    rows = _from_table(scope, node, sampling) if from_table else _as_typed(scope, node, typed)
+    _check_names(scope, rows, exclusions)
+    studies = tuple(_study(scope, row, sampling, exclusions, from_table) for row in rows)
+    if len(problems) > before or not studies or len(rows) < len(typed):
+        return ()
+    if not (included := [study for study in studies if study.excluded is None]):
+        scope.refuse(node.line_of("studies"), "every study is excluded; a meta-analysis needs at least one")
+        return ()
+    if node.mean == "flat" and sampling.likelihood.key != "normal":
+        _check_flat_mean(scope, included, sampling.key, node.line_of("mean"))
+    return studies

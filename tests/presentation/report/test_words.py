@@ -1,0 +1,56 @@
+import pytest
+
+from borrowspec import load
+from borrowspec.presentation import words
+
+NORMAL = {"borrowspec": 1, "likelihood": {"normal": {"se": 2}}, "prior": {"normal": {"mean": 1, "sd": 3}}}
+
+
+def trial(**keys):
+    return load(NORMAL | keys).trial
+
+
+@pytest.mark.parametrize(
+    ("criterion", "said", "benefit"),
+    [
+        ("P(theta > 5) > 0.975", "theta is above 5 exceeds 0.975", "higher"),
+        ("P(theta <= -1) >= 90%", "theta is at most −1 is at least 0.9", "lower"),
+        ("P(theta < 0) < 0.025", "theta is below 0 is below 0.025", "higher"),
+        ("P(-1 < theta < 1) > 0.8", "theta is between −1 and 1 exceeds 0.8", None),
+    ],
+)
+def test_the_rule_and_its_direction(criterion, said, benefit):
+    own = trial(success=[criterion])
+    assert words.rule_words(own) == [f"The trial succeeds if the posterior probability that {said}."]
+    assert words.benefit(own) == benefit
+
+
+def test_a_falling_derived_quantity_reverses_the_direction():
+    assert words.benefit(trial(derived={"efficacy": "1 - exp(theta)"}, success=["P(efficacy > 0.3) > 0.9"])) == "lower"
+
+
+def test_a_log_is_also_told_as_a_ratio():
+    (rule,) = words.rule_words(trial(parameter={"scale": "log"}, success=["P(theta < log(1.3)) > 0.975"]))
+    assert "theta is below 0.2624 (a ratio below 1.3)" in rule
+
+
+def test_without_criteria_there_is_no_rule_and_no_direction():
+    assert words.rule_words(trial()) == [] and words.benefit_words(trial()) == ""
+
+
+def test_a_spike_and_its_hyperprior():
+    prior = {"normal": {"mean": 1, "variance": 4}, "link": {"spike": 0.3, "precision": "kappa"}}
+    said = " ".join(
+        words.model_words(trial(prior=prior, hyperparameters={"kappa": {"gamma": {"shape": 2, "rate": 1}}}))
+    )
+    assert "mean 1 and variance 4 for the historical effect" in said
+    assert "equals it with probability 0.3 and otherwise is normal around it, with precision kappa" in said
+    assert "The prior of kappa is a gamma distribution with shape 2 and rate 1." in said
+
+
+def test_the_data_of_two_arms():
+    arm = {"likelihood": {"binomial": {"n": 20}}, "prior": {"beta": {"a": 1, "b": 1}}}
+    data = {"treatment": {"events": 9, "n": 19}, "control": {"events": 1}}
+    own = load({"borrowspec": 1, "arms": {"treatment": arm, "control": arm}, "scenarios": {"a": data}}).trial
+    said = "9 events among 19 patients on treatment and 1 event among 20 patients on control"
+    assert words.data_words(own.analysis.scenarios["a"], own) == said
