@@ -10,6 +10,8 @@ from borrowspec.audit.direct.integration.effort import Effort, Unchecked
 from borrowspec.audit.direct.integration.formulas import Array
 from borrowspec.audit.direct.integration.ranges import Points
 from borrowspec.audit.direct.model.densities import Observation
+from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.likelihoods.likelihood import Likelihood
 
 NEGLIGIBLE = 1e-12
 MAX_COUNT = 1e7
@@ -83,7 +85,9 @@ class Counts:
         if not (last - first) * len(truth.values) < 5 * MAX_COUNT:
             raise Unchecked("there are too many outcomes to sum over one by one")
         events = np.arange(np.floor(first), round(last) + 1.0)
-        logs = Observation(self.key, events, self.size).log_likelihood(Points(truth.values[:, None]))
+        likelihood = LIKELIHOODS[self.key]
+        assert isinstance(likelihood, Likelihood)
+        logs = Observation(likelihood, events, self.size).log_likelihood(Points(truth.values[:, None]))
         masses = truth.masses @ np.exp(logs)
         return LikelyCounts(self.seen + events[masses > NEGLIGIBLE], masses[masses > NEGLIGIBLE])
 

@@ -18,6 +18,7 @@ from borrowspec.audit.direct.model.mixtures import Mixture, Part
 from borrowspec.audit.direct.model.pieces import Piece, Reader
 from borrowspec.audit.direct.model.regression import WithTable
 from borrowspec.expressions.symbols import datum, is_datum
+from borrowspec.graph.model import arm_graph
 from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import Prior
 
@@ -79,6 +80,11 @@ class DirectArm:
     def __init__(self, arm: Arm, constants: Values, reader: Reader, protective: bool = False) -> None:
         self.arm, self.constants, self.reader, self.effort = arm, constants, reader, reader.effort
         self.key, self.scale = arm.sampling.key, SCALES[arm.sampling.key]
+        self.graph = arm_graph(arm)
+        self.likelihood = arm.sampling.likelihood
+        """That of an estimate of the parameter: for a regression, its approximation."""
+        self.groups = arm.sampling.groups
+        """The data as they are observed: one group, or a regression's two."""
         self.planned = {symbol: value_of(own, constants) for symbol, own in arm.sampling.planned.items()}
         self.maximised = {symbol: own.maximize for symbol, own in arm.hyperparameters.items() if own.maximize}
         self.hyperpriors, self.pieces = reader.of_arm(arm, self.scale)
@@ -87,7 +93,7 @@ class DirectArm:
         self.moments = {s: reader.pieces(own.prior, self.scale, self.hyperpriors) for s, own in arm.moments.items()}
 
     @cached_property
-    def groups(self) -> dict[str, list[int]]:
+    def named_components(self) -> dict[str, list[int]]:
         groups: dict[str, list[int]] = {}
         for i, piece in enumerate(self.pieces):
             for depth in range(len(piece.path)):
@@ -165,20 +171,24 @@ class DirectArm:
             raise Absent
         return Fit(self.cells({}, bumps), Evidence(NO_EVIDENCE.log_likelihood, bumps))
 
+    def observations(self, data: Values) -> list[Observation]:
+        """The data of each of `groups`."""
+        return [Observation(group.likelihood, data[group.outcome], data[group.size]) for group in self.groups]
+
     def observation(self, data: Values) -> Observation | None:
         """None under the exact logistic likelihood."""
         if self.key != "logistic":
-            return Observation(self.key, *(value_of(datum(own[self.key]), data) for own in (OUTCOMES, SIZES)))
+            return Observation(self.likelihood, *(value_of(datum(own[self.key]), data) for own in (OUTCOMES, SIZES)))
         if self.arm.sampling.intercept:
             return None
-        a, b, c, d = (count for own in _counts(data) for count in (own.outcome, own.size - own.outcome))
-        return Observation("normal", np.log(a * d / (b * c)), np.sqrt(1 / a + 1 / b + 1 / c + 1 / d))
+        a, b, c, d = (count for own in self.observations(data) for count in (own.outcome, own.size - own.outcome))
+        return Observation(self.likelihood, np.log(a * d / (b * c)), np.sqrt(1 / a + 1 / b + 1 / c + 1 / d))
 
     def _evidence(self, data: Values) -> Evidence:
         sampling = self.arm.sampling
         if not sampling.covariates:
             own = self.observation(data)
-            return Evidence(own.log_likelihood, own.bumps) if own else self._logistic(*_counts(data))
+            return Evidence(own.log_likelihood, own.bumps) if own else self._logistic(*self.observations(data))
         if not (isinstance(data, WithTable) and sampling.intercept):
             raise Unchecked("a model with covariates needs a table of patients")
         fit = self.reader.regression(data.patients, [sampling.intercept, *sampling.covariates.values()], self.values)
@@ -258,10 +268,3 @@ def _least(loss: Callable[[Array], float], bounds: Array, effort: Effort) -> lis
         lambda value: best_given(value)[0], bounds=around, options={"xatol": 1e-8 * (around[1] - around[0])}
     )
     return min(best_given(scan[i]), best_given(found.x), key=lambda pair: pair[0])[1]
-
-
-def _counts(data: Values) -> list[Observation]:
-    return [
-        Observation("binomial", data[datum(f"{arm}.events")], data[datum(f"{arm}.n")])
-        for arm in ("treatment", "control")
-    ]

@@ -8,6 +8,7 @@ from scipy import special
 
 from borrowspec.audit.direct.integration.formulas import Array
 from borrowspec.audit.direct.integration.ranges import LINE, POSITIVE, UNIT, Bump, Points, Range
+from borrowspec.likelihoods.likelihood import Likelihood
 
 Given = Mapping[str, Array]
 
@@ -120,14 +121,19 @@ SCALES = {"normal": LINE, "binomial": UNIT, "poisson": POSITIVE, "logistic": LIN
 
 @dataclass(frozen=True)
 class Observation:
-    key: str
+    """An outcome with its size. Both may be arrays, which broadcast against the parameter's values."""
+
+    likelihood: Likelihood
     outcome: Array
     size: Array
-    """The standard error, the number of patients or the exposure."""
+
+    @property
+    def key(self) -> str:
+        return self.likelihood.key
 
     @property
     def is_empty(self) -> bool:
-        return bool(np.all(self.size == (np.inf if self.key == "normal" else 0)))
+        return bool(np.all(self.size == self.likelihood.empty_size))
 
     @property
     def bumps(self) -> list[Bump]:

@@ -148,7 +148,7 @@ class Reader:
     def pooling(self, analysis: MetaAnalysis, values: Values) -> Pooling:
         kind = analysis.likelihood
         studies = tuple(
-            Observation(kind.key, *(value_of(study.data[symbol], values) for symbol in (kind.outcome, kind.size)))
+            Observation(kind, *(value_of(study.data[symbol], values) for symbol in (kind.outcome, kind.size)))
             for study in analysis.included
         )
         priors = tuple(_unplaced(prior) for prior in (analysis.mean, analysis.heterogeneity) if prior)

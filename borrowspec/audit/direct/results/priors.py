@@ -67,7 +67,7 @@ def _arm_prior(trial: DirectTrial, arm: DirectArm) -> Mirror | None:
     pooled = [cache(partial(_meta_analysis, trial, arm, analysis)) for analysis in analyses]
     return summary(trial, lambda: arm.prior.whole) | {
         "ess": lambda: sizes(arm, arm.prior),
-        "components": {name: partial(component, members) for name, members in arm.groups.items()},
+        "components": {name: partial(component, members) for name, members in arm.named_components.items()},
         "heterogeneity": lambda: pooled[0]()["heterogeneity"],
         "meta_analyses": pooled,
     }

@@ -78,7 +78,9 @@ def _arm_result(trial: DirectTrial, arm: DirectArm, data: Values, fit: Fit) -> M
         "posterior": summary(trial, lambda: fit.whole) | {"ess": partial(sizes, arm, fit)},
         "log_predictive": fit.log_joint(fit.everything) if fit.has_proper_prior else None,
         "conflict": partial(conflict, fit.everything),
-        "components": {name: partial(_component, trial, fit, own, conflict) for name, own in arm.groups.items()},
+        "components": {
+            name: partial(_component, trial, fit, own, conflict) for name, own in arm.named_components.items()
+        },
         "hyperparameters": {
             symbol.name: partial(_hyperparameter, trial, arm, fit, symbol) for symbol in arm.arm.hyperparameters
         },
