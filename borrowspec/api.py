@@ -14,10 +14,17 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
 from borrowspec.loading.data import batch_of
 from borrowspec.loading.sources import Loaded, Source, checked, document_of, load_checked, path_of
-from borrowspec.results.serialise import Json
+from borrowspec.presentation.diagnostics import message
+from borrowspec.results.serialise import Json, to_json
 
 if TYPE_CHECKING:
     from borrowspec.graph.derivation import Derivation
+
+
+def _worded(result: object) -> Json:
+    """The JSON of a result, in which each diagnostic has its message."""
+    content: Json = to_json(result, message)
+    return content
 
 
 class Output:
@@ -111,7 +118,7 @@ class Model:
     def _analysis(self) -> Json:
         from borrowspec.analysis.analyze import analyse
 
-        return analyse(self.plan, self.trial, self.alternatives)
+        return _worded(analyse(self.plan, self.trial, self.alternatives))
 
     def analyze(self, data: Source | None = None) -> Output:
         return Output(self.with_data(data)._analysis)
@@ -121,7 +128,7 @@ class Model:
     def _design(self) -> Json:
         from borrowspec.design.characteristics import design
 
-        return design(self.plan, self.trial, self.alternatives)
+        return _worded(design(self.plan, self.trial, self.alternatives))
 
     def design(self) -> Output:
         return Output(self._design)
@@ -214,6 +221,6 @@ def load(
     if expect is not None and len(signed) < 12:
         raise refusal(Location(f"--expect {expect}"), "give at least the first 12 characters of the fingerprint")
     if not model.fingerprint.startswith(signed):
-        message = f"the spec has changed: its fingerprint is {model.fingerprint}, not {signed}"
-        raise refusal(model.plan.main.at, f"{message}; use the signed spec, or see what changed with 'borrowspec diff'")
+        change = f"the spec has changed: its fingerprint is {model.fingerprint}, not {signed}"
+        raise refusal(model.plan.main.at, f"{change}; use the signed spec, or see what changed with 'borrowspec diff'")
     return model

@@ -3,7 +3,7 @@
 import numpy as np
 
 from borrowspec.analysis.elir import DIFFERENCES, ROW, STENCIL, elir, farthest
-from borrowspec.errors import AccuracyError, listing
+from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY
@@ -16,7 +16,7 @@ from borrowspec.inference.densities.mixtures import components
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, WIDEST
 from borrowspec.quadrature.roots import solve_between
 from borrowspec.quadrature.transforms import to_natural
-from borrowspec.results.diagnostics import Notes
+from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.serialise import Json, number
 
 METHODS = ("elir", "elir_rbest", "moment", "morita")
@@ -36,7 +36,7 @@ def _density_at_ends(density: Density) -> float:
         return 0.0
     near, far = np.exp(_log_natural(density, np.concatenate([ends / 10, ends]) * farthest(density))).reshape(2, -1)
     if not np.all(far <= near * (1 + 1e-6)) or not np.isfinite(near).all():
-        raise Undefined("the density is infinite at an end of the parameter's range")
+        raise Undefined("infinite_density")
     # Where it falls as slowly as 1 / z, this step removes that.
     return float(np.maximum(far - (near - far) / 9, 0).sum())
 
@@ -70,7 +70,7 @@ def _mode(density: Density) -> tuple[float, float]:
     # A step in a value that is only roughly known is no peak.
     peaks, noise = peaks[noise < 1e-4], noise[noise < 1e-4]
     if not len(peaks):
-        raise Undefined("the density has no peak inside the parameter's range")
+        raise Undefined("no_peak")
     highest = np.argmax(logs[peaks])
     i = peaks[[highest]]
     scales = np.hypot(hints.widths, z[i] - hints.centres)[hints.widths > 0]
@@ -86,30 +86,30 @@ def _mode(density: Density) -> tuple[float, float]:
     )
     _, fine, coarse = differences(mode)
     if not abs(fine - coarse) < 3e-3 * fine:
-        raise Undefined("the density has a corner at its peak")
+        raise Undefined("corner_at_peak")
     slope = np.exp(evaluate(density.scale.log_slope, {V: mode[0]}))
     return float(to_natural(density.scale, mode[0])), float(fine / (step * slope) ** 2)
 
 
 def _require_smooth(density: Density, arm: ArmModel) -> None:
     if density.atoms[1].sum() > 0:
-        raise Undefined("a point mass holds unlimited information")
+        raise Undefined("point_mass")
     for distribution in (component.distribution for component in arm.derived.components):
         whole = (arm.scale.lower, arm.scale.upper)
         if isinstance(distribution, Truncated) or (
             isinstance(distribution, Member) and (distribution.support != whole or not distribution.family.smooth)
         ):
-            raise Undefined("the density has an edge or a corner, where its curvature is not defined")
+            raise Undefined("not_smooth")
 
 
-def effective_sizes(density: Density, arm: ArmModel, subject: str, notes: Notes, light: bool = False) -> Json:
+def effective_sizes(
+    density: Density, arm: ArmModel, subject: DistributionLabel, notes: Notes, light: bool = False
+) -> Json:
     """In patients, or in exposure. `light` says that the tails on the working scale cannot matter."""
     sizes: Json = dict.fromkeys(METHODS)
     sampling = arm.sampling
     if sampling.key == "logistic" or (sampling.key == "normal" and sampling.sd is None):
-        where = f" for the {arm.derived.arm.name} arm" if arm.derived.arm.name else ""
-        reason = "the likelihood does not say what one patient contributes"
-        notes.add("no_ess", f"No effective sample size is given{where}: {reason}.")
+        notes.add("no_ess", kind="likelihood", arm=arm.derived.arm.name)
         return sizes
     rule, unit = (
         sampling.likelihood.conjugate,
@@ -123,7 +123,7 @@ def effective_sizes(density: Density, arm: ArmModel, subject: str, notes: Notes,
     def by_elir() -> float:
         _require_smooth(density, arm)
         if (size := elir(density, sampling.likelihood, rule, light)) is None:
-            raise Undefined("its integral diverges, or rests on tails too remote to integrate")
+            raise Undefined("diverges")
         return unit * size
 
     def elir_rbest() -> float:
@@ -141,7 +141,7 @@ def effective_sizes(density: Density, arm: ArmModel, subject: str, notes: Notes,
         widest = {WIDEST: np.max([part.moments[1] for _, part in components(density)])}
         size = number(unit * evaluate(information.morita_size(sampling.likelihood, rule), moments() | peak | widest))
         if size is not None and size <= 0:
-            raise Undefined("the density is flatter at its peak than the method's vague reference")
+            raise Undefined("too_flat")
         return size
 
     reasons = {}
@@ -149,12 +149,12 @@ def effective_sizes(density: Density, arm: ArmModel, subject: str, notes: Notes,
         try:
             sizes[name] = method()
             if sizes[name] is None:
-                raise Undefined("it needs a finite, positive variance")
+                raise Undefined("no_variance")
         except Undefined as undefined:
             reasons[name] = str(undefined)
         except AccuracyError:
-            reasons[name] = "it rests on tails too remote to integrate"
+            reasons[name] = "remote_tails"
     for reason_text in dict.fromkeys(reasons.values()):
-        names = listing((name for name in reasons if reasons[name] == reason_text), "or")
-        notes.add("no_ess", f"For {subject}, no effective sample size is given by the {names} method: {reason_text}.")
+        names = tuple(name for name in reasons if reasons[name] == reason_text)
+        notes.add("no_ess", kind="method", distribution=subject, methods=names, reason=reason_text)
     return sizes

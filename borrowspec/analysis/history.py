@@ -13,7 +13,7 @@ from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.inference.meta_analysis.shrinkage import shrunken
 from borrowspec.quadrature.transforms import to_natural
-from borrowspec.results.diagnostics import Notes
+from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.serialise import Json, number
 
 
@@ -68,9 +68,11 @@ def meta_analysis_result(
     ]
     return {
         "component": component.name,
-        "heterogeneity": summarise_if_possible(pooled.heterogeneity, level, "the between-study sd", notes),
+        "heterogeneity": summarise_if_possible(
+            pooled.heterogeneity, level, DistributionLabel("posterior", "heterogeneity"), notes
+        ),
         "heterogeneity_prior": summarise_if_possible(
-            pooled.prior_heterogeneity, level, "the prior of the between-study sd", notes
+            pooled.prior_heterogeneity, level, DistributionLabel("prior", "heterogeneity"), notes
         ),
         "studies": studies,
     }

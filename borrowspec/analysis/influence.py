@@ -138,7 +138,7 @@ class Influence:
         owners = [result["arms"][arm.arm.name] if arm.arm.name else result for arm in self.trial.derived]
         for owner in (result, *owners):
             owner["borrowing"] = None
-        with notes.optional("the comparison with no borrowing"):
+        with notes.optional("borrowing"):
             densities = [posterior.density for posterior in outcome.arms]
             for i in self.borrowers:
                 posterior, arm = outcome.arms[i], self.trial.arms[i]
@@ -208,13 +208,11 @@ class Influence:
         outcomes = OutcomeSweep(self.trial, index)
         result: Json = {"plausible": None, "links": []}
         if not outcomes.is_empty and outcomes.prior.is_improper:
-            notes.add(
-                "improper_prior", "An improper prior predicts no outcomes, so borrowing across them is not given."
-            )
+            notes.add("improper_prior", kind="plausible")
         elif not outcomes.is_empty:
-            with notes.optional("the precision of the link"):
+            with notes.optional("links"):
                 result["links"] = self._links(outcomes)
-            with notes.optional("the borrowing across plausible outcomes"):
+            with notes.optional("plausible"):
                 result["plausible"] = None if outcomes.arm.sampling.covariates else self._across(outcomes)
         return result
 

@@ -1,6 +1,7 @@
 """The results of one analysis, as the JSON of `analyze`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -20,17 +21,16 @@ from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.priors import meta_analyses_of
 from borrowspec.inference.trial import Criterion, Posteriors, Trial
 from borrowspec.quadrature.transforms import to_working
-from borrowspec.results.diagnostics import Notes
+from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.serialise import Json, number
 from borrowspec.spec.plan import Scenario
 
 
-def _of(arm: ArmModel, noun: str) -> str:
-    name = arm.derived.arm.name
-    return f"the {name} arm's {noun}" if name else f"the {noun}"
+def _of(arm: ArmModel, noun: Any) -> DistributionLabel:
+    return DistributionLabel(noun, arm=arm.derived.arm.name)
 
 
-def _asked(trial: Trial, density: Density, noun: str, notes: Notes) -> Json:
+def _asked(trial: Trial, density: Density, noun: Any, notes: Notes) -> Json:
     """The probabilities and derived quantities that the spec names."""
     return {
         "probabilities": {
@@ -38,7 +38,9 @@ def _asked(trial: Trial, density: Density, noun: str, notes: Notes) -> Json:
             for name, event in trial.analysis.probabilities.items()
         },
         "derived": {
-            name: summarise(density, trial.level, f"the {noun} of {name}", notes, trial.quantities[name])
+            name: summarise(
+                density, trial.level, DistributionLabel(noun, "derived", name), notes, trial.quantities[name]
+            )
             for name in trial.analysis.derived
         },
     }
@@ -68,8 +70,7 @@ def _unanswered(trial: Trial) -> Json:
 
 
 def _note_improper(arm: ArmModel, notes: Notes) -> None:
-    subject = _of(arm, "prior").capitalize()
-    notes.add("improper_prior", f"{subject} is improper, so it has no summary, probability or predictive distribution.")
+    notes.add("improper_prior", kind="summary", arm=arm.derived.arm.name)
 
 
 def _arm_prior(arm: ArmModel, level: float, notes: Notes) -> Json | None:
@@ -83,7 +84,9 @@ def _arm_prior(arm: ArmModel, level: float, notes: Notes) -> Json | None:
     result["ess"] = effective_sizes(prior.density, arm, subject, notes)
     result["components"] = {
         name: {"weight": number(np.exp(prior.log_weight(components)))}
-        | summarise_if_possible(prior.component(components), level, f"the component '{name}' of {subject}", notes)
+        | summarise_if_possible(
+            prior.component(components), level, DistributionLabel("prior", "component", name, subject.arm), notes
+        )
         for name, components in arm.derived.groups.items()
     }
     analyses = [
@@ -100,9 +103,9 @@ def prior_results(trial: Trial, notes: Notes) -> Json:
     arms = {arm.derived.arm.name: _arm_prior(arm, trial.level, notes) for arm in trial.arms}
     prior = arms.get("")
     if trial.prior is not None:
-        prior = prior or summarise_if_possible(trial.prior, trial.level, "the induced prior of the contrast", notes)
+        prior = prior or summarise_if_possible(trial.prior, trial.level, DistributionLabel("prior", "contrast"), notes)
         prior |= _unanswered(trial)
-        with notes.optional("a probability under the prior"):
+        with notes.optional("prior_probabilities"):
             prior |= _asked(trial, trial.prior, "prior", notes) | {
                 "criteria": criteria_results(trial.success, trial.prior)
             }
@@ -115,7 +118,7 @@ def _conflict(posterior: ArmPosterior, notes: Notes) -> dict[int, dict[str, floa
     """Each leaf's prior predictive tails."""
     has_predictive = not (posterior.derived.depends_on_data or posterior.prior.is_improper)
     if isinstance(posterior.log_likelihood, Sample) and has_predictive:
-        with notes.optional("the prior predictive tail of the data"):
+        with notes.optional("conflict"):
             return {
                 i: tail_probabilities(posterior.prior.component([i]), posterior.log_likelihood)
                 for i in posterior.everything
@@ -155,24 +158,20 @@ def _component(posterior: ArmPosterior, name: str, level: float, notes: Notes) -
         )
         odds = dict(zip(odds, map(number, (np.exp(factor), factor, np.exp(ratio))), strict=True))
     if None in odds.values():
-        notes.add(
-            "beyond_float",
-            f"Some odds of the component '{name}' against the rest are not given: they, or their logs, are infinite or "
-            "beyond a float.",
-        )
+        notes.add("beyond_float", kind="odds", component=name)
     return {
         "prior_weight": number(np.exp(logs[formulas.WEIGHT])),
         "posterior_weight": number(np.exp(posterior.log_weight(components))),
         "predictive": number(np.exp(logs[formulas.PREDICTIVE])),
         "log_predictive": number(logs[formulas.PREDICTIVE]),
         **odds,
-        **summarise(posterior.component(components), level, f"the posterior of the component '{name}'", notes),
+        **summarise(posterior.component(components), level, DistributionLabel("posterior", "component", name), notes),
     }
 
 
 def _hyperparameter(posterior: ArmPosterior, symbol: sp.Symbol, level: float, notes: Notes) -> Json:
     density = posterior.hyperparameter(symbol)
-    result = summarise(density, level, f"the posterior of {symbol}", notes)
+    result = summarise(density, level, DistributionLabel("posterior", "hyperparameter", symbol.name), notes)
     if (threshold := posterior.derived.arm.hyperparameters[symbol].threshold) is not None:
         value = evaluate(threshold, posterior.prior.values)
         z = np.atleast_1d(to_working(density.scale, value))
@@ -210,7 +209,7 @@ def _arm_result(arm: ArmModel, posterior: ArmPosterior, level: float, notes: Not
         sizes = effective_sizes(posterior.density, arm, subject, notes if known else Notes(), light)
         result["posterior"]["ess"], result["posterior_predictive"] = sizes, None
         if isinstance(posterior.log_likelihood, Sample):
-            with notes.optional("the posterior predictive check"):
+            with notes.optional("posterior_predictive"):
                 result["posterior_predictive"] = tail_probabilities(posterior.density, posterior.log_likelihood)
     return result
 
@@ -228,7 +227,7 @@ def scenario_result(trial: Trial, scenario: Scenario, outcome: Posteriors, notes
         for arm, posterior in zip(trial.arms, outcome.arms, strict=True)
     }
     result = arms.get("") or {
-        "posterior": summarise(outcome.density, trial.level, "the posterior of the contrast", notes),
+        "posterior": summarise(outcome.density, trial.level, DistributionLabel("posterior", "contrast"), notes),
         "arms": arms,
     }
     result |= _asked(trial, outcome.density, "posterior", notes)

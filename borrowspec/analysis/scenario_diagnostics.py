@@ -1,4 +1,4 @@
-"""Warnings about one set of data. Each check yields the messages of one code, and none if all is well."""
+"""Warnings about one set of data. Each check yields the fields of its diagnostics, and none if all is well."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,6 @@ from borrowspec.analysis.influence import split
 from borrowspec.analysis.results import criteria_results
 from borrowspec.analysis.summaries import summarise
 from borrowspec.distributions.families import NORMAL
-from borrowspec.errors import listing
 from borrowspec.expressions.compiler import evaluate_in_logs
 from borrowspec.expressions.scales import LOG
 from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N
@@ -27,7 +26,7 @@ from borrowspec.likelihoods.binomial import BINOMIAL
 from borrowspec.likelihoods.logistic import CELLS
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.quadrature.transforms import to_working
-from borrowspec.results.diagnostics import Notes
+from borrowspec.results.diagnostics import BriefAnswer, DistributionLabel, Fields, Notes, StatedSize
 from borrowspec.results.serialise import Json
 from borrowspec.search.fragility import flipping_weight
 from borrowspec.spec.plan import Scenario
@@ -42,19 +41,6 @@ OVERSIZE = 1.5
 """The multiple of a planned size beyond which data are suspect."""
 SPARSE, INTERCEPT_SD = 5, 10
 _VAGUE = 25
-
-
-def chance(p: float) -> str:
-    return "below 1e-8" if p < 1e-8 else "above 0.9999" if p > 0.9999 else f"{p:.4f}" if p >= 1e-3 else f"{p:.2g}"
-
-
-def _weight(weight: float) -> str:
-    """A prior weight to four digits, or to as many as keep it from reading as 1."""
-    return f"{weight:.4g}" if weight < 0.9999 else f"{weight:.12g}"
-
-
-def in_arm(name: str, message: str) -> str:
-    return f"In the {name} arm, {message}" if name else message[0].upper() + message[1:]
 
 
 def _tail(density: Density, sample: Sample) -> float:
@@ -87,8 +73,8 @@ class ArmCase:
         )
 
     @property
-    def caveat(self) -> str:
-        return "" if self.sample is self.posterior.log_likelihood else ", by the normal approximation"
+    def is_approximate(self) -> bool:
+        return self.sample is not self.posterior.log_likelihood
 
     def tail(self, components: Sequence[int]) -> float:
         """The smaller prior predictive tail of the data, under those leaves."""
@@ -134,7 +120,7 @@ class Case:
         return [ArmCase(posterior, results[posterior.derived.arm.name]) for posterior in self.outcome.arms]
 
 
-def tail_under_every_component(case: Case) -> Iterator[str]:
+def tail_under_every_component(case: Case) -> Iterator[Fields]:
     for arm in case.arms:
         derived, sample, limit = arm.posterior.derived, arm.sample, TAIL
         if derived.depends_on_data or arm.posterior.prior.is_improper:
@@ -146,18 +132,16 @@ def tail_under_every_component(case: Case) -> Iterator[str]:
         groups = [derived.groups.get(name, arm.posterior.everything) for name in names]
         weighed = [components for components in groups if arm.weight(components) > 0]
         if (largest := max(map(arm.tail, weighed))) < limit:
-            under, bound = ("every component of the prior", "largest ") if len(groups) > 1 else ("the prior", "")
-            if len(weighed) < len(groups):
-                under += " that has any weight"
-            yield in_arm(
-                arm.name,
-                f"the data lie in a tail under {under}: the {bound}prior predictive probability of data at least "
-                f"this far out on that side is {chance(largest)}{arm.caveat}. Check the data, and whether the prior is "
-                "wide enough.",
-            )
+            yield {
+                "arm": arm.name,
+                "tail": largest,
+                "is_mixture": len(groups) > 1,
+                "skips_weightless": len(weighed) < len(groups),
+                "is_approximate": arm.is_approximate,
+            }
 
 
-def history_outweighs_data(case: Case) -> Iterator[str]:
+def history_outweighs_data(case: Case) -> Iterator[Fields]:
     for arm in case.arms:
         posterior, others = arm.posterior, split(arm.posterior.derived)[1]
         if not (arm.history and others and arm.weight(others) > 0):
@@ -169,15 +153,15 @@ def history_outweighs_data(case: Case) -> Iterator[str]:
         }
         factor = float(np.exp(evaluate_in_logs(formulas.BAYES_FACTOR, logs)[0]))
         if weight > 0.5 and factor > FAVOURED:
-            yield in_arm(
-                arm.name,
-                f"the historical part of the prior keeps a posterior weight of {chance(weight)}, although the data "
-                f"favour the rest by a Bayes factor of {factor:.3g}: its prior weight of "
-                f"{_weight(arm.weight(arm.history))} decides.",
-            )
+            yield {
+                "arm": arm.name,
+                "prior_weight": arm.weight(arm.history),
+                "posterior_weight": weight,
+                "bayes_factor": factor,
+            }
 
 
-def _pressed(arm: ArmCase, symbol: sp.Symbol, median: float) -> Iterator[str]:
+def _pressed(arm: ArmCase, symbol: sp.Symbol, median: float) -> Iterator[Fields]:
     prior, posterior = hyperprior(arm.posterior.prior, symbol), arm.posterior.hyperparameter(symbol)
     z, rows = np.atleast_1d(to_working(prior.scale, np.float64(median))), prior.rows
     if prior.scale == LOG and np.diff(prior.tail(rows, z + np.array([-_VAGUE, _VAGUE])).value)[0] < 0.5:
@@ -187,44 +171,43 @@ def _pressed(arm: ArmCase, symbol: sp.Symbol, median: float) -> Iterator[str]:
     end, before = ("lower", below) if below < above else ("upper", above)
     after = float(np.ravel(posterior.mass_at(rows, z))[0])
     if before < EDGE:
-        yield (
-            f"the posterior of '{symbol}' piles up at the {end} end of its prior: its median is {median:.3g}, and the "
-            f"prior probability of a value that far out is {chance(before)}."
-        )
+        yield {"kind": "tail", "arm": arm.name, "name": symbol.name, "end": end, "median": median, "prior_tail": before}
     elif after > 1 - EDGE and before < min(0.5, 1e-9 + np.ravel(prior.mass_at(rows, z))[0]) and prior.atoms[1].size > 2:
-        yield (
-            f"the posterior of '{symbol}' piles up at the {end} end of its prior: the value {median:.3g} has "
-            f"probability {chance(after)}, against {chance(before)} before the data."
-        )
+        yield {
+            "kind": "value",
+            "arm": arm.name,
+            "name": symbol.name,
+            "end": end,
+            "value": median,
+            "prior_probability": before,
+            "posterior_probability": after,
+        }
 
 
-def hyperparameter_at_boundary(case: Case) -> Iterator[str]:
+def hyperparameter_at_boundary(case: Case) -> Iterator[Fields]:
     for arm in case.arms:
         derived = arm.posterior.derived
         for symbol in derived.arm.hyperparameters:
             if (median := arm.result["hyperparameters"].get(symbol.name, {}).get("median")) is None:
                 continue
             if symbol not in derived.maximised:
-                for message in _pressed(arm, symbol, median):
-                    yield in_arm(arm.name, f"{message} The result may rest on the choice of that prior.")
+                yield from _pressed(arm, symbol, median)
                 continue
             low, high = (case.trial.value(end) for end in derived.maximised[symbol])
             for end, bound in (("lower", low), ("upper", high)):
                 if abs(median - bound) <= 1e-6 * min(high - low, abs(bound) or np.inf):
-                    message = f"the estimate of '{symbol}' lies on its {end} bound, {bound:.4g}"
-                    yield in_arm(arm.name, f"{message}, so that bound and not the data sets it.")
+                    yield {"kind": "bound", "arm": arm.name, "name": symbol.name, "end": end, "bound": bound}
 
 
-def arms_swapped(case: Case) -> Iterator[str]:
+def arms_swapped(case: Case) -> Iterator[Fields]:
     arms, borrowing = case.arms, [arm for arm in case.arms if arm.history]
     if not borrowing or (tail := min(arm.history_tail for arm in borrowing)) >= CONFLICT:
         return
     sample = arms[0].sample
     if len(arms) == 2 and sample.likelihood is arms[1].sample.likelihood:
-        swapped, change = [arm.sample for arm in reversed(arms)], "the arms swapped"
+        swapped = [arm.sample for arm in reversed(arms)]
     elif len(arms) == 1 and sample.likelihood is NORMAL_LIKELIHOOD:
         swapped = [Sample(NORMAL_LIKELIHOOD, {**sample.data, ESTIMATE: -sample.data[ESTIMATE]}, 1)]
-        change = "the sign of the estimate reversed, as by swapping the arms"
     else:
         return
     pairs = [
@@ -233,34 +216,36 @@ def arms_swapped(case: Case) -> Iterator[str]:
     if any(own.is_empty for _, own in pairs):
         return
     if (fit := min(min(tail_probabilities(*pair).values()) for pair in pairs)) > FIT:
-        yield (
-            f"The data conflict with history (predictive tail {chance(tail)}) but would fit it with {change} "
-            f"(tail {chance(fit)}{arms[0].caveat}). Check how treatment and control are coded."
-        )
+        yield {
+            "tail": tail,
+            "swapped_tail": fit,
+            "reverses_sign": len(arms) == 1,
+            "is_approximate": arms[0].is_approximate,
+        }
 
 
-def _halves(arm: ArmCase) -> Sequence[tuple[str, Sequence[int]]]:
+def _halves(arm: ArmCase) -> Sequence[tuple[str | None, Sequence[int]]]:
     """The parts of the prior whose weight is in question: history, or without that contrast each outer component."""
     if arm.history and len(arm.history) < len(arm.posterior.components):
-        return [("the historical part", arm.history)]
-    outer = [(f"the component '{name}'", own) for name, own in arm.posterior.derived.groups.items() if "/" not in name]
+        return [(None, arm.history)]
+    outer = [(name, own) for name, own in arm.posterior.derived.groups.items() if "/" not in name]
     return outer[: 0 if len(outer) < 2 else 1 if len(outer) == 2 else 6]
 
 
-def verdict_fragile(case: Case) -> Iterator[str]:
+def verdict_fragile(case: Case) -> Iterator[Fields]:
     for index, arm in enumerate(case.arms if case.result["success"] is not None else []):
         for subject, components in _halves(arm):
             if not 0 < arm.weight(components) < 1:
                 continue
             if (weight := flipping_weight(case.trial, case.outcome, index, components)) is not None:
-                estimated = [f"'{symbol}'" for symbol in arm.posterior.derived.maximised]
-                held = f", with {listing(estimated, 'and')} as now estimated" if estimated else ""
-                yield in_arm(
-                    arm.name,
-                    f"a small change of weight flips the verdict: the trial would "
-                    f"{'not succeed' if case.result['success'] else 'succeed'} if {subject} had a prior weight of "
-                    f"{weight:.15g} in place of {_weight(arm.weight(components))}{held}.",
-                )
+                yield {
+                    "arm": arm.name,
+                    "component": subject,
+                    "success": case.result["success"],
+                    "prior_weight": arm.weight(components),
+                    "flipping_weight": weight,
+                    "estimated": tuple(map(str, arm.posterior.derived.maximised)),
+                }
                 break
 
 
@@ -270,24 +255,19 @@ def _exact(case: Case) -> Json:
     trial = Trial(case.trial.analysis, [replace(case.trial.derived[0], intercept=(vague,))])
     density = trial.outcome([case.outcome.arms[0].data]).density
     return {
-        "posterior": summarise(density, trial.level, "the exact posterior", Notes()),
+        "posterior": summarise(density, trial.level, DistributionLabel("posterior"), Notes()),
         "criteria": criteria_results(trial.success, density),
     }
 
 
-def _answer(result: Json, trial: Trial) -> str:
-    summary = {
-        name: "none" if value is None else f"{value:.4g}"
-        for name, value in result["posterior"].items()
-        if name != "ess"
-    }
-    answer = f"mean {summary['mean']}, interval {summary['lower']} to {summary['upper']}"
-    if trial.success:
-        answer += f", P({trial.analysis.success[0].event.text}) {chance(result['criteria'][0]['probability'])}"
-    return answer
+def _answer(result: Json) -> BriefAnswer:
+    summary, criteria = result["posterior"], result["criteria"]
+    return BriefAnswer(
+        summary["mean"], summary["lower"], summary["upper"], criteria[0]["probability"] if criteria else None
+    )
 
 
-def sparse_cells(case: Case) -> Iterator[str]:
+def sparse_cells(case: Case) -> Iterator[Fields]:
     """Also gives the result its `exact`."""
     derived, data = case.trial.derived[0], case.outcome.arms[0].data
     if derived.arm.sampling.key != "logistic" or derived.intercept:
@@ -296,11 +276,14 @@ def sparse_cells(case: Case) -> Iterator[str]:
     if least < SPARSE:
         case.result["exact"] = None
         exact = case.result["exact"] = _exact(case)
-        yield (
-            f"The smallest cell holds {least:.0f}, too few for the normal approximation, which gives "
-            f"{_answer(case.result, case.trial)}. The exact likelihood, with a normal intercept of mean 0 and sd "
-            f"{INTERCEPT_SD}, gives {_answer(exact, case.trial)}."
-        )
+        success = case.trial.analysis.success
+        yield {
+            "smallest_cell": least,
+            "event": success[0].event.text if success else None,
+            "approximate": _answer(case.result),
+            "exact": _answer(exact),
+            "intercept_sd": INTERCEPT_SD,
+        }
 
 
 def _sizes(case: Case) -> Iterator[tuple[str, float, float]]:
@@ -312,20 +295,11 @@ def _sizes(case: Case) -> Iterator[tuple[str, float, float]]:
                 yield name, case.trial.value(data[symbol]), case.trial.value(arm.sampling.planned[symbol])
 
 
-def larger_than_planned(case: Case) -> Iterator[str]:
+def larger_than_planned(case: Case) -> Iterator[Fields]:
     sizes = list(_sizes(case))
     if not any(size > OVERSIZE * planned * (1 + 1e-12) for _, size, planned in sizes):
         return
-    parts = [
-        f"{size:.10g}{f' on {name}' if name else ''} against a planned {planned:.10g}" for name, size, planned in sizes
-    ]
-    found = listing(parts, "and")
-    if len(sizes) > 1:
-        found += f", or in all {sum(size for _, size, _ in sizes):.10g} against {sum(n for *_, n in sizes):.10g}"
-    yield (
-        f"A size in the data is more than {OVERSIZE} times the planned one: {found}. Check that no patient is counted "
-        "twice, and that the units are the plan's."
-    )
+    yield {"sizes": tuple(StatedSize(*size) for size in sizes), "limit": OVERSIZE}
 
 
 CHECKS = (

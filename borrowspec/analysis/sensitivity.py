@@ -37,7 +37,7 @@ def tipping(trial: Trial, scenario: Scenario, name: str, varied: Varied, notes: 
         return tipping_points(trial, scenario, name, low, high)
     except (AccuracyError, SpecError) as error:
         reason = error.problems[0].message if isinstance(error, SpecError) else str(error)
-        notes.add("no_tipping_points", f"No tipping points in '{name}' are given, as some could be missed: {reason}.")
+        notes.add("no_tipping_points", constant=name, reason=reason)
         return None
 
 

@@ -11,6 +11,9 @@ def dotted(path: Path) -> str:
 
 
 def children(node: Any) -> list[tuple[str | int, Any]]:
+    """A diagnostic has none: its fields only word a message, and are no results."""
+    if isinstance(node, dict) and isinstance(node.get("code"), str):
+        return []
     return list(node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ())
 
 

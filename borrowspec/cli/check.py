@@ -72,6 +72,7 @@ def check(spec: SpecArgument, data: DataOption = None, settings: SetOption = Non
 
 def _say_back(model: "Model", spec: Path, has_data: bool) -> None:
     from borrowspec.presentation import words
+    from borrowspec.presentation.diagnostics.model import null_value_needed
     from borrowspec.search.hypotheses import unstated_margin
 
     trial = model.trial
@@ -89,4 +90,5 @@ def _say_back(model: "Model", spec: Path, has_data: bool) -> None:
             console.paragraph(sentence, "  ")
     _tables(model)
     _prior(model)
-    console.diagnostics({"message": message} for message in unstated_margin(trial, bool(model.plan.main.design)))
+    margins = unstated_margin(trial, bool(model.plan.main.design))
+    console.diagnostics({"message": null_value_needed(**fields)} for fields in margins)

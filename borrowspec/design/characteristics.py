@@ -113,8 +113,8 @@ def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Json:
         truth = f"{plan.main.parameter.name}: [...]" + ", control: [...]" * is_paired(main)
         raise refusal(plan.main.at, f"the spec has no 'design'; add one, such as 'design: {{truth: {{{truth}}}}}'")
     notes, comparator = Notes(), comparator_of(main, alternatives)
-    for message in unstated_margin(main, for_design=True):
-        notes.add("null_value_needed", message)
+    for fields in unstated_margin(main, for_design=True):
+        notes.add("null_value_needed", **fields)
     trials = [(main, "the main model"), *((trial, f"the alternative '{name}'") for name, trial in alternatives.items())]
     if comparator and NO_BORROWING not in alternatives:
         trials.append((comparator.trial, "the analysis without borrowing"))

@@ -3,35 +3,69 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from borrowspec.errors import AccuracyError
+
+Fields = Mapping[str, Any]
+"""What a message needs: numbers with all their digits, names, flags, frozen dataclasses, and tuples of those."""
 
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """A warning, or the reason why a number is missing. Where a code has several messages, the field `kind` picks."""
+
     code: str
-    fields: Mapping[str, Any] = field(default_factory=dict)
-    """What its message needs: numbers with all their digits, names, flags, and tuples of those."""
+    fields: Fields = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class DistributionLabel:
+    """Says which distribution a diagnostic is about, such as the control arm's posterior."""
+
+    stage: Literal["prior", "posterior"]
+    of: Literal[
+        "parameter", "contrast", "component", "derived", "hyperparameter", "heterogeneity", "intercept", "coefficient"
+    ] = "parameter"
+    name: str = ""
+    """Of the component, the derived quantity, the hyperparameter or the covariate."""
+    arm: str = ""
+
+
+@dataclass(frozen=True)
+class StatedSize:
+    """The size of one arm or group in the data, beside the planned one."""
+
+    group: str
+    size: float
+    planned: float
+
+
+@dataclass(frozen=True)
+class BriefAnswer:
+    """A posterior's mean and interval, and the probability in the first criterion of success."""
+
+    mean: float | None
+    lower: float | None
+    upper: float | None
+    probability: float | None
 
 
 @dataclass
 class Notes:
     """Collects the diagnostics of one result, each once, in the order in which they arise."""
 
-    items: list[dict[str, str]] = field(default_factory=list)
+    items: list[Diagnostic] = field(default_factory=list)
 
-    def add(self, code: str, message: str) -> None:
-        if (item := {"code": code, "message": message}) not in self.items:
-            self.items.append(item)
+    def add(self, code: str, sentence: str | None = None, /, **fields: Any) -> None:
+        diagnostic = Diagnostic(code, fields if sentence is None else {"sentence": sentence})
+        if diagnostic not in self.items:
+            self.items.append(diagnostic)
 
     @contextmanager
-    def optional(self, subject: str) -> Iterator[None]:
-        """For a side result, whose failure should not withhold the rest."""
+    def optional(self, result: str, **fields: Any) -> Iterator[None]:
+        """Surrounds a side result. If that misses its accuracy, a diagnostic says so and the other results stand."""
         try:
             yield
         except AccuracyError:
-            self.add(
-                "remote_tails",
-                f"{subject[0].upper()}{subject[1:]} is not given: it rests on tails too remote to integrate.",
-            )
+            self.add("remote_tails", result=result, **fields)

@@ -1,5 +1,6 @@
 """Turns a typed result into its JSON. A field's name is its key, and None is `null`."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import field, fields, is_dataclass
 from typing import Any
@@ -29,7 +30,13 @@ def inline() -> Any:
 
 
 def to_json(result: Any, wording: Wording | None = None) -> Any:
-    """Plain dicts, lists, numbers and text. With `wording`, each diagnostic has its `message` too."""
+    """Plain dicts, lists, finite numbers and text. With `wording`, each diagnostic has its `message` too."""
+    if result is None or isinstance(result, str | int):
+        return result
+    if isinstance(result, float):
+        return float(result) if math.isfinite(result) else None
+    if isinstance(result, np.generic):
+        return to_json(result.item())
     if isinstance(result, Diagnostic):
         message = {"message": wording(result)} if wording else {}
         return {"code": result.code, **message, "fields": to_json(result.fields)}

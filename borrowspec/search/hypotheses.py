@@ -9,6 +9,7 @@ import numpy as np
 
 from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.quadrature.transforms import to_natural, to_working
+from borrowspec.results.diagnostics import Fields
 
 _ROUNDING = 1e-9
 """How near a bound, relative to its size, a value counts as on it. A margin typed to ten digits does."""
@@ -55,22 +56,21 @@ def _margin(trial: Trial, test: Criterion) -> float:
     return float(to_natural(trial.scale, np.float64(bound)))
 
 
-def _null_value_message(trial: Trial, index: int, null: float) -> str:
-    criterion, name = trial.analysis.success[index], trial.analysis.parameter.name
+def _null_value_fields(trial: Trial, index: int, null: float) -> Fields:
+    criterion = trial.analysis.success[index]
     at = replace(criterion.event.at, file=Path(criterion.event.at.file).name)
-    margin = f"{_margin(trial, trial.success[index]):.10g}"
-    if tested_null(trial) is None:
-        effect = f"Success at {name} = {null:g} is no type I error under this rule, so none can be named"
-    else:
-        effect = f"Type I error is therefore taken at {name} = {null:g}, and not at that bound"
-    return (
-        f"{at}: the criterion {criterion.text} has its bound at {name} = {margin}, but the null value is {null:g} by "
-        f"default. {effect}. If the bound is the margin to test, write null_value: {margin} under parameter."
-    )
+    return {
+        "at": str(at),
+        "criterion": criterion.text,
+        "parameter": trial.analysis.parameter.name,
+        "margin": _margin(trial, trial.success[index]),
+        "null_value": null,
+        "is_null_tested": tested_null(trial) is not None,
+    }
 
 
-def unstated_margin(trial: Trial, for_design: bool = False) -> Iterator[str]:
-    """The message for a rule that tests another value than the default null value; none for any other rule.
+def unstated_margin(trial: Trial, for_design: bool = False) -> Iterator[Fields]:
+    """The fields of `null_value_needed`, for a rule that tests another value than the default null value.
 
     A margin of non-inferiority always gets it. A margin of superiority matters to a design alone.
     """
@@ -81,6 +81,6 @@ def unstated_margin(trial: Trial, for_design: bool = False) -> Iterator[str]:
     claims = claims_true(trial, null)
     gaps = [abs(_margin(trial, test) - null) for test in trial.success]
     if any(claims):
-        yield _null_value_message(trial, claims.index(True), null)
+        yield _null_value_fields(trial, claims.index(True), null)
     elif for_design and min(gaps) > _ROUNDING * abs(null):
-        yield _null_value_message(trial, gaps.index(min(gaps)), null)
+        yield _null_value_fields(trial, gaps.index(min(gaps)), null)

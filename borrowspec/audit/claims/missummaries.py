@@ -23,7 +23,7 @@ from borrowspec.inference.quantities import Quantity
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.quadrature.tails import Function
 from borrowspec.quadrature.transforms import to_natural, to_working
-from borrowspec.results.diagnostics import Notes
+from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.serialise import number
 
 Slips = Iterator[tuple[str, Callable[[], float | None]]]
@@ -94,7 +94,8 @@ class Subject:
         """With `arms`, from those densities in place of the right ones."""
         trial, density, (kind, *rest) = self.trial, self.density(arms), self.question
         if self.field:
-            found: float | None = summarise(density, trial.level, "", Notes(), self.quantity)[self.field]
+            summary = summarise(density, trial.level, DistributionLabel("posterior"), Notes(), self.quantity)
+            found: float | None = summary[self.field]
             return found
         if kind == "probabilities":
             return number(trial.region(trial.analysis.probabilities[str(rest[0])]).probability(density).value)

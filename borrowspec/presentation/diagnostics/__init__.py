@@ -1,0 +1,20 @@
+"""The words of every diagnostic.
+
+Each module has one function for each message, which takes the diagnostic's fields as keyword arguments. Its table
+`MESSAGES` lists them by code, or by "code/kind" for a diagnostic that has the field `kind`.
+"""
+
+from borrowspec.presentation.diagnostics import data, design, missing, model
+from borrowspec.results.diagnostics import Diagnostic
+
+_MESSAGES = {**data.MESSAGES, **model.MESSAGES, **missing.MESSAGES, **design.MESSAGES}
+
+
+def message(diagnostic: Diagnostic) -> str:
+    """The sentences that tell a user what a diagnostic means."""
+    fields = dict(diagnostic.fields)
+    if "sentence" in fields:
+        return str(fields["sentence"])
+    kind = fields.pop("kind", None)
+    key = diagnostic.code if kind is None else f"{diagnostic.code}/{kind}"
+    return _MESSAGES[key](**fields)

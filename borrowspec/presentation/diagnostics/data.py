@@ -1,0 +1,145 @@
+"""The warnings about one set of data."""
+
+from collections.abc import Sequence
+
+from borrowspec.errors import listing
+from borrowspec.presentation.diagnostics.phrases import Messages, chance, in_arm, quoted
+from borrowspec.results.diagnostics import BriefAnswer, StatedSize
+
+_RESTS_ON_HYPERPRIOR = "The result may rest on the choice of that prior."
+
+
+def _weight(weight: float) -> str:
+    """A prior weight to four digits, or to as many as keep it from reading as 1."""
+    return f"{weight:.4g}" if weight < 0.9999 else f"{weight:.12g}"
+
+
+def _tail(tail: float, is_approximate: bool) -> str:
+    return f"{chance(tail)}, by the normal approximation" if is_approximate else chance(tail)
+
+
+def _against_plan(size: StatedSize) -> str:
+    where = f" on {size.group}" if size.group else ""
+    return f"{size.size:.10g}{where} against a planned {size.planned:.10g}"
+
+
+def larger_than_planned(*, sizes: Sequence[StatedSize], limit: float) -> str:
+    found = listing(map(_against_plan, sizes), "and")
+    if len(sizes) > 1:
+        total, planned = sum(size.size for size in sizes), sum(size.planned for size in sizes)
+        found += f", or in all {total:.10g} against {planned:.10g}"
+    return (
+        f"A size in the data is more than {limit} times the planned one: {found}. Check that no patient is counted "
+        "twice, and that the units are the plan's."
+    )
+
+
+def tail_under_every_component(
+    *, arm: str, tail: float, is_mixture: bool, skips_weightless: bool, is_approximate: bool
+) -> str:
+    under = "every component of the prior" if is_mixture else "the prior"
+    if skips_weightless:
+        under += " that has any weight"
+    probability = "the largest prior predictive probability" if is_mixture else "the prior predictive probability"
+    return in_arm(
+        arm,
+        f"the data lie in a tail under {under}: {probability} of data at least this far out on that side is "
+        f"{_tail(tail, is_approximate)}. Check the data, and whether the prior is wide enough.",
+    )
+
+
+def history_outweighs_data(*, arm: str, prior_weight: float, posterior_weight: float, bayes_factor: float) -> str:
+    return in_arm(
+        arm,
+        f"the historical part of the prior keeps a posterior weight of {chance(posterior_weight)}, although the data "
+        f"favour the rest by a Bayes factor of {bayes_factor:.3g}: its prior weight of {_weight(prior_weight)} "
+        "decides.",
+    )
+
+
+def median_in_hyperprior_tail(*, arm: str, name: str, end: str, median: float, prior_tail: float) -> str:
+    return in_arm(
+        arm,
+        f"the posterior of '{name}' piles up at the {end} end of its prior: its median is {median:.3g}, and the prior "
+        f"probability of a value that far out is {chance(prior_tail)}. {_RESTS_ON_HYPERPRIOR}",
+    )
+
+
+def mass_on_extreme_value(
+    *, arm: str, name: str, end: str, value: float, prior_probability: float, posterior_probability: float
+) -> str:
+    return in_arm(
+        arm,
+        f"the posterior of '{name}' piles up at the {end} end of its prior: the value {value:.3g} has probability "
+        f"{chance(posterior_probability)}, against {chance(prior_probability)} before the data. "
+        f"{_RESTS_ON_HYPERPRIOR}",
+    )
+
+
+def estimate_on_bound(*, arm: str, name: str, end: str, bound: float) -> str:
+    return in_arm(
+        arm, f"the estimate of '{name}' lies on its {end} bound, {bound:.4g}, so that bound and not the data sets it."
+    )
+
+
+def arms_swapped(*, tail: float, swapped_tail: float, reverses_sign: bool, is_approximate: bool) -> str:
+    change = "the sign of the estimate reversed, as by swapping the arms" if reverses_sign else "the arms swapped"
+    return (
+        f"The data conflict with history (predictive tail {chance(tail)}) but would fit it with {change} "
+        f"(tail {_tail(swapped_tail, is_approximate)}). Check how treatment and control are coded."
+    )
+
+
+def verdict_fragile(
+    *,
+    arm: str,
+    component: str | None,
+    success: bool,
+    prior_weight: float,
+    flipping_weight: float,
+    estimated: Sequence[str],
+) -> str:
+    """`component` is None for the historical components together. `estimated` are the maximised hyperparameters."""
+    subject = "the historical part" if component is None else f"the component '{component}'"
+    verdict = "not succeed" if success else "succeed"
+    held = f", with {quoted(estimated)} as now estimated" if estimated else ""
+    return in_arm(
+        arm,
+        f"a small change of weight flips the verdict: the trial would {verdict} if {subject} had a prior weight of "
+        f"{flipping_weight:.15g} in place of {_weight(prior_weight)}{held}.",
+    )
+
+
+def _four_digits(value: float | None) -> str:
+    return "none" if value is None else f"{value:.4g}"
+
+
+def _answer(answer: BriefAnswer, event: str | None) -> str:
+    words = f"mean {_four_digits(answer.mean)}, interval {_four_digits(answer.lower)} to {_four_digits(answer.upper)}"
+    if answer.probability is not None:
+        words += f", P({event}) {chance(answer.probability)}"
+    return words
+
+
+def sparse_cells(
+    *, smallest_cell: float, event: str | None, approximate: BriefAnswer, exact: BriefAnswer, intercept_sd: float
+) -> str:
+    """`event` is that of the first criterion of success, if there is one."""
+    return (
+        f"The smallest cell holds {smallest_cell:.0f}, too few for the normal approximation, which gives "
+        f"{_answer(approximate, event)}. The exact likelihood, with a normal intercept of mean 0 and sd "
+        f"{intercept_sd:g}, gives {_answer(exact, event)}."
+    )
+
+
+MESSAGES: Messages = {
+    "larger_than_planned": larger_than_planned,
+    "tail_under_every_component": tail_under_every_component,
+    "history_outweighs_data": history_outweighs_data,
+    "hyperparameter_at_boundary/tail": median_in_hyperprior_tail,
+    "hyperparameter_at_boundary/value": mass_on_extreme_value,
+    "hyperparameter_at_boundary/bound": estimate_on_bound,
+    "arms_swapped": arms_swapped,
+    "verdict_fragile": verdict_fragile,
+    "sparse_cells": sparse_cells,
+}

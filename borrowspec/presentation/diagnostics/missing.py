@@ -1,0 +1,121 @@
+"""The diagnostics of `analyze` that say why a number is missing."""
+
+from collections.abc import Sequence
+
+from borrowspec.errors import listing
+from borrowspec.presentation.diagnostics.phrases import Messages, as_sentence, distribution_words, in_arm
+from borrowspec.results.diagnostics import DistributionLabel
+
+_SIDE_RESULTS = {
+    "prior_probabilities": "a probability under the prior",
+    "conflict": "the prior predictive tail of the data",
+    "posterior_predictive": "the posterior predictive check",
+    "borrowing": "the comparison with no borrowing",
+    "links": "the precision of the link",
+    "plausible": "the borrowing across plausible outcomes",
+}
+_WHY_NO_SIZE = {
+    "infinite_density": "the density is infinite at an end of the parameter's range",
+    "no_peak": "the density has no peak inside the parameter's range",
+    "corner_at_peak": "the density has a corner at its peak",
+    "point_mass": "a point mass holds unlimited information",
+    "not_smooth": "the density has an edge or a corner, where its curvature is not defined",
+    "diverges": "its integral diverges, or rests on tails too remote to integrate",
+    "too_flat": "the density is flatter at its peak than the method's vague reference",
+    "no_variance": "it needs a finite, positive variance",
+    "remote_tails": "it rests on tails too remote to integrate",
+    "no_conjugate_rule": "it needs a conjugate family of priors, and this likelihood has none",
+}
+
+
+def remote_tails(*, result: str, distribution: DistributionLabel | None = None, check: str | None = None) -> str:
+    """`distribution` is given for a summary, and `check` for a warning that could not be looked into."""
+    if distribution:
+        subject = f"the summary of {distribution_words(distribution)}"
+    elif check:
+        subject = f"the diagnostic '{check}'"
+    else:
+        subject = _SIDE_RESULTS[result]
+    return f"{as_sentence(subject)} is not given: it rests on tails too remote to integrate."
+
+
+def no_moment(*, distribution: DistributionLabel, moments: Sequence[str]) -> str:
+    return (
+        f"No {listing(moments)} is given for {distribution_words(distribution)}: its tails are too heavy for that, "
+        "or too remote to integrate."
+    )
+
+
+def quantile_beyond_float(*, distribution: DistributionLabel) -> str:
+    return f"A quantile of {distribution_words(distribution)} is not given: it lies too far out to compute."
+
+
+def odds_beyond_float(*, component: str) -> str:
+    return (
+        f"Some odds of the component '{component}' against the rest are not given: they, or their logs, are infinite "
+        "or beyond a float."
+    )
+
+
+def improper_prior(*, arm: str) -> str:
+    subject = as_sentence(distribution_words(DistributionLabel("prior", arm=arm)))
+    return f"{subject} is improper, so it has no summary, probability or predictive distribution."
+
+
+def no_plausible_outcomes() -> str:
+    return "An improper prior predicts no outcomes, so borrowing across them is not given."
+
+
+def no_unit_of_size(*, arm: str) -> str:
+    where = f" for the {arm} arm" if arm else ""
+    return f"No effective sample size is given{where}: the likelihood does not say what one patient contributes."
+
+
+def no_size_by_method(*, distribution: DistributionLabel, methods: Sequence[str], reason: str) -> str:
+    return (
+        f"For {distribution_words(distribution)}, no effective sample size is given by the {listing(methods)} "
+        f"method: {_WHY_NO_SIZE[reason]}."
+    )
+
+
+def no_tipping_points(*, constant: str, reason: str) -> str:
+    """`reason` is the message of the error that stopped the search."""
+    return f"No tipping points in '{constant}' are given, as some could be missed: {reason}."
+
+
+def no_comparator() -> str:
+    return (
+        "There is no analysis without borrowing, so the amount borrowed is not given: give a component "
+        "'role: protective', or add an alternative named 'no_borrowing'."
+    )
+
+
+def no_historical_component(*, arm: str) -> str:
+    return in_arm(
+        arm,
+        "no component is marked as historical, so the weight of history is neither given nor checked: give each "
+        "component 'role: historical' or 'role: protective'.",
+    )
+
+
+def no_historical_prior() -> str:
+    return (
+        "No prior is marked as historical, so the amount borrowed is not given. If one rests on earlier data, give it "
+        "'role: historical' and add an alternative named 'no_borrowing'."
+    )
+
+
+MESSAGES: Messages = {
+    "remote_tails": remote_tails,
+    "no_moment/summary": no_moment,
+    "beyond_float/quantile": quantile_beyond_float,
+    "beyond_float/odds": odds_beyond_float,
+    "improper_prior/summary": improper_prior,
+    "improper_prior/plausible": no_plausible_outcomes,
+    "no_ess/likelihood": no_unit_of_size,
+    "no_ess/method": no_size_by_method,
+    "no_tipping_points": no_tipping_points,
+    "role_needed/comparator": no_comparator,
+    "role_needed/component": no_historical_component,
+    "role_needed/prior": no_historical_prior,
+}
