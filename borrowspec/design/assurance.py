@@ -16,7 +16,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.adaptive import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import to_natural, to_working
-from borrowspec.results.serialise import Json, number
+from borrowspec.results.design import DesignPriorResult
 from borrowspec.spec.tree import Prior
 
 _RADIUS = 6.5
@@ -87,7 +87,7 @@ class DesignPrior:
         mass = float(np.exp(total.value[0]))
         return mass, mass * float(np.asarray(total.factor)[0]) if mass else 0.0
 
-    def results(self, space: Space) -> Json:
+    def results(self, space: Space) -> DesignPriorResult:
         (null, false), (other, true) = (
             self._part(space, True) if self.direction else (0.0, 0.0),
             self._part(space, False),
@@ -96,12 +96,10 @@ class DesignPrior:
             raise AccuracyError("the probability of success under a design prior could not be integrated")
         if (kept := null + other) < 1e-6:
             raise refusal(self.at, "this design prior has next to no mass on possible truths; move it into their range")
-        split = {
-            "null_probability": null / kept,
-            "average_type_1_error": false / null if null else np.nan,
-            "false_positive": false / kept,
-            "correct_decision": (true + null - false) / kept,
-        }
-        cut = max(1 - kept, 0.0)
-        result = {"assurance": (false + true) / kept, "cut_mass": cut if cut > 1e-9 else 0.0}
-        return result | {name: number(value) if self.direction else None for name, value in split.items()}
+        assurance = (false + true) / kept
+        cut = 1 - kept if 1 - kept > 1e-9 else 0.0
+        if not self.direction:
+            return DesignPriorResult(assurance, cut)
+        return DesignPriorResult(
+            assurance, cut, null / kept, false / null if null else None, false / kept, (true + null - false) / kept
+        )

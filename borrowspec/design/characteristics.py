@@ -15,8 +15,15 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.inference.comparator import NO_BORROWING, comparator_of
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
+from borrowspec.results.design import (
+    Boundary,
+    Characteristics,
+    ComparatorCharacteristics,
+    CountBoundary,
+    DesignPoint,
+    DesignResult,
+)
 from borrowspec.results.diagnostics import Notes
-from borrowspec.results.serialise import Json
 from borrowspec.search.hypotheses import unstated_margin
 from borrowspec.search.sweeps import Sweep
 from borrowspec.spec.plan import Plan
@@ -42,7 +49,7 @@ def _metrics(space: Space, truths: Truths, wanted: tuple[str, ...]) -> dict[str,
 
 def _points(
     space: Space, points: list[dict[str, float]], truths: Truths, wanted: tuple[str, ...], notes: Notes
-) -> list[Json]:
+) -> tuple[DesignPoint, ...]:
     possible, table = truths.possible, np.full((len(wanted), len(points)), np.nan)
     if possible.any():
         table[:, possible] = list(_metrics(space, truths[possible], wanted).values())
@@ -63,14 +70,16 @@ def _points(
                 f"The normal approximation meets an empty cell with probability up to {empty:.2g}; {message}.",
             )
     rows = np.where(np.isfinite(table), table, None).T.tolist()  # type: ignore[call-overload]
-    return [{"truth": point, **dict(zip(wanted, row, strict=True))} for point, row in zip(points, rows, strict=True)]
+    return tuple(
+        DesignPoint(point, dict(zip(wanted, row, strict=True))) for point, row in zip(points, rows, strict=True)
+    )
 
 
-def _note_unknown_outcomes(boundary: Json, trial: Trial, name: str, notes: Notes) -> None:
-    if boundary["outcome"] == "events":
-        examined = f"counts up to {boundary['examined_up_to']:,}"
+def _note_unknown_outcomes(boundary: Boundary, trial: Trial, name: str, notes: Notes) -> None:
+    if isinstance(boundary, CountBoundary):
+        examined = f"counts up to {boundary.examined_up_to:,}"
     else:
-        examined = f"estimates from {boundary['examined_from']:.4g} to {boundary['examined_up_to']:.4g}"
+        examined = f"estimates from {boundary.examined_from:.4g} to {boundary.examined_up_to:.4g}"
     is_fixed = Sweep(trial).is_ordered
     reason = "a criterion has not reached its final verdict there" if is_fixed else "its prior depends on the data"
     notes.add(
@@ -80,7 +89,7 @@ def _note_unknown_outcomes(boundary: Json, trial: Trial, name: str, notes: Notes
     )
 
 
-def characteristics(trial: Trial, notes: Notes) -> Json:
+def characteristics(trial: Trial, notes: Notes) -> Characteristics:
     plan = trial.analysis.design
     assert plan is not None
     priors = {label: DesignPrior(trial, prior) for label, prior in plan.priors.items()}
@@ -90,21 +99,21 @@ def characteristics(trial: Trial, notes: Notes) -> Json:
     wanted = plan.metrics + ("go", "consider", "stop") * bool(trial.futility and "success" in plan.metrics)
     results = {label: prior.results(space) for label, prior in priors.items()}
     for label, result in results.items():
-        if result["cut_mass"]:
+        if result.cut_mass:
             notes.add(
                 "cut_mass",
-                f"The design prior '{label}' puts {result['cut_mass']:.3g} of its mass on impossible truths, "
+                f"The design prior '{label}' puts {result.cut_mass:.3g} of its mass on impossible truths, "
                 "which is cut off.",
             )
-    return {
-        "points": _points(space, points, truths, wanted, notes),
-        "boundary": space.boundary(trial.success) if trial.success else None,
-        "assurance": {label: result["assurance"] for label, result in results.items()},
-        "design_priors": results,
-    }
+    return Characteristics(
+        points=_points(space, points, truths, wanted, notes),
+        boundary=space.boundary(trial.success) if trial.success else None,
+        assurance={label: result.assurance for label, result in results.items()},
+        design_priors=results,
+    )
 
 
-def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Json:
+def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> DesignResult:
     if main.arms[0].sampling.covariates:
         raise refusal(
             main.arms[0].sampling.at, "a design cannot be summed over unknown covariates; remove 'covariates'"
@@ -120,20 +129,23 @@ def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Json:
         trials.append((comparator.trial, "the analysis without borrowing"))
     first, *others = designs = [characteristics(trial, notes) for trial, _ in steps("Designs", trials)]
     for (trial, name), result in zip(trials, designs, strict=True):
-        if result["boundary"] and not result["boundary"]["complete"]:
-            _note_unknown_outcomes(result["boundary"], trial, name, notes)
+        if result.boundary and not result.boundary.complete:
+            _note_unknown_outcomes(result.boundary, trial, name, notes)
     by_name = dict(zip(alternatives, others, strict=False))
     if comparator is None and any(
         len(arm.components) > 1 or arm.components[0].role == "historical" for arm in main.derived
     ):
         advice = f"give a component 'role: protective', or add an alternative named '{NO_BORROWING}'"
         notes.add("no_comparator", f"There is no comparison with a trial that does not borrow: {advice}.")
-    return {
-        "fingerprint": plan.fingerprint,
-        "metrics": list(plan.main.design.metrics),
-        **first,
-        "solve": {name: solved(main, solve) for name, solve in plan.main.design.solve.items()},
-        "alternatives": by_name,
-        "comparator": comparator and {"description": comparator.description, **by_name.get(NO_BORROWING, others[-1])},
-        "diagnostics": notes.items,
-    }
+    without_borrowing = None
+    if comparator:
+        without_borrowing = ComparatorCharacteristics(comparator.description, by_name.get(NO_BORROWING, others[-1]))
+    return DesignResult(
+        fingerprint=plan.fingerprint,
+        metrics=plan.main.design.metrics,
+        main=first,
+        solve={name: solved(main, solve) for name, solve in plan.main.design.solve.items()},
+        alternatives=by_name,
+        comparator=without_borrowing,
+        diagnostics=tuple(notes.items),
+    )

@@ -20,7 +20,7 @@ from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.progress import steps
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import to_natural, to_working
-from borrowspec.results.serialise import Json
+from borrowspec.results.design import CountBoundary
 from borrowspec.search.sweeps import Sweep
 
 MAX_OUTCOMES = 200_001
@@ -172,12 +172,16 @@ class OneCount(Space):
         """Of a value for each count."""
         return self.counts.averages(values[None], np.zeros(len(truths), np.intp), truths.arms[0])
 
-    def boundary(self, tests: Sequence[Criterion]) -> Json:
+    def boundary(self, tests: Sequence[Criterion]) -> CountBoundary:
         intervals, last = runs(self.met(tests)), len(self.counts) - 1
-        known = {"examined_up_to": last, "complete": True}
+        complete = True
         if self.counts.is_endless:
-            known = followed(Sweep(self.trial), tests, [intervals], last, [self.met([test])[-1:] for test in tests])
-        return {"outcome": "events", "intervals": intervals, **known}
+            last, complete = followed(
+                Sweep(self.trial), tests, [intervals], last, [self.met([test])[-1:] for test in tests]
+            )
+        return CountBoundary(
+            outcome="events", intervals=tuple((a, b) for a, b in intervals), examined_up_to=last, complete=complete
+        )
 
     def errors(self, truths: Truths) -> tuple[Array, Array]:
         return self.counts.mean_of(self._each(self.estimate), truths.value, truths.value)

@@ -23,7 +23,7 @@ from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.quadrature.adaptive import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs
-from borrowspec.results.serialise import Json
+from borrowspec.results.design import EstimateBoundary
 from borrowspec.search.formulas import turns_in_outcome
 from borrowspec.search.scan import Intervals, intersect, positive_intervals, sampled
 from borrowspec.search.sweeps import Sweep
@@ -157,9 +157,11 @@ class OneEstimate(Space):
     def chance(self, tests: Sequence[Criterion], truths: Truths) -> Array:
         return mass_within(self.outcomes.under(truths.value), np.arange(len(truths)), self.met(tests))
 
-    def boundary(self, tests: Sequence[Criterion]) -> Json:
-        (row,), known = self.sections.boundary(tests, self._section)
-        return {"outcome": "estimate", **row, **known}
+    def boundary(self, tests: Sequence[Criterion]) -> EstimateBoundary:
+        (row,), (low, high) = self.sections.boundary(tests, self._section)
+        return EstimateBoundary(
+            outcome="estimate", intervals=row, complete=low is None, examined_from=low, examined_up_to=high
+        )
 
     def errors(self, truths: Truths) -> tuple[Array, Array]:
         curve = self.outcomes.curve(lambda y: self.estimate(self.outcomes.posterior(y)), self.outcomes.se)

@@ -15,7 +15,7 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.progress import steps
-from borrowspec.results.serialise import Json
+from borrowspec.results.design import BoundaryRow, CountBoundary
 
 MAX_PAIRS = 60_000_000
 _UNSEEN = 1e-10
@@ -83,15 +83,15 @@ class PairOfCounts(Space):
     def chance(self, tests: Sequence[Criterion], truths: Truths) -> Array:
         return self.average(self.met(tests), truths)
 
-    def boundary(self, tests: Sequence[Criterion]) -> Json:
-        table, last = [runs(column) for column in self.met(tests).T], len(self.treatment) - 1
-        known = self._beyond(tests, table)
-        rows = [{"control": events, "intervals": intervals} for events, intervals in enumerate(table)]
-        return {"outcome": "events", "by_control": rows, "examined_up_to": last, "complete": True, **known}
+    def boundary(self, tests: Sequence[Criterion]) -> CountBoundary:
+        table = [runs(column) for column in self.met(tests).T]
+        last, complete = self._beyond(tests, table)
+        rows = tuple(BoundaryRow(events, tuple((a, b) for a, b in row)) for events, row in enumerate(table))
+        return CountBoundary(outcome="events", by_control=rows, examined_up_to=last, complete=complete)
 
-    def _beyond(self, tests: Sequence[Criterion], table: list[Stretches]) -> Json:
+    def _beyond(self, tests: Sequence[Criterion], table: list[Stretches]) -> tuple[int, bool]:
         """Carries the stretches on, if the treatment can have more events than are summed over."""
-        return {}
+        return len(self.treatment) - 1, True
 
     def widths(self, pairs: tuple[Array, ...]) -> Array:
         return self.each(pairs, lambda density: np.diff(self.interval(density), axis=0)[0])

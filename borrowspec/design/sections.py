@@ -12,7 +12,8 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.symbols import SE
 from borrowspec.inference.trial import Criterion
 from borrowspec.quadrature.roots import solve_increasing
-from borrowspec.results.serialise import Json, number
+from borrowspec.results.design import OutcomeRange
+from borrowspec.results.serialise import number
 from borrowspec.search.formulas import turns_in_outcome
 from borrowspec.search.scan import Intervals, intersect, positive_intervals
 from borrowspec.search.sweeps import Sweep
@@ -108,21 +109,23 @@ class Sections:
         )
         return (lower, upper), (low.max(), high.min())
 
-    def boundary(self, tests: Sequence[Criterion], likely: Callable[[Criterion], Intervals]) -> tuple[list[Json], Json]:
+    def boundary(
+        self, tests: Sequence[Criterion], likely: Callable[[Criterion], Intervals]
+    ) -> tuple[list[tuple[OutcomeRange, ...]], tuple[float | None, float | None]]:
         """Each row's `intervals`, and what is known of them. `likely` remembers the method of that name."""
         if np.isinf(self.sweep.arm.planned[SE]):
             rows = np.arange(len(self.offsets))
             met = np.all([self.sweep.margin(test, rows, np.zeros(len(rows))) > 0 for test in tests], 0)
-            return [{"intervals": [[None, None]] if always else []} for always in met], {"complete": True}
+            return [((None, None),) if always else () for always in met], (None, None)
         intervals, known = zip(*(self._farthest(test, likely(test)) for test in tests), strict=True)
         listed = [
-            {"intervals": [[number(lower), number(upper)] for lower, upper in sorted(row) if lower < upper]}
+            tuple((number(lower), number(upper)) for lower, upper in sorted(row) if lower < upper)
             for row in np.stack(reduce(intersect, intervals), -1).tolist()
         ]
         low, high = max(ends[0] for ends in known), min(ends[1] for ends in known)
         if np.isinf(high):
-            return listed, {"complete": True}
-        return listed, {"complete": False, "examined_from": float(low), "examined_up_to": float(high)}
+            return listed, (None, None)
+        return listed, (float(low), float(high))
 
 
 def beyond_root(test: Criterion, root: Array) -> Intervals:

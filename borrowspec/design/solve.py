@@ -18,7 +18,7 @@ from borrowspec.errors import AccuracyError, refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
-from borrowspec.results.serialise import Json
+from borrowspec.results.design import Solution
 from borrowspec.spec.plan import Solve
 
 _SLACK = 1e-12
@@ -90,7 +90,7 @@ def _refuse_if_met_between(trial: Trial, solve: Solve, marks: Sequence[float]) -
             raise refusal(solve.at, f"{message}; narrow 'within' to a range around that")
 
 
-def _sample_size(trial: Trial, solve: Solve) -> Json:
+def _sample_size(trial: Trial, solve: Solve) -> Solution:
     """Power is saw-toothed for counts, so every size is tried wherever a tooth could reach across the target."""
     level, sizes = trial.value(solve.level), _candidates(trial, solve)
     marks = windows(trial, solve, sizes[0], sizes[-1])
@@ -107,14 +107,16 @@ def _sample_size(trial: Trial, solve: Solve) -> Json:
     meeting = [i for i in tried if power[i] >= level - _SLACK]
     if not meeting:
         _refuse_if_met_between(trial, solve, marks)
-        return {"value": None, "achieved": max(power.values()), "larger_also_meet": False, "stable_from": None}
+        return _solution(trial, solve, None, max(power.values()), False)
     stable = max((i + 1 for i in tried if i not in meeting), default=0)
-    return {
-        "value": sizes[meeting[0]],
-        "achieved": power[meeting[0]],
-        "larger_also_meet": stable <= meeting[0],
-        "stable_from": sizes[stable] if stable < len(sizes) else None,
-    }
+    return _solution(
+        trial,
+        solve,
+        sizes[meeting[0]],
+        power[meeting[0]],
+        stable <= meeting[0],
+        sizes[stable] if stable < len(sizes) else None,
+    )
 
 
 def _resized(met: Array, shape: tuple[int, ...]) -> Array:
@@ -203,7 +205,7 @@ class _Limit:
         return self.first_change(start, middle) or self.first_change(middle, end)
 
 
-def _limit(trial: Trial, solve: Solve) -> Json:
+def _limit(trial: Trial, solve: Solve) -> Solution:
     """From the safer end of the range, the last value before the type I error first passes the limit."""
     search = _Limit(trial, solve)
     values = search.first_values()
@@ -213,14 +215,27 @@ def _limit(trial: Trial, solve: Solve) -> Json:
     change = next(filter(None, starmap(search.first_change, gaps)), None)
     if search.holds(values[0]):
         good, larger = (change[0], upwards) if change else (values[-1], True)
-        return {"value": good, "achieved": search.error(good), "larger_also_meet": larger, "stable_from": None}
+        return _solution(trial, solve, good, search.error(good), larger)
     if change:
         message = f"the type I error is above its limit at both ends of this range, but not at {solve.vary}"
         raise refusal(solve.at, f"{message} = {change[1]:.10g}; narrow 'within', so that one end holds the limit")
     least = min(map(search.error, values))
-    return {"value": None, "achieved": least, "larger_also_meet": False, "stable_from": None}
+    return _solution(trial, solve, None, least, False)
 
 
-def solved(trial: Trial, solve: Solve) -> Json:
-    found = _sample_size(trial, solve) if solve.target == "power" else _limit(trial, solve)
-    return {"constant": solve.vary, "target": solve.target, "level": trial.value(solve.level), **found}
+def solved(trial: Trial, solve: Solve) -> Solution:
+    return _sample_size(trial, solve) if solve.target == "power" else _limit(trial, solve)
+
+
+def _solution(
+    trial: Trial, solve: Solve, value: float | None, achieved: float, larger: bool, stable: float | None = None
+) -> Solution:
+    return Solution(
+        constant=solve.vary,
+        target=solve.target,
+        level=trial.value(solve.level),
+        value=value,
+        achieved=achieved,
+        larger_also_meet=larger,
+        stable_from=stable,
+    )

@@ -15,7 +15,7 @@ from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.quadrature.transforms import to_natural, to_working
-from borrowspec.results.serialise import Json
+from borrowspec.results.design import Boundary
 
 Extents = Sequence[tuple[float, float]]
 """For each arm, the least and greatest truth that will be asked about."""
@@ -34,7 +34,7 @@ class Space(ABC):
         """That the outcome meets all the tests."""
 
     @abstractmethod
-    def boundary(self, tests: Sequence[Criterion]) -> Json: ...
+    def boundary(self, tests: Sequence[Criterion]) -> Boundary: ...
 
     @abstractmethod
     def errors(self, truths: Truths) -> tuple[Array, Array]:

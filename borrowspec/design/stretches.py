@@ -9,7 +9,6 @@ import numpy as np
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.trial import Criterion
-from borrowspec.results.serialise import Json
 from borrowspec.search.formulas import turns_in_outcome
 from borrowspec.search.scan import Intervals, intersect, positive_intervals, sampled, whole_cells
 from borrowspec.search.sweeps import Sweep
@@ -69,7 +68,9 @@ def _extend(stretches: Stretches, ends: Array, first: int, last: int) -> None:
             stretches.append([lower, upper - 1])
 
 
-def followed(sweep: Sweep, tests: Sequence[Criterion], table: list[Stretches], last: int, met: list[Array]) -> Json:
+def followed(
+    sweep: Sweep, tests: Sequence[Criterion], table: list[Stretches], last: int, met: list[Array]
+) -> tuple[int, bool]:
     """Carries on the stretches of each row of `table`, which end at the count `last`, and says how far they are known.
 
     `met` holds each test's verdict at `last`, for each row.
@@ -95,4 +96,4 @@ def followed(sweep: Sweep, tests: Sequence[Criterion], table: list[Stretches], l
             stretches[-1][1] = None
     # Where the prior moves with the data, no row is known beyond the counts that were examined.
     examined = last if sweep.is_ordered else ends.min()
-    return {"examined_up_to": int(examined), "complete": sweep.is_ordered and not len(rows)}
+    return int(examined), sweep.is_ordered and not len(rows)

@@ -22,7 +22,6 @@ from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.progress import steps
 from borrowspec.quadrature.roots import solve_between
 from borrowspec.quadrature.transforms import to_natural
-from borrowspec.results.serialise import Json
 from borrowspec.search.sweeps import Sweep
 
 _DOUBT = 1e-5
@@ -99,9 +98,9 @@ class TwoArms(PairOfCounts):
             doubt = 60 * float(error)
         return self.each(np.nonzero(np.ones(self.shape, bool)), test.holds).reshape(self.shape)
 
-    def _beyond(self, tests: Sequence[Criterion], table: list[Stretches]) -> Json:
+    def _beyond(self, tests: Sequence[Criterion], table: list[Stretches]) -> tuple[int, bool]:
         if not self.treatment.is_endless:
-            return {}
+            return len(self.treatment) - 1, True
         sweep, at_last = Sweep(self.trial, self.arms[1].density), [self.met([test])[-1] for test in tests]
         return followed(sweep, tests, table, len(self.treatment) - 1, at_last)
 

@@ -19,7 +19,7 @@ from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.progress import steps
 from borrowspec.quadrature.adaptive import NodeHints, integrate
 from borrowspec.quadrature.logs import Logs
-from borrowspec.results.serialise import Json
+from borrowspec.results.design import BoundaryRow, EstimateBoundary
 from borrowspec.search.scan import Intervals, intersect
 from borrowspec.search.sweeps import Sweep
 
@@ -110,11 +110,13 @@ class TwoEstimates(Space):
     def chance(self, tests: Sequence[Criterion], truths: Truths) -> Array:
         return self._chance(tests, *(arm.under(own) for arm, own in zip(self.arms, truths.arms, strict=True)))
 
-    def boundary(self, tests: Sequence[Criterion]) -> Json:
+    def boundary(self, tests: Sequence[Criterion]) -> EstimateBoundary:
         controls = np.linspace(self.control.low - 3 * self.control.se, self.control.high + 3 * self.control.se, 41)
-        listed, known = self._given(controls).boundary(tests, lambda test: self.met([test], controls))
-        rows = [{"control": y, **row} for y, row in zip(controls.tolist(), listed, strict=True)]
-        return {"outcome": "estimate", "by_control": rows, **known}
+        listed, (low, high) = self._given(controls).boundary(tests, lambda test: self.met([test], controls))
+        rows = tuple(map(BoundaryRow, controls.tolist(), listed))
+        return EstimateBoundary(
+            outcome="estimate", by_control=rows, complete=low is None, examined_from=low, examined_up_to=high
+        )
 
     def errors(self, truths: Truths) -> tuple[Array, Array]:
         def own(arm: Estimates, values: Array) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ import sympy as sp
 from borrowspec.errors import Location, listing, suggestion
 from borrowspec.expressions.domains import FRACTION, POSITIVE
 from borrowspec.expressions.scales import IDENTITY
+from borrowspec.metrics import DEFAULTS
 from borrowspec.spec.plan import Design, Grid, Solve, Varied
 from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import design as schema
@@ -68,7 +69,7 @@ def resolve_design(scope: Scope, spec: Spec, keys: tuple[str, ...]) -> Design | 
         return None
     if not node.given("truth", "priors", "solve"):
         scope.refuse(node.at, "'design' has nothing to compute; add 'truth'")
-    metrics = tuple(node.metrics or ("success", "bias", "mse")[0 if spec.success else 1 :])
+    metrics = tuple(node.metrics or (name for name in DEFAULTS if spec.success or name != "success"))
     if not spec.success and ("success" in metrics or node.given("priors", "solve")):
         scope.refuse(node.at, "the probability of success needs a rule; add 'success' criteria to the spec")
     priors = {

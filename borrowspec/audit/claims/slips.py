@@ -15,7 +15,7 @@ from borrowspec.design.characteristics import characteristics
 from borrowspec.errors import AccuracyError, SpecError
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.results.diagnostics import Notes
-from borrowspec.results.serialise import Json
+from borrowspec.results.serialise import Json, to_json
 from borrowspec.spec.plan import Analysis
 
 Candidates = Iterator[tuple[str, float | None]]
@@ -73,7 +73,7 @@ class Outputs:
 
     def _part(self, head: Path, full: bool) -> Json:
         if head[0] == "design":
-            return characteristics(self.trial, Notes())
+            return dict(to_json(characteristics(self.trial, Notes())))
         if head[0] != "results":
             return dict(prior_results(self.trial, Notes()).get(str(head[0])) or {})
         scenario = self.analysis.scenarios[str(head[1])]

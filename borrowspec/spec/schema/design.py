@@ -4,10 +4,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
 
+from borrowspec.errors import listing
+from borrowspec.metrics import DEFAULTS, SELECTABLE
 from borrowspec.spec.schema.base import Node, Value, about
 from borrowspec.spec.schema.priors import Interval, Prior, by_shape
 
-Metric = Literal["success", "bias", "mse", "coverage", "width"]
+MetricName = Literal[SELECTABLE]  # type: ignore[valid-type]
 
 
 class Steps(Node):
@@ -38,6 +40,6 @@ class Solve(Node):
 
 class Design(Node):
     truth: dict[str, Grid] | None = about("True values of the parameter, and with two arms of `control` too")
-    metrics: list[Metric] | None = about("By default success, bias and mse", min_length=1)
+    metrics: list[MetricName] | None = about(f"By default {listing(DEFAULTS, 'and')}", min_length=1)
     priors: dict[str, dict[str, Prior]] | None = about("Name to design priors, keyed like `truth`")
     solve: dict[str, Solve] | None = about("Name to a search for a sample size, a threshold or a weight")

@@ -1,0 +1,103 @@
+"""The metrics of a design, each declared once. A new one is a function and an entry in `METRICS`.
+
+The spec's schema, the design and the tables all read these declarations. A metric is computed from the few questions
+that `Repetitions` answers, so it needs to know nothing of the likelihood, the arms or the prior.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from borrowspec.expressions.arrays import Array
+
+
+class PosteriorBatch(Protocol):
+    """The parameter's posterior, on its own scale, after each of some outcomes. Answers have one entry for each."""
+
+    def mean(self) -> Array: ...
+
+    def std(self) -> Array: ...
+
+    def ppf(self, q: float) -> Array: ...
+
+    def interval(self, confidence: float) -> tuple[Array, Array]: ...
+
+
+Statistic = Callable[[PosteriorBatch], Array]
+"""A number that is read off each posterior. It must change continuously with an estimate."""
+
+
+class Repetitions(Protocol):
+    """A trial, repeated endlessly under each of some truths. Answers have one entry for each truth."""
+
+    @property
+    def level(self) -> float:
+        """Of the credible interval."""
+
+    @property
+    def success(self) -> Array:
+        """The probability of success."""
+
+    @property
+    def futility(self) -> Array:
+        """The probability of meeting the criteria for futility, and not those for success."""
+
+    @property
+    def error_moments(self) -> tuple[Array, Array]:
+        """The mean of the posterior mean's error, and of its square. For a ratio, these are of its log."""
+
+    def coverage(self, level: float) -> Array:
+        """The probability that the equal-tailed interval at this level holds the truth."""
+
+    def mean_of(self, statistic: Statistic) -> Array:
+        """The mean of a statistic of the posterior; NaN if some outcome leaves it without a value."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    """In a spec, and in the JSON."""
+    title: str
+    """At the head of a table's column."""
+    compute: Callable[[Repetitions], Array]
+    is_probability: bool = False
+
+
+def _neither_decision(trials: Repetitions) -> Array:
+    return np.asarray(np.maximum(1 - trials.success - trials.futility, 0))
+
+
+def _mean_width(trials: Repetitions) -> Array:
+    def width(posterior: PosteriorBatch) -> Array:
+        lower, upper = posterior.interval(trials.level)
+        return np.asarray(upper - lower)
+
+    return trials.mean_of(width)
+
+
+SUCCESS = Metric("success", "P(success)", lambda trials: trials.success, is_probability=True)
+
+DECISIONS = (
+    Metric("go", "P(go)", lambda trials: trials.success, is_probability=True),
+    Metric("consider", "P(consider)", _neither_decision, is_probability=True),
+    Metric("stop", "P(stop)", lambda trials: trials.futility, is_probability=True),
+)
+"""A spec does not name these. They come with `success` if it has criteria for futility."""
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        SUCCESS,
+        Metric("bias", "Bias", lambda trials: trials.error_moments[0]),
+        Metric("mse", "MSE", lambda trials: trials.error_moments[1]),
+        Metric("coverage", "Coverage", lambda trials: trials.coverage(trials.level), is_probability=True),
+        Metric("width", "Width", _mean_width),
+        *DECISIONS,
+    )
+}
+
+SELECTABLE = tuple(name for name, metric in METRICS.items() if metric not in DECISIONS)
+"""The names that a spec may list under `metrics`."""
+DEFAULTS = ("success", "bias", "mse")
