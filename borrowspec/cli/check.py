@@ -44,7 +44,7 @@ def _prior(model: "Model") -> None:
 
 
 def _tables(model: "Model") -> None:
-    from borrowspec.presentation.readings import reading_words, source_words
+    from borrowspec.presentation.words.readings import reading_words, source_words
 
     for reading in model.plan.tables:
         console.heading(f"Table {source_words(reading)}")
@@ -77,7 +77,7 @@ def _say_back(model: "Model", spec: Path, has_data: bool) -> None:
 
     trial = model.trial
     console.opening(model.plan, f"{spec} is valid.{_contents(model)}")
-    rule = words.rule_words(trial) or ["The spec has no rule for success."]
+    rule: list[str] = [*words.rule_words(trial)] or ["The spec has no rule for success."]
     observed = [f"They are {words.data_words(trial.analysis.scenarios['observed'], trial)}."] if has_data else []
     for title, sentences in (
         ("Model", words.model_words(trial)),

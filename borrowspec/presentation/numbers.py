@@ -7,6 +7,9 @@ from typing import Any, Self
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _ACCURATE_DECIMALS = 8
+LARGEST_LOG = 700
+"""The exponential of a larger number may be beyond a float."""
+OWN_LEVEL = "Interval at the level of the row"
 
 
 class Number(str):

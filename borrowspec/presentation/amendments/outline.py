@@ -78,7 +78,7 @@ class Outline:
         return ". ".join([words.prior_words(prior, self.trial, scale), *self._components(prior)])
 
     def _components(self, prior: Prior) -> list[str]:
-        return [sentence.removesuffix(".") for sentence in words.component_words(prior, self.trial)]
+        return [f"The component {text}" for text in words.component_words(prior, self.trial)]
 
     def prior(self, prior: Prior, scale: Scale = IDENTITY, weight: sp.Expr | None = None) -> Setting:
         kind, parts = self._body(prior, scale)
@@ -152,7 +152,7 @@ class Outline:
         return group(parts, " ".join(words.arm_words(arm, self.trial)).removesuffix("."))
 
     def rule(self, criteria: Iterable[DeclaredCriterion]) -> str | None:
-        conditions = ", and ".join(words.criterion_words(criterion, self.trial) for criterion in criteria)
+        conditions = words.conditions_words(criteria, self.trial)
         return f"declared if {conditions}" if conditions else None
 
     def design(self, design: Design) -> Setting:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from borrowspec.errors import listing
 from borrowspec.inference.trial import Trial
+from borrowspec.presentation.numbers import OWN_LEVEL
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.console import exact, number, probability, summary_cells
 from borrowspec.presentation.terminal.result_tables import Json, Results, by_arm, verdict
-from borrowspec.presentation.words import OWN_LEVEL
 from borrowspec.spec.plan import Plan
 
 _MEASURES = {"historical_weight": "Historical weight", "gain": "Gain in precision", "patients": "Size borrowed"}

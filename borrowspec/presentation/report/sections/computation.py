@@ -22,10 +22,10 @@ from borrowspec.graph.nodes import Linked, MetaAnalytic, Node, Point, Truncated,
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.regression.likelihood import PROMISED
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.readings import reading_words, source_words
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.markup import Markup, listing, markup, math
 from borrowspec.presentation.words import label
+from borrowspec.presentation.words.readings import reading_words, source_words
 
 _MOST_NAMED = 4
 _CLOSED = "closed form"

@@ -12,6 +12,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.report import markup
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.figures.lines import line_figure
+from borrowspec.presentation.report.prose import messages, typeset, unquoted
 from borrowspec.presentation.report.sections.design_grid import (
     DECISIONS,
     FALSE,
@@ -25,7 +26,7 @@ from borrowspec.presentation.report.sections.design_grid import (
 )
 from borrowspec.presentation.report.sections.design_outcomes import largest_count, outcomes
 from borrowspec.presentation.report.sections.design_words import success_words, type_1_error_words
-from borrowspec.presentation.report.sections.typeset import messages, typeset, unquoted
+from borrowspec.presentation.words.phrases import phrase
 from borrowspec.results.serialise import Json
 from borrowspec.search.hypotheses import tested_null
 from borrowspec.spec.plan import Solve
@@ -35,25 +36,23 @@ def _described(main: Trial, other: Trial) -> markup.Markup:
     """Its author's own description; else what the alternative changes."""
     if other.analysis.description and other.analysis.description != main.analysis.description:
         return markup.escape(words.sentence(other.analysis.description))
-    with words.names_marked():
-        changes = [
-            f"{'In the ' + arm.name + ' arm: ' if arm.name and not own.startswith('In') else ''}{own}"
-            for base, arm in zip(main.analysis.arms, other.analysis.arms, strict=True)
-            for own in words.arm_words(arm, other)
-            if own not in words.arm_words(base, main)
-        ]
-        changes += [own for own in words.rule_words(other) if own not in words.rule_words(main)]
+    changes = [
+        phrase("In the {} arm: {}", arm.name, own) if arm.name and not own.startswith("In") else own
+        for base, arm in zip(main.analysis.arms, other.analysis.arms, strict=True)
+        for own in words.arm_words(arm, other)
+        if own not in words.arm_words(base, main)
+    ]
+    changes += [own for own in words.rule_words(other) if own not in words.rule_words(main)]
     return markup.joined(map(typeset, changes), " ")
 
 
 def _design_priors(trial: Trial) -> dict[str, dict[str, markup.Markup]]:
     """Each design prior in words, for the parameter and for any control value."""
     assert trial.analysis.design is not None
-    with words.names_marked():
-        return {
-            name: {key: typeset(words.whole_prior_words(prior, trial, IDENTITY)) for key, prior in priors.items()}
-            for name, priors in trial.analysis.design.priors.items()
-        }
+    return {
+        name: {key: typeset(words.whole_prior_words(prior, trial, IDENTITY)) for key, prior in priors.items()}
+        for name, priors in trial.analysis.design.priors.items()
+    }
 
 
 def _assurance(context: Context, designs: dict[str, Json], trials: dict[str, Trial]) -> Json:

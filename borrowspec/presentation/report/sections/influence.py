@@ -21,15 +21,10 @@ from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.figures.canvas import arm_label, parameter_label, with_unit
 from borrowspec.presentation.report.figures.lines import Panel, line_figure
 from borrowspec.presentation.report.markup import joined, math
+from borrowspec.presentation.report.prose import claims, criterion_sentence, typeset, unquoted
 from borrowspec.presentation.report.sections.layout import observed_first, thinned
 from borrowspec.presentation.report.sections.summaries import arm_part, verdict_without_borrowing
-from borrowspec.presentation.report.sections.typeset import (
-    claims,
-    criterion_sentence,
-    first_probability,
-    typeset,
-    unquoted,
-)
+from borrowspec.presentation.words import first_probability
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Arm
 
@@ -286,8 +281,7 @@ def build(context: Context) -> dict[str, Any]:
     sweeps = [(arm, arm_part(influence, arm).get("plausible")) for arm in arms]
     header, rows = _scenarios(context)
     compared = [arms[i] for i in Influence(trial, comparator_of(trial, context.alternatives)).compared]
-    with words.names_marked():
-        events = {name: typeset(words.event_words(own, trial)) for name, own in trial.analysis.probabilities.items()}
+    events = {name: typeset(words.event_words(own, trial)) for name, own in trial.analysis.probabilities.items()}
     return {
         "symbol": math(latex_of(trial.analysis.parameter.name)),
         "claims": claims(trial),

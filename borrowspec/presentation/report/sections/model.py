@@ -19,9 +19,10 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.figures.priors import drawn_components, prior_figure
 from borrowspec.presentation.report.markup import Markup, code, joined, listing, markup, math
+from borrowspec.presentation.report.prose import messages
 from borrowspec.presentation.report.sections import summaries
 from borrowspec.presentation.report.sections.origins import origins_of, studies_of, study_table
-from borrowspec.presentation.report.sections.typeset import criteria_of, messages, step_of, typed, unseen
+from borrowspec.presentation.report.sections.typeset import criteria_of, step_of, typed, unseen
 from borrowspec.presentation.words import label, parameter_words, why_no_prior
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Sampling

@@ -15,16 +15,17 @@ from borrowspec.graph.derivation.terms import UPDATED_WEIGHT, K, components_of
 from borrowspec.graph.mixture import COMPONENT_MEAN, PREDICTIVE, WEIGHT
 from borrowspec.graph.model import ARM_PARAMETERS
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.presentation.numbers import Numbers
+from borrowspec.presentation.numbers import OWN_LEVEL, Numbers
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.figures.updates import hyperparameter_figure, update_figure
 from borrowspec.presentation.report.markup import Markup, joined, listing, markup, math
+from borrowspec.presentation.report.prose import messages
 from borrowspec.presentation.report.sections import summaries
 from borrowspec.presentation.report.sections.borrowing import explanation, focus_of
 from borrowspec.presentation.report.sections.decisions import judged
-from borrowspec.presentation.report.sections.typeset import chance_of, chance_title, criteria_of, messages, typed
+from borrowspec.presentation.report.sections.typeset import chance_of, chance_title, criteria_of, typed
 from borrowspec.presentation.report.sections.worked import Worked, from_log, predictive_of
-from borrowspec.presentation.words import OWN_LEVEL, data_words, label
+from borrowspec.presentation.words import data_words, label
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Scenario
 

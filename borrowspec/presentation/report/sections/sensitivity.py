@@ -9,14 +9,17 @@ from borrowspec.expressions.symbols import named
 from borrowspec.graph.derivation.names import latex_of
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
+from borrowspec.presentation.numbers import OWN_LEVEL
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.figures.canvas import glyph, parameter_label
 from borrowspec.presentation.report.figures.lines import MAX_LINES, Panel, line_figure
 from borrowspec.presentation.report.figures.regions import MAX_MAPS, map_figure
 from borrowspec.presentation.report.markup import Markup, markup, math
+from borrowspec.presentation.report.prose import claims, criterion_sentence
 from borrowspec.presentation.report.sections.layout import observed_first, thinned
 from borrowspec.presentation.report.sections.summaries import posterior_weight
-from borrowspec.presentation.report.sections.typeset import claims, criterion_sentence, event_formula, first_probability
+from borrowspec.presentation.report.sections.typeset import event_formula
+from borrowspec.presentation.words import first_probability
 from borrowspec.results.serialise import Json
 
 _MOST_ROWS = 15
@@ -58,7 +61,7 @@ def _at_ends(trial: Trial, constant: str, values: Sequence[float]) -> list[Trial
 
 def _interval_title(context: Context, ends: list[Trial]) -> str:
     if any(trial.level != context.trial.level for trial in ends):
-        return words.OWN_LEVEL
+        return OWN_LEVEL
     return f"{context.numbers.percent(context.trial.level)} interval"
 
 

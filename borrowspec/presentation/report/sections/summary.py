@@ -11,6 +11,7 @@ from borrowspec.likelihoods.logistic import CELLS
 from borrowspec.presentation import words
 from borrowspec.presentation.report import markup
 from borrowspec.presentation.report.context import Context
+from borrowspec.presentation.report.prose import messages, typeset
 from borrowspec.presentation.report.sections.design_grid import PLAIN_SUCCESS, POWER, grids_of
 from borrowspec.presentation.report.sections.design_words import success_words, type_1_error_words
 from borrowspec.presentation.report.sections.summaries import (
@@ -21,7 +22,7 @@ from borrowspec.presentation.report.sections.summaries import (
     verdict,
     verdict_without_borrowing,
 )
-from borrowspec.presentation.report.sections.typeset import chance_title, messages, typeset
+from borrowspec.presentation.report.sections.typeset import chance_title
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Scenario
 
@@ -132,16 +133,15 @@ def _operation(context: Context) -> Json | None:
 def build(context: Context) -> dict[str, Any]:
     trial = context.trial
     operation, (header, rows) = _operation(context), _scenario_table(context)
-    with words.names_marked():
-        return {
-            "symbol": markup.math(latex_of(trial.analysis.parameter.name)),
-            "model": [typeset(own) for own in words.model_words(trial)],
-            "rule": [typeset(own) for own in (words.benefit_words(trial), *words.rule_words(trial)) if own],
-            "prior_ratio": _ratio(context.analysis["prior"], trial),
-            "why_no_prior": words.why_no_prior(trial.arms),
-            "worths": list(_worths(context)),
-            "header": header,
-            "rows": rows,
-            "outcome": _outcome(context) if context.is_results else None,
-            "operation": operation,
-        }
+    return {
+        "symbol": markup.math(latex_of(trial.analysis.parameter.name)),
+        "model": [typeset(own) for own in words.model_words(trial)],
+        "rule": [typeset(own) for own in (words.benefit_words(trial), *words.rule_words(trial)) if own],
+        "prior_ratio": _ratio(context.analysis["prior"], trial),
+        "why_no_prior": words.why_no_prior(trial.arms),
+        "worths": list(_worths(context)),
+        "header": header,
+        "rows": rows,
+        "outcome": _outcome(context) if context.is_results else None,
+        "operation": operation,
+    }

@@ -1,74 +1,22 @@
-"""Words, messages, the steps of a derivation and its formulas, as the report's markup."""
+"""The steps of a derivation and its formulas, as the report's markup."""
 
 import math as floats
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import sympy as sp
 
 from borrowspec.expressions.symbols import named
 from borrowspec.graph.derivation.forms import Notated, notated, probability
-from borrowspec.graph.derivation.names import latex_of
 from borrowspec.graph.derivation.notation import Notation
 from borrowspec.graph.derivation.steps import Block, Display, Math, Prose, Step
 from borrowspec.graph.derivation.terms import DATA
-from borrowspec.inference.trial import Trial
-from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Number, Numbers, given
 from borrowspec.presentation.report.context import Context
-from borrowspec.presentation.report.markup import Markup, emphasis, joined, markup, math
-from borrowspec.results.serialise import Json
+from borrowspec.presentation.report.markup import Markup, joined, markup, math
 from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event
 
 _COMPARISONS = {">": ">", "<": "<", ">=": r"\ge", "<=": r"\le"}
-
-
-def typeset(text: str) -> Markup:
-    """Marked words, with each symbol as math and each label in italics."""
-    parts = re.split(f"([{words.SYMBOL}{words.LABEL}])(.*?)\\1", text, flags=re.DOTALL)
-    marked = (
-        math(latex_of(name)) if mark == words.SYMBOL else emphasis(name)
-        for mark, name in zip(parts[1::3], parts[2::3], strict=True)
-    )
-    return joined(part for pair in zip(parts[::3], [*marked, ""], strict=True) for part in pair)
-
-
-def unquoted(message: str) -> Markup:
-    """A message of the analysis, with its quoted names set as the report sets names."""
-    message = message.replace("protective component 'protective'", "protective component")
-    message = re.sub(r"(?<!\w)'(.+?)'(?!\w)", lambda name: words.LABEL + words.label(name[1]) + words.LABEL, message)
-    return typeset(re.sub(r"\b(arm|parameter|prior)'s", r"\1’s", message))
-
-
-def messages(output: Json, wanted: Callable[[str], bool]) -> list[Markup]:
-    """Of the diagnostics with the wanted codes."""
-    return [unquoted(own["message"]) for own in output["diagnostics"] if wanted(own["code"])]
-
-
-def claims(trial: Trial) -> list[Markup]:
-    """The event of each criterion of success."""
-    with words.names_marked():
-        return [typeset(words.event_words(criterion.event, trial)) for criterion in trial.analysis.success]
-
-
-def criterion_sentence(trial: Trial, index: int, event: Markup) -> Markup:
-    """What a criterion of success is about. One that asks for a low probability does not claim its event."""
-    alone = len(trial.success) == 1
-    if trial.success[index].sign < 0:
-        return markup(
-            "{} asks for a low probability that {}.", "The rule" if alone else f"Criterion {index + 1}", event
-        )
-    if alone:
-        return markup("The claim is that {}.", event)
-    return markup("Criterion {} concerns the claim that {}.", index + 1, event)
-
-
-def first_probability(trial: Trial) -> str:
-    """What to call the probability in the first criterion of success."""
-    if len(trial.success) > 1:
-        return "probability in criterion 1"
-    return "probability of the claim" if trial.success[0].sign > 0 else "probability in the rule"
 
 
 def markup_of(prose: Prose) -> Markup:

@@ -1,0 +1,138 @@
+"""Sizes, outcomes and likelihoods in words. The nouns are those that each likelihood declares."""
+
+import math
+
+import sympy as sp
+
+from borrowspec.expressions.symbols import N
+from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.groups import Group
+from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.presentation.words.phrases import (
+    Phrase,
+    capital,
+    counted,
+    join_phrases,
+    label_name,
+    list_phrases,
+    phrase,
+    with_unit,
+)
+from borrowspec.presentation.words.values import value_words
+from borrowspec.spec.plan import Arm, Scenario, Values
+
+
+def observed_likelihood(arm: Arm) -> Likelihood:
+    """That of the arm's data as they are observed: in a regression, of each group's."""
+    return arm.sampling.groups[0].likelihood
+
+
+def count_symbol(group: Group) -> sp.Symbol:
+    """The size that counts a group's units. An estimate's size is its standard error, with `n` units behind it."""
+    return N if group.likelihood.is_normal else group.size
+
+
+def outcome_noun(likelihood: Likelihood) -> str:
+    """What one group's outcome is: so many "events", or an "estimate"."""
+    singular, plural = likelihood.words.outcome
+    return singular if likelihood.is_normal else plural
+
+
+def outcome_label(likelihood: Likelihood, owner: str = "", unit: str | None = None) -> str:
+    """For an axis or a column, such as "Control events" or "Estimate (mmHg)". `unit` is the parameter's."""
+    title = capital(f"{owner} {outcome_noun(likelihood)}".strip())
+    return with_unit(title, unit if likelihood.is_normal else None)
+
+
+def unit_of(arm: Arm) -> str:
+    """What the arm's size counts, in the plural."""
+    return arm.sampling.unit or observed_likelihood(arm).words.unit[1]
+
+
+def amount_words(amount: str, arm: Arm) -> Phrase:
+    """Such as "24 patients" or "1 unit of exposure". A unit that the spec names stays as it is typed."""
+    if arm.sampling.unit:
+        return phrase("{} {}", amount, arm.sampling.unit)
+    return counted(amount, observed_likelihood(arm).words.unit)
+
+
+def _on(words: str, name: str) -> Phrase:
+    """Such as "20 patients on control", for an arm or a group that has a name."""
+    return phrase("{} on {}", words, name) if name else Phrase(words)
+
+
+def _is_empty_estimate(group: Group, sizes: Values, trial: Trial) -> bool:
+    """Whether these are an estimate's sizes, with nobody behind it."""
+    return group.likelihood.is_normal and group.size in sizes and math.isinf(trial.value(sizes[group.size]))
+
+
+def _group_size(arm: Arm, group: Group, sizes: Values, trial: Trial) -> Phrase:
+    """Such as "20 patients", "a standard error of 2", or both."""
+    has_error = group.likelihood.is_normal and group.size in sizes and not _is_empty_estimate(group, sizes, trial)
+    if not has_error:
+        return amount_words(value_words(sizes[count_symbol(group)], trial), arm)
+    error = phrase("a standard error of {}", value_words(sizes[group.size], trial))
+    if N in sizes:
+        return phrase("{} ({})", amount_words(value_words(sizes[N], trial), arm), error)
+    return error
+
+
+def size_words(arm: Arm, sizes: Values, trial: Trial) -> Phrase:
+    """The planned sizes of an arm, or those that some data state. Only the first group's has the unit."""
+    first, *others = arm.sampling.groups
+    groups = [_on(_group_size(arm, first, sizes, trial), first.name)]
+    groups += [_on(value_words(sizes[group.size], trial), group.name) for group in others]
+    return list_phrases(groups)
+
+
+def planned_words(arm: Arm, trial: Trial) -> Phrase:
+    """Such as "24 patients on treatment"."""
+    return _on(size_words(arm, arm.sampling.planned, trial), arm.name)
+
+
+def _preposition(group: Group, sizes: Values) -> str:
+    """What joins an outcome to the words for its size: "among" 20 patients, but "with" a standard error."""
+    return group.likelihood.words.preposition if count_symbol(group) in sizes else "with"
+
+
+def likelihood_words(arm: Arm, trial: Trial) -> Phrase:
+    """What the data are, as words that follow "The data are"."""
+    sampling = arm.sampling
+    size = size_words(arm, sampling.planned, trial)
+    preposition = _preposition(sampling.groups[0], sampling.planned)
+    regression = sampling.regression
+    if regression is None:
+        return phrase("{} {} {}", sampling.likelihood.words.data, preposition, size)
+    if sampling.covariates:
+        covariates = list_phrases(map(label_name, sampling.covariates))
+        pattern = "{} {}, analysed by {} adjusted for {}"
+        return phrase(pattern, regression.patient_data, size, regression.method, covariates)
+    approximation = f"the normal approximation to the log {regression.ratio}"
+    method = "the exact likelihood" if sampling.intercept else approximation
+    return phrase("{} {} {}, analysed by {}", regression.data, preposition, size, method)
+
+
+def _outcome_words(likelihood: Likelihood, outcome: sp.Expr, trial: Trial) -> Phrase:
+    """Such as "14 events" or "an estimate of 2". For data that gave a ratio, that ratio too."""
+    value = value_words(outcome, trial)
+    if not likelihood.is_normal:
+        return counted(value, likelihood.words.outcome)
+    if isinstance(outcome, sp.log):
+        return phrase("an estimate of {} (the log of {})", value, value_words(outcome.args[0], trial))
+    return phrase("an estimate of {}", value)
+
+
+def _group_data(arm: Arm, group: Group, data: Values, trial: Trial) -> Phrase:
+    size = _on(_group_size(arm, group, data, trial), group.name or arm.name)
+    if _is_empty_estimate(group, data, trial):
+        return size
+    outcome = _outcome_words(group.likelihood, data[group.outcome], trial)
+    return phrase("{} {} {}", outcome, _preposition(group, data), size)
+
+
+def data_words(scenario: Scenario, trial: Trial) -> Phrase:
+    """Such as "14 events among 24 patients on treatment and 1 event among 6 patients on control"."""
+    groups = []
+    for arm, data in zip(trial.analysis.arms, scenario.stated, strict=True):
+        groups += [_group_data(arm, group, data, trial) for group in arm.sampling.groups]
+    return join_phrases(groups, " and ")

@@ -1,0 +1,204 @@
+"""Priors in words, and with them the whole model."""
+
+from collections.abc import Iterable, Iterator
+
+from borrowspec.distributions.families import NORMAL_ON
+from borrowspec.expressions.scales import IDENTITY, Scale
+from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.trial import Trial
+from borrowspec.presentation.words.data import likelihood_words, observed_likelihood
+from borrowspec.presentation.words.parameters import parameter_words, working_name
+from borrowspec.presentation.words.phrases import (
+    Phrase,
+    capital,
+    counted,
+    indefinite,
+    join_phrases,
+    label_name,
+    list_phrases,
+    phrase,
+    symbol_name,
+)
+from borrowspec.presentation.words.values import is_dependent, range_words, value_words
+from borrowspec.spec.plan import Arm
+from borrowspec.spec.tree import Atoms, Bounds, DeclaredMixture, Distribution, Link, MetaAnalysis, Prior, Structure
+
+_ARGUMENTS = {"a": "first shape", "b": "second shape", "n": "size", "df": "degrees of freedom"}
+_MOST_LISTED = 6
+"""More components or atoms than this are counted, and not named."""
+
+
+def _on_scale(scale: Scale) -> str:
+    return "" if scale == IDENTITY else f" on the {scale.name} scale"
+
+
+def _family_words(body: Distribution, trial: Trial) -> Phrase:
+    """Such as "a gamma distribution with shape 2 and rate 1"."""
+    title = f"{indefinite(body.family.title)} distribution"
+    values = [value_words(value, trial) for value in body.given]
+    dependent = any(is_dependent(value, trial) for value in body.given)
+    if dependent and len(values) > 1 and len(set(values)) == 1:
+        return phrase("{} with parameters {}", title, values[0])
+    if tuple(body.form.keys) == ("a", "b") and not dependent:
+        return phrase("{} with shapes {}", title, list_phrases(values))
+    names = [_ARGUMENTS.get(key, key) for key in body.form.keys]
+    arguments = list_phrases(phrase("{} {}", name, value) for name, value in zip(names, values, strict=True))
+    # The arguments of a log-normal or a logit-normal are those of its log or its logit.
+    scale = _on_scale(body.family.support) if body.family in NORMAL_ON.values() else ""
+    return phrase("{} with {}{}", title, arguments, scale)
+
+
+def _is_improper(body: Distribution, trial: Trial) -> bool:
+    for arm in trial.arms:
+        if arm.is_improper and any(prior.body is body for prior in arm.derived.arm.prior.walk()):
+            return True
+    return False
+
+
+def _distribution_words(body: Distribution, trial: Trial, scale: Scale) -> str:
+    if not body.family.normalised:
+        return "a density given by a formula"
+    if not _is_improper(body, trial):
+        return _family_words(body, trial)
+    # A normal prior has only one improper limit, whatever its mean.
+    if body.is_flat or scale == IDENTITY:
+        return f"flat{_on_scale(scale)}, and so improper"
+    return phrase("the improper limit of {}", _family_words(body, trial))
+
+
+def _atoms_words(body: Atoms, trial: Trial) -> str:
+    if len(body.values) == 1:
+        return phrase("the single value {}", value_words(body.values[0], trial))
+    if len(body.values) > _MOST_LISTED:
+        return f"a discrete distribution on {len(body.values)} values"
+    values = list_phrases(value_words(value, trial) for value in body.values)
+    weights = list_phrases(value_words(weight, trial) for weight in body.weights)
+    return phrase("a distribution on {}, with probabilities {}", values, weights)
+
+
+def _mixture_words(body: DeclaredMixture, trial: Trial, scale: Scale) -> str:
+    if not body.components[0].name:
+        # A structure wraps a prior that it takes as an input in a mixture of one, which has no name.
+        return prior_words(body.components[0].prior, trial, scale)
+    if len(body.components) > _MOST_LISTED:
+        return f"a mixture of {len(body.components)} components"
+    parts = [
+        phrase("{} (weight {})", label_name(component.name), value_words(component.weight, trial))
+        for component in body.components
+    ]
+    return phrase("a mixture of the {} {}", "components" if len(parts) > 1 else "component", list_phrases(parts))
+
+
+def _body_words(prior: Prior, trial: Trial, scale: Scale) -> str:
+    """The prior without its truncation and its link."""
+    body = prior.body
+    match body:
+        case Distribution():
+            return _distribution_words(body, trial, scale)
+        case Atoms():
+            return _atoms_words(body, trial)
+        case MetaAnalysis():
+            studies = counted(str(len(body.included)), ("study", "studies"))
+            return f"the prediction for a new study from a meta-analysis of {studies}"
+        case Structure():
+            return prior_words(body.prior, trial, scale)
+        case DeclaredMixture():
+            return _mixture_words(body, trial, scale)
+    raise AssertionError("a prior with mistakes is never described")
+
+
+def _truncation_words(bounds: Bounds, trial: Trial) -> str:
+    lower, upper = (None if end.is_infinite else value_words(end, trial) for end in bounds)
+    if not (lower or upper):
+        return ""
+    return phrase(", truncated to values {}", range_words(lower, upper))
+
+
+def _link_words(link: Link, trial: Trial, scale: Scale) -> Phrase:
+    around = phrase("is normal around it{}, with {} {}", _on_scale(scale), link.spread, value_words(link.value, trial))
+    if link.spike is None:
+        return phrase("the current effect {}", around)
+    spike = value_words(link.spike, trial)
+    return phrase("the current effect equals it with probability {} and otherwise {}", spike, around)
+
+
+def prior_words(prior: Prior, trial: Trial, scale: Scale | None = None) -> Phrase:
+    """A noun phrase, which names a mixture's components but does not describe them.
+
+    `scale` is the working scale of what the prior is for; by default, of an arm's parameter.
+    """
+    scale = scale or trial.analysis.arms[0].sampling.scale
+    words = Phrase(_body_words(prior, trial, scale))
+    if prior.truncate:
+        words = Phrase(words, _truncation_words(prior.truncate, trial))
+    if prior.link:
+        words = phrase("{} for the historical effect; {}", words, _link_words(prior.link, trial, scale))
+    return words
+
+
+def component_words(prior: Prior, trial: Trial, scale: Scale | None = None) -> Iterator[Phrase]:
+    """Words that follow "The component", for each that `prior_words` names and for those inside them."""
+    for part in prior.walk():
+        if isinstance(part.body, DeclaredMixture) and len(part.body.components) <= _MOST_LISTED:
+            for component in part.body.components:
+                if component.name:
+                    yield phrase("{} is {}", label_name(component.name), prior_words(component.prior, trial, scale))
+
+
+def whole_prior_words(prior: Prior, trial: Trial, scale: Scale) -> Phrase:
+    """The noun phrase, with a mixture's components described in brackets."""
+    words = prior_words(prior, trial, scale)
+    components = join_phrases(component_words(prior, trial, scale), ". The component ")
+    return phrase("{} (the component {})", words, components) if components else words
+
+
+def _hyperparameter_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
+    for symbol, hyperparameter in arm.hyperparameters.items():
+        name = symbol_name(symbol)
+        if hyperparameter.prior:
+            yield phrase("The prior of {} is {}.", name, prior_words(hyperparameter.prior, trial, IDENTITY))
+        elif hyperparameter.maximize:
+            lower, upper = (value_words(end, trial) for end in hyperparameter.maximize)
+            yield phrase("The value of {} is the one from {} to {} that best predicts the data.", name, lower, upper)
+
+
+def _nuisance_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
+    """The priors of a regression's intercept and coefficients."""
+    sampling = arm.sampling
+    if sampling.intercept:
+        intercept = "intercept" if sampling.covariates else f"control {working_name(observed_likelihood(arm))}"
+        yield phrase("The prior of the {} is {}.", intercept, prior_words(sampling.intercept, trial))
+    for name, prior in sampling.covariates.items():
+        yield phrase("The prior of the coefficient of {} is {}.", label_name(name), prior_words(prior, trial))
+
+
+def arm_words(arm: Arm, trial: Trial) -> list[Phrase]:
+    """Sentences: the arm's data, its prior and its hyperparameters."""
+    data = f"In the {arm.name} arm, the data" if arm.name else "The data"
+    return [
+        phrase("{} are {}.", data, likelihood_words(arm, trial)),
+        phrase("{} prior is {}.", "Its" if arm.name else "The", prior_words(arm.prior, trial)),
+        *(phrase("The component {}.", words) for words in component_words(arm.prior, trial)),
+        *_hyperparameter_words(arm, trial),
+        *_nuisance_words(arm, trial),
+    ]
+
+
+def model_words(trial: Trial) -> list[Phrase]:
+    """Sentences: the parameter, then each arm."""
+    sentences = [parameter_words(trial.analysis)]
+    for arm in trial.analysis.arms:
+        sentences += arm_words(arm, trial)
+    return sentences
+
+
+def why_no_prior(arms: Iterable[ArmModel]) -> str:
+    """Such as "The control arm’s prior is improper". Empty if each prior is a distribution before the data."""
+    reasons = []
+    for arm in arms:
+        if arm.prior is None:
+            name = arm.derived.arm.name
+            subject = f"the {name} arm’s prior" if name else "the prior"
+            reason = "is improper" if arm.is_improper else "depends on the current data"
+            reasons.append(f"{subject} {reason}")
+    return capital(" and ".join(reasons))
