@@ -3,11 +3,12 @@
 import sympy as sp
 
 from borrowspec.distributions.families import BETA, a, b
-from borrowspec.expressions.domains import PROBABILITY
+from borrowspec.expressions.domains import COUNT, PROBABILITY
 from borrowspec.expressions.scales import LOGIT
 from borrowspec.expressions.special import BetaRatio, Choose
 from borrowspec.expressions.symbols import EVENTS, N, X
 from borrowspec.likelihoods.conjugate import DILUTION, MEAN, VARIANCE, ConjugateRule
+from borrowspec.likelihoods.inputs import BINARY, CountInputs, Key, PatientRows
 from borrowspec.likelihoods.likelihood import Counts, Likelihood, Pivot, Words
 
 _HALF = sp.S.Half
@@ -15,6 +16,17 @@ _MATCHED_SIZE = MEAN * (1 - MEAN) / VARIANCE - 1
 
 BINOMIAL = Likelihood(
     key="binomial",
+    description="A count of patients with an event",
+    inputs=CountInputs(
+        outcome=Key("events", "the number of events", COUNT),
+        size=Key("n", "the number of patients", COUNT),
+        planned_meaning="The planned number of patients",
+        patients=PatientRows(
+            columns={"outcome": BINARY},
+            totals=lambda sums, rows: {"events": sums["outcome"], "n": rows},
+            other_headers={"outcome": ("event", "response", "responder")},
+        ),
+    ),
     scale=LOGIT,
     truths=PROBABILITY,
     contrasts=("difference", "ratio", "odds_ratio"),

@@ -72,6 +72,8 @@ class Regression:
 
     key: str
     """Its name in a spec."""
+    description: str
+    """What an editor shows on hover."""
     groups: tuple[Group, Group]
     """Treatment, then control."""
     approximation: Likelihood
@@ -79,6 +81,8 @@ class Regression:
     """Each datum of `approximation`, in terms of the groups' data."""
     ratio: str
     """What the effect is the log of, such as "odds ratio"."""
+    intercept: str
+    """What the intercept is in the control group, such as "log odds"."""
     method: str
     """As in "analysed by logistic regression"."""
     data: str
@@ -89,3 +93,8 @@ class Regression:
     @property
     def group_likelihood(self) -> Likelihood:
         return self.groups[0].likelihood
+
+
+def groups_of(declared: Likelihood | Regression) -> tuple[Group, ...]:
+    """The data as they are observed: one group, or a regression's two."""
+    return declared.groups if isinstance(declared, Regression) else (Group(declared),)

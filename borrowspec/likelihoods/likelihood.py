@@ -11,6 +11,9 @@ from borrowspec.distributions.family import Family
 from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.scales import Scale
 from borrowspec.likelihoods.conjugate import ConjugateRule
+from borrowspec.likelihoods.inputs import Inputs
+
+_MOST_PER_UNIT = 10**100
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,10 @@ class Words:
 class Likelihood:
     key: str
     """Its name in a spec."""
+    description: str
+    """What an editor shows on hover."""
+    inputs: Inputs
+    """The keys of its planned size, its data and its tables."""
     scale: Scale
     """The range of the parameter, and its working scale."""
     truths: Domain
@@ -112,6 +119,12 @@ class Likelihood:
     def is_normal(self) -> bool:
         """Whether the outcome is an estimate, so that the likelihood has the shape of a normal density."""
         return isinstance(self.outcomes, Estimates)
+
+    @property
+    def count_limit(self) -> sp.Expr:
+        """A finite formula in the size that no count exceeds. Even a count without a bound is 0 at a size of 0."""
+        assert isinstance(self.outcomes, Counts)
+        return self.outcomes.most if self.outcomes.is_bounded else _MOST_PER_UNIT * self.size
 
     @property
     def empty_size(self) -> float:

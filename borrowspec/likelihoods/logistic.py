@@ -21,6 +21,7 @@ def _wald_variance(group: Group) -> sp.Expr:
 
 LOGISTIC = Regression(
     key="logistic",
+    description="Two binomial arms; the parameter is their log odds ratio",
     groups=(_TREATMENT, _CONTROL),
     approximation=NORMAL_LIKELIHOOD,
     statistics={
@@ -28,6 +29,7 @@ LOGISTIC = Regression(
         SE: sp.sqrt(_wald_variance(_TREATMENT) + _wald_variance(_CONTROL)),
     },
     ratio="odds ratio",
+    intercept="log odds",
     method="logistic regression",
     data="binomial counts of events",
     patient_data="a binary outcome for each of",

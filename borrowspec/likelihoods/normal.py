@@ -7,6 +7,7 @@ from borrowspec.expressions.domains import REAL
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import ESTIMATE, SE, X
 from borrowspec.likelihoods.conjugate import DILUTION, MEAN, VARIANCE, WIDEST, ConjugateRule
+from borrowspec.likelihoods.estimates import EstimateInputs
 from borrowspec.likelihoods.likelihood import Estimates, Likelihood, Pivot, Words
 
 NORMAL_RULE = ConjugateRule(
@@ -22,6 +23,8 @@ NORMAL_RULE = ConjugateRule(
 
 NORMAL_LIKELIHOOD = Likelihood(
     key="normal",
+    description="An estimate with a known standard error",
+    inputs=EstimateInputs(),
     scale=IDENTITY,
     truths=REAL,
     contrasts=("difference",),

@@ -3,17 +3,25 @@
 import sympy as sp
 
 from borrowspec.distributions.families import GAMMA, a, b
-from borrowspec.expressions.domains import NON_NEGATIVE
+from borrowspec.expressions.domains import COUNT, NON_NEGATIVE
 from borrowspec.expressions.scales import LOG
 from borrowspec.expressions.special import Factorial, GammaRatio, Share
 from borrowspec.expressions.symbols import EVENTS, EXPOSURE, X
 from borrowspec.likelihoods.conjugate import DILUTION, MEAN, VARIANCE, ConjugateRule
+from borrowspec.likelihoods.inputs import CountInputs, Key, PatientRows
 from borrowspec.likelihoods.likelihood import Counts, Likelihood, Pivot, Words
 
 _HALF = sp.S.Half
 
 POISSON = Likelihood(
     key="poisson",
+    description="A count of events in a time at risk; also exponential survival",
+    inputs=CountInputs(
+        outcome=Key("events", "the number of events", COUNT),
+        size=Key("exposure", "the total time at risk", NON_NEGATIVE),
+        planned_meaning="The planned total time at risk",
+        patients=PatientRows(columns={"events": COUNT, "exposure": NON_NEGATIVE}, totals=lambda sums, rows: dict(sums)),
+    ),
     scale=LOG,
     truths=NON_NEGATIVE,
     contrasts=("difference", "ratio"),

@@ -9,11 +9,11 @@ import sympy as sp
 
 from borrowspec.errors import Location, SpecError, listing, refusal
 from borrowspec.expressions.arrays import Values, flattened
-from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, POSITIVE, REAL
-from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N, datum
+from borrowspec.expressions.compiler import evaluate
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
-from borrowspec.likelihoods.logistic import CELLS
+from borrowspec.likelihoods.inputs import Key
+from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.loading.checks import data_problems
 from borrowspec.spec.document import as_document
 from borrowspec.spec.observations import resolve_scenario
@@ -22,42 +22,77 @@ from borrowspec.spec.schema.data import Data
 from borrowspec.spec.scope import Ledger, Scope, Workspace
 
 _AT = Location("posterior()")
-_DOMAINS = {
-    "normal": {"estimate": REAL, "se": POSITIVE, "n": NON_NEGATIVE},
-    "binomial": {"events": COUNT, "n": COUNT},
-    "poisson": {"events": COUNT, "exposure": NON_NEGATIVE},
-}
 
 
 def _shape_of(data: Sequence[Values]) -> tuple[int, ...]:
-    shapes = [np.shape(value) for own in data for value in own.values()]
+    """The shape that all the arrays of all the arms broadcast to."""
+    shapes = [np.shape(value) for arm_data in data for value in arm_data.values()]
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:
-        raise refusal(
-            _AT, f"arrays of shapes {listing(map(str, filter(None, shapes)), 'and')} do not broadcast"
-        ) from None
+        found = listing((str(shape) for shape in shapes if shape), "and")
+        raise refusal(_AT, f"arrays of shapes {found} do not broadcast") from None
 
 
-def _arm(given: Any, key: str, planned: Values, sd: float | None) -> dict[sp.Symbol, Any]:
-    domains = {name: domain for name, domain in _DOMAINS[key].items() if name != "n" or key != "normal" or sd}
-    outcome, *sizes = domains
-    if not isinstance(given, Mapping) or outcome not in given or not given.keys() <= domains.keys() or len(given) > 2:
-        raise refusal(
-            _AT, f"{key} data are '{outcome}', with {listing(map(repr, sizes))} if the size is not the planned one"
-        )
+def _checked_keys(given: Any, likelihood: Likelihood, planned: Values) -> dict[str, Key]:
+    """The keys that may be given, by name. Refuses anything but the outcome, with at most one of the sizes."""
+    keys = {key.name: key for key in likelihood.inputs.data if key.symbol in (likelihood.outcome, *planned)}
+    outcome, *sizes = keys
+    if not isinstance(given, Mapping) or outcome not in given or not given.keys() <= keys.keys() or len(given) > 2:
+        with_size = f"with {listing(map(repr, sizes))} if the size is not the planned one"
+        raise refusal(_AT, f"{likelihood.key} data are '{outcome}', {with_size}")
+    return keys
+
+
+def _group_data(given: Any, likelihood: Likelihood, planned: Values, sd: float | None) -> dict[sp.Symbol, Any]:
+    """One group's arrays, by the likelihood's symbols, with the planned size where none is given."""
+    keys = _checked_keys(given, likelihood, planned)
     data = dict(planned)
     for name, value in given.items():
-        data[datum(name)] = array = np.asarray(value, float)[()]
-        if not np.all(domains[name].holds(array)):
-            raise refusal(_AT, f"every value of '{name}' must be {domains[name].words}")
+        key = keys[name]
+        data[key.symbol] = np.asarray(value, float)[()]
+        if not np.all(key.domain.holds(data[key.symbol])):
+            raise refusal(_AT, f"every value of '{name}' must be {key.domain.words}")
     _shape_of([data])
-    if sd and np.any(data[N] == 0) and np.any(data[N] > 0):
-        raise refusal(_AT, "a normal arm is either empty or not; ask for n = 0 in a call of its own")
-    if sd and len(given) == 2:
-        data |= {SE: sd / np.sqrt(data[N])} if "n" in given else {N: (sd / data[SE]) ** 2}
-    if ESTIMATE not in data and np.any(data[EVENTS] > (data[N] if N in data else data[EXPOSURE] * 1e100)):
-        raise refusal(_AT, f"there are more events than '{sizes[0]}' allows")
+    try:
+        data = likelihood.inputs.with_implied_arrays(data, set(given), sd)
+    except ValueError as error:
+        raise refusal(_AT, str(error)) from None
+    if isinstance(likelihood.outcomes, Counts) and np.any(
+        data[likelihood.outcome] > evaluate(likelihood.count_limit, data)
+    ):
+        raise refusal(
+            _AT, f"there are more {likelihood.words.outcome[1]} than '{likelihood.inputs.amount.name}' allows"
+        )
+    return data
+
+
+def _regression_data(trial: Trial, given: Mapping[str, Any]) -> Values:
+    """The arrays of every group, each under that group's symbols."""
+    (arm,) = trial.arms
+    data: dict[sp.Symbol, Any] = {}
+    has_empty_cell = False
+    for group in arm.sampling.groups:
+        likelihood = group.likelihood
+        counts = _group_data(given[group.name], likelihood, {likelihood.size: arm.planned[group.size]}, None)
+        has_empty_cell |= bool(np.any(evaluate(likelihood.two_sided, counts) == 0))
+        data |= {group.symbols[symbol]: value for symbol, value in counts.items()}
+    if has_empty_cell and arm.sampling.intercept is None:
+        raise refusal(_AT, "the normal approximation has no estimate with an empty cell; use the exact likelihood")
+    return data
+
+
+def _from_arrays(trial: Trial, given: Mapping[str, Any]) -> list[Values]:
+    """Each arm's arrays, as they were given."""
+    groups = sum(len(arm.sampling.groups) for arm in trial.arms)
+    if groups == len(ARMS) and sorted(given) != sorted(ARMS):
+        raise refusal(_AT, "this model has two arms; write treatment={...}, control={...}")
+    if trial.arms[0].sampling.regression:
+        return [_regression_data(trial, given)]
+    data: list[Values] = []
+    for model, arm in zip(trial.arms, trial.analysis.arms, strict=True):
+        sd = None if arm.sampling.sd is None else trial.value(arm.sampling.sd)
+        data.append(_group_data(given[arm.name] if arm.name else given, arm.sampling.likelihood, model.planned, sd))
     return data
 
 
@@ -68,43 +103,31 @@ def _from_table(trial: Trial, given: Mapping[str, Any]) -> list[Values]:
     scenario = resolve_scenario(Scope(Workspace(ledger, []), {}, Path()), node, samplings, real=True)
     if ledger.problems:
         raise SpecError(ledger.problems)
-    data = trial.data(scenario)
-    if any(arm.derived.depends_on_data for arm in trial.arms) and (problems := data_problems(trial, data)):
+    return trial.data(scenario)
+
+
+def _check_priors(trial: Trial, data: Sequence[Values]) -> None:
+    problems = data_problems(trial, data)
+    if problems:
         raise SpecError(problems)
-    return data
+
+
+def _at_full_length(data: Values, shape: tuple[int, ...]) -> Values:
+    return {symbol: np.broadcast_to(value, shape).ravel() for symbol, value in data.items()}
 
 
 def batch_of(trial: Trial, given: Mapping[str, Any]) -> tuple[list[Values], tuple[int, ...]]:
     """Each arm's data, flattened, and the shape that they broadcast to."""
-    first, data = trial.arms[0], []
-    if "patients" in given or first.sampling.covariates:
-        return _from_table(trial, given), ()
-    if (len(trial.arms) == 2 or first.sampling.key == "logistic") and sorted(given) != sorted(ARMS):
-        raise refusal(_AT, "this model has two arms; write treatment={...}, control={...}")
-    if first.sampling.key == "logistic":
-        arms = {arm: _arm(given[arm], "binomial", {N: first.planned[CELLS[arm][N]]}, None) for arm in ARMS}
-        if not first.derived.intercept and any(
-            np.any((own[EVENTS] == 0) | (own[EVENTS] == own[N])) for own in arms.values()
-        ):
-            raise refusal(_AT, "the normal approximation has no estimate with an empty cell; use the exact likelihood")
-        data.append({CELLS[arm][symbol]: value for arm, own in arms.items() for symbol, value in own.items()})
-    else:
-        for arm in trial.arms:
-            name, sd = arm.derived.arm.name, arm.sampling.sd
-            data.append(
-                _arm(
-                    given[name] if name else given,
-                    arm.sampling.key,
-                    arm.planned,
-                    None if sd is None else trial.value(sd),
-                )
-            )
+    priors_use_data = any(arm.derived.depends_on_data for arm in trial.arms)
+    if "patients" in given or trial.arms[0].sampling.covariates:
+        data = _from_table(trial, given)
+        if priors_use_data:
+            _check_priors(trial, data)
+        return data, ()
+    data = _from_arrays(trial, given)
     shape = _shape_of(data)
-    size = int(np.prod(shape))
-    if not size:
+    if 0 in shape:
         raise refusal(_AT, "the data are empty arrays")
-    if any(arm.derived.depends_on_data for arm in trial.arms):
-        full = [{symbol: np.broadcast_to(value, shape).ravel() for symbol, value in own.items()} for own in data]
-        if problems := data_problems(trial, full):
-            raise SpecError(problems)
-    return [flattened(own, shape) for own in data], shape
+    if priors_use_data:
+        _check_priors(trial, [_at_full_length(arm_data, shape) for arm_data in data])
+    return [flattened(arm_data, shape) for arm_data in data], shape

@@ -10,14 +10,17 @@ import sympy as sp
 from borrowspec.expressions.arrays import Array, Values, take
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N, is_datum
+from borrowspec.expressions.symbols import is_datum
 from borrowspec.graph.cases import closure
 from borrowspec.graph.nodes import Member, Point, Weighted
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.hyperparameters.nested import value_at
+from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.plan import Arm
 
 _BUDGET = 60_000
+_FEW = 4
+"""Every count below this is tried."""
 _SKEW = 0.0123456789
 """Keeps samples off round numbers, where a formula such as x^2 may touch its bound with probability zero."""
 
@@ -36,23 +39,33 @@ class Samples:
         self.typical = (self.typical[:, None] & typical).ravel()
 
 
-def _outcomes(arm: Arm, constants: Values, observed: Sequence[Values], count: int) -> tuple[Values, Array]:
-    """The data that were given, then a range of outcomes at the planned size."""
-    planned = {symbol: evaluate(value, constants) for symbol, value in arm.sampling.planned.items()}
+def _outcome_range(likelihood: Likelihood, planned: Values, count: int) -> tuple[Array, Array]:
+    """About `count` outcomes that span those possible at the planned size, and whether each is typical.
+
+    Where the outcomes have no end, a formula may round onto its bound far out, so those are not typical.
+    """
     steps = np.linspace(-1, 1, count)
-    if SE in planned:
-        outcomes = {ESTIMATE: np.nan_to_num(planned[SE], posinf=1) * np.sinh(8 * steps + _SKEW)}
-    else:
-        top = planned[N] if N in planned else 1e3 + 1e2 * planned[EXPOSURE]
-        outcomes = {EVENTS: np.unique(np.round(np.concatenate([top * (steps + 1) / 2, np.minimum(np.arange(4), top)])))}
-    extra = len(next(iter(outcomes.values())))
-    data = {
-        s: np.concatenate([*(np.ravel(own.get(s, np.nan)) for own in observed), np.broadcast_to(x, extra)])
-        for s, x in (planned | outcomes).items()
-    }
-    # An estimate or a Poisson count has no end, and far out a formula may round onto its bound.
-    likely = np.zeros(extra, bool) if SE in planned else (outcomes[EVENTS] < 4) | (N in planned)
-    return data, np.concatenate([np.ones(len(next(iter(data.values()))) - extra, bool), likely])
+    size = planned[likelihood.size]
+    if not isinstance(likelihood.outcomes, Counts):
+        return np.nan_to_num(size, posinf=1) * np.sinh(8 * steps + _SKEW), np.zeros(count, bool)
+    is_bounded = likelihood.outcomes.is_bounded
+    top = evaluate(likelihood.outcomes.most, planned) if is_bounded else 1e3 + 1e2 * size
+    lowest = np.minimum(np.arange(_FEW), top)
+    counts = np.unique(np.round(np.concatenate([top * (steps + 1) / 2, lowest])))
+    return counts, (counts < _FEW) | is_bounded
+
+
+def _outcomes(arm: Arm, constants: Values, observed: Sequence[Values], count: int) -> tuple[Values, Array]:
+    """The data that were given, then a range of outcomes at the planned size; and whether each is typical."""
+    likelihood = arm.sampling.likelihood
+    planned = {symbol: evaluate(value, constants) for symbol, value in arm.sampling.planned.items()}
+    outcomes, typical = _outcome_range(likelihood, planned, count)
+    data = {}
+    for symbol, values in (planned | {likelihood.outcome: outcomes}).items():
+        given = [np.ravel(scenario.get(symbol, np.nan)) for scenario in observed]
+        data[symbol] = np.concatenate([*given, np.broadcast_to(values, len(outcomes))])
+    given_count = len(data[likelihood.outcome]) - len(outcomes)
+    return data, np.concatenate([np.ones(given_count, bool), typical])
 
 
 def _spanning(distribution: Member, samples: Samples, count: int) -> tuple[Array, Array]:

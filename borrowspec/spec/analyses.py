@@ -88,10 +88,9 @@ class Resolver:
         sampling = workspace.sampling = resolve_sampling(sized, likelihood)
         if sampling is None or prior is None:
             return None
-        if name and sampling.key == "logistic":
-            self.scope.refuse(
-                sampling.at, "'logistic' covers both arms itself; write it without 'arms', or use 'binomial'"
-            )
+        if name and sampling.regression:
+            advice = f"write it without 'arms', or use '{sampling.regression.group_likelihood.key}'"
+            self.scope.refuse(sampling.at, f"'{sampling.key}' covers both arms itself; {advice}")
             return None
         inner = dict(names) | data_names(sampling)
         scope = replace(sized, names=inner, elsewhere=_missing_data(sampling), is_fixed=False)
@@ -139,7 +138,7 @@ class Resolver:
         if spec.design and any(sampling.covariates for sampling in samplings):
             message = "'design' cannot be computed with 'covariates', whose values are unknown before the trial"
             scope.refuse(spec.line_of("design"), f"{message}; put it in a spec with the unadjusted model")
-        paired = len(arms) == 2 or any(sampling.key == "logistic" for sampling in samplings)
+        paired = len(arms) == 2 or any(sampling.regression for sampling in samplings)
         if paired and parameter.name == "control" and spec.parameter:
             scope.refuse(spec.parameter.at, "'control' names an arm; give the parameter another name")
         # A structure in a design prior takes the likelihood's form, unless the truth is a contrast.
@@ -167,10 +166,7 @@ class Resolver:
 
 
 def _missing_data(sampling: Sampling) -> dict[str, str]:
-    if sampling.key == "logistic":
-        return {"data.": "under a logistic likelihood a prior cannot depend on the data"}
-    if sampling.key == "normal" and sampling.sd is None:
-        return dict.fromkeys(
-            ("likelihood.sd", "likelihood.n", "data.n"), "give the likelihood as 'sd' and 'n', not 'se'"
-        )
-    return {}
+    """The names of sizes and data that a prior cannot use under this likelihood, each with the reason."""
+    if sampling.regression:
+        return {"data.": f"under a {sampling.key} likelihood a prior cannot depend on the data"}
+    return sampling.likelihood.inputs.unplanned_names(sampling.planned)

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from borrowspec.spec.schema.likelihoods import Logistic
+from borrowspec.likelihoods.groups import Regression
+from borrowspec.spec.schema.likelihoods import RegressionKeys
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.tables.cells import comparable, folded, tidied
 from borrowspec.spec.tables.patients import OTHER_HEADERS
@@ -15,11 +16,12 @@ def coefficient_names(covariate: str, levels: Sequence[str]) -> list[str]:
     return [f"{covariate} ({level} against {levels[0]})" for level in levels[1:]] or [covariate]
 
 
-def resolve_levels(scope: Scope, node: Logistic) -> Mapping[str, tuple[str, ...]]:
+def resolve_levels(scope: Scope, node: RegressionKeys, regression: Regression) -> Mapping[str, tuple[str, ...]]:
     """Each covariate with its levels, which only a factor has."""
+    taken = {*OTHER_HEADERS, *regression.group_likelihood.inputs.patients.columns}
     found = {}
     for name, covariate in (node.covariates or {}).items():
-        if folded(name) in OTHER_HEADERS:
+        if folded(name) in taken:
             message = f"'{name}' names a column that every patient table has; rename the covariate"
             scope.refuse(node.line_of("covariates", name), message)
         levels = () if covariate.broken else tuple(map(tidied, covariate.levels or ()))

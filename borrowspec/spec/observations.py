@@ -1,14 +1,14 @@
 """Resolves data: a scenario, the real data, or a historical study."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
 from borrowspec.errors import listing
-from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, POSITIVE, Domain
-from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N
+from borrowspec.expressions.domains import NON_NEGATIVE, POSITIVE, Domain
 from borrowspec.likelihoods.groups import ARMS
-from borrowspec.likelihoods.logistic import CELLS
+from borrowspec.likelihoods.inputs import Key
+from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.covariates import NEEDS_PATIENTS
 from borrowspec.spec.patients import resolve_patients
 from borrowspec.spec.plan import Sampling, Scenario, Values
@@ -16,120 +16,115 @@ from borrowspec.spec.priors.distributions import sd_from_interval
 from borrowspec.spec.schema.data import Data, Outcome
 from borrowspec.spec.scope import Scope
 
-FIELDS = {
-    "normal": ("estimate", "ratio", "se", "ci", "ci_level", "sd", "n"),
-    "binomial": ("events", "n"),
-    "poisson": ("events", "exposure"),
-}
-"""The keys of one arm's data."""
 
-_WHY_SIZE = "the actual size is needed here, as it may differ from the planned one"
+@dataclass(frozen=True)
+class TypedEntry:
+    """One group's data in a spec, as the `Entry` that a likelihood reads."""
+
+    scope: Scope
+    node: Outcome
+
+    def given(self, *keys: str) -> list[str]:
+        return [key for key in keys if getattr(self.node, key, None) is not None]
+
+    def value(self, key: Key) -> sp.Expr:
+        return self.scope.value(getattr(self.node, key.name), key.name, key.domain)
+
+    def interval(self, key: Key, domain: Domain) -> tuple[sp.Expr, sp.Expr]:
+        low, high = getattr(self.node, key.name)
+        return self.scope.value(low, key.name, domain), self.scope.value(high, key.name, domain)
+
+    def sd_from_interval(self, centre: sp.Expr, ends: tuple[sp.Expr, sp.Expr], advice: str) -> sp.Expr:
+        level = getattr(self.node, "ci_level", None)
+        return sd_from_interval(self.scope, centre, ends, level, self.node.line_of("ci"), advice)
+
+    def refuse(self, message: str, key: str | None = None) -> sp.Expr:
+        return self.scope.refuse(getattr(self.node, key).at if key else self.node.at, message)
 
 
-def standard_error(sd: sp.Expr, n: sp.Expr) -> sp.Expr:
-    return sp.oo if n == 0 else sd / sp.sqrt(n)
+def _data_keys(likelihood: Likelihood) -> list[str]:
+    return [key.name for key in likelihood.inputs.data]
 
 
-def n_is_implied(node: Outcome) -> bool:
-    """Whether an estimate comes with its error and without a size."""
-    return bool(node.se or node.ci) and not node.n
+def _check_count(scope: Scope, node: Outcome, likelihood: Likelihood, data: Values) -> None:
+    """Requires that a count can occur at its size."""
+    outcome_key, size_key = _data_keys(likelihood)
+    typed = getattr(node, outcome_key)
+    count = data[likelihood.outcome]
+    if typed is None or count == 0:
+        return
+    assert isinstance(likelihood.outcomes, Counts)
+    most = likelihood.count_limit.xreplace(data)
+    words = likelihood.words
+    fault = (
+        f"are more than the {most} {words.unit[1]}"
+        if likelihood.outcomes.is_bounded
+        else f"cannot occur without {size_key}"
+    )
+    message = f"{typed.text} {words.outcome[1]} {fault}; correct '{outcome_key}' or '{size_key}'"
+    scope.require(most - count, NON_NEGATIVE, typed.at, message, plain=True)
 
 
-def resolve_outcome(scope: Scope, node: Outcome, key: str, planned: Values, sd: sp.Expr | None) -> Values:
-    """One arm's data. A size that `planned` lacks must be given."""
+def resolve_outcome(scope: Scope, node: Outcome, likelihood: Likelihood, planned: Values, sd: sp.Expr | None) -> Values:
+    """One group's data, by their symbols. A size that `planned` lacks must be given."""
     if node.broken:
-        return {EVENTS: scope.skip()}
-    if stray := [field for field in node.given(*Outcome.model_fields) if field not in FIELDS[key]]:
-        message = f"'{stray[0]}' is no part of {key} data; write {listing(FIELDS[key])}"
-        return {EVENTS: scope.refuse(node.line_of(stray[0]), message)}
-    if key == "normal":
-        return _estimate(scope, node, planned, sd)
-    symbol, field, domain = (N, "n", COUNT) if key == "binomial" else (EXPOSURE, "exposure", NON_NEGATIVE)
-    if typed := getattr(node, field):
-        size = scope.value(typed, field, domain)
-    else:
-        size = planned[symbol] if symbol in planned else scope.refuse(node.at, f"'{field}' is missing: {_WHY_SIZE}")
-    if node.events is None:
-        return {EVENTS: sp.S.Zero if size == 0 else scope.refuse(node.at, "'events' is missing; add it"), symbol: size}
-    events = scope.value(node.events, "events", COUNT)
-    if key == "binomial":
-        message = f"{node.events.text} events are more than the {size} patients; correct 'events' or 'n'"
-        scope.require(size - events, NON_NEGATIVE, node.events.at, message, plain=True)
-    elif events != 0:
-        message = f"{node.events.text} events cannot occur without exposure; correct 'events' or 'exposure'"
-        scope.require(size * 10**100 - events, NON_NEGATIVE, node.events.at, message, plain=True)
-    return {EVENTS: events, symbol: size}
-
-
-def _estimate(scope: Scope, node: Outcome, planned: Values, sd: sp.Expr | None) -> Values:
-    data = {N: scope.value(node.n, "n", NON_NEGATIVE)} if node.n else {}
-    if node.estimate and node.ratio:
-        return {ESTIMATE: scope.refuse(node.at, "both 'estimate' and 'ratio' are given; keep one")}
-    if node.ratio:
-        data[ESTIMATE] = sp.log(scope.value(node.ratio, "ratio", POSITIVE), evaluate=False)
-    elif node.estimate:
-        data[ESTIMATE] = scope.value(node.estimate, "estimate")
-    else:
-        data[ESTIMATE] = sp.S.Zero if data.get(N) == 0 else scope.refuse(node.at, "'estimate' is missing; add it")
-    if len(ways := node.given("se", "ci", "sd")) > 1:
-        data[SE] = scope.refuse(node.at, f"{listing(ways, 'and')} each set the standard error; keep one")
-    elif node.ci_level and not node.ci:
-        data[SE] = scope.refuse(node.ci_level.at, "'ci_level' has no effect without 'ci'; remove it")
-    elif node.se:
-        data[SE] = scope.value(node.se, "se", POSITIVE)
-    elif node.ci:
-        low, high = (
-            sp.log(scope.value(end, "ci", POSITIVE), evaluate=False) if node.ratio else scope.value(end, "ci")
-            for end in node.ci
-        )
-        advice = "check both" if node.ratio else "for a ratio and its interval, write 'ratio' in place of 'estimate'"
-        data[SE] = sd_from_interval(scope, data[ESTIMATE], (low, high), node.ci_level, node.line_of("ci"), advice)
-    elif node.sd or node.n:
-        sd, n = scope.value(node.sd, "sd", POSITIVE) if node.sd else sd, data.get(N, planned.get(N))
-        if n is None or (sd is None and n != 0):
-            data[SE] = scope.refuse(node.at, "a standard error needs both 'sd' and 'n'; add the other, or write 'se'")
-        else:
-            data |= {SE: standard_error(sd, n), N: n}
-    elif SE in planned:
-        data |= planned
-    else:
-        data[SE] = scope.refuse(node.at, f"'se' (or 'ci'{', or n' * (sd is not None)}) is missing: {_WHY_SIZE}")
-    if N not in data and sd is not None:
-        data[N] = (sd / data[SE]) ** 2
+        return {likelihood.outcome: scope.skip()}
+    keys = _data_keys(likelihood)
+    stray = [key for key in node.given(*Outcome.known()) if key not in keys]
+    if stray:
+        message = f"'{stray[0]}' is no part of {likelihood.key} data; write {listing(keys)}"
+        return {likelihood.outcome: scope.refuse(node.line_of(stray[0]), message)}
+    data = likelihood.inputs.read(TypedEntry(scope, node), planned, sd)
+    if isinstance(likelihood.outcomes, Counts):
+        _check_count(scope, node, likelihood, data)
     return data
 
 
-def _logistic(scope: Scope, nodes: list[Outcome], sampling: Sampling, real: bool) -> Values:
+def _regression_data(scope: Scope, totals: list[Outcome], sampling: Sampling, real: bool) -> Values:
+    """The data of every group, each under that group's symbols."""
     data: dict[sp.Symbol, sp.Expr] = {}
-    for arm, node in zip(ARMS, nodes, strict=True):
-        counts = resolve_outcome(scope, node, "binomial", {} if real else {N: sampling.planned[CELLS[arm][N]]}, None)
-        data |= {CELLS[arm][symbol]: value for symbol, value in counts.items()}
-        if sampling.intercept is None and N in counts:
+    for group, node in zip(sampling.groups, totals, strict=True):
+        likelihood = group.likelihood
+        planned = {} if real else {likelihood.size: sampling.planned[group.size]}
+        counts = resolve_outcome(scope, node, likelihood, planned, None)
+        data |= {group.symbols[symbol]: value for symbol, value in counts.items()}
+        if sampling.intercept is None and likelihood.size in counts:
             message = (
-                f"the {arm} arm has an empty cell, where the normal approximation has no estimate; "
+                f"the {group.name} arm has an empty cell, where the normal approximation has no estimate; "
                 "use the exact likelihood: give an 'intercept' prior in place of 'approximation'"
             )
-            for cell in (counts[EVENTS], counts[N] - counts[EVENTS]):
-                scope.require(cell**2, Domain("", 0), node.at, message, plain=True)
+            # The square spares a second message about a count that is above its size.
+            scope.require(likelihood.two_sided.xreplace(counts) ** 2, POSITIVE, node.at, message, plain=True)
     return data
 
 
 def _from_totals(scope: Scope, node: Data, totals: list[Outcome], samplings: list[Sampling], real: bool) -> Scenario:
     """`totals` are each arm's data, as typed or as summed from a table."""
-    if samplings[0].key == "logistic":
-        return Scenario((_logistic(scope, totals, samplings[0], real),), bool(node.interim), node.at)
-    data = tuple(
-        resolve_outcome(scope, outcome, sampling.key, {} if real else sampling.planned, sampling.sd)
-        for outcome, sampling in zip(totals, samplings, strict=True)
-    )
-    return Scenario(data, bool(node.interim), node.at, n_is_implied=tuple(map(n_is_implied, totals)))
+    if samplings[0].regression:
+        return Scenario((_regression_data(scope, totals, samplings[0], real),), bool(node.interim), node.at)
+    data = []
+    implied = []
+    for outcome, sampling in zip(totals, samplings, strict=True):
+        planned = {} if real else sampling.planned
+        data.append(resolve_outcome(scope, outcome, sampling.likelihood, planned, sampling.sd))
+        implied.append(sampling.likelihood.inputs.implies_amount(TypedEntry(scope, outcome)))
+    return Scenario(tuple(data), bool(node.interim), node.at, n_is_implied=tuple(implied))
+
+
+def _why_no_patients(samplings: list[Sampling]) -> str | None:
+    for sampling in samplings:
+        reason = sampling.groups[0].likelihood.inputs.why_no_patients(sampling.planned)
+        if reason:
+            return reason
+    return None
 
 
 def _from_patients(scope: Scope, node: Data, samplings: list[Sampling], paired: bool, real: bool) -> Scenario:
-    if any(sampling.key == "normal" and sampling.sd is None for sampling in samplings):
-        message = "'patients' needs the sd of one observation; write the likelihood with 'sd' and 'n' in place of 'se'"
-        scope.refuse(node.line_of("patients"), message)
-    elif stray := node.given(*ARMS, *Outcome.model_fields):
+    reason = _why_no_patients(samplings)
+    stray = node.given(*ARMS, *Outcome.known())
+    if reason:
+        scope.refuse(node.line_of("patients"), reason)
+    elif stray:
         scope.refuse(node.line_of(stray[0]), f"'patients' holds all the data; remove {listing(stray, 'and')}")
     elif node.interim and samplings[0].covariates:
         message = "success cannot be predicted without the covariates of the patients to come; remove 'interim'"
@@ -141,19 +136,23 @@ def _from_patients(scope: Scope, node: Data, samplings: list[Sampling], paired: 
 
 
 def resolve_scenario(scope: Scope, node: Data, samplings: list[Sampling], real: bool = False) -> Scenario:
-    """Hypothetical data take the planned sizes; `real` ones must state their own."""
-    paired = len(samplings) == 2 or samplings[0].key == "logistic"
+    """The data of every arm. Hypothetical data take the planned sizes; `real` ones must state their own."""
     if node.broken:
         scope.skip()
-    elif node.patients is not None:
+        return Scenario((), False, node.at)
+    paired = sum(len(sampling.groups) for sampling in samplings) == len(ARMS)
+    if node.patients is not None:
         return _from_patients(scope, node, samplings, paired, real)
-    elif stray := node.given("coding", *node.table_keys):
-        scope.refuse(node.line_of(stray[0]), f"'{stray[0]}' has no effect without 'patients'; remove it")
+    table_keys = node.given("coding", *node.table_keys)
+    arms = node.given(*ARMS)
+    if table_keys:
+        scope.refuse(node.line_of(table_keys[0]), f"'{table_keys[0]}' has no effect without 'patients'; remove it")
     elif samplings[0].covariates:
         scope.refuse(node.at, f"{NEEDS_PATIENTS}; write 'patients: FILE', a table with a row for each patient")
-    elif not paired and (stray := node.given(*ARMS)):
-        scope.refuse(node.line_of(stray[0]), f"this model has no arms; write {listing(FIELDS[samplings[0].key])}")
-    elif paired and (node.treatment is None or node.control is None or node.given(*Outcome.model_fields)):
+    elif arms and not paired:
+        keys = _data_keys(samplings[0].likelihood)
+        scope.refuse(node.line_of(arms[0]), f"this model has no arms; write {listing(keys)}")
+    elif paired and (len(arms) < len(ARMS) or node.given(*Outcome.known())):
         scope.refuse(node.at, "this model has two arms; write the data as {treatment: {...}, control: {...}}")
     else:
         totals: list[Outcome] = [getattr(node, arm) for arm in ARMS] if paired else [node]

@@ -8,13 +8,14 @@ import sympy as sp
 from borrowspec.errors import listing
 from borrowspec.expressions.parser import Call, Tree, folded
 from borrowspec.likelihoods.groups import ARMS
+from borrowspec.likelihoods.inputs import BINARY
 from borrowspec.spec.plan import Patients, Sampling
 from borrowspec.spec.schema.base import Expression, Parsed
 from borrowspec.spec.schema.data import Data, Outcome
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.table_requests import read_table, sign
 from borrowspec.spec.tables.cells import comparable
-from borrowspec.spec.tables.patients import BINARY, OUTCOMES, Coding, PatientTable, Value, Wanted, read_patients
+from borrowspec.spec.tables.patients import Coding, PatientTable, Value, Wanted, read_patients
 
 _SIDES = dict(zip(ARMS, (1, 0), strict=True))
 
@@ -88,12 +89,8 @@ def _total(values: Sequence[Value]) -> Tree:
 
 def _totals(columns: Mapping[str, Sequence[Value]], wanted: Wanted) -> dict[str, Tree]:
     """The data of one arm, as a scenario would state them."""
-    if "outcome" not in columns:
-        return {key: _total(values) for key, values in columns.items()}
-    total, n = _total(columns["outcome"]), Fraction(len(columns["outcome"]))
-    if wanted.outcome["outcome"] is BINARY:
-        return {"events": total, "n": n}
-    return {"estimate": folded(Call("*", (total, 1 / n))), "n": n}
+    rows = len(next(iter(columns.values())))
+    return wanted.rows.totals({key: _total(values) for key, values in columns.items()}, Fraction(rows))
 
 
 def _by_arm(table: PatientTable, wanted: Wanted) -> list[dict[str, list[Value]]]:
@@ -125,7 +122,8 @@ def resolve_patients(
 
     Real data are no part of the plan, so they stay out of its fingerprint.
     """
-    wanted = Wanted(has_arms, OUTCOMES[sampling.key], sampling.levels)
+    inputs = sampling.groups[0].likelihood.inputs
+    wanted = Wanted(has_arms, inputs.patients, inputs.amount.name, sampling.levels)
     _declare_columns(scope, node, wanted.keys)
     coding, how = _coding(scope, node, wanted), (sampling.key, tuple(sampling.levels.items()))
     keys = [*wanted.keys, "patient"]
@@ -133,7 +131,7 @@ def resolve_patients(
     if table is None or not _check_formulas(scope, node, table, wanted):
         return None
     if not real:
-        sign(scope, node, "patients", _signed_values(table, wanted), by_name_alone=sampling.key == "logistic")
+        sign(scope, node, "patients", _signed_values(table, wanted), by_name_alone=sampling.regression is not None)
     at = node.line_of("patients")
     totals = [Outcome.with_values(_totals(columns, wanted), at) for columns in _by_arm(table, wanted)]
     return totals, _regression(table, wanted) if wanted.covariates else None

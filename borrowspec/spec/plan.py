@@ -9,7 +9,7 @@ from borrowspec.errors import Location
 from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.expressions.symbols import N, named
-from borrowspec.likelihoods.groups import CONTRASTS, Group, Regression
+from borrowspec.likelihoods.groups import CONTRASTS, Group, Regression, groups_of
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.tables.reading import Reading
 from borrowspec.spec.tree import Hyperparameter, Moment, Prior
@@ -66,7 +66,7 @@ class Sampling:
     @property
     def groups(self) -> tuple[Group, ...]:
         """The data as they are observed: one group, or a regression's two."""
-        return self.declared.groups if isinstance(self.declared, Regression) else (Group(self.declared),)
+        return groups_of(self.declared)
 
     @property
     def scale(self) -> Scale:

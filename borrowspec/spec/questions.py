@@ -3,21 +3,23 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from math import isinf
 
 import sympy as sp
 
 from borrowspec.errors import listing
-from borrowspec.expressions.domains import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, Domain
+from borrowspec.expressions.domains import FRACTION, POSITIVE, REAL, Domain
 from borrowspec.expressions.events import Chain, ParsedCriterion
 from borrowspec.expressions.parser import Name, Tree
+from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X
+from borrowspec.likelihoods.groups import CONTRASTS
+from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.plan import DeclaredCriterion, Derived, Event, Parameter, Sampling
 from borrowspec.spec.schema.base import Parsed
 from borrowspec.spec.schema.spec import Parameter as ParameterNode
 from borrowspec.spec.schema.spec import Spec
 from borrowspec.spec.scope import Meaning, Scope
-
-_CONTRASTS = {"normal": ("difference",), "poisson": ("difference", "ratio")}
 
 
 def _name_as_typed(node: ParameterNode | None) -> str:
@@ -26,37 +28,60 @@ def _name_as_typed(node: ParameterNode | None) -> str:
     return str(name) if isinstance(name, str) else "theta"
 
 
-def _null_domain(key: str | None, contrast: str | None) -> Domain:
-    if contrast in ("ratio", "odds_ratio"):
+def _is_ratio(contrast: str | None) -> bool:
+    return contrast is not None and CONTRASTS[contrast] != IDENTITY
+
+
+def _null_domain(likelihood: Likelihood | None, contrast: str | None) -> Domain:
+    """The values that the parameter, or the contrast of two arms, can take."""
+    if _is_ratio(contrast):
         return POSITIVE
-    if contrast:
-        return Domain("between -1 and 1", -1, 1) if key == "binomial" else REAL
-    return {"binomial": PROBABILITY, "poisson": NON_NEGATIVE}.get(key or "", REAL)
+    truths = likelihood.truths if likelihood else REAL
+    if contrast is None:
+        return truths
+    width = truths.upper - truths.lower
+    return REAL if isinf(width) else Domain(f"between {-width:g} and {width:g}", -width, width)
+
+
+def _default_null(likelihood: Likelihood | None, contrast: str | None) -> sp.Expr | None:
+    """No effect. A single probability or rate has no such value."""
+    if _is_ratio(contrast):
+        return sp.S.One
+    if contrast or (likelihood and likelihood.scale == IDENTITY):
+        return sp.S.Zero
+    return None
+
+
+def _check_parameter(scope: Scope, node: ParameterNode, likelihood: Likelihood | None, contrast: str | None) -> None:
+    scope.check_name("parameter", node.name, node.line_of("name"))
+    if node.contrast and not contrast:
+        scope.refuse(node.line_of("contrast"), "'contrast' has no effect without 'arms'; remove it")
+    if likelihood is None:
+        return
+    key = likelihood.key
+    if contrast and contrast not in likelihood.contrasts:
+        advice = f"write {listing(likelihood.contrasts)}"
+        scope.refuse(node.line_of("contrast"), f"{key} arms have no '{contrast}'; {advice}")
+    if node.scale and likelihood.scale != IDENTITY:
+        scope.refuse(node.line_of("scale"), f"with a {key} likelihood the parameter is no log; remove 'scale'")
 
 
 def resolve_parameter(scope: Scope, spec: Spec, samplings: list[Sampling]) -> Parameter:
-    paired, key = spec.arms is not None, samplings[0].key if samplings else None
+    """The quantity that is decided on. `samplings` are empty after a mistake in an arm."""
+    likelihood = samplings[0].likelihood if samplings else None
+    is_log = any(sampling.regression for sampling in samplings)
+    contrast = None if spec.arms is None else "difference"
     node = spec.parameter
     if node is None or node.broken:
-        null = sp.S.Zero if paired or key in ("normal", "logistic") else None
-        return Parameter(
-            _name_as_typed(node), None, None, "difference" if paired else None, None, null, key == "logistic"
-        )
-    scope.check_name("parameter", node.name, node.line_of("name"))
-    contrast = (node.contrast or "difference") if paired else None
-    if node.contrast and not paired:
-        scope.refuse(node.line_of("contrast"), "'contrast' has no effect without 'arms'; remove it")
-    elif contrast and key in _CONTRASTS and contrast not in _CONTRASTS[key]:
-        scope.refuse(node.line_of("contrast"), f"{key} arms have no '{contrast}'; write {listing(_CONTRASTS[key])}")
-    if node.scale and key in ("binomial", "poisson"):
-        scope.refuse(node.line_of("scale"), f"with a {key} likelihood the parameter is no log; remove 'scale'")
+        return Parameter(_name_as_typed(node), None, None, contrast, None, _default_null(likelihood, contrast), is_log)
+    if contrast and node.contrast:
+        contrast = node.contrast
+    _check_parameter(scope, node, likelihood, contrast)
     if node.null_value:
-        null = scope.value(node.null_value, "null_value", _null_domain(key, contrast))
-    elif contrast in ("ratio", "odds_ratio"):
-        null = sp.S.One
+        null = scope.value(node.null_value, "null_value", _null_domain(likelihood, contrast))
     else:
-        null = sp.S.Zero if paired or key in ("normal", "logistic") else None
-    is_log = node.scale == "log" or key == "logistic"
+        null = _default_null(likelihood, contrast)
+    is_log = is_log or node.scale == "log"
     return Parameter(node.name, node.description, node.unit, contrast, node.benefit, null, is_log, not node.null_value)
 
 

@@ -6,14 +6,11 @@ from functools import partial
 import sympy as sp
 
 from borrowspec.errors import listing
-from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, POSITIVE
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.expressions.symbols import EXPOSURE, SE, N
+from borrowspec.expressions.symbols import datum
 from borrowspec.likelihoods import LIKELIHOODS
-from borrowspec.likelihoods.groups import ARMS
-from borrowspec.likelihoods.logistic import CELLS
+from borrowspec.likelihoods.groups import Group, Regression, groups_of
 from borrowspec.spec.covariates import coefficient_names, resolve_levels
-from borrowspec.spec.observations import standard_error
 from borrowspec.spec.plan import Sampling
 from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import likelihoods as schema
@@ -22,71 +19,93 @@ from borrowspec.spec.scope import Meaning, Place, Scope
 from borrowspec.spec.tree import Prior
 
 MAX_COVARIATES = 15
-KEYS = ("normal", "binomial", "poisson", "logistic")
+_PREFIX = "likelihood."
 
 
-def _sizes(node: schema.Likelihood) -> dict[str, Node]:
-    """The part of the spec that holds each planned size, by its name after `likelihood.`."""
-    body = None if node.broken else node.normal or node.binomial or node.poisson or node.logistic
-    if body is None or body.broken:
+def _typed_sizes(node: schema.Likelihood) -> dict[Group, Node]:
+    """For each group of the likelihood, the node that holds its planned size, unless that has a mistake."""
+    keys = [] if node.broken else node.given(*LIKELIHOODS)
+    if not keys or getattr(node, keys[0]).broken:
         return {}
-    if isinstance(body, schema.Logistic):
-        return {f"{arm}.n": getattr(body, arm) for arm in ARMS if not getattr(body, arm).broken}
-    return dict.fromkeys(body.given(*(key for key in type(body).model_fields if key != "unit")), body)
+    body = getattr(node, keys[0])
+    holders = {group: getattr(body, group.name) if group.name else body for group in groups_of(LIKELIHOODS[keys[0]])}
+    return {group: holder for group, holder in holders.items() if not holder.broken}
 
 
 def size_names(scope: Scope, node: schema.Likelihood) -> dict[str, Meaning]:
     """`likelihood.n` and the like. They are lazy, because a size and a constant may each use the other."""
-    names = {}
-    for name, holder in _sizes(node).items():
-        key = name.rpartition(".")[2]
-        domain = POSITIVE if key in ("se", "sd") else COUNT if key == "n" and not node.normal else NON_NEGATIVE
-        resolve = partial(scope.fixed, getattr(holder, key), key, domain)
-        names[f"likelihood.{name}"] = scope.once(f"likelihood.{name}", holder.line_of(key), resolve)
-    if "likelihood.sd" in names and "likelihood.n" in names:
-        names.setdefault("likelihood.se", lambda: standard_error(names["likelihood.sd"](), names["likelihood.n"]()))
+    names: dict[str, Meaning] = {}
+    for group, holder in _typed_sizes(node).items():
+        inputs = group.likelihood.inputs
+        prefix = f"{_PREFIX}{group.name}." if group.name else _PREFIX
+        sizes: dict[str, Meaning] = {}
+        for key in inputs.planned:
+            if holder.given(key.name):
+                resolve = partial(scope.fixed, getattr(holder, key.name), key.name, key.domain)
+                sizes[key.name] = scope.once(prefix + key.name, holder.line_of(key.name), resolve)
+        sizes |= inputs.implied_sizes(sizes)
+        names |= {prefix + name: meaning for name, meaning in sizes.items()}
     return names
 
 
 def data_names(sampling: Sampling) -> dict[str, Meaning]:
-    symbols = () if sampling.key == "logistic" else (sampling.likelihood.outcome, *sampling.planned)
+    """`data.events` and the like, which a prior may use. A regression has none."""
+    symbols = () if sampling.regression else (sampling.likelihood.outcome, *sampling.planned)
     return {symbol.name: partial(sp.Add, symbol) for symbol in symbols}
 
 
+def _is_planned_in_one_way(scope: Scope, group: Group, holder: Node) -> bool:
+    inputs = group.likelihood.inputs
+    given = holder.given(*(key.name for key in inputs.planned))
+    if tuple(given) in inputs.ways_to_plan:
+        return True
+    ways = ", or ".join(" and ".join(map(repr, way)) for way in inputs.ways_to_plan)
+    scope.refuse(holder.at, f"a {group.likelihood.key} likelihood has {listing(given, 'and')}; write either {ways}")
+    return False
+
+
 def resolve_sampling(scope: Scope, node: schema.Likelihood) -> Sampling | None:
-    """`scope` must hold the likelihood's `size_names`."""
-    if not node.broken and len(keys := node.given(*KEYS)) != 1:
-        scope.refuse(node.at, f"'likelihood' has {listing(keys, 'and')}; write exactly one of {listing(KEYS)}")
-        return None
-    if node.broken or (body := getattr(node, keys[0])).broken or (node.logistic and len(_sizes(node)) < 2):
+    """An arm's likelihood, or None after a mistake. `scope` must hold its `size_names`."""
+    if node.broken:
         scope.skip()
         return None
-    if node.normal and node.normal.given("se", "sd", "n") not in (["se"], ["sd", "n"]):
-        found = listing(node.normal.given("se", "sd", "n"), "and")
-        scope.refuse(body.at, f"a normal likelihood has {found}; write either 'se', or 'sd' and 'n'")
+    keys = node.given(*LIKELIHOODS)
+    if len(keys) != 1:
+        scope.refuse(node.at, f"'likelihood' has {listing(keys, 'and')}; write exactly one of {listing(LIKELIHOODS)}")
         return None
-    sizes = {
-        name.removeprefix("likelihood."): meaning()
-        for name, meaning in scope.names.items()
-        if name.startswith("likelihood.")
-    }
-    symbols = {"n": N, "se": SE, "exposure": EXPOSURE} | {f"{arm}.n": CELLS[arm][N] for arm in ARMS}
-    planned = {symbol: sizes[name] for name, symbol in symbols.items() if name in sizes}
-    sampling = Sampling(LIKELIHOODS[keys[0]], planned, sizes.get("sd"), body.unit or node.unit, body.at)
-    return _with_coefficients(scope, node.logistic, sampling) if node.logistic else sampling
+    declared = LIKELIHOODS[keys[0]]
+    holders = _typed_sizes(node)
+    if len(holders) < len(groups_of(declared)):
+        scope.skip()
+        return None
+    if not all(_is_planned_in_one_way(scope, group, holder) for group, holder in holders.items()):
+        return None
+    sizes = {name.removeprefix(_PREFIX): meaning() for name, meaning in scope.names.items() if name.startswith(_PREFIX)}
+    sd = sizes.pop("sd", None)
+    body = getattr(node, declared.key)
+    sampling = Sampling(
+        declared, {datum(name): size for name, size in sizes.items()}, sd, body.unit or node.unit, body.at
+    )
+    if isinstance(declared, Regression):
+        return _with_coefficients(scope, body, declared, sampling)
+    return sampling
 
 
-def _with_coefficients(scope: Scope, node: schema.Logistic, sampling: Sampling) -> Sampling | None:
+def _with_coefficients(
+    scope: Scope, node: schema.RegressionKeys, regression: Regression, sampling: Sampling
+) -> Sampling | None:
+    """A regression with the priors of its intercept and its covariates. Its approximation has neither."""
     if len(node.given("intercept", "approximation")) != 1:
-        message = "'logistic' takes either an 'intercept' prior (exact) or 'approximation: normal'; write exactly one"
-        scope.refuse(node.at, message)
+        ways = f"an 'intercept' prior (exact) or 'approximation: {regression.approximation.key}'"
+        scope.refuse(node.at, f"'{regression.key}' takes either {ways}; write exactly one")
+        return None
+    if node.intercept is None and node.covariates:
+        message = "'covariates' need the exact likelihood; give an 'intercept' prior in place of 'approximation'"
+        scope.refuse(node.line_of("covariates"), message)
         return None
     if node.intercept is None:
-        if node.covariates:
-            message = "'covariates' need the exact likelihood; give an 'intercept' prior in place of 'approximation'"
-            scope.refuse(node.line_of("covariates"), message)
-        return None if node.covariates else sampling
-    levels = resolve_levels(scope, node)
+        return sampling
+    levels = resolve_levels(scope, node, regression)
     coefficients = {name: coefficient_names(name, levels[name]) for name in levels}
     if sum(map(len, coefficients.values())) > MAX_COVARIATES:
         message = (

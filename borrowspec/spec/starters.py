@@ -24,7 +24,8 @@ def example_titles() -> dict[str, str]:
 
 
 def likelihoods_of(definition: Structure) -> list[str]:
-    return list(definition.priors or ("normal", "binomial", "poisson"))
+    """Those that a built-in structure has a form for. One that has a single form serves every starting trial."""
+    return [str(key) for key in definition.priors or read_document(_TRIALS).root]
 
 
 def structure_titles() -> Iterator[tuple[str, str, str]]:

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import typer
@@ -14,6 +15,7 @@ import borrowspec
 from borrowspec.cli import app
 from borrowspec.expressions.parser import FUNCTIONS
 from borrowspec.inference.distribution import Distribution
+from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.spec.schema import data, likelihoods, spec
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -92,7 +94,7 @@ def test_the_reference_names_every_key_of_the_json(capsys):
 
 def test_the_reference_names_every_key_and_function_of_a_spec():
     nodes = [spec.Spec, spec.StudyDetails, spec.Parameter, spec.Arms, data.Data, likelihoods.Likelihood]
-    nodes += [likelihoods.Normal, likelihoods.Binomial, likelihoods.Poisson, likelihoods.Logistic]
+    nodes += [get_args(likelihoods.Likelihood.model_fields[key].annotation)[0] for key in LIKELIHOODS]
     assert {*FUNCTIONS, *(key for node in nodes for key in node.known())} - quoted("spec") == set()
 
 

@@ -6,10 +6,11 @@ claim to be log-concave, falls off only as a power of its parameter, and has dat
 
 import sympy as sp
 
-from borrowspec.expressions.domains import NON_NEGATIVE
+from borrowspec.expressions.domains import COUNT, NON_NEGATIVE
 from borrowspec.expressions.scales import LOG
 from borrowspec.expressions.special import Factorial, GammaRatio
 from borrowspec.expressions.symbols import X, datum
+from borrowspec.likelihoods.inputs import CountInputs, Key, PatientRows
 from borrowspec.likelihoods.likelihood import Counts, Likelihood, Words
 
 RELAPSES, SUBJECTS = datum("relapses"), datum("subjects")
@@ -17,6 +18,15 @@ SHAPE, HALF = sp.Integer(2), sp.S.Half
 
 OVERDISPERSED = Likelihood(
     key="overdispersed",
+    description="A total of negative binomial counts of relapses",
+    inputs=CountInputs(
+        outcome=Key("relapses", "the total number of relapses", COUNT),
+        size=Key("subjects", "the number of subjects", COUNT),
+        planned_meaning="The planned number of subjects",
+        patients=PatientRows(
+            columns={"relapses": COUNT}, totals=lambda sums, rows: {"relapses": sums["relapses"], "subjects": rows}
+        ),
+    ),
     scale=LOG,
     truths=NON_NEGATIVE,
     contrasts=("difference", "ratio"),

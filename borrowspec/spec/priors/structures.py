@@ -11,6 +11,7 @@ import sympy as sp
 from borrowspec.errors import Cause, Location, listing, nearest, suggestion
 from borrowspec.expressions.parser import names
 from borrowspec.expressions.symbols import named
+from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.spec.library import find_structure, fingerprinted, inputs_by_line, is_built_in, unused_names
 from borrowspec.spec.schema import structure as schema
 from borrowspec.spec.schema.base import Expression, shortened
@@ -195,9 +196,14 @@ class _Expansion:
 
 
 def _body(scope: Scope, node: StructureUse, definition: schema.Structure) -> PriorNode | None:
-    key = scope.workspace.sampling.key if scope.workspace.sampling else "normal"
-    bodies = {str(own): prior for own, prior in (definition.priors or {}).items()}
-    body = definition.prior or bodies.get(key) or bodies.get("normal" if key == "logistic" else key)
+    """The form of the structure for the likelihood in use. A regression may take that of its approximation."""
+    sampling = scope.workspace.sampling
+    # A true contrast has no likelihood of its own. Like a normal mean, it may be any number.
+    key = sampling.key if sampling else NORMAL_LIKELIHOOD.key
+    bodies = {str(name): prior for name, prior in (definition.priors or {}).items()}
+    body = definition.prior or bodies.get(key)
+    if body is None and sampling:
+        body = bodies.get(sampling.likelihood.key)
     if body is None:
         message = f"'{node.use}' is defined for {listing(bodies, 'and')} data, not {key}; choose another prior"
         scope.refuse(node.at, f"{message} (see {definition.line_of('priors')})")

@@ -7,19 +7,20 @@ from fractions import Fraction
 
 import sympy as sp
 
-from borrowspec.errors import Location, listing, suggestion
+from borrowspec.errors import Location, suggestion
 from borrowspec.expressions.domains import POSITIVE
-from borrowspec.expressions.parser import Call, Tree
-from borrowspec.expressions.symbols import EVENTS, N
-from borrowspec.spec.observations import n_is_implied, resolve_outcome
+from borrowspec.expressions.parser import Tree
+from borrowspec.likelihoods.likelihood import Counts, Likelihood
+from borrowspec.spec.observations import TypedEntry, resolve_outcome
 from borrowspec.spec.plan import Sampling, Values
+from borrowspec.spec.schema.data import Outcome
 from borrowspec.spec.schema.priors import MetaAnalysis
 from borrowspec.spec.schema.studies import Study as StudyNode
 from borrowspec.spec.scope import Ledger, Scope
 from borrowspec.spec.table_requests import read_table, sign
 from borrowspec.spec.tables.exclusions import Exclusions, doubt_about_reason, name_key, says_no
 from borrowspec.spec.tables.measures import MEASURES, Measure
-from borrowspec.spec.tables.studies import COLUMNS, MAX_STUDIES, StudyRow, read_studies, study_layout
+from borrowspec.spec.tables.studies import MAX_STUDIES, StudyRow, read_studies, study_layout
 from borrowspec.spec.tree import Study
 
 
@@ -39,15 +40,19 @@ def _signed(row: StudyRow) -> Mapping[str, str | list[str]]:
 
 def _check_measure(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> bool:
     """Whether the parameter is a contrast that `measure` can give."""
-    if sampling.likelihood.key != "normal" or scope.workspace.arm:
+    at = node.line_of("measure")
+    if scope.workspace.arm or not sampling.likelihood.is_normal:
         subject = "one arm's value" if scope.workspace.arm else f"that of a {sampling.key} likelihood"
         advice = "remove it, and name one arm's columns with 'columns'"
-        scope.refuse(node.line_of("measure"), f"'measure' gives a contrast, but this parameter is {subject}; {advice}")
-    elif sampling.key == "logistic" and node.measure != "log_odds_ratio":
-        scope.refuse(node.line_of("measure"), "this parameter is a log odds ratio; write 'measure: log_odds_ratio'")
-    else:
-        return True
-    return False
+        scope.refuse(at, f"'measure' gives a contrast, but this parameter is {subject}; {advice}")
+        return False
+    if sampling.regression:
+        effect = f"log {sampling.regression.ratio}"
+        measure = effect.replace(" ", "_")
+        if node.measure != measure:
+            scope.refuse(at, f"this parameter is a {effect}; write 'measure: {measure}'")
+            return False
+    return True
 
 
 def _node(row: StudyRow, measure: Measure | None) -> StudyNode:
@@ -59,7 +64,7 @@ def _from_table(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> list[St
     if node.measure and not _check_measure(scope, node, sampling):
         return []
     measure = MEASURES[node.measure] if node.measure else None
-    columns = measure.columns if measure else COLUMNS[sampling.likelihood.key]
+    columns = measure.columns if measure else sampling.likelihood.inputs.study_columns
     known, has_sd = study_layout(columns).headers, sampling.sd is not None
     for column in (column for column in node.columns or {} if column not in known):
         advice = f"'columns' has our name first, then the file's: {suggestion(column, known)}"
@@ -96,33 +101,27 @@ def _exclusions(node: MetaAnalysis) -> Exclusions:
     return Exclusions(node.typed("exclude") if node.exclude else {})
 
 
-def _with_se(scope: Scope, row: StudyNode, key: str) -> StudyNode:
-    """The row with its variance, if it has one, as a standard error."""
-    if row.variance is None:
-        return row
-    if key != "normal":
-        scope.refuse(row.variance.at, f"'variance' is no part of {key} data; remove it")
-    elif rivals := row.given("se", "ci", "sd"):
-        scope.refuse(row.at, f"{listing(['variance', *rivals], 'and')} each set the standard error; keep one")
-    else:
-        is_sound = row.variance.tree is not None and scope.value(row.variance, "variance", POSITIVE) is not sp.nan
-        root = Call("sqrt", (row.variance.tree,)) if row.variance.tree is not None and is_sound else None
-        return row.model_copy(update={"se": replace(row.variance, tree=root)})
-    return row
+def _check_study_keys(scope: Scope, row: StudyNode, likelihood: Likelihood) -> None:
+    """Refuses a key that only the studies of another likelihood have."""
+    allowed = {"study", "exclude", *Outcome.known(), *(key.name for key in likelihood.inputs.study_only)}
+    for key in row.given(*row.known()):
+        if key not in allowed:
+            scope.refuse(getattr(row, key).at, f"'{key}' is no part of {likelihood.key} data; remove it")
 
 
 def _data(scope: Scope, row: StudyNode, sampling: Sampling, excluded: bool) -> Values:
-    """An excluded study that lacks a number has no data."""
-    key = sampling.likelihood.key
-    sizes = ("se", "ci", "n") if key == "normal" else ("n", "exposure")
-    if excluded and not (row.given("estimate", "ratio", "events") and row.given(*sizes)):
+    """A study's data. An excluded study that lacks a number, or is empty, has none."""
+    inputs = sampling.likelihood.inputs
+    if excluded and not inputs.is_complete(TypedEntry(scope, row)):
         return {}
-    for size in row.given("n", "exposure"):
-        if (value := scope.formula(getattr(row, size))) == 0 and excluded:
+    key = inputs.amount.name
+    if row.given(key):
+        amount = scope.formula(getattr(row, key))
+        if excluded and amount == 0:
             return {}
-        message = f"'{size}' must be positive, or the study says nothing; remove the row, or 'exclude' it with a reason"
-        scope.require(value, POSITIVE, row.line_of(size), message, plain=True)
-    return resolve_outcome(scope, row, key, {}, sampling.sd)
+        message = f"'{key}' must be positive, or the study says nothing; remove the row, or 'exclude' it with a reason"
+        scope.require(amount, POSITIVE, row.line_of(key), message, plain=True)
+    return resolve_outcome(scope, row, sampling.likelihood, {}, sampling.sd)
 
 
 def _data_if_sound(scope: Scope, row: StudyNode, sampling: Sampling) -> Values:
@@ -138,9 +137,10 @@ def _study(scope: Scope, row: StudyNode, sampling: Sampling, exclusions: Exclusi
         reason = row.exclude
         if doubt := doubt_about_reason(reason):
             scope.refuse(row.line_of("exclude"), f"'exclude' has '{reason}'; {doubt}")
-    row = _with_se(scope, row, sampling.likelihood.key)
+    _check_study_keys(scope, row, sampling.likelihood)
     data = _data_if_sound(scope, row, sampling) if reason and from_table else _data(scope, row, sampling, bool(reason))
-    return Study(" ".join(row.study.split()), data, reason, n_is_implied(row))
+    n_is_implied = sampling.likelihood.inputs.implies_amount(TypedEntry(scope, row))
+    return Study(" ".join(row.study.split()), data, reason, n_is_implied)
 
 
 def _check_names(scope: Scope, rows: Sequence[StudyNode], exclusions: Exclusions) -> None:
@@ -154,17 +154,23 @@ def _check_names(scope: Scope, rows: Sequence[StudyNode], exclusions: Exclusions
         seen.setdefault(name, row.at)
 
 
-def _check_flat_mean(scope: Scope, included: Sequence[Study], key: str, at: Location) -> None:
-    """A flat prior needs a study whose likelihood falls off on both sides."""
-    counts = [study.data for study in included]
-    informative = sp.Add(*(data[EVENTS] * (data[N] - data[EVENTS] if N in data else 1) ** 2 for data in counts))
-    lacking = "any events" if key == "poisson" else "patients both with and without an event"
+def _check_flat_mean(scope: Scope, included: Sequence[Study], likelihood: Likelihood, at: Location) -> None:
+    """A flat prior needs a study whose likelihood falls off on both sides, as that of an estimate always does."""
+    if not isinstance(likelihood.outcomes, Counts):
+        return
+    informative = sp.Add(*(likelihood.two_sided.xreplace(study.data) ** 2 for study in included))
+    one, several = likelihood.words.outcome
+    if likelihood.outcomes.is_bounded:
+        article = "an" if one[0] in "aeiou" else "a"
+        lacking = f"{likelihood.words.unit[1]} both with and without {article} {one}"
+    else:
+        lacking = f"any {several}"
     message = f"no study has {lacking}, so a flat 'mean' can leave the prior improper; give 'mean' a normal prior"
     scope.require(informative, POSITIVE, at, message, plain=True)
 
 
 def resolve_studies(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> tuple[Study, ...]:
-    """Under a logistic likelihood they are log odds ratios. None are returned if a mistake is reported."""
+    """The studies, or none after a mistake. Under a regression they are estimates of its effect."""
     problems, exclusions = scope.workspace.ledger.problems, _exclusions(node)
     before, typed = len(problems), [row for row in node.studies if isinstance(row, StudyNode)]
     from_table = isinstance(node.studies, str) or len(typed) < len(node.studies)
@@ -176,6 +182,6 @@ def resolve_studies(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> tup
     if not (included := [study for study in studies if study.excluded is None]):
         scope.refuse(node.line_of("studies"), "every study is excluded; a meta-analysis needs at least one")
         return ()
-    if node.mean == "flat" and sampling.likelihood.key != "normal":
-        _check_flat_mean(scope, included, sampling.key, node.line_of("mean"))
+    if node.mean == "flat":
+        _check_flat_mean(scope, included, sampling.likelihood, node.line_of("mean"))
     return studies

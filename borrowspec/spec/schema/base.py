@@ -100,6 +100,8 @@ class Node(BaseModel):
     """The key whose value plain text stands for."""
     switch: ClassVar[str | None] = None
     """The key whose name alone stands for {key: true}."""
+    exactly_one: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    """For editors: sets of keys, of which exactly one must be given."""
     outermost: ClassVar[bool] = False
     """Whether it is a whole file, which is still checked after an unknown or empty key."""
 

@@ -1,28 +1,65 @@
 """The keys of data, hypothetical or real."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Discriminator, Tag
+from pydantic import Discriminator, Tag, create_model
 
 from borrowspec.errors import Location
 from borrowspec.expressions.parser import Tree
+from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.likelihoods.groups import Regression
+from borrowspec.likelihoods.inputs import Inputs, Key
 from borrowspec.spec.document import Entries, placed
 from borrowspec.spec.schema.base import Node, Parsed, Value, about
 from borrowspec.spec.schema.tables import InlineTable, TableKeys
 
 
-class Outcome(Node):
-    estimate: Value | None = about("normal: the estimate")
-    ratio: Value | None = about("normal: a ratio, whose log is the estimate; `ci` is then an interval for the ratio")
-    se: Value | None = about("normal: the standard error of the estimate")
-    ci: tuple[Value, Value] | None = about("normal: a confidence interval [low, high], in place of `se`")
-    ci_level: Value | None = about("normal: the level of `ci`; 0.95 unless given")
-    sd: Value | None = about("normal: the sd of one observation, if not the planned one")
-    events: Value | None = about("binomial, poisson: the number of events")
-    n: Value | None = about("binomial, normal: the number of patients")
-    exposure: Value | None = about("poisson: the total time at risk")
+def _merged(names: list[str], more: Sequence[str]) -> list[str]:
+    """The names with the new ones of `more`, each put before the known name that follows it there."""
+    merged = list(names)
+    position = len(merged)
+    for name in reversed(more):
+        if name not in merged:
+            merged.insert(position, name)
+        position = merged.index(name)
+    return merged
+
+
+def data_fields(keys_of: Callable[[Inputs], Sequence[Key]]) -> dict[str, Any]:
+    """The fields for these keys of every likelihood. Each one's description names the likelihoods that have it."""
+    names: list[str] = []
+    keys: dict[str, Key] = {}
+    owners: dict[str, list[str]] = defaultdict(list)
+    for likelihood in LIKELIHOODS.values():
+        if isinstance(likelihood, Regression):
+            continue
+        names = _merged(names, [key.name for key in keys_of(likelihood.inputs)])
+        for key in keys_of(likelihood.inputs):
+            keys.setdefault(key.name, key)
+            owners[key.name].append(likelihood.key)
+    fields = {}
+    for name in names:
+        kind = tuple[Value, Value] if keys[name].is_interval else Value
+        fields[name] = (kind | None, about(f"{', '.join(sorted(owners[name]))}: {keys[name].meaning}"))
+    return fields
+
+
+def outcome_keys() -> type[Node]:
+    """The node that has the data keys of every likelihood."""
+    return create_model("_DataKeys", __base__=Node, **data_fields(lambda inputs: inputs.data))
+
+
+if TYPE_CHECKING:
+    _DataKeys = Node
+else:
+    _DataKeys = outcome_keys()
+
+
+class Outcome(_DataKeys):
+    """One group's data."""
 
     @classmethod
     def with_values(cls, values: Mapping[str, Tree], at: Location, **text: str | None) -> Self:

@@ -37,6 +37,8 @@ class Solve(Node):
     type_1_error: Value | None = about("Find where the chance of success at every `truth` meets this limit")
     truth: dict[str, Grid] = Field(description="The truths at which the target must hold, keyed like `design.truth`")
 
+    exactly_one = (("power",), ("type_1_error",))
+
 
 class Design(Node):
     truth: dict[str, Grid] | None = about("True values of the parameter, and with two arms of `control` too")

@@ -5,30 +5,10 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from borrowspec.distributions.families import SPREADS
 from borrowspec.spec.library import built_in, read_structure
-from borrowspec.spec.sampling import KEYS
 from borrowspec.spec.schema.base import FORMAT, Node
-from borrowspec.spec.schema.priors import KINDS
 
 _NUMBER = ["number", "string"]
-
-
-def _exactly_one(*forms: str) -> list[JsonSchemaValue]:
-    return [{"required": form.split()} for form in forms]
-
-
-_CHOICES = {
-    "Spec": _exactly_one("likelihood prior", "arms"),
-    "Structure": _exactly_one("prior", "priors"),
-    "Prior": _exactly_one(*KINDS, "maximize"),
-    "Covariate": _exactly_one(*KINDS),
-    "Link": _exactly_one(*SPREADS),
-    "Likelihood": _exactly_one(*KEYS),
-    "Normal": _exactly_one("se", "sd n"),
-    "Logistic": _exactly_one("intercept", "approximation"),
-    "Solve": _exactly_one("power", "type_1_error"),
-}
 
 
 class _ForEditors(GenerateJsonSchema):
@@ -54,8 +34,8 @@ class _ForEditors(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         model, result = schema["cls"], super().model_schema(schema)
         result.pop("description", None)
-        if model.__name__ in _CHOICES:
-            result["oneOf"] = _CHOICES[model.__name__]
+        if model.exactly_one:
+            result["oneOf"] = [{"required": list(keys)} for keys in model.exactly_one]
         if model.short_for:
             result["type"] = ["object", "string"]
         if model.switch:

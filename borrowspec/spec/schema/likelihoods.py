@@ -1,9 +1,12 @@
-"""The keys of a likelihood."""
+"""The keys of a likelihood, made from the declarations in `LIKELIHOODS`."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
+from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.likelihoods.groups import Regression
+from borrowspec.likelihoods.inputs import Inputs
 from borrowspec.spec.schema.base import Node, Value, about
 from borrowspec.spec.schema.priors import Covariate, Prior
 
@@ -12,37 +15,58 @@ class Counted(Node):
     unit: str | None = about("What the size counts; patients unless given")
 
 
-class Normal(Counted):
-    se: Value | None = about("The planned standard error of the estimate")
-    sd: Value | None = about("The standard deviation of one observation, taken as known")
-    n: Value | None = about("The planned number of patients")
+class RegressionKeys(Counted):
+    """What a regression has beside the sizes of its groups. `_regression_keys` makes the fields."""
+
+    if TYPE_CHECKING:
+        intercept: Prior | None
+        covariates: dict[str, Covariate] | None
+        approximation: str | None
 
 
-class Binomial(Counted):
-    n: Value = Field(description="The planned number of patients")
+def _size_keys(name: str, base: type[Node], inputs: Inputs) -> type[Node]:
+    """The node of a planned size. Its keys are optional only if there are several ways to give it."""
+    has_choice = len(inputs.ways_to_plan) > 1
+    fields: dict[str, Any] = {}
+    for key in inputs.planned:
+        fields[key.name] = (Value | None, about(key.meaning)) if has_choice else (Value, Field(description=key.meaning))
+    node = create_model(name, __base__=base, **fields)
+    if has_choice:
+        node.exactly_one = inputs.ways_to_plan
+    return node
 
 
-class Poisson(Counted):
-    exposure: Value = Field(description="The planned total time at risk")
+def _regression_keys(regression: Regression) -> type[Node]:
+    size = _size_keys("ArmSize", Node, regression.group_likelihood.inputs)
+    fields: dict[str, Any] = {
+        group.name: (size, Field(description=f"The {group.name} arm")) for group in regression.groups
+    }
+    intercept = f"The prior of the control arm's {regression.intercept}, where every covariate is 0"
+    covariates = "Each covariate's name, with the prior of its coefficient. The data are then a table of `patients`"
+    approximation = f"Use the sample log {regression.ratio} and its Wald standard error"
+    fields["intercept"] = (Prior | None, about(intercept))
+    fields["covariates"] = (dict[str, Covariate] | None, about(covariates, min_length=1))
+    fields["approximation"] = (Literal[regression.approximation.key] | None, about(approximation))
+    node = create_model(regression.key.title(), __base__=RegressionKeys, **fields)
+    node.exactly_one = (("intercept",), ("approximation",))
+    return node
 
 
-class ArmSize(Node):
-    n: Value = Field(description="The planned number of patients")
+def likelihood_keys() -> type[Counted]:
+    """The node that has a key for each likelihood."""
+    fields: dict[str, Any] = {}
+    for key, declared in LIKELIHOODS.items():
+        if isinstance(declared, Regression):
+            body = _regression_keys(declared)
+        else:
+            body = _size_keys(key.title(), Counted, declared.inputs)
+        fields[key] = (body | None, about(declared.description))
+    node: type[Counted] = create_model("Likelihood", __base__=Counted, **fields)
+    node.exactly_one = tuple((key,) for key in LIKELIHOODS)
+    return node
 
 
-class Logistic(Counted):
-    treatment: ArmSize = Field(description="The treatment arm")
-    control: ArmSize = Field(description="The control arm")
-    intercept: Prior | None = about("The prior of the control arm's log odds, where every covariate is 0")
-    covariates: dict[str, Covariate] | None = about(
-        "Each covariate's name, with the prior of its coefficient. The data are then a table of `patients`",
-        min_length=1,
-    )
-    approximation: Literal["normal"] | None = about("Use the sample log odds ratio and its Wald standard error")
-
-
-class Likelihood(Counted):
-    normal: Normal | None = about("An estimate with a known standard error")
-    binomial: Binomial | None = about("A count of patients with an event")
-    poisson: Poisson | None = about("A count of events in a time at risk; also exponential survival")
-    logistic: Logistic | None = about("Two binomial arms; the parameter is their log odds ratio")
+if TYPE_CHECKING:
+    Likelihood = Counted
+else:
+    Likelihood = likelihood_keys()

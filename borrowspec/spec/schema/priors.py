@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, create_model
 
-from borrowspec.distributions.families import FAMILIES, NORMAL_ON
+from borrowspec.distributions.families import FAMILIES, NORMAL_ON, SPREADS
 from borrowspec.distributions.family import Family
 from borrowspec.errors import listing
 from borrowspec.spec.document import Text
@@ -13,6 +13,10 @@ from borrowspec.spec.schema.studies import MeasureName, Studies
 from borrowspec.spec.schema.tables import StudyTableKeys
 
 Interval = tuple[Value, Value]
+KINDS = (
+    *FAMILIES,
+    *("flat", "point", "discrete", "density", "components", "structure", "meta_analysis", "rbest", "input"),
+)
 
 
 def by_shape(value: Any) -> str:
@@ -66,6 +70,8 @@ class Link(Node):
     variance: Value | None = about("The same as a variance")
     precision: Value | None = about("The same as a precision")
     spike: Value | None = about("Prior probability that the two effects are exactly equal")
+
+    exactly_one = tuple((key,) for key in SPREADS)
 
 
 class Discrete(Node):
@@ -130,6 +136,7 @@ class Prior(_Families):
     source: str | None = about("Where it comes from, for the report")
 
     switch = "flat"
+    exactly_one = tuple((key,) for key in (*KINDS, "maximize"))
 
     @classmethod
     def example(cls) -> str:
@@ -139,13 +146,9 @@ class Prior(_Families):
 class Covariate(Prior):
     levels: list[str] | None = about("For a factor: its labels, with the reference first", min_length=1)
 
+    exactly_one = tuple((key,) for key in KINDS)
+
 
 class Range(Node):
     lower: Value = Field(description="The least value")
     upper: Value = Field(description="The greatest value")
-
-
-KINDS = (
-    *FAMILIES,
-    *("flat", "point", "discrete", "density", "components", "structure", "meta_analysis", "rbest", "input"),
-)

@@ -63,6 +63,7 @@ class Alternative(Arm):
 
 class Spec(Alternative):
     outermost = True
+    exactly_one = (("likelihood", "prior"), ("arms",))
 
     borrowspec: Scalar = Field(description="The format version, 1")
     study: StudyDetails | None = about("Details of the study, for the report")

@@ -1,13 +1,28 @@
 """The keys of a structure's file."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
+from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.likelihoods.groups import Regression
 from borrowspec.spec.schema.base import Expression, Node, Value, about
 from borrowspec.spec.schema.priors import Prior, PriorOrValue
 from borrowspec.spec.schema.spec import Scalar
+
+if TYPE_CHECKING:
+    LikelihoodName = str
+else:
+    LikelihoodName = Literal[tuple(LIKELIHOODS)]
+
+
+def _priors_description() -> str:
+    clauses = ["The prior for each likelihood"]
+    for declared in LIKELIHOODS.values():
+        if isinstance(declared, Regression):
+            clauses.append(f"`{declared.approximation.key}` also serves `{declared.key}`")
+    return "; ".join(clauses)
 
 
 class Input(Node):
@@ -41,9 +56,9 @@ class Structure(Node):
         "Whether its normal, beta or gamma may reach an improper limit, as a whole prior"
     )
     prior: Prior | None = about("The prior, for any likelihood")
-    priors: dict[Literal["normal", "binomial", "poisson", "logistic"], Prior] | None = about(
-        "The prior for each likelihood; `normal` also serves `logistic`"
-    )
+    priors: dict[LikelihoodName, Prior] | None = about(_priors_description())
+
+    exactly_one = (("prior",), ("priors",))
 
     @cached_property
     def content(self) -> dict[str, Any]:

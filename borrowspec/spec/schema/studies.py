@@ -1,17 +1,25 @@
 """The keys of a table of historical studies."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, create_model
 
-from borrowspec.spec.schema.base import Value, about
-from borrowspec.spec.schema.data import Outcome
+from borrowspec.spec.schema.base import about
+from borrowspec.spec.schema.data import Outcome, data_fields
 from borrowspec.spec.schema.tables import InlineTable
 
 
-class Study(Outcome):
+class _Named(Outcome):
     study: str = Field(description="The study's name")
-    variance: Value | None = about("normal: the variance of the estimate, in place of `se`")
+
+
+if TYPE_CHECKING:
+    _StudyNumbers = _Named
+else:
+    _StudyNumbers = create_model("_StudyNumbers", __base__=_Named, **data_fields(lambda inputs: inputs.study_only))
+
+
+class Study(_StudyNumbers):
     exclude: str | None = about("Leaves the study out, for this reason; it may then lack its numbers")
 
 

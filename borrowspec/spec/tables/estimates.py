@@ -1,28 +1,20 @@
 """A table of estimates, whose rows may each give the estimate and its error in one of several ways."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from borrowspec.errors import listing
-from borrowspec.expressions.domains import COUNT, POSITIVE, REAL, Domain
+from borrowspec.expressions.domains import POSITIVE, Domain
 from borrowspec.spec.tables.cells import folded
 from borrowspec.spec.tables.table import Record, Table
 from borrowspec.spec.tables.unread import Unread, check_level_in_header
 
-COLUMNS: dict[str, Domain] = {
-    "estimate": REAL,
-    "ratio": POSITIVE,
-    "se": POSITIVE,
-    "variance": POSITIVE,
-    "ci_lower": REAL,
-    "ci_upper": REAL,
-    "ci_level": Domain("a level such as 0.95 or 95%", 0, 100),
-    "sd": POSITIVE,
-    "n": COUNT,
-}
-
 _Ways = Sequence[tuple[str, ...]]
 _CENTRES: _Ways = (("estimate",), ("ratio",))
 _ERRORS: _Ways = (("se",), ("variance",), ("ci_lower", "ci_upper"), ("sd",))
+
+
+def are_estimates(columns: Mapping[str, Domain]) -> bool:
+    return "estimate" in columns
 
 
 def settle_columns(table: Table, has_sd: bool) -> None:
@@ -71,7 +63,7 @@ def _one_of(table: Table, record: Record, ways: _Ways) -> tuple[str, ...]:
     return next(iter(filled or present), ())
 
 
-def row_columns(table: Table, record: Record) -> dict[str, Domain]:
+def row_columns(table: Table, record: Record, columns: Mapping[str, Domain]) -> dict[str, Domain]:
     """The keys that this row is read by, with the values that each may take."""
     error = _one_of(table, record, _ERRORS)
     keys = [*_one_of(table, record, _CENTRES), *error]
@@ -80,7 +72,7 @@ def row_columns(table: Table, record: Record) -> dict[str, Domain]:
     if "ci_lower" in error and "ci_level" in table.columns:
         keys.append("ci_level")
     on_ratio = ("ci_lower", "ci_upper") if "ratio" in keys else ()
-    return {key: POSITIVE if key in on_ratio else COLUMNS[key] for key in keys}
+    return {key: POSITIVE if key in on_ratio else columns[key] for key in keys}
 
 
 def _names_n_as_itself(table: Table) -> bool:

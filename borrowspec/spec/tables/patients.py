@@ -6,8 +6,9 @@ from fractions import Fraction
 from itertools import pairwise
 
 from borrowspec.errors import listing
-from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, REAL, Domain
+from borrowspec.expressions.domains import COUNT, REAL, Domain
 from borrowspec.expressions.parser import Tree
+from borrowspec.likelihoods.inputs import BINARY, PatientRows
 from borrowspec.spec.document import shortened
 from borrowspec.spec.tables.cells import NO, YES, Merged, comparable, has_digit, is_empty
 from borrowspec.spec.tables.identities import check_patients, find_id, without_excluded
@@ -19,18 +20,8 @@ from borrowspec.spec.tables.unread import Unread
 
 MAX_PATIENTS = 10_000
 
-BINARY = Domain("1 or 0", 0, 1, closed=True, whole=True)
-OUTCOMES: dict[str, Mapping[str, Domain]] = {
-    "normal": {"outcome": REAL},
-    "binomial": {"outcome": BINARY},
-    "logistic": {"outcome": BINARY},
-    "poisson": {"events": COUNT, "exposure": NON_NEGATIVE},
-}
-"""For each likelihood, the keys of a patient's outcome and the values that they may take."""
-
 OTHER_HEADERS = {
     "treatment": ("arm", "group", "trt", "treated", "treatment group", "treatment arm"),
-    "outcome": ("event", "response", "responder"),
     "patient": (),
 }
 
@@ -54,9 +45,15 @@ class Wanted:
     """The columns that a model needs."""
 
     has_arms: bool
-    outcome: Mapping[str, Domain]
+    rows: PatientRows
+    amount: str
+    """The key of the likelihood's size. If the table has such a column, a patient with 0 there has no outcome."""
     covariates: Mapping[str, Sequence[str]]
     """Each with its levels, which only a factor has."""
+
+    @property
+    def outcome(self) -> Mapping[str, Domain]:
+        return self.rows.columns
 
     @property
     def keys(self) -> list[str]:
@@ -71,9 +68,8 @@ class PatientTable:
 
 
 def _layout(wanted: Wanted, coding: Coding) -> Layout:
-    headers = {key: OTHER_HEADERS.get(key, ()) for key in ("patient", *wanted.keys)}
-    if wanted.outcome.get("outcome") is REAL:
-        headers["outcome"] = ("response",)
+    other_headers = {**OTHER_HEADERS, **wanted.rows.other_headers}
+    headers = {key: other_headers.get(key, ()) for key in ("patient", *wanted.keys)}
     labels = ["patient", "treatment", *coding, *(name for name, levels in wanted.covariates.items() if levels)]
     counts = [key for key, domain in wanted.outcome.items() if domain is COUNT]
     return Layout("patients", headers, wanted.keys, labels, counts, MAX_PATIENTS, {*_ARMS, *_EVENTS, *_FLAGS})
@@ -161,10 +157,14 @@ def _check_two_arms(table: Table, records: Sequence[Record]) -> None:
             table.refuse(first[same[1]], "treatment", f"{message}; to pool them, say so with 'coding'")
 
 
-def _check_exposures(table: Table, records: Sequence[Record], columns: Mapping[str, list[Value]]) -> None:
-    for record, events, exposure in zip(records, columns["events"], columns["exposure"], strict=True):
-        if exposure == 0 and events != 0:
-            table.refuse(record.line, "exposure", "has 0, but the patient has events; correct one of them")
+def _check_exposures(
+    table: Table, records: Sequence[Record], columns: Mapping[str, list[Value]], wanted: Wanted
+) -> None:
+    """Refuses a patient who has a count without any exposure."""
+    for key in wanted.outcome.keys() - {wanted.amount}:
+        for record, count, exposure in zip(records, columns[key], columns[wanted.amount], strict=True):
+            if exposure == 0 and count != 0:
+                table.refuse(record.line, wanted.amount, f"has 0, but the patient has {key}; correct one of them")
 
 
 def _check_gaps(table: Table) -> None:
@@ -182,8 +182,8 @@ def read_patients(request: Request, wanted: Wanted, coding: Coding) -> PatientTa
     find_id(table)
     records, excluded = without_excluded(table)
     columns = {key: _column(table, records, key, wanted, coding) for key in wanted.keys}
-    if "exposure" in wanted.outcome and not table.problems:
-        _check_exposures(table, records, columns)
+    if wanted.amount in wanted.outcome and not table.problems:
+        _check_exposures(table, records, columns, wanted)
     unread = Unread(table, table.columns, records)
     unread.check_flags()
     check_patients(table, records, unread, {key: columns[key] for key in wanted.outcome})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from borrowspec.errors import Location, Problem
-from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, Domain
+from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.parser import Tree
 from borrowspec.spec.document import shortened
 from borrowspec.spec.tables import estimates
@@ -20,13 +20,6 @@ from borrowspec.spec.tables.unread import Unread, check_arms_in_labels
 from borrowspec.spec.tables.vocabulary import is_summary
 
 MAX_STUDIES = 500
-
-COLUMNS: dict[str, Mapping[str, Domain]] = {
-    "binomial": {"events": COUNT, "n": COUNT},
-    "poisson": {"events": COUNT, "exposure": NON_NEGATIVE},
-    "normal": estimates.COLUMNS,
-}
-"""For each likelihood, the keys of a study's numbers and the values that they may take."""
 
 _LABELS = ("study", "exclude")
 _OTHER_HEADERS = {
@@ -65,9 +58,9 @@ class Studies:
 
 
 def study_layout(columns: Mapping[str, Domain]) -> Layout:
-    """For one of `COLUMNS`, or for those of a measure."""
+    """For a likelihood's columns, or for those of a measure."""
     headers = {key: _OTHER_HEADERS.get(key, ()) for key in (*_LABELS, *columns)}
-    required = ("study",) if columns is estimates.COLUMNS else ("study", *columns)
+    required = ("study",) if estimates.are_estimates(columns) else ("study", *columns)
     counts = [key for key, domain in columns.items() if domain.whole]
     return Layout("studies", headers, required, _LABELS, counts, MAX_STUDIES)
 
@@ -95,7 +88,7 @@ def _level(table: Table, record: Record, level: Tree) -> Tree:
 def _numbers(table: Table, record: Record, columns: Mapping[str, Domain]) -> dict[str, Tree]:
     """Empty if the row has a mistake."""
     before, numbers = len(table.problems), {}
-    domains = estimates.row_columns(table, record) if columns is estimates.COLUMNS else columns
+    domains = estimates.row_columns(table, record, columns) if estimates.are_estimates(columns) else columns
     for key, domain in domains.items():
         number = table.number(record, key, domain, may_be_percent=key == "ci_level")
         if number is not None:
@@ -158,7 +151,7 @@ def _check_unread(table: Table, keys: Sequence[str], used: Sequence[Record], mea
 def read_studies(request: Request, columns: Mapping[str, Domain], measure: Measure | None, has_sd: bool) -> Studies:
     """`columns` are the likelihood's or the measure's. `has_sd` is whether the likelihood gives a patient's sd."""
     table, exclusions = Table(request, study_layout(columns)), Exclusions(request.exclude)
-    if columns is estimates.COLUMNS:
+    if estimates.are_estimates(columns):
         estimates.settle_columns(table, has_sd)
     rows = {record.line: row for record in table.records if (row := _row(table, record, columns, exclusions))}
     table.problems += exclusions.problems((table.text(record, "study") for record in table.records), "studies")
