@@ -1,4 +1,10 @@
-"""The families of priors. Validation, the schema, the docs and the evaluators all follow from these declarations."""
+"""The families of priors. Validation, the schema, the docs and the evaluators all follow from these declarations.
+
+A new family is one declaration here, and its entry in `FAMILIES`.
+"""
+
+from collections.abc import Callable
+from functools import partial
 
 import sympy as sp
 
@@ -24,6 +30,7 @@ m, v = real("m"), positive("v")
 a, b = positive("a"), positive("b")
 s, nu = positive(r"\psi"), positive(r"\nu")
 RATE = real("t")
+"""The argument of a moment generating function."""
 _ZERO, _HALF = sp.S.Zero, sp.S.Half
 
 
@@ -32,7 +39,11 @@ def reciprocal(value: sp.Expr) -> sp.Expr:
     return sp.oo if value == 0 else 1 / value
 
 
-SPREADS = {"sd": lambda sd: sd**2, "variance": lambda variance: variance, "precision": reciprocal}
+SPREADS: dict[str, Callable[[sp.Expr], sp.Expr]] = {
+    "sd": lambda sd: sd**2,
+    "variance": lambda variance: variance,
+    "precision": reciprocal,
+}
 """The variance, from each way to give the spread of a normal distribution."""
 
 _LOCATION = Argument(REAL, "The centre")
@@ -41,32 +52,38 @@ _DF = Argument(POSITIVE, "Degrees of freedom")
 _SHAPE = Argument(POSITIVE, "The shape")
 
 
-def _if(condition: sp.Expr, moment: sp.Expr, otherwise: sp.Expr = sp.nan) -> sp.Expr:
+def _where(condition: sp.Expr, moment: sp.Expr, otherwise: sp.Expr = sp.nan) -> sp.Expr:
+    """A moment that exists only under a condition."""
     return sp.Piecewise((moment, condition), (otherwise, True), evaluate=False)
 
 
 def _log_gamma_step(shape: sp.Expr, step: sp.Expr) -> sp.Expr:
     """log Gamma(shape + step) - log Gamma(shape), taken from the smaller of the two, which may be next to 0."""
-    return _if(step > 0, LogGammaRatio(shape, step), -LogGammaRatio(shape + step, -step))
+    return _where(step > 0, LogGammaRatio(shape, step), -LogGammaRatio(shape + step, -step))
+
+
+def _mean_and_variance(spread: str, mean: sp.Expr, value: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    return mean, SPREADS[spread](value)
 
 
 def _normal_on(scale: Scale, key: str, title: str, notation: str, slope: sp.Expr, **more: sp.Expr) -> Family:
+    """The family that is normal on a working scale. `slope` is that scale's derivative, as a product."""
     of = "" if scale == IDENTITY else f" of the {scale.name}"
     distance = scale.coordinate - m
     return Family(
-        key,
-        title,
-        notation,
-        (m, v),
-        sp.exp(-(distance**2) / (2 * v)) / sp.sqrt(2 * sp.pi * v) * slope,
-        scale,
-        {
+        key=key,
+        title=title,
+        notation=notation,
+        parameters=(m, v),
+        density=sp.exp(-(distance**2) / (2 * v)) / sp.sqrt(2 * sp.pi * v) * slope,
+        support=scale,
+        arguments={
             "mean": Argument(REAL, f"The mean{of}"),
             "sd": Argument(POSITIVE, f"The standard deviation{of}", limit=sp.oo),
             "variance": Argument(POSITIVE, f"The variance{of}", limit=sp.oo),
             "precision": Argument(POSITIVE, f"One over the variance{of}", limit=_ZERO),
         },
-        tuple(Form(("mean", key), lambda mean, x, f=f: (mean, f(x))) for key, f in SPREADS.items()),
+        forms=tuple(Form(("mean", key), partial(_mean_and_variance, key)) for key in SPREADS),
         cdf=NormalCdf(distance / sp.sqrt(v)),
         sf=NormalCdf(-distance / sp.sqrt(v)),
         log_mgf=RATE * m + RATE**2 * v / 2,
@@ -84,26 +101,32 @@ LOG_NORMAL = _normal_on(
 )
 NORMAL_ON = {IDENTITY: NORMAL, LOGIT: LOGIT_NORMAL, LOG: LOG_NORMAL}
 
+
+def _beta_by_moments(mean: sp.Expr, sd: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    n = mean * (1 - mean) / sd**2 - 1
+    return mean * n, (1 - mean) * n
+
+
 BETA = Family(
-    "beta",
-    "beta",
-    "Beta",
-    (a, b),
-    X ** (a - 1) * (1 - X) ** (b - 1) / Beta(a, b),
-    LOGIT,
-    {
+    key="beta",
+    title="beta",
+    notation="Beta",
+    parameters=(a, b),
+    density=X ** (a - 1) * (1 - X) ** (b - 1) / Beta(a, b),
+    support=LOGIT,
+    arguments={
         "a": Argument(POSITIVE, "The first shape, like a count of events", limit=_ZERO),
         "b": Argument(POSITIVE, "The second shape, like a count of patients without the event", limit=_ZERO),
         "mean": Argument(FRACTION, "The mean, a / (a + b)"),
         "n": Argument(POSITIVE, "The sum a + b"),
         "sd": Argument(POSITIVE, "The standard deviation"),
     },
-    (
+    forms=(
         Form(("a", "b")),
         Form(("mean", "n"), lambda mean, n: (mean * n, (1 - mean) * n)),
         Form(
             ("mean", "sd"),
-            lambda mean, sd: tuple(share * (mean * (1 - mean) / sd**2 - 1) for share in (mean, 1 - mean)),
+            _beta_by_moments,
             lambda mean, sd: (mean * (1 - mean) - sd**2, "a beta's sd must be below sqrt(mean * (1 - mean))"),
         ),
     ),
@@ -111,7 +134,7 @@ BETA = Family(
     sf=BetaCdf(b, a, -Logit(X)),
     mean=a / (a + b),
     variance=a * b / ((a + b) ** 2 * (a + b + 1)),
-    log_mgf=_if(sp.Min(a + RATE, b - RATE) > 0, _log_gamma_step(a, RATE) + _log_gamma_step(b, -RATE), sp.oo),
+    log_mgf=_where(sp.Min(a + RATE, b - RATE) > 0, _log_gamma_step(a, RATE) + _log_gamma_step(b, -RATE), sp.oo),
     centre=sp.log(a + _HALF) - sp.log(b + _HALF),
     width=sp.sqrt(1 / (a + _HALF) + 1 / (b + _HALF)),
     log_concave=True,
@@ -120,23 +143,23 @@ BETA = Family(
 )
 
 GAMMA = Family(
-    "gamma",
-    "gamma",
-    "Gamma",
-    (a, b),
-    b**a * X ** (a - 1) * sp.exp(-b * X) / Gamma(a),
-    LOG,
-    {
+    key="gamma",
+    title="gamma",
+    notation="Gamma",
+    parameters=(a, b),
+    density=b**a * X ** (a - 1) * sp.exp(-b * X) / Gamma(a),
+    support=LOG,
+    arguments={
         "shape": Argument(POSITIVE, "The shape", limit=_ZERO),
         "rate": Argument(POSITIVE, "The rate: the mean is shape / rate", limit=_ZERO),
         "scale": Argument(POSITIVE, "One over the rate", limit=sp.oo),
     },
-    (Form(("shape", "rate")), Form(("shape", "scale"), lambda shape, scale: (shape, 1 / scale))),
+    forms=(Form(("shape", "rate")), Form(("shape", "scale"), lambda shape, scale: (shape, 1 / scale))),
     cdf=GammaCdf(a, sp.log(b) + sp.log(X)),
     sf=GammaSf(a, sp.log(b) + sp.log(X)),
     mean=a / b,
     variance=a / b**2,
-    log_mgf=_if(a + RATE > 0, _log_gamma_step(a, RATE) - RATE * sp.log(b), sp.oo),
+    log_mgf=_where(a + RATE > 0, _log_gamma_step(a, RATE) - RATE * sp.log(b), sp.oo),
     centre=sp.log(a + _HALF) - sp.log(b),
     width=1 / sp.sqrt(a + _HALF),
     log_concave=True,
@@ -145,32 +168,32 @@ GAMMA = Family(
 )
 
 INVERSE_GAMMA = Family(
-    "inverse_gamma",
-    "inverse gamma",
-    "InvGamma",
-    (a, b),
-    b**a * X ** (-a - 1) * sp.exp(-b / X) / Gamma(a),
-    LOG,
-    {"shape": _SHAPE, "scale": _SCALE},
-    (Form(("shape", "scale")),),
+    key="inverse_gamma",
+    title="inverse gamma",
+    notation="InvGamma",
+    parameters=(a, b),
+    density=b**a * X ** (-a - 1) * sp.exp(-b / X) / Gamma(a),
+    support=LOG,
+    arguments={"shape": _SHAPE, "scale": _SCALE},
+    forms=(Form(("shape", "scale")),),
     cdf=GammaSf(a, sp.log(b) - sp.log(X)),
     sf=GammaCdf(a, sp.log(b) - sp.log(X)),
-    mean=_if(a > 1, b / (a - 1)),
-    variance=_if(a > 2, b**2 / ((a - 1) ** 2 * (a - 2))),
+    mean=_where(a > 1, b / (a - 1)),
+    variance=_where(a > 2, b**2 / ((a - 1) ** 2 * (a - 2))),
     centre=sp.log(b) - sp.log(a + _HALF),
     width=GAMMA.width,
     log_concave=True,
 )
 
 EXPONENTIAL = Family(
-    "exponential",
-    "exponential",
-    "Exp",
-    (b,),
-    b * sp.exp(-b * X),
-    LOG,
-    {"rate": Argument(POSITIVE, "The rate: the mean is 1 / rate")},
-    (Form(("rate",)),),
+    key="exponential",
+    title="exponential",
+    notation="Exp",
+    parameters=(b,),
+    density=b * sp.exp(-b * X),
+    support=LOG,
+    arguments={"rate": Argument(POSITIVE, "The rate: the mean is 1 / rate")},
+    forms=(Form(("rate",)),),
     cdf=GammaCdf(1, sp.log(b) + sp.log(X)),
     sf=sp.exp(-b * X),
     mean=1 / b,
@@ -183,31 +206,31 @@ EXPONENTIAL = Family(
 _T_CONSTANT = GammaRatio(nu / 2, _HALF) / (sp.sqrt(nu * sp.pi) * s)
 
 STUDENT_T = Family(
-    "student_t",
-    "Student t",
-    "t",
-    (nu, m, s),
-    _T_CONSTANT * (1 + (X - m) ** 2 / (nu * s**2)) ** (-(nu + 1) / 2),
-    IDENTITY,
-    {"df": _DF, "location": _LOCATION, "scale": _SCALE},
-    (Form(("df", "location", "scale")),),
+    key="student_t",
+    title="Student t",
+    notation="t",
+    parameters=(nu, m, s),
+    density=_T_CONSTANT * (1 + (X - m) ** 2 / (nu * s**2)) ** (-(nu + 1) / 2),
+    support=IDENTITY,
+    arguments={"df": _DF, "location": _LOCATION, "scale": _SCALE},
+    forms=(Form(("df", "location", "scale")),),
     cdf=StudentCdf(nu, (X - m) / s),
     sf=StudentCdf(nu, (m - X) / s),
-    mean=_if(nu > 1, m),
-    variance=_if(nu > 2, s**2 * nu / (nu - 2)),
+    mean=_where(nu > 1, m),
+    variance=_where(nu > 2, s**2 * nu / (nu - 2)),
     centre=m,
     width=s,
 )
 
 CAUCHY = Family(
-    "cauchy",
-    "Cauchy",
-    "Cauchy",
-    (m, s),
-    1 / (sp.pi * s * (1 + (X - m) ** 2 / s**2)),
-    IDENTITY,
-    {"location": _LOCATION, "scale": _SCALE},
-    (Form(("location", "scale")),),
+    key="cauchy",
+    title="Cauchy",
+    notation="Cauchy",
+    parameters=(m, s),
+    density=1 / (sp.pi * s * (1 + (X - m) ** 2 / s**2)),
+    support=IDENTITY,
+    arguments={"location": _LOCATION, "scale": _SCALE},
+    forms=(Form(("location", "scale")),),
     cdf=StudentCdf(1, (X - m) / s),
     sf=StudentCdf(1, (m - X) / s),
     mean=sp.nan,
@@ -223,14 +246,14 @@ def _laplace_cdf(distance: sp.Expr) -> sp.Expr:
 
 
 LAPLACE = Family(
-    "laplace",
-    "Laplace",
-    "Laplace",
-    (m, s),
-    sp.exp(-sp.Abs(X - m, evaluate=False) / s) / (2 * s),
-    IDENTITY,
-    {"location": _LOCATION, "scale": _SCALE},
-    (Form(("location", "scale")),),
+    key="laplace",
+    title="Laplace",
+    notation="Laplace",
+    parameters=(m, s),
+    density=sp.exp(-sp.Abs(X - m, evaluate=False) / s) / (2 * s),
+    support=IDENTITY,
+    arguments={"location": _LOCATION, "scale": _SCALE},
+    forms=(Form(("location", "scale")),),
     cdf=_laplace_cdf(X - m),
     sf=_laplace_cdf(m - X),
     mean=m,
@@ -241,14 +264,14 @@ LAPLACE = Family(
 )
 
 HALF_NORMAL = Family(
-    "half_normal",
-    "half-normal",
-    "HalfN",
-    (s,),
-    2 * sp.exp(-(X**2) / (2 * s**2)) / (sp.sqrt(2 * sp.pi) * s),
-    LOG,
-    {"scale": Argument(POSITIVE, "The standard deviation of the normal before it is folded")},
-    (Form(("scale",)),),
+    key="half_normal",
+    title="half-normal",
+    notation="HalfN",
+    parameters=(s,),
+    density=2 * sp.exp(-(X**2) / (2 * s**2)) / (sp.sqrt(2 * sp.pi) * s),
+    support=LOG,
+    arguments={"scale": Argument(POSITIVE, "The standard deviation of the normal before it is folded")},
+    forms=(Form(("scale",)),),
     cdf=GammaCdf(_HALF, 2 * (sp.log(X) - sp.log(s)) - sp.log(2)),
     sf=2 * NormalCdf(-X / s),
     mean=s * sp.sqrt(2 / sp.pi),
@@ -261,32 +284,32 @@ HALF_NORMAL = Family(
 _HALF_T_MEAN = 2 * s**2 * nu * _T_CONSTANT / (nu - 1)
 
 HALF_T = Family(
-    "half_t",
-    "half-t",
-    "HalfT",
-    (nu, s),
-    2 * _T_CONSTANT * (1 + X**2 / (nu * s**2)) ** (-(nu + 1) / 2),
-    LOG,
-    {"df": _DF, "scale": _SCALE},
-    (Form(("df", "scale")),),
+    key="half_t",
+    title="half-t",
+    notation="HalfT",
+    parameters=(nu, s),
+    density=2 * _T_CONSTANT * (1 + X**2 / (nu * s**2)) ** (-(nu + 1) / 2),
+    support=LOG,
+    arguments={"df": _DF, "scale": _SCALE},
+    forms=(Form(("df", "scale")),),
     cdf=BetaCdf(_HALF, nu / 2, 2 * (sp.log(X) - sp.log(s)) - sp.log(nu)),
     sf=2 * StudentCdf(nu, -X / s),
-    mean=_if(nu > 1, _HALF_T_MEAN),
-    variance=_if(nu > 2, s**2 * nu / (nu - 2) - _HALF_T_MEAN**2),
+    mean=_where(nu > 1, _HALF_T_MEAN),
+    variance=_where(nu > 2, s**2 * nu / (nu - 2) - _HALF_T_MEAN**2),
     centre=sp.log(s),
     width=sp.S.One,
     log_concave=True,
 )
 
 HALF_CAUCHY = Family(
-    "half_cauchy",
-    "half-Cauchy",
-    "HalfCauchy",
-    (s,),
-    2 / (sp.pi * s * (1 + X**2 / s**2)),
-    LOG,
-    {"scale": _SCALE},
-    (Form(("scale",)),),
+    key="half_cauchy",
+    title="half-Cauchy",
+    notation="HalfCauchy",
+    parameters=(s,),
+    density=2 / (sp.pi * s * (1 + X**2 / s**2)),
+    support=LOG,
+    arguments={"scale": _SCALE},
+    forms=(Form(("scale",)),),
     cdf=BetaCdf(_HALF, _HALF, 2 * (sp.log(X) - sp.log(s))),
     sf=2 * StudentCdf(1, -X / s),
     mean=sp.nan,
@@ -297,14 +320,14 @@ HALF_CAUCHY = Family(
 )
 
 UNIFORM = Family(
-    "uniform",
-    "uniform",
-    "Uniform",
-    (LOWER, UPPER),
-    1 / (UPPER - LOWER),
-    Scale(LOWER, UPPER),
-    {"lower": Argument(REAL, "The lower bound"), "upper": Argument(REAL, "The upper bound")},
-    (Form(("lower", "upper"), condition=lambda lower, upper: (upper - lower, "'lower' must be below 'upper'")),),
+    key="uniform",
+    title="uniform",
+    notation="Uniform",
+    parameters=(LOWER, UPPER),
+    density=1 / (UPPER - LOWER),
+    support=Scale(LOWER, UPPER),
+    arguments={"lower": Argument(REAL, "The lower bound"), "upper": Argument(REAL, "The upper bound")},
+    forms=(Form(("lower", "upper"), condition=lambda lower, upper: (upper - lower, "'lower' must be below 'upper'")),),
     cdf=(X - LOWER) / (UPPER - LOWER),
     sf=(UPPER - X) / (UPPER - LOWER),
     mean=(LOWER + UPPER) / 2,
@@ -317,8 +340,20 @@ UNIFORM = Family(
 FAMILIES = {
     family.key: family
     for family in (
-        *(NORMAL, LOGIT_NORMAL, LOG_NORMAL, BETA, GAMMA, INVERSE_GAMMA, EXPONENTIAL),
-        *(STUDENT_T, CAUCHY, LAPLACE, HALF_NORMAL, HALF_T, HALF_CAUCHY, UNIFORM),
+        NORMAL,
+        LOGIT_NORMAL,
+        LOG_NORMAL,
+        BETA,
+        GAMMA,
+        INVERSE_GAMMA,
+        EXPONENTIAL,
+        STUDENT_T,
+        CAUCHY,
+        LAPLACE,
+        HALF_NORMAL,
+        HALF_T,
+        HALF_CAUCHY,
+        UNIFORM,
     )
 }
 
@@ -330,4 +365,13 @@ def from_formula(formula: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> Family:
     """The family of one `density`: a formula in X, up to a constant. The spec's own symbols are its parameters."""
     symbols = tuple(sorted((formula.free_symbols | lower.free_symbols | upper.free_symbols) - {X}, key=str))
     corners = any(part.has(X) for part in formula.atoms(sp.Abs, sp.Min, sp.Max, Rounding))
-    return Family("density", "own", "p", symbols, formula, Scale(lower, upper), smooth=not corners, normalised=False)
+    return Family(
+        key="density",
+        title="own",
+        notation="p",
+        parameters=symbols,
+        density=formula,
+        support=Scale(lower, upper),
+        smooth=not corners,
+        normalised=False,
+    )

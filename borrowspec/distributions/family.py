@@ -13,6 +13,8 @@ from borrowspec.expressions.scales import IDENTITY, Scale
 
 @dataclass(frozen=True)
 class Argument:
+    """A key under the family's name in a spec."""
+
     domain: Domain
     meaning: str
     limit: sp.Expr | None = None
@@ -34,10 +36,14 @@ class Family:
     """Formulas are in X and the `parameters`. A moment is NaN where it does not exist, None without a closed form."""
 
     key: str
+    """Its name in a spec."""
     title: str
+    """Its name in a sentence."""
     notation: str
+    """Its name in a formula."""
     parameters: tuple[sp.Symbol, ...]
     density: sp.Expr
+    """Written as a product of factors that are never negative, so that it can be evaluated in logs."""
     support: Scale = IDENTITY
     arguments: Mapping[str, Argument] = field(default_factory=dict)
     forms: tuple[Form, ...] = ()
@@ -53,12 +59,13 @@ class Family:
     log_concave: bool = False
     """On the scale of the support."""
     smooth: bool = True
+    """False if the density has a corner or a step."""
     normalised: bool = True
     """False for a `density` formula, which is given up to a constant."""
     flat: tuple[sp.Expr, ...] | None = None
     """For a conjugate family: the limit of its parameters at which it is flat on the scale of its support."""
     proper: sp.Expr | None = None
-    """For a conjugate family: a formula that is positive for every member, and zero at an improper limit."""
+    """For a conjugate family: a formula that is positive for every proper prior, and zero at an improper limit."""
 
     @cached_property
     def log_density(self) -> sp.Expr:

@@ -31,10 +31,12 @@ def pick(array: Any, rows: Array) -> Any:
 
 
 def take(values: Values, rows: Array) -> dict[sp.Symbol, Any]:
+    """A new batch, of these rows."""
     return {symbol: pick(value, rows) for symbol, value in values.items()}
 
 
 def flat(array: Any, shape: tuple[int, ...]) -> Array:
+    """The array, broadcast to `shape`, in one dimension."""
     return np.broadcast_to(array, shape).ravel()
 
 

@@ -9,9 +9,9 @@ import sympy as sp
 from sympy.printing.numpy import NumPyPrinter
 
 from borrowspec.expressions.arrays import Values
-from borrowspec.expressions.logs import log_of
+from borrowspec.expressions.logs import in_logs
 from borrowspec.expressions.numpy_functions import FUNCTIONS
-from borrowspec.expressions.symbols import Formal
+from borrowspec.expressions.symbols import real
 
 _QUICK_POWERS = {2: "numpy.square({})", -1: "(1 / ({}))", sp.S.Half: "numpy.sqrt({})", -2: "(1 / numpy.square({}))"}
 
@@ -60,10 +60,13 @@ def evaluate(expression: sp.Expr, values: Values) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
-def _in_logs(formula: sp.Expr) -> sp.Expr:
-    return log_of(formula).xreplace({sp.log(symbol): symbol for symbol in formula.atoms(Formal)})
+def _in_logs(formula: sp.Expr) -> tuple[sp.Expr, dict[sp.Symbol, sp.Symbol]]:
+    """The log of the formula, and for each of its symbols the one that stands for that symbol's log."""
+    symbols = {symbol: real(rf"\log {symbol.name}") for symbol in formula.free_symbols}
+    return in_logs(formula, symbols), symbols
 
 
 def evaluate_in_logs(formula: sp.Expr, logs: Values) -> Any:
-    """The logarithm of a formula of products and totals, from the logarithms of its symbols."""
-    return evaluate(_in_logs(formula), logs)
+    """The log of a formula, from the logs of its symbols' values. A form that `in_logs` refuses is a ValueError."""
+    log, symbols = _in_logs(formula)
+    return evaluate(log, {log_symbol: logs[symbol] for symbol, log_symbol in symbols.items()})

@@ -4,10 +4,15 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
+_WHOLE_WITHIN = 1e-9
+
 
 @dataclass(frozen=True)
 class Domain:
+    """A range of numbers, with or without its ends, and perhaps only the whole numbers in it."""
+
     words: str
+    """As in "the value must be positive"."""
     lower: float = -inf
     upper: float = inf
     closed: bool = False
@@ -15,10 +20,14 @@ class Domain:
 
     def holds(self, value: Any) -> Any:
         """Elementwise, for a number or an array. Infinity and NaN never hold."""
-        inside = (value > self.lower) & (value < self.upper)
         if self.closed:
             inside = (value >= self.lower) & (value <= self.upper) & (abs(value) < inf)
-        return inside & (abs((value + 0.5) % 1 - 0.5) < 1e-9) if self.whole else inside
+        else:
+            inside = (value > self.lower) & (value < self.upper)
+        if not self.whole:
+            return inside
+        off_whole = abs((value + 0.5) % 1 - 0.5)
+        return inside & (off_whole < _WHOLE_WITHIN)
 
 
 REAL = Domain("a finite number")

@@ -19,6 +19,8 @@ class Chain:
 
 @dataclass(frozen=True)
 class ParsedCriterion:
+    """P(event) compared with a threshold."""
+
     event: Chain
     comparison: str
     threshold: Tree
@@ -26,6 +28,7 @@ class ParsedCriterion:
 
 
 def _comparisons(text: str) -> str:
+    """The text in plain signs, unless it has a comparison that events do not allow."""
     text = readable(text)
     if wrong := re.search("=[<>]|[<>] =", text):
         raise ExpressionError(f"'{wrong[0]}' is no comparison; write '{wrong[0].strip('= ')}='")
@@ -36,15 +39,19 @@ def _comparisons(text: str) -> str:
 
 def parse_event(text: str) -> Chain:
     parts = _COMPARISON.split(_comparisons(text))
-    terms, signs = parts[::2], parts[1::2]
+    terms = parts[::2]
+    signs = parts[1::2]
     if not 1 <= len(signs) <= 2 or len({sign[0] for sign in signs}) > 1:
         raise ExpressionError("it is not an event; write one like 'theta > 0' or '0.8 < theta < 1.25'")
-    order = 1 if signs[0][0] == "<" else -1
-    return Chain(tuple(map(parse, terms[::order])), tuple(len(sign) == 1 for sign in signs[::order]))
+    if signs[0].startswith(">"):
+        terms.reverse()
+        signs.reverse()
+    return Chain(tuple(map(parse, terms)), tuple("=" not in sign for sign in signs))
 
 
 def parse_rule(text: str) -> ParsedCriterion:
     match = _CRITERION.fullmatch(_comparisons(text))
     if not match:
         raise ExpressionError("it is not a criterion; write one like 'P(theta > 0) > 0.975'")
-    return ParsedCriterion(parse_event(match[1]), match[2], parse(match[3]), match[1].strip())
+    event, comparison, threshold = match.groups()
+    return ParsedCriterion(parse_event(event), comparison, parse(threshold), event.strip())

@@ -1,56 +1,105 @@
 """Takes the logarithm of a formula term by term, so that what is printed as a product is evaluated as a sum."""
 
+from collections.abc import Mapping
 from functools import lru_cache, reduce
 
 import sympy as sp
 from sympy.codegen.cfunctions import log1p
 
-from borrowspec.expressions import special as f
-from borrowspec.expressions.symbols import X
+from borrowspec.expressions import special
+from borrowspec.expressions.symbols import Formal, X, is_datum
 
 
 @lru_cache(maxsize=4096)
 def log_of(formula: sp.Expr, signed: bool = False) -> sp.Expr:
-    """The log of a product of non-negative factors; with `signed`, of the absolute value of any formula."""
-    if isinstance(formula, sp.Mul) and (signed or not any(factor.is_negative for factor in formula.args)):
-        return sp.Add(*(log_of(factor, signed) for factor in formula.args))
+    """The log of a formula that is never negative; with `signed`, the log of the absolute value of any formula."""
+    return _log(formula, signed or not _is_declared(formula))
+
+
+def in_logs(formula: sp.Expr, logs: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
+    """The log of a formula in terms of the real symbols `logs`, which stand for the logs of its own symbols.
+
+    The formula may have products, fixed powers, sums and totals. Anything else, such as a difference, would need
+    a value that may have underflowed, and gives a ValueError.
+    """
+    exponentials = formula.xreplace({symbol: sp.exp(log) for symbol, log in logs.items()})
+    result = log_of(exponentials)
+    if formula.free_symbols - logs.keys() or not exponentials.is_nonnegative or _leaves_logs(result):
+        raise ValueError(f"{formula} cannot be evaluated from the logarithms of its symbols")
+    return result
+
+
+def _leaves_logs(formula: sp.Expr) -> bool:
+    return any(power.free_symbols for power in formula.atoms(sp.exp))
+
+
+def _is_declared(formula: sp.Expr) -> bool:
+    """Whether it is a family's or a likelihood's own formula. Those are written with no negative factor.
+
+    A spec's formula is not: the weight (a - 1) / (b - 1) is positive where both its factors are negative.
+    """
+    symbols = formula.free_symbols
+    return formula.has(Formal) and all(isinstance(symbol, Formal) or is_datum(symbol) for symbol in symbols)
+
+
+def _log(formula: sp.Expr, signed: bool) -> sp.Expr:
+    """`signed` is whether this part of the whole may be negative."""
     if isinstance(formula, sp.exp):
         return formula.args[0]
-    if isinstance(formula, sp.Pow) and (signed or not formula.exp.is_even):
-        log_base = log_of(formula.base, signed)
-        return formula.exp * log_base if formula.exp.is_number else f.Times(formula.exp, log_base)
-    if isinstance(formula, f.Total):
-        return f.LogTotal(log_of(formula.args[0]))
-    if isinstance(formula, sp.Add) and all(term.is_nonnegative for term in formula.args):
-        if formula.has(sp.exp):
-            return reduce(f.LogAdd, (log_of(term, signed) for term in formula.args))
-        if formula.args[0] == 1 and formula.has(X):
-            return log1p(formula - 1)
-    if isinstance(formula, f.Special) and (log := _log_of_special(formula)) is not None:
+    if isinstance(formula, sp.Mul):
+        signed = signed or any(factor.is_negative for factor in formula.args)
+        return sp.Add(*(_log(factor, signed) for factor in formula.args))
+    if isinstance(formula, sp.Pow):
+        signed = signed or bool(formula.exp.is_even)
+        log_base = _log(formula.base, signed)
+        return formula.exp * log_base if formula.exp.is_number else special.Times(formula.exp, log_base)
+    log = _log_of_sum(formula)
+    if log is None:
+        log = _log_of_special(formula)
+    if log is not None:
         return log
     if signed and not formula.is_nonnegative:
         return sp.log(sp.Abs(formula, evaluate=False), evaluate=False)
     return sp.log(formula, evaluate=formula.is_Rational and formula.is_positive)
 
 
-def _log_of_special(formula: f.Special) -> sp.Expr | None:
+def _log_of_sum(formula: sp.Expr) -> sp.Expr | None:
+    """For a sum of terms that are never negative, a form that neither overflows nor loses a small term."""
+    if not isinstance(formula, sp.Add | special.Total) or not all(term.is_nonnegative for term in formula.args):
+        return None
+    if isinstance(formula, special.Total):
+        return special.LogTotal(_log(formula.args[0], signed=False))
+    if formula.has(sp.exp):
+        return reduce(special.LogAdd, (_log(term, signed=False) for term in formula.args))
+    if formula.args[0] == 1 and formula.has(X):
+        return log1p(formula - 1)
+    return None
+
+
+def _log_of_special(formula: sp.Expr) -> sp.Expr | None:
     match formula, formula.args:
-        case f.Expit(), (x,):
-            return f.LogExpit(x)
-        case f.NormalCdf(), (x,):
-            return f.LogNormalCdf(x)
-        case f.Gamma(), (x,):
-            return f.LogGamma(x)
-        case f.Factorial(), (x,):
-            return f.LogGamma(x + 1)
-        case f.Beta(), (a, b):
-            return f.LogBeta(a, b)
-        case f.Choose(), (n, k):
-            return f.LogGammaRatio(n - k + 1, k) - f.LogGamma(k + 1)
-        case f.GammaRatio(), (a, k):
-            return f.LogGammaRatio(a, k)
-        case f.BetaRatio(), (a, b, j, k):
-            return f.LogGammaRatio(a, j) + f.LogGammaRatio(b, k) - f.LogGammaRatio(a + b, j + k)
-        case f.Share(), (a, b):
+        case special.Expit(), (x,):
+            return special.LogExpit(x)
+        case special.NormalCdf(), (x,):
+            return special.LogNormalCdf(x)
+        case special.Share(), (a, b):
             return -log1p(b / a)
+    return _log_of_gammas(formula)
+
+
+def _log_of_gammas(formula: sp.Expr) -> sp.Expr | None:
+    ratio = special.LogGammaRatio
+    match formula, formula.args:
+        case special.Gamma(), (x,):
+            return special.LogGamma(x)
+        case special.Factorial(), (x,):
+            return special.LogGamma(x + 1)
+        case special.Beta(), (a, b):
+            return special.LogBeta(a, b)
+        case special.Choose(), (n, k):
+            return ratio(n - k + 1, k) - special.LogGamma(k + 1)
+        case special.GammaRatio(), (a, k):
+            return ratio(a, k)
+        case special.BetaRatio(), (a, b, j, k):
+            return ratio(a, j) + ratio(b, k) - ratio(a + b, j + k)
     return None

@@ -1,4 +1,4 @@
-"""Evaluates the functions of `families.special`, each under the name of its class."""
+"""Evaluates the functions of `special` and `rounding`, each under the name of its class."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +12,15 @@ from borrowspec.expressions.rounding import SLACK
 _UNDERFLOW = -600.0
 """Below this logarithm the incomplete beta and gamma functions equal their first term."""
 _LARGE_SHAPE = 1e5
+"""Above this shape, SciPy's incomplete gamma function loses digits in the tails."""
+_STIRLING_FROM = 1e3
+"""From here on, Stirling's series is more accurate than the difference of two log gammas."""
+_NEAR_ONE = 8
+"""The logit above which a beta tail is taken from the value's distance to 1."""
 
 
 def _times(exponent: Any, log: Any) -> Any:
+    """The product, with 0 times infinity as 0."""
     return exponent * log if np.isfinite(log).all() else np.where(exponent == 0, 0.0, exponent * log)
 
 
@@ -32,26 +38,33 @@ def _log_expits(a: Any, b: Any, x: Any) -> Any:
 
 def _log_gamma_ratio(a: Any, k: Any) -> Any:
     direct = special.gammaln(a + k) - special.gammaln(a)
-    if np.all(a < 1e3):
+    if np.all(a < _STIRLING_FROM):
         return direct
     stirling = (a - 0.5) * np.log1p(k / a) + k * (np.log(a + k) - 1) + _stirling_rest(a + k) - _stirling_rest(a)
-    return np.where(a < 1e3, direct, stirling)
+    return np.where(a < _STIRLING_FROM, direct, stirling)
 
 
 def _stirling_rest(x: Any) -> Any:
     return (1 / 12 - 1 / (360 * x * x)) / x
 
 
+def _extreme_beta_cdf(a: Any, b: Any, logit: Any) -> Any:
+    """Next to 1 the value has no digits left, and next to 0 it underflows. So this works from the nearer end."""
+    is_high = logit > 0
+    outward = -np.abs(logit)
+    near_shape = np.where(is_high, b, a)
+    far_shape = np.where(is_high, a, b)
+    first_term = np.exp(near_shape * outward - np.log(near_shape) - special.betaln(near_shape, far_shape))
+    tail = np.where(outward < _UNDERFLOW, first_term, special.betainc(near_shape, far_shape, special.expit(outward)))
+    return np.where(is_high, 1 - tail, tail)
+
+
 def _beta_cdf(a: Any, b: Any, logit: Any) -> Any:
     cdf = special.betainc(a, b, special.expit(logit))
-    # Next to 1 the value itself has no digits left, but its distance from 1 has.
-    if np.any(far := (logit > 8) | (logit < _UNDERFLOW)):
-        a, b, logit, far, cdf = (np.array(part) for part in np.broadcast_arrays(a, b, logit, far, cdf))
-        high, distance = logit[far] > 0, -np.abs(logit[far])
-        near, other = np.where(high, b[far], a[far]), np.where(high, a[far], b[far])
-        first_term = np.exp(near * distance - np.log(near) - special.betaln(near, other))
-        tail = np.where(distance < _UNDERFLOW, first_term, special.betainc(near, other, special.expit(distance)))
-        cdf[far] = np.where(high, 1 - tail, tail)
+    extreme = (logit > _NEAR_ONE) | (logit < _UNDERFLOW)
+    if np.any(extreme):
+        a, b, logit, extreme, cdf = (np.array(part) for part in np.broadcast_arrays(a, b, logit, extreme, cdf))
+        cdf[extreme] = _extreme_beta_cdf(a[extreme], b[extreme], logit[extreme])
     return cdf
 
 
@@ -67,24 +80,28 @@ def _large_gamma_tail(a: Any, log: Any, upper: bool) -> Any:
 
 
 def _gamma_tail(a: Any, log: Any, upper: bool) -> Any:
+    """The lower or the upper tail of a gamma distribution with shape `a` and rate 1, at exp(log)."""
     tail = (special.gammaincc if upper else special.gammainc)(a, np.exp(log))
     if np.any(a > _LARGE_SHAPE):
         # From 4.5 sds out SciPy sums a series, which it cuts off too soon at such a shape.
         outer = (a > _LARGE_SHAPE) & (np.abs(log - np.log(a)) * np.sqrt(a) > 4)
         tail = np.where(outer, _large_gamma_tail(a, log, upper), tail)
-    if np.any(far := log < _UNDERFLOW):
+    far = log < _UNDERFLOW
+    if np.any(far):
         first_term = np.exp(a * log - special.gammaln(a + 1))
         return np.where(far, 1 - first_term if upper else first_term, tail)
     return tail
 
 
 def _floor(x: Any) -> Any:
+    """The floor, with a number within `SLACK` of a whole one taken as that one."""
     nearest = np.rint(x)
     return np.where(np.abs(x - nearest) <= SLACK * np.maximum(1, np.abs(x)), nearest, np.floor(x))[()]
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Floor": _floor,
+    # Subtracting from 0 gives 0 where a minus sign would give -0.
     "Ceil": lambda x: 0 - _floor(-x),
     "Round": lambda x: _floor(x + 0.5),
     "Expit": special.expit,

@@ -15,7 +15,14 @@ from borrowspec.expressions.rounding import Ceil, Floor, Round
 from borrowspec.expressions.special import Expit, LogBeta, LogGamma, Logit, NormalCdf, NormalQuantile
 
 MAX_LENGTH, MAX_DEPTH = 2000, 30
-_EXACT_BITS, _EXACT_POWER = 2000, 200
+MAX_EXPONENT = 300
+"""A number other than 0 lies between 10 to the minus and the plus of this, so that a float can hold it."""
+_LARGEST, _SMALLEST = 1e300, 1e-300
+_EXACT_BITS = 2000
+"""A fraction with more bits than this becomes a float of `_DIGITS` digits."""
+_DIGITS = 40
+_EXACT_POWER = 200
+"""The largest whole number that is kept exact in an exponent."""
 _OUTSIDE = "it has no real value; look for an argument outside its function's range"
 
 
@@ -25,6 +32,8 @@ class ExpressionError(ValueError):
 
 @dataclass(frozen=True)
 class Name:
+    """A name in a formula, whose meaning depends on where the formula stands."""
+
     name: str
 
     def __str__(self) -> str:
@@ -48,7 +57,7 @@ Tree = Fraction | Name | Call
 def _inexact_if_large(expression: sp.Expr) -> sp.Expr:
     """SymPy would work out 9^387420489 digit by digit."""
     large = (n for n in expression.atoms(sp.Rational) if max(abs(n.p), n.q) > _EXACT_POWER)
-    return expression.xreplace({n: sp.Float(n, 40) for n in large})
+    return expression.xreplace({n: sp.Float(n, _DIGITS) for n in large})
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
@@ -56,12 +65,17 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
 
 
 def _exp(x: sp.Expr) -> sp.Expr:
-    return sp.exp(_inexact_if_large(x) if x.has(sp.log) and x.is_number else x, evaluate=x.is_number)
+    """SymPy would turn exp(n * log(x)) into the power x^n."""
+    if x.is_number and x.has(sp.log):
+        x = _inexact_if_large(x)
+    return sp.exp(x, evaluate=x.is_number)
 
 
 def _log_beta(a: sp.Expr, b: sp.Expr) -> sp.Expr:
     """Of large whole numbers, SymPy would work out the factorials."""
-    return LogBeta(*(map(_inexact_if_large, (a, b)) if a.is_number and b.is_number else (a, b)))
+    if a.is_number and b.is_number:
+        return LogBeta(_inexact_if_large(a), _inexact_if_large(b))
+    return LogBeta(a, b)
 
 
 def _extreme(kind: type[sp.Expr]) -> Callable[..., sp.Expr]:
@@ -148,18 +162,22 @@ def plain(text: str) -> str:
 
 def _number(text: str) -> Fraction:
     digits = text.rstrip("% ")
-    if len(digits.lower().partition("e")[2]) > 5 or not -300 <= Decimal(digits).adjusted() <= 300:
+    # Decimal itself fails on an exponent of very many digits.
+    if len(digits.lower().partition("e")[2]) > 5 or abs(Decimal(digits).adjusted()) > MAX_EXPONENT:
         raise ExpressionError(f"{text} lies beyond the range 1e-300 to 1e300; write it in other units")
     return Fraction(Decimal(digits)) / (100 if text.endswith("%") else 1)
 
 
 class _Parser:
+    """Recursive descent over the tokens of one formula. `depth` counts the brackets and powers around a part."""
+
     def __init__(self, text: str) -> None:
         self.tokens = [(match.lastgroup, match[match.lastgroup or 0].strip()) for match in _TOKEN.finditer(text)]
         self.tokens.append(("end", ""))
         self.position = 0
 
     def take(self, *signs: str) -> str | None:
+        """The next token, which is then passed, if it is one of these signs."""
         text = self.tokens[self.position][1]
         if text not in signs:
             return None
@@ -167,6 +185,7 @@ class _Parser:
         return text
 
     def unexpected(self, wanted: str) -> ExpressionError:
+        """The error for the next token, where `wanted` should stand."""
         kind, text = self.tokens[self.position]
         if text == ",":
             return ExpressionError("a comma is out of place; write a decimal point, and no thousands separator")
@@ -180,6 +199,7 @@ class _Parser:
         return ExpressionError(f"'{text}' stands where {wanted} should")
 
     def chain(self, operator: str, inverse: str, operand: Callable[[int], Tree], depth: int) -> Tree:
+        """A sum or a product. An operand after the `inverse` sign is negated or inverted."""
         parts = [operand(depth)]
         while sign := self.take(operator, inverse):
             parts.append(operand(depth) if sign == operator else Call(inverse, (operand(depth),)))
@@ -209,8 +229,10 @@ class _Parser:
         self.position += 1
         if kind == "number":
             return _number(text)
-        if not self.take("("):
-            return Name(text)
+        return self.call(text, depth) if self.take("(") else Name(text)
+
+    def call(self, text: str, depth: int) -> Tree:
+        """The function of this name, with the arguments that follow its opening bracket."""
         if text not in FUNCTIONS:
             advice = f"write {_ELSEWHERE[text]}" if text in _ELSEWHERE else suggestion(text, FUNCTIONS)
             raise ExpressionError(f"'{text}' is not a function here; {advice}")
@@ -219,8 +241,11 @@ class _Parser:
             arguments.append(self.sum(depth + 1))
         call = self.closed(Call(text, tuple(arguments)))
         count = FUNCTIONS[text][1]
-        if len(arguments) != (count or max(len(arguments), 2)):
-            raise ExpressionError(f"{text} takes {count or 'two or more'} argument{'s' * (count != 1)}")
+        if count is None and len(arguments) < 2:
+            raise ExpressionError(f"{text} takes two or more arguments")
+        if count is not None and len(arguments) != count:
+            noun = "argument" if count == 1 else "arguments"
+            raise ExpressionError(f"{text} takes {count} {noun}")
         return call
 
     def closed(self, tree: Tree) -> Tree:
@@ -240,6 +265,7 @@ def readable(text: str) -> str:
 
 
 def parse(text: str) -> Tree:
+    """The syntax tree of a formula. An ExpressionError says why it has none."""
     parser = _Parser(readable(text))
     tree = parser.sum(0)
     if parser.tokens[parser.position][0] != "end":
@@ -248,6 +274,7 @@ def parse(text: str) -> Tree:
 
 
 def names(tree: Tree) -> Iterator[str]:
+    """Each name in the tree, as often as it stands there."""
     if isinstance(tree, Name):
         yield tree.name
     elif isinstance(tree, Call):
@@ -292,10 +319,11 @@ def build(tree: Tree, lookup: Callable[[str], sp.Expr], may_be_infinite: bool = 
 
 
 def _kept_finite(expression: sp.Expr) -> sp.Expr:
+    """The expression with its long fractions as floats. Refuses one whose numbers are not real or not in range."""
     numbers = expression.atoms(sp.Number)
     if expression.has(sp.zoo, sp.nan, sp.I) or any(not number.is_finite for number in numbers):
         raise ExpressionError("it has no real value; look for a division by zero, or a root or log of a negative")
-    if any(abs(number) > 1e300 or (number.is_Rational and 0 < abs(number) < 1e-300) for number in numbers):
+    if any(abs(number) > _LARGEST or (number.is_Rational and 0 < abs(number) < _SMALLEST) for number in numbers):
         raise ExpressionError("its value lies beyond the range 1e-300 to 1e300; write it in other units, or in logs")
     if expression.is_number and not expression.is_Number:
         size = expression.evalf(30)
@@ -304,5 +332,5 @@ def _kept_finite(expression: sp.Expr) -> sp.Expr:
         # A tail probability or a Bayes factor may underflow to 0 and do no harm.
         _kept_finite(sp.Max(abs(size), 1))
     long = (n for n in numbers if n.is_Rational and n.p.bit_length() + n.q.bit_length() > _EXACT_BITS)
-    vanishing = {number: sp.S.Zero for number in numbers if number.is_Float and abs(number) < 1e-300}
-    return expression.xreplace({number: sp.Float(number, 40) for number in long} | vanishing)
+    vanishing = {number: sp.S.Zero for number in numbers if number.is_Float and abs(number) < _SMALLEST}
+    return expression.xreplace({number: sp.Float(number, _DIGITS) for number in long} | vanishing)

@@ -17,6 +17,8 @@ SLACK = 1e-12
 
 
 class Rounding(Special):
+    """A function that gives a whole number. `exactly` is the same function of a fraction."""
+
     is_integer = True
     exactly: Callable[[Fraction], int]
 
@@ -24,9 +26,10 @@ class Rounding(Special):
     def eval(cls, number: sp.Expr) -> sp.Expr | None:
         if number.is_Rational:
             return sp.Integer(cls.exactly(Fraction(number.p, number.q)))
-        if number.is_number and (value := number.evalf(30)).is_Float:
-            return sp.Integer(cls.exactly(on_step(Fraction(str(value)))))
-        return None
+        if not number.is_number:
+            return None
+        value = number.evalf(30)
+        return sp.Integer(cls.exactly(on_step(Fraction(str(value))))) if value.is_Float else None
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return sp.S.Zero
@@ -39,6 +42,8 @@ def on_step(number: Fraction) -> Fraction:
 
 
 class Floor(Rounding):
+    """Rounds down."""
+
     exactly = staticmethod(floor)
 
     def definition(self) -> sp.Expr:
@@ -49,6 +54,8 @@ class Floor(Rounding):
 
 
 class Ceil(Rounding):
+    """Rounds up."""
+
     exactly = staticmethod(ceil)
 
     def definition(self) -> sp.Expr:

@@ -21,10 +21,12 @@ class Scale:
 
     @cached_property
     def bounded(self) -> tuple[bool, bool]:
+        """Whether it has a lower bound, and whether it has an upper one."""
         return self.lower != -sp.oo, self.upper != sp.oo
 
     @cached_property
     def name(self) -> str:
+        """That of the function from X to V."""
         return ("identity", "log", "logit")[sum(self.bounded)]
 
     @cached_property
@@ -44,10 +46,14 @@ class Scale:
         """V in terms of X."""
         if self == LOGIT:
             return Logit(X)
-        below, above = self.bounded
-        if not (below or above):
-            return X
-        return (sp.log(X - self.lower) if below else 0) - (sp.log(self.upper - X) if above else 0)
+        match self.bounded:
+            case True, True:
+                return sp.log(X - self.lower) - sp.log(self.upper - X)
+            case True, False:
+                return sp.log(X - self.lower)
+            case False, True:
+                return -sp.log(self.upper - X)
+        return X
 
     @cached_property
     def slope(self) -> sp.Expr:
@@ -57,14 +63,24 @@ class Scale:
     @cached_property
     def log_slope(self) -> sp.Expr:
         """log dX/dV."""
-        return log_of(sp.diff(self.value, V)) if self.bounded != (True, True) else self._log_gaps(1, 1, -1)
+        if not all(self.bounded):
+            return log_of(sp.diff(self.value, V))
+        return sp.log(self.upper - self.lower) + LogExpit(V) + LogExpit(-V)
 
-    def _log_gaps(self, below: int, above: int, width: int) -> sp.Expr:
-        """A combination of log(X - lower), log(upper - X) and the log width, exact however small the gaps."""
-        if self.bounded != (True, True):
-            return (below - above) * V
-        log_width = sp.log(self.upper - self.lower)
-        return below * LogExpit(V) + above * LogExpit(-V) + (below + above + width) * log_width
+    @cached_property
+    def log_gaps(self) -> dict[sp.Expr, sp.Expr]:
+        """For X's distance from each bound, its log in terms of V, which is exact however small the distance."""
+        below = X - self.lower
+        above = self.upper - X
+        match self.bounded:
+            case True, True:
+                log_width = sp.log(self.upper - self.lower)
+                return {below: LogExpit(V) + log_width, above: LogExpit(-V) + log_width}
+            case True, False:
+                return {below: V}
+            case False, True:
+                return {above: -V}
+        return {}
 
 
 IDENTITY = Scale(-sp.oo, sp.oo)
@@ -76,12 +92,11 @@ LOGIT = Scale(sp.S.Zero, sp.S.One)
 def on_scale(formula: sp.Expr, scale: Scale) -> sp.Expr:
     """A formula in X, rewritten in V so that no digits are lost next to the bounds."""
     exact: dict[sp.Expr, sp.Expr] = {}
-    for bounded, gap, log_gap in zip(scale.bounded, (X - scale.lower, scale.upper - X), ((1, 0), (0, 1)), strict=True):
-        if bounded:
-            for log in formula.atoms(sp.log):
-                argument = log.args[0]
-                if argument == gap or (isinstance(argument, sp.Abs) and argument.args[0] in (gap, -gap)):
-                    exact[log] = scale._log_gaps(*log_gap, 0)
+    for gap, log_gap in scale.log_gaps.items():
+        for log in formula.atoms(sp.log):
+            argument = log.args[0]
+            if argument == gap or (isinstance(argument, sp.Abs) and argument.args[0] in (gap, -gap)):
+                exact[log] = log_gap
     if scale == LOGIT:
         exact |= {1 - X: Expit(-V), X - 1: -Expit(-V)}
     if formula.has(Logit(X)):
@@ -94,13 +109,16 @@ def split_log(log: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """A log density on a scale, as the terms without V, which need evaluating only once, and the rest."""
     constant: list[sp.Expr] = []
     rest: list[sp.Expr] = []
+    # These two are gathered into one call, because they share their costly part.
     exponents = {LogExpit(V): sp.S.Zero, LogExpit(-V): sp.S.Zero}
     for term in sp.Add.make_args(log):
         exponent, base = term.args if isinstance(term, Times) else term.as_coeff_Mul()
         if base in exponents and not exponent.has(V):
             exponents[base] += exponent
+        elif term.has(V):
+            rest.append(term)
         else:
-            (rest if term.has(V) else constant).append(term)
+            constant.append(term)
     if any(exponent != 0 for exponent in exponents.values()):
         rest.append(LogExpits(*exponents.values(), V))
     return sp.Add(*constant), sp.Add(*rest)

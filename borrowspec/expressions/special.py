@@ -1,7 +1,7 @@
 """Functions that SymPy lacks, or would expand into something that overflows.
 
 None evaluates itself. `definition` gives each in plain SymPy, for printing and for proofs;
-`numeric.special` evaluates each under the same name.
+`numpy_functions` evaluates each under the same name.
 """
 
 import sympy as sp
@@ -9,7 +9,10 @@ from sympy.printing.latex import LatexPrinter
 
 
 class Special(sp.Function):
+    """A function that stays whole until it is evaluated as a number."""
+
     def definition(self) -> sp.Expr:
+        """The same value in simpler functions."""
         raise NotImplementedError
 
     def _latex(self, printer: LatexPrinter, exp: str | None = None) -> str:
@@ -17,6 +20,7 @@ class Special(sp.Function):
         return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
 
     def _notation(self, *arguments: str) -> str | None:
+        """Its LaTeX, given that of its arguments. Without one, the definition is printed."""
         return None
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
@@ -31,6 +35,8 @@ def defined(expression: sp.Expr) -> sp.Expr:
 
 
 class Expit(Special):
+    """The inverse of the logit."""
+
     is_positive = True
 
     def definition(self) -> sp.Expr:
@@ -44,6 +50,8 @@ class Expit(Special):
 
 
 class Logit(Special):
+    """The log odds of a probability."""
+
     def definition(self) -> sp.Expr:
         return sp.log(self.args[0]) - sp.log(1 - self.args[0])
 
@@ -55,6 +63,8 @@ class Logit(Special):
 
 
 class LogExpit(Special):
+    """log(expit(x)), which keeps its digits in both tails."""
+
     def definition(self) -> sp.Expr:
         return sp.log(Expit(self.args[0]))
 
@@ -91,6 +101,8 @@ class Times(Special):
 
 
 class Gamma(Special):
+    """The gamma function, of a positive number."""
+
     is_positive = True
 
     def definition(self) -> sp.Expr:
@@ -101,6 +113,8 @@ class Gamma(Special):
 
 
 class LogGamma(Special):
+    """The log of the gamma function."""
+
     def definition(self) -> sp.Expr:
         return sp.loggamma(self.args[0], evaluate=False)
 
@@ -109,11 +123,15 @@ class LogGamma(Special):
 
 
 class Digamma(Special):
+    """The derivative of `LogGamma`."""
+
     def definition(self) -> sp.Expr:
         return sp.polygamma(0, self.args[0])
 
 
 class Beta(Special):
+    """The beta function, of two positive numbers."""
+
     is_positive = True
 
     def definition(self) -> sp.Expr:
@@ -125,11 +143,15 @@ class Beta(Special):
 
 
 class LogBeta(Special):
+    """The log of the beta function."""
+
     def definition(self) -> sp.Expr:
         return sp.log(Beta(*self.args))
 
 
 class Choose(Special):
+    """The binomial coefficient."""
+
     is_positive = True
 
     def definition(self) -> sp.Expr:
@@ -141,6 +163,8 @@ class Choose(Special):
 
 
 class Factorial(Special):
+    """The factorial."""
+
     is_positive = True
 
     def definition(self) -> sp.Expr:
@@ -161,6 +185,8 @@ class GammaRatio(Special):
 
 
 class LogGammaRatio(Special):
+    """The log of `GammaRatio`."""
+
     def definition(self) -> sp.Expr:
         return sp.log(GammaRatio(*self.args))
 
@@ -185,6 +211,8 @@ class Share(Special):
 
 
 class NormalCdf(Special):
+    """The standard normal distribution function."""
+
     is_positive = True
 
     def definition(self) -> sp.Expr:
@@ -198,6 +226,8 @@ class NormalCdf(Special):
 
 
 class LogNormalCdf(Special):
+    """The log of `NormalCdf`, which does not underflow in the lower tail."""
+
     def definition(self) -> sp.Expr:
         return sp.log(NormalCdf(self.args[0]))
 
@@ -206,6 +236,8 @@ class LogNormalCdf(Special):
 
 
 class NormalQuantile(Special):
+    """The inverse of `NormalCdf`."""
+
     def definition(self) -> sp.Expr:
         return sp.sqrt(2) * sp.erfinv(2 * self.args[0] - 1)
 
@@ -217,7 +249,7 @@ class NormalQuantile(Special):
 
 
 class StudentCdf(Special):
-    """Arguments: degrees of freedom, value."""
+    """Student's distribution function. Its arguments are the degrees of freedom and the value."""
 
     def definition(self) -> sp.Expr:
         df, t = self.args
@@ -226,7 +258,7 @@ class StudentCdf(Special):
 
 
 class BetaCdf(Special):
-    """Arguments: both shapes, and the logit of the value, which keeps its digits at either end."""
+    """The beta distribution function, of both shapes and the value's logit, which keeps its digits at either end."""
 
     def definition(self) -> sp.Expr:
         a, b, logit = self.args
@@ -234,19 +266,27 @@ class BetaCdf(Special):
 
 
 class GammaCdf(Special):
-    """Arguments: the shape, and the log of the value at rate 1."""
+    """The gamma distribution function at rate 1, of the shape and the log of the value."""
 
     def definition(self) -> sp.Expr:
         return sp.lowergamma(self.args[0], sp.exp(self.args[1])) / Gamma(self.args[0])
 
 
 class GammaSf(Special):
+    """One minus `GammaCdf`, which keeps its digits in the upper tail."""
+
     def definition(self) -> sp.Expr:
         return 1 - GammaCdf(*self.args)
 
 
 class Total(sp.Function):
     """The sum of its argument over the components k of a mixture."""
+
+    def _eval_is_nonnegative(self) -> bool | None:
+        return self.args[0].is_nonnegative or None
+
+    def _eval_is_positive(self) -> bool | None:
+        return self.args[0].is_positive or None
 
     def _latex(self, printer: LatexPrinter, exp: str | None = None) -> str:
         text = rf"\sum_{{k}} {printer.parenthesize(self.args[0], 45)}"

@@ -1,4 +1,7 @@
-"""The likelihoods, one to a module. Every other package learns what it needs from their declarations."""
+"""The likelihoods, one to a module. Every other package learns what it needs from their declarations.
+
+A new likelihood is one module here, and its entry in `LIKELIHOODS`.
+"""
 
 from borrowspec.likelihoods.binomial import BINOMIAL
 from borrowspec.likelihoods.groups import Regression

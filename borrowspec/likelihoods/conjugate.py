@@ -28,7 +28,7 @@ class ConjugateRule:
     size: sp.Expr
     """How many patients (of unit sd) or units of exposure the prior is worth."""
     matched: tuple[sp.Expr, ...]
-    """The parameters of the member with mean MEAN and variance VARIANCE."""
+    """The parameters of the prior with mean MEAN and variance VARIANCE."""
     vague: tuple[sp.Expr, ...]
     """The parameters of Morita's reference prior, for a prior whose mode is X."""
     limit: tuple[sp.Expr, ...] | None = None

@@ -73,6 +73,8 @@ class Words:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Likelihood:
+    """The distribution of one outcome, given its size and one parameter."""
+
     key: str
     """Its name in a spec."""
     description: str
@@ -94,7 +96,7 @@ class Likelihood:
     arguments: tuple[sp.Expr, ...]
     """The outcome is distributed as `notation(arguments)`."""
     density: sp.Expr
-    """Of the outcome, written as a product, so that it can be evaluated in logs."""
+    """Of the outcome, written as a product of factors that are never negative, so that it can be evaluated in logs."""
     information: sp.Expr
     """Fisher information on the working scale, in one patient (of unit sd) or one unit of exposure."""
     estimate: sp.Expr

@@ -1,6 +1,6 @@
 """A prior as the user defined it, with every name resolved to a SymPy expression. Nothing is derived yet."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import sympy as sp
@@ -128,8 +128,7 @@ class Link:
 
     @property
     def variance(self) -> sp.Expr:
-        variance: Callable[[sp.Expr], sp.Expr] = SPREADS[self.spread]
-        return variance(self.value)
+        return SPREADS[self.spread](self.value)
 
 
 Body = Distribution | Atoms | DeclaredMixture | Structure | MetaAnalysis
