@@ -243,14 +243,14 @@ class Averaged(Continuous):
 
     def at_distance(self, rows: Array, log: Array) -> Logs:
         """A mixture of scales around zero has a cusp or a pole there, but is smooth in the log of the distance."""
-        return self._by_distance(self.own(rows), log)
+        return self._by_distance(self.batch_rows(rows), log)
 
     def exactly(self, rows: Array, v: Array) -> Logs:
         if self._around_zero:
             location, centred = self._around_zero
             distance = np.maximum(np.abs(v - pick(location, rows)), 1e-16 * pick(self.transformed_hints.width, rows))
             return centred.at_distance(rows, np.log(distance))
-        return self.integral(rows, v) if self.moving else self._remembered(self.own(rows), v)
+        return self.integral(rows, v) if self.moving else self._remembered(self.batch_rows(rows), v)
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
         return (

@@ -6,6 +6,7 @@ So the parts are scanned from the inside out, each on a grid that closes in on w
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -20,7 +21,7 @@ from borrowspec.quadrature.adaptive import NodeHints
 from borrowspec.quadrature.transforms import SupportTransform
 
 LogSize = Callable[[Array], Array]
-"""From points (rows, n) in the chart's variable to the log of a part's absolute value."""
+"""From points (rows, n) in the support's variable v to the log of a part's absolute value."""
 
 _RUNGS, _LONG_RUNGS = 10.0 ** np.arange(-15, 1.1, 0.5), 10.0 ** np.arange(-15, 30.0)
 _MOST_TURNS = 40
@@ -32,7 +33,7 @@ _NOTHING = NodeHints(np.zeros((1, 0)), np.zeros((1, 0)))
 def _grid(transform: SupportTransform, count: int) -> Array:
     """Points that span 30 orders of magnitude on either side of zero, or of a bound."""
     steps = np.linspace(-1, 1, count)
-    return np.asarray(1e-15 * np.sinh(70 * steps) if transform.own == IDENTITY else 0.1 * np.sinh(8 * steps))
+    return np.asarray(1e-15 * np.sinh(70 * steps) if transform.support == IDENTITY else 0.1 * np.sinh(8 * steps))
 
 
 def bulk_hints(log_density: Callable[[Array, Array], Array], size: int, transform: SupportTransform) -> NodeHints:
@@ -69,15 +70,16 @@ def _brackets(points: Array, logs: Array) -> tuple[Array, Array, Array]:
     turns = before * moves[:, 1:] < 0
     chosen = np.argsort(~turns, 1, kind="stable")[:, : min(turns.sum(1).max(), _MOST_TURNS)]
     found = np.take_along_axis(turns, chosen, 1)
-    low, high = (
-        np.take_along_axis(points, np.take_along_axis(last, chosen, 1), 1),
-        np.take_along_axis(points, chosen + 2, 1),
-    )
+    low = np.take_along_axis(points, np.take_along_axis(last, chosen, 1), 1)
+    high = np.take_along_axis(points, chosen + 2, 1)
     return np.where(found, low, np.nan), high, np.take_along_axis(before, chosen, 1)
 
 
-def _turning_points(log_size: LogSize, points: Array) -> tuple[NodeHints, Array]:
-    """Each with the distance at which the log has changed by 1, or 0 for a zero of the part; and which are peaks."""
+def _zoomed_turns(log_size: LogSize, points: Array) -> tuple[NodeHints, Array]:
+    """The turns of a part between `points`, found by zooming in on each; and which of them are peaks.
+
+    A turn's width is the distance at which the log has changed by 1, or 0 for a zero of the part.
+    """
     logs = log_size(points)
     low, high, sign = _brackets(np.broadcast_to(points, logs.shape), logs)
     if not low.size:
@@ -113,29 +115,30 @@ def _parts_to_scan(part: sp.Expr) -> Iterator[sp.Expr]:
 
 
 class FormulaScan:
-    """Of `formula` in X, for a batch of `size` values of its other symbols, on the chart of its support."""
+    """The turns of every part of `formula` in X, for a batch of `size` values of its other symbols, as hints in v."""
 
     def __init__(self, formula: sp.Expr, parameters: Values, transform: SupportTransform, size: int) -> None:
-        self.transform, rows = transform, np.arange(size)[:, None]
+        rows = np.arange(size)[:, None]
+        self.transform = transform
         self.values = take(parameters, rows) | transform.ends(rows)
         self.grid = _grid(transform, 2001 if size < 20 else 201)[None]
         self.bumps = _NOTHING
         """The peaks of its exponentials: the one kind of part that can be narrow and show nothing further off."""
         self.hints = self._scan(formula)
 
+    def _evaluate(self, formula: sp.Expr, v: Array) -> Array:
+        return np.asarray(evaluate(formula, self.values | {V: v}) + np.zeros(v.shape))
+
     def _scan(self, part: sp.Expr) -> NodeHints:
         """What a part and its own parts show. One that is the same in every row is scanned once."""
         found = sum((self._scan(argument) for argument in part.args if argument.has(X)), _NOTHING)
         for scanned in _parts_to_scan(part):
-            formula, points = on_scale(log_of(scanned, signed=True), self.transform.own), self.grid
-
-            def log_size(v: Array, formula: sp.Expr = formula) -> Array:
-                return np.asarray(evaluate(formula, self.values | {V: v}) + np.zeros(v.shape))
-
+            log_size = partial(self._evaluate, on_scale(log_of(scanned, signed=True), self.transform.support))
+            points = self.grid
             if found.centres.size:
                 closer = np.hstack([_ladders(found.centres).reshape(len(found), -1), found.centres])
                 points = np.sort(np.hstack([np.repeat(points, len(found), 0), np.nan_to_num(closer)]), 1)
-            turns, is_peak = _turning_points(log_size, points)
+            turns, is_peak = _zoomed_turns(log_size, points)
             found += turns
             if isinstance(part, sp.exp) or (isinstance(part, sp.Pow) and part.exp.has(X)):
                 self.bumps += NodeHints(np.where(is_peak, turns.centres, np.nan), turns.widths)

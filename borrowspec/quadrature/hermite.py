@@ -11,23 +11,26 @@ from borrowspec.quadrature.logs import TOLERANCE, Logs, in_chunks
 
 _ORDERS = (8, 12, 20, 32, 56)
 _STENCIL = np.array([-1.0, 0.0, 1.0])
+_ROWS_AT_ONCE = 4000
 
 
 @cache
 def _rule(order: int) -> tuple[Array, Array]:
+    """Nodes and log weights for an integrand that includes its normal factor."""
     nodes, weights = hermegauss(order)
     return nodes, np.log(weights) + nodes**2 / 2
 
 
-def _peak(integrand: Integrand, rows: Array, centre: Array, width: Array) -> tuple[Array, Array]:
-    """Moves each centre and width to those of a parabola through three points, until they settle."""
-    centre, width, moving = centre.copy(), width.copy(), np.arange(len(rows))
+def _centred(integrand: Integrand, rows: Array, hints: NodeHints) -> tuple[Array, Array]:
+    """Moves each centre and width to those of a parabola through three points, until they roughly settle."""
+    centre, width = hints.centre.copy(), hints.width.copy()
+    moving = np.arange(len(rows))
     for attempt in range(8):
-        left, middle, right = integrand(
-            rows[moving, None], centre[moving, None] + width[moving, None] * _STENCIL
-        ).value.T
+        points = centre[moving, None] + width[moving, None] * _STENCIL
+        left, middle, right = integrand(rows[moving, None], points).value.T
         bend = np.maximum(2 * middle - left - right, 1e-3)
-        step = np.nan_to_num(np.clip((right - left) / (2 * bend), -(4.0 ** (attempt + 1)), 4.0 ** (attempt + 1)))
+        longest = 4.0 ** (attempt + 1)
+        step = np.nan_to_num(np.clip((right - left) / (2 * bend), -longest, longest))
         ratio = np.nan_to_num(np.clip(bend**-0.5, 0.25, 3), nan=0.25)
         centre[moving] += step * width[moving]
         width[moving] *= ratio
@@ -37,26 +40,28 @@ def _peak(integrand: Integrand, rows: Array, centre: Array, width: Array) -> tup
     return centre, width
 
 
-def _integrate_peaks(integrand: Integrand, rows: Array, hints: NodeHints) -> Logs:
-    centre, width = _peak(integrand, rows, hints.centre, hints.width)
+def _integrate_rows(integrand: Integrand, rows: Array, hints: NodeHints) -> Logs:
+    centre, width = _centred(integrand, rows, hints)
     value, error = np.full(len(rows), np.nan), np.zeros(len(rows))
-    left = np.arange(len(rows))
+    unsettled = np.arange(len(rows))
     for order in _ORDERS:
         nodes, log_weights = _rule(order)
-        total = (integrand(rows[left, None], centre[left, None] + width[left, None] * nodes) + log_weights).total()
-        finer = total.value + np.log(width[left])
-        change = np.abs(finer - value[left])
-        value[left], error[left] = finer, change / 10 + total.error
-        left = left[~(change <= TOLERANCE + total.error + 1e-13 * np.abs(finer))]
-        if not len(left):
+        points = centre[unsettled, None] + width[unsettled, None] * nodes
+        total = (integrand(rows[unsettled, None], points) + log_weights).total()
+        finer = total.value + np.log(width[unsettled])
+        change = np.abs(finer - value[unsettled])
+        value[unsettled] = finer
+        error[unsettled] = change / 10 + total.error
+        unsettled = unsettled[~(change <= TOLERANCE + total.error + 1e-13 * np.abs(finer))]
+        if not len(unsettled):
             return Logs(value, error)
-    hard = rows[left]
-    total = integrate(lambda own, points: integrand(hard[own], points), hints[left]).total
-    value[left], error[left] = total.value, total.error
+    skewed = rows[unsettled]
+    total = integrate(lambda index, points: integrand(skewed[index], points), hints[unsettled]).total
+    value[unsettled], error[unsettled] = total.value, total.error
     return Logs(value, error)
 
 
 def integrate_peaks(integrand: Integrand, hints: NodeHints) -> Logs:
-    """Rules of rising order until two agree. Rows too skewed for that go to the general integrator."""
+    """Each row's integral, by rules of rising order until two agree. Rows too skewed for that go to `integrate`."""
     rows = np.arange(len(hints))
-    return in_chunks(lambda part: _integrate_peaks(integrand, rows[part], hints[part]), len(rows), 4000)
+    return in_chunks(lambda part: _integrate_rows(integrand, rows[part], hints[part]), len(rows), _ROWS_AT_ONCE)

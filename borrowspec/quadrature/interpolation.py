@@ -12,13 +12,14 @@ _NODES = chebyshev.chebpts1(_ORDER)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _ORDER - 1)).T
 _TO_POWERS = np.array([np.pad(chebyshev.cheb2poly(row), (0, _ORDER - 1 - i)) for i, row in enumerate(np.eye(_ORDER))])
 _UNBUILT, _DIRECT = -2, -1
+"""What a slot holds in place of a piece's index: nothing yet, or that the function itself is to be called."""
 
 
 class Interpolant:
-    """Of a function of each row, in t = asinh((v - centre) / width), over `cells` cells on either side.
+    """Of a function of each row, in t = asinh((v - centre) / width), over `cells` cells of length `cell` either side.
 
-    A cell is halved up to `halvings` times. Where that does not converge, or beyond the cells,
-    the function itself is called.
+    A cell is halved up to `halvings` times, into pieces that each have a polynomial. Where that does not converge,
+    and beyond the cells, the function itself is called. A slot is the shortest possible piece.
     """
 
     def __init__(
@@ -32,96 +33,125 @@ class Interpolant:
         halvings: int = 4,
     ) -> None:
         """`slack` gives the log of a further error that is good enough at each point."""
-        self.cell, self.slack, self.per_cell = cell, slack, 2**halvings
-        self.function, self.centre, self.width, self.span = function, centre, width, cells * cell
-        self.slots = np.full((len(centre), 2 * cells * self.per_cell), _UNBUILT, np.int32)
-        self.powers, self.middle, self.scale, self.error = np.zeros((_ORDER, 1)), np.zeros(1), np.zeros(1), np.zeros(1)
+        self.function, self.slack = function, slack
+        self.centre, self.width = centre, width
+        self.cell, self.span = cell, cells * cell
+        self.slots_per_cell = 2**halvings
+        self.slots = np.full((len(centre), 2 * cells * self.slots_per_cell), _UNBUILT, np.int32)
+        # For each piece: its coefficients, its middle in t, one over its half length, and its error.
+        self.powers = np.zeros((_ORDER, 1))
+        self.middle, self.scale, self.error = np.zeros(1), np.zeros(1), np.zeros(1)
 
     def extend(self, centre: Array, width: Array) -> None:
         """Adds rows."""
-        self.centre, self.width = np.concatenate([self.centre, centre]), np.concatenate([self.width, width])
+        self.centre = np.concatenate([self.centre, centre])
+        self.width = np.concatenate([self.width, width])
         self.slots = np.vstack([self.slots, np.full((len(centre), self.slots.shape[1]), _UNBUILT, np.int32)])
 
     def __call__(self, rows: Array, points: Array) -> Logs:
         t = np.arcsinh((points - self.centre[rows]) / self.width[rows])
-        inside = np.abs(t) < self.span - 1e-9
-        slot = (
-            np.where(inside, (t + self.span) * (self.per_cell / self.cell), 0).astype(np.intp)
-            + rows * self.slots.shape[1]
-        )
-        part = np.where(inside, self.slots.take(slot), _DIRECT)
-        if (unbuilt := part == _UNBUILT).any():
-            self._build(np.unique(slot[unbuilt] // self.per_cell) * self.per_cell)
-            part = np.where(inside, self.slots.take(slot), _DIRECT)
-        x = (t - self.middle.take(part)) * self.scale.take(part)
-        value = self.powers[-1].take(part)
+        piece = self._pieces(rows, t)
+        x = (t - self.middle.take(piece)) * self.scale.take(piece)
+        value = self.powers[-1].take(piece)
         for power in self.powers[-2::-1]:
             value *= x
-            value += power.take(part)
-        logs = Logs(value, self.error.take(part))
-        self._call_directly(logs, rows, points, part == _DIRECT)
+            value += power.take(piece)
+        logs = Logs(value, self.error.take(piece))
+        self._call_directly(logs, rows, points, piece == _DIRECT)
         return logs
 
+    def _pieces(self, rows: Array, t: Array) -> Array:
+        """The piece that holds each point. Cells that are needed for the first time are built."""
+        inside = np.abs(t) < self.span - 1e-9
+        within_row = np.where(inside, (t + self.span) * (self.slots_per_cell / self.cell), 0).astype(np.intp)
+        slot = within_row + rows * self.slots.shape[1]
+        piece = np.where(inside, self.slots.take(slot), _DIRECT)
+        unbuilt = piece == _UNBUILT
+        if not unbuilt.any():
+            return piece
+        self._build(np.unique(slot[unbuilt] // self.slots_per_cell) * self.slots_per_cell)
+        return np.where(inside, self.slots.take(slot), _DIRECT)
+
     def _call_directly(self, logs: Logs, rows: Array, points: Array, where: Array) -> None:
+        """Overwrites `logs` with the function's own values, `where` that is asked for."""
         if where.any():
-            own = (np.broadcast_to(part, where.shape)[where][:, None] for part in (rows, points))
-            direct = self.function(*own).reshape((-1,))
+            chosen_rows, chosen_points = (np.broadcast_to(part, where.shape)[where][:, None] for part in (rows, points))
+            direct = self.function(chosen_rows, chosen_points).reshape((-1,))
             logs.value[where], logs.error[where] = direct.value, direct.error
 
     def _build(self, starts: Array) -> None:
-        length = self.per_cell
+        """Fits the cells that begin at these slots, and halves each piece until its series converges."""
+        length = self.slots_per_cell
         while len(starts):
-            rows, half = starts // self.slots.shape[1], length * self.cell / self.per_cell / 2
-            middle = starts % self.slots.shape[1] * (self.cell / self.per_cell) - self.span + half
+            rows, first_slot = np.divmod(starts, self.slots.shape[1])
+            half = length * self.cell / self.slots_per_cell / 2
+            middle = first_slot * (self.cell / self.slots_per_cell) - self.span + half
             points = self.centre[rows, None] + self.width[rows, None] * np.sinh(middle[:, None] + half * _NODES)
             logs = self.function(rows[:, None], points)
-            series, sizes = logs.value @ _TO_SERIES, np.abs(logs.value)
-            last, inherited = np.abs(series[:, -2:]).sum(1), np.broadcast_to(logs.error, points.shape).max(1)
-            allowed = TOLERANCE * (2 + sizes.min(1) / 200) + 1e-13 * sizes.max(1) + 3 * inherited
-            # One inaccurate node must not spoil a whole cell of good ones.
-            even = inherited < 1e-8 + 1e-13 * sizes.min(1) + 100 * np.broadcast_to(logs.error, points.shape).min(1)
-            # So small a value has no digits after the point anyway, and only has to show that it is negligible.
-            nil = (logs.value.max(1) < -1e10) & (last < 1e-6 * sizes.min(1))
-            good = np.isfinite(last) & (((last <= allowed) & even) | nil)
-            if self.slack:
-                good |= np.log(last + inherited) < self.slack(rows[:, None], points).value.min(1)
-                # A series that has not begun to converge may overshoot by any amount; the highest node cannot.
-                wild = last > 0.01
-                series[wild], last[wild] = logs.value[wild].max(1, keepdims=True) * np.eye(_ORDER)[0], 2.0
+            series, error, good = _fitted(logs, self.slack(rows[:, None], points) if self.slack else None)
+
             given_up = ~good if length == 1 else ~np.isfinite(logs.value).any(1)
-            parts = np.where(good, len(self.middle) + np.cumsum(good) - 1, _DIRECT)[good | given_up]
-            self.slots.ravel()[starts[good | given_up, None] + np.arange(length)] = parts[:, None]
+            settled = good | given_up
+            pieces = np.where(good, len(self.middle) + np.cumsum(good) - 1, _DIRECT)
+            self.slots.ravel()[starts[settled, None] + np.arange(length)] = pieces[settled, None]
             self.powers = np.hstack([self.powers, (series[good] @ _TO_POWERS).T.copy()])
-            self.middle, self.scale = (
-                np.append(self.middle, middle[good]),
-                np.append(self.scale, [1 / half] * good.sum()),
-            )
-            self.error = np.append(self.error, (last / 2 + inherited)[good])
+            self.middle = np.append(self.middle, middle[good])
+            self.scale = np.append(self.scale, np.full(good.sum(), 1 / half))
+            self.error = np.append(self.error, error[good])
             length //= 2
-            starts = (starts[~good & ~given_up, None] + [0, length]).ravel()
+            starts = (starts[~settled, None] + [0, length]).ravel()
+
+
+def _fitted(logs: Logs, slack: Logs | None) -> tuple[Array, Array, Array]:
+    """From values (pieces, nodes): each piece's Chebyshev series, its error, and whether it is good enough."""
+    series = logs.value @ _TO_SERIES
+    sizes = np.abs(logs.value)
+    errors = np.broadcast_to(logs.error, sizes.shape)
+    last, inherited = np.abs(series[:, -2:]).sum(1), errors.max(1)
+    converged = last <= TOLERANCE * (2 + sizes.min(1) / 200) + 1e-13 * sizes.max(1) + 3 * inherited
+    # One inaccurate node must not spoil a whole cell of good ones.
+    even = inherited < 1e-8 + 1e-13 * sizes.min(1) + 100 * errors.min(1)
+    # So small a value has no digits after the point anyway, and only has to show that it is negligible.
+    negligible = (logs.value.max(1) < -1e10) & (last < 1e-6 * sizes.min(1))
+    good = np.isfinite(last) & ((converged & even) | negligible)
+    if slack is not None:
+        good |= np.log(last + inherited) < slack.value.min(1)
+        # A series that has not begun to converge may overshoot by any amount; the highest node cannot.
+        wild = last > 0.01
+        series[wild] = logs.value[wild].max(1, keepdims=True) * np.eye(_ORDER)[0]
+        last[wild] = 2.0
+    return series, last / 2 + inherited, good
 
 
 class Extrapolant(Interpolant):
     """For a logarithm. Beyond its cells, a million widths out, it goes on as a power law, with the error of that."""
 
     flattest = np.inf
+    """The highest power that is extrapolated. A flatter tail is computed by the function itself."""
 
     def __call__(self, rows: Array, points: Array) -> Logs:
-        centre, width = self.centre[rows], self.width[rows]
-        reach = width * np.sinh(self.span - 1e-6)
+        centre = self.centre[rows]
+        reach = self.width[rows] * np.sinh(self.span - 1e-6)
         inside = np.clip(points, centre - reach, centre + reach)
         logs = super().__call__(rows, inside)
-        if (far := inside != points).any():
-            own, origin, edge = (np.broadcast_to(part, far.shape)[far] for part in (rows, centre, inside - centre))
-            inner = super().__call__(own[:, None], origin[:, None] + edge[:, None] * np.exp([-0.5, -1.0])).value
-            last, steps = logs.value[far], 2 * np.log((np.broadcast_to(points, far.shape)[far] - origin) / edge)
-            slope, bend = last - inner[:, 0], np.abs(last - 2 * inner[:, 0] + inner[:, 1])
-            # A plateau stays one: its last digits are not to be magnified.
-            steps = np.where(np.abs(slope) + bend < 1e-9, 0, steps)
-            logs.value[far] = np.where(np.isneginf(last), -np.inf, last + slope * steps)
-            logs.error[far] += np.fmin(3 * bend * steps, 1)
-            far[far] = (slope > self.flattest / 2) & np.isfinite(last)
-            self._call_directly(logs, rows, points, far)
+        far = inside != points
+        if not far.any():
+            return logs
+        far_rows, origin, edge, distance = (
+            np.broadcast_to(part, far.shape)[far] for part in (rows, centre, inside - centre, points - centre)
+        )
+        # The slope and the bend come from the edge and two points before it, half a unit of log distance apart.
+        inner = super().__call__(far_rows[:, None], origin[:, None] + edge[:, None] * np.exp([-0.5, -1.0])).value
+        last = logs.value[far]
+        slope = last - inner[:, 0]
+        bend = np.abs(last - 2 * inner[:, 0] + inner[:, 1])
+        # A plateau stays one: its last digits are not to be magnified.
+        steps = np.where(np.abs(slope) + bend < 1e-9, 0, 2 * np.log(distance / edge))
+        logs.value[far] = np.where(np.isneginf(last), -np.inf, last + slope * steps)
+        logs.error[far] += np.fmin(3 * bend * steps, 1)
+        too_flat = np.zeros_like(far)
+        too_flat[far] = (slope > self.flattest / 2) & np.isfinite(last)
+        self._call_directly(logs, rows, points, too_flat)
         return logs
 
 

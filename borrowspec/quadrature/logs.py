@@ -13,6 +13,8 @@ TOLERANCE = 1e-10
 """What each integral aims for."""
 ACCURACY = 1e-8
 """What is promised: a result whose error estimate is larger is refused."""
+LARGEST_ERROR = 1e6
+"""The relative error of a value that is unknown, where it must still count for nothing once its weight is 0."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,7 @@ class Logs:
     factor: Array | None = None
 
     def __add__(self, other: "Logs | Array | float") -> "Logs":
+        """The product of the two quantities. At most one of them may have a factor."""
         if not isinstance(other, Logs):
             return Logs(self.value + other, self.error, self.factor)
         factor = other.factor if self.factor is None else self.factor
@@ -42,6 +45,7 @@ class Logs:
         return self.map(lambda part: part.reshape(shape))
 
     def at(self, rows: Array) -> "Logs":
+        """Each row's entry. A batch of one serves every row."""
         return self.map(lambda part: pick(part, rows))
 
     def total(self) -> "Logs":
@@ -71,7 +75,7 @@ class Logs:
     def checked_sum(self, what: str, accuracy: float = ACCURACY) -> None:
         """For probabilities, whose errors count by their size."""
         # An infinite error marks an integrand without a value, whose size says nothing.
-        errors = np.where(np.isinf(self.error), np.inf, np.minimum(self.error, 1e6) * np.exp(self.value))
+        errors = np.where(np.isinf(self.error), np.inf, np.minimum(self.error, LARGEST_ERROR) * np.exp(self.value))
         Logs(np.zeros(1), np.sum(errors)).checked(what, accuracy)
 
 
@@ -93,7 +97,7 @@ def stacked(parts: list[Logs]) -> Logs:
 
 
 def in_chunks(compute: Callable[[slice], Logs], size: int, step: int) -> Logs:
-    """Bounds the memory that a long batch takes."""
+    """Calls `compute` on `step` of the `size` rows at a time and joins the results, which bounds the memory."""
     if size <= step:
         return compute(slice(None))
     parts = [compute(slice(start, start + step)) for start in range(0, size, step)]

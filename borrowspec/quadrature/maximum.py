@@ -29,46 +29,58 @@ _STENCIL = np.arange(-2.0, 3)
 
 
 def _peak_between(function: Function, rows: Array, low: Array, high: Array) -> Array:
-    """Heights near a peak agree to twice as many digits as their positions do, so the root of the slope is found."""
+    """The peak of each row's function between two shares.
 
-    def slope(own: Array, x: Array) -> Array:
-        reach = np.minimum(np.minimum(x, np.maximum(1 - x, 0.05)), 10 * (high - low)[own] + 1e-4)
+    Heights near a peak agree to twice as many digits as their positions do, so the root of the slope is found.
+    """
+
+    def slope(index: Array, x: Array) -> Array:
+        reach = np.minimum(np.minimum(x, np.maximum(1 - x, 0.05)), 10 * (high - low)[index] + 1e-4)
         step = 2e-3 * reach
         middle = np.minimum(x, 1 - 2.001 * step)
-        values = function(np.repeat(rows[own], len(_STENCIL)), (middle[:, None] + step[:, None] * _STENCIL).ravel())
+        points = middle[:, None] + step[:, None] * _STENCIL
+        values = function(np.repeat(rows[index], len(_STENCIL)), points.ravel())
         series = polynomial.polyder(polynomial.polyfit(_STENCIL, values.reshape(len(x), -1).T, 4))
         return np.asarray(polynomial.polyval((x - middle) / step, series, tensor=False) / 2e-3)
 
     return solve_between(slope, low, high, np.full(len(rows), 0.01), np.full(len(rows), -0.01))
 
 
-def _best_share(function: Function, size: int, hints: Sequence[Array] = ()) -> Array:
-    """As a share of the way from the lower bound to the upper. The search is finer around each hint."""
-    rows, grid = np.arange(size), np.tile(_SHARES, (size, 1))
-    around = (
-        hint[:, None] + _AROUND * hint[:, None] * (1 - hint[:, None]) for hint in np.clip(hints, 2e-12, 1 - 2e-12)
-    )
-    grid = np.sort(np.hstack([grid, *around]), 1)
-    heights, last = function(np.repeat(rows, grid.shape[1]), grid.ravel()).reshape(size, -1), grid.shape[1] - 1
+def _grid_of_shares(size: int, near: Array | None) -> Array:
+    """For each row, shares from 0 to 1 in order; with `near`, ever finer ones around that share too."""
+    grid = np.tile(_SHARES, (size, 1))
+    if near is None:
+        return grid
+    near = np.clip(near, 2e-12, 1 - 2e-12)[:, None]
+    return np.sort(np.hstack([grid, near + _AROUND * near * (1 - near)]), 1)
+
+
+def _best_share(function: Function, size: int, near: Array | None) -> Array:
+    """The peak next to the highest point of a grid, as a share of the way from the lower bound to the upper."""
+    rows, grid = np.arange(size), _grid_of_shares(size, near)
+    last = grid.shape[1] - 1
+    heights = function(np.repeat(rows, grid.shape[1]), grid.ravel()).reshape(size, -1)
     top, best = heights.max(1), np.argmax(heights, 1)
     # Where the function is flat, as it is without data, the upper bound is taken.
     for end in (0, last):
         best = np.where(heights[:, end] >= top - 1e-13 * (1 + np.abs(top)), end, best)
-    share, at_end = grid[rows, best], (best == 0) | (best == last)
-    if len(inner := rows[~at_end]):
+    share = grid[rows, best]
+    at_end = (best == 0) | (best == last)
+    inner, outer = rows[~at_end], rows[at_end]
+    if len(inner):
         gap = 1e-13 * np.minimum(share, 1 - share)[inner, None]
         low = np.where(grid[inner] < share[inner, None] - gap, grid[inner], 0).max(1)
         high = np.where(grid[inner] > share[inner, None] + gap, grid[inner], 1).min(1)
         share[inner] = _peak_between(function, inner, low, high)
-    if len(outer := rows[at_end]):
-        # The bound itself is the answer, unless the prior breaks down just there.
+    if len(outer):
+        # The bound itself is the answer, unless the function breaks down just there.
         with suppress(AccuracyError):
             bound = np.round(share[outer])
             share[outer] = np.where(function(outer, bound) >= top[outer] - 1e-9, bound, share[outer])
     return np.asarray(share)
 
 
-class _Search:
+class _PeakSearch:
     """Points are shares of the way from each lower bound to its upper, as arrays (rows, symbols)."""
 
     def __init__(self, objective: Objective, bounds: Mapping[sp.Symbol, tuple[float, float]]) -> None:
@@ -82,6 +94,7 @@ class _Search:
         return self.objective(rows, self.values(shares))
 
     def _along(self, rows: Array, shares: Array, axis: int, index: Array, share: Array) -> Array:
+        """The log of the sum at the points `shares[index]`, with one coordinate moved to `share`."""
         moved = shares[index]
         moved[:, axis] = share
         return np.nan_to_num(log_total(self.terms(rows[index], moved)), nan=-np.inf, neginf=-np.inf)
@@ -92,8 +105,8 @@ class _Search:
         for _ in range(200):
             before = shares.copy()
             for axis in range(len(self.symbols)):
-                hints = [shares[:, axis]] if near else []
-                shares[:, axis] = _best_share(partial(self._along, rows, shares, axis), len(rows), hints)
+                along_axis = partial(self._along, rows, shares, axis)
+                shares[:, axis] = _best_share(along_axis, len(rows), shares[:, axis] if near else None)
             if len(self.symbols) == 1 or np.abs(shares - before).max() < 1e-8:
                 return shares
         raise AccuracyError("the predictive has no single highest point in the hyperparameters under 'maximize'")
@@ -113,15 +126,17 @@ class _Search:
 def maximise(
     objective: Objective, bounds: Mapping[sp.Symbol, tuple[float, float]], turns: Mapping[sp.Symbol, Array], size: int
 ) -> dict[sp.Symbol, Array]:
-    """Climbs to a peak, and then looks through the whole of the bounds for a higher one.
+    """Each symbol's best value for each of `size` rows. Climbs to a peak, and then looks for a higher one anywhere.
 
     `turns` are the values of each symbol at which a formula turns. Raises AccuracyError if a higher peak could hide.
     """
-    search, rows = _Search(objective, bounds), np.arange(size)
+    search = _PeakSearch(objective, bounds)
+    rows = np.arange(size)
     shares = search.climb(rows, np.full((size, len(bounds)), 0.5), near=False)
     heights = np.nan_to_num(log_total(search.terms(rows, shares)), nan=-np.inf, neginf=-np.inf)
     higher = search.higher(heights, turns)
-    if len(beaten := rows[~np.isnan(higher[:, 0])]):
+    beaten = rows[~np.isnan(higher[:, 0])]
+    if len(beaten):
         shares[beaten] = search.climb(beaten, higher[beaten], near=True)
         reached, found = (log_total(search.terms(beaten, point[beaten])) for point in (shares, higher))
         if not np.all(reached >= found - _TOLERANCE):

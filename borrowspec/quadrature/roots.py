@@ -1,4 +1,4 @@
-"""Roots of many functions at once."""
+"""The one root search: secant steps, kept safe by bisection, for many functions at once."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,13 @@ Function = Callable[[Array, Array], Array]
 """From the indices of some problems, and a point for each, to the values there."""
 
 _FARTHEST = 1e40
+_MAX_STEPS = 200
+
+
+def _midpoint(low: Array, high: Array, origin: Array, width: Array) -> Array:
+    """Halfway on a scale that is logarithmic far from the origin, so that a huge bracket shrinks quickly."""
+    middle = origin + width * np.sinh((np.arcsinh((low - origin) / width) + np.arcsinh((high - origin) / width)) / 2)
+    return np.where((middle > low) & (middle < high), middle, (low + high) / 2)
 
 
 def solve_increasing(
@@ -19,41 +26,51 @@ def solve_increasing(
     tolerance: float = 1e-10,
     bracket: tuple[Array, Array] | None = None,
 ) -> Array:
-    """Where each function passes from negative to positive; it should rise by about 1 over `width`.
+    """Where each function passes from negative to positive. It should rise by about 1 over `width`.
 
-    Secant steps, kept safe by bisection. A root more than 1e40 widths away is -inf or inf.
+    `tolerance` is that of the function's value. A root more than 1e40 widths from `start` is -inf or inf, and one
+    that is not found is NaN.
     """
     size = len(start)
-    low, high = (np.array(end, float) for end in bracket or (np.full(size, -np.inf), np.full(size, np.inf)))
-    root, left = np.array(start, float), np.arange(size)
-    before, value_before = np.full(size, np.nan), np.full(size, np.nan)
-    steps = np.full((2, size), np.inf)
-    for attempt in range(200):
-        x, own = root[left], width[left]
-        value = function(left, x)
-        lo, hi = np.where(value < 0, x, low[left]), np.where(value < 0, high[left], x)
-        secant = x - value * ((x - before[left]) / (value - value_before[left]) if attempt else own)
-        origin = start[left]
-        middle = origin + own * np.sinh((np.arcsinh((lo - origin) / own) + np.arcsinh((hi - origin) / own)) / 2)
-        middle = np.where((middle > lo) & (middle < hi), middle, (lo + hi) / 2)
-        stride = 4 * own + np.abs(x - origin) * (2.0 if attempt < 5 else 2.0**attempt)
-        enclosed, within = np.isfinite(hi - lo), (secant > lo) & (secant < hi)
-        quick = np.abs(secant - x) < np.where(enclosed, steps[0, left] / 2, stride if attempt < 12 else 0)
-        following = np.where(
-            within & quick, secant, np.where(enclosed, middle, np.where(value < 0, x + stride, x - stride))
-        )
+    lows, highs = np.full(size, -np.inf), np.full(size, np.inf)
+    if bracket:
+        lows[:], highs[:] = bracket
+    root = np.array(start, float)
+    previous, previous_value = np.full(size, np.nan), np.full(size, np.nan)
+    last_two_steps = np.full((2, size), np.inf)
+    unsolved = np.arange(size)
+    for attempt in range(_MAX_STEPS):
+        x, origin, unit = root[unsolved], start[unsolved], width[unsolved]
+        value = function(unsolved, x)
+        low = np.where(value < 0, x, lows[unsolved])
+        high = np.where(value < 0, highs[unsolved], x)
+        enclosed = np.isfinite(high - low)
+
+        # The safe step halves the bracket, or strides outward ever faster while there is none.
+        stride = 4 * unit + np.abs(x - origin) * (2.0 if attempt < 5 else 2.0**attempt)
+        safe = np.where(enclosed, _midpoint(low, high, origin, unit), np.where(value < 0, x + stride, x - stride))
+        inverse_slope = (x - previous[unsolved]) / (value - previous_value[unsolved]) if attempt else unit
+        secant = x - value * inverse_slope
+        within = (secant > low) & (secant < high)
+        longest = np.where(enclosed, last_two_steps[0, unsolved] / 2, stride if attempt < 12 else 0)
+        following = np.where(within & (np.abs(secant - x) < longest), secant, safe)
+
         # The secant's next error is about the product of its last two.
-        settled = within & (np.abs(value * value_before[left]) < tolerance / 100) & (np.abs(value) < 1e3 * tolerance)
-        found = (np.abs(value) <= tolerance) | (hi - lo <= 1e-15 * (np.abs(x) + own))
-        lost = ~enclosed & (np.abs(x - origin) > _FARTHEST * own)
+        next_error = np.abs(value * previous_value[unsolved])
+        settled = within & (next_error < tolerance / 100) & (np.abs(value) < 1e3 * tolerance)
+        found = (np.abs(value) <= tolerance) | (high - low <= 1e-15 * (np.abs(x) + unit))
+        lost = ~enclosed & (np.abs(x - origin) > _FARTHEST * unit)
         following = np.where(found, x, np.where(settled, secant, following))
-        root[left] = np.where(np.isnan(value), np.nan, np.where(lost & ~found, np.copysign(np.inf, -value), following))
-        low[left], high[left], before[left], value_before[left] = lo, hi, x, value
-        steps[:, left] = steps[1, left], np.abs(following - x)
-        left = left[~(found | settled | lost | np.isnan(value))]
-        if not len(left):
+        root[unsolved] = np.where(lost & ~found, np.copysign(np.inf, -value), following)
+        root[unsolved[np.isnan(value)]] = np.nan
+
+        lows[unsolved], highs[unsolved] = low, high
+        previous[unsolved], previous_value[unsolved] = x, value
+        last_two_steps[:, unsolved] = last_two_steps[1, unsolved], np.abs(following - x)
+        unsolved = unsolved[~(found | settled | lost | np.isnan(value))]
+        if not len(unsolved):
             return root
-    root[left] = np.nan
+    root[unsolved] = np.nan
     return root
 
 
@@ -64,6 +81,8 @@ def solve_between(
     sign = np.where(at_high > at_low, 1.0, -1.0)
     share = np.clip(np.nan_to_num(at_low / (at_low - at_high), nan=0.5), 0.02, 0.98)
     width = (high - low) / np.clip(np.abs(at_high - at_low), 1e-3, 1e3)
-    return solve_increasing(
-        lambda own, x: sign[own] * function(own, x), low + share * (high - low), width, tolerance, (low, high)
-    )
+
+    def rising(problems: Array, x: Array) -> Array:
+        return np.asarray(sign[problems] * function(problems, x))
+
+    return solve_increasing(rising, low + share * (high - low), width, tolerance, (low, high))

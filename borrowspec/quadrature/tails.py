@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.quadrature.logs import Logs
+from borrowspec.quadrature.logs import LARGEST_ERROR, Logs
 
 Function = Callable[[Array], Array]
 DivergenceCheck = Callable[[Function, float], bool]
@@ -35,7 +35,8 @@ def tapered_off(probed: Logs) -> Logs:
     integral diverges, and the result is infinite.
     """
     near, middle, far = np.moveaxis(probed.value, -1, 0)
-    decay, bend = middle - far, np.abs(near - 2 * middle + far)
+    decay = middle - far
+    bend = np.abs(near - 2 * middle + far)
     value = far + gammaln(1 - np.minimum(decay, _STEEPNESS - 1) / _STEEPNESS) - np.log(decay)
     inherited = np.broadcast_to(probed.error, probed.value.shape).max(-1)
     error = inherited + bend * (1 + decay) / decay**2
@@ -43,7 +44,7 @@ def tapered_off(probed: Logs) -> Logs:
     absent = ~(far > np.where(inherited < 1e-3, -1e8, -1e3))
     diverges = ~(decay > _LEAST_DECAY)
     value = np.where(absent, -np.inf, np.where(diverges, np.inf, value))
-    return Logs(value, np.where(absent, 0.0, np.fmin(error, 1e6)))
+    return Logs(value, np.where(absent, 0.0, np.fmin(error, LARGEST_ERROR)))
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class Growth:
 
 
 def _as_exponential(function: Function, rates: list[float]) -> Exponential | None:
+    """The function as an `Exponential`, if it grows on one side only and matches that form at every point tried."""
     if len(rates) != 1:
         return None
     exponents = np.concatenate([[-700.0, 0.0], np.linspace(-40, 40, 21), [100, 300]])

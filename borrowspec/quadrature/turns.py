@@ -13,7 +13,7 @@ from borrowspec.expressions.rounding import Ceil, Floor, Round
 from borrowspec.expressions.special import Expit, LogGamma, Logit, NormalCdf, NormalQuantile, Special
 from borrowspec.expressions.symbols import V
 
-Bounds = tuple[Array, Array]
+Interval = tuple[Array, Array]
 """The least and the greatest value that something can take in each of some steps."""
 
 _RISING = {
@@ -35,17 +35,17 @@ _UNSEEN = 1e-3
 _MOST_STEPS, _MOST_TURNS = 500_000, 200
 
 
-def _span(candidates: Iterable[Array]) -> Bounds:
-    """A NaN stands for a corner outside a function's domain, which the formula never reaches."""
+def _span(candidates: Iterable[Array]) -> Interval:
+    """The least and the greatest of the candidates. A NaN stands for a corner outside a function's domain."""
     candidates = list(candidates)
     return reduce(np.fmin, candidates), reduce(np.fmax, candidates)
 
 
-def _product(first: Bounds, second: Bounds) -> Bounds:
+def _product(first: Interval, second: Interval) -> Interval:
     return _span(x * y for x in first for y in second)
 
 
-def _power(base: Bounds, exponent: Bounds) -> Bounds:
+def _power(base: Interval, exponent: Interval) -> Interval:
     """On each side of zero a power is monotone in both its base and its exponent."""
     low, high = base
     below_zero = np.where(low < 0, np.minimum(high, -0.0), low)
@@ -53,7 +53,7 @@ def _power(base: Bounds, exponent: Bounds) -> Bounds:
     return _span(np.power(x, y) for x in (low, below_zero, above_zero, high) for y in exponent)
 
 
-def _bounds(formula: sp.Expr, known: dict[sp.Expr, Bounds]) -> Bounds:
+def _bounds(formula: sp.Expr, known: dict[sp.Expr, Interval]) -> Interval:
     """`known` holds the bounds of the symbols, and gains those of each part of the formula."""
     if formula in known:
         return known[formula]
@@ -61,7 +61,8 @@ def _bounds(formula: sp.Expr, known: dict[sp.Expr, Bounds]) -> Bounds:
         return np.asarray(float(formula)), np.asarray(float(formula))
     if not isinstance(formula, _KNOWN):
         raise AccuracyError("a formula has a part that cannot be bounded")
-    kind, arguments = formula.func, [_bounds(argument, known) for argument in formula.args]
+    kind = formula.func
+    arguments = [_bounds(argument, known) for argument in formula.args]
     lows, highs = zip(*arguments, strict=True)
     if kind in (sp.Add, sp.Min, sp.Max):
         combine = {sp.Add: np.add, sp.Min: np.minimum, sp.Max: np.maximum}[kind]
@@ -137,7 +138,7 @@ def turning_points(
 
     def bounds_over(low: Array, high: Array) -> Array:
         """As (parts, low or high, steps)."""
-        known: dict[sp.Expr, Bounds] = {name: (value, value) for name, value in fixed.items() if name not in varying}
+        known: dict[sp.Expr, Interval] = {name: (value, value) for name, value in fixed.items() if name not in varying}
         known[symbol] = low, high
         for name, definition in dependent.items():
             known[name] = _bounds(_plain(definition), known)

@@ -13,7 +13,7 @@ from borrowspec.expressions import numpy_functions as special
 from borrowspec.expressions.symbols import EVENTS, N
 from borrowspec.graph import mixture, nodes, rewrites
 from borrowspec.likelihoods import LIKELIHOODS
-from borrowspec.quadrature import adaptive as quadrature
+from borrowspec.quadrature import panels
 
 SLIGHTLY = sp.Rational(1001, 1000)
 MIXTURES = {
@@ -122,7 +122,7 @@ def test_a_fault_in_a_compiled_special_function_is_found(plant):
     [HEAVY, NORMAL + "hyperparameters: {k: {gamma: {shape: 3, rate: 1}}}\nprior: {normal: {mean: 1, precision: k}}"],
 )
 def test_a_fault_in_the_integrator_is_found(plant, text):
-    plant.setattr(quadrature, "_GAUGES", quadrature._GAUGES * 1.00002)
+    plant.setattr(panels, "_GAUGES", panels._GAUGES * 1.00002)
     findings = load(text).audit().to_dict()
     assert not failed(findings)
     assert "results.near.log_predictive" in differing(findings)

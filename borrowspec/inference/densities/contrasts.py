@@ -73,7 +73,7 @@ class Contrast(Density):
         shape = np.broadcast_shapes(rows.shape, np.shape(z))
         z, (first, second) = flat(z, shape), (flat(pick(own, rows), shape) for own in self.pairs)
         hints = self.treatment.hints
-        focus = self.comparison.hints(hints[self.treatment.own(first)].sized(len(z)), -z[:, None])
+        focus = self.comparison.hints(hints[self.treatment.batch_rows(first)].sized(len(z)), -z[:, None])
 
         def integrand(own: Array, control: Array) -> Logs:
             return function(first[own], self.comparison.shifted(control, z[own]), control)

@@ -249,7 +249,7 @@ class Continuous(Density):
         return CumulativeTable(self.panels)
 
     def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
-        return Probability(self.table.tail(self.own(rows), self.transform.coordinate(rows, z), upper), self.error)
+        return Probability(self.table.tail(self.batch_rows(rows), self.transform.coordinate(rows, z), upper), self.error)
 
     @property
     def error(self) -> float:

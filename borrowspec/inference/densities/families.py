@@ -82,7 +82,7 @@ class FamilyDensity(Continuous):
     def log_kernel(self, rows: Array, v: Array) -> Array:
         # A uniform's parameters are the bounds of its chart, which truncation may have moved.
         values = take(self.parameters, rows) | self.transform.ends(rows) | {V: v}
-        logs = evaluate(split_log(_log_density(self.family, self.transform.own, self.truncated))[1], values)
+        logs = evaluate(split_log(_log_density(self.family, self.transform.support, self.truncated))[1], values)
         if self._pressed:
             logs = np.where(pick(self._is_pressed, rows), self._pressed.log_kernel(rows, v), logs)
         return np.broadcast_to(logs, np.broadcast_shapes(np.shape(logs), rows.shape if self.size > 1 else (), v.shape))
@@ -108,7 +108,7 @@ class FamilyDensity(Continuous):
     def log_constant(self) -> Logs:
         ends = {LOWER: self.transform.lower, UPPER: self.transform.upper}
         constant = evaluate(
-            split_log(_log_density(self.family, self.transform.own, self.truncated))[0], {**self.parameters, **ends}
+            split_log(_log_density(self.family, self.transform.support, self.truncated))[0], {**self.parameters, **ends}
         )
         if (self.family.normalised and not self.truncated) or LOWER in self.family.parameters:
             return Logs(np.asarray(constant))
@@ -194,8 +194,8 @@ class FamilyDensity(Continuous):
     @property
     def _limits(self) -> tuple[float, float]:
         """A formula that takes the log of a sum loses it to underflow next to a bound."""
-        formula = _log_density(self.family, self.transform.own, self.truncated)
-        exact = self.transform.own == IDENTITY or self._pressed or not any(log.has(V) for log in formula.atoms(sp.log))
+        formula = _log_density(self.family, self.transform.support, self.truncated)
+        exact = self.transform.support == IDENTITY or self._pressed or not any(log.has(V) for log in formula.atoms(sp.log))
         return self.transform.limits if exact else (-EXTREME, EXTREME)
 
     @cached_property
@@ -230,7 +230,7 @@ class FamilyDensity(Continuous):
         natural = SupportTransform(
             IDENTITY, family.support, *(np.float64(end) for end in (family.support.lower, family.support.upper))
         )
-        hints = SupportTransform(IDENTITY, self.transform.own, self.transform.lower, self.transform.upper).inward(
+        hints = SupportTransform(IDENTITY, self.transform.support, self.transform.lower, self.transform.upper).inward(
             natural.outward(hints)
         )
         if self._pressed:
@@ -301,7 +301,7 @@ class FamilyDensity(Continuous):
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         if self.family.mean is None or self.truncated:
-            return self.moments_of(lambda z: to_natural(self.scale, z), bounded=all(self.transform.own.bounded))
+            return self.moments_of(lambda z: to_natural(self.scale, z), bounded=all(self.transform.support.bounded))
         mean, variance = (
             np.broadcast_to(evaluate(moment, self.parameters), self.size)
             for moment in (self.family.mean, self.family.variance)

@@ -62,7 +62,7 @@ class LinkedDensity(Continuous):
         return Logs(np.broadcast_to(total.value, self.size), total.error)
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
-        return self._remembered(self.own(rows), v) if self.size == 1 else self.convolution(rows, v)
+        return self._remembered(self.batch_rows(rows), v) if self.size == 1 else self.convolution(rows, v)
 
     @cached_property
     def _knots(self) -> Array:

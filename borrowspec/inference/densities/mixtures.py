@@ -169,7 +169,7 @@ class NodeMixture(Continuous):
         rows, points = flat(rows, shape), flat(points, shape)
 
         def chunk(part: slice) -> Logs:
-            own = self.own(rows[part])
+            own = self.batch_rows(rows[part])
             return combine(own, own[:, None] * self.count + np.arange(self.count), points[part, None])
 
         return in_chunks(chunk, len(points), max(1, 100_000 // self.count)).reshape(shape)
@@ -197,7 +197,7 @@ class NodeMixture(Continuous):
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
         """Where the lightest nodes carry the density, it cannot be trusted, and their share is its error."""
-        bulk, *fringe = (own(self.own(rows), v) for own in self._sums)
+        bulk, *fringe = (own(self.batch_rows(rows), v) for own in self._sums)
         if not fringe:
             return bulk
         total = np.logaddexp(bulk.value, fringe[0].value)

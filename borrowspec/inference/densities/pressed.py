@@ -40,7 +40,7 @@ class PressedKernel:
         # The mass leans on a bound that truncation has made, and from which the density falls.
         at_lower = (lower > next(support)) & ((upper >= next(support)) | (self._slope(rows, lower) < 0))
         self.bound, self.inward = np.where(at_lower, lower, upper), np.where(at_lower, 1.0, -1.0)
-        self.length, self.is_closed = upper - lower, all(transform.own.bounded)
+        self.length, self.is_closed = upper - lower, all(transform.support.bounded)
         self.steepness = np.abs(self._slope(rows, self.bound))
 
     def _slope(self, rows: Array, x: Any) -> Any:
@@ -66,7 +66,7 @@ class PressedKernel:
         inward = pick(self.inward, rows) * v
         gap = pick(self.length, rows) * expit(inward) if self.is_closed else np.exp(inward)
         return np.asarray(
-            self._log_fall(rows, gap) + evaluate(self.transform.own.log_slope, self.transform.ends(rows) | {V: v})
+            self._log_fall(rows, gap) + evaluate(self.transform.support.log_slope, self.transform.ends(rows) | {V: v})
         )
 
     def log_total(self) -> Logs:

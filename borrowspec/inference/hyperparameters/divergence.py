@@ -37,7 +37,7 @@ def diverges(
     for axis, (symbol, distribution) in enumerate(block.variables):
         typical = bound(distribution, central, (1,))[0]
         centre, width = typical.transformed_hints.centre[0], typical.transformed_hints.width[0]
-        ends = np.array([-1, 1]) * (1e20 * width if typical.transform.own == IDENTITY else EXTREME) - centre
+        ends = np.array([-1, 1]) * (1e20 * width if typical.transform.support == IDENTITY else EXTREME) - centre
         first, last = np.arcsinh(ends / width)
         t = np.linspace(first, last, _NODES).reshape([-1 if i == axis else 1 for i in range(count + 1)])
         prior, rows = bound(distribution, values, logs.shape)

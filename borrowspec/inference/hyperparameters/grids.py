@@ -82,7 +82,7 @@ class Grid:
     def _sweep(self, tolerance: float) -> list[Logs]:
         totals = []
         for axis, prior in enumerate(self.priors):
-            bounded = prior.transform.own != IDENTITY
+            bounded = prior.transform.support != IDENTITY
             result = integrate(
                 lambda rows, v, axis=axis: self._section(axis, rows, v, self.shape),  # type: ignore[misc]
                 self.starts[axis],
@@ -175,7 +175,7 @@ class Grid:
         hints = self.starts[axis] + NodeHints(middle, self.starts[axis].widths[:, :1])
         return Marginal(
             summed,
-            SupportTransform(scale, prior.transform.own, prior.transform.lower, prior.transform.upper),
+            SupportTransform(scale, prior.transform.support, prior.transform.lower, prior.transform.upper),
             hints,
             reach_of(prior),
         )
@@ -197,7 +197,7 @@ class Grid:
             return result
 
         transform = SupportTransform(
-            scale, self.priors[axis].transform.own, self.priors[axis].transform.lower, self.priors[axis].transform.upper
+            scale, self.priors[axis].transform.support, self.priors[axis].transform.lower, self.priors[axis].transform.upper
         )
         return Marginal(density, SupportTransform.whole(scale), transform.outward(self.starts[axis]), NEAR)
 
@@ -219,14 +219,14 @@ class Marginal(Continuous):
         self._density = knotted(plain, np.unique(narrow_points(hints))) if self.size == 1 else plain
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
-        logs = self._density(self.own(rows), v)
+        logs = self._density(self.batch_rows(rows), v)
         beyond = np.abs(v) - EXTREME
-        if self.transform.own == IDENTITY or not np.any(beyond > 0):
+        if self.transform.support == IDENTITY or not np.any(beyond > 0):
             return logs
         # Beyond EXTREME the value is held, so the likelihood stops falling and the tail would be the prior's alone.
         # One that falls by then goes on at that rate, which decides whether a moment exists.
         inner, outer = (
-            self._density(self.own(rows), np.where(beyond > 0, np.sign(v) * reach, v)).value
+            self._density(self.batch_rows(rows), np.where(beyond > 0, np.sign(v) * reach, v)).value
             for reach in (EXTREME - 20, EXTREME - 10)
         )
         slope = (outer - inner) / 10

@@ -25,7 +25,7 @@ Shape = Callable[[Values, Array], tuple[Array, Array]]
 def value_at(prior: FamilyDensity, rows: Array, v: Array) -> Array:
     """Where it is used, a hyperparameter is held within a float; its own density is never clipped."""
     transform = prior.transform
-    if transform.own == IDENTITY:
+    if transform.support == IDENTITY:
         return v
     lower, upper = transform.ends(rows).values()
     return np.asarray(
@@ -71,7 +71,7 @@ def times_prior(prior: Logs, rest: Logs) -> Logs:
 
 def reach_of(prior: FamilyDensity) -> float:
     """Under conflict a second mode may lie far out, behind a deep valley, so the first panels look that far."""
-    if prior.transform.own == IDENTITY:
+    if prior.transform.support == IDENTITY:
         return FAR
     return 6.0 if np.all(prior.transformed_hints.width > 0.15) else FAR
 

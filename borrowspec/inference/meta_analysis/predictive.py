@@ -154,7 +154,7 @@ class MetaAnalyticDensity(Continuous):
         return float(_tau(log_tau[matters].max() + 2 * _STEP))
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
-        return self._remembered(self.own(rows), v)
+        return self._remembered(self.batch_rows(rows), v)
 
     @cached_property
     def _remembered(self) -> Integrand:
