@@ -15,6 +15,8 @@ from borrowspec.spec.tree import UNBOUNDED, Bounds, Link
 
 @dataclass(frozen=True)
 class Component:
+    """One term of a prior that is written as a flat mixture."""
+
     path: tuple[str, ...]
     """Empty for a prior without components. The values of a `discrete` prior share one path."""
     factors: tuple[sp.Expr, ...]
@@ -52,6 +54,10 @@ class Mass:
     distribution: Node
     cut: Bounds
     scale: Scale
+
+    @property
+    def symbols(self) -> frozenset[sp.Symbol]:
+        return self.distribution.symbols.union(sp.Tuple(*self.cut).free_symbols)
 
 
 class Flattener:

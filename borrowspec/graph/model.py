@@ -75,11 +75,11 @@ class ArmGraph:
         if patients is None:
             terms = [Observed(group.likelihood, group.symbols, group.parameter) for group in self.groups]
         else:
-            rows = zip(patients.treated, patients.outcomes, patients.covariates, strict=True)
+            rows = zip(patients.treated, patients.outcomes, *patients.covariates, strict=True)
             terms = [self._patient(*row) for row in rows]
         return _integrated_out(self.nuisance, Product(tuple(terms)))
 
-    def _patient(self, treated: int, outcome: int, covariates: tuple[float, ...]) -> Observed:
+    def _patient(self, treated: int, outcome: int, *covariates: float) -> Observed:
         treatment, control = self.groups
         group = treatment if treated else control
         likelihood = group.likelihood

@@ -1,4 +1,4 @@
-"""One arm's prior as leaves, each with the route that its posterior takes."""
+"""Rewrites an arm's graph for speed: its prior as flat components, each with the route that its posterior takes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ import sympy as sp
 from borrowspec.errors import Location, refusal
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import is_datum
-from borrowspec.graph.cases import HyperpriorCase, cases_of, hyperparameters_of
+from borrowspec.graph.cases import HyperpriorCase, cases_of, hyperparameters_of, symbols_of
 from borrowspec.graph.components import Component, Flattener, Mass
 from borrowspec.graph.model import ArmGraph, Moment, arm_graph
 from borrowspec.graph.nodes import Member, Node, Point, Weighted
@@ -24,6 +24,8 @@ MAX_COMPONENTS, MAX_COMBINATIONS = 1000, 16
 
 @dataclass(frozen=True)
 class MomentOf:
+    """The mean or the sd of a prior, which has these cases and depends on these symbols."""
+
     cases: tuple[HyperpriorCase, ...]
     which: str
     symbols: frozenset[sp.Symbol]
@@ -31,16 +33,20 @@ class MomentOf:
 
 @dataclass(frozen=True, eq=False)
 class ReducedArm:
+    """An arm, with every prior in its `graph` flattened and every closed form that is known applied."""
+
     arm: Arm
     graph: ArmGraph
     components: tuple[Component, ...]
     cases: tuple[tuple[HyperpriorCase, ...], ...]
-    """For each leaf."""
+    """For each component."""
     hyperpriors: Mapping[sp.Symbol, tuple[Weighted, ...]]
     definitions: Mapping[sp.Symbol, Mass | MomentOf]
     """Symbols that stand for an integral of some other prior, each after those that it uses."""
     intercept: tuple[Weighted, ...]
+    """The prior of a regression's intercept; empty without one."""
     unnormalised: Mapping[tuple[Node, Scale], Location]
+    """The formulas and truncated members, which must be checked to have a finite, positive mass."""
     covariates: Mapping[str, tuple[Weighted, ...]] = field(default_factory=dict)
     """The prior of each covariate's coefficient."""
 
@@ -50,7 +56,7 @@ class ReducedArm:
 
     @cached_property
     def groups(self) -> dict[str, tuple[int, ...]]:
-        """The leaves under each component's name, groups before their members."""
+        """The components under each name, groups before their members."""
         groups: dict[str, list[int]] = {}
         for i, component in enumerate(self.components):
             for depth in range(len(component.path)):
@@ -58,25 +64,29 @@ class ReducedArm:
         return {name: tuple(members) for name, members in groups.items()}
 
     def uses(self, component: Component) -> list[sp.Symbol]:
-        """The leaf's hyperparameters, random or maximised."""
+        """The component's hyperparameters, random or maximised."""
         direct = self.symbols(component)
-        return [*hyperparameters_of(component, self.hyperpriors), *(s for s in self.maximised if s in direct)]
+        return [
+            *hyperparameters_of(component, self.hyperpriors),
+            *(symbol for symbol in self.maximised if symbol in direct),
+        ]
 
     def symbols(self, component: Component) -> set[sp.Symbol]:
-        """Every symbol that the leaf depends on, however indirectly."""
+        """Every symbol that the component depends on, however indirectly."""
         found = _symbols(component, self.hyperpriors)
         for symbol, definition in reversed(list(self.definitions.items())):
             if symbol in found:
-                found |= definition_symbols(definition)
+                found |= definition.symbols
         return found
 
     @cached_property
     def depends_on_data(self) -> bool:
-        return any(is_datum(s) or s in self.maximised for component in self.components for s in self.symbols(component))
+        used = set().union(*map(self.symbols, self.components))
+        return any(is_datum(symbol) or symbol in self.maximised for symbol in used)
 
     @cached_property
     def may_be_improper(self) -> bool:
-        """Whether some constants or data could make the prior improper. It then has one leaf, of a conjugate family."""
+        """Whether some constants or data could make the prior improper. It is then one member of a family."""
         bodies = (prior.body for prior in self.arm.prior.walk())
         return any(isinstance(body, Distribution) and body.may_be_improper for body in bodies)
 
@@ -87,7 +97,7 @@ class ReducedArm:
         return any(self.symbols(component) & outcomes for component in self.components)
 
     def rule_for(self, distribution: Node) -> ConjugateRule | None:
-        """The conjugate rule that updates this law, if there is one."""
+        """The conjugate rule that updates this distribution, if there is one."""
         if self.intercept or not isinstance(distribution, Member) or distribution.cut != UNBOUNDED:
             return None
         rule = self.arm.sampling.likelihood.conjugate
@@ -95,40 +105,40 @@ class ReducedArm:
 
     def route(self, component: Component) -> str:
         """`conjugate`, `conditional` (conjugate given its hyperparameters) or `integral`."""
-        cases = self.cases[self.components.index(component)]
-        if self.rule_for(component.distribution) is None and not (
-            isinstance(component.distribution, Point) and not self.intercept
-        ):
+        is_plain_point = isinstance(component.distribution, Point) and not self.intercept
+        if self.rule_for(component.distribution) is None and not is_plain_point:
             return "integral"
-        return "conditional" if len(cases) > 1 or cases[0].inner.variables or cases[0].fixed else "conjugate"
+        cases = self.cases[self.components.index(component)]
+        if len(cases) > 1 or cases[0].inner.variables or cases[0].fixed:
+            return "conditional"
+        return "conjugate"
 
 
-def definition_symbols(definition: Mass | MomentOf) -> set[sp.Symbol]:
-    if isinstance(definition, MomentOf):
-        return set(definition.symbols)
-    return set(definition.distribution.symbols) | set(sp.Tuple(*definition.cut).free_symbols)
+def definition_symbols(definition: Mass | MomentOf) -> frozenset[sp.Symbol]:
+    return definition.symbols
 
 
-def _symbols(component: Component, priors: Mapping[sp.Symbol, tuple[Weighted, ...]]) -> set[sp.Symbol]:
-    parts = [
-        Weighted(component.weight, component.distribution),
-        *(p for symbol in hyperparameters_of(component, priors) for p in priors[symbol]),
-    ]
-    return set(component.mixed_by).union(*(part.distribution.symbols | part.weight.free_symbols for part in parts))
+def _symbols(component: Component, hyperpriors: Mapping[sp.Symbol, tuple[Weighted, ...]]) -> set[sp.Symbol]:
+    """The symbols of a component and of its hyperpriors."""
+    parts = [Weighted(component.weight, component.distribution)]
+    for symbol in hyperparameters_of(component, hyperpriors):
+        parts += hyperpriors[symbol]
+    return symbols_of(parts) | component.mixed_by
 
 
 def _ordered(definitions: dict[sp.Symbol, Mass | MomentOf]) -> dict[sp.Symbol, Mass | MomentOf]:
-    needs = {symbol: definition_symbols(definition) for symbol, definition in definitions.items()}
+    """The definitions, each after those that it uses."""
+    needs = {symbol: definition.symbols for symbol, definition in definitions.items()}
     order = TopologicalSorter(needs).static_order()
     return {symbol: definitions[symbol] for symbol in order if symbol in definitions}
 
 
 def _check_coefficients(arm: Arm, priors: list[tuple[Weighted, ...]]) -> None:
-    """Each way to take a piece of every coefficient's prior is an integral of its own."""
+    """Each way to take a part of every coefficient's prior is an integral of its own."""
     if (count := prod(map(len, priors))) > MAX_COMBINATIONS:
         message = f"the mixtures on the intercept and the covariates make {count:,} combinations of components"
         raise refusal(arm.sampling.at, f"{message}: the limit is {MAX_COMBINATIONS}; give some a single distribution")
-    used = set().union(*(part.distribution.symbols | part.weight.free_symbols for own in priors for part in own))
+    used = set().union(*map(symbols_of, priors))
     if used & arm.hyperparameters.keys():
         message = "the priors of the intercept and the covariates cannot have hyperparameters"
         raise refusal(arm.sampling.at, f"{message}; give them distributions with fixed arguments")

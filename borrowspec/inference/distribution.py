@@ -13,6 +13,7 @@ from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import to_natural, to_working
 
 _LOOSEST = 1e-4
+"""The largest relative error with which a density is still given."""
 
 
 class Distribution:
@@ -24,6 +25,7 @@ class Distribution:
         self.density, self.shape, self.extent = density, shape, extent
 
     def _flat(self, x: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
+        """The arguments against the batch, flattened: each one's row, its value, and their common shape."""
         rows, x = np.broadcast_arrays(np.arange(int(np.prod(self.shape))).reshape(self.shape), np.asarray(x, float))
         return rows.ravel(), x.ravel(), x.shape
 
@@ -52,9 +54,8 @@ class Distribution:
     @quiet
     def pmf(self, x: ArrayLike) -> Any:
         rows, x, shape = self._flat(x)
-        return np.broadcast_to(self.density.mass_at(rows, to_working(self.density.scale, x)), x.shape).reshape(shape)[
-            ()
-        ]
+        mass = self.density.mass_at(rows, to_working(self.density.scale, x))
+        return np.broadcast_to(mass, x.shape).reshape(shape)[()]
 
     @quiet
     def _tail(self, x: ArrayLike, upper: bool) -> Any:
@@ -86,9 +87,8 @@ class Distribution:
 
     @quiet
     def _moment(self, order: int) -> Any:
-        return np.array(np.broadcast_to(self.density.moments[order - 1], int(np.prod(self.shape)))).reshape(self.shape)[
-            ()
-        ]
+        moment = np.broadcast_to(self.density.moments[order - 1], int(np.prod(self.shape)))
+        return np.array(moment).reshape(self.shape)[()]
 
     def mean(self) -> Any:
         """NaN where it does not exist."""

@@ -7,16 +7,14 @@ import numpy as np
 from borrowspec.errors import ImpossibleDataError, Location, Problem, listing
 from borrowspec.expressions.arrays import Array, Values, pick
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.cases import CasePrior, CaseUpdate
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.posteriors import Posterior
-from borrowspec.inference.likelihoods import LogLikelihood, arm_counts
+from borrowspec.inference.likelihoods import LogLikelihood, TwoGroups
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.quadrature.adaptive import NodeHints
 from borrowspec.quadrature.logs import Logs
-from borrowspec.quadrature.transforms import SupportTransform
 
 
 def improper_rows(density: Density) -> Array:
@@ -25,55 +23,76 @@ def improper_rows(density: Density) -> Array:
     return np.broadcast_to(~(evaluate(density.family.proper, density.parameters) > 0), density.size)
 
 
-class _Flat(Continuous):
-    """A density of 1 on the whole line. It serves only to be multiplied by a likelihood."""
+class _Unnormalised(Continuous):
+    """A member of a family without its constant. It serves only to be multiplied by a likelihood."""
 
-    def __init__(self) -> None:
-        self.scale, self.size, self.transform = IDENTITY, 1, SupportTransform.whole(IDENTITY)
+    def __init__(self, member: FamilyDensity) -> None:
+        self.member = member
+        self.scale, self.size, self.transform = member.scale, member.size, member.transform
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
-        return Logs(np.zeros(v.shape))
+        return Logs(self.member.log_kernel(rows, v))
 
     @property
     def transformed_hints(self) -> NodeHints:
-        return NodeHints.one(0.0, np.inf, 1)
+        improper, hints = improper_rows(self.member), self.member.transformed_hints
+        return NodeHints.one(np.where(improper, 0.0, hints.centre), np.where(improper, np.inf, hints.width), self.size)
+
+    @property
+    def flat_rows(self) -> Array:
+        """Whether each row is flat on the working scale."""
+        logs = self.member.log_kernel(self.rows[:, None], np.array([[-1.0, 0.0, 1.0]]))
+        return np.asarray(np.ptp(logs, axis=1) == 0)
 
 
 class ImproperUpdate(CaseUpdate):
-    """Of a prior that is improper in some or all of its rows. `at` is its line in the spec."""
+    """The update of a prior that is improper in some or all of its rows. `at` is its line in the spec."""
 
     def __init__(
         self, prior: CasePrior, rule: ConjugateRule | None, log_likelihood: LogLikelihood, data: Values, at: Location
     ) -> None:
         super().__init__(prior, rule, log_likelihood, data)
-        self.improper, self.data, self.at = improper_rows(prior.density), data, at
+        self.improper = improper_rows(prior.density)
+        self.data, self.at = data, at
 
     @cached_property
     def density(self) -> Density:
         """The posterior. Data that leave it improper are refused."""
         if self.rule is None:
-            # The exact logistic likelihood. Its other priors are proper, so the treatment arm alone decides.
-            if not arm_counts(self.data, "treatment", self.size).is_two_sided:
-                raise self._refusal("data whose treatment arm lacks an event or a non-event")
-            return Posterior(_Flat(), self.log_likelihood)
-        values = self._parameters(self.distribution, self.values)
+            assert isinstance(self.prior.density, FamilyDensity)
+            kernel = _Unnormalised(self.prior.density)
+            # Any other improper kernel that the data do not tame fails the integrator's check of the tails.
+            self._refuse(kernel.flat_rows & ~self.log_likelihood.two_sided_rows)
+            return Posterior(kernel, self.log_likelihood)
+        values = self._with_parameters(self.distribution, self.values)
         parameters = [
             np.where(self.improper, evaluate(limit, values), evaluate(usual, values))
             for limit, usual in zip(self.rule.limit or self.rule.posterior, self.rule.posterior, strict=True)
         ]
         posterior = FamilyDensity.member(self.rule.family, self.scale, self.size, *parameters)
-        for row in np.flatnonzero(improper_rows(posterior))[:1]:
-            data = (f"{symbol.name.removeprefix('data.')} = {pick(x, row):g}" for symbol, x in self.data.items())
-            raise self._refusal(f"data with {listing(data, 'and')}")
+        self._refuse(improper_rows(posterior))
         return posterior
 
-    def _refusal(self, data: str) -> ImpossibleDataError:
+    def _refuse(self, stays_improper: Array) -> None:
+        """Raises an error that names the data of the first such row, if there is one."""
+        if not stays_improper.any():
+            return
+        if isinstance(self.log_likelihood, TwoGroups):
+            data = "data whose treatment arm lacks an event or a non-event"
+        else:
+            row = np.flatnonzero(stays_improper)[0]
+            values = (f"{symbol.name.removeprefix('data.')} = {pick(x, row):g}" for symbol, x in self.data.items())
+            data = f"data with {listing(values, 'and')}"
         message = f"this prior is improper, and {data} leave the posterior improper too; use a proper prior"
-        return ImpossibleDataError([Problem(self.at, message)])
+        raise ImpossibleDataError([Problem(self.at, message)])
 
     @cached_property
     def log_predictive(self) -> Array:
         """As a prior spreads without bound, the predictive of any data falls to zero."""
         if self.improper.all():
             return np.full(self.size, -np.inf)
-        return np.where(self.improper, -np.inf, super().log_predictive)
+        if self.rule:
+            return np.where(self.improper, -np.inf, super().log_predictive)
+        assert isinstance(self.prior.density, FamilyDensity) and isinstance(self.density, Posterior)
+        logs = self.density.panels.total + self.prior.density.log_constant
+        return np.where(self.improper, -np.inf, logs.value)

@@ -95,6 +95,7 @@ class Quantity:
 
     @cached_property
     def _profile(self) -> tuple[Array, Array]:
+        """Points across the parameter's range on its working scale, and the quantity's values there."""
         low, high = (to_working(self.scale, np.float64(end)) for end in self.extent)
         steps = np.arange(-1000, 1001) / 1000
         z = 1e-12 * np.sinh(60 * steps) if self.scale == IDENTITY else np.sinh(4.2 * steps)
@@ -108,6 +109,7 @@ class Quantity:
 
     @cached_property
     def increasing(self) -> bool:
+        """Whether it rises with the parameter. One that is not strictly monotone is refused."""
         if self.formula == X:
             return True
         z, values = self._profile
@@ -132,42 +134,43 @@ class Quantity:
         """The working value at which it equals `value`; -inf or inf if it never does."""
         if self.formula == X:
             return float(to_working(self.scale, np.float64(value)))
-        (z, values), sign = self._profile, 1 if self.increasing else -1
+        z, values = self._profile
+        sign = 1 if self.increasing else -1
         excess = sign * (values - value)
-        if excess[0] >= 0 or excess[-1] <= 0:
-            return -np.inf if excess[0] >= 0 else np.inf
-        if (exact := z[excess == 0]).size:
-            return float(min(exact, key=abs))
+        if excess[0] >= 0:
+            return -np.inf
+        if excess[-1] <= 0:
+            return np.inf
+        if np.any(excess == 0):
+            return float(min(z[excess == 0], key=abs))
         i = np.flatnonzero(excess > 0)[:1]
         unit = np.fmin(excess[i] - excess[i - 1], 1e300)
-        return float(
-            solve_between(
-                lambda _, x: sign * (self(x) - value) / unit,
-                z[i - 1],
-                z[i],
-                excess[i - 1] / unit,
-                excess[i] / unit,
-                1e-15,
-            )[0]
-        )
+
+        def scaled_excess(_: Array, x: Array) -> Array:
+            return np.asarray(sign * (self(x) - value) / unit)
+
+        return float(solve_between(scaled_excess, z[i - 1], z[i], excess[i - 1] / unit, excess[i] / unit, 1e-15)[0])
 
     def region(self, event: Event, whole: tuple[float, float], atoms: bool) -> Region:
-        """`whole` is the parameter's range. An end of it bounds nothing, unless the prior has `atoms` to put there."""
+        """Where an event about this quantity holds. One that is certain or impossible is refused.
+
+        `whole` is the parameter's range. An end of it bounds nothing, unless the prior has `atoms` to put there.
+        """
         values = [None if end is None else float(evaluate(end, self.constants)) for end in (event.lower, event.upper)]
-        order = 1 if self.increasing else -1
-        lower, upper = [None if value is None else self.position(value) for value in values][::order]
+        lower, upper = (None if value is None else self.position(value) for value in values)
+        closed = event.closed
+        if not self.increasing:
+            lower, upper, closed = upper, lower, (closed[1], closed[0])
         first, last = (float(to_working(self.scale, np.float64(end))) for end in whole)
-        low, high = max(first, first if lower is None else lower), min(last, last if upper is None else upper)
-        if atoms and self.formula == X and values.count(None) == 1 and {*values} & {*whole}:
-            inclusive = any(event.closed)
-            if inclusive == (low >= high):
-                return Region(lower, upper, event.closed)
-        if low >= high or (low, high) == (first, last):
-            kind = "impossible" if low >= high else "certain"
-            raise refusal(
-                event.at,
-                f"'{event.text}' is {kind}, whatever the data; check its scale "
-                "(no effect is a ratio of 1, a log ratio of 0)",
-            )
-        closed = event.closed[::order]
-        return Region(None if low == first else low, None if high == last else high, (closed[0], closed[1]))
+        low = first if lower is None else max(first, lower)
+        high = last if upper is None else min(last, upper)
+        is_empty = low >= high
+        # Such as p <= 0 or p > 0, which ask about an atom at 0.
+        ends_at_a_bound = self.formula == X and values.count(None) == 1 and not set(values).isdisjoint(whole)
+        if atoms and ends_at_a_bound and any(closed) == is_empty:
+            return Region(lower, upper, closed)
+        if is_empty or (low, high) == (first, last):
+            kind = "impossible" if is_empty else "certain"
+            advice = "check its scale (no effect is a ratio of 1, a log ratio of 0)"
+            raise refusal(event.at, f"'{event.text}' is {kind}, whatever the data; {advice}")
+        return Region(None if low == first else low, None if high == last else high, closed)

@@ -20,16 +20,20 @@ from borrowspec.graph.nodes import Member, Point
 from borrowspec.graph.reduction import ReducedArm, reduce_arm
 from borrowspec.inference.arms import ArmModel, ArmPosterior
 from borrowspec.inference.densities.contrasts import contrast
-from borrowspec.inference.densities.density import Density, Probability
+from borrowspec.inference.densities.density import Density, Probability, probit
+from borrowspec.inference.priors import SHARED, Evaluator
 from borrowspec.inference.quantities import Quantity, Region
 from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event, Scenario
 
 _MOST_LISTED = 1_000_000
+_TIE_IF_INTEGRATED, _TIE_IF_EXACT = 1e-9, 1e-12
+"""The least distance from its threshold at which a probability no longer counts as equal to it."""
 
 
 def constant_values(analysis: Analysis, given: Values | None = None) -> dict[sp.Symbol, Any]:
+    """Each constant's number, or its entry in `given`, which those that use it then follow."""
     values: dict[sp.Symbol, Any] = {}
     for symbol, value in analysis.constants.items():
         values[symbol] = given[symbol] if given and symbol in given else evaluate(value, values)
@@ -38,7 +42,7 @@ def constant_values(analysis: Analysis, given: Values | None = None) -> dict[sp.
 
 @dataclass(frozen=True)
 class Criterion:
-    """A criterion in numbers."""
+    """A criterion in numbers: the probability of `region`, compared with `threshold` by ">", ">=", "<" or "<="."""
 
     region: Region
     comparison: str
@@ -47,7 +51,7 @@ class Criterion:
     def met(self, probability: Probability) -> Array:
         """A probability within its error of the threshold equals it, so rounding never decides a tie."""
         excess = (probability.value - self.threshold) * self.sign
-        slack = np.where(probability.error > 0, np.maximum(probability.error, 1e-9), 1e-12)
+        slack = np.where(probability.error > 0, np.maximum(probability.error, _TIE_IF_INTEGRATED), _TIE_IF_EXACT)
         return np.asarray(excess >= -slack if "=" in self.comparison else excess > slack)
 
     def judged(self, density: Density) -> tuple[Probability, Array]:
@@ -58,21 +62,27 @@ class Criterion:
         return probability, self.met(probability)
 
     def holds(self, density: Density) -> Array:
+        """The verdict for each row of the density."""
         return self.judged(density)[1]
 
     @property
     def direction(self) -> int:
         """1 if it asks for higher values of the parameter, -1 for lower, and 0 if its region has two ends."""
-        return self.sign * ((self.region.upper is None) - (self.region.lower is None))
+        if self.region.upper is None and self.region.lower is not None:
+            return self.sign
+        if self.region.lower is None and self.region.upper is not None:
+            return -self.sign
+        return 0
 
     @property
     def sign(self) -> int:
+        """1 if it asks for a high probability, and -1 if for a low one."""
         return 1 if ">" in self.comparison else -1
 
     def margin(self, probability: Array, thresholds: Array | None = None) -> Array:
         """Positive where it is met, at its own threshold or at these. Roots are quick to find on the probit scale."""
         level = ndtri(self.threshold if thresholds is None else thresholds)
-        excess = self.sign * (ndtri(np.clip(probability, 1e-300, 1 - 1e-16)) - level)
+        excess = self.sign * (probit(probability) - level)
         return np.asarray(excess + (3e-10 if "=" in self.comparison else -3e-10))
 
 
@@ -85,21 +95,32 @@ class Posteriors:
 
 
 class Trial:
+    """An analysis at the values of its constants: its arms, and the questions that it puts to their posteriors."""
+
     def __init__(
-        self, analysis: Analysis, derived: Sequence[ReducedArm] | None = None, originals: Sequence[ArmModel] = ()
+        self,
+        analysis: Analysis,
+        derived: Sequence[ReducedArm] | None = None,
+        originals: Sequence[ArmModel] = (),
+        evaluator: Evaluator = SHARED,
     ) -> None:
-        """`originals` are the same arms at other constants."""
+        """`derived` are its reduced arms, if they are at hand. `originals` are the same arms at other constants."""
+        self.evaluator = evaluator
         self.analysis, self.scale = analysis, analysis.scale
         self.derived = derived or [reduce_arm(arm) for arm in analysis.arms]
         self.constants = constant_values(analysis)
-        self.arms = [ArmModel(arm, self.constants, original) for arm, original in zip_longest(self.derived, originals)]
+        self.arms = [
+            ArmModel(arm, self.constants, evaluator, original) for arm, original in zip_longest(self.derived, originals)
+        ]
         self.level = self.value(analysis.level)
 
     def value(self, expression: sp.Expr) -> float:
+        """The number of a formula in the constants."""
         return float(evaluate(expression, self.constants))
 
     def with_constants(self, values: Mapping[str, float]) -> "Trial":
-        return Trial(self.analysis.with_constants(values), self.derived, self.arms)
+        """The same trial at other values of these constants. It shares every integral that they do not change."""
+        return Trial(self.analysis.with_constants(values), self.derived, self.arms, self.evaluator)
 
     def with_planned(self, sizes: Sequence[Values]) -> "Trial":
         """The same trial with some of each arm's planned sizes replaced."""
@@ -109,7 +130,9 @@ class Trial:
         return trial
 
     def _are_whole(self, name: str, candidates: Array) -> Array:
-        values, whole = constant_values(self.analysis, {named(name): candidates}), np.ones(len(candidates), bool)
+        """For each candidate value of a constant, whether every count of the spec is then whole."""
+        values = constant_values(self.analysis, {named(name): candidates})
+        whole = np.ones(len(candidates), bool)
         for need in self.analysis.requirements:
             if need.domain.whole and need.value.free_symbols <= values.keys():
                 whole &= COUNT.holds(evaluate(need.value, values))
@@ -125,13 +148,15 @@ class Trial:
         values = candidates[self._are_whole(name, candidates)]
         if high - low <= _MOST_LISTED:
             return [int(value) for value in values]
-        if len(steps := np.unique(np.diff(values))) != 1:
+        steps = np.unique(np.diff(values))
+        if len(steps) != 1:
             message = f"the whole values of '{name}' are not evenly spaced, so its range may span at most"
             raise refusal(self.analysis.at, f"{message} {_MOST_LISTED:,}; narrow it")
         return range(int(values[0]), int(high) + 1, int(steps[0]))
 
     def data(self, scenario: Scenario) -> list[Values]:
-        data: list[Values] = [arm.numbers(own) for arm, own in zip(self.arms, scenario.data, strict=True)]
+        """Each arm's data in a scenario, as floats."""
+        data: list[Values] = [arm.numbers(given) for arm, given in zip(self.arms, scenario.data, strict=True)]
         return [WithPatients(data[0], scenario.patients)] if scenario.patients else data
 
     def combined(self, densities: Sequence[Density], pairs: tuple[Array, Array] | None = None) -> Density:
@@ -147,7 +172,8 @@ class Trial:
         return self.combined(priors) if len(priors) == len(self.arms) else None
 
     def outcome(self, data: Sequence[Values], size: int = 1, keep: bool = False) -> Posteriors:
-        arms = tuple(arm.posterior(own, size, keep) for arm, own in zip(self.arms, data, strict=True))
+        """The posteriors after each arm's `data`, a batch of `size`. For `keep`, see `ArmModel.posterior`."""
+        arms = tuple(arm.posterior(given, size, keep) for arm, given in zip(self.arms, data, strict=True))
         return Posteriors(arms, self.combined([arm.density for arm in arms]))
 
     def outcome_of(self, scenario: Scenario) -> Posteriors:
@@ -164,35 +190,35 @@ class Trial:
     @cached_property
     def _support(self) -> tuple[float, float]:
         """Narrower than `extent` where every component of the prior is."""
-        distributions = [component.distribution for component in self.derived[0].components]
-        ends = [
-            end
-            for distribution in distributions
-            if isinstance(distribution, Member)
-            for end in distribution.support
-            if end.free_symbols <= self.constants.keys()
-        ]
-        if len(self.arms) == 2 or len(ends) < 2 * len(distributions):
+        if len(self.arms) == 2:
             return self.extent
-        return min(map(self.value, ends)), max(map(self.value, ends))
+        ends = []
+        for component in self.derived[0].components:
+            distribution = component.distribution
+            if not isinstance(distribution, Member):
+                return self.extent
+            if not sp.Tuple(*distribution.support).free_symbols <= self.constants.keys():
+                return self.extent
+            ends += [self.value(end) for end in distribution.support]
+        return min(ends), max(ends)
 
     @cached_property
     def quantities(self) -> dict[str, Quantity]:
         """The parameter, then each derived quantity."""
         analysis = self.analysis
-        derived = {
-            name: Quantity(d.formula, self.scale, self._support, self.constants, d.at)
-            for name, d in analysis.derived.items()
-        }
-        return {analysis.parameter.name: Quantity(X, self.scale, self.extent, self.constants, analysis.at), **derived}
+        quantities = {analysis.parameter.name: Quantity(X, self.scale, self.extent, self.constants, analysis.at)}
+        for name, derived in analysis.derived.items():
+            quantities[name] = Quantity(derived.formula, self.scale, self._support, self.constants, derived.at)
+        return quantities
 
     def region(self, event: Event) -> Region:
+        """The interval of the working scale on which the event holds."""
         atoms = len(self.arms) == 1 and any(
             isinstance(component.distribution, Point) for component in self.derived[0].components
         )
         return self.quantities[event.quantity].region(event, self.extent, atoms)
 
-    def _tests(self, criteria: Sequence[DeclaredCriterion]) -> list[Criterion]:
+    def _criteria(self, criteria: Sequence[DeclaredCriterion]) -> list[Criterion]:
         return [
             Criterion(self.region(criterion.event), criterion.comparison, self.value(criterion.threshold))
             for criterion in criteria
@@ -200,16 +226,16 @@ class Trial:
 
     @cached_property
     def success(self) -> list[Criterion]:
-        return self._tests(self.analysis.success)
+        return self._criteria(self.analysis.success)
 
     @property
     def direction(self) -> int:
         """1 if higher values are better, -1 if lower, and 0 if neither `benefit` nor the criteria tell."""
         if self.analysis.parameter.benefit:
             return 1 if self.analysis.parameter.benefit == "higher" else -1
-        directions = {test.direction for test in self.success}
+        directions = {criterion.direction for criterion in self.success}
         return directions.pop() if len(directions) == 1 else 0
 
     @cached_property
     def futility(self) -> list[Criterion]:
-        return self._tests(self.analysis.futility)
+        return self._criteria(self.analysis.futility)

@@ -48,6 +48,17 @@ class Logs:
         """Each row's entry. A batch of one serves every row."""
         return self.map(lambda part: pick(part, rows))
 
+    def replaced(self, rows: Array, other: "Logs") -> "Logs":
+        """A copy with `other` in these rows."""
+
+        def merged(mine: Any, theirs: Any) -> Array:
+            result = np.array(np.broadcast_to(mine, self.value.shape), float)
+            result[rows] = theirs
+            return result
+
+        factor = None if self.factor is None else merged(self.factor, 1.0 if other.factor is None else other.factor)
+        return Logs(merged(self.value, other.value), merged(self.error, other.error), factor)
+
     def total(self) -> "Logs":
         """The sum over the last axis."""
         value = log_total(self.value)

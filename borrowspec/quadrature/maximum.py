@@ -1,6 +1,6 @@
 """The highest point of a function within bounds, for each row of a batch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 

@@ -16,7 +16,7 @@ _MAX_STEPS = 200
 def _midpoint(low: Array, high: Array, origin: Array, width: Array) -> Array:
     """Halfway on a scale that is logarithmic far from the origin, so that a huge bracket shrinks quickly."""
     middle = origin + width * np.sinh((np.arcsinh((low - origin) / width) + np.arcsinh((high - origin) / width)) / 2)
-    return np.where((middle > low) & (middle < high), middle, (low + high) / 2)
+    return np.asarray(np.where((middle > low) & (middle < high), middle, (low + high) / 2))
 
 
 def solve_increasing(

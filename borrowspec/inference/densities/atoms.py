@@ -15,8 +15,11 @@ from borrowspec.quadrature.transforms import to_working
 
 
 class Atom(Density):
+    """`value` is on the variable's own scale, and `position` on the working scale."""
+
     def __init__(self, scale: Scale, value: Any, size: int) -> None:
-        self.scale, self.size, self.value = scale, size, np.broadcast_to(value, size)
+        self.scale, self.size = scale, size
+        self.value = np.broadcast_to(value, size)
         self.position = to_working(scale, self.value)
 
     def log_density(self, rows: Array, z: Array) -> Logs:

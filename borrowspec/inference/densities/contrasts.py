@@ -1,6 +1,6 @@
 """The difference of two independent parameters on a common scale: their difference, ratio or odds ratio."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,9 @@ from borrowspec.quadrature.adaptive import NEAR, Integrand, NodeHints
 from borrowspec.quadrature.logs import Logs, stacked
 from borrowspec.quadrature.transforms import to_natural, to_working
 
+_MOST_NORMALS = 1000
+"""A contrast with more normal components than this is quicker to integrate than to sum."""
+
 
 class Comparison:
     """Moves values from the arms' working scale to the scale on which they are subtracted, and back."""
@@ -28,6 +31,7 @@ class Comparison:
         self.result = IDENTITY if common == IDENTITY else LOG
 
     def forward(self, z: Array) -> Any:
+        """From the working scale to the common one."""
         return z if self.common == self.working else evaluate(on_scale(self.common.coordinate, self.working), {V: z})
 
     def log_slope(self, z: Array) -> Any:
@@ -47,7 +51,7 @@ class Comparison:
         return np.where(shift == 0, z, moved)
 
     def hints(self, hints: NodeHints, shift: Any) -> NodeHints:
-        """Where the features of one arm fall for the other, with the corners where the shift leaves the range."""
+        """Where the peaks of one arm fall for the other, with the corners where the shift leaves the range."""
         low, centres, high = (self.shifted(hints.centres + side * hints.widths, shift) for side in (-1, 0, 1))
         moved = NodeHints(np.where(np.isfinite(centres), centres, np.nan), np.fmin(high - centres, centres - low))
         if self.common == self.working:
@@ -57,58 +61,69 @@ class Comparison:
 
 
 def _continuous_tail(density: Density, rows: Array, z: Array, upper: bool) -> Array:
+    """A tail without its atoms."""
     return np.asarray(density.tail(rows, z, upper).value - density.atom_tail(rows, z, upper))
 
 
 class Contrast(Density):
-    """Treatment minus control on the common scale. Row i compares `treatment_rows[i]` with `control_rows[i]`."""
+    """Treatment minus control on the common scale. Row i compares the rows `pairs[0][i]` and `pairs[1][i]`."""
 
     def __init__(self, treatment: Density, control: Density, common: Scale, pairs: tuple[Array, Array]) -> None:
         self.treatment, self.control, self.pairs = treatment, control, pairs
         self.comparison = Comparison(treatment.scale, common)
         self.scale, self.size = self.comparison.result, len(pairs[0])
 
-    def _over_control(self, rows: Array, z: Array, function: Callable[[Array, Array, Array], Logs]) -> Logs:
-        """The mean of function(the treatment's rows, its value, the control's value) where the contrast is z."""
+    def _arm_rows(self, rows: Array) -> tuple[Array, Array]:
+        """The rows of the treatment and of the control that these rows compare."""
+        treatment_rows, control_rows = (np.broadcast_to(pick(arm_rows, rows), rows.shape) for arm_rows in self.pairs)
+        return treatment_rows, control_rows
+
+    def _treatment_atoms(self, rows: Array, z: Array) -> Iterator[tuple[Array, Array]]:
+        """For each atom of the treatment: its mass, and the control's value at which the contrast is z."""
+        treatment_rows = self._arm_rows(rows)[0]
+        for position, mass in zip(*(part.T for part in self.treatment.atoms), strict=True):
+            yield pick(mass, treatment_rows), self.comparison.shifted(pick(position, treatment_rows), -z)
+
+    def _over_control(self, rows: Array, z: Array, function: Integrand) -> Logs:
+        """The mean over the control of function(the treatment's rows, its value at which the contrast is z)."""
         shape = np.broadcast_shapes(rows.shape, np.shape(z))
-        z, (first, second) = flat(z, shape), (flat(pick(own, rows), shape) for own in self.pairs)
-        hints = self.treatment.hints
-        focus = self.comparison.hints(hints[self.treatment.batch_rows(first)].sized(len(z)), -z[:, None])
+        z = flat(z, shape)
+        treatment_rows, control_rows = self._arm_rows(flat(rows, shape))
+        hints = self.treatment.hints[self.treatment.batch_rows(treatment_rows)].sized(len(z))
+        focus = self.comparison.hints(hints, -z[:, None])
 
-        def integrand(own: Array, control: Array) -> Logs:
-            return function(first[own], self.comparison.shifted(control, z[own]), control)
+        def integrand(index: Array, control: Array) -> Logs:
+            return function(treatment_rows[index], self.comparison.shifted(control, z[index]))
 
-        return self.control.expect_at(second, integrand, focus.beside()).reshape(shape)
+        return self.control.expect_at(control_rows, integrand, focus.beside()).reshape(shape)
 
     def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
         """The treatment's continuous part against the whole control, then its atoms against each part of that."""
 
-        def continuous(own: Array, x: Array, _: Array) -> Logs:
+        def treatment_tail(treatment_rows: Array, x: Array) -> Logs:
             # Carried as a factor, it is integrated to an absolute error, which is all that a table's tails allow.
-            probability = _continuous_tail(self.treatment, own, np.where(np.isnan(x), np.inf, x), upper)
+            probability = _continuous_tail(self.treatment, treatment_rows, np.where(np.isnan(x), np.inf, x), upper)
             return Logs(np.zeros(probability.shape), 0.0, probability)
 
-        total = self._over_control(rows, z, continuous)
+        total = self._over_control(rows, z, treatment_tail)
         total.checked("the comparison of the arms")
-        tail, (first, second) = np.asarray(total.factor), (pick(own, rows) for own in self.pairs)
-        for position, mass in zip(*(part.T for part in self.treatment.atoms), strict=True):
-            x = np.broadcast_to(self.comparison.shifted(pick(position, first), -z), tail.shape)
-            own = np.broadcast_to(second, tail.shape)
-            tail = tail + pick(mass, first) * _continuous_tail(
-                self.control, own, np.where(np.isnan(x), -np.inf, x), not upper
-            )
+        tail = np.asarray(total.factor)
+        control_rows = np.broadcast_to(self._arm_rows(rows)[1], tail.shape)
+        for mass, x in self._treatment_atoms(rows, z):
+            x = np.broadcast_to(np.where(np.isnan(x), -np.inf, x), tail.shape)
+            tail = tail + mass * _continuous_tail(self.control, control_rows, x, not upper)
         return Probability(np.clip(tail + self.atom_tail(rows, z, upper), 0, 1), total.error + self.error)
 
     def log_density(self, rows: Array, z: Array) -> Logs:
-        def density(own: Array, x: Array, _: Array) -> Logs:
-            logs = self.treatment.log_density(own, np.where(np.isfinite(x), x, 0)) + -self.comparison.log_slope(x)
-            return Logs(np.where(np.isfinite(x), logs.value, -np.inf), logs.error)
+        def treatment_density(treatment_rows: Array, x: Array) -> Logs:
+            possible = np.isfinite(x)
+            logs = self.treatment.log_density(treatment_rows, np.where(possible, x, 0)) + -self.comparison.log_slope(x)
+            return Logs(np.where(possible, logs.value, -np.inf), logs.error)
 
-        terms = [self._over_control(rows, z, density)]
-        first, second = (pick(own, rows) for own in self.pairs)
-        for position, mass in zip(*(part.T for part in self.treatment.atoms), strict=True):
-            x = self.comparison.shifted(pick(position, first), -z)
-            logs = self.control.log_density(second, x).value - self.comparison.log_slope(x) + np.log(pick(mass, first))
+        terms = [self._over_control(rows, z, treatment_density)]
+        control_rows = self._arm_rows(rows)[1]
+        for mass, x in self._treatment_atoms(rows, z):
+            logs = self.control.log_density(control_rows, x).value - self.comparison.log_slope(x) + np.log(mass)
             terms.append(Logs(np.where(np.isfinite(x), logs, -np.inf)))
         return stacked(terms).total()
 
@@ -121,18 +136,19 @@ class Contrast(Density):
         concave: bool = False,
         reach: float = NEAR,
     ) -> Logs:
-        first, second = (flat(pick(own, rows), rows.shape) for own in self.pairs)
+        treatment_rows, control_rows = self._arm_rows(rows)
 
-        def given_control(own: Array, control: Array) -> Logs:
-            shape = np.broadcast_shapes(own.shape, control.shape)
-            own, offset = flat(own, shape), self.comparison.forward(flat(control, shape))
+        def given_control(index: Array, control: Array) -> Logs:
+            shape = np.broadcast_shapes(index.shape, control.shape)
+            index = flat(index, shape)
+            offset = self.comparison.forward(flat(control, shape))
 
-            def inner(i: Array, z: Array) -> Logs:
-                return function(own[i], self.comparison.forward(z) - offset[i])
+            def given_both(i: Array, treatment: Array) -> Logs:
+                return function(index[i], self.comparison.forward(treatment) - offset[i])
 
-            return self.treatment.expect_at(first[own], inner, reach=reach).reshape(shape)
+            return self.treatment.expect_at(treatment_rows[index], given_both, reach=reach).reshape(shape)
 
-        return self.control.expect_at(second, given_control, reach=reach)
+        return self.control.expect_at(control_rows, given_control, reach=reach)
 
     @cached_property
     def hints(self) -> NodeHints:
@@ -149,13 +165,14 @@ class Contrast(Density):
 
     @cached_property
     def atoms(self) -> tuple[Array, Array]:
-        x, p = (part[self.pairs[0] % len(part)] for part in self.treatment.atoms)
-        y, q = (part[self.pairs[1] % len(part)] for part in self.control.atoms)
-        positions = self.comparison.forward(x)[:, :, None] - self.comparison.forward(y)[:, None]
+        treatment, treatment_mass = (part[self.pairs[0] % len(part)] for part in self.treatment.atoms)
+        control, control_mass = (part[self.pairs[1] % len(part)] for part in self.control.atoms)
+        positions = self.comparison.forward(treatment)[:, :, None] - self.comparison.forward(control)[:, None]
         if np.isnan(positions).any():
             raise AccuracyError("both arms have an atom at the same end of the range, where their ratio has no value")
-        shape = (self.size, x.shape[1] * y.shape[1])
-        return positions.reshape(shape), (p[:, :, None] * q[:, None]).reshape(shape)
+        masses = treatment_mass[:, :, None] * control_mass[:, None]
+        shape = (self.size, treatment.shape[1] * control.shape[1])
+        return positions.reshape(shape), masses.reshape(shape)
 
     def _arm_log_mgf(self, arm: Density, rate: float) -> Logs:
         """Of one arm's value on the common scale."""
@@ -177,47 +194,51 @@ class Contrast(Density):
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
-        first, second = self.pairs
         if self.scale == IDENTITY:
-            (mean, variance), (other_mean, other_variance) = self.treatment.moments, self.control.moments
-            difference, spread = (
-                pick(mean, first) - pick(other_mean, second),
-                pick(variance, first) + pick(other_variance, second),
-            )
-            return np.broadcast_to(difference, self.size), np.broadcast_to(spread, self.size)
-        forward = self.comparison.forward
-        x, vx = (pick(moment, first) for moment in self.treatment.moments_of(lambda z: np.exp(forward(z))))
-        y, vy = (pick(moment, second) for moment in self.control.moments_of(lambda z: np.exp(-forward(z))))
-        return np.broadcast_to(x * y, self.size), np.broadcast_to(vx * vy + vx * y**2 + vy * x**2, self.size)
+            treatment_moments, control_moments = self.treatment.moments, self.control.moments
+        else:
+            # A ratio is the product of the treatment's value and the reciprocal of the control's.
+            treatment_moments = self.treatment.moments_of(lambda z: np.exp(self.comparison.forward(z)))
+            control_moments = self.control.moments_of(lambda z: np.exp(-self.comparison.forward(z)))
+        x, x_variance = (pick(moment, self.pairs[0]) for moment in treatment_moments)
+        y, y_variance = (pick(moment, self.pairs[1]) for moment in control_moments)
+        if self.scale == IDENTITY:
+            mean, variance = x - y, x_variance + y_variance
+        else:
+            mean, variance = x * y, x_variance * y_variance + x_variance * y**2 + y_variance * x**2
+        return np.broadcast_to(mean, self.size), np.broadcast_to(variance, self.size)
 
 
-def _normals(density: Density) -> tuple[Array, Array, Array] | None:
-    """Log weights, means and variances (rows, components), if it is a mixture of normals."""
+def _normals(density: Density, rows: Array) -> list[Array] | None:
+    """For these rows, the log weights, means and variances (rows, components), if it is a mixture of normals."""
     found = []
     for log_weight, part in components(density):
-        kernels, inner = (
-            (part.kernels, part.log_weights) if isinstance(part, NodeMixture) else (part, np.zeros((part.size, 1)))
-        )
-        if not (isinstance(kernels, FamilyDensity) and kernels.family is NORMAL and kernels.is_normal):
+        members, inner_weights = part, np.zeros((part.size, 1))
+        if isinstance(part, NodeMixture):
+            members, inner_weights = part.kernels, part.log_weights
+        if not (isinstance(members, FamilyDensity) and members.family is NORMAL and members.is_normal):
             return None
-        mean, variance = (flat(value, (inner.size,)).reshape(inner.shape) for value in kernels.parameters.values())
-        found.append(np.broadcast_arrays(log_weight[:, None] + inner, mean, variance))
-    weights, means, variances = (np.hstack(part) for part in zip(*found, strict=True))
-    return weights, means, variances
+        shape = inner_weights.shape
+        mean, variance = (flat(value, (inner_weights.size,)).reshape(shape) for value in members.parameters.values())
+        found.append(np.broadcast_arrays(log_weight[:, None] + inner_weights, mean, variance))
+    if sum(weights.shape[1] for weights, _, _ in found) > _MOST_NORMALS:
+        return None
+    return [np.hstack(arrays)[rows % len(arrays[0])] for arrays in zip(*found, strict=True)]
 
 
 def contrast(treatment: Density, control: Density, common: Scale, pairs: tuple[Array, Array] | None = None) -> Density:
-    """Without `pairs`, row by row. Two small normal mixtures give a normal mixture, in closed form."""
-    pairs = pairs or (np.arange(max(treatment.size, control.size)),) * 2
-    first, second = _normals(treatment), _normals(control)
-    if first is None or second is None or first[0].shape[1] * second[0].shape[1] > 1000:
+    """The density of the arms' contrast on the `common` scale, for these `pairs` of their rows or else row by row.
+
+    Two small mixtures of normals give another, in closed form.
+    """
+    if pairs is None:
+        rows = np.arange(max(treatment.size, control.size))
+        pairs = rows, rows
+    first, second = _normals(treatment, pairs[0]), _normals(control, pairs[1])
+    if first is None or second is None or first[0].shape[1] * second[0].shape[1] > _MOST_NORMALS:
         return Contrast(treatment, control, common, pairs)
-    (w, m, v), (x, n, u) = (
-        [part[rows % len(part)] for part in arm] for arm, rows in zip((first, second), pairs, strict=True)
-    )
-    size = len(pairs[0])
-    mean, variance = (m[:, :, None] - n[:, None]).ravel(), (v[:, :, None] + u[:, None]).ravel()
-    kernels = FamilyDensity.member(NORMAL, IDENTITY, len(mean), mean, variance)
-    return NodeMixture(
-        kernels, (w[:, :, None] + x[:, None]).reshape(size, -1), treatment.error + control.error, pruned=False
-    )
+    log_weights = (first[0][:, :, None] + second[0][:, None]).reshape(len(pairs[0]), -1)
+    means = (first[1][:, :, None] - second[1][:, None]).ravel()
+    variances = (first[2][:, :, None] + second[2][:, None]).ravel()
+    members = FamilyDensity.member(NORMAL, IDENTITY, len(means), means, variances)
+    return NodeMixture(members, log_weights, treatment.error + control.error, pruned=False)

@@ -37,6 +37,8 @@ class Probability:
 
 
 class Density(ABC):
+    """A batch of `size` distributions of one variable, whose working scale is `scale`."""
+
     scale: Scale
     size: int
 
@@ -69,11 +71,13 @@ class Density(ABC):
         concave: bool = False,
         reach: float = NEAR,
     ) -> Logs:
+        """`expect_at` for the rows 0 to `size`."""
         return self.expect_at(np.arange(size), function, focus, concave=concave, reach=reach)
 
     @property
     @abstractmethod
-    def hints(self) -> NodeHints: ...
+    def hints(self) -> NodeHints:
+        """Roughly where the mass lies, in z."""
 
     @property
     def error(self) -> float:
@@ -94,17 +98,25 @@ class Density(ABC):
     def rows(self) -> Array:
         return np.arange(self.size)
 
-    def own(self, rows: Array) -> Array:
+    def batch_rows(self, rows: Array) -> Array:
+        """The rows that address this batch: all zero for a batch of one, which serves every row."""
         return rows if self.size > 1 else np.zeros((1,) * np.ndim(rows), np.intp)
 
     def mass_at(self, rows: Array, z: Array) -> Any:
+        """P(Z = z)."""
         positions, masses = (pick(part, rows) for part in self.atoms)
-        return (masses * same_atom(positions, np.asarray(z)[..., None])).sum(-1) if masses.size else 0.0
+        if not masses.size:
+            return 0.0
+        return (masses * same_atom(positions, np.asarray(z)[..., None])).sum(-1)
 
     def atom_tail(self, rows: Array, z: Array, upper: bool) -> Any:
         """What the atoms contribute to `tail`."""
-        (positions, masses), z = (pick(part, rows) for part in self.atoms), np.asarray(z)[..., None]
-        return (masses * (((positions <= z) | same_atom(positions, z)) != upper)).sum(-1) if masses.size else 0.0
+        positions, masses = (pick(part, rows) for part in self.atoms)
+        if not masses.size:
+            return 0.0
+        z = np.asarray(z)[..., None]
+        at_or_below = (positions <= z) | same_atom(positions, z)
+        return (masses * (~at_or_below if upper else at_or_below)).sum(-1)
 
     def moments_of(
         self, function: Function, bounded: bool = False, variance: bool = True, log_size: Function | None = None
@@ -142,46 +154,61 @@ class Density(ABC):
 
         With `upper`, the probability is that of the upper tail.
         """
-        above, probability = (probability, 1 - probability) if upper else (1 - probability, probability)
-        z = np.where(probability <= 0, -np.inf, np.where(above <= 0, np.inf, np.nan))
-        positions, masses = self.atoms
-        for atom in range(masses.shape[1]):
-            position, mass = (np.broadcast_to(pick(part[:, atom], rows), rows.shape) for part in (positions, masses))
-            below = self.tail(rows, position).value
-            hit = (below - mass < probability - _TIE) & (probability <= below + _TIE)
-            z = np.where(hit, position, z)
-        for from_above, tails in ((False, probability), (True, above)):
-            if len(left := np.flatnonzero(np.isnan(z) & ((above < 1e-3) == from_above) & ~np.isnan(tails))):
-                z[left] = self._invert(rows[left], tails[left], from_above)
+        below, above = (1 - probability, probability) if upper else (probability, 1 - probability)
+        z = self._quantile_at_atoms(rows, below, np.where(below <= 0, -np.inf, np.where(above <= 0, np.inf, np.nan)))
+        # A small upper tail has few digits as 1 less the lower one, so it is solved for as it is.
+        near_top = above < 1e-3
+        for from_above, tails in ((False, below), (True, above)):
+            unsolved = np.flatnonzero(np.isnan(z) & (near_top == from_above) & ~np.isnan(tails))
+            if len(unsolved):
+                z[unsolved] = self._invert(rows[unsolved], tails[unsolved], from_above)
+        return z
+
+    def _quantile_at_atoms(self, rows: Array, below: Array, otherwise: Array) -> Array:
+        """The atom at which the distribution function jumps past each probability, or else `otherwise`."""
+        z = otherwise
+        for positions, masses in zip(*(part.T for part in self.atoms), strict=True):
+            position, mass = (np.broadcast_to(pick(part, rows), rows.shape) for part in (positions, masses))
+            after = self.tail(rows, position).value
+            z = np.where((after - mass < below - _TIE) & (below <= after + _TIE), position, z)
         return z
 
     def _invert(self, rows: Array, tail: Array, upper: bool) -> Array:
-        sign, target = -1 if upper else 1, ndtri(tail)
+        """The z at which the lower tail, or the upper, has each probability."""
+        sign = -1 if upper else 1
+        target = ndtri(tail)
         centre, width = (
             np.broadcast_to(pick(part, rows), rows.shape) for part in (self.hints.centre, self.hints.width)
         )
 
-        def excess(own: Array, z: Array) -> Array:
+        def excess(index: Array, z: Array) -> Array:
             # On the probit scale a distribution function is nearly a straight line.
-            difference: Array = ndtri(np.clip(self.tail(rows[own], z, upper).value, 1e-300, 1 - 1e-16)) - target[own]
-            return sign * difference
+            return np.asarray(sign * (probit(self.tail(rows[index], z, upper).value) - target[index]))
 
         return solve_increasing(excess, centre + sign * target * width, width)
 
 
+def probit(probability: Array) -> Array:
+    """The standard normal quantile, kept finite at 0 and 1."""
+    return np.asarray(ndtri(np.clip(probability, 1e-300, 1 - 1e-16)))
+
+
 def same_atom(first: Array, second: Array) -> Array:
+    """Whether two positions are equal but for rounding."""
     same: Array = (first == second) | (np.abs(first - second) < _TIE * np.minimum(np.abs(first), np.abs(second)))
     return same
 
 
 class Continuous(Density):
-    """A density without atoms, given on a chart of its support. Whatever has no formula comes from a table of it."""
+    """A density without atoms, given in the variable v of its support. What has no formula comes from its panels."""
 
     transform: SupportTransform
     log_concave = False
     """On the working scale."""
     name = "the prior"
+    """For the message if it cannot be integrated."""
     reach = NEAR
+    """How far out its first panels go."""
 
     @abstractmethod
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
@@ -189,7 +216,8 @@ class Continuous(Density):
 
     @property
     @abstractmethod
-    def transformed_hints(self) -> NodeHints: ...
+    def transformed_hints(self) -> NodeHints:
+        """Roughly where the mass lies, in v."""
 
     @cached_property
     def hints(self) -> NodeHints:
@@ -209,9 +237,11 @@ class Continuous(Density):
         return self.transform.working_ends
 
     def times(self, function: Integrand) -> Integrand:
+        """The integrand in v of this density times exp(function(rows, z))."""
         return lambda rows, v: self.transformed_log_density(rows, v) + function(rows, self.transform.working(rows, v))
 
     def hints_with(self, rows: Array, focus: NodeHints | None) -> NodeHints:
+        """The hints in v for this density times a function that peaks at `focus`, in z."""
         hints = self.transformed_hints[rows % len(self.transformed_hints)]
         return hints if focus is None else hints * self.transform.at(rows).inward(focus.sized(len(rows)))
 
@@ -224,8 +254,10 @@ class Continuous(Density):
         concave: bool = False,
         reach: float = NEAR,
     ) -> Logs:
-        def integrand(own: Array, v: Array) -> Logs:
-            return self.transformed_log_density(rows[own], v) + function(own, self.transform.working(rows[own], v))
+        def integrand(index: Array, v: Array) -> Logs:
+            return self.transformed_log_density(rows[index], v) + function(
+                index, self.transform.working(rows[index], v)
+            )
 
         hints = self.hints_with(rows, focus)
         if concave and self.log_concave:
@@ -236,6 +268,7 @@ class Continuous(Density):
 
     @cached_property
     def panels(self) -> Panels:
+        """The density at nodes that are close enough to give its distribution function."""
         panels = integrate(
             self.transformed_log_density, self.transformed_hints.sized(self.size), reach=self.reach, interpolating=True
         )
@@ -249,7 +282,9 @@ class Continuous(Density):
         return CumulativeTable(self.panels)
 
     def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
-        return Probability(self.table.tail(self.batch_rows(rows), self.transform.coordinate(rows, z), upper), self.error)
+        return Probability(
+            self.table.tail(self.batch_rows(rows), self.transform.coordinate(rows, z), upper), self.error
+        )
 
     @property
     def error(self) -> float:

@@ -1,5 +1,6 @@
 """Members of a family, evaluated by its own formulas."""
 
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -16,7 +17,7 @@ from borrowspec.expressions.symbols import V, X
 from borrowspec.graph.nodes import Member
 from borrowspec.inference.densities.atoms import Atom
 from borrowspec.inference.densities.density import Continuous, Probability
-from borrowspec.inference.densities.pressed import PressedKernel
+from borrowspec.inference.densities.pressed import PressedTail
 from borrowspec.quadrature.adaptive import NEAR, REMOTE, Integrand, NodeHints, integrate
 from borrowspec.quadrature.formula_peaks import FormulaScan, bulk_hints
 from borrowspec.quadrature.logs import TOLERANCE, Logs
@@ -30,16 +31,15 @@ _REMOTE_MASS, _REMOTE_NORMAL_MASS = -600.0, -1e4
 
 
 @lru_cache(maxsize=1024)
-def _log_density(family: Family, own: Scale, truncated: bool = False) -> sp.Expr:
-    """Per unit of the chart's variable. A formula's distance from its own bound becomes that from the chart's."""
-    ends = zip((family.support.lower, family.support.upper), (own.lower, own.upper), strict=True)
-    gaps = {
-        sign * (X - end): sign * (X - bound)
-        for end, bound in ends
-        for sign in (1, -1)
-        if bound.is_Symbol and end.is_zero is not True and not truncated
-    }
-    return on_scale(family.log_density.xreplace(gaps), own) + own.log_slope
+def _log_density(family: Family, support: Scale, truncated: bool = False) -> sp.Expr:
+    """The family's log density per unit of the variable v of this support."""
+    gaps = {}
+    for end, bound in ((family.support.lower, support.lower), (family.support.upper, support.upper)):
+        # Written as a distance from the support's own bound, the distance from a formula's bound keeps its digits.
+        if bound.is_Symbol and end.is_zero is not True and not truncated:
+            gaps[X - end] = X - bound
+            gaps[end - X] = bound - X
+    return on_scale(family.log_density.xreplace(gaps), support) + support.log_slope
 
 
 @lru_cache(maxsize=64)
@@ -48,27 +48,29 @@ def _derivatives(family: Family, scale: Scale) -> tuple[sp.Expr, sp.Expr]:
     return score, -sp.diff(score, V)
 
 
+def parameters_of(member: Member, values: Values) -> dict[sp.Symbol, Any]:
+    """The value of each of its family's parameters."""
+    pairs = zip(member.family.parameters, member.parameters, strict=True)
+    return {symbol: evaluate(formula, values) for symbol, formula in pairs}
+
+
 class FamilyDensity(Continuous):
+    """A batch of members of one family, whole or truncated."""
+
     def __init__(
         self, family: Family, parameters: Values, transform: SupportTransform, size: int, truncated: bool = False
     ) -> None:
-        self.family, self.parameters, self.transform, self.truncated = family, parameters, transform, truncated
+        """`parameters` gives each of the family's a number, or one for each of `size` rows."""
+        self.family, self.parameters = family, parameters
+        self.transform, self.truncated = transform, truncated
         self.scale, self.size = transform.scale, size
         self.log_concave = family.log_concave and transform.is_whole and not truncated
 
     @classmethod
-    def of(cls, distribution: Member, scale: Scale, values: Values, size: int) -> "FamilyDensity":
-        parameters = {
-            symbol: evaluate(value, values)
-            for symbol, value in zip(distribution.family.parameters, distribution.parameters, strict=True)
-        }
-        return cls(
-            distribution.family,
-            parameters,
-            SupportTransform.of(scale, distribution.support, values),
-            size,
-            distribution.cut != UNBOUNDED,
-        )
+    def of(cls, member: Member, scale: Scale, values: Values, size: int) -> "FamilyDensity":
+        """The density of a node, at these values of its symbols."""
+        transform = SupportTransform.of(scale, member.support, values)
+        return cls(member.family, parameters_of(member, values), transform, size, member.cut != UNBOUNDED)
 
     @classmethod
     def member(cls, family: Family, scale: Scale, size: int, *parameters: Any) -> "FamilyDensity":
@@ -79,10 +81,24 @@ class FamilyDensity(Continuous):
     def is_normal(self) -> bool:
         return self.family is NORMAL_ON.get(self.scale) and not self.truncated
 
+    @property
+    def _log_formula(self) -> sp.Expr:
+        return _log_density(self.family, self.transform.support, self.truncated)
+
+    @property
+    def _is_its_support(self) -> bool:
+        """Whether its parameters are the ends of its support, as a uniform's are: truncation only moves them."""
+        return LOWER in self.family.parameters
+
+    @cached_property
+    def _centre_and_width(self) -> tuple[Any, Any]:
+        """On the scale of the family's support, before any truncation."""
+        return evaluate(self.family.centre, self.parameters), evaluate(self.family.width, self.parameters)
+
     def log_kernel(self, rows: Array, v: Array) -> Array:
-        # A uniform's parameters are the bounds of its chart, which truncation may have moved.
+        """The log density per unit of v, without `log_constant`."""
         values = take(self.parameters, rows) | self.transform.ends(rows) | {V: v}
-        logs = evaluate(split_log(_log_density(self.family, self.transform.support, self.truncated))[1], values)
+        logs = evaluate(split_log(self._log_formula)[1], values)
         if self._pressed:
             logs = np.where(pick(self._is_pressed, rows), self._pressed.log_kernel(rows, v), logs)
         return np.broadcast_to(logs, np.broadcast_shapes(np.shape(logs), rows.shape if self.size > 1 else (), v.shape))
@@ -90,7 +106,7 @@ class FamilyDensity(Continuous):
     @cached_property
     def _is_pressed(self) -> Array:
         """For each row, whether truncation has left only a remote tail."""
-        if not self.truncated or self.family.cdf is None or LOWER in self.family.parameters:
+        if not self.truncated or self.family.cdf is None or self._is_its_support:
             return np.zeros(1, bool)
         return ~(self._cut_masses[0] > self._least_log_mass)
 
@@ -99,34 +115,38 @@ class FamilyDensity(Continuous):
         return _REMOTE_NORMAL_MASS if self.family in NORMAL_ON.values() else _REMOTE_MASS
 
     @cached_property
-    def _pressed(self) -> PressedKernel | None:
+    def _pressed(self) -> PressedTail | None:
         if not self._is_pressed.any():
             return None
-        return PressedKernel(self.family, self.parameters, self.transform, self.size)
+        return PressedTail(self.family, self.parameters, self.transform, self.size)
 
     @cached_property
     def log_constant(self) -> Logs:
+        """What normalises `log_kernel`, for each row."""
         ends = {LOWER: self.transform.lower, UPPER: self.transform.upper}
-        constant = evaluate(
-            split_log(_log_density(self.family, self.transform.support, self.truncated))[0], {**self.parameters, **ends}
-        )
-        if (self.family.normalised and not self.truncated) or LOWER in self.family.parameters:
+        constant = evaluate(split_log(self._log_formula)[0], {**self.parameters, **ends})
+        if (self.family.normalised and not self.truncated) or self._is_its_support:
             return Logs(np.asarray(constant))
         if not self.family.normalised:
             return -self._integral(np.ones(self.size, bool))
-        log_kept, enough = self._kept
-        if enough.all():
+        return self._log_constant_within_bounds(constant)
+
+    def _log_constant_within_bounds(self, constant: Any) -> Logs:
+        """From a difference of the family's tails where that keeps its digits, and else from an integral."""
+        log_kept, has_digits = self._kept
+        if has_digits.all():
             return Logs(constant - log_kept)
-        logs = Logs(np.where(enough, constant - log_kept, 0.0), np.zeros(self.size))
-        left = ~enough
+        logs = Logs(np.where(has_digits, constant - log_kept, 0.0), np.zeros(self.size))
+        lacking = ~has_digits
         if self._pressed:
             total = self._pressed.log_total()
             found = self._is_pressed & (total.error < TOLERANCE / 100)
-            logs.value[found], left = -total.value[found], left & ~found
-        if left.any():
-            total = self._integral(left)
-            logs = Logs(np.where(left, -total.value, logs.value), np.where(left, total.error, 0))
-        return logs
+            logs.value[found] = -total.value[found]
+            lacking &= ~found
+        if not lacking.any():
+            return logs
+        total = self._integral(lacking)
+        return Logs(np.where(lacking, -total.value, logs.value), np.where(lacking, total.error, 0))
 
     @cached_property
     def _distinct(self) -> tuple[Array, Array]:
@@ -139,9 +159,10 @@ class FamilyDensity(Continuous):
         return first, inverse
 
     def _integral(self, wanted: Array) -> Logs:
-        """Of the kernel; rows that are not wanted get some other row's."""
+        """The integral of the kernel in each row that is `wanted`. The others get some other row's."""
         first, inverse = self._distinct
-        place, first = np.maximum(np.cumsum(wanted[first]) - 1, 0), first[wanted[first]]
+        place = np.maximum(np.cumsum(wanted[first]) - 1, 0)
+        first = first[wanted[first]]
 
         def kernel(rows: Array, v: Array) -> Logs:
             return Logs(self.log_kernel(first[rows], v), self._noise(first[rows]))
@@ -154,13 +175,13 @@ class FamilyDensity(Continuous):
         """A density that is narrow for its distance from zero is evaluated with few digits."""
         if self.family.centre is None:
             return 0.0
-        centre, width = (evaluate(formula, self.parameters) for formula in (self.family.centre, self.family.width))
+        centre, width = self._centre_and_width
         rounding = 2e-16 * np.abs(centre) / width
         return np.where(self._is_pressed, 0.0, rounding) if self._pressed else rounding
 
     @cached_property
     def _working_width(self) -> Array:
-        centre, width = (evaluate(formula, self.parameters) for formula in (self.family.centre, self.family.width))
+        centre, width = self._centre_and_width
         low, high = (to_working(self.scale, to_natural(self.family.support, centre + side * width)) for side in (-1, 1))
         return np.asarray(high - low)
 
@@ -174,35 +195,45 @@ class FamilyDensity(Continuous):
         reach: float = NEAR,
     ) -> Logs:
         """A member too narrow to integrate, as a scale hyperparameter near zero makes it, is taken as a point."""
+        narrow = self._too_narrow(rows, focus)
+        if not narrow.any():
+            return super().expect_at(rows, function, focus, concave=concave, reach=reach)
+        centre = np.broadcast_to(pick(self._centre_and_width[0], rows), rows.shape)
+        value = np.clip(to_natural(self.family.support, centre), *self.transform.ends(rows).values())
+        as_points = Atom(self.scale, value, len(rows)).expect(function, len(rows))
+        wide = np.flatnonzero(~narrow)
+        if not len(wide):
+            return as_points
+        wide_focus = None if focus is None else focus.sized(len(rows))[wide]
+        integrated = super().expect_at(
+            rows[wide], lambda index, z: function(wide[index], z), wide_focus, concave=concave, reach=reach
+        )
+        return as_points.replaced(wide, integrated)
+
+    def _too_narrow(self, rows: Array, focus: NodeHints | None) -> Array:
+        """Whether rounding swamps each row's shape, or blurs a shape that the function at `focus` cannot see."""
         rounding = np.broadcast_to(pick(self._rounding, rows), rows.shape)
         narrow = rounding > 1e-4
         if focus is not None and (rounding > 1e-9).any():
             finest = np.where(focus.widths > 0, focus.widths, np.inf).min(1)
             narrow |= (rounding > 1e-9) & (pick(self._working_width, rows) < 1e-5 * finest)
-        if not narrow.any():
-            return super().expect_at(rows, function, focus, concave=concave, reach=reach)
-        centre = np.broadcast_to(evaluate(self.family.centre, take(self.parameters, rows)), rows.shape)
-        value = np.clip(to_natural(self.family.support, centre), *self.transform.ends(rows).values())
-        logs = Atom(self.scale, value, len(rows)).expect(function, len(rows))
-        parts = np.array(np.broadcast_arrays(logs.value, logs.error, 1.0 if logs.factor is None else logs.factor))
-        if len(wide := np.flatnonzero(~narrow)):
-            own = None if focus is None else focus.sized(len(rows))[wide]
-            rest = super().expect_at(rows[wide], lambda i, z: function(wide[i], z), own, concave=concave, reach=reach)
-            parts[:, wide] = np.broadcast_arrays(rest.value, rest.error, 1.0 if rest.factor is None else rest.factor)
-        return Logs(parts[0], parts[1], None if logs.factor is None else parts[2])
+        return np.asarray(narrow)
 
     @property
     def _limits(self) -> tuple[float, float]:
         """A formula that takes the log of a sum loses it to underflow next to a bound."""
-        formula = _log_density(self.family, self.transform.support, self.truncated)
-        exact = self.transform.support == IDENTITY or self._pressed or not any(log.has(V) for log in formula.atoms(sp.log))
-        return self.transform.limits if exact else (-EXTREME, EXTREME)
+        if self.transform.support == IDENTITY or self._pressed:
+            return self.transform.limits
+        if any(log.has(V) for log in self._log_formula.atoms(sp.log)):
+            return -EXTREME, EXTREME
+        return self.transform.limits
 
     @cached_property
     def _is_noisy(self) -> bool:
         return bool(np.any(self._rounding > 1e-12))
 
     def _noise(self, rows: Array) -> Any:
+        """The relative error that rounding leaves in the density."""
         return pick(self._rounding, rows) if self._is_noisy else 0.0
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
@@ -221,32 +252,34 @@ class FamilyDensity(Continuous):
             first, inverse = self._distinct
             bulk = bulk_hints(lambda rows, v: self.log_kernel(first[rows], v), len(first), self.transform)
             return (bulk + self.scan.hints)[inverse]
-        centre, width = (evaluate(formula, self.parameters) for formula in (family.centre, family.width))
+        centre, width = self._centre_and_width
         hints = NodeHints.one(centre, width, self.size)
         if not family.smooth:
             hints += NodeHints.one(centre, 0.0, self.size)
-        if not self.truncated or LOWER in family.parameters:
-            return hints
-        natural = SupportTransform(
-            IDENTITY, family.support, *(np.float64(end) for end in (family.support.lower, family.support.upper))
-        )
-        hints = SupportTransform(IDENTITY, self.transform.support, self.transform.lower, self.transform.upper).inward(
-            natural.outward(hints)
-        )
+        if self.truncated and not self._is_its_support:
+            return self._within_bounds(hints)
+        return hints
+
+    def _within_bounds(self, hints: NodeHints) -> NodeHints:
+        """From the variable of the family's support to that of the truncated one, by way of the parameter itself."""
+        support = self.family.support
+        whole = SupportTransform(IDENTITY, support, np.float64(support.lower), np.float64(support.upper))
+        hints = replace(self.transform, scale=IDENTITY).inward(whole.outward(hints))
         if self._pressed:
             hints.centres[self._is_pressed] = self._pressed.centre[self._is_pressed, None]
             hints.widths[self._is_pressed] = 1.0
         return hints
 
     def _family_tail(self, rows: Array, z: Any, upper: bool, log: bool = False) -> Array:
+        """The family's own distribution or survival function, whatever the truncation; with `log`, its logarithm."""
         formula = on_scale(self.family.sf if upper else self.family.cdf, self.scale)
-        tail = evaluate(log_of(formula) if log else formula, take(self.parameters, rows) | {V: z})
+        tail: Array = evaluate(log_of(formula) if log else formula, take(self.parameters, rows) | {V: z})
         if self.transform.is_whole and not self.truncated:
-            return tail  # type: ignore[no-any-return]
-        lower, higher = (pick(end, rows) for end in self._family_ends)
+            return tail
+        low, high = (pick(end, rows) for end in self._family_ends)
         none, whole = (-np.inf, 0.0) if log else (0.0, 1.0)
-        first, last = (whole, none) if upper else (none, whole)
-        return np.where(z <= lower, first, np.where(z >= higher, last, np.clip(tail, none, whole)))
+        below_support, above_support = (whole, none) if upper else (none, whole)
+        return np.where(z <= low, below_support, np.where(z >= high, above_support, np.clip(tail, none, whole)))
 
     @cached_property
     def _family_ends(self) -> list[Any]:
@@ -282,6 +315,7 @@ class FamilyDensity(Continuous):
 
     @cached_property
     def has_tails(self) -> bool:
+        """Whether its probabilities come from the family's formulas."""
         return self.family.cdf is not None and (not self.truncated or bool(self._kept[1].all()))
 
     def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
@@ -310,7 +344,7 @@ class FamilyDensity(Continuous):
 
     @property
     def trusted_reach(self) -> Array:
-        """A formula holds anywhere, but the way from a log or a logit to another chart ends where exp underflows."""
+        """A formula holds anywhere, but the way from a log or a logit to another variable ends where exp underflows."""
         if self.transform.is_whole or self.scale == IDENTITY:
             return np.asarray(1e20 * self.hints.width)
         return np.full(self.size, 300.0)

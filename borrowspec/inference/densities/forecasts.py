@@ -16,26 +16,27 @@ from borrowspec.quadrature.transforms import SupportTransform
 
 
 class NormalForecast(Continuous):
-    """Of offset + slope * parameter + normal noise, for a parameter that is a batch of one."""
+    """The density of offset + slope * parameter + normal noise, for a parameter that is a batch of one."""
 
     name = "the predictive of the final estimate"
 
     def __init__(self, offset: float, slope: float, parameter: Density, variance: float) -> None:
-        self.offset, self.slope, self.parameter, self.sd = offset, slope, parameter, np.sqrt(variance)
+        self.offset, self.slope, self.parameter = offset, slope, parameter
+        self.sd = np.sqrt(variance)
         self.noise = FamilyDensity.member(NORMAL, IDENTITY, 1, np.float64(0), np.float64(variance))
         self.scale, self.size, self.transform = IDENTITY, 1, SupportTransform.whole(IDENTITY)
 
     @cached_property
     def transformed_hints(self) -> NodeHints:
-        own = self.parameter.hints
-        return NodeHints(self.offset + self.slope * own.centres, np.hypot(self.slope * own.widths, self.sd))
+        hints = self.parameter.hints
+        return NodeHints(self.offset + self.slope * hints.centres, np.hypot(self.slope * hints.widths, self.sd))
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
         shape = np.broadcast_shapes(rows.shape, v.shape)
         rest = flat(v, shape) - self.offset
         focus = NodeHints.one(rest / self.slope, self.sd / self.slope, len(rest))
         total = self.parameter.expect(
-            lambda own, z: self.noise.transformed_log_density(own, rest[own] - self.slope * z), len(rest), focus
+            lambda index, z: self.noise.transformed_log_density(index, rest[index] - self.slope * z), len(rest), focus
         )
         return total.reshape(shape)
 

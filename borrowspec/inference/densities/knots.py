@@ -1,5 +1,7 @@
 """Interpolation of a density that has corners, or peaks much narrower than its bulk."""
 
+from itertools import pairwise
+
 import numpy as np
 import sympy as sp
 
@@ -33,7 +35,7 @@ def knots_of(density: Density) -> Array:
 
 
 def as_corners(knots: Array) -> NodeHints:
-    """Features that make an integral cut its range at the knots."""
+    """Hints that make an integral cut its range at the knots."""
     return NodeHints(knots[None], np.zeros((1, len(knots))))
 
 
@@ -44,11 +46,11 @@ class Knotted:
     """
 
     def __init__(self, plain: Interpolant, knots: Array) -> None:
-        self.plain, self.least_gap = plain, 1e-13 * (np.abs(knots).max() + plain.width[0])
+        self.plain = plain
+        self.least_gap = 1e-13 * (np.abs(knots).max() + plain.width[0])
         self.knots = knots[np.diff(knots, prepend=-np.inf) > 1e3 * self.least_gap]
         self.cells = self._cell(self.knots)
-        ends = [-np.inf, *self.knots, np.inf]
-        self.stretches = [self._stretch(ends[i], ends[i + 1]) for i in range(len(ends) - 1)]
+        self.stretches = [self._stretch(low, high) for low, high in pairwise([-np.inf, *self.knots, np.inf])]
 
     def _cell(self, z: Array) -> Array:
         return np.asarray(np.floor(np.arcsinh((z - self.plain.centre[0]) / self.plain.width[0]) / self.plain.cell))
@@ -62,10 +64,10 @@ class Knotted:
         def inside(z: Array) -> Array:
             return np.asarray(np.clip(z, low + self.least_gap, high - self.least_gap))
 
-        def transformed_log_density(rows: Array, v: Array) -> Logs:
+        def in_log_distance(rows: Array, v: Array) -> Logs:
             return self.plain.function(rows, transform.working(rows, np.clip(v, -100, 100)))
 
-        series = Interpolant(transformed_log_density, bulk.centre, np.minimum(2 * bulk.width, 2), halvings=6)
+        series = Interpolant(in_log_distance, bulk.centre, np.minimum(2 * bulk.width, 2), halvings=6)
         return lambda rows, z: series(rows, transform.coordinate(rows, inside(z)))
 
     def __call__(self, rows: Array, z: Array) -> Logs:

@@ -21,9 +21,12 @@ from borrowspec.quadrature.transforms import SupportTransform
 
 _MANY = 1500
 """With more nodes than this, one table of the density is quicker than summing their distribution functions."""
+_MOST_HINTED = 40
+"""So many components of a mixture are named to the integrator one by one."""
 
 
 def _moments(weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
+    """The mixture's mean and variance, from arrays (rows, components)."""
     # A component without weight is absent, even if it has no moments.
     values = {
         formulas.WEIGHT: weights,
@@ -35,6 +38,7 @@ def _moments(weights: Array, means: Array, variances: Array) -> tuple[Array, Arr
 
 
 def _tail(weights: Array, tails: Array) -> Array:
+    """The mixture's tail, from arrays with the components along their last axis."""
     return np.asarray(
         np.minimum(evaluate(formulas.MIXTURE_TAIL, {formulas.WEIGHT: weights, formulas.TAIL: tails})[..., 0], 1)
     )
@@ -49,15 +53,17 @@ def overall(weights: Array, centres: Array, widths: Array) -> NodeHints:
 
 
 class MixtureDensity(Density):
+    """A mixture of a few densities of any kind. `log_weights` are (rows, parts), and are normalised here."""
+
     def __init__(self, parts: Sequence[Density], log_weights: Array) -> None:
-        self.parts, self.log_weights = parts, log_weights - log_total(log_weights, keepdims=True)
-        self.scale, self.size, self.weights = parts[0].scale, len(log_weights), np.exp(self.log_weights)
+        self.parts = parts
+        self.log_weights = log_weights - log_total(log_weights, keepdims=True)
+        self.weights = np.exp(self.log_weights)
+        self.scale, self.size = parts[0].scale, len(log_weights)
 
     def log_density(self, rows: Array, z: Array) -> Logs:
-        result: Logs = (
-            stacked([part.log_density(rows, z) for part in self.parts]) + pick(self.log_weights, rows)
-        ).total()
-        return result
+        terms: Logs = stacked([part.log_density(rows, z) for part in self.parts]) + pick(self.log_weights, rows)
+        return terms.total()
 
     def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
         tails = [part.tail(rows, z, upper) for part in self.parts]
@@ -88,13 +94,14 @@ class MixtureDensity(Density):
     @cached_property
     def hints(self) -> NodeHints:
         each = [part.hints.sized(self.size) for part in self.parts]
-        centres, widths = np.stack([f.centre for f in each], 1), np.stack([f.width for f in each], 1)
+        centres = np.stack([hints.centre for hints in each], 1)
+        widths = np.stack([hints.width for hints in each], 1)
         # An atom at an end of the range lies infinitely far out, and says nothing of where the rest is.
         inner = self.weights * np.stack(
             [flat(np.isfinite(part.atoms[0]).all(1), (self.size,)) for part in self.parts], 1
         )
         inner = np.where(inner.sum(1, keepdims=True) > 0, inner, self.weights)
-        return sum(each[:40], overall(inner / inner.sum(1, keepdims=True), centres, widths))
+        return sum(each[:_MOST_HINTED], overall(inner / inner.sum(1, keepdims=True), centres, widths))
 
     @property
     def error(self) -> float:
@@ -102,9 +109,12 @@ class MixtureDensity(Density):
 
     @cached_property
     def atoms(self) -> tuple[Array, Array]:
-        each = [part.atoms for part in self.parts]
-        positions = [np.broadcast_to(own, (self.size, own.shape[1])) for own, _ in each]
-        return np.hstack(positions), np.hstack([mass * self.weights[:, [k]] for k, (_, mass) in enumerate(each)])
+        positions, masses = [], []
+        for k, part in enumerate(self.parts):
+            position, mass = part.atoms
+            positions.append(np.broadcast_to(position, (self.size, position.shape[1])))
+            masses.append(mass * self.weights[:, [k]])
+        return np.hstack(positions), np.hstack(masses)
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
@@ -119,7 +129,9 @@ class MixtureDensity(Density):
         return self._total([part.log_mgf(rate) for part in self.parts], self.rows, strict=True)
 
     def _pooled(self, each: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
-        return _moments(self.weights, *(np.stack([flat(own[i], (self.size,)) for own in each], 1) for i in (0, 1)))
+        means = np.stack([flat(mean, (self.size,)) for mean, _ in each], 1)
+        variances = np.stack([flat(variance, (self.size,)) for _, variance in each], 1)
+        return _moments(self.weights, means, variances)
 
 
 def mix(parts: Sequence[Density], log_weights: Sequence[Any], size: int) -> Density:
@@ -157,10 +169,12 @@ class NodeMixture(Continuous):
         pruned: bool = True,
         check: DivergenceCheck | None = None,
     ) -> None:
-        self.pruned, self._check = pruned, check
-        self.kernels, self.log_weights, self._error = kernels, log_weights, error
-        self.scale, (self.size, self.count), self.weights = kernels.scale, log_weights.shape, np.exp(log_weights)
+        self.kernels, self.scale = kernels, kernels.scale
+        self.log_weights, self.weights = log_weights, np.exp(log_weights)
+        self.size, self.count = log_weights.shape
+        self.pruned, self._check, self._error = pruned, check, error
         self.moving = bool(np.ndim(kernels.transform.lower) or np.ndim(kernels.transform.upper))
+        """Whether the support differs from node to node."""
         self.transform = SupportTransform.whole(self.scale) if self.moving else kernels.transform
 
     def over_nodes(self, rows: Array, points: Array, combine: Callable[[Array, Array, Array], Logs]) -> Logs:
@@ -169,16 +183,17 @@ class NodeMixture(Continuous):
         rows, points = flat(rows, shape), flat(points, shape)
 
         def chunk(part: slice) -> Logs:
-            own = self.batch_rows(rows[part])
-            return combine(own, own[:, None] * self.count + np.arange(self.count), points[part, None])
+            chosen = self.batch_rows(rows[part])
+            return combine(chosen, chosen[:, None] * self.count + np.arange(self.count), points[part, None])
 
         return in_chunks(chunk, len(points), max(1, 100_000 // self.count)).reshape(shape)
 
     def _sum(self, nodes: slice, rows: Array, v: Array) -> Logs:
+        """The log of the weighted sum of these nodes' densities."""
         evaluator = self.kernels.log_density if self.moving else self.kernels.transformed_log_density
 
-        def total(own: Array, index: Array, points: Array) -> Logs:
-            terms: Logs = evaluator(index[:, nodes], points) + self.log_weights[own, nodes]
+        def total(mixture_rows: Array, index: Array, points: Array) -> Logs:
+            terms: Logs = evaluator(index[:, nodes], points) + self.log_weights[mixture_rows, nodes]
             return terms.total()
 
         return self.over_nodes(rows, v, total)
@@ -192,12 +207,14 @@ class NodeMixture(Continuous):
         if self.count <= _MANY or self.size > 1:
             return sums
         centre, width = self.transformed_hints.centre, self.transformed_hints.width
-        slacks = None, lambda _, v: Logs(np.zeros(v.shape))
-        return [Extrapolant(own, centre, width, slack=slack) for own, slack in zip(sums, slacks, strict=False)]
+        bulk, *fringe = sums
+        # The lightest nodes only give an error estimate, so any accuracy will do for them.
+        rough = [Extrapolant(total, centre, width, slack=lambda _, v: Logs(np.zeros(v.shape))) for total in fringe]
+        return [Extrapolant(bulk, centre, width), *rough]
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
         """Where the lightest nodes carry the density, it cannot be trusted, and their share is its error."""
-        bulk, *fringe = (own(self.batch_rows(rows), v) for own in self._sums)
+        bulk, *fringe = (total(self.batch_rows(rows), v) for total in self._sums)
         if not fringe:
             return bulk
         total = np.logaddexp(bulk.value, fringe[0].value)
@@ -213,6 +230,7 @@ class NodeMixture(Continuous):
 
     @cached_property
     def _tabulated(self) -> bool:
+        """Whether its probabilities come from a table of its density, and not from its nodes'."""
         try:
             return self.count > _MANY and self.size == 1 and bool(self.table)
         except AccuracyError:

@@ -28,7 +28,8 @@ def _unbounded_mean(density: "Density", function: Integrand, reach: Array, sides
         return result
 
     parts = [density.expect(tapered, density.size, reach=REMOTE)]
-    rows, away = density.rows[:, None], reach[:, None] * PROBES
+    rows = density.rows[:, None]
+    away = reach[:, None] * PROBES
     for side in sides:
         z = centre[:, None] + side * away
         size = function(rows, z)
@@ -78,8 +79,11 @@ def _exists(generated: Logs) -> Array:
 
 
 class _Moments:
+    """Finds the mean and variance of a monotone function of a density's variable, by the route that its growth asks."""
+
     def __init__(self, density: "Density", function: Function, bounded: bool, log_size: Function | None) -> None:
-        self.density, self.function, self.bounded, self.log_size = density, function, bounded, log_size
+        self.density, self.function = density, function
+        self.bounded, self.log_size = bounded, log_size
         self.growth = Growth((True, True), (), None) if bounded else Growth.of(function)
         self.centre, self.width = density.hints.centre, density.hints.width
 
@@ -87,7 +91,8 @@ class _Moments:
         """From the moment generating function, which neither overflows nor needs the density far out."""
         first = self.density.log_mgf(form.rate)
         size = np.where(_exists(first), form.factor * np.exp(first.value), np.nan)
-        mean, spread = form.offset + size, size * np.nan
+        mean = form.offset + size
+        spread = np.full_like(size, np.nan)
         # A narrow distribution leaves few digits in the difference of its moments.
         enough = first.error <= MOMENT_ACCURACY * np.minimum(abs(form.rate) * self.width, 1) / 10
         if variance and not np.isnan(mean).all():
@@ -112,7 +117,8 @@ class _Moments:
         if not variance or np.isnan(mean).all():
             return mean, mean * np.nan
         spread = self._power(mean, unit, 2)
-        if (lost := (spread > 0) & (spread < (unit / 100) ** 2)).any():
+        lost = (spread > 0) & (spread < (unit / 100) ** 2)
+        if lost.any():
             # The mass lies far from where it was expected, so the mean has few digits until it is taken again there.
             unit = np.where(lost, np.sqrt(spread), unit)
             mean = mean + self._power(mean, unit, 1)

@@ -15,7 +15,10 @@ from borrowspec.quadrature.transforms import SupportTransform
 
 
 class Normalised(Continuous):
+    """The density that is proportional to exp(integrand), a function of the variable v of `transform`."""
+
     light = False
+    """Whether its tails are known to be so light that its moments can be read from its panels."""
 
     def __init__(self, integrand: Integrand, transform: SupportTransform, hints: NodeHints) -> None:
         self.integrand, self.transform, self._start = integrand, transform, hints
@@ -32,21 +35,21 @@ class Normalised(Continuous):
         return result
 
     def _average(self, values: Array) -> Array:
+        """Each row's mean of something that is given at the nodes of the panels."""
         panels = self.panels
         terms = np.where(panels.values > 0, panels.values * values, 0) @ WEIGHTS * panels.scale
         return np.bincount(panels.panels["row"], np.where(panels.scale > 0, terms, 0), self.size)
 
     @cached_property
     def transformed_hints(self) -> NodeHints:
-        """Measured, and tempered so that a long tail does not move them."""
-        start, rows = self._start, self.panels.panels["row"][:, None]
+        """The mean and sd in the integrator's own variable t, which a long tail does not move."""
+        start = self._start
+        rows = self.panels.panels["row"][:, None]
         t = np.arcsinh((self.panels.points - start.centre[rows]) / start.width[rows])
         middle = self._average(t)
         spread = np.sqrt(self._average((t - middle[rows]) ** 2))
-        centre, width = (
-            start.centre + start.width * np.sinh(middle),
-            start.width * np.cosh(middle) * np.sinh(np.minimum(spread, 2)),
-        )
+        centre = start.centre + start.width * np.sinh(middle)
+        width = start.width * np.cosh(middle) * np.sinh(np.minimum(spread, 2))
         return NodeHints.one(centre, np.fmax(width, 1e-14 * np.abs(centre)), self.size) + start
 
     @cached_property
@@ -62,21 +65,22 @@ class Normalised(Continuous):
 
 
 class Posterior(Normalised):
+    """A continuous prior times a likelihood, normalised."""
+
     name = "the posterior"
 
     def __init__(
         self,
         prior: Continuous,
         log_likelihood: LogLikelihood,
-        transformed_log_density: Integrand | None = None,
+        log_prior: Integrand | None = None,
         check: DivergenceCheck | None = None,
     ) -> None:
-        """`on_chart` is a more exact evaluator of the prior than its own, and `check` examines a grid's far tails."""
+        """`log_prior` is a more exact evaluator of the prior than its own, and `check` examines a grid's far tails."""
+        log_density = log_prior or prior.transformed_log_density
 
         def joint(rows: Array, v: Array) -> Logs:
-            return (transformed_log_density or prior.transformed_log_density)(rows, v) + log_likelihood.log(
-                rows, prior.transform.working(rows, v)
-            )
+            return log_density(rows, v) + log_likelihood.log(rows, prior.transform.working(rows, v))
 
         super().__init__(joint, prior.transform, prior.hints_with(np.arange(log_likelihood.size), log_likelihood.focus))
         self.light = log_likelihood.light or (prior.log_concave and prior.scale == IDENTITY)
@@ -87,6 +91,8 @@ class Posterior(Normalised):
 
 
 def cut_to(whole: Continuous, transform: SupportTransform) -> Normalised:
+    """A density within the support of `transform`, normalised there."""
+
     def integrand(rows: Array, v: Array) -> Logs:
         z = transform.working(rows, v)
         result: Logs = whole.log_density(rows, z) + transform.log_slope(rows, v, z)

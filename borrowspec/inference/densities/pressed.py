@@ -29,18 +29,20 @@ def _slope_formula(family: Family) -> sp.Expr:
     return sp.diff(family.log_density, X)
 
 
-class PressedKernel:
-    """For a batch of members of `family`, each cut to the range of `chart`."""
+class PressedTail:
+    """For a batch of members of `family`, each cut to the support of `transform`."""
 
     def __init__(self, family: Family, parameters: Values, transform: SupportTransform, size: int) -> None:
         self.family, self.parameters, self.transform = family, parameters, transform
         rows = np.arange(size)
         lower, upper = (np.broadcast_to(end, size) for end in (transform.lower, transform.upper))
-        support = (evaluate(end, parameters) for end in (family.support.lower, family.support.upper))
+        lowest, highest = (evaluate(end, parameters) for end in (family.support.lower, family.support.upper))
         # The mass leans on a bound that truncation has made, and from which the density falls.
-        at_lower = (lower > next(support)) & ((upper >= next(support)) | (self._slope(rows, lower) < 0))
-        self.bound, self.inward = np.where(at_lower, lower, upper), np.where(at_lower, 1.0, -1.0)
-        self.length, self.is_closed = upper - lower, all(transform.support.bounded)
+        at_lower = (lower > lowest) & ((upper >= highest) | (self._slope(rows, lower) < 0))
+        self.bound = np.where(at_lower, lower, upper)
+        self.inward = np.where(at_lower, 1.0, -1.0)
+        self.length = upper - lower
+        self.is_closed = all(transform.support.bounded)
         self.steepness = np.abs(self._slope(rows, self.bound))
 
     def _slope(self, rows: Array, x: Any) -> Any:
@@ -62,7 +64,7 @@ class PressedKernel:
         return np.where(fall < 1, fall, -np.inf)
 
     def log_kernel(self, rows: Array, v: Array) -> Array:
-        """The log density per unit of the chart's variable v, up to a constant."""
+        """The log density per unit of the support's variable v, up to a constant."""
         inward = pick(self.inward, rows) * v
         gap = pick(self.length, rows) * expit(inward) if self.is_closed else np.exp(inward)
         return np.asarray(

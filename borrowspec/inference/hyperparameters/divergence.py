@@ -8,7 +8,7 @@ from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.cases import Block
 from borrowspec.inference.densities.density import Continuous
-from borrowspec.inference.hyperparameters.nested import bound, central_values, log_weight, value_at
+from borrowspec.inference.hyperparameters.nested import central_values, hyperprior_at, log_weight, value_at
 from borrowspec.quadrature.tails import Function
 from borrowspec.quadrature.transforms import EXTREME
 
@@ -32,18 +32,7 @@ def diverges(
     followed to the end of its range, on a sparse ladder. The mean diverges if the integrand there dwarfs it, or has
     stopped falling at the last rung.
     """
-    count, central = len(block.variables), central_values(block, values, 1)
-    values, logs = dict(values), np.zeros((1,) * (count + 1))
-    for axis, (symbol, distribution) in enumerate(block.variables):
-        typical = bound(distribution, central, (1,))[0]
-        centre, width = typical.transformed_hints.centre[0], typical.transformed_hints.width[0]
-        ends = np.array([-1, 1]) * (1e20 * width if typical.transform.support == IDENTITY else EXTREME) - centre
-        first, last = np.arcsinh(ends / width)
-        t = np.linspace(first, last, _NODES).reshape([-1 if i == axis else 1 for i in range(count + 1)])
-        prior, rows = bound(distribution, values, logs.shape)
-        v = centre + width * np.sinh(t)
-        values[symbol] = value_at(prior, rows, v)
-        logs = logs + prior.transformed_log_density(rows, v).value + np.log(width * np.cosh(t))
+    values, logs = _on_ladders(block, values)
     density, rows = given(values)
     centres, widths = (part[rows % len(part)] for part in (density.hints.centre, density.hints.width))
     z = centres + widths * _STEPS
@@ -51,8 +40,28 @@ def diverges(
     logs = np.nan_to_num(logs + log_size(z), nan=-np.inf, posinf=np.inf, neginf=-np.inf).max(-1)
     if logs.max() > log_mean + _MARGIN:
         return True
-    for axis in range(count):
+    for axis in range(len(block.variables)):
         profile = np.moveaxis(logs, axis, 0).reshape(_NODES, -1).max(1)
-        if np.any((profile[[0, -1]] > log_mean - 700) & (profile[[0, -1]] > profile[[1, -2]])):
+        ends, next_to_ends = profile[[0, -1]], profile[[1, -2]]
+        if np.any((ends > log_mean - 700) & (ends > next_to_ends)):
             return True
     return False
+
+
+def _on_ladders(block: Block, values: Values) -> tuple[Values, Array]:
+    """The values with each hyperparameter on an axis of its own, and their log prior mass. A last axis is left free."""
+    dimensions = len(block.variables) + 1
+    central = central_values(block, values)
+    values = dict(values)
+    logs = np.zeros((1,) * dimensions)
+    for axis, (symbol, distribution) in enumerate(block.variables):
+        typical, _ = hyperprior_at(distribution, central)
+        centre, width = typical.transformed_hints.centre[0], typical.transformed_hints.width[0]
+        reach = 1e20 * width if typical.transform.support == IDENTITY else EXTREME
+        first, last = np.arcsinh((np.array([-reach, reach]) - centre) / width)
+        t = np.linspace(first, last, _NODES).reshape([-1 if i == axis else 1 for i in range(dimensions)])
+        v = centre + width * np.sinh(t)
+        prior, rows = hyperprior_at(distribution, values, dimensions)
+        values[symbol] = value_at(prior, rows, v)
+        logs = logs + prior.transformed_log_density(rows, v).value + np.log(width * np.cosh(t))
+    return values, logs

@@ -1,7 +1,7 @@
-"""One product rule over a block of hyperparameters, and each hyperparameter's own distribution on it."""
+"""One product rule over a block of hyperparameters, from which each one's distribution follows."""
 
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 import sympy as sp
@@ -11,29 +11,41 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import V
 from borrowspec.graph.cases import Block
-from borrowspec.inference.densities.density import Continuous
-from borrowspec.inference.densities.knots import knotted, narrow_points
+from borrowspec.inference.hyperparameters.marginal import HyperparameterDensity
 from borrowspec.inference.hyperparameters.nested import (
     Conditional,
     Shape,
-    bound,
     central_values,
+    hyperprior_at,
     log_weight,
     nested,
     reach_of,
     times_prior,
     value_at,
 )
-from borrowspec.quadrature.adaptive import NEAR, ORDER, REMOTE, Integrand, NodeHints, integrate
+from borrowspec.quadrature.adaptive import NEAR, ORDER, REMOTE, NodeHints, integrate
 from borrowspec.quadrature.axis_rules import AxisRule, rule_from
-from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import TOLERANCE, Logs, in_chunks
 from borrowspec.quadrature.transforms import EXTREME, SupportTransform, to_natural
+
+_TOLERANCES = {1: TOLERANCE, 2: 5 * TOLERANCE, 3: 10 * TOLERANCE}
+_MAX_PANELS = {1: 400, 2: 70, 3: 40}
+"""Both by the number of hyperparameters."""
+_FIRST_NODES = np.linspace(-2.5, 2.5, 11)
+_ROUGH_TOLERANCE = 1e-4
+_POINTS_AT_ONCE = 100_000
+
+
+def _first_rule(hints: NodeHints) -> AxisRule:
+    """A few nodes around the middle of a hyperprior."""
+    centre, width = hints.centres[:, :1], hints.widths[:, :1]
+    return AxisRule(centre + width * np.sinh(_FIRST_NODES), np.log(width * np.cosh(_FIRST_NODES) / 2))
 
 
 class Grid:
     """A product rule over the block, with each axis adapted in turn to prior times weight times `conditional`.
 
+    `total` is the integral of that product, for each of `size` rows.
     With `shape`, the nodes also lie close enough for the parameter's conditional densities to sum to a smooth one.
     With `remote`, the tails are searched for divergence, as a moment needs.
     """
@@ -47,26 +59,21 @@ class Grid:
         shape: Shape | None = None,
         remote: bool = False,
     ) -> None:
-        self.block, self.values, self.size, self.conditional, self.shape = block, values, size, conditional, shape
-        self.remote, self.dimensions = remote, len(block.variables)
-        self.tolerance = TOLERANCE * (1, 5, 10)[self.dimensions - 1]
-        central = central_values(block, values, size)
-        self.priors = [bound(distribution, central, (size,))[0] for _, distribution in block.variables]
+        self.block, self.values, self.size = block, values, size
+        self.conditional, self.shape, self.remote = conditional, shape, remote
+        self.dimensions = len(block.variables)
+        self.tolerance = _TOLERANCES[self.dimensions]
+        central = central_values(block, values)
+        self.priors = [hyperprior_at(distribution, central)[0] for _, distribution in block.variables]
         self.starts = [prior.transformed_hints.sized(size) for prior in self.priors]
-        spread = np.linspace(-2.5, 2.5, 11)
-        self.rules = [
-            AxisRule(
-                start.centres[:, :1] + start.widths[:, :1] * np.sinh(spread),
-                np.log(start.widths[:, :1] * np.cosh(spread) / 2),
-            )
-            for start in self.starts
-        ]
+        self.rules = [_first_rule(start) for start in self.starts]
         self.total = self._adapt()
 
     def _adapt(self) -> Logs:
+        """Sweeps over the axes until they agree on the integral, and returns that."""
         if self.dimensions == 1:
             return self._sweep(self.tolerance)[0]
-        self._sweep(1e-4)
+        self._sweep(_ROUGH_TOLERANCE)
         totals = self._sweep(self.tolerance)
         for _ in range(3):
             # Each axis was adapted to the others' earlier nodes, so the product rule must confirm what they found.
@@ -80,55 +87,61 @@ class Grid:
         return Logs(totals[-1].value, error)
 
     def _sweep(self, tolerance: float) -> list[Logs]:
+        """Adapts each axis's rule in turn, with the others' as they are. Returns the integral as each axis found it."""
         totals = []
         for axis, prior in enumerate(self.priors):
-            bounded = prior.transform.support != IDENTITY
+            is_bounded = prior.transform.support != IDENTITY
             result = integrate(
-                lambda rows, v, axis=axis: self._section(axis, rows, v, self.shape),  # type: ignore[misc]
+                partial(self._section, axis, shape=self.shape),
                 self.starts[axis],
                 reach=REMOTE if self.remote else reach_of(prior),
-                limits=(-EXTREME, EXTREME) if self.remote and bounded else (-np.inf, np.inf),
+                limits=(-EXTREME, EXTREME) if self.remote and is_bounded else (-np.inf, np.inf),
                 tolerance=tolerance,
                 keep=True,
                 columns=self._columns(axis),
-                max_panels=(400, 70, 40)[self.dimensions - 1],
+                max_panels=_MAX_PANELS[self.dimensions],
             )
             self.rules[axis] = rule_from(result, tolerance, thin=self.dimensions > 1)
             totals.append(result.total)
         return totals
 
     def _columns(self, axis: int | None) -> int:
+        """How many nodes the product of the other axes has."""
         return int(np.prod([rule.points.shape[1] for i, rule in enumerate(self.rules) if i != axis]))
 
-    def _others(self, axis: int | None, rows: Array) -> tuple[dict[int, Array], Any]:
-        """The product of the other axes' rules, as arrays (rows, columns)."""
+    def _others(self, axis: int | None, rows: Array) -> tuple[dict[int, Array], Array]:
+        """The product of the other axes' rules: each one's points, and the log weights, as (rows, columns)."""
         axes = [i for i in range(self.dimensions) if i != axis]
         indices = np.indices([self.rules[i].points.shape[1] for i in axes]).reshape(len(axes), self._columns(axis))
-        rows = rows if self.size > 1 else np.zeros((1, 1), np.intp)
-        points = {i: self.rules[i].points[rows, index] for i, index in zip(axes, indices, strict=True)}
-        return points, sum(
-            (self.rules[i].log_weights[rows, index] for i, index in zip(axes, indices, strict=True)), np.zeros((1, 1))
-        )
+        if self.size == 1:
+            rows = np.zeros((1, 1), np.intp)
+        points, log_weights = {}, np.zeros((1, 1))
+        for i, index in zip(axes, indices, strict=True):
+            points[i] = self.rules[i].points[rows, index]
+            log_weights = log_weights + self.rules[i].log_weights[rows, index]
+        return points, log_weights
 
     def _joint(self, rows: Array, points: dict[int, Array]) -> tuple[Values, Logs]:
-        values, logs = take(self.values, rows), Logs(np.zeros(rows.shape))
+        """At these points of each axis: the values of all the symbols, and the integrand."""
+        values = take(self.values, rows)
+        logs = Logs(np.zeros(rows.shape))
         for axis, (symbol, distribution) in enumerate(self.block.variables):
-            prior, own = self.priors[axis], rows
+            prior, index = self.priors[axis], rows
             if distribution.symbols & set(self.block.symbols):
-                prior, own = bound(distribution, values, rows.shape)
-            values[symbol] = value_at(prior, own, points[axis])
-            logs += prior.transformed_log_density(own, points[axis])
+                prior, index = hyperprior_at(distribution, values, rows.ndim)
+            values[symbol] = value_at(prior, index, points[axis])
+            logs += prior.transformed_log_density(index, points[axis])
         rest = self.conditional(values, rows) if self.conditional else Logs(np.zeros(1))
         return values, times_prior(logs, rest + log_weight(self.block, values))
 
     def _section(self, axis: int, rows: Array, v: Array, shape: Shape | None) -> Logs:
+        """The integrand along one axis, times the weight of each node of the others, as (panels, columns, nodes)."""
         others, log_weights = self._others(axis, rows)
         points = {i: part[..., None] for i, part in others.items()} | {axis: v[:, None]}
         values, logs = self._joint(rows[..., None], points)
         logs += log_weights[..., None]
         if shape is None:
-            result: Logs = logs
-            return result
+            return logs
         # The conditional density at one point near its peak: if that is resolved along the panel, so is the rest.
         centre, width = (np.broadcast_to(part, logs.value.shape) for part in shape(values, rows[..., None]))
         distance = ((centre + width)[..., ORDER // 2, None] - centre) / width
@@ -136,6 +149,7 @@ class Grid:
 
     @cached_property
     def _product(self) -> tuple[Values, Array]:
+        """At every node of the product rule: the values, and the log of integrand times weight."""
         rows = np.arange(self.size)[:, None]
         points, log_weights = self._others(None, rows)
         values, logs = self._joint(rows, points)
@@ -147,92 +161,51 @@ class Grid:
         values, logs = self._product
         logs = logs - log_total(logs, keepdims=True)
         order = np.argsort(logs, 1)
-        light = np.cumsum(np.exp(np.take_along_axis(logs, order, 1)), 1) < self.tolerance / 50
-        kept = order[:, light.sum(1).min() :]
-        picked = {
-            s: np.take_along_axis(np.broadcast_to(x, logs.shape), kept, 1).ravel() if np.ndim(x) else x
-            for s, x in values.items()
-        }
+        is_light = np.cumsum(np.exp(np.take_along_axis(logs, order, 1)), 1) < self.tolerance / 50
+        kept = order[:, is_light.sum(1).min() :]
+        picked = dict(values)
+        for symbol, value in values.items():
+            if np.ndim(value):
+                picked[symbol] = np.take_along_axis(np.broadcast_to(value, logs.shape), kept, 1).ravel()
         return picked, np.take_along_axis(logs, kept, 1)
 
-    def marginal(self, symbol: sp.Symbol, scale: Scale) -> "Marginal":
+    def marginal(self, symbol: sp.Symbol, scale: Scale) -> HyperparameterDensity:
+        """The distribution of one hyperparameter under the normalised integrand, on that working scale."""
         axis = self.block.symbols.index(symbol)
         prior, distribution = self.priors[axis], self.block.variables[axis][1]
-        if sp.Tuple(*distribution.support).free_symbols & set(self.block.symbols):
-            return self._marginal_with_moving_support(axis, scale)
-        rule = self.rules[axis]
-
-        def summed(rows: Array, v: Array) -> Logs:
-            step = max(1, 100_000 // (self._columns(axis) * v.shape[1]))
-            rows = np.broadcast_to(rows, (len(v), 1))
-
-            def chunk(part: slice) -> Logs:
-                return self._section(axis, rows[part], v[part], None).map(lambda logs: logs.swapaxes(1, 2)).total()
-
-            return in_chunks(chunk, len(v), step) + -self.total.value[rows]
-
+        transform = replace(prior.transform, scale=scale)
+        if sp.Tuple(*distribution.support).has(*self.block.symbols):
+            density = partial(self._density_with_moving_support, axis, scale)
+            return HyperparameterDensity(
+                density, SupportTransform.whole(scale), transform.outward(self.starts[axis]), NEAR
+            )
+        rule, start = self.rules[axis], self.starts[axis]
         middle = np.take_along_axis(rule.points, np.isfinite(rule.log_weights).sum(1, keepdims=True) // 2, 1)
-        hints = self.starts[axis] + NodeHints(middle, self.starts[axis].widths[:, :1])
-        return Marginal(
-            summed,
-            SupportTransform(scale, prior.transform.support, prior.transform.lower, prior.transform.upper),
-            hints,
-            reach_of(prior),
-        )
+        hints = start + NodeHints(middle, start.widths[:, :1])
+        return HyperparameterDensity(partial(self._summed_density, axis), transform, hints, reach_of(prior))
 
-    def _marginal_with_moving_support(self, axis: int, scale: Scale) -> "Marginal":
-        """Its nodes move with another hyperparameter, so its density is integrated afresh at each value."""
-        (symbol, distribution), block = self.block.variables[axis], self.block
-        rest = Block(block.variables[:axis] + block.variables[axis + 1 :], block.weight)
+    def _summed_density(self, axis: int, rows: Array, v: Array) -> Logs:
+        """Along one axis, as a sum over the nodes of the others."""
+        rows = np.broadcast_to(rows, (len(v), 1))
 
-        def given(values: Values, rows: Array) -> Logs:
-            prior, own = bound(distribution, values, rows.shape)
-            logs = prior.log_density(own, values[symbol])
-            joint = logs + self.conditional(values, rows) if self.conditional else logs
+        def chunk(part: slice) -> Logs:
+            return self._section(axis, rows[part], v[part], None).map(lambda logs: logs.swapaxes(1, 2)).total()
+
+        step = max(1, _POINTS_AT_ONCE // (self._columns(axis) * v.shape[1]))
+        return in_chunks(chunk, len(v), step) + -self.total.value[rows]
+
+    def _density_with_moving_support(self, axis: int, scale: Scale, rows: Array, z: Array) -> Logs:
+        """Its nodes move with another hyperparameter, so the others are integrated afresh at each of its values."""
+        variables = self.block.variables
+        symbol, distribution = variables[axis]
+        others = Block(variables[:axis] + variables[axis + 1 :], self.block.weight)
+
+        def given_others(values: Values, data_rows: Array) -> Logs:
+            prior, index = hyperprior_at(distribution, values, data_rows.ndim)
+            logs = prior.log_density(index, values[symbol])
+            joint = logs + self.conditional(values, data_rows) if self.conditional else logs
             return Logs(np.where(np.isneginf(logs.value), -np.inf, joint.value), joint.error)
 
-        def density(rows: Array, z: Array) -> Logs:
-            logs = nested(rest, take(self.values, rows) | {symbol: to_natural(scale, z)}, rows, given)
-            result: Logs = logs + (evaluate(scale.log_slope, {V: z}) - self.total.value[rows])
-            return result
-
-        transform = SupportTransform(
-            scale, self.priors[axis].transform.support, self.priors[axis].transform.lower, self.priors[axis].transform.upper
-        )
-        return Marginal(density, SupportTransform.whole(scale), transform.outward(self.starts[axis]), NEAR)
-
-
-class Marginal(Continuous):
-    """One hyperparameter's own distribution."""
-
-    name = "a hyperparameter's posterior"
-
-    def __init__(self, density: Integrand, transform: SupportTransform, hints: NodeHints, reach: float) -> None:
-        self.transform, self.scale, self.size, self._hints, self.reach = (
-            transform,
-            transform.scale,
-            len(hints),
-            hints,
-            reach,
-        )
-        plain = Interpolant(density, hints.centre, hints.width, cells=3)
-        self._density = knotted(plain, np.unique(narrow_points(hints))) if self.size == 1 else plain
-
-    def transformed_log_density(self, rows: Array, v: Array) -> Logs:
-        logs = self._density(self.batch_rows(rows), v)
-        beyond = np.abs(v) - EXTREME
-        if self.transform.support == IDENTITY or not np.any(beyond > 0):
-            return logs
-        # Beyond EXTREME the value is held, so the likelihood stops falling and the tail would be the prior's alone.
-        # One that falls by then goes on at that rate, which decides whether a moment exists.
-        inner, outer = (
-            self._density(self.batch_rows(rows), np.where(beyond > 0, np.sign(v) * reach, v)).value
-            for reach in (EXTREME - 20, EXTREME - 10)
-        )
-        slope = (outer - inner) / 10
-        continued = np.where((beyond > 0) & (slope < -0.2), outer + slope * (beyond + 10), np.inf)
-        return Logs(np.fmin(logs.value, continued), logs.error)
-
-    @property
-    def transformed_hints(self) -> NodeHints:
-        return self._hints
+        logs = nested(others, take(self.values, rows) | {symbol: to_natural(scale, z)}, rows, given_others)
+        result: Logs = logs + (evaluate(scale.log_slope, {V: z}) - self.total.value[rows])
+        return result

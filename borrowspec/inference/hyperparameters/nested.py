@@ -10,7 +10,7 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.graph.cases import Block
-from borrowspec.graph.nodes import Member
+from borrowspec.graph.nodes import Member, Node
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.quadrature.adaptive import FAR, NEAR, integrate
 from borrowspec.quadrature.logs import Logs
@@ -23,33 +23,33 @@ Shape = Callable[[Values, Array], tuple[Array, Array]]
 
 
 def value_at(prior: FamilyDensity, rows: Array, v: Array) -> Array:
-    """Where it is used, a hyperparameter is held within a float; its own density is never clipped."""
+    """A hyperparameter at v, held within a float and strictly inside its support. Its density is never clipped."""
     transform = prior.transform
     if transform.support == IDENTITY:
         return v
     lower, upper = transform.ends(rows).values()
-    return np.asarray(
-        np.clip(
-            transform.natural(rows, np.clip(v, -EXTREME, EXTREME)),
-            np.nextafter(lower, upper),
-            np.nextafter(upper, lower),
-        )
-    )
+    value = transform.natural(rows, np.clip(v, -EXTREME, EXTREME))
+    return np.asarray(np.clip(value, np.nextafter(lower, upper), np.nextafter(upper, lower)))
 
 
-def bound(distribution: Member, values: Values, shape: tuple[int, ...]) -> tuple[FamilyDensity, Array]:
-    """The law for values of any shape, and the rows that address it."""
+def as_batch(distribution: Node, values: Values, dimensions: int) -> tuple[Values, Array]:
+    """The values of a node's symbols, of any shape, as one flat batch; and the row of each, in that shape."""
     needed = {symbol: values[symbol] for symbol in distribution.symbols}
-    shape = np.broadcast_shapes((1,) * len(shape), *map(np.shape, needed.values()))
-    size = int(np.prod(shape))
-    return FamilyDensity.of(distribution, IDENTITY, flattened(needed, shape), size), np.arange(size).reshape(shape)
+    shape = np.broadcast_shapes((1,) * dimensions, *map(np.shape, needed.values()))
+    return flattened(needed, shape), np.arange(int(np.prod(shape))).reshape(shape)
 
 
-def central_values(block: Block, values: Values, size: int) -> Values:
+def hyperprior_at(distribution: Member, values: Values, dimensions: int = 1) -> tuple[FamilyDensity, Array]:
+    """A hyperprior's density for values of any shape, and the rows that address it."""
+    batch, rows = as_batch(distribution, values, dimensions)
+    return FamilyDensity.of(distribution, IDENTITY, batch, rows.size), rows
+
+
+def central_values(block: Block, values: Values) -> Values:
     """The values, with each hyperparameter of the block somewhere in the middle of its prior."""
     central = dict(values)
     for symbol, distribution in block.variables:
-        prior, rows = bound(distribution, central, (size,))
+        prior, rows = hyperprior_at(distribution, central)
         value = value_at(prior, rows, prior.transformed_hints.centre)
         central[symbol] = value if len(value) > 1 else value[0]
     return central
@@ -60,7 +60,7 @@ def log_weight(block: Block, values: Values) -> Any:
 
 
 def times_prior(prior: Logs, rest: Logs) -> Logs:
-    """A user's formula may overflow where the hyperprior has long since vanished."""
+    """The product of the two, with 0 where a user's formula overflows after the hyperprior has long vanished."""
     joint = prior + rest
     if np.isnan(joint.value).any():
         return Logs(
@@ -82,24 +82,22 @@ def nested(block: Block, values: Values, rows: Array, conditional: Conditional, 
         result: Logs = conditional(values, rows) + log_weight(block, values)
         return result
     shape = np.broadcast_shapes(rows.shape, *map(np.shape, values.values()))
-    values, rows, (symbol, distribution) = flattened(values, shape), flat(rows, shape), block.variables[depth]
-    prior, _ = bound(distribution, values, rows.shape)
+    values, rows = flattened(values, shape), flat(rows, shape)
+    symbol, distribution = block.variables[depth]
+    prior, _ = hyperprior_at(distribution, values)
 
-    def integrand(own: Array, v: Array) -> Logs:
-        inner = take(values, own) | {symbol: value_at(prior, own, v)}
+    def integrand(index: Array, v: Array) -> Logs:
+        inner = take(values, index) | {symbol: value_at(prior, index, v)}
         return times_prior(
-            prior.transformed_log_density(own, v), nested(block, inner, rows[own], conditional, depth + 1)
+            prior.transformed_log_density(index, v), nested(block, inner, rows[index], conditional, depth + 1)
         )
 
     reach = reach_of(prior) if len(block.variables) == 1 else NEAR
     return integrate(integrand, prior.transformed_hints.sized(len(rows)), reach=reach).total.reshape(shape)
 
 
-def scale_of(distributions: list[Member | Any], values: Values) -> Scale:
+def scale_of(distributions: list[Node], values: Values) -> Scale:
     """A hyperparameter that is never negative is summarised on the log scale, where its small values keep digits."""
-    ends = [
-        distribution.support[0] if isinstance(distribution, Member) else distribution.value
-        for distribution in distributions
-    ]
+    ends = [distribution.support[0] for distribution in distributions]
     known = all(end.free_symbols <= values.keys() for end in ends)
     return LOG if known and all(np.all(evaluate(end, values) >= 0) for end in ends) else IDENTITY

@@ -1,105 +1,37 @@
-"""A meta-analysis given the heterogeneity tau: in closed form for normal estimates, and by quadrature for any."""
+"""A meta-analysis given the heterogeneity tau: by quadrature over the studies' mean."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from borrowspec.distributions.families import NORMAL
 from borrowspec.expressions.arrays import Array, flat
-from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.symbols import ESTIMATE, SE, X
-from borrowspec.graph import pooling
+from borrowspec.expressions.symbols import ESTIMATE, SE
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.knots import knots_of
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.meta_analysis.normal_pooling import NormalPool, PooledNormal, log_normal
+from borrowspec.inference.meta_analysis.studies import StudyIntegrals
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
-from borrowspec.quadrature.adaptive import Integrand, NodeHints
+from borrowspec.quadrature.adaptive import Integrand, NodeHints, integrate
 from borrowspec.quadrature.hermite import integrate_peaks
 from borrowspec.quadrature.interpolation import Extrapolant, Interpolant
-from borrowspec.quadrature.logs import TOLERANCE, Logs
+from borrowspec.quadrature.logs import Logs
 
 _FIRST_CELL = np.sinh(1.499)
+"""How far the innermost cells of an interpolant reach, in its widths."""
 _LEAST_TAU = 1e-5
 """As a share of the pooled standard error. A smaller heterogeneity changes no probability by more than its square."""
 
 
-def log_normal(x: Array, mean: Array, variance: Array) -> Array:
-    return np.asarray(
-        evaluate(NORMAL.log_density, {X: x} | dict(zip(NORMAL.parameters, (mean, variance), strict=True)))
-    )
-
-
-@dataclass(frozen=True)
-class Pooling:
-    log_evidence: Array
-    centre: Array
-    spread: Array
-    """The variance of the mean."""
-    variance: Array
-    """Of the effect in a new study."""
-
-    def log_joint(self, z: Array) -> Array:
-        return np.asarray(self.log_evidence + log_normal(z, self.centre, self.variance))
-
-    def log_tilted(self, rate: float) -> Array:
-        """The evidence, times the mean of exp(rate * mu) given the studies."""
-        return np.asarray(self.log_evidence + rate * self.centre + rate**2 * self.spread / 2)
-
-
-class NormalPool:
-    """Exact for normal estimates with a normal or flat mean; for any others, a guide to where the mass lies."""
-
-    def __init__(self, studies: Sample, mean: Density | None) -> None:
-        prior = (0.0, 0.0) if mean is None else (mean.hints.centre[0], mean.hints.width[0] ** -2)
-        self.values = {ESTIMATE: studies.focus.centre, SE: studies.focus.width}
-        self.values |= dict(zip((pooling.PRIOR_MEAN, pooling.PRIOR_PRECISION), map(np.float64, prior), strict=True))
-
-    def given(self, tau: Array) -> Pooling:
-        distinct, inverse = np.unique(tau, return_inverse=True)
-        values = self.values | {pooling.HETEROGENEITY: distinct[:, None]}
-        values[pooling.SPREAD] = evaluate(pooling.MEAN_VARIANCE, values)
-        values[pooling.CENTRE] = evaluate(pooling.MEAN_CENTRE, values)
-        formulas = pooling.LOG_EVIDENCE, pooling.CENTRE, pooling.SPREAD, pooling.NEW_STUDY[1]
-        return Pooling(*(evaluate(formula, values)[:, 0][inverse.reshape(tau.shape)] for formula in formulas))
-
-
-class StudyLattice:
-    """Every study's integral at once, by the trapezoidal rule on shared values of the study's effect."""
-
-    def __init__(self, studies: Sample) -> None:
-        self.size, centres = studies.size, studies.focus.centre
-        self.step = min(0.5 * float(studies.focus.width.min()), 0.15)
-        reach = np.maximum(9 * studies.focus.width, 32 * studies.focus.width**2)
-        low, high = (centres - reach).min(), (centres + reach).max()
-        self.usable = studies.likelihood is not NORMAL_LIKELIHOOD and (high - low) / self.step < 250 * studies.size
-        self.points = np.arange(low, high, self.step) if self.usable else centres[:1]
-        masses = np.exp(studies.log(np.arange(self.size)[None], self.points[:, None]).value) * self.step
-        # The same sum with alternating signs is the error at twice the step.
-        self.columns = np.hstack([masses, masses * (-1.0) ** np.arange(len(masses))[:, None]])
-
-    def logs(self, mu: Array, tau: Array) -> tuple[Array, Array]:
-        """Values and errors (points, studies); NaN where the lattice is too coarse or too short."""
-        value, error = np.full((2, len(mu), self.size), np.nan)
-        wide = np.flatnonzero((tau > 1.6 * self.step) & self.usable)
-        for rows in np.array_split(wide, 1 + len(wide) * len(self.points) // 50_000):
-            kernel = np.exp(np.maximum(log_normal(self.points, mu[rows, None], tau[rows, None] ** 2), -400))
-            sums, alternating = np.hsplit(kernel @ self.columns, 2)
-            # An end that lies within the reach of the normal leaves out about its own term over the decay there.
-            ends = kernel[:, [0, -1]] @ self.columns[[0, -1], : self.size] * (1 + tau[rows, None]) / self.step
-            error[rows] = (alternating / sums) ** 2 + ends / sums
-            value[rows] = np.where((error[rows] < TOLERANCE / 10) & (sums > 1e-150), np.log(sums), np.nan)
-        return value, error
-
-
-def _knots_within_reach(mean: Density, pooled: Pooling) -> Array:
+def _knots_within_reach(mean: Density, pooled: PooledNormal) -> Array:
     """Where the mean's prior is sharp, and the studies leave it possible at a small tau. Only speed depends on it."""
     pooled_se = np.sqrt(pooled.spread)
     bulks = (part.hints for _, part in components(mean) if isinstance(part, Continuous))
     peaks = np.append(mean.atoms[0], [bulk.centre[0] for bulk in bulks if bulk.width[0] < pooled_se / 30])
     knots = knots_of(mean)
-    distances, reach = np.abs(knots - pooled.centre), 10 * pooled_se
+    distances = np.abs(knots - pooled.centre)
+    reach = 10 * pooled_se
     if np.isneginf(mean.log_density(np.zeros(1, np.intp), pooled.centre).value):
         reach += distances.min(initial=np.inf)
     return np.union1d(knots[distances < reach], peaks)
@@ -112,14 +44,20 @@ class ExactPool:
     """
 
     def __init__(self, studies: Sample, mean: Density | None, guide: NormalPool) -> None:
-        self.studies, self.mean, self.guide, self.alone = studies, mean, guide, NormalPool(studies, None)
+        self.studies, self.mean, self.guide = studies, mean, guide
+        self.alone = NormalPool(studies, None)
+        """The studies without the prior of their mean."""
         self.knots = np.zeros(0) if mean is None else _knots_within_reach(mean, self.alone.given(np.zeros(1)))
         """A small tau leaves an edge, a corner or an atom of the mean's prior nearly as sharp as it was."""
         pooled_se, posterior_sd = (float(np.sqrt(pool.given(np.zeros(1)).spread[0])) for pool in (self.alone, guide))
         self.unit = 0.9 * (pooled_se if len(self.knots) else posterior_sd)
         """The smallest scale on which anything changes with tau, away from the knots."""
-        self.taus, self.rows = np.zeros(0), dict[float, int]()
-        self.lattice, self.walled = StudyLattice(studies), np.zeros(0, bool)
+        self.integrals = StudyIntegrals(studies)
+        self.taus = np.zeros(0)
+        """The value of tau in each row of `product`."""
+        self.rows: dict[float, int] = {}
+        self.walled = np.zeros(0, bool)
+        """For each row, whether the product plunges above its first cell."""
         self.product = Extrapolant(self._product, np.zeros(0), np.zeros(0), slack=self._remote_corner)
         self.log_evidence = self.log_tilted(0.0)
 
@@ -137,76 +75,92 @@ class ExactPool:
 
     def _product(self, rows: Array, mu: Array) -> Logs:
         shape = np.broadcast_shapes(rows.shape, mu.shape)
-        mu, tau = flat(mu, shape), flat(self.taus[rows], shape)
-        value, error = self.lattice.logs(mu, tau)
-        point, study = np.nonzero(np.isnan(value))
-        if len(point):
-            logs = self.studies.smoothed(study, mu[point], tau[point] ** 2)
-            value[point, study], error[point, study] = logs.value, logs.error
-        return Logs(value.sum(1), error.sum(1)).reshape(shape)
+        return self.integrals.log_product(flat(mu, shape), flat(self.taus[rows], shape)).reshape(shape)
 
     def rows_for(self, tau: Array) -> Array:
+        """The row of `product` for each tau. Rows are added for values that are new."""
         distinct, inverse = np.unique(tau, return_inverse=True)
-        if new := [value for value in distinct.tolist() if value not in self.rows]:
-            self.rows |= {value: len(self.taus) + i for i, value in enumerate(new)}
-            self.taus, given = np.append(self.taus, new), self.guide.given(np.array(new))
-            self.product.extend(given.centre, 5 * np.sqrt(given.spread) + 3 * self.unit)
-            # A Poisson likelihood falls as exp(-exp(mu)); nothing beyond that wall is worth integrating.
-            rows = np.arange(len(self.walled), len(self.taus))[:, None]
-            ends = self.product(rows, self.product.centre[rows] + self.product.width[rows] * [0, _FIRST_CELL]).value
-            self.walled = np.append(self.walled, ends[:, 0] - ends[:, 1] > 2000)
+        new = [value for value in distinct.tolist() if value not in self.rows]
+        if new:
+            self._add_rows(new)
         return np.array([self.rows[value] for value in distinct.tolist()], np.intp)[inverse]
 
+    def _add_rows(self, taus: list[float]) -> None:
+        rows = len(self.taus) + np.arange(len(taus))[:, None]
+        self.rows |= dict(zip(taus, rows[:, 0].tolist(), strict=True))
+        self.taus = np.append(self.taus, taus)
+        given = self.guide.given(np.array(taus))
+        self.product.extend(given.centre, 5 * np.sqrt(given.spread) + 3 * self.unit)
+        # The likelihood of a rate may fall as exp(-exp(mu)); nothing beyond that wall is worth integrating.
+        ends = self.product(rows, self.product.centre[rows] + self.product.width[rows] * [0, _FIRST_CELL]).value
+        self.walled = np.append(self.walled, (ends[:, 0] - ends[:, 1] > 2000) & self.studies.concave)
+
     def bounded_product(self, rows: Array, mu: Array, rough: Any) -> Logs:
-        """Where `rough`, a tangent stands in beyond the first cell, marked as inexact: an upper bound."""
-        centre, reach = self.product.centre[rows], self.product.width[rows] * _FIRST_CELL
-        inside = np.clip(
-            mu, centre - np.where(rough, reach, np.inf), centre + np.where(rough | self.walled[rows], reach, np.inf)
-        )
+        """The studies' likelihood. Where `rough`, a tangent bounds it beyond the first cell, marked as inexact."""
+        centre = self.product.centre[rows]
+        reach = self.product.width[rows] * _FIRST_CELL
+        low = centre - np.where(rough, reach, np.inf)
+        high = centre + np.where(rough | self.walled[rows], reach, np.inf)
+        inside = np.clip(mu, low, high)
         logs = self.product(rows, inside)
-        if (outside := inside != mu).any():
-            own, edge, step = (
+        outside = inside != mu
+        if outside.any():
+            outer_rows, edge, step = (
                 np.broadcast_to(part, mu.shape)[outside] for part in (rows, inside, 1e-3 * (inside - centre))
             )
-            slope = (logs.value[outside] - self.product(own, edge - step).value) / step
+            slope = (logs.value[outside] - self.product(outer_rows, edge - step).value) / step
             logs.value[outside] += slope * (mu[outside] - edge)
             logs.error[outside] = 1.0
         return logs
 
+    @property
+    def _tangent_is_close(self) -> bool:
+        """A tangent bounds only a concave log likelihood, and too loosely under a heavy-tailed prior of the mean."""
+        has_heavy_tails = isinstance(self.mean, Continuous) and not self.mean.log_concave
+        return self.studies.concave and not has_heavy_tails
+
     def _over_mean(self, tau: Array, z: Array | None, rough: Any, rate: float = 0.0) -> Logs:
-        shape, tau = tau.shape, np.maximum(tau.ravel(), _LEAST_TAU * self.unit)
-        if self.studies.likelihood is NORMAL_LIKELIHOOD and self.mean is not None:
-            return self._over_mean_of_normals(self.mean, tau, None if z is None else flat(z, shape), rate).reshape(
-                shape
-            )
+        """For each tau, the mean over mu of the studies' likelihood times a new study's density at z.
+
+        Without z, the second factor is exp(rate * mu). Where `rough`, a bound will do.
+        """
+        shape = tau.shape
+        tau = np.maximum(tau.ravel(), _LEAST_TAU * self.unit)
+        if z is not None:
+            z = flat(z, shape)
+        if self.studies.likelihood.is_normal and self.mean is not None:
+            return self._over_mean_of_normals(self.mean, tau, z, rate).reshape(shape)
         rows, given, rough = self.rows_for(tau), self.guide.given(tau), flat(rough, shape)
         focus = NodeHints.one(given.centre + rate * given.spread, np.sqrt(given.spread), len(tau))
         if z is not None:
-            z = flat(z, shape)
-            # A tiny tau leaves the distance from z to the mean few digits.
-            doubt = rough + 1e-15 * np.abs(z) / tau
             focus *= NodeHints.one(z, tau, len(z))
 
-        def integrand(own: Array, mu: Array) -> Logs:
-            # Under a heavy-tailed prior of the mean, a tangent is too loose a bound.
-            logs = self.bounded_product(rows[own], mu, rough[own] & getattr(self.mean, "log_concave", True))
-            return logs + rate * mu if z is None else logs + Logs(log_normal(z[own], mu, tau[own] ** 2), doubt[own])
+        def integrand(index: Array, mu: Array) -> Logs:
+            logs = self.bounded_product(rows[index], mu, rough[index] & self._tangent_is_close)
+            if z is None:
+                return logs + rate * mu
+            # A tiny tau leaves the distance from z to the mean few digits.
+            error = rough[index] + 1e-15 * np.abs(z[index]) / tau[index]
+            return logs + Logs(log_normal(z[index], mu, tau[index] ** 2), error)
 
-        total = (
-            integrate_peaks(integrand, focus)
-            if self.mean is None
-            else self.mean.expect(integrand, len(tau), focus, concave=True)
-        )
+        if self.mean is not None:
+            total = self.mean.expect(integrand, len(tau), focus, concave=self.studies.concave)
+        elif self.studies.concave:
+            total = integrate_peaks(integrand, focus)
+        else:
+            total = integrate(integrand, focus).total
         return total.reshape(shape)
 
     def _over_mean_of_normals(self, mean: Density, tau: Array, z: Array | None, rate: float) -> Logs:
         """Given tau, normal estimates, and z with them, say as much about the mean as one pooled estimate does."""
         alone = self.alone.given(tau)
         if z is None:
-            constant, centre, variance = alone.log_tilted(rate), alone.centre + rate * alone.spread, alone.spread
+            constant = alone.log_tilted(rate)
+            centre, variance = alone.centre + rate * alone.spread, alone.spread
         else:
             share = tau**2 / alone.variance
-            constant, centre, variance = alone.log_joint(z), z + share * (alone.centre - z), share * alone.spread
+            constant = alone.log_joint(z)
+            centre, variance = z + share * (alone.centre - z), share * alone.spread
         pooled = Sample(NORMAL_LIKELIHOOD, {ESTIMATE: centre, SE: np.sqrt(variance)}, len(tau))
         return pooled.predictive(mean, np.arange(len(tau))) + constant
 
@@ -216,14 +170,14 @@ class ExactPool:
         return self._over_mean(np.broadcast_to(np.hypot(tau, _LEAST_TAU * self.unit), shape), z, np.False_)
 
     def log_joint(self, z: Array, slack: Integrand | None) -> Interpolant:
-        """For each z, as a function of tau. Where `slack` asks for no accuracy at all, a bound is enough."""
+        """The same, interpolated in tau for each z. Where `slack` asks for no accuracy at all, a bound is enough."""
 
         def joint(rows: Array, tau: Array) -> Logs:
             rough = np.zeros(len(tau), bool) if slack is None else slack(rows, tau).value.min(1) > 1
             # A cell that only needs a bound gets it from three of its nodes.
             wanted = ~rough[:, None] | np.isin(np.arange(tau.shape[1]), (0, tau.shape[1] // 2, tau.shape[1] - 1))
-            own = np.nonzero(wanted)[0]
-            found = self._over_mean(tau[wanted], z[rows[own, 0]], rough[own])
+            cells = np.nonzero(wanted)[0]
+            found = self._over_mean(tau[wanted], z[rows[cells, 0]], rough[cells])
             value, error = np.full(tau.shape, -np.inf), np.ones(tau.shape)
             value[wanted], error[wanted] = found.value, found.error
             return Logs(np.where(rough[:, None], value.max(1, keepdims=True), value), error)

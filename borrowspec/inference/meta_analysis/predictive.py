@@ -13,8 +13,8 @@ from borrowspec.inference.densities.knots import as_corners, knotted
 from borrowspec.inference.densities.mixtures import components, mix
 from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.inference.likelihoods import Sample
-from borrowspec.inference.meta_analysis.given_heterogeneity import ExactPool, NormalPool
-from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
+from borrowspec.inference.meta_analysis.given_heterogeneity import ExactPool
+from borrowspec.inference.meta_analysis.normal_pooling import NormalPool
 from borrowspec.quadrature.adaptive import REMOTE, Integrand, NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant
 from borrowspec.quadrature.logs import TOLERANCE, Logs, stacked
@@ -22,7 +22,12 @@ from borrowspec.quadrature.tails import PROBES, log_taper, tapered_off
 from borrowspec.quadrature.transforms import SupportTransform
 
 _ROW = np.zeros((1, 1), np.intp)
-_STEP, _CELL, _MOST_CELLS = 0.125, 1.2, 10
+_STEP = 0.125
+"""Of the coarse grid in log tau."""
+_CELL, _MOST_CELLS = 1.2, 10
+"""The length of a cell of the density's interpolant, and how many on either side may be integrated exactly."""
+_NEGLIGIBLE = 36.0
+"""How far below the largest a log mass must lie to be left out."""
 
 
 def _tau(log_tau: Array) -> Array:
@@ -39,19 +44,21 @@ class _Edges:
 
 
 class MetaAnalyticDensity(Continuous):
+    """The effect in a new study, given `studies`, the prior of their mean (None is flat) and that of their sd tau.
+
+    The `guide` takes every study as normal. It is exact where `conjugate`, and elsewhere says where the mass lies.
+    """
+
     name = "the meta-analytic-predictive prior"
 
     def __init__(self, studies: Sample, mean: Density | None, heterogeneity: Density) -> None:
         self.studies, self.mean, self.prior_heterogeneity = studies, mean, heterogeneity
-        self.scale, self.size, self.transform = (
-            studies.likelihood.scale,
-            1,
-            SupportTransform.whole(studies.likelihood.scale),
-        )
+        self.scale, self.size = studies.likelihood.scale, 1
+        self.transform = SupportTransform.whole(self.scale)
         self.guide = NormalPool(studies, mean)
         self.has_normal_mean = mean is None or (isinstance(mean, FamilyDensity) and mean.is_normal)
         """A flat prior counts as a normal one."""
-        self.conjugate = studies.likelihood is NORMAL_LIKELIHOOD and self.has_normal_mean
+        self.conjugate = studies.likelihood.is_normal and self.has_normal_mean
         self.exact = ExactPool(studies, mean, self.guide)
 
     @cached_property
@@ -59,26 +66,25 @@ class MetaAnalyticDensity(Continuous):
         """A coarse grid of log tau, with the prior mass at each point."""
         prior = self.prior_heterogeneity
         centres = [part.hints.centre[0] for _, part in components(prior) if isinstance(part, Continuous)] or [0.0]
-        grid = np.arange(
-            min(*centres, np.log(self.exact.unit)) - 10, max(*centres, np.log(self.exact.unit)) + 50, _STEP
-        )
+        landmarks = [*centres, np.log(self.exact.unit)]
+        grid = np.arange(min(landmarks) - 10, max(landmarks) + 50, _STEP)
         log_tau = np.concatenate([grid, prior.atoms[0][0]])
         masses = np.concatenate([prior.log_density(_ROW[0], grid).value + np.log(_STEP), np.log(prior.atoms[1][0])])
         order = np.argsort(log_tau)
         return log_tau[order], masses[order]
 
     def _largest_tau(self, z: Array | None) -> Array:
-        """Beyond which nothing matters, even if no study counts against a large tau, so no work is spent."""
+        """For each z, or for the evidence alone: the tau beyond which nothing matters, whatever the studies say."""
         log_tau, masses = self._survey
         given = self.guide.given(_tau(log_tau))
         bound = masses + np.maximum.accumulate(given.log_evidence)
         bound = bound[None] if z is None else bound + given.log_joint(z[:, None]) - given.log_evidence
-        last = np.where(bound > bound.max(1, keepdims=True) - 36, log_tau, -np.inf).max(1)
+        last = np.where(bound > bound.max(1, keepdims=True) - _NEGLIGIBLE, log_tau, -np.inf).max(1)
         return _tau(last + 2 * _STEP)
 
     @cached_property
     def _evidence(self) -> Integrand:
-        """Of the studies, as a function of log tau. Past the last tau that has mass, it falls as a power of tau."""
+        """The likelihood of log tau. Past the last tau that has mass, it falls as a power of tau."""
         last = np.full((1, 1), 100.0) if self.conjugate else np.log(self._largest_tau(None))[None]
 
         def inside(log_tau: Array) -> Logs:
@@ -93,6 +99,7 @@ class MetaAnalyticDensity(Continuous):
 
     @cached_property
     def _updated(self) -> tuple[Density, Logs]:
+        """The posterior of tau, and the log of the constant that normalises it."""
         parts, weights = [], []
         for weight, prior in components(self.prior_heterogeneity):
             if isinstance(prior, Continuous):
@@ -118,10 +125,12 @@ class MetaAnalyticDensity(Continuous):
         A half-normal prior of scale 1 / rate cancels that factor exactly, and leaves a tail that falls as a power.
         """
         # A study without events bends that tail by a term in 1 / tau, which has died away only this far out.
-        prior, reach = self.prior_heterogeneity, 5e5 / abs(rate)
+        reach = 5e5 / abs(rate)
+        prior = self.prior_heterogeneity
         if self._outgrows_prior(rate):
             return Logs(np.full(1, np.inf))
-        tilted, largest = self.exact.log_tilted(rate), min(self._largest_tilted_tau(rate), 3 * reach)
+        tilted = self.exact.log_tilted(rate)
+        largest = min(self._largest_tilted_tau(rate), 3 * reach)
 
         def given(_: Array, log_tau: Array) -> Logs:
             tau = np.minimum(_tau(log_tau), largest)
@@ -132,7 +141,8 @@ class MetaAnalyticDensity(Continuous):
         def tapered(rows: Array, log_tau: Array) -> Logs:
             return given(rows, log_tau) + log_taper(_tau(log_tau), reach)
 
-        log_evidence, probes = self._updated[1], np.log(reach * PROBES[None])
+        log_evidence = self._updated[1]
+        probes = np.log(reach * PROBES[None])
         inside = prior.expect(tapered, 1, self.heterogeneity.hints.beside(), reach=REMOTE) + -log_evidence
         beyond = tapered_off(prior.log_density(_ROW, probes) + given(_ROW, probes) + -log_evidence.value)
         return stacked([inside, beyond]).total()
@@ -150,20 +160,18 @@ class MetaAnalyticDensity(Continuous):
         growth = (rate * tau) ** 2 / (2 if self.has_normal_mean else 1)
         bound = masses + growth + np.maximum.accumulate(self.guide.given(tau).log_tilted(rate))
         # Where the prior and the growth cancel, their sum is no more than rounding.
-        matters = bound + 1e-12 * growth > bound[tau < 1e3].max(initial=-np.inf) - 36
+        matters = bound + 1e-12 * growth > bound[tau < 1e3].max(initial=-np.inf) - _NEGLIGIBLE
         return float(_tau(log_tau[matters].max() + 2 * _STEP))
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
-        return self._remembered(self.batch_rows(rows), v)
+        return self._interpolated(self.batch_rows(rows), v)
 
     @cached_property
-    def _remembered(self) -> Integrand:
+    def _interpolated(self) -> Integrand:
         """Heavy tails go on as a power law. Light ones are followed, beyond the exact cells, by the guide."""
         cells = _MOST_CELLS if self._edges.cells == _MOST_CELLS else 13
-        if (
-            self.conjugate
-            and self.prior_heterogeneity.log_density(_ROW, np.log(1e10 * self.exact.unit) + _ROW).value > -200
-        ):
+        remote_tau = np.full((1, 1), np.log(1e10 * self.exact.unit))
+        if self.conjugate and self.prior_heterogeneity.log_density(_ROW, remote_tau).value > -200:
             # A slowly falling tail needs to be exact as far as a moment follows it, which costs little here.
             cells = 42
         plain = Extrapolant(self._density, self.transformed_hints.centre, self.transformed_hints.width, cells, _CELL)
@@ -171,26 +179,34 @@ class MetaAnalyticDensity(Continuous):
 
     @cached_property
     def _edges(self) -> _Edges:
-        """Far enough out to hold all the mass, and any data that a trial could give."""
+        """How far the exact integrals go: far enough to hold all the mass, and any data that a trial could give."""
+        everywhere = _Edges(_MOST_CELLS, np.inf, np.zeros(2))
+        if self.conjugate:
+            return everywhere
         centre, width = self.transformed_hints.centre, self.transformed_hints.width[0]
         far = 3 * _tau(self.heterogeneity.quantile(_ROW[0], np.array([1 - 1e-12])))[0]
         least = np.ceil(np.arcsinh(max(far, 1e3 * width if self.scale == IDENTITY else 12) / width) / _CELL)
-        for cells in range(int(least), 0 if self.conjugate else _MOST_CELLS):
+        for cells in range(int(least), _MOST_CELLS):
             reach = width * np.sinh(cells * _CELL)
             z = centre + reach * np.array([-0.999, 0.999])
             logs = self._settled(z).value
             if np.all(logs - self._updated[1].value + np.log(reach) < -29):
                 return _Edges(cells, reach, logs - self._guided(z).value)
-        return _Edges(_MOST_CELLS, np.inf, np.zeros(2))
+        return everywhere
 
     def _density(self, rows: Array, z: Array) -> Logs:
+        """The log density, computed afresh: exactly within the edges, and by the guide beyond them."""
         shape, z = z.shape, z.ravel()
         if self.conjugate:
             return (self._guided(z) + -self._updated[1]).reshape(shape)
-        value, error, offset = np.zeros(len(z)), np.ones(len(z)), z - self.transformed_hints.centre
-        if (far := np.abs(offset) > self._edges.reach).any():
+        value, error = np.zeros(len(z)), np.ones(len(z))
+        offset = z - self.transformed_hints.centre
+        far = np.abs(offset) > self._edges.reach
+        if far.any():
             # Marked as inexact, the guide still tells whether a tail is negligible.
-            value[far] = self._guided(z[far]).value + self._edges.joins[(offset[far] > 0) * 1]
+            value[far] = self._guided(z[far]).value + np.where(
+                offset[far] > 0, self._edges.joins[1], self._edges.joins[0]
+            )
         if not far.all():
             logs = self._settled(z[~far])
             value[~far], error[~far] = logs.value, logs.error
@@ -203,23 +219,30 @@ class MetaAnalyticDensity(Continuous):
             return self._over_tau(
                 lambda rows, log_tau: self.exact.log_joint_at(z[rows], np.minimum(_tau(log_tau), largest[rows])), len(z)
             )
-        value, error, left = np.zeros(len(z)), np.zeros(len(z)), np.arange(len(z))
+        value, error = np.zeros(len(z)), np.zeros(len(z))
+        inexact = np.arange(len(z))
         for caution in (2, 20, np.inf):
-            if len(left):
-                logs = self._exactly(z[left], caution)
-                value[left], error[left] = logs.value, logs.error
-                depth = np.maximum(self._updated[1].value - value[left], 0)
-                left = left[(error[left] > 30 * TOLERANCE * (1 + depth / 10)) & (depth < 2000)]
+            logs = self._exactly(z[inexact], caution)
+            value[inexact], error[inexact] = logs.value, logs.error
+            # The further a point lies out in a tail, the less accuracy it needs.
+            depth = np.maximum(self._updated[1].value - logs.value, 0)
+            inexact = inexact[(error[inexact] > 30 * TOLERANCE * (1 + depth / 10)) & (depth < 2000)]
+            if not len(inexact):
+                break
         return Logs(value, error)
 
     def _guided(self, z: Array) -> Logs:
+        """The joint density of the studies and z, by the guide."""
         return self._over_tau(lambda rows, log_tau: Logs(self.guide.given(_tau(log_tau)).log_joint(z[rows])), len(z))
 
     def _over_tau(self, function: Integrand, size: int) -> Logs:
+        """The mean of exp(function(rows, log tau)) under the prior of tau."""
         return self.prior_heterogeneity.expect(function, size, self.heterogeneity.hints.beside())
 
     def _exactly(self, z: Array, caution: float) -> Logs:
-        largest, (log_tau, masses) = self._largest_tau(z), self._survey
+        """The joint density of the studies and z. More `caution` asks more accuracy of the small values of tau."""
+        largest = self._largest_tau(z)
+        log_tau, masses = self._survey
         shares = masses + self.guide.given(_tau(log_tau)).log_joint(z[:, None])
         shares = np.logaddexp.accumulate(shares - log_total(shares, keepdims=True), 1)
 

@@ -6,7 +6,7 @@ from borrowspec.expressions.arrays import Array, flat, log_total
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.densities.posteriors import Normalised
-from borrowspec.inference.meta_analysis.given_heterogeneity import log_normal
+from borrowspec.inference.meta_analysis.normal_pooling import log_normal
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.quadrature.adaptive import WEIGHTS, NodeHints, integrate
 from borrowspec.quadrature.logs import Logs
@@ -28,7 +28,9 @@ def _gauss_rule(points: Array, masses: Array, order: int) -> tuple[Array, Array]
 
 
 def _heterogeneities(pooled: MetaAnalyticDensity, order: int) -> tuple[Array, Array]:
-    taus, weights, unit = [], [], pooled.exact.unit
+    """Nodes and weights for the posterior of tau: its atoms, and a Gauss rule of this order for each other part."""
+    taus, weights = [], []
+    unit = pooled.exact.unit
     for log_weight, part in components(pooled.heterogeneity):
         tau, shares = np.exp(part.atoms[0][0]), np.ones(1)
         if isinstance(part, Normalised):
@@ -45,7 +47,9 @@ def _heterogeneities(pooled: MetaAnalyticDensity, order: int) -> tuple[Array, Ar
 def _posterior_of_mean(pooled: MetaAnalyticDensity, mean: Density, tau: Array) -> tuple[Array, Array, Array]:
     """Given each tau, as points: the index of each one's tau, its value of the mean, and its log mass."""
     exact, given = pooled.exact, pooled.guide.given(tau)
-    rows, focus, found = np.arange(len(tau)), NodeHints.one(given.centre, np.sqrt(given.spread), len(tau)), []
+    rows = np.arange(len(tau))
+    focus = NodeHints.one(given.centre, np.sqrt(given.spread), len(tau))
+    found = []
     product_rows = exact.rows_for(tau)
 
     def likelihood(rows: Array, mu: Array) -> Logs:
@@ -84,22 +88,28 @@ def _any_mean(pooled: MetaAnalyticDensity, mean: Density, tau: Array, order: int
 def _normal_mean(pooled: MetaAnalyticDensity, tau: Array, steps: Array) -> tuple[Array, Array]:
     """Even steps in a normal or flat mean for each tau, and their log prior masses."""
     given = pooled.guide.given(tau[:, None])
-    means, logs = given.centre + 3 * np.sqrt(given.spread) * np.sinh(steps), np.log(np.cosh(steps))
+    means = given.centre + 3 * np.sqrt(given.spread) * np.sinh(steps)
+    logs = np.log(np.cosh(steps))
     if pooled.mean is None:
         return means, logs
     return means, logs + pooled.mean.log_density(np.zeros((1, 1), np.intp), means).value
 
 
 def _moments(pooled: MetaAnalyticDensity, order: int, steps: Array) -> Array:
-    """The axes are the heterogeneity, the mean, the study, and the study's effect."""
+    """Each study's posterior mean and sd, by rules of this order and with these steps.
+
+    The arrays' axes are the heterogeneity, the mean, the study, and the study's effect.
+    """
     offsets, log_slopes = 3 * np.sinh(steps), np.log(np.cosh(steps))
-    studies, (tau, weights) = pooled.studies, _heterogeneities(pooled, order)
+    studies = pooled.studies
+    tau, weights = _heterogeneities(pooled, order)
     if pooled.mean is None or pooled.has_normal_mean:
         means, log_masses = _normal_mean(pooled, tau, steps)
     else:
         means, log_masses = _any_mean(pooled, pooled.mean, np.maximum(tau, 1e-5 * pooled.exact.unit), order)
     tau = tau[:, None, None, None]
-    mu, centre, width = means[..., None, None], studies.focus.centres[:, :1], studies.focus.widths[:, :1]
+    mu = means[..., None, None]
+    centre, width = studies.focus.centres[:, :1], studies.focus.widths[:, :1]
     share = tau**2 / (tau**2 + width**2)
     drifts = share * (centre - mu) + np.sqrt(share) * width * offsets
     logs = studies.log(np.arange(studies.size)[:, None], mu + drifts).value + log_slopes
@@ -108,13 +118,15 @@ def _moments(pooled: MetaAnalyticDensity, order: int, steps: Array) -> Array:
     # Gauss's weights hold the studies' likelihood already.
     joint = each.sum((2, 3)) + log_masses if pooled.has_normal_mean else log_masses
     joint = weights[:, None] * np.exp(joint - log_total(joint, keepdims=True))
-    shares, effects = joint[..., None, None] * np.exp(logs - each), mu + drifts
+    shares = joint[..., None, None] * np.exp(logs - each)
+    effects = mu + drifts
     mean = (shares * effects).sum((0, 1, 3))
     return np.array([mean, np.sqrt((shares * (effects - mean[:, None]) ** 2).sum((0, 1, 3)))])
 
 
 def shrunken(pooled: MetaAnalyticDensity) -> Array:
     """Means and sds on the working scale; NaN where two rules disagree, as an empty cell and a heavy tail make them."""
-    coarse, fine = _moments(pooled, 10, np.linspace(-1.8, 1.8, 21)), _moments(pooled, 16, np.linspace(-2.1, 2.1, 29))
+    coarse = _moments(pooled, 10, np.linspace(-1.8, 1.8, 21))
+    fine = _moments(pooled, 16, np.linspace(-2.1, 2.1, 29))
     trusted = np.abs(fine - coarse).max(0) < SHRINKAGE_ACCURACY * fine[1]
     return np.where(trusted, fine, np.nan)

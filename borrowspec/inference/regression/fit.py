@@ -11,24 +11,27 @@ import numpy as np
 from scipy.special import ndtr
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.regression.joint import Regression
+from borrowspec.inference.regression.joint import JointDensity
 
 _Z = np.linspace(-5, 5, 61)
 _W = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
+"""Nodes and weights for an average over the standard normal."""
 _SHARES, _VARIANCES = np.array([0.2522, 0.5852, 0.1626]), np.array([[0.9079], [0.5778], [0.3640]]) ** -2
 """The logistic distribution as a mixture of normals, to 1e-4, whose averages over a normal have closed forms."""
 
 
 @dataclass(frozen=True)
-class Fit:
-    regression: Regression
+class NormalFit:
+    """A normal distribution of the coefficients' variables v, at one value of the treatment's `effect`."""
+
+    joint: JointDensity
     effect: float
     centre: Array
     precision: Array
 
     @cached_property
     def root(self) -> Array:
-        """Of the covariance."""
+        """A square root of the covariance."""
         return np.linalg.inv(np.linalg.cholesky(self.precision)).T
 
     @cached_property
@@ -38,29 +41,31 @@ class Fit:
     @cached_property
     def design(self) -> Array:
         """How each patient's log odds move along each axis."""
-        ends = self.regression.coefficients(self.centre[:, None] + [-1e-4, 1e-4])
-        return np.asarray(self.regression.design * (ends[:, 1] - ends[:, 0]) / 2e-4)
+        ends = self.joint.coefficients(self.centre[:, None] + [-1e-4, 1e-4])
+        return np.asarray(self.joint.design * (ends[:, 1] - ends[:, 0]) / 2e-4)
 
     @cached_property
     def _patients(self) -> Array:
         """The average of each patient's term, of its slope, and of its bend."""
         spread = np.sqrt(_VARIANCES + ((self.design @ self.root) ** 2).sum(1))
-        z = self.regression.log_odds(self.effect, self.regression.coefficients(self.centre)) / spread
+        z = self.joint.log_odds(self.effect, self.joint.coefficients(self.centre)) / spread
         tail, height = ndtr(-z), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-        return np.asarray(_SHARES @ [spread * (z * tail - height), tail, height / spread] * self.regression.counts)
+        return np.asarray(_SHARES @ [spread * (z * tail - height), tail, height / spread] * self.joint.counts)
 
     @cached_property
     def _priors(self) -> Array:
-        return self.regression.log_priors(self.centre[:, None] + self.sd[:, None] * _Z).reshape(-1, len(_Z))
+        """Each coefficient's log prior at the points _Z of its own marginal."""
+        return self.joint.log_priors(self.centre[:, None] + self.sd[:, None] * _Z).reshape(-1, len(_Z))
 
     @cached_property
     def bound(self) -> float:
+        """The variational lower bound on the log integral, up to a constant."""
         try:
             return float(self._patients[0].sum() + (self._priors @ _W).sum() + np.log(np.diag(self.root)).sum())
         except np.linalg.LinAlgError:
             return -np.inf
 
-    def improved(self) -> "Fit":
+    def improved(self) -> "NormalFit":
         """After a natural-gradient step, which at full length is Newton's. Itself if no step helps."""
         # Stein's identities give a prior's derivatives from its values, even where it has a corner.
         priors = self._priors - (self._priors @ _W)[:, None]
@@ -70,14 +75,15 @@ class Fit:
         for length in 0.5 ** np.arange(30):
             precision = self.precision + length * (target - self.precision)
             step = np.linalg.lstsq(precision, gradient, 0)[0] if np.isfinite(precision).all() else gradient
-            trial = Fit(self.regression, self.effect, self.centre + length * step, precision)
+            trial = NormalFit(self.joint, self.effect, self.centre + length * step, precision)
             if trial.bound > best.bound:
                 best = trial
             elif best is not self or abs(trial.bound - self.bound) < 1e-6:
                 break
         return best
 
-    def converged(self, rounds: int = 60) -> "Fit":
+    def converged(self, rounds: int = 60) -> "NormalFit":
+        """The fit after improving it until the bound stops rising."""
         fit = self
         for _ in range(rounds):
             before, fit = fit.bound, fit.improved()
@@ -86,9 +92,10 @@ class Fit:
         return fit
 
 
-def first_fit(regression: Regression) -> Fit:
-    """No effects, as far as the priors allow that."""
-    hints = [(prior.transform.is_whole, prior.transformed_hints) for prior in regression.priors]
-    centre = np.array([0.0 if whole else own.centre[0] for whole, own in hints])
-    widths = np.minimum([own.width[0] for _, own in hints], 0.1 / np.abs(regression.columns).max(0))
-    return Fit(regression, 0.0, centre, np.diag(widths**-2))
+def first_fit(joint: JointDensity) -> NormalFit:
+    """A starting point with no effects, as far as the priors allow that."""
+    hints = [prior.transformed_hints for prior in joint.priors]
+    is_unbounded = [prior.transform.is_whole for prior in joint.priors]
+    centre = np.where(is_unbounded, 0.0, [hint.centre[0] for hint in hints])
+    widths = np.minimum([hint.width[0] for hint in hints], 0.1 / np.abs(joint.columns).max(0))
+    return NormalFit(joint, 0.0, centre, np.diag(widths**-2))

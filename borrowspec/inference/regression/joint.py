@@ -21,38 +21,43 @@ _CACHED = 40_000
 """So many values at a time stay in the processor's cache."""
 
 
-class Regression:
-    """`priors` are the intercept's, then each covariate's: each continuous, or a single value.
+class JointDensity:
+    """A logistic regression. `priors` are the intercept's, then each covariate's: each continuous, or a single value.
 
-    The coefficients with a continuous prior are the axes of the integral, each on the chart of its prior.
+    The coefficients with a continuous prior are the axes of the integral, each in the variable v of its prior.
     """
 
     def __init__(self, patients: Patients, priors: Sequence[Density]) -> None:
         table = np.array([patients.outcomes, patients.treated, np.ones(len(patients.treated)), *patients.covariates])
         # Sorted and merged, so that the order of the rows changes no digit and equal patients cost as one.
         table, counts = np.unique(table.T, axis=0, return_counts=True)
-        self.counts, self.signs = counts.astype(float), 2 * table[:, 0] - 1
+        outcomes, treated, columns = table[:, 0], table[:, 1], table[:, 2:]
+        self.counts = counts.astype(float)
+        self.signs = 2 * outcomes - 1
+        """1 for an event and -1 for none: what turns the log odds of an event into those of what happened."""
         free = np.array([isinstance(prior, Continuous) for prior in priors])
         fixed = np.array([prior.atoms[0][0, 0] for prior in priors if not isinstance(prior, Continuous)])
         self.priors = [prior for prior in priors if isinstance(prior, Continuous)]
-        self.has_intercept, self.columns = bool(free[0]), table[:, 2:][:, free]
+        self.has_intercept = bool(free[0])
+        self.columns = columns[:, free]
         self.design = self.signs[:, None] * self.columns
-        self._treated, self._offset = self.signs * table[:, 1], self.signs * (table[:, 2:][:, ~free] @ fixed)
+        self._treated = self.signs * treated
+        self._offset = self.signs * (columns[:, ~free] @ fixed)
         self.dimension = len(self.priors)
 
     def coefficients(self, v: Array) -> Array:
-        """Here and below, the first axis of `v` runs over the coefficients."""
+        """The coefficients at v. Here and below, the first axis of `v` runs over the coefficients."""
         return np.reshape(
-            [prior.transform.working(ROW, own) for prior, own in zip(self.priors, v, strict=True)], v.shape
+            [prior.transform.working(ROW, line) for prior, line in zip(self.priors, v, strict=True)], v.shape
         )
 
     def log_priors(self, v: Array) -> Array:
         return np.array(
-            [prior.transformed_log_density(ROW, own).value for prior, own in zip(self.priors, v, strict=True)]
+            [prior.transformed_log_density(ROW, line).value for prior, line in zip(self.priors, v, strict=True)]
         )
 
     def log_odds(self, effect: float, coefficients: Array) -> Array:
-        """Of what happened to each patient."""
+        """The log odds of what happened to each patient."""
         return np.asarray(self._offset + effect * self._treated + self.design @ coefficients)
 
     @cached_property
@@ -62,7 +67,7 @@ class Regression:
         return medians, np.vstack([(self.design - self.signs[:, None] * medians).T, self.signs]).astype(np.float32)
 
     def log_joint(self, effect: float, centre: Array, v: Array, blur: Array | None = None) -> Array:
-        """At each column of `v`. `blur` flattens each patient's term, as uncertainty in the log odds does.
+        """Likelihood times priors at each column of `v`. `blur` flattens each term, as uncertain log odds do.
 
         Single precision is four times as fast. It holds only changes from `centre`, of centred columns, and its
         rounding differs from node to node, so it shows in the error estimate.
@@ -84,9 +89,10 @@ class Regression:
     @cached_property
     def separating(self) -> dict[int, Array]:
         """For each coefficient that the data bound on one side only, the direction in which it is free to grow."""
-        directions, axes = {}, np.eye(self.dimension)
+        directions = {}
+        axes = np.eye(self.dimension)
         for j, column in enumerate(self.columns.T):
-            with_intercept = j and self.has_intercept and all(self.priors[k].transform.is_whole for k in (0, j))
+            with_intercept = j > 0 and self.has_intercept and all(self.priors[k].transform.is_whole for k in (0, j))
             for sign in (1, -1):
                 low = (sign * column)[self.signs < 0].max(initial=-np.inf)
                 high = (sign * column)[self.signs > 0].min(initial=np.inf)

@@ -12,8 +12,8 @@ from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
-from borrowspec.inference.regression.fit import Fit, first_fit
-from borrowspec.inference.regression.joint import Regression
+from borrowspec.inference.regression.fit import NormalFit, first_fit
+from borrowspec.inference.regression.joint import JointDensity
 from borrowspec.inference.regression.placement import Placement
 from borrowspec.inference.regression.rule import COPIES, nodes
 from borrowspec.spec.plan import Patients
@@ -22,38 +22,48 @@ FEWEST, COARSEST = 32, 8
 """The least number of points in a copy of the rule, and the most ticks from one knot to the next."""
 
 _TICK, _REMOTE = 0.3 / COARSEST, 28.0
-_BLOCK, _DROP, _FARTHEST = 1024, 120.0, 1e5
+"""In the asinh of the standardised effect: the length of a tick, and how far out the curve is continued."""
+_BLOCK = 1024
+"""The most points that are added to a knot at once."""
+_DROP, _FARTHEST = 120.0, 1e5
+"""Knots end where the log likelihood has fallen by this much, or else at this effect."""
 _WINDOW, _BLEND = np.arange(-4, 5), 0.6
+"""The neighbours of a knot that its polynomial goes through, and the sd in knots of the weights that blend them."""
 
 
 class Lattice:
-    """Knots at centre + width * sinh(tick). What a knot holds never depends on what was asked before."""
+    """The log likelihood at knots of the effect, counted in ticks. No knot depends on what was asked before."""
 
     def __init__(self, patients: Patients, priors: Sequence[Density]) -> None:
-        self.regression = Regression(patients, priors)
+        self.joint = JointDensity(patients, priors)
         weak = FamilyDensity.member(NORMAL, IDENTITY, 1, np.float64(0), np.float64(9))
-        whole = Regression(replace(patients, covariates=(*patients.covariates, patients.treated)), [*priors, weak])
+        whole = JointDensity(replace(patients, covariates=(*patients.covariates, patients.treated)), [*priors, weak])
         fit = first_fit(whole).converged(200)
         self.centre, self.sd = float(fit.centre[-1]), float(fit.sd[-1])
-        first = Fit(self.regression, self.centre, fit.centre[:-1], fit.precision[:-1, :-1])
+        first = NormalFit(self.joint, self.centre, fit.centre[:-1], fit.precision[:-1, :-1])
         self._placements = {0: Placement(first.converged())}
         self._sums: dict[tuple[int, bool], dict[int, Array]] = {}
 
     def cost(self, thorough: bool) -> int:
-        """Of one point at one knot, in evaluations of a patient's term."""
-        rows, size = len(self.regression.counts), self.regression.dimension
-        return 2 * COPIES * (3 * (rows + 40 * size + 100) if thorough else rows + 12 * size + 20)
+        """The work for one point at one knot, in evaluations of a patient's term."""
+        rows, size = len(self.joint.counts), self.joint.dimension
+        per_node = 3 * (rows + 40 * size + 100) if thorough else rows + 12 * size + 20
+        return 2 * COPIES * per_node
 
     def effect(self, ticks: Array | int) -> Array:
+        """The treatment coefficient at these ticks."""
         return np.asarray(self.centre + 3 * self.sd * np.sinh(ticks * _TICK))
 
     def ticks(self, effect: Array) -> Array:
+        """The reverse, without rounding."""
         return np.asarray(np.arcsinh((effect - self.centre) / (3 * self.sd)) / _TICK)
 
     def _placement(self, tick: int) -> Placement:
+        """The maps at a knot. Each fit starts from that of a fixed inner neighbour, whatever was asked before."""
         if tick not in self._placements:
             step = min(tick & -tick, COARSEST) * (1 if tick > 0 else -1)
-            inner, effect = self._placement(tick - step).fit, float(self.effect(tick))
+            inner = self._placement(tick - step).fit
+            effect = float(self.effect(tick))
             starts = [replace(inner, effect=effect)]
             if abs(tick) > abs(step) == COARSEST:
                 before = self._placement(tick - 2 * step).fit
@@ -68,8 +78,9 @@ class Lattice:
         ends = [0, *(FEWEST << i for i in range((_BLOCK // FEWEST).bit_length())), *range(2 * _BLOCK, most + 1, _BLOCK)]
         sums = {tick: self._sums.setdefault((tick, thorough), {0: np.full(COPIES, -np.inf)}) for tick in points}
         for start, stop in pairwise(ends):
-            if lacking := [tick for tick, own in points.items() if own >= stop and stop not in sums[tick]]:
-                scores = nodes(self.regression.dimension, start, stop)
+            lacking = [tick for tick, wanted in points.items() if wanted >= stop and stop not in sums[tick]]
+            if lacking:
+                scores = nodes(self.joint.dimension, start, stop)
                 for tick in lacking:
                     sums[tick][stop] = np.logaddexp(sums[tick][start], self._placement(tick).log_sums(scores, thorough))
 
@@ -84,16 +95,18 @@ class Lattice:
 
     def end(self, side: int, wanted: float) -> int:
         """The outermost knot: where the likelihood is spent, but beyond the effect that is `wanted`."""
-        top, least = self._rough(0), side * float(self.ticks(np.array(wanted))) + 4 * COARSEST
+        top = self._rough(0)
+        least = side * float(self.ticks(np.array(wanted))) + 4 * COARSEST
         for distance in count(COARSEST, COARSEST):
-            top = max(top, value := self._rough(side * distance))
+            value = self._rough(side * distance)
+            top = max(top, value)
             if (value < top - _DROP and distance > least) or abs(self.effect(side * distance)) > _FARTHEST:
                 break
         return side * distance
 
 
-class Curve:
-    """Through the knots: local polynomials, blended so that the whole is analytic and its integrals converge fast.
+class KnotCurve:
+    """A curve through the knots: local polynomials, blended so that it is analytic and its integrals converge fast.
 
     Its columns are those of `Lattice.logs`, and last the first again, by polynomials of a lower degree.
     """
@@ -108,7 +121,7 @@ class Curve:
         """A knot with fewer points takes over what more points changed at its inner neighbour."""
         logs = partial(self.lattice.logs, thorough=self.thorough)
         points, peak = self.points.tolist(), int(np.argmax(self.points))
-        values = np.array([logs(tick, own) for tick, own in zip(self.ticks, points, strict=True)])
+        values = np.array([logs(tick, number) for tick, number in zip(self.ticks, points, strict=True)])
         for i in (*range(peak - 1, -1, -1), *range(peak + 1, len(points))):
             inner = i + (1 if i < peak else -1)
             values[i] += values[inner] - logs(self.ticks[inner], points[i])
@@ -145,14 +158,16 @@ class Curve:
         effect = np.clip(np.nan_to_num(effect), self._effects[9], self._effects[-10])
         place = self.lattice.ticks(effect)[..., None] / self.ticks.step + self._last
         near = np.rint(place).astype(np.intp) + _WINDOW
-        weights, x = (
-            np.exp(-(((near - place) / _BLEND) ** 2) / 2),
-            (effect[..., None] - self._effects[near]) / unit[near],
-        )
+        weights = np.exp(-(((near - place) / _BLEND) ** 2) / 2)
+        x = (effect[..., None] - self._effects[near]) / unit[near]
         total = np.zeros(())
         for power in coefficients[::-1, :, columns]:
             total = total * x[..., None] + power[near]
         return np.asarray((total * weights[..., None]).sum(-2) / weights.sum(-1)[..., None])
+
+    def is_beyond_knots(self, effect: Array) -> Array:
+        ticks = self.lattice.ticks(effect)
+        return np.asarray((ticks < self.ticks[0]) | (ticks > self.ticks[-1]))
 
     @property
     def work(self) -> int:

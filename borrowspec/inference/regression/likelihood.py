@@ -5,7 +5,7 @@ posterior probability of any event, the weight of a component included.
 """
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Any
@@ -19,14 +19,14 @@ from borrowspec.expressions.arrays import Array, Values, log_total
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.graph.nodes import Node, Weighted
+from borrowspec.graph.nodes import Weighted
 from borrowspec.inference.densities.density import Density, Probability
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.mixtures import MixtureDensity, components
 from borrowspec.inference.likelihoods import LogLikelihood
-from borrowspec.inference.priors import density_of
+from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.regression.joint import ROW
-from borrowspec.inference.regression.lattice import COARSEST, FEWEST, Curve, Lattice
+from borrowspec.inference.regression.lattice import COARSEST, FEWEST, KnotCurve, Lattice
 from borrowspec.inference.regression.rule import COPIES, COVERAGE
 from borrowspec.quadrature.adaptive import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
@@ -34,6 +34,7 @@ from borrowspec.quadrature.logs import Logs
 from borrowspec.spec.plan import Patients
 
 PROMISED, _AIM = 1e-4, 1e-5
+"""For the error of any posterior probability."""
 _CHEAP, _TRIAL, _AFFORDABLE = 1.5e8, 5e8, 8e9
 """Work, in evaluations of a patient's term: what is spent on the aim, on trying a way, and at most on the promise."""
 _MOST_POINTS, _LEAST_WEIGHT = 2**18, 1e-3
@@ -48,7 +49,7 @@ class WithPatients(dict[sp.Symbol, Any]):
         self.patients = patients
 
 
-class Approximate(MixtureDensity):
+class InexactPosterior(MixtureDensity):
     """A posterior whose error includes that of its likelihood."""
 
     def __init__(self, density: Density, inherited: float) -> None:
@@ -64,107 +65,114 @@ class Approximate(MixtureDensity):
         return super().error + self._inherited
 
 
-@lru_cache(maxsize=64)
-def _lattice(patients: Patients, distributions: tuple[Node, ...], values: frozenset[tuple[sp.Symbol, Any]]) -> Lattice:
-    """Kept, because alternatives and each step of a sensitivity analysis mostly change the other prior."""
-    return Lattice(patients, [density_of(distribution, IDENTITY, dict(values), 1) for distribution in distributions])
-
-
-def lattices(patients: Patients, priors: Sequence[Sequence[Weighted]], values: Values) -> list[tuple[float, Lattice]]:
-    """One for each way to take a piece of every coefficient's prior, with its log weight."""
+def lattices(
+    patients: Patients, priors: Sequence[Sequence[Weighted]], values: Values, evaluator: Evaluator
+) -> list[tuple[float, Lattice]]:
+    """One lattice for each way to take a part of every coefficient's prior, with its log weight."""
     found = []
     for parts in product(*priors):
-        distributions = tuple(part.distribution for part in parts)
-        if (weight := float(evaluate(log_of(prod(part.weight for part in parts)), values))) > -np.inf:
-            used = frozenset(
-                (symbol, values[symbol]) for distribution in distributions for symbol in distribution.symbols
-            )
-            found.append((weight, _lattice(patients, distributions, used)))
+        log_weight = float(evaluate(log_of(prod(part.weight for part in parts)), values))
+        if log_weight > -np.inf:
+            found.append((log_weight, evaluator.lattice(patients, tuple(part.distribution for part in parts), values)))
     return found
 
 
 def _masses(prior: Density, focus: NodeHints) -> list[tuple[Array, Array]]:
     """Each component of the prior as points and their log masses: enough to tell where the posterior lies."""
     found = []
-    for weight, part in components(prior):
-        points, masses = (own[0] for own in part.atoms)
-        logs = np.log(masses)
+    for log_weight, part in components(prior):
+        positions, masses = part.atoms
+        points, logs = positions[0], np.log(masses[0])
         if not len(points):
-            edges = np.unique([own.centre[0] + own.width[0] * _SPAN for own in (part.hints, focus)])
+            edges = np.unique([hints.centre[0] + hints.width[0] * _SPAN for hints in (part.hints, focus)])
             points = (edges[1:] + edges[:-1]) / 2
             logs = np.nan_to_num(part.log_density(ROW, points).value, nan=-np.inf, neginf=-np.inf)
             logs = logs + np.log(np.diff(edges))
-        found.append((points, logs + weight[0]))
+        found.append((points, logs + log_weight[0]))
     return found
 
 
 class _Refinement:
-    """Adds points, and knots, where the posterior under `prior` needs them."""
+    """Adds points, and knots, where the posterior under `prior` needs them. It has a curve for each lattice."""
 
     def __init__(
         self, parts: Sequence[tuple[float, Lattice]], prior: Density, focus: NodeHints, thorough: bool
     ) -> None:
-        self.thorough, self.most = thorough, FEWEST
-        self.log_weights, masses = np.array([weight for weight, _ in parts]), _masses(prior, focus)
-        self.effects, self.log_prior = (np.concatenate(own) for own in zip(*masses, strict=True))
+        self.thorough = thorough
+        self.most_points = FEWEST
+        self.log_weights = np.array([log_weight for log_weight, _ in parts])
+        masses = _masses(prior, focus)
+        self.effects = np.concatenate([points for points, _ in masses])
+        self.log_prior = np.concatenate([logs for _, logs in masses])
         self.component = np.repeat(np.arange(len(masses)), [len(points) for points, _ in masses])
+        """For each of `effects`, the component of the prior that it stands for."""
         centres = [float(part.hints.centre[0]) for _, part in components(prior)] + [float(focus.centre[0])]
-        ticks = [range(own.end(-1, min(centres)), own.end(1, max(centres)) + 1, COARSEST) for _, own in parts]
-        self.use(
-            [
-                Curve(own, span, np.full(len(span), FEWEST), thorough)
-                for (_, own), span in zip(parts, ticks, strict=True)
-            ]
-        )
+        curves = []
+        for _, lattice in parts:
+            ticks = range(lattice.end(-1, min(centres)), lattice.end(1, max(centres)) + 1, COARSEST)
+            curves.append(KnotCurve(lattice, ticks, np.full(len(ticks), FEWEST), thorough))
+        self._use(curves)
 
-    def use(self, curves: list[Curve]) -> None:
+    def _use(self, curves: list[KnotCurve]) -> None:
+        """Takes these curves, and estimates the error that they leave in the posterior."""
         self.curves = curves
         logs = np.stack([curve(self.effects) for curve in curves], -1) + self.log_weights
         joint = log_total(logs).T + self.log_prior
         posteriors = np.exp(joint - log_total(joint, keepdims=True))
         # Half the distance between two distributions is the most that they differ on any event.
         distances = np.abs(posteriors[1:] - posteriors[0]).sum(1) / 2
-        self.of_rule = COVERAGE * float(np.sqrt((distances[:COPIES] ** 2).mean() / (COPIES - 1)))
+        self.rule_error = COVERAGE * float(np.sqrt((distances[:COPIES] ** 2).mean() / (COPIES - 1)))
         # A false peak that both degrees share would hide in that distance.
-        self.of_knots = float(distances[-1] + posteriors[0] @ (np.abs(joint[-1] - joint[0]) > 0.1))
+        self.knot_error = float(distances[-1] + posteriors[0] @ (np.abs(joint[-1] - joint[0]) > 0.1))
         self.log_shares = logs[:, 0].T + self.log_prior - log_total(joint[0])
-        beyond = [np.abs(curve.lattice.ticks(self.effects) - np.mean(curve.ticks)) for curve in curves]
-        outside = [own > (curve.ticks[-1] - curve.ticks[0]) / 2 for own, curve in zip(beyond, curves, strict=True)]
-        error = self.of_rule + self.of_knots + np.exp(self.log_shares)[np.array(outside)].sum() / 10
+        outside = np.array([curve.is_beyond_knots(self.effects) for curve in curves])
+        error = self.rule_error + self.knot_error + np.exp(self.log_shares)[outside].sum() / 10
         self.error = float(np.fmin(error, 1))
 
     def _needs(self, ticks: Sequence[range]) -> list[Array]:
         """How much of the posterior each knot bears on. A component that the data reject still counts a little."""
-        shares, needs = np.zeros_like(self.log_shares), []
-        for own in (self.component == k for k in range(self.component[-1] + 1)):
-            total = log_total(self.log_shares[:, own].ravel())
-            shares[:, own] = np.nan_to_num(np.exp(self.log_shares[:, own] - total)) * max(np.exp(total), _LEAST_WEIGHT)
-        for curve, span, own in zip(self.curves, ticks, shares, strict=True):
+        shares = np.zeros_like(self.log_shares)
+        for k in np.unique(self.component):
+            logs = self.log_shares[:, self.component == k]
+            total = log_total(logs.ravel())
+            shares[:, self.component == k] = np.nan_to_num(np.exp(logs - total)) * max(np.exp(total), _LEAST_WEIGHT)
+        needs = []
+        for curve, span, share in zip(self.curves, ticks, shares, strict=True):
             distance = np.abs(curve.lattice.ticks(self.effects) - np.array(span)[:, None]) / span.step
-            needs.append(np.exp(-2.5 * distance) @ own)
+            needs.append(np.exp(-2.5 * distance) @ share)
         return needs
 
-    def _curves(self, most: int, step: int) -> list[Curve]:
+    def _curves(self, step: int) -> list[KnotCurve]:
+        """Curves with knots at this step, and points at each knot according to its need."""
         ticks = [range(curve.ticks.start, curve.ticks.stop, step) for curve in self.curves]
-        needs, curves = self._needs(ticks), []
+        needs = self._needs(ticks)
+        greatest = max(map(np.max, needs))
+        curves = []
         for curve, span, need in zip(self.curves, ticks, needs, strict=True):
-            need = np.minimum(np.maximum.accumulate(need), np.maximum.accumulate(need[::-1])[::-1])
-            wanted = np.maximum(most * (need / max(map(np.max, needs))) ** (2 / 3), FEWEST)
-            curves.append(Curve(curve.lattice, span, 2 ** np.ceil(np.log2(wanted) - 0.2).astype(int), self.thorough))
+            # With its dips filled, so that the points only fall away from the peak.
+            filled = np.minimum(np.maximum.accumulate(need), np.maximum.accumulate(need[::-1])[::-1])
+            wanted = np.maximum(self.most_points * (filled / greatest) ** (2 / 3), FEWEST)
+            points = 2 ** np.ceil(np.log2(wanted) - 0.2).astype(int)
+            curves.append(KnotCurve(curve.lattice, span, points, self.thorough))
         return curves
 
+    def _should_stop(self, budget: float) -> bool:
+        work = sum(curve.work for curve in self.curves)
+        if self.error <= _AIM or 2 * work > budget or self.most_points >= _MOST_POINTS:
+            return True
+        # Once it has some points, no rule does much better than an error in inverse proportion to its work.
+        hopeless = self.rule_error * work > 4 * PROMISED * _AFFORDABLE
+        return work > _CHEAP and (hopeless or self.error <= PROMISED)
+
     def run(self, budget: float) -> "_Refinement":
-        while self.error > _AIM:
-            work, step = sum(curve.work for curve in self.curves), self.curves[0].ticks.step
-            # Once it has some points, no rule does much better than an error in inverse proportion to its work.
-            hopeless = work > _CHEAP and self.of_rule * work > 4 * PROMISED * _AFFORDABLE
-            if hopeless or 2 * work > budget or self.most >= _MOST_POINTS or (self.error <= PROMISED and work > _CHEAP):
-                break
-            if step > 1 and (self.of_knots > self.of_rule or self.of_knots > max(self.of_rule / 4, PROMISED / 4)):
+        """Halves the knots' step or doubles their points, whichever errs more, until it should stop."""
+        while not self._should_stop(budget):
+            step = self.curves[0].ticks.step
+            if step > 1 and self.knot_error > min(self.rule_error, max(self.rule_error, PROMISED) / 4):
                 step //= 2
             else:
-                self.most *= 2
-            self.use(self._curves(self.most, step))
+                self.most_points *= 2
+            self._use(self._curves(step))
         return self
 
 
@@ -174,19 +182,19 @@ def _refined(parts: Sequence[tuple[float, Lattice]], prior: Density, focus: Node
     if plain.error <= PROMISED:
         return plain
     thorough = _Refinement(parts, prior, focus, thorough=True).run(_TRIAL)
-    return min(plain, thorough, key=lambda own: own.error).run(_AFFORDABLE)
+    better = thorough if thorough.error < plain.error else plain
+    return better.run(_AFFORDABLE)
 
 
-class Adjusted(LogLikelihood):
+class AdjustedLikelihood(LogLikelihood):
     """`parts` are from `lattices`. Its accuracy is that of the posterior under `prior`, or under a wide one."""
 
     light = False
 
     def __init__(self, parts: Sequence[tuple[float, Lattice]], prior: Density | None, size: int = 1) -> None:
-        self.size, self._main = size, max(parts, key=lambda part: part[0])[1]
-        self.concave = len(parts) == 1 and all(
-            own.log_concave and own.transform.is_whole for own in self._main.regression.priors
-        )
+        self.size = size
+        _, self._main = max(parts, key=lambda part: part[0])
+        self.concave = len(parts) == 1 and all(coefficient.log_concave for coefficient in self._main.joint.priors)
         centre, width = self.focus.centre[:1], 3 * self.focus.width[:1]
         refinement = _refined(parts, prior or FamilyDensity.member(NORMAL, IDENTITY, 1, centre, width**2), self.focus)
         self.error, self._curves, self._log_weights = refinement.error, refinement.curves, refinement.log_weights
@@ -196,7 +204,7 @@ class Adjusted(LogLikelihood):
                 f"{self.error:.0e}); the data say too little about some coefficients, so give those narrower priors "
                 "with lighter tails, or adjust for fewer covariates"
             )
-        self._remembered = Interpolant(self._total, centre, width)
+        self._interpolated = Interpolant(self._total, centre, width)
 
     @cached_property
     def focus(self) -> NodeHints:
@@ -210,4 +218,4 @@ class Adjusted(LogLikelihood):
         return Logs(log_total(np.concatenate([curve(z, slice(1)) for curve in self._curves], -1) + self._log_weights))
 
     def log(self, rows: Array, z: Array) -> Logs:
-        return self._remembered(np.zeros_like(rows), z)
+        return self._interpolated(np.zeros_like(rows), z)
