@@ -7,12 +7,11 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
+from borrowspec.expressions.environment import quiet as quiet
+
 Array = NDArray[Any]
 Values = Mapping[sp.Symbol, Any]
 """Each symbol's value: a number, or an array with an entry for each row of a batch."""
-
-quiet = np.errstate(all="ignore")
-"""Logs of zero and overflows in remote tails are expected; whatever matters is caught by the error estimates."""
 
 
 def log_total(logs: Array, keepdims: bool = False) -> Array:
