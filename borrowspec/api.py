@@ -18,6 +18,7 @@ from borrowspec.presentation.diagnostics import message
 from borrowspec.results.serialise import Json, to_json
 
 if TYPE_CHECKING:
+    from borrowspec.audit.findings import Findings
     from borrowspec.graph.derivation import Derivation
 
 
@@ -133,19 +134,23 @@ class Model:
     def design(self) -> Output:
         return Output(self._design)
 
-    @quiet
     def audit(
         self, claims: Source | None = None, data: Source | None = None, *, seconds: float | None = None
     ) -> Output:
         """Proves the derivation, recomputes its numbers and judges claims. `seconds` limits the processor time."""
-        from borrowspec.audit.findings import audit
+        return Output(to_json(self.with_data(data).findings(claims, seconds)))
 
-        model, stated = self.with_data(data), None if claims is None else document_of(claims, "claims")
+    @quiet
+    def findings(self, claims: Source | None, seconds: float | None) -> "Findings":
+        """What `audit` gives, as a typed result."""
+        from borrowspec.audit.layers import audit
+
+        stated = None if claims is None else document_of(claims, "claims")
 
         def compute() -> Json:
-            return model._analysis | ({"design": model._design} if model.plan.main.design else {})
+            return self._analysis | ({"design": self._design} if self.plan.main.design else {})
 
-        return Output(audit(model.plan, [model.trial, *model.alternatives.values()], compute, stated, seconds))
+        return audit(self.plan, [self.trial, *self.alternatives.values()], compute, stated, seconds)
 
     def report(
         self,

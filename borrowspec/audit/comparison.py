@@ -3,48 +3,59 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from borrowspec.audit.direct.integration.effort import Exhausted, Unchecked
 from borrowspec.audit.direct.results.numbers import Number
+from borrowspec.audit.findings import RecomputedValue, Reported
 from borrowspec.audit.paths import Path, children, dotted
 from borrowspec.audit.route import BREAKDOWN, NO_ROUTE, Route
-from borrowspec.results.serialise import Json
 
-SAFETY, LEEWAY, USEFUL = 10, 1e-5, 1e-4
-"""A value differs if it is off by more than its tolerance plus SAFETY times the gap between the grids.
-
-But that gap adds at most LEEWAY to what counts as agreement, and above USEFUL nothing is claimed. Both are in the
-number's own unit."""
+SAFETY = 10
+"""A value differs if it is off by more than its tolerance plus this many times the gap between the grids."""
+LEEWAY = 1e-5
+"""The most that the gap adds to what counts as agreement, in the number's own unit."""
+USEFUL = 1e-4
+"""With a larger gap, in the number's own unit, the audit claims nothing."""
+_UNIT_OF_LARGE = 1e-5
+"""A plain number is judged in units of 1, or of this share of itself if that is more."""
 _DISAGREE = "the audit's two grids disagree, so neither is accurate enough to judge by"
 _TOO_CLOSE = "it is off by more than agreement allows, but by no more than the audit's own error"
 _MAY_DIVERGE = "the audit cannot tell whether it is finite"
 
 
-def _finding(path: Path, reported: Any, recomputed: Any, agrees: bool, note: str = "") -> Json:
-    """For what has no difference to measure: a null, a word, or a number against either."""
+def _finding(path: Path, reported: Reported, recomputed: Reported, agrees: bool, note: str = "") -> RecomputedValue:
+    """A finding without a difference or a tolerance. The note is kept only if the values differ."""
     if isinstance(reported, float) and not math.isfinite(reported):
+        # JSON has no NaN and no infinity.
         reported = str(reported)
-    found = {"quantity": dotted(path), "reported": reported, "recomputed": recomputed}
-    found |= {"difference": None, "tolerance": None, "verdict": "agrees" if agrees else "differs"}
-    return found if agrees or not note else found | {"note": note}
+    return RecomputedValue(
+        quantity=dotted(path),
+        reported=reported,
+        recomputed=recomputed,
+        verdict="agrees" if agrees else "differs",
+        note=note if note and not agrees else None,
+    )
 
 
-def _as_number(node: Any) -> Number:
-    if isinstance(node, Number):
-        return node
+def _number_on(route: Route, path: Path) -> Number | None:
+    """The number on one grid, or None if it does not exist or lies beyond the floats. Raises Unchecked."""
+    node = route.node(path)
+    if node is None:
+        return None
     if isinstance(node, dict | list | str):
         raise Unchecked(NO_ROUTE)
-    return Number(float(node), max(1, 1e-5 * abs(node)))
+    number = node if isinstance(node, Number) else Number(float(node), max(1, _UNIT_OF_LARGE * abs(node)))
+    if math.isnan(number.value):
+        raise Unchecked(BREAKDOWN)
+    return number if math.isfinite(number.value) else None
 
 
 def _settled(path: Path, routes: Sequence[Route]) -> tuple[Number | None, float]:
-    """The finest grid's number and its error. It is None if it does not exist, or lies beyond the floats."""
-    nodes = [route.node(path) for route in routes]
-    numbers = [None if node is None else _as_number(node) for node in nodes]
-    if any(number and math.isnan(number.value) for number in numbers):
-        raise Unchecked(BREAKDOWN)
-    coarse, fine = (number if number and math.isfinite(number.value) else None for number in (numbers[0], numbers[-1]))
+    """The finest grid's number, or None if there is none, and its error. Raises Unchecked if the grids disagree."""
+    coarse = _number_on(routes[0], path)
+    fine = _number_on(routes[-1], path)
     if coarse is None and fine is None:
         return None, 0.0
     if coarse is None or fine is None:
@@ -55,7 +66,8 @@ def _settled(path: Path, routes: Sequence[Route]) -> tuple[Number | None, float]
     return fine, error
 
 
-def _number(path: Path, reported: float, routes: Sequence[Route], allowed: float) -> Json:
+def _compared_number(path: Path, reported: float, routes: Sequence[Route], allowed: float) -> RecomputedValue:
+    """The finding for a reported number, or for a verdict, which counts as 0 or 1."""
     fine, error = _settled(path, routes)
     if fine is None:
         note = getattr(routes[-1].node(path), "note", "") or "The audit finds that there is no such number."
@@ -63,15 +75,17 @@ def _number(path: Path, reported: float, routes: Sequence[Route], allowed: float
     recomputed = bool(fine.value) if isinstance(reported, bool) else float(fine.value)
     if not math.isfinite(reported):
         return _finding(path, reported, recomputed, False)
-    difference, least = float(reported - fine.value), max(allowed * fine.unit, fine.play)
-    tolerance = float(least + min(SAFETY * error, LEEWAY * fine.unit))
-    if tolerance < abs(difference) <= least + SAFETY * error:
+
+    difference = float(reported - fine.value)
+    least_tolerance = max(allowed * fine.unit, fine.play)
+    tolerance = float(least_tolerance + min(SAFETY * error, LEEWAY * fine.unit))
+    if tolerance < abs(difference) <= least_tolerance + SAFETY * error:
         raise Unchecked(_TOO_CLOSE)
-    found = _finding(path, reported, recomputed, abs(difference) <= tolerance, fine.note)
-    return found | {"difference": difference, "tolerance": tolerance}
+    finding = _finding(path, reported, recomputed, abs(difference) <= tolerance, fine.note)
+    return replace(finding, difference=difference, tolerance=tolerance)
 
 
-def _hidden(path: Path, routes: Sequence[Route]) -> Json | None:
+def _hidden_by_null(path: Path, routes: Sequence[Route]) -> RecomputedValue | None:
     """The finding if a null at this path hides a number, and None if it is right. Raises Unchecked if that is open."""
     if all(route.allows_null(path) for route in routes):
         return None
@@ -88,34 +102,40 @@ def _hidden(path: Path, routes: Sequence[Route]) -> Json | None:
     return _finding(path, None, float(fine.value), False, fine.note or "The audit can compute it.")
 
 
-def _hidden_inside(path: Path, keys: Sequence[str | int], routes: Sequence[Route]) -> Json | None:
-    confirmed = 0
+def _hidden_inside(path: Path, keys: Sequence[str | int], routes: Sequence[Route]) -> RecomputedValue | None:
+    """The same for a null in place of a whole part. It is right only if null is right for each of the part's keys."""
+    is_open = not keys
     for key in keys:
         try:
-            if found := _hidden((*path, key), routes):
-                return found | {"quantity": dotted(path), "note": f"The audit can compute {found['quantity']}."}
-            confirmed += 1
+            hidden = _hidden_by_null((*path, key), routes)
         except Exhausted:
             raise
         except Unchecked:
+            is_open = True
             continue
-    if not keys or confirmed < len(keys):
+        if hidden:
+            return replace(hidden, quantity=dotted(path), note=f"The audit can compute {hidden.quantity}.")
+    if is_open:
         raise Unchecked(NO_ROUTE)
     return None
 
 
-def compared(path: Path, reported: Any, routes: Sequence[Route], allowed: float) -> Json:
-    """An entry of `recomputed`. `allowed` is the tolerance, in the number's own unit. Raises Unchecked."""
+def compared(path: Path, reported: Any, routes: Sequence[Route], allowed: float) -> RecomputedValue:
+    """The finding for the value reported at a path. Raises Unchecked.
+
+    `routes` are the coarse and the fine one. `allowed` is the tolerance, in the number's own unit.
+    """
     if reported is None:
-        return _hidden(path, routes) or _finding(path, None, None, True)
+        return _hidden_by_null(path, routes) or _finding(path, None, None, True)
     if isinstance(reported, str):
         coarse, fine = (route.node(path) for route in routes)
         if coarse != fine:
             raise Unchecked(_DISAGREE)
         return _finding(path, reported, fine, reported == fine)
-    if path[-1] == "length":
-        # A search is costly, and the fine grid is needed only to be sure of a difference.
+    if path[-1] in ("length", "complete"):
+        # These need a costly search, which is repeated on the fine grid only to be sure of a difference.
         with suppress(Unchecked):
-            if (found := _number(path, reported, routes[:1], allowed))["verdict"] == "agrees":
-                return found
-    return _number(path, reported, routes, allowed)
+            finding = _compared_number(path, reported, routes[:1], allowed)
+            if finding.verdict == "agrees":
+                return finding
+    return _compared_number(path, reported, routes, allowed)

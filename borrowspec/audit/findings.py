@@ -1,46 +1,103 @@
-"""All three layers of an audit, as the JSON of `audit`."""
+"""What `audit` gives: frozen results that serialise to its JSON."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from borrowspec.audit.claims.judge import Judge, read_claims
-from borrowspec.audit.identities import check_identities
-from borrowspec.audit.recomputation import recompute
-from borrowspec.errors import Location, refusal
-from borrowspec.inference.trial import Trial
-from borrowspec.results.serialise import Json
-from borrowspec.spec.document import Document
-from borrowspec.spec.plan import Plan
+from borrowspec.results.serialise import inline, optional
+
+Reported = float | bool | str | None
+"""A value in the output that is audited: a number, a verdict, a decision, or None for null."""
 
 
-def _outcome(judged: Sequence[Json], not_checked: Sequence[Json]) -> str:
-    if any(item["verdict"] in ("failed", "differs") for item in judged):
-        return "differs"
-    return "incomplete" if any(item["decisive"] for item in not_checked) else "passed"
+@dataclass(frozen=True)
+class IdentityFailure:
+    """Where an identity does not hold."""
+
+    counterexample: Mapping[str, float]
+    sides: tuple[float, float] | None
+    """Their values there; None if one side has no value."""
 
 
-def audit(
-    plan: Plan,
-    trials: Sequence[Trial],
-    compute: Callable[[], Json],
-    claims: Document | None,
-    seconds: float | None,
-) -> Json:
-    """`compute` gives the output of `analyze`, with that of `design` under its own key."""
-    if seconds is not None and not seconds >= 0:
-        raise refusal(Location(f"--seconds {seconds:g}"), "write a number of seconds, 0 or more")
-    stated = claims and read_claims(claims)
-    output = compute()
-    judged = Judge(plan, output).judged(stated, claims) if claims and stated else []
-    identities = check_identities(trials)
-    recomputed, not_checked = recompute(plan, output, seconds)
-    outcome = _outcome([*identities, *recomputed, *judged], not_checked)
-    return {
-        "fingerprint": plan.fingerprint,
-        "passed": outcome == "passed",
-        "outcome": outcome,
-        "identities": identities,
-        "recomputed": recomputed,
-        "not_checked": not_checked,
-        "claims_title": stated and stated.title,
-        "claims": judged,
-    }
+@dataclass(frozen=True)
+class IdentityFinding:
+    """The verdict on one identity of the derivation."""
+
+    name: str
+    verdict: str
+    """proved, tested or failed."""
+    failure: IdentityFailure | None = inline()  # noqa: RUF009
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecomputedValue:
+    """One reported value beside the audit's own."""
+
+    quantity: str
+    """Its path in the output."""
+    reported: Reported
+    recomputed: Reported
+    difference: float | None = None
+    tolerance: float | None = None
+    """Like `difference`, it is None unless both values are numbers."""
+    verdict: str
+    """agrees or differs."""
+    note: str | None = optional()
+    """What the audit found instead, where the recomputed value alone does not say it."""
+    decisive: bool = False
+
+
+@dataclass(frozen=True)
+class UncheckedValue:
+    """A reported value about which the audit says nothing."""
+
+    quantity: str
+    reason: str
+    decisive: bool
+
+
+@dataclass(frozen=True)
+class SolveCoverage:
+    """How much of one solution of a design was checked."""
+
+    name: str
+    """Its key under `solve`."""
+    constant: str
+    claimed: int
+    """How many values of the constant the solution says to meet its target, or to miss it."""
+    checked: int
+    """At how many of those the probability of success was recomputed."""
+    checked_values: tuple[tuple[float, float], ...]
+    """Which they are, as the first and the last of each unbroken run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClaimFinding:
+    """The verdict on one claim, which states either a `value` or a `formula`."""
+
+    quantity: str
+    value: str | None = optional()
+    formula: str | None = optional()
+    verdict: str
+    """agrees or differs."""
+    method: str | None = optional()
+    """For a formula: proved, tested or refuted."""
+    computed: float | bool | None
+    counterexample: Mapping[str, float] | None = optional()
+    explanation: str | None
+    source: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """All that `audit` gives."""
+
+    fingerprint: str
+    passed: bool
+    outcome: str
+    """passed, differs or incomplete."""
+    identities: tuple[IdentityFinding, ...]
+    recomputed: tuple[RecomputedValue, ...]
+    not_checked: tuple[UncheckedValue, ...]
+    solve: tuple[SolveCoverage, ...]
+    claims_title: str | None
+    claims: tuple[ClaimFinding, ...]

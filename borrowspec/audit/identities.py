@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from borrowspec.analysis.derivation import derivation_of
+from borrowspec.audit.findings import IdentityFailure, IdentityFinding
 from borrowspec.audit.integrals import gaussian, on_working_scale, raw_moment
 from borrowspec.audit.proofs import by_linearity, decide, worst
 from borrowspec.distributions.families import NORMAL, NORMAL_ON, m, v
@@ -20,7 +21,6 @@ from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, ConjugateRule
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.results.serialise import Json
 
 Equation = tuple[sp.Expr, sp.Expr]
 _ROUNDED_WEIGHTS = 2e-12
@@ -192,15 +192,13 @@ def identities_of(trials: Sequence[Trial]) -> Iterator[Identity]:
         yield from _of_mixture()
 
 
-def _judged(identity: Identity) -> Json:
+def _judged(identity: Identity) -> IdentityFinding:
     decision = worst(decide(left, right, identity.tolerance) for left, right in identity.equations)
-    found: Json = {"name": identity.name, "verdict": decision.verdict}
-    if decision.verdict == "failed":
-        found |= {"counterexample": dict(decision.counterexample), "sides": decision.sides and list(decision.sides)}
-    return found
+    failure = IdentityFailure(decision.counterexample, decision.sides) if decision.verdict == "failed" else None
+    return IdentityFinding(identity.name, decision.verdict, failure)
 
 
-def check_identities(trials: Sequence[Trial]) -> list[Json]:
+def check_identities(trials: Sequence[Trial]) -> list[IdentityFinding]:
     """`name` and `verdict` (proved, tested or failed) of each; one that failed has a `counterexample`."""
     steps = (step for trial in trials for step in derivation_of(trial))
     printed: dict[str, dict[Equation, None]] = {}

@@ -11,33 +11,49 @@ def dotted(path: Path) -> str:
 
 
 def children(node: Any) -> list[tuple[str | int, Any]]:
-    """A diagnostic has none: its fields only word a message, and are no results."""
-    if isinstance(node, dict) and isinstance(node.get("code"), str):
-        return []
-    return list(node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ())
+    """The keys and values of a dict, or the positions and entries of a list. Anything else has none."""
+    if isinstance(node, dict):
+        return list(node.items())
+    if isinstance(node, list):
+        return list(enumerate(node))
+    return []
+
+
+def is_diagnostic(node: Any) -> bool:
+    """Whether the node is a diagnostic. Its path cannot tell, as a component or a scenario may have any name."""
+    return isinstance(node, dict) and isinstance(node.get("code"), str)
 
 
 def leaves(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Numbers, verdicts and nulls; text is left out."""
+    """Numbers, verdicts and nulls, with their paths. Text and diagnostics are left out."""
+    if isinstance(node, str) or is_diagnostic(node):
+        return
     if isinstance(node, dict | list):
         for key, child in children(node):
             yield from leaves(child, (*path, key))
-    elif not isinstance(node, str):
+    else:
         yield path, node
 
 
 def lookup(node: Any, path: Path) -> Any:
-    """None where the path leads nowhere."""
+    """The value at a path, or None where the path leads nowhere."""
     for key in path:
         node = dict(children(node)).get(key)
     return node
 
 
+def _starts_as(path: Path, pattern: str) -> bool:
+    steps = pattern.split(".")
+    if len(path) < len(steps):
+        return False
+    return all(step == "*" or key in step.split("|") for key, step in zip(path, steps, strict=False))
+
+
 def matches(path: Path, *patterns: str) -> bool:
-    """Whether the path starts as one of the patterns does. In those, * is any key, and | parts the choices for one."""
+    """Whether the path starts as one of the patterns does. In those, * is any key, and a|b is either of the two."""
+    return any(_starts_as(path, pattern) for pattern in patterns)
 
-    def starts_as(pattern: list[str]) -> bool:
-        pairs = zip(path, pattern, strict=False)
-        return len(path) >= len(pattern) and all(wanted == "*" or key in wanted.split("|") for key, wanted in pairs)
 
-    return any(starts_as(pattern.split(".")) for pattern in patterns)
+def is_at(path: Path, *patterns: str) -> bool:
+    """Whether the whole path is one of the patterns."""
+    return any(len(path) == pattern.count(".") + 1 and _starts_as(path, pattern) for pattern in patterns)

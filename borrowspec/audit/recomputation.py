@@ -2,16 +2,23 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from borrowspec.audit.comparison import compared
+from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.integration.effort import Effort, Meter, Unchecked
+from borrowspec.audit.direct.model.pieces import Reader
 from borrowspec.audit.direct.model.regression import ADJUSTED_ACCURACY
-from borrowspec.audit.paths import Path, children, dotted, matches
+from borrowspec.audit.direct.model.trials import DirectTrial
+from borrowspec.audit.direct.recomputed_results import recomputed_results
+from borrowspec.audit.findings import RecomputedValue, SolveCoverage, UncheckedValue
+from borrowspec.audit.paths import Path, children, dotted, is_at, is_diagnostic, matches
 from borrowspec.audit.route import Route
-from borrowspec.audit.stages import Stage, decisive_points, stage_of
+from borrowspec.audit.stages import Stage, decisive_in_design, stage_of
 from borrowspec.progress import steps
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
@@ -20,14 +27,20 @@ TOLERANCE = 1e-6
 """In a number's own unit."""
 ADJUSTED_OTHER = 20 * ADJUSTED_ACCURACY
 """With covariates, for results other than probabilities: about how far their error moves a normal's 2.5% point."""
-STAGE_WORK, SEARCH_WORK = 1e8, 3e8
-"""In evaluations of a density: for each stage of side results, and for each that searches or holds the priors."""
+STAGE_WORK = 1e8
+"""The evaluations of a density that a stage of side results may take."""
+SEARCH_WORK = 3e8
+"""The same for a stage that searches, or that holds the priors."""
+SOLVE_WORK = 1.5e8
+"""The same for each stretch of values that a solution says to meet its target, or to miss it."""
 _SEARCHES = (Stage.PRIORS, Stage.TIPPING, Stage.BOUNDARY)
-_IN_RESULT = ("results.*", "alternatives.*.results.*", "sensitivity.*.*.results.*")
+_RESULTS = ("results.*", "alternatives.*.results.*", "sensitivity.*.*.results.*")
 _DESIGNS = ("design", "design.comparator", "design.alternatives.*")
 _COUNTED = (
     "results.*.tipping.*",
-    *(f"{design}.boundary.{rest}" for design in _DESIGNS for rest in ("intervals", "by_control.*.intervals")),
+    *(f"{design}.points" for design in _DESIGNS),
+    *(f"{design}.boundary.intervals|by_control" for design in _DESIGNS),
+    *(f"{design}.boundary.by_control.*.intervals" for design in _DESIGNS),
 )
 """The lists from which an entry could be missing."""
 _PROBABILITIES = (
@@ -39,20 +52,31 @@ _PROBABILITIES = (
 )
 
 
-def _is_at(path: Path, patterns: tuple[str, ...]) -> bool:
-    return any(len(path) == pattern.count(".") + 1 and matches(path, pattern) for pattern in patterns)
+@dataclass(frozen=True)
+class Recomputation:
+    """All that an output asserts is in exactly one of `recomputed` and `not_checked`, in the output's order."""
+
+    recomputed: tuple[RecomputedValue, ...]
+    not_checked: tuple[UncheckedValue, ...]
+    solve: tuple[SolveCoverage, ...]
 
 
 def _is_text(path: Path, value: Any) -> bool:
     """Whether it is wording, or null in place of wording. A decision is a word too, but a computed one."""
-    if path[-1] == "decision" and _is_at(path[:-1], _IN_RESULT):
+    if path[-1] == "decision" and is_at(path[:-1], *_RESULTS):
         return False
-    return isinstance(value, str) or path == ("influence", "comparator") or path[-3::2] == ("studies", "excluded")
+    is_exclusion = path[-1] == "excluded" and path[-3:-2] == ("studies",)
+    return isinstance(value, str) or is_exclusion or path == ("influence", "comparator")
 
 
 def claimed(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """All that an output asserts: its numbers, verdicts and nulls, and how many tipping points and stretches exist."""
-    if isinstance(node, list) and _is_at(path, _COUNTED):
+    """All that an output asserts: its numbers, verdicts and nulls, and the length of each list that could lack one.
+
+    A diagnostic only repeats or describes other numbers, so it is left out.
+    """
+    if is_diagnostic(node):
+        return
+    if isinstance(node, list) and is_at(path, *_COUNTED):
         yield (*path, "length"), len(node)
     if isinstance(node, dict | list):
         for key, child in children(node):
@@ -61,17 +85,17 @@ def claimed(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, node
 
 
-def _allowed(plan: Plan, path: Path) -> float:
-    """The tolerance, which is wider for the results of a model with covariates."""
+def _tolerance(plan: Plan, path: Path) -> float:
+    """In the number's own unit. It is wider for the results of a model with covariates."""
     analysis = plan.alternatives[str(path[1])] if path[0] == "alternatives" else plan.main
     if not analysis.arms[0].sampling.covariates:
         return TOLERANCE
     if matches(path, "sensitivity_map.results"):
         return ADJUSTED_ACCURACY if path[3] == "probability" else ADJUSTED_OTHER
-    for pattern in _IN_RESULT:
-        inner = path[pattern.count(".") + 1 :]
-        if matches(path, pattern) and not matches(inner, "data", "components.*.prior_weight"):
-            return ADJUSTED_ACCURACY if matches(inner, *_PROBABILITIES) else ADJUSTED_OTHER
+    for pattern in _RESULTS:
+        inside = path[pattern.count(".") + 1 :]
+        if matches(path, pattern) and not matches(inside, "data", "components.*.prior_weight"):
+            return ADJUSTED_ACCURACY if matches(inside, *_PROBABILITIES) else ADJUSTED_OTHER
     return TOLERANCE
 
 
@@ -81,28 +105,61 @@ def _work_for(stage: Stage, seconds: float | None) -> float:
     return SEARCH_WORK if stage in _SEARCHES else STAGE_WORK
 
 
-def recompute(plan: Plan, output: Json, seconds: float | None = None) -> tuple[list[Json], list[Json]]:
-    """All that the output asserts is in exactly one of the two lists: recomputed, or not checked.
+def _solution_checks(plan: Plan, output: Json, readers: Sequence[Reader], work: float) -> dict[str, SolutionCheck]:
+    """One for each entry of `solve`. It serves both routes, as it turns to the fine grid by itself."""
+    if not plan.main.design:
+        return {}
+    coarse, fine = (DirectTrial(plan.main, reader) for reader in readers)
+    return {
+        name: SolutionCheck(solve, coarse, fine, output["design"]["solve"][name], work)
+        for name, solve in plan.main.design.solve.items()
+    }
+
+
+def _coverage(checks: Mapping[str, SolutionCheck]) -> Iterator[SolveCoverage]:
+    for name, check in checks.items():
+        if check.is_done:
+            yield SolveCoverage(name, check.constant, check.claimed, len(check.checked), check.checked_runs())
+
+
+def _finding(
+    plan: Plan, path: Path, reported: Any, routes: Sequence[Route], decisive: bool
+) -> RecomputedValue | UncheckedValue:
+    try:
+        return replace(compared(path, reported, routes, _tolerance(plan, path)), decisive=decisive)
+    except Unchecked as reason:
+        return UncheckedValue(dotted(path), str(reason), decisive)
+
+
+def recompute(plan: Plan, output: Json, seconds: float | None = None) -> Recomputation:
+    """Compares the JSON of `analyze`, with that of `design` under its own key, with the audit's own numbers.
 
     With `seconds`, that much processor time is the one limit. Without it, only side results have a limit, of work.
     """
     meter = Meter(math.inf if seconds is None else time.process_time() + seconds)
-    routes = [Route(plan, output, Effort(fine, meter)) for fine in (False, True)]
-    values, points = dict(claimed(output)), decisive_points(output)
-    stages = {path: stage_of(path, points) for path in values}
-    in_order = sorted(values, key=stages.__getitem__)
-    batches = [list(batch) for _, batch in groupby(in_order, lambda path: (stages[path], path[:3]))]
-    found: dict[Path, Json] = {}
+    readers = [Reader(Effort(fine, meter)) for fine in (False, True)]
+    checks = _solution_checks(plan, output, readers, SOLVE_WORK if seconds is None else math.inf)
+    routes = [Route(partial(recomputed_results, plan, reader, output, checks), reader.effort) for reader in readers]
+
+    values = dict(claimed(output))
+    decisive = decisive_in_design(output)
+    stages = {path: stage_of(path, decisive) for path in values}
+    by_stage = sorted(values, key=lambda path: stages[path])
+    # A batch is one step of the progress bar.
+    batches = [list(batch) for _, batch in groupby(by_stage, lambda path: (stages[path], path[:3]))]
+
+    findings = {}
     stage = None
     for batch in steps("Recomputing", batches):
         if stages[batch[0]] != stage:
             stage = stages[batch[0]]
             meter.work_left = _work_for(stage, seconds)
         for path in batch:
-            try:
-                found[path] = compared(path, values[path], routes, _allowed(plan, path))
-            except Unchecked as reason:
-                found[path] = {"quantity": dotted(path), "reason": str(reason)}
-            found[path]["decisive"] = stage == Stage.DECISIVE
-    ordered = [found[path] for path in values]
-    return [item for item in ordered if "verdict" in item], [item for item in ordered if "reason" in item]
+            findings[path] = _finding(plan, path, values[path], routes, stage == Stage.DECISIVE)
+
+    in_order = [findings[path] for path in values]
+    return Recomputation(
+        recomputed=tuple(finding for finding in in_order if isinstance(finding, RecomputedValue)),
+        not_checked=tuple(finding for finding in in_order if isinstance(finding, UncheckedValue)),
+        solve=tuple(_coverage(checks)),
+    )

@@ -1,6 +1,7 @@
 """Which numbers a decision rests on, and the order in which the rest are recomputed."""
 
-from enum import IntEnum
+from enum import IntEnum, auto
+from itertools import product
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from borrowspec.audit.paths import Path, matches
 from borrowspec.results.serialise import Json
 
 SPREAD = 9
-"""At how many of a design's truths the probability of success is decisive."""
+"""At how many evenly spread truths of a design the probability of success is decisive."""
 _SUMMARY = "mean|sd|variance|median|lower|upper"
 _DECISIVE_IN_RESULT = (
     f"posterior.{_SUMMARY}",
@@ -20,28 +21,32 @@ _DECISIVE_IN_RESULT = (
     "probabilities.*",
     "success|decision|predictive_success",
 )
+_DECISIVE_METRICS = ("success", "go", "stop", "consider")
 
 
 class Stage(IntEnum):
     """Each after the first has a share of work to itself, so that a costly one does not crowd out the others."""
 
-    DECISIVE = 0
-    PRIORS = 1
-    TIPPING = 2
-    BOUNDARY = 3
-    RESULTS = 4
-    SENSITIVITY = 5
-    DESIGN = 6
-    DESIGN_ERRORS = 7
-    INFLUENCE = 8
-    HYPERPARAMETERS = 9
-    SIZES = 10
-    COSTLY = 11
+    DECISIVE = auto()
+    SOLUTIONS = auto()
+    PRIORS = auto()
+    TIPPING = auto()
+    BOUNDARY = auto()
+    RESULTS = auto()
+    SENSITIVITY = auto()
+    DESIGN = auto()
+    DESIGN_ERRORS = auto()
+    INFLUENCE = auto()
+    HYPERPARAMETERS = auto()
+    SIZES = auto()
+    COSTLY = auto()
 
 
-def decisive_points(output: Json) -> set[int]:
-    """Evenly spread over the design's possible truths, and those of the least and the greatest reported success."""
-    points = (output.get("design") or {}).get("points", [])
+_OF_PART = {"sensitivity": Stage.SENSITIVITY, "sensitivity_map": Stage.COSTLY, "influence": Stage.INFLUENCE}
+
+
+def _decisive_points(points: list[Json]) -> set[int]:
+    """Positions spread evenly over the possible truths, and those of the least and the greatest reported success."""
     possible = [i for i, point in enumerate(points) if point.get("success") is not None]
     if not possible:
         return set(range(min(len(points), SPREAD)))
@@ -50,43 +55,65 @@ def decisive_points(output: Json) -> set[int]:
     return {possible[i] for i in even} | {by_success[0], by_success[-1]}
 
 
-def _of_analysis(path: Path) -> Stage:
-    """For a path inside the main model, or inside an alternative."""
-    if path[0] != "results":
-        if matches(path, "prior.meta_analyses.*.studies.*.shrunken", "arms.*.prior.meta_analyses.*.studies.*.shrunken"):
-            return Stage.COSTLY
-        return Stage.SIZES if matches(path, "prior.ess", "arms.*.prior.ess") else Stage.PRIORS
-    if matches(path[2:], *_DECISIVE_IN_RESULT):
-        return Stage.DECISIVE
-    if matches(path[2:], "posterior.ess", "arms.*.posterior.ess"):
+def decisive_in_design(output: Json) -> set[Path]:
+    """The paths, inside the output's design, of the numbers that a decision rests on."""
+    design = output.get("design")
+    if not design:
+        return set()
+    paths: set[Path] = set(product(["points"], _decisive_points(design["points"]), _DECISIVE_METRICS))
+    for name, solution in design["solve"].items():
+        paths.add(("solve", name, "value"))
+        if solution["value"] is not None:
+            paths.add(("solve", name, "achieved"))
+    return paths
+
+
+def _of_priors(path: Path) -> Stage:
+    if matches(path, "prior.meta_analyses.*.studies.*.shrunken", "arms.*.prior.meta_analyses.*.studies.*.shrunken"):
+        return Stage.COSTLY
+    if matches(path, "prior.ess", "arms.*.prior.ess"):
         return Stage.SIZES
-    if matches(path[2:], "hyperparameters", "arms.*.hyperparameters"):
-        return Stage.HYPERPARAMETERS
-    return Stage.TIPPING if path[2] == "tipping" else Stage.RESULTS
+    return Stage.PRIORS
 
 
-def _of_design(path: Path, points: set[int]) -> Stage:
-    if matches(path, "points.*.success|go|stop|consider") and path[1] in points:
+def _of_result(path: Path) -> Stage:
+    if matches(path, *_DECISIVE_IN_RESULT):
         return Stage.DECISIVE
+    if matches(path, "posterior.ess", "arms.*.posterior.ess"):
+        return Stage.SIZES
+    if matches(path, "hyperparameters", "arms.*.hyperparameters"):
+        return Stage.HYPERPARAMETERS
+    if matches(path, "tipping"):
+        return Stage.TIPPING
+    return Stage.RESULTS
+
+
+def _of_design(path: Path, decisive: set[Path]) -> Stage:
+    if path in decisive:
+        return Stage.DECISIVE
+    if path[0] == "solve":
+        return Stage.SOLUTIONS
     if path[0] == "boundary":
         return Stage.BOUNDARY
-    inner = path[{"alternatives": 2, "comparator": 1}.get(str(path[0]), 0) :]
-    if matches(inner, "assurance|design_priors", "points.*.coverage|width"):
+    if path[0] == "alternatives":
+        path = path[2:]
+    elif path[0] == "comparator":
+        path = path[1:]
+    if matches(path, "assurance|design_priors", "points.*.coverage|width"):
         return Stage.COSTLY
-    return Stage.DESIGN_ERRORS if matches(inner, "points.*.bias|mse") else Stage.DESIGN
+    if matches(path, "points.*.bias|mse"):
+        return Stage.DESIGN_ERRORS
+    return Stage.DESIGN
 
 
-def stage_of(path: Path, points: set[int]) -> Stage:
-    """`points` are the design's decisive ones."""
-    match path[0]:
-        case "design":
-            return _of_design(path[1:], points)
-        case "alternatives":
-            return _of_analysis(path[2:])
-        case "sensitivity":
-            return Stage.SENSITIVITY
-        case "sensitivity_map":
-            return Stage.COSTLY
-        case "influence":
-            return Stage.INFLUENCE
-    return _of_analysis(path)
+def stage_of(path: Path, decisive: set[Path]) -> Stage:
+    """The stage in which the value at a path is recomputed. `decisive` is what `decisive_in_design` gives."""
+    if path[0] == "design":
+        return _of_design(path[1:], decisive)
+    if path[0] in _OF_PART:
+        return _OF_PART[str(path[0])]
+    if path[0] == "alternatives":
+        path = path[2:]
+    if path[0] == "results":
+        return _of_result(path[2:])
+    return _of_priors(path)

@@ -9,6 +9,7 @@ import borrowspec
 from borrowspec.audit import recomputation
 from borrowspec.audit.paths import dotted, lookup
 from borrowspec.expressions.arrays import quiet
+from borrowspec.results.serialise import to_json
 
 SPECS = Path(__file__).parents[2] / "specs"
 
@@ -57,8 +58,8 @@ def verdicts(model, output, only=""):
         return ((at, value) for at, value in everything(node, path) if dotted(at).startswith(only))
 
     with mock.patch.object(recomputation, "claimed", wanted):
-        recomputed, not_checked = quiet(recomputation.recompute)(model.plan, output)
-    return {item["quantity"]: item for item in (*recomputed, *not_checked)}
+        found = quiet(recomputation.recompute)(model.plan, output)
+    return {item["quantity"]: item for item in to_json(found.recomputed + found.not_checked)}
 
 
 def planted(model, quantity, value):

@@ -12,12 +12,12 @@ x, y = positive("x"), positive("y")
 
 
 def _names(text):
-    return " | ".join(own["name"] for own in identities.check_identities([load(text).trial]))
+    return " | ".join(own.name for own in identities.check_identities([load(text).trial]))
 
 
 @pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
 def test_every_family_is_proved_normalised_with_its_moments(family):
-    assert {identities._judged(own)["verdict"] for own in identities._of_family(family)} == {"proved"}
+    assert {identities._judged(own).verdict for own in identities._of_family(family)} == {"proved"}
 
 
 def test_classical_integrals_give_textbook_moments():

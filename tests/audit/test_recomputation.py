@@ -8,6 +8,7 @@ from borrowspec.audit import recomputation
 from borrowspec.audit.paths import dotted, leaves, lookup
 from borrowspec.audit.recomputation import claimed, recompute
 from borrowspec.expressions.arrays import quiet
+from borrowspec.results.serialise import to_json
 
 ARMS = """
 parameter: {name: ratio, contrast: odds_ratio}
@@ -118,7 +119,7 @@ def test_a_small_change_to_any_recomputed_number_is_found():
     for path, value in list(leaves(output)):
         if value is not None and path[0] != "influence":
             lookup(output, path[:-1])[path[-1]] = not value if isinstance(value, bool) else value * 1.001 + 0.002
-    recomputed, _ = quiet(recompute)(model.plan, output)
+    recomputed = to_json(quiet(recompute)(model.plan, output).recomputed)
     changed = [item for item in recomputed if item["reported"] is not None and "influence" not in item["quantity"]]
     assert len(changed) > 300
     assert {item["quantity"].split(".")[-1] for item in changed if item["verdict"] == "agrees"} == {"length"}

@@ -12,6 +12,7 @@ from borrowspec.audit.claims.formula_claims import FormulaClaim, any_result, dat
 from borrowspec.audit.claims.printed import Printed, read_printed
 from borrowspec.audit.claims.slips import NoMoreTries, Outputs, Tries
 from borrowspec.audit.claims.variants import variants
+from borrowspec.audit.findings import ClaimFinding
 from borrowspec.audit.paths import Path, dotted, leaves, lookup
 from borrowspec.errors import Problem, SpecError, listing, refusal
 from borrowspec.progress import steps
@@ -247,7 +248,7 @@ class Judge:
             explanation += "" if printed.bound else f" {self._causes(path, printed, computed, tries)}"
         return {"verdict": "differs", "computed": computed, "explanation": explanation}
 
-    def judged(self, claims: Claims, document: Document) -> list[Json]:
+    def judged(self, claims: Claims, document: Document) -> list[ClaimFinding]:
         scope, resolved = Scope(Workspace(self.ledger, []), {}, document.folder), []
         for claim in claims.claims:
             with scope.collecting():
@@ -260,7 +261,6 @@ class Judge:
                 {"formula": claim.formula.text} if claim.formula else {"value": claim.value}
             )
             finding = own.judged(tries) if isinstance(own, FormulaClaim) else self._value(claim, *own, tries)
-            results.append(
-                {"quantity": claim.quantity.strip(), **stated, **finding, "source": claim.source or claims.source}
-            )
+            source = claim.source or claims.source
+            results.append(ClaimFinding(quantity=claim.quantity.strip(), source=source, **{**stated, **finding}))
         return results

@@ -1,82 +1,86 @@
 """The findings of an audit as a document."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from borrowspec.audit.tally import by_reason, failure, notes, shown, some_of, tally
+from borrowspec.audit.findings import ClaimFinding, Findings, RecomputedValue
 from borrowspec.errors import listing
+from borrowspec.presentation.findings import (
+    computed_or_method,
+    difference_notes,
+    identity_failures,
+    shown,
+    solve_coverage,
+    some_of,
+    tally,
+    unchecked_by_reason,
+)
 from borrowspec.presentation.report.markup import printable
 from borrowspec.presentation.report.writing import write_document
-from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
 
 _LISTED = ("prior", "arms", "results")
 """Numbers that agree are listed one by one for these parts of the output, and counted for the rest."""
+_COLUMN_WIDTH = 34
+"""In characters."""
 
 
-def _breakable(path: str) -> str:
-    """A path is too long for a column unless it can wrap."""
-    return path.replace(".", ". ") if len(path) > 34 else path
+def _breakable(quantity: str) -> str:
+    """With spaces at which it can wrap, if it is too long for its column."""
+    return quantity.replace(".", ". ") if len(quantity) > _COLUMN_WIDTH else quantity
 
 
-def _rows(numbers: Iterable[Json]) -> list[list[str]]:
-    return [
-        [
-            _breakable(own["quantity"]),
-            shown(own["reported"], 9),
-            shown(own["recomputed"], 9),
-            shown(own["difference"], 1),
-        ]
-        for own in numbers
-    ]
+def _part_of(value: RecomputedValue) -> str:
+    return value.quantity.partition(".")[0]
 
 
-def _parts(recomputed: list[Json]) -> list[list[object]]:
-    groups: dict[str, list[Json]] = {}
-    for own in recomputed:
-        groups.setdefault(own["quantity"].partition(".")[0], []).append(own)
-    return [
-        [
-            part.replace("_", " "),
-            len(own),
-            sum(one["verdict"] == "differs" for one in own),
-            shown(max((abs(one["difference"]) / one["tolerance"] for one in own if one["tolerance"]), default=0), 1),
-        ]
-        for part, own in groups.items()
-    ]
+def _value_row(value: RecomputedValue) -> list[str]:
+    numbers = [shown(value.reported, 9), shown(value.recomputed, 9), shown(value.difference, 1)]
+    return [_breakable(value.quantity), *numbers]
 
 
-def write_audit(path: Path, audit: Json, plan: Plan, inputs: Iterable[Path]) -> None:
-    recomputed, claims = audit["recomputed"], audit["claims"]
+def _is_listed_as_agreeing(value: RecomputedValue) -> bool:
+    return value.verdict == "agrees" and value.reported is not None and _part_of(value) in _LISTED
+
+
+def _part_rows(recomputed: Sequence[RecomputedValue]) -> list[list[object]]:
+    """For each part of the output: its numbers, those that differ, and the largest difference over its tolerance."""
+    parts: dict[str, list[RecomputedValue]] = {}
+    for value in recomputed:
+        parts.setdefault(_part_of(value), []).append(value)
+    rows: list[list[object]] = []
+    for part, values in parts.items():
+        differing = sum(value.verdict == "differs" for value in values)
+        shares = [abs(value.difference) / value.tolerance for value in values if value.difference and value.tolerance]
+        rows.append([part.replace("_", " "), len(values), differing, shown(max(shares, default=0), 1)])
+    return rows
+
+
+def _claim_row(number: int, claim: ClaimFinding) -> list[object]:
+    return [number, _breakable(claim.quantity), claim.value or claim.formula, computed_or_method(claim), claim.verdict]
+
+
+def write_audit(path: Path, findings: Findings, plan: Plan, inputs: Iterable[Path]) -> None:
+    """Writes the document in the format that the path's suffix names. None of the `inputs` is ever replaced."""
+    claims = list(enumerate(findings.claims, 1))
+    undecided = unchecked_by_reason(findings, decisive=True)
+    not_checked = unchecked_by_reason(findings, decisive=False)
     values = {
-        "tally": tally(audit),
+        "tally": tally(findings),
         "overrides": [f"{name} = {value}" for name, value in plan.overrides.items()],
-        "claims_title": audit["claims_title"],
-        "claims": [
-            [
-                i,
-                _breakable(own["quantity"]),
-                own.get("value") or own["formula"],
-                own.get("method") or shown(own["computed"], 7),
-                own["verdict"],
-            ]
-            for i, own in enumerate(claims, 1)
-        ],
-        "explained": [(i, own) for i, own in enumerate(claims, 1) if own["verdict"] == "differs"],
-        "sources": list(dict.fromkeys(own["source"] for own in claims if own["source"])),
-        "identities": [[own["name"], own["verdict"]] for own in audit["identities"]],
-        "failures": [failure(own) for own in audit["identities"] if own["verdict"] == "failed"],
-        "parts": _parts(recomputed),
-        "differing": _rows(own for own in recomputed if own["verdict"] == "differs"),
-        "agreeing": _rows(
-            item
-            for item in recomputed
-            if item["verdict"] == "agrees" and item["reported"] is not None
-            if item["quantity"].partition(".")[0] in _LISTED
-        ),
-        "notes": notes(audit),
-        "undecided": [(reason, listing(paths, "and")) for reason, paths in by_reason(audit, decisive=True).items()],
-        "not_checked": [(reason, some_of(paths)) for reason, paths in by_reason(audit, decisive=False).items()],
+        "claims_title": findings.claims_title,
+        "claims": [_claim_row(number, claim) for number, claim in claims],
+        "explained": [(number, claim) for number, claim in claims if claim.verdict == "differs"],
+        "sources": list(dict.fromkeys(claim.source for claim in findings.claims if claim.source)),
+        "identities": [[identity.name, identity.verdict] for identity in findings.identities],
+        "failures": identity_failures(findings),
+        "solved": [solve_coverage(coverage) for coverage in findings.solve],
+        "parts": _part_rows(findings.recomputed),
+        "differing": [_value_row(value) for value in findings.recomputed if value.verdict == "differs"],
+        "agreeing": [_value_row(value) for value in findings.recomputed if _is_listed_as_agreeing(value)],
+        "notes": difference_notes(findings),
+        "undecided": [(reason, listing(quantities, "and")) for reason, quantities in undecided.items()],
+        "not_checked": [(reason, some_of(quantities)) for reason, quantities in not_checked.items()],
     }
     subtitle = printable(plan.main.title or "").strip()
     write_document(

@@ -1,1 +1,1 @@
-"""Operating characteristics, boundaries and tipping points, again."""
+"""Operating characteristics, boundaries, solved values, forecasts and tipping points, by the audit's own route."""

@@ -1,14 +1,14 @@
 """The outcomes that succeed, found afresh. What was reported only adds places to look."""
 
 from collections.abc import Sequence
-from functools import partial
-from itertools import pairwise
+from functools import cache, cached_property, partial
+from itertools import chain, pairwise
 
 import numpy as np
 
-from borrowspec.audit.direct.design.characteristics import Design
-from borrowspec.audit.direct.design.outcomes import MAX_COUNT, Counts, Estimates
-from borrowspec.audit.direct.design.searches import Stretch, common
+from borrowspec.audit.direct.design.chances import DirectDesign
+from borrowspec.audit.direct.design.outcomes import CountAxis, EstimateAxis
+from borrowspec.audit.direct.design.searches import EVERYTHING, Stretch, common
 from borrowspec.audit.direct.design.verdicts import Outcome
 from borrowspec.audit.direct.integration.formulas import Array
 from borrowspec.audit.direct.results.numbers import Mirror, Number
@@ -16,89 +16,175 @@ from borrowspec.errors import listing
 
 _EVERY_COUNT = 300
 """Up to this count every one is probed; beyond it they thin out."""
-_STANDARD_ERRORS = 2000
+_HIGHEST_COUNT, _HIGH_COUNTS = 1e7, 150
+"""How far the probes go for counts without a bound, and how many they are."""
+_STANDARD_ERRORS, _ESTIMATES = 2000, 151
+"""The same on each side of a value that a criterion names."""
+_EVEN_STANDARD_ERRORS = 8
+"""About how far from such a value the probes are evenly spaced."""
+_BESIDE = 1e-3
+"""How many standard errors from a reported end a probe lies, at least."""
 _BLUR = 1e-5
 """Rounding moves the end of a stretch by far less than this share of its distance from the criteria's values."""
+_UNCOVERED = 1e-6
+"""The probability that a truth may put beyond each end of the outcomes that are said to cover it."""
+_CONTROL_ESTIMATES = 41
+"""How many a boundary lists."""
 
 
-def _count_probes(axis: Counts, ends: Sequence[float]) -> Array:
-    spread = np.geomspace(1, MAX_COUNT, 150) if axis.is_endless else np.linspace(0, axis.size, _EVERY_COUNT)
-    probes = np.concatenate([np.arange(_EVERY_COUNT), spread, np.add.outer(ends, [-1, 0, 1]).ravel()])
-    return np.unique(np.clip(np.round(probes), 0, np.inf if axis.is_endless else axis.size))
+def _count_probes(axis: CountAxis, ends: Sequence[float]) -> Array:
+    if axis.is_endless:
+        spread = np.geomspace(1, _HIGHEST_COUNT, _HIGH_COUNTS)
+    else:
+        spread = np.linspace(0, axis.most, _EVERY_COUNT)
+    beside = np.add.outer(ends, [-1, 0, 1]).ravel()
+    return np.clip(np.round(np.concatenate([np.arange(_EVERY_COUNT), spread, beside])), 0, axis.most)
 
 
-def _estimate_probes(design: Design, axis: Estimates, control: Outcome, ends: Sequence[float]) -> Array:
-    """Close together around each value that a criterion names, and ever further apart beyond."""
-    trial = design.trial
-    events = [rule.event for rule in trial.analysis.success if rule.event.quantity not in trial.analysis.derived]
-    named = [trial.value(end) for event in events for end in (event.lower, event.upper) if end is not None]
-    distances = 8 * np.sinh(np.linspace(-1, 1, 151) * np.arcsinh(_STANDARD_ERRORS / 8))
-    around = np.add.outer(np.unique(named or [0.0]) + sum(control), axis.se * distances).ravel()
+def _named_values(design: DirectDesign) -> list[float]:
+    """The values of the parameter that the criteria name, or else 0."""
+    analysis, values = design.trial.analysis, []
+    for criterion in analysis.success:
+        event = criterion.event
+        if event.quantity not in analysis.derived:
+            values += [design.trial.value(end) for end in (event.lower, event.upper) if end is not None]
+    return values or [0.0]
+
+
+def _estimate_probes(se: float, centres: Array, ends: Array) -> Array:
+    """Close together around each centre, ever further apart beyond, and beside and between the reported ends."""
+    steps = np.linspace(-1, 1, _ESTIMATES) * np.arcsinh(_STANDARD_ERRORS / _EVEN_STANDARD_ERRORS)
+    around = np.add.outer(centres, se * _EVEN_STANDARD_ERRORS * np.sinh(steps)).ravel()
     # Far out, rounding blurs the margin, so probes keep further from a reported end, and go on past the last one.
-    offsets = np.array(ends) - np.median(around)
-    gaps = 1e-3 * axis.se + _BLUR * np.abs(offsets)
-    beside = np.concatenate([ends - gaps, ends + gaps, (ends + offsets)[np.abs(offsets) > _STANDARD_ERRORS * axis.se]])
+    offsets = ends - np.median(around)
+    gaps = _BESIDE * se + _BLUR * np.abs(offsets)
+    past = (ends + offsets)[np.abs(offsets) > _STANDARD_ERRORS * se]
     between = [(first + second) / 2 for first, second in pairwise(ends)]
-    return np.unique(np.concatenate([around, beside, between]))
+    return np.concatenate([around, ends - gaps, ends + gaps, past, between])
 
 
-def _successes(design: Design, control: Outcome, ends: Sequence[float], examined: Stretch) -> list[Stretch]:
-    """A stretch that runs to the limit of the search has no end, unless the outcomes end there."""
-    axis = design.axes[0]
-    is_estimate = isinstance(axis, Estimates) or axis.key == "normal"
-    probes = _count_probes(axis, ends) if isinstance(axis, Counts) else _estimate_probes(design, axis, control, ends)
-    probes = np.unique(np.clip(probes, *examined))
-    each = [design.verdicts.stretches(criterion, control, probes) for criterion in design.analysis.success]
-    first, last = float(probes[0]), float(probes[-1])
-    is_endless = isinstance(axis, Estimates) or is_estimate or axis.is_endless
-    return [
-        (-np.inf if is_estimate and low == first else low, np.inf if is_endless and high == last else high)
-        for low, high in common([[(first, last)], *each])
-    ]
+class DirectBoundary:
+    """The audit's own `boundary` of a design. One that is not `complete` is compared within what it examined."""
+
+    def __init__(self, design: DirectDesign, truths: Sequence[dict[str, float]], reported: Mirror) -> None:
+        self._design = design
+        self._truths = truths
+        self._reported = reported
+        self._axis = design.axes[0]
+        self._is_estimate = isinstance(self._axis, EstimateAxis) or self._axis.likelihood.is_normal
+        self._is_endless = self._is_estimate or (isinstance(self._axis, CountAxis) and self._axis.is_endless)
+        self._examined = EVERYTHING
+        if reported.get("complete") is False:
+            self._examined = reported.get("examined_from", -np.inf), reported.get("examined_up_to", np.inf)
+        self._successes = cache(self._successes_in)
+
+    @cached_property
+    def _rows(self) -> list[tuple[Outcome, list[list[float | None]]]]:
+        """Each control outcome that was reported, with its intervals. A single group has one row, without any."""
+        if len(self._design.axes) == 1:
+            return [((), self._reported["intervals"])]
+        return [((float(row["control"]),), row["intervals"]) for row in self._reported["by_control"]]
+
+    def _probes(self, row: int) -> Array:
+        control, intervals = self._rows[row]
+        ends = [end for end in chain.from_iterable(intervals) if end is not None]
+        if isinstance(self._axis, CountAxis):
+            probes = _count_probes(self._axis, ends)
+        else:
+            centres = np.unique(_named_values(self._design)) + sum(control)
+            probes = _estimate_probes(self._axis.se, centres, np.array(ends))
+        return np.unique(np.clip(probes, *self._examined))
+
+    def _successes_in(self, row: int) -> list[Stretch]:
+        """A stretch that runs to the limit of the search has no end, unless the outcomes end there."""
+        control, probes = self._rows[row][0], self._probes(row)
+        search = self._design.along_treatment
+        each = [search.stretches(criterion, control, probes) for criterion in self._design.trial.analysis.success]
+        first, last = float(probes[0]), float(probes[-1])
+        stretches = []
+        for low, high in common([[(first, last)], *each]):
+            if self._is_estimate and low == first:
+                low = -np.inf
+            if self._is_endless and high == last:
+                high = np.inf
+            stretches.append((low, high))
+        return stretches
+
+    def _rounding_error(self, control: Outcome, end: float) -> float:
+        """How far rounding may move the end of a stretch of estimates, where the log densities are huge."""
+        if not (isinstance(self._axis, EstimateAxis) and np.isfinite(end)):
+            return 0.0
+        analyses, criteria = self._design.analyses, self._design.trial.analysis.success
+        noise = np.finfo(float).eps * sum(abs(fit.log_joint(fit.everything)) for fit in analyses.fits((end, *control)))
+        if noise < 1e-12:
+            return 0.0
+        step = _BESIDE * self._axis.se + _BLUR * abs(end)
+        before = min(analyses.margin(criterion, (end - step, *control)) for criterion in criteria)
+        after = min(analyses.margin(criterion, (end + step, *control)) for criterion in criteria)
+        return float(2 * step * noise / max(abs(after - before), noise))
+
+    def _intervals(self, row: int) -> Mirror:
+        """The row's intervals by position, and their number. A reported one beyond that number is null."""
+        control, reported = self._rows[row]
+        stretches = self._successes(row)
+        note = "The audit finds no outcome that succeeds."
+        if stretches:
+            described = listing((f"{low:.6g} to {high:.6g}" for low, high in stretches), "and")
+            note = f"The audit finds success at {described}."
+        intervals: Mirror = {"length": Number(len(stretches), 1, note=note)}
+        for i, stretch in enumerate(stretches):
+            intervals[i] = [
+                Number(end, self._axis.unit, self._rounding_error(control, end), note=note) for end in stretch
+            ]
+        return intervals | dict.fromkeys(range(len(stretches), len(reported)))
+
+    def _is_complete(self) -> bool:
+        """Whether the search, over its whole reach, finds as many intervals as were reported in every row."""
+        return all(len(self._successes(row)) == len(intervals) for row, (_, intervals) in enumerate(self._rows))
+
+    def _covering(self, position: int, reported: float, upper: bool) -> Number:
+        """A reported end of one group's outcomes, moved outwards as far as it takes to cover every truth."""
+        axis, end = self._design.axes[position], reported
+        for truths in filter(None, map(self._design.truths, self._truths)):
+            self._design.trial.effort.spend()
+            low, high = axis.under(truths[position]).bulk(_UNCOVERED)
+            end = max(end, high) if upper else min(end, low)
+        return Number(end, axis.unit, note="The outcomes that were examined do not cover every truth.")
+
+    def _listed_controls(self) -> Number:
+        """How many rows there should be: for every count, or for those that a truth can give if they have no end."""
+        axis = self._design.axes[1]
+        if isinstance(axis, EstimateAxis):
+            return Number(_CONTROL_ESTIMATES, 1)
+        if not axis.is_endless:
+            return Number(axis.most + 1, 1)
+        highest = self._covering(1, len(self._rows) - 1, upper=True)
+        return Number(highest.value + 1, 1, note=highest.note)
+
+    def _by_control(self) -> Mirror:
+        rows: Mirror = {"length": self._listed_controls}
+        for row in range(len(self._rows)):
+            rows[row] = {"intervals": partial(self._intervals, row)}
+            if isinstance(self._design.axes[1], CountAxis):
+                rows[row]["control"] = row
+        return rows
+
+    def recomputed(self) -> Mirror:
+        """In the shape of the reported boundary."""
+        found: Mirror = {"intervals": partial(self._intervals, 0), "by_control": self._by_control}
+        for key, upper in (("examined_from", False), ("examined_up_to", True)):
+            if key in self._reported:
+                found[key] = partial(self._covering, 0, self._reported[key], upper)
+        if self._reported.get("complete"):
+            found["complete"] = self._is_complete
+        return found
 
 
-def _rounding_error(design: Design, control: Outcome, end: float) -> float:
-    """How far rounding may move the end of a stretch of estimates, where the log densities are huge."""
-    if not (isinstance(design.axes[0], Estimates) and np.isfinite(end)):
-        return 0.0
-    verdicts = design.verdicts
-    noise = np.finfo(float).eps * sum(abs(fit.log_joint(fit.everything)) for fit in verdicts.fits((end, *control)))
-    if noise < 1e-12:
-        return 0.0
-    step = 1e-3 * design.axes[0].se + _BLUR * abs(end)
-    before, after = (
-        min(verdicts.margin(criterion, (estimate, *control)) for criterion in design.analysis.success)
-        for estimate in (end - step, end + step)
-    )
-    return float(2 * step * noise / max(abs(after - before), noise))
-
-
-def _intervals(design: Design, control: Outcome, reported: list[list[float | None]], examined: Stretch) -> Mirror:
-    stretches = _successes(design, control, [end for pair in reported for end in pair if end is not None], examined)
-    described = listing((f"{low:.6g} to {high:.6g}" for low, high in stretches), "and")
-    note = f"The audit finds success at {described}." if stretches else "The audit finds no outcome that succeeds."
-    found: Mirror = {"length": Number(len(stretches), 1, note=note)}
-    for i, stretch in enumerate(stretches):
-        found[i] = [
-            Number(end, design.axes[0].unit, _rounding_error(design, control, end), note=note) for end in stretch
-        ]
-    return found | dict.fromkeys(range(len(stretches), len(reported)))
-
-
-def boundary(design: Design, reported: Mirror | None) -> Mirror | None:
-    """A boundary that says it is not `complete` is compared within the outcomes that it says were examined."""
-    if not design.analysis.success:
+def boundary(design: DirectDesign, truths: Sequence[dict[str, float]], reported: Mirror | None) -> Mirror | None:
+    """The boundary of a design with these truths, or None if it has no criteria for success."""
+    if not design.trial.analysis.success:
         return None
     if reported is None:
+        # Any number will do to show that the null hides something.
         return {"complete": True}
-    examined = -np.inf, np.inf
-    if reported.get("complete") is False:
-        examined = reported.get("examined_from", -np.inf), reported.get("examined_up_to", np.inf)
-    if len(design.axes) == 1:
-        return {"intervals": partial(_intervals, design, (), reported["intervals"], examined)}
-    return {
-        "by_control": [
-            {"intervals": partial(_intervals, design, (float(row["control"]),), row["intervals"], examined)}
-            for row in reported["by_control"]
-        ]
-    }
+    return DirectBoundary(design, truths, reported).recomputed()

@@ -1,94 +1,131 @@
 """The chance of final success, given the data of an interim look."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.stats import hypergeom
 
 from borrowspec.audit.direct.design.averages import nodes_cut_at
-from borrowspec.audit.direct.design.characteristics import Design
-from borrowspec.audit.direct.design.outcomes import Axis, Counts, Estimates, Truth, known
+from borrowspec.audit.direct.design.chances import TOO_MANY_TO_ANALYSE, DirectDesign
+from borrowspec.audit.direct.design.outcomes import CountAxis, EstimateAxis, OutcomeAxis, TrueValues
+from borrowspec.audit.direct.design.truths import range_of
 from borrowspec.audit.direct.integration.effort import Absent, Unchecked
 from borrowspec.audit.direct.integration.formulas import Values
-from borrowspec.audit.direct.model.arms import SIZES, DirectArm, Fit
+from borrowspec.audit.direct.model.arms import DirectArm, Fit
+from borrowspec.audit.direct.model.densities import Observation
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import Number
-from borrowspec.expressions.symbols import ESTIMATE, EVENTS, SE, N, datum
+from borrowspec.expressions.symbols import N
+from borrowspec.likelihoods.groups import Group
 from borrowspec.spec.plan import Scenario
 
-_MAX_PAIRS = 10_000
-Rest = tuple[Values, Axis, Truth]
-"""An arm's final sizes, its final outcomes, and the truth that they are drawn around."""
+_MOST_PAIRS = 10_000
+"""Of final counts, under a regression."""
+_ROUNDING = 1e-12
+"""Data within this share of the planned size are taken to have reached it."""
 
 
-def _posterior_nodes(fit: Fit, parts: int) -> Truth:
-    values, masses = np.array(nodes_cut_at(fit.whole, np.zeros(0), parts)).T
-    return Truth(values, masses)
+@dataclass(frozen=True)
+class ArmToCome:
+    """What remains of one arm after a look."""
+
+    sizes: Values
+    """Its final data, but for the outcome."""
+    axis: OutcomeAxis
+    """Its final outcomes."""
+    truth: TrueValues
+    """What those are drawn around."""
 
 
-def _rest_of_counts(arm: DirectArm, data: Values, fit: Fit) -> Rest:
-    size = datum(SIZES[arm.key])
-    if (to_come := arm.planned[size] - data[size]) < -1e-12 * arm.planned[size]:
+def _posterior_nodes(fit: Fit, splits: int) -> TrueValues:
+    """On panels that are split, because the data to come may be more precise than those so far."""
+    values, masses = np.array(nodes_cut_at(fit.whole, np.zeros(0), splits)).T
+    return TrueValues(values, masses)
+
+
+def _final_counts(group: Group, planned: Values, data: Values) -> CountAxis:
+    """Raises Absent for data beyond the plan."""
+    to_come = planned[group.size] - data[group.size]
+    if to_come < -_ROUNDING * planned[group.size]:
         raise Absent
-    return arm.planned, Counts(arm.key, max(to_come, 0), data[EVENTS]), _posterior_nodes(fit, 6)
+    return CountAxis(group.likelihood, max(to_come, 0), data[group.outcome])
 
 
-def _rest_of_estimates(arm: DirectArm, data: Values, fit: Fit, n_is_stated: bool) -> Rest:
+def _estimate_to_come(arm: DirectArm, data: Values, fit: Fit, n_is_stated: bool) -> ArmToCome:
     """Patients to come have the sd of those seen. Data that state no number of patients count by information."""
+    (group,) = arm.groups
+    estimate, interim_se = data[group.outcome], data[group.size]
     if n_is_stated and N in arm.planned and data[N] > 0:
-        seen = data[N] / arm.planned[N]
-        se = data[SE] * np.sqrt(seen)
+        share_seen = data[N] / arm.planned[N]
+        final_se = interim_se * np.sqrt(share_seen)
     else:
-        se = arm.planned[SE]
-        seen = (se / data[SE]) ** 2 if data[SE] < np.inf else 0.0
-    if seen > 1 + 1e-12:
+        final_se = arm.planned[group.size]
+        share_seen = (final_se / interim_se) ** 2 if interim_se < np.inf else 0.0
+    if share_seen > 1 + _ROUNDING:
         raise Absent
-    sizes = {**arm.planned, SE: se}
-    if seen > 1 - 1e-12 or se == np.inf:
-        return sizes, Counts("normal", 0, data[ESTIMATE]), known(0.0)
-    # The final estimate weighs the interim one by `seen`, and that of the rest by 1 - seen.
-    posterior = _posterior_nodes(fit, 4)
-    centres = Truth(seen * data[ESTIMATE] + (1 - seen) * posterior.values, posterior.masses)
-    return sizes, Estimates(se * np.sqrt(1 - seen), arm.effort), centres
+    sizes = {**arm.planned, group.size: final_se}
+    if share_seen > 1 - _ROUNDING or final_se == np.inf:
+        return ArmToCome(sizes, CountAxis(group.likelihood, 0, estimate), TrueValues.known(0.0))
+    # The final estimate is the mean of the interim one and that of the rest, weighted by their shares.
+    posterior = _posterior_nodes(fit, splits=4)
+    centres = TrueValues(share_seen * estimate + (1 - share_seen) * posterior.values, posterior.masses)
+    return ArmToCome(sizes, EstimateAxis(final_se * np.sqrt(1 - share_seen), arm.effort), centres)
 
 
-def _logistic(trial: DirectTrial, data: Values, fit: Fit) -> Number:
-    """By Bayes' rule, final counts have their predictive, times the chance of the interim ones among them, over its."""
-    sampling, planned = trial.analysis.arms[0].sampling, trial.arms[0].planned
-    arms = [
-        (data[datum(f"{arm}.events")], data[datum(f"{arm}.n")], planned[datum(f"{arm}.n")])
-        for arm in ("treatment", "control")
-    ]
-    if not sampling.intercept or sampling.covariates or any(used > size for _, used, size in arms):
+def _arm_to_come(arm: DirectArm, data: Values, fit: Fit, n_is_stated: bool) -> ArmToCome:
+    (group,) = arm.groups
+    if group.likelihood.is_normal:
+        return _estimate_to_come(arm, data, fit, n_is_stated)
+    return ArmToCome(arm.planned, _final_counts(group, arm.planned, data), _posterior_nodes(fit, splits=6))
+
+
+def _log_chance_of_look(group: Group, planned: Values, data: Values, final: float) -> float:
+    """The log probability of a group's interim count, given its final one.
+
+    The final count is sufficient, so this is the same at every value of the parameter, and any one will do.
+    """
+    anywhere = range_of(group).at(np.zeros(1))
+
+    def log_chance(count: float, size: float) -> float:
+        return float(Observation(group.likelihood, np.float64(count), size).log_likelihood(anywhere)[0])
+
+    seen, used, size = data[group.outcome], data[group.size], planned[group.size]
+    return log_chance(seen, used) + log_chance(final - seen, size - used) - log_chance(final, size)
+
+
+def _under_regression(trial: DirectTrial, data: Values, fit: Fit) -> Number:
+    """By Bayes' rule, P(final counts | look) = P(look | final counts) P(final counts) / P(look)."""
+    arm, sampling = trial.arms[0], trial.analysis.arms[0].sampling
+    if not sampling.intercept or sampling.covariates:
         raise Absent
-    finals = [seen + np.arange(size - used + 1) for seen, used, size in arms]
-    if len(finals[0]) * len(finals[1]) > _MAX_PAIRS:
-        raise Unchecked("there are too many outcomes to analyse one by one")
-    verdicts, total = Design(trial).verdicts, 0.0
-    for outcome in product(*(counts.tolist() for counts in finals)):
-        if all(verdicts.margin(criterion, outcome) > 0 for criterion in trial.analysis.success):
-            final = verdicts.fits(outcome)[0]
-            ways = sum(
-                hypergeom.logpmf(seen, size, events, used)
-                for (seen, used, size), events in zip(arms, outcome, strict=True)
-                if size
-            )
-            total += np.exp(ways + final.log_joint(final.everything) - fit.log_joint(fit.everything))
+    axes = [_final_counts(group, arm.planned, data) for group in arm.groups]
+    if np.prod([axis.most + 1 for axis in axes]) > _MOST_PAIRS:
+        raise Unchecked(TOO_MANY_TO_ANALYSE)
+
+    analyses = DirectDesign.as_planned(trial).analyses
+    total = 0.0
+    for outcome in product(*((axis.seen + np.arange(axis.most + 1)).tolist() for axis in axes)):
+        if not all(analyses.margin(criterion, outcome) > 0 for criterion in trial.analysis.success):
+            continue
+        (final_fit,) = analyses.fits(outcome)
+        log_chance = final_fit.log_joint(final_fit.everything) - fit.log_joint(fit.everything)
+        for group, final in zip(arm.groups, outcome, strict=True):
+            log_chance += _log_chance_of_look(group, arm.planned, data, final)
+        total += np.exp(log_chance)
     return Number(total, 1)
 
 
 def predictive_success(trial: DirectTrial, scenario: Scenario, fits: Sequence[Fit]) -> Number:
-    """Raises Absent without criteria, and for data beyond the plan."""
+    """From a look's data and each arm's posterior there. Raises Absent without criteria, or beyond the plan."""
     if not trial.analysis.success:
         raise Absent
-    data, rests = trial.data(scenario), []
-    if trial.arms[0].key == "logistic":
-        return _logistic(trial, data[0], fits[0])
-    for arm, seen, stated, fit in zip(trial.arms, data, scenario.stated, fits, strict=True):
-        if arm.key == "normal":
-            rests.append(_rest_of_estimates(arm, seen, fit, N in stated))
-        else:
-            rests.append(_rest_of_counts(arm, seen, fit))
-    sizes, axes, truths = zip(*rests, strict=True)
-    return Design(trial, sizes, axes).chance(trial.analysis.success, truths)
+    data = trial.data(scenario)
+    if trial.analysis.arms[0].sampling.regression:
+        return _under_regression(trial, data[0], fits[0])
+    arms = [
+        _arm_to_come(arm, seen, fit, N in stated)
+        for arm, seen, stated, fit in zip(trial.arms, data, scenario.stated, fits, strict=True)
+    ]
+    design = DirectDesign(trial, [arm.sizes for arm in arms], [arm.axis for arm in arms])
+    return design.success([arm.truth for arm in arms])

@@ -1,7 +1,11 @@
-"""Where a verdict changes: along the outcomes of a trial, or as a constant varies."""
+"""Where a verdict changes: along the outcomes of a trial, or as a constant varies.
+
+A margin is a function that is positive where a condition holds. `scan` brackets the places where it changes sign,
+and `change_between` closes in on one of them.
+"""
 
 from collections.abc import Callable, Iterable
-from functools import reduce
+from itertools import product
 
 import numpy as np
 from scipy.optimize import brentq
@@ -10,96 +14,145 @@ from borrowspec.audit.direct.integration.formulas import Array
 
 Stretch = tuple[float, float]
 """From its first value to its last, either of which may be infinite."""
-EVERYTHING: list[Stretch] = [(-np.inf, np.inf)]
-_ROUNDS, _NOISE = 30, 1e-7
+EVERYTHING: Stretch = (-np.inf, np.inf)
+
+_ROOT_TOLERANCE = 1e-10
+_ROUNDS = 30
+"""How often a gap between two probes may be halved."""
+_NOISE = 1e-7
+"""A smaller step of a margin may be rounding."""
+_STEPS_FROM_ZERO = 30
+"""A margin that turns back further from zero than this many of its steps is taken not to reach it."""
+_SHARP_PEAK = 0.5
+"""The least fall in the slope of a log weight, from one gap to the next, that counts as a peak."""
+_SWIFT_CHANGE = 0.25
+"""A weight that changes by more within one gap is not resolved there."""
 
 
 def common(lists: Iterable[list[Stretch]]) -> list[Stretch]:
     """The values that lie in a stretch of every list."""
+    found = [EVERYTHING]
+    for stretches in lists:
+        overlaps = [(max(first[0], second[0]), min(first[1], second[1])) for first, second in product(found, stretches)]
+        found = [(low, high) for low, high in overlaps if low <= high]
+    return found
 
-    def of_two(first: list[Stretch], second: list[Stretch]) -> list[Stretch]:
-        overlaps = ((max(a, c), min(b, d)) for a, b in first for c, d in second)
-        return [(low, high) for low, high in overlaps if low <= high]
 
-    return reduce(of_two, lists, EVERYTHING)
+def change_between(
+    margin: Callable[[float], float], bracket: Stretch, rises: bool, whole: bool, unit: float = 1.0
+) -> Stretch:
+    """The last value before a margin changes sign inside a bracket, and the first value after that.
+
+    `rises` says that the margin is positive at the bracket's upper end. With `whole`, the two values are neighbouring
+    integers, and the bracket's own ends are not evaluated. Otherwise both are the root, to a tiny share of `unit`.
+    """
+    before, after = bracket
+    if not whole:
+        root = float(brentq(margin, before, after, xtol=_ROOT_TOLERANCE * unit, disp=False))
+        return root, root
+    while after - before > 1:
+        middle = (before + after) // 2
+        if (margin(middle) > 0) == rises:
+            after = middle
+        else:
+            before = middle
+    return before, after
 
 
-def _suspects(margins: Array, log_weights: Array) -> Array:
-    """Which gaps between neighbouring probes may hide a window with the other verdict."""
-    steps, weight_steps = np.diff(margins), np.diff(log_weights, axis=0)
-    larger = np.maximum(np.abs(steps[:-1]), np.abs(steps[1:]))
-    turns_back = (steps[:-1] * steps[1:] < 0) & (steps[:-1] * margins[1:-1] < 0) & (larger > _NOISE)
-    # A component gains weight only where it agrees with the data. The margin shows that from nearby alone,
-    # but the log of the weight peaks there as seen from any distance.
-    peaks = (weight_steps[:-1] > 0) & (weight_steps[1:] < 0) & (weight_steps[:-1] - weight_steps[1:] > 0.5)
-    at_probe = (turns_back & (np.abs(margins[1:-1]) < 30 * larger)) | peaks.any(1)
-    swift = np.abs(np.diff(np.exp(log_weights), axis=0)).max(1, initial=0) > 0.25
+def _turns_near_zero(margins: Array) -> Array:
+    """For each probe but the outer two, whether the margin approaches zero up to it and then turns back."""
+    steps = np.diff(margins)
+    before, after, at_probe = steps[:-1], steps[1:], margins[1:-1]
+    larger_step = np.maximum(np.abs(before), np.abs(after))
+    turns = (before * after < 0) & (before * at_probe < 0) & (larger_step > _NOISE)
+    return turns & (np.abs(at_probe) < _STEPS_FROM_ZERO * larger_step)
+
+
+def _weight_peaks(log_weights: Array) -> Array:
+    """For each probe but the outer two, whether the log of some component's weight peaks there.
+
+    A component gains weight only where it agrees with the data. The margin shows that from nearby alone, but the log
+    of the weight peaks there as seen from any distance.
+    """
+    steps = np.diff(log_weights, axis=0)
+    before, after = steps[:-1], steps[1:]
+    return ((before > 0) & (after < 0) & (before - after > _SHARP_PEAK)).any(1)
+
+
+def _suspect_gaps(margins: Array, log_weights: Array) -> Array:
+    """For each gap between neighbouring probes, whether it may hide a window with the other verdict."""
+    if len(margins) < 3:
+        return np.ones(len(margins) - 1, bool)
+    at_probe = _turns_near_zero(margins) | _weight_peaks(log_weights)
+    swift = np.abs(np.diff(np.exp(log_weights), axis=0)).max(1, initial=0) > _SWIFT_CHANGE
     return swift | np.append(at_probe, False) | np.append(False, at_probe)
 
 
-def crossings(look: Callable[[float], tuple[float, Array]], probes: Array, whole: bool) -> list[Stretch]:
-    """Brackets, in order, of the places where a margin changes sign. With `whole`, each is two neighbouring integers.
+def scan(look: Callable[[float], tuple[float, Array]], probes: Array, whole: bool) -> list[tuple[Stretch, bool]]:
+    """Brackets, in order, of the places where a margin changes sign, each with whether it rises there.
 
-    `look` gives the margin at a value, and the log posterior weights of the components there.
+    `look` gives the margin at a value, and the log posterior weights of the components there. The scan starts from
+    the probes, and halves every suspect gap. With `whole`, it looks at integers only.
     """
-    seen, fresh = {}, np.unique(probes)
+    margin_at, weights_at = {}, {}
+    fresh = np.unique(probes)
     for _ in range(_ROUNDS):
-        seen.update({value: look(value) for value in fresh.tolist()})
-        values = np.array(sorted(seen))
-        margins, log_weights = (np.array([seen[value][i] for value in values]) for i in (0, 1))
-        changes = np.diff(margins > 0)
-        if len(values) < 3:
-            middles = (values[:-1] + values[1:]) / 2
-        else:
-            middles = ((values[:-1] + values[1:]) / 2)[_suspects(margins, log_weights) | (changes & whole)]
+        for value in fresh.tolist():
+            margin_at[value], weights_at[value] = look(value)
+        values = np.array(sorted(margin_at))
+        margins = np.array([margin_at[value] for value in values])
+        log_weights = np.array([weights_at[value] for value in values])
+        middles = ((values[:-1] + values[1:]) / 2)[_suspect_gaps(margins, log_weights)]
         fresh = np.setdiff1d(np.floor(middles) if whole else middles, values)
         if not len(fresh):
             break
-    return list(zip(values[:-1][changes].tolist(), values[1:][changes].tolist(), strict=True))
+    holds = margins > 0
+    return [((float(values[i]), float(values[i + 1])), bool(holds[i + 1])) for i in np.flatnonzero(np.diff(holds))]
 
 
-def root_between(margin: Callable[[float], float], bracket: Stretch, unit: float) -> float:
-    return float(brentq(margin, *bracket, xtol=1e-10 * unit, disp=False))
-
-
-class Threshold:
-    """The one place where a margin that only rises, or only falls, changes sign. It is found once, when needed."""
+class MonotoneMargin:
+    """A margin that only rises, or only falls. Its one change of sign is found once, when it is first needed."""
 
     def __init__(self, margin: Callable[[float], float], rises: bool, unit: float, whole: bool) -> None:
         """`unit` is the size of a first step."""
-        self.margin, self.rises, self.unit, self.whole = margin, rises, unit, whole
-        self.below, self.above = -np.inf, np.inf
-        """The nearest values known to lie on either side."""
-        self.place: float | None = None
+        self._margin = margin
+        self._rises = rises
+        self._unit = unit
+        self._whole = whole
+        self._below, self._above = EVERYTHING
+        """The nearest values known to lie on either side of the change."""
+        self.edge: float | None = None
+        """The first value at which the margin is positive, or the last; None until it is found."""
 
-    def _probe(self, value: float) -> None:
-        if (self.margin(value) > 0) == self.rises:
-            self.above = value
-        else:
-            self.below = value
+    @property
+    def _is_bracketed(self) -> bool:
+        return bool(np.isfinite(self._above - self._below))
 
     def _bracket(self, low: float, high: float, guess: float) -> None:
-        """Steps away from the guess, ever further, until the place is bracketed or lies outside the range."""
-        step = self.unit
-        while self.below < high and self.above > low and not np.isfinite(self.above - self.below):
-            if np.isfinite(self.below):
-                guess, step = self.below + step, 2 * step
-            elif np.isfinite(self.above):
-                guess, step = self.above - step, 2 * step
-            self._probe(min(max(np.round(guess) if self.whole else guess, low), high))
+        """Steps away from the guess, ever further, until the change is bracketed or lies outside the range."""
+        step = self._unit
+        while self._below < high and self._above > low and not self._is_bracketed:
+            if np.isfinite(self._below):
+                guess = self._below + step
+                step *= 2
+            elif np.isfinite(self._above):
+                guess = self._above - step
+                step *= 2
+            value = min(max(np.round(guess) if self._whole else guess, low), high)
+            if (self._margin(value) > 0) == self._rises:
+                self._above = value
+            else:
+                self._below = value
 
     def stretches(self, low: float, high: float, guess: float) -> list[Stretch]:
-        """Where the margin is positive, right for the values from `low` to `high`."""
-        if self.place is None:
+        """Where the margin is positive. That is right for the values from `low` to `high`."""
+        if self.edge is None:
             self._bracket(low, high, guess)
-            if not np.isfinite(self.above - self.below):
-                return EVERYTHING if np.isfinite(self.above) == self.rises else []
-            self.place = self._located()
-        return [(self.place, np.inf)] if self.rises else [(-np.inf, self.place)]
-
-    def _located(self) -> float:
-        if not self.whole:
-            return root_between(self.margin, (self.below, self.above), 100 * self.unit)
-        while self.above - self.below > 1:
-            self._probe((self.above + self.below) // 2)
-        return self.above if self.rises else self.below
+            if not self._is_bracketed:
+                is_past_change = np.isfinite(self._above)
+                return [EVERYTHING] if is_past_change == self._rises else []
+            # The root of an estimate is needed to 1e-8 of a standard error only.
+            bracket = self._below, self._above
+            before, after = change_between(self._margin, bracket, self._rises, self._whole, 100 * self._unit)
+            self.edge = after if self._rises else before
+        return [(self.edge, np.inf)] if self._rises else [(-np.inf, self.edge)]

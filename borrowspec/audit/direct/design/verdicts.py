@@ -1,141 +1,187 @@
-"""Which outcomes of a trial meet a condition: every outcome's posterior by direct integration, one at a time."""
+"""Which outcomes of a trial meet a condition: each outcome's posterior by direct integration, one at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 
 import numpy as np
 from scipy.special import ndtri
 
-from borrowspec.audit.direct.design.outcomes import Axis, Counts, Estimates
-from borrowspec.audit.direct.design.searches import Stretch, Threshold, crossings, root_between
-from borrowspec.audit.direct.integration.effort import Unchecked
-from borrowspec.audit.direct.integration.formulas import Array, Values
-from borrowspec.audit.direct.model.arms import OUTCOMES, Fit
+from borrowspec.audit.direct.design.outcomes import CountAxis, OutcomeAxis
+from borrowspec.audit.direct.design.searches import MonotoneMargin, Stretch, change_between, scan
+from borrowspec.audit.direct.integration.formulas import Array, Values, value_of
+from borrowspec.audit.direct.model.arms import Fit
 from borrowspec.audit.direct.model.mixtures import Distribution
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.expressions.symbols import datum
 from borrowspec.spec.plan import DeclaredCriterion
 
 Outcome = tuple[float, ...]
-Condition = DeclaredCriterion | tuple[float, bool]
-"""A criterion; or a value, which the interval's upper end (True) or lower end must not exclude."""
-MAX_OUTCOMES = 100_000
-"""That are analysed one by one, in one design."""
-_KEPT_FITS, _PROBABILITY = 4000, 1500
+"""One for each group: the treatment's, and then the control's if there is one."""
+
+NEAR_TIE = 1e-7
+"""A posterior probability this near its threshold may fall on either side of it in two sound computations."""
+_KEPT_FITS = 4000
+_WORK_OF_PROBABILITY = 1500
+"""In evaluations of a density, for each table or pair of tables."""
 
 
-class Verdicts:
-    """An outcome is the first arm's, followed by the control arm's if there is one."""
+@dataclass(frozen=True)
+class IntervalReaches:
+    """The condition that one end of the posterior interval does not exclude a value."""
 
-    def __init__(self, trial: DirectTrial, sizes: Sequence[Values], axis: Axis, searched: int = 0) -> None:
-        """`sizes` are each arm's final data but for the outcome.
+    value: float
+    upper: bool
+    """Whether it is the upper end."""
 
-        Searches run along `axis`, the outcomes of the arm at position `searched`, with the other arm's outcome held.
+
+Condition = DeclaredCriterion | IntervalReaches
+
+
+class OutcomeAnalyses:
+    """The analysis of each outcome that a trial can have. It is made once, when it is first needed."""
+
+    def __init__(self, trial: DirectTrial, sizes: Sequence[Values], whole: bool, lean: int = 0) -> None:
+        """`sizes` are each arm's final data but for the outcomes, and `whole` says that those are counts.
+
+        With a `lean` of 1 a count that nearly ties with a threshold meets the criterion, and with -1 it does not.
         """
-        self.trial, self.effort, self.sizes = trial, trial.effort, sizes
-        self.axis, self.searched = axis, searched
-        self.logistic = trial.arms[0].key == "logistic"
-        self.whole = isinstance(axis, Counts)
-        self.fit, self.margin = lru_cache(_KEPT_FITS)(self._fit), cache(self._margin)
-        self._direction, self._root = cache(self._direction_of), cache(self._root_between)
-        self._thresholds: dict[Condition, dict[Outcome, Threshold]] = {}
-        self._analysed = 0
+        self.trial = trial
+        self.regression = trial.analysis.arms[0].sampling.regression
+        self.is_approximate = bool(self.regression) and not trial.analysis.arms[0].sampling.intercept
+        """Whether the groups are reduced to an estimate, which some outcomes do not have."""
+        self._sizes = sizes
+        self._whole = whole
+        self._lean = lean
+        self.fit = lru_cache(_KEPT_FITS)(self._fit)
+        self.margin = cache(self._margin)
+
+    def _data(self, index: int, outcome: Outcome) -> Values:
+        """The data of the arm at this position, from the outcomes of its groups."""
+        symbols = [group.outcome for group in self.trial.analysis.arms[index].sampling.groups]
+        return {**self._sizes[index], **dict(zip(symbols, np.array(outcome), strict=True))}
 
     def _fit(self, index: int, outcome: Outcome) -> Fit:
-        arm = self.trial.arms[index]
-        names = ("treatment.events", "control.events") if self.logistic else (OUTCOMES[arm.key],)
-        return arm.posterior({**self.sizes[index], **dict(zip(map(datum, names), np.array(outcome), strict=True))})
+        return self.trial.arms[index].posterior(self._data(index, outcome))
 
     def fits(self, outcome: Outcome) -> list[Fit]:
-        parts = [outcome] if self.logistic else [(value,) for value in outcome]
-        return [self.fit(index, part) for index, part in enumerate(parts)]
+        """Each arm's posterior. The arms take their groups' outcomes in turn."""
+        fits, start = [], 0
+        for index, arm in enumerate(self.trial.analysis.arms):
+            end = start + len(arm.sampling.groups)
+            fits.append(self.fit(index, outcome[start:end]))
+            start = end
+        return fits
+
+    def has_posterior(self, outcome: Outcome) -> bool:
+        """It has none if an approximation lacks its estimate or standard error, as after an empty cell."""
+        if not (self.regression and self.is_approximate):
+            return True
+        data = self._data(0, outcome)
+        return all(np.isfinite(value_of(statistic, data)) for statistic in self.regression.statistics.values())
 
     def posterior(self, outcome: Outcome) -> Distribution:
-        if self.has_empty_cell(outcome):
-            raise Unchecked("the normal approximation has no posterior after an empty cell")
         posterior = self.trial.combined(self.fits(outcome))
-        self.effort.spend(_PROBABILITY * posterior.pairs)
+        self.trial.effort.spend(_WORK_OF_PROBABILITY * posterior.pairs)
         return posterior
 
-    def has_empty_cell(self, outcome: Outcome) -> bool:
-        if not self.logistic or self.trial.analysis.arms[0].sampling.intercept:
-            return False
-        sizes = (self.sizes[0][datum(f"{arm}.n")] for arm in ("treatment", "control"))
-        return any(events in (0, size) for events, size in zip(outcome, sizes, strict=True))
+    def needed(self, condition: Condition) -> float:
+        """The probability that a condition's margin is measured from."""
+        if isinstance(condition, IntervalReaches):
+            return (1 - self.trial.level) / 2
+        threshold = self.trial.value(condition.threshold)
+        return threshold if ">" in condition.comparison else 1 - threshold
 
     def _margin(self, condition: Condition, outcome: Outcome) -> float:
-        """Positive where the condition holds."""
-        self.effort.spend()
-        self._analysed += 1
-        if self._analysed > MAX_OUTCOMES:
-            raise Unchecked("there are too many outcomes to analyse one by one")
-        if isinstance(condition, tuple):
-            (value, upper), posterior = condition, self.posterior(outcome)
-            tail = 1 - posterior.below(value, closed=False) if upper else posterior.below(value)
-            return tail - (1 - self.trial.level) / 2
-        if self.has_empty_cell(outcome):
+        """Positive where the condition holds. An outcome without a posterior meets none."""
+        self.trial.effort.spend()
+        if not self.has_posterior(outcome):
             return -1.0
-        excess = self.trial.excess(condition, self.posterior(outcome))
-        # Only a count has a chance of tying with a threshold.
-        return self.trial.untied(condition, excess) if self.whole else excess
+        posterior = self.posterior(outcome)
+        if isinstance(condition, IntervalReaches):
+            below = posterior.below(condition.value, closed=not condition.upper)
+            return (1 - below if condition.upper else below) - self.needed(condition)
+        excess = self.trial.excess(condition, posterior)
+        if not self._whole:
+            # Only a count has a chance of tying with a threshold.
+            return excess
+        if self._lean:
+            needed = self.needed(condition)
+            return excess + self._lean * min(NEAR_TIE, 1e-3 * needed, 1e-3 * (1 - needed))
+        return self.trial.untied(condition, excess)
 
-    def _direction_of(self, condition: Condition) -> int:
-        """1 if a higher outcome of the searched arm can only help, -1 if it can only harm, and 0 if that is unknown."""
-        if not self.trial.arms[self.searched].is_ordered:
+
+class OutcomeSearch:
+    """Finds the outcomes of one group that meet a condition, while the other group's outcome is held."""
+
+    def __init__(self, analyses: OutcomeAnalyses, axis: OutcomeAxis, position: int) -> None:
+        """`axis` holds the outcomes of the group at `position`: 0 for the treatment and 1 for the control."""
+        self.position = position
+        self.direction = cache(self._direction)
+        self._analyses = analyses
+        self._axis = axis
+        self._whole = isinstance(axis, CountAxis)
+        self._change = cache(self._change_between)
+        self._monotone: dict[Condition, dict[Outcome, MonotoneMargin]] = {}
+
+    def _direction(self, condition: Condition) -> int:
+        """1 if a higher outcome can only help to meet the condition, -1 if it can only harm, and 0 if that is open."""
+        trial = self._analyses.trial
+        if not trial.arms[self.position].is_ordered:
             return 0
         # A higher outcome of the control lowers the contrast.
-        sign = -1 if self.searched else 1
-        if isinstance(condition, tuple):
-            return sign if condition[1] else -sign
-        return sign * self.trial.direction(condition)
+        sign = -1 if self.position else 1
+        if isinstance(condition, IntervalReaches):
+            return sign if condition.upper else -sign
+        return sign * trial.direction(condition)
 
-    def _along(self, condition: Condition, held: Outcome, value: float) -> float:
-        return self.margin(condition, (*held, value) if self.searched else (value, *held))
+    def _margin(self, condition: Condition, held: Outcome, value: float) -> float:
+        outcome = (*held, value) if self.position else (value, *held)
+        return self._analyses.margin(condition, outcome)
 
     def _straightened(self, condition: Condition, held: Outcome, value: float) -> float:
         """The margin on the probit scale, where it is nearly linear in an estimate, so that a root takes few steps."""
-        margin = self._along(condition, held, value)
-        if self.whole:
+        margin = self._margin(condition, held, value)
+        if self._whole:
             return margin
-        if isinstance(condition, tuple):
-            needed = (1 - self.trial.level) / 2
-        else:
-            needed = self.trial.value(condition.threshold if ">" in condition.comparison else 1 - condition.threshold)
-        return float(np.diff(ndtri(np.clip([needed, needed + margin], 1e-16, 1 - 1e-16)))[0])
+        needed = self._analyses.needed(condition)
+        at_threshold, at_value = ndtri(np.clip([needed, needed + margin], 1e-16, 1 - 1e-16))
+        return float(at_value - at_threshold)
 
-    def _by_threshold(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
-        thresholds = self._thresholds.setdefault(condition, {})
+    def _where_monotone(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
+        margins = self._monotone.setdefault(condition, {})
         guess = float(np.median(probes))
-        if held not in thresholds:
-            # Outcomes are mostly asked for in order, so the last threshold is a near one.
-            last = next(reversed(thresholds.values()), None)
-            if last and last.place is not None:
-                guess = last.place
-            margin, rises = partial(self._straightened, condition, held), self._direction(condition) > 0
-            thresholds[held] = Threshold(margin, rises, self.axis.unit, self.whole)
-        return thresholds[held].stretches(float(probes.min()), float(probes.max()), guess)
+        if held not in margins:
+            # The held outcomes come mostly in order, so the last edge is a near one.
+            last = next(reversed(margins.values()), None)
+            if last and last.edge is not None:
+                guess = last.edge
+            margin = partial(self._straightened, condition, held)
+            margins[held] = MonotoneMargin(margin, self.direction(condition) > 0, self._axis.unit, self._whole)
+        return margins[held].stretches(float(probes.min()), float(probes.max()), guess)
 
-    def _root_between(self, condition: Condition, held: Outcome, bracket: Stretch) -> float:
-        return root_between(partial(self._along, condition, held), bracket, self.axis.unit)
+    def _change_between(self, condition: Condition, held: Outcome, bracket: Stretch, rises: bool) -> Stretch:
+        return change_between(partial(self._margin, condition, held), bracket, rises, self._whole, self._axis.unit)
+
+    def _look(self, condition: Condition, held: Outcome, value: float) -> tuple[float, Array]:
+        """The margin, and the log weights of the searched arm's components. A regression's group has none."""
+        margin = self._margin(condition, held, value)
+        if self._analyses.regression:
+            return margin, np.zeros(0)
+        return margin, self._analyses.fit(self.position, (value,)).log_weights
 
     def _by_scan(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
-        def look(value: float) -> tuple[float, Array]:
-            weights = self.fit(self.searched, (value,)).log_weights if isinstance(self.axis, Estimates) else np.zeros(0)
-            return self._along(condition, held, value), weights
-
-        met = self._along(condition, held, float(probes.min())) > 0
-        ends = [-np.inf] if met else []
-        for bracket in crossings(look, probes, self.whole):
-            if self.whole:
-                ends.append(bracket[0] if met else bracket[1])
-            else:
-                ends.append(self._root(condition, held, bracket))
-            met = not met
-        if met:
+        ends = []
+        if self._margin(condition, held, float(probes.min())) > 0:
+            ends.append(-np.inf)
+        for bracket, rises in scan(partial(self._look, condition, held), probes, self._whole):
+            before, after = self._change(condition, held, bracket, rises)
+            ends.append(after if rises else before)
+        if len(ends) % 2:
             ends.append(np.inf)
         return list(zip(ends[::2], ends[1::2], strict=True))
 
     def stretches(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
-        """The searched arm's outcomes that meet the condition. They are right across the range of the probes."""
-        search = self._by_threshold if self._direction(condition) else self._by_scan
-        return search(condition, held, probes)
+        """The outcomes that meet the condition. They are right across the range of the probes."""
+        if self.direction(condition):
+            return self._where_monotone(condition, held, probes)
+        return self._by_scan(condition, held, probes)

@@ -1,0 +1,137 @@
+"""The probability that a trial's outcome meets some conditions, as a sum or an integral over its outcomes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from borrowspec.audit.direct.design.outcomes import (
+    CountAxis,
+    EstimateAxis,
+    LikelyCounts,
+    LikelyEstimates,
+    LikelyOutcomes,
+    OutcomeAxis,
+    TrueValues,
+    lattice_error,
+    planned_axis,
+)
+from borrowspec.audit.direct.design.searches import common
+from borrowspec.audit.direct.design.truths import TruthScales
+from borrowspec.audit.direct.design.verdicts import Condition, Outcome, OutcomeAnalyses, OutcomeSearch
+from borrowspec.audit.direct.integration.effort import Unchecked
+from borrowspec.audit.direct.integration.formulas import Array, Values
+from borrowspec.audit.direct.model.trials import DirectTrial
+from borrowspec.audit.direct.results.numbers import Number
+
+MOST_OUTCOMES = 100_000
+"""That are analysed one by one, for one number."""
+TOO_MANY_TO_ANALYSE = "there are too many outcomes to analyse one by one"
+EVERY_OUTCOME = 5000
+"""Where a verdict may change several times, all the likely counts are analysed if they are at most this many."""
+_PROBES_IF_MONOTONE = 3
+"""About how many outcomes it takes to find a single change of verdict, starting from that of the last row."""
+_LOPSIDED = 4
+"""A control estimate this many times more variable than the treatment's is searched along, not summed over."""
+_HALVINGS = 5
+_SPLINE_DEGREE, _SPLINE_POINTS = 7, 8001
+
+
+def _searched_position(trial: DirectTrial, axes: Sequence[OutcomeAxis]) -> int:
+    """Along which group's outcomes a change of verdict is sought. The other group's outcomes are summed over."""
+    if len(trial.arms) == 1:
+        return 0
+    treatment, control = axes
+    if isinstance(control, CountAxis):
+        # The verdict changes only once along the counts of an ordered arm, so few of them need to be analysed.
+        only_control_is_ordered = trial.arms[1].is_ordered and not trial.arms[0].is_ordered
+        return int(isinstance(treatment, CountAxis) and only_control_is_ordered and control.size > 0)
+    # Given a control that decides nearly alone, the chance of success is a step that no lattice could follow.
+    return int(not isinstance(treatment, EstimateAxis) or control.se > _LOPSIDED * treatment.se)
+
+
+def _mean_over_estimates(estimates: LikelyEstimates, together: Array, alone: Array) -> Number:
+    """The mean of a chance over one arm's estimate.
+
+    At each estimate, `together` is the chance of all the conditions, and `alone` has a column for that of each.
+    """
+    masses = estimates.masses
+    if alone.shape[1] == 1 or not np.allclose(together, alone.min(1), rtol=0, atol=1e-9):
+        return Number(float(masses @ together), 1, lattice_error(together * masses, estimates.values))
+    # Where one criterion takes over from another there is a corner, so each is interpolated by itself.
+    finer = np.linspace(estimates.values[0], estimates.values[-1], _SPLINE_POINTS)
+    each = make_interp_spline(estimates.values, alone, _SPLINE_DEGREE)(finer)
+    error = max(lattice_error(chances * masses, estimates.values) for chances in alone.T)
+    return Number(float(each.min(1) @ estimates.masses_at(finer)), 1, error)
+
+
+class DirectDesign:
+    """A trial whose final outcomes are still open."""
+
+    def __init__(self, trial: DirectTrial, sizes: Sequence[Values], axes: Sequence[OutcomeAxis], lean: int = 0) -> None:
+        """`sizes` are each arm's final data but for the outcomes, and `axes` are each group's final outcomes.
+
+        `lean` decides near ties, as in `OutcomeAnalyses`.
+        """
+        self.trial = trial
+        self.axes = axes
+        self.scales = TruthScales(trial.analysis)
+        self.analyses = OutcomeAnalyses(trial, sizes, all(isinstance(axis, CountAxis) for axis in axes), lean)
+        self.along_treatment = OutcomeSearch(self.analyses, axes[0], 0)
+        self._search = self.along_treatment
+        if _searched_position(trial, axes):
+            self._search = OutcomeSearch(self.analyses, axes[1], 1)
+
+    @staticmethod
+    def as_planned(trial: DirectTrial, lean: int = 0) -> "DirectDesign":
+        """Each group has its planned size, and all its data are still to come."""
+        axes = []
+        for arm in trial.arms:
+            axes += [planned_axis(group.likelihood, arm.planned[group.size], trial.effort) for group in arm.groups]
+        return DirectDesign(trial, [arm.planned for arm in trial.arms], axes, lean)
+
+    def _probes(self, conditions: Sequence[Condition], searched: LikelyOutcomes, rows: int) -> Array:
+        """Where a search starts, for each of so many outcomes of the other group. Raises Unchecked for too many."""
+        probes, analysed = searched.values, _PROBES_IF_MONOTONE
+        if not all(self._search.direction(condition) for condition in conditions):
+            if isinstance(searched, LikelyCounts) and rows * len(probes) > EVERY_OUTCOME:
+                probes = searched.thinned(self.trial.effort(1.0, 0.75))
+            analysed = len(probes)
+        if rows * analysed > MOST_OUTCOMES:
+            raise Unchecked(TOO_MANY_TO_ANALYSE)
+        return probes
+
+    def _chances_given(
+        self, conditions: Sequence[Condition], searched: LikelyOutcomes, held: Sequence[Outcome]
+    ) -> Array:
+        """A row for each outcome of the other group: the chance of all the conditions, and then that of each."""
+        probes = self._probes(conditions, searched, len(held))
+        rows = []
+        for outcome in held:
+            self.trial.effort.spend()
+            each = [self._search.stretches(condition, outcome, probes) for condition in conditions]
+            rows.append([searched.chance(stretches) for stretches in (common(each), *each)])
+        return np.array(rows)
+
+    def chance(self, conditions: Sequence[Condition], truths: Sequence[TrueValues]) -> Number:
+        """The probability that the outcome meets all the conditions, under each group's truth."""
+        position = self._search.position
+        searched = self.axes[position].under(truths[position])
+        if len(truths) == 1:
+            return Number(float(self._chances_given(conditions, searched, [()])[0, 0]), 1, searched.left_out)
+        for halvings in range(_HALVINGS):
+            others = self.axes[1 - position].under(truths[1 - position], halvings)
+            chances = self._chances_given(conditions, searched, [(value,) for value in others.values.tolist()])
+            if isinstance(others, LikelyCounts):
+                return Number(float(others.masses @ chances[:, 0]), 1, searched.left_out + others.left_out)
+            chance = _mean_over_estimates(others, chances[:, 0], chances[:, 1:])
+            if chance.error < self.trial.effort(1e-5, 3e-7):
+                break
+        return chance
+
+    def success(self, truths: Sequence[TrueValues]) -> Number:
+        return self.chance(self.trial.analysis.success, truths)
+
+    def truths(self, truth: dict[str, float]) -> list[TrueValues] | None:
+        """Each group's value at one truth of the spec, or None if that is impossible."""
+        return self.scales.of_groups(truth[self.trial.analysis.parameter.name], truth.get("control"))

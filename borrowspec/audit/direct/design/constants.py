@@ -1,0 +1,52 @@
+"""The values that a constant can take in a range, when a search varies it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from borrowspec.audit.direct.integration.formulas import Array, value_of
+from borrowspec.audit.direct.model.trials import DirectTrial
+from borrowspec.expressions.symbols import named
+
+_MOST_LISTED = 1e6
+_ROUNDING = 1e-9
+_IRRATIONAL = 2**-0.5
+"""No whole multiple of it is whole."""
+
+
+def _keeps_counts_whole(trial: DirectTrial, constant: str, candidates: Array) -> Array:
+    """For each candidate value of the constant, whether every count in the spec is then whole."""
+    values: dict[object, Array] = {}
+    for symbol, expression in trial.analysis.constants.items():
+        values[symbol] = candidates if symbol == named(constant) else value_of(expression, values)
+    whole = np.ones(len(candidates), bool)
+    for requirement in trial.analysis.requirements:
+        if requirement.domain.whole and requirement.value.free_symbols <= values.keys():
+            count = value_of(requirement.value, values)
+            whole &= np.abs(count - np.round(count)) < _ROUNDING
+    return whole
+
+
+def sets_a_count(trial: DirectTrial, constant: str) -> bool:
+    """Whether a number of patients or events would become fractional if the constant did."""
+    fractional = trial.constants[named(constant)] + _IRRATIONAL
+    return not _keeps_counts_whole(trial, constant, np.array([fractional]))[0]
+
+
+def whole_values(trial: DirectTrial, constant: str, low: float, high: float) -> Sequence[float]:
+    """The constant's whole values in a range, in rising order, at which every count is whole too.
+
+    Beyond the first million they are taken to go on in the same steps.
+    """
+    candidates = np.arange(np.ceil(low), min(np.floor(high), low + _MOST_LISTED) + 1)
+    values: list[int] = candidates[_keeps_counts_whole(trial, constant, candidates)].astype(int).tolist()
+    if high - low > _MOST_LISTED and len(np.unique(np.diff(values))) == 1:
+        return range(values[0], int(np.floor(high)) + 1, values[1] - values[0])
+    return values
+
+
+def decimal_values(low: float, high: float, decimals: int) -> list[float]:
+    """The values in a range that have so many decimals, in rising order."""
+    scale = 10.0**decimals
+    values: list[float] = (np.arange(np.ceil(low * scale), np.floor(high * scale) + 1) / scale).tolist()
+    return values

@@ -1,0 +1,82 @@
+"""From a design's truth, which states the parameter and perhaps the control's value, to each group's own."""
+
+from collections.abc import Mapping
+from itertools import product
+
+import numpy as np
+
+from borrowspec.audit.direct.design.outcomes import TrueValues
+from borrowspec.audit.direct.integration.formulas import Array
+from borrowspec.audit.direct.integration.ranges import LINE, POSITIVE, Points, Range
+from borrowspec.audit.direct.model.mixtures import CONTRAST_SCALES
+from borrowspec.audit.direct.model.trials import DirectTrial
+from borrowspec.likelihoods.groups import Group
+from borrowspec.spec.plan import Analysis, Grid
+
+_ROUNDING = 1e-12
+"""A true value that is outside its range by no more than this is taken to be at the end."""
+
+
+def range_of(group: Group) -> Range:
+    """The values that a group's parameter can have. Its coordinate is the working scale."""
+    scale = group.likelihood.scale
+    return Range(float(scale.lower), float(scale.upper))
+
+
+def truth_grid(trial: DirectTrial, grids: Mapping[str, Grid]) -> list[dict[str, float]]:
+    """Every combination of the values, with the first key slowest."""
+    if not grids:
+        return []
+    axes = [[trial.value(value) for value in grid] for grid in grids.values()]
+    return [dict(zip(grids, point, strict=True)) for point in product(*axes)]
+
+
+class TruthScales:
+    """How the parameter of an analysis is related to those of its groups."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        sampling, contrast = analysis.arms[0].sampling, analysis.parameter.contrast
+        self.group = range_of(sampling.groups[0])
+        """The range of each group's parameter."""
+        self.effect = LINE if contrast in (None, "difference") else POSITIVE
+        """In its coordinate the parameter is the difference between the groups: a ratio's is its log."""
+        self.common: Range | None = None
+        """In its coordinate the groups are compared. None for a single group."""
+        if contrast is not None:
+            self.common = CONTRAST_SCALES[contrast]
+        elif sampling.regression:
+            self.common = self.group
+
+    def shift(self, value: float) -> float:
+        """The parameter's value as a difference between the groups."""
+        return float(self.effect.coordinate(Points(np.float64(value))))
+
+    def of_groups(self, value: float, control: float | None) -> list[TrueValues] | None:
+        """Each group's true value, from the parameter's and the control's. None if one is impossible."""
+        values = [value]
+        if self.common is not None and control is not None:
+            position = self.common.coordinate(Points(np.float64(control)))
+            if not np.isfinite(position) or value < self.effect.lower:
+                return None
+            values = [float(self.common.at(position + self.shift(value)).x), control]
+        inside = np.clip(values, self.group.lower, self.group.upper)
+        if not np.allclose(inside, values, rtol=0, atol=_ROUNDING):
+            return None
+        return [TrueValues.known(value) for value in inside.tolist()]
+
+    @property
+    def ends(self) -> Array:
+        return np.array([self.group.lower, self.group.upper])
+
+    def _reach(self, common: Range, shift: float) -> Array:
+        return common.coordinate(Points(self.ends)) - shift
+
+    def controls_at_ends(self, value: float) -> Array:
+        """The control's values at which this value of the parameter puts the treatment at the ends of its range."""
+        assert self.common
+        return self.common.at(self._reach(self.common, self.shift(value))).x
+
+    def values_at_ends(self, control: float) -> Array:
+        """The parameter's values that put the treatment at the ends of its range, given the control's value."""
+        assert self.common
+        return self.effect.at(self._reach(self.common, self.common.coordinate(Points(control)))).x
