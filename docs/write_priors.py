@@ -12,8 +12,8 @@ from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
 from borrowspec.spec.document import flow
 from borrowspec.spec.library import built_in, read_structure
 from borrowspec.spec.schema import priors as schema
-from borrowspec.spec.schema.base import Node
-from borrowspec.spec.schema.structure import Structure
+from borrowspec.spec.schema.base import Keys
+from borrowspec.spec.schema.structure import StructureKeys
 from borrowspec.spec.starters import inputs_for, likelihoods_of
 
 PAGE = Path(__file__).with_name("priors.md")
@@ -46,7 +46,7 @@ def _table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (titles, ["---"] * len(titles), *rows))
 
 
-def _keys(model: type[Node], keys: Iterable[str] = ()) -> str:
+def _keys(model: type[Keys], keys: Iterable[str] = ()) -> str:
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     return _table(["Key", "Meaning"], ([f"`{key}`", fields[key].description or ""] for key in keys or fields))
 
@@ -79,7 +79,7 @@ def _family(family: Family) -> Iterator[str]:
     yield _table(["Written with", "In the formula"], rows)
 
 
-def _inputs(name: str, definition: Structure) -> Iterator[list[str]]:
+def _inputs(name: str, definition: StructureKeys) -> Iterator[list[str]]:
     reached = {likelihood: inputs_for(name, likelihood) for likelihood in likelihoods_of(definition)}
     for key, entry in (definition.inputs or {}).items():
         users = [likelihood for likelihood, keys in reached.items() if key in keys]
@@ -93,7 +93,7 @@ def _inputs(name: str, definition: Structure) -> Iterator[list[str]]:
         ]
 
 
-def _structure(name: str, definition: Structure) -> Iterator[str]:
+def _structure(name: str, definition: StructureKeys) -> Iterator[str]:
     yield f"### {name}"
     yield textwrap.fill(f"**{definition.structure}.** {definition.description}", 120)
     yield f"Source: {definition.source}. Definition: [{name}.yaml](../specs/structures/{name}.yaml)."
@@ -110,19 +110,19 @@ def _blocks() -> Iterator[str]:
     for family in FAMILIES.values():
         yield from _family(family)
     others = [key for key in (*schema.KINDS, "maximize") if key not in FAMILIES]
-    yield from ("## Other kinds", _keys(schema.Prior, others))
+    yield from ("## Other kinds", _keys(schema.PriorKeys, others))
     for key, model in (
-        ("discrete", schema.Discrete),
-        ("density", schema.Density),
-        ("meta_analysis", schema.MetaAnalysis),
+        ("discrete", schema.DiscreteKeys),
+        ("density", schema.DensityKeys),
+        ("meta_analysis", schema.MetaAnalysisKeys),
     ):
         yield from (f"### {key}", _keys(model))
     yield "## What a prior may also carry"
-    yield _keys(schema.Prior, [key for key in schema.Prior.known() if key not in (*FAMILIES, *others)])
-    yield from ("### link", _keys(schema.Link), "## Structures", _STRUCTURES)
+    yield _keys(schema.PriorKeys, [key for key in schema.PriorKeys.known() if key not in (*FAMILIES, *others)])
+    yield from ("### link", _keys(schema.LinkKeys), "## Structures", _STRUCTURES)
     library = {name: read_structure(path) for name, path in built_in().items()}
     rows = ([f"[{name}](#{name})", own.structure, ", ".join(likelihoods_of(own))] for name, own in library.items())
-    yield _table(["Structure", "Title", "Likelihoods"], rows)
+    yield _table(["StructureKeys", "Title", "Likelihoods"], rows)
     for name, definition in library.items():
         yield from _structure(name, definition)
 

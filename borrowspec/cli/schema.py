@@ -26,16 +26,21 @@ OutputOption = Annotated[
 
 def schema(kind: KindOption = Kind.spec, output: OutputOption = None) -> None:
     """Prints the JSON Schema, for completion and hover text in editors."""
-    from borrowspec.spec.schema.base import Node
+    from borrowspec.spec.schema.base import Keys
     from borrowspec.spec.schema.claims import Claims
-    from borrowspec.spec.schema.data import Data
+    from borrowspec.spec.schema.data import DataKeys
     from borrowspec.spec.schema.editor import json_schema
-    from borrowspec.spec.schema.spec import Spec
-    from borrowspec.spec.schema.structure import Structure
+    from borrowspec.spec.schema.spec import SpecKeys
+    from borrowspec.spec.schema.structure import StructureKeys
 
     if output and output.suffix.lower() != ".json":
         raise typer.BadParameter("a schema is JSON, so its name must end in .json", param_hint="--output")
-    models: dict[Kind, type[Node]] = {Kind.spec: Spec, Kind.structure: Structure, Kind.data: Data, Kind.claims: Claims}
+    models: dict[Kind, type[Keys]] = {
+        Kind.spec: SpecKeys,
+        Kind.structure: StructureKeys,
+        Kind.data: DataKeys,
+        Kind.claims: Claims,
+    }
     text = json.dumps(json_schema(models[kind], kind), indent=2)
     if output:
         write_whole(output, f"{text}\n".encode())

@@ -18,7 +18,7 @@ from borrowspec.loading.checks import data_problems
 from borrowspec.spec.document import as_document
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.schema.base import validate
-from borrowspec.spec.schema.data import Data
+from borrowspec.spec.schema.data import DataKeys
 from borrowspec.spec.scope import Ledger, Scope, Workspace
 
 _AT = Location("posterior()")
@@ -98,7 +98,7 @@ def _from_arrays(trial: Trial, given: Mapping[str, Any]) -> list[Values]:
 
 def _from_table(trial: Trial, given: Mapping[str, Any]) -> list[Values]:
     ledger = Ledger()
-    node = validate(Data, as_document(given, _AT.file), ledger.problems)
+    node = validate(DataKeys, as_document(given, _AT.file), ledger.problems)
     samplings = [arm.sampling for arm in trial.arms]
     scenario = resolve_scenario(Scope(Workspace(ledger, []), {}, Path()), node, samplings, real=True)
     if ledger.problems:

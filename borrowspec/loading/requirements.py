@@ -19,7 +19,7 @@ from borrowspec.graph.reduction import ReducedArm, definition_symbols
 from borrowspec.inference.arms import with_definitions
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.trial import constant_values
-from borrowspec.loading.samples import Samples, samples_for
+from borrowspec.loading.samples import Probes, samples_for
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.spec.plan import Analysis, Arm, Requirement
 from borrowspec.spec.requirements import violation
@@ -27,7 +27,7 @@ from borrowspec.spec.requirements import violation
 _BOUND = "set 'lower' and 'upper' to where it holds"
 
 
-def _fails(requirement: Requirement, samples: Samples, value: Array, inputs: Array) -> Array:
+def _fails(requirement: Requirement, samples: Probes, value: Array, inputs: Array) -> Array:
     domain, formula, size = requirement.domain, requirement.value, np.abs(inputs).max(0, initial=0)
     # Far out, exp(h) overflows and expit(h) rounds to 1, though neither ever leaves its range.
     strict = samples.typical & ~((size > 30) & formula.has(sp.exp, Expit, NormalCdf) & (len(value) > 1))
@@ -45,7 +45,7 @@ def _fails(requirement: Requirement, samples: Samples, value: Array, inputs: Arr
     return np.asarray(wrong)
 
 
-def _violation(requirement: Requirement, samples: Samples, constants: Values) -> Problem | None:
+def _violation(requirement: Requirement, samples: Probes, constants: Values) -> Problem | None:
     shape, symbols = samples.typical.shape, sorted(requirement.value.free_symbols, key=str)
     value = np.broadcast_to(evaluate(requirement.value, samples.values), shape)
     inputs = np.array([np.broadcast_to(samples.values[symbol], shape) for symbol in symbols]).reshape(-1, len(value))
@@ -77,7 +77,7 @@ class _ArmChecks:
         )
         self.samples = cache(self._samples)
 
-    def _samples(self, symbols: frozenset[sp.Symbol]) -> Samples:
+    def _samples(self, symbols: frozenset[sp.Symbol]) -> Probes:
         constants, needs = self.constants, set(symbols)
         if self.derived and self.derived.definitions:
             constants = with_definitions(self.derived, constants, 1)
@@ -144,7 +144,7 @@ def failures(
     varying = [own for own in analysis.requirements if not own.value.free_symbols <= constants.keys()]
     if not derived:
         fixed = (own for own in analysis.requirements if own.value.free_symbols <= constants.keys())
-        samples = Samples(constants, np.ones(1, bool))
+        samples = Probes(constants, np.ones(1, bool))
         if problems := list(_independent(((own, _violation(own, samples, constants)) for own in fixed), constants)):
             yield from problems
             return

@@ -26,7 +26,7 @@ _SKEW = 0.0123456789
 
 
 @dataclass
-class Samples:
+class Probes:
     values: dict[sp.Symbol, Any]
     typical: Array
     """False where some value is so extreme that a formula may round onto its bound or overflow."""
@@ -68,7 +68,7 @@ def _outcomes(arm: Arm, constants: Values, observed: Sequence[Values], count: in
     return data, np.concatenate([np.ones(given_count, bool), typical])
 
 
-def _spanning(distribution: Member, samples: Samples, count: int) -> tuple[Array, Array]:
+def _spanning(distribution: Member, samples: Probes, count: int) -> tuple[Array, Array]:
     size = len(samples.typical)
     prior, rows = FamilyDensity.of(distribution, IDENTITY, samples.values, size), np.arange(size)[:, None]
     hints = prior.transformed_hints.sized(size)
@@ -89,13 +89,13 @@ def samples_for(
     priors: Mapping[sp.Symbol, tuple[Weighted, ...]],
     constants: Values,
     observed: Sequence[Values],
-) -> Samples:
+) -> Probes:
     random = closure(symbols, priors)
     symbols = symbols.union(*(part.distribution.symbols for symbol in random for part in priors[symbol]))
     maximised = {s: hyper.maximize for s, hyper in arm.hyperparameters.items() if hyper.maximize and s in symbols}
     uses_data = any(map(is_datum, symbols))
     count = int(np.clip(_BUDGET ** (1 / max(len(random) + len(maximised) + uses_data, 1)), 7, 201))
-    samples = Samples(dict(constants), np.ones(1, bool))
+    samples = Probes(dict(constants), np.ones(1, bool))
     if uses_data:
         samples.cross(*_outcomes(arm, constants, observed, count))
     for symbol, bounds in maximised.items():
@@ -114,5 +114,5 @@ def samples_for(
         samples.cross({symbol: np.hstack(choices)}, np.concatenate(typical))
         if len(samples.typical) > 4 * _BUDGET:
             kept = np.linspace(0, len(samples.typical) - 1, _BUDGET).astype(int)
-            samples = Samples(take(samples.values, kept), samples.typical[kept])
+            samples = Probes(take(samples.values, kept), samples.typical[kept])
     return samples

@@ -14,10 +14,10 @@ from borrowspec.loading.checks import early_problems, trial_problems, variant_pr
 from borrowspec.spec.document import Document, as_document, is_frame, read_document
 from borrowspec.spec.plan import Analysis, Plan
 from borrowspec.spec.resolve import add_data, resolve
-from borrowspec.spec.schema.spec import Spec
+from borrowspec.spec.schema.spec import SpecKeys
 
 # Every load needs the validator, so it is built with the import and not on a first call.
-Spec.model_rebuild()
+SpecKeys.model_rebuild()
 
 Source = str | PathLike[str] | Mapping[str, Any]
 

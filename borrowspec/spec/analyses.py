@@ -18,8 +18,8 @@ from borrowspec.spec.priors.resolve import resolve_hyperparameter, resolve_prior
 from borrowspec.spec.sampling import data_names, resolve_sampling, size_names
 from borrowspec.spec.schema import spec as schema
 from borrowspec.spec.schema.base import Expression
-from borrowspec.spec.schema.likelihoods import Likelihood
-from borrowspec.spec.schema.priors import Prior
+from borrowspec.spec.schema.likelihoods import LikelihoodKeys
+from borrowspec.spec.schema.priors import PriorKeys
 from borrowspec.spec.scope import Ledger, Meaning, Place, Scope, Workspace
 
 _ONLY_IN_PRIORS = "hyperparameters and the current data can be used inside a prior only"
@@ -27,7 +27,7 @@ _SUBJECTS = {"identity": "the parameter", "logit": "a probability", "log": "a ra
 
 
 class Resolver:
-    def __init__(self, spec: schema.Spec, changes: schema.Alternative, ledger: Ledger, folder: Path) -> None:
+    def __init__(self, spec: schema.SpecKeys, changes: schema.AlternativeKeys, ledger: Ledger, folder: Path) -> None:
         self.spec, self.changes = spec, changes
         self.constants: dict[sp.Symbol, sp.Expr] = {}
         self.typed_hyperparameters = (spec.hyperparameters or {}) | (changes.hyperparameters or {})
@@ -50,7 +50,7 @@ class Resolver:
             self.scope.workspace.numbers[named(name)] = number
         return named(name)
 
-    def parts(self) -> dict[str, tuple[Likelihood | None, Prior | None, Location]]:
+    def parts(self) -> dict[str, tuple[LikelihoodKeys | None, PriorKeys | None, Location]]:
         """Each arm's likelihood and prior, after the changes."""
         spec, changes, parts = self.spec, self.changes, {}
         if any(node.arms and node.arms.broken for node in (spec, changes)):
@@ -74,7 +74,7 @@ class Resolver:
                 parts[name] = first.likelihood or second.likelihood, first.prior or second.prior, second.at
         return parts
 
-    def arm(self, name: str, likelihood: Likelihood | None, prior: Prior | None, at: Location) -> Arm | None:
+    def arm(self, name: str, likelihood: LikelihoodKeys | None, prior: PriorKeys | None, at: Location) -> Arm | None:
         for key in (key for key, node in (("likelihood", likelihood), ("prior", prior)) if node is None):
             self.scope.refuse(at, f"'{key}' is missing here; add it")
         if likelihood is None:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.spec.schema.likelihoods import RegressionKeys
 from borrowspec.spec.scope import Scope
-from borrowspec.spec.tables.cells import comparable, folded, tidied
-from borrowspec.spec.tables.patients import OTHER_HEADERS
+from borrowspec.spec.tables.patients.reader import OTHER_HEADERS
+from borrowspec.spec.tables.text.cells import comparable, header_key, tidied
 
 NEEDS_PATIENTS = "the likelihood has 'covariates', so counts by arm are not enough"
 
@@ -21,7 +21,7 @@ def resolve_levels(scope: Scope, node: RegressionKeys, regression: Regression) -
     taken = {*OTHER_HEADERS, *regression.group_likelihood.inputs.patients.columns}
     found = {}
     for name, covariate in (node.covariates or {}).items():
-        if folded(name) in taken:
+        if header_key(name) in taken:
             message = f"'{name}' names a column that every patient table has; rename the covariate"
             scope.refuse(node.line_of("covariates", name), message)
         levels = () if covariate.broken else tuple(map(tidied, covariate.levels or ()))

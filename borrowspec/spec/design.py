@@ -13,14 +13,14 @@ from borrowspec.metrics import DEFAULTS
 from borrowspec.spec.plan import Design, Grid, Solve, Varied
 from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import design as schema
-from borrowspec.spec.schema.spec import Spec
+from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.scope import Place, Scope
 
 MAX_STEPS, MAX_TRUTHS, MAX_VARIANTS = 2001, 20_000, 2_700
 
 
 def resolve_grid(scope: Scope, typed: Any, key: str) -> Grid:
-    if not isinstance(typed, schema.Steps):
+    if not isinstance(typed, schema.StepsKeys):
         return tuple(scope.value(value, key) for value in (typed if isinstance(typed, list) else [typed]))
     if typed.broken:
         return (scope.skip(),)
@@ -44,7 +44,7 @@ def _truth(scope: Scope, typed: Mapping[str, Any], keys: tuple[str, ...], at: Lo
     return truth
 
 
-def _solve(scope: Scope, node: schema.Solve, keys: tuple[str, ...], constants: Collection[str]) -> Solve | None:
+def _solve(scope: Scope, node: schema.SolveKeys, keys: tuple[str, ...], constants: Collection[str]) -> Solve | None:
     if node.broken:
         scope.skip()
     elif node.vary not in constants:
@@ -62,7 +62,7 @@ def _solve(scope: Scope, node: schema.Solve, keys: tuple[str, ...], constants: C
     return None
 
 
-def resolve_design(scope: Scope, spec: Spec, keys: tuple[str, ...]) -> Design | None:
+def resolve_design(scope: Scope, spec: SpecKeys, keys: tuple[str, ...]) -> Design | None:
     """`keys` name what a truth consists of."""
     node = spec.design
     if node is None or (node.broken and scope.skip() is sp.nan):
@@ -82,7 +82,7 @@ def resolve_design(scope: Scope, spec: Spec, keys: tuple[str, ...]) -> Design | 
     return Design(truth, metrics, priors, {name: solve for name, solve in solved.items() if solve}, node.at)
 
 
-def resolve_sensitivity(scope: Scope, spec: Spec, key: str, used: Collection[str]) -> dict[str, Varied]:
+def resolve_sensitivity(scope: Scope, spec: SpecKeys, key: str, used: Collection[str]) -> dict[str, Varied]:
     """`used` are the constants that the main model depends on."""
     varied = {}
     for name, typed in (getattr(spec, key) or {}).items():

@@ -12,9 +12,9 @@ from borrowspec.expressions.parser import Tree, names
 from borrowspec.spec.document import read_document
 from borrowspec.spec.files import beside
 from borrowspec.spec.fingerprint import canonical, with_values
-from borrowspec.spec.schema.base import Node, Parsed, validate
-from borrowspec.spec.schema.priors import Prior, StructureUse
-from borrowspec.spec.schema.structure import Structure
+from borrowspec.spec.schema.base import Keys, Parsed, validate
+from borrowspec.spec.schema.priors import PriorKeys, StructureUseKeys
+from borrowspec.spec.schema.structure import StructureKeys
 from borrowspec.spec.scope import Scope
 
 MAX_NESTING = 12
@@ -38,7 +38,7 @@ def is_built_in(path: Path) -> bool:
 def _parts(part: Any) -> Iterator[Any]:
     """A part of a structure, and everything nested in it."""
     yield part
-    if isinstance(part, Node):
+    if isinstance(part, Keys):
         part = [getattr(part, key) for key in part.model_fields_set]
     if isinstance(part, dict):
         part = list(part.values())
@@ -52,7 +52,7 @@ def _mentions(whole: Any) -> Iterator[tuple[str, int]]:
     for part in _parts(whole):
         if isinstance(part, Parsed) and part.tree is not None:
             yield from ((name.partition(".")[0], part.at.line) for name in names(part.tree))
-        elif isinstance(part, Prior) and part.input:
+        elif isinstance(part, PriorKeys) and part.input:
             yield part.input, part.line_of("input").line
 
 
@@ -60,7 +60,7 @@ def _mentioned(whole: Any) -> set[str]:
     return {name for name, _ in _mentions(whole)}
 
 
-def _definitions(definition: Structure) -> dict[str, Any]:
+def _definitions(definition: StructureKeys) -> dict[str, Any]:
     """What each default, constant and hyperparameter stands for, by name."""
     defaults = {name: entry.default for name, entry in (definition.inputs or {}).items() if entry.default}
     return {**defaults, **(definition.constants or {}), **(definition.hyperparameters or {})}
@@ -75,7 +75,7 @@ def _reached(start: set[str], definitions: Mapping[str, Any]) -> set[str]:
     return reached
 
 
-def inputs_by_line(definition: Structure, given: Collection[str]) -> dict[int, list[str]]:
+def inputs_by_line(definition: StructureKeys, given: Collection[str]) -> dict[int, list[str]]:
     """For each line of a structure, which of the `given` inputs its formulas rest on, in the order of declaration."""
     definitions = {name: meaning for name, meaning in _definitions(definition).items() if name not in given}
     used: dict[int, set[str]] = defaultdict(set)
@@ -86,7 +86,7 @@ def inputs_by_line(definition: Structure, given: Collection[str]) -> dict[int, l
     return {line: [name for name in declared if name in reached[line]] for line in reached}
 
 
-def unused_names(definition: Structure) -> Iterator[Problem]:
+def unused_names(definition: StructureKeys) -> Iterator[Problem]:
     mentioned = _mentioned(definition)
     for key in ("inputs", "constants", "hyperparameters"):
         for name in (name for name in getattr(definition, key) or {} if name not in mentioned):
@@ -98,7 +98,7 @@ def _formulas(part: Any, fixed: Mapping[str, Tree]) -> Any:
     if isinstance(part, Parsed):
         assert part.tree is not None, "a built-in has no mistakes"
         return canonical(with_values(part.tree, fixed))
-    if isinstance(part, Node):
+    if isinstance(part, Keys):
         part = {key: getattr(part, key) for key in part.model_fields_set - {"rationale", "source"}}
     if isinstance(part, dict):
         return {name: _formulas(inner, fixed) for name, inner in part.items()}
@@ -107,7 +107,7 @@ def _formulas(part: Any, fixed: Mapping[str, Tree]) -> Any:
     return part
 
 
-def fingerprinted(path: Path, definition: Structure, body: Prior, given: Collection[str]) -> dict[str, Any]:
+def fingerprinted(path: Path, definition: StructureKeys, body: PriorKeys, given: Collection[str]) -> dict[str, Any]:
     """All of a user's structure. Of a built-in one, only the prior in use and the definitions that it reaches.
 
     A release can then reword a built-in, give it another likelihood, or give it an input from `LATER_INPUTS`, and
@@ -121,13 +121,13 @@ def fingerprinted(path: Path, definition: Structure, body: Prior, given: Collect
     return {"prior": _formulas(body, fixed), "definitions": _formulas(reached, fixed)}
 
 
-def read_structure(path: Path, named_at: Location | None = None) -> Structure:
+def read_structure(path: Path, named_at: Location | None = None) -> StructureKeys:
     problems: list[Problem] = []
     document = read_document(path, named_at)
     if isinstance(document.root, dict) and document.root.keys() & {"likelihood", "arms"}:
         problems.append(Problem(document.at, "this file is a spec; a structure has 'structure', 'inputs' and 'prior'"))
         raise SpecError(problems)
-    definition = validate(Structure, document, problems)
+    definition = validate(StructureKeys, document, problems)
     if not problems and bool(definition.prior) == bool(definition.priors):
         problems.append(Problem(definition.at, "a structure has either 'prior' or 'priors'; write exactly one"))
     if problems:
@@ -135,13 +135,13 @@ def read_structure(path: Path, named_at: Location | None = None) -> Structure:
     return definition
 
 
-def find_structure(scope: Scope, node: StructureUse) -> tuple[Path, Structure] | None:
+def find_structure(scope: Scope, node: StructureUseKeys) -> tuple[Path, StructureKeys] | None:
     at, library, ledger = node.line_of("use"), built_in(), scope.workspace.ledger
     path = library.get(node.use.replace("-", "_")) or beside(scope.folder, node.use)
     if not path.suffix:
         scope.refuse(at, f"no structure is named '{node.use}'; {suggestion(node.use, library)}, or name a .yaml file")
         return None
-    if not isinstance(definition := ledger.files.get(path), Structure):
+    if not isinstance(definition := ledger.files.get(path), StructureKeys):
         try:
             definition = ledger.files[path] = read_structure(path, at)
         except SpecError as error:

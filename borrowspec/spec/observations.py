@@ -13,7 +13,7 @@ from borrowspec.spec.covariates import NEEDS_PATIENTS
 from borrowspec.spec.patients import resolve_patients
 from borrowspec.spec.plan import Sampling, Scenario, Values
 from borrowspec.spec.priors.distributions import sd_from_interval
-from borrowspec.spec.schema.data import Data, Outcome
+from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope
 
 
@@ -22,7 +22,7 @@ class TypedEntry:
     """One group's data in a spec, as the `Entry` that a likelihood reads."""
 
     scope: Scope
-    node: Outcome
+    node: OutcomeKeys
 
     def given(self, *keys: str) -> list[str]:
         return [key for key in keys if getattr(self.node, key, None) is not None]
@@ -46,7 +46,7 @@ def _data_keys(likelihood: Likelihood) -> list[str]:
     return [key.name for key in likelihood.inputs.data]
 
 
-def _check_count(scope: Scope, node: Outcome, likelihood: Likelihood, data: Values) -> None:
+def _check_count(scope: Scope, node: OutcomeKeys, likelihood: Likelihood, data: Values) -> None:
     """Requires that a count can occur at its size."""
     outcome_key, size_key = _data_keys(likelihood)
     typed = getattr(node, outcome_key)
@@ -65,12 +65,14 @@ def _check_count(scope: Scope, node: Outcome, likelihood: Likelihood, data: Valu
     scope.require(most - count, NON_NEGATIVE, typed.at, message, plain=True)
 
 
-def resolve_outcome(scope: Scope, node: Outcome, likelihood: Likelihood, planned: Values, sd: sp.Expr | None) -> Values:
+def resolve_outcome(
+    scope: Scope, node: OutcomeKeys, likelihood: Likelihood, planned: Values, sd: sp.Expr | None
+) -> Values:
     """One group's data, by their symbols. A size that `planned` lacks must be given."""
     if node.broken:
         return {likelihood.outcome: scope.skip()}
     keys = _data_keys(likelihood)
-    stray = [key for key in node.given(*Outcome.known()) if key not in keys]
+    stray = [key for key in node.given(*OutcomeKeys.known()) if key not in keys]
     if stray:
         message = f"'{stray[0]}' is no part of {likelihood.key} data; write {listing(keys)}"
         return {likelihood.outcome: scope.refuse(node.line_of(stray[0]), message)}
@@ -80,7 +82,7 @@ def resolve_outcome(scope: Scope, node: Outcome, likelihood: Likelihood, planned
     return data
 
 
-def _regression_data(scope: Scope, totals: list[Outcome], sampling: Sampling, real: bool) -> Values:
+def _regression_data(scope: Scope, totals: list[OutcomeKeys], sampling: Sampling, real: bool) -> Values:
     """The data of every group, each under that group's symbols."""
     data: dict[sp.Symbol, sp.Expr] = {}
     for group, node in zip(sampling.groups, totals, strict=True):
@@ -98,7 +100,9 @@ def _regression_data(scope: Scope, totals: list[Outcome], sampling: Sampling, re
     return data
 
 
-def _from_totals(scope: Scope, node: Data, totals: list[Outcome], samplings: list[Sampling], real: bool) -> Scenario:
+def _from_totals(
+    scope: Scope, node: DataKeys, totals: list[OutcomeKeys], samplings: list[Sampling], real: bool
+) -> Scenario:
     """`totals` are each arm's data, as typed or as summed from a table."""
     if samplings[0].regression:
         return Scenario((_regression_data(scope, totals, samplings[0], real),), bool(node.interim), node.at)
@@ -119,9 +123,9 @@ def _why_no_patients(samplings: list[Sampling]) -> str | None:
     return None
 
 
-def _from_patients(scope: Scope, node: Data, samplings: list[Sampling], paired: bool, real: bool) -> Scenario:
+def _from_patients(scope: Scope, node: DataKeys, samplings: list[Sampling], paired: bool, real: bool) -> Scenario:
     reason = _why_no_patients(samplings)
-    stray = node.given(*ARMS, *Outcome.known())
+    stray = node.given(*ARMS, *OutcomeKeys.known())
     if reason:
         scope.refuse(node.line_of("patients"), reason)
     elif stray:
@@ -135,7 +139,7 @@ def _from_patients(scope: Scope, node: Data, samplings: list[Sampling], paired: 
     return Scenario((), False, node.at)
 
 
-def resolve_scenario(scope: Scope, node: Data, samplings: list[Sampling], real: bool = False) -> Scenario:
+def resolve_scenario(scope: Scope, node: DataKeys, samplings: list[Sampling], real: bool = False) -> Scenario:
     """The data of every arm. Hypothetical data take the planned sizes; `real` ones must state their own."""
     if node.broken:
         scope.skip()
@@ -152,9 +156,9 @@ def resolve_scenario(scope: Scope, node: Data, samplings: list[Sampling], real: 
     elif arms and not paired:
         keys = _data_keys(samplings[0].likelihood)
         scope.refuse(node.line_of(arms[0]), f"this model has no arms; write {listing(keys)}")
-    elif paired and (len(arms) < len(ARMS) or node.given(*Outcome.known())):
+    elif paired and (len(arms) < len(ARMS) or node.given(*OutcomeKeys.known())):
         scope.refuse(node.at, "this model has two arms; write the data as {treatment: {...}, control: {...}}")
     else:
-        totals: list[Outcome] = [getattr(node, arm) for arm in ARMS] if paired else [node]
+        totals: list[OutcomeKeys] = [getattr(node, arm) for arm in ARMS] if paired else [node]
         return _from_totals(scope, node, totals, samplings, real)
     return Scenario((), False, node.at)

@@ -11,11 +11,11 @@ from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import BINARY
 from borrowspec.spec.plan import Patients, Sampling
 from borrowspec.spec.schema.base import Expression, Parsed
-from borrowspec.spec.schema.data import Data, Outcome
+from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.table_requests import read_table, sign
-from borrowspec.spec.tables.cells import comparable
-from borrowspec.spec.tables.patients import Coding, PatientTable, Value, Wanted, read_patients
+from borrowspec.spec.tables.patients.reader import Coding, PatientTable, Value, Wanted, read_patients
+from borrowspec.spec.tables.text.cells import comparable
 
 _SIDES = dict(zip(ARMS, (1, 0), strict=True))
 
@@ -40,7 +40,7 @@ def _code(scope: Scope, typed: Expression, column: str, label: str, wanted: Want
     return Fraction(value.p, value.q) if value.is_Rational else Fraction(float(value))
 
 
-def _coding(scope: Scope, node: Data, wanted: Wanted) -> Coding:
+def _coding(scope: Scope, node: DataKeys, wanted: Wanted) -> Coding:
     return {
         column: {label: _code(scope, typed, column, label, wanted) for label, typed in labels.items()}
         for column, labels in (node.coding or {}).items()
@@ -48,7 +48,7 @@ def _coding(scope: Scope, node: Data, wanted: Wanted) -> Coding:
     }
 
 
-def _declare_columns(scope: Scope, node: Data, used: Sequence[str]) -> None:
+def _declare_columns(scope: Scope, node: DataKeys, used: Sequence[str]) -> None:
     """A column that this model lacks may serve an alternative, so only the whole spec shows that it is unused."""
     ledger = scope.workspace.ledger
     for key in node.given("columns", "coding"):
@@ -58,7 +58,7 @@ def _declare_columns(scope: Scope, node: Data, used: Sequence[str]) -> None:
                 ledger.used.add((node.line_of(key, column), column))
 
 
-def _check_formulas(scope: Scope, node: Data, table: PatientTable, wanted: Wanted) -> bool:
+def _check_formulas(scope: Scope, node: DataKeys, table: PatientTable, wanted: Wanted) -> bool:
     """Whether the values that use the spec's constants may stand where they do."""
     at = node.line_of("patients")
     for key, values in table.columns.items():
@@ -116,8 +116,8 @@ def _regression(table: PatientTable, wanted: Wanted) -> Patients:
 
 
 def resolve_patients(
-    scope: Scope, node: Data, sampling: Sampling, has_arms: bool, real: bool
-) -> tuple[list[Outcome], Patients | None] | None:
+    scope: Scope, node: DataKeys, sampling: Sampling, has_arms: bool, real: bool
+) -> tuple[list[OutcomeKeys], Patients | None] | None:
     """Each arm's totals and, with covariates, every patient's row. None stands for a reported mistake.
 
     Real data are no part of the plan, so they stay out of its fingerprint.
@@ -133,5 +133,5 @@ def resolve_patients(
     if not real:
         sign(scope, node, "patients", _signed_values(table, wanted), by_name_alone=sampling.regression is not None)
     at = node.line_of("patients")
-    totals = [Outcome.with_values(_totals(columns, wanted), at) for columns in _by_arm(table, wanted)]
+    totals = [OutcomeKeys.with_values(_totals(columns, wanted), at) for columns in _by_arm(table, wanted)]
     return totals, _regression(table, wanted) if wanted.covariates else None

@@ -17,12 +17,12 @@ from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.plan import DeclaredCriterion, Derived, Event, Parameter, Sampling
 from borrowspec.spec.schema.base import Parsed
-from borrowspec.spec.schema.spec import Parameter as ParameterNode
-from borrowspec.spec.schema.spec import Spec
+from borrowspec.spec.schema.spec import ParameterKeys
+from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.scope import Meaning, Scope
 
 
-def _name_as_typed(node: ParameterNode | None) -> str:
+def _name_as_typed(node: ParameterKeys | None) -> str:
     """After a mistake elsewhere in `parameter`, events may still use its name."""
     name = node.typed().get("name") if node else None
     return str(name) if isinstance(name, str) else "theta"
@@ -52,7 +52,7 @@ def _default_null(likelihood: Likelihood | None, contrast: str | None) -> sp.Exp
     return None
 
 
-def _check_parameter(scope: Scope, node: ParameterNode, likelihood: Likelihood | None, contrast: str | None) -> None:
+def _check_parameter(scope: Scope, node: ParameterKeys, likelihood: Likelihood | None, contrast: str | None) -> None:
     scope.check_name("parameter", node.name, node.line_of("name"))
     if node.contrast and not contrast:
         scope.refuse(node.line_of("contrast"), "'contrast' has no effect without 'arms'; remove it")
@@ -66,7 +66,7 @@ def _check_parameter(scope: Scope, node: ParameterNode, likelihood: Likelihood |
         scope.refuse(node.line_of("scale"), f"with a {key} likelihood the parameter is no log; remove 'scale'")
 
 
-def resolve_parameter(scope: Scope, spec: Spec, samplings: list[Sampling]) -> Parameter:
+def resolve_parameter(scope: Scope, spec: SpecKeys, samplings: list[Sampling]) -> Parameter:
     """The quantity that is decided on. `samplings` are empty after a mistake in an arm."""
     likelihood = samplings[0].likelihood if samplings else None
     is_log = any(sampling.regression for sampling in samplings)
@@ -85,7 +85,7 @@ def resolve_parameter(scope: Scope, spec: Spec, samplings: list[Sampling]) -> Pa
     return Parameter(node.name, node.description, node.unit, contrast, node.benefit, null, is_log, not node.null_value)
 
 
-def resolve_derived(scope: Scope, spec: Spec, parameter: str) -> dict[str, Derived]:
+def resolve_derived(scope: Scope, spec: SpecKeys, parameter: str) -> dict[str, Derived]:
     """One may use another, in any order."""
     own: dict[str, Meaning] = {parameter: lambda: X}
 

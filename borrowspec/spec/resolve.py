@@ -14,8 +14,8 @@ from borrowspec.spec.fingerprint import fingerprint
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import Analysis, Plan
 from borrowspec.spec.schema.base import validate
-from borrowspec.spec.schema.data import Data
-from borrowspec.spec.schema.spec import Spec
+from borrowspec.spec.schema.data import DataKeys
+from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.scope import Ledger, Scope, Workspace
 from borrowspec.spec.tables.reading import Reading
 
@@ -33,7 +33,7 @@ def _override(document: Document, overrides: Mapping[str, str], problems: list[P
             problems.append(Problem(at, f"'{name}' is no constant of the spec; {suggestion(name, constants)}"))
 
 
-def _alternatives(spec: Spec, main: Resolver) -> dict[str, Analysis]:
+def _alternatives(spec: SpecKeys, main: Resolver) -> dict[str, Analysis]:
     alternatives = {}
     for name, changes in (spec.alternatives or {}).items():
         if changes.broken:
@@ -47,11 +47,11 @@ def _alternatives(spec: Spec, main: Resolver) -> dict[str, Analysis]:
 
 def _refuse_data(document: Document) -> None:
     keys = set(document.root) - {"borrowspec"} if isinstance(document.root, Entries) else set()
-    if keys and keys <= set(Data.known()):
+    if keys and keys <= set(DataKeys.known()):
         raise refusal(document.at, "this file holds data, not a spec; name the spec, and give this one with --data")
 
 
-def _check_counts(spec: Spec) -> None:
+def _check_counts(spec: SpecKeys) -> None:
     for key, limit in (("alternatives", MAX_ALTERNATIVES), ("scenarios", MAX_SCENARIOS)):
         if len(getattr(spec, key) or {}) > limit:
             raise refusal(spec.line_of(key), f"too many {key}: the limit is {limit}; split the spec")
@@ -82,7 +82,7 @@ def resolve(document: Document, overrides: Mapping[str, str]) -> tuple[Plan, lis
     _refuse_data(document)
     ledger = Ledger()
     _override(document, overrides, ledger.problems)
-    spec = validate(Spec, document, ledger.problems)
+    spec = validate(SpecKeys, document, ledger.problems)
     ledger.incomplete = bool(ledger.problems)
     _check_counts(spec)
     main = Resolver(spec, spec, ledger, document.folder)
@@ -109,7 +109,7 @@ def resolve(document: Document, overrides: Mapping[str, str]) -> tuple[Plan, lis
     return plan, problems
 
 
-def _with_observed(analysis: Analysis, observed: Data, ledger: Ledger, folder: Path) -> Analysis:
+def _with_observed(analysis: Analysis, observed: DataKeys, ledger: Ledger, folder: Path) -> Analysis:
     """The analysis with one more scenario, `observed`. Real data can use none of the spec's names."""
     scope = Scope(Workspace(ledger, []), {}, folder, is_fixed=True)
     if "observed" in analysis.scenarios:
@@ -128,7 +128,7 @@ def add_data(plan: Plan, data: Document, plan_is_sound: bool) -> tuple[Plan, lis
     """The plan with the real data in each analysis, and their mistakes. No file of the spec is read again."""
     ledger = Ledger(incomplete=not plan_is_sound)
     try:
-        observed = validate(Data, data, ledger.problems)
+        observed = validate(DataKeys, data, ledger.problems)
     except SpecError as error:
         return plan, error.problems
     ledger.incomplete |= bool(ledger.problems)

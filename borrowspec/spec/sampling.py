@@ -14,7 +14,7 @@ from borrowspec.spec.covariates import coefficient_names, resolve_levels
 from borrowspec.spec.plan import Sampling
 from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import likelihoods as schema
-from borrowspec.spec.schema.base import Node
+from borrowspec.spec.schema.base import Keys
 from borrowspec.spec.scope import Meaning, Place, Scope
 from borrowspec.spec.tree import Prior
 
@@ -22,7 +22,7 @@ MAX_COVARIATES = 15
 _PREFIX = "likelihood."
 
 
-def _typed_sizes(node: schema.Likelihood) -> dict[Group, Node]:
+def _typed_sizes(node: schema.LikelihoodKeys) -> dict[Group, Keys]:
     """For each group of the likelihood, the node that holds its planned size, unless that has a mistake."""
     keys = [] if node.broken else node.given(*LIKELIHOODS)
     if not keys or getattr(node, keys[0]).broken:
@@ -32,7 +32,7 @@ def _typed_sizes(node: schema.Likelihood) -> dict[Group, Node]:
     return {group: holder for group, holder in holders.items() if not holder.broken}
 
 
-def size_names(scope: Scope, node: schema.Likelihood) -> dict[str, Meaning]:
+def size_names(scope: Scope, node: schema.LikelihoodKeys) -> dict[str, Meaning]:
     """`likelihood.n` and the like. They are lazy, because a size and a constant may each use the other."""
     names: dict[str, Meaning] = {}
     for group, holder in _typed_sizes(node).items():
@@ -54,7 +54,7 @@ def data_names(sampling: Sampling) -> dict[str, Meaning]:
     return {symbol.name: partial(sp.Add, symbol) for symbol in symbols}
 
 
-def _is_planned_in_one_way(scope: Scope, group: Group, holder: Node) -> bool:
+def _is_planned_in_one_way(scope: Scope, group: Group, holder: Keys) -> bool:
     inputs = group.likelihood.inputs
     given = holder.given(*(key.name for key in inputs.planned))
     if tuple(given) in inputs.ways_to_plan:
@@ -64,7 +64,7 @@ def _is_planned_in_one_way(scope: Scope, group: Group, holder: Node) -> bool:
     return False
 
 
-def resolve_sampling(scope: Scope, node: schema.Likelihood) -> Sampling | None:
+def resolve_sampling(scope: Scope, node: schema.LikelihoodKeys) -> Sampling | None:
     """An arm's likelihood, or None after a mistake. `scope` must hold its `size_names`."""
     if node.broken:
         scope.skip()

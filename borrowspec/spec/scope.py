@@ -19,7 +19,7 @@ from borrowspec.expressions.symbols import is_datum
 from borrowspec.spec.plan import Requirement, Sampling
 from borrowspec.spec.requirements import violation
 from borrowspec.spec.schema.base import Expression, shortened
-from borrowspec.spec.schema.priors import Prior as PriorNode
+from borrowspec.spec.schema.priors import PriorKeys
 from borrowspec.spec.tree import UNBOUNDED, Bounds, Hyperparameter, Moment
 
 MAX_TERMS, MAX_LEVELS, MAX_CHAIN = 2000, 60, 40
@@ -274,7 +274,7 @@ class Given:
     """A prior that a structure was given, with the scope in which it was written."""
 
     scope: Scope
-    node: PriorNode
+    node: PriorKeys
     limits: tuple[Limit, ...]
 
 

@@ -8,7 +8,7 @@ from borrowspec.errors import Location, listing, refusal, suggestion
 from borrowspec.spec.document import flow, parse_document, read_document
 from borrowspec.spec.library import EXAMPLES, built_in, read_structure
 from borrowspec.spec.resolve import resolve
-from borrowspec.spec.schema.structure import Structure
+from borrowspec.spec.schema.structure import StructureKeys
 from borrowspec.spec.tree import Structure as Expanded
 
 _TRIALS = EXAMPLES / "starters" / "trials.yaml"
@@ -23,7 +23,7 @@ def example_titles() -> dict[str, str]:
     return {name: read_document(path).root["title"] for name, path in examples().items()}
 
 
-def likelihoods_of(definition: Structure) -> list[str]:
+def likelihoods_of(definition: StructureKeys) -> list[str]:
     """Those that a built-in structure has a form for. One that has a single form serves every starting trial."""
     return [str(key) for key in definition.priors or read_document(_TRIALS).root]
 

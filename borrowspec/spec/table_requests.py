@@ -7,13 +7,13 @@ from typing import Any, Protocol, TypeVar
 from borrowspec.errors import Location
 from borrowspec.spec.document import Frame, Text, Unreadable
 from borrowspec.spec.files import beside
-from borrowspec.spec.schema.tables import Computed, TableKeys
+from borrowspec.spec.schema.tables import ComputedKeys, TableKeys
 from borrowspec.spec.scope import Scope
-from borrowspec.spec.tables.grids import Grid
-from borrowspec.spec.tables.in_memory import frame_grid, inline_grid
+from borrowspec.spec.tables.formats.grids import CellGrid
+from borrowspec.spec.tables.formats.in_memory import frame_grid, inline_grid
+from borrowspec.spec.tables.formats.sources import TableFile, open_table
 from borrowspec.spec.tables.reading import Reading
-from borrowspec.spec.tables.request import Named, Request
-from borrowspec.spec.tables.sources import Source, open_table
+from borrowspec.spec.tables.rows.request import Named, Request
 
 _JOINED, _TEXT = ("study", "patient"), ("study", "patient", "exclude")
 
@@ -49,7 +49,7 @@ def _has_reported_mistake(typed: Any) -> bool:
     return any(map(_has_reported_mistake, typed)) if isinstance(typed, list) else isinstance(typed, Unreadable)
 
 
-def _grids(scope: Scope, node: TableKeys, key: str) -> tuple[str, list[Grid]]:
+def _grids(scope: Scope, node: TableKeys, key: str) -> tuple[str, list[CellGrid]]:
     """The table's name, and its grids. A file is opened once, however often the spec uses it."""
     typed, at, files = node.typed(key), node.line_of(key), scope.workspace.ledger.files
     if isinstance(typed, list):
@@ -57,7 +57,7 @@ def _grids(scope: Scope, node: TableKeys, key: str) -> tuple[str, list[Grid]]:
     if isinstance(typed, Frame):
         return str(typed), [frame_grid(typed.frame, str(typed))]
     path = beside(scope.folder, typed)
-    if not isinstance(files.setdefault(path, None), Source):
+    if not isinstance(files.setdefault(path, None), TableFile):
         files[path] = open_table(path, at)
     return str(typed), files[path].grids
 
@@ -127,7 +127,7 @@ def sign(scope: Scope, node: TableKeys, key: str, content: Any, by_name_alone: b
     name = getattr(node, key)
     if isinstance(name, list) or scope.workspace.ledger.problems:
         return
-    is_computed = any(isinstance(column, Computed | list) for column in (node.columns or {}).values())
+    is_computed = any(isinstance(column, ComputedKeys | list) for column in (node.columns or {}).values())
     if node.where or is_computed or not by_name_alone:
         content = [node.model_dump(include=set(node.table_keys), exclude_defaults=True), content]
     scope.workspace.ledger.record(name, content)

@@ -11,8 +11,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from borrowspec.spec.tables.figures import figures_of
-from borrowspec.spec.tables.pooled import pooled_lines
+from borrowspec.spec.tables.studies.figures import figures_of
+from borrowspec.spec.tables.studies.pooled import pooled_lines
 
 
 def studies(draw):

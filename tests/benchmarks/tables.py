@@ -18,8 +18,8 @@ from openpyxl import Workbook
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from transport_files import transport_file
 
-from borrowspec.spec.tables.grids import MAX_LINES
-from borrowspec.spec.tables.sources import MAX_BYTES
+from borrowspec.spec.tables.formats.grids import MAX_LINES
+from borrowspec.spec.tables.formats.sources import MAX_BYTES
 
 SPEC = """
 borrowspec: 1

@@ -93,8 +93,15 @@ def test_the_reference_names_every_key_of_the_json(capsys):
 
 
 def test_the_reference_names_every_key_and_function_of_a_spec():
-    nodes = [spec.Spec, spec.StudyDetails, spec.Parameter, spec.Arms, data.Data, likelihoods.Likelihood]
-    nodes += [get_args(likelihoods.Likelihood.model_fields[key].annotation)[0] for key in LIKELIHOODS]
+    nodes = [
+        spec.SpecKeys,
+        spec.StudyDetailsKeys,
+        spec.ParameterKeys,
+        spec.ArmsKeys,
+        data.DataKeys,
+        likelihoods.LikelihoodKeys,
+    ]
+    nodes += [get_args(likelihoods.LikelihoodKeys.model_fields[key].annotation)[0] for key in LIKELIHOODS]
     assert {*FUNCTIONS, *(key for node in nodes for key in node.known())} - quoted("spec") == set()
 
 

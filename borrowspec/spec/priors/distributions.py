@@ -37,7 +37,7 @@ def sd_from_interval(
     return (high - low) / (2 * NormalQuantile((1 + coverage) / 2))
 
 
-def resolve_flat(scope: Scope, node: schema.Prior, place: Place) -> Distribution | None:
+def resolve_flat(scope: Scope, node: schema.PriorKeys, place: Place) -> Distribution | None:
     """The prior that is flat on the working scale, as the limit of that scale's conjugate family."""
     at = node.line_of("flat")
     if not node.flat:
@@ -83,7 +83,7 @@ def _argument_values(
     return values, has_limit and is_whole
 
 
-def resolve_family(scope: Scope, family: Family, node: schema.Prior, place: Place) -> Distribution | None:
+def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: Place) -> Distribution | None:
     at, parsed, problems = node.line_of(family.key), getattr(node, family.key), list[Problem]()
     entries = placed(Entries((key, parsed[key]) for key in node.typed(family.key)), at)
     given = known_keys(entries, list(schema.argument_keys(family)), problems, _BESIDE)
@@ -136,7 +136,7 @@ def resolve_bounds(
     return lower, upper
 
 
-def resolve_density(scope: Scope, node: schema.Density, default: Bounds) -> Distribution | None:
+def resolve_density(scope: Scope, node: schema.DensityKeys, default: Bounds) -> Distribution | None:
     formula = scope.plus({node.variable: lambda: X}).formula(node.formula)
     bounds = resolve_bounds(scope, (node.lower, node.upper), default, "density")
     scope.check_name("variable", node.variable, node.line_of("variable"))
@@ -162,7 +162,7 @@ def weights_with_rest(scope: Scope, weights: list[sp.Expr | None], at: Location)
     return [rest if weight is None else weight for weight in weights]
 
 
-def resolve_discrete(scope: Scope, node: schema.Discrete) -> Atoms | None:
+def resolve_discrete(scope: Scope, node: schema.DiscreteKeys) -> Atoms | None:
     if len(node.values) != len(node.weights):
         scope.refuse(node.at, f"{len(node.values)} values have {len(node.weights)} weights; give one weight to each")
         return None

@@ -33,7 +33,7 @@ MAX_PRIORS = 2000
 _BELONGS = {"weight": "a component of a mixture", "threshold": "a hyperparameter", "maximize": "a hyperparameter"}
 
 
-def resolve_prior(scope: Scope, node: schema.Prior, place: Place, allowed: tuple[str, ...] = ()) -> Prior:
+def resolve_prior(scope: Scope, node: schema.PriorKeys, place: Place, allowed: tuple[str, ...] = ()) -> Prior:
     at = scope.located(node.at)
     scope.workspace.ledger.priors += 1
     if scope.workspace.ledger.priors > MAX_PRIORS:
@@ -68,7 +68,7 @@ def resolve_prior(scope: Scope, node: schema.Prior, place: Place, allowed: tuple
     )
 
 
-def _body(scope: Scope, node: schema.Prior, place: Place) -> Body | Prior | None:
+def _body(scope: Scope, node: schema.PriorKeys, place: Place) -> Body | Prior | None:
     kinds = node.given(*schema.KINDS)
     if len(kinds) != 1:
         found = f"is both {listing(kinds, 'and')}" if kinds else "has no distribution"
@@ -103,7 +103,7 @@ def _body(scope: Scope, node: schema.Prior, place: Place) -> Body | Prior | None
     return None
 
 
-def _link(scope: Scope, node: schema.Link, place: Place) -> Link | None:
+def _link(scope: Scope, node: schema.LinkKeys, place: Place) -> Link | None:
     if node.broken:
         scope.skip()
     elif not place.is_parameter:
@@ -116,14 +116,14 @@ def _link(scope: Scope, node: schema.Link, place: Place) -> Link | None:
     return None
 
 
-def _weight(scope: Scope, node: schema.Prior) -> sp.Expr | None:
+def _weight(scope: Scope, node: schema.PriorKeys) -> sp.Expr | None:
     # A weight among a family's arguments is reported there.
     if node.broken or any("weight" in getattr(node, key) for key in node.given(*FAMILIES)):
         return scope.skip()
     return scope.value(node.weight, "weight", PROBABILITY) if node.weight else None
 
 
-def _mixture(scope: Scope, nodes: dict[str, schema.Prior], typed: Entries, place: Place) -> DeclaredMixture:
+def _mixture(scope: Scope, nodes: dict[str, schema.PriorKeys], typed: Entries, place: Place) -> DeclaredMixture:
     weights = [_weight(scope, node) for node in nodes.values()]
     components = []
     shares = distributions.weights_with_rest(scope, weights, typed.at) if typed.complete else [sp.nan] * len(nodes)
@@ -139,7 +139,7 @@ def _atoms(prior: Prior) -> list[sp.Expr]:
     return [value for part in prior.walk() if isinstance(part.body, Atoms) for value in part.body.values]
 
 
-def _meta_analysis(scope: Scope, node: schema.MetaAnalysis, place: Place) -> MetaAnalysis | None:
+def _meta_analysis(scope: Scope, node: schema.MetaAnalysisKeys, place: Place) -> MetaAnalysis | None:
     sampling = scope.workspace.sampling
     if not place.is_parameter or sampling is None:
         scope.refuse(node.at, f"the prior of {place.subject} cannot be a 'meta_analysis'; give it a distribution")
@@ -155,7 +155,7 @@ def _meta_analysis(scope: Scope, node: schema.MetaAnalysis, place: Place) -> Met
     return MetaAnalysis(sampling.likelihood, rows, mean, heterogeneity) if rows else None
 
 
-def resolve_hyperparameter(scope: Scope, label: str, node: schema.Prior, limits: tuple[Limit, ...] = ()) -> sp.Expr:
+def resolve_hyperparameter(scope: Scope, label: str, node: schema.PriorKeys, limits: tuple[Limit, ...] = ()) -> sp.Expr:
     if node.broken:
         return scope.skip()
     if node.input is not None and node.input in scope.inputs and node.model_fields_set == {"input"}:

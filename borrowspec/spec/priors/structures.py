@@ -15,13 +15,13 @@ from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.spec.library import find_structure, fingerprinted, inputs_by_line, is_built_in, unused_names
 from borrowspec.spec.schema import structure as schema
 from borrowspec.spec.schema.base import Expression, shortened
-from borrowspec.spec.schema.priors import Prior as PriorNode
-from borrowspec.spec.schema.priors import StructureUse
+from borrowspec.spec.schema.priors import PriorKeys
+from borrowspec.spec.schema.priors import StructureUseKeys
 from borrowspec.spec.scope import Given, Limit, Meaning, Place, Scope
 from borrowspec.spec.tree import Moment, Prior, Structure, StructureInput
 
-ResolvePrior = Callable[[Scope, PriorNode, Place], Prior]
-ResolveHyperparameter = Callable[[Scope, str, PriorNode], sp.Expr]
+ResolvePrior = Callable[[Scope, PriorKeys, Place], Prior]
+ResolveHyperparameter = Callable[[Scope, str, PriorKeys], sp.Expr]
 _SHARED = ("likelihood.", "data.")
 _BOUNDS = {
     "lower": (1, False, "at least"),
@@ -32,21 +32,21 @@ _BOUNDS = {
 """For each bound on an input: its sign, whether it is strict, and its words."""
 
 
-def _advised(message: str, declared: schema.Input) -> str:
+def _advised(message: str, declared: schema.InputKeys) -> str:
     return f"{message}. {declared.advice.strip()}" if declared.advice else message
 
 
-def _cause(scope: Scope, node: StructureUse, inputs: list[str]) -> Cause:
+def _cause(scope: Scope, node: StructureUseKeys, inputs: list[str]) -> Cause:
     """Names these inputs as the user typed them. It points at the first value among them, or else at a prior."""
     given = node.inputs or {}
-    values = {name: typed for name in inputs if not isinstance(typed := given[name], PriorNode)}
+    values = {name: typed for name in inputs if not isinstance(typed := given[name], PriorKeys)}
     words = [f"'{name}: {shortened(typed.text)}'" for name, typed in values.items()]
     words += [f"this '{name}'" for name in inputs if name not in values]
     at = node.line_of("with", next(iter(values), inputs[0]))
     return Cause(scope.located(at), f"'{node.use}' fails with {listing(words, 'and')}")
 
 
-def _use_location(scope: Scope, node: StructureUse, path: Path, definition: schema.Structure) -> Location:
+def _use_location(scope: Scope, node: StructureUseKeys, path: Path, definition: schema.StructureKeys) -> Location:
     """The line that uses a structure. For a built-in one, it knows which inputs each inner line rests on."""
     at = scope.located(node.line_of("use"))
     if not is_built_in(path):
@@ -59,11 +59,11 @@ class _Expansion:
     """One use of a structure. An input is resolved when first needed, so each likelihood asks only for its own."""
 
     def __init__(
-        self, outer: Scope, node: StructureUse, place: Place, path: Path, used_at: Location, resolve: ResolvePrior
+        self, outer: Scope, node: StructureUseKeys, place: Place, path: Path, used_at: Location, resolve: ResolvePrior
     ) -> None:
         self.outer, self.node, self.place, self.resolve = outer, node, place, resolve
         self.name = path.name.partition(".")[0]
-        self.given: dict[str, Expression | PriorNode] = {}
+        self.given: dict[str, Expression | PriorKeys] = {}
         self.reached: dict[str, sp.Expr | None] = {}
         self.names = {name: meaning for name, meaning in outer.names.items() if name.startswith(_SHARED)}
         self.priors: dict[str, Callable[[], Given | None]] = {}
@@ -77,7 +77,7 @@ class _Expansion:
             within=(*outer.within, path.resolve()),
         )
 
-    def bind(self, declared: dict[str, schema.Input]) -> None:
+    def bind(self, declared: dict[str, schema.InputKeys]) -> None:
         """Takes a misspelt input for the one that was meant, so that it is not also reported missing."""
         typed = self.node.inputs or {}
         for name, value in typed.items():
@@ -95,7 +95,7 @@ class _Expansion:
             self.inner.refuse(at, f"'{name}' is defined twice in this structure; rename one")
         self.names[name] = self.inner.once(name, at, resolve)
 
-    def declare(self, name: str, declared: schema.Input) -> None:
+    def declare(self, name: str, declared: schema.InputKeys) -> None:
         self.inner.check_name("structure's input", name, declared.at)
         if declared.kind == "value":
             self.define(name, declared.at, partial(self.value, name, declared))
@@ -104,12 +104,12 @@ class _Expansion:
         for which in ("mean", "sd"):
             self.define(f"{name}.{which}", declared.at, partial(self.moment, name, which, declared.at))
 
-    def lacking(self, default: Expression | PriorNode) -> list[str]:
+    def lacking(self, default: Expression | PriorKeys) -> list[str]:
         """The sizes and data that a default uses and this likelihood does not have."""
-        used = () if isinstance(default, PriorNode) or default.tree is None else names(default.tree)
+        used = () if isinstance(default, PriorKeys) or default.tree is None else names(default.tree)
         return [name for name in used if name.startswith(_SHARED) and name not in self.names]
 
-    def typed(self, name: str, declared: schema.Input) -> tuple[Scope, Expression | PriorNode | None]:
+    def typed(self, name: str, declared: schema.InputKeys) -> tuple[Scope, Expression | PriorKeys | None]:
         self.reached.setdefault(name, None)
         scope, typed = (self.outer, self.given[name]) if name in self.given else (self.inner, declared.default)
         lacking = self.lacking(typed) if typed and name not in self.given else []
@@ -119,15 +119,15 @@ class _Expansion:
             message = f"'{self.node.use}' needs the input '{name}'{meaning}{why}; add it under 'with'"
             self.outer.refuse(self.node.at, f"{_advised(message, declared)} (see {declared.at})")
             return scope, None
-        if isinstance(typed, PriorNode) == (declared.kind == "prior"):
+        if isinstance(typed, PriorKeys) == (declared.kind == "prior"):
             return scope, typed
-        if not (typed.broken if isinstance(typed, PriorNode) else typed.tree is None):
-            wanted = PriorNode.example() if declared.kind == "prior" else "a value; a hyperparameter's name is one"
+        if not (typed.broken if isinstance(typed, PriorKeys) else typed.tree is None):
+            wanted = PriorKeys.example() if declared.kind == "prior" else "a value; a hyperparameter's name is one"
             scope.refuse(typed.at, f"the input '{name}' is of the wrong kind; write {wanted} (see {declared.at})")
         scope.skip()
         return scope, None
 
-    def limits(self, name: str, declared: schema.Input) -> tuple[Limit, ...]:
+    def limits(self, name: str, declared: schema.InputKeys) -> tuple[Limit, ...]:
         if name in self.given:
             advice = f"correct it (see {declared.at})"
         else:
@@ -138,18 +138,18 @@ class _Expansion:
             limits.append(Limit(self.inner.formula(end), sign, f"must be {words} {end.text}; {advice}", is_strict))
         return tuple(limits)
 
-    def prior(self, name: str, declared: schema.Input) -> Given | None:
+    def prior(self, name: str, declared: schema.InputKeys) -> Given | None:
         scope, typed = self.typed(name, declared)
-        if not isinstance(typed, PriorNode):
+        if not isinstance(typed, PriorKeys):
             return None
         if scope is self.inner:
             # A default may place only the inputs above it, so that none can lead back to itself.
             scope = replace(scope, inputs=dict(takewhile(lambda item: item[0] != name, self.priors.items())))
         return Given(scope, typed, self.limits(name, declared))
 
-    def value(self, name: str, declared: schema.Input) -> sp.Expr:
+    def value(self, name: str, declared: schema.InputKeys) -> sp.Expr:
         scope, typed = self.typed(name, declared)
-        if typed is None or isinstance(typed, PriorNode):
+        if typed is None or isinstance(typed, PriorKeys):
             return scope.skip()
         value = self.reached[name] = scope.value(typed, name)
         subject = f"'{name}: {shortened(typed.text)}'"
@@ -180,7 +180,7 @@ class _Expansion:
         taken.add(label)
         return label
 
-    def hyperparameter(self, name: str, node: PriorNode, resolve: ResolveHyperparameter) -> sp.Expr:
+    def hyperparameter(self, name: str, node: PriorKeys, resolve: ResolveHyperparameter) -> sp.Expr:
         if self.outer.is_fixed:
             return self.unavailable(node.at, f"the hyperparameter '{name}'", "use a prior without one")
         return resolve(self.inner, self.label(name), node)
@@ -188,14 +188,14 @@ class _Expansion:
     def unavailable(self, at: Location, part: str, advice: str) -> sp.Expr:
         return self.inner.refuse(at, f"{part} cannot be used in the prior of {self.place.subject}; {advice}")
 
-    def check_effect(self, definition: schema.Structure) -> None:
+    def check_effect(self, definition: schema.StructureKeys) -> None:
         for problem in unused_names(definition):
             self.inner.refuse(problem.at, problem.message)
         for name in (name for name in self.given if name not in self.reached):
             self.outer.refuse(self.node.line_of("with", name), f"the input '{name}' has no effect here; remove it")
 
 
-def _body(scope: Scope, node: StructureUse, definition: schema.Structure) -> PriorNode | None:
+def _body(scope: Scope, node: StructureUseKeys, definition: schema.StructureKeys) -> PriorKeys | None:
     """The form of the structure for the likelihood in use. A regression may take that of its approximation."""
     sampling = scope.workspace.sampling
     # A true contrast has no likelihood of its own. Like a normal mean, it may be any number.
@@ -211,7 +211,7 @@ def _body(scope: Scope, node: StructureUse, definition: schema.Structure) -> Pri
 
 
 def resolve_structure(
-    scope: Scope, node: StructureUse, place: Place, resolve: ResolvePrior, hyperparameter: ResolveHyperparameter
+    scope: Scope, node: StructureUseKeys, place: Place, resolve: ResolvePrior, hyperparameter: ResolveHyperparameter
 ) -> Structure | None:
     found = find_structure(scope, node)
     if not found or not (body := _body(scope, node, found[1])):

@@ -13,14 +13,14 @@ from borrowspec.expressions.parser import Tree
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.observations import TypedEntry, resolve_outcome
 from borrowspec.spec.plan import Sampling, Values
-from borrowspec.spec.schema.data import Outcome
-from borrowspec.spec.schema.priors import MetaAnalysis
-from borrowspec.spec.schema.studies import Study as StudyNode
+from borrowspec.spec.schema.data import OutcomeKeys
+from borrowspec.spec.schema.priors import MetaAnalysisKeys
+from borrowspec.spec.schema.studies import StudyKeys
 from borrowspec.spec.scope import Ledger, Scope
 from borrowspec.spec.table_requests import read_table, sign
-from borrowspec.spec.tables.exclusions import Exclusions, doubt_about_reason, name_key, says_no
-from borrowspec.spec.tables.measures import MEASURES, Measure
-from borrowspec.spec.tables.studies import MAX_STUDIES, StudyRow, read_studies, study_layout
+from borrowspec.spec.tables.rows.exclusions import Exclusions, doubt_about_reason, name_key, says_no
+from borrowspec.spec.tables.studies.measures import MEASURES, Measure
+from borrowspec.spec.tables.studies.reader import MAX_STUDIES, StudyRow, read_studies, study_layout
 from borrowspec.spec.tree import Study
 
 
@@ -38,7 +38,7 @@ def _signed(row: StudyRow) -> Mapping[str, str | list[str]]:
     return {key: value for key, value in entries.items() if value}
 
 
-def _check_measure(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> bool:
+def _check_measure(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> bool:
     """Whether the parameter is a contrast that `measure` can give."""
     at = node.line_of("measure")
     if scope.workspace.arm or not sampling.likelihood.is_normal:
@@ -55,12 +55,12 @@ def _check_measure(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> bool
     return True
 
 
-def _node(row: StudyRow, measure: Measure | None) -> StudyNode:
+def _node(row: StudyRow, measure: Measure | None) -> StudyKeys:
     values = measure.contrast(row.numbers) if measure and row.numbers else row.numbers
-    return StudyNode.with_values(values, row.at, study=row.label, exclude=row.reason)
+    return StudyKeys.with_values(values, row.at, study=row.label, exclude=row.reason)
 
 
-def _from_table(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> list[StudyNode]:
+def _from_table(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> list[StudyKeys]:
     if node.measure and not _check_measure(scope, node, sampling):
         return []
     measure = MEASURES[node.measure] if node.measure else None
@@ -80,7 +80,7 @@ def _from_table(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> list[St
     return [_node(row, measure) for row in table.rows]
 
 
-def _as_typed(scope: Scope, node: MetaAnalysis, rows: Sequence[StudyNode]) -> list[StudyNode]:
+def _as_typed(scope: Scope, node: MetaAnalysisKeys, rows: Sequence[StudyKeys]) -> list[StudyKeys]:
     """Inline rows that have the keys of a study."""
     if node.sheet is not None:
         scope.refuse(node.line_of("sheet"), "'sheet' has no effect unless 'studies' is a workbook; remove it")
@@ -97,19 +97,19 @@ def _as_typed(scope: Scope, node: MetaAnalysis, rows: Sequence[StudyNode]) -> li
     return sound
 
 
-def _exclusions(node: MetaAnalysis) -> Exclusions:
+def _exclusions(node: MetaAnalysisKeys) -> Exclusions:
     return Exclusions(node.typed("exclude") if node.exclude else {})
 
 
-def _check_study_keys(scope: Scope, row: StudyNode, likelihood: Likelihood) -> None:
+def _check_study_keys(scope: Scope, row: StudyKeys, likelihood: Likelihood) -> None:
     """Refuses a key that only the studies of another likelihood have."""
-    allowed = {"study", "exclude", *Outcome.known(), *(key.name for key in likelihood.inputs.study_only)}
+    allowed = {"study", "exclude", *OutcomeKeys.known(), *(key.name for key in likelihood.inputs.study_only)}
     for key in row.given(*row.known()):
         if key not in allowed:
             scope.refuse(getattr(row, key).at, f"'{key}' is no part of {likelihood.key} data; remove it")
 
 
-def _data(scope: Scope, row: StudyNode, sampling: Sampling, excluded: bool) -> Values:
+def _data(scope: Scope, row: StudyKeys, sampling: Sampling, excluded: bool) -> Values:
     """A study's data. An excluded study that lacks a number, or is empty, has none."""
     inputs = sampling.likelihood.inputs
     if excluded and not inputs.is_complete(TypedEntry(scope, row)):
@@ -124,14 +124,14 @@ def _data(scope: Scope, row: StudyNode, sampling: Sampling, excluded: bool) -> V
     return resolve_outcome(scope, row, sampling.likelihood, {}, sampling.sd)
 
 
-def _data_if_sound(scope: Scope, row: StudyNode, sampling: Sampling) -> Values:
+def _data_if_sound(scope: Scope, row: StudyKeys, sampling: Sampling) -> Values:
     """For a table's excluded row, whose faults may be the very reason for leaving it out."""
     aside = replace(scope, workspace=replace(scope.workspace, ledger=Ledger(), requirements=[]))
     data = _data(aside, row, sampling, excluded=True)
     return {} if aside.workspace.ledger.problems else data
 
 
-def _study(scope: Scope, row: StudyNode, sampling: Sampling, exclusions: Exclusions, from_table: bool) -> Study:
+def _study(scope: Scope, row: StudyKeys, sampling: Sampling, exclusions: Exclusions, from_table: bool) -> Study:
     reason = exclusions.reason(row.study)
     if reason is None and row.exclude is not None and not says_no(row.exclude):
         reason = row.exclude
@@ -143,7 +143,7 @@ def _study(scope: Scope, row: StudyNode, sampling: Sampling, exclusions: Exclusi
     return Study(" ".join(row.study.split()), data, reason, n_is_implied)
 
 
-def _check_names(scope: Scope, rows: Sequence[StudyNode], exclusions: Exclusions) -> None:
+def _check_names(scope: Scope, rows: Sequence[StudyKeys], exclusions: Exclusions) -> None:
     """A name that the spec excludes may stand in several rows, as "Subtotal" does."""
     seen: dict[str, Location] = {}
     for row in (row for row in rows if not exclusions.reason(row.study)):
@@ -169,10 +169,10 @@ def _check_flat_mean(scope: Scope, included: Sequence[Study], likelihood: Likeli
     scope.require(informative, POSITIVE, at, message, plain=True)
 
 
-def resolve_studies(scope: Scope, node: MetaAnalysis, sampling: Sampling) -> tuple[Study, ...]:
+def resolve_studies(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> tuple[Study, ...]:
     """The studies, or none after a mistake. Under a regression they are estimates of its effect."""
     problems, exclusions = scope.workspace.ledger.problems, _exclusions(node)
-    before, typed = len(problems), [row for row in node.studies if isinstance(row, StudyNode)]
+    before, typed = len(problems), [row for row in node.studies if isinstance(row, StudyKeys)]
     from_table = isinstance(node.studies, str) or len(typed) < len(node.studies)
     rows = _from_table(scope, node, sampling) if from_table else _as_typed(scope, node, typed)
     _check_names(scope, rows, exclusions)

@@ -30,7 +30,7 @@ def _check_values(scope: Scope, body: Atoms, place: Place, key: str, at: Locatio
             scope.require(value, inside, at, f"a value of {place.subject}")
 
 
-def check_support(scope: Scope, body: Distribution | Atoms, place: Place, node: schema.Prior) -> None:
+def check_support(scope: Scope, body: Distribution | Atoms, place: Place, node: schema.PriorKeys) -> None:
     key = node.given(*schema.KINDS)[0]
     at = node.line_of(key)
     if isinstance(body, Atoms):

@@ -90,7 +90,7 @@ def about(description: str, **more: Any) -> Any:
     return Field(default=None, description=description, **more)
 
 
-class Node(BaseModel):
+class Keys(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     _entries: Entries = PrivateAttr()
@@ -196,10 +196,10 @@ def single(key: str, value: Any) -> Entries:
     return placed(Entries({placed(Text(key), value.at): value}), value.at)
 
 
-N = TypeVar("N", bound=Node)
+N = TypeVar("N", bound=Keys)
 
 
-def _checked_root(document: Document, model: type[Node]) -> Entries:
+def _checked_root(document: Document, model: type[Keys]) -> Entries:
     root = document.root
     if not isinstance(root, Entries):
         found = f"holds {described(root)}" if root else "is empty"

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from borrowspec.spec.schema.base import Node, Value, about
+from borrowspec.spec.schema.base import Keys, Value, about
 
 
-class Claim(Node):
+class Claim(Keys):
     quantity: str = Field(description="A path in the output, such as results.severe.posterior.mean")
     value: str | None = about("The number as it is printed; it is judged at the digits typed")
     formula: Value | None = about("In place of `value`: a formula in the constants and data.*, for all their values")
@@ -14,7 +14,7 @@ class Claim(Node):
     source: str | None = about("Where it is printed")
 
 
-class Claims(Node):
+class Claims(Keys):
     borrowspec: str = Field(description="The format version, 1")
     title: str | None = about("What is being audited")
     source: str | None = about("The plan, paper or program that makes the claims, unless a claim names its own")

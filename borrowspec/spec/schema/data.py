@@ -13,7 +13,7 @@ from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.likelihoods.inputs import Inputs, Key
 from borrowspec.spec.document import Entries, placed
-from borrowspec.spec.schema.base import Node, Parsed, Value, about
+from borrowspec.spec.schema.base import Keys, Parsed, Value, about
 from borrowspec.spec.schema.tables import InlineTable, TableKeys
 
 
@@ -47,18 +47,18 @@ def data_fields(keys_of: Callable[[Inputs], Sequence[Key]]) -> dict[str, Any]:
     return fields
 
 
-def outcome_keys() -> type[Node]:
+def outcome_keys() -> type[Keys]:
     """The node that has the data keys of every likelihood."""
-    return create_model("_DataKeys", __base__=Node, **data_fields(lambda inputs: inputs.data))
+    return create_model("_DataKeys", __base__=Keys, **data_fields(lambda inputs: inputs.data))
 
 
 if TYPE_CHECKING:
-    _DataKeys = Node
+    _DataKeys = Keys
 else:
     _DataKeys = outcome_keys()
 
 
-class Outcome(_DataKeys):
+class OutcomeKeys(_DataKeys):
     """One group's data."""
 
     @classmethod
@@ -82,10 +82,10 @@ def _is_file(value: Any) -> str:
 Patients = Annotated[Annotated[str, Tag("<file>")] | InlineTable, Discriminator(_is_file)]
 
 
-class Data(Outcome, TableKeys):
+class DataKeys(OutcomeKeys, TableKeys):
     borrowspec: str | None = about("The format version; optional in a data file")
-    treatment: Outcome | None = about("With two arms: the treatment arm's data")
-    control: Outcome | None = about("With two arms: the control arm's data")
+    treatment: OutcomeKeys | None = about("With two arms: the treatment arm's data")
+    control: OutcomeKeys | None = about("With two arms: the control arm's data")
     patients: Patients | None = about("A file with a row for each patient, or the rows, in place of the totals")
     coding: dict[str, dict[str, Value]] | None = about("For `patients`, the number of each label in a column")
     interim: bool | None = about("True at an interim look: no verdict, but the predictive probability of success")

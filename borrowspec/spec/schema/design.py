@@ -6,13 +6,13 @@ from pydantic import Discriminator, Field, Tag
 
 from borrowspec.errors import listing
 from borrowspec.metrics import DEFAULTS, SELECTABLE
-from borrowspec.spec.schema.base import Node, Value, about
-from borrowspec.spec.schema.priors import Interval, Prior, by_shape
+from borrowspec.spec.schema.base import Keys, Value, about
+from borrowspec.spec.schema.priors import Interval, PriorKeys, by_shape
 
 MetricName = Literal[SELECTABLE]  # type: ignore[valid-type]
 
 
-class Steps(Node):
+class StepsKeys(Keys):
     start: Value = Field(alias="from", description="The first value")
     to: Value = Field(description="The last value")
     steps: int = Field(description="How many values, with both ends included")
@@ -25,12 +25,12 @@ def _grid_shape(value: Any) -> str:
 Grid = Annotated[
     Annotated[Annotated[list[Value], Field(min_length=1)], Tag("<list>")]
     | Annotated[Value, Tag("<text>")]
-    | Annotated[Steps, Tag("<other>")],
+    | Annotated[StepsKeys, Tag("<other>")],
     Discriminator(_grid_shape),
 ]
 
 
-class Solve(Node):
+class SolveKeys(Keys):
     vary: str = Field(description="The constant to solve for")
     within: Interval = Field(description="[low, high]: the range to search")
     power: Value | None = about("Find the smallest whole value at which success is this likely at every `truth`")
@@ -40,8 +40,8 @@ class Solve(Node):
     exactly_one = (("power",), ("type_1_error",))
 
 
-class Design(Node):
+class DesignKeys(Keys):
     truth: dict[str, Grid] | None = about("True values of the parameter, and with two arms of `control` too")
     metrics: list[MetricName] | None = about(f"By default {listing(DEFAULTS, 'and')}", min_length=1)
-    priors: dict[str, dict[str, Prior]] | None = about("Name to design priors, keyed like `truth`")
-    solve: dict[str, Solve] | None = about("Name to a search for a sample size, a threshold or a weight")
+    priors: dict[str, dict[str, PriorKeys]] | None = about("Name to design priors, keyed like `truth`")
+    solve: dict[str, SolveKeys] | None = about("Name to a search for a sample size, a threshold or a weight")

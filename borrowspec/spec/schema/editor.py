@@ -6,12 +6,17 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from borrowspec.spec.library import built_in, read_structure
-from borrowspec.spec.schema.base import FORMAT, Node
+from borrowspec.spec.schema.base import FORMAT, Keys
 
 _NUMBER = ["number", "string"]
 
 
 class _ForEditors(GenerateJsonSchema):
+    """Describes what a user may type, where that differs from what the classes hold."""
+
+    def normalize_name(self, name: str) -> str:
+        return super().normalize_name(name).removesuffix("Keys")
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -32,7 +37,9 @@ class _ForEditors(GenerateJsonSchema):
         return {"anyOf": [self.generate_inner(choice) for choice in schema["choices"].values()]}
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        model, result = schema["cls"], super().model_schema(schema)
+        model = schema["cls"]
+        result = super().model_schema(schema)
+        result["title"] = self.normalize_name(model.__name__)
         result.pop("description", None)
         if model.exactly_one:
             result["oneOf"] = [{"required": list(keys)} for keys in model.exactly_one]
@@ -58,7 +65,7 @@ def _add_structures(use: JsonSchemaValue, prior: JsonSchemaValue) -> None:
         use["allOf"].append({"if": {"properties": {"use": {"const": name}}}, "then": {"properties": given}})
 
 
-def json_schema(model: type[Node], kind: str) -> JsonSchemaValue:
+def json_schema(model: type[Keys], kind: str) -> JsonSchemaValue:
     schema = model.model_json_schema(schema_generator=_ForEditors)
     if version := schema["properties"].get("borrowspec"):
         version["enum"] = [FORMAT, str(FORMAT)]

@@ -8,7 +8,7 @@ from borrowspec.distributions.families import FAMILIES, NORMAL_ON, SPREADS
 from borrowspec.distributions.family import Family
 from borrowspec.errors import listing
 from borrowspec.spec.document import Text
-from borrowspec.spec.schema.base import Bound, Node, Value, about
+from borrowspec.spec.schema.base import Bound, Keys, Value, about
 from borrowspec.spec.schema.studies import MeasureName, Studies
 from borrowspec.spec.schema.tables import StudyTableKeys
 
@@ -65,7 +65,7 @@ Argument = Annotated[Annotated[Value, Tag("<one>")] | Annotated[list[Value], Tag
 Arguments = dict[str, Argument]
 
 
-class Link(Node):
+class LinkKeys(Keys):
     sd: Value | None = about("Standard deviation of the current effect around the historical one, on the working scale")
     variance: Value | None = about("The same as a variance")
     precision: Value | None = about("The same as a precision")
@@ -74,22 +74,24 @@ class Link(Node):
     exactly_one = tuple((key,) for key in SPREADS)
 
 
-class Discrete(Node):
+class DiscreteKeys(Keys):
     values: list[Value] = Field(min_length=1, description="The possible values")
     weights: list[Value] = Field(min_length=1, description="Their probabilities, which sum to 1")
 
 
-class Density(Node):
+class DensityKeys(Keys):
     variable: str = Field(description="The name of the variable in `formula`")
     formula: Value = Field(description="The density, up to a constant")
     lower: Bound | None = about("The lower end of its support; by default that of the parameter")
     upper: Bound | None = about("The upper end of its support; by default that of the parameter")
 
 
-PriorOrValue = Annotated[Annotated[Value, Tag("<text>")] | Annotated["Prior", Tag("<other>")], Discriminator(by_shape)]
+PriorOrValue = Annotated[
+    Annotated[Value, Tag("<text>")] | Annotated["PriorKeys", Tag("<other>")], Discriminator(by_shape)
+]
 
 
-class StructureUse(Node):
+class StructureUseKeys(Keys):
     use: str = Field(description="The name of a built-in structure, or a file")
     inputs: dict[str, PriorOrValue] | None = about("The structure's inputs: values, or whole priors", alias="with")
 
@@ -98,36 +100,38 @@ class StructureUse(Node):
         return "{use: NAME, with: {INPUT: ...}}"
 
 
-class MetaAnalysis(StudyTableKeys):
+class MetaAnalysisKeys(StudyTableKeys):
     studies: Studies = Field(description="Rows, or a file of them, each with `study`, the data and the size")
     measure: MeasureName | None = about("For studies with two arms, the contrast of treatment against control")
     mean: Annotated[
-        Annotated[Literal["flat"], Tag("<text>")] | Annotated["Prior", Tag("<other>")], Discriminator(by_shape)
+        Annotated[Literal["flat"], Tag("<text>")] | Annotated["PriorKeys", Tag("<other>")], Discriminator(by_shape)
     ] = Field(description="A prior for the mean of the studies on the working scale, or `flat`")
-    heterogeneity: "Prior" = Field(description="A prior for the between-study sd on the working scale")
+    heterogeneity: "PriorKeys" = Field(description="A prior for the between-study sd on the working scale")
 
 
 if TYPE_CHECKING:
-    _Families = Node
+    _Families = Keys
 else:
-    _Families = create_model("_Families", __base__=Node, **{key: _arguments(f) for key, f in FAMILIES.items()})
+    _Families = create_model("_Families", __base__=Keys, **{key: _arguments(f) for key, f in FAMILIES.items()})
 
 
-class Prior(_Families):
+class PriorKeys(_Families):
     """Exactly one of KINDS. Which of `weight`, `threshold` and `maximize` apply depends on where it stands."""
 
     flat: bool | None = about("The improper prior that is flat on the working scale; `flat` alone is short for it")
     point: Value | None = about("All the probability on one value")
-    discrete: Discrete | None = about("A finite set of values")
-    density: Density | None = about("A density given by its formula, up to a constant")
-    components: "dict[str, Prior] | None" = about("A mixture: name to prior, each with a `weight`", min_length=1)
-    structure: StructureUse | None = about("A reusable prior, with its inputs")
-    meta_analysis: MetaAnalysis | None = about("The predictive distribution for a new study, from earlier ones")
+    discrete: DiscreteKeys | None = about("A finite set of values")
+    density: DensityKeys | None = about("A density given by its formula, up to a constant")
+    components: "dict[str, PriorKeys] | None" = about("A mixture: name to prior, each with a `weight`", min_length=1)
+    structure: StructureUseKeys | None = about("A reusable prior, with its inputs")
+    meta_analysis: MetaAnalysisKeys | None = about("The predictive distribution for a new study, from earlier ones")
     rbest: str | None = about("A file from RBesT's write_mix_json")
     input: str | None = about("Inside a structure: the input prior that stands here")
-    maximize: "Range | None" = about("For a hyperparameter: set it to maximise the predictive of the current data")
+    maximize: "RangeKeys | None" = about("For a hyperparameter: set it to maximise the predictive of the current data")
 
-    link: Link | None = about("Makes this the prior of the historical effect, with the current one normal around it")
+    link: LinkKeys | None = about(
+        "Makes this the prior of the historical effect, with the current one normal around it"
+    )
     truncate: tuple[Bound | None, Bound | None] | None = about("[low, high]: the range that the prior is cut to")
     weight: Value | None = about("For a component: its prior probability. One may be left out and takes the rest")
     threshold: Value | None = about("For a hyperparameter H: also report P(H >= threshold)")
@@ -143,12 +147,12 @@ class Prior(_Families):
         return "a distribution with its arguments, such as {beta: {a: 1, b: 1}}, or {point: 1} for a fixed value"
 
 
-class Covariate(Prior):
+class CovariateKeys(PriorKeys):
     levels: list[str] | None = about("For a factor: its labels, with the reference first", min_length=1)
 
     exactly_one = tuple((key,) for key in KINDS)
 
 
-class Range(Node):
+class RangeKeys(Keys):
     lower: Value = Field(description="The least value")
     upper: Value = Field(description="The greatest value")

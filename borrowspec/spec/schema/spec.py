@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from borrowspec.spec.schema.base import Criterion, Event, Node, Value, about
-from borrowspec.spec.schema.data import Data
-from borrowspec.spec.schema.design import Design, Grid
-from borrowspec.spec.schema.likelihoods import Likelihood
-from borrowspec.spec.schema.priors import Prior
+from borrowspec.spec.schema.base import Criterion, Event, Keys, Value, about
+from borrowspec.spec.schema.data import DataKeys
+from borrowspec.spec.schema.design import DesignKeys, Grid
+from borrowspec.spec.schema.likelihoods import LikelihoodKeys
+from borrowspec.spec.schema.priors import PriorKeys
 
 
 def _as_list(value: Any) -> Any:
@@ -20,7 +20,7 @@ Texts = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=li
 Scalar = Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})]
 
 
-class StudyDetails(Node):
+class StudyDetailsKeys(Keys):
     protocol: Scalar | None = about("The protocol's name or number")
     version: Scalar | None = about("The version of this plan")
     authors: Texts | None = about("Who wrote it")
@@ -31,7 +31,7 @@ class StudyDetails(Node):
     excluded_sources: Texts | None = about("Sources that were considered and left out, each with its reason")
 
 
-class Parameter(Node):
+class ParameterKeys(Keys):
     name: str = Field(default="theta", description="Its name in events and criteria")
     description: str | None = about("What it is, in words")
     unit: str | None = about("Its unit")
@@ -43,38 +43,38 @@ class Parameter(Node):
     short_for = "name"
 
 
-class Arm(Node):
-    likelihood: Likelihood | None = about("The model of the data, and the planned size")
-    prior: Prior | None = about("The prior of the parameter")
+class ArmKeys(Keys):
+    likelihood: LikelihoodKeys | None = about("The model of the data, and the planned size")
+    prior: PriorKeys | None = about("The prior of the parameter")
 
 
-class Arms(Node):
-    treatment: Arm | None = about("The treatment arm")
-    control: Arm | None = about("The control arm")
+class ArmsKeys(Keys):
+    treatment: ArmKeys | None = about("The treatment arm")
+    control: ArmKeys | None = about("The control arm")
 
 
-class Alternative(Arm):
+class AlternativeKeys(ArmKeys):
     title: str | None = about("A title for the report")
     description: str | None = about("A description for the report")
     constants: dict[str, Value] | None = about("Named values, which stay symbols in the derivation")
-    hyperparameters: dict[str, Prior] | None = about("Named random quantities, each with its prior")
-    arms: Arms | None = about("Two independent arms, in place of `likelihood` and `prior`")
+    hyperparameters: dict[str, PriorKeys] | None = about("Named random quantities, each with its prior")
+    arms: ArmsKeys | None = about("Two independent arms, in place of `likelihood` and `prior`")
 
 
-class Spec(Alternative):
+class SpecKeys(AlternativeKeys):
     outermost = True
     exactly_one = (("likelihood", "prior"), ("arms",))
 
     borrowspec: Scalar = Field(description="The format version, 1")
-    study: StudyDetails | None = about("Details of the study, for the report")
-    parameter: Parameter | None = about("The quantity that is decided on")
-    scenarios: dict[str, Data] | None = about("Name to hypothetical data")
+    study: StudyDetailsKeys | None = about("Details of the study, for the report")
+    parameter: ParameterKeys | None = about("The quantity that is decided on")
+    scenarios: dict[str, DataKeys] | None = about("Name to hypothetical data")
     probabilities: dict[str, Event] | None = about("Name to an event, such as theta > 12")
     derived: dict[str, Value] | None = about("Name to a monotone function of the parameter, such as exp(beta)")
     success: Criteria | None = about("Criteria such as P(theta < 0) > 0.975, all of which must hold")
     futility: Criteria | None = about("Criteria for stopping, written like `success`")
     level: Value | None = about("The level of the equal-tailed intervals; 0.95 unless given")
-    alternatives: dict[str, Alternative] | None = about("Name to changes, analysed beside the main model")
+    alternatives: dict[str, AlternativeKeys] | None = about("Name to changes, analysed beside the main model")
     sensitivity: dict[str, Grid] | None = about("Constant to values: a list, or {from, to, steps}")
     sensitivity_map: dict[str, Grid] | None = about("Two constants to values, varied together")
-    design: Design | None = about("Operating characteristics")
+    design: DesignKeys | None = about("Operating characteristics")

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import Regression
-from borrowspec.spec.schema.base import Expression, Node, Value, about
-from borrowspec.spec.schema.priors import Prior, PriorOrValue
+from borrowspec.spec.schema.base import Expression, Keys, Value, about
+from borrowspec.spec.schema.priors import PriorKeys, PriorOrValue
 from borrowspec.spec.schema.spec import Scalar
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def _priors_description() -> str:
     return "; ".join(clauses)
 
 
-class Input(Node):
+class InputKeys(Keys):
     kind: Literal["value", "prior"] = Field(default="value", description="Whether it is a value or a whole prior")
     description: str | None = about("What it means")
     default: PriorOrValue | None = about("What it is when left out")
@@ -44,19 +44,19 @@ class Input(Node):
         return {key: getattr(self, key) for key in self.given("lower", "above", "upper", "below")}
 
 
-class Structure(Node):
+class StructureKeys(Keys):
     borrowspec: Scalar = Field(description="The format version, 1")
     structure: str = Field(description="The structure's title")
     description: str | None = about("What it does and its conventions, for the report")
     source: str | None = about("The publication that defines it")
-    inputs: dict[str, Input] | None = about("Name to what the user gives under `with`")
+    inputs: dict[str, InputKeys] | None = about("Name to what the user gives under `with`")
     constants: dict[str, Value] | None = about("Named values of its own")
-    hyperparameters: dict[str, Prior] | None = about("Named random quantities of its own")
+    hyperparameters: dict[str, PriorKeys] | None = about("Named random quantities of its own")
     allow_improper: bool | None = about(
         "Whether its normal, beta or gamma may reach an improper limit, as a whole prior"
     )
-    prior: Prior | None = about("The prior, for any likelihood")
-    priors: dict[LikelihoodName, Prior] | None = about(_priors_description())
+    prior: PriorKeys | None = about("The prior, for any likelihood")
+    priors: dict[LikelihoodName, PriorKeys] | None = about(_priors_description())
 
     exactly_one = (("prior",), ("priors",))
 

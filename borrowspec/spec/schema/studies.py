@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Discriminator, Field, Tag, create_model
 
 from borrowspec.spec.schema.base import about
-from borrowspec.spec.schema.data import Outcome, data_fields
+from borrowspec.spec.schema.data import OutcomeKeys, data_fields
 from borrowspec.spec.schema.tables import InlineTable
 
 
-class _Named(Outcome):
+class _Named(OutcomeKeys):
     study: str = Field(description="The study's name")
 
 
@@ -19,7 +19,7 @@ else:
     _StudyNumbers = create_model("_StudyNumbers", __base__=_Named, **data_fields(lambda inputs: inputs.study_only))
 
 
-class Study(_StudyNumbers):
+class StudyKeys(_StudyNumbers):
     exclude: str | None = about("Leaves the study out, for this reason; it may then lack its numbers")
 
 
@@ -30,6 +30,6 @@ def _form(value: Any) -> str:
 
 
 Studies = Annotated[
-    Annotated[str, Tag("<file>")] | Annotated[list[Study], Tag("<rows>")] | InlineTable, Discriminator(_form)
+    Annotated[str, Tag("<file>")] | Annotated[list[StudyKeys], Tag("<rows>")] | InlineTable, Discriminator(_form)
 ]
 MeasureName = Literal["log_odds_ratio", "log_risk_ratio", "risk_difference", "log_rate_ratio", "mean_difference"]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from borrowspec.spec.document import Entries
-from borrowspec.spec.schema.base import Node, Value, about
+from borrowspec.spec.schema.base import Keys, Value, about
 
 
 def _shape(value: Any) -> str:
@@ -22,13 +22,13 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-class Computed(Node):
+class ComputedKeys(Keys):
     formula: Value = Field(description="In the table's headers, where an underscore stands for a space or a dot")
 
 
 Text = Annotated[str, Tag("<text>")]
 Column = Annotated[
-    Text | Annotated[list[str], Field(min_length=1), Tag("<list>")] | Annotated[Computed, Tag("<other>")],
+    Text | Annotated[list[str], Field(min_length=1), Tag("<list>")] | Annotated[ComputedKeys, Tag("<other>")],
     Discriminator(_shape),
 ]
 Selected = Annotated[list[str], Field(min_length=1), BeforeValidator(_as_list, json_schema_input_type=list[str] | str)]
@@ -37,7 +37,7 @@ InlineTable = Annotated[list[dict[str, Cell]], Field(min_length=1), Tag("<table>
 """Rows with any columns, whose cells stay text until the table is read."""
 
 
-class TableKeys(Node):
+class TableKeys(Keys):
     columns: dict[str, Column] | None = about("Our name for a column to its header, its headers, or {formula: ...}")
     where: dict[str, Selected] | None = about("A header to the values that a row must have to be read", min_length=1)
     exclude: dict[str, str] | None = about("A study, or a patient's id, to the reason for leaving it out", min_length=1)

@@ -5,8 +5,8 @@ import zipfile
 import pytest
 from table_specs import BINOMIAL, CLEAN, COUNTS, NORMAL, POISSON, load, refusal, rows, saved, workbook
 
-from borrowspec.spec.tables.grids import MAX_LINES
-from borrowspec.spec.tables.sources import MAX_BYTES, MAX_WORKBOOK_BYTES
+from borrowspec.spec.tables.formats.grids import MAX_LINES
+from borrowspec.spec.tables.formats.sources import MAX_BYTES, MAX_WORKBOOK_BYTES
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ from itertools import pairwise
 from borrowspec.errors import Problem
 from borrowspec.expressions.parser import Tree
 from borrowspec.spec.document import shortened
-from borrowspec.spec.tables.cells import NO, YES, has_digit, is_empty
-from borrowspec.spec.tables.exclusions import Exclusions
-from borrowspec.spec.tables.figures import rounding_of
-from borrowspec.spec.tables.table import Record, Table
-from borrowspec.spec.tables.unread import Unread
-from borrowspec.spec.tables.vocabulary import is_summary, patient_id_rank
+from borrowspec.spec.tables.rows.exclusions import Exclusions
+from borrowspec.spec.tables.rows.table import InputTable, Record
+from borrowspec.spec.tables.rows.unread import Unread
+from borrowspec.spec.tables.studies.figures import rounding_of
+from borrowspec.spec.tables.text.cells import NO, YES, has_digit, is_empty
+from borrowspec.spec.tables.text.vocabulary import is_summary, patient_id_rank
 
 Outcomes = Mapping[str, Sequence[Tree | int]]
 """For each key of the outcome, every patient's value."""
@@ -22,13 +22,13 @@ _MOST_SUMMARIES = 10
 _POOLS = "so the row seems to pool others; delete it, or select the patients with 'where'"
 
 
-def _is_flag(table: Table, position: int) -> bool:
+def _is_flag(table: InputTable, position: int) -> bool:
     """Whether the column says yes or no, as `proband` does in a study of families."""
     cells = {record.cells[position].strip().casefold() for record in table.records}
     return cells <= {*YES, *NO} and not cells.isdisjoint(NO)
 
 
-def find_id(table: Table) -> None:
+def find_id(table: InputTable) -> None:
     """Without a column `patient`, takes the one whose header most surely identifies a patient, if any does."""
     taken = table.positions(table.columns)
     ranks = {i: patient_id_rank(table.titles[i]) for i in table.kinds if i not in taken and not _is_flag(table, i)}
@@ -37,7 +37,7 @@ def find_id(table: Table) -> None:
         table.columns["patient"] = {"patient": min(candidates)[1]}
 
 
-def without_excluded(table: Table) -> tuple[list[Record], list[tuple[str, str]]]:
+def without_excluded(table: InputTable) -> tuple[list[Record], list[tuple[str, str]]]:
     """The rows that count and that line up, and the id and the reason of each patient whom the spec leaves out."""
     exclusions, records, excluded = Exclusions(table.request.exclude), [], []
     if exclusions.typed and "patient" not in table.columns:
@@ -57,7 +57,7 @@ def without_excluded(table: Table) -> tuple[list[Record], list[tuple[str, str]]]
     return records, excluded
 
 
-def _check_once(table: Table, ids: Mapping[int, str]) -> None:
+def _check_once(table: InputTable, ids: Mapping[int, str]) -> None:
     first: dict[str, int] = {}
     for line, name in ids.items():
         if first.setdefault(name, line) != line:
@@ -65,7 +65,7 @@ def _check_once(table: Table, ids: Mapping[int, str]) -> None:
             table.refuse(line, "patient", f"has '{shortened(name)}' a second time (see row {first[name]}); {advice}")
 
 
-def _check_names(table: Table, records: Sequence[Record]) -> None:
+def _check_names(table: InputTable, records: Sequence[Record]) -> None:
     """A total is named under the id, or in the first column. A name that most rows have is a label of theirs."""
     for position in table.positions(["patient"]) | ({0} - table.positions(table.columns)):
         lines: dict[str, list[int]] = {}
@@ -117,7 +117,7 @@ def _totals(records: Sequence[Record], ids: Mapping[int, str], outcomes: Outcome
                 yield row
 
 
-def check_patients(table: Table, records: Sequence[Record], unread: Unread, outcomes: Outcomes) -> None:
+def check_patients(table: InputTable, records: Sequence[Record], unread: Unread, outcomes: Outcomes) -> None:
     """Refuses a patient in several rows, and a row of several patients. Equal rows without an id are no mistake."""
     labels = {record.line: table.label(record, "patient") for record in records if "patient" in table.columns}
     ids = {line: label for line, label in labels.items() if label is not None and not is_empty(label)}

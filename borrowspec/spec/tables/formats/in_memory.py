@@ -5,8 +5,8 @@ from typing import Any
 
 from borrowspec.errors import Location
 from borrowspec.spec.document import Entries
-from borrowspec.spec.tables.cells import Inline, text_of
-from borrowspec.spec.tables.grids import MAX_COLUMNS, MAX_LINES, Grid, Row, too_large
+from borrowspec.spec.tables.formats.grids import MAX_COLUMNS, MAX_LINES, CellGrid, Row, too_large
+from borrowspec.spec.tables.text.cells import Inline, text_of
 
 
 class _Cells(Sequence[str]):
@@ -24,7 +24,7 @@ class _Cells(Sequence[str]):
 
 def record_grid(
     source: str, form: str, headers: Sequence[Any], records: Callable[[], Iterable[Sequence[Any]]], count: int
-) -> Grid:
+) -> CellGrid:
     """`records` gives the values of each of the `count` rows, which are numbered from 1."""
     if len(headers) > MAX_COLUMNS or count > MAX_LINES:
         raise too_large(source, 0)
@@ -37,10 +37,10 @@ def record_grid(
             if any(cells) or len(cells) == 1:
                 yield Row(line, cells)
 
-    return Grid(source, rows, form, is_records=True)
+    return CellGrid(source, rows, form, is_records=True)
 
 
-def frame_grid(frame: Any, source: str) -> Grid:
+def frame_grid(frame: Any, source: str) -> CellGrid:
     """Of a pandas or a polars frame. A pandas index that has a name is a column too."""
     if hasattr(frame, "iter_rows"):
         return record_grid(source, "a data frame", frame.columns, frame.iter_rows, len(frame))
@@ -61,10 +61,10 @@ def _inline_cells(row: Entries) -> dict[str, str]:
     return cells
 
 
-def inline_grid(rows: Sequence[Entries], at: Location) -> Grid:
+def inline_grid(rows: Sequence[Entries], at: Location) -> CellGrid:
     """Of rows in a spec, which `at` names. Each key that some row has is a column."""
     records = [_inline_cells(row) for row in rows]
     headers = list(dict.fromkeys(header for record in records for header in record))
     lines = [Row(line, [record.get(header, "") for header in headers]) for line, record in enumerate(records, 1)]
     places = [at, *(row.at for row in rows)]
-    return Grid(at.file, lambda: iter([Row(0, headers), *lines]), "inline rows", is_records=True, places=places)
+    return CellGrid(at.file, lambda: iter([Row(0, headers), *lines]), "inline rows", is_records=True, places=places)

@@ -79,7 +79,7 @@ def comparable(label: str) -> str:
     return as_on_keyboard(tidied(label)).casefold()
 
 
-def folded(header: str) -> str:
+def header_key(header: str) -> str:
     """Without case, spaces and punctuation, so that `CI lower` and R's `ci.lower` are both `ci_lower`."""
     return re.sub(r"[\s_.\-()\[\]*:]", "", unicodedata.normalize("NFKC", plain(header))).casefold()
 

@@ -8,16 +8,16 @@ from borrowspec.errors import Location, Problem
 from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.parser import Tree
 from borrowspec.spec.document import shortened
-from borrowspec.spec.tables import estimates
-from borrowspec.spec.tables.exclusions import Exclusions, keeps_in
-from borrowspec.spec.tables.figures import figures_of
-from borrowspec.spec.tables.measures import Measure
-from borrowspec.spec.tables.pooled import pooled_lines
 from borrowspec.spec.tables.reading import Reading
-from borrowspec.spec.tables.request import Layout, Request
-from borrowspec.spec.tables.table import Record, Table
-from borrowspec.spec.tables.unread import Unread, check_arms_in_labels
-from borrowspec.spec.tables.vocabulary import is_summary
+from borrowspec.spec.tables.rows.exclusions import Exclusions, keeps_in
+from borrowspec.spec.tables.rows.request import Layout, Request
+from borrowspec.spec.tables.rows.table import InputTable, Record
+from borrowspec.spec.tables.rows.unread import Unread, check_arms_in_labels
+from borrowspec.spec.tables.studies import estimates
+from borrowspec.spec.tables.studies.figures import figures_of
+from borrowspec.spec.tables.studies.measures import Measure
+from borrowspec.spec.tables.studies.pooled import pooled_lines
+from borrowspec.spec.tables.text.vocabulary import is_summary
 
 MAX_STUDIES = 500
 
@@ -65,7 +65,7 @@ def study_layout(columns: Mapping[str, Domain]) -> Layout:
     return Layout("studies", headers, required, _LABELS, counts, MAX_STUDIES)
 
 
-def _check_together(table: Table, record: Record, numbers: Mapping[str, Tree]) -> None:
+def _check_together(table: InputTable, record: Record, numbers: Mapping[str, Tree]) -> None:
     plain = {key: number for key, number in numbers.items() if isinstance(number, Fraction)}
     for low, high in _AT_MOST.items():
         if low in plain and high in plain and plain[low] > plain[high]:
@@ -76,7 +76,7 @@ def _check_together(table: Table, record: Record, numbers: Mapping[str, Tree]) -
             table.refuse(record.line, key, f"has 0, so the study says nothing; {_LEAVE_OUT}")
 
 
-def _level(table: Table, record: Record, level: Tree) -> Tree:
+def _level(table: InputTable, record: Record, level: Tree) -> Tree:
     """A level of 50 or more is a percentage without its sign."""
     if not isinstance(level, Fraction) or level < 1:
         return level
@@ -85,7 +85,7 @@ def _level(table: Table, record: Record, level: Tree) -> Tree:
     return level / 100
 
 
-def _numbers(table: Table, record: Record, columns: Mapping[str, Domain]) -> dict[str, Tree]:
+def _numbers(table: InputTable, record: Record, columns: Mapping[str, Domain]) -> dict[str, Tree]:
     """Empty if the row has a mistake."""
     before, numbers = len(table.problems), {}
     domains = estimates.row_columns(table, record, columns) if estimates.are_estimates(columns) else columns
@@ -97,7 +97,7 @@ def _numbers(table: Table, record: Record, columns: Mapping[str, Domain]) -> dic
     return numbers if len(table.problems) == before else {}
 
 
-def _row(table: Table, record: Record, columns: Mapping[str, Domain], exclusions: Exclusions) -> StudyRow | None:
+def _row(table: InputTable, record: Record, columns: Mapping[str, Domain], exclusions: Exclusions) -> StudyRow | None:
     """None stands for a reported mistake."""
     label = table.label(record, "study")
     reason = exclusions.reason(label) if label else None
@@ -118,7 +118,7 @@ def _row(table: Table, record: Record, columns: Mapping[str, Domain], exclusions
     return StudyRow(table.at(record), label, reason, numbers)
 
 
-def _check_pooled(table: Table, rows: Mapping[int, StudyRow]) -> None:
+def _check_pooled(table: InputTable, rows: Mapping[int, StudyRow]) -> None:
     """A total may cover the excluded studies or not. A study that `where` names is the user's own choice."""
     if table.selects_by("study"):
         return
@@ -135,7 +135,7 @@ def _check_pooled(table: Table, rows: Mapping[int, StudyRow]) -> None:
         table.refuse(line, "study", f"has '{shortened(rows[line].label)}', {why}; {advice}")
 
 
-def _check_unread(table: Table, keys: Sequence[str], used: Sequence[Record], measure: Measure | None) -> None:
+def _check_unread(table: InputTable, keys: Sequence[str], used: Sequence[Record], measure: Measure | None) -> None:
     # A column that lost to another in `columns` was seen and settled.
     unread = Unread(table, table.columns, used)
     if "exclude" not in table.request.columns:
@@ -150,7 +150,7 @@ def _check_unread(table: Table, keys: Sequence[str], used: Sequence[Record], mea
 
 def read_studies(request: Request, columns: Mapping[str, Domain], measure: Measure | None, has_sd: bool) -> Studies:
     """`columns` are the likelihood's or the measure's. `has_sd` is whether the likelihood gives a patient's sd."""
-    table, exclusions = Table(request, study_layout(columns)), Exclusions(request.exclude)
+    table, exclusions = InputTable(request, study_layout(columns)), Exclusions(request.exclude)
     if estimates.are_estimates(columns):
         estimates.settle_columns(table, has_sd)
     rows = {record.line: row for record in table.records if (row := _row(table, record, columns, exclusions))}

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from borrowspec.spec.tables.cells import folded, words
+from borrowspec.spec.tables.text.cells import header_key, words
 
 
-class Kind(Enum):
+class ColumnKind(Enum):
     """What a column seems to hold."""
 
     ERROR = auto()
@@ -68,38 +68,38 @@ def _unaccented(text: str) -> str:
     return "".join(sign for sign in unicodedata.normalize("NFD", text) if not unicodedata.combining(sign))
 
 
-def kind_of(header: str) -> Kind | None:
+def kind_of(header: str) -> ColumnKind | None:
     header = _unaccented(header)
-    title = folded(header)
+    title = header_key(header)
     if len(title) > _LONGEST_HEADER:
         return None
     patterns = {
-        Kind.ERROR: _ERROR,
-        Kind.LEVEL: _LEVEL,
-        Kind.INCLUSION: _INCLUSION,
-        Kind.EXCLUSION: _EXCLUSION,
-        Kind.ARM: _ARM,
-        Kind.VISIT: _VISIT,
-        Kind.FREQUENCY: _FREQUENCY,
+        ColumnKind.ERROR: _ERROR,
+        ColumnKind.LEVEL: _LEVEL,
+        ColumnKind.INCLUSION: _INCLUSION,
+        ColumnKind.EXCLUSION: _EXCLUSION,
+        ColumnKind.ARM: _ARM,
+        ColumnKind.VISIT: _VISIT,
+        ColumnKind.FREQUENCY: _FREQUENCY,
     }
     for kind, pattern in patterns.items():
         if pattern.fullmatch(title):
             return kind
     if patient_id_rank(header) is not None:
-        return Kind.PATIENT
+        return ColumnKind.PATIENT
     for word in words(header):
         if re.fullmatch(_SPREAD, word) or _BOUND.fullmatch(word):
-            return Kind.SPREAD
+            return ColumnKind.SPREAD
         if re.fullmatch(r"includ(e|ed)", word):
-            return Kind.INCLUSION
+            return ColumnKind.INCLUSION
         if re.fullmatch(r"exclud(e|ed)", word):
-            return Kind.EXCLUSION
+            return ColumnKind.EXCLUSION
     return None
 
 
 def patient_id_rank(header: str) -> int | None:
     """0 for the header that most surely identifies a patient; None for one that does not."""
-    title = folded(_unaccented(header))
+    title = header_key(_unaccented(header))
     return next((rank for rank, pattern in enumerate(_PATIENT_IDS) if pattern.fullmatch(title)), None)
 
 
@@ -132,7 +132,7 @@ def is_summary(label: str) -> bool:
     if _YEAR.search(text):
         return False
     without_remarks = re.split(r"[(\[:]", text)[0]
-    return bool(_SUMMARY.fullmatch(folded(without_remarks)) or _POOLING.search(text))
+    return bool(_SUMMARY.fullmatch(header_key(without_remarks)) or _POOLING.search(text))
 
 
 class Naming(Enum):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Set
 from decimal import Decimal
 
-from borrowspec.spec.tables.cells import Inline, Stored, as_on_keyboard
+from borrowspec.spec.tables.text.cells import Inline, Stored, as_on_keyboard
 
 _AMBIGUOUS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _RAISED_POINT = re.compile(r"(?<=[0-9])[·⋅](?=[0-9]+$)")

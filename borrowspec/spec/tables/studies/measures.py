@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, REAL, Domain
 from borrowspec.expressions.parser import Tree, parse
 from borrowspec.likelihoods.groups import ARMS
-from borrowspec.spec.tables.formulas import evaluated, substituted
+from borrowspec.spec.tables.text.formulas import evaluated, substituted
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from itertools import islice
 from borrowspec.errors import Problem, SpecError, listing, nearest, refusal, suggestion
 from borrowspec.expressions.parser import names, plain
 from borrowspec.spec.document import shortened
-from borrowspec.spec.tables.cells import Unknown, folded
-from borrowspec.spec.tables.grids import Grid, Row
-from borrowspec.spec.tables.request import Layout, Named, Request
-from borrowspec.spec.tables.shape import SAMPLE_ROWS, Shape, has_row_names
+from borrowspec.spec.tables.formats.grids import CellGrid, Row
+from borrowspec.spec.tables.rows.request import Layout, Named, Request
+from borrowspec.spec.tables.rows.shape import SAMPLE_ROWS, RowShape, has_row_names
+from borrowspec.spec.tables.text.cells import Unknown, header_key
 
 MAX_TITLE_ROWS = 30
 
@@ -20,10 +20,10 @@ MAX_TITLE_ROWS = 30
 class Header:
     """A row as a candidate for the header, with the positions that each wanted column may have in it."""
 
-    def __init__(self, grid: Grid, line: int, cells: Sequence[str], request: Request, layout: Layout) -> None:
+    def __init__(self, grid: CellGrid, line: int, cells: Sequence[str], request: Request, layout: Layout) -> None:
         self.grid, self.line, self.request, self.layout = grid, line, request, layout
         self.titles = [_title(cell) for cell in cells]
-        self._folded = [folded(title) for title in self.titles]
+        self._folded = [header_key(title) for title in self.titles]
         self.parts = {str(key): self._parts(named) for key, named in request.columns.items()}
         """For each key that is found or named, the positions of each header that it is made of."""
         self.where = {name: self.find(name) for name in request.where}
@@ -42,7 +42,7 @@ class Header:
         return [i for i, title in enumerate(self.titles) if pattern.fullmatch(title)]
 
     def _like(self, *spellings: str) -> list[int]:
-        wanted = set(map(folded, spellings))
+        wanted = set(map(header_key, spellings))
         return [i for i, title in enumerate(self._folded) if title in wanted]
 
     def _parts(self, named: Named) -> dict[str, list[int]]:
@@ -85,9 +85,9 @@ class Header:
         cells = self.grid.skim(position) if self.grid.skim else ()
         return ((line, cell) for line, cell in cells if line > self.line)
 
-    def shape(self) -> Shape:
+    def shape(self) -> RowShape:
         labels = {i for key in self.layout.labels for found in self.parts.get(key, {}).values() for i in found}
-        return Shape(self.titles, list(islice(self.body(), SAMPLE_ROWS)), self.grid.delimiter, labels)
+        return RowShape(self.titles, list(islice(self.body(), SAMPLE_ROWS)), self.grid.delimiter, labels)
 
     def with_row_names(self) -> "Header":
         """R's write.table gives row names no header, so that every row has one cell more."""
@@ -158,7 +158,7 @@ def _with_groups(upper: Row, lower: Row) -> list[str] | None:
     return titles if repeated else None
 
 
-def _candidates(grid: Grid, request: Request, layout: Layout) -> list[Header]:
+def _candidates(grid: CellGrid, request: Request, layout: Layout) -> list[Header]:
     found, upper = [], None
     # Split at the wrong delimiter, a sound file may not parse.
     with suppress(SpecError) if grid.delimiter else nullcontext():
@@ -170,7 +170,7 @@ def _candidates(grid: Grid, request: Request, layout: Layout) -> list[Header]:
     return found
 
 
-def _best_headers(grids: Sequence[Grid], request: Request, layout: Layout) -> list[Header]:
+def _best_headers(grids: Sequence[CellGrid], request: Request, layout: Layout) -> list[Header]:
     """For each grid that has any of the wanted columns, the first row that has the most."""
     candidates = [_candidates(grid, request, layout) for grid in grids]
     best = [max(headers, key=lambda header: header.score) for headers in candidates if headers]
@@ -218,7 +218,7 @@ def _in_workbook(headers: list[Header], request: Request) -> Header:
     return best
 
 
-def _searched(request: Request) -> list[Grid]:
+def _searched(request: Request) -> list[CellGrid]:
     """The grids in which to look. A hidden sheet is read only if it is named."""
     if request.sheet is None:
         return [grid for grid in request.grids if not grid.is_hidden]

@@ -10,13 +10,13 @@ from borrowspec.expressions.domains import COUNT, REAL, Domain
 from borrowspec.expressions.parser import Tree
 from borrowspec.likelihoods.inputs import BINARY, PatientRows
 from borrowspec.spec.document import shortened
-from borrowspec.spec.tables.cells import NO, YES, Merged, comparable, has_digit, is_empty
-from borrowspec.spec.tables.identities import check_patients, find_id, without_excluded
-from borrowspec.spec.tables.numbers import value_as_label
+from borrowspec.spec.tables.patients.identities import check_patients, find_id, without_excluded
 from borrowspec.spec.tables.reading import Reading
-from borrowspec.spec.tables.request import Layout, Request
-from borrowspec.spec.tables.table import Record, Table
-from borrowspec.spec.tables.unread import Unread
+from borrowspec.spec.tables.rows.request import Layout, Request
+from borrowspec.spec.tables.rows.table import InputTable, Record
+from borrowspec.spec.tables.rows.unread import Unread
+from borrowspec.spec.tables.text.cells import NO, YES, Merged, comparable, has_digit, is_empty
+from borrowspec.spec.tables.text.numbers import value_as_label
 
 MAX_PATIENTS = 10_000
 
@@ -87,7 +87,7 @@ class _Meanings:
         return self._by_text.get(comparable(label), self._by_number.get(value_as_label(label)))
 
 
-def _label(table: Table, record: Record, key: str) -> str | None:
+def _label(table: InputTable, record: Record, key: str) -> str | None:
     """None stands for a reported mistake."""
     if table.request.formula(key):
         number = table.number(record, key)
@@ -98,7 +98,7 @@ def _label(table: Table, record: Record, key: str) -> str | None:
     return table.text(record, key)
 
 
-def _refuse_label(table: Table, records: Sequence[Record], key: str, label: str, advice: str) -> None:
+def _refuse_label(table: InputTable, records: Sequence[Record], key: str, label: str, advice: str) -> None:
     """A missing value is reported in each of its rows, and an unknown label once."""
     if is_empty(label):
         found = f"has '{label}'" if label else "is empty"
@@ -109,7 +109,9 @@ def _refuse_label(table: Table, records: Sequence[Record], key: str, label: str,
         table.refuse(records[0].line, key, f"has '{shortened(label)}'{others}, whose meaning is not certain; {advice}")
 
 
-def _coded(table: Table, records: Sequence[Record], key: str, codes: Mapping[str, Value], advice: str) -> list[Value]:
+def _coded(
+    table: InputTable, records: Sequence[Record], key: str, codes: Mapping[str, Value], advice: str
+) -> list[Value]:
     """Each patient's number, from a label. `codes` may give one to a missing value too."""
     labels, meanings = [_label(table, record, key) for record in records], _Meanings(codes)
     having: dict[str, list[Record]] = {}
@@ -122,7 +124,7 @@ def _coded(table: Table, records: Sequence[Record], key: str, codes: Mapping[str
     return [0 if label is None else known[label] or 0 for label in labels]
 
 
-def _column(table: Table, records: Sequence[Record], key: str, wanted: Wanted, coding: Coding) -> list[Value]:
+def _column(table: InputTable, records: Sequence[Record], key: str, wanted: Wanted, coding: Coding) -> list[Value]:
     how = f"'coding: {{{key}: {{LABEL: 1, OTHER: 0}}}}'"
     if key in coding:
         return _coded(table, records, key, coding[key], f"correct it, or add it to the 'coding' of '{key}'")
@@ -141,11 +143,11 @@ def _column(table: Table, records: Sequence[Record], key: str, wanted: Wanted, c
     return [table.number(record, key, domain) or Fraction(0) for record in records]
 
 
-def _has_digits(table: Table, records: Sequence[Record], key: str) -> bool:
+def _has_digits(table: InputTable, records: Sequence[Record], key: str) -> bool:
     return any(has_digit(table.text(record, key)) for record in records)
 
 
-def _check_two_arms(table: Table, records: Sequence[Record]) -> None:
+def _check_two_arms(table: InputTable, records: Sequence[Record]) -> None:
     """`placebo` beside `control`, or `active` beside `experimental`, may well be a third arm."""
     first: dict[str, int] = {}
     for record in records:
@@ -158,7 +160,7 @@ def _check_two_arms(table: Table, records: Sequence[Record]) -> None:
 
 
 def _check_exposures(
-    table: Table, records: Sequence[Record], columns: Mapping[str, list[Value]], wanted: Wanted
+    table: InputTable, records: Sequence[Record], columns: Mapping[str, list[Value]], wanted: Wanted
 ) -> None:
     """Refuses a patient who has a count without any exposure."""
     for key in wanted.outcome.keys() - {wanted.amount}:
@@ -167,7 +169,7 @@ def _check_exposures(
                 table.refuse(record.line, wanted.amount, f"has 0, but the patient has {key}; correct one of them")
 
 
-def _check_gaps(table: Table) -> None:
+def _check_gaps(table: InputTable) -> None:
     """In a table of one column, an empty row is a missing value, unless the whole table is double-spaced."""
     lines = [table.header.line, *(record.line for record in table.records)]
     steps = {above + 1: below - above for above, below in pairwise(lines)}
@@ -177,7 +179,7 @@ def _check_gaps(table: Table) -> None:
 
 
 def read_patients(request: Request, wanted: Wanted, coding: Coding) -> PatientTable:
-    table = Table(request, _layout(wanted, coding))
+    table = InputTable(request, _layout(wanted, coding))
     _check_gaps(table)
     find_id(table)
     records, excluded = without_excluded(table)

@@ -23,7 +23,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class CellGrid:
     """One sheet, or one way to split a text into cells."""
 
     source: str

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from borrowspec.errors import Problem, nearest
 from borrowspec.spec.document import Text, shortened
-from borrowspec.spec.tables.cells import NO, YES, comparable, is_empty, tidied
+from borrowspec.spec.tables.text.cells import NO, YES, comparable, is_empty, tidied
 
 _NEGATIONS = {
     *("no", "not", "none", "nil", "nothing", "false"),

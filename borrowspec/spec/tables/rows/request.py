@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from borrowspec.errors import Location
 from borrowspec.spec.document import Text
 from borrowspec.spec.schema.base import Expression
-from borrowspec.spec.tables.grids import Grid
+from borrowspec.spec.tables.formats.grids import CellGrid
 
 Named = tuple[str, ...] | Expression
 """What `columns` gives for a key: one header, several that are joined, or a formula."""
@@ -19,7 +19,7 @@ class Request:
     name: str
     """As typed."""
     at: Location
-    grids: Sequence[Grid]
+    grids: Sequence[CellGrid]
     sheet: str | None
     columns: Mapping[str, Named]
     column_lines: Mapping[str, Location]

@@ -6,9 +6,9 @@ from fractions import Fraction
 from statistics import NormalDist
 
 from borrowspec.expressions.parser import Tree
-from borrowspec.spec.tables.chance import Figure
-from borrowspec.spec.tables.pooled import Figures
-from borrowspec.spec.tables.vocabulary import Naming, namings
+from borrowspec.spec.tables.studies.chance import Figure
+from borrowspec.spec.tables.studies.pooled import Figures
+from borrowspec.spec.tables.text.vocabulary import Naming, namings
 
 _MOST_DECIMALS = 6
 _COUNTS, _SIZES = ("events", "n"), ("exposure",)

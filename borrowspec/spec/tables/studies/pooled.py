@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from borrowspec.spec.tables.chance import Estimates, Figure, chance_of_match
-from borrowspec.spec.tables.vocabulary import Naming
+from borrowspec.spec.tables.studies.chance import Figure, StudyEstimates, chance_of_match
+from borrowspec.spec.tables.text.vocabulary import Naming
 
 _CHANCE_AT_AN_END = {Naming.LIKE_A_STUDY: 0.003, Naming.PLAIN: 0.006, Naming.UNLIKE_THE_STUDIES: 0.3}
 """The largest chance of a match at which the first or the last row is taken to pool others. Inner rows share it."""
@@ -68,7 +68,7 @@ def _chance_of_mean(row: Figures, others: Sequence[Figures], may_be_random: bool
     ]
     if row.estimate is None or row.error is None or len(numbers) < len(others):
         return None
-    return chance_of_match(row.estimate, row.error, Estimates(*np.array(numbers).T), may_be_random)
+    return chance_of_match(row.estimate, row.error, StudyEstimates(*np.array(numbers).T), may_be_random)
 
 
 def _chance(row: Figures, others: Sequence[Figures], is_adjacent: bool = True) -> float | None:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from borrowspec.errors import listing
 from borrowspec.expressions.domains import POSITIVE, Domain
-from borrowspec.spec.tables.cells import folded
-from borrowspec.spec.tables.table import Record, Table
-from borrowspec.spec.tables.unread import Unread, check_level_in_header
+from borrowspec.spec.tables.rows.table import InputTable, Record
+from borrowspec.spec.tables.rows.unread import Unread, check_level_in_header
+from borrowspec.spec.tables.text.cells import header_key
 
 _Ways = Sequence[tuple[str, ...]]
 _CENTRES: _Ways = (("estimate",), ("ratio",))
@@ -17,17 +17,17 @@ def are_estimates(columns: Mapping[str, Domain]) -> bool:
     return "estimate" in columns
 
 
-def settle_columns(table: Table, has_sd: bool) -> None:
+def settle_columns(table: InputTable, has_sd: bool) -> None:
     """Drops the columns that were found by a misleading name, and raises if a needed one is lacking.
 
     `has_sd` is whether the likelihood gives a patient's sd, so that `n` alone will do.
     """
     columns, named = table.columns, table.request.columns
     # Beside a ratio, `mean` is the mean of something else.
-    if "ratio" in columns and "estimate" in columns.keys() - named and folded(table.title("estimate")) == "mean":
+    if "ratio" in columns and "estimate" in columns.keys() - named and header_key(table.title("estimate")) == "mean":
         del columns["estimate"]
     # Beside `Ne` or `Me`, `Se` is the experimental arm's standard deviation.
-    if "se" in columns.keys() - named and {"ne", "me"} & set(map(folded, table.titles)):
+    if "se" in columns.keys() - named and {"ne", "me"} & set(map(header_key, table.titles)):
         del columns["se"]
     advice = "add it, or name the one that holds it with 'columns: {NAME: HEADER}'"
     lacking = _lacking(set(columns), has_sd)
@@ -50,7 +50,7 @@ def _lacking(found: set[str], has_sd: bool) -> list[str]:
     return lacking
 
 
-def _one_of(table: Table, record: Record, ways: _Ways) -> tuple[str, ...]:
+def _one_of(table: InputTable, record: Record, ways: _Ways) -> tuple[str, ...]:
     """The columns that this row uses, of several that would each do. Naming one in `columns` settles it."""
     present = [way for way in ways if way[0] in table.columns]
     filled = [way for way in present if not all(table.is_blank(record, key) for key in way)]
@@ -63,7 +63,7 @@ def _one_of(table: Table, record: Record, ways: _Ways) -> tuple[str, ...]:
     return next(iter(filled or present), ())
 
 
-def row_columns(table: Table, record: Record, columns: Mapping[str, Domain]) -> dict[str, Domain]:
+def row_columns(table: InputTable, record: Record, columns: Mapping[str, Domain]) -> dict[str, Domain]:
     """The keys that this row is read by, with the values that each may take."""
     error = _one_of(table, record, _ERRORS)
     keys = [*_one_of(table, record, _CENTRES), *error]
@@ -75,11 +75,11 @@ def row_columns(table: Table, record: Record, columns: Mapping[str, Domain]) -> 
     return {key: POSITIVE if key in on_ratio else columns[key] for key in keys}
 
 
-def _names_n_as_itself(table: Table) -> bool:
-    return "n" in table.request.columns and folded(table.title("n")) == "n"
+def _names_n_as_itself(table: InputTable) -> bool:
+    return "n" in table.request.columns and header_key(table.title("n")) == "n"
 
 
-def check_unread(table: Table, unread: Unread, keys: Sequence[str]) -> None:
+def check_unread(table: InputTable, unread: Unread, keys: Sequence[str]) -> None:
     """Refuses a column that seems to give the error or the level otherwise than the `keys` that were read."""
     errors = [key for way in _ERRORS for key in way if key in keys]
     # Any table may need its `n` renamed. Only `n: n` can have been written to choose it.

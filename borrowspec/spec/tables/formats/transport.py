@@ -7,8 +7,8 @@ import pyreadstat
 
 from borrowspec.errors import Location, SpecError, refusal
 from borrowspec.spec.files import text_file
-from borrowspec.spec.tables.grids import MAX_LINES, Grid
-from borrowspec.spec.tables.in_memory import record_grid
+from borrowspec.spec.tables.formats.grids import MAX_LINES, CellGrid
+from borrowspec.spec.tables.formats.in_memory import record_grid
 
 _RECORD = 80
 _DATA_SET, _OBSERVATIONS = b"HEADER RECORD*******MEMB", b"HEADER RECORD*******OBS"
@@ -26,7 +26,7 @@ def _decoded(column: list[Any], source: str) -> list[Any]:
     return [texts.get(cell, cell) for cell in column] if texts else column
 
 
-def transport_grid(content: bytes, source: str) -> Grid:
+def transport_grid(content: bytes, source: str) -> CellGrid:
     if content.count(_DATA_SET) > 1:
         raise _unreadable(source, "it holds several data sets")
     try:

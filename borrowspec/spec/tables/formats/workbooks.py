@@ -18,8 +18,8 @@ from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from borrowspec.errors import Location, SpecError, refusal
-from borrowspec.spec.tables.cells import Merged, Unknown, text_of
-from borrowspec.spec.tables.grids import MAX_COLUMNS, MAX_LINES, Grid, Row, too_large
+from borrowspec.spec.tables.formats.grids import MAX_COLUMNS, MAX_LINES, CellGrid, Row, too_large
+from borrowspec.spec.tables.text.cells import Merged, Unknown, text_of
 
 _UNSAVED = Unknown("has a formula without a saved value; open the workbook in a spreadsheet program, and save it")
 _COVERED = Unknown("is merged with the cell to its left; unmerge them, and give each its own value")
@@ -172,7 +172,7 @@ def _opened(parts: Mapping[str, bytes], source: str) -> _Book:
     return _Book(source, book, _SharedStrings(strings), is_calculated)
 
 
-def workbook_grids(content: bytes, source: str, limit: int, named_at: Location) -> list[Grid]:
+def workbook_grids(content: bytes, source: str, limit: int, named_at: Location) -> list[CellGrid]:
     """`limit` is on its bytes once unpacked."""
     try:
         parts = _unpacked(content, limit)
@@ -182,7 +182,7 @@ def workbook_grids(content: bytes, source: str, limit: int, named_at: Location) 
     if parts is None or book is None:
         raise refusal(named_at, f"'{source}' unpacks to more than the limit of {limit:,} bytes; save the table as CSV")
     return [
-        Grid(
+        CellGrid(
             source,
             partial(_sheet_rows, parts[sheet._worksheet_path], book),
             "a workbook",

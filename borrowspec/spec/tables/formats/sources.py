@@ -5,8 +5,8 @@ from pathlib import Path
 
 from borrowspec.errors import Location, refusal
 from borrowspec.spec.files import read_bytes, text_file
-from borrowspec.spec.tables.delimited import text_grids
-from borrowspec.spec.tables.grids import Grid
+from borrowspec.spec.tables.formats.delimited import text_grids
+from borrowspec.spec.tables.formats.grids import CellGrid
 
 MAX_BYTES, MAX_WORKBOOK_BYTES = 50_000_000, 30_000_000
 
@@ -18,23 +18,23 @@ _OTHER_FORMATS = (
 
 
 @dataclass(frozen=True)
-class Source:
+class TableFile:
     """All that a file holds, so that a second use of it reads nothing."""
 
-    grids: list[Grid]
+    grids: list[CellGrid]
 
 
-def open_table(path: Path, named_at: Location) -> Source:
+def open_table(path: Path, named_at: Location) -> TableFile:
     ending, name = path.suffix.lower(), str(path)
     if ending in _OTHER_FORMATS:
         raise refusal(named_at, f"'{path}' is not in a format that is read; save it as CSV or xlsx")
     content = read_bytes(path, MAX_BYTES, named_at)
     if ending in WORKBOOKS:
-        from borrowspec.spec.tables.workbooks import workbook_grids
+        from borrowspec.spec.tables.formats.workbooks import workbook_grids
 
-        return Source(workbook_grids(content, name, MAX_WORKBOOK_BYTES, named_at))
+        return TableFile(workbook_grids(content, name, MAX_WORKBOOK_BYTES, named_at))
     if ending in TRANSPORT:
-        from borrowspec.spec.tables.transport import transport_grid
+        from borrowspec.spec.tables.formats.transport import transport_grid
 
-        return Source([transport_grid(content, name)])
-    return Source(text_grids(text_file(content, name, named_at), name))
+        return TableFile([transport_grid(content, name)])
+    return TableFile(text_grids(text_file(content, name, named_at), name))

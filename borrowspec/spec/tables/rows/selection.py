@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from borrowspec.errors import Problem, listing, nearest
 from borrowspec.spec.document import Text, shortened
-from borrowspec.spec.tables.cells import comparable, doubt_about, tidied
-from borrowspec.spec.tables.grids import Row, Skim
-from borrowspec.spec.tables.numbers import value_as_label
+from borrowspec.spec.tables.formats.grids import Row, Skim
+from borrowspec.spec.tables.text.cells import comparable, doubt_about, tidied
+from borrowspec.spec.tables.text.numbers import value_as_label
 
 _MOST_SHOWN = 8
 

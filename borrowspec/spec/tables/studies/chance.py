@@ -24,7 +24,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Estimates:
+class StudyEstimates:
     """Those of the studies that a row may pool, each with its standard error, and the rounding of both."""
 
     values: NDArray[np.float64]
@@ -33,7 +33,7 @@ class Estimates:
     error_roundings: NDArray[np.float64]
 
 
-def _heterogeneities(studies: Estimates) -> Iterator[float]:
+def _heterogeneities(studies: StudyEstimates) -> Iterator[float]:
     """The between-study variances that a review is likely to use: DerSimonian and Laird's, and that by REML."""
     values, variances = studies.values, studies.errors**2
     weights = 1 / variances
@@ -47,7 +47,7 @@ def _heterogeneities(studies: Estimates) -> Iterator[float]:
     yield between
 
 
-def _pooled(studies: Estimates, between: float) -> tuple[Figure, Figure]:
+def _pooled(studies: StudyEstimates, between: float) -> tuple[Figure, Figure]:
     """The inverse-variance mean and its error, with what the rounding of the studies does to each."""
     weights = 1 / (studies.errors**2 + between)
     shares, error = weights / weights.sum(), weights.sum() ** -0.5
@@ -60,7 +60,7 @@ def _pooled(studies: Estimates, between: float) -> tuple[Figure, Figure]:
     return Figure(mean, 1.5 * math.hypot(*mean_moves)), Figure(error, 1.5 * math.hypot(*error_moves))
 
 
-def _error_density(error: float, studies: Estimates) -> float:
+def _error_density(error: float, studies: StudyEstimates) -> float:
     """The density of a further study's standard error. Its log is logistic, for tails that allow a far larger trial."""
     logs = np.log(studies.errors)
     count = len(logs)
@@ -69,7 +69,7 @@ def _error_density(error: float, studies: Estimates) -> float:
     return float(1 / (4 * scale * error * np.cosh((np.log(error) - logs.mean()) / (2 * scale)) ** 2))
 
 
-def _chance(estimate: Figure, error: Figure, studies: Estimates, between: float, slack: float) -> float | None:
+def _chance(estimate: Figure, error: Figure, studies: StudyEstimates, between: float, slack: float) -> float | None:
     """That of a match at least this close, under one between-study variance. None if the row does not match."""
     mean, mean_error = _pooled(studies, between)
     estimate_gap, error_gap = abs(mean.value - estimate.value), abs(mean_error.value - error.value)
@@ -84,7 +84,7 @@ def _chance(estimate: Figure, error: Figure, studies: Estimates, between: float,
     return of_estimate * min(of_error, 1)
 
 
-def chance_of_match(estimate: Figure, error: Figure, studies: Estimates, may_be_random: bool) -> float | None:
+def chance_of_match(estimate: Figure, error: Figure, studies: StudyEstimates, may_be_random: bool) -> float | None:
     """Roughly the probability that a further study agrees with a meta-analysis of these as closely as this row does.
 
     None if the row is no such meta-analysis, with a common effect or, if `may_be_random`, with random effects.

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Sequence
 
-from borrowspec.spec.tables.cells import is_empty
-from borrowspec.spec.tables.grids import Row
-from borrowspec.spec.tables.numbers import is_number
+from borrowspec.spec.tables.formats.grids import Row
+from borrowspec.spec.tables.text.cells import is_empty
+from borrowspec.spec.tables.text.numbers import is_number
 
 SAMPLE_ROWS = 500
 """The first rows, which show how a table is laid out."""
 
 
-class Shape:
+class RowShape:
     def __init__(self, titles: Sequence[str], sample: Sequence[Row], delimiter: str, labels: Collection[int]) -> None:
         """`labels` are the positions of the columns that are known to hold text."""
         self.sample, self.delimiter, self.labels = sample, delimiter, labels
@@ -51,7 +51,7 @@ class Shape:
         return None
 
 
-def has_row_names(shape: Shape, may_be_text: bool) -> bool:
+def has_row_names(shape: RowShape, may_be_text: bool) -> bool:
     """Whether each row starts with a name that has no header. Between commas, a decimal comma looks the same."""
     rows = shape.sample
     if not shape.delimiter or any(len(row.cells) != shape.width + 1 for row in rows):

@@ -11,15 +11,15 @@ from borrowspec.expressions.domains import REAL, Domain
 from borrowspec.expressions.parser import ExpressionError, Tree, folded, names, parse
 from borrowspec.spec.document import shortened
 from borrowspec.spec.schema.base import Expression
-from borrowspec.spec.tables import formulas, numbers
-from borrowspec.spec.tables.cells import Inline, Merged, doubt_about, is_empty, tidied
-from borrowspec.spec.tables.grids import Row
-from borrowspec.spec.tables.headers import find_header
+from borrowspec.spec.tables.formats.grids import Row
 from borrowspec.spec.tables.reading import Reading
-from borrowspec.spec.tables.request import Layout, Request
-from borrowspec.spec.tables.selection import Condition, surely_selected
-from borrowspec.spec.tables.shape import SAMPLE_ROWS
-from borrowspec.spec.tables.vocabulary import kind_of
+from borrowspec.spec.tables.rows.headers import find_header
+from borrowspec.spec.tables.rows.request import Layout, Request
+from borrowspec.spec.tables.rows.selection import Condition, surely_selected
+from borrowspec.spec.tables.rows.shape import SAMPLE_ROWS
+from borrowspec.spec.tables.text import formulas, numbers
+from borrowspec.spec.tables.text.cells import Inline, Merged, doubt_about, is_empty, tidied
+from borrowspec.spec.tables.text.vocabulary import kind_of
 
 MAX_PROBLEMS = 100
 
@@ -38,7 +38,7 @@ class Record:
     """Why its cells may not stand under their headers."""
 
 
-class Table:
+class InputTable:
     """Every row below the header is among its records, is unselected, or has a problem."""
 
     def __init__(self, request: Request, layout: Layout) -> None:

@@ -8,8 +8,8 @@ from functools import partial
 
 from borrowspec.errors import Location, refusal
 from borrowspec.spec.files import TextFile
-from borrowspec.spec.tables.cells import as_on_keyboard
-from borrowspec.spec.tables.grids import MAX_COLUMNS, MAX_LINES, Grid, Row, too_large
+from borrowspec.spec.tables.formats.grids import MAX_COLUMNS, MAX_LINES, CellGrid, Row, too_large
+from borrowspec.spec.tables.text.cells import as_on_keyboard
 
 MAX_LINE_LENGTH = 1_000_000
 
@@ -61,7 +61,7 @@ def _rows(file: TextFile, source: str, delimiter: str, prepare: Callable[[str], 
         raise refusal(Location(source, line), message) from None
 
 
-def text_grids(file: TextFile, source: str) -> list[Grid]:
+def text_grids(file: TextFile, source: str) -> list[CellGrid]:
     """In the order in which they are preferred."""
     if max(file.content.count(b"\n"), file.content.count(b"\r")) > MAX_LINES:
         raise too_large(source, MAX_LINES + 1)
@@ -69,8 +69,8 @@ def text_grids(file: TextFile, source: str) -> list[Grid]:
     # Any bytes are valid in this encoding, so it is the one that may be the wrong guess.
     kind = "Windows-1252 text" if file.encoding == "cp1252" else "text"
 
-    def grid(delimiter: str, prepare: Callable[[str], str], words: str) -> Grid:
-        return Grid(source, partial(_rows, file, source, delimiter, prepare), f"{kind} {words}", delimiter)
+    def grid(delimiter: str, prepare: Callable[[str], str], words: str) -> CellGrid:
+        return CellGrid(source, partial(_rows, file, source, delimiter, prepare), f"{kind} {words}", delimiter)
 
     grids = [grid(sign, _as_it_is, f"with {name} between cells") for sign, name in _DELIMITERS.items()]
     aligned = grid("\t", _split_at_gaps, "aligned in columns")

@@ -6,11 +6,11 @@ from decimal import Decimal
 
 from borrowspec.errors import listing
 from borrowspec.spec.document import shortened
-from borrowspec.spec.tables.cells import YES, comparable, folded, has_digit, is_empty, tidied, words
-from borrowspec.spec.tables.exclusions import keeps_in
-from borrowspec.spec.tables.numbers import value_as_label
-from borrowspec.spec.tables.table import Record, Table
-from borrowspec.spec.tables.vocabulary import Kind, control_word
+from borrowspec.spec.tables.rows.exclusions import keeps_in
+from borrowspec.spec.tables.rows.table import InputTable, Record
+from borrowspec.spec.tables.text.cells import YES, comparable, has_digit, header_key, is_empty, tidied, words
+from borrowspec.spec.tables.text.numbers import value_as_label
+from borrowspec.spec.tables.text.vocabulary import ColumnKind, control_word
 
 _OTHER_YES = ("x", "in", "include", "included", "ja", "wahr", "oui", "vrai")
 _NOT_95 = r"(?<![\d.,])(8\d|9[0-46-9])(?!\d)"
@@ -20,11 +20,11 @@ _NAMED_LEVEL = re.compile(rf"{_NOT_95} ?%[- ]?(ci|cri|ki|ic|[ck]onf\w*|cred\w*)\
 class Unread:
     """The columns of a table that these keys leave, in the rows that are used. Each check refuses at the header."""
 
-    def __init__(self, table: Table, keys: Collection[str], used: Sequence[Record]) -> None:
+    def __init__(self, table: InputTable, keys: Collection[str], used: Sequence[Record]) -> None:
         self.table, self.used = table, used
         self.positions = [i for i in table.unread(keys) if i in table.kinds]
 
-    def _columns(self, *kinds: Kind) -> Iterator[tuple[int, list[str]]]:
+    def _columns(self, *kinds: ColumnKind) -> Iterator[tuple[int, list[str]]]:
         """Each position of such a kind with its cells, unless they are all empty."""
         for position in (i for i in self.positions if self.table.kinds[i] in kinds):
             cells = [tidied(record.cells[position]) for record in self.used]
@@ -39,34 +39,34 @@ class Unread:
 
     def check_errors(self, read: str | None) -> None:
         """`read` is the key of the error that the rows give, or None if they give only `n`."""
-        kinds = [Kind.ERROR] if read else [Kind.ERROR, Kind.SPREAD, Kind.LEVEL]
+        kinds = [ColumnKind.ERROR] if read else [ColumnKind.ERROR, ColumnKind.SPREAD, ColumnKind.LEVEL]
         for position, cells in self._columns(*kinds):
             title, figures = self.table.titles[position], list(filter(has_digit, cells))
-            if not figures or (self.table.kinds[position] is Kind.LEVEL and not _holds_intervals(title, figures)):
+            if not figures or (self.table.kinds[position] is ColumnKind.LEVEL and not _holds_intervals(title, figures)):
                 continue
             keep = f"{read}: {self.table.title(read)}" if read else "sd: {formula: likelihood.sd}"
             advice = f"if it is, name it as in 'columns: {{se: {title}}}' (or as sd or variance)"
             self._refuse(position, f"may be the estimate's error; {advice}, and if not, write 'columns: {{{keep}}}'")
 
     def check_level(self) -> None:
-        for position, cells in self._columns(Kind.LEVEL):
+        for position, cells in self._columns(ColumnKind.LEVEL):
             title = self.table.titles[position]
-            if {_level(cell, is_alpha="alpha" in folded(title)) for cell in cells} - {None, Decimal("0.95")}:
+            if {_level(cell, is_alpha="alpha" in header_key(title)) for cell in cells} - {None, Decimal("0.95")}:
                 advice = f"write 'columns: {{ci_level: {title}}}', or 'columns: {{ci_level: {{formula: 95%}}}}'"
                 self._refuse(position, f"may be the level of the intervals; {advice}")
 
     def check_flags(self) -> None:
         """A flag leaves no doubt if it keeps every row that is used."""
-        for position, cells in self._columns(Kind.INCLUSION, Kind.EXCLUSION):
-            keeps = _includes if self.table.kinds[position] is Kind.INCLUSION else keeps_in
+        for position, cells in self._columns(ColumnKind.INCLUSION, ColumnKind.EXCLUSION):
+            keeps = _includes if self.table.kinds[position] is ColumnKind.INCLUSION else keeps_in
             if _may_be_flags(set(cells)) and not all(map(keeps, set(cells))):
                 self._refuse(position, f"may say which rows count; list the values to keep in {self._where(position)}")
 
     def check_arms(self, least_treated: float) -> None:
         """Refuses rows of both a control and other arms, if the others are at least this share of all."""
-        for position, cells in self._columns(Kind.ARM):
+        for position, cells in self._columns(ColumnKind.ARM):
             filled = [cell for cell in cells if not is_empty(cell)]
-            is_coded = not re.search("group|gruppe", folded(self.table.titles[position]))
+            is_coded = not re.search("group|gruppe", header_key(self.table.titles[position]))
             controls = {cell for cell in set(filled) if control_word(cell) or (is_coded and cell in ("0", "C"))}
             others = [cell for cell in filled if cell not in controls]
             if controls and others and len(others) >= least_treated * len(filled):
@@ -75,7 +75,7 @@ class Unread:
 
     def check_visits(self) -> None:
         """For a table in which some row has no patient's id."""
-        for position, cells in self._columns(Kind.VISIT):
+        for position, cells in self._columns(ColumnKind.VISIT):
             if len(set(cells)) > 1:
                 advice = f"choose with {self._where(position)}, or name the id with 'columns: {{patient: HEADER}}'"
                 self._refuse(position, f"has several values, so a patient may have several rows; {advice}")
@@ -83,7 +83,7 @@ class Unread:
     def check_frequencies(self) -> None:
         """For a table without patients' ids. A table of frequencies has each combination once."""
         rows = self.table.shape.sample
-        for position, cells in self._columns(Kind.FREQUENCY):
+        for position, cells in self._columns(ColumnKind.FREQUENCY):
             combinations = {tuple(cell for i, cell in enumerate(row.cells) if i != position) for row in rows}
             if all(map(str.isdigit, cells)) and set(cells) != {"1"} and len(combinations) == len(rows):
                 advice = "give the totals in place of 'patients', or name an id with 'columns: {patient: HEADER}'"
@@ -102,7 +102,7 @@ def _level(cell: str, is_alpha: bool) -> Decimal | None:
 
 def _holds_intervals(title: str, cells: Sequence[str]) -> bool:
     """A column `CI` holds either a level, or the intervals themselves or their widths."""
-    names_interval = folded(title) == "ci" or "interval" in folded(title)
+    names_interval = header_key(title) == "ci" or "interval" in header_key(title)
     return names_interval and any(_level(cell, is_alpha=False) is None for cell in cells)
 
 
@@ -119,7 +119,7 @@ def _includes(cell: str) -> bool:
     return cell.casefold() in (*YES, *_OTHER_YES) or value_as_label(cell) == 1
 
 
-def _stated_level(table: Table, key: str) -> str | None:
+def _stated_level(table: InputTable, key: str) -> str | None:
     """A level other than 95% that the header of an interval's end states, or else the estimate's or a row above."""
     title = table.title(key)
     if table.request.formula(key) or re.search(r"97[._,]5", title):
@@ -134,7 +134,7 @@ def _stated_level(table: Table, key: str) -> str | None:
     return (named[1] or named[4]) if named else None
 
 
-def check_level_in_header(table: Table) -> None:
+def check_level_in_header(table: InputTable) -> None:
     """A header such as `lower 90%`, or `90% CI` above `lower`, states a level that is not the default."""
     for key in ("ci_lower", "ci_upper"):
         if level := _stated_level(table, key):
@@ -143,7 +143,7 @@ def check_level_in_header(table: Table) -> None:
             return
 
 
-def check_arms_in_labels(table: Table, used: Sequence[Record]) -> None:
+def check_arms_in_labels(table: InputTable, used: Sequence[Record]) -> None:
     """Refuses "Alder drug" beside "Alder placebo", unless the spec itself makes or selects the labels."""
     if len(table.columns["study"]) > 1 or table.selects_by("study"):
         return

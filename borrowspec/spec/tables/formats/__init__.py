@@ -1,0 +1,1 @@
+"""From a file, a data frame or inline rows to grids of cells, with one module for each format."""
