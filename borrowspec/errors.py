@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from typing import SupportsFloat
 
 
 @dataclass(frozen=True, order=True)
 class Location:
+    """A line of a file. Line 0 stands for the whole file, or for input that has no lines."""
+
     file: str
     line: int = 0
     used_at: "Location | None" = None
@@ -28,6 +31,8 @@ class Cause:
 
 @dataclass(frozen=True)
 class Problem:
+    """One mistake: where it is, and what to do about it."""
+
     at: Location
     message: str
 
@@ -40,10 +45,12 @@ class Problem:
         return Problem(cause.at, f"{cause.words}: {self.message} (see {self.at})")
 
     def __str__(self) -> str:
-        text, user = f"{self.at}: {self.message}", self.at.used_at
-        while user:
-            text, user = f"{text}\n{user}: the structure is used here", user.used_at
-        return text
+        lines = [f"{self.at}: {self.message}"]
+        use = self.at.used_at
+        while use:
+            lines.append(f"{use}: the structure is used here")
+            use = use.used_at
+        return "\n".join(lines)
 
 
 class SpecError(ValueError):
@@ -64,17 +71,26 @@ class ImpossibleDataError(SpecError, AccuracyError):
 
 
 def refusal(at: Location, message: str) -> SpecError:
+    """The error for a single mistake."""
     return SpecError([Problem(at, message)])
 
 
 def listing(words: Iterable[str], conjunction: str = "or") -> str:
+    """The words as in "a, b or c"."""
     *first, last = list(words) or ["nothing"]
     return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
+def in_full(number: SupportsFloat) -> str:
+    """A number for a message, with all the digits that a user is likely to have typed."""
+    return f"{float(number):.12g}"
+
+
 def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that this one is most likely a misspelling of, if any."""
     by_lower = {name.lower(): name for name in known}
-    return next((by_lower[match] for match in get_close_matches(word.lower(), by_lower, 1, 0.7)), None)
+    matches = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
+    return by_lower[matches[0]] if matches else None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

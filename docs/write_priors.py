@@ -122,7 +122,7 @@ def _blocks() -> Iterator[str]:
     yield from ("### link", _keys(schema.LinkKeys), "## Structures", _STRUCTURES)
     library = {name: read_structure(path) for name, path in built_in().items()}
     rows = ([f"[{name}](#{name})", own.structure, ", ".join(likelihoods_of(own))] for name, own in library.items())
-    yield _table(["StructureKeys", "Title", "Likelihoods"], rows)
+    yield _table(["Structure", "Title", "Likelihoods"], rows)
     for name, definition in library.items():
         yield from _structure(name, definition)
 

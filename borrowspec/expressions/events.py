@@ -38,6 +38,7 @@ def _comparisons(text: str) -> str:
 
 
 def parse_event(text: str) -> Chain:
+    """The terms of an event, in increasing order."""
     parts = _COMPARISON.split(_comparisons(text))
     terms = parts[::2]
     signs = parts[1::2]
@@ -50,6 +51,7 @@ def parse_event(text: str) -> Chain:
 
 
 def parse_rule(text: str) -> ParsedCriterion:
+    """The parts of a criterion."""
     match = _CRITERION.fullmatch(_comparisons(text))
     if not match:
         raise ExpressionError("it is not a criterion; write one like 'P(theta > 0) > 0.975'")

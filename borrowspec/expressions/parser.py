@@ -15,7 +15,7 @@ from borrowspec.expressions.rounding import Ceil, Floor, Round
 from borrowspec.expressions.special import Expit, LogBeta, LogGamma, Logit, NormalCdf, NormalQuantile
 
 MAX_LENGTH, MAX_DEPTH = 2000, 30
-MAX_EXPONENT = 300
+LARGEST_EXPONENT = 300
 """A number other than 0 lies between 10 to the minus and the plus of this, so that a float can hold it."""
 _LARGEST, _SMALLEST = 1e300, 1e-300
 _EXACT_BITS = 2000
@@ -163,7 +163,7 @@ def plain(text: str) -> str:
 def _number(text: str) -> Fraction:
     digits = text.rstrip("% ")
     # Decimal itself fails on an exponent of very many digits.
-    if len(digits.lower().partition("e")[2]) > 5 or abs(Decimal(digits).adjusted()) > MAX_EXPONENT:
+    if len(digits.lower().partition("e")[2]) > 5 or abs(Decimal(digits).adjusted()) > LARGEST_EXPONENT:
         raise ExpressionError(f"{text} lies beyond the range 1e-300 to 1e300; write it in other units")
     return Fraction(Decimal(digits)) / (100 if text.endswith("%") else 1)
 
@@ -221,6 +221,7 @@ class _Parser:
         return Call("^", (base, self.power(depth + 1))) if self.take("^", "**") else base
 
     def atom(self, depth: int) -> Tree:
+        """A number, a name, a call, or a formula in brackets."""
         kind, text = self.tokens[self.position]
         if self.take("("):
             return self.closed(self.sum(depth + 1))

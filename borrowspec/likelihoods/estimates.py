@@ -139,6 +139,7 @@ class EstimateInputs(Inputs):
         return "'patients' needs the sd of one observation; write the likelihood with 'sd' and 'n' in place of 'se'"
 
     def with_implied_arrays(self, data: dict[sp.Symbol, Any], changed: set[str], sd: float | None) -> dict[Any, Any]:
+        """A changed `n` gives the standard error, and a changed `se` the size that it is worth."""
         if sd is None:
             return data
         if np.any(data[N] == 0) and np.any(data[N] > 0):

@@ -1,6 +1,7 @@
 """The checks that need numbers: ranges of values, proper densities, and events that can happen."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -14,38 +15,51 @@ from borrowspec.spec.plan import Analysis
 
 
 def _missing_moments(trial: Trial) -> Iterator[Problem]:
-    for derived in (derived for derived in trial.derived if derived.arm.moments):
-        values = with_definitions(derived, trial.constants, 1)
-        for symbol, moment in derived.arm.moments.items():
+    """Each mean or sd that a structure needs of a prior that has none."""
+    for reduced in trial.derived:
+        if not reduced.arm.moments:
+            continue
+        values = with_definitions(reduced, trial.constants, 1)
+        for symbol, moment in reduced.arm.moments.items():
             if np.isnan(values.get(symbol, 0)):
                 message = f"the structure needs this prior's {moment.which}, which does not exist"
-                yield Problem(
-                    moment.prior.at, f"{message}; give the input that defaults to it, or a prior with lighter tails"
-                )
+                advice = "give the input that defaults to it, or a prior with lighter tails"
+                yield Problem(moment.prior.at, f"{message}; {advice}")
 
 
-def _unanswerable(trial: Trial) -> Iterator[Problem]:
+@contextmanager
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    """Adds the mistakes that are raised inside it to a list, and goes on."""
+    try:
+        yield
+    except SpecError as error:
+        problems += error.problems
+
+
+def _unanswerable(trial: Trial) -> list[Problem]:
+    """Each derived quantity that is not monotone, and each event that has no region of the parameter."""
     analysis = trial.analysis
-    events = [
-        *analysis.probabilities.values(),
-        *(criterion.event for criterion in (*analysis.success, *analysis.futility)),
-    ]
-    failed = False
-    for ask in (
-        *(lambda q=q: q.increasing for q in trial.quantities.values()),
-        *(lambda e=e: trial.region(e) for e in events),
-    ):
-        try:
-            ask()  # type: ignore[no-untyped-call]
-        except SpecError as error:
-            failed = True
-            yield from error.problems
-    if analysis.parameter.benefit and not failed:
-        for criterion, test in zip(analysis.success, trial.success, strict=True):
-            if test.direction == -trial.direction:
-                asked = "higher" if test.direction > 0 else "lower"
-                message = f"'{criterion.text}' asks for {asked} values, but 'benefit' is"
-                yield Problem(criterion.event.at, f"{message} '{analysis.parameter.benefit}'; reverse one of them")
+    problems: list[Problem] = []
+    for quantity in trial.quantities.values():
+        with collecting(problems):
+            _ = quantity.increasing
+    criteria = (*analysis.success, *analysis.futility)
+    for event in (*analysis.probabilities.values(), *(criterion.event for criterion in criteria)):
+        with collecting(problems):
+            trial.region(event)
+    return problems
+
+
+def _against_benefit(trial: Trial) -> Iterator[Problem]:
+    """Each criterion of success that asks for the opposite of the stated benefit."""
+    benefit = trial.analysis.parameter.benefit
+    if not benefit:
+        return
+    for declared, criterion in zip(trial.analysis.success, trial.success, strict=True):
+        if criterion.direction == -trial.direction:
+            asked = "higher" if criterion.direction > 0 else "lower"
+            message = f"'{declared.text}' asks for {asked} values, but 'benefit' is '{benefit}'; reverse one of them"
+            yield Problem(declared.event.at, message)
 
 
 def _improper_posteriors(trial: Trial) -> Iterator[Problem]:
@@ -70,23 +84,29 @@ def early_problems(analysis: Analysis) -> list[Problem]:
 
 
 def trial_problems(trial: Trial) -> list[Problem]:
-    """The rest, once there is no other mistake."""
-    priors = list(_missing_moments(trial)) or failures(trial.analysis, trial.derived)
-    design = improper_design_priors(trial.analysis, trial.constants) if trial.analysis.design else ()
-    priors = list(priors) or _improper_posteriors(trial)
-    return [*priors, *design, *_unanswerable(trial)]
+    """The rest, once there is no other mistake. A check that would fail because of another is passed over."""
+    priors = (
+        list(_missing_moments(trial))
+        or list(failures(trial.analysis, trial.derived))
+        or list(_improper_posteriors(trial))
+    )
+    design = list(improper_design_priors(trial.analysis, trial.constants))
+    questions = _unanswerable(trial) or list(_against_benefit(trial))
+    return [*priors, *design, *questions]
 
 
 def data_problems(trial: Trial, data: Sequence[Values]) -> list[Problem]:
-    """Whether a prior that depends on the data is still valid at these."""
+    """The mistakes of a prior that depends on the data, at these data."""
     return list(failures(trial.analysis, trial.derived, data))
 
 
 def variant_problems(trial: Trial, values: dict[str, float], at: Location) -> list[Problem]:
-    """Whether the model still holds with these constants, which the line `at` asks for."""
+    """The model's first mistake with these constants, if any. It is reported at `at`, the line that asks for them."""
     setting = " and ".join(f"{name} = {value:g}" for name, value in values.items())
-    problems = early_problems(replace(trial.analysis.with_constants(values), design=None)) or trial_problems(
-        trial.with_constants(values)
-    )
-    first = [problem.in_users_terms() for problem in problems[:1]]
-    return [Problem(at, f"with {setting}, {problem.message} (see {problem.at})") for problem in first]
+    problems = early_problems(replace(trial.analysis.with_constants(values), design=None))
+    if not problems:
+        problems = trial_problems(trial.with_constants(values))
+    if not problems:
+        return []
+    first = problems[0].in_users_terms()
+    return [Problem(at, f"with {setting}, {first.message} (see {first.at})")]

@@ -17,6 +17,7 @@ from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.loading.checks import data_problems
 from borrowspec.spec.document import as_document
 from borrowspec.spec.observations import resolve_scenario
+from borrowspec.spec.plan import has_two_groups
 from borrowspec.spec.schema.base import validate
 from borrowspec.spec.schema.data import DataKeys
 from borrowspec.spec.scope import Ledger, Scope, Workspace
@@ -84,8 +85,7 @@ def _regression_data(trial: Trial, given: Mapping[str, Any]) -> Values:
 
 def _from_arrays(trial: Trial, given: Mapping[str, Any]) -> list[Values]:
     """Each arm's arrays, as they were given."""
-    groups = sum(len(arm.sampling.groups) for arm in trial.arms)
-    if groups == len(ARMS) and sorted(given) != sorted(ARMS):
+    if has_two_groups(arm.sampling for arm in trial.arms) and sorted(given) != sorted(ARMS):
         raise refusal(_AT, "this model has two arms; write treatment={...}, control={...}")
     if trial.arms[0].sampling.regression:
         return [_regression_data(trial, given)]

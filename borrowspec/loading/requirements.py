@@ -19,104 +19,143 @@ from borrowspec.graph.reduction import ReducedArm, definition_symbols
 from borrowspec.inference.arms import with_definitions
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.trial import constant_values
-from borrowspec.loading.samples import Probes, samples_for
+from borrowspec.loading.probes import Probes, probes_for
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.spec.plan import Analysis, Arm, Requirement
 from borrowspec.spec.requirements import violation
 
-_BOUND = "set 'lower' and 'upper' to where it holds"
+_ROUNDING = 1e-12
+_SATURATES = 30
+"""Beyond an argument of this size, a function such as expit may round onto its bound."""
+_OVERFLOWS = 500
+"""Beyond an argument of this size, a NaN may be no more than an overflow of exp."""
 
 
-def _fails(requirement: Requirement, samples: Probes, value: Array, inputs: Array) -> Array:
-    domain, formula, size = requirement.domain, requirement.value, np.abs(inputs).max(0, initial=0)
-    # Far out, exp(h) overflows and expit(h) rounds to 1, though neither ever leaves its range.
-    strict = samples.typical & ~((size > 30) & formula.has(sp.exp, Expit, NormalCdf) & (len(value) > 1))
-    # Rounding is judged against the value's own size, so that the verdict is the same in any unit.
-    usual = np.nan_to_num(np.abs(value[strict])).max(initial=0)
-    slack = 1e-12 * (min(usual, 1) if usual and domain.upper == np.inf else 1)
-    outside = (value < domain.lower - slack) | (value > domain.upper + 1e-12) | (np.isnan(value) & (size < 500))
-    # An input that is itself NaN has a mistake of its own, which is reported where it stands.
-    wrong = np.where(strict, ~domain.holds(value), outside) & ~np.isnan(size)
+def _fails(requirement: Requirement, probes: Probes, value: Array, inputs: Array) -> Array:
+    """At which probes the value is outside its domain by more than rounding. `inputs` has a row for each symbol."""
+    domain = requirement.domain
+    formula = requirement.value
+    size = np.abs(inputs).max(0, initial=0)
+    is_typical = probes.typical
+    if formula.has(sp.exp, Expit, NormalCdf) and len(value) > 1:
+        # Far out, exp(h) overflows and expit(h) rounds to 1, though neither ever leaves its range.
+        is_typical = is_typical & ~(size > _SATURATES)
+    # Rounding is judged against the value's usual size, so that the verdict is the same in any unit.
+    usual = np.nan_to_num(np.abs(value[is_typical])).max(initial=0)
+    slack = _ROUNDING * min(usual, 1) if usual and domain.upper == np.inf else _ROUNDING
+    is_outside = (value < domain.lower - slack) | (value > domain.upper + _ROUNDING)
+    is_outside |= np.isnan(value) & (size < _OVERFLOWS)
+    # An input that is itself NaN has a mistake, which is reported where it stands.
+    wrong = np.where(is_typical, ~domain.holds(value), is_outside) & ~np.isnan(size)
     if domain.closed and wrong.any():
         # 1 - 0.9 - 0.1 is 0, though not in floating point.
-        noise = 1e-14 * sum(np.abs(evaluate(term, samples.values)) for term in sp.Add.make_args(formula))
+        noise = 1e-14 * sum(np.abs(evaluate(term, probes.values)) for term in sp.Add.make_args(formula))
         nearest = np.clip(value, domain.lower, domain.upper)
         wrong &= ~(domain.holds(nearest) & (np.abs(value - nearest) < noise))
     return np.asarray(wrong)
 
 
-def _violation(requirement: Requirement, samples: Probes, constants: Values) -> Problem | None:
-    shape, symbols = samples.typical.shape, sorted(requirement.value.free_symbols, key=str)
-    value = np.broadcast_to(evaluate(requirement.value, samples.values), shape)
-    inputs = np.array([np.broadcast_to(samples.values[symbol], shape) for symbol in symbols]).reshape(-1, len(value))
-    if not (wrong := _fails(requirement, samples, value, inputs)).any():
+def _violation(requirement: Requirement, probes: Probes, constants: Values) -> Problem | None:
+    """The requirement's mistake, told at the least extreme probe where it fails; None if it holds at all."""
+    shape = probes.typical.shape
+    symbols = sorted(requirement.value.free_symbols, key=str)
+    value = np.broadcast_to(evaluate(requirement.value, probes.values), shape)
+    inputs = np.array([np.broadcast_to(probes.values[symbol], shape) for symbol in symbols]).reshape(-1, len(value))
+    wrong = _fails(requirement, probes, value, inputs)
+    if not wrong.any():
         return None
-    shown = np.flatnonzero(wrong & samples.typical if (wrong & samples.typical).any() else wrong)
-    i = shown[np.argmin(np.abs(inputs[:, shown]).sum(0))]
-    where = (f"{s} is {x:.4g}" for s, x in zip(symbols, inputs[:, i], strict=True) if s not in constants)
-    return violation(requirement, float(value[i]), " and ".join(where))
+    if (wrong & probes.typical).any():
+        wrong &= probes.typical
+    failing = np.flatnonzero(wrong)
+    shown = failing[np.argmin(np.abs(inputs[:, failing]).sum(0))]
+    settings = dict(zip(symbols, inputs[:, shown], strict=True))
+    where = " and ".join(f"{symbol} is {x:.4g}" for symbol, x in settings.items() if symbol not in constants)
+    return violation(requirement, float(value[shown]), where)
 
 
 def _unresolved_peak(density: FamilyDensity) -> float | None:
     """Where a formula has a peak so narrow for its place that a float has too few digits across it."""
-    bumps, bulk = density.scan.bumps, density.transformed_hints.centres[:, :1]
+    bumps = density.scan.bumps
+    bulk = density.transformed_hints.centres[:, :1]
     distances = np.maximum(np.abs(bumps.centres), np.abs(bumps.centres - np.median(bulk)))
     for centre in bumps.centres[bumps.widths < 1e-9 * distances]:
         return float(np.ravel(density.transform.natural(np.zeros(1, np.intp), centre))[0])
     return None
 
 
-class _ArmChecks:
-    def __init__(self, arm: Arm, constants: Values, observed: Sequence[Values], derived: ReducedArm | None) -> None:
-        self.arm, self.constants, self.observed, self.derived = arm, constants, observed, derived
-        random = {symbol: hyper.prior for symbol, hyper in arm.hyperparameters.items() if hyper.prior}
-        self.priors = (
-            derived.hyperpriors
-            if derived
-            else {s: Flattener(random).parts(node_of(prior)) for s, prior in random.items()}
-        )
-        self.samples = cache(self._samples)
+def _fault_of_formula(density: FamilyDensity) -> str | None:
+    """Why a user's formula is no density that can be integrated, if it is not."""
+    hints = density.transformed_hints
+    rows = density.rows[:, None]
+    v = hints.centres[:, :1] + hints.widths[:, :1] * np.sinh(np.linspace(-5, 5, 801) + 1e-3)
+    if np.any(density.formula_at(rows, v) < 0) or np.isnan(density.log_kernel(rows, v)).any():
+        advice = "set 'lower' and 'upper' to where it holds"
+        return f"this density is negative, or has no value, in part of its range; {advice}"
+    peak = _unresolved_peak(density)
+    if peak is not None:
+        advice = "write it as a component of its own, such as a 'point'"
+        return f"this density has a peak at {peak:.6g} that is too narrow to integrate; {advice}"
+    return None
 
-    def _samples(self, symbols: frozenset[sp.Symbol]) -> Probes:
-        constants, needs = self.constants, set(symbols)
-        if self.derived and self.derived.definitions:
-            constants = with_definitions(self.derived, constants, 1)
-            for symbol, definition in reversed(list(self.derived.definitions.items())):
-                if symbol in needs and symbol not in constants:
-                    needs |= definition_symbols(definition)
-        samples = samples_for(needs, self.arm, self.priors, constants, self.observed)
-        if self.derived and not symbols <= samples.values.keys():
-            samples.values = with_definitions(self.derived, samples.values, len(samples.typical))
-        return samples
+
+def _why_not_normalised(density: FamilyDensity, is_formula: bool) -> str | None:
+    """Why a truncated family, or a user's formula, cannot be scaled to a total of 1, if it cannot."""
+    if not np.all(density.transform.lower < density.transform.upper):
+        return "'truncate' leaves nothing of this prior; widen it to overlap the prior's support"
+    fault = _fault_of_formula(density) if is_formula else None
+    if fault:
+        return fault
+    if np.isposinf(density.log_constant.value).any():
+        return "this density is zero everywhere; check its formula and its range"
+    if not np.all(density.log_constant.error <= ACCURACY):
+        message = "this density is improper, or too nearly so to normalise: its integral does not converge"
+        return f"{message}; give it lighter tails, or 'lower' and 'upper' (a pole must be one of these)"
+    return None
+
+
+class _ArmChecks:
+    """The probes of one arm. Until the arm is `reduced`, there are none for the moments of its priors."""
+
+    def __init__(self, arm: Arm, constants: Values, observed: Sequence[Values], reduced: ReducedArm | None) -> None:
+        self.arm = arm
+        self.constants = constants
+        self.observed = observed
+        self.reduced = reduced
+        if reduced:
+            self.priors = reduced.hyperpriors
+        else:
+            random = {symbol: hyper.prior for symbol, hyper in arm.hyperparameters.items() if hyper.prior}
+            self.priors = {symbol: Flattener(random).parts(node_of(prior)) for symbol, prior in random.items()}
+        self.probes = cache(self._probes)
+
+    def _probes(self, symbols: frozenset[sp.Symbol]) -> Probes:
+        """Probes of these symbols, and of all that they are defined by."""
+        constants = self.constants
+        needed = set(symbols)
+        if self.reduced and self.reduced.definitions:
+            constants = with_definitions(self.reduced, constants, 1)
+            for symbol, definition in reversed(list(self.reduced.definitions.items())):
+                if symbol in needed and symbol not in constants:
+                    needed |= definition_symbols(definition)
+        probes = probes_for(needed, self.arm, self.priors, constants, self.observed)
+        if self.reduced and not symbols <= probes.values.keys():
+            probes.values = with_definitions(self.reduced, probes.values, len(probes.typical))
+        return probes
 
     def improper(self, distribution: Node, scale: Scale, at: Location) -> Iterator[Problem]:
+        """The mistake of a density that cannot be normalised, tried at a few typical values of its symbols."""
         assert isinstance(distribution, Member)
-        samples = self.samples(frozenset(distribution.symbols))
-        typical = np.flatnonzero(samples.typical) if samples.typical.any() else np.arange(len(samples.typical))
+        probes = self.probes(frozenset(distribution.symbols))
+        typical = np.flatnonzero(probes.typical) if probes.typical.any() else np.arange(len(probes.typical))
         rows = np.unique(typical[np.linspace(0, len(typical) - 1, 9).astype(int)])
-        density = FamilyDensity.of(distribution, scale, take(samples.values, rows), len(rows))
-        if not np.all(density.transform.lower < density.transform.upper):
-            yield Problem(at, "'truncate' leaves nothing of this prior; widen it to overlap the prior's support")
-            return
-        hints = density.transformed_hints
-        v = hints.centres[:, :1] + hints.widths[:, :1] * np.sinh(np.linspace(-5, 5, 801) + 1e-3)
-        constant, own = density.log_constant, density.rows[:, None]
-        if not distribution.family.normalised and (
-            np.any(density.formula_at(own, v) < 0) or np.isnan(density.log_kernel(own, v)).any()
-        ):
-            yield Problem(at, f"this density is negative, or has no value, in part of its range; {_BOUND}")
-        elif not distribution.family.normalised and (peak := _unresolved_peak(density)) is not None:
-            message = f"this density has a peak at {peak:.6g} that is too narrow to integrate"
-            yield Problem(at, f"{message}; write it as a component of its own, such as a 'point'")
-        elif np.isposinf(constant.value).any():
-            yield Problem(at, "this density is zero everywhere; check its formula and its range")
-        elif not np.all(constant.error <= ACCURACY):
-            message = "this density is improper, or too nearly so to normalise: its integral does not converge"
-            yield Problem(at, f"{message}; give it lighter tails, or 'lower' and 'upper' (a pole must be one of these)")
+        density = FamilyDensity.of(distribution, scale, take(probes.values, rows), len(rows))
+        reason = _why_not_normalised(density, is_formula=not distribution.family.normalised)
+        if reason:
+            yield Problem(at, reason)
 
 
 def _independent(failed: Iterable[tuple[Requirement, Problem | None]], constants: Values) -> Iterator[Problem]:
-    """Passes over whatever is computed from a value that has already failed, as the sum of the weights is."""
+    """The problems, without those of values that are computed from one that has failed, as a sum of weights is."""
     causes: list[sp.Expr] = []
     for requirement, problem in failed:
         if problem and not any(_follows(requirement.value, cause, constants) for cause in causes):
@@ -125,46 +164,73 @@ def _independent(failed: Iterable[tuple[Requirement, Problem | None]], constants
 
 
 def _follows(value: sp.Expr, cause: sp.Expr, constants: Values) -> bool:
+    """Whether a value contains the cause, or shares a hyperparameter or a datum with it."""
     return value != cause and bool(value.has(cause) or (value.free_symbols & cause.free_symbols) - constants.keys())
 
 
 def _checked(checks: _ArmChecks, requirements: Iterable[Requirement]) -> Iterator[tuple[Requirement, Problem | None]]:
     for requirement in requirements:
-        # A symbol has no samples if it is the moment of a prior that is not yet derived.
+        # A symbol has no probes if it is the moment of a prior that is not yet derived.
         with suppress(KeyError):
-            samples = checks.samples(frozenset(requirement.value.free_symbols))
-            yield requirement, _violation(requirement, samples, checks.constants)
+            probes = checks.probes(frozenset(requirement.value.free_symbols))
+            yield requirement, _violation(requirement, probes, checks.constants)
+
+
+def _fixed_failures(analysis: Analysis, constants: Values) -> list[Problem]:
+    """The failures of the requirements that rest on constants alone."""
+    probe = Probes(dict(constants), np.ones(1, bool))
+    verdicts = [
+        (requirement, _violation(requirement, probe, constants))
+        for requirement in analysis.requirements
+        if requirement.value.free_symbols <= constants.keys()
+    ]
+    return list(_independent(verdicts, constants))
+
+
+def _scenario_data(analysis: Analysis, position: int, constants: Values) -> list[Values]:
+    """The data of the arm at this position, in each scenario that has no mistake."""
+    given = [scenario.data[position] for scenario in analysis.scenarios.values() if scenario.data]
+    return [{symbol: evaluate(value, constants) for symbol, value in data.items()} for data in given]
 
 
 def failures(
-    analysis: Analysis, derived: Sequence[ReducedArm] | None, extra: Sequence[Values] = ()
+    analysis: Analysis, reduced: Sequence[ReducedArm] | None, extra: Sequence[Values] = ()
 ) -> Iterator[Problem]:
-    """Without `derived`, whatever rests on another prior's moments is passed over. `extra` are more data to try."""
+    """The requirements that fail, and the densities that cannot be normalised.
+
+    Without the `reduced` arms, it passes over the densities, and whatever rests on another prior's moments.
+    With them, it passes over what it has tried without them. `extra` are more data to try, for each arm.
+    """
     constants = constant_values(analysis)
-    varying = [own for own in analysis.requirements if not own.value.free_symbols <= constants.keys()]
-    if not derived:
-        fixed = (own for own in analysis.requirements if own.value.free_symbols <= constants.keys())
-        samples = Probes(constants, np.ones(1, bool))
-        if problems := list(_independent(((own, _violation(own, samples, constants)) for own in fixed), constants)):
-            yield from problems
-            return
+    fixed = [] if reduced else _fixed_failures(analysis, constants)
+    if fixed:
+        yield from fixed
+        return
     for i, arm in enumerate(analysis.arms):
-        own = [requirement for requirement in varying if requirement.arm == arm.name]
-        if not (own or derived):
+        varying = [
+            requirement
+            for requirement in analysis.requirements
+            if requirement.arm == arm.name and not requirement.value.free_symbols <= constants.keys()
+        ]
+        if not varying and not reduced:
             continue
-        given = [scenario.data[i] for scenario in analysis.scenarios.values() if scenario.data]
-        observed = [{symbol: evaluate(value, constants) for symbol, value in data.items()} for data in given]
-        checks = _ArmChecks(arm, constants, [*observed, *extra[i : i + 1]], derived[i] if derived else None)
-        if not derived or extra or derived[i].definitions:
-            yield from _independent(_checked(checks, own), constants)
-        for (distribution, scale), at in derived[i].unnormalised.items() if derived else ():
-            yield from checks.improper(distribution, scale, at)
+        observed = [*_scenario_data(analysis, i, constants), *extra[i : i + 1]]
+        checks = _ArmChecks(arm, constants, observed, reduced[i] if reduced else None)
+        if not reduced or extra or reduced[i].definitions:
+            yield from _independent(_checked(checks, varying), constants)
+        if reduced:
+            for (distribution, scale), at in reduced[i].unnormalised.items():
+                yield from checks.improper(distribution, scale, at)
 
 
 def improper_design_priors(analysis: Analysis, constants: Values) -> Iterator[Problem]:
-    flattener, checks = Flattener(()), _ArmChecks(analysis.arms[0], constants, [], None)
-    for priors in analysis.design.priors.values() if analysis.design else ():
+    """The mistake of each design prior that cannot be normalised."""
+    if analysis.design is None:
+        return
+    flattener = Flattener(())
+    for priors in analysis.design.priors.values():
         for prior in priors.values():
             flattener.parts(node_of(prior))
+    checks = _ArmChecks(analysis.arms[0], constants, [], None)
     for (distribution, scale), at in flattener.unnormalised.items():
         yield from checks.improper(distribution, scale, at)

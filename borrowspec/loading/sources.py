@@ -1,8 +1,8 @@
 """From a file or a dict to trials that have passed every check."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,9 @@ from typing import Any
 from borrowspec.errors import Location, Problem, SpecError, refusal
 from borrowspec.expressions.arrays import quiet
 from borrowspec.inference.trial import Trial
-from borrowspec.loading.checks import early_problems, trial_problems, variant_problems
+from borrowspec.loading.checks import collecting, early_problems, trial_problems, variant_problems
 from borrowspec.spec.document import Document, as_document, is_frame, read_document
-from borrowspec.spec.plan import Analysis, Plan
+from borrowspec.spec.plan import Analysis, Plan, Varied
 from borrowspec.spec.resolve import add_data, resolve
 from borrowspec.spec.schema.spec import SpecKeys
 
@@ -21,9 +21,13 @@ SpecKeys.model_rebuild()
 
 Source = str | PathLike[str] | Mapping[str, Any]
 
+_SHORT_GRID = 50
+
 
 @dataclass(frozen=True)
 class Loaded:
+    """A spec that has passed every check, with a trial for each of its models."""
+
     spec: Plan
     """Without real data. It holds all that the spec and its files said, so none of them is needed again."""
     plan: Plan
@@ -32,10 +36,10 @@ class Loaded:
 
 
 def document_of(source: Source, name: str) -> Document:
+    """The document in a file or a dict. `name` stands for a dict in messages."""
     if is_frame(source):
-        raise refusal(
-            Location(name), "a data frame cannot stand here; for a table of patients, give {'patients': frame}"
-        )
+        message = "a data frame cannot stand here; for a table of patients, give {'patients': frame}"
+        raise refusal(Location(name), message)
     return as_document(source, name) if isinstance(source, Mapping) else read_document(Path(source))
 
 
@@ -44,35 +48,52 @@ def path_of(source: Source | None) -> Path | None:
     return None if source is None or isinstance(source, Mapping) else Path(source).absolute()
 
 
-def _variants(plan: Plan, main: Trial) -> list[tuple[dict[str, float], Location]]:
-    """The other values that constants will take. The ends and a few between show whatever is wrong with a range."""
-    variants = []
-    for axes in [*({name: axis} for name, axis in plan.sensitivity.items()), plan.sensitivity_map]:
-        grids = [sorted(map(main.value, axis.values)) for axis in axes.values()]
-        chosen = [
-            grid if len(grid) * len(axes) <= 50 else [*grid[:3], grid[len(grid) // 2], grid[-1]] for grid in grids
-        ]
-        chosen = [[grid[0], grid[-1]] for grid in grids] if len(axes) > 1 else chosen
-        variants += [
-            (dict(zip(axes, point, strict=True)), next(iter(axes.values())).at) for point in product(*chosen) if axes
-        ]
-    for solve in plan.main.design.solve.values() if plan.main.design else ():
-        variants += [({solve.vary: main.value(end)}, solve.at) for end in solve.within]
-    return variants
+def _values_to_try(trial: Trial, varied: Varied) -> list[float]:
+    """All the values of a short grid. Of a long one, the ends and a few between show whatever is wrong with it."""
+    values = sorted(map(trial.value, varied.values))
+    if len(values) <= _SHORT_GRID:
+        return values
+    return [*values[:3], values[len(values) // 2], values[-1]]
+
+
+def _variants(plan: Plan, main: Trial) -> Iterator[tuple[dict[str, float], Location]]:
+    """Other values that the constants will take, each with the line that asks for them. A map gives its corners."""
+    for name, varied in plan.sensitivity.items():
+        for value in _values_to_try(main, varied):
+            yield {name: value}, varied.at
+    if plan.sensitivity_map:
+        axes = list(plan.sensitivity_map.values())
+        grids = [_values_to_try(main, axis) for axis in axes]
+        for corner in product(*((grid[0], grid[-1]) for grid in grids)):
+            yield dict(zip(plan.sensitivity_map, corner, strict=True)), axes[0].at
+    if plan.main.design:
+        for solve in plan.main.design.solve.values():
+            for end in solve.within:
+                yield {solve.vary: main.value(end)}, solve.at
+
+
+def _problems_of_variants(plan: Plan, main: Trial) -> list[Problem]:
+    """For each line that varies a constant, the mistake at the first value that has one."""
+    found: dict[Location, list[Problem]] = {}
+    for values, at in _variants(plan, main):
+        if not found.get(at):
+            found[at] = variant_problems(main, values, at)
+    return list(chain(*found.values()))
 
 
 def _trial(analysis: Analysis, problems: list[Problem]) -> Trial | None:
-    try:
+    """The trial of an analysis, unless it cannot be built. Its mistakes are added to `problems`."""
+    trial = None
+    with collecting(problems):
         trial = Trial(analysis)
-    except SpecError as error:
-        problems += error.problems
-        return None
-    problems += trial_problems(trial)
+    if trial:
+        problems += trial_problems(trial)
     return trial
 
 
 @quiet
 def load_checked(source: Source, overrides: Mapping[str, str], data: Source | None) -> Loaded:
+    """Reads and checks a spec, with these values for its constants and any real data."""
     spec, problems = resolve(document_of(source, "spec"), overrides)
     return checked(spec, data, problems)
 
@@ -80,7 +101,8 @@ def load_checked(source: Source, overrides: Mapping[str, str], data: Source | No
 @quiet
 def checked(spec: Plan, data: Source | None, known: Iterable[Problem] = ()) -> Loaded:
     """The trials of a resolved spec with these real data. Every mistake is raised, along with those already `known`."""
-    plan, problems = spec, list(known)
+    plan = spec
+    problems = list(known)
     if data is not None:
         plan, mistakes = add_data(spec, document_of(data, "data"), plan_is_sound=not problems)
         problems += mistakes
@@ -88,15 +110,10 @@ def checked(spec: Plan, data: Source | None, known: Iterable[Problem] = ()) -> L
         problems += early_problems(analysis)
     if problems:
         raise SpecError(problems)
-    main, alternatives = (
-        _trial(plan.main, problems),
-        {name: _trial(own, problems) for name, own in plan.alternatives.items()},
-    )
+    main = _trial(plan.main, problems)
+    alternatives = {name: _trial(analysis, problems) for name, analysis in plan.alternatives.items()}
     if main and not problems:
-        failed = {
-            at: found for values, at in reversed(_variants(plan, main)) if (found := variant_problems(main, values, at))
-        }
-        problems += [problem for found in failed.values() for problem in found]
+        problems += _problems_of_variants(plan, main)
     if problems or main is None:
         raise SpecError(problems)
     return Loaded(spec, plan, main, {name: trial for name, trial in alternatives.items() if trial})

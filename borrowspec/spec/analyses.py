@@ -1,6 +1,6 @@
 """Resolves one analysis: the main model, or the same with the changes of one alternative."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,17 @@ from borrowspec.likelihoods.groups import ARMS
 from borrowspec.spec import questions
 from borrowspec.spec.design import resolve_design
 from borrowspec.spec.observations import resolve_scenario
-from borrowspec.spec.plan import Analysis, Arm, Requirement, Sampling, Scenario
+from borrowspec.spec.plan import (
+    DEFAULT_LEVEL,
+    Analysis,
+    Arm,
+    Design,
+    Parameter,
+    Requirement,
+    Sampling,
+    Scenario,
+    has_two_groups,
+)
 from borrowspec.spec.priors.resolve import resolve_hyperparameter, resolve_prior
 from borrowspec.spec.sampling import data_names, resolve_sampling, size_names
 from borrowspec.spec.schema import spec as schema
@@ -24,11 +34,26 @@ from borrowspec.spec.scope import Ledger, Meaning, Place, Scope, Workspace
 
 _ONLY_IN_PRIORS = "hyperparameters and the current data can be used inside a prior only"
 _SUBJECTS = {"identity": "the parameter", "logit": "a probability", "log": "a rate"}
+_LARGEST = 1e300
+"""Arithmetic on constants is kept exact only while their numerators and denominators are below this."""
+
+
+@dataclass(frozen=True)
+class _TypedArm:
+    """An arm's likelihood and prior, after an alternative's changes."""
+
+    name: str
+    likelihood: LikelihoodKeys | None
+    prior: PriorKeys | None
+    at: Location
 
 
 class Resolver:
+    """Resolves the spec with these changes. For the main model, the changes are the spec itself."""
+
     def __init__(self, spec: schema.SpecKeys, changes: schema.AlternativeKeys, ledger: Ledger, folder: Path) -> None:
-        self.spec, self.changes = spec, changes
+        self.spec = spec
+        self.changes = changes
         self.constants: dict[sp.Symbol, sp.Expr] = {}
         self.typed_hyperparameters = (spec.hyperparameters or {}) | (changes.hyperparameters or {})
         self.names: dict[str, Meaning] = {}
@@ -37,113 +62,156 @@ class Resolver:
             elsewhere["likelihood."] = "each arm has its own sizes; name the size as a constant, and use that in both"
         self.scope = Scope(Workspace(ledger, []), self.names, folder, elsewhere, is_fixed=True)
         for name, typed in ((spec.constants or {}) | (changes.constants or {})).items():
-            self.names[name] = self.scope.define("constant", name, typed.at, partial(self.constant, name, typed))
+            self.names[name] = self.scope.define("constant", name, typed.at, partial(self._constant, name, typed))
             if name in self.typed_hyperparameters:
                 self.scope.refuse(typed.at, f"'{name}' is both a constant and a hyperparameter; keep one")
 
-    def constant(self, name: str, typed: Expression) -> sp.Expr:
+    def _constant(self, name: str, typed: Expression) -> sp.Expr:
+        """Records a constant's value, and returns its symbol."""
         value = self.scope.value(typed, name)
         if value is sp.nan:
             return value
         self.constants[named(name)] = value
-        if (number := self.scope.number(value)) is not None and abs(number) < 1e300 and sp.Rational(number).q < 1e300:
+        number = self.scope.number(value)
+        if number is not None and abs(number) < _LARGEST and sp.Rational(number).q < _LARGEST:
             self.scope.workspace.numbers[named(name)] = number
         return named(name)
 
-    def parts(self) -> dict[str, tuple[LikelihoodKeys | None, PriorKeys | None, Location]]:
-        """Each arm's likelihood and prior, after the changes."""
-        spec, changes, parts = self.spec, self.changes, {}
-        if any(node.arms and node.arms.broken for node in (spec, changes)):
-            self.scope.skip()
-            return {}
-        if spec.arms is None and changes.arms:
-            self.scope.refuse(changes.line_of("arms"), "the main model has no arms; change 'prior' or 'likelihood'")
-        if spec.arms and (stray := changes.given("likelihood", "prior")):
-            message = (
-                f"with 'arms', each arm has its own '{stray[0]}'; move it under 'arms.treatment' or 'arms.control'"
+    def _check_arms_key(self) -> None:
+        """Refuses changes that have arms where the main model has none, and the reverse."""
+        if self.spec.arms is None and self.changes.arms:
+            message = "the main model has no arms; change 'prior' or 'likelihood'"
+            self.scope.refuse(self.changes.line_of("arms"), message)
+        stray = self.changes.given("likelihood", "prior")
+        if self.spec.arms and stray:
+            advice = "move it under 'arms.treatment' or 'arms.control'"
+            self.scope.refuse(
+                self.changes.line_of(stray[0]), f"with 'arms', each arm has its own '{stray[0]}'; {advice}"
             )
-            self.scope.refuse(changes.line_of(stray[0]), message)
-        for name in ARMS if spec.arms else ("",):
-            layers = [getattr(node.arms, name, None) if name else node for node in (changes, spec)]
-            if any(layer and layer.broken for layer in layers):
-                self.scope.skip()
-            elif layers[1] is None:
-                self.scope.refuse(spec.line_of("arms"), f"the '{name}' arm is missing; add it")
-            else:
-                first, second = layers[0] or layers[1], layers[1]
-                parts[name] = first.likelihood or second.likelihood, first.prior or second.prior, second.at
-        return parts
 
-    def arm(self, name: str, likelihood: LikelihoodKeys | None, prior: PriorKeys | None, at: Location) -> Arm | None:
-        for key in (key for key, node in (("likelihood", likelihood), ("prior", prior)) if node is None):
-            self.scope.refuse(at, f"'{key}' is missing here; add it")
-        if likelihood is None:
-            return None
+    def _typed_arms(self) -> list[_TypedArm]:
+        """The arms that have no mistake of shape. A model without `arms` has one, whose name is empty."""
+        if any(node.arms and node.arms.broken for node in (self.spec, self.changes)):
+            self.scope.skip()
+            return []
+        self._check_arms_key()
+        layers: dict[str, tuple[schema.ArmKeys | None, schema.ArmKeys | None]] = {"": (self.spec, self.changes)}
+        if self.spec.arms:
+            layers = {name: (getattr(self.spec.arms, name), getattr(self.changes.arms, name, None)) for name in ARMS}
+        arms = []
+        for name, (main, changed) in layers.items():
+            if (main and main.broken) or (changed and changed.broken):
+                self.scope.skip()
+            elif main is None:
+                self.scope.refuse(self.spec.line_of("arms"), f"the '{name}' arm is missing; add it")
+            else:
+                changed = changed or main
+                arms.append(
+                    _TypedArm(name, changed.likelihood or main.likelihood, changed.prior or main.prior, main.at)
+                )
+        return arms
+
+    def _scope_of_arm(self, name: str, likelihood: LikelihoodKeys) -> Scope:
+        """The constants and the arm's planned sizes. Those of a single arm can be used in the whole spec."""
         outer = self.scope.workspace
         names = dict(self.names) if name else self.names
         workspace = Workspace(outer.ledger, outer.requirements, name, open=outer.open, numbers=outer.numbers)
         workspace.labels |= {*names, *self.typed_hyperparameters}
-        sized = replace(self.scope, workspace=workspace, names=names)
-        names |= size_names(sized, likelihood)
-        sampling = workspace.sampling = resolve_sampling(sized, likelihood)
-        if sampling is None or prior is None:
+        scope = replace(self.scope, workspace=workspace, names=names)
+        names |= size_names(scope, likelihood)
+        return scope
+
+    def _scope_of_prior(self, of_arm: Scope, sampling: Sampling) -> Scope:
+        """The arm's scope, with its data and the hyperparameters."""
+        names = {**of_arm.names, **data_names(sampling)}
+        scope = replace(of_arm, names=names, elsewhere=_missing_data(sampling), is_fixed=False)
+        for label, typed in self.typed_hyperparameters.items():
+            resolve = partial(resolve_hyperparameter, scope, label, typed)
+            names[label] = scope.define("hyperparameter", label, typed.at, resolve)
+        return scope
+
+    def _arm(self, typed: _TypedArm) -> Arm | None:
+        """The resolved arm, or None after a mistake that leaves it without a likelihood or a prior."""
+        for key in ("likelihood", "prior"):
+            if getattr(typed, key) is None:
+                self.scope.refuse(typed.at, f"'{key}' is missing here; add it")
+        if typed.likelihood is None:
             return None
-        if name and sampling.regression:
+        scope = self._scope_of_arm(typed.name, typed.likelihood)
+        sampling = resolve_sampling(scope, typed.likelihood)
+        scope.workspace.sampling = sampling
+        if sampling is None or typed.prior is None:
+            return None
+        if typed.name and sampling.regression:
             advice = f"write it without 'arms', or use '{sampling.regression.group_likelihood.key}'"
             self.scope.refuse(sampling.at, f"'{sampling.key}' covers both arms itself; {advice}")
             return None
-        inner = dict(names) | data_names(sampling)
-        scope = replace(sized, names=inner, elsewhere=_missing_data(sampling), is_fixed=False)
-        for label, typed in self.typed_hyperparameters.items():
-            inner[label] = scope.define(
-                "hyperparameter", label, typed.at, partial(resolve_hyperparameter, scope, label, typed)
-            )
         place = Place(_SUBJECTS[sampling.scale.name], sampling.scale, is_parameter=True, is_whole=True)
-        resolved = resolve_prior(scope, prior, place)
-        return Arm(name, sampling, resolved, workspace.hyperparameters, workspace.moments)
+        prior = resolve_prior(self._scope_of_prior(scope, sampling), typed.prior, place)
+        return Arm(typed.name, sampling, prior, scope.workspace.hyperparameters, scope.workspace.moments)
 
-    def arms(self) -> tuple[Arm, ...]:
-        arms = [self.arm(name, *parts) for name, parts in self.parts().items()]
-        complete = tuple(arm for arm in arms if arm)
-        if len(complete) == 2:
-            treatment, control = complete
-            if treatment.sampling.key != control.sampling.key:
-                message = f"the arms have different likelihoods; write '{treatment.sampling.key}' for both"
-                self.scope.refuse(control.sampling.at, message)
-                return ()
-            for symbol, shared in control.hyperparameters.items():
-                if symbol in treatment.hyperparameters and symbol.name in self.typed_hyperparameters:
-                    self.scope.refuse(
-                        shared.at, f"both arms use '{symbol}', but they are independent; give each its own"
-                    )
-        return complete if len(complete) == (2 if self.spec.arms else 1) else ()
+    def _arms(self) -> tuple[Arm, ...]:
+        """All the arms, or none if any of them could not be resolved."""
+        arms = tuple(filter(None, map(self._arm, self._typed_arms())))
+        if not self.spec.arms:
+            return arms
+        if len(arms) < len(ARMS):
+            return ()
+        treatment, control = arms
+        if treatment.sampling.declared is not control.sampling.declared:
+            message = f"the arms have different likelihoods; write '{treatment.sampling.key}' for both"
+            self.scope.refuse(control.sampling.at, message)
+            return ()
+        for symbol, shared in control.hyperparameters.items():
+            if symbol in treatment.hyperparameters and symbol.name in self.typed_hyperparameters:
+                self.scope.refuse(shared.at, f"both arms use '{symbol}', but they are independent; give each its own")
+        return arms
+
+    def _parameter(self, samplings: list[Sampling]) -> Parameter:
+        parameter = questions.resolve_parameter(self.scope, self.spec, samplings)
+        if self.spec.parameter and (parameter.name in self.names or parameter.name in self.typed_hyperparameters):
+            message = f"'{parameter.name}' names both the parameter and something else; rename one"
+            self.scope.refuse(self.spec.parameter.at, message)
+        return parameter
+
+    def _scenarios(self, samplings: list[Sampling]) -> dict[str, Scenario]:
+        if not samplings:
+            return {}
+        scenarios = self.spec.scenarios or {}
+        return {name: resolve_scenario(self.scope, typed, samplings) for name, typed in scenarios.items()}
+
+    def _check_truths(self, parameter: Parameter, samplings: list[Sampling]) -> None:
+        """Refuses a design whose truths could not be stated."""
+        if self.spec.design and any(sampling.covariates for sampling in samplings):
+            message = "'design' cannot be computed with 'covariates', whose values are unknown before the trial"
+            self.scope.refuse(self.spec.line_of("design"), f"{message}; put it in a spec with the unadjusted model")
+        if has_two_groups(samplings) and parameter.name == "control" and self.spec.parameter:
+            self.scope.refuse(self.spec.parameter.at, "'control' names an arm; give the parameter another name")
+
+    def _design(self, parameter: Parameter, samplings: list[Sampling]) -> Design | None:
+        if not samplings:
+            return None
+        is_contrast = has_two_groups(samplings)
+        # A structure in a design prior takes the likelihood's form, unless the truth is a contrast.
+        workspace = replace(self.scope.workspace, sampling=None if is_contrast else samplings[0])
+        keys = (parameter.name, "control") if is_contrast else (parameter.name,)
+        return resolve_design(replace(self.scope, workspace=workspace), self.spec, keys)
 
     def analysis(self) -> Analysis:
-        spec, scope, arms = self.spec, self.scope, self.arms()
+        """All that the spec asks of this model. Its mistakes are added to the ledger."""
+        spec = self.spec
+        scope = self.scope
+        arms = self._arms()
         samplings = [arm.sampling for arm in arms]
-        parameter = questions.resolve_parameter(scope, spec, samplings)
-        if spec.parameter and (parameter.name in self.names or parameter.name in self.typed_hyperparameters):
-            scope.refuse(
-                spec.parameter.at, f"'{parameter.name}' names both the parameter and something else; rename one"
-            )
+        parameter = self._parameter(samplings)
         derived = questions.resolve_derived(scope, spec, parameter.name)
         quantities = [parameter.name, *derived]
         events = {
             name: questions.resolve_event(scope, typed, quantities)
             for name, typed in (spec.probabilities or {}).items()
         }
-        scenarios: dict[str, Scenario] = {}
-        for name, typed in (spec.scenarios or {}).items() if arms else ():
-            scenarios[name] = resolve_scenario(scope, typed, samplings)
-        if spec.design and any(sampling.covariates for sampling in samplings):
-            message = "'design' cannot be computed with 'covariates', whose values are unknown before the trial"
-            scope.refuse(spec.line_of("design"), f"{message}; put it in a spec with the unadjusted model")
-        paired = len(arms) == 2 or any(sampling.regression for sampling in samplings)
-        if paired and parameter.name == "control" and spec.parameter:
-            scope.refuse(spec.parameter.at, "'control' names an arm; give the parameter another name")
-        # A structure in a design prior takes the likelihood's form, unless the truth is a contrast.
-        sampling = samplings[0] if arms and not paired else None
-        for_truths = replace(scope, workspace=replace(scope.workspace, sampling=sampling))
+        scenarios = self._scenarios(samplings)
+        self._check_truths(parameter, samplings)
         return Analysis(
             at=self.changes.at,
             parameter=parameter,
@@ -153,8 +221,8 @@ class Resolver:
             derived=derived,
             success=questions.resolve_criteria(scope, spec.success, quantities),
             futility=questions.resolve_criteria(scope, spec.futility, quantities),
-            level=scope.value(spec.level, "level", FRACTION) if spec.level else sp.Rational(95, 100),
-            design=resolve_design(for_truths, spec, (parameter.name, *["control"] * paired)) if arms else None,
+            level=scope.value(spec.level, "level", FRACTION) if spec.level else DEFAULT_LEVEL,
+            design=self._design(parameter, samplings),
             constants=self.constants,
             requirements=self.requirements(),
             title=self.changes.title,
@@ -162,6 +230,7 @@ class Resolver:
         )
 
     def requirements(self) -> tuple[Requirement, ...]:
+        """Those that have been gathered so far, each once."""
         return tuple(dict.fromkeys(self.scope.workspace.requirements))
 
 

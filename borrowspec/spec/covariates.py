@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from borrowspec.likelihoods.groups import Regression
+from borrowspec.spec.document import tidied
 from borrowspec.spec.schema.likelihoods import RegressionKeys
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.tables.patients.reader import OTHER_HEADERS
-from borrowspec.spec.tables.text.cells import comparable, header_key, tidied
+from borrowspec.spec.tables.text.cells import comparable, header_key
 
 NEEDS_PATIENTS = "the likelihood has 'covariates', so counts by arm are not enough"
 

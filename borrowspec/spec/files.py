@@ -16,6 +16,8 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 @dataclass(frozen=True)
 class TextFile:
+    """A file's bytes, with the encoding that they were found to have."""
+
     content: bytes
     encoding: str
 
@@ -31,6 +33,7 @@ def beside(folder: Path, name: str) -> Path:
 
 
 def read_bytes(path: Path, limit: int, named_at: Location | None = None) -> bytes:
+    """All of a file. A failure is reported at `named_at`, the line that names it."""
     at = named_at or Location(str(path))
     try:
         with path.open("rb") as file:
@@ -43,6 +46,7 @@ def read_bytes(path: Path, limit: int, named_at: Location | None = None) -> byte
 
 
 def text_file(content: bytes, name: str, at: Location) -> TextFile:
+    """The bytes with their encoding. Refuses what is not text."""
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False)
     if found["encoding"] is None:
         advice = "save it as plain text in UTF-8 or, if it is a workbook, name it .xlsx"

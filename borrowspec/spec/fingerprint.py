@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from fractions import Fraction
 from hashlib import sha256
 from typing import Any
-from unicodedata import normalize
 
 from borrowspec.expressions.events import Chain, ParsedCriterion
 from borrowspec.expressions.parser import Call, Name, Tree, folded, names
+from borrowspec.spec.document import tidied
 
 _NEUTRAL = {"+": Fraction(0), "*": Fraction(1)}
 
@@ -40,18 +40,19 @@ def with_values(tree: Tree, values: Mapping[str, Tree]) -> Tree:
     return folded(Call(tree.function, arguments))
 
 
-def _tidied(value: Any) -> Any:
+def _with_tidy_texts(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _tidied(item) for key, item in value.items()}
+        return {key: _with_tidy_texts(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_tidied(item) for item in value]
-    return normalize("NFC", " ".join(value.split())) if isinstance(value, str) else value
+        return [_with_tidy_texts(item) for item in value]
+    return tidied(value) if isinstance(value, str) else value
 
 
 def _text(value: Any) -> str:
-    return json.dumps(_tidied(value), sort_keys=True, separators=(",", ":"))
+    return json.dumps(_with_tidy_texts(value), sort_keys=True, separators=(",", ":"))
 
 
 def fingerprint(spec: dict[str, Any], files: dict[str, list[Any]]) -> str:
+    """The hash of a spec's content and of each way in which each of its files was read."""
     contents = {name: sorted(map(_text, versions)) for name, versions in files.items()}
     return sha256(_text([spec, contents]).encode()).hexdigest()

@@ -28,6 +28,7 @@ or multiplies by 1 leaves the released fingerprint, and any other changes it, as
 
 
 def built_in() -> dict[str, Path]:
+    """The file of each built-in structure, by its name."""
     return {path.stem: path for path in sorted((EXAMPLES / "structures").glob("*.yaml"))}
 
 
@@ -68,7 +69,8 @@ def _definitions(definition: StructureKeys) -> dict[str, Any]:
 
 def _reached(start: set[str], definitions: Mapping[str, Any]) -> set[str]:
     """These names, and all that their definitions use, however indirectly."""
-    reached, new = set[str](), start
+    reached = set[str]()
+    new = start
     while new:
         reached |= new
         new = _mentioned([definitions.get(name) for name in new]) - reached
@@ -87,10 +89,13 @@ def inputs_by_line(definition: StructureKeys, given: Collection[str]) -> dict[in
 
 
 def unused_names(definition: StructureKeys) -> Iterator[Problem]:
+    """A mistake for each input, constant and hyperparameter that nothing in the structure uses."""
     mentioned = _mentioned(definition)
     for key in ("inputs", "constants", "hyperparameters"):
-        for name in (name for name in getattr(definition, key) or {} if name not in mentioned):
-            yield Problem(definition.line_of(key, name), f"nothing uses the {key[:-1]} '{name}'; use it, or remove it")
+        for name in getattr(definition, key) or {}:
+            if name not in mentioned:
+                kind = key.removesuffix("s")
+                yield Problem(definition.line_of(key, name), f"nothing uses the {kind} '{name}'; use it, or remove it")
 
 
 def _formulas(part: Any, fixed: Mapping[str, Tree]) -> Any:
@@ -122,6 +127,7 @@ def fingerprinted(path: Path, definition: StructureKeys, body: PriorKeys, given:
 
 
 def read_structure(path: Path, named_at: Location | None = None) -> StructureKeys:
+    """The structure in a file. A SpecError has all its mistakes of shape."""
     problems: list[Problem] = []
     document = read_document(path, named_at)
     if isinstance(document.root, dict) and document.root.keys() & {"likelihood", "arms"}:
@@ -135,21 +141,34 @@ def read_structure(path: Path, named_at: Location | None = None) -> StructureKey
     return definition
 
 
+def _read_once(scope: Scope, path: Path, at: Location) -> StructureKeys | None:
+    """The structure in a file that the line `at` names, or None after reporting its mistakes."""
+    files = scope.workspace.ledger.files
+    definition = files.get(path)
+    if isinstance(definition, StructureKeys):
+        return definition
+    try:
+        definition = read_structure(path, at)
+    except SpecError as error:
+        for problem in error.problems:
+            where = at if problem.at == at else replace(problem.at, used_at=scope.located(at))
+            scope.refuse(where, problem.message)
+        return None
+    files[path] = definition
+    return definition
+
+
 def find_structure(scope: Scope, node: StructureUseKeys) -> tuple[Path, StructureKeys] | None:
-    at, library, ledger = node.line_of("use"), built_in(), scope.workspace.ledger
+    """The file and the definition of the structure that a prior uses, or None after a mistake."""
+    at = node.line_of("use")
+    library = built_in()
     path = library.get(node.use.replace("-", "_")) or beside(scope.folder, node.use)
     if not path.suffix:
         scope.refuse(at, f"no structure is named '{node.use}'; {suggestion(node.use, library)}, or name a .yaml file")
         return None
-    if not isinstance(definition := ledger.files.get(path), StructureKeys):
-        try:
-            definition = ledger.files[path] = read_structure(path, at)
-        except SpecError as error:
-            for problem in error.problems:
-                scope.refuse(
-                    at if problem.at == at else replace(problem.at, used_at=scope.located(at)), problem.message
-                )
-            return None
+    definition = _read_once(scope, path, at)
+    if definition is None:
+        return None
     if path.resolve() in scope.within:
         cycle = " -> ".join(file.name for file in (*scope.within, path))
         scope.refuse(at, f"structures use one another in a cycle ({cycle}); remove one use")

@@ -11,7 +11,7 @@ from borrowspec.likelihoods.inputs import Key
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.covariates import NEEDS_PATIENTS
 from borrowspec.spec.patients import resolve_patients
-from borrowspec.spec.plan import Sampling, Scenario, Values
+from borrowspec.spec.plan import Sampling, Scenario, Values, has_two_groups
 from borrowspec.spec.priors.distributions import sd_from_interval
 from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope
@@ -124,6 +124,7 @@ def _why_no_patients(samplings: list[Sampling]) -> str | None:
 
 
 def _from_patients(scope: Scope, node: DataKeys, samplings: list[Sampling], paired: bool, real: bool) -> Scenario:
+    """The data of every arm, from a table of patients."""
     reason = _why_no_patients(samplings)
     stray = node.given(*ARMS, *OutcomeKeys.known())
     if reason:
@@ -144,7 +145,7 @@ def resolve_scenario(scope: Scope, node: DataKeys, samplings: list[Sampling], re
     if node.broken:
         scope.skip()
         return Scenario((), False, node.at)
-    paired = sum(len(sampling.groups) for sampling in samplings) == len(ARMS)
+    paired = has_two_groups(samplings)
     if node.patients is not None:
         return _from_patients(scope, node, samplings, paired, real)
     table_keys = node.given("coding", *node.table_keys)

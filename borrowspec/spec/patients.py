@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from itertools import compress
 
 import sympy as sp
 
 from borrowspec.errors import listing
+from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.parser import Call, Tree, folded
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import BINARY
@@ -20,32 +22,40 @@ from borrowspec.spec.tables.text.cells import comparable
 _SIDES = dict(zip(ARMS, (1, 0), strict=True))
 
 
-def _code(scope: Scope, typed: Expression, column: str, label: str, wanted: Wanted) -> Value:
-    """The number that `coding` gives a label. It may name an arm, or a factor's level."""
-    named = _SIDES if column == "treatment" else {level: i for i, level in enumerate(wanted.covariates.get(column, ()))}
-    for name, number in named.items():
-        if comparable(typed.text) == comparable(name):
-            return number
-    if named and column != "treatment":
-        scope.refuse(typed.at, f"'{label}' is coded as '{typed.text}'; write a level, {listing(named)}")
-        return 0
-    value, is_binary = scope.formula(typed), column == "treatment" or wanted.outcome.get(column) is BINARY
-    domain = BINARY if is_binary else wanted.outcome.get(column)
+def _coded_number(scope: Scope, typed: Expression, label: str, domain: Domain | None) -> Value:
+    """The number that a label is coded as, or 0 after a mistake."""
+    value = scope.formula(typed)
     if value is sp.nan:
         return 0
-    if not value.is_number or (domain and not domain.holds(float(value))):
-        advice = "0 or 1" if is_binary else f"{domain.words if domain else 'a number'}"
-        scope.refuse(typed.at, f"'{label}' is coded as '{typed.text}'; write {advice}")
+    if value.is_number and (domain is None or domain.holds(float(value))):
+        return Fraction(value.p, value.q) if value.is_Rational else Fraction(float(value))
+    wanted = "a number" if domain is None else domain.words
+    scope.refuse(typed.at, f"'{label}' is coded as '{typed.text}'; write {'0 or 1' if domain is BINARY else wanted}")
+    return 0
+
+
+def _code(scope: Scope, typed: Expression, column: str, label: str, wanted: Wanted) -> Value:
+    """The number that `coding` gives a label. It may name an arm, or a factor's level."""
+    levels = wanted.covariates.get(column, ())
+    numbers = _SIDES if column == "treatment" else {level: i for i, level in enumerate(levels)}
+    for name, number in numbers.items():
+        if comparable(typed.text) == comparable(name):
+            return number
+    if column == "treatment":
+        return _coded_number(scope, typed, label, BINARY)
+    if levels:
+        scope.refuse(typed.at, f"'{label}' is coded as '{typed.text}'; write a level, {listing(numbers)}")
         return 0
-    return Fraction(value.p, value.q) if value.is_Rational else Fraction(float(value))
+    return _coded_number(scope, typed, label, wanted.outcome.get(column))
 
 
 def _coding(scope: Scope, node: DataKeys, wanted: Wanted) -> Coding:
-    return {
-        column: {label: _code(scope, typed, column, label, wanted) for label, typed in labels.items()}
-        for column, labels in (node.coding or {}).items()
-        if column in wanted.keys
-    }
+    """The spec's `coding` of the columns that this model reads."""
+    coding = {}
+    for column, labels in (node.coding or {}).items():
+        if column in wanted.keys:
+            coding[column] = {label: _code(scope, typed, column, label, wanted) for label, typed in labels.items()}
+    return coding
 
 
 def _declare_columns(scope: Scope, node: DataKeys, used: Sequence[str]) -> None:
@@ -72,7 +82,7 @@ def _check_formulas(scope: Scope, node: DataKeys, table: PatientTable, wanted: W
 
 
 def _signed_values(table: PatientTable, wanted: Wanted) -> dict[str, list[int | float | str]]:
-    """As plain JSON. Arms and binary outcomes are whole numbers, as are flags and a coded 0."""
+    """The columns as the fingerprint has them. Arms, binary outcomes, flags and a coded 0 are whole numbers."""
 
     def signed(value: Value, is_whole: bool) -> int | float | str:
         if isinstance(value, Fraction):
@@ -97,21 +107,21 @@ def _by_arm(table: PatientTable, wanted: Wanted) -> list[dict[str, list[Value]]]
     """The columns of the outcome, for each arm."""
     if not wanted.has_arms:
         return [{key: table.columns[key] for key in wanted.outcome}]
-    arms = table.columns["treatment"]
-    return [
-        {key: [x for x, arm in zip(table.columns[key], arms, strict=True) if arm == side] for key in wanted.outcome}
-        for side in _SIDES.values()
-    ]
+    by_arm = []
+    for side in _SIDES.values():
+        in_arm = [arm == side for arm in table.columns["treatment"]]
+        by_arm.append({key: list(compress(table.columns[key], in_arm)) for key in wanted.outcome})
+    return by_arm
 
 
 def _regression(table: PatientTable, wanted: Wanted) -> Patients:
-    """With a column of 1 and 0 for each level of a factor but the first."""
+    """Every patient's row, with a column of 1 and 0 for each level of a factor but the first."""
     numbers = {key: [x for x in values if isinstance(x, Fraction | int)] for key, values in table.columns.items()}
     covariates: list[tuple[float, ...]] = []
     for name, levels in wanted.covariates.items():
         indicators = [tuple(float(level == i) for level in numbers[name]) for i in range(1, len(levels))]
         covariates += indicators or [tuple(map(float, numbers[name]))]
-    treated, outcomes = (tuple(map(int, numbers[key])) for key in ("treatment", "outcome"))
+    treated, outcomes = (tuple(map(int, numbers[key])) for key in ("treatment", *wanted.outcome))
     return Patients(table.reading.name, treated, outcomes, tuple(covariates))
 
 
@@ -125,7 +135,8 @@ def resolve_patients(
     inputs = sampling.groups[0].likelihood.inputs
     wanted = Wanted(has_arms, inputs.patients, inputs.amount.name, sampling.levels)
     _declare_columns(scope, node, wanted.keys)
-    coding, how = _coding(scope, node, wanted), (sampling.key, tuple(sampling.levels.items()))
+    coding = _coding(scope, node, wanted)
+    how = (sampling.key, tuple(sampling.levels.items()))
     keys = [*wanted.keys, "patient"]
     table = read_table(scope, node, "patients", keys, lambda request: read_patients(request, wanted, coding), how)
     if table is None or not _check_formulas(scope, node, table, wanted):

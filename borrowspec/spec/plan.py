@@ -1,6 +1,6 @@
 """A resolved spec: each analysis that it asks for, in SymPy expressions of its constants."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import sympy as sp
@@ -9,12 +9,15 @@ from borrowspec.errors import Location
 from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.expressions.symbols import N, named
-from borrowspec.likelihoods.groups import CONTRASTS, Group, Regression, groups_of
+from borrowspec.likelihoods.groups import ARMS, CONTRASTS, Group, Regression, groups_of
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.tables.reading import Reading
 from borrowspec.spec.tree import Hyperparameter, Moment, Prior
 
 Values = Mapping[sp.Symbol, sp.Expr]
+
+DEFAULT_LEVEL = sp.Rational(95, 100)
+"""Of any interval, given or asked for."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,13 @@ class Sampling:
     planned: Values
     """The planned sizes, by the data's symbols."""
     sd: sp.Expr | None
-    """Of one observation, for normal."""
+    """Of one observation, if the size of an estimate is planned by it."""
     unit: str | None
     at: Location
     intercept: Prior | None = None
-    """For the exact logistic likelihood. Without it, logistic is the normal approximation."""
+    """For an exact regression. Without it, a regression is its normal approximation."""
     covariates: Mapping[str, Prior] = field(default_factory=dict)
-    """For the covariate-adjusted logistic likelihood: the prior of each covariate's coefficient."""
+    """For a regression with covariates: the prior of each covariate's coefficient."""
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Each covariate's column, with the levels of a factor. All but the first have an entry in `covariates`."""
 
@@ -73,8 +76,15 @@ class Sampling:
         return self.likelihood.scale
 
 
+def has_two_groups(samplings: Iterable[Sampling]) -> bool:
+    """Whether these are two arms or one regression, so that the data are those of a treatment and a control."""
+    return sum(len(sampling.groups) for sampling in samplings) == len(ARMS)
+
+
 @dataclass(frozen=True, eq=False)
 class Arm:
+    """One likelihood with its prior. Arms are independent of one another."""
+
     name: str
     """treatment or control; empty in a one-parameter analysis."""
     sampling: Sampling
@@ -97,6 +107,8 @@ class Patients:
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
+    """One set of data, hypothetical or real."""
+
     data: tuple[Values, ...]
     """One for each arm, by the data's symbols."""
     interim: bool
@@ -109,10 +121,10 @@ class Scenario:
     @property
     def stated(self) -> list[Values]:
         """Each arm's data, without an `n` that is only implied."""
-        return [
-            {symbol: value for symbol, value in data.items() if not (symbol == N and implied)}
-            for data, implied in zip(self.data, self.n_is_implied, strict=False)
-        ]
+        stated: list[Values] = []
+        for data, is_implied in zip(self.data, self.n_is_implied, strict=False):
+            stated.append({symbol: value for symbol, value in data.items() if symbol != N or not is_implied})
+        return stated
 
 
 @dataclass(frozen=True)
@@ -129,6 +141,8 @@ class Event:
 
 @dataclass(frozen=True)
 class DeclaredCriterion:
+    """The posterior probability of an event, compared with a threshold."""
+
     text: str
     event: Event
     comparison: str
@@ -137,6 +151,8 @@ class DeclaredCriterion:
 
 @dataclass(frozen=True)
 class Derived:
+    """A monotone function of the parameter."""
+
     formula: sp.Expr
     """In X."""
     text: str
@@ -145,6 +161,8 @@ class Derived:
 
 @dataclass(frozen=True)
 class Parameter:
+    """The quantity that is decided on: one arm's parameter, or the `contrast` of two."""
+
     name: str
     description: str | None
     unit: str | None
@@ -161,6 +179,8 @@ Grid = tuple[sp.Expr, ...]
 
 @dataclass(frozen=True)
 class Solve:
+    """A search for the value of the constant `vary` at which the `target` reaches its `level`."""
+
     vary: str
     within: tuple[sp.Expr, sp.Expr]
     target: str
@@ -172,6 +192,8 @@ class Solve:
 
 @dataclass(frozen=True)
 class Design:
+    """The truths and design priors at which operating characteristics are asked for."""
+
     truth: Mapping[str, Grid]
     metrics: tuple[str, ...]
     priors: Mapping[str, Mapping[str, Prior]]
@@ -214,12 +236,16 @@ class Analysis:
 
 @dataclass(frozen=True)
 class Varied:
+    """The values that a constant takes in a sensitivity analysis."""
+
     values: Grid
     at: Location
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """All that a spec and its files say."""
+
     main: Analysis
     alternatives: Mapping[str, Analysis]
     sensitivity: Mapping[str, Varied]

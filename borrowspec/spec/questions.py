@@ -17,8 +17,7 @@ from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.plan import DeclaredCriterion, Derived, Event, Parameter, Sampling
 from borrowspec.spec.schema.base import Parsed
-from borrowspec.spec.schema.spec import ParameterKeys
-from borrowspec.spec.schema.spec import SpecKeys
+from borrowspec.spec.schema.spec import ParameterKeys, SpecKeys
 from borrowspec.spec.scope import Meaning, Scope
 
 
@@ -53,6 +52,7 @@ def _default_null(likelihood: Likelihood | None, contrast: str | None) -> sp.Exp
 
 
 def _check_parameter(scope: Scope, node: ParameterKeys, likelihood: Likelihood | None, contrast: str | None) -> None:
+    """Refuses a name, a contrast or a scale that this model cannot have."""
     scope.check_name("parameter", node.name, node.line_of("name"))
     if node.contrast and not contrast:
         scope.refuse(node.line_of("contrast"), "'contrast' has no effect without 'arms'; remove it")
@@ -86,11 +86,11 @@ def resolve_parameter(scope: Scope, spec: SpecKeys, samplings: list[Sampling]) -
 
 
 def resolve_derived(scope: Scope, spec: SpecKeys, parameter: str) -> dict[str, Derived]:
-    """One may use another, in any order."""
-    own: dict[str, Meaning] = {parameter: lambda: X}
+    """The derived quantities, by name. One may use another, in any order."""
+    quantities: dict[str, Meaning] = {parameter: lambda: X}
 
     def formula(typed: Parsed[Tree]) -> sp.Expr:
-        value = scope.plus(own).formula(typed)
+        value = scope.plus(quantities).formula(typed)
         if value != sp.nan and not value.has(X):
             return scope.refuse(typed.at, f"'{typed.text}' does not depend on the parameter; use '{parameter}' in it")
         return value
@@ -101,43 +101,50 @@ def resolve_derived(scope: Scope, spec: SpecKeys, parameter: str) -> dict[str, D
         meanings[name] = scope.once(name, typed.at, partial(formula, typed))
         if name == parameter or name in scope.names or name in (spec.hyperparameters or {}):
             scope.refuse(typed.at, f"'{name}' is already a name in this spec; rename the derived quantity")
-        own.setdefault(name, meanings[name])
+        quantities.setdefault(name, meanings[name])
     return {name: Derived(meanings[name](), typed.text, typed.at) for name, typed in (spec.derived or {}).items()}
 
 
 def resolve_event(scope: Scope, typed: Parsed[Chain], quantities: Collection[str]) -> Event | None:
-    if typed.tree is None:
+    """An event about one of the quantities, or None after a mistake."""
+    chain = typed.tree
+    if chain is None:
         scope.skip()
         return None
-    terms, strict = typed.tree.terms, typed.tree.strict
-    found = [i for i, term in enumerate(terms) if isinstance(term, Name) and term.name in quantities]
-    if len(found) != 1 or (len(terms) == 3 and found != [1]):
+    found = [i for i, term in enumerate(chain.terms) if isinstance(term, Name) and term.name in quantities]
+    is_range = len(chain.terms) == 3
+    if len(found) != 1 or (is_range and found != [1]):
         example = next(iter(quantities))
         message = f"'{typed.text}' must compare {listing(quantities)} alone with values"
         scope.refuse(typed.at, f"{message}; write it like '{example} > 0' or '0 < {example} < 1'")
         return None
-    (i,) = found
 
     def end(term: Tree) -> sp.Expr:
         return scope.value(Parsed(typed.text, term, typed.at), "event")
 
-    lower, upper = end(terms[0]) if i else None, end(terms[-1]) if i < len(terms) - 1 else None
-    closed = lower is not None and not strict[0], upper is not None and not strict[-1]
-    return Event(typed.text, typed.at, str(terms[i]), lower, upper, closed)
+    (position,) = found
+    has_lower = position > 0
+    has_upper = position < len(chain.terms) - 1
+    lower = end(chain.terms[0]) if has_lower else None
+    upper = end(chain.terms[-1]) if has_upper else None
+    closed = has_lower and not chain.strict[0], has_upper and not chain.strict[-1]
+    return Event(typed.text, typed.at, str(chain.terms[position]), lower, upper, closed)
 
 
 def resolve_criteria(
     scope: Scope, rules: list[Parsed[ParsedCriterion]] | None, quantities: Collection[str]
 ) -> tuple[DeclaredCriterion, ...]:
+    """The criteria of `success` or of `futility`, without those that have a mistake."""
     criteria = []
     for typed in rules or []:
-        event = resolve_event(scope, Parsed(typed.text, typed.tree.event if typed.tree else None, typed.at), quantities)
-        if event and typed.tree:
-            threshold = scope.formula(Parsed(typed.text, typed.tree.threshold, typed.at))
-            scope.require(threshold, FRACTION, typed.at, f"the threshold of '{typed.text}'", "write 0.975 or 97.5%")
-            criteria.append(
-                DeclaredCriterion(
-                    typed.text, replace(event, text=typed.tree.event_text), typed.tree.comparison, threshold
-                )
-            )
+        rule = typed.tree
+        if rule is None:
+            scope.skip()
+            continue
+        event = resolve_event(scope, Parsed(typed.text, rule.event, typed.at), quantities)
+        if event is None:
+            continue
+        threshold = scope.formula(Parsed(typed.text, rule.threshold, typed.at))
+        scope.require(threshold, FRACTION, typed.at, f"the threshold of '{typed.text}'", "write 0.975 or 97.5%")
+        criteria.append(DeclaredCriterion(typed.text, replace(event, text=rule.event_text), rule.comparison, threshold))
     return tuple(criteria)

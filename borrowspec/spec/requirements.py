@@ -2,24 +2,42 @@
 
 from math import isnan
 
-from borrowspec.errors import Problem
+from borrowspec.errors import Problem, in_full
 from borrowspec.spec.plan import Requirement
 
 
-def violation(requirement: Requirement, value: float, where: str = "") -> Problem:
-    """`where` gives the values of the hyperparameters and the data at which it fails."""
-    subject, domain = requirement.subject, requirement.domain
-    if requirement.plain:
-        fault, separator, remedy = subject.partition("; ")
-        if where:
-            fault += f" (it fails where {where})"
-        return Problem(requirement.at, fault + separator + remedy)
-    found, advice = "has no value" if isnan(value) else f"is {value:.{4 if where else 12}g}", "correct it"
+def _as_worded(requirement: Requirement, where: str) -> str:
+    fault, separator, remedy = requirement.subject.partition("; ")
     if where:
-        found = f"can be {value:.4g}" if requirement.value.is_Symbol else f"{found} where {where}"
-        advice = "change the formula, or truncate the prior of what it uses"
-    elif domain.upper == 1 and 2 <= value < 100:
-        advice = f"for a percentage write {value:g}%"
-    typed = not where and subject.endswith(f": {value:.12g}'")
-    message = f"{subject} must be {domain.words}" if typed else f"{subject} {found}, but must be {domain.words}"
-    return Problem(requirement.at, f"{message}; {requirement.advice or advice}")
+        fault += f" (it fails where {where})"
+    return fault + separator + remedy
+
+
+def _of_varying_value(requirement: Requirement, value: float, where: str) -> str:
+    if requirement.value.is_Symbol:
+        found = f"can be {value:.4g}"
+    elif isnan(value):
+        found = f"has no value where {where}"
+    else:
+        found = f"is {value:.4g} where {where}"
+    advice = requirement.advice or "change the formula, or truncate the prior of what it uses"
+    return f"{requirement.subject} {found}, but must be {requirement.domain.words}; {advice}"
+
+
+def _of_fixed_value(requirement: Requirement, value: float) -> str:
+    subject = requirement.subject
+    may_be_percentage = requirement.domain.upper == 1 and 2 <= value < 100
+    advice = f"for a percentage write {value:g}%" if may_be_percentage else "correct it"
+    # The subject quotes what was typed, so a plain number need not be told twice.
+    if not subject.endswith(f": {in_full(value)}'"):
+        subject += " has no value, but" if isnan(value) else f" is {in_full(value)}, but"
+    return f"{subject} must be {requirement.domain.words}; {requirement.advice or advice}"
+
+
+def violation(requirement: Requirement, value: float, where: str = "") -> Problem:
+    """The mistake of this value. `where` gives the values of the hyperparameters and the data at which it occurs."""
+    if requirement.plain:
+        return Problem(requirement.at, _as_worded(requirement, where))
+    if where:
+        return Problem(requirement.at, _of_varying_value(requirement, value, where))
+    return Problem(requirement.at, _of_fixed_value(requirement, value))

@@ -23,6 +23,7 @@ MAX_ALTERNATIVES, MAX_SCENARIOS = 30, 500
 
 
 def _override(document: Document, overrides: Mapping[str, str], problems: list[Problem]) -> None:
+    """Puts the values of `--set` in place of the document's constants."""
     constants = document.root.get(Text("constants")) if isinstance(document.root, Entries) else None
     constants = constants if isinstance(constants, Entries) else Entries()
     for name, value in overrides.items():
@@ -34,6 +35,7 @@ def _override(document: Document, overrides: Mapping[str, str], problems: list[P
 
 
 def _alternatives(spec: SpecKeys, main: Resolver) -> dict[str, Analysis]:
+    """The analysis of each alternative that has no mistake of shape."""
     alternatives = {}
     for name, changes in (spec.alternatives or {}).items():
         if changes.broken:
@@ -58,14 +60,17 @@ def _check_counts(spec: SpecKeys) -> None:
 
 
 def _unused(ledger: Ledger, text: str) -> list[Problem]:
-    """Where a mistake kept some part from being read, a name is surely unused only if the file has it just once."""
+    """The names that nothing uses.
+
+    Where a mistake kept some part from being read, a name is surely unused only if the file has it just once.
+    """
     words = Counter(re.findall(r"\w+", text))
-    return [
-        Problem(at, f"nothing uses the {kind} '{name}'; use it, or remove it")
-        for (at, name), kind in ledger.declared.items()
-        if (at, name) not in ledger.used
-        and (not ledger.incomplete or (words[name] == 1 and kind != "column" and not ledger.misnamed))
-    ]
+    problems = []
+    for (at, name), kind in ledger.declared.items():
+        is_sure = not ledger.incomplete or (words[name] == 1 and kind != "column" and not ledger.misnamed)
+        if is_sure and (at, name) not in ledger.used:
+            problems.append(Problem(at, f"nothing uses the {kind} '{name}'; use it, or remove it"))
+    return problems
 
 
 def _files_read(ledger: Ledger) -> tuple[str, ...]:
@@ -88,22 +93,23 @@ def resolve(document: Document, overrides: Mapping[str, str]) -> tuple[Plan, lis
     main = Resolver(spec, spec, ledger, document.folder)
     analysis = main.analysis()
     used = [symbol.name for symbol in analysis.constants]
-    sensitivity = [resolve_sensitivity(main.scope, spec, key, used) for key in ("sensitivity", "sensitivity_map")]
+    sensitivity = resolve_sensitivity(main.scope, spec, "sensitivity", used)
+    sensitivity_map = resolve_sensitivity(main.scope, spec, "sensitivity_map", used)
     alternatives = _alternatives(spec, main)
     if spec.futility and not spec.success:
         main.scope.refuse(spec.line_of("futility"), "'futility' needs 'success' beside it; add that")
     problems = ledger.problems + _unused(ledger, document.text)
     content = {} if problems else spec.model_dump(exclude_defaults=True, exclude={"borrowspec"})
     plan = Plan(
-        replace(analysis, requirements=main.requirements()),
-        alternatives,
-        sensitivity[0],
-        sensitivity[1],
-        fingerprint(content, ledger.contents),
-        spec.study.model_dump(exclude_none=True) if spec.study and not spec.study.broken else {},
-        document.text,
-        dict(overrides),
-        _files_read(ledger),
+        main=replace(analysis, requirements=main.requirements()),
+        alternatives=alternatives,
+        sensitivity=sensitivity,
+        sensitivity_map=sensitivity_map,
+        fingerprint=fingerprint(content, ledger.contents),
+        study=spec.study.model_dump(exclude_none=True) if spec.study and not spec.study.broken else {},
+        text=document.text,
+        overrides=dict(overrides),
+        files=_files_read(ledger),
         tables=_tables_read(ledger),
     )
     return plan, problems

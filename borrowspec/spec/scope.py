@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy as sp
 
-from borrowspec.errors import Location, Problem, SpecError, refusal, suggestion
+from borrowspec.errors import Location, Problem, SpecError, nearest, refusal, suggestion
 from borrowspec.expressions.domains import NON_NEGATIVE, POSITIVE, REAL, Domain
 from borrowspec.expressions.parser import IDENTIFIER, ExpressionError, build, names
 from borrowspec.expressions.rounding import Rounding
@@ -23,8 +23,11 @@ from borrowspec.spec.schema.priors import PriorKeys
 from borrowspec.spec.tree import UNBOUNDED, Bounds, Hyperparameter, Moment
 
 MAX_TERMS, MAX_LEVELS, MAX_CHAIN = 2000, 60, 40
+_MOST_LISTED = 11
+"""The most names that a message lists."""
 
 Meaning = Callable[[], sp.Expr]
+"""What a name stands for. It is worked out only when something uses the name."""
 
 
 @dataclass
@@ -33,13 +36,16 @@ class Ledger:
 
     problems: list[Problem] = field(default_factory=list)
     declared: dict[tuple[Location, str], str] = field(default_factory=dict)
+    """The kind of each name that something must use, by its line and itself."""
     used: set[tuple[Location, str]] = field(default_factory=set)
     contents: dict[str, list[Any]] = field(default_factory=dict)
+    """For the fingerprint: what each file held, in each way in which it was read."""
     files: dict[Path, Any] = field(default_factory=dict)
     """Each file that was read, and whatever its reader keeps."""
     tables: dict[Hashable, Any] = field(default_factory=dict)
     """For each way in which a table was read, the result with its `reading`, or None after a mistake."""
     priors: int = 0
+    """How many have been resolved."""
     incomplete: bool = False
     """Whether a mistake kept some part from being read, so that a name may only seem unused."""
     misnamed: bool = False
@@ -62,7 +68,9 @@ class Workspace:
     hyperparameters: dict[sp.Symbol, Hyperparameter] = field(default_factory=dict)
     moments: dict[sp.Symbol, Moment] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
+    """The names under which results list hyperparameters, which must all differ."""
     open: list[str] = field(default_factory=list)
+    """The names that are being worked out, each for the one before it."""
     numbers: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
     """The constants whose values are plain numbers."""
 
@@ -88,9 +96,11 @@ class Place:
     is_parameter: bool = False
     """Only the parameter's prior may have a link or be a meta-analysis."""
     path: tuple[str, ...] = ()
+    """The names of the components that it stands in."""
     cut: Bounds = UNBOUNDED
     """The truncation of the priors around it."""
     linked: bool = False
+    """Whether it is the prior of a historical effect, under a link."""
     limits: tuple[Limit, ...] = ()
     is_whole: bool = False
     """Whether it is all of the parameter's prior, with no link or truncation. Only that may be improper."""
@@ -98,6 +108,8 @@ class Place:
 
 @dataclass(frozen=True)
 class Scope:
+    """The names that one place in a spec can use, and the means to report a mistake there."""
+
     workspace: Workspace
     names: Mapping[str, Meaning]
     folder: Path
@@ -106,6 +118,7 @@ class Scope:
     inputs: Mapping[str, Callable[[], "Given | None"]] = field(default_factory=dict)
     """Inside a structure: its input priors. None stands for a reported mistake."""
     used_at: Location | None = None
+    """Inside a structure: the line that uses it."""
     within: tuple[Path, ...] = ()
     """The structures that are being expanded."""
     is_fixed: bool = False
@@ -114,6 +127,7 @@ class Scope:
     """Inside a structure that says so: a conjugate family's argument may reach its improper limit."""
 
     def located(self, at: Location) -> Location:
+        """The line, together with the line that uses this structure, if any."""
         return replace(at, used_at=self.used_at) if self.used_at and not at.used_at else at
 
     def refuse(self, at: Location, message: str) -> sp.Expr:
@@ -122,6 +136,7 @@ class Scope:
         return self.skip()
 
     def skip(self) -> sp.Expr:
+        """Notes that a part is left unread because of a reported mistake. Returns NaN, as `refuse` does."""
         self.workspace.ledger.incomplete = True
         return sp.nan
 
@@ -137,7 +152,10 @@ class Scope:
     def require(
         self, value: sp.Expr, domain: Domain, at: Location, subject: str, advice: str = "", plain: bool = False
     ) -> bool:
-        """False if plain arithmetic shows that it fails, so that the caller can spare the user the consequences."""
+        """Requires that a value lies in a domain. What plain arithmetic cannot settle is checked later.
+
+        Returns False if it fails already, so that the caller can spare the user the consequences.
+        """
         if value.has(sp.nan):
             return True
         requirement = Requirement(value, domain, self.located(at), subject, advice, self.workspace.arm, plain)
@@ -150,6 +168,7 @@ class Scope:
         return True
 
     def within_limits(self, value: sp.Expr, limits: Iterable[Limit], at: Location, subject: str) -> bool:
+        """Requires that a value keeps to a structure's limits. False if it plainly does not."""
         for limit in limits:
             margin = limit.sign * (value if value.is_infinite else value - limit.value)
             domain = POSITIVE if limit.is_strict else NON_NEGATIVE
@@ -163,6 +182,7 @@ class Scope:
         return number if number.is_Number else None
 
     def lookup(self, name: str, at: Location) -> sp.Expr:
+        """What a name means here. One that is unknown or out of place is reported."""
         if name in self.names:
             return self.names[name]()
         if name == "pi":
@@ -171,16 +191,22 @@ class Scope:
         if reason:
             return self.refuse(at, f"'{name}' cannot be used here: {reason}")
         self.workspace.ledger.misnamed = True
-        advice = suggestion(name, self.names) if self.names else "write a number"
-        if name.lower() in ("inf", "infinity", "nan", "na"):
-            advice = "write a finite number"
-        elif name == "e":
-            advice = "write exp(1), or define it under 'constants'"
-        elif not advice.startswith("write '") and "." not in name:
-            advice = "define it under 'constants'" + f", or {advice}" * (len(self.names) < 12)
-        return self.refuse(at, f"unknown name '{name}'; {advice}")
+        return self.refuse(at, f"unknown name '{name}'; {self._advice_on(name)}")
+
+    def _advice_on(self, unknown: str) -> str:
+        if unknown.lower() in ("inf", "infinity", "nan", "na"):
+            return "write a finite number"
+        if unknown == "e":
+            return "write exp(1), or define it under 'constants'"
+        advice = suggestion(unknown, self.names) if self.names else "write a number"
+        if "." in unknown or nearest(unknown, self.names):
+            return advice
+        if len(self.names) > _MOST_LISTED:
+            return "define it under 'constants'"
+        return f"define it under 'constants', or {advice}"
 
     def formula(self, typed: Expression, may_be_infinite: bool = False) -> sp.Expr:
+        """A typed formula in SymPy, or NaN after a mistake."""
         if typed.tree is None:
             return self.skip()
         try:
@@ -203,6 +229,7 @@ class Scope:
         return number is not None and number.is_Rational and call.func(number) != call.func(sp.Float(number, 30))
 
     def value(self, typed: Expression, key: str, domain: Domain = REAL) -> sp.Expr:
+        """A typed formula that must lie in a domain. `key` names it in the message."""
         value = self.formula(typed)
         return value if self.require(value, domain, typed.at, f"'{key}: {shortened(typed.text)}'") else sp.nan
 
@@ -214,6 +241,7 @@ class Scope:
         return value
 
     def varying(self, *values: sp.Expr) -> list[sp.Symbol]:
+        """The hyperparameters and data that these values depend on."""
         symbols = set().union(*(value.free_symbols for value in values))
         return sorted((s for s in symbols if is_datum(s) or s in self.workspace.hyperparameters), key=str)
 
@@ -232,8 +260,9 @@ class Scope:
         return replace(self, names={name: partial(fixed, name) for name in self.names}, is_fixed=True)
 
     def define(self, kind: str, name: str, at: Location, resolve: Meaning) -> Meaning:
-        """The meaning of a name of the user's own, which something must use."""
-        ledger, meaning = self.workspace.ledger, self.once(name, at, resolve)
+        """The meaning of a name that the user defines, which something must use."""
+        ledger = self.workspace.ledger
+        meaning = self.once(name, at, resolve)
         ledger.declared[at, name] = kind
         self.check_name(kind, name, at)
 
@@ -249,22 +278,24 @@ class Scope:
 
     def once(self, name: str, at: Location, resolve: Meaning) -> Meaning:
         """A meaning that is worked out on first use, and refused if it leads back to itself."""
-        chain, known, busy = self.workspace.open, list[sp.Expr](), False
+        chain = self.workspace.open
+        value: sp.Expr | None = None
+        is_open = False
 
         def meaning() -> sp.Expr:
-            nonlocal busy
-            if busy:
+            nonlocal value, is_open
+            if is_open:
                 cycle = " -> ".join([*chain[chain.index(name) :], name])
                 return self.refuse(at, f"'{name}' is defined by itself ({cycle}); give one of them a number")
             if len(chain) > MAX_CHAIN:
                 raise refusal(self.located(at), f"definitions depend on one another past the limit of {MAX_CHAIN} deep")
-            if not known:
-                busy = True
+            if value is None:
+                is_open = True
                 chain.append(name)
-                known.append(resolve())
+                value = resolve()
                 chain.pop()
-                busy = False
-            return known[0]
+                is_open = False
+            return value
 
         return meaning
 
@@ -279,9 +310,14 @@ class Given:
 
 
 def _too_large(value: sp.Expr) -> bool:
-    level, terms = [value], 0
+    """Whether it is past the limits when written out. It is counted level by level, so that the count ends early."""
+    level = [value]
+    terms = 0
     for _ in range(MAX_LEVELS):
         terms += len(level)
-        if terms > MAX_TERMS or not (level := [argument for term in level for argument in term.args]):
-            return terms > MAX_TERMS
+        if terms > MAX_TERMS:
+            return True
+        level = [argument for term in level for argument in term.args]
+        if not level:
+            return False
     return True

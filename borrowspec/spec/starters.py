@@ -15,7 +15,7 @@ _TRIALS = EXAMPLES / "starters" / "trials.yaml"
 
 
 def examples() -> dict[str, Path]:
-    """Data and claims have a second suffix."""
+    """The spec of each example, by its name. Its data and claims have a second suffix."""
     return {path.stem: path for path in sorted(EXAMPLES.glob("*.yaml")) if len(path.suffixes) == 1}
 
 
@@ -29,26 +29,28 @@ def likelihoods_of(definition: StructureKeys) -> list[str]:
 
 
 def structure_titles() -> Iterator[tuple[str, str, str]]:
+    """The name, the title and the likelihoods of each built-in structure."""
     for name, path in built_in().items():
         definition = read_structure(path)
         yield name, definition.structure, ", ".join(likelihoods_of(definition))
 
 
 def _example(name: str, spec: Path) -> dict[Path, bytes]:
-    """The data and claims take the new spec's name. Tables keep theirs, by which the spec knows them."""
-    files = {
-        spec: examples()[name].read_bytes().replace(f" {name}.yaml".encode(), f" {spec.name}".encode(errors="replace"))
-    }
+    """The files of an example. Data and claims take the new spec's name; tables keep the names that the spec knows."""
+    text = examples()[name].read_bytes()
+    files = {spec: text.replace(f" {name}.yaml".encode(), f" {spec.name}".encode(errors="replace"))}
     for path in sorted(EXAMPLES.glob(f"{name}[.-]*.*")):
-        own = path.name if path.suffix != ".yaml" else spec.stem + path.name.removeprefix(name)
-        files[spec] = files[spec].replace(path.name.encode(), own.encode(errors="replace"))
-        files[spec.with_name(own)] = path.read_bytes()
+        copy = path.name if path.suffix != ".yaml" else spec.stem + path.name.removeprefix(name)
+        files[spec] = files[spec].replace(path.name.encode(), copy.encode(errors="replace"))
+        files[spec.with_name(copy)] = path.read_bytes()
     return files
 
 
 def _trial_around(name: str, likelihood: str, keys: Collection[str] | None) -> str:
-    """With the inputs in `keys`, or with all that have a value."""
-    definition, trial, lines = read_structure(built_in()[name]), read_document(_TRIALS).root[likelihood], []
+    """The text of a small spec that uses a structure, with the inputs in `keys` or else all that have a value."""
+    definition = read_structure(built_in()[name])
+    trial = read_document(_TRIALS).root[likelihood]
+    lines = []
     for key, entry in (definition.inputs or {}).items():
         if entry.default:
             line = f"# {key}: {flow(definition.typed('inputs', key, 'default'))}"
@@ -75,13 +77,14 @@ def inputs_for(name: str, likelihood: str) -> list[str]:
 
 def _around_structure(name: str, likelihood: str | None) -> str:
     known = likelihoods_of(read_structure(built_in()[name]))
-    if (likelihood := likelihood or known[0]) not in known:
+    likelihood = likelihood or known[0]
+    if likelihood not in known:
         raise refusal(Location(f"--likelihood {likelihood}"), f"for '{name}' write {listing(known)}")
     return _trial_around(name, likelihood, inputs_for(name, likelihood))
 
 
 def starting_files(name: str, spec: Path, likelihood: str | None) -> dict[Path, bytes]:
-    """Where an example and a structure share a name, a `likelihood` asks for the structure."""
+    """Each file to write. Where an example and a structure share a name, a `likelihood` asks for the structure."""
     if name in examples() and not (likelihood and name in built_in()):
         if likelihood:
             raise refusal(Location(f"--likelihood {likelihood}"), f"the example '{name}' has its own; leave it out")

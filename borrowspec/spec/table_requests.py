@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from borrowspec.errors import Location
 from borrowspec.spec.document import Frame, Text, Unreadable
 from borrowspec.spec.files import beside
+from borrowspec.spec.schema.base import as_list
 from borrowspec.spec.schema.tables import ComputedKeys, TableKeys
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.tables.formats.grids import CellGrid
@@ -15,10 +16,14 @@ from borrowspec.spec.tables.formats.sources import TableFile, open_table
 from borrowspec.spec.tables.reading import Reading
 from borrowspec.spec.tables.rows.request import Named, Request
 
-_JOINED, _TEXT = ("study", "patient"), ("study", "patient", "exclude")
+_JOINED = ("study", "patient")
+"""The keys that may be made of several columns."""
+_TEXT = ("study", "patient", "exclude")
 
 
 class _Result(Protocol):
+    """What any reader of a table returns."""
+
     @property
     def reading(self) -> Reading: ...
 
@@ -27,9 +32,10 @@ Result = TypeVar("Result", bound=_Result)
 
 
 def _named(scope: Scope, node: TableKeys, key: str) -> Named | None:
-    """None stands for a reported mistake."""
+    """What `columns` gives for a key, or None after a mistake."""
     assert node.columns is not None
-    column, at = node.columns[key], node.line_of("columns", key)
+    column = node.columns[key]
+    at = node.line_of("columns", key)
     if isinstance(column, str):
         return (column,)
     if isinstance(column, list) and key in _JOINED:
@@ -51,7 +57,9 @@ def _has_reported_mistake(typed: Any) -> bool:
 
 def _grids(scope: Scope, node: TableKeys, key: str) -> tuple[str, list[CellGrid]]:
     """The table's name, and its grids. A file is opened once, however often the spec uses it."""
-    typed, at, files = node.typed(key), node.line_of(key), scope.workspace.ledger.files
+    typed = node.typed(key)
+    at = node.line_of(key)
+    files = scope.workspace.ledger.files
     if isinstance(typed, list):
         return str(Location(PurePath(at.file).name, at.line)), [inline_grid(typed, at)]
     if isinstance(typed, Frame):
@@ -63,12 +71,11 @@ def _grids(scope: Scope, node: TableKeys, key: str) -> tuple[str, list[CellGrid]
 
 
 def _request(scope: Scope, node: TableKeys, key: str, wanted: Collection[str]) -> Request | None:
-    """None stands for a reported mistake."""
+    """The table under `key`, with the keys beside its name, or None after a mistake."""
     named = {column: _named(scope, node, column) for column in node.columns or {} if column in wanted}
     columns = {column: value for column, value in named.items() if value is not None}
-    if len(columns) < len(named) or any(
-        _has_reported_mistake(node.typed(k)) for k in node.given(key, *node.table_keys)
-    ):
+    typed = [node.typed(given) for given in node.given(key, *node.table_keys)]
+    if len(columns) < len(named) or _has_reported_mistake(typed):
         return None
     where: dict[Text, Any] = node.typed("where") if node.where else {}
     name, grids = _grids(scope, node, key)
@@ -79,7 +86,7 @@ def _request(scope: Scope, node: TableKeys, key: str, wanted: Collection[str]) -
         sheet=node.sheet,
         columns=columns,
         column_lines={column: node.line_of("columns", column) for column in columns},
-        where={header: values if isinstance(values, list) else [values] for header, values in where.items()},
+        where={header: as_list(values) for header, values in where.items()},
         exclude=node.typed("exclude") if node.exclude else {},
         constants={*scope.names, "pi"},
     )
@@ -104,7 +111,8 @@ def read_table(
 
     Alternatives share the result if they read the table in the same way, which `how` describes.
     """
-    tables, use = scope.workspace.ledger.tables, (id(node), how, frozenset(scope.names))
+    tables = scope.workspace.ledger.tables
+    use = (id(node), how, frozenset(scope.names))
     if use not in tables:
         tables[use] = None
         with scope.collecting():

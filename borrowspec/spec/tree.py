@@ -14,13 +14,18 @@ Bounds = tuple[sp.Expr, sp.Expr]
 UNBOUNDED: Bounds = (-sp.oo, sp.oo)
 
 
-def intersection(first: Bounds, second: Bounds) -> Bounds:
-    def tighter(kind: type[sp.Expr], a: sp.Expr, b: sp.Expr) -> sp.Expr:
-        if a == b or b.is_infinite:
-            return a
-        return b if a.is_infinite else kind(a, b, evaluate=bool(a.is_Number and b.is_Number))
+def _tighter(extreme: type[sp.Expr], first: sp.Expr, second: sp.Expr) -> sp.Expr:
+    """The Max of two lower bounds, or the Min of two upper ones."""
+    if first == second or second.is_infinite:
+        return first
+    if first.is_infinite:
+        return second
+    return extreme(first, second, evaluate=bool(first.is_Number and second.is_Number))
 
-    return tighter(sp.Max, first[0], second[0]), tighter(sp.Min, first[1], second[1])
+
+def intersection(first: Bounds, second: Bounds) -> Bounds:
+    """The widest bounds that lie within both."""
+    return _tighter(sp.Max, first[0], second[0]), _tighter(sp.Min, first[1], second[1])
 
 
 def hull(first: Bounds, second: Bounds) -> Bounds:
@@ -30,6 +35,8 @@ def hull(first: Bounds, second: Bounds) -> Bounds:
 
 @dataclass(frozen=True)
 class Distribution:
+    """A family with its arguments, as they were typed."""
+
     family: Family
     form: Form
     given: tuple[sp.Expr, ...]
@@ -58,6 +65,8 @@ class Atoms:
 
 @dataclass(frozen=True)
 class DeclaredComponent:
+    """One named part of a mixture."""
+
     name: str
     weight: sp.Expr
     prior: "Prior"
@@ -73,12 +82,16 @@ class ReferenceScale:
 
 @dataclass(frozen=True)
 class DeclaredMixture:
+    """Priors with weights that sum to 1."""
+
     components: tuple[DeclaredComponent, ...]
     reference_scale: ReferenceScale | None = None
 
 
 @dataclass(frozen=True)
 class StructureInput:
+    """An input that a structure used, for the report."""
+
     name: str
     description: str | None
     value: "sp.Expr | None"
@@ -88,6 +101,8 @@ class StructureInput:
 
 @dataclass(frozen=True)
 class Structure:
+    """One use of a structure, with the prior that it expands to."""
+
     name: str
     title: str
     description: str | None
@@ -98,6 +113,8 @@ class Structure:
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """One historical study of a meta-analysis."""
+
     name: str
     data: Mapping[sp.Symbol, sp.Expr]
     excluded: str | None
@@ -108,6 +125,8 @@ class Study:
 
 @dataclass(frozen=True, eq=False)
 class MetaAnalysis:
+    """The predictive distribution for a new study, where studies are normal around a mean on the working scale."""
+
     likelihood: Likelihood
     studies: tuple[Study, ...]
     mean: "Prior | None"
@@ -121,6 +140,8 @@ class MetaAnalysis:
 
 @dataclass(frozen=True)
 class Link:
+    """A normal spread of the current effect around the historical one. `spike` is the chance that they are equal."""
+
     spread: str
     """sd, variance or precision."""
     value: sp.Expr
@@ -145,6 +166,10 @@ class Prior:
     role: str | None = None
     rationale: str | None = None
     source: str | None = None
+
+    @property
+    def has_mistake(self) -> bool:
+        return any(part.body is None for part in self.walk())
 
     def walk(self) -> Iterator["Prior"]:
         """Itself and every prior of the same variable inside it."""

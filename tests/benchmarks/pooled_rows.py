@@ -11,6 +11,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
+from borrowspec.spec.tables.studies.columns import columns_of
 from borrowspec.spec.tables.studies.figures import figures_of
 from borrowspec.spec.tables.studies.pooled import pooled_lines
 
@@ -36,7 +38,7 @@ def found(pairs, labels, decimals):
 
     least = Fraction(1, 10**decimals)
     rows = {line: {"estimate": rounded(y), "se": max(rounded(se), least)} for line, (y, se) in enumerate(pairs)}
-    return pooled_lines(figures_of(rows, dict(enumerate(labels))))
+    return pooled_lines(figures_of(rows, dict(enumerate(labels)), columns_of(NORMAL_LIKELIHOOD)))
 
 
 def outcomes(draw, decimals, has_years):

@@ -9,6 +9,7 @@ from borrowspec.expressions.domains import FRACTION, NON_NEGATIVE, POSITIVE, PRO
 from borrowspec.expressions.special import Expit, NormalQuantile
 from borrowspec.expressions.symbols import X
 from borrowspec.spec.document import Entries, placed
+from borrowspec.spec.plan import DEFAULT_LEVEL
 from borrowspec.spec.schema import priors as schema
 from borrowspec.spec.schema.base import Expression, shortened
 from borrowspec.spec.schema.mistakes import known_keys
@@ -17,23 +18,27 @@ from borrowspec.spec.tree import Atoms, Bounds, Distribution
 
 _ONE = Domain("1", 1 - 1e-12, 1 + 1e-12, closed=True)
 _BESIDE = ("weight", "role", "link", "truncate", "threshold", "rationale", "source")
+"""The keys that belong beside a family's name, and not among its arguments."""
 _ONLY_WHOLE = (
     "only the parameter's whole prior may be improper: no component of a mixture, design prior or hyperprior, "
     "and none with a 'link' or 'truncate'"
 )
 _ASYMMETRY = sp.Rational(1, 10)
+"""How far an estimate may lie from the middle of its interval, as a share of the width."""
+_INFINITIES = {"inf": sp.oo, "-(inf)": -sp.oo}
 
 
 def sd_from_interval(
     scope: Scope, centre: sp.Expr, interval: Bounds, level: Expression | None, at: Location, advice: str
 ) -> sp.Expr:
+    """The sd of the normal that has this interval at this level. `advice` is for an interval that is off centre."""
     low, high = interval
     if not scope.require(high - low, POSITIVE, at, "'ci' must be [low, high], with the low end first", plain=True):
         return sp.nan
     # Rounding moves the centre a little; an interval on another scale moves it a lot.
     slack = _ASYMMETRY * abs(high - low) - abs(centre - (low + high) / 2)
     scope.require(slack, NON_NEGATIVE, at, f"'ci' is not centred on the estimate; {advice}", plain=True)
-    coverage = scope.value(level, "ci_level", FRACTION) if level else sp.Rational(95, 100)
+    coverage = scope.value(level, "ci_level", FRACTION) if level else DEFAULT_LEVEL
     return (high - low) / (2 * NormalQuantile((1 + coverage) / 2))
 
 
@@ -53,7 +58,8 @@ def resolve_flat(scope: Scope, node: schema.PriorKeys, place: Place) -> Distribu
 
 def _argument_with_limit(scope: Scope, typed: Expression, key: str, limit: sp.Expr, is_whole: bool) -> sp.Expr:
     """A positive argument that may also be at `limit`, 0 or infinity, where a whole prior may be improper."""
-    value, subject = scope.formula(typed, may_be_infinite=limit == sp.oo), f"'{key}: {shortened(typed.text)}'"
+    value = scope.formula(typed, may_be_infinite=limit == sp.oo)
+    subject = f"'{key}: {shortened(typed.text)}'"
     margin = reciprocal(value) if limit == sp.oo else value
     if not scope.require(margin, NON_NEGATIVE, typed.at, f"{subject} must be positive; correct it", plain=True):
         return sp.nan
@@ -83,30 +89,57 @@ def _argument_values(
     return values, has_limit and is_whole
 
 
-def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: Place) -> Distribution | None:
-    at, parsed, problems = node.line_of(family.key), getattr(node, family.key), list[Problem]()
-    entries = placed(Entries((key, parsed[key]) for key in node.typed(family.key)), at)
+def _typed_arguments(scope: Scope, family: Family, node: schema.PriorKeys) -> Entries:
+    """The family's arguments by their lines, with misspelt keys reported and put right."""
+    parsed = getattr(node, family.key)
+    entries = placed(Entries((key, parsed[key]) for key in node.typed(family.key)), node.line_of(family.key))
+    problems: list[Problem] = []
     given = known_keys(entries, list(schema.argument_keys(family)), problems, _BESIDE)
     for problem in problems:
         scope.refuse(problem.at, problem.message)
-    arguments = {str(key): value for key, value in given.items()}
-    interval, level = arguments.pop("ci", None), arguments.pop("ci_level", None) if "ci" in given else None
-    keys = [*arguments, *["sd"] * (interval is not None)]
-    form = next((form for form in family.forms if sorted(form.keys) == sorted(keys)), None)
-    if form is None:
-        if given.complete:
-            advice = f"write {'exactly one of ' * (len(family.forms) > 1)}{schema.ways_to_give(family)}"
-            scope.refuse(at, f"'{family.key}' has {{{', '.join(given)}}}; {advice}")
-        return None
+    return given
+
+
+def _form_of(scope: Scope, family: Family, given: Entries) -> Form | None:
+    """The form that has exactly these keys, or None after a mistake. `ci`, with any `ci_level`, stands for `sd`."""
+    keys = [str(key) for key in given]
+    if "ci" in keys:
+        keys = ["sd" if key == "ci" else key for key in keys if key != "ci_level"]
+    for form in family.forms:
+        if sorted(form.keys) == sorted(keys):
+            return form
+    if given.complete:
+        ways = schema.ways_to_give(family)
+        advice = f"write exactly one of {ways}" if len(family.forms) > 1 else f"write {ways}"
+        scope.refuse(given.at, f"'{family.key}' has {{{', '.join(given)}}}; {advice}")
+    return None
+
+
+def _have_right_shapes(scope: Scope, given: Entries) -> bool:
+    """Whether `ci` is a pair, and every other argument a single value. If not, that is reported."""
     for key, value in given.items():
-        if not isinstance(value, list) and value.tree is None and key == "ci":
-            return None
-        if (len(value) if isinstance(value, list) else None) != (2 if key == "ci" else None):
-            scope.refuse(key.at, f"'{key}' takes {'a list, [low, high]' if key == 'ci' else 'one value, not a list'}")
-            return None
-    values, may_be_improper = _argument_values(
-        scope, family, arguments, place.is_whole and family.support == place.scale
-    )
+        is_list = isinstance(value, list)
+        if key != "ci" and is_list:
+            scope.refuse(key.at, f"'{key}' takes one value, not a list")
+            return False
+        if key == "ci" and not (is_list and len(value) == 2):
+            if is_list or value.tree is not None:
+                scope.refuse(key.at, "'ci' takes a list, [low, high]")
+            return False
+    return True
+
+
+def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: Place) -> Distribution | None:
+    """A family with its arguments, or None after a mistake in which ones are given."""
+    given = _typed_arguments(scope, family, node)
+    form = _form_of(scope, family, given)
+    if form is None or not _have_right_shapes(scope, given):
+        return None
+    arguments = {str(key): value for key, value in given.items()}
+    interval = arguments.pop("ci", None)
+    level = arguments.pop("ci_level", None)
+    is_whole = place.is_whole and family.support == place.scale
+    values, may_be_improper = _argument_values(scope, family, arguments, is_whole)
     if interval is not None:
         ends = scope.value(interval[0], "ci"), scope.value(interval[1], "ci")
         advice = "give both on the scale where the distribution is normal"
@@ -114,29 +147,37 @@ def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: 
     ordered = tuple(values[key] for key in form.keys)
     if form.condition:
         margin, message = form.condition(*ordered)
-        if not scope.require(margin, POSITIVE, at, message, plain=True):
+        if not scope.require(margin, POSITIVE, given.at, message, plain=True):
             return None
     return Distribution(family, form, ordered, may_be_improper)
+
+
+def _bound(scope: Scope, typed: Expression | None, default: sp.Expr, key: str) -> sp.Expr:
+    if typed is None:
+        return default
+    return _INFINITIES.get(str(typed.tree)) or scope.value(typed, key)
 
 
 def resolve_bounds(
     scope: Scope, typed: tuple[Expression | None, Expression | None], default: Bounds, key: str
 ) -> Bounds:
-    def end(value: Expression | None, absent: sp.Expr) -> sp.Expr:
-        if value is None:
-            return absent
-        return {"inf": sp.oo, "-(inf)": -sp.oo}.get(str(value.tree)) or scope.value(value, key)
-
-    lower, upper = map(end, typed, default)
-    at, crossed = next((value.at for value in typed if value), None), lower == sp.oo or upper == -sp.oo
-    if at and (crossed or not (lower.is_infinite or upper.is_infinite)):
-        message = f"the lower end of '{key}' must be below the upper end; swap or correct them"
-        if not scope.require(sp.S.Zero if crossed else upper - lower, POSITIVE, at, message, plain=True):
-            return sp.nan, sp.nan
+    """A lower and an upper bound, each from `default` if it is left out. Both are NaN if they are crossed."""
+    lower = _bound(scope, typed[0], default[0], key)
+    upper = _bound(scope, typed[1], default[1], key)
+    first_typed = typed[0] or typed[1]
+    is_crossed = lower == sp.oo or upper == -sp.oo
+    is_unbounded = lower.is_infinite or upper.is_infinite
+    if first_typed is None or (is_unbounded and not is_crossed):
+        return lower, upper
+    width = sp.S.Zero if is_crossed else upper - lower
+    message = f"the lower end of '{key}' must be below the upper end; swap or correct them"
+    if not scope.require(width, POSITIVE, first_typed.at, message, plain=True):
+        return sp.nan, sp.nan
     return lower, upper
 
 
 def resolve_density(scope: Scope, node: schema.DensityKeys, default: Bounds) -> Distribution | None:
+    """A prior that is given by its formula, or None after a mistake. `default` are its bounds unless it has others."""
     formula = scope.plus({node.variable: lambda: X}).formula(node.formula)
     bounds = resolve_bounds(scope, (node.lower, node.upper), default, "density")
     scope.check_name("variable", node.variable, node.line_of("variable"))
@@ -158,11 +199,13 @@ def weights_with_rest(scope: Scope, weights: list[sp.Expr | None], at: Location)
         total = scope.refuse(at, "more than one component has no 'weight'; only one may take the rest")
     elif len(weights) > 2:
         scope.require(total, Domain("at most 1", upper=_ONE.upper), at, "the sum of the weights", "lower one of them")
+    # expit(-x) keeps the digits that 1 - expit(x) would lose.
     rest = Expit(-total.args[0]) if isinstance(total, Expit) else 1 - total
     return [rest if weight is None else weight for weight in weights]
 
 
 def resolve_discrete(scope: Scope, node: schema.DiscreteKeys) -> Atoms | None:
+    """A prior on a finite set of values, or None after a mistake."""
     if len(node.values) != len(node.weights):
         scope.refuse(node.at, f"{len(node.values)} values have {len(node.weights)} weights; give one weight to each")
         return None

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,9 +14,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from borrowspec.distributions.families import BETA, GAMMA, NORMAL
 from borrowspec.distributions.family import Family
 from borrowspec.errors import Location, refusal
+from borrowspec.expressions.parser import LARGEST_EXPONENT
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT, Scale
 from borrowspec.spec.files import beside, read_text
-from borrowspec.spec.schema.base import shortened
+from borrowspec.spec.schema.base import as_list, shortened
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.tree import DeclaredComponent, DeclaredMixture, Distribution, Prior, ReferenceScale
 
@@ -26,11 +28,13 @@ _CONJUGATE = {LOGIT: (BETA, "a probability"), LOG: (GAMMA, "a rate or an sd"), I
 _AGAIN = "save it again with write_mix_json(mix, file, digits = 12)"
 
 # JSON that has passed through another program may have lost the brackets around a single value.
-_BOXED = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+_BOXED = BeforeValidator(as_list)
 _Words = Annotated[list[str], Field(min_length=1), _BOXED]
 
 
 class _Meta(BaseModel):
+    """The R attributes of a saved mixture."""
+
     model_config = ConfigDict(defer_build=True)
 
     classes: _Words = Field(alias="class")
@@ -41,6 +45,8 @@ class _Meta(BaseModel):
 
 
 class _Saved(BaseModel):
+    """A whole file."""
+
     model_config = ConfigDict(defer_build=True)
 
     meta: _Meta
@@ -48,6 +54,7 @@ class _Saved(BaseModel):
 
 
 def _saved(path: Path, at: Location) -> _Saved:
+    """The content of a file, if it has the shape of a saved mixture."""
     text = read_text(path, MAX_BYTES, at)
     try:
         content: Any = json.loads(text, parse_float=Decimal, parse_int=Decimal)
@@ -58,13 +65,15 @@ def _saved(path: Path, at: Location) -> _Saved:
         return _Saved.model_validate(content)
     except ValidationError as failure:
         first = failure.errors()[0]
-        part = f"'{'.'.join(map(str, first['loc']))}' is {'missing' if first['type'] == 'missing' else 'malformed'}"
-        message = f"'{path}' is no RBesT mixture{f': {part}' * bool(first['loc'])}; {_AGAIN}"
-        raise refusal(at, message) from None
+        message = f"'{path}' is no RBesT mixture"
+        if first["loc"]:
+            fault = "missing" if first["type"] == "missing" else "malformed"
+            message += f": '{'.'.join(map(str, first['loc']))}' is {fault}"
+        raise refusal(at, f"{message}; {_AGAIN}") from None
 
 
 def _family(saved: _Saved) -> Family:
-    """A ValueError says why the mixture cannot be used, in words that follow the file's name."""
+    """The mixture's family. A ValueError says why it cannot be used, in words that follow the file's name."""
     meta = saved.meta
     if meta.classes[0] not in _CLASSES:
         kind = "multivariate mixture" if meta.classes[0] == "mvnormMix" else f"'{shortened(meta.classes[0])}'"
@@ -80,37 +89,45 @@ def _family(saved: _Saved) -> Family:
             "is a gamma mixture for RBesT's exponential likelihood, which counts its sample size in events; "
             'if it is the prior of the hazard, set likelihood(mix) <- "poisson" and save it again'
         )
-    shape = [len(meta.dimnames[1])] * 3
-    if meta.dimnames[0] != rows.split() or [len(row) for row in saved.comp] != shape:
+    row_names, component_names = meta.dimnames
+    is_full = len(saved.comp) == len(row_names) and all(len(row) == len(component_names) for row in saved.comp)
+    if row_names != rows.split() or not is_full:
         raise ValueError(f"should have the rows {rows}, each with a value for every component; {_AGAIN}")
-    if shape[0] > MAX_COMPONENTS:
+    if len(component_names) > MAX_COMPONENTS:
         raise ValueError(f"has too many components: the limit is {MAX_COMPONENTS}")
     return family
 
 
 def _rational(number: Decimal) -> sp.Rational:
-    if number and not -300 <= number.adjusted() <= 300:
+    if number and abs(number.adjusted()) > LARGEST_EXPONENT:
         raise ValueError(f"has {number:.3e}, which lies beyond the range 1e-300 to 1e300; {_AGAIN}")
     return sp.Rational(*number.normalize().as_integer_ratio())
 
 
 def _unique(names: Sequence[str]) -> list[str]:
-    """RBesT lets components share a name, as robustify does when it is applied twice."""
+    """Distinct names. RBesT lets components share one, as robustify does when it is applied twice."""
     unique: list[str] = []
-    for name in (" ".join(name.replace("/", " ").split()) or "comp" for name in names):
-        numbered = (f"{name}_{i}" for i in range(2, 2 * len(names) + 2) if f"{name}_{i}" not in names)
-        unique.append(name if name not in unique else next(own for own in numbered if own not in unique))
+    for saved in names:
+        name = " ".join(saved.replace("/", " ").split()) or "comp"
+        if name in unique:
+            numbered = (f"{name}_{i}" for i in count(2))
+            name = next(other for other in numbered if other not in names and other not in unique)
+        unique.append(name)
     return unique
 
 
 def _mixture(saved: _Saved, family: Family, at: Location) -> DeclaredMixture:
+    """The saved mixture, with weights that sum to 1. A ValueError says why it cannot be used."""
     weights, *parameters = ([_rational(number) for number in row] for row in saved.comp)
-    if min(weights) < 0 or not (total := sum(weights)):
+    total = sum(weights)
+    if min(weights) < 0 or total == 0:
         raise ValueError(f"has a negative weight, or none above 0; {_AGAIN}")
-    form, components = family.forms[0], []
+    form = family.forms[0]
+    components = []
     for name, weight, *given in zip(_unique(saved.meta.dimnames[1]), weights, *parameters, strict=True):
         for key, value in zip(form.keys, given, strict=True):
-            if not (domain := family.arguments[key].domain).holds(float(value)):
+            domain = family.arguments[key].domain
+            if not domain.holds(float(value)):
                 found = f"gives the component '{shortened(name)}' {key} = {float(value):g}"
                 raise ValueError(f"{found}, which must be {domain.words}; it may have been rounded, so {_AGAIN}")
         components.append(DeclaredComponent(name, weight / total, Prior(Distribution(family, form, tuple(given)), at)))
@@ -126,9 +143,12 @@ def _reference_scale(saved: _Saved, name: str) -> ReferenceScale | None:
 
 
 def _read(scope: Scope, name: str, at: Location, scale: Scale) -> DeclaredMixture:
-    path, ledger = beside(scope.folder, name), scope.workspace.ledger
+    """The mixture in a file, which is entered into the fingerprint. It must be conjugate on `scale`."""
+    path = beside(scope.folder, name)
+    ledger = scope.workspace.ledger
     ledger.files.setdefault(path, None)
-    saved, (wanted, words) = _saved(path, at), _CONJUGATE[scale]
+    saved = _saved(path, at)
+    (wanted, words) = _CONJUGATE[scale]
     try:
         family = _family(saved)
         # Outside the arms this is a design prior, whose truth may have any range.

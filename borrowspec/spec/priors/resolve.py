@@ -1,11 +1,12 @@
 """Resolves a prior of any kind for the place where it stands."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import sympy as sp
 
 from borrowspec.distributions.families import FAMILIES, SPREADS
-from borrowspec.errors import listing, refusal, suggestion
+from borrowspec.errors import Location, listing, refusal, suggestion
 from borrowspec.expressions.domains import POSITIVE, PROBABILITY
 from borrowspec.expressions.scales import IDENTITY, LOG
 from borrowspec.expressions.symbols import named
@@ -14,11 +15,13 @@ from borrowspec.spec.priors import distributions, structures, studies
 from borrowspec.spec.priors.rbest import resolve_rbest
 from borrowspec.spec.priors.supports import check_support
 from borrowspec.spec.schema import priors as schema
+from borrowspec.spec.schema.base import Keys
 from borrowspec.spec.scope import Limit, Place, Scope
 from borrowspec.spec.tree import (
     UNBOUNDED,
     Atoms,
     Body,
+    Bounds,
     DeclaredComponent,
     DeclaredMixture,
     Distribution,
@@ -34,6 +37,7 @@ _BELONGS = {"weight": "a component of a mixture", "threshold": "a hyperparameter
 
 
 def resolve_prior(scope: Scope, node: schema.PriorKeys, place: Place, allowed: tuple[str, ...] = ()) -> Prior:
+    """The prior that stands at a place. `allowed` are those of `weight` and `threshold` that it may have there."""
     at = scope.located(node.at)
     scope.workspace.ledger.priors += 1
     if scope.workspace.ledger.priors > MAX_PRIORS:
@@ -45,75 +49,93 @@ def resolve_prior(scope: Scope, node: schema.PriorKeys, place: Place, allowed: t
         scope.refuse(node.line_of(key), f"'{key}' has no effect here, as it belongs to {_BELONGS[key]}; remove it")
     link = _link(scope, node.link, place) if node.link else None
     truncate = node.truncate and distributions.resolve_bounds(scope, node.truncate, UNBOUNDED, "truncate")
-    if link:
-        place = replace(place, cut=UNBOUNDED, linked=True)
-    if truncate and sp.nan not in truncate:
-        place = replace(place, cut=intersection(place.cut, truncate))
-    if link or truncate:
-        place = replace(place, is_whole=False)
+    place = _place_of_body(place, link, truncate)
     body = _body(scope, node, place)
     if isinstance(body, Distribution | Atoms) and sp.nan not in (truncate or ()):
         check_support(scope, body, place, node)
-    prior = body if isinstance(body, Prior) else Prior(body, at)
-    if isinstance(body, Prior) and (link or truncate):
+    if not isinstance(body, Prior):
+        prior = Prior(body, at)
+    elif link or truncate:
+        # A structure's input may have a link or a truncation already, so it is wrapped.
         prior = Prior(DeclaredMixture((DeclaredComponent("", sp.S.One, body),)), at)
-    role = node.role or prior.role or ("historical" if link or isinstance(body, MetaAnalysis) else None)
+    else:
+        prior = body
+    implied_role = "historical" if link or isinstance(body, MetaAnalysis) else None
     return replace(
         prior,
         truncate=truncate or prior.truncate,
         link=link or prior.link,
-        role=role,
+        role=node.role or prior.role or implied_role,
         rationale=node.rationale or prior.rationale,
         source=node.source or prior.source,
     )
 
 
+def _place_of_body(place: Place, link: Link | None, truncate: Bounds | None) -> Place:
+    """The place under a prior's link and truncation. A truncation outside a link does not bound what is inside it."""
+    if link:
+        place = replace(place, cut=UNBOUNDED, linked=True, is_whole=False)
+    if truncate:
+        place = replace(place, is_whole=False)
+    if truncate and sp.nan not in truncate:
+        place = replace(place, cut=intersection(place.cut, truncate))
+    return place
+
+
 def _body(scope: Scope, node: schema.PriorKeys, place: Place) -> Body | Prior | None:
+    """What stands under the prior's one kind, or None after a mistake. A structure's input is a whole prior."""
     kinds = node.given(*schema.KINDS)
     if len(kinds) != 1:
         found = f"is both {listing(kinds, 'and')}" if kinds else "has no distribution"
         scope.refuse(node.at, f"this prior {found}; write exactly one, such as 'normal', 'beta' or 'components'")
         return None
-    if getattr(getattr(node, kinds[0]), "broken", False):
+    (kind,) = kinds
+    typed = getattr(node, kind)
+    if isinstance(typed, Keys) and typed.broken:
         scope.skip()
-    elif kinds[0] in FAMILIES:
-        return distributions.resolve_family(scope, FAMILIES[kinds[0]], node, place)
-    elif node.flat is not None:
-        return distributions.resolve_flat(scope, node, place)
-    elif node.point:
-        return Atoms((scope.value(node.point, "point"),), (sp.S.One,))
-    elif node.discrete:
-        return distributions.resolve_discrete(scope, node.discrete)
-    elif node.density:
-        return distributions.resolve_density(scope, node.density, (place.scale.lower, place.scale.upper))
-    elif node.components:
-        return _mixture(scope, node.components, node.typed("components"), place)
-    elif node.structure:
-        return structures.resolve_structure(scope, node.structure, place, resolve_prior, resolve_hyperparameter)
-    elif node.meta_analysis:
-        return _meta_analysis(scope, node.meta_analysis, place)
-    elif node.rbest is not None:
-        return resolve_rbest(scope, node.rbest, node.line_of("rbest"), place.scale)
-    elif node.input is not None and node.input in scope.inputs:
-        if given := scope.inputs[node.input]():
-            return resolve_prior(given.scope, given.node, replace(place, limits=place.limits + given.limits))
-    else:
-        advice = suggestion(str(node.input), scope.inputs) if scope.used_at else "'input' belongs inside a structure"
-        scope.refuse(node.line_of("input"), f"'{node.input}' is no input of kind 'prior'; {advice}")
-    return None
+        return None
+    if kind in FAMILIES:
+        return distributions.resolve_family(scope, FAMILIES[kind], node, place)
+    resolvers: dict[str, Callable[[], Body | Prior | None]] = {
+        "flat": lambda: distributions.resolve_flat(scope, node, place),
+        "point": lambda: Atoms((scope.value(typed, "point"),), (sp.S.One,)),
+        "discrete": lambda: distributions.resolve_discrete(scope, typed),
+        "density": lambda: distributions.resolve_density(scope, typed, (place.scale.lower, place.scale.upper)),
+        "components": lambda: _mixture(scope, typed, node.typed(kind), place),
+        "structure": lambda: structures.resolve_structure(scope, typed, place, resolve_prior, resolve_hyperparameter),
+        "meta_analysis": lambda: _meta_analysis(scope, typed, place),
+        "rbest": lambda: resolve_rbest(scope, typed, node.line_of(kind), place.scale),
+        "input": lambda: _input(scope, typed, node.line_of(kind), place),
+    }
+    return resolvers[kind]()
+
+
+def _input(scope: Scope, name: str, at: Location, place: Place) -> Prior | None:
+    """The prior that a structure was given under this name, or None after a mistake."""
+    if name not in scope.inputs:
+        advice = suggestion(name, scope.inputs) if scope.used_at else "'input' belongs inside a structure"
+        scope.refuse(at, f"'{name}' is no input of kind 'prior'; {advice}")
+        return None
+    given = scope.inputs[name]()
+    if given is None:
+        return None
+    return resolve_prior(given.scope, given.node, replace(place, limits=place.limits + given.limits))
 
 
 def _link(scope: Scope, node: schema.LinkKeys, place: Place) -> Link | None:
+    """The link of a prior, or None after a mistake."""
     if node.broken:
         scope.skip()
-    elif not place.is_parameter:
+        return None
+    if not place.is_parameter:
         scope.refuse(node.at, f"the prior of {place.subject} cannot have a 'link'; remove it")
-    elif len(spreads := node.given(*SPREADS)) != 1:
+        return None
+    spreads = node.given(*SPREADS)
+    if len(spreads) != 1:
         scope.refuse(node.at, f"'link' has {listing(spreads, 'and')}; write exactly one of {listing(SPREADS)}")
-    else:
-        spike = scope.value(node.spike, "spike", PROBABILITY) if node.spike else None
-        return Link(spreads[0], scope.value(getattr(node, spreads[0]), spreads[0], POSITIVE), spike)
-    return None
+        return None
+    spike = scope.value(node.spike, "spike", PROBABILITY) if node.spike else None
+    return Link(spreads[0], scope.value(getattr(node, spreads[0]), spreads[0], POSITIVE), spike)
 
 
 def _weight(scope: Scope, node: schema.PriorKeys) -> sp.Expr | None:
@@ -124,9 +146,10 @@ def _weight(scope: Scope, node: schema.PriorKeys) -> sp.Expr | None:
 
 
 def _mixture(scope: Scope, nodes: dict[str, schema.PriorKeys], typed: Entries, place: Place) -> DeclaredMixture:
+    """The components with their weights. `typed` are their entries as they were read."""
     weights = [_weight(scope, node) for node in nodes.values()]
     components = []
-    shares = distributions.weights_with_rest(scope, weights, typed.at) if typed.complete else [sp.nan] * len(nodes)
+    shares = distributions.weights_with_rest(scope, weights, typed.at) if typed.complete else [sp.nan for _ in nodes]
     for (name, node), weight in zip(nodes.items(), shares, strict=True):
         if not name or ("/" in name and name.partition("/")[0] in nodes):
             scope.refuse(node.at, f"'{name}' would be mistaken for the path of another component; rename it")
@@ -136,10 +159,16 @@ def _mixture(scope: Scope, nodes: dict[str, schema.PriorKeys], typed: Entries, p
 
 
 def _atoms(prior: Prior) -> list[sp.Expr]:
-    return [value for part in prior.walk() if isinstance(part.body, Atoms) for value in part.body.values]
+    """The single values that the prior gives a probability to."""
+    values: list[sp.Expr] = []
+    for part in prior.walk():
+        if isinstance(part.body, Atoms):
+            values += part.body.values
+    return values
 
 
 def _meta_analysis(scope: Scope, node: schema.MetaAnalysisKeys, place: Place) -> MetaAnalysis | None:
+    """The meta-analysis, or None after a mistake."""
     sampling = scope.workspace.sampling
     if not place.is_parameter or sampling is None:
         scope.refuse(node.at, f"the prior of {place.subject} cannot be a 'meta_analysis'; give it a distribution")
@@ -155,27 +184,45 @@ def _meta_analysis(scope: Scope, node: schema.MetaAnalysisKeys, place: Place) ->
     return MetaAnalysis(sampling.likelihood, rows, mean, heterogeneity) if rows else None
 
 
+def _maximized_within(scope: Scope, node: schema.PriorKeys, limits: tuple[Limit, ...]) -> Bounds | None:
+    """The bounds of `maximize`, or None after a mistake."""
+    typed = node.maximize
+    assert typed is not None
+    if typed.broken:
+        scope.skip()
+        return None
+    extra = node.given(*schema.KINDS, "link", "truncate", "weight", "threshold")
+    if extra:
+        scope.refuse(node.at, f"'maximize' stands in place of a prior; remove {listing(extra, 'and')}")
+        return None
+    lower = scope.fixed(typed.lower, "lower")
+    upper = scope.fixed(typed.upper, "upper")
+    scope.require(upper - lower, POSITIVE, typed.at, "'lower' must be below 'upper'", plain=True)
+    if not all(scope.within_limits(end, limits, typed.at, "'maximize'") for end in (lower, upper)):
+        return None
+    return lower, upper
+
+
 def resolve_hyperparameter(scope: Scope, label: str, node: schema.PriorKeys, limits: tuple[Limit, ...] = ()) -> sp.Expr:
+    """Adds a hyperparameter to the arm under `label`. Returns its symbol, or NaN after a mistake."""
     if node.broken:
         return scope.skip()
     if node.input is not None and node.input in scope.inputs and node.model_fields_set == {"input"}:
-        # The user's own prior stands here, and may have a `threshold` or be `maximize`.
+        # The user's prior stands here, and may have a `threshold` or be `maximize`.
         given = scope.inputs[node.input]()
         return resolve_hyperparameter(given.scope, label, given.node, limits + given.limits) if given else sp.nan
-    symbol, prior, bounds, mistakes = named(label), None, None, len(scope.workspace.ledger.problems)
+    prior = None
+    bounds = None
     if node.maximize is None:
+        mistakes = len(scope.workspace.ledger.problems)
         prior = resolve_prior(scope, node, Place(f"'{label}'", IDENTITY, path=(label,), limits=limits), ("threshold",))
-        if len(scope.workspace.ledger.problems) > mistakes or any(part.body is None for part in prior.walk()):
+        if len(scope.workspace.ledger.problems) > mistakes or prior.has_mistake:
             return scope.skip()
-    elif node.maximize.broken:
-        return scope.skip()
-    elif extra := node.given(*schema.KINDS, "link", "truncate", "weight", "threshold"):
-        return scope.refuse(node.at, f"'maximize' stands in place of a prior; remove {listing(extra, 'and')}")
     else:
-        bounds = scope.fixed(node.maximize.lower, "lower"), scope.fixed(node.maximize.upper, "upper")
-        scope.require(bounds[1] - bounds[0], POSITIVE, node.maximize.at, "'lower' must be below 'upper'", plain=True)
-        if not all(scope.within_limits(end, limits, node.maximize.at, "'maximize'") for end in bounds):
+        bounds = _maximized_within(scope, node, limits)
+        if bounds is None:
             return sp.nan
+    symbol = named(label)
     threshold = scope.fixed(node.threshold, "threshold") if node.threshold else None
     scope.workspace.hyperparameters[symbol] = Hyperparameter(symbol, scope.located(node.at), prior, bounds, threshold)
     return symbol

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import count, takewhile
+from itertools import chain, count, takewhile
 from pathlib import Path
 
 import sympy as sp
@@ -15,14 +15,14 @@ from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.spec.library import find_structure, fingerprinted, inputs_by_line, is_built_in, unused_names
 from borrowspec.spec.schema import structure as schema
 from borrowspec.spec.schema.base import Expression, shortened
-from borrowspec.spec.schema.priors import PriorKeys
-from borrowspec.spec.schema.priors import StructureUseKeys
+from borrowspec.spec.schema.priors import PriorKeys, StructureUseKeys
 from borrowspec.spec.scope import Given, Limit, Meaning, Place, Scope
 from borrowspec.spec.tree import Moment, Prior, Structure, StructureInput
 
 ResolvePrior = Callable[[Scope, PriorKeys, Place], Prior]
 ResolveHyperparameter = Callable[[Scope, str, PriorKeys], sp.Expr]
 _SHARED = ("likelihood.", "data.")
+"""The starts of the names that a structure shares with the spec that uses it."""
 _BOUNDS = {
     "lower": (1, False, "at least"),
     "above": (1, True, "above"),
@@ -39,7 +39,11 @@ def _advised(message: str, declared: schema.InputKeys) -> str:
 def _cause(scope: Scope, node: StructureUseKeys, inputs: list[str]) -> Cause:
     """Names these inputs as the user typed them. It points at the first value among them, or else at a prior."""
     given = node.inputs or {}
-    values = {name: typed for name in inputs if not isinstance(typed := given[name], PriorKeys)}
+    values = {}
+    for name in inputs:
+        typed = given[name]
+        if not isinstance(typed, PriorKeys):
+            values[name] = typed
     words = [f"'{name}: {shortened(typed.text)}'" for name, typed in values.items()]
     words += [f"this '{name}'" for name in inputs if name not in values]
     at = node.line_of("with", next(iter(values), inputs[0]))
@@ -61,10 +65,14 @@ class _Expansion:
     def __init__(
         self, outer: Scope, node: StructureUseKeys, place: Place, path: Path, used_at: Location, resolve: ResolvePrior
     ) -> None:
-        self.outer, self.node, self.place, self.resolve = outer, node, place, resolve
+        self.outer = outer
+        self.node = node
+        self.place = place
+        self.resolve = resolve
         self.name = path.name.partition(".")[0]
         self.given: dict[str, Expression | PriorKeys] = {}
         self.reached: dict[str, sp.Expr | None] = {}
+        """The inputs that have been used, each with its value, or None for a prior."""
         self.names = {name: meaning for name, meaning in outer.names.items() if name.startswith(_SHARED)}
         self.priors: dict[str, Callable[[], Given | None]] = {}
         self.inner = replace(
@@ -78,10 +86,10 @@ class _Expansion:
         )
 
     def bind(self, declared: dict[str, schema.InputKeys]) -> None:
-        """Takes a misspelt input for the one that was meant, so that it is not also reported missing."""
+        """Declares the inputs. A misspelt one is taken for the one meant, so that it is not also reported missing."""
         typed = self.node.inputs or {}
         for name, value in typed.items():
-            meant = name if name in declared else nearest(name, (own for own in declared if own not in typed))
+            meant = name if name in declared else nearest(name, (other for other in declared if other not in typed))
             if meant != name:
                 message = f"'{self.node.use}' has no input '{name}'; {suggestion(meant or '', declared)}"
                 self.outer.refuse(self.node.line_of("with", name), message)
@@ -96,6 +104,7 @@ class _Expansion:
         self.names[name] = self.inner.once(name, at, resolve)
 
     def declare(self, name: str, declared: schema.InputKeys) -> None:
+        """Brings an input into the structure's scope. A prior brings its `mean` and `sd` too."""
         self.inner.check_name("structure's input", name, declared.at)
         if declared.kind == "value":
             self.define(name, declared.at, partial(self.value, name, declared))
@@ -109,25 +118,38 @@ class _Expansion:
         used = () if isinstance(default, PriorKeys) or default.tree is None else names(default.tree)
         return [name for name in used if name.startswith(_SHARED) and name not in self.names]
 
+    def refuse_missing(self, name: str, declared: schema.InputKeys, why: str = "") -> None:
+        meaning = f" ({declared.description})" if declared.description else ""
+        message = f"'{self.node.use}' needs the input '{name}'{meaning}{why}; add it under 'with'"
+        self.outer.refuse(self.node.at, f"{_advised(message, declared)} (see {declared.at})")
+
+    def default(self, name: str, declared: schema.InputKeys) -> Expression | PriorKeys | None:
+        """The default of an input that is left out, or None after reporting that it has none here."""
+        if declared.default is None:
+            self.refuse_missing(name, declared)
+            return None
+        lacking = self.lacking(declared.default)
+        if lacking:
+            self.refuse_missing(name, declared, f", as there is no {lacking[0]} to default to")
+            return None
+        return declared.default
+
     def typed(self, name: str, declared: schema.InputKeys) -> tuple[Scope, Expression | PriorKeys | None]:
+        """An input as it was given or else its default, with the scope that it was written in. None after a mistake."""
         self.reached.setdefault(name, None)
-        scope, typed = (self.outer, self.given[name]) if name in self.given else (self.inner, declared.default)
-        lacking = self.lacking(typed) if typed and name not in self.given else []
-        if typed is None or lacking:
-            meaning = f" ({declared.description})" if declared.description else ""
-            why = f", as there is no {lacking[0]} to default to" if lacking else ""
-            message = f"'{self.node.use}' needs the input '{name}'{meaning}{why}; add it under 'with'"
-            self.outer.refuse(self.node.at, f"{_advised(message, declared)} (see {declared.at})")
-            return scope, None
-        if isinstance(typed, PriorKeys) == (declared.kind == "prior"):
+        scope = self.outer if name in self.given else self.inner
+        typed = self.given[name] if name in self.given else self.default(name, declared)
+        if typed is None or isinstance(typed, PriorKeys) == (declared.kind == "prior"):
             return scope, typed
-        if not (typed.broken if isinstance(typed, PriorKeys) else typed.tree is None):
+        is_reported = typed.broken if isinstance(typed, PriorKeys) else typed.tree is None
+        if not is_reported:
             wanted = PriorKeys.example() if declared.kind == "prior" else "a value; a hyperparameter's name is one"
             scope.refuse(typed.at, f"the input '{name}' is of the wrong kind; write {wanted} (see {declared.at})")
         scope.skip()
         return scope, None
 
     def limits(self, name: str, declared: schema.InputKeys) -> tuple[Limit, ...]:
+        """The bounds that the structure sets on an input."""
         if name in self.given:
             advice = f"correct it (see {declared.at})"
         else:
@@ -139,6 +161,7 @@ class _Expansion:
         return tuple(limits)
 
     def prior(self, name: str, declared: schema.InputKeys) -> Given | None:
+        """An input of kind `prior`, or None after a mistake."""
         scope, typed = self.typed(name, declared)
         if not isinstance(typed, PriorKeys):
             return None
@@ -148,6 +171,7 @@ class _Expansion:
         return Given(scope, typed, self.limits(name, declared))
 
     def value(self, name: str, declared: schema.InputKeys) -> sp.Expr:
+        """An input of kind `value`, or NaN after a mistake."""
         scope, typed = self.typed(name, declared)
         if typed is None or isinstance(typed, PriorKeys):
             return scope.skip()
@@ -156,27 +180,34 @@ class _Expansion:
         return value if scope.within_limits(value, self.limits(name, declared), typed.at, subject) else sp.nan
 
     def moment(self, name: str, which: str, at: Location) -> sp.Expr:
+        """The symbol for the mean or the sd of an input prior."""
         if self.outer.workspace.arm is None:
             return self.unavailable(at, f"'{name}.{which}'", "give a number to the input that defaults to it")
-        label, mistakes = self.label(f"{name}.{which}"), len(self.outer.workspace.ledger.problems)
-        if not (given := self.priors[name]()):
+        label = self.label(f"{name}.{which}")
+        mistakes = len(self.outer.workspace.ledger.problems)
+        given = self.priors[name]()
+        if given is None:
             return sp.nan
         place = Place(self.place.subject, self.place.scale, self.place.is_parameter, (label,))
         prior = self.resolve(given.scope, given.node, place)
-        if len(self.outer.workspace.ledger.problems) > mistakes or any(part.body is None for part in prior.walk()):
+        if len(self.outer.workspace.ledger.problems) > mistakes or prior.has_mistake:
             return self.outer.skip()
-        own = (hyper for hyper in self.outer.workspace.hyperparameters.values() if hyper.symbol.name.startswith(label))
-        if any(hyper.maximize for hyper in own):
+        hyperparameters = self.outer.workspace.hyperparameters.values()
+        if any(hyper.maximize and hyper.symbol.name.startswith(label) for hyper in hyperparameters):
             message = f"'{name}.{which}' is not known before the data, as that prior is set by empirical Bayes"
             return given.scope.refuse(given.node.at, f"{message}; give a number to the input that defaults to it")
         self.outer.workspace.moments[named(label)] = Moment(prior, which)
         return named(label)
 
     def label(self, name: str) -> str:
-        """The name under which results list something of the structure's own."""
-        path, taken = self.place.path, self.outer.workspace.labels
-        prefixes = ((*path, f"{self.name}{i if i > 1 else ''}") if i else path for i in count())
-        label = next(label for prefix in prefixes if (label := "/".join((*prefix, name))) not in taken)
+        """The name under which results list a structure's hyperparameter or moment.
+
+        It is the component's path and the name. Where that is taken, the structure's name and then a number go between.
+        """
+        taken = self.outer.workspace.labels
+        between = chain([(), (self.name,)], ((f"{self.name}{i}",) for i in count(2)))
+        candidates = ("/".join((*self.place.path, *middle, name)) for middle in between)
+        label = next(candidate for candidate in candidates if candidate not in taken)
         taken.add(label)
         return label
 
@@ -189,10 +220,12 @@ class _Expansion:
         return self.inner.refuse(at, f"{part} cannot be used in the prior of {self.place.subject}; {advice}")
 
     def check_effect(self, definition: schema.StructureKeys) -> None:
+        """Refuses a name that the structure never uses, and a given input that this use does not reach."""
         for problem in unused_names(definition):
             self.inner.refuse(problem.at, problem.message)
-        for name in (name for name in self.given if name not in self.reached):
-            self.outer.refuse(self.node.line_of("with", name), f"the input '{name}' has no effect here; remove it")
+        for name in self.given:
+            if name not in self.reached:
+                self.outer.refuse(self.node.line_of("with", name), f"the input '{name}' has no effect here; remove it")
 
 
 def _body(scope: Scope, node: StructureUseKeys, definition: schema.StructureKeys) -> PriorKeys | None:
@@ -213,19 +246,25 @@ def _body(scope: Scope, node: StructureUseKeys, definition: schema.StructureKeys
 def resolve_structure(
     scope: Scope, node: StructureUseKeys, place: Place, resolve: ResolvePrior, hyperparameter: ResolveHyperparameter
 ) -> Structure | None:
+    """One use of a structure, or None after a mistake. `resolve` and `hyperparameter` resolve the priors inside it."""
     found = find_structure(scope, node)
-    if not found or not (body := _body(scope, node, found[1])):
+    if found is None:
         return None
-    (path, definition), problems = found, scope.workspace.ledger.problems
+    path, definition = found
+    body = _body(scope, node, definition)
+    if body is None:
+        return None
+    problems = scope.workspace.ledger.problems
     scope.workspace.ledger.record(node.use, fingerprinted(path, definition, body, node.inputs or {}))
     use = _Expansion(scope, node, place, path, _use_location(scope, node, path, definition), resolve)
-    declared, mistakes = definition.inputs or {}, len(problems)
+    declared = definition.inputs or {}
+    mistakes = len(problems)
     use.inner = replace(use.inner, allows_improper=bool(definition.allow_improper))
     use.bind(declared)
     for name, typed in (definition.constants or {}).items():
         use.define(name, typed.at, partial(use.inner.value, typed, name))
-    for name, own in (definition.hyperparameters or {}).items():
-        use.define(name, own.at, partial(use.hyperparameter, name, own, hyperparameter))
+    for name, hyperprior in (definition.hyperparameters or {}).items():
+        use.define(name, hyperprior.at, partial(use.hyperparameter, name, hyperprior, hyperparameter))
     prior = resolve(use.inner, body, place)
     if mistakes == len(problems) and not scope.workspace.ledger.incomplete:
         use.check_effect(definition)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 import sympy as sp
 
@@ -19,6 +20,7 @@ from borrowspec.spec.schema.studies import StudyKeys
 from borrowspec.spec.scope import Ledger, Scope
 from borrowspec.spec.table_requests import read_table, sign
 from borrowspec.spec.tables.rows.exclusions import Exclusions, doubt_about_reason, name_key, says_no
+from borrowspec.spec.tables.studies.columns import columns_of
 from borrowspec.spec.tables.studies.measures import MEASURES, Measure
 from borrowspec.spec.tables.studies.reader import MAX_STUDIES, StudyRow, read_studies, study_layout
 from borrowspec.spec.tree import Study
@@ -61,17 +63,22 @@ def _node(row: StudyRow, measure: Measure | None) -> StudyKeys:
 
 
 def _from_table(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> list[StudyKeys]:
+    """The rows of a table of studies, as if they had been typed with the keys of a study."""
     if node.measure and not _check_measure(scope, node, sampling):
         return []
     measure = MEASURES[node.measure] if node.measure else None
-    columns = measure.columns if measure else sampling.likelihood.inputs.study_columns
-    known, has_sd = study_layout(columns).headers, sampling.sd is not None
-    for column in (column for column in node.columns or {} if column not in known):
+    columns = measure.columns if measure else columns_of(sampling.likelihood)
+    known = study_layout(columns).headers
+    has_sd = sampling.sd is not None
+    for column in node.columns or {}:
+        if column in known:
+            continue
         advice = f"'columns' has our name first, then the file's: {suggestion(column, known)}"
         kind = node.measure or sampling.key
         scope.refuse(node.line_of("columns", column), f"{kind} studies have no '{column}'; {advice}")
+    read = partial(read_studies, columns=columns, measure=measure, has_sd=has_sd)
     how = (sampling.likelihood.key, has_sd)
-    table = read_table(scope, node, "studies", known, lambda r: read_studies(r, columns, measure, has_sd), how)
+    table = read_table(scope, node, "studies", known, read, how)
     if table is None:
         return []
     for problem in table.problems:
@@ -125,13 +132,14 @@ def _data(scope: Scope, row: StudyKeys, sampling: Sampling, excluded: bool) -> V
 
 
 def _data_if_sound(scope: Scope, row: StudyKeys, sampling: Sampling) -> Values:
-    """For a table's excluded row, whose faults may be the very reason for leaving it out."""
+    """The data of a table's excluded row, or none if it has faults: they may be the very reason for leaving it out."""
     aside = replace(scope, workspace=replace(scope.workspace, ledger=Ledger(), requirements=[]))
     data = _data(aside, row, sampling, excluded=True)
     return {} if aside.workspace.ledger.problems else data
 
 
 def _study(scope: Scope, row: StudyKeys, sampling: Sampling, exclusions: Exclusions, from_table: bool) -> Study:
+    """One study, with the reason for leaving it out, if it has one."""
     reason = exclusions.reason(row.study)
     if reason is None and row.exclude is not None and not says_no(row.exclude):
         reason = row.exclude
@@ -144,9 +152,11 @@ def _study(scope: Scope, row: StudyKeys, sampling: Sampling, exclusions: Exclusi
 
 
 def _check_names(scope: Scope, rows: Sequence[StudyKeys], exclusions: Exclusions) -> None:
-    """A name that the spec excludes may stand in several rows, as "Subtotal" does."""
+    """Refuses a name that stands twice. One that the spec excludes may, as "Subtotal" does."""
     seen: dict[str, Location] = {}
-    for row in (row for row in rows if not exclusions.reason(row.study)):
+    for row in rows:
+        if exclusions.reason(row.study):
+            continue
         name = name_key(row.study)
         if name in seen:
             advice = "choose one with 'where' or, for two studies, join headers: 'columns: {study: [AUTHOR, YEAR]}'"
@@ -171,15 +181,18 @@ def _check_flat_mean(scope: Scope, included: Sequence[Study], likelihood: Likeli
 
 def resolve_studies(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> tuple[Study, ...]:
     """The studies, or none after a mistake. Under a regression they are estimates of its effect."""
-    problems, exclusions = scope.workspace.ledger.problems, _exclusions(node)
-    before, typed = len(problems), [row for row in node.studies if isinstance(row, StudyKeys)]
+    problems = scope.workspace.ledger.problems
+    exclusions = _exclusions(node)
+    before = len(problems)
+    typed = [row for row in node.studies if isinstance(row, StudyKeys)]
     from_table = isinstance(node.studies, str) or len(typed) < len(node.studies)
     rows = _from_table(scope, node, sampling) if from_table else _as_typed(scope, node, typed)
     _check_names(scope, rows, exclusions)
     studies = tuple(_study(scope, row, sampling, exclusions, from_table) for row in rows)
     if len(problems) > before or not studies or len(rows) < len(typed):
         return ()
-    if not (included := [study for study in studies if study.excluded is None]):
+    included = [study for study in studies if study.excluded is None]
+    if not included:
         scope.refuse(node.line_of("studies"), "every study is excluded; a meta-analysis needs at least one")
         return ()
     if node.mean == "flat":

@@ -24,7 +24,7 @@ from pydantic import (
 from borrowspec.errors import Location, Problem, SpecError, listing, nearest, refusal
 from borrowspec.expressions.events import Chain, ParsedCriterion, parse_event, parse_rule
 from borrowspec.expressions.parser import ExpressionError, Tree, parse
-from borrowspec.spec.document import Document, Entries, Text, Unreadable, placed
+from borrowspec.spec.document import LONGEST_SHOWN, Document, Entries, Text, Unreadable, placed
 from borrowspec.spec.document import shortened as shortened
 from borrowspec.spec.fingerprint import canonical
 from borrowspec.spec.schema.mistakes import described, empty_keys, known_keys, wrong_kind
@@ -48,6 +48,8 @@ class Parsed(Generic[T]):
 
 
 def _parsed(parser: Callable[[str], T], wanted: str) -> PlainValidator:
+    """The validator that parses a user's text. `wanted` says what to write in place of anything else."""
+
     def validate(text: Any, info: ValidationInfo) -> Parsed[T]:
         if text is None:
             raise ValueError(wanted)
@@ -64,11 +66,13 @@ def _parsed(parser: Callable[[str], T], wanted: str) -> PlainValidator:
 
 
 def problems_of(info: ValidationInfo) -> list[Problem]:
+    """The list that gathers the mistakes of the file that is being validated."""
     assert isinstance(info.context, list)
     return info.context
 
 
 def _bound(text: str) -> Tree:
+    """The tree of a bound, which may be any usual spelling of infinity."""
     return parse(re.sub(r"(?i)^([-+−]?) ?\.?(inf|infinity|∞)$", r"\1inf", text))
 
 
@@ -85,12 +89,36 @@ Criterion = Annotated[
 ]
 
 
+def as_list(value: Any) -> Any:
+    """Lets a single value stand for a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def shape_of(value: Any) -> str:
+    """The tag that chooses among the forms of a key: "<text>", "<list>" or "<other>"."""
+    if isinstance(value, str | Parsed):
+        return "<text>"
+    return "<list>" if isinstance(value, list | tuple) else "<other>"
+
+
+def text_or_other(value: Any) -> str:
+    """The same for a key that is either "<text>" or "<other>"."""
+    return "<text>" if shape_of(value) == "<text>" else "<other>"
+
+
+def list_or_other(value: Any) -> str:
+    """The same for a key that is either a "<list>" or "<other>"."""
+    return "<list>" if shape_of(value) == "<list>" else "<other>"
+
+
 def about(description: str, **more: Any) -> Any:
     """An optional key, with the text that editors show on hover."""
     return Field(default=None, description=description, **more)
 
 
 class Keys(BaseModel):
+    """A mapping in a file, with the keys that it may have. A mistake in it leaves it `broken`, and raises nothing."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     _entries: Entries = PrivateAttr()
@@ -126,10 +154,12 @@ class Keys(BaseModel):
         return entries.line_of(keys[-1])
 
     def given(self, *keys: str) -> list[str]:
+        """Those of the keys that have a value."""
         return [key for key in keys if getattr(self, key) is not None]
 
     @classmethod
     def known(cls) -> list[str]:
+        """Its keys, as they are typed."""
         return [field.alias or name for name, field in cls.model_fields.items()]
 
     @classmethod
@@ -143,7 +173,8 @@ class Keys(BaseModel):
     @classmethod
     def _unusable(cls, data: Entries) -> Self:
         node = cls.model_construct()
-        node._entries, node._broken = data, True
+        node._entries = data
+        node._broken = True
         return node
 
     @field_validator("role", "benefit", "contrast", "approximation", "kind", mode="before", check_fields=False)
@@ -154,6 +185,7 @@ class Keys(BaseModel):
     @field_validator(*_DISPENSABLE, mode="wrap", check_fields=False)
     @classmethod
     def _do_without(cls, value: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """Reports a mistake under a key that nothing else needs, and goes on without that key."""
         try:
             return handler(value)
         except ValidationError as failure:
@@ -166,6 +198,7 @@ class Keys(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _locate(cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+        """Validates the mapping, keeps its lines, and adds its mistakes to those of the file."""
         if data is None:
             raise ValueError(cls.example())
         problems = problems_of(info)
@@ -196,10 +229,11 @@ def single(key: str, value: Any) -> Entries:
     return placed(Entries({placed(Text(key), value.at): value}), value.at)
 
 
-N = TypeVar("N", bound=Keys)
+Model = TypeVar("Model", bound=Keys)
 
 
 def _checked_root(document: Document, model: type[Keys]) -> Entries:
+    """The document's top mapping, unless it is of another format version or another kind of file."""
     root = document.root
     if not isinstance(root, Entries):
         found = f"holds {described(root)}" if root else "is empty"
@@ -214,12 +248,12 @@ def _checked_root(document: Document, model: type[Keys]) -> Entries:
     return root
 
 
-def validate(model: type[N], document: Document, problems: list[Problem]) -> N:
+def validate(model: type[Model], document: Document, problems: list[Problem]) -> Model:
     """The document as `model`. Mistakes are added to `problems`, and raised only if nothing more can be checked."""
     root = _checked_root(document, model)
     problems.extend((*document.problems, *empty_keys(root)))
     version = model.model_fields.get("borrowspec")
-    if version and version.is_required() and not nearest("borrowspec", (key[:80] for key in root)):
+    if version and version.is_required() and not nearest("borrowspec", (key[:LONGEST_SHOWN] for key in root)):
         problems.append(Problem(root.at, f"the format is not stated; start the file with 'borrowspec: {FORMAT}'"))
         root = placed(Entries(root | single("borrowspec", placed(Text(FORMAT), root.at))), root.at)
     node = model.model_validate(root, context=problems)

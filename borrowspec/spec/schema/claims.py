@@ -6,6 +6,8 @@ from borrowspec.spec.schema.base import Keys, Value, about
 
 
 class Claim(Keys):
+    """One number or formula that somebody states."""
+
     quantity: str = Field(description="A path in the output, such as results.severe.posterior.mean")
     value: str | None = about("The number as it is printed; it is judged at the digits typed")
     formula: Value | None = about("In place of `value`: a formula in the constants and data.*, for all their values")
@@ -15,6 +17,8 @@ class Claim(Keys):
 
 
 class Claims(Keys):
+    """A whole file of claims."""
+
     borrowspec: str = Field(description="The format version, 1")
     title: str | None = about("What is being audited")
     source: str | None = about("The plan, paper or program that makes the claims, unless a claim names its own")

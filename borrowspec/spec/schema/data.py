@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Discriminator, Tag, create_model
 
-from borrowspec.errors import Location
+from borrowspec.errors import Location, in_full
 from borrowspec.expressions.parser import Tree
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import Regression
@@ -48,7 +48,7 @@ def data_fields(keys_of: Callable[[Inputs], Sequence[Key]]) -> dict[str, Any]:
 
 
 def outcome_keys() -> type[Keys]:
-    """The node that has the data keys of every likelihood."""
+    """The class that has the data keys of every likelihood."""
     return create_model("_DataKeys", __base__=Keys, **data_fields(lambda inputs: inputs.data))
 
 
@@ -64,10 +64,9 @@ class OutcomeKeys(_DataKeys):
     @classmethod
     def with_values(cls, values: Mapping[str, Tree], at: Location, **text: str | None) -> Self:
         """As if these values had been typed at that place. `ci_lower` and `ci_upper` make `ci`."""
-        fields: dict[str, Any] = {
-            key: Parsed(f"{float(tree):.12g}" if isinstance(tree, Fraction) else "as computed", tree, at)
-            for key, tree in values.items()
-        }
+        fields: dict[str, Any] = {}
+        for key, tree in values.items():
+            fields[key] = Parsed(in_full(tree) if isinstance(tree, Fraction) else "as computed", tree, at)
         if "ci_lower" in fields:
             fields["ci"] = fields.pop("ci_lower"), fields.pop("ci_upper")
         node = cls.model_construct(None, **fields, **text)
@@ -75,14 +74,16 @@ class OutcomeKeys(_DataKeys):
         return node
 
 
-def _is_file(value: Any) -> str:
+def _file_or_table(value: Any) -> str:
     return "<file>" if isinstance(value, str) else "<table>"
 
 
-Patients = Annotated[Annotated[str, Tag("<file>")] | InlineTable, Discriminator(_is_file)]
+Patients = Annotated[Annotated[str, Tag("<file>")] | InlineTable, Discriminator(_file_or_table)]
 
 
 class DataKeys(OutcomeKeys, TableKeys):
+    """A scenario, or a file of real data."""
+
     borrowspec: str | None = about("The format version; optional in a data file")
     treatment: OutcomeKeys | None = about("With two arms: the treatment arm's data")
     control: OutcomeKeys | None = about("With two arms: the control arm's data")

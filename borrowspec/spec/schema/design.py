@@ -1,36 +1,36 @@
 """The keys of `design` and `sensitivity`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, Tag
 
 from borrowspec.errors import listing
 from borrowspec.metrics import DEFAULTS, SELECTABLE
-from borrowspec.spec.schema.base import Keys, Value, about
-from borrowspec.spec.schema.priors import Interval, PriorKeys, by_shape
+from borrowspec.spec.schema.base import Keys, Value, about, shape_of
+from borrowspec.spec.schema.priors import Interval, PriorKeys
 
 MetricName = Literal[SELECTABLE]  # type: ignore[valid-type]
 
 
 class StepsKeys(Keys):
+    """Evenly spaced values."""
+
     start: Value = Field(alias="from", description="The first value")
     to: Value = Field(description="The last value")
     steps: int = Field(description="How many values, with both ends included")
-
-
-def _grid_shape(value: Any) -> str:
-    return "<list>" if isinstance(value, list) else by_shape(value)
 
 
 Grid = Annotated[
     Annotated[Annotated[list[Value], Field(min_length=1)], Tag("<list>")]
     | Annotated[Value, Tag("<text>")]
     | Annotated[StepsKeys, Tag("<other>")],
-    Discriminator(_grid_shape),
+    Discriminator(shape_of),
 ]
 
 
 class SolveKeys(Keys):
+    """One search for the value of a constant."""
+
     vary: str = Field(description="The constant to solve for")
     within: Interval = Field(description="[low, high]: the range to search")
     power: Value | None = about("Find the smallest whole value at which success is this likely at every `truth`")
@@ -41,6 +41,8 @@ class SolveKeys(Keys):
 
 
 class DesignKeys(Keys):
+    """The operating characteristics that are asked for."""
+
     truth: dict[str, Grid] | None = about("True values of the parameter, and with two arms of `control` too")
     metrics: list[MetricName] | None = about(f"By default {listing(DEFAULTS, 'and')}", min_length=1)
     priors: dict[str, dict[str, PriorKeys]] | None = about("Name to design priors, keyed like `truth`")

@@ -37,6 +37,7 @@ class _ForEditors(GenerateJsonSchema):
         return {"anyOf": [self.generate_inner(choice) for choice in schema["choices"].values()]}
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        """Adds the choices among keys, and the short forms."""
         model = schema["cls"]
         result = super().model_schema(schema)
         result["title"] = self.normalize_name(model.__name__)
@@ -66,6 +67,7 @@ def _add_structures(use: JsonSchemaValue, prior: JsonSchemaValue) -> None:
 
 
 def json_schema(model: type[Keys], kind: str) -> JsonSchemaValue:
+    """The schema of one kind of file, such as a spec."""
     schema = model.model_json_schema(schema_generator=_ForEditors)
     if version := schema["properties"].get("borrowspec"):
         version["enum"] = [FORMAT, str(FORMAT)]

@@ -12,6 +12,8 @@ from borrowspec.spec.schema.priors import CovariateKeys, PriorKeys
 
 
 class CountedKeys(Keys):
+    """The key that every likelihood may have."""
+
     unit: str | None = about("What the size counts; patients unless given")
 
 
@@ -25,7 +27,7 @@ class RegressionKeys(CountedKeys):
 
 
 def _size_keys(name: str, base: type[Keys], inputs: Inputs) -> type[Keys]:
-    """The node of a planned size. Its keys are optional only if there are several ways to give it."""
+    """The class for a planned size. Its keys are optional only if there are several ways to give it."""
     has_choice = len(inputs.ways_to_plan) > 1
     fields: dict[str, Any] = {}
     for key in inputs.planned:
@@ -37,6 +39,7 @@ def _size_keys(name: str, base: type[Keys], inputs: Inputs) -> type[Keys]:
 
 
 def _regression_keys(regression: Regression) -> type[Keys]:
+    """The class for the keys under a regression's name."""
     size = _size_keys("ArmSize", Keys, regression.group_likelihood.inputs)
     fields: dict[str, Any] = {
         group.name: (size, Field(description=f"The {group.name} arm")) for group in regression.groups
@@ -53,7 +56,7 @@ def _regression_keys(regression: Regression) -> type[Keys]:
 
 
 def likelihood_keys() -> type[CountedKeys]:
-    """The node that has a key for each likelihood."""
+    """The class that has a key for each likelihood."""
     fields: dict[str, Any] = {}
     for key, declared in LIKELIHOODS.items():
         if isinstance(declared, Regression):

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import ErrorDetails
 
 from borrowspec.errors import Problem, nearest, suggestion
-from borrowspec.spec.document import Entries, Text, Unreadable, placed, shortened
+from borrowspec.spec.document import LONGEST_SHOWN, Entries, Text, Unreadable, placed, shortened
 
 _PAIR = "a list of two, [low, high]"
 _WANTED = {
@@ -47,6 +47,7 @@ _SYNONYMS = {
 
 
 def described(value: Any) -> str:
+    """A value for a message, as in "the key has a list of 3"."""
     if isinstance(value, str):
         return f"'{shortened(value)}'"
     if not value:
@@ -54,23 +55,31 @@ def described(value: Any) -> str:
     return f"a list of {len(value)}" if isinstance(value, list) else f"the key '{shortened(next(iter(value)))}'"
 
 
-def wrong_kind(error: ErrorDetails, data: Entries) -> Iterator[Problem]:
-    """Nothing, if the value's mistake is already reported."""
+def _located(path: Sequence[int | str], data: Entries) -> tuple[Text, Any]:
+    """The last key on pydantic's path to an error, and the value that the path leads to. Its tags are passed over."""
     node: Any = data
     key = placed(Text(), data.at)
-    for step in error["loc"]:
+    for step in path:
         if isinstance(node, Entries) and step in node:
-            key = next(own for own in node if own == step)
+            key = next(typed for typed in node if typed == step)
             node = node[key]
         elif isinstance(node, list) and isinstance(step, int) and step < len(node):
             node = node[step]
-    context, last = error.get("ctx", {}), error["loc"][-1]
+    return key, node
+
+
+def wrong_kind(error: ErrorDetails, data: Entries) -> Iterator[Problem]:
+    """One of pydantic's errors in the user's terms; nothing, if the value's mistake is already reported."""
+    key, node = _located(error["loc"], data)
+    context = error.get("ctx", {})
+    last = error["loc"][-1]
     wanted = context.get("expected") or context.get("error") or _WANTED.get(error["type"], error["msg"].lower())
+    parts = node if isinstance(node, list) else [node]
     if error["type"] == "missing" and isinstance(last, str):
         yield Problem(key.at, f"'{last}' is missing here; add it")
     elif last == "[key]":
         yield Problem(key.at, f"unknown key '{shortened(key)}'; write {wanted}")
-    elif not any(isinstance(part, Unreadable) for part in (node if isinstance(node, list) else [node])):
+    elif not any(isinstance(part, Unreadable) for part in parts):
         yield Problem(getattr(node, "at", key.at), f"'{key}' has {described(node)}; write {wanted}")
 
 
@@ -88,21 +97,39 @@ def empty_keys(node: Any) -> Iterator[Problem]:
 
 
 def _meant(key: str, known: Sequence[str]) -> str | None:
-    return next((own for own in known if key.lower() in _SYNONYMS.get(own, ())), None) or nearest(key, known)
+    """The known key that an unknown one stands for, as another program's name for it or as a misspelling."""
+    for name in known:
+        if key.lower() in _SYNONYMS.get(name, ()):
+            return name
+    return nearest(key, known)
+
+
+def _unknown_key(key: Text, meant: str | None, known: Sequence[str], outer: Sequence[str]) -> Problem:
+    if key in outer:
+        advice = "move it out one level, beside the distribution's name"
+    elif meant:
+        advice = f"write '{meant}'"
+    else:
+        advice = suggestion("", known)
+    return Problem(key.at, f"unknown key '{shortened(key)}'; {advice}")
 
 
 def known_keys(data: Entries, known: Sequence[str], problems: list[Problem], outer: Sequence[str] = ()) -> Entries:
     """The entries with each misspelt key reported and put right, or else dropped. `outer` keys belong one level up."""
-    kept, unindented = placed(Entries(), data.at), False
+    kept = placed(Entries(), data.at)
+    # Unknown keys after an empty one were most likely meant to be indented under it, which is reported already.
+    follows_empty_key = False
     for key, value in data.items():
-        match = key if key in known else None if unindented or key in outer else _meant(key[:80], known)
-        if match is None or (match != key and (match in data or match in kept)):
-            kept.complete, match = False, None
-        if match != key and not unindented:
-            advice = f"write '{match}'" if match else suggestion("", known)
-            advice = "move it out one level, beside the distribution's name" if key in outer else advice
-            problems.append(Problem(key.at, f"unknown key '{shortened(key)}'; {advice}"))
-        if match:
-            kept[placed(Text(match), key.at)] = value
-            unindented = isinstance(value, Unreadable) and not value
+        meant: str | None = key
+        if key not in known:
+            meant = None if follows_empty_key or key in outer else _meant(key[:LONGEST_SHOWN], known)
+            if meant in data or meant in kept:
+                meant = None
+            if not follows_empty_key:
+                problems.append(_unknown_key(key, meant, known, outer))
+        if meant is None:
+            kept.complete = False
+        else:
+            kept[placed(Text(meant), key.at)] = value
+            follows_empty_key = isinstance(value, Unreadable) and not value
     return kept

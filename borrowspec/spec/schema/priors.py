@@ -7,8 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema,
 from borrowspec.distributions.families import FAMILIES, NORMAL_ON, SPREADS
 from borrowspec.distributions.family import Family
 from borrowspec.errors import listing
-from borrowspec.spec.document import Text
-from borrowspec.spec.schema.base import Bound, Keys, Value, about
+from borrowspec.spec.schema.base import Bound, Keys, Value, about, list_or_other, text_or_other
 from borrowspec.spec.schema.studies import MeasureName, Studies
 from borrowspec.spec.schema.tables import StudyTableKeys
 
@@ -17,10 +16,6 @@ KINDS = (
     *FAMILIES,
     *("flat", "point", "discrete", "density", "components", "structure", "meta_analysis", "rbest", "input"),
 )
-
-
-def by_shape(value: Any) -> str:
-    return "<text>" if isinstance(value, Text | str) or hasattr(value, "tree") else "<other>"
 
 
 def argument_keys(family: Family) -> dict[str, str]:
@@ -33,19 +28,22 @@ def argument_keys(family: Family) -> dict[str, str]:
 
 
 def ways_to_give(family: Family, after: str = "") -> str:
-    return listing(f"{{{', '.join(key + after for key in form.keys)}}}" for form in family.forms)
+    """The family's forms, as in "{shape, rate} or {shape, scale}", with `after` following each key."""
+    ways = [", ".join(key + after for key in form.keys) for form in family.forms]
+    return listing(f"{{{way}}}" for way in ways)
 
 
-def _arguments(family: Family) -> Any:
+def _family_field(family: Family) -> Any:
+    """The type and the description of a family's key in a prior. Its arguments are checked when it is resolved."""
     number = {"type": ["number", "string"]}
     interval = {"type": "array", "items": number, "minItems": 2, "maxItems": 2}
     properties = {
         key: (interval if key == "ci" else number) | {"description": meaning}
         for key, meaning in argument_keys(family).items()
     }
-    forms = [{"required": list(form.keys)} for form in family.forms] + [{"required": ["mean", "ci"]}] * (
-        "ci" in properties
-    )
+    forms = [{"required": list(form.keys)} for form in family.forms]
+    if "ci" in properties:
+        forms.append({"required": ["mean", "ci"]})
     schema = WithJsonSchema({"type": "object", "properties": properties, "additionalProperties": False, "oneOf": forms})
 
     def named(value: Any) -> Any:
@@ -57,15 +55,15 @@ def _arguments(family: Family) -> Any:
     return Annotated[Arguments, BeforeValidator(named), schema] | None, field
 
 
-def _is_list(value: Any) -> str:
-    return "<list>" if isinstance(value, list) else "<one>"
-
-
-Argument = Annotated[Annotated[Value, Tag("<one>")] | Annotated[list[Value], Tag("<list>")], Discriminator(_is_list)]
+Argument = Annotated[
+    Annotated[Value, Tag("<other>")] | Annotated[list[Value], Tag("<list>")], Discriminator(list_or_other)
+]
 Arguments = dict[str, Argument]
 
 
 class LinkKeys(Keys):
+    """How far the current effect may lie from the historical one."""
+
     sd: Value | None = about("Standard deviation of the current effect around the historical one, on the working scale")
     variance: Value | None = about("The same as a variance")
     precision: Value | None = about("The same as a precision")
@@ -75,11 +73,15 @@ class LinkKeys(Keys):
 
 
 class DiscreteKeys(Keys):
+    """A prior on a finite set of values."""
+
     values: list[Value] = Field(min_length=1, description="The possible values")
     weights: list[Value] = Field(min_length=1, description="Their probabilities, which sum to 1")
 
 
 class DensityKeys(Keys):
+    """A prior that is given by its formula."""
+
     variable: str = Field(description="The name of the variable in `formula`")
     formula: Value = Field(description="The density, up to a constant")
     lower: Bound | None = about("The lower end of its support; by default that of the parameter")
@@ -87,11 +89,13 @@ class DensityKeys(Keys):
 
 
 PriorOrValue = Annotated[
-    Annotated[Value, Tag("<text>")] | Annotated["PriorKeys", Tag("<other>")], Discriminator(by_shape)
+    Annotated[Value, Tag("<text>")] | Annotated["PriorKeys", Tag("<other>")], Discriminator(text_or_other)
 ]
 
 
 class StructureUseKeys(Keys):
+    """One use of a structure."""
+
     use: str = Field(description="The name of a built-in structure, or a file")
     inputs: dict[str, PriorOrValue] | None = about("The structure's inputs: values, or whole priors", alias="with")
 
@@ -101,10 +105,12 @@ class StructureUseKeys(Keys):
 
 
 class MetaAnalysisKeys(StudyTableKeys):
+    """Historical studies, with the priors of their mean and their heterogeneity."""
+
     studies: Studies = Field(description="Rows, or a file of them, each with `study`, the data and the size")
     measure: MeasureName | None = about("For studies with two arms, the contrast of treatment against control")
     mean: Annotated[
-        Annotated[Literal["flat"], Tag("<text>")] | Annotated["PriorKeys", Tag("<other>")], Discriminator(by_shape)
+        Annotated[Literal["flat"], Tag("<text>")] | Annotated["PriorKeys", Tag("<other>")], Discriminator(text_or_other)
     ] = Field(description="A prior for the mean of the studies on the working scale, or `flat`")
     heterogeneity: "PriorKeys" = Field(description="A prior for the between-study sd on the working scale")
 
@@ -112,7 +118,9 @@ class MetaAnalysisKeys(StudyTableKeys):
 if TYPE_CHECKING:
     _Families = Keys
 else:
-    _Families = create_model("_Families", __base__=Keys, **{key: _arguments(f) for key, f in FAMILIES.items()})
+    _Families = create_model(
+        "_Families", __base__=Keys, **{key: _family_field(family) for key, family in FAMILIES.items()}
+    )
 
 
 class PriorKeys(_Families):
@@ -148,11 +156,15 @@ class PriorKeys(_Families):
 
 
 class CovariateKeys(PriorKeys):
+    """The prior of a covariate's coefficient."""
+
     levels: list[str] | None = about("For a factor: its labels, with the reference first", min_length=1)
 
     exactly_one = tuple((key,) for key in KINDS)
 
 
 class RangeKeys(Keys):
+    """The range in which a hyperparameter is set by empirical Bayes."""
+
     lower: Value = Field(description="The least value")
     upper: Value = Field(description="The greatest value")

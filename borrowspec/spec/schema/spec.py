@@ -1,26 +1,23 @@
 """The top-level keys of a spec."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from borrowspec.spec.schema.base import Criterion, Event, Keys, Value, about
+from borrowspec.spec.schema.base import Criterion, Event, Keys, Value, about, as_list
 from borrowspec.spec.schema.data import DataKeys
 from borrowspec.spec.schema.design import DesignKeys, Grid
 from borrowspec.spec.schema.likelihoods import LikelihoodKeys
 from borrowspec.spec.schema.priors import PriorKeys
 
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-Criteria = Annotated[list[Criterion], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)]
-Texts = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)]
+Criteria = Annotated[list[Criterion], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
+Texts = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
 Scalar = Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})]
 
 
 class StudyDetailsKeys(Keys):
+    """What the report says about the study."""
+
     protocol: Scalar | None = about("The protocol's name or number")
     version: Scalar | None = about("The version of this plan")
     authors: Texts | None = about("Who wrote it")
@@ -32,6 +29,8 @@ class StudyDetailsKeys(Keys):
 
 
 class ParameterKeys(Keys):
+    """The quantity that is decided on."""
+
     name: str = Field(default="theta", description="Its name in events and criteria")
     description: str | None = about("What it is, in words")
     unit: str | None = about("Its unit")
@@ -44,16 +43,22 @@ class ParameterKeys(Keys):
 
 
 class ArmKeys(Keys):
+    """The model of one arm."""
+
     likelihood: LikelihoodKeys | None = about("The model of the data, and the planned size")
     prior: PriorKeys | None = about("The prior of the parameter")
 
 
 class ArmsKeys(Keys):
+    """Two independent arms."""
+
     treatment: ArmKeys | None = about("The treatment arm")
     control: ArmKeys | None = about("The control arm")
 
 
 class AlternativeKeys(ArmKeys):
+    """All that an alternative may change."""
+
     title: str | None = about("A title for the report")
     description: str | None = about("A description for the report")
     constants: dict[str, Value] | None = about("Named values, which stay symbols in the derivation")
@@ -62,6 +67,8 @@ class AlternativeKeys(ArmKeys):
 
 
 class SpecKeys(AlternativeKeys):
+    """A whole spec."""
+
     outermost = True
     exactly_one = (("likelihood", "prior"), ("arms",))
 

@@ -26,6 +26,8 @@ def _priors_description() -> str:
 
 
 class InputKeys(Keys):
+    """What a structure says about one of its inputs."""
+
     kind: Literal["value", "prior"] = Field(default="value", description="Whether it is a value or a whole prior")
     description: str | None = about("What it means")
     default: PriorOrValue | None = about("What it is when left out")
@@ -45,6 +47,8 @@ class InputKeys(Keys):
 
 
 class StructureKeys(Keys):
+    """A whole structure."""
+
     borrowspec: Scalar = Field(description="The format version, 1")
     structure: str = Field(description="The structure's title")
     description: str | None = about("What it does and its conventions, for the report")

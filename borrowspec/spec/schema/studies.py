@@ -10,6 +10,8 @@ from borrowspec.spec.schema.tables import InlineTable
 
 
 class _Named(OutcomeKeys):
+    """Gives `study` its place before the keys that only a study has."""
+
     study: str = Field(description="The study's name")
 
 
@@ -20,10 +22,13 @@ else:
 
 
 class StudyKeys(_StudyNumbers):
+    """One historical study, typed in a spec."""
+
     exclude: str | None = about("Leaves the study out, for this reason; it may then lack its numbers")
 
 
 def _form(value: Any) -> str:
+    """A file's name; a table with any columns; or rows that have the keys of a study."""
     if isinstance(value, str):
         return "<file>"
     return "<table>" if isinstance(value, list) and value and type(value[0]) is dict else "<rows>"

@@ -5,39 +5,32 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from borrowspec.spec.document import Entries
-from borrowspec.spec.schema.base import Keys, Value, about
-
-
-def _shape(value: Any) -> str:
-    if isinstance(value, str):
-        return "<text>"
-    return "<list>" if isinstance(value, list | tuple) else "<other>"
-
-
-def _cell_shape(value: Any) -> str:
-    return "<list>" if isinstance(value, list | tuple) else "<text>"
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+from borrowspec.spec.schema.base import Keys, Value, about, as_list, list_or_other, shape_of
 
 
 class ComputedKeys(Keys):
+    """A column that is computed from others."""
+
     formula: Value = Field(description="In the table's headers, where an underscore stands for a space or a dot")
 
 
-Text = Annotated[str, Tag("<text>")]
 Column = Annotated[
-    Text | Annotated[list[str], Field(min_length=1), Tag("<list>")] | Annotated[ComputedKeys, Tag("<other>")],
-    Discriminator(_shape),
+    Annotated[str, Tag("<text>")]
+    | Annotated[list[str], Field(min_length=1), Tag("<list>")]
+    | Annotated[ComputedKeys, Tag("<other>")],
+    Discriminator(shape_of),
 ]
-Selected = Annotated[list[str], Field(min_length=1), BeforeValidator(_as_list, json_schema_input_type=list[str] | str)]
-Cell = Annotated[Text | Annotated[tuple[str, str], Tag("<list>")], Discriminator(_cell_shape)]
+Selected = Annotated[list[str], Field(min_length=1), BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
+Cell = Annotated[
+    Annotated[str, Tag("<other>")] | Annotated[tuple[str, str], Tag("<list>")], Discriminator(list_or_other)
+]
 InlineTable = Annotated[list[dict[str, Cell]], Field(min_length=1), Tag("<table>")]
 """Rows with any columns, whose cells stay text until the table is read."""
 
 
 class TableKeys(Keys):
+    """The keys that choose a table's sheet, rows and columns."""
+
     columns: dict[str, Column] | None = about("Our name for a column to its header, its headers, or {formula: ...}")
     where: dict[str, Selected] | None = about("A header to the values that a row must have to be read", min_length=1)
     exclude: dict[str, str] | None = about("A study, or a patient's id, to the reason for leaving it out", min_length=1)
@@ -47,6 +40,8 @@ class TableKeys(Keys):
 
 
 class StudyTableKeys(TableKeys):
+    """The same for a table of studies."""
+
     @model_validator(mode="before")
     @classmethod
     def _free_the_columns(cls, data: Any) -> Any:

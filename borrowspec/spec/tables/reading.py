@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Reading:
+    """Which rows and columns of one table were used, and which were not."""
+
     name: str
     """The file as the spec names it, or the place of inline rows or of a data frame."""
     noun: str

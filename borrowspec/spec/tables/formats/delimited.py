@@ -33,28 +33,33 @@ def _split_at_any_space(line: str) -> str:
     return line.strip().replace("\t", " ")
 
 
+def _lines(file: TextFile, source: str, prepare: Callable[[str], str], quoted: set[int]) -> Iterator[str]:
+    """Each line, made ready for the CSV reader. The number of each that starts with a quote is added to `quoted`."""
+    read_line = partial(file.open().readline, MAX_LINE_LENGTH)
+    for number, line in enumerate(iter(read_line, ""), 1):
+        if len(line) == MAX_LINE_LENGTH:
+            message = f"this line is past the limit of {MAX_LINE_LENGTH:,} characters; check the file's line ends"
+            raise refusal(Location(source, number), message)
+        if "\0" in line:
+            raise refusal(Location(source, number), "a null character is not text; save the file as CSV in UTF-8")
+        if line[0] == '"':
+            quoted.add(number)
+        is_decoration = line[0] in "`-=+|:" and _DECORATION.fullmatch(line.strip())
+        yield "\n" if is_decoration else prepare(line) + "\n"
+
+
 def _rows(file: TextFile, source: str, delimiter: str, prepare: Callable[[str], str]) -> Iterator[Row]:
-    stream, quoted_lines = file.open(), set()
-
-    def lines() -> Iterator[str]:
-        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_LENGTH), ""), 1):
-            if len(line) == MAX_LINE_LENGTH:
-                message = f"this line is past the limit of {MAX_LINE_LENGTH:,} characters; check the file's line ends"
-                raise refusal(Location(source, number), message)
-            if "\0" in line:
-                raise refusal(Location(source, number), "a null character is not text; save the file as CSV in UTF-8")
-            if line[0] == '"':
-                quoted_lines.add(number)
-            yield "\n" if line[0] in "`-=+|:" and _DECORATION.fullmatch(line.strip()) else prepare(line) + "\n"
-
+    """The rows that hold anything, when each prepared line is split at this delimiter."""
+    quoted: set[int] = set()
     # Without `strict`, a quotation mark that is never closed would swallow the rows below it.
-    reader, line = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True), 1
+    reader = csv.reader(_lines(file, source, prepare, quoted), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
     try:
         for cells in reader:
             if any(map(as_on_keyboard, cells)):
                 if len(cells) > MAX_COLUMNS:
                     raise too_large(source, line)
-                yield Row(line, cells, line in quoted_lines)
+                yield Row(line, cells, line in quoted)
             line = reader.line_num + 1
     except csv.Error as error:
         message = f"this row is not valid CSV ({error}); check its quotation marks"
@@ -62,7 +67,7 @@ def _rows(file: TextFile, source: str, delimiter: str, prepare: Callable[[str], 
 
 
 def text_grids(file: TextFile, source: str) -> list[CellGrid]:
-    """In the order in which they are preferred."""
+    """Each way to split the text into cells, in the order in which they are preferred."""
     if max(file.content.count(b"\n"), file.content.count(b"\r")) > MAX_LINES:
         raise too_large(source, MAX_LINES + 1)
 

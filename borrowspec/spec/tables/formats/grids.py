@@ -13,6 +13,8 @@ Skim = Callable[[int], Iterator[tuple[int, str]]]
 
 
 class Row(NamedTuple):
+    """The cells of one row, and its line in the source."""
+
     line: int
     cells: Sequence[str]
     starts_quoted: bool = False

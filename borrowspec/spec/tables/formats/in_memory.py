@@ -41,7 +41,7 @@ def record_grid(
 
 
 def frame_grid(frame: Any, source: str) -> CellGrid:
-    """Of a pandas or a polars frame. A pandas index that has a name is a column too."""
+    """The grid of a pandas or a polars frame. A pandas index that has a name is a column too."""
     if hasattr(frame, "iter_rows"):
         return record_grid(source, "a data frame", frame.columns, frame.iter_rows, len(frame))
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
@@ -62,7 +62,7 @@ def _inline_cells(row: Entries) -> dict[str, str]:
 
 
 def inline_grid(rows: Sequence[Entries], at: Location) -> CellGrid:
-    """Of rows in a spec, which `at` names. Each key that some row has is a column."""
+    """The grid of rows in a spec, which `at` names. Each key that some row has is a column."""
     records = [_inline_cells(row) for row in rows]
     headers = list(dict.fromkeys(header for record in records for header in record))
     lines = [Row(line, [record.get(header, "") for header in headers]) for line, record in enumerate(records, 1)]

@@ -25,7 +25,9 @@ class TableFile:
 
 
 def open_table(path: Path, named_at: Location) -> TableFile:
-    ending, name = path.suffix.lower(), str(path)
+    """The grids of a file. The libraries for workbooks and SAS files are slow to import, so they wait until needed."""
+    ending = path.suffix.lower()
+    name = str(path)
     if ending in _OTHER_FORMATS:
         raise refusal(named_at, f"'{path}' is not in a format that is read; save it as CSV or xlsx")
     content = read_bytes(path, MAX_BYTES, named_at)

@@ -27,6 +27,7 @@ def _decoded(column: list[Any], source: str) -> list[Any]:
 
 
 def transport_grid(content: bytes, source: str) -> CellGrid:
+    """The one data set in a transport file. `source` names the file in messages."""
     if content.count(_DATA_SET) > 1:
         raise _unreadable(source, "it holds several data sets")
     try:

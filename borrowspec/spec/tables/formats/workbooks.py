@@ -58,6 +58,8 @@ class _SharedStrings:
 
 
 class _Book(NamedTuple):
+    """What the sheets of a workbook share."""
+
     source: str
     outline: Any
     """openpyxl's workbook, without any cell."""
@@ -158,8 +160,9 @@ def _unpacked(content: bytes, limit: int) -> Mapping[str, bytes] | None:
 
 
 def _opened(parts: Mapping[str, bytes], source: str) -> _Book:
-    """openpyxl would parse all the strings, and often all the rows, before the first is read. So it gets neither."""
-    outline, strings = io.BytesIO(), b""
+    """The workbook without its strings and rows, all of which openpyxl would parse before the first is read."""
+    outline = io.BytesIO()
+    strings = b""
     with zipfile.ZipFile(outline, "w") as archive:
         for name, content in parts.items():
             bulk = _BULK.match(content)
@@ -173,7 +176,7 @@ def _opened(parts: Mapping[str, bytes], source: str) -> _Book:
 
 
 def workbook_grids(content: bytes, source: str, limit: int, named_at: Location) -> list[CellGrid]:
-    """`limit` is on its bytes once unpacked."""
+    """A grid for each sheet. `limit` is on the workbook's bytes once unpacked."""
     try:
         parts = _unpacked(content, limit)
         book = None if parts is None else _opened(parts, source)

@@ -11,8 +11,8 @@ from borrowspec.spec.document import shortened
 from borrowspec.spec.tables.rows.exclusions import Exclusions
 from borrowspec.spec.tables.rows.table import InputTable, Record
 from borrowspec.spec.tables.rows.unread import Unread
-from borrowspec.spec.tables.studies.figures import rounding_of
 from borrowspec.spec.tables.text.cells import NO, YES, has_digit, is_empty
+from borrowspec.spec.tables.text.numbers import rounding_of
 from borrowspec.spec.tables.text.vocabulary import is_summary, patient_id_rank
 
 Outcomes = Mapping[str, Sequence[Tree | int]]
@@ -39,13 +39,16 @@ def find_id(table: InputTable) -> None:
 
 def without_excluded(table: InputTable) -> tuple[list[Record], list[tuple[str, str]]]:
     """The rows that count and that line up, and the id and the reason of each patient whom the spec leaves out."""
-    exclusions, records, excluded = Exclusions(table.request.exclude), [], []
+    exclusions = Exclusions(table.request.exclude)
+    records = []
+    excluded = []
     if exclusions.typed and "patient" not in table.columns:
         message = "'exclude' names patients by their id; name its column with 'columns: {patient: HEADER}'"
         table.problems.append(Problem(next(iter(exclusions.typed)).at, message))
         raise table.failure()
     for record in table.records:
-        if exclusions.typed and (reason := exclusions.reason(table.text(record, "patient"))):
+        reason = exclusions.reason(table.text(record, "patient")) if exclusions.typed else None
+        if reason:
             excluded.append((table.text(record, "patient"), reason))
         elif record.fault:
             table.refuse_row(record.line, record.fault)
@@ -66,7 +69,10 @@ def _check_once(table: InputTable, ids: Mapping[int, str]) -> None:
 
 
 def _check_names(table: InputTable, records: Sequence[Record]) -> None:
-    """A total is named under the id, or in the first column. A name that most rows have is a label of theirs."""
+    """Refuses a row that is named as a total, under the id or in the first column.
+
+    A name that many rows have is a label of theirs.
+    """
     for position in table.positions(["patient"]) | ({0} - table.positions(table.columns)):
         lines: dict[str, list[int]] = {}
         for record in records:
@@ -100,7 +106,10 @@ def _rows_apart(records: Sequence[Record], ids: Mapping[int, str]) -> list[int]:
 
 
 def _totals(records: Sequence[Record], ids: Mapping[int, str], outcomes: Outcomes) -> Iterator[int]:
-    """One number may be a sum by chance, so it takes a second one, or an id that sets the row apart."""
+    """The positions of the rows that total or average others.
+
+    One number may be a sum by chance, so it takes a second one, or an id that sets the row apart.
+    """
     apart = _rows_apart(records, ids)
     patients = [i for i in range(len(records)) if i not in apart]
     for start, row in pairwise([-1, *apart]):

@@ -62,6 +62,8 @@ class Wanted:
 
 @dataclass(frozen=True)
 class PatientTable:
+    """All that a table of patients gave."""
+
     columns: Mapping[str, list[Value]]
     """For each wanted key, every patient's value. That of a factor is its level's position."""
     reading: Reading
@@ -88,10 +90,12 @@ class _Meanings:
 
 
 def _label(table: InputTable, record: Record, key: str) -> str | None:
-    """None stands for a reported mistake."""
+    """A cell that is to be coded, or None after a mistake."""
     if table.request.formula(key):
         number = table.number(record, key)
-        return None if number is None else str(float(number) if isinstance(number, Fraction) else number)
+        if number is None:
+            return None
+        return str(float(number) if isinstance(number, Fraction) else number)
     if key == "outcome" and any(isinstance(cell, Merged) for cell in table.cells(record, key)):
         table.refuse(record.line, key, "is merged with the cell above; give each patient a value")
         return None
@@ -113,18 +117,21 @@ def _coded(
     table: InputTable, records: Sequence[Record], key: str, codes: Mapping[str, Value], advice: str
 ) -> list[Value]:
     """Each patient's number, from a label. `codes` may give one to a missing value too."""
-    labels, meanings = [_label(table, record, key) for record in records], _Meanings(codes)
+    labels = [_label(table, record, key) for record in records]
+    meanings = _Meanings(codes)
     having: dict[str, list[Record]] = {}
     for record, label in zip(records, labels, strict=True):
         if label is not None:
             having.setdefault(label, []).append(record)
     known = {label: meanings.of(label) for label in having}
-    for label in (label for label, value in known.items() if value is None):
-        _refuse_label(table, having[label], key, label, advice)
+    for label, value in known.items():
+        if value is None:
+            _refuse_label(table, having[label], key, label, advice)
     return [0 if label is None else known[label] or 0 for label in labels]
 
 
 def _column(table: InputTable, records: Sequence[Record], key: str, wanted: Wanted, coding: Coding) -> list[Value]:
+    """Every patient's value under one key, from labels or from numbers. A mistake is reported, and gives 0."""
     how = f"'coding: {{{key}: {{LABEL: 1, OTHER: 0}}}}'"
     if key in coding:
         return _coded(table, records, key, coding[key], f"correct it, or add it to the 'coding' of '{key}'")
@@ -148,7 +155,7 @@ def _has_digits(table: InputTable, records: Sequence[Record], key: str) -> bool:
 
 
 def _check_two_arms(table: InputTable, records: Sequence[Record]) -> None:
-    """`placebo` beside `control`, or `active` beside `experimental`, may well be a third arm."""
+    """Refuses `placebo` beside `control`, or `active` beside `experimental`, which may well be a third arm."""
     first: dict[str, int] = {}
     for record in records:
         first.setdefault(table.text(record, "treatment").casefold(), record.line)
@@ -172,13 +179,15 @@ def _check_exposures(
 def _check_gaps(table: InputTable) -> None:
     """In a table of one column, an empty row is a missing value, unless the whole table is double-spaced."""
     lines = [table.header.line, *(record.line for record in table.records)]
-    steps = {above + 1: below - above for above, below in pairwise(lines)}
-    if len(table.titles) == 1 and not table.conditions and 1 in steps.values():
-        for line in (line for line, step in steps.items() if step > 1):
+    gaps = [above + 1 for above, below in pairwise(lines) if below > above + 1]
+    is_double_spaced = len(gaps) == len(table.records)
+    if len(table.titles) == 1 and not table.conditions and not is_double_spaced:
+        for line in gaps:
             table.refuse_row(line, "this row is empty; write the patient's value or, if it is no patient, delete it")
 
 
 def read_patients(request: Request, wanted: Wanted, coding: Coding) -> PatientTable:
+    """The wanted columns of a table. A SpecError has its mistakes."""
     table = InputTable(request, _layout(wanted, coding))
     _check_gaps(table)
     find_id(table)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from borrowspec.errors import Problem, nearest
-from borrowspec.spec.document import Text, shortened
-from borrowspec.spec.tables.text.cells import NO, YES, comparable, is_empty, tidied
+from borrowspec.spec.document import Text, shortened, tidied
+from borrowspec.spec.tables.text.cells import NO, YES, comparable, is_empty
 
 _NEGATIONS = {
     *("no", "not", "none", "nil", "nothing", "false"),

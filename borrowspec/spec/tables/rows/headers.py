@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from itertools import islice
 
-from borrowspec.errors import Problem, SpecError, listing, nearest, refusal, suggestion
+from borrowspec.errors import Location, Problem, SpecError, listing, nearest, refusal, suggestion
 from borrowspec.expressions.parser import names, plain
 from borrowspec.spec.document import shortened
 from borrowspec.spec.tables.formats.grids import CellGrid, Row
@@ -21,9 +21,12 @@ class Header:
     """A row as a candidate for the header, with the positions that each wanted column may have in it."""
 
     def __init__(self, grid: CellGrid, line: int, cells: Sequence[str], request: Request, layout: Layout) -> None:
-        self.grid, self.line, self.request, self.layout = grid, line, request, layout
+        self.grid = grid
+        self.line = line
+        self.request = request
+        self.layout = layout
         self.titles = [_title(cell) for cell in cells]
-        self._folded = [header_key(title) for title in self.titles]
+        self._keys = [header_key(title) for title in self.titles]
         self.parts = {str(key): self._parts(named) for key, named in request.columns.items()}
         """For each key that is found or named, the positions of each header that it is made of."""
         self.where = {name: self.find(name) for name in request.where}
@@ -43,7 +46,7 @@ class Header:
 
     def _like(self, *spellings: str) -> list[int]:
         wanted = set(map(header_key, spellings))
-        return [i for i, title in enumerate(self._folded) if title in wanted]
+        return [i for i, title in enumerate(self._keys) if title in wanted]
 
     def _parts(self, named: Named) -> dict[str, list[int]]:
         if isinstance(named, tuple):
@@ -53,12 +56,18 @@ class Header:
         return {name: positions for name, positions in found.items() if positions or name not in self.request.constants}
 
     def _add_known_keys(self) -> None:
-        """By its own name first, and then by the others. A header that is one key's is no other's."""
+        """Finds each key that the spec does not name: by its name first, and then by the other headers it has.
+
+        A column that one key has taken is no other's.
+        """
         by_name = {key: [key] for key in self.layout.headers}
         for spellings in (by_name, self.layout.headers):
             taken = {i for positions in self.plain_keys().values() for i in positions}
-            for key in (key for key in spellings if key not in self.parts):
-                if positions := [i for i in self._like(*spellings[key]) if i not in taken]:
+            for key in spellings:
+                if key in self.parts:
+                    continue
+                positions = [i for i in self._like(*spellings[key]) if i not in taken]
+                if positions:
                     self.parts[key] = {key: positions}
 
     def plain_keys(self) -> dict[str, list[int]]:
@@ -90,32 +99,42 @@ class Header:
         return RowShape(self.titles, list(islice(self.body(), SAMPLE_ROWS)), self.grid.delimiter, labels)
 
     def with_row_names(self) -> "Header":
-        """R's write.table gives row names no header, so that every row has one cell more."""
+        """The header with an empty first title, if the rows have names as R's write.table gives them."""
         wants_unnamed = ("",) in self.request.columns.values()
         if not has_row_names(self.shape(), wants_unnamed):
             return self
         return Header(self.grid, self.line, ["", *self.titles], self.request, self.layout)
 
     def problems(self) -> Iterator[Problem]:
-        """Each column that is lacking, or that may be one of several."""
+        """Each column that is lacking, that may be one of several, or that two keys share."""
         at = self.grid.at(self.line)
-        for key in (key for key in self.layout.required if key not in self.parts):
-            yield Problem(at, self._lacks(key, key))
-        for key, parts in self.parts.items():
-            for name, positions in parts.items():
-                if not positions and self._is_plain(key):
-                    yield Problem(at, self._lacks(key, name))
-                elif not positions:
-                    in_formula = self.request.formula(key) is not None
-                    yield Problem(self.request.column_lines[key], self._misnamed(name, in_formula))
-                elif len(positions) > 1:
-                    yield Problem(at, self._ambiguous(key if self._is_plain(key) else name, positions))
+        for key in self.layout.required:
+            if key not in self.parts:
+                yield Problem(at, self._lacks(key, key))
+        for key in self.parts:
+            yield from self._problems_of_key(key, at)
         for name, positions in self.where.items():
             if len(positions) != 1:
                 yield Problem(name.at, self._ambiguous(name, positions) if positions else self._misnamed(name))
+        yield from self._shared_columns(at)
+
+    def _problems_of_key(self, key: str, at: Location) -> Iterator[Problem]:
+        for name, positions in self.parts[key].items():
+            if len(positions) > 1:
+                yield Problem(at, self._ambiguous(key if self._is_plain(key) else name, positions))
+            elif not positions and self._is_plain(key):
+                yield Problem(at, self._lacks(key, name))
+            elif not positions:
+                in_formula = self.request.formula(key) is not None
+                yield Problem(self.request.column_lines[key], self._misnamed(name, in_formula))
+
+    def _shared_columns(self, at: Location) -> Iterator[Problem]:
         owners: dict[int, str] = {}
         for key, positions in self.plain_keys().items():
-            if len(positions) == 1 and (first := owners.setdefault(positions[0], key)) != key:
+            if len(positions) != 1:
+                continue
+            first = owners.setdefault(positions[0], key)
+            if first != key:
                 message = f"'{first}' and '{key}' are both column '{self.titles[positions[0]]}'; correct 'columns'"
                 yield Problem(at, message)
 
@@ -159,12 +178,15 @@ def _with_groups(upper: Row, lower: Row) -> list[str] | None:
 
 
 def _candidates(grid: CellGrid, request: Request, layout: Layout) -> list[Header]:
-    found, upper = [], None
+    """Each of the first rows as a header, alone and together with the row above it."""
+    found = []
+    upper: Row | None = None
     # Split at the wrong delimiter, a sound file may not parse.
     with suppress(SpecError) if grid.delimiter else nullcontext():
         for row in islice(grid.rows(), 1 if grid.is_records else MAX_TITLE_ROWS):
             found.append(Header(grid, row.line, row.cells, request, layout))
-            if upper and (titles := _with_groups(upper, row)):
+            titles = _with_groups(upper, row) if upper else None
+            if titles:
                 found.append(Header(grid, row.line, titles, request, layout))
             upper = row
     return found
@@ -210,6 +232,7 @@ def _in_text(headers: list[Header]) -> Header:
 
 
 def _in_workbook(headers: list[Header], request: Request) -> Header:
+    """The header of the one sheet that has the most of the needed columns."""
     best = max(headers, key=lambda header: header.score)
     rivals = [f"'{header.grid.sheet}'" for header in headers if header.score[0] == best.score[0]]
     if len(rivals) > 1:

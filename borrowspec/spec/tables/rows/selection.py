@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from borrowspec.errors import Problem, listing, nearest
-from borrowspec.spec.document import Text, shortened
+from borrowspec.spec.document import Text, shortened, tidied
 from borrowspec.spec.tables.formats.grids import Row, Skim
-from borrowspec.spec.tables.text.cells import comparable, doubt_about, tidied
+from borrowspec.spec.tables.text.cells import comparable, doubt_about
 from borrowspec.spec.tables.text.numbers import value_as_label
 
 _MOST_SHOWN = 8
@@ -26,7 +26,10 @@ class Condition:
     """One entry of `where`. Each distinct cell is judged once."""
 
     def __init__(self, title: str, position: int, values: Sequence[Text], rows: Callable[[], Iterator[Row]]) -> None:
-        self.title, self.position, self.values, self._rows = title, position, values, rows
+        self.title = title
+        self.position = position
+        self.values = values
+        self._rows = rows
         self._spellings = {_spelling(value) for value in values}
         self._numbers = {_spelling(value): value_as_label(value) for value in values}
         self._words = {_roughly(_spelling(value)): value for value in values if any(map(str.isalpha, value))}
@@ -35,7 +38,7 @@ class Condition:
         self._in_table: set[str] | None = None
 
     def holds(self, row: Row) -> bool | None:
-        """None if the cell's value is in doubt."""
+        """Whether the row has one of the values. None if its cell is in doubt."""
         return self.holds_for(row.cell(self.position))
 
     def holds_for(self, cell: str) -> bool | None:
@@ -71,7 +74,9 @@ class Condition:
 
     def unmet(self) -> Iterator[Problem]:
         """Each value that no row had, once every row has been judged."""
-        for value in (value for value in self.values if _spelling(value) not in self._met):
+        for value in self.values:
+            if _spelling(value) in self._met:
+                continue
             present = list(dict.fromkeys(map(tidied, self._verdicts)))
             shown = listing((f"'{shortened(cell)}'" for cell in present[:_MOST_SHOWN]), "and")
             advice = f"it has {shown}{', among others' if len(present) > _MOST_SHOWN else ''}"

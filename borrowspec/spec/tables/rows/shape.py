@@ -11,9 +11,13 @@ SAMPLE_ROWS = 500
 
 
 class RowShape:
+    """How many cells the rows of a table have, judged by its header and its first rows."""
+
     def __init__(self, titles: Sequence[str], sample: Sequence[Row], delimiter: str, labels: Collection[int]) -> None:
         """`labels` are the positions of the columns that are known to hold text."""
-        self.sample, self.delimiter, self.labels = sample, delimiter, labels
+        self.sample = sample
+        self.delimiter = delimiter
+        self.labels = labels
         self.width = len(titles)
         self.titled = max((i + 1 for i, title in enumerate(titles) if title), default=0)
         # A delimiter may end every row.
@@ -29,6 +33,7 @@ class RowShape:
         return position not in self.labels and 2 * sum(map(is_number, filled)) > len(filled)
 
     def _lacks_only_text(self, row: Row) -> bool:
+        """Whether a short row only leaves out a last cell of text, such as a note."""
         if len(row.cells) != self.titled - 1 or not self._last_is_text:
             return False
         last = row.cells[-1]
@@ -42,7 +47,8 @@ class RowShape:
         count = len(row.cells)
         if not self.delimiter or count == self.width:
             return None
-        found = f"this row has {count} cell{'s' if count > 1 else ''}, but the header has {self.titled}"
+        noun = "cells" if count > 1 else "cell"
+        found = f"this row has {count} {noun}, but the header has {self.titled}"
         if count > self.longest or any(cell.strip() for cell in row.cells[self.width :]):
             delimiter = {"\t": "a tab", " ": "a space"}.get(self.delimiter, f"'{self.delimiter}'")
             return f"{found}; put a cell that holds {delimiter} in quotes, and write numbers without one"

@@ -6,10 +6,10 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import islice, takewhile
 
-from borrowspec.errors import Location, Problem, SpecError, refusal
+from borrowspec.errors import Location, Problem, SpecError, in_full, refusal
 from borrowspec.expressions.domains import REAL, Domain
 from borrowspec.expressions.parser import ExpressionError, Tree, folded, names, parse
-from borrowspec.spec.document import shortened
+from borrowspec.spec.document import shortened, tidied
 from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.tables.formats.grids import Row
 from borrowspec.spec.tables.reading import Reading
@@ -18,7 +18,7 @@ from borrowspec.spec.tables.rows.request import Layout, Request
 from borrowspec.spec.tables.rows.selection import Condition, surely_selected
 from borrowspec.spec.tables.rows.shape import SAMPLE_ROWS
 from borrowspec.spec.tables.text import formulas, numbers
-from borrowspec.spec.tables.text.cells import Inline, Merged, doubt_about, is_empty, tidied
+from borrowspec.spec.tables.text.cells import Inline, Merged, doubt_about, is_empty
 from borrowspec.spec.tables.text.vocabulary import kind_of
 
 MAX_PROBLEMS = 100
@@ -39,12 +39,15 @@ class Record:
 
 
 class InputTable:
-    """Every row below the header is among its records, is unselected, or has a problem."""
+    """The selected rows of a table. Every row below the header is a record, is unselected, or has a problem."""
 
     def __init__(self, request: Request, layout: Layout) -> None:
-        self.request, self.layout = request, layout
+        self.request = request
+        self.layout = layout
         self.header = find_header(request, layout)
-        self.grid, self.titles, self.shape = self.header.grid, self.header.titles, self.header.shape()
+        self.grid = self.header.grid
+        self.titles = self.header.titles
+        self.shape = self.header.shape()
         self.columns = {
             key: {name: positions[0] for name, positions in parts.items()} for key, parts in self.header.parts.items()
         }
@@ -53,7 +56,8 @@ class InputTable:
             Condition(self.titles[positions[0]], positions[0], request.where[name], self.header.body)
             for name, positions in self.header.where.items()
         ]
-        self.kinds = {i: kind for i, title in enumerate(self.titles) if (kind := kind_of(title))}
+        self.kinds = {i: kind for i, kind in enumerate(map(kind_of, self.titles)) if kind}
+        """The columns that may bear on the result, whether or not they are read."""
         self.problems: list[Problem] = []
         self.records: list[Record] = []
         self.unselected = 0
@@ -86,6 +90,7 @@ class InputTable:
         return {spell(title) for title in titles for spell in (str, str.lower, str.upper, str.capitalize, str.title)}
 
     def _is_header(self, row: Row) -> bool:
+        """Whether a row repeats the header."""
         if self.grid.is_records or self._header_words.isdisjoint(row.cells):
             return False
         repeated = {cell.strip() for cell in row.cells} & self._header_words
@@ -93,7 +98,7 @@ class InputTable:
         return len(repeated) > 1 and max(map(len, repeated)) > 1 and not has_numbers
 
     def _check_above_header(self) -> None:
-        """A title is passed over. A row of data is not, nor the header of an earlier block."""
+        """Refuses a row of data above the header, or under an earlier header. A title is passed over."""
         read = self.positions(self.columns) if self.above_header else set()
         numeric = [i for i in read if any(numbers.is_number(row.cell(i)) for row in self.shape.sample)]
         below_a_header = False
@@ -105,7 +110,7 @@ class InputTable:
             below_a_header = below_a_header or self._is_header(row)
 
     def _is_selected(self, row: Row) -> bool:
-        """A row that may or may not match gets a problem."""
+        """Whether `where` keeps the row. One that may or may not match gets a problem."""
         verdicts = [condition.holds(row) for condition in self.conditions]
         if False in verdicts:
             # Cells that have slipped may hide a match.
@@ -128,6 +133,7 @@ class InputTable:
             raise self._too_many(first_beyond)
 
     def _select(self) -> None:
+        """Makes a record of each row that `where` keeps. Raises if there is none, or if a listed value has no row."""
         kept = self.positions(self.columns) | self.kinds.keys() | {0}
         for row in self.header.body():
             if self._is_header(row):
@@ -194,7 +200,7 @@ class InputTable:
         return tidied(" ".join(self.cells(record, key)))
 
     def label(self, record: Record, key: str) -> str | None:
-        """The key's text. None stands for a reported mistake."""
+        """The key's text, or None after a mistake."""
         for position in self.columns.get(key, {}).values():
             if doubt := doubt_about(record.cells[position]):
                 self.refuse_cell(record.line, position, doubt)
@@ -202,7 +208,7 @@ class InputTable:
         return self.text(record, key)
 
     def number(self, record: Record, key: str, domain: Domain = REAL, may_be_percent: bool = False) -> Tree | None:
-        """A fraction, or a formula if it uses the spec's constants. None stands for a reported mistake."""
+        """The key's number, or a formula if it uses the spec's constants. None after a mistake."""
         formula = self.request.formula(key)
         parts = {
             name: self._cell_number(record, position, may_be_percent or formula is not None)
@@ -213,13 +219,14 @@ class InputTable:
             return None
         value = self._computed_value(record, key, formula, values) if formula else next(iter(values.values()))
         if isinstance(value, Fraction) and not domain.holds(float(value)):
-            found = f"gives {float(value):.12g}" if formula else f"has '{shortened(self.text(record, key))}'"
+            found = f"gives {in_full(value)}" if formula else f"has '{shortened(self.text(record, key))}'"
             advice = "use round, floor or ceil" if formula and domain.whole and value > 0 else "correct it"
             self.refuse(record.line, key, f"{found}, but must be {domain.words}; {advice}")
             return None
         return value
 
     def _computed_value(self, record: Record, key: str, formula: Expression, values: dict[str, Tree]) -> Tree | None:
+        """A formula's value for the cells of one row, or None after a mistake."""
         assert formula.tree is not None
         if "%" in self.text(record, key) and formulas.has_number(folded(formula.tree), Fraction(1, 100)):
             self.refuse(record.line, key, "divides by 100, but a cell with % is a fraction already; leave that out")
@@ -234,6 +241,7 @@ class InputTable:
         return self._computed[inputs]
 
     def _cell_number(self, record: Record, position: int, may_be_percent: bool) -> Tree | None:
+        """The number in one cell, or None after a mistake."""
         cell = record.cells[position]
         if is_empty(cell):
             mistake = f"has '{cell.strip()}'; write its number" if cell.strip() else "is empty; write its number"

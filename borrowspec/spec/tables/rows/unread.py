@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence, Set
 from decimal import Decimal
 
 from borrowspec.errors import listing
-from borrowspec.spec.document import shortened
+from borrowspec.spec.document import shortened, tidied
 from borrowspec.spec.tables.rows.exclusions import keeps_in
 from borrowspec.spec.tables.rows.table import InputTable, Record
-from borrowspec.spec.tables.text.cells import YES, comparable, has_digit, header_key, is_empty, tidied, words
+from borrowspec.spec.tables.text.cells import YES, comparable, has_digit, header_key, is_empty, words
 from borrowspec.spec.tables.text.numbers import value_as_label
 from borrowspec.spec.tables.text.vocabulary import ColumnKind, control_word
 
@@ -21,12 +21,15 @@ class Unread:
     """The columns of a table that these keys leave, in the rows that are used. Each check refuses at the header."""
 
     def __init__(self, table: InputTable, keys: Collection[str], used: Sequence[Record]) -> None:
-        self.table, self.used = table, used
+        self.table = table
+        self.used = used
         self.positions = [i for i in table.unread(keys) if i in table.kinds]
 
     def _columns(self, *kinds: ColumnKind) -> Iterator[tuple[int, list[str]]]:
         """Each position of such a kind with its cells, unless they are all empty."""
-        for position in (i for i in self.positions if self.table.kinds[i] in kinds):
+        for position in self.positions:
+            if self.table.kinds[position] not in kinds:
+                continue
             cells = [tidied(record.cells[position]) for record in self.used]
             if not all(map(is_empty, cells)):
                 yield position, cells
@@ -38,10 +41,11 @@ class Unread:
         return f"'where: {{{self.table.titles[position]}: [VALUE, ...]}}'"
 
     def check_errors(self, read: str | None) -> None:
-        """`read` is the key of the error that the rows give, or None if they give only `n`."""
+        """Refuses what may be the estimate's error. `read` is the key that gave it, or None if only `n` did."""
         kinds = [ColumnKind.ERROR] if read else [ColumnKind.ERROR, ColumnKind.SPREAD, ColumnKind.LEVEL]
         for position, cells in self._columns(*kinds):
-            title, figures = self.table.titles[position], list(filter(has_digit, cells))
+            title = self.table.titles[position]
+            figures = list(filter(has_digit, cells))
             if not figures or (self.table.kinds[position] is ColumnKind.LEVEL and not _holds_intervals(title, figures)):
                 continue
             keep = f"{read}: {self.table.title(read)}" if read else "sd: {formula: likelihood.sd}"
@@ -49,6 +53,7 @@ class Unread:
             self._refuse(position, f"may be the estimate's error; {advice}, and if not, write 'columns: {{{keep}}}'")
 
     def check_level(self) -> None:
+        """Refuses what may be a level of the intervals other than 95%."""
         for position, cells in self._columns(ColumnKind.LEVEL):
             title = self.table.titles[position]
             if {_level(cell, is_alpha="alpha" in header_key(title)) for cell in cells} - {None, Decimal("0.95")}:
@@ -56,7 +61,7 @@ class Unread:
                 self._refuse(position, f"may be the level of the intervals; {advice}")
 
     def check_flags(self) -> None:
-        """A flag leaves no doubt if it keeps every row that is used."""
+        """Refuses what may say which rows count, unless it keeps every row that is used."""
         for position, cells in self._columns(ColumnKind.INCLUSION, ColumnKind.EXCLUSION):
             keeps = _includes if self.table.kinds[position] is ColumnKind.INCLUSION else keeps_in
             if _may_be_flags(set(cells)) and not all(map(keeps, set(cells))):
@@ -74,14 +79,14 @@ class Unread:
                 self._refuse(position, f"has different arms, {arms}; list those to use in {self._where(position)}")
 
     def check_visits(self) -> None:
-        """For a table in which some row has no patient's id."""
+        """Refuses several visits. It is for a table in which some row has no patient's id."""
         for position, cells in self._columns(ColumnKind.VISIT):
             if len(set(cells)) > 1:
                 advice = f"choose with {self._where(position)}, or name the id with 'columns: {{patient: HEADER}}'"
                 self._refuse(position, f"has several values, so a patient may have several rows; {advice}")
 
     def check_frequencies(self) -> None:
-        """For a table without patients' ids. A table of frequencies has each combination once."""
+        """Refuses what may count the patients of each row. A table of frequencies has each combination once."""
         rows = self.table.shape.sample
         for position, cells in self._columns(ColumnKind.FREQUENCY):
             combinations = {tuple(cell for i, cell in enumerate(row.cells) if i != position) for row in rows}
@@ -135,7 +140,7 @@ def _stated_level(table: InputTable, key: str) -> str | None:
 
 
 def check_level_in_header(table: InputTable) -> None:
-    """A header such as `lower 90%`, or `90% CI` above `lower`, states a level that is not the default."""
+    """Refuses a header such as `lower 90%`, or `90% CI` above `lower`, whose level is not the default."""
     for key in ("ci_lower", "ci_upper"):
         if level := _stated_level(table, key):
             advice = f"state it with 'columns: {{ci_level: {{formula: {level}%}}}}'"
@@ -150,10 +155,16 @@ def check_arms_in_labels(table: InputTable, used: Sequence[Record]) -> None:
     labels = {record.line: comparable(table.text(record, "study")) for record in used}
     stems = {}
     for line, label in labels.items():
-        if (control := control_word(label)) and (stem := tuple(words(label[: control.start()]))):
+        control = control_word(label)
+        stem = tuple(words(label[: control.start()])) if control else ()
+        if stem:
             stems[stem] = line
     for line, label in labels.items():
-        parts = tuple(words(label)) if stems and not control_word(label) else ()
-        if other := next((stems[parts[:end]] for end in range(1, len(parts)) if parts[:end] in stems), None):
+        if not stems or control_word(label):
+            continue
+        parts = tuple(words(label))
+        starts = (parts[:end] for end in range(1, len(parts)))
+        other = next((stems[start] for start in starts if start in stems), None)
+        if other:
             advice = "choose the rows with 'where', or leave this one out with 'exclude'"
             table.refuse(line, "study", f"seems to name another arm of the study in row {other}; {advice}")

@@ -18,6 +18,8 @@ _USUAL_SPREAD = 0.5
 
 @dataclass(frozen=True)
 class Figure:
+    """A number as it is printed."""
+
     value: float
     rounding: float
     """The most by which rounding may have moved it."""
@@ -25,7 +27,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class StudyEstimates:
-    """Those of the studies that a row may pool, each with its standard error, and the rounding of both."""
+    """The estimates of the studies that a row may pool, their standard errors, and the rounding of both."""
 
     values: NDArray[np.float64]
     value_roundings: NDArray[np.float64]
@@ -35,7 +37,8 @@ class StudyEstimates:
 
 def _heterogeneities(studies: StudyEstimates) -> Iterator[float]:
     """The between-study variances that a review is likely to use: DerSimonian and Laird's, and that by REML."""
-    values, variances = studies.values, studies.errors**2
+    values = studies.values
+    variances = studies.errors**2
     weights = 1 / variances
     spread = weights @ (values - weights @ values / weights.sum()) ** 2
     between = max(0.0, (spread - len(weights) + 1) / (weights.sum() - weights @ weights / weights.sum()))
@@ -50,7 +53,8 @@ def _heterogeneities(studies: StudyEstimates) -> Iterator[float]:
 def _pooled(studies: StudyEstimates, between: float) -> tuple[Figure, Figure]:
     """The inverse-variance mean and its error, with what the rounding of the studies does to each."""
     weights = 1 / (studies.errors**2 + between)
-    shares, error = weights / weights.sum(), weights.sum() ** -0.5
+    shares = weights / weights.sum()
+    error = weights.sum() ** -0.5
     mean = shares @ studies.values
     # Rounding an error changes its study's weight by up to this fraction.
     reweighting = 2 * weights * studies.errors * studies.error_roundings
@@ -70,9 +74,10 @@ def _error_density(error: float, studies: StudyEstimates) -> float:
 
 
 def _chance(estimate: Figure, error: Figure, studies: StudyEstimates, between: float, slack: float) -> float | None:
-    """That of a match at least this close, under one between-study variance. None if the row does not match."""
+    """The chance of a match at least this close, under one between-study variance. None if the row does not match."""
     mean, mean_error = _pooled(studies, between)
-    estimate_gap, error_gap = abs(mean.value - estimate.value), abs(mean_error.value - error.value)
+    estimate_gap = abs(mean.value - estimate.value)
+    error_gap = abs(mean_error.value - error.value)
     is_centred = estimate_gap <= slack * error.value + estimate.rounding + mean.rounding
     is_as_precise = error_gap <= slack * error.value / 3 + error.rounding + mean_error.rounding
     if not (is_centred and is_as_precise):

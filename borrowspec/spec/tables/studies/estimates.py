@@ -1,6 +1,7 @@
 """A table of estimates, whose rows may each give the estimate and its error in one of several ways."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from borrowspec.errors import listing
 from borrowspec.expressions.domains import POSITIVE, Domain
@@ -13,16 +14,13 @@ _CENTRES: _Ways = (("estimate",), ("ratio",))
 _ERRORS: _Ways = (("se",), ("variance",), ("ci_lower", "ci_upper"), ("sd",))
 
 
-def are_estimates(columns: Mapping[str, Domain]) -> bool:
-    return "estimate" in columns
-
-
 def settle_columns(table: InputTable, has_sd: bool) -> None:
     """Drops the columns that were found by a misleading name, and raises if a needed one is lacking.
 
     `has_sd` is whether the likelihood gives a patient's sd, so that `n` alone will do.
     """
-    columns, named = table.columns, table.request.columns
+    columns = table.columns
+    named = table.request.columns
     # Beside a ratio, `mean` is the mean of something else.
     if "ratio" in columns and "estimate" in columns.keys() - named and header_key(table.title("estimate")) == "mean":
         del columns["estimate"]
@@ -38,6 +36,7 @@ def settle_columns(table: InputTable, has_sd: bool) -> None:
 
 
 def _lacking(found: set[str], has_sd: bool) -> list[str]:
+    """The columns that a table with these keys still needs, in words that follow "there is no column"."""
     lacking = [] if found & {"estimate", "ratio"} else ["'estimate' or 'ratio'"]
     has_error = bool(found & {"se", "variance", "ci_lower"})
     if len(found & {"ci_lower", "ci_upper"}) == 1:
@@ -81,7 +80,7 @@ def _names_n_as_itself(table: InputTable) -> bool:
 
 def check_unread(table: InputTable, unread: Unread, keys: Sequence[str]) -> None:
     """Refuses a column that seems to give the error or the level otherwise than the `keys` that were read."""
-    errors = [key for way in _ERRORS for key in way if key in keys]
+    errors = [key for key in chain(*_ERRORS) if key in keys]
     # Any table may need its `n` renamed. Only `n: n` can have been written to choose it.
     is_settled = table.request.columns.keys() & set(errors) or (not errors and _names_n_as_itself(table))
     if not is_settled:

@@ -1,23 +1,16 @@
 """The numbers of a table's rows as floats, each with its rounding, for the search for pooled rows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from statistics import NormalDist
 
 from borrowspec.expressions.parser import Tree
 from borrowspec.spec.tables.studies.chance import Figure
+from borrowspec.spec.tables.studies.columns import StudyColumns
 from borrowspec.spec.tables.studies.pooled import Figures
+from borrowspec.spec.tables.text.numbers import rounding_of
 from borrowspec.spec.tables.text.vocabulary import Naming, namings
-
-_MOST_DECIMALS = 6
-_COUNTS, _SIZES = ("events", "n"), ("exposure",)
-
-
-def rounding_of(number: Fraction) -> float:
-    """Half a unit in its last decimal."""
-    places = next((places for places in range(_MOST_DECIMALS) if 10**places % number.denominator == 0), _MOST_DECIMALS)
-    return 0.5 * 10.0**-places
 
 
 def _logged(figure: Figure) -> Figure:
@@ -42,22 +35,31 @@ def _error(row: Mapping[str, Figure]) -> Figure | None:
     return row.get("se")
 
 
-def _figures(line: int, naming: Naming, row: Mapping[str, Figure]) -> Figures:
-    sums = {key: figure for key, figure in row.items() if key.rpartition("_")[2] in _SIZES}
-    sums |= {key: Figure(figure.value, 0) for key, figure in row.items() if key.rpartition("_")[2] in _COUNTS}
+def _totals(row: Mapping[str, Figure], keys: Sequence[str], columns: StudyColumns) -> dict[str, Figure]:
+    """The row's figures under those of the keys that it has. A whole number is exact."""
+    present = [key for key in keys if key in row]
+    return {key: Figure(row[key].value, 0) if columns.domains[key].whole else row[key] for key in present}
+
+
+def _figures(line: int, naming: Naming, row: Mapping[str, Figure], columns: StudyColumns) -> Figures:
+    amounts = _totals(row, columns.amounts, columns)
+    counts = _totals(row, columns.counts, columns)
     estimate = _logged(row["ratio"]) if "ratio" in row else row.get("estimate")
     if estimate is not None:
-        return Figures(line, naming, sums, {"n": estimate} if "n" in sums else {}, estimate, _error(row))
+        return Figures(line, naming, amounts, counts, dict.fromkeys(amounts, estimate), estimate, _error(row))
     means = {key.replace("estimate", "n"): figure for key, figure in row.items() if key.endswith("_estimate")}
-    return Figures(line, naming, sums, means)
+    return Figures(line, naming, amounts, counts, means)
 
 
-def figures_of(rows: Mapping[int, Mapping[str, Tree]], labels: Mapping[int, str]) -> list[Figures]:
+def figures_of(
+    rows: Mapping[int, Mapping[str, Tree]], labels: Mapping[int, str], columns: StudyColumns
+) -> list[Figures]:
     """Of the rows, by line, whose numbers are all plain. A column is rounded as its longest number is."""
-    plain = {
-        line: {key: number for key, number in row.items() if isinstance(number, Fraction)} for line, row in rows.items()
-    }
-    plain = {line: row for line, row in plain.items() if row and len(row) == len(rows[line])}
+    plain = {}
+    for line, typed in rows.items():
+        fractions = {key: number for key, number in typed.items() if isinstance(number, Fraction)}
+        if fractions and len(fractions) == len(typed):
+            plain[line] = fractions
     roundings: dict[str, float] = {}
     for row in plain.values():
         for key, number in row.items():
@@ -66,5 +68,5 @@ def figures_of(rows: Mapping[int, Mapping[str, Tree]], labels: Mapping[int, str]
     figures = []
     for line, row in plain.items():
         rounded = {key: Figure(float(number), roundings[key]) for key, number in row.items()}
-        figures.append(_figures(line, naming[line], rounded))
+        figures.append(_figures(line, naming[line], rounded, columns))
     return figures

@@ -3,26 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, REAL, Domain
+from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, REAL
 from borrowspec.expressions.parser import Tree, parse
-from borrowspec.likelihoods.groups import ARMS
+from borrowspec.spec.tables.studies.columns import StudyColumns
 from borrowspec.spec.tables.text.formulas import evaluated, substituted
 
 
 @dataclass(frozen=True)
 class Measure:
-    """Its formulas are in the columns' keys, and in the `cells` that are made from those."""
+    """One contrast of two arms. Its formulas are in the columns' keys, and in the `cells` that are made from those."""
 
     words: str
-    of_one_arm: Mapping[str, Domain]
+    of_one_arm: StudyColumns
     cells: Mapping[str, str]
     """The counts that each get 0.5 added if any of them is zero."""
     estimate: str
     variance: str
 
     @property
-    def columns(self) -> dict[str, Domain]:
-        return {f"{arm}_{key}": domain for arm in ARMS for key, domain in self.of_one_arm.items()}
+    def columns(self) -> StudyColumns:
+        return self.of_one_arm.for_both_arms()
 
     def _counts(self, numbers: Mapping[str, Tree]) -> dict[str, Tree]:
         return {name: substituted(parse(formula), numbers) for name, formula in self.cells.items()}
@@ -42,7 +42,7 @@ class Measure:
         return {key: substituted(parse(formula), values) for key, formula in formulas.items()}
 
 
-_BINOMIAL = {"events": COUNT, "n": COUNT}
+_EVENTS_OF_N = StudyColumns({"events": COUNT, "n": COUNT}, amounts=("n",), counts=("events",), at_most={"events": "n"})
 _TWO_BY_TWO = {
     "a": "treatment_events",
     "b": "treatment_n - treatment_events",
@@ -52,34 +52,38 @@ _TWO_BY_TWO = {
 
 MEASURES = {
     "log_odds_ratio": Measure(
-        "log odds ratio", _BINOMIAL, _TWO_BY_TWO, "log(a * d / (b * c))", "1/a + 1/b + 1/c + 1/d"
+        words="log odds ratio",
+        of_one_arm=_EVENTS_OF_N,
+        cells=_TWO_BY_TWO,
+        estimate="log(a * d / (b * c))",
+        variance="1/a + 1/b + 1/c + 1/d",
     ),
     "log_risk_ratio": Measure(
-        "log risk ratio",
-        _BINOMIAL,
-        _TWO_BY_TWO,
-        "log(a / (a + b) / (c / (c + d)))",
-        "1/a - 1/(a + b) + 1/c - 1/(c + d)",
+        words="log risk ratio",
+        of_one_arm=_EVENTS_OF_N,
+        cells=_TWO_BY_TWO,
+        estimate="log(a / (a + b) / (c / (c + d)))",
+        variance="1/a - 1/(a + b) + 1/c - 1/(c + d)",
     ),
     "risk_difference": Measure(
-        "risk difference",
-        _BINOMIAL,
-        _TWO_BY_TWO,
-        "a / (a + b) - c / (c + d)",
-        "a * b / (a + b)^3 + c * d / (c + d)^3",
+        words="risk difference",
+        of_one_arm=_EVENTS_OF_N,
+        cells=_TWO_BY_TWO,
+        estimate="a / (a + b) - c / (c + d)",
+        variance="a * b / (a + b)^3 + c * d / (c + d)^3",
     ),
     "log_rate_ratio": Measure(
-        "log rate ratio",
-        {"events": COUNT, "exposure": NON_NEGATIVE},
-        {"a": "treatment_events", "c": "control_events"},
-        "log(a / treatment_exposure / (c / control_exposure))",
-        "1/a + 1/c",
+        words="log rate ratio",
+        of_one_arm=StudyColumns({"events": COUNT, "exposure": NON_NEGATIVE}, amounts=("exposure",), counts=("events",)),
+        cells={"a": "treatment_events", "c": "control_events"},
+        estimate="log(a / treatment_exposure / (c / control_exposure))",
+        variance="1/a + 1/c",
     ),
     "mean_difference": Measure(
-        "mean difference",
-        {"estimate": REAL, "sd": NON_NEGATIVE, "n": COUNT},
-        {},
-        "treatment_estimate - control_estimate",
-        "treatment_sd^2 / treatment_n + control_sd^2 / control_n",
+        words="mean difference",
+        of_one_arm=StudyColumns({"estimate": REAL, "sd": NON_NEGATIVE, "n": COUNT}, amounts=("n",)),
+        cells={},
+        estimate="treatment_estimate - control_estimate",
+        variance="treatment_sd^2 / treatment_n + control_sd^2 / control_n",
     ),
 }

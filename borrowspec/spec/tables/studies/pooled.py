@@ -9,6 +9,7 @@ its standard error has one digit. So a match must be the less likely, the more t
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -25,15 +26,23 @@ class Figures:
 
     line: int
     naming: Naming
-    sums: Mapping[str, Figure]
-    """Those that add up over rows: counts and exposures."""
+    amounts: Mapping[str, Figure]
+    """Its patients or exposure."""
+    counts: Mapping[str, Figure]
+    """Its events."""
     means: Mapping[str, Figure] = field(default_factory=dict)
     """Each arm's mean, by the key of that arm's size."""
     estimate: Figure | None = None
     error: Figure | None = None
 
+    @cached_property
+    def sums(self) -> Mapping[str, Figure]:
+        """The numbers that add up over rows."""
+        return {**self.amounts, **self.counts}
+
 
 def _adds_up(row: Figures, others: Sequence[Figures]) -> bool:
+    """Whether the row's sums are those of the others, up to rounding."""
     for key, total in row.sums.items():
         if not all(key in other.sums for other in others):
             return False
@@ -44,6 +53,7 @@ def _adds_up(row: Figures, others: Sequence[Figures]) -> bool:
 
 
 def _is_mean_by_size(row: Figures, others: Sequence[Figures]) -> bool:
+    """Whether the row's means are those of the others, weighted by their sizes."""
     for key, mean in row.means.items():
         pooled = sum(other.means[key].value * other.sums[key].value for other in others) / row.sums[key].value
         if abs(mean.value - pooled) > 2 * mean.rounding:
@@ -55,12 +65,13 @@ def _is_likely_by_chance(row: Figures, others: Sequence[Figures]) -> bool:
     """Two studies of round sizes, or without any event, may well add up to a third."""
     if len(others) > 2:
         return False
-    sizes = [figure.value for other in others for key, figure in other.sums.items() if not key.endswith("events")]
-    events = [figure.value for key, figure in row.sums.items() if key.endswith("events")]
+    sizes = [figure.value for other in others for figure in other.amounts.values()]
+    events = [figure.value for figure in row.counts.values()]
     return all(size % 5 == 0 for size in sizes) or (bool(events) and not any(events))
 
 
 def _chance_of_mean(row: Figures, others: Sequence[Figures], may_be_random: bool) -> float | None:
+    """`chance_of_match` for these rows. None if any lacks an estimate or its error."""
     numbers = [
         (other.estimate.value, other.estimate.rounding, other.error.value, other.error.rounding)
         for other in others
@@ -100,7 +111,8 @@ def _block_ends(rows: Sequence[Figures]) -> set[int]:
         chance = _chance(row, block or pooled)
         if _is_beyond_chance(row, chance):
             found.append((row, chance))
-            block, pooled = [], block or pooled
+            pooled = block or pooled
+            block = []
         else:
             block.append(row)
     # Several blocks bear each other out. A single one is just one of the many runs of rows that might have matched.

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from borrowspec.errors import Location, Problem
-from borrowspec.expressions.domains import Domain
+from borrowspec.errors import Location, Problem, in_full
 from borrowspec.expressions.parser import Tree
 from borrowspec.spec.document import shortened
 from borrowspec.spec.tables.reading import Reading
@@ -14,6 +13,7 @@ from borrowspec.spec.tables.rows.request import Layout, Request
 from borrowspec.spec.tables.rows.table import InputTable, Record
 from borrowspec.spec.tables.rows.unread import Unread, check_arms_in_labels
 from borrowspec.spec.tables.studies import estimates
+from borrowspec.spec.tables.studies.columns import StudyColumns
 from borrowspec.spec.tables.studies.figures import figures_of
 from borrowspec.spec.tables.studies.measures import Measure
 from borrowspec.spec.tables.studies.pooled import pooled_lines
@@ -33,13 +33,13 @@ _OTHER_HEADERS = {
     "se": ("standard error", "std error"),
     "sd": ("standard deviation",),
 }
-_AT_MOST = {"events": "n", "treatment_events": "treatment_n", "control_events": "control_n", "ci_lower": "ci_upper"}
-_SIZES = ("n", "exposure")
 _LEAVE_OUT = "leave it out with 'exclude'"
 
 
 @dataclass(frozen=True)
 class StudyRow:
+    """One study, as its row gives it."""
+
     at: Location
     label: str
     reason: str | None
@@ -50,6 +50,8 @@ class StudyRow:
 
 @dataclass(frozen=True)
 class Studies:
+    """All that a table of studies gave."""
+
     rows: list[StudyRow]
     """The sound ones."""
     problems: list[Problem]
@@ -57,27 +59,28 @@ class Studies:
     reading: Reading
 
 
-def study_layout(columns: Mapping[str, Domain]) -> Layout:
-    """For a likelihood's columns, or for those of a measure."""
-    headers = {key: _OTHER_HEADERS.get(key, ()) for key in (*_LABELS, *columns)}
-    required = ("study",) if estimates.are_estimates(columns) else ("study", *columns)
-    counts = [key for key, domain in columns.items() if domain.whole]
+def study_layout(columns: StudyColumns) -> Layout:
+    """What a table with these numbers holds."""
+    headers = {key: _OTHER_HEADERS.get(key, ()) for key in (*_LABELS, *columns.domains)}
+    required = ("study",) if columns.are_estimates else ("study", *columns.domains)
+    counts = [key for key, domain in columns.domains.items() if domain.whole]
     return Layout("studies", headers, required, _LABELS, counts, MAX_STUDIES)
 
 
-def _check_together(table: InputTable, record: Record, numbers: Mapping[str, Tree]) -> None:
+def _check_together(table: InputTable, record: Record, numbers: Mapping[str, Tree], columns: StudyColumns) -> None:
+    """Refuses numbers that cannot stand in one row, and an empty study."""
     plain = {key: number for key, number in numbers.items() if isinstance(number, Fraction)}
-    for low, high in _AT_MOST.items():
+    for low, high in columns.at_most.items():
         if low in plain and high in plain and plain[low] > plain[high]:
-            excess = f"has {float(plain[low]):.12g}, which is more than the {float(plain[high]):.12g}"
+            excess = f"has {in_full(plain[low])}, which is more than the {in_full(plain[high])}"
             table.refuse(record.line, low, f"{excess} in column '{table.title(high)}'; correct one of them")
     for key, number in plain.items():
-        if key.rpartition("_")[2] in _SIZES and number == 0:
+        if key in columns.amounts and number == 0:
             table.refuse(record.line, key, f"has 0, so the study says nothing; {_LEAVE_OUT}")
 
 
 def _level(table: InputTable, record: Record, level: Tree) -> Tree:
-    """A level of 50 or more is a percentage without its sign."""
+    """The level of an interval, as a fraction. One of 50 or more is a percentage without its sign."""
     if not isinstance(level, Fraction) or level < 1:
         return level
     if level < 50:
@@ -85,20 +88,21 @@ def _level(table: InputTable, record: Record, level: Tree) -> Tree:
     return level / 100
 
 
-def _numbers(table: InputTable, record: Record, columns: Mapping[str, Domain]) -> dict[str, Tree]:
-    """Empty if the row has a mistake."""
-    before, numbers = len(table.problems), {}
-    domains = estimates.row_columns(table, record, columns) if estimates.are_estimates(columns) else columns
+def _numbers(table: InputTable, record: Record, columns: StudyColumns) -> dict[str, Tree]:
+    """The row's numbers by their keys, or none if it has a mistake."""
+    before = len(table.problems)
+    numbers = {}
+    domains = estimates.row_columns(table, record, columns.domains) if columns.are_estimates else columns.domains
     for key, domain in domains.items():
         number = table.number(record, key, domain, may_be_percent=key == "ci_level")
         if number is not None:
             numbers[key] = _level(table, record, number) if key == "ci_level" else number
-    _check_together(table, record, numbers)
+    _check_together(table, record, numbers, columns)
     return numbers if len(table.problems) == before else {}
 
 
-def _row(table: InputTable, record: Record, columns: Mapping[str, Domain], exclusions: Exclusions) -> StudyRow | None:
-    """None stands for a reported mistake."""
+def _row(table: InputTable, record: Record, columns: StudyColumns, exclusions: Exclusions) -> StudyRow | None:
+    """The study in a row, or None after a mistake."""
     label = table.label(record, "study")
     reason = exclusions.reason(label) if label else None
     if label and reason and record.fault:
@@ -109,23 +113,28 @@ def _row(table: InputTable, record: Record, columns: Mapping[str, Domain], exclu
     if label is not None and not table.cells(record, "study")[0].strip():
         table.refuse(record.line, "study", "is empty; name the study or, if the row holds totals or a note, delete it")
     cell = reason or table.label(record, "exclude")
-    reason, before = None if cell is None or keeps_in(cell) else cell, len(table.problems)
+    reason = None if cell is None or keeps_in(cell) else cell
+    before = len(table.problems)
     numbers = _numbers(table, record, columns)
     if reason:
+        # Its faults may be the very reason for leaving it out.
         del table.problems[before:]
     if not label or cell is None or not (numbers or reason):
         return None
     return StudyRow(table.at(record), label, reason, numbers)
 
 
-def _check_pooled(table: InputTable, rows: Mapping[int, StudyRow]) -> None:
-    """A total may cover the excluded studies or not. A study that `where` names is the user's own choice."""
+def _check_pooled(table: InputTable, rows: Mapping[int, StudyRow], columns: StudyColumns) -> None:
+    """Refuses a row that pools others, whether or not it covers the excluded ones.
+
+    A study that `where` names is the user's choice, and is not doubted.
+    """
     if table.selects_by("study"):
         return
     used = {line: row for line, row in rows.items() if row.reason is None}
     named = {line for line, row in used.items() if is_summary(row.label)}
     labels = {line: row.label for line, row in rows.items()}
-    figures = figures_of({line: row.numbers for line, row in rows.items()}, labels)
+    figures = figures_of({line: row.numbers for line, row in rows.items()}, labels, columns)
     by_numbers = pooled_lines([row for row in figures if row.line in used])
     if len(used) < len(rows):
         by_numbers |= pooled_lines(figures) & used.keys()
@@ -136,6 +145,7 @@ def _check_pooled(table: InputTable, rows: Mapping[int, StudyRow]) -> None:
 
 
 def _check_unread(table: InputTable, keys: Sequence[str], used: Sequence[Record], measure: Measure | None) -> None:
+    """Refuses a column that is not read, although it may change which studies count or what they say."""
     # A column that lost to another in `columns` was seen and settled.
     unread = Unread(table, table.columns, used)
     if "exclude" not in table.request.columns:
@@ -148,16 +158,18 @@ def _check_unread(table: InputTable, keys: Sequence[str], used: Sequence[Record]
         estimates.check_unread(table, unread, keys)
 
 
-def read_studies(request: Request, columns: Mapping[str, Domain], measure: Measure | None, has_sd: bool) -> Studies:
-    """`columns` are the likelihood's or the measure's. `has_sd` is whether the likelihood gives a patient's sd."""
-    table, exclusions = InputTable(request, study_layout(columns)), Exclusions(request.exclude)
-    if estimates.are_estimates(columns):
+def read_studies(request: Request, columns: StudyColumns, measure: Measure | None, has_sd: bool) -> Studies:
+    """The studies of a table. `has_sd` is whether the likelihood gives a patient's sd, so that `n` alone will do."""
+    table = InputTable(request, study_layout(columns))
+    exclusions = Exclusions(request.exclude)
+    if columns.are_estimates:
         estimates.settle_columns(table, has_sd)
-    rows = {record.line: row for record in table.records if (row := _row(table, record, columns, exclusions))}
+    read = {record.line: _row(table, record, columns, exclusions) for record in table.records}
+    rows = {line: row for line, row in read.items() if row}
     table.problems += exclusions.problems((table.text(record, "study") for record in table.records), "studies")
     used = [record for record in table.records if record.line in rows and rows[record.line].reason is None]
     keys = [key for key in table.layout.headers if key in _LABELS or any(key in row.numbers for row in rows.values())]
-    _check_pooled(table, rows)
+    _check_pooled(table, rows, columns)
     _check_unread(table, keys, used, measure)
     reading = table.reading(keys, used, [(row.label, row.reason) for row in rows.values() if row.reason])
     if measure:

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from borrowspec.expressions.parser import plain
-from borrowspec.spec.document import shortened
+from borrowspec.spec.document import shortened, tidied
 
 YES = ("1", "yes", "y", "true")
 NO = ("0", "no", "n", "false")
@@ -67,11 +67,6 @@ def is_empty(cell: str) -> bool:
 
 def has_digit(cell: str) -> bool:
     return any(map(str.isdigit, cell))
-
-
-def tidied(label: str) -> str:
-    """With single spaces, and with each accent stored in one way."""
-    return " ".join(unicodedata.normalize("NFC", label).split())
 
 
 def comparable(label: str) -> str:

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable, Set
 from decimal import Decimal
+from fractions import Fraction
 
 from borrowspec.spec.tables.text.cells import Inline, Stored, as_on_keyboard
 
 _AMBIGUOUS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _RAISED_POINT = re.compile(r"(?<=[0-9])[·⋅](?=[0-9]+$)")
+_MOST_DECIMALS = 6
+_LARGEST_EXPONENT = 100
 _NAMES = {".": "point", ",": "comma"}
 _OTHER = {".": ",", ",": "."}
 _GROUPS_COUNTS = {";": ".", ",": ","}
@@ -73,9 +76,17 @@ def read_number(cell: str, mark: str | None = None) -> Decimal:
         raise ValueError("which is not a number; write the number alone")
     digits = re.sub(rf"[^-+0-9eE{mark or marks[0]}]", "", _keyboard(cell))
     number = Decimal(digits.replace(",", "."))
-    if number and not -100 <= number.adjusted() <= 100:
+    if number and abs(number.adjusted()) > _LARGEST_EXPONENT:
         raise ValueError("which lies beyond the range 1e-100 to 1e100; write it in other units")
     return number
+
+
+def rounding_of(number: Fraction) -> float:
+    """Half a unit in its last decimal."""
+    places = 0
+    while places < _MOST_DECIMALS and 10**places % number.denominator:
+        places += 1
+    return 0.5 * 10.0**-places
 
 
 def value_as_label(cell: str) -> Decimal | None:

@@ -69,6 +69,7 @@ def _unaccented(text: str) -> str:
 
 
 def kind_of(header: str) -> ColumnKind | None:
+    """What a column with this header seems to hold, if it is anything that may bear on the result."""
     header = _unaccented(header)
     title = header_key(header)
     if len(title) > _LONGEST_HEADER:
@@ -151,6 +152,7 @@ def _stem(label: str) -> str:
 
 
 def namings(labels: Sequence[str]) -> list[Naming]:
+    """How each row's name compares with those of the others."""
     stems = Counter(map(_stem, labels))
     is_study = [
         bool(_YEAR.search(label)) or label.isupper() or 2 * stems[_stem(label)] > len(labels) for label in labels

@@ -19,20 +19,26 @@ from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.plan import Arm
 
 _BUDGET = 60_000
+"""About how many combinations are tried."""
+_FEWEST_VALUES, _MOST_VALUES = 7, 201
+_FAR = np.array([-1e60, -1e4, -30, 30, 1e4, 1e60])
+"""Distances from the centre of a hyperprior, on the scale of its support."""
 _FEW = 4
 """Every count below this is tried."""
 _SKEW = 0.0123456789
-"""Keeps samples off round numbers, where a formula such as x^2 may touch its bound with probability zero."""
+"""Keeps probes off round numbers, where a formula such as x^2 may touch its bound with probability zero."""
 
 
 @dataclass
 class Probes:
+    """A batch of values of the symbols, at which a requirement is tried."""
+
     values: dict[sp.Symbol, Any]
     typical: Array
     """False where some value is so extreme that a formula may round onto its bound or overflow."""
 
     def cross(self, choices: Values, typical: Array) -> None:
-        """Each sample with each choice; `choices` are arrays (samples or 1, choices)."""
+        """Combines each probe with each choice. `choices` are arrays of shape (probes or 1, choices)."""
         shape = (len(self.typical), len(typical))
         self.values = take(self.values, np.repeat(np.arange(shape[0]), shape[1]))
         self.values |= {symbol: np.broadcast_to(value, shape).ravel() for symbol, value in choices.items()}
@@ -68,51 +74,60 @@ def _outcomes(arm: Arm, constants: Values, observed: Sequence[Values], count: in
     return data, np.concatenate([np.ones(given_count, bool), typical])
 
 
-def _spanning(distribution: Member, samples: Probes, count: int) -> tuple[Array, Array]:
-    size = len(samples.typical)
-    prior, rows = FamilyDensity.of(distribution, IDENTITY, samples.values, size), np.arange(size)[:, None]
+def _spanning(distribution: Member, probes: Probes, count: int) -> tuple[Array, Array]:
+    """For each probe, about `count` values from the bulk of a hyperprior out to its ends; and which are typical."""
+    size = len(probes.typical)
+    prior = FamilyDensity.of(distribution, IDENTITY, probes.values, size)
     hints = prior.transformed_hints.sized(size)
-    inner = np.linspace(-3, 3, max(count - 6, 1)) + _SKEW
-    far = np.array([-1e60, -1e4, -30, 30, 1e4, 1e60])
-    v = np.hstack(
-        [
-            hints.centres[:, :1] + hints.widths[:, :1] * inner,
-            hints.centres[:, :1] + np.maximum(hints.widths[:, :1], 1) * far,
-        ]
-    )
-    return value_at(prior, rows, v), np.arange(v.shape[1]) < len(inner)
+    centre = hints.centres[:, :1]
+    width = hints.widths[:, :1]
+    bulk = np.linspace(-3, 3, max(count - len(_FAR), 1)) + _SKEW
+    v = np.hstack([centre + width * bulk, centre + np.maximum(width, 1) * _FAR])
+    return value_at(prior, np.arange(size)[:, None], v), np.arange(v.shape[1]) < len(bulk)
 
 
-def samples_for(
+def _hyperparameter_values(parts: Sequence[Weighted], probes: Probes, count: int) -> tuple[Array, Array]:
+    """For each probe, values from every part of one hyperprior; and which are typical."""
+    choices = []
+    typical = []
+    for part in parts:
+        if isinstance(part.distribution, Point):
+            values = np.reshape(evaluate(part.distribution.value, probes.values), (-1, 1))
+            flags = np.ones(1, bool)
+        else:
+            assert isinstance(part.distribution, Member)
+            values, flags = _spanning(part.distribution, probes, count)
+        choices.append(np.broadcast_to(values, (len(probes.typical), len(flags))))
+        typical.append(flags)
+    return np.hstack(choices), np.concatenate(typical)
+
+
+def probes_for(
     symbols: set[sp.Symbol],
     arm: Arm,
     priors: Mapping[sp.Symbol, tuple[Weighted, ...]],
     constants: Values,
     observed: Sequence[Values],
 ) -> Probes:
+    """Combinations of the values that these symbols can take. `observed` are data that must be among them."""
     random = closure(symbols, priors)
     symbols = symbols.union(*(part.distribution.symbols for symbol in random for part in priors[symbol]))
-    maximised = {s: hyper.maximize for s, hyper in arm.hyperparameters.items() if hyper.maximize and s in symbols}
+    maximised = {
+        symbol: hyper.maximize for symbol, hyper in arm.hyperparameters.items() if hyper.maximize and symbol in symbols
+    }
     uses_data = any(map(is_datum, symbols))
-    count = int(np.clip(_BUDGET ** (1 / max(len(random) + len(maximised) + uses_data, 1)), 7, 201))
-    samples = Probes(dict(constants), np.ones(1, bool))
+    dimensions = max(len(random) + len(maximised) + int(uses_data), 1)
+    count = int(np.clip(_BUDGET ** (1 / dimensions), _FEWEST_VALUES, _MOST_VALUES))
+    probes = Probes(dict(constants), np.ones(1, bool))
     if uses_data:
-        samples.cross(*_outcomes(arm, constants, observed, count))
+        probes.cross(*_outcomes(arm, constants, observed, count))
     for symbol, bounds in maximised.items():
         low, high = (evaluate(end, constants) for end in bounds)
-        samples.cross({symbol: low + (high - low) * np.linspace(1e-9, 1 - 1e-9, count)}, np.ones(count, bool))
+        probes.cross({symbol: low + (high - low) * np.linspace(1e-9, 1 - 1e-9, count)}, np.ones(count, bool))
     for symbol in random:
-        choices, typical = [], []
-        for distribution in (part.distribution for part in priors[symbol]):
-            if isinstance(distribution, Point):
-                values, flags = np.reshape(evaluate(distribution.value, samples.values), (-1, 1)), np.ones(1, bool)
-            else:
-                assert isinstance(distribution, Member)
-                values, flags = _spanning(distribution, samples, count)
-            choices.append(np.broadcast_to(values, (len(samples.typical), len(flags))))
-            typical.append(flags)
-        samples.cross({symbol: np.hstack(choices)}, np.concatenate(typical))
-        if len(samples.typical) > 4 * _BUDGET:
-            kept = np.linspace(0, len(samples.typical) - 1, _BUDGET).astype(int)
-            samples = Probes(take(samples.values, kept), samples.typical[kept])
-    return samples
+        values, typical = _hyperparameter_values(priors[symbol], probes, count)
+        probes.cross({symbol: values}, typical)
+        if len(probes.typical) > 4 * _BUDGET:
+            kept = np.linspace(0, len(probes.typical) - 1, _BUDGET).astype(int)
+            probes = Probes(take(probes.values, kept), probes.typical[kept])
+    return probes
