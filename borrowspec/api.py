@@ -2,30 +2,36 @@
 
 import copy
 import json
+import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from borrowspec.errors import Location, listing, refusal
 from borrowspec.expressions.arrays import quiet
-from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.trial import Trial
 from borrowspec.loading.data import batch_of
 from borrowspec.loading.sources import Loaded, Source, checked, document_of, load_checked, path_of
-from borrowspec.presentation.diagnostics import message
+from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.results.serialise import Json, to_json
 
 if TYPE_CHECKING:
     from borrowspec.audit.findings import Findings
     from borrowspec.graph.derivation import Derivation
+    from borrowspec.results.analysis import AnalysisResult
+    from borrowspec.results.design import DesignResult
 
 
-def _worded(result: object) -> Json:
-    """The JSON of a result, in which each diagnostic has its message."""
-    content: Json = to_json(result, message)
-    return content
+_LEAST_FINGERPRINT = 12
+"""How many characters of a fingerprint identify a spec."""
+
+
+def _optional_path(path: str | PathLike[str] | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 class Output:
@@ -49,13 +55,18 @@ class Model:
     """A checked spec, with real data if they were given. `load` makes one. It never reads its sources again."""
 
     def __init__(self, loaded: Loaded, spec_file: Path | None, data_file: Path | None) -> None:
-        self._spec, self._spec_file, self._data_file = loaded.spec, spec_file, data_file
-        self.plan, self.trial, self.alternatives = loaded.plan, loaded.main, loaded.alternatives
+        self._spec = loaded.spec
+        self._spec_file = spec_file
+        self._data_file = data_file
+        self.plan = loaded.plan
+        self.trial = loaded.main
+        self.alternatives = loaded.alternatives
         self.overrides = loaded.plan.overrides
         self.has_data = loaded.plan is not loaded.spec
 
     def __repr__(self) -> str:
-        return f"<borrowspec model {self.plan.main.title or ''!r}, fingerprint {self.fingerprint[:12]}>"
+        title = self.plan.main.title or ""
+        return f"<borrowspec model {title!r}, fingerprint {self.fingerprint[:_LEAST_FINGERPRINT]}>"
 
     @property
     def fingerprint(self) -> str:
@@ -68,10 +79,16 @@ class Model:
 
     def with_data(self, data: Source | None) -> "Model":
         """The same spec, with these real data as the result named `observed`."""
-        return self if data is None else Model(checked(self._spec, data), self._spec_file, path_of(data))
+        if data is None:
+            return self
+        return Model(checked(self._spec, data), self._spec_file, path_of(data))
 
-    def _index(self, arm: str) -> int:
-        names = [own.name for own in self.plan.main.arms if own.name]
+    @property
+    def _trials(self) -> list[Trial]:
+        return [self.trial, *self.alternatives.values()]
+
+    def _arm_index(self, arm: str) -> int:
+        names = [declared.name for declared in self.plan.main.arms if declared.name]
         if arm not in names:
             raise refusal(Location("arm"), f"this model has no arm '{arm}'; it has {listing(names, 'and')}")
         return names.index(arm)
@@ -87,52 +104,59 @@ class Model:
         from borrowspec.analysis.derivation import derivation_of
         from borrowspec.graph.derivation import Notation
 
-        trials = (self.trial, *self.alternatives.values())
-        notation = Notation([own.analysis for own in trials], [arm for own in trials for arm in own.derived])
-        return derivation_of(self.trial, notation)
-
-    def _distribution(self, density: Density, arm: str | None, shape: tuple[int, ...] = ()) -> Distribution:
-        return Distribution(density, shape, self.trial.extent) if arm is None else Distribution(density, shape)
+        arms = chain.from_iterable(trial.derived for trial in self._trials)
+        return derivation_of(self.trial, Notation([trial.analysis for trial in self._trials], list(arms)))
 
     @quiet
     def prior_of(self, arm: str | None) -> Distribution:
-        own = None if arm is None else self.trial.arms[self._index(arm)].prior
-        density = self.trial.prior if arm is None else (own.density if own else None)
-        if density is None:
-            arms = self.trial.arms if arm is None else [self.trial.arms[self._index(arm)]]
-            reason = "is improper" if any(model.is_improper for model in arms) else "depends on the current data"
-            raise refusal(self.plan.main.at, f"this prior {reason}, so it has no distribution before the data")
-        return self._distribution(density, arm)
+        """The prior of one arm's parameter, or with None that of the parameter that is decided on."""
+        if arm is None:
+            arms = self.trial.arms
+            if self.trial.prior is not None:
+                return Distribution(self.trial.prior, extent=self.trial.extent)
+        else:
+            arms = [self.trial.arms[self._arm_index(arm)]]
+            if arms[0].prior is not None:
+                return Distribution(arms[0].prior.density)
+        reason = "is improper" if any(model.is_improper for model in arms) else "depends on the current data"
+        raise refusal(self.plan.main.at, f"this prior {reason}, so it has no distribution before the data")
 
     @quiet
     def posterior(self, *, arm: str | None = None, **data: Any) -> Distribution:
         """Over all the data at once. They are shaped like a scenario, with arrays for numbers."""
         batch, shape = batch_of(self.trial, data)
-        size = max(len(value) if getattr(value, "ndim", 0) else 1 for own in batch for value in own.values())
-        outcome = self.trial.outcome(batch, size)
-        return self._distribution(
-            outcome.density if arm is None else outcome.arms[self._index(arm)].density, arm, shape
-        )
+        posteriors = self.trial.outcome(batch, math.prod(shape))
+        if arm is None:
+            return Distribution(posteriors.density, shape, self.trial.extent)
+        return Distribution(posteriors.arms[self._arm_index(arm)].density, shape)
 
     @cached_property
     @quiet
-    def _analysis(self) -> Json:
+    def results(self) -> "AnalysisResult":
+        """What `analyze` gives, as a typed result."""
         from borrowspec.analysis.analyze import analyse
 
-        return _worded(analyse(self.plan, self.trial, self.alternatives))
+        return analyse(self.plan, self.trial, self.alternatives)
 
     def analyze(self, data: Source | None = None) -> Output:
-        return Output(self.with_data(data)._analysis)
+        """The prior, and the results of each scenario and of any real data."""
+        return Output(worded_json(self.with_data(data).results))
 
     @cached_property
     @quiet
-    def _design(self) -> Json:
+    def design_results(self) -> "DesignResult":
+        """What `design` gives, as a typed result."""
         from borrowspec.design.characteristics import design
 
-        return _worded(design(self.plan, self.trial, self.alternatives))
+        return design(self.plan, self.trial, self.alternatives)
 
     def design(self) -> Output:
-        return Output(self._design)
+        """The operating characteristics."""
+        return Output(worded_json(self.design_results))
+
+    def _outputs(self) -> tuple[Json, Json | None]:
+        """The JSON of `analyze`, and that of `design` if the spec has one."""
+        return worded_json(self.results), worded_json(self.design_results) if self.plan.main.design else None
 
     def audit(
         self, claims: Source | None = None, data: Source | None = None, *, seconds: float | None = None
@@ -148,9 +172,10 @@ class Model:
         stated = None if claims is None else document_of(claims, "claims")
 
         def compute() -> Json:
-            return self._analysis | ({"design": self._design} if self.plan.main.design else {})
+            analysis, design = self._outputs()
+            return analysis if design is None else {**analysis, "design": design}
 
-        return audit(self.plan, [self.trial, *self.alternatives.values()], compute, stated, seconds)
+        return audit(self.plan, self._trials, compute, stated, seconds)
 
     def report(
         self,
@@ -170,11 +195,14 @@ class Model:
         from borrowspec.presentation.report.options import Options, section_names
         from borrowspec.presentation.report.writing import write_report
 
-        templates, tables, reference_doc, pandoc = (
-            None if own is None else Path(own) for own in (templates, tables, reference_doc, pandoc)
-        )
         options = Options(
-            section_names(sections), digits, templates, tables, reference_doc, tuple(map(Path, fonts)), pandoc
+            section_names(sections),
+            digits,
+            _optional_path(templates),
+            _optional_path(tables),
+            _optional_path(reference_doc),
+            tuple(map(Path, fonts)),
+            _optional_path(pandoc),
         )
         model = self.with_data(data)
         context = Context(
@@ -182,8 +210,8 @@ class Model:
             model.trial,
             model.alternatives,
             options,
-            analyse=lambda: model._analysis,
-            operate=lambda: model._design,
+            analyse=lambda: model.results,
+            operate=lambda: model.design_results,
             derive=lambda: model.derivation,
         )
         write_report(Path(path), context, model.inputs)
@@ -195,7 +223,7 @@ class Model:
         from borrowspec.export.exporting import exported
         from borrowspec.output import write_whole
 
-        index = None if arm is None else self._index(arm)
+        index = None if arm is None else self._arm_index(arm)
         text = exported(self.plan, self.trial, self.alternatives, to, index, self.has_data)
         if path is not None:
             write_whole(Path(path), text.encode("ascii"), self.inputs)
@@ -207,10 +235,25 @@ class Model:
         from borrowspec.presentation.amendments.changes import changes
         from borrowspec.presentation.amendments.effects import effects
 
-        found = changes(*((own.plan, own.trial, own.alternatives) for own in (self, new)))
-        numbers = ((own._analysis, own._design if own.plan.main.design else None) for own in (self, new))
-        fingerprints = {"old": self.fingerprint, "new": new.fingerprint}
-        return Output({"fingerprints": fingerprints, "changes": found, "effects": effects(*numbers) if found else []})
+        found = changes((self.plan, self.trial, self.alternatives), (new.plan, new.trial, new.alternatives))
+        return Output(
+            {
+                "fingerprints": {"old": self.fingerprint, "new": new.fingerprint},
+                "changes": found,
+                "effects": effects(self._outputs(), new._outputs()) if found else [],
+            }
+        )
+
+
+def _require_fingerprint(model: Model, expect: str) -> None:
+    """Refuses a spec whose fingerprint does not start as expected. Case and spaces do not count."""
+    signed = "".join(expect.lower().split())
+    if len(signed) < _LEAST_FINGERPRINT:
+        advice = f"give at least the first {_LEAST_FINGERPRINT} characters of the fingerprint"
+        raise refusal(Location(f"--expect {expect}"), advice)
+    if not model.fingerprint.startswith(signed):
+        change = f"the spec has changed: its fingerprint is {model.fingerprint}, not {signed}"
+        raise refusal(model.plan.main.at, f"{change}; use the signed spec, or see what changed with 'borrowspec diff'")
 
 
 def load(
@@ -222,10 +265,6 @@ def load(
     """
     overrides = {name: str(value) for name, value in (constants or {}).items()}
     model = Model(load_checked(source, overrides, data), path_of(source), path_of(data))
-    signed = "".join((expect or "").lower().split())
-    if expect is not None and len(signed) < 12:
-        raise refusal(Location(f"--expect {expect}"), "give at least the first 12 characters of the fingerprint")
-    if not model.fingerprint.startswith(signed):
-        change = f"the spec has changed: its fingerprint is {model.fingerprint}, not {signed}"
-        raise refusal(model.plan.main.at, f"{change}; use the signed spec, or see what changed with 'borrowspec diff'")
+    if expect is not None:
+        _require_fingerprint(model, expect)
     return model

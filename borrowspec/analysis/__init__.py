@@ -1,1 +1,1 @@
-"""Questions put to densities: summaries, contrasts, effective sample sizes, sensitivity and design."""
+"""Questions put to the densities of a trial, answered as the typed results of `analyze`."""

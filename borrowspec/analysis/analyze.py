@@ -1,60 +1,72 @@
 """Everything that `analyze` reports: the main model, its alternatives and its sensitivity."""
 
 from collections.abc import Mapping
-from weakref import WeakKeyDictionary
+from dataclasses import replace
 
-from borrowspec.analysis.diagnostics import ask_for_roles, diagnose_case, diagnose_model
+from borrowspec.analysis.diagnostics import diagnose_data, diagnose_model
+from borrowspec.analysis.diagnostics.fits import ScenarioFit
+from borrowspec.analysis.diagnostics.missing_roles import ask_for_roles
+from borrowspec.analysis.diagnostics.sparse_cells import with_exact_result
 from borrowspec.analysis.influence import Influence
-from borrowspec.analysis.results import prior_results, scenario_result
-from borrowspec.analysis.scenario_diagnostics import Case
+from borrowspec.analysis.priors import prior_results
+from borrowspec.analysis.scenarios import scenario_result
 from borrowspec.analysis.sensitivity import sensitivity, sensitivity_map, tipping
 from borrowspec.inference.comparator import comparator_of
 from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.results.analysis import AnalysisResult, ModelResult
 from borrowspec.results.diagnostics import Notes
-from borrowspec.results.serialise import Json
-from borrowspec.spec.plan import Plan
-
-_OUTCOMES: WeakKeyDictionary[Trial, dict[str, Posteriors]] = WeakKeyDictionary()
+from borrowspec.spec.plan import Plan, Varied
 
 
 def scenario_outcomes(trial: Trial) -> dict[str, Posteriors]:
-    """Kept, so that a report draws the posteriors that it has already summarised."""
-    if trial not in _OUTCOMES:
-        _OUTCOMES[trial] = {name: trial.outcome_of(own) for name, own in trial.analysis.scenarios.items()}
-    return _OUTCOMES[trial]
+    return trial.scenario_posteriors
 
 
-def analyse_trial(trial: Trial, influence: Influence | None = None) -> Json:
-    """`influence` is given for the main model only."""
-    notes, cases = Notes(), {}
-    output = prior_results(trial, notes)
-    for name, outcome in scenario_outcomes(trial).items():
-        own = Notes()
-        result = scenario_result(trial, trial.analysis.scenarios[name], outcome, own)
-        cases[name] = Case(trial, trial.analysis.scenarios[name], outcome, result)
-        if influence:
-            influence.add_borrowing(result, outcome, own)
-        diagnose_case(cases[name], own)
-        result["diagnostics"] = own.items
-    output["results"] = {name: case.result for name, case in cases.items()}
-    diagnose_model(trial, cases, notes)
+def _diagnosed_scenario(
+    trial: Trial, name: str, influence: Influence | None, varied: Mapping[str, Varied]
+) -> ScenarioFit:
+    """One scenario with all its results: the posterior, any borrowing, the diagnostics and any tipping points."""
+    scenario = trial.analysis.scenarios[name]
+    posteriors = trial.scenario_posteriors[name]
+    notes = Notes()
+    result = scenario_result(trial, scenario, posteriors, notes)
     if influence:
-        output["influence"] = influence.results(notes)
+        result = influence.with_borrowing(result, posteriors, notes)
+    fit = ScenarioFit(trial, scenario, posteriors, result)
+    diagnose_data(fit, notes)
+    result = with_exact_result(fit, notes)
+    points = {constant: tipping(trial, scenario, constant, values, notes) for constant, values in varied.items()}
+    return replace(fit, result=replace(result, tipping=points, diagnostics=tuple(notes.items)))
+
+
+def _model_result(trial: Trial, influence: Influence | None, varied: Mapping[str, Varied]) -> ModelResult:
+    """`influence`, and the constants that are `varied` for tipping points, are given for the main model only."""
+    notes = Notes()
+    prior, arms = prior_results(trial, notes)
+    fits = {name: _diagnosed_scenario(trial, name, influence, varied) for name in trial.analysis.scenarios}
+    diagnose_model(trial, fits, notes)
+    before_data = None
+    if influence:
+        before_data = influence.before_data(notes)
         ask_for_roles(influence, notes)
-    return output | {"diagnostics": notes.items}
+    return ModelResult(
+        prior=prior,
+        arms=arms,
+        results={name: fit.result for name, fit in fits.items()},
+        influence=before_data,
+        diagnostics=tuple(notes.items),
+        is_main=influence is not None,
+    )
 
 
-def analyse(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Json:
+def analyse(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> AnalysisResult:
+    """The results of a spec, from the trials of its main model and of its alternatives."""
     influence = Influence(main, comparator_of(main, alternatives))
-    output = {"fingerprint": plan.fingerprint, "level": main.level, **analyse_trial(main, influence)}
-    for constant, varied in plan.sensitivity.items():
-        for name, scenario in main.analysis.scenarios.items():
-            result = output["results"][name]
-            notes = Notes(result["diagnostics"])
-            result.setdefault("tipping", {})[constant] = tipping(main, scenario, constant, varied, notes)
-    output["sensitivity"] = {
-        constant: sensitivity(main, constant, varied) for constant, varied in plan.sensitivity.items()
-    }
-    if plan.sensitivity_map:
-        output["sensitivity_map"] = sensitivity_map(main, plan.sensitivity_map)
-    return output | {"alternatives": {name: analyse_trial(trial) for name, trial in alternatives.items()}}
+    return AnalysisResult(
+        fingerprint=plan.fingerprint,
+        level=main.level,
+        main=_model_result(main, influence, plan.sensitivity),
+        sensitivity={constant: sensitivity(main, constant, varied) for constant, varied in plan.sensitivity.items()},
+        sensitivity_map=sensitivity_map(main, plan.sensitivity_map) if plan.sensitivity_map else None,
+        alternatives={name: _model_result(trial, influence=None, varied={}) for name, trial in alternatives.items()},
+    )

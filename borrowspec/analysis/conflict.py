@@ -1,37 +1,125 @@
 """How far into the tails of a predictive distribution the data lie."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 import numpy as np
 
-from borrowspec.expressions.arrays import Array
+from borrowspec.analysis.samples import highest_outcome
+from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.graph import mixture as formulas
+from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.cases import log_shares
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.likelihoods import Sample
-from borrowspec.quadrature.logs import Logs
+from borrowspec.likelihoods.likelihood import Pivot
+from borrowspec.quadrature.logs import Logs, in_chunks
+from borrowspec.results.diagnostics import Notes
+from borrowspec.results.summaries import PredictiveTails
+
+_MOST_TERMS = 1_000_000
+"""How many probabilities of counts are held in memory at once."""
+_INHERITED_ERROR = 1e-3
+"""The share of a distribution function's error bound that is charged to an integral of it."""
 
 
-def tail_probabilities(density: Density, sample: Sample) -> dict[str, float]:
-    """P(Y <= y) and P(Y >= y) when the parameter has this density, for one set of data.
+class CountsUpTo:
+    """P(Y <= highest) as a function of the parameter, by a sum over the counts, at the size of one set of data."""
 
-    Each equals the chance that the parameter lies to one side of the likelihood's pivot, so it needs only the
-    parameter's distribution function, and holds for atoms and for mass beyond the range of a float.
+    def __init__(self, sample: Sample, highest: float) -> None:
+        self.counts = np.arange(highest + 1)
+        likelihood = sample.likelihood
+        self._each = Sample(likelihood, {**sample.data, likelihood.outcome: self.counts}, len(self.counts))
+
+    def log_probability(self, z: Array) -> Logs:
+        """At points of any shape on the working scale."""
+        points = np.ravel(z)
+        rows = np.arange(len(self.counts))
+
+        def summed(part: slice) -> Logs:
+            terms = self._each.log(rows, points[part, None])
+            return Logs(np.minimum(log_total(terms.value), 0), terms.error)
+
+        return in_chunks(summed, len(points), max(1, _MOST_TERMS // len(rows))).reshape(np.shape(z))
+
+
+def _probability(average: Logs) -> float:
+    average.checked_sum("the predictive tail")
+    return min(float(np.exp(average.value[0])), 1.0)
+
+
+def _chance_up_to(density: Density, sample: Sample, highest: float) -> float:
+    """The predictive P(Y <= highest), for a count."""
+    if highest < 0:
+        return 0.0
+    if highest >= highest_outcome(sample.likelihood, sample.data):
+        return 1.0
+    counts = CountsUpTo(sample, highest)
+    # It is a step, and not a peak, where the likelihood lies.
+    return _probability(density.expect(lambda _, z: counts.log_probability(z), 1, sample.focus.beside()))
+
+
+def _tail_by_pivot(density: Density, sample: Sample, pivot: Pivot, side: Literal["below", "above"]) -> float:
+    """The tail equals the chance that the parameter lies to one side of the pivot.
+
+    So it needs only the parameter's distribution function, and holds for atoms and for mass beyond a float's range.
     """
-    likelihood, tails = sample.likelihood, {}
-    focus = density.hints.beside()
-    assert likelihood.pivot is not None
-    for side, formulas in (("below", likelihood.pivot.below), ("above", likelihood.pivot.above)):
-        parameters = [evaluate(formula, sample.data) for formula in formulas]
-        pivot = FamilyDensity.member(likelihood.pivot.family, density.scale, 1, *parameters)
+    parameters = [evaluate(formula, sample.data) for formula in getattr(pivot, side)]
+    if not sample.likelihood.is_normal and min(parameters) == 0:
+        # The count is the least or the greatest that is possible, so every count lies on this side of it.
+        return 1.0
 
-        def beyond(rows: Array, z: Array, upper: bool = side == "above") -> Logs:
-            tail = density.tail(rows, z, upper)
-            relative = np.where(tail.error > 0, np.minimum(1e-3 * tail.error / tail.value, 1), 0.0)
-            return Logs(np.log(tail.value), relative)
+    def parameter_tail(rows: Array, z: Array) -> Logs:
+        tail = density.tail(rows, z, upper=side == "above")
+        relative_error = np.where(tail.error > 0, np.minimum(_INHERITED_ERROR * tail.error / tail.value, 1), 0.0)
+        return Logs(np.log(tail.value), relative_error)
 
-        if sample.is_empty or (likelihood.key != "normal" and min(parameters) == 0):
-            tails[side] = 1.0
-            continue
-        total = pivot.expect(beyond, 1, focus)
-        tails[side] = min(float(np.exp(total.value[0])), 1.0)
-        total.checked_sum("the predictive tail")
-    return tails
+    pivot_density = FamilyDensity.member(pivot.family, density.scale, 1, *parameters)
+    return _probability(pivot_density.expect(parameter_tail, 1, density.hints.beside()))
+
+
+def predictive_tails(density: Density, sample: Sample) -> PredictiveTails:
+    """P(Y <= y) and P(Y >= y) for one set of data, when the parameter has this density."""
+    if sample.is_empty:
+        return PredictiveTails(below=1.0, above=1.0)
+    pivot = sample.likelihood.pivot
+    if pivot:
+        return PredictiveTails(
+            below=_tail_by_pivot(density, sample, pivot, "below"), above=_tail_by_pivot(density, sample, pivot, "above")
+        )
+    count = float(sample.data[sample.likelihood.outcome])
+    return PredictiveTails(
+        below=_chance_up_to(density, sample, count), above=1 - _chance_up_to(density, sample, count - 1)
+    )
+
+
+def component_tails(posterior: ArmPosterior, notes: Notes) -> list[PredictiveTails]:
+    """The prior predictive tails under each component. Empty where there is no predictive of a single outcome."""
+    sample = posterior.log_likelihood
+    has_predictive = not (posterior.derived.depends_on_data or posterior.prior.is_improper)
+    if isinstance(sample, Sample) and has_predictive:
+        with notes.optional("conflict"):
+            return [predictive_tails(posterior.prior.component([i]), sample) for i in posterior.everything]
+    return []
+
+
+def mixed_tails(
+    posterior: ArmPosterior, tails: Sequence[PredictiveTails], members: Sequence[int]
+) -> PredictiveTails | None:
+    """The prior predictive tails under some components together, from those of `component_tails`."""
+    if not tails:
+        return None
+    # A component's weight is the sum over the cases of its hyperparameters.
+    case_shares = np.exp(log_shares(posterior.prior.cases(members), 1)[0])
+    member_of_case = np.repeat(range(len(members)), [len(posterior.components[i]) for i in members])
+    shares = np.bincount(member_of_case, case_shares)
+
+    def mixed(each: list[float]) -> float:
+        total = evaluate(formulas.MIXTURE_TAIL, {formulas.WEIGHT: shares, formulas.TAIL: np.array(each)})
+        return min(float(total[0]), 1.0)
+
+    return PredictiveTails(
+        below=mixed([tails[i].below for i in members]), above=mixed([tails[i].above for i in members])
+    )

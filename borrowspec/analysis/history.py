@@ -1,10 +1,13 @@
 """What a meta-analysis says of the studies in it."""
 
 import numpy as np
+import sympy as sp
 from scipy.special import ndtri
 
-from borrowspec.analysis.summaries import summarise_if_possible
-from borrowspec.expressions.arrays import Values
+from borrowspec.analysis.conflict import CountsUpTo
+from borrowspec.analysis.samples import data_by_name, highest_outcome
+from borrowspec.analysis.summaries import summarise_if_possible, summary_probabilities
+from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import Scale
 from borrowspec.graph.components import Component
@@ -12,67 +15,101 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.inference.meta_analysis.shrinkage import shrunken
+from borrowspec.likelihoods.likelihood import Pivot
+from borrowspec.quadrature.roots import solve_increasing
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import DistributionLabel, Notes
-from borrowspec.results.serialise import Json, number
+from borrowspec.results.priors import MetaAnalysisResult, ShrunkenEstimate, StudyEstimate, StudyResult
+from borrowspec.results.serialise import number
 
 
-def _observed(studies: Sample, level: float) -> list[Json]:
-    """Each study by itself, with its exact interval: Clopper-Pearson's for a proportion, Garwood's for a rate."""
-    likelihood, rows, ends = studies.likelihood, np.arange(studies.size), []
-    assert likelihood.pivot is not None
-    sides = (likelihood.pivot.above, (1 - level) / 2, -np.inf), (likelihood.pivot.below, (1 + level) / 2, np.inf)
-    for formulas, probability, edge in sides:
-        parameters = np.array([evaluate(formula, studies.data) for formula in formulas])
-        empty = (parameters == 0).any(0) & (likelihood.key != "normal")
-        pivot = FamilyDensity.member(
-            likelihood.pivot.family, likelihood.scale, len(rows), *np.where(empty, 1, parameters)
-        )
-        ends.append(
-            to_natural(likelihood.scale, np.where(empty, edge, pivot.quantile(rows, np.full(len(rows), probability))))
-        )
-    outcome, size = studies.data.values()
-    estimates = outcome if likelihood.key == "normal" else outcome / size
-    return [
-        dict(zip(("estimate", "lower", "upper"), map(number, own), strict=True))
-        for own in zip(estimates, *ends, strict=True)
-    ]
+def _pivot_quantiles(
+    studies: Sample, pivot: Pivot, formulas: tuple[sp.Expr, ...], probability: float, edge: float
+) -> Array:
+    """For each study, a quantile of its pivot on the working scale; `edge` where its count is the most extreme."""
+    likelihood = studies.likelihood
+    parameters = np.array([evaluate(formula, studies.data) for formula in formulas])
+    is_extreme = (parameters == 0).any(0) & (not likelihood.is_normal)
+    density = FamilyDensity.member(pivot.family, likelihood.scale, studies.size, *np.where(is_extreme, 1, parameters))
+    return np.where(is_extreme, edge, density.quantile(density.rows, np.full(studies.size, probability)))
 
 
-def _shrunken(mean: float, sd: float, scale: Scale, level: float) -> Json | None:
+def _parameter_where(study: Sample, highest: float, probability: float) -> float:
+    """The value on the working scale at which P(Y <= highest), which falls as it rises, equals the probability."""
+    if highest < 0:
+        return -np.inf
+    if highest >= highest_outcome(study.likelihood, study.data):
+        return np.inf
+    counts = CountsUpTo(study, highest)
+
+    def excess(_: Array, z: Array) -> Array:
+        # On the probit scale it is nearly a straight line.
+        chance = np.clip(np.exp(counts.log_probability(z).value), 1e-300, 1 - 1e-16)
+        return np.asarray(ndtri(probability) - ndtri(chance))
+
+    return float(solve_increasing(excess, study.focus.centre, study.focus.width)[0])
+
+
+def _exact_intervals(studies: Sample, level: float) -> tuple[Array, Array]:
+    """For each study, the values on the working scale at which either tail of its outcome is (1 - level) / 2.
+
+    That is Clopper and Pearson's interval for a proportion, and Garwood's for a rate.
+    """
+    likelihood = studies.likelihood
+    _, low, high = summary_probabilities(level)
+    pivot = likelihood.pivot
+    if pivot:
+        lower = _pivot_quantiles(studies, pivot, pivot.above, low, edge=-np.inf)
+        upper = _pivot_quantiles(studies, pivot, pivot.below, high, edge=np.inf)
+        return lower, upper
+    lower, upper = np.empty((2, studies.size))
+    for i, count in enumerate(studies.data[likelihood.outcome]):
+        study = Sample(likelihood, {symbol: values[i] for symbol, values in studies.data.items()}, 1)
+        lower[i] = _parameter_where(study, count - 1, high)
+        upper[i] = _parameter_where(study, count, low)
+    return lower, upper
+
+
+def _observed(studies: Sample, level: float) -> list[StudyEstimate]:
+    """Each study by itself, with its exact interval."""
+    estimates = evaluate(studies.likelihood.estimate, studies.data)
+    lower, upper = (to_natural(studies.likelihood.scale, ends) for ends in _exact_intervals(studies, level))
+    return [StudyEstimate(*map(number, row)) for row in zip(estimates, lower, upper, strict=True)]
+
+
+def _shrunken(mean: float, sd: float, scale: Scale, level: float) -> ShrunkenEstimate | None:
+    """From the posterior mean and sd of a study's effect on the working scale."""
     if np.isnan(mean):
         return None
-    ends = to_natural(scale, mean + sd * ndtri([0.5, (1 - level) / 2, (1 + level) / 2]))
-    return dict(zip(("estimate", "lower", "upper", "mean", "sd"), map(number, (*ends, mean, sd)), strict=True))
+    estimate, lower, upper = map(number, to_natural(scale, mean + sd * ndtri(summary_probabilities(level))))
+    return ShrunkenEstimate(estimate, lower, upper, number(mean), number(sd))
 
 
 def meta_analysis_result(
-    component: Component, pooled: MetaAnalyticDensity, values: Values, level: float, notes: Notes
-) -> Json:
-    distribution = component.meta_analysis
-    assert distribution is not None
-    effects = [_shrunken(mean, sd, pooled.scale, level) for mean, sd in zip(*shrunken(pooled), strict=True)]
-    results = dict(
-        zip(distribution.analysis.included, zip(_observed(pooled.studies, level), effects, strict=True), strict=True)
-    )
-    studies = [
-        {
-            "study": study.name,
-            "excluded": study.excluded,
-            "data": {
-                symbol.name.removeprefix("data."): number(evaluate(x, values)) for symbol, x in study.data.items()
-            },
-            **dict(zip(("observed", "shrunken"), results.get(study, (None, None)), strict=True)),
-        }
-        for study in distribution.analysis.studies
-    ]
-    return {
-        "component": component.name,
-        "heterogeneity": summarise_if_possible(
-            pooled.heterogeneity, level, DistributionLabel("posterior", "heterogeneity"), notes
-        ),
-        "heterogeneity_prior": summarise_if_possible(
-            pooled.prior_heterogeneity, level, DistributionLabel("prior", "heterogeneity"), notes
-        ),
-        "studies": studies,
+    component: Component, predictive: MetaAnalyticDensity, values: Values, level: float, notes: Notes
+) -> MetaAnalysisResult:
+    """Of the meta-analysis in a component, given its predictive distribution and the values of the constants."""
+    assert component.meta_analysis is not None
+    analysis = component.meta_analysis.analysis
+    observed = dict(zip(analysis.included, _observed(predictive.studies, level), strict=True))
+    effects = {
+        study: _shrunken(mean, sd, predictive.scale, level)
+        for study, mean, sd in zip(analysis.included, *shrunken(predictive), strict=True)
     }
+    studies = tuple(
+        StudyResult(
+            study=study.name,
+            excluded=study.excluded,
+            data=data_by_name({symbol: evaluate(formula, values) for symbol, formula in study.data.items()}),
+            observed=observed.get(study),
+            shrunken=effects.get(study),
+        )
+        for study in analysis.studies
+    )
+    after, before = DistributionLabel("posterior", "heterogeneity"), DistributionLabel("prior", "heterogeneity")
+    return MetaAnalysisResult(
+        component=component.name,
+        heterogeneity=summarise_if_possible(predictive.heterogeneity, level, after, notes),
+        heterogeneity_prior=summarise_if_possible(predictive.prior_heterogeneity, level, before, notes),
+        studies=studies,
+    )

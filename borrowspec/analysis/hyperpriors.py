@@ -1,21 +1,28 @@
-"""A hyperparameter's own distribution before the data."""
+"""A hyperparameter's distribution before the data."""
 
 import numpy as np
 import sympy as sp
 
-from borrowspec.expressions.symbols import ESTIMATE, SE
 from borrowspec.inference.arms import ArmPosterior, ArmPrior
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.hyperparameters.nested import scale_of
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.priors import mixture_of
-from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
+
+
+def is_top_level(prior: ArmPrior, symbol: sp.Symbol) -> bool:
+    """Whether a hyperparameter's prior has only known values in it, and no further hyperparameter."""
+    parts = prior.derived.hyperpriors[symbol]
+    return all(part.distribution.symbols | part.weight.free_symbols <= prior.values.keys() for part in parts)
 
 
 def hyperprior(prior: ArmPrior, symbol: sp.Symbol) -> Density:
-    """With any hyperparameters in its own prior integrated out, which is its posterior after no data."""
-    parts = prior.derived.hyperpriors[symbol]
-    if all(part.distribution.symbols | part.weight.free_symbols <= prior.values.keys() for part in parts):
-        return mixture_of(parts, scale_of([part.distribution for part in parts], prior.values), prior.values)
-    nothing = Sample(NORMAL_LIKELIHOOD, {ESTIMATE: np.float64(0), SE: np.float64(np.inf)}, 1)
-    return ArmPosterior(prior, nothing, {}).hyperparameter(symbol)
+    """The marginal prior of a hyperparameter: any further ones in its prior are integrated out."""
+    if is_top_level(prior, symbol):
+        parts = prior.derived.hyperpriors[symbol]
+        scale = scale_of([part.distribution for part in parts], prior.values)
+        return mixture_of(parts, scale, prior.values)
+    # That marginal is its posterior after no data.
+    likelihood = prior.derived.arm.sampling.likelihood
+    no_data = {likelihood.outcome: np.float64(0), likelihood.size: np.float64(likelihood.empty_size)}
+    return ArmPosterior(prior, Sample(likelihood, no_data, 1), {}).hyperparameter(symbol)

@@ -6,165 +6,218 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.special import expit, logit
 
+from borrowspec.analysis.roles import with_role as with_role
+from borrowspec.analysis.samples import group_data, highest_outcome, standard_error
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.scales import IDENTITY, on_scale
-from borrowspec.expressions.symbols import ESTIMATE, EVENTS, SE, N, V
-from borrowspec.graph.reduction import ReducedArm
+from borrowspec.expressions.symbols import X
 from borrowspec.inference.arms import ArmModel, ArmPrior
 from borrowspec.inference.trial import Trial
-from borrowspec.likelihoods.binomial import BINOMIAL
-from borrowspec.likelihoods.logistic import CELLS
+from borrowspec.likelihoods.groups import INTERCEPT, Group
+from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.quadrature.adaptive import NodeHints
-from borrowspec.quadrature.transforms import to_natural
+from borrowspec.quadrature.transforms import to_natural, to_working
 
 REACH = 4.0
 """How far the outcomes go from history, in rough predictive standard deviations."""
-_STEPS, _WHOLE_STEPS = np.array([1, 2, 2.5, 5, 10]), np.array([1, 2, 3, 4, 5, 10])
-
-
-def with_role(derived: ReducedArm, role: str) -> list[int]:
-    return [i for i, component in enumerate(derived.components) if component.role == role]
-
-
-def standard_error(arm: ArmModel, data: Values) -> float:
-    """On the working scale. For counts it is the normal approximation, with a half added to each cell."""
-    if arm.sampling.key != "logistic":
-        return float(evaluate(arm.sampling.likelihood.width, data))
-    each = [evaluate(BINOMIAL.width, {symbol: data[own] for symbol, own in cells.items()}) for cells in CELLS.values()]
-    return float(np.hypot(*each))
+_STEPS = np.array([1, 2, 2.5, 5, 10])
+_WHOLE_STEPS = np.array([1, 2, 3, 4, 5, 10])
+_HIGHEST_COUNT = 1e9
+"""For counts that nothing bounds."""
+_WIDEST_HISTORY = 2
+"""On the working scale. The spread of a count is linearised, which would overstate it for a wider prior."""
+_ROUNDING = 1e-9
 
 
 def round_step(least: float, whole: bool) -> float:
-    """The first round number that is at least `least`."""
-    steps = (_WHOLE_STEPS if whole else _STEPS) * 10 ** np.floor(np.log10(max(least, 1) if whole else least))
-    return float(next(step for step in steps if step >= least * (1 - 1e-9)))
+    """The first round number that is at least `least`, and with `whole` a whole one."""
+    if whole:
+        steps = _WHOLE_STEPS * 10 ** np.floor(np.log10(max(least, 1)))
+    else:
+        steps = _STEPS * 10 ** np.floor(np.log10(least))
+    return float(next(step for step in steps if step >= least * (1 - _ROUNDING)))
 
 
 @dataclass(frozen=True, eq=False)
 class OutcomeSweep:
-    """Under `logistic` they are the treatment arm's, with the control arm's held fixed. Real data never move them."""
+    """In a regression they are the treatment group's, with the control's held fixed. Real data never move them."""
 
     trial: Trial
     index: int
+    """Of the arm."""
 
     @property
     def arm(self) -> ArmModel:
         return self.trial.arms[self.index]
 
     @property
-    def is_logistic(self) -> bool:
-        return self.arm.sampling.key == "logistic"
+    def group(self) -> Group:
+        """The one whose outcome varies."""
+        return self.arm.sampling.groups[0]
 
     @property
-    def symbol(self) -> sp.Symbol:
-        return CELLS["treatment"][EVENTS] if self.is_logistic else self.arm.sampling.likelihood.outcome
+    def control(self) -> Group | None:
+        """In a regression, the group that is held fixed."""
+        regression = self.arm.sampling.regression
+        return regression.groups[1] if regression else None
 
-    @cached_property
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.group.likelihood
+
+    @property
     def size(self) -> float:
-        """The planned patients or exposure; for a normal likelihood, the standard error."""
-        return float(self.arm.planned[CELLS["treatment"][N] if self.is_logistic else self.arm.sampling.likelihood.size])
+        """The planned patients or exposure; for an estimate, the standard error."""
+        return float(self.arm.planned[self.group.size])
+
+    def _at_planned_size(self, formula: sp.Expr, parameter: Any, group: Group) -> float:
+        """A formula of the group's likelihood, in its size and its parameter."""
+        return float(evaluate(formula, {**group_data(group, self.arm.planned), X: np.float64(parameter)}))
+
+    def _count_range(self, group: Group) -> tuple[float, float]:
+        """The lowest and the highest count. A regression has no empty cell, which its approximation would refuse."""
+        margin = 1 if self.control else 0
+        highest = highest_outcome(group.likelihood, group_data(group, self.arm.planned))
+        return margin, highest - margin if np.isfinite(highest) else _HIGHEST_COUNT
 
     @property
     def is_empty(self) -> bool:
-        if self.is_logistic:
-            return any(self.arm.planned[cells[N]] < 2 for cells in CELLS.values())
-        return self.size == (np.inf if self.symbol == ESTIMATE else 0)
+        """Whether the planned size leaves no outcomes to go through."""
+        for group in self.arm.sampling.groups:
+            lowest, highest = self._count_range(group)
+            if highest < lowest or self.arm.planned[group.size] == group.likelihood.empty_size:
+                return True
+        return False
 
     @cached_property
-    def _scenarios(self) -> list[Values]:
+    def _scenario_data(self) -> list[Values]:
         scenarios = self.trial.analysis.scenarios
         return [self.trial.data(scenarios[name])[self.index] for name in scenarios if name != "observed"]
 
+    def _control_parameter(self, control: Group) -> float:
+        """As the first scenario estimates it; or else at the centre of the intercept's prior, or of its scale."""
+        for data in self._scenario_data:
+            if data[control.size] != control.likelihood.empty_size:
+                return float(evaluate(control.likelihood.estimate, group_data(control, data)))
+        z = self.arm.intercept.hints.centre[0] if self.arm.derived.intercept else np.float64(0)
+        return float(to_natural(control.likelihood.scale, z))
+
     @cached_property
-    def control_events(self) -> float:
-        """At the first scenario's control rate, or else at the centre of the intercept's prior."""
-        events, n = CELLS["control"].values()
-        rates = [data[events] / data[n] for data in self._scenarios if data[n]]
-        rate = rates[0] if rates else expit(self.arm.intercept.hints.centre[0]) if self.arm.derived.intercept else 0.5
-        return float(np.clip(np.round(rate * self.arm.planned[n]), 1, self.arm.planned[n] - 1))
+    def control_outcome(self) -> float | None:
+        """In a regression, the count at which the control group is held."""
+        control = self.control
+        if control is None:
+            return None
+        mean = self._at_planned_size(control.likelihood.outcomes.mean, self._control_parameter(control), control)
+        return float(np.clip(np.round(mean), *self._count_range(control)))
 
     def data(self, outcome: Any) -> Values:
-        fixed = {CELLS["control"][EVENTS]: np.float64(self.control_events)} if self.is_logistic else {}
-        return {**self.arm.planned, **fixed, self.symbol: np.asarray(outcome, float)[()]}
+        """The arm's data with this outcome, or this array of outcomes."""
+        fixed = {self.control.outcome: np.float64(self.control_outcome)} if self.control else {}
+        return {**self.arm.planned, **fixed, self.group.outcome: np.asarray(outcome, float)[()]}
+
+    def standard_error(self, outcome: float) -> float:
+        """Of the estimate from this outcome, on the working scale."""
+        return standard_error(self.arm.sampling, self.data(outcome))
 
     @cached_property
     def prior(self) -> ArmPrior:
         """One that depends on the data is taken at the first scenario's, or at some that are unremarkable."""
-        fallback = 0.0 if self.symbol == ESTIMATE else self.size // 2
-        return self.arm.prior or self.arm.posterior([*self._scenarios, self.data(fallback)][0]).prior
+        if self.arm.prior:
+            return self.arm.prior
+        if self._scenario_data:
+            return self.arm.posterior(self._scenario_data[0]).prior
+        return self.arm.posterior(self.data(0.0 if self.likelihood.is_normal else self.size // 2)).prior
 
     @cached_property
     def history(self) -> NodeHints:
-        """Of the historical components, or of the whole prior if none is."""
-        return self.prior.component(
-            with_role(self.arm.derived, "historical") or range(len(self.prior.components))
-        ).hints
+        """The centre and the width of the historical components, or of the whole prior if none is."""
+        members = with_role(self.arm.derived, "historical") or range(len(self.prior.components))
+        return self.prior.component(members).hints
 
-    def expected(self, z: float) -> float:
-        """The mean outcome when the parameter is z, on its working scale."""
-        if self.is_logistic:
-            return float(self.size * expit(z + logit(self.control_events / self.arm.planned[CELLS["control"][N]])))
-        return z if self.symbol == ESTIMATE else float(self.size * to_natural(self.arm.scale, z))
+    def _group_parameter(self, parameter: float) -> float:
+        """The varied group's parameter, given the arm's. Both are on their own scales."""
+        if self.control is None:
+            return parameter
+        scale = self.likelihood.scale
+        estimate = evaluate(self.likelihood.estimate, group_data(self.control, self.data(0)))
+        predictor = evaluate(self.group.predictor, {X: np.float64(parameter), INTERCEPT: to_working(scale, estimate)})
+        return float(to_natural(scale, predictor))
+
+    def expected(self, parameter: float) -> float:
+        """The mean outcome at this value of the arm's parameter, on its own scale."""
+        return self._at_planned_size(self.likelihood.outcomes.mean, self._group_parameter(parameter), self.group)
 
     def nearest(self, outcome: Any) -> Any:
-        """The outcome that can occur. Under `logistic` it has no empty cell, which the approximation refuses."""
-        if self.symbol == ESTIMATE:
+        """The nearest outcome that can occur."""
+        if self.likelihood.is_normal:
             return outcome
-        margin = int(self.is_logistic)
-        return np.clip(np.round(outcome), margin, 1e9 if self.arm.sampling.key == "poisson" else self.size - margin)
+        return np.clip(np.round(outcome), *self._count_range(self.group))
+
+    @property
+    def _historical_parameter(self) -> float:
+        return float(to_natural(self.arm.scale, self.history.centre[0]))
 
     @cached_property
     def centre(self) -> float:
         """The outcome that history predicts."""
-        return self.expected(float(self.history.centre[0]))
+        return self.expected(self._historical_parameter)
 
     @cached_property
     def spread(self) -> float:
         """Roughly the predictive standard deviation of the outcome under history."""
         width = float(self.history.width[0])
-        if self.symbol == ESTIMATE:
-            return float(np.hypot(width, self.arm.planned[SE]))
-        likelihood, z = self.arm.sampling.likelihood, self.history.centre[0]
-        if self.is_logistic:
-            likelihood, z = BINOMIAL, logit(self.centre / self.size)
-            width = np.hypot(width, standard_error(self.arm, self.data(self.nearest(self.centre))) / np.sqrt(2))
-        variance = self.size * evaluate(on_scale(likelihood.information, likelihood.scale), {V: z})
-        return float(max(np.sqrt(variance + (variance * min(width, 2)) ** 2), 1))
+        if self.likelihood.is_normal:
+            return float(np.hypot(width, self.size))
+        if self.control:
+            # About half of the estimate's variance is that of the control group.
+            width = np.hypot(width, self.standard_error(self.nearest(self.centre)) / np.sqrt(2))
+        parameter = self._group_parameter(self._historical_parameter)
+        variance = self._at_planned_size(self.likelihood.outcomes.variance, parameter, self.group)
+        information = self.size * self._at_planned_size(self.likelihood.information, parameter, self.group)
+        # The mean count changes by about sqrt(variance * information) for each unit of the working scale.
+        inflation = 1 + information * min(width, _WIDEST_HISTORY) ** 2
+        return float(max(np.sqrt(variance * inflation), 1))
 
     def rounded(self, outcome: float) -> float:
         """To a possible outcome, with no more digits than matter."""
-        digits = 1 - int(np.floor(np.log10(self.spread))) if self.symbol == ESTIMATE else 0
+        digits = 1 - int(np.floor(np.log10(self.spread))) if self.likelihood.is_normal else 0
+        # Adding 0.0 turns -0.0 into 0.0.
         return round(float(self.nearest(outcome)), digits) + 0.0
 
     @property
     def agreement(self) -> float:
+        """The round outcome that agrees with history."""
         return self.rounded(self.centre)
 
     @cached_property
     def no_effect(self) -> float | None:
-        """The outcome that no effect leads one to expect. With two arms, it does not show in either alone."""
-        if len(self.trial.arms) == 2 or (value := self.trial.analysis.parameter.null_value) is None:
+        """The outcome that the null value leads one to expect. With two arms, it does not show in either alone."""
+        null_value = self.trial.analysis.parameter.null_value
+        if len(self.trial.arms) > 1 or null_value is None:
             return None
-        null = self.trial.value(value)
-        return float(self.nearest(self.expected(null) if self.arm.scale == IDENTITY else self.size * null))
+        return float(self.nearest(self.expected(self.trial.value(null_value))))
+
+    def _span(self, most: int) -> tuple[float, float]:
+        """It reaches out to no effect, unless that lies so far off that few outcomes would be left near history."""
+        highest = highest_outcome(self.likelihood, group_data(self.group, self.arm.planned))
+        if highest < most:
+            return self.nearest(0), self.nearest(highest)
+        reach = REACH * self.spread
+        ends = [self.centre - reach, self.centre + reach]
+        if self.no_effect is not None and abs(self.no_effect - self.centre) < 2 * reach:
+            ends.append(self.no_effect)
+        return self.nearest(min(ends)), self.nearest(max(ends))
 
     def grid(self, most: int) -> tuple[Array, float]:
-        """At most about that many round, evenly spaced outcomes, and their step.
-
-        They reach out to no effect, unless it lies so far off that few of them would be left near history.
-        """
-        reach, whole = REACH * self.spread, self.symbol != ESTIMATE
-        low, high = self.centre - reach, self.centre + reach
-        if self.no_effect is not None and abs(self.no_effect - self.centre) < 2 * reach:
-            low, high = min(low, self.no_effect), max(high, self.no_effect)
-        if self.arm.sampling.key in ("binomial", "logistic") and self.size < most:
-            low, high = 0, self.size
-        low, high = self.nearest(low), self.nearest(high)
-        step = round_step((high - low) / (most - 1), whole)
-        values = step * np.arange(np.floor(low / step + 1e-9), np.ceil(high / step - 1e-9) + 1)
-        values = np.array([float(f"{value:.14g}") + 0.0 for value in values])
+        """At most about that many round, evenly spaced outcomes, and their step."""
+        low, high = self._span(most)
+        step = round_step((high - low) / (most - 1), whole=not self.likelihood.is_normal)
+        multiples = np.arange(np.floor(low / step + _ROUNDING), np.ceil(high / step - _ROUNDING) + 1)
+        # To 14 digits, 3 * 0.1 is 0.3.
+        values = np.array([float(f"{step * multiple:.14g}") + 0.0 for multiple in multiples])
         possible = values[values == self.nearest(values)]
-        return (possible if len(possible) else np.array([low])), step
+        if not len(possible):
+            return np.array([low]), step
+        return possible, step

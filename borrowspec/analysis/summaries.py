@@ -1,37 +1,50 @@
-"""Summaries of a density, as plain numbers. What cannot be given is None, with a note that says why."""
+"""Summaries of a density. What cannot be given is None, with a diagnostic that says why."""
+
+from dataclasses import fields
 
 import numpy as np
 
+from borrowspec.expressions.arrays import Array
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Quantity
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import DistributionLabel, Notes
-from borrowspec.results.serialise import Json, number
+from borrowspec.results.serialise import number
+from borrowspec.results.summaries import Summary
 
-FIELDS = ("mean", "sd", "variance", "median", "lower", "upper")
+FIELDS = tuple(field.name for field in fields(Summary))
+
+
+def summary_probabilities(level: float) -> Array:
+    """Those of the median, and of the lower and the upper end of the equal-tailed interval."""
+    return np.array([0.5, (1 - level) / 2, (1 + level) / 2])
 
 
 def summarise(
-    density: Density, level: float, subject: DistributionLabel, notes: Notes, quantity: Quantity | None = None
-) -> Json:
-    """Of a batch of one; with `quantity`, of that function of the parameter."""
-    probabilities = np.array([0.5, (1 - level) / 2, (1 + level) / 2])
+    density: Density, level: float, label: DistributionLabel, notes: Notes, quantity: Quantity | None = None
+) -> Summary:
+    """Of the parameter under a batch of one density, or of `quantity`, a monotone function of the parameter."""
+    probabilities = summary_probabilities(level)
     if quantity and not quantity.increasing:
         probabilities = 1 - probabilities
-    z = density.quantile(np.zeros(3, np.intp), probabilities)
-    points = quantity(z) if quantity else to_natural(density.scale, z)
-    mean, variance = density.moments_of(quantity, log_size=quantity.log_size) if quantity else density.moments
-    summary = dict(zip(FIELDS, map(number, (mean, np.sqrt(variance), variance, *points)), strict=True))
-    if moments := [name for name in ("mean", "variance") if summary[name] is None]:
-        notes.add("no_moment", kind="summary", distribution=subject, moments=tuple(moments))
-    if any(summary[name] is None for name in ("median", "lower", "upper")):
-        notes.add("beyond_float", kind="quantile", distribution=subject)
-    return summary
+    z = density.quantile(np.zeros(len(probabilities), np.intp), probabilities)
+    if quantity:
+        median, lower, upper = map(number, quantity(z))
+        mean, variance = density.moments_of(quantity, log_size=quantity.log_size)
+    else:
+        median, lower, upper = map(number, to_natural(density.scale, z))
+        mean, variance = density.moments
+    moments = {"mean": number(mean), "variance": number(variance)}
+    missing = tuple(name for name, moment in moments.items() if moment is None)
+    if missing:
+        notes.add("no_moment", kind="summary", distribution=label, moments=missing)
+    if None in (median, lower, upper):
+        notes.add("beyond_float", kind="quantile", distribution=label)
+    return Summary(**moments, sd=number(np.sqrt(variance)), median=median, lower=lower, upper=upper)
 
 
-def summarise_if_possible(
-    density: Density, level: float, subject: DistributionLabel, notes: Notes, quantity: Quantity | None = None
-) -> Json:
-    with notes.optional("summary", distribution=subject):
-        return summarise(density, level, subject, notes, quantity)
-    return dict.fromkeys(FIELDS)
+def summarise_if_possible(density: Density, level: float, label: DistributionLabel, notes: Notes) -> Summary:
+    """For a side result: the summary is empty if it misses its accuracy."""
+    with notes.optional("summary", distribution=label):
+        return summarise(density, level, label, notes)
+    return Summary()

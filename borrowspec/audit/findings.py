@@ -25,7 +25,7 @@ class IdentityFinding:
     name: str
     verdict: str
     """proved, tested or failed."""
-    failure: IdentityFailure | None = inline()  # noqa: RUF009
+    failure: IdentityFailure | None = inline()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -181,6 +181,11 @@ class Trial:
         return self.outcome(self.data(scenario), keep=True)
 
     @cached_property
+    def scenario_posteriors(self) -> dict[str, Posteriors]:
+        """By each scenario's name. They are kept, so that a report draws the posteriors that it has summarised."""
+        return {name: self.outcome_of(scenario) for name, scenario in self.analysis.scenarios.items()}
+
+    @cached_property
     def extent(self) -> tuple[float, float]:
         """The range of the parameter."""
         if len(self.arms) == 2 and self.scale == IDENTITY and self.arms[0].scale == LOGIT:

@@ -88,7 +88,7 @@ class ComparatorCharacteristics:
     """How the trial performs without borrowing."""
 
     description: str
-    characteristics: Characteristics = inline()  # noqa: RUF009
+    characteristics: Characteristics = inline()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +115,7 @@ class DesignResult:
     fingerprint: str
     metrics: tuple[str, ...]
     """Those that the spec asks for. With futility, the points also split `success` into go, consider and stop."""
-    main: Characteristics = inline()  # noqa: RUF009
+    main: Characteristics = inline()
     solve: Mapping[str, Solution]
     alternatives: Mapping[str, Characteristics]
     comparator: ComparatorCharacteristics | None

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from borrowspec.errors import AccuracyError
 
+PriorOrPosterior = Literal["prior", "posterior"]
 Fields = Mapping[str, Any]
 """What a message needs: numbers with all their digits, names, flags, frozen dataclasses, and tuples of those."""
 
@@ -23,7 +24,7 @@ class Diagnostic:
 class DistributionLabel:
     """Says which distribution a diagnostic is about, such as the control arm's posterior."""
 
-    stage: Literal["prior", "posterior"]
+    stage: PriorOrPosterior
     of: Literal[
         "parameter", "contrast", "component", "derived", "hyperparameter", "heterogeneity", "intercept", "coefficient"
     ] = "parameter"

@@ -1,8 +1,11 @@
-"""Turns a typed result into its JSON. A field's name is its key, and None is `null`."""
+"""Turns a typed result into its JSON. A field's name is its key, and None is `null`.
+
+The functions `optional`, `key_if`, `hidden`, `inline` and `by_arm` declare the fields that are written otherwise.
+"""
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import field, fields, is_dataclass
+from dataclasses import MISSING, Field, field, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +19,7 @@ Wording = Callable[[Diagnostic], str]
 def number(value: Any) -> float | None:
     """The one entry of a batch of one, or None if it is not finite."""
     value = float(np.ravel(value)[0])
-    return value if np.isfinite(value) else None
+    return value if math.isfinite(value) else None
 
 
 def optional() -> Any:
@@ -24,19 +27,37 @@ def optional() -> Any:
     return field(default=None, metadata={"optional": True})
 
 
+def key_if(attribute: str, default: Any = MISSING) -> Any:
+    """Declares a field whose key is written, even as `null`, only where this attribute is true or not empty."""
+    metadata = {"key_if": attribute}
+    if default is MISSING:
+        return field(metadata=metadata)
+    return field(default_factory=lambda: default, metadata=metadata)
+
+
+def hidden(default: Any = MISSING) -> Any:
+    """Declares a field that has no key."""
+    return field(default=default, metadata={"hidden": True})
+
+
 def inline() -> Any:
     """Declares a field whose own keys stand beside those of the result that holds it."""
     return field(metadata={"inline": True})
 
 
+def by_arm() -> Any:
+    """Declares a mapping from each arm's name to its result. A model's only arm is named "", and is written inline."""
+    return field(metadata={"by_arm": True})
+
+
 def to_json(result: Any, wording: Wording | None = None) -> Any:
     """Plain dicts, lists, finite numbers and text. With `wording`, each diagnostic has its `message` too."""
-    if result is None or isinstance(result, str | int):
-        return result
     if isinstance(result, float):
         return float(result) if math.isfinite(result) else None
     if isinstance(result, np.generic):
         return to_json(result.item())
+    if isinstance(result, list | tuple):
+        return [to_json(item, wording) for item in result]
     if isinstance(result, Diagnostic):
         message = {"message": wording(result)} if wording else {}
         return {"code": result.code, **message, "fields": to_json(result.fields)}
@@ -44,17 +65,27 @@ def to_json(result: Any, wording: Wording | None = None) -> Any:
         return _object(result, wording)
     if isinstance(result, Mapping):
         return {key: to_json(value, wording) for key, value in result.items()}
-    if isinstance(result, list | tuple):
-        return [to_json(item, wording) for item in result]
     return result
+
+
+def _is_written(result: Any, declared: Field[Any]) -> bool:
+    if "key_if" in declared.metadata:
+        return bool(getattr(result, declared.metadata["key_if"]))
+    if "optional" in declared.metadata:
+        return getattr(result, declared.name) is not None
+    return "hidden" not in declared.metadata
 
 
 def _object(result: Any, wording: Wording | None) -> Json:
     content: Json = {}
     for declared in fields(result):
+        if not _is_written(result, declared):
+            continue
         value = to_json(getattr(result, declared.name), wording)
-        if declared.metadata.get("inline"):
+        if "inline" in declared.metadata:
             content |= value or {}
-        elif value is not None or not declared.metadata.get("optional"):
+        elif "by_arm" in declared.metadata and "" in value:
+            content |= value[""]
+        else:
             content[declared.name] = value
     return content

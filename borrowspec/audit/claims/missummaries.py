@@ -95,7 +95,7 @@ class Subject:
         trial, density, (kind, *rest) = self.trial, self.density(arms), self.question
         if self.field:
             summary = summarise(density, trial.level, DistributionLabel("posterior"), Notes(), self.quantity)
-            found: float | None = summary[self.field]
+            found: float | None = getattr(summary, self.field)
             return found
         if kind == "probabilities":
             return number(trial.region(trial.analysis.probabilities[str(rest[0])]).probability(density).value)

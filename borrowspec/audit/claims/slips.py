@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from borrowspec.analysis.results import prior_results, scenario_result
+from borrowspec.analysis.priors import prior_results
+from borrowspec.analysis.scenarios import scenario_result
 from borrowspec.audit.claims.misreadings import misreadings
 from borrowspec.audit.claims.missummaries import PRIOR_WEIGHTS, Slips, missummaries, subject_of
 from borrowspec.audit.paths import Path, lookup
@@ -75,9 +76,10 @@ class Outputs:
         if head[0] == "design":
             return dict(to_json(characteristics(self.trial, Notes())))
         if head[0] != "results":
-            return dict(prior_results(self.trial, Notes()).get(str(head[0])) or {})
+            prior, arms = prior_results(self.trial, Notes())
+            return dict(to_json(prior if head[0] == "prior" else arms) or {})
         scenario = self.analysis.scenarios[str(head[1])]
-        return scenario_result(self.trial, scenario, self._outcome(str(head[1])), Notes(), full)
+        return dict(to_json(scenario_result(self.trial, scenario, self._outcome(str(head[1])), Notes(), full)))
 
     def at(self, path: Path, tries: Tries | None = None) -> Any:
         """None where there is no such number, as when a misread model makes no sense."""

@@ -6,6 +6,7 @@ Each module has one function for each message, which takes the diagnostic's fiel
 
 from borrowspec.presentation.diagnostics import data, design, missing, model
 from borrowspec.results.diagnostics import Diagnostic
+from borrowspec.results.serialise import Json, to_json
 
 _MESSAGES = {**data.MESSAGES, **model.MESSAGES, **missing.MESSAGES, **design.MESSAGES}
 
@@ -18,3 +19,9 @@ def message(diagnostic: Diagnostic) -> str:
     kind = fields.pop("kind", None)
     key = diagnostic.code if kind is None else f"{diagnostic.code}/{kind}"
     return _MESSAGES[key](**fields)
+
+
+def worded_json(result: object) -> Json:
+    """The JSON of a typed result, in which each diagnostic has its message."""
+    content: Json = to_json(result, message)
+    return content

@@ -25,6 +25,7 @@ _WHY_NO_SIZE = {
     "no_variance": "it needs a finite, positive variance",
     "remote_tails": "it rests on tails too remote to integrate",
     "no_conjugate_rule": "it needs a conjugate family of priors, and this likelihood has none",
+    "not_canonical": "it is computed only where the working scale is the likelihood's canonical link",
 }
 
 

@@ -6,8 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from borrowspec.inference.trial import Trial
+from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.options import Options
+from borrowspec.results.analysis import AnalysisResult
+from borrowspec.results.design import DesignResult
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
 
@@ -20,17 +23,27 @@ class Context:
     trial: Trial
     alternatives: Mapping[str, Trial]
     options: Options
-    analyse: Callable[[], Json]
-    operate: Callable[[], Json | None]
+    analyse: Callable[[], AnalysisResult]
+    operate: Callable[[], DesignResult]
     derive: Callable[[], Any]
 
     @cached_property
-    def analysis(self) -> Json:
+    def results(self) -> AnalysisResult:
         return self.analyse()
 
     @cached_property
-    def design(self) -> Json | None:
+    def design_results(self) -> DesignResult | None:
         return self.operate() if self.plan.main.design else None
+
+    @cached_property
+    def analysis(self) -> Json:
+        """The JSON of `results`."""
+        return worded_json(self.results)
+
+    @cached_property
+    def design(self) -> Json | None:
+        """The JSON of `design_results`."""
+        return worded_json(self.design_results) if self.design_results else None
 
     @cached_property
     def derivation(self) -> Any:

@@ -11,8 +11,7 @@ import numpy
 import scipy
 import sympy
 
-from borrowspec.analysis.analyze import scenario_outcomes
-from borrowspec.analysis.results import error_estimate
+from borrowspec.analysis.scenarios import error_estimate
 from borrowspec.audit.identities import check_identities
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.derivation.history import has_conjugate_mean
@@ -82,7 +81,7 @@ def _is_mixture_of_normals(arm: ReducedArm) -> bool:
 
 def _rows(name: str, trial: Trial) -> Iterator[tuple[str, str, Markup, float | None]]:
     """Components that take the same route share a row."""
-    outcomes = scenario_outcomes(trial).values()
+    outcomes = trial.scenario_posteriors.values()
     for a, arm in enumerate(trial.derived):
         by_route: dict[Markup, list[int]] = defaultdict(list)
         for i in range(len(arm.components)):

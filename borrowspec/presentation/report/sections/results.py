@@ -7,7 +7,6 @@ from typing import Any
 
 import sympy as sp
 
-from borrowspec.analysis.analyze import scenario_outcomes
 from borrowspec.analysis.diagnostics import WARNINGS
 from borrowspec.expressions.symbols import SE, N, datum, named
 from borrowspec.graph.derivation.forms import notated
@@ -182,7 +181,7 @@ def _departures(arms: list[Worked], scenario: Scenario, context: Context) -> Ite
 
 def _scenario(name: str, context: Context, full: bool) -> Json:
     trial, notation, result = context.trial, context.derivation.notation, context.analysis["results"][name]
-    scenario, outcome = trial.analysis.scenarios[name], scenario_outcomes(trial)[name]
+    scenario, outcome = trial.analysis.scenarios[name], trial.scenario_posteriors[name]
     arms = [
         Worked(
             own.derived,
@@ -282,7 +281,9 @@ def build(context: Context) -> dict[str, Any] | None:
         ],
         "raised": list(_raised_by_alternatives(shown, context)),
         "alternatives": _comparison(shown, context, True) if context.alternatives and shown else None,
-        "improper": any(arm.prior.is_improper for name in shown for arm in scenario_outcomes(context.trial)[name].arms),
+        "improper": any(
+            arm.prior.is_improper for name in shown for arm in context.trial.scenario_posteriors[name].arms
+        ),
         "data_dependent": any(arm.depends_on_data for arm in context.trial.derived),
         "update_figure": partial(update_figure, context.trial, shown),
         "hyperparameter_figure": partial(hyperparameter_figure, context.trial, shown),

@@ -1,0 +1,122 @@
+"""The results of one arm after one set of data: its posterior, its components and its hyperparameters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.analysis.conflict import component_tails, mixed_tails, predictive_tails
+from borrowspec.analysis.samples import data_by_name
+from borrowspec.analysis.sizes.methods import effective_sizes, has_unit_of_size
+from borrowspec.analysis.summaries import summarise
+from borrowspec.expressions.compiler import evaluate, evaluate_in_logs
+from borrowspec.graph import mixture as formulas
+from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.likelihoods import Sample
+from borrowspec.quadrature.transforms import to_working
+from borrowspec.results.diagnostics import DistributionLabel, Notes
+from borrowspec.results.scenarios import (
+    ArmResult,
+    ComponentResult,
+    ComponentWeights,
+    HyperparameterResult,
+    PosteriorSummary,
+    ThresholdResult,
+)
+from borrowspec.results.serialise import number
+from borrowspec.results.summaries import EffectiveSizes, PredictiveTails
+
+
+def _weights(posterior: ArmPosterior, members: Sequence[int]) -> ComponentWeights:
+    """How the data reweigh these components, taken as one. There are no odds if they are the whole prior."""
+    logs = {
+        formulas.WEIGHT: posterior.prior.log_weight(members),
+        formulas.PREDICTIVE: posterior.log_predictive(members),
+    }
+    rest = [i for i in posterior.everything if i not in members]
+    log_factor = log_odds = np.nan
+    if rest:
+        logs[formulas.REST_WEIGHT] = posterior.prior.log_weight(rest)
+        logs[formulas.REST_PREDICTIVE] = posterior.log_predictive(rest)
+        log_factor = evaluate_in_logs(formulas.BAYES_FACTOR, logs)
+        log_odds = evaluate_in_logs(formulas.POSTERIOR_ODDS, logs)
+    return ComponentWeights(
+        prior_weight=number(np.exp(logs[formulas.WEIGHT])),
+        posterior_weight=number(np.exp(posterior.log_weight(members))),
+        predictive=number(np.exp(logs[formulas.PREDICTIVE])),
+        log_predictive=number(logs[formulas.PREDICTIVE]),
+        bayes_factor=number(np.exp(log_factor)),
+        log_bayes_factor=number(log_factor),
+        posterior_odds=number(np.exp(log_odds)),
+    )
+
+
+def _component(
+    posterior: ArmPosterior, name: str, tails: Sequence[PredictiveTails], level: float, notes: Notes
+) -> ComponentResult:
+    """Of the component, or the inner mixture, of that name. `tails` are those of `component_tails`."""
+    members = posterior.derived.groups[name]
+    weights = _weights(posterior, members)
+    if None in (weights.bayes_factor, weights.log_bayes_factor, weights.posterior_odds):
+        notes.add("beyond_float", kind="odds", component=name)
+    summary = summarise(posterior.component(members), level, DistributionLabel("posterior", "component", name), notes)
+    return ComponentResult(**vars(weights), **vars(summary), conflict=mixed_tails(posterior, tails, members))
+
+
+def _threshold(posterior: ArmPosterior, symbol: sp.Symbol) -> ThresholdResult | None:
+    """The probability that a hyperparameter is at least its threshold. None if it has none."""
+    threshold = posterior.derived.arm.hyperparameters[symbol].threshold
+    if threshold is None:
+        return None
+    density = posterior.hyperparameter(symbol)
+    value = evaluate(threshold, posterior.prior.values)
+    z = np.atleast_1d(to_working(density.scale, value))
+    conditional = np.minimum(density.tail(density.rows, z, upper=True).value + density.mass_at(density.rows, z), 1)
+    joint = conditional * np.exp(posterior.log_weight(posterior.users(symbol)))
+    return ThresholdResult(value=number(value), conditional=number(conditional), joint=number(joint))
+
+
+def _hyperparameter(posterior: ArmPosterior, symbol: sp.Symbol, level: float, notes: Notes) -> HyperparameterResult:
+    label = DistributionLabel("posterior", "hyperparameter", symbol.name)
+    summary = summarise(posterior.hyperparameter(symbol), level, label, notes)
+    return HyperparameterResult(**vars(summary), threshold=_threshold(posterior, symbol))
+
+
+def _posterior_sizes(arm: ArmModel, posterior: ArmPosterior, label: DistributionLabel, notes: Notes) -> EffectiveSizes:
+    if not has_unit_of_size(arm.sampling):
+        # The prior's diagnostic says so, once for the whole model.
+        return EffectiveSizes()
+    is_two_sided = isinstance(posterior.log_likelihood, Sample) and posterior.log_likelihood.is_two_sided
+    # After one event, an improper prior leaves a density that does not vanish at the end of the range.
+    has_light_tails = is_two_sided and not posterior.prior.is_improper
+    return effective_sizes(posterior.density, arm, label, notes, has_light_tails)
+
+
+def _posterior_predictive(posterior: ArmPosterior, notes: Notes) -> PredictiveTails | None:
+    """Where the data would lie in a repeat of the trial. An exact regression has no single outcome to place."""
+    if isinstance(posterior.log_likelihood, Sample):
+        with notes.optional("posterior_predictive"):
+            return predictive_tails(posterior.density, posterior.log_likelihood)
+    return None
+
+
+def arm_result(arm: ArmModel, posterior: ArmPosterior, level: float, notes: Notes, full: bool) -> ArmResult:
+    """Without `full`, effective sample sizes and the posterior predictive check are left out."""
+    label = DistributionLabel("posterior", arm=arm.derived.arm.name)
+    tails = component_tails(posterior, notes)
+    if posterior.prior.is_improper:
+        notes.add("improper_prior", kind="summary", arm=label.arm)
+    summary = summarise(posterior.density, level, label, notes)
+    components = {name: _component(posterior, name, tails, level, notes) for name in arm.derived.groups}
+    used = [symbol for symbol in arm.derived.arm.hyperparameters if posterior.users(symbol)]
+    hyperparameters = {symbol.name: _hyperparameter(posterior, symbol, level, notes) for symbol in used}
+    sizes = _posterior_sizes(arm, posterior, label, notes) if full else None
+    return ArmResult(
+        data=data_by_name(posterior.data),
+        posterior=PosteriorSummary(**vars(summary), ess=sizes),
+        log_predictive=number(posterior.log_predictive()),
+        conflict=mixed_tails(posterior, tails, posterior.everything),
+        components=components,
+        hyperparameters=hyperparameters,
+        posterior_predictive=_posterior_predictive(posterior, notes) if full else None,
+    )

@@ -1,0 +1,227 @@
+"""The checks of one set of data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.analysis.conflict import predictive_tails
+from borrowspec.analysis.diagnostics.fits import ArmFit, ScenarioFit
+from borrowspec.analysis.hyperpriors import hyperprior
+from borrowspec.analysis.roles import not_historical
+from borrowspec.analysis.samples import amount_symbol, highest_outcome
+from borrowspec.expressions.compiler import evaluate_in_logs
+from borrowspec.expressions.scales import LOG
+from borrowspec.graph import mixture as formulas
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.trial import Trial
+from borrowspec.quadrature.transforms import to_working
+from borrowspec.results.diagnostics import Fields, StatedSize
+from borrowspec.search.fragility import flipping_weight
+
+UNEXPECTED_TAIL = 0.005
+"""The predictive tail of data that a component does not expect."""
+CONFLICTING_TAIL, FITTING_TAIL = 0.01, 0.1
+"""The predictive tails of data at odds with history, and of data that fit it."""
+FAVOURED = 1.5
+"""The least Bayes factor that counts as favouring one side."""
+EDGE = 0.05
+"""The share of a hyperprior that counts as an end of it."""
+OVERSIZE = 1.5
+"""The multiple of a planned size beyond which data are suspect."""
+_MOST_REWEIGHED = 6
+_VAGUE_LOG_RANGE = 25
+"""A hyperprior is too vague to check if most of it lies further than this from the posterior, on the log scale."""
+_ON_BOUND = 1e-6
+"""How near a bound an estimate counts as on it, as a share of the bound or of the range."""
+
+
+def larger_than_planned(fit: ScenarioFit) -> Iterator[Fields]:
+    sizes = []
+    for arm, data in zip(fit.trial.analysis.arms, fit.scenario.stated, strict=True):
+        for group in arm.sampling.groups:
+            amount = amount_symbol(group)
+            if amount in data and amount in arm.sampling.planned:
+                planned = fit.trial.value(arm.sampling.planned[amount])
+                sizes.append(StatedSize(group.name or arm.name, fit.trial.value(data[amount]), planned))
+    if any(stated.size > OVERSIZE * stated.planned * (1 + 1e-12) for stated in sizes):
+        yield {"sizes": tuple(sizes), "limit": OVERSIZE}
+
+
+def _unexpected_tail(sample: Sample) -> float:
+    """The tail below which these data count as unexpected."""
+    highest = highest_outcome(sample.likelihood, sample.data)
+    if np.isfinite(highest) and sample.data[sample.likelihood.outcome] in (0, highest):
+        # A flat prior expects the two extreme counts as much as any other, however small their tail.
+        return min(UNEXPECTED_TAIL, 0.5 / (highest + 1))
+    return UNEXPECTED_TAIL
+
+
+def tail_under_every_component(fit: ScenarioFit) -> Iterator[Fields]:
+    for arm in fit.arms:
+        derived = arm.posterior.derived
+        if derived.depends_on_data or arm.posterior.prior.is_improper:
+            continue
+        names = dict.fromkeys(component.name for component in derived.components)
+        components = [derived.groups.get(name, arm.posterior.everything) for name in names]
+        with_weight = [members for members in components if arm.prior_weight(members) > 0]
+        largest = max(map(arm.tail, with_weight))
+        if largest < _unexpected_tail(arm.sample):
+            yield {
+                "arm": arm.name,
+                "tail": largest,
+                "is_mixture": len(components) > 1,
+                "skips_weightless": len(with_weight) < len(components),
+                "is_approximate": arm.is_approximate,
+            }
+
+
+def history_outweighs_data(fit: ScenarioFit) -> Iterator[Fields]:
+    for arm in fit.arms:
+        posterior = arm.posterior
+        others = not_historical(posterior.derived)
+        if not (arm.history and others and arm.prior_weight(others) > 0):
+            continue
+        weight = float(np.exp(posterior.log_weight(arm.history)[0]))
+        logs = {
+            formulas.PREDICTIVE: posterior.log_predictive(others),
+            formulas.REST_PREDICTIVE: posterior.log_predictive(arm.history),
+        }
+        factor = float(np.exp(evaluate_in_logs(formulas.BAYES_FACTOR, logs)[0]))
+        if weight > 0.5 and factor > FAVOURED:
+            yield {
+                "arm": arm.name,
+                "prior_weight": arm.prior_weight(arm.history),
+                "posterior_weight": weight,
+                "bayes_factor": factor,
+            }
+
+
+def _mass_at(density: Density, z: np.ndarray) -> float:
+    return float(np.ravel(density.mass_at(density.rows, z))[0])
+
+
+def _pressed_against_prior(arm: ArmFit, symbol: sp.Symbol, median: float) -> Iterator[Fields]:
+    """For a hyperparameter with a prior, whose posterior has this median."""
+    prior = hyperprior(arm.posterior.prior, symbol)
+    z = np.atleast_1d(to_working(prior.scale, np.float64(median)))
+    if prior.scale == LOG:
+        low, high = prior.tail(prior.rows, z + np.array([-_VAGUE_LOG_RANGE, _VAGUE_LOG_RANGE])).value
+        if high - low < 0.5:
+            # Nearly all of so vague a prior lies where no posterior goes, so any posterior is at one end of it.
+            return
+    below = float(prior.tail(prior.rows, z).value[0])
+    above = float(prior.tail(prior.rows, z, upper=True).value[0]) + _mass_at(prior, z)
+    end = "lower" if below < above else "upper"
+    prior_tail = min(below, above)
+    if prior_tail < EDGE:
+        yield {"kind": "tail", "end": end, "median": median, "prior_tail": prior_tail}
+        return
+    # Among three or more discrete values, the least or the greatest may take nearly all of the posterior.
+    _, prior_masses = prior.atoms
+    is_extreme_value = prior_masses.size > 2 and prior_tail < _mass_at(prior, z) + 1e-9
+    posterior_mass = _mass_at(arm.posterior.hyperparameter(symbol), z)
+    if is_extreme_value and prior_tail < 0.5 and posterior_mass > 1 - EDGE:
+        yield {
+            "kind": "value",
+            "end": end,
+            "value": median,
+            "prior_probability": prior_tail,
+            "posterior_probability": posterior_mass,
+        }
+
+
+def _on_bound(trial: Trial, bounds: Sequence[sp.Expr], estimate: float) -> Iterator[Fields]:
+    """For a hyperparameter that is estimated within bounds."""
+    low, high = map(trial.value, bounds)
+    for end, bound in (("lower", low), ("upper", high)):
+        if abs(estimate - bound) <= _ON_BOUND * min(high - low, abs(bound) or np.inf):
+            yield {"kind": "bound", "end": end, "bound": bound}
+
+
+def hyperparameter_at_boundary(fit: ScenarioFit) -> Iterator[Fields]:
+    for arm in fit.arms:
+        derived = arm.posterior.derived
+        for symbol in derived.arm.hyperparameters:
+            result = arm.result.hyperparameters.get(symbol.name)
+            if result is None or result.median is None:
+                continue
+            if symbol in derived.maximised:
+                found = _on_bound(fit.trial, derived.maximised[symbol], result.median)
+            else:
+                found = _pressed_against_prior(arm, symbol, result.median)
+            for fields in found:
+                yield {"arm": arm.name, "name": symbol.name, **fields}
+
+
+def _swapped_samples(arms: Sequence[ArmFit]) -> list[Sample] | None:
+    """Each arm's data as they would be with treatment and control exchanged. None where that has no meaning."""
+    sample = arms[0].sample
+    likelihood = sample.likelihood
+    if len(arms) == 2 and likelihood is arms[1].sample.likelihood:
+        return [arms[1].sample, sample]
+    if len(arms) == 1 and likelihood.is_normal:
+        return [Sample(likelihood, {**sample.data, likelihood.outcome: -sample.data[likelihood.outcome]}, 1)]
+    return None
+
+
+def arms_swapped(fit: ScenarioFit) -> Iterator[Fields]:
+    tail = min(arm.history_tail for arm in fit.arms)
+    swapped = _swapped_samples(fit.arms) if tail < CONFLICTING_TAIL else None
+    if swapped is None:
+        return
+    borrowing = [(arm, sample) for arm, sample in zip(fit.arms, swapped, strict=True) if arm.history]
+    if any(sample.is_empty for _, sample in borrowing):
+        return
+    swapped_tail = min(
+        predictive_tails(arm.posterior.prior.component(arm.history), sample).smaller for arm, sample in borrowing
+    )
+    if swapped_tail > FITTING_TAIL:
+        yield {
+            "tail": tail,
+            "swapped_tail": swapped_tail,
+            "reverses_sign": len(fit.arms) == 1,
+            "is_approximate": fit.arms[0].is_approximate,
+        }
+
+
+def _parts_to_reweigh(arm: ArmFit) -> Mapping[str | None, Sequence[int]]:
+    """History against the rest, under None; or, without that contrast, the outermost components by their names."""
+    if arm.history and len(arm.history) < len(arm.posterior.components):
+        return {None: arm.history}
+    groups = arm.posterior.derived.groups
+    outermost = [name for name in groups if "/" not in name]
+    if len(outermost) <= 2:
+        # The last one's weight is what the others leave.
+        outermost = outermost[:-1]
+    return {name: groups[name] for name in outermost[:_MOST_REWEIGHED]}
+
+
+def verdict_fragile(fit: ScenarioFit) -> Iterator[Fields]:
+    if fit.result.success is None:
+        return
+    for index, arm in enumerate(fit.arms):
+        for component, members in _parts_to_reweigh(arm).items():
+            weight = arm.prior_weight(members)
+            flipping = flipping_weight(fit.trial, fit.posteriors, index, members) if 0 < weight < 1 else None
+            if flipping is not None:
+                yield {
+                    "arm": arm.name,
+                    "component": component,
+                    "success": fit.result.success,
+                    "prior_weight": weight,
+                    "flipping_weight": flipping,
+                    "estimated": tuple(symbol.name for symbol in arm.posterior.derived.maximised),
+                }
+                break
+
+
+CHECKS = (
+    larger_than_planned,
+    tail_under_every_component,
+    history_outweighs_data,
+    hyperparameter_at_boundary,
+    arms_swapped,
+    verdict_fragile,
+)

@@ -1,0 +1,71 @@
+"""Where a regression's cells are too sparse for its normal approximation, the exact answer is set beside it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.analysis.diagnostics.fits import ScenarioFit
+from borrowspec.analysis.questions import criteria_results
+from borrowspec.analysis.samples import group_data, highest_outcome
+from borrowspec.analysis.summaries import summarise
+from borrowspec.distributions.families import NORMAL
+from borrowspec.graph.nodes import Member, Weighted
+from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.trial import Trial
+from borrowspec.results.diagnostics import BriefAnswer, DistributionLabel, Notes
+from borrowspec.results.scenarios import ExactResult, ScenarioResult
+from borrowspec.results.summaries import CriterionResult, Summary
+
+SPARSE = 5
+"""A cell that holds fewer is sparse."""
+INTERCEPT_SD = 10
+"""Of the normal prior that the exact likelihood gets for its intercept, since the approximation takes none."""
+
+
+def _smallest_cell(posterior: ArmPosterior) -> float:
+    """Among each group's count, and the rest of its size. Infinite unless a regression is approximated."""
+    sampling = posterior.derived.arm.sampling
+    if sampling.regression is None or posterior.derived.intercept:
+        return np.inf
+    cells = []
+    for group in sampling.groups:
+        count = float(posterior.data[group.outcome])
+        cells += [count, highest_outcome(group.likelihood, group_data(group, posterior.data)) - count]
+    return min(cells)
+
+
+def _exact_result(trial: Trial, posterior: ArmPosterior) -> ExactResult:
+    vague = Weighted(sp.S.One, Member(NORMAL, (sp.S.Zero, sp.Integer(INTERCEPT_SD) ** 2)))
+    exact = Trial(trial.analysis, [replace(posterior.derived, intercept=(vague,))])
+    density = exact.outcome([posterior.data]).density
+    return ExactResult(
+        posterior=summarise(density, exact.level, DistributionLabel("posterior"), Notes()),
+        criteria=criteria_results(exact.success, density),
+    )
+
+
+def _in_brief(posterior: Summary, criteria: Sequence[CriterionResult]) -> BriefAnswer:
+    return BriefAnswer(posterior.mean, posterior.lower, posterior.upper, criteria[0].probability if criteria else None)
+
+
+def with_exact_result(fit: ScenarioFit, notes: Notes) -> ScenarioResult:
+    """The scenario's result. If a cell is sparse, it is a copy with `exact`, and `sparse_cells` is added."""
+    posterior = fit.posteriors.arms[0]
+    smallest = _smallest_cell(posterior)
+    if smallest >= SPARSE:
+        return fit.result
+    exact = None
+    with notes.optional("diagnostic", check="sparse_cells"):
+        exact = _exact_result(fit.trial, posterior)
+        declared = fit.trial.analysis.success
+        notes.add(
+            "sparse_cells",
+            smallest_cell=smallest,
+            event=declared[0].event.text if declared else None,
+            approximate=_in_brief(fit.result.posterior, fit.result.criteria),
+            exact=_in_brief(exact.posterior, exact.criteria),
+            intercept_sd=INTERCEPT_SD,
+        )
+    return replace(fit.result, exact=exact, is_sparse=True)

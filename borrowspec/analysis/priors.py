@@ -1,0 +1,86 @@
+"""What `analyze` says of a model's priors, before any data."""
+
+import numpy as np
+
+from borrowspec.analysis.history import meta_analysis_result
+from borrowspec.analysis.questions import criteria_results, derived_summaries, named_probabilities
+from borrowspec.analysis.sizes.methods import effective_sizes
+from borrowspec.analysis.summaries import summarise_if_possible
+from borrowspec.inference.arms import ArmModel, ArmPrior
+from borrowspec.inference.priors import meta_analyses_of
+from borrowspec.inference.trial import Trial
+from borrowspec.results.diagnostics import DistributionLabel, Notes
+from borrowspec.results.priors import ArmBeforeData, PriorComponentResult, PriorResult, PriorSummary
+from borrowspec.results.serialise import number
+from borrowspec.results.summaries import CriterionResult, EffectiveSizes, Summary
+
+
+def _component(prior: ArmPrior, name: str, level: float, notes: Notes) -> PriorComponentResult:
+    members = prior.derived.groups[name]
+    label = DistributionLabel("prior", "component", name, prior.derived.arm.name)
+    weight = number(np.exp(prior.log_weight(members)))
+    summary = summarise_if_possible(prior.component(members), level, label, notes)
+    return PriorComponentResult(weight=weight, **vars(summary))
+
+
+def _arm_prior(arm: ArmModel, level: float, notes: Notes) -> PriorSummary | None:
+    """None for a prior that depends on the data."""
+    if arm.is_improper:
+        notes.add("improper_prior", kind="summary", arm=arm.derived.arm.name)
+        return PriorSummary(ess=EffectiveSizes())
+    prior = arm.prior
+    if prior is None:
+        return None
+    label = DistributionLabel("prior", arm=arm.derived.arm.name)
+    summary = summarise_if_possible(prior.density, level, label, notes)
+    sizes = effective_sizes(prior.density, arm, label, notes)
+    components = {name: _component(prior, name, level, notes) for name in arm.derived.groups}
+    meta_analyses = tuple(
+        meta_analysis_result(component, predictive, prior.values, level, notes)
+        for component, predictive in meta_analyses_of(arm.derived.components, prior.values)
+    )
+    return PriorSummary(
+        **vars(summary),
+        ess=sizes,
+        components=components,
+        heterogeneity=meta_analyses[0].heterogeneity if meta_analyses else None,
+        meta_analyses=meta_analyses,
+    )
+
+
+def _with_answers(trial: Trial, summary: Summary, notes: Notes) -> PriorResult:
+    """The answers are all None if the prior is improper, or if one of them misses its accuracy."""
+    if trial.prior is not None:
+        with notes.optional("prior_probabilities"):
+            return PriorResult(
+                **vars(summary),
+                probabilities=named_probabilities(trial, trial.prior),
+                derived=derived_summaries(trial, trial.prior, "prior", notes),
+                criteria=criteria_results(trial.success, trial.prior),
+            )
+    return PriorResult(
+        **vars(summary),
+        probabilities=dict.fromkeys(trial.analysis.probabilities),
+        derived=dict.fromkeys(trial.analysis.derived, Summary()),
+        criteria=tuple(CriterionResult() for _ in trial.success),
+    )
+
+
+def _contrast_prior(trial: Trial, notes: Notes) -> PriorResult | None:
+    """The prior that two arms induce on their contrast. None if either depends on the data."""
+    if any(arm.depends_on_data for arm in trial.derived):
+        return None
+    summary = Summary()
+    if trial.prior is not None:
+        summary = summarise_if_possible(trial.prior, trial.level, DistributionLabel("prior", "contrast"), notes)
+    return _with_answers(trial, summary, notes)
+
+
+def prior_results(trial: Trial, notes: Notes) -> tuple[PriorResult | None, dict[str, ArmBeforeData]]:
+    """The prior of the parameter that is decided on, and that of each arm by its name."""
+    arms = {arm.derived.arm.name: _arm_prior(arm, trial.level, notes) for arm in trial.arms}
+    if len(arms) > 1:
+        return _contrast_prior(trial, notes), {name: ArmBeforeData(prior) for name, prior in arms.items()}
+    only = arms[""]
+    prior = None if only is None else _with_answers(trial, only, notes)
+    return prior, {"": ArmBeforeData(prior)}

@@ -1,0 +1,46 @@
+"""A density's answers to what a spec asks: its probabilities, its derived quantities and its criteria."""
+
+from collections.abc import Sequence
+
+from borrowspec.analysis.summaries import summarise
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.results.diagnostics import DistributionLabel, Notes, PriorOrPosterior
+from borrowspec.results.serialise import number
+from borrowspec.results.summaries import CriterionResult, Summary
+from borrowspec.spec.plan import Scenario
+
+
+def named_probabilities(trial: Trial, density: Density) -> dict[str, float | None]:
+    """The probability of each event under the spec's `probabilities`."""
+    events = trial.analysis.probabilities
+    return {name: number(trial.region(event).probability(density).value) for name, event in events.items()}
+
+
+def derived_summaries(trial: Trial, density: Density, stage: PriorOrPosterior, notes: Notes) -> dict[str, Summary]:
+    """The summary of each quantity under the spec's `derived`."""
+    return {
+        name: summarise(density, trial.level, DistributionLabel(stage, "derived", name), notes, trial.quantities[name])
+        for name in trial.analysis.derived
+    }
+
+
+def criteria_results(criteria: Sequence[Criterion], density: Density) -> tuple[CriterionResult, ...]:
+    judged = (criterion.judged(density) for criterion in criteria)
+    return tuple(CriterionResult(number(probability.value), bool(met[0])) for probability, met in judged)
+
+
+def success_of(criteria: Sequence[CriterionResult], scenario: Scenario) -> bool | None:
+    """Whether all the criteria of success are met. There is no verdict without any, or at an interim look."""
+    if not criteria or scenario.interim:
+        return None
+    return all(criterion.met for criterion in criteria)
+
+
+def decision_of(success: bool | None, futility: Sequence[CriterionResult]) -> str | None:
+    """Go, stop or consider. It takes both a verdict on success and some criteria of futility."""
+    if success is None or not futility:
+        return None
+    if success:
+        return "go"
+    return "stop" if all(criterion.met for criterion in futility) else "consider"

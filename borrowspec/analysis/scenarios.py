@@ -1,0 +1,64 @@
+"""The results of one model after one set of data."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from borrowspec.analysis.arms import arm_result
+from borrowspec.analysis.questions import (
+    criteria_results,
+    decision_of,
+    derived_summaries,
+    named_probabilities,
+    success_of,
+)
+from borrowspec.analysis.summaries import summarise, summary_probabilities
+from borrowspec.design.interim import predictive_success
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.results.diagnostics import DistributionLabel, Notes
+from borrowspec.results.scenarios import PosteriorSummary, ScenarioResult
+from borrowspec.spec.plan import Scenario
+
+
+def error_estimate(density: Density, level: float) -> float:
+    """The largest error of the distribution function, at about its centre and the ends of its interval."""
+    z = density.hints.centre[0] + density.hints.width[0] * ndtri(np.sort(summary_probabilities(level)))
+    return float(np.max(density.tail(np.zeros(len(z), np.intp), z).error))
+
+
+def scenario_result(
+    trial: Trial, scenario: Scenario, posteriors: Posteriors, notes: Notes, full: bool = True
+) -> ScenarioResult:
+    """All that follows from the posteriors alone: no borrowing, warnings or tipping points.
+
+    Without `full`, effective sample sizes and the posterior predictive check are left out too.
+    """
+    density = posteriors.density
+    arms = {
+        arm.derived.arm.name: arm_result(arm, posterior, trial.level, notes, full)
+        for arm, posterior in zip(trial.arms, posteriors.arms, strict=True)
+    }
+    if len(arms) == 1:
+        posterior = arms[""].posterior
+    else:
+        summary = summarise(density, trial.level, DistributionLabel("posterior", "contrast"), notes)
+        posterior = PosteriorSummary(**vars(summary))
+    probabilities = named_probabilities(trial, density)
+    derived = derived_summaries(trial, density, "posterior", notes)
+    criteria = criteria_results(trial.success, density)
+    futility = criteria_results(trial.futility, density)
+    success = success_of(criteria, scenario)
+    return ScenarioResult(
+        posterior=posterior,
+        arms=arms,
+        probabilities=probabilities,
+        derived=derived,
+        criteria=criteria,
+        success=success,
+        predictive_success=predictive_success(trial, scenario, posteriors, notes) if scenario.interim else None,
+        futility=futility,
+        decision=decision_of(success, futility),
+        error_estimate=error_estimate(density, trial.level),
+        diagnostics=tuple(notes.items),
+        is_interim=scenario.interim,
+    )

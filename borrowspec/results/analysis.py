@@ -1,0 +1,60 @@
+"""All that `analyze` gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from borrowspec.results.borrowing import InfluenceResult
+from borrowspec.results.diagnostics import Diagnostic
+from borrowspec.results.priors import ArmBeforeData, PriorResult
+from borrowspec.results.scenarios import ScenarioResult
+from borrowspec.results.serialise import by_arm, hidden, inline, key_if, optional
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelResult:
+    """Of the main model, or of one alternative."""
+
+    prior: PriorResult | None
+    """Of the parameter that is decided on. None if it depends on the current data."""
+    arms: Mapping[str, ArmBeforeData] = by_arm()
+    results: Mapping[str, ScenarioResult]
+    influence: InfluenceResult | None = key_if("is_main")
+    diagnostics: tuple[Diagnostic, ...]
+    is_main: bool = hidden()
+
+
+@dataclass(frozen=True)
+class SensitivityPoint:
+    """The result of each scenario at one value of a constant."""
+
+    value: float
+    results: Mapping[str, ScenarioResult]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapTables:
+    """One scenario's tables. Each has a row for each value of the first constant."""
+
+    probability: tuple[tuple[float | None, ...], ...]
+    """In the first criterion of success."""
+    success: tuple[tuple[bool | None, ...], ...]
+    mean: tuple[tuple[float | None, ...], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensitivityMap:
+    """The results as two constants vary together."""
+
+    constants: tuple[str, ...]
+    values: tuple[tuple[float, ...], ...]
+    results: Mapping[str, MapTables]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalysisResult:
+    fingerprint: str
+    level: float
+    main: ModelResult = inline()
+    sensitivity: Mapping[str, tuple[SensitivityPoint, ...]]
+    sensitivity_map: SensitivityMap | None = optional()
+    alternatives: Mapping[str, ModelResult]

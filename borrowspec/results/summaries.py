@@ -1,0 +1,45 @@
+"""What is said of any distribution, prior or posterior. None stands for a number that cannot be given."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """On the quantity's own scale. `lower` and `upper` are the ends of the equal-tailed interval."""
+
+    mean: float | None = None
+    sd: float | None = None
+    variance: float | None = None
+    median: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass(frozen=True)
+class EffectiveSizes:
+    """What a distribution is worth, in the likelihood's unit of size, by each method."""
+
+    elir: float | None = None
+    elir_rbest: float | None = None
+    moment: float | None = None
+    morita: float | None = None
+
+
+@dataclass(frozen=True)
+class CriterionResult:
+    """The probability of a criterion's event, and whether it meets the threshold."""
+
+    probability: float | None = None
+    met: bool | None = None
+
+
+@dataclass(frozen=True)
+class PredictiveTails:
+    """The predictive probability of an outcome at or below the observed one, and at or above it."""
+
+    below: float
+    above: float
+
+    @property
+    def smaller(self) -> float:
+        return min(self.below, self.above)
