@@ -103,8 +103,8 @@ def _structure(name: str, definition: StructureKeys) -> Iterator[str]:
 def _blocks() -> Iterator[str]:
     yield from (_OPENING, "## Families")
     rows = (
-        [f"[{key}](#{key})", _SUPPORTS.get(own.support, "`lower` to `upper`"), _forms(own)]
-        for key, own in FAMILIES.items()
+        [f"[{key}](#{key})", _SUPPORTS.get(family.support, "`lower` to `upper`"), _forms(family)]
+        for key, family in FAMILIES.items()
     )
     yield _table(["Family", "Support", "Arguments"], rows)
     for family in FAMILIES.values():
@@ -121,7 +121,10 @@ def _blocks() -> Iterator[str]:
     yield _keys(schema.PriorKeys, [key for key in schema.PriorKeys.known() if key not in (*FAMILIES, *others)])
     yield from ("### link", _keys(schema.LinkKeys), "## Structures", _STRUCTURES)
     library = {name: read_structure(path) for name, path in built_in().items()}
-    rows = ([f"[{name}](#{name})", own.structure, ", ".join(likelihoods_of(own))] for name, own in library.items())
+    rows = (
+        [f"[{name}](#{name})", definition.structure, ", ".join(likelihoods_of(definition))]
+        for name, definition in library.items()
+    )
     yield _table(["Structure", "Title", "Likelihoods"], rows)
     for name, definition in library.items():
         yield from _structure(name, definition)

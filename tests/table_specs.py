@@ -25,7 +25,8 @@ def rows(model, *fields):
     studies = model.plan.main.arms[0].prior.body.studies
     data = [{symbol.name: float(value) for symbol, value in study.data.items()} for study in studies]
     return [
-        (study.name, *(own.get(f"data.{field}") for field in fields)) for study, own in zip(studies, data, strict=True)
+        (study.name, *(numbers.get(f"data.{field}") for field in fields))
+        for study, numbers in zip(studies, data, strict=True)
     ]
 
 

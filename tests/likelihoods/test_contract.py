@@ -21,6 +21,9 @@ from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.conjugate import DILUTION, MEAN, VARIANCE, WIDEST
 from borrowspec.likelihoods.groups import CONTRASTS, INTERCEPT, Regression
 from borrowspec.likelihoods.likelihood import Counts
+from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
+from borrowspec.spec.schema.likelihoods import CountedKeys
+from borrowspec.spec.schema.studies import StudyKeys
 
 DECLARED = [*LIKELIHOODS.values(), OVERDISPERSED]
 REGRESSIONS = [declared for declared in DECLARED if isinstance(declared, Regression)]
@@ -231,6 +234,14 @@ def test_the_keys_are_those_of_the_formulas(likelihood):
     assert {name for way in inputs.ways_to_plan for name in way} == {key.name for key in inputs.planned}
     assert set(likelihood.contrasts) <= set(CONTRASTS)
     assert likelihood.words.assumptions.count("{}") == 2
+
+
+@over(SINGLE)
+def test_no_key_is_one_that_means_something_else(likelihood):
+    data_keys = {key.name for key in likelihood.inputs.data}
+    beside_data = {*DataKeys.known(), *StudyKeys.known()} - set(OutcomeKeys.known())
+    assert not data_keys & beside_data
+    assert not {key.name for key in likelihood.inputs.planned} & set(CountedKeys.known())
 
 
 @over(REGRESSIONS)

@@ -51,6 +51,21 @@ def test_studies_are_read_inline_and_from_a_file(overdispersed, tmp_path):
     borrowspec.load(pooled(rows))
 
 
+def test_a_row_of_totals_is_refused(overdispersed, tmp_path):
+    file = tmp_path / "studies.csv"
+    file.write_text("study,relapses,subjects\nA,40,21\nB,17,33\nC,9,14\nD,66,68\n")
+    with pytest.raises(borrowspec.SpecError, match="'D', whose numbers pool the other rows"):
+        borrowspec.load(pooled(str(file)))
+
+
+def test_a_structure_may_have_a_form_for_it(overdispersed, tmp_path):
+    file = tmp_path / "mine.yaml"
+    file.write_text(
+        "borrowspec: 1\nstructure: Mine\npriors: {overdispersed: {exponential: {rate: likelihood.subjects}}}"
+    )
+    assert borrowspec.load(ONE_ARM | {"prior": {"structure": {"use": str(file)}}}).prior.mean() == pytest.approx(1 / 30)
+
+
 @pytest.mark.parametrize(
     ("spec", "message"),
     [

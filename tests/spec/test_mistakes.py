@@ -17,7 +17,7 @@ def binomial(prior):
 
 def mixture(*components, more=""):
     """The components are on lines 5 and on."""
-    return f"{NORMAL}prior:\n  components:\n" + "".join(f"    {own}\n" for own in components) + more
+    return f"{NORMAL}prior:\n  components:\n" + "".join(f"    {component}\n" for component in components) + more
 
 
 def with_h(prior, hyperprior):
@@ -124,7 +124,7 @@ ONE_MISTAKE = [
 ]
 
 
-@pytest.mark.parametrize(("text", "line", "pattern"), ONE_MISTAKE, ids=[own[2] for own in ONE_MISTAKE])
+@pytest.mark.parametrize(("text", "line", "pattern"), ONE_MISTAKE, ids=[case[2] for case in ONE_MISTAKE])
 def test_one_mistake_gives_one_message(text, line, pattern, tmp_path):
     found = problems(saved(tmp_path, text))
     assert [problem.at.line for problem in found] == [line], found
@@ -194,7 +194,7 @@ def test_a_mistake_in_a_structure_names_its_line_and_each_use(body, line, patter
     spec = saved(tmp_path, normal(uses("outer.yaml"), "constants: {w: 0.9}\nlevel: w"))
     (problem,) = problems(spec)
     assert re.search(pattern, problem.message)
-    assert [own.partition(": ")[0] for own in str(problem).split("\n")] == [
+    assert [line.partition(": ")[0] for line in str(problem).split("\n")] == [
         f"{inner}:{line}",
         f"{outer}:4",
         f"{spec}:3",

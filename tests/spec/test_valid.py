@@ -62,8 +62,8 @@ def test_rounding_does_not_push_a_count_out_of_range(tmp_path):
 def test_a_structures_names_are_apart_from_the_users(tmp_path):
     body = "constants: {w: 2}\nhyperparameters: {h: {point: 3}}\nprior: {normal: {mean: w * h + x, sd: 1}}"
     saved(tmp_path, f"borrowspec: 1\nstructure: Mine\ninputs: {{x: A shift}}\n{body}", "own.yaml")
-    own = "constants: {w: 10}\nhyperparameters: {h: {point: 100}}\n"
-    spec = saved(tmp_path, NORMAL + own + "prior: {structure: {use: own.yaml, with: {x: w + h}}}")
+    same_names = "constants: {w: 10}\nhyperparameters: {h: {point: 100}}\n"
+    spec = saved(tmp_path, NORMAL + same_names + "prior: {structure: {use: own.yaml, with: {x: w + h}}}")
     assert borrowspec.load(spec).prior.mean() == pytest.approx(116)
 
 

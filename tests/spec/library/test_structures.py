@@ -157,7 +157,7 @@ def test_robust_mixture(s):
 def test_a_robust_mixture_centres_on_the_mean_of_a_mixture():
     parts = {"a": {"weight": 0.25, "normal": {"mean": 0, "sd": 1}}, "b": {"normal": {"mean": 4, "sd": 2}}}
     found = posterior(NORMAL, "robust_mixture", {"informative": {"components": parts}, "historical_weight": 0.6})
-    a, b, vague = (NORMAL.density(stats.norm(*own)) for own in ((0, 1), (4, 2), (3, 5)))
+    a, b, vague = (NORMAL.density(stats.norm(*moments)) for moments in ((0, 1), (4, 2), (3, 5)))
     assert_agrees(NORMAL, found, 0.15 * a + 0.45 * b + 0.4 * vague)
 
 
@@ -226,8 +226,8 @@ def test_empirical_bayes_pools_data_that_agree():
 @each_likelihood
 def test_self_adapting_mixture(s):
     centre, difference = s.law.mean(), {"normal": 1.5, "binomial": 0.1, "poisson": 0.2}[s.key]
-    own, *rivals = np.exp(s.log_likelihood(s.data, centre + np.array([0, -difference, difference])))
-    weight = own / (own + max(rivals))
+    at_centre, *rivals = np.exp(s.log_likelihood(s.data, centre + np.array([0, -difference, difference])))
+    weight = at_centre / (at_centre + max(rivals))
     found = posterior(s, "self_adapting_mixture", {"informative": s.informative, "difference": difference})
     assert_agrees(s, found, weight * s.density(s.law) + (1 - weight) * s.protective)
 
@@ -281,7 +281,7 @@ def test_multisource_exchangeability(s, inclusions):
 def test_sources_in_utter_conflict_are_never_both_shared(s, size):
     inputs = MULTISOURCE[s.key][0] | two_sources({"events": 1000, size: 10000}, {"events": 9000, size: 10000})
     components = result(s, "multisource_exchangeability", inputs)["components"]
-    weights = {name: own["prior_weight"] for name, own in components.items()}
+    weights = {name: component["prior_weight"] for name, component in components.items()}
     assert weights == pytest.approx({"both": 0, "first": 1 / 3, "second": 1 / 3, "neither": 1 / 3})
 
 

@@ -164,9 +164,9 @@ def test_fifteen_centres_against_nested_integrals(tmp_path, size, prior, separat
     kernel = prior[1].pdf(levels - intercepts[:, None]) * w * np.cosh(t)
 
     def likelihood(k, level):
-        own = centre == k
+        in_centre = centre == k
         cells = [
-            (arm, sign, np.sum(own & (treated == arm) & (2 * outcomes - 1 == sign)))
+            (arm, sign, np.sum(in_centre & (treated == arm) & (2 * outcomes - 1 == sign)))
             for arm in (0, 1)
             for sign in (1, -1)
         ]

@@ -40,7 +40,7 @@ def test_a_fitted_mixture_has_the_summary_that_rbest_printed():
 
 def test_components_that_share_a_name_stay_apart():
     components = load(FILES / "same-names.json").analyze()["prior"]["components"]
-    weights = {name: own["weight"] for name, own in components.items()}
+    weights = {name: component["weight"] for name, component in components.items()}
     assert weights == pytest.approx({"comp1": 0.72, "robust": 0.18, "robust_2": 0.1})
 
 
