@@ -71,19 +71,27 @@ class SolveCoverage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClaimFinding:
-    """The verdict on one claim, which states either a `value` or a `formula`."""
+class ClaimVerdict:
+    """Whether a claim is right, and why."""
 
-    quantity: str
-    value: str | None = optional()
-    formula: str | None = optional()
     verdict: str
     """agrees or differs."""
     method: str | None = optional()
     """For a formula: proved, tested or refuted."""
     computed: float | bool | None
+    """The quantity's value; for a formula, that at the counterexample."""
     counterexample: Mapping[str, float] | None = optional()
     explanation: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClaimFinding:
+    """One claim, which states either a `value` or a `formula`, with the verdict on it."""
+
+    quantity: str
+    value: str | None = optional()
+    formula: str | None = optional()
+    judged: ClaimVerdict = inline()
     source: str | None
 
 

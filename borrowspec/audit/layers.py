@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from borrowspec.audit.claims.judge import Judge, read_claims
+from borrowspec.audit.claims.judge import Judge
+from borrowspec.audit.claims.reading import read_claims
 from borrowspec.audit.findings import Findings, UncheckedValue
 from borrowspec.audit.identities import check_identities
 from borrowspec.audit.recomputation import recompute
@@ -43,7 +44,7 @@ def audit(
 
     verdicts = [identity.verdict for identity in identities]
     verdicts += [value.verdict for value in recomputation.recomputed]
-    verdicts += [claim.verdict for claim in judged]
+    verdicts += [claim.judged.verdict for claim in judged]
     outcome = _outcome(verdicts, recomputation.not_checked)
     return Findings(
         fingerprint=plan.fingerprint,

@@ -43,7 +43,7 @@ def tally(findings: Findings) -> list[str]:
         f"Not checked: {decisive:,} that a decision rests on, and {len(findings.not_checked) - decisive:,} others.",
     ]
     if findings.claims:
-        sentences.append(f"Claims: {_counted((claim.verdict for claim in findings.claims), _AGREEMENT)}.")
+        sentences.append(f"Claims: {_counted((claim.judged.verdict for claim in findings.claims), _AGREEMENT)}.")
     return sentences
 
 
@@ -73,7 +73,7 @@ def shown(value: Reported, digits: int = 10) -> str:
 
 def computed_or_method(claim: ClaimFinding) -> str:
     """What stands beside a claim in a table: the computed value, or how a formula was judged."""
-    return claim.method or shown(claim.computed, 7)
+    return claim.judged.method or shown(claim.judged.computed, 7)
 
 
 def difference_notes(findings: Findings) -> list[str]:

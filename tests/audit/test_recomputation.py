@@ -146,3 +146,11 @@ def test_without_time_nothing_is_shown_as_agreeing():
 def test_real_data_are_audited():
     findings = load(PRESSURE).audit(data={"estimate": 7, "se": 3})
     assert "results.observed.posterior.lower" in agreeing(findings)
+
+
+def test_the_numbers_of_a_diagnostic_are_not_listed_but_those_of_its_namesake_are():
+    model = load(PRESSURE.replace("weak", "diagnostics"))
+    assert any(item["fields"] for item in model.analyze()["results"]["v1.2"]["diagnostics"])
+    listed = [dotted(path) for path, _ in claimed(model.analyze().to_dict())]
+    assert "results.moderate.components.diagnostics.mean" in listed
+    assert not any(".fields." in quantity for quantity in listed)

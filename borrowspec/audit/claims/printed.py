@@ -18,44 +18,55 @@ _COMPUTED_TO = 1e-9
 
 @dataclass(frozen=True)
 class Printed:
+    """A number, a bound such as "< 0.001", or a verdict, whose value is a bool."""
+
     value: float
     last_place: float = 0.0
+    """What one unit of the last digit is worth."""
     digits: int = 0
     """How many are significant."""
     bound: str = ""
-    """For "< 0.001" and the like."""
+    """The comparison in front of a bound."""
 
     @property
     def is_verdict(self) -> bool:
         return isinstance(self.value, bool)
 
+    @property
+    def is_number(self) -> bool:
+        return not (self.bound or self.is_verdict)
+
     def matches(self, computed: float | None, places: float = 0.5) -> bool:
-        """By default, whether it is the right rounding. An exact half may go either way."""
+        """Whether it is within so many units of its last digit: by default, whether it is a right rounding."""
         if computed is None or not math.isfinite(computed):
             return False
         if self.bound:
-            excess = (computed - self.value) * (1 if ">" in self.bound else -1)
+            excess = computed - self.value if ">" in self.bound else self.value - computed
             return excess >= 0 if "=" in self.bound else excess > 0
         return bool(abs(computed - self.value) <= places * self.last_place + _COMPUTED_TO * abs(computed))
 
     def like(self, computed: float) -> str:
-        """Another number, to two more places."""
+        """Another number as text, to two more places than this one, and to between 4 and 12 digits."""
         wanted = math.log10(abs(computed) / self.last_place) + 3 if computed and self.last_place else 0
         return f"{computed:.{min(max(int(wanted), 4), 12)}g}"
 
 
 def read_printed(text: str) -> Printed:
-    """Raises ValueError, which says what to write instead."""
+    """Reads the text of a claim's value. Raises ValueError, which says what to write instead."""
     text = plain(text).strip("“”‘’")
     if text.lower() in _VERDICTS:
         return Printed(_VERDICTS[text.lower()])
-    if not (match := _NUMBER.fullmatch(text)):
+    match = _NUMBER.fullmatch(text)
+    if not match:
         if "," in text:
             raise ValueError("write one number, with a decimal point and no thousands separator")
         raise ValueError("write one number as it is printed, such as 0.740, 5.2% or 1.2e-3, or use 'formula'")
-    shift = int(match["exponent"] or match["power"] or 0) - 2 * bool(match["percent"])
+    shift = int(match["exponent"] or match["power"] or 0)
+    if match["percent"]:
+        shift -= 2
     _, digits, places = Decimal(match["digits"]).as_tuple()
-    value, last_place = float(f"{match['sign']}{match['digits']}e{shift}"), float(f"1e{int(places) + shift}")
+    value = float(f"{match['sign']}{match['digits']}e{shift}")
+    last_place = float(f"1e{int(places) + shift}")
     if not (math.isfinite(value) and 1e-305 < last_place < 1e305):
         raise ValueError("it lies beyond the range 1e-300 to 1e300")
     return Printed(value, last_place, len(digits) if value else 0, match["bound"] or "")

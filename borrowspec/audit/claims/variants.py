@@ -4,89 +4,43 @@ import math
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 import sympy as sp
 
 from borrowspec.audit.direct.integration.formulas import constants_of, value_of
-from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N, datum
-from borrowspec.likelihoods.logistic import CELLS
+from borrowspec.expressions.symbols import N, datum
+from borrowspec.likelihoods.groups import Group
+from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.spec.plan import Analysis, Arm, Scenario
 
 SCENARIO = "any"
-Point = dict[sp.Symbol, sp.Expr]
+"""The name of a variant's one scenario."""
+ExactValues = dict[sp.Symbol, sp.Expr]
+
+_ATTEMPTS = 6
+"""At a new value of a constant that the spec allows."""
+_CONSTANT_SPREAD, _SIZE_SPREAD = 0.7, 0.6
+"""The sd of the log of the factor by which a constant, or a size, is changed."""
+_ESTIMATE_SPREAD = 3
+"""The sd of an estimate around that of a scenario, in standard errors."""
+_USUAL_CONSTANT, _USUAL_SIZE, _USUAL_OUTCOME = 0.3, 10, 5.0
+"""Where the spec has 0, an empty arm or no scenario to start from."""
 
 
 @dataclass(frozen=True)
 class Variant:
+    """One set of constants and data."""
+
     analysis: Analysis
-    """Its one scenario is named SCENARIO."""
-    point: Point
+    """With those constants, and with the data as the scenario SCENARIO."""
+    point: ExactValues
     """The free constants, and the data under the names that a claim uses."""
 
 
 def data_symbol(arm: Arm, symbol: sp.Symbol) -> sp.Symbol:
-    """`data.n`, or with two arms `data.control.n`."""
+    """What a claim calls one of an arm's data: `data.n`, or with two arms `data.control.n`."""
     return datum(f"{arm.name}.{symbol.name.removeprefix('data.')}") if arm.name else symbol
-
-
-def _short(value: float) -> sp.Expr:
-    """Few digits, so that a counterexample can be typed in."""
-    return sp.Rational(f"{value:.3g}")
-
-
-def _allowed(analysis: Analysis) -> bool:
-    values = constants_of(analysis)
-    known = (own for own in analysis.requirements if own.value.free_symbols <= values.keys())
-    return all(np.all(own.domain.holds(value_of(own.value, values))) for own in known)
-
-
-def _constants(analysis: Analysis, draw: random.Random) -> Analysis:
-    for symbol, value in analysis.constants.items():
-        for _ in range(6 * value.is_number):
-            size = (float(value.evalf()) or 0.3) * math.exp(draw.gauss(0, 0.7)) * draw.choice((1, 1, 1, -1))
-            tried = (_short(size), sp.Integer(round(size)))
-            changed = (replace(analysis, constants={**analysis.constants, symbol: own}) for own in tried)
-            if found := next(filter(_allowed, changed), None):
-                analysis = found
-                break
-    return analysis
-
-
-def _planned(analysis: Analysis, arm: Arm) -> Point:
-    return {
-        symbol: expanded(analysis, own).xreplace(analysis.constants) for symbol, own in arm.sampling.planned.items()
-    }
-
-
-def _data(analysis: Analysis, index: int, draw: random.Random, planned: bool) -> Point:
-    arm, values = analysis.arms[index], constants_of(analysis)
-    exact = _planned(analysis, arm)
-
-    def size(symbol: sp.Symbol) -> sp.Expr:
-        typical = float(value_of(arm.sampling.planned[symbol], values))
-        other = (typical if 0 < typical < math.inf else 10) * math.exp(draw.gauss(0, 0.6))
-        return exact[symbol] if planned else _short(other) if symbol in (SE, EXPOSURE) else sp.Integer(2 + int(other))
-
-    if arm.sampling.key == "logistic":
-        sizes = {cell[N]: size(cell[N]) for cell in CELLS.values()}
-        return sizes | {
-            cell[EVENTS]: sp.Integer(draw.randint(1, max(int(sizes[cell[N]]) - 1, 1))) for cell in CELLS.values()
-        }
-    if arm.sampling.key == "binomial":
-        n = size(N)
-        return {EVENTS: sp.Integer(draw.randint(0, int(n))), N: n}
-    outcome = arm.sampling.likelihood.outcome
-    seen = [float(value_of(own.data[index][outcome], values)) for own in analysis.scenarios.values()] or [5.0]
-    if arm.sampling.key == "poisson":
-        return {EVENTS: sp.Integer(draw.randint(0, 2 * int(max(seen)) + 3)), EXPOSURE: size(EXPOSURE)}
-    if arm.sampling.sd is None:
-        data = {SE: size(SE)}
-    else:
-        n = size(N)
-        data = {SE: expanded(analysis, arm.sampling.sd).xreplace(analysis.constants) / sp.sqrt(n), N: n}
-    return {ESTIMATE: _short(draw.choice(seen) + 3 * draw.gauss(0, min(float(data[SE]), 1e100)))} | data
 
 
 def expanded(analysis: Analysis, formula: sp.Expr) -> sp.Expr:
@@ -97,31 +51,123 @@ def expanded(analysis: Analysis, formula: sp.Expr) -> sp.Expr:
     return formula
 
 
+def _exact(analysis: Analysis, formula: sp.Expr) -> sp.Expr:
+    """The exact value of a formula in the constants."""
+    return expanded(analysis, formula).xreplace(analysis.constants)
+
+
+def _short(value: float) -> sp.Expr:
+    """With few digits, so that a counterexample can be typed in."""
+    return sp.Rational(f"{value:.3g}")
+
+
+def _is_allowed(analysis: Analysis) -> bool:
+    """Whether the constants meet every requirement that depends on them alone."""
+    values = constants_of(analysis)
+    return all(
+        np.all(requirement.domain.holds(value_of(requirement.value, values)))
+        for requirement in analysis.requirements
+        if requirement.value.free_symbols <= values.keys()
+    )
+
+
+def _with_other_value(analysis: Analysis, symbol: sp.Symbol, draw: random.Random) -> Analysis:
+    """With one constant changed at random, or as it is if no allowed value turns up."""
+    usual = float(analysis.constants[symbol].evalf()) or _USUAL_CONSTANT
+    for _ in range(_ATTEMPTS):
+        value = usual * math.exp(draw.gauss(0, _CONSTANT_SPREAD)) * draw.choice((1, 1, 1, -1))
+        for exact in (_short(value), sp.Integer(round(value))):
+            changed = replace(analysis, constants={**analysis.constants, symbol: exact})
+            if _is_allowed(changed):
+                return changed
+    return analysis
+
+
+def _with_other_constants(analysis: Analysis, draw: random.Random) -> Analysis:
+    free = [symbol for symbol, value in analysis.constants.items() if value.is_number]
+    for symbol in free:
+        analysis = _with_other_value(analysis, symbol, draw)
+    return analysis
+
+
+def _planned_sizes(analysis: Analysis, arm: Arm) -> ExactValues:
+    return {symbol: _exact(analysis, size) for symbol, size in arm.sampling.planned.items()}
+
+
+def _sizes(analysis: Analysis, arm: Arm, draw: random.Random, planned: bool) -> ExactValues:
+    """The sizes of an arm's data: the planned ones, or random ones around those."""
+    as_planned = _planned_sizes(analysis, arm)
+
+    def size(symbol: sp.Symbol, whole: bool) -> sp.Expr:
+        usual = float(as_planned[symbol].evalf())
+        other = (usual if 0 < usual < math.inf else _USUAL_SIZE) * math.exp(draw.gauss(0, _SIZE_SPREAD))
+        if planned:
+            return as_planned[symbol]
+        return sp.Integer(2 + int(other)) if whole else _short(other)
+
+    if arm.sampling.sd is None:
+        return {group.size: size(group.size, group.size in group.whole) for group in arm.sampling.groups}
+    patients = size(N, whole=True)
+    return {arm.sampling.likelihood.size: _exact(analysis, arm.sampling.sd) / sp.sqrt(patients), N: patients}
+
+
+def _highest_count(group: Group, data: ExactValues) -> sp.Expr:
+    """Infinite unless the group's size bounds its outcome."""
+    outcomes = group.likelihood.outcomes
+    if not isinstance(outcomes, Counts):
+        return sp.oo
+    return outcomes.most.xreplace({group.likelihood.size: data[group.size]})
+
+
+def _outcome(analysis: Analysis, index: int, group: Group, sizes: ExactValues, draw: random.Random) -> sp.Expr:
+    """A random outcome of one group of the arm at this position."""
+    highest = _highest_count(group, sizes)
+    if highest != sp.oo:
+        # A regression may have no estimate at the lowest or the highest count.
+        if analysis.arms[index].sampling.regression:
+            return sp.Integer(draw.randint(1, max(int(highest) - 1, 1)))
+        return sp.Integer(draw.randint(0, int(highest)))
+    constants = constants_of(analysis)
+    seen = [float(value_of(scenario.data[index][group.outcome], constants)) for scenario in analysis.scenarios.values()]
+    seen = seen or [_USUAL_OUTCOME]
+    if isinstance(group.likelihood.outcomes, Counts):
+        return sp.Integer(draw.randint(0, 2 * int(max(seen)) + 3))
+    # An empty arm has an infinite standard error.
+    se = min(float(sizes[group.size]), 1e100)
+    return _short(draw.choice(seen) + _ESTIMATE_SPREAD * draw.gauss(0, se))
+
+
+def _data(analysis: Analysis, index: int, draw: random.Random, planned: bool) -> ExactValues:
+    arm = analysis.arms[index]
+    sizes = _sizes(analysis, arm, draw, planned)
+    return {group.outcome: _outcome(analysis, index, group, sizes, draw) for group in arm.sampling.groups} | sizes
+
+
+def _variant(analysis: Analysis, data: list[ExactValues]) -> Variant:
+    point = {symbol: value for symbol, value in analysis.constants.items() if value.is_number}
+    for arm, values in zip(analysis.arms, data, strict=True):
+        point |= {data_symbol(arm, symbol): value for symbol, value in values.items()}
+    return Variant(replace(analysis, scenarios={SCENARIO: Scenario(tuple(data), False, analysis.at)}), point)
+
+
 def variants(analysis: Analysis, count: int, planned: bool = False) -> Iterator[Variant]:
-    """The same ones on every run. With `planned`, the sizes are the planned ones."""
+    """The same ones on every run. The first has the spec's constants. With `planned`, all have the planned sizes."""
     draw = random.Random(1)
     for i in range(count):
-        own = _constants(analysis, draw) if i else analysis
-        data = tuple(_data(own, index, draw, planned) for index in range(len(own.arms)))
-        yield _variant(own, data)
+        varied = _with_other_constants(analysis, draw) if i else analysis
+        yield _variant(varied, [_data(varied, index, draw, planned) for index in range(len(varied.arms))])
 
 
-def _variant(analysis: Analysis, data: tuple[Point, ...]) -> Variant:
-    point = {symbol: value for symbol, value in analysis.constants.items() if value.is_number}
-    point |= {
-        data_symbol(arm, symbol): value
-        for arm, values in zip(analysis.arms, data, strict=True)
-        for symbol, value in values.items()
-    }
-    return Variant(replace(analysis, scenarios={SCENARIO: Scenario(data, False, analysis.at)}), point)
+def first_variant(analysis: Analysis) -> Variant:
+    return next(variants(analysis, 1))
 
 
 def at_planned_size(variant: Variant) -> Variant:
-    """The same constants and outcomes, as far as the planned patients allow."""
-    analysis = variant.analysis
-    pairs = zip(analysis.arms, analysis.scenarios[SCENARIO].data, strict=True)
-    data = tuple({**own, **_planned(analysis, arm)} for arm, own in pairs)
-    for own, cell in product(data, ({EVENTS: EVENTS, N: N}, *CELLS.values())):
-        if cell[EVENTS] in own and cell[N] in own:
-            own[cell[EVENTS]] = min(own[cell[EVENTS]], own[cell[N]])
+    """The same constants and outcomes, as far as the planned sizes allow."""
+    analysis, data = variant.analysis, []
+    for arm, drawn in zip(analysis.arms, analysis.scenarios[SCENARIO].data, strict=True):
+        values = {**drawn, **_planned_sizes(analysis, arm)}
+        for group in arm.sampling.groups:
+            values[group.outcome] = min(values[group.outcome], _highest_count(group, values))
+        data.append(values)
     return _variant(analysis, data)

@@ -57,7 +57,13 @@ def _part_rows(recomputed: Sequence[RecomputedValue]) -> list[list[object]]:
 
 
 def _claim_row(number: int, claim: ClaimFinding) -> list[object]:
-    return [number, _breakable(claim.quantity), claim.value or claim.formula, computed_or_method(claim), claim.verdict]
+    return [
+        number,
+        _breakable(claim.quantity),
+        claim.value or claim.formula,
+        computed_or_method(claim),
+        claim.judged.verdict,
+    ]
 
 
 def write_audit(path: Path, findings: Findings, plan: Plan, inputs: Iterable[Path]) -> None:
@@ -70,7 +76,7 @@ def write_audit(path: Path, findings: Findings, plan: Plan, inputs: Iterable[Pat
         "overrides": [f"{name} = {value}" for name, value in plan.overrides.items()],
         "claims_title": findings.claims_title,
         "claims": [_claim_row(number, claim) for number, claim in claims],
-        "explained": [(number, claim) for number, claim in claims if claim.verdict == "differs"],
+        "explained": [(number, claim) for number, claim in claims if claim.judged.verdict == "differs"],
         "sources": list(dict.fromkeys(claim.source for claim in findings.claims if claim.source)),
         "identities": [[identity.name, identity.verdict] for identity in findings.identities],
         "failures": identity_failures(findings),

@@ -40,13 +40,16 @@ def _show_recomputed(findings: Findings, everything: bool) -> None:
 
 def _explained(claim: ClaimFinding) -> str:
     source = f" ({claim.source})" if claim.source else ""
-    return f"{claim.quantity} = {claim.value or claim.formula}{source}. {claim.explanation}"
+    return f"{claim.quantity} = {claim.value or claim.formula}{source}. {claim.judged.explanation}"
 
 
 def _show_claims(claims: Sequence[ClaimFinding]) -> None:
-    rows = [[claim.quantity, claim.verdict, claim.value or "a formula", computed_or_method(claim)] for claim in claims]
+    rows = [
+        [claim.quantity, claim.judged.verdict, claim.value or "a formula", computed_or_method(claim)]
+        for claim in claims
+    ]
     console.table(["Quantity", "Verdict", "Claimed", "Computed"], rows, 2, "Claims")
-    _section("Claims that differ", [_explained(claim) for claim in claims if claim.verdict == "differs"])
+    _section("Claims that differ", [_explained(claim) for claim in claims if claim.judged.verdict == "differs"])
 
 
 def _unchecked(findings: Findings, decisive: bool, everything: bool) -> list[str]:

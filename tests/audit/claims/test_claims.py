@@ -8,7 +8,11 @@ import pytest
 from audit.audited import BINOMIAL, POISSON, PRESSURE, load
 
 from borrowspec import SpecError
+from borrowspec.audit.claims.judge import Judge
 from borrowspec.audit.claims.printed import read_printed
+from borrowspec.audit.claims.reading import read_claims
+from borrowspec.expressions.arrays import quiet
+from borrowspec.loading.sources import document_of
 
 LINK = "likelihood: {normal: {se: 2}}\nscenarios: {a: {estimate: 18}}\n"
 LINK += "prior: {normal: {mean: 10, sd: 3}, link: {precision: 0.2}}\nderived: {ratio: exp(theta / 10)}"
@@ -185,3 +189,24 @@ def test_a_claim_may_state_its_tolerance(keys, verdict):
 def test_a_tolerance_that_makes_no_sense_is_refused(keys, message):
     with pytest.raises(SpecError, match=message):
         _with_allowance(**keys)
+
+
+def test_a_formula_may_use_the_data_of_any_likelihood(overdispersed):
+    # Under this prior, theta / (2 + theta) has a Beta(3, 4) distribution, which the counts update in closed form.
+    model = load(
+        "likelihood: {overdispersed: {subjects: 6}}\nscenarios: {a: {relapses: 5}}\n"
+        "prior: {density: {variable: x, formula: x^2 / (2 + x)^7, lower: 0}}"
+    )
+    formulas = ["2 * (3 + data.relapses) / (3 + 2 * data.subjects)", "2 * (3 + data.relapses) / 15"]
+    claims = [{"quantity": "posterior.mean", "formula": formula} for formula in formulas]
+    document = document_of({"borrowspec": 1, "claims": claims}, "claims")
+    right, planned_only = quiet(Judge(model.plan, model.analyze().to_dict()).judged)(read_claims(document), document)
+    assert right.judged.method == "tested"
+    assert planned_only.judged.explanation.endswith("write the data's own size, data.subjects.")
+
+
+def test_a_formula_may_use_the_groups_of_a_regression():
+    text = "likelihood: {logistic: {treatment: {n: 9}, control: {n: 9}, approximation: normal}}\nprior: flat\n"
+    log_odds = "log(data.{0}.events / (data.{0}.n - data.{0}.events))"
+    formula = f"{log_odds.format('treatment')} - {log_odds.format('control')}"
+    assert judged(text, "posterior.mean", formula=formula)["method"] == "tested"
