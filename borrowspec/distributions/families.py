@@ -10,7 +10,6 @@ import sympy as sp
 
 from borrowspec.distributions.family import Argument, Family, Form
 from borrowspec.expressions.domains import FRACTION, POSITIVE, REAL
-from borrowspec.expressions.rounding import Rounding
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT, LOWER, UPPER, Scale
 from borrowspec.expressions.special import (
     Beta,
@@ -134,12 +133,14 @@ BETA = Family(
     sf=BetaCdf(b, a, -Logit(X)),
     mean=a / (a + b),
     variance=a * b / ((a + b) ** 2 * (a + b + 1)),
-    log_mgf=_where(sp.Min(a + RATE, b - RATE) > 0, _log_gamma_step(a, RATE) + _log_gamma_step(b, -RATE), sp.oo),
+    log_mgf=_where(
+        sp.Min(a + RATE, b - RATE, evaluate=False) > 0, _log_gamma_step(a, RATE) + _log_gamma_step(b, -RATE), sp.oo
+    ),
     centre=sp.log(a + _HALF) - sp.log(b + _HALF),
     width=sp.sqrt(1 / (a + _HALF) + 1 / (b + _HALF)),
     log_concave=True,
     flat=(_ZERO, _ZERO),
-    proper=sp.Min(a, b),
+    proper=sp.Min(a, b, evaluate=False),
 )
 
 GAMMA = Family(
@@ -164,7 +165,7 @@ GAMMA = Family(
     width=1 / sp.sqrt(a + _HALF),
     log_concave=True,
     flat=(_ZERO, _ZERO),
-    proper=sp.Min(a, b),
+    proper=sp.Min(a, b, evaluate=False),
 )
 
 INVERSE_GAMMA = Family(
@@ -359,19 +360,3 @@ FAMILIES = {
 
 FLAT_ON = {family.support: family for family in FAMILIES.values() if family.flat}
 """For each working scale, the family that has the flat prior as a limit."""
-
-
-def from_formula(formula: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> Family:
-    """The family of one `density`: a formula in X, up to a constant. The spec's own symbols are its parameters."""
-    symbols = tuple(sorted((formula.free_symbols | lower.free_symbols | upper.free_symbols) - {X}, key=str))
-    corners = any(part.has(X) for part in formula.atoms(sp.Abs, sp.Min, sp.Max, Rounding))
-    return Family(
-        key="density",
-        title="own",
-        notation="p",
-        parameters=symbols,
-        density=formula,
-        support=Scale(lower, upper),
-        smooth=not corners,
-        normalised=False,
-    )

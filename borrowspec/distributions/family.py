@@ -8,7 +8,9 @@ import sympy as sp
 
 from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.logs import log_of
+from borrowspec.expressions.rounding import Rounding
 from borrowspec.expressions.scales import IDENTITY, Scale
+from borrowspec.expressions.symbols import X
 
 
 @dataclass(frozen=True)
@@ -70,3 +72,19 @@ class Family:
     @cached_property
     def log_density(self) -> sp.Expr:
         return log_of(self.density, signed=not self.normalised)
+
+
+def from_formula(formula: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> Family:
+    """The family of one `density`: a formula in X, up to a constant. The spec's own symbols are its parameters."""
+    symbols = tuple(sorted((formula.free_symbols | lower.free_symbols | upper.free_symbols) - {X}, key=str))
+    corners = any(part.has(X) for part in formula.atoms(sp.Abs, sp.Min, sp.Max, Rounding))
+    return Family(
+        key="density",
+        title="own",
+        notation="p",
+        parameters=symbols,
+        density=formula,
+        support=Scale(lower, upper),
+        smooth=not corners,
+        normalised=False,
+    )

@@ -59,12 +59,11 @@ def _group_data(given: Any, likelihood: Likelihood, planned: Values, sd: float |
         data = likelihood.inputs.with_implied_arrays(data, set(given), sd)
     except ValueError as error:
         raise refusal(_AT, str(error)) from None
-    if isinstance(likelihood.outcomes, Counts) and np.any(
-        data[likelihood.outcome] > evaluate(likelihood.count_limit, data)
-    ):
-        raise refusal(
-            _AT, f"there are more {likelihood.words.outcome[1]} than '{likelihood.inputs.amount.name}' allows"
-        )
+    if isinstance(likelihood.outcomes, Counts):
+        most = evaluate(likelihood.count_limit, data)
+        if np.any(data[likelihood.outcome] > most):
+            size = likelihood.inputs.amount.name
+            raise refusal(_AT, f"there are more {likelihood.words.outcome[1]} than '{size}' allows")
     return data
 
 

@@ -56,11 +56,10 @@ def _check_count(scope: Scope, node: OutcomeKeys, likelihood: Likelihood, data: 
     assert isinstance(likelihood.outcomes, Counts)
     most = likelihood.count_limit.xreplace(data)
     words = likelihood.words
-    fault = (
-        f"are more than the {most} {words.unit[1]}"
-        if likelihood.outcomes.is_bounded
-        else f"cannot occur without {size_key}"
-    )
+    if likelihood.outcomes.is_bounded:
+        fault = f"are more than the {most} {words.unit[1]}"
+    else:
+        fault = f"cannot occur without {size_key}"
     message = f"{typed.text} {words.outcome[1]} {fault}; correct '{outcome_key}' or '{size_key}'"
     scope.require(most - count, NON_NEGATIVE, typed.at, message, plain=True)
 

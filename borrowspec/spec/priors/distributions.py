@@ -2,8 +2,8 @@
 
 import sympy as sp
 
-from borrowspec.distributions.families import FLAT_ON, from_formula, reciprocal
-from borrowspec.distributions.family import Family, Form
+from borrowspec.distributions.families import FLAT_ON, reciprocal
+from borrowspec.distributions.family import Family, Form, from_formula
 from borrowspec.errors import Location, Problem
 from borrowspec.expressions.domains import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY, Domain
 from borrowspec.expressions.special import Expit, NormalQuantile
