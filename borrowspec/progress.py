@@ -11,8 +11,11 @@ listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("liste
 
 
 def steps(task: str, items: Sequence[T]) -> Iterator[T]:
-    tell = listener.get() or (lambda *_: None)
+    """Yields the items of a task, and tells the listener before each and after the last."""
+    tell = listener.get()
     for done, item in enumerate(items):
-        tell(task, done, len(items))
+        if tell:
+            tell(task, done, len(items))
         yield item
-    tell(task, len(items), len(items))
+    if tell:
+        tell(task, len(items), len(items))

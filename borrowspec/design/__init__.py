@@ -1,1 +1,1 @@
-"""Operating characteristics: a trial's outcomes, its looks, its metrics, and solving for a constant."""
+"""How a trial performs over all the outcomes that it can have, by sums and integrals. `looks.py` is the centre."""

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from borrowspec.design.counts import settled_rate
-from borrowspec.design.space import Space
-from borrowspec.design.truths import Truths, arm_scale, common_scale, treatment_at, truths_at
+from borrowspec.design.counts.boundary import settled_truth
+from borrowspec.design.looks import RepeatedTrials, TrialDesign, final_look
+from borrowspec.design.truths import Truths, common_scale, group_scale, treatment_at, truths_at
 from borrowspec.errors import AccuracyError, refusal
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.inference.arms import standalone
+from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.adaptive import NodeHints
 from borrowspec.quadrature.logs import Logs
@@ -20,86 +21,132 @@ from borrowspec.results.design import DesignPriorResult
 from borrowspec.spec.tree import Prior
 
 _RADIUS = 6.5
+"""In normal scores: a circle this wide holds all but 1e-9 of two independent priors."""
+_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_SUCCESS_ERROR = 5e-10
+"""Of the probability of success at one truth."""
+_ACCURACY = 1e-7
+_LEAST_KEPT, _LEAST_CUT = 1e-6, 1e-9
+"""The least mass on possible truths that is accepted, and the least on impossible ones that is reported."""
 
 
 def _corners(points: Array) -> NodeHints:
+    """Tells an integral that its integrand may jump at those of the points (rows, points) that are finite."""
     points = np.where(np.isfinite(points), points, np.nan)
     return NodeHints(points, np.zeros_like(points)).beside()
 
 
+def _quantiles_at(density: Density, normal_scores: Array) -> Array:
+    return density.quantile(np.zeros(len(normal_scores), np.intp), ndtr(normal_scores))
+
+
 class DesignPrior:
+    """Independent priors for the parameter and any control, by the keys of a truth."""
+
     def __init__(self, trial: Trial, priors: Mapping[str, Prior]) -> None:
-        self.trial, self.at = trial, next(iter(priors.values())).at
-        densities = {key: standalone(prior, trial.constants) for key, prior in priors.items()}
-        self.value, self.control = densities[trial.analysis.parameter.name], densities.get("control")
-        null = trial.analysis.parameter.null_value
-        self.direction = trial.direction if null is not None else 0
-        self.null = trial.value(null) if null is not None and self.direction else np.nan
-        self.range = np.array([float(arm_scale(trial).lower), float(arm_scale(trial).upper)])
-        self.settled_rate = settled_rate(trial)
+        self.trial = trial
+        self.at = next(iter(priors.values())).at
+        self.parameter = standalone(priors[trial.analysis.parameter.name], trial.constants)
+        self.control = standalone(priors["control"], trial.constants) if "control" in priors else None
+        scale = group_scale(trial)
+        self.group_range = np.array([float(scale.lower), float(scale.upper)])
+        null_value = trial.analysis.parameter.null_value
+        self.null_value = trial.value(null_value) if null_value is not None and trial.direction else np.nan
+        """NaN if there is none, or no side of it is known to be the better one."""
+
+    @cached_property
+    def _values(self) -> Array:
+        """Of the parameter, around the circle."""
+        return _quantiles_at(self.parameter, _RADIUS * np.cos(_ANGLES))
+
+    @cached_property
+    def _settled(self) -> float:
+        """A truth beyond which the probability of success no longer changes; inf if none is known or needed."""
+        return settled_truth(self.trial, final_look(self.trial), float(self._values.max()))
 
     @cached_property
     def span(self) -> Truths:
-        """Each arm's values around all but 1e-9 of it, moved into their range."""
-        angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-        rows = np.zeros(len(angles), np.intp)
-        values = self.value.quantile(rows, ndtr(_RADIUS * np.cos(angles)))
+        """Truths that surround nearly all of its mass, moved into each group's range. The design must cover them."""
+        low, high = self.group_range
         if self.control is None:
-            return Truths(values, (np.clip(values, self.range[0], min(self.range[1], self.settled_rate)),))
-        controls = np.clip(self.control.quantile(rows, ndtr(_RADIUS * np.sin(angles))), *self.range)
-        return Truths(values, (np.clip(treatment_at(self.trial, values, controls)[0], *self.range), controls))
+            return Truths(self._values, (np.clip(self._values, low, min(high, self._settled)),))
+        controls = np.clip(_quantiles_at(self.control, _RADIUS * np.sin(_ANGLES)), low, high)
+        treatments = np.clip(treatment_at(self.trial, self._values, controls), low, high)
+        return Truths(self._values, (treatments, controls))
 
-    def _over_value(self, space: Space, null: bool, controls: Array | None) -> Logs:
-        def success(rows: Array, value: Array) -> Logs:
-            shape = np.broadcast_shapes(rows.shape, value.shape)
-            truths = truths_at(
-                self.trial, flat(value, shape), None if controls is None else flat(controls[rows], shape)
-            )
-            counted = truths.possible & ((self.direction * (truths.value - self.null) <= 0) == null)
-            chance, error = np.zeros(len(truths)), np.full(len(truths), 5e-10)
+    def _success(self, design: TrialDesign, truths: Truths) -> tuple[Array, Array]:
+        """The probability of success at possible truths, and its error.
+
+        Truths beyond the design's ranges are moved to their edge, and the result there counts as unknown.
+        """
+        covered = tuple(np.clip(values, *ends) for values, ends in zip(truths.groups, design.ranges, strict=True))
+        success = RepeatedTrials(design, Truths(truths.value, covered)).success
+        was_moved = np.any(np.not_equal(covered, truths.groups), 0)
+        return success, _SUCCESS_ERROR + (was_moved & (covered[0] < self._settled))
+
+    def _parameter_range(self, controls: Array | None) -> Array:
+        """For each control, or for none: the values of the parameter that put the treatment at its range's ends."""
+        if controls is None:
+            return self.group_range[None]
+        common = common_scale(self.trial)
+        differences = to_working(common, self.group_range[None]) - to_working(common, controls)[:, None]
+        return np.asarray(to_natural(self.trial.scale, differences))
+
+    def _over_parameter(self, design: TrialDesign, is_null: bool, controls: Array | None) -> Logs:
+        """For each control: the log mass of the possible truths on one side, with their mean success as its factor."""
+
+        def integrand(rows: Array, values: Array) -> Logs:
+            shape = np.broadcast_shapes(rows.shape, values.shape)
+            true_controls = None if controls is None else flat(controls[rows], shape)
+            truths = truths_at(self.trial, flat(values, shape), true_controls)
+            on_null_side = self.trial.direction * (truths.value - self.null_value) <= 0
+            counted = truths.possible & (on_null_side == is_null)
+            success = np.zeros(len(truths))
+            error = np.full(len(truths), _SUCCESS_ERROR)
             if counted.any():
-                # Truths beyond the span are moved to its edge, which the space covers; their mass counts as error.
-                arms = tuple(
-                    np.clip(arm[counted], *extent) for arm, extent in zip(truths.arms, space.extents, strict=True)
-                )
-                chance[counted] = space.chance(self.trial.success, Truths(truths.value[counted], arms))
-                moved = np.any([inside != arm[counted] for inside, arm in zip(arms, truths.arms, strict=True)], 0)
-                error[counted] += moved & (arms[0] < self.settled_rate)
-            return Logs(np.log(counted * 1.0), error, chance).reshape(shape)
+                success[counted], error[counted] = self._success(design, truths[counted])
+            return Logs(np.where(counted, 0.0, -np.inf), error, success).reshape(shape)
 
-        ends = self.range[None]
-        if controls is not None:
-            common = common_scale(self.trial)
-            ends = to_natural(self.trial.scale, to_working(common, ends) - to_working(common, controls)[:, None])
-        return self.value.expect(success, len(ends), _corners(np.hstack([ends, np.full((len(ends), 1), self.null)])))
+        ends = self._parameter_range(controls)
+        jumps = np.hstack([ends, np.full((len(ends), 1), self.null_value)])
+        return self.parameter.expect(integrand, len(ends), _corners(jumps))
 
-    def _part(self, space: Space, null: bool) -> tuple[float, float]:
-        """The mass of the possible truths on one side of the null value, and of those with success."""
+    def _masses(self, design: TrialDesign, is_null: bool) -> tuple[float, float]:
+        """The mass of the possible truths on one side of the null value, and the part of it that leads to success."""
 
         def given_control(_: Array, controls: Array) -> Logs:
-            return self._over_value(space, null, controls.ravel()).reshape(controls.shape)
+            return self._over_parameter(design, is_null, controls.ravel()).reshape(controls.shape)
 
         if self.control is None:
-            total = self._over_value(space, null, None)
+            total = self._over_parameter(design, is_null, None)
         else:
-            total = self.control.expect(given_control, 1, _corners(self.range[None]))
-        total.checked_sum("a design prior", 1e-7)
+            total = self.control.expect(given_control, 1, _corners(self.group_range[None]))
+        total.checked_sum("a design prior", _ACCURACY)
         mass = float(np.exp(total.value[0]))
-        return mass, mass * float(np.asarray(total.factor)[0]) if mass else 0.0
+        if not mass:
+            return 0.0, 0.0
+        return mass, mass * float(np.asarray(total.factor)[0])
 
-    def results(self, space: Space) -> DesignPriorResult:
-        (null, false), (other, true) = (
-            self._part(space, True) if self.direction else (0.0, 0.0),
-            self._part(space, False),
-        )
-        if not (np.isfinite(false + true) and null + other < 1 + 1e-6):
+    def result(self, design: TrialDesign) -> DesignPriorResult:
+        """The assurance and its parts, for a design that covers the `span`."""
+        has_null = not np.isnan(self.null_value)
+        null_mass, false_success = self._masses(design, is_null=True) if has_null else (0.0, 0.0)
+        other_mass, true_success = self._masses(design, is_null=False)
+        kept = null_mass + other_mass
+        if not (np.isfinite(false_success + true_success) and kept < 1 + 10 * _ACCURACY):
             raise AccuracyError("the probability of success under a design prior could not be integrated")
-        if (kept := null + other) < 1e-6:
+        if kept < _LEAST_KEPT:
             raise refusal(self.at, "this design prior has next to no mass on possible truths; move it into their range")
-        assurance = (false + true) / kept
-        cut = 1 - kept if 1 - kept > 1e-9 else 0.0
-        if not self.direction:
-            return DesignPriorResult(assurance, cut)
+
+        assurance = (false_success + true_success) / kept
+        cut_mass = 1 - kept if 1 - kept > _LEAST_CUT else 0.0
+        if not has_null:
+            return DesignPriorResult(assurance, cut_mass)
         return DesignPriorResult(
-            assurance, cut, null / kept, false / null if null else None, false / kept, (true + null - false) / kept
+            assurance,
+            cut_mass,
+            null_probability=null_mass / kept,
+            average_type_1_error=false_success / null_mass if null_mass else None,
+            false_positive=false_success / kept,
+            correct_decision=(true_success + null_mass - false_success) / kept,
         )

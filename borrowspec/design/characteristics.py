@@ -1,19 +1,18 @@
-"""Operating characteristics, by sums and quadrature."""
+"""The result of `design`: the operating characteristics of the main model, each alternative and the comparator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from borrowspec.design.assurance import DesignPrior
-from borrowspec.design.logistic import LogisticArms
-from borrowspec.design.solve import solved
-from borrowspec.design.space import Space
-from borrowspec.design.spaces import extents_of, space_of
-from borrowspec.design.truths import Truths, grid_of, is_paired
+from borrowspec.design.looks import RepeatedTrials, TrialDesign
+from borrowspec.design.solving.power import solve_power
+from borrowspec.design.solving.type_1_error import solve_type_1_error
+from borrowspec.design.truths import Truths, has_control, ranges_of, truth_grid
 from borrowspec.errors import refusal
-from borrowspec.expressions.arrays import Array
 from borrowspec.inference.comparator import NO_BORROWING, comparator_of
 from borrowspec.inference.trial import Trial
+from borrowspec.metrics import DECISIONS, METRICS, SUCCESS, Metric
 from borrowspec.progress import steps
 from borrowspec.results.design import (
     Boundary,
@@ -25,127 +24,139 @@ from borrowspec.results.design import (
 )
 from borrowspec.results.diagnostics import Notes
 from borrowspec.search.hypotheses import unstated_margin
-from borrowspec.search.sweeps import Sweep
-from borrowspec.spec.plan import Plan
+from borrowspec.search.ordering import has_fixed_prior, is_ordered
+from borrowspec.spec.plan import Design, Plan
+
+_SOLVERS = {"power": solve_power, "type_1_error": solve_type_1_error}
+_NOTABLE = 1e-9
+"""The least probability of an outcome without a posterior that gets a diagnostic."""
 
 
-def _metrics(space: Space, truths: Truths, wanted: tuple[str, ...]) -> dict[str, Array]:
-    trial, found = space.trial, {}
-    if "success" in wanted:
-        found["success"] = np.clip(space.chance(trial.success, truths), 0, 1)
-    if "bias" in wanted or "mse" in wanted:
-        found["bias"], found["mse"] = space.errors(truths)
-    if "coverage" in wanted:
-        found["coverage"] = np.clip(space.coverage(truths), 0, 1)
-    if "width" in wanted:
-        found["width"] = space.width(truths)
-    if "stop" in wanted:
-        stop = np.clip(
-            space.chance(trial.futility, truths) - space.chance([*trial.futility, *trial.success], truths), 0, 1
-        )
-        found |= {"go": found["success"], "consider": np.maximum(1 - found["success"] - stop, 0), "stop": stop}
-    return {name: found[name] for name in wanted}
+def _request_of(trial: Trial) -> Design:
+    """The spec's `design`. A spec that has none, or can have none, is refused."""
+    sampling = trial.arms[0].sampling
+    if sampling.covariates:
+        raise refusal(sampling.at, "a design cannot be summed over unknown covariates; remove 'covariates'")
+    if trial.analysis.design is None:
+        truth = f"{trial.analysis.parameter.name}: [...]"
+        if has_control(trial):
+            truth += ", control: [...]"
+        example = f"'design: {{truth: {{{truth}}}}}'"
+        raise refusal(trial.analysis.at, f"the spec has no 'design'; add one, such as {example}")
+    return trial.analysis.design
+
+
+def _metrics_of(trial: Trial) -> list[Metric]:
+    metrics = [METRICS[name] for name in _request_of(trial).metrics]
+    if trial.futility and SUCCESS in metrics:
+        metrics += DECISIONS
+    return metrics
 
 
 def _points(
-    space: Space, points: list[dict[str, float]], truths: Truths, wanted: tuple[str, ...], notes: Notes
+    design: TrialDesign, named_truths: Sequence[Mapping[str, float]], truths: Truths, notes: Notes
 ) -> tuple[DesignPoint, ...]:
-    possible, table = truths.possible, np.full((len(wanted), len(points)), np.nan)
-    if possible.any():
-        table[:, possible] = list(_metrics(space, truths[possible], wanted).values())
+    """Every metric at each truth. `named_truths` are the same truths by the spec's keys."""
+    metrics = _metrics_of(design.trial)
+    possible = truths.possible
+    table = np.full((len(truths), len(metrics)), np.nan)
     if not possible.all():
-        message = "put an arm outside its range, so their metrics are not given"
-        notes.add("impossible_truth", f"{(~possible).sum()} of the {len(points)} truths {message}.")
-    if not np.isfinite(table[:, possible]).all():
-        notes.add(
-            "no_moment",
-            "Some metrics are not given: the posterior mean or interval does not exist after some outcomes.",
-        )
-    if isinstance(space, LogisticArms) and not space.exact and possible.any():
-        empty = 1 - space.average(space.analysable, truths[possible]).min()
-        if empty > 1e-9:
-            message = "such a trial counts as no success, and is left out of the other metrics"
-            notes.add(
-                "empty_cells",
-                f"The normal approximation meets an empty cell with probability up to {empty:.2g}; {message}.",
-            )
-    rows = np.where(np.isfinite(table), table, None).T.tolist()  # type: ignore[call-overload]
+        notes.add("impossible_truth", impossible=int((~possible).sum()), truths=len(truths))
+    if possible.any():
+        trials = RepeatedTrials(design, truths[possible])
+        for column, metric in enumerate(metrics):
+            table[possible, column] = metric.compute(trials)
+        if not np.isfinite(table[possible]).all():
+            notes.add("no_moment", kind="metrics")
+        unanalysable = float(trials.unanalysable().max())
+        if unanalysable > _NOTABLE:
+            notes.add("empty_cells", probability=unanalysable)
+
+    names = [metric.name for metric in metrics]
+    cells = table.astype(object)
+    cells[~np.isfinite(table)] = None
     return tuple(
-        DesignPoint(point, dict(zip(wanted, row, strict=True))) for point, row in zip(points, rows, strict=True)
-    )
-
-
-def _note_unknown_outcomes(boundary: Boundary, trial: Trial, name: str, notes: Notes) -> None:
-    if isinstance(boundary, CountBoundary):
-        examined = f"counts up to {boundary.examined_up_to:,}"
-    else:
-        examined = f"estimates from {boundary.examined_from:.4g} to {boundary.examined_up_to:.4g}"
-    is_fixed = Sweep(trial).is_ordered
-    reason = "a criterion has not reached its final verdict there" if is_fixed else "its prior depends on the data"
-    notes.add(
-        "boundary_incomplete",
-        f"The outcomes that succeed in {name} are known only for {'treatment ' if is_paired(trial) else ''}"
-        f"{examined}, because {reason}. The verdict may change again further out; no probability depends on that.",
+        DesignPoint(truth, dict(zip(names, row, strict=True)))
+        for truth, row in zip(named_truths, cells.tolist(), strict=True)
     )
 
 
 def characteristics(trial: Trial, notes: Notes) -> Characteristics:
-    plan = trial.analysis.design
-    assert plan is not None
-    priors = {label: DesignPrior(trial, prior) for label, prior in plan.priors.items()}
-    points, truths = grid_of(trial, plan.truth)
-    solving = [grid_of(trial, solve.truth)[1] for solve in plan.solve.values() if not points]
-    space = space_of(trial, extents_of([truths, *solving, *(prior.span for prior in priors.values())]))
-    wanted = plan.metrics + ("go", "consider", "stop") * bool(trial.futility and "success" in plan.metrics)
-    results = {label: prior.results(space) for label, prior in priors.items()}
-    for label, result in results.items():
+    """How one analysis performs at the spec's truths and under its design priors."""
+    request = _request_of(trial)
+    priors = {name: DesignPrior(trial, prior) for name, prior in request.priors.items()}
+    named_truths, truths = truth_grid(trial, request.truth)
+    to_cover = [truths, *(prior.span for prior in priors.values())]
+    if not named_truths:
+        # The boundary is then listed around the truths that are solved for.
+        to_cover += [truth_grid(trial, solve.truth)[1] for solve in request.solve.values()]
+    design = TrialDesign(trial, ranges_of(to_cover))
+
+    design_priors = {name: prior.result(design) for name, prior in priors.items()}
+    for name, result in design_priors.items():
         if result.cut_mass:
-            notes.add(
-                "cut_mass",
-                f"The design prior '{label}' puts {result.cut_mass:.3g} of its mass on impossible truths, "
-                "which is cut off.",
-            )
+            notes.add("cut_mass", design_prior=name, mass=result.cut_mass)
     return Characteristics(
-        points=_points(space, points, truths, wanted, notes),
-        boundary=space.boundary(trial.success) if trial.success else None,
-        assurance={label: result.assurance for label, result in results.items()},
-        design_priors=results,
+        points=_points(design, named_truths, truths, notes),
+        boundary=design.final.boundary(design.final.look.success) if trial.success else None,
+        assurance={name: result.assurance for name, result in design_priors.items()},
+        design_priors=design_priors,
     )
 
 
+def _why_incomplete(trial: Trial) -> str:
+    if is_ordered(trial.arms[0]):
+        return "unsettled"
+    return "unordered" if has_fixed_prior(trial.arms[0]) else "prior_depends_on_data"
+
+
+def _note_incomplete(boundary: Boundary | None, trial: Trial, analysis: str, name: str, notes: Notes) -> None:
+    """`analysis` is main, alternative or comparator, and `name` is that of an alternative."""
+    if boundary is None or boundary.complete:
+        return
+    notes.add(
+        "boundary_incomplete",
+        analysis=analysis,
+        name=name,
+        has_control=has_control(trial),
+        examined_from=None if isinstance(boundary, CountBoundary) else boundary.examined_from,
+        examined_up_to=boundary.examined_up_to,
+        reason=_why_incomplete(trial),
+    )
+
+
+def _may_borrow(trial: Trial) -> bool:
+    """Whether some arm's prior is a mixture, or is marked as historical."""
+    return any(len(arm.components) > 1 or arm.components[0].role == "historical" for arm in trial.derived)
+
+
 def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> DesignResult:
-    if main.arms[0].sampling.covariates:
-        raise refusal(
-            main.arms[0].sampling.at, "a design cannot be summed over unknown covariates; remove 'covariates'"
-        )
-    if plan.main.design is None:
-        truth = f"{plan.main.parameter.name}: [...]" + ", control: [...]" * is_paired(main)
-        raise refusal(plan.main.at, f"the spec has no 'design'; add one, such as 'design: {{truth: {{{truth}}}}}'")
-    notes, comparator = Notes(), comparator_of(main, alternatives)
+    """All that the spec's `design` asks for."""
+    request = _request_of(main)
+    notes = Notes()
     for fields in unstated_margin(main, for_design=True):
         notes.add("null_value_needed", **fields)
-    trials = [(main, "the main model"), *((trial, f"the alternative '{name}'") for name, trial in alternatives.items())]
-    if comparator and NO_BORROWING not in alternatives:
-        trials.append((comparator.trial, "the analysis without borrowing"))
-    first, *others = designs = [characteristics(trial, notes) for trial, _ in steps("Designs", trials)]
-    for (trial, name), result in zip(trials, designs, strict=True):
-        if result.boundary and not result.boundary.complete:
-            _note_unknown_outcomes(result.boundary, trial, name, notes)
-    by_name = dict(zip(alternatives, others, strict=False))
-    if comparator is None and any(
-        len(arm.components) > 1 or arm.components[0].role == "historical" for arm in main.derived
-    ):
-        advice = f"give a component 'role: protective', or add an alternative named '{NO_BORROWING}'"
-        notes.add("no_comparator", f"There is no comparison with a trial that does not borrow: {advice}.")
+
+    trials = {("main", ""): main} | {("alternative", name): trial for name, trial in alternatives.items()}
+    comparator = comparator_of(main, alternatives)
+    comparator_key = ("alternative", NO_BORROWING) if NO_BORROWING in alternatives else ("comparator", "")
+    if comparator:
+        trials[comparator_key] = comparator.trial
+    results = {key: characteristics(trials[key], notes) for key in steps("Designs", list(trials))}
+    for key, result in results.items():
+        _note_incomplete(result.boundary, trials[key], *key, notes)
+
     without_borrowing = None
     if comparator:
-        without_borrowing = ComparatorCharacteristics(comparator.description, by_name.get(NO_BORROWING, others[-1]))
+        without_borrowing = ComparatorCharacteristics(comparator.description, results[comparator_key])
+    elif _may_borrow(main):
+        notes.add("no_comparator", alternative=NO_BORROWING)
     return DesignResult(
         fingerprint=plan.fingerprint,
-        metrics=plan.main.design.metrics,
-        main=first,
-        solve={name: solved(main, solve) for name, solve in plan.main.design.solve.items()},
-        alternatives=by_name,
+        metrics=request.metrics,
+        main=results["main", ""],
+        solve={name: _SOLVERS[solve.target](main, solve) for name, solve in request.solve.items()},
+        alternatives={name: results["alternative", name] for name in alternatives},
         comparator=without_borrowing,
         diagnostics=tuple(notes.items),
     )

@@ -1,72 +1,91 @@
-"""The predictive probability of final success, at an interim look."""
+"""The predictive probability of final success, given interim data."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from borrowspec.design.spaces import space_of
+from borrowspec.design.looks import final_look, space_at
+from borrowspec.design.space import Look
+from borrowspec.design.truths import TruthRange, trial_groups
 from borrowspec.errors import AccuracyError, SpecError
 from borrowspec.expressions.arrays import Values
-from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N
+from borrowspec.expressions.symbols import N
 from borrowspec.inference.arms import ArmModel, ArmPosterior
 from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.likelihoods.groups import Group
+from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import Notes
 from borrowspec.spec.plan import Scenario
 
-
-def _extent(arm: ArmModel, posterior: ArmPosterior) -> tuple[float, float]:
-    """The truths whose outcomes span the final ones."""
-    z = posterior.density.quantile(np.zeros(2, np.intp), np.array([1e-10, 1 - 1e-10]))
-    ends, data = to_natural(arm.scale, z).tolist(), posterior.data
-    if arm.sampling.key == "normal":
-        ends.append(float(data[ESTIMATE]))
-    elif arm.sampling.key == "poisson" and (planned := arm.planned[EXPOSURE]):
-        ends.append(float(data[EVENTS] + ends[1] * (planned - data[EXPOSURE])) / planned)
-    return min(ends), max(ends)
+_TAIL = 1e-10
+"""Of the interim posterior, on each side of the truths whose outcomes are gone through."""
+_ROUNDING = 1e-12
+_ACCURACY = 1e-7
 
 
 def _final_sizes(arm: ArmModel, data: Values, n_is_implied: bool) -> Values:
-    """What the interim data change in the plan: the patients to come have the sd of those seen, se * sqrt(n).
+    """The planned sizes, but that the patients behind an estimate keep the sd of those seen, which is se * sqrt(n).
 
     Data that state no number of patients change nothing, and count by their information.
     """
-    if SE not in arm.planned or N not in arm.planned or n_is_implied or not (data[N] and arm.planned[N]):
-        return {}
-    return {SE: data[SE] * np.sqrt(data[N] / arm.planned[N])}
+    group = arm.sampling.groups[0]
+    if not group.likelihood.is_normal or n_is_implied or not (arm.planned.get(N) and data[N]):
+        return arm.planned
+    return {**arm.planned, group.size: data[group.size] * np.sqrt(data[N] / arm.planned[N])}
 
 
-def _is_beyond_plan(arm: ArmModel, posterior: ArmPosterior) -> bool:
-    data = posterior.data
-    if SE in arm.planned:
-        return bool(data[SE] < arm.planned[SE] * (1 - 1e-12))
-    return any(data[symbol] > planned * (1 + 1e-12) for symbol, planned in arm.planned.items())
+def _is_beyond_plan(group: Group, data: Values, sizes: Values) -> bool:
+    if group.likelihood.is_normal:
+        return bool(data[group.size] < sizes[group.size] * (1 - _ROUNDING))
+    return bool(data[group.size] > sizes[group.size] * (1 + _ROUNDING))
 
 
-def predictive_success(trial: Trial, scenario: Scenario, outcome: Posteriors, notes: Notes) -> float | None:
-    """None, with a note that says why, where there is none."""
-    sizes = list(map(_final_sizes, trial.arms, [arm.data for arm in outcome.arms], scenario.n_is_implied))
-    if any(sizes):
-        trial = trial.with_planned(sizes)
-    arms, reason = list(zip(trial.arms, outcome.arms, strict=True)), None
-    if not trial.success:
-        reason = "the spec has no success criteria"
-    elif any(_is_beyond_plan(*arm) for arm in arms):
-        reason = "the interim data are already larger than the planned size"
-    elif trial.arms[0].sampling.key == "logistic" and (
-        not trial.derived[0].intercept or trial.arms[0].sampling.covariates
-    ):
-        reason = "only the exact logistic likelihood, without covariates, can predict the remaining counts"
-    if reason:
-        notes.add("no_predictive_success", f"No predictive probability of success is given: {reason}.")
+def _obstacle(trial: Trial, look: Look, interim: Posteriors) -> dict[str, str] | None:
+    """Why there can be no prediction, as the fields of a diagnostic; None if there can."""
+    if not look.success:
+        return {"kind": "no_criteria"}
+    if any(_is_beyond_plan(group, interim.arms[arm].data, look.sizes[arm]) for arm, group in trial_groups(trial)):
+        return {"kind": "beyond_plan"}
+    sampling = trial.arms[0].sampling
+    if sampling.regression and (sampling.intercept is None or sampling.covariates):
+        return {"kind": "regression", "likelihood": sampling.key}
+    return None
+
+
+def _likely_truths(group: Group, posterior: ArmPosterior) -> TruthRange:
+    """A range of the group's truths, whose outcomes hold all that the interim data are likely to lead to."""
+    likelihood = group.likelihood
+    is_bounded = isinstance(likelihood.outcomes, Counts) and likelihood.outcomes.is_bounded
+    if is_bounded or group.predictor is not None:
+        # A bounded count is summed in full anyway, and a regression's posterior is not that of a group.
+        return float(likelihood.scale.lower), float(likelihood.scale.upper)
+    quantiles = posterior.density.quantile(np.zeros(2, np.intp), np.array([_TAIL, 1 - _TAIL]))
+    values = to_natural(likelihood.scale, quantiles).tolist()
+    if likelihood.is_normal:
+        # The final estimate lies between the interim one and that of the remaining data.
+        values.append(float(posterior.data[group.outcome]))
+    return min(values), max(values)
+
+
+def predictive_success(trial: Trial, scenario: Scenario, interim: Posteriors, notes: Notes) -> float | None:
+    """The probability that the final analysis succeeds, given a scenario's interim data and their posteriors.
+
+    Where there is none, a note says why.
+    """
+    seen = [posterior.data for posterior in interim.arms]
+    look = replace(final_look(trial), sizes=tuple(map(_final_sizes, trial.arms, seen, scenario.n_is_implied)))
+    obstacle = _obstacle(trial, look, interim)
+    if obstacle:
+        notes.add("no_predictive_success", **obstacle)
         return None
+    ranges = [_likely_truths(group, interim.arms[arm]) for arm, group in trial_groups(trial)]
     try:
-        space = space_of(trial, [_extent(*arm) for arm in arms], [arm.data for arm in outcome.arms])
+        space = space_at(trial, look, ranges, seen)
     except SpecError:
-        notes.add(
-            "no_predictive_success",
-            "No predictive probability of success is given: too many final outcomes are possible.",
-        )
+        notes.add("no_predictive_success", kind="too_many_outcomes")
         return None
-    chance = space.forecast(trial.success, outcome.arms)
-    if not 0 <= chance <= 1 + 1e-7:
+    probability = space.forecast(look.success, interim.arms)
+    if not 0 <= probability <= 1 + _ACCURACY:
         raise AccuracyError("the predictive probability of success could not be integrated")
-    return min(chance, 1.0)
+    return min(probability, 1.0)

@@ -1,91 +1,128 @@
-"""What a design needs from the outcomes that a trial can have, whether they are counts or estimates."""
+"""One look, and what a design asks of the outcomes that it can have. They are counts or estimates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from borrowspec.design.truths import Truths
 from borrowspec.expressions.arrays import Array, Values
-from borrowspec.expressions.scales import IDENTITY
+from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.inference.arms import ArmPosterior
 from borrowspec.inference.densities.contrasts import Comparison
 from borrowspec.inference.densities.density import Density
+from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.likelihoods.groups import CONTRASTS
-from borrowspec.quadrature.transforms import to_natural, to_working
+from borrowspec.metrics import Statistic
+from borrowspec.quadrature.transforms import to_working
 from borrowspec.results.design import Boundary
 
-Extents = Sequence[tuple[float, float]]
-"""For each arm, the least and greatest truth that will be asked about."""
-Seen = Sequence[Values | None]
-"""For each arm, its data at an interim look; None before the trial."""
+
+@dataclass(frozen=True)
+class Look:
+    """One analysis of the data so far: how many there are, and the verdicts that end the trial there."""
+
+    sizes: tuple[Values, ...]
+    """For each arm, the sizes of its groups in total so far, by their symbols."""
+    success: tuple[Criterion, ...]
+    futility: tuple[Criterion, ...]
+    """Every criterion of a list must hold. If both lists do, success wins."""
 
 
-class Space(ABC):
-    """Truths passed to it must be possible, and within its extents."""
+class OutcomePosteriors(Distribution):
+    """The parameter's posterior after each of `count` outcomes, as a metric sees it."""
 
-    def __init__(self, trial: Trial, extents: Extents) -> None:
-        self.trial, self.extents = trial, extents
+    def __init__(self, density: Density, count: int) -> None:
+        super().__init__(density, (count,))
+        self._intervals: dict[float, tuple[Array, Array]] = {}
+
+    def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
+        """Both ends come from one search, and are remembered, since coverage and width both need them."""
+        if confidence not in self._intervals:
+            tail = (1 - confidence) / 2
+            lower, upper = self.ppf(np.array([[tail], [1 - tail]]))
+            self._intervals[confidence] = (lower, upper)
+        return self._intervals[confidence]
+
+
+class OutcomeSpace(ABC):
+    """Every outcome that the groups can have at one look, with the posterior and the verdicts after each.
+
+    Answers about truths have one entry for each. The truths must be possible, and within the ranges that the space
+    was made for.
+    """
+
+    def __init__(self, trial: Trial, look: Look) -> None:
+        self.trial = trial
+        self.look = look
+
+    @property
+    def outcome_name(self) -> str:
+        """The key of a group's outcome in the data."""
+        return str(self.trial.arms[0].sampling.groups[0].likelihood.outcome.name).removeprefix("data.")
 
     @abstractmethod
-    def chance(self, tests: Sequence[Criterion], truths: Truths) -> Array:
-        """That the outcome meets all the tests."""
+    def probability(self, criteria: Sequence[Criterion], truths: Truths) -> Array:
+        """That the outcome meets all the criteria."""
 
     @abstractmethod
-    def boundary(self, tests: Sequence[Criterion]) -> Boundary: ...
+    def forecast(self, criteria: Sequence[Criterion], interim: Sequence[ArmPosterior]) -> float:
+        """The same probability, predicted from each arm's posterior after part of the data."""
 
     @abstractmethod
-    def errors(self, truths: Truths) -> tuple[Array, Array]:
-        """Bias and mean squared error of the posterior mean."""
+    def boundary(self, criteria: Sequence[Criterion]) -> Boundary:
+        """The outcomes that meet all the criteria."""
 
     @abstractmethod
-    def width(self, truths: Truths) -> Array: ...
+    def error_moments(self, truths: Truths) -> tuple[Array, Array]:
+        """The bias and the mean squared error of the posterior mean, on the `error_scale`."""
 
     @abstractmethod
-    def forecast(self, tests: Sequence[Criterion], interim: Sequence[ArmPosterior]) -> float:
-        """The chance that the final outcome meets the tests, given part of the data."""
+    def mean_of(self, statistic: Statistic, truths: Truths) -> Array:
+        """The mean of a statistic of the posterior; NaN if some outcome leaves it without a value."""
 
-    def lumpiness(self, truths: Truths) -> float:
-        """How far one step of the boundary can move a probability."""
-        return 0.0
-
-    def coverage(self, truths: Truths) -> Array:
+    def coverage(self, level: float, truths: Truths) -> Array:
         """An equal-tailed interval covers a value unless one of the two tails beyond that value is too small."""
-        coverage, tail = np.zeros(len(truths)), (1 - self.trial.level) / 2
+        tail = (1 - level) / 2
+        coverage = np.zeros(len(truths))
         for value in np.unique(truths.value):
-            z, own = float(to_working(self.trial.scale, value)), truths.value == value
-            tests = [
+            z = float(to_working(self.trial.scale, value))
+            criteria = [
                 Criterion(Region(None, z, (False, True)), ">=", tail),
                 Criterion(Region(z, None, (True, False)), ">", tail),
             ]
-            coverage[own] = self.chance(tests, truths[own])
+            chosen = truths.value == value
+            coverage[chosen] = self.probability(criteria, truths[chosen])
         return coverage
 
-    def interval(self, density: Density) -> tuple[Array, Array]:
-        tail = (1 - self.trial.level) / 2
-        z = density.quantile(np.tile(density.rows, 2), np.repeat([tail, 1 - tail], density.size))
-        lower, upper = to_natural(density.scale, z).reshape(2, -1)
-        return lower, upper
+    def unanalysable(self, truths: Truths) -> Array:
+        """The probability of an outcome that has no posterior."""
+        return np.zeros(len(truths))
 
-    def estimate(self, density: Density) -> Array:
-        """An arm's posterior mean, on the scale on which the arms are subtracted."""
-        common = CONTRASTS[self.trial.analysis.parameter.contrast or "difference"]
-        if common == IDENTITY:
-            return density.moments[0]
-        return density.moments_of(Comparison(density.scale, common).forward, variance=False)[0]
+    def largest_jump(self, truths: Truths) -> float:
+        """How far a probability can jump when the boundary moves by one outcome."""
+        return 0.0
 
-    def target(self, truths: Truths, arm: int) -> Array:
-        """What `estimate` estimates."""
-        return np.asarray(
-            to_working(CONTRASTS[self.trial.analysis.parameter.contrast or "difference"], truths.arms[arm])
-        )
+
+def error_scale(trial: Trial) -> Scale:
+    """The scale of bias and mean squared error: the parameter's own, or that on which two arms are subtracted."""
+    contrast = trial.analysis.parameter.contrast
+    return CONTRASTS[contrast] if contrast else IDENTITY
+
+
+def mean_on(scale: Scale, density: Density) -> Array:
+    """The mean of each row of a density, after its variable is moved to this scale."""
+    if scale == IDENTITY:
+        return density.moments[0]
+    return density.moments_of(Comparison(density.scale, scale).forward, variance=False)[0]
 
 
 def combined_errors(arms: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """From each arm's own bias and mean squared error; the arms are independent."""
+    """The parameter's bias and mean squared error, from those of each of the independent arms."""
     if len(arms) == 1:
         return arms[0]
-    (first, first_square), (second, second_square) = arms
-    return first - second, first_square + second_square - 2 * first * second
+    (treatment_bias, treatment_mse), (control_bias, control_mse) = arms
+    return treatment_bias - control_bias, treatment_mse + control_mse - 2 * treatment_bias * control_bias

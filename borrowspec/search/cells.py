@@ -2,6 +2,8 @@
 
 Each part is bounded between the values: by a polynomial through them and its error, or by its neighbouring values
 if it is known to be monotone. Bounds on the parts give bounds on the mixture.
+
+Arrays of parts are (cells, points, 5, components). The 8 gaps of a cell are each divided into 4 steps.
 """
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.polynomial import chebyshev
 from scipy.special import ndtr, ndtri
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.search.parts import ABOVE_LOWER, ABOVE_UPPER, LOG_PREDICTIVE, LOG_WEIGHT, THRESHOLD
+from borrowspec.search.parts import ABOVE_LOWER, ABOVE_UPPER, LOG_PREDICTIVE, THRESHOLD, log_joint
 
 GAPS = 8
 """Between the values of one cell."""
@@ -21,64 +23,69 @@ _SOFTENING = 1e-7
 """Keeps the error of an integral from being magnified in the probit of a tiny probability."""
 _NEGLIGIBLE = -25.0
 """The log of a posterior weight too small to move any probability."""
+_MISFIT, _RELATIVE_MISFIT = 0.02, 0.01
+"""A polynomial is trusted if it misses a part by no more than the first, plus the second times the part's range."""
+_ROUNDING = 1e-12
+_NOISE = 0.01
+"""By how much a monotone part may seem to move the wrong way."""
 
 
 def _interpolation(known: int, wanted: int) -> Array:
     """The matrix that takes evenly spaced values to those of their polynomial at more points."""
-    at_known, at_wanted = (chebyshev.chebvander(np.linspace(-1, 1, count), known - 1) for count in (known, wanted))
+    at_known = chebyshev.chebvander(np.linspace(-1, 1, known), known - 1)
+    at_wanted = chebyshev.chebvander(np.linspace(-1, 1, wanted), known - 1)
     return np.asarray(at_wanted @ np.linalg.inv(at_known))
 
 
-_FROM_HALF = _interpolation(GAPS // 2 + 1, GAPS + 1)
+_FROM_EVERY_SECOND = _interpolation(GAPS // 2 + 1, GAPS + 1)
 _TO_STEPS = _interpolation(GAPS + 1, GAPS * _STEPS + 1)
-_POSITIONS = np.arange(GAPS * _STEPS + 1) / _STEPS
+_STEP_POSITIONS = np.arange(GAPS * _STEPS + 1) / _STEPS
 
 
 def _on_smooth_scales(parts: Array) -> Array:
+    """With finite logs, and with probits in place of probabilities."""
     values = np.clip(np.nan_to_num(parts, nan=-_HUGE), -_HUGE, _HUGE)
     values[:, :, ABOVE_LOWER:] = ndtri(_SOFTENING + (1 - 2 * _SOFTENING) * parts[:, :, ABOVE_LOWER:])
     return np.asarray(values)
 
 
-def _probability(probit: Array) -> Array:
+def _from_probit(probit: Array) -> Array:
     return np.asarray(np.clip((ndtr(probit) - _SOFTENING) / (1 - 2 * _SOFTENING), 0, 1))
 
 
-def _times(matrix: Array, values: Array) -> Array:
+def _interpolate(matrix: Array, values: Array) -> Array:
     """Applies the matrix to the points of each cell."""
     result = matrix @ values.reshape(*values.shape[:2], -1)
     return np.asarray(result.reshape(len(values), len(matrix), *values.shape[2:]))
 
 
-def _fit(values: Array) -> tuple[Array, Array]:
+def _misfit(values: Array) -> tuple[Array, Array]:
     """How far the polynomial through every second value misses the others, and whether that is near enough to trust."""
-    error = np.abs(_times(_FROM_HALF, values[:, ::2]) - values).max(1, keepdims=True)
-    rounding = 1e-12 * np.abs(values).max(1, keepdims=True)
-    return error, error <= 0.02 + 0.01 * np.ptp(values, axis=1, keepdims=True) + rounding
+    error = np.abs(_interpolate(_FROM_EVERY_SECOND, values[:, ::2]) - values).max(1, keepdims=True)
+    rounding = _ROUNDING * np.abs(values).max(1, keepdims=True)
+    return error, error <= _MISFIT + _RELATIVE_MISFIT * np.ptp(values, axis=1, keepdims=True) + rounding
 
 
 def _part_bounds(values: Array, monotone: Array) -> tuple[Array, Array]:
     """Lower and upper bounds of each part at the ends of each step; none for a part that is not resolved."""
-    error, resolved = _fit(values)
-    fitted = _times(_TO_STEPS, values)
+    error, resolved = _misfit(values)
+    fitted = _interpolate(_TO_STEPS, values)
     bend = np.abs(np.diff(fitted, 2, axis=1)).max(1, keepdims=True)
     # Within a step, a part that may turn can pass its values at the ends. A parabola does so by bend / 8.
     may_turn = np.abs(np.diff(fitted, axis=1)).min(1, keepdims=True) < 2 * bend
     slack = error + np.where(may_turn, bend / 4, 0)
-    lower, upper = np.where(resolved, fitted - slack, -_HUGE), np.where(resolved, fitted + slack, _HUGE)
+    lower = np.where(resolved, fitted - slack, -_HUGE)
+    upper = np.where(resolved, fitted + slack, _HUGE)
 
     changes = np.diff(values, axis=1)
-    ordered = (changes >= -0.01).all(1, keepdims=True) | (changes <= 0.01).all(1, keepdims=True)
+    ordered = (changes >= -_NOISE).all(1, keepdims=True) | (changes <= _NOISE).all(1, keepdims=True)
     by_neighbours = monotone[:, None] & ordered & ~resolved
-    before, after = values[:, np.floor(_POSITIONS).astype(int)], values[:, np.ceil(_POSITIONS).astype(int)]
+    before = values[:, np.floor(_STEP_POSITIONS).astype(int)]
+    after = values[:, np.ceil(_STEP_POSITIONS).astype(int)]
     return (
         np.where(by_neighbours, np.minimum(before, after), lower),
         np.where(by_neighbours, np.maximum(before, after), upper),
     )
-
-
-def _log_joint(values: Array) -> Array:
-    return np.asarray(values[..., LOG_WEIGHT, :] + values[..., LOG_PREDICTIVE, :])
 
 
 def _excess_bound(favourable: Array, unfavourable: Array, side: int) -> Array:
@@ -86,52 +93,76 @@ def _excess_bound(favourable: Array, unfavourable: Array, side: int) -> Array:
 
     `favourable` holds the parts' bounds on that side, and `unfavourable` those on the other.
     """
-    excess = _probability(favourable[..., ABOVE_LOWER, :]) - _probability(unfavourable[..., ABOVE_UPPER, :])
-    excess -= _probability(unfavourable[..., THRESHOLD, :])
-    logs = _log_joint(favourable), _log_joint(unfavourable)
+    excess = _from_probit(favourable[..., ABOVE_LOWER, :]) - _from_probit(unfavourable[..., ABOVE_UPPER, :])
+    excess -= _from_probit(unfavourable[..., THRESHOLD, :])
+    # A component that pulls towards this side gets its greatest weight, and any other its least.
+    logs = log_joint(favourable), log_joint(unfavourable)
     chosen = np.where(side * excess > 0, np.maximum(*logs), np.minimum(*logs))
-    shares = np.exp(chosen - chosen.max(-1, keepdims=True))
-    return np.asarray((shares * excess).sum(-1) / shares.sum(-1))
+    weights = np.exp(chosen - chosen.max(-1, keepdims=True))
+    return np.asarray((weights * excess).sum(-1) / weights.sum(-1))
 
 
 def _is_gentle(lower: Array, upper: Array) -> Array:
     """Whether no component that counts changes much, so that the mixture is as smooth as its parts."""
-    least, most = _log_joint(lower), _log_joint(upper)
+    least, most = log_joint(lower), log_joint(upper)
     slow = (upper - lower)[..., ABOVE_LOWER:, :].max(-2) <= 1
     if least.shape[-1] > 1:
         slow &= most - least <= 1
-    return np.asarray((slow | (most < least.max(-1, keepdims=True) + _NEGLIGIBLE)).all(-1))
+    negligible = most < least.max(-1, keepdims=True) + _NEGLIGIBLE
+    return np.asarray((slow | negligible).all(-1))
 
 
-def _in_every_step(holds: Array) -> Array:
-    """For each gap."""
+def _by_curvature(lower: Array, upper: Array, accuracy: float) -> tuple[Array, Array, Array]:
+    """For each step of a gentle mixture: whether it stays above the threshold, stays below it, or moves steadily."""
+    least = _excess_bound(lower, upper, -1)
+    most = _excess_bound(upper, lower, 1)
+    middle = (least + most) / 2
+    doubt = most - least
+    bends = np.pad(np.abs(np.diff(middle, 2)), ((0, 0), (1, 1)), "edge")
+    bend = _highest_in_step(bends)
+    return (
+        _lowest_in_step(least) - bend > -accuracy,
+        _highest_in_step(most) + bend < accuracy,
+        np.abs(np.diff(middle)) > 2 * bend + _highest_in_step(doubt),
+    )
+
+
+def _lowest_in_step(values: Array) -> Array:
+    return np.asarray(np.minimum(values[:, :-1], values[:, 1:]))
+
+
+def _highest_in_step(values: Array) -> Array:
+    return np.asarray(np.maximum(values[:, :-1], values[:, 1:]))
+
+
+def _throughout_gap(holds: Array) -> Array:
+    """For each gap, whether something holds in all its steps."""
     return np.asarray(holds.reshape(len(holds), GAPS, _STEPS).all(-1))
 
 
 def is_clear(parts: Array, monotone: Array, accuracy: float) -> Array:
-    """For each cell of `parts` (cells, 9, 5, components), whether the verdict changes at most once in each gap.
+    """For each cell of `parts`, whether the verdict changes at most once in each gap.
 
     `monotone` says which of the five parts are known to be. A probability may pass the threshold by `accuracy` unseen.
     """
     values = _on_smooth_scales(parts)
     # Where a predictive is not resolved, the component may do anything between the values.
-    predictable = _fit(values[:, :, LOG_PREDICTIVE])[1].all((1, 2))
+    predictable = _misfit(values[:, :, LOG_PREDICTIVE])[1].all((1, 2))
     # Only ratios of predictives count, so what they have in common is taken out.
-    heaviest = np.median(_log_joint(values), 1).argmax(1)
+    heaviest = np.median(log_joint(values), 1).argmax(1)
     values[:, :, LOG_PREDICTIVE] -= values[np.arange(len(values)), :, LOG_PREDICTIVE, heaviest][..., None]
 
     lower, upper = _part_bounds(values, monotone)
-    step_lower, step_upper = np.minimum(lower[:, :-1], lower[:, 1:]), np.maximum(upper[:, :-1], upper[:, 1:])
+    step_lower, step_upper = _lowest_in_step(lower), _highest_in_step(upper)
     above = _excess_bound(step_lower, step_upper, -1) > -accuracy
     below = _excess_bound(step_upper, step_lower, 1) < accuracy
 
     # Those bounds are wide where the parts offset one another. A gentle mixture is bounded by its own curvature.
     gentle = _is_gentle(step_lower, step_upper)
-    least, most = _excess_bound(lower, upper, -1), _excess_bound(upper, lower, 1)
-    middle, doubt = (least + most) / 2, most - least
-    bends = np.pad(np.abs(np.diff(middle, 2)), ((0, 0), (1, 1)), "edge")
-    bend = np.maximum(bends[:, :-1], bends[:, 1:])
-    above |= gentle & (np.minimum(least[:, :-1], least[:, 1:]) - bend > -accuracy)
-    below |= gentle & (np.maximum(most[:, :-1], most[:, 1:]) + bend < accuracy)
-    steady = gentle & (np.abs(np.diff(middle)) > 2 * bend + np.maximum(doubt[:, :-1], doubt[:, 1:]))
-    return np.asarray(predictable & (_in_every_step(above) | _in_every_step(below) | _in_every_step(steady)).all(1))
+    curves_above, curves_below, steady = _by_curvature(lower, upper, accuracy)
+    clear_gaps = (
+        _throughout_gap(above | (gentle & curves_above))
+        | _throughout_gap(below | (gentle & curves_below))
+        | _throughout_gap(gentle & steady)
+    )
+    return np.asarray(predictable & clear_gaps.all(1))

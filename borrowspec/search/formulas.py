@@ -16,14 +16,14 @@ def _fixed_values(arm: ArmModel, values: Values, varying: set[sp.Symbol]) -> Val
     return with_definitions(arm.derived, fixed, 1, arm.prior.values if arm.prior else None)
 
 
-def turns_in_outcome(arm: ArmModel, within: tuple[float, float]) -> Array:
-    """For a prior that depends on the data, at the planned size."""
+def turns_in_outcome(arm: ArmModel, sizes: Values, within: tuple[float, float]) -> Array:
+    """The outcomes at which a formula of the arm's prior turns, for data of these sizes."""
     outcome = arm.sampling.likelihood.outcome
-    fixed = _fixed_values(arm, {**arm.constants, **arm.planned}, {outcome})
+    fixed = _fixed_values(arm, {**arm.constants, **sizes}, {outcome})
     return turning_points(formulas_of(arm.derived), outcome, within, fixed, {})
 
 
-def dependents(trial: Trial, name: str) -> dict[sp.Symbol, sp.Expr]:
+def _dependent_constants(trial: Trial, name: str) -> dict[sp.Symbol, sp.Expr]:
     """The constants that follow from this one, with their formulas."""
     found: dict[sp.Symbol, sp.Expr] = {}
     for symbol, formula in trial.analysis.constants.items():
@@ -32,17 +32,25 @@ def dependents(trial: Trial, name: str) -> dict[sp.Symbol, sp.Expr]:
     return found
 
 
-def turns_in_constant(
-    trial: Trial, name: str, within: tuple[float, float], arm: ArmModel, data: Values, estimate: float
-) -> Array:
-    """For one arm's prior, its data as formulas, and the criteria. A `density` formula is read at `estimate`."""
-    dependent = dependents(trial, name)
-    formulas = [*formulas_of(arm.derived), *data.values()]
+def _formulas_of_criteria(trial: Trial) -> list[sp.Expr]:
+    """The thresholds and bounds of success, and the derived quantities that they may be about."""
+    formulas = []
     for criterion in trial.analysis.success:
         formulas += [criterion.threshold, criterion.event.lower, criterion.event.upper]
     formulas += [derived.formula for derived in trial.analysis.derived.values()]
+    return [formula for formula in formulas if formula is not None]
+
+
+def turns_in_constant(
+    trial: Trial, name: str, within: tuple[float, float], arm: ArmModel, data: Values, estimate: float
+) -> Array:
+    """The values of a constant at which a formula turns: of one arm's prior, of its `data`, or of the criteria.
+
+    A `density` formula is read at `estimate`.
+    """
+    dependent = _dependent_constants(trial, name)
     varying = {named(name), *dependent}
     dependent |= {symbol: formula for symbol, formula in data.items() if formula.free_symbols & varying}
     fixed = _fixed_values(arm, {**trial.constants, **arm.numbers(data), X: estimate}, varying | dependent.keys())
-    formulas = [formula for formula in formulas if formula is not None]
+    formulas = [*formulas_of(arm.derived), *data.values(), *_formulas_of_criteria(trial)]
     return turning_points(formulas, named(name), within, fixed, dependent)

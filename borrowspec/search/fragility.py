@@ -11,54 +11,64 @@ from borrowspec.inference.trial import Posteriors, Trial
 
 NUDGE, ODDS_FACTOR = 0.05, 2
 """A change of weight is small if it is at most the first, and multiplies the odds by at most the second."""
+_ROUNDING = 1e-12
+_DECIMALS = range(3, 16)
 
 
-def _round_weights(marks: Array, digits: int) -> Array:
-    """Those with so many decimals that lie next to each mark."""
-    return np.unique(np.round(np.round(marks, digits)[:, None] + 10.0**-digits * np.array([-1, 0, 1]), digits))
+def _small_changes(weight: float) -> Array:
+    """The least and the greatest weight that a small change leads to."""
+    low = max(weight - NUDGE, expit(logit(weight) - np.log(ODDS_FACTOR)))
+    high = min(weight + NUDGE, expit(logit(weight) + np.log(ODDS_FACTOR)))
+    return np.array([low * (1 - _ROUNDING), high * (1 + _ROUNDING)])
+
+
+def _round_weights_near(marks: Array, decimals: int) -> Array:
+    """The weights with so many decimals that lie next to each mark."""
+    neighbours = np.round(marks, decimals)[:, None] + 10.0**-decimals * np.array([-1, 0, 1])
+    return np.unique(np.round(neighbours, decimals))
+
+
+def _probabilities_given(trial: Trial, posteriors: Posteriors, arm: int, components: Sequence[int]) -> Array:
+    """The probability in each criterion of success, given that one of these components of an arm holds."""
+    densities = [posterior.density for posterior in posteriors.arms]
+    densities[arm] = posteriors.arms[arm].component(components)
+    parameter = trial.combined(densities)
+    return np.array([criterion.region.probability(parameter).value[0] for criterion in trial.success])
 
 
 def flipping_weight(trial: Trial, outcome: Posteriors, arm: int, components: Sequence[int]) -> float | None:
-    """Of these leaves of an arm, against the rest; None if no small change flips the verdict.
+    """The prior weight of these components of an arm, against the rest; None if no small change flips the verdict.
 
     It has three decimals, or as many more as it needs.
     """
     posterior = outcome.arms[arm]
-    rest = [i for i in posterior.everything if i not in components]
+    rest = [index for index in posterior.everything if index not in components]
     weight = float(np.exp(posterior.prior.log_weight(components)[0]))
-    low = max(weight - NUDGE, expit(logit(weight) - np.log(ODDS_FACTOR))) * (1 - 1e-12)
-    high = min(weight + NUDGE, expit(logit(weight) + np.log(ODDS_FACTOR))) * (1 + 1e-12)
-    log_factor = (posterior.log_predictive(components) - posterior.log_predictive(rest))[0]
+    limits = _small_changes(weight)
+    log_bayes_factor = (posterior.log_predictive(components) - posterior.log_predictive(rest))[0]
 
-    def updated(weights: Array) -> Array:
-        return np.asarray(expit(logit(weights) + log_factor))
+    def posterior_weights(weights: Array) -> Array:
+        return np.asarray(expit(logit(weights) + log_bayes_factor))
 
-    judged = [test.judged(outcome.density) for test in trial.success]
-    gaps = [
-        abs(probability.value[0] - test.threshold) for (probability, _), test in zip(judged, trial.success, strict=True)
-    ]
+    actual, verdicts = zip(*(criterion.judged(outcome.density) for criterion in trial.success), strict=True)
+    thresholds = np.array([criterion.threshold for criterion in trial.success])
+    distances = np.abs([probability.value[0] for probability in actual] - thresholds)
     # No probability moves further than the posterior weight does.
-    if min(gaps) > np.ptp(updated(np.array([low, high]))):
+    if distances.min() > np.ptp(posterior_weights(limits)):
         return None
 
-    densities = [each.density for each in outcome.arms]
-    given = [
-        trial.combined([*densities[:arm], posterior.component(part), *densities[arm + 1 :]])
-        for part in (components, rest)
-    ]
-    with_components, with_rest = np.array(
-        [[test.region.probability(each).value[0] for test in trial.success] for each in given]
-    )
-    thresholds = np.array([test.threshold for test in trial.success])
-    roots = expit(logit((thresholds - with_rest) / (with_components - with_rest)) - log_factor)
-    for digits in range(3, 16):
-        near = _round_weights(roots[~np.isnan(roots)], digits)
-        near = near[(low <= near) & (near <= high)]
-        probabilities = with_rest[:, None] + (with_components - with_rest)[:, None] * updated(near)
-        met = [
-            test.met(Probability(each, actual.error))
-            for test, each, (actual, _) in zip(trial.success, probabilities, judged, strict=True)
-        ]
-        if len(flipped := near[np.all(met, 0) != all(holds[0] for _, holds in judged)]):
-            return float(flipped[np.argmin(np.abs(flipped - weight))])
+    # Each probability is a straight line in the posterior weight, between these two.
+    given_rest = _probabilities_given(trial, outcome, arm, rest)
+    rise = _probabilities_given(trial, outcome, arm, components) - given_rest
+    roots = expit(logit((thresholds - given_rest) / rise) - log_bayes_factor)
+    for decimals in _DECIMALS:
+        weights = _round_weights_near(roots[~np.isnan(roots)], decimals)
+        weights = weights[(limits[0] <= weights) & (weights <= limits[1])]
+        succeeds = np.ones(len(weights), bool)
+        for index, criterion in enumerate(trial.success):
+            probabilities = given_rest[index] + rise[index] * posterior_weights(weights)
+            succeeds &= criterion.met(Probability(probabilities, actual[index].error))
+        flipping = weights[succeeds != np.all(verdicts)]
+        if len(flipping):
+            return float(flipping[np.argmin(np.abs(flipping - weight))])
     return None

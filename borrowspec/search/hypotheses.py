@@ -1,6 +1,7 @@
 """What a rule for success claims, and so at which truths its success is a type I error."""
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +16,11 @@ _ROUNDING = 1e-9
 """How near a bound, relative to its size, a value counts as on it. A margin typed to ten digits does."""
 
 
-def _claim_is_true(test: Criterion, z: float) -> bool:
-    """At z, on the working scale. A bound itself belongs to the null hypothesis."""
-    lower, upper = test.region.lower, test.region.upper
-    slack = _ROUNDING * min(abs(z), 1e300)
-    if test.sign > 0:
+def _claim_is_true(criterion: Criterion, z: float) -> bool:
+    """Whether the criterion's claim holds at z, on the working scale. A bound belongs to the null hypothesis."""
+    lower, upper = criterion.region.lower, criterion.region.upper
+    slack = _ROUNDING * min(abs(z), sys.float_info.max)
+    if criterion.sign > 0:
         return (lower is None or lower < z - slack) and (upper is None or z + slack < upper)
     return (lower is not None and z + slack < lower) or (upper is not None and upper < z - slack)
 
@@ -30,16 +31,18 @@ def claims_true(trial: Trial, value: float) -> list[bool]:
     A criterion that asks for a high probability claims its event. One that asks for a low one claims the opposite.
     """
     z = float(to_working(trial.scale, np.float64(value)))
-    return [_claim_is_true(test, z) for test in trial.success]
+    return [_claim_is_true(criterion, z) for criterion in trial.success]
 
 
 def tested_null(trial: Trial) -> float | None:
     """The null value, if success there is a type I error: benefit has a direction, and some claim is false there."""
-    typed = trial.analysis.parameter.null_value
-    if typed is None or not trial.direction:
+    stated = trial.analysis.parameter.null_value
+    if stated is None or not trial.direction:
         return None
-    null = trial.value(typed)
-    return None if trial.success and all(claims_true(trial, null)) else null
+    null = trial.value(stated)
+    if trial.success and all(claims_true(trial, null)):
+        return None
+    return null
 
 
 def is_null_truth(trial: Trial, value: float) -> bool:
@@ -48,10 +51,10 @@ def is_null_truth(trial: Trial, value: float) -> bool:
     return null is not None and (trial.direction * (value - null) <= 0 or math.isclose(value, null))
 
 
-def _margin(trial: Trial, test: Criterion) -> float:
+def _margin(trial: Trial, criterion: Criterion) -> float:
     """The parameter's value at the bound of the claim that faces away from benefit."""
-    faces_down = (trial.direction > 0) == (test.sign > 0)
-    bound = test.region.lower if faces_down else test.region.upper
+    faces_down = (trial.direction > 0) == (criterion.sign > 0)
+    bound = criterion.region.lower if faces_down else criterion.region.upper
     assert bound is not None
     return float(to_natural(trial.scale, np.float64(bound)))
 
@@ -79,7 +82,7 @@ def unstated_margin(trial: Trial, for_design: bool = False) -> Iterator[Fields]:
         return
     null = trial.value(parameter.null_value)
     claims = claims_true(trial, null)
-    gaps = [abs(_margin(trial, test) - null) for test in trial.success]
+    gaps = [abs(_margin(trial, criterion) - null) for criterion in trial.success]
     if any(claims):
         yield _null_value_fields(trial, claims.index(True), null)
     elif for_design and min(gaps) > _ROUNDING * abs(null):

@@ -16,12 +16,18 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Criterion
 
-LOG_WEIGHT, LOG_PREDICTIVE, ABOVE_LOWER, ABOVE_UPPER, THRESHOLD = range(5)
+PART_COUNT = 5
+LOG_WEIGHT, LOG_PREDICTIVE, ABOVE_LOWER, ABOVE_UPPER, THRESHOLD = range(PART_COUNT)
 """An array of parts is (..., these five, components). The tails are those above each end of the criterion's region."""
+
+RegionProbability = Callable[[Region, tuple[Density, ...]], Array]
+"""Gives the probability of a region of the parameter, from a posterior for each arm."""
 
 
 @dataclass(frozen=True)
 class ComponentTerm:
+    """One term of an arm's posterior mixture, for a batch of data."""
+
     log_weight: Array
     """Before the data."""
     log_predictive: Array
@@ -33,7 +39,7 @@ class ComponentTerm:
 
 
 def components_of(posterior: ArmPosterior) -> list[ComponentTerm]:
-    """One for each branch of the prior."""
+    """One term for each case of each component of the prior."""
     updates = [update for component in posterior.components for update in component]
     if posterior.prior.is_improper:
         # It is the only component, so it needs no predictive where it has none.
@@ -45,24 +51,25 @@ def components_of(posterior: ArmPosterior) -> list[ComponentTerm]:
     ]
 
 
-def as_one(posterior: Density) -> list[ComponentTerm]:
+def as_one_component(posterior: Density) -> list[ComponentTerm]:
     """For an arm that need not be taken apart."""
     return [ComponentTerm(np.zeros(1), np.zeros(1), posterior)]
 
 
-Probability = Callable[[Region, tuple[Density, ...]], Array]
-"""Of a region of the parameter, given a posterior for each arm."""
-
-
-def parts_of(test: Criterion, arms: Sequence[Sequence[ComponentTerm]], probability: Probability, size: int) -> Array:
-    """As (size, 5, components). With two arms, a component is a pair with one from each."""
-    region, columns = test.region, []
-    for chosen in product(*arms):
-        posteriors = tuple(component.posterior for component in chosen)
-        column = np.empty((size, 5))
-        column[:, LOG_WEIGHT] = sum(component.log_weight for component in chosen)
-        column[:, LOG_PREDICTIVE] = sum(component.log_predictive for component in chosen)
-        column[:, ABOVE_LOWER], column[:, ABOVE_UPPER], column[:, THRESHOLD] = 1, 0, test.threshold
+def parts_of(
+    criterion: Criterion, arms: Sequence[Sequence[ComponentTerm]], probability: RegionProbability, size: int
+) -> Array:
+    """The parts for `size` rows, as (size, 5, components). With two arms, a component is a pair with one from each."""
+    region = criterion.region
+    columns = []
+    for terms in product(*arms):
+        posteriors = tuple(term.posterior for term in terms)
+        column = np.empty((size, PART_COUNT))
+        column[:, LOG_WEIGHT] = sum(term.log_weight for term in terms)
+        column[:, LOG_PREDICTIVE] = sum(term.log_predictive for term in terms)
+        column[:, THRESHOLD] = criterion.threshold
+        column[:, ABOVE_LOWER] = 1
+        column[:, ABOVE_UPPER] = 0
         if region.lower is not None:
             column[:, ABOVE_LOWER] = probability(Region(region.lower, None, (region.closed[0], False)), posteriors)
         if region.upper is not None:
@@ -71,10 +78,15 @@ def parts_of(test: Criterion, arms: Sequence[Sequence[ComponentTerm]], probabili
     return np.stack(columns, -1)
 
 
-def margin_of(parts: Array, test: Criterion) -> Array:
-    """`Test.margin` of the whole mixture, at the threshold that the parts hold."""
+def log_joint(parts: Array) -> Array:
+    """The log of each component's weight times its predictive."""
+    return np.asarray(parts[..., LOG_WEIGHT, :] + parts[..., LOG_PREDICTIVE, :])
+
+
+def margin_of(parts: Array, criterion: Criterion) -> Array:
+    """`Criterion.margin` of the whole mixture, at the threshold that the parts hold."""
     inside = parts[..., ABOVE_LOWER, :] - parts[..., ABOVE_UPPER, :]
-    logs = parts[..., LOG_WEIGHT, :] + parts[..., LOG_PREDICTIVE, :]
-    shares = np.exp(logs - log_total(logs, keepdims=True))
-    probability = np.where(shares == 0, 0, shares * inside).sum(-1)
-    return test.margin(probability, parts[..., THRESHOLD, 0])
+    logs = log_joint(parts)
+    weights = np.exp(logs - log_total(logs, keepdims=True))
+    probability = np.where(weights == 0, 0, weights * inside).sum(-1)
+    return criterion.margin(probability, parts[..., THRESHOLD, 0])

@@ -16,18 +16,27 @@ from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.search.cells import GAPS
 from borrowspec.search.formulas import turns_in_constant
+from borrowspec.search.intervals import Samples
 from borrowspec.search.parts import ABOVE_LOWER, components_of, parts_of
-from borrowspec.search.scan import Samples, Scan, accuracy_of, whole_cells
+from borrowspec.search.scan import Scan, accuracy_of, whole_cells
 from borrowspec.spec.plan import Values
+
+_LOG_RATIO = 20
+"""A positive range is scanned in logs if its ends differ by more than this factor."""
+_SHORTEST_GAP = 1e-13
+_STEP_TO_ZERO, _STEPS_TO_ZERO = 1e-6, 20
+"""The factor by which a constant is brought nearer to 0 until the posterior settles, and how often at most."""
 
 
 class RealAxis:
     """Positions are the values themselves, or their logarithms if the range spans orders of magnitude."""
 
     def __init__(self, edges: Array) -> None:
-        self.low, self.high, self.is_log = edges[0], edges[-1], 0 < 20 * edges[0] < edges[-1]
+        self.low, self.high = edges[0], edges[-1]
+        self.is_log = 0 < _LOG_RATIO * self.low < self.high
         positions = np.log(edges) if self.is_log else edges
-        self.cells, self.shortest = (positions[:-1], positions[1:]), 1e-13 * min(np.ptp(positions), 1)
+        self.cells = (positions[:-1], positions[1:])
+        self.shortest = _SHORTEST_GAP * min(np.ptp(positions), 1)
 
     def value(self, position: float) -> float:
         return float(np.clip(np.exp(position) if self.is_log else position, self.low, self.high))
@@ -36,8 +45,10 @@ class RealAxis:
 class WholeAxis:
     """Positions count through the whole values that a constant can take. Any beyond the last stand for that one."""
 
+    shortest = 1
+
     def __init__(self, values: Sequence[int], edges: Array) -> None:
-        self.values, self.shortest = values, 1
+        self.values = values
         last = max(len(values) - 1, GAPS)
         places = np.minimum([bisect_left(values, edge) for edge in edges], last)
         self.cells = whole_cells(np.union1d(places, [0, last]))
@@ -50,22 +61,29 @@ Axis = RealAxis | WholeAxis
 
 
 class Variation:
-    """The criteria's parts at any value of a constant. `outcome` gives a trial's posteriors, for a batch of data."""
+    """The parts of the criteria of success, at any value of the constant `name`.
 
-    def __init__(self, trial: Trial, name: str, outcome: Callable[[Trial], Posteriors]) -> None:
-        self.trial, self.name, self.outcome = trial, name, outcome
-        self.planned = outcome(trial)
+    `posteriors_in` gives the posteriors after a batch of data, in the trial at one value of the constant.
+    """
+
+    def __init__(self, trial: Trial, name: str, posteriors_in: Callable[[Trial], Posteriors]) -> None:
+        self.trial = trial
+        self.name = name
+        self.posteriors_in = posteriors_in
+        self.planned = posteriors_in(trial)
         self.size = self.planned.arms[0].size
-        self._untouched = {component.posterior for arm in self.planned.arms for component in components_of(arm)}
+        self._planned_components: set[Density] = set()
+        for arm in self.planned.arms:
+            self._planned_components.update(term.posterior for term in components_of(arm))
         self._probabilities: dict[tuple[Region, tuple[Density, ...]], Array] = {}
         self._parts: dict[float, list[Array]] = {}
 
     def _probability(self, region: Region, posteriors: tuple[Density, ...]) -> Array:
-        """Worked out once for components that the constant does not touch."""
-        if (known := self._probabilities.get((region, posteriors))) is not None:
-            return known
+        """Of the region, under one component of each arm. It is worked out once if the constant touches neither."""
+        if (region, posteriors) in self._probabilities:
+            return self._probabilities[region, posteriors]
         probability = region.probability(self.trial.combined(posteriors)).value
-        if self._untouched.issuperset(posteriors):
+        if self._planned_components.issuperset(posteriors):
             self._probabilities[region, posteriors] = probability
         return probability
 
@@ -73,14 +91,19 @@ class Variation:
         """For each criterion, as (data, 5, components)."""
         if value not in self._parts:
             trial = self.trial.with_constants({self.name: value})
-            posteriors = self.outcome(trial).arms
-            arms = [components_of(posterior) for posterior in posteriors]
-            self._parts[value] = [parts_of(test, arms, self._probability, self.size) for test in trial.success]
+            arms = [components_of(posterior) for posterior in self.posteriors_in(trial).arms]
+            self._parts[value] = [
+                parts_of(criterion, arms, self._probability, self.size) for criterion in trial.success
+            ]
         return self._parts[value]
 
     def edges(self, low: float, high: float, data: Sequence[Values]) -> Array:
-        """The ends of the range, the planned value, and every value at which a formula turns."""
-        edges = [np.array([low, high, np.clip(self.trial.constants[named(self.name)], low, high)])]
+        """The ends of the range, the planned value, and every value at which a formula turns.
+
+        `data` are each arm's, as formulas.
+        """
+        planned = np.clip(self.trial.constants[named(self.name)], low, high)
+        edges = [np.array([low, high, planned])]
         for arm, posterior, formulas in zip(self.trial.arms, self.planned.arms, data, strict=True):
             estimate = to_natural(arm.scale, np.median(posterior.log_likelihood.focus.centre))
             edges.append(turns_in_constant(self.trial, self.name, (low, high), arm, formulas, estimate))
@@ -89,12 +112,15 @@ class Variation:
     def _improper_arms(self, value: float) -> int:
         return sum(arm.is_improper for arm in self.trial.with_constants({self.name: value}).arms)
 
+    def _tails(self, value: float) -> Array:
+        return np.array(self.parts(value))[:, :, ABOVE_LOWER:]
+
     def _as_good_as_zero(self, value: float) -> float:
         """Where a scan starts if a prior is improper at 0: the predictive has no limit there, but the posterior has."""
-        at_zero = np.array(self.parts(0.0))[:, :, ABOVE_LOWER:]
-        for _ in range(20):
-            value *= 1e-6
-            if np.abs(np.array(self.parts(value))[:, :, ABOVE_LOWER:] - at_zero).max() < ACCURACY / 10:
+        at_zero = self._tails(0.0)
+        for _ in range(_STEPS_TO_ZERO):
+            value *= _STEP_TO_ZERO
+            if np.abs(self._tails(value) - at_zero).max() < ACCURACY / 10:
                 return value
         raise AccuracyError(f"the posterior does not settle as '{self.name}' falls to 0")
 
@@ -107,12 +133,12 @@ class Variation:
         return RealAxis(edges)
 
     def scanned(self, axis: Axis) -> Iterator[tuple[Scan, Samples]]:
-        """For each criterion. The rows are the data."""
+        """Each criterion's scan along the axis, with its samples. The rows are the data."""
 
-        def parts(criterion: int, rows: Array, positions: Array) -> Array:
+        def parts(index: int, rows: Array, positions: Array) -> Array:
             pairs = zip(rows.tolist(), positions.tolist(), strict=True)
-            return np.array([self.parts(axis.value(position))[criterion][row] for row, position in pairs])
+            return np.array([self.parts(axis.value(position))[index][row] for row, position in pairs])
 
-        for criterion, test in enumerate(self.trial.success):
-            scan = Scan(test, partial(parts, criterion), axis.shortest, accuracy_of(self.trial))
+        for index, criterion in enumerate(self.trial.success):
+            scan = Scan(criterion, partial(parts, index), axis.shortest, accuracy_of(self.trial))
             yield scan, scan.samples(self.size, *axis.cells)

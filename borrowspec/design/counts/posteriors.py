@@ -1,0 +1,142 @@
+"""The posterior after each combination of the groups' counts."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+
+import numpy as np
+
+from borrowspec.design.counts.group import GroupCounts
+from borrowspec.design.counts.pair_table import PairTable
+from borrowspec.design.space import Look, OutcomePosteriors
+from borrowspec.design.truths import common_scale
+from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.densities.contrasts import Comparison
+from borrowspec.inference.trial import Trial
+from borrowspec.progress import steps
+
+Cells = tuple[Array, ...]
+"""Some outcomes: for each group, the index of its count in each. `np.nonzero` of a table gives them."""
+Question = Callable[[OutcomePosteriors], Array]
+"""Its answer has the outcomes on its last axis."""
+
+_BATCH_OF_COMBINATIONS, _BATCH_OF_COUNTS = 1000, 2000
+"""How many posteriors are worked out at once, for several groups and for one."""
+_BATCH_ON_GRIDS = 2
+"""The same for a group whose every posterior holds a grid over several hyperparameters."""
+_ALL_ATOMS = 1 - 1e-12
+
+
+class CountPosteriors:
+    """Tables over the outcomes have one axis for each group, in the `shape` of their numbers of counts."""
+
+    def __init__(self, trial: Trial, look: Look, groups: Sequence[GroupCounts]) -> None:
+        self.trial = trial
+        self.look = look
+        self.groups = groups
+        self.shape = tuple(map(len, groups))
+        self._kept: dict[bytes, OutcomePosteriors] = {}
+
+    @cached_property
+    def _batch_size(self) -> int:
+        if len(self.groups) > 1:
+            return _BATCH_OF_COMBINATIONS
+        for cases in self.trial.derived[0].cases:
+            if any(len(case.reduced[0].variables) > 1 for case in cases):
+                return _BATCH_ON_GRIDS
+        return _BATCH_OF_COUNTS
+
+    @property
+    def _keeps_batches(self) -> bool:
+        """Whether the posteriors are few and small enough to be kept for the next question."""
+        return self._batch_size == _BATCH_OF_COUNTS
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether a regression's counts are reduced to an estimate, which an empty cell leaves without a value."""
+        sampling = self.trial.arms[0].sampling
+        return sampling.regression is not None and sampling.intercept is None
+
+    @cached_property
+    def analysable(self) -> Array:
+        """The table of whether each outcome has a posterior."""
+        if not self.is_approximate:
+            return np.broadcast_to(True, self.shape)
+        filled = []
+        for group in self.groups:
+            data = {group.likelihood.outcome: group.counts, group.likelihood.size: group.size}
+            filled.append(evaluate(group.likelihood.two_sided, data) > 0)
+        return np.asarray(reduce(np.logical_and.outer, filled))
+
+    @cached_property
+    def of_arms(self) -> list[ArmPosterior]:
+        """With several arms: each one's posterior after each of its own counts."""
+        return [
+            arm.posterior({**sizes, group.outcome: group.counts}, len(group), keep=True)
+            for arm, sizes, group in zip(self.trial.arms, self.look.sizes, self.groups, strict=True)
+        ]
+
+    def of_only_arm(self, cells: Cells) -> ArmPosterior:
+        """With one arm: its posterior after each of these outcomes."""
+        data = dict(self.look.sizes[0])
+        for group, index in zip(self.groups, cells, strict=True):
+            data[group.outcome] = group.counts[index]
+        return self.trial.arms[0].posterior(data, len(cells[0]), keep=self._keeps_batches)
+
+    def after(self, cells: Cells) -> OutcomePosteriors:
+        """The parameter's posterior after each of these outcomes."""
+        count = len(cells[0])
+        if len(self.trial.arms) > 1:
+            treatment, control = cells
+            densities = [arm.density for arm in self.of_arms]
+            return OutcomePosteriors(self.trial.combined(densities, (treatment, control)), count)
+        if not self._keeps_batches:
+            return OutcomePosteriors(self.of_only_arm(cells).density, count)
+        key = cells[0].tobytes()
+        if key not in self._kept:
+            self._kept[key] = OutcomePosteriors(self.of_only_arm(cells).density, count)
+        return self._kept[key]
+
+    def batches(self, cells: Cells) -> list[Cells]:
+        """The outcomes, in batches whose posteriors fit in memory."""
+        starts = range(0, len(cells[0]), self._batch_size)
+        return [tuple(index[start : start + self._batch_size] for index in cells) for start in starts]
+
+    def answers(self, question: Question, cells: Cells) -> Array:
+        """The answer after each of these outcomes."""
+        answers = []
+        for batch in steps("Posteriors", self.batches(cells)):
+            answer = question(self.after(batch))
+            # A group without patients has one posterior, which serves every outcome.
+            answers.append(np.broadcast_to(answer, (*answer.shape[:-1], len(batch[0]))))
+        return np.concatenate(answers, -1) if answers else np.zeros(0)
+
+    def table(self, question: Question, wanted: Array, dtype: type = float) -> Array:
+        """The table of one answer for each outcome that is `wanted`, with zeros elsewhere."""
+        table: Array = np.zeros(self.shape, dtype)
+        cells = np.nonzero(wanted)
+        table[cells] = self.answers(question, cells)
+        return table
+
+    def _pair_table(self, tolerance: float) -> PairTable | None:
+        """None unless there are two arms; and where two atoms could tie, or an arm has nothing but atoms."""
+        if len(self.trial.arms) != 2:
+            return None
+        atom_masses = [arm.density.atoms[1] for arm in self.of_arms]
+        if all(masses.size for masses in atom_masses):
+            return None
+        if any((masses.sum(1) > _ALL_ATOMS).all() for masses in atom_masses):
+            return None
+        treatment, control = self.of_arms
+        return PairTable(treatment, control, Comparison(self.trial.arms[0].scale, common_scale(self.trial)), tolerance)
+
+    @cached_property
+    def rough_pairs(self) -> PairTable | None:
+        """The contrast's tails after every pair of counts, near enough to decide all but the closest verdicts."""
+        return self._pair_table(1e-7)
+
+    @cached_property
+    def fine_pairs(self) -> PairTable | None:
+        """The same, near enough to give quantiles."""
+        return self._pair_table(1e-11)

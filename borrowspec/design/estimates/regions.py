@@ -1,0 +1,95 @@
+"""The region of the arms' estimates in which criteria are met: intervals of the first arm's, given the control's."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+import numpy as np
+
+from borrowspec.design.estimates.group import GroupEstimates
+from borrowspec.design.estimates.sections import Sections, beyond_root
+from borrowspec.expressions.arrays import Array
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.progress import steps
+from borrowspec.search.intervals import Intervals, intersect
+from borrowspec.search.sweeps import Sweep
+
+NO_CONTROL = np.zeros(1)
+"""Stands for the control's estimates where there is one arm, whose region has a single row."""
+_SCANS_AT_ONCE = 50
+
+
+def mass_within(distribution: Density, rows: Array, intervals: Intervals) -> Array:
+    """For each of `rows`, the probability of its intervals, which are on the last axis."""
+    lower, upper = intervals
+    below_upper = distribution.tail(rows[..., None], np.maximum(upper, lower)).value
+    below_lower = distribution.tail(rows[..., None], lower).value
+    return np.asarray(np.clip((below_upper - below_lower).sum(-1), 0, 1))
+
+
+class EstimateRegions:
+    """Each criterion's region, worked out as far as it is asked for, and remembered."""
+
+    def __init__(self, trial: Trial, treatment: GroupEstimates, control: GroupEstimates | None) -> None:
+        self.trial = trial
+        self.treatment = treatment
+        self.control = control
+        self.se = float(np.hypot(treatment.se, control.se if control else 0))
+        """Of the parameter's estimate."""
+        self._sweep = Sweep(trial, treatment.sizes)
+        self._regions: dict[Criterion, Callable[[Array], Intervals]] = {}
+
+    def is_monotone(self, criterion: Criterion) -> bool:
+        """Whether the verdict changes at most once along the first arm's estimate."""
+        return self._sweep.is_monotone(criterion)
+
+    def sections(self, controls: Array) -> Sections:
+        """The searches along the first arm's estimate, given each of the control's."""
+        truths = (self.treatment.low, self.treatment.high)
+        if self.control is None:
+            return Sections(self._sweep, np.zeros(1), truths, self.se)
+        posterior = self.control.posterior(controls)
+        offsets = np.broadcast_to(posterior.hints.centre, len(controls))
+        return Sections(Sweep(self.trial, self.treatment.sizes, posterior), offsets, truths, self.se)
+
+    def _row_by_row(self, criterion: Criterion, known: dict[float, Array], controls: Array) -> Intervals:
+        """A search for each control estimate that is not yet `known`. That holds each one's ends as (2, intervals)."""
+        distinct, inverse = np.unique(controls, return_inverse=True)
+        new = [estimate for estimate in distinct.tolist() if estimate not in known]
+        for start in steps("Boundary", range(0, len(new), _SCANS_AT_ONCE)):
+            batch = new[start : start + _SCANS_AT_ONCE]
+            intervals = self.sections(np.array(batch)).likely(criterion)
+            known.update(zip(batch, np.stack(intervals, 1), strict=True))
+        found = [known[estimate] for estimate in distinct.tolist()]
+        padded = np.zeros((len(found), 2, max(ends.shape[1] for ends in found)))
+        for row, ends in zip(padded, found, strict=True):
+            row[:, : ends.shape[1]] = ends
+        return padded[inverse, 0], padded[inverse, 1]
+
+    def _region(self, criterion: Criterion) -> Callable[[Array], Intervals]:
+        if self.control is None or not self.is_monotone(criterion):
+            return partial(self._row_by_row, criterion, {})
+        # A single root moves smoothly with the control's estimate, so it is interpolated.
+        root = self.control.curve(lambda controls: self.sections(controls).roots(criterion), self.treatment.se)
+        return lambda controls: beyond_root(criterion, root(controls))
+
+    def met(self, criteria: Sequence[Criterion], controls: Array) -> Intervals:
+        """Given each control estimate, the likely estimates of the first arm that meet all the criteria."""
+        for criterion in criteria:
+            if criterion not in self._regions:
+                self._regions[criterion] = self._region(criterion)
+        return reduce(intersect, (self._regions[criterion](controls) for criterion in criteria))
+
+    def met_anywhere(self, criteria: Sequence[Criterion], controls: Array) -> tuple[Intervals, tuple[float, float]]:
+        """The same however far from the truths, with the range of estimates in which the intervals are known."""
+        sections = self.sections(controls)
+        if self.treatment.is_empty:
+            margins = [
+                sections.sweep.margin(criterion, sections.rows, np.zeros(len(controls))) for criterion in criteria
+            ]
+            upper = np.where(np.all(np.array(margins) > 0, 0), np.inf, -np.inf)[:, None]
+            return (np.full_like(upper, -np.inf), upper), (-np.inf, np.inf)
+        found = [sections.farthest(criterion, self.met([criterion], controls)) for criterion in criteria]
+        low = max(known[0] for _, known in found)
+        high = min(known[1] for _, known in found)
+        return reduce(intersect, (intervals for intervals, _ in found)), (low, high)
