@@ -5,7 +5,6 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -102,10 +101,9 @@ class Model:
     def derivation(self) -> "Derivation":
         """The named steps from the prior and the likelihood to the posterior."""
         from borrowspec.analysis.derivation import derivation_of
-        from borrowspec.graph.derivation import Notation
+        from borrowspec.analysis.workings import notation_of
 
-        arms = chain.from_iterable(trial.derived for trial in self._trials)
-        return derivation_of(self.trial, Notation([trial.analysis for trial in self._trials], list(arms)))
+        return derivation_of(self.trial, notation_of(self._trials))
 
     @quiet
     def prior_of(self, arm: str | None) -> Distribution:

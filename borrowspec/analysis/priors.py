@@ -3,7 +3,7 @@
 import numpy as np
 
 from borrowspec.analysis.history import meta_analysis_result
-from borrowspec.analysis.questions import criteria_results, derived_summaries, named_probabilities
+from borrowspec.analysis.questions import criteria_results, derived_summaries, named_probabilities, ratio_summary
 from borrowspec.analysis.sizes.methods import effective_sizes
 from borrowspec.analysis.summaries import summarise_if_possible
 from borrowspec.inference.arms import ArmModel, ArmPrior
@@ -57,12 +57,14 @@ def _with_answers(trial: Trial, summary: Summary, notes: Notes) -> PriorResult:
                 probabilities=named_probabilities(trial, trial.prior),
                 derived=derived_summaries(trial, trial.prior, "prior", notes),
                 criteria=criteria_results(trial.success, trial.prior),
+                ratio=ratio_summary(trial, summary),
             )
     return PriorResult(
         **vars(summary),
         probabilities=dict.fromkeys(trial.analysis.probabilities),
         derived=dict.fromkeys(trial.analysis.derived, Summary()),
         criteria=tuple(CriterionResult() for _ in trial.success),
+        ratio=ratio_summary(trial, summary),
     )
 
 

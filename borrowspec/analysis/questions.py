@@ -1,5 +1,6 @@
 """A density's answers to what a spec asks: its probabilities, its derived quantities and its criteria."""
 
+import math
 from collections.abc import Sequence
 
 from borrowspec.analysis.summaries import summarise
@@ -7,8 +8,11 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes, PriorOrPosterior
 from borrowspec.results.serialise import number
-from borrowspec.results.summaries import CriterionResult, Summary
+from borrowspec.results.summaries import CriterionResult, RatioSummary, Summary
 from borrowspec.spec.plan import Scenario
+
+_LARGEST_LOG = 700
+"""A ratio with a larger log, of either sign, is at the limits of a float."""
 
 
 def named_probabilities(trial: Trial, density: Density) -> dict[str, float | None]:
@@ -23,6 +27,19 @@ def derived_summaries(trial: Trial, density: Density, stage: PriorOrPosterior, n
         name: summarise(density, trial.level, DistributionLabel(stage, "derived", name), notes, trial.quantities[name])
         for name in trial.analysis.derived
     }
+
+
+def ratio_summary(trial: Trial, summary: Summary) -> RatioSummary | None:
+    """From the parameter's summary. None unless the parameter is the log of a ratio."""
+    if not trial.analysis.parameter.is_log:
+        return None
+
+    def exponential(quantile: float | None) -> float | None:
+        if quantile is None or abs(quantile) > _LARGEST_LOG:
+            return None
+        return math.exp(quantile)
+
+    return RatioSummary(exponential(summary.median), exponential(summary.lower), exponential(summary.upper))
 
 
 def criteria_results(criteria: Sequence[Criterion], density: Density) -> tuple[CriterionResult, ...]:

@@ -9,6 +9,7 @@ from borrowspec.analysis.questions import (
     decision_of,
     derived_summaries,
     named_probabilities,
+    ratio_summary,
     success_of,
 )
 from borrowspec.analysis.summaries import summarise, summary_probabilities
@@ -53,6 +54,7 @@ def scenario_result(
         arms=arms,
         probabilities=probabilities,
         derived=derived,
+        ratio=ratio_summary(trial, posterior),
         criteria=criteria,
         success=success,
         predictive_success=predictive_success(trial, scenario, posteriors, notes) if scenario.interim else None,

@@ -32,3 +32,11 @@ def morita_size(likelihood: Likelihood, rule: ConjugateRule) -> sp.Expr:
     expected = likelihood.outcomes.mean.xreplace({likelihood.size: 1, X: MEAN})
     one = _curvature(likelihood.density).xreplace({likelihood.size: 1, likelihood.outcome: expected})
     return (CURVATURE - _curvature(rule.family.density).xreplace(vague)) / one
+
+
+@cache
+def data_share(likelihood: Likelihood, rule: ConjugateRule) -> sp.Expr:
+    """The weight on the data's own estimate in a conjugate posterior's mean."""
+    assert rule.family.mean is not None
+    mean = rule.family.mean.xreplace(dict(zip(rule.family.parameters, rule.posterior, strict=True)))
+    return mean.diff(likelihood.outcome) / likelihood.estimate.diff(likelihood.outcome)

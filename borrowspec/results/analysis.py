@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from borrowspec.results.borrowing import InfluenceResult
 from borrowspec.results.diagnostics import Diagnostic
+from borrowspec.results.inputs import ModelInputs
 from borrowspec.results.priors import ArmBeforeData, PriorResult
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.serialise import by_arm, hidden, inline, key_if, optional
@@ -19,6 +20,7 @@ class ModelResult:
     arms: Mapping[str, ArmBeforeData] = by_arm()
     results: Mapping[str, ScenarioResult]
     influence: InfluenceResult | None = key_if("is_main")
+    inputs: ModelInputs
     diagnostics: tuple[Diagnostic, ...]
     is_main: bool = hidden()
 

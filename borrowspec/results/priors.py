@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from borrowspec.results.serialise import key_if, optional
-from borrowspec.results.summaries import CriterionResult, EffectiveSizes, Summary
+from borrowspec.results.summaries import CriterionResult, EffectiveSizes, RatioSummary, Summary
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class PriorResult(PriorSummary):
     probabilities: Mapping[str, float | None]
     derived: Mapping[str, Summary]
     criteria: tuple[CriterionResult, ...]
+    ratio: RatioSummary | None = optional()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from borrowspec.results.borrowing import ArmBorrowing, ScenarioBorrowing
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.serialise import by_arm, hidden, key_if, optional
-from borrowspec.results.summaries import CriterionResult, EffectiveSizes, PredictiveTails, Summary
+from borrowspec.results.summaries import CriterionResult, EffectiveSizes, PredictiveTails, RatioSummary, Summary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +53,56 @@ class HyperparameterResult(Summary):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ConjugateUpdate:
+    """How the data change a conjugate prior. Its parameters have the derivation's names: m and v, or a and b."""
+
+    prior: Mapping[str, float | None]
+    posterior: Mapping[str, float | None]
+    prior_mean: float | None
+    data_estimate: float | None
+    data_share: float | None
+    """The weight on `data_estimate` in the posterior mean. The rest is on `prior_mean`."""
+    lowest_mean: float | None = optional()
+    highest_mean: float | None = optional()
+    """The posterior means after the lowest and the highest count, where counts are bounded."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComponentWorkings:
+    conjugate: ConjugateUpdate | None = optional()
+    criteria: tuple[CriterionResult, ...] = key_if("criteria", default=())
+    futility: tuple[CriterionResult, ...] = key_if("futility", default=())
+    """With one arm: the criteria under this component's posterior alone."""
+    error_estimate: float
+    """That of the table or the grid behind its posterior; 0 for a closed form."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class VarianceParts:
+    """A mixture's variance is the mean of its components' variances, plus the variance of their means."""
+
+    within: float | None
+    between: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmWorkings:
+    """The numbers on the way to an arm's posterior."""
+
+    conjugate: ConjugateUpdate | None = optional()
+    """For a prior that is one conjugate distribution."""
+    components: Mapping[str, ComponentWorkings] = key_if("components")
+    variance: VarianceParts | None = optional()
+    hyperprior_means: Mapping[str, float | None] = key_if("hyperprior_means")
+    definitions: Mapping[str, float | None] = key_if("definitions")
+    """The moments that a structure takes from another prior, and the masses that a truncation keeps."""
+    abbreviations: Mapping[str, float | None] = key_if("abbreviations")
+    """The derivation's c_1, c_2 and so on, for a prior that depends on the data."""
+    error_estimate: float
+    """That of the tables and the grids behind the posterior; 0 for a closed form."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ArmResult:
     data: Mapping[str, float | None]
     posterior: PosteriorSummary
@@ -62,6 +112,8 @@ class ArmResult:
     components: Mapping[str, ComponentResult]
     hyperparameters: Mapping[str, HyperparameterResult]
     posterior_predictive: PredictiveTails | None = key_if("is_full")
+    workings: ArmWorkings | None = optional()
+    """None in a sensitivity analysis."""
     borrowing: ArmBorrowing | None = key_if("writes_borrowing", default=None)
     writes_borrowing: bool = hidden(default=False)
     """True for each of the main model's two arms. An only arm's borrowing is written with the scenario's."""
@@ -87,6 +139,7 @@ class ScenarioResult:
     arms: Mapping[str, ArmResult] = by_arm()
     probabilities: Mapping[str, float | None]
     derived: Mapping[str, Summary]
+    ratio: RatioSummary | None = optional()
     criteria: tuple[CriterionResult, ...]
     success: bool | None
     """None without criteria, and at an interim look."""

@@ -16,6 +16,15 @@ class Summary:
 
 
 @dataclass(frozen=True)
+class RatioSummary:
+    """Of the ratio whose log is the parameter. Quantiles carry over to the exponential; moments do not."""
+
+    median: float | None
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True)
 class EffectiveSizes:
     """What a distribution is worth, in the likelihood's unit of size, by each method."""
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from borrowspec.analysis.diagnostics.fits import ArmFit, ModelFit
+from borrowspec.analysis.inputs import independent_priors
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.roles import with_role
 from borrowspec.expressions.compiler import evaluate
@@ -20,7 +21,6 @@ from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.results.diagnostics import DistributionLabel, Fields
 from borrowspec.results.serialise import number
 from borrowspec.search.hypotheses import unstated_margin
-from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import DeclaredMixture, Prior
 
 INFORMATIVE_SHARE, INFORMATIVE_COUNT = 0.25, 3
@@ -115,18 +115,6 @@ def protective_too_wide(fit: ModelFit) -> Iterator[Fields]:
             }
 
 
-def _independent_priors(arm: Arm) -> Iterator[tuple[DistributionLabel, Prior]]:
-    """The prior of each part of an arm that the model takes as independent of the others."""
-    yield DistributionLabel("prior", arm=arm.name), arm.prior
-    if arm.sampling.intercept:
-        yield DistributionLabel("prior", "intercept"), arm.sampling.intercept
-    for name, prior in arm.sampling.covariates.items():
-        yield DistributionLabel("prior", "coefficient", name), prior
-    for symbol, hyperparameter in arm.hyperparameters.items():
-        if hyperparameter.prior:
-            yield DistributionLabel("prior", "hyperparameter", symbol.name), hyperparameter.prior
-
-
 def _cited_sources(whole: Prior) -> Iterator[str]:
     """Those of data. A protective prior, or one inside a structure, cites only a method."""
     for prior in whole.walk():
@@ -138,7 +126,7 @@ def source_used_twice(fit: ModelFit) -> Iterator[Fields]:
     """The components of one mixture are alternatives, so they may share a source."""
     uses: dict[str, dict[DistributionLabel, str]] = defaultdict(dict)
     for arm in fit.trial.analysis.arms:
-        for label, prior in _independent_priors(arm):
+        for label, prior in independent_priors(arm):
             for source in _cited_sources(prior):
                 uses[source.casefold().rstrip(".")].setdefault(label, source)
     for spellings in uses.values():

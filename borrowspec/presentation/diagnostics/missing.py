@@ -10,6 +10,8 @@ _SIDE_RESULTS = {
     "prior_probabilities": "a probability under the prior",
     "conflict": "the prior predictive tail of the data",
     "posterior_predictive": "the posterior predictive check",
+    "component_probabilities": "a probability within a component",
+    "hyperprior_means": "the prior mean of a hyperparameter",
     "borrowing": "the comparison with no borrowing",
     "links": "the precision of the link",
     "plausible": "the borrowing across plausible outcomes",
