@@ -58,8 +58,8 @@ class Notes:
 
     items: list[Diagnostic] = field(default_factory=list)
 
-    def add(self, code: str, sentence: str | None = None, /, **fields: Any) -> None:
-        diagnostic = Diagnostic(code, fields if sentence is None else {"sentence": sentence})
+    def add(self, code: str, /, **fields: Any) -> None:
+        diagnostic = Diagnostic(code, fields)
         if diagnostic not in self.items:
             self.items.append(diagnostic)
 

@@ -14,8 +14,6 @@ _MESSAGES = {**data.MESSAGES, **model.MESSAGES, **missing.MESSAGES, **design.MES
 def message(diagnostic: Diagnostic) -> str:
     """The sentences that tell a user what a diagnostic means."""
     fields = dict(diagnostic.fields)
-    if "sentence" in fields:
-        return str(fields["sentence"])
     kind = fields.pop("kind", None)
     key = diagnostic.code if kind is None else f"{diagnostic.code}/{kind}"
     return _MESSAGES[key](**fields)
