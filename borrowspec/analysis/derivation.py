@@ -1,9 +1,104 @@
-"""The derivation of a trial, whose constants decide whether a prior is improper."""
+"""The derivations of a spec's models, and which of their steps the report prints, in what order."""
 
-from borrowspec.graph.derivation import Derivation, Notation, derive
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from borrowspec.graph.derivation import Derivation, Notation, Step, derive
+from borrowspec.graph.derivation.steps.glossary import glossary_step
+from borrowspec.graph.derivation.writer import Writer
 from borrowspec.inference.trial import Trial
 
 
 def derivation_of(trial: Trial, notation: Notation | None = None) -> Derivation:
     """`notation` is for a spec with alternatives, whose derivations should all use the same one."""
     return derive(trial.analysis, trial.derived, notation, [arm.derived for arm in trial.arms if arm.is_improper])
+
+
+def _unseen(steps: Iterable[Step], seen: Iterable[Step]) -> list[Step]:
+    """Those of the steps that would say something new."""
+    seen = list(seen)
+
+    def is_repeat(step: Step) -> bool:
+        return any(step.name == other.name and (step.general or step.text == other.text) for other in seen)
+
+    return [step for step in steps if not is_repeat(step)]
+
+
+def _kind_of_likelihood(trial: Trial) -> tuple[object, bool]:
+    """A general step, such as the conjugate rule, reads the same only in models that agree in this."""
+    arm = trial.derived[0]
+    return arm.arm.sampling.declared, bool(arm.graph.nuisance)
+
+
+@dataclass(frozen=True)
+class PrintedStep:
+    """A step of the report, with the model that it is about."""
+
+    step: Step
+    alternative: str | None
+    """None for the main model."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """The steps that the report's sections Model and Derivation print. An alternative gets only those that are new."""
+
+    trial: Trial
+    alternatives: Mapping[str, Trial]
+    main: Derivation
+
+    @cached_property
+    def derivations(self) -> dict[str, Derivation]:
+        """Those of the alternatives, in the notation of the main model."""
+        return {name: derivation_of(trial, self.main.notation) for name, trial in self.alternatives.items()}
+
+    @cached_property
+    def glossary(self) -> Step:
+        """One for all the models."""
+        steps = []
+        for derivation in (self.main, *self.derivations.values()):
+            steps += [step for step in derivation if step.name != "glossary"]
+        return glossary_step(Writer(self.main.notation), steps)
+
+    def statement_of(self, alternative: str) -> list[Step]:
+        """The parts of an alternative's model that differ from the main one's."""
+        steps = _unseen(self.derivations[alternative].model, self.main.model)
+        return [step for step in steps if step.name != "glossary"]
+
+    def completion_of(self, alternative: str) -> list[Step]:
+        """What that statement leaves out of its prior: a density's formula, or where a mixture is truncated."""
+        steps = _unseen(self.derivations[alternative].working, self.main.working)
+        return [step for step in steps if "formula/" in step.name or step.name.endswith("masses")]
+
+    @cached_property
+    def further(self) -> dict[str, list[Step]]:
+        """For each alternative, the steps to its posterior that no model before it has."""
+        seen = {_kind_of_likelihood(self.trial): list(self.main.working)}
+        further = {}
+        for name, derivation in self.derivations.items():
+            of_this_kind = seen.setdefault(_kind_of_likelihood(self.alternatives[name]), [])
+            further[name] = _unseen(derivation.working, of_this_kind)
+            of_this_kind += further[name]
+        return further
+
+    def in_order(self) -> Iterator[PrintedStep]:
+        """Every step, where the full report has it."""
+        for step in (self.glossary, *self.main.model[1:]):
+            yield PrintedStep(step, None)
+        for name in self.alternatives:
+            for step in (*self.statement_of(name), *self.completion_of(name)):
+                yield PrintedStep(step, name)
+        for step in self.main.working:
+            yield PrintedStep(step, None)
+        for name, steps in self.further.items():
+            for step in steps:
+                yield PrintedStep(step, name)
+
+
+def outline_of(trial: Trial, alternatives: Mapping[str, Trial]) -> Outline:
+    """The main derivation's notation takes the names of all the models into account."""
+    trials = [trial, *alternatives.values()]
+    arms = [arm for model in trials for arm in model.derived]
+    notation = Notation([model.analysis for model in trials], arms)
+    return Outline(trial, alternatives, derivation_of(trial, notation))

@@ -73,7 +73,7 @@ class ArmGraph:
     def likelihood(self, patients: Patients | None = None) -> Node:
         """The likelihood of X, with the nuisance variables integrated out. With covariates it needs the `patients`."""
         if patients is None:
-            terms = [Observed(group.likelihood, group.symbols, group.parameter) for group in self.groups]
+            terms = [observed(group) for group in self.groups]
         else:
             rows = zip(patients.treated, patients.outcomes, *patients.covariates, strict=True)
             terms = [self._patient(*row) for row in rows]
@@ -93,6 +93,11 @@ class Graph:
     arms: tuple[ArmGraph, ...]
     estimands: Mapping[str, sp.Expr]
     """The parameter that is decided on, then each derived quantity: in X, or with two arms in ARM_PARAMETERS."""
+
+
+def observed(group: Group) -> Observed:
+    """The likelihood of one group's data."""
+    return Observed(group.likelihood, group.symbols, group.parameter)
 
 
 def _integrated_out(priors: Mapping[sp.Symbol, Node], body: Node) -> Node:
@@ -121,11 +126,16 @@ def _body(body: tree.Body | None, scale: Scale) -> Node:
     raise AssertionError("a prior with mistakes has no graph")
 
 
+def spike_and_slab(chance: sp.Expr, spike: Node, slab: Node) -> Mixture:
+    """The spike with this probability, and otherwise the slab."""
+    return Mixture((Weighted(chance, spike, "spike"), Weighted(1 - chance, slab, "slab")))
+
+
 def _behind_link(historical: Node, link: tree.Link, scale: Scale) -> Node:
     slab = Linked(historical, link.variance, scale, link)
     if link.spike is None:
         return slab
-    return Mixture((Weighted(link.spike, historical, "spike"), Weighted(1 - link.spike, slab, "slab")))
+    return spike_and_slab(link.spike, historical, slab)
 
 
 def node_of(prior: tree.Prior, scale: Scale = IDENTITY) -> Node:
@@ -168,6 +178,13 @@ def contrast_formula(contrast: str) -> sp.Expr:
     if common == IDENTITY:
         return treatment - control
     return sp.exp(defined(treatment - control))
+
+
+def contrast_bound(contrast: str, value: sp.Expr) -> sp.Expr:
+    """The treatment's parameter at which, given the control's, the contrast has this value."""
+    common = CONTRASTS[contrast]
+    shift = value if common == IDENTITY else sp.log(value)
+    return common.value.xreplace({V: common.coordinate.xreplace({X: ARM_PARAMETERS["control"]}) + shift})
 
 
 def graph_of(analysis: Analysis) -> Graph:

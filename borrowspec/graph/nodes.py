@@ -5,7 +5,7 @@ The primitive kinds are `Point`, `Member`, `Observed`, `Mixture`, `Product`, `Ma
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
@@ -71,6 +71,21 @@ def restricted(formula: sp.Expr, x: sp.Expr, bounds: Bounds) -> sp.Expr:
 
 
 @dataclass(frozen=True)
+class Placeholder(Node):
+    """A node that is known only by a name, such as p(θ). A derivation builds on it to print a definition in general."""
+
+    density: Callable[[sp.Expr], sp.Expr]
+    bounds: Bounds = UNBOUNDED
+
+    def definition(self, x: sp.Expr) -> sp.Expr:
+        return self.density(x)
+
+    @property
+    def support(self) -> Bounds:
+        return self.bounds
+
+
+@dataclass(frozen=True)
 class Point(Node):
     """All the probability on one value."""
 
@@ -133,6 +148,11 @@ class Observed(Node):
 
     def definition(self, x: sp.Expr) -> sp.Expr:
         return self.likelihood.density.xreplace({**self.data, X: self.parameter.xreplace({X: x})})
+
+    @property
+    def arguments(self) -> tuple[sp.Expr, ...]:
+        """Those of the outcome's distribution, as in Binomial(n, θ)."""
+        return tuple(argument.xreplace({**self.data, X: self.parameter}) for argument in self.likelihood.arguments)
 
     @property
     def support(self) -> Bounds:
@@ -384,6 +404,10 @@ class MetaAnalytic(Arrangement):
     def heterogeneity_parts(self) -> tuple[Weighted, ...]:
         return parts_of(self.heterogeneity)
 
+    def study_value(self, mean: sp.Expr, heterogeneity: sp.Expr) -> Transform:
+        """The distribution of any one study's true value, given the studies' mean and standard deviation."""
+        return normal_around(mean, heterogeneity**2, self.analysis.likelihood.scale)
+
     @cached_property
     def expanded(self) -> Node:
         likelihood = self.analysis.likelihood
@@ -392,7 +416,7 @@ class MetaAnalytic(Arrangement):
             sp.Dummy("tau", positive=True),
             sp.Dummy("e", real=True),
         )
-        any_study = normal_around(mean, heterogeneity**2, likelihood.scale)
+        any_study = self.study_value(mean, heterogeneity)
         studies = [
             Marginal(effect, any_study, Observed(likelihood, study.data, effect)) for study in self.analysis.included
         ]

@@ -10,6 +10,7 @@ _SPELLED = {
     unicodedata.lookup(f"GREEK {'CAPITAL' if name.istitle() else 'SMALL'} LETTER {name.replace('mbda', 'mda')}"): name
     for name in _GREEK
 }
+"""The name of each Greek character."""
 
 _SPARE = {
     r"\theta": (r"\phi", r"\vartheta"),
@@ -37,10 +38,15 @@ _SPARE = {
     "F": ("G",),
     **dict.fromkeys(("E", "V", "M", "P", "D", "q", "l", "u", r"\psi", r"\nu", r"\sigma"), ()),
 }
+"""For each built-in letter, those that may stand in for it."""
 _SHAPES = (("a", "b"), (r"\alpha", r"\beta"), ("A", "B"), (r"\breve{a}", r"\breve{b}"))
-_OWN_DATA = re.compile(r"[ynst]_\{(?![iTC]\}).*|\{?E_\{0\}.*")
+_OTHER_DATA = re.compile(r"[ynst]_\{(?![iTC]\}).*|\{?E_\{0\}.*")
 """Such as n_0, which nobody takes for the current trial's n."""
 LETTER = re.compile(r"\\(?:mathrm|text|operatorname)\{[^}]*\}|\\[a-zA-Z]+|[a-zA-Z]")
+"""One letter of a formula: a Latin or a Greek one, or an upright word."""
+_STEM_AND_SUBSCRIPT = re.compile(r"([^\W\d_]+)(?:_?([0-9]+)|_([^\W_]+(?:_[^\W_]+)*))?")
+"""Letters, then perhaps digits, or words after an underscore."""
+_LONGEST_SUBSCRIPT_OF_WORD = 2
 
 
 def label(name: str) -> str:
@@ -54,6 +60,7 @@ def _upright(name: str) -> str:
 
 
 def _word(word: str) -> str:
+    """A Greek letter, a Latin letter or a number as such; anything else upright."""
     word = _SPELLED.get(unicodedata.normalize("NFKC", word), word)
     if word in _GREEK:
         return f"\\{word}"
@@ -61,15 +68,21 @@ def _word(word: str) -> str:
 
 
 def latex_of(name: str) -> str:
-    """Of an identifier, or of a structure's own name such as `historical/a0` or `informative.mean`."""
+    """The LaTeX of an identifier, or of a name inside a structure, such as `historical/a0` or `informative.mean`."""
     name, _, moment = name.rpartition("/")[2].partition(".")
     if moment:
         return "E_{0}" if moment == "mean" else r"\mathrm{SD}_{0}"
-    match = re.fullmatch(r"([^\W\d_]+)(?:_?([0-9]+)|_([^\W_]+(?:_[^\W_]+)*))?", name)
-    if not match or (_word(match[1]).endswith("}") and match[3] and len(match[3]) > 2):
+    match = _STEM_AND_SUBSCRIPT.fullmatch(name)
+    if not match:
         return _upright(name)
-    subscript = ",".join(map(_word, (match[2] or match[3] or "").split("_"))) if match[2] or match[3] else ""
-    return _word(match[1]) + f"_{{{subscript}}}" * bool(subscript)
+    stem, digits, suffix = _word(match[1]), match[2], match[3]
+    # Two words, as in historical_weight, are a phrase and not a symbol with a subscript.
+    if stem.endswith("}") and suffix and len(suffix) > _LONGEST_SUBSCRIPT_OF_WORD:
+        return _upright(name)
+    subscript = digits or suffix
+    if not subscript:
+        return stem
+    return f"{stem}_{{{','.join(map(_word, subscript.split('_')))}}}"
 
 
 def distinct_latex(names: Iterable[str]) -> dict[str, str]:
@@ -85,14 +98,26 @@ def distinct_latex(names: Iterable[str]) -> dict[str, str]:
     return found
 
 
+def _free_letter(letter: str, taken: Collection[str]) -> str:
+    """The built-in letter itself, or else a spare one that is not built in, or else the letter with an accent."""
+    spares = [spare for spare in _SPARE[letter] if spare not in _SPARE]
+    for candidate in (letter, *spares):
+        if candidate not in taken:
+            return candidate
+    return rf"\breve{{{letter}}}"
+
+
 def free_letters(theirs: Collection[str]) -> dict[str, str]:
     """What to print for each built-in letter, given the LaTeX of the user's names."""
-    taken = {match[0] for latex in theirs if (match := LETTER.search(latex)) and not _OWN_DATA.fullmatch(latex)}
+    taken = set()
+    for latex in theirs:
+        first_letter = LETTER.search(latex)
+        if first_letter and not _OTHER_DATA.fullmatch(latex):
+            taken.add(first_letter[0])
     shapes = next(pair for pair in _SHAPES if not taken & set(pair))
     letters = dict(zip("ab", shapes, strict=True))
     taken |= set(shapes)
-    for letter, spares in _SPARE.items():
-        free = (spare for spare in (letter, *spares) if spare not in taken and (spare == letter or spare not in _SPARE))
-        letters[letter] = next(free, rf"\breve{{{letter}}}")
+    for letter in _SPARE:
+        letters[letter] = _free_letter(letter, taken)
         taken.add(letters[letter])
     return letters

@@ -2,109 +2,168 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import sympy as sp
 
-from borrowspec.distributions import families as distributions
+from borrowspec.distributions.families import BETA, NORMAL
 from borrowspec.expressions.scales import UPPER
-from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, Formal, N, X, named, real
-from borrowspec.graph.derivation.forms import Notated
+from borrowspec.expressions.symbols import Formal, N, X, named, real
+from borrowspec.graph.derivation.forms import Applied, Chance, OfComponent
 from borrowspec.graph.derivation.layout import LINE, width
 from borrowspec.graph.derivation.names import LETTER, distinct_latex, free_letters
-from borrowspec.graph.derivation.printer import Printer, Substitutes
+from borrowspec.graph.derivation.printer import FormulaPrinter, Rank, Substitutes
 from borrowspec.graph.nodes import Linked, Member, Node, Point, Truncated
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.likelihoods.logistic import CELLS
+from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.likelihoods.groups import groups_of
+from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.plan import Analysis
 
-_BUILT_IN = {
-    **{symbol: f"{symbol.name}_{{k}}" for symbol in (*distributions.NORMAL.parameters, *distributions.BETA.parameters)},
-    **{ESTIMATE: "y", EVENTS: "y", SE: "s", N: "n", EXPOSURE: "t", UPPER: "u"},
-    **{
-        cells[symbol]: rf"{letter}_{{\mathrm{{{arm[0].upper()}}}}}"
-        for arm, cells in CELLS.items()
-        for symbol, letter in ((EVENTS, "y"), (N, "n"))
-    },
-}
-_ORDER = ["w", "z", "M", r"\alpha", "P", "m", "a", "b", "v", "d", None, "n", "y", "s", "t", "p", "L", "f"]
-"""Of the letters in a sum or a product. None stands for the user's names."""
+_USERS_NAMES = "the user's names"
+_ORDER = ["w", "z", "M", r"\alpha", "P", "m", "a", "b", "v", "d", _USERS_NAMES, "n", "y", "s", "t", "p", "L", "f"]
+"""Of the letters in a sum or a product."""
 _WIDEST = 15.0
 """In ems. A wider part of a weight or of a prior's argument gets a name of its own."""
+_WIDEST_TERM = 0.7 * LINE
+"""A sum can be broken between its terms, so each of them may take most of a line."""
 
 
-def expressions_of(distribution: Node) -> Iterator[sp.Expr]:
-    match distribution:
+def expressions_of(node: Node) -> Iterator[sp.Expr]:
+    """The arguments that are printed for a component's distribution."""
+    match node:
         case Point():
-            yield distribution.value
+            yield node.value
         case Member():
-            yield from distribution.parameters
+            yield from node.parameters
         case Linked():
-            yield from (*expressions_of(distribution.historical), distribution.variance)
+            yield from expressions_of(node.historical)
+            yield node.variance
         case Truncated():
-            yield from expressions_of(distribution.whole)
+            yield from expressions_of(node.whole)
+
+
+def expressions_in(arm: ReducedArm) -> Iterator[sp.Expr]:
+    """The weights and the arguments that are printed for an arm's components."""
+    for component in arm.components:
+        yield component.weight
+        yield from expressions_of(component.declared)
+        yield from expressions_of(component.distribution)
+
+
+def _size_letter(likelihood: Likelihood) -> str:
+    """s for a standard error, n for a size that bounds its count, and t for any other."""
+    if not isinstance(likelihood.outcomes, Counts):
+        return "s"
+    return "n" if likelihood.outcomes.is_bounded else "t"
+
+
+def _built_in_symbols() -> dict[sp.Basic, str]:
+    """The LaTeX of the data and of the conjugate families' parameters, before the user's names take any letter."""
+    symbols = {symbol: f"{symbol.name}_{{k}}" for symbol in (*NORMAL.parameters, *BETA.parameters)}
+    symbols |= {N: "n", UPPER: "u"}
+    for declared in LIKELIHOODS.values():
+        for group in groups_of(declared):
+            subscript = rf"_{{\mathrm{{{group.name[0].upper()}}}}}" if group.name else ""
+            symbols.setdefault(group.outcome, "y" + subscript)
+            symbols.setdefault(group.size, _size_letter(group.likelihood) + subscript)
+    return symbols
+
+
+def _names_in(analyses: Sequence[Analysis]) -> list[str]:
+    """Every name that the spec defines, in the order in which they get their LaTeX."""
+    main = analyses[0]
+    names = [main.parameter.name, *main.derived]
+    for analysis in analyses:
+        names += [symbol.name for symbol in analysis.constants]
+    for analysis in analyses:
+        for arm in analysis.arms:
+            names += [symbol.name for symbol in (*arm.hyperparameters, *arm.moments)]
+    return names
 
 
 class Notation:
-    def __init__(self, analyses: Sequence[Analysis], derived: Sequence[ReducedArm]) -> None:
-        """`derived` are the arms of all the analyses."""
+    """Gives each symbol its LaTeX and its place in a formula. The spec's names win over the built-in letters."""
+
+    def __init__(self, analyses: Sequence[Analysis], arms: Sequence[ReducedArm]) -> None:
+        """The first of the analyses is the main one, and `arms` are those of them all."""
         main = analyses[0]
-        own = (s for a in analyses for arm in a.arms for s in (*arm.hyperparameters, *arm.moments))
-        symbols = [*(symbol for analysis in analyses for symbol in analysis.constants), *own]
-        self.names = distinct_latex([main.parameter.name, *main.derived, *(symbol.name for symbol in symbols)])
+        self.names = distinct_latex(_names_in(analyses))
         self.paired = len(main.arms) == 2
         self.parameter = named(main.parameter.name) if self.paired else X
-        """What is decided on. With two arms, X is either arm's own parameter."""
+        """What is decided on. With two arms, X is the parameter of either one."""
         self.letters = free_letters(self.names.values())
         if not self.paired:
-            self.letters[r"\theta"] = self.names[main.parameter.name]
+            self.letters[X.name] = self.names[main.parameter.name]
+        self._built_in = _built_in_symbols()
         self.abbreviations: dict[sp.Basic, sp.Symbol] = {}
         """Each after those that it uses."""
-        for component in (component for arm in derived for component in arm.components):
-            for expression in (
-                component.weight,
-                *expressions_of(component.declared),
-                *expressions_of(component.distribution),
-            ):
-                self._abbreviate(expression)
+        for arm in arms:
+            for expression in expressions_in(arm):
+                self._abbreviate(expression, _WIDEST)
 
-    def _abbreviate(self, expression: sp.Expr, limit: float = _WIDEST) -> None:
-        if expression.is_Atom or width(self.printer()._print(expression)) <= limit:
+    def _abbreviate(self, expression: sp.Expr, limit: float) -> None:
+        """Names the parts of an expression that are too wide, and then the whole if it still is."""
+        if expression.is_Atom or width(self.printer().latex(expression)) <= limit:
             return
         for part in sorted(expression.args, key=sp.default_sort_key):
-            # A sum can be broken between its terms, so each may take most of a line.
-            self._abbreviate(part, 0.7 * LINE if expression.is_Add else _WIDEST)
-        if width(self.printer()._print(expression)) > limit:
+            self._abbreviate(part, _WIDEST_TERM if expression.is_Add else _WIDEST)
+        if width(self.printer().latex(expression)) > limit:
             self.abbreviations[expression] = real(f"c_{{{len(self.abbreviations) + 1}}}")
 
-    def spell(self, symbol: sp.Basic | str, index: str) -> str:
-        """`index` is what stands for the component: k or j, a number, or nothing if there is only one."""
-        if not isinstance(symbol, str | Formal) and symbol not in _BUILT_IN:
+    def of_study(self, datum: sp.Symbol) -> sp.Symbol:
+        """The symbol of an outcome or a size in historical study i."""
+        letter = self._built_in[datum]
+        return Formal(f"{letter}_{{i}}", real=True) if letter == "y" else Formal(f"{letter}_{{i}}", positive=True)
+
+    def _template(self, symbol: sp.Symbol) -> str | None:
+        """The LaTeX of a built-in symbol, in the usual letters. None for a name of the user's."""
+        if symbol in self._built_in:
+            return self._built_in[symbol]
+        return str(symbol.name) if isinstance(symbol, Formal) else None
+
+    def spell(self, symbol: sp.Symbol, index: str) -> str:
+        """The symbol's LaTeX. `index` stands for the component: k or j, a number, or nothing if there is only one."""
+        template = self._template(symbol)
+        if template is None:
             return self.names.get(symbol.name) or distinct_latex([symbol.name])[symbol.name]
-        template = symbol if isinstance(symbol, str) else _BUILT_IN.get(symbol, symbol.name)
         if not index:
-            template = re.sub(r"_\{k\}|, k\b", "", template)
+            template = template.replace("_{k}", "")
         letters = self.letters | {"k": self.letters.get(index, index)}
 
-        def letter(match: re.Match[str]) -> str:
-            chosen, following = letters.get(match[0], match[0]), template[match.end() : match.end() + 1]
+        def replacement(match: re.Match[str]) -> str:
+            chosen = letters.get(match[0], match[0])
+            following = match.string[match.end() : match.end() + 1]
             if "_" in chosen and following == "_":
+                # LaTeX allows no second subscript.
                 return f"{{{chosen}}}"
-            return chosen + " " * (chosen != match[0] and following.isalpha())
+            if chosen != match[0] and following.isalpha():
+                return chosen + " "
+            return chosen
 
-        return LETTER.sub(letter, template)
+        return LETTER.sub(replacement, template)
 
-    def _rank(self, symbol: sp.Basic) -> Any:
-        name = symbol.template if isinstance(symbol, Notated) else _BUILT_IN.get(symbol, symbol.name)
-        if name in self.names and not isinstance(symbol, Formal | Notated) and symbol not in _BUILT_IN:
-            return _ORDER.index(None), list(self.names).index(name), ""
-        letter = match[0] if (match := LETTER.match(name)) else ""
-        order = _ORDER.index(letter) if letter in _ORDER else len(_ORDER)
+    def _name_to_rank(self, part: sp.Basic) -> str | None:
+        """The built-in LaTeX by which a symbol or a function is put in order. None for a name of the user's."""
+        if isinstance(part, OfComponent):
+            return str(self._name_to_rank(part.args[0])).replace("{k}", f"{{{part.label}}}")
+        if isinstance(part, Applied):
+            return f"{part.function.latex}({len(part.function.variables)}, {len(part.function.given)})"
+        return r"\Pr" if isinstance(part, Chance) else self._template(part)
+
+    def _rank(self, part: sp.Basic) -> Rank:
+        name = self._name_to_rank(part)
+        if name is None and part.name in self.names:
+            return _ORDER.index(_USERS_NAMES), list(self.names).index(part.name), ""
+        name = name or str(part.name)
+        letter = LETTER.match(name)
+        order = _ORDER.index(letter[0]) if letter and letter[0] in _ORDER else len(_ORDER)
+        # The treatment comes before the control.
         return order, len(name), name.replace("{T}", "{A}")
 
-    def printer(self, index: str = "k", substitutes: Substitutes | None = None, strokes: str = "") -> Printer:
-        return Printer(self.spell, self._rank, index, {**self.abbreviations, **(substitutes or {})}, strokes)
+    def printer(self, index: str = "k", substitutes: Substitutes | None = None, strokes: str = "") -> FormulaPrinter:
+        """See `FormulaPrinter` for the arguments."""
+        return FormulaPrinter(self.spell, self._rank, index, {**self.abbreviations, **(substitutes or {})}, strokes)
 
     def latex(self, expression: sp.Basic, index: str = "k", substitutes: Substitutes | None = None) -> str:
         """For a line of text, where a built-up fraction would be too small to read."""
-        return self.printer(index, substitutes, "all")._print(expression)
+        return self.printer(index, substitutes, "all").latex(expression)

@@ -1,144 +1,160 @@
-"""The vocabulary that the steps share: symbols, distributions by name, and the numbered components of a prior."""
+"""The vocabulary that the steps share: symbols, named functions, and the numbered components of a prior."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import sympy as sp
 
-from borrowspec.distributions.families import BETA, NORMAL_ON
+from borrowspec.distributions.families import BETA
 from borrowspec.distributions.family import Family
-from borrowspec.expressions.scales import Scale
+from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import Beta, Gamma, defined
 from borrowspec.expressions.symbols import Formal, X, positive, real
 from borrowspec.graph.cases import closure
 from borrowspec.graph.components import Component
-from borrowspec.graph.derivation.forms import Notated, applied, given, listed, notated
-from borrowspec.graph.derivation.numbers import short_root
-from borrowspec.graph.nodes import Linked, Member, Node, Point, Truncated, Weighted
+from borrowspec.graph.derivation.blocks import Subject
+from borrowspec.graph.derivation.forms import Applied, Meaning, Name, OrderedProduct
+from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, Weighted, is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.tree import UNBOUNDED
 
-K, DATA, POINT = real("k"), real("y"), real("x")
+MOST_WRITTEN_OUT = 4
+"""Components beyond this many are tabulated, and no longer given a formula each."""
+_LARGEST_WHOLE_SHAPE, _LARGEST_FACTORIAL = 20, 6
+"""Up to these, a beta or gamma density is written with its numbers multiplied out."""
+
+DATA, REPLICATE = real("y"), real(r"\tilde{y}")
+POINT = real("x")
+"""The argument of a distribution function."""
+ROW, COLUMN = real("i"), real("j")
+"""The index of a study or a patient, and that of a covariate."""
+STUDY_EFFECT = real(r"\theta_{i}")
+PATIENT_OUTCOME, TREATED, COVARIATE = real("y_{i}"), real("z_{i}"), real("x_{i,j}")
+COEFFICIENT, COEFFICIENTS = real(r"\gamma_{j}"), real(r"\gamma")
+"""That of covariate j, and those of all the covariates."""
+
 HISTORICAL = real(r"\theta_{\mathrm{H}}")
+HISTORICAL_MEAN, HISTORICAL_VARIANCE = real(r"m_{\mathrm{H}}"), positive(r"v_{\mathrm{H}}")
+LINK_VARIANCE = positive("d")
+
 UPDATED_WEIGHT = positive("w_{k}^{*}")
-LIKELIHOOD = applied("L", X)
-PRIOR = applied("p_{k}", X)
-POSTERIOR = applied("p_{k}", given(X, DATA))
-WHOLE_POSTERIOR = applied("p", given(X, DATA))
-CDF = applied("F_{k}", POINT)
-WHOLE_CDF = applied("F", POINT)
+WHOLE_PREDICTIVE = positive("f")
+
+LIKELIHOOD = Name("L", [X], meaning=Meaning.LIKELIHOOD)
+PRIOR = Name("p_{k}", [X], meaning=Meaning.PRIOR)
+POSTERIOR = Name("p_{k}", [X], [DATA], Meaning.POSTERIOR)
+CDF = Name("F_{k}", [POINT], meaning=Meaning.CDF)
+WHOLE_PRIOR = Name("p", [X], meaning=Meaning.WHOLE_PRIOR)
+WHOLE_POSTERIOR = Name("p", [X], [DATA], Meaning.WHOLE_POSTERIOR)
+WHOLE_CDF = Name("F", [POINT], meaning=Meaning.WHOLE_CDF)
 
 
-def indexed(symbol: sp.Symbol, label: str) -> Formal:
-    """A symbol of component k, for one particular component."""
-    return Formal(symbol.name.replace("{k}", f"{{{label}}}"), **symbol.assumptions0)
+def density_name(variable: sp.Symbol, *given: sp.Symbol) -> Name:
+    """p(variable | given), for a variable other than the parameter."""
+    return Name("p", [variable], given)
+
+
+HISTORICAL_PRIOR = density_name(HISTORICAL)
+AROUND_HISTORICAL = Name("p", [X], [HISTORICAL])
 
 
 def updated_parameters(rule: ConjugateRule) -> tuple[Formal, ...]:
+    """The symbols of the posterior's parameters: those of the prior, with a star."""
     return tuple(Formal(f"{symbol.name}_{{k}}^{{*}}", **symbol.assumptions0) for symbol in rule.family.parameters)
 
 
 def at_parameters(formula: sp.Expr, family: Family, values: Sequence[sp.Expr], variable: sp.Expr = X) -> sp.Expr:
-    return formula.xreplace({**dict(zip(family.parameters, values, strict=True)), X: variable})
+    """One of a family's formulas, with these values for its parameters."""
+    return Member(family, tuple(values)).at_parameters(formula, variable)
 
 
-def density_of(distribution: Member, variable: sp.Expr = X) -> sp.Expr:
-    """Before any truncation, and for a formula up to its constant."""
-    return at_parameters(distribution.family.density, distribution.family, distribution.parameters, variable)
+def in_general(family: Family) -> Member:
+    """The family, as a node whose parameters are still symbols."""
+    return Member(family, family.parameters)
 
 
-def shown_at(formula: sp.Expr, distribution: Member) -> sp.Expr:
-    """A formula of the law's family at its parameters, in the form that it has in general. `doit` multiplies out."""
-    pairs = [
-        pair
-        for pair in zip(distribution.family.parameters, distribution.parameters, strict=True)
-        if formula.has(pair[0])
-    ]
-    return sp.Subs(formula, *zip(*pairs, strict=True))
+def kernel_of(density: sp.Expr) -> sp.Expr:
+    """The density without its factors that do not involve the parameter."""
+    return density.as_independent(X, as_Add=False)[1]
 
 
-def written_density(distribution: Member, variable: sp.Expr = X) -> sp.Expr:
-    whole = all(value.is_Integer and value <= 20 for value in distribution.parameters)
-    if not (whole and set(distribution.family.parameters) <= set(BETA.parameters)):
-        return shown_at(distribution.family.density.xreplace({X: variable}), distribution)
-
-    def is_factorial(part: sp.Basic) -> bool:
-        return isinstance(part, Beta | Gamma) and all(own.is_Integer and own <= 6 for own in part.args)
-
-    return density_of(distribution, variable).replace(is_factorial, defined)
+def shown_at(formula: sp.Expr, member: Member) -> sp.Expr:
+    """A formula of the member's family at its parameters, in the form that it has in general. `doit` multiplies out."""
+    values = dict(zip(member.family.parameters, member.parameters, strict=True))
+    used = [symbol for symbol in values if formula.has(symbol)]
+    return sp.Subs(formula, used, [values[symbol] for symbol in used])
 
 
-def with_sd(variance: sp.Expr) -> sp.Expr:
-    """As the square of its root, if that is a short decimal, so that it cannot be taken for a standard deviation."""
-    root = short_root(variance)
-    return variance if root in (None, 1) else sp.Pow(root, 2, evaluate=False)
+def is_explicit(node: Node) -> bool:
+    """Whether its density is a formula with no integral in it."""
+    return isinstance(node, Member) and node.family.normalised and node.cut == UNBOUNDED
 
 
-def working(value: sp.Expr, scale: Scale) -> sp.Expr:
-    return scale.coordinate.xreplace({X: value})
+def _written_density(member: Member, variable: sp.Symbol) -> sp.Expr:
+    """The member's definition. Its numbers are multiplied out only where that leaves a simple polynomial factor."""
+    are_whole = all(value.is_Integer and value <= _LARGEST_WHOLE_SHAPE for value in member.parameters)
+    if not (are_whole and set(member.family.parameters) <= set(BETA.parameters)):
+        return shown_at(in_general(member.family).definition(variable), member)
+
+    def is_small_factorial(part: sp.Basic) -> bool:
+        return isinstance(part, Beta | Gamma) and all(x.is_Integer and x <= _LARGEST_FACTORIAL for x in part.args)
+
+    return member.definition(variable).replace(is_small_factorial, defined)
 
 
-def integral(integrand: sp.Expr, variable: sp.Symbol, ends: tuple[sp.Expr, sp.Expr] = UNBOUNDED) -> sp.Integral:
-    """One over the whole line is written without its ends."""
-    return sp.Integral(integrand, variable if ends == UNBOUNDED else (variable, *ends))
+def written_average(node: Node, variable: sp.Symbol, formula: sp.Expr) -> sp.Expr:
+    """The average of a formula over a single value or an explicit density, with that density written out first."""
+    if not isinstance(node, Member):
+        return node.average(variable, formula)
+    density = _written_density(node, variable)
+    return sp.Integral(formula if density == 1 else OrderedProduct(density, formula), (variable, *node.support))
 
 
-def ends_of(scale: Scale) -> tuple[sp.Expr, sp.Expr]:
-    return scale.lower, scale.upper
+def over_range(integrand: sp.Expr, scale: Scale, variable: sp.Symbol = X) -> sp.Integral:
+    """The integral over all the values that a parameter on this scale can take."""
+    return sp.Integral(integrand, (variable, scale.lower, scale.upper))
 
 
-def distribution(name: str, *arguments: sp.Basic) -> Notated:
-    return applied(rf"\mathrm{{{name}}}", *arguments)
+def inner_nodes(node: Node) -> Iterator[Node]:
+    """A component's distribution, then the one that it links or truncates, and so on."""
+    yield node
+    if isinstance(node, Linked | Truncated):
+        yield from inner_nodes(node.children[0])
 
 
-def named_law(conditional_prior: Node, sd: bool = False) -> Notated:
-    """Such as N(10, 1). A linked law has no name; this gives that of its historical effect."""
-    match conditional_prior:
-        case Point():
-            return distribution("Point", conditional_prior.value)
-        case Linked():
-            return named_law(conditional_prior.historical, sd)
-        case Truncated():
-            whole = named_law(conditional_prior.whole, sd)
-        case Member() if sd and conditional_prior.family in NORMAL_ON.values():
-            whole = distribution(
-                conditional_prior.family.notation,
-                conditional_prior.parameters[0],
-                with_sd(conditional_prior.parameters[1]),
-            )
-        case Member() if conditional_prior.family.normalised:
-            whole = distribution(conditional_prior.family.notation, *conditional_prior.parameters)
-        case Member():
-            return distribution("Formula")
-        case _:
-            return distribution("MAP")
-    return (
-        whole
-        if conditional_prior.cut == UNBOUNDED
-        else notated(r"#1 \text{ on } \left(#2\right)", whole, listed(*conditional_prior.cut))
-    )
+def is_discrete(parts: Sequence[Weighted]) -> bool:
+    return all(isinstance(part.distribution, Point) for part in parts)
 
 
-def named_mixture(parts: Sequence[Weighted]) -> Notated:
-    return listed(*(part.weight * named_law(part.distribution, sd=True) for part in parts), between=" + ")
-
-
-def inner_laws(distribution: Node) -> Iterator[Node]:
-    """Itself, and the laws that it is built on."""
-    yield distribution
-    if isinstance(distribution, Linked | Truncated):
-        yield from inner_laws(distribution.historical if isinstance(distribution, Linked) else distribution.whole)
+def has_conjugate_mean(node: MetaAnalytic) -> bool:
+    """Whether, given the heterogeneity, the mean of the studies has a normal posterior."""
+    parts = node.mean_parts
+    is_flat_or_normal = not parts or (len(parts) == 1 and is_normal(parts[0].distribution, IDENTITY))
+    return node.analysis.likelihood.is_normal and is_flat_or_normal
 
 
 @dataclass(frozen=True)
 class NumberedComponent:
-    """A leaf under its number, which is empty if it is the whole prior."""
+    """A component of an arm's prior, with its position there."""
 
     arm: ReducedArm
-    component: Component
-    label: str
+    position: int
+
+    @property
+    def component(self) -> Component:
+        return self.arm.components[self.position]
+
+    @property
+    def distribution(self) -> Node:
+        return self.component.distribution
+
+    @property
+    def label(self) -> str:
+        """Its number in the report, from 1. It is empty if the component is the whole prior."""
+        return str(self.position + 1) if len(self.arm.components) > 1 else ""
 
     @property
     def likelihood(self) -> Likelihood:
@@ -146,12 +162,12 @@ class NumberedComponent:
 
     @property
     def rule(self) -> ConjugateRule | None:
-        return self.arm.rule_for(self.component.distribution)
+        return self.arm.rule_for(self.distribution)
 
     @property
     def shaping(self) -> list[sp.Symbol]:
         """The random hyperparameters that its distribution depends on."""
-        return closure(self.component.distribution.symbols, self.arm.hyperpriors)
+        return closure(self.distribution.symbols, self.arm.hyperpriors)
 
     @property
     def weighing(self) -> list[sp.Symbol]:
@@ -159,50 +175,83 @@ class NumberedComponent:
         return closure(self.component.weight.free_symbols, self.arm.hyperpriors)
 
     @property
-    def is_spike(self) -> bool:
+    def link_variance(self) -> sp.Expr:
+        """Of all its links together."""
+        return sp.Add(*(link.variance for link in self.component.links))
+
+    @property
+    def slab(self) -> "NumberedComponent | None":
+        """If it is a spike, the slab that goes with it."""
         path = self.component.path
-        slabs = {(*path[:i], "slab", *path[i + 1 :]) for i, name in enumerate(path) if name == "spike"}
-        spiked = (
-            component for component in self.arm.components if any(link.spike is not None for link in component.links)
-        )
-        return bool(slabs) and any(component.path in slabs for component in spiked)
+        slab_paths = {(*path[:depth], "slab", *path[depth + 1 :]) for depth, name in enumerate(path) if name == "spike"}
+        if not slab_paths:
+            return None
+        for position, other in enumerate(self.arm.components):
+            if other.path in slab_paths and any(link.spike is not None for link in other.links):
+                return NumberedComponent(self.arm, position)
+        return None
+
+    @property
+    def is_spike(self) -> bool:
+        return self.slab is not None
 
     def updated(self, formula: sp.Expr) -> sp.Expr:
-        """A formula of its conjugate rule, at its own parameters."""
-        assert isinstance(self.component.distribution, Member)
-        distribution = self.component.distribution
-        return (
-            shown_at(formula, distribution)
-            if distribution.symbols
-            else at_parameters(formula, distribution.family, distribution.parameters)
-        )
+        """A formula of its conjugate rule, at its parameters."""
+        member = self.distribution
+        assert isinstance(member, Member)
+        return shown_at(formula, member) if member.symbols else member.at_parameters(formula)
+
+    def given_held(self, density: Name) -> Applied:
+        """Its prior or its posterior, with the hyperparameters that are held fixed written behind the bar."""
+        return Name(density.latex, density.variables, [*density.given, *self.shaping], density.meaning)()
+
+    def averaged(self, **more: Any) -> Subject:
+        """As the subject of an equation, with its hyperparameters averaged over. `more` are fields of `Subject`."""
+        return Subject(self.arm, self.position, **more)
+
+    def held(self, **more: Any) -> Subject:
+        """The same, with its hyperparameters held fixed."""
+        return Subject(self.arm, self.position, held=True, **more)
 
 
 def components_of(*arms: ReducedArm) -> list[NumberedComponent]:
-    """Numbered from 1 in each arm."""
-    return [
-        NumberedComponent(arm, component, str(number) if len(arm.components) > 1 else "")
-        for arm in arms
-        for number, component in enumerate(arm.components, 1)
-    ]
+    return [NumberedComponent(arm, position) for arm in arms for position in range(len(arm.components))]
+
+
+def meta_analyses(arm: ReducedArm) -> list[tuple[NumberedComponent, MetaAnalytic]]:
+    """Each meta-analysis, with the first component that holds it."""
+    found: dict[object, tuple[NumberedComponent, MetaAnalytic]] = {}
+    for numbered in components_of(arm):
+        if pooled := numbered.component.meta_analysis:
+            found.setdefault(pooled.analysis, (numbered, pooled))
+    return list(found.values())
 
 
 def words_for(components: Sequence[NumberedComponent]) -> str:
     """Such as "components 1 and 2", or "the prior". They belong to one arm."""
-    labels, name = [component.label for component in components], components[0].arm.arm.name
+    labels = [numbered.label for numbered in components]
+    arm = components[0].arm.arm.name
     if labels == [""]:
-        return f"the {name} arm’s prior" if name else "the prior"
-    numbers = [int(label) for label in labels]
-    if len(labels) > 3 and numbers == list(range(numbers[0], numbers[-1] + 1)):
+        return f"the {arm} arm’s prior" if arm else "the prior"
+    are_consecutive = components[-1].position - components[0].position == len(components) - 1
+    if len(labels) == 1:
+        which = f"component {labels[0]}"
+    elif len(labels) > 3 and are_consecutive:
         which = f"components {labels[0]} to {labels[-1]}"
     else:
-        which = f"components {', '.join(labels[:-1])} and {labels[-1]}" if labels[1:] else f"component {labels[0]}"
-    return which + f" of the {name} arm" * bool(name)
+        which = f"components {', '.join(labels[:-1])} and {labels[-1]}"
+    return f"{which} of the {arm} arm" if arm else which
 
 
 def words_for_all(components: Sequence[NumberedComponent]) -> str:
-    arms = dict.fromkeys(component.arm for component in components)
-    return ", and ".join(words_for([own for own in components if own.arm is arm]) for arm in arms)
+    """The same for components of several arms."""
+    arms = dict.fromkeys(numbered.arm for numbered in components)
+    return ", and ".join(words_for([numbered for numbered in components if numbered.arm is arm]) for arm in arms)
+
+
+def in_arm(arm: ReducedArm) -> str:
+    """Such as " in the control arm"; nothing if there is only one."""
+    return f" in the {arm.arm.name} arm" if arm.arm.name else ""
 
 
 def step_name(name: str, arm: ReducedArm) -> str:

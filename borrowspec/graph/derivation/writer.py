@@ -1,72 +1,102 @@
 """Turns expressions into the prose, displays and tables of a step."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import TypeAlias
 
 import sympy as sp
 
+from borrowspec.graph.derivation.blocks import Display, Math, Prose, Statement, StepBlock, StepTable, Subject
 from borrowspec.graph.derivation.forms import Relation
 from borrowspec.graph.derivation.layout import arranged
 from borrowspec.graph.derivation.notation import Notation
-from borrowspec.graph.derivation.steps import Block, Display, Math, Prose, Step, Table
+from borrowspec.graph.derivation.step import Step
 
 Fill: TypeAlias = str | sp.Basic | Math | Prose
+"""What can stand in a sentence or in a cell."""
+Definitions: TypeAlias = Mapping[sp.Basic, sp.Expr]
 
 
 @dataclass(frozen=True)
 class Writer:
+    """Writes in one notation. Every equation that it writes is a claim about each of its `subjects`."""
+
     notation: Notation
     index: str = "k"
+    """What is printed for component k: the letter, a component's number, or nothing if there is only one."""
+    subjects: tuple[Subject, ...] = ()
 
     def at(self, index: str) -> "Writer":
         return replace(self, index=index)
 
+    def about(self, *subjects: Subject) -> "Writer":
+        return replace(self, subjects=subjects)
+
     def cell(self, fill: Fill) -> Prose:
         if isinstance(fill, Prose):
             return fill
-        return Prose((fill if isinstance(fill, str | Math) else Math(self.notation.latex(fill, self.index)),))
+        if isinstance(fill, str | Math):
+            return Prose((fill,))
+        return Prose((Math(self.notation.latex(fill, self.index)),))
 
     def say(self, sentence: str, *fills: Fill) -> Prose:
-        """Each {} in the sentence takes one fill: text, or a formula. The user's own text is always a fill."""
+        """Each {} in the sentence takes one fill: text, or a formula. The user's text is always a fill."""
         first, *rest = sentence.split("{}")
-        parts = ((*self.cell(fill).parts, text) for fill, text in zip(fills, rest, strict=True))
-        return Prose(tuple(filter(None, (first, *chain.from_iterable(parts)))))
+        parts: list[str | Math] = [first]
+        for fill, text in zip(fills, rest, strict=True):
+            parts += [*self.cell(fill).parts, text]
+        return Prose(tuple(part for part in parts if part))
 
     def series(self, fills: Iterable[Fill], last: str = " and ", between: str = ", ") -> Prose:
+        """Such as "a, b and c"."""
         items = list(fills)
-        return self.say(last.join(filter(None, [between.join(["{}"] * (len(items) - 1)), "{}" * bool(items)])), *items)
+        slots = ["{}"] * len(items)
+        if len(items) < 2:
+            return self.say("".join(slots), *items)
+        return self.say(between.join(slots[:-1]) + last + slots[-1], *items)
 
-    def show(self, *equations: sp.Basic) -> Display:
+    def state(self, equation: sp.Basic, where: Definitions | None = None, is_notation: bool = False) -> Math:
+        """An equation within a sentence. The other arguments are those of a `Statement`."""
+        statement = Statement((equation,), self.subjects, where, is_notation)
+        return Math(self.notation.latex(equation, self.index), statement)
+
+    def right_side(self, equation: sp.Basic, built_up: bool = False) -> Math:
+        """An equation whose left side is said in words, or heads a column. A cell has room for `built_up` fractions."""
+        printer = self.notation.printer(self.index, strokes="" if built_up else "all")
+        return Math(printer.latex(equation.rhs), Statement((equation,), self.subjects))
+
+    def show(self, *equations: sp.Basic, where: Definitions | None = None, is_notation: bool = False) -> Display:
+        """Equations under one number. The other arguments are those of a `Statement`."""
+        return Display(Statement(equations, self.subjects, where, is_notation), self._typeset)
+
+    def _typeset(self, equations: Sequence[sp.Basic]) -> str:
         """An equation with the same left side as the one before continues it."""
         printer = self.notation.printer(self.index)
         chains: list[list[str]] = []
-        for i, equation in enumerate(equations):
-            if not i or equation.lhs != equations[i - 1].lhs:
-                chains.append([printer._print(equation.lhs)])
-            defines = self.notation.abbreviations.get(equation.rhs) == equation.lhs
-            rhs = printer.written_out(equation.rhs) if defines else printer._print(equation.rhs)
-            chains[-1].append(f"{equation.sign if isinstance(equation, Relation) else '='} {rhs}")
-        return Display(equations, arranged(chains))
+        for equation in equations:
+            is_relation = isinstance(equation, Relation)
+            left = equation.left_latex(printer) if is_relation else printer.latex(equation.lhs)
+            if not chains or chains[-1][0] != left:
+                chains.append([left])
+            is_abbreviation = self.notation.abbreviations.get(equation.rhs) == equation.lhs
+            right = printer.written_out(equation.rhs) if is_abbreviation else printer.latex(equation.rhs)
+            chains[-1].append(f"{equation.sign if is_relation else '='} {right}")
+        return arranged(chains)
 
-    def table(self, caption: Fill, header: Sequence[Fill], rows: Iterable[Sequence[Fill]]) -> Table:
+    def table(self, caption: Fill, header: Sequence[Fill], rows: Iterable[Sequence[Fill]]) -> StepTable:
         """A column with nothing in it is left out."""
         printer = self.notation.printer(self.index)
-        cells = [[self.cell(Math(printer._print(f)) if isinstance(f, sp.Basic) else f) for f in row] for row in rows]
-        kept = [i for i in range(len(header)) if any(str(row[i]) for row in cells)]
-        return Table(
+
+        def cell(fill: Fill) -> Prose:
+            return self.cell(Math(printer.latex(fill)) if isinstance(fill, sp.Basic) else fill)
+
+        cells = [[cell(fill) for fill in row] for row in rows]
+        kept = [column for column in range(len(header)) if any(str(row[column]) for row in cells)]
+        return StepTable(
             self.cell(caption),
-            tuple(self.at("k").cell(header[i]) for i in kept),
-            tuple(tuple(row[i] for i in kept) for row in cells),
+            tuple(self.at("k").cell(header[column]) for column in kept),
+            tuple(tuple(row[column] for column in kept) for row in cells),
         )
 
-    def step(
-        self,
-        name: str,
-        title: Fill,
-        *blocks: Block | None,
-        identities: Iterable[tuple[sp.Expr, sp.Expr]] = (),
-        general: bool = False,
-    ) -> Step:
-        return Step(name, self.cell(title), tuple(filter(None, blocks)), tuple(identities), general)
+    def step(self, name: str, title: Fill, *blocks: StepBlock, general: bool = False) -> Step:
+        return Step(name, self.cell(title), blocks, general)

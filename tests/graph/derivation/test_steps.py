@@ -10,7 +10,7 @@ import borrowspec
 from borrowspec.expressions.special import defined
 from borrowspec.expressions.symbols import ESTIMATE, SE, named
 from borrowspec.graph import mixture
-from borrowspec.graph.derivation.forms import Notated
+from borrowspec.graph.derivation.forms import Form, plain
 from borrowspec.likelihoods.normal import NORMAL_RULE
 
 ROOT = Path(__file__).parents[3]
@@ -111,9 +111,10 @@ def identities():
 
 def test_every_identity_is_proved_and_holds_at_random_values():
     found, chance = identities(), random.Random(0)
-    assert set(found.values()) == {"link", "posterior", "summaries", "predictive", "odds", "contrast"}
+    assert set(found.values()) == {"posterior", "summaries", "contrast"}
     for (lhs, rhs), name in found.items():
-        assert not sp.Tuple(lhs, rhs).has(Notated)
+        assert not sp.Tuple(lhs, rhs).has(Form)
+        lhs, rhs = defined(lhs), defined(rhs)
         symbols = sorted(lhs.free_symbols | rhs.free_symbols, key=str)
         positive = {symbol: sp.Dummy(positive=True) for symbol in symbols}
         ratio = sp.powsimp(sp.expand_power_base((lhs / rhs).xreplace(positive), force=True), force=True)
@@ -127,7 +128,8 @@ def test_the_printed_integral_over_a_hyperparameter_gives_the_predictive():
     spec = {"borrowspec": 1, "likelihood": {"normal": {"se": 2}}, "prior": NORMAL | {"link": {"precision": "kappa"}}}
     model = borrowspec.load(spec | hyper | {"scenarios": {"one": {"estimate": 6}}})
     conditional, _, average = model.derivation["averaging"].equations[:3]
-    density, _ = average.rhs.args[1].function.args[1:]
-    integrand = defined(density * conditional.rhs.doit()).subs({ESTIMATE: 6, SE: 2})
+    integrand = defined(plain(average.rhs.function.xreplace({conditional.lhs: conditional.rhs}))).subs(
+        {ESTIMATE: 6, SE: 2}
+    )
     value = mpmath.quad(sp.lambdify(named("kappa"), integrand, "mpmath"), [0, 1, mpmath.inf])
     assert float(mpmath.log(value)) == pytest.approx(model.analyze()["results"]["one"]["log_predictive"], abs=1e-8)

@@ -7,8 +7,7 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.expressions.symbols import EVENTS, N, X
-from borrowspec.graph.derivation.conjugate import data_share
-from borrowspec.graph.derivation.priors import link_variance
+from borrowspec.graph.derivation.steps.conjugate import data_share
 from borrowspec.graph.derivation.terms import NumberedComponent, at_parameters, components_of
 from borrowspec.graph.nodes import Member, Point, Weighted
 from borrowspec.graph.reduction import ReducedArm
@@ -136,7 +135,7 @@ def _spread(component: NumberedComponent) -> sp.Expr | None:
     """What makes the component wider: the variance of its link, or else its own."""
     distribution = component.component.distribution
     if component.component.links:
-        return link_variance(component)
+        return component.link_variance
     if isinstance(distribution, Member) and distribution.family.variance is not None:
         return at_parameters(distribution.family.variance, distribution.family, distribution.parameters)
     return None
@@ -147,7 +146,7 @@ def _information(component: NumberedComponent) -> sp.Expr | None:
     if component.component.role != "historical":
         return None
     if component.component.links:
-        return 1 / link_variance(component)
+        return 1 / component.link_variance
     return component.updated(component.rule.size).doit() if component.rule else None
 
 

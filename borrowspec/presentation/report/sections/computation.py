@@ -14,9 +14,8 @@ import sympy
 from borrowspec.analysis.scenarios import error_estimate
 from borrowspec.audit.identities import check_identities
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.graph.derivation.history import has_conjugate_mean
-from borrowspec.graph.derivation.hyperparameters import is_discrete
 from borrowspec.graph.derivation.names import latex_of
+from borrowspec.graph.derivation.terms import has_conjugate_mean, is_discrete
 from borrowspec.graph.nodes import Linked, MetaAnalytic, Node, Point, Truncated, is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.regression.likelihood import PROMISED

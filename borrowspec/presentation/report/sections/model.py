@@ -6,14 +6,11 @@ from typing import Any
 
 import sympy as sp
 
-from borrowspec.analysis.derivation import derivation_of
-from borrowspec.expressions.symbols import SE, N, X, named, positive
-from borrowspec.graph.derivation import Derivation, Notation, Step
-from borrowspec.graph.derivation.forms import applied, notated
-from borrowspec.graph.derivation.glossary import glossary_step
-from borrowspec.graph.derivation.history import meta_analyses
-from borrowspec.graph.derivation.terms import step_name
-from borrowspec.graph.derivation.writer import Writer
+from borrowspec.analysis.derivation import Outline
+from borrowspec.expressions.symbols import SE, N, X, named, positive, real
+from borrowspec.graph.derivation import Notation
+from borrowspec.graph.derivation.forms import applied
+from borrowspec.graph.derivation.terms import LIKELIHOOD, meta_analyses, step_name
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.report.context import Context
@@ -22,15 +19,10 @@ from borrowspec.presentation.report.markup import Markup, code, joined, listing,
 from borrowspec.presentation.report.prose import messages
 from borrowspec.presentation.report.sections import summaries
 from borrowspec.presentation.report.sections.origins import origins_of, studies_of, study_table
-from borrowspec.presentation.report.sections.typeset import criteria_of, step_of, typed, unseen
+from borrowspec.presentation.report.sections.typeset import criteria_of, outline_in, step_of, typed
 from borrowspec.presentation.words import label, parameter_words, why_no_prior
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Sampling
-
-
-def alternative_derivations(context: Context) -> dict[str, Derivation]:
-    notation = context.derivation.notation
-    return {name: derivation_of(trial, notation) for name, trial in context.alternatives.items()}
 
 
 def value_of(expression: sp.Expr, trial: Trial, context: Context) -> Markup:
@@ -138,30 +130,22 @@ def _induced(context: Context) -> Json | None:
     }
 
 
-def _finishes_the_prior(step: Step) -> bool:
-    """Whether it holds what a prior's statement leaves out: a density's formula, or where a mixture is truncated."""
-    return "formula/" in step.name or step.name.endswith("masses")
-
-
-def _alternatives(derivations: dict[str, Derivation], context: Context) -> Iterator[Json]:
+def _alternatives(outline: Outline, context: Context) -> Iterator[Json]:
     main, notation = context.trial, context.derivation.notation
-    for name, derivation in derivations.items():
-        trial, seen = context.alternatives[name], list(context.derivation.model)
+    for name, trial in context.alternatives.items():
         constants = [
             markup("{} = {}", math(notation.latex(symbol)), value_of(value, trial, context))
             for symbol, value in trial.analysis.constants.items()
             if main.analysis.constants.get(symbol) != value
         ]
         sizes = list(_sizes(trial, context))
-        steps = [step for step in unseen(derivation.model, seen) if step.name != "glossary"]
-        further = unseen(filter(_finishes_the_prior, derivation.working), list(context.derivation.working))
         yield {
             "name": name,
             "description": trial.analysis.description != main.analysis.description and trial.analysis.description,
             "constants": constants,
             "sizes": [] if sizes == list(_sizes(main, context)) else sizes,
-            "steps": [step_of(step) for step in steps],
-            "further": [step_of(step) for step in further],
+            "steps": [step_of(step) for step in outline.statement_of(name)],
+            "further": [step_of(step) for step in outline.completion_of(name)],
             "studies": [own for own in _study_tables(trial, context) if own not in _study_tables(main, context)],
             "reasons": [
                 origins_of(own.arm, partial(value_of, trial=trial, context=context), notation)
@@ -173,15 +157,14 @@ def _alternatives(derivations: dict[str, Derivation], context: Context) -> Itera
 
 def build(context: Context) -> dict[str, Any]:
     derivation, analysis = context.derivation, context.plan.main
-    notation, alternatives = derivation.notation, alternative_derivations(context)
-    steps = [step for own in (derivation, *alternatives.values()) for step in list(own)[1:]]
+    notation, outline = derivation.notation, outline_in(context)
     before, _, after = parameter_words(analysis).partition(f" is {analysis.parameter.name}")
     return {
         "parameter": markup("{} is {}{}", before, math(notation.latex(notation.parameter)), after),
-        "density": math(notation.latex(applied("p", notated(r"\cdot")))),
-        "likelihood_letter": math(notation.latex(notated("L"))),
+        "density": math(notation.latex(applied("p", real(r"\cdot")))),
+        "likelihood_letter": math(notation.latex(real(LIKELIHOOD.latex))),
         "names": _names(context),
-        "glossary": step_of(glossary_step(Writer(notation), steps)),
+        "glossary": step_of(outline.glossary),
         "likelihood": step_of(derivation["likelihood"]),
         "sizes": list(_sizes(context.trial, context)),
         "arms": [_arm(index, arm, context) for index, arm in enumerate(context.trial.derived)],
@@ -192,5 +175,5 @@ def build(context: Context) -> dict[str, Any]:
         "missing": messages(context.analysis, lambda code: code in summaries.NO_NUMBER),
         "success": criteria_of(analysis.success, context),
         "futility": criteria_of(analysis.futility, context),
-        "alternatives": list(_alternatives(alternatives, context)),
+        "alternatives": list(_alternatives(outline, context)),
     }

@@ -8,8 +8,7 @@ import sympy as sp
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N
 from borrowspec.graph.derivation import Notation
-from borrowspec.graph.derivation.history import OF_STUDY, meta_analyses
-from borrowspec.graph.derivation.terms import step_name
+from borrowspec.graph.derivation.terms import meta_analyses, step_name
 from borrowspec.graph.pooling import HETEROGENEITY
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.trial import Trial
@@ -83,7 +82,10 @@ def study_table(analysis: MetaAnalysis, trial: Trial, context: Context) -> Json:
         ]
         for study in analysis.studies
     ]
-    columns = (markup("{} {}", _COLUMNS[symbol], math(latex(OF_STUDY[symbol]))) for symbol in symbols)
+    columns = (
+        markup("{} {}", _COLUMNS[symbol], math(latex(context.derivation.notation.of_study(symbol))))
+        for symbol in symbols
+    )
     return {"header": ["Study", *columns, *["Included"] * excluding], "rows": rows}
 
 

@@ -9,8 +9,8 @@ import sympy as sp
 
 from borrowspec.analysis.diagnostics import WARNINGS
 from borrowspec.expressions.symbols import SE, N, datum, named
-from borrowspec.graph.derivation.forms import notated
-from borrowspec.graph.derivation.terms import UPDATED_WEIGHT, K, components_of
+from borrowspec.graph.derivation.forms import K, at_least
+from borrowspec.graph.derivation.terms import UPDATED_WEIGHT, components_of
 from borrowspec.graph.mixture import COMPONENT_MEAN, PREDICTIVE, WEIGHT
 from borrowspec.graph.model import ARM_PARAMETERS
 from borrowspec.graph.reduction import ReducedArm
@@ -97,7 +97,7 @@ def _check(result: Json, numbers: Numbers) -> Json | None:
 def _thresholds(worked: Worked) -> Iterator[Json]:
     for name, summary in worked.result["hyperparameters"].items():
         if "threshold" in summary:
-            event = notated(r"#1 \ge #2", named(name), worked.arm.arm.hyperparameters[named(name)].threshold)
+            event = at_least(named(name), worked.arm.arm.hyperparameters[named(name)].threshold)
             given = _users(worked.arm, named(name))
             yield {"event": math(worked.notation.latex(event)), "given": given, **summary["threshold"]}
 

@@ -1,29 +1,35 @@
 """The steps of a derivation and its formulas, as the report's markup."""
 
-import math as floats
-from collections.abc import Iterable
+from math import isclose
 from typing import Any
 
 import sympy as sp
 
+from borrowspec.analysis.derivation import Outline
 from borrowspec.expressions.symbols import named
-from borrowspec.graph.derivation.forms import Notated, notated, probability
-from borrowspec.graph.derivation.notation import Notation
-from borrowspec.graph.derivation.steps import Block, Display, Math, Prose, Step
+from borrowspec.graph.derivation import Notation, Step
+from borrowspec.graph.derivation.blocks import Display, Math, Prose, StepBlock
+from borrowspec.graph.derivation.forms import Between, Chance, probability
 from borrowspec.graph.derivation.terms import DATA
 from borrowspec.presentation.numbers import Number, Numbers, given
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.markup import Markup, joined, markup, math
 from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event
 
-_COMPARISONS = {">": ">", "<": "<", ">=": r"\ge", "<=": r"\le"}
+_MOST_DECIMALS = 8
+"""A weight that rounds to 1 with this many decimals is printed as 1."""
+
+
+def outline_in(context: Context) -> Outline:
+    """The steps that this report prints."""
+    return Outline(context.trial, context.alternatives, context.derivation)
 
 
 def markup_of(prose: Prose) -> Markup:
     return joined(math(part.latex) if isinstance(part, Math) else part for part in prose.parts)
 
 
-def _block(block: Block) -> dict[str, Any]:
+def _block(block: StepBlock) -> dict[str, Any]:
     if isinstance(block, Prose):
         return {"kind": "prose", "text": markup_of(block)}
     if isinstance(block, Display):
@@ -34,63 +40,63 @@ def _block(block: Block) -> dict[str, Any]:
 
 
 def step_of(step: Step) -> dict[str, Any]:
+    """A step, as the template steps.md.j2 takes it."""
     return {"name": step.name, "title": markup_of(step.title), "blocks": [_block(block) for block in step.blocks]}
 
 
-def unseen(steps: Iterable[Step], seen: list[Step]) -> list[Step]:
-    """Those that would say something new. They join `seen`."""
-
-    def repeats(step: Step, other: Step) -> bool:
-        return step.name == other.name and (step.general or step.blocks == other.blocks)
-
-    new = [step for step in steps if not any(repeats(step, other) for other in seen)]
-    seen += new
-    return new
-
-
 def share(value: float, numbers: Numbers) -> Number:
-    """A weight inside a formula, where a bound such as "> 0.9999" cannot stand."""
-    digits = (digits for digits in range(numbers.digits, 9) if round(value, digits) < 1)
-    return numbers.num(value, next(digits, None)) if round(value, 8) < 1 else given(1)
+    """A weight inside a formula, where a bound such as "> 0.9999" cannot stand. It gets digits to be told from 1."""
+    if round(value, _MOST_DECIMALS) >= 1:
+        return given(1)
+    enough = (digits for digits in range(numbers.digits, _MOST_DECIMALS + 1) if round(value, digits) < 1)
+    return numbers.num(value, next(enough, None))
 
 
 def typed(value: float, numbers: Numbers) -> Number:
-    """A value that follows from the spec alone: with all its digits if it is a short decimal."""
-    is_short = floats.isclose(float(f"{value:.10g}"), value, rel_tol=1e-14)
-    if not is_short and 0 < value < 1:
+    """A value that follows from the spec alone: with all its digits if it is a short decimal, else with one more."""
+    if isclose(float(f"{value:.10g}"), value, rel_tol=1e-14):
+        return given(value)
+    if 0 < value < 1:
         return share(value, Numbers(numbers.digits + 1))
-    return given(value) if is_short else numbers.num(value, numbers.digits + 1)
+    return numbers.num(value, numbers.digits + 1)
 
 
 def quantity_of(name: str, analysis: Analysis, notation: Notation) -> sp.Symbol:
+    """The symbol of the parameter, or of a derived quantity."""
     return notation.parameter if name == analysis.parameter.name else named(name)
 
 
-def event_formula(event: Event, analysis: Analysis, notation: Notation) -> Notated:
+def _compared(left: sp.Expr, comparison: str, right: sp.Expr) -> sp.Basic:
+    return sp.Rel(left, right, comparison, evaluate=False)
+
+
+def event_formula(event: Event, analysis: Analysis, notation: Notation) -> sp.Basic:
+    """Such as θ > 0, or -1 < θ <= 1."""
     quantity = quantity_of(event.quantity, analysis, notation)
-    first, second = (r"\le" if closed else "<" for closed in event.closed)
     if event.upper is None:
-        return notated(r"#1 \ge #2" if event.closed[0] else "#1 > #2", quantity, event.lower)
+        return _compared(quantity, ">=" if event.closed[0] else ">", event.lower)
+    below_upper = _compared(quantity, "<=" if event.closed[1] else "<", event.upper)
     if event.lower is None:
-        return notated(f"#1 {second} #2", quantity, event.upper)
-    return notated(f"#1 {first} #2 {second} #3", event.lower, quantity, event.upper)
+        return below_upper
+    return Between(_compared(event.lower, "<=" if event.closed[0] else "<", quantity), below_upper)
 
 
-def chance_of(event: Event, analysis: Analysis, notation: Notation) -> Notated:
+def chance_of(event: Event, analysis: Analysis, notation: Notation) -> Chance:
     """Its posterior probability."""
     return probability(event_formula(event, analysis, notation), DATA)
 
 
 def chance_title(event: Event, context: Context) -> Markup:
-    """Of a column of its posterior probabilities."""
+    """The heading of a column of its posterior probabilities."""
     notation = context.derivation.notation
     return markup("Probability that {}", math(notation.latex(event_formula(event, context.plan.main, notation))))
 
 
 def criteria_of(criteria: tuple[DeclaredCriterion, ...], context: Context) -> list[Markup]:
+    """Each criterion as a formula, such as Pr(θ > 0 | y) > 0.975."""
     notation = context.derivation.notation
-    chances = (chance_of(criterion.event, context.plan.main, notation) for criterion in criteria)
-    return [
-        math(notation.latex(notated(f"#1 {_COMPARISONS[criterion.comparison]} #2", chance, criterion.threshold)))
-        for criterion, chance in zip(criteria, chances, strict=True)
-    ]
+    formulas = []
+    for criterion in criteria:
+        chance = chance_of(criterion.event, context.plan.main, notation)
+        formulas.append(math(notation.latex(_compared(chance, criterion.comparison, criterion.threshold))))
+    return formulas

@@ -1,4 +1,8 @@
-"""One scenario's formulas with its numbers in: the formula, the same in numbers, and the result."""
+"""One scenario's formulas with its numbers in: the formula, the same in numbers, and the result.
+
+No formula is written here. Each is an equation of the derivation, with its components numbered and its totals written
+out.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -11,41 +15,48 @@ from borrowspec.distributions.families import NORMAL
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.special import Total
-from borrowspec.expressions.symbols import ESTIMATE, SE, is_datum
-from borrowspec.graph import mixture
+from borrowspec.expressions.symbols import is_datum
 from borrowspec.graph.derivation import Notation
-from borrowspec.graph.derivation.forms import applied, listed, notated
-from borrowspec.graph.derivation.hyperparameters import average_of, conditional_predictive
+from borrowspec.graph.derivation.forms import equal, indexed, ordered_sum
 from borrowspec.graph.derivation.layout import arranged
-from borrowspec.graph.derivation.mixtures import FACTOR, ODDS, WHOLE_PREDICTIVE, updated, weight_given
-from borrowspec.graph.derivation.notation import expressions_of
-from borrowspec.graph.derivation.routes import MOST_WRITTEN_OUT
+from borrowspec.graph.derivation.notation import expressions_in, expressions_of
+from borrowspec.graph.derivation.steps import averaging, conjugate, mixtures
+from borrowspec.graph.derivation.steps.sampling import statistic_equations
 from borrowspec.graph.derivation.terms import (
+    CDF,
+    MOST_WRITTEN_OUT,
     UPDATED_WEIGHT,
+    WHOLE_PREDICTIVE,
     NumberedComponent,
     at_parameters,
     components_of,
-    indexed,
     updated_parameters,
 )
 from borrowspec.graph.mixture import COMPONENT_MEAN, COMPONENT_VARIANCE, PREDICTIVE, WEIGHT
 from borrowspec.graph.nodes import Member
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
-from borrowspec.likelihoods.logistic import LOG_ODDS_RATIO, WALD_SE
+from borrowspec.likelihoods.conjugate import MEAN
 from borrowspec.presentation.numbers import SUPERSCRIPTS, Number, Numbers, given
 from borrowspec.presentation.report.sections.summaries import located, number_of, posterior_weight
 from borrowspec.presentation.report.sections.typeset import share, typed
 from borrowspec.results.serialise import Json, number
 
 Figures = Mapping[sp.Basic, Number]
+"""The number to print for each symbol."""
 Chain = list[str]
+"""A left side, then sides that each start with their sign."""
+
+_LARGEST_LOG = 700
+"""Of a number that a float holds."""
+_OF_COMPONENT = WEIGHT, UPDATED_WEIGHT, PREDICTIVE, COMPONENT_MEAN, COMPONENT_VARIANCE, mixtures.BAYES_FACTOR
 
 
 def from_log(log: float | None, numbers: Numbers) -> Number:
-    """A positive number, even one beyond the range of a float."""
-    if log is None or abs(log) < 700:
-        return numbers.num(None if log is None else math.exp(log))
+    """A positive number from its logarithm, even one beyond the range of a float."""
+    if log is None:
+        return numbers.num(None)
+    if abs(log) < _LARGEST_LOG:
+        return numbers.num(math.exp(log))
     power, fraction = divmod(log / math.log(10), 1)
     mantissa, exponent = numbers.num(10**fraction), str(int(power))
     text = f"{mantissa} × 10{exponent.translate(SUPERSCRIPTS)}"
@@ -53,21 +64,28 @@ def from_log(log: float | None, numbers: Numbers) -> Number:
 
 
 def predictive_of(result: Json, numbers: Numbers) -> Number:
-    """Data that are impossible have no log."""
+    """The prior predictive of the data. Data that are impossible have no logarithm."""
     return given(0) if result["log_predictive"] is None else from_log(result["log_predictive"], numbers)
 
 
-def line(notation: Notation, lhs: sp.Basic, formula: sp.Basic, figures: Figures, result: Number, index: str) -> Chain:
-    values = {symbol: figure.tex for symbol, figure in figures.items()}
-    plain, filled = (notation.printer(index, own).written_out(formula) for own in ({}, values))
-    name = notation.printer(index)._print(lhs)
-    sides = dict.fromkeys(side for side in (plain, filled, result.tex) if side != name)
-    return [name, *(side if side[0] in "<>" else f"= {side}" for side in sides)]
+def last_side(result: Number) -> str:
+    """A result as the end of a chain. One that is a bound brings its own sign."""
+    return result.tex if result.tex[0] in "<>" else f"= {result.tex}"
+
+
+def _numbered(formula: sp.Basic, label: str) -> sp.Basic:
+    """A formula of component k, for the component with this label."""
+    return formula.xreplace({symbol: indexed(symbol, label) for symbol in _OF_COMPONENT})
+
+
+def _subscript(number: str) -> str:
+    """A component's number, or the range of numbers of a discrete prior's values."""
+    return number if number.isdigit() else rf"\text{{{number}}}"
 
 
 @dataclass(frozen=True)
 class Worked:
-    """Of one arm. `values` are those at which its prior and its likelihood were evaluated."""
+    """The worked formulas of one arm. `values` are those at which its prior and its likelihood were evaluated."""
 
     arm: ReducedArm
     result: Json
@@ -89,17 +107,29 @@ class Worked:
         parts = [part for part in self.notation.abbreviations if part.free_symbols <= self.values.keys()]
         return {part: self.figure(part) for part in (*self.values, *parts)}
 
-    def line(self, lhs: sp.Basic, formula: sp.Basic, figures: Figures, result: Number, index: str = "k") -> Chain:
-        return line(self.notation, lhs, formula, {**self.inputs, **figures}, result, index)
+    @cached_property
+    def constants(self) -> list[sp.Symbol]:
+        """The symbols whose values are the same in every scenario."""
+        varying = {*self.arm.definitions, *self.arm.maximised}
+        return [symbol for symbol in self.values if symbol not in varying and not is_datum(symbol)]
 
     @property
     def is_empty(self) -> bool:
         """Whether there are no data."""
-        return all(self.value(size) == (math.inf if size == SE else 0) for size in self.sizes)
+        groups = self.arm.arm.sampling.groups
+        return all(self.value(group.size) == group.likelihood.empty_size for group in groups)
 
-    @property
-    def sizes(self) -> list[sp.Symbol]:
-        return [size for size in self.arm.arm.sampling.planned if size in self.values]
+    def filled(self, formula: sp.Expr, figures: Figures, result: Number | None, index: str = "k") -> str:
+        """The LaTeX of a formula with numbers in, which should come to the result."""
+        figures = {**self.inputs, **figures}
+        return self.notation.printer(index, {part: figure.tex for part, figure in figures.items()}).written_out(formula)
+
+    def line(self, equation: sp.Eq, figures: Figures, result: Number, index: str = "k") -> Chain:
+        """The left side, the formula, the formula with numbers in, and the result. None of them is repeated."""
+        printer = self.notation.printer(index)
+        name = printer.latex(equation.lhs)
+        sides = printer.written_out(equation.rhs), self.filled(equation.rhs, figures, result, index)
+        return [name, *dict.fromkeys([*(f"= {side}" for side in sides if side != name), last_side(result)])]
 
     @cached_property
     def parts(self) -> dict[str, Json]:
@@ -109,189 +139,192 @@ class Worked:
             return {}
         return {_subscript(number_of(self.arm, name)): self.result["components"][name] for name in names}
 
-    def of(self, component: NumberedComponent) -> Json | None:
-        if not component.label:
+    @property
+    def is_written_out(self) -> bool:
+        """Whether the totals over the components have few enough terms to be written out."""
+        return 0 < len(self.parts) <= MOST_WRITTEN_OUT
+
+    def of(self, numbered: NumberedComponent) -> Json | None:
+        """The results of one component, if it has any of its own."""
+        if not numbered.label:
             return {**self.result["posterior"], "log_predictive": self.result["log_predictive"]}
-        return self.parts.get(component.label)
-
-    @cached_property
-    def closed(self) -> list[NumberedComponent]:
-        """The components that are updated wholly in closed form, if they are few enough to be written out."""
-        own = [c for c in components_of(self.arm) if c.rule and not c.shaping and self.of(c)]
-        return own[:MOST_WRITTEN_OUT]
-
-    def parameters(self, component: NumberedComponent) -> dict[sp.Symbol, float]:
-        distribution = component.component.distribution
-        assert isinstance(distribution, Member)
-        return {
-            symbol: self.value(own)
-            for symbol, own in zip(distribution.family.parameters, distribution.parameters, strict=True)
-        }
-
-    def posterior_parameters(self, component: NumberedComponent) -> list[Number]:
-        rule, result = component.rule, self.of(component)
-        assert rule and result
-        if rule.family is NORMAL:
-            return [self.numbers.num(result[key]) for key in ("mean", "variance")]
-        return [self.figure(formula, self.parameters(component)) for formula in rule.posterior]
-
-    def approximation(self) -> str | None:
-        if self.arm.arm.sampling.key != "logistic" or self.arm.intercept:
-            return None
-        pairs = (ESTIMATE, LOG_ODDS_RATIO), (SE, WALD_SE)
-        return arranged([self.line(symbol, formula, {}, self.figure(symbol)) for symbol, formula in pairs])
-
-    def definitions(self) -> Iterator[str]:
-        """What the prior takes from the data or from another prior."""
-        components = self.arm.components
-        used = sp.Tuple(
-            *(own for component in components for own in (component.weight, *expressions_of(component.distribution)))
-        )
-        if known := [symbol for symbol in (*self.arm.maximised, *self.arm.definitions) if symbol in self.values]:
-            yield arranged([self.line(symbol, symbol, {}, self.figure(symbol)) for symbol in known])
-        for part, symbol in self.notation.abbreviations.items():
-            if part in self.inputs and part in set(sp.preorder_traversal(used)):
-                name, *sides = self.line(symbol, part, {}, self.inputs[part])
-                yield arranged([[name, *sides[1:]]])
-        weighed = [own for own in components_of(self.arm) if own.label in self.parts and not own.weighing]
-        chains = [
-            self.line(WEIGHT, own.component.weight, {}, self.weight(self.parts[own.label], "prior"), own.label)
-            for own in weighed[:MOST_WRITTEN_OUT]
-            if not own.component.weight.free_symbols <= set(self.constants)
-        ]
-        if chains:
-            yield arranged(chains)
-
-    @cached_property
-    def constants(self) -> list[sp.Symbol]:
-        varying = {*self.arm.definitions, *self.arm.maximised}
-        return [symbol for symbol in self.values if symbol not in varying and not is_datum(symbol)]
+        return self.parts.get(numbered.label)
 
     def weight(self, part: Json, which: str) -> Number:
+        """A component's `prior` or `posterior` weight."""
         value = part[f"{which}_weight"]
         is_typed = which == "prior" and not self.arm.depends_on_data
         return typed(value, self.numbers) if is_typed else share(value, self.numbers)
 
-    def component(self, component: NumberedComponent, full: bool) -> Iterator[str]:
-        """Its posterior's parameters and, if in `full`, its prior predictive and its mean."""
-        rule, result, k = component.rule, self.of(component), component.label
-        assert rule and result
-        prior = {symbol: typed(value, self.numbers) for symbol, value in self.parameters(component).items()}
-        declared = zip(prior, expressions_of(component.component.distribution), strict=True)
-        chains = [self.line(s, own, {}, prior[s], k) for s, own in declared if own.free_symbols or own.is_Function]
-        # The posterior under a flat normal prior uses neither of that prior's parameters.
-        if chains and (full or self.arm.depends_on_data) and not (self.is_improper and rule.limit):
+    # The prior and the data
+
+    def approximation(self) -> str | None:
+        """The statistics to which the data are reduced, if they are."""
+        chains = [self.line(equation, {}, self.figure(equation.lhs)) for equation in statistic_equations(self.arm)]
+        return arranged(chains) if chains else None
+
+    def _weights_from_data(self) -> list[Chain]:
+        chains = []
+        fixed = [
+            numbered for numbered in components_of(self.arm) if numbered.label in self.parts and not numbered.weighing
+        ]
+        for numbered in fixed[:MOST_WRITTEN_OUT]:
+            formula = numbered.component.weight
+            if not formula.free_symbols <= set(self.constants):
+                weight = self.weight(self.parts[numbered.label], "prior")
+                chains.append(self.line(equal(WEIGHT, formula), {}, weight, numbered.label))
+        return chains
+
+    def definitions(self) -> Iterator[str]:
+        """What the prior takes from the data or from another prior."""
+        printer = self.notation.printer()
+        known = [symbol for symbol in (*self.arm.maximised, *self.arm.definitions) if symbol in self.values]
+        if known:
+            yield arranged([[printer.latex(symbol), last_side(self.figure(symbol))] for symbol in known])
+        used = set(sp.preorder_traversal(sp.Tuple(*expressions_in(self.arm))))
+        for part, symbol in self.notation.abbreviations.items():
+            if part in self.inputs and part in used:
+                name, _, *in_numbers = self.line(equal(symbol, part), {}, self.inputs[part])
+                yield arranged([[name, *in_numbers]])
+        if chains := self._weights_from_data():
             yield arranged(chains)
-        symbols, values = updated_parameters(rule), self.posterior_parameters(component)
-        formulas = rule.limit if self.is_improper and rule.limit else rule.posterior
-        sides = zip(symbols, formulas, values, strict=True)
-        yield arranged([self.line(symbol, formula, prior, value, k) for symbol, formula, value in sides])
-        if not full:
-            return
-        if not self.is_improper:
-            yield arranged([self.line(PREDICTIVE, rule.predictive, prior, predictive_of(result, self.numbers), k)])
-        if rule.family is not NORMAL:
-            posterior = dict(zip(symbols, values, strict=True))
-            mean = at_parameters(rule.family.mean, rule.family, symbols)
-            yield arranged([self.line(COMPONENT_MEAN, mean, posterior, self.numbers.num(result["mean"]), k)])
+
+    # Each component
+
+    def _conjugate(self) -> list[NumberedComponent]:
+        return [numbered for numbered in components_of(self.arm) if numbered.rule and self.of(numbered)]
+
+    @cached_property
+    def closed(self) -> list[NumberedComponent]:
+        """The first few components that are updated wholly in closed form."""
+        return [numbered for numbered in self._conjugate() if not numbered.shaping][:MOST_WRITTEN_OUT]
 
     @cached_property
     def conditional(self) -> list[NumberedComponent]:
-        """Those that have a closed form given their hyperparameters."""
-        own = [c for c in components_of(self.arm) if c.rule and c.shaping and self.of(c)]
-        return [c for c in own if not set(c.shaping) & set(c.weighing)][:MOST_WRITTEN_OUT]
+        """The first few that have a closed form given their hyperparameters."""
+        shaped = [numbered for numbered in self._conjugate() if numbered.shaping]
+        return [numbered for numbered in shaped if not averaging.is_entangled(numbered)][:MOST_WRITTEN_OUT]
 
-    def averaged(self, component: NumberedComponent) -> Iterator[str]:
+    def parameters(self, numbered: NumberedComponent) -> dict[sp.Symbol, float]:
+        """The values of the parameters of a component's family."""
+        member = numbered.distribution
+        assert isinstance(member, Member)
+        return dict(zip(member.family.parameters, map(self.value, member.parameters), strict=True))
+
+    def _posterior_parameters(self, numbered: NumberedComponent) -> Figures:
+        rule, result = numbered.rule, self.of(numbered)
+        assert rule and result
+        if rule.family is NORMAL:
+            figures = [self.numbers.num(result["mean"]), self.numbers.num(result["variance"])]
+        else:
+            figures = [self.figure(formula, self.parameters(numbered)) for formula in rule.posterior]
+        return dict(zip(updated_parameters(rule), figures, strict=True))
+
+    def component(self, numbered: NumberedComponent, full: bool) -> Iterator[str]:
+        """Its posterior's parameters and, if in `full`, its prior predictive and its mean."""
+        rule, result, label = numbered.rule, self.of(numbered), numbered.label
+        assert rule and result
+        prior = {symbol: typed(value, self.numbers) for symbol, value in self.parameters(numbered).items()}
+        declared = map(equal, prior, expressions_of(numbered.distribution))
+        computed = [equation for equation in declared if equation.rhs.free_symbols or equation.rhs.is_Function]
+        # The posterior under a flat normal prior uses neither of that prior's parameters.
+        if computed and (full or self.arm.depends_on_data) and not (self.is_improper and rule.limit):
+            yield arranged([self.line(equation, {}, prior[equation.lhs], label) for equation in computed])
+        posterior = self._posterior_parameters(numbered)
+        updates = conjugate.update_equations(rule, self.is_improper)
+        yield arranged([self.line(update, prior, posterior[update.lhs], label) for update in updates])
+        if full and not self.is_improper:
+            predictive = predictive_of(result, self.numbers)
+            yield arranged([self.line(conjugate.predictive_equation(rule), prior, predictive, label)])
+        if full and rule.family is not NORMAL:
+            mean, *_ = conjugate.summary_equations(rule)
+            yield arranged([self.line(mean, posterior, self.numbers.num(result["mean"]), label)])
+
+    def averaged(self, numbered: NumberedComponent) -> Iterator[str]:
         """Its prior predictive given the hyperparameters, and the average of that."""
-        result, k = self.of(component), component.label
+        result, label = self.of(numbered), numbered.label
         assert result
-        printer = self.notation.printer(k, {symbol: figure.tex for symbol, figure in self.inputs.items()})
-        conditional = applied("f_{k}", *component.shaping)
-        yield arranged([[printer._print(conditional), f"= {printer._print(conditional_predictive(component))}"]])
-        average = average_of(PREDICTIVE, conditional, component.shaping, self.arm)[-1].rhs
-        name, *_, filled, value = self.line(PREDICTIVE, average, {}, predictive_of(result, self.numbers), k)
+        conditional = averaging.conditional_equation(numbered)
+        name = self.notation.printer(label).latex(conditional.lhs)
+        yield arranged([[name, f"= {self.filled(conditional.rhs, {}, None, label)}"]])
+        average = averaging.average_equations(numbered)[-1]
+        name, *_, filled, value = self.line(average, {}, predictive_of(result, self.numbers), label)
         yield arranged([[name, filled, value]])
+
+    # The mixture
 
     @cached_property
     def figures(self) -> Figures:
         """Each component's weights, prior predictive and moments."""
         found: dict[sp.Basic, Number] = {}
-        for k, part in self.parts.items():
-            own = {
-                WEIGHT: self.weight(part, "prior"),
-                UPDATED_WEIGHT: self.weight(part, "posterior"),
-                PREDICTIVE: predictive_of(part, self.numbers),
-                COMPONENT_MEAN: located(part, "mean", self.numbers),
-                COMPONENT_VARIANCE: self.numbers.num(part["variance"]),
-            }
-            found |= {indexed(symbol, k): figure for symbol, figure in own.items()}
+        for label, part in self.parts.items():
+            found[indexed(WEIGHT, label)] = self.weight(part, "prior")
+            found[indexed(UPDATED_WEIGHT, label)] = self.weight(part, "posterior")
+            found[indexed(PREDICTIVE, label)] = predictive_of(part, self.numbers)
+            found[indexed(COMPONENT_MEAN, label)] = located(part, "mean", self.numbers)
+            found[indexed(COMPONENT_VARIANCE, label)] = self.numbers.num(part["variance"])
         return found
 
-    def summed(self, formula: sp.Expr) -> sp.Expr:
-        """With each total over the components written out."""
-        symbols = WEIGHT, UPDATED_WEIGHT, PREDICTIVE, COMPONENT_MEAN, COMPONENT_VARIANCE
+    def _written_out(self, equation: sp.Eq, label: str = "") -> sp.Eq:
+        """With each total over the components written out, and for the component with this label."""
+        parts = {symbol: indexed(symbol, label) for symbol in _OF_COMPONENT}
+        for total in equation.rhs.atoms(Total):
+            parts[total] = ordered_sum(*(_numbered(total.args[0], other) for other in self.parts))
+        return equal(equation.lhs.xreplace(parts), equation.rhs.xreplace(parts))
 
-        def terms(term: sp.Expr) -> sp.Expr:
-            own = (term.xreplace({symbol: indexed(symbol, k) for symbol in symbols}) for k in self.parts)
-            return listed(*own, between=" + ")
-
-        return formula.replace(Total, terms)
-
-    @property
-    def is_written_out(self) -> bool:
-        return 0 < len(self.parts) <= MOST_WRITTEN_OUT
-
-    def posterior_weight(self, k: str) -> str:
+    def posterior_weight(self, label: str) -> str:
         """A total of more than two terms is too wide for a denominator, and gets a line of its own."""
-        formula, chains = mixture.POSTERIOR_WEIGHT, []
-        total = predictive_of(self.result, self.numbers)
+        total, weight = mixtures.PREDICTIVE_EQUATION, mixtures.WEIGHT_EQUATION
+        predictive = predictive_of(self.result, self.numbers)
+        chains = []
         if len(self.parts) > 2:
-            formula = weight_given(WHOLE_PREDICTIVE)
-            chains.append(self.line(WHOLE_PREDICTIVE, self.summed(mixture.MIXTURE_PREDICTIVE), self.figures, total))
-        formula = self.summed(formula).xreplace({symbol: indexed(symbol, k) for symbol in (WEIGHT, PREDICTIVE)})
-        result = posterior_weight(self.parts[k], self.numbers)
-        figures = {**self.figures, WHOLE_PREDICTIVE: total}
-        return arranged([*chains, self.line(indexed(UPDATED_WEIGHT, k), formula, figures, result)])
+            chains.append(self.line(self._written_out(total), self.figures, predictive))
+            weight = equal(weight.lhs, weight.rhs.xreplace({total.rhs: total.lhs}))
+        figures = {**self.figures, WHOLE_PREDICTIVE: predictive}
+        result = posterior_weight(self.parts[label], self.numbers)
+        return arranged([*chains, self.line(self._written_out(weight, label), figures, result)])
 
-    def odds(self, k: str) -> str | None:
-        part = self.parts[k]
+    def odds(self, label: str) -> str | None:
+        """A component's posterior odds, if they are a positive number."""
+        part = self.parts[label]
         if not part["posterior_odds"] or part["log_bayes_factor"] is None:
             return None
-        weight, factor = indexed(WEIGHT, k), indexed(FACTOR, k)
-        formula = notated(r"#1 \times #2", weight / (1 - weight), factor)
-        figures = {**self.figures, factor: from_log(part["log_bayes_factor"], self.numbers)}
-        odds = ODDS.xreplace({UPDATED_WEIGHT: indexed(UPDATED_WEIGHT, k)})
-        return arranged([self.line(odds, formula, figures, self.numbers.num(part["posterior_odds"]))])
+        odds, rest = mixtures.ODDS_EQUATION, mixtures.REST_EQUATION
+        equation = self._written_out(equal(odds.lhs, odds.rhs.xreplace({rest.lhs: rest.rhs})), label)
+        factor = from_log(part["log_bayes_factor"], self.numbers)
+        figures = {**self.figures, indexed(mixtures.BAYES_FACTOR, label): factor}
+        return arranged([self.line(equation, figures, self.numbers.num(part["posterior_odds"]))])
 
     def moment(self, which: str) -> str | None:
-        """The mixture's mean or variance."""
+        """The mixture's `mean` or `variance`, if it and every component have one."""
         if any(part[which] is None for part in (self.result["posterior"], *self.parts.values())):
             return None
         mean = located(self.result["posterior"], "mean", self.numbers)
-        result = mean if which == "mean" else self.numbers.num(self.result["posterior"][which])
         if which == "mean":
-            return arranged([self.line(MEAN, self.summed(updated(mixture.MIXTURE_MEAN)), self.figures, result)])
-        formula = listed(*(self.summed(updated(own)) for own in (mixture.WITHIN, mixture.BETWEEN)), between=" + ")
-        name, _, *sides = self.line(VARIANCE, formula, {**self.figures, MEAN: mean}, result)
-        return arranged([[name, *sides]])
+            return arranged([self.line(self._written_out(mixtures.MEAN_EQUATION), self.figures, mean)])
+        variance = self.numbers.num(self.result["posterior"]["variance"])
+        equation = self._written_out(mixtures.VARIANCE_EQUATION)
+        name, _, *in_numbers = self.line(equation, {**self.figures, MEAN: mean}, variance)
+        return arranged([[name, *in_numbers]])
 
     def cdf(self, value: sp.Expr, upper: bool) -> tuple[list[sp.Expr], Figures] | None:
-        """The terms of the posterior's distribution function or `upper` tail, if all are closed forms."""
+        """The terms of the posterior's distribution function or `upper` tail, with their numbers, if all are closed."""
         if len(self.closed) < len(self.arm.components):
             return None
         terms, figures = [], dict(self.figures)
-        for component in self.closed:
-            assert component.rule
-            symbols = [
-                indexed(symbol, component.label) if component.label else symbol
-                for symbol in updated_parameters(component.rule)
-            ]
-            figures |= dict(zip(symbols, self.posterior_parameters(component), strict=True))
-            family = component.rule.family
-            own = at_parameters(family.sf if upper else family.cdf, family, symbols, value)
-            terms.append(indexed(UPDATED_WEIGHT, component.label) * own if component.label else own)
+        for numbered in self.closed:
+            assert numbered.rule
+            family, label = numbered.rule.family, numbered.label
+            parameters = {
+                indexed(symbol, label): figure for symbol, figure in self._posterior_parameters(numbered).items()
+            }
+            figures |= parameters
+            tail = at_parameters(family.sf if upper else family.cdf, family, list(parameters), value)
+            terms.append(term_of_cdf(tail, label) if label else tail)
         return terms, figures
 
 
-def _subscript(number: str) -> str:
-    return number if number.isdigit() else rf"\text{{{number}}}"
+def term_of_cdf(probability: sp.Expr, label: str) -> sp.Expr:
+    """One component's term in the mixture's distribution function, given the probability within that component."""
+    (term,) = mixtures.CDF_EQUATION.rhs.args
+    return term.xreplace({UPDATED_WEIGHT: indexed(UPDATED_WEIGHT, label), CDF(): probability})

@@ -1,0 +1,139 @@
+"""What a step is made of: prose, displayed equations and tables, and what each equation is about."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import sympy as sp
+
+from borrowspec.graph.derivation.forms import plain
+from borrowspec.graph.nodes import MetaAnalytic, Node
+from borrowspec.graph.reduction import ReducedArm
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One part of the model that an equation is about. It says what the equation's letters stand for."""
+
+    arm: ReducedArm
+    component: int | None = None
+    """The position of component k. None if the equation is about the whole arm."""
+    held: bool = False
+    """Whether the hyperparameters that shape the component are held fixed. Otherwise they are averaged over."""
+    prior: Node | None = None
+    """What p_k(θ) is the density of, if that is a distribution on the way to the component's own."""
+    among: tuple[int, ...] | None = None
+    """The components that a total over k, and the whole prior, take in. None for all."""
+    studies: MetaAnalytic | None = None
+    """The meta-analysis whose studies the index i runs over. Without one, it runs over the patients."""
+    names: Mapping[sp.Basic, sp.Expr | Node] = field(default_factory=dict)
+    """Symbols and named functions, each with its formula, or with the node whose density it is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """Equations that are printed together, with what it takes to check them."""
+
+    equations: tuple[sp.Basic, ...]
+    subjects: tuple[Subject, ...] = ()
+    """The equations hold, in numbers, for each of these."""
+    where: Mapping[sp.Basic, sp.Expr] | None = None
+    """If given, the equations are pure algebra: with these definitions put in, they hold for all values."""
+    is_notation: bool = False
+    """Whether they only say what a symbol stands for."""
+
+    @property
+    def identities(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """The two sides of each equation that is pure algebra, with the definitions put in."""
+        if self.where is None:
+            return []
+        where = dict(self.where)
+        return [(plain(line.lhs).xreplace(where), plain(line.rhs).xreplace(where)) for line in self.equations]
+
+
+@dataclass(frozen=True)
+class Math:
+    """A formula within a line of text."""
+
+    latex: str
+    statement: Statement | None = field(default=None, compare=False)
+    """What it claims, if it is more than a symbol or a part of the graph."""
+
+
+@dataclass(frozen=True)
+class Prose:
+    """Plain text, which may come from the user and must be escaped, and formulas within it."""
+
+    parts: tuple[str | Math, ...]
+
+    def __str__(self) -> str:
+        return "".join(part if isinstance(part, str) else f"${part.latex}$" for part in self.parts)
+
+    def __add__(self, other: "Prose") -> "Prose":
+        return Prose((*self.parts, " ", *other.parts))
+
+    def markdown(self) -> str:
+        return "".join(_escaped(part) if isinstance(part, str) else f"${part.latex}$" for part in self.parts)
+
+    def latex(self) -> str:
+        return "".join(rf"\text{{{_in_text(part)}}}" if isinstance(part, str) else part.latex for part in self.parts)
+
+    def statements(self) -> Iterator[Statement]:
+        for part in self.parts:
+            if isinstance(part, Math) and part.statement:
+                yield part.statement
+
+
+@dataclass(frozen=True, eq=False)
+class Display:
+    """Equations that are set together, under one number. Its LaTeX is made from them, and from nothing else."""
+
+    statement: Statement
+    typeset: Callable[[Sequence[sp.Basic]], str]
+
+    @property
+    def equations(self) -> tuple[sp.Basic, ...]:
+        return self.statement.equations
+
+    @cached_property
+    def latex(self) -> str:
+        return self.typeset(self.equations)
+
+    def markdown(self) -> str:
+        return f"$${self.latex}$$"
+
+    def statements(self) -> Iterator[Statement]:
+        yield self.statement
+
+
+@dataclass(frozen=True)
+class StepTable:
+    """A table whose cells are prose."""
+
+    caption: Prose
+    header: tuple[Prose, ...]
+    rows: tuple[tuple[Prose, ...], ...]
+
+    def markdown(self) -> str:
+        header, *rows = ([cell.markdown() for cell in row] for row in (self.header, *self.rows))
+        lines = (f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
+        return f"{self.caption.markdown()}\n\n" + "\n".join(lines)
+
+    def statements(self) -> Iterator[Statement]:
+        for row in self.rows:
+            for cell in row:
+                yield from cell.statements()
+
+
+StepBlock = Prose | Display | StepTable
+
+
+def _escaped(text: str) -> str:
+    """For Markdown."""
+    return re.sub(r"([\\`*_{}\[\]<>#|$&~^!])", r"\\\1", re.sub(r"\s+", " ", text))
+
+
+def _in_text(text: str) -> str:
+    """Without the characters that LaTeX would read as commands."""
+    return re.sub(r"[\\{}$%&#_^~]", " ", text)

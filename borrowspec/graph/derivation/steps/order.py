@@ -1,0 +1,88 @@
+"""Which steps an analysis needs, and in what order."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from borrowspec.graph.derivation.notation import Notation
+from borrowspec.graph.derivation.step import Derivation, Step
+from borrowspec.graph.derivation.steps import (
+    adjustments,
+    averaging,
+    conjugate,
+    contrast,
+    hyperparameters,
+    improper,
+    links,
+    mixtures,
+    priors,
+    regression,
+    replicates,
+    routes,
+    sampling,
+    studies,
+)
+from borrowspec.graph.derivation.steps.glossary import glossary_step
+from borrowspec.graph.derivation.terms import components_of
+from borrowspec.graph.derivation.writer import Writer
+from borrowspec.graph.reduction import ReducedArm
+from borrowspec.spec.plan import Analysis
+
+Arms = Sequence[ReducedArm]
+
+
+def _statement(write: Writer, arms: Arms, improper_arms: Collection[ReducedArm]) -> Iterator[Step]:
+    """The model as the spec declares it."""
+    yield sampling.likelihood_step(write, arms)
+    for arm in arms:
+        yield priors.prior_step(write, arm, arm in improper_arms)
+        yield from studies.studies_steps(write, arm)
+
+
+def _construction(write: Writer, arms: Arms) -> Iterator[Step]:
+    """From the prior as it is declared to each component's density."""
+    components = components_of(*arms)
+    yield from studies.pooling_steps(write, arms)
+    yield from adjustments.formula_steps(write, components)
+    yield from adjustments.truncation_steps(write, components)
+    for arm in arms:
+        yield from adjustments.masses_steps(write, arm)
+    yield from links.link_steps(write, components)
+    for arm in arms:
+        yield from adjustments.data_steps(write, arm)
+
+
+def _update(write: Writer, arms: Arms, improper_arms: Collection[ReducedArm]) -> Iterator[Step]:
+    """From each component's density to its posterior."""
+    components = components_of(*(arm for arm in arms if arm not in improper_arms))
+    if arms[0].graph.nuisance:
+        yield regression.nuisance_step(write, arms[0])
+    yield from conjugate.rule_steps(write, [numbered for numbered in components if numbered.rule])
+    yield from routes.route_steps(write, components)
+    for arm in improper_arms:
+        yield improper.update_step(write, arm)
+
+
+def _combination(write: Writer, arms: Arms) -> Iterator[Step]:
+    """From the components' posteriors to the arm's."""
+    for arm in arms:
+        yield from averaging.averaging_steps(write, arm)
+        if arm.maximised:
+            yield hyperparameters.maximum_step(write, arm)
+    yield from mixtures.mixture_steps(write, [arm for arm in arms if len(arm.components) > 1])
+    for arm in arms:
+        yield from hyperparameters.posterior_steps(write, arm)
+    yield replicates.replicate_step(write, arms)
+
+
+def derive(
+    analysis: Analysis, arms: Arms, notation: Notation | None = None, improper_arms: Collection[ReducedArm] = ()
+) -> Derivation:
+    """The derivation of an analysis. `improper_arms` are those whose prior is improper at the constants' values."""
+    notation = notation or Notation([analysis], arms)
+    has_mixture = any(len(arm.components) > 1 for arm in arms)
+    write = Writer(notation, "k" if has_mixture else "")
+    model = list(_statement(write, arms, improper_arms))
+    working = [*_construction(write, arms), *_update(write, arms, improper_arms), *_combination(write, arms)]
+    if analysis.parameter.contrast:
+        has_prior = not (improper_arms or any(arm.depends_on_data for arm in arms))
+        working.append(contrast.contrast_step(write, analysis.parameter.contrast, arms, has_prior))
+    return Derivation([glossary_step(write, [*model, *working]), *model], working, notation)

@@ -1,0 +1,195 @@
+"""The steps of a meta-analysis: the model of the historical studies, and the prior that it gives a new one."""
+
+from collections.abc import Iterator, Sequence
+
+import sympy as sp
+
+from borrowspec.distributions.families import NORMAL
+from borrowspec.expressions.scales import IDENTITY, Scale
+from borrowspec.expressions.special import Total
+from borrowspec.expressions.symbols import X, real
+from borrowspec.graph import pooling
+from borrowspec.graph.derivation.blocks import StepBlock, Subject
+from borrowspec.graph.derivation.forms import (
+    Meaning,
+    Name,
+    OrderedProduct,
+    ProductOver,
+    Proportional,
+    SumOver,
+    equal,
+    follows,
+)
+from borrowspec.graph.derivation.step import Step
+from borrowspec.graph.derivation.steps.priors import prior_statements
+from borrowspec.graph.derivation.terms import (
+    ROW,
+    STUDY_EFFECT,
+    NumberedComponent,
+    density_name,
+    has_conjugate_mean,
+    meta_analyses,
+    step_name,
+    words_for,
+)
+from borrowspec.graph.derivation.writer import Writer
+from borrowspec.graph.nodes import Marginal, Member, MetaAnalytic, Mixture, Node, Observed, Placeholder
+from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
+from borrowspec.graph.reduction import ReducedArm
+from borrowspec.likelihoods.likelihood import Likelihood
+
+_HISTORY = real("D")
+_BOTH = POOLED_MEAN, HETEROGENEITY
+_POSITIVE = sp.S.Zero, sp.oo
+
+_MEAN_PRIOR = density_name(POOLED_MEAN)
+_HETEROGENEITY_PRIOR = density_name(HETEROGENEITY)
+_STUDY_VALUE = Name("p", [X], _BOTH)
+"""The density of any one study's true value."""
+_STUDY_LIKELIHOOD = Name("L_{i}", [STUDY_EFFECT])
+_NEW_STUDY = Name("p", [X], [_HISTORY], Meaning.PRIOR)
+
+
+def on_scale(scale: Scale) -> str:
+    """Such as " on the log scale"; nothing for the parameter's own."""
+    return "" if scale == IDENTITY else f" on the {scale.name} scale"
+
+
+def _study_symbols(write: Writer, likelihood: Likelihood) -> dict[sp.Symbol, sp.Expr]:
+    return {symbol: write.notation.of_study(symbol) for symbol in (likelihood.outcome, likelihood.size)}
+
+
+def _one_study(write: Writer, likelihood: Likelihood) -> Observed:
+    """The data of study i."""
+    return Observed(likelihood, _study_symbols(write, likelihood), STUDY_EFFECT)
+
+
+def _study_outcome(write: Writer, likelihood: Likelihood) -> Name:
+    return density_name(write.notation.of_study(likelihood.outcome), STUDY_EFFECT)
+
+
+def _subject(write: Writer, numbered: NumberedComponent, node: MetaAnalytic) -> Subject:
+    """Says what the letters of these steps stand for in one meta-analysis."""
+    likelihood = node.analysis.likelihood
+    observed = _one_study(write, likelihood).definition(X)
+    names: dict[sp.Basic, sp.Expr | Node] = {
+        _MEAN_PRIOR: Mixture(node.mean_parts) if node.mean_parts else sp.S.One,
+        _HETEROGENEITY_PRIOR: Mixture(node.heterogeneity_parts),
+        _STUDY_VALUE: node.study_value(*_BOTH),
+        _STUDY_LIKELIHOOD: observed,
+        _study_outcome(write, likelihood): observed,
+    }
+    if has_conjugate_mean(node):
+        mean, variance = sp.S.Zero, sp.oo
+        for part in node.mean_parts:
+            assert isinstance(part.distribution, Member)
+            mean, variance = part.distribution.parameters
+        names |= {pooling.PRIOR_MEAN: mean, pooling.PRIOR_PRECISION: 1 / variance}
+    return numbered.held(prior=node, studies=node, names=names)
+
+
+def _studies_step(write: Writer, numbered: NumberedComponent, node: MetaAnalytic, name: str) -> Step:
+    likelihood = node.analysis.likelihood
+    write = write.about(_subject(write, numbered, node))
+    if node.mean_parts:
+        mean = prior_statements(POOLED_MEAN, node.mean_parts)
+    else:
+        mean = [Proportional(_MEAN_PRIOR(), sp.S.One)]
+    return write.step(
+        name,
+        f"The historical studies behind {words_for([numbered])}",
+        write.say(
+            "Historical study {} has data and a true value {} of its own. These values, the "
+            "current one among them, are taken to be exchangeable: normal{} around a mean {}, with a between-study "
+            "standard deviation {}.",
+            *(ROW, STUDY_EFFECT, on_scale(likelihood.scale), *_BOTH),
+        ),
+        write.show(
+            follows(_study_outcome(write, likelihood)(), _one_study(write, likelihood)),
+            follows(_STUDY_VALUE(STUDY_EFFECT), node.study_value(*_BOTH)),
+        ),
+        write.say("The mean and the standard deviation have independent priors:"),
+        write.show(*mean, *prior_statements(HETEROGENEITY, node.heterogeneity_parts)),
+    )
+
+
+def studies_steps(write: Writer, arm: ReducedArm) -> Iterator[Step]:
+    """The model of each of the arm's meta-analyses."""
+    for number, (numbered, node) in enumerate(meta_analyses(arm), 1):
+        yield _studies_step(write, numbered, node, step_name(f"studies/{number}", arm))
+
+
+def _normal_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
+    symbols = _study_symbols(write, node.analysis.likelihood)
+
+    def over_studies(formula: sp.Expr) -> sp.Expr:
+        return formula.xreplace(symbols).replace(Total, lambda term: SumOver(ROW, term))
+
+    likelihood = Name("L", [HETEROGENEITY])
+    posterior = density_name(HETEROGENEITY, _HISTORY)
+    new_value = Name("p", [X], [HETEROGENEITY, _HISTORY])
+    yield write.say(
+        "With its true value integrated out, the estimate of study {} is normal around {} with variance {}. Let the "
+        "prior of {} have mean {} and precision {}, which is 0 if that prior is flat. Given {} and the historical "
+        "data {}, the mean {} is then normal, with variance and mean",
+        *(ROW, POOLED_MEAN, over_studies(pooling.STUDY_VARIANCE), POOLED_MEAN),
+        *(pooling.PRIOR_MEAN, pooling.PRIOR_PRECISION, HETEROGENEITY, _HISTORY, POOLED_MEAN),
+    )
+    yield write.show(
+        equal(pooling.SPREAD, over_studies(pooling.MEAN_VARIANCE)),
+        equal(pooling.CENTRE, over_studies(pooling.MEAN_CENTRE)),
+    )
+    yield write.say("Integrating {} out leaves, up to a constant, the likelihood of {}:", *_BOTH)
+    yield write.show(equal(2 * sp.log(likelihood()), over_studies(2 * pooling.LOG_EVIDENCE)))
+    yield write.say(
+        "Given {}, the value in a new study is {}. The prior for the current trial averages that normal density "
+        "over the posterior of {}:",
+        *(HETEROGENEITY, write.right_side(follows(new_value(), Member(NORMAL, pooling.NEW_STUDY))), HETEROGENEITY),
+    )
+    averaged = Marginal(HETEROGENEITY, Placeholder(posterior, _POSITIVE), Placeholder(new_value))
+    yield write.show(
+        Proportional(posterior(), OrderedProduct(_HETEROGENEITY_PRIOR(), likelihood())),
+        equal(_NEW_STUDY(), averaged.definition(X)),
+    )
+
+
+def _exact_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
+    study_value = node.study_value(*_BOTH)
+    posterior = Name("p", _BOTH, [_HISTORY])
+    one_study = Marginal(STUDY_EFFECT, Placeholder(_STUDY_VALUE, study_value.support), Placeholder(_STUDY_LIKELIHOOD))
+    all_studies = ProductOver(ROW, one_study.definition(STUDY_EFFECT))
+    yield write.say("Given {} and {}, the true value in any one study has the density", *_BOTH)
+    yield write.show(equal(_STUDY_VALUE(), study_value.definition(X)))
+    yield write.say(
+        "Each study contributes its own exact likelihood {}, with its true value integrated out. Given the historical "
+        "data {},",
+        *(real(_STUDY_LIKELIHOOD.latex), _HISTORY),
+    )
+    yield write.show(Proportional(posterior(), OrderedProduct(_MEAN_PRIOR(), _HETEROGENEITY_PRIOR(), all_studies)))
+    yield write.say("The prior for the current trial is the predictive distribution of the value in a new study:")
+    over_mean = Marginal(
+        POOLED_MEAN, Placeholder(lambda mean: posterior(mean, HETEROGENEITY)), Placeholder(_STUDY_VALUE)
+    )
+    yield write.show(equal(_NEW_STUDY(), sp.Integral(over_mean.definition(X), (HETEROGENEITY, *_POSITIVE))))
+
+
+def pooling_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
+    """One step for the meta-analyses whose mean is conjugate, and one for the others, as far as there are any."""
+    kinds: dict[bool, list[Subject]] = {}
+    for arm in arms:
+        for numbered, node in meta_analyses(arm):
+            kinds.setdefault(has_conjugate_mean(node), []).append(_subject(write, numbered, node))
+    for is_conjugate, subjects in kinds.items():
+        first = subjects[0].studies
+        assert first is not None
+        blocks = _normal_pooling if is_conjugate else _exact_pooling
+        yield write.step(
+            "normal_meta_analysis" if is_conjugate else "meta_analysis",
+            "The meta-analytic-predictive prior",
+            *blocks(write.about(*subjects), first),
+            write.say(
+                "This is the distribution written {}. It is used as it stands, and no mixture is fitted to it.",
+                real(r"\mathrm{MAP}"),
+            ),
+            general=True,
+        )
