@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from borrowspec.audit.direct.integration.effort import Exhausted, Unchecked
-from borrowspec.audit.direct.results.numbers import Number
+from borrowspec.audit.direct.results.numbers import RecomputedNumber
 from borrowspec.audit.findings import RecomputedValue, Reported
 from borrowspec.audit.paths import Path, children, dotted
 from borrowspec.audit.route import BREAKDOWN, NO_ROUTE, Route
@@ -17,7 +17,7 @@ SAFETY = 10
 LEEWAY = 1e-5
 """The most that the gap adds to what counts as agreement, in the number's own unit."""
 USEFUL = 1e-4
-"""With a larger gap, in the number's own unit, the audit claims nothing."""
+"""With a gap larger than this and than the tolerance, in the number's own unit, the audit claims nothing."""
 _UNIT_OF_LARGE = 1e-5
 """A plain number is judged in units of 1, or of this share of itself if that is more."""
 _DISAGREE = "the audit's two grids disagree, so neither is accurate enough to judge by"
@@ -39,20 +39,24 @@ def _finding(path: Path, reported: Reported, recomputed: Reported, agrees: bool,
     )
 
 
-def _number_on(route: Route, path: Path) -> Number | None:
+def _number_on(route: Route, path: Path) -> RecomputedNumber | None:
     """The number on one grid, or None if it does not exist or lies beyond the floats. Raises Unchecked."""
     node = route.node(path)
     if node is None:
         return None
     if isinstance(node, dict | list | str):
         raise Unchecked(NO_ROUTE)
-    number = node if isinstance(node, Number) else Number(float(node), max(1, _UNIT_OF_LARGE * abs(node)))
+    number = (
+        node
+        if isinstance(node, RecomputedNumber)
+        else RecomputedNumber(float(node), max(1, _UNIT_OF_LARGE * abs(node)))
+    )
     if math.isnan(number.value):
         raise Unchecked(BREAKDOWN)
     return number if math.isfinite(number.value) else None
 
 
-def _settled(path: Path, routes: Sequence[Route]) -> tuple[Number | None, float]:
+def _settled(path: Path, routes: Sequence[Route], allowed: float = 0.0) -> tuple[RecomputedNumber | None, float]:
     """The finest grid's number, or None if there is none, and its error. Raises Unchecked if the grids disagree."""
     coarse = _number_on(routes[0], path)
     fine = _number_on(routes[-1], path)
@@ -61,14 +65,14 @@ def _settled(path: Path, routes: Sequence[Route]) -> tuple[Number | None, float]
     if coarse is None or fine is None:
         raise Unchecked(_DISAGREE)
     error = abs(fine.value - coarse.value) + fine.error
-    if not (math.isfinite(fine.unit) and error <= USEFUL * fine.unit + fine.play):
+    if not (math.isfinite(fine.unit) and error <= max(USEFUL, allowed) * fine.unit + fine.play):
         raise Unchecked(_DISAGREE)
     return fine, error
 
 
 def _compared_number(path: Path, reported: float, routes: Sequence[Route], allowed: float) -> RecomputedValue:
     """The finding for a reported number, or for a verdict, which counts as 0 or 1."""
-    fine, error = _settled(path, routes)
+    fine, error = _settled(path, routes, allowed)
     if fine is None:
         note = getattr(routes[-1].node(path), "note", "") or "The audit finds that there is no such number."
         return _finding(path, reported, None, False, note)

@@ -11,8 +11,8 @@ from typing import Any
 from borrowspec.audit.comparison import compared
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.integration.effort import Effort, Meter, Unchecked
-from borrowspec.audit.direct.model.pieces import Reader
-from borrowspec.audit.direct.model.regression import ADJUSTED_ACCURACY
+from borrowspec.audit.direct.model.likelihoods.covariates import ADJUSTED_ACCURACY
+from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.recomputed_results import recomputed_results
 from borrowspec.audit.findings import RecomputedValue, SolveCoverage, UncheckedValue
@@ -105,7 +105,7 @@ def _work_for(stage: Stage, seconds: float | None) -> float:
     return SEARCH_WORK if stage in _SEARCHES else STAGE_WORK
 
 
-def _solution_checks(plan: Plan, output: Json, readers: Sequence[Reader], work: float) -> dict[str, SolutionCheck]:
+def _solution_checks(plan: Plan, output: Json, readers: Sequence[GraphReader], work: float) -> dict[str, SolutionCheck]:
     """One for each entry of `solve`. It serves both routes, as it turns to the fine grid by itself."""
     if not plan.main.design:
         return {}
@@ -137,7 +137,7 @@ def recompute(plan: Plan, output: Json, seconds: float | None = None) -> Recompu
     With `seconds`, that much processor time is the one limit. Without it, only side results have a limit, of work.
     """
     meter = Meter(math.inf if seconds is None else time.process_time() + seconds)
-    readers = [Reader(Effort(fine, meter)) for fine in (False, True)]
+    readers = [GraphReader(Effort(fine, meter)) for fine in (False, True)]
     checks = _solution_checks(plan, output, readers, SOLVE_WORK if seconds is None else math.inf)
     routes = [Route(partial(recomputed_results, plan, reader, output, checks), reader.effort) for reader in readers]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from borrowspec.audit.direct.integration.effort import Absent, Effort, Exhausted, Unchecked
-from borrowspec.audit.direct.results.numbers import Mirror, Nullable
+from borrowspec.audit.direct.results.numbers import Nullable, RecomputedPart
 from borrowspec.audit.paths import Path
 
 NO_ROUTE = "the audit has no second route to this quantity"
@@ -21,7 +21,7 @@ _REASONS = {
 class Route:
     """The recomputed output. Each part is worked out once, when a path first leads through it."""
 
-    def __init__(self, root: Callable[[], Mirror], effort: Effort) -> None:
+    def __init__(self, root: Callable[[], RecomputedPart], effort: Effort) -> None:
         self._root = root
         self._effort = effort
         self._nodes: dict[Path, Any] = {}

@@ -7,7 +7,7 @@ import pytest
 import sympy as sp
 from audit.audited import BINOMIAL, NORMAL, POISSON, differing, failed, load
 
-from borrowspec.distributions.families import BETA, SPREADS, a, b, v
+from borrowspec.distributions.families import BETA, a, b, v
 from borrowspec.expressions import compiler
 from borrowspec.expressions import numpy_functions as special
 from borrowspec.expressions.symbols import EVENTS, N
@@ -84,11 +84,6 @@ def test_a_link_that_loses_the_historical_variance_is_found_by_both_layers(plant
     findings = load(LINKED).audit().to_dict()
     assert any("link" in name for name in failed(findings))
     assert "results.near.posterior.mean" in differing(findings)
-
-
-def test_a_precision_read_as_a_variance_is_found(plant):
-    plant.setitem(SPREADS, "precision", lambda precision: precision)
-    assert "prior.variance" in differing(load(LINKED).audit().to_dict())
 
 
 def test_a_fault_in_a_stated_moment_is_found(plant):

@@ -112,6 +112,9 @@ def mode_and_curvature(density: Density) -> tuple[float, float]:
     (low, middle, high), noise = _highest_peak(density)
     hints = density.hints
     local_width = np.nanmin(np.hypot(hints.widths, middle - hints.centres)[hints.widths > 0])
+    if density.scale != IDENTITY:
+        # The log density is a difference of terms as large as its curvature, such as the shapes of a beta.
+        noise = max(noise, 4 * np.finfo(float).eps / local_width**2)
     # The more rounding there is in the density, the longer the step that its second difference needs.
     share = float(np.clip(np.sqrt(2e5 * noise), 1 / 200, 1 / 12))
     step = share * min(local_width, 10 * (high - low))

@@ -13,10 +13,10 @@ from borrowspec.audit.direct.design.characteristics import DirectMetrics
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.design.tipping import TippingSearch
 from borrowspec.audit.direct.design.truths import truth_grid
-from borrowspec.audit.direct.model.pieces import Reader
+from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.influence import influence
-from borrowspec.audit.direct.results.numbers import Mirror, relative
+from borrowspec.audit.direct.results.numbers import RecomputedPart, relative
 from borrowspec.audit.direct.results.priors import priors
 from borrowspec.audit.direct.results.scenarios import result_of, results
 from borrowspec.audit.direct.results.summaries import mean_of
@@ -26,11 +26,11 @@ _KEPT_TRIALS = 200
 _NO_BORROWING = "no_borrowing"
 
 
-def _entry(part: Callable[[], Mirror], key: str) -> Any:
+def _entry(part: Callable[[], RecomputedPart], key: str) -> Any:
     return part()[key]
 
 
-def _map_cell(trial: DirectTrial, scenario_name: str, constants: Mapping[str, float]) -> Mirror:
+def _map_cell(trial: DirectTrial, scenario_name: str, constants: Mapping[str, float]) -> RecomputedPart:
     """What the sensitivity map gives for one scenario at one pair of values."""
     varied = trial.with_constants(**constants)
     scenario, success = varied.analysis.scenarios[scenario_name], varied.analysis.success
@@ -42,13 +42,13 @@ def _map_cell(trial: DirectTrial, scenario_name: str, constants: Mapping[str, fl
     }
 
 
-def _sensitivity_map(plan: Plan, trial: DirectTrial) -> Mirror:
+def _sensitivity_map(plan: Plan, trial: DirectTrial) -> RecomputedPart:
     first, second = plan.sensitivity_map
     rows = [trial.value(value) for value in plan.sensitivity_map[first].values]
     columns = [trial.value(value) for value in plan.sensitivity_map[second].values]
 
-    def tables(scenario: str) -> Mirror:
-        found: Mirror = {"probability": [], "success": [], "mean": []}
+    def tables(scenario: str) -> RecomputedPart:
+        found: RecomputedPart = {"probability": [], "success": [], "mean": []}
         for row in rows:
             cells = [cache(partial(_map_cell, trial, scenario, {first: row, second: column})) for column in columns]
             for key, table in found.items():
@@ -62,7 +62,7 @@ def _comparator(plan: Plan, trial: DirectTrial) -> DirectTrial | None:
     """The alternative without borrowing; or else the protective components, if each arm that borrows has some."""
     if _NO_BORROWING in plan.alternatives:
         return DirectTrial(plan.alternatives[_NO_BORROWING], trial.reader)
-    roles_by_arm = [{piece.role for piece in arm.pieces} for arm in trial.arms]
+    roles_by_arm = [{term.role for term in arm.terms} for arm in trial.arms]
     if any("historical" in roles and "protective" not in roles for roles in roles_by_arm):
         return None
     if not any("protective" in roles and len(roles) > 1 for roles in roles_by_arm):
@@ -70,7 +70,7 @@ def _comparator(plan: Plan, trial: DirectTrial) -> DirectTrial | None:
     return DirectTrial(plan.main, trial.reader, protective=True)
 
 
-def _characteristics(trial: DirectTrial, reported: Mirror | None) -> Mirror:
+def _characteristics(trial: DirectTrial, reported: RecomputedPart | None) -> RecomputedPart:
     """The design of one analysis. `reported` only adds places to look for the boundary."""
     declared = trial.analysis.design
     assert declared
@@ -90,9 +90,9 @@ def _design(
     plan: Plan,
     trial: DirectTrial,
     comparator: DirectTrial | None,
-    reported: Mirror,
+    reported: RecomputedPart,
     solutions: Mapping[str, SolutionCheck],
-) -> Mirror:
+) -> RecomputedPart:
     alternatives = {
         name: cache(partial(_characteristics, DirectTrial(analysis, trial.reader), reported["alternatives"][name]))
         for name, analysis in plan.alternatives.items()
@@ -105,12 +105,14 @@ def _design(
     }
 
 
-def _alternative(analysis: Analysis, reader: Reader) -> Mirror:
+def _alternative(analysis: Analysis, reader: GraphReader) -> RecomputedPart:
     trial = DirectTrial(analysis, reader)
     return priors(trial) | {"results": results(trial)}
 
 
-def recomputed_results(plan: Plan, reader: Reader, reported: Mirror, solutions: Mapping[str, SolutionCheck]) -> Mirror:
+def recomputed_results(
+    plan: Plan, reader: GraphReader, reported: RecomputedPart, solutions: Mapping[str, SolutionCheck]
+) -> RecomputedPart:
     """The whole output on the reader's grid. `reported` says where to look, and `solutions` check each `solve`."""
     trial = DirectTrial(plan.main, reader)
     comparator = _comparator(plan, trial)
@@ -120,18 +122,18 @@ def recomputed_results(plan: Plan, reader: Reader, reported: Mirror, solutions: 
     def with_constant(constant: str, value: float) -> DirectTrial:
         return trial.with_constants(**{constant: value})
 
-    def tipping(scenario: str, constant: str) -> Mirror:
+    def tipping(scenario: str, constant: str) -> RecomputedPart:
         search = TippingSearch(trial, partial(with_constant, constant), constant, scenario, np.array(listed[constant]))
         return search.recomputed(reported["results"][scenario]["tipping"][constant])
 
-    def result(scenario: str) -> Mirror:
+    def result(scenario: str) -> RecomputedPart:
         found = result_of(trial, plan.main.scenarios[scenario], True, comparator)
         return found | {"tipping": {constant: partial(tipping, scenario, constant) for constant in listed}}
 
-    def at_value(constant: str, value: float) -> Mirror:
+    def at_value(constant: str, value: float) -> RecomputedPart:
         return {"value": relative(value), "results": results(with_constant(constant, value))}
 
-    def sensitivity(constant: str) -> list[Callable[[], Mirror]]:
+    def sensitivity(constant: str) -> list[Callable[[], RecomputedPart]]:
         return [partial(at_value, constant, value) for value in listed[constant]]
 
     return priors(trial) | {

@@ -5,24 +5,25 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from borrowspec.audit.direct.design.chances import DirectDesign
-from borrowspec.audit.direct.integration.formulas import Array
-from borrowspec.audit.direct.integration.ranges import Points
-from borrowspec.audit.direct.integration.tables import Table, nodes_of
-from borrowspec.audit.direct.model.mixtures import Mixture
+from borrowspec.audit.direct.integration.panels import nodes_of
+from borrowspec.audit.direct.integration.spans import Array, Points
+from borrowspec.audit.direct.integration.tables import TabulatedDensity
+from borrowspec.audit.direct.model.mixtures import TabulatedMixture
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import Mirror
+from borrowspec.audit.direct.results.numbers import RecomputedPart
+from borrowspec.graph.model import node_of
 from borrowspec.spec.tree import Prior
 
 _NEGLIGIBLE = 1e-13
 """A true value with less probability is left out."""
 
 
-def nodes_cut_at(distribution: Mixture, cuts: Array, splits: int = 1) -> list[tuple[float, float]]:
+def nodes_cut_at(distribution: TabulatedMixture, cuts: Array, splits: int = 1) -> list[tuple[float, float]]:
     """Values and their masses, on panels that end at the cuts and are each split into so many."""
     nodes = []
     for weight, part in distribution.parts:
         values, masses = part.points.x, part.masses
-        if isinstance(part, Table):
+        if isinstance(part, TabulatedDensity):
             inside = np.clip(part.span.coordinate(Points(cuts[np.isfinite(cuts)])), part.edges[0], part.edges[-1])
             edges = np.union1d(inside, np.linspace(part.edges[:-1], part.edges[1:], splits + 1))
             coordinates, weights = nodes_of(edges, part.order)
@@ -48,19 +49,19 @@ def _weighted_truths(
     The panels end wherever the integrand jumps: at the null value, and where a truth becomes impossible.
     """
     arm, scales = design.trial.arms[0], design.scales
-    parameter = arm.plain(priors[design.trial.analysis.parameter.name]).whole
+    parameter = arm.plain(node_of(priors[design.trial.analysis.parameter.name])).whole
     if scales.common is None:
         for value, mass in nodes_cut_at(parameter, np.append(scales.ends, null)):
             yield value, None, mass
         return
     control_cuts = np.concatenate([scales.ends, *map(scales.controls_at_ends, parameter.atoms)])
-    for control, control_mass in nodes_cut_at(arm.plain(priors["control"]).whole, control_cuts):
+    for control, control_mass in nodes_cut_at(arm.plain(node_of(priors["control"])).whole, control_cuts):
         for value, mass in nodes_cut_at(parameter, np.append(scales.values_at_ends(control), null)):
             if control_mass * mass > _NEGLIGIBLE:
                 yield value, control, control_mass * mass
 
 
-def under_design_prior(design: DirectDesign, priors: Mapping[str, Prior]) -> Mirror:
+def under_design_prior(design: DirectDesign, priors: Mapping[str, Prior]) -> RecomputedPart:
     """One entry of `design_priors`, from the prior of each key of a truth."""
     trial = design.trial
     null_value = trial.analysis.parameter.null_value

@@ -10,8 +10,8 @@ from borrowspec.audit.direct.design.chances import DirectDesign
 from borrowspec.audit.direct.design.outcomes import CountAxis, EstimateAxis
 from borrowspec.audit.direct.design.searches import EVERYTHING, Stretch, common
 from borrowspec.audit.direct.design.verdicts import Outcome
-from borrowspec.audit.direct.integration.formulas import Array
-from borrowspec.audit.direct.results.numbers import Mirror, Number
+from borrowspec.audit.direct.integration.spans import Array
+from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.errors import listing
 
 _EVERY_COUNT = 300
@@ -66,7 +66,7 @@ def _estimate_probes(se: float, centres: Array, ends: Array) -> Array:
 class DirectBoundary:
     """The audit's own `boundary` of a design. One that is not `complete` is compared within what it examined."""
 
-    def __init__(self, design: DirectDesign, truths: Sequence[dict[str, float]], reported: Mirror) -> None:
+    def __init__(self, design: DirectDesign, truths: Sequence[dict[str, float]], reported: RecomputedPart) -> None:
         self._design = design
         self._truths = truths
         self._reported = reported
@@ -123,7 +123,7 @@ class DirectBoundary:
         after = min(analyses.margin(criterion, (end + step, *control)) for criterion in criteria)
         return float(2 * step * noise / max(abs(after - before), noise))
 
-    def _intervals(self, row: int) -> Mirror:
+    def _intervals(self, row: int) -> RecomputedPart:
         """The row's intervals by position, and their number. A reported one beyond that number is null."""
         control, reported = self._rows[row]
         stretches = self._successes(row)
@@ -131,10 +131,10 @@ class DirectBoundary:
         if stretches:
             described = listing((f"{low:.6g} to {high:.6g}" for low, high in stretches), "and")
             note = f"The audit finds success at {described}."
-        intervals: Mirror = {"length": Number(len(stretches), 1, note=note)}
+        intervals: RecomputedPart = {"length": RecomputedNumber(len(stretches), 1, note=note)}
         for i, stretch in enumerate(stretches):
             intervals[i] = [
-                Number(end, self._axis.unit, self._rounding_error(control, end), note=note) for end in stretch
+                RecomputedNumber(end, self._axis.unit, self._rounding_error(control, end), note=note) for end in stretch
             ]
         return intervals | dict.fromkeys(range(len(stretches), len(reported)))
 
@@ -142,36 +142,36 @@ class DirectBoundary:
         """Whether the search, over its whole reach, finds as many intervals as were reported in every row."""
         return all(len(self._successes(row)) == len(intervals) for row, (_, intervals) in enumerate(self._rows))
 
-    def _covering(self, position: int, reported: float, upper: bool) -> Number:
+    def _covering(self, position: int, reported: float, upper: bool) -> RecomputedNumber:
         """A reported end of one group's outcomes, moved outwards as far as it takes to cover every truth."""
         axis, end = self._design.axes[position], reported
         for truths in filter(None, map(self._design.truths, self._truths)):
             self._design.trial.effort.spend()
             low, high = axis.under(truths[position]).bulk(_UNCOVERED)
             end = max(end, high) if upper else min(end, low)
-        return Number(end, axis.unit, note="The outcomes that were examined do not cover every truth.")
+        return RecomputedNumber(end, axis.unit, note="The outcomes that were examined do not cover every truth.")
 
-    def _listed_controls(self) -> Number:
+    def _listed_controls(self) -> RecomputedNumber:
         """How many rows there should be: for every count, or for those that a truth can give if they have no end."""
         axis = self._design.axes[1]
         if isinstance(axis, EstimateAxis):
-            return Number(_CONTROL_ESTIMATES, 1)
+            return RecomputedNumber(_CONTROL_ESTIMATES, 1)
         if not axis.is_endless:
-            return Number(axis.most + 1, 1)
+            return RecomputedNumber(axis.most + 1, 1)
         highest = self._covering(1, len(self._rows) - 1, upper=True)
-        return Number(highest.value + 1, 1, note=highest.note)
+        return RecomputedNumber(highest.value + 1, 1, note=highest.note)
 
-    def _by_control(self) -> Mirror:
-        rows: Mirror = {"length": self._listed_controls}
+    def _by_control(self) -> RecomputedPart:
+        rows: RecomputedPart = {"length": self._listed_controls}
         for row in range(len(self._rows)):
             rows[row] = {"intervals": partial(self._intervals, row)}
             if isinstance(self._design.axes[1], CountAxis):
                 rows[row]["control"] = row
         return rows
 
-    def recomputed(self) -> Mirror:
+    def recomputed(self) -> RecomputedPart:
         """In the shape of the reported boundary."""
-        found: Mirror = {"intervals": partial(self._intervals, 0), "by_control": self._by_control}
+        found: RecomputedPart = {"intervals": partial(self._intervals, 0), "by_control": self._by_control}
         for key, upper in (("examined_from", False), ("examined_up_to", True)):
             if key in self._reported:
                 found[key] = partial(self._covering, 0, self._reported[key], upper)
@@ -180,7 +180,9 @@ class DirectBoundary:
         return found
 
 
-def boundary(design: DirectDesign, truths: Sequence[dict[str, float]], reported: Mirror | None) -> Mirror | None:
+def boundary(
+    design: DirectDesign, truths: Sequence[dict[str, float]], reported: RecomputedPart | None
+) -> RecomputedPart | None:
     """The boundary of a design with these truths, or None if it has no criteria for success."""
     if not design.trial.analysis.success:
         return None

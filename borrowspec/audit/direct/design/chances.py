@@ -20,9 +20,10 @@ from borrowspec.audit.direct.design.searches import common
 from borrowspec.audit.direct.design.truths import TruthScales
 from borrowspec.audit.direct.design.verdicts import Condition, Outcome, OutcomeAnalyses, OutcomeSearch
 from borrowspec.audit.direct.integration.effort import Unchecked
-from borrowspec.audit.direct.integration.formulas import Array, Values
+from borrowspec.audit.direct.integration.formulas import Values
+from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import Number
+from borrowspec.audit.direct.results.numbers import RecomputedNumber
 
 MOST_OUTCOMES = 100_000
 """That are analysed one by one, for one number."""
@@ -50,19 +51,19 @@ def _searched_position(trial: DirectTrial, axes: Sequence[OutcomeAxis]) -> int:
     return int(not isinstance(treatment, EstimateAxis) or control.se > _LOPSIDED * treatment.se)
 
 
-def _mean_over_estimates(estimates: LikelyEstimates, together: Array, alone: Array) -> Number:
+def _mean_over_estimates(estimates: LikelyEstimates, together: Array, alone: Array) -> RecomputedNumber:
     """The mean of a chance over one arm's estimate.
 
     At each estimate, `together` is the chance of all the conditions, and `alone` has a column for that of each.
     """
     masses = estimates.masses
     if alone.shape[1] == 1 or not np.allclose(together, alone.min(1), rtol=0, atol=1e-9):
-        return Number(float(masses @ together), 1, lattice_error(together * masses, estimates.values))
+        return RecomputedNumber(float(masses @ together), 1, lattice_error(together * masses, estimates.values))
     # Where one criterion takes over from another there is a corner, so each is interpolated by itself.
     finer = np.linspace(estimates.values[0], estimates.values[-1], _SPLINE_POINTS)
     each = make_interp_spline(estimates.values, alone, _SPLINE_DEGREE)(finer)
     error = max(lattice_error(chances * masses, estimates.values) for chances in alone.T)
-    return Number(float(each.min(1) @ estimates.masses_at(finer)), 1, error)
+    return RecomputedNumber(float(each.min(1) @ estimates.masses_at(finer)), 1, error)
 
 
 class DirectDesign:
@@ -113,23 +114,23 @@ class DirectDesign:
             rows.append([searched.chance(stretches) for stretches in (common(each), *each)])
         return np.array(rows)
 
-    def chance(self, conditions: Sequence[Condition], truths: Sequence[TrueValues]) -> Number:
+    def chance(self, conditions: Sequence[Condition], truths: Sequence[TrueValues]) -> RecomputedNumber:
         """The probability that the outcome meets all the conditions, under each group's truth."""
         position = self._search.position
         searched = self.axes[position].under(truths[position])
         if len(truths) == 1:
-            return Number(float(self._chances_given(conditions, searched, [()])[0, 0]), 1, searched.left_out)
+            return RecomputedNumber(float(self._chances_given(conditions, searched, [()])[0, 0]), 1, searched.left_out)
         for halvings in range(_HALVINGS):
             others = self.axes[1 - position].under(truths[1 - position], halvings)
             chances = self._chances_given(conditions, searched, [(value,) for value in others.values.tolist()])
             if isinstance(others, LikelyCounts):
-                return Number(float(others.masses @ chances[:, 0]), 1, searched.left_out + others.left_out)
+                return RecomputedNumber(float(others.masses @ chances[:, 0]), 1, searched.left_out + others.left_out)
             chance = _mean_over_estimates(others, chances[:, 0], chances[:, 1:])
             if chance.error < self.trial.effort(1e-5, 3e-7):
                 break
         return chance
 
-    def success(self, truths: Sequence[TrueValues]) -> Number:
+    def success(self, truths: Sequence[TrueValues]) -> RecomputedNumber:
         return self.chance(self.trial.analysis.success, truths)
 
     def truths(self, truth: dict[str, float]) -> list[TrueValues] | None:

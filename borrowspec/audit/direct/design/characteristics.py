@@ -10,9 +10,9 @@ from borrowspec.audit.direct.design.chances import MOST_OUTCOMES, TOO_MANY_TO_AN
 from borrowspec.audit.direct.design.outcomes import NEGLIGIBLE, EstimateAxis, TrueValues, lattice_error
 from borrowspec.audit.direct.design.verdicts import IntervalReaches, Outcome
 from borrowspec.audit.direct.integration.effort import Unchecked
-from borrowspec.audit.direct.integration.formulas import Array
-from borrowspec.audit.direct.model.mixtures import Contrast
-from borrowspec.audit.direct.results.numbers import Mirror, Number
+from borrowspec.audit.direct.integration.spans import Array
+from borrowspec.audit.direct.model.contrasts import TabulatedContrast
+from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.audit.direct.results.summaries import may_diverge
 
 _WORK_OF_TERM = 20
@@ -34,7 +34,7 @@ class DirectMetrics:
         """For a ratio, that of its log. Raises Absent if there is none."""
         self._trial.effort.spend()
         posterior = self._design.analyses.posterior(outcome)
-        if isinstance(posterior, Contrast):
+        if isinstance(posterior, TabulatedContrast):
             return posterior.moments_on_scale()[0]
         may_diverge(posterior, 1)
         return posterior.moments[0]
@@ -73,44 +73,44 @@ class DirectMetrics:
                 error += lattice_error(terms, values)
         return float(terms.sum()), error
 
-    def _bias_and_mse(self, value: float, truths: Sequence[TrueValues]) -> tuple[Number, Number]:
+    def _bias_and_mse(self, value: float, truths: Sequence[TrueValues]) -> tuple[RecomputedNumber, RecomputedNumber]:
         target = self._design.scales.shift(value)
         bias, bias_error = self._mean(lambda outcome: self._estimate(outcome) - target, truths)
         mse, mse_error = self._mean(lambda outcome: (self._estimate(outcome) - target) ** 2, truths)
-        return Number(bias, np.sqrt(mse) + 1e-9, bias_error), Number(mse, mse + 1e-18, mse_error)
+        return RecomputedNumber(bias, np.sqrt(mse) + 1e-9, bias_error), RecomputedNumber(mse, mse + 1e-18, mse_error)
 
-    def _mean_width(self, truths: Sequence[TrueValues]) -> Number:
+    def _mean_width(self, truths: Sequence[TrueValues]) -> RecomputedNumber:
         width, error = self._mean(self._width, truths)
-        return Number(width, width, error)
+        return RecomputedNumber(width, width, error)
 
-    def _coverage(self, value: float, truths: Sequence[TrueValues]) -> Number:
+    def _coverage(self, value: float, truths: Sequence[TrueValues]) -> RecomputedNumber:
         """Among the outcomes that have a posterior."""
         both_ends = [IntervalReaches(value, upper=False), IntervalReaches(value, upper=True)]
         covered = self._design.chance(both_ends, truths)
         if not self._design.analyses.is_approximate:
             return covered
         analysable = self._outcomes(truths)[1].sum()
-        return Number(covered.value / analysable, 1, covered.error / analysable)
+        return RecomputedNumber(covered.value / analysable, 1, covered.error / analysable)
 
-    def _stop(self, truths: Sequence[TrueValues]) -> Number:
+    def _stop(self, truths: Sequence[TrueValues]) -> RecomputedNumber:
         """The probability of futility without success."""
         analysis = self._trial.analysis
         futile = self._design.chance(analysis.futility, truths)
         both = self._design.chance([*analysis.futility, *analysis.success], truths)
-        return Number(futile.value - both.value, 1, futile.error + both.error)
+        return RecomputedNumber(futile.value - both.value, 1, futile.error + both.error)
 
-    def point(self, truth: dict[str, float]) -> Mirror:
+    def point(self, truth: dict[str, float]) -> RecomputedPart:
         """One entry of `points`. Each metric is computed when it is asked for, and is null at an impossible truth."""
         value = truth[self._trial.analysis.parameter.name]
         truths = self._design.truths(truth) or []
         go = cache(partial(self._design.success, truths))
         stop = cache(partial(self._stop, truths))
         bias_and_mse = cache(partial(self._bias_and_mse, value, truths))
-        metrics: Mirror = {
+        metrics: RecomputedPart = {
             "success": go,
             "go": go,
             "stop": stop,
-            "consider": lambda: Number(1 - go().value - stop().value, 1, go().error + stop().error),
+            "consider": lambda: RecomputedNumber(1 - go().value - stop().value, 1, go().error + stop().error),
             "bias": lambda: bias_and_mse()[0],
             "mse": lambda: bias_and_mse()[1],
             "coverage": partial(self._coverage, value, truths),
@@ -118,4 +118,4 @@ class DirectMetrics:
         }
         if not truths:
             metrics = dict.fromkeys(metrics)
-        return {"truth": {key: Number(given, abs(given) + 1e-6) for key, given in truth.items()}} | metrics
+        return {"truth": {key: RecomputedNumber(given, abs(given) + 1e-6) for key, given in truth.items()}} | metrics

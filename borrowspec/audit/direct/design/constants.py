@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from borrowspec.audit.direct.integration.formulas import Array, value_of
+from borrowspec.audit.direct.integration.formulas import value_of
+from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.expressions.symbols import named
 

@@ -12,10 +12,11 @@ from borrowspec.audit.direct.design.outcomes import CountAxis, EstimateAxis, Out
 from borrowspec.audit.direct.design.truths import range_of
 from borrowspec.audit.direct.integration.effort import Absent, Unchecked
 from borrowspec.audit.direct.integration.formulas import Values
-from borrowspec.audit.direct.model.arms import DirectArm, Fit
-from borrowspec.audit.direct.model.densities import Observation
+from borrowspec.audit.direct.model.arms import DirectArm
+from borrowspec.audit.direct.model.likelihoods.observations import Observation
+from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import Number
+from borrowspec.audit.direct.results.numbers import RecomputedNumber
 from borrowspec.expressions.symbols import N
 from borrowspec.likelihoods.groups import Group
 from borrowspec.spec.plan import Scenario
@@ -38,7 +39,7 @@ class ArmToCome:
     """What those are drawn around."""
 
 
-def _posterior_nodes(fit: Fit, splits: int) -> TrueValues:
+def _posterior_nodes(fit: DirectPosterior, splits: int) -> TrueValues:
     """On panels that are split, because the data to come may be more precise than those so far."""
     values, masses = np.array(nodes_cut_at(fit.whole, np.zeros(0), splits)).T
     return TrueValues(values, masses)
@@ -52,7 +53,7 @@ def _final_counts(group: Group, planned: Values, data: Values) -> CountAxis:
     return CountAxis(group.likelihood, max(to_come, 0), data[group.outcome])
 
 
-def _estimate_to_come(arm: DirectArm, data: Values, fit: Fit, n_is_stated: bool) -> ArmToCome:
+def _estimate_to_come(arm: DirectArm, data: Values, fit: DirectPosterior, n_is_stated: bool) -> ArmToCome:
     """Patients to come have the sd of those seen. Data that state no number of patients count by information."""
     (group,) = arm.groups
     estimate, interim_se = data[group.outcome], data[group.size]
@@ -73,7 +74,7 @@ def _estimate_to_come(arm: DirectArm, data: Values, fit: Fit, n_is_stated: bool)
     return ArmToCome(sizes, EstimateAxis(final_se * np.sqrt(1 - share_seen), arm.effort), centres)
 
 
-def _arm_to_come(arm: DirectArm, data: Values, fit: Fit, n_is_stated: bool) -> ArmToCome:
+def _arm_to_come(arm: DirectArm, data: Values, fit: DirectPosterior, n_is_stated: bool) -> ArmToCome:
     (group,) = arm.groups
     if group.likelihood.is_normal:
         return _estimate_to_come(arm, data, fit, n_is_stated)
@@ -94,7 +95,7 @@ def _log_chance_of_look(group: Group, planned: Values, data: Values, final: floa
     return log_chance(seen, used) + log_chance(final - seen, size - used) - log_chance(final, size)
 
 
-def _under_regression(trial: DirectTrial, data: Values, fit: Fit) -> Number:
+def _under_regression(trial: DirectTrial, data: Values, fit: DirectPosterior) -> RecomputedNumber:
     """By Bayes' rule, P(final counts | look) = P(look | final counts) P(final counts) / P(look)."""
     arm, sampling = trial.arms[0], trial.analysis.arms[0].sampling
     if not sampling.intercept or sampling.covariates:
@@ -113,10 +114,10 @@ def _under_regression(trial: DirectTrial, data: Values, fit: Fit) -> Number:
         for group, final in zip(arm.groups, outcome, strict=True):
             log_chance += _log_chance_of_look(group, arm.planned, data, final)
         total += np.exp(log_chance)
-    return Number(total, 1)
+    return RecomputedNumber(total, 1)
 
 
-def predictive_success(trial: DirectTrial, scenario: Scenario, fits: Sequence[Fit]) -> Number:
+def predictive_success(trial: DirectTrial, scenario: Scenario, fits: Sequence[DirectPosterior]) -> RecomputedNumber:
     """From a look's data and each arm's posterior there. Raises Absent without criteria, or beyond the plan."""
     if not trial.analysis.success:
         raise Absent

@@ -7,9 +7,9 @@ from scipy.special import ndtr, ndtri
 
 from borrowspec.audit.direct.design.searches import Stretch
 from borrowspec.audit.direct.integration.effort import Effort, Unchecked
-from borrowspec.audit.direct.integration.formulas import Array, value_of
-from borrowspec.audit.direct.integration.ranges import Points
-from borrowspec.audit.direct.model.densities import Observation
+from borrowspec.audit.direct.integration.formulas import value_of
+from borrowspec.audit.direct.integration.spans import Array, Points
+from borrowspec.audit.direct.model.likelihoods.observations import Observation
 from borrowspec.expressions.symbols import X
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from itertools import product
 
 import numpy as np
-from scipy.optimize import brentq
 
-from borrowspec.audit.direct.integration.formulas import Array
+from borrowspec.audit.direct.integration.solvers import root_between
+from borrowspec.audit.direct.integration.spans import Array
 
 Stretch = tuple[float, float]
 """From its first value to its last, either of which may be infinite."""
@@ -48,7 +48,7 @@ def change_between(
     """
     before, after = bracket
     if not whole:
-        root = float(brentq(margin, before, after, xtol=_ROOT_TOLERANCE * unit, disp=False))
+        root = root_between(margin, before, after, _ROOT_TOLERANCE * unit)
         return root, root
     while after - before > 1:
         middle = (before + after) // 2

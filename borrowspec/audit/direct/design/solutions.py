@@ -16,7 +16,7 @@ from borrowspec.audit.direct.design.searches import change_between
 from borrowspec.audit.direct.design.targets import SLACK, SolveTarget, allowance
 from borrowspec.audit.direct.integration.effort import Absent, Exhausted, Unchecked
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import Mirror, Number
+from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.spec.plan import Solve
 
 _MOST_WHOLE, _MOST_DECIMAL = 1000, 32
@@ -65,7 +65,9 @@ def _nearest(values: Sequence[float], value: float) -> int:
 class SolutionCheck:
     """The check of one reported solution. It runs once, when a number first needs it."""
 
-    def __init__(self, solve: Solve, coarse: DirectTrial, fine: DirectTrial, reported: Mirror, work: float) -> None:
+    def __init__(
+        self, solve: Solve, coarse: DirectTrial, fine: DirectTrial, reported: RecomputedPart, work: float
+    ) -> None:
         """`work` is allowed for each stretch of values that the solution asserts something about."""
         self.constant = solve.vary
         self.is_done = False
@@ -214,7 +216,7 @@ class SolutionCheck:
 
     # The numbers to compare
 
-    def _chance_at(self, position: int, fine: bool) -> Number:
+    def _chance_at(self, position: int, fine: bool) -> RecomputedNumber:
         """At a position that was tried, with near ties decided as they were then."""
         lean = self._target.lean_to(bool(self._expected(position)))
         return self._target.chance(self._target.values[position], fine, lean)
@@ -232,14 +234,14 @@ class SolutionCheck:
                 )
         return ""
 
-    def _number(self, position: int | None) -> Number:
+    def _number(self, position: int | None) -> RecomputedNumber:
         """A value of the constant, which must be exact. Infinity stands for null, as it can carry a note."""
         if position is None:
-            return Number(math.inf, 0, note=self._note())
+            return RecomputedNumber(math.inf, 0, note=self._note())
         value = self._target.values[position]
-        return Number(value, 0, play=_ROUNDING * abs(value), note=self._note())
+        return RecomputedNumber(value, 0, play=_ROUNDING * abs(value), note=self._note())
 
-    def _achieved_at_value(self, fine: bool) -> Number:
+    def _achieved_at_value(self, fine: bool) -> RecomputedNumber:
         """An outcome that nearly ties with a threshold there may have either verdict."""
         value = self._reported["value"]
         leaning = self._target.chance(value, fine, self._target.lean_to(meets=True))
@@ -247,7 +249,7 @@ class SolutionCheck:
             return leaning
         return self._target.chance(value, fine, 0)
 
-    def _best_achieved(self, solution: DirectSolution, fine: bool) -> Number:
+    def _best_achieved(self, solution: DirectSolution, fine: bool) -> RecomputedNumber:
         """What a search without a solution reports: the best probability among the values that it happened to try.
 
         It must be that of some value, miss the target, and be no worse than at the ends of the range.
@@ -264,18 +266,18 @@ class SolutionCheck:
             return self._chance_at(nearest, fine)
         raise Unchecked("it is the best that the main search found, at a value that the audit did not try")
 
-    def _achieved(self, fine: bool) -> Number:
+    def _achieved(self, fine: bool) -> RecomputedNumber:
         if self._reported["value"] is not None:
             return self._achieved_at_value(fine)
         return self._best_achieved(self._solution, fine)
 
-    def recomputed(self, fine: bool) -> Mirror:
+    def recomputed(self, fine: bool) -> RecomputedPart:
         """In the shape of the reported solution, for the coarse route or the fine one."""
         return {
             "level": self._target.level,
             "value": lambda: self._number(self._solution.value),
             "achieved": partial(self._achieved, fine),
-            "larger_also_meet": lambda: Number(self._solution.larger_also_meet, 1, note=self._note()),
+            "larger_also_meet": lambda: RecomputedNumber(self._solution.larger_also_meet, 1, note=self._note()),
             "stable_from": lambda: self._number(self._solution.stable_from),
         }
 

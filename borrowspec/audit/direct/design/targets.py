@@ -12,7 +12,7 @@ from borrowspec.audit.direct.design.constants import decimal_values, sets_a_coun
 from borrowspec.audit.direct.design.truths import truth_grid
 from borrowspec.audit.direct.integration.effort import Meter, Unchecked
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import Number
+from borrowspec.audit.direct.results.numbers import RecomputedNumber
 from borrowspec.spec.plan import Solve
 
 SLACK = 1e-6
@@ -64,7 +64,7 @@ class SolveTarget:
         inner = decimal_values(low, high, _LIMIT_STEPS - math.ceil(magnitude))
         return [low, *(value for value in inner if low < value < high), high]
 
-    def _worst_chance(self, value: float, fine: bool, lean: int) -> Number:
+    def _worst_chance(self, value: float, fine: bool, lean: int) -> RecomputedNumber:
         """The least power, or the greatest type I error, over the possible truths. `lean` decides near ties."""
         trial = self._trials[fine].with_constants(**{self._solve.vary: value})
         design = DirectDesign.as_planned(trial, lean)
@@ -73,7 +73,7 @@ class SolveTarget:
         if not chances or any(np.isnan(chance.value) for chance in chances):
             raise Unchecked(f"the audit has no probability of success at {self._solve.vary} = {value:.10g}")
         worst = min if self.is_power else max
-        return Number(worst(chance.value for chance in chances), 1, max(chance.error for chance in chances))
+        return RecomputedNumber(worst(chance.value for chance in chances), 1, max(chance.error for chance in chances))
 
     def surplus(self, chance: float) -> float:
         """By how much a probability of success is better than the target."""

@@ -10,9 +10,9 @@ import numpy as np
 from borrowspec.audit.direct.design.constants import sets_a_count, whole_values
 from borrowspec.audit.direct.design.searches import change_between, scan
 from borrowspec.audit.direct.integration.effort import Absent, Unchecked
-from borrowspec.audit.direct.integration.formulas import Array
+from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import Mirror, Number
+from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.errors import listing
 from borrowspec.expressions.symbols import named
 
@@ -95,17 +95,17 @@ class TippingSearch:
             probes.append(np.geomspace(low, high, _PROBES))
         return np.clip(np.concatenate(probes), low, high)
 
-    def _count(self, reported: Sequence[float]) -> Number:
+    def _count(self, reported: Sequence[float]) -> RecomputedNumber:
         """How many tipping points there are. If the report has another number of them, a note says where they lie."""
         changes = scan(self._look, self._probes(reported), whole=False)
         if len(changes) == len(reported):
-            return Number(len(changes), 1)
+            return RecomputedNumber(len(changes), 1)
         places = []
         for (low, high), rises in changes:
             places.append(change_between(self._margin, (low, high), rises, whole=False, unit=high - low)[0])
-        return Number(len(places), 1, note=_note(places))
+        return RecomputedNumber(len(places), 1, note=_note(places))
 
-    def _root_near(self, reported: float) -> Number:
+    def _root_near(self, reported: float) -> RecomputedNumber:
         """The tipping point near a reported one. Raises Absent if there is none.
 
         Its unit is the change that would move the probability by 1 at its slope there, but at most the range.
@@ -117,10 +117,12 @@ class TippingSearch:
             if (self._margin(low) > 0) != rises:
                 slope = abs(self._margin(high) - self._margin(low)) / (high - low)
                 unit = float(np.clip(1 / slope, _LEAST_UNIT * width, width))
-                return Number(change_between(self._margin, (low, high), rises, whole=False, unit=unit)[0], unit)
+                return RecomputedNumber(
+                    change_between(self._margin, (low, high), rises, whole=False, unit=unit)[0], unit
+                )
         raise Absent
 
-    def recomputed(self, reported: Sequence[float] | None) -> Mirror:
+    def recomputed(self, reported: Sequence[float] | None) -> RecomputedPart:
         """The tipping points by position, and their number under `length`."""
         analysis = self._trial.analysis
         if reported is None:
@@ -129,6 +131,6 @@ class TippingSearch:
             return {"length": 0}
         if self._whole:
             flips = self._whole_flips(reported)
-            return {"length": Number(len(flips), 1, note=_note(flips))} | dict(enumerate(flips))
+            return {"length": RecomputedNumber(len(flips), 1, note=_note(flips))} | dict(enumerate(flips))
         roots = {i: partial(self._root_near, value) for i, value in enumerate(reported)}
         return {"length": partial(self._count, reported)} | roots

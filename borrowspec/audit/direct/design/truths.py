@@ -6,9 +6,8 @@ from itertools import product
 import numpy as np
 
 from borrowspec.audit.direct.design.outcomes import TrueValues
-from borrowspec.audit.direct.integration.formulas import Array
-from borrowspec.audit.direct.integration.ranges import LINE, POSITIVE, Points, Range
-from borrowspec.audit.direct.model.mixtures import CONTRAST_SCALES
+from borrowspec.audit.direct.integration.spans import LINE, POSITIVE, Array, Points, Span
+from borrowspec.audit.direct.model.contrasts import CONTRAST_SCALES
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.spec.plan import Analysis, Grid
@@ -17,10 +16,10 @@ _ROUNDING = 1e-12
 """A true value that is outside its range by no more than this is taken to be at the end."""
 
 
-def range_of(group: Group) -> Range:
+def range_of(group: Group) -> Span:
     """The values that a group's parameter can have. Its coordinate is the working scale."""
     scale = group.likelihood.scale
-    return Range(float(scale.lower), float(scale.upper))
+    return Span(float(scale.lower), float(scale.upper))
 
 
 def truth_grid(trial: DirectTrial, grids: Mapping[str, Grid]) -> list[dict[str, float]]:
@@ -40,7 +39,7 @@ class TruthScales:
         """The range of each group's parameter."""
         self.effect = LINE if contrast in (None, "difference") else POSITIVE
         """In its coordinate the parameter is the difference between the groups: a ratio's is its log."""
-        self.common: Range | None = None
+        self.common: Span | None = None
         """In its coordinate the groups are compared. None for a single group."""
         if contrast is not None:
             self.common = CONTRAST_SCALES[contrast]
@@ -68,7 +67,7 @@ class TruthScales:
     def ends(self) -> Array:
         return np.array([self.group.lower, self.group.upper])
 
-    def _reach(self, common: Range, shift: float) -> Array:
+    def _reach(self, common: Span, shift: float) -> Array:
         return common.coordinate(Points(self.ends)) - shift
 
     def controls_at_ends(self, value: float) -> Array:

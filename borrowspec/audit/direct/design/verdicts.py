@@ -9,9 +9,10 @@ from scipy.special import ndtri
 
 from borrowspec.audit.direct.design.outcomes import CountAxis, OutcomeAxis
 from borrowspec.audit.direct.design.searches import MonotoneMargin, Stretch, change_between, scan
-from borrowspec.audit.direct.integration.formulas import Array, Values, value_of
-from borrowspec.audit.direct.model.arms import Fit
-from borrowspec.audit.direct.model.mixtures import Distribution
+from borrowspec.audit.direct.integration.formulas import Values, value_of
+from borrowspec.audit.direct.integration.spans import Array
+from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
+from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.spec.plan import DeclaredCriterion
 
@@ -60,10 +61,10 @@ class OutcomeAnalyses:
         symbols = [group.outcome for group in self.trial.analysis.arms[index].sampling.groups]
         return {**self._sizes[index], **dict(zip(symbols, np.array(outcome), strict=True))}
 
-    def _fit(self, index: int, outcome: Outcome) -> Fit:
+    def _fit(self, index: int, outcome: Outcome) -> DirectPosterior:
         return self.trial.arms[index].posterior(self._data(index, outcome))
 
-    def fits(self, outcome: Outcome) -> list[Fit]:
+    def fits(self, outcome: Outcome) -> list[DirectPosterior]:
         """Each arm's posterior. The arms take their groups' outcomes in turn."""
         fits, start = [], 0
         for index, arm in enumerate(self.trial.analysis.arms):
@@ -79,7 +80,7 @@ class OutcomeAnalyses:
         data = self._data(0, outcome)
         return all(np.isfinite(value_of(statistic, data)) for statistic in self.regression.statistics.values())
 
-    def posterior(self, outcome: Outcome) -> Distribution:
+    def posterior(self, outcome: Outcome) -> TabulatedDistribution:
         posterior = self.trial.combined(self.fits(outcome))
         self.trial.effort.spend(_WORK_OF_PROBABILITY * posterior.pairs)
         return posterior

@@ -8,8 +8,8 @@ from typing import TypeVar
 T = TypeVar("T")
 OUT_OF_TIME = "the audit's time ran out; allow more with --seconds"
 OUT_OF_WORK = "it is a side result, and the work allowed for those was used up; allow more with --seconds"
-_STEP = 5000
-"""What any step costs beside its own evaluations."""
+_STEP_COST = 5000
+"""The work that is booked for any step, beside its own evaluations."""
 
 
 class Unchecked(Exception):
@@ -41,6 +41,7 @@ class Effort:
     meter: Meter = field(default_factory=Meter)
 
     def __call__(self, coarse: T, fine: T) -> T:
+        """Of two values of a setting, the one for this grid."""
         return fine if self.fine else coarse
 
     def spend(self, evaluations: int = 0) -> None:
@@ -49,4 +50,4 @@ class Effort:
             raise Exhausted(OUT_OF_WORK)
         if time.process_time() >= self.meter.deadline:
             raise Exhausted(OUT_OF_TIME)
-        self.meter.work_left -= _STEP + evaluations
+        self.meter.work_left -= _STEP_COST + evaluations

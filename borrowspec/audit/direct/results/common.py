@@ -3,18 +3,22 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import sympy as sp
+
 from borrowspec.audit.direct.integration.formulas import Values
-from borrowspec.audit.direct.model.mixtures import Distribution
+from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import Mirror, relative
+from borrowspec.audit.direct.results.numbers import RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import summary
 from borrowspec.spec.plan import DeclaredCriterion, Event
 
 
 def criteria_of(
-    trial: DirectTrial, criteria: Sequence[DeclaredCriterion], distribution: Callable[[], Distribution]
-) -> list[Mirror]:
-    def judged(criterion: DeclaredCriterion) -> Mirror:
+    trial: DirectTrial, criteria: Sequence[DeclaredCriterion], distribution: Callable[[], TabulatedDistribution]
+) -> list[RecomputedPart]:
+    """Each criterion's probability, and whether it is met. `distribution` is called only when one is asked for."""
+
+    def judged(criterion: DeclaredCriterion) -> RecomputedPart:
         return {
             "probability": lambda: trial.probability(criterion.event, distribution()),
             "met": lambda: trial.holds([criterion], distribution()),
@@ -23,7 +27,7 @@ def criteria_of(
     return [judged(criterion) for criterion in criteria]
 
 
-def asked(trial: DirectTrial, distribution: Callable[[], Distribution]) -> Mirror:
+def asked(trial: DirectTrial, distribution: Callable[[], TabulatedDistribution]) -> RecomputedPart:
     """The probabilities, derived quantities and criteria that the spec names."""
 
     def probability(event: Event) -> float:
@@ -38,5 +42,10 @@ def asked(trial: DirectTrial, distribution: Callable[[], Distribution]) -> Mirro
     }
 
 
-def data_of(data: Values) -> Mirror:
-    return {symbol.name.removeprefix("data."): relative(value) for symbol, value in data.items()}
+def field_name(symbol: sp.Symbol) -> str:
+    """The key of a datum in the output."""
+    return str(symbol.name).removeprefix("data.")
+
+
+def data_of(data: Values) -> RecomputedPart:
+    return {field_name(symbol): relative(value) for symbol, value in data.items()}

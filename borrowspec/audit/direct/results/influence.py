@@ -1,118 +1,151 @@
 """How much is borrowed, again."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from borrowspec.audit.direct.integration.effort import Absent
-from borrowspec.audit.direct.integration.formulas import Array, Values, log_sum
-from borrowspec.audit.direct.model.arms import OUTCOMES, DirectArm, Fit
+from borrowspec.audit.direct.integration.formulas import Values
+from borrowspec.audit.direct.integration.spans import Array
+from borrowspec.audit.direct.model.arms import DirectArm
+from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import Mirror, Nullable, Number
+from borrowspec.audit.direct.results.numbers import Nullable, RecomputedNumber, RecomputedPart
 from borrowspec.audit.direct.results.summaries import mean_of, variance_of
-from borrowspec.expressions.symbols import datum
+from borrowspec.expressions.symbols import N
 
 _COMPARED = ("estimate_without_borrowing", "variance_without_borrowing", "gain", "patients")
-_EXTREMES = ("historical_weight", "spike_weight", "gain", "patients")
+"""The measures that need a comparator."""
+_SUMMARISED = ("historical_weight", "spike_weight", "gain", "patients")
+"""The measures that are summarised over the plausible outcomes."""
 
 
-def borrows(fit: Fit, without: Fit | None) -> bool:
+def borrows(posterior: DirectPosterior, without: DirectPosterior | None) -> bool:
     """Whether the comparator's posterior is plainly another. If not, there may be nothing to compare."""
-    return without is not None and not np.allclose(fit.whole.moments, without.whole.moments, rtol=1e-7, atol=0)
+    return without is not None and not np.allclose(posterior.whole.moments, without.whole.moments, rtol=1e-7, atol=0)
 
 
-def _measures(arm: DirectArm, data: Values, fit: Fit, without: Fit | None) -> dict[str, Callable[[], Number]]:
-    """Each raises Absent where it is not defined."""
-    sizes = [value for symbol, value in data.items() if symbol.name.endswith((".n", ".exposure"))]
-    spikes = [i for i, piece in enumerate(arm.pieces) if piece.is_spike]
+def _sample_size(arm: DirectArm, data: Values) -> float:
+    """In patients, or the likelihood's own unit. Raises Absent for an estimate that does not state one."""
+    sizes = [N if group.likelihood.is_normal else group.size for group in arm.groups]
+    if any(size not in data for size in sizes):
+        raise Absent
+    return float(sum(data[size] for size in sizes))
 
-    def weight(members: list[int]) -> Number:
-        if len(members) in (0, len(arm.pieces)):
+
+def _measures(
+    arm: DirectArm, data: Values, posterior: DirectPosterior, without: DirectPosterior | None
+) -> dict[str, Callable[[], RecomputedNumber]]:
+    """The measures of borrowing by name. Each raises Absent where it is not defined."""
+    spikes = [position for position, term in enumerate(arm.terms) if term.is_spike]
+
+    def weight(members: list[int]) -> RecomputedNumber:
+        if len(members) in (0, len(arm.terms)):
             raise Absent
-        return Number(fit.weight(members), 1)
+        return RecomputedNumber(posterior.weight(members), 1)
 
-    def plain() -> Fit:
+    def comparator() -> DirectPosterior:
         if without is None:
             raise Absent
         return without
 
-    def gain(factors: list[float]) -> Number:
-        above, below = variance_of(plain().whole), variance_of(fit.whole)
-        if not factors or below.value == 0:
+    def gain(size: float) -> RecomputedNumber:
+        """The gain in precision, times a size."""
+        unborrowed, borrowed = variance_of(comparator().whole), variance_of(posterior.whole)
+        if borrowed.value == 0:
             raise Absent
-        size, ratio = sum(factors), above.value / below.value
-        return Number(
-            size * (ratio - 1), max(size, 1e-9) * (1 + ratio), may_diverge=above.may_diverge or below.may_diverge
-        )
+        ratio = unborrowed.value / borrowed.value
+        doubt = unborrowed.may_diverge or borrowed.may_diverge
+        return RecomputedNumber(size * (ratio - 1), max(size, 1e-9) * (1 + ratio), may_diverge=doubt)
 
     return {
         "historical_weight": partial(weight, arm.historical),
         "spike_weight": partial(weight, spikes),
-        "estimate": lambda: mean_of(fit.whole),
-        "estimate_without_borrowing": lambda: mean_of(plain().whole),
-        "variance": lambda: variance_of(fit.whole),
-        "variance_without_borrowing": lambda: variance_of(plain().whole),
-        "gain": partial(gain, [1.0]),
-        "patients": partial(gain, sizes),
+        "estimate": lambda: mean_of(posterior.whole),
+        "estimate_without_borrowing": lambda: mean_of(comparator().whole),
+        "variance": lambda: variance_of(posterior.whole),
+        "variance_without_borrowing": lambda: variance_of(comparator().whole),
+        "gain": partial(gain, 1.0),
+        "patients": lambda: gain(_sample_size(arm, data)),
     }
 
 
-def _unless_alike(found: Mirror, is_compared: bool) -> Mirror:
+def _unless_alike(found: RecomputedPart, is_compared: bool) -> RecomputedPart:
+    """Where the comparator's posterior is the same, null is right too for the measures that need it."""
     if is_compared:
         return found
     return {name: Nullable(part) if name in _COMPARED else part for name, part in found.items()}
 
 
-def borrowing_in(arm: DirectArm, data: Values, fit: Fit, without: Fit | None) -> Mirror:
-    return _unless_alike(_measures(arm, data, fit, without), borrows(fit, without))
+def borrowing_in(
+    arm: DirectArm, data: Values, posterior: DirectPosterior, without: DirectPosterior | None
+) -> RecomputedPart:
+    """The measures of borrowing in one arm's posterior. `without` is the comparator's posterior."""
+    return _unless_alike(_measures(arm, data, posterior, without), borrows(posterior, without))
 
 
-def _plausible(arm: DirectArm, plain: DirectArm | None, reported: Mirror) -> Mirror:
-    """Over the outcomes that were reported: which are plausible is a choice, not a result."""
-    rows, outcome = reported["outcomes"], ("treatment.events" if arm.key == "logistic" else OUTCOMES[arm.key])
-    control = {datum("control.events"): np.float64(reported["control_events"])} if arm.key == "logistic" else {}
-    data = [arm.planned | control | {datum(outcome): np.float64(row["outcome"])} for row in rows]
-    fit = cache(lambda i: arm.posterior(data[i]))
-    without = cache(lambda i: plain.posterior(plain.planned | data[i]) if plain else None)
-    measures = cache(lambda i: _measures(arm, data[i], fit(i), without(i)))
+class _PlausibleOutcomes:
+    """Borrowing over the outcomes that were reported: which are plausible is a choice, not a result."""
 
-    @cache
-    def shares() -> Array:
-        weighted = reported["weighting"] == "prior_predictive"
-        logs = np.array(
-            [fit(i).log_joint(fit(i).everything) * weighted if row["share"] else -np.inf for i, row in enumerate(rows)]
-        )
-        return np.exp(logs - log_sum(logs))
+    def __init__(self, arm: DirectArm, comparator: DirectArm | None, reported: RecomputedPart) -> None:
+        self.arm, self.comparator, self.reported = arm, comparator, reported
+        self.rows = range(len(reported["outcomes"]))
+        self._posteriors = cache(self._posteriors_at)
 
-    def extremes(name: str) -> Mirror:
-        column = [measures(i)[name]() for i in range(len(rows))]
+    def _data(self, row: int) -> Values:
+        """The first group's outcome varies. That of a regression's control group is held."""
+        varied, *held = self.arm.groups
+        data = self.arm.planned | {group.outcome: np.float64(self.reported["control_events"]) for group in held}
+        return data | {varied.outcome: np.float64(self.reported["outcomes"][row]["outcome"])}
+
+    def _posteriors_at(self, row: int) -> tuple[DirectPosterior, DirectPosterior | None]:
+        """With borrowing, and without."""
+        data, comparator = self._data(row), self.comparator
+        return self.arm.posterior(data), comparator.posterior({**comparator.planned, **data}) if comparator else None
+
+    @cached_property
+    def _shares(self) -> Array:
+        """The weight of each outcome. One that was reported with none is left out."""
+        logs = np.where([bool(outcome["share"]) for outcome in self.reported["outcomes"]], 0.0, -np.inf)
+        if self.reported["weighting"] == "prior_predictive":
+            for row in self.rows:
+                posterior = self._posteriors(row)[0]
+                logs[row] += posterior.log_joint(posterior.everything)
+        return softmax(logs)
+
+    def _summarised(self, name: str) -> RecomputedPart:
+        column = [_measures(self.arm, self._data(row), *self._posteriors(row))[name]() for row in self.rows]
         values, units = np.array([(number.value, number.unit) for number in column]).T
         doubt = any(number.may_diverge for number in column)
         return {
-            "mean": Number(shares() @ values, shares() @ units, may_diverge=doubt),
+            "mean": RecomputedNumber(self._shares @ values, self._shares @ units, may_diverge=doubt),
             "largest": column[np.argmax(values)],
             "smallest": column[np.argmin(values)],
         }
 
-    def row(i: int) -> Mirror:
-        return borrowing_in(arm, data[i], fit(i), without(i)) | {"share": lambda: shares()[i]}
+    def _outcome(self, row: int) -> RecomputedPart:
+        return borrowing_in(self.arm, self._data(row), *self._posteriors(row)) | {"share": lambda: self._shares[row]}
 
-    is_compared = any(borrows(fit(i), without(i)) for i in (0, len(rows) // 2))
-    overall = _unless_alike({name: partial(extremes, name) for name in _EXTREMES}, is_compared)
-    return overall | {"outcomes": [partial(row, i) for i in range(len(rows))]}
+    def recomputed(self) -> RecomputedPart:
+        is_compared = any(borrows(*self._posteriors(row)) for row in (0, len(self.rows) // 2))
+        overall = _unless_alike({name: partial(self._summarised, name) for name in _SUMMARISED}, is_compared)
+        return overall | {"outcomes": [partial(self._outcome, row) for row in self.rows]}
 
 
-def influence(trial: DirectTrial, comparator: DirectTrial | None, reported: Mirror | None) -> Any:
-    """A part that was not reported names no outcomes, and so cannot be recomputed."""
+def influence(trial: DirectTrial, comparator: DirectTrial | None, reported: RecomputedPart | None) -> Any:
+    """The output's `influence`. A part that was not reported names no outcomes, and so cannot be recomputed."""
     if reported is None:
         return {} if any(arm.historical for arm in trial.arms) else None
 
-    def plausible(i: int) -> Mirror:
-        arm = trial.arms[i]
-        given = (reported["arms"][arm.arm.name] if arm.arm.name else reported)["plausible"]
-        return _plausible(arm, comparator.arms[i] if comparator else None, given) if given else {}
+    def plausible(index: int) -> RecomputedPart:
+        arm = trial.arms[index]
+        of_arm = reported["arms"][arm.arm.name] if arm.arm.name else reported
+        if not of_arm["plausible"]:
+            return {}
+        return _PlausibleOutcomes(arm, comparator.arms[index] if comparator else None, of_arm["plausible"]).recomputed()
 
-    arms = {arm.arm.name: {"plausible": partial(plausible, i)} for i, arm in enumerate(trial.arms)}
+    arms = {arm.arm.name: {"plausible": partial(plausible, index)} for index, arm in enumerate(trial.arms)}
     return arms.get("") or {"arms": arms}

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-Mirror = dict[Any, Any]
+RecomputedPart = dict[Any, Any]
 """Shaped like a part of the reported output. None in it, like a function that raises Absent, stands for null."""
+SMALLEST_UNIT = 1e-290
 
 
 @dataclass(frozen=True)
-class Number:
+class RecomputedNumber:
     """A recomputed value, and the size against which a difference is judged."""
 
     value: float
@@ -30,5 +31,6 @@ class Nullable:
     part: Any
 
 
-def relative(value: float) -> Number:
-    return Number(float(value), max(abs(float(value)), 1e-290))
+def relative(value: float) -> RecomputedNumber:
+    """A number that is judged against its own size."""
+    return RecomputedNumber(float(value), max(abs(float(value)), SMALLEST_UNIT))

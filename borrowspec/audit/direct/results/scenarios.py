@@ -1,7 +1,7 @@
 """The results of one scenario, again."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,147 +10,178 @@ import sympy as sp
 from borrowspec.audit.direct.design.interim import predictive_success
 from borrowspec.audit.direct.integration.effort import Absent
 from borrowspec.audit.direct.integration.formulas import Values, value_of
-from borrowspec.audit.direct.model.arms import DirectArm, Fit
-from borrowspec.audit.direct.model.densities import Observation
-from borrowspec.audit.direct.model.mixtures import Distribution, Mixture
-from borrowspec.audit.direct.model.pieces import LOG_ZERO
+from borrowspec.audit.direct.model.arms import DirectArm
+from borrowspec.audit.direct.model.likelihoods.observations import Observation
+from borrowspec.audit.direct.model.mixtures import TabulatedDistribution, TabulatedMixture
+from borrowspec.audit.direct.model.posteriors import DirectPosterior
+from borrowspec.audit.direct.model.priors.terms import LOG_ZERO
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.common import asked, criteria_of, data_of
+from borrowspec.audit.direct.results.common import asked, criteria_of, data_of, field_name
 from borrowspec.audit.direct.results.influence import borrowing_in, borrows
-from borrowspec.audit.direct.results.numbers import Mirror, Nullable, Number, relative
+from borrowspec.audit.direct.results.numbers import Nullable, RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.sizes import sizes
 from borrowspec.audit.direct.results.summaries import mean_of, summary
 from borrowspec.spec.plan import Scenario
 
+_FLAT_MAXIMUM = 10
+"""A maximum is flat, so its place is known to fewer digits than its height. It is judged in this many ranges."""
 
-def _tails(distribution: Mixture, observation: Observation | None) -> Mirror:
+
+def _predictive_tails(distribution: TabulatedMixture, observation: Observation | None) -> RecomputedPart:
+    """The probabilities of an outcome at most, and at least, as high as the observed one."""
     if observation is None:
         raise Absent
-    return {
-        side: distribution.expectation(partial(observation.tail, above=side == "above")) for side in ("below", "above")
-    }
+    x, masses = distribution.nodes(1e-16)
+    below, above = observation.tails(x)
+    return {"below": float(masses @ below), "above": float(masses @ above)}
 
 
-def _component(trial: DirectTrial, fit: Fit, members: list[int], conflict: Callable[[Sequence[int]], Mirror]) -> Mirror:
-    log_predictive, rest = fit.log_predictive(members), [i for i in fit.everything if i not in members]
-    result = summary(trial, partial(fit.of, members)) | {
-        "prior_weight": np.exp(fit.log_prior_weight(members)),
-        "posterior_weight": fit.weight(members),
+def _component(
+    trial: DirectTrial,
+    posterior: DirectPosterior,
+    members: list[int],
+    conflict: Callable[[Sequence[int]], RecomputedPart],
+) -> RecomputedPart:
+    """The result for the component whose terms have these positions."""
+    log_predictive = posterior.log_predictive(members)
+    result = summary(trial, partial(posterior.of, members)) | {
+        "prior_weight": np.exp(posterior.log_prior_weight(members)),
+        "posterior_weight": posterior.weight(members),
         "predictive": relative(np.exp(log_predictive)),
         "log_predictive": log_predictive,
         "conflict": partial(conflict, members),
     }
+    rest = [i for i in posterior.everything if i not in members]
     if not rest:
         return result | dict.fromkeys(("log_bayes_factor", "bayes_factor", "posterior_odds"))
-    factor, odds = log_predictive - fit.log_predictive(rest), fit.log_joint(members) - fit.log_joint(rest)
+    log_factor = log_predictive - posterior.log_predictive(rest)
+    log_odds = posterior.log_joint(members) - posterior.log_joint(rest)
     # Where data are impossible under one side, or it has no weight, the audit's logs are only huge.
     return result | {
         "log_predictive": Nullable(log_predictive) if log_predictive < LOG_ZERO / 2 else log_predictive,
-        "log_bayes_factor": factor if abs(factor) < -LOG_ZERO / 2 else Nullable(factor),
-        "bayes_factor": relative(np.exp(factor)),
-        "posterior_odds": relative(np.exp(odds)),
+        "log_bayes_factor": log_factor if abs(log_factor) < -LOG_ZERO / 2 else Nullable(log_factor),
+        "bayes_factor": relative(np.exp(log_factor)),
+        "posterior_odds": relative(np.exp(log_odds)),
     }
 
 
-def _hyperparameter(trial: DirectTrial, arm: DirectArm, fit: Fit, symbol: sp.Symbol) -> Mirror:
-    distribution = fit.hyperparameter(symbol)
+def _hyperparameter(
+    trial: DirectTrial, arm: DirectArm, posterior: DirectPosterior, symbol: sp.Symbol
+) -> RecomputedPart:
+    distribution = posterior.hyperparameter(symbol)
     result = summary(trial, lambda: distribution)
-    if bounds := arm.maximised.get(symbol):
-        # A maximum is flat, so its place is known to fewer digits than its height.
-        best = Number(distribution.atoms[0], 10 * trial.value(bounds[1] - bounds[0]))
+    if symbol in arm.graph.maximised:
+        lower, upper = arm.graph.maximised[symbol]
+        best = RecomputedNumber(distribution.atoms[0], _FLAT_MAXIMUM * trial.value(upper - lower))
         result |= dict.fromkeys(("mean", "median", "lower", "upper"), best)
-    if (threshold := arm.arm.hyperparameters[symbol].threshold) is not None:
-        value = float(value_of(threshold, fit.cells[0].fixed))
+    threshold = arm.arm.hyperparameters[symbol].threshold
+    if threshold is not None:
+        value = float(value_of(threshold, posterior.priors[0].fixed))
         tail = 1 - distribution.below(value, closed=False)
-        result["threshold"] = {"value": value, "conditional": tail, "joint": tail * fit.weight(fit.users(symbol))}
+        joint = tail * posterior.weight(posterior.users(symbol))
+        result["threshold"] = {"value": value, "conditional": tail, "joint": joint}
     return result
 
 
-def _arm_result(trial: DirectTrial, arm: DirectArm, data: Values, fit: Fit) -> Mirror:
-    observation, prior = arm.observation(data), cache(partial(arm.prior_near, fit.evidence.bumps))
+def _arm_result(trial: DirectTrial, arm: DirectArm, data: Values, posterior: DirectPosterior) -> RecomputedPart:
+    observation = arm.observation(data)
+    prior = cache(partial(arm.prior_near, posterior.likelihood.peaks))
 
-    def conflict(members: Sequence[int]) -> Mirror:
-        return _tails(prior().of(members), observation)
+    def conflict(members: Sequence[int]) -> RecomputedPart:
+        return _predictive_tails(prior().of(members), observation)
 
-    estimated = {"estimate": observation.outcome, "se": observation.size} if observation else {}
+    statistics = {field_name(symbol): value for symbol, value in arm.statistics(data).items()}
+    components = arm.named_components.items()
     return {
-        "data": estimated | data_of(data),
-        "posterior": summary(trial, lambda: fit.whole) | {"ess": partial(sizes, arm, fit)},
-        "log_predictive": fit.log_joint(fit.everything) if fit.has_proper_prior else None,
-        "conflict": partial(conflict, fit.everything),
-        "components": {
-            name: partial(_component, trial, fit, own, conflict) for name, own in arm.named_components.items()
-        },
+        "data": statistics | data_of(data),
+        "posterior": summary(trial, lambda: posterior.whole) | {"ess": partial(sizes, arm, posterior)},
+        "log_predictive": posterior.log_joint(posterior.everything) if posterior.has_proper_prior else None,
+        "conflict": partial(conflict, posterior.everything),
+        "components": {name: partial(_component, trial, posterior, members, conflict) for name, members in components},
         "hyperparameters": {
-            symbol.name: partial(_hyperparameter, trial, arm, fit, symbol) for symbol in arm.arm.hyperparameters
+            symbol.name: partial(_hyperparameter, trial, arm, posterior, symbol) for symbol in arm.arm.hyperparameters
         },
-        "posterior_predictive": lambda: _tails(fit.whole, observation),
+        "posterior_predictive": lambda: _predictive_tails(posterior.whole, observation),
     }
 
 
-def _borrowing(
-    trial: DirectTrial, data: Sequence[Values], fits: Sequence[Fit], comparator: DirectTrial | None, is_decided: bool
-) -> tuple[list[Any], Any]:
-    """Each arm's `borrowing`, and that of the whole result."""
+class _ScenarioBorrowing:
+    """One scenario's posteriors against those of the comparator, which borrows nothing."""
 
-    @cache
-    def without(i: int) -> Fit | None:
-        if comparator is None:
+    def __init__(
+        self,
+        trial: DirectTrial,
+        data: Sequence[Values],
+        posteriors: Sequence[DirectPosterior],
+        comparator: DirectTrial | None,
+    ) -> None:
+        self.trial, self.data, self.posteriors, self.comparator = trial, data, posteriors, comparator
+        self._without = cache(self._posterior_without)
+
+    def _posterior_without(self, index: int) -> DirectPosterior | None:
+        if self.comparator is None:
             return None
-        arm = comparator.arms[i]
-        return arm.posterior(data[i] if arm.planned.keys() <= data[i].keys() else {**arm.planned, **data[i]})
+        arm, data = self.comparator.arms[index], self.data[index]
+        return arm.posterior(data if arm.planned.keys() <= data.keys() else {**arm.planned, **data})
 
-    def of_arm(i: int) -> Any:
-        found = borrowing_in(trial.arms[i], data[i], fits[i], without(i))
-        return found if trial.arms[i].historical or borrows(fits[i], without(i)) else Nullable(found)
+    def _borrows(self, index: int) -> bool:
+        return borrows(self.posteriors[index], self._without(index))
 
-    @cache
-    def plain() -> Distribution:
-        return trial.combined([without(i) or fit for i, fit in enumerate(fits)])
+    @cached_property
+    def _combined_without(self) -> TabulatedDistribution:
+        return self.trial.combined([self._without(i) or posterior for i, posterior in enumerate(self.posteriors)])
 
-    def whole() -> Any:
-        success = trial.analysis.success
+    def of_arm(self, index: int, more: RecomputedPart | None = None) -> Any:
+        """An arm's `borrowing`, with `more` entries. Null is right too for an arm that borrows nothing."""
+        arm = self.trial.arms[index]
+        found = borrowing_in(arm, self.data[index], self.posteriors[index], self._without(index)) | (more or {})
+        return found if arm.historical or self._borrows(index) else Nullable(found)
+
+    def of_result(self, is_decided: bool) -> Any:
+        """The `borrowing` of the whole result."""
+        trial, success = self.trial, self.trial.analysis.success
         verdict = {
-            "criteria_without_borrowing": criteria_of(trial, success, plain),
-            "success_without_borrowing": (lambda: trial.holds(success, plain())) if is_decided else None,
+            "criteria_without_borrowing": criteria_of(trial, success, lambda: self._combined_without),
+            "success_without_borrowing": (lambda: trial.holds(success, self._combined_without)) if is_decided else None,
         }
-        is_compared = any(borrows(fit, without(i)) for i, fit in enumerate(fits))
-        if len(fits) == 1:
-            found = borrowing_in(trial.arms[0], data[0], fits[0], without(0)) | verdict
-            return found if is_compared or trial.arms[0].historical else Nullable(found)
+        if len(self.posteriors) == 1:
+            return self.of_arm(0, verdict)
         found = verdict | {
-            "estimate": lambda: mean_of(trial.combined(fits)),
-            "estimate_without_borrowing": lambda: mean_of(plain()),
+            "estimate": lambda: mean_of(trial.combined(self.posteriors)),
+            "estimate_without_borrowing": lambda: mean_of(self._combined_without),
         }
-        return found if is_compared else Nullable(found)
-
-    return [partial(of_arm, i) for i in range(len(fits))], whole
+        return found if any(map(self._borrows, range(len(self.posteriors)))) else Nullable(found)
 
 
-def _decision(trial: DirectTrial, posterior: Distribution) -> str:
+def _decision(trial: DirectTrial, posterior: TabulatedDistribution) -> str:
     if trial.holds(trial.analysis.success, posterior):
         return "go"
     return "stop" if trial.holds(trial.analysis.futility, posterior) else "consider"
 
 
-def result_of(trial: DirectTrial, scenario: Scenario, exact: bool, comparator: DirectTrial | None = None) -> Mirror:
-    data, is_decided = trial.data(scenario), bool(trial.analysis.success) and not scenario.interim
-    fits = [arm.posterior(given, exact) for arm, given in zip(trial.arms, data, strict=True)]
-    of_arms, borrowing = _borrowing(trial, data, fits, comparator, is_decided)
+def result_of(
+    trial: DirectTrial, scenario: Scenario, exact: bool, comparator: DirectTrial | None = None
+) -> RecomputedPart:
+    """An entry of `results`. With `exact`, single integrals are left to mpmath."""
+    data = trial.data(scenario)
+    is_decided = bool(trial.analysis.success) and not scenario.interim
+    posteriors = [arm.posterior(given, exact) for arm, given in zip(trial.arms, data, strict=True)]
+    borrowing = _ScenarioBorrowing(trial, data, posteriors, comparator)
     arms = {
-        arm.arm.name: _arm_result(trial, arm, data[i], fits[i]) | {"borrowing": of_arms[i]}
+        arm.arm.name: _arm_result(trial, arm, data[i], posteriors[i]) | {"borrowing": partial(borrowing.of_arm, i)}
         for i, arm in enumerate(trial.arms)
     }
-    posterior = trial.combined(fits)
-    result = arms.get("") or {"posterior": summary(trial, lambda: posterior), "arms": arms}
+    combined = trial.combined(posteriors)
+    result = arms.get("") or {"posterior": summary(trial, lambda: combined), "arms": arms}
     verdict = {
-        "success": partial(trial.holds, trial.analysis.success, posterior) if is_decided else None,
-        "decision": partial(_decision, trial, posterior) if is_decided else None,
-        "borrowing": borrowing,
-        "predictive_success": partial(predictive_success, trial, scenario, fits),
+        "success": partial(trial.holds, trial.analysis.success, combined) if is_decided else None,
+        "decision": partial(_decision, trial, combined) if is_decided else None,
+        "borrowing": partial(borrowing.of_result, is_decided),
+        "predictive_success": partial(predictive_success, trial, scenario, posteriors),
     }
-    return result | asked(trial, lambda: posterior) | verdict
+    return result | asked(trial, lambda: combined) | verdict
 
 
-def results(trial: DirectTrial) -> Mirror:
+def results(trial: DirectTrial) -> RecomputedPart:
+    """The result of each scenario, without a comparator."""
     return {name: partial(result_of, trial, scenario, False) for name, scenario in trial.analysis.scenarios.items()}

@@ -7,7 +7,7 @@ from scipy import stats
 
 from borrowspec.audit.direct.design.interim import predictive_success
 from borrowspec.audit.direct.integration.effort import Effort
-from borrowspec.audit.direct.model.pieces import Reader
+from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.expressions.arrays import quiet
 
@@ -24,7 +24,7 @@ scenarios: {look: {treatment: %(treatment)s, control: %(control)s, interim: true
 @quiet
 def recomputed(text):
     analysis = load(text).plan.main
-    trial, look = DirectTrial(analysis, Reader(Effort(True))), analysis.scenarios["look"]
+    trial, look = DirectTrial(analysis, GraphReader(Effort(True))), analysis.scenarios["look"]
     fits = [arm.posterior(data) for arm, data in zip(trial.arms, trial.data(look), strict=True)]
     return predictive_success(trial, look, fits).value
 

@@ -6,7 +6,7 @@ from audit.audited import differing, load, output_of, planted, verdicts
 from scipy import special, stats
 
 from borrowspec.audit.direct.integration.effort import Effort
-from borrowspec.audit.direct.model.pieces import Reader
+from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.expressions.arrays import quiet
 
@@ -41,7 +41,7 @@ likelihood: {poisson: {exposure: 5472000}}
 prior: {uniform: {lower: 18.7689, upper: 7571.91}}
 scenarios: {a: {events: 4000}}
 """).plan.main
-    trial = DirectTrial(analysis, Reader(Effort(True)))
+    trial = DirectTrial(analysis, GraphReader(Effort(True)))
     variance = trial.posterior(trial.data(analysis.scenarios["a"])).moments[1]
     # By mpmath at 40 digits.
     assert variance == pytest.approx(3.339962973e-14, rel=1e-6, abs=0)
@@ -77,7 +77,8 @@ def test_a_null_morita_size_is_right_only_at_a_spike(mean, heterogeneity, verdic
 def test_rounding_in_the_audit_raises_no_alarm():
     findings = load(MILLIONS).audit().to_dict()
     assert differing(findings) == []
-    assert findings["recomputed"]
+    # The posterior is Beta(1e7, 1e7).
+    assert output_of(load(MILLIONS))["results"]["a"]["posterior"]["ess"]["morita"] == pytest.approx(2e7, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,7 @@ derived: {{d: theta}}
 probabilities: {{p: {event}}}
 scenarios: {{a: {{estimate: 3.5}}}}
 """).plan.main
-    trial = DirectTrial(analysis, Reader(Effort(True)))
+    trial = DirectTrial(analysis, GraphReader(Effort(True)))
     trial.derived = lambda _: lambda x: np.maximum(x, 0)
     found = trial.probability(analysis.probabilities["p"], trial.posterior(trial.data(analysis.scenarios["a"])))
     assert found == pytest.approx(np.diff(stats.norm.cdf(ends, 0.25, 0.5**0.5))[0], abs=1e-8)

@@ -6,7 +6,7 @@ from audit.audited import load
 from scipy import special, stats
 
 from borrowspec.audit.direct.integration.effort import Absent, Effort
-from borrowspec.audit.direct.model.pieces import Reader
+from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.summaries import summary
 from borrowspec.expressions.arrays import quiet
@@ -25,7 +25,7 @@ POOLED = NORMAL + "prior: {meta_analysis: {studies: %s, mean: flat, heterogeneit
 @quiet
 def recomputed(text, field):
     """Of the prior, or of `d` if the spec derives it; None if it does not exist."""
-    trial = DirectTrial(load(text).plan.main, Reader(Effort(True)))
+    trial = DirectTrial(load(text).plan.main, GraphReader(Effort(True)))
     prior = trial.combined([arm.prior for arm in trial.arms])
     try:
         return summary(trial, lambda: prior, "d" if "derived" in text else None)[field]().value

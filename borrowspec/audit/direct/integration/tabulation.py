@@ -1,0 +1,155 @@
+"""Tabulates a density, on panels that are halved until a polynomial follows it on each."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from mpmath import fp
+
+from borrowspec.audit.direct.integration.effort import Effort, Unchecked
+from borrowspec.audit.direct.integration.formulas import PointFunction
+from borrowspec.audit.direct.integration.panels import around, both_ways, legendre_series, nodes_between, nodes_of
+from borrowspec.audit.direct.integration.solvers import ArrayFunction
+from borrowspec.audit.direct.integration.spans import Array, Peak, Span
+from borrowspec.audit.direct.integration.tables import TabulatedDensity, in_coordinate
+
+_MAX_HALVINGS = 45
+_MANY_PANELS, _MAX_PANELS = 200, 5000
+"""Beyond the first number, rounding may be all that is left, so only panels that are plainly rough are halved."""
+_PLAINLY_ROUGH, _TOO_ROUGH = 1e-7, 1e-5
+"""Errors of one panel, as shares of the whole mass."""
+_NEAR_RUNGS = 5
+"""How many edges each side of a lower peak gets. Those of the highest peak go on far beyond."""
+
+
+def on_edges(log_density: PointFunction, span: Span, edges: Array, order: int) -> TabulatedDensity:
+    u, weights = nodes_of(edges, order)
+    return TabulatedDensity(span, edges, in_coordinate(log_density, span)(u) + np.log(weights))
+
+
+def _first_edges(peaks: Sequence[Peak], span: Span, effort: Effort) -> Array:
+    """Ever further apart, from each peak outwards."""
+    far = effort(8.0, 9.0) * effort(3.0, 2.7) ** np.arange(effort(25, 31))
+    rungs = np.concatenate([effort([1.7, 4.0], [2.0, 5.0]), far])
+    highest, *others = peaks
+    ladders = [around(highest, both_ways(rungs)), *(around(peak, both_ways(rungs[:_NEAR_RUNGS])) for peak in others)]
+    edges = np.unique(np.concatenate(ladders))
+    reach = effort(3e5, 3e6) if any(span.bounded) else np.inf
+    return edges[np.abs(edges) < reach]
+
+
+def _halved_around(edges: Array, peaks: Sequence[Peak]) -> Array:
+    """Halves the panels until each peak is resolved. Unlike new edges, halves recur from one outcome to the next."""
+    for centre, width in peaks:
+        for _ in range(100):
+            middles = (edges[:-1] + edges[1:]) / 2
+            is_long = np.diff(edges) > np.maximum(4 * width, 1.4 * np.abs(middles - centre))
+            if not is_long.any():
+                break
+            edges = np.union1d(edges, middles[is_long])
+    return edges
+
+
+def _errors(logs: Array, lengths: Array) -> Array:
+    """For each panel, the size of the last Legendre terms of the integrand, as a share of the whole integral."""
+    series = legendre_series(np.nan_to_num(np.exp(logs - logs.max()))) * lengths[:, None]
+    return np.abs(series[:, -2:]).sum(1) / series[:, 0].sum()
+
+
+def _refined(
+    logs_at: ArrayFunction, edges: Array, log_squares: ArrayFunction | None, effort: Effort
+) -> tuple[Array, Array]:
+    """Edges between which polynomials follow the density, and the log masses at their nodes.
+
+    If `log_squares` gives the log of the squared distance from the peak, they follow the variance's integrand too.
+    """
+    order = effort(12, 16)
+    panels, logs = np.zeros((0, 2)), np.zeros((0, order))
+    fresh = np.stack([edges[:-1], edges[1:]], 1)
+    for halvings_left in reversed(range(_MAX_HALVINGS)):
+        effort.spend(4 * order * len(fresh))
+        panels = np.concatenate([panels, fresh])
+        lows, highs = panels.T
+        u, weights = nodes_between(lows, highs, order)
+        logs = np.concatenate([logs, logs_at(u[len(logs) :])])
+        errors = _errors(logs, highs - lows)
+        is_rough = errors > (effort(1e-7, 1e-9) if len(panels) < _MANY_PANELS else _PLAINLY_ROUGH)
+        if log_squares and len(panels) < _MANY_PANELS:
+            is_rough |= _errors(logs + log_squares(u), highs - lows) > effort(1e-5, 1e-7)
+        is_rough &= highs - lows > 1e-13 * np.abs(lows)
+        if not (is_rough.any() and halvings_left and len(panels) < _MAX_PANELS):
+            break
+        middles = panels[is_rough].mean(1)
+        fresh = np.stack([np.append(lows[is_rough], middles), np.append(middles, highs[is_rough])], 1)
+        panels, logs = panels[~is_rough], logs[~is_rough]
+    if is_rough.any() and errors.max() > _TOO_ROUGH:
+        raise Unchecked("the density is too rough for the audit's grid")
+    in_order = np.argsort(lows)
+    return np.append(lows[in_order], edges[-1]), (logs + np.log(weights))[in_order]
+
+
+def tabulate(
+    log_density: PointFunction,
+    span: Span,
+    peaks: Sequence[Peak],
+    effort: Effort,
+    passing: Sequence[Peak] = (),
+    deeper: float = 0.0,
+) -> TabulatedDensity:
+    """The table of a density, which need not have mass one. Its panels spread out from the `peaks`.
+
+    `passing` are peaks too, which move no node: those of a likelihood, when a costly prior is remembered by node.
+    The table ends where the log density has fallen by about 100, plus `deeper`.
+    """
+    logs_at = in_coordinate(log_density, span)
+    edges = _halved_around(_first_edges(peaks, span, effort), passing)
+    heights = logs_at(edges) + np.log(np.gradient(edges))
+    if not np.isfinite(heights.max()):
+        raise Unchecked("the audit's grid finds no mass here")
+    origin = span.at(edges[np.argmax(heights)]).x
+
+    def log_squares(u: Array) -> Array:
+        return 2 * np.log(np.clip(np.abs(span.at(u).x - origin), 1e-300, 1e300))
+
+    spread = heights + log_squares(edges)
+    has_variance = max(spread[0], spread[-1]) < spread.max() - 5 and spread.max() < 600
+    edges = edges[with_neighbours(heights >= heights.max() - effort(90, 130) - deeper)]
+    return TabulatedDensity(span, *_refined(logs_at, edges, log_squares if has_variance else None, effort))
+
+
+def with_neighbours(is_kept: Array) -> slice:
+    """From the place before the first that is kept to the place after the last."""
+    kept = np.flatnonzero(is_kept)
+    return slice(max(kept[0] - 1, 0), kept[-1] + 2)
+
+
+def by_mpmath(table: TabulatedDensity, log_density: PointFunction) -> TabulatedDensity:
+    """The table with its mass, mean and variance from mpmath's quadrature, wherever that reports convergence."""
+    logs_at = in_coordinate(log_density, table.span)
+    centre, variance = table.moments
+    panels = np.searchsorted(np.cumsum(table.masses), [1e-13, 1e-3, 0.5, 1 - 1e-3, 1 - 1e-13]) // table.order
+    # The cuts in the upper tail are at the ends of their panels.
+    cuts = np.minimum(panels + np.array([0, 0, 0, 1, 1]), len(table.edges) - 1)
+    edges = table.edges[np.unique([0, *cuts, len(table.edges) - 1])].tolist()
+
+    @cache
+    def density_and_score(u: float) -> tuple[float, float]:
+        density = float(np.exp(logs_at(np.float64(u)) - table.log_mass))
+        return density, float((table.span.at(u).x - centre) / np.sqrt(variance)) if density else 0.0
+
+    def integral(power: int) -> tuple[float, float]:
+        def integrand(u: float) -> float:
+            density, score = density_and_score(u)
+            return float(density * np.float64(score) ** power)
+
+        value, error = fp.quad(integrand, edges, error=True, maxdegree=4)
+        return value, error
+
+    try:
+        (mass, first, second), errors = zip(*map(integral, range(3)), strict=True)
+    except (ArithmeticError, ValueError):
+        return table
+    if np.all(np.array(errors) < 1e-11) and mass > 0:
+        table.log_mass += float(np.log(mass))
+        table.moments = centre + np.sqrt(variance) * first / mass, variance * (second / mass - (first / mass) ** 2)
+    return table

@@ -1,0 +1,1 @@
+"""Hyperparameters: integrated out, or maximised over."""

@@ -1,0 +1,194 @@
+"""A prior times a likelihood, term by term."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.audit.direct.integration.effort import Absent, Unchecked
+from borrowspec.audit.direct.integration.formulas import Values, log_sum, shape_of, value_of
+from borrowspec.audit.direct.integration.panels import INTEGRAL_COST, log_integrals
+from borrowspec.audit.direct.integration.spans import Array, Points, Span
+from borrowspec.audit.direct.integration.tables import Part, PointMass, TabulatedDensity
+from borrowspec.audit.direct.integration.tabulation import by_mpmath, tabulate
+from borrowspec.audit.direct.model.hyperparameters.grids import HyperparameterGrid
+from borrowspec.audit.direct.model.hyperparameters.marginals import MarginalTerm, in_turn
+from borrowspec.audit.direct.model.likelihoods.observations import NO_DATA, ArmLikelihood
+from borrowspec.audit.direct.model.mixtures import TabulatedMixture
+from borrowspec.audit.direct.model.priors.densities import ConditionalDensity, GivenDensity
+from borrowspec.audit.direct.model.priors.terms import LOG_ZERO, PriorTerm
+from borrowspec.audit.direct.model.priors.truncation import CHUNK, in_chunks
+
+_MISSING_MASS = 1e-6
+
+
+class UpdatedTerm:
+    """One term of a prior times a likelihood. `parts` hold the product, each with the log of its mass."""
+
+    def __init__(self, prior: MarginalTerm, likelihood: ArmLikelihood, scale: Span, exact: bool) -> None:
+        """With `exact`, a single integral is left to mpmath."""
+        prior.effort.spend()
+        self.prior, self.likelihood, self.scale = prior, likelihood, scale
+        self.parts: list[tuple[float, Part]] = []
+        self._log_joints: dict[HyperparameterGrid, Array] = {}
+        if not prior.term.density:
+            self.parts = self._point_masses()
+        elif prior.span.lower < prior.span.upper:
+            table = self._table(exact)
+            self.parts = [(table.log_mass, table)]
+        self.log_predictive = float(log_sum(np.array([log for log, _ in self.parts]))) if self.parts else LOG_ZERO
+
+    def _point_masses(self) -> list[tuple[float, Part]]:
+        term, grid = self.prior.term, self.prior.grid
+        values, joint = np.broadcast_arrays(value_of(term.distribution, grid.values), self._log_joint(term, grid))
+        return [(float(log_sum(joint[values == value])), PointMass(float(value))) for value in np.unique(values)]
+
+    def _log_density(self, points: Points) -> Array:
+        prior = self.prior.remembered_log_density if self.prior.is_costly else self.prior.log_density
+        return prior(points) + self.likelihood.log_likelihood(points)
+
+    def _table(self, exact: bool) -> TabulatedDensity:
+        prior, span = self.prior, self.prior.span
+        peaks = [span.carried(peak, self.scale) for peak in self.likelihood.peaks]
+        if prior.is_costly:
+            table = tabulate(self._log_density, span, prior.peaks, prior.effort, passing=peaks)
+        else:
+            table = tabulate(self._log_density, span, prior.peaks + peaks, prior.effort)
+        table.remote = prior.remote, self.likelihood.log_likelihood
+        if not prior.is_costly or any(span.bounded):
+            table.log_density = self._log_density
+        if self.likelihood is NO_DATA:
+            table.raw_moment = prior.on_grid.raw_moment
+        is_single_integral = not (prior.density.holds_integral or self.likelihood.holds_integral or prior.grid.symbols)
+        if exact and prior.effort.fine and is_single_integral:
+            return by_mpmath(table, self._log_density)
+        return table
+
+    def _on_table(self, density: ConditionalDensity, values: Values) -> Array:
+        """The log predictive at each node of the hyperparameters, as a sum over the posterior's table."""
+        table = self.parts[0][1]
+        assert isinstance(table, TabulatedDensity)
+        rest = self.likelihood.log_likelihood(table.points) + table.span.log_slope(table.u) + np.log(table.weights)
+        cost = density.cost * int(np.prod(shape_of(values)))
+        total = -np.inf
+        for part, logs in in_turn(density.given(values), cost, table.points, self.prior.effort):
+            total = np.logaddexp(total, log_sum(logs + rest[part], -1, keepdims=True))
+        return total
+
+    def _log_product(self, density: GivenDensity, u: Array) -> Array:
+        return density.log_density_in(density.span, u) + self.likelihood.log_likelihood(density.span.at(u))
+
+    def _one_by_one(self, density: ConditionalDensity, values: Values) -> Array:
+        """The same, with an integral of its own at each node, for densities too narrow or rough for that table."""
+        effort, logs = self.prior.effort, []
+        for chunk in in_chunks(values, INTEGRAL_COST * density.cost):
+            effort.spend(2 * CHUNK)
+            given, rows = density.given(chunk), np.zeros(shape_of(chunk))
+            peaks = [*given.peaks, *(given.span.carried(peak, self.scale) for peak in self.likelihood.peaks)]
+            peaks = [(rows + centre, width) for centre, width in peaks]
+            logs.append(log_integrals(partial(self._log_product, given), given.span, peaks, effort))
+        return np.concatenate(logs).reshape(shape_of(values))
+
+    def _log_joint(self, term: PriorTerm, grid: HyperparameterGrid) -> Array:
+        """Prior times predictive at each node of a grid, for the term or for what the inner integrals leave of it."""
+        if grid not in self._log_joints:
+            values = {symbol: value_of(symbol, grid.values) for symbol in term.shaped_by}
+            if not term.density:
+                logs = self.likelihood.log_likelihood(Points(np.asarray(value_of(term.distribution, values))))
+            elif term is self.prior.nesting.term:
+                logs = self._on_table(term.density, values)
+            else:
+                logs = self._one_by_one(term.density, values)
+            self._log_joints[grid] = self.prior.log_shares(term, grid) + logs
+        return self._log_joints[grid]
+
+    def hyperparameter(self, symbol: sp.Symbol) -> Iterator[tuple[float, Part]]:
+        """Its posterior within this term, in parts with their log weights before normalising."""
+        prior = self.prior
+        if prior.weight and prior.weight.uses(symbol):
+            grid = prior.weight.grid.tabulating(symbol)
+            log_joint = prior.weight.log_shares(prior.weight.term, grid) + self.log_predictive
+        elif prior.term.density and symbol in prior.nesting.grid.symbols:
+            grid = prior.nesting.grid.tabulating(symbol)
+            log_joint = self._log_joint(prior.nesting.term, grid)
+        else:
+            grid = prior.grid.tabulating(symbol, self.likelihood.peaks)
+            log_joint = self._log_joint(prior.term, grid)
+        return ((prior.log_weight + log, part) for log, part in grid.marginal(symbol, log_joint))
+
+
+def _updated(prior: MarginalTerm, likelihood: ArmLikelihood, scale: Span, exact: bool) -> UpdatedTerm:
+    """Conflict draws the hyperparameters beyond the usual grid, where both grids would miss them alike."""
+    updated = UpdatedTerm(prior, likelihood, scale, exact)
+    if not (prior.grid.dimensions and likelihood.peaks and updated.parts):
+        return updated
+    centres = np.array([centre for centre, _ in likelihood.peaks], float)
+    highest = float(np.max(likelihood.log_likelihood(scale.at(centres))))
+    wider = prior.allowing(highest - updated.log_predictive)
+    return updated if wider is prior else UpdatedTerm(wider, likelihood, scale, exact)
+
+
+class DirectPosterior:
+    """The terms of a prior times a likelihood. With NO_DATA, it is the prior.
+
+    Its methods take `members`, the positions of some of the terms, such as those of one component.
+    """
+
+    def __init__(
+        self, priors: Sequence[MarginalTerm], likelihood: ArmLikelihood, scale: Span, exact: bool = False
+    ) -> None:
+        """Raises Absent for an improper prior without data, which is no distribution."""
+        self.has_proper_prior = all(prior.on_grid.is_proper for prior in priors if prior.term.density)
+        self.has_data = likelihood.log_likelihood is not NO_DATA.log_likelihood
+        if not (self.has_data or self.has_proper_prior):
+            raise Absent
+        self.likelihood = likelihood
+        self.updates = [_updated(prior, likelihood, scale, exact) for prior in priors]
+        self.priors = [update.prior for update in self.updates]
+        self.everything = range(len(priors))
+
+    def log_prior_weight(self, members: Iterable[int]) -> float:
+        return float(log_sum(np.array([self.priors[i].log_weight for i in members])))
+
+    def log_joint(self, members: Iterable[int]) -> float:
+        """The log of prior weight times predictive."""
+        return float(log_sum(np.array([self.priors[i].log_weight + self.updates[i].log_predictive for i in members])))
+
+    def log_predictive(self, members: Sequence[int]) -> float:
+        return self.log_joint(members) - self.log_prior_weight(members)
+
+    def weight(self, members: Iterable[int]) -> float:
+        """After the data."""
+        return float(np.exp(self.log_joint(members) - self.log_joint(self.everything)))
+
+    @property
+    def log_weights(self) -> Array:
+        """Of each term, after the data."""
+        logs = np.array([self.log_joint([i]) for i in self.everything])
+        return np.maximum(logs - log_sum(logs), -1e300)
+
+    def of(self, members: Sequence[int]) -> TabulatedMixture:
+        """The distribution of the parameter, given that it comes from these terms."""
+        # Without data the mass must come to one, which tells whether the grid has missed some.
+        if not self.has_data and abs(self.log_predictive(members)) > _MISSING_MASS:
+            raise Unchecked("part of the prior lies beyond the audit's grid")
+        parts = []
+        for i in members:
+            parts += [(self.priors[i].log_weight + log_mass, part) for log_mass, part in self.updates[i].parts]
+        return TabulatedMixture(parts)
+
+    @cached_property
+    def whole(self) -> TabulatedMixture:
+        return self.of(self.everything)
+
+    def users(self, symbol: sp.Symbol) -> list[int]:
+        """The terms that depend on a hyperparameter."""
+        return [i for i, prior in enumerate(self.priors) if prior.uses(symbol)]
+
+    def hyperparameter(self, symbol: sp.Symbol) -> TabulatedMixture:
+        """Its posterior, given that the parameter comes from a term that uses it. A maximised one is a point mass."""
+        parts: list[tuple[float, Part]] = []
+        for i in self.users(symbol):
+            parts.extend(self.updates[i].hyperparameter(symbol))
+        return TabulatedMixture(parts or [(0.0, PointMass(float(value_of(symbol, self.priors[0].fixed))))])

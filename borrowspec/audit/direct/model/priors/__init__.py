@@ -1,0 +1,1 @@
+"""The priors of the graph, as densities given their hyperparameters."""
