@@ -46,11 +46,10 @@ def _number_on(route: Route, path: Path) -> RecomputedNumber | None:
         return None
     if isinstance(node, dict | list | str):
         raise Unchecked(NO_ROUTE)
-    number = (
-        node
-        if isinstance(node, RecomputedNumber)
-        else RecomputedNumber(float(node), max(1, _UNIT_OF_LARGE * abs(node)))
-    )
+    if isinstance(node, RecomputedNumber):
+        number = node
+    else:
+        number = RecomputedNumber(float(node), max(1, _UNIT_OF_LARGE * abs(node)))
     if math.isnan(number.value):
         raise Unchecked(BREAKDOWN)
     return number if math.isfinite(number.value) else None

@@ -9,12 +9,12 @@ import numpy as np
 from borrowspec.audit.direct.design.averages import nodes_cut_at
 from borrowspec.audit.direct.design.chances import TOO_MANY_TO_ANALYSE, DirectDesign
 from borrowspec.audit.direct.design.outcomes import CountAxis, EstimateAxis, OutcomeAxis, TrueValues
-from borrowspec.audit.direct.design.truths import range_of
 from borrowspec.audit.direct.integration.effort import Absent, Unchecked
 from borrowspec.audit.direct.integration.formulas import Values
 from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.likelihoods.observations import Observation
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
+from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber
 from borrowspec.expressions.symbols import N
@@ -86,7 +86,7 @@ def _log_chance_of_look(group: Group, planned: Values, data: Values, final: floa
 
     The final count is sufficient, so this is the same at every value of the parameter, and any one will do.
     """
-    anywhere = range_of(group).at(np.zeros(1))
+    anywhere = span_of_scale(group.likelihood.scale).at(np.zeros(1))
 
     def log_chance(count: float, size: float) -> float:
         return float(Observation(group.likelihood, np.float64(count), size).log_likelihood(anywhere)[0])

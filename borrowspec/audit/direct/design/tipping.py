@@ -117,9 +117,8 @@ class TippingSearch:
             if (self._margin(low) > 0) != rises:
                 slope = abs(self._margin(high) - self._margin(low)) / (high - low)
                 unit = float(np.clip(1 / slope, _LEAST_UNIT * width, width))
-                return RecomputedNumber(
-                    change_between(self._margin, (low, high), rises, whole=False, unit=unit)[0], unit
-                )
+                root, _ = change_between(self._margin, (low, high), rises, whole=False, unit=unit)
+                return RecomputedNumber(root, unit)
         raise Absent
 
     def recomputed(self, reported: Sequence[float] | None) -> RecomputedPart:

@@ -8,18 +8,12 @@ import numpy as np
 from borrowspec.audit.direct.design.outcomes import TrueValues
 from borrowspec.audit.direct.integration.spans import LINE, POSITIVE, Array, Points, Span
 from borrowspec.audit.direct.model.contrasts import CONTRAST_SCALES
+from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.likelihoods.groups import Group
 from borrowspec.spec.plan import Analysis, Grid
 
 _ROUNDING = 1e-12
 """A true value that is outside its range by no more than this is taken to be at the end."""
-
-
-def range_of(group: Group) -> Span:
-    """The values that a group's parameter can have. Its coordinate is the working scale."""
-    scale = group.likelihood.scale
-    return Span(float(scale.lower), float(scale.upper))
 
 
 def truth_grid(trial: DirectTrial, grids: Mapping[str, Grid]) -> list[dict[str, float]]:
@@ -35,7 +29,7 @@ class TruthScales:
 
     def __init__(self, analysis: Analysis) -> None:
         sampling, contrast = analysis.arms[0].sampling, analysis.parameter.contrast
-        self.group = range_of(sampling.groups[0])
+        self.group = span_of_scale(sampling.groups[0].likelihood.scale)
         """The range of each group's parameter."""
         self.effect = LINE if contrast in (None, "difference") else POSITIVE
         """In its coordinate the parameter is the difference between the groups: a ratio's is its log."""

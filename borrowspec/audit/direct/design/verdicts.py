@@ -150,7 +150,7 @@ class OutcomeSearch:
 
     def _where_monotone(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
         margins = self._monotone.setdefault(condition, {})
-        guess = float(np.median(probes))
+        guess = float(probes[len(probes) // 2])
         if held not in margins:
             # The held outcomes come mostly in order, so the last edge is a near one.
             last = next(reversed(margins.values()), None)
@@ -158,7 +158,7 @@ class OutcomeSearch:
                 guess = last.edge
             margin = partial(self._straightened, condition, held)
             margins[held] = MonotoneMargin(margin, self.direction(condition) > 0, self._axis.unit, self._whole)
-        return margins[held].stretches(float(probes.min()), float(probes.max()), guess)
+        return margins[held].stretches(float(probes[0]), float(probes[-1]), guess)
 
     def _change_between(self, condition: Condition, held: Outcome, bracket: Stretch, rises: bool) -> Stretch:
         return change_between(partial(self._margin, condition, held), bracket, rises, self._whole, self._axis.unit)
@@ -172,7 +172,7 @@ class OutcomeSearch:
 
     def _by_scan(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
         ends = []
-        if self._margin(condition, held, float(probes.min())) > 0:
+        if self._margin(condition, held, float(probes[0])) > 0:
             ends.append(-np.inf)
         for bracket, rises in scan(partial(self._look, condition, held), probes, self._whole):
             before, after = self._change(condition, held, bracket, rises)
@@ -182,7 +182,7 @@ class OutcomeSearch:
         return list(zip(ends[::2], ends[1::2], strict=True))
 
     def stretches(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
-        """The outcomes that meet the condition. They are right across the range of the probes."""
+        """The outcomes that meet the condition. They are right across the range of the probes, which rise."""
         if self.direction(condition):
             return self._where_monotone(condition, held, probes)
         return self._by_scan(condition, held, probes)

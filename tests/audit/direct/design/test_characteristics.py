@@ -98,3 +98,49 @@ def test_a_missing_truth_or_outcome_differs(quantity, change, differing):
     for key in quantity.split("."):
         value = value[key]
     assert planted(model, f"design.{quantity}", change(value))[f"design.{differing}"]["verdict"] == "differs"
+
+
+RELAPSE_PRIOR = "prior: {density: {variable: x, formula: x^2 / (2 + x)^7, lower: 0}}"
+"""Under this prior theta / (2 + theta) is Beta(3, 4), and after y relapses among n it is Beta(3 + y, 4 + 2 n)."""
+
+
+def test_a_declared_likelihood_has_its_whole_design_recomputed(overdispersed):
+    model = load(
+        RELAPSE_PRIOR
+        + """
+likelihood: {overdispersed: {subjects: size}}
+constants: {size: 4}
+success: [P(theta > 1) > 0.9]
+scenarios: {look: {relapses: 3, subjects: 1, interim: true}}
+design:
+  truth: {theta: [0, 3]}
+  solve: {n: {vary: size, within: [1, 25], power: 0.8, truth: {theta: 3}}}
+"""
+    )
+    counts = np.arange(3000)
+
+    def succeeds(n):
+        return stats.beta.sf(1 / 3, 3 + counts, 4 + 2 * n) > 0.9
+
+    power = {n: stats.nbinom.pmf(counts, 2 * n, 2 / 5) @ succeeds(n) for n in range(1, 26)}
+    found = verdicts(model, output_of(model), ("design", "results.look.predictive_success"))
+    assert {item.get("verdict") for item in found.values()} == {"agrees"}
+    expected = {
+        "design.points.1.success": power[4],
+        "design.points.1.bias": 2 * (3 + 4 * 3) / 11 - 3,
+        "design.boundary.intervals.0.0": succeeds(4).argmax(),
+        "design.solve.n.value": min(n for n in power if power[n] >= 0.8),
+        "results.look.predictive_success": stats.betanbinom.sf(succeeds(4).argmax() - 4, 6, 6, 6),
+    }
+    assert {path: found[path]["recomputed"] for path in expected} == pytest.approx(expected, abs=1e-7)
+
+
+def test_two_arms_of_a_declared_likelihood_have_their_success_recomputed(overdispersed):
+    arm = "{likelihood: {overdispersed: {subjects: %d}}, " + RELAPSE_PRIOR + "}"
+    text = f"arms: {{treatment: {arm % 3}, control: {arm % 2}}}\nsuccess: [P(theta > 0) > 0.8]\n"
+    text += "design: {truth: {control: [0.5], theta: [1]}, metrics: [success]}"
+    x, weights = special.roots_sh_legendre(200)
+    counts = np.arange(80)[:, None]
+    better = stats.beta.pdf(x, 3 + counts, 10) * weights @ stats.beta.cdf(x, 3 + counts, 8).T
+    masses = stats.nbinom.pmf(counts, 6, 2 / 3.5) * stats.nbinom.pmf(counts, 4, 2 / 2.5).T
+    assert recomputed(text, "design.points.0.")["success"] == pytest.approx(masses[better > 0.8].sum(), abs=1e-8)
