@@ -6,6 +6,7 @@ The functions `optional`, `key_if`, `hidden`, `inline` and `by_arm` declare the 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, field, fields, is_dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from borrowspec.results.diagnostics import Diagnostic
 
 Json = dict[str, Any]
 Wording = Callable[[Diagnostic], str]
+
+_PLAIN = {type(None), bool, int, str}
+_fields_of: Callable[[type], tuple[Field[Any], ...]] = cache(fields)
+"""A design may have 20,000 points, so the commonest cases of `to_json` come first, and fields are looked up once."""
 
 
 def number(value: Any) -> float | None:
@@ -54,17 +59,19 @@ def to_json(result: Any, wording: Wording | None = None) -> Any:
     """Plain dicts, lists, finite numbers and text. With `wording`, each diagnostic has its `message` too."""
     if isinstance(result, float):
         return float(result) if math.isfinite(result) else None
+    if type(result) in _PLAIN:
+        return result
+    if isinstance(result, (list, tuple)):
+        return [to_json(item, wording) for item in result]
+    if isinstance(result, (dict, Mapping)):
+        return {key: to_json(value, wording) for key, value in result.items()}
     if isinstance(result, np.generic):
         return to_json(result.item())
-    if isinstance(result, list | tuple):
-        return [to_json(item, wording) for item in result]
     if isinstance(result, Diagnostic):
         message = {"message": wording(result)} if wording else {}
         return {"code": result.code, **message, "fields": to_json(result.fields)}
     if is_dataclass(result):
         return _object(result, wording)
-    if isinstance(result, Mapping):
-        return {key: to_json(value, wording) for key, value in result.items()}
     return result
 
 
@@ -78,8 +85,8 @@ def _is_written(result: Any, declared: Field[Any]) -> bool:
 
 def _object(result: Any, wording: Wording | None) -> Json:
     content: Json = {}
-    for declared in fields(result):
-        if not _is_written(result, declared):
+    for declared in _fields_of(type(result)):
+        if declared.metadata and not _is_written(result, declared):
             continue
         value = to_json(getattr(result, declared.name), wording)
         if "inline" in declared.metadata:
