@@ -122,13 +122,6 @@ class Trial:
         """The same trial at other values of these constants. It shares every integral that they do not change."""
         return Trial(self.analysis.with_constants(values), self.derived, self.arms, self.evaluator)
 
-    def with_planned(self, sizes: Sequence[Values]) -> "Trial":
-        """The same trial with some of each arm's planned sizes replaced."""
-        trial = self.with_constants({})
-        for arm, changed in zip(trial.arms, sizes, strict=True):
-            arm.planned.update(changed)
-        return trial
-
     def _are_whole(self, name: str, candidates: Array) -> Array:
         """For each candidate value of a constant, whether every count of the spec is then whole."""
         values = constant_values(self.analysis, {named(name): candidates})

@@ -150,7 +150,7 @@ def settled_truth(trial: Trial, look: Look, highest: float) -> float:
     truth = float(evaluate(likelihood.estimate, {**sizes, group.outcome: mean}))
     if truth >= highest:
         return np.inf
-    counts = GroupCounts(group, sizes, truth, None, trial.analysis.at)
+    counts = GroupCounts(group, sizes, (truth, truth), None, trial.analysis.at)
     (is_likely,) = counts.is_likely(np.array([truth]), _UNLIKELY)
     least = counts.counts[is_likely][:1]
     if all(sweep.is_settled(criterion, np.zeros(1, np.intp), least, 1)[0] for criterion in look.success):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from borrowspec.design.truths import TruthRange
 from borrowspec.errors import AccuracyError, Location, refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
@@ -35,8 +36,8 @@ class GroupCounts:
     Where counts have no bound, the list ends once the probabilities of those in it are seen to add up to 1.
     """
 
-    def __init__(self, group: Group, sizes: Values, highest: float, seen: Values | None, at: Location) -> None:
-        """`highest` is the greatest truth that will be asked about, and `seen` are the arm's data so far, if any."""
+    def __init__(self, group: Group, sizes: Values, truths: TruthRange, seen: Values | None, at: Location) -> None:
+        """`truths` are the range that will be asked about, and `seen` are the arm's data so far, if any."""
         self.outcome = group.outcome
         """The symbol of the count in the arm's data."""
         self.likelihood = group.likelihood
@@ -48,7 +49,7 @@ class GroupCounts:
         self.added_size = np.float64(max(self.size - self.seen_size, 0))
         self.is_endless = not self.declared.is_bounded and self.added_size > 0
         """Whether the group can have higher counts than those listed."""
-        self.added = self._enough_counts(highest, at) if self.is_endless else self._every_count(at)
+        self.added = self._enough_counts(np.array(truths), at) if self.is_endless else self._every_count(at)
         """The likelihood of each count among the patients who are added."""
         self.counts = self.seen_count + np.arange(self.added.size)
 
@@ -70,20 +71,22 @@ class GroupCounts:
         most = evaluate(self.declared.most, {self.likelihood.size: self.added_size}) if self.added_size else 0
         return self._counts_up_to(most, at)
 
-    def _enough_counts(self, highest: float, at: Location) -> Sample:
-        """From 0 to a count beyond which the highest truth has next to none of its mass and of its variance."""
-        truth = np.array([highest])
-        (mean,), (variance,) = self._moments(truth)
-        last = np.ceil(mean + _first_reach(variance))
+    def _enough_counts(self, truths: Array, at: Location) -> Sample:
+        """From 0 to a count beyond which these truths have next to none of their mass and of their variance."""
+        mean, variance = self._moments(truths)
+        reach = _first_reach(variance)
+        last = np.ceil(np.max(mean + reach))
         while True:
             added = self._counts_up_to(last, at)
             counts = np.arange(added.size)
-            masses, tolerance = self._masses_of(added, counts, truth)
-            has_mass = masses.sum() >= 1 - tolerance
-            has_variance = masses @ (counts - mean) ** 2 >= variance * (1 - _VARIANCE_LEFT_OUT - tolerance)
-            if has_mass and has_variance:
+            masses, tolerance = self._masses_of(added, counts, truths)
+            summed_variance = (masses * (counts - mean[:, None]) ** 2).sum(1)
+            has_mass = masses.sum(1) >= 1 - tolerance
+            has_variance = summed_variance >= variance * (1 - _VARIANCE_LEFT_OUT - tolerance) - tolerance
+            if np.all(has_mass & has_variance):
                 return added
-            wider = np.ceil(mean + _WIDENING * (last - mean))
+            reach = reach * _WIDENING
+            wider = np.ceil(np.max(mean + reach))
             # The longest list that is allowed is tried before the design is refused.
             last = min(wider, MAX_OUTCOMES - 1) if last < MAX_OUTCOMES - 1 else wider
 

@@ -34,16 +34,16 @@ _TIE = 1e-13
 """How near a truth, relative to its size, an interval's end counts as on it."""
 
 
-def _highest_truths(trial: Trial, look: Look, ranges: Sequence[TruthRange]) -> list[float]:
-    """For each group, the greatest truth whose counts are summed. The first group's go on to about the boundary."""
-    highest = [high for _, high in ranges]
+def _widened(trial: Trial, look: Look, ranges: Sequence[TruthRange]) -> list[TruthRange]:
+    """For each group, the truths whose counts are summed. The first group's go on to about the boundary."""
+    (low, high), *others = ranges
     bounds = np.array(bounds_of(trial, look))
-    if len(ranges) == 1:
-        at_boundary = _BEYOND_BOUNDS * bounds
+    if others:
+        highest_control = others[0][1]
+        at_boundary = truths_at(trial, bounds, np.full(len(bounds), _BEYOND_CONTROLS * highest_control)).groups[0]
     else:
-        at_boundary = truths_at(trial, bounds, np.full(len(bounds), _BEYOND_CONTROLS * highest[1])).groups[0]
-    highest[0] = float(at_boundary[np.isfinite(at_boundary)].max(initial=highest[0]))
-    return highest
+        at_boundary = _BEYOND_BOUNDS * bounds
+    return [(low, float(at_boundary[np.isfinite(at_boundary)].max(initial=high))), *others]
 
 
 def _products(by_group: Iterable[Array], truths: int) -> Array:
@@ -67,9 +67,9 @@ class CountSpace(OutcomeSpace):
     def __init__(self, trial: Trial, look: Look, ranges: Sequence[TruthRange], seen: Sequence[Values] | None) -> None:
         super().__init__(trial, look)
         self.groups = []
-        for (arm, group), highest in zip(trial_groups(trial), _highest_truths(trial, look, ranges), strict=True):
+        for (arm, group), truths in zip(trial_groups(trial), _widened(trial, look, ranges), strict=True):
             so_far = seen[arm] if seen else None
-            self.groups.append(GroupCounts(group, look.sizes[arm], highest, so_far, trial.analysis.at))
+            self.groups.append(GroupCounts(group, look.sizes[arm], truths, so_far, trial.analysis.at))
         if prod(map(len, self.groups)) > MAX_PAIRS:
             message = f"the arms have too many pairs of outcomes to sum over: the limit is {MAX_PAIRS:,}"
             raise refusal(trial.analysis.at, f"{message}; use a normal likelihood")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _DOUBT = 1e-5
 """A pair whose tabulated probability is this near a threshold is integrated on its own, as `analyze` would."""
 _SAFETY = 30
 """How many times the table's error the doubt must be."""
+_FEW_PAIRS = 2000
 _CHECKED_CONTROLS = 5
 """For so many control counts, the pair nearest to the threshold is always integrated, to measure the table's error."""
 
@@ -28,9 +30,16 @@ def verdicts(posteriors: CountPosteriors, criterion: Criterion) -> Array:
         met = _by_matrix_product(posteriors, posteriors.rough_pairs, criterion)
         if met is not None:
             return met
-    elif len(posteriors.groups) > 1 and criterion.direction and is_ordered(posteriors.trial.arms[0]):
+    elif _has_many_costly_posteriors(posteriors) and criterion.direction and is_ordered(posteriors.trial.arms[0]):
         return _by_bisection(posteriors, criterion)
     return posteriors.table(partial(_holds, criterion), posteriors.analysable, bool)
+
+
+def _has_many_costly_posteriors(posteriors: CountPosteriors) -> bool:
+    """Whether bisection pays for its several rounds. One group's posteriors are all needed for the metrics anyway."""
+    if posteriors.trial.arms[0].sampling.regression:
+        return True
+    return len(posteriors.groups) > 1 and prod(posteriors.shape) > _FEW_PAIRS
 
 
 def _holds(criterion: Criterion, posterior: OutcomePosteriors) -> Array:
