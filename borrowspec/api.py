@@ -227,20 +227,11 @@ class Model:
             write_whole(Path(path), text.encode("ascii"), self.inputs)
         return text
 
-    @quiet
     def diff(self, new: "Model") -> Output:
         """What changes from this spec to an amended one, in the model and in its numbers."""
-        from borrowspec.presentation.amendments.changes import changes
-        from borrowspec.presentation.amendments.effects import effects
+        from borrowspec.presentation.amendments import amendment_of
 
-        found = changes((self.plan, self.trial, self.alternatives), (new.plan, new.trial, new.alternatives))
-        return Output(
-            {
-                "fingerprints": {"old": self.fingerprint, "new": new.fingerprint},
-                "changes": found,
-                "effects": effects(self._outputs(), new._outputs()) if found else [],
-            }
-        )
+        return Output(to_json(amendment_of(self, new)))
 
 
 def _require_fingerprint(model: Model, expect: str) -> None:

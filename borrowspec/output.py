@@ -1,8 +1,6 @@
 """Writes output whole or not at all, and never over an input."""
 
-import csv
 import errno
-import io
 import os
 import shutil
 import stat
@@ -14,18 +12,6 @@ from pathlib import Path
 from borrowspec.errors import Location, refusal
 
 STDOUT, STDERR = 1, 2
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
-    """Numbers with all their digits. The byte order mark makes Excel read it as UTF-8."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in rows)
-    return text.getvalue().encode("utf-8-sig")
 
 
 def is_same_file(path: Path, other: Path | int) -> bool:

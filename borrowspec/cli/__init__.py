@@ -1,4 +1,4 @@
-"""Arguments, terminal tables, progress and exit status. Each command imports what it needs only when it runs."""
+"""Arguments, calls and exit status. Each command imports what it needs only when it runs."""
 
 import errno
 import gc
@@ -13,6 +13,8 @@ from borrowspec.cli.streams import OutputError, checked_output, tolerant_errors
 from borrowspec.errors import AccuracyError, SpecError
 from borrowspec.presentation.terminal import console
 
+_CUT_OFF, _BAD_INPUT, _INACCURATE, _NO_MEMORY = 1, 2, 3, 4
+"""The exit statuses."""
 _NO_ROOM = ("failed to map segment", "annot allocate memory", "can't start new thread", "bad_alloc")
 _OUT_OF_MEMORY = (
     "borrowspec: out of memory, so the work was not finished; allow the command more memory, or ask for less at a "
@@ -70,13 +72,15 @@ def _failure(error: Exception) -> tuple[int, list[str]] | None:
     """The exit status and the lines of the message for an error, or None for a fault of this program."""
     if isinstance(error, OutputError):
         # Whoever closes a pipe, as `head` does, has seen enough.
-        return (1, []) if error.is_closed_pipe else (2, [f"borrowspec: cannot write to standard output: {error}"])
+        if error.is_closed_pipe:
+            return _CUT_OFF, []
+        return _BAD_INPUT, [f"borrowspec: cannot write to standard output: {error}"]
     if _ran_out_of_memory(error):
-        return 4, [_OUT_OF_MEMORY]
+        return _NO_MEMORY, [_OUT_OF_MEMORY]
     if isinstance(error, SpecError):
-        return 2, str(error).split("\n")
+        return _BAD_INPUT, str(error).split("\n")
     if isinstance(error, AccuracyError):
-        return 3, [f"borrowspec: {error}"]
+        return _INACCURATE, [f"borrowspec: {error}"]
     return None
 
 
@@ -90,7 +94,8 @@ def main() -> None:
             with checked_output():
                 app(prog_name="borrowspec")
         except Exception as error:
-            if (failure := _failure(error)) is None:
+            failure = _failure(error)
+            if failure is None:
                 raise
         finally:
             gc.freeze()

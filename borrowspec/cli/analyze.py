@@ -23,10 +23,10 @@ def analyze(
     """Prints the results of each scenario, and of the real data."""
     model = load_model(spec, settings, data, expect)
     with showing_progress():
-        output = model.analyze().to_dict()
+        results = model.results
     if json:
-        print_json(output)
+        print_json(model.analyze().to_dict())
         return
-    from borrowspec.presentation.terminal.comparison_tables import show_analysis
+    from borrowspec.presentation.terminal.analysis import show_analysis
 
-    show_analysis(model.plan, model.trial, model.alternatives, output, everything)
+    show_analysis(results, model.plan, model.trial, model.alternatives, everything)

@@ -7,7 +7,6 @@ import typer
 
 from borrowspec.errors import Location, Problem, SpecError, refusal
 from borrowspec.output import write_files
-from borrowspec.presentation.terminal import console
 
 NameArgument = Annotated[
     str | None, typer.Argument(metavar="[NAME]", help="An example or a structure. Without it, all are listed.")
@@ -24,18 +23,15 @@ LikelihoodOption = Annotated[
 ]
 
 
-def _list() -> None:
-    from borrowspec.spec import starters
-
-    console.table(["Example", "Title"], starters.example_titles().items(), 2, None)
-    typer.echo()
-    console.table(["Structure", "Title", "Likelihoods"], starters.structure_titles(), 3)
-    typer.echo()
-    console.paragraph("To start a spec from one: borrowspec new NAME [FILE] [--likelihood NAME]")
+def _spec_path(name: str, target: Path) -> Path:
+    """The file for the new spec, from the folder or the file that the user named."""
+    if target.is_dir():
+        return target / f"{name}.yaml"
+    return target if target.suffix else Path(f"{target}.yaml")
 
 
 def _write(files: dict[Path, bytes], spec: Path) -> list[Path]:
-    """All or none. A table that is already there, byte for byte, serves as it is."""
+    """Writes all or none, and returns the paths written. A table that is already there, byte for byte, serves."""
     new = [path for path in files if path == spec or not (path.is_file() and path.read_bytes() == files[path])]
     message = "this file exists, and is not overwritten; name another file or folder"
     if taken := [Problem(Location(str(path)), message) for path in new if path.exists() or path.is_symlink()]:
@@ -51,22 +47,21 @@ def new(
     likelihood: LikelihoodOption = None,
 ) -> None:
     """Lists the examples and structures, or starts a spec from one."""
+    from borrowspec.presentation.terminal.starters import show_started, show_starters
+    from borrowspec.spec.starters import starting_files
+
     if name is None and (output or likelihood):
         raise refusal(Location("borrowspec new"), "name an example or a structure; without options, they are listed")
     if name is None:
-        _list()
+        show_starters()
         return
     if file and output:
         raise refusal(Location(f"--output {output}"), f"the file is already named '{file}'; name it once")
-    from borrowspec.spec.starters import starting_files
-
     name = name.removesuffix(".yaml").replace("-", "_")
     target = file or output or Path()
     try:
-        spec = target / f"{name}.yaml" if target.is_dir() else target if target.suffix else Path(f"{target}.yaml")
+        spec = _spec_path(name, target)
         written = _write(starting_files(name, spec, likelihood), spec)
     except OSError as error:
         raise refusal(Location(str(target)), f"cannot write here: {error.strerror}") from None
-    for path in written:
-        console.paragraph(f"Wrote {path}")
-    console.paragraph(f"Edit it, then run: borrowspec analyze {spec}")
+    show_started(spec, written)

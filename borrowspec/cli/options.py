@@ -26,6 +26,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Prints JSON in place o
 
 
 def load_model(spec: Path, settings: list[str] | None, data: Path | None = None, expect: str | None = None) -> "Model":
+    """The spec, with the options --set, --data and --expect."""
     from borrowspec.api import load
 
     if data and data.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xpt"):

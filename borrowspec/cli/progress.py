@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    """Inside it, each long task has a bar on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield
         return

@@ -27,7 +27,8 @@ class _Outlet(io.RawIOBase):
 
     def __init__(self, stream: TextIO | None, is_essential: bool) -> None:
         self.raw: Any = stream and getattr(stream.buffer, "raw", stream.buffer)
-        self.is_essential, self.has_failed = is_essential, False
+        self.is_essential = is_essential
+        self.has_failed = False
 
     def writable(self) -> bool:
         return True
@@ -58,6 +59,7 @@ class _Outlet(io.RawIOBase):
 
 
 def _checked(stream: TextIO | None, is_essential: bool) -> TextIO:
+    """The stream, writing through an `_Outlet`. One that holds no bytes, such as a StringIO, stays as it is."""
     if stream is not None and not hasattr(stream, "buffer"):
         return stream
     # The buffer repeats a write that was taken only in part. Under PYTHONUNBUFFERED, Python would lose the rest.

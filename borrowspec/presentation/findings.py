@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from borrowspec.audit.findings import ClaimFinding, Findings, Reported, SolveCoverage
 from borrowspec.errors import listing
+from borrowspec.presentation.numbers import Numbers
 
 _EXAMPLES = 3
 """How many quantities stand for a longer list."""
@@ -68,7 +69,7 @@ def shown(value: Reported, digits: int = 10) -> str:
     """A number to so many significant digits, or a verdict, a word or a null in lower case."""
     if value is None or isinstance(value, bool | str):
         return str(value).lower()
-    return f"{value:.{digits}g}"
+    return Numbers().num(value, digits)
 
 
 def computed_or_method(claim: ClaimFinding) -> str:

@@ -1,15 +1,24 @@
-"""Numbers as a reader wants them. Rounding is for display only: each keeps its full value."""
+"""The one number format, of the report and the terminal. Rounding is for display only: each keeps its full value."""
 
 import math
-from collections.abc import Mapping
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_ACCURATE_DECIMALS = 8
 LARGEST_LOG = 700
 """The exponential of a larger number may be beyond a float."""
-OWN_LEVEL = "Interval at the level of the row"
+
+_LOWERED = {raised: sign for sign, raised in SUPERSCRIPTS.items()}
+_ACCURATE_DECIMALS = 8
+"""Of a computed probability. None is printed with more."""
+_TYPED_DIGITS = 10
+"""The most that anyone types in a spec."""
+_PLAIN_POWERS = range(-4, 9)
+"""The powers of ten at which a number is written without an exponent."""
+_MOST_INTERVAL_DIGITS = 12
+_NOISE = 1e-10
+"""A mean or a median this small, relative to the width of its interval, is an integral's rounding error."""
 
 
 class Number(str):
@@ -20,47 +29,70 @@ class Number(str):
 
     def __new__(cls, text: str, value: Any, tex: str | None = None) -> Self:
         self = super().__new__(cls, text.replace("-", "−").replace(" × ", "\u00a0×\u00a0"))
-        self.value, self.tex = value, text.replace(",", "{,}").replace("%", r"\%") if tex is None else tex
+        self.value = value
+        self.tex = text.replace(",", "{,}").replace("%", r"\%") if tex is None else tex
         return self
 
 
 MISSING = Number("—", None, r"\text{—}")
 
 
+def in_ascii(text: str) -> str:
+    """Text with its numbers spelt as a terminal or a program has them: 3.2e-6, <1e-8. No digit changes."""
+    text = re.sub("\u00a0×\u00a010([⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)", lambda power: "e" + power[1].translate(_LOWERED), text)
+    text = re.sub("<\u00a010(⁻[⁰¹²³⁴⁵⁶⁷⁸⁹]+)", lambda power: "<1e" + power[1].translate(_LOWERED), text)
+    return text.replace(">\u00a0", ">").replace("≈\u00a00", "~0").replace("−", "-")
+
+
+def _times_power(mantissa: str, power: int, value: float | None) -> Number:
+    raised = str(power).translate(SUPERSCRIPTS)
+    return Number(f"{mantissa} × 10{raised}", value, rf"{mantissa} \times 10^{{{power}}}")
+
+
 def _scientific(value: float, digits: int, trim: bool) -> Number:
+    """With an exponent. With `trim`, the mantissa has no trailing zeros."""
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-    mantissa, power = f"{float(mantissa):.15g}" if trim else mantissa, str(int(exponent))
-    return Number(f"{mantissa} × 10{power.translate(SUPERSCRIPTS)}", value, rf"{mantissa} \times 10^{{{power}}}")
+    if trim:
+        mantissa = f"{float(mantissa):.15g}"
+    return _times_power(mantissa, int(exponent), value)
 
 
 def _significant(value: float | None, digits: int) -> Number:
     """Trailing zeros are dropped only from a value that has no further digits, and 1.000 is printed only for 1."""
-    if value is None or math.isnan(value := value if isinstance(value, int) else float(value)):
+    if value is None or math.isnan(value):
         return MISSING
+    if not isinstance(value, int):
+        value = float(value)
     if math.isinf(value):
         return Number("∞", value, r"\infty") if value > 0 else Number("-∞", value, r"-\infty")
     rounded = float(f"{value:.{digits - 1}e}")
-    exact, power = math.isclose(rounded, value, rel_tol=10.0 ** -min(digits + 5, 13)), int(f"{rounded:e}".split("e")[1])
     if rounded == 1 and abs(value - 1) > 10**-_ACCURATE_DECIMALS:
         return _significant(value, digits + 1)
-    if not -5 < power < 9:
-        return _scientific(value, digits, exact)
-    text = f"{value + 0.0:{',' * (power > 3)}.{max(digits - 1 - power, 0)}f}"
-    return Number(text.rstrip("0").rstrip(".") if exact and "." in text else text, value)
+    is_exact = math.isclose(rounded, value, rel_tol=10.0 ** -min(digits + 5, 13))
+    power = int(f"{rounded:e}".split("e")[1])
+    if power not in _PLAIN_POWERS:
+        return _scientific(value, digits, trim=is_exact)
+    separator = "," if power > 3 else ""
+    decimals = max(digits - 1 - power, 0)
+    text = f"{value + 0.0:{separator}.{decimals}f}"  # adding 0.0 takes the sign off -0.0
+    if is_exact and decimals:
+        text = text.rstrip("0").rstrip(".")
+    return Number(text, value)
 
 
 def given(value: float | None) -> Number:
     """A value of the spec, with all the digits that anyone types."""
-    return _significant(value, 10)
+    return _significant(value, _TYPED_DIGITS)
 
 
 def percent(value: float | None) -> Number:
+    """A share, in full if it looks typed. One short of the whole is never printed as 100%."""
     if value is None:
         return MISSING
-    typed = math.isclose(round(value, 6), value, rel_tol=1e-13)
-    if not typed and 0.9995 <= value < 1:
+    looks_typed = math.isclose(round(value, 6), value, rel_tol=1e-13)
+    if not looks_typed and 0.9995 <= value < 1:
         return Number(">\u00a099.9%", value, r"> 99.9\%")
-    shown = _significant(100 * value, 10 if typed else 3)
+    shown = _significant(100 * value, _TYPED_DIGITS if looks_typed else 3)
     return Number(f"{shown}%", value, shown.tex + r"\%")
 
 
@@ -70,12 +102,30 @@ def size(value: float | None) -> Number:
         return Number("≈\u00a00", float(value), r"\approx 0")
     if value is None or not 1 <= abs(value) < 1e4:
         return _significant(value, 2)
-    whole = math.isclose(value, round(value), rel_tol=1e-6)
-    return Number(f"{value:.{0 if whole else 1}f}", float(value))
+    decimals = 0 if math.isclose(value, round(value), rel_tol=1e-6) else 1
+    return Number(f"{value:.{decimals}f}", float(value))
+
+
+def exponential(log: float | None) -> float | None:
+    """A ratio from its log; None if it has none, or if that may be beyond a float."""
+    if log is None or abs(log) > LARGEST_LOG:
+        return None
+    return math.exp(log)
+
+
+def told_apart(
+    first: float | None, second: float | None, digits: int, most: int = _MOST_INTERVAL_DIGITS
+) -> tuple[Number, Number]:
+    """Two numbers with at least `digits`, and with as many more, up to `most`, as it takes to print them unlike."""
+    while digits < most and first != second and _significant(first, digits) == _significant(second, digits):
+        digits += 1
+    return _significant(first, digits), _significant(second, digits)
 
 
 @dataclass(frozen=True)
 class Numbers:
+    """The formats whose length a user chooses: `digits` significant ones, or decimals of a probability."""
+
     digits: int = 4
 
     given = staticmethod(given)
@@ -85,31 +135,61 @@ class Numbers:
     def num(self, value: float | None, digits: int | None = None) -> Number:
         return _significant(value, digits or self.digits)
 
+    def _decimals(self, probability: float, against: float | None) -> int:
+        decimals = min(self.digits, _ACCURATE_DECIMALS)
+        if against is not None:
+            while decimals < _ACCURATE_DECIMALS and abs(probability - against) < 10**-decimals:
+                decimals += 1
+        return decimals
+
     def prob(self, value: float | None, exact: bool = False, against: float | None = None) -> Number:
         """A computed 0 or 1 is a bound unless it is `exact`. It gets digits enough to be told from `against`."""
-        if value is None or math.isnan(value := float(value)):
+        if value is None or math.isnan(value):
             return MISSING
+        value = float(value)
         if exact and value in (0, 1):
             return given(value)
-        decimals, limit = min(self.digits, _ACCURATE_DECIMALS), _ACCURATE_DECIMALS
-        if against is not None:
-            while decimals < limit and abs(value - against) < 10**-decimals:
-                decimals += 1
-        if value < 10**-limit:
-            return Number(f"<\u00a010{str(-limit).translate(SUPERSCRIPTS)}", value, f"< 10^{{{-limit}}}")
+        if value < 10**-_ACCURATE_DECIMALS:
+            power = str(-_ACCURATE_DECIMALS)
+            return Number(f"<\u00a010{power.translate(SUPERSCRIPTS)}", value, f"< 10^{{{power}}}")
+        decimals = self._decimals(value, against)
         if value < 10**-decimals:
-            return _scientific(value, 2, False)
+            return _scientific(value, 2, trim=False)
         if round(value, decimals) >= 1:
             return Number(f">\u00a00.{'9' * decimals}", value, f"> 0.{'9' * decimals}")
         return Number(f"{value:.{decimals}f}", value)
 
-    def interval(self, low: Mapping[str, Any] | float | None, high: float | None = None) -> Number:
-        """Of a summary, or between two ends. Ends that would print alike get more digits."""
-        ends = (low["lower"], low["upper"]) if isinstance(low, Mapping) else (low, high)
-        if ends == (None, None):
-            return Number(MISSING, ends, MISSING.tex)
-        for digits in range(self.digits, max(self.digits, 12) + 1):
-            first, second = (self.num(end, digits) for end in ends)
-            if first != second or ends[0] == ends[1]:
-                break
-        return Number(f"{first} to {second}", ends, rf"{first.tex} \text{{ to }} {second.tex}")
+    def interval(self, lower: float | None, upper: float | None) -> Number:
+        """Such as "0.12 to 0.48". Ends that would print alike get more digits."""
+        if lower is None and upper is None:
+            return Number(MISSING, (None, None), MISSING.tex)
+        first, second = told_apart(lower, upper, self.digits)
+        return Number(f"{first} to {second}", (lower, upper), rf"{first.tex} \text{{ to }} {second.tex}")
+
+    def located(self, value: float | None, lower: float | None, upper: float | None) -> Number:
+        """A mean or a median, given its interval. What is 0 by symmetry comes out as 1e-17, and is printed as 0."""
+        if value is None or lower is None or upper is None:
+            return self.num(value)
+        is_noise = lower < 0 < upper and abs(value) < _NOISE * (upper - lower)
+        return self.num(0 if is_noise else value)
+
+    def share(self, value: float) -> Number:
+        """A weight inside a formula, where a bound such as "> 0.9999" cannot stand."""
+        for digits in range(self.digits, _ACCURATE_DECIMALS + 1):
+            if round(value, digits) < 1:
+                return self.num(value, digits)
+        return self.num(value) if round(value, _ACCURATE_DECIMALS) < 1 else given(1)
+
+    def typed(self, value: float | None) -> Number:
+        """A value that follows from the spec alone: in full if it is a short decimal, else with one digit extra."""
+        if value is None or math.isclose(float(f"{value:.{_TYPED_DIGITS}g}"), value, rel_tol=1e-14):
+            return given(value)
+        longer = Numbers(self.digits + 1)
+        return longer.share(value) if 0 < value < 1 else longer.num(value)
+
+    def from_log(self, log: float | None) -> Number:
+        """A positive number from its log, even one beyond the range of a float."""
+        if log is None or abs(log) < LARGEST_LOG:
+            return self.num(exponential(log))
+        power, fraction = divmod(log / math.log(10), 1)
+        return _times_power(self.num(10**fraction), int(power), None)

@@ -50,7 +50,7 @@ design: {truth: {theta: [0.3, 0.5]}, priors: {hope: {theta: {beta: {a: 5, b: 5}}
 
 def messages(old, new):
     models = (borrowspec.load(spec_of(text)) for text in (old, new))
-    return [change["message"] for change in changes(*((own.plan, own.trial, own.alternatives) for own in models))]
+    return [change.message for change in changes(*models)]
 
 
 @pytest.mark.parametrize(

@@ -1,86 +1,147 @@
-"""The numbers of two specs, side by side, from the JSON of `analyze` and `design`."""
+"""The numbers of two specs, side by side."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import asdict, dataclass
 
-from borrowspec.results.serialise import Json
+from borrowspec.metrics import METRICS, SUCCESS
+from borrowspec.presentation.amendments.versions import SpecVersion
+from borrowspec.results.analysis import ModelResult
+from borrowspec.results.design import Characteristics, DesignResult
+from borrowspec.results.priors import PriorSummary
+from borrowspec.results.scenarios import ScenarioResult
+from borrowspec.results.summaries import Summary
 
-Entry = tuple[tuple[str, str, str], Any, float | None]
-"""(section, subject, quantity), the value, and the size against which a difference in it is judged."""
-Key = tuple[str | None, ...]
+Value = float | bool | str | None
+_Key = tuple[str | None, str, str, str]
+"""The alternative, which is None for the main model; then the section, the subject and the quantity."""
 
 _NOISE = 1e-7
-_LOCATIONS = {"mean": "mean", "sd": "sd", "median": "median", "lower": "lower limit", "upper": "upper limit"}
+"""A smaller difference, relative to its yardstick, counts as none."""
+_ZERO = 1e-14
+"""Two values with no other yardstick than themselves are both 0 if they are this near each other."""
 
 
-def _summary(summary: Json | None, section: str, subject: str) -> Iterator[Entry]:
-    if summary:
-        spread = None if None in (summary["lower"], summary["upper"]) else summary["upper"] - summary["lower"]
-        yield from (((section, subject, words), summary[key], spread) for key, words in _LOCATIONS.items())
+@dataclass(frozen=True)
+class Effect:
+    """One quantity under both specs. A value is None where a spec has no such quantity."""
+
+    alternative: str | None
+    section: str
+    subject: str
+    quantity: str
+    old: Value
+    new: Value
+    changed: bool
 
 
-def _priors(analysis: Json) -> Iterator[Entry]:
-    arms = {f"{name} arm": arm["prior"] for name, arm in analysis.get("arms", {}).items()}
-    for subject, prior in {"contrast" if arms else "prior": analysis["prior"], **arms}.items():
-        yield from _summary(prior, "prior", subject)
-        sizes = (prior or {}).get("ess") or {}
-        yield from ((("prior", subject, f"ESS ({method})"), size, None) for method, size in sizes.items())
+@dataclass(frozen=True)
+class _Entry:
+    """One quantity of one analysis."""
+
+    section: str
+    subject: str
+    quantity: str
+    value: Value
+    yardstick: float | None = None
+    """The size against which a difference is judged, such as 1 for a probability. By default, the value's own."""
 
 
-def _probabilities(result: Json) -> Iterator[tuple[str, Any]]:
-    for arm, own in result.get("arms", {"": result}).items():
-        for name, component in own["components"].items():
-            yield f"weight of {name}" + f" ({arm})" * bool(arm), component["posterior_weight"]
-    yield from ((f"probability {name}", value) for name, value in result["probabilities"].items())
-    for key, words in (("criteria", "criterion"), ("futility", "futility criterion")):
-        yield from (
-            (f"probability for {words} {i}", own["probability"]) for i, own in enumerate(result.get(key, []), 1)
-        )
-    yield from ((key.replace("_", " "), result.get(key)) for key in ("predictive_success", "success", "decision"))
+def _summary(summary: Summary, section: str, subject: str) -> Iterator[_Entry]:
+    width = None if summary.lower is None or summary.upper is None else summary.upper - summary.lower
+    values = {
+        "mean": summary.mean,
+        "sd": summary.sd,
+        "median": summary.median,
+        "lower limit": summary.lower,
+        "upper limit": summary.upper,
+    }
+    for quantity, value in values.items():
+        yield _Entry(section, subject, quantity, value, width)
 
 
-def _analysis(analysis: Json) -> Iterator[Entry]:
-    yield from _priors(analysis)
-    for name, result in analysis["results"].items():
-        yield from _summary(result["posterior"], "results", name)
-        yield from ((("results", name, words), value, 1) for words, value in _probabilities(result))
+def _priors(result: ModelResult) -> Iterator[_Entry]:
+    arms = {f"{name} arm": arm.prior for name, arm in result.arms.items() if name}
+    priors: dict[str, PriorSummary | None] = {"contrast" if arms else "prior": result.prior, **arms}
+    for subject, prior in priors.items():
+        if prior:
+            yield from _summary(prior, "prior", subject)
+        if prior and prior.ess:
+            for method, size in asdict(prior.ess).items():
+                yield _Entry("prior", subject, f"ESS ({method})", size)
 
 
-def _design(design: Json) -> Iterator[Entry]:
-    points = design["points"]
-    for metric in (key for key in (points[0] if points else ()) if key != "truth"):
-        is_probability = metric not in ("bias", "mse", "width")
-        for point in points:
-            truth = ", ".join(f"{name} = {value:.10g}" for name, value in sorted(point["truth"].items()))
-            words = {"success": "probability of success"}.get(metric, metric)
-            yield ("design", truth, words), point[metric], 1 if is_probability else None
-    for name, own in design["design_priors"].items():
-        yield from ((("design", f"design prior {name}", key.replace("_", " ")), x, 1) for key, x in own.items())
-    for name, own in design.get("solve", {}).items():
-        yield ("design", f"search {name}", own["constant"]), own["value"], None
+def _probabilities(scenario: ScenarioResult) -> Iterator[tuple[str, Value]]:
+    """The weights, the probabilities and the verdict, each after its name."""
+    for arm, result in scenario.arms.items():
+        for name, component in result.components.items():
+            yield f"weight of {name} ({arm})" if arm else f"weight of {name}", component.posterior_weight
+    for name, value in scenario.probabilities.items():
+        yield f"probability {name}", value
+    for kind, criteria in (("criterion", scenario.criteria), ("futility criterion", scenario.futility)):
+        for number, criterion in enumerate(criteria, 1):
+            yield f"probability for {kind} {number}", criterion.probability
+    yield "predictive success", scenario.predictive_success
+    yield "success", scenario.success
+    yield "decision", scenario.decision
 
 
-def _entries(analysis: Json, design: Json | None) -> dict[Key, tuple[Any, float | None]]:
-    found: dict[Key, tuple[Any, float | None]] = {}
-    for output, read in ((analysis, _analysis), (design, _design)):
-        for name, own in {None: output, **output["alternatives"]}.items() if output else ():
-            found |= {(name, *key): (value, unit) for key, value, unit in read(own)}
+def _model(result: ModelResult) -> Iterator[_Entry]:
+    yield from _priors(result)
+    for name, scenario in result.results.items():
+        yield from _summary(scenario.posterior, "results", name)
+        for quantity, value in _probabilities(scenario):
+            yield _Entry("results", name, quantity, value, 1)
+
+
+def _characteristics(result: Characteristics) -> Iterator[_Entry]:
+    for metric in result.points[0].metrics if result.points else ():
+        quantity = "probability of success" if metric == SUCCESS.name else metric
+        yardstick = 1 if METRICS[metric].is_probability else None
+        for point in result.points:
+            truth = ", ".join(f"{name} = {value:.10g}" for name, value in sorted(point.truth.items()))
+            yield _Entry("design", truth, quantity, point.metrics[metric], yardstick)
+    for name, averages in result.design_priors.items():
+        for field, value in asdict(averages).items():
+            yield _Entry("design", f"design prior {name}", field.replace("_", " "), value, 1)
+
+
+def _design(design: DesignResult) -> Iterator[_Entry]:
+    """The main model's entries."""
+    yield from _characteristics(design.main)
+    for name, solution in design.solve.items():
+        yield _Entry("design", f"search {name}", solution.constant, solution.value)
+
+
+def _entries(version: SpecVersion) -> dict[_Key, _Entry]:
+    analysis = version.results
+    sources: list[tuple[str | None, Iterator[_Entry]]] = [(None, _model(analysis.main))]
+    sources += [(name, _model(result)) for name, result in analysis.alternatives.items()]
+    if version.plan.main.design:
+        design = version.design_results
+        sources.append((None, _design(design)))
+        sources += [(name, _characteristics(result)) for name, result in design.alternatives.items()]
+    found: dict[_Key, _Entry] = {}
+    for alternative, entries in sources:
+        found |= {(alternative, entry.section, entry.subject, entry.quantity): entry for entry in entries}
     return found
 
 
-def _differs(old: Any, new: Any, unit: float | None) -> bool:
+def _differs(old: Value, new: Value, yardstick: float | None) -> bool:
     if not (isinstance(old, float) and isinstance(new, float)):
-        return bool(old != new)
-    return abs(old - new) > max(_NOISE * (unit or max(abs(old), abs(new))), 0 if unit else 1e-14)
+        return old != new
+    if yardstick:
+        return abs(old - new) > _NOISE * yardstick
+    return abs(old - new) > max(_NOISE * max(abs(old), abs(new)), _ZERO)
 
 
-def effects(old: tuple[Json, Json | None], new: tuple[Json, Json | None]) -> list[Json]:
-    """From each spec's analysis and design. A value is None where a spec has no such quantity."""
-    before, after = _entries(*old), _entries(*new)
+def effects(old: SpecVersion, new: SpecVersion) -> list[Effect]:
+    """Every quantity that either spec has a value for."""
+    before = _entries(old)
+    after = _entries(new)
     found = []
-    for key, (_, unit) in (before | after).items():
-        first, second = (own.get(key, (None,))[0] for own in (before, after))
-        if (first, second) != (None, None):
-            names = dict(zip(("alternative", "section", "subject", "quantity"), key, strict=True))
-            found.append(names | {"old": first, "new": second, "changed": _differs(first, second, unit)})
+    for key, entry in (before | after).items():
+        first = before[key].value if key in before else None
+        second = after[key].value if key in after else None
+        if first is not None or second is not None:
+            found.append(Effect(*key, first, second, bool(_differs(first, second, entry.yardstick))))
     return found

@@ -6,19 +6,29 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 from sympy.printing.str import StrPrinter
 
+from borrowspec.analysis.samples import datum_name
 from borrowspec.errors import listing
 from borrowspec.expressions.parser import FUNCTIONS
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import X
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.spec.plan import Arm, DeclaredCriterion, Design, Plan, Solve, Values
-from borrowspec.spec.tree import Atoms, DeclaredMixture, Distribution, Link, MetaAnalysis, Prior, Structure
+from borrowspec.spec.plan import Arm, DeclaredCriterion, Design, Plan, Scenario, Solve, Values
+from borrowspec.spec.tree import (
+    Atoms,
+    DeclaredMixture,
+    Distribution,
+    Hyperparameter,
+    Link,
+    MetaAnalysis,
+    Prior,
+    Structure,
+)
 
 
 @dataclass(frozen=True)
 class Setting:
-    """Two of the same `kind` are compared part by part, and any others as wholes."""
+    """Two of the same `kind` are compared part by part, and any others as wholes, by their `words`."""
 
     words: str
     kind: str
@@ -26,26 +36,39 @@ class Setting:
 
 
 Parts = Mapping[str, Setting | str | None]
+"""By name. Text stands for a setting without parts, and None for one that is absent."""
 
 
-def group(parts: Parts, summary: str = "", kind: str = "") -> Setting:
-    """Text stands for a setting without parts, and None for one that is absent."""
+def _single(text: str) -> Setting:
+    line = " ".join(text.split())
+    return Setting(line, kind=line)
 
-    def setting(part: Setting | str) -> Setting:
-        return Setting(" ".join(part.split()), " ".join(part.split())) if isinstance(part, str) else part
 
-    return Setting(summary, kind, {name: setting(part) for name, part in parts.items() if part is not None})
+def _group(parts: Parts, summary: str = "", kind: str = "") -> Setting:
+    settings = {}
+    for name, part in parts.items():
+        if part is not None:
+            settings[name] = _single(part) if isinstance(part, str) else part
+    return Setting(summary, kind, settings)
 
 
 def _quoted(text: str | Iterable[str] | None) -> str | None:
-    return None if text is None else f'"{text if isinstance(text, str) else "; ".join(text)}"'
+    if text is None:
+        return None
+    return f'"{text}"' if isinstance(text, str) else f'"{"; ".join(text)}"'
 
 
-class _Formula(StrPrinter):  # type: ignore[misc]
-    """As a spec would have it."""
+def _named(parts: Mapping[str, str | None]) -> list[str]:
+    """Such as "sd 2", for each part that is there."""
+    return [f"{name} {value}" for name, value in parts.items() if value]
+
+
+class _SpecPrinter(StrPrinter):  # type: ignore[misc]
+    """Prints a formula as a spec would have it."""
 
     def _print_Function(self, call: sp.Function) -> str:
-        name = next((name for name, (kind, _) in FUNCTIONS.items() if kind is call.func), call.func.__name__.lower())
+        names = [name for name, (function, _) in FUNCTIONS.items() if function is call.func]
+        name = names[0] if names else call.func.__name__.lower()
         return f"{name}({self.stringify(call.args, ', ')})"
 
     _print_Min = _print_Max = _print_Function
@@ -55,14 +78,17 @@ class _Formula(StrPrinter):  # type: ignore[misc]
 
 
 class Outline:
+    """Puts the parts of one analysis into settings, with the values that its constants have."""
+
     def __init__(self, trial: Trial) -> None:
-        self.trial, self.analysis = trial, trial.analysis
+        self.trial = trial
+        self.analysis = trial.analysis
 
     def value(self, value: sp.Expr | None) -> str | None:
-        """The number, the formula, or for a formula of constants both."""
+        """The number, the formula, or for a formula of constants both. Digits are as many as a spec could hold."""
         if value is None:
             return None
-        formula = str(_Formula().doprint(value)).replace("**", "^")
+        formula = str(_SpecPrinter().doprint(value)).replace("**", "^")
         if not value.free_symbols <= self.trial.constants.keys():
             return formula
         number = f"{self.trial.value(value) + 0.0:.12g}"
@@ -71,98 +97,114 @@ class Outline:
     def values(self, values: Iterable[sp.Expr]) -> str:
         return ", ".join(self.value(value) or "" for value in values)
 
-    def data(self, data: Values) -> dict[str, str | None]:
-        return {symbol.name.removeprefix("data."): self.value(value) for symbol, value in data.items()}
+    def _data(self, data: Values) -> dict[str, str | None]:
+        return {datum_name(symbol): self.value(value) for symbol, value in data.items()}
 
     def _described(self, prior: Prior, scale: Scale) -> str:
-        return ". ".join([words.prior_words(prior, self.trial, scale), *self._components(prior)])
+        components = words.component_words(prior, self.trial)
+        return ". The component ".join([words.prior_words(prior, self.trial, scale), *components])
 
-    def _components(self, prior: Prior) -> list[str]:
-        return [f"The component {text}" for text in words.component_words(prior, self.trial)]
-
-    def prior(self, prior: Prior, scale: Scale = IDENTITY, weight: sp.Expr | None = None) -> Setting:
-        kind, parts = self._body(prior, scale)
-        body = group(parts, self._described(replace(prior, link=None, truncate=None), scale), kind)
-        own: Parts = {
+    def _prior(self, prior: Prior, scale: Scale = IDENTITY, weight: sp.Expr | None = None) -> Setting:
+        kind, body = self._body(prior, scale)
+        parts: Parts = {
             "weight": self.value(weight),
-            "": body,
-            "truncation": prior.truncate and f"[{self.values(prior.truncate)}]",
+            "": _group(body, self._described(replace(prior, link=None, truncate=None), scale), kind),
+            "truncation": f"[{self.values(prior.truncate)}]" if prior.truncate else None,
             "link": self._link(prior.link) if prior.link else None,
             "role": prior.role,
             "rationale": _quoted(prior.rationale),
             "source": _quoted(prior.source),
         }
-        return group(own, ("" if weight is None else f"weight {own['weight']}, ") + self._described(prior, scale))
+        summary = self._described(prior, scale)
+        return _group(parts, summary if weight is None else f"weight {self.value(weight)}, {summary}")
 
     def _link(self, link: Link) -> Setting:
         parts = {link.spread: self.value(link.value), "spike": self.value(link.spike)}
-        return group(parts, listing((f"{key} {value}" for key, value in parts.items() if value), "and"))
+        return _group(parts, listing(_named(parts), "and"))
 
     def _body(self, prior: Prior, scale: Scale) -> tuple[str, Parts]:
-        match body := prior.body:
-            case Distribution() if not body.family.normalised:
-                ends = (body.family.support.lower, body.family.support.upper)
-                return "density", {"formula": self.value(body.family.density), "range": f"[{self.values(ends)}]"}
-            case Distribution() if body.is_flat:
-                return "flat", {}
+        """The kind and the parts of a prior without its truncation and its link."""
+        body = prior.body
+        match body:
             case Distribution():
-                given = dict(zip(body.form.keys, map(self.value, body.given), strict=True))
-                return f"{body.family.key} {body.form.keys}", given
+                return self._distribution(body)
             case Atoms():
                 weights = self.values(body.weights) if len(body.values) > 1 else None
                 return "atoms", {"values": self.values(body.values), "weights": weights}
             case DeclaredMixture():
-                return "mixture", {f"component {c.name}": self.prior(c.prior, scale, c.weight) for c in body.components}
+                return "mixture", {
+                    f"component {component.name}": self._prior(component.prior, scale, component.weight)
+                    for component in body.components
+                }
             case Structure():
                 return "structure", {
                     "structure": _quoted(body.title),
                     "description of the structure": _quoted(body.description),
                     "source of the structure": _quoted(body.source),
                     **{f"input {given.name}": self.value(given.value) for given in body.inputs},
-                    "": self.prior(body.prior, scale),
+                    "": self._prior(body.prior, scale),
                 }
         assert isinstance(body, MetaAnalysis)
-        studies = {}
+        return "meta-analysis", self._meta_analysis(body)
+
+    def _distribution(self, body: Distribution) -> tuple[str, Parts]:
+        if not body.family.normalised:
+            ends = (body.family.support.lower, body.family.support.upper)
+            return "density", {"formula": self.value(body.family.density), "range": f"[{self.values(ends)}]"}
+        if body.is_flat:
+            return "flat", {}
+        arguments = dict(zip(body.form.keys, map(self.value, body.given), strict=True))
+        return f"{body.family.key} {body.form.keys}", arguments
+
+    def _meta_analysis(self, body: MetaAnalysis) -> Parts:
+        parts: dict[str, Setting | str] = {
+            "mean": self._prior(body.mean) if body.mean else "flat",
+            "heterogeneity": self._prior(body.heterogeneity),
+        }
         for study in body.studies:
-            data = self.data(study.data) | {"exclusion": _quoted(study.excluded)}
+            data = self._data(study.data) | {"exclusion": _quoted(study.excluded)}
             if study.n_is_implied:
                 data["n"] = None
-            studies[f"study {study.name}"] = group(data, ", ".join(f"{key} {x}" for key, x in data.items() if x))
-        mean = self.prior(body.mean) if body.mean else "flat"
-        return "meta-analysis", {"mean": mean, "heterogeneity": self.prior(body.heterogeneity), **studies}
+            parts[f"study {study.name}"] = _group(data, ", ".join(_named(data)))
+        return parts
 
-    def arm(self, arm: Arm) -> Setting:
+    def _likelihood(self, arm: Arm) -> Setting:
         sampling = arm.sampling
-        likelihood: Parts = {
-            **self.data(sampling.planned),
+        parts: Parts = {
+            **self._data(sampling.planned),
             "sd": self.value(sampling.sd),
             "unit": sampling.unit,
-            "intercept": self.prior(sampling.intercept) if sampling.intercept else None,
-            **{f"covariate {name}": self.prior(prior) for name, prior in sampling.covariates.items()},
+            "intercept": self._prior(sampling.intercept) if sampling.intercept else None,
+            **{f"covariate {name}": self._prior(prior) for name, prior in sampling.covariates.items()},
         }
-        kind = f"{sampling.key} {sampling.intercept is None}"
-        parts = {
-            "likelihood": group(likelihood, words.likelihood_words(arm, self.trial), kind),
-            "prior": self.prior(arm.prior, sampling.scale),
-        }
-        for symbol, hyper in arm.hyperparameters.items():
-            bounds = f"the best predicting value in [{self.values(hyper.maximize or ())}]"
-            own = self.prior(hyper.prior) if hyper.prior else Setting(bounds, bounds)
-            parts[f"hyperparameter {symbol}"] = group({"": own, "threshold": self.value(hyper.threshold)}, own.words)
-        return group(parts, " ".join(words.arm_words(arm, self.trial)).removesuffix("."))
+        kind = f"{sampling.key}, with an intercept" if sampling.intercept else sampling.key
+        return _group(parts, words.likelihood_words(arm, self.trial), kind)
 
-    def rule(self, criteria: Iterable[DeclaredCriterion]) -> str | None:
-        conditions = words.conditions_words(criteria, self.trial)
-        return f"declared if {conditions}" if conditions else None
+    def _hyperparameter(self, hyperparameter: Hyperparameter) -> Setting:
+        if hyperparameter.prior:
+            source = self._prior(hyperparameter.prior)
+        else:
+            source = _single(f"the best predicting value in [{self.values(hyperparameter.maximize or ())}]")
+        return _group({"": source, "threshold": self.value(hyperparameter.threshold)}, source.words)
 
-    def design(self, design: Design) -> Setting:
+    def _arm(self, arm: Arm) -> Setting:
+        parts = {"likelihood": self._likelihood(arm), "prior": self._prior(arm.prior, arm.sampling.scale)}
+        for symbol, hyperparameter in arm.hyperparameters.items():
+            parts[f"hyperparameter {symbol}"] = self._hyperparameter(hyperparameter)
+        return _group(parts, " ".join(words.arm_words(arm, self.trial)).removesuffix("."))
+
+    def _rule(self, criteria: tuple[DeclaredCriterion, ...]) -> str | None:
+        return f"declared if {words.conditions_words(criteria, self.trial)}" if criteria else None
+
+    def _design(self, design: Design) -> Setting:
         parts: dict[str, Setting | str] = {f"true {name}": self.values(grid) for name, grid in design.truth.items()}
         parts["metrics"] = listing(design.metrics, "and")
         for name, priors in design.priors.items():
-            own = {key: self.prior(prior) for key, prior in priors.items()}
-            parts[f"design prior {name}"] = group(own, "; ".join(f"{key}: {x.words}" for key, x in own.items()))
+            settings = {key: self._prior(prior) for key, prior in priors.items()}
+            summary = "; ".join(f"{key}: {setting.words}" for key, setting in settings.items())
+            parts[f"design prior {name}"] = _group(settings, summary)
         parts |= {f"search {name}": self._search(solve) for name, solve in design.solve.items()}
-        return group(parts, f"operating characteristics over {listing(design.truth, 'and')}")
+        return _group(parts, f"operating characteristics over {listing(design.truth, 'and')}")
 
     def _search(self, solve: Solve) -> str:
         truths = "".join(f", at {name} {self.values(grid)}" for name, grid in solve.truth.items())
@@ -171,49 +213,49 @@ class Outline:
 
     def _parameter(self) -> Setting:
         parameter = self.analysis.parameter
-        return group(
-            {
-                "name": parameter.name,
-                "description": _quoted(parameter.description),
-                "unit": parameter.unit,
-                "contrast": parameter.contrast,
-                "benefit": parameter.benefit,
-                "null value": self.value(parameter.null_value),
-                "scale": "log" if parameter.is_log else None,
-            }
-        )
+        parts = {
+            "name": parameter.name,
+            "description": _quoted(parameter.description),
+            "unit": parameter.unit,
+            "contrast": parameter.contrast,
+            "benefit": parameter.benefit,
+            "null value": self.value(parameter.null_value),
+            "scale": "log" if parameter.is_log else None,
+        }
+        return _group(parts)
+
+    def _scenario(self, scenario: Scenario) -> str:
+        data = words.data_words(scenario, self.trial)
+        return f"{data}, at an interim look" if scenario.interim else data
 
     def whole(self) -> Setting:
-        analysis, trial = self.analysis, self.trial
-        scenarios = {
-            f"scenario {name}": words.data_words(scenario, trial) + ", at an interim look" * scenario.interim
-            for name, scenario in analysis.scenarios.items()
-        }
+        analysis = self.analysis
+        events = {name: words.event_words(event, self.trial) for name, event in analysis.probabilities.items()}
         parts: Parts = {
             "title": _quoted(analysis.title),
             "description": _quoted(analysis.description),
             "parameter": self._parameter(),
             **{f"constant {symbol}": self.value(value) for symbol, value in analysis.constants.items()},
-            **{f"{arm.name} arm" if arm.name else "": self.arm(arm) for arm in analysis.arms},
-            "success": self.rule(analysis.success),
-            "futility": self.rule(analysis.futility),
-            **{f"derived {name}": own.text for name, own in analysis.derived.items()},
-            **{f"probability {name}": words.event_words(own, trial) for name, own in analysis.probabilities.items()},
+            **{f"{arm.name} arm" if arm.name else "": self._arm(arm) for arm in analysis.arms},
+            "success": self._rule(analysis.success),
+            "futility": self._rule(analysis.futility),
+            **{f"derived {name}": derived.text for name, derived in analysis.derived.items()},
+            **{f"probability {name}": event for name, event in events.items()},
             "interval level": self.value(analysis.level),
-            **scenarios,
-            "design": self.design(analysis.design) if analysis.design else None,
+            **{f"scenario {name}": self._scenario(scenario) for name, scenario in analysis.scenarios.items()},
+            "design": self._design(analysis.design) if analysis.design else None,
         }
-        return group(parts, " ".join(words.model_words(trial)[1:]).removesuffix("."))
+        _, *arms = words.model_words(self.trial)
+        return _group(parts, " ".join(arms).removesuffix("."))
 
 
 def plan_outline(plan: Plan, main: Trial) -> Setting:
     """All but the alternatives."""
     outline = Outline(main)
-    return group(
-        {
-            **outline.whole().parts,
-            "study": group({words.label(key): _quoted(text) for key, text in plan.study.items()}),
-            **{f"sensitivity to {name}": outline.values(own.values) for name, own in plan.sensitivity.items()},
-            **{f"sensitivity map of {name}": outline.values(own.values) for name, own in plan.sensitivity_map.items()},
-        }
-    )
+    parts: dict[str, Setting | str] = dict(outline.whole().parts)
+    parts["study"] = _group({words.label(key): _quoted(text) for key, text in plan.study.items()})
+    for name, varied in plan.sensitivity.items():
+        parts[f"sensitivity to {name}"] = outline.values(varied.values)
+    for name, varied in plan.sensitivity_map.items():
+        parts[f"sensitivity map of {name}"] = outline.values(varied.values)
+    return _group(parts)

@@ -14,6 +14,9 @@ from borrowspec.results.design import DesignResult
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
 
+Variables = dict[str, Any]
+"""What a section gives its template. Users' templates read these too, so a name stays, and a result is JSON here."""
+
 
 @dataclass(frozen=True)
 class Context:
@@ -37,12 +40,12 @@ class Context:
 
     @cached_property
     def analysis(self) -> Json:
-        """The JSON of `results`."""
+        """The JSON of `results`, for the templates."""
         return worded_json(self.results)
 
     @cached_property
     def design(self) -> Json | None:
-        """The JSON of `design_results`."""
+        """The JSON of `design_results`, for the templates."""
         return worded_json(self.design_results) if self.design_results else None
 
     @cached_property

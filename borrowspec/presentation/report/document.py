@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from borrowspec.presentation.numbers import Numbers
-from borrowspec.presentation.report.markup import Markup, escape, markup
-from borrowspec.presentation.report.tables import Table
+from borrowspec.presentation.report.markup import Markup, escape, markup, plain
+from borrowspec.presentation.report.options import TEXT_WIDTH
+from borrowspec.presentation.report.tables import as_markdown, csv_file, table_of_values
+from borrowspec.presentation.tables.table import Table
 
-# Noncharacters, which escaping removes from users' text.
-_REFERENCE = re.compile("\ufdd0(\\d+)\ufdd1")
+# A reference may come before its target, so it is first written as its index between these two noncharacters.
+# Escaping removes them from users' text.
+_OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+_REFERENCE = re.compile(f"{_OPEN}(\\d+){_CLOSE}")
 
 
 @dataclass
@@ -22,14 +26,22 @@ class Document:
     numbers: Numbers
     place_image: Callable[[Any, int], str]
     """Saves figure n, and gives its address."""
-    tables: list[Table] = field(default_factory=list)
+    _tables: list[tuple[str, Table]] = field(default_factory=list)
+    """Each after its caption."""
     _counts: Counter[str] = field(default_factory=Counter)
     _section: tuple[int, ...] = ()
     _targets: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """By key, the words of a reference and the anchor that it links to."""
     _wanted: list[str] = field(default_factory=list)
+    """The key of each reference so far."""
     _opening: str | None = None
 
+    @property
+    def _is_markdown(self) -> bool:
+        return self.format == "md"
+
     def _next(self, kind: str, key: str | None, pattern: str) -> int:
+        """The number of the next equation, table or figure. A reference to `key` puts it into `pattern`."""
         self._counts[kind] += 1
         number = self._counts[kind]
         if key:
@@ -38,13 +50,13 @@ class Document:
 
     def _block(self, kind: str, number: int, *parts: str) -> Markup:
         body = "\n\n".join(part for part in parts if part)
-        if self.format != "md":
+        if not self._is_markdown:
             body = f'::: {{#{kind}-{number} .{kind} number="{number}"}}\n{body}\n:::'
         return Markup(f"\n\n{body}\n\n")
 
     def _caption(self, kind: str, number: int, caption: str) -> str:
-        lead = f"**{kind} {number}.** " if self.format == "md" else ""
-        return lead + " ".join(escape(caption).split("\n")).strip()
+        lead = f"**{kind} {number}.** " if self._is_markdown else ""
+        return lead + escape(caption).replace("\n", " ").strip()
 
     def open_section(self, name: str) -> None:
         """The next heading answers to this name."""
@@ -58,17 +70,17 @@ class Document:
         for name in filter(None, (key, self._opening)):
             self._targets.setdefault(name, (f"Section\u00a0{number}", anchor))
         self._opening = None
-        if self.format == "md":
+        if self._is_markdown:
             return Markup(f"\n\n{'#' * (level + 1)} {number} {escape(text)}\n\n")
         return Markup(f'\n\n{"#" * level} {escape(text)} {{#{anchor} number="{number}"}}\n\n')
 
     def equation(self, latex: str, key: str | None = None, numbered: bool = True) -> Markup:
         latex = " ".join(latex.split())
         if not numbered:
-            formula = f"$${latex}$$" if self.format == "md" else f"::: equation\n$${latex}$$\n:::"
+            formula = f"$${latex}$$" if self._is_markdown else f"::: equation\n$${latex}$$\n:::"
             return Markup(f"\n\n{formula}\n\n")
         number = self._next("equation", key, "({})")
-        tag = rf" \qquad ({number})" if self.format == "md" else ""
+        tag = rf" \qquad ({number})" if self._is_markdown else ""
         return self._block("equation", number, f"$${latex}{tag}$$")
 
     def table(
@@ -79,38 +91,50 @@ class Document:
         key: str | None = None,
         note: str | None = None,
     ) -> Markup:
-        table = Table.of(caption, header, rows, self.numbers)
+        """A numbered table; nothing, if it has no rows."""
+        table = table_of_values(header, rows, self.numbers)
         if not table.rows:
             return Markup()
-        self.tables.append(table)
+        if any(len(row) != len(table.header) for row in table.rows):
+            count = len(table.header)
+            raise ValueError(f"each row of the table '{plain(caption)}' needs {count} cells, as its header has")
+        self._tables.append((caption, table))
         number = self._next("table", key, "Table\u00a0{}")
-        return self._block(
-            "table", number, self._caption("Table", number, caption), table.markup(), escape(note or "").strip()
-        )
+        parts = self._caption("Table", number, caption), as_markdown(table), escape(note or "").strip()
+        return self._block("table", number, *parts)
 
     def figure(self, figure: Any, caption: str, key: str | None = None) -> Markup:
-        figure = figure() if callable(figure) else figure
+        """A numbered figure, from one of matplotlib or from a function that draws it; nothing, for None."""
+        if callable(figure):
+            figure = figure()
         if figure is None:
             return Markup()
         number = self._next("figure", key, "Figure\u00a0{}")
         image = f"![Figure {number}]({self.place_image(figure, number)})"
-        width = "" if self.format == "md" else f'{{width="{min(figure.get_figwidth(), 6.3):.2f}in"}}'
-        return self._block("figure", number, image + width, self._caption("Figure", number, caption))
+        if not self._is_markdown:
+            image += f'{{width="{min(figure.get_figwidth(), TEXT_WIDTH):.2f}in"}}'
+        return self._block("figure", number, image, self._caption("Figure", number, caption))
 
     def ref(self, key: str) -> Markup:
+        """A reference, which `resolved` puts into words once the whole document is written."""
         self._wanted.append(key)
-        return Markup(f"\ufdd0{len(self._wanted) - 1}\ufdd1")
+        return Markup(f"{_OPEN}{len(self._wanted) - 1}{_CLOSE}")
 
     def resolved(self, text: str, linked: bool = True) -> str:
         """With each reference replaced by what it refers to."""
 
         def reference(found: re.Match[str]) -> str:
-            target = self._targets.get(self._wanted[int(found[1])])
-            if target is None:
+            key = self._wanted[int(found[1])]
+            if key not in self._targets:
                 return "a part of the full report"
-            return markup("[{}](#{})", *target) if linked and self.format != "md" else target[0]
+            words, anchor = self._targets[key]
+            return markup("[{}](#{})", words, anchor) if linked and not self._is_markdown else words
 
         return _REFERENCE.sub(reference, text)
 
-    def unlinked(self, text: str) -> str:
-        return self.resolved(text, linked=False)
+    def csv_files(self) -> dict[str, bytes]:
+        """Every table so far, by the name of its file."""
+        return dict(
+            csv_file(table, caption, number, lambda text: self.resolved(text, linked=False))
+            for number, (caption, table) in enumerate(self._tables, 1)
+        )

@@ -52,6 +52,8 @@ def _saved(figure: Any, kind: str) -> tuple[bytes, str]:
 
 @dataclass
 class Images:
+    """The figures of one document."""
+
     format: str
     stem: str
     """The document's name. Markdown and LaTeX keep their figures in a folder named after it."""
@@ -63,6 +65,7 @@ class Images:
         return self.format in ("md", "tex")
 
     def place(self, figure: Any, number: int) -> str:
+        """Saves a figure under its number, and gives the address by which the document shows it."""
         import matplotlib
 
         kind = _KINDS[self.format]
@@ -76,5 +79,6 @@ class Images:
         if self.format == "docx":
             return data_uri("image/png", image)
         folder = re.sub(r"[^\w-]", "_", self.stem) + "_figures/" if self.beside else ""
-        self.files[name := f"{folder}figure-{number}.{kind}"] = image
+        name = f"{folder}figure-{number}.{kind}"
+        self.files[name] = image
         return name

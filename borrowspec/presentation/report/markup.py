@@ -9,6 +9,8 @@ _SPACE = re.compile(r"[^\S\u00a0\u202f]+")
 _ACTIVE = re.compile(r"[\\`*_\[\]<>{}|$&#~^@]|!$")
 _OPENING = re.compile(r"^( ?\d+(?=[.)](?: |$))| ?(?=[-+=]|::))")
 
+_MARKED = re.compile(r"\\(?P<escaped>.)|(?P<math>\$.*?\$)|(?P<fence>`+) ?(?P<code>.*?) ?(?P=fence)|\*")
+
 
 class Markup(str):
     """Trusted CommonMark. Any operation of `str` gives a plain string again, which is escaped."""
@@ -22,6 +24,7 @@ def printable(text: str) -> str:
 
 
 def escape(value: object) -> Markup:
+    """Any value as CommonMark that shows just its text. Markup is left as it is."""
     if isinstance(value, Markup):
         return value
     text = _ACTIVE.sub(r"\\\g<0>", _SPACE.sub(" ", printable(str(value))))
@@ -38,12 +41,13 @@ def joined(items: Iterable[object], separator: str = "") -> Markup:
 
 
 def listing(items: Iterable[object], conjunction: str = "and") -> Markup:
+    """Such as "a, b and c", with each item escaped."""
     *first, last = list(items) or ["none"]
     return markup("{} {} {}", joined(first, ", "), conjunction, last) if first else escape(last)
 
 
 def math(latex: str) -> Markup:
-    # A bare bar would end the cell of a table.
+    """Inline math. Its bars are spelt out, because a bare one would end the cell of a table."""
     bars = {r"\|": r"\Vert ", "|": r"\vert "}
     return Markup("$" + " ".join(re.sub(r"\\?\|", lambda bar: bars[bar[0]], latex).split()) + "$")
 
@@ -53,20 +57,24 @@ def emphasis(text: str) -> Markup:
 
 
 def paragraphs(text: str) -> Markup:
+    """Text in which an empty line starts a paragraph."""
     return joined((part.strip() for part in re.split(r"\n\s*\n", text.strip())), "\n\n")
 
 
 def _fence(text: str, least: int) -> str:
+    """A run of backticks that is longer than any in the text."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def code(text: str) -> Markup:
     text = _SPACE.sub(" ", printable(text)).strip()
-    fence, pad = _fence(text, 1), " " * ("`" in text)
+    fence = _fence(text, 1)
+    pad = " " if "`" in text else ""
     return Markup(f"{fence}{pad}{text}{pad}{fence}" if text else "")
 
 
 def verbatim(text: str, language: str = "") -> Markup:
+    """A block of code."""
     text = "\n".join(printable(text).rstrip().splitlines())
     fence = _fence(text, 3)
     return Markup(f"\n{fence}{language}\n{text}\n{fence}\n")
@@ -76,4 +84,4 @@ def plain(value: object) -> str:
     """The text of a cell or a caption, for a CSV file. Math stays LaTeX between dollars."""
     if not isinstance(value, Markup):
         return str(value)
-    return re.sub(r"\\(.)|(\$.*?\$)|(`+) ?(.*?) ?\3|\*", lambda found: found[1] or found[2] or found[4] or "", value)
+    return _MARKED.sub(lambda found: found["escaped"] or found["math"] or found["code"] or "", value)

@@ -20,15 +20,20 @@ SECTIONS = (
 )
 BUILT_IN = Path(str(files("borrowspec.templates")))
 FORMATS = ("html", "md", "docx", "pdf", "tex")
+TEXT_WIDTH = 6.3
+"""Of an A4 page, in inches."""
+_DIGITS = range(2, 9)
 
 
 def format_of(path: Path) -> str:
     """The format that a file's name asks for."""
-    suffix, at = path.suffix.lower().removeprefix("."), Location(str(path))
+    suffix = path.suffix.lower().removeprefix(".")
+    at = Location(str(path))
     if path.is_dir():
         raise refusal(at, "this is a folder; name the file to write, such as report.html")
     if suffix not in FORMATS:
-        raise refusal(at, f"the ending chooses the format; end the name with {listing(f'.{own}' for own in FORMATS)}")
+        endings = listing(f".{format}" for format in FORMATS)
+        raise refusal(at, f"the ending chooses the format; end the name with {endings}")
     if not path.parent.is_dir():
         raise refusal(at, f"there is no folder '{path.parent}'; make it first")
     return suffix
@@ -44,6 +49,8 @@ def section_names(chosen: str | Iterable[str] | None) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Options:
+    """The options of `report`. Making one checks them."""
+
     sections: tuple[str, ...] = SECTIONS
     digits: int = 4
     templates: Path | None = None
@@ -56,9 +63,9 @@ class Options:
         for name in self.sections or [""]:
             if name not in SECTIONS:
                 raise refusal(Location("--sections"), f"there is no section '{name}'; {suggestion(name, SECTIONS)}")
-        if not 2 <= self.digits <= 8:
+        if self.digits not in _DIGITS:
             raise refusal(Location(f"--digits {self.digits}"), "write 2 to 8; the numbers are accurate to no more")
-        if self.templates and not any((BUILT_IN / own.name).exists() for own in self.templates.glob("*.md.j2")):
+        if self.templates and not any((BUILT_IN / file.name).exists() for file in self.templates.glob("*.md.j2")):
             message = f"no template here has the name of a built-in one; copy one from {BUILT_IN}, and edit it"
             raise refusal(Location(str(self.templates)), message)
         if self.tables and self.tables.is_file():
@@ -69,6 +76,7 @@ class Options:
 
     @property
     def inputs(self) -> list[Path]:
+        """The files that the options name, none of which any output may replace."""
         return [file for file in (self.reference_doc, *self.fonts) if file]
 
     def check_for(self, format: str) -> None:

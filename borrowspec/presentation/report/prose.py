@@ -1,14 +1,15 @@
 """Phrases and messages as the report's markup."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from borrowspec.graph.derivation.names import latex_of
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
+from borrowspec.presentation.diagnostics import message
 from borrowspec.presentation.report.markup import Markup, emphasis, escape, joined, markup, math
 from borrowspec.presentation.words.phrases import Phrase, SpecName, label_name
-from borrowspec.results.serialise import Json
+from borrowspec.results.diagnostics import Diagnostic
 
 
 def symbol_of(name: str) -> Markup:
@@ -27,18 +28,18 @@ def typeset(text: str) -> Markup:
     return joined(map(_typeset_part, Phrase(text).parts))
 
 
-def unquoted(message: str) -> Markup:
+def unquoted(text: str) -> Markup:
     """A message of the analysis, with its quoted names set as the report sets names."""
-    message = message.replace("protective component 'protective'", "protective component")
-    pieces = re.split(r"(?<!\w)'(.+?)'(?!\w)", message)
-    pieces[::2] = [re.sub(r"\b(arm|parameter|prior)'s", r"\1’s", text) for text in pieces[::2]]
+    text = text.replace("protective component 'protective'", "protective component")
+    pieces = re.split(r"(?<!\w)'(.+?)'(?!\w)", text)
+    pieces[::2] = [re.sub(r"\b(arm|parameter|prior)'s", r"\1’s", piece) for piece in pieces[::2]]
     pieces[1::2] = [label_name(name) for name in pieces[1::2]]
     return typeset(Phrase(*pieces))
 
 
-def messages(output: Json, wanted: Callable[[str], bool]) -> list[Markup]:
+def messages(diagnostics: Iterable[Diagnostic], wanted: Callable[[str], bool]) -> list[Markup]:
     """Of the diagnostics with the wanted codes."""
-    return [unquoted(item["message"]) for item in output["diagnostics"] if wanted(item["code"])]
+    return [unquoted(message(diagnostic)) for diagnostic in diagnostics if wanted(diagnostic.code)]
 
 
 def claims(trial: Trial) -> list[Markup]:

@@ -1,81 +1,66 @@
-"""A table of the report: rounded for the page, and with all its digits for a second programmer."""
+"""A table in a document: as Markdown for the page, and as CSV for a second programmer."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral, Real
 
 import numpy as np
 
-from borrowspec.output import csv_bytes
-from borrowspec.presentation.numbers import MISSING, Number, Numbers, given
+from borrowspec.presentation.numbers import Numbers, given
 from borrowspec.presentation.report.markup import Markup, escape, plain
+from borrowspec.presentation.tables.spreadsheet import as_csv
+from borrowspec.presentation.tables.table import Table, yes_or_no
+
+_WORDS_IN_A_NAME = 5
+_LONGEST_NAME = 60
 
 
 def _cell(value: object, numbers: Numbers) -> str:
+    if isinstance(value, str):
+        return value
     if value is None:
-        return MISSING
+        return numbers.num(None)
     if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
+        return yes_or_no(bool(value))
     if isinstance(value, Integral):
         return given(int(value))
     if isinstance(value, Real):
         return numbers.num(float(value))
-    return value if isinstance(value, str) else str(value)
+    return str(value)
 
 
-def _in_cell(cell: str) -> str:
-    """On one line, and with the bars inside code escaped too."""
-    text = re.sub(r"\\.|(`+).*?\1", lambda part: part[0].replace("|", r"\|") if part[1] else part[0], escape(cell))
-    return text.replace("\n", " ").strip()
+def table_of_values(header: Sequence[object], rows: Iterable[Sequence[object]], numbers: Numbers) -> Table:
+    """From what a template gives, which may hold numbers that are not yet rounded."""
+    titles = [_cell(title, numbers) for title in header]
+    return Table(titles, [[_cell(value, numbers) for value in row] for row in rows])
 
 
-def _is_interval(cell: str) -> bool:
-    return isinstance(cell, Number) and isinstance(cell.value, tuple)
+def _bars_escaped(part: re.Match[str]) -> str:
+    is_code = part[1] is not None
+    return part[0].replace("|", r"\|") if is_code else part[0]
 
 
-@dataclass(frozen=True)
-class Table:
-    caption: str
-    header: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
+def _line(cells: Iterable[str]) -> str:
+    """A row on one line. A bar would end a cell even inside code, where `escape` leaves it."""
+    escaped = [re.sub(r"\\.|(`+).*?\1", _bars_escaped, escape(cell)) for cell in cells]
+    return "| " + " | ".join(cell.replace("\n", " ").strip() for cell in escaped) + " |"
 
-    @classmethod
-    def of(cls, caption: str, header: Sequence[object], rows: Iterable[Sequence[object]], numbers: Numbers) -> "Table":
-        titles, *body = (tuple(_cell(value, numbers) for value in row) for row in (header, *rows))
-        if any(len(row) != len(titles) for row in body):
-            raise ValueError(f"each row of the table '{plain(caption)}' needs {len(titles)} cells, as its header has")
-        return cls(caption, titles, tuple(body))
 
-    @property
-    def columns(self) -> list[tuple[str, ...]]:
-        return list(zip(*self.rows, strict=True))
+def as_markdown(table: Table) -> str:
+    rule = "|" + "|".join("--:" if is_numeric else ":--" for is_numeric in table.numeric_columns) + "|"
+    return "\n".join([_line(table.header), rule, *map(_line, table.rows)])
 
-    def markup(self) -> str:
-        def line(cells: Iterable[str]) -> str:
-            return "| " + " | ".join(map(_in_cell, cells)) + " |"
 
-        numeric = (2 * sum(isinstance(cell, Number) for cell in own) > sum(map(bool, own)) for own in self.columns)
-        rule = "|" + "|".join("--:" if right else ":--" for right in numeric) + "|"
-        return "\n".join([line(self.header), rule, *map(line, self.rows)])
+def csv_file(table: Table, caption: str, number: int, resolved: Callable[[str], str]) -> tuple[str, bytes]:
+    """The name and the content of a table's file. `resolved` puts words in place of references."""
 
-    def file_name(self, number: int, resolved: Callable[[str], str]) -> str:
-        words = re.findall("[a-z0-9]+", re.sub(r"\$.*?\$", "", resolved(plain(self.caption))).lower())
-        return "-".join([f"table-{number:02}", *words[:5]])[:60] + ".csv"
+    def unmarked(cell: str) -> object:
+        if isinstance(cell, Markup) and re.fullmatch(r"\$-?\d+(\.\d+)?\$", cell):
+            return Decimal(cell.strip("$"))
+        return resolved(plain(cell))
 
-    def csv(self, resolved: Callable[[str], str]) -> bytes:
-        """An interval takes two columns."""
-
-        def fields(cell: str) -> tuple[object, ...]:
-            value = cell.value if isinstance(cell, Number) else resolved(plain(cell))
-            if isinstance(cell, Markup) and re.fullmatch(r"\$-?\d+(\.\d+)?\$", cell):
-                value = Decimal(cell.strip("$"))
-            return value if isinstance(value, tuple) else (value, None)
-
-        columns: list[list[object]] = []
-        for title, cells in zip(self.header, self.columns, strict=True):
-            ends = (", lower", ", upper") if any(map(_is_interval, cells)) else ("",)
-            name = resolved(plain(title))
-            columns += [[name + end, *(fields(cell)[i] for cell in cells)] for i, end in enumerate(ends)]
-        return csv_bytes(zip(*columns, strict=True))
+    without_math = re.sub(r"\$.*?\$", "", resolved(plain(caption)))
+    words = re.findall("[a-z0-9]+", without_math.lower())[:_WORDS_IN_A_NAME]
+    stem = "-".join([f"table-{number:02}", *words])[:_LONGEST_NAME]
+    return f"{stem}.csv", as_csv(table, unmarked)

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,32 @@ from jinja2 import FileSystemLoader, StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from borrowspec.errors import AccuracyError, Location, SpecError, refusal
-from borrowspec.presentation.numbers import MISSING
+from borrowspec.presentation import words
+from borrowspec.presentation.numbers import MISSING, Number, Numbers
 from borrowspec.presentation.report import markup
 from borrowspec.presentation.report.document import Document
 from borrowspec.presentation.report.markup import Markup
 from borrowspec.presentation.report.options import BUILT_IN
-from borrowspec.presentation.words import capital, label, sentence, with_article
 
 _MARKUP = ("math", "code", "emphasis", "verbatim", "paragraphs", "joined", "listing")
+_WORDS = ("capital", "label", "sentence", "with_article")
+_NUMBERS = ("num", "prob", "given", "percent", "size")
+_BLOCKS = ("heading", "equation", "table", "figure", "ref")
+
+
+def _interval(numbers: Numbers, low: Mapping[str, Any] | float | None, high: float | None = None) -> Number:
+    """The templates' `interval`: of a summary, or between two ends."""
+    if isinstance(low, Mapping):
+        return numbers.interval(low["lower"], low["upper"])
+    return numbers.interval(low, high)
 
 
 class Templates(ImmutableSandboxedEnvironment):
-    def __init__(self, document: Document, own_folder: Path | None) -> None:
+    """The built-in templates, and before them any in the user's `folder`, with the functions that they may call."""
+
+    def __init__(self, document: Document, folder: Path | None) -> None:
         super().__init__(
-            loader=FileSystemLoader([own_folder or BUILT_IN, BUILT_IN], encoding="utf-8-sig"),
+            loader=FileSystemLoader([folder or BUILT_IN, BUILT_IN], encoding="utf-8-sig"),
             undefined=StrictUndefined,
             finalize=self._printed,
             trim_blocks=True,
@@ -30,17 +43,14 @@ class Templates(ImmutableSandboxedEnvironment):
             keep_trailing_newline=True,
             optimized=False,
         )
-        self.own_folder, self.numbers = own_folder, document.numbers
-        text = [getattr(markup, name) for name in _MARKUP]
-        shared: dict[str, Any] = {
-            function.__name__: function for function in (*text, capital, label, sentence, with_article)
-        }
-        shared |= {
-            name: getattr(self.numbers, name) for name in ("num", "prob", "given", "percent", "size", "interval")
-        }
+        self.folder = folder
+        self.numbers = document.numbers
+        shared: dict[str, Any] = {name: getattr(markup, name) for name in _MARKUP}
+        shared |= {name: getattr(words, name) for name in _WORDS}
+        shared |= {name: getattr(self.numbers, name) for name in _NUMBERS}
+        shared["interval"] = partial(_interval, self.numbers)
         self.filters |= shared | {"tex": lambda number: Markup(number.tex)}
-        self.globals |= shared | {name: getattr(document, name) for name in ("heading", "equation", "table", "figure")}
-        self.globals |= {"ref": document.ref, "markup": markup.markup}
+        self.globals |= shared | {name: getattr(document, name) for name in _BLOCKS} | {"markup": markup.markup}
 
     @staticmethod
     def concat(parts: Iterable[str]) -> Markup:
@@ -59,11 +69,12 @@ class Templates(ImmutableSandboxedEnvironment):
         except (SpecError, AccuracyError):
             raise
         except Exception as error:
-            if self.own_folder is None:
+            if self.folder is None:
                 raise
-            raise refusal(self._location(error, self.own_folder / name), f"this template fails: {error}") from None
+            raise refusal(self._location(error, self.folder / name), f"this template fails: {error}") from None
 
     def _location(self, error: Exception, otherwise: Path) -> Location:
+        """The line of a template at which the error arose."""
         if isinstance(error, TemplateSyntaxError):
             return Location(error.filename or str(otherwise), error.lineno)
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(".j2")]

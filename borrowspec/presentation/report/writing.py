@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,8 @@ def _remove_if_empty(folder: Path) -> None:
 def _save(files: Mapping[Path, bytes], inputs: list[Path]) -> None:
     """Writes all the files, in folders that it makes as needed; or leaves none of either."""
     with ExitStack() as undo:
-        for folder in sorted({parent for path in files for parent in path.parents}, key=lambda path: len(path.parts)):
+        folders = set(chain.from_iterable(path.parents for path in files))
+        for folder in sorted(folders, key=lambda path: len(path.parts)):
             try:
                 if not folder.is_dir():
                     folder.mkdir()
@@ -45,6 +47,7 @@ def _write(
     options: Options,
     inputs: Iterable[Path],
 ) -> None:
+    """Writes the document whose CommonMark `body` gives, with any figures and tables that go beside it."""
     format = format_of(path)
     options.check_for(format)
     images = Images(format, path.stem)
@@ -54,8 +57,7 @@ def _write(
     content = import_module(f"borrowspec.presentation.report.formats.{format}").convert(source)
     files = {path.parent / name: image for name, image in images.files.items() if images.beside}
     if options.tables:
-        for number, table in enumerate(document.tables, 1):
-            files[options.tables / table.file_name(number, document.unlinked)] = table.csv(document.unlinked)
+        files |= {options.tables / name: table for name, table in document.csv_files().items()}
     _save(files | {path: content}, [*inputs, *options.inputs])
 
 
@@ -85,22 +87,27 @@ def _subtitle(context: Context) -> str:
 
 def _front(context: Context) -> Front:
     plan = context.plan
-    study = {key: plan.study.get(key) for key in ("protocol", "version", "authors", "date")}
-    details = {key.capitalize(): own if isinstance(own, str) else "; ".join(own) for key, own in study.items() if own}
+    details = {}
+    for key in ("protocol", "version", "authors", "date"):
+        if value := plan.study.get(key):
+            details[key.capitalize()] = value if isinstance(value, str) else "; ".join(value)
     if plan.overrides:
         details["Changed from the spec"] = ", ".join(f"{name} = {value}" for name, value in plan.overrides.items())
-    borrows = any(component.role == "historical" for arm in context.trial.derived for component in arm.components)
+    components = chain.from_iterable(arm.components for arm in context.trial.derived)
+    borrows = any(component.role == "historical" for component in components)
     untitled = "Bayesian analysis with borrowing" if borrows else "Bayesian analysis"
     return Front(printable(plan.main.title or "").strip() or untitled, _subtitle(context), plan.fingerprint, details)
 
 
 @quiet
 def write_report(path: Path, context: Context, inputs: Iterable[Path]) -> None:
+    """Each section is a module whose `build` gives its template's variables, or None if it has nothing to say."""
+
     def body(templates: Templates, document: Document) -> str:
         common = {"context": context, "plan": context.plan, "trial": context.trial, "analysis": context.analysis}
         parts = []
         with drawing(context.options.fonts):
-            for name in (name for name in SECTIONS if name in context.sections):
+            for name in sorted(set(context.sections), key=SECTIONS.index):
                 values = import_module(f"borrowspec.presentation.report.sections.{name}").build(context)
                 if values is not None:
                     document.open_section(name)

@@ -13,6 +13,7 @@ from borrowspec.presentation.findings import (
     tally,
     unchecked_by_reason,
 )
+from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.terminal import console
 
 
@@ -21,20 +22,13 @@ def _bullets(sentences: Iterable[str]) -> None:
         console.paragraph(sentence, "  ", "- ")
 
 
-def _section(title: str, sentences: Sequence[str]) -> None:
-    """A list under its heading, or nothing if it is empty."""
-    if sentences:
-        console.heading(title)
-        _bullets(sentences)
-
-
 def _show_recomputed(findings: Findings, everything: bool) -> None:
     rows = [
         [value.quantity, value.verdict, shown(value.reported), shown(value.recomputed), shown(value.difference, 2)]
         for value in findings.recomputed
         if everything or value.verdict == "differs"
     ]
-    console.table(["Quantity", "Verdict", "Reported", "Recomputed", "Difference"], rows, 2, "Recomputed numbers")
+    console.show(Table(["Quantity", "Verdict", "Reported", "Recomputed", "Difference"], rows), "Recomputed numbers")
     _bullets(difference_notes(findings))
 
 
@@ -48,8 +42,10 @@ def _show_claims(claims: Sequence[ClaimFinding]) -> None:
         [claim.quantity, claim.judged.verdict, claim.value or "a formula", computed_or_method(claim)]
         for claim in claims
     ]
-    console.table(["Quantity", "Verdict", "Claimed", "Computed"], rows, 2, "Claims")
-    _section("Claims that differ", [_explained(claim) for claim in claims if claim.judged.verdict == "differs"])
+    console.show(Table(["Quantity", "Verdict", "Claimed", "Computed"], rows), "Claims")
+    console.section(
+        "Claims that differ", [_explained(claim) for claim in claims if claim.judged.verdict == "differs"], "- "
+    )
 
 
 def _unchecked(findings: Findings, decisive: bool, everything: bool) -> list[str]:
@@ -66,13 +62,13 @@ def show_audit(findings: Findings, everything: bool) -> None:
     outcome, *layers = tally(findings)
     console.heading(outcome, first=True)
     for layer in layers:
-        console.paragraph(layer, "  ")
+        console.remark(layer)
     if everything:
         rows = [[identity.name, identity.verdict] for identity in findings.identities]
-        console.table(["Identity", "Verdict"], rows, 2, "Identities")
-    _section("Identities that failed", identity_failures(findings))
+        console.show(Table(["Identity", "Verdict"], rows), "Identities")
+    console.section("Identities that failed", identity_failures(findings), "- ")
     _show_recomputed(findings, everything)
-    _section("Solved values", [solve_coverage(coverage) for coverage in findings.solve])
+    console.section("Solved values", [solve_coverage(coverage) for coverage in findings.solve], "- ")
     _show_claims(findings.claims)
-    _section("Not checked, though a decision rests on them", _unchecked(findings, True, everything))
-    _section("Not checked", _unchecked(findings, False, everything))
+    console.section("Not checked, though a decision rests on them", _unchecked(findings, True, everything), "- ")
+    console.section("Not checked", _unchecked(findings, False, everything), "- ")

@@ -32,6 +32,16 @@ def count_symbol(group: Group) -> sp.Symbol:
     return N if group.likelihood.is_normal else group.size
 
 
+def size_symbol(arm: Arm) -> sp.Symbol:
+    """The size in whose units the arm's prior is valued. A regression's counts both of its groups together."""
+    return count_symbol(Group(arm.sampling.likelihood))
+
+
+def has_planned_count(arm: Arm) -> bool:
+    """False if the plan gives only a standard error."""
+    return count_symbol(arm.sampling.groups[0]) in arm.sampling.planned
+
+
 def outcome_noun(likelihood: Likelihood) -> str:
     """What one group's outcome is: so many "events", or an "estimate"."""
     singular, plural = likelihood.words.outcome

@@ -6,8 +6,8 @@ from borrowspec.distributions.families import NORMAL_ON
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.words.data import likelihood_words, observed_likelihood
-from borrowspec.presentation.words.parameters import parameter_words, working_name
+from borrowspec.presentation.words.data import likelihood_words
+from borrowspec.presentation.words.parameters import parameter_words
 from borrowspec.presentation.words.phrases import (
     Phrase,
     capital,
@@ -165,8 +165,8 @@ def _hyperparameter_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
 def _nuisance_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
     """The priors of a regression's intercept and coefficients."""
     sampling = arm.sampling
-    if sampling.intercept:
-        intercept = "intercept" if sampling.covariates else f"control {working_name(observed_likelihood(arm))}"
+    if sampling.regression and sampling.intercept:
+        intercept = "intercept" if sampling.covariates else f"control {sampling.regression.intercept}"
         yield phrase("The prior of the {} is {}.", intercept, prior_words(sampling.intercept, trial))
     for name, prior in sampling.covariates.items():
         yield phrase("The prior of the coefficient of {} is {}.", label_name(name), prior_words(prior, trial))

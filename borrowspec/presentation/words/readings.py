@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from borrowspec.errors import listing
+from borrowspec.presentation.words.phrases import counted
 from borrowspec.spec.tables.reading import Reading
 
-_MOST_RANGES, _MOST_NAMED = 6, 12
+_MOST_RANGES = 6
+_MOST_NAMED = 12
 _SINGULAR = {"studies": "study", "patients": "patient", "rows": "row"}
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {_SINGULAR[noun] if count == 1 else noun}"
+    return counted(f"{count:,}", (_SINGULAR[noun], noun))
 
 
 def _quoted(names: Sequence[str], conjunction: str = "and") -> str:

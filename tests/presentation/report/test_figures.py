@@ -1,15 +1,17 @@
 """What is drawn is the density itself, over a range that shows it."""
 
-import copy
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import borrowspec
+from borrowspec.expressions.arrays import quiet
+from borrowspec.presentation.report.figures.boundaries import OutcomeAxis, outcomes_figure
+from borrowspec.presentation.report.figures.maps import MapPanel, map_figure
 from borrowspec.presentation.report.figures.priors import prior_figure
-from borrowspec.presentation.report.figures.regions import map_figure, outcomes_figure
 from borrowspec.presentation.report.figures.studies import forest_figure, heterogeneity_figure
 from borrowspec.presentation.report.figures.updates import hyperparameter_figure, update_figure
 
@@ -26,6 +28,11 @@ def normal(mean, sd):
 
 def mixture(**parts):
     return {"components": {name: {"weight": 1 / len(parts), **part} for name, part in parts.items()}}
+
+
+@quiet
+def updated(trial):
+    return trial, trial.scenario_posteriors
 
 
 def follows(line, density, rel=1e-6):
@@ -65,12 +72,12 @@ def test_a_prior_without_quantiles_still_has_a_range():
         scenarios={"far": {"estimate": 25}},
     )
     assert 5 < np.ptp(prior_figure(model.trial).axes[0].get_xlim()) < 500
-    assert "log scale" in hyperparameter_figure(model.trial).axes[0].get_xlabel()
+    assert "log scale" in hyperparameter_figure(*updated(model.trial)).axes[0].get_xlabel()
 
 
 def test_prior_likelihood_and_posterior():
     model = load(likelihood={"binomial": {"n": 20}}, prior={"beta": {"a": 4, "b": 6}}, scenarios={"a": {"events": 14}})
-    posterior, likelihood, prior = update_figure(model.trial).axes[0].lines
+    posterior, likelihood, prior = update_figure(*updated(model.trial)).axes[0].lines
     assert follows(posterior, stats.beta(18, 12).pdf)
     assert follows(likelihood, stats.beta(15, 7).pdf, rel=1e-3)
     assert follows(prior, stats.beta(4, 6).pdf)
@@ -80,7 +87,7 @@ def test_two_arms_and_their_ratio_on_a_log_axis():
     arm = {"likelihood": {"poisson": {"exposure": 10}}, "prior": {"gamma": {"shape": 3, "rate": 1}}}
     data = {"treatment": {"events": 12}, "control": {"events": 25}}
     model = load(parameter={"contrast": "ratio"}, arms={"treatment": arm, "control": arm}, scenarios={"a": data})
-    *_, contrast = update_figure(model.trial).axes
+    *_, contrast = update_figure(*updated(model.trial)).axes
     assert follows(contrast.lines[0], lambda z: stats.betaprime(15, 28).pdf(np.exp(z)) * np.exp(z), rel=1e-5)
     assert [float(label.get_text()) for label in contrast.get_xticklabels()] == pytest.approx(
         np.exp(contrast.get_xticks())
@@ -93,13 +100,13 @@ def test_a_hyperprior_that_has_a_hyperparameter_itself():
         likelihood=SE,
         prior={**normal(0, 1), "link": {"precision": "kappa"}},
     )
-    (axes,) = (own for own in hyperparameter_figure(model.trial).axes if own.get_xlabel() == "κ")
+    (axes,) = (panel for panel in hyperparameter_figure(*updated(model.trial)).axes if panel.get_xlabel() == "κ")
     assert follows(axes.lines[0], stats.lomax(5, scale=4).pdf, rel=1e-5)
 
 
 def test_nothing_to_draw():
     trial = load(likelihood=SE, prior=normal(0, "data.se")).trial
-    assert (prior_figure(trial), update_figure(trial), hyperparameter_figure(trial)) == (None, None, None)
+    assert (prior_figure(trial), update_figure(trial, {}), hyperparameter_figure(trial, {})) == (None, None, None)
 
 
 def test_a_meta_analysis_with_awkward_names():
@@ -108,9 +115,8 @@ def test_a_meta_analysis_with_awkward_names():
     studies[2]["exclude"] = "Another endpoint"
     pooled = {"studies": studies, "mean": normal(0, 10), "heterogeneity": {"half_normal": {"scale": 0.5}}}
     model = load(parameter={"unit": r"$\x{$"}, likelihood=SE, prior={"meta_analysis": pooled})
-    result = copy.deepcopy(model.analyze()["prior"]["meta_analyses"][0])
-    result["studies"][0]["shrunken"] = None
-    forest = forest_figure(model.trial, 0, 0, result)
+    first, *others = model.results.main.prior.meta_analyses[0].studies
+    forest = forest_figure(model.trial, 0, 0, [replace(first, shrunken=None), *others])
     assert [text.get_text() for text in forest.axes[0].texts] == [*names[:2], "left out (excluded)", "New study"]
     assert forest.axes[0].collections[0].get_segments()[1][:, 0] == pytest.approx(stats.norm(1).interval(0.95))
     forest.savefig(io.BytesIO(), format="svg")
@@ -118,7 +124,7 @@ def test_a_meta_analysis_with_awkward_names():
 
 
 def test_outcomes_that_succeed_are_filled_to_the_ends_of_their_counts():
-    axes = outcomes_figure({"a": {"outcome": "events", "intervals": [[0, 2], [8, 10]]}}, "Events", 10, 1).axes[0]
+    axes = outcomes_figure({"a": [(0, 2), (8, 10)]}, OutcomeAxis("Events", True, 10, 1)).axes[0]
     assert [tuple(path.get_extents().intervalx) for path in axes.collections[0].get_paths()] == [
         (-0.5, 2.5),
         (7.5, 10.5),
@@ -126,7 +132,7 @@ def test_outcomes_that_succeed_are_filled_to_the_ends_of_their_counts():
 
 
 def test_a_map_sorts_its_values():
-    cells = {"probability": [[0.9, 0.8], [0.2, 0.1]], "success": [[True, False], [False, False]]}
-    axes = map_figure([[5, 1], [0, 2]], {"a": cells}, "probability", ["w", "s"]).axes[0]
+    cells = MapPanel([[0.9, 0.8], [0.2, 0.1]], success=[[True, False], [False, False]])
+    axes = map_figure([[5, 1], [0, 2]], ["w", "s"], {"a": cells}).axes[0]
     assert axes.lines[0].get_xydata().tolist() == [[1, 0]]
     assert [label.get_text() for label in axes.get_xticklabels()] == ["1", "5"]

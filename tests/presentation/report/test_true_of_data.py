@@ -40,7 +40,7 @@ def test_nor_do_they_in_the_terminal(tmp_path, capsys):
         capsys, tmp_path, "check", EVENTS, data=RATIO
     )
     borrowing = printed(capsys, tmp_path, "analyze", EVENTS, data=RATIO).partition("Without borrowing means")[0]
-    assert "Gain in precision" in borrowing and "Size borrowed" not in borrowing
+    assert "Information borrowed" in borrowing and "Size borrowed" not in borrowing
 
 
 def test_a_stated_size_borrows_patients(tmp_path):

@@ -1,8 +1,10 @@
-"""Panels, labels and legends, with fixed margins: a layout engine would draw every figure twice."""
+"""Panels, labels and legends, with fixed margins: a layout engine would draw every figure twice.
 
-import re
+Lengths are in inches.
+"""
+
+import math
 import textwrap
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,69 +14,71 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from borrowspec.spec.plan import Analysis, Parameter
+from borrowspec.expressions.arrays import Array
+from borrowspec.presentation.report.options import TEXT_WIDTH
 
-WIDTH = 6.3
-"""In inches, as are all lengths here: the text width of an A4 page."""
-TEXT: dict[str, Any] = {"fontsize": 8.5, "parse_math": False}
-INK, BLUE, GREY, PALE = "#111111", "#1f4e8c", "#707070", "#dbe4f0"
-_DASHES = ("-", (0, (5, 2)), (0, (1, 1.4)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 2.5)), (0, (6, 1.5, 1, 1.5, 1, 1.5)))
-_COLOURS = (BLUE, INK, "#b5541c", "#2e7d5b", GREY, "#7b4f9d")
-STYLES: list[dict[str, Any]] = [
-    {"linestyle": dashes, "color": colour, "linewidth": 1.3} for dashes, colour in zip(_DASHES, _COLOURS, strict=True)
+Style = dict[str, Any]
+"""Keyword arguments for matplotlib."""
+
+TEXT: Style = {"fontsize": 8.5, "parse_math": False}
+INK, BLUE, GREY, PALE, RUST = "#111111", "#1f4e8c", "#707070", "#dbe4f0", "#b5541c"
+DASHED, DOTTED = (0, (5, 2)), (0, (1, 1.4))
+STYLES: list[Style] = [
+    {"linestyle": "-", "color": BLUE, "linewidth": 1.3},
+    {"linestyle": DASHED, "color": INK, "linewidth": 1.3},
+    {"linestyle": DOTTED, "color": RUST, "linewidth": 1.3},
+    {"linestyle": (0, (6, 1.5, 1, 1.5)), "color": "#2e7d5b", "linewidth": 1.3},
+    {"linestyle": (0, (2.5, 2.5)), "color": GREY, "linewidth": 1.3},
+    {"linestyle": (0, (6, 1.5, 1, 1.5, 1, 1.5)), "color": "#7b4f9d", "linewidth": 1.3},
 ]
 """Each has its own dashes, so that none needs its colour."""
-_KINDS = {"binomial": "probability", "poisson": "rate", "logistic": "log odds ratio"}
-_LEFT, _RIGHT, _GAP, _BELOW, _TITLE, _LEGEND_ROW = 0.68, 0.14, 0.55, 0.48, 0.26, 0.19
+
+_LEFT, _RIGHT, _BELOW = 0.68, 0.14, 0.48
+_GAP = 0.55
+_TITLE_HEIGHT = 0.26
+_LEGEND_ROW_HEIGHT = 0.19
+_CHARACTERS_PER_INCH = 15.5
+_LEGEND_CHARACTERS = 92
+"""How many fit across the page."""
+_HANDLE_CHARACTERS = 9
+"""The width of a legend's sample line with its gaps."""
+_ROUND_STEPS = [1, 2, 5, 10]
+_NARROW_LOG_RANGE = 1.2
+"""Over a shorter range of logs, evenly spaced values make better ticks than powers do."""
 
 
-def fitted(text: str, width: int, lines: int = 1) -> str:
-    return "\n".join(textwrap.wrap(text, width, max_lines=lines, placeholder="…")).removeprefix("…") or text[:width]
+def fitted(text: str, width: int) -> str:
+    """On one line of at most `width` characters, cut between words if it can be."""
+    return "".join(textwrap.wrap(text, width, max_lines=1, placeholder="…")).removeprefix("…") or text[:width]
 
 
-def glyph(name: str) -> str:
-    """A name such as `theta` or `a0`, as the text prints it: a Greek letter, a subscript."""
-    if numbered := re.fullmatch(r"([^\W\d_]+)_?([0-9]+)", name):
-        return glyph(numbered[1]) + numbered[2].translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
-    try:
-        return unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}") if name.islower() else name
-    except KeyError:
-        return name
+def margin_for(names: Sequence[str]) -> float:
+    """The room that these names need to the left of a panel."""
+    return 0.25 + 0.064 * max(map(len, names))
 
 
-def with_unit(label: str, unit: str | None) -> str:
-    return f"{label} ({unit})" if unit else label
+def columns_for(count: int) -> int:
+    """How many panels stand side by side. Four make a square."""
+    return 2 if count == 4 else 3
 
 
-def parameter_label(analysis: Analysis, brief: bool = False) -> str:
-    parameter, key = analysis.parameter, analysis.arms[0].sampling.key
-    kind = parameter.contrast or _KINDS.get(key, "log ratio" if parameter.is_log else "")
-    words = kind.replace("_", " ").capitalize()
-    words = words if brief or len(parameter.description or "") > 72 else parameter.description or words
-    # Beside a unit, a short label has no room for the noun.
-    words = "" if brief and parameter.unit else words
-    return with_unit(f"{words}, {glyph(parameter.name)}" if words else glyph(parameter.name), parameter.unit)
-
-
-def arm_label(key: str, parameter: Parameter) -> str:
-    """Of one arm's own parameter, under the likelihood `key`."""
-    noun = _KINDS.get(key, "mean").capitalize()
-    return with_unit(noun, parameter.unit if key != "binomial" and parameter.contrast == "difference" else None)
-
-
-def tick(value: float, _: int) -> str:
-    return f"{value:.7g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "−")
+def tick(value: float, digits: int = 7) -> str:
+    """The label of a place on an axis, where there is no room for "× 10"."""
+    return f"{value:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "−")
 
 
 def _legend_columns(labels: Sequence[str]) -> int:
-    if sum(len(label) + 9 for label in labels) < 92:
+    """One row if the labels fit on it, and otherwise the fewest rows, filled evenly."""
+    widths = [len(label) + _HANDLE_CHARACTERS for label in labels]
+    if sum(widths) < _LEGEND_CHARACTERS:
         return max(len(labels), 1)
-    rows = -(-len(labels) // max(1, 92 // (9 + max(map(len, labels)))))
-    return -(-len(labels) // rows)
+    most = max(1, _LEGEND_CHARACTERS // max(widths))
+    rows = math.ceil(len(labels) / most)
+    return math.ceil(len(labels) / rows)
 
 
 class Canvas:
-    """`count` panels, row by row, under a legend with these labels."""
+    """`count` panels of this `height`, row by row, under a legend with these labels."""
 
     def __init__(
         self,
@@ -88,44 +92,55 @@ class Canvas:
         titled: bool = True,
     ) -> None:
         self.labels = [fitted(label, 70) for label in legend]
-        columns, rows = min(columns, count), -(-count // columns)
-        top = _LEGEND_ROW * -(-len(self.labels) // _legend_columns(self.labels)) + 0.06
-        title = _TITLE if count > 1 and titled else 0.08
         self.gap = gap
-        self.columns, self.width = columns, (WIDTH - left - right - gap * (columns - 1)) / columns
-        total = top + rows * (title + height + _BELOW)
-        self.figure = Figure(figsize=(WIDTH, total))
+        self.columns = min(columns, count)
+        self.width = (TEXT_WIDTH - left - right - gap * (self.columns - 1)) / self.columns
+        top = _LEGEND_ROW_HEIGHT * math.ceil(len(self.labels) / _legend_columns(self.labels)) + 0.06
+        title_height = _TITLE_HEIGHT if count > 1 and titled else 0.08
+        row_height = title_height + height + _BELOW
+        total = top + math.ceil(count / self.columns) * row_height
+        self.figure = Figure(figsize=(TEXT_WIDTH, total))
         self.panels: list[Axes] = []
-        for i in range(count):
-            x = left + i % columns * (self.width + gap)
-            y = total - top - (i // columns + 1) * (title + height + _BELOW) + _BELOW
-            self.panels.append(self._panel((x / WIDTH, y / total, self.width / WIDTH, height / total)))
+        for index in range(count):
+            row, column = divmod(index, self.columns)
+            x = left + column * (self.width + gap)
+            y = total - top - (row + 1) * row_height + _BELOW
+            self.panels.append(self._panel((x / TEXT_WIDTH, y / total, self.width / TEXT_WIDTH, height / total)))
 
     def _panel(self, box: tuple[float, float, float, float]) -> Axes:
         axes = self.figure.add_axes(box)
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=7.5, length=2.5, pad=2)
-        for axis, bins in ((axes.xaxis, min(int(2.2 * self.width) + 1, 8)), (axes.yaxis, 5)):
-            axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(FuncFormatter(tick))
+        across = min(int(2.2 * self.width) + 1, 8)
+        for axis, bins in ((axes.xaxis, across), (axes.yaxis, 5)):
+            axis.set_major_locator(MaxNLocator(bins, steps=_ROUND_STEPS))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: tick(value)))
         return axes
 
+    def starts_row(self, index: int) -> bool:
+        return index % self.columns == 0
+
+    def _y_label_offset(self, index: int) -> float:
+        """Clear of the longest tick label, if the margin or the gap has that much room."""
+        axes = self.panels[index]
+        low, high = sorted(axes.get_ylim())
+        lengths = [len(tick(value)) for value in axes.yaxis.get_majorticklocs() if low <= value <= high]
+        room = 0.5 if self.starts_row(index) else min(self.gap - 0.2, 0.5)
+        return min(0.13 + 0.06 * max(lengths, default=1), room)
+
     def label(self, index: int, x: str, y: str = "", title: str = "") -> None:
-        """The positions are fixed too, since matplotlib would measure every tick label to find them."""
-        axes, room = self.panels[index], int(15.5 * (self.width + 0.4))
+        """Labels a panel, at fixed positions: matplotlib would measure every tick label to find them."""
+        axes = self.panels[index]
         height = axes.get_position().height * self.figure.get_figheight()
+        room = int(_CHARACTERS_PER_INCH * (self.width + 0.4))
         axes.set_xlabel(fitted(x, room), **TEXT)
         axes.xaxis.set_label_coords(0.5, -0.22 / height)
-        axes.set_ylabel(fitted(y, int(15.5 * (height + 0.5))), **TEXT)
-        low, high = sorted(axes.get_ylim())
-        longest = max(
-            (len(tick(value, 0)) for value in axes.yaxis.get_majorticklocs() if low <= value <= high), default=1
-        )
-        offset = min(0.13 + 0.06 * longest, 0.5 if index % self.columns == 0 else self.gap - 0.2, 0.5)
-        axes.yaxis.set_label_coords(-offset / self.width, 0.5)
+        axes.set_ylabel(fitted(y, int(_CHARACTERS_PER_INCH * (height + 0.5))), **TEXT)
+        axes.yaxis.set_label_coords(-self._y_label_offset(index) / self.width, 0.5)
         axes.set_title(fitted(title, room - 3) if len(self.panels) > 1 else "", y=1, pad=4, fontweight="bold", **TEXT)
 
     def finish(self, handles: Sequence[Artist] = ()) -> Figure:
+        """The figure, with a legend that shows one handle beside each label."""
         if self.labels:
             # The labels are set afterwards, since matplotlib drops one that starts with an underscore.
             legend = self.figure.legend(
@@ -145,17 +160,22 @@ class Canvas:
         return self.figure
 
 
-def log_ticks(axes: Axes, low: float, high: float) -> None:
-    """For an axis that is drawn in natural logarithms and read in the values themselves."""
-    first, last = int(np.floor(low / np.log(10))), int(np.ceil(high / np.log(10)))
-    most = int(1.2 * axes.get_position().width * WIDTH) + 3
-    powers = np.arange(first, last + 1)
+def _round_powers(low: float, high: float, most: int) -> Array:
+    """The densest set of round values, with logs from `low` to `high`, that has at most `most` members."""
+    powers = np.arange(int(np.floor(low / np.log(10))), int(np.ceil(high / np.log(10))) + 1)
     options = [np.outer(10.0**powers, steps).ravel() for steps in ([1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3])]
     options += [10.0 ** powers[powers % stride == 0] for stride in (1, 2, 3, 5, 10, 20, 50, 100, 200)]
     inside = [values[(np.log(values) >= low) & (np.log(values) <= high)] for values in options]
-    ticks = next((values for values in inside if len(values) <= most), inside[-1])
-    if high - low < 1.2:
-        ticks = np.asarray(MaxNLocator(most - 2, steps=[1, 2, 5, 10]).tick_values(np.exp(low), np.exp(high)))
+    return np.asarray(next((values for values in inside if len(values) <= most), inside[-1]))
+
+
+def log_ticks(axes: Axes, low: float, high: float) -> None:
+    """Sets the limits and ticks of an axis that is drawn in natural logarithms and read in the values themselves."""
+    most = int(1.2 * axes.get_position().width * TEXT_WIDTH) + 3
+    if high - low < _NARROW_LOG_RANGE:
+        ticks = np.asarray(MaxNLocator(most - 2, steps=_ROUND_STEPS).tick_values(np.exp(low), np.exp(high)))
+    else:
+        ticks = _round_powers(low, high, most)
     ticks = ticks[ticks > 0]
-    axes.set_xticks(np.log(ticks), [tick(value, 0) for value in ticks])
+    axes.set_xticks(np.log(ticks), [tick(value) for value in ticks])
     axes.set_xlim(low, high)

@@ -1,21 +1,27 @@
 """Small multiples of results against an outcome, a truth or a constant."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, log_ticks
+from borrowspec.expressions.arrays import Array
+from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, Style, log_ticks
 
 MAX_LINES = len(STYLES)
-_MARKERS, _MOST_MARKED = "os^vDP", 12
+_MARKERS = "os^vDP"
+_MOST_MARKED = 12
+"""Lines through more points than this have no markers."""
 
 
 @dataclass(frozen=True)
-class Panel:
+class LinePanel:
+    """Some named lines over the same values of `x`."""
+
     title: str
     x_label: str
     y_label: str
@@ -30,60 +36,97 @@ class Panel:
     whole: bool = False
     """Whether the horizontal axis counts."""
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(map(has_values, self.lines.values()))
 
-def _style(index: int, marked: bool) -> dict[str, object]:
-    marker = {"marker": _MARKERS[index], "markersize": 3.5, "markerfacecolor": "white" if index else None}
-    return STYLES[index] | (marker if marked else {})
+
+def has_values(line: Sequence[float | None]) -> bool:
+    return any(y is not None for y in line)
 
 
-def _draw(axes: Axes, panel: Panel, names: list[str], marked: bool) -> None:
-    order = np.argsort(panel.x)
-    x = np.array(panel.x, float)[order]
-    # Values that were chosen as factors, such as 0.01, 0.1, 1 and 10.
-    logarithmic = len(x) > 2 and 0 < 30 * x[0] <= x[-1] and np.median(x) < x[-1] / 5
-    place = np.log if logarithmic else np.asarray
-    for level in panel.levels:
-        axes.axhline(level, color=GREY, linewidth=0.6)
-    for i, (value, word) in enumerate(own for own in panel.marks if x[0] <= own[0] <= x[-1]):
-        at, late = float(place(value)), place(value) > (place(x[0]) + 3 * place(x[-1])) / 4
+def _style(index: int, marked: bool) -> Style:
+    if not marked:
+        return STYLES[index]
+    face = "white" if index else None
+    return STYLES[index] | {"marker": _MARKERS[index], "markersize": 3.5, "markerfacecolor": face}
+
+
+def _are_factors(x: Array) -> bool:
+    """Whether these rising values look chosen by their ratios, such as 0.01, 0.1, 1 and 10."""
+    return bool(len(x) > 2 and 0 < 30 * x[0] <= x[-1] and np.median(x) < x[-1] / 5)
+
+
+def _draw_marks(axes: Axes, panel: LinePanel, place: Callable[[Any], Any]) -> None:
+    """A mark's word stands to its right, except in the last quarter of the axis. Every second one stands lower."""
+    first, last = min(panel.x), max(panel.x)
+    inside = [(value, word) for value, word in panel.marks if first <= value <= last]
+    for index, (value, word) in enumerate(inside):
+        at = float(place(value))
+        is_late = at > (place(first) + 3 * place(last)) / 4
         axes.axvline(at, color=GREY, linewidth=0.6, linestyle=(0, (2, 2)))
-        text = {"ha": "right" if late else "left", "va": "top", "fontsize": 7, "color": GREY}
-        axes.text(at, 1 - 0.075 * (i % 2), f" {word} ", transform=axes.get_xaxis_transform(), **text)  # type: ignore[arg-type]
-    for name in (name for name in names if name in panel.lines):
-        axes.plot(place(x), np.array(panel.lines[name], float)[order], **_style(names.index(name), marked))  # type: ignore[arg-type]
+        text: Style = {"ha": "right" if is_late else "left", "va": "top", "fontsize": 7, "color": GREY}
+        axes.text(at, 1 - 0.075 * (index % 2), f" {word} ", transform=axes.get_xaxis_transform(), **text)
+
+
+def _set_height(axes: Axes, panel: LinePanel) -> None:
+    """Leaves room above the lines for the words of marks, and gives a probability no tick outside 0 to 1."""
     low, high = axes.get_ylim()
     if panel.probability:
         high = 1.04 if high > 0.6 else max(1.05 * high, 1e-4)
         low = -0.03 * high
-    axes.set_ylim(low, high + 0.14 * (high - low) * bool(panel.marks))
+    if panel.marks:
+        high += 0.14 * (high - low)
+    axes.set_ylim(low, high)
     if panel.probability or (panel.levels and 0 < min(panel.levels) < 1):
         ticks = axes.get_yticks()
-        axes.set_yticks(ticks[(ticks >= max(low, 0)) & (ticks <= min(axes.get_ylim()[1], 1 + 1e-9))])
+        axes.set_yticks(ticks[(ticks >= max(low, 0)) & (ticks <= min(high, 1 + 1e-9))])
+
+
+def _draw(axes: Axes, panel: LinePanel, styles: Mapping[str, Style]) -> None:
+    order = np.argsort(panel.x)
+    x = np.array(panel.x, float)[order]
+    logarithmic = _are_factors(x)
+    place: Callable[[Any], Any] = np.log if logarithmic else np.asarray
+    for level in panel.levels:
+        axes.axhline(level, color=GREY, linewidth=0.6)
+    _draw_marks(axes, panel, place)
+    for name, style in styles.items():
+        if name in panel.lines:
+            axes.plot(place(x), np.array(panel.lines[name], float)[order], **style)
+    _set_height(axes, panel)
     if logarithmic:
         log_ticks(axes, *axes.get_xlim())
     elif panel.whole:
         axes.locator_params("x", integer=True)
 
 
-def line_figure(panels: Sequence[Panel], columns: int = 3) -> Figure | None:
-    """A line has the same style in every panel. Beyond `MAX_LINES`, lines are left out."""
-    panels = [own for own in panels if any(y is not None for line in own.lines.values() for y in line)]
+def _styles(panels: Sequence[LinePanel]) -> dict[str, Style]:
+    """By the name of each line that is drawn."""
+    names: dict[str, None] = {}
+    for panel in panels:
+        names |= dict.fromkeys(panel.lines)
+    marked = max(len(panel.x) for panel in panels) <= _MOST_MARKED
+    return {name: _style(index, marked) for index, name in enumerate(list(names)[:MAX_LINES])}
+
+
+def line_figure(panels: Sequence[LinePanel], columns: int = 3) -> Figure | None:
+    """A line has the same style in every panel. Beyond `MAX_LINES`, lines are left out. None if all are empty."""
+    panels = [panel for panel in panels if not panel.is_empty]
     if not panels:
         return None
-    names = list(dict.fromkeys(name for panel in panels for name in panel.lines))[:MAX_LINES]
-    marked = max(len(panel.x) for panel in panels) <= _MOST_MARKED
-    columns = 2 if len(panels) == 4 else columns
+    styles = _styles(panels)
     canvas = Canvas(
         len(panels),
-        columns,
-        1.6 if len(panels) < 3 else 1.35,
-        names if len(names) > 1 else (),
+        columns=2 if len(panels) == 4 else columns,
+        height=1.6 if len(panels) < 3 else 1.35,
+        legend=list(styles) if len(styles) > 1 else (),
         gap=0.68,
-        titled=any(own.title for own in panels),
+        titled=any(panel.title for panel in panels),
     )
-    for i, panel in enumerate(panels):
-        _draw(canvas.panels[i], panel, names, marked)
-        # A lone panel has no title.
+    for index, panel in enumerate(panels):
+        _draw(canvas.panels[index], panel, styles)
+        # A lone panel has no title, so the value that it holds fixed goes on the axis.
         where = f"; {panel.title}" if len(panels) == 1 and " = " in panel.title else ""
-        canvas.label(i, panel.x_label + where, panel.y_label, panel.title)
-    return canvas.finish([Line2D([], [], **_style(i, marked)) for i in range(len(names))])  # type: ignore[arg-type]
+        canvas.label(index, panel.x_label + where, panel.y_label, panel.title)
+    return canvas.finish([Line2D([], [], **style) for style in styles.values()])

@@ -1,27 +1,29 @@
 """The prior and its components."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 from matplotlib.figure import Figure
 
 from borrowspec.expressions.arrays import quiet
-from borrowspec.expressions.scales import LOG
 from borrowspec.graph.reduction import ReducedArm
+from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.report.figures.canvas import STYLES, Canvas, arm_label, parameter_label
+from borrowspec.presentation.report.figures.canvas import STYLES, Canvas, Style, columns_for
 from borrowspec.presentation.report.figures.curves import (
+    NO_ATOMS,
     POSTERIOR,
     Curve,
     Ruler,
     Span,
+    contrast_ruler,
     curve_of,
-    draw,
     hull,
-    key,
     part_spans,
 )
+from borrowspec.presentation.report.figures.densities import draw, legend_line
 
 MAX_COMPONENTS = 5
 _ZOOM = 25
@@ -29,7 +31,7 @@ _ZOOM = 25
 
 
 @dataclass(frozen=True)
-class _Panel:
+class _PriorPanel:
     title: str
     label: str
     curves: list[Curve]
@@ -42,50 +44,83 @@ def drawn_components(arm: ReducedArm) -> list[str]:
     names = list(arm.groups)
     innermost = [name for name in names if not any(other.startswith(f"{name}/") for other in names)]
     outermost = [name for name in names if "/" not in name]
-    return next((own for own in (innermost, outermost) if 1 < len(own) <= MAX_COMPONENTS), [])
+    for level in (innermost, outermost):
+        if 1 < len(level) <= MAX_COMPONENTS:
+            return level
+    return []
 
 
-def _panels(title: str, label: str, curves: list[Curve], ruler: Ruler, spans: list[Span]) -> list[_Panel]:
-    whole = hull(spans)
-    narrow = [span for span in spans if 0 < ruler.length(span) < ruler.length(whole) / _ZOOM]
+def _component_styles(arms: list[ArmModel]) -> dict[str, Style]:
+    """By each drawn component's name in words. One that both arms have looks the same in each."""
+    styles = {}
+    available = cycle(STYLES[1:])
+    for arm in arms:
+        for name in drawn_components(arm.derived):
+            style = next(available) | {"linewidth": 1.1}
+            if words.label(name) not in styles:
+                styles[words.label(name)] = style
+    return styles
+
+
+def _with_detail(panel: _PriorPanel, spans: list[Span]) -> list[_PriorPanel]:
+    """The panel, and a closer one if some of these spans are too narrow to be seen in it."""
+    length = panel.ruler.length
+    narrow = [span for span in spans if 0 < length(span) < length(panel.span) / _ZOOM]
     if not narrow:
-        return [_Panel(title, label, curves, ruler, whole)]
-    detail = hull(narrow) if ruler.length(hull(narrow)) < ruler.length(whole) / 4 else min(narrow, key=ruler.length)
+        return [panel]
+    detail = hull(narrow)
+    if length(detail) >= length(panel.span) / 4:
+        detail = min(narrow, key=length)
     return [
-        _Panel(title or "Whole range", label, curves, ruler, whole),
-        _Panel(f"{title}, detail" if title else "Detail", label, curves, ruler, detail),
+        replace(panel, title=panel.title or "Whole range"),
+        replace(panel, title=f"{panel.title}, detail" if panel.title else "Detail", span=detail),
     ]
 
 
-def contrast_ruler(trial: Trial) -> Ruler:
-    return Ruler(trial.scale, logarithmic=trial.scale == LOG)
+def _arm_panels(trial: Trial, arm: ArmModel, styles: dict[str, Style]) -> list[_PriorPanel]:
+    prior = arm.prior
+    assert prior is not None
+    curves = [curve_of(prior.density, POSTERIOR, shaded=True)]
+    for name in drawn_components(arm.derived):
+        members = arm.derived.groups[name]
+        curve = curve_of(prior.component(members), styles[words.label(name)], float(prior.log_weight(members)[0]))
+        # The whole prior's stems already show a component's point masses.
+        curves.append(replace(curve, atoms=NO_ATOMS))
+    title = ""
+    label = words.parameter_label(trial.analysis)
+    if name := arm.derived.arm.name:
+        title = f"{name.capitalize()} arm"
+        label = words.arm_label(arm.sampling.likelihood, trial.analysis.parameter)
+    spans = part_spans(prior.density, least=1e-4)
+    return _with_detail(_PriorPanel(title, label, curves, Ruler(arm.scale), hull(spans)), spans)
+
+
+def _contrast_panel(trial: Trial, prior: Density) -> _PriorPanel:
+    curve = curve_of(prior, POSTERIOR, shaded=True)
+    low, high = curve.span
+    if trial.extent == (-1, 1):
+        low, high = max(low, -1), min(high, 1)
+    label = words.parameter_label(trial.analysis, brief=True)
+    return _PriorPanel("Induced contrast", label, [curve], contrast_ruler(trial), (low, high))
 
 
 @quiet
 def prior_figure(trial: Trial) -> Figure | None:
-    parameter, styles = trial.analysis.parameter, cycle(STYLES[1:])
-    panels, legend = [], {"Prior": POSTERIOR}
-    for arm in trial.arms:
-        if (prior := arm.prior) is None:
-            continue
-        name, curves = arm.derived.arm.name, [curve_of(prior.density, POSTERIOR, shaded=True)]
-        for component in drawn_components(arm.derived):
-            components = arm.derived.groups[component]
-            style = legend.setdefault(f"{words.label(component)} × its weight", next(styles) | {"linewidth": 1.1})
-            curves.append(curve_of(prior.component(components), style, float(prior.log_weight(components)[0])))
-            curves[-1].atoms = curves[0].atoms[0][:0], curves[0].atoms[1][:0]
-        label = arm_label(arm.sampling.key, parameter) if name else parameter_label(trial.analysis)
-        title = f"{name.capitalize()} arm" if name else ""
-        panels += _panels(title, label, curves, Ruler(arm.scale), part_spans(prior.density, 1e-4))
-    if len(trial.arms) == 2 and trial.prior is not None:
-        curve, label = curve_of(trial.prior, POSTERIOR, shaded=True), parameter_label(trial.analysis, brief=True)
-        span = (max(curve.span[0], -1), min(curve.span[1], 1)) if trial.extent == (-1, 1) else curve.span
-        panels.append(_Panel("Induced contrast", label, [curve], contrast_ruler(trial), span))
-    if not panels:
+    """Each arm's prior, and the one that they induce. None if no prior is a distribution before the data."""
+    arms = [arm for arm in trial.arms if arm.prior is not None]
+    if not arms:
         return None
-    columns = 2 if len(panels) == 4 else 3
-    canvas = Canvas(len(panels), columns, 1.5 if len(panels) < 3 else 1.3, list(legend) if len(legend) > 1 else ())
-    for i, panel in enumerate(panels):
-        y = draw(canvas.panels[i], panel.curves, panel.ruler, panel.span, 201 if len(panels) == 1 else 101)
-        canvas.label(i, panel.label, y if i % canvas.columns == 0 or y != "Density" else "", panel.title)
-    return canvas.finish([key(style) for style in legend.values()])
+    styles = _component_styles(arms)
+    panels = []
+    for arm in arms:
+        panels += _arm_panels(trial, arm, styles)
+    if trial.analysis.parameter.contrast and trial.prior is not None:
+        panels.append(_contrast_panel(trial, trial.prior))
+    legend = ["Prior", *(f"{name} × its weight" for name in styles)] if styles else []
+    canvas = Canvas(len(panels), columns_for(len(panels)), 1.5 if len(panels) < 3 else 1.3, legend)
+    for index, panel in enumerate(panels):
+        y_label = draw(canvas.panels[index], panel.curves, panel.ruler, panel.span, 201 if len(panels) == 1 else 101)
+        if y_label == "Density" and not canvas.starts_row(index):
+            y_label = ""
+        canvas.label(index, panel.label, y_label, panel.title)
+    return canvas.finish([legend_line(style) for style in (POSTERIOR, *styles.values())])

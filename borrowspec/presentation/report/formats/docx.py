@@ -1,6 +1,7 @@
 """Word, with native equations. Styles come from a reference document: ours, or a company's."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
@@ -9,9 +10,10 @@ from borrowspec.presentation.report.formats.pandoc import LAYOUT, Source, run_pa
 
 _STYLES = "word/styles.xml"
 _STYLE = re.compile(r'<w:style [^>]*?w:styleId="(.*?)".*?<w:name w:val="(.*?)".*?</w:style>', re.DOTALL)
+"""One style, with its id and its name."""
 
 
-def _own_parts(fingerprint: str) -> dict[str, bytes]:
+def _built_in_parts(fingerprint: str) -> dict[str, bytes]:
     """pandoc supplies the parts that a reference document lacks."""
     parts = {f"word/{file.name}": file.read_bytes() for file in sorted((LAYOUT / "word").iterdir())}
     parts["word/_rels/document.xml.rels"] = parts.pop("word/relationships.xml")
@@ -26,7 +28,7 @@ def _company_parts(file: Path) -> dict[str, bytes]:
         theirs = parts[_STYLES].decode()
     except (BadZipFile, KeyError, UnicodeDecodeError, OSError):
         raise refusal(Location(str(file)), "this cannot be read as a Word document; save it as .docx") from None
-    taken = {word.lower() for style in _STYLE.findall(theirs) for word in style}
+    taken = {name.lower() for name in chain.from_iterable(_STYLE.findall(theirs))}
     ours = _STYLE.finditer((LAYOUT / _STYLES).read_text("utf-8"))
     added = "".join(style[0] for style in ours if taken.isdisjoint(map(str.lower, style.groups())))
     added = re.sub("<w:numPr>.*?</w:numPr>", "", added)
@@ -34,13 +36,14 @@ def _company_parts(file: Path) -> dict[str, bytes]:
 
 
 def _numbers_headings(styles: str) -> bool:
+    """Whether Word itself numbers the headings under these styles."""
     first = (style[0] for style in _STYLE.finditer(styles) if style[2].lower() == "heading 1")
     return any(re.search('<w:numId w:val="[1-9]', style) for style in first)
 
 
 def convert(source: Source) -> bytes:
     company = source.options.reference_doc
-    parts = _company_parts(company) if company else _own_parts(source.front.fingerprint)
+    parts = _company_parts(company) if company else _built_in_parts(source.front.fingerprint)
     numbered = str(_numbers_headings(parts[_STYLES].decode())).lower()
     with scratch_folder(source) as folder:
         for script in LAYOUT.glob("*.lua"):

@@ -10,9 +10,11 @@ MATH_FONT = package_folder("ziamath") / "fonts" / "STIXTwoMath-Regular.ttf"
 FALLBACK_FONTS = tuple(
     package_folder("matplotlib") / "mpl-data" / "fonts" / "ttf" / f"DejaVu{name}.ttf" for name in ("Serif", "Sans")
 )
+_MOST_NAMED = 5
 
 
 def family_of(font: Path) -> str:
+    """The name of a font file's family. A file that is no font is refused."""
     from fontTools.ttLib import TTFont, TTLibError
 
     try:
@@ -24,6 +26,7 @@ def family_of(font: Path) -> str:
 
 def lacking(characters: str) -> str:
     """What to say of characters that no font has."""
-    names = [f"'{own}' (U+{ord(own):04X} {unicodedata.name(own, 'unnamed')})" for own in dict.fromkeys(characters)]
-    shown = [*names[:5], f"{len(names) - 5} more"] if len(names) > 6 else names
-    return f"no glyph for {listing(shown, 'and')}; supply a font that has it with --font FILE"
+    names = [f"'{sign}' (U+{ord(sign):04X} {unicodedata.name(sign, 'unnamed')})" for sign in dict.fromkeys(characters)]
+    if len(names) > _MOST_NAMED + 1:
+        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} more"]
+    return f"no glyph for {listing(names, 'and')}; supply a font that has it with --font FILE"

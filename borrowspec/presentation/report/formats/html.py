@@ -20,10 +20,13 @@ def _font_face() -> str:
     from fontTools.ttLib import TTFont
 
     subsetter = subset.Subsetter(subset.Options(hinting=False, layout_features=["ssty", "dtls"], name_IDs=["*"]))
-    subsetter.populate(unicodes=[code for first, last in _RANGES for code in range(first, last + 1)], text=_SIGNS)
+    subsetter.populate(text=_SIGNS)
+    for first, last in _RANGES:
+        subsetter.populate(unicodes=range(first, last + 1))
     with TTFont(MATH_FONT, recalcTimestamp=False, recalcBBoxes=False, lazy=True) as font:
         subsetter.subset(font)
-        font.flavor, file = "woff", io.BytesIO()
+        font.flavor = "woff"
+        file = io.BytesIO()
         font.save(file)
     return f'@font-face {{ font-family: "Report Math"; src: url({data_uri("font/woff", file.getvalue())}); }}\n'
 

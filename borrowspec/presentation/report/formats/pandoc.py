@@ -41,6 +41,8 @@ class Front:
 
 @dataclass(frozen=True)
 class Source:
+    """A document before it is converted. `at` is the file to write, which a failure names."""
+
     front: Front
     text: str
     images: Mapping[str, bytes]
@@ -75,7 +77,8 @@ def run_pandoc(source: Source, writer: str, *arguments: str, folder: Path = LAYO
 
     pandoc runs there and gets bare names, because outside a UTF-8 locale it misreads a path that is not ASCII.
     """
-    front, bundled = source.front, package_folder("pypandoc") / "files" / "pandoc"
+    front = source.front
+    bundled = package_folder("pypandoc") / "files" / "pandoc"
     program = source.options.pandoc or os.environ.get("BORROWSPEC_PANDOC") or bundled
     opening = markup("::: front\n{}\n\n{}\n\n{}\n:::\n\n", front.title.strip(), front.subtitle, front.lines)
     executable = str(Path(shutil.which(program) or program).absolute())

@@ -11,6 +11,7 @@ from borrowspec.presentation.report.formats.pandoc import EPOCH, Source, run_pan
 
 
 def _explained(error: typst.TypstError) -> str:
+    """A message that names the characters which no font has, if those are the cause."""
     quoted = re.findall(r'the text `?"(.+?)"`? could not be displayed', f"{error.message}\n{error.diagnostic}")
     if not quoted:
         return f"Typst could not make this: {error.message}"

@@ -1,73 +1,124 @@
 """The section Computation: how each number was reached, how well, and from what."""
 
 import platform
-from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy
 import scipy
 import sympy
 
-from borrowspec.analysis.scenarios import error_estimate
 from borrowspec.audit.identities import check_identities
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.graph.derivation.names import latex_of
 from borrowspec.graph.derivation.terms import has_conjugate_mean, is_discrete
 from borrowspec.graph.nodes import Linked, MetaAnalytic, Node, Point, Truncated, is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.regression.likelihood import PROMISED
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.report.context import Context
-from borrowspec.presentation.report.markup import Markup, listing, markup, math
+from borrowspec.presentation.numbers import Numbers
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.markup import Markup, joined, listing, markup
+from borrowspec.presentation.report.prose import symbol_of
+from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.words import label
 from borrowspec.presentation.words.readings import reading_words, source_words
+from borrowspec.results.analysis import ModelResult
 
 _MOST_NAMED = 4
 _CLOSED = "closed form"
 
 
-def _latent(distribution: Node) -> list[str]:
+@dataclass(frozen=True)
+class _Route:
+    """How the posterior of some part of a model is reached, and its largest estimated error over the scenarios."""
+
+    model: str
+    part: str
+    words: Markup
+    error: float | None
+
+
+def _meta_analytic_latents(distribution: MetaAnalytic) -> Iterator[str]:
+    if not distribution.analysis.likelihood.is_normal:
+        yield "each study’s true value"
+    has_discrete_mean = distribution.mean_parts and is_discrete(distribution.mean_parts)
+    if not (has_conjugate_mean(distribution) or has_discrete_mean):
+        yield "the studies’ mean"
+    if not is_discrete(distribution.heterogeneity_parts):
+        yield "the between-study sd"
+
+
+def _latents(distribution: Node) -> list[str]:
+    """The variables inside a distribution that are integrated out numerically."""
     match distribution:
         case Linked():
-            return ["the historical effect", *_latent(distribution.historical)]
+            return ["the historical effect", *_latents(distribution.historical)]
         case Truncated():
-            return _latent(distribution.whole)
+            return _latents(distribution.whole)
         case MetaAnalytic():
-            integrated = {
-                "each study’s true value": distribution.analysis.likelihood.key != "normal",
-                "the studies’ mean": not (
-                    has_conjugate_mean(distribution)
-                    or (distribution.mean_parts and is_discrete(distribution.mean_parts))
-                ),
-                "the between-study sd": not is_discrete(distribution.heterogeneity_parts),
-            }
-            return [name for name, is_integrated in integrated.items() if is_integrated]
+            return list(_meta_analytic_latents(distribution))
     return []
 
 
-def _route(arm: ReducedArm, index: int) -> Markup:
-    """In words: what is a closed form, and over what the rest is integrated, summed or maximised."""
-    component, cases, sampling = arm.components[index], arm.cases[index], arm.arm.sampling
+def _inner_integrals(arm: ReducedArm, distribution: Node) -> Iterator[str]:
+    """What a component with no closed form is integrated over, given its hyperparameters."""
+    if not isinstance(distribution, Point):
+        yield "the parameter"
+    if arm.intercept:
+        yield "the intercept"
+    if arm.arm.sampling.covariates:
+        yield "the coefficients"
+    yield from _latents(distribution)
+
+
+def _route_words(arm: ReducedArm, index: int) -> Markup:
+    """What is a closed form for this component, and over what the rest is integrated, summed or maximised."""
+    component = arm.components[index]
+    continuous: set[sympy.Symbol] = set()
+    discrete: set[sympy.Symbol] = set()
+    for case in arm.cases[index]:
+        discrete.update(symbol for symbol, _ in case.fixed)
+        for block in (case.reduced[0], *case.outer):
+            continuous.update(block.symbols)
 
     def named(symbols: set[sympy.Symbol]) -> list[str]:
-        return [math(latex_of(symbol.name)) for symbol in arm.uses(component) if symbol in symbols]
+        return [symbol_of(symbol.name) for symbol in arm.uses(component) if symbol in symbols]
 
-    integrated = named({s for own in cases for block in (own.reduced[0], *own.outer) for s in block.symbols})
-    numerical = arm.route(component) == "integral"
-    if numerical:
-        nuisance = ["the intercept"] * bool(arm.intercept) + ["the coefficients"] * bool(sampling.covariates)
-        parameter = ["the parameter"] * (not isinstance(component.distribution, Point))
-        integrated = list(dict.fromkeys([*parameter, *nuisance, *_latent(component.distribution), *integrated]))
-    steps = {
-        "integrated over": integrated,
-        "summed over": named({symbol for own in cases for symbol, _ in own.fixed}),
+    is_closed = arm.route(component) != "integral"
+    inner = [] if is_closed else _inner_integrals(arm, component.distribution)
+    operations = {
+        "integrated over": list(dict.fromkeys([*inner, *named(continuous)])),
+        "summed over": named(discrete),
         "maximised over": named(set(arm.maximised)),
     }
-    done = [markup("{} {}", step, listing(over)) for step, over in steps.items() if over]
-    return Markup(", then ".join([_CLOSED] * (not numerical) + done))
+    steps = [markup("{} {}", operation, listing(over)) for operation, over in operations.items() if over]
+    return joined([_CLOSED, *steps] if is_closed else steps, ", then ")
+
+
+def _part_name(arm: ReducedArm, components: list[int]) -> str:
+    names = list(dict.fromkeys(label(arm.components[index].name) for index in components))
+    part = f"{len(names)} components" if len(names) > _MOST_NAMED else ", ".join(names)
+    if not arm.arm.name:
+        return part or "whole prior"
+    return f"{arm.arm.name} arm: {part}" if part else f"{arm.arm.name} arm"
+
+
+def _arm_routes(model: str, trial: Trial, position: int) -> Iterator[_Route]:
+    """Components that take the same route share one."""
+    arm = trial.derived[position]
+    by_words: dict[Markup, list[int]] = {}
+    for index in range(len(arm.components)):
+        by_words.setdefault(_route_words(arm, index), []).append(index)
+    for words, components in by_words.items():
+        errors = []
+        for posteriors in trial.scenario_posteriors.values():
+            # The rule over the coefficients errs in the likelihood, which only the whole posterior accounts for.
+            is_adjusted = arm.arm.sampling.covariates
+            density = posteriors.density if is_adjusted else posteriors.arms[position].component(components)
+            errors.append(density.error)
+        yield _Route(model, _part_name(arm, components), words, max(errors, default=None))
 
 
 def _is_mixture_of_normals(arm: ReducedArm) -> bool:
@@ -78,45 +129,47 @@ def _is_mixture_of_normals(arm: ReducedArm) -> bool:
     )
 
 
-def _rows(name: str, trial: Trial) -> Iterator[tuple[str, str, Markup, float | None]]:
-    """Components that take the same route share a row."""
-    outcomes = trial.scenario_posteriors.values()
-    for a, arm in enumerate(trial.derived):
-        by_route: dict[Markup, list[int]] = defaultdict(list)
-        for i in range(len(arm.components)):
-            by_route[_route(arm, i)].append(i)
-        for route, components in by_route.items():
-            names = list(dict.fromkeys(label(arm.components[i].name) for i in components))
-            part = f"{len(names)} components" if len(names) > _MOST_NAMED else ", ".join(names)
-            part = ": ".join(filter(None, (arm.arm.name and f"{arm.arm.name} arm", part))) or "whole prior"
-            # The rule over the coefficients errs in the likelihood, which only the whole posterior accounts for.
-            adjusted = arm.arm.sampling.covariates
-            errors = ((own.density if adjusted else own.arms[a].component(components)).error for own in outcomes)
-            yield name, part, route, max(errors, default=None)
-    if len(trial.arms) == 2:
-        error = max((error_estimate(outcome.density, trial.level) for outcome in outcomes), default=None)
-        closed = all(map(_is_mixture_of_normals, trial.derived)) and not error
-        yield name, "contrast of the arms", Markup(_CLOSED if closed else "computed numerically from the arms"), error
+def _routes(model: str, trial: Trial, result: ModelResult) -> Iterator[_Route]:
+    for position in range(len(trial.arms)):
+        yield from _arm_routes(model, trial, position)
+    if trial.analysis.parameter.contrast:
+        error = max((scenario.error_estimate for scenario in result.results.values()), default=None)
+        is_closed = all(map(_is_mixture_of_normals, trial.derived)) and not error
+        words = _CLOSED if is_closed else "computed numerically from the arms"
+        yield _Route(model, "contrast of the arms", Markup(words), error)
 
 
-def build(context: Context) -> dict[str, Any]:
-    trials = [("main", context.trial), *((label(name), trial) for name, trial in context.alternatives.items())]
-    routes = [row for name, trial in trials for row in _rows(name, trial)]
-    columns = slice(0 if context.alternatives else 1, 4 if any(row[3] for row in routes) else 3)
-    header = ("Model", "Component", "Posterior", "Error")
+def _route_table(routes: list[_Route], has_alternatives: bool, numbers: Numbers) -> Table:
+    table = Table.of(
+        [
+            ("Model", route.model if has_alternatives else ""),
+            ("Component", route.part),
+            ("Posterior", route.words),
+            ("Error", numbers.num(route.error or None, digits=1)),
+        ]
+        for route in routes
+    )
+    return table.without_empty_columns()
+
+
+def build(context: Context) -> Variables:
+    plan = context.plan
+    trials = [context.trial, *context.alternatives.values()]
+    routes = list(_routes("main", context.trial, context.results.main))
+    for name, trial in context.alternatives.items():
+        routes += _routes(label(name), trial, context.results.alternatives[name])
+    table = _route_table(routes, bool(context.alternatives), context.numbers)
     libraries = {"SymPy": sympy, "NumPy": numpy, "SciPy": scipy}
+    versions = [f"{name} {library.__version__}" for name, library in libraries.items()]
     return {
-        "header": header[columns],
-        "routes": [(*row[:3], context.numbers.num(row[3] or None, 1))[columns] for row in routes],
-        "closed": all(row[2] == _CLOSED for row in routes),
-        "adjusted": PROMISED if any(trial.analysis.arms[0].sampling.covariates for _, trial in trials) else None,
-        "estimated": columns.stop == 4,
-        "identities": check_identities([trial for _, trial in trials]),
+        "header": table.header,
+        "routes": table.rows,
+        "closed": all(route.words == _CLOSED for route in routes),
+        "adjusted": PROMISED if any(trial.analysis.arms[0].sampling.covariates for trial in trials) else None,
+        "estimated": any(route.error for route in routes),
+        "identities": check_identities(trials),
         "version": version("borrowspec"),
-        "versions": [f"Python {platform.python_version()}"]
-        + [f"{name} {library.__version__}" for name, library in libraries.items()],
-        "readings": [(source_words(reading), reading_words(reading)) for reading in context.plan.tables],
-        "files": list(
-            dict.fromkeys(Path(file).name for file in context.plan.files if file not in context.plan.data_files)
-        ),
+        "versions": [f"Python {platform.python_version()}", *versions],
+        "readings": [(source_words(reading), reading_words(reading)) for reading in plan.tables],
+        "files": list(dict.fromkeys(Path(file).name for file in plan.files if file not in plan.data_files)),
     }

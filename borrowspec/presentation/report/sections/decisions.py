@@ -15,10 +15,11 @@ from borrowspec.inference.arms import ArmPosterior
 from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.presentation.numbers import Number, given
+from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.sections.typeset import chance_of, share, typed
 from borrowspec.presentation.report.sections.worked import Figures, Worked, last_side, term_of_cdf
 from borrowspec.quadrature.transforms import to_natural
-from borrowspec.results.serialise import Json
+from borrowspec.results.summaries import CriterionResult
 from borrowspec.spec.plan import DeclaredCriterion, Event
 
 _LOWER, _UPPER = real("l"), real("u")
@@ -86,18 +87,18 @@ def worked_probability(event: Event, result: Number, trial: Trial, arms: Sequenc
 
 def judged(
     criteria: Sequence[DeclaredCriterion],
-    results: Sequence[Json],
+    results: Sequence[CriterionResult],
     trial: Trial,
     arms: Sequence[Worked],
     outcome: Posteriors,
-) -> Iterator[Json]:
+) -> Iterator[Variables]:
     numbers = arms[0].numbers
     for criterion, result in zip(criteria, results, strict=True):
         threshold = trial.value(criterion.threshold)
-        probability = numbers.prob(result["probability"], against=threshold)
+        probability = numbers.prob(result.probability, against=threshold)
         yield {
             "latex": worked_probability(criterion.event, probability, trial, arms, outcome),
             "comparison": criterion.comparison,
             "threshold": typed(threshold, numbers),
-            "met": result["met"],
+            "met": result.met,
         }

@@ -1,112 +1,145 @@
 """Where a prior comes from: its structures, its rationale and sources, and its historical studies."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import sympy as sp
 
+from borrowspec.analysis.samples import datum_name
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.expressions.symbols import ESTIMATE, EVENTS, EXPOSURE, SE, N
+from borrowspec.expressions.symbols import SE, N
 from borrowspec.graph.derivation import Notation
 from borrowspec.graph.derivation.terms import meta_analyses, step_name
 from borrowspec.graph.pooling import HETEROGENEITY
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.report.context import Context
+from borrowspec.presentation.diagnostics import worded_json
+from borrowspec.presentation.numbers import MISSING
+from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.studies import forest_figure, heterogeneity_figure
-from borrowspec.presentation.report.markup import code, emphasis, markup, math
-from borrowspec.presentation.report.sections.summaries import arm_part
-from borrowspec.presentation.report.sections.typeset import step_of, typed
-from borrowspec.presentation.words import label
-from borrowspec.results.serialise import Json
+from borrowspec.presentation.report.markup import Markup, code, emphasis, markup, math
+from borrowspec.presentation.report.sections.typeset import step_of
+from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.words import capital, label
+from borrowspec.results.priors import MetaAnalysisResult
 from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import DeclaredMixture, MetaAnalysis, Prior, Structure, StructureInput
 
-_COLUMNS = {ESTIMATE: "Estimate", EVENTS: "Events", SE: "Standard error", N: "Size", EXPOSURE: "Exposure"}
+_TITLES = {SE: "Standard error", N: "Size"}
+"""Of the data whose names in a spec are no words."""
+
+
+def value_of(expression: sp.Expr, trial: Trial, context: Context) -> Markup:
+    """As it is written, and its number if that is not the same."""
+    latex = context.derivation.notation.latex(expression, "")
+    if expression.is_Number or not expression.free_symbols <= trial.constants.keys():
+        return math(latex)
+    return math(f"{latex} = {context.numbers.typed(trial.value(expression)).tex}")
 
 
 def _places(prior: Prior, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Prior]]:
+    """The prior and each component in it, after its path of names."""
     yield "/".join(path), prior
-    match body := prior.body:
-        case DeclaredMixture():
-            for component in body.components:
-                yield from _places(component.prior, (*path, component.name) if component.name else path)
-        case Structure():
-            yield from _places(body.prior, path)
+    if isinstance(prior.body, DeclaredMixture):
+        for component in prior.body.components:
+            yield from _places(component.prior, (*path, component.name) if component.name else path)
+    elif isinstance(prior.body, Structure):
+        yield from _places(prior.body.prior, path)
+
+
+def _other_priors(arm: Arm, notation: Notation) -> dict[Markup, Prior | None]:
+    """Those of everything but the arm's parameter, by words for what each is."""
+    priors = {}
+    for symbol, hyperparameter in arm.hyperparameters.items():
+        priors[markup("the prior of {}", math(notation.latex(symbol)))] = hyperparameter.prior
+    priors[markup("the prior of the intercept")] = arm.sampling.intercept
+    for name, prior in arm.sampling.covariates.items():
+        priors[markup("the prior of the coefficient of {}", emphasis(label(name)))] = prior
+    for _, prior in _places(arm.prior):
+        if isinstance(prior.body, MetaAnalysis):
+            priors[markup("the prior of the studies’ mean")] = prior.body.mean
+            priors[markup("the prior of the between-study standard deviation")] = prior.body.heterogeneity
+    return priors
 
 
 def _subjects(arm: Arm, notation: Notation) -> Iterator[tuple[str, Prior]]:
-    """Every prior in the arm, each with words for what it is."""
-    others = {markup("the prior of {}", math(notation.latex(s))): own.prior for s, own in arm.hyperparameters.items()}
-    others[markup("the prior of the intercept")] = arm.sampling.intercept
-    others |= {
-        markup("the prior of the coefficient of {}", emphasis(label(name))): prior
-        for name, prior in arm.sampling.covariates.items()
-    }
+    """Every prior in the arm, each after words for what it is."""
     for path, prior in _places(arm.prior):
         yield markup("the component {}", emphasis(label(path))) if path else "the prior", prior
-        if isinstance(body := prior.body, MetaAnalysis):
-            others[markup("the prior of the studies’ mean")] = body.mean
-            others[markup("the prior of the between-study standard deviation")] = body.heterogeneity
-    yield from ((subject, own) for subject, prior in others.items() if prior for own in prior.walk())
+    for subject, other in _other_priors(arm, notation).items():
+        if other:
+            yield from ((subject, part) for part in other.walk())
 
 
-def origins_of(arm: Arm, value_of: Callable[[sp.Expr], str], notation: Notation) -> Json:
-    def row(own: StructureInput) -> list[str]:
-        value = "a prior, as above" if own.value is None else value_of(own.value)
-        return [code(own.name), own.description or "", value, "default" if own.is_default else "spec"]
-
-    subjects = list(_subjects(arm, notation))
-    structures = [
-        {"subject": subject, "structure": prior.body, "inputs": [row(own) for own in prior.body.inputs]}
-        for subject, prior in subjects
-        if isinstance(prior.body, Structure)
-    ]
-    reasons = {(subject, prior.rationale, prior.source): None for subject, prior in subjects}
-    return {"structures": structures, "reasons": [reason for reason in reasons if any(reason[1:])]}
+def _input_row(given: StructureInput, trial: Trial, context: Context) -> list[str]:
+    value = "a prior, as above" if given.value is None else value_of(given.value, trial, context)
+    return [code(given.name), given.description or "", value, "default" if given.is_default else "spec"]
 
 
-def study_table(analysis: MetaAnalysis, trial: Trial, context: Context) -> Json:
-    symbols, latex = [analysis.likelihood.outcome, analysis.likelihood.size], context.derivation.notation.latex
-    sized = (
-        study.data.get(N, sp.nan).is_Integer and not study.n_is_implied for study in analysis.studies if study.data
-    )
-    if SE in symbols and all(sized):
-        symbols.insert(1, N)
-    excluding = any(study.excluded is not None for study in analysis.studies)
-    rows = [
-        [
-            study.name,
-            *(typed(trial.value(study.data[symbol]), context.numbers) if study.data else None for symbol in symbols),
-            *["yes" if study.excluded is None else markup("no: {}", study.excluded)] * excluding,
-        ]
-        for study in analysis.studies
-    ]
-    columns = (
-        markup("{} {}", _COLUMNS[symbol], math(latex(context.derivation.notation.of_study(symbol))))
-        for symbol in symbols
-    )
-    return {"header": ["Study", *columns, *["Included"] * excluding], "rows": rows}
+def origins_of(arm: Arm, trial: Trial, context: Context) -> Variables:
+    """The structures that an arm's priors use, and each rationale or source that they give."""
+    structures = []
+    reasons = []
+    for subject, prior in _subjects(arm, context.derivation.notation):
+        if isinstance(prior.body, Structure):
+            inputs = [_input_row(given, trial, context) for given in prior.body.inputs]
+            structures.append({"subject": subject, "structure": prior.body, "inputs": inputs})
+        if prior.rationale or prior.source:
+            reasons.append((subject, prior.rationale, prior.source))
+    return {"structures": structures, "reasons": list(dict.fromkeys(reasons))}
 
 
-def studies_of(index: int, arm: ReducedArm, context: Context) -> list[Json]:
-    """One entry for each meta-analysis. A prior that depends on the data has no results for it."""
-    results = (arm_part(context.analysis, arm.arm)["prior"] or {}).get("meta_analyses", [])
-    entries = []
-    for i, (_, distribution) in enumerate(meta_analyses(arm)):
-        result = results[i] if i < len(results) else None
-        entries.append(
-            {
-                "step": step_of(context.derivation[step_name(f"studies/{i + 1}", arm)]),
-                **study_table(distribution.analysis, context.trial, context),
-                "result": result,
-                "scale": None
-                if distribution.analysis.likelihood.scale == IDENTITY
-                else distribution.analysis.likelihood.scale.name,
-                "unshrunken": result and any(own["observed"] and not own["shrunken"] for own in result["studies"]),
-                "tau": math(context.derivation.notation.latex(HETEROGENEITY)),
-                "forest": result and partial(forest_figure, context.trial, index, i, result),
-                "heterogeneity": result and partial(heterogeneity_figure, context.trial, index, i),
-            }
-        )
-    return entries
+def _study_symbols(analysis: MetaAnalysis) -> list[sp.Symbol]:
+    """The data to show of each study. Estimates have their sizes too, if every study states one."""
+    likelihood = analysis.likelihood
+    studies = [study for study in analysis.studies if study.data]
+    if likelihood.is_normal and all(
+        study.data.get(N, sp.nan).is_Integer and not study.n_is_implied for study in studies
+    ):
+        return [likelihood.outcome, N, likelihood.size]
+    return [likelihood.outcome, likelihood.size]
+
+
+def study_table(analysis: MetaAnalysis, trial: Trial, context: Context) -> Table:
+    notation = context.derivation.notation
+    titles = {}
+    for symbol in _study_symbols(analysis):
+        name = _TITLES.get(symbol, capital(label(datum_name(symbol))))
+        titles[symbol] = markup("{} {}", name, math(notation.latex(notation.of_study(symbol))))
+    any_excluded = any(study.excluded is not None for study in analysis.studies)
+    rows = []
+    for study in analysis.studies:
+        cells: Cells = [("Study", study.name)]
+        for symbol, title in titles.items():
+            cells.append((title, context.numbers.typed(trial.value(study.data[symbol])) if study.data else MISSING))
+        if any_excluded:
+            cells.append(("Included", "yes" if study.excluded is None else markup("no: {}", study.excluded)))
+        rows.append(cells)
+    return Table.of(rows)
+
+
+def _findings(trial: Trial, arm: int, index: int, result: MetaAnalysisResult | None) -> Variables:
+    """What one meta-analysis gave. A prior that depends on the data has no result for it."""
+    if result is None:
+        return dict.fromkeys(("result", "unshrunken", "forest", "heterogeneity"))
+    return {
+        "result": worded_json(result),
+        "unshrunken": any(study.observed and not study.shrunken for study in result.studies),
+        "forest": partial(forest_figure, trial, arm, index, result.studies),
+        "heterogeneity": partial(heterogeneity_figure, trial, arm, index),
+    }
+
+
+def studies_of(position: int, arm: ReducedArm, context: Context) -> Iterator[Variables]:
+    """One entry for each meta-analysis of the arm at this position."""
+    prior = context.results.main.arms[arm.arm.name].prior
+    results = dict(enumerate(prior.meta_analyses)) if prior else {}
+    for index, (_, distribution) in enumerate(meta_analyses(arm)):
+        scale = distribution.analysis.likelihood.scale
+        yield {
+            "step": step_of(context.derivation[step_name(f"studies/{index + 1}", arm)]),
+            **vars(study_table(distribution.analysis, context.trial, context)),
+            "scale": None if scale == IDENTITY else scale.name,
+            "tau": math(context.derivation.notation.latex(HETEROGENEITY)),
+            **_findings(context.trial, position, index, results.get(index)),
+        }

@@ -1,199 +1,277 @@
 """The section Sensitivity."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain, product
+from math import isclose
 from typing import Any
 
-from borrowspec.analysis.outcome_sweep import with_role
+from borrowspec.analysis.roles import with_role
 from borrowspec.expressions.symbols import named
-from borrowspec.graph.derivation.names import latex_of
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import OWN_LEVEL
-from borrowspec.presentation.report.context import Context
-from borrowspec.presentation.report.figures.canvas import glyph, parameter_label
-from borrowspec.presentation.report.figures.lines import MAX_LINES, Panel, line_figure
-from borrowspec.presentation.report.figures.regions import MAX_MAPS, map_figure
+from borrowspec.presentation.numbers import MISSING
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.figures.lines import MAX_LINES, LinePanel, line_figure
+from borrowspec.presentation.report.figures.maps import MAX_MAPS, MapPanel, map_figure
 from borrowspec.presentation.report.markup import Markup, markup, math
-from borrowspec.presentation.report.prose import claims, criterion_sentence
-from borrowspec.presentation.report.sections.layout import observed_first, thinned
-from borrowspec.presentation.report.sections.summaries import posterior_weight
+from borrowspec.presentation.report.prose import claims, criterion_sentence, symbol_of
+from borrowspec.presentation.report.sections.summaries import centre_cell, centre_name
 from borrowspec.presentation.report.sections.typeset import event_formula
-from borrowspec.presentation.words import first_probability
-from borrowspec.results.serialise import Json
+from borrowspec.presentation.tables.borrowing import HISTORY_WEIGHT
+from borrowspec.presentation.tables.rows import observed_first, thinned
+from borrowspec.presentation.tables.sensitivity import at_ends, grid_value, map_cell
+from borrowspec.presentation.tables.summaries import (
+    criterion_cells,
+    interval_cell,
+    posterior_weight_cell,
+    shared_interval_title,
+)
+from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
+from borrowspec.results.analysis import MapTables, SensitivityMap, SensitivityPoint
+from borrowspec.results.scenarios import ComponentResult, ScenarioResult
 
 _MOST_ROWS = 15
+_LEAST_VALUES, _MOST_VALUES = 5, 11
+"""Of a constant, in the rows of one scenario."""
+_MOST_CRITERIA = 2
+_MAP_ROWS, _MAP_COLUMNS = 7, 5
 
 
-def _history(trial: Trial) -> tuple[str, str] | None:
-    """The arm and the component that hold all of history, if one does."""
-    found = [
-        (arm.arm.name, name)
-        for arm in trial.derived
-        for name, components in arm.groups.items()
-        if list(components) == with_role(arm, "historical") and len(components) < len(arm.components)
-    ]
-    return found[0] if len({arm for arm, _ in found}) == 1 else None
+@dataclass(frozen=True)
+class _History:
+    """The one component that holds all of history, beside others that do not."""
+
+    arm: str
+    component: str
+
+    @property
+    def title(self) -> str:
+        return f"{HISTORY_WEIGHT}, {self.arm}" if self.arm else HISTORY_WEIGHT
+
+    def of(self, result: ScenarioResult) -> ComponentResult:
+        return result.arms[self.arm].components[self.component]
 
 
-def _fields(result: Json, history: tuple[str, str] | None) -> Json:
-    owner = result["arms"][history[0]] if history and history[0] else result
-    component = owner["components"][history[1]] if history else {}
-    return {
-        **result["posterior"],
-        "weight": component.get("posterior_weight"),
-        "component": component,
-        "probabilities": [own["probability"] for own in result["criteria"]],
-        "success": result["success"],
-        "decision": result.get("decision"),
-    }
-
-
-def _tipping(name: str, points: list[Json], roots: list[float] | None) -> Json:
-    """`first` is the verdict at the lowest value; it alternates at each root. The roots are None if withheld."""
-    return {"name": name, "first": points[0]["results"][name]["success"], "roots": roots}
-
-
-def _at_ends(trial: Trial, constant: str, values: Sequence[float]) -> list[Trial]:
-    """The trial with the constant at its least value, and at its greatest."""
-    return [trial.with_constants({constant: value}) for value in (min(values), max(values))]
-
-
-def _interval_title(context: Context, ends: list[Trial]) -> str:
-    if any(trial.level != context.trial.level for trial in ends):
-        return OWN_LEVEL
-    return f"{context.numbers.percent(context.trial.level)} interval"
+def _history(trial: Trial) -> _History | None:
+    """None unless exactly one arm has such a component."""
+    found = {}
+    for arm in trial.derived:
+        historical = with_role(arm, "historical")
+        names = [name for name, members in arm.groups.items() if list(members) == historical]
+        if names and len(historical) < len(arm.components):
+            found[arm.arm.name] = names[0]
+    return _History(*found.popitem()) if len(found) == 1 else None
 
 
 def _probability_titles(trial: Trial) -> list[str]:
-    """Of the first two criteria, which are all that a table has room for."""
-    if len(trial.success) > 1:
-        return ["Probability, criterion 1", "Probability, criterion 2"]
-    return [words.capital(first_probability(trial))] if trial.success else []
+    """Of the criteria that a table has room for."""
+    if len(trial.success) == 1:
+        return [words.capital(words.first_probability(trial))]
+    return [f"Probability, criterion {number}" for number in range(1, min(len(trial.success), _MOST_CRITERIA) + 1)]
 
 
-def _constant(context: Context, constant: str, points: list[Json]) -> Json:
-    trial, numbers, results = context.trial, context.numbers, context.analysis["results"]
-    points, history = sorted(points, key=lambda point: point["value"]), _history(trial)
-    values, planned = [point["value"] for point in points], float(trial.constants[named(constant)])
-    names, ends = observed_first(results), _at_ends(trial, constant, values)
-    fields = {name: [_fields(point["results"][name], history) for point in points] for name in names}
-    centre = "median" if any(found["mean"] is None for line in fields.values() for found in line) else "mean"
-    listed = names[:1] if context.is_results else names
-    keep = [i for i, value in enumerate(values) if abs(value - planned) <= 1e-12 * abs(planned)]
-    shown = thinned(range(len(values)), min(max(_MOST_ROWS // len(listed), 5), 11), keep)
-    tests = trial.success[:2]
-    # A threshold may itself be the constant that varies.
-    fixed = all(a.threshold == b.threshold for end in ends for a, b in zip(end.success, tests, strict=False))
-    weight_title = f"Weight on history, {history[0]}" if history and history[0] else "Weight on history"
-    weighed = bool(history) and len(tests) < 2
+@dataclass(frozen=True)
+class _VariedConstant:
+    """Each scenario's results at the values of one constant."""
 
-    def panel(title: str, label: str, of: Any, **options: Any) -> Panel:
-        lines = {words.label(name): [of(found) for found in fields[name]] for name in names}
-        return Panel(title, glyph(constant), label, values, lines, marks=[(planned, "planned")], **options)
+    context: Context
+    name: str
+    points: Sequence[SensitivityPoint]
+    """By rising value."""
 
-    panels = [
-        panel(
-            f"Criterion {i + 1}" if tests[1:] else "The criterion",
-            "Posterior probability",
-            lambda found, i=i: found["probabilities"][i],
-            levels=[test.threshold] if fixed else [],
-        )
-        for i, test in enumerate(tests)
-    ]
-    panels += [panel(f"Posterior {centre}", parameter_label(trial.analysis, brief=True), lambda found: found[centre])]
-    panels += [panel(weight_title, "Posterior weight", lambda found: found["weight"], probability=True)]
+    @property
+    def trial(self) -> Trial:
+        return self.context.trial
 
-    def row(name: str, i: int) -> list[object]:
-        found = fields[name][i]
-        cells: list[object] = [] if context.is_results else [words.label(name)]
-        cells.append(numbers.num(values[i], 6))
-        if weighed:
-            cells.append(posterior_weight(found["component"], numbers))
-        cells += [found[centre], numbers.interval(found)]
-        cells += [numbers.prob(p, against=t.threshold) for p, t in zip(found["probabilities"], tests, strict=False)]
-        if tests:
-            cells.append(found["decision"] if trial.futility else found["success"])
+    @property
+    def values(self) -> list[float]:
+        return [point.value for point in self.points]
+
+    @property
+    def planned(self) -> float:
+        return float(self.trial.constants[named(self.name)])
+
+    @property
+    def scenarios(self) -> list[str]:
+        return observed_first(self.context.results.main.results)
+
+    @cached_property
+    def ends(self) -> list[Trial]:
+        return at_ends(self.trial, self.name, self.values)
+
+    @cached_property
+    def history(self) -> _History | None:
+        return _history(self.trial)
+
+    @cached_property
+    def centre(self) -> str:
+        results = chain.from_iterable(point.results.values() for point in self.points)
+        return centre_name(result.posterior for result in results)
+
+    @property
+    def has_fixed_thresholds(self) -> bool:
+        """A threshold may itself be the constant that varies."""
+
+        def thresholds(trial: Trial) -> list[float]:
+            return [criterion.threshold for criterion in trial.success[:_MOST_CRITERIA]]
+
+        return all(thresholds(end) == thresholds(self.trial) for end in self.ends)
+
+    def _panel(self, title: str, label: str, read: Callable[[ScenarioResult], float | None], **style: Any) -> LinePanel:
+        lines = {}
+        for name in self.scenarios:
+            lines[words.label(name)] = [read(point.results[name]) for point in self.points]
+        marks = [(self.planned, "planned")]
+        return LinePanel(title, words.glyph(self.name), label, self.values, lines, marks=marks, **style)
+
+    def _criterion_panel(self, index: int) -> LinePanel:
+        title = f"Criterion {index + 1}" if len(self.trial.success) > 1 else "The criterion"
+        levels = [self.trial.success[index].threshold] if self.has_fixed_thresholds else []
+        label = "Posterior probability"
+        return self._panel(title, label, lambda result: result.criteria[index].probability, levels=levels)
+
+    def panels(self) -> Iterator[LinePanel]:
+        """None for two values, which the table shows as well."""
+        if len(self.points) <= 2:
+            return
+        for index in range(min(len(self.trial.success), _MOST_CRITERIA)):
+            yield self._criterion_panel(index)
+        label = words.parameter_label(self.trial.analysis, brief=True)
+        yield self._panel(f"Posterior {self.centre}", label, lambda result: getattr(result.posterior, self.centre))
+        if history := self.history:
+            label = "Posterior weight"
+            yield self._panel(
+                history.title, label, lambda result: history.of(result).posterior_weight, probability=True
+            )
+
+    def _cells(self, scenario: str, point: SensitivityPoint) -> Cells:
+        trial = self.trial
+        numbers = self.context.numbers
+        result = point.results[scenario]
+        cells: Cells = [] if self.context.is_results else [("Scenario", words.label(scenario))]
+        cells.append((symbol_of(self.name), grid_value(point.value)))
+        if self.history and len(trial.success) < _MOST_CRITERIA:
+            component = self.history.of(result)
+            weight = posterior_weight_cell(component.prior_weight, component.posterior_weight, numbers)
+            cells.append((self.history.title, weight))
+        cells.append(centre_cell(result.posterior, self.centre, numbers))
+        cells.append((shared_interval_title(trial, self.ends), interval_cell(result.posterior, numbers)))
+        cells += zip(_probability_titles(trial), criterion_cells(result.criteria, trial.success, numbers), strict=False)
+        if trial.success and trial.futility:
+            cells.append(("Decision", result.decision or MISSING))
+        elif trial.success:
+            cells.append(("Success", yes_or_no(result.success)))
         return cells
 
-    header: list[object] = [] if context.is_results else ["Scenario"]
-    header.append(math(latex_of(constant)))
-    if weighed:
-        header.append(weight_title)
-    header += [f"Posterior {centre}", _interval_title(context, ends), *_probability_titles(trial)]
-    if tests:
-        header.append("Decision" if trial.futility else "Success")
+    def table(self) -> Variables:
+        """With real data, of those alone. It keeps the planned value, if that is among the others."""
+        listed = self.scenarios[:1] if self.context.is_results else self.scenarios
+        room = min(max(_MOST_ROWS // len(listed), _LEAST_VALUES), _MOST_VALUES)
+        planned = [index for index, value in enumerate(self.values) if isclose(value, self.planned, rel_tol=1e-12)]
+        shown = thinned(self.points, room, keep=planned)
+        table = Table.of(self._cells(name, point) for name, point in product(listed, shown))
+        return {**vars(table), "thinned": len(shown) < len(self.points)}
+
+    def tipping(self) -> Iterator[Variables]:
+        """For each scenario with a verdict. `first` is that at the lowest value; it alternates at each root."""
+        for name in self.scenarios:
+            result = self.context.results.main.results[name]
+            if result.success is not None:
+                roots = result.tipping[self.name]
+                first = self.points[0].results[name].success
+                yield {"name": name, "first": first, "roots": None if roots is None else list(roots)}
+
+
+def _constant(context: Context, name: str, points: Sequence[SensitivityPoint]) -> Variables:
+    varied = _VariedConstant(context, name, sorted(points, key=lambda point: point.value))
     return {
-        "symbol": math(latex_of(constant)),
-        "constant": constant,
-        "planned": planned,
-        "values": values,
-        "fixed": fixed,
-        "whole": trial.must_be_whole(constant),
-        "tipping": [
-            _tipping(name, points, results[name]["tipping"][constant])
-            for name in names
-            if results[name]["success"] is not None
-        ],
-        "header": header,
-        "rows": [row(name, i) for name in listed for i in shown],
-        "thinned": len(shown) < len(values),
-        "cut": len(names) > MAX_LINES,
-        "figure": partial(line_figure, panels if len(values) > 2 else []),
+        "symbol": symbol_of(name),
+        "constant": name,
+        "planned": varied.planned,
+        "values": varied.values,
+        "fixed": varied.has_fixed_thresholds,
+        "whole": context.trial.must_be_whole(name),
+        "tipping": list(varied.tipping()),
+        **varied.table(),
+        "cut": len(varied.scenarios) > MAX_LINES,
+        "figure": partial(line_figure, list(varied.panels())),
     }
 
 
 def _claim_sentences(context: Context) -> Iterator[Markup]:
     """A bound that moves with a varied constant is given by its formula, and not by its planned value."""
-    trial, plan = context.trial, context.plan
-    ends = [
-        end
-        for constant, varied in (*plan.sensitivity.items(), *plan.sensitivity_map.items())
-        for end in _at_ends(trial, constant, [trial.value(value) for value in varied.values])
-    ]
-    for index, (criterion, event) in enumerate(zip(plan.main.success, claims(trial), strict=True)):
+    trial = context.trial
+    plan = context.plan
+    ends = []
+    for constant, varied in (*plan.sensitivity.items(), *plan.sensitivity_map.items()):
+        ends += at_ends(trial, constant, [trial.value(value) for value in varied.values])
+    for index, (criterion, claim) in enumerate(zip(plan.main.success, claims(trial), strict=True)):
         if any(words.event_words(criterion.event, end) != words.event_words(criterion.event, trial) for end in ends):
             notation = context.derivation.notation
-            event = math(notation.latex(event_formula(criterion.event, plan.main, notation)))
-        yield criterion_sentence(trial, index, event)
+            claim = math(notation.latex(event_formula(criterion.event, plan.main, notation)))
+        yield criterion_sentence(trial, index, claim)
 
 
-def _map(context: Context, content: Json) -> Json:
-    numbers, trial, (first, second) = context.numbers, context.trial, content["values"]
-    names, field = observed_first(content["results"]), "probability" if trial.success else "mean"
-    maps = {words.label(name): content["results"][name] for name in names[: 1 if context.is_results else MAX_MAPS]}
-    symbols = [math(latex_of(name)) for name in content["constants"]]
-    rows, columns = thinned(range(len(first)), 7), thinned(range(len(second)), 5)
-    style = partial(numbers.prob, against=trial.success[0].threshold) if trial.success else numbers.num
-    cells = content["results"][names[0]]
+def _map_table(context: Context, result: SensitivityMap, tables: MapTables) -> Table:
+    """Some rows and columns of one scenario's map."""
+    first, second = map(symbol_of, result.constants)
+    down, across = result.values
+    rows = []
+    for i in thinned(range(len(down)), _MAP_ROWS):
+        cells: Cells = [(first, grid_value(down[i]))]
+        for j in thinned(range(len(across)), _MAP_COLUMNS):
+            title = markup("{} = {}", second, grid_value(across[j]))
+            cells.append((title, map_cell(tables, i, j, context.trial, context.numbers)))
+        rows.append(cells)
+    return Table.of(rows)
+
+
+def _map(context: Context, result: SensitivityMap) -> Variables:
+    names = observed_first(result.results)[: 1 if context.is_results else MAX_MAPS]
+    panels = {}
+    for name in names:
+        tables = result.results[name]
+        shading = tables.probability if context.trial.success else tables.mean
+        panels[words.label(name)] = MapPanel(shading, tables.success)
     return {
-        "symbols": symbols,
-        "field": field,
-        "names": list(maps),
-        "counts": {
-            name: sum(map(sum, own["success"])) for name, own in maps.items() if own["success"][0][0] is not None
-        },
-        "total": len(first) * len(second),
-        "header": [symbols[0], *(markup("{} = {}", symbols[1], numbers.num(second[j], 6)) for j in columns)],
-        "rows": [[numbers.num(first[i], 6), *(style(cells[field][i][j]) for j in columns)] for i in rows],
-        "figure": partial(map_figure, content["values"], maps, field, [glyph(name) for name in content["constants"]]),
+        "symbols": [symbol_of(name) for name in result.constants],
+        "field": "probability" if context.trial.success else "mean",
+        "names": list(panels),
+        "counts": {name: panel.successes for name, panel in panels.items() if panel.is_decided},
+        "total": len(result.values[0]) * len(result.values[1]),
+        **vars(_map_table(context, result, result.results[names[0]])),
+        "figure": partial(map_figure, result.values, [words.glyph(name) for name in result.constants], panels),
     }
 
 
-def build(context: Context) -> dict[str, Any] | None:
-    plan, trial = context.plan, context.trial
+def _promised(context: Context) -> list[Variables]:
+    """Each constant that will be varied once there are data."""
+    varied = {**context.plan.sensitivity_map, **context.plan.sensitivity}
+    return [
+        {"symbol": symbol_of(name), "values": list(map(context.trial.value, constant.values))}
+        for name, constant in varied.items()
+    ]
+
+
+def build(context: Context) -> Variables | None:
+    plan = context.plan
+    trial = context.trial
     if not (plan.sensitivity or plan.sensitivity_map):
         return None
-    analysis = context.analysis if plan.main.scenarios else {}
-    return {
+    shared = {
         "claims": claims(trial),
         "claim_sentences": list(_claim_sentences(context)),
-        "first_probability": first_probability(trial) if trial.success else None,
-        "symbol": math(latex_of(trial.analysis.parameter.name)),
-        "promised": [
-            {"symbol": math(latex_of(name)), "values": [trial.value(value) for value in varied.values]}
-            for name, varied in ({**plan.sensitivity_map, **plan.sensitivity} if not analysis else {}).items()
-        ],
-        "constants": [_constant(context, name, points) for name, points in analysis.get("sensitivity", {}).items()],
-        "map": _map(context, analysis["sensitivity_map"]) if "sensitivity_map" in analysis else None,
+        "first_probability": words.first_probability(trial) if trial.success else None,
+        "symbol": symbol_of(trial.analysis.parameter.name),
+    }
+    if not plan.main.scenarios:
+        return {**shared, "promised": _promised(context), "constants": [], "map": None}
+    results = context.results
+    return {
+        **shared,
+        "promised": [],
+        "constants": [_constant(context, name, points) for name, points in results.sensitivity.items()],
+        "map": _map(context, results.sensitivity_map) if results.sensitivity_map else None,
     }

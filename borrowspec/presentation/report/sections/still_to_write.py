@@ -1,25 +1,41 @@
 """The section Still to write: what a reviewer will ask for, and the spec lacks."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
-from borrowspec.graph.derivation.names import latex_of
-from borrowspec.presentation.report.context import Context
-from borrowspec.presentation.report.markup import math
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.markup import Markup
+from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.words import label
+from borrowspec.spec.plan import Analysis
 from borrowspec.spec.tree import DeclaredMixture, Distribution, MetaAnalysis, Prior, Structure
 
 
-def _parts(prior: Prior, path: tuple[str, ...], above: tuple[Prior, ...]) -> Iterator[tuple[str, tuple[Prior, ...]]]:
-    """Each undivided part's name, with the priors that hold it: what is said of a group is said of its members."""
-    chain = (*above, prior)
-    if isinstance(prior.body, DeclaredMixture):
-        for component in prior.body.components:
-            yield from _parts(component.prior, (*path, component.name), chain)
-    elif isinstance(prior.body, Structure):
-        yield from _parts(prior.body.prior, path, chain)
-    else:
-        yield "/".join(filter(None, path)), chain
+@dataclass(frozen=True)
+class _UndividedPart:
+    """A part of an arm's prior that is no mixture itself."""
+
+    arm: str
+    path: tuple[str, ...]
+    priors: tuple[Prior, ...]
+    """Itself, and each that holds it: what is said of a group is said of its members."""
+
+    @property
+    def name(self) -> tuple[str, str]:
+        return self.arm, label("/".join(filter(None, self.path)))
+
+    @property
+    def lacks_rationale(self) -> bool:
+        return not any(prior.rationale for prior in self.priors)
+
+    @property
+    def lacks_source(self) -> bool:
+        return any(map(_is_historical, self.priors)) and not any(prior.source for prior in self.priors)
+
+    @property
+    def may_borrow(self) -> bool:
+        """A prior with no role may well borrow, so only one that is protective or flat does not."""
+        return not any(map(_borrows_nothing, self.priors))
 
 
 def _is_historical(prior: Prior) -> bool:
@@ -30,25 +46,37 @@ def _borrows_nothing(prior: Prior) -> bool:
     return prior.role == "protective" or (isinstance(prior.body, Distribution) and prior.body.is_flat)
 
 
-def build(context: Context) -> dict[str, Any] | None:
-    main, study = context.plan.main, context.plan.study
-    parts = [((arm.name, label(name)), chain) for arm in main.arms for name, chain in _parts(arm.prior, (), ())]
-    # A prior with no role may well borrow, so only one that is wholly protective or flat is spared these questions.
-    borrows = not all(any(map(_borrows_nothing, chain)) for _, chain in parts)
-    asked = ("estimand", *("why_borrow", "comparability", "excluded_sources") * borrows)
+def _parts(arm: str, path: tuple[str, ...], priors: tuple[Prior, ...]) -> Iterator[_UndividedPart]:
+    """Those of the last of these nested priors."""
+    body = priors[-1].body
+    if isinstance(body, DeclaredMixture):
+        for component in body.components:
+            yield from _parts(arm, (*path, component.name), (*priors, component.prior))
+    elif isinstance(body, Structure):
+        yield from _parts(arm, path, (*priors, body.prior))
+    else:
+        yield _UndividedPart(arm, path, priors)
+
+
+def _unexplained_hyperpriors(analysis: Analysis) -> Iterator[Markup]:
+    """The hyperparameters whose prior has no rationale, but for those that a structure declares."""
+    for arm in analysis.arms:
+        for symbol, hyperparameter in arm.hyperparameters.items():
+            if hyperparameter.prior and not hyperparameter.prior.rationale and not hyperparameter.at.used_at:
+                yield symbol_of(symbol.name)
+
+
+def build(context: Context) -> Variables | None:
+    parts: list[_UndividedPart] = []
+    for arm in context.plan.main.arms:
+        parts += _parts(arm.name, (), (arm.prior,))
+    asked = ["estimand"]
+    if any(part.may_borrow for part in parts):
+        asked += ["why_borrow", "comparability", "excluded_sources"]
     lacking = {
-        "study": [key for key in asked if study.get(key) in (None, "")],
-        "rationales": list(dict.fromkeys(name for name, chain in parts if not any(own.rationale for own in chain))),
-        "sources": list(
-            dict.fromkeys(
-                name for name, chain in parts if any(map(_is_historical, chain)) and not any(p.source for p in chain)
-            )
-        ),
-        "hyperpriors": [
-            math(latex_of(symbol.name))
-            for arm in main.arms
-            for symbol, hyper in arm.hyperparameters.items()
-            if hyper.prior and not hyper.prior.rationale and not hyper.at.used_at
-        ],
+        "study": [key for key in asked if context.plan.study.get(key) in (None, "")],
+        "rationales": list(dict.fromkeys(part.name for part in parts if part.lacks_rationale)),
+        "sources": list(dict.fromkeys(part.name for part in parts if part.lacks_source)),
+        "hyperpriors": list(_unexplained_hyperpriors(context.plan.main)),
     }
     return lacking if any(lacking.values()) else None

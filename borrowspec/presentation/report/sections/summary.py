@@ -1,147 +1,180 @@
 """The section Summary: the model and the rule in words, and the few numbers that matter."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
-from borrowspec.expressions.symbols import EXPOSURE, N
-from borrowspec.graph.derivation.names import latex_of
-from borrowspec.inference.trial import Trial
-from borrowspec.likelihoods.logistic import CELLS
+import sympy as sp
+
+from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.report import markup
-from borrowspec.presentation.report.context import Context
-from borrowspec.presentation.report.prose import messages, typeset
-from borrowspec.presentation.report.sections.design_grid import PLAIN_SUCCESS, POWER, grids_of
-from borrowspec.presentation.report.sections.design_words import success_words, type_1_error_words
+from borrowspec.presentation.diagnostics import worded_json
+from borrowspec.presentation.numbers import size
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.prose import messages, symbol_of, typeset
+from borrowspec.presentation.report.sections.design.designs import designs_of
+from borrowspec.presentation.report.sections.design.grid import PLAIN_SUCCESS, POWER, grids_of
+from borrowspec.presentation.report.sections.design.sentences import success_words, type_1_error_words
 from borrowspec.presentation.report.sections.summaries import (
     NO_NUMBER,
-    arm_part,
-    as_ratio,
-    borrowing_weights,
-    verdict,
+    SAID_ELSEWHERE,
+    centre_cell,
+    centre_name,
     verdict_without_borrowing,
 )
 from borrowspec.presentation.report.sections.typeset import chance_title
-from borrowspec.results.serialise import Json
-from borrowspec.spec.plan import Scenario
+from borrowspec.presentation.tables.summaries import Quantiles, criterion_cells, interval_cell, interval_title, verdict
+from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.results.scenarios import ScenarioResult
+from borrowspec.results.summaries import CriterionResult, Summary
+from borrowspec.spec.plan import DeclaredCriterion, Scenario, Values
 
-_SIZES = (N, EXPOSURE, *(cells[N] for cells in CELLS.values()))
+_MOST_CRITERIA = 3
+"""The table has no room for more probabilities."""
+_TIE = 5e-9
+"""A probability this near its threshold is printed as that threshold."""
 
 
-def _departures(trial: Trial, observed: Scenario) -> Json:
+def _changed_sizes(planned: Values, data: Values, trial: Trial) -> set[sp.Symbol]:
+    return {key for key, value in planned.items() if not math.isclose(trial.value(data[key]), trial.value(value))}
+
+
+def _departures(trial: Trial, observed: Scenario) -> Variables:
     """Where the data's stated sizes or standard error are not the planned ones, and whether any is a size."""
-    phrases, in_size = [], False
+    phrases = []
+    in_size = False
     for arm, data in zip(trial.analysis.arms, observed.stated, strict=True):
         planned = {symbol: value for symbol, value in arm.sampling.planned.items() if symbol in data}
-        changed = {
-            symbol
-            for symbol, value in planned.items()
-            if not math.isclose(trial.value(data[symbol]), trial.value(value))
-        }
+        changed = _changed_sizes(planned, data, trial)
         if changed:
-            actual, expected = (words.size_words(arm, sizes, trial) for sizes in (data, planned))
             subject = f"the {arm.name} arm" if arm.name else "the trial"
-            phrases.append(f"{subject} has {actual}, where the plan has {expected}")
-            in_size |= not changed.isdisjoint(_SIZES)
+            actual = words.size_words(arm, data, trial)
+            phrases.append(f"{subject} has {actual}, where the plan has {words.size_words(arm, planned, trial)}")
+        if any(words.count_symbol(group) in changed for group in arm.sampling.groups):
+            in_size = True
     return {"departures": phrases, "departs_in_size": in_size}
 
 
-def _ratio(summary: Json | None, trial: Trial) -> Json | None:
+def _ratio(summary: Summary | None, trial: Trial) -> Variables | None:
+    """The name and the quantiles of the ratio that the parameter is the log of, if it is a log."""
     name = words.ratio_name(trial.analysis)
-    return {"name": name} | as_ratio(summary) if name and summary else None
+    if name is None or summary is None:
+        return None
+    return {"name": name, **vars(Quantiles.of_ratio(summary))}
 
 
-def _worths(context: Context) -> Iterator[Json]:
+def _worths(context: Context) -> Iterator[Variables]:
     """What each arm's prior is worth, by the first method that gives a size."""
     for arm in context.plan.main.arms:
-        sizes = (arm_part(context.analysis, arm)["prior"] or {}).get("ess") or {}
-        if method := next((method for method in ("elir", "moment") if sizes.get(method) is not None), None):
-            amount = words.amount_words(context.numbers.size(sizes[method]), arm)
-            yield {"arm": arm.name, "amount": amount, "method": method}
+        prior = context.results.main.arms[arm.name].prior
+        if prior is None or prior.ess is None:
+            continue
+        method, worth = ("moment", prior.ess.moment) if prior.ess.elir is None else ("elir", prior.ess.elir)
+        if worth is not None:
+            yield {"arm": arm.name, "amount": words.amount_words(size(worth), arm), "method": method}
 
 
-def _scenario_table(context: Context) -> tuple[list[object], list[list[object]]]:
-    trial, numbers = context.trial, context.numbers
-    results = {name: own for name, own in context.analysis["results"].items() if name != "observed"}
-    weights = {name: borrowing_weights(trial, own) for name, own in results.items()}
-    parts = list(dict.fromkeys(part for own in weights.values() for part in own))
-    centre = "median" if any(own["posterior"]["mean"] is None for own in results.values()) else "mean"
-    tests = trial.success if len(trial.success) < 4 else []
-    header: list[object] = [
-        "Scenario",
-        *(f"Weight on {part}" for part in parts),
-        f"Posterior {centre}",
-        f"{numbers.percent(trial.level)} interval",
-        *(chance_title(own.event, context) for own in trial.analysis.success[: len(tests)]),
-        *["Decision"] * bool(trial.success),
-    ]
-    return header, [
-        [
-            words.label(name),
-            *(numbers.prob(weights[name].get(part)) for part in parts),
-            own["posterior"][centre],
-            numbers.interval(own["posterior"]),
-            *(
-                numbers.prob(c["probability"], against=t.threshold)
-                for c, t in zip(own["criteria"], tests, strict=False)
-            ),
-            *[verdict(own)] * bool(trial.success),
-        ]
-        for name, own in results.items()
-    ]
+def _borrowing_weights(trial: Trial, scenario: ScenarioResult) -> dict[str, float | None]:
+    """The posterior weights that show the borrowing, by what each is on: history, or else a lone spike."""
+    weights: dict[str, float | None] = {}
+    for arm in trial.analysis.arms:
+        result = scenario.arms[arm.name]
+        where = f" in the {arm.name} arm" if arm.name else ""
+        if result.borrowing and result.borrowing.historical_weight is not None:
+            weights[f"history{where}"] = result.borrowing.historical_weight
+        elif arm.prior.link and arm.prior.link.spike is not None:
+            weights[f"the spike{where}"] = result.components["spike"].posterior_weight
+    return weights
 
 
-def _outcome(context: Context) -> Json:
-    trial, result = context.trial, context.analysis["results"]["observed"]
+def _scenario_table(context: Context) -> Table:
+    trial = context.trial
+    numbers = context.numbers
+    scenarios = {name: result for name, result in context.results.main.results.items() if name != "observed"}
+    weights = {name: _borrowing_weights(trial, result) for name, result in scenarios.items()}
+    weighed = dict.fromkeys(chain.from_iterable(weights.values()))
+    centre = centre_name(result.posterior for result in scenarios.values())
+    criteria = trial.analysis.success if len(trial.success) <= _MOST_CRITERIA else ()
+    titles = [chance_title(criterion.event, context) for criterion in criteria]
+    rows = []
+    for name, result in scenarios.items():
+        cells: Cells = [("Scenario", words.label(name))]
+        cells += [(f"Weight on {part}", numbers.prob(weights[name].get(part))) for part in weighed]
+        cells.append(centre_cell(result.posterior, centre, numbers))
+        cells.append((interval_title(trial.level), interval_cell(result.posterior, numbers)))
+        cells += zip(titles, criterion_cells(result.criteria, trial.success, numbers), strict=False)
+        if trial.success:
+            cells.append(("Decision", verdict(result.success, result.decision)))
+        rows.append(cells)
+    return Table.of(rows)
+
+
+def _criteria(
+    purpose: str,
+    declared: Sequence[DeclaredCriterion],
+    criteria: Sequence[Criterion],
+    results: Sequence[CriterionResult],
+    trial: Trial,
+) -> Iterator[Variables]:
+    """Those for success, or those for futility, each with its result."""
+    for stated, criterion, result in zip(declared, criteria, results, strict=True):
+        tied = result.probability is not None and math.isclose(result.probability, criterion.threshold, abs_tol=_TIE)
+        yield {
+            **worded_json(result),
+            "event": typeset(words.event_words(stated.event, trial)),
+            "threshold": criterion.threshold,
+            "comparison": criterion.comparison,
+            "purpose": purpose,
+            "tied": tied,
+        }
+
+
+def _outcome(context: Context) -> Variables:
+    """What the real data gave."""
+    trial = context.trial
+    result = context.results.main.results["observed"]
     observed = trial.analysis.scenarios["observed"]
-    criteria = zip(
-        (*trial.analysis.success, *trial.analysis.futility),
-        (*trial.success, *trial.futility),
-        (*result["criteria"], *result.get("futility", ())),
-        strict=True,
-    )
     return {
-        "result": result,
+        "result": worded_json(result),
         "interim": observed.interim,
         "data": typeset(words.data_words(observed, trial)),
         **_departures(trial, observed),
         "without_borrowing": verdict_without_borrowing(result),
-        "cautions": messages(result, lambda code: code not in ("no_ess", "improper_prior", *NO_NUMBER)),
-        "ratio": _ratio(result["posterior"], trial),
-        "weights": borrowing_weights(trial, result),
+        "cautions": messages(result.diagnostics, lambda code: code not in (*SAID_ELSEWHERE, *NO_NUMBER)),
+        "ratio": _ratio(result.posterior, trial),
+        "weights": _borrowing_weights(trial, result),
         "criteria": [
-            own
-            | {"event": typeset(words.event_words(criterion.event, trial)), "threshold": test.threshold}
-            | {"purpose": "success" if i < len(trial.success) else "futility"}
-            | {"tied": math.isclose(own["probability"], test.threshold, abs_tol=5e-9), "comparison": test.comparison}
-            for i, (criterion, test, own) in enumerate(criteria)
+            *_criteria("success", trial.analysis.success, trial.success, result.criteria, trial),
+            *_criteria("futility", trial.analysis.futility, trial.futility, result.futility, trial),
         ],
     }
 
 
-def _operation(context: Context) -> Json | None:
+def _operation(context: Context) -> Variables | None:
     """The extremes of the probability of success, under the names that the section on the design gives it."""
-    design = context.design if "design" in context.sections and context.trial.success else None
+    design = context.design_results if "design" in context.sections and context.trial.success else None
     if design is None:
         return None
-    grid = grids_of(context, design)[0]
-    sentences = [type_1_error_words(grid), success_words(grid, POWER), success_words(grid, PLAIN_SUCCESS)]
-    return {"sentences": [sentence for sentence in sentences if sentence], "assurance": design["assurance"]}
+    grid = grids_of(designs_of(context, design))[0]
+    sentences = [
+        type_1_error_words(grid, context.numbers),
+        success_words(grid, POWER, context.numbers),
+        success_words(grid, PLAIN_SUCCESS, context.numbers),
+    ]
+    return {"sentences": [sentence for sentence in sentences if sentence], "assurance": design.main.assurance}
 
 
-def build(context: Context) -> dict[str, Any]:
+def build(context: Context) -> Variables:
     trial = context.trial
-    operation, (header, rows) = _operation(context), _scenario_table(context)
+    rule = [words.benefit_words(trial), *words.rule_words(trial)]
     return {
-        "symbol": markup.math(latex_of(trial.analysis.parameter.name)),
-        "model": [typeset(own) for own in words.model_words(trial)],
-        "rule": [typeset(own) for own in (words.benefit_words(trial), *words.rule_words(trial)) if own],
-        "prior_ratio": _ratio(context.analysis["prior"], trial),
+        "symbol": symbol_of(trial.analysis.parameter.name),
+        "model": [typeset(sentence) for sentence in words.model_words(trial)],
+        "rule": [typeset(sentence) for sentence in rule if sentence],
+        "prior_ratio": _ratio(context.results.main.prior, trial),
         "why_no_prior": words.why_no_prior(trial.arms),
         "worths": list(_worths(context)),
-        "header": header,
-        "rows": rows,
+        **vars(_scenario_table(context)),
         "outcome": _outcome(context) if context.is_results else None,
-        "operation": operation,
+        "operation": _operation(context),
     }

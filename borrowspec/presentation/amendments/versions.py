@@ -1,0 +1,28 @@
+"""What an amendment needs to know of a spec."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from borrowspec.inference.trial import Trial
+from borrowspec.results.analysis import AnalysisResult
+from borrowspec.results.design import DesignResult
+from borrowspec.spec.plan import Plan
+
+
+class SpecVersion(Protocol):
+    """A loaded spec, before or after an amendment. Its results are asked for only if something changed."""
+
+    @property
+    def plan(self) -> Plan: ...
+
+    @property
+    def trial(self) -> Trial: ...
+
+    @property
+    def alternatives(self) -> Mapping[str, Trial]: ...
+
+    @property
+    def results(self) -> AnalysisResult: ...
+
+    @property
+    def design_results(self) -> DesignResult: ...

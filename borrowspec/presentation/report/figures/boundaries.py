@@ -1,0 +1,108 @@
+"""The outcomes after which a trial succeeds."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from borrowspec.expressions.arrays import Array
+from borrowspec.presentation.report.figures.canvas import BLUE, INK, STYLES, TEXT, Canvas, fitted, margin_for
+from borrowspec.results.design import BoundaryRow, OutcomeRange
+
+_FILL = "#b9cae2"
+
+
+@dataclass(frozen=True)
+class OutcomeAxis:
+    """The axis of the outcome on which success depends; with two groups, of the treatment's."""
+
+    label: str
+    counts: bool
+    largest: float | None
+    """The highest count, if there is one."""
+    unit: float
+    """About the sampling error of an outcome. Two of these are left free around the boundaries."""
+
+    @property
+    def half(self) -> float:
+        """What one outcome takes up to either side."""
+        return 0.5 if self.counts else 0.0
+
+    def extent(self, intervals: Iterable[OutcomeRange]) -> tuple[float, float]:
+        """All outcomes of a bounded count; otherwise every finite end, with room around them."""
+        if self.largest is not None:
+            return -self.half, self.largest + self.half
+        ends = []
+        for interval in intervals:
+            ends += [end for end in interval if end is not None]
+        low, high = min(ends, default=0.0), max(ends, default=0.0)
+        room = max(0.25 * (high - low), 2 * self.unit)
+        if self.counts:
+            return max(low - room, -self.half), high + room
+        return low - room, high + room
+
+    def filled(self, interval: OutcomeRange, extent: tuple[float, float]) -> tuple[float, float]:
+        """The part of the axis that these outcomes take up."""
+        lower, upper = interval
+        start = extent[0] if lower is None else lower - self.half
+        end = extent[1] if upper is None else upper + self.half
+        return start, end
+
+
+def outcomes_figure(designs: Mapping[str, Sequence[OutcomeRange]], axis: OutcomeAxis) -> Figure:
+    """One bar for each design, filled at its outcomes that succeed."""
+    names = [fitted(name, 26) for name in designs]
+    extent = axis.extent(chain.from_iterable(designs.values()))
+    canvas = Canvas(1, 1, 0.27 * len(names) + 0.05, ["Success", "No success"], left=margin_for(names))
+    axes = canvas.panels[0]
+    for row, (name, intervals) in enumerate(zip(names, designs.values(), strict=True)):
+        band = (row - 0.3, 0.6)
+        filled = [axis.filled(interval, extent) for interval in intervals]
+        axes.broken_barh([(start, end - start) for start, end in filled], band, color=BLUE, linewidth=0)
+        axes.broken_barh([(extent[0], extent[1] - extent[0])], band, facecolor="none", edgecolor=INK, lw=0.5)
+        axes.text(-0.015, row, name, transform=axes.get_yaxis_transform(), ha="right", va="center", **TEXT)
+    axes.set(xlim=extent, ylim=(len(names) - 0.45, -0.5), yticks=[])
+    axes.spines["left"].set_visible(False)
+    axes.locator_params("x", integer=axis.counts)
+    canvas.label(0, axis.label)
+    return canvas.finish([Patch(color=BLUE), Patch(facecolor="white", edgecolor=INK, linewidth=0.5)])
+
+
+def _band(
+    rows: Sequence[BoundaryRow], position: int, axis: OutcomeAxis, extent: tuple[float, float]
+) -> tuple[Array, Array, Array]:
+    """The control's outcomes, and the two ends of the interval at this position in each row. Counts make steps."""
+    x = np.array([row.control for row in rows], float)
+    ends = np.full((len(rows), 2), np.nan)
+    for index, row in enumerate(rows):
+        if position < len(row.intervals):
+            ends[index] = axis.filled(row.intervals[position], extent)
+    if axis.counts:
+        x = np.add.outer(x, [-axis.half, axis.half]).ravel()
+        ends = np.repeat(ends, 2, axis=0)
+    return x, ends[:, 0], ends[:, 1]
+
+
+def pairs_figure(designs: Mapping[str, Sequence[BoundaryRow]], control_label: str, axis: OutcomeAxis) -> Figure:
+    """The treatment's outcomes that succeed against the control's: shaded for the first design, outlined for others."""
+    first, *others = list(designs)[: len(STYLES)]
+    every_row = chain.from_iterable(designs[name] for name in (first, *others))
+    extent = axis.extent(chain.from_iterable(row.intervals for row in every_row))
+    canvas = Canvas(1, 1, 2.3, [f"{first}: success", *(f"{name}: its boundary" for name in others)])
+    axes = canvas.panels[0]
+    for name, style in zip((first, *others), STYLES, strict=False):
+        for position in range(max(len(row.intervals) for row in designs[name])):
+            x, lower, upper = _band(designs[name], position, axis, extent)
+            if name == first:
+                axes.fill_between(x, lower, upper, color=_FILL, linewidth=0)
+            for edge in (lower, upper):
+                axes.plot(x, np.where((edge > extent[0]) & (edge < extent[1]), edge, np.nan), **style)
+    axes.set(xlim=(designs[first][0].control - axis.half, designs[first][-1].control + axis.half), ylim=extent)
+    axes.locator_params(integer=axis.counts)
+    canvas.label(0, control_label, axis.label)
+    outlines = [Line2D([], [], **style) for style in STYLES[1 : 1 + len(others)]]
+    return canvas.finish([Patch(facecolor=_FILL, edgecolor=BLUE), *outlines])

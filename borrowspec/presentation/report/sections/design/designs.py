@@ -1,0 +1,36 @@
+"""The designs that the report compares, under the titles that it gives them."""
+
+from dataclasses import dataclass
+
+from borrowspec.inference.comparator import NO_BORROWING
+from borrowspec.inference.trial import Trial
+from borrowspec.presentation import words
+from borrowspec.presentation.report.context import Context
+from borrowspec.results.design import Characteristics, DesignResult
+
+MAIN = "This design"
+PLAIN = "No borrowing"
+
+
+@dataclass(frozen=True)
+class ComparedDesign:
+    """One analysis, and how it performs."""
+
+    trial: Trial
+    result: Characteristics
+
+
+def designs_of(context: Context, design: DesignResult) -> dict[str, ComparedDesign]:
+    """By title: the main design, then any comparator, then the other alternatives."""
+    designs = {MAIN: ComparedDesign(context.trial, design.main)}
+    if design.comparator:
+        # The protective components alone share all but the prior with the main model.
+        trial = context.alternatives.get(NO_BORROWING, context.trial)
+        designs[PLAIN] = ComparedDesign(trial, design.comparator.characteristics)
+    for name, result in design.alternatives.items():
+        if name != NO_BORROWING:
+            title = words.capital(words.label(name))
+            while title in (*designs, PLAIN):
+                title += "′"
+            designs[title] = ComparedDesign(context.alternatives[name], result)
+    return designs

@@ -1,0 +1,56 @@
+"""The section Influence of the prior."""
+
+import sympy as sp
+
+from borrowspec.analysis.influence import GAIN, PATIENTS, SIZE
+from borrowspec.analysis.link_weights import CURRENT_WEIGHT, DRIFT, HISTORY, NOISE
+from borrowspec.expressions.symbols import SE
+from borrowspec.graph.derivation import history
+from borrowspec.presentation import words
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.prose import claims, criterion_sentence, symbol_of, typeset, unquoted
+from borrowspec.presentation.report.sections.influence.links import links_of
+from borrowspec.presentation.report.sections.influence.plausible import sweep
+from borrowspec.presentation.report.sections.influence.scenarios import scenario_table, verdicts
+from borrowspec.presentation.report.sections.influence.sizes import prior_sizes, why_no_size
+from borrowspec.presentation.tables.borrowing import INFORMATION, influenced_arms
+
+
+def _formulas(context: Context) -> dict[str, str]:
+    """The measures of borrowing and their symbols, as LaTeX in the notation of the derivation."""
+    printer = context.derivation.notation.printer("")
+    letters = {HISTORY: history.SPREAD, DRIFT: history.DRIFT, NOISE: SE**2}
+    size = words.size_symbol(context.plan.main.arms[0])
+    formulas = {"weight": CURRENT_WEIGHT, "history": HISTORY, "link": DRIFT, "data": NOISE, "size": size}
+    printed = {name: printer._print(formula.xreplace(letters)) for name, formula in formulas.items()}
+    return printed | {"gain": sp.latex(GAIN), "patients": sp.latex(PATIENTS, symbol_names={SIZE: printed["size"]})}
+
+
+def build(context: Context) -> Variables:
+    trial = context.trial
+    main = context.results.main
+    arms = influenced_arms(trial, main)
+    compared = [arm for arm, influence in arms if influence.is_compared]
+    comparator = main.influence.comparator if main.influence else None
+    scenarios = scenario_table(context)
+    links = [links_of(context, arm) for arm in trial.analysis.arms]
+    events = trial.analysis.probabilities
+    return {
+        "symbol": symbol_of(trial.analysis.parameter.name),
+        "claims": claims(trial),
+        "first_claim": criterion_sentence(trial, 0, claims(trial)[0]) if trial.success else None,
+        "why_no_prior": words.why_no_prior(trial.arms),
+        "compared": [arm.name for arm in compared],
+        "counted": all(map(words.has_planned_count, compared)),
+        "events": {name: typeset(words.event_words(event, trial)) for name, event in events.items()},
+        "sizes": prior_sizes(context),
+        "no_size": why_no_size(context),
+        "comparator": unquoted(comparator) if comparator else None,
+        "sweeps": [sweep(context, arm, influence.plausible) for arm, influence in arms if influence.plausible],
+        "scenario_header": scenarios.header,
+        "scenario_rows": scenarios.rows,
+        "shows_information": any(title.startswith(INFORMATION) for title in scenarios.header),
+        **verdicts(context),
+        "links": [arm_links for arm_links in links if arm_links],
+        "formulas": _formulas(context),
+    }

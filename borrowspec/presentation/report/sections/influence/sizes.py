@@ -1,0 +1,75 @@
+"""The effective sample size of each arm's prior."""
+
+import re
+from math import isclose
+
+from borrowspec.presentation import words
+from borrowspec.presentation.diagnostics import message
+from borrowspec.presentation.numbers import size
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.markup import Markup
+from borrowspec.presentation.report.prose import unquoted
+from borrowspec.presentation.tables.summaries import SIZE_METHODS, size_cells
+from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.results.summaries import EffectiveSizes
+from borrowspec.spec.plan import Arm
+
+_AGREEMENT = 0.011
+"""Morita's method takes off a vague prior, and so falls short of the others by up to 1%."""
+_METHOD_NAMES = {"elir_rbest": "own-scale ELIR", "elir": "ELIR", "morita": "Morita"}
+
+
+def _prior_sizes(context: Context, arm: Arm) -> EffectiveSizes:
+    prior = context.results.main.arms[arm.name].prior
+    return prior.ess if prior and prior.ess else EffectiveSizes()
+
+
+def _methods(arms: list[EffectiveSizes]) -> list[str]:
+    """Each that gives some arm a size. ELIR on the parameter's own scale is left out where it adds nothing."""
+    methods = [method for method in SIZE_METHODS if any(getattr(sizes, method) is not None for sizes in arms)]
+    if all(size(sizes.elir) == size(sizes.elir_rbest) for sizes in arms):
+        return [method for method in methods if method != "elir_rbest"]
+    return methods
+
+
+def _agreed_size(sizes: EffectiveSizes) -> float | None:
+    """ELIR, if the moment method and Morita's both give a size, and every method agrees with it."""
+    if sizes.elir is None or sizes.moment is None or sizes.morita is None:
+        return None
+    others = [other for other in (sizes.elir_rbest, sizes.moment, sizes.morita) if other is not None]
+    return sizes.elir if all(isclose(other, sizes.elir, rel_tol=_AGREEMENT) for other in others) else None
+
+
+def _unit(arms: tuple[Arm, ...]) -> str:
+    if len(set(map(words.unit_of, arms))) == 1:
+        return words.unit_of(arms[0])
+    return " and ".join(f"{words.unit_of(arm)} on {arm.name}" for arm in arms)
+
+
+def prior_sizes(context: Context) -> Variables | None:
+    """The table of effective sample sizes, and for one arm any size on which the methods agree. None without any."""
+    arms = context.plan.main.arms
+    found = [_prior_sizes(context, arm) for arm in arms]
+    methods = _methods(found)
+    if not methods:
+        return None
+    rows = []
+    for arm, model, sizes in zip(arms, context.trial.arms, found, strict=True):
+        cells: Cells = [("Arm", arm.name)] if arm.name else []
+        planned = model.planned.get(words.size_symbol(arm))
+        rows.append([*cells, *size_cells(sizes, methods), ("Planned size", size(planned))])
+    agreed = _agreed_size(found[0]) if len(arms) == 1 else None
+    return {
+        "methods": methods,
+        "agreed": None if agreed is None else words.amount_words(size(agreed), arms[0]),
+        "scale": arms[0].sampling.scale.name,
+        "unit": _unit(arms),
+        **vars(Table.of(rows)),
+    }
+
+
+def why_no_size(context: Context) -> list[Markup]:
+    """The diagnostics on missing sizes. Those name a method by its key in the JSON, and the report in words."""
+    keys = re.compile(rf"\b({'|'.join(_METHOD_NAMES)})\b")
+    texts = [message(diagnostic) for diagnostic in context.results.main.diagnostics if diagnostic.code == "no_ess"]
+    return [unquoted(keys.sub(lambda key: _METHOD_NAMES[key[0]], text)) for text in texts]

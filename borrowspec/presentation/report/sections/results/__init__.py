@@ -1,0 +1,119 @@
+"""The section Worked scenarios; with real data, Results."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, product
+
+from borrowspec.analysis.diagnostics import WARNINGS
+from borrowspec.graph.reduction import ReducedArm
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.figures.updates import hyperparameter_figure, update_figure
+from borrowspec.presentation.report.markup import Markup, math
+from borrowspec.presentation.report.prose import messages
+from borrowspec.presentation.report.sections.results.arms import users_of
+from borrowspec.presentation.report.sections.results.scenarios import worked_scenario
+from borrowspec.presentation.report.sections.typeset import chance_title, criteria_of
+from borrowspec.presentation.tables.summaries import (
+    criterion_cells,
+    interval_cell,
+    interval_title,
+    mean_cell,
+    shared_interval_title,
+    verdict,
+)
+from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.words import data_words, label
+from borrowspec.results.diagnostics import Diagnostic
+from borrowspec.results.scenarios import ScenarioResult
+
+MOST_WORKED = 4
+"""Further scenarios are in the overview only."""
+
+
+def _answer_cells(result: ScenarioResult, title_of_interval: str, context: Context) -> Cells:
+    """The posterior in brief, and the first criterion with the verdict; without a rule, the first named probability."""
+    analysis = context.plan.main
+    numbers = context.numbers
+    cells: Cells = [
+        ("Mean", mean_cell(result.posterior, numbers)),
+        ("SD", numbers.num(result.posterior.sd)),
+        (title_of_interval, interval_cell(result.posterior, numbers)),
+    ]
+    if analysis.success:
+        chance = criterion_cells(result.criteria, context.trial.success, numbers)[0]
+        cells.append((chance_title(analysis.success[0].event, context), chance))
+        cells.append(("Decision", verdict(result.success, result.decision)))
+    elif analysis.probabilities:
+        name, event = next(iter(analysis.probabilities.items()))
+        cells.append((chance_title(event, context), numbers.prob(result.probabilities[name])))
+    return cells
+
+
+def _overview(names: list[str], context: Context) -> Table:
+    """A row for each of these scenarios."""
+    results = context.results.main.results
+    title = interval_title(context.trial.level)
+    return Table.of([("Scenario", label(name)), *_answer_cells(results[name], title, context)] for name in names)
+
+
+def _side_by_side(names: list[str], context: Context) -> Table:
+    """A row for each of these scenarios under each model."""
+    models = [("main model", context.results.main)]
+    models += [(label(name), result) for name, result in context.results.alternatives.items()]
+    title = shared_interval_title(context.trial, context.alternatives.values())
+    return Table.of(
+        [("Scenario", label(name)), ("Model", model), *_answer_cells(result.results[name], title, context)]
+        for name, (model, result) in product(names, models)
+    )
+
+
+def _warnings(diagnostics: Sequence[Diagnostic], besides: Sequence[Diagnostic] = ()) -> list[Markup]:
+    """The messages of those that are warnings, but for any whose code is among `besides`."""
+    wanted = WARNINGS - {diagnostic.code for diagnostic in besides}
+    return messages(diagnostics, lambda code: code in wanted)
+
+
+def _raised_by_alternatives(names: list[str], context: Context) -> Iterator[tuple[str, str | None, Markup]]:
+    """The warnings that the main model does not raise too, each with its alternative and any scenario."""
+    main = context.results.main
+    for model, result in context.results.alternatives.items():
+        for text in _warnings(result.diagnostics, besides=main.diagnostics):
+            yield model, None, text
+        for name in names:
+            for text in _warnings(result.results[name].diagnostics, besides=main.results[name].diagnostics):
+                yield model, name, text
+
+
+def _has_conditional_hyperparameter(arm: ReducedArm) -> bool:
+    return any(users_of(arm, symbol) for symbol in arm.hyperpriors)
+
+
+def build(context: Context) -> Variables | None:
+    trial = context.trial
+    main = context.results.main
+    scenarios = trial.analysis.scenarios
+    warnings = _warnings(main.diagnostics)
+    if not scenarios and not warnings:
+        return None
+    shown = ["observed"] if context.is_results else list(scenarios)[:MOST_WORKED]
+    others = [name for name in scenarios if name not in shown]
+    posteriors = {name: trial.scenario_posteriors[name] for name in shown}
+    arm_posteriors = chain.from_iterable(scenario.arms for scenario in posteriors.values())
+    notation = context.derivation.notation
+    return {
+        "scenarios": [worked_scenario(name, context, full=name == shown[0]) for name in shown],
+        "others": _overview(others, context) if others else None,
+        "other_data": [
+            (name, data_words(scenarios[name], trial), _warnings(main.results[name].diagnostics)) for name in others
+        ],
+        "raised": list(_raised_by_alternatives(shown, context)),
+        "alternatives": _side_by_side(shown, context) if context.alternatives and shown else None,
+        "improper": any(arm.prior.is_improper for arm in arm_posteriors),
+        "data_dependent": any(arm.depends_on_data for arm in trial.derived),
+        "update_figure": partial(update_figure, trial, posteriors),
+        "hyperparameter_figure": partial(hyperparameter_figure, trial, posteriors),
+        "conditional": any(map(_has_conditional_hyperparameter, trial.derived)),
+        "symbol": math(notation.latex(notation.parameter)),
+        "rule": criteria_of(trial.analysis.success, context),
+        "warnings": warnings,
+    }

@@ -1,0 +1,108 @@
+"""One scenario, worked through."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import isclose
+
+import sympy as sp
+
+from borrowspec.graph.model import ARM_PARAMETERS
+from borrowspec.inference.arms import ArmPosterior
+from borrowspec.presentation import words
+from borrowspec.presentation.diagnostics import worded_json
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.markup import Markup, joined, listing, markup, math
+from borrowspec.presentation.report.prose import messages
+from borrowspec.presentation.report.sections.decisions import judged
+from borrowspec.presentation.report.sections.results.arms import arm_update, stated, users_of
+from borrowspec.presentation.report.sections.summaries import SAID_ELSEWHERE, Quantity, quantities, quantity_table
+from borrowspec.presentation.report.sections.typeset import chance_of
+from borrowspec.presentation.report.sections.worked import Worked
+from borrowspec.results.scenarios import ArmResult, ScenarioResult
+from borrowspec.spec.plan import Scenario
+
+_MOST_USERS_NAMED = 2
+
+
+def _worked(posterior: ArmPosterior, result: ArmResult, context: Context) -> Worked:
+    return Worked(
+        posterior.derived,
+        worded_json(replace(result, writes_borrowing=True)),
+        {**posterior.prior.values, **posterior.data},
+        context.derivation.notation,
+        context.numbers,
+        posterior.prior.is_improper,
+    )
+
+
+def _hyperparameter_name(worked: Worked, symbol: sp.Symbol) -> Markup:
+    """Its symbol, then any arm, then any components that its posterior is conditional on."""
+    parts: list[str] = [math(worked.notation.latex(symbol))]
+    if worked.arm.arm.name:
+        parts.append(worked.arm.arm.name)
+    users = users_of(worked.arm, symbol)
+    if len(users) > _MOST_USERS_NAMED or "" in users:
+        parts.append("where used")
+    elif users:
+        parts.append(markup("given {}", listing(map(words.label, users), "or")))
+    return joined(parts, ", ")
+
+
+def _posteriors(result: ScenarioResult, arms: list[Worked], context: Context) -> Iterator[Quantity]:
+    notation = context.derivation.notation
+    yield from quantities(context.plan.main, notation, result.posterior, result.derived)
+    for worked in arms:
+        name = worked.arm.arm.name
+        arm = result.arms[name]
+        if name:
+            yield markup("{}, {}", math(notation.latex(ARM_PARAMETERS[name])), name), arm.posterior
+        for symbol in worked.arm.hyperpriors:
+            if symbol.name in arm.hyperparameters:
+                yield _hyperparameter_name(worked, symbol), arm.hyperparameters[symbol.name]
+
+
+def _departures(arms: list[Worked], scenario: Scenario, context: Context) -> Iterator[Markup]:
+    """Each size that the data state, where it is not the planned one."""
+    for worked, model, data in zip(arms, context.trial.arms, scenario.stated, strict=True):
+        where = f" in the {worked.arm.arm.name} arm" if worked.arm.arm.name else ""
+        for symbol, planned in model.planned.items():
+            if symbol in data and not isclose(worked.value(symbol), planned):
+                expected = context.numbers.typed(float(planned))
+                yield markup("{}{} against a planned {}", stated(worked, symbol), where, expected)
+
+
+def _probabilities(result: ScenarioResult, context: Context) -> Iterator[Variables]:
+    analysis = context.plan.main
+    notation = context.derivation.notation
+    for name, event in analysis.probabilities.items():
+        chance = math(notation.latex(chance_of(event, analysis, notation)))
+        yield {"name": name, "chance": chance, "value": result.probabilities[name]}
+
+
+def worked_scenario(name: str, context: Context, full: bool) -> Variables:
+    """Without `full`, it is told in brief."""
+    trial = context.trial
+    scenario = trial.analysis.scenarios[name]
+    result = context.results.main.results[name]
+    posteriors = trial.scenario_posteriors[name]
+    arms = [_worked(posterior, result.arms[posterior.derived.arm.name], context) for posterior in posteriors.arms]
+    implied = scenario.n_is_implied[: len(arms)]
+    return {
+        "name": name,
+        "full": full,
+        "words": words.data_words(scenario, trial),
+        "interim": scenario.interim,
+        "covariates": list(trial.analysis.arms[0].sampling.covariates),
+        "result": worded_json(result),
+        "cautions": messages(result.diagnostics, lambda code: code not in SAID_ELSEWHERE),
+        "departures": list(_departures(arms, scenario, context)),
+        "is_sized": all(map(words.has_planned_count, trial.analysis.arms)) and not any(implied),
+        "arms": [
+            arm_update(worked, result.arms[worked.arm.arm.name], n_is_implied, context, full)
+            for worked, n_is_implied in zip(arms, implied, strict=True)
+        ],
+        "posteriors": quantity_table(_posteriors(result, arms, context), context),
+        "probabilities": list(_probabilities(result, context)),
+        "criteria": list(judged(trial.analysis.success, result.criteria, trial, arms, posteriors)),
+        "futility": list(judged(trial.analysis.futility, result.futility, trial, arms, posteriors)),
+    }

@@ -1,0 +1,111 @@
+"""The cells that summarise a distribution, weigh a component and state a verdict."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.presentation.numbers import Number, Numbers, exponential, given, percent, size
+from borrowspec.presentation.tables.table import Cells
+from borrowspec.results.summaries import CriterionResult, EffectiveSizes, PredictiveTails, Summary
+
+SIZE_METHODS = {"elir": "ELIR", "elir_rbest": "ELIR, own scale", "moment": "Moment", "morita": "Morita"}
+"""The title of each field of `EffectiveSizes`."""
+_ROUNDED_SUM = 1e-14
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """A median and an interval, of a quantity whose moments are not computed."""
+
+    median: float | None
+    lower: float | None
+    upper: float | None
+
+    @classmethod
+    def of_ratio(cls, log: "Summary | Quantiles") -> "Quantiles":
+        """Quantiles carry over from a log to its ratio; moments do not."""
+        return cls(exponential(log.median), exponential(log.lower), exponential(log.upper))
+
+
+def interval_title(level: float) -> str:
+    return f"{percent(level)} interval"
+
+
+def shared_interval_title(main: Trial, others: Iterable[Trial]) -> str:
+    """For a column whose other rows are of these trials, in which a constant may change the level."""
+    if any(trial.level != main.level for trial in others):
+        return "Interval at the level of the row"
+    return interval_title(main.level)
+
+
+def mean_cell(summary: Summary, numbers: Numbers) -> Number:
+    return numbers.located(summary.mean, summary.lower, summary.upper)
+
+
+def median_cell(summary: Summary | Quantiles, numbers: Numbers) -> Number:
+    return numbers.located(summary.median, summary.lower, summary.upper)
+
+
+def interval_cell(summary: Summary | Quantiles, numbers: Numbers) -> Number:
+    return numbers.interval(summary.lower, summary.upper)
+
+
+def quantile_cells(summary: Summary | Quantiles, level: float, numbers: Numbers) -> Cells:
+    return [("Median", median_cell(summary, numbers)), (interval_title(level), interval_cell(summary, numbers))]
+
+
+def summary_cells(summary: Summary | Quantiles, level: float, numbers: Numbers, variance: bool = True) -> Cells:
+    """The moments, which are blank for mere quantiles, then the median and the interval."""
+    moments: dict[str, str] = {"Mean": "", "SD": "", "Variance": ""}
+    if isinstance(summary, Summary):
+        moments["Mean"] = mean_cell(summary, numbers)
+        moments["SD"] = numbers.num(summary.sd)
+        moments["Variance"] = numbers.num(summary.variance)
+    if not variance:
+        del moments["Variance"]
+    return [*moments.items(), *quantile_cells(summary, level, numbers)]
+
+
+def size_cells(sizes: EffectiveSizes, methods: Iterable[str] = SIZE_METHODS) -> Cells:
+    return [(SIZE_METHODS[method], size(getattr(sizes, method))) for method in methods]
+
+
+def is_certain(prior_weight: float | None) -> bool:
+    """Whether it is 0 or 1, which no data can change. A group's 1 is a sum, with its rounding."""
+    return prior_weight is not None and (prior_weight == 0 or prior_weight > 1 - _ROUNDED_SUM)
+
+
+def prior_weight_cell(weight: float | None, depends_on_data: bool, numbers: Numbers) -> Number:
+    """In full where it follows from the spec alone."""
+    return numbers.share(weight) if depends_on_data and weight is not None else numbers.typed(weight)
+
+
+def posterior_weight_cell(prior_weight: float | None, weight: float | None, numbers: Numbers) -> Number:
+    """It is printed as 0 or 1 only if the prior weight is."""
+    if weight is not None and is_certain(prior_weight):
+        return given(round(weight))
+    return numbers.prob(weight)
+
+
+def predictive_cell(log_predictive: float | None, numbers: Numbers) -> Number:
+    """Data that are impossible have no log."""
+    return given(0) if log_predictive is None else numbers.from_log(log_predictive)
+
+
+def tail_cells(tails: PredictiveTails, numbers: Numbers) -> tuple[Number, Number]:
+    """The lower tail and the upper. Both are exactly 1 where no other outcome is possible."""
+    is_only_outcome = tails.below == tails.above == 1
+    return numbers.prob(tails.below, exact=is_only_outcome), numbers.prob(tails.above, exact=is_only_outcome)
+
+
+def criterion_cells(results: Sequence[CriterionResult], criteria: Sequence[Criterion], numbers: Numbers) -> list[str]:
+    """The probability in each of the criteria, with the digits that tell it from its threshold."""
+    pairs = zip(results, criteria, strict=False)
+    return [numbers.prob(result.probability, against=criterion.threshold) for result, criterion in pairs]
+
+
+def verdict(success: bool | None, decision: str | None) -> str:
+    """Under a spec that has a rule, only an interim look has no verdict."""
+    if success is None:
+        return "interim"
+    return decision or ("success" if success else "no success")

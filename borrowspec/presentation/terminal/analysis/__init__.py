@@ -1,0 +1,55 @@
+"""What `analyze` prints."""
+
+from collections.abc import Mapping
+
+from borrowspec.inference.trial import Trial
+from borrowspec.presentation.diagnostics import message
+from borrowspec.presentation.terminal import console
+from borrowspec.presentation.terminal.analysis.borrowing import show_borrowing
+from borrowspec.presentation.terminal.analysis.comparisons import show_alternatives, show_map, show_sensitivity
+from borrowspec.presentation.terminal.analysis.priors import show_priors
+from borrowspec.presentation.terminal.analysis.scenarios import show_scenarios
+from borrowspec.presentation.terminal.analysis.view import ModelView
+from borrowspec.results.analysis import AnalysisResult, ModelResult
+from borrowspec.spec.plan import Plan
+
+
+def _model_messages(result: ModelResult) -> list[str]:
+    """The model's diagnostics, then each scenario's further ones after its name."""
+    general = list(map(message, result.diagnostics))
+    particular = []
+    for name, scenario in result.results.items():
+        particular += [f"{name}: {text}" for text in map(message, scenario.diagnostics) if text not in general]
+    return general + particular
+
+
+def _messages(analysis: AnalysisResult) -> list[str]:
+    """The main model's diagnostics, then each alternative's further ones after its name."""
+    main = _model_messages(analysis.main)
+    further = []
+    for name, result in analysis.alternatives.items():
+        further += [f"{name}, {text}" for text in _model_messages(result) if text not in main]
+    return main + further
+
+
+def show_analysis(
+    analysis: AnalysisResult, plan: Plan, trial: Trial, others: Mapping[str, Trial], everything: bool
+) -> None:
+    """`others` are the alternatives' trials. With `everything`, or with no data to compare, each is shown in full."""
+    main = ModelView(trial, analysis.main)
+    alternatives = {name: ModelView(others[name], result) for name, result in analysis.alternatives.items()}
+    console.opening(plan, "" if main.scenarios else "There are no data to analyse: add 'scenarios', or give --data.")
+    show_scenarios(main)
+    show_priors(main)
+    show_borrowing(main, everything)
+    show_alternatives(main, alternatives)
+    for constant, points in analysis.sensitivity.items():
+        show_sensitivity(main, constant, points)
+    if analysis.sensitivity_map:
+        show_map(main, analysis.sensitivity_map)
+    if everything or not main.scenarios:
+        for name, alternative in alternatives.items():
+            console.heading(f"== Alternative {name} ==")
+            show_scenarios(alternative)
+            show_priors(alternative)
+    console.diagnostics(_messages(analysis))

@@ -1,0 +1,124 @@
+"""The tables that set the main model beside no borrowing."""
+
+from collections.abc import Callable
+from functools import partial
+
+from borrowspec.errors import listing
+from borrowspec.presentation import words
+from borrowspec.presentation.numbers import Number, given, size
+from borrowspec.presentation.tables.borrowing import (
+    HISTORY_WEIGHT,
+    INFORMATION,
+    SPIKE_WEIGHT,
+    estimate_cells,
+    gain_number,
+    influenced_arms,
+    is_off_the_grid,
+    link_cells,
+    weight_cells,
+)
+from borrowspec.presentation.tables.summaries import verdict
+from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.terminal import console
+from borrowspec.presentation.terminal.analysis.view import NUMBERS, ModelView
+from borrowspec.results.borrowing import BorrowingMeasures, Extremes, PlausibleBorrowing
+from borrowspec.spec.plan import Arm
+
+_SIZE = "Size borrowed"
+"""Its unit may differ between the arms, which share a column."""
+
+
+def _measure_cells(measures: BorrowingMeasures, states_size: bool = True) -> Cells:
+    """Data that state no size borrow none."""
+    return [
+        *estimate_cells(measures, NUMBERS),
+        *weight_cells(measures, NUMBERS),
+        (INFORMATION, gain_number(measures.gain, NUMBERS)),
+        (_SIZE, size(measures.patients if states_size else None)),
+    ]
+
+
+def _show_amounts(main: ModelView) -> None:
+    analysis = main.trial.analysis
+    rows = []
+    for row in main.arm_rows():
+        if row.result.borrowing:
+            n_is_implied = analysis.scenarios[row.scenario].n_is_implied[analysis.arms.index(row.arm)]
+            rows.append(row.names + _measure_cells(row.result.borrowing, states_size=not n_is_implied))
+    console.show(Table.of(rows).without_empty_columns(), "Borrowing")
+    influence = main.result.influence
+    if rows and influence and influence.comparator:
+        console.remark(f"Without borrowing means {influence.comparator}.")
+
+
+def _show_decisions(main: ModelView) -> None:
+    rows = []
+    for name, scenario in main.scenarios.items():
+        plain = scenario.borrowing.verdict if scenario.borrowing else None
+        if plain and plain.criteria_without_borrowing:
+            cells = [
+                ("Scenario", name),
+                ("Verdict", verdict(plain.success_without_borrowing, plain.decision_without_borrowing)),
+                *main.success_cells(plain.criteria_without_borrowing),
+                *main.futility_cells(plain.futility_without_borrowing),
+            ]
+            rows.append(cells)
+    console.show(Table.of(rows), "Decision without borrowing")
+
+
+def _show_links(main: ModelView) -> None:
+    rows = []
+    for row in main.arm_rows():
+        for link in row.result.borrowing.links if row.result.borrowing else ():
+            cells = [(title.replace("’", "'"), cell) for title, cell in link_cells(link, NUMBERS)]
+            rows.append([*row.names, ("Component", link.component), *cells])
+    console.show(Table.of(rows).without_empty_columns(), "Links, at the median of any hyperparameter")
+
+
+def _plausible_title(arm: Arm, plausible: PlausibleBorrowing) -> str:
+    noun = words.outcome_noun(words.observed_likelihood(arm))
+    subject = f"{arm.name} {noun}".strip()
+    if plausible.control_events is not None:
+        subject = f"treatment {noun}, with {given(plausible.control_events)} on control,"
+    first, last, step = (given(plausible.grid[key]) for key in ("from", "to", "step"))
+    title = f"Borrowing over the plausible outcomes: {subject} from {first} to {last} in steps of {step}"
+    beside = [given(point.outcome) for point in plausible.outcomes if is_off_the_grid(point.outcome, plausible)]
+    return f"{title}, and {listing(beside, 'and')}" if beside else title
+
+
+def _extremes_table(plausible: PlausibleBorrowing) -> Table:
+    measures: list[tuple[str, Extremes | None, Callable[[float], Number]]] = [
+        (HISTORY_WEIGHT, plausible.historical_weight, NUMBERS.prob),
+        (SPIKE_WEIGHT, plausible.spike_weight, NUMBERS.prob),
+        (INFORMATION, plausible.gain, partial(gain_number, numbers=NUMBERS)),
+        (_SIZE, plausible.patients, size),
+    ]
+    return Table.of(
+        [
+            ("", title),
+            ("Smallest", rounded(extremes.smallest)),
+            ("At", given(extremes.smallest_at)),
+            ("Largest", rounded(extremes.largest)),
+            ("At", given(extremes.largest_at)),
+            ("Mean", rounded(extremes.mean)),
+        ]
+        for title, extremes, rounded in measures
+        if extremes
+    )
+
+
+def _show_plausible(arm: Arm, plausible: PlausibleBorrowing, everything: bool) -> None:
+    console.show(_extremes_table(plausible), _plausible_title(arm, plausible))
+    if everything:
+        rows = [[("Outcome", given(point.outcome)), *_measure_cells(point.measures)] for point in plausible.outcomes]
+        console.show(Table.of(rows).without_empty_columns(), "Borrowing at each outcome")
+
+
+def show_borrowing(main: ModelView, everything: bool) -> None:
+    """With `everything`, also the borrowing at each plausible outcome."""
+    _show_amounts(main)
+    _show_decisions(main)
+    _show_links(main)
+    for arm, influence in influenced_arms(main.trial, main.result):
+        if influence.plausible:
+            _show_plausible(arm, influence.plausible, everything)

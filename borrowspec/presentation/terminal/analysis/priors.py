@@ -1,0 +1,76 @@
+"""The tables of one model's priors, their historical studies and their effective sample sizes."""
+
+from collections.abc import Iterator
+
+from borrowspec.likelihoods.groups import Group
+from borrowspec.presentation import words
+from borrowspec.presentation.tables.summaries import interval_title, size_cells
+from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.terminal import console
+from borrowspec.presentation.terminal.analysis.view import NUMBERS, PRIOR_ALONE, ModelView, data_cell, row_names
+from borrowspec.results.priors import MetaAnalysisResult, PriorSummary, StudyEstimate
+from borrowspec.results.summaries import EffectiveSizes
+from borrowspec.spec.plan import Arm
+
+
+def _arm_priors(model: ModelView) -> Iterator[tuple[Arm, PriorSummary]]:
+    """Those that are distributions before the data."""
+    for arm, arm_model in zip(model.trial.analysis.arms, model.trial.arms, strict=True):
+        prior = model.result.arms[arm.name].prior
+        if arm_model.prior and prior:
+            yield arm, prior
+
+
+def _prior_table(model: ModelView) -> Table:
+    rows = []
+    if model.trial.prior is not None and model.result.prior is not None:
+        rows.append([("", model.trial.analysis.parameter.name), ("Weight", ""), *model.summary(model.result.prior)])
+    for arm, prior in _arm_priors(model):
+        if arm.name:
+            rows.append([("", f"{arm.name} arm"), ("Weight", ""), *model.summary(prior)])
+        for name, component in prior.components.items():
+            rows.append([("", f"- {name}"), ("Weight", NUMBERS.typed(component.weight)), *model.summary(component)])
+    return Table.of(rows).without_empty_columns()
+
+
+def _estimate_cells(title: str, estimate: StudyEstimate | None, level: float) -> Cells:
+    if estimate is None:
+        return [(title, ""), (interval_title(level), "")]
+    return [
+        (title, NUMBERS.located(estimate.estimate, estimate.lower, estimate.upper)),
+        (interval_title(level), NUMBERS.interval(estimate.lower, estimate.upper)),
+    ]
+
+
+def _show_meta_analysis(model: ModelView, arm: Arm, analysis: MetaAnalysisResult) -> None:
+    studies = Table.of(
+        [
+            ("Study", study.study),
+            ("Excluded", study.excluded or ""),
+            ("Data", data_cell(study.data, Group(arm.sampling.likelihood))),
+            *_estimate_cells("Observed", study.observed, model.trial.level),
+            *_estimate_cells("Shrunken", study.shrunken, model.trial.level),
+        ]
+        for study in analysis.studies
+    )
+    where = ", ".join(filter(None, (arm.name, analysis.component)))
+    console.show(studies.without_empty_columns(), f"Historical studies ({where})" if where else "Historical studies")
+    spreads = {"prior": analysis.heterogeneity_prior, "given the studies": analysis.heterogeneity}
+    table = Table.of([("", stage), *model.summary(spread)] for stage, spread in spreads.items())
+    console.show(table, "Between-study sd, on the working scale")
+
+
+def _show_sizes(model: ModelView) -> None:
+    found = [(row_names(PRIOR_ALONE, arm.name), prior.ess) for arm, prior in _arm_priors(model)]
+    found += [(row.names, row.result.posterior.ess) for row in model.arm_rows()]
+    rows = [names + size_cells(sizes) for names, sizes in found if sizes and sizes != EffectiveSizes()]
+    units = dict.fromkeys(map(words.unit_of, model.trial.analysis.arms))
+    console.show(Table.of(rows), f"Effective sample size ({' v '.join(units)})")
+
+
+def show_priors(model: ModelView) -> None:
+    console.show(_prior_table(model), "Prior")
+    for arm, prior in _arm_priors(model):
+        for analysis in prior.meta_analyses:
+            _show_meta_analysis(model, arm, analysis)
+    _show_sizes(model)

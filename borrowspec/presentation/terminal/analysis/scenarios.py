@@ -1,0 +1,173 @@
+"""The tables of one model's scenarios."""
+
+from collections.abc import Iterator
+
+from borrowspec.inference.trial import Trial
+from borrowspec.presentation import words
+from borrowspec.presentation.numbers import MISSING, given
+from borrowspec.presentation.tables.summaries import (
+    Quantiles,
+    posterior_weight_cell,
+    predictive_cell,
+    prior_weight_cell,
+    quantile_cells,
+    tail_cells,
+    verdict,
+)
+from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.terminal import console
+from borrowspec.presentation.terminal.analysis.view import NUMBERS, PRIOR_ALONE, ModelView, data_cell
+from borrowspec.results.priors import PriorResult
+from borrowspec.results.scenarios import ComponentResult, ScenarioResult
+from borrowspec.results.summaries import PredictiveTails
+
+
+def _data(scenario: ScenarioResult, trial: Trial) -> str:
+    cells = []
+    for arm in trial.analysis.arms:
+        cells += [data_cell(scenario.arms[arm.name].data, group) for group in arm.sampling.groups]
+    return " v ".join(cells)
+
+
+def _posterior(model: ModelView) -> None:
+    analysis = model.trial.analysis
+    table = Table.of(
+        [("Scenario", name), ("Data", _data(scenario, model.trial)), *model.summary(scenario.posterior)]
+        for name, scenario in model.scenarios.items()
+    )
+    console.show(table, f"Posterior of {words.with_unit(analysis.parameter.name, analysis.parameter.unit)}")
+    ratio = words.ratio_name(analysis)
+    if ratio and not analysis.derived:
+        table = Table.of(
+            [("Scenario", name), *quantile_cells(Quantiles.of_ratio(scenario.posterior), model.trial.level, NUMBERS)]
+            for name, scenario in model.scenarios.items()
+        )
+        console.show(table, f"Posterior of the {ratio}")
+
+
+def _answers(model: ModelView) -> list[tuple[str, PriorResult | ScenarioResult]]:
+    """Each scenario's result, after what the prior alone says if it is a distribution."""
+    if model.result.prior is None or model.trial.prior is None:
+        return list(model.scenarios.items())
+    return [(PRIOR_ALONE, model.result.prior), *model.scenarios.items()]
+
+
+def _decision(model: ModelView) -> None:
+    if not model.trial.success:
+        return
+    has_interim = any(scenario.is_interim for scenario in model.scenarios.values())
+    rows = []
+    for name, answer in _answers(model):
+        scenario = answer if isinstance(answer, ScenarioResult) else None
+        cells: Cells = [
+            ("Scenario", name),
+            ("Verdict", verdict(scenario.success, scenario.decision) if scenario else ""),
+        ]
+        cells += model.success_cells(answer.criteria)
+        cells += model.futility_cells(scenario.futility if scenario else ())
+        if has_interim:
+            cells.append(("P(success at the end)", NUMBERS.prob(scenario.predictive_success if scenario else None)))
+        rows.append(cells)
+    console.section("Decision", words.rule_words(model.trial))
+    console.show(Table.of(rows))
+
+
+def _questions(model: ModelView) -> None:
+    events = model.trial.analysis.probabilities
+    probabilities: list[Cells] = []
+    derived: list[Cells] = []
+    for scenario, answer in _answers(model):
+        for name, value in answer.probabilities.items():
+            names = [("Scenario", scenario), ("Name", name), ("Event", events[name].text)]
+            probabilities.append([*names, ("Probability", NUMBERS.prob(value))])
+        for name, summary in answer.derived.items():
+            derived.append([("Scenario", scenario), ("Quantity", name), *model.summary(summary)])
+    console.show(Table.of(probabilities), "Probabilities")
+    console.show(Table.of(derived), "Derived quantities")
+
+
+def _arm_posteriors(model: ModelView) -> None:
+    rows = [row.names + model.summary(row.result.posterior) for row in model.arm_rows() if row.arm.name]
+    console.show(Table.of(rows), "Posterior of each arm")
+
+
+def _weight_cells(component: ComponentResult, depends_on_data: bool) -> Cells:
+    return [
+        ("Prior weight", prior_weight_cell(component.prior_weight, depends_on_data, NUMBERS)),
+        ("Posterior weight", posterior_weight_cell(component.prior_weight, component.posterior_weight, NUMBERS)),
+        ("Predictive", predictive_cell(component.log_predictive, NUMBERS)),
+        ("Bayes factor", NUMBERS.from_log(component.log_bayes_factor)),
+        ("Odds", NUMBERS.num(component.posterior_odds)),
+    ]
+
+
+def _components(model: ModelView) -> None:
+    depends_on_data = {reduced.arm.name: reduced.depends_on_data for reduced in model.trial.derived}
+    weights = []
+    posteriors = []
+    for row in model.arm_rows():
+        for name, component in row.result.components.items():
+            names = [*row.names, ("Component", name)]
+            weights.append(names + _weight_cells(component, depends_on_data[row.arm.name]))
+            posteriors.append(names + model.summary(component))
+    console.show(Table.of(weights), "Weights of the components")
+    console.show(Table.of(posteriors), "Posterior of each component")
+
+
+def _hyperparameter_remarks(trial: Trial) -> Iterator[str]:
+    """Where a row of their table is not a plain posterior."""
+    for arm in trial.derived:
+        for symbol in arm.arm.hyperparameters:
+            if symbol in arm.maximised:
+                yield f"{symbol} has no prior: its row is its estimate, which is taken as known."
+            elif not all(symbol in arm.uses(component) for component in arm.components):
+                yield f"The posterior of {symbol} is given a component that uses it."
+
+
+def _hyperparameters(model: ModelView) -> None:
+    posteriors = []
+    thresholds = []
+    for row in model.arm_rows():
+        for name, posterior in row.result.hyperparameters.items():
+            posteriors.append([*row.names, ("Name", name), *model.summary(posterior)])
+            if threshold := posterior.threshold:
+                cells = [
+                    ("Event", f"{name} >= {given(threshold.value)}"),
+                    ("Given its components", NUMBERS.prob(threshold.conditional)),
+                    ("Joint with them", NUMBERS.prob(threshold.joint)),
+                ]
+                thresholds.append(row.names + cells)
+    if not posteriors:
+        return
+    console.show(Table.of(posteriors), "Posterior of each hyperparameter")
+    for remark in _hyperparameter_remarks(model.trial):
+        console.remark(remark)
+    console.show(Table.of(thresholds), "Threshold probabilities")
+
+
+def _tail_cells(stage: str, tails: PredictiveTails | None) -> Cells:
+    below, above = tail_cells(tails, NUMBERS) if tails else (MISSING, MISSING)
+    return [(f"{stage} P(Y <= y)", below), (f"{stage} P(Y >= y)", above)]
+
+
+def _checks(model: ModelView) -> None:
+    table = Table.of(
+        [
+            *row.names,
+            ("Log predictive", NUMBERS.num(row.result.log_predictive)),
+            *_tail_cells("Prior", row.result.conflict),
+            *_tail_cells("Posterior", row.result.posterior_predictive),
+        ]
+        for row in model.arm_rows()
+    )
+    console.show(table.without_empty_columns(), "Predictive checks")
+
+
+def show_scenarios(model: ModelView) -> None:
+    _posterior(model)
+    _decision(model)
+    _questions(model)
+    _arm_posteriors(model)
+    _components(model)
+    _hyperparameters(model)
+    _checks(model)

@@ -1,0 +1,85 @@
+"""What `check` prints: a spec said back in words, and the intervals of its priors."""
+
+import math
+from pathlib import Path
+
+from borrowspec.errors import AccuracyError, listing
+from borrowspec.expressions.arrays import quiet
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.trial import Trial
+from borrowspec.presentation import words
+from borrowspec.presentation.diagnostics.model import null_value_needed
+from borrowspec.presentation.numbers import Numbers
+from borrowspec.presentation.tables.summaries import Quantiles, quantile_cells
+from borrowspec.presentation.tables.table import Table
+from borrowspec.presentation.terminal import console
+from borrowspec.presentation.words.phrases import counted
+from borrowspec.presentation.words.readings import reading_words, source_words
+from borrowspec.search.hypotheses import unstated_margin
+from borrowspec.spec.plan import Plan
+
+
+def _contents(plan: Plan) -> str:
+    """A sentence on what the spec holds beside its model. Empty if there is nothing."""
+    parts: list[str] = []
+    if scenarios := plan.main.scenarios.keys() - {"observed"}:
+        parts.append(counted(str(len(scenarios)), ("scenario", "scenarios")))
+    if plan.alternatives:
+        parts.append(counted(str(len(plan.alternatives)), ("alternative", "alternatives")))
+    if varied := {**plan.sensitivity, **plan.sensitivity_map}:
+        parts.append(f"sensitivity to {listing(varied, 'and')}")
+    if plan.main.design:
+        parts.append("a design")
+    return f"It has {listing(parts, 'and')}." if parts else ""
+
+
+def _quantiles(density: Density, level: float) -> Quantiles:
+    try:
+        points = Distribution(density).ppf([0.5, (1 - level) / 2, (1 + level) / 2]).tolist()
+    except AccuracyError:
+        return Quantiles(None, None, None)
+    return Quantiles(*(point if math.isfinite(point) else None for point in points))
+
+
+def _prior_table(trial: Trial) -> Table:
+    """The prior of the parameter, of any ratio that it is the log of, and of each arm."""
+    parameter = trial.analysis.parameter
+    priors = []
+    if trial.prior is not None:
+        whole = _quantiles(trial.prior, trial.level)
+        priors.append((words.with_unit(parameter.name, parameter.unit), whole))
+        if ratio := words.ratio_name(trial.analysis):
+            priors.append((f"the {ratio}", Quantiles.of_ratio(whole)))
+    for declared, arm in zip(trial.analysis.arms, trial.arms, strict=True):
+        if declared.name and arm.prior:
+            priors.append((f"{declared.name} arm", _quantiles(arm.prior.density, trial.level)))
+    return Table.of([("", name), *quantile_cells(prior, trial.level, Numbers())] for name, prior in priors)
+
+
+def _show_prior(trial: Trial) -> None:
+    name = trial.analysis.parameter.name
+    table = _prior_table(trial)
+    console.heading("Prior")
+    console.show(table)
+    if any(arm.is_improper for arm in trial.arms):
+        console.remark(f"The prior of {name} is improper, so it has no interval.")
+    elif trial.prior is None:
+        console.remark(f"The prior of {name} depends on the data, so it has no interval yet.")
+
+
+@quiet
+def show_check(spec: Path, plan: Plan, trial: Trial) -> None:
+    console.opening(plan, f"{spec} is valid. {_contents(plan)}")
+    console.section("Model", words.model_words(trial))
+    rule: list[str] = [*words.rule_words(trial)] or ["The spec has no rule for success."]
+    if benefit := words.benefit_words(trial):
+        rule.append(benefit)
+    console.section("Rule", rule)
+    if observed := trial.analysis.scenarios.get("observed"):
+        console.section("Real data", [f"They are {words.data_words(observed, trial)}."])
+    for reading in plan.tables:
+        console.section(f"Table {source_words(reading)}", reading_words(reading))
+    _show_prior(trial)
+    margins = unstated_margin(trial, for_design=plan.main.design is not None)
+    console.diagnostics(null_value_needed(**fields) for fields in margins)
