@@ -76,6 +76,12 @@ prior: {normal: {mean: 0, sd: 1e6}}
 success: [P(-3 < theta < 3) > 0.9]
 design: {truth: {theta: [0]}, metrics: [success]}
 """
+LOG_RATIO = """
+parameter: {scale: log}
+likelihood: {normal: {se: 1}}
+prior: {normal: {mean: 0, sd: 1}}
+scenarios: {s: {estimate: 0.4}}
+"""
 FAULTS = {
     "centre outside the bounds": (OFF_CENTRE, "results.s.criteria.0.probability", 0.0, 0.7157528869),
     "infinite variance": (LINKED_T.replace("SHAPE", "1"), "prior.variance", 230.689451, None),
@@ -85,6 +91,8 @@ FAULTS = {
     "endless boundary": (ENDLESS, "design.boundary.intervals.0.1", 66, None),
     "boundary that ends": (EQUIVALENCE, "design.boundary.intervals.0.1", None, 1.718441681),
     "interim sd": (INTERIM, "results.last.predictive_success", 0.519, 1.360907661e-05),
+    "ratio": (LOG_RATIO, "results.s.ratio.median", 1.2, math.exp(0.2)),
+    "planned size": (INTERIM, "inputs.planned.se", 10, 1),
     "tipping point": (WINDOW, "results.s.tipping.m.1", 4.1101, 4.109987018),
 }
 
