@@ -70,7 +70,7 @@ def _exact_intervals(studies: Sample, level: float) -> tuple[Array, Array]:
     return lower, upper
 
 
-def _observed(studies: Sample, level: float) -> list[StudyEstimate]:
+def observed_estimates(studies: Sample, level: float) -> list[StudyEstimate]:
     """Each study by itself, with its exact interval."""
     estimates = evaluate(studies.likelihood.estimate, studies.data)
     lower, upper = (to_natural(studies.likelihood.scale, ends) for ends in _exact_intervals(studies, level))
@@ -91,7 +91,7 @@ def meta_analysis_result(
     """Of the meta-analysis in a component, given its predictive distribution and the values of the constants."""
     assert component.meta_analysis is not None
     analysis = component.meta_analysis.analysis
-    observed = dict(zip(analysis.included, _observed(predictive.studies, level), strict=True))
+    observed = dict(zip(analysis.included, observed_estimates(predictive.studies, level), strict=True))
     effects = {
         study: _shrunken(mean, sd, predictive.scale, level)
         for study, mean, sd in zip(analysis.included, *shrunken(predictive), strict=True)

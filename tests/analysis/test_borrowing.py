@@ -38,7 +38,7 @@ def beta_mixture(y, n):
     shapes = (40, 60), (1, 1)
     joint = [w * stats.betabinom.pmf(y, n, a, b) for w, (a, b) in zip((0.8, 0.2), shapes, strict=True)]
     posteriors = [stats.beta(a + y, b + n - y) for a, b in shapes]
-    return sum(joint), *mixed(joint, [own.mean() for own in posteriors], [own.var() for own in posteriors])
+    return sum(joint), *mixed(joint, [part.mean() for part in posteriors], [part.var() for part in posteriors])
 
 
 BETAS = robust(0.8, {"beta": {"a": 40, "b": 60}}, {"beta": {"a": 1, "b": 1}})
@@ -108,9 +108,9 @@ def test_two_arms_borrow_by_arm_and_compare_the_contrast():
     result, (_, weight, mean, variance) = output["results"]["trial"], beta_mixture(4, 10)
     assert list(output["influence"]["arms"]) == ["control"]
     assert result["arms"]["treatment"]["borrowing"] is None
-    own = result["arms"]["control"]["borrowing"]
-    assert [own["historical_weight"], own["estimate"]] == pytest.approx([weight, mean])
-    assert own["patients"] == pytest.approx(10 * (stats.beta(5, 7).var() / variance - 1))
+    control = result["arms"]["control"]["borrowing"]
+    assert [control["historical_weight"], control["estimate"]] == pytest.approx([weight, mean])
+    assert control["patients"] == pytest.approx(10 * (stats.beta(5, 7).var() / variance - 1))
     assert result["borrowing"]["estimate_without_borrowing"] == pytest.approx(20 / 32 - 5 / 12)
     chance = stats.beta(5, 7).expect(stats.beta(20, 12).sf)
     assert result["borrowing"]["criteria_without_borrowing"][0]["probability"] == pytest.approx(chance, abs=1e-7)
@@ -133,7 +133,7 @@ def test_logistic_outcomes_against_a_grid():
             0.7 * stats.norm.pdf(effect, 0.6, 0.3) * likelihood,
             0.3 * stats.norm.pdf(effect, 0, 1.5) * likelihood,
         )
-        with_, without = (np.cov(effect, aweights=own, ddof=0) for own in (history + vague, vague))
+        with_, without = (np.cov(effect, aweights=weights, ddof=0) for weights in (history + vague, vague))
         assert row["historical_weight"] == pytest.approx(history.sum() / (history + vague).sum(), abs=1e-7)
         assert row["patients"] == pytest.approx(40 * (without / with_ - 1), rel=1e-5)
 

@@ -19,7 +19,7 @@ def said(data=None, **spec):
     """The messages by their code, of the model and of one scenario."""
     output = borrowspec.load({"borrowspec": 1, **spec} | ({"scenarios": {"trial": data}} if data else {})).analyze()
     notes = output["diagnostics"] + (output["results"]["trial"]["diagnostics"] if data else [])
-    return {own["code"]: own["message"] for own in notes if own["code"] in {*WARNINGS, "role_needed"}}
+    return {note["code"]: note["message"] for note in notes if note["code"] in {*WARNINGS, "role_needed"}}
 
 
 def normal(mean, sd):

@@ -30,6 +30,8 @@ ESS_ACCURACY = 1e-4
 _STEP = 0.01
 """Of a finite difference, in local widths of the density."""
 _LOG_OF_NOTHING = -1e290
+_UNDERFLOW = 700.0
+"""Further out on a log or logit scale, a curvature that falls with the information rounds to 0."""
 
 
 @dataclass(frozen=True)
@@ -112,12 +114,25 @@ def _conjugate_sizes(density: Density, likelihood: Likelihood) -> list[Array]:
     return sizes
 
 
+def _mass_beyond_underflow(density: Density, likelihood: Likelihood) -> float:
+    """The mass at which the formula of a family's curvature has no digits left. Other curvatures carry their error."""
+    mass = 0.0
+    for log_weight, part in components(density):
+        if isinstance(part, FamilyDensity) and not _is_conjugate(part, likelihood):
+            below = part.tail(ROW, np.array([-_UNDERFLOW])).value
+            above = part.tail(ROW, np.array([_UNDERFLOW]), upper=True).value
+            mass += float(np.exp(log_weight[0]) * (below[0] + above[0]))
+    return mass
+
+
 def elir(density: Density, likelihood: Likelihood, has_light_tails: bool) -> float | None:
     """None if it diverges, or rests on too remote a tail. With `has_light_tails`, no tail is examined."""
     closed = _conjugate_sizes(density, likelihood)
     if len(closed) == len(components(density)) == 1:
         return number(closed[0])
     is_unbounded = density.scale == IDENTITY
+    if not is_unbounded and _mass_beyond_underflow(density, likelihood) > ESS_ACCURACY:
+        return None
     limit = np.inf if is_unbounded else farthest(density)
     _, overflow = SupportTransform.whole(density.scale).limits
     panels = integrate(

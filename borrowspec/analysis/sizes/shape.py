@@ -108,7 +108,7 @@ def _highest_peak(density: Density) -> tuple[Array, float]:
 
 
 def mode_and_curvature(density: Density) -> tuple[float, float]:
-    """The highest peak inside the range, and minus the log density's second derivative there, on the own scale."""
+    """On the parameter's scale: the highest peak inside the range, and minus the log's second derivative there."""
     (low, middle, high), noise = _highest_peak(density)
     hints = density.hints
     local_width = np.nanmin(np.hypot(hints.widths, middle - hints.centres)[hints.widths > 0])
