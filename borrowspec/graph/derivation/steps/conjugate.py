@@ -7,6 +7,7 @@ import sympy as sp
 from borrowspec.distributions.families import NORMAL
 from borrowspec.expressions.special import BetaCdf, GammaCdf
 from borrowspec.expressions.symbols import X, positive, real
+from borrowspec.graph import information
 from borrowspec.graph.derivation.blocks import Prose
 from borrowspec.graph.derivation.forms import (
     K,
@@ -77,8 +78,7 @@ def summary_equations(rule: ConjugateRule) -> list[sp.Eq]:
 
 def data_share(likelihood: Likelihood, rule: ConjugateRule) -> sp.Expr:
     """The weight in the posterior mean on the estimate from the data alone."""
-    mean = at_parameters(rule.family.mean, rule.family, rule.posterior)
-    return sp.factor(mean.diff(likelihood.outcome) / likelihood.estimate.diff(likelihood.outcome))
+    return sp.factor(information.data_share(likelihood, rule))
 
 
 def _definitions(equations: Sequence[sp.Eq]) -> dict[sp.Basic, sp.Expr]:
