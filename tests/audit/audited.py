@@ -35,15 +35,15 @@ def load(text):
 
 
 def differing(findings):
-    return [own["quantity"] for own in findings["recomputed"] if own["verdict"] != "agrees"]
+    return [item["quantity"] for item in findings["recomputed"] if item["verdict"] != "agrees"]
 
 
 def failed(findings):
-    return [own["name"] for own in findings["identities"] if own["verdict"] == "failed"]
+    return [item["name"] for item in findings["identities"] if item["verdict"] == "failed"]
 
 
 def agreeing(findings):
-    return {own["quantity"] for own in findings["recomputed"] if own["verdict"] == "agrees"}
+    return {item["quantity"] for item in findings["recomputed"] if item["verdict"] == "agrees"}
 
 
 def output_of(model):

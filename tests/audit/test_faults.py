@@ -74,7 +74,7 @@ def test_a_fault_in_a_conjugate_rule_is_found_by_both_layers(plant, key, part):
 
 def test_a_failed_identity_has_a_counterexample(plant):
     plant_rule(plant, "binomial", posterior=(a + EVENTS, b + N))
-    identity = next(own for own in load(MIXTURES["binomial"]).audit()["identities"] if own["verdict"] == "failed")
+    identity = next(item for item in load(MIXTURES["binomial"]).audit()["identities"] if item["verdict"] == "failed")
     assert {"a", "b", "data.events", "data.n"} <= identity["counterexample"].keys()
     assert identity["sides"][0] != pytest.approx(identity["sides"][1], rel=1e-3, abs=0)
 

@@ -79,7 +79,7 @@ def test_each_kind_of_spec_is_recomputed_and_agrees(text, quantity):
     findings = load(text).audit().to_dict()
     assert differing(findings) == []
     assert findings["passed"]
-    assert any(own.startswith(quantity) for own in agreeing(findings))
+    assert any(item.startswith(quantity) for item in agreeing(findings))
 
 
 def _examples():
@@ -92,14 +92,14 @@ def test_every_example_passes_its_audit(path, monkeypatch):
     model = borrowspec.load(path)
     findings = model.audit().to_dict()
     assert differing(findings) == []
-    assert {own["verdict"] for own in findings["identities"]} == {"proved"}
+    assert {item["verdict"] for item in findings["identities"]} == {"proved"}
     assert findings["passed"]
     posterior = f"results.{next(iter(model.plan.main.scenarios))}.posterior.mean"
     assert posterior in agreeing(findings)
 
 
 def test_a_recomputed_value_matches_the_textbook():
-    recomputed = {own["quantity"]: own["recomputed"] for own in load(PRESSURE).audit()["recomputed"]}
+    recomputed = {item["quantity"]: item["recomputed"] for item in load(PRESSURE).audit()["recomputed"]}
     strong, weak = (w * math.exp(-9 / (2 * v)) / math.sqrt(v) for w, v in ((0.8, 5), (0.2, 29)))
     weight = recomputed["results.moderate.components.strong.posterior_weight"]
     assert weight == pytest.approx(strong / (strong + weak), rel=1e-10)
@@ -108,9 +108,9 @@ def test_a_recomputed_value_matches_the_textbook():
 def test_every_number_is_either_recomputed_or_listed_as_not_checked():
     model = load(PRESSURE)
     findings = model.audit()
-    listed = [own["quantity"] for own in (*findings["recomputed"], *findings["not_checked"])]
+    listed = [item["quantity"] for item in (*findings["recomputed"], *findings["not_checked"])]
     assert sorted(listed) == sorted(dotted(path) for path, _ in claimed(model.analyze().to_dict()))
-    assert all(own["reason"] for own in findings["not_checked"])
+    assert all(item["reason"] for item in findings["not_checked"])
 
 
 def test_a_small_change_to_any_recomputed_number_is_found():
@@ -132,15 +132,15 @@ def test_what_lies_beyond_the_grid_is_not_checked():
     ).audit()
     assert findings["passed"]
     assert "results.near.posterior.mean" in agreeing(findings)
-    reasons = {own["quantity"]: own["reason"] for own in findings["not_checked"]}
+    reasons = {item["quantity"]: item["reason"] for item in findings["not_checked"]}
     assert "beyond the audit's grid" in reasons["results.near.conflict.below"]
 
 
 def test_without_time_nothing_is_shown_as_agreeing():
     findings = load(PRESSURE).audit(seconds=0)
-    assert [own for own in agreeing(findings) if own.startswith("results")] == []
+    assert [item for item in agreeing(findings) if item.startswith("results")] == []
     assert not findings["passed"]
-    assert any("--seconds" in own["reason"] for own in findings["not_checked"])
+    assert any("--seconds" in item["reason"] for item in findings["not_checked"])
 
 
 def test_real_data_are_audited():

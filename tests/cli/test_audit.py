@@ -19,7 +19,7 @@ def run(*arguments):
 def test_the_example_claims_hold_three_misprints():
     done = run("--claims", CLAIMS, "--json")
     findings = json.loads(done.stdout)
-    wrong = {own["value"]: own["explanation"] for own in findings["claims"] if own["verdict"] == "differs"}
+    wrong = {item["value"]: item["explanation"] for item in findings["claims"] if item["verdict"] == "differs"}
     assert (done.exit_code, findings["passed"]) == (1, False)
     assert list(wrong) == ["0.01207", "0.0461", "0.9539"]
     assert all("last digit" in explanation for explanation in wrong.values())
