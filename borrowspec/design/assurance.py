@@ -23,6 +23,8 @@ from borrowspec.spec.tree import Prior
 _RADIUS = 6.5
 """In normal scores: a circle this wide holds all but 1e-9 of two independent priors."""
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_NULL_LEFT_OUT = 1e-8
+"""The share of the null truths that a design need not cover."""
 _SUCCESS_ERROR = 5e-10
 """Of the probability of success at one truth."""
 _ACCURACY = 1e-7
@@ -54,25 +56,42 @@ class DesignPrior:
         self.null_value = trial.value(null_value) if null_value is not None and trial.direction else np.nan
         """NaN if there is none, or no side of it is known to be the better one."""
 
+    def _remote_null_values(self, covered: Array) -> Array:
+        """Values of the parameter that hold nearly all its null side together with those `covered`.
+
+        The average type I error is conditional on that side, so it matters however little mass lies there.
+        """
+        if np.isnan(self.null_value):
+            return np.zeros(0)
+        row = np.zeros(1, np.intp)
+        is_above = self.trial.direction < 0
+        mass = self.parameter.tail(row, np.array([self.null_value]), is_above).value
+        far_end = self.parameter.quantile(row, _NULL_LEFT_OUT * mass, is_above)
+        return np.asarray(far_end[np.isfinite(far_end) & ((far_end < covered.min()) | (far_end > covered.max()))])
+
     @cached_property
-    def _values(self) -> Array:
-        """Of the parameter, around the circle."""
-        return _quantiles_at(self.parameter, _RADIUS * np.cos(_ANGLES))
+    def _outline(self) -> tuple[Array, Array]:
+        """Points around the truths that matter: the parameter's value at each, and the normal score of any control."""
+        circle = _quantiles_at(self.parameter, _RADIUS * np.cos(_ANGLES))
+        remote = self._remote_null_values(circle)
+        values = np.append(circle, np.repeat(remote, 2))
+        return values, np.append(_RADIUS * np.sin(_ANGLES), np.tile([-_RADIUS, _RADIUS], len(remote)))
 
     @cached_property
     def _settled(self) -> float:
         """A truth beyond which the probability of success no longer changes; inf if none is known or needed."""
-        return settled_truth(self.trial, final_look(self.trial), float(self._values.max()))
+        return settled_truth(self.trial, final_look(self.trial), float(self._outline[0].max()))
 
     @cached_property
     def span(self) -> Truths:
         """Truths that surround nearly all of its mass, moved into each group's range. The design must cover them."""
         low, high = self.group_range
+        values, control_scores = self._outline
         if self.control is None:
-            return Truths(self._values, (np.clip(self._values, low, min(high, self._settled)),))
-        controls = np.clip(_quantiles_at(self.control, _RADIUS * np.sin(_ANGLES)), low, high)
-        treatments = np.clip(treatment_at(self.trial, self._values, controls), low, high)
-        return Truths(self._values, (treatments, controls))
+            return Truths(values, (np.clip(values, low, min(high, self._settled)),))
+        controls = np.clip(_quantiles_at(self.control, control_scores), low, high)
+        treatments = np.clip(treatment_at(self.trial, values, controls), low, high)
+        return Truths(values, (treatments, controls))
 
     def _success(self, design: TrialDesign, truths: Truths) -> tuple[Array, Array]:
         """The probability of success at possible truths, and its error.
@@ -111,8 +130,11 @@ class DesignPrior:
         jumps = np.hstack([ends, np.full((len(ends), 1), self.null_value)])
         return self.parameter.expect(integrand, len(ends), _corners(jumps))
 
-    def _masses(self, design: TrialDesign, is_null: bool) -> tuple[float, float]:
-        """The mass of the possible truths on one side of the null value, and the part of it that leads to success."""
+    def _masses(self, design: TrialDesign, is_null: bool) -> tuple[float, float, float]:
+        """The mass of the possible truths on one side of the null value, and the part of it that leads to success.
+
+        The third number is the error of their ratio.
+        """
 
         def given_control(_: Array, controls: Array) -> Logs:
             return self._over_parameter(design, is_null, controls.ravel()).reshape(controls.shape)
@@ -124,14 +146,14 @@ class DesignPrior:
         total.checked_sum("a design prior", _ACCURACY)
         mass = float(np.exp(total.value[0]))
         if not mass:
-            return 0.0, 0.0
-        return mass, mass * float(np.asarray(total.factor)[0])
+            return 0.0, 0.0, 0.0
+        return mass, mass * float(np.asarray(total.factor)[0]), float(np.max(total.error))
 
     def result(self, design: TrialDesign) -> DesignPriorResult:
         """The assurance and its parts, for a design that covers the `span`."""
         has_null = not np.isnan(self.null_value)
-        null_mass, false_success = self._masses(design, is_null=True) if has_null else (0.0, 0.0)
-        other_mass, true_success = self._masses(design, is_null=False)
+        null_mass, false_success, null_error = self._masses(design, is_null=True) if has_null else (0.0, 0.0, 0.0)
+        other_mass, true_success, _ = self._masses(design, is_null=False)
         kept = null_mass + other_mass
         if not (np.isfinite(false_success + true_success) and kept < 1 + 10 * _ACCURACY):
             raise AccuracyError("the probability of success under a design prior could not be integrated")
@@ -146,7 +168,7 @@ class DesignPrior:
             assurance,
             cut_mass,
             null_probability=null_mass / kept,
-            average_type_1_error=false_success / null_mass if null_mass else None,
+            average_type_1_error=false_success / null_mass if null_mass and null_error <= _ACCURACY else None,
             false_positive=false_success / kept,
             correct_decision=(true_success + null_mass - false_success) / kept,
         )

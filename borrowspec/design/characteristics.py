@@ -96,6 +96,8 @@ def characteristics(trial: Trial, notes: Notes) -> Characteristics:
     for name, result in design_priors.items():
         if result.cut_mass:
             notes.add("cut_mass", design_prior=name, mass=result.cut_mass)
+        if result.null_probability and result.average_type_1_error is None:
+            notes.add("remote_tails", kind="null_truths", design_prior=name)
     return Characteristics(
         points=_points(design, named_truths, truths, notes),
         boundary=design.final.boundary(design.final.look.success) if trial.success else None,

@@ -30,6 +30,13 @@ def cut_mass(*, design_prior: str, mass: float) -> str:
     return f"The design prior '{design_prior}' puts {mass:.3g} of its mass on impossible truths, which is cut off."
 
 
+def remote_null_truths(*, design_prior: str) -> str:
+    return (
+        f"The average type I error under the design prior '{design_prior}' is not given: "
+        "it rests on tails too remote to integrate."
+    )
+
+
 def boundary_incomplete(
     *, analysis: str, name: str, has_control: bool, examined_from: float | None, examined_up_to: float, reason: str
 ) -> str:
@@ -73,6 +80,7 @@ MESSAGES: Messages = {
     "no_moment/metrics": missing_metrics,
     "empty_cells": empty_cells,
     "cut_mass": cut_mass,
+    "remote_tails/null_truths": remote_null_truths,
     "boundary_incomplete": boundary_incomplete,
     "no_comparator": no_comparator,
     "no_predictive_success/no_criteria": partial(no_prediction, "the spec has no success criteria"),
