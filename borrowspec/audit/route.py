@@ -14,7 +14,6 @@ _METHODS = ("error_estimate", "complete")
 _REASONS = {
     **dict.fromkeys(_METHODS, "it describes the main computation, not the model"),
     **dict.fromkeys(_PLACES, "it says where other numbers are listed, and is no result"),
-    "workings": "it is an intermediate value of a worked formula",
 }
 """Why the recomputed output lacks a key."""
 

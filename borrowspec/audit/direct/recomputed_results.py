@@ -13,7 +13,6 @@ from borrowspec.audit.direct.design.characteristics import DirectMetrics
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.design.tipping import TippingSearch
 from borrowspec.audit.direct.design.truths import truth_grid
-from borrowspec.audit.direct.inputs import recomputed_inputs
 from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.influence import influence
@@ -108,7 +107,7 @@ def _design(
 
 def _alternative(analysis: Analysis, reader: GraphReader) -> RecomputedPart:
     trial = DirectTrial(analysis, reader)
-    return priors(trial) | {"inputs": partial(recomputed_inputs, trial), "results": results(trial)}
+    return priors(trial) | {"results": results(trial)}
 
 
 def recomputed_results(
@@ -139,7 +138,6 @@ def recomputed_results(
 
     return priors(trial) | {
         "level": trial.level,
-        "inputs": partial(recomputed_inputs, trial),
         "results": {name: partial(result, name) for name in plan.main.scenarios},
         "alternatives": {name: partial(_alternative, analysis, reader) for name, analysis in plan.alternatives.items()},
         "sensitivity": {constant: sensitivity(constant) for constant in listed},

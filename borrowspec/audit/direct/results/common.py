@@ -1,6 +1,5 @@
 """The parts that the recomputed prior and the recomputed results have in common."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -9,13 +8,9 @@ import sympy as sp
 from borrowspec.audit.direct.integration.formulas import Values
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart, relative
+from borrowspec.audit.direct.results.numbers import RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import summary
 from borrowspec.spec.plan import DeclaredCriterion, Event
-
-_LARGEST_LOG = 700
-_LEAST_UNIT = 1e-6
-"""A ratio is judged against at least this share of itself, which floats can resolve."""
 
 
 def criteria_of(
@@ -32,25 +27,14 @@ def criteria_of(
     return [judged(criterion) for criterion in criteria]
 
 
-def _exponential(quantile: Callable[[], RecomputedNumber]) -> RecomputedNumber | None:
-    """A quantile of a ratio, from that of its log. None near the ends of the floats."""
-    log = quantile()
-    if abs(log.value) > _LARGEST_LOG:
-        return None
-    ratio = math.exp(log.value)
-    return RecomputedNumber(ratio, ratio * max(log.unit, _LEAST_UNIT), ratio * log.error, ratio * log.play)
-
-
 def asked(trial: DirectTrial, distribution: Callable[[], TabulatedDistribution]) -> RecomputedPart:
-    """The probabilities, derived quantities and criteria that the spec names, and the ratio of a log ratio."""
+    """The probabilities, derived quantities and criteria that the spec names."""
 
     def probability(event: Event) -> float:
         return trial.probability(event, distribution())
 
     analysis = trial.analysis
-    parameter = summary(trial, distribution)
     return {
-        "ratio": {key: partial(_exponential, parameter[key]) for key in ("median", "lower", "upper")},
         "probabilities": {name: partial(probability, event) for name, event in analysis.probabilities.items()},
         "derived": {name: summary(trial, distribution, name) for name in analysis.derived},
         "criteria": criteria_of(trial, analysis.success, distribution),
