@@ -14,14 +14,10 @@ from borrowspec.analysis.scenarios import scenario_result
 from borrowspec.analysis.sensitivity import sensitivity, sensitivity_map, tipping
 from borrowspec.analysis.workings import Abbreviations, notation_of, with_workings
 from borrowspec.inference.comparator import comparator_of
-from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import AnalysisResult, ModelResult
 from borrowspec.results.diagnostics import Notes
 from borrowspec.spec.plan import Plan, Varied
-
-
-def scenario_outcomes(trial: Trial) -> dict[str, Posteriors]:
-    return trial.scenario_posteriors
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from borrowspec.analysis.roles import with_role as with_role
+from borrowspec.analysis.roles import with_role
 from borrowspec.analysis.samples import group_data, highest_outcome, standard_error
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
