@@ -114,3 +114,20 @@ def test_the_inputs_are_the_specs_formulas_in_numbers():
     assert inputs["constants"] == {"size": 30, "doubled": 60}
     assert (inputs["planned"], inputs["sd"]) == (approx({"se": 0.5, "n": 60}), approx(math.sqrt(15)))
     assert inputs["criteria"] == [approx({"lower": math.log(2), "upper": None, "threshold": 29 / 30})]
+
+
+def test_the_audit_recomputes_the_workings_the_ratio_and_the_inputs():
+    spec = spec_of("""
+        constants: {spread: 1 / 2}
+        likelihood: {logistic: {treatment: {n: 50}, control: {n: 50}, approximation: normal}}
+        prior: {normal: {mean: 0.5, sd: spread}}
+        scenarios: {only: {treatment: {events: 30}, control: {events: 20}}}
+    """)
+    verdicts = {item["quantity"]: item["verdict"] for item in borrowspec.load(spec).audit()["recomputed"]}
+    paths = [
+        "inputs.constants.spread",
+        "prior.ratio.lower",
+        "results.only.ratio.median",
+        "results.only.workings.conjugate.data_share",
+    ]
+    assert [verdicts[path] for path in paths] == len(paths) * ["agrees"]

@@ -15,6 +15,7 @@ from borrowspec.audit.direct.results.common import asked, data_of
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.audit.direct.results.sizes import sizes
 from borrowspec.audit.direct.results.summaries import summary
+from borrowspec.audit.direct.results.workings import inputs, ratio
 from borrowspec.graph.nodes import MetaAnalytic
 
 _LOOSER = 1e3
@@ -78,9 +79,14 @@ def _arm_prior(trial: DirectTrial, arm: DirectArm) -> RecomputedPart | None:
 
 
 def priors(trial: DirectTrial) -> RecomputedPart:
-    """The output's `prior`, and that of each arm. With two arms, the first is the prior that they induce."""
+    """The output's `inputs`, its `prior` and that of each arm. With two arms, `prior` is the one that they induce."""
     arms = {arm.arm.name: _arm_prior(trial, arm) for arm in trial.arms}
     induced = cache(lambda: trial.combined([arm.prior for arm in trial.arms]))
     prior = (arms.get("") or summary(trial, induced)) | asked(trial, induced)
+    prior["ratio"] = ratio(prior)
     is_fixed = not any(arm.depends_on_data for arm in trial.arms)
-    return {"prior": prior if is_fixed else None, "arms": {name: {"prior": part} for name, part in arms.items()}}
+    return {
+        "prior": prior if is_fixed else None,
+        "arms": {name: {"prior": part} for name, part in arms.items()},
+        "inputs": partial(inputs, trial),
+    }

@@ -21,7 +21,7 @@ from borrowspec.audit.direct.results.influence import borrowing_in, borrows
 from borrowspec.audit.direct.results.numbers import Nullable, RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.sizes import sizes
 from borrowspec.audit.direct.results.summaries import mean_of, summary
-from borrowspec.audit.direct.results.workings import workings
+from borrowspec.audit.direct.results.workings import ratio, workings
 from borrowspec.spec.plan import Scenario
 
 _FLAT_MAXIMUM = 10
@@ -174,14 +174,14 @@ def result_of(
         for i, arm in enumerate(trial.arms)
     }
     combined = trial.combined(posteriors)
-    result = arms.get("") or {"posterior": summary(trial, lambda: combined), "arms": arms}
+    result: RecomputedPart = arms.get("") or {"posterior": summary(trial, lambda: combined), "arms": arms}
     verdict = {
         "success": partial(trial.holds, trial.analysis.success, combined) if is_decided else None,
         "decision": partial(_decision, trial, combined) if is_decided else None,
         "borrowing": partial(borrowing.of_result, is_decided),
         "predictive_success": partial(predictive_success, trial, scenario, posteriors),
     }
-    return result | asked(trial, lambda: combined) | verdict
+    return result | asked(trial, lambda: combined) | verdict | {"ratio": ratio(result["posterior"])}
 
 
 def results(trial: DirectTrial) -> RecomputedPart:

@@ -1,4 +1,4 @@
-"""A scenario's `workings`, again.
+"""A scenario's `workings` and a model's `inputs`, again.
 
 A conjugate update is not repeated. Its parameters are matched to the moments that direct integration gives.
 """
@@ -15,14 +15,15 @@ from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.common import criteria_of
-from borrowspec.audit.direct.results.numbers import SMALLEST_UNIT, RecomputedNumber, RecomputedPart, relative
+from borrowspec.audit.direct.results.common import criteria_of, data_of
+from borrowspec.audit.direct.results.numbers import SMALLEST_UNIT, Nullable, RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import mean_of, variance_of
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
 from borrowspec.likelihoods.likelihood import Counts
 
 _NUDGE = 1e-6
 """The share of its unit by which a moment is moved, to see how much a formula of it moves."""
+_LARGEST_LOG = 690
 _PRIOR_MEAN, _PRIOR_VARIANCE = sp.symbols("prior_mean prior_variance", real=True)
 
 Moments = Callable[[], dict[sp.Symbol, RecomputedNumber]]
@@ -117,4 +118,30 @@ def workings(trial: DirectTrial, arm: DirectArm, data: Values, posterior: Direct
         "conjugate": partial(_conjugate, arm, data, posterior, posterior.everything),
         "components": {name: partial(component, members) for name, members in arm.named_components.items()},
         "variance": partial(_variance_parts, arm, posterior),
+    }
+
+
+def ratio(log_summary: RecomputedPart) -> RecomputedPart:
+    """The quantiles of a ratio, from the summary of its log."""
+
+    def quantile(key: str) -> RecomputedNumber | Nullable:
+        log = log_summary[key]()
+        value = float(np.exp(log.value))
+        found = RecomputedNumber(value, max(value * log.unit, SMALLEST_UNIT), play=value * log.play)
+        return found if abs(log.value) < _LARGEST_LOG else Nullable(found)
+
+    return {key: partial(quantile, key) for key in ("median", "lower", "upper")}
+
+
+def inputs(trial: DirectTrial) -> RecomputedPart:
+    """The `inputs` of one model. The ends of an event are checked only through the probability between them."""
+    arms = {}
+    for arm in trial.arms:
+        sd = arm.arm.sampling.sd
+        arms[arm.arm.name] = {"planned": data_of(arm.planned), "sd": None if sd is None else relative(trial.value(sd))}
+    return {
+        "constants": {symbol.name: relative(value) for symbol, value in trial.constants.items()},
+        "criteria": [{"threshold": trial.value(criterion.threshold)} for criterion in trial.analysis.success],
+        "futility": [{"threshold": trial.value(criterion.threshold)} for criterion in trial.analysis.futility],
+        **arms.get("", {"arms": arms}),
     }
