@@ -12,6 +12,17 @@ from borrowspec.output import STDOUT, is_same_file
 from borrowspec.presentation.terminal import console
 
 
+def _about_the_fit(saved: str) -> str:
+    """A sentence on how near the mixture in RBesT's JSON is to the prior."""
+    about = json.loads(saved)["borrowspec"]
+    if not about["fitted"]:
+        return "The mixture is exact."
+    return (
+        f"A mixture is fitted to {listing(map(repr, about['fitted']), 'and')}. The largest error in the prior's "
+        f"distribution function is {about['largest_cdf_error']:.2g}."
+    )
+
+
 def export(
     spec: SpecArgument,
     to: Annotated[
@@ -33,15 +44,11 @@ def export(
     """Writes the analysis as an R script, or the prior for RBesT."""
     to = to.lower()
     text = load_model(spec, settings, data, expect).export(to, output, arm=arm)
-    remarks = [f"Wrote {output}."] if output else []
+    remarks = []
+    if output:
+        remarks.append(f"Wrote {output}.")
     if to == "rbest":
-        about = json.loads(text)["borrowspec"]
-        remarks.append(
-            f"A mixture is fitted to {listing(map(repr, about['fitted']), 'and')}. The largest error in the prior's "
-            f"distribution function is {about['largest_cdf_error']:.2g}."
-            if about["fitted"]
-            else "The mixture is exact."
-        )
+        remarks.append(_about_the_fit(text))
     if not output:
         typer.echo(text, nl=False)
     fills_standard_output = not output or is_same_file(output, STDOUT)

@@ -6,8 +6,7 @@ import numpy as np
 
 from borrowspec.design.assurance import DesignPrior
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
-from borrowspec.design.solving.power import solve_power
-from borrowspec.design.solving.type_1_error import solve_type_1_error
+from borrowspec.design.solving.solutions import solved
 from borrowspec.design.truths import Truths, has_control, ranges_of, truth_grid
 from borrowspec.errors import refusal
 from borrowspec.inference.comparator import NO_BORROWING, comparator_of
@@ -27,7 +26,6 @@ from borrowspec.search.hypotheses import unstated_margin
 from borrowspec.search.ordering import has_fixed_prior, is_ordered
 from borrowspec.spec.plan import Design, Plan
 
-_SOLVERS = {"power": solve_power, "type_1_error": solve_type_1_error}
 _NOTABLE = 1e-9
 """The least probability of an outcome without a posterior that gets a diagnostic."""
 
@@ -157,7 +155,7 @@ def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Design
         fingerprint=plan.fingerprint,
         metrics=request.metrics,
         main=results["main", ""],
-        solve={name: _SOLVERS[solve.target](main, solve) for name, solve in request.solve.items()},
+        solve={name: solved(main, solve) for name, solve in request.solve.items()},
         alternatives={name: results["alternative", name] for name in alternatives},
         comparator=without_borrowing,
         diagnostics=tuple(notes.items),

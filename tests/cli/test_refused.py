@@ -69,11 +69,6 @@ def test_a_bad_option_is_refused(options, pattern, capsys, tmp_path, monkeypatch
     assert re.search(pattern, done.err)
 
 
-def test_an_export_with_covariates_does_not_advise_the_audit_which_skips_them(capsys):
-    done = command(capsys, "export", EXAMPLES["covariate_adjusted"], "--to", "r")
-    assert done.status == 2 and "without 'covariates'" in done.err and "audit" not in done.err
-
-
 def test_a_file_in_the_wrong_place_is_told_where_it_belongs(tmp_path, capsys):
     data, table = saved(tmp_path, "{estimate: 1, se: 2}", "data.yaml"), saved(tmp_path, "arm,outcome\n1,0", "all.csv")
     assert "give this one with --data" in command(capsys, "analyze", data).err

@@ -1,16 +1,12 @@
 """The exported script, run by Rscript, against `analyze`."""
 
-import shutil
-import subprocess
-
 import pytest
+from export.running import checked, needs_r, run
 from numeric_specs import PRIORS, UNUSUAL, spec_of
 from pytest import approx
 
 import borrowspec
-from borrowspec.export.r_printer import string
-
-needs_r = pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
+from borrowspec.export.r.printer import string
 
 ROBUST = """
 constants: {w: 0.8}
@@ -86,6 +82,50 @@ OTHERS = {
         probabilities: {above: theta > 0.3}
         scenarios: {only: {events: 5}}
     """,
+    "meta-analysis around a known mean": """
+        likelihood: {normal: {se: 1}}
+        prior:
+          meta_analysis:
+            studies: [{study: a, estimate: 0.1, se: 0.3}, {study: b, estimate: 0.9, se: 0.4}]
+            mean: {discrete: {values: [0, 0.5], weights: [0.4, 0.6]}}
+            heterogeneity: {uniform: {lower: 0.2, upper: 1}}
+        probabilities: {above: theta > 0.3}
+        scenarios: {only: {estimate: 2}}
+    """,
+    "uncertain bound": """
+        hyperparameters: {top: {uniform: {lower: 1, upper: 3}}}
+        likelihood: {normal: {se: 1}}
+        prior: {uniform: {lower: 0, upper: top}}
+        probabilities: {above: theta > 1.5}
+        scenarios: {only: {estimate: 2}}
+    """,
+    "three hyperparameters": """
+        hyperparameters:
+          centre: {beta: {a: 4, b: 6}}
+          spread: {gamma: {shape: 6, rate: 20}}
+          drift: {gamma: {shape: 6, rate: 10}}
+        likelihood: {normal: {se: 1}}
+        prior: {laplace: {location: centre, scale: spread}, link: {sd: drift}}
+        probabilities: {above: theta > 1}
+        scenarios: {only: {estimate: 2}}
+    """,
+    "corners, poles and extreme conflict": """
+        hyperparameters: {half: {laplace: {location: 0, scale: 1}}}
+        likelihood: {normal: {se: 0.5}}
+        prior:
+          components:
+            corner: {weight: 0.3, normal: {mean: 2 * half, sd: 0.3}}
+            poles: {weight: 0.3, beta: {a: 0.4, b: 0.5}, link: {sd: 0.2}}
+            narrow: {student_t: {df: 30, location: 0, scale: 0.1}, link: {sd: 0.1}}
+        probabilities: {above: theta > 0.5}
+        scenarios: {near: {estimate: 1}, far: {estimate: 60}}
+    """,
+    "narrow peak of a formula": """
+        likelihood: {normal: {se: 1}}
+        prior: {density: {variable: x, formula: exp(-x^2 / 2) + 5000 * exp(-((x - 1.37) / 0.0001)^2)}}
+        probabilities: {above: theta > 1}
+        scenarios: {only: {estimate: 0.5}}
+    """,
     "structure": """
         likelihood: {binomial: {n: 10}}
         prior: {structure: {use: robust.yaml, with: {informative: {logit_normal: {mean: -1, sd: 0.4}}}}}
@@ -111,24 +151,6 @@ SAMPLED = [
     *("mixture_as_hyperprior", "truncated_mixture", "link_around_a_mixture", "truncation_around_a_link"),
     *("data_far_beyond_a_bound", "prior_from_the_data", "formula_with_a_hyperparameter"),
 ]
-
-
-def run(script, folder):
-    (folder / "script.R").write_text(script, "ascii")
-    done = subprocess.run(["Rscript", "script.R"], cwd=folder, capture_output=True, encoding="utf-8", timeout=300)
-    assert (done.returncode, done.stderr) == (0, "")
-    lines = (line.rsplit(maxsplit=1) for line in done.stdout.rstrip("\n").split("\n"))
-    return {path: None if value == "NA" else float(value) for path, value in lines}
-
-
-def checked(model, folder):
-    found, output = run(model.export("r"), folder), model.analyze().to_dict()
-    for path, value in found.items():
-        expected = output
-        for key in path.split("."):
-            expected = expected[int(key) if isinstance(expected, list) else key]
-        assert value == (None if expected is None else approx(expected, rel=1e-6, abs=1e-6)), path
-    return found
 
 
 @needs_r
@@ -191,13 +213,65 @@ def test_strings_are_ascii():
     assert string('a"\\\né😀') == r'"a\U{22}\U{5c}\U{a}\U{e9}\U{1f600}"'
 
 
-def test_what_the_script_cannot_compute_is_refused():
+@needs_r
+def test_covariates(tmp_path):
+    rows = [
+        {
+            "treatment": i % 2,
+            "outcome": int(i * i % 7 < 2 + i % 2),
+            "age": i % 5 - 2,
+            "sex": int(i % 3 == 0),
+            "dose": i % 4,
+        }
+        for i in range(40)
+    ]
     spec = spec_of("""
-        hyperparameters: {top: {uniform: {lower: 1, upper: 3}}}
-        likelihood: {normal: {se: 1}}
-        prior: {uniform: {lower: 0, upper: top}}
+        likelihood:
+          logistic:
+            treatment: {n: 20}
+            control: {n: 20}
+            intercept: {normal: {mean: 0, sd: 3}}
+            covariates:
+              age: {student_t: {df: 4, location: 0, scale: 1}}
+              sex: {half_normal: {scale: 1}}
+              dose: {point: 0.1}
+        prior: {components: {none: {weight: 0.3, point: 0}, some: {normal: {mean: 0.5, sd: 1}}}}
+        probabilities: {above: theta > 0.5}
     """)
+    assert "results.observed.probabilities.above" in checked(
+        borrowspec.load(spec, data={"patients": rows}), tmp_path, 2e-4
+    )
+
+
+@needs_r
+def test_a_new_likelihood_needs_no_code_here(overdispersed, tmp_path):
+    spec = spec_of("""
+        likelihood: {overdispersed: {subjects: 6}}
+        prior:
+          components:
+            history:
+              weight: 0.5
+              meta_analysis:
+                studies: [{study: a, relapses: 14, subjects: 10}, {study: b, relapses: 9, subjects: 12}]
+                mean: {normal: {mean: 0, sd: 2}}
+                heterogeneity: {point: 0.3}
+            vague: {gamma: {shape: 1, rate: 1}}
+        success: [P(theta < 1.5) > 0.8]
+        alternatives: {wide: {prior: {gamma: {shape: 1, rate: 0.1}}}}
+        scenarios: {only: {relapses: 5}}
+        design: {truth: {theta: [0.5, 1.5]}, metrics: [success]}
+    """)
+    assert "design.alternatives.wide.points.1.success" in checked(borrowspec.load(spec), tmp_path)
+
+
+@needs_r
+def test_a_flat_prior_under_a_new_likelihood(overdispersed, tmp_path):
+    # Given 5 relapses among 6 subjects, theta / 2 is beta prime with shapes 5 and 12.
+    spec = spec_of(likelihood={"overdispersed": {"subjects": 6}}, prior="flat", scenarios={"only": {"relapses": 5}})
+    found = run(borrowspec.load(spec).export("r"), tmp_path)
+    assert found == {"results.only.posterior.mean": approx(2 * 5 / 11), "results.only.log_predictive": None}
+
+
+def test_a_spec_with_nothing_to_compute_is_refused():
     with pytest.raises(borrowspec.SpecError, match="add 'scenarios'"):
-        borrowspec.load(spec).export("r")
-    with pytest.raises(borrowspec.SpecError, match="cannot compute a prior whose bounds"):
-        borrowspec.load(spec, data={"estimate": 1, "se": 1}).export("r")
+        borrowspec.load(spec_of(likelihood={"normal": {"se": 1}}, prior="flat")).export("r")

@@ -119,3 +119,8 @@ def test_the_command_keeps_its_remark_out_of_the_json(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert cdf(json.loads(done.stdout), special.expit([-1])) == approx(0.5, abs=1e-4)
     assert "largest error" in done.stderr
+
+
+def test_a_likelihood_that_rbest_lacks_is_refused(overdispersed):
+    with pytest.raises(borrowspec.SpecError, match="RBesT has no overdispersed likelihood"):
+        exported({"overdispersed": {"subjects": 6}}, {"gamma": {"shape": 2, "rate": 1}})

@@ -102,3 +102,10 @@ def solve_power(trial: Trial, solve: Solve) -> Solution:
     after_last_miss = max((index + 1 for index, power in powers.items() if power < level), default=0)
     stable_from = candidates[after_last_miss] if after_last_miss < len(candidates) else None
     return solution(trial, solve, candidates[first], powers[first], after_last_miss <= first, stable_from)
+
+
+def candidate_before(trial: Trial, solve: Solve, value: float) -> float | None:
+    """The next smaller value that `solve_power` could have given; None if there is none in the range."""
+    candidates = _candidates(trial, solve)
+    index = bisect_left(candidates, value)
+    return candidates[index - 1] if index else None

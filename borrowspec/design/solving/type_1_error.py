@@ -75,11 +75,24 @@ class _ErrorSearch:
     def holds(self, value: float) -> bool:
         return self.error(value) <= self.limit
 
+    @property
+    def decimals(self) -> int:
+        """Of a value that need not be whole."""
+        return _DIGITS - int(np.ceil(np.log10(self.high - self.low)))
+
     def _allowed(self, value: float) -> float:
         """The nearest whole value, or a round one, so that the answer still holds once it is typed into a plan."""
         if self.whole:
             return self.whole[min(bisect_left(self.whole, value), len(self.whole) - 1)]
-        return round(value, _DIGITS - int(np.ceil(np.log10(self.high - self.low))))
+        return round(value, self.decimals)
+
+    def next_allowed(self, value: float, side: int) -> float | None:
+        """The allowed value just above this one, or with a `side` of -1 just below; None beyond the range."""
+        if self.whole:
+            index = bisect_left(self.whole, value) + side
+            return self.whole[index] if 0 <= index < len(self.whole) else None
+        neighbour = self._allowed(value + side * 10.0**-self.decimals)
+        return neighbour if self.low <= neighbour <= self.high else None
 
     def _between(self, first: float, second: float) -> float | None:
         """An allowed value about halfway between two; None if there is none."""
@@ -150,3 +163,8 @@ def solve_type_1_error(trial: Trial, solve: Solve) -> Solution:
         message = f"the type I error is above its limit at both ends of this range, but not at {solve.vary}"
         raise refusal(solve.at, f"{message} = {change[1]:.10g}; narrow 'within', so that one end holds the limit")
     return solution(trial, solve, None, min(map(search.error, values)))
+
+
+def value_beyond(trial: Trial, solve: Solve, value: float, larger_are_safer: bool) -> float | None:
+    """The next value on the unsafe side that `solve_type_1_error` could have given; None if the range has none."""
+    return _ErrorSearch(trial, solve).next_allowed(value, -1 if larger_are_safer else 1)

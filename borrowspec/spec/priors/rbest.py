@@ -23,7 +23,8 @@ from borrowspec.spec.tree import DeclaredComponent, DeclaredMixture, Distributio
 
 MAX_BYTES, MAX_COMPONENTS = 250_000, 200
 
-_CLASSES = {"betaMix": (BETA, "w a b"), "gammaMix": (GAMMA, "w a b"), "normMix": (NORMAL, "w m s")}
+CLASSES = {"betaMix": (BETA, "w a b"), "gammaMix": (GAMMA, "w a b"), "normMix": (NORMAL, "w m s")}
+"""RBesT's classes of mixture, each with its family and the names of its rows."""
 _CONJUGATE = {LOGIT: (BETA, "a probability"), LOG: (GAMMA, "a rate or an sd"), IDENTITY: (NORMAL, "unbounded")}
 _AGAIN = "save it again with write_mix_json(mix, file, digits = 12)"
 
@@ -75,10 +76,10 @@ def _saved(path: Path, at: Location) -> _Saved:
 def _family(saved: _Saved) -> Family:
     """The mixture's family. A ValueError says why it cannot be used, in words that follow the file's name."""
     meta = saved.meta
-    if meta.classes[0] not in _CLASSES:
+    if meta.classes[0] not in CLASSES:
         kind = "multivariate mixture" if meta.classes[0] == "mvnormMix" else f"'{shortened(meta.classes[0])}'"
         raise ValueError(f"holds a {kind}; only beta, gamma and normal mixtures of one parameter are read")
-    family, rows = _CLASSES[meta.classes[0]]
+    family, rows = CLASSES[meta.classes[0]]
     if meta.link != ["identity"]:
         raise ValueError(
             f"has the link '{shortened(meta.link[0])}', so its numbers are on another scale than its parameter; "

@@ -1,0 +1,164 @@
+# ---- Trials and their results ----
+
+# The parameter that is decided on is that of the one arm, or the arms' difference on the scale `contrast`.
+# `range` holds its values. Events are given by `probabilities`, and criteria by `success` and `futility`.
+trial <- function(constants, arms, range, contrast = NULL, probabilities = list(), success = list(), futility = list(),
+                  scenarios = list(), truths = NULL, solve_truths = list()) {
+  trial <- as.list(environment())
+  for (key in c("probabilities", "success", "futility")) trial[[key]] <- lapply(trial[[key]], located, trial)
+  trial
+}
+
+# lower < estimand < upper. The estimand is a monotone function of the trial's parameter, written in each arm's.
+event <- function(estimand, lower = NULL, upper = NULL, closed = c(FALSE, FALSE), name = NULL) as.list(environment())
+
+# P(event) compared with a threshold by ">", ">=", "<" or "<=".
+criterion <- function(event, comparison, threshold) c(event, list(comparison = comparison, threshold = threshold))
+
+# `data` has a list for each arm.
+scenario <- function(name, data, patients = NULL) as.list(environment())
+
+# The scale of the parameter that is decided on. For a contrast, its coordinate is the arms' difference.
+parameter_scale <- function(trial) {
+  if (is.null(trial$contrast)) return(trial$arms[[1]]$scale)
+  if (identical(trial$contrast, identity_scale)) identity_scale else log_scale
+}
+
+# The event with its `ends`, as coordinates of the parameter. They are found by scanning the estimand, then by a root.
+located <- function(event, trial) {
+  estimand <- function(u) {
+    if (is.null(trial$contrast)) return(event$estimand(value_at(trial$range, u)))
+    difference <- rescaled(u, trial$range, parameter_scale(trial))
+    event$estimand(value_at(trial$contrast, difference), value_at(trial$contrast, 0))
+  }
+  values <- estimand(SCAN)
+  scanned <- SCAN[!is.na(values)]
+  values <- values[!is.na(values)]
+  direction <- if (values[length(values)] > values[1]) 1 else -1
+  position <- function(value) {
+    excess <- direction * (values - value)
+    if (excess[1] >= 0) return(-Inf)
+    if (excess[length(excess)] <= 0) return(Inf)
+    exact <- scanned[excess == 0]
+    if (length(exact)) return(exact[which.min(abs(exact))])
+    bracket <- scanned[which(excess > 0)[1] - 1:0]
+    uniroot(function(u) estimand(u) - value, bracket, tol = 1e-15 * diff(bracket))$root
+  }
+  ends <- c(
+    if (is.null(event$lower)) -direction * Inf else position(event$lower),
+    if (is.null(event$upper)) direction * Inf else position(event$upper)
+  )
+  inner <- is.finite(ends)
+  ends[inner] <- rescaled(ends[inner], trial$range, parameter_scale(trial))
+  event$ends <- sort(ends)
+  event
+}
+
+# Whether the event holds when each arm's parameter has one value.
+holds_at <- function(event, atoms) {
+  value <- do.call(event$estimand, unname(atoms))
+  size <- max(abs(c(value, unlist(atoms))))
+  is_ordered <- function(a, b, closed) if (closed) !is_below(b, a, size) else is_below(a, b, size)
+  above <- is.null(event$lower) || isTRUE(is_ordered(event$lower, value, event$closed[1]))
+  above && (is.null(event$upper) || isTRUE(is_ordered(value, event$upper, event$closed[2])))
+}
+
+# P(treatment - control <= gap) on the scale `contrast`: one's distribution function, averaged over the other.
+difference_cdf <- function(treatment, control, contrast, gap) {
+  moved <- function(u, from, to, by) {
+    if (by == 0) rescaled(u, from, to) else rescaled(rescaled(u, from, contrast) + by, contrast, to)
+  }
+  if (is_atom(control)) return(treatment$cdf(moved(control$atom, identity_scale, treatment$scale, gap)))
+  if (is_atom(treatment)) return(1 - control$cdf(moved(treatment$atom, identity_scale, control$scale, -gap)))
+  is_normal <- function(distribution) isTRUE(distribution$family$is_normal) && identical(distribution$scale, contrast)
+  if (is_normal(treatment) && is_normal(control)) {
+    return(pnorm(gap, treatment$parameters$m - control$parameters$m, sqrt(treatment$parameters$v + control$parameters$v)))
+  }
+  log_f <- function(u, row) control$log_density(u, 1) + log(treatment$cdf(moved(u, control$scale, treatment$scale, gap)))
+  rise <- treatment$anchor$centre + treatment$anchor$width * c(-Inf, -3, 0, 3, Inf)
+  breaks <- c(control$breaks, as.list(moved(rise, treatment$scale, control$scale, -gap)))
+  exp(log_integrals(log_f, control$anchor, breaks, log_unit = log(0.1)))
+}
+
+# The probability of an event, when each arm has one of these distributions.
+probability_under <- function(distributions, event, trial) {
+  if (all(vapply(distributions, is_atom, TRUE))) return(as.numeric(holds_at(event, each(distributions, "atom"))))
+  first <- distributions[[1]]
+  cdf <- function(end) {
+    if (is.infinite(end)) return(as.numeric(end > 0))
+    if (is.null(trial$contrast)) return(first$cdf(rescaled(end, parameter_scale(trial), first$scale)))
+    difference_cdf(first, distributions[[2]], trial$contrast, end)
+  }
+  cdf(event$ends[2]) - cdf(event$ends[1])
+}
+
+# The posterior probability of an event: a sum over the ways to take one part of each arm's posterior.
+probability_of <- function(event, posteriors, trial) {
+  over_parts <- function(chosen, weight) {
+    if (length(chosen) == length(posteriors)) return(weight * probability_under(chosen, event, trial))
+    posterior <- posteriors[[length(chosen) + 1]]
+    weights <- weight * posterior$weights
+    sum(vapply(which(weights > 1e-14), function(k) over_parts(c(chosen, posterior$distributions[k]), weights[k]), 0))
+  }
+  min(max(over_parts(list(), 1), 0), 1)
+}
+
+# The posterior mean of `values`, which has one for each part, given that one of the parts `among` holds.
+mean_among <- function(posterior, values, among = TRUE) {
+  parts <- posterior$parts[among]
+  log_prior <- unlist(each(parts, "log_weight"))
+  if (all(log_prior == -Inf)) log_prior <- unlist(each(parts, "log_share"))
+  logs <- log_prior + posterior$log_each[among]
+  if (all(logs == -Inf)) logs <- log_prior  # parts that rule out the data keep their prior weights
+  possible <- logs > -Inf
+  sum(exp(logs - log_sum(logs))[possible] * values[among][possible])
+}
+
+arm_results <- function(posterior) {
+  means <- vapply(posterior$distributions, mean_of, 0)
+  found <- c(posterior.mean = mean_among(posterior, means), log_predictive = posterior$log_predictive)
+  labels <- each(posterior$parts, "labels")
+  for (name in unique(unlist(labels))) {
+    among <- vapply(labels, function(labels) name %in% labels, TRUE)
+    found <- c(found, under(paste0("components.", name), c(
+      prior_weight = sum(exp(unlist(each(posterior$parts[among], "log_weight")))),
+      posterior_weight = sum(posterior$weights[among]),
+      mean = mean_among(posterior, means, among)
+    )))
+  }
+  found
+}
+
+# The arms are independent, so the mean of a ratio is E[exp(treatment)] E[exp(-control)] on the scale `contrast`.
+ratio_mean <- function(posteriors, contrast) {
+  factor <- function(posterior, side) {
+    mean_among(posterior, vapply(posterior$distributions, function(distribution) {
+      if (is_atom(distribution)) return(exp(side * coordinate_of(contrast, distribution$atom)))
+      expectation(distribution, function(u) side * rescaled(u, distribution$scale, contrast))
+    }, 0))
+  }
+  product <- factor(posteriors[[1]], 1) * factor(posteriors[[2]], -1)
+  if (is.finite(product)) product else NA
+}
+
+contrast_results <- function(posteriors, contrast) {
+  found <- do.call(c, unname(Map(under, paste0("arms.", names(posteriors)), lapply(posteriors, arm_results))))
+  means <- found[paste0("arms.", names(posteriors), ".posterior.mean")]
+  mean <- if (identical(contrast, identity_scale)) means[[1]] - means[[2]] else ratio_mean(posteriors, contrast)
+  c(found, posterior.mean = mean)
+}
+
+scenario_results <- function(scenario, trial) {
+  update <- function(arm, data) posterior_of(arm, c(trial$constants, data), scenario$patients)
+  posteriors <- Map(update, trial$arms, scenario$data)
+  found <- if (is.null(trial$contrast)) arm_results(posteriors[[1]]) else contrast_results(posteriors, trial$contrast)
+  paths <- c(
+    sprintf("probabilities.%s", unlist(each(trial$probabilities, "name"))),
+    sprintf("criteria.%d.probability", seq_along(trial$success) - 1),
+    sprintf("futility.%d.probability", seq_along(trial$futility) - 1)
+  )
+  found[paths] <- vapply(c(trial$probabilities, trial$success, trial$futility), probability_of, 0, posteriors, trial)
+  under(paste0("results.", scenario$name), found)
+}
+
+analysis_results <- function(trial) do.call(c, lapply(trial$scenarios, scenario_results, trial))
