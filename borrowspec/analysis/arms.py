@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import sympy as sp
 
-from borrowspec.analysis.conflict import component_tails, mixed_tails, predictive_tails
+from borrowspec.analysis.conflict import KnownTails, component_tails, mixed_tails, predictive_tails
 from borrowspec.analysis.samples import data_by_name
 from borrowspec.analysis.sizes.methods import effective_sizes, has_unit_of_size
 from borrowspec.analysis.summaries import summarise
@@ -100,10 +100,12 @@ def _posterior_predictive(posterior: ArmPosterior, notes: Notes) -> PredictiveTa
     return None
 
 
-def arm_result(arm: ArmModel, posterior: ArmPosterior, level: float, notes: Notes, full: bool) -> ArmResult:
+def arm_result(
+    arm: ArmModel, posterior: ArmPosterior, level: float, notes: Notes, full: bool, known_tails: KnownTails
+) -> ArmResult:
     """Without `full`, effective sample sizes and the posterior predictive check are left out."""
     label = DistributionLabel("posterior", arm=arm.derived.arm.name)
-    tails = component_tails(posterior, notes)
+    tails = component_tails(posterior, notes, known_tails)
     if posterior.prior.is_improper:
         notes.add("improper_prior", kind="summary", arm=label.arm)
     summary = summarise(posterior.density, level, label, notes)

@@ -10,7 +10,7 @@ from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph import mixture as formulas
 from borrowspec.inference.arms import ArmPosterior
-from borrowspec.inference.cases import log_shares
+from borrowspec.inference.cases import CaseUpdate, log_shares
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.likelihoods import Sample
@@ -23,6 +23,9 @@ _MOST_TERMS = 1_000_000
 """How many probabilities of counts are held in memory at once."""
 _INHERITED_ERROR = 1e-3
 """The share of a distribution function's error bound that is charged to an integral of it."""
+
+KnownTails = dict[CaseUpdate, PredictiveTails]
+"""The tails under components that the steps of a sensitivity analysis share, as they do if only a weight varies."""
 
 
 class CountsUpTo:
@@ -95,13 +98,25 @@ def predictive_tails(density: Density, sample: Sample) -> PredictiveTails:
     )
 
 
-def component_tails(posterior: ArmPosterior, notes: Notes) -> list[PredictiveTails]:
+def _tails_under(posterior: ArmPosterior, index: int, sample: Sample, known: KnownTails) -> PredictiveTails:
+    """The prior predictive tails under one component."""
+    first, *others = posterior.components[index]
+    if first in known:
+        return known[first]
+    tails = predictive_tails(posterior.prior.component([index]), sample)
+    # With several cases, the component changes with their weights even if each of them is shared.
+    if not others and posterior.prior.components[index][0].is_shared:
+        known[first] = tails
+    return tails
+
+
+def component_tails(posterior: ArmPosterior, notes: Notes, known: KnownTails) -> list[PredictiveTails]:
     """The prior predictive tails under each component. Empty where there is no predictive of a single outcome."""
     sample = posterior.log_likelihood
     has_predictive = not (posterior.derived.depends_on_data or posterior.prior.is_improper)
     if isinstance(sample, Sample) and has_predictive:
         with notes.optional("conflict"):
-            return [predictive_tails(posterior.prior.component([i]), sample) for i in posterior.everything]
+            return [_tails_under(posterior, i, sample, known) for i in posterior.everything]
     return []
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from borrowspec.analysis.arms import arm_result
+from borrowspec.analysis.conflict import KnownTails
 from borrowspec.analysis.questions import (
     criteria_results,
     decision_of,
@@ -28,15 +29,23 @@ def error_estimate(density: Density, level: float) -> float:
 
 
 def scenario_result(
-    trial: Trial, scenario: Scenario, posteriors: Posteriors, notes: Notes, full: bool = True
+    trial: Trial,
+    scenario: Scenario,
+    posteriors: Posteriors,
+    notes: Notes,
+    full: bool = True,
+    known_tails: KnownTails | None = None,
 ) -> ScenarioResult:
     """All that follows from the posteriors alone: no borrowing, warnings or tipping points.
 
-    Without `full`, effective sample sizes and the posterior predictive check are left out too.
+    Without `full`, effective sample sizes and the posterior predictive check are left out too. `known_tails` is read
+    and added to.
     """
     density = posteriors.density
+    if known_tails is None:
+        known_tails = {}
     arms = {
-        arm.derived.arm.name: arm_result(arm, posterior, trial.level, notes, full)
+        arm.derived.arm.name: arm_result(arm, posterior, trial.level, notes, full, known_tails)
         for arm, posterior in zip(trial.arms, posteriors.arms, strict=True)
     }
     if len(arms) == 1:

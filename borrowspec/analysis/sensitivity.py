@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from borrowspec.analysis.conflict import KnownTails
 from borrowspec.analysis.questions import criteria_results, success_of
 from borrowspec.analysis.scenarios import scenario_result
 from borrowspec.errors import AccuracyError, SpecError
@@ -23,10 +24,13 @@ def _values(trial: Trial, varied: Varied) -> tuple[float, ...]:
 def sensitivity(trial: Trial, constant: str, varied: Varied) -> tuple[SensitivityPoint, ...]:
     """The result of every scenario at each of the constant's values."""
     points = []
+    known_tails: KnownTails = {}
     for value in steps(f"Sensitivity to {constant}", _values(trial, varied)):
         changed = trial.with_constants({constant: value})
         results = {
-            name: scenario_result(changed, scenario, changed.outcome_of(scenario), Notes(), full=False)
+            name: scenario_result(
+                changed, scenario, changed.outcome_of(scenario), Notes(), full=False, known_tails=known_tails
+            )
             for name, scenario in trial.analysis.scenarios.items()
         }
         points.append(SensitivityPoint(value, results))

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from numeric_specs import spec_of
+from scipy import stats
 
 import borrowspec
 
@@ -66,3 +67,19 @@ def test_two_models_side_by_side_leave_each_other_alone():
     model, other = borrowspec.load(spec), borrowspec.load(spec | {"scenarios": {"only": {"estimate": -30}}})
     assert other.analyze()["results"] != alone["results"]
     assert model.analyze().to_dict() == alone
+
+
+def test_each_step_of_a_sensitivity_analysis_has_its_own_tails():
+    """A step reuses a component's tails only if neither the component nor the data have changed."""
+    spec = spec_of("""
+        constants: {w: 0.5, a: 4, y: 6}
+        likelihood: {binomial: {n: 20}}
+        prior: {components: {history: {weight: w, beta: {a: a, b: 16}}, flat: {beta: {a: 1, b: 1}}}}
+        scenarios: {only: {events: y}}
+        sensitivity: {w: [0.2, 0.9], a: [2, 8], y: [1, 12]}
+    """)
+    for constant, points in borrowspec.load(spec).analyze()["sensitivity"].items():
+        for point in points:
+            w, a, y = (spec["constants"] | {constant: point["value"]}).values()
+            expected = w * stats.betabinom(20, a, 16).cdf(y) + (1 - w) * (y + 1) / 21
+            assert point["results"]["only"]["conflict"]["below"] == pytest.approx(expected)
