@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from borrowspec.presentation.numbers import SUPERSCRIPTS, Numbers
+from borrowspec.presentation.numbers import SUPERSCRIPTS, Numbers, in_ascii
 
 NUMBERS = Numbers()
 
@@ -63,3 +63,38 @@ def test_a_probability_is_never_printed_as_its_threshold():
 
 def test_a_narrow_interval_keeps_its_ends_apart():
     assert NUMBERS.interval(1000.01, 1000.04) == "1000.01 to 1000.04"
+
+
+def test_a_probability_stays_on_its_side_of_a_threshold():
+    draw = random.Random(2)
+    for _ in range(3000):
+        threshold = round(draw.choice([draw.random(), 10 ** -draw.uniform(1, 6), 1 - 10 ** -draw.uniform(1, 6)]), 6)
+        value = threshold + draw.choice([-1, 1]) * 10 ** -draw.uniform(1, 7.9)
+        if not 1e-8 < value < 1:
+            continue
+        text = Numbers(draw.randint(2, 8)).prob(value, against=threshold)
+        if text.startswith(">"):
+            assert value >= read(text[2:]) >= Decimal(str(threshold))
+        else:
+            assert (read(text) > Decimal(str(threshold))) == (value > threshold)
+            assert read(text) not in (0, 1, Decimal(str(threshold)))
+
+
+def test_the_terminal_spells_the_same_digits():
+    draw = random.Random(3)
+    for _ in range(1000):
+        text = NUMBERS.num(draw.uniform(-1, 1) * 10 ** draw.uniform(-12, 12))
+        assert in_ascii(text).isascii()
+        assert Decimal(in_ascii(text).replace(",", "")).as_tuple() == read(text).as_tuple()
+    bounds = [NUMBERS.prob(0), NUMBERS.prob(1), NUMBERS.size(1e-9)]
+    assert list(map(in_ascii, bounds)) == ["<1e-8", ">0.9999", "~0"]
+
+
+def test_only_rounding_error_is_printed_as_zero():
+    assert NUMBERS.located(-1e-17, -2, 2) == "0"
+    assert read(NUMBERS.located(1e-17, 1e-30, 2)) == Decimal("1e-17")
+    assert read(NUMBERS.located(1e-17, -1e-16, 1e-16)) == Decimal("1e-17")
+
+
+def test_a_number_beyond_a_float_is_printed_from_its_log():
+    assert read(NUMBERS.from_log(-1000)) == Decimal("5.076e-435")

@@ -2,6 +2,7 @@ import pytest
 
 from borrowspec import load
 from borrowspec.presentation import words
+from borrowspec.presentation.report.prose import typeset
 
 NORMAL = {"borrowspec": 1, "likelihood": {"normal": {"se": 2}}, "prior": {"normal": {"mean": 1, "sd": 3}}}
 
@@ -20,9 +21,9 @@ def trial(**keys):
     ],
 )
 def test_the_rule_and_its_direction(criterion, said, benefit):
-    own = trial(success=[criterion])
-    assert words.rule_words(own) == [f"The trial succeeds if the posterior probability that {said}."]
-    assert words.benefit(own) == benefit
+    model = trial(success=[criterion])
+    assert words.rule_words(model) == [f"The trial succeeds if the posterior probability that {said}."]
+    assert words.benefit(model) == benefit
 
 
 def test_a_falling_derived_quantity_reverses_the_direction():
@@ -51,6 +52,14 @@ def test_a_spike_and_its_hyperprior():
 def test_the_data_of_two_arms():
     arm = {"likelihood": {"binomial": {"n": 20}}, "prior": {"beta": {"a": 1, "b": 1}}}
     data = {"treatment": {"events": 9, "n": 19}, "control": {"events": 1}}
-    own = load({"borrowspec": 1, "arms": {"treatment": arm, "control": arm}, "scenarios": {"a": data}}).trial
+    model = load({"borrowspec": 1, "arms": {"treatment": arm, "control": arm}, "scenarios": {"a": data}}).trial
     said = "9 events among 19 patients on treatment and 1 event among 20 patients on control"
-    assert words.data_words(own.analysis.scenarios["a"], own) == said
+    assert words.data_words(model.analysis.scenarios["a"], model) == said
+
+
+def test_a_phrase_is_plain_text_that_a_document_can_typeset():
+    parts = {"first_half": {"weight": "w", "point": 0}, "*rest*": {"point": 1}}
+    mixed = trial(prior={"components": parts}, hyperparameters={"w": {"beta": {"a": 1, "b": 1}}})
+    said = words.prior_words(mixed.analysis.arms[0].prior, mixed)
+    assert said == "a mixture of the components first half (weight w) and *rest* (weight depending on w)"
+    assert typeset(said).endswith(r"*first half* (weight $w$) and *\*rest\** (weight depending on $w$)")

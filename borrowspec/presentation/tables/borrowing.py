@@ -14,6 +14,8 @@ from borrowspec.results.borrowing import (
 )
 from borrowspec.spec.plan import Arm
 
+Span = tuple[float | None, float | None]
+
 HISTORY_WEIGHT = "Weight on history"
 SPIKE_WEIGHT = "Weight on the spike"
 INFORMATION = "Information borrowed"
@@ -26,11 +28,18 @@ def weight_cells(measures: BorrowingMeasures, numbers: Numbers) -> Cells:
     ]
 
 
-def estimate_cells(measures: BorrowingMeasures | WithoutBorrowing | None, numbers: Numbers) -> Cells:
+def estimate_cells(measures: BorrowingMeasures | WithoutBorrowing | None, span: Span, numbers: Numbers) -> Cells:
+    """The posterior means with and without borrowing. Beside the `span` of other likely values, noise shows as 0."""
     return [
-        ("Posterior mean", numbers.num(measures.estimate if measures else None)),
-        ("Mean without borrowing", numbers.num(measures.estimate_without_borrowing if measures else None)),
+        ("Posterior mean", numbers.located(measures.estimate if measures else None, *span)),
+        ("Mean without borrowing", numbers.located(measures.estimate_without_borrowing if measures else None, *span)),
     ]
+
+
+def span_of_means(plausible: PlausibleBorrowing) -> Span:
+    """The least and the greatest posterior mean over the outcomes."""
+    means = [point.measures.estimate for point in plausible.outcomes if point.measures.estimate is not None]
+    return min(means, default=None), max(means, default=None)
 
 
 def gain_number(gain: float | None, numbers: Numbers) -> Number:

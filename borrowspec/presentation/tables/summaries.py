@@ -1,30 +1,15 @@
 """The cells that summarise a distribution, weigh a component and state a verdict."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from borrowspec.inference.trial import Criterion, Trial
-from borrowspec.presentation.numbers import Number, Numbers, exponential, given, percent, size
+from borrowspec.presentation.numbers import Number, Numbers, given, percent, size
 from borrowspec.presentation.tables.table import Cells
-from borrowspec.results.summaries import CriterionResult, EffectiveSizes, PredictiveTails, Summary
+from borrowspec.results.summaries import CriterionResult, EffectiveSizes, PredictiveTails, RatioSummary, Summary
 
 SIZE_METHODS = {"elir": "ELIR", "elir_rbest": "ELIR, own scale", "moment": "Moment", "morita": "Morita"}
 """The title of each field of `EffectiveSizes`."""
 _ROUNDED_SUM = 1e-14
-
-
-@dataclass(frozen=True)
-class Quantiles:
-    """A median and an interval, of a quantity whose moments are not computed."""
-
-    median: float | None
-    lower: float | None
-    upper: float | None
-
-    @classmethod
-    def of_ratio(cls, log: "Summary | Quantiles") -> "Quantiles":
-        """Quantiles carry over from a log to its ratio; moments do not."""
-        return cls(exponential(log.median), exponential(log.lower), exponential(log.upper))
 
 
 def interval_title(level: float) -> str:
@@ -42,20 +27,20 @@ def mean_cell(summary: Summary, numbers: Numbers) -> Number:
     return numbers.located(summary.mean, summary.lower, summary.upper)
 
 
-def median_cell(summary: Summary | Quantiles, numbers: Numbers) -> Number:
+def median_cell(summary: Summary | RatioSummary, numbers: Numbers) -> Number:
     return numbers.located(summary.median, summary.lower, summary.upper)
 
 
-def interval_cell(summary: Summary | Quantiles, numbers: Numbers) -> Number:
+def interval_cell(summary: Summary | RatioSummary, numbers: Numbers) -> Number:
     return numbers.interval(summary.lower, summary.upper)
 
 
-def quantile_cells(summary: Summary | Quantiles, level: float, numbers: Numbers) -> Cells:
+def quantile_cells(summary: Summary | RatioSummary, level: float, numbers: Numbers) -> Cells:
     return [("Median", median_cell(summary, numbers)), (interval_title(level), interval_cell(summary, numbers))]
 
 
-def summary_cells(summary: Summary | Quantiles, level: float, numbers: Numbers, variance: bool = True) -> Cells:
-    """The moments, which are blank for mere quantiles, then the median and the interval."""
+def summary_cells(summary: Summary | RatioSummary, level: float, numbers: Numbers, variance: bool = True) -> Cells:
+    """The moments, which are blank for a ratio, then the median and the interval."""
     moments: dict[str, str] = {"Mean": "", "SD": "", "Variance": ""}
     if isinstance(summary, Summary):
         moments["Mean"] = mean_cell(summary, numbers)

@@ -1,6 +1,5 @@
 """What `check` prints: a spec said back in words, and the intervals of its priors."""
 
-import math
 from pathlib import Path
 
 from borrowspec.errors import AccuracyError, listing
@@ -10,12 +9,14 @@ from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics.model import null_value_needed
-from borrowspec.presentation.numbers import Numbers
-from borrowspec.presentation.tables.summaries import Quantiles, quantile_cells
+from borrowspec.presentation.numbers import Numbers, exponential
+from borrowspec.presentation.tables.summaries import quantile_cells
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.words.phrases import counted
 from borrowspec.presentation.words.readings import reading_words, source_words
+from borrowspec.results.serialise import number
+from borrowspec.results.summaries import RatioSummary, Summary
 from borrowspec.search.hypotheses import unstated_margin
 from borrowspec.spec.plan import Plan
 
@@ -34,23 +35,25 @@ def _contents(plan: Plan) -> str:
     return f"It has {listing(parts, 'and')}." if parts else ""
 
 
-def _quantiles(density: Density, level: float) -> Quantiles:
+def _quantiles(density: Density, level: float) -> Summary:
+    """The median and the interval alone, which are quick to compute."""
     try:
         points = Distribution(density).ppf([0.5, (1 - level) / 2, (1 + level) / 2]).tolist()
     except AccuracyError:
-        return Quantiles(None, None, None)
-    return Quantiles(*(point if math.isfinite(point) else None for point in points))
+        return Summary()
+    median, lower, upper = map(number, points)
+    return Summary(median=median, lower=lower, upper=upper)
 
 
 def _prior_table(trial: Trial) -> Table:
     """The prior of the parameter, of any ratio that it is the log of, and of each arm."""
     parameter = trial.analysis.parameter
-    priors = []
+    priors: list[tuple[str, Summary | RatioSummary]] = []
     if trial.prior is not None:
         whole = _quantiles(trial.prior, trial.level)
         priors.append((words.with_unit(parameter.name, parameter.unit), whole))
         if ratio := words.ratio_name(trial.analysis):
-            priors.append((f"the {ratio}", Quantiles.of_ratio(whole)))
+            priors.append((f"the {ratio}", RatioSummary(*map(exponential, (whole.median, whole.lower, whole.upper)))))
     for declared, arm in zip(trial.analysis.arms, trial.arms, strict=True):
         if declared.name and arm.prior:
             priors.append((f"{declared.name} arm", _quantiles(arm.prior.density, trial.level)))

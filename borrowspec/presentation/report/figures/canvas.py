@@ -38,6 +38,8 @@ _GAP = 0.55
 _TITLE_HEIGHT = 0.26
 _LEGEND_ROW_HEIGHT = 0.19
 _CHARACTERS_PER_INCH = 15.5
+_SHRINKING = 1.2
+"""The label of an axis is set smaller by up to this factor before any of it is cut."""
 _LEGEND_CHARACTERS = 92
 """How many fit across the page."""
 _HANDLE_CHARACTERS = 9
@@ -50,6 +52,12 @@ _NARROW_LOG_RANGE = 1.2
 def fitted(text: str, width: int) -> str:
     """On one line of at most `width` characters, cut between words if it can be."""
     return "".join(textwrap.wrap(text, width, max_lines=1, placeholder="…")).removeprefix("…") or text[:width]
+
+
+def _shrunk(label: str, room: int) -> Style:
+    """The style of text that has room for so many characters at the usual size."""
+    excess = len(fitted(label, int(_SHRINKING * room))) / room
+    return TEXT | {"fontsize": TEXT["fontsize"] / max(excess, 1)}
 
 
 def margin_for(names: Sequence[str]) -> float:
@@ -133,9 +141,10 @@ class Canvas:
         axes = self.panels[index]
         height = axes.get_position().height * self.figure.get_figheight()
         room = int(_CHARACTERS_PER_INCH * (self.width + 0.4))
-        axes.set_xlabel(fitted(x, room), **TEXT)
+        axes.set_xlabel(fitted(x, int(_SHRINKING * room)), **_shrunk(x, room))
         axes.xaxis.set_label_coords(0.5, -0.22 / height)
-        axes.set_ylabel(fitted(y, int(_CHARACTERS_PER_INCH * (height + 0.5))), **TEXT)
+        upright_room = int(_CHARACTERS_PER_INCH * (height + 0.5))
+        axes.set_ylabel(fitted(y, int(_SHRINKING * upright_room)), **_shrunk(y, upright_room))
         axes.yaxis.set_label_coords(-self._y_label_offset(index) / self.width, 0.5)
         axes.set_title(fitted(title, room - 3) if len(self.panels) > 1 else "", y=1, pad=4, fontweight="bold", **TEXT)
 

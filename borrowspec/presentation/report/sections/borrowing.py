@@ -12,8 +12,8 @@ from borrowspec.graph.derivation.terms import NumberedComponent, at_parameters, 
 from borrowspec.graph.nodes import Member, Point, Weighted
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.presentation.report.markup import Markup, emphasis, markup, math
-from borrowspec.presentation.report.sections.summaries import is_certain, located, posterior_weight
-from borrowspec.presentation.report.sections.worked import Worked, from_log
+from borrowspec.presentation.report.sections.worked import Worked, located, posterior_weight
+from borrowspec.presentation.tables.summaries import is_certain
 from borrowspec.presentation.words import label
 from borrowspec.results.serialise import Json
 from borrowspec.spec.tree import UNBOUNDED
@@ -45,14 +45,14 @@ def _reweighing(worked: Worked, name: str) -> Markup:
     part, numbers, subject = worked.result["components"][name], worked.numbers, emphasis(label(name))
     before, log = worked.weight(part, "prior"), part["log_bayes_factor"]
     after = posterior_weight(part, numbers)
-    if log is None or is_certain(part) or abs(log) < 1e-9:
+    if log is None or is_certain(part["prior_weight"]) or abs(log) < 1e-9:
         return markup("The weight of {} is {} before these data are weighed, and {} after.", subject, before, after)
     rest = [other for other in worked.arm.groups if "/" not in other and other != name]
     other = emphasis(label(rest[0])) if len(rest) == 1 and "/" not in name else "the other components"
     favoured, against = (subject, other) if log > 0 else (other, subject)
     change = "rises" if log > 0 else "falls"
     reason = markup(
-        "the data are {} times as likely under {} as under {}", from_log(abs(log), numbers), favoured, against
+        "the data are {} times as likely under {} as under {}", numbers.from_log(abs(log)), favoured, against
     )
     if any(
         not worked.arm.components[i].weight.free_symbols

@@ -105,20 +105,27 @@ def _part_name(arm: ReducedArm, components: list[int]) -> str:
     return f"{arm.arm.name} arm: {part}" if part else f"{arm.arm.name} arm"
 
 
-def _arm_routes(model: str, trial: Trial, position: int) -> Iterator[_Route]:
+def _errors(arm: ReducedArm, components: list[int], result: ModelResult) -> Iterator[float]:
+    """The estimated error of each of these components' posteriors, in each scenario."""
+    for scenario in result.results.values():
+        workings = scenario.arms[arm.arm.name].workings
+        assert workings is not None, "only a sensitivity analysis leaves them out"
+        for index in components:
+            name = arm.components[index].name
+            # The rule over the coefficients errs in the likelihood, which only the whole posterior accounts for.
+            if name and not arm.arm.sampling.covariates:
+                yield workings.components[name].error_estimate
+            else:
+                yield workings.error_estimate
+
+
+def _arm_routes(model: str, arm: ReducedArm, result: ModelResult) -> Iterator[_Route]:
     """Components that take the same route share one."""
-    arm = trial.derived[position]
     by_words: dict[Markup, list[int]] = {}
     for index in range(len(arm.components)):
         by_words.setdefault(_route_words(arm, index), []).append(index)
     for words, components in by_words.items():
-        errors = []
-        for posteriors in trial.scenario_posteriors.values():
-            # The rule over the coefficients errs in the likelihood, which only the whole posterior accounts for.
-            is_adjusted = arm.arm.sampling.covariates
-            density = posteriors.density if is_adjusted else posteriors.arms[position].component(components)
-            errors.append(density.error)
-        yield _Route(model, _part_name(arm, components), words, max(errors, default=None))
+        yield _Route(model, _part_name(arm, components), words, max(_errors(arm, components, result), default=None))
 
 
 def _is_mixture_of_normals(arm: ReducedArm) -> bool:
@@ -130,8 +137,8 @@ def _is_mixture_of_normals(arm: ReducedArm) -> bool:
 
 
 def _routes(model: str, trial: Trial, result: ModelResult) -> Iterator[_Route]:
-    for position in range(len(trial.arms)):
-        yield from _arm_routes(model, trial, position)
+    for arm in trial.derived:
+        yield from _arm_routes(model, arm, result)
     if trial.analysis.parameter.contrast:
         error = max((scenario.error_estimate for scenario in result.results.values()), default=None)
         is_closed = all(map(_is_mixture_of_normals, trial.derived)) and not error

@@ -1,8 +1,8 @@
 """The probabilities that a scenario is asked for, and how each criterion judges them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
-import numpy as np
 import sympy as sp
 
 from borrowspec.expressions.symbols import real
@@ -11,16 +11,13 @@ from borrowspec.graph.derivation.layout import arranged
 from borrowspec.graph.derivation.steps.contrast import contrast_cdf
 from borrowspec.graph.derivation.terms import WHOLE_CDF
 from borrowspec.graph.nodes import Point
-from borrowspec.inference.arms import ArmPosterior
-from borrowspec.inference.quantities import Region
-from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.presentation.numbers import Number, given
-from borrowspec.presentation.report.context import Variables
-from borrowspec.presentation.report.sections.typeset import chance_of, share, typed
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.sections.typeset import chance_of
 from borrowspec.presentation.report.sections.worked import Figures, Worked, last_side, term_of_cdf
-from borrowspec.quadrature.transforms import to_natural
-from borrowspec.results.summaries import CriterionResult
-from borrowspec.spec.plan import DeclaredCriterion, Event
+from borrowspec.results.scenarios import ArmResult, ScenarioResult
+
+Purpose = Literal["success", "futility"]
 
 _LOWER, _UPPER = real("l"), real("u")
 _WITHIN = real("P_{k}")
@@ -34,15 +31,16 @@ def _between(cdfs: dict[sp.Symbol, list[sp.Expr]]) -> sp.Expr:
     return ordered_sum(*cdfs.get(_UPPER, [sp.S.One]), *below_lower)
 
 
-def _by_component(worked: Worked, region: Region, posterior: ArmPosterior, result: Number) -> str:
-    """Each posterior weight times the probability within that component."""
+def _by_component(worked: Worked, within: Mapping[str, float], result: Number) -> str:
+    """Each posterior weight times the probability within that component, for the components that `within` has."""
     names = dict.fromkeys(component.name for component in worked.arm.components)
-    terms, chances = [], {}
-    for name, (label, part) in zip(names, worked.parts.items(), strict=True):
-        if part["posterior_weight"] > 0:
-            chance = float(region.probability(posterior.component(worked.arm.groups[name])).value[0])
-            chances[indexed(_WITHIN, label)] = share(chance, worked.numbers) if chance > _NEGLIGIBLE else given(0)
-            terms.append(term_of_cdf(indexed(_WITHIN, label), label))
+    terms = []
+    chances = {}
+    for name, label in zip(names, worked.parts, strict=True):
+        if name in within:
+            symbol = indexed(_WITHIN, label)
+            chances[symbol] = worked.numbers.share(within[name]) if within[name] > _NEGLIGIBLE else given(0)
+            terms.append(term_of_cdf(symbol, label))
     sign = r"\approx" if any(shown in ("0", "1") for shown in chances.values()) else "="
     return f"{sign} {worked.filled(ordered_sum(*terms), {**worked.figures, **chances}, result)}"
 
@@ -51,7 +49,8 @@ def _in_closed_form(worked: Worked, ends: Figures, result: Number) -> str | None
     """The components' distribution functions with their numbers in, if all are closed forms."""
     # An upper tail is summed as such: 1 minus rounded terms would lose a small one.
     is_upper_tail = _UPPER not in ends
-    terms, figures = {}, dict(ends)
+    terms = {}
+    figures = dict(ends)
     for end in ends:
         closed = worked.cdf(end, is_upper_tail)
         if closed is None:
@@ -62,43 +61,64 @@ def _in_closed_form(worked: Worked, ends: Figures, result: Number) -> str | None
     return f"= {worked.filled(formula, figures, result, '')}"
 
 
-def worked_probability(event: Event, result: Number, trial: Trial, arms: Sequence[Worked], outcome: Posteriors) -> str:
-    """From the distribution function, and then from each component's: its formula, or else its number."""
-    worked, region = arms[0], trial.region(event)
-    name = worked.notation.printer("").latex(chance_of(event, trial.analysis, worked.notation))
-    ends = {
-        symbol: typed(float(to_natural(trial.scale, np.float64(end))), worked.numbers)
-        for symbol, end in ((_LOWER, region.lower), (_UPPER, region.upper))
-        if end is not None
-    }
-    if not ends or any(isinstance(component.distribution, Point) for arm in arms for component in arm.arm.components):
-        return arranged([[name, last_side(result)]])
-    if contrast := trial.analysis.parameter.contrast:
+def _has_atom(worked: Worked) -> bool:
+    return any(isinstance(component.distribution, Point) for component in worked.arm.components)
+
+
+def _sides(
+    arms: Sequence[Worked], contrast: str | None, ends: Figures, within: Mapping[str, float], result: Number
+) -> list[str]:
+    """A probability from the distribution function, and then from each component's: its formula, or else its number."""
+    worked = arms[0]
+    if not ends or any(map(_has_atom, arms)):
+        return []
+    if contrast:
+        # An end of 0 or 1 is put in exactly, so that the formula simplifies.
         values = {symbol: sp.Integer(end.value) if end.value in (0, 1) else symbol for symbol, end in ends.items()}
         cdfs = {symbol: [contrast_cdf(contrast, worked.arm.graph.scale, value)] for symbol, value in values.items()}
-        return arranged([[name, f"= {worked.filled(_between(cdfs), ends, result, '')}", last_side(result)]])
-    sides = [f"= {worked.filled(_between({symbol: [WHOLE_CDF(symbol)] for symbol in ends}), ends, result, '')}"]
+        return [f"= {worked.filled(_between(cdfs), ends, result, '')}"]
+    whole = _between({symbol: [WHOLE_CDF(symbol)] for symbol in ends})
+    sides = [f"= {worked.filled(whole, ends, result, '')}"]
     if closed := _in_closed_form(worked, ends, result):
         sides.append(closed)
-    elif worked.is_written_out:
-        sides.append(_by_component(worked, region, outcome.arms[0], result))
-    return arranged([[name, *sides, last_side(result)]])
+    elif worked.is_written_out and within:
+        sides.append(_by_component(worked, within, result))
+    return sides
 
 
-def judged(
-    criteria: Sequence[DeclaredCriterion],
-    results: Sequence[CriterionResult],
-    trial: Trial,
-    arms: Sequence[Worked],
-    outcome: Posteriors,
-) -> Iterator[Variables]:
-    numbers = arms[0].numbers
-    for criterion, result in zip(criteria, results, strict=True):
-        threshold = trial.value(criterion.threshold)
-        probability = numbers.prob(result.probability, against=threshold)
+def _within_components(arm: ArmResult, purpose: Purpose, index: int) -> dict[str, float]:
+    """One criterion's probability under each component that has any weight. Empty unless all of those are known."""
+    within = {}
+    for name, workings in arm.workings.components.items() if arm.workings else ():
+        if arm.components[name].posterior_weight:
+            results = workings.criteria if purpose == "success" else workings.futility
+            probability = results[index].probability if results else None
+            if probability is None:
+                return {}
+            within[name] = probability
+    return within
+
+
+def judged(purpose: Purpose, scenario: ScenarioResult, arms: Sequence[Worked], context: Context) -> Iterator[Variables]:
+    """Each criterion of success, or of futility: its probability worked out, its threshold, and whether it is met."""
+    analysis = context.plan.main
+    inputs = context.results.main.inputs
+    numbers = context.numbers
+    notation = context.derivation.notation
+    if purpose == "success":
+        criteria = zip(analysis.success, inputs.criteria, scenario.criteria, strict=True)
+    else:
+        criteria = zip(analysis.futility, inputs.futility, scenario.futility, strict=True)
+    for index, (declared, values, result) in enumerate(criteria):
+        probability = numbers.prob(result.probability, against=values.threshold)
+        bounds = {_LOWER: values.lower, _UPPER: values.upper}
+        ends: Figures = {symbol: numbers.typed(end) for symbol, end in bounds.items() if end is not None}
+        within = _within_components(scenario.arms[analysis.arms[0].name], purpose, index)
+        name = notation.printer("").latex(chance_of(declared.event, analysis, notation))
+        sides = _sides(arms, analysis.parameter.contrast, ends, within, probability)
         yield {
-            "latex": worked_probability(criterion.event, probability, trial, arms, outcome),
-            "comparison": criterion.comparison,
-            "threshold": typed(threshold, numbers),
+            "latex": arranged([[name, *sides, last_side(probability)]]),
+            "comparison": declared.comparison,
+            "threshold": numbers.typed(values.threshold),
             "met": result.met,
         }

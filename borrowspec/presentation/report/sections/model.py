@@ -119,7 +119,7 @@ def _induced(context: Context) -> Variables | None:
     prior = context.results.main.prior
     if prior is None or words.why_no_prior(context.trial.arms):
         return None
-    parameter, *others = quantities(context.plan.main, context.derivation.notation, prior, prior.derived)
+    parameter, *others = quantities(context.plan.main, context.derivation.notation, prior, prior.ratio, prior.derived)
     induced = [parameter, *others] if context.plan.main.parameter.contrast else others
     if not induced:
         return None

@@ -7,17 +7,15 @@ import sympy as sp
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import Notation
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.presentation.numbers import Number, Numbers
+from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.markup import Markup, emphasis, markup, math
 from borrowspec.presentation.report.sections.typeset import quantity_of
-from borrowspec.presentation.tables import summaries as cells
-from borrowspec.presentation.tables.summaries import Quantiles, summary_cells
+from borrowspec.presentation.tables.summaries import mean_cell, median_cell, summary_cells
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.words import ratio_name
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.results.serialise import Json
-from borrowspec.results.summaries import Summary
+from borrowspec.results.summaries import RatioSummary, Summary
 from borrowspec.spec.plan import Analysis
 
 NO_NUMBER = ("no_moment", "beyond_float", "remote_tails")
@@ -25,23 +23,26 @@ NO_NUMBER = ("no_moment", "beyond_float", "remote_tails")
 SAID_ELSEWHERE = ("no_ess", "improper_prior")
 """Diagnostics that a scenario repeats from its prior, where the report has them already."""
 
-Quantity = tuple[str, Summary | Quantiles]
+Quantity = tuple[str, Summary | RatioSummary]
 """A name, as markup, and its summary."""
 
 
-def lacks_moments(summaries: Iterable[Summary | Quantiles]) -> bool:
+def lacks_moments(summaries: Iterable[Summary | RatioSummary]) -> bool:
     return any(isinstance(summary, Summary) and None in (summary.mean, summary.variance) for summary in summaries)
 
 
 def quantities(
-    analysis: Analysis, notation: Notation, parameter: Summary, derived: Mapping[str, Summary]
+    analysis: Analysis,
+    notation: Notation,
+    parameter: Summary,
+    ratio: RatioSummary | None,
+    derived: Mapping[str, Summary],
 ) -> Iterator[Quantity]:
     """The parameter, the ratio that it may be the log of, and each derived quantity."""
     yield math(notation.latex(notation.parameter)), parameter
-    ratio = ratio_name(analysis)
     if ratio and all(quantity.formula != sp.exp(X) for quantity in analysis.derived.values()):
-        name = markup("{}, the {}", math(notation.latex(sp.exp(notation.parameter))), ratio)
-        yield name, Quantiles.of_ratio(parameter)
+        name = markup("{}, the {}", math(notation.latex(sp.exp(notation.parameter))), ratio_name(analysis))
+        yield name, ratio
     for key, summary in derived.items():
         yield math(notation.latex(quantity_of(key, analysis, notation))), summary
 
@@ -53,7 +54,7 @@ def quantity_table(rows: Iterable[Quantity], context: Context) -> Table:
 
 def centre_cell(summary: Summary, centre: str, numbers: Numbers) -> tuple[str, str]:
     """The posterior mean or median, as `centre_name` chose."""
-    cell = cells.mean_cell if centre == "mean" else cells.median_cell
+    cell = mean_cell if centre == "mean" else median_cell
     return f"Posterior {centre}", cell(summary, numbers)
 
 
@@ -80,15 +81,3 @@ def verdict_without_borrowing(result: ScenarioResult) -> Markup | None:
     if plain.success_without_borrowing not in (None, result.success):
         return markup("the trial would {}", "not succeed" if result.success else "succeed")
     return None
-
-
-def located(summary: Json, key: str, numbers: Numbers) -> Number:
-    return numbers.located(summary[key], summary["lower"], summary["upper"])
-
-
-def is_certain(component: Json) -> bool:
-    return cells.is_certain(component["prior_weight"])
-
-
-def posterior_weight(component: Json, numbers: Numbers) -> Number:
-    return cells.posterior_weight_cell(component["prior_weight"], component["posterior_weight"], numbers)

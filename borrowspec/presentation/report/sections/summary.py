@@ -23,10 +23,11 @@ from borrowspec.presentation.report.sections.summaries import (
     verdict_without_borrowing,
 )
 from borrowspec.presentation.report.sections.typeset import chance_title
-from borrowspec.presentation.tables.summaries import Quantiles, criterion_cells, interval_cell, interval_title, verdict
+from borrowspec.presentation.tables.summaries import criterion_cells, interval_cell, interval_title, verdict
 from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.results.priors import PriorResult
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.results.summaries import CriterionResult, Summary
+from borrowspec.results.summaries import CriterionResult
 from borrowspec.spec.plan import DeclaredCriterion, Scenario, Values
 
 _MOST_CRITERIA = 3
@@ -55,12 +56,11 @@ def _departures(trial: Trial, observed: Scenario) -> Variables:
     return {"departures": phrases, "departs_in_size": in_size}
 
 
-def _ratio(summary: Summary | None, trial: Trial) -> Variables | None:
+def _ratio(result: PriorResult | ScenarioResult | None, trial: Trial) -> Variables | None:
     """The name and the quantiles of the ratio that the parameter is the log of, if it is a log."""
-    name = words.ratio_name(trial.analysis)
-    if name is None or summary is None:
+    if result is None or result.ratio is None:
         return None
-    return {"name": name, **vars(Quantiles.of_ratio(summary))}
+    return {"name": words.ratio_name(trial.analysis), **worded_json(result.ratio)}
 
 
 def _worths(context: Context) -> Iterator[Variables]:
@@ -141,7 +141,7 @@ def _outcome(context: Context) -> Variables:
         **_departures(trial, observed),
         "without_borrowing": verdict_without_borrowing(result),
         "cautions": messages(result.diagnostics, lambda code: code not in (*SAID_ELSEWHERE, *NO_NUMBER)),
-        "ratio": _ratio(result.posterior, trial),
+        "ratio": _ratio(result, trial),
         "weights": _borrowing_weights(trial, result),
         "criteria": [
             *_criteria("success", trial.analysis.success, trial.success, result.criteria, trial),

@@ -1,6 +1,5 @@
 """The steps of a derivation and its formulas, as the report's markup."""
 
-from math import isclose
 from typing import Any
 
 import sympy as sp
@@ -11,13 +10,9 @@ from borrowspec.graph.derivation import Notation, Step
 from borrowspec.graph.derivation.blocks import Display, Math, Prose, StepBlock
 from borrowspec.graph.derivation.forms import Between, Chance, probability
 from borrowspec.graph.derivation.terms import DATA
-from borrowspec.presentation.numbers import Number, Numbers, given
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.markup import Markup, joined, markup, math
 from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event
-
-_MOST_DECIMALS = 8
-"""A weight that rounds to 1 with this many decimals is printed as 1."""
 
 
 def outline_in(context: Context) -> Outline:
@@ -42,23 +37,6 @@ def _block(block: StepBlock) -> dict[str, Any]:
 def step_of(step: Step) -> dict[str, Any]:
     """A step, as the template steps.md.j2 takes it."""
     return {"name": step.name, "title": markup_of(step.title), "blocks": [_block(block) for block in step.blocks]}
-
-
-def share(value: float, numbers: Numbers) -> Number:
-    """A weight inside a formula, where a bound such as "> 0.9999" cannot stand. It gets digits to be told from 1."""
-    if round(value, _MOST_DECIMALS) >= 1:
-        return given(1)
-    enough = (digits for digits in range(numbers.digits, _MOST_DECIMALS + 1) if round(value, digits) < 1)
-    return numbers.num(value, next(enough, None))
-
-
-def typed(value: float, numbers: Numbers) -> Number:
-    """A value that follows from the spec alone: with all its digits if it is a short decimal, else with one more."""
-    if isclose(float(f"{value:.10g}"), value, rel_tol=1e-14):
-        return given(value)
-    if 0 < value < 1:
-        return share(value, Numbers(numbers.digits + 1))
-    return numbers.num(value, numbers.digits + 1)
 
 
 def quantity_of(name: str, analysis: Analysis, notation: Notation) -> sp.Symbol:

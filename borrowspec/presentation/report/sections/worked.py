@@ -36,9 +36,9 @@ from borrowspec.graph.mixture import COMPONENT_MEAN, COMPONENT_VARIANCE, PREDICT
 from borrowspec.graph.nodes import Member
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.conjugate import MEAN
-from borrowspec.presentation.numbers import SUPERSCRIPTS, Number, Numbers, given
-from borrowspec.presentation.report.sections.summaries import located, number_of, posterior_weight
-from borrowspec.presentation.report.sections.typeset import share, typed
+from borrowspec.presentation.numbers import Number, Numbers
+from borrowspec.presentation.report.sections.summaries import number_of
+from borrowspec.presentation.tables.summaries import posterior_weight_cell, predictive_cell
 from borrowspec.results.serialise import Json, number
 
 Figures = Mapping[sp.Basic, Number]
@@ -46,26 +46,21 @@ Figures = Mapping[sp.Basic, Number]
 Chain = list[str]
 """A left side, then sides that each start with their sign."""
 
-_LARGEST_LOG = 700
-"""Of a number that a float holds."""
 _OF_COMPONENT = WEIGHT, UPDATED_WEIGHT, PREDICTIVE, COMPONENT_MEAN, COMPONENT_VARIANCE, mixtures.BAYES_FACTOR
 
 
-def from_log(log: float | None, numbers: Numbers) -> Number:
-    """A positive number from its logarithm, even one beyond the range of a float."""
-    if log is None:
-        return numbers.num(None)
-    if abs(log) < _LARGEST_LOG:
-        return numbers.num(math.exp(log))
-    power, fraction = divmod(log / math.log(10), 1)
-    mantissa, exponent = numbers.num(10**fraction), str(int(power))
-    text = f"{mantissa} × 10{exponent.translate(SUPERSCRIPTS)}"
-    return Number(text, None, rf"{mantissa.tex} \times 10^{{{exponent}}}")
-
-
 def predictive_of(result: Json, numbers: Numbers) -> Number:
-    """The prior predictive of the data. Data that are impossible have no logarithm."""
-    return given(0) if result["log_predictive"] is None else from_log(result["log_predictive"], numbers)
+    """The prior predictive of the data."""
+    return predictive_cell(result["log_predictive"], numbers)
+
+
+def located(summary: Json, key: str, numbers: Numbers) -> Number:
+    """A summary's mean or median."""
+    return numbers.located(summary[key], summary["lower"], summary["upper"])
+
+
+def posterior_weight(component: Json, numbers: Numbers) -> Number:
+    return posterior_weight_cell(component["prior_weight"], component["posterior_weight"], numbers)
 
 
 def last_side(result: Number) -> str:
@@ -99,7 +94,7 @@ class Worked:
         return math.inf if value is None else value
 
     def figure(self, expression: sp.Expr, values: Values | None = None) -> Number:
-        return typed(self.value(expression, values), self.numbers)
+        return self.numbers.typed(self.value(expression, values))
 
     @cached_property
     def inputs(self) -> Figures:
@@ -154,7 +149,7 @@ class Worked:
         """A component's `prior` or `posterior` weight."""
         value = part[f"{which}_weight"]
         is_typed = which == "prior" and not self.arm.depends_on_data
-        return typed(value, self.numbers) if is_typed else share(value, self.numbers)
+        return self.numbers.typed(value) if is_typed else self.numbers.share(value)
 
     # The prior and the data
 
@@ -224,7 +219,7 @@ class Worked:
         """Its posterior's parameters and, if in `full`, its prior predictive and its mean."""
         rule, result, label = numbered.rule, self.of(numbered), numbered.label
         assert rule and result
-        prior = {symbol: typed(value, self.numbers) for symbol, value in self.parameters(numbered).items()}
+        prior = {symbol: self.numbers.typed(value) for symbol, value in self.parameters(numbered).items()}
         declared = map(equal, prior, expressions_of(numbered.distribution))
         computed = [equation for equation in declared if equation.rhs.free_symbols or equation.rhs.is_Function]
         # The posterior under a flat normal prior uses neither of that prior's parameters.
@@ -291,7 +286,7 @@ class Worked:
             return None
         odds, rest = mixtures.ODDS_EQUATION, mixtures.REST_EQUATION
         equation = self._written_out(equal(odds.lhs, odds.rhs.xreplace({rest.lhs: rest.rhs})), label)
-        factor = from_log(part["log_bayes_factor"], self.numbers)
+        factor = self.numbers.from_log(part["log_bayes_factor"])
         figures = {**self.figures, indexed(mixtures.BAYES_FACTOR, label): factor}
         return arranged([self.line(equation, figures, self.numbers.num(part["posterior_odds"]))])
 

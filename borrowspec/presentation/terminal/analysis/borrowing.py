@@ -10,11 +10,13 @@ from borrowspec.presentation.tables.borrowing import (
     HISTORY_WEIGHT,
     INFORMATION,
     SPIKE_WEIGHT,
+    Span,
     estimate_cells,
     gain_number,
     influenced_arms,
     is_off_the_grid,
     link_cells,
+    span_of_means,
     weight_cells,
 )
 from borrowspec.presentation.tables.summaries import verdict
@@ -28,10 +30,10 @@ _SIZE = "Size borrowed"
 """Its unit may differ between the arms, which share a column."""
 
 
-def _measure_cells(measures: BorrowingMeasures, states_size: bool = True) -> Cells:
+def _measure_cells(measures: BorrowingMeasures, span: Span, states_size: bool = True) -> Cells:
     """Data that state no size borrow none."""
     return [
-        *estimate_cells(measures, NUMBERS),
+        *estimate_cells(measures, span, NUMBERS),
         *weight_cells(measures, NUMBERS),
         (INFORMATION, gain_number(measures.gain, NUMBERS)),
         (_SIZE, size(measures.patients if states_size else None)),
@@ -44,7 +46,8 @@ def _show_amounts(main: ModelView) -> None:
     for row in main.arm_rows():
         if row.result.borrowing:
             n_is_implied = analysis.scenarios[row.scenario].n_is_implied[analysis.arms.index(row.arm)]
-            rows.append(row.names + _measure_cells(row.result.borrowing, states_size=not n_is_implied))
+            span = row.result.posterior.lower, row.result.posterior.upper
+            rows.append(row.names + _measure_cells(row.result.borrowing, span, states_size=not n_is_implied))
     console.show(Table.of(rows).without_empty_columns(), "Borrowing")
     influence = main.result.influence
     if rows and influence and influence.comparator:
@@ -110,7 +113,10 @@ def _extremes_table(plausible: PlausibleBorrowing) -> Table:
 def _show_plausible(arm: Arm, plausible: PlausibleBorrowing, everything: bool) -> None:
     console.show(_extremes_table(plausible), _plausible_title(arm, plausible))
     if everything:
-        rows = [[("Outcome", given(point.outcome)), *_measure_cells(point.measures)] for point in plausible.outcomes]
+        span = span_of_means(plausible)
+        rows = [
+            [("Outcome", given(point.outcome)), *_measure_cells(point.measures, span)] for point in plausible.outcomes
+        ]
         console.show(Table.of(rows).without_empty_columns(), "Borrowing at each outcome")
 
 

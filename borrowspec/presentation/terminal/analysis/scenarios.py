@@ -6,7 +6,6 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, given
 from borrowspec.presentation.tables.summaries import (
-    Quantiles,
     posterior_weight_cell,
     predictive_cell,
     prior_weight_cell,
@@ -39,8 +38,9 @@ def _posterior(model: ModelView) -> None:
     ratio = words.ratio_name(analysis)
     if ratio and not analysis.derived:
         table = Table.of(
-            [("Scenario", name), *quantile_cells(Quantiles.of_ratio(scenario.posterior), model.trial.level, NUMBERS)]
+            [("Scenario", name), *quantile_cells(scenario.ratio, model.trial.level, NUMBERS)]
             for name, scenario in model.scenarios.items()
+            if scenario.ratio
         )
         console.show(table, f"Posterior of the {ratio}")
 

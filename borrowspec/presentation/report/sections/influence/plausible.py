@@ -18,6 +18,7 @@ from borrowspec.presentation.tables.borrowing import (
     divides,
     estimate_cells,
     is_off_the_grid,
+    span_of_means,
     weight_cells,
 )
 from borrowspec.presentation.tables.rows import thinned
@@ -93,12 +94,13 @@ def _shown(plausible: PlausibleBorrowing) -> list[PlausibleOutcome]:
 
 def _table(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Table:
     numbers = context.numbers
+    span = span_of_means(plausible)
     remarks = {"like history": plausible.agreement, _null_name(context): plausible.no_effect}
     table = Table.of(
         [
             (words.outcome_label(words.observed_likelihood(arm)), given(point.outcome)),
             *weight_cells(point.measures, numbers),
-            *estimate_cells(point.measures, numbers),
+            *estimate_cells(point.measures, span, numbers),
             amount_cell(point.measures, arm, plausible.patients is not None, numbers),
             ("Remark", ", ".join(remark for remark, outcome in remarks.items() if outcome == point.outcome)),
         ]
@@ -123,6 +125,7 @@ def sweep(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Variable
         "amount": worded_json(amount) if amount else None,
         "in_patients": plausible.patients is not None,
         "at_no_effect": worded_json(at_no_effect[0]) if at_no_effect else None,
+        "span": span_of_means(plausible),
         "null_name": _null_name(context),
         **vars(table),
         "thinned": len(table.rows) < len(plausible.outcomes),

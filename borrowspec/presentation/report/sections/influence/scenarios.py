@@ -64,7 +64,8 @@ def scenario_table(context: Context) -> Table:
         only_arm = result.borrowing.only_arm if result.borrowing else None
         cells: Cells = [("Scenario", words.label(name))]
         cells += [(title, amounts[name].get(title, MISSING)) for title in titles]
-        cells += estimate_cells(_without_borrowing(result) or only_arm, context.numbers)
+        span = result.posterior.lower, result.posterior.upper
+        cells += estimate_cells(_without_borrowing(result) or only_arm, span, context.numbers)
         if context.trial.success:
             cells += _probability_cells(context, result)
         rows.append(cells)

@@ -50,7 +50,7 @@ def _hyperparameter_name(worked: Worked, symbol: sp.Symbol) -> Markup:
 
 def _posteriors(result: ScenarioResult, arms: list[Worked], context: Context) -> Iterator[Quantity]:
     notation = context.derivation.notation
-    yield from quantities(context.plan.main, notation, result.posterior, result.derived)
+    yield from quantities(context.plan.main, notation, result.posterior, result.ratio, result.derived)
     for worked in arms:
         name = worked.arm.arm.name
         arm = result.arms[name]
@@ -103,6 +103,6 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
         ],
         "posteriors": quantity_table(_posteriors(result, arms, context), context),
         "probabilities": list(_probabilities(result, context)),
-        "criteria": list(judged(trial.analysis.success, result.criteria, trial, arms, posteriors)),
-        "futility": list(judged(trial.analysis.futility, result.futility, trial, arms, posteriors)),
+        "criteria": list(judged("success", result, arms, context)),
+        "futility": list(judged("futility", result, arms, context)),
     }

@@ -69,7 +69,7 @@ def test_tipping_points_maps_and_interim_looks(capsys, tmp_path):
         "scenarios: {end: {estimate: 1.25}, early: {estimate: 0, se: 4, interim: true}}"
     )
     out = command(capsys, "analyze", saved(tmp_path, text), "--set", "s=2").out
-    assert "end: the verdict flips at m = -1.250." in out and "Changed by --set: s = 2" in out
+    assert "end: the verdict flips at m = -1.25." in out and "Changed by --set: s = 2" in out
     assert rows(out, "Decision")[-1] == ["early", "interim", "0.50000000", "0.5000"]
     assert rows(out, "Sensitivity map of end")[1][:2] == ["-3", f"{stats.norm.sf(0, -0.875, 2**0.5):.4f}"]
     assert rows(out, "Sensitivity map of end")[2][1].startswith("*")
