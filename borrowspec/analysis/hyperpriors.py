@@ -7,7 +7,6 @@ from borrowspec.inference.arms import ArmPosterior, ArmPrior
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.hyperparameters.nested import scale_of
 from borrowspec.inference.likelihoods import Sample
-from borrowspec.inference.priors import mixture_of
 
 
 def is_top_level(prior: ArmPrior, symbol: sp.Symbol) -> bool:
@@ -21,7 +20,7 @@ def hyperprior(prior: ArmPrior, symbol: sp.Symbol) -> Density:
     if is_top_level(prior, symbol):
         parts = prior.derived.hyperpriors[symbol]
         scale = scale_of([part.distribution for part in parts], prior.values)
-        return mixture_of(parts, scale, prior.values)
+        return prior.evaluator.mixture(parts, scale, prior.values)
     # That marginal is its posterior after no data.
     likelihood = prior.derived.arm.sampling.likelihood
     no_data = {likelihood.outcome: np.float64(0), likelihood.size: np.float64(likelihood.empty_size)}

@@ -13,7 +13,6 @@ from borrowspec.graph.components import Component
 from borrowspec.graph.nodes import Member, Node, Point, is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arms import ArmModel
-from borrowspec.inference.priors import density_of
 from borrowspec.likelihoods.normal import NORMAL_RULE
 from borrowspec.results.borrowing import LinkResult
 from borrowspec.results.serialise import number
@@ -58,7 +57,7 @@ def _historical_variance(distribution: Node, arm: ArmModel, values: Values) -> f
         return 0.0
     if isinstance(distribution, Member) and is_normal(distribution, arm.scale):
         return float(evaluate(distribution.parameters[1], values))
-    _, variance = density_of(distribution, arm.scale, values, 1).moments_of(lambda z: z)
+    _, variance = arm.evaluator.density(distribution, arm.scale, values, 1).moments_of(lambda z: z)
     return float(variance[0])
 
 

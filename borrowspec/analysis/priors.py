@@ -7,7 +7,6 @@ from borrowspec.analysis.questions import criteria_results, derived_summaries, n
 from borrowspec.analysis.sizes.methods import effective_sizes
 from borrowspec.analysis.summaries import summarise_if_possible
 from borrowspec.inference.arms import ArmModel, ArmPrior
-from borrowspec.inference.priors import meta_analyses_of
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.priors import ArmBeforeData, PriorComponentResult, PriorResult, PriorSummary
@@ -37,7 +36,7 @@ def _arm_prior(arm: ArmModel, level: float, notes: Notes) -> PriorSummary | None
     components = {name: _component(prior, name, level, notes) for name in arm.derived.groups}
     meta_analyses = tuple(
         meta_analysis_result(component, predictive, prior.values, level, notes)
-        for component, predictive in meta_analyses_of(arm.derived.components, prior.values)
+        for component, predictive in arm.evaluator.meta_analyses(arm.derived.components, prior.values)
     )
     return PriorSummary(
         **vars(summary),

@@ -15,7 +15,7 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph import mixture as formulas
 from borrowspec.graph.information import data_share
 from borrowspec.graph.nodes import Node
-from borrowspec.graph.reduction import ReducedArm, definition_symbols
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arms import ArmPosterior
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.trial import Posteriors, Trial
@@ -63,7 +63,7 @@ def _depends_on_outcome(arm: ReducedArm, distribution: Node) -> bool:
     used = set(distribution.symbols)
     for symbol, definition in reversed(list(arm.definitions.items())):
         if symbol in used:
-            used |= definition_symbols(definition)
+            used |= definition.symbols
     return bool(used & {arm.arm.sampling.likelihood.outcome, *arm.maximised})
 
 

@@ -114,10 +114,6 @@ class ReducedArm:
         return "conjugate"
 
 
-def definition_symbols(definition: Mass | MomentOf) -> frozenset[sp.Symbol]:
-    return definition.symbols
-
-
 def _symbols(component: Component, hyperpriors: Mapping[sp.Symbol, tuple[Weighted, ...]]) -> set[sp.Symbol]:
     """The symbols of a component and of its hyperpriors."""
     parts = [Weighted(component.weight, component.distribution)]

@@ -18,7 +18,7 @@ from borrowspec.inference.cases import CasePrior, agree, log_shares
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import mix
 from borrowspec.inference.improper import improper_rows
-from borrowspec.inference.priors import SHARED, Evaluator
+from borrowspec.inference.priors import Evaluator
 from borrowspec.quadrature.transforms import to_working
 from borrowspec.spec.tree import Prior
 
@@ -27,7 +27,7 @@ def _mixed(cases: Sequence[CasePrior], size: int) -> Density:
     return mix([case.density for case in cases], list(log_shares(cases, size).T), size)
 
 
-def prior_behind(moment: MomentOf, scale: Scale, values: Values, size: int, evaluator: Evaluator = SHARED) -> Density:
+def prior_behind(moment: MomentOf, scale: Scale, values: Values, size: int, evaluator: Evaluator) -> Density:
     """The prior whose mean or sd a structure uses."""
     return _mixed([CasePrior(case, scale, values, size, evaluator) for case in moment.cases], size)
 
@@ -51,7 +51,7 @@ def _defined(definition: Mass | MomentOf, scale: Scale, values: Values, size: in
 
 
 def with_definitions(
-    reduced: ReducedArm, values: Values, size: int, known: Values | None = None, evaluator: Evaluator = SHARED
+    reduced: ReducedArm, values: Values, size: int, evaluator: Evaluator, known: Values | None = None
 ) -> dict[sp.Symbol, Any]:
     """The values, with those of the symbols that stand for a moment or a mass, as far as they can be had.
 
@@ -86,8 +86,8 @@ class ArmPrior:
         self,
         derived: ReducedArm,
         values: Values,
-        size: int = 1,
-        evaluator: Evaluator = SHARED,
+        size: int,
+        evaluator: Evaluator,
         like: "ArmPrior | None" = None,
     ) -> None:
         """`values` hold the constants, and the data too if the prior depends on them.
@@ -96,7 +96,7 @@ class ArmPrior:
         """
         self.derived, self.size, self.evaluator = derived, size, evaluator
         self.values: dict[sp.Symbol, Any] = with_definitions(
-            derived, values, size, like.values if like else None, evaluator
+            derived, values, size, evaluator, like.values if like else None
         )
         self.components: list[list[CasePrior]] = []
         """The cases of each component."""

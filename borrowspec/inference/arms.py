@@ -64,13 +64,14 @@ class ArmModel:
         return ArmPrior(self.derived, self.constants, 1, self.evaluator).is_improper
 
     @cached_property
-    def _defined_constants(self) -> Values:
-        return with_definitions(self.derived, self.constants, 1, evaluator=self.evaluator)
+    def defined_constants(self) -> Values:
+        """The constants, with each moment and mass that depends on them alone."""
+        return with_definitions(self.derived, self.constants, 1, self.evaluator)
 
     @cached_property
     def intercept(self) -> Density:
         """The prior of a regression's intercept."""
-        return self.evaluator.mixture(self.derived.intercept, IDENTITY, self._defined_constants)
+        return self.evaluator.mixture(self.derived.intercept, IDENTITY, self.defined_constants)
 
     def log_likelihood(self, data: Values, size: int, prior: ArmPrior | None = None) -> LogLikelihood:
         """Of a batch of data. With covariates, it is made accurate where the posterior under `prior` lies."""
@@ -78,7 +79,7 @@ class ArmModel:
             if not isinstance(data, WithPatients):
                 raise refusal(self.sampling.at, f"{NEEDS_PATIENTS}; give a table of 'patients'")
             priors = [self.derived.intercept, *self.derived.covariates.values()]
-            parts = lattices(data.patients, priors, self._defined_constants, self.evaluator)
+            parts = lattices(data.patients, priors, self.defined_constants, self.evaluator)
             return AdjustedLikelihood(parts, prior.density if prior and not prior.is_improper else None, size)
         if self.derived.intercept:
             return TwoGroups(self.sampling.groups, self.intercept, data, size)

@@ -42,7 +42,7 @@ def protective_alone(trial: Trial) -> Comparator | None:
         arms.append(arm)
     if not changes:
         return None
-    return Comparator(Trial(trial.analysis, arms, evaluator=trial.evaluator), listing(changes, "and"))
+    return Comparator(Trial(trial.analysis, trial.evaluator, arms), listing(changes, "and"))
 
 
 def comparator_of(main: Trial, alternatives: Mapping[str, Trial]) -> Comparator | None:

@@ -97,6 +97,17 @@ class Evaluator:
         assert isinstance(centre, Continuous)
         return LinkedDensity(centre, _drift(drift), scale, size)
 
+    def meta_analyses(
+        self, components: Sequence[Component], values: Values
+    ) -> list[tuple[Component, MetaAnalyticDensity]]:
+        """Each meta-analysis in a prior, with the first component that holds it."""
+        found: dict[MetaAnalysis, tuple[Component, MetaAnalyticDensity]] = {}
+        for component in components:
+            distribution = component.meta_analysis
+            if distribution:
+                found.setdefault(distribution.analysis, (component, self.meta_analysis(distribution, values)))
+        return list(found.values())
+
     def meta_analysis(self, distribution: MetaAnalytic, values: Values) -> MetaAnalyticDensity:
         return self._meta_analysis(distribution, frozenset((symbol, values[symbol]) for symbol in distribution.symbols))
 
@@ -124,16 +135,3 @@ def _drift(density: Density) -> Drift:
     if isinstance(density, Averaged):
         return Drift(density.at_distance, density)
     return Drift(lambda rows, log_distance: density.log_density(rows, np.exp(log_distance)), density)
-
-
-SHARED = Evaluator()
-density_of, mixture_of = SHARED.density, SHARED.mixture
-
-
-def meta_analyses_of(components: Sequence[Component], values: Values) -> list[tuple[Component, MetaAnalyticDensity]]:
-    """Each meta-analysis in a prior, with the first component that holds it."""
-    found: dict[MetaAnalysis, tuple[Component, MetaAnalyticDensity]] = {}
-    for component in components:
-        if distribution := component.meta_analysis:
-            found.setdefault(distribution.analysis, (component, SHARED.meta_analysis(distribution, values)))
-    return list(found.values())

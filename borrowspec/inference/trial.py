@@ -21,7 +21,7 @@ from borrowspec.graph.reduction import ReducedArm, reduce_arm
 from borrowspec.inference.arms import ArmModel, ArmPosterior
 from borrowspec.inference.densities.contrasts import contrast
 from borrowspec.inference.densities.density import Density, Probability, probit
-from borrowspec.inference.priors import SHARED, Evaluator
+from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.quantities import Quantity, Region
 from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.likelihoods.groups import CONTRASTS
@@ -100,9 +100,9 @@ class Trial:
     def __init__(
         self,
         analysis: Analysis,
+        evaluator: Evaluator,
         derived: Sequence[ReducedArm] | None = None,
         originals: Sequence[ArmModel] = (),
-        evaluator: Evaluator = SHARED,
     ) -> None:
         """`derived` are its reduced arms, if they are at hand. `originals` are the same arms at other constants."""
         self.evaluator = evaluator
@@ -120,7 +120,7 @@ class Trial:
 
     def with_constants(self, values: Mapping[str, float]) -> "Trial":
         """The same trial at other values of these constants. It shares every integral that they do not change."""
-        return Trial(self.analysis.with_constants(values), self.derived, self.arms, self.evaluator)
+        return Trial(self.analysis.with_constants(values), self.evaluator, self.derived, self.arms)
 
     def _are_whole(self, name: str, candidates: Array) -> Array:
         """For each candidate value of a constant, whether every count of the spec is then whole."""

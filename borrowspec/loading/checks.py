@@ -8,7 +8,6 @@ import numpy as np
 
 from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError
 from borrowspec.expressions.arrays import Values
-from borrowspec.inference.arms import with_definitions
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.requirements import failures, improper_design_priors
 from borrowspec.spec.plan import Analysis
@@ -16,12 +15,9 @@ from borrowspec.spec.plan import Analysis
 
 def _missing_moments(trial: Trial) -> Iterator[Problem]:
     """Each mean or sd that a structure needs of a prior that has none."""
-    for reduced in trial.derived:
-        if not reduced.arm.moments:
-            continue
-        values = with_definitions(reduced, trial.constants, 1)
-        for symbol, moment in reduced.arm.moments.items():
-            if np.isnan(values.get(symbol, 0)):
+    for arm in trial.arms:
+        for symbol, moment in arm.derived.arm.moments.items():
+            if np.isnan(arm.defined_constants.get(symbol, 0)):
                 message = f"the structure needs this prior's {moment.which}, which does not exist"
                 advice = "give the input that defaults to it, or a prior with lighter tails"
                 yield Problem(moment.prior.at, f"{message}; {advice}")
@@ -86,9 +82,7 @@ def early_problems(analysis: Analysis) -> list[Problem]:
 def trial_problems(trial: Trial) -> list[Problem]:
     """The rest, once there is no other mistake. A check that would fail because of another is passed over."""
     priors = (
-        list(_missing_moments(trial))
-        or list(failures(trial.analysis, trial.derived))
-        or list(_improper_posteriors(trial))
+        list(_missing_moments(trial)) or list(failures(trial.analysis, trial.arms)) or list(_improper_posteriors(trial))
     )
     design = list(improper_design_priors(trial.analysis, trial.constants))
     questions = _unanswerable(trial) or list(_against_benefit(trial))
@@ -97,7 +91,7 @@ def trial_problems(trial: Trial) -> list[Problem]:
 
 def data_problems(trial: Trial, data: Sequence[Values]) -> list[Problem]:
     """The mistakes of a prior that depends on the data, at these data."""
-    return list(failures(trial.analysis, trial.derived, data))
+    return list(failures(trial.analysis, trial.arms, data))
 
 
 def variant_problems(trial: Trial, values: dict[str, float], at: Location) -> list[Problem]:

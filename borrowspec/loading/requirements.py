@@ -15,8 +15,7 @@ from borrowspec.expressions.special import Expit, NormalCdf
 from borrowspec.graph.components import Flattener
 from borrowspec.graph.model import node_of
 from borrowspec.graph.nodes import Member, Node
-from borrowspec.graph.reduction import ReducedArm, definition_symbols
-from borrowspec.inference.arms import with_definitions
+from borrowspec.inference.arms import ArmModel, with_definitions
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.trial import constant_values
 from borrowspec.loading.probes import Probes, probes_for
@@ -114,15 +113,15 @@ def _why_not_normalised(density: FamilyDensity, is_formula: bool) -> str | None:
 
 
 class _ArmChecks:
-    """The probes of one arm. Until the arm is `reduced`, there are none for the moments of its priors."""
+    """The probes of one arm. Until the arm has a `model`, there are none for the moments of its priors."""
 
-    def __init__(self, arm: Arm, constants: Values, observed: Sequence[Values], reduced: ReducedArm | None) -> None:
+    def __init__(self, arm: Arm, constants: Values, observed: Sequence[Values], model: ArmModel | None) -> None:
         self.arm = arm
         self.constants = constants
         self.observed = observed
-        self.reduced = reduced
-        if reduced:
-            self.priors = reduced.hyperpriors
+        self.model = model
+        if model:
+            self.priors = model.derived.hyperpriors
         else:
             random = {symbol: hyper.prior for symbol, hyper in arm.hyperparameters.items() if hyper.prior}
             self.priors = {symbol: Flattener(random).parts(node_of(prior)) for symbol, prior in random.items()}
@@ -132,14 +131,15 @@ class _ArmChecks:
         """Probes of these symbols, and of all that they are defined by."""
         constants = self.constants
         needed = set(symbols)
-        if self.reduced and self.reduced.definitions:
-            constants = with_definitions(self.reduced, constants, 1)
-            for symbol, definition in reversed(list(self.reduced.definitions.items())):
+        model = self.model
+        if model:
+            constants = model.defined_constants
+            for symbol, definition in reversed(list(model.derived.definitions.items())):
                 if symbol in needed and symbol not in constants:
-                    needed |= definition_symbols(definition)
+                    needed |= definition.symbols
         probes = probes_for(needed, self.arm, self.priors, constants, self.observed)
-        if self.reduced and not symbols <= probes.values.keys():
-            probes.values = with_definitions(self.reduced, probes.values, len(probes.typical))
+        if model and not symbols <= probes.values.keys():
+            probes.values = with_definitions(model.derived, probes.values, len(probes.typical), model.evaluator)
         return probes
 
     def improper(self, distribution: Node, scale: Scale, at: Location) -> Iterator[Problem]:
@@ -193,16 +193,14 @@ def _scenario_data(analysis: Analysis, position: int, constants: Values) -> list
     return [{symbol: evaluate(value, constants) for symbol, value in data.items()} for data in given]
 
 
-def failures(
-    analysis: Analysis, reduced: Sequence[ReducedArm] | None, extra: Sequence[Values] = ()
-) -> Iterator[Problem]:
+def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Sequence[Values] = ()) -> Iterator[Problem]:
     """The requirements that fail, and the densities that cannot be normalised.
 
-    Without the `reduced` arms, it passes over the densities, and whatever rests on another prior's moments.
+    Without the arms' `models`, it passes over the densities, and whatever rests on another prior's moments.
     With them, it passes over what it has tried without them. `extra` are more data to try, for each arm.
     """
     constants = constant_values(analysis)
-    fixed = [] if reduced else _fixed_failures(analysis, constants)
+    fixed = [] if models else _fixed_failures(analysis, constants)
     if fixed:
         yield from fixed
         return
@@ -212,14 +210,15 @@ def failures(
             for requirement in analysis.requirements
             if requirement.arm == arm.name and not requirement.value.free_symbols <= constants.keys()
         ]
-        if not varying and not reduced:
+        if not varying and not models:
             continue
         observed = [*_scenario_data(analysis, i, constants), *extra[i : i + 1]]
-        checks = _ArmChecks(arm, constants, observed, reduced[i] if reduced else None)
-        if not reduced or extra or reduced[i].definitions:
+        model = models[i] if models else None
+        checks = _ArmChecks(arm, constants, observed, model)
+        if model is None or extra or model.derived.definitions:
             yield from _independent(_checked(checks, varying), constants)
-        if reduced:
-            for (distribution, scale), at in reduced[i].unnormalised.items():
+        if model:
+            for (distribution, scale), at in model.derived.unnormalised.items():
                 yield from checks.improper(distribution, scale, at)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from borrowspec.errors import Location, Problem, SpecError, refusal
 from borrowspec.expressions.arrays import quiet
+from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.checks import collecting, early_problems, trial_problems, variant_problems
 from borrowspec.spec.document import Document, as_document, is_frame, read_document
@@ -81,11 +82,11 @@ def _problems_of_variants(plan: Plan, main: Trial) -> list[Problem]:
     return list(chain(*found.values()))
 
 
-def _trial(analysis: Analysis, problems: list[Problem]) -> Trial | None:
+def _trial(analysis: Analysis, evaluator: Evaluator, problems: list[Problem]) -> Trial | None:
     """The trial of an analysis, unless it cannot be built. Its mistakes are added to `problems`."""
     trial = None
     with collecting(problems):
-        trial = Trial(analysis)
+        trial = Trial(analysis, evaluator)
     if trial:
         problems += trial_problems(trial)
     return trial
@@ -110,8 +111,9 @@ def checked(spec: Plan, data: Source | None, known: Iterable[Problem] = ()) -> L
         problems += early_problems(analysis)
     if problems:
         raise SpecError(problems)
-    main = _trial(plan.main, problems)
-    alternatives = {name: _trial(analysis, problems) for name, analysis in plan.alternatives.items()}
+    evaluator = Evaluator()
+    main = _trial(plan.main, evaluator, problems)
+    alternatives = {name: _trial(analysis, evaluator, problems) for name, analysis in plan.alternatives.items()}
     if main and not problems:
         problems += _problems_of_variants(plan, main)
     if problems or main is None:

@@ -13,7 +13,7 @@ from borrowspec.quadrature.turns import turning_points
 def _fixed_values(arm: ArmModel, values: Values, varying: set[sp.Symbol]) -> Values:
     """Those of the values that do not vary, with every moment and mass that follows from them."""
     fixed = {symbol: value for symbol, value in values.items() if symbol not in varying}
-    return with_definitions(arm.derived, fixed, 1, arm.prior.values if arm.prior else None)
+    return with_definitions(arm.derived, fixed, 1, arm.evaluator, arm.prior.values if arm.prior else None)
 
 
 def turns_in_outcome(arm: ArmModel, sizes: Values, within: tuple[float, float]) -> Array:

@@ -157,7 +157,7 @@ def mean_in_remote_tail(fit: ModelFit) -> Iterator[Fields]:
         for symbol, moment in arm.derived.definitions.items():
             if arm.prior is None or not isinstance(moment, MomentOf) or moment.which != "mean":
                 continue
-            prior = Distribution(prior_behind(moment, arm.scale, arm.prior.values, 1))
+            prior = Distribution(prior_behind(moment, arm.scale, arm.prior.values, 1, arm.evaluator))
             mean = float(arm.prior.values[symbol])
             tail = float(min(prior.cdf(mean), prior.sf(mean) + prior.pmf(mean)))
             if tail < REMOTE_TAIL:

@@ -38,7 +38,7 @@ def _smallest_cell(posterior: ArmPosterior) -> float:
 
 def _exact_result(trial: Trial, posterior: ArmPosterior) -> ExactResult:
     vague = Weighted(sp.S.One, Member(NORMAL, (sp.S.Zero, sp.Integer(INTERCEPT_SD) ** 2)))
-    exact = Trial(trial.analysis, [replace(posterior.derived, intercept=(vague,))])
+    exact = Trial(trial.analysis, trial.evaluator, [replace(posterior.derived, intercept=(vague,))])
     density = exact.outcome([posterior.data]).density
     return ExactResult(
         posterior=summarise(density, exact.level, DistributionLabel("posterior"), Notes()),

@@ -15,6 +15,7 @@ from borrowspec.audit.claims.subjects import subject_of
 from borrowspec.audit.paths import Path, lookup
 from borrowspec.design.characteristics import characteristics
 from borrowspec.errors import AccuracyError, SpecError
+from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.serialise import to_json
@@ -94,7 +95,7 @@ class AnalysisOutput:
 
     @cached_property
     def trial(self) -> Trial:
-        return Trial(self.analysis)
+        return Trial(self.analysis, Evaluator())
 
     def _posteriors_in(self, scenario: str) -> Posteriors:
         return self.trial.outcome(self.trial.data(self.analysis.scenarios[scenario]))

@@ -9,10 +9,8 @@ from matplotlib.lines import Line2D
 
 from borrowspec.expressions.arrays import Array, quiet
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.inference.arms import with_definitions
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
-from borrowspec.inference.priors import meta_analyses_of
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.report.figures.canvas import BLUE, GREY, INK, PALE, Canvas, Style, fitted, margin_for
@@ -29,8 +27,8 @@ _NEW_STUDY = "New study"
 
 def _predictive(trial: Trial, arm: int, index: int) -> MetaAnalyticDensity:
     """The prediction for a new study, from the meta-analysis at this position in the arm's prior."""
-    reduced = trial.derived[arm]
-    return meta_analyses_of(reduced.components, with_definitions(reduced, trial.constants, 1))[index][1]
+    model = trial.arms[arm]
+    return trial.evaluator.meta_analyses(model.derived.components, model.defined_constants)[index][1]
 
 
 def _intervals(estimates: Iterable[StudyEstimate | None]) -> Array:
