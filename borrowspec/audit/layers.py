@@ -10,7 +10,7 @@ from borrowspec.audit.recomputation import recompute
 from borrowspec.errors import Location, refusal
 from borrowspec.inference.trial import Trial
 from borrowspec.results.serialise import Json
-from borrowspec.spec.document import Document
+from borrowspec.spec.document import YamlDocument
 from borrowspec.spec.plan import Plan
 
 
@@ -26,7 +26,7 @@ def audit(
     plan: Plan,
     trials: Sequence[Trial],
     compute: Callable[[], Json],
-    claims: Document | None,
+    claims: YamlDocument | None,
     seconds: float | None,
 ) -> Findings:
     """Checks the identities of the trials, recomputes their output, and judges any claims about it.

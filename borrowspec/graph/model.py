@@ -109,7 +109,7 @@ def _integrated_out(priors: Mapping[sp.Symbol, Node], body: Node) -> Node:
 
 def _body(body: tree.Body | None, scale: Scale) -> Node:
     match body:
-        case tree.Distribution():
+        case tree.DeclaredDistribution():
             return Member(body.family, body.parameters)
         case tree.Atoms():
             pairs = zip(body.weights, body.values, strict=True)

@@ -17,7 +17,7 @@ from borrowspec.graph.model import ArmGraph, Moment, arm_graph
 from borrowspec.graph.nodes import Member, Node, Point, Weighted
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.spec.plan import Arm
-from borrowspec.spec.tree import UNBOUNDED, Bounds, Distribution
+from borrowspec.spec.tree import UNBOUNDED, Bounds, DeclaredDistribution
 
 MAX_COMPONENTS, MAX_COMBINATIONS = 1000, 16
 
@@ -88,7 +88,7 @@ class ReducedArm:
     def may_be_improper(self) -> bool:
         """Whether some constants or data could make the prior improper. It is then one member of a family."""
         bodies = (prior.body for prior in self.arm.prior.walk())
-        return any(isinstance(body, Distribution) and body.may_be_improper for body in bodies)
+        return any(isinstance(body, DeclaredDistribution) and body.may_be_improper for body in bodies)
 
     @cached_property
     def uses_data_twice(self) -> bool:

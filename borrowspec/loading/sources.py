@@ -12,7 +12,7 @@ from borrowspec.expressions.arrays import quiet
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.checks import collecting, early_problems, trial_problems, variant_problems
-from borrowspec.spec.document import Document, as_document, is_frame, read_document
+from borrowspec.spec.document import YamlDocument, as_document, is_frame, read_document
 from borrowspec.spec.plan import Analysis, Plan, Varied
 from borrowspec.spec.resolve import add_data, resolve
 from borrowspec.spec.schema.spec import SpecKeys
@@ -36,7 +36,7 @@ class Loaded:
     alternatives: dict[str, Trial]
 
 
-def document_of(source: Source, name: str) -> Document:
+def document_of(source: Source, name: str) -> YamlDocument:
     """The document in a file or a dict. `name` stands for a dict in messages."""
     if is_frame(source):
         message = "a data frame cannot stand here; for a table of patients, give {'patients': frame}"

@@ -84,7 +84,7 @@ def shortened(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Document:
+class YamlDocument:
     """A whole file or dict, and the mistakes that were found while reading it."""
 
     root: Any
@@ -278,7 +278,7 @@ def _syntax_problem(error: MarkedYAMLError, text: str, file: str) -> Problem:
     )
 
 
-def parse_document(text: str, file: str, folder: Path) -> Document:
+def parse_document(text: str, file: str, folder: Path) -> YamlDocument:
     """The document that a YAML text holds. `file` names it in messages, and its paths start from `folder`."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     # YAML allows a tab anywhere but in indentation; the parser allows it nowhere.
@@ -305,10 +305,10 @@ def parse_document(text: str, file: str, folder: Path) -> Document:
         raise refusal(Location(file, 1), f"the file is not valid YAML 1.2 ({error})") from None
     if len(roots) > 1:
         raise refusal(roots[1].at, "a second YAML document starts here; keep one to a file")
-    return Document(roots[0] if roots else None, Location(file, 1), folder, text, tuple(builder.problems))
+    return YamlDocument(roots[0] if roots else None, Location(file, 1), folder, text, tuple(builder.problems))
 
 
-def read_document(path: Path, named_at: Location | None = None) -> Document:
+def read_document(path: Path, named_at: Location | None = None) -> YamlDocument:
     return parse_document(read_text(path, MAX_BYTES, named_at), str(path), path.parent)
 
 
@@ -317,7 +317,7 @@ def is_frame(value: Any) -> bool:
     return hasattr(type(value), "iter_rows") or hasattr(type(value), "itertuples")
 
 
-def as_document(content: Mapping[str, Any], name: str) -> Document:
+def as_document(content: Mapping[str, Any], name: str) -> YamlDocument:
     """A Python dict as a document. Having no lines, its parts are located by their keys."""
     count = 0
 
@@ -343,4 +343,4 @@ def as_document(content: Mapping[str, Any], name: str) -> Document:
             return None
         return placed(Text(str(value).lower() if isinstance(value, bool) else value), at)
 
-    return Document(convert(content, name, 0), Location(name), Path(), "")
+    return YamlDocument(convert(content, name, 0), Location(name), Path(), "")

@@ -12,7 +12,7 @@ from borrowspec.expressions.symbols import N, named
 from borrowspec.likelihoods.groups import ARMS, CONTRASTS, Group, Regression, groups_of
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.tables.reading import Reading
-from borrowspec.spec.tree import Hyperparameter, Moment, Prior
+from borrowspec.spec.tree import DeclaredMoment, Hyperparameter, Prior
 
 Values = Mapping[sp.Symbol, sp.Expr]
 
@@ -91,7 +91,7 @@ class Arm:
     prior: Prior
     hyperparameters: Mapping[sp.Symbol, Hyperparameter]
     """Each after those that its own prior uses."""
-    moments: Mapping[sp.Symbol, Moment]
+    moments: Mapping[sp.Symbol, DeclaredMoment]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from borrowspec.errors import Location, Problem, SpecError, refusal, suggestion
 from borrowspec.spec.analyses import Resolver
 from borrowspec.spec.design import resolve_sensitivity
-from borrowspec.spec.document import Document, Entries, Text, placed
+from borrowspec.spec.document import Entries, Text, YamlDocument, placed
 from borrowspec.spec.fingerprint import fingerprint
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import Analysis, Plan
@@ -22,7 +22,7 @@ from borrowspec.spec.tables.reading import Reading
 MAX_ALTERNATIVES, MAX_SCENARIOS = 30, 500
 
 
-def _override(document: Document, overrides: Mapping[str, str], problems: list[Problem]) -> None:
+def _override(document: YamlDocument, overrides: Mapping[str, str], problems: list[Problem]) -> None:
     """Puts the values of `--set` in place of the document's constants."""
     constants = document.root.get(Text("constants")) if isinstance(document.root, Entries) else None
     constants = constants if isinstance(constants, Entries) else Entries()
@@ -47,7 +47,7 @@ def _alternatives(spec: SpecKeys, main: Resolver) -> dict[str, Analysis]:
     return alternatives
 
 
-def _refuse_data(document: Document) -> None:
+def _refuse_data(document: YamlDocument) -> None:
     keys = set(document.root) - {"borrowspec"} if isinstance(document.root, Entries) else set()
     if keys and keys <= set(DataKeys.known()):
         raise refusal(document.at, "this file holds data, not a spec; name the spec, and give this one with --data")
@@ -82,7 +82,7 @@ def _tables_read(ledger: Ledger) -> tuple[Reading, ...]:
     return tuple(dict.fromkeys(table.reading for table in ledger.tables.values() if table))
 
 
-def resolve(document: Document, overrides: Mapping[str, str]) -> tuple[Plan, list[Problem]]:
+def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan, list[Problem]]:
     """The plan, and the mistakes that show without computing. With any, the plan serves only to find more."""
     _refuse_data(document)
     ledger = Ledger()
@@ -130,7 +130,7 @@ def _with_observed(analysis: Analysis, observed: DataKeys, ledger: Ledger, folde
     )
 
 
-def add_data(plan: Plan, data: Document, plan_is_sound: bool) -> tuple[Plan, list[Problem]]:
+def add_data(plan: Plan, data: YamlDocument, plan_is_sound: bool) -> tuple[Plan, list[Problem]]:
     """The plan with the real data in each analysis, and their mistakes. No file of the spec is read again."""
     ledger = Ledger(incomplete=not plan_is_sound)
     try:

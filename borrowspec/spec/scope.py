@@ -16,11 +16,12 @@ from borrowspec.expressions.parser import IDENTIFIER, ExpressionError, build, na
 from borrowspec.expressions.rounding import Rounding
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import is_datum
+from borrowspec.spec.document import shortened
 from borrowspec.spec.plan import Requirement, Sampling
 from borrowspec.spec.requirements import violation
-from borrowspec.spec.schema.base import Expression, shortened
+from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.priors import PriorKeys
-from borrowspec.spec.tree import UNBOUNDED, Bounds, Hyperparameter, Moment
+from borrowspec.spec.tree import UNBOUNDED, Bounds, DeclaredMoment, Hyperparameter
 
 MAX_TERMS, MAX_LEVELS, MAX_CHAIN = 2000, 60, 40
 _MOST_LISTED = 11
@@ -66,7 +67,7 @@ class Workspace:
     arm: str | None = None
     sampling: Sampling | None = None
     hyperparameters: dict[sp.Symbol, Hyperparameter] = field(default_factory=dict)
-    moments: dict[sp.Symbol, Moment] = field(default_factory=dict)
+    moments: dict[sp.Symbol, DeclaredMoment] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
     """The names under which results list hyperparameters, which must all differ."""
     open: list[str] = field(default_factory=list)

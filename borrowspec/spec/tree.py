@@ -34,7 +34,7 @@ def hull(first: Bounds, second: Bounds) -> Bounds:
 
 
 @dataclass(frozen=True)
-class Distribution:
+class DeclaredDistribution:
     """A family with its arguments, as they were typed."""
 
     family: Family
@@ -152,7 +152,7 @@ class Link:
         return SPREADS[self.spread](self.value)
 
 
-Body = Distribution | Atoms | DeclaredMixture | Structure | MetaAnalysis
+Body = DeclaredDistribution | Atoms | DeclaredMixture | Structure | MetaAnalysis
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,7 @@ class Hyperparameter:
 
 
 @dataclass(frozen=True)
-class Moment:
+class DeclaredMoment:
     """What a symbol such as `informative.mean` stands for."""
 
     prior: Prior

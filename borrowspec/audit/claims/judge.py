@@ -15,7 +15,7 @@ from borrowspec.errors import SpecError, refusal
 from borrowspec.expressions.symbols import is_datum
 from borrowspec.progress import steps
 from borrowspec.results.serialise import Json
-from borrowspec.spec.document import Document
+from borrowspec.spec.document import YamlDocument
 from borrowspec.spec.plan import Analysis, Plan
 from borrowspec.spec.schema.claims import Claim, Claims
 from borrowspec.spec.scope import Ledger, Meaning, Scope, Workspace
@@ -63,7 +63,7 @@ class Judge:
             raise refusal(claim.at, "a result that rests on a patient table has no formula; give a 'value'")
         return FormulaClaim(output, inside, scope.plus(_formula_names(output.analysis)).formula(claim.formula))
 
-    def judged(self, claims: Claims, document: Document) -> list[ClaimFinding]:
+    def judged(self, claims: Claims, document: YamlDocument) -> list[ClaimFinding]:
         """A finding for each claim. Before any is judged, raises SpecError with all that do not fit the spec."""
         ledger = Ledger()
         scope = Scope(Workspace(ledger, []), {}, document.folder)

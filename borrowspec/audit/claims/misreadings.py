@@ -12,7 +12,7 @@ import sympy as sp
 from borrowspec.distributions.families import GAMMA, HALF_NORMAL, SPREADS
 from borrowspec.expressions.symbols import N
 from borrowspec.spec.plan import Analysis, Arm, Values
-from borrowspec.spec.tree import Atoms, DeclaredMixture, Distribution, MetaAnalysis, Prior, Structure
+from borrowspec.spec.tree import Atoms, DeclaredDistribution, DeclaredMixture, MetaAnalysis, Prior, Structure
 
 PriorChange = Callable[[Prior, str], Prior]
 """From a prior and its name in words to the prior that replaces it."""
@@ -42,7 +42,7 @@ def _read_as(key: str, other: str, of: str = "{}") -> str:
 def _misread_arguments(prior: Prior) -> MisreadPriors:
     """The last argument of a family, taken for that of another of its forms."""
     body = prior.body
-    if not (isinstance(body, Distribution) and body.form.keys):
+    if not (isinstance(body, DeclaredDistribution) and body.form.keys):
         return
     key = body.form.keys[-1]
     for form in body.family.forms:
@@ -63,7 +63,7 @@ def _misread_link(prior: Prior) -> MisreadPriors:
     if link.spike is not None:
         swapped = replace(link, spike=1 - link.spike)
         yield "swapping the weights of the spike and the slab of {}", replace(prior, link=swapped)
-    if isinstance(body, Distribution) and body.family.mean is not None and body.family.mean is not sp.nan:
+    if isinstance(body, DeclaredDistribution) and body.family.mean is not None and body.family.mean is not sp.nan:
         centre = body.family.mean.xreplace(dict(zip(body.family.parameters, body.parameters, strict=True)))
         known = replace(prior, body=Atoms((centre,), (sp.S.One,)), truncate=None)
         yield "leaving the historical variance out of the link of {}", known

@@ -10,8 +10,8 @@ from borrowspec.audit.claims.variants import SCENARIO, first_variant
 from borrowspec.audit.paths import Path, dotted, leaves, lookup
 from borrowspec.errors import listing, refusal
 from borrowspec.results.serialise import Json
+from borrowspec.spec.document import shortened
 from borrowspec.spec.plan import Analysis, Plan
-from borrowspec.spec.schema.base import shortened
 from borrowspec.spec.schema.claims import Claim
 
 _SUGGESTED = 3

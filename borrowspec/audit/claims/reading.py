@@ -4,8 +4,8 @@ import math
 
 from borrowspec.audit.claims.printed import Printed, read_printed
 from borrowspec.errors import Problem, SpecError
-from borrowspec.spec.document import Document
-from borrowspec.spec.schema.base import shortened, validate
+from borrowspec.spec.document import YamlDocument, shortened
+from borrowspec.spec.schema.base import validate
 from borrowspec.spec.schema.claims import Claim, Claims
 
 
@@ -49,7 +49,7 @@ def _problem(claim: Claim) -> Problem | None:
     return _tolerance_problem(claim, printed)
 
 
-def read_claims(document: Document) -> Claims:
+def read_claims(document: YamlDocument) -> Claims:
     """The claims, each with a value or a formula that can be read. Raises SpecError with every problem."""
     problems: list[Problem] = []
     claims = validate(Claims, document, problems)

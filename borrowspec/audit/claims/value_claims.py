@@ -11,7 +11,7 @@ from borrowspec.audit.findings import ClaimVerdict
 from borrowspec.audit.paths import Path
 from borrowspec.errors import refusal
 from borrowspec.metrics import METRICS
-from borrowspec.spec.schema.base import shortened
+from borrowspec.spec.document import shortened
 from borrowspec.spec.schema.claims import Claim
 
 _STANDARD_ERRORS = 3

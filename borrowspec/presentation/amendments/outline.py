@@ -16,8 +16,8 @@ from borrowspec.presentation import words
 from borrowspec.spec.plan import Arm, DeclaredCriterion, Design, Plan, Scenario, Solve, Values
 from borrowspec.spec.tree import (
     Atoms,
+    DeclaredDistribution,
     DeclaredMixture,
-    Distribution,
     Hyperparameter,
     Link,
     MetaAnalysis,
@@ -126,7 +126,7 @@ class Outline:
         """The kind and the parts of a prior without its truncation and its link."""
         body = prior.body
         match body:
-            case Distribution():
+            case DeclaredDistribution():
                 return self._distribution(body)
             case Atoms():
                 weights = self.values(body.weights) if len(body.values) > 1 else None
@@ -147,7 +147,7 @@ class Outline:
         assert isinstance(body, MetaAnalysis)
         return "meta-analysis", self._meta_analysis(body)
 
-    def _distribution(self, body: Distribution) -> tuple[str, Parts]:
+    def _distribution(self, body: DeclaredDistribution) -> tuple[str, Parts]:
         if not body.family.normalised:
             ends = (body.family.support.lower, body.family.support.upper)
             return "density", {"formula": self.value(body.family.density), "range": f"[{self.values(ends)}]"}

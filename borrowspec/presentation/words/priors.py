@@ -21,7 +21,16 @@ from borrowspec.presentation.words.phrases import (
 )
 from borrowspec.presentation.words.values import is_dependent, range_words, value_words
 from borrowspec.spec.plan import Arm
-from borrowspec.spec.tree import Atoms, Bounds, DeclaredMixture, Distribution, Link, MetaAnalysis, Prior, Structure
+from borrowspec.spec.tree import (
+    Atoms,
+    Bounds,
+    DeclaredDistribution,
+    DeclaredMixture,
+    Link,
+    MetaAnalysis,
+    Prior,
+    Structure,
+)
 
 _ARGUMENTS = {"a": "first shape", "b": "second shape", "n": "size", "df": "degrees of freedom"}
 _MOST_LISTED = 6
@@ -32,7 +41,7 @@ def _on_scale(scale: Scale) -> str:
     return "" if scale == IDENTITY else f" on the {scale.name} scale"
 
 
-def _family_words(body: Distribution, trial: Trial) -> Phrase:
+def _family_words(body: DeclaredDistribution, trial: Trial) -> Phrase:
     """Such as "a gamma distribution with shape 2 and rate 1"."""
     title = f"{indefinite(body.family.title)} distribution"
     values = [value_words(value, trial) for value in body.given]
@@ -48,14 +57,14 @@ def _family_words(body: Distribution, trial: Trial) -> Phrase:
     return phrase("{} with {}{}", title, arguments, scale)
 
 
-def _is_improper(body: Distribution, trial: Trial) -> bool:
+def _is_improper(body: DeclaredDistribution, trial: Trial) -> bool:
     for arm in trial.arms:
         if arm.is_improper and any(prior.body is body for prior in arm.derived.arm.prior.walk()):
             return True
     return False
 
 
-def _distribution_words(body: Distribution, trial: Trial, scale: Scale) -> str:
+def _distribution_words(body: DeclaredDistribution, trial: Trial, scale: Scale) -> str:
     if not body.family.normalised:
         return "a density given by a formula"
     if not _is_improper(body, trial):
@@ -93,7 +102,7 @@ def _body_words(prior: Prior, trial: Trial, scale: Scale) -> str:
     """The prior without its truncation and its link."""
     body = prior.body
     match body:
-        case Distribution():
+        case DeclaredDistribution():
             return _distribution_words(body, trial, scale)
         case Atoms():
             return _atoms_words(body, trial)

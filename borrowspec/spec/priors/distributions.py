@@ -8,13 +8,13 @@ from borrowspec.errors import Location, Problem
 from borrowspec.expressions.domains import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY, Domain
 from borrowspec.expressions.special import Expit, NormalQuantile
 from borrowspec.expressions.symbols import X
-from borrowspec.spec.document import Entries, placed
+from borrowspec.spec.document import Entries, placed, shortened
 from borrowspec.spec.plan import DEFAULT_LEVEL
 from borrowspec.spec.schema import priors as schema
-from borrowspec.spec.schema.base import Expression, shortened
+from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.mistakes import known_keys
 from borrowspec.spec.scope import Place, Scope
-from borrowspec.spec.tree import Atoms, Bounds, Distribution
+from borrowspec.spec.tree import Atoms, Bounds, DeclaredDistribution
 
 _ONE = Domain("1", 1 - 1e-12, 1 + 1e-12, closed=True)
 _BESIDE = ("weight", "role", "link", "truncate", "threshold", "rationale", "source")
@@ -42,7 +42,7 @@ def sd_from_interval(
     return (high - low) / (2 * NormalQuantile((1 + coverage) / 2))
 
 
-def resolve_flat(scope: Scope, node: schema.PriorKeys, place: Place) -> Distribution | None:
+def resolve_flat(scope: Scope, node: schema.PriorKeys, place: Place) -> DeclaredDistribution | None:
     """The prior that is flat on the working scale, as the limit of that scale's conjugate family."""
     at = node.line_of("flat")
     if not node.flat:
@@ -53,7 +53,7 @@ def resolve_flat(scope: Scope, node: schema.PriorKeys, place: Place) -> Distribu
         return None
     family = FLAT_ON[place.scale]
     assert family.flat is not None
-    return Distribution(family, family.forms[0], family.flat, may_be_improper=True)
+    return DeclaredDistribution(family, family.forms[0], family.flat, may_be_improper=True)
 
 
 def _argument_with_limit(scope: Scope, typed: Expression, key: str, limit: sp.Expr, is_whole: bool) -> sp.Expr:
@@ -129,7 +129,7 @@ def _have_right_shapes(scope: Scope, given: Entries) -> bool:
     return True
 
 
-def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: Place) -> Distribution | None:
+def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: Place) -> DeclaredDistribution | None:
     """A family with its arguments, or None after a mistake in which ones are given."""
     given = _typed_arguments(scope, family, node)
     form = _form_of(scope, family, given)
@@ -149,7 +149,7 @@ def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: 
         margin, message = form.condition(*ordered)
         if not scope.require(margin, POSITIVE, given.at, message, plain=True):
             return None
-    return Distribution(family, form, ordered, may_be_improper)
+    return DeclaredDistribution(family, form, ordered, may_be_improper)
 
 
 def _bound(scope: Scope, typed: Expression | None, default: sp.Expr, key: str) -> sp.Expr:
@@ -176,7 +176,7 @@ def resolve_bounds(
     return lower, upper
 
 
-def resolve_density(scope: Scope, node: schema.DensityKeys, default: Bounds) -> Distribution | None:
+def resolve_density(scope: Scope, node: schema.DensityKeys, default: Bounds) -> DeclaredDistribution | None:
     """A prior that is given by its formula, or None after a mistake. `default` are its bounds unless it has others."""
     formula = scope.plus({node.variable: lambda: X}).formula(node.formula)
     bounds = resolve_bounds(scope, (node.lower, node.upper), default, "density")
@@ -186,7 +186,7 @@ def resolve_density(scope: Scope, node: schema.DensityKeys, default: Bounds) -> 
     if sp.nan in (formula, *bounds):
         return None
     family = from_formula(formula, *bounds)
-    return Distribution(family, Form(()), family.parameters)
+    return DeclaredDistribution(family, Form(()), family.parameters)
 
 
 def weights_with_rest(scope: Scope, weights: list[sp.Expr | None], at: Location) -> list[sp.Expr]:

@@ -16,10 +16,11 @@ from borrowspec.distributions.family import Family
 from borrowspec.errors import Location, refusal
 from borrowspec.expressions.parser import LARGEST_EXPONENT
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT, Scale
+from borrowspec.spec.document import shortened
 from borrowspec.spec.files import beside, read_text
-from borrowspec.spec.schema.base import as_list, shortened
+from borrowspec.spec.schema.base import as_list
 from borrowspec.spec.scope import Scope
-from borrowspec.spec.tree import DeclaredComponent, DeclaredMixture, Distribution, Prior, ReferenceScale
+from borrowspec.spec.tree import DeclaredComponent, DeclaredDistribution, DeclaredMixture, Prior, ReferenceScale
 
 MAX_BYTES, MAX_COMPONENTS = 250_000, 200
 
@@ -131,7 +132,9 @@ def _mixture(saved: _Saved, family: Family, at: Location) -> DeclaredMixture:
             if not domain.holds(float(value)):
                 found = f"gives the component '{shortened(name)}' {key} = {float(value):g}"
                 raise ValueError(f"{found}, which must be {domain.words}; it may have been rounded, so {_AGAIN}")
-        components.append(DeclaredComponent(name, weight / total, Prior(Distribution(family, form, tuple(given)), at)))
+        components.append(
+            DeclaredComponent(name, weight / total, Prior(DeclaredDistribution(family, form, tuple(given)), at))
+        )
     return DeclaredMixture(tuple(components))
 
 

@@ -23,8 +23,8 @@ from borrowspec.spec.tree import (
     Body,
     Bounds,
     DeclaredComponent,
+    DeclaredDistribution,
     DeclaredMixture,
-    Distribution,
     Hyperparameter,
     Link,
     MetaAnalysis,
@@ -51,7 +51,7 @@ def resolve_prior(scope: Scope, node: schema.PriorKeys, place: Place, allowed: t
     truncate = node.truncate and distributions.resolve_bounds(scope, node.truncate, UNBOUNDED, "truncate")
     place = _place_of_body(place, link, truncate)
     body = _body(scope, node, place)
-    if isinstance(body, Distribution | Atoms) and sp.nan not in (truncate or ()):
+    if isinstance(body, DeclaredDistribution | Atoms) and sp.nan not in (truncate or ()):
         check_support(scope, body, place, node)
     if not isinstance(body, Prior):
         prior = Prior(body, at)

@@ -12,12 +12,13 @@ from borrowspec.errors import Cause, Location, listing, nearest, suggestion
 from borrowspec.expressions.parser import names
 from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
+from borrowspec.spec.document import shortened
 from borrowspec.spec.library import find_structure, fingerprinted, inputs_by_line, is_built_in, unused_names
 from borrowspec.spec.schema import structure as schema
-from borrowspec.spec.schema.base import Expression, shortened
+from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.priors import PriorKeys, StructureUseKeys
 from borrowspec.spec.scope import Given, Limit, Meaning, Place, Scope
-from borrowspec.spec.tree import Moment, Prior, Structure, StructureInput
+from borrowspec.spec.tree import DeclaredMoment, Prior, Structure, StructureInput
 
 ResolvePrior = Callable[[Scope, PriorKeys, Place], Prior]
 ResolveHyperparameter = Callable[[Scope, str, PriorKeys], sp.Expr]
@@ -196,7 +197,7 @@ class _Expansion:
         if any(hyper.maximize and hyper.symbol.name.startswith(label) for hyper in hyperparameters):
             message = f"'{name}.{which}' is not known before the data, as that prior is set by empirical Bayes"
             return given.scope.refuse(given.node.at, f"{message}; give a number to the input that defaults to it")
-        self.outer.workspace.moments[named(label)] = Moment(prior, which)
+        self.outer.workspace.moments[named(label)] = DeclaredMoment(prior, which)
         return named(label)
 
     def label(self, name: str) -> str:

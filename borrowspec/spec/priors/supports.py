@@ -7,7 +7,7 @@ from borrowspec.expressions.domains import FRACTION, Domain
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
 from borrowspec.spec.schema import priors as schema
 from borrowspec.spec.scope import Place, Scope
-from borrowspec.spec.tree import Atoms, Bounds, Distribution, intersection
+from borrowspec.spec.tree import Atoms, Bounds, DeclaredDistribution, intersection
 
 _RANGES = {LOGIT: "between 0 and 1", LOG: "positive"}
 _FITTING = {
@@ -16,7 +16,7 @@ _FITTING = {
 }
 
 
-def _support(body: Distribution, place: Place) -> Bounds:
+def _support(body: DeclaredDistribution, place: Place) -> Bounds:
     values = dict(zip(body.family.parameters, body.parameters, strict=True))
     support = body.family.support
     return intersection((support.lower.xreplace(values), support.upper.xreplace(values)), place.cut)
@@ -31,7 +31,7 @@ def _check_values(scope: Scope, body: Atoms, place: Place, key: str, at: Locatio
             scope.require(value, inside, at, f"a value of {place.subject}")
 
 
-def check_support(scope: Scope, body: Distribution | Atoms, place: Place, node: schema.PriorKeys) -> None:
+def check_support(scope: Scope, body: DeclaredDistribution | Atoms, place: Place, node: schema.PriorKeys) -> None:
     """Requires that the prior keeps to the range of its place, and to any limits that a structure sets."""
     key = node.given(*schema.KINDS)[0]
     at = node.line_of(key)

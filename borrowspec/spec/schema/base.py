@@ -24,8 +24,7 @@ from pydantic import (
 from borrowspec.errors import Location, Problem, SpecError, listing, nearest, refusal
 from borrowspec.expressions.events import Chain, ParsedCriterion, parse_event, parse_rule
 from borrowspec.expressions.parser import ExpressionError, Tree, parse
-from borrowspec.spec.document import LONGEST_SHOWN, Document, Entries, Text, Unreadable, placed
-from borrowspec.spec.document import shortened as shortened
+from borrowspec.spec.document import LONGEST_SHOWN, Entries, Text, Unreadable, YamlDocument, placed, shortened
 from borrowspec.spec.fingerprint import canonical
 from borrowspec.spec.schema.mistakes import described, empty_keys, known_keys, wrong_kind
 
@@ -232,7 +231,7 @@ def single(key: str, value: Any) -> Entries:
 Model = TypeVar("Model", bound=Keys)
 
 
-def _checked_root(document: Document, model: type[Keys]) -> Entries:
+def _checked_root(document: YamlDocument, model: type[Keys]) -> Entries:
     """The document's top mapping, unless it is of another format version or another kind of file."""
     root = document.root
     if not isinstance(root, Entries):
@@ -248,7 +247,7 @@ def _checked_root(document: Document, model: type[Keys]) -> Entries:
     return root
 
 
-def validate(model: type[Model], document: Document, problems: list[Problem]) -> Model:
+def validate(model: type[Model], document: YamlDocument, problems: list[Problem]) -> Model:
     """The document as `model`. Mistakes are added to `problems`, and raised only if nothing more can be checked."""
     root = _checked_root(document, model)
     problems.extend((*document.problems, *empty_keys(root)))

@@ -8,7 +8,7 @@ from borrowspec.presentation.report.markup import Markup
 from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.words import label
 from borrowspec.spec.plan import Analysis
-from borrowspec.spec.tree import DeclaredMixture, Distribution, MetaAnalysis, Prior, Structure
+from borrowspec.spec.tree import DeclaredDistribution, DeclaredMixture, MetaAnalysis, Prior, Structure
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def _is_historical(prior: Prior) -> bool:
 
 
 def _borrows_nothing(prior: Prior) -> bool:
-    return prior.role == "protective" or (isinstance(prior.body, Distribution) and prior.body.is_flat)
+    return prior.role == "protective" or (isinstance(prior.body, DeclaredDistribution) and prior.body.is_flat)
 
 
 def _parts(arm: str, path: tuple[str, ...], priors: tuple[Prior, ...]) -> Iterator[_UndividedPart]:
