@@ -12,8 +12,11 @@ from borrowspec.expressions.symbols import Formal, X, is_datum
 
 @lru_cache(maxsize=4096)
 def log_of(formula: sp.Expr, signed: bool = False) -> sp.Expr:
-    """The log of a formula that is never negative; with `signed`, the log of the absolute value of any formula."""
-    return _log(formula, signed or not _is_declared(formula))
+    """The log of a formula, which is NaN where that is negative; with `signed`, the log of its absolute value."""
+    if signed or _is_declared(formula) or not isinstance(formula, sp.Mul | sp.Pow):
+        return _log(formula, signed)
+    log_size = _log(formula, signed=True)
+    return log_size if formula.is_nonnegative else log_size + special.NanIfNegative(formula)
 
 
 def in_logs(formula: sp.Expr, logs: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:

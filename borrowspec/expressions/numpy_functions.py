@@ -110,6 +110,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "LogExpits": _log_expits,
     "LogAdd": np.logaddexp,
     "Times": _times,
+    "NanIfNegative": lambda x: np.where(x < 0, np.nan, 0.0),
     "LogGamma": special.gammaln,
     "Digamma": special.digamma,
     "LogBeta": special.betaln,

@@ -100,6 +100,13 @@ class Times(Special):
         return self.args[2 - argindex]
 
 
+class NanIfNegative(Special):
+    """0, or NaN for a negative argument. Added to the log of an absolute value, it gives the log of the value."""
+
+    def definition(self) -> sp.Expr:
+        return sp.Piecewise((sp.nan, self.args[0] < 0), (0, True))
+
+
 class Gamma(Special):
     """The gamma function, of a positive number."""
 

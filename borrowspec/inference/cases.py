@@ -83,7 +83,7 @@ class CasePrior:
     def _log_factors(self) -> Array:
         """The factors of its weight, as (factors, rows)."""
         logs = [self.log_average(block).checked("a weight") for block in (*self.case.outer, self.case.reduced[0])]
-        logs += [_log_factor(factor, self.values) for factor in self.case.factors]
+        logs += _log_factors_of(self.case.factors, self.values)
         return Logs(np.stack([np.broadcast_to(log, self.size) for log in logs])).checked("a weight")
 
     @cached_property
@@ -96,13 +96,21 @@ class CasePrior:
         return np.asarray(np.maximum(self._log_factors, _LOG_TINY).sum(0))
 
 
-def _log_factor(weight: sp.Expr, values: Values) -> Array:
-    if not weight.is_Add:
-        return np.asarray(evaluate(log_of(weight), values))
-    # What is left of 1 after other weights may be rounding alone, of either sign.
-    value = evaluate(weight, values)
-    value = np.where(value > -1e-12, np.abs(value), value)
-    return np.asarray(np.log(np.where(np.abs(value) < 1e-15, 0, value)))
+def _log_factors_of(factors: Sequence[sp.Expr], values: Values) -> list[Array]:
+    """The log of each factor's absolute value, for two may be negative. All are NaN where the product is negative."""
+    logs = []
+    sign = np.ones(1)
+    for factor in factors:
+        value = evaluate(factor, values)
+        if factor.is_Add:
+            # What is left of 1 after other weights may be rounding alone, of either sign.
+            value = np.where(value > -1e-12, np.abs(value), value)
+            value = np.where(np.abs(value) < 1e-15, 0, value)
+            logs.append(np.log(np.abs(value)))
+        else:
+            logs.append(evaluate(log_of(factor, signed=True), values))
+        sign = sign * np.sign(value)
+    return [np.where(sign < 0, np.nan, log) for log in logs]
 
 
 def log_shares(cases: Sequence[CasePrior], size: int) -> Array:

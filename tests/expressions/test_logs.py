@@ -98,12 +98,14 @@ def test_the_log_of_a_formula_whose_factors_have_any_sign(seed):
         assert np.exp(evaluate(log_of(formula, signed=True), values)) == approx(np.abs(plain), rel=1e-10)
         unsigned = np.exp(evaluate(log_of(formula), values)) + np.zeros(40)
     assert unsigned[plain >= 0] == approx(plain[plain >= 0], rel=1e-10)
+    assert np.isnan(unsigned[plain < 0]).all()
 
 
-def test_a_weight_may_be_a_ratio_of_negative_numbers():
+@pytest.mark.parametrize("formula", ["a / b", "(a - 1) / (2 * b)", "a * (b + 3) / 4"])
+def test_a_weight_may_have_negative_factors(formula):
     def posterior_mean(weight, **more):
         components = {"one": {"weight": weight, "beta": {"a": 8, "b": 2}}, "two": {"beta": {"a": 1, "b": 1}}}
         spec = {"borrowspec": 1, "likelihood": {"binomial": {"n": 10}}, "prior": {"components": components}}
         return borrowspec.load(spec | more).posterior(events=6).mean()
 
-    assert posterior_mean("a / b", constants={"a": -1, "b": -4}) == approx(posterior_mean(0.25))
+    assert posterior_mean(formula, constants={"a": -1, "b": -4}) == approx(posterior_mean(0.25))
