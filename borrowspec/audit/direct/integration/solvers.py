@@ -22,15 +22,21 @@ def root_between(function: Callable[[float], float], low: float, high: float, to
     return float(brentq(function, low, high, xtol=tolerance, rtol=1e-13, disp=False))
 
 
-def place_of_change(holds: ArrayFunction, low: Array, high: Array, halvings: int) -> Array:
-    """Where a condition that changes once between `low` and `high` does so. If it never does, that is `high`."""
-    at_low = holds(low)
-    for _ in range(halvings):
-        middle = (low + high) / 2
-        is_before = holds(middle) == at_low
-        low = np.where(is_before, middle, low)
-        high = np.where(is_before, high, middle)
-    return (low + high) / 2
+def sign_changes(function: ArrayFunction, low: Array, high: Array, halvings: int, chords: int = 0) -> Array:
+    """Where a function that changes its sign once between `low` and `high` does so. If it never does, that is `high`.
+
+    The bracket is halved so many times, and then cut by so many chords, which are quicker for a smooth function.
+    """
+    at_low, at_high = function(low), function(high)
+    middle = high
+    for step in range(halvings + chords):
+        share = 0.5 if step < halvings else np.fmin(np.fmax(at_low / (at_low - at_high), 0), 1)
+        middle = low + share * (high - low)
+        at_middle = function(middle)
+        is_before = (at_middle > 0) == (at_low > 0)
+        low, at_low = np.where(is_before, middle, low), np.where(is_before, at_middle, at_low)
+        high, at_high = np.where(is_before, high, middle), np.where(is_before, at_high, at_middle)
+    return middle
 
 
 def _at_highest(points: Array, logs: Array) -> Array:

@@ -16,8 +16,10 @@ from borrowspec.audit.direct.integration.tables import TabulatedDensity, in_coor
 _MAX_HALVINGS = 45
 _MANY_PANELS, _MAX_PANELS = 200, 5000
 """Beyond the first number, rounding may be all that is left, so only panels that are plainly rough are halved."""
-_PLAINLY_ROUGH, _TOO_ROUGH = 1e-7, 1e-5
+_PLAINLY_ROUGH, _TOO_ROUGH = 3e-8, 1e-5
 """Errors of one panel, as shares of the whole mass."""
+_BLIND_SHARE = 0.01
+"""Of a panel, beyond its outermost node."""
 _NEAR_RUNGS = 5
 """How many edges each side of a lower peak gets. Those of the highest peak go on far beyond."""
 
@@ -56,6 +58,19 @@ def _errors(logs: Array, lengths: Array) -> Array:
     return np.abs(series[:, -2:]).sum(1) / series[:, 0].sum()
 
 
+def _errors_at_joins(logs: Array, lows: Array, lengths: Array) -> Array:
+    """For each panel, what a step between its outermost node and its end could hide, as a share of the integral.
+
+    Such a step shows only in that the polynomials of two neighbours do not meet.
+    """
+    in_order = np.argsort(lows)
+    series = legendre_series(np.nan_to_num(np.exp(logs - logs.max())))[in_order]
+    jumps = np.abs(series[:-1].sum(1) - series[1:] @ (-1) ** np.arange(logs.shape[1]))
+    errors = np.empty(len(lows))
+    errors[in_order] = np.maximum(np.append(0, jumps), np.append(jumps, 0))
+    return errors * _BLIND_SHARE * lengths / (series[:, 0] @ lengths[in_order])
+
+
 def _refined(
     logs_at: ArrayFunction, edges: Array, log_squares: ArrayFunction | None, effort: Effort
 ) -> tuple[Array, Array]:
@@ -76,6 +91,8 @@ def _refined(
         is_rough = errors > (effort(1e-7, 1e-9) if len(panels) < _MANY_PANELS else _PLAINLY_ROUGH)
         if log_squares and len(panels) < _MANY_PANELS:
             is_rough |= _errors(logs + log_squares(u), highs - lows) > effort(1e-5, 1e-7)
+        if len(panels) >= _MANY_PANELS or not is_rough.any():
+            is_rough |= _errors_at_joins(logs, lows, highs - lows) > _PLAINLY_ROUGH
         is_rough &= highs - lows > 1e-13 * np.abs(lows)
         if not (is_rough.any() and halvings_left and len(panels) < _MAX_PANELS):
             break

@@ -12,7 +12,7 @@ from borrowspec.audit.direct.integration.panels import INTEGRAL_COST, log_integr
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
 from borrowspec.audit.direct.integration.tables import Part, PointMass, TabulatedDensity
 from borrowspec.audit.direct.integration.tabulation import by_mpmath, tabulate
-from borrowspec.audit.direct.model.hyperparameters.grids import HyperparameterGrid
+from borrowspec.audit.direct.model.hyperparameters.grids import HyperparameterGrid, point_masses
 from borrowspec.audit.direct.model.hyperparameters.marginals import MarginalTerm, in_turn
 from borrowspec.audit.direct.model.likelihoods.observations import NO_DATA, ArmLikelihood
 from borrowspec.audit.direct.model.mixtures import TabulatedMixture
@@ -33,16 +33,12 @@ class UpdatedTerm:
         self.parts: list[tuple[float, Part]] = []
         self._log_joints: dict[HyperparameterGrid, Array] = {}
         if not prior.term.density:
-            self.parts = self._point_masses()
+            values = value_of(prior.term.distribution, prior.grid.values)
+            self.parts = point_masses(values, self._log_joint(prior.term, prior.grid))
         elif prior.span.lower < prior.span.upper:
             table = self._table(exact)
             self.parts = [(table.log_mass, table)]
         self.log_predictive = float(log_sum(np.array([log for log, _ in self.parts]))) if self.parts else LOG_ZERO
-
-    def _point_masses(self) -> list[tuple[float, Part]]:
-        term, grid = self.prior.term, self.prior.grid
-        values, joint = np.broadcast_arrays(value_of(term.distribution, grid.values), self._log_joint(term, grid))
-        return [(float(log_sum(joint[values == value])), PointMass(float(value))) for value in np.unique(values)]
 
     def _log_density(self, points: Points) -> Array:
         prior = self.prior.remembered_log_density if self.prior.is_costly else self.prior.log_density

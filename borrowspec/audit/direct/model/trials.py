@@ -15,7 +15,7 @@ from borrowspec.audit.direct.integration.formulas import (
     value_function,
     value_of,
 )
-from borrowspec.audit.direct.integration.solvers import ArrayFunction, place_of_change, root_between
+from borrowspec.audit.direct.integration.solvers import ArrayFunction, root_between, sign_changes
 from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.contrasts import TabulatedContrast
@@ -115,7 +115,7 @@ class DirectTrial:
         low, high = x[before : before + 2]
         if value in (function(low), function(high)):
             # The function may be flat at the value, and then only the comparison says where the event ends.
-            end = float(place_of_change(holds, low, high, halvings=100))
+            end = float(sign_changes(lambda x: holds(x) - 0.5, low, high, halvings=100))
         else:
             end = root_between(lambda x: function(x) - value, low, high)
         return distribution.below(end, closed) if is_inside[0] else 1 - distribution.below(end, not closed)

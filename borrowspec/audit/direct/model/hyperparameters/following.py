@@ -24,12 +24,12 @@ from borrowspec.audit.direct.integration.panels import (
     nodes_of,
     read_series,
 )
-from borrowspec.audit.direct.integration.solvers import ArrayFunction, highest_peak, place_of_change
+from borrowspec.audit.direct.integration.solvers import ArrayFunction, highest_peak, sign_changes
 from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
 from borrowspec.audit.direct.model.hyperparameters.grids import HyperparameterGrid
-from borrowspec.audit.direct.model.priors.densities import ConditionalDensity, GivenDensity, member_density
+from borrowspec.audit.direct.model.priors.densities import ConditionalDensity, GivenDensity, member_density, symbols_of
 from borrowspec.audit.direct.model.priors.links import NormalLink
-from borrowspec.audit.direct.model.priors.terms import Hyperpriors, PriorTerm, continuous_among, symbols_of_terms
+from borrowspec.audit.direct.model.priors.terms import PriorTerm, continuous_among, symbols_of_terms
 from borrowspec.audit.direct.model.priors.truncation import CutDensity
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.nodes import Member
@@ -38,7 +38,7 @@ _AROUND_PRIOR = both_ways(np.sinh([0.6, 1.2, 1.8, 2.4, 3.1, 4, 5.5, 8, 13]))
 _AROUND_TOP = both_ways([2, 5, 10])
 _TOWARDS_BOUND = both_ways(np.sinh(np.arange(0.6, 22, 1.1)))
 """Edges in widths: around the hyperprior's peak, the integrand's, and the place where a peak meets a bound."""
-_HALVINGS = 46
+_HALVINGS, _CHORDS = 13, 4
 _REACH_ON_LINE, _REACH_IN_LOGS = 1e10, 300
 """How far from the hyperprior's peak a place is looked for: in widths, or in the coordinate of a span with an end."""
 _ROW_LENGTH = 64
@@ -73,15 +73,16 @@ def _mean_ripple(density: ConditionalDensity, grid: HyperparameterGrid, axis: in
     jumps = np.abs(np.diff(centres, axis=axis)) / np.delete(widths, 0, axis)
     ripples = np.nan_to_num(_ripple(density, jumps)) * np.exp(np.delete(log_masses, 0, axis))
     # No rule joins the first node of a hyperprior's term to the last of the term before.
-    ends = np.cumsum([stretch.log_masses.shape[axis] for stretch in grid.axes[grid.symbols[axis]]])
-    ripple = float(np.delete(ripples, ends[:-1] - 1, axis).sum())
+    ripple = float(np.delete(ripples, grid.joins(grid.symbols[axis]) - 1, axis).sum())
     # Conflict draws a location into its prior's tail, where the nodes on the whole line are far apart.
     return ripple * np.exp(min(grid.plan.deeper, 700)) if grid.is_on_line(grid.symbols[axis]) else ripple
 
 
-def symbols_to_follow(density: ConditionalDensity, grid: HyperparameterGrid, priors: Hyperpriors) -> list[sp.Symbol]:
+def symbols_to_follow(term: PriorTerm, grid: HyperparameterGrid) -> list[sp.Symbol]:
     """The hyperparameters for which the grid's fixed nodes will not do, innermost first. Usually there are none."""
-    in_priors = symbols_of_terms(term for symbol in grid.symbols for term in priors[symbol])
+    density, priors = term.density, grid.priors
+    assert density
+    in_priors = frozenset().union(*(symbols_of_terms(priors[symbol]) for symbol in grid.symbols))
     candidates = [symbol for symbol in continuous_among(grid.symbols, priors) if symbol not in in_priors]
     given = density.given(grid.values)
     chosen: list[sp.Symbol] = []
@@ -94,8 +95,10 @@ def symbols_to_follow(density: ConditionalDensity, grid: HyperparameterGrid, pri
             followed_ends |= ends
     if chosen or not candidates:
         return chosen
-    ripples = [_mean_ripple(density, grid, grid.symbols.index(symbol)) for symbol in candidates]
-    return [candidates[int(np.argmax(ripples))]] if max(ripples) > _NEGLIGIBLE_RIPPLE else []
+    ripples = {symbol: _mean_ripple(density, grid, grid.symbols.index(symbol)) for symbol in candidates}
+    rough = [symbol for symbol in candidates if ripples[symbol] > _NEGLIGIBLE_RIPPLE]
+    cheap = [symbol for symbol in rough if _as_link(term, symbol, priors[symbol], grid.effort)]
+    return [max(cheap or rough, key=ripples.__getitem__)] if rough else []
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,7 @@ class _ContinuousPart:
     def _crossing(self, function: ArrayFunction, level: Array) -> Array:
         """Where a monotone function of the coordinate passes a level."""
         start = np.zeros(1) - self._reach
-        t = place_of_change(lambda t: function(self._coordinate(t)) > level, start, -start, _HALVINGS)
+        t = sign_changes(lambda t: function(self._coordinate(t)) - level, start, -start, _HALVINGS, _CHORDS)
         return self._coordinate(t)
 
     def _distance(self, points: Points, u: Array) -> Array:
@@ -275,11 +278,12 @@ def _as_link(term: PriorTerm, symbol: sp.Symbol, prior: Sequence[PriorTerm], eff
     density, of_mean = term.density, prior[0].density
     if not (density and density.member and density.normal_on and of_mean and of_mean.member):
         return None
-    mean, variance = density.member.parameters[0], density.member.parameters[-1]
-    is_only_mean = mean == symbol and symbol not in term.weighed_by | variance.free_symbols
-    if not (is_only_mean and len(prior) == 1 and of_mean.normal_on == IDENTITY):
+    mean, variance = density.member.parameters
+    is_only_shift = symbol not in term.weighed_by | symbols_of(variance, mean - symbol)
+    if not (is_only_shift and len(prior) == 1 and of_mean.normal_on == IDENTITY):
         return None
-    historical = member_density(Member(density.member.family, of_mean.member.parameters), effort)
+    centre, spread = of_mean.member.parameters
+    historical = member_density(Member(density.member.family, (mean - symbol + centre, spread)), effort)
     return NormalLink(historical, variance, density.normal_on, effort)
 
 

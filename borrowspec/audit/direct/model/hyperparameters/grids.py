@@ -19,7 +19,7 @@ from borrowspec.audit.direct.model.priors.terms import Hyperpriors, continuous_a
 MAX_NODES = 5_000_000
 _PANELS = {1: ((0.33, 12), (0.27, 15)), 2: ((0.6, 8), (0.5, 10)), 3: ((0.7, 7), (0.6, 8))}
 """By the number of dimensions: the length of a panel in asinh of the distance, and its nodes; coarse, then fine."""
-_TRAPEZOID_STEPS = {1: (0.24, 0.19), 2: (0.35, 0.28), 3: (0.38, 0.3)}
+_TRAPEZOID_STEPS = {1: (0.3, 0.24), 2: (0.35, 0.28), 3: (0.38, 0.3)}
 """By the number of axes: the step of the trapezoid rule at the centre, in widths; coarse, then fine."""
 _EVEN_WIDTHS = 4
 """Beyond this many widths, the steps of the trapezoid rule grow with the distance."""
@@ -53,8 +53,11 @@ class _Stretch:
     edges: Array = None
     """None unless the nodes are on panels that do not move with the earlier hyperparameters."""
 
-    def part(self, log_masses: Array) -> Part:
-        return TabulatedDensity(self.span, self.edges, log_masses) if self.span else PointMass(self.typical)
+
+def point_masses(values: Array, log_masses: Array) -> list[tuple[float, Part]]:
+    """Each value that occurs on a grid, after the log of its total mass."""
+    values, log_masses = np.broadcast_arrays(values, log_masses)
+    return [(float(log_sum(log_masses[values == value])), PointMass(float(value))) for value in np.unique(values)]
 
 
 class HyperparameterGrid:
@@ -98,12 +101,17 @@ class HyperparameterGrid:
     def marginal(self, symbol: sp.Symbol, log_masses: Array) -> Iterator[tuple[float, Part]]:
         """One hyperparameter's distribution, in parts with their log weights, from log masses on the grid."""
         axis, stretches = self.symbols.index(symbol), self.axes[symbol]
-        if any(stretch.span is None and np.ptp(stretch.values) for stretch in stretches):
-            raise Unchecked("the audit keeps no posterior of a hyperparameter that is a function of another")
-        along = log_sum(log_masses, tuple(other for other in range(log_masses.ndim) if other != axis))
-        ends = np.cumsum([stretch.log_masses.shape[axis] for stretch in stretches])
-        for stretch, logs in zip(stretches, np.split(along, ends[:-1]), strict=True):
-            yield float(log_sum(logs)), stretch.part(logs)
+        others = tuple(other for other in range(log_masses.ndim) if other != axis)
+        for stretch, logs in zip(stretches, np.split(log_masses, self.joins(symbol), axis), strict=True):
+            if stretch.span:
+                yield float(log_sum(logs)), TabulatedDensity(stretch.span, stretch.edges, log_sum(logs, others))
+            else:
+                yield from point_masses(stretch.values, logs)
+
+    def joins(self, symbol: sp.Symbol) -> Array:
+        """The places along a hyperparameter's axis at which a further term of its prior starts."""
+        axis = self.symbols.index(symbol)
+        return np.cumsum([stretch.log_masses.shape[axis] for stretch in self.axes[symbol]])[:-1]
 
     def _along_next_axis(self, values: Array) -> Array:
         return values.reshape([-1 if axis == len(self.axes) else 1 for axis in range(self.log_masses.ndim)])
@@ -131,7 +139,7 @@ class HyperparameterGrid:
         """How far below its peak the log of a prior is followed. Moments and conflict need more than a probability."""
         if self.dimensions + self.plan.inner_integrals == 1:
             return self.plan.deeper + self.effort(200, 300)
-        if self.dimensions == 1 or symbol == self.plan.tabulated:
+        if symbol == self.plan.tabulated:
             return self.plan.deeper + self.effort(50, 65)
         return self.plan.deeper + self.effort(20, 24)
 

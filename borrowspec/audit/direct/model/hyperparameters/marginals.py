@@ -72,11 +72,10 @@ def _rows_with_mass(term: PriorTerm, grid: HyperparameterGrid, log_masses: Array
 
 @dataclass(frozen=True)
 class Nesting:
-    """The order of a term's integrals: the `term` with the inner ones done, and the `grid` over the other `priors`."""
+    """The order of a term's integrals: the `term` with the inner ones done, and the `grid` over the rest."""
 
     term: PriorTerm
     grid: HyperparameterGrid
-    priors: Hyperpriors
 
 
 class MarginalTerm:
@@ -194,22 +193,22 @@ class MarginalTerm:
     def nesting(self) -> Nesting:
         """Which hyperparameters are followed, and which are left on a grid."""
         if not self.grid.dimensions or self._separable_link:
-            return Nesting(self.term, self.grid, self.priors)
+            return Nesting(self.term, self.grid)
         term, grid, priors = self.term, self.grid, dict(self.priors)
         for symbol in grid.symbols:
             priors[symbol] = [self._collapsed(symbol, part) for part in priors[symbol]]
         symbols = hyperparameters_in(term.symbols, priors)
         if symbols != grid.symbols:
             grid = HyperparameterGrid(symbols, priors, self.fixed, self.effort, grid.plan)
-        to_follow = symbols_to_follow(self.density, grid, priors)
+        to_follow = symbols_to_follow(term, grid)
         if not to_follow:
-            return Nesting(term, grid, priors)
+            return Nesting(term, grid)
         for symbol in to_follow:
             term = followed(term, symbol, priors[symbol], self.effort)
         rest = [symbol for symbol in symbols if symbol not in to_follow]
         assert term.density
         plan = GridPlan(self.deeper, inner_integrals=len(to_follow) if term.density.cost >= _COSTLY else 0)
-        return Nesting(term, HyperparameterGrid(rest, priors, self.fixed, self.effort, plan), priors)
+        return Nesting(term, HyperparameterGrid(rest, priors, self.fixed, self.effort, plan))
 
     @cached_property
     def _summed(self) -> tuple[PointFunction, int]:
