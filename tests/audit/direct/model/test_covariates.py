@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from audit.audited import differing, load
+from audit.audited import differing, load, verdicts
 from scipy import special, stats
 
 from borrowspec.inference import arms
@@ -20,6 +20,10 @@ def adjusted(folder, **covariates):
     columns = {"treatment": TREATED, "outcome": OUTCOME, "age": AGE, "old": AGE > 0, "early": np.arange(40) < 15}
     path = folder / "patients.csv"
     np.savetxt(path, np.column_stack(list(columns.values())), "%d", ",", header=",".join(columns), comments="")
+    return with_table(path, covariates)
+
+
+def with_table(path, covariates):
     priors = ", ".join(f"{name}: {prior}" for name, prior in covariates.items())
     return load(f"""
 likelihood:
@@ -75,3 +79,26 @@ def test_a_fault_in_the_adjusted_likelihood_is_caught(tmp_path, monkeypatch):
     model = adjusted(tmp_path, age=NORMAL, old=NORMAL)
     monkeypatch.setattr(arms, "lattices", faulty)
     assert "results.a.criteria.0.probability" in differing(model.audit().to_dict())
+
+
+@pytest.mark.parametrize(
+    ("count", "prior", "is_separated"),
+    [
+        (15, "{normal: {mean: 0, sd: 0.3}}", False),
+        (2, "{laplace: {location: 0, scale: 1}}", False),
+        (2, "{cauchy: {location: 0, scale: 2.5}}", True),
+    ],
+    ids=["the most covariates", "kinks", "a heavy tail under separation"],
+)
+def test_the_mean_is_confirmed_and_an_error_in_a_probability_is_found(tmp_path, count, prior, is_separated):
+    columns = np.random.default_rng(count).integers(0, 2, (count, 40))
+    if is_separated:
+        columns[0] *= OUTCOME
+    path, names = tmp_path / "patients.csv", [f"c{i}" for i in range(count)]
+    header = ",".join(["treatment", "outcome", *names])
+    np.savetxt(path, np.column_stack([TREATED, OUTCOME, *columns]), "%d", ",", header=header, comments="")
+    model = with_table(path, dict.fromkeys(names, prior))
+    posterior = model.posterior(patients=path)
+    reported = {"posterior": {"mean": float(posterior.mean())}, "criteria": [{"probability": posterior.sf(1) + 8e-4}]}
+    found = verdicts(model, {"results": {"a": reported}})
+    assert [item.get("verdict") for item in found.values()] == ["agrees", "differs"]

@@ -85,7 +85,7 @@ class _Combination:
         order = np.argsort(self._falls)
         # Triangular, so that an axis moves one coefficient and those with heavier tails.
         triangle = np.linalg.inv(np.linalg.cholesky(fit.precision[np.ix_(order, order)])).T
-        heavy = np.count_nonzero(self._falls < _HEAVY_FALL)
+        heavy = int(np.sum(self._falls < _HEAVY_FALL))
         triangle[:heavy, :heavy] *= np.eye(heavy)
         return triangle[np.argsort(order)]
 
