@@ -9,7 +9,7 @@ import borrowspec
 from borrowspec.spec.library import built_in, read_structure
 from borrowspec.spec.starters import likelihoods_of
 
-PAIRS = [(name, own) for name, path in built_in().items() for own in likelihoods_of(read_structure(path))]
+PAIRS = [(name, key) for name, path in built_in().items() for key in likelihoods_of(read_structure(path))]
 
 
 @pytest.fixture(autouse=True)
@@ -52,9 +52,9 @@ def test_data_take_the_new_name_and_a_table_is_shared(capsys, tmp_path):
 
 @pytest.mark.parametrize("taken", ["secukinumab.yaml", "secukinumab-placebo.csv", "secukinumab.data.yaml"])
 def test_nothing_is_written_if_anything_would_be_overwritten(taken, capsys, tmp_path):
-    own = saved(tmp_path, "mine", taken)
+    mine = saved(tmp_path, "mine", taken)
     done = command(capsys, "new", "secukinumab", tmp_path)
-    assert (done.status, own.read_text(), names(tmp_path)) == (2, "mine", [taken])
+    assert (done.status, mine.read_text(), names(tmp_path)) == (2, "mine", [taken])
     assert taken in done.err
 
 

@@ -39,7 +39,7 @@ def test_every_example_validates_and_every_key_has_hover_text(kind, paths, capsy
     for path in paths:
         assert not mistakes(capsys, kind, path.read_text(encoding="utf-8")), path
     for model in (schema, *schema.get("$defs", {}).values()):
-        assert not [key for key, own in model.get("properties", {}).items() if not own.get("description")]
+        assert not [key for key, field in model.get("properties", {}).items() if not field.get("description")]
 
 
 def test_other_valid_forms_validate(capsys, tmp_path):

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import typer
 
 from borrowspec.presentation.numbers import MISSING, Number, in_ascii
-from borrowspec.presentation.tables.table import Table
 
 if TYPE_CHECKING:
+    from borrowspec.presentation.tables.table import Table
     from borrowspec.spec.plan import Plan
 
 INDENT = "  "
@@ -97,7 +97,7 @@ def _aligned(cells: list[str], flush_right: bool) -> list[str]:
     return [padded[0], "-" * width, *padded[1:]]
 
 
-def show(table: Table, title: str | None = None) -> None:
+def show(table: "Table", title: str | None = None) -> None:
     """Prints a table, and never cuts a cell. Without rows, prints nothing."""
     if not table.rows:
         return

@@ -99,7 +99,7 @@ def diff(folder, new, *options):
 
 def test_the_numbers_of_an_amendment(tmp_path):
     output = json.loads(diff(tmp_path, SIMPLE.replace("size: 10", "size: 60"), "--json"))
-    found = {own["quantity"]: (own["old"], own["new"], own["changed"]) for own in output["effects"]}
+    found = {effect["quantity"]: (effect["old"], effect["new"], effect["changed"]) for effect in output["effects"]}
 
     def error_rate(half):
         return sum(stats.binom.pmf(y, 20, 0.5) for y in range(21) if stats.beta.sf(0.5, half + y, half + 20 - y) > 0.9)

@@ -33,8 +33,8 @@ def test_every_example_is_checked_and_analysed(name, capsys):
     plan = borrowspec.load(EXAMPLES[name]).plan
     assert plan.fingerprint in checked.out and "The trial succeeds if" in checked.out
     assert [row[0] for row in rows(analysed.out, "Posterior of")[1:]] == list(plan.main.scenarios)
-    assert all(f"Alternative {own}" in analysed.out for own in plan.alternatives)
-    assert all(f"Sensitivity to {own}" in analysed.out for own in plan.sensitivity)
+    assert all(f"Alternative {other}" in analysed.out for other in plan.alternatives)
+    assert all(f"Sensitivity to {constant}" in analysed.out for constant in plan.sensitivity)
     assert not re.search(r"\b(None|nan)\b", checked.out + analysed.out)
 
 
