@@ -179,3 +179,17 @@ def test_the_fingerprint_is_not_said_to_cover_the_datas_table(tmp_path):
 def test_equal_fingerprints_allow_a_number_typed_another_way(tmp_path, capsys):
     old, new = ({"likelihood": UNSIZED, "prior": normal(mean, 1)} for mean in ("0.8", "80%"))
     assert "nothing changed but how the same plan is typed or saved" in printed(capsys, tmp_path, "diff", old, new)
+
+
+def test_a_probability_is_told_from_the_threshold_of_its_own_row(tmp_path, capsys):
+    # The posterior is N(1.4, 1 / 2), so the probability is Φ(1.4 √2) = 0.976143.
+    spec = BORROWING | {
+        "constants": {"c": 0.9},
+        "success": ["P(theta > 0) > c"],
+        "scenarios": {"a": {"estimate": 1.8}},
+        "alternatives": {"strict": {"constants": {"c": 0.9761}}},
+        "sensitivity": {"c": [0.9, 0.9761]},
+    }
+    assert "| 0.97614 | success |" in reported(tmp_path, spec, "results")
+    assert "| 0.97614 | yes |" in reported(tmp_path, spec, "sensitivity")
+    assert printed(capsys, tmp_path, "analyze", spec).count("0.97614 success") == 2

@@ -257,7 +257,7 @@ def test_the_derivation_of_an_improper_prior_is_the_posterior_that_is_reported()
 def test_a_flat_log_odds_ratio_is_updated_by_an_integral(tmp_path):
     spec = {"likelihood": {"logistic": LOGISTIC | {"intercept": normal(0, 2)}}, "prior": "flat"}
     text = reported(tmp_path, spec | {"scenarios": {"a": PAIR}})
-    assert r"\frac{L\left(\theta\right)}{\int L\left(\theta\right)" in text
+    assert r"L\left(\theta\right)}{\int p\left(\theta\right) \, L\left(\theta\right)" in text
     assert not any(false in text for false in (*NOT_OF_IMPROPER, "The reason to borrow"))
 
 

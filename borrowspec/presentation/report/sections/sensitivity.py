@@ -110,7 +110,7 @@ class _VariedConstant:
         results = chain.from_iterable(point.results.values() for point in self.points)
         return centre_name(result.posterior for result in results)
 
-    @property
+    @cached_property
     def has_fixed_thresholds(self) -> bool:
         """A threshold may itself be the constant that varies."""
 
@@ -158,7 +158,10 @@ class _VariedConstant:
             cells.append((self.history.title, weight))
         cells.append(centre_cell(result.posterior, self.centre, numbers))
         cells.append((shared_interval_title(trial, self.ends), interval_cell(result.posterior, numbers)))
-        cells += zip(_probability_titles(trial), criterion_cells(result.criteria, trial.success, numbers), strict=False)
+        criteria = trial.success
+        if not self.has_fixed_thresholds:
+            criteria = trial.with_constants({self.name: point.value}).success
+        cells += zip(_probability_titles(trial), criterion_cells(result.criteria, criteria, numbers), strict=False)
         if trial.success and trial.futility:
             cells.append(("Decision", result.decision or MISSING))
         elif trial.success:

@@ -1,6 +1,7 @@
 """The tables that set the main model beside its alternatives, and beside other values of its constants."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from borrowspec.errors import listing
 from borrowspec.presentation.numbers import Number
@@ -48,10 +49,12 @@ def _tipping_words(main: ModelView, constant: str, values: Sequence[float]) -> I
 def show_sensitivity(main: ModelView, constant: str, points: Sequence[SensitivityPoint]) -> None:
     values = [point.value for point in points]
     interval_title = shared_interval_title(main.trial, at_ends(main.trial, constant, values))
+    # The constant may be a threshold, from which a probability must be told apart.
+    views = [replace(main, trial=main.trial.with_constants({constant: value})) for value in values]
     rows = []
     for name in main.scenarios:
-        for point in points:
-            answer = _answer_cells(main, point.results[name], interval_title)
+        for point, view in zip(points, views, strict=True):
+            answer = _answer_cells(view, point.results[name], interval_title)
             rows.append([("Scenario", name), (constant, grid_value(point.value)), *answer])
     console.show(Table.of(rows), f"Sensitivity to {constant}")
     for sentence in _tipping_words(main, constant, values):

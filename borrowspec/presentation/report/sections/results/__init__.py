@@ -6,6 +6,7 @@ from itertools import chain, product
 
 from borrowspec.analysis.diagnostics import WARNINGS
 from borrowspec.graph.reduction import ReducedArm
+from borrowspec.inference.trial import Trial
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.updates import hyperparameter_figure, update_figure
 from borrowspec.presentation.report.markup import Markup, math
@@ -30,7 +31,7 @@ MOST_WORKED = 4
 """Further scenarios are in the overview only."""
 
 
-def _answer_cells(result: ScenarioResult, title_of_interval: str, context: Context) -> Cells:
+def _answer_cells(result: ScenarioResult, trial: Trial, title_of_interval: str, context: Context) -> Cells:
     """The posterior in brief, and the first criterion with the verdict; without a rule, the first named probability."""
     analysis = context.plan.main
     numbers = context.numbers
@@ -40,7 +41,7 @@ def _answer_cells(result: ScenarioResult, title_of_interval: str, context: Conte
         (title_of_interval, interval_cell(result.posterior, numbers)),
     ]
     if analysis.success:
-        chance = criterion_cells(result.criteria, context.trial.success, numbers)[0]
+        chance = criterion_cells(result.criteria, trial.success, numbers)[0]
         cells.append((chance_title(analysis.success[0].event, context), chance))
         cells.append(("Decision", verdict(result.success, result.decision)))
     elif analysis.probabilities:
@@ -53,17 +54,19 @@ def _overview(names: list[str], context: Context) -> Table:
     """A row for each of these scenarios."""
     results = context.results.main.results
     title = interval_title(context.trial.level)
-    return Table.of([("Scenario", label(name)), *_answer_cells(results[name], title, context)] for name in names)
+    return Table.of(
+        [("Scenario", label(name)), *_answer_cells(results[name], context.trial, title, context)] for name in names
+    )
 
 
 def _side_by_side(names: list[str], context: Context) -> Table:
     """A row for each of these scenarios under each model."""
-    models = [("main model", context.results.main)]
-    models += [(label(name), result) for name, result in context.results.alternatives.items()]
+    models = [("main model", context.trial, context.results.main)]
+    models += [(label(name), trial, context.results.alternatives[name]) for name, trial in context.alternatives.items()]
     title = shared_interval_title(context.trial, context.alternatives.values())
     return Table.of(
-        [("Scenario", label(name)), ("Model", model), *_answer_cells(result.results[name], title, context)]
-        for name, (model, result) in product(names, models)
+        [("Scenario", label(name)), ("Model", model), *_answer_cells(result.results[name], trial, title, context)]
+        for name, (model, trial, result) in product(names, models)
     )
 
 
