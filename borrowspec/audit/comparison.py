@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from borrowspec.audit.direct.integration.effort import Exhausted, Unchecked
+from borrowspec.audit.direct.integration.effort import BREAKDOWN, Exhausted, Unchecked
 from borrowspec.audit.direct.results.numbers import RecomputedNumber
 from borrowspec.audit.findings import RecomputedValue, Reported
 from borrowspec.audit.paths import Path, children, dotted
-from borrowspec.audit.route import BREAKDOWN, NO_ROUTE, Route
+from borrowspec.audit.route import NO_ROUTE, Route
 
 SAFETY = 10
 """A value differs if it is off by more than its tolerance plus this many times the gap between the grids."""

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from borrowspec.audit.direct.integration.effort import Absent, Effort, Exhausted, Unchecked
+from borrowspec.audit.direct.integration.effort import BREAKDOWN, Absent, Effort, Exhausted, Unchecked
 from borrowspec.audit.direct.results.numbers import Nullable, RecomputedPart
 from borrowspec.audit.paths import Path
 
 NO_ROUTE = "the audit has no second route to this quantity"
-BREAKDOWN = "the audit's own grid breaks down on it"
 _PLACES = ("control", "outcome", "grid", "control_events", "agreement", "no_effect", "largest_at", "smallest_at")
 _METHODS = ("error_estimate", "complete")
 _REASONS = {

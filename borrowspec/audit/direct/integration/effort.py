@@ -8,6 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 OUT_OF_TIME = "the audit's time ran out; allow more with --seconds"
 OUT_OF_WORK = "it is a side result, and the work allowed for those was used up; allow more with --seconds"
+BREAKDOWN = "the audit's own grid breaks down on it"
 _STEP_COST = 5000
 """The work that is booked for any step, beside its own evaluations."""
 

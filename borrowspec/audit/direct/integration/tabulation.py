@@ -36,7 +36,8 @@ def _first_edges(peaks: Sequence[Peak], span: Span, effort: Effort) -> Array:
     highest, *others = peaks
     ladders = [around(highest, both_ways(rungs)), *(around(peak, both_ways(rungs[:_NEAR_RUNGS])) for peak in others)]
     edges = np.unique(np.concatenate(ladders))
-    reach = effort(3e5, 3e6) if any(span.bounded) else np.inf
+    # Further out on a log or logit scale, rounding swamps what is left when the density and the slope cancel.
+    reach = effort(3e8, 3e9) if any(span.bounded) else np.inf
     return edges[np.abs(edges) < reach]
 
 

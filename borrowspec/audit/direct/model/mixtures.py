@@ -14,6 +14,8 @@ from borrowspec.audit.direct.integration.solvers import root_between
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
 from borrowspec.audit.direct.integration.tables import Part, PointMass, TabulatedDensity, Tail, moments_of, with_tails
 
+_TINIEST = 1e-300
+"""A quantile between 0 and this is 0."""
 _IMPOSSIBLE = 5e5
 """A part whose log weight is this far below the total has the weight zero, not just one that underflows."""
 
@@ -79,6 +81,8 @@ class TabulatedDistribution(ABC):
                 return atom
         for bracket in self._brackets(p):
             low, high = np.clip(bracket, -1e300, 1e300)
+            if low == 0 and self.below(low) < p <= self.below(_TINIEST):
+                return 0.0
             if self.below(low) < p < self.below(high):
                 return root_between(lambda x: self.below(x) - p, low, high)
         raise Unchecked("a quantile lies beyond the audit's grid")

@@ -8,7 +8,7 @@ import sympy as sp
 
 from borrowspec.audit.direct.integration.effort import Absent, Unchecked
 from borrowspec.audit.direct.integration.formulas import Values, log_sum, shape_of, value_of
-from borrowspec.audit.direct.integration.panels import INTEGRAL_COST, log_integrals
+from borrowspec.audit.direct.integration.panels import INTEGRAL_COST, log_integrals, nodes_of
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
 from borrowspec.audit.direct.integration.tables import Part, PointMass, TabulatedDensity
 from borrowspec.audit.direct.integration.tabulation import by_mpmath, tabulate
@@ -21,6 +21,8 @@ from borrowspec.audit.direct.model.priors.terms import LOG_ZERO, PriorTerm
 from borrowspec.audit.direct.model.priors.truncation import CHUNK, in_chunks
 
 _MISSING_MASS = 1e-6
+_REMOTE = 1e7
+"""A table that goes this far on a log or logit scale has been cut short by its reach."""
 
 
 class UpdatedTerm:
@@ -44,6 +46,28 @@ class UpdatedTerm:
         prior = self.prior.remembered_log_density if self.prior.is_costly else self.prior.log_density
         return prior(points) + self.likelihood.log_likelihood(points)
 
+    def _with_remote_mass(self, table: TabulatedDensity) -> TabulatedDensity:
+        """The table, with one more panel at each end beyond which the posterior still has mass.
+
+        A vague prior on a normal's precision spreads it over logits that no grid reaches, and data without events do
+        not rule those out. What the prior's table lacks of one lies there, in equal parts on the two sides.
+        """
+        prior, ends = self.prior, table.edges[[0, -1]]
+        is_symmetric = prior.density.link or prior.density.normal_on
+        is_cut_short = any(table.span.bounded) and np.abs(ends).max() > _REMOTE
+        if not (is_symmetric and is_cut_short and self.likelihood.log_likelihood is not NO_DATA.log_likelihood):
+            return table
+        within = tabulate(prior.remembered_log_density, prior.span, prior.peaks, prior.effort)
+        log_beyond = np.log(max(-np.expm1(within.log_mass), 0) / 2)
+        edges, rows = list(table.edges), list(table.log_masses.reshape(-1, table.order))
+        log_shares = np.log(nodes_of(np.array([0.0, 1.0]), table.order)[1])
+        lower, upper = log_beyond + self.likelihood.log_likelihood(table.span.at(ends))
+        if ends[0] < -_REMOTE:
+            edges, rows = [2 * ends[0], *edges], [lower + log_shares, *rows]
+        if ends[1] > _REMOTE:
+            edges, rows = [*edges, 2 * ends[1]], [*rows, upper + log_shares]
+        return TabulatedDensity(table.span, np.array(edges), np.array(rows))
+
     def _table(self, exact: bool) -> TabulatedDensity:
         prior, span = self.prior, self.prior.span
         peaks = [span.carried(peak, self.scale) for peak in self.likelihood.peaks]
@@ -51,9 +75,10 @@ class UpdatedTerm:
             table = tabulate(self._log_density, span, prior.peaks, prior.effort, passing=peaks)
         else:
             table = tabulate(self._log_density, span, prior.peaks + peaks, prior.effort)
-        table.remote = prior.remote, self.likelihood.log_likelihood
         if not prior.is_costly or any(span.bounded):
             table.log_density = self._log_density
+        table = self._with_remote_mass(table)
+        table.remote = prior.remote, self.likelihood.log_likelihood
         if self.likelihood is NO_DATA:
             table.raw_moment = prior.on_grid.raw_moment
         is_single_integral = not (prior.density.holds_integral or self.likelihood.holds_integral or prior.grid.symbols)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
-from borrowspec.audit.direct.integration.effort import Unchecked
+from borrowspec.audit.direct.integration.effort import BREAKDOWN, Unchecked
 from borrowspec.audit.direct.integration.formulas import (
     PointFunction,
     Values,
@@ -127,7 +127,7 @@ class DirectTrial:
         if event.upper is not None:
             below_upper = self._below(distribution, event.quantity, self.value(event.upper), event.closed[1])
         if np.isnan(below_upper - below_lower):
-            raise Unchecked("the audit's own grid breaks down on it")
+            raise Unchecked(BREAKDOWN)
         return below_upper - below_lower
 
     def excess(self, criterion: DeclaredCriterion, distribution: TabulatedDistribution) -> float:

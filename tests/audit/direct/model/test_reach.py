@@ -29,6 +29,21 @@ MODELS = {
     "mean that sets the sd": (ESTIMATE, "m: {gamma: {shape: 4, rate: 2}}", "normal: {mean: m, sd: 0.02 * m}"),
     "three hyperparameters": (COUNT, each_of_three("{beta: {a: 4, b: 4}}"), THREE_POWERS),
     "three estimates": (COUNT, each_of_three("{maximize: {lower: 0, upper: 1}}"), THREE_POWERS),
+    "tail to a logit of millions": (
+        ("likelihood: {binomial: {n: 1}}\nscenarios: {a: {events: 1}}\n", {"events": 1}),
+        "s: {inverse_gamma: {shape: 0.7, scale: 0.09}}",
+        "logit_normal: {mean: -1.3, sd: s}",
+    ),
+    "estimates of which one is level at its bound": (
+        ESTIMATE,
+        "m: {maximize: {lower: -1, upper: 0.1}}, t: {maximize: {lower: 0, upper: 3}}",
+        "normal: {mean: m, variance: 0.1 + t^2}",
+    ),
+    "vague precision without events": (
+        ("likelihood: {binomial: {n: 30}}\nscenarios: {a: {events: 0}}\n", {"events": 0}),
+        "k: {gamma: {shape: 0.001, rate: 0.001}}",
+        "logit_normal: {mean: 0, sd: 0.3}, link: {precision: k}",
+    ),
     "link around an uncertain scale": (ESTIMATE, SCALE, "laplace: {location: 0, scale: s}, link: {sd: 0.3}"),
     "link around two peaks": (
         ESTIMATE,

@@ -184,7 +184,7 @@ def _shares(combinations: Sequence[_Combination], log_weights: Array) -> Array:
     return np.maximum(softmax(rough + log_weights[:, None], 0).max(1), 1e-6)
 
 
-class AdjustedLikelihood:
+class SampledLikelihood:
     """The log likelihood of the effect: for each combination of the priors' components, a spline through the knots."""
 
     def __init__(

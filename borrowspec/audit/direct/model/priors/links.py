@@ -114,9 +114,13 @@ class _AroundAny(_BehindLink):
         return knots, spline, np.fmax(logs[..., :-1], logs[..., 1:]) + 1
 
     def _from_spline(self, z: Array) -> Array:
+        """Beyond the knots, a million widths away, the heavier of the two terms is all that is left."""
         knots, spline, ceilings = self._spline
         logs = np.nan_to_num(100 * np.sinh(spline(z, extrapolate=False)), nan=-np.inf)
-        return np.minimum(logs, ceilings[..., np.clip(np.searchsorted(knots, z) - 1, 0, len(knots) - 2)])
+        logs = np.minimum(logs, ceilings[..., np.clip(np.searchsorted(knots, z) - 1, 0, len(knots) - 2)])
+        beyond = (z < knots[0]) | (z > knots[-1])
+        logs[..., beyond] = self.remote_log_density(self.span.at(z[beyond])) + self.span.log_slope(z[beyond])
+        return logs
 
     def log_density(self, points: Points) -> Array:
         z = self.span.coordinate(points)

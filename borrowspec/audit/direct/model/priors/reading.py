@@ -11,7 +11,7 @@ from borrowspec.audit.direct.integration.effort import Effort
 from borrowspec.audit.direct.integration.formulas import Values, log_size_of, span_of, value_of
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.direct.integration.tables import PointMass
-from borrowspec.audit.direct.model.likelihoods.covariates import AdjustedLikelihood
+from borrowspec.audit.direct.model.likelihoods.covariates import SampledLikelihood
 from borrowspec.audit.direct.model.likelihoods.observations import Observation
 from borrowspec.audit.direct.model.priors.densities import ConditionalDensity, GivenMixture, member_density, symbols_of
 from borrowspec.audit.direct.model.priors.links import NormalLink
@@ -56,7 +56,7 @@ class GraphReader:
         self.effort = effort
         self._arms: dict[Arm, ArmTerms] = {}
         self._meta_analyses: dict[object, DirectMetaAnalysis] = {}
-        self._adjusted: dict[object, AdjustedLikelihood] = {}
+        self._adjusted: dict[object, SampledLikelihood] = {}
 
     def of_arm(self, arm: Arm) -> ArmTerms:
         """An arm is read once, so that what a density remembers serves every value of the constants."""
@@ -167,9 +167,9 @@ class GraphReader:
             self._meta_analyses[key] = DirectMetaAnalysis(studies, mean, heterogeneity, self.effort)
         return self._meta_analyses[key]
 
-    def adjusted_likelihood(self, graph: ArmGraph, patients: Patients, values: Values) -> AdjustedLikelihood:
+    def adjusted_likelihood(self, graph: ArmGraph, patients: Patients, values: Values) -> SampledLikelihood:
         key = patients, graph.groups, tuple(_given(prior, values) for prior in graph.nuisance.values())
         if key not in self._adjusted:
             priors = [self.given(prior, values) for prior in graph.nuisance.values()]
-            self._adjusted[key] = AdjustedLikelihood(graph.groups, patients, priors, self.effort)
+            self._adjusted[key] = SampledLikelihood(graph.groups, patients, priors, self.effort)
         return self._adjusted[key]
