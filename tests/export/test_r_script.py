@@ -120,6 +120,33 @@ OTHERS = {
         probabilities: {above: theta > 0.5}
         scenarios: {near: {estimate: 1}, far: {estimate: 60}}
     """,
+    "mass beyond the range of a float": """
+        hyperparameters: {k: {gamma: {shape: 0.001, rate: 0.001}}}
+        likelihood: {binomial: {n: 20}}
+        prior: {logit_normal: {mean: -1, sd: 0.3}, link: {spike: 0.5, precision: k}}
+        probabilities: {above: theta > 0.05}
+        scenarios: {none: {events: 0}, all: {events: 20}}
+    """,
+    "means that barely exist, or do not": """
+        likelihood: {normal: {sd: 1, n: 4}}
+        prior:
+          components:
+            barely: {weight: 0.5, student_t: {df: 1.1, location: 1, scale: 1}}
+            folded: {weight: 0.2, half_cauchy: {scale: 1}}
+            linked: {cauchy: {location: 0, scale: 1}, link: {sd: 1}}
+        scenarios: {nobody: {n: 0}}
+    """,
+    "a mean of exactly 0": """
+        likelihood: {normal: {se: 1}}
+        prior: {student_t: {df: 3, location: 0, scale: 1}}
+        scenarios: {only: {estimate: 0}}
+    """,
+    "truncation far from an uncertain normal": """
+        hyperparameters: {s: {half_normal: {scale: 0.6}}}
+        likelihood: {normal: {se: 1}}
+        prior: {normal: {mean: 1, sd: s}, truncate: [-2, -0.5]}
+        scenarios: {only: {estimate: 0}}
+    """,
     "narrow peak of a formula": """
         likelihood: {normal: {se: 1}}
         prior: {density: {variable: x, formula: exp(-x^2 / 2) + 5000 * exp(-((x - 1.37) / 0.0001)^2)}}

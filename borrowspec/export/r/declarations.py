@@ -21,7 +21,7 @@ class Declarations:
         self.family(NORMAL)  # The script's links and meta-analyses use it.
 
     def family(self, family: Family) -> str:
-        # Each `density` formula is a family of its own. Equal ones, as in a model and its alternative, share a name.
+        # Each `density` formula is a separate family. Equal ones, as in a model and its alternative, share a name.
         name = self.r.identifier((family.key, family.density, family.support), family.key, "{}_family")
         if name not in self.definitions:
             self.definitions[name] = self._family(family)

@@ -32,7 +32,7 @@ _ABOUT_DESIGN = """\
 _ALWAYS = ("basics", "scales", "integration", "graph", "distributions", "hyperparameters", "posteriors", "trials")
 """The files of the library that every script holds."""
 
-_ACCURACY_WITH_COVARIATES = {"accuracy": "1e-4", "other_accuracy": "1e-3"}
+_ACCURACY_WITH_COVARIATES = {"probability": "1e-4", "mean": "1e-3", "log_predictive": "1e-2"}
 
 
 def r_script(plan: Plan, main: Trial) -> str:

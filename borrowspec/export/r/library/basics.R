@@ -16,17 +16,19 @@ refine <- function(level) {
 }
 refine(1)
 
-# Runs `compute`, which gives a named vector, on finer and finer grids until two runs agree within `accuracy`.
-# Means are compared relative to the largest of them. They and log predictives are held to `other_accuracy`.
-converged <- function(compute, accuracy = 1e-6, other_accuracy = accuracy) {
+# Runs `compute`, which gives a named vector, on finer and finer grids until two runs agree within these accuracies.
+# That of means is relative to the largest of them, or to the vector's attribute "spread" if that is larger.
+converged <- function(compute, probability = 1e-6, mean = 1e-6, log_predictive = 1e-6) {
   for (level in 1:5) {
     refine(level)
     found <- suppressWarnings(compute())
+    spread <- attr(found, "spread")
+    found <- c(found)
     if (level > 1) {
       is_mean <- endsWith(names(found), ".mean")
-      allowed <- rep(accuracy, length(found))
-      allowed[endsWith(names(found), ".log_predictive")] <- other_accuracy
-      allowed[is_mean] <- other_accuracy * max(pmin(abs(found), abs(coarser))[is_mean], 0, na.rm = TRUE) + 1e-14
+      allowed <- rep(probability, length(found))
+      allowed[endsWith(names(found), ".log_predictive")] <- log_predictive
+      allowed[is_mean] <- mean * max(pmin(abs(found), abs(coarser))[is_mean], spread, 0, na.rm = TRUE)
       moving <- is.na(found) != is.na(coarser) | (!is.na(found - coarser) & abs(found - coarser) > allowed)
       if (!any(moving)) return(found)
     }
@@ -44,7 +46,7 @@ print_results <- function(values) {
 # A logarithm that overflowed on the way counts as no mass.
 or_nothing <- function(x) replace(x, is.na(x) | x == Inf, -Inf)
 
-row_maxima <- function(x) x[cbind(seq_len(nrow(x)), max.col(x, "first"))]
+row_maxima <- function(x) if (nrow(x) == 1) max(x) else x[cbind(seq_len(nrow(x)), max.col(x, "first"))]
 
 # log(rowSums(exp(x))), without overflow.
 log_row_sums <- function(x) {
@@ -53,7 +55,10 @@ log_row_sums <- function(x) {
   top + log(rowSums(exp(x - top)))
 }
 
-log_sum <- function(x) log_row_sums(rbind(unname(x)))
+log_sum <- function(x) {
+  top <- max(x)
+  if (is.finite(top)) top + log(sum(exp(x - top))) else top
+}
 
 # A formula is a quoted expression. `values` is a list with the numbers of its names.
 evaluated <- function(formula, values) eval(formula, values, SCRIPT)
@@ -66,6 +71,17 @@ at_row <- function(x, row) if (length(x) > 1) x[row] else x
 at_rows <- function(values, row) lapply(values, at_row, row)
 
 count_rows <- function(values) max(lengths(values), 1)
+
+# For each row of `values`, the first row that equals it.
+first_equal <- function(values) {
+  size <- count_rows(values)
+  first <- rep(1, size)
+  for (value in values[lengths(values) > 1]) {
+    pairs <- first + as.numeric(size) * match(value, value)
+    first <- match(pairs, pairs)
+  }
+  first
+}
 
 # The entry `name` of each of several lists.
 each <- function(items, name) lapply(items, `[[`, name)

@@ -9,8 +9,9 @@ patient_table <- function(group, outcome, covariates) as.list(environment())
 # `priors` has the parts of each coefficient's prior. Each way to take one part of each is an integral of its own.
 adjusted_likelihood <- function(groups, seen, priors, patients) {
   near <- completed(effect_anchor(groups, seen))
-  step <- 1.5 * grids$step
-  knots <- near$centre + near$width * sinh(step * seq(-ceiling(5 / step), ceiling(5 / step)))
+  inner <- seq(0, 2.4, length.out = 5 + grids$level)[-1]
+  distances <- sinh(c(inner, seq(2.4, 5, length.out = 4 + grids$level)[-1]))
+  knots <- near$centre + near$width * c(-rev(distances), 0, distances)
   choices <- expand.grid(lapply(priors, seq_along))
   logs <- apply(choices, 1, function(choice) {
     parts <- Map(`[[`, priors, choice)
@@ -38,6 +39,7 @@ regression_of <- function(groups, priors, patients) {
     for (j in seq_along(priors)) v[j, ] <- f(priors[[j]], v[j, ])
     v
   }
+  # Patients of one group with one outcome are evaluated together.
   cells <- split(seq_along(offset), list(patients$group, patients$outcome), drop = TRUE)
   design <- columns[, !fixed, drop = FALSE]
   list(
@@ -49,7 +51,8 @@ regression_of <- function(groups, priors, patients) {
     log_patients = function(theta, linear) {
       for (cell in cells) {
         group <- groups[[patients$group[cell[1]]]]
-        linear[cell, ] <- group$likelihood$log_density(group$predictor(theta, linear[cell, ]), patients$outcome[cell[1]], 1)
+        outcome <- patients$outcome[cell[1]]
+        linear[cell, ] <- group$likelihood$log_density(group$predictor(theta, linear[cell, ]), outcome, 1)
       }
       linear
     }
@@ -76,21 +79,25 @@ log_likelihoods <- function(regression, knots) {
   first <- laplace_fit(regression, knots[middle], start)
   order <- longest_tails_first(regression, knots[middle], first)
   scores <- normal_points(512 * 4^(grids$level - 1), length(start))
-  logs <- numeric(length(knots))
+  few_scores <- normal_points(ncol(scores) / 8, length(start))
+  logs <- rep(-Inf, length(knots))
   for (side in list(middle:1, (middle + 1):length(knots))) {
     fit <- first
+    points <- scores
     for (k in side) {
       fit <- laplace_fit(regression, knots[k], fit$mode)
-      logs[k] <- log_importance_sum(function(v) log_joint_of(regression, knots[k], v), fit, order, scores)
+      logs[k] <- log_importance_sum(function(v) log_joint_of(regression, knots[k], v), fit, order, points)
+      if (logs[k] < max(logs) - 12) points <- few_scores  # the data all but rule out the knots beyond
     }
   }
   logs
 }
 
+STEP <- 1e-4  # of a finite difference
+STENCIL <- STEP * -1:1
+
 # The `mode` of the coefficients given theta, and the `precision` there. It only places the points.
 laplace_fit <- function(regression, theta, start) {
-  STEP <- 1e-4
-  STENCIL <- STEP * -1:1
   patients_around <- function(v) regression$log_patients(theta, outer(c(regression$linear(v)), STENCIL, `+`))
   gradient <- function(v) {
     patients <- patients_around(v)
@@ -109,7 +116,8 @@ laplace_fit <- function(regression, theta, start) {
   }
   units <- 1 / sqrt(diag(precision_at(start)))
   settings <- list(fnscale = -1, parscale = units, maxit = 500, reltol = 1e-11)
-  mode <- optim(start, function(v) log_joint_of(regression, theta, v), gradient, method = "BFGS", control = settings)$par
+  height <- function(v) log_joint_of(regression, theta, v)
+  mode <- optim(start, height, gradient, method = "BFGS", control = settings)$par
   list(mode = mode, precision = precision_at(mode))
 }
 
@@ -136,6 +144,8 @@ normal_points <- function(count, dimensions) {
   cbind(half, -half)
 }
 
+FLATTENING <- 0.9
+
 # The log of the integral of exp(log_f). Along each axis of the fit, the normal scores are carried to the quantiles of
 # the integrand's own profile, slightly flattened, so that a skewed or heavy tail gets its points.
 log_importance_sum <- function(log_f, fit, order, scores) {
@@ -144,7 +154,7 @@ log_importance_sum <- function(log_f, fit, order, scores) {
   axes[order, ] <- backsolve(chol(fit$precision[order, order]), diag(dimensions))
   log_weights <- c(determinant(axes)$modulus) - colSums(dnorm(scores, log = TRUE))
   for (j in seq_len(dimensions)) {
-    stretch <- profile_quantiles(function(r) 0.9 * log_f(fit$mode + outer(axes[, j], r)))
+    stretch <- profile_quantiles(function(r) FLATTENING * log_f(fit$mode + outer(axes[, j], r)))
     t <- stretch(scores[j, ])
     log_weights <- log_weights + log(stretch(scores[j, ], deriv = 1) * cosh(t))
     scores[j, ] <- sinh(t)

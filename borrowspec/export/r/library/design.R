@@ -22,7 +22,10 @@ truth_grid <- function(...) rev(expand.grid(rev(list(...))))
 # Each group's own parameter, with a column for each group. It is NA where a truth is impossible.
 group_truths <- function(trial, groups, truths) {
   scale <- groups[[1]]$likelihood$scale
-  inside <- function(x) ifelse(x < scale$lower - 1e-12 | x > scale$upper + 1e-12, NA, pmin(pmax(x, scale$lower), scale$upper))
+  inside <- function(x) {
+    clamped <- pmin(pmax(x, scale$lower), scale$upper)
+    ifelse(abs(x - clamped) <= 1e-12, clamped, NA)
+  }
   if (length(groups) == 1) return(cbind(inside(truths$parameter)))
   common <- if (is.null(trial$contrast)) scale else trial$contrast
   control <- inside(truths$control)
@@ -46,10 +49,11 @@ outcomes_of <- function(group, truths) {
   }
   most <- likelihood$most(size)
   distinct <- unique(truths)
+  coordinates <- coordinate_of(likelihood$scale, distinct)
   top <- ceiling(max(likelihood$mean(distinct, size) + 8 * sqrt(likelihood$variance(distinct, size)))) + 10
   repeat {
     counts <- as.numeric(0:min(top, most))
-    chances <- outer(counts, coordinate_of(likelihood$scale, distinct), function(y, u) exp(likelihood$log_density(u, y, size)))
+    chances <- outer(counts, coordinates, function(y, u) exp(likelihood$log_density(u, y, size)))
     if (top >= most || all(chances[length(counts), ] < UNLIKELY / 100)) break
     top <- 2 * top
   }
@@ -167,7 +171,9 @@ scanned_verdict <- function(margin, outcomes) {
   y <- seq(outcomes$range[1], outcomes$range[2], by = 1.5 * grids$step * outcomes$se)
   margins <- vapply(y, margin, 0)
   sizes <- abs(margins)
-  for (i in which(diff(sign(diff(sizes))) == 2 & abs(diff(sign(margins), 2)) == 0) + 1) {
+  is_dip <- diff(sign(diff(sizes))) == 2
+  keeps_sign <- diff(sign(margins), lag = 2) == 0
+  for (i in which(is_dip & keeps_sign) + 1) {
     if (sizes[i] > 3 * (max(sizes[i + c(-1, 1)]) - sizes[i])) next  # too far from 0 to reach it
     turn <- optimize(margin, y[i + c(-1, 1)], maximum = margins[i - 1] < 0, tol = 1e-4 * outcomes$se)
     y <- c(y, turn[[1]])
@@ -175,7 +181,8 @@ scanned_verdict <- function(margin, outcomes) {
   }
   margins <- margins[order(y)]
   y <- sort(y)
-  cuts <- vapply(which(diff(margins > 0) != 0), function(i) cut_between(margin, outcomes, y[i + 0:1], margins[i + 0:1]), 0)
+  changes <- which(diff(margins > 0) != 0)
+  cuts <- vapply(changes, function(i) cut_between(margin, outcomes, y[i + 0:1], margins[i + 0:1]), 0)
   list(cuts = cuts, first = margins[1] > 0)
 }
 
@@ -190,15 +197,18 @@ verdict_finder <- function(criterion, trial, posteriors, outcomes, ordered) {
   latest <- mean(outcomes[[1]]$range)
   cuts_at <- function(seconds, row = 1) {
     cuts <- numeric(length(seconds))
+    move <- 0
     for (i in order(seconds)) {
-      latest <<- rising_cut(function(y) direction * margin(y, seconds[i]), outcomes[[1]], latest)
-      cuts[i] <- latest
+      cuts[i] <- rising_cut(function(y) direction * margin(y, seconds[i]), outcomes[[1]], latest + move)
+      move <- if (i == which.min(seconds)) 0 else cuts[i] - latest
+      latest <<- cuts[i]
     }
     cuts
   }
   if (length(outcomes) > 1 && !is.null(outcomes[[1]]$se) && !is.null(outcomes[[2]]$se)) {
     ends <- outcomes[[2]]$range
-    cuts_at <- interpolated(cuts_at, anchor(mean(ends), diff(ends) / 2.9), tolerance = 1000 * grids$tolerance * outcomes[[1]]$se)
+    near <- anchor(mean(ends), diff(ends) / 2.9)  # so that the two middle panels cover the range
+    cuts_at <- interpolated(cuts_at, near, tolerance = 1000 * grids$tolerance * outcomes[[1]]$se)
   }
   function(seconds) lapply(cuts_at(seconds), function(cut) list(cuts = cut, first = direction < 0))
 }
@@ -222,10 +232,14 @@ success_probability <- function(trial, truths) {
   found <- rep(NA_real_, nrow(truths))
   if (!any(possible)) return(found)
   outcomes <- lapply(seq_along(groups), function(j) outcomes_of(groups[[j]], parameters[possible, j]))
-  found[possible] <- tryCatch(summed_success(trial, groups, outcomes, sum(possible)), no_posterior = function(problem) NA)
+  found[possible] <- tryCatch(
+    summed_success(trial, groups, outcomes, sum(possible)),
+    no_posterior = function(problem) NA
+  )
   pmin(pmax(found, 0), 1)
 }
 
+# The second group's outcomes are summed or integrated over. A trial of one group has one such outcome, which is unused.
 summed_success <- function(trial, groups, outcomes, count) {
   ordered <- is_ordered(trial, groups[[1]], outcomes[[1]])
   finders <- lapply(trial$success, verdict_finder, trial, posteriors_by_outcome(trial, groups), outcomes, ordered)

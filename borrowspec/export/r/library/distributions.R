@@ -20,7 +20,8 @@ given <- function(node, values) {
     point = list(atom = evaluated(node$formulas$value, values), proper = TRUE),
     member = member_given(node, values),
     truncated = normalised(function(values) {
-      restricted(given(node$children[[1]], values), lapply(node$formulas, evaluated, values))
+      ends <- lapply(node$formulas, evaluated, values)
+      restricted(within_reach(given(node$children[[1]], values), ends), ends)
     }, values[node$uses]),
     marginal(node, list(), values)
   )
@@ -83,11 +84,28 @@ restricted <- function(distribution, ends) {
   on_scale(distribution, scale_of(pmax(whole$lower, ends$lower), pmin(whole$upper, ends$upper)))
 }
 
+# A very narrow member far outside the `ends` puts all that they keep next to one of them. It is widened until its
+# log density has digits left there, which moves that mass by no printed digit.
+within_reach <- function(distribution, ends) {
+  family <- distribution$family
+  if (is.null(family$spread)) return(distribution)
+  parameters <- distribution$parameters
+  location <- parameters[[family$location]]
+  scale <- distribution$scale
+  distance <- pmax(coordinate_of(scale, ends$lower) - location, location - coordinate_of(scale, ends$upper), 0)
+  least <- pmax(1e-10 * distance^family$spread_power, (1e-10 * abs(location))^family$spread_power)
+  parameters[[family$spread]] <- pmax(parameters[[family$spread]], least)
+  family_member(family, parameters, scale)
+}
+
 # Values that differ only by rounding, in numbers of this size, are equal.
 is_below <- function(a, b, size = pmax(abs(a), abs(b))) a < b & (is.infinite(a - b) | b - a > 1e-12 * size)
 
 log_mass_between <- function(distribution, ends) {
-  if (is_atom(distribution)) return(log(!is_below(distribution$atom, ends$lower) && !is_below(ends$upper, distribution$atom)))
+  if (is_atom(distribution)) {
+    is_outside <- is_below(distribution$atom, ends$lower) || is_below(ends$upper, distribution$atom)
+    return(if (is_outside) -Inf else 0)
+  }
   kept <- restricted(distribution, ends)
   if (kept$scale$lower >= kept$scale$upper) -Inf else log_integrals(kept$log_density, kept$anchor, kept$breaks)
 }
@@ -100,14 +118,12 @@ normalised <- function(build, values) {
     log_mass <- table$log_total
     if (is.finite(log_mass)) distribution$anchor <- table$anchor
   } else {
-    first_equal <- 0
-    for (value in values) {
-      pairs <- complex(real = first_equal, imaginary = value)
-      first_equal <- match(pairs, pairs)
-    }
-    rows <- unique(first_equal)
+    same <- first_equal(values)
+    rows <- unique(same)
     distinct <- build(at_rows(values, rows))
-    log_mass <- log_integrals(distinct$log_density, distinct$anchor, distinct$breaks, length(rows))[match(first_equal, rows)]
+    log_mass <- log_integrals(distinct$log_density, distinct$anchor, distinct$breaks, length(rows))
+    log_mass[log_mass < -1e13] <- NA  # the density would have no digits
+    log_mass <- log_mass[match(same, rows)]
   }
   log_density <- function(u, row = 1) distribution$log_density(u, row) - at_row(log_mass, row)
   new_distribution(distribution$scale, log_density, distribution$anchor, distribution$breaks, distribution$smooth)

@@ -57,7 +57,8 @@ grid_of <- function(variables, values) {
     u <- near$centre[row] + near$width[row] * rule$offsets
     log_weights <- or_nothing(log_weights[row] + prior$log_density(u, row) + log(near$width[row]) + rule$log_weights)
     value <- value_at(at_rows(prior$scale, row), u)
-    kept <- which(log_weights > max(log_weights) - grids$depth & abs(value) < 1e150 & (abs(value) > 1e-150 | u == value))
+    can_be_squared <- abs(value) < 1e150 & (abs(value) > 1e-150 | value == u)
+    kept <- which(log_weights > max(log_weights) - grids$depth & can_be_squared)
     values <- at_rows(values, row[kept])
     values[[name]] <- value[kept]
     log_weights <- log_weights[kept]
@@ -76,7 +77,10 @@ log_average <- function(log_f, variables, values) {
     prior$log_density(u, row) + log_average(log_f, variables[-1], inner)
   }
   breaks <- prior$breaks
-  if (!is.null(values$.jump)) breaks <- c(breaks, lapply(c(-1e-10, 1e-10), `+`, coordinate_of(prior$scale, values$.jump)))
+  if (!is.null(values$.jump)) {
+    jump <- coordinate_of(prior$scale, values$.jump)
+    breaks <- c(breaks, list(jump - 1e-10, jump + 1e-10))
+  }
   log_integrals(integrand, prior$anchor, breaks, count_rows(values))
 }
 
@@ -120,7 +124,8 @@ adaptive_variables <- function(block, sharp) {
   adaptive <- character()
   for (name in names(block$variables)) {
     prior <- block$variables[[name]]
-    if (name %in% c(sharp, cornered) || !is_smooth(prior) || any(prior$uses %in% adaptive)) adaptive <- c(adaptive, name)
+    is_rough <- name %in% c(sharp, cornered) || !is_smooth(prior)
+    if (is_rough || any(prior$uses %in% adaptive)) adaptive <- c(adaptive, name)
   }
   adaptive
 }
@@ -179,7 +184,7 @@ sum_of <- function(terms, block, values) {
   node$formulas[[spread]] <- call("at_least", node$formulas[[spread]], least^node$family$spread_power)
   block <- block_around(block, node$uses)
   if (length(block$variables)) {
-    # A drift of uncertain spread has detail at every distance from 0, so it is interpolated in the log of that distance.
+    # A drift of uncertain spread has detail at every distance from 0, so it is interpolated in the log of that.
     drift <- cached(averaged(node, block, values), anchor(0, least))
   } else {
     drift <- given(node, values)
@@ -229,7 +234,10 @@ averaged <- function(node, block, values) {
   log_mean <- log_averager(block, values, adaptive_variables(block, sharp), jump_at)
   log_weight <- log_mean_weight(block, values)
 
-  log_conditional <- function(values) on_scale(given(node, values), scale)$log_density(values$.u, seq_along(values$.u))
+  log_conditional <- function(values) {
+    rows <- seq_len(count_rows(values))
+    on_scale(given(node, values), scale)$log_density(rep_len(values$.u, length(rows)), rows)
+  }
   typical <- on_scale(probe$typical, scale)
   near <- anchor(typical$anchor$centre, typical$anchor$width * max(1, sum(shifts) / 2))
   breaks <- c(typical$breaks, unname(corners))

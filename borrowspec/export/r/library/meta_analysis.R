@@ -44,7 +44,8 @@ predicted <- function(studies, mean, heterogeneity, scale) {
     # Far out, only the largest values of tau count.
     needed <- which(!light_tails | rough >= row_maxima(rough) - 1000)
     logs <- matrix(-Inf, length(u), length(kept))
-    logs[needed] <- or_nothing(log_shares[row[needed]] + given_tau$log_density(rep(u, length(kept))[needed], row[needed]))
+    points <- rep(u, length(kept))
+    logs[needed] <- or_nothing(log_shares[row[needed]] + given_tau$log_density(points[needed], row[needed]))
     log_row_sums(logs)
   }
   typical <- at_rows(given_tau$anchor, which.max(log_shares))
@@ -59,13 +60,15 @@ pooled_anchor <- function(studies, tau) {
 # Values of `tau`, with `log_weights` that hold its prior. They are placed by a normal approximation to the studies.
 heterogeneity_nodes <- function(studies, mean, prior) {
   if (is_atom(prior)) return(list(tau = prior$atom, log_weights = 0))
-  guess <- if (is_atom(mean)) list(centre = mean$atom, width = 0) else rescaled_anchor(mean$anchor, mean$scale, identity_scale)
+  guess <- list(centre = mean$atom, width = 0)
+  if (!is_atom(mean)) guess <- rescaled_anchor(mean$anchor, mean$scale, identity_scale)
   log_rough_evidence <- function(u) {
     tau <- value_at(prior$scale, u)
     peak <- pooled_anchor(studies, tau)
     logs <- log(peak$width)
-    if (!is.na(guess$centre)) logs <- logs + dnorm(peak$centre, guess$centre, sqrt(peak$width^2 + guess$width^2), log = TRUE)
-    for (study in studies) logs <- logs + dnorm(study$anchor$centre, peak$centre, sqrt(study$anchor$width^2 + tau^2), log = TRUE)
+    log_agreement <- function(near, spread) dnorm(peak$centre, near$centre, sqrt(near$width^2 + spread^2), log = TRUE)
+    if (!is.na(guess$centre)) logs <- logs + log_agreement(guess, peak$width)
+    for (study in studies) logs <- logs + log_agreement(study$anchor, tau)
     logs
   }
   rough <- tabulated(function(u, row) prior$log_density(u) + log_rough_evidence(u), prior$anchor, prior$breaks)

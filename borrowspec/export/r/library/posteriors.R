@@ -35,7 +35,8 @@ likelihood_of <- function(arm, values, patients = NULL) {
   seen <- lapply(groups, function(group) observed(group$likelihood, values[[group$outcome]], values[[group$size]]))
   if (!length(arm$nuisance)) return(seen[[1]])
   priors <- lapply(arm$nuisance, prior_parts, arm = arm, values = values)
-  if (is.null(patients)) regression_likelihood(groups, seen, priors[[1]]) else adjusted_likelihood(groups, seen, priors, patients)
+  if (is.null(patients)) return(regression_likelihood(groups, seen, priors[[1]]))
+  adjusted_likelihood(groups, seen, priors, patients)
 }
 
 # ---- Priors in numbers ----
@@ -51,7 +52,8 @@ values_for <- function(node, arm, values) {
 
 moment_of <- remembered(function(wanted, values, hyperpriors) {
   parts <- Filter(function(part) part$log_weight > -Inf, parts_of(wanted$children[[1]], values, hyperpriors))
-  average <- function(f, ...) sum(exp(unlist(each(parts, "log_weight"))) * vapply(each(parts, "distribution"), f, 0, ...))
+  weights <- exp(unlist(each(parts, "log_weight")))
+  average <- function(f, ...) sum(weights * vapply(each(parts, "distribution"), f, 0, ...))
   mean <- average(mean_of)
   if (wanted$which == "mean") mean else sqrt(average(mean_square_about, mean))
 })
@@ -65,7 +67,7 @@ no_posterior <- function() stop(errorCondition("these data have no proper poster
 # A distribution's `posterior`, which has a `cdf` unless it is an atom, and the `log_predictive` of the data under it.
 updated <- function(prior, likelihood, scale) {
   if (is_atom(prior)) {
-    return(list(posterior = prior, log_predictive = or_nothing(likelihood$log_density(coordinate_of(scale, prior$atom)))))
+    return(list(posterior = prior, log_predictive = likelihood$log_density(coordinate_of(scale, prior$atom))))
   }
   rule <- likelihood$likelihood$conjugate
   if (!is.null(rule) && identical(prior$family, rule$family) && identical(prior$scale, scale)) {
@@ -109,7 +111,7 @@ mixture_posterior <- function(parts, likelihood, scale) {
   )
 }
 
-# `values` are the constants and the arm's data.
+# `values` are the constants and the arm's data. Data whose statistics are not finite have no posterior, and give NULL.
 posterior_of <- function(arm, values, patients = NULL) {
   values <- c(values, lapply(arm$statistics, evaluated, values))
   if (!all(is.finite(unlist(values[names(arm$statistics)])))) return(NULL)
@@ -124,13 +126,14 @@ posterior_of <- function(arm, values, patients = NULL) {
 # The values within `bounds` at which `height` is greatest. From the best point of a coarse grid, it climbs along one
 # axis at a time.
 highest_point <- function(height, bounds) {
-  if (length(bounds) == 1) return(lapply(bounds, highest_along, height = function(x) height(setNames(list(x), names(bounds)))))
+  best_along <- function(name, point) highest_along(bounds[[name]], function(x) height(replace(point, name, x)))
+  if (length(bounds) == 1) return(setNames(list(best_along(names(bounds), list())), names(bounds)))
   shares <- seq(0.02, 0.98, length.out = max(2, floor(200^(1 / length(bounds)))))
   starts <- expand.grid(lapply(bounds, function(ends) ends[1] + diff(ends) * shares))
   best <- as.list(starts[which.max(apply(starts, 1, function(start) height(as.list(start)))), ])
   for (sweep in 1:200) {
     previous <- unlist(best)
-    for (name in names(bounds)) best[[name]] <- highest_along(bounds[[name]], function(x) height(replace(best, name, x)))
+    for (name in names(bounds)) best[[name]] <- best_along(name, best)
     if (all(abs(unlist(best) - previous) < 1e-7 * vapply(bounds, diff, 0))) break
   }
   best

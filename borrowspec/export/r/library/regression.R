@@ -19,7 +19,8 @@ regression_likelihood <- function(groups, seen, intercept) {
   averaged_over <- function(prior, theta) {
     if (is_atom(prior)) return(log_groups(theta, prior$atom))
     peaks <- Map(function(group, data) {
-      rescaled_anchor(anchor(data$anchor$centre - group$predictor(theta, 0), data$anchor$width), identity_scale, prior$scale)
+      peak <- anchor(data$anchor$centre - group$predictor(theta, 0), data$anchor$width)
+      rescaled_anchor(peak, identity_scale, prior$scale)
     }, groups, seen)
     near <- product_anchor(c(peaks, list(prior$anchor)))
     log_f <- function(v, row) prior$log_density(v, 1) + log_groups(theta[row], value_at(prior$scale, v))
@@ -29,7 +30,8 @@ regression_likelihood <- function(groups, seen, intercept) {
     log_integrals(log_f, near, c(landmarks(prior), each(peaks, "centre")), length(theta))
   }
   log_density <- function(theta, row = 1) {
-    log_row_sums(do.call(cbind, lapply(intercept, function(part) part$log_weight + averaged_over(part$distribution, theta))))
+    terms <- lapply(intercept, function(part) part$log_weight + averaged_over(part$distribution, theta))
+    log_row_sums(do.call(cbind, terms))
   }
   near <- effect_anchor(groups, seen)
   list(log_density = interpolated(log_density, anchor(near$centre, 3 * near$width)), anchor = near)

@@ -31,7 +31,7 @@ located <- function(event, trial) {
     difference <- rescaled(u, trial$range, parameter_scale(trial))
     event$estimand(value_at(trial$contrast, difference), value_at(trial$contrast, 0))
   }
-  values <- estimand(SCAN)
+  values <- suppressWarnings(estimand(SCAN))
   scanned <- SCAN[!is.na(values)]
   values <- values[!is.na(values)]
   direction <- if (values[length(values)] > values[1]) 1 else -1
@@ -72,9 +72,12 @@ difference_cdf <- function(treatment, control, contrast, gap) {
   if (is_atom(treatment)) return(1 - control$cdf(moved(treatment$atom, identity_scale, control$scale, -gap)))
   is_normal <- function(distribution) isTRUE(distribution$family$is_normal) && identical(distribution$scale, contrast)
   if (is_normal(treatment) && is_normal(control)) {
-    return(pnorm(gap, treatment$parameters$m - control$parameters$m, sqrt(treatment$parameters$v + control$parameters$v)))
+    variance <- treatment$parameters$v + control$parameters$v
+    return(pnorm(gap, treatment$parameters$m - control$parameters$m, sqrt(variance)))
   }
-  log_f <- function(u, row) control$log_density(u, 1) + log(treatment$cdf(moved(u, control$scale, treatment$scale, gap)))
+  log_f <- function(u, row) {
+    control$log_density(u, 1) + log(treatment$cdf(moved(u, control$scale, treatment$scale, gap)))
+  }
   rise <- treatment$anchor$centre + treatment$anchor$width * c(-Inf, -3, 0, 3, Inf)
   breaks <- c(control$breaks, as.list(moved(rise, treatment$scale, control$scale, -gap)))
   exp(log_integrals(log_f, control$anchor, breaks, log_unit = log(0.1)))
@@ -158,7 +161,16 @@ scenario_results <- function(scenario, trial) {
     sprintf("futility.%d.probability", seq_along(trial$futility) - 1)
   )
   found[paths] <- vapply(c(trial$probabilities, trial$success, trial$futility), probability_of, 0, posteriors, trial)
-  under(paste0("results.", scenario$name), found)
+  list(found = under(paste0("results.", scenario$name), found), spread = max(vapply(posteriors, rough_sd, 0)))
 }
 
-analysis_results <- function(trial) do.call(c, lapply(trial$scenarios, scenario_results, trial))
+# Of the heaviest part of a posterior. It gives a unit to the error of a mean that is near 0.
+rough_sd <- function(posterior) {
+  heaviest <- posterior$distributions[[which.max(posterior$weights)]]
+  if (is_atom(heaviest)) 0 else rescaled_anchor(heaviest$anchor, heaviest$scale, identity_scale)$width
+}
+
+analysis_results <- function(trial) {
+  scenarios <- lapply(trial$scenarios, scenario_results, trial)
+  structure(do.call(c, each(scenarios, "found")), spread = unlist(each(scenarios, "spread")))
+}
