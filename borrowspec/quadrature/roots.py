@@ -15,6 +15,11 @@ _MAX_STEPS = 200
 
 def _midpoint(low: Array, high: Array, origin: Array, width: Array) -> Array:
     """Halfway on a scale that is logarithmic far from the origin, so that a huge bracket shrinks quickly."""
+    # A bracket far narrower than the expected width shows that the function has a finer scale of its own. A float
+    # can hold that only near zero.
+    is_finer = high - low < 1e-6 * width
+    origin = np.where(is_finer, 0, origin)
+    width = np.where(is_finer, np.minimum(width, 1), width)
     middle = origin + width * np.sinh((np.arcsinh((low - origin) / width) + np.arcsinh((high - origin) / width)) / 2)
     return np.asarray(np.where((middle > low) & (middle < high), middle, (low + high) / 2))
 
@@ -58,7 +63,7 @@ def solve_increasing(
         # The secant's next error is about the product of its last two.
         next_error = np.abs(value * previous_value[unsolved])
         settled = within & (next_error < tolerance / 100) & (np.abs(value) < 1e3 * tolerance)
-        found = (np.abs(value) <= tolerance) | (high - low <= 1e-15 * (np.abs(x) + unit))
+        found = (np.abs(value) <= tolerance) | (high - low <= 1e-15 * (np.abs(x) + np.minimum(unit, 1)))
         lost = ~enclosed & (np.abs(x - origin) > _FARTHEST * unit)
         following = np.where(found, x, np.where(settled, secant, following))
         root[unsolved] = np.where(lost & ~found, np.copysign(np.inf, -value), following)

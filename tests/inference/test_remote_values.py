@@ -96,3 +96,17 @@ def test_the_incomplete_gamma_function_at_a_large_shape(shape, sds):
     tails = [FUNCTIONS[name](np.float64(shape), np.log(x)) for name in ("GammaCdf", "GammaSf")]
     assert tails[sds > 0] == approx(outer, rel=1e-9, abs=0)
     assert sum(tails) == approx(1, abs=1e-14)
+
+
+def test_a_quantile_is_found_in_a_density_that_spans_fifty_orders_of_magnitude_on_the_log_scale():
+    # No events leave at most the prior's lower half of the log rate. So much of that lies below -745, where the rate
+    # underflows, that even the upper end of the interval is 0.
+    precisions = stats.gamma.ppf((np.arange(100_000) + 0.5) / 100_000, 0.001, scale=1000)
+    assert stats.norm.cdf(-745 * np.sqrt(precisions)).mean() / 0.5 > 0.975
+    spec = {
+        "borrowspec": 1,
+        "likelihood": {"poisson": {"exposure": 12}},
+        "hyperparameters": {"k": {"gamma": {"shape": 0.001, "rate": 0.001}}},
+        "prior": {"gamma": {"shape": 10, "rate": 10}, "link": {"precision": "k"}},
+    }
+    assert borrowspec.load(spec).posterior(events=0).ppf(0.975) == 0

@@ -66,3 +66,11 @@ def test_roots_are_found_however_far_from_the_start():
 def test_a_function_that_never_changes_sign_has_its_root_at_infinity():
     signs = np.array([-1.0, 1.0])
     assert list(solve_increasing(lambda rows, x: signs[rows], np.zeros(2), np.ones(2))) == [np.inf, -np.inf]
+
+
+@quiet
+def test_a_root_is_found_where_the_function_rises_far_faster_than_expected():
+    roots = np.array([-4e14, -3.0, 0.0, 2e-3, 7e20])
+    start, width = np.full(5, -3e44), np.full(5, 1e45)
+    found = solve_increasing(lambda rows, x: np.arcsinh(x) - np.arcsinh(roots[rows]), start, width)
+    assert found == approx(roots, rel=1e-9, abs=1e-9)
