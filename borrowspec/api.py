@@ -169,9 +169,9 @@ class Model:
 
         stated = None if claims is None else document_of(claims, "claims")
 
-        def compute() -> Json:
+        def compute() -> "tuple[AnalysisResult, Json]":
             analysis, design = self._outputs()
-            return analysis if design is None else {**analysis, "design": design}
+            return self.results, analysis if design is None else {**analysis, "design": design}
 
         return audit(self.plan, self._trials, compute, stated, seconds)
 

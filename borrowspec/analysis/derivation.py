@@ -4,10 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from borrowspec.analysis.link_weights import CURRENT_WEIGHT, DRIFT, HISTORY, NOISE
+from borrowspec.expressions.symbols import SE
 from borrowspec.graph.derivation import Derivation, Notation, Step, derive
 from borrowspec.graph.derivation.steps.glossary import glossary_step
+from borrowspec.graph.derivation.terms import HISTORICAL_VARIANCE, LINK_VARIANCE
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.inference.trial import Trial
+
+LINK_WEIGHT = CURRENT_WEIGHT.xreplace({HISTORY: HISTORICAL_VARIANCE, DRIFT: LINK_VARIANCE, NOISE: SE**2})
+"""The weight on the current estimate behind a link, as the report prints it: in the letters of the derivation."""
 
 
 def derivation_of(trial: Trial, notation: Notation | None = None) -> Derivation:
@@ -94,11 +100,3 @@ class Outline:
         for name, steps in self.further.items():
             for step in steps:
                 yield PrintedStep(step, name)
-
-
-def outline_of(trial: Trial, alternatives: Mapping[str, Trial]) -> Outline:
-    """The main derivation's notation takes the names of all the models into account."""
-    trials = [trial, *alternatives.values()]
-    arms = [arm for model in trials for arm in model.derived]
-    notation = Notation([model.analysis for model in trials], arms)
-    return Outline(trial, alternatives, derivation_of(trial, notation))

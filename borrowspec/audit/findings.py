@@ -29,6 +29,22 @@ class IdentityFinding:
 
 
 @dataclass(frozen=True, kw_only=True)
+class StepFinding:
+    """The verdict on one numbered equation of the full report."""
+
+    equation: int
+    step: str
+    """The name of the step that prints it."""
+    alternative: str | None
+    """The model that the step belongs to; None for the main one."""
+    verdict: str
+    """proved, tested, evaluated, definition or failed; or not_checked, with the reason in the list of that name."""
+    sample: str | None = optional()
+    """For how many of the components that it covers it was evaluated, if not for all."""
+    failure: IdentityFailure | None = inline()
+
+
+@dataclass(frozen=True, kw_only=True)
 class RecomputedValue:
     """One reported value beside the audit's own."""
 
@@ -104,6 +120,7 @@ class Findings:
     outcome: str
     """passed, differs or incomplete."""
     identities: tuple[IdentityFinding, ...]
+    steps: tuple[StepFinding, ...]
     recomputed: tuple[RecomputedValue, ...]
     not_checked: tuple[UncheckedValue, ...]
     solve: tuple[SolveCoverage, ...]

@@ -1,14 +1,20 @@
 """Runs the layers of an audit, and gives the verdict on them all."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 
+from borrowspec.analysis.derivation import Outline, derivation_of
+from borrowspec.analysis.workings import notation_of
 from borrowspec.audit.claims.judge import Judge
 from borrowspec.audit.claims.reading import read_claims
 from borrowspec.audit.findings import Findings, UncheckedValue
 from borrowspec.audit.identities import check_identities
 from borrowspec.audit.recomputation import recompute
+from borrowspec.audit.steps.numbering import check_steps
 from borrowspec.errors import Location, refusal
 from borrowspec.inference.trial import Trial
+from borrowspec.results.analysis import AnalysisResult
 from borrowspec.results.serialise import Json
 from borrowspec.spec.document import YamlDocument
 from borrowspec.spec.plan import Plan
@@ -25,24 +31,33 @@ def _outcome(verdicts: Sequence[str], not_checked: Sequence[UncheckedValue]) -> 
 def audit(
     plan: Plan,
     trials: Sequence[Trial],
-    compute: Callable[[], Json],
+    compute: Callable[[], tuple[AnalysisResult, Json]],
     claims: YamlDocument | None,
     seconds: float | None,
 ) -> Findings:
-    """Checks the identities of the trials, recomputes their output, and judges any claims about it.
+    """Checks the identities and the printed equations of the trials, recomputes their output, and judges any claims.
 
-    `compute` gives the JSON of `analyze`, with that of `design` under its own key. It is called only once the claims
-    have been read, so that a mistake in those is refused at once.
+    `compute` gives the results of `analyze`, and their JSON with that of `design` under its own key. It is called only
+    once the claims have been read, so that a mistake in those is refused at once.
     """
     if seconds is not None and not seconds >= 0:
         raise refusal(Location(f"--seconds {seconds:g}"), "write a number of seconds, 0 or more")
     stated = None if claims is None else read_claims(claims)
-    output = compute()
+    results, output = compute()
     judged = Judge(plan, output).judged(stated, claims) if claims and stated else []
+    main, *alternatives = trials
+    outline = Outline(
+        main, dict(zip(plan.alternatives, alternatives, strict=True)), derivation_of(main, notation_of(trials))
+    )
     identities = check_identities(trials)
+    # The numbers that a decision rests on have the first call on the time.
+    deadline = math.inf if seconds is None else time.process_time() + seconds
     recomputation = recompute(plan, output, seconds)
+    printed = check_steps(outline, results.main, deadline)
+    identities += printed.identities
 
     verdicts = [identity.verdict for identity in identities]
+    verdicts += [step.verdict for step in printed.steps]
     verdicts += [value.verdict for value in recomputation.recomputed]
     verdicts += [claim.judged.verdict for claim in judged]
     outcome = _outcome(verdicts, recomputation.not_checked)
@@ -51,8 +66,9 @@ def audit(
         passed=outcome == "passed",
         outcome=outcome,
         identities=tuple(identities),
+        steps=tuple(printed.steps),
         recomputed=recomputation.recomputed,
-        not_checked=recomputation.not_checked,
+        not_checked=(*recomputation.not_checked, *printed.not_checked),
         solve=recomputation.solve,
         claims_title=stated.title if stated else None,
         claims=tuple(judged),

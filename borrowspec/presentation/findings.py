@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from borrowspec.audit.findings import ClaimFinding, Findings, Reported, SolveCoverage
+from borrowspec.audit.findings import ClaimFinding, Findings, IdentityFailure, Reported, SolveCoverage, StepFinding
 from borrowspec.errors import listing
 from borrowspec.presentation.numbers import Numbers
 
@@ -19,6 +19,12 @@ _PROOFS = {
     "proved": ("proved", "proved"),
     "tested": ("tested at many points", "tested at many points"),
     "failed": ("failed", "failed"),
+}
+_STEPS = {
+    "evaluated": ("evaluated as printed", "evaluated as printed"),
+    "definition": ("is a definition", "are definitions"),
+    **_PROOFS,
+    "not_checked": ("not checked", "not checked"),
 }
 
 
@@ -40,6 +46,7 @@ def tally(findings: Findings) -> list[str]:
     sentences = [
         _OUTCOMES[findings.outcome],
         f"Identities: {identities or 'the model rests on none'}.",
+        f"Numbered equations of the report: {_counted((step.verdict for step in findings.steps), _STEPS) or 'none'}.",
         f"Numbers recomputed by direct integration: {recomputed or 'none'}.",
         f"Not checked: {decisive:,} that a decision rests on, and {len(findings.not_checked) - decisive:,} others.",
     ]
@@ -86,18 +93,42 @@ def difference_notes(findings: Findings) -> list[str]:
     return [f"{some_of(quantities)}: {note}" for note, quantities in groups.items()]
 
 
+def _failure_words(failure: IdentityFailure) -> str:
+    words = f"its sides are {listing(map(shown, failure.sides), 'and')}" if failure.sides else "a side has no value"
+    if failure.counterexample:
+        words += " at " + ", ".join(f"{name} = {shown(value, 6)}" for name, value in failure.counterexample.items())
+    return words
+
+
 def identity_failures(findings: Findings) -> list[str]:
     """A sentence for each identity that failed, with its counterexample."""
-    sentences = []
-    for identity in findings.identities:
-        if identity.failure is None:
-            continue
-        sides, counterexample = identity.failure.sides, identity.failure.counterexample
-        words = f"its sides are {listing(map(shown, sides), 'and')}" if sides else "a side has no value"
-        if counterexample:
-            words += " at " + ", ".join(f"{name} = {shown(value, 6)}" for name, value in counterexample.items())
-        sentences.append(f"{identity.name}: {words}.")
-    return sentences
+    return [
+        f"{identity.name}: {_failure_words(identity.failure)}." for identity in findings.identities if identity.failure
+    ]
+
+
+def _step_words(step: StepFinding) -> str:
+    return f"{step.step}, in the alternative {step.alternative}" if step.alternative else step.step
+
+
+def step_rows(findings: Findings) -> list[list[str]]:
+    """For each numbered equation: its number, its step and its verdict."""
+    rows = []
+    for step in findings.steps:
+        verdict = step.verdict.replace("_", " ")
+        rows.append(
+            [f"({step.equation})", _step_words(step), f"{verdict}, for {step.sample}" if step.sample else verdict]
+        )
+    return rows
+
+
+def step_failures(findings: Findings) -> list[str]:
+    """A sentence for each numbered equation that failed."""
+    return [
+        f"Equation ({step.equation}), of the step {_step_words(step)}: {_failure_words(step.failure)}."
+        for step in findings.steps
+        if step.failure
+    ]
 
 
 def _run(first: float, last: float) -> str:

@@ -27,6 +27,8 @@ class Subject:
     """The components that a total over k, and the whole prior, take in. None for all."""
     studies: MetaAnalytic | None = None
     """The meta-analysis whose studies the index i runs over. Without one, it runs over the patients."""
+    is_contrast: bool = False
+    """Whether x is a value of the contrast of two arms, and not of this arm's parameter."""
     names: Mapping[sp.Basic, sp.Expr | Node] = field(default_factory=dict)
     """Symbols and named functions, each with its formula, or with the node whose density it is."""
 

@@ -87,6 +87,11 @@ class Name(sp.Atom):
     def _sympystr(self, printer: Any) -> str:
         return self.latex
 
+    @property
+    def is_density(self) -> bool:
+        """Whether it is one in its variables. Each of those is written with a p."""
+        return self.latex.startswith("p")
+
     def __call__(self, *arguments: sp.Expr) -> "Applied":
         return Applied(self, sp.Tuple(*(arguments or self.variables)), sp.Tuple(*self.given))
 

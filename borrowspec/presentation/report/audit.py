@@ -12,6 +12,8 @@ from borrowspec.presentation.findings import (
     shown,
     solve_coverage,
     some_of,
+    step_failures,
+    step_rows,
     tally,
     unchecked_by_reason,
 )
@@ -80,6 +82,8 @@ def write_audit(path: Path, findings: Findings, plan: Plan, inputs: Iterable[Pat
         "sources": list(dict.fromkeys(claim.source for claim in findings.claims if claim.source)),
         "identities": [[identity.name, identity.verdict] for identity in findings.identities],
         "failures": identity_failures(findings),
+        "steps": step_rows(findings),
+        "failed_steps": step_failures(findings),
         "solved": [solve_coverage(coverage) for coverage in findings.solve],
         "parts": _part_rows(findings.recomputed),
         "differing": [_value_row(value) for value in findings.recomputed if value.verdict == "differs"],

@@ -10,6 +10,8 @@ from borrowspec.presentation.findings import (
     shown,
     solve_coverage,
     some_of,
+    step_failures,
+    step_rows,
     tally,
     unchecked_by_reason,
 )
@@ -66,7 +68,9 @@ def show_audit(findings: Findings, everything: bool) -> None:
     if everything:
         rows = [[identity.name, identity.verdict] for identity in findings.identities]
         console.show(Table(["Identity", "Verdict"], rows), "Identities")
+        console.show(Table(["Equation", "Step", "Verdict"], step_rows(findings)), "Equations")
     console.section("Identities that failed", identity_failures(findings), "- ")
+    console.section("Equations that failed", step_failures(findings), "- ")
     _show_recomputed(findings, everything)
     console.section("Solved values", [solve_coverage(coverage) for coverage in findings.solve], "- ")
     _show_claims(findings.claims)

@@ -40,12 +40,13 @@ def _formula_step(write: Writer, numbered: NumberedComponent, member: Member) ->
     formula, constant = Name("q", [variable]), positive("M")
     normalised = Truncated(Placeholder(formula, member.support))
     mass = _over(normalised.mass, variable)
-    write = write.at(numbered.label).about(numbered.held(prior=member))
+    declared = member.at_parameters(member.family.density, variable)
+    write = write.at(numbered.label).about(numbered.held(prior=member, names={formula: declared}))
     return write.step(
         step_name(f"formula/{numbered.position + 1}", numbered.arm),
         f"Normalising {words_for([numbered])}",
         write.say("The spec gives this density up to a constant, by the formula"),
-        write.show(equal(formula(), member.at_parameters(member.family.density, variable))),
+        write.show(equal(formula(), declared)),
         write.say("The constant {} that makes it a distribution is found by numerical integration:", constant),
         write.show(
             equal(density(), _over(normalised.definition(variable), variable).xreplace({mass: constant})),

@@ -29,7 +29,7 @@ def contrast_cdf(contrast: str, scale: Scale, value: sp.Expr) -> sp.Expr:
 def contrast_step(write: Writer, contrast: str, arms: Sequence[ReducedArm], has_prior: bool) -> Step:
     """`has_prior` says whether both arms’ priors are distributions before the data."""
     parameter = write.notation.parameter
-    write = write.about(Subject(arms[0]))
+    write = write.about(Subject(arms[0], is_contrast=True))
     uses = write.say(
         "The median, the interval and every probability of {} come from this distribution function, which is "
         "computed numerically unless both arms are normal or mixtures of normals.",

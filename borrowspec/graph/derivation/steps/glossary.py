@@ -67,7 +67,7 @@ def _blocks(write: Writer, text: str) -> Iterator[StepBlock]:
     if families:
         conventions = write.series((_convention(write, family) for family in families), "; ", "; ")
         ending = "Their densities at {} are" if len(families) > 1 else "Its density at {} is"
-        display = write.show(*map(_density, families), where={}, is_notation=True)
+        display = write.show(*map(_density, families), where={POINT: X}, is_notation=True)
         yield write.say("The distribution {}.", conventions) + write.say(ending, POINT)
         yield display
         text += display.latex

@@ -1,6 +1,7 @@
 """The steps of a meta-analysis: the model of the historical studies, and the prior that it gives a new one."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import sympy as sp
 
@@ -90,7 +91,7 @@ def _subject(write: Writer, numbered: NumberedComponent, node: MetaAnalytic) -> 
 
 def _studies_step(write: Writer, numbered: NumberedComponent, node: MetaAnalytic, name: str) -> Step:
     likelihood = node.analysis.likelihood
-    write = write.about(_subject(write, numbered, node))
+    write = write.about(replace(_subject(write, numbered, node), prior=None))
     if node.mean_parts:
         mean = prior_statements(POOLED_MEAN, node.mean_parts)
     else:

@@ -1,7 +1,7 @@
 """One scenario's formulas with its numbers in: the formula, the same in numbers, and the result.
 
 No formula is written here. Each is an equation of the derivation, with its components numbered and its totals written
-out.
+out, and each line is checked against its result before it is printed.
 """
 
 import math
@@ -11,7 +11,9 @@ from functools import cached_property
 
 import sympy as sp
 
+from borrowspec.audit.steps.substitution import contradicts
 from borrowspec.distributions.families import NORMAL
+from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.special import Total
@@ -115,9 +117,17 @@ class Worked:
         return all(self.value(group.size) == group.likelihood.empty_size for group in groups)
 
     def filled(self, formula: sp.Expr, figures: Figures, result: Number | None, index: str = "k") -> str:
-        """The LaTeX of a formula with numbers in, which should come to the result."""
+        """The LaTeX of a formula with numbers in, which must come to the result."""
         figures = {**self.inputs, **figures}
-        return self.notation.printer(index, {part: figure.tex for part, figure in figures.items()}).written_out(formula)
+        latex = self.notation.printer(index, {part: figure.tex for part, figure in figures.items()}).written_out(
+            formula
+        )
+        values = {part: figure.value for part, figure in figures.items() if part != formula}
+        if result is not None and contradicts(formula, values, result.value):
+            raise AccuracyError(
+                f"a worked formula does not give its result, {result}, so no report is written: {latex}"
+            )
+        return latex
 
     def line(self, equation: sp.Eq, figures: Figures, result: Number, index: str = "k") -> Chain:
         """The left side, the formula, the formula with numbers in, and the result. None of them is repeated."""

@@ -2,10 +2,10 @@
 
 import sympy as sp
 
+from borrowspec.analysis.derivation import LINK_WEIGHT
 from borrowspec.analysis.influence import GAIN, PATIENTS, SIZE
-from borrowspec.analysis.link_weights import CURRENT_WEIGHT, DRIFT, HISTORY, NOISE
 from borrowspec.expressions.symbols import SE
-from borrowspec.graph.derivation import history
+from borrowspec.graph.derivation.terms import HISTORICAL_VARIANCE, LINK_VARIANCE
 from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.prose import claims, criterion_sentence, symbol_of, typeset, unquoted
@@ -19,10 +19,15 @@ from borrowspec.presentation.tables.borrowing import INFORMATION, influenced_arm
 def _formulas(context: Context) -> dict[str, str]:
     """The measures of borrowing and their symbols, as LaTeX in the notation of the derivation."""
     printer = context.derivation.notation.printer("")
-    letters = {HISTORY: history.SPREAD, DRIFT: history.DRIFT, NOISE: SE**2}
     size = words.size_symbol(context.plan.main.arms[0])
-    formulas = {"weight": CURRENT_WEIGHT, "history": HISTORY, "link": DRIFT, "data": NOISE, "size": size}
-    printed = {name: printer._print(formula.xreplace(letters)) for name, formula in formulas.items()}
+    formulas = {
+        "weight": LINK_WEIGHT,
+        "history": HISTORICAL_VARIANCE,
+        "link": LINK_VARIANCE,
+        "data": SE**2,
+        "size": size,
+    }
+    printed = {name: printer.latex(formula) for name, formula in formulas.items()}
     return printed | {"gain": sp.latex(GAIN), "patients": sp.latex(PATIENTS, symbol_names={SIZE: printed["size"]})}
 
 

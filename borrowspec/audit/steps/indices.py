@@ -1,0 +1,91 @@
+"""Sums and products over the studies of a meta-analysis, over patients, and over covariates."""
+
+from collections.abc import Callable
+
+import numpy as np
+import sympy as sp
+from scipy.interpolate import RectBivariateSpline
+
+from borrowspec.audit.direct.integration.effort import Unchecked
+from borrowspec.audit.direct.integration.spans import Array, Points
+from borrowspec.audit.steps import arithmetic
+from borrowspec.audit.steps.context import Context, Evaluate
+from borrowspec.audit.steps.variables import covariate
+from borrowspec.graph.derivation import terms
+from borrowspec.graph.derivation.forms import Over, ProductOver
+from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
+
+_MOST_AT_ONCE = 100_000
+"""Rows are taken in blocks, so that no array has many more entries than this."""
+_MEAN_REACH, _HETEROGENEITY_REACH = 5.0, 11.0
+"""How far the table of the studies' likelihood goes, as asinh of the distance in standard errors."""
+_SPLINE_DEGREE = 5
+
+
+def _over_covariates(formula: Over, context: Context, evaluate: Evaluate) -> Points:
+    values = []
+    for column, coefficient in enumerate(context.scope.arm.graph.coefficients):
+        inner = context.binding(terms.COEFFICIENT, evaluate(coefficient, context))
+        inner = inner.binding(terms.COVARIATE, evaluate(covariate(column), context))
+        values.append(evaluate(formula.term, inner))
+    return arithmetic.product(values) if isinstance(formula, ProductOver) else arithmetic.total(values)
+
+
+def _over_rows(formula: Over, context: Context, evaluate: Evaluate) -> Points:
+    """The rows of a block lie along a new first axis. A product is taken in logs, so its terms must be positive."""
+    table, shape = context.variables.table, context.shape
+    count, size = len(next(iter(table.values()))), int(np.prod(shape))
+    block = 1 if formula.has(sp.Integral) else max(1, _MOST_AT_ONCE // size)
+    is_product = isinstance(formula, ProductOver)
+    result: Array = 0.0
+    for start in range(0, count, block):
+        inner = context
+        for symbol, column in table.items():
+            inner = inner.binding(symbol, Points(column[start : start + block].reshape(-1, *(1 for _ in shape))))
+        context.effort.spend(int(np.prod(inner.shape)))
+        value = evaluate(formula.term, inner)
+        result = result + np.broadcast_to(value.log if is_product else value.x, inner.shape).sum(0)
+    return arithmetic.from_log(result) if is_product else Points(result)
+
+
+def _tabulated(formula: Over, context: Context, evaluate: Evaluate) -> Callable[[Array, Array], Array]:
+    """The log of a product of the studies' integrals, as a smooth function of their mean and their heterogeneity."""
+    centres, widths = context.variables.study_estimates(context.variables.table)
+    precision = np.sum(widths**-2.0)
+    centre, error = np.sum(centres / widths**2) / precision, precision**-0.5
+    step = context.effort(0.36, 0.22)
+
+    def spread_of_mean(heterogeneity: Array) -> Array:
+        return np.sqrt(error**2 + heterogeneity**2 / len(centres))
+
+    across = np.arange(-_MEAN_REACH, _MEAN_REACH + step, step)
+    along = np.arange(step / 2, _HETEROGENEITY_REACH + step, step)
+    heterogeneities = error * np.sinh(along)
+    means = centre + spread_of_mean(heterogeneities) * np.sinh(across)[:, None]
+    grid = context.unbound().binding(POOLED_MEAN, Points(means)).binding(HETEROGENEITY, Points(heterogeneities))
+    logs = _over_rows(formula, grid, evaluate).log_size
+    if not np.isfinite(logs).all():
+        raise Unchecked("the audit's table of the studies' likelihood has gaps")
+    # The likelihood is even in the heterogeneity, so its mirror image carries the table across 0.
+    mirrored = np.concatenate([-along[::-1], along]), np.hstack([logs[:, ::-1], logs])
+    spline = RectBivariateSpline(across, *mirrored, kx=_SPLINE_DEGREE, ky=_SPLINE_DEGREE)
+
+    def log_product(mean: Array, heterogeneity: Array) -> Array:
+        place = np.arcsinh((mean - centre) / spread_of_mean(heterogeneity)), np.arcsinh(heterogeneity / error)
+        return np.where(place[1] < along[-1], spline.ev(*np.broadcast_arrays(*place)), -np.inf)
+
+    return log_product
+
+
+def over_index(formula: Over, context: Context, evaluate: Evaluate) -> Points:
+    """A sum or a product over i or j.
+
+    The product of the studies' integrals stands inside two more integrals, so it is interpolated from a grid.
+    """
+    if formula.variable == terms.COLUMN:
+        return _over_covariates(formula, context, evaluate)
+    if not (isinstance(formula, ProductOver) and formula.has(sp.Integral)):
+        return _over_rows(formula, context, evaluate)
+    key = formula, context.scope, context.effort.fine
+    log_product = context.scope.fit.kept(key, lambda: _tabulated(formula, context, evaluate))
+    return arithmetic.from_log(log_product(evaluate(POOLED_MEAN, context).x, evaluate(HETEROGENEITY, context).x))

@@ -1,0 +1,108 @@
+"""The numbered formulas of the report's section on influence: the amount borrowed, and a link's weight."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from borrowspec.analysis.derivation import LINK_WEIGHT
+from borrowspec.analysis.influence import GAIN, PATIENTS, SIZE, WITH, WITHOUT
+from borrowspec.analysis.samples import total_amount
+from borrowspec.audit.direct.integration.formulas import value_of
+from borrowspec.audit.findings import IdentityFailure
+from borrowspec.audit.steps.verdicts import NO_NUMBER, Verdict
+from borrowspec.expressions.symbols import SE
+from borrowspec.graph.derivation.terms import HISTORICAL_VARIANCE, LINK_VARIANCE
+from borrowspec.inference.trial import Trial
+from borrowspec.results.analysis import ModelResult
+from borrowspec.results.borrowing import BorrowingMeasures, LinkResult
+
+_TOLERANCE = 1e-9
+
+Instance = tuple[Mapping[sp.Symbol, float | None], float | None]
+"""The reported value of each symbol of a formula, and that of the formula."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A formula that the report prints, with each place where the output gives its value."""
+
+    name: str
+    formula: sp.Expr
+    instances: Sequence[Instance]
+
+    def verdict(self) -> Verdict:
+        verdict = Verdict("not_checked", reason=NO_NUMBER)
+        for values, reported in self.instances:
+            if reported is None or any(values[symbol] is None for symbol in self.formula.free_symbols):
+                continue
+            computed = float(value_of(self.formula, values))
+            if not math.isclose(computed, reported, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE):
+                where = {symbol.name: values[symbol] or 0.0 for symbol in self.formula.free_symbols}
+                return Verdict("failed", IdentityFailure(where, (reported, computed)))
+            verdict = Verdict("evaluated")
+        return verdict
+
+
+def _borrowings(trial: Trial, result: ModelResult) -> Iterator[tuple[float, BorrowingMeasures]]:
+    """What each arm borrows after each plausible outcome and in each scenario, with the size of those data."""
+    assert result.influence is not None
+    for index, model in enumerate(trial.arms):
+        name = model.derived.arm.name
+        influence = result.influence.arms.get(name)
+        for outcome in influence.plausible.outcomes if influence and influence.plausible else ():
+            yield total_amount(model.sampling, model.planned), outcome.measures
+        for scenario, posteriors in trial.scenario_posteriors.items():
+            if borrowing := result.results[scenario].arms[name].borrowing:
+                yield total_amount(model.sampling, posteriors.arms[index].data), borrowing
+
+
+def _has_comparison(result: ModelResult) -> bool:
+    """Whether the report has a table of borrowing: across plausible outcomes, or in some scenario."""
+    if result.influence and any(arm.plausible for arm in result.influence.arms.values()):
+        return True
+    for scenario in result.results.values():
+        plain = scenario.borrowing.verdict if scenario.borrowing else None
+        probabilities = [criterion.probability for criterion in plain.criteria_without_borrowing[:1]] if plain else []
+        if plain and any(value is not None for value in (plain.estimate_without_borrowing, *probabilities)):
+            return True
+    return False
+
+
+def _amount_borrowed(trial: Trial, result: ModelResult) -> Iterator[Measure]:
+    """In patients or exposure if the plan counts them in every arm that is compared, and otherwise as information."""
+    influences = result.influence.arms if result.influence else {}
+    compared = [model for model in trial.arms if getattr(influences.get(model.derived.arm.name), "is_compared", False)]
+    if not compared or not _has_comparison(result):
+        return
+    is_counted = not any(math.isnan(total_amount(model.sampling, model.planned)) for model in compared)
+    instances = []
+    for size, measures in _borrowings(trial, result):
+        values = {SIZE: size, WITH: measures.variance, WITHOUT: measures.variance_without_borrowing}
+        instances.append((values, measures.patients if is_counted else measures.gain))
+    yield Measure("borrowed", PATIENTS if is_counted else GAIN, instances)
+
+
+def _links(result: ModelResult) -> Iterator[LinkResult]:
+    for influence in result.influence.arms.values() if result.influence else ():
+        yield from influence.links
+    for scenario in result.results.values():
+        for arm in scenario.arms.values():
+            yield from arm.borrowing.links if arm.borrowing else ()
+
+
+def _link_instance(link: LinkResult) -> Instance:
+    values = {
+        HISTORICAL_VARIANCE: link.historical_variance,
+        LINK_VARIANCE: 1 / link.precision if link.precision else None,
+        SE: link.likelihood_precision**-0.5 if link.likelihood_precision else None,
+    }
+    return values, link.current_weight
+
+
+def measures_of(trial: Trial, result: ModelResult) -> Iterator[Measure]:
+    """Those that the full report prints for the main model, in its order."""
+    yield from _amount_borrowed(trial, result)
+    if links := list(_links(result)):
+        yield Measure("link_weight", LINK_WEIGHT, [_link_instance(link) for link in links])

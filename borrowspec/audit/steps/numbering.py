@@ -1,0 +1,109 @@
+"""Goes through the equations of the full report in order, and gives each its number and its verdict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from borrowspec.analysis.derivation import Outline, PrintedStep
+from borrowspec.audit.findings import IdentityFinding, StepFinding, UncheckedValue
+from borrowspec.audit.steps.measures import measures_of
+from borrowspec.audit.steps.verdicts import MOST_SUBJECTS, Examiner, Verdict, evenly_spread
+from borrowspec.graph.derivation import Derivation, Step
+from borrowspec.graph.derivation.blocks import Statement
+from borrowspec.inference.trial import Trial
+from borrowspec.results.analysis import ModelResult
+
+_MOST_IN_TEXT = 2 * MOST_SUBJECTS
+"""Of the formulas in one step's sentences and tables, so many are checked, evenly spread."""
+
+
+@dataclass
+class StepsAudit:
+    """The findings on all that the derivation prints."""
+
+    steps: list[StepFinding] = field(default_factory=list)
+    """One for each numbered equation."""
+    identities: list[IdentityFinding] = field(default_factory=list)
+    """For the formulas that have no number."""
+    not_checked: list[UncheckedValue] = field(default_factory=list)
+
+    def add_equation(self, name: str, alternative: str | None, verdict: Verdict, subjects: int = 0) -> None:
+        """`subjects` is the number of components that it is about."""
+        number = len(self.steps) + 1
+        sample = f"{MOST_SUBJECTS} of {subjects:,} components, evenly spread" if subjects > MOST_SUBJECTS else None
+        finding = StepFinding(
+            equation=number,
+            step=name,
+            alternative=alternative,
+            verdict=verdict.verdict,
+            sample=sample,
+            failure=verdict.failure,
+        )
+        self.steps.append(finding)
+        if verdict.reason:
+            self.not_checked.append(UncheckedValue(f"equation ({number})", verdict.reason, decisive=False))
+
+    def add_unnumbered(self, name: str, verdicts: Sequence[Verdict]) -> None:
+        """Formulas that are judged together. They count as tested if they were evaluated."""
+        failure = next((verdict.failure for verdict in verdicts if verdict.failure), None)
+        reason = next((verdict.reason for verdict in verdicts if verdict.reason), None)
+        if failure:
+            self.identities.append(IdentityFinding(name, "failed", failure))
+        elif reason:
+            self.not_checked.append(UncheckedValue(name[0].lower() + name[1:], reason, decisive=False))
+        elif verdicts:
+            is_proved = all(verdict.verdict in ("proved", "definition") for verdict in verdicts)
+            self.identities.append(IdentityFinding(name, "proved" if is_proved else "tested", None))
+
+
+def in_text(step: Step) -> list[Statement]:
+    """What a step claims in its sentences and tables, but for the algebra that is among its `identities`."""
+    displayed = {display.statement for display in step.displays}
+    statements = [statement for statement in step.statements if statement not in displayed]
+    claims = [statement for statement in statements if statement.where is None or statement.is_notation]
+    return evenly_spread(claims, _MOST_IN_TEXT)
+
+
+def checked_statements(derivation: Derivation) -> Iterator[Statement]:
+    for step in derivation:
+        yield from (display.statement for display in step.displays)
+        yield from in_text(step)
+
+
+def _examined(trial: Trial, derivation: Derivation, deadline: float) -> Examiner:
+    examiner = Examiner(trial, derivation, deadline)
+    for statement in checked_statements(derivation):
+        examiner.examine(statement)
+    return examiner
+
+
+def _where(printed: PrintedStep) -> str:
+    of_model = f" for the alternative '{printed.alternative}'" if printed.alternative else ""
+    return f"“{printed.step.title}”{of_model}"
+
+
+def check_steps(outline: Outline, result: ModelResult, deadline: float) -> StepsAudit:
+    """`result` is that of the main model, and `deadline` is in processor time."""
+    examiners: dict[str | None, Examiner] = {None: _examined(outline.trial, outline.main, deadline)}
+    for name, derivation in outline.derivations.items():
+        examiners[name] = _examined(outline.alternatives[name], derivation, deadline)
+
+    audit, printed_steps = StepsAudit(), list(outline.in_order())
+    for printed in printed_steps:
+        step, examiner = printed.step, examiners[printed.alternative]
+        for display in step.displays:
+            statement = display.statement
+            subjects = 0 if statement.where is not None else len(statement.subjects)
+            audit.add_equation(step.name, printed.alternative, examiner.verdict(statement), subjects)
+        audit.add_unnumbered(
+            f"The formulas in the text of {_where(printed)}", list(map(examiner.verdict, in_text(step)))
+        )
+    for measure in measures_of(outline.trial, result):
+        audit.add_equation(measure.name, None, measure.verdict())
+
+    # The report prints a step once, and it must then hold for the alternatives that need it too.
+    for name, derivation in outline.derivations.items():
+        printed_names = {printed.step.name for printed in printed_steps if printed.alternative == name}
+        shared = [step for step in derivation if step.name not in printed_names]
+        verdicts = [examiners[name].verdict(display.statement) for step in shared for display in step.displays]
+        audit.add_unnumbered(f"The steps that the alternative '{name}' shares with an earlier model", verdicts)
+    return audit

@@ -1,0 +1,227 @@
+"""What each name in an equation stands for, for one subject and one set of data."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.audit.direct.integration.spans import UNIT, Array, Points
+from borrowspec.audit.steps import reported
+from borrowspec.audit.steps.arithmetic import from_log
+from borrowspec.expressions.symbols import X
+from borrowspec.graph import mixture
+from borrowspec.graph.derivation import Notation, terms
+from borrowspec.graph.derivation.blocks import Subject
+from borrowspec.graph.derivation.forms import Meaning, Name, density_at
+from borrowspec.graph.derivation.steps import averaging, hyperparameters
+from borrowspec.graph.nodes import Member, Mixture, Node, Point, Weighted
+from borrowspec.graph.pooling import HETEROGENEITY
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.likelihoods import LogLikelihood
+from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
+
+_NEXT_TO_ZERO = sp.Float(1e-7)
+_MARGINAL = Meaning.MARGINAL_HYPERPRIOR, Meaning.MARGINAL_WEIGHT, Meaning.MARGINAL_PREDICTIVE
+
+
+@dataclass(frozen=True)
+class Cdf:
+    """The distribution function of one of the main computation's densities."""
+
+    density: Density
+
+
+Referent: TypeAlias = Points | sp.Expr | Node | Density | Cdf | LogLikelihood | Meaning
+"""What a name can stand for. A node stands for its density, and a `Meaning` is left for the evaluator to work out."""
+
+
+@dataclass(eq=False)
+class Fit:
+    """The main computation after one set of data, with the scopes that have been made for it."""
+
+    trial: Trial
+    posteriors: Posteriors
+    notation: Notation
+    _scopes: dict[tuple[Subject, int], "Scope"] = field(default_factory=dict)
+    _kept: dict[Any, Any] = field(default_factory=dict)
+
+    def scope(self, subject: Subject, position: int | None = None) -> "Scope":
+        """For the subject's own component, or for the one at this position."""
+        if position is None:
+            position = subject.component or 0
+        if (subject, position) not in self._scopes:
+            self._scopes[subject, position] = Scope(self, subject, position)
+        return self._scopes[subject, position]
+
+    def kept(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Something costly that several equations need."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+
+def _weight(log_weight: Array, log_rest: Array) -> Points:
+    """A probability that keeps the digits of its complement too."""
+    return UNIT.at(log_weight[0] - log_rest[0])
+
+
+def _off_zero(part: Weighted) -> Weighted:
+    """A part of the heterogeneity's prior. At exactly 0 the printed densities hold as limits."""
+    return replace(part, distribution=Point(_NEXT_TO_ZERO)) if part.distribution == Point(sp.S.Zero) else part
+
+
+class Scope:
+    """Binds names to the main computation's values. Component k is the one at `position`."""
+
+    def __init__(self, fit: Fit, subject: Subject, position: int) -> None:
+        self.fit = fit
+        self.subject = subject
+        self.position = position
+        self.arm = subject.arm
+        self.numbered = terms.NumberedComponent(subject.arm, position)
+        index = list(fit.trial.derived).index(subject.arm)
+        self.model: ArmModel = fit.trial.arms[index]
+        self.whole: ArmPosterior = fit.posteriors.arms[index]
+        self.evaluator = self.whole.prior.evaluator
+        self.among: Sequence[int] = subject.among or range(len(self.arm.components))
+        self._referents: dict[sp.Basic, Referent | None] = {}
+
+    @cached_property
+    def names(self) -> Mapping[sp.Basic, sp.Expr | Node]:
+        """Those that the subject explains, and the parameters of a conjugate component."""
+        names = dict(self.subject.names)
+        member = self.numbered.distribution
+        if self.numbered.rule and isinstance(member, Member):
+            names = dict(zip(member.family.parameters, member.parameters, strict=True)) | names
+        if self.subject.studies and self.subject.prior:
+            parts = tuple(map(_off_zero, self.subject.studies.heterogeneity_parts))
+            names[terms.density_name(HETEROGENEITY)] = Mixture(parts)
+        return names
+
+    @cached_property
+    def _held(self) -> reported.Numbers:
+        """If the subject holds its hyperparameters fixed, their values: the posterior medians."""
+        held = {}
+        for symbol in self.numbered.shaping if self.subject.held else ():
+            density = self.whole.hyperparameter(symbol)
+            median = density.quantile(reported.ONE_ROW, np.array([0.5]))
+            held[symbol] = np.float64(reported.span_of_density(density).at(median[0]).x)
+        return held
+
+    @cached_property
+    def values(self) -> reported.Numbers:
+        """Of the constants, the data, and any hyperparameter that is estimated or held."""
+        values = {**self.whole.prior.values, **self.whole.data, **self._held}
+        return {symbol: np.float64(np.ravel(value)[0]) for symbol, value in values.items()}
+
+    @cached_property
+    def _source(self) -> tuple[ArmPosterior, list[int]]:
+        """The posterior that holds component k, and its position there."""
+        if not self._held:
+            return self.whole, [self.position]
+        key = "held", self.arm, self.position
+        return self.fit.kept(key, lambda: reported.holding(self.whole, self.position, self._held)), [0]
+
+    @cached_property
+    def posterior(self) -> Density:
+        """Of component k."""
+        source, positions = self._source
+        return self.fit.kept(("posterior", source, *positions), lambda: source.component(positions))  # type: ignore[no-any-return]
+
+    @cached_property
+    def whole_posterior(self) -> Density:
+        return self.whole.component(self.among) if self.subject.among else self.whole.density
+
+    @cached_property
+    def _prior(self) -> Density | None:
+        """None for an improper prior, which has only the formula that is printed for it."""
+        if self.subject.prior:
+            return self.evaluator.density(self.subject.prior, self.arm.graph.scale, self.values, 1)
+        source, positions = self._source
+        return None if source.prior.is_improper else source.prior.component(positions)
+
+    @property
+    def where_parameter_lies(self) -> Density:
+        """The distribution that the equations are about."""
+        if self.subject.prior and self._prior:
+            return self._prior
+        return self.whole_posterior if self.subject.component is None else self.posterior
+
+    def _share(self, log_weight: Callable[[Sequence[int]], Array]) -> Points:
+        return _weight(log_weight([self.position]), log_weight(self._others))
+
+    @property
+    def _others(self) -> list[int]:
+        return [position for position in range(len(self.arm.components)) if position != self.position]
+
+    def _symbol(self, symbol: sp.Basic) -> Referent | None:
+        whole = self.whole
+        if symbol in self.values:
+            return Points(self.values[symbol])
+        numbers: dict[sp.Basic, Callable[[], Points]] = {
+            mixture.WEIGHT: lambda: self._share(whole.prior.log_weight),
+            terms.UPDATED_WEIGHT: lambda: self._share(whole.log_weight),
+            mixture.PREDICTIVE: lambda: from_log(self._source[0].log_predictive(self._source[1])[0]),
+            mixture.REST_PREDICTIVE: lambda: from_log(whole.log_predictive(self._others)[0]),
+            terms.WHOLE_PREDICTIVE: lambda: from_log(whole.log_predictive()[0]),
+            mixture.COMPONENT_MEAN: lambda: Points(self.posterior.moments[0][0]),
+            mixture.COMPONENT_VARIANCE: lambda: Points(self.posterior.moments[1][0]),
+            MEAN: lambda: Points(whole.density.moments[0][0]),
+            VARIANCE: lambda: Points(whole.density.moments[1][0]),
+        }
+        return numbers[symbol]() if symbol in numbers else None
+
+    @property
+    def has_closed_predictive(self) -> bool:
+        """Whether component k has one, given its hyperparameters."""
+        return self.numbered.rule is not None or isinstance(self.numbered.distribution, Point)
+
+    def _conditional_predictive(self) -> Referent:
+        numbered = self.numbered
+        if numbered.rule:
+            return numbered.rule.predictive
+        if isinstance(numbered.distribution, Point):
+            return terms.LIKELIHOOD(numbered.distribution.value)
+        return Meaning.CONDITIONAL_PREDICTIVE
+
+    def _conditional_posterior(self) -> sp.Expr:
+        """By Bayes' rule, which the steps before have been checked to follow at fixed hyperparameters."""
+        prior = density_at(self.numbered.distribution, X)
+        return prior * terms.LIKELIHOOD() / averaging.predictive_given(self.numbered)
+
+    def _function(self, name: Name) -> Referent | None:
+        if name.meaning in _MARGINAL:
+            return hyperparameters.marginal_meaning(name, self.numbered)
+        arms = self.fit.posteriors.arms
+        functions: dict[Meaning, Callable[[], Referent | None]] = {
+            Meaning.LOCAL: lambda: None,
+            Meaning.LIKELIHOOD: lambda: self.whole.log_likelihood,
+            Meaning.PRIOR: lambda: self._prior,
+            Meaning.POSTERIOR: lambda: self.posterior,
+            Meaning.CDF: lambda: Cdf(self.posterior),
+            Meaning.WHOLE_PRIOR: lambda: self.whole.prior.component(self.among),
+            Meaning.WHOLE_POSTERIOR: lambda: self.whole_posterior,
+            Meaning.WHOLE_CDF: lambda: Cdf(self.whole_posterior),
+            Meaning.CONDITIONAL_PRIOR: lambda: self.numbered.distribution,
+            Meaning.CONDITIONAL_POSTERIOR: self._conditional_posterior,
+            Meaning.CONDITIONAL_PREDICTIVE: self._conditional_predictive,
+            Meaning.HYPERPOSTERIOR: lambda: self.whole.hyperparameter(name.variables[0]),
+            Meaning.REPLICATE: lambda: Meaning.REPLICATE,
+            Meaning.TREATMENT_CDF: lambda: Cdf(arms[0].density),
+            Meaning.CONTROL_POSTERIOR: lambda: arms[1].density,
+        }
+        return functions[name.meaning]()
+
+    def referent(self, name: sp.Basic) -> Referent | None:
+        """What a symbol or a named function stands for. None if only an equation can say, or it is a variable."""
+        if name in self.names:
+            return self.names[name]
+        if name not in self._referents:
+            self._referents[name] = self._function(name) if isinstance(name, Name) else self._symbol(name)
+        return self._referents[name]

@@ -1,0 +1,113 @@
+"""Specs that between them have every step, and ways to audit and to spoil what they print."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import sympy as sp
+from audit.audited import load
+
+from borrowspec.analysis.derivation import Outline
+from borrowspec.audit.steps.numbering import check_steps
+from borrowspec.expressions.arrays import quiet
+
+SPECS = {
+    "spike": """
+hyperparameters: {k: {gamma: {shape: 3, rate: 2}, threshold: 2}, w: {beta: {a: 2, b: 3}}}
+likelihood: {normal: {sd: 4, n: 16}}
+prior:
+  components:
+    history: {role: historical, weight: w, normal: {mean: 0.5, sd: 0.4}, link: {precision: k, spike: 0.3}}
+    vague: {role: protective, normal: {mean: -1, sd: 3}}
+scenarios: {one: {estimate: 1.7, se: 1.3}}
+""",
+    "tails": """
+likelihood: {normal: {se: 0.8}}
+prior:
+  components:
+    linked: {weight: 0.4, laplace: {location: 0.3, scale: 0.5}, link: {sd: 0.7}}
+    cut: {weight: 0.3, density: {variable: x, formula: exp(-x^4)}, truncate: [-0.5, 2]}
+    none: {weight: 0.1, point: 0.2}
+    heavy: {student_t: {df: 4, location: 0.4, scale: 2}}
+scenarios: {one: {estimate: 1.1}}
+""",
+    "arms": """
+parameter: {contrast: odds_ratio}
+arms:
+  treatment: {likelihood: {binomial: {n: 30}}, prior: flat}
+  control:
+    likelihood: {binomial: {n: 20}}
+    prior: {structure: {use: empirical_bayes_power_prior, with: {events: 30, n: 100}}}
+scenarios: {one: {treatment: {events: 18}, control: {events: 10}}}
+""",
+    "discrete": """
+hyperparameters: {c: {discrete: {values: [2, 5], weights: [0.3, 0.7]}, threshold: 3}}
+likelihood: {poisson: {exposure: 12}}
+prior: {gamma: {shape: 3 * c, rate: c}}
+""",
+    "estimates": """
+likelihood: {normal: {se: 0.5}}
+prior:
+  meta_analysis:
+    studies: [{study: A, estimate: 0.1, se: 0.4}, {study: B, estimate: 0.9, se: 0.3}]
+    mean: {normal: {mean: -0.5, sd: 2}}
+    heterogeneity: {half_normal: {scale: 0.5}}
+scenarios: {one: {estimate: 1.2}}
+""",
+    "counts": """
+likelihood: {binomial: {n: 20}}
+prior:
+  meta_analysis:
+    studies: [{study: A, events: 0, n: 20}, {study: B, events: 9, n: 25}]
+    mean: {normal: {mean: -0.5, sd: 2}}
+    heterogeneity: {discrete: {values: [0, 0.5], weights: [0.4, 0.6]}}
+scenarios: {one: {events: 7}}
+""",
+    "logistic": """
+likelihood: {logistic: {treatment: {n: 20}, control: {n: 25}, intercept: {normal: {mean: -0.5, sd: 2}}}}
+prior: flat
+alternatives: {wald: {likelihood: {logistic: {treatment: {n: 20}, control: {n: 25}, approximation: normal}}}}
+scenarios: {one: {treatment: {events: 12}, control: {events: 7}}}
+""",
+    "covariates": """
+likelihood:
+  logistic:
+    treatment: {n: 12}
+    control: {n: 12}
+    intercept: {normal: {mean: -0.5, sd: 2}}
+    covariates: {age: {normal: {mean: 0.4, sd: 0.8}}}
+prior: {normal: {mean: 0.2, sd: 2}}
+""",
+}
+
+
+@cache
+def model_of(name):
+    return load(SPECS[name])
+
+
+def outline_of(model):
+    return Outline(model.trial, model.alternatives, model.derivation)
+
+
+@quiet
+def audited(model):
+    return check_steps(outline_of(model), model.results.main, math.inf)
+
+
+def failures(audit):
+    """The steps whose equations failed, then the formulas without a number that did."""
+    steps = [step.step for step in audit.steps if step.verdict == "failed"]
+    return steps + [identity.name for identity in audit.identities if identity.verdict == "failed"]
+
+
+def with_right_side(equation, right):
+    return (
+        sp.Eq(equation.lhs, right, evaluate=False)
+        if isinstance(equation, sp.Eq)
+        else equation.func(equation.lhs, right)
+    )
+
+
+def with_equations(display, equations):
+    return replace(display, statement=replace(display.statement, equations=tuple(equations)))

@@ -1,0 +1,100 @@
+"""The audit has a verdict for each numbered equation of the report, under the report's own number."""
+
+import re
+
+import pytest
+from audit.audited import PRESSURE, load
+from audit.steps.printed import SPECS, audited, failures, model_of, outline_of
+
+ALTERNATIVES = """
+likelihood: {normal: {sd: 2, n: 4}}
+prior: {role: historical, normal: {mean: 1, sd: 0.5}, link: {sd: 1}}
+alternatives:
+  no_borrowing: {prior: {normal: {mean: 0, sd: 10}}}
+  formula: {prior: {density: {variable: x, formula: exp(-x^4)}}}
+scenarios: {one: {estimate: 1.5}}
+"""
+HARD = {
+    "three hyperparameters": """
+hyperparameters: {m: {normal: {mean: 0, sd: 1}}, a: {gamma: {shape: 9, rate: 9}}, b: {gamma: {shape: 8, rate: 4}}}
+likelihood: {normal: {se: 1}}
+prior: {normal: {mean: m, variance: a + b}}
+""",
+    "one hyperparameter in a weight and a mean, and one in another's prior": """
+hyperparameters: {a: {gamma: {shape: 3, rate: 2}}, tau: {half_normal: {scale: a}}, w: {beta: {a: 2, b: 2}}}
+likelihood: {normal: {se: 1}}
+prior: {components: {one: {weight: w, normal: {mean: 0, sd: tau}}, two: {normal: {mean: w, sd: 3}}}}
+scenarios: {one: {estimate: 2}}
+""",
+    "an atom at the pole of a hyperprior": """
+hyperparameters: {a0: {components: {all: {weight: 0.3, point: 1}, some: {beta: {a: 0.5, b: 0.5}}}, threshold: 0.8}}
+likelihood: {poisson: {exposure: 10}}
+prior: {gamma: {shape: 0.001 + 20 * a0, rate: 0.001 + 30 * a0}}
+scenarios: {one: {events: 0}}
+""",
+    "mass beyond the floats": """
+likelihood: {poisson: {exposure: 10}}
+prior: {components: {vague: {weight: 0.5, gamma: {shape: 0.001, rate: 0.001}}, none: {point: 0}}}
+scenarios: {one: {events: 0}}
+""",
+    "a weight from the data": """
+likelihood: {binomial: {n: 30}}
+prior:
+  components:
+    history: {weight: 0.9 / (1 + abs(data.events - 10)), beta: {a: 10, b: 20}}
+    vague: {beta: {a: 1, b: 1}}
+""",
+}
+
+
+def assert_all_hold(audit):
+    assert not failures(audit)
+    assert not audit.not_checked
+    assert {step.verdict for step in audit.steps} <= {"evaluated", "proved", "definition"}
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_every_printed_equation_holds(name):
+    audit = audited(model_of(name))
+    assert_all_hold(audit)
+    assert {step.step for step in audit.steps if step.verdict == "definition"} <= {"glossary"}
+
+
+@pytest.mark.parametrize("text", HARD.values(), ids=HARD)
+def test_the_equations_hold_in_awkward_models(text):
+    assert_all_hold(audited(load(text)))
+
+
+def test_the_equations_hold_for_a_likelihood_that_the_product_lacks(overdispersed):
+    model = load("""
+likelihood: {overdispersed: {subjects: 10}}
+prior: {components: {history: {weight: 0.7, gamma: {shape: 20, rate: 10}}, vague: {log_normal: {mean: 0, sd: 1}}}}
+scenarios: {one: {relapses: 31}}
+""")
+    assert_all_hold(audited(model))
+    assert r"y \mid \theta \sim \mathrm{NegBin}\left(2 t, \frac{2}{" in model.derivation["likelihood"].text
+
+
+@pytest.mark.parametrize("text", [ALTERNATIVES, PRESSURE], ids=["alternatives", "mixture"])
+def test_the_numbers_are_those_of_the_full_report(text, tmp_path):
+    model = load(text)
+    report = model.report(tmp_path / "report.md").read_text(encoding="utf-8")
+    printed = re.findall(r"\$\$(.*) \\qquad \((\d+)\)\$\$", report)
+    assert [step.equation for step in audited(model).steps] == [int(number) for _, number in printed]
+    checked = [display.latex for printed_step in outline_of(model).in_order() for display in printed_step.step.displays]
+    assert [" ".join(latex.split()) for latex in checked] == [latex for latex, _ in printed[: len(checked)]]
+
+
+def test_very_many_components_are_sampled_and_the_sample_is_stated():
+    parts = ", ".join(f"c{i}: {{weight: 0.1, normal: {{mean: {i}, sd: 1}}}}" for i in range(10))
+    audit = audited(load(f"likelihood: {{normal: {{se: 1}}}}\nprior: {{components: {{{parts}}}}}"))
+    assert {step.sample for step in audit.steps if step.step == "predictive"} == {"8 of 10 components, evenly spread"}
+
+
+def test_an_equation_that_was_not_evaluated_is_listed_as_not_checked():
+    findings = load(PRESSURE).audit(seconds=0).to_dict()
+    unchecked = {item["quantity"] for item in findings["not_checked"]}
+    skipped = [step for step in findings["steps"] if step["verdict"] not in ("proved", "definition")]
+    numbered = [step for step in skipped if step["step"] != "borrowed"]
+    assert numbered
+    assert all(step["verdict"] == "not_checked" and f"equation ({step['equation']})" in unchecked for step in numbered)
