@@ -66,11 +66,6 @@ class Fit:
         return self._kept[key]
 
 
-def _weight(log_weight: Array, log_rest: Array) -> Points:
-    """A probability that keeps the digits of its complement too."""
-    return UNIT.at(log_weight[0] - log_rest[0])
-
-
 def _off_zero(part: Weighted) -> Weighted:
     """A part of the heterogeneity's prior. At exactly 0 the printed densities hold as limits."""
     return replace(part, distribution=Point(_NEXT_TO_ZERO)) if part.distribution == Point(sp.S.Zero) else part
@@ -154,7 +149,10 @@ class Scope:
         return self.whole_posterior if self.subject.component is None else self.posterior
 
     def _share(self, log_weight: Callable[[Sequence[int]], Array]) -> Points:
-        return _weight(log_weight([self.position]), log_weight(self._others))
+        """The weight of component k, which keeps the digits of its complement too."""
+        if not self._others:
+            return Points(np.float64(1))
+        return UNIT.at(log_weight([self.position])[0] - log_weight(self._others)[0])
 
     @property
     def _others(self) -> list[int]:

@@ -155,7 +155,7 @@ class Examiner:
             findings.doubts[subject] = str(reason)
         except (AccuracyError, SpecError):
             findings.doubts[subject] = "the main computation gives no value for one of its terms"
-        except (ArithmeticError, np.linalg.LinAlgError):
+        except (ArithmeticError, ValueError):
             findings.doubts[subject] = "the audit's own grid breaks down on it"
 
     def _examine_equation(self, statement: Statement, equation: sp.Basic) -> _Findings:

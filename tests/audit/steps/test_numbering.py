@@ -37,6 +37,13 @@ likelihood: {poisson: {exposure: 10}}
 prior: {components: {vague: {weight: 0.5, gamma: {shape: 0.001, rate: 0.001}}, none: {point: 0}}}
 scenarios: {one: {events: 0}}
 """,
+    "a mixture in one arm only": """
+arms:
+  treatment: {likelihood: {binomial: {n: 20}}, prior: {beta: {a: 1, b: 1}}}
+  control:
+    likelihood: {binomial: {n: 10}}
+    prior: {components: {history: {weight: 0.8, beta: {a: 10, b: 20}}, vague: {beta: {a: 1, b: 1}}}}
+""",
     "a weight from the data": """
 likelihood: {binomial: {n: 30}}
 prior:
