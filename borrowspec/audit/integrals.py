@@ -12,7 +12,7 @@ _T = positive("t")
 
 
 def gaussian(integrand: sp.Expr, variable: sp.Symbol) -> sp.Expr:
-    """Over the whole line, of a constant times exponentials of a quadratic."""
+    """The integral over the whole line of a constant times exponentials of a quadratic."""
     factor, rest = integrand.as_independent(variable, as_Add=False)
     exponent = sp.Add(*(part.exp for part in sp.Mul.make_args(rest) if isinstance(part, sp.exp)))
     slope = exponent.diff(variable)
@@ -24,6 +24,7 @@ def gaussian(integrand: sp.Expr, variable: sp.Symbol) -> sp.Expr:
 
 
 def _monomial(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """The c and the r of c t^r."""
     factor, rest = term.as_independent(_T, as_Add=False)
     base, power = rest.as_base_exp()
     if base != _T:
@@ -32,13 +33,14 @@ def _monomial(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 
 def _euler(integrand: sp.Expr, upper: sp.Expr) -> sp.Expr:
-    """From 0, of t^(p - 1) times one of exp(-c t^r), (1 + c t^r)^q or, up to 1, (1 - t)^q."""
+    """The integral from 0 of t^(p - 1) times one of exp(-c t^r), (1 + c t^r)^q or, up to 1, (1 - t)^q."""
     factor, rest = integrand.as_independent(_T, as_Add=False)
     powers = [part for part in sp.Mul.make_args(rest) if part.as_base_exp()[0] == _T]
     others = [part for part in sp.Mul.make_args(rest) if part not in powers]
     if len(others) != 1:
         raise NotImplementedError
-    p, (base, q) = 1 + sum(part.as_base_exp()[1] for part in powers), others[0].as_base_exp()
+    p = 1 + sum(part.as_base_exp()[1] for part in powers)
+    base, q = others[0].as_base_exp()
     if upper == 1 and base == 1 - _T:
         return factor * sp.gamma(p) * sp.gamma(q + 1) / sp.gamma(p + q + 1)
     if upper != sp.oo:
@@ -55,6 +57,17 @@ def on_working_scale(family: Family) -> sp.Expr:
     return factor * sp.cancel(rest / coordinate.diff(X))
 
 
+def _around_location(density: sp.Expr, order: int) -> sp.Expr:
+    """A raw moment on the whole line: each half as an integral over the distance t, by the binomial theorem."""
+    moment = sp.S.Zero
+    for sign in (1, -1):
+        half = density.xreplace({X: m + sign * _T})
+        for power in range(order + 1):
+            coefficient = sp.binomial(order, power) * m ** (order - power) * sign**power
+            moment += coefficient * _euler(half * _T**power, sp.oo)
+    return moment
+
+
 def raw_moment(family: Family, order: int) -> sp.Expr:
     """The integral of X^order times the density. Raises NotImplementedError if it is none of the classical ones."""
     support, density = family.support, defined(family.density)
@@ -66,11 +79,4 @@ def raw_moment(family: Family, order: int) -> sp.Expr:
         if density.has(X):
             raise NotImplementedError
         return density * (support.upper ** (order + 1) - support.lower ** (order + 1)) / (order + 1)
-    halves = [(sign, density.xreplace({X: m + sign * _T})) for sign in (1, -1)]
-    return sp.Add(
-        *(
-            sp.binomial(order, k) * m ** (order - k) * sign**k * _euler(half * _T**k, sp.oo)
-            for sign, half in halves
-            for k in range(order + 1)
-        )
-    )
+    return _around_location(density, order)

@@ -11,13 +11,22 @@ from borrowspec.expressions.special import Total, defined
 from borrowspec.expressions.symbols import X
 
 POINTS, DIGITS = 24, 40
+"""An equation that is not proved is tested at so many points, in arithmetic of so many digits."""
+EXACT = 1e-25
+"""The relative difference that rounding at that many digits can explain."""
 VERDICTS = ("proved", "tested", "failed")
+"""From the best to the worst."""
+_LARGEST_FACTORED = 10**12
+_LEAST_SIZE = 1e-8
+"""Smaller values are compared in units of this one."""
 
-Point = Mapping[sp.Symbol, sp.Expr]
+Assignment = Mapping[sp.Symbol, sp.Expr]
 
 
 @dataclass(frozen=True)
 class Decision:
+    """The verdict on one equation."""
+
     verdict: str
     counterexample: Mapping[str, float] = field(default_factory=dict)
     """The symbols' values, where it failed."""
@@ -42,6 +51,7 @@ def factored(expression: sp.Expr) -> sp.Expr:
 
 
 def _is_zero(expression: sp.Expr) -> bool:
+    """Whether it is, as a rational function of its symbols and of its other parts."""
     if expression == 0:
         return True
     rational = expression.xreplace(_stand_ins(expression))
@@ -58,17 +68,19 @@ def _log_size(formula: sp.Expr) -> sp.Expr:
         return formula.args[0]
     if formula.is_Pow:
         return formula.exp * _log_size(formula.base)
-    if formula.is_Rational and 0 < max(abs(formula.p), formula.q) < 10**12 and formula:
+    if formula.is_Rational and formula != 0 and max(abs(formula.p), formula.q) < _LARGEST_FACTORED:
         return sp.Add(*(power * sp.log(prime) for prime, power in sp.factorrat(abs(formula)).items()))
     if isinstance(formula, sp.gamma):
         shifted = sp.expand_func(sp.gamma(sp.expand(formula.args[0])))
         return sp.log(shifted, evaluate=False) if isinstance(shifted, sp.gamma) else _log_size(shifted)
-    if formula.is_Add and not (formula := factored(formula)).is_Add:
-        return _log_size(formula)
-    return sp.log(formula, evaluate=False)
+    if not formula.is_Add:
+        return sp.log(formula, evaluate=False)
+    product = factored(formula)
+    return sp.log(product, evaluate=False) if product.is_Add else _log_size(product)
 
 
 def _logs_split(formula: sp.Expr) -> sp.Expr:
+    """With the logarithm of each product as a sum."""
     formula = formula.replace(sp.loggamma, lambda x: sp.log(sp.gamma(x)))
     return formula.xreplace({log: _log_size(log.args[0]) for log in formula.atoms(sp.log)})
 
@@ -83,64 +95,79 @@ def reduces(left: sp.Expr, right: sp.Expr) -> bool:
         return False
 
 
-def _points(symbols: Iterable[sp.Symbol]) -> Iterator[Point]:
+def _range_of(symbol: sp.Symbol) -> tuple[float, float]:
     """Inside every family's range: the variable below 1, shapes above 2, and fewer events than patients."""
-    draw, ordered = random.Random(1), sorted(symbols, key=str)
+    if symbol == X:
+        return 0.02, 0.98
+    return (9, 40) if symbol.name.endswith(".n") else (2.1, 8)
+
+
+def _points(symbols: Iterable[sp.Symbol]) -> Iterator[Assignment]:
+    """The same on every run. There are more than POINTS, since a formula may have no value at some."""
+    draw = random.Random(1)
+    ordered = sorted(symbols, key=str)
     for _ in range(4 * POINTS):
-        point = {}
-        for symbol in ordered:
-            low, high = (0.02, 0.98) if symbol == X else (9, 40) if symbol.name.endswith(".n") else (2.1, 8)
-            point[symbol] = sp.Float(draw.uniform(low, high), DIGITS)
-        yield point
+        yield {symbol: sp.Float(draw.uniform(*_range_of(symbol)), DIGITS) for symbol in ordered}
 
 
-def value_at(expression: sp.Expr, point: Point) -> sp.Float | None:
+def value_at(expression: sp.Expr, point: Assignment) -> sp.Float | None:
     """In high precision; None where it has no real value."""
     try:
-        value = expression.xreplace({symbol: own.evalf(2 * DIGITS) for symbol, own in point.items()}).evalf(DIGITS)
+        value = expression.xreplace({symbol: number.evalf(2 * DIGITS) for symbol, number in point.items()}).evalf(
+            DIGITS
+        )
     except (TypeError, ValueError, OverflowError, ZeroDivisionError):
         return None
     return value if value.is_Number and value.is_finite else None
 
 
 def differ(first: sp.Float, second: sp.Float | None, tolerance: float) -> bool:
-    return second is None or bool(abs(first - second) > tolerance * max(abs(first), abs(second), 1e-8))
+    """Whether the second value is missing, or further from the first than this relative tolerance."""
+    return second is None or bool(abs(first - second) > tolerance * max(abs(first), abs(second), _LEAST_SIZE))
 
 
 @lru_cache(maxsize=1024)
-def decide(left: sp.Expr, right: sp.Expr, tolerance: float = 1e-25) -> Decision:
+def decide(left: sp.Expr, right: sp.Expr, tolerance: float = EXACT) -> Decision:
     """A proof must also hold at one point, which settles the sign. Where the left side has no value is skipped."""
     if left == right:
         return Decision("proved")
     left, right = defined(left), defined(right)
-    proved, count = reduces(left, right), 0
+    is_proved = reduces(left, right)
+    count = 0
     for point in _points(left.free_symbols | right.free_symbols):
-        if (first := value_at(left, point)) is None:
+        first = value_at(left, point)
+        if first is None:
             continue
-        if differ(first, second := value_at(right, point), tolerance):
+        second = value_at(right, point)
+        if differ(first, second, tolerance):
             where = {symbol.name: float(value) for symbol, value in point.items()}
             return Decision("failed", where, None if second is None else (float(first), float(second)))
         count += 1
-        if proved or count == POINTS:
+        if is_proved or count == POINTS:
             break
-    return Decision("proved" if proved else "tested" if count else "failed")
-
-
-def by_linearity(formula: sp.Expr, varying: Iterable[sp.Symbol], known: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
-    """Each `Total` as a combination of sums of products of the `varying` symbols, so for any number of terms.
-
-    Such a sum is its entry in `known`, or else a symbol of its own.
-    """
-    varying = tuple(varying)
-
-    def split(term: sp.Expr) -> sp.Expr:
-        pairs = (part.as_independent(*varying, as_Add=False) for part in sp.Add.make_args(_multiplied_out(term)))
-        return sp.Add(*(factor * known.get(own, sp.Symbol(f"sum of {own}", positive=True)) for factor, own in pairs))
-
-    return formula.replace(Total, split)
+    if is_proved:
+        return Decision("proved")
+    return Decision("tested" if count else "failed")
 
 
 def _multiplied_out(term: sp.Expr) -> sp.Expr:
     """Denominators are left whole."""
     hidden = {power: sp.Dummy() for power in term.atoms(sp.Pow) if power.exp.is_negative}
     return sp.expand(term.xreplace(hidden)).xreplace({dummy: power for power, dummy in hidden.items()})
+
+
+def by_linearity(formula: sp.Expr, varying: Iterable[sp.Symbol], known: Mapping[sp.Expr, sp.Expr]) -> sp.Expr:
+    """Each `Total` as a combination of sums of products of the `varying` symbols, so for any number of terms.
+
+    Such a sum is its entry in `known`, or else a new symbol.
+    """
+    varying = tuple(varying)
+
+    def split(term: sp.Expr) -> sp.Expr:
+        combination = sp.S.Zero
+        for part in sp.Add.make_args(_multiplied_out(term)):
+            factor, summand = part.as_independent(*varying, as_Add=False)
+            combination += factor * known.get(summand, sp.Symbol(f"sum of {summand}", positive=True))
+        return combination
+
+    return formula.replace(Total, split)

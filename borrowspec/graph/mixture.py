@@ -16,8 +16,7 @@ REST_WEIGHT, REST_PREDICTIVE = positive("w_{-k}"), positive("f_{-k}")
 BAYES_FACTOR = PREDICTIVE / REST_PREDICTIVE
 POSTERIOR_ODDS = WEIGHT / REST_WEIGHT * BAYES_FACTOR
 
-DENSITY, TAIL = positive("p_{k}"), positive("F_{k}")
-MIXTURE_DENSITY = Total(WEIGHT * DENSITY)
+TAIL = positive("F_{k}")
 MIXTURE_TAIL = Total(WEIGHT * TAIL)
 
 COMPONENT_MEAN, COMPONENT_VARIANCE = real("E_{k}"), positive("V_{k}")

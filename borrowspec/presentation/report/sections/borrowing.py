@@ -6,11 +6,12 @@ from math import isclose
 import numpy as np
 import sympy as sp
 
-from borrowspec.expressions.symbols import EVENTS, N, X
+from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation.steps.conjugate import data_share
 from borrowspec.graph.derivation.terms import NumberedComponent, at_parameters, components_of
 from borrowspec.graph.nodes import Member, Point, Weighted
 from borrowspec.graph.reduction import ReducedArm
+from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.presentation.report.markup import Markup, emphasis, markup, math
 from borrowspec.presentation.report.sections.worked import Worked, located, posterior_weight
 from borrowspec.presentation.tables.summaries import is_certain
@@ -20,134 +21,169 @@ from borrowspec.spec.tree import UNBOUNDED
 
 _HARDLY = 0.05
 """In posterior standard deviations."""
+_NO_EVIDENCE = 1e-9
+"""A log Bayes factor that is smaller in size is rounding error."""
+
+
+def _is_historical(arm: ReducedArm, name: str) -> bool:
+    return all(arm.components[position].role == "historical" for position in arm.groups[name])
 
 
 def focus_of(arm: ReducedArm) -> str | None:
     """The component whose weight tells of borrowing: the widest historical one short of the whole; else the first."""
-    partial = [name for name, components in arm.groups.items() if len(components) < len(arm.components)]
-    historical = (name for name in partial if _is_historical(arm, name))
-    return next(historical, partial[0] if partial else None)
-
-
-def _is_historical(arm: ReducedArm, name: str) -> bool:
-    return all(arm.components[i].role == "historical" for i in arm.groups[name])
+    partial = [name for name, members in arm.groups.items() if len(members) < len(arm.components)]
+    historical = [name for name in partial if _is_historical(arm, name)]
+    return next(iter(historical or partial), None)
 
 
 def _carries_the_borrowing(arm: ReducedArm, name: str) -> bool:
     """Whether more weight on it is more borrowing: it is all the history there is, or the spike beside its slab."""
     components = components_of(arm)
-    historical = {i for i, own in enumerate(components) if own.component.role == "historical"}
-    spikes = {i for i, own in enumerate(components) if own.is_spike}
-    return set(arm.groups[name]) == (spikes if len(historical) == len(components) else historical)
+    carriers = [numbered for numbered in components if numbered.component.role == "historical"]
+    if len(carriers) == len(components):
+        carriers = [numbered for numbered in components if numbered.is_spike]
+    return set(arm.groups[name]) == {numbered.position for numbered in carriers}
+
+
+def _evidence(worked: Worked, name: str, log_factor: float) -> Markup:
+    """How much likelier the data are under a component than under the others, or the other way round."""
+    subject = emphasis(label(name))
+    rest = [other for other in worked.arm.groups if "/" not in other and other != name]
+    others = emphasis(label(rest[0])) if len(rest) == 1 and "/" not in name else "the other components"
+    favoured, against = (subject, others) if log_factor > 0 else (others, subject)
+    factor = worked.numbers.from_log(abs(log_factor))
+    return markup("the data are {} times as likely under {} as under {}", factor, favoured, against)
+
+
+def _weight_uses_data(worked: Worked, name: str) -> bool:
+    arm = worked.arm
+    known_before = {*worked.constants, *arm.hyperpriors, *arm.definitions}
+    return any(not arm.components[position].weight.free_symbols <= known_before for position in arm.groups[name])
 
 
 def _reweighing(worked: Worked, name: str) -> Markup:
-    part, numbers, subject = worked.result["components"][name], worked.numbers, emphasis(label(name))
-    before, log = worked.weight(part, "prior"), part["log_bayes_factor"]
-    after = posterior_weight(part, numbers)
-    if log is None or is_certain(part["prior_weight"]) or abs(log) < 1e-9:
+    """How a component's weight changed, and why."""
+    part, subject = worked.result["components"][name], emphasis(label(name))
+    before, after = worked.weight(part, "prior"), posterior_weight(part, worked.numbers)
+    log_factor = part["log_bayes_factor"]
+    if log_factor is None or is_certain(part["prior_weight"]) or abs(log_factor) < _NO_EVIDENCE:
         return markup("The weight of {} is {} before these data are weighed, and {} after.", subject, before, after)
-    rest = [other for other in worked.arm.groups if "/" not in other and other != name]
-    other = emphasis(label(rest[0])) if len(rest) == 1 and "/" not in name else "the other components"
-    favoured, against = (subject, other) if log > 0 else (other, subject)
-    change = "rises" if log > 0 else "falls"
-    reason = markup(
-        "the data are {} times as likely under {} as under {}", numbers.from_log(abs(log)), favoured, against
-    )
-    if any(
-        not worked.arm.components[i].weight.free_symbols
-        <= {*worked.constants, *worked.arm.hyperpriors, *worked.arm.definitions}
-        for i in worked.arm.groups[name]
-    ):
+    change = "rises" if log_factor > 0 else "falls"
+    reason = _evidence(worked, name, log_factor)
+    if _weight_uses_data(worked, name):
         pattern = "The data first set the prior weight of {} to {}; it then {} to {}, because {}."
         return markup(pattern, subject, before, change, after, reason)
     if _carries_the_borrowing(worked.arm, name):
-        return markup(
-            "Borrowing {} because {}: the weight of {} goes from {} to {}.", change, reason, subject, before, after
-        )
+        pattern = "Borrowing {} because {}: the weight of {} goes from {} to {}."
+        return markup(pattern, change, reason, subject, before, after)
     return markup("The weight of {} {} from {} to {}, because {}.", subject, change, before, after, reason)
+
+
+def _total_historical_weight(worked: Worked, name: str) -> Markup | None:
+    """Said where the component in focus is only one of several historical ones, beside others that are not."""
+    arm = worked.arm
+    total = (worked.result.get("borrowing") or {}).get("historical_weight")
+    is_one_of_several = _is_historical(arm, name) and not _carries_the_borrowing(arm, name)
+    if total is None or not is_one_of_several or all(component.role == "historical" for component in arm.components):
+        return None
+    return markup("The historical components together have the posterior weight {}.", worked.numbers.prob(total))
 
 
 def _change(before: str, after: str) -> Markup:
     return markup("stays at {}", after) if after == before else markup("goes from {} to {}", before, after)
 
 
-def _movement(worked: Worked, component: NumberedComponent, subject: str) -> Markup | None:
-    rule, result, numbers = component.rule, worked.of(component), worked.numbers
+def _range_of_mean(worked: Worked, numbered: NumberedComponent) -> Markup | None:
+    """Where a conjugate posterior's mean would lie over all outcomes. None unless a count has a highest value."""
+    likelihood, rule = numbered.likelihood, numbered.rule
+    assert rule is not None
+    outcomes = likelihood.outcomes
+    is_fixed = numbered.distribution.symbols <= {*worked.constants, *worked.arm.definitions}
+    if not (isinstance(outcomes, Counts) and outcomes.is_bounded and is_fixed):
+        return None
+    mean, prior = at_parameters(rule.family.mean, rule.family, rule.posterior), worked.parameters(numbered)
+    lowest, highest = (
+        worked.value(mean.xreplace({likelihood.outcome: end}), prior) for end in (sp.S.Zero, outcomes.most)
+    )
+    return markup("{}", worked.numbers.interval(lowest, highest))
+
+
+def _movement(worked: Worked, numbered: NumberedComponent, subject: str) -> Markup | None:
+    """How far a conjugate component's mean moved towards the data. None if the data have no share in it."""
+    rule, result, numbers = numbered.rule, worked.of(numbered), worked.numbers
     assert rule and result
-    prior = worked.parameters(component)
-    share = worked.value(data_share(component.likelihood, rule), prior)
+    prior = worked.parameters(numbered)
+    share = worked.value(data_share(numbered.likelihood, rule), prior)
     if not 0 < share <= 1:
         return None
-    before, observed = (
-        numbers.num(worked.value(own, prior)) for own in (rule.family.mean, component.likelihood.estimate)
-    )
+    before = numbers.num(worked.value(rule.family.mean, prior))
+    observed = numbers.num(worked.value(numbered.likelihood.estimate, prior))
     after = numbers.num(result["mean"])
-    moved = markup(
-        "{} {}, {}{} of the way to the data’s own estimate of {}",
-        *(subject, _change(before, after), "only " * (share < 0.5), numbers.percent(share), observed),
-    )
     if before == observed:
         moved = markup("{} stays at {}, which is also the data’s own estimate", subject, after)
-    if component.likelihood.size != N or not component.component.distribution.symbols <= {
-        *worked.constants,
-        *worked.arm.definitions,
-    }:
-        return markup("{}.", moved)
-    mean = at_parameters(rule.family.mean, rule.family, rule.posterior)
-    ends = (worked.value(mean.xreplace({EVENTS: events}), prior) for events in (sp.S.Zero, N))
-    return markup("{}; whatever the outcome, it would lie in the range {}.", moved, numbers.interval(*ends))
+    else:
+        how_far = markup("only {}", numbers.percent(share)) if share < 0.5 else numbers.percent(share)
+        pattern = "{} {}, {} of the way to the data’s own estimate of {}"
+        moved = markup(pattern, subject, _change(before, after), how_far, observed)
+    if reach := _range_of_mean(worked, numbered):
+        return markup("{}; whatever the outcome, it would lie in the range {}.", moved, reach)
+    return markup("{}.", moved)
 
 
-def _own_mean(worked: Worked, name: str | None, prior: Json | None) -> Markup | None:
-    components = worked.arm.groups[name] if name else range(len(worked.arm.components))
-    within = markup(" of {}", math(worked.notation.latex(X)))
-    within = markup("{} within {}", within, emphasis(label(name))) if name else within
-    component = components_of(worked.arm)[components[0]]
-    if len(components) == 1 and component in worked.closed:
-        return _movement(worked, component, markup("The mean{}", within))
-    before = prior and (prior["components"][name] if name else prior)
-    after = worked.result["components"][name] if name else worked.result["posterior"]
-    key = "mean" if before and None not in (before["mean"], after["mean"]) else "median"
-    if not before or None in (before[key], after[key]):
+def _mean_within(worked: Worked, name: str | None, prior: Json | None) -> Markup | None:
+    """How the parameter's mean, or failing that its median, moved: within the named component, or over all."""
+    members = worked.arm.groups[name] if name else range(len(worked.arm.components))
+    of_what = markup(" of {}", math(worked.notation.latex(X)))
+    if name:
+        of_what = markup("{} within {}", of_what, emphasis(label(name)))
+    first = NumberedComponent(worked.arm, members[0])
+    if len(members) == 1 and first in worked.closed:
+        return _movement(worked, first, markup("The mean{}", of_what))
+    if not prior:
         return None
-    old, new = (located(summary, key, worked.numbers) for summary in (before, after))
-    return markup("The {}{} {}.", key, within, _change(old, new))
-
-
-def _prior_mean(worked: Worked, parts: tuple[Weighted, ...]) -> float | None:
-    """Of a hyperparameter, where that has a formula in known values."""
-    means = []
-    for part in parts:
-        distribution = part.distribution
-        if isinstance(distribution, Member) and distribution.cut == UNBOUNDED and distribution.family.mean is not None:
-            means.append(
-                part.weight * at_parameters(distribution.family.mean, distribution.family, distribution.parameters)
-            )
-        elif isinstance(distribution, Point):
-            means.append(part.weight * distribution.value)
-    mean = sp.Add(*means)
-    known = len(means) == len(parts) and mean.free_symbols <= worked.values.keys() and mean is not sp.nan
-    return worked.value(mean) if known and worked.value(mean) < float("inf") else None
-
-
-def _spread(component: NumberedComponent) -> sp.Expr | None:
-    """What makes the component wider: the variance of its link, or else its own."""
-    distribution = component.component.distribution
-    if component.component.links:
-        return component.link_variance
-    if isinstance(distribution, Member) and distribution.family.variance is not None:
-        return at_parameters(distribution.family.variance, distribution.family, distribution.parameters)
+    before = prior["components"][name] if name else prior
+    after = worked.result["components"][name] if name else worked.result["posterior"]
+    for key in ("mean", "median"):
+        if before[key] is not None and after[key] is not None:
+            change = _change(located(before, key, worked.numbers), located(after, key, worked.numbers))
+            return markup("The {}{} {}.", key, of_what, change)
     return None
 
 
-def _information(component: NumberedComponent) -> sp.Expr | None:
-    """What says how much a historical component lends: its link's precision, or its size as a conjugate prior."""
-    if component.component.role != "historical":
+def _prior_mean(worked: Worked, parts: tuple[Weighted, ...]) -> float | None:
+    """Of a hyperparameter, where that has a formula in known values and is finite."""
+    mean = sp.S.Zero
+    for part in parts:
+        node = part.distribution
+        if isinstance(node, Point):
+            mean += part.weight * node.value
+        elif isinstance(node, Member) and node.cut == UNBOUNDED and node.family.mean is not None:
+            mean += part.weight * node.at_parameters(node.family.mean)
+        else:
+            return None
+    if mean is sp.nan or not mean.free_symbols <= worked.values.keys():
         return None
-    if component.component.links:
-        return 1 / component.link_variance
-    return component.updated(component.rule.size).doit() if component.rule else None
+    value = worked.value(mean)
+    return value if np.isfinite(value) else None
+
+
+def _spread(numbered: NumberedComponent) -> sp.Expr | None:
+    """What makes the component wider: the variance of its link, or else of its distribution."""
+    node = numbered.distribution
+    if numbered.component.links:
+        return numbered.link_variance
+    if isinstance(node, Member) and node.family.variance is not None:
+        return node.at_parameters(node.family.variance)
+    return None
+
+
+def _information(numbered: NumberedComponent) -> sp.Expr | None:
+    """What says how much a historical component lends: its link's precision, or its size as a conjugate prior."""
+    if numbered.component.role != "historical":
+        return None
+    if numbered.component.links:
+        return 1 / numbered.link_variance
+    return numbered.updated(numbered.rule.size).doit() if numbered.rule else None
 
 
 def _direction(worked: Worked, formula: sp.Expr | None, symbol: sp.Symbol, means: tuple[float, float]) -> int:
@@ -158,40 +194,53 @@ def _direction(worked: Worked, formula: sp.Expr | None, symbol: sp.Symbol, means
     return 0 if isclose(old, new) else int(np.sign(new - old))
 
 
-def _tightening(worked: Worked, symbol: sp.Symbol) -> Markup | None:
-    before = _prior_mean(worked, worked.arm.hyperpriors[symbol])
-    after = worked.result["hyperparameters"].get(symbol.name, {}).get("mean")
+def _consequence(worked: Worked, symbol: sp.Symbol, means: tuple[float, float]) -> Markup | None:
+    """What the move between these means does to the one component that a hyperparameter shapes, if that can be said."""
+    users = [numbered for numbered in components_of(worked.arm) if symbol in numbered.shaping]
+    # The spread is compared at these two means only. Its average over the hyperparameter may move the other way.
+    widening = _direction(worked, _spread(users[0]), symbol, means) if len(users) == 1 else 0
+    if not widening:
+        return None
+    width, amount = ("wider", "less") if widening > 0 else ("narrower", "more")
+    if users[0].component.name:
+        return markup("{} is {}", emphasis(label(users[0].component.name)), width)
+    if _direction(worked, _information(users[0]), symbol, means) == -widening:
+        return markup("the prior is {}, so that {} is borrowed", width, amount)
+    return markup("the prior is {}", width)
+
+
+def _hyperparameter_move(worked: Worked, symbol: sp.Symbol) -> Markup | None:
+    """How the data moved a hyperparameter's mean. None if it lacks one before or after them."""
+    summary = worked.result["hyperparameters"].get(symbol.name, {})
+    before, after = _prior_mean(worked, worked.arm.hyperpriors[symbol]), summary.get("mean")
     if before is None or after is None:
         return None
-    name, ends = math(worked.notation.latex(symbol)), [worked.numbers.num(end) for end in (before, after)]
-    if abs(after - before) < _HARDLY * (worked.result["hyperparameters"][symbol.name]["sd"] or 0):
-        return markup("The data hardly move the mean of {} (from {} to {}).", name, *ends)
-    moved = markup("The data move the mean of {} from {} to {}", name, *ends)
-    users = [own for own in components_of(worked.arm) if symbol in own.shaping]
-    # The spread is compared at these two means only. Its average over the hyperparameter may move the other way.
-    widening = _direction(worked, _spread(users[0]), symbol, (before, after)) if len(users) == 1 else 0
-    if not widening:
-        return markup("{}.", moved)
-    width, amount = ("wider", "less") if widening > 0 else ("narrower", "more")
-    if within := users[0].component.name:
-        return markup("{}, a value at which {} is {}.", moved, emphasis(label(within)), width)
-    if _direction(worked, _information(users[0]), symbol, (before, after)) != -widening:
-        return markup("{}, a value at which the prior is {}.", moved, width)
-    return markup("{}, a value at which the prior is {}, so that {} is borrowed.", moved, width, amount)
+    name = math(worked.notation.latex(symbol))
+    old, new = worked.numbers.num(before), worked.numbers.num(after)
+    if abs(after - before) < _HARDLY * (summary["sd"] or 0):
+        return markup("The data hardly move the mean of {} (from {} to {}).", name, old, new)
+    moved = markup("The data move the mean of {} from {} to {}", name, old, new)
+    if consequence := _consequence(worked, symbol, (before, after)):
+        return markup("{}, a value at which {}.", moved, consequence)
+    return markup("{}.", moved)
+
+
+def _estimate(worked: Worked, symbol: sp.Symbol) -> Markup | None:
+    """The value that empirical Bayes gives a hyperparameter, if a component uses it."""
+    summary = worked.result["hyperparameters"].get(symbol.name)
+    if not summary:
+        return None
+    estimate = math(f"{worked.notation.latex(symbol)} = {worked.numbers.num(summary['median']).tex}")
+    return markup("Within the range allowed, the data are best predicted with {}.", estimate)
 
 
 def explanation(worked: Worked, prior: Json | None) -> Iterator[Markup]:
+    """The sentences about one arm in one scenario. `prior` is the arm's summary before the data, if it has one."""
     name = focus_of(worked.arm)
+    sentences: list[Markup | None] = []
     if name:
-        yield _reweighing(worked, name)
-        total = (worked.result.get("borrowing") or {}).get("historical_weight")
-        several = _is_historical(worked.arm, name) and not _carries_the_borrowing(worked.arm, name)
-        if several and total is not None and any(component.role != "historical" for component in worked.arm.components):
-            yield markup("The historical components together have the posterior weight {}.", worked.numbers.prob(total))
-    yield from filter(None, (_tightening(worked, symbol) for symbol in worked.arm.hyperpriors))
-    for symbol in worked.arm.maximised:
-        if summary := worked.result["hyperparameters"].get(symbol.name):
-            value = worked.numbers.num(summary["median"])
-            estimate = math(f"{worked.notation.latex(symbol)} = {value.tex}")
-            yield markup("Within the range allowed, the data are best predicted with {}.", estimate)
-    yield from filter(None, [_own_mean(worked, name, prior)])
+        sentences += [_reweighing(worked, name), _total_historical_weight(worked, name)]
+    sentences += [_hyperparameter_move(worked, symbol) for symbol in worked.arm.hyperpriors]
+    sentences += [_estimate(worked, symbol) for symbol in worked.arm.maximised]
+    sentences.append(_mean_within(worked, name, prior))
+    return filter(None, sentences)
