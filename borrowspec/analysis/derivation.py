@@ -47,7 +47,7 @@ class PrintedStep:
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class StepOutline:
     """The steps that the report's sections Model and Derivation print. An alternative gets only those that are new."""
 
     trial: Trial

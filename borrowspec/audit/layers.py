@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
-from borrowspec.analysis.derivation import Outline, derivation_of
+from borrowspec.analysis.derivation import StepOutline, derivation_of
 from borrowspec.analysis.workings import notation_of
 from borrowspec.audit.claims.judge import Judge
 from borrowspec.audit.claims.reading import read_claims
@@ -46,7 +46,7 @@ def audit(
     results, output = compute()
     judged = Judge(plan, output).judged(stated, claims) if claims and stated else []
     main, *alternatives = trials
-    outline = Outline(
+    outline = StepOutline(
         main, dict(zip(plan.alternatives, alternatives, strict=True)), derivation_of(main, notation_of(trials))
     )
     identities = check_identities(trials)

@@ -8,7 +8,7 @@ import sympy as sp
 from borrowspec.audit.direct.integration.spans import Points
 from borrowspec.audit.findings import IdentityFailure
 from borrowspec.audit.steps import arithmetic
-from borrowspec.audit.steps.context import Context, Record
+from borrowspec.audit.steps.context import Bindings, Trace
 from borrowspec.audit.steps.definitions import right_side
 from borrowspec.audit.steps.evaluation import evaluate
 from borrowspec.expressions.special import BetaCdf
@@ -44,7 +44,7 @@ class Sides:
     right: Points
     unit: float
     """The size below which differences are absolute. At 0 they are all relative."""
-    record: Record
+    record: Trace
 
     @property
     def is_comparable(self) -> bool:
@@ -78,33 +78,33 @@ def _distance(first: Points, second: Points, unit: float) -> float:
     return float(np.nan_to_num(distance, nan=np.inf, posinf=np.inf))
 
 
-def _unit(left: sp.Basic, context: Context) -> float:
+def _unit(left: sp.Basic, context: Bindings) -> float:
     """A mean is judged against the standard deviation, and a probability to so many decimals."""
     if left in _VARIANCES:
-        return float(np.nan_to_num(np.sqrt(evaluate(_VARIANCES[left], replace(context, record=Record())).x), nan=1.0))
+        return float(np.nan_to_num(np.sqrt(evaluate(_VARIANCES[left], replace(context, record=Trace())).x), nan=1.0))
     is_cdf = isinstance(left, Applied) and left.function.meaning in (Meaning.CDF, Meaning.WHOLE_CDF)
     is_statistic = left.is_Symbol and is_datum(left)
     return _LEAST_PROBABILITY if is_cdf or is_statistic or isinstance(left, Chance | BetaCdf) else 0.0
 
 
-def sides_of(equation: sp.Basic, context: Context) -> Sides:
+def sides_of(equation: sp.Basic, context: Bindings) -> Sides:
     """The left side comes first, so that the right one is spared where there is nothing to compare it with."""
-    context = replace(context, record=Record())
+    context = replace(context, record=Trace())
     left = evaluate(equation.lhs, context)
     right = evaluate(right_side(equation), context) if left.log_size < np.inf else left
     return Sides(left, right, _unit(equation.lhs, context), context.record)
 
 
-def _tolerance(sides: Sides, context: Context) -> Tolerance:
+def _tolerance(sides: Sides, context: Bindings) -> Tolerance:
     """With covariates, the main computation samples too."""
     return SAMPLING if sides.record.is_sampled or context.scope.arm.covariates else QUADRATURE
 
 
-def agree(sides: Sides, context: Context) -> bool:
+def agree(sides: Sides, context: Bindings) -> bool:
     return _distance(sides.left, sides.right, sides.unit) <= _tolerance(sides, context).agrees
 
 
-def agree_on_fine_grids(coarse: Sides, fine: Sides, context: Context) -> bool | None:
+def agree_on_fine_grids(coarse: Sides, fine: Sides, context: Bindings) -> bool | None:
     """For sides that disagree on the coarse grids. None if the integrals are too rough to tell."""
     tolerance = _tolerance(fine, context)
     distance = _distance(fine.left, fine.right, fine.unit)

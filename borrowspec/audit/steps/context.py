@@ -10,12 +10,12 @@ from borrowspec.audit.direct.integration.effort import Effort
 from borrowspec.audit.direct.integration.spans import Points
 from borrowspec.audit.steps.arithmetic import with_new_axis
 from borrowspec.audit.steps.definitions import Definition, Definitions
-from borrowspec.audit.steps.scope import Scope
+from borrowspec.audit.steps.scope import NameScope
 from borrowspec.audit.steps.variables import Variables
 
 
 @dataclass
-class Record:
+class Trace:
     """What one evaluation of an equation drew on."""
 
     definitions: set[Definition] = field(default_factory=set)
@@ -28,16 +28,16 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Context:
+class Bindings:
     """Everything that a formula's value depends on."""
 
-    scope: Scope
+    scope: NameScope
     variables: Variables
     definitions: Definitions
     effort: Effort
     trial: int
     """Which of the values to take for each free variable."""
-    record: Record = field(default_factory=Record)
+    record: Trace = field(default_factory=Trace)
     bound: Mapping[sp.Symbol, Points] = field(default_factory=dict)
     """Variables of integration, arguments of functions, and the columns of a table. Their shapes broadcast."""
     atoms: frozenset[sp.Symbol] = frozenset()
@@ -47,19 +47,19 @@ class Context:
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*(np.shape(points.x) for points in self.bound.values()))
 
-    def binding(self, variable: sp.Symbol, points: Points, is_atom: bool = False) -> "Context":
+    def binding(self, variable: sp.Symbol, points: Points, is_atom: bool = False) -> "Bindings":
         atoms = self.atoms | {variable} if is_atom else self.atoms - {variable}
         return replace(self, bound={**self.bound, variable: points}, atoms=atoms)
 
-    def unbound(self) -> "Context":
+    def unbound(self) -> "Bindings":
         """For a constant, such as the integral that normalises a density."""
         return replace(self, bound={}, atoms=frozenset())
 
-    def deeper(self) -> "Context":
+    def deeper(self) -> "Bindings":
         """With one more axis, for the nodes of an inner integral."""
         return replace(self, bound={variable: with_new_axis(points) for variable, points in self.bound.items()})
 
-    def for_component(self, position: int) -> "Context":
+    def for_component(self, position: int) -> "Bindings":
         return replace(self, scope=self.scope.fit.scope(self.scope.subject, position))
 
     def is_on_atom(self, argument: sp.Expr) -> bool:
@@ -71,5 +71,5 @@ class Context:
         return self.variables.value(argument, self.trial).is_atom
 
 
-Evaluate = Callable[[sp.Basic, Context], Points]
+Evaluate = Callable[[sp.Basic, Bindings], Points]
 """The evaluator, which is handed to the functions that need it for the formula inside a sum or an integral."""

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from borrowspec.audit.steps.scope import Scope
+from borrowspec.audit.steps.scope import NameScope
 from borrowspec.expressions.special import Expit, Logit
 from borrowspec.graph.derivation.blocks import Statement
-from borrowspec.graph.derivation.forms import Applied, Follows, Proportional
+from borrowspec.graph.derivation.distributions import Follows
+from borrowspec.graph.derivation.forms import Applied, Proportional
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Definition:
     def is_up_to_a_constant(self) -> bool:
         return isinstance(self.equation, Proportional)
 
-    def covers(self, scope: Scope) -> bool:
+    def covers(self, scope: NameScope) -> bool:
         """Whether it is about the scope's component."""
         subjects = self.statement.subjects
         return any(subject.arm is scope.arm and subject.component in (None, scope.position) for subject in subjects)
@@ -59,10 +60,10 @@ class Definitions:
                     name, formula = solved
                     self._by_name.setdefault(name, []).append(Definition(statement, equation, formula))
 
-    def of(self, name: sp.Basic, scope: Scope) -> Definition | None:
+    def of(self, name: sp.Basic, scope: NameScope) -> Definition | None:
         return next((definition for definition in self._by_name.get(name, ()) if definition.covers(scope)), None)
 
-    def made_by(self, statement: Statement, equation: sp.Basic, scope: Scope) -> Definition | None:
+    def made_by(self, statement: Statement, equation: sp.Basic, scope: NameScope) -> Definition | None:
         """The definition that this equation is, if nothing else gives its left side a value."""
         solved = _solved(equation.lhs, right_side(equation))
         if solved is None or scope.referent(solved[0]) is not None:

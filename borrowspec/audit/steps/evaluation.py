@@ -12,7 +12,7 @@ from borrowspec.audit.direct.integration.formulas import span_of, value_of
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.steps import arithmetic, indices, integrals, reported
 from borrowspec.audit.steps.arithmetic import ZERO, from_log
-from borrowspec.audit.steps.context import Context
+from borrowspec.audit.steps.context import Bindings
 from borrowspec.audit.steps.definitions import Definition
 from borrowspec.audit.steps.scope import Cdf, Referent
 from borrowspec.audit.steps.variables import is_same
@@ -20,13 +20,13 @@ from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import terms
+from borrowspec.graph.derivation.distributions import DensityAt
 from borrowspec.graph.derivation.forms import (
     AmongComponents,
     Applied,
     Chance,
-    DensityAt,
+    FunctionName,
     Meaning,
-    Name,
     OfComponent,
     OrderedProduct,
     OrderedSum,
@@ -45,7 +45,7 @@ _CALL_COST, _INTEGRAL_COST = 20, 400
 """The work that is booked for one value of the main computation's densities, and for one of its integrals."""
 
 
-def evaluate(formula: sp.Basic, context: Context) -> Points:
+def evaluate(formula: sp.Basic, context: Bindings) -> Points:
     """The value of a formula, broadcast over the context's bound variables."""
     if formula.is_Symbol:
         return _symbol(formula, context)
@@ -57,12 +57,12 @@ def evaluate(formula: sp.Basic, context: Context) -> Points:
     return arithmetic.call(type(formula), [evaluate(argument, context) for argument in formula.args])
 
 
-def _defined(definition: Definition, context: Context) -> Points:
+def _defined(definition: Definition, context: Bindings) -> Points:
     context.record.definitions.add(definition)
     return evaluate(definition.formula, context)
 
 
-def _symbol(symbol: sp.Symbol, context: Context) -> Points:
+def _symbol(symbol: sp.Symbol, context: Bindings) -> Points:
     if symbol in context.bound:
         return context.bound[symbol]
     referent = context.scope.referent(symbol)
@@ -78,33 +78,33 @@ def _symbol(symbol: sp.Symbol, context: Context) -> Points:
     return points
 
 
-def _sum(formula: sp.Expr, context: Context) -> Points:
+def _sum(formula: sp.Expr, context: Bindings) -> Points:
     first, *rest = formula.args
     if first == 1 and len(rest) == 1 and rest[0].could_extract_minus_sign():
         return arithmetic.complement(evaluate(-rest[0], context))
     return arithmetic.total([evaluate(term, context) for term in formula.args])
 
 
-def _product(formula: sp.Expr, context: Context) -> Points:
+def _product(formula: sp.Expr, context: Bindings) -> Points:
     return arithmetic.product([evaluate(factor, context) for factor in formula.args])
 
 
-def _substituted(formula: sp.Subs, context: Context) -> Points:
+def _substituted(formula: sp.Subs, context: Bindings) -> Points:
     inner = context
     for symbol, value in zip(formula.variables, formula.point, strict=True):
         inner = inner.binding(symbol, evaluate(value, context))
     return evaluate(formula.expr, inner)
 
 
-def _piecewise(formula: sp.Piecewise, context: Context) -> Points:
+def _piecewise(formula: sp.Piecewise, context: Bindings) -> Points:
     return Points(value_of(formula, {symbol: evaluate(symbol, context).x for symbol in formula.free_symbols}))
 
 
-def _of_component(formula: OfComponent, context: Context) -> Points:
+def _of_component(formula: OfComponent, context: Bindings) -> Points:
     return evaluate(formula.args[0], context.for_component(int(formula.label) - 1))
 
 
-def _total(formula: Total, context: Context) -> Points:
+def _total(formula: Total, context: Bindings) -> Points:
     (term,) = formula.args
     return arithmetic.total([evaluate(term, context.for_component(position)) for position in context.scope.among])
 
@@ -112,7 +112,7 @@ def _total(formula: Total, context: Context) -> Points:
 # Densities
 
 
-def _flat_values(node: Node, context: Context) -> tuple[reported.Numbers, tuple[int, ...]]:
+def _flat_values(node: Node, context: Bindings) -> tuple[reported.Numbers, tuple[int, ...]]:
     """The values of a node's symbols as a flat batch for the main computation, and the shape that they had."""
     values = {}
     for symbol in node.symbols:
@@ -126,7 +126,7 @@ def _flat_values(node: Node, context: Context) -> tuple[reported.Numbers, tuple[
     return values, shape
 
 
-def _reported_node(node: Node, scale: Scale, context: Context) -> tuple[Density, Array]:
+def _reported_node(node: Node, scale: Scale, context: Bindings) -> tuple[Density, Array]:
     """The main computation's density of a node, and its row for each value of the bound hyperparameters."""
     values, shape = _flat_values(node, context)
     size = int(np.prod(shape))
@@ -140,7 +140,7 @@ def _reported_node(node: Node, scale: Scale, context: Context) -> tuple[Density,
     return context.scope.fit.kept((node, scale, frozenset(values.items())), make), 0
 
 
-def _node_density(node: Node, variable: sp.Expr, context: Context) -> Points:
+def _node_density(node: Node, variable: sp.Expr, context: Bindings) -> Points:
     """An explicit density is computed from its definition, and any other is the main computation's."""
     if isinstance(node, Mixture):
         parts = (
@@ -161,7 +161,7 @@ def _node_density(node: Node, variable: sp.Expr, context: Context) -> Points:
     return reported.density_value(density, points, is_atom, rows)
 
 
-def _density_at(formula: DensityAt, context: Context) -> Points:
+def _density_at(formula: DensityAt, context: Bindings) -> Points:
     return _node_density(formula.node, formula.args[1], context)
 
 
@@ -170,7 +170,7 @@ def _likelihood(likelihood: LogLikelihood, parameter: Points, scale: Scale) -> P
     return from_log(np.reshape(likelihood.log(np.zeros(z.size, np.intp), z.ravel()).value, z.shape))
 
 
-def _conditional_predictive(context: Context) -> Points:
+def _conditional_predictive(context: Bindings) -> Points:
     """The main computation's, for a component without a closed form."""
     scope = context.scope
     node, scale, likelihood = scope.numbered.distribution, scope.arm.graph.scale, scope.whole.log_likelihood
@@ -187,7 +187,7 @@ def _conditional_predictive(context: Context) -> Points:
     return from_log(np.reshape(np.fmax(logs, least), shape))
 
 
-def _repeated_table(context: Context) -> Points:
+def _repeated_table(context: Bindings) -> Points:
     """The posterior predictive probability that a regression's data come again.
 
     It is the prior predictive of the data taken twice, over that of the data taken once.
@@ -212,7 +212,7 @@ def _repeated_table(context: Context) -> Points:
     return from_log(log)
 
 
-def _replicate(context: Context) -> Points:
+def _replicate(context: Bindings) -> Points:
     """The main computation's posterior predictive density."""
     scope = context.scope
     if scope.arm.graph.nuisance:
@@ -222,7 +222,7 @@ def _replicate(context: Context) -> Points:
     return from_log(likelihood.predictive(scope.whole.density, reported.ONE_ROW).value[0])
 
 
-def _referent_value(referent: Referent, name: Name, context: Context) -> Points:
+def _referent_value(referent: Referent, name: FunctionName, context: Bindings) -> Points:
     """The value of a named function, at the context's values of its variables."""
     variable = name.variables[0]
     if isinstance(referent, Node):
@@ -243,14 +243,14 @@ def _referent_value(referent: Referent, name: Name, context: Context) -> Points:
     return reported.density_value(referent, evaluate(variable, context), context.is_on_atom(variable), within=within)
 
 
-def _normalising_constant(name: Name, definition: Definition, context: Context) -> Points:
+def _normalising_constant(name: FunctionName, definition: Definition, context: Bindings) -> Points:
     limits = [(variable, sp.S.Zero if variable == HETEROGENEITY else -sp.oo, sp.oo) for variable in name.variables]
     integral = sp.Integral(definition.formula, *limits)
     key = definition, context.scope, context.effort.fine
-    return context.scope.fit.kept(key, lambda: evaluate(integral, context.unbound()))  # type: ignore[no-any-return]
+    return context.scope.fit.kept(key, lambda: evaluate(integral, context.unbound()))
 
 
-def _applied(formula: Applied, context: Context) -> Points:
+def _applied(formula: Applied, context: Bindings) -> Points:
     name, inner = formula.function, context
     for variable, argument in zip(name.variables, formula.arguments, strict=True):
         if argument != variable:
@@ -268,7 +268,7 @@ def _applied(formula: Applied, context: Context) -> Points:
     return value
 
 
-def _chance(formula: Chance, context: Context) -> Points:
+def _chance(formula: Chance, context: Bindings) -> Points:
     """The main computation's probability of an event; for a value of a discrete prior, that in the graph."""
     scope = context.scope
     event, *also = formula.events
@@ -286,13 +286,13 @@ def _chance(formula: Chance, context: Context) -> Points:
     return chance
 
 
-def _over(formula: Over, context: Context) -> Points:
+def _over(formula: Over, context: Bindings) -> Points:
     if formula.variable in (terms.ROW, terms.COLUMN):
         return indices.over_index(formula, context, evaluate)
     return integrals.integrate(formula, context, evaluate)
 
 
-_RULES: tuple[tuple[Any, Callable[[Any, Context], Points]], ...] = (
+_RULES: tuple[tuple[Any, Callable[[Any, Bindings], Points]], ...] = (
     (sp.Mul | OrderedProduct, _product),
     (sp.Add | OrderedSum, _sum),
     (Applied, _applied),

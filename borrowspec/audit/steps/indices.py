@@ -9,7 +9,7 @@ from scipy.interpolate import RectBivariateSpline
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.steps import arithmetic
-from borrowspec.audit.steps.context import Context, Evaluate
+from borrowspec.audit.steps.context import Bindings, Evaluate
 from borrowspec.audit.steps.variables import covariate
 from borrowspec.graph.derivation import terms
 from borrowspec.graph.derivation.forms import Over, ProductOver
@@ -22,7 +22,7 @@ _MEAN_REACH, _HETEROGENEITY_REACH = 5.0, 11.0
 _SPLINE_DEGREE = 5
 
 
-def _over_covariates(formula: Over, context: Context, evaluate: Evaluate) -> Points:
+def _over_covariates(formula: Over, context: Bindings, evaluate: Evaluate) -> Points:
     values = []
     for column, coefficient in enumerate(context.scope.arm.graph.coefficients):
         inner = context.binding(terms.COEFFICIENT, evaluate(coefficient, context))
@@ -31,7 +31,7 @@ def _over_covariates(formula: Over, context: Context, evaluate: Evaluate) -> Poi
     return arithmetic.product(values) if isinstance(formula, ProductOver) else arithmetic.total(values)
 
 
-def _over_rows(formula: Over, context: Context, evaluate: Evaluate) -> Points:
+def _over_rows(formula: Over, context: Bindings, evaluate: Evaluate) -> Points:
     """The rows of a block lie along a new first axis. A product is taken in logs, so its terms must be positive."""
     table, shape = context.variables.table, context.shape
     count, size = len(next(iter(table.values()))), int(np.prod(shape))
@@ -48,7 +48,7 @@ def _over_rows(formula: Over, context: Context, evaluate: Evaluate) -> Points:
     return arithmetic.from_log(result) if is_product else Points(result)
 
 
-def _tabulated(formula: Over, context: Context, evaluate: Evaluate) -> Callable[[Array, Array], Array]:
+def _tabulated(formula: Over, context: Bindings, evaluate: Evaluate) -> Callable[[Array, Array], Array]:
     """The log of a product of the studies' integrals, as a smooth function of their mean and their heterogeneity."""
     centres, widths = context.variables.study_estimates(context.variables.table)
     precision = np.sum(widths**-2.0)
@@ -77,7 +77,7 @@ def _tabulated(formula: Over, context: Context, evaluate: Evaluate) -> Callable[
     return log_product
 
 
-def over_index(formula: Over, context: Context, evaluate: Evaluate) -> Points:
+def over_index(formula: Over, context: Bindings, evaluate: Evaluate) -> Points:
     """A sum or a product over i or j.
 
     The product of the studies' integrals stands inside two more integrals, so it is interpolated from a grid.

@@ -14,7 +14,7 @@ from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
 from borrowspec.audit.direct.integration.tabulation import tabulate
 from borrowspec.audit.steps import arithmetic
 from borrowspec.audit.steps.arithmetic import ZERO, from_log
-from borrowspec.audit.steps.context import Context, Evaluate
+from borrowspec.audit.steps.context import Bindings, Evaluate
 from borrowspec.audit.steps.sampling import log_integral
 from borrowspec.audit.steps.variables import is_same
 from borrowspec.expressions.symbols import X
@@ -36,7 +36,7 @@ class _Limits:
     is_sum: bool = False
 
 
-def _opened(formula: sp.Integral | SumOver, context: Context) -> tuple[list[_Limits], sp.Expr]:
+def _opened(formula: sp.Integral | SumOver, context: Bindings) -> tuple[list[_Limits], sp.Expr]:
     """Its variables, outermost first, and its integrand. The vector of coefficients counts as all its entries."""
     if isinstance(formula, SumOver):
         return [_Limits(formula.variable, formula.lower, sp.oo, is_sum=True)], formula.term
@@ -47,7 +47,7 @@ def _opened(formula: sp.Integral | SumOver, context: Context) -> tuple[list[_Lim
     return limits, formula.function
 
 
-def _flattened(formula: sp.Integral | SumOver, context: Context) -> tuple[list[_Limits], sp.Expr]:
+def _flattened(formula: sp.Integral | SumOver, context: Bindings) -> tuple[list[_Limits], sp.Expr]:
     """The same, with any average over further hyperparameters that is a factor of the integrand taken in."""
     limits, integrand = _opened(formula, context)
     factors = sp.Mul.make_args(integrand)
@@ -60,11 +60,11 @@ def _flattened(formula: sp.Integral | SumOver, context: Context) -> tuple[list[_
     return limits, integrand
 
 
-def _span(limits: _Limits, context: Context, evaluate: Evaluate) -> Span:
+def _span(limits: _Limits, context: Bindings, evaluate: Evaluate) -> Span:
     return Span(evaluate(limits.lower, context).x, evaluate(limits.upper, context).x)
 
 
-def _atoms(limits: _Limits, context: Context, evaluate: Evaluate) -> Iterator[tuple[Points, Points]]:
+def _atoms(limits: _Limits, context: Bindings, evaluate: Evaluate) -> Iterator[tuple[Points, Points]]:
     """Each atom of the variable, with 1 where it lies within the limits and 0 where it does not."""
     span = _span(limits, context, evaluate)
     for atom in context.variables.atoms(limits.variable):
@@ -79,7 +79,7 @@ def _names_density(integrand: sp.Expr, variable: sp.Symbol) -> bool:
     return any(call.function.is_density and variable in call.arguments for call in integrand.atoms(Applied))
 
 
-def _moving_peaks(variable: sp.Symbol, context: Context, evaluate: Evaluate) -> list[Peak]:
+def _moving_peaks(variable: sp.Symbol, context: Bindings, evaluate: Evaluate) -> list[Peak]:
     """In a meta-analysis: the peaks, on the working scale, that move with the other variables."""
     if variable == terms.STUDY_EFFECT:
         row = {symbol: evaluate(symbol, context).x for symbol in context.variables.table}
@@ -95,12 +95,12 @@ def _moving_peaks(variable: sp.Symbol, context: Context, evaluate: Evaluate) -> 
     return peaks
 
 
-def _peaks(variable: sp.Symbol, span: Span, context: Context, evaluate: Evaluate) -> list[Peak]:
+def _peaks(variable: sp.Symbol, span: Span, context: Bindings, evaluate: Evaluate) -> list[Peak]:
     peaks = _moving_peaks(variable, context, evaluate) + context.variables.peaks(variable, span.envelope)
     return peaks[:_MOST_PEAKS] or [(0.0, 1.0)]
 
 
-def _one_integral(limits: _Limits, integrand: sp.Expr, context: Context, evaluate: Evaluate) -> Points:
+def _one_integral(limits: _Limits, integrand: sp.Expr, context: Bindings, evaluate: Evaluate) -> Points:
     """On panels that are halved until they follow the integrand, which may change its sign."""
     span, variable = _span(limits, context, evaluate), limits.variable
     if not span.lower < span.upper:
@@ -127,7 +127,7 @@ def _one_integral(limits: _Limits, integrand: sp.Expr, context: Context, evaluat
     return from_log(table.log_mass + np.log(np.abs(net)), net < 0)
 
 
-def _many_integrals(limits: _Limits, integrand: sp.Expr, context: Context, evaluate: Evaluate) -> Points:
+def _many_integrals(limits: _Limits, integrand: sp.Expr, context: Bindings, evaluate: Evaluate) -> Points:
     """One for each node of the integrals outside, on panels around its peak. These integrands are all densities."""
     count = int(np.prod(context.shape))
     if count > _MOST_INNER_INTEGRALS:
@@ -145,7 +145,7 @@ def _many_integrals(limits: _Limits, integrand: sp.Expr, context: Context, evalu
     return from_log(log_integrals(logs, span, peaks[:_MOST_INNER_PEAKS], context.effort, edges)[..., 0])
 
 
-def _nested(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Context, evaluate: Evaluate) -> Points:
+def _nested(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Bindings, evaluate: Evaluate) -> Points:
     """One variable after another."""
     limits, *inner = all_limits
     if inner:
@@ -162,7 +162,7 @@ def _nested(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Context,
     return arithmetic.total(parts)
 
 
-def _sampled_part(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Context, evaluate: Evaluate) -> Points:
+def _sampled_part(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Bindings, evaluate: Evaluate) -> Points:
     """The integral over the continuous parts of these variables, all at once."""
     if not all_limits:
         return evaluate(integrand, context)
@@ -181,7 +181,7 @@ def _sampled_part(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Co
     return from_log(log_integral(logs, centre, np.minimum(widths, 1), context.effort))
 
 
-def _sampled(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Context, evaluate: Evaluate) -> Points:
+def _sampled(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Bindings, evaluate: Evaluate) -> Points:
     """By importance sampling: once for each way to put some of the variables on their atoms."""
     context.record.is_sampled = True
     choices = []
@@ -201,7 +201,7 @@ def _sampled(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Context
     return arithmetic.total(parts)
 
 
-def _must_be_sampled(all_limits: Sequence[_Limits], context: Context) -> bool:
+def _must_be_sampled(all_limits: Sequence[_Limits], context: Bindings) -> bool:
     """Whether the integral has more than two dimensions, counting one for any integral in its prior predictive."""
     scope = context.scope
     dimensions = sum(not limits.is_sum for limits in all_limits)
@@ -211,7 +211,7 @@ def _must_be_sampled(all_limits: Sequence[_Limits], context: Context) -> bool:
     return dimensions + (is_over_hyperparameters and not scope.has_closed_predictive) > 2
 
 
-def integrate(formula: sp.Integral | SumOver, context: Context, evaluate: Evaluate) -> Points:
+def integrate(formula: sp.Integral | SumOver, context: Bindings, evaluate: Evaluate) -> Points:
     """The value of an integral, or of a sum over a variable's atoms."""
     all_limits, integrand = _flattened(formula, context)
     if not context.shape and _must_be_sampled(all_limits, context):

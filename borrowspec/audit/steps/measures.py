@@ -25,7 +25,7 @@ Instance = tuple[Mapping[sp.Symbol, float | None], float | None]
 
 
 @dataclass(frozen=True)
-class Measure:
+class PrintedMeasure:
     """A formula that the report prints, with each place where the output gives its value."""
 
     name: str
@@ -70,7 +70,7 @@ def _has_comparison(result: ModelResult) -> bool:
     return False
 
 
-def _amount_borrowed(trial: Trial, result: ModelResult) -> Iterator[Measure]:
+def _amount_borrowed(trial: Trial, result: ModelResult) -> Iterator[PrintedMeasure]:
     """In patients or exposure if the plan counts them in every arm that is compared, and otherwise as information."""
     influences = result.influence.arms if result.influence else {}
     compared = [model for model in trial.arms if getattr(influences.get(model.derived.arm.name), "is_compared", False)]
@@ -81,7 +81,7 @@ def _amount_borrowed(trial: Trial, result: ModelResult) -> Iterator[Measure]:
     for size, measures in _borrowings(trial, result):
         values = {SIZE: size, WITH: measures.variance, WITHOUT: measures.variance_without_borrowing}
         instances.append((values, measures.patients if is_counted else measures.gain))
-    yield Measure("borrowed", PATIENTS if is_counted else GAIN, instances)
+    yield PrintedMeasure("borrowed", PATIENTS if is_counted else GAIN, instances)
 
 
 def _links(result: ModelResult) -> Iterator[LinkResult]:
@@ -101,8 +101,8 @@ def _link_instance(link: LinkResult) -> Instance:
     return values, link.current_weight
 
 
-def measures_of(trial: Trial, result: ModelResult) -> Iterator[Measure]:
+def measures_of(trial: Trial, result: ModelResult) -> Iterator[PrintedMeasure]:
     """Those that the full report prints for the main model, in its order."""
     yield from _amount_borrowed(trial, result)
     if links := list(_links(result)):
-        yield Measure("link_weight", LINK_WEIGHT, [_link_instance(link) for link in links])
+        yield PrintedMeasure("link_weight", LINK_WEIGHT, [_link_instance(link) for link in links])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from borrowspec.analysis.derivation import Outline, PrintedStep
+from borrowspec.analysis.derivation import PrintedStep, StepOutline
 from borrowspec.audit.findings import IdentityFinding, StepFinding, UncheckedValue
 from borrowspec.audit.steps.measures import measures_of
 from borrowspec.audit.steps.verdicts import MOST_SUBJECTS, Examiner, Verdict, evenly_spread
@@ -81,7 +81,7 @@ def _where(printed: PrintedStep) -> str:
     return f"“{printed.step.title}”{of_model}"
 
 
-def check_steps(outline: Outline, result: ModelResult, deadline: float) -> StepsAudit:
+def check_steps(outline: StepOutline, result: ModelResult, deadline: float) -> StepsAudit:
     """`result` is that of the main model, and `deadline` is in processor time."""
     examiners: dict[str | None, Examiner] = {None: _examined(outline.trial, outline.main, deadline)}
     for name, derivation in outline.derivations.items():

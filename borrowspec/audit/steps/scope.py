@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import sympy as sp
@@ -14,8 +14,9 @@ from borrowspec.audit.steps.arithmetic import from_log
 from borrowspec.expressions.symbols import X
 from borrowspec.graph import mixture
 from borrowspec.graph.derivation import Notation, terms
-from borrowspec.graph.derivation.blocks import Subject
-from borrowspec.graph.derivation.forms import Meaning, Name, density_at
+from borrowspec.graph.derivation.blocks import EquationSubject
+from borrowspec.graph.derivation.distributions import density_at
+from borrowspec.graph.derivation.forms import FunctionName, Meaning
 from borrowspec.graph.derivation.steps import averaging, hyperparameters
 from borrowspec.graph.nodes import Member, Mixture, Node, Point, Weighted
 from borrowspec.graph.pooling import HETEROGENEITY
@@ -25,6 +26,8 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
+
+Costly = TypeVar("Costly")
 
 _NEXT_TO_ZERO = sp.Float(1e-7)
 _MARGINAL = Meaning.MARGINAL_HYPERPRIOR, Meaning.MARGINAL_WEIGHT, Meaning.MARGINAL_PREDICTIVE
@@ -48,22 +51,23 @@ class Fit:
     trial: Trial
     posteriors: Posteriors
     notation: Notation
-    _scopes: dict[tuple[Subject, int], "Scope"] = field(default_factory=dict)
+    _scopes: dict[tuple[EquationSubject, int], "NameScope"] = field(default_factory=dict)
     _kept: dict[Any, Any] = field(default_factory=dict)
 
-    def scope(self, subject: Subject, position: int | None = None) -> "Scope":
+    def scope(self, subject: EquationSubject, position: int | None = None) -> "NameScope":
         """For the subject's own component, or for the one at this position."""
         if position is None:
             position = subject.component or 0
         if (subject, position) not in self._scopes:
-            self._scopes[subject, position] = Scope(self, subject, position)
+            self._scopes[subject, position] = NameScope(self, subject, position)
         return self._scopes[subject, position]
 
-    def kept(self, key: Any, make: Callable[[], Any]) -> Any:
+    def kept(self, key: Any, make: Callable[[], Costly]) -> Costly:
         """Something costly that several equations need."""
         if key not in self._kept:
             self._kept[key] = make()
-        return self._kept[key]
+        kept: Costly = self._kept[key]
+        return kept
 
 
 def _off_zero(part: Weighted) -> Weighted:
@@ -71,10 +75,10 @@ def _off_zero(part: Weighted) -> Weighted:
     return replace(part, distribution=Point(_NEXT_TO_ZERO)) if part.distribution == Point(sp.S.Zero) else part
 
 
-class Scope:
+class NameScope:
     """Binds names to the main computation's values. Component k is the one at `position`."""
 
-    def __init__(self, fit: Fit, subject: Subject, position: int) -> None:
+    def __init__(self, fit: Fit, subject: EquationSubject, position: int) -> None:
         self.fit = fit
         self.subject = subject
         self.position = position
@@ -127,7 +131,7 @@ class Scope:
     def posterior(self) -> Density:
         """Of component k."""
         source, positions = self._source
-        return self.fit.kept(("posterior", source, *positions), lambda: source.component(positions))  # type: ignore[no-any-return]
+        return self.fit.kept(("posterior", source, *positions), lambda: source.component(positions))
 
     @cached_property
     def whole_posterior(self) -> Density:
@@ -193,7 +197,7 @@ class Scope:
         prior = density_at(self.numbered.distribution, X)
         return prior * terms.LIKELIHOOD() / averaging.predictive_given(self.numbered)
 
-    def _function(self, name: Name) -> Referent | None:
+    def _function(self, name: FunctionName) -> Referent | None:
         if name.meaning in _MARGINAL:
             return hyperparameters.marginal_meaning(name, self.numbered)
         arms = self.fit.posteriors.arms
@@ -221,5 +225,5 @@ class Scope:
         if name in self.names:
             return self.names[name]
         if name not in self._referents:
-            self._referents[name] = self._function(name) if isinstance(name, Name) else self._symbol(name)
+            self._referents[name] = self._function(name) if isinstance(name, FunctionName) else self._symbol(name)
         return self._referents[name]

@@ -10,7 +10,7 @@ from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.direct.integration.spans import Points
 from borrowspec.audit.steps import arithmetic
 from borrowspec.expressions.special import BetaCdf, GammaCdf, GammaSf, NormalCdf
-from borrowspec.graph.derivation.forms import Form, OrderedProduct, OrderedSum
+from borrowspec.graph.derivation.forms import OrderedProduct, OrderedSum, PrintedForm
 
 _RELATIVE = 1e-4
 _ABSOLUTE = 1e-7
@@ -26,7 +26,7 @@ def _value(formula: sp.Basic, numbers: Mapping[sp.Basic, float | None]) -> Point
     if formula.is_Atom:
         return Points(value_of(formula, {}))
     is_sum, is_product = isinstance(formula, sp.Add | OrderedSum), isinstance(formula, sp.Mul | OrderedProduct)
-    if isinstance(formula, Form | sp.Integral | sp.Subs | sp.Piecewise) and not (is_sum or is_product):
+    if isinstance(formula, PrintedForm | sp.Integral | sp.Subs | sp.Piecewise) and not (is_sum or is_product):
         raise Unchecked("it is more than arithmetic")
     arguments = [_value(argument, numbers) for argument in formula.args]
     if is_sum:

@@ -12,7 +12,7 @@ from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
 from borrowspec.audit.steps import reported
-from borrowspec.audit.steps.scope import Scope
+from borrowspec.audit.steps.scope import NameScope
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X, real
 from borrowspec.graph.derivation import terms
@@ -54,7 +54,7 @@ class TrialValue:
 class Variables:
     """Those of the equations about one subject, after one set of data."""
 
-    scope: Scope
+    scope: NameScope
     _densities: dict[sp.Symbol, list[Density]] = field(default_factory=dict)
     _values: dict[tuple[sp.Symbol, int], TrialValue] = field(default_factory=dict)
 

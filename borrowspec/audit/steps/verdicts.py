@@ -12,14 +12,14 @@ from borrowspec.audit.direct.integration.effort import Effort, Meter, Unchecked
 from borrowspec.audit.findings import IdentityFailure
 from borrowspec.audit.proofs import decide, worst
 from borrowspec.audit.steps.comparison import Sides, agree, agree_on_fine_grids, sides_of
-from borrowspec.audit.steps.context import Context
+from borrowspec.audit.steps.context import Bindings
 from borrowspec.audit.steps.definitions import Definition, Definitions
 from borrowspec.audit.steps.reported import posteriors_to_check
 from borrowspec.audit.steps.scope import Fit
 from borrowspec.audit.steps.variables import TRIALS, Variables
 from borrowspec.errors import AccuracyError, SpecError
 from borrowspec.graph.derivation import Derivation
-from borrowspec.graph.derivation.blocks import Statement, Subject
+from borrowspec.graph.derivation.blocks import EquationSubject, Statement
 from borrowspec.graph.derivation.forms import Proportional
 from borrowspec.inference.trial import Trial
 
@@ -56,8 +56,8 @@ class Verdict:
 class _Findings:
     """What the evaluations of one equation have shown so far."""
 
-    agreed: set[Subject] = field(default_factory=set)
-    doubts: dict[Subject, str] = field(default_factory=dict)
+    agreed: set[EquationSubject] = field(default_factory=set)
+    doubts: dict[EquationSubject, str] = field(default_factory=dict)
     failure: IdentityFailure | None = None
     defines: set[Definition] = field(default_factory=set)
     """What it is a definition for. It is then as good as the equations that depend on it."""
@@ -79,7 +79,7 @@ class Examiner:
         self._notation = derivation.notation
         self._definitions = Definitions(statement for step in derivation for statement in step.statements)
         self._meter = Meter(deadline)
-        self._variables: dict[tuple[Fit, Subject], Variables] = {}
+        self._variables: dict[tuple[Fit, EquationSubject], Variables] = {}
         self._findings: dict[Statement, list[_Findings]] = {}
         self._confirmed: set[Definition] = set()
         self._refuted: dict[Definition, IdentityFailure] = {}
@@ -93,12 +93,12 @@ class Examiner:
         """Whether the equation in hand has had its share of work."""
         return _HARD_WORK - self._meter.work_left > _SOFT_WORK
 
-    def _context(self, fit: Fit, subject: Subject) -> Context:
+    def _context(self, fit: Fit, subject: EquationSubject) -> Bindings:
         scope = fit.scope(subject)
         variables = self._variables.setdefault((fit, subject), Variables(scope))
-        return Context(scope, variables, self._definitions, Effort(False, self._meter), trial=0)
+        return Bindings(scope, variables, self._definitions, Effort(False, self._meter), trial=0)
 
-    def _comparable_sides(self, equation: sp.Basic, context: Context) -> Iterator[tuple[Context, Sides]]:
+    def _comparable_sides(self, equation: sp.Basic, context: Bindings) -> Iterator[tuple[Bindings, Sides]]:
         """At each value of the equation's variables, as far as the work allows."""
         needed = 2 if isinstance(equation, Proportional) else 1
         for trial in range(TRIALS):
@@ -110,7 +110,7 @@ class Examiner:
             if not sides.record.variables or (needed <= 0 and self._is_costly):
                 return
 
-    def _judged_sides(self, equation: sp.Basic, context: Context) -> Iterator[tuple[Context, Sides, Sides | None]]:
+    def _judged_sides(self, equation: sp.Basic, context: Bindings) -> Iterator[tuple[Bindings, Sides, Sides | None]]:
         """The same, and for a proportionality the sides that have set its constant."""
         if not isinstance(equation, Proportional):
             yield from ((at_value, sides, None) for at_value, sides in self._comparable_sides(equation, context))
@@ -121,7 +121,7 @@ class Examiner:
             reference = inside[0][1]
             yield at_value, sides.scaled_like(reference), reference
 
-    def _compare(self, equation: sp.Basic, context: Context, findings: _Findings) -> None:
+    def _compare(self, equation: sp.Basic, context: Bindings, findings: _Findings) -> None:
         """For one subject and one set of data. A doubt at one value does not stop the search for a failure."""
         used: set[Definition] = set()
         verdicts: list[bool | None] = []
@@ -143,7 +143,9 @@ class Examiner:
             self._confirmed |= used
             findings.agreed.add(context.scope.subject)
 
-    def _try(self, statement: Statement, equation: sp.Basic, fit: Fit, subject: Subject, findings: _Findings) -> None:
+    def _try(
+        self, statement: Statement, equation: sp.Basic, fit: Fit, subject: EquationSubject, findings: _Findings
+    ) -> None:
         try:
             context = self._context(fit, subject)
             context.effort.spend()

@@ -13,7 +13,7 @@ from borrowspec.graph.reduction import ReducedArm
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class EquationSubject:
     """One part of the model that an equation is about. It says what the equation's letters stand for."""
 
     arm: ReducedArm
@@ -38,7 +38,7 @@ class Statement:
     """Equations that are printed together, with what it takes to check them."""
 
     equations: tuple[sp.Basic, ...]
-    subjects: tuple[Subject, ...] = ()
+    subjects: tuple[EquationSubject, ...] = ()
     """The equations hold, in numbers, for each of these."""
     where: Mapping[sp.Basic, sp.Expr] | None = None
     """If given, the equations are pure algebra: with these definitions put in, they hold for all values."""

@@ -9,26 +9,23 @@ from typing import Any
 
 import sympy as sp
 
-from borrowspec.distributions.families import NORMAL_ON
-from borrowspec.expressions.symbols import X, real
+from borrowspec.expressions.symbols import real
 from borrowspec.graph.derivation.layout import as_factor, bracketed
-from borrowspec.graph.derivation.numbers import short_root
-from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Mixture, Node, Observed, Point, Transform, Truncated
-from borrowspec.spec.tree import UNBOUNDED
 
 K = real("k")
 """The number of a component."""
 
 
-def _listed(printer: Any, parts: Iterable[sp.Basic]) -> str:
+def listed(printer: Any, parts: Iterable[sp.Basic]) -> str:
+    """Such as "a, b"."""
     return ", ".join(printer._print(part) for part in parts)
 
 
-def _given(printer: Any, subjects: Iterable[sp.Basic], conditions: sp.Tuple) -> str:
+def conditioned(printer: Any, subjects: Iterable[sp.Basic], conditions: sp.Tuple) -> str:
     """Such as "a, b | c"."""
     if not conditions:
-        return _listed(printer, subjects)
-    return rf"{_listed(printer, subjects)} \mid {_listed(printer, conditions)}"
+        return listed(printer, subjects)
+    return rf"{listed(printer, subjects)} \mid {listed(printer, conditions)}"
 
 
 class Meaning(Enum):
@@ -59,7 +56,7 @@ class Meaning(Enum):
     CONTROL_POSTERIOR = auto()
 
 
-class Name(sp.Atom):
+class FunctionName(sp.Atom):
     """A function such as p_k(θ | y). Calling it gives its value at some arguments, by default at its own variables."""
 
     latex: str
@@ -73,8 +70,8 @@ class Name(sp.Atom):
         variables: Iterable[sp.Symbol],
         given: Iterable[sp.Symbol] = (),
         meaning: Meaning = Meaning.LOCAL,
-    ) -> "Name":
-        self: Name = super().__new__(cls)
+    ) -> "FunctionName":
+        self: FunctionName = super().__new__(cls)
         self.latex, self.variables, self.given, self.meaning = latex, tuple(variables), tuple(given), meaning
         return self
 
@@ -96,21 +93,23 @@ class Name(sp.Atom):
         return Applied(self, sp.Tuple(*(arguments or self.variables)), sp.Tuple(*self.given))
 
 
-class Form(sp.Expr):
+class PrintedForm(sp.Expr):
     """An expression that prints itself."""
 
     is_commutative = True
+    is_only_shape = False
+    """Whether `doit` turns it into an expression of SymPy's own that has the same value."""
 
     def _latex(self, printer: Any) -> str:
         raise NotImplementedError
 
 
-class Applied(Form):
+class Applied(PrintedForm):
     """A named function at some arguments."""
 
     @property
-    def function(self) -> Name:
-        function: Name = self.args[0]
+    def function(self) -> FunctionName:
+        function: FunctionName = self.args[0]
         return function
 
     @property
@@ -119,7 +118,7 @@ class Applied(Form):
 
     def inside(self, printer: Any) -> str:
         """What stands between its brackets."""
-        return _given(printer, self.arguments, self.args[2])
+        return conditioned(printer, self.arguments, self.args[2])
 
     def _latex(self, printer: Any) -> str:
         return str(printer._print(real(self.function.latex))) + bracketed(self.inside(printer))
@@ -127,10 +126,10 @@ class Applied(Form):
 
 def applied(latex: str, *variables: sp.Symbol) -> Applied:
     """A function that has only a local meaning, at its own variables."""
-    return Name(latex, variables)()
+    return FunctionName(latex, variables)()
 
 
-class OfComponent(Form):
+class OfComponent(PrintedForm):
     """A formula of component k, for the component with a given number. Arguments: the formula, and that number."""
 
     @property
@@ -146,8 +145,10 @@ def indexed(formula: sp.Expr, label: str) -> sp.Expr:
     return OfComponent(formula, sp.core.symbol.Str(label)) if label else formula
 
 
-class OrderedSum(Form):
+class OrderedSum(PrintedForm):
     """A sum whose terms are printed in the order in which they are given."""
+
+    is_only_shape = True
 
     def doit(self, **hints: Any) -> sp.Expr:
         return sp.Add(*(term.doit(**hints) for term in self.args))
@@ -167,8 +168,10 @@ def ordered_sum(*terms: sp.Expr) -> sp.Expr:
     return OrderedSum(*terms) if len(terms) > 1 else terms[0]
 
 
-class OrderedProduct(Form):
+class OrderedProduct(PrintedForm):
     """A product whose factors are printed in the order in which they are given, and are not merged."""
+
+    is_only_shape = True
 
     def doit(self, **hints: Any) -> sp.Expr:
         return sp.Mul(*(factor.doit(**hints) for factor in self.args))
@@ -189,7 +192,7 @@ class SignedProduct(OrderedProduct):
         return r" \times "
 
 
-class Over(Form):
+class Over(PrintedForm):
     """A sum or a product of a term. Arguments: what it runs over, and the term.
 
     It runs over an index (the studies, the patients or the covariates), or over the values of a discrete variable.
@@ -222,98 +225,7 @@ class ProductOver(Over):
     operator = r"\prod"
 
 
-def _as_square(variance: sp.Expr) -> sp.Expr:
-    """As the square of its root, if that is a short decimal, so that it cannot be taken for a standard deviation."""
-    root = short_root(variance)
-    return variance if root in (None, 1) else sp.Pow(root, 2, evaluate=False)
-
-
-class NamedDistribution(sp.Atom):
-    """A node of the graph under its usual name, such as N(10, 1). With `squares`, a variance of 4 is written 2²."""
-
-    node: Node
-    squares: bool
-
-    def __new__(cls, node: Node, squares: bool = False) -> "NamedDistribution":
-        self: NamedDistribution = super().__new__(cls)
-        self.node, self.squares = node, squares
-        return self
-
-    def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.node, self.squares
-
-    def _hashable_content(self) -> tuple[Any, ...]:
-        return id(self.node), self.squares
-
-    def _sympystr(self, printer: Any) -> str:
-        return str(sp.latex(self))
-
-    def _part(self, node: Node) -> "NamedDistribution":
-        return NamedDistribution(node, self.squares)
-
-    @property
-    def name_and_arguments(self) -> tuple[str, tuple[sp.Basic, ...]]:
-        """Before any truncation."""
-        match node := self.node:
-            case Point():
-                return "Point", (node.value,)
-            case Observed():
-                return node.likelihood.notation, node.arguments
-            case Linked():
-                return "Linked", (self._part(node.historical), node.variance)
-            case MetaAnalytic():
-                return "MAP", ()
-            case Transform() | Truncated():
-                return self._part(node.children[0]).name_and_arguments
-        assert isinstance(node, Member)
-        if not node.family.normalised:
-            return "Formula", ()
-        if self.squares and node.family in NORMAL_ON.values():
-            return node.family.notation, (node.parameters[0], _as_square(node.parameters[1]))
-        return node.family.notation, node.parameters
-
-    def _weighted(self, weight: sp.Expr, node: Node, printer: Any) -> str:
-        name = str(printer._print(self._part(node)))
-        return name if weight == 1 else rf"{as_factor(printer._print(weight))} \, {name}"
-
-    def _latex(self, printer: Any) -> str:
-        node = self.node
-        if isinstance(node, Mixture):
-            return " + ".join(self._weighted(part.weight, part.distribution, printer) for part in node.parts)
-        name, arguments = self.name_and_arguments
-        text = rf"\mathrm{{{name}}}"
-        if arguments:
-            text += bracketed(_listed(printer, arguments))
-        # A formula's bounds are stated with the formula.
-        if isinstance(node, Member | Truncated) and node.cut != UNBOUNDED and name != "Formula":
-            text += r" \text{ on } " + bracketed(_listed(printer, node.cut))
-        return text
-
-
-class DensityAt(Form):
-    """The density of a distribution at a value, as in N(x; m, v). Arguments: a `NamedDistribution`, and the value."""
-
-    @property
-    def node(self) -> Node:
-        node: Node = self.args[0].node
-        return node
-
-    def doit(self, **hints: Any) -> sp.Expr:
-        return self.node.definition(self.args[1])
-
-    def _latex(self, printer: Any) -> str:
-        name, arguments = self.args[0].name_and_arguments
-        inside = printer._print(self.args[1])
-        if arguments:
-            inside += "; " + _listed(printer, arguments)
-        return rf"\mathrm{{{name}}}" + bracketed(inside)
-
-
-def density_at(node: Node, value: sp.Expr) -> DensityAt:
-    return DensityAt(NamedDistribution(node), value)
-
-
-class Chance(Form):
+class Chance(PrintedForm):
     """Pr(events | conditions): the probability that all the events happen. Arguments: a tuple of each."""
 
     @property
@@ -321,7 +233,7 @@ class Chance(Form):
         return tuple(self.args[0])
 
     def _latex(self, printer: Any) -> str:
-        return r"\Pr" + bracketed(_given(printer, *self.args))
+        return r"\Pr" + bracketed(conditioned(printer, *self.args))
 
 
 def probability(event: sp.Basic, *conditions: sp.Basic) -> Chance:
@@ -342,7 +254,7 @@ class AmongComponents(sp.Basic):
     def _latex(self, printer: Any) -> str:
         if len(self.args) == 1:
             return f"{printer._print(K)} = {printer._print(self.args[0])}"
-        return rf"{printer._print(K)} \in \left\{{{_listed(printer, self.args)}\right\}}"
+        return rf"{printer._print(K)} \in \left\{{{listed(printer, self.args)}\right\}}"
 
 
 class IsUsed(AmongComponents):
@@ -376,28 +288,6 @@ class Proportional(Relation):
     sign = r"\propto"
 
 
-class Follows(Relation):
-    """The density on the left is that of the `NamedDistribution` on the right. p(θ | y) is printed as "θ | y ~"."""
-
-    sign = r"\sim"
-
-    @property
-    def density(self) -> sp.Expr:
-        """The right side as a density. That of an outcome is a function of the parameter."""
-        node = self.rhs.node
-        return node.definition(X) if isinstance(node, Observed) else density_at(node, *self.lhs.arguments)
-
-    def left_latex(self, printer: Any) -> str:
-        node, (variable,) = self.rhs.node, self.lhs.arguments
-        if isinstance(node, Transform):
-            variable = node.scale.coordinate.xreplace({X: variable})
-        return _given(printer, [variable], self.lhs.args[2])
-
-
-def follows(density: Applied, node: Node, squares: bool = False) -> Follows:
-    return Follows(density, NamedDistribution(node, squares))
-
-
 def equal(lhs: sp.Basic, rhs: sp.Basic) -> sp.Eq:
     return sp.Eq(lhs, rhs, evaluate=False)
 
@@ -412,5 +302,8 @@ def at_most(variable: sp.Expr, bound: sp.Expr) -> sp.Le:
 
 def plain(formula: sp.Expr) -> sp.Expr:
     """The same formula without the classes that only keep the shape in which it is printed."""
-    only_shape = OrderedSum | OrderedProduct | DensityAt | sp.Subs
-    return formula.replace(lambda part: isinstance(part, only_shape), lambda part: part.doit())
+
+    def is_only_shape(part: sp.Basic) -> bool:
+        return isinstance(part, sp.Subs) or (isinstance(part, PrintedForm) and part.is_only_shape)
+
+    return formula.replace(is_only_shape, lambda part: part.doit())

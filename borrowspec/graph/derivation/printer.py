@@ -10,7 +10,7 @@ from sympy.printing.latex import LatexPrinter
 from borrowspec.distributions.families import GAMMA
 from borrowspec.expressions import special
 from borrowspec.expressions.symbols import Formal, X, is_datum
-from borrowspec.graph.derivation.forms import Applied, Chance, Form, K, OfComponent, Over
+from borrowspec.graph.derivation.forms import Applied, Chance, K, OfComponent, Over, PrintedForm
 from borrowspec.graph.derivation.layout import as_factor, bracketed, has_outside
 from borrowspec.graph.derivation.numbers import is_fraction, number_latex
 
@@ -68,7 +68,7 @@ def _is_call(factor: sp.Expr) -> bool:
     """Whether it is one of the derivation's functions, or anything else of its own that is wider than a letter."""
     if isinstance(factor, OfComponent):
         return _is_call(factor.args[0])
-    return isinstance(factor, Form)
+    return isinstance(factor, PrintedForm)
 
 
 def _stands_after(factor: sp.Expr) -> bool:
@@ -154,7 +154,7 @@ class FormulaPrinter(LatexPrinter):
 
     def _key(self, expression: sp.Basic) -> tuple[list[Rank], int]:
         """Orders terms or factors by their letters, and then the simpler first."""
-        size = 0 if expression.has(Form) else expression.count_ops()
+        size = 0 if expression.has(PrintedForm) else expression.count_ops()
         return sorted(map(self.rank, _letters_in(expression))), size
 
     # Symbols, numbers, and the classes that print themselves
@@ -175,10 +175,10 @@ class FormulaPrinter(LatexPrinter):
 
     _print_NegativeInfinity = _print_Infinity
 
-    def _print_Form(self, form: Any) -> str:
+    def _print_PrintedForm(self, form: Any) -> str:
         return str(form._latex(self))
 
-    _print_Relation = _print_NamedDistribution = _print_Between = _print_AmongComponents = _print_Form
+    _print_Relation = _print_NamedDistribution = _print_Between = _print_AmongComponents = _print_PrintedForm
 
     def _print_OfComponent(self, form: OfComponent) -> str:
         return self._with(index=form.label).latex(form.args[0])

@@ -13,8 +13,8 @@ from borrowspec.expressions.special import Beta, Gamma, defined
 from borrowspec.expressions.symbols import Formal, X, positive, real
 from borrowspec.graph.cases import closure
 from borrowspec.graph.components import Component
-from borrowspec.graph.derivation.blocks import Subject
-from borrowspec.graph.derivation.forms import Applied, Meaning, Name, OrderedProduct
+from borrowspec.graph.derivation.blocks import EquationSubject
+from borrowspec.graph.derivation.forms import Applied, FunctionName, Meaning, OrderedProduct
 from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, Weighted, is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.conjugate import ConjugateRule
@@ -43,22 +43,22 @@ LINK_VARIANCE = positive("d")
 UPDATED_WEIGHT = positive("w_{k}^{*}")
 WHOLE_PREDICTIVE = positive("f")
 
-LIKELIHOOD = Name("L", [X], meaning=Meaning.LIKELIHOOD)
-PRIOR = Name("p_{k}", [X], meaning=Meaning.PRIOR)
-POSTERIOR = Name("p_{k}", [X], [DATA], Meaning.POSTERIOR)
-CDF = Name("F_{k}", [POINT], meaning=Meaning.CDF)
-WHOLE_PRIOR = Name("p", [X], meaning=Meaning.WHOLE_PRIOR)
-WHOLE_POSTERIOR = Name("p", [X], [DATA], Meaning.WHOLE_POSTERIOR)
-WHOLE_CDF = Name("F", [POINT], meaning=Meaning.WHOLE_CDF)
+LIKELIHOOD = FunctionName("L", [X], meaning=Meaning.LIKELIHOOD)
+PRIOR = FunctionName("p_{k}", [X], meaning=Meaning.PRIOR)
+POSTERIOR = FunctionName("p_{k}", [X], [DATA], Meaning.POSTERIOR)
+CDF = FunctionName("F_{k}", [POINT], meaning=Meaning.CDF)
+WHOLE_PRIOR = FunctionName("p", [X], meaning=Meaning.WHOLE_PRIOR)
+WHOLE_POSTERIOR = FunctionName("p", [X], [DATA], Meaning.WHOLE_POSTERIOR)
+WHOLE_CDF = FunctionName("F", [POINT], meaning=Meaning.WHOLE_CDF)
 
 
-def density_name(variable: sp.Symbol, *given: sp.Symbol) -> Name:
+def density_name(variable: sp.Symbol, *given: sp.Symbol) -> FunctionName:
     """p(variable | given), for a variable other than the parameter."""
-    return Name("p", [variable], given)
+    return FunctionName("p", [variable], given)
 
 
 HISTORICAL_PRIOR = density_name(HISTORICAL)
-AROUND_HISTORICAL = Name("p", [X], [HISTORICAL])
+AROUND_HISTORICAL = FunctionName("p", [X], [HISTORICAL])
 
 
 def updated_parameters(rule: ConjugateRule) -> tuple[Formal, ...]:
@@ -201,17 +201,17 @@ class NumberedComponent:
         assert isinstance(member, Member)
         return shown_at(formula, member) if member.symbols else member.at_parameters(formula)
 
-    def given_held(self, density: Name) -> Applied:
+    def given_held(self, density: FunctionName) -> Applied:
         """Its prior or its posterior, with the hyperparameters that are held fixed written behind the bar."""
-        return Name(density.latex, density.variables, [*density.given, *self.shaping], density.meaning)()
+        return FunctionName(density.latex, density.variables, [*density.given, *self.shaping], density.meaning)()
 
-    def averaged(self, **more: Any) -> Subject:
-        """As the subject of an equation, with its hyperparameters averaged over. `more` are fields of `Subject`."""
-        return Subject(self.arm, self.position, **more)
+    def averaged(self, **more: Any) -> EquationSubject:
+        """As the subject of an equation, with its hyperparameters averaged over. `more` are further fields."""
+        return EquationSubject(self.arm, self.position, **more)
 
-    def held(self, **more: Any) -> Subject:
+    def held(self, **more: Any) -> EquationSubject:
         """The same, with its hyperparameters held fixed."""
-        return Subject(self.arm, self.position, held=True, **more)
+        return EquationSubject(self.arm, self.position, held=True, **more)
 
 
 def components_of(*arms: ReducedArm) -> list[NumberedComponent]:

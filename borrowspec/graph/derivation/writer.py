@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import sympy as sp
 
-from borrowspec.graph.derivation.blocks import Display, Math, Prose, Statement, StepBlock, StepTable, Subject
+from borrowspec.graph.derivation.blocks import Display, EquationSubject, Math, Prose, Statement, StepBlock, StepTable
 from borrowspec.graph.derivation.forms import Relation
 from borrowspec.graph.derivation.layout import arranged
 from borrowspec.graph.derivation.notation import Notation
@@ -24,12 +24,12 @@ class Writer:
     notation: Notation
     index: str = "k"
     """What is printed for component k: the letter, a component's number, or nothing if there is only one."""
-    subjects: tuple[Subject, ...] = ()
+    subjects: tuple[EquationSubject, ...] = ()
 
     def at(self, index: str) -> "Writer":
         return replace(self, index=index)
 
-    def about(self, *subjects: Subject) -> "Writer":
+    def about(self, *subjects: EquationSubject) -> "Writer":
         return replace(self, subjects=subjects)
 
     def cell(self, fill: Fill) -> Prose:

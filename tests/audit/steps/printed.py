@@ -7,7 +7,7 @@ from functools import cache
 import sympy as sp
 from audit.audited import load
 
-from borrowspec.analysis.derivation import Outline
+from borrowspec.analysis.derivation import StepOutline
 from borrowspec.audit.steps.numbering import check_steps
 from borrowspec.expressions.arrays import quiet
 
@@ -87,7 +87,7 @@ def model_of(name):
 
 
 def outline_of(model):
-    return Outline(model.trial, model.alternatives, model.derivation)
+    return StepOutline(model.trial, model.alternatives, model.derivation)
 
 
 @quiet

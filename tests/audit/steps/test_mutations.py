@@ -13,7 +13,8 @@ from borrowspec.distributions.families import NORMAL_ON
 from borrowspec.expressions.arrays import quiet
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import Derivation
-from borrowspec.graph.derivation.forms import Follows, NamedDistribution, Proportional
+from borrowspec.graph.derivation.distributions import Follows, NamedDistribution
+from borrowspec.graph.derivation.forms import Proportional
 from borrowspec.graph.derivation.terms import UPDATED_WEIGHT
 from borrowspec.graph.mixture import WEIGHT
 from borrowspec.graph.nodes import Member, MetaAnalytic, Mixture, Observed, Point, Transform, Weighted

@@ -10,7 +10,7 @@ import borrowspec
 from borrowspec.expressions.special import defined
 from borrowspec.expressions.symbols import ESTIMATE, SE, named
 from borrowspec.graph import mixture
-from borrowspec.graph.derivation.forms import Form, plain
+from borrowspec.graph.derivation.forms import PrintedForm, plain
 from borrowspec.likelihoods.normal import NORMAL_RULE
 
 ROOT = Path(__file__).parents[3]
@@ -113,7 +113,7 @@ def test_every_identity_is_proved_and_holds_at_random_values():
     found, chance = identities(), random.Random(0)
     assert set(found.values()) == {"posterior", "summaries", "contrast"}
     for (lhs, rhs), name in found.items():
-        assert not sp.Tuple(lhs, rhs).has(Form)
+        assert not sp.Tuple(lhs, rhs).has(PrintedForm)
         lhs, rhs = defined(lhs), defined(rhs)
         symbols = sorted(lhs.free_symbols | rhs.free_symbols, key=str)
         positive = {symbol: sp.Dummy(positive=True) for symbol in symbols}

@@ -7,8 +7,9 @@ import sympy as sp
 
 from borrowspec.expressions.symbols import X, is_datum, positive, real
 from borrowspec.graph.components import Mass
-from borrowspec.graph.derivation.blocks import Subject
-from borrowspec.graph.derivation.forms import Meaning, Name, NamedDistribution, equal
+from borrowspec.graph.derivation.blocks import EquationSubject
+from borrowspec.graph.derivation.distributions import NamedDistribution
+from borrowspec.graph.derivation.forms import FunctionName, Meaning, equal
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.terms import (
     HISTORICAL,
@@ -25,7 +26,7 @@ from borrowspec.graph.reduction import ReducedArm
 from borrowspec.spec.tree import UNBOUNDED
 
 _LOWER, _UPPER = real("l"), real("u")
-_WHOLE = Name("q", [X])
+_WHOLE = FunctionName("q", [X])
 
 
 def _over(formula: sp.Expr, variable: sp.Symbol) -> sp.Expr:
@@ -36,8 +37,8 @@ def _over(formula: sp.Expr, variable: sp.Symbol) -> sp.Expr:
 def _formula_step(write: Writer, numbered: NumberedComponent, member: Member) -> Step:
     is_historical = bool(numbered.component.links)
     variable = HISTORICAL if is_historical else X
-    density = Name("p", [variable], meaning=Meaning.PRIOR) if is_historical else PRIOR
-    formula, constant = Name("q", [variable]), positive("M")
+    density = FunctionName("p", [variable], meaning=Meaning.PRIOR) if is_historical else PRIOR
+    formula, constant = FunctionName("q", [variable]), positive("M")
     normalised = Truncated(Placeholder(formula, member.support))
     mass = _over(normalised.mass, variable)
     declared = member.at_parameters(member.family.density, variable)
@@ -65,7 +66,7 @@ def formula_steps(write: Writer, components: Sequence[NumberedComponent]) -> Ite
             yield _formula_step(write, numbered, member)
 
 
-def _truncation_subject(numbered: NumberedComponent, node: Member | Truncated) -> Subject:
+def _truncation_subject(numbered: NumberedComponent, node: Member | Truncated) -> EquationSubject:
     whole: sp.Expr | Node = node.at_parameters(node.family.density) if isinstance(node, Member) else node.whole
     lower, upper = node.support
     return numbered.held(prior=node, names={_WHOLE: whole, _LOWER: lower, _UPPER: upper})

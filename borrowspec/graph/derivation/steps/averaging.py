@@ -6,11 +6,11 @@ import sympy as sp
 
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.cases import closure
-from borrowspec.graph.derivation.blocks import StepBlock, Subject
+from borrowspec.graph.derivation.blocks import EquationSubject, StepBlock
 from borrowspec.graph.derivation.forms import (
     Applied,
+    FunctionName,
     Meaning,
-    Name,
     OrderedProduct,
     SumOver,
     equal,
@@ -73,7 +73,7 @@ def _part_by_part(formula: sp.Expr, symbol: sp.Symbol, parts: Sequence[Weighted]
 
 def predictive_given(numbered: NumberedComponent) -> Applied:
     """f_k(κ): the component's prior predictive, given the hyperparameters that shape it."""
-    return Name(PREDICTIVE.name, numbered.shaping, meaning=Meaning.CONDITIONAL_PREDICTIVE)()
+    return FunctionName(PREDICTIVE.name, numbered.shaping, meaning=Meaning.CONDITIONAL_PREDICTIVE)()
 
 
 def conditional_predictive(numbered: NumberedComponent) -> sp.Expr:
@@ -83,7 +83,7 @@ def conditional_predictive(numbered: NumberedComponent) -> sp.Expr:
     if isinstance(numbered.distribution, Point):
         return numbered.distribution.average(X, LIKELIHOOD())
     scale = numbered.likelihood.scale
-    prior = Name("p_{k}", [X], numbered.shaping, Meaning.CONDITIONAL_PRIOR)
+    prior = FunctionName("p_{k}", [X], numbered.shaping, Meaning.CONDITIONAL_PRIOR)
     return Placeholder(prior, (scale.lower, scale.upper)).average(X, LIKELIHOOD())
 
 
@@ -135,7 +135,7 @@ def _shaped(write: Writer, numbered: NumberedComponent) -> Iterator[StepBlock]:
         names,
     )
     formula, symbols = _to_average(numbered)
-    posterior_given = Name("p_{k}", [X], [DATA, *shaping], Meaning.CONDITIONAL_POSTERIOR)
+    posterior_given = FunctionName("p_{k}", [X], [DATA, *shaping], Meaning.CONDITIONAL_POSTERIOR)
     total = averaged(formula * posterior_given(), symbols, arm)
     yield write.show(equal(POSTERIOR(), OrderedProduct(1 / PREDICTIVE, total)))
 
@@ -149,7 +149,7 @@ def _weighed(write: Writer, components: Sequence[NumberedComponent]) -> Iterator
         equal(indexed(WEIGHT, numbered.label), averaged(numbered.component.weight, numbered.weighing, arm))
         for numbered in components[:_MOST_TERMS]
     )
-    yield write.about(Subject(arm, 0, names=hyperprior_names(arm))).show(*equations)
+    yield write.about(EquationSubject(arm, 0, names=hyperprior_names(arm))).show(*equations)
     if len(components) > _MOST_TERMS:
         yield write.say("The same holds for the other weights.")
 

@@ -9,17 +9,8 @@ from borrowspec.expressions.special import BetaCdf, GammaCdf
 from borrowspec.expressions.symbols import X, positive, real
 from borrowspec.graph import information
 from borrowspec.graph.derivation.blocks import Prose
-from borrowspec.graph.derivation.forms import (
-    K,
-    NamedDistribution,
-    OrderedProduct,
-    OrderedSum,
-    Proportional,
-    SignedProduct,
-    density_at,
-    equal,
-    follows,
-)
+from borrowspec.graph.derivation.distributions import NamedDistribution, density_at, follows
+from borrowspec.graph.derivation.forms import K, OrderedProduct, OrderedSum, Proportional, SignedProduct, equal
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.terms import (
     CDF,

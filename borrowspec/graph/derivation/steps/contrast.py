@@ -6,8 +6,8 @@ import sympy as sp
 
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import positive, real
-from borrowspec.graph.derivation.blocks import Subject
-from borrowspec.graph.derivation.forms import Meaning, Name, at_most, equal, probability
+from borrowspec.graph.derivation.blocks import EquationSubject
+from borrowspec.graph.derivation.forms import FunctionName, Meaning, at_most, equal, probability
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.terms import DATA, POINT
 from borrowspec.graph.derivation.writer import Writer
@@ -16,8 +16,8 @@ from borrowspec.graph.nodes import Placeholder
 from borrowspec.graph.reduction import ReducedArm
 
 _TREATMENT, _CONTROL = ARM_PARAMETERS.values()
-_TREATMENT_CDF = Name(r"F_{\mathrm{T}}", [POINT], meaning=Meaning.TREATMENT_CDF)
-_CONTROL_POSTERIOR = Name(r"p_{\mathrm{C}}", [_CONTROL], [DATA], Meaning.CONTROL_POSTERIOR)
+_TREATMENT_CDF = FunctionName(r"F_{\mathrm{T}}", [POINT], meaning=Meaning.TREATMENT_CDF)
+_CONTROL_POSTERIOR = FunctionName(r"p_{\mathrm{C}}", [_CONTROL], [DATA], Meaning.CONTROL_POSTERIOR)
 
 
 def contrast_cdf(contrast: str, scale: Scale, value: sp.Expr) -> sp.Expr:
@@ -29,7 +29,7 @@ def contrast_cdf(contrast: str, scale: Scale, value: sp.Expr) -> sp.Expr:
 def contrast_step(write: Writer, contrast: str, arms: Sequence[ReducedArm], has_prior: bool) -> Step:
     """`has_prior` says whether both arms’ priors are distributions before the data."""
     parameter = write.notation.parameter
-    write = write.about(Subject(arms[0], is_contrast=True))
+    write = write.about(EquationSubject(arms[0], is_contrast=True))
     uses = write.say(
         "The median, the interval and every probability of {} come from this distribution function, which is "
         "computed numerically unless both arms are normal or mixtures of normals.",

@@ -9,7 +9,8 @@ from borrowspec.distributions.family import Family
 from borrowspec.expressions.special import Expit, Logit
 from borrowspec.expressions.symbols import X, real
 from borrowspec.graph.derivation.blocks import Prose, StepBlock
-from borrowspec.graph.derivation.forms import NamedDistribution, density_at, equal
+from borrowspec.graph.derivation.distributions import NamedDistribution, density_at
+from borrowspec.graph.derivation.forms import equal
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.terms import POINT, in_general
 from borrowspec.graph.derivation.writer import Writer

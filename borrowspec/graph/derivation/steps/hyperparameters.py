@@ -11,9 +11,9 @@ from borrowspec.graph.derivation.forms import (
     AmongComponents,
     Between,
     Chance,
+    FunctionName,
     IsUsed,
     Meaning,
-    Name,
     SumOver,
     applied,
     at_least,
@@ -50,19 +50,19 @@ from borrowspec.graph.nodes import Placeholder
 from borrowspec.graph.reduction import ReducedArm
 
 
-def _posterior_of(symbol: sp.Symbol) -> Name:
-    return Name("p", [symbol], [DATA], Meaning.HYPERPOSTERIOR)
+def _posterior_of(symbol: sp.Symbol) -> FunctionName:
+    return FunctionName("p", [symbol], [DATA], Meaning.HYPERPOSTERIOR)
 
 
 def _marginal_weight(symbol: sp.Symbol) -> sp.Expr:
-    return Name(WEIGHT.name, [symbol], meaning=Meaning.MARGINAL_WEIGHT)()
+    return FunctionName(WEIGHT.name, [symbol], meaning=Meaning.MARGINAL_WEIGHT)()
 
 
 def _marginal_predictive(symbol: sp.Symbol) -> sp.Expr:
-    return Name(PREDICTIVE.name, [symbol], meaning=Meaning.MARGINAL_PREDICTIVE)()
+    return FunctionName(PREDICTIVE.name, [symbol], meaning=Meaning.MARGINAL_PREDICTIVE)()
 
 
-def marginal_meaning(name: Name, numbered: NumberedComponent) -> sp.Expr:
+def marginal_meaning(name: FunctionName, numbered: NumberedComponent) -> sp.Expr:
     """The formula of p(κ), w_k(κ) or f_k(κ) as a function of the one hyperparameter κ, with the others averaged out."""
     (symbol,), arm = name.variables, numbered.arm
 
@@ -164,7 +164,7 @@ def _posterior_step(write: Writer, symbol: sp.Symbol, users: Sequence[NumberedCo
     write = write.about(first.averaged(among=among, names=hyperprior_names(arm)))
     if not first.label:
         write = write.at("")
-    prior = Name("p", [symbol], meaning=Meaning.MARGINAL_HYPERPRIOR)
+    prior = FunctionName("p", [symbol], meaning=Meaning.MARGINAL_HYPERPRIOR)
     given, total = _evidence(users, symbol)
     blocks: list[StepBlock] = [
         _introduction(write, symbol, users),

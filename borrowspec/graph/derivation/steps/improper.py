@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation.blocks import StepBlock
-from borrowspec.graph.derivation.forms import Proportional, equal, follows
+from borrowspec.graph.derivation.distributions import follows
+from borrowspec.graph.derivation.forms import Proportional, equal
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps import conjugate
 from borrowspec.graph.derivation.steps.routes import summary_integrals

@@ -9,8 +9,9 @@ from borrowspec.distributions.families import NORMAL_ON
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import X, positive, real
 from borrowspec.graph import rewrites
-from borrowspec.graph.derivation.blocks import Subject
-from borrowspec.graph.derivation.forms import Name, equal, follows, indexed
+from borrowspec.graph.derivation.blocks import EquationSubject
+from borrowspec.graph.derivation.distributions import follows
+from borrowspec.graph.derivation.forms import FunctionName, equal, indexed
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps.priors import link_names
 from borrowspec.graph.derivation.steps.studies import on_scale
@@ -33,7 +34,7 @@ from borrowspec.graph.nodes import Linked, Marginal, Member, Placeholder, Point
 from borrowspec.spec.tree import UNBOUNDED
 
 _SPIKE_CHANCE = positive("q")
-_SPIKE, _SLAB = Name(r"p_{\mathrm{H}}", [X]), Name(r"p_{\mathrm{slab}}", [X])
+_SPIKE, _SLAB = FunctionName(r"p_{\mathrm{H}}", [X]), FunctionName(r"p_{\mathrm{slab}}", [X])
 
 
 def _any_link(scale: Scale) -> Marginal:
@@ -47,7 +48,7 @@ def _convolution(scale: Scale) -> sp.Eq:
     return equal(PRIOR(), replace(link, body=Placeholder(AROUND_HISTORICAL, link.support)).definition(X))
 
 
-def _normal_subject(numbered: NumberedComponent, scale: Scale) -> Subject:
+def _normal_subject(numbered: NumberedComponent, scale: Scale) -> EquationSubject:
     """For a link around a normal distribution or a single value, which is a normal distribution of variance 0."""
     historical, current = numbered.component.declared, numbered.distribution
     assert isinstance(historical, Point | Member) and isinstance(current, Member)
@@ -97,7 +98,7 @@ def _integral_step(write: Writer, scale: Scale) -> Step:
     )
 
 
-def _spike_subjects(spike: NumberedComponent, slab: NumberedComponent) -> Iterator[Subject]:
+def _spike_subjects(spike: NumberedComponent, slab: NumberedComponent) -> Iterator[EquationSubject]:
     """The pair as the prior weighs it; and the spike alone, since even odds would not tell the two weights apart."""
     spike_weight, slab_weight = indexed(WEIGHT, spike.label), indexed(WEIGHT, slab.label)
     densities = {_SPIKE: indexed(PRIOR(), spike.label), _SLAB: indexed(PRIOR(), slab.label)}
@@ -106,7 +107,7 @@ def _spike_subjects(spike: NumberedComponent, slab: NumberedComponent) -> Iterat
         (spike.position,): sp.S.One,
     }
     for among, chance in chances.items():
-        yield Subject(spike.arm, among=among, names={**densities, _SPIKE_CHANCE: chance})
+        yield EquationSubject(spike.arm, among=among, names={**densities, _SPIKE_CHANCE: chance})
 
 
 def _spike_step(write: Writer) -> Step:
@@ -132,9 +133,9 @@ def _spike_step(write: Writer) -> Step:
 def link_steps(write: Writer, components: Sequence[NumberedComponent]) -> Iterator[Step]:
     """Those that apply: for links in closed form, for links that are integrated, and for spikes."""
     scale = components[0].likelihood.scale
-    normal: list[Subject] = []
-    integrated: list[Subject] = []
-    spiked: list[Subject] = []
+    normal: list[EquationSubject] = []
+    integrated: list[EquationSubject] = []
+    spiked: list[EquationSubject] = []
     for numbered in components:
         if numbered.component.links and isinstance(numbered.distribution, Member):
             normal.append(_normal_subject(numbered, scale))

@@ -7,7 +7,7 @@ import sympy as sp
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X, positive, real
 from borrowspec.graph import mixture
-from borrowspec.graph.derivation.blocks import StepBlock, Subject
+from borrowspec.graph.derivation.blocks import EquationSubject, StepBlock
 from borrowspec.graph.derivation.forms import K, OrderedSum, SignedProduct, equal
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.terms import (
@@ -115,7 +115,7 @@ def mixture_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
     if not arms:
         return
     about_components = write.about(*(numbered.averaged() for numbered in components_of(*arms)))
-    about_arms = write.about(*map(Subject, arms))
+    about_arms = write.about(*map(EquationSubject, arms))
     has_groups = any(len(members) > 1 for arm in arms for members in arm.groups.values())
     yield _weights_step(about_components, has_groups)
     yield _odds_step(about_components)

@@ -7,17 +7,9 @@ import sympy as sp
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.components import Flattener
-from borrowspec.graph.derivation.blocks import Prose, StepBlock, Subject
-from borrowspec.graph.derivation.forms import (
-    K,
-    NamedDistribution,
-    Proportional,
-    density_at,
-    equal,
-    follows,
-    ordered_sum,
-    probability,
-)
+from borrowspec.graph.derivation.blocks import EquationSubject, Prose, StepBlock
+from borrowspec.graph.derivation.distributions import NamedDistribution, density_at, follows
+from borrowspec.graph.derivation.forms import K, Proportional, equal, ordered_sum, probability
 from borrowspec.graph.derivation.names import label
 from borrowspec.graph.derivation.notation import expressions_in
 from borrowspec.graph.derivation.step import Step
@@ -137,7 +129,7 @@ def _mixture(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
     one_term = Mixture((Weighted(WEIGHT, Placeholder(PRIOR)),)).definition(X)
     words = write.say(
         "The prior is the mixture {}, where component {} has weight {} and density {}.",
-        *(write.about(Subject(arm)).state(equal(WHOLE_PRIOR(), Total(one_term))), K, WEIGHT, PRIOR()),
+        *(write.about(EquationSubject(arm)).state(equal(WHOLE_PRIOR(), Total(one_term))), K, WEIGHT, PRIOR()),
     )
     if any(component.links for component in arm.components):
         words += write.say("The historical effect is written {}.", HISTORICAL)
@@ -168,7 +160,7 @@ def _hyperprior_statements(symbol: sp.Symbol, parts: Sequence[Weighted]) -> list
 
 
 def _hyperparameters(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
-    write = write.about(Subject(arm, names=hyperprior_names(arm)))
+    write = write.about(EquationSubject(arm, names=hyperprior_names(arm)))
     for symbol, parts in arm.hyperpriors.items():
         yield write.say("The hyperparameter {} has a prior of its own:", symbol)
         yield write.show(*_hyperprior_statements(symbol, parts))

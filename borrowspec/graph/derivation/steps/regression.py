@@ -6,17 +6,9 @@ from dataclasses import replace
 import sympy as sp
 
 from borrowspec.expressions.symbols import X, positive
-from borrowspec.graph.derivation.blocks import StepBlock, Subject
-from borrowspec.graph.derivation.forms import (
-    Name,
-    OrderedSum,
-    ProductOver,
-    SignedProduct,
-    SumOver,
-    density_at,
-    equal,
-    follows,
-)
+from borrowspec.graph.derivation.blocks import EquationSubject, StepBlock
+from borrowspec.graph.derivation.distributions import density_at, follows
+from borrowspec.graph.derivation.forms import FunctionName, OrderedSum, ProductOver, SignedProduct, SumOver, equal
 from borrowspec.graph.derivation.names import label
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps.priors import formula_statements, prior_statements
@@ -72,9 +64,9 @@ def _nuisance_parts(arm: ReducedArm) -> dict[sp.Symbol, tuple[Weighted, ...]]:
     return dict(zip(arm.graph.nuisance, (arm.intercept, *arm.covariates.values()), strict=True))
 
 
-def joint_likelihood(arm: ReducedArm) -> Name:
+def joint_likelihood(arm: ReducedArm) -> FunctionName:
     """L(α, θ), or with covariates L(α, θ, γ)."""
-    return Name("L", [INTERCEPT, X, COEFFICIENTS] if arm.covariates else [INTERCEPT, X])
+    return FunctionName("L", [INTERCEPT, X, COEFFICIENTS] if arm.covariates else [INTERCEPT, X])
 
 
 def nuisance_prior(arm: ReducedArm) -> sp.Expr:
@@ -158,7 +150,7 @@ def _patients(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
 
 def statement(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
     """The model of the data, with the priors of its nuisance variables."""
-    write = write.about(Subject(arm, names=names_of(arm)))
+    write = write.about(EquationSubject(arm, names=names_of(arm)))
     return _patients(write, arm) if arm.covariates else _two_groups(write, arm)
 
 
@@ -205,5 +197,5 @@ def _coefficients_step(write: Writer, arm: ReducedArm) -> Step:
 
 def nuisance_step(write: Writer, arm: ReducedArm) -> Step:
     """Integrates out the intercept, and any covariates' coefficients."""
-    write = write.about(Subject(arm, names=names_of(arm)))
+    write = write.about(EquationSubject(arm, names=names_of(arm)))
     return _coefficients_step(write, arm) if arm.covariates else _intercept_step(write, arm)

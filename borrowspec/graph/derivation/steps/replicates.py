@@ -6,8 +6,16 @@ import sympy as sp
 
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X
-from borrowspec.graph.derivation.blocks import StepBlock, Subject
-from borrowspec.graph.derivation.forms import Meaning, Name, OrderedProduct, at_least, at_most, equal, probability
+from borrowspec.graph.derivation.blocks import EquationSubject, StepBlock
+from borrowspec.graph.derivation.forms import (
+    FunctionName,
+    Meaning,
+    OrderedProduct,
+    at_least,
+    at_most,
+    equal,
+    probability,
+)
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps import regression
 from borrowspec.graph.derivation.steps.conjugate import posterior_member
@@ -23,7 +31,7 @@ from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.nodes import Observed, Placeholder
 from borrowspec.graph.reduction import ReducedArm
 
-_PREDICTIVE = Name("p", [REPLICATE], [DATA], Meaning.REPLICATE)
+_PREDICTIVE = FunctionName("p", [REPLICATE], [DATA], Meaning.REPLICATE)
 
 
 def _closed_form(arms: Sequence[ReducedArm]) -> sp.Expr | None:
@@ -40,9 +48,9 @@ def _closed_form(arms: Sequence[ReducedArm]) -> sp.Expr | None:
 
 def _one_outcome(write: Writer, arms: Sequence[ReducedArm]) -> list[StepBlock]:
     likelihood = arms[0].arm.sampling.likelihood
-    sampling = Name("p", [REPLICATE], [X])
+    sampling = FunctionName("p", [REPLICATE], [X])
     repeated = Observed(likelihood, {likelihood.outcome: REPLICATE})
-    write = write.about(*(Subject(arm, names={sampling: repeated.definition(X)}) for arm in arms))
+    write = write.about(*(EquationSubject(arm, names={sampling: repeated.definition(X)}) for arm in arms))
     equations = [equal(_PREDICTIVE(), Placeholder(WHOLE_POSTERIOR, repeated.support).average(X, sampling()))]
     closed_form = _closed_form(arms)
     if closed_form is not None:
@@ -59,14 +67,14 @@ def _with_nuisance(write: Writer, arm: ReducedArm) -> list[StepBlock]:
     """The replicate here is a whole table of data. The equation is checked for one that repeats the observed table."""
     joint_likelihood = regression.joint_likelihood(arm)
     unknowns = joint_likelihood.variables
-    posterior, sampling = Name("p", unknowns, [DATA]), Name("p", [REPLICATE], unknowns)
+    posterior, sampling = FunctionName("p", unknowns, [DATA]), FunctionName("p", [REPLICATE], unknowns)
     nuisance_given_effect = regression.nuisance_prior(arm) * joint_likelihood() / LIKELIHOOD()
     names = regression.names_of(arm) | {
         posterior: WHOLE_POSTERIOR() * nuisance_given_effect,
         sampling: joint_likelihood(),
     }
     average = sp.Integral(posterior() * sampling(), *((symbol, -sp.oo, sp.oo) for symbol in unknowns))
-    return [write.about(Subject(arm, names=names)).show(equal(_PREDICTIVE(), average))]
+    return [write.about(EquationSubject(arm, names=names)).show(equal(_PREDICTIVE(), average))]
 
 
 def replicate_step(write: Writer, arms: Sequence[ReducedArm]) -> Step:

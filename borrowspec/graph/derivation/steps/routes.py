@@ -8,7 +8,8 @@ from borrowspec.distributions.families import NORMAL
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import X, real
 from borrowspec.graph.derivation.blocks import StepBlock
-from borrowspec.graph.derivation.forms import K, NamedDistribution, OrderedProduct, OrderedSum, equal, follows
+from borrowspec.graph.derivation.distributions import NamedDistribution, follows
+from borrowspec.graph.derivation.forms import K, OrderedProduct, OrderedSum, equal
 from borrowspec.graph.derivation.layout import width
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps.conjugate import (

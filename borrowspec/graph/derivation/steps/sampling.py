@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from borrowspec.expressions.symbols import X
-from borrowspec.graph.derivation.blocks import Prose, StepBlock, Subject
-from borrowspec.graph.derivation.forms import Meaning, Name, equal, follows
+from borrowspec.graph.derivation.blocks import EquationSubject, Prose, StepBlock
+from borrowspec.graph.derivation.distributions import follows
+from borrowspec.graph.derivation.forms import FunctionName, Meaning, equal
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps import regression
 from borrowspec.graph.derivation.terms import DATA, LIKELIHOOD
@@ -54,13 +55,13 @@ def _assumptions(write: Writer, arm: ReducedArm) -> Prose:
 def _one_outcome(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBlock]:
     """For a likelihood without nuisance variables. All arms have the same."""
     arm = arms[0]
-    write = write.about(*map(Subject, arms))
+    write = write.about(*map(EquationSubject, arms))
     if arm.graph.statistics:
         yield from _approximation(write, arm)
     else:
         yield _assumptions(write, arm)
     (group,) = arm.graph.groups
-    sampling = Name("p", [group.outcome], [X], Meaning.LIKELIHOOD)
+    sampling = FunctionName("p", [group.outcome], [X], Meaning.LIKELIHOOD)
     yield write.show(follows(sampling(), observed(group)), equal(LIKELIHOOD(), arm.graph.likelihood().definition(X)))
 
 

@@ -10,16 +10,16 @@ from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X, real
 from borrowspec.graph import pooling
-from borrowspec.graph.derivation.blocks import StepBlock, Subject
+from borrowspec.graph.derivation.blocks import EquationSubject, StepBlock
+from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import (
+    FunctionName,
     Meaning,
-    Name,
     OrderedProduct,
     ProductOver,
     Proportional,
     SumOver,
     equal,
-    follows,
 )
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps.priors import prior_statements
@@ -45,10 +45,10 @@ _POSITIVE = sp.S.Zero, sp.oo
 
 _MEAN_PRIOR = density_name(POOLED_MEAN)
 _HETEROGENEITY_PRIOR = density_name(HETEROGENEITY)
-_STUDY_VALUE = Name("p", [X], _BOTH)
+_STUDY_VALUE = FunctionName("p", [X], _BOTH)
 """The density of any one study's true value."""
-_STUDY_LIKELIHOOD = Name("L_{i}", [STUDY_EFFECT])
-_NEW_STUDY = Name("p", [X], [_HISTORY], Meaning.PRIOR)
+_STUDY_LIKELIHOOD = FunctionName("L_{i}", [STUDY_EFFECT])
+_NEW_STUDY = FunctionName("p", [X], [_HISTORY], Meaning.PRIOR)
 
 
 def on_scale(scale: Scale) -> str:
@@ -65,11 +65,11 @@ def _one_study(write: Writer, likelihood: Likelihood) -> Observed:
     return Observed(likelihood, _study_symbols(write, likelihood), STUDY_EFFECT)
 
 
-def _study_outcome(write: Writer, likelihood: Likelihood) -> Name:
+def _study_outcome(write: Writer, likelihood: Likelihood) -> FunctionName:
     return density_name(write.notation.of_study(likelihood.outcome), STUDY_EFFECT)
 
 
-def _subject(write: Writer, numbered: NumberedComponent, node: MetaAnalytic) -> Subject:
+def _subject(write: Writer, numbered: NumberedComponent, node: MetaAnalytic) -> EquationSubject:
     """Says what the letters of these steps stand for in one meta-analysis."""
     likelihood = node.analysis.likelihood
     observed = _one_study(write, likelihood).definition(X)
@@ -126,9 +126,9 @@ def _normal_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
     def over_studies(formula: sp.Expr) -> sp.Expr:
         return formula.xreplace(symbols).replace(Total, lambda term: SumOver(ROW, term))
 
-    likelihood = Name("L", [HETEROGENEITY])
+    likelihood = FunctionName("L", [HETEROGENEITY])
     posterior = density_name(HETEROGENEITY, _HISTORY)
-    new_value = Name("p", [X], [HETEROGENEITY, _HISTORY])
+    new_value = FunctionName("p", [X], [HETEROGENEITY, _HISTORY])
     yield write.say(
         "With its true value integrated out, the estimate of study {} is normal around {} with variance {}. Let the "
         "prior of {} have mean {} and precision {}, which is 0 if that prior is flat. Given {} and the historical "
@@ -156,7 +156,7 @@ def _normal_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
 
 def _exact_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
     study_value = node.study_value(*_BOTH)
-    posterior = Name("p", _BOTH, [_HISTORY])
+    posterior = FunctionName("p", _BOTH, [_HISTORY])
     one_study = Marginal(STUDY_EFFECT, Placeholder(_STUDY_VALUE, study_value.support), Placeholder(_STUDY_LIKELIHOOD))
     all_studies = ProductOver(ROW, one_study.definition(STUDY_EFFECT))
     yield write.say("Given {} and {}, the true value in any one study has the density", *_BOTH)
@@ -176,7 +176,7 @@ def _exact_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
 
 def pooling_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
     """One step for the meta-analyses whose mean is conjugate, and one for the others, as far as there are any."""
-    kinds: dict[bool, list[Subject]] = {}
+    kinds: dict[bool, list[EquationSubject]] = {}
     for arm in arms:
         for numbered, node in meta_analyses(arm):
             kinds.setdefault(has_conjugate_mean(node), []).append(_subject(write, numbered, node))

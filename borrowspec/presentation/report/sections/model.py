@@ -5,7 +5,7 @@ from functools import partial
 
 import sympy as sp
 
-from borrowspec.analysis.derivation import Outline
+from borrowspec.analysis.derivation import StepOutline
 from borrowspec.expressions.symbols import SE, N, X, named, positive, real
 from borrowspec.graph.derivation.forms import applied
 from borrowspec.graph.derivation.terms import LIKELIHOOD, meta_analyses, step_name
@@ -126,7 +126,7 @@ def _induced(context: Context) -> Variables | None:
     return {**vars(quantity_table(induced, context)), "lacking": lacks_moments(summary for _, summary in induced)}
 
 
-def _alternative(name: str, outline: Outline, context: Context) -> Variables:
+def _alternative(name: str, outline: StepOutline, context: Context) -> Variables:
     """Whatever an alternative has that the main model has not."""
     main = context.trial
     trial = context.alternatives[name]

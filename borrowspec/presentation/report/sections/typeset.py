@@ -4,7 +4,7 @@ from typing import Any
 
 import sympy as sp
 
-from borrowspec.analysis.derivation import Outline
+from borrowspec.analysis.derivation import StepOutline
 from borrowspec.expressions.symbols import named
 from borrowspec.graph.derivation import Notation, Step
 from borrowspec.graph.derivation.blocks import Display, Math, Prose, StepBlock
@@ -15,9 +15,9 @@ from borrowspec.presentation.report.markup import Markup, joined, markup, math
 from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event
 
 
-def outline_in(context: Context) -> Outline:
+def outline_in(context: Context) -> StepOutline:
     """The steps that this report prints."""
-    return Outline(context.trial, context.alternatives, context.derivation)
+    return StepOutline(context.trial, context.alternatives, context.derivation)
 
 
 def markup_of(prose: Prose) -> Markup:
