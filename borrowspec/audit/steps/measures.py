@@ -11,6 +11,7 @@ from borrowspec.analysis.influence import GAIN, PATIENTS, SIZE, WITH, WITHOUT
 from borrowspec.analysis.samples import total_amount
 from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.findings import IdentityFailure
+from borrowspec.audit.proofs import decide
 from borrowspec.audit.steps.verdicts import NO_NUMBER, Verdict
 from borrowspec.expressions.symbols import SE
 from borrowspec.graph.derivation.terms import HISTORICAL_VARIANCE, LINK_VARIANCE
@@ -19,6 +20,8 @@ from borrowspec.results.analysis import ModelResult
 from borrowspec.results.borrowing import BorrowingMeasures, LinkResult
 
 _TOLERANCE = 1e-9
+_SHARE_OF_PRECISION = SE**-2 / (SE**-2 + 1 / (HISTORICAL_VARIANCE + LINK_VARIANCE))
+"""The weight of an estimate in a normal posterior mean is its share of the posterior precision."""
 
 Instance = tuple[Mapping[sp.Symbol, float | None], float | None]
 """The reported value of each symbol of a formula, and that of the formula."""
@@ -31,8 +34,15 @@ class PrintedMeasure:
     name: str
     formula: sp.Expr
     instances: Sequence[Instance]
+    meaning: sp.Expr | None = None
+    """What it must equal, where nothing else in the audit recomputes its values."""
 
     def verdict(self) -> Verdict:
+        """The output's values come from this very formula, so they alone would not show it to be wrong."""
+        if self.meaning is not None:
+            decision = decide(self.meaning, self.formula)
+            if decision.verdict == "failed":
+                return Verdict("failed", IdentityFailure(decision.counterexample, decision.sides))
         verdict = Verdict("not_checked", reason=NO_NUMBER)
         for values, reported in self.instances:
             if reported is None or any(values[symbol] is None for symbol in self.formula.free_symbols):
@@ -105,4 +115,4 @@ def measures_of(trial: Trial, result: ModelResult) -> Iterator[PrintedMeasure]:
     """Those that the full report prints for the main model, in its order."""
     yield from _amount_borrowed(trial, result)
     if links := list(_links(result)):
-        yield PrintedMeasure("link_weight", LINK_WEIGHT, [_link_instance(link) for link in links])
+        yield PrintedMeasure("link_weight", LINK_WEIGHT, [_link_instance(link) for link in links], _SHARE_OF_PRECISION)

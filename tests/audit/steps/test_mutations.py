@@ -112,3 +112,11 @@ def test_a_spoilt_measure_of_influence_fails():
     assert [measure.name for measure in found] == ["borrowed", "link_weight"]
     assert {measure.verdict().verdict for measure in found} == {"evaluated"}
     assert {replace(measure, formula=2 * measure.formula).verdict().verdict for measure in found} == {"failed"}
+
+
+def test_a_wrong_weight_of_a_link_fails_even_if_the_output_has_it_too(monkeypatch):
+    monkeypatch.setattr(measures, "LINK_WEIGHT", 1 - measures.LINK_WEIGHT)
+    model = model_of("spike")
+    *_, weight = measures.measures_of(model.trial, model.results.main)
+    consistent = [(values, 1 - reported) for values, reported in weight.instances]
+    assert replace(weight, instances=consistent).verdict().verdict == "failed"
