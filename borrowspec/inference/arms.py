@@ -80,7 +80,8 @@ class ArmModel:
                 raise refusal(self.sampling.at, f"{NEEDS_PATIENTS}; give a table of 'patients'")
             priors = [self.derived.intercept, *self.derived.covariates.values()]
             parts = lattices(data.patients, priors, self.defined_constants, self.evaluator)
-            return AdjustedLikelihood(parts, prior.density if prior and not prior.is_improper else None, size)
+            treatment = Sample.of_group(self.sampling.groups[0], data, size)
+            return AdjustedLikelihood(parts, prior.density if prior and not prior.is_improper else None, treatment)
         if self.derived.intercept:
             return TwoGroups(self.sampling.groups, self.intercept, data, size)
         return Sample(self.sampling.likelihood, data, size)

@@ -120,3 +120,17 @@ def test_a_design_that_can_leave_the_posterior_improper_is_refused():
     spec = spec_of(likelihood={"binomial": {"n": 20}}, prior="flat", design={"truth": {"theta": 0.2}})
     with pytest.raises(borrowspec.SpecError, match="events = 0"):
         borrowspec.load(spec).design()
+
+
+def test_a_flat_prior_with_covariates_is_the_limit_of_a_wide_one(tmp_path):
+    rows = [f"{i % 2},{int(i % 3 == 0)},{i % 5}" for i in range(20)]
+    (tmp_path / "patients.csv").write_text("\n".join(["treatment,outcome,age", *rows]))
+    standard = {"normal": {"mean": 0, "sd": 1}}
+    regression = {"treatment": {"n": 10}, "control": {"n": 10}, "intercept": standard, "covariates": {"age": standard}}
+    scenarios = {"one": {"patients": str(tmp_path / "patients.csv")}}
+
+    def mean(prior):
+        spec = {"borrowspec": 1, "likelihood": {"logistic": regression}, "prior": prior, "scenarios": scenarios}
+        return borrowspec.load(spec).analyze()["results"]["one"]["posterior"]["mean"]
+
+    assert mean("flat") == approx(mean({"normal": {"mean": 0, "sd": 1000}}), abs=1e-3)

@@ -191,8 +191,9 @@ class AdjustedLikelihood(LogLikelihood):
 
     light = False
 
-    def __init__(self, parts: Sequence[tuple[float, Lattice]], prior: Density | None, size: int = 1) -> None:
-        self.size = size
+    def __init__(self, parts: Sequence[tuple[float, Lattice]], prior: Density | None, treatment: LogLikelihood) -> None:
+        """`treatment` is the likelihood of the treatment group's counts."""
+        self.size, self._treatment = treatment.size, treatment
         _, self._main = max(parts, key=lambda part: part[0])
         self.concave = len(parts) == 1 and all(coefficient.log_concave for coefficient in self._main.joint.priors)
         centre, width = self.focus.centre[:1], 3 * self.focus.width[:1]
@@ -213,6 +214,11 @@ class AdjustedLikelihood(LogLikelihood):
     @property
     def is_empty(self) -> bool:
         return False
+
+    @property
+    def two_sided_rows(self) -> Array:
+        """The priors of the other coefficients are proper, so the treatment group alone decides."""
+        return self._treatment.two_sided_rows
 
     def _total(self, rows: Array, z: Array) -> Logs:
         return Logs(log_total(np.concatenate([curve(z, slice(1)) for curve in self._curves], -1) + self._log_weights))
