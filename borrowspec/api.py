@@ -100,8 +100,7 @@ class Model:
     @cached_property
     def derivation(self) -> "Derivation":
         """The named steps from the prior and the likelihood to the posterior."""
-        from borrowspec.analysis.derivation import derivation_of
-        from borrowspec.analysis.workings import notation_of
+        from borrowspec.analysis.derivation import derivation_of, notation_of
 
         return derivation_of(self.trial, notation_of(self._trials))
 

@@ -12,7 +12,7 @@ from borrowspec.analysis.inputs import model_inputs
 from borrowspec.analysis.priors import prior_results
 from borrowspec.analysis.scenarios import scenario_result
 from borrowspec.analysis.sensitivity import sensitivity, sensitivity_map, tipping
-from borrowspec.analysis.workings import Abbreviations, notation_of, with_workings
+from borrowspec.analysis.workings import Abbreviations, with_workings
 from borrowspec.inference.comparator import comparator_of
 from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import AnalysisResult, ModelResult
@@ -72,6 +72,8 @@ def _abbreviations(trials: Sequence[Trial]) -> Abbreviations:
     """Those of the derivation, if the main prior depends on the data. Any other spec is spared loading the printer."""
     main = trials[0]
     if main.analysis.scenarios and any(arm.depends_on_data for arm in main.derived):
+        from borrowspec.analysis.derivation import notation_of
+
         return notation_of(trials).abbreviations
     return {}
 

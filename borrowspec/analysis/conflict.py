@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from borrowspec.analysis.samples import highest_outcome
 from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph import mixture as formulas
@@ -57,7 +56,7 @@ def _chance_up_to(density: Density, sample: Sample, highest: float) -> float:
     """The predictive P(Y <= highest), for a count."""
     if highest < 0:
         return 0.0
-    if highest >= highest_outcome(sample.likelihood, sample.data):
+    if highest >= sample.likelihood.highest_outcome(sample.data):
         return 1.0
     counts = CountsUpTo(sample, highest)
     # It is a step, and not a peak, where the likelihood lies.

@@ -1,6 +1,6 @@
 """The derivations of a spec's models, and which of their steps the report prints, in what order."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,12 @@ from borrowspec.inference.trial import Trial
 
 LINK_WEIGHT = CURRENT_WEIGHT.xreplace({HISTORY: HISTORICAL_VARIANCE, DRIFT: LINK_VARIANCE, NOISE: SE**2})
 """The weight on the current estimate behind a link, as the report prints it: in the letters of the derivation."""
+
+
+def notation_of(trials: Sequence[Trial]) -> Notation:
+    """The one notation of a spec, from its main model and then its alternatives."""
+    arms = [arm for trial in trials for arm in trial.derived]
+    return Notation([trial.analysis for trial in trials], arms)
 
 
 def derivation_of(trial: Trial, notation: Notation | None = None) -> Derivation:

@@ -5,7 +5,7 @@ import sympy as sp
 from scipy.special import ndtri
 
 from borrowspec.analysis.conflict import CountsUpTo
-from borrowspec.analysis.samples import data_by_name, highest_outcome
+from borrowspec.analysis.samples import data_by_name
 from borrowspec.analysis.summaries import summarise_if_possible, summary_probabilities
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
@@ -38,7 +38,7 @@ def _parameter_where(study: Sample, highest: float, probability: float) -> float
     """The value on the working scale at which P(Y <= highest), which falls as it rises, equals the probability."""
     if highest < 0:
         return -np.inf
-    if highest >= highest_outcome(study.likelihood, study.data):
+    if highest >= study.likelihood.highest_outcome(study.data):
         return np.inf
     counts = CountsUpTo(study, highest)
 

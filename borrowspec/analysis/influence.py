@@ -11,11 +11,11 @@ from borrowspec.analysis.link_weights import link_hyperparameters, link_results
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.questions import criteria_results, decision_of
 from borrowspec.analysis.roles import not_historical, spikes, with_role
-from borrowspec.analysis.samples import datum_name, standard_error, total_amount
+from borrowspec.analysis.samples import standard_error, total_amount
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.expressions.symbols import positive
+from borrowspec.expressions.symbols import datum_name, positive
 from borrowspec.graph.nodes import is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arms import ArmModel, ArmPosterior
@@ -74,10 +74,9 @@ def _same_likelihood(first: ArmModel, second: ArmModel) -> bool:
 def _prior_definition(arm: ArmModel) -> tuple[object, ...]:
     """All that defines an arm's prior, for comparison: its components, and what each symbol in them stands for."""
     derived = arm.derived
-    used = set().union(*map(derived.symbols, derived.components))
     meanings = {**derived.hyperpriors, **arm.constants}
     components = [(component.weight, component.distribution) for component in derived.components]
-    return components, {symbol: meaning for symbol, meaning in meanings.items() if symbol in used}
+    return components, {symbol: meaning for symbol, meaning in meanings.items() if symbol in derived.used_symbols}
 
 
 def _measures(posterior: ArmPosterior, without: Density | None) -> list[BorrowingMeasures]:
@@ -232,8 +231,7 @@ class Influence:
         posterior = arm.posterior(sweep.data(outcomes), len(outcomes))
         measures = _measures(posterior, self._without(sweep.index, posterior))
         # Under a regression's approximation, the predictive is that of the estimate and not of the counts.
-        is_approximate = arm.sampling.regression and not arm.derived.intercept
-        has_predictive = arm.prior is not None and not is_approximate
+        has_predictive = arm.prior is not None and not arm.sampling.is_approximate
         logs = np.where(np.isin(outcomes, grid), posterior.log_predictive() if has_predictive else 0.0, -np.inf)
         shares = np.exp(logs - logs.max())
         shares /= shares.sum()

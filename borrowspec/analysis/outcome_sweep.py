@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.analysis.roles import with_role
-from borrowspec.analysis.samples import group_data, highest_outcome, standard_error
+from borrowspec.analysis.samples import standard_error
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
@@ -73,12 +73,12 @@ class OutcomeSweep:
 
     def _at_planned_size(self, formula: sp.Expr, parameter: Any, group: Group) -> float:
         """A formula of the group's likelihood, in its size and its parameter."""
-        return float(evaluate(formula, {**group_data(group, self.arm.planned), X: np.float64(parameter)}))
+        return float(evaluate(formula, {**group.data_in(self.arm.planned), X: np.float64(parameter)}))
 
     def _count_range(self, group: Group) -> tuple[float, float]:
         """The lowest and the highest count. A regression has no empty cell, which its approximation would refuse."""
         margin = 1 if self.control else 0
-        highest = highest_outcome(group.likelihood, group_data(group, self.arm.planned))
+        highest = group.highest_outcome(self.arm.planned)
         return margin, highest - margin if np.isfinite(highest) else _HIGHEST_COUNT
 
     @property
@@ -99,7 +99,7 @@ class OutcomeSweep:
         """As the first scenario estimates it; or else at the centre of the intercept's prior, or of its scale."""
         for data in self._scenario_data:
             if data[control.size] != control.likelihood.empty_size:
-                return float(evaluate(control.likelihood.estimate, group_data(control, data)))
+                return float(evaluate(control.likelihood.estimate, control.data_in(data)))
         z = self.arm.intercept.hints.centre[0] if self.arm.derived.intercept else np.float64(0)
         return float(to_natural(control.likelihood.scale, z))
 
@@ -141,7 +141,7 @@ class OutcomeSweep:
         if self.control is None:
             return parameter
         scale = self.likelihood.scale
-        estimate = evaluate(self.likelihood.estimate, group_data(self.control, self.data(0)))
+        estimate = evaluate(self.likelihood.estimate, self.control.data_in(self.data(0)))
         predictor = evaluate(self.group.predictor, {X: np.float64(parameter), INTERCEPT: to_working(scale, estimate)})
         return float(to_natural(scale, predictor))
 
@@ -201,7 +201,7 @@ class OutcomeSweep:
 
     def _span(self, most: int) -> tuple[float, float]:
         """It reaches out to no effect, unless that lies so far off that few outcomes would be left near history."""
-        highest = highest_outcome(self.likelihood, group_data(self.group, self.arm.planned))
+        highest = self.group.highest_outcome(self.arm.planned)
         if highest < most:
             return self.nearest(0), self.nearest(highest)
         reach = REACH * self.spread

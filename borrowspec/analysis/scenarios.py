@@ -14,7 +14,6 @@ from borrowspec.analysis.questions import (
     success_of,
 )
 from borrowspec.analysis.summaries import summarise, summary_probabilities
-from borrowspec.design.interim import predictive_success
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
@@ -26,6 +25,15 @@ def error_estimate(density: Density, level: float) -> float:
     """The largest error of the distribution function, at about its centre and the ends of its interval."""
     z = density.hints.centre[0] + density.hints.width[0] * ndtri(np.sort(summary_probabilities(level)))
     return float(np.max(density.tail(np.zeros(len(z), np.intp), z).error))
+
+
+def _predictive_success(trial: Trial, scenario: Scenario, posteriors: Posteriors, notes: Notes) -> float | None:
+    """None but at an interim look. Any other data are spared loading the designs."""
+    if not scenario.interim:
+        return None
+    from borrowspec.design.interim import predictive_success
+
+    return predictive_success(trial, scenario, posteriors, notes)
 
 
 def scenario_result(
@@ -66,7 +74,7 @@ def scenario_result(
         ratio=ratio_summary(trial, posterior),
         criteria=criteria,
         success=success,
-        predictive_success=predictive_success(trial, scenario, posteriors, notes) if scenario.interim else None,
+        predictive_success=_predictive_success(trial, scenario, posteriors, notes),
         futility=futility,
         decision=decision_of(success, futility),
         error_estimate=error_estimate(density, trial.level),

@@ -13,7 +13,6 @@ from borrowspec.progress import steps
 from borrowspec.results.analysis import MapTables, SensitivityMap, SensitivityPoint
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.serialise import number
-from borrowspec.search.tipping import tipping_points
 from borrowspec.spec.plan import Scenario, Varied
 
 
@@ -42,6 +41,9 @@ def tipping(trial: Trial, scenario: Scenario, constant: str, varied: Varied, not
     values = _values(trial, varied)
     if not trial.success or scenario.interim or min(values) == max(values):
         return ()
+    # Only a spec with a sensitivity analysis pays for loading the scans.
+    from borrowspec.search.tipping import tipping_points
+
     try:
         return tuple(tipping_points(trial, scenario, constant, min(values), max(values)))
     except SpecError as error:

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
 
 from borrowspec.analysis.hyperpriors import hyperprior, is_top_level
 from borrowspec.analysis.questions import criteria_results
-from borrowspec.analysis.samples import highest_outcome
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph import mixture as formulas
@@ -31,20 +29,7 @@ from borrowspec.results.scenarios import (
 )
 from borrowspec.results.serialise import number
 
-if TYPE_CHECKING:
-    from borrowspec.graph.derivation import Notation
-
 Abbreviations = Mapping[sp.Basic, sp.Symbol]
-
-
-def notation_of(trials: Sequence[Trial]) -> "Notation":
-    """The one notation of a spec, from its main model and then its alternatives."""
-    from borrowspec.graph.derivation import Notation
-
-    arms: list[ReducedArm] = []
-    for trial in trials:
-        arms += trial.derived
-    return Notation([trial.analysis for trial in trials], arms)
 
 
 def _by_name(values: Values) -> dict[str, float | None]:
@@ -80,7 +65,7 @@ def _conjugate_update(posterior: ArmPosterior, members: Sequence[int]) -> Conjug
     assert isinstance(before, FamilyDensity) and isinstance(after, FamilyDensity)
     likelihood = arm.arm.sampling.likelihood
     values = {**posterior.data, **before.parameters}
-    highest = highest_outcome(likelihood, posterior.data)
+    highest = likelihood.highest_outcome(posterior.data)
     lowest_mean = highest_mean = None
     if np.isfinite(highest) and not _depends_on_outcome(arm, component.distribution):
         lowest_mean = _mean_after(rule, {**values, likelihood.outcome: np.float64(0)})
@@ -140,11 +125,10 @@ def _hyperprior_means(posterior: ArmPosterior) -> dict[str, float | None]:
 def _abbreviation_values(posterior: ArmPosterior, abbreviations: Abbreviations) -> Values:
     """Of those that stand for a part of this arm's prior without a random hyperparameter."""
     values = {**posterior.prior.values, **posterior.data}
-    used = set().union(*map(posterior.derived.symbols, posterior.derived.components))
     return {
         symbol: evaluate(formula, values)
         for formula, symbol in abbreviations.items()
-        if formula.free_symbols <= used & values.keys()
+        if formula.free_symbols <= posterior.derived.used_symbols & values.keys()
     }
 
 

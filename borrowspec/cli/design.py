@@ -21,13 +21,17 @@ def design(
 ) -> None:
     """Prints the operating characteristics."""
     model = load_model(spec, settings, None, expect)
-    from borrowspec.presentation.terminal.design import points_csv, show_design
-
     with showing_progress():
         results = model.design_results
     if csv:
+        from borrowspec.presentation.terminal.design import points_csv
+
         write_whole(csv, points_csv(results, model.trial, model.alternatives), model.inputs)
     if json:
-        print_json(model.design().to_dict())
+        from borrowspec.presentation.diagnostics import worded_json
+
+        print_json(worded_json(results))
     else:
+        from borrowspec.presentation.terminal.design import show_design
+
         show_design(results, model.trial, model.alternatives)

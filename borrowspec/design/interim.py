@@ -13,7 +13,6 @@ from borrowspec.expressions.symbols import N
 from borrowspec.inference.arms import ArmModel, ArmPosterior
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.groups import Group
-from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import Notes
 from borrowspec.spec.plan import Scenario
@@ -48,7 +47,7 @@ def _obstacle(trial: Trial, look: Look, interim: Posteriors) -> dict[str, str] |
     if any(_is_beyond_plan(group, interim.arms[arm].data, look.sizes[arm]) for arm, group in trial_groups(trial)):
         return {"kind": "beyond_plan"}
     sampling = trial.arms[0].sampling
-    if sampling.regression and (sampling.intercept is None or sampling.covariates):
+    if sampling.is_approximate or sampling.covariates:
         return {"kind": "regression", "likelihood": sampling.key}
     return None
 
@@ -56,8 +55,7 @@ def _obstacle(trial: Trial, look: Look, interim: Posteriors) -> dict[str, str] |
 def _likely_truths(group: Group, posterior: ArmPosterior) -> TruthRange:
     """A range of the group's truths, whose outcomes hold all that the interim data are likely to lead to."""
     likelihood = group.likelihood
-    is_bounded = isinstance(likelihood.outcomes, Counts) and likelihood.outcomes.is_bounded
-    if is_bounded or group.predictor is not None:
+    if likelihood.outcomes.is_bounded or group.predictor is not None:
         # A bounded count is summed in full anyway, and a regression's posterior is not that of a group.
         return float(likelihood.scale.lower), float(likelihood.scale.upper)
     quantiles = posterior.density.quantile(np.zeros(2, np.intp), np.array([_TAIL, 1 - _TAIL]))

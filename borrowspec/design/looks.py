@@ -26,7 +26,7 @@ def space_at(
 
     With `seen`, each arm's data so far, counts that can no longer occur are left out.
     """
-    if trial.arms[0].sampling.groups[0].likelihood.is_normal:
+    if trial.arms[0].sampling.group_likelihood.is_normal:
         return EstimateSpace(trial, look, ranges)
     return CountSpace(trial, look, ranges, seen)
 

@@ -59,11 +59,6 @@ class OutcomeSpace(ABC):
         self.trial = trial
         self.look = look
 
-    @property
-    def outcome_name(self) -> str:
-        """The key of a group's outcome in the data."""
-        return str(self.trial.arms[0].sampling.groups[0].likelihood.outcome.name).removeprefix("data.")
-
     @abstractmethod
     def probability(self, criteria: Sequence[Criterion], truths: Truths) -> Array:
         """That the outcome meets all the criteria."""

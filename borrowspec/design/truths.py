@@ -58,7 +58,7 @@ def has_control(trial: Trial) -> bool:
 
 def group_scale(trial: Trial) -> Scale:
     """The range and the working scale of a group's own parameter."""
-    return trial.arms[0].sampling.groups[0].likelihood.scale
+    return trial.arms[0].sampling.group_likelihood.scale
 
 
 def common_scale(trial: Trial) -> Scale:

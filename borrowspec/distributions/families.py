@@ -8,7 +8,7 @@ from functools import partial
 
 import sympy as sp
 
-from borrowspec.distributions.family import Argument, Family, Form
+from borrowspec.distributions.family import Argument, ArgumentForm, Family
 from borrowspec.expressions.domains import FRACTION, POSITIVE, REAL
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT, LOWER, UPPER, Scale
 from borrowspec.expressions.special import (
@@ -82,7 +82,7 @@ def _normal_on(scale: Scale, key: str, title: str, notation: str, slope: sp.Expr
             "variance": Argument(POSITIVE, f"The variance{of}", limit=sp.oo),
             "precision": Argument(POSITIVE, f"One over the variance{of}", limit=_ZERO),
         },
-        forms=tuple(Form(("mean", key), partial(_mean_and_variance, key)) for key in SPREADS),
+        forms=tuple(ArgumentForm(("mean", key), partial(_mean_and_variance, key)) for key in SPREADS),
         cdf=NormalCdf(distance / sp.sqrt(v)),
         sf=NormalCdf(-distance / sp.sqrt(v)),
         log_mgf=RATE * m + RATE**2 * v / 2,
@@ -121,9 +121,9 @@ BETA = Family(
         "sd": Argument(POSITIVE, "The standard deviation"),
     },
     forms=(
-        Form(("a", "b")),
-        Form(("mean", "n"), lambda mean, n: (mean * n, (1 - mean) * n)),
-        Form(
+        ArgumentForm(("a", "b")),
+        ArgumentForm(("mean", "n"), lambda mean, n: (mean * n, (1 - mean) * n)),
+        ArgumentForm(
             ("mean", "sd"),
             _beta_by_moments,
             lambda mean, sd: (mean * (1 - mean) - sd**2, "a beta's sd must be below sqrt(mean * (1 - mean))"),
@@ -155,7 +155,7 @@ GAMMA = Family(
         "rate": Argument(POSITIVE, "The rate: the mean is shape / rate", limit=_ZERO),
         "scale": Argument(POSITIVE, "One over the rate", limit=sp.oo),
     },
-    forms=(Form(("shape", "rate")), Form(("shape", "scale"), lambda shape, scale: (shape, 1 / scale))),
+    forms=(ArgumentForm(("shape", "rate")), ArgumentForm(("shape", "scale"), lambda shape, scale: (shape, 1 / scale))),
     cdf=GammaCdf(a, sp.log(b) + sp.log(X)),
     sf=GammaSf(a, sp.log(b) + sp.log(X)),
     mean=a / b,
@@ -176,7 +176,7 @@ INVERSE_GAMMA = Family(
     density=b**a * X ** (-a - 1) * sp.exp(-b / X) / Gamma(a),
     support=LOG,
     arguments={"shape": _SHAPE, "scale": _SCALE},
-    forms=(Form(("shape", "scale")),),
+    forms=(ArgumentForm(("shape", "scale")),),
     cdf=GammaSf(a, sp.log(b) - sp.log(X)),
     sf=GammaCdf(a, sp.log(b) - sp.log(X)),
     mean=_where(a > 1, b / (a - 1)),
@@ -194,7 +194,7 @@ EXPONENTIAL = Family(
     density=b * sp.exp(-b * X),
     support=LOG,
     arguments={"rate": Argument(POSITIVE, "The rate: the mean is 1 / rate")},
-    forms=(Form(("rate",)),),
+    forms=(ArgumentForm(("rate",)),),
     cdf=GammaCdf(1, sp.log(b) + sp.log(X)),
     sf=sp.exp(-b * X),
     mean=1 / b,
@@ -214,7 +214,7 @@ STUDENT_T = Family(
     density=_T_CONSTANT * (1 + (X - m) ** 2 / (nu * s**2)) ** (-(nu + 1) / 2),
     support=IDENTITY,
     arguments={"df": _DF, "location": _LOCATION, "scale": _SCALE},
-    forms=(Form(("df", "location", "scale")),),
+    forms=(ArgumentForm(("df", "location", "scale")),),
     cdf=StudentCdf(nu, (X - m) / s),
     sf=StudentCdf(nu, (m - X) / s),
     mean=_where(nu > 1, m),
@@ -231,7 +231,7 @@ CAUCHY = Family(
     density=1 / (sp.pi * s * (1 + (X - m) ** 2 / s**2)),
     support=IDENTITY,
     arguments={"location": _LOCATION, "scale": _SCALE},
-    forms=(Form(("location", "scale")),),
+    forms=(ArgumentForm(("location", "scale")),),
     cdf=StudentCdf(1, (X - m) / s),
     sf=StudentCdf(1, (m - X) / s),
     mean=sp.nan,
@@ -254,7 +254,7 @@ LAPLACE = Family(
     density=sp.exp(-sp.Abs(X - m, evaluate=False) / s) / (2 * s),
     support=IDENTITY,
     arguments={"location": _LOCATION, "scale": _SCALE},
-    forms=(Form(("location", "scale")),),
+    forms=(ArgumentForm(("location", "scale")),),
     cdf=_laplace_cdf(X - m),
     sf=_laplace_cdf(m - X),
     mean=m,
@@ -272,7 +272,7 @@ HALF_NORMAL = Family(
     density=2 * sp.exp(-(X**2) / (2 * s**2)) / (sp.sqrt(2 * sp.pi) * s),
     support=LOG,
     arguments={"scale": Argument(POSITIVE, "The standard deviation of the normal before it is folded")},
-    forms=(Form(("scale",)),),
+    forms=(ArgumentForm(("scale",)),),
     cdf=GammaCdf(_HALF, 2 * (sp.log(X) - sp.log(s)) - sp.log(2)),
     sf=2 * NormalCdf(-X / s),
     mean=s * sp.sqrt(2 / sp.pi),
@@ -292,7 +292,7 @@ HALF_T = Family(
     density=2 * _T_CONSTANT * (1 + X**2 / (nu * s**2)) ** (-(nu + 1) / 2),
     support=LOG,
     arguments={"df": _DF, "scale": _SCALE},
-    forms=(Form(("df", "scale")),),
+    forms=(ArgumentForm(("df", "scale")),),
     cdf=BetaCdf(_HALF, nu / 2, 2 * (sp.log(X) - sp.log(s)) - sp.log(nu)),
     sf=2 * StudentCdf(nu, -X / s),
     mean=_where(nu > 1, _HALF_T_MEAN),
@@ -310,7 +310,7 @@ HALF_CAUCHY = Family(
     density=2 / (sp.pi * s * (1 + X**2 / s**2)),
     support=LOG,
     arguments={"scale": _SCALE},
-    forms=(Form(("scale",)),),
+    forms=(ArgumentForm(("scale",)),),
     cdf=BetaCdf(_HALF, _HALF, 2 * (sp.log(X) - sp.log(s))),
     sf=2 * StudentCdf(1, -X / s),
     mean=sp.nan,
@@ -328,7 +328,11 @@ UNIFORM = Family(
     density=1 / (UPPER - LOWER),
     support=Scale(LOWER, UPPER),
     arguments={"lower": Argument(REAL, "The lower bound"), "upper": Argument(REAL, "The upper bound")},
-    forms=(Form(("lower", "upper"), condition=lambda lower, upper: (upper - lower, "'lower' must be below 'upper'")),),
+    forms=(
+        ArgumentForm(
+            ("lower", "upper"), condition=lambda lower, upper: (upper - lower, "'lower' must be below 'upper'")
+        ),
+    ),
     cdf=(X - LOWER) / (UPPER - LOWER),
     sf=(UPPER - X) / (UPPER - LOWER),
     mean=(LOWER + UPPER) / 2,

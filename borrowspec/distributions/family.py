@@ -24,7 +24,7 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Form:
+class ArgumentForm:
     """One way to give a family's arguments, and the family's parameters in terms of them."""
 
     keys: tuple[str, ...]
@@ -48,7 +48,7 @@ class Family:
     """Written as a product of factors that are never negative, so that it can be evaluated in logs."""
     support: Scale = IDENTITY
     arguments: Mapping[str, Argument] = field(default_factory=dict)
-    forms: tuple[Form, ...] = ()
+    forms: tuple[ArgumentForm, ...] = ()
     cdf: sp.Expr | None = None
     sf: sp.Expr | None = None
     mean: sp.Expr | None = None

@@ -31,7 +31,7 @@ class ExpressionError(ValueError):
 
 
 @dataclass(frozen=True)
-class Name:
+class Identifier:
     """A name in a formula, whose meaning depends on where the formula stands."""
 
     name: str
@@ -51,7 +51,7 @@ class Call:
         return f"{self.function}({','.join(map(str, self.arguments))})"
 
 
-Tree = Fraction | Name | Call
+Tree = Fraction | Identifier | Call
 
 
 def _inexact_if_large(expression: sp.Expr) -> sp.Expr:
@@ -230,7 +230,7 @@ class _Parser:
         self.position += 1
         if kind == "number":
             return _number(text)
-        return self.call(text, depth) if self.take("(") else Name(text)
+        return self.call(text, depth) if self.take("(") else Identifier(text)
 
     def call(self, text: str, depth: int) -> Tree:
         """The function of this name, with the arguments that follow its opening bracket."""
@@ -276,7 +276,7 @@ def parse(text: str) -> Tree:
 
 def names(tree: Tree) -> Iterator[str]:
     """Each name in the tree, as often as it stands there."""
-    if isinstance(tree, Name):
+    if isinstance(tree, Identifier):
         yield tree.name
     elif isinstance(tree, Call):
         for argument in tree.arguments:
@@ -303,7 +303,7 @@ def build(tree: Tree, lookup: Callable[[str], sp.Expr], may_be_infinite: bool = 
     """
     if isinstance(tree, Fraction):
         return sp.Rational(tree.numerator, tree.denominator)
-    if isinstance(tree, Name):
+    if isinstance(tree, Identifier):
         return lookup(tree.name)
     arguments = [build(argument, lookup, may_be_infinite) for argument in tree.arguments]
     if sp.nan in arguments:

@@ -26,6 +26,11 @@ def datum(field: str) -> sp.Symbol:
     return named(f"data.{field}")
 
 
+def datum_name(symbol: sp.Symbol) -> str:
+    """A datum's key in the data and in the JSON, such as "events" or "control.n"."""
+    return str(symbol.name).removeprefix("data.")
+
+
 def is_datum(symbol: sp.Symbol) -> bool:
     return str(symbol.name).startswith("data.")
 

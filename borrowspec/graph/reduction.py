@@ -80,9 +80,13 @@ class ReducedArm:
         return found
 
     @cached_property
+    def used_symbols(self) -> frozenset[sp.Symbol]:
+        """Every symbol that the prior depends on."""
+        return frozenset().union(*map(self.symbols, self.components))
+
+    @cached_property
     def depends_on_data(self) -> bool:
-        used = set().union(*map(self.symbols, self.components))
-        return any(is_datum(symbol) or symbol in self.maximised for symbol in used)
+        return any(is_datum(symbol) or symbol in self.maximised for symbol in self.used_symbols)
 
     @cached_property
     def may_be_improper(self) -> bool:

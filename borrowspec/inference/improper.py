@@ -7,6 +7,7 @@ import numpy as np
 from borrowspec.errors import ImpossibleDataError, Location, Problem, listing
 from borrowspec.expressions.arrays import Array, Values, pick
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.cases import CasePrior, CaseUpdate
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.families import FamilyDensity
@@ -81,7 +82,7 @@ class ImproperUpdate(CaseUpdate):
             data = "data whose treatment arm lacks an event or a non-event"
         else:
             row = np.flatnonzero(stays_improper)[0]
-            values = (f"{symbol.name.removeprefix('data.')} = {pick(x, row):g}" for symbol, x in self.data.items())
+            values = (f"{datum_name(symbol)} = {pick(x, row):g}" for symbol, x in self.data.items())
             data = f"data with {listing(values, 'and')}"
         message = f"this prior is improper, and {data} leave the posterior improper too; use a proper prior"
         raise ImpossibleDataError([Problem(self.at, message)])

@@ -95,7 +95,7 @@ class Sample(LogLikelihood):
     @classmethod
     def of_group(cls, group: Group, data: Values, size: int) -> "Sample":
         """One group's outcome and size, out of an arm's data."""
-        return cls(group.likelihood, {symbol: data[datum] for symbol, datum in group.symbols.items()}, size)
+        return cls(group.likelihood, group.data_in(data), size)
 
     def log(self, rows: Array, z: Array) -> Logs:
         return Logs(evaluate(self._kernel, take(self.data, rows) | {V: z}) + pick(self._constant, rows), self._rounding)

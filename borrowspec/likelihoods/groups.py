@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
-from borrowspec.expressions.symbols import V, X, datum, real
+from borrowspec.expressions.symbols import V, X, datum, datum_name, real
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 
 ARMS = ("treatment", "control")
@@ -31,7 +32,7 @@ class Group:
     def _symbol(self, symbol: sp.Symbol) -> sp.Symbol:
         if not self.name:
             return symbol
-        return datum(f"{self.name}.{symbol.name.removeprefix('data.')}")
+        return datum(f"{self.name}.{datum_name(symbol)}")
 
     @property
     def outcome(self) -> sp.Symbol:
@@ -42,9 +43,22 @@ class Group:
         return self._symbol(self.likelihood.size)
 
     @property
+    def amount(self) -> sp.Symbol:
+        """The datum that counts its patients or exposure. That is its size, unless the size is a standard error."""
+        return self._symbol(self.likelihood.inputs.amount.symbol)
+
+    @property
     def symbols(self) -> dict[sp.Symbol, sp.Symbol]:
         """The likelihood's symbols of the outcome and the size, each with this group's in its place."""
         return {self.likelihood.outcome: self.outcome, self.likelihood.size: self.size}
+
+    def data_in(self, data: Values) -> Values:
+        """As much of its outcome and size as an arm's `data` hold, under the symbols of its likelihood's formulas."""
+        return {symbol: data[in_group] for symbol, in_group in self.symbols.items() if in_group in data}
+
+    def highest_outcome(self, data: Values) -> float:
+        """At its size in an arm's `data`; infinite where nothing bounds the outcome."""
+        return self.likelihood.highest_outcome(self.data_in(data))
 
     @property
     def whole(self) -> set[sp.Symbol]:

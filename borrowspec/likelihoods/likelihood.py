@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import sympy as sp
 
 from borrowspec.distributions.family import Family
+from borrowspec.expressions.arrays import Values
+from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.scales import Scale
 from borrowspec.likelihoods.conjugate import ConjugateRule
@@ -17,25 +19,25 @@ _MOST_PER_UNIT = 10**100
 
 
 @dataclass(frozen=True)
-class Counts:
-    """Outcomes that are whole numbers from 0. Those of the parts of a trial add up to that of the whole."""
+class Outcomes:
+    """What a group's outcome can be. It is `Counts` or `Estimates`."""
 
     mean: sp.Expr
     variance: sp.Expr
     most: sp.Expr = sp.oo
-    """The highest count, in terms of the size."""
+    """The highest outcome, in terms of the size."""
 
     @property
     def is_bounded(self) -> bool:
         return bool(self.most != sp.oo)
 
 
-@dataclass(frozen=True)
-class Estimates:
-    """Outcomes that are normal around the parameter, with the size as their standard error."""
+class Counts(Outcomes):
+    """Outcomes that are whole numbers from 0. Those of the parts of a trial add up to that of the whole."""
 
-    mean: sp.Expr
-    variance: sp.Expr
+
+class Estimates(Outcomes):
+    """Outcomes that are normal around the parameter, with the size as their standard error."""
 
 
 @dataclass(frozen=True)
@@ -122,10 +124,13 @@ class Likelihood:
         """Whether the outcome is an estimate, so that the likelihood has the shape of a normal density."""
         return isinstance(self.outcomes, Estimates)
 
+    def highest_outcome(self, data: Values) -> float:
+        """At the size in `data`; infinite where nothing bounds the outcome."""
+        return float(evaluate(self.outcomes.most, data))
+
     @property
     def count_limit(self) -> sp.Expr:
         """A finite formula in the size that no count exceeds. Even a count without a bound is 0 at a size of 0."""
-        assert isinstance(self.outcomes, Counts)
         return self.outcomes.most if self.outcomes.is_bounded else _MOST_PER_UNIT * self.size
 
     @property

@@ -34,6 +34,3 @@ LOGISTIC = Regression(
     data="binomial counts of events",
     patient_data="a binary outcome for each of",
 )
-
-CELLS = {group.name: group.symbols for group in LOGISTIC.groups}
-LOG_ODDS_RATIO, WALD_SE = LOGISTIC.statistics.values()

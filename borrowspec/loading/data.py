@@ -77,7 +77,7 @@ def _regression_data(trial: Trial, given: Mapping[str, Any]) -> Values:
         counts = _group_data(given[group.name], likelihood, {likelihood.size: arm.planned[group.size]}, None)
         has_empty_cell |= bool(np.any(evaluate(likelihood.two_sided, counts) == 0))
         data |= {group.symbols[symbol]: value for symbol, value in counts.items()}
-    if has_empty_cell and arm.sampling.intercept is None:
+    if has_empty_cell and arm.sampling.is_approximate:
         raise refusal(_AT, "the normal approximation has no estimate with an empty cell; use the exact likelihood")
     return data
 

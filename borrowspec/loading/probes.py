@@ -55,7 +55,7 @@ def _outcome_range(likelihood: Likelihood, planned: Values, count: int) -> tuple
     if not isinstance(likelihood.outcomes, Counts):
         return np.nan_to_num(size, posinf=1) * np.sinh(8 * steps + _SKEW), np.zeros(count, bool)
     is_bounded = likelihood.outcomes.is_bounded
-    top = evaluate(likelihood.outcomes.most, planned) if is_bounded else 1e3 + 1e2 * size
+    top = likelihood.highest_outcome(planned) if is_bounded else 1e3 + 1e2 * size
     lowest = np.minimum(np.arange(_FEW), top)
     counts = np.unique(np.round(np.concatenate([top * (steps + 1) / 2, lowest])))
     return counts, (counts < _FEW) | is_bounded

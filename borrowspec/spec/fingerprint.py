@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from borrowspec.expressions.events import Chain, ParsedCriterion
-from borrowspec.expressions.parser import Call, Name, Tree, folded, names
+from borrowspec.expressions.parser import Call, Identifier, Tree, folded, names
 from borrowspec.spec.document import tidied
 
 _NEUTRAL = {"+": Fraction(0), "*": Fraction(1)}
@@ -26,7 +26,7 @@ def with_values(tree: Tree, values: Mapping[str, Tree]) -> Tree:
     """A formula with these names replaced by their values, less any term that then adds 0 or multiplies by 1."""
     if values.keys().isdisjoint(names(tree)):
         return tree
-    if isinstance(tree, Name):
+    if isinstance(tree, Identifier):
         return folded(values[tree.name])
     assert isinstance(tree, Call)
     arguments = tuple(with_values(argument, values) for argument in tree.arguments)

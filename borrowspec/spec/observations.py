@@ -116,7 +116,7 @@ def _from_totals(
 
 def _why_no_patients(samplings: list[Sampling]) -> str | None:
     for sampling in samplings:
-        reason = sampling.groups[0].likelihood.inputs.why_no_patients(sampling.planned)
+        reason = sampling.group_likelihood.inputs.why_no_patients(sampling.planned)
         if reason:
             return reason
     return None

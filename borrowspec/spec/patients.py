@@ -132,7 +132,7 @@ def resolve_patients(
 
     Real data are no part of the plan, so they stay out of its fingerprint.
     """
-    inputs = sampling.groups[0].likelihood.inputs
+    inputs = sampling.group_likelihood.inputs
     wanted = Wanted(has_arms, inputs.patients, inputs.amount.name, sampling.levels)
     _declare_columns(scope, node, wanted.keys)
     coding = _coding(scope, node, wanted)

@@ -72,6 +72,16 @@ class Sampling:
         return groups_of(self.declared)
 
     @property
+    def group_likelihood(self) -> Likelihood:
+        """That of the data as they are observed: in a regression, of each group's."""
+        return self.groups[0].likelihood
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether a regression's counts are reduced to an estimate, which an empty cell leaves without a value."""
+        return self.regression is not None and self.intercept is None
+
+    @property
     def scale(self) -> Scale:
         return self.likelihood.scale
 

@@ -10,7 +10,7 @@ import sympy as sp
 from borrowspec.errors import listing
 from borrowspec.expressions.domains import FRACTION, POSITIVE, REAL, Domain
 from borrowspec.expressions.events import Chain, ParsedCriterion
-from borrowspec.expressions.parser import Name, Tree
+from borrowspec.expressions.parser import Identifier, Tree
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X
 from borrowspec.likelihoods.groups import CONTRASTS
@@ -111,7 +111,7 @@ def resolve_event(scope: Scope, typed: Parsed[Chain], quantities: Collection[str
     if chain is None:
         scope.skip()
         return None
-    found = [i for i, term in enumerate(chain.terms) if isinstance(term, Name) and term.name in quantities]
+    found = [i for i, term in enumerate(chain.terms) if isinstance(term, Identifier) and term.name in quantities]
     is_range = len(chain.terms) == 3
     if len(found) != 1 or (is_range and found != [1]):
         example = next(iter(quantities))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from borrowspec.distributions.families import SPREADS
-from borrowspec.distributions.family import Family, Form
+from borrowspec.distributions.family import ArgumentForm, Family
 from borrowspec.errors import Location
 from borrowspec.likelihoods.likelihood import Likelihood
 
@@ -38,7 +38,7 @@ class DeclaredDistribution:
     """A family with its arguments, as they were typed."""
 
     family: Family
-    form: Form
+    form: ArgumentForm
     given: tuple[sp.Expr, ...]
     """The values of `form.keys`."""
     may_be_improper: bool = False

@@ -9,7 +9,6 @@ from borrowspec.analysis.conflict import predictive_tails
 from borrowspec.analysis.diagnostics.fits import ArmFit, ScenarioFit
 from borrowspec.analysis.hyperpriors import hyperprior
 from borrowspec.analysis.roles import not_historical
-from borrowspec.analysis.samples import amount_symbol, highest_outcome
 from borrowspec.expressions.compiler import evaluate_in_logs
 from borrowspec.expressions.scales import LOG
 from borrowspec.graph import mixture as formulas
@@ -41,17 +40,16 @@ def larger_than_planned(fit: ScenarioFit) -> Iterator[Fields]:
     sizes = []
     for arm, data in zip(fit.trial.analysis.arms, fit.scenario.stated, strict=True):
         for group in arm.sampling.groups:
-            amount = amount_symbol(group)
-            if amount in data and amount in arm.sampling.planned:
-                planned = fit.trial.value(arm.sampling.planned[amount])
-                sizes.append(StatedSize(group.name or arm.name, fit.trial.value(data[amount]), planned))
+            if group.amount in data and group.amount in arm.sampling.planned:
+                planned = fit.trial.value(arm.sampling.planned[group.amount])
+                sizes.append(StatedSize(group.name or arm.name, fit.trial.value(data[group.amount]), planned))
     if any(stated.size > OVERSIZE * stated.planned * (1 + 1e-12) for stated in sizes):
         yield {"sizes": tuple(sizes), "limit": OVERSIZE}
 
 
 def _unexpected_tail(sample: Sample) -> float:
     """The tail below which these data count as unexpected."""
-    highest = highest_outcome(sample.likelihood, sample.data)
+    highest = sample.likelihood.highest_outcome(sample.data)
     if np.isfinite(highest) and sample.data[sample.likelihood.outcome] in (0, highest):
         # A flat prior expects the two extreme counts as much as any other, however small their tail.
         return min(UNEXPECTED_TAIL, 0.5 / (highest + 1))

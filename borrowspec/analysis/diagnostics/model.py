@@ -37,8 +37,7 @@ _RBEST_DECIMALS = 4
 
 def prior_depends_on_data(fit: ModelFit) -> Iterator[Fields]:
     for arm in fit.trial.derived:
-        used = set().union(*map(arm.symbols, arm.components))
-        names = sorted(symbol.name for symbol in used if is_datum(symbol) or symbol in arm.maximised)
+        names = sorted(symbol.name for symbol in arm.used_symbols if is_datum(symbol) or symbol in arm.maximised)
         if names:
             yield {"arm": arm.arm.name, "through": tuple(names), "uses_outcome": arm.uses_data_twice}
 

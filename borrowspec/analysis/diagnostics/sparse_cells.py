@@ -8,7 +8,6 @@ import sympy as sp
 
 from borrowspec.analysis.diagnostics.fits import ScenarioFit
 from borrowspec.analysis.questions import criteria_results
-from borrowspec.analysis.samples import group_data, highest_outcome
 from borrowspec.analysis.summaries import summarise
 from borrowspec.distributions.families import NORMAL
 from borrowspec.graph.nodes import Member, Weighted
@@ -27,12 +26,12 @@ INTERCEPT_SD = 10
 def _smallest_cell(posterior: ArmPosterior) -> float:
     """Among each group's count, and the rest of its size. Infinite unless a regression is approximated."""
     sampling = posterior.derived.arm.sampling
-    if sampling.regression is None or posterior.derived.intercept:
+    if not sampling.is_approximate:
         return np.inf
     cells = []
     for group in sampling.groups:
         count = float(posterior.data[group.outcome])
-        cells += [count, highest_outcome(group.likelihood, group_data(group, posterior.data)) - count]
+        cells += [count, group.highest_outcome(posterior.data) - count]
     return min(cells)
 
 

@@ -12,7 +12,7 @@ from borrowspec.audit.claims.variants import first_variant
 from borrowspec.audit.findings import ClaimFinding
 from borrowspec.audit.paths import Path, lookup
 from borrowspec.errors import SpecError, refusal
-from borrowspec.expressions.symbols import is_datum
+from borrowspec.expressions.symbols import datum_name, is_datum
 from borrowspec.progress import steps
 from borrowspec.results.serialise import Json
 from borrowspec.spec.document import YamlDocument
@@ -28,7 +28,7 @@ def _formula_names(analysis: Analysis) -> dict[str, Meaning]:
     for arm in analysis.arms:
         prefix = f"likelihood.{arm.name}." if arm.name else "likelihood."
         for symbol, size in arm.sampling.planned.items():
-            values[prefix + symbol.name.removeprefix("data.")] = size
+            values[prefix + datum_name(symbol)] = size
         if arm.sampling.sd is not None:
             values[prefix + "sd"] = arm.sampling.sd
     return {name: partial(sp.Add, value) for name, value in values.items()}

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import sympy as sp
 
-from borrowspec.audit.claims.subjects import ArmPart, Subject
+from borrowspec.audit.claims.subjects import ArmPart, ClaimSubject
 from borrowspec.distributions.families import GAMMA, NORMAL
 from borrowspec.distributions.family import Family
 from borrowspec.expressions.arrays import Array
@@ -39,7 +39,7 @@ _SECOND_PARAMETERS = {
 """The family in which each slip is made, and what it does to that family's second parameter."""
 
 
-def _moment(subject: Subject, function: Function) -> float | None:
+def _moment(subject: ClaimSubject, function: Function) -> float | None:
     """The subject's mean, sd or variance, but of a function of the parameter on its working scale."""
     mean, variance = subject.density().moments_of(function)
     return number({"mean": mean, "variance": variance, "sd": np.sqrt(variance)}[str(subject.field)])
@@ -50,12 +50,12 @@ def _transformed(function: Function, compute: Callable[[], float | None]) -> flo
     return None if value is None else number(function(np.array([value])))
 
 
-def _derived_at(subject: Subject, x: Array) -> Array:
+def _derived_at(subject: ClaimSubject, x: Array) -> Array:
     assert subject.quantity
     return subject.quantity(to_working(subject.trial.scale, x))
 
 
-def _parameter_for_derived(subject: Subject) -> Slips:
+def _parameter_for_derived(subject: ClaimSubject) -> Slips:
     """For the exponential, these are among the slips of the log scale."""
     if not subject.quantity or subject.quantity.formula == sp.exp(X):
         return
@@ -65,7 +65,7 @@ def _parameter_for_derived(subject: Subject) -> Slips:
         yield "transforming the parameter's mean", partial(_transformed, partial(_derived_at, subject), of_parameter)
 
 
-def _moment_of_log(subject: Subject) -> float | None:
+def _moment_of_log(subject: ClaimSubject) -> float | None:
     quantity = subject.quantity
     if quantity and quantity.formula == sp.exp(X):
         return subject.of_parameter.value()
@@ -73,7 +73,7 @@ def _moment_of_log(subject: Subject) -> float | None:
     return _moment(subject, lambda z: np.log(on_own_scale(z)))
 
 
-def _wrong_scales(subject: Subject) -> Slips:
+def _wrong_scales(subject: ClaimSubject) -> Slips:
     """For a moment. Unlike a quantile it does not pass through a logarithm, so these slips need the distribution."""
     field, quantity, analysis = subject.field, subject.quantity, subject.trial.analysis
     is_positive = subject.density().scale != IDENTITY
@@ -95,7 +95,7 @@ def _log_weight(part: ArmPart, before_data: bool) -> float:
     return float(arm.log_weight(part.components)[0])
 
 
-def _average(subject: Subject, parts: Sequence[Sequence[ArmPart]], prior_weights: bool = False) -> float | None:
+def _average(subject: ClaimSubject, parts: Sequence[Sequence[ArmPart]], prior_weights: bool = False) -> float | None:
     """The weighted mean of the subject's value over every combination of one part from each arm."""
     log_weights, values = [], []
     for combination in product(*parts):
@@ -105,7 +105,7 @@ def _average(subject: Subject, parts: Sequence[Sequence[ArmPart]], prior_weights
     return number(np.average(np.array(values, float)[weights > 0], weights=weights[weights > 0]))
 
 
-def _averages_over(subject: Subject, parts: Sequence[Sequence[ArmPart]], which: str) -> Slips:
+def _averages_over(subject: ClaimSubject, parts: Sequence[Sequence[ArmPart]], which: str) -> Slips:
     if not 1 < math.prod(map(len, parts)) <= _MOST_COMBINATIONS:
         return
     field = str(subject.field)
@@ -121,7 +121,7 @@ def _averages_over(subject: Subject, parts: Sequence[Sequence[ArmPart]], which: 
         yield f"{words} on the parameter's scale, then transforming", transformed
 
 
-def _averages(subject: Subject) -> Slips:
+def _averages(subject: ClaimSubject) -> Slips:
     """A spread or an interval's end, averaged over components as if it were a mean."""
     outermost = [arm.parts(innermost=False) for arm in subject.arms]
     innermost = [arm.parts(innermost=True) for arm in subject.arms]
@@ -130,7 +130,7 @@ def _averages(subject: Subject) -> Slips:
         yield from _averages_over(subject, innermost, "innermost components")
 
 
-def _with_prior_weights(subject: Subject) -> float | None:
+def _with_prior_weights(subject: ClaimSubject) -> float | None:
     """Each component is updated, but not its weight."""
     densities = []
     for part in subject.arms:
@@ -141,7 +141,7 @@ def _with_prior_weights(subject: Subject) -> float | None:
     return subject.value(densities)
 
 
-def _with_wrong_parameter(subject: Subject, family: Family, wrong: Function) -> float | None:
+def _with_wrong_parameter(subject: ClaimSubject, family: Family, wrong: Function) -> float | None:
     """Conjugate posteriors, as they are passed to a distribution function with the wrong second argument.
 
     None unless every component is a whole member of the family.
@@ -159,7 +159,7 @@ def _with_wrong_parameter(subject: Subject, family: Family, wrong: Function) -> 
     return subject.value(densities)
 
 
-def missummaries(subject: Subject) -> Slips:
+def missummaries(subject: ClaimSubject) -> Slips:
     """Every such slip that can be made for this number."""
     yield from _parameter_for_derived(subject)
     if subject.field in _MOMENTS:

@@ -41,7 +41,7 @@ class ArmPart:
 
 
 @dataclass(frozen=True)
-class Subject:
+class ClaimSubject:
     """A number that is read off a distribution: one arm's, or the contrast of two."""
 
     trial: Trial
@@ -64,7 +64,7 @@ class Subject:
         return str(self.question[-1]) if len(self.question) == 1 or self.quantity else None
 
     @property
-    def of_parameter(self) -> "Subject":
+    def of_parameter(self) -> "ClaimSubject":
         """The same field for the parameter, in place of a derived quantity."""
         return replace(self, question=self.question[-1:])
 
@@ -94,7 +94,7 @@ def _is_asked(question: Path) -> bool:
     return question[0] in ("derived", "probabilities")
 
 
-def subject_of(trial: Trial, path: Path, posteriors: Callable[[str], Posteriors]) -> Subject | None:
+def subject_of(trial: Trial, path: Path, posteriors: Callable[[str], Posteriors]) -> ClaimSubject | None:
     """None if the number at the path is read off no distribution. `posteriors` gives those of a scenario by name."""
     arms: Sequence[ArmPrior | ArmPosterior | None]
     if path[0] == "results":
@@ -112,4 +112,4 @@ def subject_of(trial: Trial, path: Path, posteriors: Callable[[str], Posteriors]
         is_summary, component, path = True, str(path[1]), path[2:]
     if None in arms or not (_is_asked(path) or (is_summary and path[0] in FIELDS)):
         return None
-    return Subject(trial, tuple(ArmPart(arm, component) for arm in arms if arm), path)
+    return ClaimSubject(trial, tuple(ArmPart(arm, component) for arm in arms if arm), path)

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.audit.direct.integration.formulas import constants_of, value_of
-from borrowspec.expressions.symbols import N, datum
+from borrowspec.expressions.symbols import N, datum, datum_name
 from borrowspec.likelihoods.groups import Group
 from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.spec.plan import Analysis, Arm, Scenario
@@ -40,7 +40,7 @@ class Variant:
 
 def data_symbol(arm: Arm, symbol: sp.Symbol) -> sp.Symbol:
     """What a claim calls one of an arm's data: `data.n`, or with two arms `data.control.n`."""
-    return datum(f"{arm.name}.{symbol.name.removeprefix('data.')}") if arm.name else symbol
+    return datum(f"{arm.name}.{datum_name(symbol)}") if arm.name else symbol
 
 
 def expanded(analysis: Analysis, formula: sp.Expr) -> sp.Expr:
@@ -113,10 +113,7 @@ def _sizes(analysis: Analysis, arm: Arm, draw: random.Random, planned: bool) -> 
 
 def _highest_count(group: Group, data: ExactValues) -> sp.Expr:
     """Infinite unless the group's size bounds its outcome."""
-    outcomes = group.likelihood.outcomes
-    if not isinstance(outcomes, Counts):
-        return sp.oo
-    return outcomes.most.xreplace({group.likelihood.size: data[group.size]})
+    return group.likelihood.outcomes.most.xreplace({group.likelihood.size: data[group.size]})
 
 
 def _outcome(analysis: Analysis, index: int, group: Group, sizes: ExactValues, draw: random.Random) -> sp.Expr:

@@ -14,7 +14,6 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
 from borrowspec.inference.trial import Criterion, Trial
-from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.design import OutcomeRange
 from borrowspec.search.intervals import Intervals, Samples, intersect, positive_intervals
@@ -140,7 +139,7 @@ def settled_truth(trial: Trial, look: Look, highest: float) -> float:
     group = trial.arms[0].sampling.groups[0]
     likelihood = group.likelihood
     sizes = look.sizes[0]
-    is_endless = isinstance(likelihood.outcomes, Counts) and not likelihood.outcomes.is_bounded and sizes[group.size]
+    is_endless = not (likelihood.is_normal or likelihood.outcomes.is_bounded) and sizes[group.size]
     sweep = Sweep(trial, sizes)
     if has_control(trial) or not is_endless or not sweep.is_ordered:
         return np.inf

@@ -10,7 +10,6 @@ from borrowspec.expressions.symbols import X
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.likelihoods.groups import Group
-from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.quadrature.logs import ACCURACY, Logs
 from borrowspec.quadrature.transforms import to_working
 
@@ -41,13 +40,11 @@ class GroupCounts:
         self.outcome = group.outcome
         """The symbol of the count in the arm's data."""
         self.likelihood = group.likelihood
-        assert isinstance(self.likelihood.outcomes, Counts)
-        self.declared = self.likelihood.outcomes
         self.size = sizes[group.size]
         self.seen_count = float(seen[group.outcome]) if seen else 0.0
         self.seen_size = float(seen[group.size]) if seen else 0.0
         self.added_size = np.float64(max(self.size - self.seen_size, 0))
-        self.is_endless = not self.declared.is_bounded and self.added_size > 0
+        self.is_endless = not self.likelihood.outcomes.is_bounded and self.added_size > 0
         """Whether the group can have higher counts than those listed."""
         self.added = self._enough_counts(np.array(truths), at) if self.is_endless else self._every_count(at)
         """The likelihood of each count among the patients who are added."""
@@ -68,7 +65,7 @@ class GroupCounts:
         return self.sample(np.arange(round(last) + 1.0), self.added_size)
 
     def _every_count(self, at: Location) -> Sample:
-        most = evaluate(self.declared.most, {self.likelihood.size: self.added_size}) if self.added_size else 0
+        most = self.likelihood.highest_outcome({self.likelihood.size: self.added_size}) if self.added_size else 0
         return self._counts_up_to(most, at)
 
     def _enough_counts(self, truths: Array, at: Location) -> Sample:
@@ -93,7 +90,7 @@ class GroupCounts:
     def _moments(self, truths: Array) -> tuple[Array, Array]:
         """The declared mean and variance of the added count."""
         values = {X: truths, self.likelihood.size: self.added_size}
-        return evaluate(self.declared.mean, values), evaluate(self.declared.variance, values)
+        return evaluate(self.likelihood.outcomes.mean, values), evaluate(self.likelihood.outcomes.variance, values)
 
     def _masses_of(self, added: Sample, index: Array, truths: Array) -> tuple[Array, float]:
         """The probabilities (truths, index) of some added counts, and by how much a row may fall short of 1."""

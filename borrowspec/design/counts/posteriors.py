@@ -52,16 +52,10 @@ class CountPosteriors:
         """Whether the posteriors are few and small enough to be kept for the next question."""
         return self._batch_size == _BATCH_OF_COUNTS
 
-    @property
-    def is_approximate(self) -> bool:
-        """Whether a regression's counts are reduced to an estimate, which an empty cell leaves without a value."""
-        sampling = self.trial.arms[0].sampling
-        return sampling.regression is not None and sampling.intercept is None
-
     @cached_property
     def analysable(self) -> Array:
         """The table of whether each outcome has a posterior."""
-        if not self.is_approximate:
+        if not self.trial.arms[0].sampling.is_approximate:
             return np.broadcast_to(True, self.shape)
         filled = []
         for group in self.groups:

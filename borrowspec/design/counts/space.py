@@ -16,6 +16,7 @@ from borrowspec.design.space import Look, OutcomePosteriors, OutcomeSpace, combi
 from borrowspec.design.truths import TruthRange, Truths, trial_groups, truths_at
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
+from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.arms import ArmPosterior
 from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.metrics import Statistic
@@ -123,7 +124,7 @@ class CountSpace(OutcomeSpace):
 
     def _analysable(self, truths: Truths) -> Array:
         """The probability of an outcome that has a posterior."""
-        if not self.posteriors.is_approximate:
+        if not self.trial.arms[0].sampling.is_approximate:
             return np.ones(len(truths))
         return self.average(self.posteriors.analysable, truths)
 
@@ -148,7 +149,9 @@ class CountSpace(OutcomeSpace):
         columns = self.met(criteria).reshape(len(first), -1).T
         table = [stretches_of(column, int(first.counts[0])) for column in columns]
         examined, complete = self._follow_beyond(criteria, table)
-        boundary = partial(CountBoundary, outcome=self.outcome_name, examined_up_to=examined, complete=complete)
+        boundary = partial(
+            CountBoundary, outcome=datum_name(first.likelihood.outcome), examined_up_to=examined, complete=complete
+        )
         if not others:
             return boundary(intervals=tuple(table[0]))
         (control,) = others

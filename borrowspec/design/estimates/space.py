@@ -17,6 +17,7 @@ from borrowspec.design.estimates.regions import NO_CONTROL, EstimateRegions, mas
 from borrowspec.design.space import Look, OutcomeSpace, combined_errors
 from borrowspec.design.truths import TruthRange, Truths
 from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.arms import ArmPosterior
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.knots import as_corners
@@ -97,7 +98,7 @@ class EstimateSpace(OutcomeSpace):
         intervals, (low, high) = self.regions.met_anywhere(criteria, controls)
         rows = list(map(_listed, *intervals))
         boundary = EstimateBoundary(
-            outcome=self.outcome_name,
+            outcome=datum_name(self.treatment.likelihood.outcome),
             complete=bool(np.isinf(high)),
             examined_from=number(low),
             examined_up_to=number(high),

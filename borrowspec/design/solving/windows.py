@@ -33,8 +33,7 @@ def _typical_outcomes(likelihood: Likelihood, size: float, truths: Array, deviat
     values = {X: truths[:, None], likelihood.size: size}
     outcomes = evaluate(declared.mean, values) + deviations * np.sqrt(evaluate(declared.variance, values))
     if isinstance(declared, Counts):
-        most = evaluate(declared.most, values)
-        outcomes = np.clip(outcomes, _LEAST_CELL, most - _LEAST_CELL)
+        outcomes = np.clip(outcomes, _LEAST_CELL, likelihood.highest_outcome(values) - _LEAST_CELL)
     return np.ravel(outcomes)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from borrowspec.presentation.amendments.outline import Outline, Setting, plan_outline
+from borrowspec.presentation.amendments.outline import Setting, SettingsOutline, plan_outline
 from borrowspec.presentation.amendments.versions import SpecVersion
 from borrowspec.presentation.words import capital
 
@@ -55,7 +55,7 @@ def _differences(old: Setting | None, new: Setting | None, path: tuple[str, ...]
 
 
 def _alternative_outline(version: SpecVersion, name: str) -> Setting | None:
-    return Outline(version.alternatives[name]).whole() if name in version.alternatives else None
+    return SettingsOutline(version.alternatives[name]).whole() if name in version.alternatives else None
 
 
 def changes(old: SpecVersion, new: SpecVersion) -> list[Change]:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 from sympy.printing.str import StrPrinter
 
-from borrowspec.analysis.samples import datum_name
 from borrowspec.errors import listing
 from borrowspec.expressions.parser import FUNCTIONS
 from borrowspec.expressions.scales import IDENTITY, Scale
-from borrowspec.expressions.symbols import X
+from borrowspec.expressions.symbols import X, datum_name
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.spec.plan import Arm, DeclaredCriterion, Design, Plan, Scenario, Solve, Values
@@ -77,7 +76,7 @@ class _SpecPrinter(StrPrinter):  # type: ignore[misc]
         return "x" if symbol == X else str(symbol.name)
 
 
-class Outline:
+class SettingsOutline:
     """Puts the parts of one analysis into settings, with the values that its constants have."""
 
     def __init__(self, trial: Trial) -> None:
@@ -251,7 +250,7 @@ class Outline:
 
 def plan_outline(plan: Plan, main: Trial) -> Setting:
     """All but the alternatives."""
-    outline = Outline(main)
+    outline = SettingsOutline(main)
     parts: dict[str, Setting | str] = dict(outline.whole().parts)
     parts["study"] = _group({words.label(key): _quoted(text) for key, text in plan.study.items()})
     for name, varied in plan.sensitivity.items():

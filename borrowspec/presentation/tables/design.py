@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from borrowspec.errors import listing
 from borrowspec.inference.trial import Trial
-from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.metrics import METRICS
 from borrowspec.presentation.numbers import Number, Numbers, given, told_apart
 from borrowspec.presentation.tables.table import Cells
@@ -47,7 +46,7 @@ def largest_count(trial: Trial) -> float | None:
     sampling = trial.analysis.arms[0].sampling
     group = sampling.groups[0]
     outcomes = group.likelihood.outcomes
-    if not (isinstance(outcomes, Counts) and outcomes.is_bounded):
+    if not outcomes.is_bounded:
         return None
     return trial.value(outcomes.most.xreplace({group.likelihood.size: sampling.planned[group.size]}))
 

@@ -40,7 +40,7 @@ def _analyses(design: DesignResult, main: Trial, alternatives: Mapping[str, Tria
 
 
 def _show_boundary(boundary: Boundary, trial: Trial) -> None:
-    noun = words.outcome_noun(words.observed_likelihood(trial.analysis.arms[0]))
+    noun = words.outcome_noun(trial.analysis.arms[0].sampling.group_likelihood)
     if boundary.by_control is None:
         succeeding = outcomes_words(boundary.intervals or (), boundary, trial, _NUMBERS)
         console.remark(f"Outcomes that succeed ({noun}): {succeeding}.")

@@ -3,11 +3,9 @@
 from borrowspec.graph.derivation.names import label
 from borrowspec.presentation.words.data import (
     amount_words,
-    count_symbol,
     data_words,
     has_planned_count,
     likelihood_words,
-    observed_likelihood,
     outcome_label,
     outcome_noun,
     planned_words,
@@ -51,7 +49,6 @@ __all__ = [
     "capital",
     "component_words",
     "conditions_words",
-    "count_symbol",
     "data_words",
     "event_words",
     "first_probability",
@@ -61,7 +58,6 @@ __all__ = [
     "likelihood_words",
     "lowered",
     "model_words",
-    "observed_likelihood",
     "outcome_label",
     "outcome_noun",
     "parameter_label",

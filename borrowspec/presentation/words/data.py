@@ -22,24 +22,14 @@ from borrowspec.presentation.words.values import value_words
 from borrowspec.spec.plan import Arm, Scenario, Values
 
 
-def observed_likelihood(arm: Arm) -> Likelihood:
-    """That of the arm's data as they are observed: in a regression, of each group's."""
-    return arm.sampling.groups[0].likelihood
-
-
-def count_symbol(group: Group) -> sp.Symbol:
-    """The size that counts a group's units. An estimate's size is its standard error, with `n` units behind it."""
-    return N if group.likelihood.is_normal else group.size
-
-
 def size_symbol(arm: Arm) -> sp.Symbol:
     """The size in whose units the arm's prior is valued. A regression's counts both of its groups together."""
-    return count_symbol(Group(arm.sampling.likelihood))
+    return Group(arm.sampling.likelihood).amount
 
 
 def has_planned_count(arm: Arm) -> bool:
     """False if the plan gives only a standard error."""
-    return count_symbol(arm.sampling.groups[0]) in arm.sampling.planned
+    return arm.sampling.groups[0].amount in arm.sampling.planned
 
 
 def outcome_noun(likelihood: Likelihood) -> str:
@@ -56,14 +46,14 @@ def outcome_label(likelihood: Likelihood, owner: str = "", unit: str | None = No
 
 def unit_of(arm: Arm) -> str:
     """What the arm's size counts, in the plural."""
-    return arm.sampling.unit or observed_likelihood(arm).words.unit[1]
+    return arm.sampling.unit or arm.sampling.group_likelihood.words.unit[1]
 
 
 def amount_words(amount: str, arm: Arm) -> Phrase:
     """Such as "24 patients" or "1 unit of exposure". A unit that the spec names stays as it is typed."""
     if arm.sampling.unit:
         return phrase("{} {}", amount, arm.sampling.unit)
-    return counted(amount, observed_likelihood(arm).words.unit)
+    return counted(amount, arm.sampling.group_likelihood.words.unit)
 
 
 def _on(words: str, name: str) -> Phrase:
@@ -80,7 +70,7 @@ def _group_size(arm: Arm, group: Group, sizes: Values, trial: Trial) -> Phrase:
     """Such as "20 patients", "a standard error of 2", or both."""
     has_error = group.likelihood.is_normal and group.size in sizes and not _is_empty_estimate(group, sizes, trial)
     if not has_error:
-        return amount_words(value_words(sizes[count_symbol(group)], trial), arm)
+        return amount_words(value_words(sizes[group.amount], trial), arm)
     error = phrase("a standard error of {}", value_words(sizes[group.size], trial))
     if N in sizes:
         return phrase("{} ({})", amount_words(value_words(sizes[N], trial), arm), error)
@@ -102,7 +92,7 @@ def planned_words(arm: Arm, trial: Trial) -> Phrase:
 
 def _preposition(group: Group, sizes: Values) -> str:
     """What joins an outcome to the words for its size: "among" 20 patients, but "with" a standard error."""
-    return group.likelihood.words.preposition if count_symbol(group) in sizes else "with"
+    return group.likelihood.words.preposition if group.amount in sizes else "with"
 
 
 def likelihood_words(arm: Arm, trial: Trial) -> Phrase:

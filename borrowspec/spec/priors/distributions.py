@@ -3,7 +3,7 @@
 import sympy as sp
 
 from borrowspec.distributions.families import FLAT_ON, reciprocal
-from borrowspec.distributions.family import Family, Form, from_formula
+from borrowspec.distributions.family import ArgumentForm, Family, from_formula
 from borrowspec.errors import Location, Problem
 from borrowspec.expressions.domains import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY, Domain
 from borrowspec.expressions.special import Expit, NormalQuantile
@@ -100,7 +100,7 @@ def _typed_arguments(scope: Scope, family: Family, node: schema.PriorKeys) -> En
     return given
 
 
-def _form_of(scope: Scope, family: Family, given: Entries) -> Form | None:
+def _form_of(scope: Scope, family: Family, given: Entries) -> ArgumentForm | None:
     """The form that has exactly these keys, or None after a mistake. `ci`, with any `ci_level`, stands for `sd`."""
     keys = [str(key) for key in given]
     if "ci" in keys:
@@ -186,7 +186,7 @@ def resolve_density(scope: Scope, node: schema.DensityKeys, default: Bounds) -> 
     if sp.nan in (formula, *bounds):
         return None
     family = from_formula(formula, *bounds)
-    return DeclaredDistribution(family, Form(()), family.parameters)
+    return DeclaredDistribution(family, ArgumentForm(()), family.parameters)
 
 
 def weights_with_rest(scope: Scope, weights: list[sp.Expr | None], at: Location) -> list[sp.Expr]:

@@ -98,7 +98,7 @@ def _log_chance_of_look(group: Group, planned: Values, data: Values, final: floa
 def _under_regression(trial: DirectTrial, data: Values, fit: DirectPosterior) -> RecomputedNumber:
     """By Bayes' rule, P(final counts | look) = P(look | final counts) P(final counts) / P(look)."""
     arm, sampling = trial.arms[0], trial.analysis.arms[0].sampling
-    if not sampling.intercept or sampling.covariates:
+    if sampling.is_approximate or sampling.covariates:
         raise Absent
     axes = [_final_counts(group, arm.planned, data) for group in arm.groups]
     if np.prod([axis.most + 1 for axis in axes]) > _MOST_PAIRS:

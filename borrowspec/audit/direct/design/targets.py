@@ -84,7 +84,7 @@ class SolveTarget:
 
         A threshold or a weight that is solved for counts lies next to the value at which some outcome ties.
         """
-        has_counts = not self._trials[False].analysis.arms[0].sampling.groups[0].likelihood.is_normal
+        has_counts = not self._trials[False].analysis.arms[0].sampling.group_likelihood.is_normal
         if self._sets_a_count or not has_counts:
             return 0
         return 1 if meets == self.is_power else -1

@@ -29,7 +29,7 @@ class TruthScales:
 
     def __init__(self, analysis: Analysis) -> None:
         sampling, contrast = analysis.arms[0].sampling, analysis.parameter.contrast
-        self.group = span_of_scale(sampling.groups[0].likelihood.scale)
+        self.group = span_of_scale(sampling.group_likelihood.scale)
         """The range of each group's parameter."""
         self.effect = LINE if contrast in (None, "difference") else POSITIVE
         """In its coordinate the parameter is the difference between the groups: a ratio's is its log."""

@@ -48,7 +48,7 @@ class OutcomeAnalyses:
         """
         self.trial = trial
         self.regression = trial.analysis.arms[0].sampling.regression
-        self.is_approximate = bool(self.regression) and not trial.analysis.arms[0].sampling.intercept
+        self.is_approximate = trial.analysis.arms[0].sampling.is_approximate
         """Whether the groups are reduced to an estimate, which some outcomes do not have."""
         self._sizes = sizes
         self._whole = whole

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import sympy as sp
-
 from borrowspec.audit.direct.integration.formulas import Values
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import summary
+from borrowspec.expressions.symbols import datum_name
 from borrowspec.spec.plan import DeclaredCriterion, Event
 
 
@@ -42,10 +41,5 @@ def asked(trial: DirectTrial, distribution: Callable[[], TabulatedDistribution])
     }
 
 
-def field_name(symbol: sp.Symbol) -> str:
-    """The key of a datum in the output."""
-    return str(symbol.name).removeprefix("data.")
-
-
 def data_of(data: Values) -> RecomputedPart:
-    return {field_name(symbol): relative(value) for symbol, value in data.items()}
+    return {datum_name(symbol): relative(value) for symbol, value in data.items()}

@@ -16,12 +16,13 @@ from borrowspec.audit.direct.model.mixtures import TabulatedDistribution, Tabula
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.priors.terms import LOG_ZERO
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.common import asked, criteria_of, data_of, field_name
+from borrowspec.audit.direct.results.common import asked, criteria_of, data_of
 from borrowspec.audit.direct.results.influence import borrowing_in, borrows
 from borrowspec.audit.direct.results.numbers import Nullable, RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.sizes import sizes
 from borrowspec.audit.direct.results.summaries import mean_of, summary
 from borrowspec.audit.direct.results.workings import ratio, workings
+from borrowspec.expressions.symbols import datum_name
 from borrowspec.spec.plan import Scenario
 
 _FLAT_MAXIMUM = 10
@@ -91,7 +92,7 @@ def _arm_result(trial: DirectTrial, arm: DirectArm, data: Values, posterior: Dir
     def conflict(members: Sequence[int]) -> RecomputedPart:
         return _predictive_tails(prior().of(members), observation)
 
-    statistics = {field_name(symbol): value for symbol, value in arm.statistics(data).items()}
+    statistics = {datum_name(symbol): value for symbol, value in arm.statistics(data).items()}
     components = arm.named_components.items()
     return {
         "data": statistics | data_of(data),

@@ -19,7 +19,6 @@ from borrowspec.audit.direct.results.common import criteria_of, data_of
 from borrowspec.audit.direct.results.numbers import SMALLEST_UNIT, Nullable, RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import mean_of, variance_of
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
-from borrowspec.likelihoods.likelihood import Counts
 
 _NUDGE = 1e-6
 """The share of its unit by which a moment is moved, to see how much a formula of it moves."""
@@ -81,7 +80,7 @@ def _conjugate(arm: DirectArm, data: Values, posterior: DirectPosterior, members
     )
     found["data_estimate"] = relative(estimate)
     found["data_share"] = partial(_of_moments, 1 - prior_share, before, after)
-    if isinstance(likelihood.outcomes, Counts) and likelihood.outcomes.is_bounded:
+    if likelihood.outcomes.is_bounded:
         for key, count in (("lowest_mean", sp.S.Zero), ("highest_mean", likelihood.outcomes.most)):
             extreme = likelihood.estimate.xreplace({likelihood.outcome: count}).xreplace(sizes)
             found[key] = partial(_of_moments, prior_share * _PRIOR_MEAN + (1 - prior_share) * extreme, before, after)

@@ -5,9 +5,8 @@ from functools import partial
 
 import sympy as sp
 
-from borrowspec.analysis.samples import datum_name
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.expressions.symbols import SE, N
+from borrowspec.expressions.symbols import SE, N, datum_name
 from borrowspec.graph.derivation import Notation
 from borrowspec.graph.derivation.terms import meta_analyses, step_name
 from borrowspec.graph.pooling import HETEROGENEITY

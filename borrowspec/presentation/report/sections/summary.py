@@ -51,7 +51,7 @@ def _departures(trial: Trial, observed: Scenario) -> Variables:
             subject = f"the {arm.name} arm" if arm.name else "the trial"
             actual = words.size_words(arm, data, trial)
             phrases.append(f"{subject} has {actual}, where the plan has {words.size_words(arm, planned, trial)}")
-        if any(words.count_symbol(group) in changed for group in arm.sampling.groups):
+        if any(group.amount in changed for group in arm.sampling.groups):
             in_size = True
     return {"departures": phrases, "departs_in_size": in_size}
 

@@ -79,7 +79,7 @@ def _show_links(main: ModelView) -> None:
 
 
 def _plausible_title(arm: Arm, plausible: PlausibleBorrowing) -> str:
-    noun = words.outcome_noun(words.observed_likelihood(arm))
+    noun = words.outcome_noun(arm.sampling.group_likelihood)
     subject = f"{arm.name} {noun}".strip()
     if plausible.control_events is not None:
         subject = f"treatment {noun}, with {given(plausible.control_events)} on control,"

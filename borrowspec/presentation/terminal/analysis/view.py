@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from borrowspec.analysis.samples import datum_name
+from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.likelihoods.likelihood import Counts

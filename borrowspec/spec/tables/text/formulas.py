@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import sympy as sp
 
-from borrowspec.expressions.parser import Call, ExpressionError, Name, Tree, build, folded, names
+from borrowspec.expressions.parser import Call, ExpressionError, Identifier, Tree, build, folded, names
 
 _LARGEST = 10**100
 _DECIMALS = Context(prec=20, Emin=-300, Emax=300)
@@ -24,7 +24,7 @@ def substituted(tree: Tree, values: Mapping[str, Tree]) -> Tree:
     """With these values for its names, and its arithmetic on plain numbers done."""
 
     def filled(part: Tree) -> Tree:
-        if isinstance(part, Name):
+        if isinstance(part, Identifier):
             return values.get(part.name, part)
         if isinstance(part, Call):
             return Call(part.function, tuple(map(filled, part.arguments)))

@@ -76,7 +76,7 @@ def _truth_label(grid: TruthGrid, key: str) -> str:
     analysis = grid.trial.analysis
     if key == grid.name:
         return f"True {words.lowered(words.parameter_label(analysis, brief=True))}"
-    control = words.arm_label(words.observed_likelihood(analysis.arms[-1]), analysis.parameter)
+    control = words.arm_label(analysis.arms[-1].sampling.group_likelihood, analysis.parameter)
     return f"True control {words.lowered(control)}"
 
 

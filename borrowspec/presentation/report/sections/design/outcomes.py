@@ -45,7 +45,7 @@ class _Succeeding:
 
 def _label(trial: Trial, owner: str) -> str:
     analysis = trial.analysis
-    return words.outcome_label(words.observed_likelihood(analysis.arms[0]), owner, analysis.parameter.unit)
+    return words.outcome_label(analysis.arms[0].sampling.group_likelihood, owner, analysis.parameter.unit)
 
 
 def _largest(designs: Mapping[str, _Succeeding]) -> float | None:
@@ -126,7 +126,7 @@ def outcomes(designs: Mapping[str, ComparedDesign], numbers: Numbers) -> Variabl
             comparable[title] = _Succeeding(design.trial, boundary)
     shared = {
         "counts": isinstance(main, CountBoundary),
-        "noun": words.outcome_noun(words.observed_likelihood(designs[MAIN].trial.analysis.arms[0])),
+        "noun": words.outcome_noun(designs[MAIN].trial.analysis.arms[0].sampling.group_likelihood),
     }
     if main.by_control is None:
         return shared | _one_group(comparable, numbers)

@@ -32,7 +32,7 @@ def _medians(link: LinkResult, numbers: Numbers) -> Markup:
 
 def _adds_a_half(arm: Arm) -> bool:
     """Whether the likelihood's normal approximation has a half added to each count."""
-    likelihood = words.observed_likelihood(arm)
+    likelihood = arm.sampling.group_likelihood
     return bool(likelihood.width.has(likelihood.outcome + sp.S.Half))
 
 

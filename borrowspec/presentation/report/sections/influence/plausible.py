@@ -98,7 +98,7 @@ def _table(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Table:
     remarks = {"like history": plausible.agreement, _null_name(context): plausible.no_effect}
     table = Table.of(
         [
-            (words.outcome_label(words.observed_likelihood(arm)), given(point.outcome)),
+            (words.outcome_label(arm.sampling.group_likelihood), given(point.outcome)),
             *weight_cells(point.measures, numbers),
             *estimate_cells(point.measures, span, numbers),
             amount_cell(point.measures, arm, plausible.patients is not None, numbers),
@@ -111,7 +111,7 @@ def _table(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Table:
 
 def sweep(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Variables:
     """The JSON of `plausible`, with the words, the table and the figure that tell of it."""
-    likelihood = words.observed_likelihood(arm)
+    likelihood = arm.sampling.group_likelihood
     table = _table(context, arm, plausible)
     amount = plausible.patients or plausible.gain
     at_no_effect = [point for point in plausible.outcomes if point.outcome == plausible.no_effect]
