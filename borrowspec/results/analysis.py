@@ -1,18 +1,17 @@
 """All that `analyze` gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from borrowspec.results.borrowing import InfluenceResult
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.inputs import ModelInputs
 from borrowspec.results.priors import ArmBeforeData, PriorResult
+from borrowspec.results.result import Result
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.serialise import by_arm, hidden, inline, key_if, optional
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelResult:
+class ModelResult(Result):
     """Of the main model, or of one alternative."""
 
     prior: PriorResult | None
@@ -25,16 +24,14 @@ class ModelResult:
     is_main: bool = hidden()
 
 
-@dataclass(frozen=True)
-class SensitivityPoint:
+class SensitivityPoint(Result, kw_only=False):
     """The result of each scenario at one value of a constant."""
 
     value: float
     results: Mapping[str, ScenarioResult]
 
 
-@dataclass(frozen=True, kw_only=True)
-class MapTables:
+class MapTables(Result):
     """One scenario's tables. Each has a row for each value of the first constant."""
 
     probability: tuple[tuple[float | None, ...], ...]
@@ -43,8 +40,7 @@ class MapTables:
     mean: tuple[tuple[float | None, ...], ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class SensitivityMap:
+class SensitivityMap(Result):
     """The results as two constants vary together."""
 
     constants: tuple[str, ...]
@@ -52,8 +48,9 @@ class SensitivityMap:
     results: Mapping[str, MapTables]
 
 
-@dataclass(frozen=True, kw_only=True)
-class AnalysisResult:
+class AnalysisResult(Result):
+    """The main model, its sensitivity to the constants, and its alternatives."""
+
     fingerprint: str
     level: float
     main: ModelResult = inline()

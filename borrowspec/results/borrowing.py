@@ -1,14 +1,13 @@
 """How much is borrowed: after one set of data, and across the outcomes that are plausible."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from borrowspec.results.result import Result
 from borrowspec.results.serialise import by_arm, hidden, inline, key_if
 from borrowspec.results.summaries import CriterionResult
 
 
-@dataclass(frozen=True, kw_only=True)
-class LinkResult:
+class LinkResult(Result):
     """How tight one component's link is beside the likelihood, on the working scale."""
 
     component: str
@@ -23,8 +22,7 @@ class LinkResult:
     """Whether `current_weight` is exactly the current estimate's weight in the component's posterior mean."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class BorrowingMeasures:
+class BorrowingMeasures(Result):
     """One arm's posterior beside the comparator's. Those of a contrast are in `WithoutBorrowing`."""
 
     historical_weight: float | None
@@ -38,13 +36,13 @@ class BorrowingMeasures:
     patients: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class ArmBorrowing(BorrowingMeasures):
+    """The measures of one arm after one set of data, with its links."""
+
     links: tuple[LinkResult, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class WithoutBorrowing:
+class WithoutBorrowing(Result):
     """The spec's rule, applied to the comparator's posterior of the parameter that is decided on."""
 
     estimate: float | None
@@ -55,24 +53,25 @@ class WithoutBorrowing:
     decision_without_borrowing: str | None = key_if("futility_without_borrowing")
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScenarioBorrowing:
+class ScenarioBorrowing(Result):
+    """How much is borrowed after one set of data."""
+
     only_arm: ArmBorrowing | None = inline()
     """None with two arms, each of which has its own."""
     verdict: WithoutBorrowing | None = inline()
     """None without a comparator."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class PlausibleOutcome:
+class PlausibleOutcome(Result):
+    """The measures of borrowing after one outcome."""
+
     outcome: float
     share: float
     """Its weight in the means over the outcomes."""
     measures: BorrowingMeasures = inline()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Extremes:
+class Extremes(Result):
     """Of one measure over the plausible outcomes."""
 
     largest: float
@@ -82,8 +81,7 @@ class Extremes:
     mean: float
 
 
-@dataclass(frozen=True, kw_only=True)
-class PlausibleBorrowing:
+class PlausibleBorrowing(Result):
     """The measures of borrowing in one arm, across round outcomes at its planned size."""
 
     outcome: str
@@ -105,16 +103,16 @@ class PlausibleBorrowing:
     patients: Extremes | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ArmInfluence:
+class ArmInfluence(Result):
+    """How much one arm would borrow at its planned size."""
+
     plausible: PlausibleBorrowing | None
     links: tuple[LinkResult, ...]
     is_compared: bool = hidden()
     """Whether the comparator gives this arm another prior, under the same kind of likelihood."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class InfluenceResult:
+class InfluenceResult(Result):
     """Borrowing before the data."""
 
     comparator: str | None

@@ -1,17 +1,16 @@
 """What `design` gives. None stands for a number that does not exist or does not apply."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from borrowspec.results.diagnostics import Diagnostic
+from borrowspec.results.result import Result
 from borrowspec.results.serialise import inline, optional
 
 OutcomeRange = tuple[float | None, float | None]
 """The lowest and the highest of some outcomes, with None for no bound. Counts are ints, and include both ends."""
 
 
-@dataclass(frozen=True)
-class DesignPoint:
+class DesignPoint(Result, kw_only=False):
     """The operating characteristics at one truth."""
 
     truth: Mapping[str, float]
@@ -20,16 +19,14 @@ class DesignPoint:
     """By their names in `borrowspec.metrics.METRICS`. All are None if the truth is impossible."""
 
 
-@dataclass(frozen=True)
-class BoundaryRow:
+class BoundaryRow(Result, kw_only=False):
     """The treatment's outcomes that succeed, given one outcome of the control."""
 
     control: float
     intervals: tuple[OutcomeRange, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class CountBoundary:
+class CountBoundary(Result):
     """The counts that succeed: `intervals` for one group, and `by_control` for two."""
 
     outcome: str
@@ -41,8 +38,7 @@ class CountBoundary:
     """Whether the intervals also hold for every count above `examined_up_to`."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class EstimateBoundary:
+class EstimateBoundary(Result):
     """The estimates that succeed: `intervals` for one arm, and `by_control` for two."""
 
     outcome: str
@@ -58,8 +54,7 @@ class EstimateBoundary:
 Boundary = CountBoundary | EstimateBoundary
 
 
-@dataclass(frozen=True)
-class DesignPriorResult:
+class DesignPriorResult(Result, kw_only=False):
     """Probabilities under one design prior. The last four need a null value and a direction of benefit."""
 
     assurance: float
@@ -71,8 +66,7 @@ class DesignPriorResult:
     correct_decision: float | None = None
 
 
-@dataclass(frozen=True)
-class Characteristics:
+class Characteristics(Result, kw_only=False):
     """How one analysis performs: the main model, an alternative or the comparator."""
 
     points: tuple[DesignPoint, ...]
@@ -83,16 +77,14 @@ class Characteristics:
     design_priors: Mapping[str, DesignPriorResult]
 
 
-@dataclass(frozen=True)
-class ComparatorCharacteristics:
+class ComparatorCharacteristics(Result, kw_only=False):
     """How the trial performs without borrowing."""
 
     description: str
     characteristics: Characteristics = inline()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Solution:
+class Solution(Result):
     """The answer to one entry of `solve`."""
 
     constant: str
@@ -108,8 +100,7 @@ class Solution:
     """For a power: the value from which every larger one in the range meets the target."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class DesignResult:
+class DesignResult(Result):
     """All that `design` gives."""
 
     fingerprint: str

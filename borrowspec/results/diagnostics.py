@@ -6,22 +6,21 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from borrowspec.errors import AccuracyError
+from borrowspec.results.result import Result
 
 PriorOrPosterior = Literal["prior", "posterior"]
 Fields = Mapping[str, Any]
 """What a message needs: numbers with all their digits, names, flags, frozen dataclasses, and tuples of those."""
 
 
-@dataclass(frozen=True)
-class Diagnostic:
+class Diagnostic(Result, kw_only=False):
     """A warning, or the reason why a number is missing. Where a code has several messages, the field `kind` picks."""
 
     code: str
     fields: Fields = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class DistributionLabel:
+class DistributionLabel(Result, kw_only=False):
     """Says which distribution a diagnostic is about, such as the control arm's posterior."""
 
     stage: PriorOrPosterior
@@ -33,8 +32,7 @@ class DistributionLabel:
     arm: str = ""
 
 
-@dataclass(frozen=True)
-class StatedSize:
+class StatedSize(Result, kw_only=False):
     """The size of one arm or group in the data, beside the planned one."""
 
     group: str
@@ -42,8 +40,7 @@ class StatedSize:
     planned: float
 
 
-@dataclass(frozen=True)
-class BriefAnswer:
+class BriefAnswer(Result, kw_only=False):
     """A posterior's mean and interval, and the probability in the first criterion of success."""
 
     mean: float | None

@@ -1,13 +1,12 @@
 """The numbers that a spec's formulas come to, at the values of its constants."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from borrowspec.results.result import Result
 from borrowspec.results.serialise import by_arm, optional
 
 
-@dataclass(frozen=True, kw_only=True)
-class CriterionInputs:
+class CriterionInputs(Result):
     """`lower` and `upper` bound its event on the parameter's own scale, even if it names a derived quantity."""
 
     lower: float | None
@@ -15,8 +14,7 @@ class CriterionInputs:
     threshold: float
 
 
-@dataclass(frozen=True, kw_only=True)
-class StructureInputs:
+class StructureInputs(Result):
     """One use of a structure."""
 
     name: str
@@ -24,8 +22,9 @@ class StructureInputs:
     """Those that are numbers, or formulas of the constants."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ArmInputs:
+class ArmInputs(Result):
+    """Those of one arm's likelihood and prior."""
+
     planned: Mapping[str, float | None]
     """The planned sizes, by their names in the data."""
     sd: float | None = optional()
@@ -33,8 +32,9 @@ class ArmInputs:
     structures: tuple[StructureInputs, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelInputs:
+class ModelInputs(Result):
+    """Those of the main model, or of one alternative."""
+
     constants: Mapping[str, float | None]
     arms: Mapping[str, ArmInputs] = by_arm()
     criteria: tuple[CriterionInputs, ...]

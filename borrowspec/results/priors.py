@@ -1,14 +1,13 @@
 """What `analyze` says of a prior, before any data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from borrowspec.results.result import Result
 from borrowspec.results.serialise import key_if, optional
 from borrowspec.results.summaries import CriterionResult, EffectiveSizes, RatioSummary, Summary
 
 
-@dataclass(frozen=True)
-class StudyEstimate:
+class StudyEstimate(Result, kw_only=False):
     """A study's estimate and interval, on the parameter's own scale."""
 
     estimate: float | None
@@ -16,16 +15,16 @@ class StudyEstimate:
     upper: float | None
 
 
-@dataclass(frozen=True)
-class ShrunkenEstimate(StudyEstimate):
+class ShrunkenEstimate(StudyEstimate, kw_only=False):
     """A study's effect in the meta-analysis, as a normal on the working scale with this `mean` and `sd`."""
 
     mean: float | None
     sd: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class StudyResult:
+class StudyResult(Result):
+    """One study of a meta-analysis."""
+
     study: str
     excluded: str | None
     """The reason, for a study that is left out. It then has no estimates."""
@@ -35,8 +34,9 @@ class StudyResult:
     shrunken: ShrunkenEstimate | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class MetaAnalysisResult:
+class MetaAnalysisResult(Result):
+    """The meta-analysis in one component."""
+
     component: str
     heterogeneity: Summary
     """The between-study sd, given the studies."""
@@ -44,17 +44,16 @@ class MetaAnalysisResult:
     studies: tuple[StudyResult, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Weight:
+class _Weight(Result):
+    """A base class, so that the weight is written before the summary."""
+
     weight: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class PriorComponentResult(Summary, _Weight):
     """A component's weight and its summary. The fields of the last base class are written first."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class PriorSummary(Summary):
     """The prior of an arm's parameter. That of a contrast has the summary alone."""
 
@@ -65,7 +64,6 @@ class PriorSummary(Summary):
     meta_analyses: tuple[MetaAnalysisResult, ...] = key_if("meta_analyses", default=())
 
 
-@dataclass(frozen=True, kw_only=True)
 class PriorResult(PriorSummary):
     """The prior of the parameter that is decided on, with its answers to the spec's questions."""
 
@@ -75,7 +73,8 @@ class PriorResult(PriorSummary):
     ratio: RatioSummary | None = optional()
 
 
-@dataclass(frozen=True)
-class ArmBeforeData:
+class ArmBeforeData(Result, kw_only=False):
+    """One arm, before any data."""
+
     prior: PriorSummary | None
     """None if it depends on the current data."""

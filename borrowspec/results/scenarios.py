@@ -1,22 +1,22 @@
 """What `analyze` says after one set of data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from borrowspec.results.borrowing import ArmBorrowing, ScenarioBorrowing
 from borrowspec.results.diagnostics import Diagnostic
+from borrowspec.results.result import Result
 from borrowspec.results.serialise import by_arm, hidden, key_if, optional
 from borrowspec.results.summaries import CriterionResult, EffectiveSizes, PredictiveTails, RatioSummary, Summary
 
 
-@dataclass(frozen=True, kw_only=True)
 class PosteriorSummary(Summary):
+    """A posterior's summary, with what it is worth."""
+
     ess: EffectiveSizes | None = optional()
     """None for a contrast, and in a sensitivity analysis."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ComponentWeights:
+class ComponentWeights(Result):
     """How the data reweigh a component. The odds are for it against all the others together."""
 
     prior_weight: float | None
@@ -28,15 +28,13 @@ class ComponentWeights:
     posterior_odds: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class ComponentResult(Summary, ComponentWeights):
     """A component's weights, then the summary of its own posterior: the last base class is written first."""
 
     conflict: PredictiveTails | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ThresholdResult:
+class ThresholdResult(Result):
     """The probability that a hyperparameter reaches `value`."""
 
     value: float | None
@@ -45,15 +43,13 @@ class ThresholdResult:
     joint: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class HyperparameterResult(Summary):
     """Its posterior, within the components that use it."""
 
     threshold: ThresholdResult | None = optional()
 
 
-@dataclass(frozen=True, kw_only=True)
-class ConjugateUpdate:
+class ConjugateUpdate(Result):
     """How the data change a conjugate prior. Its parameters have the derivation's names: m and v, or a and b."""
 
     prior: Mapping[str, float | None]
@@ -67,8 +63,9 @@ class ConjugateUpdate:
     """The posterior means after the lowest and the highest count, where counts are bounded."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ComponentWorkings:
+class ComponentWorkings(Result):
+    """The numbers on the way to one component's posterior."""
+
     conjugate: ConjugateUpdate | None = optional()
     criteria: tuple[CriterionResult, ...] = key_if("criteria", default=())
     futility: tuple[CriterionResult, ...] = key_if("futility", default=())
@@ -77,16 +74,14 @@ class ComponentWorkings:
     """That of the table or the grid behind its posterior; 0 for a closed form."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class VarianceParts:
+class VarianceParts(Result):
     """A mixture's variance is the mean of its components' variances, plus the variance of their means."""
 
     within: float | None
     between: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ArmWorkings:
+class ArmWorkings(Result):
     """The numbers on the way to an arm's posterior."""
 
     conjugate: ConjugateUpdate | None = optional()
@@ -102,8 +97,9 @@ class ArmWorkings:
     """That of the tables and the grids behind the posterior; 0 for a closed form."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ArmResult:
+class ArmResult(Result):
+    """One arm, after one set of data."""
+
     data: Mapping[str, float | None]
     posterior: PosteriorSummary
     log_predictive: float | None
@@ -124,16 +120,16 @@ class ArmResult:
         return self.posterior.ess is not None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExactResult:
+class ExactResult(Result):
     """The answer of a regression's exact likelihood, where the cells are too sparse for its approximation."""
 
     posterior: Summary
     criteria: tuple[CriterionResult, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScenarioResult:
+class ScenarioResult(Result):
+    """One model, after one set of data."""
+
     posterior: PosteriorSummary = key_if("has_contrast")
     """Of the parameter that is decided on. With one arm it is that arm's, and is written there."""
     arms: Mapping[str, ArmResult] = by_arm()

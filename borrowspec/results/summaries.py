@@ -1,10 +1,9 @@
 """What is said of any distribution, prior or posterior. None stands for a number that cannot be given."""
 
-from dataclasses import dataclass
+from borrowspec.results.result import Result
 
 
-@dataclass(frozen=True, kw_only=True)
-class Summary:
+class Summary(Result):
     """On the quantity's own scale. `lower` and `upper` are the ends of the equal-tailed interval."""
 
     mean: float | None = None
@@ -15,8 +14,7 @@ class Summary:
     upper: float | None = None
 
 
-@dataclass(frozen=True)
-class RatioSummary:
+class RatioSummary(Result, kw_only=False):
     """Of the ratio whose log is the parameter. Quantiles carry over to the exponential; moments do not."""
 
     median: float | None
@@ -24,8 +22,7 @@ class RatioSummary:
     upper: float | None
 
 
-@dataclass(frozen=True)
-class EffectiveSizes:
+class EffectiveSizes(Result, kw_only=False):
     """What a distribution is worth, in the likelihood's unit of size, by each method."""
 
     elir: float | None = None
@@ -34,16 +31,14 @@ class EffectiveSizes:
     morita: float | None = None
 
 
-@dataclass(frozen=True)
-class CriterionResult:
+class CriterionResult(Result, kw_only=False):
     """The probability of a criterion's event, and whether it meets the threshold."""
 
     probability: float | None = None
     met: bool | None = None
 
 
-@dataclass(frozen=True)
-class PredictiveTails:
+class PredictiveTails(Result, kw_only=False):
     """The predictive probability of an outcome at or below the observed one, and at or above it."""
 
     below: float
