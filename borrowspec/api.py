@@ -1,7 +1,6 @@
 """The public object."""
 
 import copy
-import json
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -16,7 +15,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.loading.data import batch_of
 from borrowspec.loading.sources import Loaded, Source, checked, document_of, load_checked, path_of
 from borrowspec.presentation.diagnostics import worded_json
-from borrowspec.results.serialise import Json, to_json
+from borrowspec.results.serialise import Json
 
 if TYPE_CHECKING:
     from borrowspec.audit.findings import Findings
@@ -36,12 +35,15 @@ def _optional_path(path: str | PathLike[str] | None) -> Path | None:
 class Output:
     """The result of a command. `to_dict` is its JSON, and `output["results"]` reaches into that."""
 
-    def __init__(self, content: Json) -> None:
-        self._content = content
+    def __init__(self, result: object) -> None:
+        self._result = result
 
     def to_dict(self) -> Json:
-        content: Json = json.loads(json.dumps(self._content))
-        return content
+        return worded_json(self._result)
+
+    @cached_property
+    def _content(self) -> Json:
+        return self.to_dict()
 
     def __getitem__(self, key: str) -> Any:
         return copy.deepcopy(self._content[key])
@@ -137,7 +139,7 @@ class Model:
 
     def analyze(self, data: Source | None = None) -> Output:
         """The prior, and the results of each scenario and of any real data."""
-        return Output(worded_json(self.with_data(data).results))
+        return Output(self.with_data(data).results)
 
     @cached_property
     @quiet
@@ -149,7 +151,7 @@ class Model:
 
     def design(self) -> Output:
         """The operating characteristics."""
-        return Output(worded_json(self.design_results))
+        return Output(self.design_results)
 
     def _outputs(self) -> tuple[Json, Json | None]:
         """The JSON of `analyze`, and that of `design` if the spec has one."""
@@ -159,7 +161,7 @@ class Model:
         self, claims: Source | None = None, data: Source | None = None, *, seconds: float | None = None
     ) -> Output:
         """Proves the derivation, recomputes its numbers and judges claims. `seconds` limits the processor time."""
-        return Output(to_json(self.with_data(data).findings(claims, seconds)))
+        return Output(self.with_data(data).findings(claims, seconds))
 
     @quiet
     def findings(self, claims: Source | None, seconds: float | None) -> "Findings":
@@ -230,7 +232,7 @@ class Model:
         """What changes from this spec to an amended one, in the model and in its numbers."""
         from borrowspec.presentation.amendments import amendment_of
 
-        return Output(to_json(amendment_of(self, new)))
+        return Output(amendment_of(self, new))
 
 
 def _require_fingerprint(model: Model, expect: str) -> None:

@@ -4,8 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
-from borrowspec.analysis.derivation import StepOutline, derivation_of
-from borrowspec.analysis.derivation import notation_of
+from borrowspec.analysis.derivation import StepOutline, derivation_of, notation_of
 from borrowspec.audit.claims.judge import Judge
 from borrowspec.audit.claims.reading import read_claims
 from borrowspec.audit.findings import Findings, UncheckedValue

@@ -28,9 +28,7 @@ def design(
 
         write_whole(csv, points_csv(results, model.trial, model.alternatives), model.inputs)
     if json:
-        from borrowspec.presentation.diagnostics import worded_json
-
-        print_json(worded_json(results))
+        print_json(model.design().to_dict())
     else:
         from borrowspec.presentation.terminal.design import show_design
 

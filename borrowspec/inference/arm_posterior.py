@@ -98,9 +98,9 @@ class ArmPosterior:
 
     @cached_property
     def density(self) -> Density:
-        # Working out the weights refuses impossible data.
-        _ = self._log_weights
-        density = self.component(self.everything)
+        """The posterior. Impossible data are refused."""
+        logs = np.hstack(self._log_weights)
+        density = mix([update.density for update in self._updates(self.everything)], list(logs.T), self.size)
         if isinstance(self.log_likelihood, AdjustedLikelihood):
             return InexactPosterior(density, self.log_likelihood.error)
         return density

@@ -1,6 +1,7 @@
 """The manual's examples do what it shows, and its references leave nothing out."""
 
 import doctest
+import inspect
 import json
 import re
 import shlex
@@ -16,6 +17,7 @@ from borrowspec.cli import app
 from borrowspec.expressions.parser import FUNCTIONS
 from borrowspec.inference.distribution import Distribution
 from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.presentation.diagnostics import _MESSAGES
 from borrowspec.spec.schema import data, likelihoods, spec
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -81,8 +83,10 @@ def keys_in(value):
     if isinstance(value, dict):
         yield from value
     if isinstance(value, dict | list):
-        for key, own in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from () if key in ("influence", "borrowing") else keys_in(own)
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            # These are on the page about diagnostics.
+            if key not in ("influence", "borrowing", "fields"):
+                yield from keys_in(inner)
 
 
 def test_the_reference_names_every_key_of_the_json(capsys):
@@ -90,6 +94,15 @@ def test_the_reference_names_every_key_of_the_json(capsys):
     outputs = [json.loads(printed), borrowspec.load(EXAMPLES["secukinumab"]).analyze().to_dict()]
     chosen = re.findall(r"(\w+):", Path("spec.yaml").read_text("utf-8") + EXAMPLES["secukinumab"].read_text("utf-8"))
     assert set(keys_in(outputs)) - quoted("spec") - set(chosen) == set()
+
+
+def test_the_table_of_fields_is_that_of_the_messages():
+    section = page("diagnostics").partition("## Fields")[2].partition("\n## ")[0]
+    listed = {}
+    for code, kinds, fields in re.findall(r"(?m)^\| `(\w+)` \|(.*)\|(.*)\|$", section):
+        for key in [f"{code}/{kind}" for kind in re.findall(r"\w+", kinds)] or [code]:
+            listed[key] = re.findall(r"\w+", fields)
+    assert listed == {key: inspect.getfullargspec(words).kwonlyargs for key, words in _MESSAGES.items()}
 
 
 def test_the_reference_names_every_key_and_function_of_a_spec():

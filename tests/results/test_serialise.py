@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from numeric_specs import spec_of
 import borrowspec
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.results.diagnostics import Notes
+from borrowspec.results.priors import StudyEstimate
+from borrowspec.results.scenarios import PosteriorSummary
+from borrowspec.results.summaries import Summary
 
 ROBUST = (
     "{components: {a: {role: historical, weight: 0.5, normal: {mean: 0, sd: 1}}, "
@@ -64,3 +68,34 @@ def test_a_diagnostic_is_listed_once_and_its_fields_are_strict_json():
     (note,) = json.loads(json.dumps(worded_json(notes.items), allow_nan=False))
     assert note["fields"] == {"arm": "", "prior_weight": 1.0, "posterior_weight": 0.75, "bayes_factor": None}
     assert note["message"].startswith("The historical part of the prior keeps a posterior weight of 0.7500")
+
+
+def test_a_result_is_a_frozen_dataclass_that_is_compared_by_its_class_and_fields():
+    estimate = StudyEstimate(0.5, 0.25, None)
+    assert dataclasses.asdict(estimate) == {"estimate": 0.5, "lower": 0.25, "upper": None}
+    assert repr(estimate) == "StudyEstimate(estimate=0.5, lower=0.25, upper=None)"
+    assert {estimate, StudyEstimate(0.5, 0.25, None)} == {estimate}
+    assert estimate != dataclasses.replace(estimate, upper=1.0)
+    assert Summary() != PosteriorSummary()
+    assert pickle.loads(pickle.dumps(estimate)) == estimate
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        estimate.lower = 0.0
+
+
+def test_each_output_is_plain_json_and_a_copy_of_its_own():
+    spec = {
+        "borrowspec": 1,
+        "likelihood": {"binomial": {"n": 8}},
+        "prior": {"beta": {"a": 2, "b": 3}},
+        "success": ["P(theta > 0.3) > 0.8"],
+        "scenarios": {"trial": {"events": 4}},
+        "design": {"truth": {"theta": [0.3]}},
+    }
+    model = borrowspec.load(spec)
+    amended = borrowspec.load({**spec, "prior": {"beta": {"a": 1, "b": 1}}})
+    for output in (model.analyze(), model.design(), model.diff(amended), model.audit(seconds=0)):
+        content = output.to_dict()
+        written = json.dumps(content, allow_nan=False)
+        assert repr(json.loads(written)) == repr(content)
+        content.clear()
+        assert json.dumps(output.to_dict()) == written

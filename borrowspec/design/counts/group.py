@@ -26,6 +26,8 @@ _WIDENING = 1.5
 """The factor by which it then reaches further, for as long as it leaves too much out."""
 _IN_TABLE, _IN_WINDOW = 2_000_000, 200_000
 """How many probabilities are held at once, of all the counts and of a window of them."""
+_FEW_MASSES = 2000
+"""So many probabilities take less time to work out than a window takes to find."""
 _FORECAST_ACCURACY = 1e-7
 
 
@@ -110,6 +112,8 @@ class GroupCounts:
 
     def _window(self, truths: Array) -> tuple[slice, Array]:
         """A stretch of the counts that holds the mass of all these truths, and its probabilities (truths, counts)."""
+        if len(truths) * len(self) <= _FEW_MASSES:
+            return slice(None), self.masses(truths)
         mean, variance = self._moments(truths)
         reach = _first_reach(variance)
         while True:

@@ -96,6 +96,8 @@ class CountSpace(OutcomeSpace):
         All groups but the first are summed out by a matrix product, once for the truths that agree on them.
         """
         keys = np.zeros(len(truths), np.intp)
+        if len(self.groups) == 1:
+            return self.groups[0].averages(table[None], keys, truths.groups[0])
         for values in truths.groups[1:]:
             keys = keys * len(truths) + np.unique(values, return_inverse=True)[1]
         _, representatives, kinds = np.unique(keys, return_index=True, return_inverse=True)
