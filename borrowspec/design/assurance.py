@@ -1,6 +1,7 @@
 """The probability of success, averaged over a design prior."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +9,8 @@ from scipy.special import ndtr
 
 from borrowspec.design.counts.boundary import settled_truth
 from borrowspec.design.looks import RepeatedTrials, TrialDesign, final_look
-from borrowspec.design.truths import Truths, common_scale, group_scale, treatment_at, truths_at
-from borrowspec.errors import AccuracyError, refusal
+from borrowspec.design.truths import Truths, common_scale, group_scale, ranges_of, treatment_at, truths_at
+from borrowspec.errors import AccuracyError, SpecError, refusal
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.inference.arms import standalone
 from borrowspec.inference.densities.density import Density
@@ -18,6 +19,7 @@ from borrowspec.quadrature.adaptive import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import to_natural, to_working
 from borrowspec.results.design import DesignPriorResult
+from borrowspec.search.ordering import is_ordered
 from borrowspec.spec.tree import Prior
 
 _RADIUS = 6.5
@@ -56,42 +58,47 @@ class DesignPrior:
         self.null_value = trial.value(null_value) if null_value is not None and trial.direction else np.nan
         """NaN if there is none, or no side of it is known to be the better one."""
 
-    def _remote_null_values(self, covered: Array) -> Array:
-        """Values of the parameter that hold nearly all its null side together with those `covered`.
+    @cached_property
+    def _circle(self) -> Array:
+        """The parameter's values on a circle around nearly all the mass."""
+        return _quantiles_at(self.parameter, _RADIUS * np.cos(_ANGLES))
 
-        The average type I error is conditional on that side, so it matters however little mass lies there.
-        """
+    @cached_property
+    def _far_null_value(self) -> Array:
+        """The value up to which nearly all the mass on the null side lies; empty if there is none."""
         if np.isnan(self.null_value):
             return np.zeros(0)
         row = np.zeros(1, np.intp)
         is_above = self.trial.direction < 0
         mass = self.parameter.tail(row, np.array([self.null_value]), is_above).value
         far_end = self.parameter.quantile(row, _NULL_LEFT_OUT * mass, is_above)
-        return np.asarray(far_end[np.isfinite(far_end) & ((far_end < covered.min()) | (far_end > covered.max()))])
-
-    @cached_property
-    def _outline(self) -> tuple[Array, Array]:
-        """Points around the truths that matter: the parameter's value at each, and the normal score of any control."""
-        circle = _quantiles_at(self.parameter, _RADIUS * np.cos(_ANGLES))
-        remote = self._remote_null_values(circle)
-        values = np.append(circle, np.repeat(remote, 2))
-        return values, np.append(_RADIUS * np.sin(_ANGLES), np.tile([-_RADIUS, _RADIUS], len(remote)))
+        return np.asarray(far_end[np.isfinite(far_end)])
 
     @cached_property
     def _settled(self) -> float:
         """A truth beyond which the probability of success no longer changes; inf if none is known or needed."""
-        return settled_truth(self.trial, final_look(self.trial), float(self._outline[0].max()))
+        highest = np.append(self._circle, self._far_null_value).max()
+        return settled_truth(self.trial, final_look(self.trial), float(highest))
 
-    @cached_property
-    def span(self) -> Truths:
-        """Truths that surround nearly all of its mass, moved into each group's range. The design must cover them."""
+    def _truths_at(self, values: Array, control_scores: Array) -> Truths:
+        """From the parameter's values and the normal scores of any control, moved into each group's range."""
         low, high = self.group_range
-        values, control_scores = self._outline
         if self.control is None:
             return Truths(values, (np.clip(values, low, min(high, self._settled)),))
         controls = np.clip(_quantiles_at(self.control, control_scores), low, high)
         treatments = np.clip(treatment_at(self.trial, values, controls), low, high)
         return Truths(values, (treatments, controls))
+
+    @cached_property
+    def span(self) -> Truths:
+        """Truths that surround nearly all of its mass. The design must cover them."""
+        return self._truths_at(self._circle, _RADIUS * np.sin(_ANGLES))
+
+    @cached_property
+    def _success_follows_benefit(self) -> bool:
+        """Whether a better truth of the first group can only make success likelier."""
+        directions = {criterion.direction for criterion in self.trial.success}
+        return directions == {self.trial.direction} and is_ordered(self.trial.arms[0])
 
     def _success(self, design: TrialDesign, truths: Truths) -> tuple[Array, Array]:
         """The probability of success at possible truths, and its error.
@@ -100,8 +107,13 @@ class DesignPrior:
         """
         covered = tuple(np.clip(values, *ends) for values, ends in zip(truths.groups, design.ranges, strict=True))
         success = RepeatedTrials(design, Truths(truths.value, covered)).success
-        was_moved = np.any(np.not_equal(covered, truths.groups), 0)
-        return success, _SUCCESS_ERROR + (was_moved & (covered[0] < self._settled))
+        moves = np.subtract(covered, truths.groups)
+        doubt = np.where(moves.any(0) & (covered[0] < self._settled), 1.0, 0.0)
+        # A truth that is worse than the edge succeeds no more often than the edge does.
+        is_worse = (self.trial.direction * moves[0] > 0) & ~moves[1:].any(0)
+        if is_worse.any() and self._success_follows_benefit:
+            doubt[is_worse] *= success[is_worse]
+        return success, _SUCCESS_ERROR + doubt
 
     def _parameter_range(self, controls: Array | None) -> Array:
         """For each control, or for none: the values of the parameter that put the treatment at its range's ends."""
@@ -149,10 +161,24 @@ class DesignPrior:
             return 0.0, 0.0, 0.0
         return mass, mass * float(np.asarray(total.factor)[0]), float(np.max(total.error))
 
+    def _null_masses(self, design: TrialDesign) -> tuple[float, float, float]:
+        """The `_masses` of the null side. The average type I error is conditional on it, however little mass it has.
+
+        If the design does not reach far enough into that side, one that does is tried.
+        """
+        if np.isnan(self.null_value):
+            return 0.0, 0.0, 0.0
+        mass, successes, error = self._masses(design, is_null=True)
+        if error > _ACCURACY and len(self._far_null_value):
+            remote = self._truths_at(np.repeat(self._far_null_value, 2), np.array([-_RADIUS, _RADIUS]))
+            # So wide a design may have too many outcomes. That costs this average, and no other result.
+            with suppress(SpecError, AccuracyError):
+                return self._masses(TrialDesign(self.trial, ranges_of([self.span, remote])), is_null=True)
+        return mass, successes, error
+
     def result(self, design: TrialDesign) -> DesignPriorResult:
         """The assurance and its parts, for a design that covers the `span`."""
-        has_null = not np.isnan(self.null_value)
-        null_mass, false_success, null_error = self._masses(design, is_null=True) if has_null else (0.0, 0.0, 0.0)
+        null_mass, false_success, null_error = self._null_masses(design)
         other_mass, true_success, _ = self._masses(design, is_null=False)
         kept = null_mass + other_mass
         if not (np.isfinite(false_success + true_success) and kept < 1 + 10 * _ACCURACY):
@@ -162,7 +188,7 @@ class DesignPrior:
 
         assurance = (false_success + true_success) / kept
         cut_mass = 1 - kept if 1 - kept > _LEAST_CUT else 0.0
-        if not has_null:
+        if np.isnan(self.null_value):
             return DesignPriorResult(assurance, cut_mass)
         return DesignPriorResult(
             assurance,

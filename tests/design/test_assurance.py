@@ -59,3 +59,41 @@ def test_two_estimates():
     found = average_type_1_error(belief, arms=arms, success=["P(theta > 0) > 0.975"])
     expected = conditional_mean(lambda effect: stats.norm.cdf(effect / 5 - stats.norm.ppf(0.975)), stats.norm(8), -4, 0)
     assert found == approx(expected, abs=1e-7)
+
+
+class TestNullSideWithMoreCountsThanCanBeSummed:
+    """The rate ratio's prior has so long a tail that its null side reaches counts in the hundreds of thousands."""
+
+    belief = stats.invgamma(3, scale=0.02)
+
+    def design(self, rule):
+        arms = {
+            "treatment": {"likelihood": {"poisson": {"exposure": 600}}, "prior": {"gamma": {"shape": 1, "rate": 1}}},
+            "control": {"likelihood": {"poisson": {"exposure": 10}}, "prior": {"gamma": {"shape": 5, "rate": 5}}},
+        }
+        priors = {"sure": {"r": {"inverse_gamma": {"shape": 3, "scale": 0.02}}, "control": {"point": 1}}}
+        parameter = {"name": "r", "contrast": "ratio", "benefit": "lower"}
+        spec = {"borrowspec": 1, "parameter": parameter, "arms": arms, "success": [rule], "design": {"priors": priors}}
+        return borrowspec.load(spec).design()
+
+    def test_a_one_sided_rule_needs_none_of_the_remote_counts(self):
+        treated, controls = np.arange(4000), np.arange(50)
+        # One gamma variable lies below another with a probability that is a beta's distribution function.
+        succeeds = stats.beta.cdf(601 / (601 + 15), 1 + treated[:, None], 5 + controls) > 0.9
+        given_treated = succeeds @ stats.poisson.pmf(controls, 10)
+
+        def integrand(ratio):
+            return (
+                self.belief.pdf(ratio) / self.belief.sf(1) * (stats.poisson.pmf(treated, 600 * ratio) @ given_treated)
+            )
+
+        expected = integrate.quad(integrand, 1, 5, epsabs=1e-11, limit=200)[0]
+        result = self.design("P(r < 1) > 0.9")["design_priors"]["sure"]
+        assert result["average_type_1_error"] == approx(expected, abs=1e-8)
+
+    def test_a_rule_with_two_ends_loses_that_average_alone(self):
+        output = self.design("P(0.0001 < r < 1) > 0.9")
+        result = output["design_priors"]["sure"]
+        assert result["null_probability"] == approx(self.belief.sf(1), rel=1e-6)
+        assert result["average_type_1_error"] is None
+        assert "remote_tails" in [diagnostic["code"] for diagnostic in output["diagnostics"]]

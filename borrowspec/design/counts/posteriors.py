@@ -67,16 +67,14 @@ class CountPosteriors:
     def of_arms(self) -> list[ArmPosterior]:
         """With several arms: each one's posterior after each of its own counts."""
         return [
-            arm.posterior({**sizes, group.outcome: group.counts}, len(group), keep=True)
+            arm.posterior({group.outcome: group.counts, **sizes}, len(group), keep=True)
             for arm, sizes, group in zip(self.trial.arms, self.look.sizes, self.groups, strict=True)
         ]
 
     def of_only_arm(self, cells: Cells) -> ArmPosterior:
         """With one arm: its posterior after each of these outcomes."""
-        data = dict(self.look.sizes[0])
-        for group, index in zip(self.groups, cells, strict=True):
-            data[group.outcome] = group.counts[index]
-        return self.trial.arms[0].posterior(data, len(cells[0]), keep=self._keeps_batches)
+        counts = {group.outcome: group.counts[index] for group, index in zip(self.groups, cells, strict=True)}
+        return self.trial.arms[0].posterior({**counts, **self.look.sizes[0]}, len(cells[0]), keep=self._keeps_batches)
 
     def after(self, cells: Cells) -> OutcomePosteriors:
         """The parameter's posterior after each of these outcomes."""
