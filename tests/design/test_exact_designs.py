@@ -294,7 +294,7 @@ def test_the_command_prints_tables_and_writes_csv(tmp_path):
     command = [sys.executable, "-m", "borrowspec", "design", "spec.yaml", "--csv", "points.csv"]
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     expected = stats.binom.sf(critical(40) - 1, 40, 0.3)
-    assert f"{critical(40)} to 40" in printed
+    assert f"{critical(40)} or more" in printed
     assert f"{expected:.4f}" in printed
     header, row = (line.split(",") for line in (tmp_path / "points.csv").read_text("utf-8-sig").splitlines())
     assert header == ["analysis", "theta", "success"]
