@@ -12,7 +12,7 @@ from borrowspec.inference.arms import ArmPosterior
 from borrowspec.inference.cases import CaseUpdate, log_shares
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
-from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.likelihoods import Sample, highest_outcome
 from borrowspec.likelihoods.likelihood import Pivot
 from borrowspec.quadrature.logs import Logs, in_chunks
 from borrowspec.results.diagnostics import Notes
@@ -56,7 +56,7 @@ def _chance_up_to(density: Density, sample: Sample, highest: float) -> float:
     """The predictive P(Y <= highest), for a count."""
     if highest < 0:
         return 0.0
-    if highest >= sample.likelihood.highest_outcome(sample.data):
+    if highest >= highest_outcome(sample.likelihood, sample.data):
         return 1.0
     counts = CountsUpTo(sample, highest)
     # It is a step, and not a peak, where the likelihood lies.

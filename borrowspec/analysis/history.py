@@ -12,7 +12,7 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import Scale
 from borrowspec.graph.components import Component
 from borrowspec.inference.densities.families import FamilyDensity
-from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.likelihoods import Sample, highest_outcome
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.inference.meta_analysis.shrinkage import shrunken
 from borrowspec.likelihoods.likelihood import Pivot
@@ -38,7 +38,7 @@ def _parameter_where(study: Sample, highest: float, probability: float) -> float
     """The value on the working scale at which P(Y <= highest), which falls as it rises, equals the probability."""
     if highest < 0:
         return -np.inf
-    if highest >= study.likelihood.highest_outcome(study.data):
+    if highest >= highest_outcome(study.likelihood, study.data):
         return np.inf
     counts = CountsUpTo(study, highest)
 

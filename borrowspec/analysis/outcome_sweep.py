@@ -13,6 +13,7 @@ from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
 from borrowspec.inference.arms import ArmModel, ArmPrior
+from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import INTERCEPT, Group
 from borrowspec.likelihoods.likelihood import Likelihood
@@ -78,7 +79,7 @@ class OutcomeSweep:
     def _count_range(self, group: Group) -> tuple[float, float]:
         """The lowest and the highest count. A regression has no empty cell, which its approximation would refuse."""
         margin = 1 if self.control else 0
-        highest = group.highest_outcome(self.arm.planned)
+        highest = highest_outcome(group.likelihood, group.data_in(self.arm.planned))
         return margin, highest - margin if np.isfinite(highest) else _HIGHEST_COUNT
 
     @property
@@ -201,7 +202,7 @@ class OutcomeSweep:
 
     def _span(self, most: int) -> tuple[float, float]:
         """It reaches out to no effect, unless that lies so far off that few outcomes would be left near history."""
-        highest = self.group.highest_outcome(self.arm.planned)
+        highest = highest_outcome(self.group.likelihood, self.group.data_in(self.arm.planned))
         if highest < most:
             return self.nearest(0), self.nearest(highest)
         reach = REACH * self.spread

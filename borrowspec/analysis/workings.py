@@ -16,6 +16,7 @@ from borrowspec.graph.nodes import Node
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arms import ArmPosterior
 from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.conjugate import MEAN, ConjugateRule
 from borrowspec.results.diagnostics import Notes
@@ -65,7 +66,7 @@ def _conjugate_update(posterior: ArmPosterior, members: Sequence[int]) -> Conjug
     assert isinstance(before, FamilyDensity) and isinstance(after, FamilyDensity)
     likelihood = arm.arm.sampling.likelihood
     values = {**posterior.data, **before.parameters}
-    highest = likelihood.highest_outcome(posterior.data)
+    highest = highest_outcome(likelihood, posterior.data)
     lowest_mean = highest_mean = None
     if np.isfinite(highest) and not _depends_on_outcome(arm, component.distribution):
         lowest_mean = _mean_after(rule, {**values, likelihood.outcome: np.float64(0)})

@@ -22,6 +22,11 @@ from borrowspec.quadrature.interpolation import Extrapolant
 from borrowspec.quadrature.logs import Logs
 
 
+def highest_outcome(likelihood: Likelihood, data: Values) -> float:
+    """The highest that is possible at the size in `data`; infinite where nothing bounds the outcome."""
+    return float(evaluate(likelihood.outcomes.most, data))
+
+
 class LogLikelihood(ABC):
     """The log likelihood of each of `size` sets of data."""
 

@@ -56,10 +56,6 @@ class Group:
         """As much of its outcome and size as an arm's `data` hold, under the symbols of its likelihood's formulas."""
         return {symbol: data[in_group] for symbol, in_group in self.symbols.items() if in_group in data}
 
-    def highest_outcome(self, data: Values) -> float:
-        """At its size in an arm's `data`; infinite where nothing bounds the outcome."""
-        return self.likelihood.highest_outcome(self.data_in(data))
-
     @property
     def whole(self) -> set[sp.Symbol]:
         """The data that must be whole numbers: a count, and a size that bounds it."""

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import sympy as sp
 
 from borrowspec.distributions.family import Family
-from borrowspec.expressions.arrays import Values
-from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.scales import Scale
 from borrowspec.likelihoods.conjugate import ConjugateRule
@@ -123,10 +121,6 @@ class Likelihood:
     def is_normal(self) -> bool:
         """Whether the outcome is an estimate, so that the likelihood has the shape of a normal density."""
         return isinstance(self.outcomes, Estimates)
-
-    def highest_outcome(self, data: Values) -> float:
-        """At the size in `data`; infinite where nothing bounds the outcome."""
-        return float(evaluate(self.outcomes.most, data))
 
     @property
     def count_limit(self) -> sp.Expr:

@@ -15,6 +15,7 @@ from borrowspec.graph.cases import closure
 from borrowspec.graph.nodes import Member, Point, Weighted
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.hyperparameters.nested import value_at
+from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.plan import Arm
 
@@ -55,7 +56,7 @@ def _outcome_range(likelihood: Likelihood, planned: Values, count: int) -> tuple
     if not isinstance(likelihood.outcomes, Counts):
         return np.nan_to_num(size, posinf=1) * np.sinh(8 * steps + _SKEW), np.zeros(count, bool)
     is_bounded = likelihood.outcomes.is_bounded
-    top = likelihood.highest_outcome(planned) if is_bounded else 1e3 + 1e2 * size
+    top = highest_outcome(likelihood, planned) if is_bounded else 1e3 + 1e2 * size
     lowest = np.minimum(np.arange(_FEW), top)
     counts = np.unique(np.round(np.concatenate([top * (steps + 1) / 2, lowest])))
     return counts, (counts < _FEW) | is_bounded

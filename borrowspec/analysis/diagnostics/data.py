@@ -13,7 +13,7 @@ from borrowspec.expressions.compiler import evaluate_in_logs
 from borrowspec.expressions.scales import LOG
 from borrowspec.graph import mixture as formulas
 from borrowspec.inference.densities.density import Density
-from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.likelihoods import Sample, highest_outcome
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.transforms import to_working
 from borrowspec.results.diagnostics import Fields, StatedSize
@@ -49,7 +49,7 @@ def larger_than_planned(fit: ScenarioFit) -> Iterator[Fields]:
 
 def _unexpected_tail(sample: Sample) -> float:
     """The tail below which these data count as unexpected."""
-    highest = sample.likelihood.highest_outcome(sample.data)
+    highest = highest_outcome(sample.likelihood, sample.data)
     if np.isfinite(highest) and sample.data[sample.likelihood.outcome] in (0, highest):
         # A flat prior expects the two extreme counts as much as any other, however small their tail.
         return min(UNEXPECTED_TAIL, 0.5 / (highest + 1))

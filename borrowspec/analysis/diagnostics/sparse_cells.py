@@ -12,6 +12,7 @@ from borrowspec.analysis.summaries import summarise
 from borrowspec.distributions.families import NORMAL
 from borrowspec.graph.nodes import Member, Weighted
 from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import BriefAnswer, DistributionLabel, Notes
 from borrowspec.results.scenarios import ExactResult, ScenarioResult
@@ -31,7 +32,7 @@ def _smallest_cell(posterior: ArmPosterior) -> float:
     cells = []
     for group in sampling.groups:
         count = float(posterior.data[group.outcome])
-        cells += [count, group.highest_outcome(posterior.data) - count]
+        cells += [count, highest_outcome(group.likelihood, group.data_in(posterior.data)) - count]
     return min(cells)
 
 

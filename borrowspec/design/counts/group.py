@@ -8,7 +8,7 @@ from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
 from borrowspec.inference.densities.density import Density
-from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.likelihoods import Sample, highest_outcome
 from borrowspec.likelihoods.groups import Group
 from borrowspec.quadrature.logs import ACCURACY, Logs
 from borrowspec.quadrature.transforms import to_working
@@ -67,7 +67,7 @@ class GroupCounts:
         return self.sample(np.arange(round(last) + 1.0), self.added_size)
 
     def _every_count(self, at: Location) -> Sample:
-        most = self.likelihood.highest_outcome({self.likelihood.size: self.added_size}) if self.added_size else 0
+        most = highest_outcome(self.likelihood, {self.likelihood.size: self.added_size}) if self.added_size else 0
         return self._counts_up_to(most, at)
 
     def _enough_counts(self, truths: Array, at: Location) -> Sample:

@@ -11,6 +11,7 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.rounding import Rounding
 from borrowspec.expressions.symbols import X
+from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.search.intervals import Samples
@@ -33,7 +34,7 @@ def _typical_outcomes(likelihood: Likelihood, size: float, truths: Array, deviat
     values = {X: truths[:, None], likelihood.size: size}
     outcomes = evaluate(declared.mean, values) + deviations * np.sqrt(evaluate(declared.variance, values))
     if isinstance(declared, Counts):
-        outcomes = np.clip(outcomes, _LEAST_CELL, likelihood.highest_outcome(values) - _LEAST_CELL)
+        outcomes = np.clip(outcomes, _LEAST_CELL, highest_outcome(likelihood, values) - _LEAST_CELL)
     return np.ravel(outcomes)
 
 
