@@ -37,6 +37,10 @@ class Repetitions(Protocol):
         """Of the credible interval."""
 
     @property
+    def truth(self) -> Array:
+        """The true value of the parameter, on its own scale."""
+
+    @property
     def success(self) -> Array:
         """The probability of success."""
 
@@ -63,6 +67,8 @@ class Metric:
     """At the head of a table's column."""
     compute: Callable[[Repetitions], Array]
     is_probability: bool = False
+    meaning: str = ""
+    """The report's sentence about a metric of estimation. {level} stands for the interval's level."""
 
 
 def _neither_decision(trials: Repetitions) -> Array:
@@ -90,10 +96,28 @@ METRICS = {
     metric.name: metric
     for metric in (
         SUCCESS,
-        Metric("bias", "Bias", lambda trials: trials.error_moments[0]),
-        Metric("mse", "MSE", lambda trials: trials.error_moments[1]),
-        Metric("coverage", "Coverage", lambda trials: trials.coverage(trials.level), is_probability=True),
-        Metric("width", "Width", _mean_width),
+        Metric(
+            "bias",
+            "Bias",
+            lambda trials: trials.error_moments[0],
+            meaning="Bias is the expected error of that estimate.",
+        ),
+        Metric(
+            "mse",
+            "MSE",
+            lambda trials: trials.error_moments[1],
+            meaning="The mean squared error (MSE) is the expected square of its error.",
+        ),
+        Metric(
+            "coverage",
+            "Coverage",
+            lambda trials: trials.coverage(trials.level),
+            is_probability=True,
+            meaning="Coverage is the probability that the {level} posterior interval holds the true value.",
+        ),
+        Metric(
+            "width", "Width", _mean_width, meaning="Width is the expected length of the {level} posterior interval."
+        ),
         *DECISIONS,
     )
 }

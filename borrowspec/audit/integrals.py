@@ -25,7 +25,7 @@ def gaussian(integrand: sp.Expr, variable: sp.Symbol) -> sp.Expr:
 
 def _monomial(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """The c and the r of c t^r."""
-    factor, rest = term.as_independent(_T, as_Add=False)
+    factor, rest = sp.expand_power_base(term).as_independent(_T, as_Add=False)
     base, power = rest.as_base_exp()
     if base != _T:
         raise NotImplementedError
@@ -34,7 +34,7 @@ def _monomial(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 def _euler(integrand: sp.Expr, upper: sp.Expr) -> sp.Expr:
     """The integral from 0 of t^(p - 1) times one of exp(-c t^r), (1 + c t^r)^q or, up to 1, (1 - t)^q."""
-    factor, rest = integrand.as_independent(_T, as_Add=False)
+    factor, rest = sp.expand_power_base(integrand).as_independent(_T, as_Add=False)
     powers = [part for part in sp.Mul.make_args(rest) if part.as_base_exp()[0] == _T]
     others = [part for part in sp.Mul.make_args(rest) if part not in powers]
     if len(others) != 1:

@@ -54,6 +54,7 @@ class RepeatedTrials:
 
     def __init__(self, design: TrialDesign, truths: Truths) -> None:
         self.truths = truths
+        self.truth = truths.value
         self.level = design.trial.level
         (self._ending,) = design.spaces
 

@@ -17,7 +17,11 @@ DILUTION = 100
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ConjugateRule:
-    """Formulas are in the family's parameters and the likelihood's data."""
+    """Formulas are in the family's parameters and the likelihood's data.
+
+    The outcome's mean must be the parameter, or the size times it. The posterior mean is then a weighted average of
+    the prior mean and the estimate, and the prior is worth a fixed size.
+    """
 
     family: Family
     posterior: tuple[sp.Expr, ...]

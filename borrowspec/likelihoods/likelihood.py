@@ -10,6 +10,7 @@ import sympy as sp
 from borrowspec.distributions.family import Family
 from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.scales import Scale
+from borrowspec.expressions.symbols import X
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.likelihoods.inputs import Inputs
 
@@ -40,7 +41,7 @@ class Estimates(Outcomes):
 
 @dataclass(frozen=True)
 class Pivot:
-    """The tails of the outcome Y, as probabilities of a variable U of this family."""
+    """The tails of an outcome Y that rises with the parameter, as probabilities of a variable U of this family."""
 
     family: Family
     below: tuple[sp.Expr, ...]
@@ -109,13 +110,18 @@ class Likelihood:
     words: Words
 
     conjugate: ConjugateRule | None = None
-    """Without one, every posterior is integrated."""
+    """Without one, every posterior is integrated, and `elir` is the only effective sample size."""
     pivot: Pivot | None = None
     """Without one, tail probabilities are sums over the counts."""
     log_concave: bool = False
     """On the working scale. It allows a quicker integrator, which looks for one peak only."""
     light_tails: bool = False
     """Whether it falls off faster than any power of the parameter, so that every posterior moment exists."""
+
+    def __post_init__(self) -> None:
+        # The data's share in the posterior mean and the prior's size in patients are printed for every conjugate rule.
+        if self.conjugate and self.outcomes.mean not in (X, self.size * X):
+            raise ValueError(f"'{self.key}' may have a conjugate rule only if its outcome's mean is X or size * X")
 
     @property
     def is_normal(self) -> bool:

@@ -28,12 +28,14 @@ def _centred(integrand: Integrand, rows: Array, hints: NodeHints) -> tuple[Array
     for attempt in range(8):
         points = centre[moving, None] + width[moving, None] * _STENCIL
         left, middle, right = integrand(rows[moving, None], points).value.T
+        # In units of the width. A flat stretch must not give an endless step, nor one step too large a change.
         bend = np.maximum(2 * middle - left - right, 1e-3)
         longest = 4.0 ** (attempt + 1)
         step = np.nan_to_num(np.clip((right - left) / (2 * bend), -longest, longest))
         ratio = np.nan_to_num(np.clip(bend**-0.5, 0.25, 3), nan=0.25)
         centre[moving] += step * width[moving]
         width[moving] *= ratio
+        # The rules need only a rough centre and width.
         moving = moving[(np.abs(step) > 0.7) | (np.abs(ratio - 1) > 0.25)]
         if not len(moving):
             break
@@ -51,6 +53,7 @@ def _integrate_rows(integrand: Integrand, rows: Array, hints: NodeHints) -> Logs
         finer = total.value + np.log(width[unsettled])
         change = np.abs(finer - value[unsettled])
         value[unsettled] = finer
+        # The change is the coarser rule's error. The finer one's is less by far more than this factor.
         error[unsettled] = change / 10 + total.error
         unsettled = unsettled[~(change <= TOLERANCE + total.error + 1e-13 * np.abs(finer))]
         if not len(unsettled):

@@ -1,5 +1,7 @@
 """A metric that is declared in one place works for every kind of outcome."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -69,3 +71,15 @@ def test_every_declared_metric_is_given_in_the_order_asked_for():
     (point,) = borrowspec.load(spec).design()["points"]
     assert list(point) == ["truth", *reversed(SELECTABLE), "go", "consider", "stop"]
     assert all(0 < point[name] < 1 for name, metric in METRICS.items() if metric.is_probability)
+
+
+def test_a_metric_may_compare_any_summary_with_the_truth(monkeypatch):
+    def median_bias(trials):
+        return trials.mean_of(lambda posterior: posterior.ppf(0.5)) - trials.truth
+
+    monkeypatch.setitem(METRICS, "width", replace(METRICS["width"], compute=median_bias))
+    design = {"truth": {"theta": 0.35}, "metrics": ["width"]}
+    spec = {"borrowspec": 1, "likelihood": {"binomial": {"n": 20}}, "prior": FLAT, "design": design}
+    counts = np.arange(21)
+    expected = stats.binom.pmf(counts, 20, 0.35) @ stats.beta.median(1 + counts, 21 - counts) - 0.35
+    assert borrowspec.load(spec).design()["points"][0]["width"] == approx(expected, abs=1e-9)

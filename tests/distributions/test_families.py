@@ -130,6 +130,7 @@ def test_a_moment_generating_function_is_its_integral_or_infinite(family, rate):
 def test_a_family_that_claims_to_be_log_concave_is(family, factor):
     values = {symbol: factor * value for symbol, value in parameters(family).items()}
     logs = log_density_on_scale(family, values)(np.linspace(-15, 15, 601))
+    logs = logs[np.isfinite(logs)]
     assert np.all(np.diff(logs, 2) <= 1e-11 * (1 + np.abs(logs[1:-1])))
 
 

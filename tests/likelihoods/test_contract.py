@@ -3,8 +3,10 @@
 The density is evaluated by SciPy from its definition in plain SymPy, and the rest by sums and fine grids.
 """
 
+from dataclasses import replace
 from functools import cache
 
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
@@ -18,6 +20,7 @@ from borrowspec.expressions.scales import on_scale
 from borrowspec.expressions.special import defined
 from borrowspec.expressions.symbols import V, X
 from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.likelihoods.binomial import BINOMIAL
 from borrowspec.likelihoods.conjugate import DILUTION, MEAN, VARIANCE, WIDEST
 from borrowspec.likelihoods.groups import CONTRASTS, INTERCEPT, Regression
 from borrowspec.likelihoods.likelihood import Counts
@@ -67,9 +70,9 @@ def density(likelihood, outcome, x, size=SIZE):
     return plain(likelihood.density, data(likelihood, outcome, size) | {X: x})
 
 
-def log_likelihood(likelihood, outcome, z):
+def log_likelihood(likelihood, outcome, z, size=SIZE):
     """On the working scale, as inference evaluates it."""
-    values = {symbol: np.asarray(value, float) for symbol, value in (data(likelihood, outcome) | {V: z}).items()}
+    values = {symbol: np.asarray(value, float) for symbol, value in (data(likelihood, outcome, size) | {V: z}).items()}
     return evaluate(on_scale(log_of(likelihood.density), likelihood.scale), values)
 
 
@@ -77,8 +80,13 @@ def outcomes(likelihood, x, size=SIZE):
     """Every outcome that matters, and its probability."""
     if isinstance(likelihood.outcomes, Counts):
         most = plain(likelihood.outcomes.most, {likelihood.size: size})
-        counts = np.arange(min(most, 110) + 1)
-        return counts, density(likelihood, counts, x, size)
+        counts = np.arange(min(most, 400) + 1)
+        # Factorials of such counts overflow a float.
+        at_count = sp.lambdify(
+            likelihood.outcome, defined(likelihood.density).subs({likelihood.size: size, X: x}), "mpmath"
+        )
+        masses = np.array([float(at_count(mpmath.mpf(int(count)))) for count in counts])
+        return counts[masses > 1e-60], masses[masses > 1e-60]
     estimates, step = np.linspace(x - 12 * size, x + 12 * size, 2401, retstep=True)
     return estimates, step * density(likelihood, estimates, x, size)
 
@@ -97,7 +105,7 @@ def test_the_density_has_total_one_and_the_stated_moments(likelihood, z):
     assert probability.sum() == approx(1, abs=1e-10)
     assert plain(likelihood.outcomes.mean, at) == approx(probability @ y)
     assert plain(likelihood.outcomes.variance, at) == approx(probability @ (y - probability @ y) ** 2)
-    assert np.exp(log_likelihood(likelihood, y, z)) == approx(density(likelihood, y, x), rel=1e-10)
+    assert np.exp(log_likelihood(likelihood, y[:99], z)) == approx(density(likelihood, y[:99], x), rel=1e-10)
 
 
 @over([likelihood for likelihood in SINGLE if likelihood.notation in SCIPY])
@@ -115,14 +123,14 @@ def test_counts_reach_their_most_and_add_up_over_the_parts_of_a_trial(likelihood
     _, whole = outcomes(likelihood, x)
     parts = np.convolve(outcomes(likelihood, x, 3)[1], outcomes(likelihood, x, SIZE - 3)[1])
     assert whole[-1] > 0
-    assert parts[: len(whole)] == approx(whole, rel=1e-9)
+    assert parts[: len(whole)] == approx(whole, rel=1e-9, abs=1e-30)
 
 
 @over(SINGLE)
 def test_the_information_is_the_variance_of_the_score(likelihood):
     z, step = 0.2, 1e-4
     y, probability = outcomes(likelihood, natural(likelihood, z), size=1)
-    below, above = (np.log(density(likelihood, y, natural(likelihood, z + side * step), 1)) for side in (-1, 1))
+    below, above = (log_likelihood(likelihood, y, z + side * step, size=1) for side in (-1, 1))
     score = (above - below) / (2 * step)
     assert plain(likelihood.information, {X: natural(likelihood, z)}) == approx(probability @ score**2)
 
@@ -224,6 +232,12 @@ def test_the_matched_and_the_vague_prior_have_the_moments_asked_for(likelihood):
     vague = applied(rule, rule.vague, {X: 0.3, WIDEST: 1})
     assert plain(rule.family.mean, vague) == approx(0.3)
     assert plain(rule.size, vague) == approx(1 / DILUTION)
+
+
+def test_a_conjugate_rule_is_refused_for_an_outcome_whose_mean_is_not_linear_in_the_parameter():
+    failures = Counts(mean=BINOMIAL.size * (1 - X) / X, variance=BINOMIAL.size * (1 - X) / X**2)
+    with pytest.raises(ValueError, match="conjugate rule only if"):
+        replace(BINOMIAL, outcomes=failures)
 
 
 @over(SINGLE)

@@ -9,7 +9,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.metrics import DECISIONS, METRICS, SELECTABLE, SUCCESS
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import worded_json
-from borrowspec.presentation.numbers import Numbers
+from borrowspec.presentation.numbers import Numbers, percent
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.lines import line_figure
 from borrowspec.presentation.report.markup import Markup, escape, joined, markup
@@ -117,6 +117,11 @@ def _metrics(design: DesignResult, grids: list[TruthGrid], numbers: Numbers) -> 
         "decision_tables": _tables(grids, undecided, numbers),
         "decision_figure": partial(line_figure, metric_panels(grids[0], decisions, 2, _LEAST_FOR_OTHERS)),
         "estimation": estimation,
+        "estimation_meanings": [
+            metric.meaning.format(level=percent(grids[0].trial.level))
+            for name, metric in METRICS.items()
+            if name in estimation
+        ],
         "estimation_tables": _tables(grids, estimation, numbers),
         "estimation_figure": partial(line_figure, estimation_panels, columns=2),
     }
