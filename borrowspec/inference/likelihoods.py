@@ -110,7 +110,7 @@ class Sample(LogLikelihood):
         centre, width = (evaluate(formula, self.data) for formula in (self.likelihood.centre, self.likelihood.width))
         return NodeHints.one(np.nan_to_num(centre, posinf=0), width, self.size)
 
-    @property
+    @cached_property
     def is_empty(self) -> bool:
         return bool(np.all(self.data[self.likelihood.size] == self.likelihood.empty_size))
 
