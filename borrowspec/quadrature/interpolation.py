@@ -31,9 +31,14 @@ class Interpolant:
         cell: float = 1.5,
         slack: Integrand | None = None,
         halvings: int = 4,
+        keeps_inexact: bool = False,
     ) -> None:
-        """`slack` gives the log of a further error that is good enough at each point."""
-        self.function, self.slack = function, slack
+        """`slack` gives the log of a further error that is good enough at each point.
+
+        `keeps_inexact` is for a function too costly to be called at every point: a shortest piece that has not
+        converged is kept, with its error.
+        """
+        self.function, self.slack, self.keeps_inexact = function, slack, keeps_inexact
         self.centre, self.width = centre, width
         self.cell, self.span = cell, cells * cell
         self.slots_per_cell = 2**halvings
@@ -88,7 +93,10 @@ class Interpolant:
             middle = first_slot * (self.cell / self.slots_per_cell) - self.span + half
             points = self.centre[rows, None] + self.width[rows, None] * np.sinh(middle[:, None] + half * _NODES)
             logs = self.function(rows[:, None], points)
-            series, error, good = _fitted(logs, self.slack(rows[:, None], points) if self.slack else None)
+            slack = self.slack(rows[:, None], points) if self.slack else None
+            if length == 1 and self.keeps_inexact:
+                slack = Logs(np.full(points.shape, np.inf))
+            series, error, good = _fitted(logs, slack)
 
             given_up = ~good if length == 1 else ~np.isfinite(logs.value).any(1)
             settled = good | given_up

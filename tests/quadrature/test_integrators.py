@@ -74,3 +74,19 @@ def test_a_root_is_found_where_the_function_rises_far_faster_than_expected():
     start, width = np.full(5, -3e44), np.full(5, 1e45)
     found = solve_increasing(lambda rows, x: np.arcsinh(x) - np.arcsinh(roots[rows]), start, width)
     assert found == approx(roots, rel=1e-9, abs=1e-9)
+
+
+def test_an_interpolant_that_keeps_inexact_pieces_stops_calling_and_owns_up_to_its_error():
+    calls = []
+
+    def kinked(_, points):
+        calls.append(points.size)
+        return Logs(np.abs(points - 0.3))
+
+    interpolant = Interpolant(kinked, np.zeros(1), np.ones(1), keeps_inexact=True)
+    row, points = np.zeros(1, np.intp), np.linspace(0.29, 0.31, 50)
+    interpolant(row, points[:1])
+    calls.clear()
+    found = interpolant(row, points)
+    assert not calls
+    assert np.all(found.error > 1e-8) and np.allclose(found.value, np.abs(points - 0.3), atol=0.01)

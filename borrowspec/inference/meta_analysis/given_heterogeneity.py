@@ -7,7 +7,7 @@ import numpy as np
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.expressions.symbols import ESTIMATE, SE
 from borrowspec.inference.densities.density import Continuous, Density
-from borrowspec.inference.densities.knots import knots_of
+from borrowspec.inference.densities.knots import as_corners, knots_of
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.normal_pooling import NormalPool, PooledNormal, log_normal
@@ -22,6 +22,11 @@ _FIRST_CELL = np.sinh(1.499)
 """How far the innermost cells of an interpolant reach, in its widths."""
 _LEAST_TAU = 1e-5
 """As a share of the pooled standard error. A smaller heterogeneity changes no probability by more than its square."""
+_CLEARANCE = 40.0
+"""A normal density is nothing this many sds out, even beside the peak of a prior with a power tail."""
+_CENTRAL = 3.0
+"""In values of tau: how near to the centre a new study's density is interpolated in its effect."""
+_ROW = np.zeros(1, np.intp)
 
 
 def _knots_within_reach(mean: Density, pooled: PooledNormal) -> Array:
@@ -32,7 +37,7 @@ def _knots_within_reach(mean: Density, pooled: PooledNormal) -> Array:
     knots = knots_of(mean)
     distances = np.abs(knots - pooled.centre)
     reach = 10 * pooled_se
-    if np.isneginf(mean.log_density(np.zeros(1, np.intp), pooled.centre).value):
+    if np.isneginf(mean.log_density(_ROW, pooled.centre).value):
         reach += distances.min(initial=np.inf)
     return np.union1d(knots[distances < reach], peaks)
 
@@ -47,6 +52,8 @@ class ExactPool:
         self.studies, self.mean, self.guide = studies, mean, guide
         self.alone = NormalPool(studies, None)
         """The studies without the prior of their mean."""
+        self.is_one_sided = not studies.two_sided_rows.any()
+        """If no study has an event, say. The mean then keeps a tail of its prior, of which the guide knows nothing."""
         self.knots = np.zeros(0) if mean is None else _knots_within_reach(mean, self.alone.given(np.zeros(1)))
         """A small tau leaves an edge, a corner or an atom of the mean's prior nearly as sharp as it was."""
         pooled_se, posterior_sd = (float(np.sqrt(pool.given(np.zeros(1)).spread[0])) for pool in (self.alone, guide))
@@ -59,6 +66,8 @@ class ExactPool:
         self.walled = np.zeros(0, bool)
         """For each row, whether the product plunges above its first cell."""
         self.product = Extrapolant(self._product, np.zeros(0), np.zeros(0), slack=self._remote_corner)
+        self.central = Interpolant(self._central, np.zeros(0), np.zeros(0), cells=1, cell=np.arcsinh(_CENTRAL / 2))
+        """With the same rows: the evidence times a new study's density, near its centre."""
         self.log_evidence = self.log_tilted(0.0)
 
     def log_tilted(self, rate: float) -> Interpolant:
@@ -66,7 +75,9 @@ class ExactPool:
         return self._in_tau(lambda _, tau: self._over_mean(tau, None, np.False_, rate), 1)
 
     def _in_tau(self, function: Integrand, size: int, slack: Integrand | None = None) -> Interpolant:
-        return Extrapolant(function, np.zeros(size), np.full(size, self.unit), cells=27, cell=0.7, slack=slack)
+        # Each new value of tau costs a new row of `product`, so there must be an end to them.
+        centre, width = np.zeros(size), np.full(size, self.unit)
+        return Extrapolant(function, centre, width, cells=27, cell=0.7, slack=slack, keeps_inexact=True)
 
     def _remote_corner(self, rows: Array, mu: Array) -> Logs:
         """Far out, the product turns sharply from a parabola into a line. That is taken as it is, with its error."""
@@ -76,6 +87,10 @@ class ExactPool:
     def _product(self, rows: Array, mu: Array) -> Logs:
         shape = np.broadcast_shapes(rows.shape, mu.shape)
         return self.integrals.log_product(flat(mu, shape), flat(self.taus[rows], shape)).reshape(shape)
+
+    def _central(self, rows: Array, z: Array) -> Logs:
+        tau = flat(self.taus[rows], z.shape)
+        return self._across_prior(tau, z.ravel(), np.zeros(z.size, bool), 0.0).reshape(z.shape)
 
     def rows_for(self, tau: Array) -> Array:
         """The row of `product` for each tau. Rows are added for values that are new."""
@@ -89,8 +104,9 @@ class ExactPool:
         rows = len(self.taus) + np.arange(len(taus))[:, None]
         self.rows |= dict(zip(taus, rows[:, 0].tolist(), strict=True))
         self.taus = np.append(self.taus, taus)
-        given = self.guide.given(np.array(taus))
+        given = (self.alone if self.is_one_sided else self.guide).given(np.array(taus))
         self.product.extend(given.centre, 5 * np.sqrt(given.spread) + 3 * self.unit)
+        self.central.extend(given.centre, 2 * np.array(taus))
         # The likelihood of a rate may fall as exp(-exp(mu)); nothing beyond that wall is worth integrating.
         ends = self.product(rows, self.product.centre[rows] + self.product.width[rows] * [0, _FIRST_CELL]).value
         self.walled = np.append(self.walled, (ends[:, 0] - ends[:, 1] > 2000) & self.studies.concave)
@@ -130,7 +146,59 @@ class ExactPool:
             z = flat(z, shape)
         if self.studies.likelihood.is_normal and self.mean is not None:
             return self._over_mean_of_normals(self.mean, tau, z, rate).reshape(shape)
-        rows, given, rough = self.rows_for(tau), self.guide.given(tau), flat(rough, shape)
+        rough = flat(rough, shape)
+        if z is None or self.mean is None or self._is_nearly_normal:
+            return self._across_prior(tau, z, rough, rate).reshape(shape)
+        return self._by_distance(self.mean, tau, z, rough).reshape(shape)
+
+    @property
+    def _is_nearly_normal(self) -> bool:
+        """Whether the mean's posterior has one peak and light tails, so that a few nodes integrate it."""
+        return isinstance(self.mean, Continuous) and self.mean.log_concave and not self.is_one_sided
+
+    def _by_distance(self, mean: Density, tau: Array, z: Array, rough: Array) -> Logs:
+        """`_over_mean`, with a shorter way where tau is large for the distance of z, and one where it is small."""
+        rows = self.rows_for(tau)
+        central = (tau > self.unit) & (np.abs(z - self.central.centre[rows]) < _CENTRAL * tau)
+        local = ~central & self._is_local(mean, tau, z)
+        rest = ~central & ~local
+        logs = Logs(np.zeros(len(tau)))
+        if central.any():
+            logs = logs.replaced(central, self.central(rows[central], z[central]))
+        if local.any():
+            logs = logs.replaced(local, self._around(mean, tau[local], z[local]))
+        if rest.any():
+            logs = logs.replaced(rest, self._across_prior(tau[rest], z[rest], rough[rest], 0.0))
+        return logs
+
+    def log_joint_of_mean(self, mean: Density, tau: Array, mu: Array) -> Logs:
+        """The prior density of the mean at mu (rows, points), times the studies' likelihood given each row's tau."""
+        rows = self.rows_for(np.maximum(tau, _LEAST_TAU * self.unit))
+        return self.bounded_product(rows[:, None], mu, False) + mean.log_density(_ROW[None], mu)
+
+    def _is_local(self, mean: Density, tau: Array, z: Array) -> Array:
+        """Whether only means near z count: the prior has no peak or knot in reach, and nothing is steep there."""
+        landmarks = mean.hints + as_corners(knots_of(mean))
+        clearance = np.nanmin(np.hypot(z[:, None] - landmarks.centres, landmarks.widths), 1)
+        is_local = clearance > _CLEARANCE * tau
+        if is_local.any():
+            points = z[is_local, None] + tau[is_local, None] * [-1, 1]
+            below, above = self.log_joint_of_mean(mean, tau[is_local], points).value.T
+            is_local[is_local] = np.abs(above - below) < 2
+        return np.asarray(is_local)
+
+    def _around(self, mean: Density, tau: Array, z: Array) -> Logs:
+        """`_over_mean` by way of the mean's distance from z, which keeps its digits however far out z lies."""
+
+        def integrand(index: Array, distance: Array) -> Logs:
+            logs = self.log_joint_of_mean(mean, tau[index[:, 0]], z[index] + distance)
+            return logs + log_normal(distance, np.zeros(1), tau[index] ** 2)
+
+        return integrate_peaks(integrand, NodeHints.one(0.0, tau, len(tau)))
+
+    def _across_prior(self, tau: Array, z: Array | None, rough: Array, rate: float) -> Logs:
+        """`_over_mean` by way of the mean itself, with nodes wherever its prior needs them. The arrays are flat."""
+        rows, given = self.rows_for(tau), self.guide.given(tau)
         focus = NodeHints.one(given.centre + rate * given.spread, np.sqrt(given.spread), len(tau))
         if z is not None:
             focus *= NodeHints.one(z, tau, len(z))
@@ -144,12 +212,10 @@ class ExactPool:
             return logs + Logs(log_normal(z[index], mu, tau[index] ** 2), error)
 
         if self.mean is not None:
-            total = self.mean.expect(integrand, len(tau), focus, concave=self.studies.concave)
-        elif self.studies.concave:
-            total = integrate_peaks(integrand, focus)
-        else:
-            total = integrate(integrand, focus).total
-        return total.reshape(shape)
+            return self.mean.expect(integrand, len(tau), focus, concave=self.studies.concave)
+        if self.studies.concave:
+            return integrate_peaks(integrand, focus)
+        return integrate(integrand, focus).total
 
     def _over_mean_of_normals(self, mean: Density, tau: Array, z: Array | None, rate: float) -> Logs:
         """Given tau, normal estimates, and z with them, say as much about the mean as one pooled estimate does."""
@@ -163,6 +229,18 @@ class ExactPool:
             centre, variance = z + share * (alone.centre - z), share * alone.spread
         pooled = Sample(NORMAL_LIKELIHOOD, {ESTIMATE: centre, SE: np.sqrt(variance)}, len(tau))
         return pooled.predictive(mean, np.arange(len(tau))) + constant
+
+    def log_density_if_alike(self, mean: Density, z: Array) -> Array:
+        """The log density of a new study's effect at z if tau is 0, which is the posterior of the mean."""
+        joint = self.log_joint_of_mean(mean, np.zeros(1), z[None]).value[0]
+        return np.asarray(joint - self.log_evidence(_ROW, np.zeros(1)).value)
+
+    def is_sharp_at(self, z: Array) -> Array:
+        """Whether a knot makes the density at each z change with tau on a finer scale than `unit`."""
+        # A mere corner, as a Laplace prior has, is not felt from afar. An edge or an atom is.
+        has_only_corners = isinstance(self.mean, Continuous) and self.mean.transform.is_whole
+        reach = 5 * self.unit if has_only_corners else np.inf
+        return np.asarray((np.abs(z[:, None] - self.knots) < reach).any(1))
 
     def log_joint_at(self, z: Array, tau: Array) -> Logs:
         """The evidence times the new study's density at z, given tau, integrated afresh for each pair."""

@@ -11,6 +11,7 @@ from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.knots import as_corners, knotted
 from borrowspec.inference.densities.mixtures import components, mix
+from borrowspec.inference.densities.moments import MOMENT_ACCURACY
 from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.given_heterogeneity import ExactPool
@@ -26,6 +27,8 @@ _STEP = 0.125
 """Of the coarse grid in log tau."""
 _CELL, _MOST_CELLS = 1.2, 10
 """The length of a cell of the density's interpolant, and how many on either side may be integrated exactly."""
+_MOST_CELLS_IF_ONE_SIDED = 13
+"""Such studies leave the tail of the mean's prior as it was. A Cauchy tail can be extrapolated only from this far."""
 _NEGLIGIBLE = 36.0
 """How far below the largest a log mass must lie to be left out."""
 
@@ -34,12 +37,16 @@ def _tau(log_tau: Array) -> Array:
     return np.asarray(np.exp(np.clip(log_tau, -200, 200)))
 
 
+def _sums_from_above(logs: Array) -> Array:
+    """In each row, the log of the sum of each term and those after it."""
+    return np.asarray(np.logaddexp.accumulate(logs[:, ::-1], 1)[:, ::-1])
+
+
 @dataclass(frozen=True)
 class _Edges:
-    """Where the exact integrals end, and what joins the guide on to them at either side."""
+    """Below the centre and above it: how far the exact integrals reach, and what joins the guide on to them."""
 
-    cells: int
-    reach: float
+    reaches: Array
     joins: Array
 
 
@@ -60,6 +67,7 @@ class MetaAnalyticDensity(Continuous):
         """A flat prior counts as a normal one."""
         self.conjugate = studies.likelihood.is_normal and self.has_normal_mean
         self.exact = ExactPool(studies, mean, self.guide)
+        self._most_cells = _MOST_CELLS_IF_ONE_SIDED if self.exact.is_one_sided else _MOST_CELLS
 
     @cached_property
     def _survey(self) -> tuple[Array, Array]:
@@ -73,12 +81,22 @@ class MetaAnalyticDensity(Continuous):
         order = np.argsort(log_tau)
         return log_tau[order], masses[order]
 
+    def _ways_to(self, z: Array) -> tuple[Array, Array]:
+        """Roughly, two parts of a new study's log density at each z (rows), given each tau of the survey (columns).
+
+        In the first, tau carries the study there. In the second, which one-sided studies allow, the mean lies there.
+        """
+        given = self.guide.given(_tau(self._survey[0]))
+        by_tau = given.log_joint(z[:, None]) - given.log_evidence
+        if self.mean is None or not self.exact.is_one_sided:
+            return by_tau, np.full((len(z), 1), -np.inf)
+        return by_tau, self.exact.log_density_if_alike(self.mean, z)[:, None]
+
     def _largest_tau(self, z: Array | None) -> Array:
         """For each z, or for the evidence alone: the tau beyond which nothing matters, whatever the studies say."""
         log_tau, masses = self._survey
-        given = self.guide.given(_tau(log_tau))
-        bound = masses + np.maximum.accumulate(given.log_evidence)
-        bound = bound[None] if z is None else bound + given.log_joint(z[:, None]) - given.log_evidence
+        bound = masses + np.maximum.accumulate(self.guide.given(_tau(log_tau)).log_evidence)
+        bound = bound[None] if z is None else bound + np.logaddexp(*self._ways_to(z))
         last = np.where(bound > bound.max(1, keepdims=True) - _NEGLIGIBLE, log_tau, -np.inf).max(1)
         return _tau(last + 2 * _STEP)
 
@@ -127,7 +145,7 @@ class MetaAnalyticDensity(Continuous):
         # A study without events bends that tail by a term in 1 / tau, which has died away only this far out.
         reach = 5e5 / abs(rate)
         prior = self.prior_heterogeneity
-        if self._outgrows_prior(rate):
+        if self._keeps_heavy_tail(rate) or self._outgrows_prior(rate):
             return Logs(np.full(1, np.inf))
         tilted = self.exact.log_tilted(rate)
         largest = min(self._largest_tilted_tau(rate), 3 * reach)
@@ -147,17 +165,37 @@ class MetaAnalyticDensity(Continuous):
         beyond = tapered_off(prior.log_density(_ROW, probes) + given(_ROW, probes) + -log_evidence.value)
         return stacked([inside, beyond]).total()
 
+    def _keeps_heavy_tail(self, rate: float) -> bool:
+        """Whether exp(rate * mu) has no mean under the prior, on a side where no study holds mu back."""
+        if self.mean is None or self.exact.integrals.count_falling(upward=rate > 0):
+            return False
+        generated = self.mean.log_mgf(rate)
+        return not np.all(np.isfinite(generated.value) & (generated.error <= MOMENT_ACCURACY))
+
+    def _growth(self, rate: float, tau: Array) -> Array:
+        """Roughly, the log mean of exp(rate * effect) for each tau, beyond what the guide allows for the mean mu."""
+        growth = (rate * tau) ** 2 / 2
+        if self.mean is None or self.has_normal_mean:
+            return np.asarray(growth)
+        # Far out, each study holds mu back as an estimate with the standard error tau would. It can gain the most
+        # at the distance rate * variance, or nearer if its prior holds it back too.
+        variance = tau[..., None] ** 2 / max(self.exact.integrals.count_falling(upward=rate > 0), 1)
+        shifts = rate * variance * np.linspace(0, 1, 65)
+        log_prior = self.mean.log_density(_ROW[0], self.mean.hints.centre[0] + shifts.ravel()).value
+        gains = log_prior.reshape(shifts.shape) + rate * shifts - shifts**2 / (2 * variance)
+        return np.asarray(growth + np.maximum.accumulate(np.fmax.reduce(gains, -1, initial=0), -1))
+
     def _outgrows_prior(self, rate: float) -> bool:
         """Whether the mean of exp(rate * effect) given tau rises faster than the prior of tau falls."""
         tau = np.full((1, 1), 1e50)
-        growth = self.guide.given(tau).log_tilted(rate) + (rate * tau) ** 2 / 2
+        growth = self.guide.given(tau).log_tilted(rate) + self._growth(rate, tau)
         return bool(self.prior_heterogeneity.log_density(_ROW, np.log(tau)).value + growth > 1e-9 * growth)
 
     def _largest_tilted_tau(self, rate: float) -> float:
-        """Beyond which nothing adds to `log_mgf`. Unless the mean's prior is normal, its variance may reach tau^2."""
+        """Beyond which nothing adds to `log_mgf`."""
         log_tau, masses = self._survey
         tau = _tau(log_tau)
-        growth = (rate * tau) ** 2 / (2 if self.has_normal_mean else 1)
+        growth = self._growth(rate, tau)
         bound = masses + growth + np.maximum.accumulate(self.guide.given(tau).log_tilted(rate))
         # Where the prior and the growth cancel, their sum is no more than rounding.
         matters = bound + 1e-12 * growth > bound[tau < 1e3].max(initial=-np.inf) - _NEGLIGIBLE
@@ -169,7 +207,7 @@ class MetaAnalyticDensity(Continuous):
     @cached_property
     def _interpolated(self) -> Integrand:
         """Heavy tails go on as a power law. Light ones are followed, beyond the exact cells, by the guide."""
-        cells = _MOST_CELLS if self._edges.cells == _MOST_CELLS else 13
+        cells = self._most_cells if np.isinf(self._edges.reaches).any() else 13
         remote_tau = np.full((1, 1), np.log(1e10 * self.exact.unit))
         if self.conjugate and self.prior_heterogeneity.log_density(_ROW, remote_tau).value > -200:
             # A slowly falling tail needs to be exact as far as a moment follows it, which costs little here.
@@ -180,19 +218,24 @@ class MetaAnalyticDensity(Continuous):
     @cached_property
     def _edges(self) -> _Edges:
         """How far the exact integrals go: far enough to hold all the mass, and any data that a trial could give."""
-        everywhere = _Edges(_MOST_CELLS, np.inf, np.zeros(2))
+        edges = _Edges(np.full(2, np.inf), np.zeros(2))
         if self.conjugate:
-            return everywhere
+            return edges
         centre, width = self.transformed_hints.centre, self.transformed_hints.width[0]
         far = 3 * _tau(self.heterogeneity.quantile(_ROW[0], np.array([1 - 1e-12])))[0]
         least = np.ceil(np.arcsinh(max(far, 1e3 * width if self.scale == IDENTITY else 12) / width) / _CELL)
-        for cells in range(int(least), _MOST_CELLS):
+        for cells in range(int(least), self._most_cells):
             reach = width * np.sinh(cells * _CELL)
-            z = centre + reach * np.array([-0.999, 0.999])
+            sides = np.flatnonzero(np.isinf(edges.reaches))
+            z = centre + reach * np.array([-0.999, 0.999])[sides]
             logs = self._settled(z).value
-            if np.all(logs - self._updated[1].value + np.log(reach) < -29):
-                return _Edges(cells, reach, logs - self._guided(z).value)
-        return everywhere
+            ended = logs - self._updated[1].value + np.log(reach) < -29
+            if ended.any():
+                edges.reaches[sides[ended]] = reach
+                edges.joins[sides[ended]] = logs[ended] - self._guided(z[ended]).value
+            if ended.all():
+                break
+        return edges
 
     def _density(self, rows: Array, z: Array) -> Logs:
         """The log density, computed afresh: exactly within the edges, and by the guide beyond them."""
@@ -201,35 +244,55 @@ class MetaAnalyticDensity(Continuous):
             return (self._guided(z) + -self._updated[1]).reshape(shape)
         value, error = np.zeros(len(z)), np.ones(len(z))
         offset = z - self.transformed_hints.centre
-        far = np.abs(offset) > self._edges.reach
+        side = (offset > 0).astype(np.intp)
+        far = np.abs(offset) > self._edges.reaches[side]
         if far.any():
             # Marked as inexact, the guide still tells whether a tail is negligible.
-            value[far] = self._guided(z[far]).value + np.where(
-                offset[far] > 0, self._edges.joins[1], self._edges.joins[0]
-            )
+            value[far] = self._guided(z[far]).value + self._edges.joins[side[far]]
         if not far.all():
             logs = self._settled(z[~far])
             value[~far], error[~far] = logs.value, logs.error
         return (Logs(value, error) + -self._updated[1]).reshape(shape)
 
     def _settled(self, z: Array) -> Logs:
-        """The joint density of the studies and z. Starts with few nodes, and adds more where the error is large."""
-        if len(self.exact.knots):
-            largest = self._largest_tau(z)
-            return self._over_tau(
-                lambda rows, log_tau: self.exact.log_joint_at(z[rows], np.minimum(_tau(log_tau), largest[rows])), len(z)
-            )
+        """The joint density of the studies and z."""
+        if not any(isinstance(part, Continuous) for _, part in components(self.prior_heterogeneity)):
+            return self._without_interpolation(z)
+        sharp = self.exact.is_sharp_at(z)
+        logs = Logs(np.zeros(len(z)))
+        for chosen, method in ((sharp, self._without_interpolation), (~sharp, self._with_rising_caution)):
+            if chosen.any():
+                logs = logs.replaced(chosen, method(z[chosen]))
+        return logs
+
+    def _without_interpolation(self, z: Array) -> Logs:
+        """`_settled`, where tau has few values, or even the smallest differ in what they give."""
+        largest = self._largest_tau(z)
+        return self._over_tau(
+            lambda rows, log_tau: self.exact.log_joint_at(z[rows], np.minimum(_tau(log_tau), largest[rows])), len(z)
+        )
+
+    def _with_rising_caution(self, z: Array) -> Logs:
+        """`_settled`, starting with few nodes, and with more where the error is large."""
         value, error = np.zeros(len(z)), np.zeros(len(z))
-        inexact = np.arange(len(z))
+        inexact, tolerance = np.arange(len(z)), self._tolerance(z)
         for caution in (2, 20, np.inf):
             logs = self._exactly(z[inexact], caution)
             value[inexact], error[inexact] = logs.value, logs.error
             # The further a point lies out in a tail, the less accuracy it needs.
             depth = np.maximum(self._updated[1].value - logs.value, 0)
-            inexact = inexact[(error[inexact] > 30 * TOLERANCE * (1 + depth / 10)) & (depth < 2000)]
+            inexact = inexact[(error[inexact] > 30 * tolerance[inexact] * (1 + depth / 10)) & (depth < 2000)]
             if not len(inexact):
                 break
-        return Logs(value, error)
+        # The density's interpolant takes errors that differ much between neighbours for a fault.
+        return Logs(value, np.maximum(error, tolerance - TOLERANCE))
+
+    def _tolerance(self, z: Array) -> Array:
+        """The relative error to aim for at each z. Even a Cauchy tail loses mass as fast as this grows."""
+        if self.mean is None or self.scale == IDENTITY:
+            return np.full(len(z), TOLERANCE)
+        bulk = 100 * max(self.transformed_hints.width[0], self.mean.hints.width[0])
+        return np.asarray(TOLERANCE * np.maximum(np.abs(z - self.transformed_hints.centre) / bulk, 1))
 
     def _guided(self, z: Array) -> Logs:
         """The joint density of the studies and z, by the guide."""
@@ -239,17 +302,25 @@ class MetaAnalyticDensity(Continuous):
         """The mean of exp(function(rows, log tau)) under the prior of tau."""
         return self.prior_heterogeneity.expect(function, size, self.heterogeneity.hints.beside())
 
-    def _exactly(self, z: Array, caution: float) -> Logs:
-        """The joint density of the studies and z. More `caution` asks more accuracy of the small values of tau."""
-        largest = self._largest_tau(z)
+    def _log_shares(self, z: Array) -> Array:
+        """Roughly, the share of each z's density (rows) that rests on each tau of the survey and those beyond it."""
         log_tau, masses = self._survey
-        shares = masses + self.guide.given(_tau(log_tau)).log_joint(z[:, None])
-        shares = np.logaddexp.accumulate(shares - log_total(shares, keepdims=True), 1)
+        posterior = masses + self._evidence(_ROW, log_tau[None]).value
+        by_tau, by_mean = (posterior + way for way in self._ways_to(z))
+        total = log_total(np.logaddexp(by_tau, by_mean), keepdims=True)
+        in_tail = np.minimum(np.logaddexp.accumulate(by_tau, 1), _sums_from_above(by_tau))
+        return np.asarray(np.logaddexp(in_tail, _sums_from_above(by_mean)) - total)
+
+    def _exactly(self, z: Array, caution: float) -> Logs:
+        """The joint density of the studies and z. More `caution` asks more accuracy of the unlikely values of tau."""
+        largest, log_tau = self._largest_tau(z), self._survey[0]
+        shares, log_tolerance = self._log_shares(z), np.log(self._tolerance(z))
 
         def slack(rows: Array, tau: Array) -> Logs:
-            """Values of tau too small to reach z need little accuracy. What they get is still counted as error."""
-            below = shares[rows, np.minimum(np.searchsorted(log_tau, np.log(tau)) + 1, len(log_tau) - 1)]
-            return Logs(np.log(TOLERANCE) - below - caution)
+            """Values of tau too small or too large for z need little accuracy. What they get still counts as error."""
+            place = np.searchsorted(log_tau, np.log(tau))
+            nearby = [shares[rows, np.clip(place + step, 0, len(log_tau) - 1)] for step in (-2, 1)]
+            return Logs(log_tolerance[rows] - np.maximum(*nearby) - caution)
 
         joint = self.exact.log_joint(z, slack if caution < np.inf else None)
         return self._over_tau(lambda rows, log_tau: joint(rows, np.minimum(_tau(log_tau), largest[rows])), len(z))
