@@ -27,6 +27,7 @@ def run(*arguments, **environment):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_every_example_is_checked_and_analysed(name, capsys):
     checked, analysed = (command(capsys, *words, EXAMPLES[name]) for words in (["check"], ["analyze", "--all"]))
     assert (checked.status, checked.err, analysed.status, analysed.err) == (0, "", 0, "")
