@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.errors import AccuracyError, Location, refusal
-from borrowspec.expressions.arrays import Array, Values
+from borrowspec.expressions.arrays import Array, Values, quiet
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.rounding import Rounding
@@ -151,6 +151,7 @@ class Quantity:
 
         return float(solve_between(scaled_excess, z[i - 1], z[i], excess[i - 1] / unit, excess[i] / unit, 1e-15)[0])
 
+    @quiet
     def region(self, event: Event, whole: tuple[float, float], atoms: bool) -> Region:
         """Where an event about this quantity holds. One that is certain or impossible is refused.
 
