@@ -35,7 +35,7 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Measurement:
     """One quantity of one analysis."""
 
     section: str
@@ -46,7 +46,7 @@ class _Entry:
     """The size against which a difference is judged, such as 1 for a probability. By default, the value's own."""
 
 
-def _summary(summary: Summary, section: str, subject: str) -> Iterator[_Entry]:
+def _summary(summary: Summary, section: str, subject: str) -> Iterator[_Measurement]:
     width = None if summary.lower is None or summary.upper is None else summary.upper - summary.lower
     values = {
         "mean": summary.mean,
@@ -56,10 +56,10 @@ def _summary(summary: Summary, section: str, subject: str) -> Iterator[_Entry]:
         "upper limit": summary.upper,
     }
     for quantity, value in values.items():
-        yield _Entry(section, subject, quantity, value, width)
+        yield _Measurement(section, subject, quantity, value, width)
 
 
-def _priors(result: ModelResult) -> Iterator[_Entry]:
+def _priors(result: ModelResult) -> Iterator[_Measurement]:
     arms = {f"{name} arm": arm.prior for name, arm in result.arms.items() if name}
     priors: dict[str, PriorSummary | None] = {"contrast" if arms else "prior": result.prior, **arms}
     for subject, prior in priors.items():
@@ -67,7 +67,7 @@ def _priors(result: ModelResult) -> Iterator[_Entry]:
             yield from _summary(prior, "prior", subject)
         if prior and prior.ess:
             for method, size in asdict(prior.ess).items():
-                yield _Entry("prior", subject, f"ESS ({method})", size)
+                yield _Measurement("prior", subject, f"ESS ({method})", size)
 
 
 def _probabilities(scenario: ScenarioResult) -> Iterator[tuple[str, Value]]:
@@ -85,42 +85,42 @@ def _probabilities(scenario: ScenarioResult) -> Iterator[tuple[str, Value]]:
     yield "decision", scenario.decision
 
 
-def _model(result: ModelResult) -> Iterator[_Entry]:
+def _model(result: ModelResult) -> Iterator[_Measurement]:
     yield from _priors(result)
     for name, scenario in result.results.items():
         yield from _summary(scenario.posterior, "results", name)
         for quantity, value in _probabilities(scenario):
-            yield _Entry("results", name, quantity, value, 1)
+            yield _Measurement("results", name, quantity, value, 1)
 
 
-def _characteristics(result: Characteristics) -> Iterator[_Entry]:
+def _characteristics(result: Characteristics) -> Iterator[_Measurement]:
     for metric in result.points[0].metrics if result.points else ():
         quantity = "probability of success" if metric == SUCCESS.name else metric
         yardstick = 1 if METRICS[metric].is_probability else None
         for point in result.points:
             truth = ", ".join(f"{name} = {value:.10g}" for name, value in sorted(point.truth.items()))
-            yield _Entry("design", truth, quantity, point.metrics[metric], yardstick)
+            yield _Measurement("design", truth, quantity, point.metrics[metric], yardstick)
     for name, averages in result.design_priors.items():
         for field, value in asdict(averages).items():
-            yield _Entry("design", f"design prior {name}", field.replace("_", " "), value, 1)
+            yield _Measurement("design", f"design prior {name}", field.replace("_", " "), value, 1)
 
 
-def _design(design: DesignResult) -> Iterator[_Entry]:
+def _design(design: DesignResult) -> Iterator[_Measurement]:
     """The main model's entries."""
     yield from _characteristics(design.main)
     for name, solution in design.solve.items():
-        yield _Entry("design", f"search {name}", solution.constant, solution.value)
+        yield _Measurement("design", f"search {name}", solution.constant, solution.value)
 
 
-def _entries(version: SpecVersion) -> dict[_Key, _Entry]:
+def _entries(version: SpecVersion) -> dict[_Key, _Measurement]:
     analysis = version.results
-    sources: list[tuple[str | None, Iterator[_Entry]]] = [(None, _model(analysis.main))]
+    sources: list[tuple[str | None, Iterator[_Measurement]]] = [(None, _model(analysis.main))]
     sources += [(name, _model(result)) for name, result in analysis.alternatives.items()]
     if version.plan.main.design:
         design = version.design_results
         sources.append((None, _design(design)))
         sources += [(name, _characteristics(result)) for name, result in design.alternatives.items()]
-    found: dict[_Key, _Entry] = {}
+    found: dict[_Key, _Measurement] = {}
     for alternative, entries in sources:
         found |= {(alternative, entry.section, entry.subject, entry.quantity): entry for entry in entries}
     return found

@@ -13,7 +13,7 @@ from borrowspec.output import write_files
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.document import Document
-from borrowspec.presentation.report.formats.pandoc import Front, Source
+from borrowspec.presentation.report.formats.pandoc import Front, Manuscript
 from borrowspec.presentation.report.images import Images, drawing
 from borrowspec.presentation.report.markup import printable
 from borrowspec.presentation.report.options import SECTIONS, Options, format_of
@@ -53,7 +53,7 @@ def _write(
     images = Images(format, path.stem)
     document = Document(format, Numbers(options.digits), images.place)
     text = document.resolved(body(Templates(document, options.templates), document))
-    source = Source(front, text, images.files, options, Location(str(path)))
+    source = Manuscript(front, text, images.files, options, Location(str(path)))
     content = import_module(f"borrowspec.presentation.report.formats.{format}").convert(source)
     files = {path.parent / name: image for name, image in images.files.items() if images.beside}
     if options.tables:

@@ -14,7 +14,7 @@ from borrowspec.results.borrowing import (
 )
 from borrowspec.spec.plan import Arm
 
-Span = tuple[float | None, float | None]
+LikelyRange = tuple[float | None, float | None]
 
 HISTORY_WEIGHT = "Weight on history"
 SPIKE_WEIGHT = "Weight on the spike"
@@ -28,7 +28,7 @@ def weight_cells(measures: BorrowingMeasures, numbers: Numbers) -> Cells:
     ]
 
 
-def estimate_cells(measures: BorrowingMeasures | WithoutBorrowing | None, span: Span, numbers: Numbers) -> Cells:
+def estimate_cells(measures: BorrowingMeasures | WithoutBorrowing | None, span: LikelyRange, numbers: Numbers) -> Cells:
     """The posterior means with and without borrowing. Beside the `span` of other likely values, noise shows as 0."""
     return [
         ("Posterior mean", numbers.located(measures.estimate if measures else None, *span)),
@@ -36,7 +36,7 @@ def estimate_cells(measures: BorrowingMeasures | WithoutBorrowing | None, span: 
     ]
 
 
-def span_of_means(plausible: PlausibleBorrowing) -> Span:
+def span_of_means(plausible: PlausibleBorrowing) -> LikelyRange:
     """The least and the greatest posterior mean over the outcomes."""
     means = [point.measures.estimate for point in plausible.outcomes if point.measures.estimate is not None]
     return min(means, default=None), max(means, default=None)

@@ -6,7 +6,7 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from borrowspec.errors import Location, refusal
-from borrowspec.presentation.report.formats.pandoc import LAYOUT, Source, run_pandoc, scratch_folder
+from borrowspec.presentation.report.formats.pandoc import LAYOUT, Manuscript, run_pandoc, scratch_folder
 
 _STYLES = "word/styles.xml"
 _STYLE = re.compile(r'<w:style [^>]*?w:styleId="(.*?)".*?<w:name w:val="(.*?)".*?</w:style>', re.DOTALL)
@@ -41,7 +41,7 @@ def _numbers_headings(styles: str) -> bool:
     return any(re.search('<w:numId w:val="[1-9]', style) for style in first)
 
 
-def convert(source: Source) -> bytes:
+def convert(source: Manuscript) -> bytes:
     company = source.options.reference_doc
     parts = _company_parts(company) if company else _built_in_parts(source.front.fingerprint)
     numbered = str(_numbers_headings(parts[_STYLES].decode())).lower()

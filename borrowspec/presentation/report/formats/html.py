@@ -5,7 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 from borrowspec.presentation.report.formats.fonts import MATH_FONT
-from borrowspec.presentation.report.formats.pandoc import LAYOUT, Source, data_uri, run_pandoc
+from borrowspec.presentation.report.formats.pandoc import LAYOUT, Manuscript, data_uri, run_pandoc
 
 # ASCII and Greek; the same in the mathematical italics, from which a browser sets a lone letter; and signs.
 _RANGES = ((0x20, 0x7E), (0x391, 0x3C9), (0x1D434, 0x1D467), (0x1D6E2, 0x1D71B))
@@ -31,7 +31,7 @@ def _font_face() -> str:
     return f'@font-face {{ font-family: "Report Math"; src: url({data_uri("font/woff", file.getvalue())}); }}\n'
 
 
-def convert(source: Source) -> bytes:
+def convert(source: Manuscript) -> bytes:
     arguments = "--mathml", "--toc", "--toc-depth=3", "--template=page.html"
     with ThreadPoolExecutor() as pool:
         pending = pool.submit(run_pandoc, source, "html5", *arguments)

@@ -2,11 +2,11 @@
 
 import re
 
-from borrowspec.presentation.report.formats.pandoc import Source
+from borrowspec.presentation.report.formats.pandoc import Manuscript
 from borrowspec.presentation.report.markup import markup
 
 
-def convert(source: Source) -> bytes:
+def convert(source: Manuscript) -> bytes:
     front = source.front
     text = markup("# {}\n\n{}\n\n{}\n\n", front.title.strip(), front.subtitle, front.lines) + source.text
     # Runs of empty lines shrink to one, except in a block of code.

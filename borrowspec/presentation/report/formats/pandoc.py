@@ -40,7 +40,7 @@ class Front:
 
 
 @dataclass(frozen=True)
-class Source:
+class Manuscript:
     """A document before it is converted. `at` is the file to write, which a failure names."""
 
     front: Front
@@ -62,7 +62,7 @@ def package_folder(name: str) -> Path:
 
 
 @contextmanager
-def scratch_folder(source: Source) -> Iterator[Path]:
+def scratch_folder(source: Manuscript) -> Iterator[Path]:
     """A temporary folder. A failure to write in it, as on a full disk, is reported at the document's name."""
     try:
         with TemporaryDirectory() as folder:
@@ -72,7 +72,7 @@ def scratch_folder(source: Source) -> Iterator[Path]:
         raise refusal(source.at, message) from None
 
 
-def run_pandoc(source: Source, writer: str, *arguments: str, folder: Path = LAYOUT) -> bytes:
+def run_pandoc(source: Manuscript, writer: str, *arguments: str, folder: Path = LAYOUT) -> bytes:
     """The document as this `writer` makes it. `folder` holds the Lua filters, and any file in `arguments`.
 
     pandoc runs there and gets bare names, because outside a UTF-8 locale it misreads a path that is not ASCII.

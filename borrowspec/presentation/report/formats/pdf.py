@@ -7,7 +7,7 @@ import typst
 
 from borrowspec.errors import refusal
 from borrowspec.presentation.report.formats.fonts import FALLBACK_FONTS, MATH_FONT, family_of, lacking
-from borrowspec.presentation.report.formats.pandoc import EPOCH, Source, run_pandoc, scratch_folder
+from borrowspec.presentation.report.formats.pandoc import EPOCH, Manuscript, run_pandoc, scratch_folder
 
 
 def _explained(error: typst.TypstError) -> str:
@@ -19,7 +19,7 @@ def _explained(error: typst.TypstError) -> str:
     return f"the PDF's fonts have {lacking(characters)}"
 
 
-def convert(source: Source) -> bytes:
+def convert(source: Manuscript) -> bytes:
     families = "\n".join(map(family_of, source.options.fonts))
     text = run_pandoc(source, "typst-smart", "--template=page.typ")
     with scratch_folder(source) as root:

@@ -31,7 +31,7 @@ _CLOSED = "closed form"
 
 
 @dataclass(frozen=True)
-class _Route:
+class _RouteRow:
     """How the posterior of some part of a model is reached, and its largest estimated error over the scenarios."""
 
     model: str
@@ -119,13 +119,13 @@ def _errors(arm: ReducedArm, components: list[int], result: ModelResult) -> Iter
                 yield workings.error_estimate
 
 
-def _arm_routes(model: str, arm: ReducedArm, result: ModelResult) -> Iterator[_Route]:
+def _arm_routes(model: str, arm: ReducedArm, result: ModelResult) -> Iterator[_RouteRow]:
     """Components that take the same route share one."""
     by_words: dict[Markup, list[int]] = {}
     for index in range(len(arm.components)):
         by_words.setdefault(_route_words(arm, index), []).append(index)
     for words, components in by_words.items():
-        yield _Route(model, _part_name(arm, components), words, max(_errors(arm, components, result), default=None))
+        yield _RouteRow(model, _part_name(arm, components), words, max(_errors(arm, components, result), default=None))
 
 
 def _is_mixture_of_normals(arm: ReducedArm) -> bool:
@@ -136,17 +136,17 @@ def _is_mixture_of_normals(arm: ReducedArm) -> bool:
     )
 
 
-def _routes(model: str, trial: Trial, result: ModelResult) -> Iterator[_Route]:
+def _routes(model: str, trial: Trial, result: ModelResult) -> Iterator[_RouteRow]:
     for arm in trial.derived:
         yield from _arm_routes(model, arm, result)
     if trial.analysis.parameter.contrast:
         error = max((scenario.error_estimate for scenario in result.results.values()), default=None)
         is_closed = all(map(_is_mixture_of_normals, trial.derived)) and not error
         words = _CLOSED if is_closed else "computed numerically from the arms"
-        yield _Route(model, "contrast of the arms", Markup(words), error)
+        yield _RouteRow(model, "contrast of the arms", Markup(words), error)
 
 
-def _route_table(routes: list[_Route], has_alternatives: bool, numbers: Numbers) -> Table:
+def _route_table(routes: list[_RouteRow], has_alternatives: bool, numbers: Numbers) -> Table:
     table = Table.of(
         [
             ("Model", route.model if has_alternatives else ""),

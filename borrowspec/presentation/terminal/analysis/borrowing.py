@@ -10,7 +10,7 @@ from borrowspec.presentation.tables.borrowing import (
     HISTORY_WEIGHT,
     INFORMATION,
     SPIKE_WEIGHT,
-    Span,
+    LikelyRange,
     estimate_cells,
     gain_number,
     influenced_arms,
@@ -30,7 +30,7 @@ _SIZE = "Size borrowed"
 """Its unit may differ between the arms, which share a column."""
 
 
-def _measure_cells(measures: BorrowingMeasures, span: Span, states_size: bool = True) -> Cells:
+def _measure_cells(measures: BorrowingMeasures, span: LikelyRange, states_size: bool = True) -> Cells:
     """Data that state no size borrow none."""
     return [
         *estimate_cells(measures, span, NUMBERS),

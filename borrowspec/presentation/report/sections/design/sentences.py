@@ -12,7 +12,7 @@ from borrowspec.presentation.report.sections.design.grid import ERROR, TruthGrid
 
 
 @dataclass(frozen=True)
-class _Extremes:
+class _SuccessRange:
     """The least and the greatest probability of success, among `count` truths."""
 
     lowest: float
@@ -21,7 +21,7 @@ class _Extremes:
     count: int
 
 
-def _extremes(grid: TruthGrid, title: str, meaning: str) -> _Extremes | None:
+def _extremes(grid: TruthGrid, title: str, meaning: str) -> _SuccessRange | None:
     """Of one design, among the possible truths with that meaning. None without any, or without that design."""
     if title not in grid.designs:
         return None
@@ -33,7 +33,7 @@ def _extremes(grid: TruthGrid, title: str, meaning: str) -> _Extremes | None:
     if not found:
         return None
     highest, truth = max(found, key=lambda pair: pair[0])
-    return _Extremes(min(success for success, _ in found), highest, truth, len(found))
+    return _SuccessRange(min(success for success, _ in found), highest, truth, len(found))
 
 
 def _parameter_at(grid: TruthGrid, value: float) -> Markup:
@@ -72,7 +72,7 @@ def type_1_error_words(grid: TruthGrid, numbers: Numbers) -> Markup | None:
     return markup("{}.{}", words, _gaps(grid))
 
 
-def _span(extremes: _Extremes, numbers: Numbers) -> Markup:
+def _span(extremes: _SuccessRange, numbers: Numbers) -> Markup:
     low, high = numbers.prob(extremes.lowest), numbers.prob(extremes.highest)
     return markup("is {}", high) if low == high else markup("runs from {} to {}", low, high)
 
