@@ -9,6 +9,7 @@ import typer
 from borrowspec.cli.options import DataOption, ExpectOption, SetOption, SpecArgument, load_model
 from borrowspec.errors import listing
 from borrowspec.output import STDOUT, is_same_file
+from borrowspec.presentation.numbers import Numbers, in_ascii
 from borrowspec.presentation.terminal import console
 
 
@@ -19,7 +20,7 @@ def _about_the_fit(saved: str) -> str:
         return "The mixture is exact."
     return (
         f"A mixture is fitted to {listing(map(repr, about['fitted']), 'and')}. The largest error in the prior's "
-        f"distribution function is {about['largest_cdf_error']:.2g}."
+        f"distribution function is {in_ascii(Numbers().num(about['largest_cdf_error'], 2))}."
     )
 
 

@@ -85,10 +85,12 @@ def given(value: float | None) -> Number:
     return _significant(value, _TYPED_DIGITS)
 
 
-def percent(value: float | None) -> Number:
-    """A share, in full if it looks typed. One short of the whole is never printed as 100%."""
+def percent(value: float | None, decimals: int | None = None) -> Number:
+    """A share, to so many `decimals`. Without them it is in full if it looks typed, and 100% only if it is whole."""
     if value is None:
         return MISSING
+    if decimals is not None:
+        return Number(f"{value:.{decimals}%}", value)
     looks_typed = math.isclose(round(value, 6), value, rel_tol=1e-13)
     if not looks_typed and 0.9995 <= value < 1:
         return Number(">\u00a099.9%", value, r"> 99.9\%")
@@ -173,8 +175,10 @@ class Numbers:
         is_noise = lower < 0 < upper and abs(value) < _NOISE * (upper - lower)
         return self.num(0 if is_noise else value)
 
-    def share(self, value: float) -> Number:
+    def share(self, value: float | None) -> Number:
         """A weight inside a formula, where a bound such as "> 0.9999" cannot stand."""
+        if value is None:
+            return MISSING
         for digits in range(self.digits, _ACCURATE_DECIMALS + 1):
             if round(value, digits) < 1:
                 return self.num(value, digits)

@@ -161,7 +161,7 @@ def test_swapped_arms():
     message = said(events(8, 22), **spec)["arms_swapped"]
     predictive = stats.betabinom(40, 20, 80)
     assert f"tail {min(predictive.cdf(8), predictive.sf(7)):.4f}" in message
-    assert f"tail {predictive.sf(21):.2g}" in message
+    assert f"tail {predictive.sf(21):.2g}".replace("e-0", "e-") in message
     assert "arms_swapped" not in said(events(30, 22), **spec)
 
 

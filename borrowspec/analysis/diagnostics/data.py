@@ -44,7 +44,8 @@ def larger_than_planned(fit: ScenarioFit) -> Iterator[Fields]:
                 planned = fit.trial.value(arm.sampling.planned[group.amount])
                 sizes.append(StatedSize(group.name or arm.name, fit.trial.value(data[group.amount]), planned))
     if any(stated.size > OVERSIZE * stated.planned * (1 + 1e-12) for stated in sizes):
-        yield {"sizes": tuple(sizes), "limit": OVERSIZE}
+        total = StatedSize("", sum(stated.size for stated in sizes), sum(stated.planned for stated in sizes))
+        yield {"sizes": tuple(sizes), "total": total, "limit": OVERSIZE}
 
 
 def _unexpected_tail(sample: Sample) -> float:

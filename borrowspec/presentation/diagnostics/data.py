@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from borrowspec.errors import listing
-from borrowspec.presentation.diagnostics.phrases import Messages, chance, in_arm, quoted
+from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, rounded
 from borrowspec.results.diagnostics import BriefAnswer, StatedSize
 
 _RESTS_ON_HYPERPRIOR = "The result may rest on the choice of that prior."
@@ -11,7 +11,7 @@ _RESTS_ON_HYPERPRIOR = "The result may rest on the choice of that prior."
 
 def _weight(weight: float) -> str:
     """A prior weight to four digits, or to as many as keep it from reading as 1."""
-    return f"{weight:.4g}" if weight < 0.9999 else f"{weight:.12g}"
+    return rounded(weight) if weight < 0.9999 else rounded(weight, 12)
 
 
 def _tail(tail: float, is_approximate: bool) -> str:
@@ -20,14 +20,13 @@ def _tail(tail: float, is_approximate: bool) -> str:
 
 def _against_plan(size: StatedSize) -> str:
     where = f" on {size.group}" if size.group else ""
-    return f"{size.size:.10g}{where} against a planned {size.planned:.10g}"
+    return f"{as_typed(size.size)}{where} against a planned {as_typed(size.planned)}"
 
 
-def larger_than_planned(*, sizes: Sequence[StatedSize], limit: float) -> str:
+def larger_than_planned(*, sizes: Sequence[StatedSize], total: StatedSize, limit: float) -> str:
     found = listing(map(_against_plan, sizes), "and")
     if len(sizes) > 1:
-        total, planned = sum(size.size for size in sizes), sum(size.planned for size in sizes)
-        found += f", or in all {total:.10g} against {planned:.10g}"
+        found += f", or in all {as_typed(total.size)} against {as_typed(total.planned)}"
     return (
         f"A size in the data is more than {limit} times the planned one: {found}. Check that no patient is counted "
         "twice, and that the units are the plan's."
@@ -52,16 +51,16 @@ def history_outweighs_data(*, arm: str, prior_weight: float, posterior_weight: f
     return in_arm(
         arm,
         f"the historical part of the prior keeps a posterior weight of {chance(posterior_weight)}, although the data "
-        f"favour the rest by a Bayes factor of {bayes_factor:.3g}: its prior weight of {_weight(prior_weight)} "
-        "decides.",
+        f"favour the rest by a Bayes factor of {rounded(bayes_factor, 3)}: its prior weight of "
+        f"{_weight(prior_weight)} decides.",
     )
 
 
 def median_in_hyperprior_tail(*, arm: str, name: str, end: str, median: float, prior_tail: float) -> str:
     return in_arm(
         arm,
-        f"the posterior of '{name}' piles up at the {end} end of its prior: its median is {median:.3g}, and the prior "
-        f"probability of a value that far out is {chance(prior_tail)}. {_RESTS_ON_HYPERPRIOR}",
+        f"the posterior of '{name}' piles up at the {end} end of its prior: its median is {rounded(median, 3)}, and "
+        f"the prior probability of a value that far out is {chance(prior_tail)}. {_RESTS_ON_HYPERPRIOR}",
     )
 
 
@@ -70,15 +69,16 @@ def mass_on_extreme_value(
 ) -> str:
     return in_arm(
         arm,
-        f"the posterior of '{name}' piles up at the {end} end of its prior: the value {value:.3g} has probability "
-        f"{chance(posterior_probability)}, against {chance(prior_probability)} before the data. "
+        f"the posterior of '{name}' piles up at the {end} end of its prior: the value {rounded(value, 3)} has "
+        f"probability {chance(posterior_probability)}, against {chance(prior_probability)} before the data. "
         f"{_RESTS_ON_HYPERPRIOR}",
     )
 
 
 def estimate_on_bound(*, arm: str, name: str, end: str, bound: float) -> str:
     return in_arm(
-        arm, f"the estimate of '{name}' lies on its {end} bound, {bound:.4g}, so that bound and not the data sets it."
+        arm,
+        f"the estimate of '{name}' lies on its {end} bound, {rounded(bound)}, so that bound and not the data sets it.",
     )
 
 
@@ -106,12 +106,12 @@ def verdict_fragile(
     return in_arm(
         arm,
         f"a small change of weight flips the verdict: the trial would {verdict} if {subject} had a prior weight of "
-        f"{flipping_weight:.15g} in place of {_weight(prior_weight)}{held}.",
+        f"{rounded(flipping_weight, 15)} in place of {_weight(prior_weight)}{held}.",
     )
 
 
 def _four_digits(value: float | None) -> str:
-    return "none" if value is None else f"{value:.4g}"
+    return "none" if value is None else rounded(value)
 
 
 def _answer(answer: BriefAnswer, event: str | None) -> str:
@@ -126,9 +126,9 @@ def sparse_cells(
 ) -> str:
     """`event` is that of the first criterion of success, if there is one."""
     return (
-        f"The smallest cell holds {smallest_cell:.0f}, too few for the normal approximation, which gives "
+        f"The smallest cell holds {as_typed(smallest_cell)}, too few for the normal approximation, which gives "
         f"{_answer(approximate, event)}. The exact likelihood, with a normal intercept of mean 0 and sd "
-        f"{intercept_sd:g}, gives {_answer(exact, event)}."
+        f"{as_typed(intercept_sd)}, gives {_answer(exact, event)}."
     )
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from borrowspec.presentation.diagnostics.phrases import Messages
+from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, rounded
 
 _WHY_INCOMPLETE = {
     "unsettled": "a criterion has not reached its final verdict there",
@@ -21,13 +21,15 @@ def missing_metrics() -> str:
 
 def empty_cells(*, probability: float) -> str:
     return (
-        f"The normal approximation meets an empty cell with probability up to {probability:.2g}; "
+        f"The normal approximation meets an empty cell with probability up to {rounded(probability, 2)}; "
         "such a trial counts as no success, and is left out of the other metrics."
     )
 
 
 def cut_mass(*, design_prior: str, mass: float) -> str:
-    return f"The design prior '{design_prior}' puts {mass:.3g} of its mass on impossible truths, which is cut off."
+    return (
+        f"The design prior '{design_prior}' puts {rounded(mass, 3)} of its mass on impossible truths, which is cut off."
+    )
 
 
 def remote_null_truths(*, design_prior: str) -> str:
@@ -47,9 +49,9 @@ def boundary_incomplete(
         "comparator": "the analysis without borrowing",
     }
     if examined_from is None:
-        examined = f"counts up to {examined_up_to:,}"
+        examined = f"counts up to {as_typed(examined_up_to)}"
     else:
-        examined = f"estimates from {examined_from:.4g} to {examined_up_to:.4g}"
+        examined = f"estimates from {rounded(examined_from)} to {rounded(examined_up_to)}"
     if has_control:
         examined = f"treatment {examined}"
     return (

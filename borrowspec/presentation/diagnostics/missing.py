@@ -12,6 +12,7 @@ _SIDE_RESULTS = {
     "posterior_predictive": "the posterior predictive check",
     "component_probabilities": "a probability within a component",
     "hyperprior_means": "the prior mean of a hyperparameter",
+    "prediction": "the prediction for a new study",
     "borrowing": "the comparison with no borrowing",
     "links": "the precision of the link",
     "plausible": "the borrowing across plausible outcomes",

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from borrowspec.errors import listing
-from borrowspec.presentation.diagnostics.phrases import Messages, chance, in_arm, quoted
+from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, rounded
+from borrowspec.presentation.numbers import percent
 from borrowspec.results.diagnostics import DistributionLabel
 
 
@@ -23,22 +24,23 @@ def prior_depends_on_data(*, arm: str, through: Sequence[str], uses_outcome: boo
 def null_value_needed(
     *, at: str, criterion: str, parameter: str, margin: float, null_value: float, is_null_tested: bool
 ) -> str:
+    null, bound = as_typed(null_value), as_typed(margin)
     if is_null_tested:
-        effect = f"Type I error is therefore taken at {parameter} = {null_value:g}, and not at that bound"
+        effect = f"Type I error is therefore taken at {parameter} = {null}, and not at that bound"
     else:
-        effect = f"Success at {parameter} = {null_value:g} is no type I error under this rule, so none can be named"
+        effect = f"Success at {parameter} = {null} is no type I error under this rule, so none can be named"
+    to_type = bound.replace(",", "")
     return (
-        f"{at}: the criterion {criterion} has its bound at {parameter} = {margin:.10g}, but the null value is "
-        f"{null_value:g} by default. {effect}. If the bound is the margin to test, write null_value: {margin:.10g} "
-        "under parameter."
+        f"{at}: the criterion {criterion} has its bound at {parameter} = {bound}, but the null value is {null} by "
+        f"default. {effect}. If the bound is the margin to test, write null_value: {to_type} under parameter."
     )
 
 
 def protective_informative(*, arm: str, share: float) -> str:
     return in_arm(
         arm,
-        f"the protective part of the prior is itself informative: by its variance it is worth {share:.0%} of the "
-        "planned data, so it pulls on the estimate even when history is discarded.",
+        f"the protective part of the prior is itself informative: by its variance it is worth {percent(share, 0)} "
+        "of the planned data, so it pulls on the estimate even when history is discarded.",
     )
 
 
@@ -46,9 +48,9 @@ def protective_too_wide(
     *, arm: str, outcome: float, counted: str | None, control_outcome: float | None, posterior_weight: float
 ) -> str:
     """`counted` is the likelihood's word for what the outcome counts, or None for an estimate."""
-    data = f"{outcome:.0f} {counted}" if counted else f"an estimate of {outcome:.10g}"
+    data = f"{as_typed(outcome)} {counted}" if counted else f"an estimate of {as_typed(outcome)}"
     if control_outcome is not None:
-        data += f" against {control_outcome:.0f} on control"
+        data += f" against {as_typed(control_outcome)} on control"
     return in_arm(
         arm,
         f"the protective part of the prior is so wide that it can hardly win: after {data}, far from what history "
@@ -81,25 +83,25 @@ def estimate_stays_near_history(*, arm: str, scenarios: Sequence[str], largest_m
     return in_arm(
         arm,
         f"the estimate stays near history for each set of data here that disagrees with it ({quoted(scenarios)}): it "
-        f"moves at most {bound:.1%} of the way from the historical value to that of the data alone.",
+        f"moves at most {percent(bound, 1)} of the way from the historical value to that of the data alone.",
     )
 
 
 def mean_in_remote_tail(*, arm: str, symbol: str, mean: float, median: float, tail: float) -> str:
     return in_arm(
         arm,
-        f"a structure uses '{symbol}', which is {mean:.4g}. That prior's median is {median:.4g}, and the probability "
-        f"of a value as far out as its mean is {chance(tail)}, so a remote tail sets the mean. Give a number to the "
-        "input that defaults to it.",
+        f"a structure uses '{symbol}', which is {rounded(mean)}. That prior's median is {rounded(median)}, and the "
+        f"probability of a value as far out as its mean is {chance(tail)}, so a remote tail sets the mean. Give a "
+        "number to the input that defaults to it.",
     )
 
 
 def rbest_sigma_differs(*, arm: str, file: str, sigma: float, sd: float) -> str:
     return in_arm(
         arm,
-        f"the RBesT file '{file}' has a sigma of {sigma:g}, but the likelihood's sd is {sd:g}. The prior is used as "
-        "saved and sample sizes are counted in that sd, so they differ from RBesT's. Check that the two are for the "
-        "same endpoint and unit.",
+        f"the RBesT file '{file}' has a sigma of {rounded(sigma, 6)}, but the likelihood's sd is {rounded(sd, 6)}. "
+        "The prior is used as saved and sample sizes are counted in that sd, so they differ from RBesT's. Check that "
+        "the two are for the same endpoint and unit.",
     )
 
 

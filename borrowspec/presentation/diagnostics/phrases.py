@@ -1,21 +1,31 @@
-"""The phrases and number formats that several diagnostics share."""
+"""The phrases that several diagnostics share. A message is plain text, so its numbers are spelt in ASCII."""
 
 from collections.abc import Callable, Iterable, Mapping
 
 from borrowspec.errors import listing
+from borrowspec.presentation.numbers import Numbers, given, in_ascii
 from borrowspec.results.diagnostics import DistributionLabel
 
 Messages = Mapping[str, Callable[..., str]]
 """By code or "code/kind", the function that words a diagnostic's fields."""
+_SMALL = 1e-3
+
+
+def rounded(value: float, digits: int = 4) -> str:
+    return in_ascii(Numbers().num(value, digits))
+
+
+def as_typed(value: float) -> str:
+    """A count, or a value of the spec."""
+    return in_ascii(given(value))
 
 
 def chance(probability: float) -> str:
-    """A probability, or a bound where it is too near 0 or 1 for its digits to be known."""
-    if probability < 1e-8:
-        return "below 1e-8"
-    if probability > 0.9999:
-        return "above 0.9999"
-    return f"{probability:.4f}" if probability >= 1e-3 else f"{probability:.2g}"
+    """A probability, with a bound in words. A small one keeps two digits, as a warning may turn on it."""
+    shown = in_ascii(Numbers().prob(probability))
+    if shown[0] in "<>":
+        return shown.replace("<", "below ").replace(">", "above ")
+    return rounded(probability, 2) if probability < _SMALL else shown
 
 
 def as_sentence(text: str) -> str:

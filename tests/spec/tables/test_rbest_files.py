@@ -1,5 +1,6 @@
 """The files in rbest/ were written by write_mix_json of RBesT 1.9-0."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -118,4 +119,5 @@ def test_a_sigma_other_than_the_likelihoods_sd_gives_a_warning(sigma, likelihood
     output = borrowspec.load({"borrowspec": 1, "likelihood": {"normal": likelihood}, "prior": prior}).analyze()
     messages = [note["message"] for note in output["diagnostics"] if note["code"] == "rbest_sigma_differs"]
     assert len(messages) == warns
-    assert all(f"the likelihood's sd is {likelihood['sd']:g}." in message for message in messages)
+    stated = [float(re.search(r"the likelihood's sd is (\S+)\. ", message)[1]) for message in messages]
+    assert all(sd == likelihood["sd"] for sd in stated)
