@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from borrowspec.analysis.diagnostics import diagnose_data, diagnose_model
 from borrowspec.analysis.diagnostics.fits import ScenarioFit
@@ -13,6 +14,7 @@ from borrowspec.analysis.priors import prior_results
 from borrowspec.analysis.scenarios import scenario_result
 from borrowspec.analysis.sensitivity import sensitivity, sensitivity_map, tipping
 from borrowspec.analysis.workings import Abbreviations, with_workings
+from borrowspec.graph.formulas import expressions_in, is_brief
 from borrowspec.inference.comparator import comparator_of
 from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import AnalysisResult, ModelResult
@@ -69,9 +71,10 @@ def _model_result(model: _Model) -> ModelResult:
 
 
 def _abbreviations(trials: Sequence[Trial]) -> Abbreviations:
-    """Those of the derivation, if the main prior depends on the data. Any other spec is spared loading the printer."""
+    """Those of the derivation, for the main model. A prior of brief formulas is spared loading the printer."""
     main = trials[0]
-    if main.analysis.scenarios and any(arm.depends_on_data for arm in main.derived):
+    formulas = chain.from_iterable(map(expressions_in, main.derived))
+    if main.analysis.scenarios and not all(map(is_brief, formulas)):
         from borrowspec.analysis.derivation import notation_of
 
         return notation_of(trials).abbreviations

@@ -85,6 +85,14 @@ def _shrunken(mean: float, sd: float, scale: Scale, level: float) -> ShrunkenEst
     return ShrunkenEstimate(estimate, lower, upper, number(mean), number(sd))
 
 
+def _prediction(predictive: MetaAnalyticDensity, level: float, notes: Notes) -> StudyEstimate | None:
+    probabilities = summary_probabilities(level)
+    with notes.optional("prediction"):
+        z = predictive.quantile(np.zeros(len(probabilities), np.intp), probabilities)
+        return StudyEstimate(*map(number, to_natural(predictive.scale, z)))
+    return None
+
+
 def meta_analysis_result(
     component: Component, predictive: MetaAnalyticDensity, values: Values, level: float, notes: Notes
 ) -> MetaAnalysisResult:
@@ -112,4 +120,5 @@ def meta_analysis_result(
         heterogeneity=summarise_if_possible(predictive.heterogeneity, level, after, notes),
         heterogeneity_prior=summarise_if_possible(predictive.prior_heterogeneity, level, before, notes),
         studies=studies,
+        prediction=_prediction(predictive, level, notes),
     )

@@ -1,17 +1,26 @@
 """The numbers that a spec's formulas come to, at the values of its constants."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
 
 import numpy as np
+import sympy as sp
 
 from borrowspec.analysis.samples import data_by_name
+from borrowspec.distributions.family import ArgumentForm, Family
+from borrowspec.expressions.symbols import datum_name
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import DistributionLabel
 from borrowspec.results.inputs import ArmInputs, CriterionInputs, ModelInputs, StructureInputs
 from borrowspec.results.serialise import number
-from borrowspec.spec.plan import Arm
-from borrowspec.spec.tree import Prior, Structure
+from borrowspec.spec.plan import Analysis, Arm
+from borrowspec.spec.tree import Prior, Structure, StructureInput, Study
+
+_NOT_SEARCHED = (Study, StructureInput, Family, ArgumentForm, Likelihood)
+"""For formulas. The first two have results of their own, and the others hold nothing that the spec says."""
 
 
 def independent_priors(arm: Arm) -> Iterator[tuple[DistributionLabel, Prior]]:
@@ -49,6 +58,56 @@ def _criterion(trial: Trial, criterion: Criterion) -> CriterionInputs:
     return CriterionInputs(lower=natural(region.lower), upper=natural(region.upper), threshold=criterion.threshold)
 
 
+def _studies(trial: Trial, arm: ReducedArm) -> Iterator[dict[str, dict[str, float | None]]]:
+    """The data of each meta-analysis in a prior that depends on the current data. Other priors' results have them."""
+    if not arm.depends_on_data:
+        return
+    pooled = (component.meta_analysis for component in arm.components)
+    for analysis in dict.fromkeys(node.analysis for node in pooled if node):
+        yield {
+            study.name: {datum_name(symbol): number(trial.value(formula)) for symbol, formula in study.data.items()}
+            for study in analysis.studies
+        }
+
+
+def _expressions_in(part: object) -> Iterator[sp.Expr]:
+    """Every expression in a part of a plan, however deeply it is nested."""
+    if isinstance(part, sp.Expr):
+        yield part
+    elif isinstance(part, Mapping):
+        yield from _expressions_in(list(part.values()))
+    elif isinstance(part, list | tuple):
+        for item in part:
+            yield from _expressions_in(item)
+    elif is_dataclass(part) and not isinstance(part, _NOT_SEARCHED):
+        yield from _expressions_in([getattr(part, field.name) for field in fields(part)])
+
+
+def _stated_expressions(analysis: Analysis) -> Iterator[sp.Expr]:
+    """Those of the priors, the events and the design's searches, and those that are stated as ratios too."""
+    events = [*analysis.probabilities.values(), *(stated.event for stated in (*analysis.success, *analysis.futility))]
+    yield from _expressions_in([analysis.parameter, events])
+    for arm in analysis.arms:
+        yield from _expressions_in([arm.prior, arm.sampling.intercept, arm.sampling.covariates, arm.hyperparameters])
+    if analysis.design:
+        yield from _expressions_in([analysis.design.priors, analysis.design.solve])
+    if analysis.parameter.is_log:
+        on_log_scale = [event for event in events if event.quantity == analysis.parameter.name]
+        yield from map(sp.exp, _expressions_in(on_log_scale))
+    for datum in _expressions_in([scenario.data for scenario in analysis.scenarios.values()]):
+        if isinstance(datum, sp.log):
+            yield datum.args[0]
+
+
+def _formulas(trial: Trial) -> dict[str, float | None]:
+    """A number, or a constant alone, is no formula."""
+    found = {}
+    for formula in dict.fromkeys(_stated_expressions(trial.analysis)):
+        if not formula.is_Atom and formula.free_symbols <= trial.constants.keys():
+            found[str(formula)] = number(trial.value(formula))
+    return found
+
+
 def model_inputs(trial: Trial) -> ModelInputs:
     arms = {}
     for arm in trial.arms:
@@ -57,9 +116,11 @@ def model_inputs(trial: Trial) -> ModelInputs:
             planned=data_by_name(arm.planned),
             sd=None if arm.sampling.sd is None else trial.value(arm.sampling.sd),
             structures=tuple(_structures(trial, declared)),
+            studies=tuple(_studies(trial, arm.derived)),
         )
     return ModelInputs(
         constants={symbol.name: number(value) for symbol, value in trial.constants.items()},
+        formulas=_formulas(trial),
         arms=arms,
         criteria=tuple(_criterion(trial, criterion) for criterion in trial.success),
         futility=tuple(_criterion(trial, criterion) for criterion in trial.futility),

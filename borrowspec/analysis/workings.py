@@ -10,6 +10,7 @@ from borrowspec.analysis.hyperpriors import hyperprior, is_top_level
 from borrowspec.analysis.questions import criteria_results
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.symbols import key_of
 from borrowspec.graph import mixture as formulas
 from borrowspec.graph.information import data_share
 from borrowspec.graph.nodes import Node
@@ -34,8 +35,7 @@ Abbreviations = Mapping[sp.Basic, sp.Symbol]
 
 
 def _by_name(values: Values) -> dict[str, float | None]:
-    """The derivation's symbol M_{1} gets the key M_1."""
-    return {symbol.name.replace("{", "").replace("}", ""): number(value) for symbol, value in values.items()}
+    return {key_of(symbol): number(value) for symbol, value in values.items()}
 
 
 def _mean_after(rule: ConjugateRule, values: Values) -> float | None:

@@ -31,6 +31,11 @@ def datum_name(symbol: sp.Symbol) -> str:
     return str(symbol.name).removeprefix("data.")
 
 
+def key_of(symbol: sp.Symbol) -> str:
+    """Its name as a key of the results. The derivation's M_{1} has the key M_1."""
+    return str(symbol.name).replace("{", "").replace("}", "")
+
+
 def is_datum(symbol: sp.Symbol) -> bool:
     return str(symbol.name).startswith("data.")
 

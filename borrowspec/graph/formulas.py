@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from borrowspec.graph.nodes import Member
+from borrowspec.graph.nodes import Linked, Member, Node, Point, Truncated
 from borrowspec.graph.reduction import ReducedArm
+
+_BRIEF = 16
+"""In characters of plain text."""
 
 
 def formulas_of(reduced: ReducedArm) -> Iterator[sp.Expr]:
@@ -22,3 +25,30 @@ def formulas_of(reduced: ReducedArm) -> Iterator[sp.Expr]:
             yield node.family.density
     for bounds in graph.maximised.values():
         yield from bounds
+
+
+def expressions_of(node: Node) -> Iterator[sp.Expr]:
+    """The arguments that are printed for a component's distribution."""
+    match node:
+        case Point():
+            yield node.value
+        case Member():
+            yield from node.parameters
+        case Linked():
+            yield from expressions_of(node.historical)
+            yield node.variance
+        case Truncated():
+            yield from expressions_of(node.whole)
+
+
+def expressions_in(arm: ReducedArm) -> Iterator[sp.Expr]:
+    """The weights and the arguments that are printed for an arm's components."""
+    for component in arm.components:
+        yield component.weight
+        yield from expressions_of(component.declared)
+        yield from expressions_of(component.distribution)
+
+
+def is_brief(expression: sp.Expr) -> bool:
+    """Whether it is too short ever to be abbreviated. This can be told without typesetting it."""
+    return bool(expression.is_Atom) or len(str(expression)) <= _BRIEF

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from borrowspec.results.result import Result
-from borrowspec.results.serialise import by_arm, optional
+from borrowspec.results.serialise import by_arm, key_if, optional
 
 
 class CriterionInputs(Result):
@@ -30,12 +30,16 @@ class ArmInputs(Result):
     sd: float | None = optional()
     """Of one observation."""
     structures: tuple[StructureInputs, ...]
+    studies: tuple[Mapping[str, Mapping[str, float | None]], ...] = key_if("studies")
+    """For each meta-analysis, each study's data by its name. Empty unless the prior depends on the current data."""
 
 
 class ModelInputs(Result):
     """Those of the main model, or of one alternative."""
 
     constants: Mapping[str, float | None]
+    formulas: Mapping[str, float | None]
+    """Each formula of the constants in a prior, an event or a search, by its text."""
     arms: Mapping[str, ArmInputs] = by_arm()
     criteria: tuple[CriterionInputs, ...]
     futility: tuple[CriterionInputs, ...]

@@ -42,6 +42,8 @@ class MetaAnalysisResult(Result):
     """The between-study sd, given the studies."""
     heterogeneity_prior: Summary
     studies: tuple[StudyResult, ...]
+    prediction: StudyEstimate | None
+    """The median and the interval for a new study, before any truncation or link."""
 
 
 class _Weight(Result):

@@ -92,7 +92,7 @@ class ArmWorkings(Result):
     definitions: Mapping[str, float | None] = key_if("definitions")
     """The moments that a structure takes from another prior, and the masses that a truncation keeps."""
     abbreviations: Mapping[str, float | None] = key_if("abbreviations")
-    """The derivation's c_1, c_2 and so on, for a prior that depends on the data."""
+    """The derivation's c_1, c_2 and so on, in the main model."""
     error_estimate: float
     """That of the tables and the grids behind the posterior; 0 for a closed form."""
 

@@ -116,6 +116,52 @@ def test_the_inputs_are_the_specs_formulas_in_numbers():
     assert inputs["criteria"] == [approx({"lower": math.log(2), "upper": None, "threshold": 29 / 30})]
 
 
+def test_formulas_of_the_constants_and_ratio_bounds_have_their_values():
+    spec = spec_of("""
+        constants: {spread: 0.4, patients_so_far: 40, discount: 0.75}
+        parameter: {scale: log}
+        likelihood: {normal: {se: 1}}
+        prior:
+          normal: {mean: 2 * spread, variance: spread/patients_so_far + exp(spread) * (1 - discount)/patients_so_far}
+        success: [P(theta < -2) > 0.9]
+        scenarios: {only: {estimate: 0}}
+    """)
+    output = borrowspec.load(spec).analyze()
+    formulas = output["inputs"]["formulas"]
+    assert (formulas["2*spread"], formulas["exp(-2)"]) == approx((0.8, math.exp(-2)))
+    assert output["results"]["only"]["workings"]["abbreviations"] == approx({"c_1": 0.01 + math.exp(0.4) / 160})
+
+
+POOLED = """
+likelihood: {normal: {se: 1}}
+prior:
+  components:
+    history:
+      weight: 0.5
+      truncate: [0, 10]
+      meta_analysis:
+        studies: [{study: A, estimate: 1, se: 2}, {study: B, estimate: 3, se: 2}]
+        mean: {normal: {mean: 2, variance: 2.5}}
+        heterogeneity: {point: 1}
+    vague: {normal: {mean: CENTRE, sd: 5}}
+"""
+
+
+def test_the_prediction_for_a_new_study_is_that_before_any_truncation():
+    model = borrowspec.load(spec_of(POOLED.replace("CENTRE", "0")))
+    # The studies' mean has the precision 1 / 2.5 + 2 / (4 + 1), and a new study adds the variance 1.
+    lower, upper = stats.norm(2, math.sqrt(1.25 + 1)).interval(0.95)
+    prediction = model.analyze()["prior"]["meta_analyses"][0]["prediction"]
+    assert prediction == approx({"estimate": 2, "lower": lower, "upper": upper})
+    verdicts = [item["verdict"] for item in model.audit()["recomputed"] if ".prediction." in item["quantity"]]
+    assert verdicts == ["agrees"] * 3
+
+
+def test_a_prior_that_depends_on_the_data_has_its_studies_among_the_inputs():
+    inputs = borrowspec.load(spec_of(POOLED.replace("CENTRE", "data.estimate"))).analyze()["inputs"]
+    assert inputs["studies"] == [{"A": {"estimate": 1, "se": 2}, "B": {"estimate": 3, "se": 2}}]
+
+
 def test_the_audit_recomputes_the_workings_the_ratio_and_the_inputs():
     spec = spec_of("""
         constants: {spread: 1 / 2}

@@ -84,8 +84,8 @@ def keys_in(value):
         yield from value
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            # These are on the page about diagnostics.
-            if key not in ("influence", "borrowing", "fields"):
+            # The first three are on the page about diagnostics, and the keys of the last are the spec's formulas.
+            if key not in ("influence", "borrowing", "fields", "formulas"):
                 yield from keys_in(inner)
 
 

@@ -1,7 +1,7 @@
 """The notation of one spec, which is the same in its main model and in every alternative."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import sympy as sp
 
@@ -12,7 +12,7 @@ from borrowspec.graph.derivation.forms import Applied, Chance, OfComponent
 from borrowspec.graph.derivation.layout import LINE, width
 from borrowspec.graph.derivation.names import LETTER, distinct_latex, free_letters
 from borrowspec.graph.derivation.printer import FormulaPrinter, Rank, Substitutes
-from borrowspec.graph.nodes import Linked, Member, Node, Point, Truncated
+from borrowspec.graph.formulas import expressions_in, is_brief
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import groups_of
@@ -26,28 +26,6 @@ _WIDEST = 15.0
 """In ems. A wider part of a weight or of a prior's argument gets a name of its own."""
 _WIDEST_TERM = 0.7 * LINE
 """A sum can be broken between its terms, so each of them may take most of a line."""
-
-
-def expressions_of(node: Node) -> Iterator[sp.Expr]:
-    """The arguments that are printed for a component's distribution."""
-    match node:
-        case Point():
-            yield node.value
-        case Member():
-            yield from node.parameters
-        case Linked():
-            yield from expressions_of(node.historical)
-            yield node.variance
-        case Truncated():
-            yield from expressions_of(node.whole)
-
-
-def expressions_in(arm: ReducedArm) -> Iterator[sp.Expr]:
-    """The weights and the arguments that are printed for an arm's components."""
-    for component in arm.components:
-        yield component.weight
-        yield from expressions_of(component.declared)
-        yield from expressions_of(component.distribution)
 
 
 def _size_letter(likelihood: Likelihood) -> str:
@@ -103,7 +81,7 @@ class Notation:
 
     def _abbreviate(self, expression: sp.Expr, limit: float) -> None:
         """Names the parts of an expression that are too wide, and then the whole if it still is."""
-        if expression.is_Atom or width(self.printer().latex(expression)) <= limit:
+        if is_brief(expression) or width(self.printer().latex(expression)) <= limit:
             return
         for part in sorted(expression.args, key=sp.default_sort_key):
             self._abbreviate(part, _WIDEST_TERM if expression.is_Add else _WIDEST)

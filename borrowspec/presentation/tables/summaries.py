@@ -62,7 +62,7 @@ def is_certain(prior_weight: float | None) -> bool:
 
 def prior_weight_cell(weight: float | None, depends_on_data: bool, numbers: Numbers) -> Number:
     """In full where it follows from the spec alone."""
-    return numbers.share(weight) if depends_on_data and weight is not None else numbers.typed(weight)
+    return numbers.share(weight) if depends_on_data else numbers.typed(weight)
 
 
 def posterior_weight_cell(prior_weight: float | None, weight: float | None, numbers: Numbers) -> Number:

@@ -1,10 +1,9 @@
 """The decision rule in words: its events, its criteria, and the direction that it favours."""
 
-import math
 from collections.abc import Iterable
 
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.numbers import LARGEST_LOG
+from borrowspec.presentation.numbers import exponential
 from borrowspec.presentation.words.parameters import ratio_name
 from borrowspec.presentation.words.phrases import Phrase, indefinite, join_phrases, label_name, phrase, symbol_name
 from borrowspec.presentation.words.values import number_words, range_words, value_words
@@ -27,8 +26,8 @@ def event_words(event: Event, trial: Trial) -> Phrase:
         return phrase("{} is {}", label_name(event.quantity), _between(ends, event.closed))
     words = phrase("{} is {}", symbol_name(event.quantity), _between(ends, event.closed))
     ratio = ratio_name(trial.analysis)
-    if ratio and all(abs(end or 0) < LARGEST_LOG for end in ends):
-        ratios = [None if end is None else math.exp(end) for end in ends]
+    ratios = [exponential(end) for end in ends]
+    if ratio and ratios.count(None) == ends.count(None):
         return phrase("{} ({} {})", words, indefinite(ratio), _between(ratios, event.closed))
     if parameter.unit and not ratio:
         return phrase("{} {}", words, parameter.unit)

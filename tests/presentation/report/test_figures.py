@@ -115,8 +115,12 @@ def test_a_meta_analysis_with_awkward_names():
     studies[2]["exclude"] = "Another endpoint"
     pooled = {"studies": studies, "mean": normal(0, 10), "heterogeneity": {"half_normal": {"scale": 0.5}}}
     model = load(parameter={"unit": r"$\x{$"}, likelihood=SE, prior={"meta_analysis": pooled})
-    first, *others = model.results.main.prior.meta_analyses[0].studies
-    forest = forest_figure(model.trial, 0, 0, [replace(first, shrunken=None), *others])
+    result = model.results.main.prior.meta_analyses[0]
+    first, *others = result.studies
+    forest = forest_figure(model.trial, 0, replace(result, studies=[replace(first, shrunken=None), *others]))
+    drawn = forest.axes[0].collections[2].get_segments()[0][:, 0]
+    assert drawn == pytest.approx([result.prediction.lower, result.prediction.upper])
+    forest_figure(model.trial, 0, replace(result, prediction=None)).savefig(io.BytesIO(), format="svg")
     assert [text.get_text() for text in forest.axes[0].texts] == [*names[:2], "left out (excluded)", "New study"]
     assert forest.axes[0].collections[0].get_segments()[1][:, 0] == pytest.approx(stats.norm(1).interval(0.95))
     forest.savefig(io.BytesIO(), format="svg")

@@ -52,7 +52,9 @@ def _meta_analysis(trial: DirectTrial, arm: DirectArm, node: MetaAnalytic) -> Re
             found["shrunken"] = partial(_shrunken, meta_analysis, index, trial.level)
             found["observed"] = partial(observed, index)
         studies.append(found)
+    predicted = summary(trial, lambda: arm.plain(node).whole)
     return {
+        "prediction": {"estimate": predicted["median"], "lower": predicted["lower"], "upper": predicted["upper"]},
         "heterogeneity": summary(trial, lambda: meta_analysis.heterogeneity),
         "heterogeneity_prior": summary(trial, lambda: arm.plain(node.heterogeneity).whole),
         "studies": studies,

@@ -11,7 +11,6 @@ from borrowspec.graph.derivation.blocks import EquationSubject, Prose, StepBlock
 from borrowspec.graph.derivation.distributions import NamedDistribution, density_at, follows
 from borrowspec.graph.derivation.forms import K, Proportional, equal, ordered_sum, probability
 from borrowspec.graph.derivation.names import label
-from borrowspec.graph.derivation.notation import expressions_in
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps import improper
 from borrowspec.graph.derivation.terms import (
@@ -29,6 +28,7 @@ from borrowspec.graph.derivation.terms import (
     step_name,
 )
 from borrowspec.graph.derivation.writer import Writer
+from borrowspec.graph.formulas import expressions_in
 from borrowspec.graph.mixture import WEIGHT
 from borrowspec.graph.nodes import Linked, Member, Mixture, Node, Placeholder, Truncated, Weighted
 from borrowspec.graph.reduction import MomentOf, ReducedArm

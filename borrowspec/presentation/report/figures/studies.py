@@ -1,6 +1,6 @@
 """A meta-analysis: its studies, and their heterogeneity."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +9,6 @@ from matplotlib.lines import Line2D
 
 from borrowspec.expressions.arrays import Array, quiet
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
@@ -17,7 +16,7 @@ from borrowspec.presentation.report.figures.canvas import BLUE, GREY, INK, PALE,
 from borrowspec.presentation.report.figures.curves import POSTERIOR, PRIOR
 from borrowspec.presentation.report.figures.densities import draw, legend_line
 from borrowspec.presentation.report.figures.updates import overlay
-from borrowspec.results.priors import StudyEstimate, StudyResult
+from borrowspec.results.priors import MetaAnalysisResult, StudyEstimate, StudyResult
 
 _MAX_HEIGHT = 7.0
 _MAX_NAMED = 60
@@ -45,8 +44,8 @@ def _study_name(study: StudyResult) -> str:
 def _limits(studies: Array, predictive: Array) -> tuple[float, float]:
     """A prediction with very heavy tails runs off the axis, so that the studies stay legible."""
     first, last = np.nanmin(studies), np.nanmax(studies)
-    low = np.clip(predictive[1], 2 * first - last, first)
-    high = np.clip(predictive[2], last, 2 * last - first)
+    low = np.fmin(np.maximum(predictive[1], 2 * first - last), first)
+    high = np.fmax(np.minimum(predictive[2], 2 * last - first), last)
     return low - 0.04 * (high - low), high + 0.04 * (high - low)
 
 
@@ -66,10 +65,14 @@ def _forest_label(trial: Trial, arm: int) -> str:
 
 
 @quiet
-def forest_figure(trial: Trial, arm: int, index: int, studies: Sequence[StudyResult]) -> Figure:
+def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult) -> Figure:
     """Each study alone and after shrinkage, and under them the prediction for a new study."""
+    studies = result.studies
     count = len(studies)
-    predictive = Distribution(_predictive(trial, arm, index)).ppf([0.5, (1 - trial.level) / 2, (1 + trial.level) / 2])
+    (predictive,) = _intervals([result.prediction])
+    # An end that is too far out for a float runs off the axis like any other.
+    if result.prediction:
+        predictive[1:] = np.where(np.isnan(predictive[1:]), [-np.inf, np.inf], predictive[1:])
     observed = _intervals(study.observed for study in studies)
     shrunken = _intervals(study.shrunken for study in studies)
     limits = _limits(np.concatenate([observed, shrunken]), predictive)

@@ -6,18 +6,16 @@ from math import isclose
 import numpy as np
 import sympy as sp
 
-from borrowspec.expressions.symbols import X
-from borrowspec.graph.derivation.steps.conjugate import data_share
-from borrowspec.graph.derivation.terms import NumberedComponent, at_parameters, components_of
-from borrowspec.graph.nodes import Member, Point, Weighted
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.symbols import X, named
+from borrowspec.graph.derivation.terms import NumberedComponent, components_of
+from borrowspec.graph.nodes import Member
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.presentation.report.markup import Markup, emphasis, markup, math
-from borrowspec.presentation.report.sections.worked import Worked, located, posterior_weight
-from borrowspec.presentation.tables.summaries import is_certain
+from borrowspec.presentation.report.sections.worked import Worked
+from borrowspec.presentation.tables.summaries import is_certain, mean_cell, median_cell, posterior_weight_cell
 from borrowspec.presentation.words import label
-from borrowspec.results.serialise import Json
-from borrowspec.spec.tree import UNBOUNDED
+from borrowspec.results.priors import PriorSummary
 
 _HARDLY = 0.05
 """In posterior standard deviations."""
@@ -57,16 +55,17 @@ def _evidence(worked: Worked, name: str, log_factor: float) -> Markup:
 
 def _weight_uses_data(worked: Worked, name: str) -> bool:
     arm = worked.arm
-    known_before = {*worked.constants, *arm.hyperpriors, *arm.definitions}
+    known_before = {*map(named, worked.constants), *arm.hyperpriors, *arm.definitions}
     return any(not arm.components[position].weight.free_symbols <= known_before for position in arm.groups[name])
 
 
 def _reweighing(worked: Worked, name: str) -> Markup:
     """How a component's weight changed, and why."""
-    part, subject = worked.result["components"][name], emphasis(label(name))
-    before, after = worked.weight(part, "prior"), posterior_weight(part, worked.numbers)
-    log_factor = part["log_bayes_factor"]
-    if log_factor is None or is_certain(part["prior_weight"]) or abs(log_factor) < _NO_EVIDENCE:
+    part, subject = worked.result.components[name], emphasis(label(name))
+    before = worked.prior_weight(part)
+    after = posterior_weight_cell(part.prior_weight, part.posterior_weight, worked.numbers)
+    log_factor = part.log_bayes_factor
+    if log_factor is None or is_certain(part.prior_weight) or abs(log_factor) < _NO_EVIDENCE:
         return markup("The weight of {} is {} before these data are weighed, and {} after.", subject, before, after)
     change = "rises" if log_factor > 0 else "falls"
     reason = _evidence(worked, name, log_factor)
@@ -82,7 +81,7 @@ def _reweighing(worked: Worked, name: str) -> Markup:
 def _total_historical_weight(worked: Worked, name: str) -> Markup | None:
     """Said where the component in focus is only one of several historical ones, beside others that are not."""
     arm = worked.arm
-    total = (worked.result.get("borrowing") or {}).get("historical_weight")
+    total = worked.result.borrowing.historical_weight if worked.result.borrowing else None
     is_one_of_several = _is_historical(arm, name) and not _carries_the_borrowing(arm, name)
     if total is None or not is_one_of_several or all(component.role == "historical" for component in arm.components):
         return None
@@ -93,44 +92,28 @@ def _change(before: str, after: str) -> Markup:
     return markup("stays at {}", after) if after == before else markup("goes from {} to {}", before, after)
 
 
-def _range_of_mean(worked: Worked, numbered: NumberedComponent) -> Markup | None:
-    """Where a conjugate posterior's mean would lie over all outcomes. None unless a count has a highest value."""
-    likelihood, rule = numbered.likelihood, numbered.rule
-    assert rule is not None
-    outcomes = likelihood.outcomes
-    is_fixed = numbered.distribution.symbols <= {*worked.constants, *worked.arm.definitions}
-    if not (isinstance(outcomes, Counts) and outcomes.is_bounded and is_fixed):
-        return None
-    mean, prior = at_parameters(rule.family.mean, rule.family, rule.posterior), worked.parameters(numbered)
-    lowest, highest = (
-        worked.value(mean.xreplace({likelihood.outcome: end}), prior) for end in (sp.S.Zero, outcomes.most)
-    )
-    return markup("{}", worked.numbers.interval(lowest, highest))
-
-
 def _movement(worked: Worked, numbered: NumberedComponent, subject: str) -> Markup | None:
     """How far a conjugate component's mean moved towards the data. None if the data have no share in it."""
-    rule, result, numbers = numbered.rule, worked.of(numbered), worked.numbers
-    assert rule and result
-    prior = worked.parameters(numbered)
-    share = worked.value(data_share(numbered.likelihood, rule), prior)
-    if not 0 < share <= 1:
+    update, numbers = worked.update(numbered), worked.numbers
+    share = update.data_share
+    if share is None or not 0 < share <= 1:
         return None
-    before = numbers.num(worked.value(rule.family.mean, prior))
-    observed = numbers.num(worked.value(numbered.likelihood.estimate, prior))
-    after = numbers.num(result["mean"])
+    before = numbers.num(update.prior_mean)
+    observed = numbers.num(update.data_estimate)
+    after = worked.mean(numbered)
     if before == observed:
         moved = markup("{} stays at {}, which is also the data’s own estimate", subject, after)
     else:
         how_far = markup("only {}", numbers.percent(share)) if share < 0.5 else numbers.percent(share)
         pattern = "{} {}, {} of the way to the data’s own estimate of {}"
         moved = markup(pattern, subject, _change(before, after), how_far, observed)
-    if reach := _range_of_mean(worked, numbered):
+    if update.lowest_mean is not None:
+        reach = numbers.interval(update.lowest_mean, update.highest_mean)
         return markup("{}; whatever the outcome, it would lie in the range {}.", moved, reach)
     return markup("{}.", moved)
 
 
-def _mean_within(worked: Worked, name: str | None, prior: Json | None) -> Markup | None:
+def _mean_within(worked: Worked, name: str | None, prior: PriorSummary | None) -> Markup | None:
     """How the parameter's mean, or failing that its median, moved: within the named component, or over all."""
     members = worked.arm.groups[name] if name else range(len(worked.arm.components))
     of_what = markup(" of {}", math(worked.notation.latex(X)))
@@ -141,30 +124,13 @@ def _mean_within(worked: Worked, name: str | None, prior: Json | None) -> Markup
         return _movement(worked, first, markup("The mean{}", of_what))
     if not prior:
         return None
-    before = prior["components"][name] if name else prior
-    after = worked.result["components"][name] if name else worked.result["posterior"]
-    for key in ("mean", "median"):
-        if before[key] is not None and after[key] is not None:
-            change = _change(located(before, key, worked.numbers), located(after, key, worked.numbers))
-            return markup("The {}{} {}.", key, of_what, change)
+    before = prior.components[name] if name else prior
+    after = worked.result.components[name] if name else worked.result.posterior
+    for centre, cell in (("mean", mean_cell), ("median", median_cell)):
+        if getattr(before, centre) is not None and getattr(after, centre) is not None:
+            change = _change(cell(before, worked.numbers), cell(after, worked.numbers))
+            return markup("The {}{} {}.", centre, of_what, change)
     return None
-
-
-def _prior_mean(worked: Worked, parts: tuple[Weighted, ...]) -> float | None:
-    """Of a hyperparameter, where that has a formula in known values and is finite."""
-    mean = sp.S.Zero
-    for part in parts:
-        node = part.distribution
-        if isinstance(node, Point):
-            mean += part.weight * node.value
-        elif isinstance(node, Member) and node.cut == UNBOUNDED and node.family.mean is not None:
-            mean += part.weight * node.at_parameters(node.family.mean)
-        else:
-            return None
-    if mean is sp.nan or not mean.free_symbols <= worked.values.keys():
-        return None
-    value = worked.value(mean)
-    return value if np.isfinite(value) else None
 
 
 def _spread(numbered: NumberedComponent) -> sp.Expr | None:
@@ -190,7 +156,8 @@ def _direction(worked: Worked, formula: sp.Expr | None, symbol: sp.Symbol, means
     """1 if the formula rises as the hyperparameter goes from one mean to the other, -1 if it falls, and else 0."""
     if formula is None or not formula.free_symbols <= {symbol, *worked.values}:
         return 0
-    old, new = (worked.value(formula, {symbol: np.float64(mean)}) for mean in means)
+    known = {other: np.float64(value) for other, value in worked.values.items()}
+    old, new = (float(evaluate(formula, {**known, symbol: np.float64(mean)})) for mean in means)
     return 0 if isclose(old, new) else int(np.sign(new - old))
 
 
@@ -211,13 +178,14 @@ def _consequence(worked: Worked, symbol: sp.Symbol, means: tuple[float, float]) 
 
 def _hyperparameter_move(worked: Worked, symbol: sp.Symbol) -> Markup | None:
     """How the data moved a hyperparameter's mean. None if it lacks one before or after them."""
-    summary = worked.result["hyperparameters"].get(symbol.name, {})
-    before, after = _prior_mean(worked, worked.arm.hyperpriors[symbol]), summary.get("mean")
-    if before is None or after is None:
+    summary = worked.result.hyperparameters.get(symbol.name)
+    before = worked.workings.hyperprior_means.get(symbol.name)
+    if before is None or summary is None or summary.mean is None:
         return None
+    after = summary.mean
     name = math(worked.notation.latex(symbol))
     old, new = worked.numbers.num(before), worked.numbers.num(after)
-    if abs(after - before) < _HARDLY * (summary["sd"] or 0):
+    if abs(after - before) < _HARDLY * (summary.sd or 0):
         return markup("The data hardly move the mean of {} (from {} to {}).", name, old, new)
     moved = markup("The data move the mean of {} from {} to {}", name, old, new)
     if consequence := _consequence(worked, symbol, (before, after)):
@@ -227,14 +195,14 @@ def _hyperparameter_move(worked: Worked, symbol: sp.Symbol) -> Markup | None:
 
 def _estimate(worked: Worked, symbol: sp.Symbol) -> Markup | None:
     """The value that empirical Bayes gives a hyperparameter, if a component uses it."""
-    summary = worked.result["hyperparameters"].get(symbol.name)
+    summary = worked.result.hyperparameters.get(symbol.name)
     if not summary:
         return None
-    estimate = math(f"{worked.notation.latex(symbol)} = {worked.numbers.num(summary['median']).tex}")
+    estimate = math(f"{worked.notation.latex(symbol)} = {worked.numbers.num(summary.median).tex}")
     return markup("Within the range allowed, the data are best predicted with {}.", estimate)
 
 
-def explanation(worked: Worked, prior: Json | None) -> Iterator[Markup]:
+def explanation(worked: Worked, prior: PriorSummary | None) -> Iterator[Markup]:
     """The sentences about one arm in one scenario. `prior` is the arm's summary before the data, if it has one."""
     name = focus_of(worked.arm)
     sentences: list[Markup | None] = []

@@ -14,7 +14,7 @@ from borrowspec.graph.nodes import Point
 from borrowspec.presentation.numbers import Number, given
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.sections.typeset import chance_of
-from borrowspec.presentation.report.sections.worked import Figures, Worked, last_side, term_of_cdf
+from borrowspec.presentation.report.sections.worked import Substitutions, Worked, last_side, term_of_cdf
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 
 Purpose = Literal["success", "futility"]
@@ -45,7 +45,7 @@ def _by_component(worked: Worked, within: Mapping[str, float], result: Number) -
     return f"{sign} {worked.filled(ordered_sum(*terms), {**worked.figures, **chances}, result)}"
 
 
-def _in_closed_form(worked: Worked, ends: Figures, result: Number) -> str | None:
+def _in_closed_form(worked: Worked, ends: Substitutions, result: Number) -> str | None:
     """The components' distribution functions with their numbers in, if all are closed forms."""
     # An upper tail is summed as such: 1 minus rounded terms would lose a small one.
     is_upper_tail = _UPPER not in ends
@@ -66,7 +66,7 @@ def _has_atom(worked: Worked) -> bool:
 
 
 def _sides(
-    arms: Sequence[Worked], contrast: str | None, ends: Figures, within: Mapping[str, float], result: Number
+    arms: Sequence[Worked], contrast: str | None, ends: Substitutions, within: Mapping[str, float], result: Number
 ) -> list[str]:
     """A probability from the distribution function, and then from each component's: its formula, or else its number."""
     worked = arms[0]
@@ -112,7 +112,7 @@ def judged(purpose: Purpose, scenario: ScenarioResult, arms: Sequence[Worked], c
     for index, (declared, values, result) in enumerate(criteria):
         probability = numbers.prob(result.probability, against=values.threshold)
         bounds = {_LOWER: values.lower, _UPPER: values.upper}
-        ends: Figures = {symbol: numbers.typed(end) for symbol, end in bounds.items() if end is not None}
+        ends: Substitutions = {symbol: numbers.typed(end) for symbol, end in bounds.items() if end is not None}
         within = _within_components(scenario.arms[analysis.arms[0].name], purpose, index)
         name = notation.printer("").latex(chance_of(declared.event, analysis, notation))
         sides = _sides(arms, analysis.parameter.contrast, ends, within, probability)

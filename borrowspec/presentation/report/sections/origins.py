@@ -124,7 +124,7 @@ def _findings(trial: Trial, arm: int, index: int, result: MetaAnalysisResult | N
     return {
         "result": worded_json(result),
         "unshrunken": any(study.observed and not study.shrunken for study in result.studies),
-        "forest": partial(forest_figure, trial, arm, index, result.studies),
+        "forest": partial(forest_figure, trial, arm, result),
         "heterogeneity": partial(heterogeneity_figure, trial, arm, index),
     }
 

@@ -23,7 +23,7 @@ NO_NUMBER = ("no_moment", "beyond_float", "remote_tails")
 SAID_ELSEWHERE = ("no_ess", "improper_prior")
 """Diagnostics that a scenario repeats from its prior, where the report has them already."""
 
-Quantity = tuple[str, Summary | RatioSummary]
+NamedSummary = tuple[str, Summary | RatioSummary]
 """A name, as markup, and its summary."""
 
 
@@ -37,7 +37,7 @@ def quantities(
     parameter: Summary,
     ratio: RatioSummary | None,
     derived: Mapping[str, Summary],
-) -> Iterator[Quantity]:
+) -> Iterator[NamedSummary]:
     """The parameter, the ratio that it may be the log of, and each derived quantity."""
     yield math(notation.latex(notation.parameter)), parameter
     if ratio and all(quantity.formula != sp.exp(X) for quantity in analysis.derived.values()):
@@ -47,7 +47,7 @@ def quantities(
         yield math(notation.latex(quantity_of(key, analysis, notation))), summary
 
 
-def quantity_table(rows: Iterable[Quantity], context: Context) -> Table:
+def quantity_table(rows: Iterable[NamedSummary], context: Context) -> Table:
     level = context.trial.level
     return Table.of([("Quantity", name), *summary_cells(summary, level, context.numbers)] for name, summary in rows)
 

@@ -1,27 +1,26 @@
 """One scenario's formulas with its numbers in: the formula, the same in numbers, and the result.
 
-No formula is written here. Each is an equation of the derivation, with its components numbered and its totals written
-out, and each line is checked against its result before it is printed.
+No formula is written here, and no number is computed. Each formula is an equation of the derivation, with its
+components numbered and its totals written out, and each number is a result of `analyze`. Every line is checked against
+its result before it is printed.
 """
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import sympy as sp
 
 from borrowspec.audit.steps.substitution import contradicts
 from borrowspec.distributions.families import NORMAL
 from borrowspec.errors import AccuracyError
-from borrowspec.expressions.arrays import Values
-from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.special import Total
-from borrowspec.expressions.symbols import is_datum
+from borrowspec.expressions.symbols import datum, key_of, named
 from borrowspec.graph.derivation import Notation
 from borrowspec.graph.derivation.forms import equal, indexed, ordered_sum
 from borrowspec.graph.derivation.layout import arranged
-from borrowspec.graph.derivation.notation import expressions_in, expressions_of
 from borrowspec.graph.derivation.steps import averaging, conjugate, mixtures
 from borrowspec.graph.derivation.steps.sampling import statistic_equations
 from borrowspec.graph.derivation.terms import (
@@ -34,35 +33,31 @@ from borrowspec.graph.derivation.terms import (
     components_of,
     updated_parameters,
 )
+from borrowspec.graph.formulas import expressions_in, expressions_of
 from borrowspec.graph.mixture import COMPONENT_MEAN, COMPONENT_VARIANCE, PREDICTIVE, WEIGHT
-from borrowspec.graph.nodes import Member
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.conjugate import MEAN
 from borrowspec.presentation.numbers import Number, Numbers
 from borrowspec.presentation.report.sections.summaries import number_of
-from borrowspec.presentation.tables.summaries import posterior_weight_cell, predictive_cell
-from borrowspec.results.serialise import Json, number
+from borrowspec.presentation.tables.summaries import (
+    mean_cell,
+    posterior_weight_cell,
+    predictive_cell,
+    prior_weight_cell,
+)
+from borrowspec.results.scenarios import ArmResult, ArmWorkings, ComponentResult, ConjugateUpdate
 
-Figures = Mapping[sp.Basic, Number]
+Substitutions = Mapping[sp.Basic, Number]
 """The number to print for each symbol."""
-Chain = list[str]
+Sides = list[str]
 """A left side, then sides that each start with their sign."""
 
 _OF_COMPONENT = WEIGHT, UPDATED_WEIGHT, PREDICTIVE, COMPONENT_MEAN, COMPONENT_VARIANCE, mixtures.BAYES_FACTOR
 
 
-def predictive_of(result: Json, numbers: Numbers) -> Number:
-    """The prior predictive of the data."""
-    return predictive_cell(result["log_predictive"], numbers)
-
-
-def located(summary: Json, key: str, numbers: Numbers) -> Number:
-    """A summary's mean or median."""
-    return numbers.located(summary[key], summary["lower"], summary["upper"])
-
-
-def posterior_weight(component: Json, numbers: Numbers) -> Number:
-    return posterior_weight_cell(component["prior_weight"], component["posterior_weight"], numbers)
+def _unbounded(value: float | None) -> float:
+    """A result is None where it is infinite, as a flat prior's variance and the standard error of no data are."""
+    return math.inf if value is None else value
 
 
 def last_side(result: Number) -> str:
@@ -82,41 +77,52 @@ def _subscript(number: str) -> str:
 
 @dataclass(frozen=True)
 class Worked:
-    """The worked formulas of one arm. `values` are those at which its prior and its likelihood were evaluated."""
+    """The worked formulas of one arm. `constants` holds the value of each of the spec's, by its name."""
 
     arm: ReducedArm
-    result: Json
-    values: Values
+    result: ArmResult
+    constants: Mapping[str, float | None]
     notation: Notation
     numbers: Numbers
     is_improper: bool = False
 
-    def value(self, expression: sp.Expr, values: Values | None = None) -> float:
-        value = number(evaluate(expression, {**self.values, **(values or {})}))
-        return math.inf if value is None else value
-
-    def figure(self, expression: sp.Expr, values: Values | None = None) -> Number:
-        return self.numbers.typed(self.value(expression, values))
+    @property
+    def workings(self) -> ArmWorkings:
+        assert self.result.workings is not None, "only a sensitivity analysis leaves them out"
+        return self.result.workings
 
     @cached_property
-    def inputs(self) -> Figures:
+    def values(self) -> dict[sp.Symbol, float]:
+        """The constants, the data, and what the prior takes from the data or from another prior."""
+        found = {named(name): value for name, value in self.constants.items()}
+        found |= {datum(name): value for name, value in self.result.data.items()}
+        for symbol in self.arm.maximised:
+            if symbol.name in self.result.hyperparameters:
+                found[symbol] = self.result.hyperparameters[symbol.name].median
+        for symbol in self.arm.definitions:
+            if key_of(symbol) in self.workings.definitions:
+                found[symbol] = self.workings.definitions[key_of(symbol)]
+        return {symbol: _unbounded(value) for symbol, value in found.items()}
+
+    @cached_property
+    def inputs(self) -> Substitutions:
         """Every symbol that has a value, and every abbreviation that has."""
-        parts = [part for part in self.notation.abbreviations if part.free_symbols <= self.values.keys()]
-        return {part: self.figure(part) for part in (*self.values, *parts)}
+        values = dict(self.values)
+        for part, symbol in self.notation.abbreviations.items():
+            if key_of(symbol) in self.workings.abbreviations:
+                values[part] = _unbounded(self.workings.abbreviations[key_of(symbol)])
+        return {part: self.numbers.typed(value) for part, value in values.items()}
 
-    @cached_property
-    def constants(self) -> list[sp.Symbol]:
-        """The symbols whose values are the same in every scenario."""
-        varying = {*self.arm.definitions, *self.arm.maximised}
-        return [symbol for symbol in self.values if symbol not in varying and not is_datum(symbol)]
+    def is_constant(self, symbol: sp.Symbol) -> bool:
+        return symbol.name in self.constants
 
     @property
     def is_empty(self) -> bool:
         """Whether there are no data."""
         groups = self.arm.arm.sampling.groups
-        return all(self.value(group.size) == group.likelihood.empty_size for group in groups)
+        return all(self.values[group.size] == group.likelihood.empty_size for group in groups)
 
-    def filled(self, formula: sp.Expr, figures: Figures, result: Number | None, index: str = "k") -> str:
+    def filled(self, formula: sp.Expr, figures: Substitutions, result: Number | None, index: str = "k") -> str:
         """The LaTeX of a formula with numbers in, which must come to the result."""
         figures = {**self.inputs, **figures}
         latex = self.notation.printer(index, {part: figure.tex for part, figure in figures.items()}).written_out(
@@ -129,7 +135,7 @@ class Worked:
             )
         return latex
 
-    def line(self, equation: sp.Eq, figures: Figures, result: Number, index: str = "k") -> Chain:
+    def line(self, equation: sp.Eq, figures: Substitutions, result: Number, index: str = "k") -> Sides:
         """The left side, the formula, the formula with numbers in, and the result. None of them is repeated."""
         printer = self.notation.printer(index)
         name = printer.latex(equation.lhs)
@@ -137,46 +143,49 @@ class Worked:
         return [name, *dict.fromkeys([*(f"= {side}" for side in sides if side != name), last_side(result)])]
 
     @cached_property
-    def parts(self) -> dict[str, Json]:
+    def parts(self) -> dict[str, ComponentResult]:
         """The results of the components that make up the prior, by number; none if they have no names."""
         names = dict.fromkeys(component.name for component in self.arm.components)
         if len(names) < 2 or "" in names:
             return {}
-        return {_subscript(number_of(self.arm, name)): self.result["components"][name] for name in names}
+        return {_subscript(number_of(self.arm, name)): self.result.components[name] for name in names}
 
     @property
     def is_written_out(self) -> bool:
         """Whether the totals over the components have few enough terms to be written out."""
         return 0 < len(self.parts) <= MOST_WRITTEN_OUT
 
-    def of(self, numbered: NumberedComponent) -> Json | None:
-        """The results of one component, if it has any of its own."""
-        if not numbered.label:
-            return {**self.result["posterior"], "log_predictive": self.result["log_predictive"]}
+    def of(self, numbered: NumberedComponent) -> ComponentResult | None:
+        """The results of one component of a mixture, if it has any of its own."""
         return self.parts.get(numbered.label)
 
-    def weight(self, part: Json, which: str) -> Number:
-        """A component's `prior` or `posterior` weight."""
-        value = part[f"{which}_weight"]
-        is_typed = which == "prior" and not self.arm.depends_on_data
-        return self.numbers.typed(value) if is_typed else self.numbers.share(value)
+    def predictive(self, numbered: NumberedComponent) -> Number:
+        """The prior predictive of the data, under a component or under a prior that is no mixture."""
+        return predictive_cell((self.of(numbered) or self.result).log_predictive, self.numbers)
+
+    def mean(self, numbered: NumberedComponent) -> Number:
+        """The posterior mean, likewise."""
+        return self.numbers.num((self.of(numbered) or self.result.posterior).mean)
+
+    def prior_weight(self, part: ComponentResult) -> Number:
+        return prior_weight_cell(part.prior_weight, self.arm.depends_on_data, self.numbers)
 
     # The prior and the data
 
     def approximation(self) -> str | None:
         """The statistics to which the data are reduced, if they are."""
-        chains = [self.line(equation, {}, self.figure(equation.lhs)) for equation in statistic_equations(self.arm)]
+        chains = [self.line(equation, {}, self.inputs[equation.lhs]) for equation in statistic_equations(self.arm)]
         return arranged(chains) if chains else None
 
-    def _weights_from_data(self) -> list[Chain]:
+    def _weights_from_data(self) -> list[Sides]:
         chains = []
         fixed = [
             numbered for numbered in components_of(self.arm) if numbered.label in self.parts and not numbered.weighing
         ]
         for numbered in fixed[:MOST_WRITTEN_OUT]:
             formula = numbered.component.weight
-            if not formula.free_symbols <= set(self.constants):
-                weight = self.weight(self.parts[numbered.label], "prior")
+            if not all(map(self.is_constant, formula.free_symbols)):
+                weight = self.prior_weight(self.parts[numbered.label])
                 chains.append(self.line(equal(WEIGHT, formula), {}, weight, numbered.label))
         return chains
 
@@ -185,7 +194,7 @@ class Worked:
         printer = self.notation.printer()
         known = [symbol for symbol in (*self.arm.maximised, *self.arm.definitions) if symbol in self.values]
         if known:
-            yield arranged([[printer.latex(symbol), last_side(self.figure(symbol))] for symbol in known])
+            yield arranged([[printer.latex(symbol), last_side(self.inputs[symbol])] for symbol in known])
         used = set(sp.preorder_traversal(sp.Tuple(*expressions_in(self.arm))))
         for part, symbol in self.notation.abbreviations.items():
             if part in self.inputs and part in used:
@@ -197,7 +206,9 @@ class Worked:
     # Each component
 
     def _conjugate(self) -> list[NumberedComponent]:
-        return [numbered for numbered in components_of(self.arm) if numbered.rule and self.of(numbered)]
+        """The components that have a conjugate rule, and results of their own."""
+        with_rule = [numbered for numbered in components_of(self.arm) if numbered.rule]
+        return [numbered for numbered in with_rule if not numbered.label or self.of(numbered)]
 
     @cached_property
     def closed(self) -> list[NumberedComponent]:
@@ -210,26 +221,27 @@ class Worked:
         shaped = [numbered for numbered in self._conjugate() if numbered.shaping]
         return [numbered for numbered in shaped if not averaging.is_entangled(numbered)][:MOST_WRITTEN_OUT]
 
-    def parameters(self, numbered: NumberedComponent) -> dict[sp.Symbol, float]:
-        """The values of the parameters of a component's family."""
-        member = numbered.distribution
-        assert isinstance(member, Member)
-        return dict(zip(member.family.parameters, map(self.value, member.parameters), strict=True))
+    def update(self, numbered: NumberedComponent) -> ConjugateUpdate:
+        """How the data change one of the `closed` components."""
+        workings = self.workings.components[numbered.component.name] if numbered.label else self.workings
+        assert workings.conjugate is not None
+        return workings.conjugate
 
-    def _posterior_parameters(self, numbered: NumberedComponent) -> Figures:
-        rule, result = numbered.rule, self.of(numbered)
-        assert rule and result
-        if rule.family is NORMAL:
-            figures = [self.numbers.num(result["mean"]), self.numbers.num(result["variance"])]
-        else:
-            figures = [self.figure(formula, self.parameters(numbered)) for formula in rule.posterior]
+    def _posterior_parameters(self, numbered: NumberedComponent) -> Substitutions:
+        rule = numbered.rule
+        assert rule
+        values = self.update(numbered).posterior
+        # A normal's parameters are its mean and its variance, which the tables round like any other result.
+        rounded = self.numbers.num if rule.family is NORMAL else self.numbers.typed
+        figures = [rounded(values[key_of(symbol)]) for symbol in rule.family.parameters]
         return dict(zip(updated_parameters(rule), figures, strict=True))
 
     def component(self, numbered: NumberedComponent, full: bool) -> Iterator[str]:
         """Its posterior's parameters and, if in `full`, its prior predictive and its mean."""
-        rule, result, label = numbered.rule, self.of(numbered), numbered.label
-        assert rule and result
-        prior = {symbol: self.numbers.typed(value) for symbol, value in self.parameters(numbered).items()}
+        rule, label = numbered.rule, numbered.label
+        assert rule
+        values = self.update(numbered).prior
+        prior = {symbol: self.numbers.typed(_unbounded(values[key_of(symbol)])) for symbol in rule.family.parameters}
         declared = map(equal, prior, expressions_of(numbered.distribution))
         computed = [equation for equation in declared if equation.rhs.free_symbols or equation.rhs.is_Function]
         # The posterior under a flat normal prior uses neither of that prior's parameters.
@@ -239,35 +251,33 @@ class Worked:
         updates = conjugate.update_equations(rule, self.is_improper)
         yield arranged([self.line(update, prior, posterior[update.lhs], label) for update in updates])
         if full and not self.is_improper:
-            predictive = predictive_of(result, self.numbers)
-            yield arranged([self.line(conjugate.predictive_equation(rule), prior, predictive, label)])
+            yield arranged([self.line(conjugate.predictive_equation(rule), prior, self.predictive(numbered), label)])
         if full and rule.family is not NORMAL:
             mean, *_ = conjugate.summary_equations(rule)
-            yield arranged([self.line(mean, posterior, self.numbers.num(result["mean"]), label)])
+            yield arranged([self.line(mean, posterior, self.mean(numbered), label)])
 
     def averaged(self, numbered: NumberedComponent) -> Iterator[str]:
         """Its prior predictive given the hyperparameters, and the average of that."""
-        result, label = self.of(numbered), numbered.label
-        assert result
+        label = numbered.label
         conditional = averaging.conditional_equation(numbered)
         name = self.notation.printer(label).latex(conditional.lhs)
         yield arranged([[name, f"= {self.filled(conditional.rhs, {}, None, label)}"]])
         average = averaging.average_equations(numbered)[-1]
-        name, *_, filled, value = self.line(average, {}, predictive_of(result, self.numbers), label)
+        name, *_, filled, value = self.line(average, {}, self.predictive(numbered), label)
         yield arranged([[name, filled, value]])
 
     # The mixture
 
     @cached_property
-    def figures(self) -> Figures:
+    def figures(self) -> Substitutions:
         """Each component's weights, prior predictive and moments."""
         found: dict[sp.Basic, Number] = {}
         for label, part in self.parts.items():
-            found[indexed(WEIGHT, label)] = self.weight(part, "prior")
-            found[indexed(UPDATED_WEIGHT, label)] = self.weight(part, "posterior")
-            found[indexed(PREDICTIVE, label)] = predictive_of(part, self.numbers)
-            found[indexed(COMPONENT_MEAN, label)] = located(part, "mean", self.numbers)
-            found[indexed(COMPONENT_VARIANCE, label)] = self.numbers.num(part["variance"])
+            found[indexed(WEIGHT, label)] = self.prior_weight(part)
+            found[indexed(UPDATED_WEIGHT, label)] = self.numbers.share(part.posterior_weight)
+            found[indexed(PREDICTIVE, label)] = predictive_cell(part.log_predictive, self.numbers)
+            found[indexed(COMPONENT_MEAN, label)] = mean_cell(part, self.numbers)
+            found[indexed(COMPONENT_VARIANCE, label)] = self.numbers.num(part.variance)
         return found
 
     def _written_out(self, equation: sp.Eq, label: str = "") -> sp.Eq:
@@ -280,39 +290,40 @@ class Worked:
     def posterior_weight(self, label: str) -> str:
         """A total of more than two terms is too wide for a denominator, and gets a line of its own."""
         total, weight = mixtures.PREDICTIVE_EQUATION, mixtures.WEIGHT_EQUATION
-        predictive = predictive_of(self.result, self.numbers)
+        predictive = predictive_cell(self.result.log_predictive, self.numbers)
         chains = []
         if len(self.parts) > 2:
             chains.append(self.line(self._written_out(total), self.figures, predictive))
             weight = equal(weight.lhs, weight.rhs.xreplace({total.rhs: total.lhs}))
         figures = {**self.figures, WHOLE_PREDICTIVE: predictive}
-        result = posterior_weight(self.parts[label], self.numbers)
+        part = self.parts[label]
+        result = posterior_weight_cell(part.prior_weight, part.posterior_weight, self.numbers)
         return arranged([*chains, self.line(self._written_out(weight, label), figures, result)])
 
     def odds(self, label: str) -> str | None:
         """A component's posterior odds, if they are a positive number."""
         part = self.parts[label]
-        if not part["posterior_odds"] or part["log_bayes_factor"] is None:
+        if not part.posterior_odds or part.log_bayes_factor is None:
             return None
         odds, rest = mixtures.ODDS_EQUATION, mixtures.REST_EQUATION
         equation = self._written_out(equal(odds.lhs, odds.rhs.xreplace({rest.lhs: rest.rhs})), label)
-        factor = self.numbers.from_log(part["log_bayes_factor"])
+        factor = self.numbers.from_log(part.log_bayes_factor)
         figures = {**self.figures, indexed(mixtures.BAYES_FACTOR, label): factor}
-        return arranged([self.line(equation, figures, self.numbers.num(part["posterior_odds"]))])
+        return arranged([self.line(equation, figures, self.numbers.num(part.posterior_odds))])
 
-    def moment(self, which: str) -> str | None:
+    def moment(self, which: Literal["mean", "variance"]) -> str | None:
         """The mixture's `mean` or `variance`, if it and every component have one."""
-        if any(part[which] is None for part in (self.result["posterior"], *self.parts.values())):
+        if any(getattr(part, which) is None for part in (self.result.posterior, *self.parts.values())):
             return None
-        mean = located(self.result["posterior"], "mean", self.numbers)
+        mean = mean_cell(self.result.posterior, self.numbers)
         if which == "mean":
             return arranged([self.line(self._written_out(mixtures.MEAN_EQUATION), self.figures, mean)])
-        variance = self.numbers.num(self.result["posterior"]["variance"])
+        variance = self.numbers.num(self.result.posterior.variance)
         equation = self._written_out(mixtures.VARIANCE_EQUATION)
         name, _, *in_numbers = self.line(equation, {**self.figures, MEAN: mean}, variance)
         return arranged([[name, *in_numbers]])
 
-    def cdf(self, value: sp.Expr, upper: bool) -> tuple[list[sp.Expr], Figures] | None:
+    def cdf(self, value: sp.Expr, upper: bool) -> tuple[list[sp.Expr], Substitutions] | None:
         """The terms of the posterior's distribution function or `upper` tail, with their numbers, if all are closed."""
         if len(self.closed) < len(self.arm.components):
             return None

@@ -21,7 +21,6 @@ from borrowspec.presentation.tables.summaries import (
     mean_cell,
     posterior_weight_cell,
     predictive_cell,
-    prior_weight_cell,
     tail_cells,
 )
 from borrowspec.presentation.tables.table import Table
@@ -34,7 +33,7 @@ _TAIL_DECIMALS = 8
 
 def stated(worked: Worked, symbol: sp.Symbol) -> Markup:
     """Such as "n = 24"."""
-    return math(f"{worked.notation.latex(symbol)} = {worked.figure(symbol).tex}")
+    return math(f"{worked.notation.latex(symbol)} = {worked.inputs[symbol].tex}")
 
 
 def users_of(arm: ReducedArm, symbol: sp.Symbol) -> list[str]:
@@ -59,8 +58,8 @@ def _implied_size(worked: Worked) -> Markup | None:
     return None
 
 
-def _component_table(worked: Worked, result: ArmResult) -> Table | None:
-    numbers = worked.numbers
+def _component_table(worked: Worked) -> Table | None:
+    result, numbers = worked.result, worked.numbers
     if not result.components:
         return None
 
@@ -69,7 +68,7 @@ def _component_table(worked: Worked, result: ArmResult) -> Table | None:
 
     rows = []
     for name, component in result.components.items():
-        before = prior_weight_cell(component.prior_weight, worked.arm.depends_on_data, numbers)
+        before = worked.prior_weight(component)
         after = posterior_weight_cell(component.prior_weight, component.posterior_weight, numbers)
         cells = [
             (titled("Component", K), markup("{}\u00a0{}", number_of(worked.arm, name), label(name))),
@@ -117,8 +116,8 @@ def _check(result: ArmResult, numbers: Numbers) -> Variables | None:
     return {"side": "high" if is_high else "low", "tails": shown}
 
 
-def _thresholds(worked: Worked, result: ArmResult) -> Iterator[Variables]:
-    for name, posterior in result.hyperparameters.items():
+def _thresholds(worked: Worked) -> Iterator[Variables]:
+    for name, posterior in worked.result.hyperparameters.items():
         if posterior.threshold:
             symbol = named(name)
             event = at_least(symbol, worked.arm.arm.hyperparameters[symbol].threshold)
@@ -159,13 +158,12 @@ def _explanation(worked: Worked, context: Context) -> list[Markup]:
     is_plain = len(arm.components) == 1 and arm.components[0].role != "historical" and not arm.arm.hyperparameters
     if worked.is_improper or (arm.arm.name and is_plain):
         return []
-    prior = context.results.main.arms[arm.arm.name].prior
-    return list(explanation(worked, worded_json(prior) if prior else None))
+    return list(explanation(worked, context.results.main.arms[arm.arm.name].prior))
 
 
-def arm_update(worked: Worked, result: ArmResult, n_is_implied: bool, context: Context, full: bool) -> Variables:
+def arm_update(worked: Worked, n_is_implied: bool, context: Context, full: bool) -> Variables:
     """Without `full`, most formulas are left out."""
-    arm = worked.arm
+    arm, result = worked.arm, worked.result
     regression = arm.arm.sampling.regression
     predictive = predictive_cell(result.log_predictive, worked.numbers)
     return {
@@ -179,9 +177,9 @@ def arm_update(worked: Worked, result: ArmResult, n_is_implied: bool, context: C
         "definitions": list(worked.definitions()) if full or arm.depends_on_data else [],
         **_components(worked, full),
         "predictive": math(f"{worked.notation.latex(PREDICTIVE, '')} = {predictive.tex}"),
-        "components": _component_table(worked, result),
+        "components": _component_table(worked),
         "weights": _weights(worked, full),
-        "thresholds": list(_thresholds(worked, result)),
+        "thresholds": list(_thresholds(worked)),
         "explanation": _explanation(worked, context),
         "check": _check(result, worked.numbers),
     }

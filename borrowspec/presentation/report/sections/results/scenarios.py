@@ -1,7 +1,6 @@
 """One scenario, worked through."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from math import isclose
 
 import sympy as sp
@@ -15,7 +14,7 @@ from borrowspec.presentation.report.markup import Markup, joined, listing, marku
 from borrowspec.presentation.report.prose import messages
 from borrowspec.presentation.report.sections.decisions import judged
 from borrowspec.presentation.report.sections.results.arms import arm_update, stated, users_of
-from borrowspec.presentation.report.sections.summaries import SAID_ELSEWHERE, Quantity, quantities, quantity_table
+from borrowspec.presentation.report.sections.summaries import SAID_ELSEWHERE, NamedSummary, quantities, quantity_table
 from borrowspec.presentation.report.sections.typeset import chance_of
 from borrowspec.presentation.report.sections.worked import Worked
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
@@ -27,8 +26,8 @@ _MOST_USERS_NAMED = 2
 def _worked(posterior: ArmPosterior, result: ArmResult, context: Context) -> Worked:
     return Worked(
         posterior.derived,
-        worded_json(replace(result, writes_borrowing=True)),
-        {**posterior.prior.values, **posterior.data},
+        result,
+        context.results.main.inputs.constants,
         context.derivation.notation,
         context.numbers,
         posterior.prior.is_improper,
@@ -48,7 +47,7 @@ def _hyperparameter_name(worked: Worked, symbol: sp.Symbol) -> Markup:
     return joined(parts, ", ")
 
 
-def _posteriors(result: ScenarioResult, arms: list[Worked], context: Context) -> Iterator[Quantity]:
+def _posteriors(result: ScenarioResult, arms: list[Worked], context: Context) -> Iterator[NamedSummary]:
     notation = context.derivation.notation
     yield from quantities(context.plan.main, notation, result.posterior, result.ratio, result.derived)
     for worked in arms:
@@ -66,7 +65,7 @@ def _departures(arms: list[Worked], scenario: Scenario, context: Context) -> Ite
     for worked, model, data in zip(arms, context.trial.arms, scenario.stated, strict=True):
         where = f" in the {worked.arm.arm.name} arm" if worked.arm.arm.name else ""
         for symbol, planned in model.planned.items():
-            if symbol in data and not isclose(worked.value(symbol), planned):
+            if symbol in data and not isclose(worked.values[symbol], planned):
                 expected = context.numbers.typed(float(planned))
                 yield markup("{}{} against a planned {}", stated(worked, symbol), where, expected)
 
@@ -98,8 +97,7 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
         "departures": list(_departures(arms, scenario, context)),
         "is_sized": all(map(words.has_planned_count, trial.analysis.arms)) and not any(implied),
         "arms": [
-            arm_update(worked, result.arms[worked.arm.arm.name], n_is_implied, context, full)
-            for worked, n_is_implied in zip(arms, implied, strict=True)
+            arm_update(worked, n_is_implied, context, full) for worked, n_is_implied in zip(arms, implied, strict=True)
         ],
         "posteriors": quantity_table(_posteriors(result, arms, context), context),
         "probabilities": list(_probabilities(result, context)),

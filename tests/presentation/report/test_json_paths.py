@@ -1,0 +1,133 @@
+"""Every number that a report prints is in the JSON of `analyze` or `design`, but for those in docs/report.md."""
+
+import inspect
+import json
+import math
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+from presentation.report.statements import arms, beta, normal, robust
+
+import borrowspec
+from borrowspec.presentation import numbers
+
+EXAMPLES = Path(__file__).parents[3] / "specs"
+EXACT = [0, 1]
+"""The weight of the whole prior, and a mean or a probability that is only rounding error away."""
+
+STUDIES = [
+    {"study": "A", "events": 23, "n": 107},
+    {"study": "B", "events": 12, "n": 44},
+    {"study": "C", "events": 9, "n": 51},
+]
+POOLED = {"meta_analysis": {"studies": STUDIES, "mean": normal(0, 2), "heterogeneity": {"half_normal": {"scale": 1}}}}
+TWO_ARMS = {
+    **arms(({"binomial": {"n": 12}}, beta(0.5, 1)), ({"binomial": {"n": 6}}, robust(POOLED, beta(1, 1)))),
+    "success": ["P(theta > 0) > 0.95"],
+    "scenarios": {"hoped": {"treatment": {"events": 8}, "control": {"events": 1}}},
+    "design": {"truth": {"theta": [0, 0.35], "control": [0.25]}},
+}
+FORMULAS = {
+    "constants": {"spread": 0.37, "patients_so_far": 41, "discount": 0.83, "margin": 1.15, "w": 0.63},
+    "parameter": {"scale": "log"},
+    "likelihood": {"normal": {"sd": "5 * spread", "n": 70}},
+    "prior": robust(
+        normal("log(margin) / 3", "sqrt(spread / patients_so_far + (1 - discount) * exp(spread) / patients_so_far)"),
+        {**normal(0, "7 * spread"), "truncate": ["-11 * spread", "13 * spread"]},
+        weight="w * discount",
+    ),
+    "success": ["P(theta < log(margin)) > 0.9", "P(theta < -0.13) > 0.5"],
+    "probabilities": {"harm": "theta > spread / 2"},
+    "scenarios": {"good": {"ratio": 0.71, "ci": [0.47, 1.07]}, "poor": {"estimate": "spread / 7", "n": 190}},
+    "alternatives": {"wider": {"constants": {"spread": 0.53}}},
+}
+"""Formulas of the constants wherever they may stand. The first sd is so wide that the derivation abbreviates it."""
+DATA_DEPENDENT_STUDIES = {
+    "constants": {"size": 37},
+    "likelihood": {"normal": {"sd": 3, "n": 20}},
+    "prior": robust(
+        {
+            "meta_analysis": {
+                "studies": [{"study": "A", "estimate": 1.3, "n": "size"}, {"study": "B", "estimate": 0.4, "n": 53}],
+                "mean": normal(0, 10),
+                "heterogeneity": {"half_normal": {"scale": 1}},
+            }
+        },
+        normal("data.estimate", 3),
+    ),
+    "scenarios": {"one": {"estimate": 0.9}},
+}
+
+
+def example(name):
+    return yaml.safe_load((EXAMPLES / f"{name}.yaml").read_text("utf-8"))
+
+
+SPECS = {
+    "normal mixture": example("robust_mixture_normal"),
+    "two arms with a meta-analysis and a design": TWO_ARMS,
+    "log ratio": example("log_odds_ratio"),
+    "data-dependent structure": example("self_adapting"),
+    "link with a hyperparameter": example("commensurate_link"),
+    "formulas of the constants": FORMULAS,
+    "studies under a data-dependent prior": DATA_DEPENDENT_STUDIES,
+}
+
+
+@pytest.fixture
+def formatted(monkeypatch):
+    """Fills with each value that is given to the number format, and the place that gives it."""
+    found = {}
+    make = numbers.Number.__new__
+
+    def recording(cls, *arguments):
+        # One format calls another, with a percentage or an exponential. Only the outermost call counts.
+        frame = inspect.currentframe().f_back
+        while frame.f_back.f_code.co_filename == numbers.__file__:
+            frame = frame.f_back
+        caller = frame.f_back
+        for name in ("value", "lower", "upper", "log"):
+            value = frame.f_locals.get(name)
+            if value is not None and math.isfinite(value):
+                found[float(value)] = f"{Path(caller.f_code.co_filename).name}:{caller.f_lineno}"
+        return make(cls, *arguments)
+
+    monkeypatch.setattr(numbers.Number, "__new__", recording)
+    return found
+
+
+def numbers_in(content):
+    if isinstance(content, dict):
+        for key, value in content.items():
+            yield from numbers_in(value)
+            if key == "log_bayes_factor" and value is not None:
+                yield -value  # the factor for the others against this component
+    elif isinstance(content, list):
+        for value in content:
+            yield from numbers_in(value)
+    elif isinstance(content, int | float):
+        yield content
+
+
+def typed_in(spec):
+    return [float(number) for number in re.findall(r"-?\d+(?:\.\d+)?(?:e-?\d+)?", json.dumps(spec))]
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_every_printed_number_is_in_the_json(name, tmp_path, formatted):
+    spec = {"borrowspec": 1, **SPECS[name]}
+    model = borrowspec.load(spec)
+    model.report(tmp_path / "report.md")
+    outputs = [model.analyze().to_dict()]
+    if "design" in spec:
+        outputs.append(model.design().to_dict())
+    known = [*numbers_in(outputs), *typed_in(spec), *EXACT]
+    assert len(formatted) > 20
+    without_path = {
+        value: place
+        for value, place in formatted.items()
+        if not any(math.isclose(value, other, rel_tol=1e-12) for other in known)
+    }
+    assert without_path == {}
