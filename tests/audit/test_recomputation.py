@@ -92,7 +92,10 @@ def test_every_example_passes_its_audit(path, monkeypatch):
     model = borrowspec.load(path)
     findings = model.audit().to_dict()
     assert differing(findings) == []
-    assert {item["verdict"] for item in findings["identities"]} == {"proved"}
+    for identity in findings["identities"]:
+        # Formulas within sentences, and steps that an alternative does not print again, are evaluated in numbers.
+        is_algebra = not identity["name"].startswith(("The formulas in the text", "The steps that"))
+        assert identity["verdict"] == ("proved" if is_algebra else "tested")
     assert findings["passed"]
     posterior = f"results.{next(iter(model.plan.main.scenarios))}.posterior.mean"
     assert posterior in agreeing(findings)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from borrowspec.expressions.arrays import quiet
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import METRICS
@@ -104,6 +105,7 @@ def _solution_words(solution: Solution, aim: str) -> str:
     return f"{solution.constant} = {given(solution.value)} gives {goal} ({achieved}). {_other_values_words(solution)}"
 
 
+@quiet
 def show_design(design: DesignResult, main: Trial, alternatives: Mapping[str, Trial]) -> None:
     for index, analysis in enumerate(_analyses(design, main, alternatives)):
         _show_analysis(analysis, first=index == 0)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from borrowspec.expressions.arrays import quiet
 from borrowspec.presentation.amendments import Amendment
 from borrowspec.presentation.amendments.effects import Effect, Value
 from borrowspec.presentation.numbers import Numbers, told_apart
@@ -52,6 +53,7 @@ def _flips_a_verdict(effect: Effect) -> bool:
     return is_verdict and effect.changed and effect.old is not None and effect.new is not None
 
 
+@quiet
 def show_amendment(amendment: Amendment, old: Path, new: Path) -> None:
     for side, path in (("old", old), ("new", new)):
         console.paragraph(f"{side.capitalize()}: {path}, fingerprint {amendment.fingerprints[side]}")

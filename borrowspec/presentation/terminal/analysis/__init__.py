@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from borrowspec.expressions.arrays import quiet
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.diagnostics import message
 from borrowspec.presentation.terminal import console
@@ -32,6 +33,7 @@ def _messages(analysis: AnalysisResult) -> list[str]:
     return main + further
 
 
+@quiet
 def show_analysis(
     analysis: AnalysisResult, plan: Plan, trial: Trial, others: Mapping[str, Trial], everything: bool
 ) -> None:
