@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from borrowspec.errors import Location, listing, refusal
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.data import batch_of
@@ -124,7 +124,7 @@ class Model:
     def posterior(self, *, arm: str | None = None, **data: Any) -> Distribution:
         """Over all the data at once. They are shaped like a scenario, with arrays for numbers."""
         batch, shape = batch_of(self.trial, data)
-        posteriors = self.trial.outcome(batch, math.prod(shape))
+        posteriors = self.trial.posteriors(batch, math.prod(shape))
         if arm is None:
             return Distribution(posteriors.density, shape, self.trial.extent)
         return Distribution(posteriors.arms[self._arm_index(arm)].density, shape)

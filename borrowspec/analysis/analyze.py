@@ -73,7 +73,7 @@ def _model_result(model: _Model) -> ModelResult:
 def _abbreviations(trials: Sequence[Trial]) -> Abbreviations:
     """Those of the derivation, for the main model. A prior of brief formulas is spared loading the printer."""
     main = trials[0]
-    formulas = chain.from_iterable(map(expressions_in, main.derived))
+    formulas = chain.from_iterable(map(expressions_in, main.reduced))
     if main.analysis.scenarios and not all(map(is_brief, formulas)):
         from borrowspec.analysis.derivation import notation_of
 

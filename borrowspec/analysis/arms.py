@@ -11,7 +11,8 @@ from borrowspec.analysis.sizes.methods import effective_sizes, has_unit_of_size
 from borrowspec.analysis.summaries import summarise
 from borrowspec.expressions.compiler import evaluate, evaluate_in_logs
 from borrowspec.graph import mixture as formulas
-from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.quadrature.transforms import to_working
 from borrowspec.results.diagnostics import DistributionLabel, Notes
@@ -55,7 +56,7 @@ def _component(
     posterior: ArmPosterior, name: str, tails: Sequence[PredictiveTails], level: float, notes: Notes
 ) -> ComponentResult:
     """Of the component, or the inner mixture, of that name. `tails` are those of `component_tails`."""
-    members = posterior.derived.groups[name]
+    members = posterior.reduced.by_name[name]
     weights = _weights(posterior, members)
     if None in (weights.bayes_factor, weights.log_bayes_factor, weights.posterior_odds):
         notes.add("beyond_float", kind="odds", component=name)
@@ -65,7 +66,7 @@ def _component(
 
 def _threshold(posterior: ArmPosterior, symbol: sp.Symbol) -> ThresholdResult | None:
     """The probability that a hyperparameter is at least its threshold. None if it has none."""
-    threshold = posterior.derived.arm.hyperparameters[symbol].threshold
+    threshold = posterior.reduced.arm.hyperparameters[symbol].threshold
     if threshold is None:
         return None
     density = posterior.hyperparameter(symbol)
@@ -104,13 +105,13 @@ def arm_result(
     arm: ArmModel, posterior: ArmPosterior, level: float, notes: Notes, full: bool, known_tails: KnownTails
 ) -> ArmResult:
     """Without `full`, effective sample sizes and the posterior predictive check are left out."""
-    label = DistributionLabel("posterior", arm=arm.derived.arm.name)
+    label = DistributionLabel("posterior", arm=arm.reduced.arm.name)
     tails = component_tails(posterior, notes, known_tails)
     if posterior.prior.is_improper:
         notes.add("improper_prior", kind="summary", arm=label.arm)
     summary = summarise(posterior.density, level, label, notes)
-    components = {name: _component(posterior, name, tails, level, notes) for name in arm.derived.groups}
-    used = [symbol for symbol in arm.derived.arm.hyperparameters if posterior.users(symbol)]
+    components = {name: _component(posterior, name, tails, level, notes) for name in arm.reduced.by_name}
+    used = [symbol for symbol in arm.reduced.arm.hyperparameters if posterior.users(symbol)]
     hyperparameters = {symbol.name: _hyperparameter(posterior, symbol, level, notes) for symbol in used}
     sizes = _posterior_sizes(arm, posterior, label, notes) if full else None
     return ArmResult(

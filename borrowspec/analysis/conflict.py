@@ -8,7 +8,7 @@ import numpy as np
 from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph import mixture as formulas
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.cases import CaseUpdate, log_shares
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
@@ -112,7 +112,7 @@ def _tails_under(posterior: ArmPosterior, index: int, sample: Sample, known: Kno
 def component_tails(posterior: ArmPosterior, notes: Notes, known: KnownTails) -> list[PredictiveTails]:
     """The prior predictive tails under each component. Empty where there is no predictive of a single outcome."""
     sample = posterior.log_likelihood
-    has_predictive = not (posterior.derived.depends_on_data or posterior.prior.is_improper)
+    has_predictive = not (posterior.reduced.depends_on_data or posterior.prior.is_improper)
     if isinstance(sample, Sample) and has_predictive:
         with notes.optional("conflict"):
             return [_tails_under(posterior, i, sample, known) for i in posterior.everything]

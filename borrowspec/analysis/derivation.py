@@ -18,13 +18,13 @@ LINK_WEIGHT = CURRENT_WEIGHT.xreplace({HISTORY: HISTORICAL_VARIANCE, DRIFT: LINK
 
 def notation_of(trials: Sequence[Trial]) -> Notation:
     """The one notation of a spec, from its main model and then its alternatives."""
-    arms = [arm for trial in trials for arm in trial.derived]
+    arms = [arm for trial in trials for arm in trial.reduced]
     return Notation([trial.analysis for trial in trials], arms)
 
 
 def derivation_of(trial: Trial, notation: Notation | None = None) -> Derivation:
     """`notation` is for a spec with alternatives, whose derivations should all use the same one."""
-    return derive(trial.analysis, trial.derived, notation, [arm.derived for arm in trial.arms if arm.is_improper])
+    return derive(trial.analysis, trial.reduced, notation, [arm.reduced for arm in trial.arms if arm.is_improper])
 
 
 def _unseen(steps: Iterable[Step], seen: Iterable[Step]) -> list[Step]:
@@ -39,7 +39,7 @@ def _unseen(steps: Iterable[Step], seen: Iterable[Step]) -> list[Step]:
 
 def _kind_of_likelihood(trial: Trial) -> tuple[object, bool]:
     """A general step, such as the conjugate rule, reads the same only in models that agree in this."""
-    arm = trial.derived[0]
+    arm = trial.reduced[0]
     return arm.arm.sampling.declared, bool(arm.graph.nuisance)
 
 

@@ -18,7 +18,8 @@ from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import datum_name, positive
 from borrowspec.graph.nodes import is_normal
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.comparator import Comparator
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
@@ -73,15 +74,15 @@ def _same_likelihood(first: ArmModel, second: ArmModel) -> bool:
 
 def _prior_definition(arm: ArmModel) -> tuple[object, ...]:
     """All that defines an arm's prior, for comparison: its components, and what each symbol in them stands for."""
-    derived = arm.derived
-    meanings = {**derived.hyperpriors, **arm.constants}
-    components = [(component.weight, component.distribution) for component in derived.components]
-    return components, {symbol: meaning for symbol, meaning in meanings.items() if symbol in derived.used_symbols}
+    reduced = arm.reduced
+    meanings = {**reduced.hyperpriors, **arm.constants}
+    components = [(component.weight, component.distribution) for component in reduced.components]
+    return components, {symbol: meaning for symbol, meaning in meanings.items() if symbol in reduced.used_symbols}
 
 
 def _measures(posterior: ArmPosterior, without: Density | None) -> list[BorrowingMeasures]:
     """For each set of data in a batch. `without` is the comparator's posterior after the same data, if there is one."""
-    arm = posterior.derived
+    arm = posterior.reduced
     historical = with_role(arm, "historical")
     has_contrast = historical and not_historical(arm)
     mean, variance = posterior.density.moments
@@ -126,11 +127,11 @@ def _extremes(outcomes: Array, shares: Array, measure: Sequence[float | None]) -
 def _links_before_data(sweep: OutcomeSweep) -> tuple[LinkResult, ...]:
     """At the hyperparameters' prior medians, and at the outcome that history predicts."""
     arm = sweep.arm
-    if arm.prior is None or not any(component.links for component in arm.derived.components):
+    if arm.prior is None or not any(component.links for component in arm.reduced.components):
         return ()
     medians = {
         symbol: number(Distribution(hyperprior(arm.prior, symbol)).median())
-        for symbol in link_hyperparameters(arm.derived)
+        for symbol in link_hyperparameters(arm.reduced)
     }
     return link_results(arm, arm.prior.values, medians, sweep.standard_error(sweep.agreement))
 
@@ -156,16 +157,16 @@ class Influence:
     @cached_property
     def borrowers(self) -> list[int]:
         """The arms that are compared, or have a historical component."""
-        return [i for i, arm in enumerate(self.trial.derived) if with_role(arm, "historical") or i in self.compared]
+        return [i for i, arm in enumerate(self.trial.reduced) if with_role(arm, "historical") or i in self.compared]
 
     def _without(self, index: int, posterior: ArmPosterior) -> Density | None:
         """The comparator's posterior in this arm after the same data. None if the arm is not compared."""
         if self.comparator is None or index not in self.compared:
             return None
         other = self.comparator.trial.arms[index]
-        if other.derived.arm is posterior.derived.arm and not other.derived.maximised:
+        if other.reduced.arm is posterior.reduced.arm and not other.reduced.maximised:
             # The comparator is the protective components, whose posteriors are already there.
-            return posterior.component(with_role(posterior.derived, "protective"))
+            return posterior.component(with_role(posterior.reduced, "protective"))
         data = posterior.data
         if not other.planned.keys() <= data.keys():
             data = {**other.planned, **data}
@@ -176,7 +177,7 @@ class Influence:
     ) -> ArmBorrowing:
         arm = self.trial.arms[index]
         (measures,) = _measures(posterior, without)
-        medians = {symbol: result.hyperparameters[symbol.name].median for symbol in link_hyperparameters(arm.derived)}
+        medians = {symbol: result.hyperparameters[symbol.name].median for symbol in link_hyperparameters(arm.reduced)}
         links = link_results(arm, posterior.prior.values, medians, standard_error(arm.sampling, posterior.data))
         return ArmBorrowing(**vars(measures), links=links)
 
@@ -218,9 +219,9 @@ class Influence:
         return replace(result, arms=arms, borrowing=borrowing, is_main=True)
 
     def _affordable_outcomes(self, index: int) -> int:
-        dimension = _dimension(self.trial.derived[index])
+        dimension = _dimension(self.trial.reduced[index])
         if self.comparator:
-            dimension = max(dimension, _dimension(self.comparator.trial.derived[index]))
+            dimension = max(dimension, _dimension(self.comparator.trial.reduced[index]))
         return _AFFORDABLE_OUTCOMES[min(dimension, len(_AFFORDABLE_OUTCOMES) - 1)]
 
     def _across(self, sweep: OutcomeSweep) -> PlausibleBorrowing:
@@ -273,5 +274,5 @@ class Influence:
             return None
         return InfluenceResult(
             comparator=self.comparator.description if self.comparator else None,
-            arms={self.trial.derived[i].arm.name: self._arm_influence(i, notes) for i in self.borrowers},
+            arms={self.trial.reduced[i].arm.name: self._arm_influence(i, notes) for i in self.borrowers},
         )

@@ -111,12 +111,12 @@ def _formulas(trial: Trial) -> dict[str, float | None]:
 def model_inputs(trial: Trial) -> ModelInputs:
     arms = {}
     for arm in trial.arms:
-        declared = arm.derived.arm
+        declared = arm.reduced.arm
         arms[declared.name] = ArmInputs(
             planned=data_by_name(arm.planned),
             sd=None if arm.sampling.sd is None else trial.value(arm.sampling.sd),
             structures=tuple(_structures(trial, declared)),
-            studies=tuple(_studies(trial, arm.derived)),
+            studies=tuple(_studies(trial, arm.reduced)),
         )
     return ModelInputs(
         constants={symbol.name: number(value) for symbol, value in trial.constants.items()},

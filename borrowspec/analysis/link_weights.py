@@ -64,7 +64,7 @@ def _historical_variance(distribution: Node, arm: ArmModel, values: Values) -> f
 def _link_result(
     arm: ArmModel, component: Component, values: Values, medians: Mapping[sp.Symbol, float | None], se: float
 ) -> LinkResult:
-    at = {symbol: medians[symbol] for symbol in _hyperparameters(arm.derived, component)}
+    at = {symbol: medians[symbol] for symbol in _hyperparameters(arm.reduced, component)}
     drift = history = np.float64(np.nan)
     if None not in at.values():
         values = {**values, **{symbol: np.float64(median) for symbol, median in at.items()}}
@@ -91,4 +91,4 @@ def link_results(
 
     `values` are those of the prior's other symbols, and `se` is the likelihood's standard error on the working scale.
     """
-    return tuple(_link_result(arm, component, values, medians, se) for component in _linked_components(arm.derived))
+    return tuple(_link_result(arm, component, values, medians, se) for component in _linked_components(arm.reduced))

@@ -12,12 +12,13 @@ from borrowspec.analysis.samples import standard_error
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
-from borrowspec.inference.arms import ArmModel, ArmPrior
+from borrowspec.inference.arm_prior import ArmPrior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import INTERCEPT, Group
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.transforms import to_natural, to_working
 
 REACH = 4.0
@@ -101,7 +102,7 @@ class OutcomeSweep:
         for data in self._scenario_data:
             if data[control.size] != control.likelihood.empty_size:
                 return float(evaluate(control.likelihood.estimate, control.data_in(data)))
-        z = self.arm.intercept.hints.centre[0] if self.arm.derived.intercept else np.float64(0)
+        z = self.arm.intercept.hints.centre[0] if self.arm.reduced.intercept else np.float64(0)
         return float(to_natural(control.likelihood.scale, z))
 
     @cached_property
@@ -134,7 +135,7 @@ class OutcomeSweep:
     @cached_property
     def history(self) -> NodeHints:
         """The centre and the width of the historical components, or of the whole prior if none is."""
-        members = with_role(self.arm.derived, "historical") or range(len(self.prior.components))
+        members = with_role(self.arm.reduced, "historical") or range(len(self.prior.components))
         return self.prior.component(members).hints
 
     def _group_parameter(self, parameter: float) -> float:

@@ -6,7 +6,8 @@ from borrowspec.analysis.history import meta_analysis_result
 from borrowspec.analysis.questions import criteria_results, derived_summaries, named_probabilities, ratio_summary
 from borrowspec.analysis.sizes.methods import effective_sizes
 from borrowspec.analysis.summaries import summarise_if_possible
-from borrowspec.inference.arms import ArmModel, ArmPrior
+from borrowspec.inference.arm_prior import ArmPrior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.priors import ArmBeforeData, PriorComponentResult, PriorResult, PriorSummary
@@ -15,8 +16,8 @@ from borrowspec.results.summaries import CriterionResult, EffectiveSizes, Summar
 
 
 def _component(prior: ArmPrior, name: str, level: float, notes: Notes) -> PriorComponentResult:
-    members = prior.derived.groups[name]
-    label = DistributionLabel("prior", "component", name, prior.derived.arm.name)
+    members = prior.reduced.by_name[name]
+    label = DistributionLabel("prior", "component", name, prior.reduced.arm.name)
     weight = number(np.exp(prior.log_weight(members)))
     summary = summarise_if_possible(prior.component(members), level, label, notes)
     return PriorComponentResult(weight=weight, **vars(summary))
@@ -25,18 +26,18 @@ def _component(prior: ArmPrior, name: str, level: float, notes: Notes) -> PriorC
 def _arm_prior(arm: ArmModel, level: float, notes: Notes) -> PriorSummary | None:
     """None for a prior that depends on the data."""
     if arm.is_improper:
-        notes.add("improper_prior", kind="summary", arm=arm.derived.arm.name)
+        notes.add("improper_prior", kind="summary", arm=arm.reduced.arm.name)
         return PriorSummary(ess=EffectiveSizes())
     prior = arm.prior
     if prior is None:
         return None
-    label = DistributionLabel("prior", arm=arm.derived.arm.name)
+    label = DistributionLabel("prior", arm=arm.reduced.arm.name)
     summary = summarise_if_possible(prior.density, level, label, notes)
     sizes = effective_sizes(prior.density, arm, label, notes)
-    components = {name: _component(prior, name, level, notes) for name in arm.derived.groups}
+    components = {name: _component(prior, name, level, notes) for name in arm.reduced.by_name}
     meta_analyses = tuple(
         meta_analysis_result(component, predictive, prior.values, level, notes)
-        for component, predictive in arm.evaluator.meta_analyses(arm.derived.components, prior.values)
+        for component, predictive in arm.evaluator.meta_analyses(arm.reduced.components, prior.values)
     )
     return PriorSummary(
         **vars(summary),
@@ -69,7 +70,7 @@ def _with_answers(trial: Trial, summary: Summary, notes: Notes) -> PriorResult:
 
 def _contrast_prior(trial: Trial, notes: Notes) -> PriorResult | None:
     """The prior that two arms induce on their contrast. None if either depends on the data."""
-    if any(arm.depends_on_data for arm in trial.derived):
+    if any(arm.depends_on_data for arm in trial.reduced):
         return None
     summary = Summary()
     if trial.prior is not None:
@@ -79,7 +80,7 @@ def _contrast_prior(trial: Trial, notes: Notes) -> PriorResult | None:
 
 def prior_results(trial: Trial, notes: Notes) -> tuple[PriorResult | None, dict[str, ArmBeforeData]]:
     """The prior of the parameter that is decided on, and that of each arm by its name."""
-    arms = {arm.derived.arm.name: _arm_prior(arm, trial.level, notes) for arm in trial.arms}
+    arms = {arm.reduced.arm.name: _arm_prior(arm, trial.level, notes) for arm in trial.arms}
     if len(arms) > 1:
         return _contrast_prior(trial, notes), {name: ArmBeforeData(prior) for name, prior in arms.items()}
     only = arms[""]

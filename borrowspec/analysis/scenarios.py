@@ -53,7 +53,7 @@ def scenario_result(
     if known_tails is None:
         known_tails = {}
     arms = {
-        arm.derived.arm.name: arm_result(arm, posterior, trial.level, notes, full, known_tails)
+        arm.reduced.arm.name: arm_result(arm, posterior, trial.level, notes, full, known_tails)
         for arm, posterior in zip(trial.arms, posteriors.arms, strict=True)
     }
     if len(arms) == 1:

@@ -28,7 +28,7 @@ def sensitivity(trial: Trial, constant: str, varied: Varied) -> tuple[Sensitivit
         changed = trial.with_constants({constant: value})
         results = {
             name: scenario_result(
-                changed, scenario, changed.outcome_of(scenario), Notes(), full=False, known_tails=known_tails
+                changed, scenario, changed.posteriors_of(scenario), Notes(), full=False, known_tails=known_tails
             )
             for name, scenario in trial.analysis.scenarios.items()
         }
@@ -63,7 +63,7 @@ class _MapCell:
 
 
 def _map_cell(trial: Trial, scenario: Scenario) -> _MapCell:
-    density = trial.outcome_of(scenario).density
+    density = trial.posteriors_of(scenario).density
     criteria = criteria_results(trial.success, density)
     probability = criteria[0].probability if criteria else None
     return _MapCell(probability, success_of(criteria, scenario), number(density.moments[0]))

@@ -15,7 +15,7 @@ from borrowspec.graph import mixture as formulas
 from borrowspec.graph.information import data_share
 from borrowspec.graph.nodes import Node
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.trial import Posteriors, Trial
@@ -55,7 +55,7 @@ def _depends_on_outcome(arm: ReducedArm, distribution: Node) -> bool:
 
 def _conjugate_update(posterior: ArmPosterior, members: Sequence[int]) -> ConjugateUpdate | None:
     """None unless the members are one component, which has a conjugate rule and no random hyperparameter."""
-    arm, index = posterior.derived, members[0]
+    arm, index = posterior.reduced, members[0]
     component = arm.components[index]
     rule = arm.rule_for(component.distribution)
     if len(members) > 1 or rule is None or not component.distribution.symbols <= posterior.prior.values.keys():
@@ -98,7 +98,7 @@ def _component_workings(
 
 def _variance_parts(posterior: ArmPosterior, result: ArmResult) -> VarianceParts | None:
     """Over the innermost named components. None if there are not several, or if the variance is not given."""
-    names = dict.fromkeys(component.name for component in posterior.derived.components)
+    names = dict.fromkeys(component.name for component in posterior.reduced.components)
     if len(names) < 2 or "" in names or result.posterior.variance is None:
         return None
     # A component without weight is absent, even if it has no moments.
@@ -118,7 +118,7 @@ def _hyperprior_means(posterior: ArmPosterior) -> dict[str, float | None]:
     """Of each hyperparameter that is used, and whose prior has no further hyperparameter in it."""
     return {
         symbol.name: number(hyperprior(posterior.prior, symbol).moments[0])
-        for symbol in posterior.derived.hyperpriors
+        for symbol in posterior.reduced.hyperpriors
         if posterior.users(symbol) and is_top_level(posterior.prior, symbol)
     }
 
@@ -129,21 +129,21 @@ def _abbreviation_values(posterior: ArmPosterior, abbreviations: Abbreviations) 
     return {
         symbol: evaluate(formula, values)
         for formula, symbol in abbreviations.items()
-        if formula.free_symbols <= posterior.derived.used_symbols & values.keys()
+        if formula.free_symbols <= posterior.reduced.used_symbols & values.keys()
     }
 
 
 def _arm_workings(
     trial: Trial, posterior: ArmPosterior, result: ArmResult, abbreviations: Abbreviations, notes: Notes
 ) -> ArmWorkings:
-    arm, known = posterior.derived, posterior.prior.values
+    arm, known = posterior.reduced, posterior.prior.values
     prior_means = {}
     with notes.optional("hyperprior_means"):
         prior_means = _hyperprior_means(posterior)
     return ArmWorkings(
         conjugate=_conjugate_update(posterior, posterior.everything),
         components={
-            name: _component_workings(trial, posterior, members, notes) for name, members in arm.groups.items()
+            name: _component_workings(trial, posterior, members, notes) for name, members in arm.by_name.items()
         },
         variance=_variance_parts(posterior, result),
         hyperprior_means=prior_means,

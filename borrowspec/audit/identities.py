@@ -220,7 +220,7 @@ def _of_weights(trials: Sequence[Trial]) -> Iterator[Identity]:
     """Those of mixtures, if any prior is one."""
     totals = []
     for trial in trials:
-        totals += [(_total_weight(arm, trial), sp.S.One) for arm in trial.derived if len(arm.components) > 1]
+        totals += [(_total_weight(arm, trial), sp.S.One) for arm in trial.reduced if len(arm.components) > 1]
     if totals:
         yield Identity("The prior weights sum to one", tuple(totals), _ROUNDED_WEIGHTS)
         yield from _of_mixture()
@@ -245,6 +245,6 @@ def _judged(identity: Identity) -> IdentityFinding:
 
 def check_identities(trials: Sequence[Trial]) -> list[IdentityFinding]:
     """The verdict on each identity that these models use."""
-    arms = [arm for trial in trials for arm in trial.derived]
+    arms = [arm for trial in trials for arm in trial.reduced]
     identities = *_of_components(arms), *_of_weights(trials), *_of_printed_algebra(trials)
     return [_judged(identity) for identity in identities]

@@ -12,10 +12,10 @@ from borrowspec.design.looks import RepeatedTrials, TrialDesign, final_look
 from borrowspec.design.truths import Truths, common_scale, group_scale, ranges_of, treatment_at, truths_at
 from borrowspec.errors import AccuracyError, SpecError, refusal
 from borrowspec.expressions.arrays import Array, flat
-from borrowspec.inference.arms import standalone
+from borrowspec.inference.arm_prior import standalone
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Trial
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import to_natural, to_working
 from borrowspec.results.design import DesignPriorResult

@@ -127,7 +127,7 @@ def _note_incomplete(boundary: Boundary | None, trial: Trial, analysis: str, nam
 
 def _may_borrow(trial: Trial) -> bool:
     """Whether some arm's prior is a mixture, or is marked as historical."""
-    return any(len(arm.components) > 1 or arm.components[0].role == "historical" for arm in trial.derived)
+    return any(len(arm.components) > 1 or arm.components[0].role == "historical" for arm in trial.reduced)
 
 
 def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> DesignResult:

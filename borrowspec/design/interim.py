@@ -10,7 +10,8 @@ from borrowspec.design.truths import TruthRange, trial_groups
 from borrowspec.errors import AccuracyError, SpecError
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.symbols import N
-from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.quadrature.transforms import to_natural

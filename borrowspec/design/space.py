@@ -9,7 +9,7 @@ import numpy as np
 from borrowspec.design.truths import Truths
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.scales import IDENTITY, Scale
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.contrasts import Comparison
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution

@@ -70,7 +70,7 @@ def _exact_row(case: CasePrior, family: Family) -> Row | None:
 
 def _written(prior: ArmPrior, index: int, family: Family) -> _WrittenComponent:
     """The component at `index`: exactly if it is conjugate, and otherwise fitted, with the heaviest row first."""
-    component = prior.derived.components[index]
+    component = prior.reduced.components[index]
     name = component.name or "prior"
     rows = [_exact_row(case, family) for case in prior.components[index] if np.exp(case.log_weight).any()]
     if None not in rows:
@@ -132,7 +132,7 @@ def rbest_json(trial: Trial, index: int, fingerprint: str) -> str:
     if prior is None:
         reason = "is improper" if arm.is_improper else "depends on the current data"
         message = f"this prior {reason}, unlike any RBesT mixture; use 'export --to r'"
-        raise refusal(arm.derived.arm.prior.at, message)
+        raise refusal(arm.reduced.arm.prior.at, message)
     components = [_written(prior, number, family) for number in range(len(prior.components))]
     fitted_names = [component.name for component in components if component.is_fitted]
     rows = _rows_by_label(components)

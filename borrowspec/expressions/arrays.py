@@ -7,8 +7,6 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
-from borrowspec.expressions.environment import quiet as quiet
-
 Array = NDArray[Any]
 Values = Mapping[sp.Symbol, Any]
 """Each symbol's value: a number, or an array with an entry for each row of a batch."""

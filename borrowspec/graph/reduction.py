@@ -55,13 +55,13 @@ class ReducedArm:
         return self.graph.maximised
 
     @cached_property
-    def groups(self) -> dict[str, tuple[int, ...]]:
-        """The components under each name, groups before their members."""
-        groups: dict[str, list[int]] = {}
+    def by_name(self) -> dict[str, tuple[int, ...]]:
+        """The components under each name, an outer name before those inside it."""
+        named: dict[str, list[int]] = {}
         for i, component in enumerate(self.components):
             for depth in range(len(component.path)):
-                groups.setdefault("/".join(component.path[: depth + 1]), []).append(i)
-        return {name: tuple(members) for name, members in groups.items()}
+                named.setdefault("/".join(component.path[: depth + 1]), []).append(i)
+        return {name: tuple(members) for name, members in named.items()}
 
     def uses(self, component: Component) -> list[sp.Symbol]:
         """The component's hyperparameters, random or maximised."""

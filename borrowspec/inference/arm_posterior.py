@@ -23,13 +23,13 @@ from borrowspec.inference.regression.likelihood import AdjustedLikelihood, Inexa
 
 
 class ArmPosterior:
-    """For a batch of data. Components are given by their indices in the reduced arm, as its `groups` list them."""
+    """For a batch of data. Components are given by their indices in the reduced arm, as its `by_name` lists them."""
 
     def __init__(
         self, prior: ArmPrior, log_likelihood: LogLikelihood, data: Values, like: "ArmPosterior | None" = None
     ) -> None:
         """`like` has the same likelihood, and its prior is the one that this prior was made like."""
-        self.prior, self.derived = prior, prior.derived
+        self.prior, self.reduced = prior, prior.reduced
         self.log_likelihood, self.data, self.size = log_likelihood, data, log_likelihood.size
         self.everything = range(len(prior.components))
         self.components: list[list[CaseUpdate]] = []
@@ -41,9 +41,9 @@ class ArmPosterior:
             self.components.append(updates)
 
     def _update(self, case: CasePrior) -> CaseUpdate:
-        rule = self.derived.rule_for(case.case.distribution)
+        rule = self.reduced.rule_for(case.case.distribution)
         if self.prior.is_improper:
-            return ImproperUpdate(case, rule, self.log_likelihood, self.data, self.derived.arm.prior.at)
+            return ImproperUpdate(case, rule, self.log_likelihood, self.data, self.reduced.arm.prior.at)
         return CaseUpdate(case, rule, self.log_likelihood, self.data)
 
     def _updates(self, components: Iterable[int]) -> list[CaseUpdate]:
@@ -76,7 +76,7 @@ class ArmPosterior:
         logs = evaluate_in_logs(formulas.POSTERIOR_WEIGHT, self._log_terms(self.everything))
         if np.isnan(logs).any():
             message = "the data are impossible under every component of this prior; give it one that allows them"
-            raise ImpossibleDataError([Problem(self.derived.arm.prior.at, message)])
+            raise ImpossibleDataError([Problem(self.reduced.arm.prior.at, message)])
         return np.split(logs, np.cumsum([len(updates) for updates in self.components])[:-1], 1)
 
     def log_weight(self, components: Iterable[int]) -> Array:
@@ -118,11 +118,11 @@ class ArmPosterior:
 
     def users(self, symbol: sp.Symbol) -> list[int]:
         """The components that use this hyperparameter."""
-        return [i for i, component in enumerate(self.derived.components) if symbol in self.derived.uses(component)]
+        return [i for i, component in enumerate(self.reduced.components) if symbol in self.reduced.uses(component)]
 
     def hyperparameter(self, symbol: sp.Symbol) -> Density:
         """Its posterior, given a component that uses it."""
-        if symbol in self.derived.maximised:
+        if symbol in self.reduced.maximised:
             return Atom(IDENTITY, self.prior.values[symbol], self.size)
-        scale = scale_of([part.distribution for part in self.derived.hyperpriors[symbol]], self.prior.values)
+        scale = scale_of([part.distribution for part in self.reduced.hyperpriors[symbol]], self.prior.values)
         return self._mixed(self.users(symbol), lambda update: update.hyperparameter(symbol, scale))

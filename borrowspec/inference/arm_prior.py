@@ -84,7 +84,7 @@ class ArmPrior:
 
     def __init__(
         self,
-        derived: ReducedArm,
+        reduced: ReducedArm,
         values: Values,
         size: int,
         evaluator: Evaluator,
@@ -94,17 +94,17 @@ class ArmPrior:
 
         `like` is the same prior at other constants, whose integrals are used wherever they still hold.
         """
-        self.derived, self.size, self.evaluator = derived, size, evaluator
+        self.reduced, self.size, self.evaluator = reduced, size, evaluator
         self.values: dict[sp.Symbol, Any] = with_definitions(
-            derived, values, size, evaluator, like.values if like else None
+            reduced, values, size, evaluator, like.values if like else None
         )
         self.components: list[list[CasePrior]] = []
         """The cases of each component."""
-        for i, cases in enumerate(derived.cases):
+        for i, cases in enumerate(reduced.cases):
             earlier = like.components[i] if like else ()
             self.components.append(
                 [
-                    CasePrior(case, derived.graph.scale, self.values, size, evaluator, same)
+                    CasePrior(case, reduced.graph.scale, self.values, size, evaluator, same)
                     for case, same in zip_longest(cases, earlier)
                 ]
             )
@@ -112,7 +112,7 @@ class ArmPrior:
     @cached_property
     def is_improper(self) -> bool:
         """In any row."""
-        return self.derived.may_be_improper and bool(improper_rows(self.components[0][0].density).any())
+        return self.reduced.may_be_improper and bool(improper_rows(self.components[0][0].density).any())
 
     def cases(self, components: Iterable[int] | None = None) -> list[CasePrior]:
         """The cases of these components, or of all."""

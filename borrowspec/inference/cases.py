@@ -24,9 +24,9 @@ from borrowspec.inference.hyperparameters.grids import Grid
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.priors import Evaluator
 from borrowspec.likelihoods.conjugate import ConjugateRule
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import ACCURACY, Logs
-from borrowspec.quadrature.tails import Function
+from borrowspec.quadrature.tails import PointFunction
 
 _LOG_TINY = -1e4
 """Stands for the log of a weight of zero, where only the ratios of the weights that it multiplies matter."""
@@ -200,7 +200,7 @@ class CaseUpdate:
         grid = self._grid(self.block, self.distribution, smooth=True)
         return grid if np.all(grid.total.error <= ACCURACY) else None
 
-    def _hides_divergence(self, log_size: Function, log_mean: float) -> bool:
+    def _hides_divergence(self, log_size: PointFunction, log_mean: float) -> bool:
         """For a posterior on a grid. Under a normal likelihood, the tails that it leaves out cannot matter."""
         prior = self.prior.density
         if self.log_likelihood.has_normal_tails or not isinstance(prior, Averaged):

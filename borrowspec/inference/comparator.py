@@ -30,7 +30,7 @@ def protective_alone(trial: Trial) -> Comparator | None:
     None if no component is protective, or an arm that borrows has none: a role is never guessed.
     """
     arms, changes = [], []
-    for arm in trial.derived:
+    for arm in trial.reduced:
         roles = [component.role for component in arm.components]
         protective = [i for i, role in enumerate(roles) if role == "protective"]
         if not protective and "historical" in roles:

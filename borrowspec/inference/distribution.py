@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from borrowspec.expressions.arrays import Array, quiet
+from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.symbols import V
 from borrowspec.inference.densities.density import Density
 from borrowspec.quadrature.logs import Logs

@@ -14,7 +14,7 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.posteriors import Posterior
 from borrowspec.inference.likelihoods import LogLikelihood, TwoGroups
 from borrowspec.likelihoods.conjugate import ConjugateRule
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 
 

@@ -17,7 +17,8 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.likelihoods.groups import INTERCEPT, Group
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.likelihoods.normal import NORMAL_RULE
-from borrowspec.quadrature.adaptive import Integrand, NodeHints
+from borrowspec.quadrature.adaptive import Integrand
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant
 from borrowspec.quadrature.logs import Logs
 

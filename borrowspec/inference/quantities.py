@@ -7,8 +7,9 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.errors import AccuracyError, Location, refusal
-from borrowspec.expressions.arrays import Array, Values, quiet
+from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.rounding import Rounding
 from borrowspec.expressions.scales import IDENTITY, Scale, on_scale

@@ -18,7 +18,8 @@ from borrowspec.expressions.scales import IDENTITY, LOGIT
 from borrowspec.expressions.symbols import X, named
 from borrowspec.graph.nodes import Member, Point
 from borrowspec.graph.reduction import ReducedArm, reduce_arm
-from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.contrasts import contrast
 from borrowspec.inference.densities.density import Density, Probability, probit
 from borrowspec.inference.priors import Evaluator
@@ -101,16 +102,16 @@ class Trial:
         self,
         analysis: Analysis,
         evaluator: Evaluator,
-        derived: Sequence[ReducedArm] | None = None,
+        reduced: Sequence[ReducedArm] | None = None,
         originals: Sequence[ArmModel] = (),
     ) -> None:
-        """`derived` are its reduced arms, if they are at hand. `originals` are the same arms at other constants."""
+        """`reduced` are its reduced arms, if they are at hand. `originals` are the same arms at other constants."""
         self.evaluator = evaluator
         self.analysis, self.scale = analysis, analysis.scale
-        self.derived = derived or [reduce_arm(arm) for arm in analysis.arms]
+        self.reduced = reduced or [reduce_arm(arm) for arm in analysis.arms]
         self.constants = constant_values(analysis)
         self.arms = [
-            ArmModel(arm, self.constants, evaluator, original) for arm, original in zip_longest(self.derived, originals)
+            ArmModel(arm, self.constants, evaluator, original) for arm, original in zip_longest(self.reduced, originals)
         ]
         self.level = self.value(analysis.level)
 
@@ -120,7 +121,7 @@ class Trial:
 
     def with_constants(self, values: Mapping[str, float]) -> "Trial":
         """The same trial at other values of these constants. It shares every integral that they do not change."""
-        return Trial(self.analysis.with_constants(values), self.evaluator, self.derived, self.arms)
+        return Trial(self.analysis.with_constants(values), self.evaluator, self.reduced, self.arms)
 
     def _are_whole(self, name: str, candidates: Array) -> Array:
         """For each candidate value of a constant, whether every count of the spec is then whole."""
@@ -164,19 +165,19 @@ class Trial:
         priors = [arm.prior.density for arm in self.arms if arm.prior]
         return self.combined(priors) if len(priors) == len(self.arms) else None
 
-    def outcome(self, data: Sequence[Values], size: int = 1, keep: bool = False) -> Posteriors:
+    def posteriors(self, data: Sequence[Values], size: int = 1, keep: bool = False) -> Posteriors:
         """The posteriors after each arm's `data`, a batch of `size`. For `keep`, see `ArmModel.posterior`."""
         arms = tuple(arm.posterior(given, size, keep) for arm, given in zip(self.arms, data, strict=True))
         return Posteriors(arms, self.combined([arm.density for arm in arms]))
 
-    def outcome_of(self, scenario: Scenario) -> Posteriors:
+    def posteriors_of(self, scenario: Scenario) -> Posteriors:
         """Its integrals are kept, for the same scenario at other constants."""
-        return self.outcome(self.data(scenario), keep=True)
+        return self.posteriors(self.data(scenario), keep=True)
 
     @cached_property
     def scenario_posteriors(self) -> dict[str, Posteriors]:
         """By each scenario's name. They are kept, so that a report draws the posteriors that it has summarised."""
-        return {name: self.outcome_of(scenario) for name, scenario in self.analysis.scenarios.items()}
+        return {name: self.posteriors_of(scenario) for name, scenario in self.analysis.scenarios.items()}
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -191,7 +192,7 @@ class Trial:
         if len(self.arms) == 2:
             return self.extent
         ends = []
-        for component in self.derived[0].components:
+        for component in self.reduced[0].components:
             distribution = component.distribution
             if not isinstance(distribution, Member):
                 return self.extent
@@ -212,7 +213,7 @@ class Trial:
     def region(self, event: Event) -> Region:
         """The interval of the working scale on which the event holds."""
         atoms = len(self.arms) == 1 and any(
-            isinstance(component.distribution, Point) for component in self.derived[0].components
+            isinstance(component.distribution, Point) for component in self.reduced[0].components
         )
         return self.quantities[event.quantity].region(event, self.extent, atoms)
 

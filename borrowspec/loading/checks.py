@@ -16,7 +16,7 @@ from borrowspec.spec.plan import Analysis
 def _missing_moments(trial: Trial) -> Iterator[Problem]:
     """Each mean or sd that a structure needs of a prior that has none."""
     for arm in trial.arms:
-        for symbol, moment in arm.derived.arm.moments.items():
+        for symbol, moment in arm.reduced.arm.moments.items():
             if np.isnan(arm.defined_constants.get(symbol, 0)):
                 message = f"the structure needs this prior's {moment.which}, which does not exist"
                 advice = "give the input that defaults to it, or a prior with lighter tails"
@@ -62,7 +62,7 @@ def _improper_posteriors(trial: Trial) -> Iterator[Problem]:
     """Each scenario, and the real data, that leave an improper prior's posterior improper."""
     for scenario in trial.analysis.scenarios.values():
         for arm, data in zip(trial.arms, trial.data(scenario), strict=True):
-            if not arm.derived.may_be_improper:
+            if not arm.reduced.may_be_improper:
                 continue
             try:
                 _ = arm.posterior(data).density

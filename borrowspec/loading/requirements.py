@@ -15,7 +15,8 @@ from borrowspec.expressions.special import Expit, NormalCdf
 from borrowspec.graph.components import Flattener
 from borrowspec.graph.model import node_of
 from borrowspec.graph.nodes import Member, Node
-from borrowspec.inference.arms import ArmModel, with_definitions
+from borrowspec.inference.arm_prior import with_definitions
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.trial import constant_values
 from borrowspec.loading.probes import Probes, probes_for
@@ -121,7 +122,7 @@ class _ArmChecks:
         self.observed = observed
         self.model = model
         if model:
-            self.priors = model.derived.hyperpriors
+            self.priors = model.reduced.hyperpriors
         else:
             random = {symbol: hyper.prior for symbol, hyper in arm.hyperparameters.items() if hyper.prior}
             self.priors = {symbol: Flattener(random).parts(node_of(prior)) for symbol, prior in random.items()}
@@ -134,12 +135,12 @@ class _ArmChecks:
         model = self.model
         if model:
             constants = model.defined_constants
-            for symbol, definition in reversed(list(model.derived.definitions.items())):
+            for symbol, definition in reversed(list(model.reduced.definitions.items())):
                 if symbol in needed and symbol not in constants:
                     needed |= definition.symbols
         probes = probes_for(needed, self.arm, self.priors, constants, self.observed)
         if model and not symbols <= probes.values.keys():
-            probes.values = with_definitions(model.derived, probes.values, len(probes.typical), model.evaluator)
+            probes.values = with_definitions(model.reduced, probes.values, len(probes.typical), model.evaluator)
         return probes
 
     def improper(self, distribution: Node, scale: Scale, at: Location) -> Iterator[Problem]:
@@ -215,10 +216,10 @@ def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Seque
         observed = [*_scenario_data(analysis, i, constants), *extra[i : i + 1]]
         model = models[i] if models else None
         checks = _ArmChecks(arm, constants, observed, model)
-        if model is None or extra or model.derived.definitions:
+        if model is None or extra or model.reduced.definitions:
             yield from _independent(_checked(checks, varying), constants)
         if model:
-            for (distribution, scale), at in model.derived.unnormalised.items():
+            for (distribution, scale), at in model.reduced.unnormalised.items():
                 yield from checks.improper(distribution, scale, at)
 
 

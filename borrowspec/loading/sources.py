@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from borrowspec.errors import Location, Problem, SpecError, refusal
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.checks import collecting, early_problems, trial_problems, variant_problems

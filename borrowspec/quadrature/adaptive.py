@@ -7,12 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.quadrature.hints import NodeHints as NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import LARGEST_ERROR, TOLERANCE, Logs
-from borrowspec.quadrature.panels import NODES as NODES
-from borrowspec.quadrature.panels import ORDER as ORDER
-from borrowspec.quadrature.panels import PANEL, first_panels, measure, next_outward, place, split
-from borrowspec.quadrature.panels import WEIGHTS as WEIGHTS
+from borrowspec.quadrature.panels import NODES, ORDER, PANEL, first_panels, measure, next_outward, place, split
 
 NEAR, FAR, REMOTE = 3.0, 12.0, 24.0
 """How far in t the first panels reach: 10 widths, 1e5 and 1e10. Beyond that, a tail is followed while it matters."""

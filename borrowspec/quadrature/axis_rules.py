@@ -7,7 +7,8 @@ import numpy as np
 from numpy.polynomial.legendre import leggauss
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.quadrature.adaptive import NODES, ORDER, WEIGHTS, Panels
+from borrowspec.quadrature.adaptive import Panels
+from borrowspec.quadrature.panels import NODES, ORDER, WEIGHTS
 
 
 @dataclass(frozen=True)

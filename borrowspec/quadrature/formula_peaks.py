@@ -17,7 +17,7 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY, on_scale
 from borrowspec.expressions.symbols import V, X
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.transforms import SupportTransform
 
 LogSize = Callable[[Array], Array]

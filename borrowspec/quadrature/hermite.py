@@ -6,7 +6,8 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.quadrature.adaptive import Integrand, NodeHints, integrate
+from borrowspec.quadrature.adaptive import Integrand, integrate
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import TOLERANCE, Logs, in_chunks
 
 _ORDERS = (8, 12, 20, 32, 56)

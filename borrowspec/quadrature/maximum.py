@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array, Values, log_total
 from borrowspec.quadrature.higher import higher_points
-from borrowspec.quadrature.roots import Function, solve_between
+from borrowspec.quadrature.roots import RowFunction, solve_between
 
 Objective = Callable[[Array, Values], Array]
 """From rows, and each symbol's value for each, to the logs (rows, terms) of smooth terms whose sum is maximised."""
@@ -28,7 +28,7 @@ _AROUND = np.concatenate([-(10.0 ** -np.arange(2, 13)), [0], 10.0 ** -np.arange(
 _STENCIL = np.arange(-2.0, 3)
 
 
-def _peak_between(function: Function, rows: Array, low: Array, high: Array) -> Array:
+def _peak_between(function: RowFunction, rows: Array, low: Array, high: Array) -> Array:
     """The peak of each row's function between two shares.
 
     Heights near a peak agree to twice as many digits as their positions do, so the root of the slope is found.
@@ -55,7 +55,7 @@ def _grid_of_shares(size: int, near: Array | None) -> Array:
     return np.sort(np.hstack([grid, near + _AROUND * near * (1 - near)]), 1)
 
 
-def _best_share(function: Function, size: int, near: Array | None) -> Array:
+def _best_share(function: RowFunction, size: int, near: Array | None) -> Array:
     """The peak next to the highest point of a grid, as a share of the way from the lower bound to the upper."""
     rows, grid = np.arange(size), _grid_of_shares(size, near)
     last = grid.shape[1] - 1

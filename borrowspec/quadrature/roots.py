@@ -6,7 +6,7 @@ import numpy as np
 
 from borrowspec.expressions.arrays import Array
 
-Function = Callable[[Array, Array], Array]
+RowFunction = Callable[[Array, Array], Array]
 """From the indices of some problems, and a point for each, to the values there."""
 
 _FARTHEST = 1e40
@@ -25,7 +25,7 @@ def _midpoint(low: Array, high: Array, origin: Array, width: Array) -> Array:
 
 
 def solve_increasing(
-    function: Function,
+    function: RowFunction,
     start: Array,
     width: Array,
     tolerance: float = 1e-10,
@@ -80,7 +80,7 @@ def solve_increasing(
 
 
 def solve_between(
-    function: Function, low: Array, high: Array, at_low: Array, at_high: Array, tolerance: float = 1e-10
+    function: RowFunction, low: Array, high: Array, at_low: Array, at_high: Array, tolerance: float = 1e-10
 ) -> Array:
     """The change of sign between two points whose values are known, in either direction."""
     sign = np.where(at_high > at_low, 1.0, -1.0)

@@ -9,8 +9,8 @@ from scipy.special import gammaln
 from borrowspec.expressions.arrays import Array
 from borrowspec.quadrature.logs import LARGEST_ERROR, Logs
 
-Function = Callable[[Array], Array]
-DivergenceCheck = Callable[[Function, float], bool]
+PointFunction = Callable[[Array], Array]
+DivergenceCheck = Callable[[PointFunction, float], bool]
 """Answers `Density.hides_divergence` for a density that does not know the model behind its nodes."""
 
 SIDES = np.array([-1.0, 1.0])
@@ -68,7 +68,7 @@ class Growth:
     """The function itself, if it is of that form."""
 
     @classmethod
-    def of(cls, function: Function) -> "Growth":
+    def of(cls, function: PointFunction) -> "Growth":
         """Read from the last three doublings of z at which the function has a finite value."""
         is_power, rates = [], []
         for side in SIDES:
@@ -85,7 +85,7 @@ class Growth:
         return cls((is_power[0], is_power[1]), tuple(rates), _as_exponential(function, rates))
 
 
-def _as_exponential(function: Function, rates: list[float]) -> Exponential | None:
+def _as_exponential(function: PointFunction, rates: list[float]) -> Exponential | None:
     """The function as an `Exponential`, if it grows on one side only and matches that form at every point tried."""
     if len(rates) != 1:
         return None

@@ -11,7 +11,7 @@ from borrowspec.expressions.arrays import Array, Values, pick
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import LOWER, UPPER, Scale, on_scale, scale_for
 from borrowspec.expressions.symbols import V, X
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 
 EXTREME = 230.0
 """The log of 1e100."""

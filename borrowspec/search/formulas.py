@@ -5,7 +5,8 @@ import sympy as sp
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.symbols import X, named
 from borrowspec.graph.formulas import formulas_of
-from borrowspec.inference.arms import ArmModel, with_definitions
+from borrowspec.inference.arm_prior import with_definitions
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.turns import turning_points
 
@@ -13,14 +14,14 @@ from borrowspec.quadrature.turns import turning_points
 def _fixed_values(arm: ArmModel, values: Values, varying: set[sp.Symbol]) -> Values:
     """Those of the values that do not vary, with every moment and mass that follows from them."""
     fixed = {symbol: value for symbol, value in values.items() if symbol not in varying}
-    return with_definitions(arm.derived, fixed, 1, arm.evaluator, arm.prior.values if arm.prior else None)
+    return with_definitions(arm.reduced, fixed, 1, arm.evaluator, arm.prior.values if arm.prior else None)
 
 
 def turns_in_outcome(arm: ArmModel, sizes: Values, within: tuple[float, float]) -> Array:
     """The outcomes at which a formula of the arm's prior turns, for data of these sizes."""
     outcome = arm.sampling.likelihood.outcome
     fixed = _fixed_values(arm, {**arm.constants, **sizes}, {outcome})
-    return turning_points(formulas_of(arm.derived), outcome, within, fixed, {})
+    return turning_points(formulas_of(arm.reduced), outcome, within, fixed, {})
 
 
 def _dependent_constants(trial: Trial, name: str) -> dict[sp.Symbol, sp.Expr]:
@@ -52,5 +53,5 @@ def turns_in_constant(
     varying = {named(name), *dependent}
     dependent |= {symbol: formula for symbol, formula in data.items() if formula.free_symbols & varying}
     fixed = _fixed_values(arm, {**trial.constants, **arm.numbers(data), X: estimate}, varying | dependent.keys())
-    formulas = [*formulas_of(arm.derived), *data.values(), *_formulas_of_criteria(trial)]
+    formulas = [*formulas_of(arm.reduced), *data.values(), *_formulas_of_criteria(trial)]
     return turning_points(formulas, named(name), within, fixed, dependent)

@@ -7,7 +7,7 @@ import numpy as np
 
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
-from borrowspec.quadrature.roots import Function, solve_between
+from borrowspec.quadrature.roots import RowFunction, solve_between
 
 Intervals = tuple[Array, Array]
 """Lower and upper ends (rows, intervals). An unused place has its lower end at or above its upper."""
@@ -32,7 +32,7 @@ class Samples:
         return cls(rows[kept], positions[kept], margins[kept])
 
     @classmethod
-    def on_grid(cls, margin: Function, grid: Array) -> "Samples":
+    def on_grid(cls, margin: RowFunction, grid: Array) -> "Samples":
         """On a grid (rows, points), for margins that are known to change sign at most once."""
         rows = np.repeat(np.arange(len(grid)), grid.shape[1])
         return cls.in_order(rows, grid.ravel(), margin(rows, grid.ravel()))
@@ -59,7 +59,7 @@ def first_whole(is_past: Callable[[Array, Array], Array], low: Array, high: Arra
         low[unsolved[~past]] = middle[~past]
 
 
-def _whole_changes(margin: Function, samples: Samples) -> Array:
+def _whole_changes(margin: RowFunction, samples: Samples) -> Array:
     """For each change of sign, the first whole position with the new sign."""
     before = samples.changes()
     rows = samples.rows[before]
@@ -71,7 +71,7 @@ def _whole_changes(margin: Function, samples: Samples) -> Array:
     return first_whole(has_changed, samples.positions[before], samples.positions[before + 1])
 
 
-def _roots(margin: Function, samples: Samples) -> Array:
+def _roots(margin: RowFunction, samples: Samples) -> Array:
     """For each change of sign, its position."""
     before = samples.changes()
     if not len(before):
@@ -89,7 +89,7 @@ def _roots(margin: Function, samples: Samples) -> Array:
     return roots
 
 
-def positive_intervals(margin: Function, samples: Samples, whole: bool = False) -> Intervals:
+def positive_intervals(margin: RowFunction, samples: Samples, whole: bool = False) -> Intervals:
     """Where each row's margin is positive. An interval that reaches the row's first or last sample has no end there.
 
     Among `whole` numbers, an interval holds its lower end and not its upper.

@@ -43,7 +43,7 @@ def has_monotone_ratio(likelihood: Likelihood) -> bool:
 
 def has_fixed_prior(arm: ArmModel) -> bool:
     """Whether the prior is the same whatever the data."""
-    reduced = arm.derived
+    reduced = arm.reduced
     if reduced.depends_on_data and len(reduced.components) == 1 and not reduced.hyperpriors:
         # The weight of a component that stands alone has no effect, whatever it depends on.
         unweighted = replace(reduced.components[0], factors=(), mixed_by=frozenset())
@@ -60,7 +60,7 @@ def is_ordered(arm: ArmModel) -> bool:
         return True
     # In a regression the order outlasts the integral over the intercept, if the intercept's density is log-concave
     # given the other groups. The normal approximation has no such order, since its standard error moves too.
-    if not arm.derived.intercept:
+    if not arm.reduced.intercept:
         return False
     has_concave_prior = isinstance(arm.intercept, Continuous) and arm.intercept.log_concave
     return has_concave_prior and all(group.likelihood.log_concave for group in others)

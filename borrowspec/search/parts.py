@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from borrowspec.expressions.arrays import Array, log_total, pick
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Criterion

@@ -9,7 +9,7 @@ from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.quadrature.logs import ACCURACY
-from borrowspec.quadrature.roots import Function
+from borrowspec.quadrature.roots import RowFunction
 from borrowspec.search.cells import GAPS, is_clear
 from borrowspec.search.intervals import Samples
 from borrowspec.search.parts import ABOVE_LOWER, ABOVE_UPPER, LOG_WEIGHT, PART_COUNT, THRESHOLD, margin_of
@@ -27,9 +27,9 @@ _ACCURACY_OF_EMPIRICAL_BAYES = 1e-5
 
 def accuracy_of(trial: Trial) -> float:
     """By how much a probability may pass its threshold unseen: the noise that no finer scan would remove."""
-    if any(arm.covariates for arm in trial.derived):
+    if any(arm.covariates for arm in trial.reduced):
         return _ACCURACY_WITH_COVARIATES
-    if any(arm.maximised for arm in trial.derived):
+    if any(arm.maximised for arm in trial.reduced):
         return _ACCURACY_OF_EMPIRICAL_BAYES
     return ACCURACY
 
@@ -39,7 +39,7 @@ class Scan:
     """A batch of searches for the positions at which a criterion is met."""
 
     criterion: Criterion
-    parts: Function
+    parts: RowFunction
     """From rows and positions to the criterion's parts there."""
     shortest: float
     """A gap this short is not divided. It is 1 where positions are whole numbers."""

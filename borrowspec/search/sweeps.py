@@ -6,7 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from borrowspec.expressions.arrays import Array, Values, flat, pick
-from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Criterion, Trial
@@ -44,7 +45,7 @@ class Sweep:
 
     def turns(self, low: float, high: float) -> Array:
         """The outcomes in a range at which a formula of the prior turns, if the prior depends on the data."""
-        if self.is_ordered or not self.arm.derived.depends_on_data:
+        if self.is_ordered or not self.arm.reduced.depends_on_data:
             return np.zeros(0)
         return turns_in_outcome(self.arm, self.sizes, (low, high))
 

@@ -16,7 +16,7 @@ def tipping_points(trial: Trial, scenario: Scenario, name: str, low: float, high
     For a constant that must be whole, each is the first value with the new verdict. Raises AccuracyError if one could
     lie unseen.
     """
-    variation = Variation(trial, name, lambda varied: varied.outcome_of(scenario))
+    variation = Variation(trial, name, lambda varied: varied.posteriors_of(scenario))
     whole = trial.must_be_whole(name)
     axis = variation.axis(variation.edges(low, high, scenario.data), whole)
     met = [positive_intervals(scan.margin, samples, whole) for scan, samples in variation.scanned(axis)]

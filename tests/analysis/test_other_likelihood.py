@@ -8,7 +8,7 @@ from scipy import integrate, optimize, stats
 
 import borrowspec
 from borrowspec.analysis.history import observed_estimates
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.inference.likelihoods import Sample
 
 pytestmark = pytest.mark.usefixtures("overdispersed")

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 import borrowspec
 from borrowspec.audit import recomputation
 from borrowspec.audit.paths import dotted, lookup
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.results.serialise import to_json
 
 SPECS = Path(__file__).parents[2] / "specs"

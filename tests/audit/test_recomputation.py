@@ -7,7 +7,7 @@ import borrowspec
 from borrowspec.audit import recomputation
 from borrowspec.audit.paths import dotted, leaves, lookup
 from borrowspec.audit.recomputation import claimed, recompute
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.results.serialise import to_json
 
 ARMS = """
@@ -93,9 +93,9 @@ def test_every_example_passes_its_audit(path, monkeypatch):
     findings = model.audit().to_dict()
     assert differing(findings) == []
     for identity in findings["identities"]:
-        # Formulas within sentences, and steps that an alternative does not print again, are evaluated in numbers.
+        # Formulas within sentences, and steps that an alternative does not print again, may be evaluated in numbers.
         is_algebra = not identity["name"].startswith(("The formulas in the text", "The steps that"))
-        assert identity["verdict"] == ("proved" if is_algebra else "tested")
+        assert identity["verdict"] in (["proved"] if is_algebra else ["proved", "tested"])
     assert findings["passed"]
     posterior = f"results.{next(iter(model.plan.main.scenarios))}.posterior.mean"
     assert posterior in agreeing(findings)

@@ -26,8 +26,10 @@ def two_threads():
 
 
 def test_the_public_calls_compute_on_one_thread(monkeypatch):
-    seen, outcome = [], Trial.outcome
-    monkeypatch.setattr(Trial, "outcome", lambda *given, **more: (seen.append(threads()), outcome(*given, **more))[1])
+    seen, posteriors = [], Trial.posteriors
+    monkeypatch.setattr(
+        Trial, "posteriors", lambda *given, **more: (seen.append(threads()), posteriors(*given, **more))[1]
+    )
     spec = {"borrowspec": 1, "likelihood": {"binomial": {"n": 9}}, "prior": {"beta": {"a": 1, "b": 2}}}
     borrowspec.load(spec).posterior(events=3)
     assert seen == [{1}]

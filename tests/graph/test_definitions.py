@@ -7,7 +7,7 @@ from numpy.polynomial.legendre import leggauss
 from pytest import approx
 
 import borrowspec
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.special import defined
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.model import graph_of

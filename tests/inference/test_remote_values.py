@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import integrate, stats
 
 import borrowspec
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.numpy_functions import FUNCTIONS
 from borrowspec.quadrature.logs import Logs
 

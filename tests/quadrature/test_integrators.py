@@ -5,10 +5,11 @@ import pytest
 from pytest import approx
 from scipy import special, stats
 
-from borrowspec.expressions.arrays import quiet
-from borrowspec.quadrature.adaptive import NodeHints, integrate
+from borrowspec.expressions.environment import quiet
+from borrowspec.quadrature.adaptive import integrate
 from borrowspec.quadrature.cumulative import CumulativeTable
 from borrowspec.quadrature.hermite import integrate_peaks
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.roots import solve_increasing

@@ -59,11 +59,11 @@ def _unexpected_tail(sample: Sample) -> float:
 
 def tail_under_every_component(fit: ScenarioFit) -> Iterator[Fields]:
     for arm in fit.arms:
-        derived = arm.posterior.derived
-        if derived.depends_on_data or arm.posterior.prior.is_improper:
+        reduced = arm.posterior.reduced
+        if reduced.depends_on_data or arm.posterior.prior.is_improper:
             continue
-        names = dict.fromkeys(component.name for component in derived.components)
-        components = [derived.groups.get(name, arm.posterior.everything) for name in names]
+        names = dict.fromkeys(component.name for component in reduced.components)
+        components = [reduced.by_name.get(name, arm.posterior.everything) for name in names]
         with_weight = [members for members in components if arm.prior_weight(members) > 0]
         largest = max(map(arm.tail, with_weight))
         if largest < _unexpected_tail(arm.sample):
@@ -79,7 +79,7 @@ def tail_under_every_component(fit: ScenarioFit) -> Iterator[Fields]:
 def history_outweighs_data(fit: ScenarioFit) -> Iterator[Fields]:
     for arm in fit.arms:
         posterior = arm.posterior
-        others = not_historical(posterior.derived)
+        others = not_historical(posterior.reduced)
         if not (arm.history and others and arm.prior_weight(others) > 0):
             continue
         weight = float(np.exp(posterior.log_weight(arm.history)[0]))
@@ -141,13 +141,13 @@ def _on_bound(trial: Trial, bounds: Sequence[sp.Expr], estimate: float) -> Itera
 
 def hyperparameter_at_boundary(fit: ScenarioFit) -> Iterator[Fields]:
     for arm in fit.arms:
-        derived = arm.posterior.derived
-        for symbol in derived.arm.hyperparameters:
+        reduced = arm.posterior.reduced
+        for symbol in reduced.arm.hyperparameters:
             result = arm.result.hyperparameters.get(symbol.name)
             if result is None or result.median is None:
                 continue
-            if symbol in derived.maximised:
-                found = _on_bound(fit.trial, derived.maximised[symbol], result.median)
+            if symbol in reduced.maximised:
+                found = _on_bound(fit.trial, reduced.maximised[symbol], result.median)
             else:
                 found = _pressed_against_prior(arm, symbol, result.median)
             for fields in found:
@@ -189,7 +189,7 @@ def _parts_to_reweigh(arm: ArmFit) -> Mapping[str | None, Sequence[int]]:
     """History against the rest, under None; or, without that contrast, the outermost components by their names."""
     if arm.history and len(arm.history) < len(arm.posterior.components):
         return {None: arm.history}
-    groups = arm.posterior.derived.groups
+    groups = arm.posterior.reduced.by_name
     outermost = [name for name in groups if "/" not in name]
     if len(outermost) <= 2:
         # The last one's weight is what the others leave.
@@ -211,7 +211,7 @@ def verdict_fragile(fit: ScenarioFit) -> Iterator[Fields]:
                     "success": fit.result.success,
                     "prior_weight": weight,
                     "flipping_weight": flipping,
-                    "estimated": tuple(symbol.name for symbol in arm.posterior.derived.maximised),
+                    "estimated": tuple(symbol.name for symbol in arm.posterior.reduced.maximised),
                 }
                 break
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from borrowspec.analysis.conflict import predictive_tails
 from borrowspec.analysis.roles import with_role
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
@@ -30,7 +30,7 @@ class ArmFit:
 
     @property
     def name(self) -> str:
-        return self.posterior.derived.arm.name
+        return self.posterior.reduced.arm.name
 
     @property
     def is_approximate(self) -> bool:
@@ -43,7 +43,7 @@ class ArmFit:
         log_likelihood = self.posterior.log_likelihood
         if isinstance(log_likelihood, Sample):
             return log_likelihood
-        normal = self.posterior.derived.arm.sampling.likelihood
+        normal = self.posterior.reduced.arm.sampling.likelihood
         focus = log_likelihood.focus
         return Sample(normal, {normal.outcome: focus.centre[0], normal.size: focus.width[0]}, 1)
 
@@ -55,7 +55,7 @@ class ArmFit:
     def _reported_tails(self) -> dict[tuple[int, ...], PredictiveTails | None]:
         """By the components that they are under."""
         tails = {tuple(self.posterior.everything): self.result.conflict}
-        for name, members in self.posterior.derived.groups.items():
+        for name, members in self.posterior.reduced.by_name.items():
             tails[members] = self.result.components[name].conflict
         return tails
 
@@ -78,7 +78,7 @@ class ArmFit:
         """The historical components, if they have any weight. An improper prior holds no history."""
         if self.posterior.prior.is_improper:
             return []
-        members = with_role(self.posterior.derived, "historical")
+        members = with_role(self.posterior.reduced, "historical")
         return members if members and self.prior_weight(members) > 0 else []
 
     @cached_property

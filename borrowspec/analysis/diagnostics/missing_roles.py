@@ -8,13 +8,13 @@ from borrowspec.results.diagnostics import Notes
 def ask_for_roles(influence: Influence, notes: Notes) -> None:
     """Adds a diagnostic for each way in which the main model's borrowing could not be measured."""
     trial = influence.trial
-    for arm in trial.derived:
+    for arm in trial.reduced:
         has_history = bool(with_role(arm, "historical"))
         if has_history and influence.comparator is None:
             notes.add("role_needed", kind="comparator")
-        elif arm.groups and with_role(arm, None) and not has_history:
+        elif arm.by_name and with_role(arm, None) and not has_history:
             notes.add("role_needed", kind="component", arm=arm.arm.name)
-    has_mixture = any(arm.groups for arm in trial.derived)
-    has_unmarked_prior = any(with_role(arm.derived, None) for arm in trial.arms if not arm.is_improper)
+    has_mixture = any(arm.by_name for arm in trial.reduced)
+    has_unmarked_prior = any(with_role(arm.reduced, None) for arm in trial.arms if not arm.is_improper)
     if has_unmarked_prior and not has_mixture and not influence.borrowers:
         notes.add("role_needed", kind="prior")

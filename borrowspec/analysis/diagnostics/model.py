@@ -13,7 +13,7 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X, is_datum
 from borrowspec.graph.information import moment_size
 from borrowspec.graph.reduction import MomentOf
-from borrowspec.inference.arms import prior_behind
+from borrowspec.inference.arm_prior import prior_behind
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
@@ -36,7 +36,7 @@ _RBEST_DECIMALS = 4
 
 
 def prior_depends_on_data(fit: ModelFit) -> Iterator[Fields]:
-    for arm in fit.trial.derived:
+    for arm in fit.trial.reduced:
         names = sorted(symbol.name for symbol in arm.used_symbols if is_datum(symbol) or symbol in arm.maximised)
         if names:
             yield {"arm": arm.arm.name, "through": tuple(names), "uses_outcome": arm.uses_data_twice}
@@ -48,7 +48,7 @@ def null_value_needed(fit: ModelFit) -> Iterator[Fields]:
 
 def _protected_arms(trial: Trial) -> Iterator[tuple[OutcomeSweep, list[int]]]:
     """The plausible outcomes of each arm that sets protective components against history, and those components."""
-    for index, arm in enumerate(trial.derived):
+    for index, arm in enumerate(trial.reduced):
         protective = with_role(arm, "protective")
         # With covariates, the precision of the data is unknown until they are in.
         if protective and with_role(arm, "historical") and not arm.arm.sampling.covariates:
@@ -80,12 +80,12 @@ def protective_informative(fit: ModelFit) -> Iterator[Fields]:
         worth = float(evaluate(moment_size(rule), {MEAN: mean, VARIANCE: variance})[0])
         share, count = _share_and_count(sweep, worth, mean[0])
         if INFORMATIVE_SHARE < share < np.inf and count > INFORMATIVE_COUNT:
-            yield {"arm": sweep.arm.derived.arm.name, "share": share}
+            yield {"arm": sweep.arm.reduced.arm.name, "share": share}
 
 
 def _far_outcome_that_loses(sweep: OutcomeSweep, protective: list[int]) -> tuple[float, float] | None:
     """An outcome far from history after which the protective components still lose, and their posterior weight."""
-    history = with_role(sweep.arm.derived, "historical")
+    history = with_role(sweep.arm.reduced, "historical")
     outcomes = np.array([sweep.rounded(sweep.centre + side * FAR * sweep.spread) for side in (1, -1)])
     posterior = sweep.arm.posterior(sweep.data(outcomes), len(outcomes))
     weights = np.exp(posterior.log_weight(protective))
@@ -106,7 +106,7 @@ def protective_too_wide(fit: ModelFit) -> Iterator[Fields]:
         if losing:
             outcome, weight = losing
             yield {
-                "arm": sweep.arm.derived.arm.name,
+                "arm": sweep.arm.reduced.arm.name,
                 "outcome": outcome,
                 "counted": None if sweep.likelihood.is_normal else sweep.likelihood.words.outcome[1],
                 "control_outcome": sweep.control_outcome,
@@ -144,7 +144,7 @@ def _share_moved(arm: ArmFit) -> float:
 
 
 def estimate_stays_near_history(fit: ModelFit) -> Iterator[Fields]:
-    for index, derived in enumerate(fit.trial.derived):
+    for index, derived in enumerate(fit.trial.reduced):
         arms = {name: scenario.arms[index] for name, scenario in fit.scenarios.items()}
         moved = {name: _share_moved(arm) for name, arm in arms.items() if arm.history_tail < DISAGREEMENT}
         if moved and all(share < NEAR for share in moved.values()):
@@ -153,7 +153,7 @@ def estimate_stays_near_history(fit: ModelFit) -> Iterator[Fields]:
 
 def mean_in_remote_tail(fit: ModelFit) -> Iterator[Fields]:
     for arm in fit.trial.arms:
-        for symbol, moment in arm.derived.definitions.items():
+        for symbol, moment in arm.reduced.definitions.items():
             if arm.prior is None or not isinstance(moment, MomentOf) or moment.which != "mean":
                 continue
             prior = Distribution(prior_behind(moment, arm.scale, arm.prior.values, 1, arm.evaluator))
@@ -161,7 +161,7 @@ def mean_in_remote_tail(fit: ModelFit) -> Iterator[Fields]:
             tail = float(min(prior.cdf(mean), prior.sf(mean) + prior.pmf(mean)))
             if tail < REMOTE_TAIL:
                 median = float(prior.median())
-                yield {"arm": arm.derived.arm.name, "symbol": symbol.name, "mean": mean, "median": median, "tail": tail}
+                yield {"arm": arm.reduced.arm.name, "symbol": symbol.name, "mean": mean, "median": median, "tail": tail}
 
 
 def rbest_sigma_differs(fit: ModelFit) -> Iterator[Fields]:

@@ -11,7 +11,7 @@ from borrowspec.analysis.questions import criteria_results
 from borrowspec.analysis.summaries import summarise
 from borrowspec.distributions.families import NORMAL
 from borrowspec.graph.nodes import Member, Weighted
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import BriefAnswer, DistributionLabel, Notes
@@ -26,7 +26,7 @@ INTERCEPT_SD = 10
 
 def _smallest_cell(posterior: ArmPosterior) -> float:
     """Among each group's count, and the rest of its size. Infinite unless a regression is approximated."""
-    sampling = posterior.derived.arm.sampling
+    sampling = posterior.reduced.arm.sampling
     if not sampling.is_approximate:
         return np.inf
     cells = []
@@ -38,8 +38,8 @@ def _smallest_cell(posterior: ArmPosterior) -> float:
 
 def _exact_result(trial: Trial, posterior: ArmPosterior) -> ExactResult:
     vague = Weighted(sp.S.One, Member(NORMAL, (sp.S.Zero, sp.Integer(INTERCEPT_SD) ** 2)))
-    exact = Trial(trial.analysis, trial.evaluator, [replace(posterior.derived, intercept=(vague,))])
-    density = exact.outcome([posterior.data]).density
+    exact = Trial(trial.analysis, trial.evaluator, [replace(posterior.reduced, intercept=(vague,))])
+    density = exact.posteriors([posterior.data]).density
     return ExactResult(
         posterior=summarise(density, exact.level, DistributionLabel("posterior"), Notes()),
         criteria=criteria_results(exact.success, density),

@@ -21,8 +21,9 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.quadrature.adaptive import FAR, NEAR, NODES, WEIGHTS, integrate
+from borrowspec.quadrature.adaptive import FAR, NEAR, integrate
 from borrowspec.quadrature.logs import Logs, stacked
+from borrowspec.quadrature.panels import NODES, WEIGHTS
 from borrowspec.quadrature.transforms import SupportTransform
 from borrowspec.results.serialise import number
 

@@ -79,7 +79,7 @@ class _Methods:
         _, masses = self.density.atoms
         if masses.sum() > 0:
             raise NoSizeError("point_mass")
-        if any(self._has_edge_or_corner(component.distribution) for component in self.arm.derived.components):
+        if any(self._has_edge_or_corner(component.distribution) for component in self.arm.reduced.components):
             raise NoSizeError("not_smooth")
 
     def _in_units(self, size: float) -> float:
@@ -138,7 +138,7 @@ def effective_sizes(
     `has_light_tails` says that the density's tails on the working scale cannot matter.
     """
     if not has_unit_of_size(arm.sampling):
-        notes.add("no_ess", kind="likelihood", arm=arm.derived.arm.name)
+        notes.add("no_ess", kind="likelihood", arm=arm.reduced.arm.name)
         return EffectiveSizes()
     methods = _Methods(density, arm, has_light_tails)
     sizes = {}

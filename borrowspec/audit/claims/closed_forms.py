@@ -87,7 +87,7 @@ def _has_closed_forms(arm: ReducedArm) -> bool:
 def _positions(arm: ReducedArm, path: Path) -> Sequence[int]:
     """Of the components that the quantity at a path is about. Empty for a quantity of another kind."""
     if len(path) == 3 and path[0] == "components":
-        return arm.groups.get(str(path[1]), ())
+        return arm.by_name.get(str(path[1]), ())
     if path[:-1] in ((), ("posterior",)):
         return range(len(arm.components))
     return ()

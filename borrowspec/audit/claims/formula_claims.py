@@ -93,7 +93,7 @@ class FormulaClaim:
         if not updated:
             # What remains starts with `prior`.
             path = path[1:]
-        arm = next((arm for arm in self.output.trial.derived if arm.arm.name == arm_name), None)
+        arm = next((arm for arm in self.output.trial.reduced if arm.arm.name == arm_name), None)
         if arm is None:
             return None
         formula = closed_form(arm, path, updated)

@@ -15,10 +15,10 @@ from borrowspec.distributions.family import Family
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.mixtures import components, mix
-from borrowspec.quadrature.tails import Function
+from borrowspec.quadrature.tails import PointFunction
 from borrowspec.quadrature.transforms import to_natural, to_working
 from borrowspec.results.serialise import number
 
@@ -39,13 +39,13 @@ _SECOND_PARAMETERS = {
 """The family in which each slip is made, and what it does to that family's second parameter."""
 
 
-def _moment(subject: ClaimSubject, function: Function) -> float | None:
+def _moment(subject: ClaimSubject, function: PointFunction) -> float | None:
     """The subject's mean, sd or variance, but of a function of the parameter on its working scale."""
     mean, variance = subject.density().moments_of(function)
     return number({"mean": mean, "variance": variance, "sd": np.sqrt(variance)}[str(subject.field)])
 
 
-def _transformed(function: Function, compute: Callable[[], float | None]) -> float | None:
+def _transformed(function: PointFunction, compute: Callable[[], float | None]) -> float | None:
     value = compute()
     return None if value is None else number(function(np.array([value])))
 
@@ -141,7 +141,7 @@ def _with_prior_weights(subject: ClaimSubject) -> float | None:
     return subject.value(densities)
 
 
-def _with_wrong_parameter(subject: ClaimSubject, family: Family, wrong: Function) -> float | None:
+def _with_wrong_parameter(subject: ClaimSubject, family: Family, wrong: PointFunction) -> float | None:
     """Conjugate posteriors, as they are passed to a distribution function with the wrong second argument.
 
     None unless every component is a whole member of the family.

@@ -98,7 +98,7 @@ class AnalysisOutput:
         return Trial(self.analysis, Evaluator())
 
     def _posteriors_in(self, scenario: str) -> Posteriors:
-        return self.trial.outcome(self.trial.data(self.analysis.scenarios[scenario]))
+        return self.trial.posteriors(self.trial.data(self.analysis.scenarios[scenario]))
 
     def _part(self, start: Path, full: bool) -> object:
         """The typed result under which paths start in this way. With `full`, a scenario has its costly numbers too."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from borrowspec.analysis.summaries import FIELDS, summarise
 from borrowspec.audit.paths import Path
-from borrowspec.inference.arms import ArmPosterior, ArmPrior
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Quantity
 from borrowspec.inference.trial import Posteriors, Trial
@@ -23,7 +24,7 @@ class ArmPart:
     @property
     def components(self) -> Sequence[int]:
         """The positions of the arm's flat components that it holds."""
-        return self.arm.derived.groups[self.name] if self.name else range(len(self.arm.components))
+        return self.arm.reduced.by_name[self.name] if self.name else range(len(self.arm.components))
 
     @property
     def density(self) -> Density:
@@ -32,7 +33,7 @@ class ArmPart:
     def parts(self, innermost: bool) -> list["ArmPart"]:
         """Its named components, one level down or at the lowest level; or itself, if it has none."""
         prefix = f"{self.name}/" if self.name else ""
-        names = [name for name in self.arm.derived.groups if name.startswith(prefix)]
+        names = [name for name in self.arm.reduced.by_name if name.startswith(prefix)]
         if innermost:
             names = [name for name in names if not any(other.startswith(f"{name}/") for other in names)]
         else:

@@ -59,7 +59,7 @@ def _borrowings(trial: Trial, result: ModelResult) -> Iterator[tuple[float, Borr
     """What each arm borrows after each plausible outcome and in each scenario, with the size of those data."""
     assert result.influence is not None
     for index, model in enumerate(trial.arms):
-        name = model.derived.arm.name
+        name = model.reduced.arm.name
         influence = result.influence.arms.get(name)
         for outcome in influence.plausible.outcomes if influence and influence.plausible else ():
             yield total_amount(model.sampling, model.planned), outcome.measures
@@ -83,7 +83,7 @@ def _has_comparison(result: ModelResult) -> bool:
 def _amount_borrowed(trial: Trial, result: ModelResult) -> Iterator[PrintedMeasure]:
     """In patients or exposure if the plan counts them in every arm that is compared, and otherwise as information."""
     influences = result.influence.arms if result.influence else {}
-    compared = [model for model in trial.arms if getattr(influences.get(model.derived.arm.name), "is_compared", False)]
+    compared = [model for model in trial.arms if getattr(influences.get(model.reduced.arm.name), "is_compared", False)]
     if not compared or not _has_comparison(result):
         return
     is_counted = not any(math.isnan(total_amount(model.sampling, model.planned)) for model in compared)

@@ -24,7 +24,7 @@ from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.groups import INTERCEPT, Group
 from borrowspec.likelihoods.likelihood import Counts
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.spec.plan import Patients
 
@@ -126,7 +126,7 @@ def peaks_of(density: Density, span: Span) -> list[Peak]:
 
 def holding(posterior: ArmPosterior, position: int, hyperparameters: Numbers) -> ArmPosterior:
     """The posterior under one component alone, with its hyperparameters fixed at these values."""
-    arm = posterior.derived
+    arm = posterior.reduced
     alone = replace(arm.components[position], factors=(), mixed_by=frozenset())
     cases = cases_of(alone, {}, arm.graph.scale)
     lone_arm = replace(arm, components=(alone,), cases=(cases,), hyperpriors={}, definitions={})
@@ -149,7 +149,7 @@ def _made_up_patients(arm: ArmModel) -> Numbers:
     rows = range(_MADE_UP_PATIENTS)
     treated = tuple(row % 2 for row in rows)
     outcomes = tuple(int(row % 5 < 2 + row % 2) for row in rows)
-    columns = range(1, len(arm.derived.covariates) + 1)
+    columns = range(1, len(arm.reduced.covariates) + 1)
     covariates = tuple(tuple(float(np.cos(row * column)) for row in rows) for column in columns)
     counts: Numbers = {}
     for group, is_treated in zip(arm.sampling.groups, (1, 0), strict=True):
@@ -160,7 +160,7 @@ def _made_up_patients(arm: ArmModel) -> Numbers:
 
 def _made_up_data(arm: ArmModel) -> Numbers:
     """Data of the planned size, near what the prior's median predicts."""
-    if arm.derived.covariates:
+    if arm.reduced.covariates:
         return _made_up_patients(arm)
     centre = arm.prior.density.quantile(ONE_ROW, np.array([0.5]))[0] if arm.prior else 0.0
     parameter = span_of((arm.scale.lower, arm.scale.upper), {}).at(centre if np.isfinite(centre) else 0.0).x
@@ -200,9 +200,9 @@ def posteriors_to_check(trial: Trial) -> Iterator[Posteriors]:
     observed_first = sorted(scenarios, key=lambda name: name != "observed")
     regular = [scenarios[name] for name in observed_first if _is_regular(trial, scenarios[name])]
     yield from regular[:_MOST_SCENARIOS]
-    if regular and not all(map(_is_quick, trial.derived)):
+    if regular and not all(map(_is_quick, trial.reduced)):
         return
     with suppress(SpecError, AccuracyError):
-        made_up = trial.outcome([_made_up_data(arm) for arm in trial.arms])
+        made_up = trial.posteriors([_made_up_data(arm) for arm in trial.arms])
         if _is_regular(trial, made_up):
             yield made_up

@@ -84,7 +84,7 @@ class NameScope:
         self.position = position
         self.arm = subject.arm
         self.numbered = terms.NumberedComponent(subject.arm, position)
-        index = list(fit.trial.derived).index(subject.arm)
+        index = list(fit.trial.reduced).index(subject.arm)
         self.model: ArmModel = fit.trial.arms[index]
         self.whole: ArmPosterior = fit.posteriors.arms[index]
         self.evaluator = self.whole.prior.evaluator

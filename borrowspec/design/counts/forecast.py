@@ -7,7 +7,7 @@ import numpy as np
 
 from borrowspec.design.counts.posteriors import CountPosteriors
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.progress import steps
 

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.contrasts import Comparison
-from borrowspec.quadrature.adaptive import NODES, ORDER, WEIGHTS, NodeHints, integrate
+from borrowspec.quadrature.adaptive import integrate
 from borrowspec.quadrature.cumulative import TO_INTEGRAL
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
+from borrowspec.quadrature.panels import NODES, ORDER, WEIGHTS
 
 _BLOCK = 128
 """How many control outcomes go into one matrix product."""

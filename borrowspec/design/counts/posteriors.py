@@ -11,7 +11,7 @@ from borrowspec.design.space import Look, OutcomePosteriors
 from borrowspec.design.truths import common_scale
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.contrasts import Comparison
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
@@ -42,7 +42,7 @@ class CountPosteriors:
     def _batch_size(self) -> int:
         if len(self.groups) > 1:
             return _BATCH_OF_COMBINATIONS
-        for cases in self.trial.derived[0].cases:
+        for cases in self.trial.reduced[0].cases:
             if any(len(case.reduced[0].variables) > 1 for case in cases):
                 return _BATCH_ON_GRIDS
         return _BATCH_OF_COUNTS

@@ -17,7 +17,7 @@ from borrowspec.design.truths import TruthRange, Truths, trial_groups, truths_at
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.symbols import datum_name
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.metrics import Statistic
 from borrowspec.quadrature.transforms import to_working

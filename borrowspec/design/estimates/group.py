@@ -9,12 +9,13 @@ from borrowspec.design.truths import TruthRange
 from borrowspec.distributions.families import NORMAL
 from borrowspec.expressions.arrays import Array, Values, flat
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.forecasts import NormalForecast
 from borrowspec.inference.densities.knots import as_corners
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs
 from borrowspec.search.formulas import turns_in_outcome
@@ -74,7 +75,7 @@ class GroupEstimates:
     @cached_property
     def turns(self) -> Array:
         """The likely estimates at which a formula of a prior that depends on them turns, however sharply."""
-        if self.is_empty or not self.arm.derived.depends_on_data:
+        if self.is_empty or not self.arm.reduced.depends_on_data:
             return np.zeros(0)
         return turns_in_outcome(self.arm, self.sizes, (self.low - LIKELY * self.se, self.high + LIKELY * self.se))
 

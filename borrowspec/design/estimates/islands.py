@@ -13,7 +13,7 @@ from borrowspec.design.estimates.group import LIKELY, GroupEstimates, OfEstimate
 from borrowspec.design.estimates.regions import EstimateRegions
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.trial import Criterion
-from borrowspec.quadrature.roots import Function, solve_between
+from borrowspec.quadrature.roots import RowFunction, solve_between
 
 _CONTROLS_PER_SE, _TREATMENT_POINTS = 3, 25
 """The grids on which peaks are first looked for."""
@@ -24,7 +24,7 @@ _FLAT = 1e-7
 _ENDLESS = 1e300
 
 
-def _level_points(function: Function, points: Array, heights: Array) -> Array:
+def _level_points(function: RowFunction, points: Array, heights: Array) -> Array:
     """Where the slope of each row's function is zero, between the outer two of three evenly spaced `points`.
 
     The points and their `heights` are (rows, 3).

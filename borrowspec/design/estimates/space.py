@@ -18,12 +18,13 @@ from borrowspec.design.space import Look, OutcomeSpace, combined_errors
 from borrowspec.design.truths import TruthRange, Truths
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.symbols import datum_name
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.knots import as_corners
 from borrowspec.inference.trial import Criterion, Trial
 from borrowspec.metrics import Statistic
-from borrowspec.quadrature.adaptive import NodeHints, integrate
+from borrowspec.quadrature.adaptive import integrate
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.results.design import BoundaryRow, EstimateBoundary, OutcomeRange
 from borrowspec.results.serialise import number

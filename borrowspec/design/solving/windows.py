@@ -50,7 +50,7 @@ def _typical_posteriors(solve: Solve, deviations: Array, trial: Trial) -> Poster
         data[arm][group.outcome] = _typical_outcomes(
             group.likelihood, data[arm][group.size], values, share * deviations
         )
-    return trial.outcome(data, len(truths) * len(deviations), keep=True)
+    return trial.posteriors(data, len(truths) * len(deviations), keep=True)
 
 
 def _has_rounded_size(trial: Trial) -> bool:

@@ -8,9 +8,10 @@ import numpy as np
 from borrowspec.expressions.arrays import Array, pick
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.inference.densities.density import Density, Probability
-from borrowspec.quadrature.adaptive import NEAR, Integrand, NodeHints
+from borrowspec.quadrature.adaptive import NEAR, Integrand
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
-from borrowspec.quadrature.tails import Function
+from borrowspec.quadrature.tails import PointFunction
 from borrowspec.quadrature.transforms import to_working
 
 
@@ -54,7 +55,11 @@ class Atom(Density):
         return self.value, np.zeros(self.size)
 
     def moments_of(
-        self, function: Function, bounded: bool = False, variance: bool = True, log_size: Function | None = None
+        self,
+        function: PointFunction,
+        bounded: bool = False,
+        variance: bool = True,
+        log_size: PointFunction | None = None,
     ) -> tuple[Array, Array]:
         value = function(self.position)
         return np.where(np.isfinite(value), value, np.nan), np.zeros(self.size)

@@ -15,7 +15,8 @@ from borrowspec.expressions.symbols import V
 from borrowspec.inference.densities.density import Density, Probability
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.mixtures import NodeMixture, components
-from borrowspec.quadrature.adaptive import NEAR, Integrand, NodeHints
+from borrowspec.quadrature.adaptive import NEAR, Integrand
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs, stacked
 from borrowspec.quadrature.transforms import to_natural, to_working
 

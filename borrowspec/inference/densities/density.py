@@ -15,12 +15,13 @@ from scipy.special import ndtri
 from borrowspec.expressions.arrays import Array, pick
 from borrowspec.expressions.scales import LOGIT, Scale
 from borrowspec.inference.densities.moments import log_mgf, moments_of
-from borrowspec.quadrature.adaptive import NEAR, Integrand, NodeHints, Panels, integrate
+from borrowspec.quadrature.adaptive import NEAR, Integrand, Panels, integrate
 from borrowspec.quadrature.cumulative import CumulativeTable
 from borrowspec.quadrature.hermite import integrate_peaks
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import TOLERANCE, Logs
 from borrowspec.quadrature.roots import solve_increasing
-from borrowspec.quadrature.tails import Function
+from borrowspec.quadrature.tails import PointFunction
 from borrowspec.quadrature.transforms import SupportTransform, to_natural
 
 _TIE = 1e-13
@@ -119,7 +120,11 @@ class Density(ABC):
         return (masses * (~at_or_below if upper else at_or_below)).sum(-1)
 
     def moments_of(
-        self, function: Function, bounded: bool = False, variance: bool = True, log_size: Function | None = None
+        self,
+        function: PointFunction,
+        bounded: bool = False,
+        variance: bool = True,
+        log_size: PointFunction | None = None,
     ) -> tuple[Array, Array]:
         """Mean and variance of a monotone function of z; NaN where one does not exist, or misses its accuracy.
 
@@ -142,7 +147,7 @@ class Density(ABC):
         """log E[exp(rate * Z)] for each row. Where that diverges, it or its error is infinite or very large."""
         return log_mgf(self, rate)
 
-    def hides_divergence(self, log_size: Function, log_mean: float) -> bool:
+    def hides_divergence(self, log_size: PointFunction, log_mean: float) -> bool:
         """Whether the mean of exp(log_size(Z)) is infinite, though a sum over nodes puts it at exp(log_mean).
 
         It is asked of a batch of one. Only a density that leaves out its lightest nodes has anything to hide.

@@ -18,8 +18,9 @@ from borrowspec.graph.nodes import Member
 from borrowspec.inference.densities.atoms import Atom
 from borrowspec.inference.densities.density import Continuous, Probability
 from borrowspec.inference.densities.pressed import PressedTail
-from borrowspec.quadrature.adaptive import NEAR, REMOTE, Integrand, NodeHints, integrate
+from borrowspec.quadrature.adaptive import NEAR, REMOTE, Integrand, integrate
 from borrowspec.quadrature.formula_peaks import FormulaScan, bulk_hints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import TOLERANCE, Logs
 from borrowspec.quadrature.transforms import EXTREME, SupportTransform, to_natural, to_working
 from borrowspec.spec.tree import UNBOUNDED

@@ -10,7 +10,7 @@ from borrowspec.expressions.arrays import Array, flat
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.families import FamilyDensity
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import SupportTransform
 

@@ -9,7 +9,8 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import IDENTITY, LOWER, UPPER, Scale
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.mixtures import components
-from borrowspec.quadrature.adaptive import Integrand, NodeHints
+from borrowspec.quadrature.adaptive import Integrand
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import SupportTransform

@@ -12,7 +12,8 @@ from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.knots import as_corners, knots_of, knotted
 from borrowspec.inference.likelihoods import LogLikelihood, MarginalLikelihood
-from borrowspec.quadrature.adaptive import Integrand, NodeHints, integrate
+from borrowspec.quadrature.adaptive import Integrand, integrate
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs, stacked
 from borrowspec.quadrature.transforms import SupportTransform

@@ -13,10 +13,11 @@ from borrowspec.graph import mixture as formulas
 from borrowspec.inference.densities.density import Continuous, Density, Probability
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.likelihoods.conjugate import MEAN
-from borrowspec.quadrature.adaptive import NEAR, Integrand, NodeHints
+from borrowspec.quadrature.adaptive import NEAR, Integrand
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant
 from borrowspec.quadrature.logs import Logs, in_chunks, stacked
-from borrowspec.quadrature.tails import DivergenceCheck, Function
+from borrowspec.quadrature.tails import DivergenceCheck, PointFunction
 from borrowspec.quadrature.transforms import SupportTransform
 
 _MANY = 1500
@@ -121,7 +122,11 @@ class MixtureDensity(Density):
         return self._pooled([part.moments for part in self.parts])
 
     def moments_of(
-        self, function: Function, bounded: bool = False, variance: bool = True, log_size: Function | None = None
+        self,
+        function: PointFunction,
+        bounded: bool = False,
+        variance: bool = True,
+        log_size: PointFunction | None = None,
     ) -> tuple[Array, Array]:
         return self._pooled([part.moments_of(function, bounded, variance, log_size) for part in self.parts])
 
@@ -220,7 +225,7 @@ class NodeMixture(Continuous):
         total = np.logaddexp(bulk.value, fringe[0].value)
         return Logs(total, bulk.error + np.nan_to_num(np.exp(fringe[0].value - total)))
 
-    def hides_divergence(self, log_size: Function, log_mean: float) -> bool:
+    def hides_divergence(self, log_size: PointFunction, log_mean: float) -> bool:
         return self._check is not None and self._check(log_size, log_mean)
 
     @cached_property

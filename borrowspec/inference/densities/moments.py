@@ -7,7 +7,7 @@ import numpy as np
 from borrowspec.expressions.arrays import Array
 from borrowspec.quadrature.adaptive import NEAR, REMOTE, Integrand
 from borrowspec.quadrature.logs import Logs, stacked
-from borrowspec.quadrature.tails import PROBES, SIDES, Exponential, Function, Growth, log_taper, tapered_off
+from borrowspec.quadrature.tails import PROBES, SIDES, Exponential, Growth, PointFunction, log_taper, tapered_off
 
 if TYPE_CHECKING:
     from borrowspec.inference.densities.density import Density
@@ -48,7 +48,7 @@ def log_mgf(density: "Density", rate: float) -> Logs:
     return _unbounded_mean(density, lambda _, z: Logs(rate * z), density.trusted_reach, np.sign([rate]))
 
 
-def _outgrows(density: "Density", log_size: Function, log_total: Array) -> Array:
+def _outgrows(density: "Density", log_size: PointFunction, log_total: Array) -> Array:
     """For each row, whether exp(log_size(z)) overtakes the density far out, so that its mean is not `log_total`."""
     width = density.hints.width
     distances = np.geomspace(10 * width, np.maximum(density.trusted_reach, 100 * width), 8).T[:, None]
@@ -61,7 +61,7 @@ def _outgrows(density: "Density", log_size: Function, log_total: Array) -> Array
     return np.asarray(rises.any((1, 2)) | (logs[..., -1] > 0).any(1) | is_hidden)
 
 
-def _diverges_at_an_end(density: "Density", log_size: Function) -> Array:
+def _diverges_at_an_end(density: "Density", log_size: PointFunction) -> Array:
     """For each row, whether exp(log_size(z)) has a pole at a finite end of the support that the density cannot tame."""
     diverges, rows = np.zeros(density.size, bool), density.rows[:, None]
     for end, inward in zip(density.working_ends, -SIDES, strict=True):
@@ -81,7 +81,9 @@ def _exists(generated: Logs) -> Array:
 class _Moments:
     """Finds the mean and variance of a monotone function of a density's variable, by the route that its growth asks."""
 
-    def __init__(self, density: "Density", function: Function, bounded: bool, log_size: Function | None) -> None:
+    def __init__(
+        self, density: "Density", function: PointFunction, bounded: bool, log_size: PointFunction | None
+    ) -> None:
         self.density, self.function = density, function
         self.bounded, self.log_size = bounded, log_size
         self.growth = Growth((True, True), (), None) if bounded else Growth.of(function)
@@ -163,7 +165,7 @@ class _Moments:
 
 
 def moments_of(
-    density: "Density", function: Function, bounded: bool, variance: bool, log_size: Function | None
+    density: "Density", function: PointFunction, bounded: bool, variance: bool, log_size: PointFunction | None
 ) -> tuple[Array, Array]:
     """See `Density.moments_of`."""
     moments = _Moments(density, function, bounded, log_size)

@@ -8,9 +8,11 @@ from borrowspec.expressions.arrays import Array, pick
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Continuous
 from borrowspec.inference.likelihoods import LogLikelihood
-from borrowspec.quadrature.adaptive import WEIGHTS, Integrand, NodeHints, Panels, integrate
+from borrowspec.quadrature.adaptive import Integrand, Panels, integrate
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
-from borrowspec.quadrature.tails import DivergenceCheck, Function
+from borrowspec.quadrature.panels import WEIGHTS
+from borrowspec.quadrature.tails import DivergenceCheck, PointFunction
 from borrowspec.quadrature.transforms import SupportTransform
 
 
@@ -86,7 +88,7 @@ class Posterior(Normalised):
         self.light = log_likelihood.light or (prior.log_concave and prior.scale == IDENTITY)
         self._check = check
 
-    def hides_divergence(self, log_size: Function, log_mean: float) -> bool:
+    def hides_divergence(self, log_size: PointFunction, log_mean: float) -> bool:
         return self._check is not None and self._check(log_size, log_mean)
 
 

@@ -23,10 +23,11 @@ from borrowspec.inference.densities.moments import MOMENT_ACCURACY
 from borrowspec.inference.hyperparameters.divergence import diverges
 from borrowspec.inference.hyperparameters.grids import Grid
 from borrowspec.inference.hyperparameters.nested import as_batch, central_values, nested
-from borrowspec.quadrature.adaptive import Integrand, NodeHints
+from borrowspec.quadrature.adaptive import Integrand
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import DensityExtrapolant, Interpolant
 from borrowspec.quadrature.logs import ACCURACY, Logs
-from borrowspec.quadrature.tails import Function
+from borrowspec.quadrature.tails import PointFunction
 from borrowspec.quadrature.transforms import SupportTransform, to_natural, to_working
 
 Evaluate = Callable[[Node, Scale, Values, int], Continuous]
@@ -210,10 +211,10 @@ class Averaged(Continuous):
 
     # Moments, which may diverge where the hyperprior has next to no mass.
 
-    def hides_divergence(self, log_size: Function, log_mean: float) -> bool:
+    def hides_divergence(self, log_size: PointFunction, log_mean: float) -> bool:
         return len(self.block.variables) > 1 and self.diverges(log_size, log_mean)
 
-    def diverges(self, log_size: Function, log_mean: float) -> bool:
+    def diverges(self, log_size: PointFunction, log_mean: float) -> bool:
         """See `hides_divergence`. A posterior asks this of its prior, with the likelihood in `log_size`."""
         if not isinstance(self.distribution, Member) or self.size > 1:
             return False

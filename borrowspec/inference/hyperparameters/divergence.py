@@ -9,7 +9,7 @@ from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.cases import Block
 from borrowspec.inference.densities.density import Continuous
 from borrowspec.inference.hyperparameters.nested import central_values, hyperprior_at, log_weight, value_at
-from borrowspec.quadrature.tails import Function
+from borrowspec.quadrature.tails import PointFunction
 from borrowspec.quadrature.transforms import EXTREME
 
 _STEPS = np.concatenate([-(2.0 ** np.arange(14, -2, -1)), 2.0 ** np.arange(-1, 15)])
@@ -23,7 +23,7 @@ def diverges(
     block: Block,
     values: Values,
     given: Callable[[Values], tuple[Continuous, Array]],
-    log_size: Function,
+    log_size: PointFunction,
     log_mean: float,
 ) -> bool:
     """Whether the mean of exp(log_size(Z)), which a grid puts at exp(log_mean), is in truth infinite.

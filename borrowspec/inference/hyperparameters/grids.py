@@ -23,9 +23,11 @@ from borrowspec.inference.hyperparameters.nested import (
     times_prior,
     value_at,
 )
-from borrowspec.quadrature.adaptive import NEAR, ORDER, REMOTE, NodeHints, integrate
+from borrowspec.quadrature.adaptive import NEAR, REMOTE, integrate
 from borrowspec.quadrature.axis_rules import AxisRule, rule_from
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import TOLERANCE, Logs, in_chunks
+from borrowspec.quadrature.panels import ORDER
 from borrowspec.quadrature.transforms import EXTREME, SupportTransform, to_natural
 
 _TOLERANCES = {1: TOLERANCE, 2: 5 * TOLERANCE, 3: 10 * TOLERANCE}

@@ -6,7 +6,8 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Continuous
 from borrowspec.inference.densities.knots import knotted, narrow_points
-from borrowspec.quadrature.adaptive import Integrand, NodeHints
+from borrowspec.quadrature.adaptive import Integrand
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import EXTREME, SupportTransform

@@ -13,8 +13,9 @@ from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.normal_pooling import NormalPool, PooledNormal, log_normal
 from borrowspec.inference.meta_analysis.studies import StudyIntegrals
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
-from borrowspec.quadrature.adaptive import Integrand, NodeHints, integrate
+from borrowspec.quadrature.adaptive import Integrand, integrate
 from borrowspec.quadrature.hermite import integrate_peaks
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant, Interpolant
 from borrowspec.quadrature.logs import Logs
 

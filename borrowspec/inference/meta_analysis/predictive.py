@@ -16,7 +16,8 @@ from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.given_heterogeneity import ExactPool
 from borrowspec.inference.meta_analysis.normal_pooling import NormalPool
-from borrowspec.quadrature.adaptive import REMOTE, Integrand, NodeHints
+from borrowspec.quadrature.adaptive import REMOTE, Integrand
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant
 from borrowspec.quadrature.logs import TOLERANCE, Logs, stacked
 from borrowspec.quadrature.tails import PROBES, log_taper, tapered_off

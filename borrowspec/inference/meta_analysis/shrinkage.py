@@ -8,8 +8,10 @@ from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.inference.meta_analysis.normal_pooling import log_normal
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
-from borrowspec.quadrature.adaptive import WEIGHTS, NodeHints, integrate
+from borrowspec.quadrature.adaptive import integrate
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
+from borrowspec.quadrature.panels import WEIGHTS
 
 SHRINKAGE_ACCURACY = 1e-3
 """As a share of the effect's sd."""

@@ -28,7 +28,7 @@ from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.regression.joint import ROW
 from borrowspec.inference.regression.lattice import COARSEST, FEWEST, KnotCurve, Lattice
 from borrowspec.inference.regression.rule import COPIES, COVERAGE
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs
 from borrowspec.spec.plan import Patients

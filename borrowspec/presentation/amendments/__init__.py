@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.presentation.amendments.changes import Change, changes
 from borrowspec.presentation.amendments.effects import Effect, effects
 from borrowspec.presentation.amendments.versions import SpecVersion

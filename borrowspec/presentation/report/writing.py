@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from borrowspec.errors import Location, refusal
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.output import write_files
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Context
@@ -93,7 +93,7 @@ def _front(context: Context) -> Front:
             details[key.capitalize()] = value if isinstance(value, str) else "; ".join(value)
     if plan.overrides:
         details["Changed from the spec"] = ", ".join(f"{name} = {value}" for name, value in plan.overrides.items())
-    components = chain.from_iterable(arm.components for arm in context.trial.derived)
+    components = chain.from_iterable(arm.components for arm in context.trial.reduced)
     borrows = any(component.role == "historical" for component in components)
     untitled = "Bayesian analysis with borrowing" if borrows else "Bayesian analysis"
     return Front(printable(plan.main.title or "").strip() or untitled, _subtitle(context), plan.fingerprint, details)

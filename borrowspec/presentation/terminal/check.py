@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from borrowspec.errors import AccuracyError, listing
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.trial import Trial

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import METRICS

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.presentation.amendments import Amendment
 from borrowspec.presentation.amendments.effects import Effect, Value
 from borrowspec.presentation.numbers import Numbers, told_apart

@@ -59,7 +59,7 @@ def _family_words(body: DeclaredDistribution, trial: Trial) -> Phrase:
 
 def _is_improper(body: DeclaredDistribution, trial: Trial) -> bool:
     for arm in trial.arms:
-        if arm.is_improper and any(prior.body is body for prior in arm.derived.arm.prior.walk()):
+        if arm.is_improper and any(prior.body is body for prior in arm.reduced.arm.prior.walk()):
             return True
     return False
 
@@ -206,7 +206,7 @@ def why_no_prior(arms: Iterable[ArmModel]) -> str:
     reasons = []
     for arm in arms:
         if arm.prior is None:
-            name = arm.derived.arm.name
+            name = arm.reduced.arm.name
             subject = f"the {name} arm’s prior" if name else "the prior"
             reason = "is improper" if arm.is_improper else "depends on the current data"
             reasons.append(f"{subject} {reason}")

@@ -11,7 +11,7 @@ from borrowspec import SpecError
 from borrowspec.audit.claims.judge import Judge
 from borrowspec.audit.claims.printed import read_printed
 from borrowspec.audit.claims.reading import read_claims
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.loading.sources import document_of
 
 LINK = "likelihood: {normal: {se: 2}}\nscenarios: {a: {estimate: 18}}\n"

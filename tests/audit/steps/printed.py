@@ -9,7 +9,7 @@ from audit.audited import load
 
 from borrowspec.analysis.derivation import StepOutline
 from borrowspec.audit.steps.numbering import check_steps
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 
 SPECS = {
     "spike": """

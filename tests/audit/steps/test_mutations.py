@@ -10,7 +10,7 @@ from borrowspec.audit.steps import measures
 from borrowspec.audit.steps.numbering import checked_statements
 from borrowspec.audit.steps.verdicts import Examiner
 from borrowspec.distributions.families import NORMAL_ON
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import Derivation
 from borrowspec.graph.derivation.distributions import Follows, NamedDistribution

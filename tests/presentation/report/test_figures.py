@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import borrowspec
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.presentation.report.figures.boundaries import OutcomeAxis, outcomes_figure
 from borrowspec.presentation.report.figures.maps import MapPanel, map_figure
 from borrowspec.presentation.report.figures.priors import prior_figure

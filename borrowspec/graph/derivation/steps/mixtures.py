@@ -116,7 +116,7 @@ def mixture_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
         return
     about_components = write.about(*(numbered.averaged() for numbered in components_of(*arms)))
     about_arms = write.about(*map(EquationSubject, arms))
-    has_groups = any(len(members) > 1 for arm in arms for members in arm.groups.values())
+    has_groups = any(len(members) > 1 for arm in arms for members in arm.by_name.values())
     yield _weights_step(about_components, has_groups)
     yield _odds_step(about_components)
     yield _mixture_step(about_arms)

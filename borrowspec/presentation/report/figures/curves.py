@@ -19,7 +19,7 @@ from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.report.figures.canvas import BLUE, DASHED, DOTTED, INK, RUST, Style
-from borrowspec.quadrature.adaptive import NodeHints
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.transforms import to_natural, to_working
 
 Span = tuple[float, float]

@@ -5,7 +5,7 @@ from itertools import cycle
 
 from matplotlib.figure import Figure
 
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
@@ -41,7 +41,7 @@ class _PriorPanel:
 
 def drawn_components(arm: ReducedArm) -> list[str]:
     """The innermost components, or the outermost, whichever are few enough to tell apart."""
-    names = list(arm.groups)
+    names = list(arm.by_name)
     innermost = [name for name in names if not any(other.startswith(f"{name}/") for other in names)]
     outermost = [name for name in names if "/" not in name]
     for level in (innermost, outermost):
@@ -55,7 +55,7 @@ def _component_styles(arms: list[ArmModel]) -> dict[str, Style]:
     styles = {}
     available = cycle(STYLES[1:])
     for arm in arms:
-        for name in drawn_components(arm.derived):
+        for name in drawn_components(arm.reduced):
             style = next(available) | {"linewidth": 1.1}
             if words.label(name) not in styles:
                 styles[words.label(name)] = style
@@ -81,14 +81,14 @@ def _arm_panels(trial: Trial, arm: ArmModel, styles: dict[str, Style]) -> list[_
     prior = arm.prior
     assert prior is not None
     curves = [curve_of(prior.density, POSTERIOR, shaded=True)]
-    for name in drawn_components(arm.derived):
-        members = arm.derived.groups[name]
+    for name in drawn_components(arm.reduced):
+        members = arm.reduced.by_name[name]
         curve = curve_of(prior.component(members), styles[words.label(name)], float(prior.log_weight(members)[0]))
         # The whole prior's stems already show a component's point masses.
         curves.append(replace(curve, atoms=NO_ATOMS))
     title = ""
     label = words.parameter_label(trial.analysis)
-    if name := arm.derived.arm.name:
+    if name := arm.reduced.arm.name:
         title = f"{name.capitalize()} arm"
         label = words.arm_label(arm.sampling.likelihood, trial.analysis.parameter)
     spans = part_spans(prior.density, least=1e-4)

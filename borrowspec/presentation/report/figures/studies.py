@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from borrowspec.expressions.arrays import Array, quiet
+from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.inference.trial import Trial
@@ -27,7 +28,7 @@ _NEW_STUDY = "New study"
 def _predictive(trial: Trial, arm: int, index: int) -> MetaAnalyticDensity:
     """The prediction for a new study, from the meta-analysis at this position in the arm's prior."""
     model = trial.arms[arm]
-    return trial.evaluator.meta_analyses(model.derived.components, model.defined_constants)[index][1]
+    return trial.evaluator.meta_analyses(model.reduced.components, model.defined_constants)[index][1]
 
 
 def _intervals(estimates: Iterable[StudyEstimate | None]) -> Array:

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from borrowspec.analysis.hyperpriors import hyperprior
-from borrowspec.expressions.arrays import quiet
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.scales import LOG
-from borrowspec.inference.arms import ArmModel, ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.trial import Posteriors, Trial
@@ -66,7 +67,7 @@ def _update_curves(
 
 def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterior, title: str) -> None:
     is_alone = len(canvas.panels) == 1
-    arm = posterior.derived.arm
+    arm = posterior.reduced.arm
     ruler = Ruler(arm.sampling.scale)
     prior = None if posterior.prior.is_improper else posterior.prior.density
     curves, span = _update_curves(prior, posterior.log_likelihood, posterior.density, ruler)
@@ -135,7 +136,7 @@ def overlay(prior: Density | None, posteriors: Sequence[Density]) -> tuple[list[
 
 def _used_hyperparameters(arm: ArmModel) -> list[sp.Symbol]:
     """Those that have a prior, and that some component uses."""
-    reduced = arm.derived
+    reduced = arm.reduced
     return [symbol for symbol in reduced.hyperpriors if any(symbol in reduced.uses(c) for c in reduced.components)]
 
 
@@ -146,7 +147,7 @@ def _draw_hyperparameter(
     prior = arm.prior or posteriors[0].prior
     densities = [posterior.hyperparameter(symbol) for posterior in posteriors]
     curves, ruler, span = overlay(hyperprior(prior, symbol), densities)
-    threshold = arm.derived.arm.hyperparameters[symbol].threshold
+    threshold = arm.reduced.arm.hyperparameters[symbol].threshold
     if threshold is not None:
         z = float(to_working(ruler.scale, evaluate(threshold, prior.values)))
         if np.isfinite(z):
@@ -176,6 +177,6 @@ def hyperparameter_figure(trial: Trial, scenarios: Mapping[str, Posteriors]) -> 
     canvas = Canvas(len(panels), columns_for(len(panels)), 1.5 if len(panels) < 3 else 1.3, legend)
     for index, (arm, symbol, posteriors) in enumerate(panels):
         x_label, y_label = _draw_hyperparameter(canvas.panels[index], arm, symbol, posteriors)
-        name = arm.derived.arm.name
+        name = arm.reduced.arm.name
         canvas.label(index, x_label, y_label, f"{name.capitalize()} arm" if name else "")
     return canvas.finish([legend_line(style) for style in (PRIOR, *_POSTERIOR_STYLES[: len(shown)])])

@@ -24,12 +24,12 @@ _NO_EVIDENCE = 1e-9
 
 
 def _is_historical(arm: ReducedArm, name: str) -> bool:
-    return all(arm.components[position].role == "historical" for position in arm.groups[name])
+    return all(arm.components[position].role == "historical" for position in arm.by_name[name])
 
 
 def focus_of(arm: ReducedArm) -> str | None:
     """The component whose weight tells of borrowing: the widest historical one short of the whole; else the first."""
-    partial = [name for name, members in arm.groups.items() if len(members) < len(arm.components)]
+    partial = [name for name, members in arm.by_name.items() if len(members) < len(arm.components)]
     historical = [name for name in partial if _is_historical(arm, name)]
     return next(iter(historical or partial), None)
 
@@ -40,13 +40,13 @@ def _carries_the_borrowing(arm: ReducedArm, name: str) -> bool:
     carriers = [numbered for numbered in components if numbered.component.role == "historical"]
     if len(carriers) == len(components):
         carriers = [numbered for numbered in components if numbered.is_spike]
-    return set(arm.groups[name]) == {numbered.position for numbered in carriers}
+    return set(arm.by_name[name]) == {numbered.position for numbered in carriers}
 
 
 def _evidence(worked: Worked, name: str, log_factor: float) -> Markup:
     """How much likelier the data are under a component than under the others, or the other way round."""
     subject = emphasis(label(name))
-    rest = [other for other in worked.arm.groups if "/" not in other and other != name]
+    rest = [other for other in worked.arm.by_name if "/" not in other and other != name]
     others = emphasis(label(rest[0])) if len(rest) == 1 and "/" not in name else "the other components"
     favoured, against = (subject, others) if log_factor > 0 else (others, subject)
     factor = worked.numbers.from_log(abs(log_factor))
@@ -56,7 +56,7 @@ def _evidence(worked: Worked, name: str, log_factor: float) -> Markup:
 def _weight_uses_data(worked: Worked, name: str) -> bool:
     arm = worked.arm
     known_before = {*map(named, worked.constants), *arm.hyperpriors, *arm.definitions}
-    return any(not arm.components[position].weight.free_symbols <= known_before for position in arm.groups[name])
+    return any(not arm.components[position].weight.free_symbols <= known_before for position in arm.by_name[name])
 
 
 def _reweighing(worked: Worked, name: str) -> Markup:
@@ -115,7 +115,7 @@ def _movement(worked: Worked, numbered: NumberedComponent, subject: str) -> Mark
 
 def _mean_within(worked: Worked, name: str | None, prior: PriorSummary | None) -> Markup | None:
     """How the parameter's mean, or failing that its median, moved: within the named component, or over all."""
-    members = worked.arm.groups[name] if name else range(len(worked.arm.components))
+    members = worked.arm.by_name[name] if name else range(len(worked.arm.components))
     of_what = markup(" of {}", math(worked.notation.latex(X)))
     if name:
         of_what = markup("{} within {}", of_what, emphasis(label(name)))

@@ -137,11 +137,11 @@ def _is_mixture_of_normals(arm: ReducedArm) -> bool:
 
 
 def _routes(model: str, trial: Trial, result: ModelResult) -> Iterator[_RouteRow]:
-    for arm in trial.derived:
+    for arm in trial.reduced:
         yield from _arm_routes(model, arm, result)
     if trial.analysis.parameter.contrast:
         error = max((scenario.error_estimate for scenario in result.results.values()), default=None)
-        is_closed = all(map(_is_mixture_of_normals, trial.derived)) and not error
+        is_closed = all(map(_is_mixture_of_normals, trial.reduced)) and not error
         words = _CLOSED if is_closed else "computed numerically from the arms"
         yield _RouteRow(model, "contrast of the arms", Markup(words), error)
 

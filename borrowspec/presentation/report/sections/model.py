@@ -83,7 +83,7 @@ def _sizes(trial: Trial, context: Context) -> list[Markup]:
 
 
 def _study_tables(trial: Trial, context: Context) -> Iterator[Table]:
-    for arm in trial.derived:
+    for arm in trial.reduced:
         for _, distribution in meta_analyses(arm):
             yield study_table(distribution.analysis, trial, context)
 
@@ -167,10 +167,10 @@ def build(context: Context) -> Variables:
         "glossary": step_of(outline.glossary),
         "likelihood": step_of(derivation["likelihood"]),
         "sizes": _sizes(context.trial, context),
-        "arms": [_arm(position, arm, context) for position, arm in enumerate(context.trial.derived)],
+        "arms": [_arm(position, arm, context) for position, arm in enumerate(context.trial.reduced)],
         "induced": _induced(context),
         "prior_figure": partial(prior_figure, context.trial),
-        "mixed": any(map(drawn_components, context.trial.derived)),
+        "mixed": any(map(drawn_components, context.trial.reduced)),
         "why_no_prior": words.why_no_prior(context.trial.arms),
         "missing": messages(context.results.main.diagnostics, lambda code: code in NO_NUMBER),
         "success": criteria_of(analysis.success, context),

@@ -57,9 +57,9 @@ class _History:
 def _history(trial: Trial) -> _History | None:
     """None unless exactly one arm has such a component."""
     found = {}
-    for arm in trial.derived:
+    for arm in trial.reduced:
         historical = with_role(arm, "historical")
-        names = [name for name, members in arm.groups.items() if list(members) == historical]
+        names = [name for name, members in arm.by_name.items() if list(members) == historical]
         if names and len(historical) < len(arm.components):
             found[arm.arm.name] = names[0]
     return _History(*found.popitem()) if len(found) == 1 else None

@@ -65,8 +65,8 @@ def centre_name(posteriors: Iterable[Summary]) -> str:
 
 def number_of(arm: ReducedArm, name: str) -> str:
     """A component's number in the derivation; for a group, the range of its members'."""
-    first = arm.groups[name][0] + 1
-    last = arm.groups[name][-1] + 1
+    first = arm.by_name[name][0] + 1
+    last = arm.by_name[name][-1] + 1
     return str(first) if first == last else f"{first}–{last}"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.diagnostics import message
 from borrowspec.presentation.terminal import console

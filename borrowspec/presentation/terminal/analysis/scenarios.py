@@ -102,7 +102,7 @@ def _weight_cells(component: ComponentResult, depends_on_data: bool) -> Cells:
 
 
 def _components(model: ModelView) -> None:
-    depends_on_data = {reduced.arm.name: reduced.depends_on_data for reduced in model.trial.derived}
+    depends_on_data = {reduced.arm.name: reduced.depends_on_data for reduced in model.trial.reduced}
     weights = []
     posteriors = []
     for row in model.arm_rows():
@@ -116,7 +116,7 @@ def _components(model: ModelView) -> None:
 
 def _hyperparameter_remarks(trial: Trial) -> Iterator[str]:
     """Where a row of their table is not a plain posterior."""
-    for arm in trial.derived:
+    for arm in trial.reduced:
         for symbol in arm.arm.hyperparameters:
             if symbol in arm.maximised:
                 yield f"{symbol} has no prior: its row is its estimate, which is taken as known."

@@ -9,7 +9,7 @@ from borrowspec.audit.direct.design.interim import predictive_success
 from borrowspec.audit.direct.integration.effort import Effort
 from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -6,7 +6,7 @@ from likelihoods.relapses import OVERDISPERSED
 from scipy import stats
 
 from borrowspec.audit.direct.design.outcomes import CountAxis, TrueValues
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.likelihoods.binomial import BINOMIAL
 from borrowspec.likelihoods.poisson import POISSON
 

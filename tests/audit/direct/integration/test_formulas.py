@@ -6,7 +6,7 @@ import sympy as sp
 
 from borrowspec.audit.direct.integration.formulas import log_size_function, span_of
 from borrowspec.distributions.families import FAMILIES
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.special import defined
 from borrowspec.expressions.symbols import V, X
 

@@ -4,7 +4,7 @@ import pytest
 from borrowspec.audit.direct.integration.effort import Effort
 from borrowspec.audit.direct.integration.spans import Span
 from borrowspec.audit.direct.integration.tabulation import tabulate
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 
 
 @pytest.mark.parametrize("fine", [False, True])

@@ -8,7 +8,7 @@ from scipy import special, stats
 from borrowspec.audit.direct.integration.effort import Effort
 from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 
 CONFLICT = """
 likelihood: {binomial: {n: 100}}

@@ -9,7 +9,7 @@ from borrowspec.audit.direct.integration.effort import Absent, Effort
 from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.summaries import summary
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 
 NORMAL = "likelihood: {normal: {se: 1}}\n"
 RATE = "likelihood: {poisson: {exposure: 10}}\n"

@@ -9,7 +9,7 @@ from likelihoods.relapses import OVERDISPERSED
 from scipy import stats
 
 from borrowspec.audit.direct.model.likelihoods.observations import Observation, has_monotone_ratio
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.symbols import X
 from borrowspec.likelihoods import LIKELIHOODS
 

@@ -9,7 +9,7 @@ from borrowspec.audit.direct.integration.effort import Effort
 from borrowspec.audit.direct.model import contrasts
 from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.expressions.arrays import quiet
+from borrowspec.expressions.environment import quiet
 
 ESTIMATE = "likelihood: {normal: {sd: 4, n: 16}}\nscenarios: {a: {estimate: 1.3}}\n", {"estimate": 1.3}
 COUNT = "likelihood: {binomial: {n: 30}}\nscenarios: {a: {events: 9}}\n", {"events": 9}

@@ -88,7 +88,7 @@ def _weights(worked: Worked, full: bool) -> Variables | None:
     if not worked.is_written_out:
         return None
     arm = worked.arm
-    name = arm.components[arm.groups[focus_of(arm) or ""][0]].name
+    name = arm.components[arm.by_name[focus_of(arm) or ""][0]].name
     names = list(dict.fromkeys(component.name for component in arm.components))
     subscript = list(worked.parts)[names.index(name)]
     return {

@@ -6,7 +6,7 @@ from math import isclose
 import sympy as sp
 
 from borrowspec.graph.model import ARM_PARAMETERS
-from borrowspec.inference.arms import ArmPosterior
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.report.context import Context, Variables
@@ -25,7 +25,7 @@ _MOST_USERS_NAMED = 2
 
 def _worked(posterior: ArmPosterior, result: ArmResult, context: Context) -> Worked:
     return Worked(
-        posterior.derived,
+        posterior.reduced,
         result,
         context.results.main.inputs.constants,
         context.derivation.notation,
@@ -84,7 +84,7 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
     scenario = trial.analysis.scenarios[name]
     result = context.results.main.results[name]
     posteriors = trial.scenario_posteriors[name]
-    arms = [_worked(posterior, result.arms[posterior.derived.arm.name], context) for posterior in posteriors.arms]
+    arms = [_worked(posterior, result.arms[posterior.reduced.arm.name], context) for posterior in posteriors.arms]
     implied = scenario.n_is_implied[: len(arms)]
     return {
         "name": name,
