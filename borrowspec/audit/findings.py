@@ -15,7 +15,7 @@ class IdentityFailure:
 
     counterexample: Mapping[str, float]
     sides: tuple[float, float] | None
-    """Their values there; None if one side has no value."""
+    """Their values there; None if one side has no value, or if the two differ in form."""
 
 
 @dataclass(frozen=True)

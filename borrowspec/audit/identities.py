@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import sympy as sp
 
 from borrowspec.analysis.derivation import derivation_of
+from borrowspec.audit import declarations
+from borrowspec.audit.declarations import Equation
 from borrowspec.audit.findings import IdentityFailure, IdentityFinding
 from borrowspec.audit.integrals import gaussian, on_working_scale, raw_moment
 from borrowspec.audit.proofs import EXACT, by_linearity, decide, worst
@@ -26,7 +28,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, ConjugateRule
 from borrowspec.likelihoods.likelihood import Likelihood
 
-Equation = tuple[sp.Expr, sp.Expr]
+_ADDED_IN_FLOATS = 1e-9
 _ROUNDED_WEIGHTS = 2e-12
 """How far from 1 the sum of weights that were typed as decimals may be."""
 
@@ -63,6 +65,8 @@ def _moment(family: Family, order: int) -> sp.Expr:
 
 def _of_family(family: Family) -> Iterator[Identity]:
     yield Identity(f"The {family.title} density integrates to one", ((_moment(family, 0), sp.S.One),))
+    forms = tuple(equation for form in family.forms for equation in declarations.of_form(family, form))
+    yield Identity(f"The arguments of the {family.title} distribution mean what their names say", forms)
     if family.mean is None or family.variance is None or family.mean == sp.nan:
         return
     mean = _gammas_shifted(defined(_where_it_exists(family.mean)))
@@ -216,6 +220,26 @@ def _of_components(arms: Sequence[ReducedArm]) -> Iterator[Identity]:
         yield from _of_rule(likelihood, rule)
 
 
+def _of_sampling(arms: Sequence[ReducedArm]) -> Iterator[Identity]:
+    """Of the likelihoods and the regressions that the arms use, those of historical studies included."""
+    likelihoods = [group.likelihood for arm in arms for group in arm.graph.groups]
+    likelihoods += [node.analysis.likelihood for node in _distributions(arms) if isinstance(node, MetaAnalytic)]
+    for likelihood in dict.fromkeys(likelihoods):
+        name = f"The {likelihood.key} likelihood is a distribution with the printed mean and variance"
+        yield Identity(name, tuple(declarations.of_likelihood(likelihood)), _ADDED_IN_FLOATS)
+    for regression in dict.fromkeys(arm.arm.sampling.regression for arm in arms):
+        if regression:
+            name = f"The effect in the {regression.method} is the log {regression.ratio} of treatment against control"
+            yield Identity(name, tuple(declarations.of_regression(regression)))
+
+
+def _of_graph(arms: Sequence[ReducedArm]) -> IdentityFinding:
+    name = "The model has the priors that the spec declares"
+    if all(map(declarations.has_typed_priors, arms)):
+        return IdentityFinding(name, "proved", None)
+    return IdentityFinding(name, "failed", IdentityFailure({}, None))
+
+
 def _of_weights(trials: Sequence[Trial]) -> Iterator[Identity]:
     """Those of mixtures, if any prior is one."""
     totals = []
@@ -246,5 +270,5 @@ def _judged(identity: Identity) -> IdentityFinding:
 def check_identities(trials: Sequence[Trial]) -> list[IdentityFinding]:
     """The verdict on each identity that these models use."""
     arms = [arm for trial in trials for arm in trial.reduced]
-    identities = *_of_components(arms), *_of_weights(trials), *_of_printed_algebra(trials)
-    return [_judged(identity) for identity in identities]
+    identities = *_of_sampling(arms), *_of_components(arms), *_of_weights(trials), *_of_printed_algebra(trials)
+    return [_of_graph(arms), *map(_judged, identities)]

@@ -1,0 +1,171 @@
+"""Ties the declarations to the words that name them. Both computations read them, so neither would notice a slip."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.audit.direct.integration.formulas import log_size_of, value_of
+from borrowspec.distributions.families import NORMAL, NORMAL_ON
+from borrowspec.distributions.family import ArgumentForm, Family
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.expressions.special import defined
+from borrowspec.expressions.symbols import ESTIMATE, SE, V, X, positive
+from borrowspec.graph import nodes
+from borrowspec.graph.nodes import Member, MetaAnalytic, Node
+from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
+from borrowspec.graph.reduction import ReducedArm
+from borrowspec.likelihoods.groups import INTERCEPT, Group, Regression
+from borrowspec.likelihoods.likelihood import Counts, Likelihood
+from borrowspec.spec import tree
+
+Equation = tuple[sp.Expr, sp.Expr]
+
+_VARIANCE_FROM: dict[str, Callable[[sp.Expr], sp.Expr]] = {
+    "sd": lambda sd: sd**2,
+    "variance": lambda variance: variance,
+    "precision": lambda precision: 1 / precision,
+}
+_UNIT = {"location": sp.S.Zero, "scale": sp.S.One, "rate": sp.S.One}
+"""The arguments of a family's standard member."""
+_TEXTBOOK_MOMENTS: dict[str, Callable[..., Equation]] = {
+    "N": lambda mean, variance: (mean, variance),
+    "Binomial": lambda n, p: (n * p, n * p * (1 - p)),
+    "Poisson": lambda mean: (mean, mean),
+    "NegBin": lambda r, p: (r * (1 - p) / p, r * (1 - p) / p**2),
+}
+"""The mean and the variance that a reader takes a printed distribution of an outcome to have."""
+_TRIED = ((7, -0.8), (30, 0.4))
+"""Sizes, and parameters on the working scale, at which the probabilities of all counts are added up."""
+_REACH = 200
+"""Of those sums, in standard deviations."""
+
+
+def _moved_and_stretched(member: Member, form: ArgumentForm, given: dict[str, sp.Expr]) -> Iterator[Equation]:
+    """A location, a scale or a rate must turn the standard member into this one."""
+    at_unit = [_UNIT.get(key, value) for key, value in given.items()]
+    standard = Member(member.family, tuple(form.parameters(*at_unit)))
+    yield sp.Add(*at_unit), sp.Add(*standard.parameters)
+    scale = given.get("scale", 1 / given.get("rate", sp.S.One))
+    yield member.definition(X), standard.definition((X - given.get("location", 0)) / scale) / scale
+
+
+def of_form(family: Family, form: ArgumentForm) -> Iterator[Equation]:
+    """Each key of a form gives the distribution what its name says. For a normal, that is on its working scale."""
+    given = {key: positive(key) for key in form.keys}
+    described = NORMAL if family in NORMAL_ON.values() else family
+    member = Member(described, tuple(form.parameters(*given.values())))
+    named = dict(zip((symbol.name for symbol in described.parameters), member.parameters, strict=True))
+    named |= {"n": sp.Add(*member.parameters), "lower": member.support[0], "upper": member.support[1]}
+    for key, value in given.items():
+        if key == "mean" and described.mean is not None:
+            yield value, member.at_parameters(described.mean)
+        elif key in _VARIANCE_FROM and described.variance is not None:
+            yield _VARIANCE_FROM[key](value), member.at_parameters(described.variance)
+        elif key in named:
+            yield value, named[key]
+    has_moment = any(key == "mean" or key in _VARIANCE_FROM for key in given)
+    is_on_other_scale = "location" in given and family.support != IDENTITY
+    if _UNIT.keys() & given.keys() and not (has_moment or is_on_other_scale):
+        yield from _moved_and_stretched(member, form, given)
+
+
+def _moments_of_counts(likelihood: Likelihood, outcomes: Counts) -> Iterator[Equation]:
+    for size, coordinate in _TRIED:
+        values = {likelihood.size: size, X: value_of(likelihood.scale.value, {V: coordinate})}
+        mean, variance, most = (value_of(part, values) for part in (outcomes.mean, outcomes.variance, outcomes.most))
+        counts = np.arange(np.floor(min(most, mean + _REACH * np.sqrt(variance))) + 1)
+        density = likelihood.density.xreplace({X: V})
+        chances = np.exp(log_size_of(density, {**values, V: values[X], likelihood.outcome: counts}))
+        for stated, term in ((1, 1), (mean, counts), (variance, (counts - mean) ** 2)):
+            yield sp.Float(stated), sp.Float(np.sum(term * chances))
+
+
+def of_likelihood(likelihood: Likelihood) -> Iterator[Equation]:
+    """The density has total 1 and the declared mean and variance, which the printed distribution has too."""
+    outcomes = likelihood.outcomes
+    if isinstance(outcomes, Counts):
+        yield from _moments_of_counts(likelihood, outcomes)
+    else:
+        yield Member(NORMAL, (outcomes.mean, outcomes.variance)).definition(likelihood.outcome), likelihood.density
+    if likelihood.notation in _TEXTBOOK_MOMENTS:
+        printed = _TEXTBOOK_MOMENTS[likelihood.notation](*likelihood.arguments)
+        yield from zip((outcomes.mean, outcomes.variance), printed, strict=True)
+
+
+def _wald(group: Group) -> Equation:
+    """A group's estimate on the working scale, and its variance there."""
+    likelihood = group.likelihood
+    at_estimate = {X: likelihood.estimate.xreplace(group.symbols)}
+    information = group.size * likelihood.information.xreplace(at_estimate)
+    return likelihood.scale.coordinate.xreplace(at_estimate), 1 / information
+
+
+def of_regression(regression: Regression) -> Iterator[Equation]:
+    """The intercept is the control's, the effect is treatment less control, and the statistics estimate that."""
+    treatment, control = regression.groups
+    yield INTERCEPT, control.predictor
+    yield INTERCEPT + X, treatment.predictor
+    (first, first_variance), (second, second_variance) = _wald(treatment), _wald(control)
+    yield defined(first - second), regression.statistics[ESTIMATE]
+    yield first_variance + second_variance, regression.statistics[SE] ** 2
+
+
+# A prior and its node are each written as a formula, in functions that only name what is done to a distribution.
+_MEMBER, _POINT, _CUT, _LINK, _POOLED = map(sp.Function, ("member", "point", "cut", "link", "pooled"))
+
+
+def _typed_body(body: tree.Body | None) -> sp.Expr:
+    match body:
+        case tree.DeclaredDistribution():
+            return _MEMBER(sp.Symbol(body.family.key), *body.parameters)
+        case tree.Atoms():
+            return sp.Add(*(weight * _POINT(value) for value, weight in zip(body.values, body.weights, strict=True)))
+        case tree.DeclaredMixture():
+            return sp.Add(*(part.weight * _typed(part.prior) for part in body.components))
+        case tree.Structure():
+            return _typed(body.prior)
+    assert isinstance(body, tree.MetaAnalysis)
+    return _POOLED(_typed(body.mean), _typed(body.heterogeneity), POOLED_MEAN, HETEROGENEITY**2)
+
+
+def _typed(prior: tree.Prior | None) -> sp.Expr:
+    if prior is None:
+        return sp.S.One
+    formula = _typed_body(prior.body)
+    if prior.truncate:
+        formula = _CUT(formula, *prior.truncate)
+    if prior.link is None:
+        return formula
+    spike = prior.link.spike or sp.S.Zero
+    return spike * formula + (1 - spike) * _LINK(formula, _VARIANCE_FROM[prior.link.spread](prior.link.value))
+
+
+def _built(node: Node | None) -> sp.Expr:
+    match node:
+        case nodes.Declared():
+            return _built(node.distribution)
+        case Member():
+            return _MEMBER(sp.Symbol(node.family.key), *node.parameters)
+        case nodes.Point():
+            return _POINT(node.value)
+        case nodes.Mixture():
+            return sp.Add(*(part.weight * _built(part.distribution) for part in node.parts))
+        case nodes.Truncated():
+            return _CUT(_built(node.whole), *node.cut)
+        case nodes.Linked():
+            return _LINK(_built(node.historical), node.variance)
+        case MetaAnalytic():
+            study = node.study_value(POOLED_MEAN, HETEROGENEITY).working
+            return _POOLED(_built(node.mean), _built(node.heterogeneity), *study.formulas[:2])
+    return sp.S.One
+
+
+def has_typed_priors(arm: ReducedArm) -> bool:
+    """Whether each prior in the graph has the weights, arguments, bounds and links that the spec gives it."""
+    graph, typed = arm.graph, arm.arm
+    pairs: list[tuple[tree.Prior | None, Node]] = [(typed.prior, graph.prior)]
+    pairs += [(typed.hyperparameters[symbol].prior, node) for symbol, node in graph.hyperpriors.items()]
+    pairs += [(typed.moments[symbol].prior, moment.prior) for symbol, moment in graph.moments.items()]
+    pairs += zip((typed.sampling.intercept, *typed.sampling.covariates.values()), graph.nuisance.values(), strict=False)
+    return all(_typed(prior) == _built(node) for prior, node in pairs)
