@@ -49,17 +49,18 @@ def audit(
         main, dict(zip(plan.alternatives, alternatives, strict=True)), derivation_of(main, notation_of(trials))
     )
     identities = check_identities(trials)
-    # The numbers that a decision rests on have the first call on the time.
+    # The equations come first, or the side results would use up their time.
     deadline = math.inf if seconds is None else time.process_time() + seconds
-    recomputation = recompute(plan, output, seconds)
     printed = check_steps(outline, results.main, deadline)
+    recomputation = recompute(plan, output, None if seconds is None else max(deadline - time.process_time(), 0))
+    not_checked = *recomputation.not_checked, *printed.not_checked
     identities += printed.identities
 
     verdicts = [identity.verdict for identity in identities]
     verdicts += [step.verdict for step in printed.steps]
     verdicts += [value.verdict for value in recomputation.recomputed]
     verdicts += [claim.judged.verdict for claim in judged]
-    outcome = _outcome(verdicts, recomputation.not_checked)
+    outcome = _outcome(verdicts, not_checked)
     return Findings(
         fingerprint=plan.fingerprint,
         passed=outcome == "passed",
@@ -67,7 +68,7 @@ def audit(
         identities=tuple(identities),
         steps=tuple(printed.steps),
         recomputed=recomputation.recomputed,
-        not_checked=(*recomputation.not_checked, *printed.not_checked),
+        not_checked=not_checked,
         solve=recomputation.solve,
         claims_title=stated.title if stated else None,
         claims=tuple(judged),

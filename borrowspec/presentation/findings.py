@@ -11,7 +11,7 @@ _EXAMPLES = 3
 """How many quantities stand for a longer list."""
 _OUTCOMES = {
     "passed": "The audit passed.",
-    "incomplete": "The audit did not pass: a number that a decision rests on is unchecked.",
+    "incomplete": "The audit did not pass: a number or an equation that a decision rests on is unchecked.",
     "differs": "The audit found differences.",
 }
 _AGREEMENT = {"agrees": ("agrees", "agree"), "differs": ("differs", "differ")}
@@ -94,7 +94,7 @@ def difference_notes(findings: Findings) -> list[str]:
 
 
 def _failure_words(failure: IdentityFailure) -> str:
-    words = f"its sides are {listing(map(shown, failure.sides), 'and')}" if failure.sides else "a side has no value"
+    words = f"its sides are {listing(map(shown, failure.sides), 'and')}" if failure.sides else "its sides do not match"
     if failure.counterexample:
         words += " at " + ", ".join(f"{name} = {shown(value, 6)}" for name, value in failure.counterexample.items())
     return words

@@ -7,12 +7,10 @@ import numpy as np
 import sympy as sp
 from scipy import special
 
-from borrowspec.audit.direct.integration.formulas import log_size_of, value_of
+from borrowspec.audit.direct.integration.formulas import LARGEST_SAFE_LOG, log_size_of, value_of
 from borrowspec.audit.direct.integration.spans import UNIT, Array, Points
 from borrowspec.expressions.special import BetaCdf, Expit, GammaCdf, Logit
 
-_LARGEST_SAFE_LOG = 650
-"""A value whose logarithm is larger than this in size may have overflowed, or lost digits to underflow."""
 _KEPT_FUNCTIONS = 256
 
 
@@ -90,7 +88,7 @@ def total(terms: Sequence[Points]) -> Points:
 
     def log_size() -> Array:
         logs = np.log(np.abs(direct))
-        is_safe = np.abs(logs) < _LARGEST_SAFE_LOG
+        is_safe = np.abs(logs) < LARGEST_SAFE_LOG
         if is_safe.all() or not terms:
             return logs
         sizes = np.stack([np.broadcast_to(term.log_size, logs.shape) for term in terms])
@@ -129,13 +127,13 @@ def _beta_cdf(a: Points, b: Points, logit: Points) -> Points:
     is_low = logit.x < 0
     near, far, log = np.where(is_low, a.x, b.x), np.where(is_low, b.x, a.x), -np.abs(logit.x)
     first_term = np.exp(near * log - special.betaln(near, far)) / near
-    tail = np.where(log < -_LARGEST_SAFE_LOG, first_term, special.betainc(near, far, special.expit(log)))
+    tail = np.where(log < -LARGEST_SAFE_LOG, first_term, special.betainc(near, far, special.expit(log)))
     return Points(np.where(is_low, tail, 1 - tail))
 
 
 def _gamma_cdf(shape: Points, log: Points) -> Points:
     first_term = np.exp(shape.x * log.x - special.gammaln(shape.x + 1))
-    return Points(np.where(log.x < -_LARGEST_SAFE_LOG, first_term, special.gammainc(shape.x, np.exp(log.x))))
+    return Points(np.where(log.x < -LARGEST_SAFE_LOG, first_term, special.gammainc(shape.x, np.exp(log.x))))
 
 
 _FUNCTIONS: dict[type, Callable[..., Points]] = {

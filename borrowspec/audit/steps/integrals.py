@@ -208,7 +208,7 @@ def _must_be_sampled(all_limits: Sequence[_Limits], context: Bindings) -> bool:
     if scope.arm.covariates and any(limits.variable in scope.arm.graph.nuisance for limits in all_limits):
         return True
     is_over_hyperparameters = all_limits[0].variable in scope.arm.hyperpriors
-    return dimensions + (is_over_hyperparameters and not scope.has_closed_predictive) > 2
+    return dimensions + (is_over_hyperparameters and not scope.numbered.has_closed_form) > 2
 
 
 def integrate(formula: sp.Integral | SumOver, context: Bindings, evaluate: Evaluate) -> Points:

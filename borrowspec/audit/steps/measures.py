@@ -12,7 +12,7 @@ from borrowspec.analysis.samples import total_amount
 from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.findings import IdentityFailure
 from borrowspec.audit.proofs import decide
-from borrowspec.audit.steps.verdicts import NO_NUMBER, Verdict
+from borrowspec.audit.steps.verdicts import Verdict
 from borrowspec.expressions.symbols import SE
 from borrowspec.graph.derivation.terms import HISTORICAL_VARIANCE, LINK_VARIANCE
 from borrowspec.inference.trial import Trial
@@ -43,7 +43,8 @@ class PrintedMeasure:
             decision = decide(self.meaning, self.formula)
             if decision.verdict == "failed":
                 return Verdict("failed", IdentityFailure(decision.counterexample, decision.sides))
-        verdict = Verdict("not_checked", reason=NO_NUMBER)
+        # Under heavy tails the output may have no value for it, and the formula then only says what the measure is.
+        verdict = Verdict("definition" if self.meaning is None else decision.verdict)
         for values, reported in self.instances:
             if reported is None or any(values[symbol] is None for symbol in self.formula.free_symbols):
                 continue

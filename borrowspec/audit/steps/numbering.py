@@ -7,13 +7,14 @@ from borrowspec.analysis.derivation import PrintedStep, StepOutline
 from borrowspec.audit.findings import IdentityFinding, StepFinding, UncheckedValue
 from borrowspec.audit.steps.measures import measures_of
 from borrowspec.audit.steps.verdicts import MOST_SUBJECTS, Examiner, Verdict, evenly_spread
+from borrowspec.audit.typesetting.proofreading import Proofreader
 from borrowspec.graph.derivation import Derivation, Step
 from borrowspec.graph.derivation.blocks import Statement
 from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import ModelResult
 
 _MOST_IN_TEXT = 2 * MOST_SUBJECTS
-"""Of the formulas in one step's sentences and tables, so many are checked, evenly spread."""
+"""Of the formulas in one step's sentences and tables, so many are evaluated, evenly spread."""
 
 
 @dataclass
@@ -40,7 +41,7 @@ class StepsAudit:
         )
         self.steps.append(finding)
         if verdict.reason:
-            self.not_checked.append(UncheckedValue(f"equation ({number})", verdict.reason, decisive=False))
+            self.not_checked.append(UncheckedValue(f"equation ({number})", verdict.reason, decisive=True))
 
     def add_unnumbered(self, name: str, verdicts: Sequence[Verdict]) -> None:
         """Formulas that are judged together. They count as tested if they were evaluated."""
@@ -49,7 +50,7 @@ class StepsAudit:
         if failure:
             self.identities.append(IdentityFinding(name, "failed", failure))
         elif reason:
-            self.not_checked.append(UncheckedValue(name[0].lower() + name[1:], reason, decisive=False))
+            self.not_checked.append(UncheckedValue(name[0].lower() + name[1:], reason, decisive=True))
         elif verdicts:
             is_proved = all(verdict.verdict in ("proved", "definition") for verdict in verdicts)
             self.identities.append(IdentityFinding(name, "proved" if is_proved else "tested", None))
@@ -59,8 +60,8 @@ def in_text(step: Step) -> list[Statement]:
     """What a step claims in its sentences and tables, but for the algebra that is among its `identities`."""
     displayed = {display.statement for display in step.displays}
     statements = [statement for statement in step.statements if statement not in displayed]
-    claims = [statement for statement in statements if statement.where is None or statement.is_notation]
-    return evenly_spread(claims, _MOST_IN_TEXT)
+    in_numbers = [statement for statement in statements if statement.where is None]
+    return evenly_spread(in_numbers, _MOST_IN_TEXT) + [statement for statement in statements if statement.is_notation]
 
 
 def checked_statements(derivation: Derivation) -> Iterator[Statement]:
@@ -81,22 +82,35 @@ def _where(printed: PrintedStep) -> str:
     return f"“{printed.step.title}”{of_model}"
 
 
+def _add_step(audit: StepsAudit, printed: PrintedStep, examiner: Examiner, proofreader: Proofreader) -> None:
+    """An equation fails if it is wrong, or if its LaTeX says something else."""
+    step = printed.step
+    for display in step.displays:
+        statement = display.statement
+        verdict = examiner.verdict(statement)
+        if misprint := proofreader.failure_of(display):
+            verdict = Verdict("failed", misprint)
+        subjects = 0 if statement.where is not None else len(statement.subjects)
+        audit.add_equation(step.name, printed.alternative, verdict, subjects)
+    verdicts = list(map(examiner.verdict, in_text(step)))
+    if misprint := proofreader.failure_in_text(step):
+        verdicts.append(Verdict("failed", misprint))
+    audit.add_unnumbered(f"The formulas in the text of {_where(printed)}", verdicts)
+
+
 def check_steps(outline: StepOutline, result: ModelResult, deadline: float) -> StepsAudit:
     """`result` is that of the main model, and `deadline` is in processor time."""
     examiners: dict[str | None, Examiner] = {None: _examined(outline.trial, outline.main, deadline)}
     for name, derivation in outline.derivations.items():
         examiners[name] = _examined(outline.alternatives[name], derivation, deadline)
 
+    proofreaders: dict[str | None, Proofreader] = {None: Proofreader(outline.main, outline.trial.reduced)}
+    for name, derivation in outline.derivations.items():
+        proofreaders[name] = Proofreader(derivation, outline.alternatives[name].reduced)
+
     audit, printed_steps = StepsAudit(), list(outline.in_order())
     for printed in printed_steps:
-        step, examiner = printed.step, examiners[printed.alternative]
-        for display in step.displays:
-            statement = display.statement
-            subjects = 0 if statement.where is not None else len(statement.subjects)
-            audit.add_equation(step.name, printed.alternative, examiner.verdict(statement), subjects)
-        audit.add_unnumbered(
-            f"The formulas in the text of {_where(printed)}", list(map(examiner.verdict, in_text(step)))
-        )
+        _add_step(audit, printed, examiners[printed.alternative], proofreaders[printed.alternative])
     for measure in measures_of(outline.trial, result):
         audit.add_equation(measure.name, None, measure.verdict())
 

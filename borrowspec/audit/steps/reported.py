@@ -134,6 +134,16 @@ def holding(posterior: ArmPosterior, position: int, hyperparameters: Numbers) ->
     return ArmPosterior(prior, posterior.log_likelihood, posterior.data)
 
 
+def _made_up_size(group: Group, planned: float) -> float:
+    """The planned size, unless that gives no data, or no outcome inside the range of outcomes."""
+    likelihood = group.likelihood
+    outcomes = likelihood.outcomes
+    if not isinstance(outcomes, Counts):
+        return np.float64(1) if planned == likelihood.empty_size else planned
+    is_too_small = planned == likelihood.empty_size or value_of(outcomes.most, {likelihood.size: planned}) <= 1
+    return np.float64(_MADE_UP_PATIENTS) if is_too_small else planned
+
+
 def _made_up_outcome(group: Group, size: float, parameter: float) -> float:
     """An outcome a little above the one that this parameter predicts, and inside the range of outcomes."""
     likelihood = group.likelihood
@@ -166,6 +176,7 @@ def _made_up_data(arm: ArmModel) -> Numbers:
     parameter = span_of((arm.scale.lower, arm.scale.upper), {}).at(centre if np.isfinite(centre) else 0.0).x
     data = dict(arm.planned)
     for group in arm.sampling.groups:
+        data[group.size] = _made_up_size(group, data[group.size])
         in_group = value_of(group.parameter, {X: parameter, INTERCEPT: 0.0})
         data[group.outcome] = np.float64(_made_up_outcome(group, data[group.size], in_group))
     return data
@@ -200,8 +211,12 @@ def posteriors_to_check(trial: Trial) -> Iterator[Posteriors]:
     observed_first = sorted(scenarios, key=lambda name: name != "observed")
     regular = [scenarios[name] for name in observed_first if _is_regular(trial, scenarios[name])]
     yield from regular[:_MOST_SCENARIOS]
-    if regular and not all(map(_is_quick, trial.reduced)):
-        return
+    if not regular or all(map(_is_quick, trial.reduced)):
+        yield from made_up_posteriors(trial)
+
+
+def made_up_posteriors(trial: Trial) -> Iterator[Posteriors]:
+    """Those after made-up data, unless the model refuses them."""
     with suppress(SpecError, AccuracyError):
         made_up = trial.posteriors([_made_up_data(arm) for arm in trial.arms])
         if _is_regular(trial, made_up):

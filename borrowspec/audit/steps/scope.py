@@ -180,9 +180,10 @@ class NameScope:
         return numbers[symbol]() if symbol in numbers else None
 
     @property
-    def has_closed_predictive(self) -> bool:
-        """Whether component k has one, given its hyperparameters."""
-        return self.numbered.rule is not None or isinstance(self.numbered.distribution, Point)
+    def has_no_shares(self) -> bool:
+        """Whether the subject is a mixture of several components that all have weight 0, and so no distribution."""
+        is_mixture = self.subject.component is None and len(self.among) > 1
+        return is_mixture and bool(self.whole.prior.log_weight(self.among)[0] == -np.inf)
 
     def _conditional_predictive(self) -> Referent:
         numbered = self.numbered

@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
 import sympy as sp
 
-from borrowspec.audit.direct.integration.effort import Effort, Meter, Unchecked
+from borrowspec.audit.direct.integration.effort import BREAKDOWN, Effort, Meter, Unchecked
 from borrowspec.audit.findings import IdentityFailure
 from borrowspec.audit.proofs import decide, worst
 from borrowspec.audit.steps.comparison import Sides, agree, agree_on_fine_grids, sides_of
 from borrowspec.audit.steps.context import Bindings
 from borrowspec.audit.steps.definitions import Definition, Definitions
-from borrowspec.audit.steps.reported import posteriors_to_check
+from borrowspec.audit.steps.reported import made_up_posteriors, posteriors_to_check
 from borrowspec.audit.steps.scope import Fit
 from borrowspec.audit.steps.variables import TRIALS, Variables
 from borrowspec.errors import AccuracyError, SpecError
@@ -30,7 +31,7 @@ MOST_SUBJECTS = 8
 _SOFT_WORK, _HARD_WORK = 1.5e6, 4e8
 """In evaluations of a density, for one equation. Beyond the first, it gets no further values and no further data."""
 _NO_DATA = "the audit found no data for which the steps hold as they stand"
-NO_NUMBER = "the main computation gives no number for it"
+_NO_NUMBER = "the main computation gives no number for it"
 _NOT_USED = "no equation that was evaluated depends on it"
 
 
@@ -88,6 +89,11 @@ class Examiner:
     def fits(self) -> list[Fit]:
         return [Fit(self.trial, posteriors, self._notation) for posteriors in posteriors_to_check(self.trial)]
 
+    @cached_property
+    def _spare_fits(self) -> list[Fit]:
+        """For an equation that has no value after those data, as a mean may have none after an empty cell."""
+        return [Fit(self.trial, posteriors, self._notation) for posteriors in made_up_posteriors(self.trial)]
+
     @property
     def _is_costly(self) -> bool:
         """Whether the equation in hand has had its share of work."""
@@ -117,7 +123,8 @@ class Examiner:
             return
         # Outside the support, a kernel says nothing.
         inside = [pair for pair in self._comparable_sides(equation, context) if np.isfinite(pair[1].left.log_size)]
-        for at_value, sides in inside[1:]:
+        is_constant = len(inside) == 1 and not inside[0][1].record.variables
+        for at_value, sides in inside if is_constant else inside[1:]:
             reference = inside[0][1]
             yield at_value, sides.scaled_like(reference), reference
 
@@ -151,22 +158,27 @@ class Examiner:
             context.effort.spend()
             if definition := self._definitions.made_by(statement, equation, context.scope):
                 findings.defines.add(definition)
-            else:
+            elif not context.scope.has_no_shares:
                 self._compare(equation, context, findings)
         except Unchecked as reason:
             findings.doubts[subject] = str(reason)
         except (AccuracyError, SpecError):
             findings.doubts[subject] = "the main computation gives no value for one of its terms"
         except (ArithmeticError, ValueError):
-            findings.doubts[subject] = "the audit's own grid breaks down on it"
+            findings.doubts[subject] = BREAKDOWN
 
     def _examine_equation(self, statement: Statement, equation: sp.Basic) -> _Findings:
         findings = _Findings()
         self._meter.work_left = _HARD_WORK
-        for fit in self.fits:
-            for subject in evenly_spread(statement.subjects):
+
+        def try_after(fits: Sequence[Fit]) -> None:
+            for fit, subject in product(fits, evenly_spread(statement.subjects)):
                 if not (findings.failure or (subject in findings.agreed and self._is_costly)):
                     self._try(statement, equation, fit, subject, findings)
+
+        try_after(self.fits)
+        if not (findings.failure or findings.defines) and self._reason_unchecked(findings):
+            try_after(self._spare_fits)
         return findings
 
     def examine(self, statement: Statement) -> None:
@@ -182,7 +194,7 @@ class Examiner:
             return _NO_DATA
         if findings.defines:
             return None if findings.defines <= self._confirmed else _NOT_USED
-        return None if findings.agreed else NO_NUMBER
+        return None if findings.agreed else _NO_NUMBER
 
     def verdict(self, statement: Statement) -> Verdict:
         """That of its worst equation. A definition fails with any equation that depends on it."""

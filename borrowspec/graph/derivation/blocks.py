@@ -59,8 +59,14 @@ class Math:
     """A formula within a line of text."""
 
     latex: str
+    formula: sp.Basic = field(compare=False)
+    """What the LaTeX was made from."""
+    index: str = field(compare=False)
+    """What it prints for component k."""
     statement: Statement | None = field(default=None, compare=False)
-    """What it claims, if it is more than a symbol or a part of the graph."""
+    """What it claims. Without one, it may only name things, or quote the graph or a part of an equation."""
+    is_mention: bool = field(default=False, compare=False)
+    """Whether the sentence only speaks of the formula, as of "the coefficient of θ²", so that it has no value."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +87,11 @@ class Prose:
     def latex(self) -> str:
         return "".join(rf"\text{{{_in_text(part)}}}" if isinstance(part, str) else part.latex for part in self.parts)
 
+    def formulas(self) -> Iterator[Math]:
+        return (part for part in self.parts if isinstance(part, Math))
+
     def statements(self) -> Iterator[Statement]:
-        for part in self.parts:
-            if isinstance(part, Math) and part.statement:
-                yield part.statement
+        return (math.statement for math in self.formulas() if math.statement)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +100,8 @@ class Display:
 
     statement: Statement
     typeset: Callable[[Sequence[sp.Basic]], str]
+    index: str
+    """What it prints for component k."""
 
     @property
     def equations(self) -> tuple[sp.Basic, ...]:
@@ -122,10 +131,13 @@ class StepTable:
         lines = (f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
         return f"{self.caption.markdown()}\n\n" + "\n".join(lines)
 
-    def statements(self) -> Iterator[Statement]:
-        for row in self.rows:
+    def formulas(self) -> Iterator[Math]:
+        for row in (self.header, *self.rows):
             for cell in row:
-                yield from cell.statements()
+                yield from cell.formulas()
+
+    def statements(self) -> Iterator[Statement]:
+        return (math.statement for math in self.formulas() if math.statement)
 
 
 StepBlock = Prose | Display | StepTable

@@ -170,6 +170,8 @@ class FormulaPrinter(LatexPrinter):
     def _print_NumberSymbol(self, number: sp.NumberSymbol) -> str:
         return r"\pi" if number == sp.pi else r"\mathrm{e}"
 
+    _print_Exp1 = _print_NumberSymbol
+
     def _print_Infinity(self, number: sp.Number) -> str:
         return r"\infty" if number > 0 else r"-\infty"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from borrowspec.errors import suggestion
-from borrowspec.graph.derivation.blocks import Display, Prose, Statement, StepBlock
+from borrowspec.graph.derivation.blocks import Display, Math, Prose, Statement, StepBlock
 from borrowspec.graph.derivation.notation import Notation
 
 
@@ -34,6 +34,11 @@ class Step:
     def equations(self) -> tuple[sp.Basic, ...]:
         """Those of its displays: SymPy's `Eq`, or a `Follows` or `Proportional`. Each has an `lhs` and an `rhs`."""
         return tuple(equation for display in self.displays for equation in display.equations)
+
+    @property
+    def formulas_in_text(self) -> list[Math]:
+        """Those of its sentences and its tables."""
+        return [math for block in self.blocks if not isinstance(block, Display) for math in block.formulas()]
 
     @property
     def statements(self) -> list[Statement]:

@@ -165,6 +165,11 @@ class NumberedComponent:
         return self.arm.rule_for(self.distribution)
 
     @property
+    def has_closed_form(self) -> bool:
+        """Whether its posterior and its prior predictive have one, given its hyperparameters."""
+        return self.rule is not None or isinstance(self.distribution, Point)
+
+    @property
     def shaping(self) -> list[sp.Symbol]:
         """The random hyperparameters that its distribution depends on."""
         return closure(self.distribution.symbols, self.arm.hyperpriors)

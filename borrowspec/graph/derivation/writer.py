@@ -14,7 +14,7 @@ from borrowspec.graph.derivation.step import Step
 
 Fill: TypeAlias = str | sp.Basic | Math | Prose
 """What can stand in a sentence or in a cell."""
-Definitions: TypeAlias = Mapping[sp.Basic, sp.Expr]
+Meanings: TypeAlias = Mapping[sp.Basic, sp.Expr]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Writer:
             return fill
         if isinstance(fill, str | Math):
             return Prose((fill,))
-        return Prose((Math(self.notation.latex(fill, self.index)),))
+        return Prose((Math(self.notation.latex(fill, self.index), fill, self.index),))
 
     def say(self, sentence: str, *fills: Fill) -> Prose:
         """Each {} in the sentence takes one fill: text, or a formula. The user's text is always a fill."""
@@ -55,19 +55,24 @@ class Writer:
             return self.say("".join(slots), *items)
         return self.say(between.join(slots[:-1]) + last + slots[-1], *items)
 
-    def state(self, equation: sp.Basic, where: Definitions | None = None, is_notation: bool = False) -> Math:
+    def state(self, equation: sp.Basic, where: Meanings | None = None, is_notation: bool = False) -> Math:
         """An equation within a sentence. The other arguments are those of a `Statement`."""
         statement = Statement((equation,), self.subjects, where, is_notation)
-        return Math(self.notation.latex(equation, self.index), statement)
+        return Math(self.notation.latex(equation, self.index), equation, self.index, statement)
 
-    def right_side(self, equation: sp.Basic, built_up: bool = False) -> Math:
+    def right_side(self, equation: sp.Basic, built_up: bool = False, where: Meanings | None = None) -> Math:
         """An equation whose left side is said in words, or heads a column. A cell has room for `built_up` fractions."""
         printer = self.notation.printer(self.index, strokes="" if built_up else "all")
-        return Math(printer.latex(equation.rhs), Statement((equation,), self.subjects))
+        statement = Statement((equation,), self.subjects, where, is_notation=where is not None)
+        return Math(printer.latex(equation.rhs), equation.rhs, self.index, statement)
 
-    def show(self, *equations: sp.Basic, where: Definitions | None = None, is_notation: bool = False) -> Display:
+    def mention(self, formula: sp.Basic) -> Math:
+        """A formula that a sentence speaks of, without saying that anything has its value."""
+        return Math(self.notation.latex(formula, self.index), formula, self.index, is_mention=True)
+
+    def show(self, *equations: sp.Basic, where: Meanings | None = None, is_notation: bool = False) -> Display:
         """Equations under one number. The other arguments are those of a `Statement`."""
-        return Display(Statement(equations, self.subjects, where, is_notation), self._typeset)
+        return Display(Statement(equations, self.subjects, where, is_notation), self._typeset, self.index)
 
     def _typeset(self, equations: Sequence[sp.Basic]) -> str:
         """An equation with the same left side as the one before continues it."""
@@ -88,7 +93,7 @@ class Writer:
         printer = self.notation.printer(self.index)
 
         def cell(fill: Fill) -> Prose:
-            return self.cell(Math(printer.latex(fill)) if isinstance(fill, sp.Basic) else fill)
+            return self.cell(Math(printer.latex(fill), fill, self.index) if isinstance(fill, sp.Basic) else fill)
 
         cells = [[cell(fill) for fill in row] for row in rows]
         kept = [column for column in range(len(header)) if any(str(row[column]) for row in cells)]

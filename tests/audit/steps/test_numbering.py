@@ -6,6 +6,8 @@ import pytest
 from audit.audited import PRESSURE, load
 from audit.steps.printed import SPECS, audited, failures, model_of, outline_of
 
+from borrowspec.audit.steps import verdicts
+
 ALTERNATIVES = """
 likelihood: {normal: {sd: 2, n: 4}}
 prior: {role: historical, normal: {mean: 1, sd: 0.5}, link: {sd: 1}}
@@ -43,6 +45,32 @@ arms:
   control:
     likelihood: {binomial: {n: 10}}
     prior: {components: {history: {weight: 0.8, beta: {a: 10, b: 20}}, vague: {beta: {a: 1, b: 1}}}}
+""",
+    "a spike and its slab with no weight": """
+constants: {w: 0}
+likelihood: {normal: {se: 0.8}}
+prior:
+  components:
+    history: {weight: w, normal: {mean: 0.3, sd: 2}, link: {sd: 1, spike: 0.5}}
+    vague: {normal: {mean: -1, sd: 3}}
+""",
+    "an arm without patients, and one with a single patient": """
+arms:
+  treatment: {likelihood: {binomial: {n: 1}}, prior: flat}
+  control: {likelihood: {binomial: {n: 0}}, prior: {beta: {a: 10, b: 20}}}
+""",
+    "a flat prior on the mean of the studies": """
+likelihood: {normal: {se: 0.5}}
+prior:
+  meta_analysis:
+    studies: [{study: A, estimate: 0.1, se: 0.4}, {study: B, estimate: 0.9, se: 0.3}]
+    mean: flat
+    heterogeneity: {point: 0.4}
+""",
+    "a link around a prior without a variance": """
+likelihood: {normal: {se: 0.5}}
+prior: {student_t: {df: 1.5, location: 0, scale: 0.3}, link: {sd: 1}}
+scenarios: {one: {estimate: 1}}
 """,
     "a weight from the data": """
 likelihood: {binomial: {n: 30}}
@@ -96,6 +124,12 @@ def test_very_many_components_are_sampled_and_the_sample_is_stated():
     parts = ", ".join(f"c{i}: {{weight: 0.1, normal: {{mean: {i}, sd: 1}}}}" for i in range(10))
     audit = audited(load(f"likelihood: {{normal: {{se: 1}}}}\nprior: {{components: {{{parts}}}}}"))
     assert {step.sample for step in audit.steps if step.step == "predictive"} == {"8 of 10 components, evenly spread"}
+
+
+def test_an_audit_with_an_unchecked_equation_does_not_pass(monkeypatch):
+    monkeypatch.setattr(verdicts, "_HARD_WORK", 0)
+    findings = load("likelihood: {normal: {se: 1}}\nprior: {normal: {mean: 0, sd: 2}}").audit().to_dict()
+    assert (findings["passed"], findings["outcome"]) == (False, "incomplete")
 
 
 def test_an_equation_that_was_not_evaluated_is_listed_as_not_checked():

@@ -111,7 +111,7 @@ def identities():
 
 def test_every_identity_is_proved_and_holds_at_random_values():
     found, chance = identities(), random.Random(0)
-    assert set(found.values()) == {"posterior", "summaries", "contrast"}
+    assert set(found.values()) == {"posterior", "summaries", "odds", "contrast"}
     for (lhs, rhs), name in found.items():
         assert not sp.Tuple(lhs, rhs).has(PrintedForm)
         lhs, rhs = defined(lhs), defined(rhs)

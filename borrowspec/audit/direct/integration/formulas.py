@@ -22,7 +22,7 @@ Values = Mapping[sp.Symbol, Array]
 PointFunction = Callable[[Points], Array]
 
 _KEPT_FORMULAS = 4096
-_LARGEST_SAFE_LOG = 650
+LARGEST_SAFE_LOG = 650
 """A sum whose logarithm is larger than this in size may have overflowed, or lost digits to underflow."""
 _NOWHERE = Points(np.nan)
 
@@ -198,7 +198,7 @@ def _log_size_of_sum(total: sp.Expr, values: Values) -> PointFunction:
 
     def logs(points: Points) -> Array:
         plain = np.log(np.abs(value(points)))
-        is_safe = np.abs(plain) < _LARGEST_SAFE_LOG
+        is_safe = np.abs(plain) < LARGEST_SAFE_LOG
         if is_safe.all():
             return plain
         sizes = np.broadcast_arrays(*(log_size_function(term, values)(points) for term in total.args))

@@ -114,7 +114,7 @@ def _completed_square(write: Writer, likelihood: Likelihood, rule: ConjugateRule
         write.say(
             "Matching the coefficients of {} shows that the precisions add, {}, and matching those of {} gives the "
             "mean:",
-            *(X**2, write.state(equal(1 / posterior.parameters[1], precisions), where), X),
+            *(write.mention(X**2), write.state(equal(1 / posterior.parameters[1], precisions), where), X),
         ),
         write.show(*updates),
         write.say(
@@ -152,7 +152,7 @@ def cdf_words(write: Writer, rule: ConjugateRule) -> Prose | None:
     if isinstance(family.cdf, GammaCdf):
         shape = family.cdf.args[0]
         sentence = "Here {} is the distribution function of a gamma variable with shape {} and rate 1."
-        return write.say(sentence, GammaCdf(shape, sp.log(POINT)), shape)
+        return write.say(sentence, write.mention(GammaCdf(shape, sp.log(POINT))), shape)
     return None
 
 

@@ -52,7 +52,7 @@ def _terms(write: Writer) -> dict[str, Prose]:
         r"\mathrm{B}": write.say("{} is the beta function", name("B")),
         r"\Phi": write.say("{} is the standard normal distribution function", real(r"\Phi")),
         "{logit}": define(Logit(POINT), sp.log(POINT / (1 - POINT))),
-        "{expit}": define(Expit(POINT), Expit(POINT).definition()),
+        "{expit}": define(Expit(POINT), 1 / (1 + sp.exp(-POINT))),
         "{Point}": write.say("{} puts all its probability on {}", NamedDistribution(Point(POINT)), POINT),
         "{MAP}": write.say("{} is the meta-analytic-predictive distribution", name("MAP")),
         "{Formula}": write.say("{} is a density that the spec gives up to a constant", name("Formula")),

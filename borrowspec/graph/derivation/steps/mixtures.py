@@ -61,15 +61,22 @@ def _weights_step(write: Writer, has_groups: bool) -> Step:
 
 
 def _odds_step(write: Writer) -> Step:
+    """Its equations are algebra, since a weight of 0 or 1 leaves no odds to compute."""
+    joint, rest = WEIGHT * mixture.PREDICTIVE, 1 - WEIGHT
+    where = {
+        REST_WEIGHT: rest,
+        UPDATED_WEIGHT: joint / (joint + rest * REST_PREDICTIVE),
+        BAYES_FACTOR: mixture.BAYES_FACTOR,
+    }
     return write.step(
         "odds",
         "Prior odds times the Bayes factor",
         write.say(
             "Take all the components but {} as one, with weight {} and prior predictive {}, the weighted average of "
             "theirs. The posterior odds of component {} are then its prior odds times its Bayes factor:",
-            *(K, write.state(REST_EQUATION), REST_PREDICTIVE, K),
+            *(K, write.state(REST_EQUATION, where), REST_PREDICTIVE, K),
         ),
-        write.show(ODDS_EQUATION, equal(BAYES_FACTOR, mixture.BAYES_FACTOR)),
+        write.show(ODDS_EQUATION, equal(BAYES_FACTOR, mixture.BAYES_FACTOR), where=where),
         write.say(
             "A weight other than 0 or 1 rises exactly when its Bayes factor exceeds 1. That depends on the spread of "
             "each component as well as on its distance from the data, and high prior odds can outweigh a small Bayes "
@@ -118,6 +125,6 @@ def mixture_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
     about_arms = write.about(*map(EquationSubject, arms))
     has_groups = any(len(members) > 1 for arm in arms for members in arm.by_name.values())
     yield _weights_step(about_components, has_groups)
-    yield _odds_step(about_components)
+    yield _odds_step(write)
     yield _mixture_step(about_arms)
     yield _moments_step(about_arms)

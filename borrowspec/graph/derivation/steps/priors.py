@@ -138,7 +138,10 @@ def _mixture(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
     for numbered in components_of(arm):
         component = numbered.component
         name, role = label(component.name), component.role or ""
-        rows.append((numbered.label, name, role, component.weight, _described(write, numbered)))
+        weight = write.right_side(
+            equal(WEIGHT, component.weight), built_up=True, where={WEIGHT: sp.Mul(*component.factors)}
+        )
+        rows.append((numbered.label, name, role, weight, _described(write, numbered)))
     caption = f"Components of the {arm.arm.name} arm’s prior" if arm.arm.name else "Components of the prior"
     yield write.table(caption, (K, "Component", "Role", write.say("Weight {}", WEIGHT), "Distribution"), rows)
 
@@ -175,7 +178,7 @@ def _prior_behind(write: Writer, arm: ReducedArm, symbol: sp.Symbol) -> Prose:
     if len(components) > _MOST_IN_A_SENTENCE or any(component.links for component in components):
         return write.say("the prior given as “{}”", symbol.name.rpartition("/")[2].partition(".")[0])
     parts = tuple(Weighted(component.weight, component.distribution) for component in components)
-    return write.cell(NamedDistribution(Mixture(parts), squares=True))
+    return write.cell(write.mention(NamedDistribution(Mixture(parts), squares=True)))
 
 
 def _integrals_of_priors(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:

@@ -98,11 +98,6 @@ def _integral_step(write: Writer, components: Sequence[NumberedComponent]) -> St
     )
 
 
-def _has_closed_form(numbered: NumberedComponent) -> bool:
-    """Whether its posterior has one, given its hyperparameters."""
-    return numbered.rule is not None or isinstance(numbered.distribution, Point)
-
-
 def _conjugate_posterior(numbered: NumberedComponent, rule: ConjugateRule) -> Member:
     return Member(rule.family, tuple(map(numbered.updated, rule.posterior)))
 
@@ -121,7 +116,7 @@ def _posterior_cells(write: Writer, numbered: NumberedComponent) -> tuple[Fill, 
     rule = numbered.rule
     write = write.at(numbered.label).about(numbered.held())
     if rule is None:
-        return "", NamedDistribution(numbered.distribution) if _has_closed_form(numbered) else "no closed form"
+        return "", NamedDistribution(numbered.distribution) if numbered.has_closed_form else "no closed form"
     share: Fill = ""
     if rule.family is NORMAL:
         formula = numbered.updated(data_share(numbered.likelihood, rule))
@@ -138,13 +133,13 @@ def _prior_cell(write: Writer, numbered: NumberedComponent) -> Fill:
     node = numbered.distribution
     whole = node.whole if isinstance(node, Truncated) else node
     if not isinstance(whole, Linked):
-        return NamedDistribution(node)
+        return write.about(numbered.held()).right_side(follows(PRIOR(), node), built_up=True)
     words = write.say("linked to {}", NamedDistribution(whole.historical))
     return write.say("{}, kept between {} and {}", words, *node.cut) if isinstance(node, Truncated) else words
 
 
 def _route_cell(write: Writer, numbered: NumberedComponent) -> Fill:
-    if not _has_closed_form(numbered):
+    if not numbered.has_closed_form:
         return write.say("integral over {}", write.series([X, *numbered.shaping]))
     if numbered.shaping:
         return write.say("closed form given {}", write.series(numbered.shaping))
@@ -181,7 +176,7 @@ def route_steps(write: Writer, components: Sequence[NumberedComponent]) -> Itera
     points = [numbered for numbered in components if isinstance(numbered.distribution, Point)]
     if points:
         yield _point_step(write, points)
-    integrated = [numbered for numbered in components if not _has_closed_form(numbered)]
+    integrated = [numbered for numbered in components if not numbered.has_closed_form]
     if integrated:
         yield _integral_step(write, integrated)
     rules = [numbered.rule for numbered in components if numbered.rule]
