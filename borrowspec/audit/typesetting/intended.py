@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
-from borrowspec.audit.typesetting.reading import Unreadable, name_in, read
+from borrowspec.audit.typesetting.reading import UnclearLatex, name_in, read
 from borrowspec.audit.typesetting.stand_ins import PRECISE, StandIns, Value
 from borrowspec.expressions import rounding, special
 from borrowspec.expressions.symbols import X, real
@@ -144,7 +144,7 @@ class Intended:
         name, arguments = _FUNCTIONS.get(type(call)), call.args
         if name is None:
             if not isinstance(call, special.Special):
-                raise Unreadable
+                raise UnclearLatex
             return self.value(call.definition())
         if isinstance(call, sp.Min | sp.Max):
             arguments = sorted(arguments, key=sp.default_sort_key)

@@ -7,7 +7,7 @@ import sympy as sp
 
 from borrowspec.audit.findings import IdentityFailure
 from borrowspec.audit.typesetting.intended import Intended
-from borrowspec.audit.typesetting.reading import Unreadable, chains_in, read
+from borrowspec.audit.typesetting.reading import UnclearLatex, chains_in, read
 from borrowspec.audit.typesetting.stand_ins import PRECISE, StandIns, Value
 from borrowspec.graph.components import Mass
 from borrowspec.graph.derivation import Derivation, Step, forms
@@ -87,7 +87,7 @@ class Proofreader:
             try:
                 if _agree(*readings(Intended(stand_ins, self._derivation.notation, index))):
                     return True
-            except (Unreadable, ZeroDivisionError):
+            except (UnclearLatex, ZeroDivisionError):
                 continue
         return False
 

@@ -27,7 +27,7 @@ _KEPT_NAMES = 1024
 _ACCENTS = (r"\hat", r"\tilde", r"\breve")
 
 
-class Unreadable(Exception):
+class UnclearLatex(Exception):
     """The text is no formula, or could be read in two ways."""
 
 
@@ -72,12 +72,12 @@ class _LatexReader:
 
     def _group(self) -> list[Value]:
         if not self._take("{"):
-            raise Unreadable
+            raise UnclearLatex
         return self.phrases("}")
 
     def _single(self, values: list[Value]) -> Value:
         if len(values) != 1:
-            raise Unreadable
+            raise UnclearLatex
         return values[0]
 
     def _sum(self) -> Value:
@@ -92,10 +92,10 @@ class _LatexReader:
             if self._take("/"):
                 value /= self._power()
                 if self._next not in _ENDS_OF_A_TERM:
-                    raise Unreadable
+                    raise UnclearLatex
             elif self._next[0].isdigit():
                 # Without a sign between them, two numbers would run together.
-                raise Unreadable
+                raise UnclearLatex
             else:
                 self._take(r"\times")
                 value *= self._power()
@@ -109,13 +109,13 @@ class _LatexReader:
             value = self._stand_ins.power(value, self._single(self._group()))
         if self._take(r"\text{ on }"):
             if not self._take(r"\left("):
-                raise Unreadable
+                raise UnclearLatex
             value = self._stand_ins.call("on", [value, *self.phrases(r"\right)")])
         return value
 
     def _atom(self) -> Value:
         if self._next in _ENDS_OF_A_TERM:
-            raise Unreadable
+            raise UnclearLatex
         if self._next[0].isdigit():
             self._place += 1
             return PRECISE.mpf(self._tokens[self._place - 1])
@@ -144,7 +144,7 @@ class _LatexReader:
         arguments = [*limits, self._product()]
         if operator == r"\int":
             if not self._take(_DIFFERENTIAL):
-                raise Unreadable
+                raise UnclearLatex
             arguments.append(self._atom())
         return self._stand_ins.call(operator, arguments)
 
@@ -153,7 +153,7 @@ class _LatexReader:
         start, depth = self._place, 0
         while self._place == start or depth:
             if not self._next:
-                raise Unreadable
+                raise UnclearLatex
             depth += {"{": 1, "}": -1}.get(self._next, 0)
             self._place += 1
         return "".join(self._tokens[start : self._place])

@@ -6,7 +6,7 @@ from audit.audited import BINOMIAL, NORMAL, PRESSURE, load
 from audit.steps.printed import SPECS, audited, failures, model_of
 
 from borrowspec.audit.typesetting.proofreading import Proofreader
-from borrowspec.audit.typesetting.reading import Unreadable, read
+from borrowspec.audit.typesetting.reading import UnclearLatex, read
 from borrowspec.audit.typesetting.stand_ins import StandIns
 from borrowspec.expressions.parser import FUNCTIONS
 from borrowspec.graph.derivation import distributions, forms, printer
@@ -45,7 +45,7 @@ def test_arithmetic_is_read_by_the_usual_rules(latex, value):
 
 @pytest.mark.parametrize("latex", ["a/b c", "2 3", "a + -b", r"\left(a", r"\int a + b \, \mathrm{d}x"])
 def test_what_is_ambiguous_or_broken_is_not_read(latex):
-    with pytest.raises(Unreadable):
+    with pytest.raises(UnclearLatex):
         read(latex, StandIns(0))
 
 
