@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import sympy as sp
 
-from borrowspec.distributions.families import FAMILIES
+from borrowspec.distributions.families import FAMILIES, NORMAL, NORMAL_ON
 from borrowspec.distributions.family import Family
 from borrowspec.expressions.special import Expit, Logit
 from borrowspec.expressions.symbols import X, real
@@ -16,19 +16,15 @@ from borrowspec.graph.derivation.terms import POINT, in_general
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.nodes import Point
 
-_MEANINGS = {
-    "normal": ("mean", "variance"),
-    "logit_normal": ("a normal logit with mean", "variance"),
-    "log_normal": ("a normal log with mean", "variance"),
-    "beta": ("shapes", ""),
-}
-"""Words for the parameters of the families whose keys in a spec would not do."""
-_SPELLED_OUT = {"df": "degrees of freedom", "lower": "lower end", "upper": "upper end"}
+_SPELLED_OUT = {"df": "degrees of freedom", "lower": "lower end", "upper": "upper end", "a": "shapes", "b": ""}
 
 
 def _convention(write: Writer, family: Family) -> Prose:
-    """Such as "N(m, v) has mean m and variance v"."""
-    keys = _MEANINGS.get(family.key) or [_SPELLED_OUT.get(key, key) for key in family.forms[0].keys]
+    """Such as "N(m, v) has mean m and variance v". The words are the keys that give the parameters unchanged."""
+    plain_forms = (form for form in family.forms if form.parameters(*family.parameters) == family.parameters)
+    keys = [_SPELLED_OUT.get(key, key) for key in next(plain_forms, family.forms[0]).keys]
+    if family in NORMAL_ON.values() and family is not NORMAL:
+        keys[0] = f"a normal {family.support.name} with {keys[0]}"
     arguments = (write.say("{} {}", key, symbol) for key, symbol in zip(keys, family.parameters, strict=True))
     return write.say("{} has {}", NamedDistribution(in_general(family)), write.series(arguments))
 
