@@ -18,7 +18,7 @@ from borrowspec.audit.steps.scope import Cdf, Referent
 from borrowspec.audit.steps.variables import is_same
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import Total
-from borrowspec.expressions.symbols import X
+from borrowspec.expressions.symbols import X, real
 from borrowspec.graph.derivation import terms
 from borrowspec.graph.derivation.distributions import DensityAt
 from borrowspec.graph.derivation.forms import (
@@ -32,7 +32,7 @@ from borrowspec.graph.derivation.forms import (
     OrderedSum,
     Over,
 )
-from borrowspec.graph.nodes import Linked, Mixture, Node, Point, Transform
+from borrowspec.graph.nodes import Linked, Member, Mixture, Node, Point, Transform
 from borrowspec.graph.pooling import HETEROGENEITY
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood
@@ -140,6 +140,19 @@ def _reported_node(node: Node, scale: Scale, context: Bindings) -> tuple[Density
     return context.scope.fit.kept((node, scale, frozenset(values.items())), make), 0
 
 
+def _defined_density(node: Node, context: Bindings) -> Points:
+    """The node's definition at X. A parameter that is a number enters as a symbol, or SymPy would work out 500^300."""
+    if isinstance(node, Member):
+        parameters = []
+        for position, parameter in enumerate(node.parameters):
+            if parameter.is_number:
+                symbol = real(f"parameter {position}")
+                context, parameter = context.binding(symbol, evaluate(parameter, context)), symbol
+            parameters.append(parameter)
+        node = replace(node, parameters=tuple(parameters))
+    return evaluate(node.definition(X), context)
+
+
 def _node_density(node: Node, variable: sp.Expr, context: Bindings) -> Points:
     """An explicit density is computed from its definition, and any other is the main computation's."""
     if isinstance(node, Mixture):
@@ -154,7 +167,7 @@ def _node_density(node: Node, variable: sp.Expr, context: Bindings) -> Points:
         return ZERO
     if terms.is_explicit(node) or isinstance(node, Transform):
         lower, upper = (evaluate(end, context).x for end in node.support)
-        logs = evaluate(node.definition(X), context.binding(X, points)).log_size
+        logs = _defined_density(node, context.binding(X, points)).log_size
         return from_log(np.where((points.x >= lower) & (points.x <= upper), logs, -np.inf))
     scale = context.scope.arm.graph.scale if variable in (X, terms.HISTORICAL) else IDENTITY
     density, rows = _reported_node(node, scale, context)

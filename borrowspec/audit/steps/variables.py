@@ -27,7 +27,7 @@ TRIALS = len(_LEVELS)
 _SHIFTED_TRIAL, _SHIFT = 1, 0.137
 """One value of the parameter is moved by this many widths, so that not all can fall on atoms."""
 _STEPS = (0, 1, -1, 3)
-"""How far a replicate's outcome lies from the observed one: in counts, or in standard errors."""
+"""How far a replicate's outcome lies from the expected one: in counts, or in standard errors."""
 _SAME_VALUE = 1e-12
 """Values that differ by less than this share of themselves are one atom."""
 
@@ -132,11 +132,13 @@ class Variables:
         return value_of(likelihood.centre, data), value_of(likelihood.width, data)
 
     def _replicate(self, trial: int) -> Array:
-        likelihood, values = self.scope.arm.arm.sampling.likelihood, self.scope.values
-        observed = values[likelihood.outcome]
+        """An outcome near one that the posterior predicts. Under conflict, the observed one may be far from those."""
+        likelihood = self.scope.arm.arm.sampling.likelihood
+        values = {**self.scope.values, X: self.value(X, trial).points.x}
+        expected = value_of(likelihood.outcomes.mean, values)
         if isinstance(likelihood.outcomes, Counts):
-            return np.clip(observed + _STEPS[trial], 0, value_of(likelihood.outcomes.most, values))
-        return observed + _STEPS[trial] * values[likelihood.size]
+            return np.clip(np.round(expected) + _STEPS[trial], 0, value_of(likelihood.outcomes.most, values))
+        return expected + _STEPS[trial] * values[likelihood.size]
 
     def _quantile(self, variable: sp.Symbol, density: Density, trial: int) -> TrialValue:
         z = density.quantile(reported.ONE_ROW, np.array([_LEVELS[trial]]))

@@ -72,6 +72,26 @@ likelihood: {normal: {se: 0.5}}
 prior: {student_t: {df: 1.5, location: 0, scale: 0.3}, link: {sd: 1}}
 scenarios: {one: {estimate: 1}}
 """,
+    "an estimate far from all that the posterior predicts": """
+likelihood: {normal: {se: 1}}
+prior: {normal: {mean: 137, sd: 1}}
+scenarios: {one: {estimate: 0}}
+""",
+    "a count far from all that the posterior predicts": """
+likelihood: {binomial: {n: 1000}}
+prior: {beta: {a: 9000, b: 1000}}
+scenarios: {one: {events: 0}}
+""",
+    "constants of a density beyond the floats": """
+hyperparameters: {v: {inverse_gamma: {shape: 400, scale: 0.001}}}
+likelihood: {poisson: {exposure: 100}}
+prior:
+  components:
+    history: {weight: 0.5, gamma: {shape: 300, rate: 500}}
+    cut: {weight: 0.2, gamma: {shape: 400, rate: 600}, truncate: [0.5, 0.7]}
+    other: {log_normal: {mean: 0, variance: v}}
+scenarios: {one: {events: 70}}
+""",
     "a weight from the data": """
 likelihood: {binomial: {n: 30}}
 prior:

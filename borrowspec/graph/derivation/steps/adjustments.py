@@ -17,6 +17,7 @@ from borrowspec.graph.derivation.terms import (
     NumberedComponent,
     components_of,
     inner_nodes,
+    shown_at,
     step_name,
     words_for,
 )
@@ -67,7 +68,7 @@ def formula_steps(write: Writer, components: Sequence[NumberedComponent]) -> Ite
 
 
 def _truncation_subject(numbered: NumberedComponent, node: Member | Truncated) -> EquationSubject:
-    whole: sp.Expr | Node = node.at_parameters(node.family.density) if isinstance(node, Member) else node.whole
+    whole: sp.Expr | Node = shown_at(node.family.density, node) if isinstance(node, Member) else node.whole
     lower, upper = node.support
     return numbered.held(prior=node, names={_WHOLE: whole, _LOWER: lower, _UPPER: upper})
 
