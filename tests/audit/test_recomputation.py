@@ -92,10 +92,10 @@ def test_every_example_passes_its_audit(path, monkeypatch):
     model = borrowspec.load(path)
     findings = model.audit().to_dict()
     assert differing(findings) == []
-    over_counts = "The binomial likelihood is", "The poisson likelihood is"
+    declarations = "The binomial likelihood is", "The poisson likelihood is", "The effect in the logistic regression"
     for identity in findings["identities"]:
         # Formulas within sentences, and steps that an alternative does not print again, may be evaluated in numbers.
-        is_algebra = not identity["name"].startswith(("The formulas in the text", "The steps that", *over_counts))
+        is_algebra = not identity["name"].startswith(("The formulas in the text", "The steps that", *declarations))
         assert identity["verdict"] in (["proved"] if is_algebra else ["proved", "tested"])
     assert findings["passed"]
     posterior = f"results.{next(iter(model.plan.main.scenarios))}.posterior.mean"

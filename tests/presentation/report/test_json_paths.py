@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
 from presentation.report.statements import arms, beta, normal, robust
+from ruamel.yaml import YAML
 
 import borrowspec
 from borrowspec.presentation import numbers
@@ -62,7 +62,7 @@ DATA_DEPENDENT_STUDIES = {
 
 
 def example(name):
-    return yaml.safe_load((EXAMPLES / f"{name}.yaml").read_text("utf-8"))
+    return YAML(typ="safe").load((EXAMPLES / f"{name}.yaml").read_text("utf-8"))
 
 
 SPECS = {

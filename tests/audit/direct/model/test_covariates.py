@@ -74,7 +74,8 @@ def test_a_fault_in_the_adjusted_likelihood_is_caught(tmp_path, monkeypatch):
     right = arms.lattices
 
     def faulty(patients, *rest):
-        return right(replace(patients, covariates=(tuple(1.1 * AGE), patients.covariates[1])), *rest)
+        age, old = patients.covariates
+        return right(replace(patients, covariates=(tuple(1.1 * years for years in age), old)), *rest)
 
     model = adjusted(tmp_path, age=NORMAL, old=NORMAL)
     monkeypatch.setattr(arms, "lattices", faulty)
