@@ -69,7 +69,8 @@ def _distance(first: Points, second: Points, unit: float) -> float:
     """About their relative difference, and infinite if one of them is no number."""
     if unit:
         distance = abs(first.x - second.x) / max(abs(first.x), unit)
-    elif first.log_size == second.log_size == -np.inf:
+    elif first.log_size == -np.inf and second.x == 0:
+        # The main computation keeps some numbers as plain floats, which underflow to 0.
         distance = 0.0
     elif arithmetic.is_negative(first) != arithmetic.is_negative(second):
         distance = np.inf

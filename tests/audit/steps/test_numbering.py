@@ -92,6 +92,26 @@ prior:
     other: {log_normal: {mean: 0, variance: v}}
 scenarios: {one: {events: 70}}
 """,
+    "a posterior that is pressed against the end of its support": """
+arms:
+  treatment: {likelihood: {binomial: {n: 103}}, prior: {beta: {a: 1.02, b: 1.09}}}
+  control: {likelihood: {binomial: {n: 83}}, prior: {uniform: {lower: 0.531227, upper: 0.936741}}}
+scenarios: {one: {treatment: {events: 0}, control: {events: 83}}}
+""",
+    "a jump of the density next to the edge of a panel": """
+hyperparameters: {w: {beta: {a: 2.817, b: 2.902}}}
+likelihood: {normal: {sd: 11820, n: 503}}
+prior:
+  components:
+    history: {weight: w, uniform: {lower: 7944.4, upper: 9836.2}}
+    vague: {normal: {mean: 8068.5, sd: 2903}}
+scenarios: {one: {estimate: 8469.1}}
+""",
+    "a variance below the floats": """
+likelihood: {poisson: {exposure: 1899}}
+prior: {discrete: {values: [0.007, 0.012, 0.029], weights: [0.4, 0.2, 0.4]}}
+scenarios: {one: {events: 9720}}
+""",
     "a weight from the data": """
 likelihood: {binomial: {n: 30}}
 prior:
