@@ -49,7 +49,9 @@ class PrintedMeasure:
             if reported is None or any(values[symbol] is None for symbol in self.formula.free_symbols):
                 continue
             computed = float(value_of(self.formula, values))
-            if not math.isclose(computed, reported, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE):
+            # The size multiplies what rounding leaves of a gain of 0.
+            rounding = _TOLERANCE * max(values.get(SIZE) or 1, 1) if self.formula.has(SIZE) else _TOLERANCE
+            if not math.isclose(computed, reported, rel_tol=_TOLERANCE, abs_tol=rounding):
                 where = {symbol.name: values[symbol] or 0.0 for symbol in self.formula.free_symbols}
                 return Verdict("failed", IdentityFailure(where, (reported, computed)))
             verdict = Verdict("evaluated")

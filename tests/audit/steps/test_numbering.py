@@ -6,7 +6,7 @@ import pytest
 from audit.audited import PRESSURE, load
 from audit.steps.printed import SPECS, audited, failures, model_of, outline_of
 
-from borrowspec.audit.steps import verdicts
+from borrowspec.audit.steps import measures, verdicts
 
 ALTERNATIVES = """
 likelihood: {normal: {sd: 2, n: 4}}
@@ -138,6 +138,13 @@ def test_every_printed_equation_holds(name):
 @pytest.mark.parametrize("text", HARD.values(), ids=HARD)
 def test_the_equations_hold_in_awkward_models(text):
     assert_all_hold(audited(load(text)))
+
+
+def test_rounding_in_the_patients_borrowed_by_a_huge_trial_is_no_failure():
+    instance = {measures.SIZE: 1e7, measures.WITH: 1.0, measures.WITHOUT: 1 - 2**-53}, 0.0
+    assert measures.PrintedMeasure("borrowed", measures.PATIENTS, [instance]).verdict().verdict == "evaluated"
+    one_too_many = instance[0], 1.0
+    assert measures.PrintedMeasure("borrowed", measures.PATIENTS, [one_too_many]).verdict().verdict == "failed"
 
 
 def test_the_equations_hold_for_a_likelihood_that_the_product_lacks(overdispersed):
