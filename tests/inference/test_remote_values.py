@@ -58,6 +58,26 @@ def test_a_centre_outside_the_bounds_with_an_uncertain_spread(family, bounds, gi
     assert found == approx([np.log(predictive), above / predictive, first / predictive], abs=1e-7)
 
 
+@pytest.mark.parametrize(("df", "centre", "bound"), [(30, -2700, 1300), (1, -2700, 1300), (4, 100_000, 101_000)])
+def test_a_heavy_tail_that_is_cut_off_from_its_centre_stays_wide_at_a_small_scale(df, centre, bound):
+    thetas, estimate = bound + 300 * SHARES, bound - 4000
+    likelihood = np.exp(stats.norm.logpdf(estimate, thetas, 140) - stats.norm.logpdf(estimate, bound, 140))
+
+    def moments(tau):
+        law = stats.t(df, centre, tau)
+        predictive = WEIGHTS @ (likelihood * np.exp(law.logpdf(thetas) - law.logsf(bound)))
+        return predictive * stats.halfnorm.pdf(tau, scale=1300) * np.array([1, tau])
+
+    mass, first = integrate.quad_vec(moments, 0, 13_000, epsrel=1e-10)[0]
+    spec = spec_of(
+        hyperparameters={"tau": {"half_normal": {"scale": 1300}}},
+        likelihood={"normal": {"se": 140}},
+        prior={"student_t": {"df": df, "location": centre, "scale": "tau"}, "truncate": [bound, "inf"]},
+    )
+    result = result_of(spec, {"estimate": estimate})
+    assert result["hyperparameters"]["tau"]["mean"] == approx(first / mass, rel=1e-7)
+
+
 def test_a_probability_stays_inside_its_bounds():
     spec = spec_of(
         hyperparameters={"tau": {"half_normal": {"scale": 0.5}}},

@@ -172,17 +172,26 @@ class FamilyDensity(Continuous):
         return total.at(place[inverse])
 
     @cached_property
+    def _centre_and_kept_width(self) -> tuple[Any, Any]:
+        """A heavy tail that is cut off from its centre is as wide as the gap between them, however small its scale."""
+        centre, width = self._centre_and_width
+        if not self.truncated or self.family.log_concave or self.family.support != IDENTITY:
+            return centre, width
+        gap = np.maximum(self.transform.lower - centre, centre - self.transform.upper)
+        return centre, np.maximum(width, gap)
+
+    @cached_property
     def _rounding(self) -> Any:
         """A density that is narrow for its distance from zero is evaluated with few digits."""
         if self.family.centre is None:
             return 0.0
-        centre, width = self._centre_and_width
+        centre, width = self._centre_and_kept_width
         rounding = 2e-16 * np.abs(centre) / width
         return np.where(self._is_pressed, 0.0, rounding) if self._pressed else rounding
 
     @cached_property
     def _working_width(self) -> Array:
-        centre, width = self._centre_and_width
+        centre, width = self._centre_and_kept_width
         low, high = (to_working(self.scale, to_natural(self.family.support, centre + side * width)) for side in (-1, 1))
         return np.asarray(high - low)
 
