@@ -7,13 +7,13 @@ import sympy as sp
 
 from borrowspec.analysis.conflict import KnownTails, component_tails, mixed_tails, predictive_tails
 from borrowspec.analysis.samples import data_by_name
-from borrowspec.analysis.sizes.methods import effective_sizes, has_unit_of_size
 from borrowspec.analysis.summaries import summarise
 from borrowspec.expressions.compiler import evaluate, evaluate_in_logs
 from borrowspec.graph import mixture as formulas
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.sizes.methods import effective_sizes, has_unit_of_size
 from borrowspec.quadrature.transforms import to_working
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import (

@@ -10,7 +10,8 @@ from borrowspec.analysis.samples import data_by_name
 from borrowspec.distributions.family import ArgumentForm, Family
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import DistributionLabel

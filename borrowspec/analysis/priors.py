@@ -4,10 +4,10 @@ import numpy as np
 
 from borrowspec.analysis.history import meta_analysis_result
 from borrowspec.analysis.questions import criteria_results, derived_summaries, named_probabilities, ratio_summary
-from borrowspec.analysis.sizes.methods import effective_sizes
 from borrowspec.analysis.summaries import summarise_if_possible
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.sizes.methods import effective_sizes
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.priors import ArmBeforeData, PriorComponentResult, PriorResult, PriorSummary

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from borrowspec.analysis.summaries import summarise
+from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.densities.density import Density
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes, PriorOrPosterior
 from borrowspec.results.serialise import number
 from borrowspec.results.summaries import CriterionResult, RatioSummary, Summary

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from borrowspec.design.counts.boundary import settled_truth
-from borrowspec.design.looks import RepeatedTrials, TrialDesign, final_look
+from borrowspec.design.looks import RepeatedTrials, TrialDesign
 from borrowspec.design.truths import Truths, common_scale, group_scale, ranges_of, treatment_at, truths_at
 from borrowspec.errors import AccuracyError, SpecError, refusal
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.inference.arm_prior import standalone
 from borrowspec.inference.densities.density import Density
+from borrowspec.inference.looks import final_look
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from borrowspec.design.looks import final_look, space_at
-from borrowspec.design.space import Look
+from borrowspec.design.looks import space_at
 from borrowspec.design.truths import TruthRange, trial_groups
 from borrowspec.errors import AccuracyError, SpecError
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.symbols import N
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.looks import Look, final_look
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.quadrature.transforms import to_natural

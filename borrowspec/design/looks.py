@@ -7,16 +7,12 @@ import numpy as np
 
 from borrowspec.design.counts.space import CountSpace
 from borrowspec.design.estimates.space import EstimateSpace
-from borrowspec.design.space import Look, OutcomeSpace
+from borrowspec.design.space import OutcomeSpace
 from borrowspec.design.truths import TruthRange, Truths
 from borrowspec.expressions.arrays import Array, Values
+from borrowspec.inference.looks import Look, final_look
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import Statistic
-
-
-def final_look(trial: Trial) -> Look:
-    """The analysis at the planned sizes."""
-    return Look(tuple(arm.planned for arm in trial.arms), tuple(trial.success), tuple(trial.futility))
 
 
 def space_at(
@@ -61,6 +57,15 @@ class RepeatedTrials:
     @cached_property
     def success(self) -> Array:
         return np.asarray(np.clip(self._ending.probability(self._ending.look.success, self.truths), 0, 1))
+
+    @property
+    def success_ignoring_futility(self) -> Array:
+        return self.success
+
+    @property
+    def type_1_error(self) -> Array:
+        """The probability of success as a type I error counts it: ignoring futility, unless that binds."""
+        return self.success
 
     @cached_property
     def futility(self) -> Array:

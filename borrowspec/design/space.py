@@ -1,35 +1,25 @@
-"""One look, and what a design asks of the outcomes that it can have. They are counts or estimates."""
+"""What a design asks of the outcomes that one look can have. They are counts or estimates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from borrowspec.design.truths import Truths
-from borrowspec.expressions.arrays import Array, Values
+from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.densities.contrasts import Comparison
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.looks import Look
 from borrowspec.inference.quantities import Region
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.metrics import Statistic
 from borrowspec.quadrature.transforms import to_working
 from borrowspec.results.design import Boundary
-
-
-@dataclass(frozen=True)
-class Look:
-    """One analysis of the data so far: how many there are, and the verdicts that end the trial there."""
-
-    sizes: tuple[Values, ...]
-    """For each arm, the sizes of its groups in total so far, by their symbols."""
-    success: tuple[Criterion, ...]
-    futility: tuple[Criterion, ...]
-    """Every criterion of a list must hold. If both lists do, success wins."""
 
 
 class OutcomePosteriors(Distribution):

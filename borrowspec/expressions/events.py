@@ -1,4 +1,4 @@
-"""The syntax of events, `0.8 < ratio < 1.25`, and of criteria, `P(theta > 0) > 0.975`."""
+"""The syntax of events, `0.8 < ratio < 1.25`, and of criteria, such as `P(theta > 0) > 0.975`."""
 
 import re
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from borrowspec.expressions.parser import ExpressionError, Tree, parse, readable
 
 _COMPARISON = re.compile("(<=|>=|<|>)")
 _CRITERION = re.compile(r"(?:P|Pr|Prob|p) ?\((.*?)(?: ?\| ?(?:data|y))?\) ?(<=|>=|<|>)([^<>]*)")
+_MEAN = re.compile(r"(?:[Mm]ean|E) ?\( ?([^()|]*?)(?: ?\| ?(?:data|y))? ?\) ?(<=|>=|<|>)([^<>]*)")
+_FORECAST = re.compile(r"predictive_success ?(<=|>=|<|>)([^<>]*)")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,26 @@ class ParsedCriterion:
     comparison: str
     threshold: Tree
     event_text: str
+
+
+@dataclass(frozen=True)
+class ParsedMean:
+    """mean(quantity) compared with a bound."""
+
+    quantity: str
+    comparison: str
+    threshold: Tree
+
+
+@dataclass(frozen=True)
+class ParsedForecast:
+    """predictive_success compared with a threshold."""
+
+    comparison: str
+    threshold: Tree
+
+
+ParsedRule = ParsedCriterion | ParsedMean | ParsedForecast
 
 
 def _comparisons(text: str) -> str:
@@ -50,10 +72,16 @@ def parse_event(text: str) -> Chain:
     return Chain(tuple(map(parse, terms)), tuple("=" not in sign for sign in signs))
 
 
-def parse_rule(text: str) -> ParsedCriterion:
+def parse_rule(text: str) -> ParsedRule:
     """The parts of a criterion."""
-    match = _CRITERION.fullmatch(_comparisons(text))
+    text = _comparisons(text)
+    if match := _MEAN.fullmatch(text):
+        return ParsedMean(match[1], match[2], parse(match[3]))
+    if match := _FORECAST.fullmatch(text):
+        return ParsedForecast(match[1], parse(match[2]))
+    match = _CRITERION.fullmatch(text)
     if not match:
-        raise ExpressionError("it is not a criterion; write one like 'P(theta > 0) > 0.975'")
+        others = "'mean(theta) > 0.2' or, at a look, 'predictive_success < 0.05'"
+        raise ExpressionError(f"it is not a criterion; write one like 'P(theta > 0) > 0.975', {others}")
     event, comparison, threshold = match.groups()
     return ParsedCriterion(parse_event(event), comparison, parse(threshold), event.strip())

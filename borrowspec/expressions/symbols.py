@@ -46,4 +46,7 @@ X = real(r"\theta")
 V = real("u")
 """The same variable on a scale without bounds."""
 
+LOOK_FRACTION = named("look.fraction")
+"""In a look's formulas: its actual size over the planned one, all arms together."""
+
 ESTIMATE, SE, EVENTS, N, EXPOSURE = map(datum, ("estimate", "se", "events", "n", "exposure"))

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.special import ndtri
 
-from borrowspec.errors import AccuracyError, refusal
+from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.domains import COUNT
@@ -20,17 +19,16 @@ from borrowspec.graph.nodes import Member, Point
 from borrowspec.graph.reduction import ReducedArm, reduce_arm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.criteria import Criterion, PosteriorCriterion, mean_criterion
 from borrowspec.inference.densities.contrasts import contrast
-from borrowspec.inference.densities.density import Density, Probability, probit
+from borrowspec.inference.densities.density import Density
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.quantities import Quantity, Region
 from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.likelihoods.groups import CONTRASTS
-from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event, Scenario
+from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event, PosteriorRule, Scenario
 
 _MOST_LISTED = 1_000_000
-_TIE_IF_INTEGRATED, _TIE_IF_EXACT = 1e-9, 1e-12
-"""The least distance from its threshold at which a probability no longer counts as equal to it."""
 
 
 def constant_values(analysis: Analysis, given: Values | None = None) -> dict[sp.Symbol, Any]:
@@ -39,52 +37,6 @@ def constant_values(analysis: Analysis, given: Values | None = None) -> dict[sp.
     for symbol, value in analysis.constants.items():
         values[symbol] = given[symbol] if given and symbol in given else evaluate(value, values)
     return values
-
-
-@dataclass(frozen=True)
-class Criterion:
-    """A criterion in numbers: the probability of `region`, compared with `threshold` by ">", ">=", "<" or "<="."""
-
-    region: Region
-    comparison: str
-    threshold: float
-
-    def met(self, probability: Probability) -> Array:
-        """A probability within its error of the threshold equals it, so rounding never decides a tie."""
-        excess = (probability.value - self.threshold) * self.sign
-        slack = np.where(probability.error > 0, np.maximum(probability.error, _TIE_IF_INTEGRATED), _TIE_IF_EXACT)
-        return np.asarray(excess >= -slack if "=" in self.comparison else excess > slack)
-
-    def judged(self, density: Density) -> tuple[Probability, Array]:
-        """For each row of the density: the probability of the region, and whether it meets the threshold."""
-        probability = self.region.probability(density)
-        if np.isnan(probability.value).any() or not np.isfinite(probability.error).all():
-            raise AccuracyError("the probability in a criterion could not be computed, so there is no verdict")
-        return probability, self.met(probability)
-
-    def holds(self, density: Density) -> Array:
-        """The verdict for each row of the density."""
-        return self.judged(density)[1]
-
-    @property
-    def direction(self) -> int:
-        """1 if it asks for higher values of the parameter, -1 for lower, and 0 if its region has two ends."""
-        if self.region.upper is None and self.region.lower is not None:
-            return self.sign
-        if self.region.lower is None and self.region.upper is not None:
-            return -self.sign
-        return 0
-
-    @property
-    def sign(self) -> int:
-        """1 if it asks for a high probability, and -1 if for a low one."""
-        return 1 if ">" in self.comparison else -1
-
-    def margin(self, probability: Array, thresholds: Array | None = None) -> Array:
-        """Positive where it is met, at its own threshold or at these. Roots are quick to find on the probit scale."""
-        level = ndtri(self.threshold if thresholds is None else thresholds)
-        excess = self.sign * (probit(probability) - level)
-        return np.asarray(excess + (3e-10 if "=" in self.comparison else -3e-10))
 
 
 @dataclass(frozen=True)
@@ -217,15 +169,27 @@ class Trial:
         )
         return self.quantities[event.quantity].region(event, self.extent, atoms)
 
-    def _criteria(self, criteria: Sequence[DeclaredCriterion]) -> list[Criterion]:
-        return [
-            Criterion(self.region(criterion.event), criterion.comparison, self.value(criterion.threshold))
-            for criterion in criteria
-        ]
+    @cached_property
+    def _nominal_width(self) -> float:
+        """The order of size of the final posterior's sd, on the working scale."""
+        sizes = [arm.planned[group.size] for arm in self.arms for group in arm.sampling.groups]
+        if not self.arms[0].sampling.group_likelihood.is_normal:
+            return float(1 / np.sqrt(1 + sum(sizes)))
+        return float(min(sizes) if np.isfinite(sizes).any() else 1)
+
+    def criterion(self, rule: PosteriorRule) -> PosteriorCriterion:
+        """A criterion in numbers. Any look's fraction must have been put into its formulas."""
+        threshold = self.value(rule.threshold)
+        if isinstance(rule, DeclaredCriterion):
+            return Criterion(self.region(rule.event), rule.comparison, threshold)
+        quantity = self.quantities[rule.event.quantity]
+        region = quantity.region(rule.event, self.extent, atoms=False)
+        return mean_criterion(region, rule.comparison, threshold, quantity, self._nominal_width, rule.event)
 
     @cached_property
-    def success(self) -> list[Criterion]:
-        return self._criteria(self.analysis.success)
+    def success(self) -> list[PosteriorCriterion]:
+        """Of the final analysis."""
+        return list(map(self.criterion, self.analysis.success))
 
     @property
     def direction(self) -> int:
@@ -236,5 +200,6 @@ class Trial:
         return directions.pop() if len(directions) == 1 else 0
 
     @cached_property
-    def futility(self) -> list[Criterion]:
-        return self._criteria(self.analysis.futility)
+    def futility(self) -> list[PosteriorCriterion]:
+        """Of the final analysis."""
+        return list(map(self.criterion, self.analysis.futility))

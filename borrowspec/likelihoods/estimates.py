@@ -127,6 +127,9 @@ class EstimateInputs(Inputs):
             return {}
         return {"se": lambda: _standard_error(given["sd"](), given["n"]())}
 
+    def sizes_at(self, amount: sp.Expr, sd: sp.Expr | None) -> Formulas:
+        return {N: amount, SE: _standard_error(sd, amount)}
+
     def unplanned_names(self, planned: Formulas) -> dict[str, str]:
         if N in planned:
             return {}

@@ -100,6 +100,10 @@ class Inputs(ABC):
         """The planned sizes that follow from those `given`. All are worked out on first use."""
         return {}
 
+    def sizes_at(self, amount: sp.Expr, sd: sp.Expr | None) -> Formulas:
+        """The planned sizes by their symbols, with so many patients or so much exposure in place of the plan's."""
+        return {self.amount.symbol: amount}
+
     def unplanned_names(self, planned: Formulas) -> dict[str, str]:
         """The names that a prior could use if the size were planned in another way, each with the advice."""
         return {}

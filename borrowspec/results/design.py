@@ -4,10 +4,18 @@ from collections.abc import Mapping
 
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.result import Result
-from borrowspec.results.serialise import inline, optional
+from borrowspec.results.serialise import hidden, inline, key_if, optional
 
 OutcomeRange = tuple[float | None, float | None]
 """The lowest and the highest of some outcomes, with None for no bound. Counts are ints, and include both ends."""
+
+
+class Ending(Result, kw_only=False):
+    """The probabilities that the trial ends at one analysis, for each reason. None if the truth is impossible."""
+
+    success: float | None
+    futility: float | None
+    """At the final analysis: that the top-level list is met without success."""
 
 
 class DesignPoint(Result, kw_only=False):
@@ -17,6 +25,8 @@ class DesignPoint(Result, kw_only=False):
     """The parameter by its name, and any `control`, in the spec's order."""
     metrics: Mapping[str, float | None] = inline()
     """By their names in `borrowspec.metrics.METRICS`. All are None if the truth is impossible."""
+    looks: tuple[Ending, ...] = key_if("looks", default=())
+    """With looks: one for each, and last the final analysis."""
 
 
 class BoundaryRow(Result, kw_only=False):
@@ -54,6 +64,30 @@ class EstimateBoundary(Result):
 Boundary = CountBoundary | EstimateBoundary
 
 
+class LookResult(Result):
+    """One analysis of a design with looks: its size, and the outcomes that meet each of its lists."""
+
+    fraction: float
+    size: float
+    """All arms together: patients or exposure, or under `normal: {se}` the fraction of the information."""
+    sizes: Mapping[str, float] = key_if("sizes")
+    """With a control: the same for each arm, by its name."""
+    success_thresholds: tuple[float, ...]
+    futility_thresholds: tuple[float, ...]
+    """Of each criterion of the list, at this fraction."""
+    success: Boundary | None
+    futility: Boundary | None
+    """None if the analysis has no such list. An outcome that meets both lists is in both, and succeeds."""
+
+
+class ResizedResult(Result):
+    """The final analysis at one of the sizes that `resize` can give."""
+
+    analysis: LookResult = inline()
+    after: Boundary
+    """The outcomes of the last look for which the formulas give this size, whether or not the trial stops there."""
+
+
 class DesignPriorResult(Result, kw_only=False):
     """Probabilities under one design prior. The last four need a null value and a direction of benefit."""
 
@@ -66,15 +100,35 @@ class DesignPriorResult(Result, kw_only=False):
     correct_decision: float | None = None
 
 
+class WorstCase(Result):
+    """The largest type I error over the control's true value, with the parameter at its null value."""
+
+    type_1_error: float
+    truth: Mapping[str, float]
+    """Where it lies: the parameter by its name, and `control`."""
+    range: Mapping[str, tuple[float, float]]
+    """Under `control`, the values that were searched."""
+    at_least: bool
+    """Whether it lies at an end of the range that is no bound of the parameter, and still rises there."""
+    curve: tuple[tuple[float, float], ...] = hidden(default=())
+    """Control values across the range, in rising order, each with its type I error. A figure draws them."""
+
+
 class Characteristics(Result, kw_only=False):
     """How one analysis performs: the main model, an alternative or the comparator."""
 
     points: tuple[DesignPoint, ...]
     boundary: Boundary | None
-    """None without criteria for success."""
+    """Of the final analysis at the planned size. None without criteria for success."""
     assurance: Mapping[str, float]
     """That of each of the `design_priors`."""
     design_priors: Mapping[str, DesignPriorResult]
+    worst_case: WorstCase | None = optional()
+    """None without a control or a null value, and where the spec leaves it out."""
+    looks: tuple[LookResult, ...] = key_if("looks", default=())
+    """With looks: one for each, and last the final analysis at the planned size."""
+    resized: tuple[ResizedResult, ...] = key_if("resized", default=())
+    """With `resize`: in rising order of size. These take the place of the last of `looks`."""
 
 
 class ComparatorCharacteristics(Result, kw_only=False):
@@ -82,6 +136,16 @@ class ComparatorCharacteristics(Result, kw_only=False):
 
     description: str
     characteristics: Characteristics = inline()
+
+
+class NearbyValue(Result, kw_only=False):
+    """The power at one value of the constant, near the solution."""
+
+    value: float
+    achieved: float | None
+    """None if the entry that is `given` has no solution at this value."""
+    meets: bool
+    given: float | None = optional()
 
 
 class Solution(Result):
@@ -98,6 +162,12 @@ class Solution(Result):
     larger_also_meet: bool
     stable_from: float | None
     """For a power: the value from which every larger one in the range meets the target."""
+    given: float | None = optional()
+    """With `given`: the value of that entry's constant at this solution."""
+    worst_case: WorstCase | None = optional()
+    """With `truth: worst_case`: that of the design at this solution."""
+    nearby: tuple[NearbyValue, ...] = key_if("nearby", default=())
+    """For a power: the solution and the values next to it, in rising order."""
 
 
 class DesignResult(Result):

@@ -38,6 +38,13 @@ class CriterionResult(Result, kw_only=False):
     met: bool | None = None
 
 
+class MeanResult(Result, kw_only=False):
+    """The posterior mean that a criterion is about, and whether it meets the bound."""
+
+    mean: float | None = None
+    met: bool | None = None
+
+
 class PredictiveTails(Result, kw_only=False):
     """The predictive probability of an outcome at or below the observed one, and at or above it."""
 

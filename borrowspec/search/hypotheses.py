@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.transforms import to_natural, to_working
 from borrowspec.results.diagnostics import Fields
 

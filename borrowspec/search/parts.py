@@ -12,9 +12,9 @@ import numpy as np
 
 from borrowspec.expressions.arrays import Array, log_total, pick
 from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Region
-from borrowspec.inference.trial import Criterion
 
 PART_COUNT = 5
 LOG_WEIGHT, LOG_PREDICTIVE, ABOVE_LOWER, ABOVE_UPPER, THRESHOLD = range(PART_COUNT)

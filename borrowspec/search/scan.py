@@ -7,7 +7,8 @@ import numpy as np
 
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array, flat
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.quadrature.roots import RowFunction
 from borrowspec.search.cells import GAPS, is_clear

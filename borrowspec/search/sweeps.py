@@ -8,9 +8,10 @@ import numpy as np
 from borrowspec.expressions.arrays import Array, Values, flat, pick
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Region
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.trial import Trial
 from borrowspec.search.formulas import turns_in_outcome
 from borrowspec.search.ordering import is_ordered
 from borrowspec.search.parts import as_one_component, components_of, parts_of

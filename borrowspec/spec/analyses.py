@@ -12,11 +12,13 @@ from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.spec import questions
 from borrowspec.spec.design import resolve_design
+from borrowspec.spec.looks import ONLY_AT_LOOKS, resolve_looks
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import (
     DEFAULT_LEVEL,
     Analysis,
     Arm,
+    DeclaredLook,
     Design,
     Parameter,
     Requirement,
@@ -57,7 +59,7 @@ class Resolver:
         self.constants: dict[sp.Symbol, sp.Expr] = {}
         self.typed_hyperparameters = (spec.hyperparameters or {}) | (changes.hyperparameters or {})
         self.names: dict[str, Meaning] = {}
-        elsewhere = dict.fromkeys((*self.typed_hyperparameters, "data."), _ONLY_IN_PRIORS)
+        elsewhere = dict.fromkeys((*self.typed_hyperparameters, "data."), _ONLY_IN_PRIORS) | ONLY_AT_LOOKS
         if spec.arms:
             elsewhere["likelihood."] = "each arm has its own sizes; name the size as a constant, and use that in both"
         self.scope = Scope(Workspace(ledger, []), self.names, folder, elsewhere, is_fixed=True)
@@ -174,11 +176,11 @@ class Resolver:
             self.scope.refuse(self.spec.parameter.at, message)
         return parameter
 
-    def _scenarios(self, samplings: list[Sampling]) -> dict[str, Scenario]:
+    def _scenarios(self, samplings: list[Sampling], looks: tuple[DeclaredLook, ...]) -> dict[str, Scenario]:
         if not samplings:
             return {}
         scenarios = self.spec.scenarios or {}
-        return {name: resolve_scenario(self.scope, typed, samplings) for name, typed in scenarios.items()}
+        return {name: resolve_scenario(self.scope, typed, samplings, looks) for name, typed in scenarios.items()}
 
     def _check_truths(self, parameter: Parameter, samplings: list[Sampling]) -> None:
         """Refuses a design whose truths could not be stated."""
@@ -210,7 +212,8 @@ class Resolver:
             name: questions.resolve_event(scope, typed, quantities)
             for name, typed in (spec.probabilities or {}).items()
         }
-        scenarios = self._scenarios(samplings)
+        looks = resolve_looks(scope, spec, samplings, quantities)
+        scenarios = self._scenarios(samplings, looks)
         self._check_truths(parameter, samplings)
         return Analysis(
             at=self.changes.at,
@@ -219,8 +222,9 @@ class Resolver:
             scenarios=scenarios,
             probabilities={name: event for name, event in events.items() if event},
             derived=derived,
-            success=questions.resolve_criteria(scope, spec.success, quantities),
-            futility=questions.resolve_criteria(scope, spec.futility, quantities),
+            success=questions.resolve_final_rules(scope, spec.success, quantities),
+            futility=questions.resolve_final_rules(scope, spec.futility, quantities),
+            looks=looks,
             level=scope.value(spec.level, "level", FRACTION) if spec.level else DEFAULT_LEVEL,
             design=self._design(parameter, samplings),
             constants=self.constants,

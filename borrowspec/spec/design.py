@@ -96,7 +96,10 @@ def resolve_design(scope: Scope, spec: SpecKeys, keys: tuple[str, ...]) -> Desig
     priors = _design_priors(scope, node, keys)
     solved = {name: _solve(scope, typed, keys, spec.constants or {}) for name, typed in (node.solve or {}).items()}
     truth = _truth(scope, node.truth, keys, node.line_of("truth")) if node.truth is not None else {}
-    return Design(truth, metrics, priors, {name: solve for name, solve in solved.items() if solve}, node.at)
+    if node.binding_futility and not any(look.broken or look.futility for look in spec.looks or ()):
+        scope.refuse(node.line_of("binding_futility"), "no look has 'futility' that could bind; remove this")
+    solves = {name: solve for name, solve in solved.items() if solve}
+    return Design(truth, metrics, priors, solves, node.at, bool(node.binding_futility))
 
 
 def resolve_sensitivity(scope: Scope, spec: SpecKeys, key: str, used: Collection[str]) -> dict[str, Varied]:

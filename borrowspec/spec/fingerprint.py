@@ -6,17 +6,21 @@ from fractions import Fraction
 from hashlib import sha256
 from typing import Any
 
-from borrowspec.expressions.events import Chain, ParsedCriterion
+from borrowspec.expressions.events import Chain, ParsedCriterion, ParsedForecast, ParsedMean, ParsedRule
 from borrowspec.expressions.parser import Call, Identifier, Tree, folded, names
 from borrowspec.spec.document import tidied
 
 _NEUTRAL = {"+": Fraction(0), "*": Fraction(1)}
 
 
-def canonical(tree: Tree | Chain | ParsedCriterion | None) -> str:
+def canonical(tree: Tree | Chain | ParsedRule | None) -> str:
     """The same text for 0.8, 80% and 4/5, and for 'theta > 0' and '0 < theta'."""
     if isinstance(tree, ParsedCriterion):
         return f"P({canonical(tree.event)}){tree.comparison}{canonical(tree.threshold)}"
+    if isinstance(tree, ParsedMean):
+        return f"mean({tree.quantity}){tree.comparison}{canonical(tree.threshold)}"
+    if isinstance(tree, ParsedForecast):
+        return f"predictive_success{tree.comparison}{canonical(tree.threshold)}"
     if isinstance(tree, Chain):
         return f"{','.join(map(canonical, tree.terms))}{tree.strict}"
     return str(None if tree is None else folded(tree))

@@ -1,5 +1,6 @@
 """Resolves data: a scenario, the real data, or a historical study."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import sympy as sp
@@ -11,7 +12,7 @@ from borrowspec.likelihoods.inputs import Key
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.covariates import NEEDS_PATIENTS
 from borrowspec.spec.patients import resolve_patients
-from borrowspec.spec.plan import Sampling, Scenario, Values, has_two_groups
+from borrowspec.spec.plan import DeclaredLook, Sampling, Scenario, Values, has_two_groups
 from borrowspec.spec.priors.distributions import sd_from_interval
 from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope
@@ -139,11 +140,39 @@ def _from_patients(scope: Scope, node: DataKeys, samplings: list[Sampling], pair
     return Scenario((), False, node.at)
 
 
-def resolve_scenario(scope: Scope, node: DataKeys, samplings: list[Sampling], real: bool = False) -> Scenario:
-    """The data of every arm. Hypothetical data take the planned sizes; `real` ones must state their own."""
+def _look_of(scope: Scope, node: DataKeys, looks: Sequence[DeclaredLook]) -> int | None:
+    """The index of the look that the data name; None if they name none, or after a mistake."""
+    if node.look is None:
+        return None
+    at = node.line_of("look")
+    if node.interim is not None:
+        scope.refuse(node.line_of("interim"), "'look' already says that these are interim data; remove 'interim'")
+    if 1 <= node.look <= len(looks):
+        return node.look - 1
+    if looks:
+        numbers = "1" if len(looks) == 1 else f"from 1 to {len(looks)}"
+        advice = f"write the look's number, {numbers}, or leave 'look' out at the final analysis"
+        scope.refuse(at, f"there is no look {node.look}; {advice}")
+    elif not scope.workspace.ledger.incomplete:
+        scope.refuse(at, "the spec plans no look; add 'looks' to it, or write 'interim: true' for a prediction alone")
+    return None
+
+
+def resolve_scenario(
+    scope: Scope, node: DataKeys, samplings: list[Sampling], looks: Sequence[DeclaredLook], real: bool = False
+) -> Scenario:
+    """The data of every arm. Hypothetical data take the plan's sizes, or their look's; `real` ones state theirs."""
     if node.broken:
         scope.skip()
         return Scenario((), False, node.at)
+    look = _look_of(scope, node, looks)
+    if look is not None:
+        at_look = zip(samplings, looks[look].sizes, strict=True)
+        samplings = [replace(sampling, planned=sizes) for sampling, sizes in at_look]
+    return replace(_data_of(scope, node, samplings, real), look=look)
+
+
+def _data_of(scope: Scope, node: DataKeys, samplings: list[Sampling], real: bool) -> Scenario:
     paired = has_two_groups(samplings)
     if node.patients is not None:
         return _from_patients(scope, node, samplings, paired, real)

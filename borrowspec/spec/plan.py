@@ -77,6 +77,11 @@ class Sampling:
         return self.groups[0].likelihood
 
     @property
+    def plans_information(self) -> bool:
+        """Whether its size is planned as a standard error, and not as patients or exposure."""
+        return any(group.amount not in self.planned for group in self.groups)
+
+    @property
     def is_approximate(self) -> bool:
         """Whether a regression's counts are reduced to an estimate, which an empty cell leaves without a value."""
         return self.regression is not None and self.intercept is None
@@ -127,6 +132,8 @@ class Scenario:
     """Under a covariate-adjusted likelihood, the table. `data` then hold its counts by arm."""
     n_is_implied: tuple[bool, ...] = (False, False)
     """For each arm, whether its data give only `se` or `ci`. Any `n` in them then counts information, not patients."""
+    look: int | None = None
+    """The index, from 0, of the planned look whose rules judge these data. `interim` is then false."""
 
     @property
     def stated(self) -> list[Values]:
@@ -157,6 +164,58 @@ class DeclaredCriterion:
     event: Event
     comparison: str
     threshold: sp.Expr
+
+
+@dataclass(frozen=True)
+class DeclaredMean:
+    """The posterior mean of the parameter or of a derived quantity, compared with the bound `threshold`."""
+
+    text: str
+    event: Event
+    """The same comparison, made of the quantity itself. That is what the criterion claims."""
+    comparison: str
+    threshold: sp.Expr
+
+
+@dataclass(frozen=True)
+class DeclaredForecast:
+    """The predictive probability of the final `success` at the planned size, compared with a threshold."""
+
+    text: str
+    at: Location
+    comparison: str
+    threshold: sp.Expr
+
+
+PosteriorRule = DeclaredCriterion | DeclaredMean
+"""A criterion that the posterior alone decides."""
+LookRule = PosteriorRule | DeclaredForecast
+
+
+@dataclass(frozen=True)
+class Resize:
+    """The final size of one arm, as the last look decides it."""
+
+    arm: int
+    text: str
+    formula: sp.Expr
+    """In the constants, LOOK_FRACTION and the symbols of `sizes`. It gives patients or exposure."""
+    sizes: Mapping[sp.Symbol, tuple[int, str]]
+    """For each effective sample size that it uses: the index of its arm, and its method."""
+    at: Location
+
+
+@dataclass(frozen=True, eq=False)
+class DeclaredLook:
+    """One interim analysis. The looks of one entry of the spec share their criteria, which may use LOOK_FRACTION."""
+
+    sizes: tuple[Values, ...]
+    """For each arm, the totals so far, by the symbols of its `planned` sizes."""
+    success: tuple[LookRule, ...]
+    futility: tuple[LookRule, ...]
+    resize: tuple[Resize, ...]
+    """Empty but at the last look. An arm without an entry keeps its planned size."""
+    at: Location
 
 
 @dataclass(frozen=True)
@@ -198,6 +257,10 @@ class Solve:
     level: sp.Expr
     truth: Mapping[str, Grid]
     at: Location
+    is_worst_case: bool = False
+    """Whether the target is asked of the worst case. `truth` is then empty."""
+    given: str | None = None
+    """The entry that is solved afresh at every value tried."""
 
 
 @dataclass(frozen=True)
@@ -209,6 +272,12 @@ class Design:
     priors: Mapping[str, Mapping[str, Prior]]
     solve: Mapping[str, Solve]
     at: Location
+    binding_futility: bool = False
+    """Whether a type I error may count on the stops for futility at the looks."""
+    has_worst_case: bool = True
+    """False if the spec leaves the worst case out."""
+    control_range: tuple[sp.Expr, sp.Expr] | None = None
+    """That of the worst case, if the spec states it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,8 +293,10 @@ class Analysis:
     scenarios: Mapping[str, Scenario]
     probabilities: Mapping[str, Event]
     derived: Mapping[str, Derived]
-    success: tuple[DeclaredCriterion, ...]
-    futility: tuple[DeclaredCriterion, ...]
+    success: tuple[PosteriorRule, ...]
+    futility: tuple[PosteriorRule, ...]
+    looks: tuple[DeclaredLook, ...]
+    """The interim analyses, in order. `success` and `futility` are those of the final analysis."""
     level: sp.Expr
     design: Design | None
     requirements: tuple[Requirement, ...]

@@ -9,13 +9,23 @@ import sympy as sp
 
 from borrowspec.errors import listing
 from borrowspec.expressions.domains import FRACTION, POSITIVE, REAL, Domain
-from borrowspec.expressions.events import Chain, ParsedCriterion
-from borrowspec.expressions.parser import Identifier, Tree
+from borrowspec.expressions.events import Chain, ParsedForecast, ParsedMean, ParsedRule
+from borrowspec.expressions.parser import Identifier, Tree, names
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.expressions.symbols import X
+from borrowspec.expressions.symbols import LOOK_FRACTION, X
 from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.spec.plan import DeclaredCriterion, Derived, Event, Parameter, Sampling
+from borrowspec.spec.plan import (
+    DeclaredCriterion,
+    DeclaredForecast,
+    DeclaredMean,
+    Derived,
+    Event,
+    LookRule,
+    Parameter,
+    PosteriorRule,
+    Sampling,
+)
 from borrowspec.spec.schema.base import Parsed
 from borrowspec.spec.schema.spec import ParameterKeys, SpecKeys
 from borrowspec.spec.scope import Meaning, Scope
@@ -120,7 +130,9 @@ def resolve_event(scope: Scope, typed: Parsed[Chain], quantities: Collection[str
         return None
 
     def end(term: Tree) -> sp.Expr:
-        return scope.value(Parsed(typed.text, term, typed.at), "event")
+        written = Parsed(typed.text, term, typed.at)
+        # An end that varies with the look's fraction is checked once that is a number.
+        return scope.formula(written) if LOOK_FRACTION.name in names(term) else scope.value(written, "event")
 
     (position,) = found
     has_lower = position > 0
@@ -131,20 +143,64 @@ def resolve_event(scope: Scope, typed: Parsed[Chain], quantities: Collection[str
     return Event(typed.text, typed.at, str(chain.terms[position]), lower, upper, closed)
 
 
-def resolve_criteria(
-    scope: Scope, rules: list[Parsed[ParsedCriterion]] | None, quantities: Collection[str]
-) -> tuple[DeclaredCriterion, ...]:
-    """The criteria of `success` or of `futility`, without those that have a mistake."""
-    criteria = []
-    for typed in rules or []:
-        rule = typed.tree
-        if rule is None:
-            scope.skip()
-            continue
-        event = resolve_event(scope, Parsed(typed.text, rule.event, typed.at), quantities)
-        if event is None:
-            continue
-        threshold = scope.formula(Parsed(typed.text, rule.threshold, typed.at))
+def _threshold(scope: Scope, typed: Parsed[ParsedRule], tree: Tree) -> sp.Expr:
+    """Of a probability. One that varies with the look's fraction is checked once that is a number."""
+    threshold = scope.formula(Parsed(typed.text, tree, typed.at))
+    if not threshold.has(LOOK_FRACTION):
         scope.require(threshold, FRACTION, typed.at, f"the threshold of '{typed.text}'", "write 0.975 or 97.5%")
-        criteria.append(DeclaredCriterion(typed.text, replace(event, text=rule.event_text), rule.comparison, threshold))
+    return threshold
+
+
+def _mean_rule(
+    scope: Scope, typed: Parsed[ParsedRule], rule: ParsedMean, quantities: Collection[str]
+) -> DeclaredMean | None:
+    if rule.quantity not in quantities:
+        message = f"'{typed.text}' must take the mean of {listing(quantities)} alone"
+        scope.refuse(typed.at, f"{message}; for a function of the parameter, give it a name under 'derived'")
+        return None
+    bound = scope.formula(Parsed(typed.text, rule.threshold, typed.at))
+    if not bound.has(LOOK_FRACTION):
+        scope.require(bound, REAL, typed.at, f"the bound of '{typed.text}'")
+    closed = "=" in rule.comparison
+    if ">" in rule.comparison:
+        event = Event(typed.text, typed.at, rule.quantity, bound, None, (closed, False))
+    else:
+        event = Event(typed.text, typed.at, rule.quantity, None, bound, (False, closed))
+    return DeclaredMean(typed.text, event, rule.comparison, bound)
+
+
+def _rule(scope: Scope, typed: Parsed[ParsedRule], quantities: Collection[str]) -> LookRule | None:
+    """One criterion, or None after a mistake."""
+    rule = typed.tree
+    if rule is None:
+        scope.skip()
+        return None
+    if isinstance(rule, ParsedForecast):
+        return DeclaredForecast(typed.text, typed.at, rule.comparison, _threshold(scope, typed, rule.threshold))
+    if isinstance(rule, ParsedMean):
+        return _mean_rule(scope, typed, rule, quantities)
+    event = resolve_event(scope, Parsed(typed.text, rule.event, typed.at), quantities)
+    if event is None:
+        return None
+    threshold = _threshold(scope, typed, rule.threshold)
+    return DeclaredCriterion(typed.text, replace(event, text=rule.event_text), rule.comparison, threshold)
+
+
+def resolve_rules(
+    scope: Scope, rules: list[Parsed[ParsedRule]] | None, quantities: Collection[str]
+) -> tuple[LookRule, ...]:
+    """The criteria of a `success` or a `futility`, without those that have a mistake."""
+    return tuple(filter(None, (_rule(scope, typed, quantities) for typed in rules or [])))
+
+
+def resolve_final_rules(
+    scope: Scope, rules: list[Parsed[ParsedRule]] | None, quantities: Collection[str]
+) -> tuple[PosteriorRule, ...]:
+    """The same for the final analysis, where the look's fraction is 1 and nothing is left to predict."""
+    criteria = []
+    for rule in resolve_rules(scope.plus({LOOK_FRACTION.name: lambda: sp.S.One}), rules, quantities):
+        if isinstance(rule, DeclaredForecast):
+            scope.refuse(rule.at, "nothing is left to predict at the final analysis; move this criterion to a look")
+        else:
+            criteria.append(rule)
     return tuple(criteria)

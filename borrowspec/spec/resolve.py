@@ -122,7 +122,7 @@ def _with_observed(analysis: Analysis, observed: DataKeys, ledger: Ledger, folde
         scope.refuse(analysis.scenarios["observed"].at, "'observed' names the real data; rename this scenario")
     if not analysis.arms:
         return analysis
-    scenario = resolve_scenario(scope, observed, [arm.sampling for arm in analysis.arms], real=True)
+    scenario = resolve_scenario(scope, observed, [arm.sampling for arm in analysis.arms], analysis.looks, real=True)
     return replace(
         analysis,
         scenarios={**analysis.scenarios, "observed": scenario},

@@ -7,13 +7,14 @@ from functools import reduce
 import numpy as np
 
 from borrowspec.design.counts.group import GroupCounts
-from borrowspec.design.space import Look
 from borrowspec.design.truths import has_control
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.looks import Look
+from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.design import OutcomeRange
 from borrowspec.search.intervals import Intervals, Samples, intersect, positive_intervals

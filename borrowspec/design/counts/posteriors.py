@@ -7,12 +7,13 @@ import numpy as np
 
 from borrowspec.design.counts.group import GroupCounts
 from borrowspec.design.counts.pair_table import PairTable
-from borrowspec.design.space import Look, OutcomePosteriors
+from borrowspec.design.space import OutcomePosteriors
 from borrowspec.design.truths import common_scale
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.contrasts import Comparison
+from borrowspec.inference.looks import Look
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
 

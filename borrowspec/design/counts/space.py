@@ -12,13 +12,15 @@ from borrowspec.design.counts.group import GroupCounts
 from borrowspec.design.counts.posteriors import CountPosteriors
 from borrowspec.design.counts.statistics import statistic_table
 from borrowspec.design.counts.verdicts import verdicts
-from borrowspec.design.space import Look, OutcomePosteriors, OutcomeSpace, combined_errors, error_scale, mean_on
+from borrowspec.design.space import OutcomePosteriors, OutcomeSpace, combined_errors, error_scale, mean_on
 from borrowspec.design.truths import TruthRange, Truths, trial_groups, truths_at
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.arm_posterior import ArmPosterior
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.looks import Look
+from borrowspec.inference.trial import Trial
 from borrowspec.metrics import Statistic
 from borrowspec.quadrature.transforms import to_working
 from borrowspec.results.design import BoundaryRow, CountBoundary

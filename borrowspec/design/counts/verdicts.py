@@ -10,8 +10,8 @@ from borrowspec.design.counts.pair_table import PairTable, TailBlock
 from borrowspec.design.counts.posteriors import CountPosteriors
 from borrowspec.design.space import OutcomePosteriors
 from borrowspec.expressions.arrays import Array
+from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.quantities import Region
-from borrowspec.inference.trial import Criterion
 from borrowspec.search.intervals import first_whole
 from borrowspec.search.ordering import is_ordered
 

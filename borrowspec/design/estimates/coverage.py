@@ -10,9 +10,10 @@ from borrowspec.design.estimates.group import GroupEstimates, OfEstimates
 from borrowspec.design.estimates.regions import mass_within
 from borrowspec.design.estimates.sections import SHORTEST_GAP
 from borrowspec.expressions.arrays import Array
+from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Region
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.trial import Trial
 from borrowspec.search.intervals import Intervals, Samples, intersect, positive_intervals
 from borrowspec.search.ordering import is_ordered
 from borrowspec.search.sweeps import Sweep

@@ -12,7 +12,7 @@ import numpy as np
 from borrowspec.design.estimates.group import LIKELY, GroupEstimates, OfEstimates
 from borrowspec.design.estimates.regions import EstimateRegions
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.trial import Criterion
+from borrowspec.inference.criteria import Criterion
 from borrowspec.quadrature.roots import RowFunction, solve_between
 
 _CONTROLS_PER_SE, _TREATMENT_POINTS = 3, 25

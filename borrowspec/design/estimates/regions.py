@@ -8,8 +8,9 @@ import numpy as np
 from borrowspec.design.estimates.group import GroupEstimates
 from borrowspec.design.estimates.sections import Sections, beyond_root
 from borrowspec.expressions.arrays import Array
+from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.densities.density import Density
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
 from borrowspec.search.intervals import Intervals, intersect
 from borrowspec.search.sweeps import Sweep

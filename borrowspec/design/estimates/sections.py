@@ -10,7 +10,7 @@ from borrowspec.design.estimates.group import LIKELY
 from borrowspec.design.truths import TruthRange
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.trial import Criterion
+from borrowspec.inference.criteria import Criterion
 from borrowspec.quadrature.roots import solve_increasing
 from borrowspec.search.intervals import Intervals, positive_intervals
 from borrowspec.search.sweeps import Sweep

@@ -14,14 +14,16 @@ from borrowspec.design.estimates.group import GroupEstimates, PosteriorCurves
 from borrowspec.design.estimates.islands import islands
 from borrowspec.design.estimates.lattice import EstimateLattice
 from borrowspec.design.estimates.regions import NO_CONTROL, EstimateRegions, mass_within
-from borrowspec.design.space import Look, OutcomeSpace, combined_errors
+from borrowspec.design.space import OutcomeSpace, combined_errors
 from borrowspec.design.truths import TruthRange, Truths
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.knots import as_corners
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.looks import Look
+from borrowspec.inference.trial import Trial
 from borrowspec.metrics import Statistic
 from borrowspec.quadrature.adaptive import integrate
 from borrowspec.quadrature.hints import NodeHints

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Number, Numbers, given, percent, size
 from borrowspec.presentation.tables.table import Cells
 from borrowspec.results.summaries import CriterionResult, EffectiveSizes, PredictiveTails, RatioSummary, Summary

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ModelWrapValidatorHandler,
@@ -22,7 +23,7 @@ from pydantic import (
 )
 
 from borrowspec.errors import Location, Problem, SpecError, listing, nearest, refusal
-from borrowspec.expressions.events import Chain, ParsedCriterion, parse_event, parse_rule
+from borrowspec.expressions.events import Chain, ParsedRule, parse_event, parse_rule
 from borrowspec.expressions.parser import ExpressionError, Tree, parse
 from borrowspec.spec.document import LONGEST_SHOWN, Entries, Text, Unreadable, YamlDocument, placed, shortened
 from borrowspec.spec.fingerprint import canonical
@@ -84,13 +85,16 @@ Value = Annotated[Expression, _parsed(parse, "a number or an expression"), _CANO
 Bound = Annotated[Expression, _parsed(_bound, "a number, an expression or inf"), _CANONICAL, _NUMBER]
 Event = Annotated[Parsed[Chain], _parsed(parse_event, "an event such as theta > 0"), _CANONICAL, _STRING]
 Criterion = Annotated[
-    Parsed[ParsedCriterion], _parsed(parse_rule, "a criterion such as P(theta > 0) > 0.975"), _CANONICAL, _STRING
+    Parsed[ParsedRule], _parsed(parse_rule, "a criterion such as P(theta > 0) > 0.975"), _CANONICAL, _STRING
 ]
 
 
 def as_list(value: Any) -> Any:
     """Lets a single value stand for a list of one."""
     return value if isinstance(value, list) else [value]
+
+
+Criteria = Annotated[list[Criterion], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
 
 
 def shape_of(value: Any) -> str:

@@ -89,4 +89,5 @@ class DataKeys(OutcomeKeys, TableKeys):
     control: OutcomeKeys | None = about("With two arms: the control arm's data")
     patients: Patients | None = about("A file with a row for each patient, or the rows, in place of the totals")
     coding: dict[str, dict[str, Value]] | None = about("For `patients`, the number of each label in a column")
+    look: int | None = about("The planned look, counted from 1, whose rules judge these data")
     interim: bool | None = about("True at an interim look: no verdict, but the predictive probability of success")

@@ -46,4 +46,5 @@ class DesignKeys(Keys):
     truth: dict[str, Grid] | None = about("True values of the parameter, and with two arms of `control` too")
     metrics: list[MetricName] | None = about(f"By default {listing(DEFAULTS, 'and')}", min_length=1)
     priors: dict[str, dict[str, PriorKeys]] | None = about("Name to design priors, keyed like `truth`")
+    binding_futility: bool | None = about("True if type I errors may count on the looks' stops for futility")
     solve: dict[str, SolveKeys] | None = about("Name to a search for a sample size, a threshold or a weight")

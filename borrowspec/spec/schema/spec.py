@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from borrowspec.spec.schema.base import Criterion, Event, Keys, Value, about, as_list
+from borrowspec.spec.schema.base import Criteria, Event, Keys, Value, about, as_list
 from borrowspec.spec.schema.data import DataKeys
 from borrowspec.spec.schema.design import DesignKeys, Grid
 from borrowspec.spec.schema.likelihoods import LikelihoodKeys
+from borrowspec.spec.schema.looks import Looks
 from borrowspec.spec.schema.priors import PriorKeys
 
-Criteria = Annotated[list[Criterion], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
 Texts = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
 Scalar = Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})]
 
@@ -80,6 +80,7 @@ class SpecKeys(AlternativeKeys):
     derived: dict[str, Value] | None = about("Name to a monotone function of the parameter, such as exp(beta)")
     success: Criteria | None = about("Criteria such as P(theta < 0) > 0.975, all of which must hold")
     futility: Criteria | None = about("Criteria for stopping, written like `success`")
+    looks: Looks | None = about("Interim analyses, each with its size and its rules for stopping")
     level: Value | None = about("The level of the equal-tailed intervals; 0.95 unless given")
     alternatives: dict[str, AlternativeKeys] | None = about("Name to changes, analysed beside the main model")
     sensitivity: dict[str, Grid] | None = about("Constant to values: a list, or {from, to, steps}")

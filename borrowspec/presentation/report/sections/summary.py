@@ -6,7 +6,8 @@ from itertools import chain
 
 import sympy as sp
 
-from borrowspec.inference.trial import Criterion, Trial
+from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import size

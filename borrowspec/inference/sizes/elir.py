@@ -11,7 +11,6 @@ from typing import TypeGuard
 
 import numpy as np
 
-from borrowspec.analysis.sizes.shape import DIFFERENCES, ROW, STENCIL, farthest, narrowest_width
 from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
@@ -20,6 +19,7 @@ from borrowspec.expressions.symbols import V
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.mixtures import components
+from borrowspec.inference.sizes.shape import DIFFERENCES, ROW, STENCIL, farthest, narrowest_width
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.quadrature.adaptive import FAR, NEAR, integrate
 from borrowspec.quadrature.logs import Logs, stacked

@@ -6,8 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from borrowspec.analysis.sizes.elir import elir, log_information
-from borrowspec.analysis.sizes.shape import NoSizeError, density_at_ends, mode_and_curvature
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate
@@ -17,6 +15,8 @@ from borrowspec.graph.nodes import Member, Node, Truncated
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import components
+from borrowspec.inference.sizes.elir import elir, log_information
+from borrowspec.inference.sizes.shape import NoSizeError, density_at_ends, mode_and_curvature
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, WIDEST, ConjugateRule
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.results.diagnostics import DistributionLabel, Notes

@@ -1,0 +1,150 @@
+"""A trial's analyses in numbers: the sizes at each, and the criteria that end the trial there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.errors import Location, refusal
+from borrowspec.expressions.arrays import Values
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.domains import FRACTION, REAL, Domain
+from borrowspec.expressions.symbols import LOOK_FRACTION
+from borrowspec.inference.criteria import ForecastCriterion, LookCriterion
+from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.groups import ARMS
+from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, DeclaredMean, LookRule, Scenario
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Look:
+    """One analysis of the data so far: how many there are, and the verdicts that end the trial there."""
+
+    sizes: tuple[Values, ...]
+    """For each arm, the sizes of its groups in total so far, by their symbols."""
+    success: tuple[LookCriterion, ...]
+    futility: tuple[LookCriterion, ...]
+    """Every criterion of a list must hold. If both lists do, success wins. An empty list is never met."""
+    fraction: float = 1.0
+    """Of the planned size, all arms together."""
+
+    @property
+    def has_forecast(self) -> bool:
+        """Whether a criterion is about the predictive probability of success."""
+        return any(isinstance(criterion, ForecastCriterion) for criterion in self.success + self.futility)
+
+
+def plans_information(trial: Trial) -> bool:
+    """Whether sizes are told as fractions of the information, because some arm is planned by its standard error."""
+    return any(arm.sampling.plans_information for arm in trial.arms)
+
+
+def amounts_of(trial: Trial, sizes: Sequence[Values]) -> list[float]:
+    """For each group, treatment first: its patients or exposure, or else its share of all the planned information."""
+    groups = [
+        (group, arm.planned, at) for arm, at in zip(trial.arms, sizes, strict=True) for group in arm.sampling.groups
+    ]
+    if not plans_information(trial):
+        return [float(at[group.amount]) for group, _, at in groups]
+    information = sum(planned[group.size] ** -2.0 for group, planned, _ in groups)
+    return [float(at[group.size] ** -2.0 / information) for group, _, at in groups]
+
+
+def fraction_of(trial: Trial, sizes: Sequence[Values]) -> float:
+    """`look.fraction`: these sizes over the planned ones, all arms together."""
+    planned = amounts_of(trial, [arm.planned for arm in trial.arms])
+    return float(np.divide(sum(amounts_of(trial, sizes)), sum(planned)))
+
+
+def final_look(trial: Trial) -> Look:
+    """The analysis at the planned sizes."""
+    return Look(tuple(arm.planned for arm in trial.arms), tuple(trial.success), tuple(trial.futility))
+
+
+def _at_fraction(trial: Trial, formula: sp.Expr, fraction: float, domain: Domain, text: str, at: Location) -> sp.Expr:
+    """The formula's value as a number, if it varies with the look. It is refused outside the domain."""
+    if not formula.has(LOOK_FRACTION):
+        return formula
+    value = float(evaluate(formula, {**trial.constants, LOOK_FRACTION: np.float64(fraction)}))
+    if not domain.holds(value):
+        fault = f"where look.fraction is {fraction:.4g}, '{text}' compares with {value:.6g}"
+        raise refusal(at, f"{fault}, which must be {domain.words}; change the formula")
+    return sp.Float(value)
+
+
+def _criterion(trial: Trial, rule: LookRule, fraction: float) -> LookCriterion:
+    if isinstance(rule, DeclaredForecast):
+        threshold = trial.value(_at_fraction(trial, rule.threshold, fraction, FRACTION, rule.text, rule.at))
+        directions = {criterion.direction for criterion in trial.success}
+        direction = directions.pop() if len(directions) == 1 else 0
+        return ForecastCriterion(rule.comparison, threshold, direction if ">" in rule.comparison else -direction)
+    event = rule.event
+    lower, upper = (
+        None if end is None else _at_fraction(trial, end, fraction, REAL, rule.text, event.at)
+        for end in (event.lower, event.upper)
+    )
+    domain = REAL if isinstance(rule, DeclaredMean) else FRACTION
+    formula = _at_fraction(trial, rule.threshold, fraction, domain, rule.text, event.at)
+    return trial.criterion(replace(rule, event=replace(event, lower=lower, upper=upper), threshold=formula))
+
+
+def _look_at(trial: Trial, declared: DeclaredLook, sizes: Sequence[Values]) -> Look:
+    """A look's rules, at these sizes."""
+    fraction = fraction_of(trial, sizes)
+    success = tuple(_criterion(trial, rule, fraction) for rule in declared.success)
+    futility = tuple(_criterion(trial, rule, fraction) for rule in declared.futility)
+    return Look(tuple(sizes), success, futility, fraction)
+
+
+def _in_words(amounts: Sequence[float]) -> str:
+    if len(amounts) == 1:
+        return f"{amounts[0]:.6g}"
+    return " and ".join(f"{name} {amount:.6g}" for name, amount in zip(ARMS, amounts, strict=True))
+
+
+def _rises(earlier: Sequence[float], later: Sequence[float]) -> bool:
+    """Whether some group grows, and none shrinks."""
+    gains = np.subtract(later, earlier)
+    slack = _ROUNDING * np.abs(later)
+    return bool(np.all(gains >= -slack) and np.any(gains > slack))
+
+
+def _check_order(
+    number: int, amounts: Sequence[float], before: Sequence[float], plan: Sequence[float], at: Location
+) -> None:
+    """Refuses a look whose size is not between that of the one `before` and the plan."""
+    size = f"look {number} has a size of {_in_words(amounts)}"
+    if not _rises(amounts, plan):
+        advice = "a look comes before the final analysis, whose criteria stand at the top level"
+        raise refusal(at, f"{size}, which is not below the planned {_in_words(plan)}; {advice}")
+    if number == 1 and not _rises(before, amounts):
+        raise refusal(at, f"{size}, so it has no data to look at; make it larger")
+    if not _rises(before, amounts):
+        advice = "list the looks in rising order, each with the total so far"
+        raise refusal(at, f"{size}, which is not above the {_in_words(before)} of look {number - 1}; {advice}")
+
+
+def interim_looks(trial: Trial) -> list[Look]:
+    """The spec's looks, in order and without the final analysis. Sizes that do not rise to the plan are refused."""
+    looks: list[Look] = []
+    if not trial.analysis.looks:
+        return looks
+    plan = amounts_of(trial, final_look(trial).sizes)
+    before = [0.0] * len(plan)
+    for number, declared in enumerate(trial.analysis.looks, 1):
+        sizes = [arm.numbers(formulas) for arm, formulas in zip(trial.arms, declared.sizes, strict=True)]
+        amounts = amounts_of(trial, sizes)
+        _check_order(number, amounts, before, plan, declared.at)
+        looks.append(_look_at(trial, declared, sizes))
+        before = amounts
+    return looks
+
+
+def look_of(trial: Trial, scenario: Scenario) -> Look:
+    """The analysis that judges these data: the look that they name, at their own sizes, or else the final one."""
+    if scenario.look is None:
+        return final_look(trial)
+    return _look_at(trial, trial.analysis.looks[scenario.look], trial.data(scenario))
