@@ -91,7 +91,10 @@ def _stated_expressions(analysis: Analysis) -> Iterator[sp.Expr]:
     for arm in analysis.arms:
         yield from _expressions_in([arm.prior, arm.sampling.intercept, arm.sampling.covariates, arm.hyperparameters])
     if analysis.design:
-        yield from _expressions_in([analysis.design.priors, analysis.design.solve])
+        for priors in analysis.design.priors.values():
+            written = [prior.arm for prior in priors.values() if not prior.is_analysis_prior]
+            yield from _expressions_in([[arm.prior, arm.hyperparameters] for arm in written])
+        yield from _expressions_in(analysis.design.solve)
     if analysis.parameter.is_log:
         on_log_scale = [event for event in events if event.quantity == analysis.parameter.name]
         yield from map(sp.exp, _expressions_in(on_log_scale))

@@ -21,7 +21,7 @@ from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import to_natural, to_working
 from borrowspec.results.design import DesignPriorResult
 from borrowspec.search.ordering import is_ordered
-from borrowspec.spec.tree import Prior
+from borrowspec.spec.plan import TruthPrior
 
 _RADIUS = 6.5
 """In normal scores: a circle this wide holds all but 1e-9 of two independent priors."""
@@ -48,11 +48,11 @@ def _quantiles_at(density: Density, normal_scores: Array) -> Array:
 class DesignPrior:
     """Independent priors for the parameter and any control, by the keys of a truth."""
 
-    def __init__(self, trial: Trial, priors: Mapping[str, Prior]) -> None:
+    def __init__(self, trial: Trial, priors: Mapping[str, TruthPrior]) -> None:
         self.trial = trial
         self.at = next(iter(priors.values())).at
-        self.parameter = standalone(priors[trial.analysis.parameter.name], trial.constants)
-        self.control = standalone(priors["control"], trial.constants) if "control" in priors else None
+        self.parameter = standalone(priors[trial.analysis.parameter.name].arm.prior, trial.constants)
+        self.control = standalone(priors["control"].arm.prior, trial.constants) if "control" in priors else None
         scale = group_scale(trial)
         self.group_range = np.array([float(scale.lower), float(scale.upper)])
         null_value = trial.analysis.parameter.null_value

@@ -1,6 +1,6 @@
 """True values of the parameters, at which a design is judged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -11,7 +11,7 @@ from borrowspec.expressions.scales import Scale
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import CONTRASTS, Group
 from borrowspec.quadrature.transforms import to_natural, to_working
-from borrowspec.spec.plan import Grid
+from borrowspec.spec.plan import DeclaredTruths
 
 _ROUNDING = 1e-12
 """By how much a group's value may pass an end of its range, and count as that end."""
@@ -91,10 +91,12 @@ def truths_at(trial: Trial, value: Array, control: Array | None = None) -> Truth
     return Truths(value, (np.where(has_meaning, treatment, np.nan), control))
 
 
-def truth_grid(trial: Trial, truth: Mapping[str, Grid]) -> tuple[list[dict[str, float]], Truths]:
+def truth_grid(trial: Trial, truth: DeclaredTruths) -> tuple[list[dict[str, float]], Truths]:
     """All combinations of a spec's `truth`, with the first key slowest: each by its keys, and all as a batch."""
-    axes = [[trial.value(value) for value in grid] for grid in truth.values()]
-    points = [dict(zip(truth, point, strict=True)) for point in product(*axes)] if truth else []
+    points = []
+    for grids in truth:
+        axes = [[trial.value(value) for value in grid] for grid in grids.values()]
+        points += [dict(zip(grids, point, strict=True)) for point in product(*axes)]
     value = np.array([point[trial.analysis.parameter.name] for point in points])
     control = np.array([point["control"] for point in points]) if has_control(trial) else None
     return points, truths_at(trial, value, control)

@@ -230,7 +230,7 @@ def improper_design_priors(analysis: Analysis, constants: Values) -> Iterator[Pr
     flattener = Flattener(())
     for priors in analysis.design.priors.values():
         for prior in priors.values():
-            flattener.parts(node_of(prior))
+            flattener.parts(node_of(prior.arm.prior))
     checks = _ArmChecks(analysis.arms[0], constants, [], None)
     for (distribution, scale), at in flattener.unnormalised.items():
         yield from checks.improper(distribution, scale, at)

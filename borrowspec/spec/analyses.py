@@ -11,7 +11,7 @@ from borrowspec.expressions.domains import FRACTION
 from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.spec import questions
-from borrowspec.spec.design import resolve_design
+from borrowspec.spec.design import TruthKeys, resolve_design
 from borrowspec.spec.looks import ONLY_AT_LOOKS, resolve_looks
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import (
@@ -196,8 +196,9 @@ class Resolver:
         is_contrast = has_two_groups(samplings)
         # A structure in a design prior takes the likelihood's form, unless the truth is a contrast.
         workspace = replace(self.scope.workspace, sampling=None if is_contrast else samplings[0])
-        keys = (parameter.name, "control") if is_contrast else (parameter.name,)
-        return resolve_design(replace(self.scope, workspace=workspace), self.spec, keys)
+        keys = TruthKeys(parameter.name, is_contrast)
+        scope = replace(self.scope, workspace=workspace)
+        return resolve_design(scope, self.spec, keys, samplings[0].group_likelihood, self.constants)
 
     def analysis(self) -> Analysis:
         """All that the spec asks of this model. Its mistakes are added to the ledger."""

@@ -1,6 +1,7 @@
 """Resolves `design` and the grids of `sensitivity`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -9,16 +10,19 @@ import sympy as sp
 from borrowspec.errors import Location, listing, suggestion
 from borrowspec.expressions.domains import FRACTION, POSITIVE
 from borrowspec.expressions.scales import IDENTITY
+from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.metrics import DEFAULTS
-from borrowspec.spec.plan import Design, Grid, Solve, Varied
+from borrowspec.spec.plan import Arm, DeclaredTruths, Design, Grid, Sampling, Solve, TruthPrior, Values, Varied
 from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import design as schema
 from borrowspec.spec.schema.base import as_list
 from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.scope import Place, Scope
-from borrowspec.spec.tree import Prior
+from borrowspec.spec.tree import Bounds
 
 MAX_STEPS, MAX_TRUTHS, MAX_VARIANTS = 2001, 20_000, 2_700
+_NO_CONTROL = "the worst case is over a control's true value, and there is no control"
 
 
 def resolve_grid(scope: Scope, typed: Any, key: str) -> Grid:
@@ -34,22 +38,58 @@ def resolve_grid(scope: Scope, typed: Any, key: str) -> Grid:
     return tuple(first + (last - first) * sp.Rational(i, typed.steps - 1) for i in range(typed.steps))
 
 
-def _has_keys(scope: Scope, given: Collection[str], keys: tuple[str, ...], at: Location) -> bool:
-    """Whether exactly these keys are given. If not, that is reported."""
-    if sorted(given) != sorted(keys):
-        scope.refuse(at, f"this has {listing(given, 'and')}; write {listing(keys, 'and')}")
-    return sorted(given) == sorted(keys)
+@dataclass(frozen=True)
+class TruthKeys:
+    """The names by which a truth or a design prior may be keyed."""
+
+    parameter: str
+    has_control: bool
+
+    def accept(self, scope: Scope, given: Collection[str], at: Location) -> bool:
+        """Whether these keys state a truth. If not, that is reported."""
+        keys = (self.parameter, "control") if self.has_control else (self.parameter,)
+        if sorted(given) != sorted(keys):
+            scope.refuse(at, f"this has {listing(given, 'and')}; write {listing(keys, 'and')}")
+        return sorted(given) == sorted(keys)
 
 
-def _truth(scope: Scope, typed: Mapping[str, Any], keys: tuple[str, ...], at: Location) -> dict[str, Grid]:
-    _has_keys(scope, typed, keys, at)
-    truth = {key: resolve_grid(scope, values, key) for key, values in typed.items()}
-    if prod(map(len, truth.values())) > MAX_TRUTHS:
-        scope.refuse(at, f"too many combinations of truths: the limit is {MAX_TRUTHS:,}")
-    return truth
+def _truths(scope: Scope, node: schema.DesignKeys | schema.SolveKeys, keys: TruthKeys) -> DeclaredTruths:
+    """The mappings under a node's `truth`; none if it has no such key, or asks for the worst case."""
+    if node.truth is None or isinstance(node.truth, str):
+        return ()
+    lines = [node.line_of("truth")]
+    if isinstance(node.truth, list):
+        lines = [entries.at for entries in node.typed("truth")]
+    truths = []
+    for typed, at in zip(as_list(node.truth), lines, strict=True):
+        keys.accept(scope, typed, at)
+        truths.append({key: resolve_grid(scope, values, key) for key, values in typed.items()})
+    if count_truths(truths) > MAX_TRUTHS:
+        scope.refuse(node.line_of("truth"), f"too many combinations of truths: the limit is {MAX_TRUTHS:,}")
+    return tuple(truths)
 
 
-def _solve(scope: Scope, node: schema.SolveKeys, keys: tuple[str, ...], constants: Collection[str]) -> Solve | None:
+def count_truths(truths: Iterable[Mapping[str, Grid]]) -> int:
+    """How many points the mappings stand for."""
+    return sum(prod(map(len, truth.values())) for truth in truths)
+
+
+def _why_no_worst_case(node: schema.SolveKeys, design: schema.DesignKeys, keys: TruthKeys) -> str | None:
+    """Why this search cannot have `truth: worst_case`, if it cannot."""
+    if not keys.has_control:
+        return (
+            f"the worst case is over a control's true value, and there is no control; write {{{keys.parameter}: ...}}"
+        )
+    if node.power:
+        return "the worst case is that of the type I error; for 'power', write the truths at which it must hold"
+    if design.worst_case is False:
+        return "'worst_case: false' leaves the worst case out; remove that, or write the truths here"
+    return None
+
+
+def _solve(
+    scope: Scope, node: schema.SolveKeys, design: schema.DesignKeys, keys: TruthKeys, constants: Collection[str]
+) -> Solve | None:
     """One search, or None after a mistake."""
     if node.broken:
         scope.skip()
@@ -65,41 +105,112 @@ def _solve(scope: Scope, node: schema.SolveKeys, keys: tuple[str, ...], constant
     low, high = (scope.value(end, "within") for end in node.within)
     scope.require(high - low, POSITIVE, node.line_of("within"), "'within' must be [low, high]", plain=True)
     level = scope.value(getattr(node, targets[0]), targets[0], FRACTION)
-    truth = _truth(scope, node.truth, keys, node.line_of("truth"))
-    return Solve(node.vary, (low, high), targets[0], level, truth, node.at)
+    is_worst_case = node.truth == "worst_case"
+    if is_worst_case and (reason := _why_no_worst_case(node, design, keys)):
+        scope.refuse(node.line_of("truth"), reason)
+    truths = _truths(scope, node, keys)
+    return Solve(node.vary, (low, high), targets[0], level, truths, node.at, is_worst_case, node.inner)
 
 
-def _design_priors(scope: Scope, node: schema.DesignKeys, keys: tuple[str, ...]) -> dict[str, dict[str, Prior]]:
+def _mistake_of_given(name: str, entries: Mapping[str, schema.SolveKeys]) -> str | None:
+    """What is wrong with an entry's `given`, followed through every entry that it leads to."""
+    entry = entries[name]
+    if entry.inner is not None and entry.inner not in entries:
+        others = [other for other in entries if other != name]
+        advice = suggestion(entry.inner, others) if others else "add that entry, or remove 'given'"
+        return f"'{entry.inner}' is no entry of 'solve'; {advice}"
+    chain = [name]
+    inner = entry.inner
+    while inner is not None and inner in entries and inner not in chain and not entries[inner].broken:
+        if entries[inner].vary == entry.vary:
+            return f"'{name}' and '{inner}' both vary '{entry.vary}'; let 'given' name a search for another constant"
+        chain.append(inner)
+        inner = entries[inner].inner
+    if inner == name:
+        return f"'{name}' would need its own solution ({' -> '.join([*chain, name])}); remove a 'given'"
+    return None
+
+
+def _solves(scope: Scope, design: schema.DesignKeys, keys: TruthKeys, constants: Collection[str]) -> dict[str, Solve]:
+    """The searches that have no mistake of shape, by name."""
+    entries = design.solve or {}
+    solves = {}
+    for name, node in entries.items():
+        solve = _solve(scope, node, design, keys, constants)
+        if solve is None:
+            continue
+        solves[name] = solve
+        if mistake := _mistake_of_given(name, entries):
+            scope.refuse(node.line_of("given"), mistake)
+    return solves
+
+
+def _control_range(scope: Scope, spec: SpecKeys, keys: TruthKeys, likelihood: Likelihood) -> Bounds | None:
+    """The range that `worst_case` states, if it does. `likelihood` is that of each group's data."""
+    node = spec.design
+    if node is None or node.worst_case is None:
+        return None
+    at = node.line_of("worst_case")
+    if not keys.has_control:
+        scope.refuse(at, f"{_NO_CONTROL}; remove this")
+        return None
+    if not spec.success:
+        scope.refuse(at, "without 'success' criteria there is no type I error; add them, or remove this")
+    if isinstance(node.worst_case, bool):
+        return None
+    if node.worst_case.broken:
+        scope.skip()
+        return None
+    low, high = (scope.value(end, "control", likelihood.truths) for end in node.worst_case.control)
+    at = node.worst_case.line_of("control")
+    scope.require(high - low, POSITIVE, at, "'control' must be [low, high], with low below high", plain=True)
+    return low, high
+
+
+def _design_priors(
+    scope: Scope, node: schema.DesignKeys, keys: TruthKeys, constants: Values
+) -> dict[str, dict[str, TruthPrior]]:
     """Each named design prior, with a prior for each key of a truth."""
     place = Place("a truth", IDENTITY)
+    sampling = Sampling(NORMAL_LIKELIHOOD, {}, None, None, node.at)
     priors = {}
     for name, typed in (node.priors or {}).items():
-        if _has_keys(scope, typed, keys, node.line_of("priors", name)):
-            priors[name] = {key: resolve_prior(scope, prior, place) for key, prior in typed.items()}
+        if keys.accept(scope, typed, node.line_of("priors", name)):
+            priors[name] = {
+                key: TruthPrior(Arm("", sampling, resolve_prior(scope, prior, place), {}, {}), constants, prior.at)
+                for key, prior in typed.items()
+            }
     return priors
 
 
-def resolve_design(scope: Scope, spec: SpecKeys, keys: tuple[str, ...]) -> Design | None:
-    """The spec's `design`, if it has a sound one. `keys` name what a truth consists of."""
+def resolve_design(
+    scope: Scope, spec: SpecKeys, keys: TruthKeys, likelihood: Likelihood, constants: Values
+) -> Design | None:
+    """The spec's `design`, if it has a sound one. `likelihood` is that of each group's data."""
     node = spec.design
     if node is None:
         return None
     if node.broken:
         scope.skip()
         return None
-    if not node.given("truth", "priors", "solve"):
+    if not node.given("truth", "priors", "solve") and not isinstance(node.worst_case, schema.WorstCaseKeys):
         scope.refuse(node.at, "'design' has nothing to compute; add 'truth'")
     by_default = [name for name in DEFAULTS if spec.success or name != "success"]
     metrics = tuple(node.metrics or by_default)
     if not spec.success and ("success" in metrics or node.given("priors", "solve")):
         scope.refuse(node.at, "the probability of success needs a rule; add 'success' criteria to the spec")
-    priors = _design_priors(scope, node, keys)
-    solved = {name: _solve(scope, typed, keys, spec.constants or {}) for name, typed in (node.solve or {}).items()}
-    truth = _truth(scope, node.truth, keys, node.line_of("truth")) if node.truth is not None else {}
     if node.binding_futility and not any(look.broken or look.futility for look in spec.looks or ()):
         scope.refuse(node.line_of("binding_futility"), "no look has 'futility' that could bind; remove this")
-    solves = {name: solve for name, solve in solved.items() if solve}
-    return Design(truth, metrics, priors, solves, node.at, bool(node.binding_futility))
+    return Design(
+        priors=_design_priors(scope, node, keys, constants),
+        solve=_solves(scope, node, keys, spec.constants or {}),
+        truth=_truths(scope, node, keys),
+        metrics=metrics,
+        at=node.at,
+        binding_futility=bool(node.binding_futility),
+        has_worst_case=node.worst_case is not False,
+        control_range=_control_range(scope, spec, keys, likelihood),
+    )
 
 
 def resolve_sensitivity(scope: Scope, spec: SpecKeys, key: str, used: Collection[str]) -> dict[str, Varied]:

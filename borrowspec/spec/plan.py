@@ -245,6 +245,27 @@ class Parameter:
 
 Grid = tuple[sp.Expr, ...]
 
+DeclaredTruths = tuple[Mapping[str, Grid], ...]
+"""Mappings that each stand for every combination of their values.
+
+Each is keyed by the parameter, a derived name or `treatment`, and with two groups by `control` too.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class TruthPrior:
+    """What a design prior says of one key of a truth."""
+
+    arm: Arm
+    """Holds the prior with its hyperparameters. Its likelihood sets the prior's working scale, and sees no data."""
+    constants: Values
+    """Those of the analysis that the prior is written in. For the word `prior`, that is the main model."""
+    at: Location
+    is_analysis_prior: bool = False
+    """Whether it is written as `prior` or `prior/NAME`. `arm` is then an arm of the main model."""
+    component: str = ""
+    """The NAME of `prior/NAME`."""
+
 
 @dataclass(frozen=True)
 class Solve:
@@ -255,7 +276,7 @@ class Solve:
     target: str
     """power or type_1_error."""
     level: sp.Expr
-    truth: Mapping[str, Grid]
+    truth: DeclaredTruths
     at: Location
     is_worst_case: bool = False
     """Whether the target is asked of the worst case. `truth` is then empty."""
@@ -267,9 +288,10 @@ class Solve:
 class Design:
     """The truths and design priors at which operating characteristics are asked for."""
 
-    truth: Mapping[str, Grid]
+    truth: DeclaredTruths
     metrics: tuple[str, ...]
-    priors: Mapping[str, Mapping[str, Prior]]
+    priors: Mapping[str, Mapping[str, TruthPrior]]
+    """Each is keyed like a truth."""
     solve: Mapping[str, Solve]
     at: Location
     binding_futility: bool = False

@@ -1,7 +1,5 @@
 """Prints the calls that check a design: its probabilities of success, and the answer to each `solve`."""
 
-from math import prod
-
 import numpy as np
 
 from borrowspec.design.solving.solutions import neighbour, solved
@@ -10,6 +8,7 @@ from borrowspec.export.r.printer import Printer, call, string, vector
 from borrowspec.expressions.symbols import named
 from borrowspec.inference.trial import Trial
 from borrowspec.results.design import Solution
+from borrowspec.spec.design import count_truths
 from borrowspec.spec.plan import Analysis, Solve
 
 MOST_POINTS = 12
@@ -25,7 +24,7 @@ def points_call(analysis: Analysis, function: str, path: str) -> str | None:
     has_covariates = any(arm.sampling.covariates for arm in analysis.arms)
     if design is None or not design.truth or "success" not in design.metrics or has_covariates:
         return None
-    count = prod(map(len, design.truth.values()))
+    count = count_truths(design.truth)
     arguments = {}
     if count > MOST_POINTS:
         arguments["points"] = vector(str(round(point)) for point in np.linspace(0, count - 1, MOST_POINTS))

@@ -12,7 +12,17 @@ from borrowspec.expressions.symbols import X, named
 from borrowspec.graph.model import ARM_PARAMETERS, ArmGraph, graph_of
 from borrowspec.graph.nodes import Node, Point
 from borrowspec.likelihoods.groups import CONTRASTS, INTERCEPT, Group
-from borrowspec.spec.plan import Analysis, Arm, DeclaredCriterion, Event, Grid, Patients, Scenario, Values
+from borrowspec.spec.plan import (
+    Analysis,
+    Arm,
+    DeclaredCriterion,
+    DeclaredTruths,
+    Event,
+    Grid,
+    Patients,
+    Scenario,
+    Values,
+)
 
 
 class TrialPrinter:
@@ -144,7 +154,11 @@ class TrialPrinter:
             "criterion", self._event(criterion.event), string(criterion.comparison), self.r(criterion.threshold)
         )
 
-    def _truths(self, truth: Mapping[str, Grid]) -> str:
+    def _truths(self, truths: DeclaredTruths) -> str:
+        grids = [self._truth_grid(truth) for truth in truths]
+        return grids[0] if len(grids) == 1 else call("rbind", *grids)
+
+    def _truth_grid(self, truth: Mapping[str, Grid]) -> str:
         columns = {}
         for key, values in truth.items():
             column = "parameter" if key == self.analysis.parameter.name else "control"

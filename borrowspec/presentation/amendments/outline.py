@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import sympy as sp
 from sympy.printing.str import StrPrinter
@@ -196,17 +197,24 @@ class SettingsOutline:
         return f"declared if {words.conditions_words(criteria, self.trial)}" if criteria else None
 
     def _design(self, design: Design) -> Setting:
-        parts: dict[str, Setting | str] = {f"true {name}": self.values(grid) for name, grid in design.truth.items()}
+        parts: dict[str, Setting | str] = {}
+        for number, truth in enumerate(design.truth, 1):
+            place = f" in set {number}" if number > 1 else ""
+            parts |= {f"true {name}{place}": self.values(grid) for name, grid in truth.items()}
         parts["metrics"] = listing(design.metrics, "and")
         for name, priors in design.priors.items():
-            settings = {key: self._prior(prior) for key, prior in priors.items()}
+            settings = {key: self._prior(prior.arm.prior) for key, prior in priors.items()}
             summary = "; ".join(f"{key}: {setting.words}" for key, setting in settings.items())
             parts[f"design prior {name}"] = _group(settings, summary)
         parts |= {f"search {name}": self._search(solve) for name, solve in design.solve.items()}
-        return _group(parts, f"operating characteristics over {listing(design.truth, 'and')}")
+        keys = dict.fromkeys(chain.from_iterable(design.truth))
+        return _group(parts, f"operating characteristics over {listing(keys, 'and')}")
 
     def _search(self, solve: Solve) -> str:
-        truths = "".join(f", at {name} {self.values(grid)}" for name, grid in solve.truth.items())
+        sets = [", ".join(f"at {name} {self.values(grid)}" for name, grid in truth.items()) for truth in solve.truth]
+        truths = ", in the worst case" if solve.is_worst_case else f", {'; and '.join(sets)}"
+        if solve.given:
+            truths += f", given the search {solve.given}"
         target = f"{words.label(solve.target)} {self.value(solve.level)}"
         return f"{solve.vary} in [{self.values(solve.within)}] for {target}{truths}"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from borrowspec.design.truths import truth_grid
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import exponential
 from borrowspec.presentation.words.parameters import ratio_name
@@ -82,7 +83,7 @@ def first_probability(trial: Trial) -> str:
 
 def target_words(solve: Solve, trial: Trial) -> str:
     """What a search aims at. It is named a power or a type I error only if it is one at each of its truths."""
-    truths = [trial.value(value) for value in solve.truth[trial.analysis.parameter.name]]
+    truths = truth_grid(trial, solve.truth)[1].value.tolist()
     if solve.target == "power":
         name = "power"
         fits = all(any(claims_true(trial, truth)) and not is_null_truth(trial, truth) for truth in truths)

@@ -6,7 +6,7 @@ from pydantic import Discriminator, Field, Tag
 
 from borrowspec.errors import listing
 from borrowspec.metrics import DEFAULTS, SELECTABLE
-from borrowspec.spec.schema.base import Keys, Value, about, shape_of
+from borrowspec.spec.schema.base import Keys, Value, about, list_or_other, shape_of
 from borrowspec.spec.schema.priors import Interval, PriorKeys
 
 MetricName = Literal[SELECTABLE]  # type: ignore[valid-type]
@@ -26,6 +26,27 @@ Grid = Annotated[
     | Annotated[StepsKeys, Tag("<other>")],
     Discriminator(shape_of),
 ]
+Truth = Annotated[dict[str, Grid], Tag("<other>")]
+TruthList = Annotated[Annotated[list[dict[str, Grid]], Field(min_length=1)], Tag("<list>")]
+Truths = Annotated[Truth | TruthList, Discriminator(list_or_other)]
+TruthsOrWorstCase = Annotated[
+    Truth | TruthList | Annotated[Literal["worst_case"], Tag("<text>")], Discriminator(shape_of)
+]
+
+
+class WorstCaseKeys(Keys):
+    """Where the largest type I error is sought."""
+
+    control: Interval = Field(description="[low, high]: the range of the control's true value")
+
+
+def _switch_or_range(value: object) -> str:
+    return "<text>" if isinstance(value, str | bool) else "<other>"
+
+
+WorstCaseRequest = Annotated[
+    Annotated[bool, Tag("<text>")] | Annotated[WorstCaseKeys, Tag("<other>")], Discriminator(_switch_or_range)
+]
 
 
 class SolveKeys(Keys):
@@ -35,7 +56,8 @@ class SolveKeys(Keys):
     within: Interval = Field(description="[low, high]: the range to search")
     power: Value | None = about("Find the smallest whole value at which success is this likely at every `truth`")
     type_1_error: Value | None = about("Find where the chance of success at every `truth` meets this limit")
-    truth: dict[str, Grid] = Field(description="The truths at which the target must hold, keyed like `design.truth`")
+    truth: TruthsOrWorstCase = Field(description="Where the target must hold: as in `design.truth`, or `worst_case`")
+    inner: str | None = about("Another entry of `solve`, solved afresh at every value tried", alias="given")
 
     exactly_one = (("power",), ("type_1_error",))
 
@@ -43,8 +65,9 @@ class SolveKeys(Keys):
 class DesignKeys(Keys):
     """The operating characteristics that are asked for."""
 
-    truth: dict[str, Grid] | None = about("True values of the parameter, and with two arms of `control` too")
+    truth: Truths | None = about("True values of the parameter, and with two arms of `control` too; or a list of such")
     metrics: list[MetricName] | None = about(f"By default {listing(DEFAULTS, 'and')}", min_length=1)
     priors: dict[str, dict[str, PriorKeys]] | None = about("Name to design priors, keyed like `truth`")
     binding_futility: bool | None = about("True if type I errors may count on the looks' stops for futility")
+    worst_case: WorstCaseRequest | None = about("The range in which the largest type I error is sought, or false")
     solve: dict[str, SolveKeys] | None = about("Name to a search for a sample size, a threshold or a weight")

@@ -12,7 +12,7 @@ from borrowspec.audit.direct.model.mixtures import TabulatedMixture
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedPart
 from borrowspec.graph.model import node_of
-from borrowspec.spec.tree import Prior
+from borrowspec.spec.plan import TruthPrior
 
 _NEGLIGIBLE = 1e-13
 """A true value with less probability is left out."""
@@ -42,26 +42,26 @@ def _benefit(trial: DirectTrial) -> int:
 
 
 def _weighted_truths(
-    design: DirectDesign, priors: Mapping[str, Prior], null: float
+    design: DirectDesign, priors: Mapping[str, TruthPrior], null: float
 ) -> Iterator[tuple[float, float | None, float]]:
     """The parameter's value, the control's if there is one, and their mass.
 
     The panels end wherever the integrand jumps: at the null value, and where a truth becomes impossible.
     """
     arm, scales = design.trial.arms[0], design.scales
-    parameter = arm.plain(node_of(priors[design.trial.analysis.parameter.name])).whole
+    parameter = arm.plain(node_of(priors[design.trial.analysis.parameter.name].arm.prior)).whole
     if scales.common is None:
         for value, mass in nodes_cut_at(parameter, np.append(scales.ends, null)):
             yield value, None, mass
         return
     control_cuts = np.concatenate([scales.ends, *map(scales.controls_at_ends, parameter.atoms)])
-    for control, control_mass in nodes_cut_at(arm.plain(node_of(priors["control"])).whole, control_cuts):
+    for control, control_mass in nodes_cut_at(arm.plain(node_of(priors["control"].arm.prior)).whole, control_cuts):
         for value, mass in nodes_cut_at(parameter, np.append(scales.values_at_ends(control), null)):
             if control_mass * mass > _NEGLIGIBLE:
                 yield value, control, control_mass * mass
 
 
-def under_design_prior(design: DirectDesign, priors: Mapping[str, Prior]) -> RecomputedPart:
+def under_design_prior(design: DirectDesign, priors: Mapping[str, TruthPrior]) -> RecomputedPart:
     """One entry of `design_priors`, from the prior of each key of a truth."""
     trial = design.trial
     null_value = trial.analysis.parameter.null_value

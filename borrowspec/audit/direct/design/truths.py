@@ -1,6 +1,5 @@
 """From a design's truth, which states the parameter and perhaps the control's value, to each group's own."""
 
-from collections.abc import Mapping
 from itertools import product
 
 import numpy as np
@@ -10,18 +9,19 @@ from borrowspec.audit.direct.integration.spans import LINE, POSITIVE, Array, Poi
 from borrowspec.audit.direct.model.contrasts import CONTRAST_SCALES
 from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.spec.plan import Analysis, Grid
+from borrowspec.spec.plan import Analysis, DeclaredTruths
 
 _ROUNDING = 1e-12
 """A true value that is outside its range by no more than this is taken to be at the end."""
 
 
-def truth_grid(trial: DirectTrial, grids: Mapping[str, Grid]) -> list[dict[str, float]]:
+def truth_grid(trial: DirectTrial, truths: DeclaredTruths) -> list[dict[str, float]]:
     """Every combination of the values, with the first key slowest."""
-    if not grids:
-        return []
-    axes = [[trial.value(value) for value in grid] for grid in grids.values()]
-    return [dict(zip(grids, point, strict=True)) for point in product(*axes)]
+    points = []
+    for grids in truths:
+        axes = [[trial.value(value) for value in grid] for grid in grids.values()]
+        points += [dict(zip(grids, point, strict=True)) for point in product(*axes)]
+    return points
 
 
 class TruthScales:

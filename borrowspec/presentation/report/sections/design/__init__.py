@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import chain, product
 
+from borrowspec.design.truths import truth_grid
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
@@ -60,7 +61,7 @@ def _design_priors(trial: Trial) -> dict[str, dict[str, Markup]]:
     described = {}
     for name, priors in trial.analysis.design.priors.items():
         described[name] = {
-            key: typeset(words.whole_prior_words(prior, trial, IDENTITY)) for key, prior in priors.items()
+            key: typeset(words.whole_prior_words(prior.arm.prior, trial, IDENTITY)) for key, prior in priors.items()
         }
     return described
 
@@ -85,7 +86,9 @@ def _assurance(designs: dict[str, ComparedDesign], numbers: Numbers) -> Variable
 
 
 def _solved(trial: Trial, solve: Solve, solution: Solution) -> Variables:
-    truth = {key: list(map(trial.value, values)) for key, values in solve.truth.items()}
+    points, _ = truth_grid(trial, solve.truth)
+    keys = points[0] if points else {}
+    truth = {key: list(dict.fromkeys(point[key] for point in points)) for key in keys}
     return {
         **worded_json(solution),
         "symbol": symbol_of(solve.vary),
