@@ -13,7 +13,7 @@ from borrowspec.graph import mixture as formulas
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.likelihoods import Sample
-from borrowspec.inference.sizes.methods import effective_sizes, has_unit_of_size
+from borrowspec.inference.sizes.methods import effective_sizes, has_light_tails, has_unit_of_size
 from borrowspec.quadrature.transforms import to_working
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import (
@@ -87,10 +87,7 @@ def _posterior_sizes(arm: ArmModel, posterior: ArmPosterior, label: Distribution
     if not has_unit_of_size(arm.sampling):
         # The prior's diagnostic says so, once for the whole model.
         return EffectiveSizes()
-    is_two_sided = isinstance(posterior.log_likelihood, Sample) and posterior.log_likelihood.is_two_sided
-    # After one event, an improper prior leaves a density that does not vanish at the end of the range.
-    has_light_tails = is_two_sided and not posterior.prior.is_improper
-    return effective_sizes(posterior.density, arm, label, notes, has_light_tails)
+    return effective_sizes(posterior.density, arm, label, notes, has_light_tails(posterior))
 
 
 def _posterior_predictive(posterior: ArmPosterior, notes: Notes) -> PredictiveTails | None:

@@ -1,6 +1,6 @@
 """A trial's analyses in numbers: the sizes at each, and the criteria that end the trial there."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -148,3 +148,22 @@ def look_of(trial: Trial, scenario: Scenario) -> Look:
     if scenario.look is None:
         return final_look(trial)
     return _look_at(trial, trial.analysis.looks[scenario.look], trial.data(scenario))
+
+
+def data_in_words(trial: Trial, data: Mapping[int, Values]) -> str:
+    """For a message: one outcome of some arms, by their indices, such as "0 events among 20 patients"."""
+    phrases = []
+    for index, values in data.items():
+        arm = trial.arms[index]
+        for group in arm.sampling.groups:
+            words = group.likelihood.words
+            outcome, size = (float(np.ravel(values[symbol])[0]) for symbol in (group.outcome, group.size))
+            if group.likelihood.is_normal:
+                phrase = f"an estimate of {outcome:.6g}"
+            else:
+                phrase = (
+                    f"{outcome:g} {words.outcome[outcome != 1]} {words.preposition} {size:g} {words.unit[size != 1]}"
+                )
+            name = arm.reduced.arm.name or group.name
+            phrases.append(f"{phrase} in the {name} arm" if name else phrase)
+    return " and ".join(phrases)

@@ -6,6 +6,9 @@ if it is known to be monotone. Bounds on the parts give bounds on the mixture.
 Arrays of parts are (cells, points, 5, components). The 8 gaps of a cell are each divided into 4 steps.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.special import ndtr, ndtri
@@ -19,6 +22,7 @@ _STEPS = 4
 """Into which the polynomial divides each gap."""
 _HUGE = 1e100
 """Stands for infinity, so that differences stay numbers."""
+_LOG_OF_HUGE = np.log(_HUGE)
 _SOFTENING = 1e-7
 """Keeps the error of an integral from being magnified in the probit of a tiny probability."""
 _NEGLIGIBLE = -25.0
@@ -42,15 +46,27 @@ _TO_STEPS = _interpolation(GAPS + 1, GAPS * _STEPS + 1)
 _STEP_POSITIONS = np.arange(GAPS * _STEPS + 1) / _STEPS
 
 
-def _on_smooth_scales(parts: Array) -> Array:
-    """With finite logs, and with probits in place of probabilities."""
+@dataclass(frozen=True)
+class SmoothScale:
+    """The scale on which the tails and the threshold change gently enough for a polynomial, and the way back."""
+
+    to_smooth: Callable[[Array], Array]
+    from_smooth: Callable[[Array], Array]
+
+
+FOR_PROBABILITIES = SmoothScale(
+    lambda probability: ndtri(_SOFTENING + (1 - 2 * _SOFTENING) * probability),
+    lambda probit: np.clip((ndtr(probit) - _SOFTENING) / (1 - 2 * _SOFTENING), 0, 1),
+)
+FOR_MEANS = SmoothScale(np.arcsinh, lambda smooth: np.sinh(np.clip(smooth, -_LOG_OF_HUGE, _LOG_OF_HUGE)))
+"""A mean far from its bound may move by many units without mattering, so it is then taken in logs."""
+
+
+def _on_smooth_scales(parts: Array, scale: SmoothScale) -> Array:
+    """With finite logs, and with the tails and the threshold on their smooth scale."""
     values = np.clip(np.nan_to_num(parts, nan=-_HUGE), -_HUGE, _HUGE)
-    values[:, :, ABOVE_LOWER:] = ndtri(_SOFTENING + (1 - 2 * _SOFTENING) * parts[:, :, ABOVE_LOWER:])
+    values[:, :, ABOVE_LOWER:] = scale.to_smooth(parts[:, :, ABOVE_LOWER:])
     return np.asarray(values)
-
-
-def _from_probit(probit: Array) -> Array:
-    return np.asarray(np.clip((ndtr(probit) - _SOFTENING) / (1 - 2 * _SOFTENING), 0, 1))
 
 
 def _interpolate(matrix: Array, values: Array) -> Array:
@@ -88,13 +104,13 @@ def _part_bounds(values: Array, monotone: Array) -> tuple[Array, Array]:
     )
 
 
-def _excess_bound(favourable: Array, unfavourable: Array, side: int) -> Array:
+def _excess_bound(favourable: Array, unfavourable: Array, side: int, scale: SmoothScale) -> Array:
     """A bound on the sign of probability minus threshold: from above if `side` is 1, and from below if it is -1.
 
     `favourable` holds the parts' bounds on that side, and `unfavourable` those on the other.
     """
-    excess = _from_probit(favourable[..., ABOVE_LOWER, :]) - _from_probit(unfavourable[..., ABOVE_UPPER, :])
-    excess -= _from_probit(unfavourable[..., THRESHOLD, :])
+    excess = scale.from_smooth(favourable[..., ABOVE_LOWER, :]) - scale.from_smooth(unfavourable[..., ABOVE_UPPER, :])
+    excess -= scale.from_smooth(unfavourable[..., THRESHOLD, :])
     # A component that pulls towards this side gets its greatest weight, and any other its least.
     logs = log_joint(favourable), log_joint(unfavourable)
     chosen = np.where(side * excess > 0, np.maximum(*logs), np.minimum(*logs))
@@ -112,10 +128,10 @@ def _is_gentle(lower: Array, upper: Array) -> Array:
     return np.asarray((slow | negligible).all(-1))
 
 
-def _by_curvature(lower: Array, upper: Array, accuracy: float) -> tuple[Array, Array, Array]:
+def _by_curvature(lower: Array, upper: Array, accuracy: float, scale: SmoothScale) -> tuple[Array, Array, Array]:
     """For each step of a gentle mixture: whether it stays above the threshold, stays below it, or moves steadily."""
-    least = _excess_bound(lower, upper, -1)
-    most = _excess_bound(upper, lower, 1)
+    least = _excess_bound(lower, upper, -1, scale)
+    most = _excess_bound(upper, lower, 1, scale)
     middle = (least + most) / 2
     doubt = most - least
     bends = np.pad(np.abs(np.diff(middle, 2)), ((0, 0), (1, 1)), "edge")
@@ -140,12 +156,12 @@ def _throughout_gap(holds: Array) -> Array:
     return np.asarray(holds.reshape(len(holds), GAPS, _STEPS).all(-1))
 
 
-def is_clear(parts: Array, monotone: Array, accuracy: float) -> Array:
+def is_clear(parts: Array, monotone: Array, accuracy: float, scale: SmoothScale) -> Array:
     """For each cell of `parts`, whether the verdict changes at most once in each gap.
 
     `monotone` says which of the five parts are known to be. A probability may pass the threshold by `accuracy` unseen.
     """
-    values = _on_smooth_scales(parts)
+    values = _on_smooth_scales(parts, scale)
     # Where a predictive is not resolved, the component may do anything between the values.
     predictable = _misfit(values[:, :, LOG_PREDICTIVE])[1].all((1, 2))
     # Only ratios of predictives count, so what they have in common is taken out.
@@ -154,12 +170,12 @@ def is_clear(parts: Array, monotone: Array, accuracy: float) -> Array:
 
     lower, upper = _part_bounds(values, monotone)
     step_lower, step_upper = _lowest_in_step(lower), _highest_in_step(upper)
-    above = _excess_bound(step_lower, step_upper, -1) > -accuracy
-    below = _excess_bound(step_upper, step_lower, 1) < accuracy
+    above = _excess_bound(step_lower, step_upper, -1, scale) > -accuracy
+    below = _excess_bound(step_upper, step_lower, 1, scale) < accuracy
 
     # Those bounds are wide where the parts offset one another. A gentle mixture is bounded by its own curvature.
     gentle = _is_gentle(step_lower, step_upper)
-    curves_above, curves_below, steady = _by_curvature(lower, upper, accuracy)
+    curves_above, curves_below, steady = _by_curvature(lower, upper, accuracy, scale)
     clear_gaps = (
         _throughout_gap(above | (gentle & curves_above))
         | _throughout_gap(below | (gentle & curves_below))

@@ -12,16 +12,28 @@ import numpy as np
 
 from borrowspec.expressions.arrays import Array, log_total, pick
 from borrowspec.inference.arm_posterior import ArmPosterior
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import MeanCriterion, PosteriorCriterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Region
 
 PART_COUNT = 5
 LOG_WEIGHT, LOG_PREDICTIVE, ABOVE_LOWER, ABOVE_UPPER, THRESHOLD = range(PART_COUNT)
-"""An array of parts is (..., these five, components). The tails are those above each end of the criterion's region."""
+"""An array of parts is (..., these five, components). The tails are those above each end of the criterion's region.
 
-RegionProbability = Callable[[Region, tuple[Density, ...]], Array]
-"""Gives the probability of a region of the parameter, from a posterior for each arm."""
+For a criterion on a mean, the excess of each component's mean stands as the first tail. The other tail and the
+threshold are 0.
+"""
+
+Question = Region | MeanCriterion
+Measure = Callable[[Question, tuple[Density, ...]], Array]
+"""Gives `value_of` a question about the parameter, from a posterior for each arm."""
+
+
+def value_of(question: Question, density: Density) -> Array:
+    """For each row: the probability of a region, or the excess of a mean over its bound. Both mix linearly."""
+    if isinstance(question, MeanCriterion):
+        return question.excess(question.mean(density))
+    return question.probability(density).value
 
 
 @dataclass(frozen=True)
@@ -56,24 +68,31 @@ def as_one_component(posterior: Density) -> list[ComponentTerm]:
     return [ComponentTerm(np.zeros(1), np.zeros(1), posterior)]
 
 
+def _compared(criterion: PosteriorCriterion, measure: Measure, posteriors: tuple[Density, ...]) -> list[Array | float]:
+    """The last three parts, under one component of each arm."""
+    if isinstance(criterion, MeanCriterion):
+        return [measure(criterion, posteriors), 0.0, 0.0]
+    region = criterion.region
+    above_lower: Array | float = 1.0
+    above_upper: Array | float = 0.0
+    if region.lower is not None:
+        above_lower = measure(Region(region.lower, None, (region.closed[0], False)), posteriors)
+    if region.upper is not None:
+        above_upper = measure(Region(region.upper, None, (not region.closed[1], False)), posteriors)
+    return [above_lower, above_upper, criterion.threshold]
+
+
 def parts_of(
-    criterion: Criterion, arms: Sequence[Sequence[ComponentTerm]], probability: RegionProbability, size: int
+    criterion: PosteriorCriterion, arms: Sequence[Sequence[ComponentTerm]], measure: Measure, size: int
 ) -> Array:
     """The parts for `size` rows, as (size, 5, components). With two arms, a component is a pair with one from each."""
-    region = criterion.region
     columns = []
     for terms in product(*arms):
-        posteriors = tuple(term.posterior for term in terms)
         column = np.empty((size, PART_COUNT))
         column[:, LOG_WEIGHT] = sum(term.log_weight for term in terms)
         column[:, LOG_PREDICTIVE] = sum(term.log_predictive for term in terms)
-        column[:, THRESHOLD] = criterion.threshold
-        column[:, ABOVE_LOWER] = 1
-        column[:, ABOVE_UPPER] = 0
-        if region.lower is not None:
-            column[:, ABOVE_LOWER] = probability(Region(region.lower, None, (region.closed[0], False)), posteriors)
-        if region.upper is not None:
-            column[:, ABOVE_UPPER] = probability(Region(region.upper, None, (not region.closed[1], False)), posteriors)
+        compared = _compared(criterion, measure, tuple(term.posterior for term in terms))
+        column[:, ABOVE_LOWER], column[:, ABOVE_UPPER], column[:, THRESHOLD] = compared
         columns.append(column)
     return np.stack(columns, -1)
 
@@ -83,10 +102,12 @@ def log_joint(parts: Array) -> Array:
     return np.asarray(parts[..., LOG_WEIGHT, :] + parts[..., LOG_PREDICTIVE, :])
 
 
-def margin_of(parts: Array, criterion: Criterion) -> Array:
-    """`Criterion.margin` of the whole mixture, at the threshold that the parts hold."""
+def margin_of(parts: Array, criterion: PosteriorCriterion) -> Array:
+    """The criterion's `margin` for the whole mixture, at the threshold that the parts hold."""
     inside = parts[..., ABOVE_LOWER, :] - parts[..., ABOVE_UPPER, :]
     logs = log_joint(parts)
     weights = np.exp(logs - log_total(logs, keepdims=True))
-    probability = np.where(weights == 0, 0, weights * inside).sum(-1)
-    return criterion.margin(probability, parts[..., THRESHOLD, 0])
+    mixed = np.where(weights == 0, 0, weights * inside).sum(-1)
+    if isinstance(criterion, MeanCriterion):
+        return criterion.margin(mixed)
+    return criterion.margin(mixed, parts[..., THRESHOLD, 0])

@@ -7,11 +7,11 @@ import numpy as np
 
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array, flat
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import MeanCriterion, PosteriorCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.quadrature.roots import RowFunction
-from borrowspec.search.cells import GAPS, is_clear
+from borrowspec.search.cells import FOR_MEANS, FOR_PROBABILITIES, GAPS, is_clear
 from borrowspec.search.intervals import Samples
 from borrowspec.search.parts import ABOVE_LOWER, ABOVE_UPPER, LOG_WEIGHT, PART_COUNT, THRESHOLD, margin_of
 
@@ -39,7 +39,7 @@ def accuracy_of(trial: Trial) -> float:
 class Scan:
     """A batch of searches for the positions at which a criterion is met."""
 
-    criterion: Criterion
+    criterion: PosteriorCriterion
     parts: RowFunction
     """From rows and positions to the criterion's parts there."""
     shortest: float
@@ -59,7 +59,8 @@ class Scan:
         monotone[[ABOVE_LOWER, ABOVE_UPPER]] = self.monotone_tails
         cells, components = len(parts), parts.shape[-1]
         chunks = np.array_split(parts, min(cells, 1 + cells * components * GAPS // _AT_ONCE))
-        return np.concatenate([is_clear(chunk, monotone, self.accuracy) for chunk in chunks])
+        scale = FOR_MEANS if isinstance(self.criterion, MeanCriterion) else FOR_PROBABILITIES
+        return np.concatenate([is_clear(chunk, monotone, self.accuracy, scale) for chunk in chunks])
 
     def _parts_in(self, rows: Array, positions: Array) -> Array:
         """At positions (cells, points), where `rows` has each cell's row."""

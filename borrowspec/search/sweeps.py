@@ -8,13 +8,13 @@ import numpy as np
 from borrowspec.expressions.arrays import Array, Values, flat, pick
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import MeanCriterion, PosteriorCriterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Trial
 from borrowspec.search.formulas import turns_in_outcome
 from borrowspec.search.ordering import is_ordered
-from borrowspec.search.parts import as_one_component, components_of, parts_of
+from borrowspec.search.parts import Question, as_one_component, components_of, parts_of, value_of
 from borrowspec.search.scan import Scan, accuracy_of
 
 
@@ -40,7 +40,7 @@ class Sweep:
         """Whether every upper tail rises with the outcome."""
         return is_ordered(self.arm)
 
-    def is_monotone(self, criterion: Criterion) -> bool:
+    def is_monotone(self, criterion: PosteriorCriterion) -> bool:
         """Whether the verdict changes at most once."""
         return self.is_ordered and bool(criterion.direction)
 
@@ -56,43 +56,46 @@ class Sweep:
         data = {**self.sizes, self.arm.sampling.likelihood.outcome: distinct}
         return self.arm.posterior(data, len(distinct)), index
 
-    def probability(self, region: Region, posterior: Density, index: Array, rows: Array) -> Array:
-        """Of the region in each of `rows`, where the arm's posterior is that row of `posterior` which `index` names."""
+    def value(self, question: Question, posterior: Density, index: Array, rows: Array) -> Array:
+        """Its `value_of` in each of `rows`, where the arm's posterior is the row of `posterior` that `index` names."""
         if self.control is None:
-            return flat(pick(region.probability(posterior).value, index), index.shape)
-        return region.probability(self.trial.combined([posterior, self.control], (index, rows))).value
+            return flat(pick(value_of(question, posterior), index), index.shape)
+        return value_of(question, self.trial.combined([posterior, self.control], (index, rows)))
 
-    def probability_after(self, region: Region, rows: Array, outcomes: Array) -> Array:
-        """The posterior probability of a region of the parameter."""
+    def value_after(self, question: Question, rows: Array, outcomes: Array) -> Array:
+        """The posterior probability of a region of the parameter, or the excess of a posterior mean."""
         posterior, index = self._posteriors(outcomes)
-        return self.probability(region, posterior.density, index, rows)
+        return self.value(question, posterior.density, index, rows)
 
-    def margin(self, criterion: Criterion, rows: Array, outcomes: Array) -> Array:
+    def margin(self, criterion: PosteriorCriterion, rows: Array, outcomes: Array) -> Array:
         """Positive where the criterion is met."""
-        return criterion.margin(self.probability_after(criterion.region, rows, outcomes))
+        question = criterion if isinstance(criterion, MeanCriterion) else criterion.region
+        return criterion.margin(self.value_after(question, rows, outcomes))
 
-    def is_settled(self, criterion: Criterion, rows: Array, outcomes: Array, side: int) -> Array:
+    def is_settled(self, criterion: PosteriorCriterion, rows: Array, outcomes: Array, side: int) -> Array:
         """Whether the verdict is that of the remotest outcomes on one side. If `is_ordered`, all beyond then share it.
 
         `side` is 1 for higher outcomes, and -1 for lower.
         """
+        if isinstance(criterion, MeanCriterion):
+            return np.asarray((self.margin(criterion, rows, outcomes) > 0) == (side == criterion.direction))
         region = criterion.region
         far_end = region.upper if side > 0 else region.lower
         if far_end is None:
-            return np.asarray(self.probability_after(region, rows, outcomes) > criterion.threshold)
+            return np.asarray(self.value_after(region, rows, outcomes) > criterion.threshold)
         # The region has no more than the tail that holds it, and that tail falls from here on.
         tail = Region(None, far_end, region.closed) if side > 0 else Region(far_end, None, region.closed)
-        return np.asarray(self.probability_after(tail, rows, outcomes) < criterion.threshold)
+        return np.asarray(self.value_after(tail, rows, outcomes) < criterion.threshold)
 
-    def _parts(self, criterion: Criterion, rows: Array, outcomes: Array) -> Array:
+    def _parts(self, criterion: PosteriorCriterion, rows: Array, outcomes: Array) -> Array:
         posterior, index = self._posteriors(outcomes)
         components = as_one_component(posterior.density) if self.is_ordered else components_of(posterior)
 
-        def probability(region: Region, posteriors: tuple[Density, ...]) -> Array:
-            return self.probability(region, posteriors[0], index, rows)
+        def measure(question: Question, posteriors: tuple[Density, ...]) -> Array:
+            return self.value(question, posteriors[0], index, rows)
 
-        return parts_of(criterion, [[component.at(index) for component in components]], probability, len(rows))
+        return parts_of(criterion, [[component.at(index) for component in components]], measure, len(rows))
 
-    def scan(self, criterion: Criterion, shortest: float) -> Scan:
+    def scan(self, criterion: PosteriorCriterion, shortest: float) -> Scan:
         """The search for every change of a verdict that need not be monotone, down to gaps of `shortest`."""
         return Scan(criterion, partial(self._parts, criterion), shortest, accuracy_of(self.trial), self.is_ordered)

@@ -16,6 +16,7 @@ from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Trial
 from borrowspec.search.intervals import Intervals, Samples, intersect, positive_intervals
 from borrowspec.search.ordering import is_ordered
+from borrowspec.search.parts import Question
 from borrowspec.search.sweeps import Sweep
 
 _REACH = 7
@@ -30,9 +31,10 @@ class _AroundTruths(Sweep):
 
     truths: Array = field(kw_only=True)
 
-    def probability(self, region: Region, posterior: Density, index: Array, rows: Array) -> Array:
+    def value(self, question: Question, posterior: Density, index: Array, rows: Array) -> Array:
+        assert isinstance(question, Region)
         above = posterior.tail(index, self.truths[rows], True).value
-        if region.closed[0]:
+        if question.closed[0]:
             return np.asarray(above + posterior.mass_at(index, self.truths[rows]))
         return above
 

@@ -57,7 +57,7 @@ def _highest_probability(regions: EstimateRegions, criterion: Criterion, control
     region = criterion.region
     assert region.lower is not None and region.upper is not None
     sections = regions.sections(controls)
-    probability = partial(sections.sweep.probability_after, region)
+    probability = partial(sections.sweep.value_after, region)
     reach = LIKELY * sections.se
     grid = sections.offsets[:, None] + np.linspace(region.lower - reach, region.upper + reach, _TREATMENT_POINTS)
     heights = probability(np.repeat(sections.rows, _TREATMENT_POINTS), grid.ravel()).reshape(grid.shape)

@@ -12,9 +12,11 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import V, X
 from borrowspec.graph import information
 from borrowspec.graph.nodes import Member, Node, Truncated
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import components
+from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.sizes.elir import elir, log_information
 from borrowspec.inference.sizes.shape import NoSizeError, density_at_ends, mode_and_curvature
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, WIDEST, ConjugateRule
@@ -130,17 +132,29 @@ class _Methods:
         return size
 
 
+def has_light_tails(posterior: ArmPosterior) -> bool:
+    """Whether the tails of a posterior on the working scale cannot matter to its effective sample size."""
+    is_two_sided = isinstance(posterior.log_likelihood, Sample) and posterior.log_likelihood.is_two_sided
+    # After one event, an improper prior leaves a density that does not vanish at the end of the range.
+    return is_two_sided and not posterior.prior.is_improper
+
+
+def posterior_size(method: str, posterior: ArmPosterior, arm: ArmModel) -> float:
+    """What one posterior is worth by one method. Raises NoSizeError or AccuracyError if that gives no size."""
+    return float(getattr(_Methods(posterior.density, arm, has_light_tails(posterior)), method)())
+
+
 def effective_sizes(
-    density: Density, arm: ArmModel, label: DistributionLabel, notes: Notes, has_light_tails: bool = False
+    density: Density, arm: ArmModel, label: DistributionLabel, notes: Notes, light_tails: bool = False
 ) -> EffectiveSizes:
     """What an arm's prior or posterior is worth. A method that gives no size gets a diagnostic with the reason.
 
-    `has_light_tails` says that the density's tails on the working scale cannot matter.
+    `light_tails` says that the density's tails on the working scale cannot matter.
     """
     if not has_unit_of_size(arm.sampling):
         notes.add("no_ess", kind="likelihood", arm=arm.reduced.arm.name)
         return EffectiveSizes()
-    methods = _Methods(density, arm, has_light_tails)
+    methods = _Methods(density, arm, light_tails)
     sizes = {}
     failed_by_reason = defaultdict(list)
     for name in (field.name for field in fields(EffectiveSizes)):
