@@ -63,3 +63,48 @@ def test_a_phrase_is_plain_text_that_a_document_can_typeset():
     said = words.prior_words(mixed.analysis.arms[0].prior, mixed)
     assert said == "a mixture of the components first half (weight w) and *rest* (weight depending on w)"
     assert typeset(said).endswith(r"*first half* (weight $w$) and *\*rest\** (weight depending on $w$)")
+
+
+BINOMIAL = {"likelihood": {"binomial": {"n": 40}}, "prior": {"beta": {"a": 1, "b": 1}}}
+
+
+def test_a_criterion_on_a_mean():
+    model = trial(
+        parameter={"unit": "mmHg"}, derived={"twice": "2 * theta"}, success=["mean(theta) > 2", "mean(twice) <= 9"]
+    )
+    said = "the posterior mean of theta exceeds 2 mmHg, and the posterior mean of twice is at most 9"
+    assert words.rule_words(model) == [f"The trial succeeds if {said}."]
+
+
+def test_like_looks_are_told_together():
+    looks = [
+        {"size": {"from": 10, "to": 29, "steps": 20}, "futility": ["predictive_success < 0.05"]},
+        {"fraction": "75%", "success": ["mean(theta) > 0.5"], "futility": ["P(theta > 0.2) < 0.8 * look.fraction"]},
+    ]
+    model = trial(**BINOMIAL, success=["P(theta > 0.2) > 0.9"], looks=looks)
+    assert words.looks_words(model) == [
+        "The trial has 21 interim looks.",
+        "At looks 1 to 20, after 10 to 29 patients, in equal steps, the trial stops for futility if the predictive "
+        "probability of success is below 0.05.",
+        "At look 21, after 30 patients, the trial stops for success if the posterior mean of theta exceeds 0.5.",
+        "Otherwise it stops for futility if the posterior probability that theta is above 0.2 is below 0.6.",
+        words.FORECAST_MEANING,
+    ]
+    assert words.rule_words(model)[0].startswith("At the final analysis the trial succeeds if")
+
+
+def test_a_threshold_and_a_bound_that_vary_with_the_information():
+    looks = [{"fraction": [0.25, 0.5], "success": ["P(theta > 1 / look.fraction) > 1 - look.fraction / 10"]}]
+    _, said = words.looks_words(trial(success=["P(theta > 0) > 0.9"], looks=looks))
+    assert said.startswith("At looks 1 and 2, after 25% and 50% of the information, the trial stops for success")
+    assert "above a value that varies by look (first 4, last 2)" in said
+    assert said.endswith("exceeds a value that varies by look (first 0.975, last 0.95).")
+
+
+def test_a_resize_quotes_its_formula_as_code():
+    looks = [{"size": {"treatment": 20, "control": 15}, "resize": {"control": "15 + 0 * ess.control.moment"}}]
+    arms = {"treatment": BINOMIAL, "control": BINOMIAL}
+    model = load({"borrowspec": 1, "arms": arms, "success": ["P(theta > 0) > 0.9"], "looks": looks}).trial
+    _, look, resize = words.looks_words(model)
+    assert look == "At look 1, after 20 patients on treatment and 15 on control, the trial does not stop."
+    assert typeset(resize).startswith("If the trial goes on, the control’s final size is `15 + 0 * ess.control.moment`")

@@ -7,8 +7,8 @@ from borrowspec.graph.derivation.names import latex_of
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import message
-from borrowspec.presentation.report.markup import Markup, emphasis, escape, joined, markup, math
-from borrowspec.presentation.words.phrases import Phrase, SpecName, label_name
+from borrowspec.presentation.report.markup import Markup, code, emphasis, escape, joined, markup, math
+from borrowspec.presentation.words.phrases import Part, Phrase, SpecCode, label_name
 from borrowspec.results.diagnostics import Diagnostic
 
 
@@ -17,9 +17,11 @@ def symbol_of(name: str) -> Markup:
     return math(latex_of(name))
 
 
-def _typeset_part(part: str | SpecName) -> Markup:
+def _typeset_part(part: Part) -> Markup:
     if isinstance(part, str):
         return escape(part)
+    if isinstance(part, SpecCode):
+        return code(part.text)
     return symbol_of(part.text) if part.is_symbol else emphasis(part.text)
 
 

@@ -13,6 +13,13 @@ from borrowspec.presentation.words.data import (
     size_words,
     unit_of,
 )
+from borrowspec.presentation.words.looks import (
+    FORECAST_MEANING,
+    look_rule_words,
+    look_size_words,
+    looks_words,
+    resize_words,
+)
 from borrowspec.presentation.words.parameters import (
     arm_label,
     glyph,
@@ -33,14 +40,17 @@ from borrowspec.presentation.words.priors import (
 from borrowspec.presentation.words.rules import (
     benefit,
     benefit_words,
+    condition_words,
     conditions_words,
     event_words,
     first_probability,
+    measure_words,
     rule_words,
     target_words,
 )
 
 __all__ = [
+    "FORECAST_MEANING",
     "amount_words",
     "arm_label",
     "arm_words",
@@ -48,6 +58,7 @@ __all__ = [
     "benefit_words",
     "capital",
     "component_words",
+    "condition_words",
     "conditions_words",
     "data_words",
     "event_words",
@@ -56,7 +67,11 @@ __all__ = [
     "has_planned_count",
     "label",
     "likelihood_words",
+    "look_rule_words",
+    "look_size_words",
+    "looks_words",
     "lowered",
+    "measure_words",
     "model_words",
     "outcome_label",
     "outcome_noun",
@@ -65,6 +80,7 @@ __all__ = [
     "planned_words",
     "prior_words",
     "ratio_name",
+    "resize_words",
     "rule_words",
     "sentence",
     "size_symbol",

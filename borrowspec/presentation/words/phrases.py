@@ -21,13 +21,26 @@ class SpecName:
         return self.text
 
 
+@dataclass(frozen=True)
+class SpecCode:
+    """A formula inside a phrase, as the spec types it. A document sets it as code."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Part = str | SpecName | SpecCode
+
+
 class Phrase(str):
     """Text made of `parts`: names, and the plain text between them. Any operation of `str` forgets the names."""
 
-    parts: tuple[str | SpecName, ...]
+    parts: tuple[Part, ...]
 
-    def __new__(cls, *pieces: str | SpecName) -> Self:
-        parts: list[str | SpecName] = []
+    def __new__(cls, *pieces: Part) -> Self:
+        parts: list[Part] = []
         for piece in pieces:
             for part in piece.parts if isinstance(piece, Phrase) else [piece]:
                 if parts and isinstance(part, str) and isinstance(parts[-1], str):
@@ -47,6 +60,10 @@ def symbol_name(name: object) -> Phrase:
 def label_name(name: str) -> Phrase:
     """The name of a component, a covariate or a derived quantity, with spaces for its underscores."""
     return Phrase(SpecName(label(name), is_symbol=False))
+
+
+def as_typed(formula: str) -> Phrase:
+    return Phrase(SpecCode(formula))
 
 
 def phrase(pattern: str, *values: str) -> Phrase:

@@ -1,61 +1,101 @@
 """The decision rule in words: its events, its criteria, and the direction that it favours."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import sympy as sp
 
 from borrowspec.design.truths import truth_grid
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.symbols import LOOK_FRACTION
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import exponential
 from borrowspec.presentation.words.parameters import ratio_name
 from borrowspec.presentation.words.phrases import Phrase, indefinite, join_phrases, label_name, phrase, symbol_name
-from borrowspec.presentation.words.values import number_words, range_words, value_words
+from borrowspec.presentation.words.values import number_words, range_words
 from borrowspec.search.hypotheses import claims_true, is_null_truth
-from borrowspec.spec.plan import DeclaredCriterion, Event, Solve
+from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, Event, LookRule, Solve
 
 _COMPARISONS = {">": "exceeds", ">=": "is at least", "<": "is below", "<=": "is at most"}
+_FINAL = (1.0,)
+"""The fractions of an analysis at the planned size."""
 
 
-def _between(ends: list[float | None], closed: tuple[bool, bool]) -> Phrase:
-    lower, upper = (None if end is None else number_words(end) for end in ends)
-    return range_words(lower, upper, closed)
+def _at_fractions(formula: sp.Expr, trial: Trial, fractions: Sequence[float]) -> list[float]:
+    """The formula's value at each of the looks; or just one value, if it is the same at all."""
+    if not formula.has(LOOK_FRACTION):
+        return [trial.value(formula)]
+    values = [float(evaluate(formula, {**trial.constants, LOOK_FRACTION: np.float64(at)})) for at in fractions]
+    return values[:1] if len(set(values)) == 1 else values
 
 
-def event_words(event: Event, trial: Trial) -> Phrase:
-    """Such as "theta is below 0 (a ratio below 1)"."""
+def _values_words(values: Sequence[float]) -> str:
+    """One number, or the first and the last of those that some looks have."""
+    if len(values) == 1:
+        return number_words(values[0])
+    return f"a value that varies by look (first {number_words(values[0])}, last {number_words(values[-1])})"
+
+
+def _quantity_name(name: str, trial: Trial) -> Phrase:
+    return symbol_name(name) if name == trial.analysis.parameter.name else label_name(name)
+
+
+def _with_unit_of(quantity: str, words: Phrase, trial: Trial) -> Phrase:
+    """Adds the parameter's unit to words that end in a value of it."""
     parameter = trial.analysis.parameter
-    ends = [None if end is None else trial.value(end) for end in (event.lower, event.upper)]
-    if event.quantity != parameter.name:
-        return phrase("{} is {}", label_name(event.quantity), _between(ends, event.closed))
-    words = phrase("{} is {}", symbol_name(event.quantity), _between(ends, event.closed))
-    ratio = ratio_name(trial.analysis)
-    ratios = [exponential(end) for end in ends]
-    if ratio and ratios.count(None) == ends.count(None):
-        return phrase("{} ({} {})", words, indefinite(ratio), _between(ratios, event.closed))
-    if parameter.unit and not ratio:
+    if quantity == parameter.name and parameter.unit and not ratio_name(trial.analysis):
         return phrase("{} {}", words, parameter.unit)
     return words
 
 
-def conditions_words(criteria: Iterable[DeclaredCriterion], trial: Trial) -> Phrase:
-    """Words that follow "if", and say that every one of the criteria is met."""
-    conditions = [
-        phrase(
-            "the posterior probability that {} {} {}",
-            event_words(criterion.event, trial),
-            _COMPARISONS[criterion.comparison],
-            value_words(criterion.threshold, trial),
-        )
-        for criterion in criteria
-    ]
-    return join_phrases(conditions, ", and ")
+def event_words(event: Event, trial: Trial, fractions: Sequence[float] = _FINAL) -> Phrase:
+    """Such as "theta is below 0 (a ratio below 1)". An event of some looks needs their `fractions`."""
+    ends = [[] if end is None else _at_fractions(end, trial, fractions) for end in (event.lower, event.upper)]
+    lower, upper = (_values_words(values) if values else None for values in ends)
+    words = phrase("{} is {}", _quantity_name(event.quantity, trial), range_words(lower, upper, event.closed))
+    if any(len(values) > 1 for values in ends):
+        return words
+    ratio = ratio_name(trial.analysis) if event.quantity == trial.analysis.parameter.name else None
+    ratios = [exponential(values[0]) if values else None for values in ends]
+    if ratio and ratios.count(None) == ends.count([]):
+        lower, upper = (None if end is None else number_words(end) for end in ratios)
+        return phrase("{} ({} {})", words, indefinite(ratio), range_words(lower, upper, event.closed))
+    return _with_unit_of(event.quantity, words, trial)
+
+
+def measure_words(rule: LookRule, trial: Trial, fractions: Sequence[float] = _FINAL) -> Phrase:
+    """What a criterion compares with its threshold, such as "the posterior mean of theta"."""
+    if isinstance(rule, DeclaredForecast):
+        return Phrase("the predictive probability of success")
+    if isinstance(rule, DeclaredMean):
+        return phrase("the posterior mean of {}", _quantity_name(rule.event.quantity, trial))
+    return phrase("the posterior probability that {}", event_words(rule.event, trial, fractions))
+
+
+def condition_words(rule: LookRule, trial: Trial, fractions: Sequence[float] = _FINAL) -> Phrase:
+    """Words that follow "if", and say that the criterion is met."""
+    thresholds = _at_fractions(rule.threshold, trial, fractions)
+    measure = measure_words(rule, trial, fractions)
+    words = phrase("{} {} {}", measure, _COMPARISONS[rule.comparison], _values_words(thresholds))
+    if isinstance(rule, DeclaredMean) and len(thresholds) == 1:
+        return _with_unit_of(rule.event.quantity, words, trial)
+    return words
+
+
+def conditions_words(criteria: Iterable[LookRule], trial: Trial, fractions: Sequence[float] = _FINAL) -> Phrase:
+    """The same for a list, of which every criterion must be met."""
+    return join_phrases((condition_words(rule, trial, fractions) for rule in criteria), ", and ")
 
 
 def rule_words(trial: Trial) -> list[Phrase]:
-    """Sentences: when the trial succeeds, and when it is futile. None without criteria."""
+    """Sentences: when the final analysis succeeds, and when it is futile. None without criteria."""
+    analysis = trial.analysis
     sentences = []
-    if trial.analysis.success:
-        sentences.append(phrase("The trial succeeds if {}.", conditions_words(trial.analysis.success, trial)))
-    if trial.analysis.futility:
-        sentences.append(phrase("Otherwise it is futile if {}.", conditions_words(trial.analysis.futility, trial)))
+    if analysis.success:
+        subject = "At the final analysis the trial" if analysis.looks else "The trial"
+        sentences.append(phrase("{} succeeds if {}.", subject, conditions_words(analysis.success, trial)))
+    if analysis.futility:
+        sentences.append(phrase("Otherwise it is futile if {}.", conditions_words(analysis.futility, trial)))
     return sentences
 
 
@@ -75,7 +115,9 @@ def benefit_words(trial: Trial) -> str:
 
 
 def first_probability(trial: Trial) -> str:
-    """What to call the probability in the first criterion of success."""
+    """What to call the number in the first criterion of success: its probability, or its mean."""
+    if isinstance(trial.analysis.success[0], DeclaredMean):
+        return "mean in criterion 1" if len(trial.success) > 1 else "mean in the rule"
     if len(trial.success) > 1:
         return "probability in criterion 1"
     return "probability of the claim" if trial.success[0].sign > 0 else "probability in the rule"
@@ -83,6 +125,8 @@ def first_probability(trial: Trial) -> str:
 
 def target_words(solve: Solve, trial: Trial) -> str:
     """What a search aims at. It is named a power or a type I error only if it is one at each of its truths."""
+    if solve.is_worst_case:
+        return "largest type I error"
     truths = truth_grid(trial, solve.truth)[1].value.tolist()
     if solve.target == "power":
         name = "power"
