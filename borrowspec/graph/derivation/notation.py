@@ -7,7 +7,7 @@ import sympy as sp
 
 from borrowspec.distributions.families import BETA, NORMAL
 from borrowspec.expressions.scales import UPPER
-from borrowspec.expressions.symbols import Formal, N, X, named, real
+from borrowspec.expressions.symbols import LOOK_FRACTION, Formal, N, X, named, real
 from borrowspec.graph.derivation.forms import Applied, Chance, OfComponent
 from borrowspec.graph.derivation.layout import LINE, width
 from borrowspec.graph.derivation.names import LETTER, distinct_latex, free_letters
@@ -38,7 +38,7 @@ def _size_letter(likelihood: Likelihood) -> str:
 def _built_in_symbols() -> dict[sp.Basic, str]:
     """The LaTeX of the data and of the conjugate families' parameters, before the user's names take any letter."""
     symbols = {symbol: f"{symbol.name}_{{k}}" for symbol in (*NORMAL.parameters, *BETA.parameters)}
-    symbols |= {N: "n", UPPER: "u"}
+    symbols |= {N: "n", UPPER: "u", LOOK_FRACTION: r"\mathrm{fraction}"}
     for declared in LIKELIHOODS.values():
         for group in groups_of(declared):
             subscript = rf"_{{\mathrm{{{group.name[0].upper()}}}}}" if group.name else ""

@@ -1,18 +1,21 @@
 """The steps of a derivation and its formulas, as the report's markup."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import sympy as sp
 
 from borrowspec.analysis.derivation import StepOutline
-from borrowspec.expressions.symbols import named
+from borrowspec.expressions.symbols import named, real
 from borrowspec.graph.derivation import Notation, Step
 from borrowspec.graph.derivation.blocks import Display, Math, Prose, StepBlock
-from borrowspec.graph.derivation.forms import Between, Chance, probability
+from borrowspec.graph.derivation.forms import Applied, Between, Chance, FunctionName, probability
 from borrowspec.graph.derivation.terms import DATA
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.markup import Markup, joined, markup, math
-from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event
+from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event, LookRule
+
+_FORECAST = real(r"\text{predictive probability of success}")
 
 
 def outline_in(context: Context) -> StepOutline:
@@ -70,11 +73,25 @@ def chance_title(event: Event, context: Context) -> Markup:
     return markup("Probability that {}", math(notation.latex(event_formula(event, context.plan.main, notation))))
 
 
-def criteria_of(criteria: tuple[DeclaredCriterion, ...], context: Context) -> list[Markup]:
-    """Each criterion as a formula, such as Pr(θ > 0 | y) > 0.975."""
+def mean_of(event: Event, analysis: Analysis, notation: Notation) -> Applied:
+    """The posterior mean of the quantity that it is about."""
+    return FunctionName(r"\mathrm{E}", [quantity_of(event.quantity, analysis, notation)], [DATA])()
+
+
+def measure_of(criterion: LookRule, analysis: Analysis, notation: Notation) -> sp.Expr:
+    """What a criterion compares with its threshold."""
+    if isinstance(criterion, DeclaredForecast):
+        return _FORECAST
+    if isinstance(criterion, DeclaredMean):
+        return mean_of(criterion.event, analysis, notation)
+    return chance_of(criterion.event, analysis, notation)
+
+
+def criteria_of(criteria: Sequence[LookRule], context: Context) -> list[Markup]:
+    """Each criterion as a formula, such as Pr(θ > 0 | y) > 0.975 or E(θ | y) > 0.2."""
     notation = context.derivation.notation
     formulas = []
     for criterion in criteria:
-        chance = chance_of(criterion.event, context.plan.main, notation)
-        formulas.append(math(notation.latex(_compared(chance, criterion.comparison, criterion.threshold))))
+        measure = measure_of(criterion, context.plan.main, notation)
+        formulas.append(math(notation.latex(_compared(measure, criterion.comparison, criterion.threshold))))
     return formulas
