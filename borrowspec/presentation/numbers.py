@@ -115,6 +115,10 @@ def exponential(log: float | None) -> float | None:
     return math.exp(log)
 
 
+def _is_rounded_to(value: float | None, other: float, digits: int) -> bool:
+    return value is not None and f"{value:.{digits - 1}e}" == f"{other:.{digits - 1}e}"
+
+
 def told_apart(
     first: float | None, second: float | None, digits: int, most: int = _MOST_INTERVAL_DIGITS
 ) -> tuple[Number, Number]:
@@ -160,6 +164,13 @@ class Numbers:
         if round(value, decimals) >= 1:
             return Number(f">\u00a00.{'9' * decimals}", value, f"> 0.{'9' * decimals}")
         return Number(f"{value:.{decimals}f}", value)
+
+    def near(self, value: float | None, bound: float) -> Number:
+        """A computed value, with as many of its accurate digits as it takes to tell it from a bound."""
+        digits = self.digits
+        while digits < _ACCURATE_DECIMALS and value != bound and _is_rounded_to(value, bound, digits):
+            digits += 1
+        return _significant(value, digits)
 
     def interval(self, lower: float | None, upper: float | None) -> Number:
         """Such as "0.12 to 0.48". Ends that would print alike get more digits."""

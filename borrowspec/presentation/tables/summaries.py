@@ -2,11 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import LookCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Number, Numbers, given, percent, size
 from borrowspec.presentation.tables.table import Cells
-from borrowspec.results.summaries import CriterionResult, EffectiveSizes, PredictiveTails, RatioSummary, Summary
+from borrowspec.results.summaries import (
+    CriterionResult,
+    EffectiveSizes,
+    MeanResult,
+    PredictiveTails,
+    RatioSummary,
+    Summary,
+)
 
 SIZE_METHODS = {"elir": "ELIR", "elir_rbest": "ELIR, own scale", "moment": "Moment", "morita": "Morita"}
 """The title of each field of `EffectiveSizes`."""
@@ -84,14 +91,30 @@ def tail_cells(tails: PredictiveTails, numbers: Numbers) -> tuple[Number, Number
     return numbers.prob(tails.below, exact=is_only_outcome), numbers.prob(tails.above, exact=is_only_outcome)
 
 
-def criterion_cells(results: Sequence[CriterionResult], criteria: Sequence[Criterion], numbers: Numbers) -> list[str]:
-    """The probability in each of the criteria, with the digits that tell it from its threshold."""
+def criterion_value(result: CriterionResult | MeanResult) -> float | None:
+    """What a criterion compares with its threshold: a probability, or a mean."""
+    return result.mean if isinstance(result, MeanResult) else result.probability
+
+
+def criterion_cell(result: CriterionResult | MeanResult, threshold: float, numbers: Numbers) -> Number:
+    """That value, with the digits that tell it from the threshold."""
+    if isinstance(result, MeanResult):
+        return numbers.near(result.mean, threshold)
+    return numbers.prob(result.probability, against=threshold)
+
+
+def criterion_cells(
+    results: Sequence[CriterionResult | MeanResult], criteria: Sequence[LookCriterion], numbers: Numbers
+) -> list[str]:
+    """The same for each of the criteria."""
     pairs = zip(results, criteria, strict=False)
-    return [numbers.prob(result.probability, against=criterion.threshold) for result, criterion in pairs]
+    return [criterion_cell(result, criterion.threshold, numbers) for result, criterion in pairs]
 
 
 def verdict(success: bool | None, decision: str | None) -> str:
-    """Under a spec that has a rule, only an interim look has no verdict."""
+    """Under a spec that has a rule, only interim data that name no look have no verdict."""
+    if decision:
+        return decision
     if success is None:
         return "interim"
-    return decision or ("success" if success else "no success")
+    return "success" if success else "no success"
