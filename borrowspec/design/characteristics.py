@@ -8,6 +8,7 @@ from borrowspec.design.assurance import DesignPrior
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
 from borrowspec.design.solving.solutions import solved
 from borrowspec.design.truths import Truths, has_control, ranges_of, truth_grid
+from borrowspec.design.worst_case.findings import worst_case, worst_case_truths
 from borrowspec.errors import refusal
 from borrowspec.inference.comparator import NO_BORROWING, comparator_of
 from borrowspec.inference.trial import Trial
@@ -21,7 +22,7 @@ from borrowspec.results.design import (
     DesignPoint,
     DesignResult,
 )
-from borrowspec.results.diagnostics import Notes
+from borrowspec.results.diagnostics import Fields, Notes
 from borrowspec.search.hypotheses import unstated_margin
 from borrowspec.search.ordering import has_fixed_prior, is_ordered
 from borrowspec.spec.plan import Design, Plan
@@ -79,8 +80,11 @@ def _points(
     )
 
 
-def characteristics(trial: Trial, notes: Notes) -> Characteristics:
-    """How one analysis performs at the spec's truths and under its design priors."""
+def characteristics(trial: Trial, main: Trial, notes: Notes, analysis: Fields) -> Characteristics:
+    """How one analysis performs at the spec's truths, under its design priors and in the worst case.
+
+    `analysis` are the fields that name it in a diagnostic.
+    """
     request = _request_of(trial)
     priors = {name: DesignPrior(trial, prior) for name, prior in request.priors.items()}
     named_truths, truths = truth_grid(trial, request.truth)
@@ -88,6 +92,8 @@ def characteristics(trial: Trial, notes: Notes) -> Characteristics:
     if not named_truths:
         # The boundary is then listed around the truths that are solved for.
         to_cover += [truth_grid(trial, solve.truth)[1] for solve in request.solve.values()]
+    if not any(map(len, to_cover)):
+        to_cover += worst_case_truths(trial)
     design = TrialDesign(trial, ranges_of(to_cover))
 
     design_priors = {name: prior.result(design) for name, prior in priors.items()}
@@ -101,6 +107,7 @@ def characteristics(trial: Trial, notes: Notes) -> Characteristics:
         boundary=design.final.boundary(design.final.look.success) if trial.success else None,
         assurance={name: result.assurance for name, result in design_priors.items()},
         design_priors=design_priors,
+        worst_case=worst_case(design, main, notes, analysis),
     )
 
 
@@ -142,7 +149,10 @@ def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Design
     comparator_key = ("alternative", NO_BORROWING) if NO_BORROWING in alternatives else ("comparator", "")
     if comparator:
         trials[comparator_key] = comparator.trial
-    results = {key: characteristics(trials[key], notes) for key in steps("Designs", list(trials))}
+    results = {}
+    for analysis, name in steps("Designs", list(trials)):
+        fields = {"analysis": analysis, "name": name}
+        results[analysis, name] = characteristics(trials[analysis, name], main, notes, fields)
     for key, result in results.items():
         _note_incomplete(result.boundary, trials[key], *key, notes)
 

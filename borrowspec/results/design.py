@@ -107,7 +107,7 @@ class WorstCase(Result):
     truth: Mapping[str, float]
     """Where it lies: the parameter by its name, and `control`."""
     range: Mapping[str, tuple[float, float]]
-    """Under `control`, the values that were searched."""
+    """Under `control`, the range that was searched. Values that leave the treatment no possible truth do not count."""
     at_least: bool
     """Whether it lies at an end of the range that is no bound of the parameter, and still rises there."""
     curve: tuple[tuple[float, float], ...] = hidden(default=())

@@ -30,7 +30,9 @@ def mixture(family, keys, rows):
 
 def two_arms(sizes, priors, success, low, high):
     arms = {arm: {"likelihood": sizes[i], "prior": priors[i]} for i, arm in enumerate(("treatment", "control"))}
-    design = {"truth": {"control": {"from": low, "to": high, "steps": 91}, "theta": [0]}, "metrics": ["success"]}
+    truth = {"control": {"from": low, "to": high, "steps": 91}, "theta": [0]}
+    # RBesT computes no worst case.
+    design = {"truth": truth, "metrics": ["success"], "worst_case": False}
     return {"borrowspec": 1, "arms": arms, "success": success, "design": design}
 
 

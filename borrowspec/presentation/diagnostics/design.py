@@ -2,13 +2,24 @@
 
 from functools import partial
 
-from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, rounded
+from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, rounded
 
+_STATED_RANGE = "'worst_case: {control: [low, high]}' under 'design'"
 _WHY_INCOMPLETE = {
     "unsettled": "a criterion has not reached its final verdict there",
     "prior_depends_on_data": "its prior depends on the data",
     "unordered": "a higher outcome is not known to favour a higher parameter under this likelihood",
 }
+
+
+def _analysis_words(analysis: str, name: str) -> str:
+    """`analysis` is main, alternative or comparator, and `name` is that of an alternative."""
+    analyses = {
+        "main": "the main model",
+        "alternative": f"the alternative '{name}'",
+        "comparator": "the analysis without borrowing",
+    }
+    return analyses[analysis]
 
 
 def impossible_truth(*, impossible: int, truths: int) -> str:
@@ -43,11 +54,6 @@ def boundary_incomplete(
     *, analysis: str, name: str, has_control: bool, examined_from: float | None, examined_up_to: float, reason: str
 ) -> str:
     """Counts have no `examined_from`."""
-    analyses = {
-        "main": "the main model",
-        "alternative": f"the alternative '{name}'",
-        "comparator": "the analysis without borrowing",
-    }
     if examined_from is None:
         examined = f"counts up to {as_typed(examined_up_to)}"
     else:
@@ -55,8 +61,53 @@ def boundary_incomplete(
     if has_control:
         examined = f"treatment {examined}"
     return (
-        f"The outcomes that succeed in {analyses[analysis]} are known only for {examined}, because "
+        f"The outcomes that succeed in {_analysis_words(analysis, name)} are known only for {examined}, because "
         f"{_WHY_INCOMPLETE[reason]}. The verdict may change again further out; no probability depends on that."
+    )
+
+
+def worst_case_at_least(*, analysis: str, name: str, type_1_error: float, control: float) -> str:
+    return (
+        f"The type I error of {_analysis_words(analysis, name)} is largest at an end of the range that was searched, "
+        f"where the control's true value is {rounded(control)}. It is {chance(type_1_error)} there, and the worst case "
+        "over a wider range is at least that."
+    )
+
+
+def worst_case_narrowed(*, analysis: str, name: str, low: float, high: float) -> str:
+    return (
+        f"The worst case of {_analysis_words(analysis, name)} covers only true values of the control from "
+        f"{rounded(low)} to {rounded(high)}, because the default range has too many outcomes. "
+        f"State the range that matters, as {_STATED_RANGE}."
+    )
+
+
+def no_error_at_null(*, parameter: str) -> str:
+    return (
+        f"No worst case is given: all that success claims is true when {parameter} has its null value, so success "
+        "there is no type I error. Write the margin that the rule tests as 'null_value'."
+    )
+
+
+def no_control_range() -> str:
+    return (
+        "No worst case is given where neither a historical component nor a truth says what the control's true value "
+        f"may be. State its range, as {_STATED_RANGE}."
+    )
+
+
+def worst_case_not_computed(*, analysis: str, name: str, reason: str) -> str:
+    return f"The worst case of {_analysis_words(analysis, name)} is not given: {reason}."
+
+
+def target_not_met(*, entry: str, constant: str, target: str, level: float, best: float, best_at: float) -> str:
+    if target == "power":
+        aim, found = f"gives a power of {as_typed(level)}", "highest"
+    else:
+        aim, found = f"holds the type I error to {as_typed(level)}", "lowest"
+    return (
+        f"No value of {constant} in the range of '{entry}' {aim}. The {found} that was found is {chance(best)}, "
+        f"at {as_typed(best_at)}."
     )
 
 
@@ -84,6 +135,12 @@ MESSAGES: Messages = {
     "cut_mass": cut_mass,
     "remote_tails/null_truths": remote_null_truths,
     "boundary_incomplete": boundary_incomplete,
+    "worst_case_at_least": worst_case_at_least,
+    "worst_case_narrowed": worst_case_narrowed,
+    "no_worst_case/no_error": no_error_at_null,
+    "no_worst_case/no_range": no_control_range,
+    "no_worst_case/not_computed": worst_case_not_computed,
+    "target_not_met": target_not_met,
     "no_comparator": no_comparator,
     "no_predictive_success/no_criteria": partial(no_prediction, "the spec has no success criteria"),
     "no_predictive_success/beyond_plan": partial(

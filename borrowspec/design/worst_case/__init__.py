@@ -1,0 +1,1 @@
+"""The largest type I error over the control's true value."""

@@ -1,0 +1,70 @@
+"""The worst case of one analysis of a design, with the diagnostics that go with it."""
+
+from contextlib import suppress
+
+from borrowspec.design.looks import TrialDesign
+from borrowspec.design.truths import Truths, has_control
+from borrowspec.design.worst_case.ranges import control_range
+from borrowspec.design.worst_case.search import WorstCaseSearch, truths_at_ends
+from borrowspec.errors import AccuracyError, SpecError
+from borrowspec.inference.trial import Trial
+from borrowspec.results.design import WorstCase
+from borrowspec.results.diagnostics import Fields, Notes
+from borrowspec.search.hypotheses import claims_true
+
+
+def _is_asked_for(trial: Trial) -> bool:
+    request = trial.analysis.design
+    has_null = trial.analysis.parameter.null_value is not None
+    return bool(request and request.has_worst_case and has_control(trial) and has_null and trial.success)
+
+
+def null_is_success(trial: Trial) -> bool:
+    """Whether every claim of success is true at the null value, so that success there is no type I error."""
+    assert trial.analysis.parameter.null_value is not None
+    return all(claims_true(trial, trial.value(trial.analysis.parameter.null_value)))
+
+
+def worst_case_truths(trial: Trial) -> list[Truths]:
+    """The truths at the ends of the worst case's range, as one batch; no batch if there is no worst case."""
+    with suppress(SpecError, AccuracyError):
+        controls = control_range(trial) if _is_asked_for(trial) else None
+        if controls:
+            return [truths_at_ends(trial, controls)]
+    return []
+
+
+def _searched(design: TrialDesign, main: Trial, notes: Notes, analysis: Fields) -> WorstCase | None:
+    controls = control_range(design.trial, main)
+    if controls is None:
+        notes.add("no_worst_case", kind="no_range")
+        return None
+    found = WorstCaseSearch(design.trial, controls, design).result()
+    if controls.is_narrowed:
+        notes.add("worst_case_narrowed", **analysis, low=controls.low, high=controls.high)
+    if found.at_least:
+        notes.add("worst_case_at_least", **analysis, type_1_error=found.type_1_error, control=found.truth["control"])
+    return found
+
+
+def worst_case(design: TrialDesign, main: Trial, notes: Notes, analysis: Fields) -> WorstCase | None:
+    """None if it has none or it cannot be computed, which costs no other result. Only a stated range is refused.
+
+    `analysis` are the fields that tell a diagnostic which analysis the design is of.
+    """
+    trial = design.trial
+    if not _is_asked_for(trial):
+        return None
+    if null_is_success(trial):
+        notes.add("no_worst_case", kind="no_error", parameter=trial.analysis.parameter.name)
+        return None
+    try:
+        return _searched(design, main, notes, analysis)
+    except AccuracyError as error:
+        reason = str(error)
+    except SpecError as error:
+        if trial.analysis.design and trial.analysis.design.control_range:
+            raise
+        reason = error.problems[0].message
+    notes.add("no_worst_case", kind="not_computed", **analysis, reason=reason)
+    return None
