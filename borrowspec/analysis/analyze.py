@@ -16,6 +16,7 @@ from borrowspec.analysis.sensitivity import sensitivity, sensitivity_map, tippin
 from borrowspec.analysis.workings import Abbreviations, with_workings
 from borrowspec.graph.formulas import expressions_in, is_brief
 from borrowspec.inference.comparator import comparator_of
+from borrowspec.inference.looks import look_of
 from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import AnalysisResult, ModelResult
 from borrowspec.results.diagnostics import Notes
@@ -38,12 +39,13 @@ def _scenario_fit(model: _Model, name: str) -> ScenarioFit:
     trial = model.trial
     scenario = trial.analysis.scenarios[name]
     posteriors = trial.scenario_posteriors[name]
+    look = look_of(trial, scenario)
     notes = Notes()
     result = scenario_result(trial, scenario, posteriors, notes)
-    result = with_workings(trial, result, posteriors, model.abbreviations, notes)
+    result = with_workings(look, result, posteriors, model.abbreviations, notes)
     if model.influence:
-        result = model.influence.with_borrowing(result, posteriors, notes)
-    fit = ScenarioFit(trial, scenario, posteriors, result)
+        result = model.influence.with_borrowing(scenario, result, posteriors, notes)
+    fit = ScenarioFit(trial, scenario, look, posteriors, result)
     diagnose_data(fit, notes)
     result = with_exact_result(fit, notes)
     points = {constant: tipping(trial, scenario, constant, varied, notes) for constant, varied in model.varied.items()}

@@ -9,9 +9,9 @@ import numpy as np
 from borrowspec.analysis.hyperpriors import hyperprior
 from borrowspec.analysis.link_weights import link_hyperparameters, link_results
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
-from borrowspec.analysis.questions import criteria_results, decision_of
 from borrowspec.analysis.roles import not_historical, spikes, with_role
 from borrowspec.analysis.samples import standard_error, total_amount
+from borrowspec.analysis.verdicts import verdict_on
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY
@@ -21,8 +21,10 @@ from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.comparator import Comparator
+from borrowspec.inference.criteria import NoMeanError
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.looks import look_of
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.results.borrowing import (
     ArmBorrowing,
@@ -39,6 +41,7 @@ from borrowspec.results.borrowing import (
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.results.serialise import number
+from borrowspec.spec.plan import Scenario
 
 SIZE, WITHOUT, WITH = positive("n"), positive(r"V_{\mathrm{without}}"), positive(r"V_{\mathrm{with}}")
 GAIN = WITHOUT / WITH - 1
@@ -80,6 +83,14 @@ def _prior_definition(arm: ArmModel) -> tuple[object, ...]:
     return components, {symbol: meaning for symbol, meaning in meanings.items() if symbol in reduced.used_symbols}
 
 
+def _after_same_data(other: ArmModel, posterior: ArmPosterior) -> ArmPosterior:
+    """Another model of the same arm, after the data of this posterior."""
+    data = posterior.data
+    if not other.planned.keys() <= data.keys():
+        data = {**other.planned, **data}
+    return other.posterior(data, posterior.size)
+
+
 def _measures(posterior: ArmPosterior, without: Density | None) -> list[BorrowingMeasures]:
     """For each set of data in a batch. `without` is the comparator's posterior after the same data, if there is one."""
     arm = posterior.reduced
@@ -102,6 +113,11 @@ def _measures(posterior: ArmPosterior, without: Density | None) -> list[Borrowin
     return [
         BorrowingMeasures(**{name: number(column[i]) for name, column in table.items()}) for i in range(posterior.size)
     ]
+
+
+def _lacks_a_value(verdict: WithoutBorrowing) -> bool:
+    """Whether a criterion needs a mean, or a predictive success, that the comparator does not have."""
+    return any(result.met is None for result in verdict.criteria_without_borrowing + verdict.futility_without_borrowing)
 
 
 def _extremes(outcomes: Array, shares: Array, measure: Sequence[float | None]) -> Extremes | None:
@@ -167,10 +183,7 @@ class Influence:
         if other.reduced.arm is posterior.reduced.arm and not other.reduced.maximised:
             # The comparator is the protective components, whose posteriors are already there.
             return posterior.component(with_role(posterior.reduced, "protective"))
-        data = posterior.data
-        if not other.planned.keys() <= data.keys():
-            data = {**other.planned, **data}
-        return other.posterior(data, posterior.size).density
+        return _after_same_data(other, posterior).density
 
     def _arm_borrowing(
         self, index: int, posterior: ArmPosterior, without: Density | None, result: ArmResult
@@ -181,22 +194,39 @@ class Influence:
         links = link_results(arm, posterior.prior.values, medians, standard_error(arm.sampling, posterior.data))
         return ArmBorrowing(**vars(measures), links=links)
 
-    def _verdict(self, result: ScenarioResult, densities: Sequence[Density]) -> WithoutBorrowing:
-        """From each arm's posterior without borrowing."""
+    def _forecast_without(self, scenario: Scenario, posteriors: Posteriors) -> float | None:
+        """The predictive probability of the main model's final success, under the comparator's priors."""
+        from borrowspec.design.interim import final_analysis, predictive_success
+
+        assert self.comparator is not None
+        other = self.comparator.trial
+        interim = [_after_same_data(arm, posterior) for arm, posterior in zip(other.arms, posteriors.arms, strict=True)]
+        try:
+            return predictive_success(other, final_analysis(self.trial, scenario), interim, Notes())
+        except NoMeanError:
+            return None
+
+    def _verdict(
+        self, scenario: Scenario, result: ScenarioResult, posteriors: Posteriors, densities: Sequence[Density]
+    ) -> WithoutBorrowing:
+        """`posteriors` are the main model's, and `densities` each arm's posterior without borrowing."""
         density = self.trial.combined(densities)
-        criteria = criteria_results(self.trial.success, density)
-        futility = criteria_results(self.trial.futility, density)
-        success = None if result.success is None else all(criterion.met for criterion in criteria)
+        look = look_of(self.trial, scenario)
+        forecast = self._forecast_without(scenario, posteriors) if look.has_forecast else None
+        verdict = verdict_on(scenario, look, density, forecast)
         return WithoutBorrowing(
             estimate=result.posterior.mean,
             estimate_without_borrowing=number(density.moments[0]),
-            criteria_without_borrowing=criteria,
-            success_without_borrowing=success,
-            futility_without_borrowing=futility,
-            decision_without_borrowing=decision_of(success, futility),
+            criteria_without_borrowing=verdict.criteria,
+            success_without_borrowing=verdict.success,
+            futility_without_borrowing=verdict.futility,
+            decision_without_borrowing=verdict.decision,
+            has_decision=result.has_decision,
         )
 
-    def with_borrowing(self, result: ScenarioResult, posteriors: Posteriors, notes: Notes) -> ScenarioResult:
+    def with_borrowing(
+        self, scenario: Scenario, result: ScenarioResult, posteriors: Posteriors, notes: Notes
+    ) -> ScenarioResult:
         """A copy of a scenario's result, in which it and each of its arms have their `borrowing`."""
         names = list(result.arms)
         measured: dict[str, ArmBorrowing] = {}
@@ -209,7 +239,9 @@ class Influence:
                 if without is not None:
                     densities[i] = without
             if self.compared:
-                verdict = self._verdict(result, densities)
+                verdict = self._verdict(scenario, result, posteriors, densities)
+        if verdict and _lacks_a_value(verdict):
+            notes.add("no_value_without_borrowing")
         arms = {
             name: replace(arm, borrowing=measured.get(name), writes_borrowing=result.has_contrast)
             for name, arm in result.arms.items()

@@ -3,21 +3,20 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 
-import numpy as np
 import sympy as sp
 
+from borrowspec.analysis.looks import criterion_inputs, look_inputs
 from borrowspec.analysis.samples import data_by_name
 from borrowspec.distributions.family import ArgumentForm, Family
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import DistributionLabel
-from borrowspec.results.inputs import ArmInputs, CriterionInputs, ModelInputs, StructureInputs
+from borrowspec.results.inputs import ArmInputs, LookInputs, ModelInputs, StructureInputs
 from borrowspec.results.serialise import number
-from borrowspec.spec.plan import Analysis, Arm
+from borrowspec.spec.plan import Analysis, Arm, DeclaredForecast, DeclaredLook
 from borrowspec.spec.tree import Prior, Structure, StructureInput, Study
 
 _NOT_SEARCHED = (Study, StructureInput, Family, ArgumentForm, Likelihood)
@@ -51,12 +50,11 @@ def _structures(trial: Trial, arm: Arm) -> Iterator[StructureInputs]:
                 yield _structure(trial, prior.body)
 
 
-def _criterion(trial: Trial, criterion: Criterion) -> CriterionInputs:
-    def natural(end: float | None) -> float | None:
-        return None if end is None else number(to_natural(trial.scale, np.float64(end)))
-
-    region = criterion.region
-    return CriterionInputs(lower=natural(region.lower), upper=natural(region.upper), threshold=criterion.threshold)
+def _looks(trial: Trial) -> tuple[LookInputs, ...]:
+    looks = interim_looks(trial)
+    if not looks:
+        return ()
+    return tuple(look_inputs(trial, look) for look in (*looks, final_look(trial)))
 
 
 def _studies(trial: Trial, arm: ReducedArm) -> Iterator[dict[str, dict[str, float | None]]]:
@@ -86,7 +84,10 @@ def _expressions_in(part: object) -> Iterator[sp.Expr]:
 
 def _stated_expressions(analysis: Analysis) -> Iterator[sp.Expr]:
     """Those of the priors, the events and the design's searches, and those that are stated as ratios too."""
-    events = [*analysis.probabilities.values(), *(stated.event for stated in (*analysis.success, *analysis.futility))]
+    events = list(analysis.probabilities.values())
+    analyses: list[Analysis | DeclaredLook] = [analysis, *analysis.looks]
+    for rules in analyses:
+        events += [rule.event for rule in rules.success + rules.futility if not isinstance(rule, DeclaredForecast)]
     yield from _expressions_in([analysis.parameter, events])
     for arm in analysis.arms:
         yield from _expressions_in([arm.prior, arm.sampling.intercept, arm.sampling.covariates, arm.hyperparameters])
@@ -126,6 +127,7 @@ def model_inputs(trial: Trial) -> ModelInputs:
         constants={symbol.name: number(value) for symbol, value in trial.constants.items()},
         formulas=_formulas(trial),
         arms=arms,
-        criteria=tuple(_criterion(trial, criterion) for criterion in trial.success),
-        futility=tuple(_criterion(trial, criterion) for criterion in trial.futility),
+        criteria=tuple(criterion_inputs(trial, criterion) for criterion in trial.success),
+        futility=tuple(criterion_inputs(trial, criterion) for criterion in trial.futility),
+        looks=_looks(trial),
     )

@@ -3,8 +3,9 @@
 import numpy as np
 
 from borrowspec.analysis.history import meta_analysis_result
-from borrowspec.analysis.questions import criteria_results, derived_summaries, named_probabilities, ratio_summary
+from borrowspec.analysis.questions import derived_summaries, named_probabilities, ratio_summary
 from borrowspec.analysis.summaries import summarise_if_possible
+from borrowspec.analysis.verdicts import criteria_results, unjudged
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.sizes.methods import effective_sizes
@@ -12,7 +13,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.priors import ArmBeforeData, PriorComponentResult, PriorResult, PriorSummary
 from borrowspec.results.serialise import number
-from borrowspec.results.summaries import CriterionResult, EffectiveSizes, Summary
+from borrowspec.results.summaries import EffectiveSizes, Summary
 
 
 def _component(prior: ArmPrior, name: str, level: float, notes: Notes) -> PriorComponentResult:
@@ -63,7 +64,7 @@ def _with_answers(trial: Trial, summary: Summary, notes: Notes) -> PriorResult:
         **vars(summary),
         probabilities=dict.fromkeys(trial.analysis.probabilities),
         derived=dict.fromkeys(trial.analysis.derived, Summary()),
-        criteria=tuple(CriterionResult() for _ in trial.success),
+        criteria=tuple(map(unjudged, trial.success)),
         ratio=ratio_summary(trial, summary),
     )
 

@@ -1,16 +1,13 @@
-"""A density's answers to what a spec asks: its probabilities, its derived quantities and its criteria."""
+"""A density's answers to what a spec asks: its probabilities and its derived quantities."""
 
 import math
-from collections.abc import Sequence
 
 from borrowspec.analysis.summaries import summarise
-from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes, PriorOrPosterior
 from borrowspec.results.serialise import number
-from borrowspec.results.summaries import CriterionResult, RatioSummary, Summary
-from borrowspec.spec.plan import Scenario
+from borrowspec.results.summaries import RatioSummary, Summary
 
 _LARGEST_LOG = 700
 """A ratio with a larger log, of either sign, is at the limits of a float."""
@@ -41,24 +38,3 @@ def ratio_summary(trial: Trial, summary: Summary) -> RatioSummary | None:
         return math.exp(quantile)
 
     return RatioSummary(exponential(summary.median), exponential(summary.lower), exponential(summary.upper))
-
-
-def criteria_results(criteria: Sequence[Criterion], density: Density) -> tuple[CriterionResult, ...]:
-    judged = (criterion.judged(density) for criterion in criteria)
-    return tuple(CriterionResult(number(probability.value), bool(met[0])) for probability, met in judged)
-
-
-def success_of(criteria: Sequence[CriterionResult], scenario: Scenario) -> bool | None:
-    """Whether all the criteria of success are met. There is no verdict without any, or at an interim look."""
-    if not criteria or scenario.interim:
-        return None
-    return all(criterion.met for criterion in criteria)
-
-
-def decision_of(success: bool | None, futility: Sequence[CriterionResult]) -> str | None:
-    """Go, stop or consider. It takes both a verdict on success and some criteria of futility."""
-    if success is None or not futility:
-        return None
-    if success:
-        return "go"
-    return "stop" if all(criterion.met for criterion in futility) else "consider"

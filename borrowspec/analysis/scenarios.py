@@ -5,16 +5,12 @@ from scipy.special import ndtri
 
 from borrowspec.analysis.arms import arm_result
 from borrowspec.analysis.conflict import KnownTails
-from borrowspec.analysis.questions import (
-    criteria_results,
-    decision_of,
-    derived_summaries,
-    named_probabilities,
-    ratio_summary,
-    success_of,
-)
+from borrowspec.analysis.looks import forecast_for, look_reached
+from borrowspec.analysis.questions import derived_summaries, named_probabilities, ratio_summary
 from borrowspec.analysis.summaries import summarise, summary_probabilities
+from borrowspec.analysis.verdicts import verdict_on
 from borrowspec.inference.densities.density import Density
+from borrowspec.inference.looks import look_of
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import PosteriorSummary, ScenarioResult
@@ -25,15 +21,6 @@ def error_estimate(density: Density, level: float) -> float:
     """The largest error of the distribution function, at about its centre and the ends of its interval."""
     z = density.hints.centre[0] + density.hints.width[0] * ndtri(np.sort(summary_probabilities(level)))
     return float(np.max(density.tail(np.zeros(len(z), np.intp), z).error))
-
-
-def _predictive_success(trial: Trial, scenario: Scenario, posteriors: Posteriors, notes: Notes) -> float | None:
-    """None but at an interim look. Any other data are spared loading the designs."""
-    if not scenario.interim:
-        return None
-    from borrowspec.design.interim import predictive_success
-
-    return predictive_success(trial, scenario, posteriors, notes)
 
 
 def scenario_result(
@@ -63,21 +50,19 @@ def scenario_result(
         posterior = PosteriorSummary(**vars(summary))
     probabilities = named_probabilities(trial, density)
     derived = derived_summaries(trial, density, "posterior", notes)
-    criteria = criteria_results(trial.success, density)
-    futility = criteria_results(trial.futility, density)
-    success = success_of(criteria, scenario)
+    look = look_of(trial, scenario)
+    forecast = forecast_for(trial, scenario, look, posteriors.arms, notes)
     return ScenarioResult(
         posterior=posterior,
         arms=arms,
         probabilities=probabilities,
         derived=derived,
         ratio=ratio_summary(trial, posterior),
-        criteria=criteria,
-        success=success,
-        predictive_success=_predictive_success(trial, scenario, posteriors, notes),
-        futility=futility,
-        decision=decision_of(success, futility),
+        look=look_reached(trial, scenario, look, posteriors.arms, notes),
+        **vars(verdict_on(scenario, look, density, forecast)),
+        predictive_success=forecast,
         error_estimate=error_estimate(density, trial.level),
         diagnostics=tuple(notes.items),
         is_interim=scenario.interim,
+        has_forecast=scenario.interim or look.has_forecast,
     )

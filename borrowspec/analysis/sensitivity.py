@@ -3,16 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 from borrowspec.analysis.conflict import KnownTails
-from borrowspec.analysis.questions import criteria_results, success_of
+from borrowspec.analysis.looks import forecast_for
 from borrowspec.analysis.scenarios import scenario_result
+from borrowspec.analysis.verdicts import Verdict, verdict_on
 from borrowspec.errors import AccuracyError, SpecError
+from borrowspec.inference.looks import look_of
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
 from borrowspec.results.analysis import MapTables, SensitivityMap, SensitivityPoint
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.serialise import number
+from borrowspec.results.summaries import CriterionResult, Judgement, MeanResult
 from borrowspec.spec.plan import Scenario, Varied
 
 
@@ -39,8 +43,13 @@ def sensitivity(trial: Trial, constant: str, varied: Varied) -> tuple[Sensitivit
 def tipping(trial: Trial, scenario: Scenario, constant: str, varied: Varied, notes: Notes) -> tuple[float, ...] | None:
     """The values in the range at which the verdict flips; None, with a diagnostic, if some could be missed."""
     values = _values(trial, varied)
-    if not trial.success or scenario.interim or min(values) == max(values):
+    look = look_of(trial, scenario)
+    if not (look.success or look.futility) or scenario.interim or min(values) == max(values):
         return ()
+    if look.has_forecast:
+        reason = "the search has no bound on how predictive success changes between the values that it tries"
+        notes.add("no_tipping_points", constant=constant, reason=reason)
+        return None
     # Only a spec with a sensitivity analysis pays for loading the scans.
     from borrowspec.search.tipping import tipping_points
 
@@ -55,40 +64,50 @@ def tipping(trial: Trial, scenario: Scenario, constant: str, varied: Varied, not
 
 @dataclass(frozen=True)
 class _MapCell:
-    """One scenario at one pair of values."""
+    """One scenario at one pair of values. `first` is the result of its first criterion, if it has any."""
 
-    probability: float | None
-    success: bool | None
+    first: Judgement
+    verdict: Verdict
     mean: float | None
 
 
 def _map_cell(trial: Trial, scenario: Scenario) -> _MapCell:
-    density = trial.posteriors_of(scenario).density
-    criteria = criteria_results(trial.success, density)
-    probability = criteria[0].probability if criteria else None
-    return _MapCell(probability, success_of(criteria, scenario), number(density.moments[0]))
+    posteriors = trial.posteriors_of(scenario)
+    look = look_of(trial, scenario)
+    forecast = forecast_for(trial, scenario, look, posteriors.arms, Notes()) if look.has_forecast else None
+    verdict = verdict_on(scenario, look, posteriors.density, forecast)
+    first = next(iter(verdict.criteria + verdict.futility), CriterionResult())
+    return _MapCell(first, verdict, number(posteriors.density.moments[0]))
 
 
-def _map_tables(cells: Sequence[_MapCell], columns: int) -> MapTables:
+def _map_tables(scenario: Scenario, cells: Sequence[_MapCell], columns: int) -> MapTables:
     """From the cells, listed row by row."""
-    rows = [cells[start : start + columns] for start in range(0, len(cells), columns)]
+
+    def table(entries: Sequence[Any]) -> tuple[tuple[Any, ...], ...]:
+        return tuple(tuple(entries[start : start + columns]) for start in range(0, len(entries), columns))
+
+    is_about_mean = isinstance(cells[0].first, MeanResult)
+    values = table([cell.first.value for cell in cells])
     return MapTables(
-        probability=tuple(tuple(cell.probability for cell in row) for row in rows),
-        success=tuple(tuple(cell.success for cell in row) for row in rows),
-        mean=tuple(tuple(cell.mean for cell in row) for row in rows),
+        probability=table([None] * len(cells)) if is_about_mean else values,
+        criterion_mean=values if is_about_mean else None,
+        success=table([cell.verdict.success for cell in cells]),
+        decision=None if scenario.look is None else table([cell.verdict.decision for cell in cells]),
+        mean=table([cell.mean for cell in cells]),
     )
 
 
 def sensitivity_map(trial: Trial, axes: Mapping[str, Varied]) -> SensitivityMap:
     """The verdict on every scenario at each pair of values of two constants. The first constant's are the rows."""
     rows, columns = (_values(trial, varied) for varied in axes.values())
-    cells: dict[str, list[_MapCell]] = {name: [] for name in trial.analysis.scenarios}
+    scenarios = trial.analysis.scenarios
+    cells: dict[str, list[_MapCell]] = {name: [] for name in scenarios}
     for point in steps("Sensitivity map", list(product(rows, columns))):
         changed = trial.with_constants(dict(zip(axes, point, strict=True)))
-        for name, scenario in trial.analysis.scenarios.items():
+        for name, scenario in scenarios.items():
             cells[name].append(_map_cell(changed, scenario))
     return SensitivityMap(
         constants=tuple(axes),
         values=(rows, columns),
-        results={name: _map_tables(listed, len(columns)) for name, listed in cells.items()},
+        results={name: _map_tables(scenarios[name], listed, len(columns)) for name, listed in cells.items()},
     )

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.analysis.hyperpriors import hyperprior, is_top_level
-from borrowspec.analysis.questions import criteria_results
+from borrowspec.analysis.verdicts import criteria_results
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import key_of
@@ -18,7 +18,8 @@ from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.likelihoods import highest_outcome
-from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.inference.looks import Look
+from borrowspec.inference.trial import Posteriors
 from borrowspec.likelihoods.conjugate import MEAN, ConjugateRule
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.scenarios import (
@@ -83,16 +84,14 @@ def _conjugate_update(posterior: ArmPosterior, members: Sequence[int]) -> Conjug
     )
 
 
-def _component_workings(
-    trial: Trial, posterior: ArmPosterior, members: Sequence[int], notes: Notes
-) -> ComponentWorkings:
+def _component_workings(look: Look, posterior: ArmPosterior, members: Sequence[int], notes: Notes) -> ComponentWorkings:
     density = posterior.component(members)
     workings = ComponentWorkings(conjugate=_conjugate_update(posterior, members), error_estimate=density.error)
     # With two arms the criteria are about their contrast, which no one component settles.
-    if len(trial.arms) == 1:
+    if len(look.sizes) == 1:
         with notes.optional("component_probabilities"):
-            criteria = criteria_results(trial.success, density)
-            return replace(workings, criteria=criteria, futility=criteria_results(trial.futility, density))
+            criteria = criteria_results(look.success, density)
+            return replace(workings, criteria=criteria, futility=criteria_results(look.futility, density))
     return workings
 
 
@@ -134,7 +133,7 @@ def _abbreviation_values(posterior: ArmPosterior, abbreviations: Abbreviations) 
 
 
 def _arm_workings(
-    trial: Trial, posterior: ArmPosterior, result: ArmResult, abbreviations: Abbreviations, notes: Notes
+    look: Look, posterior: ArmPosterior, result: ArmResult, abbreviations: Abbreviations, notes: Notes
 ) -> ArmWorkings:
     arm, known = posterior.reduced, posterior.prior.values
     prior_means = {}
@@ -143,7 +142,7 @@ def _arm_workings(
     return ArmWorkings(
         conjugate=_conjugate_update(posterior, posterior.everything),
         components={
-            name: _component_workings(trial, posterior, members, notes) for name, members in arm.by_name.items()
+            name: _component_workings(look, posterior, members, notes) for name, members in arm.by_name.items()
         },
         variance=_variance_parts(posterior, result),
         hyperprior_means=prior_means,
@@ -154,11 +153,11 @@ def _arm_workings(
 
 
 def with_workings(
-    trial: Trial, result: ScenarioResult, posteriors: Posteriors, abbreviations: Abbreviations, notes: Notes
+    look: Look, result: ScenarioResult, posteriors: Posteriors, abbreviations: Abbreviations, notes: Notes
 ) -> ScenarioResult:
-    """A copy of a scenario's result, in which each arm has its `workings`."""
+    """A copy of a scenario's result, in which each arm has its `workings`. `look` judges the scenario."""
     arms = {
-        name: replace(arm, workings=_arm_workings(trial, posterior, arm, abbreviations, notes))
+        name: replace(arm, workings=_arm_workings(look, posterior, arm, abbreviations, notes))
         for (name, arm), posterior in zip(result.arms.items(), posteriors.arms, strict=True)
     }
     return replace(result, arms=arms)

@@ -1,5 +1,6 @@
 """The predictive probability of final success, given interim data."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from borrowspec.expressions.symbols import N
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.looks import Look, final_look
-from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import Notes
@@ -35,17 +36,42 @@ def _final_sizes(arm: ArmModel, data: Values, n_is_implied: bool) -> Values:
     return {**arm.planned, group.size: data[group.size] * np.sqrt(data[N] / arm.planned[N])}
 
 
-def _is_beyond_plan(group: Group, data: Values, sizes: Values) -> bool:
+def _is_larger(group: Group, sizes: Values, other: Values) -> bool:
+    """Whether the group has more patients, exposure or information at the first sizes than at the other."""
     if group.likelihood.is_normal:
-        return bool(data[group.size] < sizes[group.size] * (1 - _ROUNDING))
-    return bool(data[group.size] > sizes[group.size] * (1 + _ROUNDING))
+        return bool(sizes[group.size] < other[group.size] * (1 - _ROUNDING))
+    return bool(sizes[group.size] > other[group.size] * (1 + _ROUNDING))
 
 
-def _obstacle(trial: Trial, look: Look, interim: Posteriors) -> dict[str, str] | None:
+def _with_overrun_kept(trial: Trial, sizes: Sequence[Values], seen: Sequence[Values]) -> list[Values]:
+    """The final sizes, with each group that has passed its own left as it is, if another still has data to come."""
+    groups = trial_groups(trial)
+    if not any(_is_larger(group, sizes[arm], seen[arm]) for arm, group in groups):
+        return list(sizes)
+    kept = [dict(of_arm) for of_arm in sizes]
+    for arm, group in groups:
+        if _is_larger(group, seen[arm], sizes[arm]):
+            kept[arm] |= {symbol: seen[arm][symbol] for symbol in (group.size, group.amount) if symbol in sizes[arm]}
+    return list(kept)
+
+
+def final_analysis(trial: Trial, scenario: Scenario) -> Look:
+    """The analysis whose success is predicted from a scenario's data.
+
+    A look must come to a decision, so there one arm may have overrun its plan while the other has not.
+    """
+    seen = trial.data(scenario)
+    sizes = list(map(_final_sizes, trial.arms, seen, scenario.n_is_implied))
+    if scenario.look is not None:
+        sizes = _with_overrun_kept(trial, sizes, seen)
+    return replace(final_look(trial), sizes=tuple(sizes))
+
+
+def _obstacle(trial: Trial, final: Look, seen: Sequence[Values]) -> dict[str, str] | None:
     """Why there can be no prediction, as the fields of a diagnostic; None if there can."""
-    if not look.success:
+    if not final.success:
         return {"kind": "no_criteria"}
-    if any(_is_beyond_plan(group, interim.arms[arm].data, look.sizes[arm]) for arm, group in trial_groups(trial)):
+    if any(_is_larger(group, seen[arm], final.sizes[arm]) for arm, group in trial_groups(trial)):
         return {"kind": "beyond_plan"}
     sampling = trial.arms[0].sampling
     if sampling.is_approximate or sampling.covariates:
@@ -67,24 +93,23 @@ def _likely_truths(group: Group, posterior: ArmPosterior) -> TruthRange:
     return min(values), max(values)
 
 
-def predictive_success(trial: Trial, scenario: Scenario, interim: Posteriors, notes: Notes) -> float | None:
-    """The probability that the final analysis succeeds, given a scenario's interim data and their posteriors.
+def predictive_success(trial: Trial, final: Look, interim: Sequence[ArmPosterior], notes: Notes) -> float | None:
+    """The probability that the `final` analysis succeeds under the trial's priors, given each arm's posterior so far.
 
     Where there is none, a note says why.
     """
-    seen = [posterior.data for posterior in interim.arms]
-    look = replace(final_look(trial), sizes=tuple(map(_final_sizes, trial.arms, seen, scenario.n_is_implied)))
-    obstacle = _obstacle(trial, look, interim)
+    seen = [posterior.data for posterior in interim]
+    obstacle = _obstacle(trial, final, seen)
     if obstacle:
         notes.add("no_predictive_success", **obstacle)
         return None
-    ranges = [_likely_truths(group, interim.arms[arm]) for arm, group in trial_groups(trial)]
+    ranges = [_likely_truths(group, interim[arm]) for arm, group in trial_groups(trial)]
     try:
-        space = space_at(trial, look, ranges, seen)
+        space = space_at(trial, final, ranges, seen)
     except SpecError:
         notes.add("no_predictive_success", kind="too_many_outcomes")
         return None
-    probability = space.forecast(look.success, interim.arms)
+    probability = space.forecast(final.success, interim)
     if not 0 <= probability <= 1 + _ACCURACY:
         raise AccuracyError("the predictive probability of success could not be integrated")
     return min(probability, 1.0)

@@ -10,6 +10,7 @@ from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError
 from borrowspec.expressions.arrays import Values
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.requirements import failures, improper_design_priors
+from borrowspec.loading.rules import rule_problems, scenario_problems
 from borrowspec.spec.plan import Analysis
 
 
@@ -46,18 +47,6 @@ def _unanswerable(trial: Trial) -> list[Problem]:
     return problems
 
 
-def _against_benefit(trial: Trial) -> Iterator[Problem]:
-    """Each criterion of success that asks for the opposite of the stated benefit."""
-    benefit = trial.analysis.parameter.benefit
-    if not benefit:
-        return
-    for declared, criterion in zip(trial.analysis.success, trial.success, strict=True):
-        if criterion.direction == -trial.direction:
-            asked = "higher" if criterion.direction > 0 else "lower"
-            message = f"'{declared.text}' asks for {asked} values, but 'benefit' is '{benefit}'; reverse one of them"
-            yield Problem(declared.event.at, message)
-
-
 def _improper_posteriors(trial: Trial) -> Iterator[Problem]:
     """Each scenario, and the real data, that leave an improper prior's posterior improper."""
     for scenario in trial.analysis.scenarios.values():
@@ -85,7 +74,7 @@ def trial_problems(trial: Trial) -> list[Problem]:
         list(_missing_moments(trial)) or list(failures(trial.analysis, trial.arms)) or list(_improper_posteriors(trial))
     )
     design = list(improper_design_priors(trial.analysis, trial.constants))
-    questions = _unanswerable(trial) or list(_against_benefit(trial))
+    questions = _unanswerable(trial) or rule_problems(trial)
     return [*priors, *design, *questions]
 
 
@@ -94,12 +83,18 @@ def data_problems(trial: Trial, data: Sequence[Values]) -> list[Problem]:
     return list(failures(trial.analysis, trial.arms, data))
 
 
-def variant_problems(trial: Trial, values: dict[str, float], at: Location) -> list[Problem]:
-    """The model's first mistake with these constants, if any. It is reported at `at`, the line that asks for them."""
+def variant_problems(trial: Trial, values: dict[str, float], at: Location, judges_data: bool) -> list[Problem]:
+    """The model's first mistake with these constants, if any. It is reported at `at`, the line that asks for them.
+
+    `judges_data` says whether the scenarios will be analysed at these constants.
+    """
     setting = " and ".join(f"{name} = {value:g}" for name, value in values.items())
     problems = early_problems(replace(trial.analysis.with_constants(values), design=None))
     if not problems:
-        problems = trial_problems(trial.with_constants(values))
+        varied = trial.with_constants(values)
+        problems = trial_problems(varied)
+        if judges_data and not problems:
+            problems = scenario_problems(varied)
     if not problems:
         return []
     first = problems[0].in_users_terms()

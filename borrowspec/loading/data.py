@@ -1,6 +1,7 @@
 """Data given in Python, as numbers or arrays."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import sympy as sp
 from borrowspec.errors import Location, SpecError, listing, refusal
 from borrowspec.expressions.arrays import Values, flattened
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import Key
@@ -67,14 +69,14 @@ def _group_data(given: Any, likelihood: Likelihood, planned: Values, sd: float |
     return data
 
 
-def _regression_data(trial: Trial, given: Mapping[str, Any]) -> Values:
+def _regression_data(trial: Trial, given: Mapping[str, Any], sizes: Values) -> Values:
     """The arrays of every group, each under that group's symbols."""
     (arm,) = trial.arms
     data: dict[sp.Symbol, Any] = {}
     has_empty_cell = False
     for group in arm.sampling.groups:
         likelihood = group.likelihood
-        counts = _group_data(given[group.name], likelihood, {likelihood.size: arm.planned[group.size]}, None)
+        counts = _group_data(given[group.name], likelihood, {likelihood.size: sizes[group.size]}, None)
         has_empty_cell |= bool(np.any(evaluate(likelihood.two_sided, counts) == 0))
         data |= {group.symbols[symbol]: value for symbol, value in counts.items()}
     if has_empty_cell and arm.sampling.is_approximate:
@@ -82,16 +84,28 @@ def _regression_data(trial: Trial, given: Mapping[str, Any]) -> Values:
     return data
 
 
-def _from_arrays(trial: Trial, given: Mapping[str, Any]) -> list[Values]:
+def _default_sizes(trial: Trial, number: Any) -> Sequence[Values]:
+    """Each arm's sizes at the look of this number, counted from 1; with None, at the final analysis."""
+    if number is None:
+        return final_look(trial).sizes
+    looks = interim_looks(trial)
+    if isinstance(number, bool) or not isinstance(number, Integral) or not 1 <= int(number) <= len(looks):
+        raise refusal(_AT, f"there is no look {number!r}; the spec plans {len(looks)}, counted from 1")
+    return looks[int(number) - 1].sizes
+
+
+def _from_arrays(trial: Trial, data_and_look: Mapping[str, Any]) -> list[Values]:
     """Each arm's arrays, as they were given."""
+    given = dict(data_and_look)
+    sizes = _default_sizes(trial, given.pop("look", None))
     if has_two_groups(arm.sampling for arm in trial.arms) and sorted(given) != sorted(ARMS):
         raise refusal(_AT, "this model has two arms; write treatment={...}, control={...}")
     if trial.arms[0].sampling.regression:
-        return [_regression_data(trial, given)]
+        return [_regression_data(trial, given, sizes[0])]
     data: list[Values] = []
-    for model, arm in zip(trial.arms, trial.analysis.arms, strict=True):
+    for planned, arm in zip(sizes, trial.analysis.arms, strict=True):
         sd = None if arm.sampling.sd is None else trial.value(arm.sampling.sd)
-        data.append(_group_data(given[arm.name] if arm.name else given, arm.sampling.likelihood, model.planned, sd))
+        data.append(_group_data(given[arm.name] if arm.name else given, arm.sampling.likelihood, planned, sd))
     return data
 
 
@@ -99,7 +113,9 @@ def _from_table(trial: Trial, given: Mapping[str, Any]) -> list[Values]:
     ledger = Ledger()
     node = validate(DataKeys, as_document(given, _AT.file), ledger.problems)
     samplings = [arm.sampling for arm in trial.arms]
-    scenario = resolve_scenario(Scope(Workspace(ledger, []), {}, Path()), node, samplings, real=True)
+    scenario = resolve_scenario(
+        Scope(Workspace(ledger, []), {}, Path()), node, samplings, trial.analysis.looks, real=True
+    )
     if ledger.problems:
         raise SpecError(ledger.problems)
     return trial.data(scenario)

@@ -12,6 +12,7 @@ from borrowspec.expressions.environment import quiet
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.checks import collecting, early_problems, trial_problems, variant_problems
+from borrowspec.loading.rules import scenario_problems
 from borrowspec.spec.document import YamlDocument, as_document, is_frame, read_document
 from borrowspec.spec.plan import Analysis, Plan, Varied
 from borrowspec.spec.resolve import add_data, resolve
@@ -57,28 +58,31 @@ def _values_to_try(trial: Trial, varied: Varied) -> list[float]:
     return [*values[:3], values[len(values) // 2], values[-1]]
 
 
-def _variants(plan: Plan, main: Trial) -> Iterator[tuple[dict[str, float], Location]]:
-    """Other values that the constants will take, each with the line that asks for them. A map gives its corners."""
+def _variants(plan: Plan, main: Trial) -> Iterator[tuple[dict[str, float], Location, bool]]:
+    """Other values that the constants will take. A map gives its corners.
+
+    Each comes with the line that asks for them, and with whether the scenarios are analysed there.
+    """
     for name, varied in plan.sensitivity.items():
         for value in _values_to_try(main, varied):
-            yield {name: value}, varied.at
+            yield {name: value}, varied.at, True
     if plan.sensitivity_map:
         axes = list(plan.sensitivity_map.values())
         grids = [_values_to_try(main, axis) for axis in axes]
         for corner in product(*((grid[0], grid[-1]) for grid in grids)):
-            yield dict(zip(plan.sensitivity_map, corner, strict=True)), axes[0].at
+            yield dict(zip(plan.sensitivity_map, corner, strict=True)), axes[0].at, True
     if plan.main.design:
         for solve in plan.main.design.solve.values():
             for end in solve.within:
-                yield {solve.vary: main.value(end)}, solve.at
+                yield {solve.vary: main.value(end)}, solve.at, False
 
 
 def _problems_of_variants(plan: Plan, main: Trial) -> list[Problem]:
     """For each line that varies a constant, the mistake at the first value that has one."""
     found: dict[Location, list[Problem]] = {}
-    for values, at in _variants(plan, main):
+    for values, at, judges_data in _variants(plan, main):
         if not found.get(at):
-            found[at] = variant_problems(main, values, at)
+            found[at] = variant_problems(main, values, at, judges_data)
     return list(chain(*found.values()))
 
 
@@ -88,7 +92,7 @@ def _trial(analysis: Analysis, evaluator: Evaluator, problems: list[Problem]) ->
     with collecting(problems):
         trial = Trial(analysis, evaluator)
     if trial:
-        problems += trial_problems(trial)
+        problems += trial_problems(trial) or scenario_problems(trial)
     return trial
 
 

@@ -35,9 +35,18 @@ class MapTables(Result):
     """One scenario's tables. Each has a row for each value of the first constant."""
 
     probability: tuple[tuple[float | None, ...], ...]
-    """In the first criterion of success."""
+    """In the first criterion: of success, or of futility at a look without success. None if that is about a mean."""
+    criterion_mean: tuple[tuple[float | None, ...], ...] | None = optional()
+    """The mean in the first criterion, if it is about one."""
     success: tuple[tuple[bool | None, ...], ...]
+    decision: tuple[tuple[str | None, ...], ...] | None = optional()
+    """For data at a look."""
     mean: tuple[tuple[float | None, ...], ...]
+
+    @property
+    def first_values(self) -> tuple[tuple[float | None, ...], ...]:
+        """What the first criterion compares with its threshold."""
+        return self.criterion_mean or self.probability
 
 
 class SensitivityMap(Result):

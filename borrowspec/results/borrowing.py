@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from borrowspec.results.result import Result
 from borrowspec.results.serialise import by_arm, hidden, inline, key_if
-from borrowspec.results.summaries import CriterionResult
+from borrowspec.results.summaries import Judgement
 
 
 class LinkResult(Result):
@@ -47,10 +47,11 @@ class WithoutBorrowing(Result):
 
     estimate: float | None
     estimate_without_borrowing: float | None
-    criteria_without_borrowing: tuple[CriterionResult, ...]
+    criteria_without_borrowing: tuple[Judgement, ...]
     success_without_borrowing: bool | None
-    futility_without_borrowing: tuple[CriterionResult, ...] = key_if("futility_without_borrowing")
-    decision_without_borrowing: str | None = key_if("futility_without_borrowing")
+    futility_without_borrowing: tuple[Judgement, ...] = key_if("has_decision")
+    decision_without_borrowing: str | None = key_if("has_decision")
+    has_decision: bool = hidden()
 
 
 class ScenarioBorrowing(Result):

@@ -41,7 +41,7 @@ class StatedSize(Result, kw_only=False):
 
 
 class BriefAnswer(Result, kw_only=False):
-    """A posterior's mean and interval, and the probability in the first criterion of success."""
+    """A posterior's mean and interval, and the first probability that a criterion of success is about."""
 
     mean: float | None
     lower: float | None

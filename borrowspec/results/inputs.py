@@ -7,11 +7,31 @@ from borrowspec.results.serialise import by_arm, key_if, optional
 
 
 class CriterionInputs(Result):
-    """`lower` and `upper` bound its event on the parameter's own scale, even if it names a derived quantity."""
+    """`lower` and `upper` bound its event on the parameter's own scale, even if it names a derived quantity.
+
+    For a mean, the event is the same comparison made of the quantity itself. `predictive_success` has no event.
+    """
 
     lower: float | None
     upper: float | None
     threshold: float
+
+
+class TrialSize(Result):
+    """Patients or exposure, or under `normal: {se}` the fraction of the planned information."""
+
+    size: float
+    """All arms together."""
+    sizes: Mapping[str, float] = key_if("sizes")
+    """With a control: each arm's, by its name."""
+
+
+class LookInputs(TrialSize):
+    """One analysis of a trial with looks: its size, and its criteria at that fraction of the plan."""
+
+    fraction: float
+    criteria: tuple[CriterionInputs, ...]
+    futility: tuple[CriterionInputs, ...]
 
 
 class StructureInputs(Result):
@@ -43,3 +63,5 @@ class ModelInputs(Result):
     arms: Mapping[str, ArmInputs] = by_arm()
     criteria: tuple[CriterionInputs, ...]
     futility: tuple[CriterionInputs, ...]
+    looks: tuple[LookInputs, ...] = key_if("looks", default=())
+    """Each look as planned, and then the final analysis. Empty without looks."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from borrowspec.results.result import Result
 from borrowspec.results.serialise import key_if, optional
-from borrowspec.results.summaries import CriterionResult, EffectiveSizes, RatioSummary, Summary
+from borrowspec.results.summaries import EffectiveSizes, Judgement, RatioSummary, Summary
 
 
 class StudyEstimate(Result, kw_only=False):
@@ -71,7 +71,7 @@ class PriorResult(PriorSummary):
 
     probabilities: Mapping[str, float | None]
     derived: Mapping[str, Summary]
-    criteria: tuple[CriterionResult, ...]
+    criteria: tuple[Judgement, ...]
     ratio: RatioSummary | None = optional()
 
 

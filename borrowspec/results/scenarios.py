@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from borrowspec.results.borrowing import ArmBorrowing, ScenarioBorrowing
 from borrowspec.results.diagnostics import Diagnostic
+from borrowspec.results.inputs import LookInputs, TrialSize
 from borrowspec.results.result import Result
 from borrowspec.results.serialise import by_arm, hidden, key_if, optional
-from borrowspec.results.summaries import CriterionResult, EffectiveSizes, PredictiveTails, RatioSummary, Summary
+from borrowspec.results.summaries import EffectiveSizes, Judgement, PredictiveTails, RatioSummary, Summary
 
 
 class PosteriorSummary(Summary):
@@ -67,9 +68,9 @@ class ComponentWorkings(Result):
     """The numbers on the way to one component's posterior."""
 
     conjugate: ConjugateUpdate | None = optional()
-    criteria: tuple[CriterionResult, ...] = key_if("criteria", default=())
-    futility: tuple[CriterionResult, ...] = key_if("futility", default=())
-    """With one arm: the criteria under this component's posterior alone."""
+    criteria: tuple[Judgement, ...] = key_if("criteria", default=())
+    futility: tuple[Judgement, ...] = key_if("futility", default=())
+    """With one arm: the criteria under this component's posterior alone. `predictive_success` has no value there."""
     error_estimate: float
     """That of the table or the grid behind its posterior; 0 for a closed form."""
 
@@ -124,7 +125,17 @@ class ExactResult(Result):
     """The answer of a regression's exact likelihood, where the cells are too sparse for its approximation."""
 
     posterior: Summary
-    criteria: tuple[CriterionResult, ...]
+    criteria: tuple[Judgement, ...]
+
+
+class LookReached(LookInputs):
+    """The look that judges some data. Its sizes, fraction and thresholds are those of the data, and not of the plan."""
+
+    number: int
+    """Counted from 1."""
+    final: TrialSize | None = key_if("resizes")
+    """What `resize` makes of these data. None if it gives no size that is possible."""
+    resizes: bool = hidden()
 
 
 class ScenarioResult(Result):
@@ -136,21 +147,29 @@ class ScenarioResult(Result):
     probabilities: Mapping[str, float | None]
     derived: Mapping[str, Summary]
     ratio: RatioSummary | None = optional()
-    criteria: tuple[CriterionResult, ...]
+    look: LookReached | None = optional()
+    criteria: tuple[Judgement, ...]
+    """Those of success: at the data's look, or else at the final analysis."""
     success: bool | None
-    """None without criteria, and at an interim look."""
-    predictive_success: float | None = key_if("is_interim")
-    futility: tuple[CriterionResult, ...] = key_if("futility")
-    decision: str | None = key_if("futility")
-    """go, stop or consider. None without criteria of futility, and where `success` is None."""
+    """None without criteria, for `interim` data, and at a look unless the decision is go."""
+    predictive_success: float | None = key_if("has_forecast")
+    futility: tuple[Judgement, ...] = key_if("has_decision")
+    decision: str | None = key_if("has_decision")
+    """At a look: go, stop or continue; None if it turns on a predictive success that cannot be given.
+
+    Otherwise go, stop or consider; None without criteria of futility, and where `success` is None.
+    """
     error_estimate: float
     borrowing: ScenarioBorrowing | None = key_if("is_main", default=None)
     exact: ExactResult | None = key_if("is_sparse", default=None)
     diagnostics: tuple[Diagnostic, ...] = ()
     tipping: Mapping[str, tuple[float, ...] | None] = key_if("tipping", default={})
-    """For each varied constant, the values at which the verdict flips; None if some could be missed."""
+    """By constant, where `success`, or a look's decision, flips; None if some could be missed."""
 
     is_interim: bool = hidden()
+    """Whether the data say `interim: true`, and so have no verdict."""
+    has_forecast: bool = hidden()
+    """Whether predictive success is asked for: by `interim`, or by a criterion of the look."""
     is_main: bool = hidden(default=False)
     """Whether it is of the main model at the spec's constants. Borrowing is measured there alone."""
     is_sparse: bool = hidden(default=False)
@@ -158,3 +177,7 @@ class ScenarioResult(Result):
     @property
     def has_contrast(self) -> bool:
         return len(self.arms) > 1
+
+    @property
+    def has_decision(self) -> bool:
+        return bool(self.futility or self.look)

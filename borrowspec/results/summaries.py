@@ -37,12 +37,26 @@ class CriterionResult(Result, kw_only=False):
     probability: float | None = None
     met: bool | None = None
 
+    @property
+    def value(self) -> float | None:
+        """What is compared with the threshold."""
+        return self.probability
+
 
 class MeanResult(Result, kw_only=False):
     """The posterior mean that a criterion is about, and whether it meets the bound."""
 
     mean: float | None = None
     met: bool | None = None
+
+    @property
+    def value(self) -> float | None:
+        """What is compared with the bound."""
+        return self.mean
+
+
+Judgement = CriterionResult | MeanResult
+"""The result of any criterion. That of `predictive_success` is a `CriterionResult`."""
 
 
 class PredictiveTails(Result, kw_only=False):

@@ -1,14 +1,17 @@
 """Where the formulas of a spec turn, as a constant or an arm's outcome varies. A scan's cells end there."""
 
+from collections.abc import Sequence
+
 import sympy as sp
 
 from borrowspec.expressions.arrays import Array, Values
-from borrowspec.expressions.symbols import X, named
+from borrowspec.expressions.symbols import LOOK_FRACTION, X, named
 from borrowspec.graph.formulas import formulas_of
 from borrowspec.inference.arm_prior import with_definitions
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.turns import turning_points
+from borrowspec.spec.plan import Analysis, DeclaredForecast, LookRule, Scenario
 
 
 def _fixed_values(arm: ArmModel, values: Values, varying: set[sp.Symbol]) -> Values:
@@ -33,19 +36,44 @@ def _dependent_constants(trial: Trial, name: str) -> dict[sp.Symbol, sp.Expr]:
     return found
 
 
-def _formulas_of_criteria(trial: Trial) -> list[sp.Expr]:
-    """The thresholds and bounds of success, and the derived quantities that they may be about."""
+def _fraction_formula(analysis: Analysis, scenario: Scenario) -> sp.Expr:
+    """`look.fraction` of a scenario's data, in the constants."""
+    by_information = any(arm.sampling.plans_information for arm in analysis.arms)
+    seen = planned = sp.S.Zero
+    for arm, data in zip(analysis.arms, scenario.data, strict=True):
+        for group in arm.sampling.groups:
+            symbol, power = (group.size, -2) if by_information else (group.amount, 1)
+            seen += data[symbol] ** power
+            planned += arm.sampling.planned[symbol] ** power
+    return seen / planned
+
+
+def formulas_of_criteria(analysis: Analysis, scenario: Scenario | None) -> list[sp.Expr]:
+    """The thresholds and bounds of the final success, or of both lists of a scenario's look; and derived quantities."""
+    rules: Sequence[LookRule] = analysis.success
+    fraction = sp.S.One
+    if scenario and scenario.look is not None:
+        look = analysis.looks[scenario.look]
+        rules = look.success + look.futility
+        fraction = _fraction_formula(analysis, scenario)
     formulas = []
-    for criterion in trial.analysis.success:
-        formulas += [criterion.threshold, criterion.event.lower, criterion.event.upper]
-    formulas += [derived.formula for derived in trial.analysis.derived.values()]
-    return [formula for formula in formulas if formula is not None]
+    for rule in rules:
+        assert not isinstance(rule, DeclaredForecast)
+        formulas += [rule.threshold, rule.event.lower, rule.event.upper]
+    formulas += [derived.formula for derived in analysis.derived.values()]
+    return [formula.xreplace({LOOK_FRACTION: fraction}) for formula in formulas if formula is not None]
 
 
 def turns_in_constant(
-    trial: Trial, name: str, within: tuple[float, float], arm: ArmModel, data: Values, estimate: float
+    trial: Trial,
+    name: str,
+    within: tuple[float, float],
+    arm: ArmModel,
+    data: Values,
+    estimate: float,
+    rules: Sequence[sp.Expr],
 ) -> Array:
-    """The values of a constant at which a formula turns: of one arm's prior, of its `data`, or of the criteria.
+    """The values of a constant at which a formula turns: of one arm's prior, of its `data`, or among `rules`.
 
     A `density` formula is read at `estimate`.
     """
@@ -53,5 +81,5 @@ def turns_in_constant(
     varying = {named(name), *dependent}
     dependent |= {symbol: formula for symbol, formula in data.items() if formula.free_symbols & varying}
     fixed = _fixed_values(arm, {**trial.constants, **arm.numbers(data), X: estimate}, varying | dependent.keys())
-    formulas = [*formulas_of(arm.reduced), *data.values(), *_formulas_of_criteria(trial)]
+    formulas = [*formulas_of(arm.reduced), *data.values(), *rules]
     return turning_points(formulas, named(name), within, fixed, dependent)

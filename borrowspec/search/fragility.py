@@ -5,9 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, logit
 
+from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.densities.density import Probability
+from borrowspec.inference.criteria import MeanCriterion, NoMeanError, PosteriorCriterion
+from borrowspec.inference.densities.density import Density, Probability
+from borrowspec.inference.looks import look_of
 from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.search.decisions import deciding_criteria, decisions
+from borrowspec.spec.plan import Scenario
 
 NUDGE, ODDS_FACTOR = 0.05, 2
 """A change of weight is small if it is at most the first, and multiplies the odds by at most the second."""
@@ -28,19 +33,48 @@ def _round_weights_near(marks: Array, decimals: int) -> Array:
     return np.unique(np.round(neighbours, decimals))
 
 
-def _probabilities_given(trial: Trial, posteriors: Posteriors, arm: int, components: Sequence[int]) -> Array:
-    """The probability in each criterion of success, given that one of these components of an arm holds."""
-    densities = [posterior.density for posterior in posteriors.arms]
-    densities[arm] = posteriors.arms[arm].component(components)
+def _value(criterion: PosteriorCriterion, density: Density) -> float:
+    """The probability or the mean that the criterion compares with its threshold."""
+    if not isinstance(criterion, MeanCriterion):
+        return float(criterion.region.probability(density).value[0])
+    try:
+        return float(criterion.mean(density)[0])
+    except NoMeanError:
+        raise AccuracyError("a part of the mixture has no mean") from None
+
+
+def _values_given(
+    trial: Trial, criteria: Sequence[PosteriorCriterion], outcome: Posteriors, arm: int, components: Sequence[int]
+) -> Array:
+    """The value in each criterion, given that one of these components of an arm holds."""
+    densities = [posterior.density for posterior in outcome.arms]
+    densities[arm] = outcome.arms[arm].component(components)
     parameter = trial.combined(densities)
-    return np.array([criterion.region.probability(parameter).value[0] for criterion in trial.success])
+    return np.array([_value(criterion, parameter) for criterion in criteria])
 
 
-def flipping_weight(trial: Trial, outcome: Posteriors, arm: int, components: Sequence[int]) -> float | None:
+def _verdicts(criterion: PosteriorCriterion, values: Array, actual: Density) -> Array:
+    """At these values, which are as accurate as that of the `actual` posterior."""
+    if isinstance(criterion, MeanCriterion):
+        return criterion.met(values)
+    return criterion.met(Probability(values, criterion.region.probability(actual).error))
+
+
+def _is_out_of_reach(criterion: PosteriorCriterion, actual: Density, shift: float) -> bool:
+    """Whether a `shift` of posterior weight cannot change the verdict. No probability moves further than that."""
+    return not isinstance(criterion, MeanCriterion) and abs(_value(criterion, actual) - criterion.threshold) > shift
+
+
+def flipping_weight(
+    trial: Trial, scenario: Scenario, outcome: Posteriors, arm: int, components: Sequence[int]
+) -> tuple[float, str] | None:
     """The prior weight of these components of an arm, against the rest; None if no small change flips the verdict.
 
-    It has three decimals, or as many more as it needs.
+    It has three decimals, or as many more as it needs, and comes with the decision that it leads to. The verdict is
+    success, or at a look its decision. A look's criteria may not use `predictive_success`.
     """
+    look = look_of(trial, scenario)
+    criteria = deciding_criteria(scenario, look)
     posterior = outcome.arms[arm]
     rest = [index for index in posterior.everything if index not in components]
     weight = float(np.exp(posterior.prior.log_weight(components)[0]))
@@ -50,25 +84,25 @@ def flipping_weight(trial: Trial, outcome: Posteriors, arm: int, components: Seq
     def posterior_weights(weights: Array) -> Array:
         return np.asarray(expit(logit(weights) + log_bayes_factor))
 
-    actual, verdicts = zip(*(criterion.judged(outcome.density) for criterion in trial.success), strict=True)
-    thresholds = np.array([criterion.threshold for criterion in trial.success])
-    distances = np.abs([probability.value[0] for probability in actual] - thresholds)
-    # No probability moves further than the posterior weight does.
-    if distances.min() > np.ptp(posterior_weights(limits)):
+    shift = float(np.ptp(posterior_weights(limits)))
+    if all(_is_out_of_reach(criterion, outcome.density, shift) for criterion in criteria):
         return None
 
-    # Each probability is a straight line in the posterior weight, between these two.
-    given_rest = _probabilities_given(trial, outcome, arm, rest)
-    rise = _probabilities_given(trial, outcome, arm, components) - given_rest
+    # Each probability or mean is a straight line in the posterior weight, between these two.
+    given_rest = _values_given(trial, criteria, outcome, arm, rest)
+    rise = _values_given(trial, criteria, outcome, arm, components) - given_rest
+    thresholds = np.array([criterion.threshold for criterion in criteria])
     roots = expit(logit((thresholds - given_rest) / rise) - log_bayes_factor)
+    actual = decisions(look, [criterion.holds(outcome.density) for criterion in criteria])
     for decimals in _DECIMALS:
         weights = _round_weights_near(roots[~np.isnan(roots)], decimals)
         weights = weights[(limits[0] <= weights) & (weights <= limits[1])]
-        succeeds = np.ones(len(weights), bool)
-        for index, criterion in enumerate(trial.success):
-            probabilities = given_rest[index] + rise[index] * posterior_weights(weights)
-            succeeds &= criterion.met(Probability(probabilities, actual[index].error))
-        flipping = weights[succeeds != np.all(verdicts)]
+        if not len(weights):
+            continue
+        values = given_rest[:, None] + rise[:, None] * posterior_weights(weights)
+        decided = decisions(look, [_verdicts(*pair, outcome.density) for pair in zip(criteria, values, strict=True)])
+        flipping = np.flatnonzero(decided != actual)
         if len(flipping):
-            return float(flipping[np.argmin(np.abs(flipping - weight))])
+            nearest = flipping[np.argmin(np.abs(weights[flipping] - weight))]
+            return float(weights[nearest]), str(decided[nearest])
     return None

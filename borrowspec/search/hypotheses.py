@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import PosteriorCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.transforms import to_natural, to_working
 from borrowspec.results.diagnostics import Fields
@@ -17,7 +17,7 @@ _ROUNDING = 1e-9
 """How near a bound, relative to its size, a value counts as on it. A margin typed to ten digits does."""
 
 
-def _claim_is_true(criterion: Criterion, z: float) -> bool:
+def _claim_is_true(criterion: PosteriorCriterion, z: float) -> bool:
     """Whether the criterion's claim holds at z, on the working scale. A bound belongs to the null hypothesis."""
     lower, upper = criterion.region.lower, criterion.region.upper
     slack = _ROUNDING * min(abs(z), sys.float_info.max)
@@ -30,6 +30,7 @@ def claims_true(trial: Trial, value: float) -> list[bool]:
     """For each criterion of success, whether its claim holds when the parameter has this value.
 
     A criterion that asks for a high probability claims its event. One that asks for a low one claims the opposite.
+    One on a mean claims the same comparison of the quantity itself.
     """
     z = float(to_working(trial.scale, np.float64(value)))
     return [_claim_is_true(criterion, z) for criterion in trial.success]
@@ -52,7 +53,7 @@ def is_null_truth(trial: Trial, value: float) -> bool:
     return null is not None and (trial.direction * (value - null) <= 0 or math.isclose(value, null))
 
 
-def _margin(trial: Trial, criterion: Criterion) -> float:
+def _margin(trial: Trial, criterion: PosteriorCriterion) -> float:
     """The parameter's value at the bound of the claim that faces away from benefit."""
     faces_down = (trial.direction > 0) == (criterion.sign > 0)
     bound = criterion.region.lower if faces_down else criterion.region.upper

@@ -9,17 +9,19 @@ import numpy as np
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.symbols import named
+from borrowspec.inference.criteria import PosteriorCriterion
 from borrowspec.inference.densities.density import Density
-from borrowspec.inference.quantities import Region
+from borrowspec.inference.looks import look_of
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.search.cells import GAPS
-from borrowspec.search.formulas import turns_in_constant
+from borrowspec.search.decisions import deciding_criteria
+from borrowspec.search.formulas import formulas_of_criteria, turns_in_constant
 from borrowspec.search.intervals import Samples
-from borrowspec.search.parts import ABOVE_LOWER, components_of, parts_of
+from borrowspec.search.parts import ABOVE_LOWER, Question, components_of, parts_of, value_of
 from borrowspec.search.scan import Scan, accuracy_of, whole_cells
-from borrowspec.spec.plan import Values
+from borrowspec.spec.plan import Scenario, Values
 
 _LOG_RATIO = 20
 """A positive range is scanned in logs if its ends differ by more than this factor."""
@@ -61,31 +63,40 @@ Axis = RealAxis | WholeAxis
 
 
 class Variation:
-    """The parts of the criteria of success, at any value of the constant `name`.
+    """The parts of some criteria, at any value of the constant `name`.
 
-    `posteriors_in` gives the posteriors after a batch of data, in the trial at one value of the constant.
+    `posteriors_in` gives the posteriors after a batch of data, in the trial at one value of the constant. The criteria
+    are those of the final success; or, for a `scenario` at a look, those of that look's success and then its futility.
     """
 
-    def __init__(self, trial: Trial, name: str, posteriors_in: Callable[[Trial], Posteriors]) -> None:
+    def __init__(
+        self, trial: Trial, name: str, posteriors_in: Callable[[Trial], Posteriors], scenario: Scenario | None = None
+    ) -> None:
         self.trial = trial
         self.name = name
         self.posteriors_in = posteriors_in
+        self.scenario = scenario
         self.planned = posteriors_in(trial)
         self.size = self.planned.arms[0].size
         self._planned_components: set[Density] = set()
         for arm in self.planned.arms:
             self._planned_components.update(term.posterior for term in components_of(arm))
-        self._probabilities: dict[tuple[Region, tuple[Density, ...]], Array] = {}
+        self._values: dict[tuple[Question, tuple[Density, ...]], Array] = {}
         self._parts: dict[float, list[Array]] = {}
 
-    def _probability(self, region: Region, posteriors: tuple[Density, ...]) -> Array:
-        """Of the region, under one component of each arm. It is worked out once if the constant touches neither."""
-        if (region, posteriors) in self._probabilities:
-            return self._probabilities[region, posteriors]
-        probability = region.probability(self.trial.combined(posteriors)).value
+    def _criteria(self, trial: Trial) -> Sequence[PosteriorCriterion]:
+        if self.scenario is None:
+            return trial.success
+        return deciding_criteria(self.scenario, look_of(trial, self.scenario))
+
+    def _value(self, question: Question, posteriors: tuple[Density, ...]) -> Array:
+        """Under one component of each arm. It is worked out once if the constant touches neither."""
+        if (question, posteriors) in self._values:
+            return self._values[question, posteriors]
+        value = value_of(question, self.trial.combined(posteriors))
         if self._planned_components.issuperset(posteriors):
-            self._probabilities[region, posteriors] = probability
-        return probability
+            self._values[question, posteriors] = value
+        return value
 
     def parts(self, value: float) -> list[Array]:
         """For each criterion, as (data, 5, components)."""
@@ -93,7 +104,7 @@ class Variation:
             trial = self.trial.with_constants({self.name: value})
             arms = [components_of(posterior) for posterior in self.posteriors_in(trial).arms]
             self._parts[value] = [
-                parts_of(criterion, arms, self._probability, self.size) for criterion in trial.success
+                parts_of(criterion, arms, self._value, self.size) for criterion in self._criteria(trial)
             ]
         return self._parts[value]
 
@@ -103,10 +114,11 @@ class Variation:
         `data` are each arm's, as formulas.
         """
         planned = np.clip(self.trial.constants[named(self.name)], low, high)
+        rules = formulas_of_criteria(self.trial.analysis, self.scenario)
         edges = [np.array([low, high, planned])]
         for arm, posterior, formulas in zip(self.trial.arms, self.planned.arms, data, strict=True):
             estimate = to_natural(arm.scale, np.median(posterior.log_likelihood.focus.centre))
-            edges.append(turns_in_constant(self.trial, self.name, (low, high), arm, formulas, estimate))
+            edges.append(turns_in_constant(self.trial, self.name, (low, high), arm, formulas, estimate, rules))
         return np.unique(np.concatenate(edges))
 
     def _improper_arms(self, value: float) -> int:
@@ -139,6 +151,6 @@ class Variation:
             pairs = zip(rows.tolist(), positions.tolist(), strict=True)
             return np.array([self.parts(axis.value(position))[index][row] for row, position in pairs])
 
-        for index, criterion in enumerate(self.trial.success):
+        for index, criterion in enumerate(self._criteria(self.trial)):
             scan = Scan(criterion, partial(parts, index), axis.shortest, accuracy_of(self.trial))
             yield scan, scan.samples(self.size, *axis.cells)

@@ -7,12 +7,12 @@ A check is a function whose name is its code. It yields the fields of each diagn
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from borrowspec.analysis.diagnostics import data, model
+from borrowspec.analysis.diagnostics import data, model, sizes
 from borrowspec.analysis.diagnostics.fits import ModelFit, ScenarioFit
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import Fields, Notes
 
-WARNINGS = frozenset({"sparse_cells", *(check.__name__ for check in (*model.CHECKS, *data.CHECKS))})
+WARNINGS = frozenset({"sparse_cells", *(check.__name__ for check in (*model.CHECKS, *sizes.CHECKS, *data.CHECKS))})
 """The codes that warn of something statistical. Any other says why a number is missing."""
 
 
@@ -25,7 +25,7 @@ def _run(checks: Iterable[Callable[[Any], Iterator[Fields]]], fit: ModelFit | Sc
 
 def diagnose_data(fit: ScenarioFit, notes: Notes) -> None:
     """Adds the warnings about one set of data."""
-    _run(data.CHECKS, fit, notes)
+    _run((*sizes.CHECKS, *data.CHECKS), fit, notes)
 
 
 def diagnose_model(trial: Trial, scenarios: Mapping[str, ScenarioFit], notes: Notes) -> None:

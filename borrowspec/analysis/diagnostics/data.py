@@ -16,7 +16,7 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import Sample, highest_outcome
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.transforms import to_working
-from borrowspec.results.diagnostics import Fields, StatedSize
+from borrowspec.results.diagnostics import Fields
 from borrowspec.search.fragility import flipping_weight
 
 UNEXPECTED_TAIL = 0.005
@@ -27,25 +27,11 @@ FAVOURED = 1.5
 """The least Bayes factor that counts as favouring one side."""
 EDGE = 0.05
 """The share of a hyperprior that counts as an end of it."""
-OVERSIZE = 1.5
-"""The multiple of a planned size beyond which data are suspect."""
 _MOST_REWEIGHED = 6
 _VAGUE_LOG_RANGE = 25
 """A hyperprior is too vague to check if most of it lies further than this from the posterior, on the log scale."""
 _ON_BOUND = 1e-6
 """How near a bound an estimate counts as on it, as a share of the bound or of the range."""
-
-
-def larger_than_planned(fit: ScenarioFit) -> Iterator[Fields]:
-    sizes = []
-    for arm, data in zip(fit.trial.analysis.arms, fit.scenario.stated, strict=True):
-        for group in arm.sampling.groups:
-            if group.amount in data and group.amount in arm.sampling.planned:
-                planned = fit.trial.value(arm.sampling.planned[group.amount])
-                sizes.append(StatedSize(group.name or arm.name, fit.trial.value(data[group.amount]), planned))
-    if any(stated.size > OVERSIZE * stated.planned * (1 + 1e-12) for stated in sizes):
-        total = StatedSize("", sum(stated.size for stated in sizes), sum(stated.planned for stated in sizes))
-        yield {"sizes": tuple(sizes), "total": total, "limit": OVERSIZE}
 
 
 def _unexpected_tail(sample: Sample) -> float:
@@ -197,27 +183,35 @@ def _parts_to_reweigh(arm: ArmFit) -> Mapping[str | None, Sequence[int]]:
     return {name: groups[name] for name in outermost[:_MOST_REWEIGHED]}
 
 
+def _reweighed(fit: ScenarioFit, index: int) -> Fields | None:
+    """For the first part of one arm's prior whose weight needs only a small change to flip the verdict, if any."""
+    arm = fit.arms[index]
+    for component, members in _parts_to_reweigh(arm).items():
+        weight = arm.prior_weight(members)
+        found = flipping_weight(fit.trial, fit.scenario, fit.posteriors, index, members) if 0 < weight < 1 else None
+        if found is None:
+            continue
+        flipping, decision = found
+        verdict = {"kind": "look", "decision": decision} if fit.result.look else {"success": fit.result.success}
+        return {
+            "arm": arm.name,
+            "component": component,
+            **verdict,
+            "prior_weight": weight,
+            "flipping_weight": flipping,
+            "estimated": tuple(symbol.name for symbol in arm.posterior.reduced.maximised),
+        }
+    return None
+
+
 def verdict_fragile(fit: ScenarioFit) -> Iterator[Fields]:
-    if fit.result.success is None:
+    """Predictive success is no straight line in a weight, so a look that uses it is not examined."""
+    if fit.scenario.interim or fit.look.has_forecast or not (fit.look.success or fit.look.futility):
         return
-    for index, arm in enumerate(fit.arms):
-        for component, members in _parts_to_reweigh(arm).items():
-            weight = arm.prior_weight(members)
-            flipping = flipping_weight(fit.trial, fit.posteriors, index, members) if 0 < weight < 1 else None
-            if flipping is not None:
-                yield {
-                    "arm": arm.name,
-                    "component": component,
-                    "success": fit.result.success,
-                    "prior_weight": weight,
-                    "flipping_weight": flipping,
-                    "estimated": tuple(symbol.name for symbol in arm.posterior.reduced.maximised),
-                }
-                break
+    yield from filter(None, (_reweighed(fit, index) for index in range(len(fit.arms))))
 
 
 CHECKS = (
-    larger_than_planned,
     tail_under_every_component,
     history_outweighs_data,
     hyperparameter_at_boundary,

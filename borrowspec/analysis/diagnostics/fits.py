@@ -10,6 +10,7 @@ from borrowspec.analysis.conflict import predictive_tails
 from borrowspec.analysis.roles import with_role
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.looks import Look
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.results.summaries import PredictiveTails
@@ -92,6 +93,8 @@ class ScenarioFit:
 
     trial: Trial
     scenario: Scenario
+    look: Look
+    """The analysis that judges the data."""
     posteriors: Posteriors
     result: ScenarioResult
 

@@ -7,16 +7,19 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.analysis.diagnostics.fits import ScenarioFit
-from borrowspec.analysis.questions import criteria_results
 from borrowspec.analysis.summaries import summarise
+from borrowspec.analysis.verdicts import criteria_results
 from borrowspec.distributions.families import NORMAL
 from borrowspec.graph.nodes import Member, Weighted
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.likelihoods import highest_outcome
+from borrowspec.inference.looks import Look
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import BriefAnswer, DistributionLabel, Notes
 from borrowspec.results.scenarios import ExactResult, ScenarioResult
-from borrowspec.results.summaries import CriterionResult, Summary
+from borrowspec.results.summaries import CriterionResult, Judgement, Summary
+from borrowspec.search.decisions import rules_for
+from borrowspec.spec.plan import DeclaredCriterion
 
 SPARSE = 5
 """A cell that holds fewer is sparse."""
@@ -36,18 +39,19 @@ def _smallest_cell(posterior: ArmPosterior) -> float:
     return min(cells)
 
 
-def _exact_result(trial: Trial, posterior: ArmPosterior) -> ExactResult:
+def _exact_result(trial: Trial, look: Look, posterior: ArmPosterior) -> ExactResult:
     vague = Weighted(sp.S.One, Member(NORMAL, (sp.S.Zero, sp.Integer(INTERCEPT_SD) ** 2)))
     exact = Trial(trial.analysis, trial.evaluator, [replace(posterior.reduced, intercept=(vague,))])
     density = exact.posteriors([posterior.data]).density
     return ExactResult(
         posterior=summarise(density, exact.level, DistributionLabel("posterior"), Notes()),
-        criteria=criteria_results(exact.success, density),
+        criteria=criteria_results(look.success, density),
     )
 
 
-def _in_brief(posterior: Summary, criteria: Sequence[CriterionResult]) -> BriefAnswer:
-    return BriefAnswer(posterior.mean, posterior.lower, posterior.upper, criteria[0].probability if criteria else None)
+def _in_brief(posterior: Summary, criteria: Sequence[Judgement]) -> BriefAnswer:
+    probabilities = (result.probability for result in criteria if isinstance(result, CriterionResult))
+    return BriefAnswer(posterior.mean, posterior.lower, posterior.upper, next(probabilities, None))
 
 
 def with_exact_result(fit: ScenarioFit, notes: Notes) -> ScenarioResult:
@@ -58,12 +62,13 @@ def with_exact_result(fit: ScenarioFit, notes: Notes) -> ScenarioResult:
         return fit.result
     exact = None
     with notes.optional("diagnostic", check="sparse_cells"):
-        exact = _exact_result(fit.trial, posterior)
-        declared = fit.trial.analysis.success
+        exact = _exact_result(fit.trial, fit.look, posterior)
+        declared = rules_for(fit.trial.analysis, fit.scenario).success
+        events = (rule.event.text for rule in declared if isinstance(rule, DeclaredCriterion))
         notes.add(
             "sparse_cells",
             smallest_cell=smallest,
-            event=declared[0].event.text if declared else None,
+            event=next(events, None),
             approximate=_in_brief(fit.result.posterior, fit.result.criteria),
             exact=_in_brief(exact.posterior, exact.criteria),
             intercept_sd=INTERCEPT_SD,

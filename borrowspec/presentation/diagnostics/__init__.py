@@ -4,11 +4,11 @@ Each module has one function for each message, which takes the diagnostic's fiel
 `MESSAGES` lists them by code, or by "code/kind" for a diagnostic that has the field `kind`.
 """
 
-from borrowspec.presentation.diagnostics import data, design, missing, model
+from borrowspec.presentation.diagnostics import data, design, missing, model, sizes
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.serialise import Json, to_json
 
-_MESSAGES = {**data.MESSAGES, **model.MESSAGES, **missing.MESSAGES, **design.MESSAGES}
+_MESSAGES = {**sizes.MESSAGES, **data.MESSAGES, **model.MESSAGES, **missing.MESSAGES, **design.MESSAGES}
 
 
 def message(diagnostic: Diagnostic) -> str:

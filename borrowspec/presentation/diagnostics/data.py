@@ -1,10 +1,10 @@
 """The warnings about one set of data."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from borrowspec.errors import listing
 from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, rounded
-from borrowspec.results.diagnostics import BriefAnswer, StatedSize
+from borrowspec.results.diagnostics import BriefAnswer
 
 _RESTS_ON_HYPERPRIOR = "The result may rest on the choice of that prior."
 
@@ -16,21 +16,6 @@ def _weight(weight: float) -> str:
 
 def _tail(tail: float, is_approximate: bool) -> str:
     return f"{chance(tail)}, by the normal approximation" if is_approximate else chance(tail)
-
-
-def _against_plan(size: StatedSize) -> str:
-    where = f" on {size.group}" if size.group else ""
-    return f"{as_typed(size.size)}{where} against a planned {as_typed(size.planned)}"
-
-
-def larger_than_planned(*, sizes: Sequence[StatedSize], total: StatedSize, limit: float) -> str:
-    found = listing(map(_against_plan, sizes), "and")
-    if len(sizes) > 1:
-        found += f", or in all {as_typed(total.size)} against {as_typed(total.planned)}"
-    return (
-        f"A size in the data is more than {limit} times the planned one: {found}. Check that no patient is counted "
-        "twice, and that the units are the plan's."
-    )
 
 
 def tail_under_every_component(
@@ -90,23 +75,27 @@ def arms_swapped(*, tail: float, swapped_tail: float, reverses_sign: bool, is_ap
     )
 
 
-def verdict_fragile(
-    *,
-    arm: str,
-    component: str | None,
-    success: bool,
-    prior_weight: float,
-    flipping_weight: float,
-    estimated: Sequence[str],
-) -> str:
+def _if_reweighed(component: str | None, prior_weight: float, flipping_weight: float, estimated: Sequence[str]) -> str:
     """`component` is None for the historical components together. `estimated` are the maximised hyperparameters."""
     subject = "the historical part" if component is None else f"the component '{component}'"
-    verdict = "not succeed" if success else "succeed"
     held = f", with {quoted(estimated)} as now estimated" if estimated else ""
+    return (
+        f"if {subject} had a prior weight of {rounded(flipping_weight, 15)} in place of {_weight(prior_weight)}{held}"
+    )
+
+
+def verdict_fragile(*, arm: str, success: bool, **change: Any) -> str:
+    verdict = "not succeed" if success else "succeed"
     return in_arm(
-        arm,
-        f"a small change of weight flips the verdict: the trial would {verdict} if {subject} had a prior weight of "
-        f"{rounded(flipping_weight, 15)} in place of {_weight(prior_weight)}{held}.",
+        arm, f"a small change of weight flips the verdict: the trial would {verdict} {_if_reweighed(**change)}."
+    )
+
+
+def decision_fragile(*, arm: str, decision: str, **change: Any) -> str:
+    """`decision` is that after the change."""
+    course = {"go": "stop for success", "stop": "stop for futility", "continue": "continue"}[decision]
+    return in_arm(
+        arm, f"a small change of weight flips the look's decision: the trial would {course} {_if_reweighed(**change)}."
     )
 
 
@@ -124,7 +113,7 @@ def _answer(answer: BriefAnswer, event: str | None) -> str:
 def sparse_cells(
     *, smallest_cell: float, event: str | None, approximate: BriefAnswer, exact: BriefAnswer, intercept_sd: float
 ) -> str:
-    """`event` is that of the first criterion of success, if there is one."""
+    """`event` is that of the first criterion of success that is about a probability, if there is one."""
     return (
         f"The smallest cell holds {as_typed(smallest_cell)}, too few for the normal approximation, which gives "
         f"{_answer(approximate, event)}. The exact likelihood, with a normal intercept of mean 0 and sd "
@@ -133,7 +122,6 @@ def sparse_cells(
 
 
 MESSAGES: Messages = {
-    "larger_than_planned": larger_than_planned,
     "tail_under_every_component": tail_under_every_component,
     "history_outweighs_data": history_outweighs_data,
     "hyperparameter_at_boundary/tail": median_in_hyperprior_tail,
@@ -141,5 +129,6 @@ MESSAGES: Messages = {
     "hyperparameter_at_boundary/bound": estimate_on_bound,
     "arms_swapped": arms_swapped,
     "verdict_fragile": verdict_fragile,
+    "verdict_fragile/look": decision_fragile,
     "sparse_cells": sparse_cells,
 }

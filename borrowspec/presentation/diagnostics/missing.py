@@ -87,6 +87,18 @@ def no_tipping_points(*, constant: str, reason: str) -> str:
     return f"No tipping points in '{constant}' are given, as some could be missed: {reason}."
 
 
+def no_final_size(*, reason: str) -> str:
+    """`reason` is the message of the error that the formula of `resize` met."""
+    return f"No final size is given: {reason}."
+
+
+def no_value_without_borrowing() -> str:
+    return (
+        "Without borrowing a criterion has no value, because its posterior mean does not exist or its predictive "
+        "success cannot be given. A verdict that turns on it is not given either."
+    )
+
+
 def no_comparator() -> str:
     return (
         "There is no analysis without borrowing, so the amount borrowed is not given: give a component "
@@ -119,6 +131,8 @@ MESSAGES: Messages = {
     "no_ess/likelihood": no_unit_of_size,
     "no_ess/method": no_size_by_method,
     "no_tipping_points": no_tipping_points,
+    "no_final_size": no_final_size,
+    "no_value_without_borrowing": no_value_without_borrowing,
     "role_needed/comparator": no_comparator,
     "role_needed/component": no_historical_component,
     "role_needed/prior": no_historical_prior,
