@@ -87,9 +87,10 @@ class StepOutline:
     def further(self) -> dict[str, list[Step]]:
         """For each alternative, the steps to its posterior that no model before it has."""
         seen = {_kind_of_likelihood(self.trial): list(self.main.working)}
+        about_looks = [step for step in self.main.working if step.is_about_looks]
         further = {}
         for name, derivation in self.derivations.items():
-            of_this_kind = seen.setdefault(_kind_of_likelihood(self.alternatives[name]), [])
+            of_this_kind = seen.setdefault(_kind_of_likelihood(self.alternatives[name]), list(about_looks))
             further[name] = _unseen(derivation.working, of_this_kind)
             of_this_kind += further[name]
         return further

@@ -51,7 +51,7 @@ def audit(
     identities = check_identities(trials)
     # The equations come first, or the side results would use up their time.
     deadline = math.inf if seconds is None else time.process_time() + seconds
-    printed = check_steps(outline, results.main, deadline)
+    printed = check_steps(outline, results.main, deadline, output.get("design"))
     recomputation = recompute(plan, output, None if seconds is None else max(deadline - time.process_time(), 0))
     not_checked = *recomputation.not_checked, *printed.not_checked
     identities += printed.identities

@@ -12,7 +12,7 @@ from borrowspec.analysis.samples import total_amount
 from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.findings import IdentityFailure
 from borrowspec.audit.proofs import decide
-from borrowspec.audit.steps.verdicts import Verdict
+from borrowspec.audit.steps.finding import Verdict
 from borrowspec.expressions.symbols import SE
 from borrowspec.graph.derivation.terms import HISTORICAL_VARIANCE, LINK_VARIANCE
 from borrowspec.inference.trial import Trial

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 from borrowspec.analysis.derivation import PrintedStep, StepOutline
 from borrowspec.audit.findings import IdentityFinding, StepFinding, UncheckedValue
+from borrowspec.audit.steps.finding import Verdict
 from borrowspec.audit.steps.measures import measures_of
-from borrowspec.audit.steps.verdicts import MOST_SUBJECTS, Examiner, Verdict, evenly_spread
+from borrowspec.audit.steps.verdicts import MOST_SUBJECTS, Examiner, evenly_spread
 from borrowspec.audit.typesetting.proofreading import Proofreader
 from borrowspec.graph.derivation import Derivation, Step
 from borrowspec.graph.derivation.blocks import Statement
 from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import ModelResult
+from borrowspec.results.serialise import Json
 
 _MOST_IN_TEXT = 2 * MOST_SUBJECTS
 """Of the formulas in one step's sentences and tables, so many are evaluated, evenly spread."""
@@ -70,8 +72,8 @@ def checked_statements(derivation: Derivation) -> Iterator[Statement]:
         yield from in_text(step)
 
 
-def _examined(trial: Trial, derivation: Derivation, deadline: float) -> Examiner:
-    examiner = Examiner(trial, derivation, deadline)
+def _examined(trial: Trial, derivation: Derivation, deadline: float, design: Json | None) -> Examiner:
+    examiner = Examiner(trial, derivation, deadline, design)
     for statement in checked_statements(derivation):
         examiner.examine(statement)
     return examiner
@@ -98,11 +100,12 @@ def _add_step(audit: StepsAudit, printed: PrintedStep, examiner: Examiner, proof
     audit.add_unnumbered(f"The formulas in the text of {_where(printed)}", verdicts)
 
 
-def check_steps(outline: StepOutline, result: ModelResult, deadline: float) -> StepsAudit:
-    """`result` is that of the main model, and `deadline` is in processor time."""
-    examiners: dict[str | None, Examiner] = {None: _examined(outline.trial, outline.main, deadline)}
+def check_steps(outline: StepOutline, result: ModelResult, deadline: float, design: Json | None = None) -> StepsAudit:
+    """`result` is that of the main model, `deadline` is in processor time, and `design` is any output of `design`."""
+    examiners: dict[str | None, Examiner] = {None: _examined(outline.trial, outline.main, deadline, design)}
     for name, derivation in outline.derivations.items():
-        examiners[name] = _examined(outline.alternatives[name], derivation, deadline)
+        of_alternative = design["alternatives"].get(name) if design else None
+        examiners[name] = _examined(outline.alternatives[name], derivation, deadline, of_alternative)
 
     proofreaders: dict[str | None, Proofreader] = {None: Proofreader(outline.main, outline.trial.reduced)}
     for name, derivation in outline.derivations.items():

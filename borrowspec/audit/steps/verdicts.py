@@ -15,6 +15,8 @@ from borrowspec.audit.proofs import decide, worst
 from borrowspec.audit.steps.comparison import Sides, agree, agree_on_fine_grids, sides_of
 from borrowspec.audit.steps.context import Bindings
 from borrowspec.audit.steps.definitions import Definition, Definitions
+from borrowspec.audit.steps.finding import NOT_USED, Verdict
+from borrowspec.audit.steps.looks.verdicts import LookExaminer
 from borrowspec.audit.steps.reported import made_up_posteriors, posteriors_to_check
 from borrowspec.audit.steps.scope import Fit
 from borrowspec.audit.steps.variables import TRIALS, Variables
@@ -23,6 +25,7 @@ from borrowspec.graph.derivation import Derivation
 from borrowspec.graph.derivation.blocks import EquationSubject, Statement
 from borrowspec.graph.derivation.forms import Proportional
 from borrowspec.inference.trial import Trial
+from borrowspec.results.serialise import Json
 
 Item = TypeVar("Item")
 
@@ -32,7 +35,6 @@ _SOFT_WORK, _HARD_WORK = 1.5e6, 4e8
 """In evaluations of a density, for one equation. Beyond the first, it gets no further values and no further data."""
 _NO_DATA = "the audit found no data for which the steps hold as they stand"
 _NO_NUMBER = "the main computation gives no number for it"
-_NOT_USED = "no equation that was evaluated depends on it"
 
 
 def evenly_spread(items: Sequence[Item], most: int = MOST_SUBJECTS) -> list[Item]:
@@ -40,17 +42,6 @@ def evenly_spread(items: Sequence[Item], most: int = MOST_SUBJECTS) -> list[Item
     if len(items) <= most:
         return list(items)
     return [items[round(place)] for place in np.linspace(0, len(items) - 1, most)]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """On one statement."""
-
-    verdict: str
-    """proved, tested, evaluated, definition, failed or not_checked."""
-    failure: IdentityFailure | None = None
-    reason: str | None = None
-    """Why it was not checked."""
 
 
 @dataclass
@@ -74,9 +65,12 @@ def _by_algebra(statement: Statement) -> Verdict:
 class Examiner:
     """Examines the statements of one derivation. Ask for verdicts only once all have been examined."""
 
-    def __init__(self, trial: Trial, derivation: Derivation, deadline: float = np.inf) -> None:
-        """`deadline` is in processor time."""
+    def __init__(
+        self, trial: Trial, derivation: Derivation, deadline: float = np.inf, design: Json | None = None
+    ) -> None:
+        """`deadline` is in processor time, and `design` is the model's part of the output of `design`."""
         self.trial = trial
+        self.looks = LookExaminer(trial, derivation, design, deadline)
         self._notation = derivation.notation
         self._definitions = Definitions(statement for step in derivation for statement in step.statements)
         self._meter = Meter(deadline)
@@ -182,8 +176,8 @@ class Examiner:
         return findings
 
     def examine(self, statement: Statement) -> None:
-        """Evaluates the equations of a statement, unless they are pure algebra."""
-        if statement.where is None and statement not in self._findings:
+        """Evaluates the equations of a statement, unless they are pure algebra or about looks."""
+        if statement.where is None and not statement.is_about_looks and statement not in self._findings:
             self._findings[statement] = [self._examine_equation(statement, line) for line in statement.equations]
 
     def _reason_unchecked(self, findings: _Findings) -> str | None:
@@ -193,13 +187,15 @@ class Examiner:
         if not self.fits:
             return _NO_DATA
         if findings.defines:
-            return None if findings.defines <= self._confirmed else _NOT_USED
+            return None if findings.defines <= self._confirmed else NOT_USED
         return None if findings.agreed else _NO_NUMBER
 
     def verdict(self, statement: Statement) -> Verdict:
         """That of its worst equation. A definition fails with any equation that depends on it."""
         if statement.where is not None:
             return _by_algebra(statement)
+        if statement.is_about_looks:
+            return self.looks.verdict(statement)
         each = self._findings[statement]
         failures = [findings.failure for findings in each]
         failures += [self._refuted.get(definition) for findings in each for definition in findings.defines]

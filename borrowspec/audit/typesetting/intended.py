@@ -37,7 +37,14 @@ _FUNCTIONS = {
 }
 """How a reader knows each function. Any other special function is written as its definition."""
 _CONSTANTS = {sp.pi: r"\pi", sp.E: r"\mathrm{e}", sp.oo: r"\infty"}
-_SIGNS = {sp.Eq: "=", sp.Ge: r"\ge", sp.Le: r"\le", Follows: r"\sim", forms.Proportional: r"\propto"}
+_SIGNS = {
+    sp.Eq: "=",
+    sp.Ge: r"\ge",
+    sp.Le: r"\le",
+    Follows: r"\sim",
+    forms.Proportional: r"\propto",
+    forms.Within: r"\in",
+}
 _ROUNDING = 1e-5
 """How far a printed number may be from the exact one, as a share of it."""
 
@@ -186,6 +193,9 @@ class Intended:
         operator = r"\sum" if isinstance(formula, forms.SumOver) else r"\prod"
         return self.stand_ins.call(operator, [*self.phrases(formula.args[0]), self.value(formula.term)])
 
+    def _over_region(self, integral: forms.IntegralOver) -> Value:
+        return self.stand_ins.call(r"\int", map(self.value, (integral.args[0].rhs, integral.term, integral.variable)))
+
     def _applied(self, call: forms.Applied) -> Value:
         return self.stand_ins.call(self.spelt(real(call.function.latex)), self._listed(call.arguments, call.args[2]))
 
@@ -220,6 +230,7 @@ _RULES: tuple[tuple[Value, Callable[[Intended, Value], Value]], ...] = (
     (special.BetaCdf, Intended._beta_cdf),
     (special.GammaCdf, Intended._gamma_cdf),
     (forms.OfComponent, Intended._of_component),
+    (forms.IntegralOver, Intended._over_region),
     (forms.Over, Intended._over),
     (forms.Applied, Intended._applied),
     (forms.Chance, Intended._chance),

@@ -6,7 +6,7 @@ from functools import lru_cache
 from borrowspec.audit.typesetting.stand_ins import PRECISE, StandIns, Value
 
 _TOKEN = re.compile(
-    r"\\(?:mathrm|text|operatorname)\{[^{}]*\}|\\Phi\^\{-1\}(?=\\left\()|\\log(?:\\Gamma|\\mathrm\{B\})"
+    r"\\(?:mathrm|mathcal|text|operatorname)\{[^{}]*\}|\\Phi\^\{-1\}(?=\\left\()|\\log(?:\\Gamma|\\mathrm\{B\})"
     r"|\^\{(?:\*|(?:\\prime)+)\}|\\(?:left|right)(?:\\[a-z]+|\\?.)|\\[a-zA-Z]+|\\.|[0-9]+(?:\.[0-9]+)?|\s+|.",
 )
 _CALL = "call("

@@ -44,6 +44,8 @@ class Statement:
     """If given, the equations are pure algebra: with these definitions put in, they hold for all values."""
     is_notation: bool = False
     """Whether they only say what a symbol stands for."""
+    is_about_looks: bool = False
+    """Whether they are about the course of a trial with looks. They then have no subjects."""
 
     @property
     def identities(self) -> list[tuple[sp.Expr, sp.Expr]]:

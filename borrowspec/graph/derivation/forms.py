@@ -196,7 +196,7 @@ class Over(PrintedForm):
     """A sum or a product of a term. Arguments: what it runs over, and the term.
 
     It runs over an index (the studies, the patients or the covariates), or over the values of a discrete variable.
-    For those values that reach a bound, the first argument is `variable >= bound`.
+    For those values that reach a bound, the first argument is `variable >= bound`; for a region's, it is a `Within`.
     """
 
     operator = ""
@@ -223,6 +223,14 @@ class SumOver(Over):
 
 class ProductOver(Over):
     operator = r"\prod"
+
+
+class IntegralOver(Over):
+    """An integral over a named region."""
+
+    def _latex(self, printer: Any) -> str:
+        region, term, variable = map(printer._print, (self.args[0].rhs, self.term, self.variable))
+        return rf"\int_{{{region}}} {as_factor(term)} \, \mathrm{{d}}{variable}"
 
 
 class Chance(PrintedForm):
@@ -286,6 +294,12 @@ class Relation(sp.Basic):
 
 class Proportional(Relation):
     sign = r"\propto"
+
+
+class Within(Relation):
+    """A variable lies in a named region."""
+
+    sign = r"\in"
 
 
 def equal(lhs: sp.Basic, rhs: sp.Basic) -> sp.Eq:

@@ -10,7 +10,8 @@ _INDENT = 2.0
 
 _TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|.", re.DOTALL)
 _WIDTHS = {
-    **dict.fromkeys((" ", r"\left", r"\right", r"\mathrm", r"\text", r"\operatorname", r"\hat", r"\tilde"), 0.0),
+    **dict.fromkeys((" ", r"\left", r"\right", r"\hat", r"\tilde"), 0.0),
+    **dict.fromkeys((r"\mathrm", r"\mathcal", r"\text", r"\operatorname"), 0.0),
     **dict.fromkeys(("+", "-", "=", "<", ">", r"\times", r"\sim", r"\propto", r"\le", r"\ge", r"\sum", r"\prod"), 1.3),
     **dict.fromkeys((r"\exp", r"\log", r"\max", r"\min", r"\qquad"), 1.8),
     **dict.fromkeys((r"\sqrt", r"\int", r"\Pr", r"\quad", r"\infty"), 1.0),

@@ -39,10 +39,19 @@ _SPARE = {
     **dict.fromkeys(("E", "V", "M", "P", "D", "q", "l", "u", r"\psi", r"\nu", r"\sigma"), ()),
 }
 """For each built-in letter, those that may stand in for it."""
+_SPARE_FOR_LOOKS = {
+    "A": ("Q",),
+    "H": ("U",),
+    "K": ("W",),
+    "R": ("G",),
+    "N": ("T", "U"),
+    **dict.fromkeys((r"\lambda", r"\rho", r"\kappa", r"\varepsilon"), (r"\chi", r"\omega", r"\xi")),
+}
+"""The same for the letters that only the steps about looks use. They yield to all others, stand-ins included."""
 _SHAPES = (("a", "b"), (r"\alpha", r"\beta"), ("A", "B"), (r"\breve{a}", r"\breve{b}"))
 _OTHER_DATA = re.compile(r"[ynst]_\{(?![iTC]\}).*|\{?E_\{0\}.*")
 """Such as n_0, which nobody takes for the current trial's n."""
-LETTER = re.compile(r"\\(?:mathrm|text|operatorname)\{[^}]*\}|\\[a-zA-Z]+|[a-zA-Z]")
+LETTER = re.compile(r"\\(?:mathrm|mathcal|text|operatorname)\{[^}]*\}|\\[a-zA-Z]+|[a-zA-Z]")
 """One letter of a formula: a Latin or a Greek one, or an upright word."""
 _STEM_AND_SUBSCRIPT = re.compile(r"([^\W\d_]+)(?:_?([0-9]+)|_([^\W_]+(?:_[^\W_]+)*))?")
 """Letters, then perhaps digits, or words after an underscore."""
@@ -98,9 +107,9 @@ def distinct_latex(names: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _free_letter(letter: str, taken: Collection[str]) -> str:
+def _free_letter(letter: str, spares: Iterable[str], taken: Collection[str]) -> str:
     """The built-in letter itself, or else a spare one that is not built in, or else the letter with an accent."""
-    spares = [spare for spare in _SPARE[letter] if spare not in _SPARE]
+    spares = [spare for spare in spares if spare not in _SPARE]
     for candidate in (letter, *spares):
         if candidate not in taken:
             return candidate
@@ -117,7 +126,7 @@ def free_letters(theirs: Collection[str]) -> dict[str, str]:
     shapes = next(pair for pair in _SHAPES if not taken & set(pair))
     letters = dict(zip("ab", shapes, strict=True))
     taken |= set(shapes)
-    for letter in _SPARE:
-        letters[letter] = _free_letter(letter, taken)
+    for letter, spares in (_SPARE | _SPARE_FOR_LOOKS).items():
+        letters[letter] = _free_letter(letter, spares, taken)
         taken.add(letters[letter])
     return letters

@@ -28,7 +28,7 @@ _WIDEST_TERM = 0.7 * LINE
 """A sum can be broken between its terms, so each of them may take most of a line."""
 
 
-def _size_letter(likelihood: Likelihood) -> str:
+def size_letter(likelihood: Likelihood) -> str:
     """s for a standard error, n for a size that bounds its count, and t for any other."""
     if not isinstance(likelihood.outcomes, Counts):
         return "s"
@@ -43,7 +43,7 @@ def _built_in_symbols() -> dict[sp.Basic, str]:
         for group in groups_of(declared):
             subscript = rf"_{{\mathrm{{{group.name[0].upper()}}}}}" if group.name else ""
             symbols.setdefault(group.outcome, "y" + subscript)
-            symbols.setdefault(group.size, _size_letter(group.likelihood) + subscript)
+            symbols.setdefault(group.size, size_letter(group.likelihood) + subscript)
     return symbols
 
 

@@ -19,6 +19,8 @@ class Step:
     blocks: tuple[StepBlock, ...]
     general: bool = False
     """Whether it states a rule, which reads the same for every spec that needs it."""
+    is_about_looks: bool = False
+    """Whether it is about the course of a trial with looks, and not about one posterior."""
 
     @property
     def reason(self) -> str:

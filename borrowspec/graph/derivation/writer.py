@@ -25,12 +25,19 @@ class Writer:
     index: str = "k"
     """What is printed for component k: the letter, a component's number, or nothing if there is only one."""
     subjects: tuple[EquationSubject, ...] = ()
+    is_about_looks: bool = False
 
     def at(self, index: str) -> "Writer":
         return replace(self, index=index)
 
     def about(self, *subjects: EquationSubject) -> "Writer":
         return replace(self, subjects=subjects)
+
+    def about_looks(self) -> "Writer":
+        return replace(self, subjects=(), is_about_looks=True)
+
+    def _statement(self, equations: Sequence[sp.Basic], where: Meanings | None, is_notation: bool) -> Statement:
+        return Statement(tuple(equations), self.subjects, where, is_notation, self.is_about_looks)
 
     def cell(self, fill: Fill) -> Prose:
         if isinstance(fill, Prose):
@@ -57,13 +64,13 @@ class Writer:
 
     def state(self, equation: sp.Basic, where: Meanings | None = None, is_notation: bool = False) -> Math:
         """An equation within a sentence. The other arguments are those of a `Statement`."""
-        statement = Statement((equation,), self.subjects, where, is_notation)
+        statement = self._statement([equation], where, is_notation)
         return Math(self.notation.latex(equation, self.index), equation, self.index, statement)
 
     def right_side(self, equation: sp.Basic, built_up: bool = False, where: Meanings | None = None) -> Math:
         """An equation whose left side is said in words, or heads a column. A cell has room for `built_up` fractions."""
         printer = self.notation.printer(self.index, strokes="" if built_up else "all")
-        statement = Statement((equation,), self.subjects, where, is_notation=where is not None)
+        statement = self._statement([equation], where, is_notation=where is not None)
         return Math(printer.latex(equation.rhs), equation.rhs, self.index, statement)
 
     def mention(self, formula: sp.Basic) -> Math:
@@ -72,7 +79,7 @@ class Writer:
 
     def show(self, *equations: sp.Basic, where: Meanings | None = None, is_notation: bool = False) -> Display:
         """Equations under one number. The other arguments are those of a `Statement`."""
-        return Display(Statement(equations, self.subjects, where, is_notation), self._typeset, self.index)
+        return Display(self._statement(equations, where, is_notation), self._typeset, self.index)
 
     def _typeset(self, equations: Sequence[sp.Basic]) -> str:
         """An equation with the same left side as the one before continues it."""
@@ -104,4 +111,4 @@ class Writer:
         )
 
     def step(self, name: str, title: Fill, *blocks: StepBlock, general: bool = False) -> Step:
-        return Step(name, self.cell(title), blocks, general)
+        return Step(name, self.cell(title), blocks, general, self.is_about_looks)

@@ -80,10 +80,49 @@ prior: {normal: {mean: 0.2, sd: 2}}
 """,
 }
 
+WITH_LOOKS = {
+    "one count": """
+likelihood: {binomial: {n: 24}}
+prior: {beta: {a: 1, b: 2}}
+success: [P(theta > 0.2) > 0.9]
+looks: [{size: [8, 12, 16], success: [P(theta > 0.2) > 0.99], futility: [predictive_success < 0.1]}]
+design: {truth: {theta: [0.2, 0.4]}}
+""",
+    "two counts": """
+parameter: {name: ratio, contrast: ratio}
+arms:
+  treatment: {likelihood: {poisson: {exposure: 8}}, prior: {gamma: {shape: 1, rate: 1}}}
+  control: {likelihood: {poisson: {exposure: 6}}, prior: {gamma: {shape: 4, rate: 4}}}
+success: [P(ratio > 1) > 0.9]
+looks:
+  - size: {treatment: 4, control: 3}
+    futility: [P(ratio > 1) < 0.3]
+    resize: {control: "3 + min(4, max(1, round(ess.control.moment / 3)))"}
+design: {truth: {ratio: [1, 2], control: 1}, worst_case: false}
+""",
+    "one estimate": """
+likelihood: {normal: {se: 0.1}}
+prior: {normal: {mean: 0.1, sd: 0.5}}
+success: [P(theta > 0) > 0.975]
+futility: [P(theta > 0.1) < 0.2]
+looks: [{fraction: [0.3, 0.7], success: [P(theta > 0) > 0.995], futility: [mean(theta) < 0]}]
+design: {truth: {theta: [0, 0.25]}}
+""",
+    "two estimates": """
+parameter: {name: delta, contrast: difference}
+arms:
+  treatment: {likelihood: {normal: {sd: 4, n: 40}}, prior: {normal: {mean: 0, sd: 20}}}
+  control: {likelihood: {normal: {sd: 3, n: 20}}, prior: {normal: {mean: 0, sd: 1}}}
+success: [P(delta > 0) > 0.975]
+looks: [{fraction: 0.5, futility: [predictive_success < 0.1]}]
+""",
+}
+"""These have every step about looks, for counts and for estimates."""
+
 
 @cache
 def model_of(name):
-    return load(SPECS[name])
+    return load((SPECS | WITH_LOOKS)[name])
 
 
 def outline_of(model):
@@ -91,8 +130,8 @@ def outline_of(model):
 
 
 @quiet
-def audited(model):
-    return check_steps(outline_of(model), model.results.main, math.inf)
+def audited(model, design=None):
+    return check_steps(outline_of(model), model.results.main, math.inf, design)
 
 
 def failures(audit):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 import sympy as sp
-from audit.steps.printed import SPECS, model_of, outline_of, with_equations, with_right_side
+from audit.steps.printed import SPECS, WITH_LOOKS, model_of, outline_of, with_equations, with_right_side
 
 from borrowspec.audit.steps import measures
 from borrowspec.audit.steps.numbering import checked_statements
@@ -13,6 +13,7 @@ from borrowspec.distributions.families import NORMAL_ON
 from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import Derivation
+from borrowspec.graph.derivation import look_terms as names
 from borrowspec.graph.derivation.distributions import Follows, NamedDistribution
 from borrowspec.graph.derivation.forms import Proportional
 from borrowspec.graph.derivation.terms import UPDATED_WEIGHT
@@ -24,6 +25,7 @@ STEPS_WITH_EQUATIONS = {
     *("link", "link_integral", "spike", "empirical_bayes", "intercept", "coefficients", "product", "posterior"),
     *("summaries", "predictive", "point", "integral", "improper", "components", "averaging", "hyperparameter"),
     *("weights", "odds", "mixture", "moments", "posterior_predictive", "contrast"),
+    *("increments", "predictive_success", "recursion", "stopping", "expected_size", "estimation", "shares"),
 }
 
 
@@ -53,6 +55,17 @@ def spoilt_sides(equation):
         return [right * sp.exp(-(variable**2))]
     squared = right.xreplace({WEIGHT: WEIGHT**2, UPDATED_WEIGHT: UPDATED_WEIGHT**2})
     return [2 * right, -right, squared] if squared != right else [2 * right, -right]
+
+
+def spoilt_displays(display, spoil):
+    """With each of its equations in turn given each wrong right side."""
+    for place, equation in enumerate(display.equations):
+        for right in spoil(equation):
+            equations = list(display.equations)
+            equations[place] = with_right_side(equation, right)
+            spoilt = with_equations(display, equations)
+            assert spoilt.latex != display.latex
+            yield spoilt
 
 
 def with_display(derivation, old, new):
@@ -86,20 +99,52 @@ def test_every_spoilt_equation_fails_and_is_what_would_be_printed(name):
         original = Examiner(trial, derivation)
         steps = [derivation["likelihood"]] if alternative else derivation
         for display in (display for step in steps for display in step.displays):
-            for place, equation in enumerate(display.equations):
-                for right in spoilt_sides(equation):
-                    equations = list(display.equations)
-                    equations[place] = with_right_side(equation, right)
-                    spoilt = with_equations(display, equations)
-                    assert spoilt.latex != display.latex
-                    if verdict_of(spoilt, with_display(derivation, display, spoilt), original) != "failed":
-                        survivors.append(spoilt.latex)
+            for spoilt in spoilt_displays(display, spoilt_sides):
+                if verdict_of(spoilt, with_display(derivation, display, spoilt), original) != "failed":
+                    survivors.append(spoilt.latex)
+    assert not survivors
+
+
+def slips_about_looks(equation):
+    """Beside a wrong factor: another region, or trials that had stopped counted again."""
+    swaps = {
+        names.SUCCESS: names.FUTILITY,
+        names.FUTILITY: names.SUCCESS,
+        names.ENDING: names.POSSIBLE,
+        names.LEADING: before(names.CONTINUING),
+        before(names.CONTINUING): before(names.UNSUCCESSFUL),
+        before(names.UNSUCCESSFUL): before(names.CONTINUING),
+        before(names.POSSIBLE): before(names.CONTINUING),
+        before(names.ARRIVAL): before(names.SAMPLING),
+        names.ARRIVAL: names.SAMPLING,
+    }
+    right = equation.rhs
+    swapped = (right.xreplace({old: new}) for old, new in swaps.items())
+    return [2 * right, -right, *(side for side in swapped if side != right)]
+
+
+def before(name):
+    return names.at_analysis(name, names.BEFORE)
+
+
+@pytest.mark.parametrize("name", WITH_LOOKS)
+@quiet
+def test_every_spoilt_equation_about_looks_fails(name):
+    model = model_of(name)
+    made_up = Examiner(model.trial, model.derivation).looks.made_up
+    survivors = []
+    for display in (display for step in model.derivation if step.is_about_looks for display in step.displays):
+        for spoilt in spoilt_displays(display, slips_about_looks):
+            examiner = Examiner(model.trial, with_display(model.derivation, display, spoilt))
+            examiner.looks.made_up = made_up
+            if examiner.verdict(spoilt.statement).verdict != "failed":
+                survivors.append(spoilt.latex)
     assert not survivors
 
 
 def test_the_specs_have_every_step_that_prints_an_equation():
     names = set()
-    for name in SPECS:
+    for name in SPECS | WITH_LOOKS:
         for step in model_of(name).derivation:
             if step.displays:
                 names.add(step.name.removeprefix("treatment/").removeprefix("control/").partition("/")[0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from borrowspec.graph.derivation.look_terms import LookTerms
 from borrowspec.graph.derivation.notation import Notation
 from borrowspec.graph.derivation.step import Derivation, Step
 from borrowspec.graph.derivation.steps import (
@@ -12,12 +13,14 @@ from borrowspec.graph.derivation.steps import (
     hyperparameters,
     improper,
     links,
+    looks,
     mixtures,
     priors,
     regression,
     replicates,
     routes,
     sampling,
+    stopping,
     studies,
 )
 from borrowspec.graph.derivation.steps.glossary import glossary_step
@@ -85,4 +88,7 @@ def derive(
     if analysis.parameter.contrast:
         has_prior = not (improper_arms or any(arm.depends_on_data for arm in arms))
         working.append(contrast.contrast_step(write, analysis.parameter.contrast, arms, has_prior))
+    if analysis.looks:
+        working += looks.look_steps(write.about_looks(), LookTerms(analysis))
+        working += stopping.stopping_steps(write.about_looks(), LookTerms(analysis))
     return Derivation([glossary_step(write, [*model, *working]), *model], working, notation)
