@@ -13,9 +13,13 @@ from borrowspec.graph.derivation.terms import WHOLE_CDF
 from borrowspec.graph.nodes import Point
 from borrowspec.presentation.numbers import Number, given
 from borrowspec.presentation.report.context import Context, Variables
-from borrowspec.presentation.report.sections.typeset import chance_of
+from borrowspec.presentation.report.sections.typeset import measure_of
 from borrowspec.presentation.report.sections.worked import Substitutions, Worked, last_side, term_of_cdf
+from borrowspec.presentation.tables.summaries import criterion_cell
+from borrowspec.results.inputs import CriterionInputs
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
+from borrowspec.results.summaries import Judgement
+from borrowspec.spec.plan import DeclaredCriterion, LookRule
 
 Purpose = Literal["success", "futility"]
 
@@ -92,32 +96,46 @@ def _within_components(arm: ArmResult, purpose: Purpose, index: int) -> dict[str
     for name, workings in arm.workings.components.items() if arm.workings else ():
         if arm.components[name].posterior_weight:
             results = workings.criteria if purpose == "success" else workings.futility
-            probability = results[index].probability if results else None
+            probability = results[index].value if results else None
             if probability is None:
                 return {}
             within[name] = probability
     return within
 
 
-def judged(purpose: Purpose, scenario: ScenarioResult, arms: Sequence[Worked], context: Context) -> Iterator[Variables]:
-    """Each criterion of success, or of futility: its probability worked out, its threshold, and whether it is met."""
+def _criteria(
+    purpose: Purpose, scenario: ScenarioResult, context: Context
+) -> Iterator[tuple[LookRule, CriterionInputs, Judgement]]:
+    """Each criterion as declared, its numbers and its result: at the data's look, or else at the final analysis."""
     analysis = context.plan.main
-    inputs = context.results.main.inputs
+    declared = analysis.looks[scenario.look.number - 1] if scenario.look else analysis
+    inputs = scenario.look or context.results.main.inputs
+    if purpose == "success":
+        return zip(declared.success, inputs.criteria, scenario.criteria, strict=True)
+    return zip(declared.futility, inputs.futility, scenario.futility, strict=True)
+
+
+def judged(purpose: Purpose, scenario: ScenarioResult, arms: Sequence[Worked], context: Context) -> Iterator[Variables]:
+    """Each criterion of success, or of futility: its value, its threshold, and whether it is met.
+
+    A posterior probability is worked out. A criterion without a value is left out.
+    """
+    analysis = context.plan.main
     numbers = context.numbers
     notation = context.derivation.notation
-    if purpose == "success":
-        criteria = zip(analysis.success, inputs.criteria, scenario.criteria, strict=True)
-    else:
-        criteria = zip(analysis.futility, inputs.futility, scenario.futility, strict=True)
-    for index, (declared, values, result) in enumerate(criteria):
-        probability = numbers.prob(result.probability, against=values.threshold)
-        bounds = {_LOWER: values.lower, _UPPER: values.upper}
-        ends: Substitutions = {symbol: numbers.typed(end) for symbol, end in bounds.items() if end is not None}
-        within = _within_components(scenario.arms[analysis.arms[0].name], purpose, index)
-        name = notation.printer("").latex(chance_of(declared.event, analysis, notation))
-        sides = _sides(arms, analysis.parameter.contrast, ends, within, probability)
+    for index, (declared, values, result) in enumerate(_criteria(purpose, scenario, context)):
+        if result.value is None:
+            continue
+        shown = criterion_cell(result, values.threshold, numbers)
+        sides = []
+        if isinstance(declared, DeclaredCriterion):
+            bounds = {_LOWER: values.lower, _UPPER: values.upper}
+            ends: Substitutions = {symbol: numbers.typed(end) for symbol, end in bounds.items() if end is not None}
+            within = _within_components(scenario.arms[analysis.arms[0].name], purpose, index)
+            sides = _sides(arms, analysis.parameter.contrast, ends, within, shown)
+        name = notation.printer("").latex(measure_of(declared, analysis, notation))
         yield {
-            "latex": arranged([[name, *sides, last_side(probability)]]),
+            "latex": arranged([[name, *sides, last_side(shown)]]),
             "comparison": declared.comparison,
             "threshold": numbers.typed(values.threshold),
             "met": result.met,
