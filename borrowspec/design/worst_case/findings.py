@@ -25,6 +25,11 @@ def null_is_success(trial: Trial) -> bool:
     return all(claims_true(trial, trial.value(trial.analysis.parameter.null_value)))
 
 
+def has_worst_case(trial: Trial) -> bool:
+    """Whether the design asks for one, and has a type I error to maximise."""
+    return _is_asked_for(trial) and not null_is_success(trial)
+
+
 def worst_case_truths(trial: Trial) -> list[Truths]:
     """The truths at the ends of the worst case's range, as one batch; no batch if there is no worst case."""
     with suppress(SpecError, AccuracyError):
