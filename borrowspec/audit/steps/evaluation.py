@@ -18,7 +18,7 @@ from borrowspec.audit.steps.scope import Cdf, Referent
 from borrowspec.audit.steps.variables import is_same
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import Total
-from borrowspec.expressions.symbols import X, real
+from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import terms
 from borrowspec.graph.derivation.distributions import DensityAt
 from borrowspec.graph.derivation.forms import (
@@ -140,17 +140,11 @@ def _reported_node(node: Node, scale: Scale, context: Bindings) -> tuple[Density
     return context.scope.fit.kept((node, scale, frozenset(values.items())), make), 0
 
 
-def _defined_density(node: Node, context: Bindings) -> Points:
-    """The node's definition at X. A parameter that is a number enters as a symbol, or SymPy would work out 500^300."""
+def _written_definition(node: Node) -> sp.Expr:
+    """The node's definition at X. A member's numbers are not put in, or SymPy would work out 500^300."""
     if isinstance(node, Member):
-        parameters = []
-        for position, parameter in enumerate(node.parameters):
-            if parameter.is_number:
-                symbol = real(f"parameter {position}")
-                context, parameter = context.binding(symbol, evaluate(parameter, context)), symbol
-            parameters.append(parameter)
-        node = replace(node, parameters=tuple(parameters))
-    return evaluate(node.definition(X), context)
+        return terms.shown_at(terms.in_general(node.family).definition(X), node)
+    return node.definition(X)
 
 
 def _node_density(node: Node, variable: sp.Expr, context: Bindings) -> Points:
@@ -167,7 +161,8 @@ def _node_density(node: Node, variable: sp.Expr, context: Bindings) -> Points:
         return ZERO
     if terms.is_explicit(node) or isinstance(node, Transform):
         lower, upper = (evaluate(end, context).x for end in node.support)
-        logs = _defined_density(node, context.binding(X, points)).log_size
+        definition = context.scope.fit.kept(node, lambda: _written_definition(node))
+        logs = evaluate(definition, context.binding(X, points)).log_size
         return from_log(np.where((points.x >= lower) & (points.x <= upper), logs, -np.inf))
     scale = context.scope.arm.graph.scale if variable in (X, terms.HISTORICAL) else IDENTITY
     density, rows = _reported_node(node, scale, context)

@@ -20,6 +20,8 @@ from borrowspec.results.analysis import ModelResult
 from borrowspec.results.borrowing import BorrowingMeasures, LinkResult
 
 _TOLERANCE = 1e-9
+_ROUNDING = 1e-14
+"""What rounding may leave of a gain of 0. The size multiplies it."""
 _SHARE_OF_PRECISION = SE**-2 / (SE**-2 + 1 / (HISTORICAL_VARIANCE + LINK_VARIANCE))
 """The weight of an estimate in a normal posterior mean is its share of the posterior precision."""
 
@@ -49,8 +51,7 @@ class PrintedMeasure:
             if reported is None or any(values[symbol] is None for symbol in self.formula.free_symbols):
                 continue
             computed = float(value_of(self.formula, values))
-            # The size multiplies what rounding leaves of a gain of 0.
-            rounding = _TOLERANCE * max(values.get(SIZE) or 1, 1) if self.formula.has(SIZE) else _TOLERANCE
+            rounding = _ROUNDING * max(values[SIZE] or 1, 1) if self.formula.has(SIZE) else _ROUNDING
             if not math.isclose(computed, reported, rel_tol=_TOLERANCE, abs_tol=rounding):
                 where = {symbol.name: values[symbol] or 0.0 for symbol in self.formula.free_symbols}
                 return Verdict("failed", IdentityFailure(where, (reported, computed)))

@@ -18,8 +18,8 @@ from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
-from borrowspec.inference.densities.density import Continuous, Density
-from borrowspec.inference.densities.mixtures import MixtureDensity
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.inference.trial import Posteriors, Trial
@@ -115,20 +115,13 @@ def atoms_of(density: Density) -> Array:
     return span_of_density(density).at(positions[0][masses[0] > 0]).x
 
 
-def _ends_of_support(density: Density) -> set[float]:
-    """On the working scale, those of every continuous part. The density may jump there."""
-    if isinstance(density, MixtureDensity):
-        return {end for part in density.parts for end in _ends_of_support(part)}
-    if isinstance(density, Continuous):
-        return {float(np.ravel(end)[0]) for end in density.transform.working_ends}
-    return set()
-
-
 def peaks_of(density: Density, span: Span) -> list[Peak]:
     """Where the density has peaks and corners, in the coordinate of a span. They only place nodes."""
     hints, source = density.hints, span_of_density(density)
     peaks = []
-    corners = [(end, 0.0) for end in sorted(_ends_of_support(density))]
+    # The density may jump where the support of one of its parts ends.
+    ends = {float(np.ravel(end)[0]) for _, part in components(density) for end in part.working_ends}
+    corners = [(end, 0.0) for end in sorted(ends)]
     for centre, width in [*zip(hints.centres[0], hints.widths[0], strict=True), *corners]:
         if np.isfinite(centre) and np.isfinite(width):
             peaks.append(span.carried((centre, width or _CORNER_WIDTH * hints.width[0]), source))

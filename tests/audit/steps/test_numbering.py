@@ -143,8 +143,8 @@ def test_the_equations_hold_in_awkward_models(text):
 def test_rounding_in_the_patients_borrowed_by_a_huge_trial_is_no_failure():
     instance = {measures.SIZE: 1e7, measures.WITH: 1.0, measures.WITHOUT: 1 - 2**-53}, 0.0
     assert measures.PrintedMeasure("borrowed", measures.PATIENTS, [instance]).verdict().verdict == "evaluated"
-    one_too_many = instance[0], 1.0
-    assert measures.PrintedMeasure("borrowed", measures.PATIENTS, [one_too_many]).verdict().verdict == "failed"
+    slightly_too_many = instance[0], 1e-5
+    assert measures.PrintedMeasure("borrowed", measures.PATIENTS, [slightly_too_many]).verdict().verdict == "failed"
 
 
 def test_the_equations_hold_for_a_likelihood_that_the_product_lacks(overdispersed):
