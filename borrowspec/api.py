@@ -189,13 +189,18 @@ class Model:
         fonts: Iterable[str | PathLike[str]] = (),
         pandoc: str | PathLike[str] | None = None,
     ) -> Path:
-        """Writes the plan, or with real data the results, in the format that the path's ending names."""
+        """Writes the plan, or with real data the results, in the format that the path's ending names.
+
+        Data at a look get the short report for a monitoring committee, unless `sections` names others or is "all".
+        """
         from borrowspec.presentation.report.context import Context
         from borrowspec.presentation.report.options import Options, section_names
         from borrowspec.presentation.report.writing import write_report
 
+        model = self.with_data(data)
+        observed = model.plan.main.scenarios.get("observed")
         options = Options(
-            section_names(sections),
+            section_names(sections, at_look=observed is not None and observed.look is not None),
             digits,
             _optional_path(templates),
             _optional_path(tables),
@@ -203,7 +208,6 @@ class Model:
             tuple(map(Path, fonts)),
             _optional_path(pandoc),
         )
-        model = self.with_data(data)
         context = Context(
             model.plan,
             model.trial,

@@ -185,6 +185,13 @@ class Influence:
             return posterior.component(with_role(posterior.reduced, "protective"))
         return _after_same_data(other, posterior).density
 
+    def posterior_without(self, posteriors: Posteriors) -> Density:
+        """The parameter's posterior without borrowing, after the data of these posteriors."""
+        densities = [posterior.density for posterior in posteriors.arms]
+        for index in self.compared:
+            densities[index] = self._without(index, posteriors.arms[index]) or densities[index]
+        return self.trial.combined(densities)
+
     def _arm_borrowing(
         self, index: int, posterior: ArmPosterior, without: Density | None, result: ArmResult
     ) -> ArmBorrowing:

@@ -27,7 +27,7 @@ def report(
     settings: SetOption = None,
     expect: ExpectOption = None,
     sections: Annotated[
-        str | None, typer.Option(metavar="A,B", help=f"Only these sections: {', '.join(SECTIONS)}.")
+        str | None, typer.Option(metavar="A,B", help=f"'all', or some of: {', '.join(SECTIONS)}.")
     ] = None,
     digits: Annotated[int, typer.Option(metavar="N", help="Significant digits; decimals of a probability.")] = 4,
     templates: Annotated[

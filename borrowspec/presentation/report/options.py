@@ -8,6 +8,7 @@ from pathlib import Path
 from borrowspec.errors import Location, listing, refusal, suggestion
 
 SECTIONS = (
+    "monitoring",
     "summary",
     "model",
     "derivation",
@@ -39,9 +40,11 @@ def format_of(path: Path) -> str:
     return suffix
 
 
-def section_names(chosen: str | Iterable[str] | None) -> tuple[str, ...]:
-    """From a list, or from text with commas."""
-    if chosen is None:
+def section_names(chosen: str | Iterable[str] | None, at_look: bool) -> tuple[str, ...]:
+    """From a list, or from text with commas. Real data `at_look` get the short report, unless `all` is chosen."""
+    if chosen is None and at_look:
+        return ("monitoring",)
+    if chosen is None or chosen == "all":
         return SECTIONS
     names = chosen.split(",") if isinstance(chosen, str) else chosen
     return tuple("_".join(name.lower().replace("-", " ").split()) for name in names if name.strip())

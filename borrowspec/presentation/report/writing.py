@@ -80,7 +80,10 @@ def write_document(
 def _subtitle(context: Context) -> str:
     if not context.is_results:
         return "Appendix to the statistical analysis plan"
-    if context.plan.main.scenarios["observed"].interim:
+    observed = context.plan.main.scenarios["observed"]
+    if observed.look is not None:
+        return f"Report on interim look {observed.look + 1}"
+    if observed.interim:
         return "Results at an interim look"
     return "Results of the planned analysis"
 
