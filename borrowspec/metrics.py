@@ -42,11 +42,19 @@ class Repetitions(Protocol):
 
     @property
     def success(self) -> Array:
-        """The probability of success."""
+        """The probability of success at any analysis."""
+
+    @property
+    def success_ignoring_futility(self) -> Array:
+        """The same if no look ever stops for futility."""
+
+    @property
+    def expected_size(self) -> Array:
+        """All arms together: patients, exposure, or the fraction of the information."""
 
     @property
     def futility(self) -> Array:
-        """The probability of meeting the criteria for futility, and not those for success."""
+        """The probability of ending with the criteria for futility met, and not those for success."""
 
     @property
     def error_moments(self) -> tuple[Array, Array]:
@@ -92,6 +100,16 @@ DECISIONS = (
 )
 """A spec does not name these. They come with `success` if it has criteria for futility."""
 
+IGNORING_FUTILITY = Metric(
+    "success_ignoring_futility",
+    "P(success), ignoring futility",
+    lambda trials: trials.success_ignoring_futility,
+    is_probability=True,
+)
+EXPECTED_SIZE = Metric("expected_size", "Expected size", lambda trials: trials.expected_size)
+OF_LOOKS = (IGNORING_FUTILITY, EXPECTED_SIZE)
+"""Nor these, which every design has. They say something new only with looks."""
+
 METRICS = {
     metric.name: metric
     for metric in (
@@ -119,9 +137,10 @@ METRICS = {
             "width", "Width", _mean_width, meaning="Width is the expected length of the {level} posterior interval."
         ),
         *DECISIONS,
+        *OF_LOOKS,
     )
 }
 
-SELECTABLE = tuple(name for name, metric in METRICS.items() if metric not in DECISIONS)
+SELECTABLE = tuple(name for name, metric in METRICS.items() if metric not in DECISIONS + OF_LOOKS)
 """The names that a spec may list under `metrics`."""
 DEFAULTS = ("success", "bias", "mse")

@@ -5,14 +5,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from borrowspec.design.assurance import DesignPrior
+from borrowspec.design.boundaries import look_results, resized_results
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
 from borrowspec.design.solving.solutions import solved
 from borrowspec.design.truths import Truths, has_control, ranges_of, truth_grid
 from borrowspec.design.worst_case.findings import worst_case, worst_case_truths
 from borrowspec.errors import refusal
+from borrowspec.expressions.arrays import Array
 from borrowspec.inference.comparator import NO_BORROWING, comparator_of
 from borrowspec.inference.trial import Trial
-from borrowspec.metrics import DECISIONS, METRICS, SUCCESS, Metric
+from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY, METRICS, SUCCESS, Metric
 from borrowspec.progress import steps
 from borrowspec.results.design import (
     Boundary,
@@ -21,6 +23,7 @@ from borrowspec.results.design import (
     CountBoundary,
     DesignPoint,
     DesignResult,
+    Ending,
 )
 from borrowspec.results.diagnostics import Fields, Notes
 from borrowspec.search.hypotheses import unstated_margin
@@ -49,7 +52,21 @@ def _metrics_of(trial: Trial) -> list[Metric]:
     metrics = [METRICS[name] for name in _request_of(trial).metrics]
     if trial.futility and SUCCESS in metrics:
         metrics += DECISIONS
-    return metrics
+    if trial.success:
+        metrics.append(IGNORING_FUTILITY)
+    return [*metrics, EXPECTED_SIZE]
+
+
+def _endings(trials: RepeatedTrials | None, possible: Array, analyses: int) -> list[tuple[Ending, ...]]:
+    """For each truth, how the trial ends at each analysis; nothing without looks. `trials` are at the possible ones."""
+    if analyses == 1:
+        return [()] * len(possible)
+    endings = [(Ending(None, None),) * analyses] * len(possible)
+    if trials:
+        by_truth = zip(trials.success_by_look.T.tolist(), trials.futility_by_look.T.tolist(), strict=True)
+        for index, (success, futility) in zip(np.flatnonzero(possible), by_truth, strict=True):
+            endings[index] = tuple(map(Ending, success, futility))
+    return endings
 
 
 def _points(
@@ -61,8 +78,8 @@ def _points(
     table = np.full((len(truths), len(metrics)), np.nan)
     if not possible.all():
         notes.add("impossible_truth", impossible=int((~possible).sum()), truths=len(truths))
-    if possible.any():
-        trials = RepeatedTrials(design, truths[possible])
+    trials = RepeatedTrials(design, truths[possible]) if possible.any() else None
+    if trials:
         for column, metric in enumerate(metrics):
             table[possible, column] = metric.compute(trials)
         if not np.isfinite(table[possible]).all():
@@ -74,9 +91,10 @@ def _points(
     names = [metric.name for metric in metrics]
     cells = table.astype(object)
     cells[~np.isfinite(table)] = None
+    endings = _endings(trials, possible, len(design.looks))
     return tuple(
-        DesignPoint(truth, dict(zip(names, row, strict=True)))
-        for truth, row in zip(named_truths, cells.tolist(), strict=True)
+        DesignPoint(truth, dict(zip(names, row, strict=True)), looks)
+        for truth, row, looks in zip(named_truths, cells.tolist(), endings, strict=True)
     )
 
 
@@ -107,6 +125,8 @@ def characteristics(trial: Trial, main: Trial, notes: Notes, analysis: Fields) -
         boundary=design.final.boundary(design.final.look.success) if trial.success else None,
         assurance={name: result.assurance for name, result in design_priors.items()},
         design_priors=design_priors,
+        looks=look_results(design),
+        resized=resized_results(design),
         worst_case=worst_case(design, main, notes, analysis),
     )
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from borrowspec.design.looks import space_at
-from borrowspec.design.truths import TruthRange, trial_groups
+from borrowspec.design.space import likely_truths
+from borrowspec.design.truths import trial_groups
 from borrowspec.errors import AccuracyError, SpecError
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.symbols import N
@@ -15,12 +16,9 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.looks import Look, final_look
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
-from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import Notes
 from borrowspec.spec.plan import Scenario
 
-_TAIL = 1e-10
-"""Of the interim posterior, on each side of the truths whose outcomes are gone through."""
 _ROUNDING = 1e-12
 _ACCURACY = 1e-7
 
@@ -79,20 +77,6 @@ def _obstacle(trial: Trial, final: Look, seen: Sequence[Values]) -> dict[str, st
     return None
 
 
-def _likely_truths(group: Group, posterior: ArmPosterior) -> TruthRange:
-    """A range of the group's truths, whose outcomes hold all that the interim data are likely to lead to."""
-    likelihood = group.likelihood
-    if likelihood.outcomes.is_bounded or group.predictor is not None:
-        # A bounded count is summed in full anyway, and a regression's posterior is not that of a group.
-        return float(likelihood.scale.lower), float(likelihood.scale.upper)
-    quantiles = posterior.density.quantile(np.zeros(2, np.intp), np.array([_TAIL, 1 - _TAIL]))
-    values = to_natural(likelihood.scale, quantiles).tolist()
-    if likelihood.is_normal:
-        # The final estimate lies between the interim one and that of the remaining data.
-        values.append(float(posterior.data[group.outcome]))
-    return min(values), max(values)
-
-
 def predictive_success(trial: Trial, final: Look, interim: Sequence[ArmPosterior], notes: Notes) -> float | None:
     """The probability that the `final` analysis succeeds under the trial's priors, given each arm's posterior so far.
 
@@ -103,7 +87,7 @@ def predictive_success(trial: Trial, final: Look, interim: Sequence[ArmPosterior
     if obstacle:
         notes.add("no_predictive_success", **obstacle)
         return None
-    ranges = [_likely_truths(group, interim[arm]) for arm, group in trial_groups(trial)]
+    ranges = [likely_truths(group, interim[arm]) for arm, group in trial_groups(trial)]
     try:
         space = space_at(trial, final, ranges, seen)
     except SpecError:

@@ -1,89 +1,259 @@
 """A design is a sequence of looks with stopping rules, each over the outcomes that the groups can have by then."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from math import prod
+from typing import cast
 
 import numpy as np
 
+from borrowspec.design.counts import resizing as resizing_counts
+from borrowspec.design.counts.bounds import BoundingDesign
 from borrowspec.design.counts.space import CountSpace
+from borrowspec.design.counts.stages import CountBranch, count_stages, verdicts_of
+from borrowspec.design.estimates import resizing as resizing_estimates
+from borrowspec.design.estimates.resizing import EstimateBranch
 from borrowspec.design.estimates.space import EstimateSpace
-from borrowspec.design.space import OutcomeSpace
+from borrowspec.design.estimates.tiles import Tiles
+from borrowspec.design.space import OutcomeSpace, Outlook
+from borrowspec.design.stages import MAX_CELLS, OnlyStage, Stage
 from borrowspec.design.truths import TruthRange, Truths
+from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
-from borrowspec.inference.looks import Look, final_look
+from borrowspec.inference.looks import Look, amounts_of, final_look, interim_looks
+from borrowspec.inference.resizing import resized_look, resizes_of
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import Statistic
 
+MAX_FINAL_SIZES = 500
+Branch = CountBranch | EstimateBranch
+"""The final analysis at one size, with the outcomes of the last look that lead to it."""
+
 
 def space_at(
-    trial: Trial, look: Look, ranges: Sequence[TruthRange], seen: Sequence[Values] | None = None
+    trial: Trial,
+    look: Look,
+    ranges: Sequence[TruthRange],
+    seen: Sequence[Values] | None = None,
+    outlook: Outlook | None = None,
 ) -> OutcomeSpace:
     """The outcomes of a look, for truths within each group's range.
 
-    With `seen`, each arm's data so far, counts that can no longer occur are left out.
+    With `seen`, each arm's data so far, counts that can no longer occur are left out. A look that predicts the final
+    success needs an `outlook`.
     """
     if trial.arms[0].sampling.group_likelihood.is_normal:
-        return EstimateSpace(trial, look, ranges)
-    return CountSpace(trial, look, ranges, seen)
+        return EstimateSpace(trial, look, ranges, outlook)
+    return CountSpace(trial, look, ranges, seen, outlook)
 
 
 class TrialDesign:
-    """A trial's looks, in order, for truths within each group's range. A spec plans one look: the final analysis."""
+    """A trial's analyses, for truths within each group's range."""
 
     def __init__(self, trial: Trial, ranges: Sequence[TruthRange]) -> None:
         self.trial = trial
         self.ranges = ranges
-        self.looks = (final_look(trial),)
-        self.spaces = tuple(space_at(trial, look, ranges) for look in self.looks)
+        self.looks = (*interim_looks(trial), final_look(trial))
+        """In order, and last the final analysis at the planned size."""
+        self.spaces = tuple(space_at(trial, look, ranges, outlook=lambda: self._outlook) for look in self.looks)
+        self._count_stages: dict[bool, list[Stage]] = {}
 
     @property
     def final(self) -> OutcomeSpace:
-        """The outcomes of the final analysis."""
+        """The outcomes of the final analysis at the planned size."""
         return self.spaces[-1]
+
+    @property
+    def has_looks(self) -> bool:
+        return len(self.looks) > 1
+
+    @cached_property
+    def _outlook(self) -> OutcomeSpace:
+        """The same outcomes, as far out as any look's predictions go."""
+        predicted = np.array([space.predicted_truths() for space in self.spaces if space.look.has_forecast])
+        ranges = list(zip(predicted[..., 0].min(0).tolist(), predicted[..., 1].max(0).tolist(), strict=True))
+        if all(low <= start and end <= high for (start, end), (low, high) in zip(ranges, self.ranges, strict=True)):
+            return self.final
+        return space_at(self.trial, self.final.look, ranges)
+
+    def _space_of_size(self, amounts: tuple[float, ...]) -> OutcomeSpace:
+        if list(amounts) == amounts_of(self.trial, self.final.look.sizes):
+            return self.final
+        return space_at(self.trial, resized_look(self.trial, amounts), self.ranges)
+
+    def _resized(self, sizes: Sequence[tuple[float, ...]]) -> list[tuple[float, ...]]:
+        """The final sizes in rising order. Too many are refused."""
+        if len(sizes) > MAX_FINAL_SIZES:
+            message = f"'resize' gives {len(sizes):,} different sizes, and the limit is {MAX_FINAL_SIZES}"
+            raise refusal(resizes_of(self.trial)[0].at, f"{message}; round to blocks, as in 10 * ceil(... / 10)")
+        return sorted(sizes, key=lambda amounts: (sum(amounts), amounts))
+
+    @cached_property
+    def branches(self) -> list[Branch]:
+        """The final analysis at each size that it can have, in rising order."""
+        last = self.spaces[-2] if self.has_looks else self.final
+        if isinstance(last, CountSpace):
+            tables = resizing_counts.final_sizes(last)
+            return [
+                CountBranch(cast(CountSpace, self._space_of_size(key)), tables[key]) for key in self._resized([*tables])
+            ]
+        assert isinstance(last, EstimateSpace)
+        stretches = resizing_estimates.final_sizes(last)
+        return [
+            EstimateBranch(cast(EstimateSpace, self._space_of_size(key)), stretches[key])
+            for key in self._resized([*stretches])
+        ]
+
+    @property
+    def analyses(self) -> list[OutcomeSpace]:
+        """Each look, and then each branch. There is a stage for each."""
+        if not self.has_looks:
+            return [self.final]
+        return [*self.spaces[:-1], *(branch.space for branch in self.branches)]
+
+    @property
+    def largest_sizes(self) -> tuple[Values, ...]:
+        """For each arm, the sizes of its groups when it is as large as it can become."""
+        if not resizes_of(self.trial):
+            return self.final.look.sizes
+        amounts = [amounts_of(self.trial, branch.space.look.sizes) for branch in self.branches]
+        return resized_look(self.trial, np.max(amounts, 0).tolist()).sizes
+
+    def largest_jump(self, truths: Truths) -> float:
+        """How far the probability of success can jump when each boundary moves by one outcome."""
+        return min(sum(space.largest_jump(truths) for space in self.spaces), 1.0)
+
+    @cached_property
+    def has_futility_at_looks(self) -> bool:
+        return any(look.futility for look in self.looks[:-1])
+
+    @property
+    def binds_futility(self) -> bool:
+        """Whether a type I error counts on the stops for futility."""
+        request = self.trial.analysis.design
+        return request is not None and request.binding_futility
+
+    @cached_property
+    def _tiles(self) -> Tiles:
+        return Tiles(cast(list[EstimateSpace], self.spaces[:-1]), cast(list[EstimateBranch], self.branches))
+
+    @cached_property
+    def _counts(self) -> tuple[list[CountSpace], list[CountBranch]]:
+        """The looks and the branches of a design with counts. One that is past the limit is refused."""
+        analyses = cast(list[CountSpace], self.analyses)
+        if self.has_looks and sum(prod(space.posteriors.shape) for space in analyses) > MAX_CELLS:
+            message = f"the analyses have too many outcomes together: the limit is {MAX_CELLS:,}"
+            raise refusal(self.trial.analysis.looks[0].at, f"{message}; plan fewer looks, or use a normal likelihood")
+        return analyses[: len(self.looks) - 1], cast(list[CountBranch], self.branches)
+
+    def stages(self, truths: Truths, obeys_futility: bool) -> Iterator[tuple[Array | slice, Sequence[Stage]]]:
+        """The stages of the `analyses`, each time with those of the truths that they serve."""
+        if not self.has_looks:
+            yield slice(None), [OnlyStage(self.final)]
+        elif isinstance(self.final, EstimateSpace):
+            yield from self._tiles.stages(truths, obeys_futility)
+        else:
+            if obeys_futility not in self._count_stages:
+                self._count_stages[obeys_futility] = count_stages(*self._counts, partial(verdicts_of, obeys_futility))
+            yield slice(None), self._count_stages[obeys_futility]
+
+    def success_bound(self, other: "TrialDesign", upper: bool) -> Callable[[Truths], Array] | None:
+        """For counts: a bound on the type I error, by truth, of any design between this and a near one.
+
+        It is worked out at this design's sizes. None for estimates.
+        """
+        if not isinstance(self.final, CountSpace):
+            return None
+        stages = BoundingDesign(self._counts, other._counts, upper).stages(self.binds_futility)
+        return lambda truths: np.sum([stage.success(truths) for stage in stages], 0)
+
+
+def _probability(values: Array) -> Array:
+    return np.asarray(np.clip(values, 0, 1))
 
 
 class RepeatedTrials:
     """How a design's trials end under each of some truths. It answers the questions of `metrics.Repetitions`.
 
-    This is the only place where the looks are put together. With one look, every trial ends there.
+    This is the only place where the analyses are put together. Each answer is a sum over their stages.
     """
 
     def __init__(self, design: TrialDesign, truths: Truths) -> None:
+        self.design = design
         self.truths = truths
         self.truth = truths.value
         self.level = design.trial.level
-        (self._ending,) = design.spaces
+
+    def _by_stage(self, question: Callable[[Stage, Truths], Array], obeys_futility: bool = True) -> Array:
+        """The answers, as (analyses, ..., truths)."""
+        answers = None
+        for chosen, stages in self.design.stages(self.truths, obeys_futility and self.design.has_futility_at_looks):
+            truths = self.truths[chosen]
+            part = np.stack([question(stage, truths) for stage in stages])
+            if answers is None:
+                answers = np.zeros((*part.shape[:-1], len(self.truths)))
+            answers[..., chosen] = part
+        assert answers is not None
+        return answers
+
+    def _by_look(self, by_stage: Array) -> Array:
+        """As (looks, truths), with all the sizes of the final analysis taken together."""
+        looks = len(self.design.looks) - 1
+        return _probability(np.vstack([by_stage[:looks], by_stage[looks:].sum(0)]))
 
     @cached_property
-    def success(self) -> Array:
-        return np.asarray(np.clip(self._ending.probability(self._ending.look.success, self.truths), 0, 1))
+    def success_by_look(self) -> Array:
+        """The probability of ending at each analysis with success, as (looks, truths)."""
+        return self._by_look(self._by_stage(lambda stage, truths: stage.success(truths)))
+
+    @cached_property
+    def futility_by_look(self) -> Array:
+        return self._by_look(self._by_stage(lambda stage, truths: stage.futility(truths)))
 
     @property
+    def success(self) -> Array:
+        return _probability(self.success_by_look.sum(0))
+
+    @property
+    def futility(self) -> Array:
+        return _probability(self.futility_by_look.sum(0))
+
+    @cached_property
     def success_ignoring_futility(self) -> Array:
-        return self.success
+        if not self.design.has_futility_at_looks:
+            return self.success
+        return _probability(self._by_stage(lambda stage, truths: stage.success(truths), obeys_futility=False).sum(0))
 
     @property
     def type_1_error(self) -> Array:
         """The probability of success as a type I error counts it: ignoring futility, unless that binds."""
-        return self.success
+        return self.success if self.design.binds_futility else self.success_ignoring_futility
+
+    @property
+    def expected_size(self) -> Array:
+        sizes = np.array([sum(amounts_of(self.design.trial, space.look.sizes)) for space in self.design.analyses])
+        # Counted from the last size, a trial that always ends there has just that size.
+        return np.asarray(sizes[-1] + (sizes - sizes[-1]) @ self._by_stage(lambda stage, truths: stage.ended(truths)))
 
     @cached_property
-    def futility(self) -> Array:
-        look = self._ending.look
-        futile = self._ending.probability(look.futility, self.truths)
-        futile_but_successful = self._ending.probability(look.futility + look.success, self.truths)
-        return np.asarray(np.clip(futile - futile_but_successful, 0, 1))
-
-    @cached_property
-    def error_moments(self) -> tuple[Array, Array]:
-        return self._ending.error_moments(self.truths)
-
-    def coverage(self, level: float) -> Array:
-        return np.asarray(np.clip(self._ending.coverage(level, self.truths), 0, 1))
-
-    def mean_of(self, statistic: Statistic) -> Array:
-        return self._ending.mean_of(statistic, self.truths)
+    def _unanalysable(self) -> Array:
+        return np.asarray(self._by_stage(lambda stage, truths: stage.unanalysable(truths)).sum(0))
 
     def unanalysable(self) -> Array:
         """The probability of ending with an outcome that has no posterior."""
-        return self._ending.unanalysable(self.truths)
+        return self._unanalysable
+
+    def _mean(self, question: Callable[[Stage, Truths], Array]) -> Array:
+        """From each stage's sum, to the mean over the trials that end with a posterior."""
+        return np.asarray(self._by_stage(question).sum(0) / (1 - self._unanalysable))
+
+    @cached_property
+    def error_moments(self) -> tuple[Array, Array]:
+        bias, mse = self._mean(lambda stage, truths: stage.error_sums(truths))
+        return bias, mse
+
+    def coverage(self, level: float) -> Array:
+        return _probability(self._mean(lambda stage, truths: stage.covered(level, truths)))
+
+    def mean_of(self, statistic: Statistic) -> Array:
+        return self._mean(lambda stage, truths: stage.sum_of(statistic, truths))

@@ -1,25 +1,28 @@
 """What a design asks of the outcomes that one look can have. They are counts or estimates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from borrowspec.design.truths import Truths
+from borrowspec.design.truths import TruthRange, Truths
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.inference.arm_posterior import ArmPosterior
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import Criterion, LookCriterion
 from borrowspec.inference.densities.contrasts import Comparison
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.looks import Look
 from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Trial
-from borrowspec.likelihoods.groups import CONTRASTS
+from borrowspec.likelihoods.groups import CONTRASTS, Group
 from borrowspec.metrics import Statistic
-from borrowspec.quadrature.transforms import to_working
+from borrowspec.quadrature.transforms import to_natural, to_working
 from borrowspec.results.design import Boundary
+
+_TAIL = 1e-10
+"""Of an interim posterior, on each side of the truths whose outcomes are gone through."""
 
 
 class OutcomePosteriors(Distribution):
@@ -42,23 +45,28 @@ class OutcomeSpace(ABC):
     """Every outcome that the groups can have at one look, with the posterior and the verdicts after each.
 
     Answers about truths have one entry for each. The truths must be possible, and within the ranges that the space
-    was made for.
+    was made for. A mean counts an outcome without a posterior as 0.
     """
 
-    def __init__(self, trial: Trial, look: Look) -> None:
+    def __init__(self, trial: Trial, look: Look, outlook: "Outlook | None") -> None:
         self.trial = trial
         self.look = look
+        self.outlook = outlook
 
     @abstractmethod
-    def probability(self, criteria: Sequence[Criterion], truths: Truths) -> Array:
+    def probability(self, criteria: Sequence[LookCriterion], truths: Truths) -> Array:
         """That the outcome meets all the criteria."""
 
     @abstractmethod
-    def forecast(self, criteria: Sequence[Criterion], interim: Sequence[ArmPosterior]) -> float:
+    def forecast(self, criteria: Sequence[LookCriterion], interim: Sequence[ArmPosterior]) -> float:
         """The same probability, predicted from each arm's posterior after part of the data."""
 
     @abstractmethod
-    def boundary(self, criteria: Sequence[Criterion]) -> Boundary:
+    def predicted_truths(self) -> list[TruthRange]:
+        """For each group, truths whose final outcomes hold all that this look's outcomes are likely to lead to."""
+
+    @abstractmethod
+    def boundary(self, criteria: Sequence[LookCriterion]) -> Boundary:
         """The outcomes that meet all the criteria."""
 
     @abstractmethod
@@ -70,15 +78,10 @@ class OutcomeSpace(ABC):
         """The mean of a statistic of the posterior; NaN if some outcome leaves it without a value."""
 
     def coverage(self, level: float, truths: Truths) -> Array:
-        """An equal-tailed interval covers a value unless one of the two tails beyond that value is too small."""
-        tail = (1 - level) / 2
+        """The probability that the equal-tailed interval at this level holds the truth."""
         coverage = np.zeros(len(truths))
         for value in np.unique(truths.value):
-            z = float(to_working(self.trial.scale, value))
-            criteria = [
-                Criterion(Region(None, z, (False, True)), ">=", tail),
-                Criterion(Region(z, None, (True, False)), ">", tail),
-            ]
+            criteria = covering_criteria(self.trial, level, value)
             chosen = truths.value == value
             coverage[chosen] = self.probability(criteria, truths[chosen])
         return coverage
@@ -90,6 +93,37 @@ class OutcomeSpace(ABC):
     def largest_jump(self, truths: Truths) -> float:
         """How far a probability can jump when the boundary moves by one outcome."""
         return 0.0
+
+
+Outlook = Callable[[], OutcomeSpace]
+"""Gives the outcomes of the final analysis at the planned size, as far out as `predicted_truths`."""
+
+
+def covering_criteria(trial: Trial, level: float, value: float) -> list[Criterion]:
+    """An equal-tailed interval covers a value unless one of the two tails beyond that value is too small."""
+    tail = (1 - level) / 2
+    z = float(to_working(trial.scale, np.float64(value)))
+    return [Criterion(Region(None, z, (False, True)), ">=", tail), Criterion(Region(z, None, (True, False)), ">", tail)]
+
+
+def likely_truths(group: Group, posterior: ArmPosterior) -> TruthRange:
+    """A range of the group's truths, whose outcomes hold all that a batch of interim data are likely to lead to."""
+    likelihood = group.likelihood
+    if likelihood.outcomes.is_bounded or group.predictor is not None:
+        # A bounded count is summed in full anyway, and a regression's posterior is not that of a group.
+        return float(likelihood.scale.lower), float(likelihood.scale.upper)
+    rows = posterior.density.rows
+    quantiles = posterior.density.quantile(np.tile(rows, 2), np.repeat([_TAIL, 1 - _TAIL], len(rows)))
+    values = to_natural(likelihood.scale, quantiles)
+    if likelihood.is_normal:
+        # The final estimate lies between the interim one and that of the remaining data.
+        values = np.append(values, posterior.data[group.outcome])
+    return float(values.min()), float(values.max())
+
+
+def error_targets(trial: Trial, truths: Truths) -> Array:
+    """The true values on the `error_scale`."""
+    return np.asarray(to_working(trial.scale, truths.value)) if trial.analysis.parameter.contrast else truths.value
 
 
 def error_scale(trial: Trial) -> Scale:

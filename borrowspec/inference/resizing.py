@@ -11,7 +11,7 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.domains import COUNT
 from borrowspec.expressions.symbols import LOOK_FRACTION
 from borrowspec.inference.arm_posterior import ArmPosterior
-from borrowspec.inference.looks import Look, amounts_of, data_in_words, final_look
+from borrowspec.inference.looks import Look, amounts_of, data_in_words, final_look, fraction_of
 from borrowspec.inference.sizes.methods import posterior_size
 from borrowspec.inference.sizes.shape import NoSizeError
 from borrowspec.inference.trial import Trial
@@ -76,4 +76,4 @@ def resized_look(trial: Trial, amounts: Sequence[float]) -> Look:
         sizes.append(
             arm.numbers(arm.sampling.likelihood.inputs.sizes_at(sp.Float(amount) if amount else sp.S.Zero, sd))
         )
-    return Look(tuple(sizes), tuple(trial.success), tuple(trial.futility))
+    return Look(tuple(sizes), tuple(trial.success), tuple(trial.futility), fraction_of(trial, sizes))

@@ -82,7 +82,7 @@ def first_panels(hints: NodeHints, reach: float, limits: Array) -> Array:
     return panels
 
 
-def _gauge(values: Array, interpolating: bool) -> tuple[Array, Array, Array]:
+def gauge(values: Array, interpolating: bool) -> tuple[Array, Array, Array]:
     """From values (panels, columns, nodes): each panel's integral, its error, and the decay of its coefficients."""
     gauges = (values.reshape(-1, ORDER) @ _GAUGES).reshape(*values.shape[:2], -1)
     sizes = np.abs(gauges).sum(1)
@@ -110,10 +110,10 @@ def measure(panels: Array, logs: Logs, slope: Array, interpolating: bool) -> Arr
     values[invalid] = 0
     shift[invalid] = -np.inf
 
-    mass, error, decay = _gauge(values, interpolating)
+    mass, error, decay = gauge(values, interpolating)
     if logs.factor is not None:
         signed_values = values * np.nan_to_num(_with_columns(logs.factor))
-        panels["signed"], signed_error, signed_decay = _gauge(signed_values, interpolating)
+        panels["signed"], signed_error, signed_decay = gauge(signed_values, interpolating)
         decay = np.fmax(decay, np.where(signed_error > np.maximum(error, signed_error) / 10, signed_decay, 0))
         error = np.maximum(error, signed_error)
     if np.ndim(logs.error) > 1:

@@ -117,3 +117,26 @@ def intersect(first: Intervals, second: Intervals) -> Intervals:
     lower = np.maximum(first[0][:, :, None], second[0][:, None])
     upper = np.minimum(first[1][:, :, None], second[1][:, None])
     return lower.reshape(len(lower), -1), upper.reshape(len(upper), -1)
+
+
+def everything(rows: int) -> Intervals:
+    return np.full((rows, 1), -np.inf), np.full((rows, 1), np.inf)
+
+
+def nothing(rows: int) -> Intervals:
+    return np.full((rows, 1), np.inf), np.full((rows, 1), np.inf)
+
+
+def tidied(intervals: Intervals) -> Intervals:
+    """In rising order, with the unused places last and at infinity, and without those that no row uses."""
+    lower, upper = intervals
+    is_used = lower < upper
+    width = max(int(is_used.sum(1).max()), 1)
+    return np.sort(np.where(is_used, lower, np.inf))[:, :width], np.sort(np.where(is_used, upper, np.inf))[:, :width]
+
+
+def without(whole: Intervals, part: Intervals) -> Intervals:
+    """Row by row, what lies in the first and not in the second."""
+    lower, upper = tidied(part)
+    start, end = everything(len(lower))
+    return tidied(intersect(whole, (np.hstack([start, upper]), np.hstack([lower, end]))))

@@ -50,7 +50,7 @@ class Sweep:
             return np.zeros(0)
         return turns_in_outcome(self.arm, self.sizes, (low, high))
 
-    def _posteriors(self, outcomes: Array) -> tuple[ArmPosterior, Array]:
+    def posteriors(self, outcomes: Array) -> tuple[ArmPosterior, Array]:
         """The arm's posterior after each distinct outcome, and which of these belongs to each outcome."""
         distinct, index = np.unique(outcomes, return_inverse=True)
         data = {**self.sizes, self.arm.sampling.likelihood.outcome: distinct}
@@ -64,7 +64,7 @@ class Sweep:
 
     def value_after(self, question: Question, rows: Array, outcomes: Array) -> Array:
         """The posterior probability of a region of the parameter, or the excess of a posterior mean."""
-        posterior, index = self._posteriors(outcomes)
+        posterior, index = self.posteriors(outcomes)
         return self.value(question, posterior.density, index, rows)
 
     def margin(self, criterion: PosteriorCriterion, rows: Array, outcomes: Array) -> Array:
@@ -87,8 +87,9 @@ class Sweep:
         tail = Region(None, far_end, region.closed) if side > 0 else Region(far_end, None, region.closed)
         return np.asarray(self.value_after(tail, rows, outcomes) < criterion.threshold)
 
-    def _parts(self, criterion: PosteriorCriterion, rows: Array, outcomes: Array) -> Array:
-        posterior, index = self._posteriors(outcomes)
+    def parts(self, criterion: PosteriorCriterion, rows: Array, outcomes: Array) -> Array:
+        """What a scan looks at."""
+        posterior, index = self.posteriors(outcomes)
         components = as_one_component(posterior.density) if self.is_ordered else components_of(posterior)
 
         def measure(question: Question, posteriors: tuple[Density, ...]) -> Array:
@@ -98,4 +99,4 @@ class Sweep:
 
     def scan(self, criterion: PosteriorCriterion, shortest: float) -> Scan:
         """The search for every change of a verdict that need not be monotone, down to gaps of `shortest`."""
-        return Scan(criterion, partial(self._parts, criterion), shortest, accuracy_of(self.trial), self.is_ordered)
+        return Scan(criterion, partial(self.parts, criterion), shortest, accuracy_of(self.trial), self.is_ordered)

@@ -12,7 +12,7 @@ from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import ForecastCriterion, LookCriterion, PosteriorCriterion
 from borrowspec.inference.looks import Look
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.transforms import to_natural
@@ -42,11 +42,12 @@ def bounds_of(trial: Trial, look: Look) -> list[float]:
     """The values of the parameter that the look's criteria name."""
     ends = []
     for criterion in look.success + look.futility:
-        ends += [criterion.region.lower, criterion.region.upper]
+        for named in trial.success if isinstance(criterion, ForecastCriterion) else [criterion]:
+            ends += [named.region.lower, named.region.upper]
     return [float(to_natural(trial.scale, end)) for end in ends if end is not None]
 
 
-def _met_between(sweep: Sweep, criterion: Criterion, rows: Array, first: int, last: int) -> Intervals:
+def _met_between(sweep: Sweep, criterion: PosteriorCriterion, rows: Array, first: int, last: int) -> Intervals:
     """For each of `rows`, the counts from `first` to `last` that meet the criterion."""
 
     def margin(index: Array, counts: Array) -> Array:
@@ -63,12 +64,14 @@ def _met_between(sweep: Sweep, criterion: Criterion, rows: Array, first: int, la
     return positive_intervals(margin, samples, whole=True)
 
 
-def _are_settled(sweep: Sweep, criteria: Sequence[Criterion], rows: Array, count: int, met: Array) -> Array:
+def _are_settled(sweep: Sweep, criteria: Sequence[LookCriterion], rows: Array, count: int, met: Array) -> Array:
     """Whether each row has at `count` the verdict of the highest counts. `met` is (criteria, rows), at that count."""
     settled = np.empty(met.shape, bool)
     for index, criterion in enumerate(criteria):
         if criterion.direction:
             settled[index] = met[index] == (criterion.direction > 0)
+        elif isinstance(criterion, ForecastCriterion):
+            settled[index] = False
         else:
             settled[index] = sweep.is_settled(criterion, rows, np.full(len(rows), float(count)), 1)
     # One criterion that has failed for good is enough.
@@ -76,7 +79,7 @@ def _are_settled(sweep: Sweep, criteria: Sequence[Criterion], rows: Array, count
 
 
 def _search_further(
-    sweep: Sweep, criteria: Sequence[Criterion], rows: Array, first: int, last: int
+    sweep: Sweep, criteria: Sequence[PosteriorCriterion], rows: Array, first: int, last: int
 ) -> tuple[Array, Array]:
     """The intervals (rows, intervals, 2) of counts from `first` to `last` that meet all, and which rows then settle."""
     lower, upper = reduce(intersect, (_met_between(sweep, criterion, rows, first, last) for criterion in criteria))
@@ -98,7 +101,7 @@ def _extend(stretches: Stretches, intervals: Array) -> None:
 
 
 def follow_beyond(
-    sweep: Sweep, criteria: Sequence[Criterion], table: list[Stretches], last_summed: int, met: Array
+    sweep: Sweep, criteria: Sequence[LookCriterion], table: list[Stretches], last_summed: int, met: Array
 ) -> tuple[int, bool]:
     """Carries each row's stretches on, in place, beyond the last count that is summed.
 
@@ -109,11 +112,13 @@ def follow_beyond(
         unsettled = unsettled[~_are_settled(sweep, criteria, unsettled, last_summed, met)]
     examined = np.full(len(table), last_summed)
     last = last_summed
+    searchable = [criterion for criterion in criteria if not isinstance(criterion, ForecastCriterion)]
     for factor in _FURTHER:
-        if not len(unsettled):
+        # A prediction is known only for the counts that are summed.
+        if not len(unsettled) or len(searchable) < len(criteria):
             break
         try:
-            found, settled = _search_further(sweep, criteria, unsettled, last + 1, factor * last_summed)
+            found, settled = _search_further(sweep, searchable, unsettled, last + 1, factor * last_summed)
         except AccuracyError:
             # Far enough out, an integral can lose its accuracy. What was found until then still holds.
             break
@@ -153,6 +158,6 @@ def settled_truth(trial: Trial, look: Look, highest: float) -> float:
     counts = GroupCounts(group, sizes, (truth, truth), None, trial.analysis.at)
     (is_likely,) = counts.is_likely(np.array([truth]), _UNLIKELY)
     least = counts.counts[is_likely][:1]
-    if all(sweep.is_settled(criterion, np.zeros(1, np.intp), least, 1)[0] for criterion in look.success):
+    if all(sweep.is_settled(criterion, np.zeros(1, np.intp), least, 1)[0] for criterion in trial.success):
         return truth
     return np.inf

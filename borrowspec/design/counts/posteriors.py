@@ -8,12 +8,14 @@ import numpy as np
 from borrowspec.design.counts.group import GroupCounts
 from borrowspec.design.counts.pair_table import PairTable
 from borrowspec.design.space import OutcomePosteriors
-from borrowspec.design.truths import common_scale
+from borrowspec.design.truths import common_scale, trial_groups
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.criteria import NoMeanError
 from borrowspec.inference.densities.contrasts import Comparison
-from borrowspec.inference.looks import Look
+from borrowspec.inference.densities.posteriors import Normalised
+from borrowspec.inference.looks import Look, data_in_words
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
 
@@ -27,6 +29,14 @@ _BATCH_OF_COMBINATIONS, _BATCH_OF_COUNTS = 1000, 2000
 _BATCH_ON_GRIDS = 2
 """The same for a group whose every posterior holds a grid over several hyperparameters."""
 _ALL_ATOMS = 1 - 1e-12
+
+
+def log_marginal(posterior: ArmPosterior) -> Array:
+    """The log prior predictive. A flat prior has none, but the integral of the likelihood serves in a ratio of two."""
+    if not posterior.prior.is_improper:
+        return posterior.log_predictive()
+    assert isinstance(posterior.density, Normalised)
+    return posterior.density.panels.total.value
 
 
 class CountPosteriors:
@@ -96,11 +106,20 @@ class CountPosteriors:
         starts = range(0, len(cells[0]), self._batch_size)
         return [tuple(index[start : start + self._batch_size] for index in cells) for start in starts]
 
+    def _in_words(self, outcome: Sequence[int]) -> str:
+        data = {arm: dict(sizes) for arm, sizes in enumerate(self.look.sizes)}
+        for (arm, _), group, index in zip(trial_groups(self.trial), self.groups, outcome, strict=True):
+            data[arm][group.outcome] = group.counts[index]
+        return data_in_words(self.trial, data)
+
     def answers(self, question: Question, cells: Cells) -> Array:
         """The answer after each of these outcomes."""
         answers = []
         for batch in steps("Posteriors", self.batches(cells)):
-            answer = question(self.after(batch))
+            try:
+                answer = question(self.after(batch))
+            except NoMeanError as error:
+                raise error.after(self._in_words([index[error.row] for index in batch])) from None
             # A group without patients has one posterior, which serves every outcome.
             answers.append(np.broadcast_to(answer, (*answer.shape[:-1], len(batch[0]))))
         return np.concatenate(answers, -1) if answers else np.zeros(0)
@@ -111,6 +130,14 @@ class CountPosteriors:
         cells = np.nonzero(wanted)
         table[cells] = self.answers(question, cells)
         return table
+
+    @cached_property
+    def log_predictives(self) -> Array:
+        """With one arm: the table of each outcome's `log_marginal`."""
+        logs = np.zeros(self.shape)
+        for cells in steps("Outcomes", self.batches(np.nonzero(self.analysable))):
+            logs[cells] = log_marginal(self.of_only_arm(cells))
+        return logs
 
     def _pair_table(self, tolerance: float) -> PairTable | None:
         """None unless there are two arms; and where two atoms could tie, or an arm has nothing but atoms."""

@@ -1,24 +1,34 @@
 """The outcomes of a look whose groups have counts. Every answer is a sum over a table with an axis for each group."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from math import prod
 
 import numpy as np
 
 from borrowspec.design.counts.boundary import Stretches, bounds_of, follow_beyond, stretches_of
-from borrowspec.design.counts.forecast import predictive_probability
+from borrowspec.design.counts.forecast import predictive_probability, predictive_table
 from borrowspec.design.counts.group import GroupCounts
 from borrowspec.design.counts.posteriors import CountPosteriors
 from borrowspec.design.counts.statistics import statistic_table
 from borrowspec.design.counts.verdicts import verdicts
-from borrowspec.design.space import OutcomePosteriors, OutcomeSpace, combined_errors, error_scale, mean_on
+from borrowspec.design.space import (
+    OutcomePosteriors,
+    OutcomeSpace,
+    Outlook,
+    combined_errors,
+    covering_criteria,
+    error_scale,
+    likely_truths,
+    mean_on,
+)
+from borrowspec.design.stages import error_sums
 from borrowspec.design.truths import TruthRange, Truths, trial_groups, truths_at
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.arm_posterior import ArmPosterior
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import ForecastCriterion, LookCriterion
 from borrowspec.inference.looks import Look
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import Statistic
@@ -33,6 +43,7 @@ _UNSEEN = 1e-10
 """The total probability, under any one truth, of the outcomes that a costly average may leave out."""
 _NEGLIGIBLE = 1e-16
 _TRUTHS_AT_ONCE, _COLUMNS_AT_ONCE = 100, 512
+_EVERY_TRIAL = np.array(True)
 _TIE = 1e-13
 """How near a truth, relative to its size, an interval's end counts as on it."""
 
@@ -64,11 +75,19 @@ def _interval_ends(level: float, posterior: OutcomePosteriors) -> Array:
 class CountSpace(OutcomeSpace):
     """One arm, two arms, or a regression's two groups. With `seen`, each arm's data so far, the counts start there.
 
-    An outcome without a posterior meets no criterion, and is left out of the means of every other quantity.
+    An outcome without a posterior meets no criterion, so at a look the trial goes on.
     """
 
-    def __init__(self, trial: Trial, look: Look, ranges: Sequence[TruthRange], seen: Sequence[Values] | None) -> None:
-        super().__init__(trial, look)
+    def __init__(
+        self,
+        trial: Trial,
+        look: Look,
+        ranges: Sequence[TruthRange],
+        seen: Sequence[Values] | None,
+        outlook: Outlook | None = None,
+    ) -> None:
+        super().__init__(trial, look, outlook)
+        self.ranges = ranges
         self.groups = []
         for (arm, group), truths in zip(trial_groups(trial), _widened(trial, look, ranges), strict=True):
             so_far = seen[arm] if seen else None
@@ -77,19 +96,41 @@ class CountSpace(OutcomeSpace):
             message = f"the arms have too many pairs of outcomes to sum over: the limit is {MAX_PAIRS:,}"
             raise refusal(trial.analysis.at, f"{message}; use a normal likelihood")
         self.posteriors = CountPosteriors(trial, look, self.groups)
-        self._verdicts: dict[Criterion, Array] = {}
+        self._verdicts: dict[LookCriterion, Array] = {}
 
-    def _verdicts_on(self, criterion: Criterion) -> Array:
+    @cached_property
+    def _predictive_success(self) -> Array:
+        """The table of the probability, predicted from each outcome, that the final analysis succeeds."""
+        assert self.outlook is not None
+        final = self.outlook()
+        assert isinstance(final, CountSpace)
+        return predictive_table(self.posteriors, final.posteriors, final.met(final.look.success))
+
+    def predicted_truths(self) -> list[TruthRange]:
+        ranges = list(self.ranges)
+        for index, (arm, group) in enumerate(trial_groups(self.trial)):
+            if not group.likelihood.outcomes.is_bounded:
+                counts = self.groups[index].counts
+                data = {**self.look.sizes[arm], group.outcome: counts}
+                ranges[index] = likely_truths(group, self.trial.arms[arm].posterior(data, len(counts)))
+        return ranges
+
+    def _verdicts_on(self, criterion: LookCriterion) -> Array:
         """A table may be large, so only those of the look's own criteria are kept."""
         if criterion in self._verdicts:
             return self._verdicts[criterion]
-        met = verdicts(self.posteriors, criterion)
+        if isinstance(criterion, ForecastCriterion):
+            met = criterion.met(self._predictive_success)
+        else:
+            met = verdicts(self.posteriors, criterion)
         if criterion in self.look.success + self.look.futility:
             self._verdicts[criterion] = met
         return met
 
-    def met(self, criteria: Sequence[Criterion]) -> Array:
-        """The table of whether each outcome meets all the criteria."""
+    def met(self, criteria: Sequence[LookCriterion]) -> Array:
+        """The table of whether each outcome meets all the criteria. None meets an empty list."""
+        if not criteria:
+            return np.zeros(self.posteriors.shape, bool)
         return reduce(np.logical_and, map(self._verdicts_on, criteria))
 
     def average(self, table: Array, truths: Truths) -> Array:
@@ -117,25 +158,21 @@ class CountSpace(OutcomeSpace):
             result[chosen] = self.groups[0].averages(given_first, kinds[chosen] - start, truths.groups[0][chosen])
         return result
 
-    def probability(self, criteria: Sequence[Criterion], truths: Truths) -> Array:
+    def probability(self, criteria: Sequence[LookCriterion], truths: Truths) -> Array:
         return self.average(self.met(criteria), truths)
 
-    def forecast(self, criteria: Sequence[Criterion], interim: Sequence[ArmPosterior]) -> float:
+    def forecast(self, criteria: Sequence[LookCriterion], interim: Sequence[ArmPosterior]) -> float:
         return predictive_probability(self.posteriors, self.met(criteria), interim)
 
     def largest_jump(self, truths: Truths) -> float:
         return float(self.groups[0].masses(truths.groups[0]).max())
 
-    def _analysable(self, truths: Truths) -> Array:
-        """The probability of an outcome that has a posterior."""
-        if not self.trial.arms[0].sampling.is_approximate:
-            return np.ones(len(truths))
-        return self.average(self.posteriors.analysable, truths)
-
     def unanalysable(self, truths: Truths) -> Array:
-        return 1 - self._analysable(truths)
+        if not self.trial.arms[0].sampling.is_approximate:
+            return np.zeros(len(truths))
+        return self.average(~self.posteriors.analysable, truths)
 
-    def _follow_beyond(self, criteria: Sequence[Criterion], table: list[Stretches]) -> tuple[int, bool]:
+    def _follow_beyond(self, criteria: Sequence[LookCriterion], table: list[Stretches]) -> tuple[int, bool]:
         """Carries on the stretches of an endless first group. Returns how far they are known, and if that is all."""
         first = self.groups[0]
         last = int(first.counts[-1])
@@ -148,11 +185,22 @@ class CountSpace(OutcomeSpace):
         at_last = np.array([self.met([criterion])[-1:].ravel() for criterion in criteria])
         return follow_beyond(Sweep(self.trial, self.look.sizes[0], control), criteria, table, last, at_last)
 
-    def boundary(self, criteria: Sequence[Criterion]) -> CountBoundary:
+    def _stretches(self, chosen: Array) -> list[Stretches]:
+        """For each count of any control, the first group's counts that are True in a table."""
+        first = self.groups[0]
+        return [stretches_of(column, int(first.counts[0])) for column in chosen.reshape(len(first), -1).T]
+
+    def boundary(self, criteria: Sequence[LookCriterion]) -> CountBoundary:
+        table = self._stretches(self.met(criteria))
+        return self._as_boundary(table, *self._follow_beyond(criteria, table))
+
+    def listed(self, chosen: Array) -> CountBoundary:
+        """The outcomes that are True in a table, which says nothing of higher counts."""
+        first = self.groups[0]
+        return self._as_boundary(self._stretches(chosen), int(first.counts[-1]), not first.is_endless)
+
+    def _as_boundary(self, table: list[Stretches], examined: int, complete: bool) -> CountBoundary:
         first, *others = self.groups
-        columns = self.met(criteria).reshape(len(first), -1).T
-        table = [stretches_of(column, int(first.counts[0])) for column in columns]
-        examined, complete = self._follow_beyond(criteria, table)
         boundary = partial(
             CountBoundary, outcome=datum_name(first.likelihood.outcome), examined_up_to=examined, complete=complete
         )
@@ -176,51 +224,67 @@ class CountSpace(OutcomeSpace):
             likely |= tally.reshape(likely.shape) > 0
         return np.asarray(likely & self.posteriors.analysable)
 
-    def _mean_if_analysable(self, table: Array, truths: Truths) -> Array:
-        return np.asarray(self.average(table, truths) / self._analysable(truths))
-
-    def mean_of(self, statistic: Statistic, truths: Truths) -> Array:
+    def mean_of(self, statistic: Statistic, truths: Truths, weights: Array = _EVERY_TRIAL) -> Array:
+        """`weights` is a table of the share of the trials with each outcome that count."""
         if len(self.groups) > 1:
-            return self._mean_if_analysable(statistic_table(self.posteriors, statistic, self._likely(truths)), truths)
-        values = self.posteriors.table(statistic, self.posteriors.analysable)
+            table = statistic_table(self.posteriors, statistic, self._likely(truths) & (weights > 0))
+            return self.average(weights * table, truths)
+        values = weights * self.posteriors.table(statistic, self.posteriors.analysable & (weights > 0))
         return self.groups[0].moments_around(np.zeros(len(truths)), values, truths.groups[0])[0]
+
+    def _estimates_of_arms(self) -> list[Array]:
+        """Each arm's posterior mean on the error scale, after each of its counts."""
+        if len(self.groups) == 1:
+            return [self.posteriors.table(OutcomePosteriors.mean, self.posteriors.analysable)]
+        arms = zip(self.posteriors.of_arms, self.groups, strict=True)
+        return [np.broadcast_to(mean_on(error_scale(self.trial), arm.density), len(group)) for arm, group in arms]
+
+    def estimates(self, truths: Truths, wanted: Array) -> Array:
+        """The table of the parameter's posterior mean on the error scale, right where it is `wanted` and likely."""
+        if self.trial.arms[0].sampling.regression:
+            return self.posteriors.table(OutcomePosteriors.mean, self._likely(truths) & wanted)
+        return reduce(np.subtract.outer, self._estimates_of_arms())
 
     def error_moments(self, truths: Truths) -> tuple[Array, Array]:
         if self.trial.arms[0].sampling.regression:
-            means = self.posteriors.table(OutcomePosteriors.mean, self._likely(truths))
-            mean = self._mean_if_analysable(means, truths)
-            square = self._mean_if_analysable(means**2, truths)
-            return mean - truths.value, square - 2 * mean * truths.value + truths.value**2
+            means = self.estimates(truths, _EVERY_TRIAL)
+            first, second = self.average(means, truths), self.average(means**2, truths)
+            bias, mse = error_sums(1 - self.unanalysable(truths), first, second, truths.value)
+            return bias, mse
         # Independent arms have each their own error, so no table over their pairs is needed.
         scale = error_scale(self.trial)
-        if len(self.groups) > 1:
-            estimates = [mean_on(scale, arm.density) for arm in self.posteriors.of_arms]
-        else:
-            estimates = [self.posteriors.table(OutcomePosteriors.mean, self.posteriors.analysable)]
-        arms = zip(self.groups, estimates, truths.groups, strict=True)
+        arms = zip(self.groups, self._estimates_of_arms(), truths.groups, strict=True)
         return combined_errors(
             [group.moments_around(to_working(scale, true), means, true) for group, means, true in arms]
         )
 
-    def coverage(self, level: float, truths: Truths) -> Array:
-        if len(self.groups) > 1:
-            return np.asarray(super().coverage(level, truths) / self._analysable(truths))
-        coverage = self._coverage_by_intervals(level, truths.value)
-        # An interval's end that rounds to 0 or 1 has not reached it, so those truths are judged by their tails.
-        at_an_end = ~np.isfinite(to_working(self.trial.scale, truths.value))
-        coverage[at_an_end] = super().coverage(level, truths[at_an_end])
+    def coverage(self, level: float, truths: Truths, weights: Array = _EVERY_TRIAL) -> Array:
+        """`weights` are as for `mean_of`."""
+        coverage = np.zeros(len(truths))
+        by_tails = np.ones(len(truths), bool)
+        if len(self.groups) == 1:
+            coverage = self._coverage_by_intervals(level, truths.value, weights)
+            # An interval's end that rounds to 0 or 1 has not reached it, so those truths are judged by their tails.
+            by_tails = ~np.isfinite(to_working(self.trial.scale, truths.value))
+        for value in np.unique(truths.value[by_tails]):
+            chosen = truths.value == value
+            coverage[chosen] = self.average(
+                weights * self.met(covering_criteria(self.trial, level, value)), truths[chosen]
+            )
         return coverage
 
-    def _coverage_by_intervals(self, level: float, truths: Array) -> Array:
+    def _coverage_by_intervals(self, level: float, truths: Array, weights: Array) -> Array:
         """One group has few enough outcomes to give each its interval, which then serves all the truths."""
         (group,) = self.groups
-        lower, upper = self.posteriors.answers(partial(_interval_ends, level), (np.arange(len(group)),))
+        weights = np.broadcast_to(weights, len(group))
+        (counted,) = np.nonzero(weights)
+        lower, upper = self.posteriors.answers(partial(_interval_ends, level), (counted,))
         has_no_interval = np.isnan(lower) | np.isnan(upper)
         coverage = np.zeros(len(truths))
         for chunk in group.chunks(len(truths)):
             values = truths[chunk, None]
             slack = _TIE * np.abs(values)
             covers = np.where(has_no_interval, np.nan, (lower <= values + slack) & (values - slack <= upper))
-            masses = group.masses(truths[chunk])
+            masses = group.masses(truths[chunk])[:, counted] * weights[counted]
             coverage[chunk] = np.where(masses > 0, masses * covers, 0).sum(1)
         return coverage

@@ -10,7 +10,7 @@ from borrowspec.design.counts.pair_table import PairTable, TailBlock
 from borrowspec.design.counts.posteriors import CountPosteriors
 from borrowspec.design.space import OutcomePosteriors
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import Criterion, PosteriorCriterion
 from borrowspec.inference.quantities import Region
 from borrowspec.search.intervals import first_whole
 from borrowspec.search.ordering import is_ordered
@@ -24,9 +24,9 @@ _CHECKED_CONTROLS = 5
 """For so many control counts, the pair nearest to the threshold is always integrated, to measure the table's error."""
 
 
-def verdicts(posteriors: CountPosteriors, criterion: Criterion) -> Array:
+def verdicts(posteriors: CountPosteriors, criterion: PosteriorCriterion) -> Array:
     """The table of whether each outcome meets the criterion. One without a posterior does not."""
-    if posteriors.rough_pairs:
+    if isinstance(criterion, Criterion) and posteriors.rough_pairs:
         met = _by_matrix_product(posteriors, posteriors.rough_pairs, criterion)
         if met is not None:
             return met
@@ -42,7 +42,7 @@ def _has_many_costly_posteriors(posteriors: CountPosteriors) -> bool:
     return len(posteriors.groups) > 1 and prod(posteriors.shape) > _FEW_PAIRS
 
 
-def _holds(criterion: Criterion, posterior: OutcomePosteriors) -> Array:
+def _holds(criterion: PosteriorCriterion, posterior: OutcomePosteriors) -> Array:
     return criterion.holds(posterior.density)
 
 
@@ -51,7 +51,7 @@ def _probability_and_verdict(criterion: Criterion, posterior: OutcomePosteriors)
     return np.stack([probability.value, met])
 
 
-def _by_bisection(posteriors: CountPosteriors, criterion: Criterion) -> Array:
+def _by_bisection(posteriors: CountPosteriors, criterion: PosteriorCriterion) -> Array:
     """For a verdict that changes at most once along the first group's counts, whatever those of the others."""
     first_size, *other_sizes = posteriors.shape
     others = np.indices(other_sizes).reshape(len(other_sizes), -1)

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from borrowspec.design.estimates.group import GroupEstimates, OfEstimates
-from borrowspec.design.estimates.regions import mass_within
 from borrowspec.design.estimates.sections import SHORTEST_GAP
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.criteria import Criterion
@@ -67,8 +66,8 @@ def _by_tails(trial: Trial, group: GroupEstimates, tail: float, truths: Array) -
         yield positive_intervals(partial(sweep.margin, criterion), samples)
 
 
-def coverage_of_one_arm(trial: Trial, group: GroupEstimates, level: float, truths: Array) -> Array:
-    """The probability that the equal-tailed interval at this level holds each truth."""
+def covering_estimates(trial: Trial, group: GroupEstimates, level: float, truths: Array) -> Intervals:
+    """For each truth, the estimates whose equal-tailed interval at this level holds it."""
     tail = (1 - level) / 2
     sides = _by_ends(group, tail, truths) if is_ordered(group.arm) else _by_tails(trial, group, tail, truths)
-    return mass_within(group.under(truths), np.arange(len(truths)), intersect(*sides))
+    return intersect(*sides)

@@ -13,7 +13,7 @@ from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
-from borrowspec.inference.densities.forecasts import NormalForecast
+from borrowspec.inference.densities.forecasts import BridgedForecast, NormalForecast
 from borrowspec.inference.densities.knots import as_corners
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
@@ -35,6 +35,8 @@ _MEAN_ERROR, _MEAN_ACCURACY = 1e-9, 1e-7
 """Of the integrand of a mean, and of a mean that is given."""
 _LEAST_TO_COME = 1e-14
 """The share of the final information that a forecast takes to be missing, if none is."""
+_LEAST_BRIDGED = 1e-6
+"""The least share of it, seen or to come, for which a forecast is made by Bayes' rule."""
 
 
 def _on_any_shape(function: OfEstimates, estimates: Array) -> Array:
@@ -56,21 +58,41 @@ class GroupEstimates:
         self.se = 1.0 if self.is_empty else float(sizes[self.likelihood.size])
         self._quantile_curves: dict[float, OfEstimates] = {}
 
+    def updated(self, estimates: Array) -> ArmPosterior:
+        """The arm after each estimate."""
+        return self.arm.posterior({**self.sizes, self.likelihood.outcome: estimates}, len(estimates))
+
     def posterior(self, estimates: Array) -> Density:
-        """The arm's posterior after each estimate."""
-        return self.arm.posterior({**self.sizes, self.likelihood.outcome: estimates}, len(estimates)).density
+        return self.updated(estimates).density
 
     def under(self, truths: Array) -> FamilyDensity:
         """The distribution of the estimate under each truth."""
         return FamilyDensity.member(NORMAL, IDENTITY, len(truths), truths, np.float64(self.se**2))
 
-    def forecast(self, interim: ArmPosterior) -> NormalForecast:
-        """The distribution of the estimate given interim data: a weighted mean of theirs and that of the rest."""
+    @cached_property
+    def _log_predictive_curve(self) -> OfEstimates:
+        """The log prior predictive of the estimate."""
+        return self.curve(lambda estimates: self.updated(estimates).log_predictive(), 1)
+
+    def forecast(self, interim: ArmPosterior, component: Density | None = None) -> Density:
+        """The estimate's distribution after each of a batch of interim data: a weighted mean of theirs and the rest's.
+
+        With `component`, that stands in place of the whole interim posterior.
+        """
         if self.is_empty:
-            return NormalForecast(0, 1, self.under(np.zeros(1)), 1)
-        estimate, se = (float(interim.data[symbol]) for symbol in (self.likelihood.outcome, self.likelihood.size))
+            return self.under(np.zeros(interim.size))
+        estimates = np.broadcast_to(interim.data[self.likelihood.outcome], interim.size)
+        se = float(interim.data[self.likelihood.size])
         share = min((self.se / se) ** 2, 1 - _LEAST_TO_COME)
-        return NormalForecast(share * estimate, 1 - share, interim.density, (1 - share) * self.se**2)
+        forecast = NormalForecast(share * estimates, 1 - share, component or interim.density, (1 - share) * self.se**2)
+        mixture = forecast.in_closed_form()
+        if mixture:
+            return mixture
+        # The curve of the prior predictive pays only for many rows.
+        if component or self.arm.prior is None or interim.size == 1 or not _LEAST_BRIDGED < share < 1 - _LEAST_BRIDGED:
+            return forecast
+        given_final = FamilyDensity.member(NORMAL, IDENTITY, interim.size, estimates, np.float64(se**2 - self.se**2))
+        return BridgedForecast(forecast, given_final, interim.log_predictive(), self._log_predictive_curve)
 
     @cached_property
     def turns(self) -> Array:

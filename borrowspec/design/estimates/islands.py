@@ -11,8 +11,9 @@ import numpy as np
 
 from borrowspec.design.estimates.group import LIKELY, GroupEstimates, OfEstimates
 from borrowspec.design.estimates.regions import EstimateRegions
+from borrowspec.design.truths import TruthRange
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import LookCriterion
 from borrowspec.quadrature.roots import RowFunction, solve_between
 
 _CONTROLS_PER_SE, _TREATMENT_POINTS = 3, 25
@@ -52,11 +53,11 @@ def _peaks(function: OfEstimates, grid: Array) -> Array:
     return _level_points(lambda _, x: function(x), grid[around], heights[around])
 
 
-def _highest_probability(regions: EstimateRegions, criterion: Criterion, controls: Array) -> Array:
+def _highest_probability(regions: EstimateRegions, criterion: LookCriterion, controls: Array) -> Array:
     """For each control estimate, the highest probability that any treatment estimate gives to a two-ended region."""
-    region = criterion.region
+    sections = regions.sections(criterion, controls)
+    region = sections.criterion.region
     assert region.lower is not None and region.upper is not None
-    sections = regions.sections(controls)
     probability = partial(sections.sweep.value_after, region)
     reach = LIKELY * sections.se
     grid = sections.offsets[:, None] + np.linspace(region.lower - reach, region.upper + reach, _TREATMENT_POINTS)
@@ -66,19 +67,24 @@ def _highest_probability(regions: EstimateRegions, criterion: Criterion, control
     return np.asarray(np.fmax(probability(sections.rows, best), heights.max(1)))
 
 
-def _room(regions: EstimateRegions, criteria: Sequence[Criterion], controls: Array) -> Array:
+def _room(regions: EstimateRegions, criteria: Sequence[LookCriterion], controls: Array) -> Array:
     """The longest interval that meets all the criteria, in standard errors; negative if their intervals lie apart."""
     lower, upper = regions.met(criteria, controls)
     return np.asarray(np.clip(upper - lower, -_ENDLESS, _ENDLESS).max(1) / regions.se)
 
 
-def islands(regions: EstimateRegions, control: GroupEstimates, criteria: Sequence[Criterion]) -> Array:
-    """Control estimates that lie in every stretch, however short, where criteria that pull both ways can be met."""
+def islands(
+    regions: EstimateRegions, control: GroupEstimates, criteria: Sequence[LookCriterion], truths: TruthRange
+) -> Array:
+    """Control estimates that lie in every stretch, however short, where criteria that pull both ways can be met.
+
+    They are those that the control's `truths` can give.
+    """
     directions = {criterion.direction for criterion in criteria}
     if control.is_empty or directions in ({1}, {-1}):
         return np.zeros(0)
     reach = LIKELY * control.se
-    grid = np.arange(control.low - reach, control.high + reach, control.se / _CONTROLS_PER_SE)
+    grid = np.arange(truths[0] - reach, truths[1] + reach, control.se / _CONTROLS_PER_SE)
     peaks = []
     if len(criteria) > 1:
         peaks.append(_peaks(partial(_room, regions, criteria), grid))

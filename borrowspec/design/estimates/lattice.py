@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-12
 _TOLERANCE = 1e-7
 """By how much, relative to the statistic's mean size, a finer lattice may change the result."""
 _AT_ONCE, _MOST_POINTS = 2000, 2_000_000
-_NOT_CONVERGED = "a metric that averages the posterior, such as 'width', did not converge; leave it out of 'metrics'"
+NOT_CONVERGED = "a metric that averages the posterior, such as 'width', did not converge; leave it out of 'metrics'"
 
 
 def _axis(group: GroupEstimates, truths: Array, per_se: int) -> tuple[Array, Array]:
@@ -44,7 +44,7 @@ class EstimateLattice:
         arms = [self.treatment.posterior(treatments), self.control.posterior(distinct)]
         return OutcomePosteriors(self.trial.combined(arms, (np.arange(len(index)), index)), len(index))
 
-    def _values(self, treatments: Array, controls: Array) -> list[float]:
+    def values(self, treatments: Array, controls: Array) -> list[float]:
         """The statistic at each of these pairs."""
         pairs = list(zip(treatments.tolist(), controls.tolist(), strict=True))
         new = [pair for pair in pairs if pair not in self._known]
@@ -60,14 +60,14 @@ class EstimateLattice:
         controls, control_weights = _axis(self.control, truths.groups[1], per_se[1])
         rows, columns = np.nonzero(treatment_weights.T @ control_weights > _NEGLIGIBLE / np.prod(per_se))
         values = np.zeros((len(treatments), len(controls)))
-        values[rows, columns] = self._values(treatments[rows], controls[columns])
+        values[rows, columns] = self.values(treatments[rows], controls[columns])
         mean, size = ((treatment_weights @ np.stack([values, np.abs(values)])) * control_weights).sum(-1)
         return mean, size
 
     def mean(self, truths: Truths) -> Array:
         """Under each truth. The lattice is refined along one arm and then the other, until the result settles."""
         if self.treatment.turns_sharply() or self.control.turns_sharply():
-            raise AccuracyError(_NOT_CONVERGED)
+            raise AccuracyError(NOT_CONVERGED)
         per_se = [1, 1]
         result, _ = self._sums(truths, per_se)
         for arm in (1, 0):
@@ -80,6 +80,6 @@ class EstimateLattice:
                 if np.all(np.abs(finer - result) <= _TOLERANCE * size):
                     break
                 if len(self._known) > _MOST_POINTS:
-                    raise AccuracyError(_NOT_CONVERGED)
+                    raise AccuracyError(NOT_CONVERGED)
                 result, per_se = finer, doubled
         return result

@@ -5,10 +5,12 @@ from functools import partial, reduce
 
 import numpy as np
 
+from borrowspec.design.estimates.forecast import stand_in
 from borrowspec.design.estimates.group import GroupEstimates
 from borrowspec.design.estimates.sections import Sections, beyond_root
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.criteria import ForecastCriterion, LookCriterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
@@ -31,35 +33,45 @@ def mass_within(distribution: Density, rows: Array, intervals: Intervals) -> Arr
 class EstimateRegions:
     """Each criterion's region, worked out as far as it is asked for, and remembered."""
 
-    def __init__(self, trial: Trial, treatment: GroupEstimates, control: GroupEstimates | None) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        treatment: GroupEstimates,
+        control: GroupEstimates | None,
+        forecast_sweep: Callable[[ArmPosterior | None], Sweep],
+    ) -> None:
+        """`forecast_sweep` gives the sweep of a criterion on predictive success, from any control's posteriors."""
+        self.forecast_sweep = forecast_sweep
         self.trial = trial
         self.treatment = treatment
         self.control = control
         self.se = float(np.hypot(treatment.se, control.se if control else 0))
         """Of the parameter's estimate."""
         self._sweep = Sweep(trial, treatment.sizes)
-        self._regions: dict[Criterion, Callable[[Array], Intervals]] = {}
+        self._regions: dict[LookCriterion, Callable[[Array], Intervals]] = {}
 
-    def is_monotone(self, criterion: Criterion) -> bool:
+    def is_monotone(self, criterion: LookCriterion) -> bool:
         """Whether the verdict changes at most once along the first arm's estimate."""
-        return self._sweep.is_monotone(criterion)
+        return self._sweep.is_ordered and bool(criterion.direction)
 
-    def sections(self, controls: Array) -> Sections:
-        """The searches along the first arm's estimate, given each of the control's."""
+    def sections(self, criterion: LookCriterion, controls: Array) -> Sections:
+        """The criterion's searches along the first arm's estimate, given each of the control's."""
         truths = (self.treatment.low, self.treatment.high)
-        if self.control is None:
-            return Sections(self._sweep, np.zeros(1), truths, self.se)
-        posterior = self.control.posterior(controls)
-        offsets = np.broadcast_to(posterior.hints.centre, len(controls))
-        return Sections(Sweep(self.trial, self.treatment.sizes, posterior), offsets, truths, self.se)
+        control = self.control.updated(controls) if self.control else None
+        offsets = np.broadcast_to(control.density.hints.centre, len(controls)) if control else np.zeros(1)
+        if isinstance(criterion, ForecastCriterion):
+            sweep = self.forecast_sweep(control)
+            return Sections(sweep, stand_in(self.trial, criterion), offsets, truths, self.se, goes_far=False)
+        sweep = Sweep(self.trial, self.treatment.sizes, control.density) if control else self._sweep
+        return Sections(sweep, criterion, offsets, truths, self.se)
 
-    def _row_by_row(self, criterion: Criterion, known: dict[float, Array], controls: Array) -> Intervals:
+    def _row_by_row(self, criterion: LookCriterion, known: dict[float, Array], controls: Array) -> Intervals:
         """A search for each control estimate that is not yet `known`. That holds each one's ends as (2, intervals)."""
         distinct, inverse = np.unique(controls, return_inverse=True)
         new = [estimate for estimate in distinct.tolist() if estimate not in known]
         for start in steps("Boundary", range(0, len(new), _SCANS_AT_ONCE)):
             batch = new[start : start + _SCANS_AT_ONCE]
-            intervals = self.sections(np.array(batch)).likely(criterion)
+            intervals = self.sections(criterion, np.array(batch)).likely()
             known.update(zip(batch, np.stack(intervals, 1), strict=True))
         found = [known[estimate] for estimate in distinct.tolist()]
         padded = np.zeros((len(found), 2, max(ends.shape[1] for ends in found)))
@@ -67,30 +79,29 @@ class EstimateRegions:
             row[:, : ends.shape[1]] = ends
         return padded[inverse, 0], padded[inverse, 1]
 
-    def _region(self, criterion: Criterion) -> Callable[[Array], Intervals]:
+    def _region(self, criterion: LookCriterion) -> Callable[[Array], Intervals]:
         if self.control is None or not self.is_monotone(criterion):
             return partial(self._row_by_row, criterion, {})
         # A single root moves smoothly with the control's estimate, so it is interpolated.
-        root = self.control.curve(lambda controls: self.sections(controls).roots(criterion), self.treatment.se)
-        return lambda controls: beyond_root(criterion, root(controls))
+        root = self.control.curve(lambda controls: self.sections(criterion, controls).roots(), self.treatment.se)
+        return lambda controls: beyond_root(criterion.direction, root(controls))
 
-    def met(self, criteria: Sequence[Criterion], controls: Array) -> Intervals:
+    def met(self, criteria: Sequence[LookCriterion], controls: Array) -> Intervals:
         """Given each control estimate, the likely estimates of the first arm that meet all the criteria."""
         for criterion in criteria:
             if criterion not in self._regions:
                 self._regions[criterion] = self._region(criterion)
         return reduce(intersect, (self._regions[criterion](controls) for criterion in criteria))
 
-    def met_anywhere(self, criteria: Sequence[Criterion], controls: Array) -> tuple[Intervals, tuple[float, float]]:
+    def met_anywhere(self, criteria: Sequence[LookCriterion], controls: Array) -> tuple[Intervals, tuple[float, float]]:
         """The same however far from the truths, with the range of estimates in which the intervals are known."""
-        sections = self.sections(controls)
+        searches = [self.sections(criterion, controls) for criterion in criteria]
         if self.treatment.is_empty:
-            margins = [
-                sections.sweep.margin(criterion, sections.rows, np.zeros(len(controls))) for criterion in criteria
-            ]
+            margins = [sections.margin(sections.rows, np.zeros(len(controls))) for sections in searches]
             upper = np.where(np.all(np.array(margins) > 0, 0), np.inf, -np.inf)[:, None]
             return (np.full_like(upper, -np.inf), upper), (-np.inf, np.inf)
-        found = [sections.farthest(criterion, self.met([criterion], controls)) for criterion in criteria]
+        likely = [self.met([criterion], controls) for criterion in criteria]
+        found = list(map(Sections.farthest, searches, likely))
         low = max(known[0] for _, known in found)
         high = min(known[1] for _, known in found)
         return reduce(intersect, (intervals for intervals, _ in found)), (low, high)

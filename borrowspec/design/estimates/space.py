@@ -6,20 +6,22 @@ closed form. Only the control's estimate is integrated over.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from borrowspec.design.estimates.coverage import coverage_of_one_arm
-from borrowspec.design.estimates.group import GroupEstimates, PosteriorCurves
+from borrowspec.design.estimates.coverage import covering_estimates
+from borrowspec.design.estimates.forecast import ForecastSweep
+from borrowspec.design.estimates.group import LIKELY, GroupEstimates, PosteriorCurves
 from borrowspec.design.estimates.islands import islands
 from borrowspec.design.estimates.lattice import EstimateLattice
 from borrowspec.design.estimates.regions import NO_CONTROL, EstimateRegions, mass_within
-from borrowspec.design.space import OutcomeSpace, combined_errors
+from borrowspec.design.space import OutcomeSpace, Outlook, combined_errors, likely_truths
 from borrowspec.design.truths import TruthRange, Truths
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.arm_posterior import ArmPosterior
-from borrowspec.inference.criteria import Criterion
+from borrowspec.inference.criteria import LookCriterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.knots import as_corners
 from borrowspec.inference.looks import Look
@@ -30,6 +32,7 @@ from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.results.design import BoundaryRow, EstimateBoundary, OutcomeRange
 from borrowspec.results.serialise import number
+from borrowspec.search.intervals import Intervals
 
 _NEGLIGIBLE = -32.0
 """The log of a control estimate's density, per standard error, below which no boundary is worked out."""
@@ -48,57 +51,95 @@ def _listed(lower: Array, upper: Array) -> tuple[OutcomeRange, ...]:
 class EstimateSpace(OutcomeSpace):
     """One arm, which is then the `treatment`, or two."""
 
-    def __init__(self, trial: Trial, look: Look, ranges: Sequence[TruthRange]) -> None:
-        super().__init__(trial, look)
+    def __init__(self, trial: Trial, look: Look, ranges: Sequence[TruthRange], outlook: Outlook | None = None) -> None:
+        super().__init__(trial, look, outlook)
         self.groups = list(map(GroupEstimates, trial.arms, look.sizes, ranges))
         self.treatment = self.groups[0]
         self.control = self.groups[1] if len(self.groups) > 1 else None
-        self.regions = EstimateRegions(trial, self.treatment, self.control)
+        self.regions = EstimateRegions(trial, self.treatment, self.control, self._forecast_sweep)
 
-    def _over_control(self, criteria: Sequence[Criterion], treatment: Density, control: Density) -> Array:
-        """The probability of meeting the criteria, for each row of the distributions of the two arms' estimates."""
+    def _forecast_sweep(self, controls: ArmPosterior | None) -> ForecastSweep:
+        """The predictive probability of the final success, given each of some posteriors of the control."""
+        assert self.outlook is not None
+        final = self.outlook()
+        assert isinstance(final, EstimateSpace)
+        return ForecastSweep(
+            self.trial,
+            self.treatment.sizes,
+            final=final.treatment,
+            control_forecast=final.control.forecast(controls) if final.control and controls else None,
+            chance=partial(final.chance, final.look.success),
+        )
+
+    def predicted_truths(self) -> list[TruthRange]:
+        ranges = []
+        for arm, group in zip(self.trial.arms, self.groups, strict=True):
+            reach = LIKELY * group.se
+            extremes = group.updated(np.array([group.low - reach, group.high + reach]))
+            ranges.append(likely_truths(arm.sampling.groups[0], extremes))
+        return ranges
+
+    def _over_control(
+        self, criteria: Sequence[LookCriterion], treatment: Density, control: Density, pairs: tuple[Array, Array]
+    ) -> Array:
         group = self.control
         assert group is not None
+        treatment_rows, control_rows = pairs
 
         def integrand(rows: Array, estimates: Array) -> Logs:
-            logs = control.log_density(rows, estimates)
+            logs = control.log_density(control_rows[rows], estimates)
             given_control = np.zeros(estimates.shape)
             likely = logs.value + np.log(group.se) > _NEGLIGIBLE
             if likely.any():
                 met = self.regions.met(criteria, estimates[likely])
-                given_control[likely] = mass_within(treatment, np.broadcast_to(rows, estimates.shape)[likely], met)
+                given_control[likely] = mass_within(
+                    treatment, np.broadcast_to(treatment_rows[rows], estimates.shape)[likely], met
+                )
             return Logs(logs.value, logs.error + _BOUNDARY_ERROR, given_control)
 
-        hints = control.hints
+        hints = control.hints.sized(control.size)[control_rows]
         if not all(map(self.regions.is_monotone, criteria)):
             # All truths then start from the same panels, so they ask for the same scans.
             middle = (group.high + group.low) / 2
-            hints = NodeHints.one(middle, (group.high - group.low) / 2 + 2 * group.se, control.size)
-        hints = hints + group.corners + as_corners(islands(self.regions, group, criteria))
+            hints = NodeHints.one(middle, (group.high - group.low) / 2 + 2 * group.se, len(control_rows))
+        hints = hints + group.corners + as_corners(islands(self.regions, group, criteria, (group.low, group.high)))
         total = integrate(integrand, hints, tolerance=_TOLERANCE).total
         # The log of the total mass is 0 unless the integral has lost some.
         Logs(np.zeros(1), total.error + np.abs(total.value)).checked("the probability of success", _ACCURACY)
         return np.asarray(np.clip(np.asarray(total.factor), 0, 1))
 
-    def probability(self, criteria: Sequence[Criterion], truths: Truths) -> Array:
-        treatment = self.treatment.under(truths.groups[0])
-        if self.control is None:
-            return mass_within(treatment, treatment.rows, self.regions.met(criteria, NO_CONTROL))
-        return self._over_control(criteria, treatment, self.control.under(truths.groups[1]))
+    def chance(
+        self, criteria: Sequence[LookCriterion], treatment: Density, control: Density | None, pairs: tuple[Array, Array]
+    ) -> Array:
+        """The probability of meeting the criteria, for these pairs of rows of the two estimates' distributions."""
+        if control is None:
+            return mass_within(treatment, pairs[0], self.regions.met(criteria, NO_CONTROL))
+        return self._over_control(criteria, treatment, control, pairs)
 
-    def forecast(self, criteria: Sequence[Criterion], interim: Sequence[ArmPosterior]) -> float:
-        treatment = self.treatment.forecast(interim[0])
-        if self.control is None:
-            (lower,), (upper,) = self.regions.met(criteria, NO_CONTROL)
-            return treatment.within(lower[lower < upper], upper[lower < upper])
-        return float(self._over_control(criteria, treatment, self.control.forecast(interim[1]))[0])
+    def probability(self, criteria: Sequence[LookCriterion], truths: Truths) -> Array:
+        control = self.control.under(truths.groups[1]) if self.control else None
+        rows = np.arange(len(truths))
+        return self.chance(criteria, self.treatment.under(truths.groups[0]), control, (rows, rows))
 
-    def boundary(self, criteria: Sequence[Criterion]) -> EstimateBoundary:
-        controls = NO_CONTROL
-        if self.control:
-            reach = _LISTED_REACH * self.control.se
-            controls = np.linspace(self.control.low - reach, self.control.high + reach, _LISTED_CONTROLS)
-        intervals, (low, high) = self.regions.met_anywhere(criteria, controls)
+    def forecast(self, criteria: Sequence[LookCriterion], interim: Sequence[ArmPosterior]) -> float:
+        control = self.control.forecast(interim[1]) if self.control else None
+        first = np.zeros(1, np.intp)
+        return float(self.chance(criteria, self.treatment.forecast(interim[0]), control, (first, first))[0])
+
+    @property
+    def listed_controls(self) -> Array:
+        """The control's estimates at which a boundary is listed."""
+        if self.control is None:
+            return NO_CONTROL
+        reach = _LISTED_REACH * self.control.se
+        return np.linspace(self.control.low - reach, self.control.high + reach, _LISTED_CONTROLS)
+
+    def boundary(self, criteria: Sequence[LookCriterion]) -> EstimateBoundary:
+        return self.listed(*self.regions.met_anywhere(criteria, self.listed_controls))
+
+    def listed(self, intervals: Intervals, known: tuple[float, float]) -> EstimateBoundary:
+        """From the first arm's intervals at each of the `listed_controls`, and the range in which they are known."""
+        low, high = known
         rows = list(map(_listed, *intervals))
         boundary = EstimateBoundary(
             outcome=datum_name(self.treatment.likelihood.outcome),
@@ -108,7 +149,7 @@ class EstimateSpace(OutcomeSpace):
         )
         if self.control is None:
             return replace(boundary, intervals=rows[0])
-        return replace(boundary, by_control=tuple(map(BoundaryRow, controls.tolist(), rows)))
+        return replace(boundary, by_control=tuple(map(BoundaryRow, self.listed_controls.tolist(), rows)))
 
     def error_moments(self, truths: Truths) -> tuple[Array, Array]:
         errors = []
@@ -120,7 +161,8 @@ class EstimateSpace(OutcomeSpace):
 
     def coverage(self, level: float, truths: Truths) -> Array:
         if self.control is None:
-            return coverage_of_one_arm(self.trial, self.treatment, level, truths.value)
+            covering = covering_estimates(self.trial, self.treatment, level, truths.value)
+            return mass_within(self.treatment.under(truths.value), np.arange(len(truths)), covering)
         return super().coverage(level, truths)
 
     def mean_of(self, statistic: Statistic, truths: Truths) -> Array:

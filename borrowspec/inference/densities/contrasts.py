@@ -210,7 +210,7 @@ class Contrast(Density):
         return np.broadcast_to(mean, self.size), np.broadcast_to(variance, self.size)
 
 
-def _normals(density: Density, rows: Array) -> list[Array] | None:
+def normal_components(density: Density, rows: Array) -> list[Array] | None:
     """For these rows, the log weights, means and variances (rows, components), if it is a mixture of normals."""
     found = []
     for log_weight, part in components(density):
@@ -235,7 +235,7 @@ def contrast(treatment: Density, control: Density, common: Scale, pairs: tuple[A
     if pairs is None:
         rows = np.arange(max(treatment.size, control.size))
         pairs = rows, rows
-    first, second = _normals(treatment, pairs[0]), _normals(control, pairs[1])
+    first, second = normal_components(treatment, pairs[0]), normal_components(control, pairs[1])
     if first is None or second is None or first[0].shape[1] * second[0].shape[1] > _MOST_NORMALS:
         return Contrast(treatment, control, common, pairs)
     log_weights = (first[0][:, :, None] + second[0][:, None]).reshape(len(pairs[0]), -1)

@@ -1,57 +1,115 @@
-"""The predictive distribution of a normal estimate."""
+"""The predictive distribution of a normal estimate, given the estimate from part of its data."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
 from borrowspec.distributions.families import NORMAL
-from borrowspec.expressions.arrays import Array, flat
+from borrowspec.expressions.arrays import Array, flat, pick
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.inference.densities.density import Continuous, Density
+from borrowspec.inference.densities.contrasts import normal_components
+from borrowspec.inference.densities.density import Continuous, Density, Probability
 from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.densities.mixtures import NodeMixture
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import SupportTransform
 
+_FEW_NORMALS = 20
+_ACCURACY = 3e-8
+_REACH = 10
+"""In standard errors of the interim estimate, beyond it and beyond every peak of the forecast."""
+
 
 class NormalForecast(Continuous):
-    """The density of offset + slope * parameter + normal noise, for a parameter that is a batch of one."""
+    """For each row: the density of offset + slope * parameter + normal noise."""
 
     name = "the predictive of the final estimate"
 
-    def __init__(self, offset: float, slope: float, parameter: Density, variance: float) -> None:
-        self.offset, self.slope, self.parameter = offset, slope, parameter
+    def __init__(self, offsets: Array, slope: float, parameter: Density, variance: float) -> None:
+        self.offsets, self.slope, self.parameter = offsets, slope, parameter
         self.sd = np.sqrt(variance)
         self.noise = FamilyDensity.member(NORMAL, IDENTITY, 1, np.float64(0), np.float64(variance))
-        self.scale, self.size, self.transform = IDENTITY, 1, SupportTransform.whole(IDENTITY)
+        self.scale, self.size, self.transform = IDENTITY, len(offsets), SupportTransform.whole(IDENTITY)
 
     @cached_property
     def transformed_hints(self) -> NodeHints:
-        hints = self.parameter.hints
-        return NodeHints(self.offset + self.slope * hints.centres, np.hypot(self.slope * hints.widths, self.sd))
+        hints = self.parameter.hints.sized(self.size)
+        return NodeHints(
+            self.offsets[:, None] + self.slope * hints.centres, np.hypot(self.slope * hints.widths, self.sd)
+        )
 
-    def transformed_log_density(self, rows: Array, v: Array) -> Logs:
-        shape = np.broadcast_shapes(rows.shape, v.shape)
-        rest = flat(v, shape) - self.offset
-        focus = NodeHints.one(rest / self.slope, self.sd / self.slope, len(rest))
-        total = self.parameter.expect(
-            lambda index, z: self.noise.transformed_log_density(index, rest[index] - self.slope * z), len(rest), focus
+    def _over_parameter(self, rows: Array, v: Array, of_noise: Callable[[Array], Logs], is_peak: bool) -> Logs:
+        """The mean over the parameter of a function of the noise that would give each estimate v."""
+        shape = np.broadcast_shapes(rows.shape, np.shape(v))
+        rows = flat(rows, shape)
+        rest = flat(v, shape) - pick(self.offsets, rows)
+        focus = NodeHints.one(np.where(np.isfinite(rest), rest / self.slope, np.nan), self.sd / self.slope, len(rest))
+        total = self.parameter.expect_at(
+            rows % self.parameter.size,
+            lambda index, z: of_noise(rest[index] - self.slope * z),
+            focus if is_peak else focus.beside(),
         )
         return total.reshape(shape)
 
-    def within(self, lower: Array, upper: Array) -> float:
-        """The probability of some disjoint intervals, by one integral over the parameter and without a table."""
-        ends = np.append(lower, upper)
-        steps = (ends[np.isfinite(ends)][None] - self.offset) / self.slope
-        focus = NodeHints(steps, np.full_like(steps, self.sd / self.slope)).beside()
+    def transformed_log_density(self, rows: Array, v: Array) -> Logs:
+        first = np.zeros((1, 1), np.intp)
+        return self._over_parameter(rows, v, lambda noise: self.noise.transformed_log_density(first, noise), True)
 
-        def given(_: Array, z: Array) -> Logs:
-            mean = self.offset + self.slope * z[..., None]
-            chance = (ndtr((upper - mean) / self.sd) - ndtr((lower - mean) / self.sd)).sum(-1)
-            return Logs(np.zeros(chance.shape), 0.0, chance)
+    def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
+        """By one integral over the parameter, and without a table."""
+        rows, z = np.broadcast_arrays(rows, z)
+        below = np.where(z > 0, 1.0, 0.0)
+        finite = np.isfinite(z)
+        if finite.any():
+            total = self._over_parameter(
+                rows[finite], z[finite], lambda noise: Logs(np.zeros(noise.shape), 0.0, ndtr(noise / self.sd)), False
+            )
+            # The parameter's density must add up to 1 on the same nodes.
+            Logs(np.zeros(1), total.error + np.abs(total.value)).checked(self.name, _ACCURACY)
+            below[finite] = np.clip(np.asarray(total.factor), 0, 1)
+        return Probability(1 - below if upper else below, _ACCURACY)
 
-        total = self.parameter.expect(given, 1, focus if steps.size else None)
-        # The parameter's density must add up to 1 on the same nodes.
-        Logs(np.zeros(1), total.error + np.abs(total.value)).checked(self.name, 3e-8)
-        return float(np.clip(np.ravel(np.asarray(total.factor))[0], 0, 1))
+    def in_closed_form(self) -> Density | None:
+        """The same as a mixture of normals, if the parameter is a mixture of a few."""
+        found = normal_components(self.parameter, np.arange(self.size))
+        if found is None or found[0].shape[1] > _FEW_NORMALS:
+            return None
+        log_weights, means, variances = found
+        means = (self.offsets[:, None] + self.slope * means).ravel()
+        members = FamilyDensity.member(
+            NORMAL, IDENTITY, len(means), means, self.slope**2 * variances.ravel() + self.sd**2
+        )
+        return NodeMixture(members, log_weights, self.parameter.error, pruned=False)
+
+
+class BridgedForecast(Continuous):
+    """The same without an integral, by Bayes' rule: p(final | interim) = p(interim | final) p(final) / p(interim).
+
+    It needs one proper prior for all the data.
+    """
+
+    name = NormalForecast.name
+
+    def __init__(
+        self, forecast: NormalForecast, interim: FamilyDensity, log_interim: Array, log_final: Callable[[Array], Array]
+    ) -> None:
+        """`interim` is p(interim | final) as a density of the final estimate. The logs are prior predictives."""
+        self.interim, self.log_interim, self.log_final = interim, log_interim, log_final
+        self._hints = forecast.transformed_hints
+        self.scale, self.size, self.transform = IDENTITY, forecast.size, forecast.transform
+        peaks = np.hstack([self._hints.centres, interim.hints.sized(self.size).centres])
+        reach = _REACH * forecast.sd / np.sqrt(forecast.slope * (1 - forecast.slope))
+        self.low, self.high = np.nanmin(peaks, 1) - reach, np.nanmax(peaks, 1) + reach
+
+    @property
+    def transformed_hints(self) -> NodeHints:
+        return self._hints
+
+    def transformed_log_density(self, rows: Array, v: Array) -> Logs:
+        # The remote tails would cost an integral for each point. Any mass that is lost there shows in the total.
+        near = np.clip(v, pick(self.low, rows), pick(self.high, rows))
+        logs = self.interim.transformed_log_density(rows, near).value + self.log_final(near)
+        return Logs(np.where(near == v, logs - pick(self.log_interim, rows), -np.inf))
