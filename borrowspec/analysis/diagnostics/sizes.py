@@ -56,15 +56,22 @@ def _beside(seen: Sequence[float], planned: Sequence[float]) -> tuple[StatedSize
     return tuple(map(StatedSize, names, seen, planned))
 
 
+def _beside_plan(fit: ScenarioFit) -> tuple[StatedSize, ...]:
+    return _beside(amounts_of(fit.trial, fit.look.sizes), amounts_of(fit.trial, final_look(fit.trial).sizes))
+
+
+def _have_reached(sizes: Sequence[StatedSize]) -> bool:
+    return all(stated.size >= stated.planned * (1 - _ROUNDING) for stated in sizes)
+
+
 def look_beyond_plan(fit: ScenarioFit) -> Iterator[Fields]:
     """Data at a look that have reached the size of the final analysis, or of which one arm has passed its own."""
     if fit.scenario.look is None:
         return
-    trial = fit.trial
-    sizes = _beside(amounts_of(trial, fit.look.sizes), amounts_of(trial, final_look(trial).sizes))
-    fields = {"look": fit.scenario.look + 1, "is_information": plans_information(trial)}
+    sizes = _beside_plan(fit)
+    fields = {"look": fit.scenario.look + 1, "is_information": plans_information(fit.trial)}
     overrun = tuple(stated for stated in sizes if stated.size > stated.planned * (1 + _ROUNDING))
-    if all(stated.size >= stated.planned * (1 - _ROUNDING) for stated in sizes):
+    if _have_reached(sizes):
         yield {"kind": "trial", "sizes": sizes, **fields}
     elif overrun:
         yield {"kind": "arm", "sizes": overrun, "has_forecast": fit.look.has_forecast, **fields}
@@ -73,7 +80,7 @@ def look_beyond_plan(fit: ScenarioFit) -> Iterator[Fields]:
 def look_size_differs(fit: ScenarioFit) -> Iterator[Fields]:
     """Data that are far from their look's size, or that have reached or not passed the size of a neighbouring look."""
     index = fit.scenario.look
-    if index is None:
+    if index is None or _have_reached(_beside_plan(fit)):
         return
     trial = fit.trial
     looks = interim_looks(trial)
@@ -83,7 +90,8 @@ def look_size_differs(fit: ScenarioFit) -> Iterator[Fields]:
     is_late = index + 1 < len(looks) and fit.look.fraction >= looks[index + 1].fraction - _ROUNDING
     if is_far or is_early or is_late:
         nearest = int(np.argmin([abs(look.fraction - fit.look.fraction) for look in looks]))
-        yield {"look": index + 1, "sizes": sizes, "nearest": nearest + 1, "is_information": plans_information(trial)}
+        unlike = tuple(stated for stated in sizes if abs(stated.size - stated.planned) > _ROUNDING * stated.planned)
+        yield {"look": index + 1, "sizes": unlike, "nearest": nearest + 1, "is_information": plans_information(trial)}
 
 
 CHECKS = (larger_than_planned, look_beyond_plan, look_size_differs)

@@ -79,8 +79,10 @@ def show_check(spec: Path, plan: Plan, trial: Trial) -> None:
     if benefit := words.benefit_words(trial):
         rule.append(benefit)
     console.section("Rule", rule)
+    console.section("Looks", words.looks_words(trial))
     if observed := trial.analysis.scenarios.get("observed"):
-        console.section("Real data", [f"They are {words.data_words(observed, trial)}."])
+        at_look = "" if observed.look is None else f", at look {observed.look + 1}"
+        console.section("Real data", [f"They are {words.data_words(observed, trial)}{at_look}."])
     for reading in plan.tables:
         console.section(f"Table {source_words(reading)}", reading_words(reading))
     _show_prior(trial)

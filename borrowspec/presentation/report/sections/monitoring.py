@@ -1,13 +1,13 @@
 """The short report for a data monitoring committee, on real data at an interim look."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from borrowspec.analysis.diagnostics import WARNINGS
 from borrowspec.analysis.influence import Influence
 from borrowspec.inference.comparator import comparator_of
 from borrowspec.inference.criteria import ForecastCriterion
-from borrowspec.inference.looks import Look, interim_looks, look_of, plans_information
+from borrowspec.inference.looks import Look, look_of, plans_information
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import Number, percent, size
@@ -16,7 +16,6 @@ from borrowspec.presentation.report.figures.monitoring import posterior_figure
 from borrowspec.presentation.report.markup import markup
 from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.summaries import centre_cell, centre_name
-from borrowspec.presentation.tables.borrowing import gain_number
 from borrowspec.presentation.tables.summaries import criterion_cell, interval_cell, interval_title
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
 from borrowspec.presentation.words.looks import amounts_words
@@ -39,14 +38,14 @@ def _amounts(of_trial: TrialSize) -> list[float]:
     return list(of_trial.sizes.values()) or [of_trial.size]
 
 
-def _size_table(context: Context, reached: LookReached) -> Table:
+def _size_table(context: Context, reached: LookReached, goes_on: bool) -> Table:
     """The data's size beside those that are planned, with a column for each arm."""
     planned = context.results.main.inputs.looks
     sizes: dict[str, TrialSize | None] = {
         "In these data": reached,
         "Planned for this look": planned[reached.number - 1],
         "Planned for the final analysis": planned[-1],
-        "For the final analysis, after resizing": reached.final,
+        "For the final analysis, after resizing": reached.final if goes_on else None,
     }
     by_information = plans_information(context.trial)
     unit = "Share of the information" if by_information else words.capital(words.unit_of(context.plan.main.arms[0]))
@@ -76,11 +75,11 @@ def _criteria_rows(context: Context, result: ScenarioResult, look: Look) -> Iter
         yield [
             ("Stop for", "success" if index < len(look.success) else "futility"),
             ("If", typeset(measure)),
-            ("Is", markup("{} {}", _SIGNS[rule.comparison], numbers.typed(criterion.threshold))),
+            ("Is", markup("{}\u00a0{}", _SIGNS[rule.comparison], numbers.typed(criterion.threshold))),
             ("Value", criterion_cell(results[index], criterion.threshold, numbers)),
             ("Met", yes_or_no(results[index].met)),
             (
-                "Value without borrowing",
+                "Without borrowing",
                 criterion_cell(without[index], criterion.threshold, numbers) if without else "",
             ),
         ]
@@ -105,7 +104,7 @@ def _borrowed(context: Context, result: ScenarioResult) -> Iterator[Variables]:
             "arm": arm.name,
             "weight": measures.historical_weight,
             "amount": None if patients is None else words.amount_words(size(patients), arm),
-            "gain": None if measures.gain is None else gain_number(measures.gain, context.numbers),
+            "gain": measures.gain,
             "widens": measures.gain is not None and measures.gain < 0,
         }
 
@@ -122,13 +121,14 @@ def _bounds(context: Context, look: Look) -> list[float]:
     return [end for end in dict.fromkeys(ends) if end is not None]
 
 
-def _figure(context: Context, result: ScenarioResult, look: Look) -> Variables:
+def _figure(context: Context, result: ScenarioResult, look: Look) -> Callable[[], object]:
+    """The function that draws it, so that a template without it costs nothing."""
     trial = context.trial
     posteriors = trial.scenario_posteriors["observed"]
     without = None
     if _without_borrowing(result):
         without = Influence(trial, comparator_of(trial, context.alternatives)).posterior_without(posteriors)
-    return {"posterior_figure": partial(posterior_figure, trial, posteriors.density, without, _bounds(context, look))}
+    return partial(posterior_figure, trial, posteriors.density, without, _bounds(context, look))
 
 
 def _alternatives_table(context: Context) -> Table:
@@ -158,10 +158,8 @@ def _next_analysis(context: Context, reached: LookReached) -> Variables:
     trial = context.trial
     planned = context.results.main.inputs.looks[reached.number]
     if reached.number < len(trial.analysis.looks):
-        fraction = interim_looks(trial)[reached.number].fraction
-        rule: Sequence[str] = words.look_rule_words(
-            trial.analysis.looks[reached.number], trial, [fraction], "There the trial"
-        )
+        declared = trial.analysis.looks[reached.number]
+        rule = words.look_rule_words(declared, trial, [planned.fraction], "There the trial")
         return {"look": reached.number + 1, "size": _size_words(context, planned), "rule": list(map(typeset, rule))}
     final = reached.final if reached.resizes else planned
     return {"look": None, "size": _size_words(context, final) if final else None, "rule": []}
@@ -184,6 +182,8 @@ def build(context: Context) -> Variables | None:
     plain = _without_borrowing(result)
     influence = context.results.main.influence
     resizes = analysis.looks[result.look.number - 1].resize
+    futility_binds = bool(analysis.design and analysis.design.binding_futility)
+    goes_on = result.decision != "go" and not (result.decision == "stop" and futility_binds)
     return {
         "result": worded_json(result),
         "symbol": symbol_of(analysis.parameter.name),
@@ -191,13 +191,14 @@ def build(context: Context) -> Variables | None:
         "course": _COURSES[result.decision],
         "course_without_borrowing": _COURSES[plain.decision_without_borrowing] if plain else None,
         "has_futility": any(declared.futility for declared in analysis.looks),
-        "futility_binds": bool(analysis.design and analysis.design.binding_futility),
+        "futility_binds": futility_binds,
+        "goes_on": goes_on,
         "next": _next_analysis(context, result.look),
         "resizing": [typeset(words.resize_words(resize, trial)) for resize in resizes],
         "warnings": _warnings(context, result),
         "data": typeset(words.data_words(observed, trial)),
         "by_information": plans_information(trial),
-        "sizes": _size_table(context, result.look),
+        "sizes": _size_table(context, result.look, goes_on),
         "criteria": _criteria_table(context, result, look),
         "forecast_meaning": words.FORECAST_MEANING if look.has_forecast else None,
         "ratio_name": words.ratio_name(analysis),
@@ -207,5 +208,5 @@ def build(context: Context) -> Variables | None:
         "model": [typeset(sentence) for sentence in words.model_words(trial)],
         "benefit": typeset(words.benefit_words(trial)),
         "final_rule": [typeset(sentence) for sentence in words.rule_words(trial)],
-        **_figure(context, result, look),
+        "posterior_figure": _figure(context, result, look),
     }

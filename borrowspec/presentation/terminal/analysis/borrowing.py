@@ -58,15 +58,15 @@ def _show_decisions(main: ModelView) -> None:
     rows = []
     for name, scenario in main.scenarios.items():
         plain = scenario.borrowing.verdict if scenario.borrowing else None
-        if plain and plain.criteria_without_borrowing:
+        if plain and (plain.criteria_without_borrowing or plain.futility_without_borrowing):
             cells = [
                 ("Scenario", name),
                 ("Verdict", verdict(plain.success_without_borrowing, plain.decision_without_borrowing)),
-                *main.success_cells(plain.criteria_without_borrowing),
-                *main.futility_cells(plain.futility_without_borrowing),
+                *main.success_cells(plain.criteria_without_borrowing, scenario),
+                *main.futility_cells(plain.futility_without_borrowing, scenario),
             ]
             rows.append(cells)
-    console.show(Table.of(rows), "Decision without borrowing")
+    console.show(Table.of(rows), main.titled("Decision without borrowing"))
 
 
 def _show_links(main: ModelView) -> None:
@@ -123,7 +123,8 @@ def _show_plausible(arm: Arm, plausible: PlausibleBorrowing, everything: bool) -
 def show_borrowing(main: ModelView, everything: bool) -> None:
     """With `everything`, also the borrowing at each plausible outcome."""
     _show_amounts(main)
-    _show_decisions(main)
+    for view in main.by_look():
+        _show_decisions(view)
     _show_links(main)
     for arm, influence in influenced_arms(main.trial, main.result):
         if influence.plausible:

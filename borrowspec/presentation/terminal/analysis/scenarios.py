@@ -15,6 +15,7 @@ from borrowspec.presentation.tables.summaries import (
 )
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
+from borrowspec.presentation.terminal.analysis.looks import show_look
 from borrowspec.presentation.terminal.analysis.view import NUMBERS, PRIOR_ALONE, ModelView, data_cell
 from borrowspec.results.priors import PriorResult
 from borrowspec.results.scenarios import ComponentResult, ScenarioResult
@@ -165,7 +166,10 @@ def _checks(model: ModelView) -> None:
 
 def show_scenarios(model: ModelView) -> None:
     _posterior(model)
-    _decision(model)
+    final, *looks = model.by_look()
+    _decision(final)
+    for look in looks:
+        show_look(look)
     _questions(model)
     _arm_posteriors(model)
     _components(model)

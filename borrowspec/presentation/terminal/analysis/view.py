@@ -1,19 +1,21 @@
 """One model's results beside its trial, and the cells that several of its tables have."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from borrowspec.expressions.symbols import datum_name
+from borrowspec.inference.criteria import PosteriorCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.presentation.numbers import MISSING, Numbers, given
-from borrowspec.presentation.tables.summaries import criterion_cells, summary_cells
+from borrowspec.presentation.tables.summaries import criterion_cell, summary_cells
 from borrowspec.presentation.tables.table import Cells
 from borrowspec.results.analysis import ModelResult
+from borrowspec.results.inputs import CriterionInputs
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
-from borrowspec.results.summaries import CriterionResult, Summary
-from borrowspec.spec.plan import Arm
+from borrowspec.results.summaries import Judgement, Summary
+from borrowspec.spec.plan import Analysis, Arm, DeclaredForecast, DeclaredLook, DeclaredMean, LookRule
 
 NUMBERS = Numbers()
 PRIOR_ALONE = "(prior alone)"
@@ -39,6 +41,18 @@ def data_cell(data: Mapping[str, float | None], group: Group) -> str:
     return f"{NUMBERS.num(outcome, _ESTIMATE_DIGITS)} (se {NUMBERS.num(size)})"
 
 
+def measure_title(rule: LookRule) -> str:
+    """What a criterion compares with its threshold, as a spec types it."""
+    if isinstance(rule, DeclaredForecast):
+        return "predictive_success"
+    return f"mean({rule.event.quantity})" if isinstance(rule, DeclaredMean) else f"P({rule.event.text})"
+
+
+def _value_cells(results: Sequence[Judgement], criteria: Sequence[CriterionInputs | PosteriorCriterion]) -> list[str]:
+    pairs = zip(results, criteria, strict=False)
+    return [criterion_cell(result, criterion.threshold, NUMBERS) for result, criterion in pairs]
+
+
 @dataclass(frozen=True)
 class ArmRow:
     """One arm in one scenario."""
@@ -58,6 +72,8 @@ class ModelView:
 
     trial: Trial
     result: ModelResult
+    look: int | None = None
+    """In a view from `by_look`: the index of the look that judges its scenarios."""
 
     @property
     def scenarios(self) -> Mapping[str, ScenarioResult]:
@@ -71,12 +87,30 @@ class ModelView:
     def summary(self, summary: Summary) -> Cells:
         return summary_cells(summary, self.trial.level, NUMBERS, variance=False)
 
-    def success_cells(self, results: Sequence[CriterionResult]) -> Cells:
-        titles = [f"P({criterion.event.text})" for criterion in self.trial.analysis.success]
-        return list(zip(titles, criterion_cells(results, self.trial.success, NUMBERS), strict=True))
+    def by_look(self) -> list["ModelView"]:
+        """A view of the scenarios that each analysis judges: the final one first, and then each look that has any."""
+        grouped: dict[int | None, dict[str, ScenarioResult]] = {None: {}}
+        for name, scenario in sorted(self.trial.analysis.scenarios.items(), key=lambda item: item[1].look or 0):
+            grouped.setdefault(scenario.look, {})[name] = self.scenarios[name]
+        return [ModelView(self.trial, replace(self.result, results=part), look) for look, part in grouped.items()]
 
-    def futility_cells(self, results: Sequence[CriterionResult]) -> Cells:
+    @property
+    def rules(self) -> Analysis | DeclaredLook:
+        """What declares the criteria that judge these scenarios."""
+        return self.trial.analysis if self.look is None else self.trial.analysis.looks[self.look]
+
+    def titled(self, title: str) -> str:
+        return title if self.look is None else f"{title}, at look {self.look + 1}"
+
+    def success_cells(self, results: Sequence[Judgement], scenario: ScenarioResult | None = None) -> Cells:
+        """A `scenario` at a look has its own thresholds, from which the values must be told apart."""
+        criteria = scenario.look.criteria if scenario and scenario.look else self.trial.success
+        titles = map(measure_title, self.rules.success)
+        return list(zip(titles, _value_cells(results, criteria), strict=True))
+
+    def futility_cells(self, results: Sequence[Judgement], scenario: ScenarioResult | None = None) -> Cells:
         """Dashes, without any results."""
-        titles = [f"Futility: P({criterion.event.text})" for criterion in self.trial.analysis.futility]
-        cells = criterion_cells(results, self.trial.futility, NUMBERS) or [MISSING for _ in titles]
+        criteria = scenario.look.futility if scenario and scenario.look else self.trial.futility
+        titles = [f"Futility: {measure_title(rule)}" for rule in self.rules.futility]
+        cells = _value_cells(results, criteria) or [MISSING for _ in titles]
         return list(zip(titles, cells, strict=True))
