@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.errors import Location, refusal
-from borrowspec.expressions.arrays import Values
+from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.domains import FRACTION, REAL, Domain
 from borrowspec.expressions.symbols import LOOK_FRACTION
@@ -105,11 +105,11 @@ def _in_words(amounts: Sequence[float]) -> str:
     return " and ".join(f"{name} {amount:.6g}" for name, amount in zip(ARMS, amounts, strict=True))
 
 
-def _rises(earlier: Sequence[float], later: Sequence[float]) -> bool:
-    """Whether some group grows, and none shrinks."""
+def rises(earlier: Sequence[float] | Array, later: Sequence[float] | Array) -> Array:
+    """Whether some group grows, and none shrinks. The groups are on the first axis."""
     gains = np.subtract(later, earlier)
     slack = _ROUNDING * np.abs(later)
-    return bool(np.all(gains >= -slack) and np.any(gains > slack))
+    return np.asarray(np.all(gains >= -slack, 0) & np.any(gains > slack, 0))
 
 
 def _check_order(
@@ -117,12 +117,12 @@ def _check_order(
 ) -> None:
     """Refuses a look whose size is not between that of the one `before` and the plan."""
     size = f"look {number} has a size of {_in_words(amounts)}"
-    if not _rises(amounts, plan):
+    if not rises(amounts, plan):
         advice = "a look comes before the final analysis, whose criteria stand at the top level"
         raise refusal(at, f"{size}, which is not below the planned {_in_words(plan)}; {advice}")
-    if number == 1 and not _rises(before, amounts):
+    if number == 1 and not rises(before, amounts):
         raise refusal(at, f"{size}, so it has no data to look at; make it larger")
-    if not _rises(before, amounts):
+    if not rises(before, amounts):
         advice = "list the looks in rising order, each with the total so far"
         raise refusal(at, f"{size}, which is not above the {_in_words(before)} of look {number - 1}; {advice}")
 

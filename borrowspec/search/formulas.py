@@ -27,7 +27,7 @@ def turns_in_outcome(arm: ArmModel, sizes: Values, within: tuple[float, float]) 
     return turning_points(formulas_of(arm.reduced), outcome, within, fixed, {})
 
 
-def _dependent_constants(trial: Trial, name: str) -> dict[sp.Symbol, sp.Expr]:
+def dependent_constants(trial: Trial, name: str) -> dict[sp.Symbol, sp.Expr]:
     """The constants that follow from this one, with their formulas."""
     found: dict[sp.Symbol, sp.Expr] = {}
     for symbol, formula in trial.analysis.constants.items():
@@ -77,7 +77,7 @@ def turns_in_constant(
 
     A `density` formula is read at `estimate`.
     """
-    dependent = _dependent_constants(trial, name)
+    dependent = dependent_constants(trial, name)
     varying = {named(name), *dependent}
     dependent |= {symbol: formula for symbol, formula in data.items() if formula.free_symbols & varying}
     fixed = _fixed_values(arm, {**trial.constants, **arm.numbers(data), X: estimate}, varying | dependent.keys())

@@ -107,7 +107,8 @@ def _affordable_counts(trial: Trial, centre: float, reach: float, controls: Arra
 
     allowed = np.clip(_BEYOND_TRUTHS * events(controls).max(initial=0), *_EVENTS_ALLOWED)
     ends = np.array([centre - reach, centre + reach])
-    z = np.concatenate([ends, np.linspace(*np.clip(ends, -_FARTHEST_LOG, _FARTHEST_LOG), _PROBES)])
+    first, last = np.clip(ends, -_FARTHEST_LOG, _FARTHEST_LOG)
+    z = np.concatenate([ends, np.linspace(first, last, _PROBES)])
     truths = to_natural(group_scale(trial), z)
     # The least costly value stays, so that something is left to search.
     kept = truths[events(truths) <= max(allowed, np.nanmin(events(truths)))]
