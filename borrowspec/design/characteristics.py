@@ -7,7 +7,7 @@ import numpy as np
 from borrowspec.design.assurance import DesignPrior
 from borrowspec.design.boundaries import look_results, resized_results
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
-from borrowspec.design.solving.solutions import solved
+from borrowspec.design.solving.solutions import solutions
 from borrowspec.design.truths import Truths, has_control, ranges_of, truth_grid
 from borrowspec.design.worst_case.findings import worst_case, worst_case_truths
 from borrowspec.errors import refusal
@@ -185,7 +185,7 @@ def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Design
         fingerprint=plan.fingerprint,
         metrics=request.metrics,
         main=results["main", ""],
-        solve={name: solved(main, solve) for name, solve in request.solve.items()},
+        solve=solutions(main, notes),
         alternatives={name: results["alternative", name] for name in alternatives},
         comparator=without_borrowing,
         diagnostics=tuple(notes.items),

@@ -6,26 +6,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from borrowspec.design.solving.attempts import SLACK, attempt_at, solution, whole_values
-from borrowspec.design.solving.windows import WHOLE_RANGE, values_in_windows
+from borrowspec.design.solving.attempts import Answer, Target, Tried
+from borrowspec.design.solving.values import candidates_of, needs_every_value
+from borrowspec.design.solving.windows import values_in_windows
+from borrowspec.design.truths import Truths
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
-from borrowspec.results.design import Solution
-from borrowspec.spec.plan import Solve
+from borrowspec.results.design import NearbyValue
 
 _FIRST_TRIES = 17
 """On each of two scales: evenly spaced in the square root of the index, and in its log."""
-
-
-def _candidates(trial: Trial, solve: Solve) -> Sequence[float]:
-    """Whole values for a count, or in a range that holds twenty; otherwise round ones, a thousand or more."""
-    low, high = map(trial.value, solve.within)
-    if trial.must_be_whole(solve.vary) or high - low >= WHOLE_RANGE:
-        return whole_values(trial, solve)
-    per_unit = 10.0 ** (3 - np.floor(np.log10(high - low)))
-    return [step / per_unit for step in range(int(np.ceil(low * per_unit)), int(np.floor(high * per_unit)) + 1)]
+_NEARBY = 3
+"""How many values are shown on each side of a solution."""
 
 
 def _first_tries(candidates: Sequence[float], marks: Sequence[float]) -> list[int]:
@@ -41,10 +34,10 @@ def _first_tries(candidates: Sequence[float], marks: Sequence[float]) -> list[in
 def _doubtful(tried: list[int], powers: Array, jumps: Array, level: float) -> list[int]:
     """The middle of each gap between the indices tried in which the power may cross the target.
 
-    `jumps` are the heights of the saw-tooth of a count.
+    `jumps` are the heights of the saw-tooth of a count. A power is NaN where the entry that is `given` has no solution.
     """
     # Within a gap the power may stray by a tooth, and next to a turn by as much as it has just moved.
-    moves = np.diff(powers)
+    moves = np.nan_to_num(np.diff(powers))
     is_turn = moves[1:] * moves[:-1] < 0
     turns = np.pad(np.where(is_turn, np.abs(np.diff(moves)), 0), 1)
     stray = np.maximum(jumps[:-1], np.maximum(turns[:-1], turns[1:]))
@@ -54,58 +47,96 @@ def _doubtful(tried: list[int], powers: Array, jumps: Array, level: float) -> li
         stray[-1] = max(stray[-1], abs(moves[-2]))
     lowest = np.minimum(powers[:-1], powers[1:]) - stray
     highest = np.maximum(powers[:-1], powers[1:]) + stray
+    given_gives_out = np.isnan(powers[:-1]) != np.isnan(powers[1:])
+    in_doubt = ((lowest < level) & (level <= highest)) | given_gives_out
     middles = []
-    for (start, end), may_cross in zip(pairwise(tried), (lowest < level) & (level <= highest), strict=True):
+    for (start, end), may_cross in zip(pairwise(tried), in_doubt, strict=True):
         if may_cross and end > start + 1:
             middles.append((start + end) // 2)
     return middles
 
 
-def _powers(trial: Trial, solve: Solve, candidates: Sequence[float], marks: Sequence[float]) -> dict[int, float]:
-    """The least power over the truths, by the index of each candidate that had to be tried."""
-    powers: dict[int, float] = {}
-    jumps: dict[int, float] = {}
-    new = _first_tries(candidates, marks)
-    while new:
-        for index in steps(f"Values of {solve.vary}", new):
-            attempt = attempt_at(trial, solve, candidates[index])
-            powers[index] = float(attempt.success.min())
-            jumps[index] = attempt.design.final.largest_jump(attempt.truths)
-        tried = sorted(powers)
-        tried_powers = np.array([powers[index] for index in tried])
-        tried_jumps = np.array([jumps[index] for index in tried])
-        new = _doubtful(tried, tried_powers, tried_jumps, trial.value(solve.level))
-    return powers
+class _PowerSearch:
+    """The power at those candidates that have to be tried. Each is known by its index."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.candidates = candidates_of(target.trial, target.solve)
+        self.tried: dict[int, Tried] = {}
+        self._jumps: dict[int, float] = {}
+
+    def _try(self, indices: Sequence[int]) -> None:
+        for index in steps(f"Values of {self.target.solve.vary}", indices):
+            attempt = self.target.attempt(self.candidates[index])
+            self.tried[index] = attempt.tried
+            self._jumps[index] = 0
+            if attempt.design and isinstance(attempt.truths, Truths):
+                self._jumps[index] = attempt.design.final.largest_jump(attempt.truths)
+
+    def _with_verdict(self, meets: bool) -> list[int]:
+        return sorted(index for index, tried in self.tried.items() if self.target.is_met_by(tried) == meets)
+
+    def _near_solution(self) -> range:
+        """The first index that is known to meet the target, with its neighbours; none if no index does."""
+        meeting = self._with_verdict(True)
+        if not meeting:
+            return range(0)
+        return range(max(meeting[0] - _NEARBY, 0), min(meeting[0] + _NEARBY + 1, len(self.candidates)))
+
+    def _next_tries(self) -> list[int]:
+        """Those in a gap that is still in doubt, and at last the solution's neighbours."""
+        tried = sorted(self.tried)
+        powers = np.array([self.tried[index].probability for index in tried], float)
+        jumps = np.array([self._jumps[index] for index in tried])
+        doubtful = _doubtful(tried, powers, jumps, self.target.level)
+        return doubtful or [index for index in self._near_solution() if index not in self.tried]
+
+    def search(self, first: Sequence[int]) -> None:
+        """Tries these, and then others until none is in doubt."""
+        new = first
+        while new:
+            self._try(new)
+            new = self._next_tries()
+
+    def _nearby(self, index: int) -> NearbyValue:
+        tried = self.tried[index]
+        return NearbyValue(tried.value, tried.probability, self.target.is_met_by(tried), tried.given_value)
+
+    def answer(self) -> Answer:
+        meeting, missing = self._with_verdict(True), self._with_verdict(False)
+        if not meeting:
+            return Answer(max(self.tried.values(), key=lambda tried: tried.probability or 0), is_met=False)
+        after_last_miss = missing[-1] + 1 if missing else 0
+        return Answer(
+            self.tried[meeting[0]],
+            is_met=True,
+            larger_also_meet=after_last_miss <= meeting[0],
+            stable_from=self.candidates[after_last_miss] if after_last_miss < len(self.candidates) else None,
+            nearby=tuple(map(self._nearby, self._near_solution())),
+        )
 
 
-def _refuse_if_met_between(trial: Trial, solve: Solve, marks: Sequence[float]) -> None:
+def _refuse_if_met_between(target: Target, marks: Sequence[float]) -> None:
     """No round value meets the target, which must not be taken to mean that no value does."""
-    if trial.must_be_whole(solve.vary):
+    solve = target.solve
+    if target.trial.must_be_whole(solve.vary):
         return
     for value in marks:
-        if attempt_at(trial, solve, value).success.min() >= trial.value(solve.level):
+        if target.is_met_by(target.attempt(value).tried):
             message = f"only values of '{solve.vary}' very near {value:.6g} give this power"
             raise refusal(solve.at, f"{message}; narrow 'within' to a range around that")
 
 
-def solve_power(trial: Trial, solve: Solve) -> Solution:
+def solve_power(target: Target) -> Answer:
     """Power is saw-toothed for counts, so every value is tried wherever a tooth could reach across the target."""
-    candidates = _candidates(trial, solve)
-    marks = values_in_windows(trial, solve, candidates[0], candidates[-1])
-    powers = _powers(trial, solve, candidates, marks)
-    level = trial.value(solve.level) - SLACK
-    meeting = [index for index, power in powers.items() if power >= level]
-    if not meeting:
-        _refuse_if_met_between(trial, solve, marks)
-        return solution(trial, solve, None, max(powers.values()))
-    first = min(meeting)
-    after_last_miss = max((index + 1 for index, power in powers.items() if power < level), default=0)
-    stable_from = candidates[after_last_miss] if after_last_miss < len(candidates) else None
-    return solution(trial, solve, candidates[first], powers[first], after_last_miss <= first, stable_from)
-
-
-def candidate_before(trial: Trial, solve: Solve, value: float) -> float | None:
-    """The next smaller value that `solve_power` could have given; None if there is none in the range."""
-    candidates = _candidates(trial, solve)
-    index = bisect_left(candidates, value)
-    return candidates[index - 1] if index else None
+    search = _PowerSearch(target)
+    candidates = search.candidates
+    if needs_every_value(target.trial, target.solve):
+        search.search(range(len(candidates)))
+        return search.answer()
+    marks = values_in_windows(target.trial, target.solve, candidates[0], candidates[-1])
+    search.search(_first_tries(candidates, marks))
+    answer = search.answer()
+    if not answer.is_met:
+        _refuse_if_met_between(target, marks)
+    return answer

@@ -1,17 +1,90 @@
 """The answer to an entry of `solve`, whichever its target."""
 
-from borrowspec.design.solving.power import candidate_before, solve_power
-from borrowspec.design.solving.type_1_error import solve_type_1_error, value_beyond
+from functools import partial
+
+from borrowspec.design.solving.attempts import STATE_A_RANGE, Answer, Target, Tried
+from borrowspec.design.solving.power import solve_power
+from borrowspec.design.solving.type_1_error import solve_type_1_error
+from borrowspec.design.solving.values import AllowedValues
+from borrowspec.errors import SpecError, in_full, refusal
 from borrowspec.inference.trial import Trial
 from borrowspec.results.design import Solution
+from borrowspec.results.diagnostics import Notes
 from borrowspec.spec.plan import Solve
+
+
+def _check_range(trial: Trial, solve: Solve, best: Tried) -> None:
+    """A worst case that is only known to be at least some value says nothing of a limit, unless its range is stated."""
+    assert trial.analysis.design is not None
+    if best.worst_case and best.worst_case.at_least and not trial.analysis.design.control_range:
+        control = best.worst_case.truth["control"]
+        fault = f"with {solve.vary} = {in_full(best.value)}, the type I error still rises at a control of {control:.6g}"
+        raise refusal(solve.at, f"{fault}, where the default range ends, so it has no known maximum; {STATE_A_RANGE}")
+
+
+def _answer(solve: Solve, trial: Trial) -> Answer:
+    assert trial.analysis.design is not None
+    solve_given = partial(_answer, trial.analysis.design.solve[solve.given]) if solve.given else None
+    target = Target(trial, solve, solve_given)
+    answer = solve_power(target) if solve.target == "power" else solve_type_1_error(target)
+    _check_range(trial, solve, answer.best)
+    return answer
+
+
+def _unmet(trial: Trial, solve: Solve, best: Tried) -> SpecError:
+    """The error for a target that no value meets."""
+    low, high = (in_full(trial.value(end)) for end in solve.within)
+    values = f"no value of '{solve.vary}' from {low} to {high}"
+    if best.probability is None:
+        return refusal(solve.at, f"{values} lets '{solve.given}' meet its target; widen 'within' in either entry")
+    level = in_full(trial.value(solve.level))
+    if solve.target == "power":
+        fault, advice = f"gives a power of {level}: the highest", "ask for less power"
+    else:
+        fault, advice = f"holds the type I error to {level}: the lowest", "allow a larger error"
+    where = f"{solve.vary} = {in_full(best.value)}"
+    if best.worst_case:
+        where += f" and a control of {best.worst_case.truth['control']:.4g}"
+    found = f"that was found is {best.probability:.6g}, at {where}"
+    return refusal(solve.at, f"{values} {fault} {found}; widen 'within', {advice}, or change the design")
+
+
+def _solution(trial: Trial, solve: Solve, answer: Answer) -> Solution:
+    """Only a plain entry of a design without looks may lack a value. Any other is then refused."""
+    best = answer.best
+    if not answer.is_met and (solve.is_worst_case or solve.given or trial.analysis.looks):
+        raise _unmet(trial, solve, best)
+    assert best.probability is not None
+    return Solution(
+        constant=solve.vary,
+        target=solve.target,
+        level=trial.value(solve.level),
+        value=best.value if answer.is_met else None,
+        achieved=best.probability,
+        larger_also_meet=answer.larger_also_meet,
+        stable_from=answer.stable_from,
+        given=best.given_value,
+        worst_case=best.worst_case,
+        nearby=answer.nearby,
+    )
 
 
 def solved(trial: Trial, solve: Solve) -> Solution:
     """The value of the entry's constant that meets its target."""
-    if solve.target == "power":
-        return solve_power(trial, solve)
-    return solve_type_1_error(trial, solve)
+    return _solution(trial, solve, _answer(solve, trial))
+
+
+def solutions(trial: Trial, notes: Notes) -> dict[str, Solution]:
+    """Of every entry, by name. One without a value gets a diagnostic."""
+    assert trial.analysis.design is not None
+    found = {}
+    for name, solve in trial.analysis.design.solve.items():
+        answer = _answer(solve, trial)
+        found[name] = _solution(trial, solve, answer)
+        if not answer.is_met:
+            question = {"entry": name, "constant": solve.vary, "target": solve.target, "level": found[name].level}
+            notes.add("target_not_met", **question, best=answer.best.probability, best_at=answer.best.value)
+    return found
 
 
 def neighbour(trial: Trial, solve: Solve, solution: Solution) -> float | None:
@@ -19,5 +92,5 @@ def neighbour(trial: Trial, solve: Solve, solution: Solution) -> float | None:
     if solution.value is None:
         return None
     if solve.target == "power":
-        return candidate_before(trial, solve, solution.value)
-    return value_beyond(trial, solve, solution.value, solution.larger_also_meet)
+        return max((nearby.value for nearby in solution.nearby if nearby.value < solution.value), default=None)
+    return AllowedValues(trial, solve).next_to(solution.value, -1 if solution.larger_also_meet else 1)

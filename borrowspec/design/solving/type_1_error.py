@@ -1,26 +1,29 @@
 """From the safer end of a constant's range, the last value before the type I error first passes its limit."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
+from math import inf
 
 import numpy as np
 
 from borrowspec.design.counts.space import CountSpace
-from borrowspec.design.solving.attempts import SLACK, Attempt, attempt_at, solution, whole_values
+from borrowspec.design.solving.attempts import SLACK, Answer, Attempt, Target, Tried
+from borrowspec.design.solving.thresholds import error_is_monotone
+from borrowspec.design.solving.values import AllowedValues, has_counts, needs_every_value
 from borrowspec.design.solving.windows import values_in_windows
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.trial import Trial
+from borrowspec.inference.densities.density import probit
 from borrowspec.progress import steps
-from borrowspec.results.design import Solution
-from borrowspec.spec.plan import Solve
+from borrowspec.quadrature.roots import solve_between
 
 _MOST_ATTEMPTS, _KEPT_ATTEMPTS = 5000, 32
 _FIRST_TRIES = 9
-_DIGITS = 6
-"""Of the answer, relative to the length of the range."""
+_STEPS_WITHOUT_BOUND = 256
+"""Where nothing bounds the error of counts between two values, the range is tried in at least so many steps."""
+_ROOT_TOLERANCE = 1e-7
+"""Of the probit of a smooth type I error."""
 
 Neighbours = tuple[float, float]
 """Two values with none between them that could be given, in the order of the search."""
@@ -40,79 +43,88 @@ def _bound_from_verdicts(first: Attempt, second: Attempt, upper: bool) -> float 
     combine = np.logical_or if upper else np.logical_and
     bounds = []
     for attempt, other in ((first, second), (second, first)):
+        if attempt.design is None or other.design is None:
+            return None
         space, other_space = attempt.design.final, other.design.final
         if not (isinstance(space, CountSpace) and isinstance(other_space, CountSpace)):
             return None
         succeeds = np.ones(space.posteriors.shape, bool)
         for criterion, other_criterion in zip(space.look.success, other_space.look.success, strict=True):
             succeeds &= combine(space.met([criterion]), _resized(other_space.met([other_criterion]), succeeds.shape))
-        bounds.append(float(space.average(succeeds, attempt.truths).max()))
+        bounds.append(attempt.largest(partial(space.average, succeeds)))
     return max(bounds) if upper else min(bounds)
 
 
 class _ErrorSearch:
     """The type I error at values of the constant, and the search among them for where it passes its limit."""
 
-    def __init__(self, trial: Trial, solve: Solve) -> None:
-        self.trial = trial
-        self.solve = solve
-        self.limit = trial.value(solve.level) + SLACK
-        self.whole = whole_values(trial, solve) if trial.must_be_whole(solve.vary) else None
-        ends: Sequence[float] = self.whole or [trial.value(end) for end in solve.within]
-        self.low, self.high = ends[0], ends[-1]
-        self.attempt = lru_cache(maxsize=_KEPT_ATTEMPTS)(self._attempt)
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.trial, self.solve = target.trial, target.solve
+        self.limit = target.level + SLACK
+        self.allowed = AllowedValues(self.trial, self.solve)
+        self._tried: dict[float, Tried] = {}
+        # Designs are large, and only a bound between two of them needs them again.
+        needs_designs = has_counts(self.trial) and not (self.is_monotone or self.solve.given)
+        self._attempt = lru_cache(maxsize=_KEPT_ATTEMPTS if needs_designs else 0)(target.attempt)
 
-    def _attempt(self, value: float) -> Attempt:
-        if self.attempt.cache_info().misses > _MOST_ATTEMPTS:
-            message = f"the type I error stays so near its limit that {_MOST_ATTEMPTS:,} values of '{self.solve.vary}'"
-            raise refusal(self.solve.at, f"{message} do not show where it is first passed; narrow 'within'")
-        return attempt_at(self.trial, self.solve, value)
+    @cached_property
+    def is_monotone(self) -> bool:
+        return error_is_monotone(self.trial, self.solve, self.allowed.low, self.allowed.high)
+
+    def tried(self, value: float) -> Tried:
+        if value not in self._tried:
+            if len(self._tried) >= _MOST_ATTEMPTS:
+                message = f"the type I error stays so near its limit that {_MOST_ATTEMPTS:,} values of"
+                advice = "do not show where it is first passed; narrow 'within'"
+                raise refusal(self.solve.at, f"{message} '{self.solve.vary}' {advice}")
+            self._tried[value] = self._attempt(value).tried
+        return self._tried[value]
 
     def error(self, value: float) -> float:
-        """The greatest probability of success over the truths."""
-        return float(self.attempt(value).success.max())
+        """The greatest over the truths; infinite where the entry that is `given` has no solution."""
+        probability = self.tried(value).probability
+        return inf if probability is None else probability
 
     def holds(self, value: float) -> bool:
-        return self.error(value) <= self.limit
-
-    @property
-    def decimals(self) -> int:
-        """Of a value that need not be whole."""
-        return _DIGITS - int(np.ceil(np.log10(self.high - self.low)))
-
-    def _allowed(self, value: float) -> float:
-        """The nearest whole value, or a round one, so that the answer still holds once it is typed into a plan."""
-        if self.whole:
-            return self.whole[min(bisect_left(self.whole, value), len(self.whole) - 1)]
-        return round(value, self.decimals)
-
-    def next_allowed(self, value: float, side: int) -> float | None:
-        """The allowed value just above this one, or with a `side` of -1 just below; None beyond the range."""
-        if self.whole:
-            index = bisect_left(self.whole, value) + side
-            return self.whole[index] if 0 <= index < len(self.whole) else None
-        neighbour = self._allowed(value + side * 10.0**-self.decimals)
-        return neighbour if self.low <= neighbour <= self.high else None
-
-    def _between(self, first: float, second: float) -> float | None:
-        """An allowed value about halfway between two; None if there is none."""
-        middle = self._allowed((first + second) / 2)
-        return middle if min(first, second) < middle < max(first, second) else None
+        return self.target.is_met_by(self.tried(value))
 
     def first_values(self) -> list[float]:
         """In rising order. The probability of success has no window between two of them."""
-        marks = values_in_windows(self.trial, self.solve, self.low, self.high)
+        allowed = self.allowed
+        if self.is_monotone:
+            return [allowed.low, allowed.high]
+        if needs_every_value(self.trial, self.solve):
+            return list(allowed.listed)
+        marks = values_in_windows(self.trial, self.solve, allowed.low, allowed.high)
         for mark in marks[1:-1]:
-            if self.holds(mark) != self.holds(self._allowed(mark)):
+            if not allowed.listed and self.holds(mark) != self.holds(allowed.near(mark)):
                 message = f"the type I error passes its limit very near {self.solve.vary} = {mark:.10g}"
                 raise refusal(self.solve.at, f"{message}; narrow 'within' to a range around that")
-        inner = map(self._allowed, [*np.linspace(self.low, self.high, _FIRST_TRIES).tolist(), *marks])
-        return sorted({self.low, self.high, *(value for value in inner if self.low < value < self.high)})
+        inner = map(allowed.near, [*np.linspace(allowed.low, allowed.high, _FIRST_TRIES).tolist(), *marks])
+        return sorted({allowed.low, allowed.high, *(value for value in inner if allowed.low < value < allowed.high)})
 
-    def _bisected(self, start: float, end: float) -> Neighbours:
+    def _near_crossing(self, start: float, end: float) -> list[float]:
+        """Allowed values around the point at which a smooth error reaches its limit; none for any other error."""
+        if has_counts(self.trial) or self.allowed.listed or self.solve.given:
+            return []
+
+        def excess(values: Array) -> Array:
+            errors = np.array([self.error(value) for value in values.tolist()])
+            return np.asarray(probit(errors) - probit(np.array(self.limit)))
+
+        low, high = np.sort([[start], [end]], 0)
+        (root,) = solve_between(lambda _, values: excess(values), low, high, excess(low), excess(high), _ROOT_TOLERANCE)
+        nearest = self.allowed.near(float(root))
+        around = [nearest, self.allowed.next_to(nearest, 1), self.allowed.next_to(nearest, -1)]
+        return [value for value in around if value is not None]
+
+    def _narrowed(self, start: float, end: float) -> Neighbours:
         """Where the error passes its limit, between two values at which it does so exactly once."""
+        guesses = self._near_crossing(start, end)
         while True:
-            middle = self._between(start, end)
+            inside = [guess for guess in guesses if min(start, end) < guess < max(start, end)]
+            middle = inside[0] if inside else self.allowed.between(start, end)
             if middle is None:
                 return start, end
             if self.holds(middle) == self.holds(start):
@@ -120,22 +132,40 @@ class _ErrorSearch:
             else:
                 end = middle
 
-    def _first_change_between(self, start: float, end: float) -> Neighbours | None:
+    def _is_plain_for_counts(self, start: float, end: float) -> bool:
         holds = self.holds(start)
-        ends_differ = holds != self.holds(end)
-        middle = self._between(start, end)
+        ends_agree = holds == self.holds(end)
+        bound = _bound_from_verdicts(self._attempt(start), self._attempt(end), upper=holds)
+        if bound is not None:
+            return ends_agree and (bound <= self.limit) == holds
+        allowed = self.allowed
+        return not allowed.listed and abs(end - start) <= (allowed.high - allowed.low) / _STEPS_WITHOUT_BOUND
+
+    def _is_plain_for_estimates(self, start: float, middle: float, end: float) -> bool:
+        """The error is smooth, so three values show whether it could turn, and how far."""
+        errors = [self.error(value) for value in (start, middle, end)]
+        bend = abs(errors[0] - 2 * errors[1] + errors[2])
+        if 4 * bend <= abs(errors[2] - errors[0]):
+            return True
+        holds = self.holds(start)
+        bound = max(errors) + 2 * bend if holds else min(errors) - 2 * bend
+        return holds == self.holds(end) and (bound <= self.limit) == holds
+
+    def _is_plain(self, start: float, middle: float, end: float) -> bool:
+        """Whether the error passes its limit at most once between two values."""
+        if self.is_monotone:
+            return True
+        if has_counts(self.trial):
+            return self._is_plain_for_counts(start, end)
+        return self._is_plain_for_estimates(start, middle, end)
+
+    def _first_change_between(self, start: float, end: float) -> Neighbours | None:
+        ends_differ = self.holds(start) != self.holds(end)
+        middle = self.allowed.between(start, end)
         if middle is None:
             return (start, end) if ends_differ else None
-        bound = _bound_from_verdicts(self.attempt(start), self.attempt(end), upper=holds)
-        if bound is None:
-            # For estimates the error is smooth, so three values show whether it could turn, and how far.
-            errors = [self.error(value) for value in (start, middle, end)]
-            bend = abs(errors[0] - 2 * errors[1] + errors[2])
-            if 4 * bend <= abs(errors[2] - errors[0]):
-                return self._bisected(start, end) if ends_differ else None
-            bound = max(errors) + 2 * bend if holds else min(errors) - 2 * bend
-        if not ends_differ and (bound <= self.limit) == holds:
-            return None
+        if self._is_plain(start, middle, end):
+            return self._narrowed(start, end) if ends_differ else None
         return self._first_change_between(start, middle) or self._first_change_between(middle, end)
 
     def first_change(self, values: Sequence[float]) -> Neighbours | None:
@@ -147,9 +177,9 @@ class _ErrorSearch:
         return None
 
 
-def solve_type_1_error(trial: Trial, solve: Solve) -> Solution:
+def solve_type_1_error(target: Target) -> Answer:
     """A range whose ends both break the limit is refused if some value inside it does not."""
-    search = _ErrorSearch(trial, solve)
+    search = _ErrorSearch(target)
     values = search.first_values()
     larger_are_safer = search.error(values[-1]) < search.error(values[0])
     if larger_are_safer:
@@ -157,14 +187,10 @@ def solve_type_1_error(trial: Trial, solve: Solve) -> Solution:
     change = search.first_change(values)
     if search.holds(values[0]):
         if change is None:
-            return solution(trial, solve, values[-1], search.error(values[-1]), larger_also_meet=True)
-        return solution(trial, solve, change[0], search.error(change[0]), larger_also_meet=larger_are_safer)
+            return Answer(search.tried(values[-1]), is_met=True, larger_also_meet=True)
+        return Answer(search.tried(change[0]), is_met=True, larger_also_meet=larger_are_safer)
     if change:
+        solve = target.solve
         message = f"the type I error is above its limit at both ends of this range, but not at {solve.vary}"
         raise refusal(solve.at, f"{message} = {change[1]:.10g}; narrow 'within', so that one end holds the limit")
-    return solution(trial, solve, None, min(map(search.error, values)))
-
-
-def value_beyond(trial: Trial, solve: Solve, value: float, larger_are_safer: bool) -> float | None:
-    """The next value on the unsafe side that `solve_type_1_error` could have given; None if the range has none."""
-    return _ErrorSearch(trial, solve).next_allowed(value, -1 if larger_are_safer else 1)
+    return Answer(search.tried(min(values, key=search.error)), is_met=False)

@@ -1,29 +1,36 @@
 """Values of a constant that a solver must try, because the probability of success may rise and fall between others."""
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
+import sympy as sp
 from scipy.special import ndtri
 
-from borrowspec.design.truths import trial_groups, truth_grid
+from borrowspec.design.solving.attempts import range_of_worst_case
+from borrowspec.design.solving.values import WHOLE_RANGE
+from borrowspec.design.truths import Truths, trial_groups, truth_grid
+from borrowspec.design.worst_case.search import truths_across
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.rounding import Rounding
-from borrowspec.expressions.symbols import X
+from borrowspec.expressions.symbols import LOOK_FRACTION, X
 from borrowspec.inference.likelihoods import highest_outcome
+from borrowspec.inference.looks import interim_looks
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.search.intervals import Samples
 from borrowspec.search.variation import Variation
-from borrowspec.spec.plan import Solve
+from borrowspec.spec.plan import DeclaredCriterion, DeclaredForecast, LookRule, PosteriorRule, Solve, Values
 
-WHOLE_RANGE = 20
-"""A power is solved among whole values if the range spans this much."""
 _LEAST_CELL = 0.25
 """A typical count stays this far from 0 and from its bound, since an empty cell may have no posterior."""
 _ANY_TRUTH = 0.5
 """Lies in the range of every parameter."""
+_WORST_CASE_TRUTHS = 15
+"""So many truths across its range stand for the worst case."""
 
 
 def _typical_outcomes(likelihood: Likelihood, size: float, truths: Array, deviations: Array) -> Array:
@@ -38,11 +45,13 @@ def _typical_outcomes(likelihood: Likelihood, size: float, truths: Array, deviat
     return np.ravel(outcomes)
 
 
-def _typical_posteriors(solve: Solve, deviations: Array, trial: Trial) -> Posteriors:
-    """After outcomes that lie so many standard errors from each truth. A control deviates the other way."""
-    _, truths = truth_grid(trial, solve.truth)
+def _typical_posteriors(
+    truths_in: Callable[[Trial], Truths], sizes: Sequence[Values], deviations: Array, trial: Trial
+) -> Posteriors:
+    """At these sizes, after outcomes so many standard errors from each truth. A control deviates the other way."""
+    truths = truths_in(trial)
     groups = trial_groups(trial)
-    data = [dict(arm.planned) for arm in trial.arms]
+    data = [{symbol: evaluate(size, trial.constants) for symbol, size in of_arm.items()} for of_arm in sizes]
     for index, (arm, group) in enumerate(groups):
         # An impossible truth has no outcomes; it keeps its row, with any that will do.
         values = np.nan_to_num(truths.groups[index], nan=_ANY_TRUTH)
@@ -69,26 +78,75 @@ def _changes(samples: Samples) -> list[tuple[int, float]]:
     return list(zip(samples.rows[before].tolist(), positions.tolist(), strict=True))
 
 
+def _truths_of(trial: Trial, solve: Solve) -> Callable[[Trial], Truths]:
+    """Gives the entry's truths, in the trial at any value of the constant."""
+    if solve.is_worst_case:
+        return partial(truths_across, controls=range_of_worst_case(trial, solve), count=_WORST_CASE_TRUTHS)
+    return lambda varied: truth_grid(varied, solve.truth)[1]
+
+
+def _rules_to_scan(trial: Trial, rules: Sequence[LookRule], fraction: float) -> Iterator[PosteriorRule]:
+    """A look's rules at its planned fraction. A forecast turns where the probabilities of the final success do."""
+
+    def at_fraction(formula: sp.Expr | None) -> sp.Expr | None:
+        return None if formula is None else formula.xreplace({LOOK_FRACTION: sp.Float(fraction)})
+
+    for rule in rules:
+        threshold = at_fraction(rule.threshold)
+        if isinstance(rule, DeclaredForecast):
+            finals = [final for final in trial.analysis.success if isinstance(final, DeclaredCriterion)]
+            yield from (replace(final, threshold=threshold) for final in finals)
+        else:
+            event = replace(rule.event, lower=at_fraction(rule.event.lower), upper=at_fraction(rule.event.upper))
+            yield replace(rule, event=event, threshold=threshold)
+
+
+def _unrounded(size: sp.Expr) -> sp.Expr:
+    return size.replace(lambda part: isinstance(part, Rounding), lambda part: part.args[0])
+
+
+def _analyses(trial: Trial) -> Iterator[tuple[Trial, list[Values]]]:
+    """For the final analysis and each look: a trial whose success is all its criteria, and each arm's sizes.
+
+    A look's sizes are not rounded to whole patients, so that they move smoothly.
+    """
+    yield trial, [arm.sampling.planned for arm in trial.arms]
+    for declared, look in zip(trial.analysis.looks, interim_looks(trial), strict=True):
+        rules = tuple(_rules_to_scan(trial, declared.success + declared.futility, look.fraction))
+        if rules:
+            analysis = replace(trial.analysis, success=rules, futility=(), looks=())
+            sizes = [{symbol: _unrounded(size) for symbol, size in of_arm.items()} for of_arm in declared.sizes]
+            yield Trial(analysis, trial.evaluator, trial.reduced), list(sizes)
+
+
+def _values_between_changes(variation: Variation, edges: Array, is_whole: bool) -> Iterator[float]:
+    """A value between each two at which some criterion changes after the same outcome."""
+    axis = variation.axis(edges, is_whole)
+    changes = []
+    for _, samples in variation.scanned(axis):
+        changes += _changes(samples)
+    for (row, start), (next_row, end) in pairwise(sorted(changes)):
+        if row == next_row:
+            yield axis.value((start + end) / 2)
+
+
 def values_in_windows(trial: Trial, solve: Solve, low: float, high: float) -> list[float]:
     """A value between each two at which a criterion changes for an outcome that decides whether the target is met.
 
-    The target needs the outcomes up to about its own quantile to succeed, or those beyond it to fail.
+    The target needs the outcomes up to about its own quantile to succeed, or those beyond it to fail. Each analysis
+    is scanned by itself.
     """
     if low == high:
         return [low]
     quantile = abs(float(ndtri(trial.value(solve.level))))
     deviations = np.array([-quantile - 1, -quantile, 0, quantile, quantile + 1])
-    variation = Variation(trial, solve.vary, partial(_typical_posteriors, solve, deviations))
-    edges = variation.edges(low, high, [arm.sampling.planned for arm in trial.arms])
+    truths_in = _truths_of(trial, solve)
     # A size that is rounded has a step for every patient, and whole values are all that the solver tries there.
     is_stepped = high - low >= WHOLE_RANGE and _has_rounded_size(trial)
-    axis = variation.axis(edges, is_stepped or trial.must_be_whole(solve.vary))
-
-    changes = []
-    for _, samples in variation.scanned(axis):
-        changes += _changes(samples)
-    values = set(edges.tolist())
-    for (row, start), (next_row, end) in pairwise(sorted(changes)):
-        if row == next_row:
-            values.add(axis.value((start + end) / 2))
+    is_whole = is_stepped or trial.must_be_whole(solve.vary)
+    values = set()
+    for analysis, sizes in _analyses(trial):
+        variation = Variation(analysis, solve.vary, partial(_typical_posteriors, truths_in, sizes, deviations))
+        edges = variation.edges(low, high, sizes)
+        values |= {*edges.tolist(), *_values_between_changes(variation, edges, is_whole)}
     return sorted(values)

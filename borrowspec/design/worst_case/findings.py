@@ -5,7 +5,7 @@ from contextlib import suppress
 from borrowspec.design.looks import TrialDesign
 from borrowspec.design.truths import Truths, has_control
 from borrowspec.design.worst_case.ranges import control_range
-from borrowspec.design.worst_case.search import WorstCaseSearch, truths_at_ends
+from borrowspec.design.worst_case.search import WorstCaseSearch, truths_across
 from borrowspec.errors import AccuracyError, SpecError
 from borrowspec.inference.trial import Trial
 from borrowspec.results.design import WorstCase
@@ -35,7 +35,7 @@ def worst_case_truths(trial: Trial) -> list[Truths]:
     with suppress(SpecError, AccuracyError):
         controls = control_range(trial) if _is_asked_for(trial) else None
         if controls:
-            return [truths_at_ends(trial, controls)]
+            return [truths_across(trial, controls)]
     return []
 
 

@@ -40,9 +40,10 @@ def _possible_part(trial: Trial, controls: ControlRange) -> tuple[float, float]:
     return low, max(low, high)
 
 
-def truths_at_ends(trial: Trial, controls: ControlRange) -> Truths:
-    """The null truths that a design must cover for its worst case."""
-    return _planned_nulls(trial).at(np.array(_possible_part(trial, controls)))
+def truths_across(trial: Trial, controls: ControlRange, count: int = 2) -> Truths:
+    """Evenly spaced null truths in the range, with both ends among them."""
+    low, high = _possible_part(trial, controls)
+    return _planned_nulls(trial).at(np.linspace(low, high, count))
 
 
 class WorstCaseSearch:
@@ -56,7 +57,7 @@ class WorstCaseSearch:
         if at_hand and trial.arms[0].sampling.group_likelihood.outcomes.is_bounded:
             self.design = at_hand
         else:
-            self.design = TrialDesign(trial, ranges_of([truths_at_ends(trial, controls)]))
+            self.design = TrialDesign(trial, ranges_of([truths_across(trial, controls)]))
         self.nulls = _planned_nulls(trial)
 
     def _errors(self, controls: Array) -> Array:

@@ -1,0 +1,140 @@
+"""The values of a constant among which a solution lies."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from borrowspec.design.truths import trial_groups
+from borrowspec.errors import refusal
+from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.symbols import named
+from borrowspec.inference.looks import rises
+from borrowspec.inference.trial import Trial, constant_values
+from borrowspec.spec.plan import Solve
+
+WHOLE_RANGE = 20
+"""A power is solved among whole values if the range spans this much."""
+MOST_WITH_GIVEN = 500
+"""How many values an entry may have, if each of them must be tried with another entry solved afresh."""
+_DIGITS, _DIGITS_WITH_GIVEN = 3, 2
+"""Round values divide a range into at least 10^3 steps, or into at most 10^2 if each must be tried."""
+_DIGITS_OF_ERROR = 6
+"""For a type I error they divide it into at most 10^6."""
+
+
+def given_entries(trial: Trial, solve: Solve) -> Iterator[Solve]:
+    """The entry that this one names as `given`, then the one that that names, and so on."""
+    assert trial.analysis.design is not None
+    while solve.given:
+        solve = trial.analysis.design.solve[solve.given]
+        yield solve
+
+
+def has_counts(trial: Trial) -> bool:
+    return not trial.arms[0].sampling.group_likelihood.is_normal
+
+
+def needs_every_value(trial: Trial, solve: Solve) -> bool:
+    """Whether a `given` entry's solution moves in steps, so that the probability has teeth of no known height."""
+    for given in given_entries(trial, solve):
+        if has_counts(trial) or given.target == "power" or trial.must_be_whole(given.vary):
+            return True
+    return False
+
+
+def _have_rising_looks(trial: Trial, name: str, values: Array) -> Array:
+    """For each value of the constant, whether the looks' sizes rise from nothing to the plan."""
+    constants = constant_values(trial.analysis, {named(name): values})
+    planned = tuple(arm.sampling.planned for arm in trial.arms)
+    # The size of an estimate is its standard error, which falls as the trial goes on.
+    power = 1 if has_counts(trial) else -2
+    amounts = [np.zeros(1)]
+    for sizes in (*(look.sizes for look in trial.analysis.looks), planned):
+        by_group = [evaluate(sizes[arm][group.size], constants) for arm, group in trial_groups(trial)]
+        amounts.append(np.array(np.broadcast_arrays(*by_group, values)[:-1]) ** power)
+    return np.asarray(np.all([rises(earlier, later) for earlier, later in pairwise(amounts)], 0))
+
+
+def _with_rising_looks(trial: Trial, solve: Solve, values: Sequence[float]) -> Sequence[float]:
+    if not trial.analysis.looks:
+        return values
+    have_rising_looks = _have_rising_looks(trial, solve.vary, np.array(values, float))
+    if not have_rising_looks.any():
+        message = f"no value of '{solve.vary}' in this range lets the looks' sizes rise and stay below the plan"
+        raise refusal(solve.at, f"{message}; move 'within', or give the looks a 'fraction'")
+    return [value for value, is_kept in zip(values, have_rising_looks, strict=True) if is_kept]
+
+
+def _whole_values(trial: Trial, solve: Solve) -> Sequence[float]:
+    """The whole values in the entry's range at which every size is whole too, and the looks are in order."""
+    values = trial.whole_values(solve.vary, *map(trial.value, solve.within))
+    if not values:
+        raise refusal(solve.at, f"no whole value of '{solve.vary}' in this range gives whole sizes; widen it")
+    return _with_rising_looks(trial, solve, values)
+
+
+def _round_values(trial: Trial, solve: Solve, low: float, high: float) -> Sequence[float]:
+    magnitude = np.log10(high - low)
+    if needs_every_value(trial, solve):
+        per_unit = 10.0 ** (_DIGITS_WITH_GIVEN - np.ceil(magnitude))
+    else:
+        per_unit = 10.0 ** (_DIGITS - np.floor(magnitude))
+    steps = range(int(np.ceil(low * per_unit)), int(np.floor(high * per_unit)) + 1)
+    return _with_rising_looks(trial, solve, [float(step / per_unit) for step in steps])
+
+
+def candidates_of(trial: Trial, solve: Solve) -> Sequence[float]:
+    """In rising order: whole values for a count, or in a range that holds twenty; otherwise round ones."""
+    low, high = map(trial.value, solve.within)
+    if trial.must_be_whole(solve.vary) or high - low >= WHOLE_RANGE:
+        values = _whole_values(trial, solve)
+    else:
+        values = _round_values(trial, solve, low, high)
+    if len(values) > MOST_WITH_GIVEN and needs_every_value(trial, solve):
+        message = f"with 'given', each of the {len(values):,} values of '{solve.vary}' in this range must be tried"
+        raise refusal(solve.at, f"{message}, and the limit is {MOST_WITH_GIVEN:,}; narrow 'within'")
+    return values
+
+
+class AllowedValues:
+    """The solutions that a type I error can have: those `listed`, or else round values and the ends of the range."""
+
+    def __init__(self, trial: Trial, solve: Solve) -> None:
+        self.listed: Sequence[float] = ()
+        if needs_every_value(trial, solve):
+            self.listed = candidates_of(trial, solve)
+        elif trial.must_be_whole(solve.vary):
+            self.listed = _whole_values(trial, solve)
+        ends = self.listed or [trial.value(end) for end in solve.within]
+        self.low, self.high = ends[0], ends[-1]
+
+    @property
+    def _decimals(self) -> int:
+        return _DIGITS_OF_ERROR - int(np.ceil(np.log10(self.high - self.low)))
+
+    def near(self, value: float) -> float:
+        """The next listed value, or the nearest round one, so that the answer holds once it is typed into a plan."""
+        if self.listed:
+            return self.listed[min(bisect_left(self.listed, value), len(self.listed) - 1)]
+        return round(value, self._decimals)
+
+    def next_to(self, value: float, side: int) -> float | None:
+        """The allowed value just above this one, or with a `side` of -1 just below; None beyond the range."""
+        if self.listed:
+            index = bisect_left(self.listed, value) + side
+            return self.listed[index] if 0 <= index < len(self.listed) else None
+        neighbour = self.near(value + side * 10.0**-self._decimals)
+        return neighbour if self.low <= neighbour <= self.high else None
+
+    def between(self, first: float, second: float) -> float | None:
+        """An allowed value about halfway between two; None if there is none."""
+        low, high = sorted((first, second))
+        if self.listed:
+            # Listed values need not be evenly spaced.
+            start, end = bisect_left(self.listed, low), bisect_left(self.listed, high)
+            return self.listed[(start + end + 1) // 2] if end > start + 1 else None
+        middle = self.near((low + high) / 2)
+        return middle if low < middle < high else None
