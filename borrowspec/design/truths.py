@@ -1,20 +1,25 @@
 """True values of the parameters, at which a design is judged."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
+from borrowspec.errors import SpecError, refusal
 from borrowspec.expressions.arrays import Array
-from borrowspec.expressions.scales import Scale
+from borrowspec.expressions.environment import quiet
+from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import CONTRASTS, Group
 from borrowspec.quadrature.transforms import to_natural, to_working
-from borrowspec.spec.plan import DeclaredTruths
+from borrowspec.spec.plan import DeclaredTruths, TruthMapping
 
 _ROUNDING = 1e-12
 """By how much a group's value may pass an end of its range, and count as that end."""
+_ERROR_OF_DIFFERENCE, _ERROR_OF_FUNCTION = 2e-15, 1e-13
+"""The relative rounding of a parameter that is worked out from another key: by a subtraction, or in any other way."""
+_MOST_DIGITS = 16
 
 TruthRange = tuple[float, float]
 """The least and the greatest true value of one group that will be asked about."""
@@ -91,15 +96,158 @@ def truths_at(trial: Trial, value: Array, control: Array | None = None) -> Truth
     return Truths(value, (np.where(has_meaning, treatment, np.nan), control))
 
 
+class TruthKey:
+    """The key of a truth that stands for the parameter. This one is the parameter itself.
+
+    Each method takes the control's values too, or None for a single group.
+    """
+
+    direction = 1
+    """1 if it rises with the parameter, and -1 if it falls."""
+    extent = (-np.inf, np.inf)
+    """Beyond these, its values stand for no value of the parameter."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+
+    def parameter(self, keyed: Array, control: Array | None) -> Array:
+        """The parameter at these values of the key; not finite where it has no value."""
+        return keyed
+
+    def at_parameter(self, value: Array, control: Array | None) -> Array:
+        """The reverse: the key at these values of the parameter."""
+        return value
+
+    def first_group(self, keyed: Array, control: Array | None) -> Array:
+        """The parameter of the treatment, or of the only group, whether or not it lies in its range."""
+        value = self.parameter(keyed, control)
+        return value if control is None else treatment_at(self.trial, value, control)
+
+    def truths(self, keyed: Array, control: Array | None) -> Truths:
+        return truths_at(self.trial, self.parameter(keyed, control), control)
+
+    def rounding(self, value: Array, control: Array | None) -> Array:
+        """How far these values of the parameter may be off, for having been computed from the key."""
+        return np.zeros(np.shape(value))
+
+
+class TreatmentKey(TruthKey):
+    """The treatment group's own parameter."""
+
+    def parameter(self, keyed: Array, control: Array | None) -> Array:
+        assert control is not None
+        common = common_scale(self.trial)
+        difference = to_working(common, _inside(keyed, common)) - to_working(common, _inside(control, common))
+        return np.asarray(to_natural(self.trial.scale, difference))
+
+    def at_parameter(self, value: Array, control: Array | None) -> Array:
+        assert control is not None
+        return treatment_at(self.trial, value, control)
+
+    def first_group(self, keyed: Array, control: Array | None) -> Array:
+        return keyed
+
+    def truths(self, keyed: Array, control: Array | None) -> Truths:
+        assert control is not None
+        scale = group_scale(self.trial)
+        return Truths(self.parameter(keyed, control), (_inside(keyed, scale), _inside(control, scale)))
+
+    def rounding(self, value: Array, control: Array | None) -> Array:
+        assert control is not None
+        if common_scale(self.trial) == IDENTITY:
+            return np.asarray(_ERROR_OF_DIFFERENCE * (np.abs(value) + np.abs(control)))
+        # A ratio is computed from logs, whose absolute error is its relative one.
+        return np.asarray(_ERROR_OF_FUNCTION * (np.abs(value) if self.trial.scale == LOG else np.ones_like(value)))
+
+
+class DerivedKey(TruthKey):
+    """A derived quantity, over all of the parameter's range on which it is monotone."""
+
+    def __init__(self, trial: Trial, name: str) -> None:
+        super().__init__(trial)
+        # A truth may lie where the prior has no mass, but the formula need hold only where it has.
+        self.quantity = replace(trial.quantities[name], extent=trial.extent)
+        try:
+            is_increasing = self.quantity.increasing
+        except SpecError:
+            self.quantity = trial.quantities[name]
+            is_increasing = self.quantity.increasing
+        self.direction = 1 if is_increasing else -1
+        low, high = self.at_parameter(np.array(self.quantity.extent), None)[:: self.direction]
+        self.extent = (-np.inf if np.isnan(low) else low, np.inf if np.isnan(high) else high)
+
+    def parameter(self, keyed: Array, control: Array | None) -> Array:
+        distinct, inverse = np.unique(keyed, return_inverse=True)
+        values = np.clip(to_natural(self.trial.scale, self.quantity.positions(distinct)), *self.quantity.extent)
+        is_taken = np.isclose(distinct, np.clip(distinct, *self.extent), rtol=_ROUNDING, atol=0)
+        return np.asarray(np.where(is_taken, values, np.nan)[inverse])
+
+    def at_parameter(self, value: Array, control: Array | None) -> Array:
+        return self.quantity(to_working(self.trial.scale, np.clip(value, *self.quantity.extent)))
+
+    def rounding(self, value: Array, control: Array | None) -> Array:
+        return np.asarray(_ERROR_OF_FUNCTION * np.abs(value))
+
+
+def key_of(trial: Trial, names: Iterable[str]) -> tuple[str, TruthKey]:
+    """Of the keys of a truth or a design prior, the one that stands for the parameter: its name, and itself."""
+    (name,) = (name for name in names if name != "control" or not has_control(trial))
+    if name == trial.analysis.parameter.name:
+        return name, TruthKey(trial)
+    if name in trial.analysis.derived:
+        return name, DerivedKey(trial, name)
+    return name, TreatmentKey(trial)
+
+
+def _shortest(value: float, rounding: float, null: float) -> float:
+    """The null value if it is within rounding of the value, and otherwise the number with the fewest digits that is."""
+    if not rounding:
+        return value
+    if abs(value - null) <= rounding:
+        return null
+    candidates = (float(f"{value:.{digits}g}") for digits in range(1, _MOST_DIGITS))
+    return next((candidate for candidate in candidates if abs(candidate - value) <= rounding), value)
+
+
+def _truths_of(trial: Trial, mapping: TruthMapping) -> tuple[Truths, Array | None]:
+    """Every combination of one mapping's values, and any control's value as it is given."""
+    axes = [[trial.value(value) for value in grid] for grid in mapping.values()]
+    columns = dict(zip(mapping, np.array(list(product(*axes))).T, strict=True))
+    name, key = key_of(trial, mapping)
+    control = columns["control"] if has_control(trial) else None
+    truths = key.truths(columns[name], control)
+    parameter = trial.analysis.parameter
+    if not np.isfinite(truths.value).all():
+        row = np.argmin(np.isfinite(truths.value))
+        point = " and ".join(f"{column} is {values[row]:.6g}" for column, values in columns.items())
+        raise refusal(mapping.at, f"'{parameter.name}' has no value where {point}; remove that truth")
+
+    null = np.nan if parameter.null_value is None else trial.value(parameter.null_value)
+    pairs = zip(truths.value.tolist(), key.rounding(truths.value, control).tolist(), strict=True)
+    value = np.array([_shortest(computed, rounding, null) for computed, rounding in pairs])
+    # With one group, the parameter is the group's own.
+    return (truths_at(trial, value) if control is None else Truths(value, truths.groups)), control
+
+
+@quiet
 def truth_grid(trial: Trial, truth: DeclaredTruths) -> tuple[list[dict[str, float]], Truths]:
-    """All combinations of a spec's `truth`, with the first key slowest: each by its keys, and all as a batch."""
-    points = []
-    for grids in truth:
-        axes = [[trial.value(value) for value in grid] for grid in grids.values()]
-        points += [dict(zip(grids, point, strict=True)) for point in product(*axes)]
-    value = np.array([point[trial.analysis.parameter.name] for point in points])
-    control = np.array([point["control"] for point in points]) if has_control(trial) else None
-    return points, truths_at(trial, value, control)
+    """The points of a spec's `truth`, in order: each by the parameter and any `control`, and all as a batch."""
+    parameter = trial.analysis.parameter.name
+    keys = [parameter, "control"] if has_control(trial) else [parameter]
+    if not truth:
+        return [], Truths(np.zeros(0), tuple(np.zeros(0) for _ in keys))
+    if next(iter(truth[0])) == "control":
+        keys.reverse()
+
+    points, batches = [], []
+    for mapping in truth:
+        batch, control = _truths_of(trial, mapping)
+        columns = {parameter: batch.value} if control is None else {parameter: batch.value, "control": control}
+        rows = zip(*(columns[key].tolist() for key in keys), strict=True)
+        points += [dict(zip(keys, row, strict=True)) for row in rows]
+        batches.append(batch)
+    groups = tuple(map(np.concatenate, zip(*(batch.groups for batch in batches), strict=True)))
+    return points, Truths(np.concatenate([batch.value for batch in batches]), groups)
 
 
 def ranges_of(batches: Sequence[Truths]) -> list[TruthRange]:

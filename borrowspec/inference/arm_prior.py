@@ -10,9 +10,8 @@ import sympy as sp
 
 from borrowspec.expressions.arrays import Array, Values, log_total
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.scales import IDENTITY, Scale
-from borrowspec.graph.components import Flattener, Mass
-from borrowspec.graph.model import node_of
+from borrowspec.expressions.scales import Scale
+from borrowspec.graph.components import Mass
 from borrowspec.graph.reduction import MomentOf, ReducedArm
 from borrowspec.inference.cases import CasePrior, agree, log_shares
 from borrowspec.inference.densities.density import Density
@@ -20,7 +19,6 @@ from borrowspec.inference.densities.mixtures import mix
 from borrowspec.inference.improper import improper_rows
 from borrowspec.inference.priors import Evaluator
 from borrowspec.quadrature.transforms import to_working
-from borrowspec.spec.tree import Prior
 
 
 def _mixed(cases: Sequence[CasePrior], size: int) -> Density:
@@ -67,16 +65,6 @@ def with_definitions(
             value = _defined(definition, reduced.graph.scale, values, rows, evaluator)
             values[symbol] = value if rows > 1 else value[0]
     return values
-
-
-def standalone(prior: Prior, constants: Values) -> Density:
-    """A prior of constants alone, on the whole line, such as a design prior."""
-    flattener, evaluator = Flattener(()), Evaluator()
-    parts = flattener.parts(node_of(prior))
-    values = dict(constants)
-    for symbol, mass in flattener.masses.items():
-        values[symbol] = _mass(mass, values, 1, evaluator)[0]
-    return evaluator.mixture(parts, IDENTITY, values)
 
 
 class ArmPrior:

@@ -133,24 +133,34 @@ class Quantity:
 
     def position(self, value: float) -> float:
         """The working value at which it equals `value`; -inf or inf if it never does."""
+        return float(self.positions(np.array([value], float))[0])
+
+    def positions(self, values: Array) -> Array:
+        """The same for each of a flat array of values."""
         if self.formula == X:
-            return float(to_working(self.scale, np.float64(value)))
-        z, values = self._profile
+            return np.asarray(to_working(self.scale, values))
+        z, profile = self._profile
         sign = 1 if self.increasing else -1
-        excess = sign * (values - value)
-        if excess[0] >= 0:
-            return -np.inf
-        if excess[-1] <= 0:
-            return np.inf
-        if np.any(excess == 0):
-            return float(min(z[excess == 0], key=abs))
-        i = np.flatnonzero(excess > 0)[:1]
-        unit = np.fmin(excess[i] - excess[i - 1], 1e300)
+        rising, targets = np.maximum.accumulate(sign * profile), sign * values
+        first: Array = np.searchsorted(rising, targets)
+        after: Array = np.searchsorted(rising, targets, "right")
+        positions = np.where(after == len(z), np.inf, np.nan)
+        positions[first == 0] = -np.inf
+        # Of the profile's points at which it has exactly that value, the one nearest to 0 is taken.
+        is_met = np.isnan(positions) & (first < after)
+        positions[is_met] = z[np.clip(np.argmin(np.abs(z)), first[is_met], after[is_met] - 1)]
 
-        def scaled_excess(_: Array, x: Array) -> Array:
-            return np.asarray(sign * (self(x) - value) / unit)
+        is_between = np.isnan(positions)
+        above, sought = after[is_between], targets[is_between]
+        unit = np.fmin(rising[above] - rising[above - 1], 1e300)
 
-        return float(solve_between(scaled_excess, z[i - 1], z[i], excess[i - 1] / unit, excess[i] / unit, 1e-15)[0])
+        def scaled_excess(index: Array, x: Array) -> Array:
+            return np.asarray((sign * self(x) - sought[index]) / unit[index])
+
+        if len(sought):
+            at_ends = (rising[above - 1] - sought) / unit, (rising[above] - sought) / unit
+            positions[is_between] = solve_between(scaled_excess, z[above - 1], z[above], *at_ends, 1e-15)
+        return positions
 
     @quiet
     def region(self, event: Event, whole: tuple[float, float], atoms: bool) -> Region:

@@ -6,12 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from borrowspec.design.truths import truth_grid
 from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError
 from borrowspec.expressions.arrays import Values
+from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Trial
-from borrowspec.loading.requirements import failures, improper_design_priors
+from borrowspec.loading.requirements import failures
 from borrowspec.loading.rules import rule_problems, scenario_problems
-from borrowspec.spec.plan import Analysis
+from borrowspec.spec.plan import Analysis, TruthPrior
 
 
 def _missing_moments(trial: Trial) -> Iterator[Problem]:
@@ -73,9 +76,48 @@ def trial_problems(trial: Trial) -> list[Problem]:
     priors = (
         list(_missing_moments(trial)) or list(failures(trial.analysis, trial.arms)) or list(_improper_posteriors(trial))
     )
-    design = list(improper_design_priors(trial.analysis, trial.constants))
     questions = _unanswerable(trial) or rule_problems(trial)
-    return [*priors, *design, *questions]
+    return [*priors, *questions]
+
+
+def _why_no_distribution(arm: ArmModel) -> str | None:
+    """Why an arm's prior is no belief about the truth before the trial, if it is not."""
+    if not arm.reduced.used_symbols.isdisjoint(arm.reduced.maximised):
+        return "is set by empirical Bayes, from the current data"
+    if arm.reduced.depends_on_data:
+        return "depends on the current data"
+    return "is improper" if arm.is_improper else None
+
+
+def _design_prior_problems(prior: TruthPrior, evaluator: Evaluator) -> list[Problem]:
+    """The mistakes of the design prior of one key."""
+    analysis = prior.as_analysis()
+    problems = early_problems(analysis)
+    if problems:
+        return problems
+    trial = Trial(analysis, evaluator)
+    if reason := _why_no_distribution(trial.arms[0]):
+        advice = "write a proper prior that does without the data"
+        if prior.is_analysis_prior and trial.reduced[0].by_name:
+            advice += ", or name such a component, as in 'prior/NAME'"
+        return [Problem(prior.at, f"this prior {reason}, so it cannot be a design prior; {advice}")]
+    return list(_missing_moments(trial)) or list(failures(analysis, trial.arms))
+
+
+def design_problems(trial: Trial) -> list[Problem]:
+    """Each truth at which the parameter has no value, and the mistakes of the design priors."""
+    design = trial.analysis.design
+    problems: list[Problem] = []
+    if design is None:
+        return problems
+    for truth in (design.truth, *(solve.truth for solve in design.solve.values())):
+        with collecting(problems):
+            truth_grid(trial, truth)
+    for priors in design.priors.values():
+        for prior in priors.values():
+            with collecting(problems):
+                problems += _design_prior_problems(prior, trial.evaluator)
+    return problems
 
 
 def data_problems(trial: Trial, data: Sequence[Values]) -> list[Problem]:

@@ -221,16 +221,3 @@ def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Seque
         if model:
             for (distribution, scale), at in model.reduced.unnormalised.items():
                 yield from checks.improper(distribution, scale, at)
-
-
-def improper_design_priors(analysis: Analysis, constants: Values) -> Iterator[Problem]:
-    """The mistake of each design prior that cannot be normalised."""
-    if analysis.design is None:
-        return
-    flattener = Flattener(())
-    for priors in analysis.design.priors.values():
-        for prior in priors.values():
-            flattener.parts(node_of(prior.arm.prior))
-    checks = _ArmChecks(analysis.arms[0], constants, [], None)
-    for (distribution, scale), at in flattener.unnormalised.items():
-        yield from checks.improper(distribution, scale, at)

@@ -11,7 +11,7 @@ from borrowspec.errors import Location, Problem, SpecError, refusal
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Trial
-from borrowspec.loading.checks import collecting, early_problems, trial_problems, variant_problems
+from borrowspec.loading.checks import collecting, design_problems, early_problems, trial_problems, variant_problems
 from borrowspec.loading.rules import scenario_problems
 from borrowspec.spec.document import YamlDocument, as_document, is_frame, read_document
 from borrowspec.spec.plan import Analysis, Plan, Varied
@@ -92,7 +92,7 @@ def _trial(analysis: Analysis, evaluator: Evaluator, problems: list[Problem]) ->
     with collecting(problems):
         trial = Trial(analysis, evaluator)
     if trial:
-        problems += trial_problems(trial) or scenario_problems(trial)
+        problems += trial_problems(trial) or [*scenario_problems(trial), *design_problems(trial)]
     return trial
 
 

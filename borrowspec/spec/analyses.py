@@ -26,7 +26,8 @@ from borrowspec.spec.plan import (
     Scenario,
     has_two_groups,
 )
-from borrowspec.spec.priors.resolve import resolve_hyperparameter, resolve_prior
+from borrowspec.spec.priors.design import DesignPriorResolver, ResolvedArms
+from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters
 from borrowspec.spec.sampling import data_names, resolve_sampling, size_names
 from borrowspec.spec.schema import spec as schema
 from borrowspec.spec.schema.base import Expression
@@ -59,6 +60,7 @@ class Resolver:
         self.constants: dict[sp.Symbol, sp.Expr] = {}
         self.typed_hyperparameters = (spec.hyperparameters or {}) | (changes.hyperparameters or {})
         self.names: dict[str, Meaning] = {}
+        self.arm_scopes: dict[str, Scope] = {}
         elsewhere = dict.fromkeys((*self.typed_hyperparameters, "data."), _ONLY_IN_PRIORS) | ONLY_AT_LOOKS
         if spec.arms:
             elsewhere["likelihood."] = "each arm has its own sizes; name the size as a constant, and use that in both"
@@ -125,12 +127,8 @@ class Resolver:
 
     def _scope_of_prior(self, of_arm: Scope, sampling: Sampling) -> Scope:
         """The arm's scope, with its data and the hyperparameters."""
-        names = {**of_arm.names, **data_names(sampling)}
-        scope = replace(of_arm, names=names, elsewhere=_missing_data(sampling), is_fixed=False)
-        for label, typed in self.typed_hyperparameters.items():
-            resolve = partial(resolve_hyperparameter, scope, label, typed)
-            names[label] = scope.define("hyperparameter", label, typed.at, resolve)
-        return scope
+        scope = replace(of_arm.plus(data_names(sampling)), elsewhere=_missing_data(sampling))
+        return with_hyperparameters(scope, self.typed_hyperparameters)
 
     def _arm(self, typed: _TypedArm) -> Arm | None:
         """The resolved arm, or None after a mistake that leaves it without a likelihood or a prior."""
@@ -140,6 +138,7 @@ class Resolver:
         if typed.likelihood is None:
             return None
         scope = self._scope_of_arm(typed.name, typed.likelihood)
+        self.arm_scopes[typed.name] = scope
         sampling = resolve_sampling(scope, typed.likelihood)
         scope.workspace.sampling = sampling
         if sampling is None or typed.prior is None:
@@ -190,18 +189,17 @@ class Resolver:
         if has_two_groups(samplings) and parameter.name == "control" and self.spec.parameter:
             self.scope.refuse(self.spec.parameter.at, "'control' names an arm; give the parameter another name")
 
-    def _design(self, parameter: Parameter, samplings: list[Sampling]) -> Design | None:
-        if not samplings:
+    def _design(self, parameter: Parameter, arms: tuple[Arm, ...], main: Analysis | None) -> Design | None:
+        if not arms:
             return None
-        is_contrast = has_two_groups(samplings)
-        # A structure in a design prior takes the likelihood's form, unless the truth is a contrast.
-        workspace = replace(self.scope.workspace, sampling=None if is_contrast else samplings[0])
-        keys = TruthKeys(parameter.name, is_contrast)
-        scope = replace(self.scope, workspace=workspace)
-        return resolve_design(scope, self.spec, keys, samplings[0].group_likelihood, self.constants)
+        model = ResolvedArms(arms, self.constants)
+        of_main = ResolvedArms(main.arms, main.constants) if main else model
+        priors = DesignPriorResolver(self.scope, self.arm_scopes, self.typed_hyperparameters, parameter, model, of_main)
+        keys = TruthKeys(parameter.name, tuple(self.spec.derived or ()), has_two_groups(arm.sampling for arm in arms))
+        return resolve_design(self.scope, self.spec, keys, arms[0].sampling.group_likelihood, priors)
 
-    def analysis(self) -> Analysis:
-        """All that the spec asks of this model. Its mistakes are added to the ledger."""
+    def analysis(self, main: Analysis | None = None) -> Analysis:
+        """All that the spec asks of this model, or of this alternative to `main`. Mistakes are added to the ledger."""
         spec = self.spec
         scope = self.scope
         arms = self._arms()
@@ -227,7 +225,7 @@ class Resolver:
             futility=questions.resolve_final_rules(scope, spec.futility, quantities),
             looks=looks,
             level=scope.value(spec.level, "level", FRACTION) if spec.level else DEFAULT_LEVEL,
-            design=self._design(parameter, samplings),
+            design=self._design(parameter, arms, main),
             constants=self.constants,
             requirements=self.requirements(),
             title=self.changes.title,

@@ -9,16 +9,14 @@ import sympy as sp
 
 from borrowspec.errors import Location, listing, suggestion
 from borrowspec.expressions.domains import FRACTION, POSITIVE
-from borrowspec.expressions.scales import IDENTITY
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.metrics import DEFAULTS
-from borrowspec.spec.plan import Arm, DeclaredTruths, Design, Grid, Sampling, Solve, TruthPrior, Values, Varied
-from borrowspec.spec.priors.resolve import resolve_prior
+from borrowspec.spec.plan import DeclaredTruths, Design, Grid, Solve, TruthMapping, TruthPrior, Varied
+from borrowspec.spec.priors.design import DesignPriorResolver
 from borrowspec.spec.schema import design as schema
 from borrowspec.spec.schema.base import as_list
 from borrowspec.spec.schema.spec import SpecKeys
-from borrowspec.spec.scope import Place, Scope
+from borrowspec.spec.scope import Scope
 from borrowspec.spec.tree import Bounds
 
 MAX_STEPS, MAX_TRUTHS, MAX_VARIANTS = 2001, 20_000, 2_700
@@ -43,14 +41,33 @@ class TruthKeys:
     """The names by which a truth or a design prior may be keyed."""
 
     parameter: str
+    derived: tuple[str, ...]
     has_control: bool
+
+    @property
+    def effects(self) -> list[str]:
+        """The keys that can stand for the parameter."""
+        if not self.has_control:
+            return [self.parameter, *self.derived]
+        return [name for name in dict.fromkeys((self.parameter, *self.derived, "treatment")) if name != "control"]
+
+    def _mistake(self, given: Collection[str]) -> str | None:
+        others = ["control"] if self.has_control else []
+        if not any(sorted(given) == sorted([effect, *others]) for effect in self.effects):
+            advice = f"write {listing([self.parameter, *others], 'and')}"
+            if self.effects[1:]:
+                advice += f"; {listing(self.effects[1:])} may stand in place of {self.parameter}"
+            return f"this has {listing(given, 'and')}; {advice}"
+        if self.has_control and "treatment" in given and "treatment" in self.derived:
+            return "'treatment' names both an arm and a derived quantity; rename the derived quantity"
+        return None
 
     def accept(self, scope: Scope, given: Collection[str], at: Location) -> bool:
         """Whether these keys state a truth. If not, that is reported."""
-        keys = (self.parameter, "control") if self.has_control else (self.parameter,)
-        if sorted(given) != sorted(keys):
-            scope.refuse(at, f"this has {listing(given, 'and')}; write {listing(keys, 'and')}")
-        return sorted(given) == sorted(keys)
+        mistake = self._mistake(given)
+        if mistake:
+            scope.refuse(at, mistake)
+        return mistake is None
 
 
 def _truths(scope: Scope, node: schema.DesignKeys | schema.SolveKeys, keys: TruthKeys) -> DeclaredTruths:
@@ -63,7 +80,7 @@ def _truths(scope: Scope, node: schema.DesignKeys | schema.SolveKeys, keys: Trut
     truths = []
     for typed, at in zip(as_list(node.truth), lines, strict=True):
         keys.accept(scope, typed, at)
-        truths.append({key: resolve_grid(scope, values, key) for key, values in typed.items()})
+        truths.append(TruthMapping({key: resolve_grid(scope, values, key) for key, values in typed.items()}, at))
     if count_truths(truths) > MAX_TRUTHS:
         scope.refuse(node.line_of("truth"), f"too many combinations of truths: the limit is {MAX_TRUTHS:,}")
     return tuple(truths)
@@ -168,23 +185,18 @@ def _control_range(scope: Scope, spec: SpecKeys, keys: TruthKeys, likelihood: Li
 
 
 def _design_priors(
-    scope: Scope, node: schema.DesignKeys, keys: TruthKeys, constants: Values
+    scope: Scope, node: schema.DesignKeys, keys: TruthKeys, resolver: DesignPriorResolver
 ) -> dict[str, dict[str, TruthPrior]]:
     """Each named design prior, with a prior for each key of a truth."""
-    place = Place("a truth", IDENTITY)
-    sampling = Sampling(NORMAL_LIKELIHOOD, {}, None, None, node.at)
     priors = {}
-    for name, typed in (node.priors or {}).items():
-        if keys.accept(scope, typed, node.line_of("priors", name)):
-            priors[name] = {
-                key: TruthPrior(Arm("", sampling, resolve_prior(scope, prior, place), {}, {}), constants, prior.at)
-                for key, prior in typed.items()
-            }
+    for name, nodes in (node.priors or {}).items():
+        if keys.accept(scope, nodes, node.line_of("priors", name)):
+            priors[name] = resolver.resolve(nodes, node.typed("priors", name))
     return priors
 
 
 def resolve_design(
-    scope: Scope, spec: SpecKeys, keys: TruthKeys, likelihood: Likelihood, constants: Values
+    scope: Scope, spec: SpecKeys, keys: TruthKeys, likelihood: Likelihood, priors: DesignPriorResolver
 ) -> Design | None:
     """The spec's `design`, if it has a sound one. `likelihood` is that of each group's data."""
     node = spec.design
@@ -202,7 +214,7 @@ def resolve_design(
     if node.binding_futility and not any(look.broken or look.futility for look in spec.looks or ()):
         scope.refuse(node.line_of("binding_futility"), "no look has 'futility' that could bind; remove this")
     return Design(
-        priors=_design_priors(scope, node, keys, constants),
+        priors=_design_priors(scope, node, keys, priors),
         solve=_solves(scope, node, keys, spec.constants or {}),
         truth=_truths(scope, node, keys),
         metrics=metrics,

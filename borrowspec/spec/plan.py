@@ -245,11 +245,19 @@ class Parameter:
 
 Grid = tuple[sp.Expr, ...]
 
-DeclaredTruths = tuple[Mapping[str, Grid], ...]
-"""Mappings that each stand for every combination of their values.
 
-Each is keyed by the parameter, a derived name or `treatment`, and with two groups by `control` too.
-"""
+class TruthMapping(dict[str, Grid]):
+    """Stands for every combination of its values, with the first key slowest.
+
+    It is keyed by the parameter, a derived name or `treatment`, and with two groups by `control` too.
+    """
+
+    def __init__(self, grids: Mapping[str, Grid], at: Location) -> None:
+        super().__init__(grids)
+        self.at = at
+
+
+DeclaredTruths = tuple[TruthMapping, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -261,10 +269,30 @@ class TruthPrior:
     constants: Values
     """Those of the analysis that the prior is written in. For the word `prior`, that is the main model."""
     at: Location
+    requirements: tuple[Requirement, ...] = ()
     is_analysis_prior: bool = False
     """Whether it is written as `prior` or `prior/NAME`. `arm` is then an arm of the main model."""
     component: str = ""
-    """The NAME of `prior/NAME`."""
+    """The NAME of `prior/NAME`. The prior of `arm` is then that component alone."""
+
+    def as_analysis(self) -> "Analysis":
+        """An analysis that has this prior and asks nothing, so that it is checked and computed as any prior is."""
+        parameter = Parameter("truth", None, None, None, None, None, is_log=False)
+        return Analysis(
+            at=self.at,
+            parameter=parameter,
+            constants=self.constants,
+            arms=(self.arm,),
+            scenarios={},
+            probabilities={},
+            derived={},
+            success=(),
+            futility=(),
+            looks=(),
+            level=DEFAULT_LEVEL,
+            design=None,
+            requirements=self.requirements,
+        )
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def _override(document: YamlDocument, overrides: Mapping[str, str], problems: li
             problems.append(Problem(at, f"'{name}' is no constant of the spec; {suggestion(name, constants)}"))
 
 
-def _alternatives(spec: SpecKeys, main: Resolver) -> dict[str, Analysis]:
+def _alternatives(spec: SpecKeys, main: Resolver, main_analysis: Analysis) -> dict[str, Analysis]:
     """The analysis of each alternative that has no mistake of shape."""
     alternatives = {}
     for name, changes in (spec.alternatives or {}).items():
@@ -43,7 +43,7 @@ def _alternatives(spec: SpecKeys, main: Resolver) -> dict[str, Analysis]:
         if not changes.given("constants", "hyperparameters", "likelihood", "prior", "arms"):
             main.scope.refuse(changes.at, f"the alternative '{name}' changes nothing; give it a change, or remove it")
         resolver = Resolver(spec, changes, main.scope.workspace.ledger, main.scope.folder)
-        alternatives[name] = resolver.analysis()
+        alternatives[name] = resolver.analysis(main_analysis)
     return alternatives
 
 
@@ -95,7 +95,7 @@ def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan,
     used = [symbol.name for symbol in analysis.constants]
     sensitivity = resolve_sensitivity(main.scope, spec, "sensitivity", used)
     sensitivity_map = resolve_sensitivity(main.scope, spec, "sensitivity_map", used)
-    alternatives = _alternatives(spec, main)
+    alternatives = _alternatives(spec, main, analysis)
     if spec.futility and not spec.success:
         main.scope.refuse(spec.line_of("futility"), "'futility' needs 'success' beside it; add that")
     problems = ledger.problems + _unused(ledger, document.text)

@@ -74,6 +74,8 @@ class Workspace:
     """The names that are being worked out, each for the one before it."""
     numbers: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
     """The constants whose values are plain numbers."""
+    is_difference: bool = False
+    """Whether the prior that is being resolved is that of the difference between two arms."""
 
 
 @dataclass(frozen=True)

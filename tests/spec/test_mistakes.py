@@ -158,8 +158,6 @@ STUDIES = "studies: [{study: A, estimate: 1, se: 1}], heterogeneity: {point: 1}"
 @pytest.mark.parametrize(
     "text",
     [
-        WHOLE + DESIGN % LEARNED,
-        WHOLE + DESIGN % uses("robust_mixture", f"informative: {{{STANDARD}}}, historical_weight: 0.5, unit_sd: 3"),
         WHOLE.replace("normal: {se: 2}", LOGISTIC),
         normal(f"{{meta_analysis: {{{STUDIES}, mean: {LEARNED}}}}}"),
     ],

@@ -158,6 +158,7 @@ def settled_truth(trial: Trial, look: Look, highest: float) -> float:
     counts = GroupCounts(group, sizes, (truth, truth), None, trial.analysis.at)
     (is_likely,) = counts.is_likely(np.array([truth]), _UNLIKELY)
     least = counts.counts[is_likely][:1]
-    if all(sweep.is_settled(criterion, np.zeros(1, np.intp), least, 1)[0] for criterion in trial.success):
-        return truth
-    return np.inf
+    for criterion in look.success:
+        if isinstance(criterion, ForecastCriterion) or not sweep.is_settled(criterion, np.zeros(1, np.intp), least, 1):
+            return np.inf
+    return truth

@@ -13,7 +13,7 @@ from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import X, datum_name
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.spec.plan import Arm, DeclaredCriterion, Design, Plan, Scenario, Solve, Values
+from borrowspec.spec.plan import Arm, DeclaredCriterion, Design, Plan, Scenario, Solve, TruthPrior, Values
 from borrowspec.spec.tree import (
     Atoms,
     DeclaredDistribution,
@@ -196,6 +196,15 @@ class SettingsOutline:
     def _rule(self, criteria: tuple[DeclaredCriterion, ...]) -> str | None:
         return f"declared if {words.conditions_words(criteria, self.trial)}" if criteria else None
 
+    def _truth_prior(self, prior: TruthPrior) -> Setting:
+        if prior.is_analysis_prior:
+            return _single(words.truth_prior_words(prior, self.trial))
+        setting = self._prior(prior.arm.prior, prior.arm.sampling.scale)
+        parts = {"": setting}
+        for symbol, hyperparameter in prior.arm.hyperparameters.items():
+            parts[f"hyperparameter {symbol}"] = self._hyperparameter(hyperparameter)
+        return _group(parts, setting.words)
+
     def _design(self, design: Design) -> Setting:
         parts: dict[str, Setting | str] = {}
         for number, truth in enumerate(design.truth, 1):
@@ -203,7 +212,7 @@ class SettingsOutline:
             parts |= {f"true {name}{place}": self.values(grid) for name, grid in truth.items()}
         parts["metrics"] = listing(design.metrics, "and")
         for name, priors in design.priors.items():
-            settings = {key: self._prior(prior.arm.prior) for key, prior in priors.items()}
+            settings = {key: self._truth_prior(prior) for key, prior in priors.items()}
             summary = "; ".join(f"{key}: {setting.words}" for key, setting in settings.items())
             parts[f"design prior {name}"] = _group(settings, summary)
         parts |= {f"search {name}": self._search(solve) for name, solve in design.solve.items()}

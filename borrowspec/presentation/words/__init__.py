@@ -48,6 +48,7 @@ from borrowspec.presentation.words.rules import (
     rule_words,
     target_words,
 )
+from borrowspec.presentation.words.truths import design_prior_words, truth_prior_words
 
 __all__ = [
     "FORECAST_MEANING",
@@ -61,6 +62,7 @@ __all__ = [
     "condition_words",
     "conditions_words",
     "data_words",
+    "design_prior_words",
     "event_words",
     "first_probability",
     "glyph",
@@ -86,6 +88,7 @@ __all__ = [
     "size_symbol",
     "size_words",
     "target_words",
+    "truth_prior_words",
     "unit_of",
     "whole_prior_words",
     "why_no_prior",

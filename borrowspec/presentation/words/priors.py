@@ -161,7 +161,7 @@ def whole_prior_words(prior: Prior, trial: Trial, scale: Scale) -> Phrase:
     return phrase("{} (the component {})", words, components) if components else words
 
 
-def _hyperparameter_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
+def hyperparameter_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
     for symbol, hyperparameter in arm.hyperparameters.items():
         name = symbol_name(symbol)
         if hyperparameter.prior:
@@ -188,7 +188,7 @@ def arm_words(arm: Arm, trial: Trial) -> list[Phrase]:
         phrase("{} are {}.", data, likelihood_words(arm, trial)),
         phrase("{} prior is {}.", "Its" if arm.name else "The", prior_words(arm.prior, trial)),
         *(phrase("The component {}.", words) for words in component_words(arm.prior, trial)),
-        *_hyperparameter_words(arm, trial),
+        *hyperparameter_words(arm, trial),
         *_nuisance_words(arm, trial),
     ]
 

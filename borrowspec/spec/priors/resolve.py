@@ -1,7 +1,8 @@
 """Resolves a prior of any kind for the place where it stands."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
@@ -226,3 +227,13 @@ def resolve_hyperparameter(scope: Scope, label: str, node: schema.PriorKeys, lim
     threshold = scope.fixed(node.threshold, "threshold") if node.threshold else None
     scope.workspace.hyperparameters[symbol] = Hyperparameter(symbol, scope.located(node.at), prior, bounds, threshold)
     return symbol
+
+
+def with_hyperparameters(scope: Scope, nodes: Mapping[str, schema.PriorKeys]) -> Scope:
+    """The scope in which a prior may use these hyperparameters. Each is added to its workspace when first used."""
+    names = dict(scope.names)
+    scope = replace(scope, names=names, is_fixed=False)
+    for label, node in nodes.items():
+        resolve = partial(resolve_hyperparameter, scope, label, node)
+        names[label] = scope.define("hyperparameter", label, node.at, resolve)
+    return scope

@@ -48,6 +48,10 @@ def _check_measure(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> 
         advice = "remove it, and name one arm's columns with 'columns'"
         scope.refuse(at, f"'measure' gives a contrast, but this parameter is {subject}; {advice}")
         return False
+    if scope.workspace.is_difference and not str(node.measure).endswith("difference"):
+        advice = "write a measure that is one, or change the parameter's 'contrast'"
+        scope.refuse(at, f"'{node.measure}' is no difference, and this parameter is; {advice}")
+        return False
     if sampling.regression:
         effect = f"log {sampling.regression.ratio}"
         measure = effect.replace(" ", "_")

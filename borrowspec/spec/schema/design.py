@@ -6,7 +6,7 @@ from pydantic import Discriminator, Field, Tag
 
 from borrowspec.errors import listing
 from borrowspec.metrics import DEFAULTS, SELECTABLE
-from borrowspec.spec.schema.base import Keys, Value, about, list_or_other, shape_of
+from borrowspec.spec.schema.base import Keys, Value, about, list_or_other, shape_of, text_or_other
 from borrowspec.spec.schema.priors import Interval, PriorKeys
 
 MetricName = Literal[SELECTABLE]  # type: ignore[valid-type]
@@ -31,6 +31,11 @@ TruthList = Annotated[Annotated[list[dict[str, Grid]], Field(min_length=1)], Tag
 Truths = Annotated[Truth | TruthList, Discriminator(list_or_other)]
 TruthsOrWorstCase = Annotated[
     Truth | TruthList | Annotated[Literal["worst_case"], Tag("<text>")], Discriminator(shape_of)
+]
+PriorOrWord = Annotated[
+    Annotated[str, Field(description="`prior` for the arm's own prior, or `prior/NAME` for a component"), Tag("<text>")]
+    | Annotated[PriorKeys, Tag("<other>")],
+    Discriminator(text_or_other),
 ]
 
 
@@ -65,9 +70,9 @@ class SolveKeys(Keys):
 class DesignKeys(Keys):
     """The operating characteristics that are asked for."""
 
-    truth: Truths | None = about("True values of the parameter, and with two arms of `control` too; or a list of such")
+    truth: Truths | None = about("True values of the parameter (or `treatment`) and any `control`; or a list of such")
     metrics: list[MetricName] | None = about(f"By default {listing(DEFAULTS, 'and')}", min_length=1)
-    priors: dict[str, dict[str, PriorKeys]] | None = about("Name to design priors, keyed like `truth`")
+    priors: dict[str, dict[str, PriorOrWord]] | None = about("Name to design priors, keyed like `truth`")
     binding_futility: bool | None = about("True if type I errors may count on the looks' stops for futility")
     worst_case: WorstCaseRequest | None = about("The range in which the largest type I error is sought, or false")
     solve: dict[str, SolveKeys] | None = about("Name to a search for a sample size, a threshold or a weight")

@@ -1,35 +1,43 @@
 """The chance of success, averaged over a design prior."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from borrowspec.audit.direct.design.chances import DirectDesign
+from borrowspec.audit.direct.design.outcomes import TrueValues
+from borrowspec.audit.direct.design.truths import DirectKey
+from borrowspec.audit.direct.integration.effort import Exhausted, Unchecked
 from borrowspec.audit.direct.integration.panels import nodes_of
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.direct.integration.tables import TabulatedDensity
 from borrowspec.audit.direct.model.mixtures import TabulatedMixture
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import RecomputedPart
-from borrowspec.graph.model import node_of
+from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.spec.plan import TruthPrior
 
 _NEGLIGIBLE = 1e-13
 """A true value with less probability is left out."""
+_TIE = 1e-13
+"""A value this near the null value, relative to the numbers that it comes from, is the null value."""
+
+_Chance = Callable[[Sequence[TrueValues]], RecomputedNumber]
 
 
-def nodes_cut_at(distribution: TabulatedMixture, cuts: Array, splits: int = 1) -> list[tuple[float, float]]:
+def nodes_cut_at(distribution: TabulatedMixture, cuts: Array, splits: int = 1) -> tuple[Array, Array]:
     """Values and their masses, on panels that end at the cuts and are each split into so many."""
-    nodes = []
+    all_values, all_masses = [], []
     for weight, part in distribution.parts:
         values, masses = part.points.x, part.masses
         if isinstance(part, TabulatedDensity):
             inside = np.clip(part.span.coordinate(Points(cuts[np.isfinite(cuts)])), part.edges[0], part.edges[-1])
             edges = np.union1d(inside, np.linspace(part.edges[:-1], part.edges[1:], splits + 1))
             coordinates, weights = nodes_of(edges, part.order)
-            values, masses = part.span.at(coordinates).x, weights * part.density(coordinates)
-        nodes += [(value, mass) for value, mass in zip(values, weight * masses, strict=True) if mass > _NEGLIGIBLE]
-    return nodes
+            values, masses = part.span.safe_values(coordinates), weights * part.density(coordinates)
+        all_values.append(values)
+        all_masses.append(weight * masses)
+    values, masses = np.concatenate(all_values), np.concatenate(all_masses)
+    return values[masses > _NEGLIGIBLE], masses[masses > _NEGLIGIBLE]
 
 
 def _benefit(trial: DirectTrial) -> int:
@@ -41,53 +49,75 @@ def _benefit(trial: DirectTrial) -> int:
     return directions.pop() if len(directions) == 1 else 0
 
 
-def _weighted_truths(
-    design: DirectDesign, priors: Mapping[str, TruthPrior], null: float
-) -> Iterator[tuple[float, float | None, float]]:
-    """The parameter's value, the control's if there is one, and their mass.
+def _distribution(prior: TruthPrior, trial: DirectTrial) -> TabulatedMixture:
+    (arm,) = DirectTrial(prior.as_analysis(), trial.reader).arms
+    return arm.plain(arm.graph.prior).whole
 
-    The panels end wherever the integrand jumps: at the null value, and where a truth becomes impossible.
+
+def _slices(
+    trial: DirectTrial, priors: Mapping[str, TruthPrior], null: float
+) -> Iterator[tuple[Array, TrueValues, float | None]]:
+    """For each value of the control, or once for none: the parameter's values, the first group's, and the control's.
+
+    The first group's values carry the masses of the possible truths. The panels end wherever the integrand jumps: at
+    the null value, and where a truth becomes impossible.
     """
-    arm, scales = design.trial.arms[0], design.scales
-    parameter = arm.plain(node_of(priors[design.trial.analysis.parameter.name].arm.prior)).whole
-    if scales.common is None:
-        for value, mass in nodes_cut_at(parameter, np.append(scales.ends, null)):
-            yield value, None, mass
-        return
-    control_cuts = np.concatenate([scales.ends, *map(scales.controls_at_ends, parameter.atoms)])
-    for control, control_mass in nodes_cut_at(arm.plain(node_of(priors["control"].arm.prior)).whole, control_cuts):
-        for value, mass in nodes_cut_at(parameter, np.append(scales.values_at_ends(control), null)):
-            if control_mass * mass > _NEGLIGIBLE:
-                yield value, control, control_mass * mass
+    key = DirectKey(trial, priors)
+    keyed = _distribution(priors[key.name], trial)
+    controls: list[tuple[float | None, float]] = [(None, 1.0)]
+    if key.scales.common:
+        nodes = nodes_cut_at(_distribution(priors["control"], trial), key.control_cuts(np.array(keyed.atoms), null))
+        controls = list(zip(*nodes, strict=True))
+    for control, control_mass in controls:
+        trial.effort.spend()
+        values, masses = nodes_cut_at(keyed, key.cuts(control, null))
+        parameter, first = key.parameter(values, control), key.first_group(values, control)
+        kept = ~np.isnan(first)
+        yield parameter[kept], TrueValues(first[kept], control_mass * masses[kept]), control
+
+
+def _successes(chance: _Chance, values: Array, masses: Array, control: float | None) -> float:
+    """The sum over the first group's values of each one's mass times its chance.
+
+    The values are taken together, as one uncertain truth, unless they are too far apart for that.
+    """
+    total = masses.sum()
+    if total <= _NEGLIGIBLE:
+        return 0.0
+    truths = [TrueValues(values, masses / total)]
+    if control is not None:
+        truths.append(TrueValues.known(control))
+    try:
+        return float(total * chance(truths).value)
+    except Unchecked as error:
+        if isinstance(error, Exhausted) or len(values) == 1:
+            raise
+    halves = np.array_split(np.argsort(values), 2)
+    return sum(_successes(chance, values[half], masses[half], control) for half in halves)
 
 
 def under_design_prior(design: DirectDesign, priors: Mapping[str, TruthPrior]) -> RecomputedPart:
     """One entry of `design_priors`, from the prior of each key of a truth."""
     trial = design.trial
     null_value = trial.analysis.parameter.null_value
-    null = np.nan if null_value is None else trial.value(null_value)
     direction = _benefit(trial)
+    null = trial.value(null_value) if null_value is not None and direction else np.nan
 
-    possible = null_mass = successes = null_successes = np.float64(0)
-    for value, control, mass in _weighted_truths(design, priors, null):
-        trial.effort.spend()
-        truths = design.scales.of_groups(value, control)
-        if truths is None:
-            continue
-        success = mass * design.success(truths).value
-        possible += mass
-        successes += success
-        if direction * (value - null) <= 0:
-            null_mass += mass
-            null_successes += success
+    possible = null_mass = true_successes = null_successes = np.float64(0)
+    for parameter, first, control in _slices(trial, priors, null):
+        tie = _TIE * (abs(null) + abs(control or 0))
+        is_null = direction * (parameter - null) <= tie
+        possible += first.masses.sum()
+        null_mass += first.masses[is_null].sum()
+        true_successes += _successes(design.success, first.values[~is_null], first.masses[~is_null], control)
+        null_successes += _successes(design.success, first.values[is_null], first.masses[is_null], control)
 
-    true_successes, true_failures = successes - null_successes, null_mass - null_successes
     by_side = {
         "null_probability": null_mass / possible,
         "average_type_1_error": null_successes / null_mass if null_mass else None,
         "false_positive": null_successes / possible,
-        "correct_decision": (true_successes + true_failures) / possible,
+        "correct_decision": (true_successes + null_mass - null_successes) / possible,
     }
-    if null_value is None or not direction:
+    if np.isnan(null):
         by_side = dict.fromkeys(by_side)
-    return {"assurance": successes / possible, "cut_mass": 1 - possible} | by_side
+    return {"assurance": (true_successes + null_successes) / possible, "cut_mass": 1 - possible} | by_side

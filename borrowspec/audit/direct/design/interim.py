@@ -41,7 +41,7 @@ class ArmToCome:
 
 def _posterior_nodes(fit: DirectPosterior, splits: int) -> TrueValues:
     """On panels that are split, because the data to come may be more precise than those so far."""
-    values, masses = np.array(nodes_cut_at(fit.whole, np.zeros(0), splits)).T
+    values, masses = nodes_cut_at(fit.whole, np.zeros(0), splits)
     return TrueValues(values, masses)
 
 

@@ -4,7 +4,6 @@ from functools import partial
 from itertools import chain, product
 
 from borrowspec.design.truths import truth_grid
-from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import DECISIONS, METRICS, SELECTABLE, SUCCESS
@@ -55,14 +54,19 @@ def _descriptions(context: Context, design: DesignResult, designs: dict[str, Com
     return described
 
 
-def _design_priors(trial: Trial) -> dict[str, dict[str, Markup]]:
-    """Each design prior in words, for the parameter and for any control value."""
+def _design_priors(trial: Trial) -> dict[str, Markup]:
+    """Each design prior, in sentences."""
+    assert trial.analysis.design is not None
+    priors = trial.analysis.design.priors
+    return {name: typeset(words.design_prior_words(by_key, trial)) for name, by_key in priors.items()}
+
+
+def _design_priors_by_key(trial: Trial) -> dict[str, dict[str, Markup]]:
+    """The same as a noun phrase for each key."""
     assert trial.analysis.design is not None
     described = {}
     for name, priors in trial.analysis.design.priors.items():
-        described[name] = {
-            key: typeset(words.whole_prior_words(prior.arm.prior, trial, IDENTITY)) for key, prior in priors.items()
-        }
+        described[name] = {key: typeset(words.truth_prior_words(prior, trial)) for key, prior in priors.items()}
     return described
 
 
@@ -78,7 +82,8 @@ def _assurance(designs: dict[str, ComparedDesign], numbers: Numbers) -> Variable
             cells.append(("Design", title))
         rows.append(cells + design_prior_cells(design.result.design_priors[prior], design.trial, with_errors, numbers))
     return {
-        "priors": described,
+        "priors": _design_priors_by_key(designs[MAIN].trial),
+        "stated": described,
         "changed_by": [title for title, design in designs.items() if _design_priors(design.trial) != described],
         "split": with_errors,
         **vars(Table.of(rows)),

@@ -1,6 +1,8 @@
 """The truths at which designs are compared, and what success means at each."""
 
 import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +20,12 @@ PLAIN_SUCCESS = "Probability of success"
 _MOST_ROWS = 15
 _ROWS_OF_ONE_AXIS = 9
 _VALUES_OF_THE_SHORTER_AXIS = 3
+
+
+def is_every_combination(truths: Sequence[Mapping[str, float]]) -> bool:
+    """Whether each value of the parameter in these truths occurs with each of their control values."""
+    distinct = {tuple(truth.values()) for truth in truths}
+    return len(distinct) == math.prod(len(set(axis)) for axis in zip(*distinct, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +73,14 @@ class TruthGrid:
         """What the probability of success is called at each true value of the parameter."""
         return {value: self._meaning(value) for value in self.axes.get(self.name, [])}
 
-    def some_values(self, key: str, most: int) -> list[float]:
-        """About that many values of an axis, with the null value if it is among them."""
-        values = self.axes[key]
+    def counts(self, key: str) -> Counter[float]:
+        """How many distinct truths have each value of an axis."""
+        distinct = {tuple(point.truth.values()): point.truth[key] for point in self.points}
+        return Counter(distinct.values())
+
+    def some_values(self, key: str, most: int, least: int = 1) -> list[float]:
+        """About `most` of the values of an axis that `least` truths have, with the null value if it is among them."""
+        values = [value for value, count in self.counts(key).items() if count >= least]
         nulls = [index for index, value in enumerate(values) if key == self.name and self.is_at_null(value)]
         return thinned(values, most, keep=nulls)
 
@@ -80,16 +93,26 @@ class TruthGrid:
         few = self.some_values(shorter, _VALUES_OF_THE_SHORTER_AXIS)
         return {shorter: few, longer: self.some_values(longer, _MOST_ROWS // len(few))}
 
+    def _thinned_list(self, rows: list[int]) -> list[int]:
+        """Some of the positions of points that form no grid, with some of any that are at the null value."""
+        if len(rows) <= _MOST_ROWS:
+            return rows
+        kept = set(thinned(rows, _ROWS_OF_ONE_AXIS))
+        if at_null := [index for index in rows if self.is_at_null(self.points[index].truth[self.name])]:
+            kept.update(thinned(at_null, _MOST_ROWS - _ROWS_OF_ONE_AXIS))
+        return [index for index in rows if index in kept]
+
     @cached_property
     def shown(self) -> list[int]:
         """The positions of the points that the tables hold, by the parameter and then by the control."""
+        if not self.points:
+            return []
+        ranks = {value: rank for rank, value in enumerate(self.axes[self.name])}
+        rows = sorted(range(len(self.points)), key=lambda index: ranks[self.points[index].truth[self.name]])
+        if not is_every_combination([point.truth for point in self.points]):
+            return self._thinned_list(rows)
         chosen = self._shown_values()
-        rows = [
-            index
-            for index, point in enumerate(self.points)
-            if all(point.truth[key] in values for key, values in chosen.items())
-        ]
-        return sorted(rows, key=lambda index: self.axes[self.name].index(self.points[index].truth[self.name]))
+        return [index for index in rows if all(self.points[index].truth[key] in chosen[key] for key in chosen)]
 
 
 def grids_of(designs: dict[str, ComparedDesign]) -> list[TruthGrid]:

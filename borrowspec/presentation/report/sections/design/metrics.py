@@ -4,7 +4,7 @@ An argument `metrics` holds the name of each metric to show, with its title.
 """
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import permutations, product
 
 from borrowspec.metrics import DECISIONS, SUCCESS
 from borrowspec.presentation import words
@@ -104,11 +104,14 @@ def _panel(grid: TruthGrid, metric: str, y_label: str, along: str, fixed: dict[s
 
 
 def metric_panels(grid: TruthGrid, metrics: dict[str, str], slices: int, least: int) -> list[LinePanel]:
-    """Against the key with the most values, if it has at least `least`, at about `slices` values of the other."""
-    keys = sorted(grid.axes, key=lambda key: (-len(grid.axes[key]), key != grid.name))
-    if not keys or len(grid.axes[keys[0]]) < least:
+    """Against the key with the longest curve, if that has `least` points, at about `slices` values of the other."""
+    longest = {key: len(values) for key, values in grid.axes.items()}
+    if len(longest) > 1:
+        longest = {key: max(grid.counts(other).values()) for key, other in permutations(longest)}
+    keys = sorted(longest, key=lambda key: (-longest[key], key != grid.name))
+    if not keys or longest[keys[0]] < least:
         return []
     settings: list[dict[str, float]] = [{}]
     if len(keys) > 1:
-        settings = [{keys[1]: value} for value in grid.some_values(keys[1], slices)]
+        settings = [{keys[1]: value} for value in grid.some_values(keys[1], slices, least)]
     return [_panel(grid, metric, metrics[metric], keys[0], fixed) for metric, fixed in product(metrics, settings)]

@@ -1,0 +1,44 @@
+"""Design priors in words."""
+
+from collections.abc import Iterator, Mapping
+
+from borrowspec.expressions.scales import IDENTITY, LOG
+from borrowspec.inference.trial import Trial
+from borrowspec.presentation.words.phrases import Phrase, join_phrases, label_name, phrase, symbol_name
+from borrowspec.presentation.words.priors import hyperparameter_words, prior_words, whole_prior_words
+from borrowspec.spec.plan import TruthPrior
+from borrowspec.spec.tree import MetaAnalysis
+
+
+def truth_prior_words(prior: TruthPrior, trial: Trial) -> Phrase:
+    """A noun phrase for the design prior of one key."""
+    if not prior.is_analysis_prior:
+        return whole_prior_words(prior.arm.prior, trial, prior.arm.sampling.scale)
+    whole = "the prior that the main model’s analysis gives it"
+    return phrase("the component {} of {}", label_name(prior.component), whole) if prior.component else Phrase(whole)
+
+
+def _details(prior: TruthPrior, trial: Trial) -> Iterator[Phrase]:
+    """Sentences on the priors of the hyperparameters and inside the meta-analyses of a prior that is written out."""
+    yield from hyperparameter_words(prior.arm, trial)
+    scale = prior.arm.sampling.scale
+    where = "" if scale == IDENTITY else f", on the {scale.name} scale,"
+    bodies = dict.fromkeys(part.body for part in prior.arm.prior.walk() if isinstance(part.body, MetaAnalysis))
+    for body in bodies:
+        mean = prior_words(body.mean, trial, IDENTITY) if body.mean else "a flat prior"
+        heterogeneity = prior_words(body.heterogeneity, trial, LOG)
+        yield phrase("In the meta-analysis{} the mean has {}, and the between-study sd {}.", where, mean, heterogeneity)
+
+
+def design_prior_words(priors: Mapping[str, TruthPrior], trial: Trial) -> Phrase:
+    """Sentences that state a design prior, whichever way it is keyed."""
+    analysis = trial.analysis
+    clauses: list[Phrase] = []
+    details: list[Phrase] = []
+    for key in sorted(priors, key=lambda key: key == "control"):
+        is_arm = len(priors) > 1 and (key == "control" or key not in (analysis.parameter.name, *analysis.derived))
+        subject = f"{key} value" if is_arm else symbol_name(key)
+        clauses.append(phrase("true {} has {}", subject, truth_prior_words(priors[key], trial)))
+        if not priors[key].is_analysis_prior:
+            details += _details(priors[key], trial)
+    return join_phrases([phrase("The {}.", join_phrases(clauses, ", and independently the ")), *details], " ")
