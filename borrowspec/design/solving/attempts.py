@@ -11,7 +11,6 @@ from borrowspec.design.worst_case.findings import null_is_success
 from borrowspec.design.worst_case.ranges import ControlRange, control_range
 from borrowspec.design.worst_case.search import WorstCaseSearch
 from borrowspec.errors import AccuracyError, SpecError, in_full, refusal
-from borrowspec.expressions.arrays import Array
 from borrowspec.inference.trial import Trial
 from borrowspec.results.design import NearbyValue, WorstCase
 from borrowspec.spec.plan import Solve
@@ -58,9 +57,11 @@ class Attempt:
     truths: Truths | WorstCaseSearch | None = None
     """Those of the entry's truths that are possible, or the search over those of the worst case."""
 
-    def largest(self, probability: Callable[[Truths], Array]) -> float:
-        """The maximum of another probability over the same truths."""
-        assert self.truths is not None
+    def bound_with(self, other: "Attempt", upper: bool) -> float:
+        """For counts: a bound on the greatest type I error, at any value between this one and a near one."""
+        assert self.design and other.design and self.truths is not None
+        probability = self.design.success_bound(other.design, upper)
+        assert probability is not None
         if isinstance(self.truths, WorstCaseSearch):
             return self.truths.largest(probability)
         return float(probability(self.truths).max())

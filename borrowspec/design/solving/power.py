@@ -71,7 +71,7 @@ class _PowerSearch:
             self.tried[index] = attempt.tried
             self._jumps[index] = 0
             if attempt.design and isinstance(attempt.truths, Truths):
-                self._jumps[index] = attempt.design.final.largest_jump(attempt.truths)
+                self._jumps[index] = attempt.design.largest_jump(attempt.truths)
 
     def _with_verdict(self, meets: bool) -> list[int]:
         return sorted(index for index, tried in self.tried.items() if self.target.is_met_by(tried) == meets)

@@ -1,14 +1,13 @@
 """From the safer end of a constant's range, the last value before the type I error first passes its limit."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from math import inf
 
 import numpy as np
 
-from borrowspec.design.counts.space import CountSpace
-from borrowspec.design.solving.attempts import SLACK, Answer, Attempt, Target, Tried
+from borrowspec.design.solving.attempts import SLACK, Answer, Target, Tried
 from borrowspec.design.solving.thresholds import error_is_monotone
 from borrowspec.design.solving.values import AllowedValues, has_counts, needs_every_value
 from borrowspec.design.solving.windows import values_in_windows
@@ -20,39 +19,11 @@ from borrowspec.quadrature.roots import solve_between
 
 _MOST_ATTEMPTS, _KEPT_ATTEMPTS = 5000, 32
 _FIRST_TRIES = 9
-_STEPS_WITHOUT_BOUND = 256
-"""Where nothing bounds the error of counts between two values, the range is tried in at least so many steps."""
 _ROOT_TOLERANCE = 1e-7
 """Of the probit of a smooth type I error."""
 
 Neighbours = tuple[float, float]
 """Two values with none between them that could be given, in the order of the search."""
-
-
-def _resized(met: Array, shape: tuple[int, ...]) -> Array:
-    """A table of verdicts, cut to the shape or filled up to it with the verdict on the highest count."""
-    indices = [np.minimum(np.arange(new), old - 1) for new, old in zip(shape, met.shape, strict=True)]
-    return met[np.ix_(*indices)]
-
-
-def _bound_from_verdicts(first: Attempt, second: Attempt, upper: bool) -> float | None:
-    """For counts, an upper or lower bound on the type I error between two near attempts; None for estimates.
-
-    An outcome meets a criterion between them only if it does in one of them, and surely if it does in both.
-    """
-    combine = np.logical_or if upper else np.logical_and
-    bounds = []
-    for attempt, other in ((first, second), (second, first)):
-        if attempt.design is None or other.design is None:
-            return None
-        space, other_space = attempt.design.final, other.design.final
-        if not (isinstance(space, CountSpace) and isinstance(other_space, CountSpace)):
-            return None
-        succeeds = np.ones(space.posteriors.shape, bool)
-        for criterion, other_criterion in zip(space.look.success, other_space.look.success, strict=True):
-            succeeds &= combine(space.met([criterion]), _resized(other_space.met([other_criterion]), succeeds.shape))
-        bounds.append(attempt.largest(partial(space.average, succeeds)))
-    return max(bounds) if upper else min(bounds)
 
 
 class _ErrorSearch:
@@ -133,13 +104,16 @@ class _ErrorSearch:
                 end = middle
 
     def _is_plain_for_counts(self, start: float, end: float) -> bool:
+        """The outcomes that succeed at either end bound the error between them."""
         holds = self.holds(start)
-        ends_agree = holds == self.holds(end)
-        bound = _bound_from_verdicts(self._attempt(start), self._attempt(end), upper=holds)
-        if bound is not None:
-            return ends_agree and (bound <= self.limit) == holds
-        allowed = self.allowed
-        return not allowed.listed and abs(end - start) <= (allowed.high - allowed.low) / _STEPS_WITHOUT_BOUND
+        if holds != self.holds(end):
+            return False
+        if self.allowed.listed and (self.solve.is_worst_case or self.trial.analysis.looks):
+            # Sizes between the two have boundaries of their own at each look and for each control.
+            return False
+        first, second = self._attempt(start), self._attempt(end)
+        bounds = [first.bound_with(second, upper=holds), second.bound_with(first, upper=holds)]
+        return max(bounds) <= self.limit if holds else min(bounds) > self.limit
 
     def _is_plain_for_estimates(self, start: float, middle: float, end: float) -> bool:
         """The error is smooth, so three values show whether it could turn, and how far."""

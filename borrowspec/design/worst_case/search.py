@@ -58,7 +58,7 @@ class WorstCaseSearch:
             self.design = at_hand
         else:
             self.design = TrialDesign(trial, ranges_of([truths_across(trial, controls)]))
-        self.nulls = _planned_nulls(trial)
+        self.nulls = NullTruths(trial, self.design.largest_sizes)
 
     def _errors(self, controls: Array) -> Array:
         return RepeatedTrials(self.design, self.nulls.at(controls)).type_1_error
