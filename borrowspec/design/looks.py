@@ -157,6 +157,13 @@ class TrialDesign:
                 self._count_stages[obeys_futility] = count_stages(*self._counts, partial(verdicts_of, obeys_futility))
             yield slice(None), self._count_stages[obeys_futility]
 
+    def share_posteriors(self, other: "TrialDesign") -> None:
+        """For counts: takes over the posteriors of a design that differs from this one only in its thresholds."""
+        for space, known in zip(self.spaces, other.spaces, strict=True):
+            assert isinstance(space, CountSpace) and isinstance(known, CountSpace)
+            if space.posteriors.shape == known.posteriors.shape:
+                space.posteriors = known.posteriors
+
     def success_bound(self, other: "TrialDesign", upper: bool) -> Callable[[Truths], Array] | None:
         """For counts: a bound on the type I error, by truth, of any design between this and a near one.
 

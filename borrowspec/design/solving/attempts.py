@@ -98,12 +98,14 @@ class Target:
             return tried.probability >= self.level - SLACK
         return tried.probability <= self.level + SLACK
 
-    def _at_truths(self, trial: Trial, value: float) -> Attempt:
+    def _at_truths(self, trial: Trial, value: float, like: TrialDesign | None) -> Attempt:
         _, truths = truth_grid(trial, self.solve.truth)
         truths = truths[truths.possible]
         if not len(truths):
             raise refusal(self.solve.at, "none of these truths is possible; move them into the parameter's range")
         design = TrialDesign(trial, ranges_of([truths]))
+        if like:
+            design.share_posteriors(like)
         trials = RepeatedTrials(design, truths)
         probabilities = trials.success if self.solve.target == "power" else trials.type_1_error
         if not np.isfinite(probabilities).all():
@@ -111,11 +113,13 @@ class Target:
         worst = probabilities.min() if self.solve.target == "power" else probabilities.max()
         return Attempt(Tried(value, float(worst)), design, truths)
 
-    def _in_worst_case(self, trial: Trial, value: float) -> Attempt:
+    def _in_worst_case(self, trial: Trial, value: float, like: TrialDesign | None) -> Attempt:
         search = WorstCaseSearch(trial, range_of_worst_case(trial, self.solve))
+        if like:
+            search.design.share_posteriors(like)
         return Attempt(Tried(value, search.type_1_error, worst_case=search.result()), search.design, search)
 
-    def _attempt(self, value: float) -> Attempt:
+    def _attempt(self, value: float, like: TrialDesign | None) -> Attempt:
         trial = self.trial.with_constants({self.solve.vary: value})
         given = {}
         if self.solve_given:
@@ -125,13 +129,17 @@ class Target:
                 return Attempt(Tried(value, None))
             given = {trial.analysis.design.solve[self.solve.given].vary: answer.best.value, **answer.best.given}
             trial = trial.with_constants(given)
-        attempt = self._in_worst_case(trial, value) if self.solve.is_worst_case else self._at_truths(trial, value)
+        judge = self._in_worst_case if self.solve.is_worst_case else self._at_truths
+        attempt = judge(trial, value, like)
         return replace(attempt, tried=replace(attempt.tried, given=given))
 
-    def attempt(self, value: float) -> Attempt:
-        """Works out the probability of success with the constant set to this value. A refusal names the value."""
+    def attempt(self, value: float, like: TrialDesign | None = None) -> Attempt:
+        """Works out the probability of success with the constant set to this value. A refusal names the value.
+
+        `like` is a design with counts that differs only in its thresholds, and so has the same posteriors.
+        """
         try:
-            return self._attempt(value)
+            return self._attempt(value, like)
         except SpecError as error:
             where = f"with {self.solve.vary} = {in_full(value)}"
             problems = [replace(problem, message=f"{where}, {problem.message}") for problem in error.problems]

@@ -7,7 +7,8 @@ from math import inf
 
 import numpy as np
 
-from borrowspec.design.solving.attempts import SLACK, Answer, Target, Tried
+from borrowspec.design.looks import TrialDesign
+from borrowspec.design.solving.attempts import SLACK, Answer, Attempt, Target, Tried
 from borrowspec.design.solving.thresholds import error_is_monotone
 from borrowspec.design.solving.values import AllowedValues, has_counts, needs_every_value
 from borrowspec.design.solving.windows import values_in_windows
@@ -37,11 +38,19 @@ class _ErrorSearch:
         self._tried: dict[float, Tried] = {}
         # Designs are large, and only a bound between two of them needs them again.
         needs_designs = has_counts(self.trial) and not (self.is_monotone or self.solve.given)
-        self._attempt = lru_cache(maxsize=_KEPT_ATTEMPTS if needs_designs else 0)(target.attempt)
+        self._attempt = lru_cache(maxsize=_KEPT_ATTEMPTS if needs_designs else 0)(self._new_attempt)
+        self._first_design: TrialDesign | None = None
 
     @cached_property
     def is_monotone(self) -> bool:
         return error_is_monotone(self.trial, self.solve, self.allowed.low, self.allowed.high)
+
+    def _new_attempt(self, value: float) -> Attempt:
+        """A constant that moves only thresholds leaves the posteriors after the counts as they were at first."""
+        attempt = self.target.attempt(value, like=self._first_design)
+        if self._first_design is None and self.is_monotone and has_counts(self.trial):
+            self._first_design = attempt.design
+        return attempt
 
     def tried(self, value: float) -> Tried:
         if value not in self._tried:
