@@ -61,11 +61,13 @@ def _endings(trials: RepeatedTrials | None, possible: Array, analyses: int) -> l
     """For each truth, how the trial ends at each analysis; nothing without looks. `trials` are at the possible ones."""
     if analyses == 1:
         return [()] * len(possible)
-    endings = [(Ending(None, None),) * analyses] * len(possible)
+    endings = [(Ending(None, None, None, None),) * analyses] * len(possible)
     if trials:
-        by_truth = zip(trials.success_by_look.T.tolist(), trials.futility_by_look.T.tolist(), strict=True)
-        for index, (success, futility) in zip(np.flatnonzero(possible), by_truth, strict=True):
-            endings[index] = tuple(map(Ending, success, futility))
+        at_each = np.stack([trials.success_by_look, trials.futility_by_look])
+        so_far = np.minimum(at_each.cumsum(axis=1), 1)
+        by_truth = np.concatenate([at_each, so_far]).T.tolist()
+        for index, by_analysis in zip(np.flatnonzero(possible), by_truth, strict=True):
+            endings[index] = tuple(Ending(*probabilities) for probabilities in by_analysis)
     return endings
 
 

@@ -16,6 +16,9 @@ class Ending(Result, kw_only=False):
     success: float | None
     futility: float | None
     """At the final analysis: that the top-level list is met without success."""
+    success_so_far: float | None
+    futility_so_far: float | None
+    """The same, at this analysis or at an earlier one."""
 
 
 class DesignPoint(Result, kw_only=False):
