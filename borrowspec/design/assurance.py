@@ -1,23 +1,28 @@
 """The probability of success, averaged over a design prior."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
+from math import prod
 from operator import attrgetter
 
 import numpy as np
 
 from borrowspec.design.beliefs import Belief, Chance
 from borrowspec.design.counts.boundary import settled_truth
-from borrowspec.design.looks import RepeatedTrials, TrialDesign
+from borrowspec.design.looks import TrialDesign
+from borrowspec.design.success_surface import SuccessSurface, Tally
 from borrowspec.design.truths import Truths, has_control, ranges_of
 from borrowspec.errors import AccuracyError, SpecError, refusal
 from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.symbols import X
 from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.results.design import DesignPriorResult
-from borrowspec.search.ordering import is_ordered
 from borrowspec.spec.plan import TruthPrior
 
 _NULL_LEFT_OUT = 1e-8
@@ -28,9 +33,12 @@ _ACCURACY = 1e-7
 _LEAST_KEPT, _LEAST_CUT = 1e-6, 1e-9
 """The least mass on possible truths that is accepted, and the least on impossible ones that is reported."""
 
-_Tally = Callable[[RepeatedTrials], Array]
-_AS_RUN: _Tally = attrgetter("success")
-_AS_ERROR: _Tally = attrgetter("type_1_error")
+_AS_RUN: Tally = attrgetter("success")
+_AS_ERROR: Tally = attrgetter("type_1_error")
+_MANY_PAIRS = 5e6
+_INNER_RADII = (3.0, 4.0, 4.8, 5.5)
+"""A long-tailed prior of two rates gives more pairs of counts than that. It is covered out to each of these normal
+scores in turn, until what lies beyond is known well enough."""
 
 
 @dataclass(frozen=True)
@@ -56,25 +64,24 @@ class DesignPrior:
         self.at = next(iter(priors.values())).at
         self.belief = Belief(trial, priors)
         self.has_null_side = not np.isnan(self.belief.null_value)
-        self.looks = interim_looks(trial)
-        self.is_resized = any(look.resize for look in trial.analysis.looks)
+        self._bulk = self.belief.circle()
 
     @cached_property
     def _remote_null_truths(self) -> Truths:
         """Those up to which nearly all the mass on the null side lies; none if there is no such mass."""
         mass = self._side(_never, is_null=True).mass if self.has_null_side else 0.0
         if not mass:
-            return self.belief.bulk[:0]
+            return self._bulk[:0]
         return self.belief.worst_truths(_NULL_LEFT_OUT * mass)
 
     @cached_property
     def _settled(self) -> float:
         """A truth beyond which no verdict of any look changes; inf if none is known or needed."""
-        if has_control(self.trial) or self.is_resized:
+        if has_control(self.trial) or any(look.resize for look in self.trial.analysis.looks):
             return np.inf
-        ((_, highest),) = ranges_of([self.belief.bulk, self._remote_null_truths])
+        ((_, highest),) = ranges_of([self._bulk, self._remote_null_truths])
         # At an interim look, futility too decides whether the trial can succeed.
-        looks = [replace(look, success=look.success + look.futility) for look in self.looks]
+        looks = [replace(look, success=look.success + look.futility) for look in interim_looks(self.trial)]
         return max(settled_truth(self.trial, look, highest) for look in (*looks, final_look(self.trial)))
 
     def _up_to_settled(self, truths: Truths) -> Truths:
@@ -82,32 +89,34 @@ class DesignPrior:
         return Truths(truths.value, (np.minimum(first, self._settled), *others))
 
     @cached_property
-    def span(self) -> Truths:
-        """Truths that surround nearly all of its mass. The design must cover them."""
-        return self._up_to_settled(self.belief.bulk)
+    def _has_many_pairs(self) -> bool:
+        """Whether it reaches so far that two counts without a bound have very many pairs of outcomes."""
+        arm, *others = self.trial.arms
+        outcomes = arm.sampling.group_likelihood.outcomes
+        if not others or not isinstance(outcomes, Counts) or outcomes.is_bounded:
+            return False
+        treatment, control = (high for _, high in ranges_of([self._bulk]))
+        # The treatment's counts are summed as far as the boundary, which follows the control.
+        highest = zip(self.trial.arms, (max(treatment, control), control), strict=True)
+        return prod(float(evaluate(outcomes.mean, {**arm.planned, X: value})) for arm, value in highest) > _MANY_PAIRS
 
     @cached_property
-    def _success_follows_benefit(self) -> bool:
-        """Whether a better truth of the first group can only make success likelier, at whichever look."""
-        directions = {criterion.direction for criterion in self.trial.success}
-        for look in self.looks:
-            directions |= {criterion.direction for criterion in look.success}
-            directions |= {-criterion.direction for criterion in look.futility}
-        return directions == {self.trial.direction} and not self.is_resized and is_ordered(self.trial.arms[0])
+    def _spans(self) -> list[Truths]:
+        """Truths for a design to cover, each wider than the last. The widest surround nearly all of the mass."""
+        spans = []
+        for radius in _INNER_RADII if self._has_many_pairs else ():
+            caps = [high for _, high in ranges_of([self.belief.circle(radius)])]
+            spans.append(Truths(self._bulk.value, tuple(map(np.minimum, self._bulk.groups, caps))))
+        return [*spans, self._up_to_settled(self._bulk)]
 
-    def _success(self, design: TrialDesign, tally: _Tally, truths: Truths) -> tuple[Array, Array]:
-        """The probability of success at possible truths, and its error.
+    @property
+    def span(self) -> Truths:
+        """The truths that the design must cover."""
+        return self._spans[0]
 
-        Truths beyond the design's ranges are moved to their edge, and the result there counts as unknown.
-        """
-        covered = tuple(np.clip(values, *ends) for values, ends in zip(truths.groups, design.ranges, strict=True))
-        success = tally(RepeatedTrials(design, Truths(truths.value, covered)))
-        moves = np.subtract(covered, truths.groups)
-        doubt = np.where(moves.any(0) & (covered[0] < self._settled), 1.0, 0.0)
-        # A truth that is worse than the edge succeeds no more often than the edge does.
-        is_worse = (self.trial.direction * moves[0] > 0) & ~moves[1:].any(0)
-        if is_worse.any() and self._success_follows_benefit:
-            doubt[is_worse] *= success[is_worse]
+    def _success(self, surface: SuccessSurface, truths: Truths) -> tuple[Array, Array]:
+        """The probability of success at possible truths, and its error."""
+        success, doubt = surface(self._up_to_settled(truths))
         return success, _SUCCESS_ERROR + doubt
 
     def _side(self, chance: Chance, is_null: bool) -> _Side:
@@ -118,28 +127,43 @@ class DesignPrior:
             return _Side()
         return _Side(mass, mass * float(np.asarray(total.factor)[0]), float(np.max(total.error)))
 
-    def _errors(self, design: TrialDesign) -> _Side:
+    def _errors(self, design: TrialDesign, span: Truths) -> _Side:
         """The null side with its type I errors. Their average is conditional on it, however little mass it has.
 
         If the design does not reach far enough into that side, one that does is tried.
         """
         if not self.has_null_side:
             return _Side()
-        side = self._side(partial(self._success, design, _AS_ERROR), is_null=True)
+        side = self._side(partial(self._success, SuccessSurface(design, _AS_ERROR)), is_null=True)
         if side.error > _ACCURACY:
-            ranges = ranges_of([self.span, self._up_to_settled(self._remote_null_truths)])
+            ranges = ranges_of([span, self._up_to_settled(self._remote_null_truths)])
             # So wide a design may have too many outcomes. That costs this average, and no other result.
             with suppress(SpecError, AccuracyError):
-                return self._side(partial(self._success, TrialDesign(self.trial, ranges), _AS_ERROR), is_null=True)
+                surface = SuccessSurface(TrialDesign(self.trial, ranges), _AS_ERROR)
+                return self._side(partial(self._success, surface), is_null=True)
         return side
 
     def result(self, design: TrialDesign) -> DesignPriorResult:
-        """The assurance and its parts, for a design that covers the `span`.
+        """The assurance and its parts, from a design that covers the `span`, or else from a wider one."""
+        found = None
+        for span, wider in pairwise(self._spans):
+            with suppress(AccuracyError):
+                found = self._result(design, span)
+            if found and (found.average_type_1_error is not None or not found.null_probability):
+                return found
+            try:
+                design = TrialDesign(self.trial, ranges_of([wider]))
+            except SpecError:
+                if found:
+                    return found
+                advice = "'truncate' it at a rate that the trial cannot reach"
+                raise refusal(self.at, f"this design prior reaches too many counts to sum over; {advice}") from None
+        return self._result(design, self._spans[-1])
 
-        The assurance and the correct decisions are those of the trial as it is run, with futility obeyed.
-        """
-        as_run = partial(self._success, design, _AS_RUN)
-        errors = self._errors(design)
+    def _result(self, design: TrialDesign, span: Truths) -> DesignPriorResult:
+        """The assurance and the correct decisions are those of the trial as it is run, with futility obeyed."""
+        as_run = partial(self._success, SuccessSurface(design, _AS_RUN))
+        errors = self._errors(design, span)
         null = errors
         if errors.mass and design.has_futility_at_looks and not design.binds_futility:
             null = self._side(as_run, is_null=True)

@@ -94,16 +94,15 @@ class Belief:
         groups = (treatments,) if controls is None else (treatments, controls)
         return Truths(self.key.parameter(keyed, controls), groups)
 
-    @cached_property
-    def bulk(self) -> Truths:
-        """Truths on a circle around nearly all of the mass."""
+    def circle(self, radius: float = _RADIUS) -> Truths:
+        """Truths on a circle with this radius in normal scores, and by default around nearly all of the mass."""
         rows = np.zeros(len(_ANGLES), np.intp)
         below, above = self._mass_outside
-        shares = below + (1 - below - above) * ndtr(_RADIUS * np.cos(_ANGLES))
+        shares = below + (1 - below - above) * ndtr(radius * np.cos(_ANGLES))
         keyed = _natural(self.keyed, self.keyed.quantile(rows, shares))
         if self.control is None:
             return self._in_range(keyed, None)
-        controls = self.control.quantile(rows, ndtr(_RADIUS * np.sin(_ANGLES)))
+        controls = self.control.quantile(rows, ndtr(radius * np.sin(_ANGLES)))
         return self._in_range(keyed, _natural(self.control, controls))
 
     def worst_truths(self, tail: float) -> Truths:

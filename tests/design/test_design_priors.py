@@ -275,3 +275,47 @@ def test_only_type_1_errors_ignore_a_futility_that_does_not_bind(binding):
         "correct_decision": np.where(obeying, paths - null, null).sum(),
     }
     assert stopping_early(binding)["design_priors"]["belief"] == approx(expected, abs=1e-8)
+
+
+def test_a_vague_prior_of_an_estimate_with_a_look():
+    """Beside a design prior this wide, the two boundaries and the null value lie at next to the same place."""
+    arm = {"likelihood": {"normal": {"se": "sqrt(1/8)"}}, "prior": {"flat": True}}
+    looks = [{"fraction": 0.5, "success": ["P(theta > 0) > 0.995"]}]
+    spec = {"arms": {"treatment": arm, "control": arm}, "success": ESTIMATE["success"], "looks": looks}
+    found = under(spec, treatment=normal(0, 1000), control={"point": 0})
+    at_look = np.sqrt(0.5) * stats.norm.isf(0.005)
+
+    def only_at_look(final):
+        return stats.norm.pdf(final, 0, np.hypot(1000, 0.5)) * stats.norm.sf(at_look, final, 0.5)
+
+    expected = assurance_under_normal(0, 1000**2) + integrate.quad(only_at_look, -10, CRITICAL, epsabs=1e-13)[0]
+    assert found["assurance"] == approx(expected, abs=1e-8)
+
+
+def test_a_control_rate_whose_tail_is_too_long_to_sum_over():
+    arm = {"likelihood": {"poisson": {"exposure": 2}}, "prior": {"gamma": {"shape": 1, "rate": 1}}}
+    spec = {"arms": {"treatment": arm, "control": arm}, "success": ["P(theta < 0) > 0.9"]}
+    found = under(spec, treatment={"point": 1}, control={"log_normal": {"mean": 0, "sd": 1.5}})
+    # With equal exposures and priors, the treatment's share of the two rates has a beta posterior.
+    treated, controls = np.arange(40), np.arange(100)
+    fails = stats.beta.cdf(0.5, 1 + treated[:, None], 1 + controls) <= 0.9
+    predictive = integrate.quad_vec(
+        lambda z: stats.norm.pdf(z, 0, 1.5) * stats.poisson.pmf(controls, 2 * np.exp(z)), -12, 6
+    )
+    assert found["assurance"] == approx(1 - stats.poisson.pmf(treated, 2) @ fails @ predictive[0], abs=1e-7)
+
+
+def test_a_long_tailed_rate_under_a_look_that_stops_the_highest_counts():
+    """The look stops for futility at the highest rates, where the final analysis alone would always succeed."""
+    looks = [{"fraction": 0.5, "futility": ["P(theta > 30) > 0.5"]}]
+    spec = {"likelihood": {"poisson": {"exposure": 2}}, "prior": {"gamma": {"shape": 1, "rate": 1}}, "looks": looks}
+    found = under(spec | {"success": ["P(theta > 1) > 0.9"]}, theta={"log_normal": {"mean": 1, "sd": 2}})
+    first, second = np.arange(100), np.arange(100)
+    fails = stats.gamma.sf(1, 1 + first[:, None] + second, scale=1 / 3) <= 0.9
+    goes_on = stats.gamma.sf(30, 1 + first, scale=1 / 2) <= 0.5
+
+    def weighted_success(z):
+        masses = stats.poisson.pmf(first, np.exp(z))
+        return stats.norm.pdf(z, 1, 2) * ((masses * goes_on) @ (1 - fails @ masses))
+
+    assert found["assurance"] == approx(integrate.quad(weighted_success, -15, 6, epsabs=1e-11, limit=200)[0], abs=1e-7)
