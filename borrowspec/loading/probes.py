@@ -47,7 +47,7 @@ class Probes:
 
 
 def _outcome_range(likelihood: Likelihood, planned: Values, count: int) -> tuple[Array, Array]:
-    """About `count` outcomes that span those possible at the planned size, and whether each is typical.
+    """About `count` outcomes that span those possible at the `planned` size, and whether each is typical.
 
     Where the outcomes have no end, a formula may round onto its bound far out, so those are not typical.
     """
@@ -62,17 +62,29 @@ def _outcome_range(likelihood: Likelihood, planned: Values, count: int) -> tuple
     return counts, (counts < _FEW) | is_bounded
 
 
-def _outcomes(arm: Arm, constants: Values, observed: Sequence[Values], count: int) -> tuple[Values, Array]:
-    """The data that were given, then a range of outcomes at the planned size; and whether each is typical."""
+@dataclass(frozen=True)
+class PossibleData:
+    """What one arm's data may be, beside any outcome at its planned size."""
+
+    observed: Sequence[Values]
+    look_sizes: Sequence[Values]
+
+
+def _outcomes(arm: Arm, constants: Values, possible: PossibleData, count: int) -> tuple[Values, Array]:
+    """The data that were given, then a range of outcomes at the size of each analysis; and whether each is typical."""
     likelihood = arm.sampling.likelihood
     planned = {symbol: evaluate(value, constants) for symbol, value in arm.sampling.planned.items()}
-    outcomes, typical = _outcome_range(likelihood, planned, count)
-    data = {}
-    for symbol, values in (planned | {likelihood.outcome: outcomes}).items():
-        given = [np.ravel(scenario.get(symbol, np.nan)) for scenario in observed]
-        data[symbol] = np.concatenate([*given, np.broadcast_to(values, len(outcomes))])
-    given_count = len(data[likelihood.outcome]) - len(outcomes)
-    return data, np.concatenate([np.ones(given_count, bool), typical])
+    symbols = [*planned, likelihood.outcome]
+    batches = [{symbol: np.ravel(data.get(symbol, np.nan)) for symbol in symbols} for data in possible.observed]
+    typical = [np.ones(len(batch[likelihood.outcome]), bool) for batch in batches]
+    ranges = [(planned, count)]
+    ranges += [(sizes, max(count // len(possible.look_sizes), _FEWEST_VALUES)) for sizes in possible.look_sizes]
+    for sizes, outcome_count in ranges:
+        outcomes, flags = _outcome_range(likelihood, sizes, outcome_count)
+        data = {**sizes, likelihood.outcome: outcomes}
+        batches.append({symbol: np.broadcast_to(data[symbol], len(outcomes)) for symbol in symbols})
+        typical.append(flags)
+    return {symbol: np.concatenate([batch[symbol] for batch in batches]) for symbol in symbols}, np.concatenate(typical)
 
 
 def _spanning(distribution: Member, probes: Probes, count: int) -> tuple[Array, Array]:
@@ -108,9 +120,9 @@ def probes_for(
     arm: Arm,
     priors: Mapping[sp.Symbol, tuple[Weighted, ...]],
     constants: Values,
-    observed: Sequence[Values],
+    possible: PossibleData,
 ) -> Probes:
-    """Combinations of the values that these symbols can take. `observed` are data that must be among them."""
+    """Combinations of the values that these symbols can take."""
     random = closure(symbols, priors)
     symbols = symbols.union(*(part.distribution.symbols for symbol in random for part in priors[symbol]))
     maximised = {
@@ -121,7 +133,7 @@ def probes_for(
     count = int(np.clip(_BUDGET ** (1 / dimensions), _FEWEST_VALUES, _MOST_VALUES))
     probes = Probes(dict(constants), np.ones(1, bool))
     if uses_data:
-        probes.cross(*_outcomes(arm, constants, observed, count))
+        probes.cross(*_outcomes(arm, constants, possible, count))
     for symbol, bounds in maximised.items():
         low, high = (evaluate(end, constants) for end in bounds)
         probes.cross({symbol: low + (high - low) * np.linspace(1e-9, 1 - 1e-9, count)}, np.ones(count, bool))

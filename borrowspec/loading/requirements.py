@@ -1,6 +1,6 @@
 """Finds where a value leaves its range, or a density is improper, over the hyperparameters and the data."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -19,7 +19,7 @@ from borrowspec.inference.arm_prior import with_definitions
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.trial import constant_values
-from borrowspec.loading.probes import Probes, probes_for
+from borrowspec.loading.probes import PossibleData, Probes, probes_for
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.spec.plan import Analysis, Arm, Requirement
 from borrowspec.spec.requirements import violation
@@ -116,10 +116,10 @@ def _why_not_normalised(density: FamilyDensity, is_formula: bool) -> str | None:
 class _ArmChecks:
     """The probes of one arm. Until the arm has a `model`, there are none for the moments of its priors."""
 
-    def __init__(self, arm: Arm, constants: Values, observed: Sequence[Values], model: ArmModel | None) -> None:
+    def __init__(self, arm: Arm, constants: Values, data: PossibleData, model: ArmModel | None) -> None:
         self.arm = arm
         self.constants = constants
-        self.observed = observed
+        self.data = data
         self.model = model
         if model:
             self.priors = model.reduced.hyperpriors
@@ -138,7 +138,7 @@ class _ArmChecks:
             for symbol, definition in reversed(list(model.reduced.definitions.items())):
                 if symbol in needed and symbol not in constants:
                     needed |= definition.symbols
-        probes = probes_for(needed, self.arm, self.priors, constants, self.observed)
+        probes = probes_for(needed, self.arm, self.priors, constants, self.data)
         if model and not symbols <= probes.values.keys():
             probes.values = with_definitions(model.reduced, probes.values, len(probes.typical), model.evaluator)
         return probes
@@ -188,10 +188,14 @@ def _fixed_failures(analysis: Analysis, constants: Values) -> list[Problem]:
     return list(_independent(verdicts, constants))
 
 
+def _numbers(formulas: Mapping[sp.Symbol, sp.Expr], constants: Values) -> Values:
+    return {symbol: evaluate(value, constants) for symbol, value in formulas.items()}
+
+
 def _scenario_data(analysis: Analysis, position: int, constants: Values) -> list[Values]:
     """The data of the arm at this position, in each scenario that has no mistake."""
     given = [scenario.data[position] for scenario in analysis.scenarios.values() if scenario.data]
-    return [{symbol: evaluate(value, constants) for symbol, value in data.items()} for data in given]
+    return [_numbers(data, constants) for data in given]
 
 
 def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Sequence[Values] = ()) -> Iterator[Problem]:
@@ -214,8 +218,9 @@ def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Seque
         if not varying and not models:
             continue
         observed = [*_scenario_data(analysis, i, constants), *extra[i : i + 1]]
+        look_sizes = [_numbers(look.sizes[i], constants) for look in analysis.looks]
         model = models[i] if models else None
-        checks = _ArmChecks(arm, constants, observed, model)
+        checks = _ArmChecks(arm, constants, PossibleData(observed, look_sizes), model)
         if model is None or extra or model.reduced.definitions:
             yield from _independent(_checked(checks, varying), constants)
         if model:

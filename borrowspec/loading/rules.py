@@ -6,7 +6,7 @@ from borrowspec.errors import Location, Problem, SpecError
 from borrowspec.inference.criteria import ForecastCriterion, LookCriterion, MeanCriterion, NoMeanError
 from borrowspec.inference.looks import Look, data_in_words, interim_looks, look_of
 from borrowspec.inference.trial import Trial
-from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, LookRule, Scenario
+from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, DeclaredMean, LookRule, Scenario
 
 
 def _line_of(rule: LookRule) -> Location:
@@ -54,6 +54,21 @@ def rule_problems(trial: Trial) -> list[Problem]:
         problems += _against_benefit(trial, declared.success, look.success)
         problems += _futile_benefit(trial, declared, look)
     return problems
+
+
+def outcome_problems(trial: Trial) -> list[Problem]:
+    """A mean that an extreme outcome leaves without a value, or a final size that `resize` cannot give."""
+    analysis = trial.analysis
+    if not (analysis.looks or any(isinstance(rule, DeclaredMean) for rule in analysis.success + analysis.futility)):
+        return []
+    # Other specs are spared loading the designs.
+    from borrowspec.design.checks import check_design
+
+    try:
+        check_design(trial)
+    except SpecError as error:
+        return error.problems
+    return []
 
 
 def _check_scenario(trial: Trial, scenario: Scenario) -> None:

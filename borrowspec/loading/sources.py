@@ -12,7 +12,7 @@ from borrowspec.expressions.environment import quiet
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.checks import collecting, design_problems, early_problems, trial_problems, variant_problems
-from borrowspec.loading.rules import scenario_problems
+from borrowspec.loading.rules import outcome_problems, scenario_problems
 from borrowspec.spec.document import YamlDocument, as_document, is_frame, read_document
 from borrowspec.spec.plan import Analysis, Plan, Varied
 from borrowspec.spec.resolve import add_data, resolve
@@ -86,13 +86,18 @@ def _problems_of_variants(plan: Plan, main: Trial) -> list[Problem]:
     return list(chain(*found.values()))
 
 
+def _problems_of_data(trial: Trial) -> list[Problem]:
+    """Those of the outcomes that may occur, or else of the scenarios, which would only repeat them."""
+    return outcome_problems(trial) or scenario_problems(trial)
+
+
 def _trial(analysis: Analysis, evaluator: Evaluator, problems: list[Problem]) -> Trial | None:
     """The trial of an analysis, unless it cannot be built. Its mistakes are added to `problems`."""
     trial = None
     with collecting(problems):
         trial = Trial(analysis, evaluator)
     if trial:
-        problems += trial_problems(trial) or [*scenario_problems(trial), *design_problems(trial)]
+        problems += trial_problems(trial) or [*_problems_of_data(trial), *design_problems(trial)]
     return trial
 
 

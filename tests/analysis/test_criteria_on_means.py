@@ -1,6 +1,7 @@
 """A criterion on a posterior mean, in every part of `analyze`, against closed forms."""
 
 import numpy as np
+import pytest
 from numeric_specs import result_of, spec_of
 from presentation.report.statements import arms, beta, normal, printed, robust
 from pytest import approx
@@ -49,7 +50,7 @@ def test_the_terminal_names_the_mean(capsys, tmp_path):
     assert "mean(ratio), with * for success" in text and f"*{mean_of_ratio(1):.3f}" in text and "P(mean" not in text
 
 
-def test_a_prior_or_a_comparator_without_the_mean_has_no_verdict():
+def test_the_mean_of_a_ratio_is_that_of_the_ratio_itself():
     """The mean of 1 / p is (a + b - 1) / (a - 1), and exists only if a exceeds 1."""
     counts = {"binomial": {"n": 10}}
     spec = spec_of(
@@ -61,6 +62,21 @@ def test_a_prior_or_a_comparator_without_the_mean_has_no_verdict():
     result = result_of(spec, {"treatment": {"events": 5}, "control": {"events": 0}})
     assert result["criteria"][0]["mean"] == approx(0.5 * 19 / 2)
     assert result["borrowing"]["criteria_without_borrowing"][0]["mean"] == approx(0.5 * 11.5 / 0.5)
+
+
+def test_a_prior_without_a_mean_has_no_verdict():
     heavy = spec_of(likelihood={"normal": {"se": 1}}, prior={"cauchy": {"location": 0, "scale": 1}})
     output = borrowspec.load(heavy | {"success": ["mean(theta) > 0"]}).analyze()
     assert output["prior"]["criteria"] == [{"mean": None, "met": None}]
+
+
+def test_an_alternative_without_the_mean_is_refused():
+    spec = spec_of(
+        likelihood={"binomial": {"n": 10}},
+        prior={"role": "historical", **beta(3, 7)},
+        alternatives={"no_borrowing": {"prior": beta(1, 1)}},
+        derived={"odds": "theta / (1 - theta)"},
+        success=["mean(odds) > 1"],
+    )
+    with pytest.raises(borrowspec.SpecError, match="after 10 events among 10 patients"):
+        borrowspec.load(spec)

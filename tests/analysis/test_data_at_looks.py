@@ -94,7 +94,7 @@ def test_success_wins_and_a_missing_list_is_never_met():
 
 @pytest.mark.parametrize(("benefit", "sign"), [("higher", 1), ("lower", -1)])
 def test_a_forecast_keeps_the_margin_and_the_information_of_the_data(benefit, sign):
-    """Under a flat prior, the final estimate is normal about the interim one, with the difference of their variances."""
+    """Under a flat prior, the final estimate is normal about the interim one, with variance se_1^2 - se_2^2."""
     claim = "theta > -1" if sign > 0 else "theta < 1"
     spec = spec_of(
         parameter={"benefit": benefit, "null_value": -sign},

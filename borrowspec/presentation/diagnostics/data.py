@@ -1,11 +1,12 @@
 """The warnings about one set of data."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, rounded
 from borrowspec.results.diagnostics import BriefAnswer
 
+COURSES = {"go": "stop for success", "stop": "stop for futility", "continue": "continue"}
+"""What each decision at a look tells the trial to do."""
 _RESTS_ON_HYPERPRIOR = "The result may rest on the choice of that prior."
 
 
@@ -84,18 +85,33 @@ def _if_reweighed(component: str | None, prior_weight: float, flipping_weight: f
     )
 
 
-def verdict_fragile(*, arm: str, success: bool, **change: Any) -> str:
+def verdict_fragile(
+    *,
+    arm: str,
+    component: str | None,
+    success: bool,
+    prior_weight: float,
+    flipping_weight: float,
+    estimated: Sequence[str],
+) -> str:
     verdict = "not succeed" if success else "succeed"
-    return in_arm(
-        arm, f"a small change of weight flips the verdict: the trial would {verdict} {_if_reweighed(**change)}."
-    )
+    change = _if_reweighed(component, prior_weight, flipping_weight, estimated)
+    return in_arm(arm, f"a small change of weight flips the verdict: the trial would {verdict} {change}.")
 
 
-def decision_fragile(*, arm: str, decision: str, **change: Any) -> str:
+def decision_fragile(
+    *,
+    arm: str,
+    component: str | None,
+    decision: str,
+    prior_weight: float,
+    flipping_weight: float,
+    estimated: Sequence[str],
+) -> str:
     """`decision` is that after the change."""
-    course = {"go": "stop for success", "stop": "stop for futility", "continue": "continue"}[decision]
+    change = _if_reweighed(component, prior_weight, flipping_weight, estimated)
     return in_arm(
-        arm, f"a small change of weight flips the look's decision: the trial would {course} {_if_reweighed(**change)}."
+        arm, f"a small change of weight flips the look's decision: the trial would {COURSES[decision]} {change}."
     )
 
 

@@ -20,7 +20,9 @@ def at_ends(trial: Trial, constant: str, values: Sequence[float]) -> list[Trial]
 
 
 def map_cell(tables: MapTables, row: int, column: int, trial: Trial, numbers: Numbers) -> Number:
-    """The probability in the first criterion of success; without a rule, the posterior mean."""
+    """The value in the first criterion of success; without a rule, the posterior mean."""
+    if tables.criterion_mean:
+        return numbers.near(tables.criterion_mean[row][column], trial.success[0].threshold)
     if trial.success:
         return numbers.prob(tables.probability[row][column], against=trial.success[0].threshold)
     return numbers.num(tables.mean[row][column])

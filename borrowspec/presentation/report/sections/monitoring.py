@@ -10,6 +10,7 @@ from borrowspec.inference.criteria import ForecastCriterion
 from borrowspec.inference.looks import Look, look_of, plans_information
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import worded_json
+from borrowspec.presentation.diagnostics.data import COURSES
 from borrowspec.presentation.numbers import Number, percent, size
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.monitoring import posterior_figure
@@ -24,7 +25,6 @@ from borrowspec.results.borrowing import WithoutBorrowing
 from borrowspec.results.inputs import TrialSize
 from borrowspec.results.scenarios import LookReached, ScenarioResult
 
-_COURSES = {"go": "stop for success", "stop": "stop for futility", "continue": "continue", None: "no decision"}
 _SIGNS = {">": "above", ">=": "at least", "<": "below", "<=": "at most"}
 _WHY_MISSING = ("no_predictive_success", "no_final_size", "no_value_without_borrowing")
 """The diagnostics that say why a number of this report is not given."""
@@ -32,6 +32,10 @@ _WHY_MISSING = ("no_predictive_success", "no_final_size", "no_value_without_borr
 
 def _without_borrowing(result: ScenarioResult) -> WithoutBorrowing | None:
     return result.borrowing.verdict if result.borrowing else None
+
+
+def _course(decision: str | None) -> str:
+    return COURSES[decision] if decision else "nothing"
 
 
 def _amounts(of_trial: TrialSize) -> list[float]:
@@ -141,7 +145,7 @@ def _alternatives_table(context: Context) -> Table:
             ("Model", words.label(name)),
             centre_cell(result.posterior, centre, context.numbers),
             (interval, interval_cell(result.posterior, context.numbers)),
-            ("Its rule gives", _COURSES[result.decision]),
+            ("Its rule says", _course(result.decision)),
         ]
         for name, result in results.items()
     )
@@ -188,8 +192,8 @@ def build(context: Context) -> Variables | None:
         "result": worded_json(result),
         "symbol": symbol_of(analysis.parameter.name),
         "look_count": len(analysis.looks),
-        "course": _COURSES[result.decision],
-        "course_without_borrowing": _COURSES[plain.decision_without_borrowing] if plain else None,
+        "course": _course(result.decision),
+        "course_without_borrowing": _course(plain.decision_without_borrowing) if plain else None,
         "has_futility": any(declared.futility for declared in analysis.looks),
         "futility_binds": futility_binds,
         "goes_on": goes_on,
