@@ -78,8 +78,8 @@ def _has_comparison(result: ModelResult) -> bool:
         return True
     for scenario in result.results.values():
         plain = scenario.borrowing.verdict if scenario.borrowing else None
-        probabilities = [criterion.probability for criterion in plain.criteria_without_borrowing[:1]] if plain else []
-        if plain and any(value is not None for value in (plain.estimate_without_borrowing, *probabilities)):
+        first = [criterion.value for criterion in plain.criteria_without_borrowing[:1]] if plain else []
+        if plain and any(value is not None for value in (plain.estimate_without_borrowing, *first)):
             return True
     return False
 

@@ -25,7 +25,7 @@ EACH, BEFORE, FIRST = "j", "j-1", "1"
 _SUBSCRIPT = re.compile(r"(?<=[{,])(j-1|j|1)(?=\})")
 
 ANALYSIS = real(EACH)
-OUTCOME, EARLIER, FINAL = DATA, real("z"), REPLICATE
+OUTCOME, EARLIER, FINAL = DATA, POINT, REPLICATE
 """The outcome at analysis j, that at the one before, and one at the planned size. With two groups, each is a pair."""
 
 POSSIBLE, SUCCESS, FUTILITY = (real(rf"\mathcal{{{letter}}}_{{j}}") for letter in "YSF")
@@ -143,13 +143,13 @@ class LookTerms:
 
     @property
     def count_density(self) -> FunctionName:
-        """p(x | n, θ): the probability of a count in one group."""
-        return FunctionName("p", [POINT], [self.likelihood.size, self.parameter])
+        """p(y | n, θ): the probability of a count in one group."""
+        return FunctionName("p", [OUTCOME], [self.likelihood.size, self.parameter])
 
     @property
     def count_factor(self) -> FunctionName:
         """The factor of that probability that is free of the parameter."""
-        return FunctionName(r"\kappa", [POINT, self.likelihood.size])
+        return FunctionName(r"\kappa", [OUTCOME, self.likelihood.size])
 
     @property
     def posterior(self) -> FunctionName:

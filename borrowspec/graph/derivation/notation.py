@@ -38,7 +38,7 @@ def size_letter(likelihood: Likelihood) -> str:
 def _built_in_symbols() -> dict[sp.Basic, str]:
     """The LaTeX of the data and of the conjugate families' parameters, before the user's names take any letter."""
     symbols = {symbol: f"{symbol.name}_{{k}}" for symbol in (*NORMAL.parameters, *BETA.parameters)}
-    symbols |= {N: "n", UPPER: "u", LOOK_FRACTION: r"\mathrm{fraction}"}
+    symbols |= {N: "n", UPPER: "u", LOOK_FRACTION: r"\text{look fraction}"}
     for declared in LIKELIHOODS.values():
         for group in groups_of(declared):
             subscript = rf"_{{\mathrm{{{group.name[0].upper()}}}}}" if group.name else ""

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from audit.audited import PRESSURE, load
-from audit.steps.printed import SPECS, audited, failures, model_of, outline_of
+from audit.steps.printed import SPECS, WITH_LOOKS, audited, failures, model_of, outline_of
 
 from borrowspec.audit.steps import measures, verdicts
 
@@ -157,7 +157,9 @@ scenarios: {one: {relapses: 31}}
     assert r"y \mid \theta \sim \mathrm{NegBin}\left(2 t, \frac{2}{" in model.derivation["likelihood"].text
 
 
-@pytest.mark.parametrize("text", [ALTERNATIVES, PRESSURE], ids=["alternatives", "mixture"])
+@pytest.mark.parametrize(
+    "text", [ALTERNATIVES, PRESSURE, WITH_LOOKS["one count"]], ids=["alternatives", "mixture", "looks"]
+)
 def test_the_numbers_are_those_of_the_full_report(text, tmp_path):
     model = load(text)
     report = model.report(tmp_path / "report.md").read_text(encoding="utf-8")

@@ -228,7 +228,9 @@ class Recursion:
             names.CONTINUING: lambda: ~stage.ends(grid),
         }
         holds = regions[general]()
-        return analysis, holds & leads_to.has_size_after(grid) if leads_to else holds
+        if leads_to:
+            holds = holds & leads_to.has_size_after(grid)
+        return analysis, holds
 
     def _over(self, formula: Over, place: Place) -> Points:
         if formula.variable == names.ANALYSIS:

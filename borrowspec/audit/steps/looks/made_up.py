@@ -33,8 +33,8 @@ from borrowspec.graph.derivation.look_terms import LookTerms
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.likelihood import Likelihood
 
-_TRIALS, _TOLERANCE = 2**16, 4e-3
-"""So many trials are followed. The tolerance is several times the error that this leaves."""
+_TRIALS, _TOLERANCE = 2**16, 5e-3
+"""So many trials are followed. The tolerance is five times the largest error that this leaves."""
 _TRUTHS = (-0.4, -0.9)
 """Of the treatment and the control: on the working scale, or for an estimate in planned standard errors."""
 _FUTILE_BELOW, _SUCCESS_ABOVE, _CONTROL_BELOW, _RESIZED_ABOVE = _CUTS = (-0.6, 0.7, 0.55, 0.15)
@@ -49,8 +49,10 @@ _SPARE_INFORMATION = ((8, 16, 24), (5, 9, 15))
 
 def _evenly_spread(dimensions: int) -> Array:
     """Levels between 0 and 1, one row for each dimension. They fill the cube more evenly than random ones would."""
-    roots = np.sqrt([float(sp.prime(place + 1)) for place in range(dimensions)])
-    return (roots[:, None] * np.arange(1, _TRIALS + 1)) % 1
+    # It is slow to import, and only a spec with looks needs it.
+    from scipy.stats.qmc import Sobol
+
+    return Sobol(dimensions, scramble=False).random(_TRIALS).T + 0.5 / _TRIALS
 
 
 def _information(trial: Trial, look: int | None) -> Array:

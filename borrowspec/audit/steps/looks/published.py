@@ -15,8 +15,8 @@ from borrowspec.results.design import OutcomeRange
 from borrowspec.results.serialise import Json
 
 _TOLERANCE = 1e-5
-_MOST_STEPS = 1e7
-"""Of the pairs of a group's outcomes at one analysis and at the next, over all the analyses and truths."""
+_MOST_STEPS, _FEW_STEPS = 1e7, 1e6
+"""Of the pairs of a group's outcomes at one analysis and at the next. With more than a few, one truth is enough."""
 _METRICS = {
     "success": names.ANY_SUCCESS,
     "success_ignoring_futility": names.ANY_SUCCESS_WITHOUT_FUTILITY,
@@ -120,15 +120,17 @@ def published_courses(trial: Trial, design: Json | None) -> Iterator[Course]:
     if design is None or (likelihood.is_normal and len(trial.arms) > 1):
         return
     points = [point for point in design["points"] if point.get("looks") and point["looks"][0]["success"] is not None]
-    steps = 0
-    for point in points[-1:] + points[:-1][:1]:
+    if len(points) > 1:
+        points = [points[-1], points[0]]
+    for point in points:
         stages, truths = _stages(trial, design), _truths(trial, point)
         try:
             nodes = nodes_of(likelihood, stages, truths)
         except TooManyNodes:
             continue
         course = Course(stages, truths, nodes, _reported(point, "resized" in design), _TOLERANCE)
-        steps += _steps_in(course)
-        if steps > _MOST_STEPS:
+        steps = _steps_in(course)
+        if steps <= _MOST_STEPS:
+            yield course
+        if steps > _FEW_STEPS:
             return
-        yield course

@@ -30,7 +30,6 @@ from borrowspec.graph.derivation.look_terms import (
     product_of,
 )
 from borrowspec.graph.derivation.step import Step
-from borrowspec.graph.derivation.terms import POINT
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.nodes import Member, Observed
 
@@ -42,8 +41,8 @@ def normal_at(value: sp.Expr, mean: sp.Expr, variance: sp.Expr) -> sp.Expr:
 
 
 def declared_density(terms: LookTerms) -> sp.Expr:
-    """The likelihood's probability of the count x, in one group."""
-    return Observed(terms.likelihood, {terms.likelihood.outcome: POINT}).definition(terms.parameter)
+    """The likelihood's probability of the count y, in one group."""
+    return Observed(terms.likelihood, {terms.likelihood.outcome: OUTCOME}).definition(terms.parameter)
 
 
 def _count_density(terms: LookTerms, group: GroupTerms, count: sp.Expr, size: sp.Expr) -> Applied:
@@ -102,16 +101,16 @@ def _outcome_words(write: Writer, terms: LookTerms) -> Prose:
     sizes, truths = write.series(group.size for group in groups), write.series(terms.truths)
     plural = terms.likelihood.words.outcome[1]
     if len(groups) == 1:
-        sentence = f"At analysis {{}} the data are the total number {{}} of {plural} so far, at a size of {{}}."
+        sentence = f"At analysis {{}} the outcome {{}} is the total number of {plural} so far, at a size of {{}}."
         if terms.likelihood.is_normal:
-            sentence = "At analysis {} the data are the estimate {} from all patients so far, with standard error {}."
+            sentence = "At analysis {} the outcome {} is the estimate from all the data so far, with standard error {}."
         return write.say(sentence + " Hold the true value {} fixed.", ANALYSIS, outcomes, sizes, truths)
     pair = f"total numbers of {plural} so far, {{}}, at the sizes {{}}"
     if terms.likelihood.is_normal:
-        pair = "estimates from all patients so far, {}, with the standard errors {}"
+        pair = "estimates from all the data so far, {}, with the standard errors {}"
     return write.say(
-        f"At analysis {{}} the data {{}} are the treatment’s and the control’s {pair}. Every outcome below is such a "
-        "pair. Hold the groups’ true {} {} fixed; the groups are then independent.",
+        f"At analysis {{}} the outcome {{}} is the pair of the treatment’s and the control’s {pair}. "
+        "Every outcome below is such a pair. Hold the groups’ true {} {} fixed; the groups are then independent.",
         *(ANALYSIS, OUTCOME, outcomes, sizes, terms.likelihood.words.parameters, truths),
     )
 
@@ -119,8 +118,8 @@ def _outcome_words(write: Writer, terms: LookTerms) -> Prose:
 def _growing_counts(write: Writer, terms: LookTerms) -> Iterator[StepBlock]:
     density, declared = terms.count_density(), declared_density(terms)
     yield _outcome_words(write, terms) + write.say(
-        "By the likelihood, a group of size {} with the true value {} has the count {} with probability",
-        *(terms.likelihood.size, terms.parameter, POINT),
+        "By the likelihood, the count of any one group, of size {} and with the true value {}, has the distribution",
+        *(terms.likelihood.size, terms.parameter),
     )
     yield write.show(equal(density, declared), where={density: declared}, is_notation=True)
     yield write.say(
@@ -209,7 +208,7 @@ def _prediction_step(write: Writer, terms: LookTerms) -> Step:
     if terms.analysis.arms[0].sampling.regression:
         posterior = "joint posterior, which follows from that of the intercept and the effect"
     elif len(terms.groups) > 1:
-        posterior = "joint posterior, which is the product of the arms’"
+        posterior = "joint posterior, which is the product of the two arms’ posteriors"
     return write.step(
         "predictive_success",
         "The predictive probability of success",

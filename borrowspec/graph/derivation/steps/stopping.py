@@ -88,7 +88,7 @@ def _ignoring_futility(write: Writer, terms: LookTerms) -> Iterator[StepBlock]:
     words = write.say("every outcome outside {} continues; call those {}", at_analysis(SUCCESS, BEFORE), region)
     if terms.is_resized:
         region = LEADING_WITHOUT_FUTILITY
-        words = write.say("{} also takes in the futile outcomes that lead to its size; call that {}", LEADING, region)
+        words = write.say("{} also takes in the futile outcomes that would lead there; call it {}", LEADING, region)
     yield write.say("If no look ever stops for futility, {}. The same recursion then gives", words)
     arrivals = _arrival(terms, ARRIVAL_WITHOUT_FUTILITY, region)
     total = SumOver(ANALYSIS, terms.over(OUTCOME, SUCCESS, ARRIVAL_WITHOUT_FUTILITY()))
@@ -168,7 +168,7 @@ def _estimation_steps(write: Writer, terms: LookTerms) -> Iterator[Step]:
         "Stopping chooses which outcomes end the trial, so these means need not be those of a trial of fixed size."
     )
     if others := [metric for metric in ("coverage", "width") if metric in metrics]:
-        remark += write.say("The interval’s {} is averaged in the same way.", ", like its ".join(others))
+        remark += write.say("The same weights give the interval’s {}.", write.series(others))
     if terms.analysis.arms[0].sampling.is_approximate:
         remark += write.say(
             "An outcome with an empty cell has no posterior. It is left out, and each sum is divided by the "
