@@ -11,6 +11,7 @@ from borrowspec.expressions.arrays import Array, Values, flat
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.densities.atoms import Atom
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.forecasts import BridgedForecast, NormalForecast
@@ -33,8 +34,8 @@ _CELL, _MARGIN, _WIDEST = 4, 12, 2000
 """In standard errors: an interpolant's cells, and how far they reach beyond the truths and at most between them."""
 _MEAN_ERROR, _MEAN_ACCURACY = 1e-9, 1e-7
 """Of the integrand of a mean, and of a mean that is given."""
-_LEAST_TO_COME = 1e-14
-"""The share of the final information that a forecast takes to be missing, if none is."""
+_LEAST_TO_COME = 1e-11
+"""If less than this share of the final information is missing, none is."""
 _LEAST_BRIDGED = 1e-6
 """The least share of it, seen or to come, for which a forecast is made by Bayes' rule."""
 
@@ -83,7 +84,9 @@ class GroupEstimates:
             return self.under(np.zeros(interim.size))
         estimates = np.broadcast_to(interim.data[self.likelihood.outcome], interim.size)
         se = float(interim.data[self.likelihood.size])
-        share = min((self.se / se) ** 2, 1 - _LEAST_TO_COME)
+        share = (self.se / se) ** 2
+        if share > 1 - _LEAST_TO_COME:
+            return Atom(IDENTITY, estimates, interim.size)
         forecast = NormalForecast(share * estimates, 1 - share, component or interim.density, (1 - share) * self.se**2)
         mixture = forecast.in_closed_form()
         if mixture:

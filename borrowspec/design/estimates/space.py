@@ -18,10 +18,11 @@ from borrowspec.design.estimates.lattice import EstimateLattice
 from borrowspec.design.estimates.regions import NO_CONTROL, EstimateRegions, mass_within
 from borrowspec.design.space import OutcomeSpace, Outlook, combined_errors, likely_truths
 from borrowspec.design.truths import TruthRange, Truths
-from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.arrays import Array, pick
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.criteria import LookCriterion
+from borrowspec.inference.densities.atoms import Atom
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.knots import as_corners
 from borrowspec.inference.looks import Look
@@ -114,6 +115,9 @@ class EstimateSpace(OutcomeSpace):
         """The probability of meeting the criteria, for these pairs of rows of the two estimates' distributions."""
         if control is None:
             return mass_within(treatment, pairs[0], self.regions.met(criteria, NO_CONTROL))
+        if isinstance(control, Atom):
+            estimates = pick(control.atoms[0][:, 0], pairs[1])
+            return mass_within(treatment, pairs[0], self.regions.met(criteria, np.atleast_1d(estimates)))
         return self._over_control(criteria, treatment, control, pairs)
 
     def probability(self, criteria: Sequence[LookCriterion], truths: Truths) -> Array:
