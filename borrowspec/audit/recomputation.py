@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 from borrowspec.audit.comparison import compared
+from borrowspec.audit.direct.design.given import solution_checks
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.integration.effort import Effort, Meter, Unchecked
 from borrowspec.audit.direct.model.likelihoods.covariates import ADJUSTED_ACCURACY
@@ -18,7 +19,7 @@ from borrowspec.audit.direct.recomputed_results import recomputed_results
 from borrowspec.audit.findings import RecomputedValue, SolveCoverage, UncheckedValue
 from borrowspec.audit.paths import Path, children, dotted, is_at, is_diagnostic, matches
 from borrowspec.audit.route import Route
-from borrowspec.audit.stages import Stage, decisive_in_design, stage_of
+from borrowspec.audit.stages import BOUNDARIES, Stage, decisive_in_design, stage_of
 from borrowspec.progress import steps
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
@@ -33,22 +34,29 @@ SEARCH_WORK = 3e8
 """The same for a stage that searches, or that holds the priors."""
 SOLVE_WORK = 1.5e8
 """The same for each stretch of values that a solution says to meet its target, or to miss it."""
-_SEARCHES = (Stage.PRIORS, Stage.TIPPING, Stage.BOUNDARY)
+_SEARCHES = (Stage.PRIORS, Stage.TIPPING, Stage.WORST_CASE, Stage.BOUNDARY)
 _RESULTS = ("results.*", "alternatives.*.results.*", "sensitivity.*.*.results.*")
 _DESIGNS = ("design", "design.comparator", "design.alternatives.*")
 _COUNTED = (
     "results.*.tipping.*",
-    *(f"{design}.points" for design in _DESIGNS),
-    *(f"{design}.boundary.intervals|by_control" for design in _DESIGNS),
-    *(f"{design}.boundary.by_control.*.intervals" for design in _DESIGNS),
+    *(f"{design}.points|looks|resized" for design in _DESIGNS),
+    *(f"{design}.points.*.looks" for design in _DESIGNS),
+    *(f"{design}.{boundary}.intervals|by_control" for design, boundary in product(_DESIGNS, BOUNDARIES)),
+    *(f"{design}.{boundary}.by_control.*.intervals" for design, boundary in product(_DESIGNS, BOUNDARIES)),
 )
 """The lists from which an entry could be missing."""
+_DECISIONS = (
+    *(f"{result}.decision" for result in _RESULTS),
+    "results.*.borrowing.decision_without_borrowing",
+    "sensitivity_map.results.*.decision.*.*",
+)
 _PROBABILITIES = (
     "probabilities",
-    "criteria|futility",
+    "criteria|futility.*.probability|met",
     "components.*.posterior_weight",
     "hyperparameters.*.threshold",
-    "borrowing.historical_weight|spike_weight|criteria_without_borrowing",
+    "borrowing.historical_weight|spike_weight",
+    "borrowing.criteria_without_borrowing|futility_without_borrowing.*.probability|met",
 )
 
 
@@ -63,7 +71,7 @@ class Recomputation:
 
 def _is_text(path: Path, value: Any) -> bool:
     """Whether it is wording, or null in place of wording. A decision is a word too, but a computed one."""
-    if path[-1] == "decision" and is_at(path[:-1], *_RESULTS):
+    if is_at(path, *_DECISIONS):
         return False
     is_exclusion = path[-1] == "excluded" and path[-3:-2] == ("studies",)
     return isinstance(value, str) or is_exclusion or path == ("influence", "comparator")
@@ -94,7 +102,7 @@ def _tolerance(plan: Plan, path: Path) -> float:
         return ADJUSTED_ACCURACY if path[3] == "probability" else ADJUSTED_OTHER
     for pattern in _RESULTS:
         inside = path[pattern.count(".") + 1 :]
-        if matches(path, pattern) and not matches(inside, "data", "components.*.prior_weight"):
+        if matches(path, pattern) and not matches(inside, "data", "look", "components.*.prior_weight"):
             return ADJUSTED_ACCURACY if matches(inside, *_PROBABILITIES) else ADJUSTED_OTHER
     return TOLERANCE
 
@@ -106,14 +114,10 @@ def _work_for(stage: Stage, seconds: float | None) -> float:
 
 
 def _solution_checks(plan: Plan, output: Json, readers: Sequence[GraphReader], work: float) -> dict[str, SolutionCheck]:
-    """One for each entry of `solve`. It serves both routes, as it turns to the fine grid by itself."""
     if not plan.main.design:
         return {}
     coarse, fine = (DirectTrial(plan.main, reader) for reader in readers)
-    return {
-        name: SolutionCheck(solve, coarse, fine, output["design"]["solve"][name], work)
-        for name, solve in plan.main.design.solve.items()
-    }
+    return solution_checks(coarse, fine, output["design"]["solve"], work)
 
 
 def _coverage(checks: Mapping[str, SolutionCheck]) -> Iterator[SolveCoverage]:

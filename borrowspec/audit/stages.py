@@ -17,11 +17,13 @@ _DECISIVE_IN_RESULT = (
     f"derived.*.{_SUMMARY}",
     "components.*.prior_weight|posterior_weight",
     "arms.*.components.*.prior_weight|posterior_weight",
-    "criteria|futility.*.probability|met",
+    "criteria|futility.*.probability|mean|met",
     "probabilities.*",
     "success|decision|predictive_success",
+    "look.final",
 )
-_DECISIVE_METRICS = ("success", "go", "stop", "consider")
+_DECISIVE_METRICS = ("success", "success_ignoring_futility", "expected_size", "go", "stop", "consider")
+BOUNDARIES = ("boundary", "looks|resized.*.success|futility|after")
 
 
 class Stage(IntEnum):
@@ -31,10 +33,13 @@ class Stage(IntEnum):
     SOLUTIONS = auto()
     PRIORS = auto()
     TIPPING = auto()
+    WORST_CASE = auto()
     BOUNDARY = auto()
     RESULTS = auto()
     SENSITIVITY = auto()
     DESIGN = auto()
+    OTHER_WORST_CASES = auto()
+    OTHER_BOUNDARIES = auto()
     DESIGN_ERRORS = auto()
     INFLUENCE = auto()
     HYPERPARAMETERS = auto()
@@ -60,11 +65,15 @@ def decisive_in_design(output: Json) -> set[Path]:
     design = output.get("design")
     if not design:
         return set()
-    paths: set[Path] = set(product(["points"], _decisive_points(design["points"]), _DECISIVE_METRICS))
+    points = _decisive_points(design["points"])
+    paths: set[Path] = set(product(["points"], points, _DECISIVE_METRICS))
+    analyses = range(len(design.get("looks", ())))
+    paths.update(product(["points"], points, ["looks"], analyses, ["success", "futility"]))
+    paths.add(("worst_case", "type_1_error"))
     for name, solution in design["solve"].items():
         paths.add(("solve", name, "value"))
         if solution["value"] is not None:
-            paths.add(("solve", name, "achieved"))
+            paths.update(product(["solve"], [name], ["achieved", "given"]))
     return paths
 
 
@@ -93,12 +102,23 @@ def _of_design(path: Path, decisive: set[Path]) -> Stage:
         return Stage.DECISIVE
     if path[0] == "solve":
         return Stage.SOLUTIONS
-    if path[0] == "boundary":
+    if matches(path, "worst_case"):
+        return Stage.WORST_CASE
+    if matches(path, *BOUNDARIES):
         return Stage.BOUNDARY
     if path[0] == "alternatives":
         path = path[2:]
     elif path[0] == "comparator":
         path = path[1:]
+    return _of_any_design(path)
+
+
+def _of_any_design(path: Path) -> Stage:
+    """Of a path inside the main design, an alternative's or the comparator's, if it has no earlier stage."""
+    if matches(path, "worst_case.truth.control", "worst_case.at_least"):
+        return Stage.OTHER_WORST_CASES
+    if matches(path, *BOUNDARIES):
+        return Stage.OTHER_BOUNDARIES
     if matches(path, "assurance|design_priors", "points.*.coverage|width"):
         return Stage.COSTLY
     if matches(path, "points.*.bias|mse"):

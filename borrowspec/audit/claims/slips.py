@@ -103,7 +103,7 @@ class AnalysisOutput:
     def _part(self, start: Path, full: bool) -> object:
         """The typed result under which paths start in this way. With `full`, a scenario has its costly numbers too."""
         if start[0] == "design":
-            return characteristics(self.trial, Notes())
+            return characteristics(self.trial, self.trial, Notes(), {})
         if start[0] == "results":
             name = str(start[1])
             return scenario_result(self.trial, self.analysis.scenarios[name], self._posteriors(name), Notes(), full)

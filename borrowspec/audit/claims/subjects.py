@@ -7,7 +7,9 @@ from borrowspec.analysis.summaries import FIELDS, summarise
 from borrowspec.audit.paths import Path
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arm_prior import ArmPrior
+from borrowspec.inference.criteria import Criterion, LookCriterion, MeanCriterion
 from borrowspec.inference.densities.density import Density
+from borrowspec.inference.looks import final_look, look_of
 from borrowspec.inference.quantities import Quantity
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
@@ -49,6 +51,8 @@ class ClaimSubject:
     arms: tuple[ArmPart, ...]
     question: Path
     """A field of the summary, or a path under `derived`, `probabilities`, `criteria` or `futility`."""
+    criterion: Criterion | None = None
+    """The one whose probability is asked for, at the look that judges the data."""
 
     @property
     def is_posterior(self) -> bool:
@@ -81,24 +85,30 @@ class ClaimSubject:
             summary = summarise(density, trial.level, DistributionLabel("posterior"), Notes(), self.quantity)
             value: float | None = getattr(summary, self.field)
             return value
-        kind, key = self.question[:2]
-        if kind == "probabilities":
-            return number(trial.region(trial.analysis.probabilities[str(key)]).probability(density).value)
-        criteria = trial.success if kind == "criteria" else trial.futility
-        return number(criteria[int(key)].judged(density)[0].value)
+        region = (
+            self.criterion.region
+            if self.criterion
+            else trial.region(trial.analysis.probabilities[str(self.question[1])])
+        )
+        return number(region.probability(density).value)
 
 
-def _is_asked(question: Path) -> bool:
-    """Whether it is a derived quantity or a probability that the spec names."""
-    if question[0] in ("criteria", "futility"):
-        return "met" not in question
-    return question[0] in ("derived", "probabilities")
+def _of_criterion(trial: Trial, arms: tuple[ArmPart, ...], criterion: LookCriterion, path: Path) -> ClaimSubject | None:
+    """A criterion's mean is that of its quantity. Its verdict, and a predictive success, are read off no density."""
+    if path[-1] == "met":
+        return None
+    if isinstance(criterion, MeanCriterion):
+        name = criterion.event.quantity
+        return ClaimSubject(trial, arms, ("derived", name, "mean") if name in trial.analysis.derived else ("mean",))
+    return ClaimSubject(trial, arms, path, criterion) if isinstance(criterion, Criterion) else None
 
 
 def subject_of(trial: Trial, path: Path, posteriors: Callable[[str], Posteriors]) -> ClaimSubject | None:
     """None if the number at the path is read off no distribution. `posteriors` gives those of a scenario by name."""
     arms: Sequence[ArmPrior | ArmPosterior | None]
+    look = final_look(trial)
     if path[0] == "results":
+        look = look_of(trial, trial.analysis.scenarios[str(path[1])])
         arms, path = posteriors(str(path[1])).arms, path[2:]
     else:
         arms = [arm.prior for arm in trial.arms]
@@ -111,6 +121,12 @@ def subject_of(trial: Trial, path: Path, posteriors: Callable[[str], Posteriors]
         is_summary, path = True, path[1:]
     if path[0] == "components":
         is_summary, component, path = True, str(path[1]), path[2:]
-    if None in arms or not (_is_asked(path) or (is_summary and path[0] in FIELDS)):
+    if None in arms:
         return None
-    return ClaimSubject(trial, tuple(ArmPart(arm, component) for arm in arms if arm), path)
+    parts = tuple(ArmPart(arm, component) for arm in arms if arm)
+    if path[0] in ("criteria", "futility"):
+        criteria = look.success if path[0] == "criteria" else look.futility
+        return _of_criterion(trial, parts, criteria[int(path[1])], path)
+    if path[0] in ("derived", "probabilities") or (is_summary and path[0] in FIELDS):
+        return ClaimSubject(trial, parts, path)
+    return None

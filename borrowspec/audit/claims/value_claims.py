@@ -23,6 +23,7 @@ _NEIGHBOURS, _CROWD = 10, 4
 _CHANCES = (
     *(metric.name for metric in METRICS.values() if metric.is_probability),
     *("predictive_success", "probability", "achieved", "assurance"),
+    *("success_ignoring_futility", "futility", "type_1_error"),
     *("null_probability", "average_type_1_error", "false_positive", "correct_decision", "cut_mass"),
     *("weight", "prior_weight", "posterior_weight", "historical_weight", "spike_weight"),
     *("below", "above", "conditional", "joint"),

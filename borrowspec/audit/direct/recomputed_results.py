@@ -2,42 +2,40 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache, partial
-from typing import Any
 
 import numpy as np
 
-from borrowspec.audit.direct.design.averages import under_design_prior
-from borrowspec.audit.direct.design.boundaries import boundary
-from borrowspec.audit.direct.design.chances import DirectDesign
-from borrowspec.audit.direct.design.characteristics import DirectMetrics
+from borrowspec.audit.direct.design.designs import NO_BORROWING, recomputed_design
+from borrowspec.audit.direct.design.interim import predictive_success
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.design.tipping import TippingSearch
-from borrowspec.audit.direct.design.truths import truth_grid
 from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.influence import influence
-from borrowspec.audit.direct.results.numbers import RecomputedPart, relative
+from borrowspec.audit.direct.results.numbers import RecomputedPart, entry_of, relative
 from borrowspec.audit.direct.results.priors import priors
 from borrowspec.audit.direct.results.scenarios import result_of, results
 from borrowspec.audit.direct.results.summaries import mean_of
+from borrowspec.audit.direct.results.verdicts import DirectJudge
 from borrowspec.spec.plan import Analysis, Plan
 
 _KEPT_TRIALS = 200
-_NO_BORROWING = "no_borrowing"
-
-
-def _entry(part: Callable[[], RecomputedPart], key: str) -> Any:
-    return part()[key]
+_MAP_TABLES = ("probability", "criterion_mean", "success", "decision", "mean")
 
 
 def _map_cell(trial: DirectTrial, scenario_name: str, constants: Mapping[str, float]) -> RecomputedPart:
     """What the sensitivity map gives for one scenario at one pair of values."""
     varied = trial.with_constants(**constants)
-    scenario, success = varied.analysis.scenarios[scenario_name], varied.analysis.success
-    posterior = varied.posterior(varied.data(scenario))
-    return {
-        "probability": partial(varied.probability, success[0].event, posterior) if success else None,
-        "success": partial(varied.holds, success, posterior) if success and not scenario.interim else None,
+    scenario = varied.analysis.scenarios[scenario_name]
+    fits = [arm.posterior(data) for arm, data in zip(varied.arms, varied.data(scenario), strict=True)]
+    posterior = varied.combined(fits)
+    verdict = DirectJudge(varied, lambda: posterior, partial(predictive_success, varied, scenario, fits)).verdict(
+        scenario
+    )
+    first: RecomputedPart = next(iter(verdict["criteria"] + verdict["futility"]), {})
+    return verdict | {
+        "probability": first.get("probability"),
+        "criterion_mean": first.get("mean"),
         "mean": partial(mean_of, posterior),
     }
 
@@ -48,11 +46,11 @@ def _sensitivity_map(plan: Plan, trial: DirectTrial) -> RecomputedPart:
     columns = [trial.value(value) for value in plan.sensitivity_map[second].values]
 
     def tables(scenario: str) -> RecomputedPart:
-        found: RecomputedPart = {"probability": [], "success": [], "mean": []}
+        found: RecomputedPart = {key: [] for key in _MAP_TABLES}
         for row in rows:
             cells = [cache(partial(_map_cell, trial, scenario, {first: row, second: column})) for column in columns]
             for key, table in found.items():
-                table.append([partial(_entry, cell, key) for cell in cells])
+                table.append([partial(entry_of, cell, key) for cell in cells])
         return found
 
     return {"values": [rows, columns], "results": {name: tables(name) for name in trial.analysis.scenarios}}
@@ -60,49 +58,14 @@ def _sensitivity_map(plan: Plan, trial: DirectTrial) -> RecomputedPart:
 
 def _comparator(plan: Plan, trial: DirectTrial) -> DirectTrial | None:
     """The alternative without borrowing; or else the protective components, if each arm that borrows has some."""
-    if _NO_BORROWING in plan.alternatives:
-        return DirectTrial(plan.alternatives[_NO_BORROWING], trial.reader)
+    if NO_BORROWING in plan.alternatives:
+        return DirectTrial(plan.alternatives[NO_BORROWING], trial.reader)
     roles_by_arm = [{term.role for term in arm.terms} for arm in trial.arms]
     if any("historical" in roles and "protective" not in roles for roles in roles_by_arm):
         return None
     if not any("protective" in roles and len(roles) > 1 for roles in roles_by_arm):
         return None
     return DirectTrial(plan.main, trial.reader, protective=True)
-
-
-def _characteristics(trial: DirectTrial, reported: RecomputedPart | None) -> RecomputedPart:
-    """The design of one analysis. `reported` only adds places to look for the boundary."""
-    declared = trial.analysis.design
-    assert declared
-    design = DirectDesign.as_planned(trial)
-    metrics = DirectMetrics(design)
-    truths = truth_grid(trial, declared.truth)
-    averages = {name: cache(partial(under_design_prior, design, prior)) for name, prior in declared.priors.items()}
-    return {
-        "points": [metrics.point(truth) for truth in truths],
-        "boundary": partial(boundary, design, truths, reported["boundary"] if reported else None),
-        "assurance": {name: partial(_entry, average, "assurance") for name, average in averages.items()},
-        "design_priors": averages,
-    }
-
-
-def _design(
-    plan: Plan,
-    trial: DirectTrial,
-    comparator: DirectTrial | None,
-    reported: RecomputedPart,
-    solutions: Mapping[str, SolutionCheck],
-) -> RecomputedPart:
-    alternatives = {
-        name: cache(partial(_characteristics, DirectTrial(analysis, trial.reader), reported["alternatives"][name]))
-        for name, analysis in plan.alternatives.items()
-    }
-    protective = partial(_characteristics, comparator, reported["comparator"]) if comparator else None
-    return _characteristics(trial, reported) | {
-        "solve": {name: check.recomputed(trial.effort.fine) for name, check in solutions.items()},
-        "alternatives": alternatives,
-        "comparator": alternatives.get(_NO_BORROWING, protective),
-    }
 
 
 def _alternative(analysis: Analysis, reader: GraphReader) -> RecomputedPart:
@@ -143,5 +106,5 @@ def recomputed_results(
         "sensitivity": {constant: sensitivity(constant) for constant in listed},
         "sensitivity_map": partial(_sensitivity_map, plan, trial),
         "influence": lambda: influence(trial, comparator, reported["influence"]),
-        "design": lambda: _design(plan, trial, comparator, reported["design"], solutions),
+        "design": lambda: recomputed_design(plan, trial, comparator, reported["design"], solutions),
     }

@@ -4,40 +4,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from borrowspec.audit.direct.design.chances import DirectDesign
 from borrowspec.audit.direct.design.outcomes import TrueValues
+from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.truths import DirectKey
 from borrowspec.audit.direct.integration.effort import Exhausted, Unchecked
-from borrowspec.audit.direct.integration.panels import nodes_of
-from borrowspec.audit.direct.integration.spans import Array, Points
-from borrowspec.audit.direct.integration.tables import TabulatedDensity
-from borrowspec.audit.direct.model.mixtures import TabulatedMixture
+from borrowspec.audit.direct.integration.spans import Array
+from borrowspec.audit.direct.model.mixtures import NEGLIGIBLE_NODE, TabulatedMixture, nodes_cut_at
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.spec.plan import TruthPrior
 
-_NEGLIGIBLE = 1e-13
-"""A true value with less probability is left out."""
 _TIE = 1e-13
 """A value this near the null value, relative to the numbers that it comes from, is the null value."""
 
 _Chance = Callable[[Sequence[TrueValues]], RecomputedNumber]
-
-
-def nodes_cut_at(distribution: TabulatedMixture, cuts: Array, splits: int = 1) -> tuple[Array, Array]:
-    """Values and their masses, on panels that end at the cuts and are each split into so many."""
-    all_values, all_masses = [], []
-    for weight, part in distribution.parts:
-        values, masses = part.points.x, part.masses
-        if isinstance(part, TabulatedDensity):
-            inside = np.clip(part.span.coordinate(Points(cuts[np.isfinite(cuts)])), part.edges[0], part.edges[-1])
-            edges = np.union1d(inside, np.linspace(part.edges[:-1], part.edges[1:], splits + 1))
-            coordinates, weights = nodes_of(edges, part.order)
-            values, masses = part.span.safe_values(coordinates), weights * part.density(coordinates)
-        all_values.append(values)
-        all_masses.append(weight * masses)
-    values, masses = np.concatenate(all_values), np.concatenate(all_masses)
-    return values[masses > _NEGLIGIBLE], masses[masses > _NEGLIGIBLE]
 
 
 def _benefit(trial: DirectTrial) -> int:
@@ -82,7 +62,7 @@ def _successes(chance: _Chance, values: Array, masses: Array, control: float | N
     The values are taken together, as one uncertain truth, unless they are too far apart for that.
     """
     total = masses.sum()
-    if total <= _NEGLIGIBLE:
+    if total <= NEGLIGIBLE_NODE:
         return 0.0
     truths = [TrueValues(values, masses / total)]
     if control is not None:
@@ -96,26 +76,30 @@ def _successes(chance: _Chance, values: Array, masses: Array, control: float | N
     return sum(_successes(chance, values[half], masses[half], control) for half in halves)
 
 
-def under_design_prior(design: DirectDesign, priors: Mapping[str, TruthPrior]) -> RecomputedPart:
+def under_design_prior(design: DirectSequence, priors: Mapping[str, TruthPrior]) -> RecomputedPart:
     """One entry of `design_priors`, from the prior of each key of a truth."""
     trial = design.trial
     null_value = trial.analysis.parameter.null_value
     direction = _benefit(trial)
     null = trial.value(null_value) if null_value is not None and direction else np.nan
 
-    possible = null_mass = true_successes = null_successes = np.float64(0)
+    possible, null_mass, true_successes, null_successes, errors = np.zeros(5)
     for parameter, first, control in _slices(trial, priors, null):
         tie = _TIE * (abs(null) + abs(control or 0))
         is_null = direction * (parameter - null) <= tie
         possible += first.masses.sum()
         null_mass += first.masses[is_null].sum()
         true_successes += _successes(design.success, first.values[~is_null], first.masses[~is_null], control)
-        null_successes += _successes(design.success, first.values[is_null], first.masses[is_null], control)
+        of_null = _successes(design.success, first.values[is_null], first.masses[is_null], control)
+        null_successes += of_null
+        if design.can_stop_for_futility:
+            of_null = _successes(design.type_1_error, first.values[is_null], first.masses[is_null], control)
+        errors += of_null
 
     by_side = {
         "null_probability": null_mass / possible,
-        "average_type_1_error": null_successes / null_mass if null_mass else None,
-        "false_positive": null_successes / possible,
+        "average_type_1_error": errors / null_mass if null_mass else None,
+        "false_positive": errors / possible,
         "correct_decision": (true_successes + null_mass - null_successes) / possible,
     }
     if np.isnan(null):

@@ -1,4 +1,4 @@
-"""The outcomes that succeed, found afresh. What was reported only adds places to look."""
+"""The outcomes that meet a list of criteria, found afresh. What was reported only adds places to look."""
 
 from collections.abc import Sequence
 from functools import cache, cached_property, partial
@@ -7,12 +7,13 @@ from itertools import chain, pairwise
 import numpy as np
 
 from borrowspec.audit.direct.design.chances import DirectDesign
-from borrowspec.audit.direct.design.outcomes import CountAxis, EstimateAxis
+from borrowspec.audit.direct.design.outcomes import CountAxis, EstimateAxis, TrueValues
 from borrowspec.audit.direct.design.searches import EVERYTHING, Stretch, common
 from borrowspec.audit.direct.design.verdicts import Outcome
 from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.errors import listing
+from borrowspec.spec.plan import DeclaredForecast, LookRule
 
 _EVERY_COUNT = 300
 """Up to this count every one is probed; beyond it they thin out."""
@@ -41,10 +42,13 @@ def _count_probes(axis: CountAxis, ends: Sequence[float]) -> Array:
     return np.clip(np.round(np.concatenate([np.arange(_EVERY_COUNT), spread, beside])), 0, axis.most)
 
 
-def _named_values(design: DirectDesign) -> list[float]:
-    """The values of the parameter that the criteria name, or else 0."""
+def _named_values(design: DirectDesign, criteria: Sequence[LookRule]) -> list[float]:
+    """The values of the parameter that the criteria name, or else 0. A forecast names those of the final success."""
     analysis, values = design.trial.analysis, []
-    for criterion in analysis.success:
+    for criterion in criteria:
+        if isinstance(criterion, DeclaredForecast):
+            values += _named_values(design, analysis.success)
+            continue
         event = criterion.event
         if event.quantity not in analysis.derived:
             values += [design.trial.value(end) for end in (event.lower, event.upper) if end is not None]
@@ -64,10 +68,18 @@ def _estimate_probes(se: float, centres: Array, ends: Array) -> Array:
 
 
 class DirectBoundary:
-    """The audit's own `boundary` of a design. One that is not `complete` is compared within what it examined."""
+    """The audit's own boundary of one analysis. One that is not `complete` is compared within what it examined."""
 
-    def __init__(self, design: DirectDesign, truths: Sequence[dict[str, float]], reported: RecomputedPart) -> None:
+    def __init__(
+        self,
+        design: DirectDesign,
+        criteria: Sequence[LookRule],
+        truths: Sequence[Sequence[TrueValues]],
+        reported: RecomputedPart,
+    ) -> None:
+        """`truths` have each group's value, for each possible truth of the design."""
         self._design = design
+        self._criteria = criteria
         self._truths = truths
         self._reported = reported
         self._axis = design.axes[0]
@@ -76,7 +88,7 @@ class DirectBoundary:
         self._examined = EVERYTHING
         if reported.get("complete") is False:
             self._examined = reported.get("examined_from", -np.inf), reported.get("examined_up_to", np.inf)
-        self._successes = cache(self._successes_in)
+        self._stretches = cache(self._stretches_in)
 
     @cached_property
     def _rows(self) -> list[tuple[Outcome, list[list[float | None]]]]:
@@ -91,18 +103,22 @@ class DirectBoundary:
         if isinstance(self._axis, CountAxis):
             probes = _count_probes(self._axis, ends)
         else:
-            centres = np.unique(_named_values(self._design)) + sum(control)
+            centres = np.unique(_named_values(self._design, self._criteria)) + sum(control)
             probes = _estimate_probes(self._axis.se, centres, np.array(ends))
         return np.unique(np.clip(probes, *self._examined))
 
-    def _successes_in(self, row: int) -> list[Stretch]:
+    def _meeting(self, control: Outcome, probes: Array) -> list[Stretch]:
+        """The treatment's outcomes that meet every criterion. They are right across the range of the probes."""
+        return common(
+            self._design.along_treatment.stretches(criterion, control, probes) for criterion in self._criteria
+        )
+
+    def _stretches_in(self, row: int) -> list[Stretch]:
         """A stretch that runs to the limit of the search has no end, unless the outcomes end there."""
         control, probes = self._rows[row][0], self._probes(row)
-        search = self._design.along_treatment
-        each = [search.stretches(criterion, control, probes) for criterion in self._design.trial.analysis.success]
         first, last = float(probes[0]), float(probes[-1])
         stretches = []
-        for low, high in common([[(first, last)], *each]):
+        for low, high in common([[(first, last)], self._meeting(control, probes)]):
             if self._is_estimate and low == first:
                 low = -np.inf
             if self._is_endless and high == last:
@@ -112,9 +128,9 @@ class DirectBoundary:
 
     def _rounding_error(self, control: Outcome, end: float) -> float:
         """How far rounding may move the end of a stretch of estimates, where the log densities are huge."""
-        if not (isinstance(self._axis, EstimateAxis) and np.isfinite(end)):
+        if not (isinstance(self._axis, EstimateAxis) and np.isfinite(end) and self._criteria):
             return 0.0
-        analyses, criteria = self._design.analyses, self._design.trial.analysis.success
+        analyses, criteria = self._design.analyses, self._criteria
         noise = np.finfo(float).eps * sum(abs(fit.log_joint(fit.everything)) for fit in analyses.fits((end, *control)))
         if noise < 1e-12:
             return 0.0
@@ -126,11 +142,11 @@ class DirectBoundary:
     def _intervals(self, row: int) -> RecomputedPart:
         """The row's intervals by position, and their number. A reported one beyond that number is null."""
         control, reported = self._rows[row]
-        stretches = self._successes(row)
-        note = "The audit finds no outcome that succeeds."
+        stretches = self._stretches(row)
+        note = "The audit finds no such outcome."
         if stretches:
             described = listing((f"{low:.6g} to {high:.6g}" for low, high in stretches), "and")
-            note = f"The audit finds success at {described}."
+            note = f"The audit finds the outcomes {described}."
         intervals: RecomputedPart = {"length": RecomputedNumber(len(stretches), 1, note=note)}
         for i, stretch in enumerate(stretches):
             intervals[i] = [
@@ -140,12 +156,12 @@ class DirectBoundary:
 
     def _is_complete(self) -> bool:
         """Whether the search, over its whole reach, finds as many intervals as were reported in every row."""
-        return all(len(self._successes(row)) == len(intervals) for row, (_, intervals) in enumerate(self._rows))
+        return all(len(self._stretches(row)) == len(intervals) for row, (_, intervals) in enumerate(self._rows))
 
     def _covering(self, position: int, reported: float, upper: bool) -> RecomputedNumber:
         """A reported end of one group's outcomes, moved outwards as far as it takes to cover every truth."""
         axis, end = self._design.axes[position], reported
-        for truths in filter(None, map(self._design.truths, self._truths)):
+        for truths in self._truths:
             self._design.trial.effort.spend()
             low, high = axis.under(truths[position]).bulk(_UNCOVERED)
             end = max(end, high) if upper else min(end, low)
@@ -181,12 +197,15 @@ class DirectBoundary:
 
 
 def boundary(
-    design: DirectDesign, truths: Sequence[dict[str, float]], reported: RecomputedPart | None
+    design: DirectDesign,
+    criteria: Sequence[LookRule],
+    truths: Sequence[Sequence[TrueValues]],
+    reported: RecomputedPart | None,
 ) -> RecomputedPart | None:
-    """The boundary of a design with these truths, or None if it has no criteria for success."""
-    if not design.trial.analysis.success:
+    """The outcomes of an analysis that meet a list of criteria, or None if the list is empty."""
+    if not criteria:
         return None
     if reported is None:
         # Any number will do to show that the null hides something.
         return {"complete": True}
-    return DirectBoundary(design, truths, reported).recomputed()
+    return DirectBoundary(design, criteria, truths, reported).recomputed()

@@ -1,6 +1,7 @@
 """The probability that a trial's outcome meets some conditions, as a sum or an integral over its outcomes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -17,8 +18,7 @@ from borrowspec.audit.direct.design.outcomes import (
     planned_axis,
 )
 from borrowspec.audit.direct.design.searches import common
-from borrowspec.audit.direct.design.truths import TruthScales
-from borrowspec.audit.direct.design.verdicts import Condition, Outcome, OutcomeAnalyses, OutcomeSearch
+from borrowspec.audit.direct.design.verdicts import Condition, Forecast, Outcome, OutcomeAnalyses, OutcomeSearch
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.formulas import Values
 from borrowspec.audit.direct.integration.spans import Array
@@ -67,34 +67,33 @@ def _mean_over_estimates(estimates: LikelyEstimates, together: Array, alone: Arr
 
 
 class DirectDesign:
-    """A trial whose final outcomes are still open."""
+    """One analysis whose outcomes are still open."""
 
-    def __init__(self, trial: DirectTrial, sizes: Sequence[Values], axes: Sequence[OutcomeAxis], lean: int = 0) -> None:
-        """`sizes` are each arm's final data but for the outcomes, and `axes` are each group's final outcomes.
-
-        `lean` decides near ties, as in `OutcomeAnalyses`.
-        """
-        self.trial = trial
+    def __init__(self, analyses: OutcomeAnalyses, axes: Sequence[OutcomeAxis]) -> None:
+        """`axes` are each group's outcomes at this analysis."""
+        self.trial = analyses.trial
         self.axes = axes
-        self.scales = TruthScales(trial.analysis)
-        self.analyses = OutcomeAnalyses(trial, sizes, all(isinstance(axis, CountAxis) for axis in axes), lean)
-        self.along_treatment = OutcomeSearch(self.analyses, axes[0], 0)
-        self._search = self.along_treatment
-        if _searched_position(trial, axes):
-            self._search = OutcomeSearch(self.analyses, axes[1], 1)
+        self.analyses = analyses
+        self.along_treatment = OutcomeSearch(analyses, axes[0], 0)
+        self.search = self.along_treatment
+        if _searched_position(self.trial, axes):
+            self.search = OutcomeSearch(analyses, axes[1], 1)
 
     @staticmethod
-    def as_planned(trial: DirectTrial, lean: int = 0) -> "DirectDesign":
-        """Each group has its planned size, and all its data are still to come."""
+    def at_sizes(
+        trial: DirectTrial, sizes: Sequence[Values], lean: int = 0, forecast: Forecast | None = None
+    ) -> "DirectDesign":
+        """Each arm has these sizes, and all its data are still to come. The rest is as in `OutcomeAnalyses`."""
         axes = []
-        for arm in trial.arms:
-            axes += [planned_axis(group.likelihood, arm.planned[group.size], trial.effort) for group in arm.groups]
-        return DirectDesign(trial, [arm.planned for arm in trial.arms], axes, lean)
+        for arm, of_arm in zip(trial.arms, sizes, strict=True):
+            axes += [planned_axis(group.likelihood, of_arm[group.size], trial.effort) for group in arm.groups]
+        whole = all(isinstance(axis, CountAxis) for axis in axes)
+        return DirectDesign(OutcomeAnalyses(trial, sizes, whole, lean, forecast), axes)
 
-    def _probes(self, conditions: Sequence[Condition], searched: LikelyOutcomes, rows: int) -> Array:
+    def probes(self, conditions: Sequence[Condition], searched: LikelyOutcomes, rows: int) -> Array:
         """Where a search starts, for each of so many outcomes of the other group. Raises Unchecked for too many."""
         probes, analysed = searched.values, _PROBES_IF_MONOTONE
-        if not all(self._search.direction(condition) for condition in conditions):
+        if not all(self.search.direction(condition) for condition in conditions):
             if isinstance(searched, LikelyCounts) and rows * len(probes) > EVERY_OUTCOME:
                 probes = searched.thinned(self.trial.effort(1.0, 0.75))
             analysed = len(probes)
@@ -106,22 +105,29 @@ class DirectDesign:
         self, conditions: Sequence[Condition], searched: LikelyOutcomes, held: Sequence[Outcome]
     ) -> Array:
         """A row for each outcome of the other group: the chance of all the conditions, and then that of each."""
-        probes = self._probes(conditions, searched, len(held))
+        probes = self.probes(conditions, searched, len(held))
         rows = []
         for outcome in held:
             self.trial.effort.spend()
-            each = [self._search.stretches(condition, outcome, probes) for condition in conditions]
+            each = [self.search.stretches(condition, outcome, probes) for condition in conditions]
             rows.append([searched.chance(stretches) for stretches in (common(each), *each)])
         return np.array(rows)
 
     def chance(self, conditions: Sequence[Condition], truths: Sequence[TrueValues]) -> RecomputedNumber:
         """The probability that the outcome meets all the conditions, under each group's truth."""
-        position = self._search.position
-        searched = self.axes[position].under(truths[position])
-        if len(truths) == 1:
+        likely = [partial(axis.under, truth) for axis, truth in zip(self.axes, truths, strict=True)]
+        return self.chance_among(conditions, likely)
+
+    def chance_among(
+        self, conditions: Sequence[Condition], likely: Sequence[Callable[[int], LikelyOutcomes]]
+    ) -> RecomputedNumber:
+        """The same, given each group's likely outcomes as a function of how often their lattice is halved."""
+        position = self.search.position
+        searched = likely[position](0)
+        if len(likely) == 1:
             return RecomputedNumber(float(self._chances_given(conditions, searched, [()])[0, 0]), 1, searched.left_out)
         for halvings in range(_HALVINGS):
-            others = self.axes[1 - position].under(truths[1 - position], halvings)
+            others = likely[1 - position](halvings)
             chances = self._chances_given(conditions, searched, [(value,) for value in others.values.tolist()])
             if isinstance(others, LikelyCounts):
                 return RecomputedNumber(float(others.masses @ chances[:, 0]), 1, searched.left_out + others.left_out)
@@ -129,10 +135,3 @@ class DirectDesign:
             if chance.error < self.trial.effort(1e-5, 3e-7):
                 break
         return chance
-
-    def success(self, truths: Sequence[TrueValues]) -> RecomputedNumber:
-        return self.chance(self.trial.analysis.success, truths)
-
-    def truths(self, truth: dict[str, float]) -> list[TrueValues] | None:
-        """Each group's value at one truth of the spec, or None if that is impossible."""
-        return self.scales.of_groups(truth[self.trial.analysis.parameter.name], truth.get("control"))

@@ -138,7 +138,8 @@ class MonotoneMargin:
             elif np.isfinite(self._above):
                 guess = self._above - step
                 step *= 2
-            value = min(max(np.round(guess) if self._whole else guess, low), high)
+            # Multiples of the unit recur from one search to the next, and so do their posteriors.
+            value = min(max(self._unit * np.round(guess / self._unit), low), high)
             if (self._margin(value) > 0) == self._rises:
                 self._above = value
             else:

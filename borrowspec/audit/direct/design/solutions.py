@@ -14,10 +14,9 @@ from itertools import chain, groupby, islice
 
 from borrowspec.audit.direct.design.searches import change_between
 from borrowspec.audit.direct.design.targets import SLACK, SolveTarget, allowance
+from borrowspec.audit.direct.design.worst_case import WorstCaseCheck
 from borrowspec.audit.direct.integration.effort import Absent, Exhausted, Unchecked
-from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
-from borrowspec.spec.plan import Solve
 
 _MOST_WHOLE, _MOST_DECIMAL = 1000, 32
 """How many further values are tried in one stretch, at most: of whole ones, and of others."""
@@ -65,13 +64,11 @@ def _nearest(values: Sequence[float], value: float) -> int:
 class SolutionCheck:
     """The check of one reported solution. It runs once, when a number first needs it."""
 
-    def __init__(
-        self, solve: Solve, coarse: DirectTrial, fine: DirectTrial, reported: RecomputedPart, work: float
-    ) -> None:
+    def __init__(self, target: SolveTarget, reported: RecomputedPart, work: float) -> None:
         """`work` is allowed for each stretch of values that the solution asserts something about."""
-        self.constant = solve.vary
+        self.constant = target.constant
         self.is_done = False
-        self._target = SolveTarget(solve, coarse, fine)
+        self._target = target
         self._reported = reported
         self._reported_chance = math.nan if reported["achieved"] is None else reported["achieved"]
         self._work = work
@@ -214,6 +211,11 @@ class SolutionCheck:
         self.is_done = True
         return solution
 
+    def value(self) -> float | None:
+        """That of the audit's own solution."""
+        position = self._solution.value
+        return None if position is None else self._target.values[position]
+
     # The numbers to compare
 
     def _chance_at(self, position: int, fine: bool) -> RecomputedNumber:
@@ -221,11 +223,17 @@ class SolutionCheck:
         lean = self._target.lean_to(bool(self._expected(position)))
         return self._target.chance(self._target.values[position], fine, lean)
 
+    def _lacks_given(self, position: int) -> bool:
+        given = self._target.given
+        return bool(given and given(self._target.values[position]).value is None)
+
     def _note(self) -> str:
         """Names the lowest value whose verdict is not the asserted one."""
         for position in self.checked:
             meets = self._meets[position]
             if meets != self._expected(position):
+                if self._lacks_given(position):
+                    return f"At {self.constant} = {self._target.values[position]:.10g} the given entry has no solution."
                 what = "power" if self._target.is_power else "type I error"
                 return (
                     f"At {self.constant} = {self._target.values[position]:.10g} the audit finds a {what} of "
@@ -241,13 +249,12 @@ class SolutionCheck:
         value = self._target.values[position]
         return RecomputedNumber(value, 0, play=_ROUNDING * abs(value), note=self._note())
 
-    def _achieved_at_value(self, fine: bool) -> RecomputedNumber:
-        """An outcome that nearly ties with a threshold there may have either verdict."""
-        value = self._reported["value"]
-        leaning = self._target.chance(value, fine, self._target.lean_to(meets=True))
-        if abs(leaning.value - self._reported_chance) <= SLACK:
+    def _achieved_at(self, reported: RecomputedPart, fine: bool) -> RecomputedNumber:
+        """At a reported value. An outcome that nearly ties with a threshold there may have either verdict."""
+        leaning = self._target.chance(reported["value"], fine, self._target.lean_to(meets=True))
+        if reported["achieved"] is None or abs(leaning.value - reported["achieved"]) <= SLACK:
             return leaning
-        return self._target.chance(value, fine, 0)
+        return self._target.chance(reported["value"], fine, 0)
 
     def _best_achieved(self, solution: DirectSolution, fine: bool) -> RecomputedNumber:
         """What a search without a solution reports: the best probability among the values that it happened to try.
@@ -256,7 +263,10 @@ class SolutionCheck:
         """
         last = len(self._target.values) - 1
         reported = self._target.surplus(self._reported_chance)
-        surplus = {i: self._target.surplus(self._chance_at(i, fine=False).value) for i in self._meets}
+        tried = [i for i in self._meets if not self._lacks_given(i)]
+        if not tried:
+            raise Unchecked("the given entry has no solution at any value that the audit tried")
+        surplus = {i: self._target.surplus(self._chance_at(i, fine=False).value) for i in tried}
         best = max(surplus, key=lambda i: surplus[i])
         nearest = min(surplus, key=lambda i: abs(surplus[i] - reported))
         is_worse_than_an_end = any(reported < surplus[end] - _SAME_CHANCE for end in (0, last) if end in surplus)
@@ -268,8 +278,29 @@ class SolutionCheck:
 
     def _achieved(self, fine: bool) -> RecomputedNumber:
         if self._reported["value"] is not None:
-            return self._achieved_at_value(fine)
+            return self._achieved_at(self._reported, fine)
         return self._best_achieved(self._solution, fine)
+
+    def _given_at(self, value: float | None) -> RecomputedNumber | None:
+        """The given entry's solution, at a value of this entry's constant."""
+        given = self._target.given(value).value if self._target.given and value is not None else None
+        return None if given is None else RecomputedNumber(given, 0, play=_ROUNDING * abs(given))
+
+    def _nearby(self, reported: RecomputedPart, fine: bool) -> RecomputedPart:
+        """One entry of `nearby`. Which values are listed is a choice, but each must be one that could be a solution."""
+        value = self._target.values[_nearest(self._target.values, reported["value"])]
+        return {
+            "value": RecomputedNumber(value, 0, play=_ROUNDING * abs(value)),
+            "achieved": partial(self._achieved_at, reported, fine),
+            "meets": partial(self._target.meets, value, reported["meets"]),
+            "given": partial(self._given_at, value),
+        }
+
+    def _worst_case(self, fine: bool) -> RecomputedPart:
+        if self._reported["value"] is None:
+            raise Unchecked("it is that of the best value that the main search found, which is not reported")
+        sequence = self._target.sequence_at(self._reported["value"], fine, self._target.lean_to(meets=True))
+        return WorstCaseCheck(sequence, sequence.trial, self._reported["worst_case"]).recomputed()
 
     def recomputed(self, fine: bool) -> RecomputedPart:
         """In the shape of the reported solution, for the coarse route or the fine one."""
@@ -279,6 +310,9 @@ class SolutionCheck:
             "achieved": partial(self._achieved, fine),
             "larger_also_meet": lambda: RecomputedNumber(self._solution.larger_also_meet, 1, note=self._note()),
             "stable_from": lambda: self._number(self._solution.stable_from),
+            "given": partial(self._given_at, self._reported["value"]),
+            "worst_case": partial(self._worst_case, fine),
+            "nearby": [self._nearby(reported, fine) for reported in self._reported.get("nearby", ())],
         }
 
     # How much was checked

@@ -1,16 +1,18 @@
 """Whether one value of a constant meets the target of an entry of `solve`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
 
-from borrowspec.audit.direct.design.chances import DirectDesign
 from borrowspec.audit.direct.design.constants import decimal_values, sets_a_count, whole_values
+from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.truths import truth_grid
-from borrowspec.audit.direct.integration.effort import Meter, Unchecked
+from borrowspec.audit.direct.design.worst_case import NullCurve, range_of_controls
+from borrowspec.audit.direct.integration.effort import Absent, Meter, Unchecked
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber
 from borrowspec.spec.plan import Solve
@@ -36,11 +38,26 @@ def allowance(meter: Meter, work: float) -> Iterator[None]:
         meter.work_left = left_before
 
 
+@dataclass(frozen=True)
+class GivenValue:
+    """The solution of the entry that another is `given`, at one value of that other's constant."""
+
+    constant: str
+    value: float | None
+    lean: int
+    """How near ties are decided at that solution."""
+
+
 class SolveTarget:
     """The target of one entry of `solve`, and the values of the constant among which a solution lies."""
 
-    def __init__(self, solve: Solve, coarse: DirectTrial, fine: DirectTrial) -> None:
+    def __init__(
+        self, solve: Solve, coarse: DirectTrial, fine: DirectTrial, given: Callable[[float], GivenValue] | None = None
+    ) -> None:
+        """`given` solves the entry that this one is given, at a value of this one's constant."""
         self._solve = solve
+        self.constant = solve.vary
+        self.given = given
         self._trials = {False: coarse, True: fine}
         self.meter = coarse.effort.meter
         self.is_power = solve.target == "power"
@@ -64,12 +81,26 @@ class SolveTarget:
         inner = decimal_values(low, high, _LIMIT_STEPS - math.ceil(magnitude))
         return [low, *(value for value in inner if low < value < high), high]
 
+    def sequence_at(self, value: float, fine: bool, lean: int) -> DirectSequence:
+        """The design at a value. Raises Absent if the entry that is given has no solution there."""
+        constants = {self.constant: value}
+        if self.given:
+            given = self.given(value)
+            if given.value is None:
+                raise Absent
+            constants[given.constant] = given.value
+            lean = lean or given.lean
+        return DirectSequence(self._trials[fine].with_constants(**constants), lean)
+
     def _worst_chance(self, value: float, fine: bool, lean: int) -> RecomputedNumber:
         """The least power, or the greatest type I error, over the possible truths. `lean` decides near ties."""
-        trial = self._trials[fine].with_constants(**{self._solve.vary: value})
-        design = DirectDesign.as_planned(trial, lean)
-        possible = filter(None, map(design.truths, truth_grid(trial, self._solve.truth)))
-        chances = [design.success(truths) for truths in possible]
+        sequence = self.sequence_at(value, fine, lean)
+        trial = sequence.trial
+        if self._solve.is_worst_case:
+            return NullCurve(sequence, range_of_controls(trial, trial)).largest()
+        chance_at = sequence.success if self.is_power else sequence.type_1_error
+        possible = filter(None, map(sequence.truths, truth_grid(trial, self._solve.truth)))
+        chances = [chance_at(truths) for truths in possible]
         if not chances or any(np.isnan(chance.value) for chance in chances):
             raise Unchecked(f"the audit has no probability of success at {self._solve.vary} = {value:.10g}")
         worst = min if self.is_power else max
@@ -100,6 +131,8 @@ class SolveTarget:
 
         Raises Unchecked if the fine grid is not accurate enough to do so.
         """
+        if self.given and self.given(value).value is None:
+            return False
         if self._against(value, expected, fine=False)[0] <= SLACK:
             return expected
         # A doubt is never dropped for lack of work.

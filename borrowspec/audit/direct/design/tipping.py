@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from borrowspec.audit.direct.design.constants import sets_a_count, whole_values
 from borrowspec.audit.direct.design.searches import change_between, scan
 from borrowspec.audit.direct.integration.effort import Absent, Unchecked
 from borrowspec.audit.direct.integration.spans import Array
+from borrowspec.audit.direct.model.looks import look_judging
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.errors import listing
 from borrowspec.expressions.symbols import named
+from borrowspec.spec.plan import DeclaredForecast
 
 _PROBES, _WHOLE_PROBES = 17, 60
 """How many are spread evenly over the range: for any constant, and for one that sets a count."""
@@ -47,22 +49,38 @@ class TippingSearch:
         self._scenario = scenario
         self._low, self._high = float(values.min()), float(values.max())
         self._whole = sets_a_count(trial, constant)
-        self._look = cache(self._margin_and_weights)
+        self._at = cache(self._margins_and_weights)
+        self._lists = range(2 if trial.analysis.scenarios[scenario].look is not None else 1)
+        """Those of criteria that decide: the list for success, and at a look then that for futility."""
 
-    def _margin_and_weights(self, value: float) -> tuple[float, Array]:
-        """The least margin of the criteria, and the log posterior weights."""
+    def _margins_and_weights(self, value: float) -> tuple[list[float], Array]:
+        """The least margin in each list of criteria, and the log posterior weights."""
         trial = self._varied(value)
-        data = trial.data(trial.analysis.scenarios[self._scenario])
-        fits = [arm.posterior(given) for arm, given in zip(trial.arms, data, strict=True)]
+        scenario = trial.analysis.scenarios[self._scenario]
+        fits = [arm.posterior(given) for arm, given in zip(trial.arms, trial.data(scenario), strict=True)]
         posterior = trial.combined(fits)
-        margins = []
-        for criterion in trial.analysis.success:
-            excess = trial.excess(criterion, posterior)
-            margins.append(trial.untied(criterion, excess) if self._whole else excess)
-        return min(margins), np.concatenate([fit.log_weights for fit in fits])
+        look = look_judging(trial, scenario)
+        least = []
+        for criteria in (look.success, look.futility)[: len(self._lists)]:
+            margins = []
+            for criterion in criteria:
+                if isinstance(criterion, DeclaredForecast):
+                    raise Unchecked("the audit does not search along a predictive success")
+                excess = trial.excess(criterion, posterior)
+                margins.append(trial.untied(criterion, excess) if self._whole else excess)
+            least.append(min(margins, default=-1.0))
+        return least, np.concatenate([fit.log_weights for fit in fits])
 
-    def _margin(self, value: float) -> float:
-        return self._look(value)[0]
+    def _look(self, which: int, value: float) -> tuple[float, Array]:
+        margins, log_weights = self._at(value)
+        return margins[which], log_weights
+
+    def _margin(self, which: int, value: float) -> float:
+        return self._at(value)[0][which]
+
+    def _decides(self, which: int, value: float) -> bool:
+        """Whether a change in this list changes the decision. That of futility does not while success holds."""
+        return which == 0 or self._margin(0, value) <= 0
 
     def _whole_flips(self, reported: Sequence[float]) -> list[float]:
         """The first whole values with a new verdict. The search runs along their positions in the list of all."""
@@ -70,17 +88,23 @@ class TippingSearch:
         if not allowed:
             return []
 
-        def look(position: float) -> tuple[float, Array]:
-            return self._look(float(allowed[int(position)]))
+        def look(which: int, position: float) -> tuple[float, Array]:
+            return self._look(which, float(allowed[int(position)]))
+
+        def margin(which: int, position: float) -> float:
+            return look(which, position)[0]
 
         at_reported = np.array([bisect_left(allowed, value) for value in reported])
         even = np.round(np.linspace(0, len(allowed) - 1, _WHOLE_PROBES))
         probes = np.clip(np.concatenate([even, at_reported - 1, at_reported]), 0, len(allowed) - 1)
-        flips = []
-        for bracket, rises in scan(look, probes, whole=True):
-            _, after = change_between(lambda position: look(position)[0], bracket, rises, whole=True)
-            flips.append(float(allowed[int(after)]))
-        return flips
+        flips = set()
+        for which in self._lists:
+            for bracket, rises in scan(partial(look, which), probes, whole=True):
+                _, after = change_between(partial(margin, which), bracket, rises, whole=True)
+                flip = float(allowed[int(after)])
+                if self._decides(which, flip):
+                    flips.add(flip)
+        return sorted(flips)
 
     def _probes(self, reported: Sequence[float]) -> Array:
         low, high = self._low, self._high
@@ -97,13 +121,18 @@ class TippingSearch:
 
     def _count(self, reported: Sequence[float]) -> RecomputedNumber:
         """How many tipping points there are. If the report has another number of them, a note says where they lie."""
-        changes = scan(self._look, self._probes(reported), whole=False)
-        if len(changes) == len(reported):
+        changes = []
+        for which in self._lists:
+            found = scan(partial(self._look, which), self._probes(reported), whole=False)
+            changes += [(which, bracket, rises) for bracket, rises in found]
+        if len(changes) == len(reported) and len(self._lists) == 1:
             return RecomputedNumber(len(changes), 1)
         places = []
-        for (low, high), rises in changes:
-            places.append(change_between(self._margin, (low, high), rises, whole=False, unit=high - low)[0])
-        return RecomputedNumber(len(places), 1, note=_note(places))
+        for which, (low, high), rises in changes:
+            place, _ = change_between(partial(self._margin, which), (low, high), rises, whole=False, unit=high - low)
+            if self._decides(which, place):
+                places.append(place)
+        return RecomputedNumber(len(places), 1, note=_note(sorted(places)))
 
     def _root_near(self, reported: float) -> RecomputedNumber:
         """The tipping point near a reported one. Raises Absent if there is none.
@@ -111,13 +140,14 @@ class TippingSearch:
         Its unit is the change that would move the probability by 1 at its slope there, but at most the range.
         """
         width = self._high - self._low
-        for reach in _REACHES:
+        for reach, which in product(_REACHES, self._lists):
+            margin = partial(self._margin, which)
             low, high = np.clip(reported + reach * width * np.array([-1, 1]), self._low, self._high).tolist()
-            rises = self._margin(high) > 0
-            if (self._margin(low) > 0) != rises:
-                slope = abs(self._margin(high) - self._margin(low)) / (high - low)
+            rises = margin(high) > 0
+            if (margin(low) > 0) != rises and self._decides(which, reported):
+                slope = abs(margin(high) - margin(low)) / (high - low)
                 unit = float(np.clip(1 / slope, _LEAST_UNIT * width, width))
-                root, _ = change_between(self._margin, (low, high), rises, whole=False, unit=unit)
+                root, _ = change_between(margin, (low, high), rises, whole=False, unit=unit)
                 return RecomputedNumber(root, unit)
         raise Absent
 

@@ -1,8 +1,8 @@
 """Which outcomes of a trial meet a condition: each outcome's posterior by direct integration, one at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,14 +14,13 @@ from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.spec.plan import DeclaredCriterion
+from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, LookRule
 
 Outcome = tuple[float, ...]
 """One for each group: the treatment's, and then the control's if there is one."""
 
 NEAR_TIE = 1e-7
 """A posterior probability this near its threshold may fall on either side of it in two sound computations."""
-_KEPT_FITS = 4000
 _WORK_OF_PROBABILITY = 1500
 """In evaluations of a density, for each table or pair of tables."""
 
@@ -34,44 +33,60 @@ class IntervalReaches:
     upper: bool
     """Whether it is the upper end."""
 
+    @property
+    def text(self) -> str:
+        return f"upper >= {self.value}" if self.upper else f"lower <= {self.value}"
 
-Condition = DeclaredCriterion | IntervalReaches
+
+Condition = LookRule | IntervalReaches
+Forecast = Callable[[Sequence[Values], Sequence[DirectPosterior]], float]
+"""The predictive probability of the final success, from each arm's data and posterior at a look."""
 
 
 class OutcomeAnalyses:
     """The analysis of each outcome that a trial can have. It is made once, when it is first needed."""
 
-    def __init__(self, trial: DirectTrial, sizes: Sequence[Values], whole: bool, lean: int = 0) -> None:
-        """`sizes` are each arm's final data but for the outcomes, and `whole` says that those are counts.
+    def __init__(
+        self, trial: DirectTrial, sizes: Sequence[Values], whole: bool, lean: int = 0, forecast: Forecast | None = None
+    ) -> None:
+        """`sizes` are each arm's data but for the outcomes, and `whole` says that those are counts.
 
         With a `lean` of 1 a count that nearly ties with a threshold meets the criterion, and with -1 it does not.
+        An interim analysis has a `forecast`.
         """
         self.trial = trial
         self.regression = trial.analysis.arms[0].sampling.regression
         self.is_approximate = trial.analysis.arms[0].sampling.is_approximate
         """Whether the groups are reduced to an estimate, which some outcomes do not have."""
-        self._sizes = sizes
+        self.sizes = sizes
         self._whole = whole
         self._lean = lean
-        self.fit = lru_cache(_KEPT_FITS)(self._fit)
+        self._forecast = forecast
+        self._predicted = cache(self._predictive_success)
         self.margin = cache(self._margin)
 
     def _data(self, index: int, outcome: Outcome) -> Values:
         """The data of the arm at this position, from the outcomes of its groups."""
         symbols = [group.outcome for group in self.trial.analysis.arms[index].sampling.groups]
-        return {**self._sizes[index], **dict(zip(symbols, np.array(outcome), strict=True))}
+        return {**self.sizes[index], **dict(zip(symbols, np.array(outcome), strict=True))}
 
-    def _fit(self, index: int, outcome: Outcome) -> DirectPosterior:
-        return self.trial.arms[index].posterior(self._data(index, outcome))
+    def fit(self, index: int, outcome: Outcome) -> DirectPosterior:
+        """The posterior of the arm at this position, after the outcomes of its groups."""
+        return self.trial.fit(index, self._data(index, outcome))
+
+    def _data_by_arm(self, outcome: Outcome) -> list[Values]:
+        """A regression's one arm takes both outcomes."""
+        if len(self.trial.arms) == 1:
+            return [self._data(0, outcome)]
+        return [self._data(index, (value,)) for index, value in enumerate(outcome)]
 
     def fits(self, outcome: Outcome) -> list[DirectPosterior]:
-        """Each arm's posterior. The arms take their groups' outcomes in turn."""
-        fits, start = [], 0
-        for index, arm in enumerate(self.trial.analysis.arms):
-            end = start + len(arm.sampling.groups)
-            fits.append(self.fit(index, outcome[start:end]))
-            start = end
-        return fits
+        """Each arm's posterior."""
+        return [self.trial.fit(index, data) for index, data in enumerate(self._data_by_arm(outcome))]
+
+    def _predictive_success(self, outcome: Outcome) -> float:
+        assert self._forecast
+        return self._forecast(self._data_by_arm(outcome), self.fits(outcome))
 
     def has_posterior(self, outcome: Outcome) -> bool:
         """It has none if an approximation lacks its estimate or standard error, as after an empty cell."""
@@ -97,17 +112,18 @@ class OutcomeAnalyses:
         self.trial.effort.spend()
         if not self.has_posterior(outcome):
             return -1.0
-        posterior = self.posterior(outcome)
         if isinstance(condition, IntervalReaches):
-            below = posterior.below(condition.value, closed=not condition.upper)
+            below = self.posterior(outcome).below(condition.value, closed=not condition.upper)
             return (1 - below if condition.upper else below) - self.needed(condition)
-        excess = self.trial.excess(condition, posterior)
+        if isinstance(condition, DeclaredForecast):
+            excess = self.trial.probability_excess(condition, self._predicted(outcome))
+        else:
+            excess = self.trial.excess(condition, self.posterior(outcome))
         if not self._whole:
             # Only a count has a chance of tying with a threshold.
             return excess
         if self._lean:
-            needed = self.needed(condition)
-            return excess + self._lean * min(NEAR_TIE, 1e-3 * needed, 1e-3 * (1 - needed))
+            return excess + self._lean * self.trial.tie(condition, NEAR_TIE)
         return self.trial.untied(condition, excess)
 
 
@@ -118,6 +134,8 @@ class OutcomeSearch:
         """`axis` holds the outcomes of the group at `position`: 0 for the treatment and 1 for the control."""
         self.position = position
         self.direction = cache(self._direction)
+        self.first_guesses: dict[str, float] = {}
+        """Where to start, by a criterion's text. Each search notes its edge here, so looks can share their guesses."""
         self._analyses = analyses
         self._axis = axis
         self._whole = isinstance(axis, CountAxis)
@@ -128,6 +146,9 @@ class OutcomeSearch:
         """1 if a higher outcome can only help to meet the condition, -1 if it can only harm, and 0 if that is open."""
         trial = self._analyses.trial
         if not trial.arms[self.position].is_ordered:
+            return 0
+        if isinstance(condition, DeclaredForecast) and self._analyses.regression:
+            # Through the intercept, more events among the treated also predict more among the controls.
             return 0
         # A higher outcome of the control lowers the contrast.
         sign = -1 if self.position else 1
@@ -142,7 +163,7 @@ class OutcomeSearch:
     def _straightened(self, condition: Condition, held: Outcome, value: float) -> float:
         """The margin on the probit scale, where it is nearly linear in an estimate, so that a root takes few steps."""
         margin = self._margin(condition, held, value)
-        if self._whole:
+        if self._whole or isinstance(condition, DeclaredMean):
             return margin
         needed = self._analyses.needed(condition)
         at_threshold, at_value = ndtri(np.clip([needed, needed + margin], 1e-16, 1 - 1e-16))
@@ -150,15 +171,16 @@ class OutcomeSearch:
 
     def _where_monotone(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
         margins = self._monotone.setdefault(condition, {})
-        guess = float(probes[len(probes) // 2])
         if held not in margins:
-            # The held outcomes come mostly in order, so the last edge is a near one.
-            last = next(reversed(margins.values()), None)
-            if last and last.edge is not None:
-                guess = last.edge
             margin = partial(self._straightened, condition, held)
             margins[held] = MonotoneMargin(margin, self.direction(condition) > 0, self._axis.unit, self._whole)
-        return margins[held].stretches(float(probes[0]), float(probes[-1]), guess)
+        # The held outcomes and the looks come mostly in order, so the last edge is a near one.
+        guess = self.first_guesses.get(condition.text, float(probes[len(probes) // 2]))
+        stretches = margins[held].stretches(float(probes[0]), float(probes[-1]), guess)
+        edge = margins[held].edge
+        if edge is not None:
+            self.first_guesses[condition.text] = edge
+        return stretches
 
     def _change_between(self, condition: Condition, held: Outcome, bracket: Stretch, rises: bool) -> Stretch:
         return change_between(partial(self._margin, condition, held), bracket, rises, self._whole, self._axis.unit)

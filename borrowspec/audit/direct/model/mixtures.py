@@ -10,10 +10,13 @@ from scipy import special
 from borrowspec.audit.direct.integration.effort import Effort, Unchecked
 from borrowspec.audit.direct.integration.existence import Existence
 from borrowspec.audit.direct.integration.formulas import PointFunction, log_sum
+from borrowspec.audit.direct.integration.panels import nodes_of
 from borrowspec.audit.direct.integration.solvers import root_between
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
 from borrowspec.audit.direct.integration.tables import Part, PointMass, TabulatedDensity, Tail, moments_of, with_tails
 
+NEGLIGIBLE_NODE = 1e-13
+"""A true value with less probability is left out of an average."""
 _TINIEST = 1e-300
 """A quantile between 0 and this is 0."""
 _IMPOSSIBLE = 5e5
@@ -145,3 +148,19 @@ class TabulatedMixture(TabulatedDistribution):
 
     def existence(self, log_integrand: PointFunction) -> Existence:
         return max(part.existence(log_integrand) for part in self.possible)
+
+
+def nodes_cut_at(distribution: TabulatedMixture, cuts: Array, splits: int = 1) -> tuple[Array, Array]:
+    """Values and their masses, on panels that end at the cuts and are each split into so many."""
+    all_values, all_masses = [], []
+    for weight, part in distribution.parts:
+        values, masses = part.points.x, part.masses
+        if isinstance(part, TabulatedDensity):
+            inside = np.clip(part.span.coordinate(Points(cuts[np.isfinite(cuts)])), part.edges[0], part.edges[-1])
+            edges = np.union1d(inside, np.linspace(part.edges[:-1], part.edges[1:], splits + 1))
+            coordinates, weights = nodes_of(edges, part.order)
+            values, masses = part.span.safe_values(coordinates), weights * part.density(coordinates)
+        all_values.append(values)
+        all_masses.append(weight * masses)
+    values, masses = np.concatenate(all_values), np.concatenate(all_masses)
+    return values[masses > NEGLIGIBLE_NODE], masses[masses > NEGLIGIBLE_NODE]

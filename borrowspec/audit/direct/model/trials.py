@@ -1,7 +1,7 @@
 """One analysis by direct integration: its arms, and the events and criteria that it asks about."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
@@ -24,14 +24,18 @@ from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.audit.direct.model.priors.reading import GraphReader
+from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X
-from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event, Scenario
+from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event, LookRule, PosteriorRule, Scenario
 
 _WORKING_SCALE = np.sinh(np.linspace(-15, 15, 3001))
 """Where a derived quantity is looked at, to see whether it rises or falls."""
 _TOKEN_EXCESS = 1e-12
+_KEPT_FITS = 4000
 _TOO_NEAR = 1.5
 """Within this multiple of a model's stated accuracy, either side of a threshold may be reported."""
+_MEAN_PER_PROBABILITY = 20
+"""A mean, in posterior sds, is judged this many times more loosely than a probability where the model states one."""
 
 
 class DirectTrial:
@@ -44,6 +48,7 @@ class DirectTrial:
         self.level = self.value(analysis.level)
         self.accuracy = ADJUSTED_ACCURACY if analysis.arms[0].sampling.covariates else 0.0
         """Of a probability, if the model states a lower one than usual."""
+        self._kept_fit = lru_cache(_KEPT_FITS)(lambda index, data: self.arms[index].posterior(dict(data)))
 
     @cached_property
     def arms(self) -> list[DirectArm]:
@@ -62,6 +67,10 @@ class DirectTrial:
         for stated in scenario.data:
             data.append({symbol: value_of(expression, self.constants) for symbol, expression in stated.items()})
         return [DataWithPatients(data[0], scenario.patients)] if scenario.patients else data
+
+    def fit(self, index: int, data: Values) -> DirectPosterior:
+        """The posterior of the arm at this position. The latest ones are kept, for all the analyses of a design."""
+        return self._kept_fit(index, tuple(data.items()))
 
     def combined(self, posteriors: Sequence[DirectPosterior]) -> TabulatedDistribution:
         """The distribution of the parameter that is decided on, from that of each arm."""
@@ -85,12 +94,17 @@ class DirectTrial:
         """The log of a derived quantity's absolute value, also at points where that leaves the floats."""
         return log_size_function(self.analysis.derived[name].formula, self.constants)
 
-    def direction(self, criterion: DeclaredCriterion) -> int:
+    def direction(self, criterion: LookRule) -> int:
         """1 if a higher parameter can only help to meet it, -1 if it can only harm, and otherwise 0."""
+        sign = 1 if ">" in criterion.comparison else -1
+        if isinstance(criterion, DeclaredForecast):
+            directions = {self.direction(final) for final in self.analysis.success}
+            return sign * directions.pop() if len(directions) == 1 else 0
         event = criterion.event
         if event.lower is not None and event.upper is not None:
             return 0
-        sign = 1 if (event.upper is None) == (">" in criterion.comparison) else -1
+        if event.upper is not None and not isinstance(criterion, DeclaredMean):
+            sign = -sign
         if event.quantity not in self.analysis.derived:
             return sign
         values = self.derived(event.quantity)(span_of_scale(self.analysis.scale).at(_WORKING_SCALE).x)
@@ -130,23 +144,47 @@ class DirectTrial:
             raise Unchecked(BREAKDOWN)
         return below_upper - below_lower
 
-    def excess(self, criterion: DeclaredCriterion, distribution: TabulatedDistribution) -> float:
-        """By how much the probability passes the threshold. It is positive where the criterion is met."""
-        gap = self.probability(criterion.event, distribution) - self.value(criterion.threshold)
+    def _mean_beyond_bound(self, criterion: DeclaredMean, distribution: TabulatedDistribution) -> float:
+        """How far the mean lies above the criterion's bound, in posterior sds."""
+        quantity, bound = criterion.event.quantity, self.value(criterion.threshold)
+        if quantity in self.analysis.derived:
+            mean, variance = distribution.moments_of(self.derived_at(quantity), self.log_size(quantity))
+        else:
+            mean, variance = distribution.moments
+        if np.isnan(mean):
+            raise Unchecked(BREAKDOWN)
+        unit = np.sqrt(variance)
+        if self.analysis.scale != IDENTITY or not np.isfinite(unit):
+            # A ratio may have no variance, and its sd on the grid would then make a tie of every mean.
+            unit = np.fmin(unit, 1 + abs(bound))
+        return float((mean - bound) / (unit or 1.0))
+
+    def probability_excess(self, criterion: LookRule, probability: float) -> float:
+        """By how much a probability passes the criterion's threshold. It is positive where the criterion is met."""
+        gap = probability - self.value(criterion.threshold)
         return gap if ">" in criterion.comparison else -gap
 
-    def untied(self, criterion: DeclaredCriterion, excess: float) -> float:
-        """The excess; or at a tie, a token amount with the sign that the comparison gives to equality."""
-        if abs(excess) < _TOO_NEAR * self.accuracy:
-            raise Unchecked("a probability is too near its threshold for the audit's grid to decide")
+    def excess(self, criterion: PosteriorRule, distribution: TabulatedDistribution) -> float:
+        """By how much the probability or the mean passes the threshold. It is positive where the criterion is met."""
+        if isinstance(criterion, DeclaredMean):
+            gap = self._mean_beyond_bound(criterion, distribution)
+            return gap if ">" in criterion.comparison else -gap
+        return self.probability_excess(criterion, self.probability(criterion.event, distribution))
+
+    def tie(self, criterion: LookRule, width: float) -> float:
+        """The excess that counts as a tie: `width`, or less for a threshold of probability that is next to 0 or 1."""
+        if isinstance(criterion, DeclaredMean):
+            return width
         threshold = self.value(criterion.threshold)
-        tie = min(self.effort(3e-8, 1e-9), 1e-3 * threshold, 1e-3 * (1 - threshold))
-        if abs(excess) > tie:
+        return min(width, 1e-3 * threshold, 1e-3 * (1 - threshold))
+
+    def untied(self, criterion: LookRule, excess: float) -> float:
+        """The excess; or at a tie, a token amount with the sign that the comparison gives to equality."""
+        doubt = _TOO_NEAR * self.accuracy
+        if isinstance(criterion, DeclaredMean):
+            doubt *= _MEAN_PER_PROBABILITY
+        if abs(excess) < doubt:
+            raise Unchecked("a criterion is too near its threshold for the audit's grid to decide")
+        if abs(excess) > self.tie(criterion, self.effort(3e-8, 1e-9)):
             return excess
         return _TOKEN_EXCESS if "=" in criterion.comparison else -_TOKEN_EXCESS
-
-    def holds(self, criteria: Sequence[DeclaredCriterion], distribution: TabulatedDistribution) -> bool:
-        """Whether all are met. One that clearly fails decides, even if another is too near to call."""
-        excesses = [(self.excess(criterion, distribution), criterion) for criterion in criteria]
-        worst_first = sorted(excesses, key=lambda pair: pair[0])
-        return all(self.untied(criterion, excess) > 0 for excess, criterion in worst_first)

@@ -1,6 +1,6 @@
 """The parts that the recomputed prior and the recomputed results have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 from borrowspec.audit.direct.integration.formulas import Values
@@ -8,26 +8,13 @@ from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import summary
+from borrowspec.audit.direct.results.verdicts import DirectJudge
 from borrowspec.expressions.symbols import datum_name
-from borrowspec.spec.plan import DeclaredCriterion, Event
-
-
-def criteria_of(
-    trial: DirectTrial, criteria: Sequence[DeclaredCriterion], distribution: Callable[[], TabulatedDistribution]
-) -> list[RecomputedPart]:
-    """Each criterion's probability, and whether it is met. `distribution` is called only when one is asked for."""
-
-    def judged(criterion: DeclaredCriterion) -> RecomputedPart:
-        return {
-            "probability": lambda: trial.probability(criterion.event, distribution()),
-            "met": lambda: trial.holds([criterion], distribution()),
-        }
-
-    return [judged(criterion) for criterion in criteria]
+from borrowspec.spec.plan import Event
 
 
 def asked(trial: DirectTrial, distribution: Callable[[], TabulatedDistribution]) -> RecomputedPart:
-    """The probabilities, derived quantities and criteria that the spec names."""
+    """The probabilities, derived quantities and criteria of the final success that the spec names."""
 
     def probability(event: Event) -> float:
         return trial.probability(event, distribution())
@@ -36,8 +23,7 @@ def asked(trial: DirectTrial, distribution: Callable[[], TabulatedDistribution])
     return {
         "probabilities": {name: partial(probability, event) for name, event in analysis.probabilities.items()},
         "derived": {name: summary(trial, distribution, name) for name in analysis.derived},
-        "criteria": criteria_of(trial, analysis.success, distribution),
-        "futility": criteria_of(trial, analysis.futility, distribution),
+        "criteria": DirectJudge(trial, distribution).results(analysis.success),
     }
 
 

@@ -1,5 +1,6 @@
 """What the recomputed output is built from. A part that is a function is computed only when it is asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,11 @@ class Nullable:
     """A part for which null is right, and which is still checked if it is given."""
 
     part: Any
+
+
+def entry_of(part: Callable[[], RecomputedPart], key: str) -> Any:
+    """One entry of a part that is still to be computed."""
+    return part()[key]
 
 
 def relative(value: float) -> RecomputedNumber:

@@ -12,15 +12,17 @@ from borrowspec.audit.direct.integration.effort import Absent
 from borrowspec.audit.direct.integration.formulas import Values, value_of
 from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.likelihoods.observations import Observation
+from borrowspec.audit.direct.model.looks import DirectLook, look_judging
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution, TabulatedMixture
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.priors.terms import LOG_ZERO
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.common import asked, criteria_of, data_of
+from borrowspec.audit.direct.results.common import asked, data_of
 from borrowspec.audit.direct.results.influence import borrowing_in, borrows
 from borrowspec.audit.direct.results.numbers import Nullable, RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.sizes import sizes
 from borrowspec.audit.direct.results.summaries import mean_of, summary
+from borrowspec.audit.direct.results.verdicts import DirectJudge, look_named_by
 from borrowspec.audit.direct.results.workings import ratio, workings
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.spec.plan import Scenario
@@ -85,7 +87,9 @@ def _hyperparameter(
     return result
 
 
-def _arm_result(trial: DirectTrial, arm: DirectArm, data: Values, posterior: DirectPosterior) -> RecomputedPart:
+def _arm_result(
+    trial: DirectTrial, look: DirectLook, arm: DirectArm, data: Values, posterior: DirectPosterior
+) -> RecomputedPart:
     observation = arm.observation(data)
     prior = cache(partial(arm.prior_near, posterior.likelihood.peaks))
 
@@ -104,7 +108,7 @@ def _arm_result(trial: DirectTrial, arm: DirectArm, data: Values, posterior: Dir
             symbol.name: partial(_hyperparameter, trial, arm, posterior, symbol) for symbol in arm.arm.hyperparameters
         },
         "posterior_predictive": lambda: _predictive_tails(posterior.whole, observation),
-        "workings": partial(workings, trial, arm, data, posterior),
+        "workings": partial(workings, trial, look, arm, data, posterior),
     }
 
 
@@ -130,9 +134,13 @@ class _ScenarioBorrowing:
     def _borrows(self, index: int) -> bool:
         return borrows(self.posteriors[index], self._without(index))
 
+    @property
+    def _posteriors_without(self) -> list[DirectPosterior]:
+        return [self._without(i) or posterior for i, posterior in enumerate(self.posteriors)]
+
     @cached_property
     def _combined_without(self) -> TabulatedDistribution:
-        return self.trial.combined([self._without(i) or posterior for i, posterior in enumerate(self.posteriors)])
+        return self.trial.combined(self._posteriors_without)
 
     def of_arm(self, index: int, more: RecomputedPart | None = None) -> Any:
         """An arm's `borrowing`, with `more` entries. Null is right too for an arm that borrows nothing."""
@@ -140,13 +148,19 @@ class _ScenarioBorrowing:
         found = borrowing_in(arm, self.data[index], self.posteriors[index], self._without(index)) | (more or {})
         return found if arm.historical or self._borrows(index) else Nullable(found)
 
-    def of_result(self, is_decided: bool) -> Any:
+    def _forecast_without(self, scenario: Scenario) -> RecomputedNumber:
+        """The predictive probability of the main model's final success, under the comparator's priors."""
+        if self.comparator is None:
+            raise Absent
+        trial = DirectTrial(self.trial.analysis, self.trial.reader)
+        trial.arms = self.comparator.arms
+        return predictive_success(trial, scenario, self._posteriors_without)
+
+    def of_result(self, scenario: Scenario) -> Any:
         """The `borrowing` of the whole result."""
-        trial, success = self.trial, self.trial.analysis.success
-        verdict = {
-            "criteria_without_borrowing": criteria_of(trial, success, lambda: self._combined_without),
-            "success_without_borrowing": (lambda: trial.holds(success, self._combined_without)) if is_decided else None,
-        }
+        trial = self.trial
+        judge = DirectJudge(trial, lambda: self._combined_without, partial(self._forecast_without, scenario))
+        verdict = {f"{key}_without_borrowing": part for key, part in judge.verdict(scenario).items()}
         if len(self.posteriors) == 1:
             return self.of_arm(0, verdict)
         found = verdict | {
@@ -156,31 +170,25 @@ class _ScenarioBorrowing:
         return found if any(map(self._borrows, range(len(self.posteriors)))) else Nullable(found)
 
 
-def _decision(trial: DirectTrial, posterior: TabulatedDistribution) -> str:
-    if trial.holds(trial.analysis.success, posterior):
-        return "go"
-    return "stop" if trial.holds(trial.analysis.futility, posterior) else "consider"
-
-
 def result_of(
     trial: DirectTrial, scenario: Scenario, exact: bool, comparator: DirectTrial | None = None
 ) -> RecomputedPart:
     """An entry of `results`. With `exact`, single integrals are left to mpmath."""
     data = trial.data(scenario)
-    is_decided = bool(trial.analysis.success) and not scenario.interim
+    look = look_judging(trial, scenario)
     posteriors = [arm.posterior(given, exact) for arm, given in zip(trial.arms, data, strict=True)]
     borrowing = _ScenarioBorrowing(trial, data, posteriors, comparator)
-    arms = {
-        arm.arm.name: _arm_result(trial, arm, data[i], posteriors[i]) | {"borrowing": partial(borrowing.of_arm, i)}
-        for i, arm in enumerate(trial.arms)
-    }
+    arms = {}
+    for i, arm in enumerate(trial.arms):
+        arms[arm.arm.name] = _arm_result(trial, look, arm, data[i], posteriors[i])
+        arms[arm.arm.name]["borrowing"] = partial(borrowing.of_arm, i)
     combined = trial.combined(posteriors)
     result: RecomputedPart = arms.get("") or {"posterior": summary(trial, lambda: combined), "arms": arms}
-    verdict = {
-        "success": partial(trial.holds, trial.analysis.success, combined) if is_decided else None,
-        "decision": partial(_decision, trial, combined) if is_decided else None,
-        "borrowing": partial(borrowing.of_result, is_decided),
-        "predictive_success": partial(predictive_success, trial, scenario, posteriors),
+    judge = DirectJudge(trial, lambda: combined, partial(predictive_success, trial, scenario, posteriors))
+    verdict = judge.verdict(scenario) | {
+        "look": partial(look_named_by, trial, scenario),
+        "borrowing": partial(borrowing.of_result, scenario),
+        "predictive_success": judge.forecast,
     }
     return result | asked(trial, lambda: combined) | verdict | {"ratio": ratio(result["posterior"])}
 

@@ -12,12 +12,13 @@ import sympy as sp
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.formulas import Values, value_of
 from borrowspec.audit.direct.model.arms import DirectArm
-from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
+from borrowspec.audit.direct.model.looks import DirectLook, final_analysis, planned_looks, planned_sizes
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.common import criteria_of, data_of
+from borrowspec.audit.direct.results.common import data_of
 from borrowspec.audit.direct.results.numbers import SMALLEST_UNIT, Nullable, RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import mean_of, variance_of
+from borrowspec.audit.direct.results.verdicts import DirectJudge, inputs_of_look, thresholds_of
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
 
 _NUDGE = 1e-6
@@ -102,15 +103,17 @@ def _variance_parts(arm: DirectArm, posterior: DirectPosterior) -> RecomputedPar
     }
 
 
-def workings(trial: DirectTrial, arm: DirectArm, data: Values, posterior: DirectPosterior) -> RecomputedPart:
-    """The `workings` of one arm after one set of data."""
+def workings(
+    trial: DirectTrial, look: DirectLook, arm: DirectArm, data: Values, posterior: DirectPosterior
+) -> RecomputedPart:
+    """The `workings` of one arm after one set of data, which `look` judges."""
 
     def component(members: list[int]) -> RecomputedPart:
-        distribution: Callable[[], TabulatedDistribution] = cache(partial(posterior.of, members))
+        judge = DirectJudge(trial, partial(posterior.of, members))
         return {
             "conjugate": partial(_conjugate, arm, data, posterior, members),
-            "criteria": criteria_of(trial, trial.analysis.success, distribution),
-            "futility": criteria_of(trial, trial.analysis.futility, distribution),
+            "criteria": judge.results(look.success),
+            "futility": judge.results(look.futility),
         }
 
     return {
@@ -134,13 +137,15 @@ def ratio(log_summary: RecomputedPart) -> RecomputedPart:
 
 def inputs(trial: DirectTrial) -> RecomputedPart:
     """The `inputs` of one model. The ends of an event are checked only through the probability between them."""
+    final = final_analysis(trial, planned_sizes(trial))
     arms = {}
     for arm in trial.arms:
         sd = arm.arm.sampling.sd
         arms[arm.arm.name] = {"planned": data_of(arm.planned), "sd": None if sd is None else relative(trial.value(sd))}
     return {
         "constants": {symbol.name: relative(value) for symbol, value in trial.constants.items()},
-        "criteria": [{"threshold": trial.value(criterion.threshold)} for criterion in trial.analysis.success],
-        "futility": [{"threshold": trial.value(criterion.threshold)} for criterion in trial.analysis.futility],
+        "criteria": [{"threshold": threshold} for threshold in thresholds_of(trial, final.success)],
+        "futility": [{"threshold": threshold} for threshold in thresholds_of(trial, final.futility)],
+        "looks": lambda: [inputs_of_look(trial, look) for look in (*planned_looks(trial), final)],
         **arms.get("", {"arms": arms}),
     }

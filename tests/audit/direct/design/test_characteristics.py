@@ -55,6 +55,7 @@ def test_empty_cells_fail_and_are_left_out_of_the_other_metrics():
     given["coverage"] = (lower <= 1) & (upper >= 1)
     expected = {key: np.average(values, weights=masses) for key, values in given.items()}
     expected |= {"success": masses[posterior.sf(0) > 0.8].sum(), "truth.theta": 1, "truth.control": 0.4}
+    expected |= {"success_ignoring_futility": expected["success"], "expected_size": 11}
     assert recomputed(WALD, "design.points.0.") == pytest.approx(expected, abs=1e-7)
 
 

@@ -77,7 +77,8 @@ def audited(text, **planted):
     model, output = solved(text)
     output = deepcopy(output)
     output["design"]["solve"]["it"] |= planted
-    return {path.split(".")[-1]: item for path, item in verdicts(model, output, "design.solve").items()}
+    found = verdicts(model, output, tuple(f"design.solve.it.{key}" for key in KEYS))
+    return {path.split(".")[-1]: item for path, item in found.items()}
 
 
 def wrong(findings):

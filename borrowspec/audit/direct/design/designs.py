@@ -1,0 +1,62 @@
+"""The output of `design` again, in the same shape. A part is computed only when it is asked for."""
+
+from collections.abc import Mapping
+from functools import cache, partial
+
+from borrowspec.audit.direct.design.averages import under_design_prior
+from borrowspec.audit.direct.design.boundaries import boundary
+from borrowspec.audit.direct.design.characteristics import DirectMetrics
+from borrowspec.audit.direct.design.sequences import DirectSequence
+from borrowspec.audit.direct.design.solutions import SolutionCheck
+from borrowspec.audit.direct.design.truths import truth_grid
+from borrowspec.audit.direct.design.worst_case import WorstCaseCheck
+from borrowspec.audit.direct.looks.boundaries import analyses_of, resized_analyses
+from borrowspec.audit.direct.model.trials import DirectTrial
+from borrowspec.audit.direct.results.numbers import RecomputedPart, entry_of
+from borrowspec.spec.plan import Plan
+
+NO_BORROWING = "no_borrowing"
+
+
+def _characteristics(trial: DirectTrial, main: DirectTrial, reported: RecomputedPart | None) -> RecomputedPart:
+    """The design of the `main` model, an alternative or the comparator. `reported` only adds places to look."""
+    declared = trial.analysis.design
+    assert declared
+    reported = reported or {}
+    sequence = DirectSequence(trial)
+    metrics = DirectMetrics(sequence)
+    truths = truth_grid(trial, declared.truth)
+    possible = list(filter(None, map(sequence.truths, truths)))
+    averages = {name: cache(partial(under_design_prior, sequence, prior)) for name, prior in declared.priors.items()}
+    found: RecomputedPart = {
+        "points": [metrics.point(truth) for truth in truths],
+        "boundary": partial(boundary, sequence.final, trial.analysis.success, possible, reported.get("boundary")),
+        "assurance": {name: partial(entry_of, average, "assurance") for name, average in averages.items()},
+        "design_priors": averages,
+    }
+    if "worst_case" in reported:
+        found["worst_case"] = lambda: WorstCaseCheck(sequence, main, reported["worst_case"]).recomputed()
+    if sequence.looks:
+        found["looks"] = partial(analyses_of, sequence.looks, possible, reported.get("looks", ()))
+        found["resized"] = partial(resized_analyses, sequence.looks, possible, reported.get("resized", ()))
+    return found
+
+
+def recomputed_design(
+    plan: Plan,
+    trial: DirectTrial,
+    comparator: DirectTrial | None,
+    reported: RecomputedPart,
+    solutions: Mapping[str, SolutionCheck],
+) -> RecomputedPart:
+    """`trial` is the main model, and `solutions` check each entry of `solve`."""
+    alternatives = {}
+    for name, analysis in plan.alternatives.items():
+        alternative = DirectTrial(analysis, trial.reader)
+        alternatives[name] = cache(partial(_characteristics, alternative, trial, reported["alternatives"][name]))
+    protective = partial(_characteristics, comparator, trial, reported["comparator"]) if comparator else None
+    return _characteristics(trial, trial, reported) | {
+        "solve": {name: check.recomputed(trial.effort.fine) for name, check in solutions.items()},
+        "alternatives": alternatives,
+        "comparator": alternatives.get(NO_BORROWING, protective),
+    }
