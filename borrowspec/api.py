@@ -227,7 +227,7 @@ class Model:
         from borrowspec.output import write_whole
 
         index = None if arm is None else self._arm_index(arm)
-        text = exported(self.plan, self.trial, to, index, self.has_data)
+        text = exported(self.plan, self.trial, self.alternatives, to, index, self.has_data)
         if path is not None:
             write_whole(Path(path), text.encode("ascii"), self.inputs)
         return text

@@ -6,16 +6,26 @@ import subprocess
 import pytest
 from pytest import approx
 
+DECISIONS = ("go", "stop", "continue")
+NOT_COMPARED = (".neighbour.", ".given_achieved", ".worst_case.truth.")
+"""The JSON lacks the first two, and a flat curve has its peak anywhere."""
+
 needs_r = pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
 
 
+def _value(text):
+    if text in DECISIONS:
+        return text
+    return None if text == "NA" else float(text)
+
+
 def run(script, folder):
-    """The numbers that the script prints, by their paths."""
+    """The numbers and decisions that the script prints, by their paths."""
     (folder / "script.R").write_text(script, "ascii")
     done = subprocess.run(["Rscript", "script.R"], cwd=folder, capture_output=True, encoding="utf-8", timeout=300)
     assert (done.returncode, done.stderr) == (0, "")
     lines = (line.rsplit(maxsplit=1) for line in done.stdout.rstrip("\n").split("\n"))
-    return {path: None if value == "NA" else float(value) for path, value in lines}
+    return {path: _value(value) for path, value in lines}
 
 
 def at_path(output, path):
@@ -31,7 +41,9 @@ def checked(model, folder, tolerance=1e-6):
     if any(path.startswith("design.") for path in found):
         output["design"] = model.design().to_dict()
     for path, value in found.items():
-        if ".neighbour." not in path:
+        if not any(part in path for part in NOT_COMPARED):
             expected = at_path(output, path)
-            assert value == (None if expected is None else approx(expected, rel=tolerance, abs=tolerance)), path
+            if isinstance(expected, float):
+                expected = approx(expected, rel=tolerance, abs=tolerance)
+            assert value == expected, path
     return found

@@ -1,11 +1,16 @@
 """The exported script, run by Rscript, against `analyze`."""
 
+import re
+from collections import Counter
+from pathlib import Path
+
 import pytest
 from export.running import checked, needs_r, run
 from numeric_specs import PRIORS, UNUSUAL, spec_of
 from pytest import approx
 
 import borrowspec
+from borrowspec.export.r import script as r_script
 from borrowspec.export.r.printer import string
 
 ROBUST = """
@@ -302,3 +307,11 @@ def test_a_flat_prior_under_a_new_likelihood(overdispersed, tmp_path):
 def test_a_spec_with_nothing_to_compute_is_refused():
     with pytest.raises(borrowspec.SpecError, match="add 'scenarios'"):
         borrowspec.load(spec_of(likelihood={"normal": {"se": 1}}, prior="flat")).export("r")
+
+
+def test_the_library_defines_each_name_once():
+    """Its files share one environment, where a later definition would replace an earlier one."""
+    library = Path(r_script.__file__).with_name("library")
+    text = "".join(path.read_text("ascii") for path in library.rglob("*.R"))
+    counts = Counter(re.findall(r"(?m)^(\w+) <-", text))
+    assert counts["sequential_design"] == max(counts.values()) == 1

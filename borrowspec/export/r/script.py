@@ -5,13 +5,13 @@ from importlib.resources import files
 
 from borrowspec.errors import refusal
 from borrowspec.export.r.declarations import Declarations
-from borrowspec.export.r.designs import points_call, solve_calls
+from borrowspec.export.r.designs import MAIN_TRIAL, DesignPrinter
 from borrowspec.export.r.printer import AS_TYPED, Printer, call, string
 from borrowspec.export.r.trials import TrialPrinter
 from borrowspec.graph.model import ArmGraph
 from borrowspec.graph.nodes import MetaAnalytic
 from borrowspec.inference.trial import Trial
-from borrowspec.spec.plan import Analysis, Plan
+from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredLook, DeclaredMean, Plan, has_two_groups
 
 _HEADER = """\
 # Written by borrowspec for the spec with the fingerprint
@@ -19,6 +19,7 @@ _HEADER = """\
 #
 # Run it with Rscript; it needs no package. It prints each result under its path in `borrowspec analyze --json`,
 # and leaves them in the named vector `results`. A mean that does not exist is NA.
+# It does not compute intervals, measures of borrowing, sensitivity, or the prediction for data with `interim: true`.
 # General functions come first, and the model starts at "The families and likelihoods".
 # Names from the spec start with spec_.
 """
@@ -26,7 +27,9 @@ _HEADER = """\
 _ABOUT_DESIGN = """\
 # The paths after "design." are those of `borrowspec design --json`, and are left in the vector `design_results`.
 # If only some of the truths are listed here, design_points(model_trial()) gives them all.
-# The values of `solve` are borrowspec's. Each target is recomputed there, and at the neighbour that should miss it.\
+# The range of a worst case is borrowspec's, and the script searches it for itself.
+# The values of `solve` are borrowspec's. Each target is recomputed there, and at the neighbour that should miss it.
+# Not computed: bias, MSE, coverage, width, boundaries, design priors and the automatic comparator.\
 """
 
 _ALWAYS = ("basics", "scales", "integration", "graph", "distributions", "hyperparameters", "posteriors", "trials")
@@ -35,18 +38,21 @@ _ALWAYS = ("basics", "scales", "integration", "graph", "distributions", "hyperpa
 _ACCURACY_WITH_COVARIATES = {"probability": "1e-4", "mean": "1e-3", "log_predictive": "1e-2"}
 
 
-def r_script(plan: Plan, main: Trial) -> str:
-    """The script for a plan. `main` is its main model in numbers, which only gives the values of `solve`."""
+def r_script(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> str:
+    """The script for a plan. Its analyses in numbers give only the ranges of worst cases and the values of `solve`."""
     printer = Printer()
     declarations = Declarations(printer)
     models = {"model": plan.main}
     paths = {"model": ""}
+    design = DesignPrinter(main, printer)
+    design.add_analysis(main, MAIN_TRIAL, "design")
     for number, (name, analysis) in enumerate(plan.alternatives.items(), 1):
         models[f"alternative_{number}"] = analysis
         paths[f"alternative_{number}"] = f"alternatives.{name}"
+        design.add_analysis(alternatives[name], f"alternative_{number}_trial", f"design.alternatives.{name}")
+    design.add_solutions()
 
-    design = _design_section(models, paths, main, printer)
-    if not plan.main.scenarios and not design:
+    if not plan.main.scenarios and not design.calls:
         raise refusal(plan.main.at, "there is nothing for the R script to compute; add 'scenarios', or give --data")
     trials = {name: TrialPrinter(analysis, declarations) for name, analysis in models.items()}
     functions = [f"{name}_trial <- {trial.function()}\n" for name, trial in trials.items()]
@@ -54,7 +60,7 @@ def r_script(plan: Plan, main: Trial) -> str:
     return "\n".join(
         [
             _HEADER.format(fingerprint=plan.fingerprint),
-            *_library(arms, has_design=plan.main.design is not None),
+            *_library(list(models.values()), arms),
             "# ---- The families and likelihoods ----",
             "# A family's density is exp(log_constant + log_kernel), in the coordinate u of its support.\n",
             AS_TYPED,
@@ -62,7 +68,7 @@ def r_script(plan: Plan, main: Trial) -> str:
             "# ---- The model ----\n",
             *functions,
             *_results_section(models, paths),
-            *design,
+            *_design_section(design),
             "invisible(compiler::enableJIT(jit_level))\n",
         ]
     )
@@ -73,13 +79,30 @@ def _has_meta_analysis(arm: ArmGraph) -> bool:
     return any(isinstance(node, MetaAnalytic) for prior in priors for node in prior.walk())
 
 
-def _library(arms: Sequence[ArmGraph], has_design: bool) -> list[str]:
-    """The text of the general functions that a script with these arms needs."""
+def _library(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> list[str]:
+    """The text of the general functions that a script needs for these analyses, which have these arms."""
+    looks = [look for analysis in analyses for look in analysis.looks]
+    askers: list[Analysis | DeclaredLook] = [*analyses, *looks]
+    rules = {type(rule) for asker in askers for rule in asker.success + asker.futility}
+    has_design = any(analysis.design for analysis in analyses)
+    has_regression = any(arm.nuisance for arm in arms)
+    has_forecast = DeclaredForecast in rules
+    is_resized = any(look.resize for look in looks)
     needed = {
         "meta_analysis": any(map(_has_meta_analysis, arms)),
-        "regression": any(arm.nuisance for arm in arms),
+        "regression": has_regression,
         "covariates": any(arm.coefficients for arm in arms),
+        "means": DeclaredMean in rules,
+        "verdicts": has_design or looks,
         "design": has_design,
+        "worst_case": has_design and has_two_groups(arm.sampling for arm in analyses[0].arms),
+        "looks/looks": looks,
+        "looks/axes": has_forecast or (has_design and looks),
+        "looks/forecasts": has_forecast,
+        "looks/regression_forecasts": has_forecast and has_regression,
+        "looks/effective_sizes": is_resized,
+        "looks/resizing": is_resized,
+        "looks/stopping": has_design and looks,
     }
     names = [*_ALWAYS, *(name for name, is_needed in needed.items() if is_needed)]
     return [(files(__package__) / "library" / f"{name}.R").read_text("ascii") for name in names]
@@ -96,20 +119,20 @@ def _results_section(models: Mapping[str, Analysis], paths: Mapping[str, str]) -
         has_covariates = any(arm.sampling.covariates for arm in analysis.arms)
         results = call("converged", name, **(_ACCURACY_WITH_COVARIATES if has_covariates else {}))
         calls.append(call("under", string(paths[name]), results) if paths[name] else results)
-    return [*lines, f"results <- {call('c', *calls)}", "print_results(results)\n"]
-
-
-def _design_section(
-    models: Mapping[str, Analysis], paths: Mapping[str, str], main: Trial, printer: Printer
-) -> list[str]:
-    """Empty if the design has no probability of success to compute."""
-    calls = []
+    lines += [f"results <- {call('c', *calls)}", "print_results(results)\n"]
+    at_looks = []
     for name, analysis in models.items():
-        points = points_call(analysis, f"{name}_trial", f"design.{paths[name]}".rstrip("."))
-        if points:
-            calls.append(points)
-    solutions, comments = solve_calls(main, "model_trial", printer)
-    if not (calls or solutions):
+        for key, scenario in analysis.scenarios.items():
+            if scenario.look is not None:
+                at_looks.append(call("decision_at", "results", string(f"{paths[name]}.results.{key}".lstrip("."))))
+    if at_looks:
+        lines += [f"decisions <- {call('c', *at_looks)}", "print_results(decisions)\n"]
+    return lines
+
+
+def _design_section(design: DesignPrinter) -> list[str]:
+    """Empty if the design has nothing to compute."""
+    if not design.calls:
         return []
-    results = f"design_results <- {call('c', *calls, *solutions)}"
-    return ["# ---- The design ----", _ABOUT_DESIGN, *comments, "", results, "print_results(design_results)\n"]
+    results = f"design_results <- {call('c', *design.calls)}"
+    return ["# ---- The design ----", _ABOUT_DESIGN, *design.comments, "", results, "print_results(design_results)\n"]

@@ -5,24 +5,16 @@ from collections.abc import Mapping, Sequence
 import sympy as sp
 
 from borrowspec.export.r.declarations import Declarations
+from borrowspec.export.r.looks import LookPrinter
 from borrowspec.export.r.nodes import NodePrinter
 from borrowspec.export.r.printer import braced, call, logical, string, vector
+from borrowspec.export.r.questions import QuestionPrinter
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import X, named
-from borrowspec.graph.model import ARM_PARAMETERS, ArmGraph, graph_of
+from borrowspec.graph.model import ArmGraph, graph_of
 from borrowspec.graph.nodes import Node, Point
 from borrowspec.likelihoods.groups import CONTRASTS, INTERCEPT, Group
-from borrowspec.spec.plan import (
-    Analysis,
-    Arm,
-    DeclaredCriterion,
-    DeclaredTruths,
-    Event,
-    Grid,
-    Patients,
-    Scenario,
-    Values,
-)
+from borrowspec.spec.plan import Analysis, Arm, DeclaredTruths, Design, Grid, Patients, Scenario, Values
 
 
 class TrialPrinter:
@@ -34,6 +26,8 @@ class TrialPrinter:
         self.declarations = declarations
         self.r = declarations.r
         self.node = NodePrinter(declarations)
+        self.questions = QuestionPrinter(analysis, self.graph.estimands, self.r)
+        self.looks = LookPrinter(self.questions)
 
     def function(self) -> str:
         """Its arguments are the constants that `solve` varies."""
@@ -45,7 +39,7 @@ class TrialPrinter:
             lines.append(f"if (is.null({r(symbol)})) {assignment}" if symbol in varied else assignment)
         lines.append("constants <- as.list(environment())")
         trial = self._trial()
-        lines += [*self.node.definitions, *self._estimands(), trial]
+        lines += [*self.node.definitions, *self.questions.definitions(), *self.looks.definitions, trial]
         return f"function({', '.join(f'{r(symbol)} = NULL' for symbol in varied)}) {braced(lines)}"
 
     def _trial(self) -> str:
@@ -56,18 +50,33 @@ class TrialPrinter:
         arguments = {"arms": call("list", **arms), "range": self.r.scale(self._range())}
         if analysis.parameter.contrast:
             arguments["contrast"] = self.r.scale(CONTRASTS[analysis.parameter.contrast])
+        questions = self.questions
         lists = {
-            "probabilities": [self._event(event, name=string(name)) for name, event in analysis.probabilities.items()],
-            "success": [self._criterion(criterion) for criterion in analysis.success],
-            "futility": [self._criterion(criterion) for criterion in analysis.futility],
+            "probabilities": [
+                questions.event(event, name=string(name)) for name, event in analysis.probabilities.items()
+            ],
+            "success": [questions.criterion(criterion) for criterion in analysis.success],
+            "futility": [questions.criterion(criterion) for criterion in analysis.futility],
+            "looks": [self.looks.look(look, self._by_arm(look.sizes)) for look in analysis.looks],
             "scenarios": [self._scenario(name, scenario) for name, scenario in analysis.scenarios.items()],
         }
-        if analysis.design:
-            lists["solve_truths"] = [self._truths(solve.truth) for solve in analysis.design.solve.values()]
         arguments |= {key: call("list", *items) for key, items in lists.items() if items}
-        if analysis.design and analysis.design.truth:
-            arguments["truths"] = self._truths(analysis.design.truth)
+        if analysis.design:
+            arguments |= self._design(analysis.design)
         return call("trial", "constants", **arguments)
+
+    def _design(self, design: Design) -> dict[str, str]:
+        """The arguments of `trial` that only a design reads."""
+        arguments = {}
+        if design.truth:
+            arguments["truths"] = self._truths(design.truth)
+        if design.solve:
+            arguments["solve_truths"] = call("list", *(self._truths(solve.truth) for solve in design.solve.values()))
+        if self.analysis.parameter.null_value is not None:
+            arguments["null_value"] = self.r(self.analysis.parameter.null_value)
+        if design.binding_futility:
+            arguments["binding_futility"] = logical(True)
+        return arguments
 
     def _arm(self, arm: Arm, graph: ArmGraph) -> str:
         r = self.r
@@ -98,7 +107,7 @@ class TrialPrinter:
         printed = []
         for group in groups:
             arguments = [self.declarations.likelihood(group.likelihood)]
-            arguments += [string(self.r(group.outcome)), string(self.r(group.size))]
+            arguments += [string(self.r(symbol)) for symbol in (group.outcome, group.size, group.amount)]
             if group.predictor is not None:
                 arguments.append(self.r.function([X, INTERCEPT], group.predictor))
             printed.append(call("group", *arguments))
@@ -113,12 +122,19 @@ class TrialPrinter:
                     entries[self.r(symbol)] = call("round", self.r(data[symbol]))
         return call("list", **entries)
 
+    def _by_arm(self, data: Sequence[Values]) -> list[str]:
+        return [self._data(arm, of_arm) for arm, of_arm in zip(self.analysis.arms, data, strict=True)]
+
     def _scenario(self, name: str, scenario: Scenario) -> str:
-        arms = zip(self.analysis.arms, scenario.data, strict=True)
-        arguments = [string(name), call("list", *(self._data(arm, data) for arm, data in arms))]
+        arguments = [string(name), call("list", *self._by_arm(scenario.data))]
         if scenario.patients:
             arguments.append(_patient_table(scenario.patients))
-        return call("scenario", *arguments)
+        at_look = {}
+        if scenario.look is not None:
+            at_look["look"] = str(scenario.look + 1)
+            if any(scenario.n_is_implied):
+                at_look["n_is_implied"] = call("c", *map(logical, scenario.n_is_implied))
+        return call("scenario", *arguments, **at_look)
 
     def _range(self) -> Scale:
         """Of the parameter that is decided on, and so where every derived quantity is monotone."""
@@ -132,38 +148,20 @@ class TrialPrinter:
                 return Scale(*support)
         return arm.scale
 
-    def _estimand_name(self, name: str) -> str:
-        return self.r.identifier(("estimand", name), name, "estimand_{}")
-
-    def _estimands(self) -> list[str]:
-        parameters = list(ARM_PARAMETERS.values()) if self.analysis.parameter.contrast else [X]
-        return [
-            f"{self._estimand_name(name)} <- {self.r.function(parameters, formula)}"
-            for name, formula in self.graph.estimands.items()
-        ]
-
-    def _event(self, event: Event, **more: str) -> str:
-        ends = {"lower": event.lower, "upper": event.upper}
-        arguments = {key: self.r(end) for key, end in ends.items() if end is not None}
-        if any(event.closed):
-            arguments["closed"] = call("c", *map(logical, event.closed))
-        return call("event", self._estimand_name(event.quantity), **arguments, **more)
-
-    def _criterion(self, criterion: DeclaredCriterion) -> str:
-        return call(
-            "criterion", self._event(criterion.event), string(criterion.comparison), self.r(criterion.threshold)
-        )
-
     def _truths(self, truths: DeclaredTruths) -> str:
-        grids = [self._truth_grid(truth) for truth in truths]
-        return grids[0] if len(grids) == 1 else call("rbind", *grids)
+        return call("list", *map(self._truth_grid, truths))
 
     def _truth_grid(self, truth: Mapping[str, Grid]) -> str:
-        columns = {}
-        for key, values in truth.items():
-            column = "parameter" if key == self.analysis.parameter.name else "control"
-            columns[column] = vector(map(self.r, values))
-        return call("truth_grid", **columns)
+        arguments = {}
+        for key, grid in truth.items():
+            values = vector(map(self.r, grid))
+            if key == self.analysis.parameter.name:
+                arguments["parameter"] = values
+            elif key in self.analysis.derived and (key != "control" or len(truth) == 1):
+                arguments |= {"derived": values, "estimand": self.questions.estimand(key)}
+            else:
+                arguments[key] = values
+        return call("truth_grid", **arguments)
 
 
 def _patient_table(patients: Patients) -> str:

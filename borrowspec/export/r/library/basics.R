@@ -18,6 +18,7 @@ refine(1)
 
 # Runs `compute`, which gives a named vector, on finer and finer grids until two runs agree within these accuracies.
 # That of means is relative to the largest of them, or to the vector's attribute "spread" if that is larger.
+# A size has the accuracy of a probability, relative to itself.
 converged <- function(compute, probability = 1e-6, mean = 1e-6, log_predictive = 1e-6) {
   for (level in 1:5) {
     refine(level)
@@ -28,6 +29,8 @@ converged <- function(compute, probability = 1e-6, mean = 1e-6, log_predictive =
       is_mean <- endsWith(names(found), ".mean")
       allowed <- rep(probability, length(found))
       allowed[endsWith(names(found), ".log_predictive")] <- log_predictive
+      is_size <- grepl("(size|sizes[.](treatment|control))$", names(found))
+      allowed[is_size] <- probability * pmax(found[is_size], 1, na.rm = TRUE)
       allowed[is_mean] <- mean * max(pmin(abs(found), abs(coarser))[is_mean], spread, 0, na.rm = TRUE)
       moving <- is.na(found) != is.na(coarser) | (!is.na(found - coarser) & abs(found - coarser) > allowed)
       if (!any(moving)) return(found)
@@ -40,7 +43,8 @@ converged <- function(compute, probability = 1e-6, mean = 1e-6, log_predictive =
 under <- function(path, values) setNames(values, paste(path, names(values), sep = "."))
 
 print_results <- function(values) {
-  if (length(values)) writeLines(paste(format(encodeString(names(values))), sprintf("%.9g", values)))
+  texts <- if (is.character(values)) values else sprintf("%.9g", values)
+  if (length(values)) writeLines(paste(format(encodeString(names(values))), texts))
 }
 
 # A logarithm that overflowed on the way counts as no mass.

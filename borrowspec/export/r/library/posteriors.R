@@ -10,9 +10,10 @@ arm <- function(scale, prior, groups, planned, hyperpriors = list(), maximised =
   as.list(environment())
 }
 
-# The names of a group's outcome and size in the data, and its parameter on the likelihood's working scale.
-group <- function(likelihood, outcome, size, predictor = function(theta) theta) {
-  list(likelihood = likelihood, outcome = outcome, size = size, predictor = predictor)
+# The names of a group's outcome, its size, and its `amount` of patients or exposure in the data; and its parameter on
+# the likelihood's working scale. The size of an estimate is its standard error.
+group <- function(likelihood, outcome, size, amount, predictor = function(theta) theta) {
+  list(likelihood = likelihood, outcome = outcome, size = size, amount = amount, predictor = predictor)
 }
 
 # `which` is "mean" or "sd".
@@ -112,13 +113,15 @@ mixture_posterior <- function(parts, likelihood, scale) {
 }
 
 # `values` are the constants and the arm's data. Data whose statistics are not finite have no posterior, and give NULL.
+# The posterior keeps those `values`.
 posterior_of <- function(arm, values, patients = NULL) {
   values <- c(values, lapply(arm$statistics, evaluated, values))
   if (!all(is.finite(unlist(values[names(arm$statistics)])))) return(NULL)
   likelihood <- likelihood_of(arm, values, patients)
   fit <- function(chosen) mixture_posterior(prior_parts(arm$prior, arm, c(values, chosen)), likelihood, arm$scale)
-  if (!length(arm$maximised)) return(fit(list()))
-  fit(highest_point(function(chosen) max(or_nothing(fit(chosen)$log_predictive), -1e300), arm$maximised))
+  height <- function(chosen) max(or_nothing(fit(chosen)$log_predictive), -1e300)
+  chosen <- if (length(arm$maximised)) highest_point(height, arm$maximised) else list()
+  c(fit(chosen), list(values = values))
 }
 
 # ---- Empirical Bayes ----

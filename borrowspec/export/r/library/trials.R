@@ -3,7 +3,8 @@
 # The parameter that is decided on is that of the one arm, or the arms' difference on the scale `contrast`.
 # `range` holds its values. Events are given by `probabilities`, and criteria by `success` and `futility`.
 trial <- function(constants, arms, range, contrast = NULL, probabilities = list(), success = list(), futility = list(),
-                  scenarios = list(), truths = NULL, solve_truths = list()) {
+                  looks = list(), scenarios = list(), truths = list(), solve_truths = list(), null_value = NULL,
+                  binding_futility = FALSE) {
   trial <- as.list(environment())
   for (key in c("probabilities", "success", "futility")) trial[[key]] <- lapply(trial[[key]], located, trial)
   trial
@@ -13,10 +14,14 @@ trial <- function(constants, arms, range, contrast = NULL, probabilities = list(
 event <- function(estimand, lower = NULL, upper = NULL, closed = c(FALSE, FALSE), name = NULL) as.list(environment())
 
 # P(event) compared with a threshold by ">", ">=", "<" or "<=".
-criterion <- function(event, comparison, threshold) c(event, list(comparison = comparison, threshold = threshold))
+# A criterion of any `kind` has a function `value`, which gives the number that is compared.
+criterion <- function(event, comparison, threshold) {
+  c(event, list(kind = "probability", value = probability_of, comparison = comparison, threshold = threshold))
+}
 
-# `data` has a list for each arm.
-scenario <- function(name, data, patients = NULL) as.list(environment())
+# `data` has a list for each arm. Data at a `look` give its number.
+# An arm's `n_is_implied` if its data state only a standard error, so that any n counts information and not patients.
+scenario <- function(name, data, patients = NULL, look = NULL, n_is_implied = c(FALSE, FALSE)) as.list(environment())
 
 # The scale of the parameter that is decided on. For a contrast, its coordinate is the arms' difference.
 parameter_scale <- function(trial) {
@@ -24,29 +29,38 @@ parameter_scale <- function(trial) {
   if (identical(trial$contrast, identity_scale)) identity_scale else log_scale
 }
 
-# The event with its `ends`, as coordinates of the parameter. They are found by scanning the estimand, then by a root.
+# An estimand, at coordinates of the trial's `range`.
+estimand_at <- function(estimand, u, trial) {
+  if (is.null(trial$contrast)) return(estimand(value_at(trial$range, u)))
+  difference <- rescaled(u, trial$range, parameter_scale(trial))
+  estimand(value_at(trial$contrast, difference), value_at(trial$contrast, 0))
+}
+
+# An estimand's `values` wherever it has one among the coordinates `u` of a scan. Its `direction` is 1 if it rises.
+scanned_estimand <- function(estimand, trial) {
+  values <- suppressWarnings(estimand_at(estimand, SCAN, trial))
+  known <- values[!is.na(values)]
+  list(u = SCAN[!is.na(values)], values = known, direction = if (known[length(known)] > known[1]) 1 else -1)
+}
+
+# The coordinate of the trial's `range` at which an estimand has this value. It is found by a scan, then by a root.
+position_of <- function(estimand, value, trial) {
+  scan <- scanned_estimand(estimand, trial)
+  excess <- scan$direction * (scan$values - value)
+  if (excess[1] >= 0) return(-Inf)
+  if (excess[length(excess)] <= 0) return(Inf)
+  exact <- scan$u[excess == 0]
+  if (length(exact)) return(exact[which.min(abs(exact))])
+  bracket <- scan$u[which(excess > 0)[1] - 1:0]
+  uniroot(function(u) estimand_at(estimand, u, trial) - value, bracket, tol = 1e-15 * diff(bracket))$root
+}
+
+# The event with its `ends`, as coordinates of the parameter.
 located <- function(event, trial) {
-  estimand <- function(u) {
-    if (is.null(trial$contrast)) return(event$estimand(value_at(trial$range, u)))
-    difference <- rescaled(u, trial$range, parameter_scale(trial))
-    event$estimand(value_at(trial$contrast, difference), value_at(trial$contrast, 0))
-  }
-  values <- suppressWarnings(estimand(SCAN))
-  scanned <- SCAN[!is.na(values)]
-  values <- values[!is.na(values)]
-  direction <- if (values[length(values)] > values[1]) 1 else -1
-  position <- function(value) {
-    excess <- direction * (values - value)
-    if (excess[1] >= 0) return(-Inf)
-    if (excess[length(excess)] <= 0) return(Inf)
-    exact <- scanned[excess == 0]
-    if (length(exact)) return(exact[which.min(abs(exact))])
-    bracket <- scanned[which(excess > 0)[1] - 1:0]
-    uniroot(function(u) estimand(u) - value, bracket, tol = 1e-15 * diff(bracket))$root
-  }
+  direction <- scanned_estimand(event$estimand, trial)$direction
   ends <- c(
-    if (is.null(event$lower)) -direction * Inf else position(event$lower),
-    if (is.null(event$upper)) direction * Inf else position(event$upper)
+    if (is.null(event$lower)) -direction * Inf else position_of(event$estimand, event$lower, trial),
+    if (is.null(event$upper)) direction * Inf else position_of(event$estimand, event$upper, trial)
   )
   inner <- is.finite(ends)
   ends[inner] <- rescaled(ends[inner], trial$range, parameter_scale(trial))
@@ -95,15 +109,19 @@ probability_under <- function(distributions, event, trial) {
   cdf(event$ends[2]) - cdf(event$ends[1])
 }
 
-# The posterior probability of an event: a sum over the ways to take one part of each arm's posterior.
+# The posterior mean of f(distributions): a sum over the ways to take one part of each arm's posterior.
+# Those whose weight is not above `least` are left out.
+over_parts <- function(posteriors, f, least, chosen = list(), weight = 1) {
+  if (length(chosen) == length(posteriors)) return(weight * f(chosen))
+  posterior <- posteriors[[length(chosen) + 1]]
+  weights <- weight * posterior$weights
+  with_part <- function(k) over_parts(posteriors, f, least, c(chosen, posterior$distributions[k]), weights[k])
+  Reduce(`+`, lapply(which(weights > least), with_part), 0)
+}
+
+# The posterior probability of an event.
 probability_of <- function(event, posteriors, trial) {
-  over_parts <- function(chosen, weight) {
-    if (length(chosen) == length(posteriors)) return(weight * probability_under(chosen, event, trial))
-    posterior <- posteriors[[length(chosen) + 1]]
-    weights <- weight * posterior$weights
-    sum(vapply(which(weights > 1e-14), function(k) over_parts(c(chosen, posterior$distributions[k]), weights[k]), 0))
-  }
-  min(max(over_parts(list(), 1), 0), 1)
+  min(max(over_parts(posteriors, function(chosen) probability_under(chosen, event, trial), 1e-14), 0), 1)
 }
 
 # The posterior mean of `values`, which has one for each part, given that one of the parts `among` holds.
@@ -151,17 +169,29 @@ contrast_results <- function(posteriors, contrast) {
   c(found, posterior.mean = mean)
 }
 
+# The number that each criterion of the list at `path` compares with its threshold.
+criteria_results <- function(criteria, path, posteriors, trial) {
+  values <- vapply(criteria, function(criterion) criterion$value(criterion, posteriors, trial), 0)
+  keys <- ifelse(unlist(each(criteria, "kind")) == "mean", "mean", "probability")
+  setNames(values, sprintf("%s.%d.%s", path, seq_along(criteria) - 1, keys))
+}
+
+final_results <- function(posteriors, trial) {
+  c(
+    criteria_results(trial$success, "criteria", posteriors, trial),
+    criteria_results(trial$futility, "futility", posteriors, trial)
+  )
+}
+
 scenario_results <- function(scenario, trial) {
   update <- function(arm, data) posterior_of(arm, c(trial$constants, data), scenario$patients)
   posteriors <- Map(update, trial$arms, scenario$data)
   found <- if (is.null(trial$contrast)) arm_results(posteriors[[1]]) else contrast_results(posteriors, trial$contrast)
-  paths <- c(
-    sprintf("probabilities.%s", unlist(each(trial$probabilities, "name"))),
-    sprintf("criteria.%d.probability", seq_along(trial$success) - 1),
-    sprintf("futility.%d.probability", seq_along(trial$futility) - 1)
-  )
-  found[paths] <- vapply(c(trial$probabilities, trial$success, trial$futility), probability_of, 0, posteriors, trial)
-  list(found = under(paste0("results.", scenario$name), found), spread = max(vapply(posteriors, rough_sd, 0)))
+  paths <- sprintf("probabilities.%s", unlist(each(trial$probabilities, "name")))
+  found[paths] <- vapply(trial$probabilities, probability_of, 0, posteriors, trial)
+  judged <- if (is.null(scenario$look)) final_results(posteriors, trial) else look_results(scenario, posteriors, trial)
+  spread <- max(vapply(posteriors, rough_sd, 0))
+  list(found = under(paste0("results.", scenario$name), c(found, judged)), spread = spread)
 }
 
 # Of the heaviest part of a posterior. It gives a unit to the error of a mean that is near 0.
