@@ -189,7 +189,9 @@ class Influence:
         """The parameter's posterior without borrowing, after the data of these posteriors."""
         densities = [posterior.density for posterior in posteriors.arms]
         for index in self.compared:
-            densities[index] = self._without(index, posteriors.arms[index]) or densities[index]
+            without = self._without(index, posteriors.arms[index])
+            assert without is not None
+            densities[index] = without
         return self.trial.combined(densities)
 
     def _arm_borrowing(

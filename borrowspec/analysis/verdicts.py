@@ -10,6 +10,7 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.looks import Look
 from borrowspec.results.serialise import number
 from borrowspec.results.summaries import CriterionResult, Judgement, MeanResult
+from borrowspec.search.decisions import all_met, decision_of
 from borrowspec.spec.plan import Scenario
 
 
@@ -43,23 +44,6 @@ def criteria_results(
     return tuple(_judgement(criterion, density, forecast) for criterion in criteria)
 
 
-def all_met(results: Sequence[Judgement]) -> bool | None:
-    """Whether a list is met. An empty one never is. None if that turns on a criterion without a verdict."""
-    verdicts = [result.met for result in results]
-    if not verdicts or False in verdicts:
-        return False
-    return None if None in verdicts else True
-
-
-def _decision(succeeds: bool | None, is_futile: bool | None, otherwise: str) -> str | None:
-    """Success wins where both lists are met."""
-    if succeeds:
-        return "go"
-    if succeeds is None or is_futile is None:
-        return None
-    return "stop" if is_futile else otherwise
-
-
 @dataclass(frozen=True)
 class Verdict:
     """The fields of these names in a `ScenarioResult`."""
@@ -74,11 +58,14 @@ def verdict_on(scenario: Scenario, look: Look, density: Density, forecast: float
     """By the criteria of `look`, the analysis that judges the scenario. `density` is the parameter's posterior."""
     criteria = criteria_results(look.success, density, forecast)
     futility = criteria_results(look.futility, density, forecast)
-    succeeds = all_met(criteria)
+    of_success = [result.met for result in criteria]
+    of_futility = [result.met for result in futility]
     if scenario.look is not None:
         # A trial that does not succeed at a look may still do so later.
-        return Verdict(criteria, futility, succeeds or None, _decision(succeeds, all_met(futility), "continue"))
+        return Verdict(
+            criteria, futility, all_met(of_success) or None, decision_of(of_success, of_futility, "continue")
+        )
     if scenario.interim or not criteria:
         return Verdict(criteria, futility, None, None)
-    decision = _decision(succeeds, all_met(futility), "consider") if futility else None
-    return Verdict(criteria, futility, succeeds, decision)
+    decision = decision_of(of_success, of_futility, "consider") if futility else None
+    return Verdict(criteria, futility, all_met(of_success), decision)

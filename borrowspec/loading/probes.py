@@ -77,7 +77,7 @@ def _outcomes(arm: Arm, constants: Values, possible: PossibleData, count: int) -
     symbols = [*planned, likelihood.outcome]
     batches = [{symbol: np.ravel(data.get(symbol, np.nan)) for symbol in symbols} for data in possible.observed]
     typical = [np.ones(len(batch[likelihood.outcome]), bool) for batch in batches]
-    ranges = [(planned, count)]
+    ranges: list[tuple[Values, int]] = [(planned, count)]
     ranges += [(sizes, max(count // len(possible.look_sizes), _FEWEST_VALUES)) for sizes in possible.look_sizes]
     for sizes, outcome_count in ranges:
         outcomes, flags = _outcome_range(likelihood, sizes, outcome_count)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from borrowspec.results.borrowing import ArmBorrowing, ScenarioBorrowing
+from borrowspec.results.borrowing import ArmBorrowing, ScenarioBorrowing, WithoutBorrowing
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.inputs import LookInputs, TrialSize
 from borrowspec.results.result import Result
@@ -177,6 +177,11 @@ class ScenarioResult(Result):
     @property
     def has_contrast(self) -> bool:
         return len(self.arms) > 1
+
+    @property
+    def without_borrowing(self) -> WithoutBorrowing | None:
+        """The comparator's verdict on the same data, if there is one."""
+        return self.borrowing.verdict if self.borrowing else None
 
     @property
     def has_decision(self) -> bool:

@@ -1,10 +1,7 @@
-"""The criteria whose changes the searches follow for one set of data, and the decision that they come to."""
+"""The criteria that judge one set of data, and the decision that their verdicts come to."""
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from borrowspec.expressions.arrays import Array
 from borrowspec.inference.criteria import ForecastCriterion, PosteriorCriterion
 from borrowspec.inference.looks import Look
 from borrowspec.spec.plan import Analysis, DeclaredLook, Scenario
@@ -22,9 +19,19 @@ def deciding_criteria(scenario: Scenario, look: Look) -> list[PosteriorCriterion
     return [criterion for criterion in criteria if not isinstance(criterion, ForecastCriterion)]
 
 
-def decisions(look: Look, verdicts: Sequence[Array]) -> Array:
-    """Go, stop or continue, from an array of verdicts for each of the `deciding_criteria`."""
-    count = len(look.success)
-    succeeds = np.all(verdicts[:count], axis=0) & bool(count)
-    is_futile = np.all(verdicts[count:], axis=0) & (len(verdicts) > count)
-    return np.select(np.broadcast_arrays(succeeds, is_futile), ["go", "stop"], "continue")
+def all_met(verdicts: Sequence[bool | None]) -> bool | None:
+    """Whether a list is met. An empty one never is. None if that turns on a criterion without a verdict."""
+    if not verdicts or False in verdicts:
+        return False
+    return None if None in verdicts else True
+
+
+def decision_of(success: Sequence[bool | None], futility: Sequence[bool | None], otherwise: str) -> str | None:
+    """Go, stop or `otherwise`, from the verdicts in each list. Success wins. None if a missing verdict could matter."""
+    succeeds = all_met(success)
+    is_futile = all_met(futility)
+    if succeeds:
+        return "go"
+    if succeeds is None or is_futile is None:
+        return None
+    return "stop" if is_futile else otherwise

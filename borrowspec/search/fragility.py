@@ -9,9 +9,9 @@ from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.criteria import MeanCriterion, NoMeanError, PosteriorCriterion
 from borrowspec.inference.densities.density import Density, Probability
-from borrowspec.inference.looks import look_of
+from borrowspec.inference.looks import Look, look_of
 from borrowspec.inference.trial import Posteriors, Trial
-from borrowspec.search.decisions import deciding_criteria, decisions
+from borrowspec.search.decisions import deciding_criteria, decision_of
 from borrowspec.spec.plan import Scenario
 
 NUDGE, ODDS_FACTOR = 0.05, 2
@@ -65,9 +65,15 @@ def _is_out_of_reach(criterion: PosteriorCriterion, actual: Density, shift: floa
     return not isinstance(criterion, MeanCriterion) and abs(_value(criterion, actual) - criterion.threshold) > shift
 
 
+def _decision(look: Look, verdicts: Sequence[bool]) -> str | None:
+    """From the verdict on each of the deciding criteria."""
+    count = len(look.success)
+    return decision_of(verdicts[:count], verdicts[count:], "continue")
+
+
 def flipping_weight(
     trial: Trial, scenario: Scenario, outcome: Posteriors, arm: int, components: Sequence[int]
-) -> tuple[float, str] | None:
+) -> tuple[float, str | None] | None:
     """The prior weight of these components of an arm, against the rest; None if no small change flips the verdict.
 
     It has three decimals, or as many more as it needs, and comes with the decision that it leads to. The verdict is
@@ -93,16 +99,17 @@ def flipping_weight(
     rise = _values_given(trial, criteria, outcome, arm, components) - given_rest
     thresholds = np.array([criterion.threshold for criterion in criteria])
     roots = expit(logit((thresholds - given_rest) / rise) - log_bayes_factor)
-    actual = decisions(look, [criterion.holds(outcome.density) for criterion in criteria])
+    actual = _decision(look, [bool(criterion.holds(outcome.density)[0]) for criterion in criteria])
     for decimals in _DECIMALS:
         weights = _round_weights_near(roots[~np.isnan(roots)], decimals)
         weights = weights[(limits[0] <= weights) & (weights <= limits[1])]
         if not len(weights):
             continue
+        weights = weights[np.argsort(np.abs(weights - weight), kind="stable")]
         values = given_rest[:, None] + rise[:, None] * posterior_weights(weights)
-        decided = decisions(look, [_verdicts(*pair, outcome.density) for pair in zip(criteria, values, strict=True)])
-        flipping = np.flatnonzero(decided != actual)
-        if len(flipping):
-            nearest = flipping[np.argmin(np.abs(weights[flipping] - weight))]
-            return float(weights[nearest]), str(decided[nearest])
+        verdicts = np.array([_verdicts(*pair, outcome.density) for pair in zip(criteria, values, strict=True)])
+        for candidate, at_candidate in zip(weights.tolist(), verdicts.T.tolist(), strict=True):
+            decision = _decision(look, at_candidate)
+            if decision != actual:
+                return candidate, decision
     return None

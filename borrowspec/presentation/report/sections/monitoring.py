@@ -21,17 +21,12 @@ from borrowspec.presentation.tables.summaries import criterion_cell, interval_ce
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
 from borrowspec.presentation.words.looks import amounts_words
 from borrowspec.presentation.words.values import number_words
-from borrowspec.results.borrowing import WithoutBorrowing
 from borrowspec.results.inputs import TrialSize
 from borrowspec.results.scenarios import LookReached, ScenarioResult
 
 _SIGNS = {">": "above", ">=": "at least", "<": "below", "<=": "at most"}
 _WHY_MISSING = ("no_predictive_success", "no_final_size", "no_value_without_borrowing")
 """The diagnostics that say why a number of this report is not given."""
-
-
-def _without_borrowing(result: ScenarioResult) -> WithoutBorrowing | None:
-    return result.borrowing.verdict if result.borrowing else None
 
 
 def _course(decision: str | None) -> str:
@@ -69,7 +64,7 @@ def _criteria_rows(context: Context, result: ScenarioResult, look: Look) -> Iter
     """Those of success and then those of futility, each with its value, its threshold and its verdict."""
     assert result.look is not None
     declared = context.plan.main.looks[result.look.number - 1]
-    plain = _without_borrowing(result)
+    plain = result.without_borrowing
     without = plain.criteria_without_borrowing + plain.futility_without_borrowing if plain else ()
     listed = zip(declared.success + declared.futility, look.success + look.futility, strict=True)
     results = result.criteria + result.futility
@@ -91,7 +86,7 @@ def _criteria_rows(context: Context, result: ScenarioResult, look: Look) -> Iter
 
 def _criteria_table(context: Context, result: ScenarioResult, look: Look) -> Table:
     table = Table.of(_criteria_rows(context, result, look))
-    if _without_borrowing(result):
+    if result.without_borrowing:
         return table
     return Table(table.header[:-1], [row[:-1] for row in table.rows])
 
@@ -103,7 +98,8 @@ def _borrowed(context: Context, result: ScenarioResult) -> Iterator[Variables]:
         measures = result.arms[arm.name].borrowing
         if measures is None:
             continue
-        patients = None if n_is_implied else measures.patients
+        # The amount is a multiple of the arm's own size, which says nothing if that is 0 or is not stated.
+        patients = None if n_is_implied or not measures.patients else measures.patients
         yield {
             "arm": arm.name,
             "weight": measures.historical_weight,
@@ -130,7 +126,7 @@ def _figure(context: Context, result: ScenarioResult, look: Look) -> Callable[[]
     trial = context.trial
     posteriors = trial.scenario_posteriors["observed"]
     without = None
-    if _without_borrowing(result):
+    if result.without_borrowing:
         without = Influence(trial, comparator_of(trial, context.alternatives)).posterior_without(posteriors)
     return partial(posterior_figure, trial, posteriors.density, without, _bounds(context, look))
 
@@ -183,7 +179,7 @@ def build(context: Context) -> Variables | None:
     analysis = trial.analysis
     observed = analysis.scenarios["observed"]
     look = look_of(trial, observed)
-    plain = _without_borrowing(result)
+    plain = result.without_borrowing
     influence = context.results.main.influence
     resizes = analysis.looks[result.look.number - 1].resize
     futility_binds = bool(analysis.design and analysis.design.binding_futility)
@@ -202,6 +198,7 @@ def build(context: Context) -> Variables | None:
         "warnings": _warnings(context, result),
         "data": typeset(words.data_words(observed, trial)),
         "by_information": plans_information(trial),
+        "size_is_implied": any(observed.n_is_implied) and not plans_information(trial),
         "sizes": _size_table(context, result.look, goes_on),
         "criteria": _criteria_table(context, result, look),
         "forecast_meaning": words.FORECAST_MEANING if look.has_forecast else None,

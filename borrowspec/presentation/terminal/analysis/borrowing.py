@@ -57,7 +57,7 @@ def _show_amounts(main: ModelView) -> None:
 def _show_decisions(main: ModelView) -> None:
     rows = []
     for name, scenario in main.scenarios.items():
-        plain = scenario.borrowing.verdict if scenario.borrowing else None
+        plain = scenario.without_borrowing
         if plain and (plain.criteria_without_borrowing or plain.futility_without_borrowing):
             cells = [
                 ("Scenario", name),
