@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from borrowspec.design.truths import truth_grid
 from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError
 from borrowspec.expressions.arrays import Values
 from borrowspec.inference.arms import ArmModel
@@ -110,6 +109,9 @@ def design_problems(trial: Trial) -> list[Problem]:
     problems: list[Problem] = []
     if design is None:
         return problems
+    # A spec without a design is spared loading that package.
+    from borrowspec.design.truths import truth_grid
+
     for truth in (design.truth, *(solve.truth for solve in design.solve.values())):
         with collecting(problems):
             truth_grid(trial, truth)
