@@ -21,8 +21,18 @@ def test_the_released_templates_give_the_same_tables(name, data, tmp_path, monke
 
     def tables(folder, templates):
         model.report(tmp_path / "report.md", templates=templates, tables=tmp_path / folder)
-        return {file.name: file.read_bytes() for file in (tmp_path / folder).iterdir()}
+        files = sorted((tmp_path / folder).iterdir())
+        # The released templates have no place for the table of worst cases, which shifts the numbers of later ones.
+        return [file.read_bytes() for file in files if "the-largest-type-i-error" not in file.name]
 
     built_in = tables("built_in", None)
     assert len(built_in) > 5
     assert tables("released", RELEASED) == built_in
+
+
+def test_the_released_summary_quotes_the_worst_case(tmp_path, monkeypatch):
+    monkeypatch.setattr(Document, "figure", lambda *arguments, **keywords: "")
+    model = borrowspec.load(EXAMPLES["crohn"])
+    path = model.report(tmp_path / "report.md", sections="summary,design", templates=RELEASED)
+    text, _, _ = path.read_text("utf-8").partition("## 2 ")
+    assert f"{model.design().to_dict()['worst_case']['type_1_error']:.4f}" in text

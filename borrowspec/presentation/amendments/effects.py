@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from borrowspec.metrics import METRICS, SUCCESS
+from borrowspec.metrics import METRICS, OF_LOOKS, SUCCESS
 from borrowspec.presentation.amendments.versions import SpecVersion
 from borrowspec.results.analysis import ModelResult
-from borrowspec.results.design import Characteristics, DesignResult
+from borrowspec.results.design import Characteristics, DesignPoint, DesignResult, WorstCase
 from borrowspec.results.priors import PriorSummary
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.results.summaries import Summary
+from borrowspec.results.summaries import MeanResult, Summary
 
 Value = float | bool | str | None
 _Key = tuple[str | None, str, str, str]
@@ -19,6 +19,8 @@ _NOISE = 1e-7
 """A smaller difference, relative to its yardstick, counts as none."""
 _ZERO = 1e-14
 """Two values with no other yardstick than themselves are both 0 if they are this near each other."""
+_PEAK_YARDSTICK = 1000
+"""In ranges. A peak is flat, so its place is known to far fewer digits than its height."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ def _probabilities(scenario: ScenarioResult) -> Iterator[tuple[str, Value]]:
         yield f"probability {name}", value
     for kind, criteria in (("criterion", scenario.criteria), ("futility criterion", scenario.futility)):
         for number, criterion in enumerate(criteria, 1):
-            yield f"probability for {kind} {number}", criterion.probability
+            measure = "mean" if isinstance(criterion, MeanResult) else "probability"
+            yield f"{measure} for {kind} {number}", criterion.value
     yield "predictive success", scenario.predictive_success
     yield "success", scenario.success
     yield "decision", scenario.decision
@@ -90,36 +93,62 @@ def _model(result: ModelResult) -> Iterator[_Measurement]:
     for name, scenario in result.results.items():
         yield from _summary(scenario.posterior, "results", name)
         for quantity, value in _probabilities(scenario):
-            yield _Measurement("results", name, quantity, value, 1)
+            yield _Measurement("results", name, quantity, value, None if quantity.startswith("mean for") else 1)
+        if scenario.look and scenario.look.final:
+            yield _Measurement("results", name, "final size", scenario.look.final.size)
 
 
-def _characteristics(result: Characteristics) -> Iterator[_Measurement]:
+def _truth_words(point: DesignPoint) -> str:
+    return ", ".join(f"{name} = {value:.10g}" for name, value in sorted(point.truth.items()))
+
+
+def _points(result: Characteristics, with_looks: bool) -> Iterator[_Measurement]:
+    """Each metric at each truth. Those about looks are compared only `with_looks`, in either spec."""
     for metric in result.points[0].metrics if result.points else ():
-        quantity = "probability of success" if metric == SUCCESS.name else metric
+        if METRICS[metric] in OF_LOOKS and not with_looks:
+            continue
+        quantity = "probability of success" if metric == SUCCESS.name else metric.replace("_", " ")
         yardstick = 1 if METRICS[metric].is_probability else None
         for point in result.points:
-            truth = ", ".join(f"{name} = {value:.10g}" for name, value in sorted(point.truth.items()))
-            yield _Measurement("design", truth, quantity, point.metrics[metric], yardstick)
+            yield _Measurement("design", _truth_words(point), quantity, point.metrics[metric], yardstick)
+    for point in result.points if result.looks else ():
+        last_look = point.looks[-2]
+        yield _Measurement("design", _truth_words(point), "early stop for success", last_look.success_so_far, 1)
+        yield _Measurement("design", _truth_words(point), "early stop for futility", last_look.futility_so_far, 1)
+
+
+def _worst_case(worst: WorstCase) -> Iterator[_Measurement]:
+    low, high = worst.range["control"]
+    yield _Measurement("design", "worst case", "type I error", worst.type_1_error, 1)
+    yield _Measurement("design", "worst case", "control", worst.truth["control"], _PEAK_YARDSTICK * (high - low))
+    yield _Measurement("design", "worst case", "still rising at an end", worst.at_least)
+
+
+def _characteristics(result: Characteristics, with_looks: bool) -> Iterator[_Measurement]:
+    if result.worst_case:
+        yield from _worst_case(result.worst_case)
+    yield from _points(result, with_looks)
     for name, averages in result.design_priors.items():
         for field, value in asdict(averages).items():
             yield _Measurement("design", f"design prior {name}", field.replace("_", " "), value, 1)
 
 
-def _design(design: DesignResult) -> Iterator[_Measurement]:
+def _design(design: DesignResult, with_looks: bool) -> Iterator[_Measurement]:
     """The main model's entries."""
-    yield from _characteristics(design.main)
+    yield from _characteristics(design.main, with_looks)
     for name, solution in design.solve.items():
         yield _Measurement("design", f"search {name}", solution.constant, solution.value)
+        yield _Measurement("design", f"search {name}", "value of the entry given", solution.given)
 
 
-def _entries(version: SpecVersion) -> dict[_Key, _Measurement]:
+def _entries(version: SpecVersion, with_looks: bool) -> dict[_Key, _Measurement]:
     analysis = version.results
     sources: list[tuple[str | None, Iterator[_Measurement]]] = [(None, _model(analysis.main))]
     sources += [(name, _model(result)) for name, result in analysis.alternatives.items()]
     if version.plan.main.design:
         design = version.design_results
-        sources.append((None, _design(design)))
-        sources += [(name, _characteristics(result)) for name, result in design.alternatives.items()]
+        sources.append((None, _design(design, with_looks)))
+        sources += [(name, _characteristics(result, with_looks)) for name, result in design.alternatives.items()]
     found: dict[_Key, _Measurement] = {}
     for alternative, entries in sources:
         found |= {(alternative, entry.section, entry.subject, entry.quantity): entry for entry in entries}
@@ -136,8 +165,9 @@ def _differs(old: Value, new: Value, yardstick: float | None) -> bool:
 
 def effects(old: SpecVersion, new: SpecVersion) -> list[Effect]:
     """Every quantity that either spec has a value for."""
-    before = _entries(old)
-    after = _entries(new)
+    with_looks = bool(old.plan.main.looks or new.plan.main.looks)
+    before = _entries(old, with_looks)
+    after = _entries(new, with_looks)
     found = []
     for key, entry in (before | after).items():
         first = before[key].value if key in before else None

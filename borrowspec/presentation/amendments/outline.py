@@ -11,9 +11,10 @@ from borrowspec.errors import listing
 from borrowspec.expressions.parser import FUNCTIONS
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import X, datum_name
+from borrowspec.inference.looks import Look, interim_looks
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.spec.plan import Arm, DeclaredCriterion, Design, Plan, Scenario, Solve, TruthPrior, Values
+from borrowspec.spec.plan import Arm, DeclaredLook, Design, LookRule, Plan, Scenario, Solve, TruthPrior, Values
 from borrowspec.spec.tree import (
     Atoms,
     DeclaredDistribution,
@@ -193,8 +194,29 @@ class SettingsOutline:
             parts[f"hyperparameter {symbol}"] = self._hyperparameter(hyperparameter)
         return _group(parts, " ".join(words.arm_words(arm, self.trial)).removesuffix("."))
 
-    def _rule(self, criteria: tuple[DeclaredCriterion, ...]) -> str | None:
-        return f"declared if {words.conditions_words(criteria, self.trial)}" if criteria else None
+    def _rule(self, criteria: tuple[LookRule, ...], fraction: float = 1.0) -> str | None:
+        return f"declared if {words.conditions_words(criteria, self.trial, [fraction])}" if criteria else None
+
+    def _look(self, declared: DeclaredLook, look: Look) -> Setting:
+        parts = {
+            "success": self._rule(declared.success, look.fraction),
+            "futility": self._rule(declared.futility, look.fraction),
+        }
+        for resize in declared.resize:
+            name = self.analysis.arms[resize.arm].name
+            parts[f"final size of the {name}" if name else "final size"] = self.value(resize.formula)
+        return _group(parts, "; ".join(_named(parts)))
+
+    def _looks(self) -> Setting | None:
+        """Each look goes by its size, so that one more look does not show as a change in every later one."""
+        looks = interim_looks(self.trial)
+        if not looks:
+            return None
+        parts: dict[str, Setting] = {}
+        for declared, look in zip(self.analysis.looks, looks, strict=True):
+            parts[f"at {words.look_size_words(look, self.trial)}"] = self._look(declared, look)
+        _, *sentences = words.looks_words(self.trial)
+        return _group(parts, f"{len(looks):,} in all. {' '.join(sentences)}".removesuffix("."))
 
     def _truth_prior(self, prior: TruthPrior) -> Setting:
         if prior.is_analysis_prior:
@@ -205,11 +227,20 @@ class SettingsOutline:
             parts[f"hyperparameter {symbol}"] = self._hyperparameter(hyperparameter)
         return _group(parts, setting.words)
 
+    def _worst_case(self, design: Design) -> str:
+        if not design.has_worst_case:
+            return "left out"
+        if design.control_range:
+            return f"over control values in [{self.values(design.control_range)}]"
+        return "over the default range"
+
     def _design(self, design: Design) -> Setting:
         parts: dict[str, Setting | str] = {}
         for number, truth in enumerate(design.truth, 1):
             place = f" in set {number}" if number > 1 else ""
             parts |= {f"true {name}{place}": self.values(grid) for name, grid in truth.items()}
+        parts["futility at the looks"] = "binding" if design.binding_futility else "not binding"
+        parts["worst case"] = self._worst_case(design)
         parts["metrics"] = listing(design.metrics, "and")
         for name, priors in design.priors.items():
             settings = {key: self._truth_prior(prior) for key, prior in priors.items()}
@@ -242,6 +273,8 @@ class SettingsOutline:
 
     def _scenario(self, scenario: Scenario) -> str:
         data = words.data_words(scenario, self.trial)
+        if scenario.look is not None:
+            return f"{data}, at look {scenario.look + 1}"
         return f"{data}, at an interim look" if scenario.interim else data
 
     def whole(self) -> Setting:
@@ -253,6 +286,7 @@ class SettingsOutline:
             "parameter": self._parameter(),
             **{f"constant {symbol}": self.value(value) for symbol, value in analysis.constants.items()},
             **{f"{arm.name} arm" if arm.name else "": self._arm(arm) for arm in analysis.arms},
+            "looks": self._looks(),
             "success": self._rule(analysis.success),
             "futility": self._rule(analysis.futility),
             **{f"derived {name}": derived.text for name, derived in analysis.derived.items()},

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from borrowspec.graph.derivation.names import latex_of
+from borrowspec.inference.criteria import MeanCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import message
@@ -52,8 +53,10 @@ def claims(trial: Trial) -> list[Markup]:
 def criterion_sentence(trial: Trial, index: int, event: Markup) -> Markup:
     """What a criterion of success is about. One that asks for a low probability does not claim its event."""
     alone = len(trial.success) == 1
+    subject = "The rule" if alone else f"Criterion {index + 1}"
+    if isinstance(trial.success[index], MeanCriterion):
+        return markup("{} judges by the posterior mean whether {}.", subject, event)
     if trial.success[index].sign < 0:
-        subject = "The rule" if alone else f"Criterion {index + 1}"
         return markup("{} asks for a low probability that {}.", subject, event)
     if alone:
         return markup("The claim is that {}.", event)

@@ -19,7 +19,7 @@ from borrowspec.presentation.report.options import BUILT_IN
 
 _MARKUP = ("math", "code", "emphasis", "verbatim", "paragraphs", "joined", "listing")
 _WORDS = ("capital", "label", "sentence", "with_article")
-_NUMBERS = ("num", "prob", "given", "percent", "size", "located")
+_NUMBERS = ("num", "prob", "given", "typed", "percent", "size", "located")
 _BLOCKS = ("heading", "equation", "table", "figure", "ref")
 
 

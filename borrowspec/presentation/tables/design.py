@@ -1,14 +1,26 @@
 """The cells of a design's tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import sympy as sp
 
 from borrowspec.errors import listing
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import METRICS
+from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Number, Numbers, given, told_apart
-from borrowspec.presentation.tables.table import Cells
-from borrowspec.results.design import Boundary, CountBoundary, DesignPoint, DesignPriorResult, OutcomeRange
+from borrowspec.presentation.tables.rows import thinned
+from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
+from borrowspec.results.design import (
+    Boundary,
+    CountBoundary,
+    DesignPoint,
+    DesignPriorResult,
+    OutcomeRange,
+    Solution,
+    WorstCase,
+)
 from borrowspec.search.hypotheses import tested_null
 
 _NEGLIGIBLE_BIAS = 1e-7
@@ -41,14 +53,49 @@ def design_prior_cells(result: DesignPriorResult, trial: Trial, with_errors: boo
     return cells + [(title, numbers.prob(value if has_null else None)) for title, value in errors.items()]
 
 
-def largest_count(trial: Trial) -> float | None:
-    """The highest outcome that the planned trial can have; with two groups, on treatment. None if it has no bound."""
+def worst_case_table(designs: Mapping[str, WorstCase], numbers: Numbers) -> Table:
+    """A row for each design, by its name."""
+    rows = []
+    for name, worst in designs.items():
+        cells: Cells = [
+            ("Design", name),
+            ("Largest type I error", numbers.prob(worst.type_1_error)),
+            ("At a true control value of", numbers.num(worst.truth["control"])),
+            ("Range searched", numbers.interval(*worst.range["control"])),
+            ("Remark", "at least: still rising at this end" if worst.at_least else ""),
+        ]
+        rows.append(cells)
+    return Table.of(rows).without_empty_columns()
+
+
+def nearby_table(solution: Solution, constant: str, given_constant: str | None, aim: str, numbers: Numbers) -> Table:
+    """The values next to a solution. The three strings are titles: of its constant, of any that is `given`, its aim."""
+    rows = []
+    for nearby in solution.nearby:
+        cells: Cells = [(constant, given(nearby.value))]
+        if given_constant:
+            cells.append((given_constant, given(nearby.given)))
+        cells.append((aim, numbers.prob(nearby.achieved, against=solution.level)))
+        cells.append(("Meets the aim", yes_or_no(nearby.meets)))
+        rows.append(cells)
+    return Table.of(rows)
+
+
+def outcome_title(trial: Trial, owner: str = "") -> str:
+    """For an axis or a column of one group's outcomes, such as "Control events"."""
+    analysis = trial.analysis
+    return words.outcome_label(analysis.arms[0].sampling.group_likelihood, owner, analysis.parameter.unit)
+
+
+def largest_count(trial: Trial, size: float | None = None) -> float | None:
+    """The highest outcome at this size, or at the planned one; with two groups, on treatment. None without a bound."""
     sampling = trial.analysis.arms[0].sampling
     group = sampling.groups[0]
     outcomes = group.likelihood.outcomes
     if not outcomes.is_bounded:
         return None
-    return trial.value(outcomes.most.xreplace({group.likelihood.size: sampling.planned[group.size]}))
+    at_size = sampling.planned[group.size] if size is None else sp.Float(size)
+    return trial.value(outcomes.most.xreplace({group.likelihood.size: at_size}))
 
 
 def _counts_words(interval: OutcomeRange, largest: float | None) -> str:
@@ -75,15 +122,34 @@ def _estimates_words(interval: OutcomeRange, numbers: Numbers) -> str:
     return "between {} and {}".format(*told_apart(lower, upper, numbers.digits))
 
 
-def outcomes_words(intervals: Sequence[OutcomeRange], boundary: Boundary, trial: Trial, numbers: Numbers) -> str:
-    """Some intervals of a boundary, such as "12 or more" or "above 3.5"; "none" and "any" for the two extremes."""
+def outcomes_words(
+    intervals: Sequence[OutcomeRange], boundary: Boundary, trial: Trial, numbers: Numbers, size: float | None = None
+) -> str:
+    """Some intervals of a boundary, such as "12 or more" or "above 3.5"; "none" and "any" for the two extremes.
+
+    `size` is that of their group, if it is not the planned one.
+    """
     if not intervals:
         return "none"
     if isinstance(boundary, CountBoundary):
-        largest = largest_count(trial)
+        largest = largest_count(trial, size)
         return listing(_counts_words(interval, largest) for interval in intervals)
     return listing(_estimates_words(interval, numbers) for interval in intervals)
 
 
 def control_cell(outcome: float, boundary: Boundary, numbers: Numbers) -> Number:
     return given(outcome) if isinstance(boundary, CountBoundary) else numbers.num(outcome)
+
+
+def telling_controls(boundaries: Sequence[Boundary], most: int) -> list[float]:
+    """About so many outcomes of the control, of those that the first boundary has.
+
+    Beyond the first and the last change in any of the boundaries, further rows would say the same.
+    """
+    tables = [{row.control: row.intervals for row in boundary.by_control or ()} for boundary in boundaries]
+    controls = list(tables[0])
+    rows = [[table.get(control) for table in tables] for control in controls]
+    changes = [index for index in range(1, len(rows)) if rows[index] != rows[index - 1]]
+    if not changes:
+        return controls[:1]
+    return thinned(controls[changes[0] - 1 : changes[-1] + 1], most)

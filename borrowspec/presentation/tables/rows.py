@@ -23,6 +23,11 @@ def thinned(items: Sequence[Item], most: int, keep: Collection[int] = ()) -> lis
     return [items[position] for position in sorted({*_evenly_spaced(len(items), most), *keep})]
 
 
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """Just that many if there are more, with both ends, and as evenly spaced as they can be."""
+    return [items[position] for position in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
+
+
 def observed_first(names: Collection[str]) -> list[str]:
     """The names of scenarios, with that of the real data first."""
     return sorted(names, key=lambda name: name != "observed")

@@ -6,9 +6,10 @@ from borrowspec.inference.criteria import LookCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Number, Numbers, given, percent, size
 from borrowspec.presentation.tables.table import Cells
+from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.summaries import (
-    CriterionResult,
     EffectiveSizes,
+    Judgement,
     MeanResult,
     PredictiveTails,
     RatioSummary,
@@ -91,24 +92,24 @@ def tail_cells(tails: PredictiveTails, numbers: Numbers) -> tuple[Number, Number
     return numbers.prob(tails.below, exact=is_only_outcome), numbers.prob(tails.above, exact=is_only_outcome)
 
 
-def criterion_value(result: CriterionResult | MeanResult) -> float | None:
-    """What a criterion compares with its threshold: a probability, or a mean."""
-    return result.mean if isinstance(result, MeanResult) else result.probability
-
-
-def criterion_cell(result: CriterionResult | MeanResult, threshold: float, numbers: Numbers) -> Number:
-    """That value, with the digits that tell it from the threshold."""
+def criterion_cell(result: Judgement, threshold: float, numbers: Numbers) -> Number:
+    """The probability or the mean in a criterion, with the digits that tell it from the threshold."""
     if isinstance(result, MeanResult):
         return numbers.near(result.mean, threshold)
     return numbers.prob(result.probability, against=threshold)
 
 
-def criterion_cells(
-    results: Sequence[CriterionResult | MeanResult], criteria: Sequence[LookCriterion], numbers: Numbers
-) -> list[str]:
+def criterion_cells(results: Sequence[Judgement], criteria: Sequence[LookCriterion], numbers: Numbers) -> list[str]:
     """The same for each of the criteria."""
     pairs = zip(results, criteria, strict=False)
     return [criterion_cell(result, criterion.threshold, numbers) for result, criterion in pairs]
+
+
+def thresholds_of(result: ScenarioResult, trial: Trial) -> list[float]:
+    """Of the criteria that judge these data: those for success, and then those for futility."""
+    if result.look:
+        return [criterion.threshold for criterion in result.look.criteria + result.look.futility]
+    return [criterion.threshold for criterion in trial.success + trial.futility]
 
 
 def verdict(success: bool | None, decision: str | None) -> str:

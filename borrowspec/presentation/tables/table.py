@@ -32,13 +32,18 @@ class Table:
         """For each column, whether most of what it holds is numbers. Those are set flush right."""
         return [_is_numeric(column) for column in self.columns]
 
+    @property
+    def has_dashes(self) -> bool:
+        return any(MISSING in row for row in self.rows)
+
     def without_empty_columns(self) -> "Table":
         kept = [index for index, column in enumerate(self.columns) if set(column) - {"", MISSING}]
         return Table([self.header[index] for index in kept], [[row[index] for index in kept] for row in self.rows])
 
 
 def _is_numeric(column: list[str]) -> bool:
-    filled = [cell for cell in column if cell]
+    """Dashes count only in a column that has nothing else."""
+    filled = [cell for cell in column if cell and cell is not MISSING] or [cell for cell in column if cell]
     return 2 * sum(isinstance(cell, Number) for cell in filled) > len(filled)
 
 

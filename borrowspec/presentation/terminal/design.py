@@ -1,25 +1,50 @@
 """What `design` prints, and its CSV."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
-from borrowspec.metrics import METRICS
+from borrowspec.metrics import EXPECTED_SIZE, IGNORING_FUTILITY, METRICS, OF_LOOKS
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import message
 from borrowspec.presentation.numbers import Numbers, given
-from borrowspec.presentation.tables.design import control_cell, design_prior_cells, metric_cell, outcomes_words
+from borrowspec.presentation.tables.design import (
+    control_cell,
+    design_prior_cells,
+    metric_cell,
+    nearby_table,
+    outcome_title,
+    outcomes_words,
+    worst_case_table,
+)
+from borrowspec.presentation.tables.looks import (
+    Schedule,
+    boundary_table,
+    can_stop_early,
+    ending_cells,
+    expected_size_cell,
+    futility_binds,
+    reasons_of,
+    stops_for,
+)
+from borrowspec.presentation.tables.resizing import resized_table
+from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.spreadsheet import as_csv
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
+from borrowspec.presentation.words.targets import target_words
 from borrowspec.results.design import Boundary, Characteristics, DesignPoint, DesignResult, Solution
 from borrowspec.search.hypotheses import tested_null
 
 _NUMBERS = Numbers()
 _MOST_BOUNDARY_ROWS = 41
+_MOST_ANALYSES = 6
+"""The table of endings has a column for each of so many."""
+_PLAIN = "without borrowing"
 
 
 @dataclass(frozen=True)
@@ -28,6 +53,11 @@ class _NamedAnalysis:
     trial: Trial
     result: Characteristics
 
+    @property
+    def short_name(self) -> str:
+        """Without the comparator's description."""
+        return _PLAIN if self.name.startswith(_PLAIN) else self.name
+
 
 def _analyses(design: DesignResult, main: Trial, alternatives: Mapping[str, Trial]) -> list[_NamedAnalysis]:
     """The main model, each alternative, and the comparator unless it is one of those."""
@@ -35,7 +65,7 @@ def _analyses(design: DesignResult, main: Trial, alternatives: Mapping[str, Tria
     for name, result in design.alternatives.items():
         analyses.append(_NamedAnalysis(f"alternative {name}", alternatives[name], result))
     if design.comparator and NO_BORROWING not in alternatives:
-        name = f"without borrowing ({design.comparator.description})"
+        name = f"{_PLAIN} ({design.comparator.description})"
         analyses.append(_NamedAnalysis(name, main, design.comparator.characteristics))
     return analyses
 
@@ -56,9 +86,62 @@ def _show_boundary(boundary: Boundary, trial: Trial) -> None:
         console.remark(f"One control outcome in {step} is shown; --json has them all.")
 
 
-def _point_cells(point: DesignPoint) -> Cells:
-    cells: Cells = [(f"True {name}", given(value)) for name, value in point.truth.items()]
-    return cells + [(METRICS[name].title, metric_cell(name, point, _NUMBERS)) for name in point.metrics]
+def _show_looks(analysis: _NamedAnalysis) -> None:
+    """The outcomes that end the trial at each analysis, and any sizes that `resize` gives."""
+    trial, result = analysis.trial, analysis.result
+    schedule = Schedule(trial, result.looks)
+    boundaries = boundary_table({analysis.name: schedule}, _MOST_BOUNDARY_ROWS, _NUMBERS)
+    outcomes = words.lowered(outcome_title(trial, "treatment" if schedule.has_control else ""))
+    planned = ", with the final analysis at the planned size" if result.resized else ""
+    console.remark(f"Outcomes that end the trial ({outcomes}){planned}:")
+    console.show(boundaries.table)
+    if boundaries.lacks_looks or schedule.has_control:
+        some = "looks" if boundaries.lacks_looks else "control outcomes"
+        console.remark(f"Some {some} are left out; --json has them all.")
+    if result.resized:
+        shown = thinned(result.resized, _MOST_BOUNDARY_ROWS)
+        console.blank_line()
+        console.show(resized_table(shown, result.looks[-2], trial, _NUMBERS))
+        if len(shown) < len(result.resized):
+            console.remark("Some final sizes are left out; --json has them all.")
+
+
+def _truth_of(point: DesignPoint, analysis: _NamedAnalysis) -> dict[str, float]:
+    """In the order of the first point's keys. A list of truths may give each its own order."""
+    return {name: point.truth[name] for name in analysis.result.points[0].truth}
+
+
+def _truth_cells(point: DesignPoint, analysis: _NamedAnalysis) -> Cells:
+    return [(f"True {name}", given(value)) for name, value in _truth_of(point, analysis).items()]
+
+
+def _point_cells(point: DesignPoint, analysis: _NamedAnalysis) -> Cells:
+    """The metrics that the spec asks for, and those that its looks make of interest."""
+    trial = analysis.trial
+    cells = _truth_cells(point, analysis)
+    for name in point.metrics:
+        if METRICS[name] not in OF_LOOKS:
+            cells.append((METRICS[name].title, metric_cell(name, point, _NUMBERS)))
+    if stops_for(trial, "futility"):
+        cells.append((IGNORING_FUTILITY.title, metric_cell(IGNORING_FUTILITY.name, point, _NUMBERS)))
+    if trial.analysis.looks:
+        cells.append((EXPECTED_SIZE.title, expected_size_cell(point.metrics[EXPECTED_SIZE.name], trial)))
+    return cells
+
+
+def _ending_table(analysis: _NamedAnalysis) -> Table:
+    """The probability of ending for each reason, by analysis. Empty unless some look can stop the trial."""
+    trial = analysis.trial
+    if not can_stop_early(trial):
+        return Table([], [])
+    return Table.of(
+        [
+            *_truth_cells(point, analysis),
+            ("Ends for", reason),
+            *ending_cells(point, reason, trial, _MOST_ANALYSES, _NUMBERS),
+        ]
+        for point, reason in product(analysis.result.points, reasons_of(trial))
+    )
 
 
 def _design_prior_table(analysis: _NamedAnalysis) -> Table:
@@ -76,12 +159,29 @@ def _design_prior_table(analysis: _NamedAnalysis) -> Table:
 
 def _show_analysis(analysis: _NamedAnalysis, first: bool) -> None:
     console.heading(words.capital(analysis.name), first)
-    if analysis.result.boundary:
+    if analysis.result.looks:
+        _show_looks(analysis)
+    elif analysis.result.boundary:
         _show_boundary(analysis.result.boundary, analysis.trial)
-    for table in (Table.of(map(_point_cells, analysis.result.points)), _design_prior_table(analysis)):
+    points = Table.of(_point_cells(point, analysis) for point in analysis.result.points)
+    for table in (points, _ending_table(analysis), _design_prior_table(analysis)):
         if table.rows:
             console.blank_line()
             console.show(table)
+
+
+def _futility_words(trial: Trial) -> list[str]:
+    """A sentence on what a type I error makes of the stops for futility. None unless some look has them."""
+    if not stops_for(trial, "futility"):
+        return []
+    if futility_binds(trial):
+        return ["Futility binds: every number, a type I error too, counts on each stop for futility."]
+    return ["Futility does not bind: a type I error is P(success) ignoring futility. Power and assurance obey it."]
+
+
+def _show_worst_cases(analyses: Sequence[_NamedAnalysis]) -> None:
+    found = {analysis.short_name: analysis.result.worst_case for analysis in analyses if analysis.result.worst_case}
+    console.show(worst_case_table(found, _NUMBERS), "Worst case")
 
 
 def _other_values_words(solution: Solution) -> str:
@@ -97,25 +197,56 @@ def _other_values_words(solution: Solution) -> str:
     return f"It is the {smallest} that does, but some larger ones do not; {later}."
 
 
-def _solution_words(solution: Solution, aim: str) -> str:
+def _solution_words(solution: Solution, aim: str, given_constant: str | None) -> str:
     achieved = _NUMBERS.prob(solution.achieved, against=solution.level)
     goal = f"a {aim} of {'at least' if solution.target == 'power' else 'at most'} {given(solution.level)}"
     if solution.value is None:
         return f"no value of {solution.constant} in the range gives {goal}; the best found is {achieved}."
-    return f"{solution.constant} = {given(solution.value)} gives {goal} ({achieved}). {_other_values_words(solution)}"
+    answer = f"{solution.constant} = {given(solution.value)}"
+    if given_constant:
+        answer += f", with {given_constant} solved afresh as {given(solution.given)},"
+    found: str = achieved
+    if solution.worst_case:
+        found += f", at a true control value of {_NUMBERS.num(solution.worst_case.truth['control'])}"
+    return f"{answer} gives {goal} ({found}). {_other_values_words(solution)}"
+
+
+def _show_solutions(design: DesignResult, main: Trial) -> None:
+    """Each answer in a line, with the values near it if some larger one falls short or another constant moves too."""
+    assert main.analysis.design is not None
+    entries = main.analysis.design.solve
+    if entries:
+        console.heading("Solved")
+    for name, solve in entries.items():
+        solution = design.solve[name]
+        aim = target_words(solve, main)
+        given_constant = entries[solve.given].vary if solve.given else None
+        console.remark(f"{name}: {_solution_words(solution, aim, given_constant)}")
+        if given_constant or not solution.larger_also_meet:
+            console.show(nearby_table(solution, solve.vary, given_constant, words.capital(aim), _NUMBERS))
 
 
 @quiet
 def show_design(design: DesignResult, main: Trial, alternatives: Mapping[str, Trial]) -> None:
-    for index, analysis in enumerate(_analyses(design, main, alternatives)):
+    """The tables of each analysis, and then the answers, which so stay on the screen."""
+    analyses = _analyses(design, main, alternatives)
+    for index, analysis in enumerate(analyses):
         _show_analysis(analysis, first=index == 0)
-    assert main.analysis.design is not None
-    solutions = [
-        f"{name}: {_solution_words(design.solve[name], words.target_words(solve, main))}"
-        for name, solve in main.analysis.design.solve.items()
-    ]
-    console.section("Solved", solutions)
+    console.section("Futility", _futility_words(main))
+    _show_worst_cases(analyses)
+    _show_solutions(design, main)
     console.diagnostics(map(message, design.diagnostics))
+
+
+def _csv_values(point: DesignPoint, analysis: _NamedAnalysis) -> list[tuple[str, float | None]]:
+    """Each after its path in the point's JSON. What only looks make of interest is left out without them."""
+    values: list[tuple[str, float | None]] = list(_truth_of(point, analysis).items())
+    for name, value in point.metrics.items():
+        if point.looks or METRICS[name] not in OF_LOOKS:
+            values.append((name, value))
+    for index, ending in enumerate(point.looks):
+        values += [(f"looks.{index}.success", ending.success), (f"looks.{index}.futility", ending.futility)]
+    return values
 
 
 def points_csv(design: DesignResult, main: Trial, alternatives: Mapping[str, Trial]) -> bytes:
@@ -123,6 +254,6 @@ def points_csv(design: DesignResult, main: Trial, alternatives: Mapping[str, Tri
     rows = []
     for analysis in _analyses(design, main, alternatives):
         for point in analysis.result.points:
-            values = (*point.truth.items(), *point.metrics.items())
+            values = _csv_values(point, analysis)
             rows.append([("analysis", analysis.name), *((name, given(value)) for name, value in values)])
     return as_csv(Table.of(rows) if rows else Table(["analysis"], []))

@@ -46,7 +46,6 @@ from borrowspec.presentation.words.rules import (
     first_probability,
     measure_words,
     rule_words,
-    target_words,
 )
 from borrowspec.presentation.words.truths import design_prior_words, truth_prior_words
 
@@ -87,7 +86,6 @@ __all__ = [
     "sentence",
     "size_symbol",
     "size_words",
-    "target_words",
     "truth_prior_words",
     "unit_of",
     "whole_prior_words",

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import sympy as sp
 
-from borrowspec.design.truths import truth_grid
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import LOOK_FRACTION
 from borrowspec.inference.trial import Trial
@@ -13,8 +12,7 @@ from borrowspec.presentation.numbers import exponential
 from borrowspec.presentation.words.parameters import ratio_name
 from borrowspec.presentation.words.phrases import Phrase, indefinite, join_phrases, label_name, phrase, symbol_name
 from borrowspec.presentation.words.values import number_words, range_words
-from borrowspec.search.hypotheses import claims_true, is_null_truth
-from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, Event, LookRule, Solve
+from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, Event, LookRule
 
 _COMPARISONS = {">": "exceeds", ">=": "is at least", "<": "is below", "<=": "is at most"}
 _FINAL = (1.0,)
@@ -63,13 +61,15 @@ def event_words(event: Event, trial: Trial, fractions: Sequence[float] = _FINAL)
     return _with_unit_of(event.quantity, words, trial)
 
 
-def measure_words(rule: LookRule, trial: Trial, fractions: Sequence[float] = _FINAL) -> Phrase:
+def measure_words(
+    rule: LookRule, trial: Trial, fractions: Sequence[float] = _FINAL, distribution: str = "posterior"
+) -> Phrase:
     """What a criterion compares with its threshold, such as "the posterior mean of theta"."""
     if isinstance(rule, DeclaredForecast):
         return Phrase("the predictive probability of success")
     if isinstance(rule, DeclaredMean):
-        return phrase("the posterior mean of {}", _quantity_name(rule.event.quantity, trial))
-    return phrase("the posterior probability that {}", event_words(rule.event, trial, fractions))
+        return phrase("the {} mean of {}", distribution, _quantity_name(rule.event.quantity, trial))
+    return phrase("the {} probability that {}", distribution, event_words(rule.event, trial, fractions))
 
 
 def condition_words(rule: LookRule, trial: Trial, fractions: Sequence[float] = _FINAL) -> Phrase:
@@ -121,17 +121,3 @@ def first_probability(trial: Trial) -> str:
     if len(trial.success) > 1:
         return "probability in criterion 1"
     return "probability of the claim" if trial.success[0].sign > 0 else "probability in the rule"
-
-
-def target_words(solve: Solve, trial: Trial) -> str:
-    """What a search aims at. It is named a power or a type I error only if it is one at each of its truths."""
-    if solve.is_worst_case:
-        return "largest type I error"
-    truths = truth_grid(trial, solve.truth)[1].value.tolist()
-    if solve.target == "power":
-        name = "power"
-        fits = all(any(claims_true(trial, truth)) and not is_null_truth(trial, truth) for truth in truths)
-    else:
-        name = "type I error"
-        fits = all(is_null_truth(trial, truth) or not all(claims_true(trial, truth)) for truth in truths)
-    return name if fits else "probability of success"

@@ -59,6 +59,35 @@ DATA_DEPENDENT_STUDIES = {
     ),
     "scenarios": {"one": {"estimate": 0.9}},
 }
+SEQUENTIAL = {
+    "constants": {"w": 0.7, "size": 14},
+    "likelihood": {"binomial": {"n": "size"}},
+    "prior": robust(beta(3, 7), beta(1, 1), weight="w"),
+    "success": ["mean(theta) > 0.37", "P(theta > 0.2) > 0.9"],
+    "parameter": {"null_value": 0.2},
+    "looks": [
+        {"size": {"from": 3, "to": 8, "steps": 6}, "futility": ["predictive_success < 0.05"]},
+        {"size": 9, "success": ["P(theta > 0.2) > 1 - look.fraction / 37"]},
+    ],
+    "scenarios": {"early": {"look": 2, "events": 1, "n": 4}, "late": {"look": 7, "events": 6, "n": 11}},
+    "sensitivity": {"w": [0.1, 0.5, 0.9]},
+    "design": {
+        "truth": {"theta": [0.2, 0.5]},
+        "solve": {"size": {"vary": "size", "within": [10, 20], "power": 0.7, "truth": {"theta": 0.5}}},
+    },
+}
+RESIZED = {
+    **arms(({"binomial": {"n": 8}}, beta(1, 1)), ({"binomial": {"n": 8}}, robust(beta(2, 6), beta(1, 1)))),
+    "success": ["P(theta > 0) > 0.9"],
+    "looks": [
+        {
+            "size": {"treatment": 4, "control": 3},
+            "futility": ["mean(theta) < -0.1"],
+            "resize": {"control": "max(4, 12 - round(ess.control.moment))"},
+        }
+    ],
+    "design": {"truth": {"theta": [0, 0.35], "control": [0.25]}},
+}
 
 
 def example(name):
@@ -73,6 +102,8 @@ SPECS = {
     "link with a hyperparameter": example("commensurate_link"),
     "formulas of the constants": FORMULAS,
     "studies under a data-dependent prior": DATA_DEPENDENT_STUDIES,
+    "looks, a mean and a search": SEQUENTIAL,
+    "two arms that are resized": RESIZED,
 }
 
 

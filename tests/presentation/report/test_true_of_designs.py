@@ -31,7 +31,7 @@ def design(**keys):
 
 def test_the_largest_error_on_a_grid_is_no_bound(tmp_path):
     spec = arms((UNSIZED, normal(0, 1e6)), (UNSIZED, normal(0, 1))) | {"success": ["P(theta > 0) > 0.975"]}
-    text = reported(tmp_path, spec | design(truth={"theta": 0, "control": [0, 1]}), "summary,design")
+    text = reported(tmp_path, spec | design(truth={"theta": 0, "control": [0, 1]}, worst_case=False), "summary,design")
     # The difference of the posterior means has mean control / 2 and variance 5 / 4; the posterior variance is 3 / 2.
     largest = stats.norm.sf(Z * np.sqrt(1.5), 0.5, np.sqrt(1.25))
     said = (
@@ -49,7 +49,7 @@ def test_an_error_away_from_the_null_value_says_so(tmp_path):
 
 def test_a_null_truth_that_is_impossible(tmp_path):
     spec = arms((COUNTS, beta(1, 1)), (COUNTS, beta(1, 1))) | {"success": ["P(theta > 0) > 0.9"]}
-    text = reported(tmp_path, spec | design(truth={"theta": [-0.5, 0.2], "control": 0.2}), "design")
+    text = reported(tmp_path, spec | design(truth={"theta": [-0.5, 0.2], "control": 0.2}, worst_case=False), "design")
     assert "No possible truth among those considered is at or below the null value" in text
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.presentation.report.figures.canvas import BLUE, INK, STYLES, TEXT, Canvas, fitted, margin_for
+from borrowspec.presentation.report.figures.canvas import BLUE, INK, STYLES, TEXT, Canvas, Style, fitted, margin_for
 from borrowspec.results.design import BoundaryRow, OutcomeRange
 
 _FILL = "#b9cae2"
@@ -87,6 +88,24 @@ def _band(
     return x, ends[:, 0], ends[:, 1]
 
 
+def draw_region(
+    axes: Axes,
+    rows: Sequence[BoundaryRow],
+    axis: OutcomeAxis,
+    extent: tuple[float, float],
+    fill: str | None = None,
+    outline: Style | None = None,
+) -> None:
+    """The pairs of outcomes that these rows hold, shaded or outlined or both."""
+    for position in range(max(len(row.intervals) for row in rows)):
+        x, lower, upper = _band(rows, position, axis, extent)
+        if fill:
+            axes.fill_between(x, lower, upper, color=fill, linewidth=0)
+        if outline:
+            for edge in (lower, upper):
+                axes.plot(x, np.where((edge > extent[0]) & (edge < extent[1]), edge, np.nan), **outline)
+
+
 def pairs_figure(designs: Mapping[str, Sequence[BoundaryRow]], control_label: str, axis: OutcomeAxis) -> Figure:
     """The treatment's outcomes that succeed against the control's: shaded for the first design, outlined for others."""
     first, *others = list(designs)[: len(STYLES)]
@@ -95,12 +114,7 @@ def pairs_figure(designs: Mapping[str, Sequence[BoundaryRow]], control_label: st
     canvas = Canvas(1, 1, 2.3, [f"{first}: success", *(f"{name}: its boundary" for name in others)])
     axes = canvas.panels[0]
     for name, style in zip((first, *others), STYLES, strict=False):
-        for position in range(max(len(row.intervals) for row in designs[name])):
-            x, lower, upper = _band(designs[name], position, axis, extent)
-            if name == first:
-                axes.fill_between(x, lower, upper, color=_FILL, linewidth=0)
-            for edge in (lower, upper):
-                axes.plot(x, np.where((edge > extent[0]) & (edge < extent[1]), edge, np.nan), **style)
+        draw_region(axes, designs[name], axis, extent, _FILL if name == first else None, style)
     axes.set(xlim=(designs[first][0].control - axis.half, designs[first][-1].control + axis.half), ylim=extent)
     axes.locator_params(integer=axis.counts)
     canvas.label(0, control_label, axis.label)

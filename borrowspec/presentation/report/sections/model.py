@@ -17,13 +17,14 @@ from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.priors import drawn_components, prior_figure
 from borrowspec.presentation.report.markup import Markup, code, listing, markup, math
 from borrowspec.presentation.report.prose import messages
+from borrowspec.presentation.report.sections.looks import planned_looks, schedule_table
 from borrowspec.presentation.report.sections.origins import origins_of, studies_of, study_table, value_of
 from borrowspec.presentation.report.sections.summaries import NO_NUMBER, lacks_moments, quantities, quantity_table
 from borrowspec.presentation.report.sections.typeset import criteria_of, outline_in, step_of
 from borrowspec.presentation.tables.summaries import summary_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.priors import PriorSummary
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.plan import Analysis, Arm, DeclaredMean, LookRule
 
 
 def _definitions(context: Context) -> Iterator[tuple[str, str, str]]:
@@ -136,12 +137,14 @@ def _alternative(name: str, outline: StepOutline, context: Context) -> Variables
         if main.analysis.constants.get(symbol) != value
     ]
     sizes = _sizes(trial, context)
+    looks = context.results.alternatives[name].inputs.looks
     main_studies = list(_study_tables(main, context))
     return {
         "name": name,
         "description": None if trial.analysis.description == main.analysis.description else trial.analysis.description,
         "constants": constants,
         "sizes": [] if sizes == _sizes(main, context) else sizes,
+        "looks": None if looks == context.results.main.inputs.looks else schedule_table(looks, trial, context.numbers),
         "steps": [step_of(step) for step in outline.statement_of(name)],
         "further": [step_of(step) for step in outline.completion_of(name)],
         "studies": [table for table in _study_tables(trial, context) if table not in main_studies],
@@ -151,6 +154,12 @@ def _alternative(name: str, outline: StepOutline, context: Context) -> Variables
             if arm.prior.at != main_arm.prior.at
         ],
     }
+
+
+def _every_rule(analysis: Analysis) -> Iterator[LookRule]:
+    yield from analysis.success + analysis.futility
+    for look in analysis.looks:
+        yield from look.success + look.futility
 
 
 def build(context: Context) -> Variables:
@@ -175,5 +184,7 @@ def build(context: Context) -> Variables:
         "missing": messages(context.results.main.diagnostics, lambda code: code in NO_NUMBER),
         "success": criteria_of(analysis.success, context),
         "futility": criteria_of(analysis.futility, context),
+        "has_mean": any(isinstance(rule, DeclaredMean) for rule in _every_rule(analysis)),
+        "looks": planned_looks(context),
         "alternatives": [_alternative(name, outline, context) for name in context.alternatives],
     }

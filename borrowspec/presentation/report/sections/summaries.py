@@ -10,13 +10,13 @@ from borrowspec.graph.reduction import ReducedArm
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.markup import Markup, emphasis, markup, math
-from borrowspec.presentation.report.sections.typeset import quantity_of
+from borrowspec.presentation.report.sections.typeset import chance_title, quantity_of
 from borrowspec.presentation.tables.summaries import mean_cell, median_cell, summary_cells
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.words import ratio_name
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.summaries import RatioSummary, Summary
-from borrowspec.spec.plan import Analysis
+from borrowspec.spec.plan import Analysis, DeclaredMean, PosteriorRule
 
 NO_NUMBER = ("no_moment", "beyond_float", "remote_tails")
 """Diagnostics that only say why a summary is absent."""
@@ -52,6 +52,14 @@ def quantity_table(rows: Iterable[NamedSummary], context: Context) -> Table:
     return Table.of([("Quantity", name), *summary_cells(summary, level, context.numbers)] for name, summary in rows)
 
 
+def criterion_title(rule: PosteriorRule, context: Context) -> Markup:
+    """The heading of a column of the probabilities or the means in a criterion."""
+    if not isinstance(rule, DeclaredMean):
+        return chance_title(rule.event, context)
+    notation = context.derivation.notation
+    return markup("Mean of {}", math(notation.latex(quantity_of(rule.event.quantity, context.plan.main, notation))))
+
+
 def centre_cell(summary: Summary, centre: str, numbers: Numbers) -> tuple[str, str]:
     """The posterior mean or median, as `centre_name` chose."""
     cell = mean_cell if centre == "mean" else median_cell
@@ -78,6 +86,6 @@ def verdict_without_borrowing(result: ScenarioResult) -> Markup | None:
     decision = plain.decision_without_borrowing
     if decision and result.decision and decision != result.decision:
         return markup("the outcome would be {} in place of {}", emphasis(decision), emphasis(result.decision))
-    if plain.success_without_borrowing not in (None, result.success):
+    if result.look is None and plain.success_without_borrowing not in (None, result.success):
         return markup("the trial would {}", "not succeed" if result.success else "succeed")
     return None

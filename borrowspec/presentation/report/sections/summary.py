@@ -1,12 +1,11 @@
 """The section Summary: the model and the rule in words, and the few numbers that matter."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 import sympy as sp
 
-from borrowspec.inference.criteria import Criterion
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import worded_json
@@ -15,21 +14,38 @@ from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.prose import messages, symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import designs_of
 from borrowspec.presentation.report.sections.design.grid import PLAIN_SUCCESS, POWER, grids_of
-from borrowspec.presentation.report.sections.design.sentences import success_words, type_1_error_words
+from borrowspec.presentation.report.sections.design.sentences import (
+    expected_size_words,
+    success_words,
+    type_1_error_words,
+)
+from borrowspec.presentation.report.sections.looks import (
+    CRITERIA_NOTE,
+    analysis_cell,
+    any_at_a_look,
+    look_criteria_cells,
+    planned_for,
+)
 from borrowspec.presentation.report.sections.summaries import (
     NO_NUMBER,
     SAID_ELSEWHERE,
     centre_cell,
     centre_name,
+    criterion_title,
     verdict_without_borrowing,
 )
-from borrowspec.presentation.report.sections.typeset import chance_title
-from borrowspec.presentation.tables.summaries import criterion_cells, interval_cell, interval_title, verdict
+from borrowspec.presentation.tables.summaries import (
+    criterion_cell,
+    criterion_cells,
+    interval_cell,
+    interval_title,
+    thresholds_of,
+    verdict,
+)
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.priors import PriorResult
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.results.summaries import CriterionResult
-from borrowspec.spec.plan import DeclaredCriterion, Scenario, Values
+from borrowspec.spec.plan import DeclaredCriterion, DeclaredMean, Scenario, Values
 
 _MOST_CRITERIA = 3
 """The table has no room for more probabilities."""
@@ -45,8 +61,8 @@ def _departures(trial: Trial, observed: Scenario) -> Variables:
     """Where the data's stated sizes or standard error are not the planned ones, and whether any is a size."""
     phrases = []
     in_size = False
-    for arm, data in zip(trial.analysis.arms, observed.stated, strict=True):
-        planned = {symbol: value for symbol, value in arm.sampling.planned.items() if symbol in data}
+    for arm, data, sizes in zip(trial.analysis.arms, observed.stated, planned_for(observed, trial), strict=True):
+        planned = {symbol: value for symbol, value in sizes.items() if symbol in data}
         changed = _changed_sizes(planned, data, trial)
         if changed:
             subject = f"the {arm.name} arm" if arm.name else "the trial"
@@ -96,38 +112,52 @@ def _scenario_table(context: Context) -> Table:
     weighed = dict.fromkeys(chain.from_iterable(weights.values()))
     centre = centre_name(result.posterior for result in scenarios.values())
     criteria = trial.analysis.success if len(trial.success) <= _MOST_CRITERIA else ()
-    titles = [chance_title(criterion.event, context) for criterion in criteria]
+    titles = [criterion_title(criterion, context) for criterion in criteria]
+    with_looks = any_at_a_look(scenarios.values())
     rows = []
     for name, result in scenarios.items():
         cells: Cells = [("Scenario", words.label(name))]
+        if with_looks:
+            cells.append(analysis_cell(result))
         cells += [(f"Weight on {part}", numbers.prob(weights[name].get(part))) for part in weighed]
         cells.append(centre_cell(result.posterior, centre, numbers))
         cells.append((interval_title(trial.level), interval_cell(result.posterior, numbers)))
-        cells += zip(titles, criterion_cells(result.criteria, trial.success, numbers), strict=False)
+        if with_looks:
+            cells += look_criteria_cells(result, trial, numbers)
+        else:
+            cells += zip(titles, criterion_cells(result.criteria, trial.success, numbers), strict=False)
         if trial.success:
             cells.append(("Decision", verdict(result.success, result.decision)))
         rows.append(cells)
     return Table.of(rows)
 
 
-def _criteria(
-    purpose: str,
-    declared: Sequence[DeclaredCriterion],
-    criteria: Sequence[Criterion],
-    results: Sequence[CriterionResult],
-    trial: Trial,
-) -> Iterator[Variables]:
-    """Those for success, or those for futility, each with its result."""
-    for stated, criterion, result in zip(declared, criteria, results, strict=True):
-        tied = result.probability is not None and math.isclose(result.probability, criterion.threshold, abs_tol=_TIE)
-        yield {
-            **worded_json(result),
-            "event": typeset(words.event_words(stated.event, trial)),
-            "threshold": criterion.threshold,
-            "comparison": criterion.comparison,
-            "purpose": purpose,
-            "tied": tied,
+def _criteria(result: ScenarioResult, context: Context) -> Iterator[Variables]:
+    """Those that judge the data, for success and then for futility, each with its result if it has one."""
+    trial = context.trial
+    declared = trial.analysis.looks[result.look.number - 1] if result.look else trial.analysis
+    fractions = [result.look.fraction if result.look else 1.0]
+    listed = zip(
+        declared.success + declared.futility,
+        thresholds_of(result, trial),
+        result.criteria + result.futility,
+        strict=True,
+    )
+    for index, (rule, threshold, judgement) in enumerate(listed):
+        if judgement.value is None:
+            continue
+        variables = {
+            **worded_json(judgement),
+            "measure": typeset(words.measure_words(rule, trial, fractions)),
+            "value": criterion_cell(judgement, threshold, context.numbers),
+            "threshold": threshold,
+            "comparison": rule.comparison,
+            "purpose": "success" if index < len(declared.success) else "futility",
+            "tied": math.isclose(judgement.value, threshold, abs_tol=0 if isinstance(rule, DeclaredMean) else _TIE),
         }
+        if isinstance(rule, DeclaredCriterion):
+            variables["event"] = typeset(words.event_words(rule.event, trial, fractions))
+        yield variables
 
 
 def _outcome(context: Context) -> Variables:
@@ -144,10 +174,7 @@ def _outcome(context: Context) -> Variables:
         "cautions": messages(result.diagnostics, lambda code: code not in (*SAID_ELSEWHERE, *NO_NUMBER)),
         "ratio": _ratio(result, trial),
         "weights": _borrowing_weights(trial, result),
-        "criteria": [
-            *_criteria("success", trial.analysis.success, trial.success, result.criteria, trial),
-            *_criteria("futility", trial.analysis.futility, trial.futility, result.futility, trial),
-        ],
+        "criteria": list(_criteria(result, context)),
     }
 
 
@@ -161,13 +188,14 @@ def _operation(context: Context) -> Variables | None:
         type_1_error_words(grid, context.numbers),
         success_words(grid, POWER, context.numbers),
         success_words(grid, PLAIN_SUCCESS, context.numbers),
+        expected_size_words(grid),
     ]
     return {"sentences": [sentence for sentence in sentences if sentence], "assurance": design.main.assurance}
 
 
 def build(context: Context) -> Variables:
     trial = context.trial
-    rule = [words.benefit_words(trial), *words.rule_words(trial)]
+    rule = [words.benefit_words(trial), *words.looks_words(trial, in_full=False), *words.rule_words(trial)]
     return {
         "symbol": symbol_of(trial.analysis.parameter.name),
         "model": [typeset(sentence) for sentence in words.model_words(trial)],
@@ -176,6 +204,7 @@ def build(context: Context) -> Variables:
         "why_no_prior": words.why_no_prior(trial.arms),
         "worths": list(_worths(context)),
         **vars(_scenario_table(context)),
+        "scenario_note": CRITERIA_NOTE if any_at_a_look(context.results.main.results.values()) else None,
         "outcome": _outcome(context) if context.is_results else None,
         "operation": _operation(context),
     }

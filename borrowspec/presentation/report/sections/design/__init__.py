@@ -1,30 +1,31 @@
 """The section Operating characteristics."""
 
 from functools import partial
-from itertools import chain, product
+from itertools import chain
 
-from borrowspec.design.truths import truth_grid
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import DECISIONS, METRICS, SELECTABLE, SUCCESS
 from borrowspec.presentation import words
-from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import Numbers, percent
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.lines import line_figure
 from borrowspec.presentation.report.markup import Markup, escape, joined, markup
 from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
+from borrowspec.presentation.report.sections.design.assurance import assurance
+from borrowspec.presentation.report.sections.design.boundaries import look_boundaries
 from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN, ComparedDesign, designs_of
 from borrowspec.presentation.report.sections.design.grid import FALSE_CLAIM, PLAIN_SUCCESS, POWER, TruthGrid, grids_of
 from borrowspec.presentation.report.sections.design.metrics import metric_panels, metric_tables
 from borrowspec.presentation.report.sections.design.outcomes import outcomes
+from borrowspec.presentation.report.sections.design.resizing import resizing
 from borrowspec.presentation.report.sections.design.sentences import success_words, type_1_error_words
-from borrowspec.presentation.tables.design import design_prior_cells
-from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.report.sections.design.solutions import solved
+from borrowspec.presentation.report.sections.design.stopping import stopping
+from borrowspec.presentation.report.sections.design.worst_case import worst_cases
+from borrowspec.presentation.tables.looks import futility_binds, stops_for
 from borrowspec.presentation.words.phrases import phrase
-from borrowspec.results.design import DesignResult, Solution
-from borrowspec.search.hypotheses import tested_null
-from borrowspec.spec.plan import Solve
+from borrowspec.results.design import DesignResult
 
 _LEAST_FOR_SUCCESS = 4
 _LEAST_FOR_OTHERS = 7
@@ -42,7 +43,9 @@ def _changes(main: Trial, other: Trial) -> Markup:
             if sentence not in known:
                 # An arm's first sentence names it already.
                 changes.append(phrase("In the {} arm: {}", arm.name, sentence) if arm.name and position else sentence)
-    changes += [sentence for sentence in words.rule_words(other) if sentence not in words.rule_words(main)]
+    known = [*words.looks_words(main, in_full=False), *words.rule_words(main)]
+    rules = [*words.looks_words(other, in_full=False), *words.rule_words(other)]
+    changes += [sentence for sentence in rules if sentence not in known]
     return joined(map(typeset, changes), " ")
 
 
@@ -52,56 +55,6 @@ def _descriptions(context: Context, design: DesignResult, designs: dict[str, Com
     if design.comparator and NO_BORROWING not in context.alternatives:
         described[PLAIN] = markup("The same trial and rule, with {}.", unquoted(design.comparator.description))
     return described
-
-
-def _design_priors(trial: Trial) -> dict[str, Markup]:
-    """Each design prior, in sentences."""
-    assert trial.analysis.design is not None
-    priors = trial.analysis.design.priors
-    return {name: typeset(words.design_prior_words(by_key, trial)) for name, by_key in priors.items()}
-
-
-def _design_priors_by_key(trial: Trial) -> dict[str, dict[str, Markup]]:
-    """The same as a noun phrase for each key."""
-    assert trial.analysis.design is not None
-    described = {}
-    for name, priors in trial.analysis.design.priors.items():
-        described[name] = {key: typeset(words.truth_prior_words(prior, trial)) for key, prior in priors.items()}
-    return described
-
-
-def _assurance(designs: dict[str, ComparedDesign], numbers: Numbers) -> Variables | None:
-    described = _design_priors(designs[MAIN].trial)
-    if not described:
-        return None
-    with_errors = tested_null(designs[MAIN].trial) is not None
-    rows = []
-    for prior, (title, design) in product(described, designs.items()):
-        cells: Cells = [("Design prior", words.label(prior))]
-        if len(designs) > 1:
-            cells.append(("Design", title))
-        rows.append(cells + design_prior_cells(design.result.design_priors[prior], design.trial, with_errors, numbers))
-    return {
-        "priors": _design_priors_by_key(designs[MAIN].trial),
-        "stated": described,
-        "changed_by": [title for title, design in designs.items() if _design_priors(design.trial) != described],
-        "split": with_errors,
-        **vars(Table.of(rows)),
-    }
-
-
-def _solved(trial: Trial, solve: Solve, solution: Solution) -> Variables:
-    points, _ = truth_grid(trial, solve.truth)
-    keys = points[0] if points else {}
-    truth = {key: list(dict.fromkeys(point[key] for point in points)) for key in keys}
-    return {
-        **worded_json(solution),
-        "symbol": symbol_of(solve.vary),
-        "within": [trial.value(end) for end in solve.within],
-        "truth": truth,
-        "aim": words.target_words(solve, trial),
-        "several": any(len(values) > 1 for values in truth.values()),
-    }
 
 
 def _tables(grids: list[TruthGrid], metrics: dict[str, str], numbers: Numbers) -> list[Variables]:
@@ -135,6 +88,22 @@ def _metrics(design: DesignResult, grids: list[TruthGrid], numbers: Numbers) -> 
     }
 
 
+def _looks(designs: dict[str, ComparedDesign], grids: list[TruthGrid], numbers: Numbers) -> Variables | None:
+    """All that is said of the interim looks. None without any."""
+    trial = designs[MAIN].trial
+    if not trial.analysis.looks:
+        return None
+    return {
+        "count": len(trial.analysis.looks),
+        "stops_for_success": stops_for(trial, "success"),
+        "stops_for_futility": stops_for(trial, "futility"),
+        "binds": futility_binds(trial),
+        "boundaries": look_boundaries(designs, numbers),
+        "resizing": resizing(designs, numbers),
+        "stopping": stopping(grids, numbers),
+    }
+
+
 def build(context: Context) -> Variables | None:
     design = context.design_results
     trial = context.trial
@@ -164,6 +133,8 @@ def build(context: Context) -> Variables | None:
         "thinned": len(grid.shown) < len(grid.points),
         **_metrics(design, grids, numbers),
         "is_ratio": trial.analysis.parameter.contrast not in (None, "difference"),
-        "assurance": _assurance(designs, numbers),
-        "solved": {name: _solved(trial, searches[name], solution) for name, solution in design.solve.items()},
+        "assurance": assurance(designs, numbers),
+        "solved": {name: solved(trial, searches[name], found, numbers) for name, found in design.solve.items()},
+        "worst_cases": worst_cases(designs, numbers),
+        "looks": _looks(designs, grids, numbers),
     }

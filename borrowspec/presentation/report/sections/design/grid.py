@@ -1,13 +1,13 @@
 """The truths at which designs are compared, and what success means at each."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from borrowspec.inference.trial import Trial
+from borrowspec.metrics import IGNORING_FUTILITY, SUCCESS
 from borrowspec.presentation.report.sections.design.designs import ComparedDesign
+from borrowspec.presentation.tables.looks import futility_binds, stops_for
 from borrowspec.presentation.tables.rows import thinned
 from borrowspec.results.design import DesignPoint
 from borrowspec.search.hypotheses import claims_true, is_null_truth, tested_null
@@ -20,12 +20,8 @@ PLAIN_SUCCESS = "Probability of success"
 _MOST_ROWS = 15
 _ROWS_OF_ONE_AXIS = 9
 _VALUES_OF_THE_SHORTER_AXIS = 3
-
-
-def is_every_combination(truths: Sequence[Mapping[str, float]]) -> bool:
-    """Whether each value of the parameter in these truths occurs with each of their control values."""
-    distinct = {tuple(truth.values()) for truth in truths}
-    return len(distinct) == math.prod(len(set(axis)) for axis in zip(*distinct, strict=True))
+_DIGITS = 12
+"""Truths that agree to so many are the same, as the differences 0.5 - 0.2 and 0.6 - 0.3 are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +45,22 @@ class TruthGrid:
         return self.trial.analysis.parameter.name
 
     @cached_property
+    def truths(self) -> list[dict[str, float]]:
+        """That of each point: the parameter, then any `control`. Values that differ only by rounding are made equal."""
+        first_seen: dict[str, float] = {}
+        truths = []
+        for point in self.points:
+            keys = sorted(point.truth, key=lambda key: key != self.name)
+            truths.append(
+                {key: first_seen.setdefault(f"{point.truth[key]:.{_DIGITS}g}", point.truth[key]) for key in keys}
+            )
+        return truths
+
+    @cached_property
     def axes(self) -> dict[str, list[float]]:
         """The distinct true values of the parameter, and of any `control`."""
         keys = self.points[0].truth if self.points else {}
-        return {key: list(dict.fromkeys(point.truth[key] for point in self.points)) for key in keys}
+        return {key: list(dict.fromkeys(truth[key] for truth in self.truths)) for key in keys}
 
     @cached_property
     def null(self) -> float | None:
@@ -73,46 +81,44 @@ class TruthGrid:
         """What the probability of success is called at each true value of the parameter."""
         return {value: self._meaning(value) for value in self.axes.get(self.name, [])}
 
-    def counts(self, key: str) -> Counter[float]:
-        """How many distinct truths have each value of an axis."""
-        distinct = {tuple(point.truth.values()): point.truth[key] for point in self.points}
-        return Counter(distinct.values())
+    def meaning_at(self, index: int) -> str:
+        return self.meanings[self.truths[index][self.name]]
 
-    def some_values(self, key: str, most: int, least: int = 1) -> list[float]:
-        """About `most` of the values of an axis that `least` truths have, with the null value if it is among them."""
-        values = [value for value, count in self.counts(key).items() if count >= least]
+    @cached_property
+    def ignores_futility(self) -> bool:
+        """Whether some look stops for futility, and the type I error does not count on that."""
+        return stops_for(self.trial, "futility") and not futility_binds(self.trial)
+
+    def success_metric(self, index: int) -> str:
+        """The name of the metric that is the probability of success at a point, in the meaning that it has there."""
+        is_ignored = self.ignores_futility and self.meaning_at(index) == ERROR
+        return IGNORING_FUTILITY.name if is_ignored else SUCCESS.name
+
+    def some_of(self, key: str, values: list[float], most: int) -> list[float]:
+        """About that many of these values of an axis, with the null value if it is among them."""
         nulls = [index for index, value in enumerate(values) if key == self.name and self.is_at_null(value)]
         return thinned(values, most, keep=nulls)
 
     def _shown_values(self) -> dict[str, list[float]]:
-        if len(self.points) <= _MOST_ROWS:
-            return self.axes
         if len(self.axes) == 1:
-            return {key: self.some_values(key, _ROWS_OF_ONE_AXIS) for key in self.axes}
+            return {key: self.some_of(key, values, _ROWS_OF_ONE_AXIS) for key, values in self.axes.items()}
         shorter, longer = sorted(self.axes, key=lambda key: len(self.axes[key]))
-        few = self.some_values(shorter, _VALUES_OF_THE_SHORTER_AXIS)
-        return {shorter: few, longer: self.some_values(longer, _MOST_ROWS // len(few))}
-
-    def _thinned_list(self, rows: list[int]) -> list[int]:
-        """Some of the positions of points that form no grid, with some of any that are at the null value."""
-        if len(rows) <= _MOST_ROWS:
-            return rows
-        kept = set(thinned(rows, _ROWS_OF_ONE_AXIS))
-        if at_null := [index for index in rows if self.is_at_null(self.points[index].truth[self.name])]:
-            kept.update(thinned(at_null, _MOST_ROWS - _ROWS_OF_ONE_AXIS))
-        return [index for index in rows if index in kept]
+        few = self.some_of(shorter, self.axes[shorter], _VALUES_OF_THE_SHORTER_AXIS)
+        return {shorter: few, longer: self.some_of(longer, self.axes[longer], _MOST_ROWS // len(few))}
 
     @cached_property
     def shown(self) -> list[int]:
-        """The positions of the points that the tables hold, by the parameter and then by the control."""
-        if not self.points:
-            return []
-        ranks = {value: rank for rank, value in enumerate(self.axes[self.name])}
-        rows = sorted(range(len(self.points)), key=lambda index: ranks[self.points[index].truth[self.name]])
-        if not is_every_combination([point.truth for point in self.points]):
-            return self._thinned_list(rows)
+        """The positions of the points that the tables hold, with those at one value of the parameter together."""
+        order = {value: place for place, value in enumerate(self.axes.get(self.name, []))}
+        rows = sorted(range(len(self.truths)), key=lambda index: order[self.truths[index][self.name]])
+        if len(rows) <= _MOST_ROWS:
+            return rows
+        if len(rows) != math.prod(map(len, self.axes.values())):
+            # A list of truths need not hold every combination of their values.
+            nulls = [place for place, index in enumerate(rows) if self.is_at_null(self.truths[index][self.name])]
+            return thinned(rows, _MOST_ROWS - 1, keep=nulls[:1])
         chosen = self._shown_values()
-        return [index for index in rows if all(self.points[index].truth[key] in chosen[key] for key in chosen)]
+        return [index for index in rows if all(self.truths[index][key] in values for key, values in chosen.items())]
 
 
 def grids_of(designs: dict[str, ComparedDesign]) -> list[TruthGrid]:

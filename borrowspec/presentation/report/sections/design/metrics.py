@@ -3,12 +3,13 @@
 An argument `metrics` holds the name of each metric to show, with its title.
 """
 
-from collections.abc import Iterator
-from itertools import permutations, product
+from collections.abc import Iterator, Mapping
+from itertools import product
 
-from borrowspec.metrics import DECISIONS, SUCCESS
+from borrowspec.inference.trial import Trial
+from borrowspec.metrics import DECISIONS, IGNORING_FUTILITY, SUCCESS
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import Numbers, given, percent
+from borrowspec.presentation.numbers import Numbers, percent
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.lines import LinePanel
 from borrowspec.presentation.report.markup import emphasis, listing, markup
@@ -16,6 +17,7 @@ from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.report.sections.design.designs import MAIN
 from borrowspec.presentation.report.sections.design.grid import TruthGrid
 from borrowspec.presentation.tables.design import metric_cell
+from borrowspec.presentation.tables.looks import stops_for
 from borrowspec.presentation.tables.table import Cells, Table
 
 _MOST_COLUMNS = 7
@@ -23,12 +25,14 @@ _FROM_ZERO = {metric.name for metric in (SUCCESS, *DECISIONS)}
 """The metrics whose axis starts at 0."""
 
 
-def _truth_cells(grid: TruthGrid, index: int, with_meaning: bool) -> Cells:
-    truth = grid.points[index].truth
-    cells: Cells = [(markup("True {}", symbol_of(grid.name)), given(truth[grid.name]))]
-    cells += [(markup("True {}", key), given(value)) for key, value in truth.items() if key != grid.name]
+def truth_cells(grid: TruthGrid, index: int, numbers: Numbers, with_meaning: bool = False) -> Cells:
+    """Those that open the row of one point."""
+    cells: Cells = [
+        (markup("True {}", symbol_of(key) if key == grid.name else key), numbers.typed(value))
+        for key, value in grid.truths[index].items()
+    ]
     if with_meaning:
-        cells.append(("Meaning", grid.meanings[truth[grid.name]]))
+        cells.append(("Meaning", grid.meaning_at(index)))
     return cells
 
 
@@ -38,14 +42,12 @@ def _column_title(metric: str, design: str, several_metrics: bool, several_desig
     return f"{metric}, {words.lowered(design)}" if several_metrics else design
 
 
-def _whose(grid: TruthGrid, metrics: dict[str, str]) -> str:
+def whose(grid: TruthGrid, has_intervals: bool = False) -> str:
     """Words to end a caption with, for designs that stand apart from the main one."""
     if MAIN in grid.designs:
         return ""
-    whose = markup(" under {}", listing(map(emphasis, grid.designs)))
-    if {"coverage", "width"} & metrics.keys():
-        return markup("{}, with {} intervals", whose, percent(grid.trial.level))
-    return whose
+    under = markup(" under {}", listing(map(emphasis, grid.designs)))
+    return markup("{}, with {} intervals", under, percent(grid.trial.level)) if has_intervals else under
 
 
 def metric_tables(grid: TruthGrid, metrics: dict[str, str], numbers: Numbers) -> Iterator[Variables]:
@@ -54,7 +56,7 @@ def metric_tables(grid: TruthGrid, metrics: dict[str, str], numbers: Numbers) ->
     if not computed:
         return
     with_meaning = SUCCESS.name in computed and grid.null is not None
-    room = _MOST_COLUMNS - len(_truth_cells(grid, 0, with_meaning))
+    room = _MOST_COLUMNS - len(truth_cells(grid, 0, numbers, with_meaning))
     # The columns of one metric stay in one table, if they can.
     width = room - room % len(grid.designs) or room
     every_column = list(product(computed, grid.designs))
@@ -63,55 +65,86 @@ def metric_tables(grid: TruthGrid, metrics: dict[str, str], numbers: Numbers) ->
         first, *others = dict.fromkeys(metrics[metric] for metric, _ in columns)
         rows = []
         for index in grid.shown:
-            cells = _truth_cells(grid, index, with_meaning)
+            cells = truth_cells(grid, index, numbers, with_meaning)
             for metric, design in columns:
                 title = _column_title(metrics[metric], design, bool(others), len(grid.designs) > 1)
-                cells.append((title, metric_cell(metric, grid.designs[design].result.points[index], numbers)))
+                name = grid.success_metric(index) if metric == SUCCESS.name else metric
+                cells.append((title, metric_cell(name, grid.designs[design].result.points[index], numbers)))
             rows.append(cells)
         titles = [first, *map(words.lowered, others)]
-        yield {"titles": titles, "whose": _whose(grid, metrics), **vars(Table.of(rows))}
+        has_intervals = "coverage" in metrics or "width" in metrics
+        yield {"titles": titles, "whose": whose(grid, has_intervals), **vars(Table.of(rows))}
 
 
-def _truth_label(grid: TruthGrid, key: str) -> str:
-    analysis = grid.trial.analysis
-    if key == grid.name:
-        return f"True {words.lowered(words.parameter_label(analysis, brief=True))}"
+def control_label(trial: Trial) -> str:
+    """For an axis of the control's true value."""
+    analysis = trial.analysis
     control = words.arm_label(analysis.arms[-1].sampling.group_likelihood, analysis.parameter)
     return f"True control {words.lowered(control)}"
 
 
-def _panel(grid: TruthGrid, metric: str, y_label: str, along: str, fixed: dict[str, float]) -> LinePanel:
-    """One metric against the truths of the key `along`. `fixed` holds the other key's value, if there is one."""
-    rows = [index for index, point in enumerate(grid.points) if fixed.items() <= point.truth.items()]
+def _truth_label(grid: TruthGrid, key: str) -> str:
+    if key == grid.name:
+        return f"True {words.lowered(words.parameter_label(grid.trial.analysis, brief=True))}"
+    return control_label(grid.trial)
+
+
+def truth_title(grid: TruthGrid, truth: Mapping[str, float]) -> str:
+    """For a panel at which these keys are fixed, such as "δ = 0, control = 0.25"."""
+    parts = [
+        f"{words.glyph(key) if key == grid.name else key} = {Numbers().typed(value)}" for key, value in truth.items()
+    ]
+    title = ", ".join(parts)
+    return title if grid.name in truth else words.capital(title)
+
+
+def _lines(grid: TruthGrid, metric: str, rows: list[int]) -> dict[str, list[float | None]]:
+    """One for each design. Where looks stop for futility, success has another for the main design, without them."""
     lines = {}
     for name, design in grid.designs.items():
-        lines[name] = [design.result.points[index].metrics.get(metric) for index in rows]
-    title = ""
-    for key, value in fixed.items():
-        title = f"{words.glyph(key) if key == grid.name else 'Control'} = {given(value)}"
-    if metric == SUCCESS.name and grid.name in fixed:
+        points = [design.result.points[index] for index in rows]
+        lines[name] = [point.metrics.get(metric) for point in points]
+        if metric == SUCCESS.name and name == MAIN and stops_for(design.trial, "futility"):
+            lines[f"{name}, futility ignored"] = [point.metrics[IGNORING_FUTILITY.name] for point in points]
+    return lines
+
+
+def _panel(grid: TruthGrid, metric: str, y_label: str, along: str, fixed: dict[str, float]) -> LinePanel:
+    """One metric against the truths of the key `along`. `fixed` holds the other key's value, if there is one."""
+    rows = [index for index, truth in enumerate(grid.truths) if fixed.items() <= truth.items()]
+    if metric == SUCCESS.name and grid.name in fixed and not stops_for(grid.trial, "futility"):
         y_label = grid.meanings[fixed[grid.name]]
     return LinePanel(
-        title,
+        truth_title(grid, fixed),
         _truth_label(grid, along),
         y_label,
-        [grid.points[index].truth[along] for index in rows],
-        lines,
+        [grid.truths[index][along] for index in rows],
+        _lines(grid, metric, rows),
         levels={"bias": [0.0], "coverage": [grid.trial.level]}.get(metric, []),
         marks=[(grid.null, "null")] if along == grid.name and grid.null is not None else [],
         probability=metric in _FROM_ZERO,
     )
 
 
+def _slices(grid: TruthGrid, along: str) -> dict[float | None, set[float]]:
+    """For each value of the other key, the values of the key `along` that go with it. None stands for no other key."""
+    other = next((key for key in grid.axes if key != along), "")
+    found: dict[float | None, set[float]] = {}
+    for truth in grid.truths:
+        found.setdefault(truth.get(other), set()).add(truth[along])
+    return found
+
+
 def metric_panels(grid: TruthGrid, metrics: dict[str, str], slices: int, least: int) -> list[LinePanel]:
-    """Against the key with the longest curve, if that has `least` points, at about `slices` values of the other."""
-    longest = {key: len(values) for key, values in grid.axes.items()}
-    if len(longest) > 1:
-        longest = {key: max(grid.counts(other).values()) for key, other in permutations(longest)}
-    keys = sorted(longest, key=lambda key: (-longest[key], key != grid.name))
-    if not keys or longest[keys[0]] < least:
+    """Against the key that gives the longest lines, at about `slices` values of the other that give `least` points."""
+    if not grid.axes:
+        return []
+    along, *others = sorted(grid.axes, key=lambda key: (-max(map(len, _slices(grid, key).values())), key != grid.name))
+    long_enough = [fixed for fixed, values in _slices(grid, along).items() if len(values) >= least]
+    if not long_enough:
         return []
     settings: list[dict[str, float]] = [{}]
-    if len(keys) > 1:
-        settings = [{keys[1]: value} for value in grid.some_values(keys[1], slices, least)]
-    return [_panel(grid, metric, metrics[metric], keys[0], fixed) for metric, fixed in product(metrics, settings)]
+    for other in others:
+        values = [value for value in long_enough if value is not None]
+        settings = [{other: value} for value in grid.some_of(other, values, slices)]
+    return [_panel(grid, metric, metrics[metric], along, fixed) for metric, fixed in product(metrics, settings)]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
 
@@ -12,8 +12,13 @@ from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.boundaries import OutcomeAxis, outcomes_figure, pairs_figure
 from borrowspec.presentation.report.sections.design.designs import MAIN, ComparedDesign
-from borrowspec.presentation.tables.design import control_cell, largest_count, outcomes_words
-from borrowspec.presentation.tables.rows import thinned
+from borrowspec.presentation.tables.design import (
+    control_cell,
+    largest_count,
+    outcome_title,
+    outcomes_words,
+    telling_controls,
+)
 from borrowspec.results.design import Boundary, CountBoundary, OutcomeRange
 
 _MOST_ROWS = 11
@@ -36,16 +41,17 @@ class _Succeeding:
         intervals = self.boundary.intervals if control is None else self.by_control[control]
         return outcomes_words(intervals or (), self.boundary, self.trial, numbers)
 
-    @property
-    def standard_error(self) -> float:
-        """The planned one of an estimate; with two arms, of the treatment's."""
-        arm = self.trial.arms[0]
-        return float(arm.planned[arm.sampling.likelihood.size])
 
-
-def _label(trial: Trial, owner: str) -> str:
-    analysis = trial.analysis
-    return words.outcome_label(analysis.arms[0].sampling.group_likelihood, owner, analysis.parameter.unit)
+def outcome_axis(trial: Trial, boundary: Boundary, size: float | None = None) -> OutcomeAxis:
+    """For a boundary at this size, or at the planned one. With two groups, both are the treatment's."""
+    has_control = boundary.by_control is not None
+    label = outcome_title(trial, "treatment" if has_control else "")
+    if isinstance(boundary, CountBoundary):
+        highest = max((end or 0 for end in chain.from_iterable(boundary.intervals or ())), default=0)
+        return OutcomeAxis(label, True, largest_count(trial, size), math.sqrt(highest + 1))
+    arm = trial.arms[0]
+    standard_error = float(arm.planned[arm.sampling.likelihood.size])
+    return OutcomeAxis(label, False, None, standard_error / 4 if has_control else standard_error)
 
 
 def _largest(designs: Mapping[str, _Succeeding]) -> float | None:
@@ -58,27 +64,11 @@ def _largest(designs: Mapping[str, _Succeeding]) -> float | None:
 def _one_group(designs: Mapping[str, _Succeeding], numbers: Numbers) -> Variables:
     main = designs[MAIN]
     intervals = {title: design.boundary.intervals or () for title, design in designs.items()}
-    counts = isinstance(main.boundary, CountBoundary)
-    if counts:
-        highest = max((end or 0 for end in chain.from_iterable(intervals[MAIN])), default=0)
-        sampling_error = math.sqrt(highest + 1)
-    else:
-        sampling_error = main.standard_error
-    axis = OutcomeAxis(_label(main.trial, ""), counts, _largest(designs), sampling_error)
+    axis = replace(outcome_axis(main.trial, main.boundary), largest=_largest(designs))
     return {
         "said": {title: design.words(numbers) for title, design in designs.items()},
         "figure": partial(outcomes_figure, intervals, axis),
     }
-
-
-def _shown_controls(designs: Mapping[str, _Succeeding]) -> list[float]:
-    """Some outcomes of the control. Beyond the first and the last change, further rows would say the same."""
-    controls = list(designs[MAIN].by_control)
-    rows = [[design.by_control.get(control) for design in designs.values()] for control in controls]
-    changes = [index for index in range(1, len(rows)) if rows[index] != rows[index - 1]]
-    if not changes:
-        return controls[:1]
-    return thinned(controls[changes[0] - 1 : changes[-1] + 1], _MOST_ROWS)
 
 
 def _example(main: _Succeeding, shown: list[float], numbers: Numbers) -> Variables | None:
@@ -91,16 +81,14 @@ def _example(main: _Succeeding, shown: list[float], numbers: Numbers) -> Variabl
 
 def _two_groups(designs: Mapping[str, _Succeeding], numbers: Numbers) -> Variables:
     main = designs[MAIN]
-    shown = _shown_controls(designs)
+    shown = telling_controls([design.boundary for design in designs.values()], _MOST_ROWS)
     tabled = [title for title, design in designs.items() if design.by_control.keys() >= set(shown)][:_MOST_DESIGNS]
     rows = []
     for control in shown:
         succeeding = [designs[title].words(numbers, control) for title in tabled]
         rows.append([control_cell(control, main.boundary, numbers), *succeeding])
-    counts = isinstance(main.boundary, CountBoundary)
-    control_label = _label(main.trial, "control")
-    unit = 1 if counts else main.standard_error / 4
-    axis = OutcomeAxis(_label(main.trial, "treatment"), counts, _largest(designs), unit)
+    control_label = outcome_title(main.trial, "control")
+    axis = replace(outcome_axis(main.trial, main.boundary), largest=_largest(designs))
     boundaries = {title: design.boundary.by_control or () for title, design in designs.items()}
     return {
         "said": None,

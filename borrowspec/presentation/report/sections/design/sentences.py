@@ -3,12 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from borrowspec.metrics import SUCCESS
-from borrowspec.presentation.numbers import Numbers, given
+from borrowspec.inference.looks import plans_information
+from borrowspec.inference.trial import Trial
+from borrowspec.metrics import EXPECTED_SIZE
+from borrowspec.presentation import words
+from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.markup import Markup, joined, markup
 from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN
 from borrowspec.presentation.report.sections.design.grid import ERROR, TruthGrid
+from borrowspec.presentation.tables.looks import expected_size_cell, stops_for
+from borrowspec.results.design import WorstCase
+
+_NOTABLE_EXCESS = 1e-6
+"""By how much a type I error must pass the worst case, to be more than the error of that search."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +34,9 @@ def _extremes(grid: TruthGrid, title: str, meaning: str) -> _SuccessRange | None
     if title not in grid.designs:
         return None
     found = []
-    for point in grid.designs[title].result.points:
-        success = point.metrics.get(SUCCESS.name)
-        if success is not None and grid.meanings[point.truth[grid.name]] == meaning:
+    for index, point in enumerate(grid.designs[title].result.points):
+        success = point.metrics.get(grid.success_metric(index))
+        if success is not None and grid.meaning_at(index) == meaning:
             found.append((success, point.truth))
     if not found:
         return None
@@ -36,22 +44,20 @@ def _extremes(grid: TruthGrid, title: str, meaning: str) -> _SuccessRange | None
     return _SuccessRange(min(success for success, _ in found), highest, truth, len(found))
 
 
-def _parameter_at(grid: TruthGrid, value: float) -> Markup:
-    return markup("{} = {}", symbol_of(grid.name), given(value))
-
-
-def _place(grid: TruthGrid, truth: Mapping[str, float]) -> Markup:
-    place = _parameter_at(grid, truth[grid.name])
+def place_words(truth: Mapping[str, float], trial: Trial, numbers: Numbers) -> Markup:
+    """Such as "θ = 0 and a true control value of 0.25"."""
+    name = trial.analysis.parameter.name
+    place = markup("{} = {}", symbol_of(name), numbers.typed(truth[name]))
     if "control" in truth:
-        return markup("{} and a true control value of {}", place, given(truth["control"]))
+        return markup("{} and a true control value of {}", place, numbers.typed(truth["control"]))
     return place
 
 
-def _gaps(grid: TruthGrid) -> Markup:
+def _gaps(grid: TruthGrid, numbers: Numbers) -> Markup:
     """The sentence on where the type I error was not computed. Empty if one arm was tried at the null value."""
     gaps = []
     if grid.null is not None and not any(map(grid.is_at_null, grid.axes[grid.name])):
-        gaps.append(markup("the null value itself ({})", _parameter_at(grid, grid.null)))
+        gaps.append(markup("the null value itself ({})", place_words({grid.name: grid.null}, grid.trial, numbers)))
     if "control" in grid.axes:
         gaps.append(markup("any other control value"))
     if not gaps:
@@ -59,17 +65,69 @@ def _gaps(grid: TruthGrid) -> Markup:
     return markup(" It was not computed at {}, and may be higher there.", joined(gaps, " or at "))
 
 
-def type_1_error_words(grid: TruthGrid, numbers: Numbers) -> Markup | None:
-    """Sentences on the main design's type I error. None if no possible truth is null."""
+def _among_truths(grid: TruthGrid, numbers: Numbers) -> Markup | None:
+    """Sentences on the largest type I error among the design's truths. None if no possible truth is null."""
     main = _extremes(grid, MAIN, ERROR)
     if main is None:
         return None
     subject = "The type I error" if main.count == 1 else f"The largest of the {main.count} type I errors computed"
-    words = markup("{} is {}, at {}", subject, numbers.prob(main.highest), _place(grid, main.highest_at))
+    place = place_words(main.highest_at, grid.trial, numbers)
+    said = markup("{} is {}, at {}", subject, numbers.prob(main.highest), place)
     if plain := _extremes(grid, PLAIN, ERROR):
         again = "it" if main.count == 1 else "the largest"
-        words = markup("{}; without borrowing {} is {}", words, again, numbers.prob(plain.highest))
-    return markup("{}.{}", words, _gaps(grid))
+        said = markup("{}; without borrowing {} is {}", said, again, numbers.prob(plain.highest))
+    return markup("{}.{}", said, _gaps(grid, numbers))
+
+
+def _worst_value(worst: WorstCase, numbers: Numbers) -> Markup:
+    return markup("at least {}" if worst.at_least else "{}", numbers.prob(worst.type_1_error))
+
+
+def _peak_words(worst: WorstCase, trial: Trial, numbers: Numbers) -> Markup:
+    """Sentences on how high the worst case is, where it lies, and what was searched."""
+    name = trial.analysis.parameter.name
+    error = numbers.prob(worst.type_1_error)
+    null = place_words({name: worst.truth[name]}, trial, numbers)
+    place = markup("{} and a true control value of {}", null, numbers.num(worst.truth["control"]))
+    low, high = worst.range["control"]
+    if low == high:
+        caveat = "No other control value was searched, and it may be higher at another."
+        return markup("The type I error is {}, at {}. {}", error, place, caveat)
+    searched = numbers.interval(low, high)
+    if worst.at_least:
+        rising = markup("and still rises at that end of the range searched, {}", searched)
+        return markup("The largest type I error is at least {}: it reaches that at {}, {}.", error, place, rising)
+    extent = markup("That is the maximum over all control values from {}.", searched)
+    return markup("The largest type I error is {}, at {}. {}", error, place, extent)
+
+
+def _in_the_worst_case(grid: TruthGrid, worst: WorstCase, numbers: Numbers) -> Markup:
+    """The same with that of the comparator, and with any truth beyond the search at which the error is higher still."""
+    sentences = [_peak_words(worst, grid.trial, numbers)]
+    plain = grid.designs[PLAIN].result.worst_case if PLAIN in grid.designs else None
+    if plain:
+        its_range = numbers.interval(*plain.range["control"])
+        over = "" if plain.range == worst.range else markup(", over control values from {}", its_range)
+        sentences.append(markup("Without borrowing it is {}{}.", _worst_value(plain, numbers), over))
+    listed = _extremes(grid, MAIN, ERROR)
+    if listed and listed.highest > worst.type_1_error + _NOTABLE_EXCESS:
+        place = place_words(listed.highest_at, grid.trial, numbers)
+        pattern = "Outside that search, at {}, this design’s type I error is higher: {}."
+        sentences.append(markup(pattern, place, numbers.prob(listed.highest)))
+    return joined(sentences, " ")
+
+
+def type_1_error_words(grid: TruthGrid, numbers: Numbers) -> Markup | None:
+    """Sentences on the main design's type I error: in the worst case, if it has one. None if none was computed."""
+    worst = grid.designs[MAIN].result.worst_case
+    said = _in_the_worst_case(grid, worst, numbers) if worst else _among_truths(grid, numbers)
+    if said is None or not stops_for(grid.trial, "futility"):
+        return said
+    if grid.ignores_futility:
+        return markup(
+            "{} Futility does not bind, so the type I error is that of a trial that never stops for it.", said
+        )
+    return markup("{} Futility binds: the type I error can be higher if a stop for futility is overruled.", said)
 
 
 def _span(extremes: _SuccessRange, numbers: Numbers) -> Markup:
@@ -84,9 +142,28 @@ def success_words(grid: TruthGrid, meaning: str, numbers: Numbers) -> Markup | N
         return None
     claim = markup("{} {}", meaning.lower(), _span(main, numbers))
     if main.count == 1:
-        words = markup("The {}, at {}", claim, _place(grid, main.highest_at))
+        said = markup("The {}, at {}", claim, place_words(main.highest_at, grid.trial, numbers))
     else:
-        words = markup("Over the {} truths at which it was computed, the {}", main.count, claim)
+        said = markup("Over the {} truths at which it was computed, the {}", main.count, claim)
     if plain := _extremes(grid, PLAIN, meaning):
-        words = markup("{}; without borrowing it {}", words, _span(plain, numbers))
-    return markup("{}.", words)
+        said = markup("{}; without borrowing it {}", said, _span(plain, numbers))
+    return markup("{}.", said)
+
+
+def expected_size_words(grid: TruthGrid) -> Markup | None:
+    """A sentence on the main design's expected size. None without looks, or without a possible truth."""
+    trial = grid.trial
+    if not trial.analysis.looks:
+        return None
+    computed = [size for point in grid.points if (size := point.metrics[EXPECTED_SIZE.name]) is not None]
+    if not computed:
+        return None
+    low, high = expected_size_cell(min(computed), trial), expected_size_cell(max(computed), trial)
+    span = f"is {high}" if low == high else f"runs from {low} to {high}"
+    at = "the truth considered" if len(grid.points) == 1 else "the truths considered"
+    if plans_information(trial):
+        return markup("At {}, the expected size {} of the planned information.", at, span)
+    planned = expected_size_cell(grid.designs[MAIN].result.looks[-1].size, trial)
+    together = " in both arms together" if "control" in grid.axes else ""
+    unit = words.unit_of(trial.analysis.arms[0])
+    return markup("At {}, the expected size {} {}{}, against a planned {}.", at, span, unit, together, planned)

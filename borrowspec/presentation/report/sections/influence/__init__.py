@@ -1,5 +1,7 @@
 """The section Influence of the prior."""
 
+from collections.abc import Iterator
+
 import sympy as sp
 
 from borrowspec.analysis.derivation import LINK_WEIGHT
@@ -8,12 +10,15 @@ from borrowspec.expressions.symbols import SE
 from borrowspec.graph.derivation.terms import HISTORICAL_VARIANCE, LINK_VARIANCE
 from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.markup import Markup, markup
 from borrowspec.presentation.report.prose import claims, criterion_sentence, symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.influence.links import links_of
 from borrowspec.presentation.report.sections.influence.plausible import sweep
 from borrowspec.presentation.report.sections.influence.scenarios import scenario_table, verdicts
 from borrowspec.presentation.report.sections.influence.sizes import prior_sizes, why_no_size
+from borrowspec.presentation.report.sections.looks import any_at_a_look
 from borrowspec.presentation.tables.borrowing import INFORMATION, influenced_arms
+from borrowspec.presentation.tables.summaries import criterion_cell
 
 
 def _formulas(context: Context) -> dict[str, str]:
@@ -31,6 +36,28 @@ def _formulas(context: Context) -> dict[str, str]:
     return printed | {"gain": sp.latex(GAIN), "patients": sp.latex(PATIENTS, symbol_names={SIZE: printed["size"]})}
 
 
+def _first_claim(context: Context) -> Markup | None:
+    """What the table of scenarios says of its last columns. None without a rule."""
+    trial = context.trial
+    if any_at_a_look(context.results.main.results.values()):
+        return markup("The first criterion is that of the data’s own analysis: for success, or else for futility.")
+    return criterion_sentence(trial, 0, claims(trial)[0]) if trial.success else None
+
+
+def _prior_criteria(context: Context) -> Iterator[Variables]:
+    """Each final criterion of success that has a value under the prior alone."""
+    trial = context.trial
+    prior = context.results.main.prior
+    listed = zip(trial.analysis.success, trial.success, prior.criteria if prior else (), strict=False)
+    for rule, criterion, result in listed:
+        if result.value is not None:
+            yield {
+                "measure": typeset(words.measure_words(rule, trial, distribution="prior")),
+                "value": criterion_cell(result, criterion.threshold, context.numbers),
+                "threshold": criterion.threshold,
+            }
+
+
 def build(context: Context) -> Variables:
     trial = context.trial
     main = context.results.main
@@ -43,7 +70,8 @@ def build(context: Context) -> Variables:
     return {
         "symbol": symbol_of(trial.analysis.parameter.name),
         "claims": claims(trial),
-        "first_claim": criterion_sentence(trial, 0, claims(trial)[0]) if trial.success else None,
+        "first_claim": _first_claim(context),
+        "prior_criteria": list(_prior_criteria(context)),
         "why_no_prior": words.why_no_prior(trial.arms),
         "compared": [arm.name for arm in compared],
         "counted": all(map(words.has_planned_count, compared)),

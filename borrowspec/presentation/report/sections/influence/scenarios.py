@@ -2,13 +2,15 @@
 
 from itertools import chain
 
+from borrowspec.inference.criteria import MeanCriterion
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.sections.looks import any_at_a_look
 from borrowspec.presentation.report.sections.summaries import verdict_without_borrowing
 from borrowspec.presentation.tables.borrowing import amount_cell, estimate_cells
 from borrowspec.presentation.tables.rows import observed_first
-from borrowspec.presentation.tables.summaries import criterion_cells
+from borrowspec.presentation.tables.summaries import criterion_cell, thresholds_of
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.borrowing import WithoutBorrowing
 from borrowspec.results.scenarios import ScenarioResult
@@ -19,12 +21,12 @@ def _without_borrowing(result: ScenarioResult) -> WithoutBorrowing | None:
 
 
 def _is_compared(result: ScenarioResult) -> bool:
-    """Whether the analysis without borrowing gave it a mean or a probability."""
+    """Whether the analysis without borrowing gave it an estimate, or a value in the first criterion."""
     plain = _without_borrowing(result)
     if plain is None:
         return False
-    probabilities = [criterion.probability for criterion in plain.criteria_without_borrowing[:1]]
-    return any(value is not None for value in (plain.estimate_without_borrowing, *probabilities))
+    first = (plain.criteria_without_borrowing + plain.futility_without_borrowing)[:1]
+    return any(value is not None for value in (plain.estimate_without_borrowing, *(each.value for each in first)))
 
 
 def _amounts(context: Context, name: str) -> dict[str, str]:
@@ -39,16 +41,26 @@ def _amounts(context: Context, name: str) -> dict[str, str]:
     return amounts
 
 
-def _probability_cells(context: Context, result: ScenarioResult) -> Cells:
-    """In the first criterion of success, with borrowing and without. Dashes where there is no comparison."""
-    trial = context.trial
+def _criterion_titles(context: Context) -> tuple[str, str]:
+    """Of the value in the first criterion, with borrowing and without."""
+    if any_at_a_look(context.results.main.results.values()):
+        return "Value in the first criterion", "Value without borrowing"
+    title = words.capital(words.first_probability(context.trial))
+    if isinstance(context.trial.success[0], MeanCriterion):
+        return title, "That mean without borrowing"
+    return title, "Probability without borrowing"
+
+
+def _criterion_cells(context: Context, result: ScenarioResult) -> Cells:
+    """In the first criterion of the data's analysis, with borrowing and without. Dashes without a comparison."""
     plain = _without_borrowing(result)
-    with_it: str = MISSING
-    without_it: str = MISSING
-    if plain and plain.criteria_without_borrowing:
-        with_it = criterion_cells(result.criteria, trial.success, context.numbers)[0]
-        without_it = criterion_cells(plain.criteria_without_borrowing, trial.success, context.numbers)[0]
-    return [(words.capital(words.first_probability(trial)), with_it), ("Probability without borrowing", without_it)]
+    without = plain.criteria_without_borrowing + plain.futility_without_borrowing if plain else ()
+    values: list[str] = [MISSING, MISSING]
+    if without:
+        threshold = thresholds_of(result, context.trial)[0]
+        firsts = (result.criteria + result.futility)[0], without[0]
+        values = [criterion_cell(first, threshold, context.numbers) for first in firsts]
+    return list(zip(_criterion_titles(context), values, strict=True))
 
 
 def scenario_table(context: Context) -> Table:
@@ -67,16 +79,22 @@ def scenario_table(context: Context) -> Table:
         span = result.posterior.lower, result.posterior.upper
         cells += estimate_cells(_without_borrowing(result) or only_arm, span, context.numbers)
         if context.trial.success:
-            cells += _probability_cells(context, result)
+            cells += _criterion_cells(context, result)
         rows.append(cells)
     return Table.of(rows).without_empty_columns()
 
 
+def _is_decided_without_borrowing(result: ScenarioResult) -> bool:
+    plain = _without_borrowing(result)
+    return plain is not None and (result.look is None or plain.decision_without_borrowing is not None)
+
+
 def verdicts(context: Context) -> Variables:
     """The scenarios whose verdict rests on borrowing, and whether every verdict is known to stand without it."""
-    decided = {name: result for name, result in context.results.main.results.items() if result.success is not None}
+    results = context.results.main.results
+    decided = {name: result for name, result in results.items() if result.success is not None or result.decision}
     changes = {name: verdict_without_borrowing(decided[name]) for name in observed_first(decided)}
-    known = all(map(_without_borrowing, decided.values()))
+    known = all(map(_is_decided_without_borrowing, decided.values()))
     return {
         "changed": [{"name": name, "without": without} for name, without in changes.items() if without],
         "unchanged": bool(decided) and known and not any(changes.values()),

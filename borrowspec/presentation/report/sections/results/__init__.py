@@ -11,8 +11,15 @@ from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.updates import hyperparameter_figure, update_figure
 from borrowspec.presentation.report.markup import Markup, math
 from borrowspec.presentation.report.prose import messages
+from borrowspec.presentation.report.sections.looks import (
+    CRITERIA_NOTE,
+    analysis_cell,
+    any_at_a_look,
+    look_criteria_cells,
+)
 from borrowspec.presentation.report.sections.results.arms import users_of
 from borrowspec.presentation.report.sections.results.scenarios import worked_scenario
+from borrowspec.presentation.report.sections.summaries import criterion_title
 from borrowspec.presentation.report.sections.typeset import chance_title, criteria_of
 from borrowspec.presentation.tables.summaries import (
     criterion_cells,
@@ -31,31 +38,42 @@ MOST_WORKED = 4
 """Further scenarios are in the overview only."""
 
 
-def _answer_cells(result: ScenarioResult, trial: Trial, title_of_interval: str, context: Context) -> Cells:
-    """The posterior in brief, and the first criterion with the verdict; without a rule, the first named probability."""
+def _answer_cells(
+    result: ScenarioResult, trial: Trial, title_of_interval: str, with_looks: bool, context: Context
+) -> Cells:
+    """The posterior in brief, and the first criterion with the verdict; without a rule, the first named probability.
+
+    In a table `with_looks` each row has the criteria of its own analysis, and those take the place of the sd.
+    """
     analysis = context.plan.main
     numbers = context.numbers
-    cells: Cells = [
-        ("Mean", mean_cell(result.posterior, numbers)),
-        ("SD", numbers.num(result.posterior.sd)),
-        (title_of_interval, interval_cell(result.posterior, numbers)),
-    ]
+    mean = ("Mean", mean_cell(result.posterior, numbers))
+    interval = (title_of_interval, interval_cell(result.posterior, numbers))
+    decision = ("Decision", verdict(result.success, result.decision))
+    if with_looks:
+        return [analysis_cell(result), mean, interval, *look_criteria_cells(result, trial, numbers), decision]
+    cells: Cells = [mean, ("SD", numbers.num(result.posterior.sd)), interval]
     if analysis.success:
-        chance = criterion_cells(result.criteria, trial.success, numbers)[0]
-        cells.append((chance_title(analysis.success[0].event, context), chance))
-        cells.append(("Decision", verdict(result.success, result.decision)))
+        value = criterion_cells(result.criteria, trial.success, numbers)[0]
+        cells += [(criterion_title(analysis.success[0], context), value), decision]
     elif analysis.probabilities:
         name, event = next(iter(analysis.probabilities.items()))
         cells.append((chance_title(event, context), numbers.prob(result.probabilities[name])))
     return cells
 
 
+def _has_looks(names: list[str], context: Context) -> bool:
+    return any_at_a_look(context.results.main.results[name] for name in names)
+
+
 def _overview(names: list[str], context: Context) -> Table:
     """A row for each of these scenarios."""
     results = context.results.main.results
     title = interval_title(context.trial.level)
+    with_looks = _has_looks(names, context)
     return Table.of(
-        [("Scenario", label(name)), *_answer_cells(results[name], context.trial, title, context)] for name in names
+        [("Scenario", label(name)), *_answer_cells(results[name], context.trial, title, with_looks, context)]
+        for name in names
     )
 
 
@@ -64,10 +82,12 @@ def _side_by_side(names: list[str], context: Context) -> Table:
     models = [("main model", context.trial, context.results.main)]
     models += [(label(name), trial, context.results.alternatives[name]) for name, trial in context.alternatives.items()]
     title = shared_interval_title(context.trial, context.alternatives.values())
-    return Table.of(
-        [("Scenario", label(name)), ("Model", model), *_answer_cells(result.results[name], trial, title, context)]
-        for name, (model, trial, result) in product(names, models)
-    )
+    with_looks = _has_looks(names, context)
+    rows = []
+    for name, (model, trial, result) in product(names, models):
+        answer = _answer_cells(result.results[name], trial, title, with_looks, context)
+        rows.append([("Scenario", label(name)), ("Model", model), *answer])
+    return Table.of(rows)
 
 
 def _warnings(diagnostics: Sequence[Diagnostic], besides: Sequence[Diagnostic] = ()) -> list[Markup]:
@@ -106,6 +126,8 @@ def build(context: Context) -> Variables | None:
     return {
         "scenarios": [worked_scenario(name, context, full=name == shown[0]) for name in shown],
         "others": _overview(others, context) if others else None,
+        "others_note": CRITERIA_NOTE if _has_looks(others, context) else None,
+        "alternatives_note": CRITERIA_NOTE if _has_looks(shown, context) else None,
         "other_data": [
             (name, data_words(scenarios[name], trial), _warnings(main.results[name].diagnostics)) for name in others
         ],

@@ -11,12 +11,16 @@ from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.markup import Markup, joined, listing, markup, math
-from borrowspec.presentation.report.prose import messages
+from borrowspec.presentation.report.prose import messages, typeset
 from borrowspec.presentation.report.sections.decisions import judged
+from borrowspec.presentation.report.sections.looks import planned_for
 from borrowspec.presentation.report.sections.results.arms import arm_update, stated, users_of
 from borrowspec.presentation.report.sections.summaries import SAID_ELSEWHERE, NamedSummary, quantities, quantity_table
 from borrowspec.presentation.report.sections.typeset import chance_of
 from borrowspec.presentation.report.sections.worked import Worked
+from borrowspec.presentation.tables.looks import amounts_at
+from borrowspec.presentation.words.looks import amounts_words
+from borrowspec.presentation.words.values import number_words
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.spec.plan import Scenario
 
@@ -61,10 +65,11 @@ def _posteriors(result: ScenarioResult, arms: list[Worked], context: Context) ->
 
 
 def _departures(arms: list[Worked], scenario: Scenario, context: Context) -> Iterator[Markup]:
-    """Each size that the data state, where it is not the planned one."""
-    for worked, model, data in zip(arms, context.trial.arms, scenario.stated, strict=True):
+    """Each size that the data state, where it is not the one planned for their analysis."""
+    trial = context.trial
+    for worked, model, data, sizes in zip(arms, trial.arms, scenario.stated, planned_for(scenario, trial), strict=True):
         where = f" in the {worked.arm.arm.name} arm" if worked.arm.arm.name else ""
-        for symbol, planned in model.planned.items():
+        for symbol, planned in model.numbers(sizes).items():
             if symbol in data and not isclose(worked.values[symbol], planned):
                 expected = context.numbers.typed(float(planned))
                 yield markup("{}{} against a planned {}", stated(worked, symbol), where, expected)
@@ -76,6 +81,14 @@ def _probabilities(result: ScenarioResult, context: Context) -> Iterator[Variabl
     for name, event in analysis.probabilities.items():
         chance = math(notation.latex(chance_of(event, analysis, notation)))
         yield {"name": name, "chance": chance, "value": result.probabilities[name]}
+
+
+def _final_size(result: ScenarioResult, context: Context) -> Markup | None:
+    """Words for the size that `resize` makes of data at the last look. None for other data, or without a size."""
+    if result.look is None or result.look.final is None:
+        return None
+    amounts = [number_words(amount) for amount in amounts_at(result.look.final)]
+    return typeset(amounts_words(amounts, context.trial))
 
 
 def worked_scenario(name: str, context: Context, full: bool) -> Variables:
@@ -95,6 +108,8 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
         "result": worded_json(result),
         "cautions": messages(result.diagnostics, lambda code: code not in SAID_ELSEWHERE),
         "departures": list(_departures(arms, scenario, context)),
+        "is_resized": not all(planned_for(scenario, trial)),
+        "final_size": _final_size(result, context),
         "is_sized": all(map(words.has_planned_count, trial.analysis.arms)) and not any(implied),
         "arms": [
             arm_update(worked, n_is_implied, context, full) for worked, n_is_implied in zip(arms, implied, strict=True)
