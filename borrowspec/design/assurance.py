@@ -35,10 +35,10 @@ _LEAST_KEPT, _LEAST_CUT = 1e-6, 1e-9
 
 _AS_RUN: Tally = attrgetter("success")
 _AS_ERROR: Tally = attrgetter("type_1_error")
-_MANY_PAIRS = 5e6
 _INNER_RADII = (3.0, 4.0, 4.8, 5.5)
-"""A long-tailed prior of two rates gives more pairs of counts than that. It is covered out to each of these normal
-scores in turn, until what lies beyond is known well enough."""
+"""A long-tailed prior of two rates is covered out to each of these normal scores, until that is enough."""
+_MANY_PAIRS, _LEAST_SAVING = 5e6, 4
+"""That is tried if all of it needs more pairs of counts than this, and so many times as many as the part needs."""
 
 
 @dataclass(frozen=True)
@@ -88,26 +88,31 @@ class DesignPrior:
         first, *others = truths.groups
         return Truths(truths.value, (np.minimum(first, self._settled), *others))
 
-    @cached_property
-    def _has_many_pairs(self) -> bool:
-        """Whether it reaches so far that two counts without a bound have very many pairs of outcomes."""
-        arm, *others = self.trial.arms
-        outcomes = arm.sampling.group_likelihood.outcomes
-        if not others or not isinstance(outcomes, Counts) or outcomes.is_bounded:
-            return False
-        treatment, control = (high for _, high in ranges_of([self._bulk]))
+    def _pairs(self, span: Truths) -> float:
+        """Roughly how many pairs of counts a design sums over to cover these truths; 0 unless those have no bound."""
+        arms = self.trial.arms
+        outcomes = arms[0].sampling.group_likelihood.outcomes
+        if len(arms) == 1 or not isinstance(outcomes, Counts) or outcomes.is_bounded:
+            return 0.0
+        treatment, control = (high for _, high in ranges_of([span]))
         # The treatment's counts are summed as far as the boundary, which follows the control.
-        highest = zip(self.trial.arms, (max(treatment, control), control), strict=True)
-        return prod(float(evaluate(outcomes.mean, {**arm.planned, X: value})) for arm, value in highest) > _MANY_PAIRS
+        highest = zip(arms, (max(treatment, control), control), strict=True)
+        return prod(float(evaluate(outcomes.mean, {**arm.planned, X: value})) for arm, value in highest)
 
     @cached_property
     def _spans(self) -> list[Truths]:
         """Truths for a design to cover, each wider than the last. The widest surround nearly all of the mass."""
+        widest = self._up_to_settled(self._bulk)
+        pairs = self._pairs(widest)
+        if pairs <= _MANY_PAIRS:
+            return [widest]
         spans = []
-        for radius in _INNER_RADII if self._has_many_pairs else ():
+        for radius in _INNER_RADII:
             caps = [high for _, high in ranges_of([self.belief.circle(radius)])]
-            spans.append(Truths(self._bulk.value, tuple(map(np.minimum, self._bulk.groups, caps))))
-        return [*spans, self._up_to_settled(self._bulk)]
+            span = Truths(widest.value, tuple(map(np.minimum, widest.groups, caps)))
+            if _LEAST_SAVING * self._pairs(span) < pairs:
+                spans.append(span)
+        return [*spans, widest]
 
     @property
     def span(self) -> Truths:

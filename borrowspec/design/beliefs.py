@@ -6,11 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
+from borrowspec.design.counts.boundary import bounds_of
+from borrowspec.design.success_surface import direction_of
 from borrowspec.design.truths import TreatmentKey, Truths, common_scale, group_scale, key_of
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import components
+from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
@@ -76,6 +79,17 @@ class Belief:
     def _atoms(self) -> Array:
         """The key's values that have a probability of their own."""
         return _natural(self.keyed, self.keyed.atoms[0][0])
+
+    @cached_property
+    def _peak_bounds(self) -> Array:
+        """The parameter's values that the criteria name, if they pull both ways; otherwise none.
+
+        Success is then likely only between such values, which the nodes of a wide prior could step over.
+        """
+        looks = (*interim_looks(self.trial), final_look(self.trial))
+        if direction_of(looks):
+            return np.zeros(0)
+        return np.unique(np.concatenate([bounds_of(self.trial, look) for look in looks]))
 
     @cached_property
     def _mass_outside(self) -> tuple[float, float]:
@@ -168,14 +182,20 @@ class Belief:
         else:
             low = np.fmax(low, edges)
         step = _BESIDE * np.fmin(self.keyed.hints.width, high - low)
-        return _corners(np.stack([low, low + step, high - step, high], 1))
+        cuts = [low, low + step, high - step, high]
+        for bound in self._peak_bounds:
+            points = to_working(self.keyed.scale, self.key.at_parameter(np.full(len(low), bound), controls))
+            cuts.append(np.clip(points, low, high))
+        return _corners(np.stack(cuts, 1))
 
     def _control_cuts(self, control: Density) -> NodeHints:
         """The control's values at which it, or an atom or an end of the key's prior, becomes impossible or null."""
         ends = [np.ravel(part.working_ends) for _, part in components(self.keyed)]
+        if len(self._peak_bounds):
+            ends += [part.hints.centre for _, part in components(self.keyed)]
         keyed = np.unique(np.append(self._atoms, _natural(self.keyed, np.concatenate(ends))))
         if isinstance(self.key, TreatmentKey):
-            treatments, values = keyed, np.array([self.null_value])
+            treatments, values = keyed, np.append(self._peak_bounds, self.null_value)
         else:
             treatments, values = self.group_range, self.key.parameter(keyed, None)
         common = common_scale(self.trial)

@@ -10,6 +10,7 @@ from borrowspec.design.estimates.space import EstimateSpace
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
 from borrowspec.design.truths import Truths
 from borrowspec.expressions.arrays import Array
+from borrowspec.inference.looks import Look
 from borrowspec.search.ordering import is_ordered
 
 _FIRST_REACH, _WIDENING = 12, 4
@@ -19,6 +20,13 @@ _SATURATED = 2e-9
 
 Tally = Callable[[RepeatedTrials], Array]
 """The probability of success, with futility obeyed or not."""
+
+
+def direction_of(looks: Sequence[Look]) -> int:
+    """1 if every rule that bears on success favours higher values of the parameter, -1 if lower, and otherwise 0."""
+    directions = {criterion.direction for look in looks for criterion in look.success}
+    directions |= {-criterion.direction for look in looks[:-1] for criterion in look.futility}
+    return directions.pop() if len(directions) == 1 else 0
 
 
 class SuccessSurface:
@@ -33,13 +41,12 @@ class SuccessSurface:
     def _slopes(self) -> Array:
         """For each group: 1 if a higher truth can only make success likelier, -1 if a lower can, and otherwise 0."""
         trial = self.trial
-        directions = {criterion.direction for look in self.design.looks for criterion in look.success}
-        directions |= {-criterion.direction for look in self.design.looks[:-1] for criterion in look.futility}
         slopes = np.zeros(len(self.design.ranges))
-        if directions == {trial.direction} and not any(look.resize for look in trial.analysis.looks):
+        direction = direction_of(self.design.looks)
+        if not any(look.resize for look in trial.analysis.looks):
             for index, (arm, sign) in enumerate(zip(trial.arms, (1, -1), strict=False)):
                 if is_ordered(arm):
-                    slopes[index] = sign * trial.direction
+                    slopes[index] = sign * direction
         return slopes
 
     def _doubt(self, success: Array, groups: Sequence[Array], used: Sequence[Array]) -> Array:

@@ -99,6 +99,9 @@ def test_a_decreasing_derived_quantity_of_two_arms():
 
 
 ESTIMATE = {"likelihood": {"normal": {"se": 0.5}}, "prior": {"flat": True}, "success": ["P(theta > 0) > 0.975"]}
+FLAT_ARM = {"likelihood": {"normal": {"se": "sqrt(1/8)"}}, "prior": {"flat": True}}
+FLAT_ARMS = {"arms": {"treatment": FLAT_ARM, "control": FLAT_ARM}}
+"""Their difference is estimated as the parameter of `ESTIMATE` is."""
 CRITICAL = 0.5 * stats.norm.isf(0.025)
 """The estimate above which `ESTIMATE` succeeds."""
 
@@ -145,8 +148,7 @@ def test_a_link_a_hyperparameter_and_a_meta_analysis():
 
 
 def test_a_meta_analysis_of_the_difference_between_two_arms():
-    arm = {"likelihood": {"normal": {"se": "sqrt(1/8)"}}, "prior": {"flat": True}}
-    spec = {"arms": {"treatment": arm, "control": arm}, "success": ESTIMATE["success"]}
+    spec = FLAT_ARMS | {"success": ESTIMATE["success"]}
     pooled = {"studies": [{"study": "A", "estimate": 1, "se": 0.3}], "mean": "flat", "heterogeneity": {"point": 0.4}}
     found = under(spec, theta={"meta_analysis": pooled}, control={"point": 3})
     assert found["assurance"] == approx(assurance_under_normal(1, 0.09 + 2 * 0.16), abs=1e-7)
@@ -279,9 +281,8 @@ def test_only_type_1_errors_ignore_a_futility_that_does_not_bind(binding):
 
 def test_a_vague_prior_of_an_estimate_with_a_look():
     """Beside a design prior this wide, the two boundaries and the null value lie at next to the same place."""
-    arm = {"likelihood": {"normal": {"se": "sqrt(1/8)"}}, "prior": {"flat": True}}
     looks = [{"fraction": 0.5, "success": ["P(theta > 0) > 0.995"]}]
-    spec = {"arms": {"treatment": arm, "control": arm}, "success": ESTIMATE["success"], "looks": looks}
+    spec = FLAT_ARMS | {"success": ESTIMATE["success"], "looks": looks}
     found = under(spec, treatment=normal(0, 1000), control={"point": 0})
     at_look = np.sqrt(0.5) * stats.norm.isf(0.005)
 
@@ -319,3 +320,30 @@ def test_a_long_tailed_rate_under_a_look_that_stops_the_highest_counts():
         return stats.norm.pdf(z, 1, 2) * ((masses * goes_on) @ (1 - fails @ masses))
 
     assert found["assurance"] == approx(integrate.quad(weighted_success, -15, 6, epsabs=1e-11, limit=200)[0], abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "belief"),
+    [
+        (ESTIMATE, {"theta": normal(300, 1000)}),
+        (FLAT_ARMS, {"treatment": normal(300, 1000), "control": {"point": 0}}),
+        (FLAT_ARMS, {"treatment": {"point": 0}, "control": normal(-300, 1000)}),
+    ],
+)
+def test_a_rule_of_equivalence_under_a_vague_prior(model, belief):
+    found = under(model | {"success": ["P(theta > -2) > 0.975", "P(theta < 2) > 0.975"]}, **belief)
+    expected = np.diff(stats.norm.cdf([CRITICAL - 2, 2 - CRITICAL], 300, np.hypot(1000, 0.5)))[0]
+    assert found["assurance"] == approx(expected, abs=1e-8)
+
+
+def test_the_type_1_errors_of_a_vague_control_lie_next_to_the_treatment():
+    found = under(FLAT_ARMS | {"success": ESTIMATE["success"]}, treatment=normal(0, 0.1), control=normal(-300, 1000))
+    expected = integrate.quad(
+        lambda x: stats.norm.pdf(x, 300, np.hypot(1000, 0.1)) * assurance_under_normal(x, 0), -5, 0
+    )
+    assert found["false_positive"] == approx(expected[0], abs=1e-9)
+
+
+def test_a_prior_on_values_that_a_derived_quantity_never_takes_is_refused():
+    with pytest.raises(borrowspec.SpecError, match="next to no mass on possible truths"):
+        under(ESTIMATE | {"derived": {"ratio": "exp(theta)"}}, ratio=normal(-5, 0.1))

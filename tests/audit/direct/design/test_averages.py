@@ -22,7 +22,9 @@ success: [P(theta > 0) > 0.9]
 """
 LOOKS = DIFFERENCE + "looks: [{fraction: 0.5, futility: [P(delta > 0) < 0.8]}]\n"
 STUDIES = "[{study: A, events: 5, n: 20}, {study: B, events: 9, n: 30}]"
-POOLED = f"{{meta_analysis: {{studies: {STUDIES}, mean: {{normal: {{mean: 0, sd: 2}}}}, heterogeneity: {{point: 0.3}}}}}}"
+POOLED = (
+    f"{{meta_analysis: {{studies: {STUDIES}, mean: {{normal: {{mean: 0, sd: 2}}}}, heterogeneity: {{point: 0.3}}}}}}"
+)
 
 
 def assert_all_agree(spec, request, part, count):
