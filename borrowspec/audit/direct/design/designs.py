@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache, partial
 
-from borrowspec.audit.direct.design.averages import under_design_prior
+from borrowspec.audit.direct.design.averages import DirectAverages
 from borrowspec.audit.direct.design.boundaries import boundary
 from borrowspec.audit.direct.design.characteristics import DirectMetrics
 from borrowspec.audit.direct.design.sequences import DirectSequence
@@ -27,7 +27,8 @@ def _characteristics(trial: DirectTrial, main: DirectTrial, reported: Recomputed
     metrics = DirectMetrics(sequence)
     truths = truth_grid(trial, declared.truth)
     possible = list(filter(None, map(sequence.truths, truths)))
-    averages = {name: cache(partial(under_design_prior, sequence, prior)) for name, prior in declared.priors.items()}
+    under = DirectAverages(sequence).under
+    averages = {name: cache(partial(under, prior)) for name, prior in declared.priors.items()}
     found: RecomputedPart = {
         "points": [metrics.point(truth) for truth in truths],
         "boundary": partial(boundary, sequence.final, trial.analysis.success, possible, reported.get("boundary")),
