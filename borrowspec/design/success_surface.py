@@ -49,7 +49,7 @@ class SuccessSurface:
                     slopes[index] = sign * direction
         return slopes
 
-    def _doubt(self, success: Array, groups: Sequence[Array], used: Sequence[Array]) -> Array:
+    def _doubt(self, success: Array, groups: Sequence[Array] | Array, used: Array) -> Array:
         """How far the probability at each truth can be from `success`, which is that at the truth `used` for it."""
         moves = np.subtract(groups, used)
         has_moved = moves != 0

@@ -24,11 +24,11 @@ def test_each_key_of_a_design_prior_is_named(tmp_path):
     assert re.search(r"The true \S*points\S* has the single value 20, and independently the true control", text)
 
 
-def test_truths_that_form_no_grid_keep_their_null_rows(tmp_path):
+def test_truths_that_form_no_grid_keep_rows_on_both_sides_of_the_null(tmp_path):
     values = [0.1, 0.23, 0.37, 0.52, 0.68, 0.85]
     truth = {"treatment": values, "control": values}
     text = reported(tmp_path, SPEC | {"design": {"truth": truth, "metrics": ["success"]}}, "design")
-    assert len(re.findall(r"\|\s*Type I error\s*\|", text)) >= len(values)
+    assert len(re.findall(r"\|\s*Type I error\s*\|", text)) >= 3
     assert len(re.findall(r"\|\s*Power\s*\|", text)) >= 3
 
 

@@ -114,7 +114,8 @@ class TruthGrid:
         if len(rows) <= _MOST_ROWS:
             return rows
         if len(rows) != math.prod(map(len, self.axes.values())):
-            # A list of truths need not hold every combination of their values.
+            # A list of truths need not hold every combination of their values. In order, its rows are thinned evenly.
+            rows.sort(key=lambda index: self.truths[index][self.name])
             nulls = [place for place, index in enumerate(rows) if self.is_at_null(self.truths[index][self.name])]
             return thinned(rows, _MOST_ROWS - 1, keep=nulls[:1])
         chosen = self._shown_values()
