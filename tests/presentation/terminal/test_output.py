@@ -122,7 +122,7 @@ def test_an_error_shows_an_escape_as_text(capsys, tmp_path):
         (["--help"], "sympy numpy pydantic"),
         (
             ["check", EXAMPLES["robust_mixture_normal"]],
-            "matplotlib jinja2 openpyxl scipy.stats scipy.optimize borrowspec.analysis.analyze borrowspec.design",
+            "matplotlib jinja2 openpyxl scipy.stats scipy.optimize borrowspec.analysis.analyze borrowspec.design.looks",
         ),
     ],
 )

@@ -80,7 +80,7 @@ def number_of(arm: ReducedArm, name: str) -> str:
 
 def verdict_without_borrowing(result: ScenarioResult) -> Markup | None:
     """Words that follow "without it", if borrowing changes the verdict. None if it does not, or if that is unknown."""
-    plain = result.borrowing.verdict if result.borrowing else None
+    plain = result.without_borrowing
     if plain is None:
         return None
     decision = plain.decision_without_borrowing

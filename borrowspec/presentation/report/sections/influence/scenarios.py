@@ -12,17 +12,12 @@ from borrowspec.presentation.tables.borrowing import amount_cell, estimate_cells
 from borrowspec.presentation.tables.rows import observed_first
 from borrowspec.presentation.tables.summaries import criterion_cell, thresholds_of
 from borrowspec.presentation.tables.table import Cells, Table
-from borrowspec.results.borrowing import WithoutBorrowing
 from borrowspec.results.scenarios import ScenarioResult
-
-
-def _without_borrowing(result: ScenarioResult) -> WithoutBorrowing | None:
-    return result.borrowing.verdict if result.borrowing else None
 
 
 def _is_compared(result: ScenarioResult) -> bool:
     """Whether the analysis without borrowing gave it an estimate, or a value in the first criterion."""
-    plain = _without_borrowing(result)
+    plain = result.without_borrowing
     if plain is None:
         return False
     first = (plain.criteria_without_borrowing + plain.futility_without_borrowing)[:1]
@@ -53,7 +48,7 @@ def _criterion_titles(context: Context) -> tuple[str, str]:
 
 def _criterion_cells(context: Context, result: ScenarioResult) -> Cells:
     """In the first criterion of the data's analysis, with borrowing and without. Dashes without a comparison."""
-    plain = _without_borrowing(result)
+    plain = result.without_borrowing
     without = plain.criteria_without_borrowing + plain.futility_without_borrowing if plain else ()
     values: list[str] = [MISSING, MISSING]
     if without:
@@ -77,7 +72,7 @@ def scenario_table(context: Context) -> Table:
         cells: Cells = [("Scenario", words.label(name))]
         cells += [(title, amounts[name].get(title, MISSING)) for title in titles]
         span = result.posterior.lower, result.posterior.upper
-        cells += estimate_cells(_without_borrowing(result) or only_arm, span, context.numbers)
+        cells += estimate_cells(result.without_borrowing or only_arm, span, context.numbers)
         if context.trial.success:
             cells += _criterion_cells(context, result)
         rows.append(cells)
@@ -85,7 +80,7 @@ def scenario_table(context: Context) -> Table:
 
 
 def _is_decided_without_borrowing(result: ScenarioResult) -> bool:
-    plain = _without_borrowing(result)
+    plain = result.without_borrowing
     return plain is not None and (result.look is None or plain.decision_without_borrowing is not None)
 
 
