@@ -175,6 +175,15 @@ class ScenarioResult(Result):
     is_sparse: bool = hidden(default=False)
 
     @property
+    def is_compared(self) -> bool:
+        """Whether the analysis without borrowing gave it an estimate, or a value in the first criterion."""
+        plain = self.borrowing.verdict if self.borrowing else None
+        if plain is None:
+            return False
+        first = (plain.criteria_without_borrowing + plain.futility_without_borrowing)[:1]
+        return plain.estimate_without_borrowing is not None or any(each.value is not None for each in first)
+
+    @property
     def has_contrast(self) -> bool:
         return len(self.arms) > 1
 

@@ -76,12 +76,7 @@ def _has_comparison(result: ModelResult) -> bool:
     """Whether the report has a table of borrowing: across plausible outcomes, or in some scenario."""
     if result.influence and any(arm.plausible for arm in result.influence.arms.values()):
         return True
-    for scenario in result.results.values():
-        plain = scenario.borrowing.verdict if scenario.borrowing else None
-        first = [criterion.value for criterion in plain.criteria_without_borrowing[:1]] if plain else []
-        if plain and any(value is not None for value in (plain.estimate_without_borrowing, *first)):
-            return True
-    return False
+    return any(scenario.is_compared for scenario in result.results.values())
 
 
 def _amount_borrowed(trial: Trial, result: ModelResult) -> Iterator[PrintedMeasure]:

@@ -15,15 +15,6 @@ from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.scenarios import ScenarioResult
 
 
-def _is_compared(result: ScenarioResult) -> bool:
-    """Whether the analysis without borrowing gave it an estimate, or a value in the first criterion."""
-    plain = result.without_borrowing
-    if plain is None:
-        return False
-    first = (plain.criteria_without_borrowing + plain.futility_without_borrowing)[:1]
-    return any(value is not None for value in (plain.estimate_without_borrowing, *(each.value for each in first)))
-
-
 def _amounts(context: Context, name: str) -> dict[str, str]:
     """What each arm borrows in a scenario, by its title. Data that state no size borrow information, not patients."""
     amounts = {}
@@ -61,7 +52,7 @@ def _criterion_cells(context: Context, result: ScenarioResult) -> Cells:
 def scenario_table(context: Context) -> Table:
     """Empty if no scenario can be compared."""
     results = context.results.main.results
-    if not any(map(_is_compared, results.values())):
+    if not any(result.is_compared for result in results.values()):
         return Table([], [])
     amounts = {name: _amounts(context, name) for name in observed_first(results)}
     titles = dict.fromkeys(chain.from_iterable(amounts.values()))
