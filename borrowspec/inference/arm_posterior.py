@@ -71,7 +71,9 @@ class ArmPosterior:
     @cached_property
     def _log_weights(self) -> list[Array]:
         """For each component, the log posterior weights (rows, cases). Impossible data are refused."""
-        if self.prior.is_improper:
+        # No estimate is impossible, so a prior of one case then needs no predictive.
+        is_alone = self.log_likelihood.has_normal_tails and [len(updates) for updates in self.components] == [1]
+        if self.prior.is_improper or is_alone:
             return [np.zeros((self.size, 1))]
         logs = evaluate_in_logs(formulas.POSTERIOR_WEIGHT, self._log_terms(self.everything))
         if np.isnan(logs).any():

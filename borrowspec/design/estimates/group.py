@@ -1,6 +1,7 @@
 """The estimates that one arm can give at a look, and functions of them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.atoms import Atom
+from borrowspec.inference.densities.contrasts import normal_components
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.forecasts import BridgedForecast, NormalForecast
@@ -32,6 +34,8 @@ _MISSED_TURN = 1e-4
 """An interpolated function that is further than this from its value at a turn has stepped over that turn."""
 _CELL, _MARGIN, _WIDEST = 4, 12, 2000
 """In standard errors: an interpolant's cells, and how far they reach beyond the truths and at most between them."""
+_HALVINGS, _HALVINGS_AT_CORNERS = 8, 12
+"""Of a cell, at most. Each doubles a curve's memory, and where they do not suffice the function itself is called."""
 _MEAN_ERROR, _MEAN_ACCURACY = 1e-9, 1e-7
 """Of the integrand of a mean, and of a mean that is given."""
 _LEAST_TO_COME = 1e-11
@@ -42,6 +46,19 @@ _LEAST_BRIDGED = 1e-6
 
 def _on_any_shape(function: OfEstimates, estimates: Array) -> Array:
     return flat(function(estimates.ravel()), (estimates.size,)).reshape(estimates.shape)
+
+
+@dataclass(frozen=True)
+class PosteriorLine:
+    """A posterior that is one normal after every estimate. Its mean is `mean_there` at `estimate`, and linear."""
+
+    estimate: float
+    mean_there: float
+    slope: float
+    variance: float
+
+    def mean(self, estimates: Array) -> Array:
+        return np.asarray(self.mean_there + self.slope * (estimates - self.estimate))
 
 
 class GroupEstimates:
@@ -65,6 +82,18 @@ class GroupEstimates:
 
     def posterior(self, estimates: Array) -> Density:
         return self.updated(estimates).density
+
+    @cached_property
+    def line(self) -> PosteriorLine | None:
+        """None unless the prior is one fixed normal, or is flat."""
+        if self.arm.reduced.depends_on_data or len(self.arm.reduced.components) > 1:
+            return None
+        estimate = float(np.clip(0, self.low, self.high))
+        found = normal_components(self.posterior(np.array([estimate])), np.zeros(1, np.intp))
+        if found is None or found[0].size > 1:
+            return None
+        mean, variance = found[1].item(), found[2].item()
+        return PosteriorLine(estimate, mean, 0.0 if self.is_empty else variance / self.se**2, variance)
 
     def under(self, truths: Array) -> FamilyDensity:
         """The distribution of the estimate under each truth."""
@@ -123,7 +152,7 @@ class GroupEstimates:
 
         middle = np.array([(self.high + self.low) / 2])
         # The interpolant lists every piece that its halvings could make, so many cells get fewer halvings.
-        halvings = min(16, 21 - cells.bit_length())
+        halvings = min(_HALVINGS_AT_CORNERS if self.arm.reduced.depends_on_data else _HALVINGS, 21 - cells.bit_length())
         interpolant = Interpolant(scaled, middle, np.array([half_range]), cells, cell, slack, halvings=halvings)
         return lambda estimates: interpolant(np.zeros((1,) * estimates.ndim, np.intp), estimates).value * unit
 
@@ -152,6 +181,8 @@ class GroupEstimates:
     @cached_property
     def mean_curve(self) -> OfEstimates:
         """The arm's posterior mean."""
+        if self.line:
+            return self.line.mean
         return self.curve(lambda estimates: self.posterior(estimates).moments[0], self.se)
 
     @cached_property

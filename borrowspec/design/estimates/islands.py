@@ -81,7 +81,7 @@ def islands(
     They are those that the control's `truths` can give.
     """
     directions = {criterion.direction for criterion in criteria}
-    if control.is_empty or directions in ({1}, {-1}):
+    if control.is_empty or directions in ({1}, {-1}) or all(map(regions.is_straight, criteria)):
         return np.zeros(0)
     reach = LIKELY * control.se
     grid = np.arange(truths[0] - reach, truths[1] + reach, control.se / _CONTROLS_PER_SE)

@@ -1,12 +1,13 @@
 """The region of the arms' estimates in which criteria are met: intervals of the first arm's, given the control's."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
 from borrowspec.design.estimates.forecast import stand_in
-from borrowspec.design.estimates.group import GroupEstimates
+from borrowspec.design.estimates.group import GroupEstimates, PosteriorLine
+from borrowspec.design.estimates.lines import critical_mean, critical_mean_of_forecast, roots_at
 from borrowspec.design.estimates.sections import Sections, beyond_root
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.arm_posterior import ArmPosterior
@@ -30,6 +31,13 @@ def mass_within(distribution: Density, rows: Array, intervals: Intervals) -> Arr
     return np.asarray(np.clip((below_upper - below_lower).sum(-1), 0, 1))
 
 
+def _lines_of(groups: Sequence[GroupEstimates]) -> list[PosteriorLine]:
+    if not (groups[0].line and groups[0].line.slope):
+        return []
+    lines = [group.line for group in groups if group.line]
+    return lines if len(lines) == len(groups) else []
+
+
 class EstimateRegions:
     """Each criterion's region, worked out as far as it is asked for, and remembered."""
 
@@ -48,11 +56,31 @@ class EstimateRegions:
         self.se = float(np.hypot(treatment.se, control.se if control else 0))
         """Of the parameter's estimate."""
         self._sweep = Sweep(trial, treatment.sizes)
+        self._critical_means: dict[LookCriterion, float | None] = {}
         self._regions: dict[LookCriterion, Callable[[Array], Intervals]] = {}
 
     def is_monotone(self, criterion: LookCriterion) -> bool:
         """Whether the verdict changes at most once along the first arm's estimate."""
         return self._sweep.is_ordered and bool(criterion.direction)
+
+    @cached_property
+    def _lines(self) -> list[PosteriorLine]:
+        """Each arm's; empty unless all have one, and the first arm's estimate moves its posterior."""
+        return _lines_of([self.treatment, self.control] if self.control else [self.treatment])
+
+    def _critical_mean(self, criterion: LookCriterion) -> float | None:
+        if not self._lines:
+            return None
+        if not isinstance(criterion, ForecastCriterion):
+            return critical_mean(criterion, self._lines)
+        groups = [GroupEstimates(arm, arm.planned, (0, 0)) for arm in self.trial.arms]
+        return critical_mean_of_forecast(criterion, self._lines, self.trial.success, _lines_of(groups))
+
+    def is_straight(self, criterion: LookCriterion) -> bool:
+        """Whether its boundary is a straight line. All such are parallel."""
+        if criterion not in self._critical_means:
+            self._critical_means[criterion] = self._critical_mean(criterion)
+        return self._critical_means[criterion] is not None
 
     def sections(self, criterion: LookCriterion, controls: Array) -> Sections:
         """The criterion's searches along the first arm's estimate, given each of the control's."""
@@ -80,6 +108,9 @@ class EstimateRegions:
         return padded[inverse, 0], padded[inverse, 1]
 
     def _region(self, criterion: LookCriterion) -> Callable[[Array], Intervals]:
+        mean = self._critical_means[criterion] if self.is_straight(criterion) else None
+        if mean is not None:
+            return lambda controls: beyond_root(criterion.direction, roots_at(mean, self._lines, controls))
         if self.control is None or not self.is_monotone(criterion):
             return partial(self._row_by_row, criterion, {})
         # A single root moves smoothly with the control's estimate, so it is interpolated.
@@ -95,6 +126,8 @@ class EstimateRegions:
 
     def met_anywhere(self, criteria: Sequence[LookCriterion], controls: Array) -> tuple[Intervals, tuple[float, float]]:
         """The same however far from the truths, with the range of estimates in which the intervals are known."""
+        if all(map(self.is_straight, criteria)):
+            return self.met(criteria, controls), (-np.inf, np.inf)
         searches = [self.sections(criterion, controls) for criterion in criteria]
         if self.treatment.is_empty:
             margins = [sections.margin(sections.rows, np.zeros(len(controls))) for sections in searches]
