@@ -71,8 +71,8 @@ def test_success_wins_where_both_lists_hold():
     assert output["looks"][0]["success"]["intervals"] == [[5, 10]]
     assert output["looks"][0]["futility"]["intervals"] == [[0, 6]]
     first, final = output["points"][0]["looks"]
-    assert first == approx({"success": stats.binom.sf(4, 10, 0.5), "futility": stats.binom.cdf(4, 10, 0.5)})
-    assert final == {"success": 0, "futility": 0}
+    assert [first["success"], first["futility"]] == approx([stats.binom.sf(4, 10, 0.5), stats.binom.cdf(4, 10, 0.5)])
+    assert [final["success"], final["futility"]] == [0, 0]
     assert output["points"][0]["expected_size"] == approx(10)
 
 
