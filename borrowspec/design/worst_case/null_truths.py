@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from borrowspec.design.truths import TruthRange, Truths, common_scale, group_scale, treatment_at, trial_groups
+from borrowspec.errors import in_full, refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
@@ -13,6 +14,7 @@ from borrowspec.quadrature.transforms import to_natural, to_working
 
 PANEL_LENGTH = 4.0
 """In standard errors of all groups together: how far the expected outcomes move across one panel, at most."""
+MOST_PANELS = 1000
 _FIRST_STEPS = 16
 _LONGEST_STEP = 0.25
 """In the same unit: the steps along which the distance between two truths is added up."""
@@ -73,3 +75,14 @@ class NullTruths:
             if not is_long.any() or len(controls) > _MOST_STEPS:
                 return controls, np.append(0, np.cumsum(distances))
             controls = np.union1d(controls, (controls[:-1][is_long] + controls[1:][is_long]) / 2)
+
+    def panel_edges(self, low: float, high: float) -> Array:
+        """From `low` to `high`, with the outcomes moving equally far across each panel. Too many are refused."""
+        controls, distances = self.distances_along(low, high)
+        if not distances[-1] <= MOST_PANELS * PANEL_LENGTH:
+            assert self.trial.analysis.design is not None
+            fault = f"the controls from {in_full(low)} to {in_full(high)} are too many standard errors apart to search"
+            advice = f"the limit is {MOST_PANELS * PANEL_LENGTH:,.0f}; give 'worst_case' a narrower range"
+            raise refusal(self.trial.analysis.design.at, f"{fault}: {advice}")
+        inner = np.linspace(0, distances[-1], int(distances[-1] / PANEL_LENGTH) + 2)[1:-1]
+        return np.concatenate([[low], np.interp(inner, distances, controls), [high]])

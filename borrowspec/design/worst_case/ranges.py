@@ -16,7 +16,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.transforms import to_natural
 
 _PREDICTIVE_SDS = 10
-_FARTHEST_ESTIMATE = 200
+_FARTHEST_ESTIMATE = 500
 """In standard errors of both arms together: how far from history a default range reaches, at most."""
 _EVENTS_ALLOWED = (2000, 5000)
 _BEYOND_TRUTHS = 1.5

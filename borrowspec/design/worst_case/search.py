@@ -8,14 +8,13 @@ import numpy as np
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
 from borrowspec.design.truths import Truths, ranges_of
 from borrowspec.design.worst_case.curve import NOISE, ControlCurve, fitted_curve
-from borrowspec.design.worst_case.null_truths import PANEL_LENGTH, NullTruths
+from borrowspec.design.worst_case.null_truths import NullTruths
 from borrowspec.design.worst_case.ranges import ControlRange
 from borrowspec.errors import in_full, refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.trial import Trial
 from borrowspec.results.design import WorstCase
 
-MOST_PANELS = 1000
 _TIE_OF_SMALL = 1e-4
 """A type I error too small for `NOISE` to matter ties with those that are within this share of it."""
 _LEAST_DRAWN, _DRAWN_PER_PANEL = 201, 16
@@ -65,15 +64,7 @@ class WorstCaseSearch:
 
     @cached_property
     def _edges(self) -> Array:
-        """Of panels across which the outcomes move equally far."""
-        assert self.trial.analysis.design is not None
-        controls, distances = self.nulls.distances_along(self.low, self.high)
-        if not distances[-1] <= MOST_PANELS * PANEL_LENGTH:
-            fault = f"the controls from {in_full(self.low)} to {in_full(self.high)} are too many standard errors apart"
-            advice = f"the limit is {MOST_PANELS * PANEL_LENGTH:,.0f}; give 'worst_case' a narrower range"
-            raise refusal(self.trial.analysis.design.at, f"{fault} to search: {advice}")
-        inner = np.linspace(0, distances[-1], int(distances[-1] / PANEL_LENGTH) + 2)[1:-1]
-        return np.concatenate([[self.low], np.interp(inner, distances, controls), [self.high]])
+        return self.nulls.panel_edges(self.low, self.high)
 
     @cached_property
     def _curve(self) -> ControlCurve:
