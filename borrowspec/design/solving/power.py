@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
 from borrowspec.design.solving.attempts import Answer, Target, Tried
-from borrowspec.design.solving.values import candidates_of, needs_every_value
+from borrowspec.design.solving.values import candidates_of, has_counts, needs_every_value
 from borrowspec.design.solving.windows import values_in_windows
 from borrowspec.design.truths import Truths
 from borrowspec.errors import refusal
@@ -31,8 +31,8 @@ def _first_tries(candidates: Sequence[float], marks: Sequence[float]) -> list[in
     return sorted(set(np.clip(np.round(indices), 0, last).astype(int).tolist()))
 
 
-def _doubtful(tried: list[int], powers: Array, jumps: Array, level: float) -> list[int]:
-    """The middle of each gap between the indices tried in which the power may cross the target.
+def _may_cross(powers: Array, jumps: Array, level: float) -> Array:
+    """For each gap between the values that were tried, whether the power may cross the target there.
 
     `jumps` are the heights of the saw-tooth of a count. A power is NaN where the entry that is `given` has no solution.
     """
@@ -48,12 +48,7 @@ def _doubtful(tried: list[int], powers: Array, jumps: Array, level: float) -> li
     lowest = np.minimum(powers[:-1], powers[1:]) - stray
     highest = np.maximum(powers[:-1], powers[1:]) + stray
     given_gives_out = np.isnan(powers[:-1]) != np.isnan(powers[1:])
-    in_doubt = ((lowest < level) & (level <= highest)) | given_gives_out
-    middles = []
-    for (start, end), may_cross in zip(pairwise(tried), in_doubt, strict=True):
-        if may_cross and end > start + 1:
-            middles.append((start + end) // 2)
-    return middles
+    return np.asarray(((lowest < level) & (level <= highest)) | given_gives_out)
 
 
 class _PowerSearch:
@@ -64,6 +59,7 @@ class _PowerSearch:
         self.candidates = candidates_of(target.trial, target.solve)
         self.tried: dict[int, Tried] = {}
         self._jumps: dict[int, float] = {}
+        self._moves_in_steps = has_counts(target.trial) and not target.trial.must_be_whole(target.solve.vary)
 
     def _try(self, indices: Sequence[int]) -> None:
         for index in steps(f"Values of {self.target.solve.vary}", indices):
@@ -88,7 +84,12 @@ class _PowerSearch:
         tried = sorted(self.tried)
         powers = np.array([self.tried[index].probability for index in tried], float)
         jumps = np.array([self._jumps[index] for index in tried])
-        doubtful = _doubtful(tried, powers, jumps, self.target.level)
+        in_doubt = _may_cross(powers, jumps, self.target.level)
+        if self._moves_in_steps:
+            # The very same power means that the same outcomes succeed.
+            in_doubt &= np.diff(powers) != 0
+        gaps = compress(pairwise(tried), in_doubt)
+        doubtful = [(start + end) // 2 for start, end in gaps if end > start + 1]
         return doubtful or [index for index in self._near_solution() if index not in self.tried]
 
     def search(self, first: Sequence[int]) -> None:

@@ -15,16 +15,26 @@ from borrowspec.design.solving.windows import values_in_windows
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.densities.density import probit
+from borrowspec.inference.resizing import resizes_of
 from borrowspec.progress import steps
 from borrowspec.quadrature.roots import solve_between
 
 _MOST_ATTEMPTS, _KEPT_ATTEMPTS = 5000, 32
 _FIRST_TRIES = 9
+_STEPS_OF_SIZES = 128
+"""A patient more or less moves whole boundaries, so no bound is near. The range is then tried in so many steps."""
 _ROOT_TOLERANCE = 1e-7
 """Of the probit of a smooth type I error."""
 
 Neighbours = tuple[float, float]
 """Two values with none between them that could be given, in the order of the search."""
+
+
+def _sizes_may_differ(first: Attempt, second: Attempt) -> bool:
+    """Whether some analysis has another size in one than in the other, or has one that depends on the posterior."""
+    assert first.design and second.design
+    looks = zip(first.design.looks, second.design.looks, strict=True)
+    return bool(resizes_of(first.design.trial)) or any(one.sizes != other.sizes for one, other in looks)
 
 
 class _ErrorSearch:
@@ -121,6 +131,9 @@ class _ErrorSearch:
             # Sizes between the two have boundaries of their own at each look and for each control.
             return False
         first, second = self._attempt(start), self._attempt(end)
+        is_one_step = abs(end - start) <= (self.allowed.high - self.allowed.low) / _STEPS_OF_SIZES
+        if is_one_step and self.trial.analysis.looks and _sizes_may_differ(first, second):
+            return True
         bounds = [first.bound_with(second, upper=holds), second.bound_with(first, upper=holds)]
         return max(bounds) <= self.limit if holds else min(bounds) > self.limit
 
