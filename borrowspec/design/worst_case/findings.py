@@ -6,7 +6,7 @@ from borrowspec.design.looks import TrialDesign
 from borrowspec.design.truths import Truths, has_control
 from borrowspec.design.worst_case.ranges import control_range
 from borrowspec.design.worst_case.search import WorstCaseSearch, truths_across
-from borrowspec.errors import AccuracyError, SpecError
+from borrowspec.errors import AccuracyError, SpecError, refusal
 from borrowspec.inference.trial import Trial
 from borrowspec.results.design import WorstCase
 from borrowspec.results.diagnostics import Fields, Notes
@@ -68,8 +68,9 @@ def worst_case(design: TrialDesign, main: Trial, notes: Notes, analysis: Fields)
     except AccuracyError as error:
         reason = str(error)
     except SpecError as error:
-        if trial.analysis.design and trial.analysis.design.control_range:
-            raise
         reason = error.problems[0].message
+        request = trial.analysis.design
+        if request and request.control_range:
+            raise refusal(request.at, f"the range of 'worst_case' cannot be searched: {reason}") from error
     notes.add("no_worst_case", kind="not_computed", **analysis, reason=reason)
     return None

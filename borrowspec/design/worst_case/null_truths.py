@@ -24,11 +24,11 @@ _MOST_STEPS = 100_000
 class NullTruths:
     """One truth for each true value of the control. The ends of a ratio, such as a control of 0, are limits."""
 
-    def __init__(self, trial: Trial, sizes: Sequence[Values]) -> None:
-        """`sizes` are the largest that each arm can reach."""
+    def __init__(self, trial: Trial, sizes: Sequence[Values] | None = None) -> None:
+        """`sizes` are the largest that each arm can reach, if those are not the planned ones."""
         assert trial.analysis.parameter.null_value is not None
         self.trial = trial
-        self.sizes = sizes
+        self.sizes = sizes or [arm.planned for arm in trial.arms]
         self.value = trial.value(trial.analysis.parameter.null_value)
         scale = group_scale(trial)
         self._group_range = np.array([float(scale.lower), float(scale.upper)])
@@ -81,8 +81,8 @@ class NullTruths:
         controls, distances = self.distances_along(low, high)
         if not distances[-1] <= MOST_PANELS * PANEL_LENGTH:
             assert self.trial.analysis.design is not None
-            fault = f"the controls from {in_full(low)} to {in_full(high)} are too many standard errors apart to search"
-            advice = f"the limit is {MOST_PANELS * PANEL_LENGTH:,.0f}; give 'worst_case' a narrower range"
-            raise refusal(self.trial.analysis.design.at, f"{fault}: {advice}")
+            most = f"{MOST_PANELS * PANEL_LENGTH:,.0f}"
+            fault = f"the controls {in_full(low)} and {in_full(high)} lie more than {most} standard errors apart"
+            raise refusal(self.trial.analysis.design.at, f"{fault}; give 'worst_case' a narrower range")
         inner = np.linspace(0, distances[-1], int(distances[-1] / PANEL_LENGTH) + 2)[1:-1]
         return np.concatenate([[low], np.interp(inner, distances, controls), [high]])

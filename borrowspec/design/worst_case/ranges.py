@@ -33,7 +33,7 @@ class ControlRange:
     high: float
     is_stated: bool = False
     is_narrowed: bool = False
-    """Whether it is less than the default range, because that has too many outcomes."""
+    """Whether it is less than the default range, because that is too wide to search."""
 
 
 def _centre_and_sd(density: Density) -> tuple[float, float]:
@@ -100,7 +100,7 @@ def _affordable_estimates(trial: Trial, centre: float, reach: float) -> TruthRan
 
 def _affordable_counts(trial: Trial, centre: float, reach: float, controls: Array) -> TruthRange:
     """The same for counts without a bound, which are summed from 0 on. `controls` are those of the spec's truths."""
-    nulls = NullTruths(trial, [arm.planned for arm in trial.arms])
+    nulls = NullTruths(trial)
 
     def events(truths: Array) -> Array:
         return np.asarray(np.max([mean for mean, _ in nulls.outcome_moments(truths)], 0))

@@ -24,14 +24,10 @@ _NEXT_TO = 0.01
 _ROUNDING = 1e-12
 
 
-def _planned_nulls(trial: Trial) -> NullTruths:
-    return NullTruths(trial, [arm.planned for arm in trial.arms])
-
-
 def _possible_part(trial: Trial, controls: ControlRange) -> tuple[float, float]:
     """The ends of the controls that leave the treatment a possible truth. A range without any is refused."""
     assert trial.analysis.design is not None
-    least, greatest = _planned_nulls(trial).bounds
+    least, greatest = NullTruths(trial).bounds
     low, high = max(controls.low, least), min(controls.high, greatest)
     if low > high + _ROUNDING:
         fault = f"no control from {in_full(controls.low)} to {in_full(controls.high)} leaves the treatment a possible"
@@ -42,7 +38,7 @@ def _possible_part(trial: Trial, controls: ControlRange) -> tuple[float, float]:
 def truths_across(trial: Trial, controls: ControlRange, count: int = 2) -> Truths:
     """Evenly spaced null truths in the range, with both ends among them."""
     low, high = _possible_part(trial, controls)
-    return _planned_nulls(trial).at(np.linspace(low, high, count))
+    return NullTruths(trial).at(np.linspace(low, high, count))
 
 
 class WorstCaseSearch:

@@ -77,7 +77,7 @@ def worst_case_at_least(*, analysis: str, name: str, type_1_error: float, contro
 def worst_case_narrowed(*, analysis: str, name: str, low: float, high: float) -> str:
     return (
         f"The worst case of {_analysis_words(analysis, name)} covers only true values of the control from "
-        f"{rounded(low)} to {rounded(high)}, because the default range has too many outcomes. "
+        f"{rounded(low)} to {rounded(high)}, because the default range is too wide to search. "
         f"State the range that matters, as {_STATED_RANGE}."
     )
 

@@ -42,7 +42,7 @@ def test_no_rule_at_all_strays_from_its_series(likelihood, sizes, contrast, marg
     }
     parameter = {"contrast": contrast, "null_value": margin}
     trial = borrowspec.load({"borrowspec": 1, "parameter": parameter, "arms": arms}).trial
-    nulls = NullTruths(trial, [arm.planned for arm in trial.arms])
+    nulls = NullTruths(trial)
     counts = [np.arange(size + 1 if likelihood == "binomial" else 110) for size in sizes]
 
     def masses(controls):

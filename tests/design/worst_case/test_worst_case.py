@@ -86,6 +86,26 @@ def test_the_control_of_a_logistic_regression_is_a_probability():
     assert_peak(designed(spec)["worst_case"], two_arms.peak(lambda rates: two_arms.chance(succeeds, rates, rates)))
 
 
+def assert_highest_of_a_fine_grid(spec, null, low, high, **design):
+    """For designs whose probabilities at given truths other tests vouch for."""
+    truth = {"theta": null, "control": {"from": low, "to": high, "steps": 2001}}
+    found = designed(spec, truth=truth, **design)
+    highest = max(point["success"] for point in found["points"])
+    assert highest - 1e-9 < found["worst_case"]["type_1_error"] < highest + 1e-5
+
+
+def test_a_trial_that_is_resized_far_beyond_its_plan():
+    look = {"fraction": 0.5, "resize": {"treatment": "150", "control": "5 + 20 * ceil(ess.control.moment / 20)"}}
+    assert_highest_of_a_fine_grid(two_arms.spec(10, 6, looks=[look]), 0, 0, 1)
+
+
+@pytest.mark.usefixtures("overdispersed")
+def test_a_likelihood_that_the_product_does_not_have():
+    arm = {"likelihood": {"overdispersed": {"subjects": 4}}, "prior": {"log_normal": {"mean": 0, "sd": 1}}}
+    spec = {"arms": {"treatment": arm, "control": arm}, "success": ["P(theta < 0) > 0.9"]}
+    assert_highest_of_a_fine_grid(spec, 0, 0, 5, worst_case={"control": [0, 5]})
+
+
 def rates(shape, rate):
     control = {"role": "historical", "gamma": {"shape": shape, "rate": rate}}
     arms = {
@@ -235,6 +255,11 @@ def test_a_range_without_a_possible_truth_is_refused():
     spec = two_arms.spec(10, 10, success="P(theta > -0.2) > cut", parameter={"null_value": -0.2})
     with pytest.raises(borrowspec.SpecError, match=r"no control from 0 to 0\.1 leaves the treatment"):
         designed(spec, worst_case={"control": [0, 0.1]})
+
+
+def test_a_stated_range_of_too_many_standard_errors_is_refused():
+    with pytest.raises(borrowspec.SpecError, match="more than 4,000 standard errors apart"):
+        designed(means("flat"), worst_case={"control": [0, 1e9]})
 
 
 def test_a_worst_case_that_misses_its_accuracy_costs_no_other_result(monkeypatch):
