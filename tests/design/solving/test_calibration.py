@@ -177,6 +177,19 @@ def test_a_threshold_that_stands_only_at_a_look(binds):
     assert found["achieved"] == pytest.approx(error(interim > cut), abs=1e-8)
 
 
+def test_a_weight_that_also_resizes_the_trial():
+    look = {"fraction": 0.5, "resize": {"control": "5 + 3 * floor(max(0, 2 - ess.control.moment / 10))"}}
+
+    def error(weight):
+        spec = two_arms.spec(12, 8, weight, looks=[look])
+        design = {"worst_case": {"control": [0, 1]}}
+        return borrowspec.load(spec | {"design": design}).design()["worst_case"]["type_1_error"]
+
+    spec = two_arms.spec(12, 8, "w", constants={"w": 0.5}, looks=[look])
+    value = solved(spec, weight=THRESHOLD | {"vary": "w", "within": [0, 1], "type_1_error": 0.045})["weight"]["value"]
+    assert max(map(error, np.linspace(0, value, 6).tolist())) <= 0.045 < error(value + 1e-6)
+
+
 def test_power_obeys_futility():
     look = {"size": {"treatment": 12, "control": 6}, "futility": ["P(theta > 0) < 0.8"]}
     spec = two_arms.spec("2 * size", "size", constants={"size": 12}, looks=[look])
