@@ -42,7 +42,9 @@ def _typical(trial: Trial, arm: int, group: Group, sizes: Values) -> Array:
     values = {**group.data_in(sizes), X: to_natural(likelihood.scale, prior.density.hints.centre[0])}
     mean, variance = (evaluate(moment, values) for moment in (likelihood.outcomes.mean, likelihood.outcomes.variance))
     outcomes = mean + _DEVIATIONS * np.sqrt(variance)
-    return outcomes if likelihood.is_normal else np.clip(np.round(outcomes), 0, highest_outcome(likelihood, values))
+    if not likelihood.is_normal:
+        outcomes = np.clip(np.round(outcomes), 0, highest_outcome(likelihood, values))
+    return np.asarray(outcomes)
 
 
 def _data(trial: Trial, look: Look, outcomes: tuple[float, ...]) -> list[Values]:

@@ -22,7 +22,8 @@ RUNS = 5
 
 def once(name):
     import borrowspec.analysis.analyze
-    import borrowspec.api  # noqa: F401
+    import borrowspec.api
+    import borrowspec.design.characteristics  # noqa: F401
 
     gc.collect()
     start = time.perf_counter()
@@ -37,8 +38,9 @@ def ours(name):
     return median(seconds for seconds, _ in runs), runs[0][1]
 
 
-def theirs(name):
-    command = [os.environ.get("RSCRIPT", "Rscript"), str(Path(__file__).with_name("peer.R")), name, "3"]
+def theirs(name, script="peer.R", runs=3):
+    """The peer's version, its median seconds and its numbers; None if it is not installed."""
+    command = [os.environ.get("RSCRIPT", "Rscript"), str(Path(__file__).with_name(script)), name, str(runs)]
     try:
         version, seconds, *numbers = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     except (OSError, subprocess.CalledProcessError):
