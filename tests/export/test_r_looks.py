@@ -111,6 +111,15 @@ scenarios:
   none: {look: 1, treatment: {events: 0}, control: {events: 1}}
   conflict: {look: 1, treatment: {events: 4}, control: {events: 7}}
 """
+IMPROPER = """
+parameter: {contrast: difference}
+arms:
+  treatment: {likelihood: {binomial: {n: 12}}, prior: flat}
+  control: {likelihood: {binomial: {n: 8}}, prior: flat}
+success: [P(theta > 0) > 0.9]
+looks: [{fraction: 0.5, futility: [predictive_success < 0.1]}]
+scenarios: {early: {look: 1, treatment: {events: 4}, control: {events: 1}}}
+"""
 MEANS = """
 parameter: {contrast: ratio}
 arms:
@@ -178,6 +187,11 @@ def test_each_effective_sample_size_resizes(method, tmp_path):
 def test_the_mean_of_a_ratio_and_of_what_is_derived_from_it(tmp_path):
     found = checked(borrowspec.load(spec_of(MEANS)), tmp_path)
     assert {f"results.only.criteria.{number}.mean" for number in range(3)} <= found.keys()
+
+
+@needs_r
+def test_a_prediction_needs_no_posterior_for_counts_that_the_data_have_ruled_out(tmp_path):
+    assert "results.early.predictive_success" in checked(borrowspec.load(spec_of(IMPROPER)), tmp_path)
 
 
 def test_a_script_holds_the_code_for_looks_only_if_the_spec_has_them():

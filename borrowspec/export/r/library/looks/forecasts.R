@@ -16,7 +16,7 @@ with_forecast <- function(analysis, final, outcomes) {
   forecast <- if (any(unlist(each(groups, "gain")) < 0)) {
     function(posteriors) NA_real_  # the data are past the plan
   } else if (is_regression) {
-    regression_forecaster(analysis, final, groups)
+    regression_forecaster(analysis, final, groups, outcomes)
   } else {
     arms_forecaster(analysis, final, groups, outcomes)
   }
@@ -126,8 +126,10 @@ reachable <- function(group, analysis, range) {
       values <- c(analysis$constants, setNames(list(start), group$outcome), arm$planned)
       final_outcome(group, posterior_of(arm, values))$range
     }, c(0, 0)))
+  } else if (range[1] == range[2]) {
+    range <- range + c(0, likelihood$most(group$gain))
   } else {
-    range <- c(0, likelihood$most(size))
+    range <- c(0, likelihood$most(size))  # the same at every look
   }
   if (likelihood$is_estimate) list(range = range, se = size) else list(range = range, values = range[1]:range[2] + 0)
 }

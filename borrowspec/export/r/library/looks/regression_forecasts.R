@@ -46,27 +46,27 @@ joint_predictive <- remembered(function(effect_parts, intercept_parts, groups) {
   joint
 })
 
-# For each final count of a group, the chance that it had the count `seen` at the look.
-seen_given_final <- function(group, seen) {
+# For each of a group's `finals`, the chance that it had the count `seen` at the look.
+seen_given_final <- function(group, seen, finals) {
   log_chance <- function(count, size) {
     possible <- count >= 0 & count <= group$likelihood$most(size)
     ifelse(possible, if (size == 0) 0 else group$likelihood$log_density(0, count, size), -Inf)
   }
-  finals <- as.numeric(0:group$likelihood$most(group$final$planned))
   exp(log_chance(seen, group$planned) + log_chance(finals - seen, group$gain) - log_chance(finals, group$final$planned))
 }
 
-regression_forecaster <- function(analysis, final, groups) {
+regression_forecaster <- function(analysis, final, groups, outcomes) {
   arm <- analysis$arms[[1]]
-  finals <- lapply(groups, reachable, analysis, NULL)
-  verdicts <- final_verdicts(final, each(groups, "final"), finals)(finals[[2]]$values)
-  first <- listed_axis(finals[[1]]$values)
+  finals <- Map(reachable, groups, list(analysis), each(outcomes, "range"))
+  counts <- each(finals, "values")
+  verdicts <- final_verdicts(final, each(groups, "final"), finals)(counts[[2]])
+  first <- listed_axis(counts[[1]])
   succeeds <- meeting(verdicts)(function(cuts) shares_below(first, cuts), length(first$nodes))
   function(posteriors) {
     intercept_parts <- prior_parts(arm$nuisance[[1]], arm, posteriors[[1]]$values)
     joint <- joint_predictive(posteriors[[1]]$parts, intercept_parts, each(groups, "final"))
-    given <- lapply(groups, function(group) seen_given_final(group, outcome_in(group, posteriors)))
-    weights <- joint * outer(given[[1]], given[[2]])
+    given <- Map(seen_given_final, groups, lapply(groups, outcome_in, posteriors), counts)
+    weights <- joint[counts[[1]] + 1, counts[[2]] + 1, drop = FALSE] * outer(given[[1]], given[[2]])
     sum(weights * succeeds) / sum(weights)
   }
 }
