@@ -21,7 +21,9 @@ from borrowspec.presentation.diagnostics import _MESSAGES
 from borrowspec.spec.schema import data, likelihoods, spec
 
 DOCS = Path(__file__).parents[2] / "docs"
-BLOCK = re.compile(r"(?s)(?:(Save this as|Add this to) `(\S+)`:\n\n)?```(\w+)\n(.*?)```")
+BLOCK = re.compile(
+    r"(?s)(?:(Save this as|Add this to|Put this in place of the same key in) `(\S+)`:\n\n)?```(\w+)\n(.*?)```"
+)
 MISTAKE = re.compile(r"\S+:\d+: ")
 
 
@@ -35,12 +37,24 @@ def quoted(*names):
     return set(re.findall(r"[\w-]+", " ".join(spans)))
 
 
+def edited(action, file, text):
+    """The text of a file, once the page has told its reader to do this with it."""
+    if action == "Save this as":
+        return text
+    before = Path(file).read_text("utf-8")
+    if action == "Add this to":
+        return before + text
+    after, count = re.subn(rf"(?m)^{text.partition(':')[0]}:.*\n(?: .*\n)*", text, before)
+    assert count == 1
+    return after
+
+
 def follow(name, capsys):
     """Saves the page's files and runs its commands, in order. Returns what they printed."""
     printed = []
     for action, file, language, text in BLOCK.findall(page(name)):
         if file:
-            saved(".", (Path(file).read_text("utf-8") if action == "Add this to" else "") + text, file)
+            saved(".", edited(action, file, text), file)
             continue
         assert language == "console", f"nothing checks this block: {text}"
         for session in text.split("$ borrowspec ")[1:]:
@@ -61,6 +75,7 @@ def empty_folder(tmp_path, monkeypatch):
 def test_the_tutorial_leads_to_a_complete_appendix(capsys):
     follow("tutorial", capsys)
     assert Path("appendix.pdf").read_bytes().startswith(b"%PDF") and Path("results.docx").exists()
+    assert "This rests on borrowing" in Path("committee.md").read_text("utf-8")
     written = borrowspec.load("trial.yaml").report("rest.md", sections=["summary", "still_to_write"])
     assert "Still to write" not in written.read_text("utf-8")
 
