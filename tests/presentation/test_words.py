@@ -107,4 +107,4 @@ def test_a_resize_quotes_its_formula_as_code():
     model = load({"borrowspec": 1, "arms": arms, "success": ["P(theta > 0) > 0.9"], "looks": looks}).trial
     _, look, resize = words.looks_words(model)
     assert look == "At look 1, after 20 patients on treatment and 15 on control, the trial does not stop."
-    assert typeset(resize).startswith("If the trial goes on, the control’s final size is `15 + 0 * ess.control.moment`")
+    assert typeset(resize).startswith("The control’s final size is `15 + 0 * ess.control.moment`")

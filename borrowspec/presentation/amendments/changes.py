@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from borrowspec.presentation.amendments.outline import Setting, SettingsOutline, plan_outline
 from borrowspec.presentation.amendments.versions import SpecVersion
@@ -49,9 +50,23 @@ class _Difference:
 def _differences(old: Setting | None, new: Setting | None, path: tuple[str, ...] = ()) -> Iterator[_Difference]:
     if old is None or new is None or old.kind != new.kind:
         yield _Difference(path, old.words if old else None, new.words if new else None)
-        return
-    for name in {**old.parts, **new.parts}:
-        yield from _differences(old.parts.get(name), new.parts.get(name), (*path, name))
+    elif old.item and len(old.parts) == len(new.parts):
+        yield from _differences_by_position(old, new, path[:-1])
+    else:
+        for name in {**old.parts, **new.parts}:
+            yield from _differences(old.parts.get(name), new.parts.get(name), (*path, name))
+
+
+def _differences_by_position(old: Setting, new: Setting, path: tuple[str, ...]) -> Iterator[_Difference]:
+    """Of two sequences of one length. What changes alike in neighbouring items is said once."""
+    each = [list(_differences(*pair)) for pair in zip(old.parts.values(), new.parts.values(), strict=True)]
+    first = 1
+    for differences, alike in groupby(each):
+        last = first + len(list(alike)) - 1
+        name = f"{old.item} {first}" if first == last else f"{old.item}s {first} to {last}"
+        for difference in differences:
+            yield replace(difference, path=(*path, name, *difference.path))
+        first = last + 1
 
 
 def _alternative_outline(version: SpecVersion, name: str) -> Setting | None:

@@ -11,9 +11,10 @@ from borrowspec.errors import listing
 from borrowspec.expressions.parser import FUNCTIONS
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import X, datum_name
-from borrowspec.inference.looks import Look, interim_looks
+from borrowspec.inference.looks import Look, amounts_of, interim_looks, plans_information
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
+from borrowspec.presentation.words.looks import amounts_words
 from borrowspec.spec.plan import Arm, DeclaredLook, Design, LookRule, Plan, Scenario, Solve, TruthPrior, Values
 from borrowspec.spec.tree import (
     Atoms,
@@ -34,6 +35,8 @@ class Setting:
     words: str
     kind: str
     parts: Mapping[str, "Setting"] = field(default_factory=dict)
+    item: str = ""
+    """If the parts are a sequence, what one is called. Two of the same length are compared by position."""
 
 
 Parts = Mapping[str, Setting | str | None]
@@ -197,26 +200,32 @@ class SettingsOutline:
     def _rule(self, criteria: tuple[LookRule, ...], fraction: float = 1.0) -> str | None:
         return f"declared if {words.conditions_words(criteria, self.trial, [fraction])}" if criteria else None
 
+    def _look_size(self, look: Look) -> str:
+        if plans_information(self.trial):
+            return f"{look.fraction:.12g} of the information"
+        return amounts_words([f"{amount:.12g}" for amount in amounts_of(self.trial, look.sizes)], self.trial)
+
     def _look(self, declared: DeclaredLook, look: Look) -> Setting:
-        parts = {
+        rules = {
             "success": self._rule(declared.success, look.fraction),
             "futility": self._rule(declared.futility, look.fraction),
         }
         for resize in declared.resize:
             name = self.analysis.arms[resize.arm].name
-            parts[f"final size of the {name}" if name else "final size"] = self.value(resize.formula)
-        return _group(parts, "; ".join(_named(parts)))
+            rules[f"final size of the {name}" if name else "final size"] = self.value(resize.formula)
+        return _group({"size": self._look_size(look), **rules}, "; ".join(_named(rules)))
 
     def _looks(self) -> Setting | None:
         """Each look goes by its size, so that one more look does not show as a change in every later one."""
         looks = interim_looks(self.trial)
         if not looks:
             return None
-        parts: dict[str, Setting] = {}
+        parts = {}
         for declared, look in zip(self.analysis.looks, looks, strict=True):
-            parts[f"at {words.look_size_words(look, self.trial)}"] = self._look(declared, look)
+            parts[f"at {self._look_size(look)}"] = self._look(declared, look)
         _, *sentences = words.looks_words(self.trial)
-        return _group(parts, f"{len(looks):,} in all. {' '.join(sentences)}".removesuffix("."))
+        summary = f"{len(looks):,} in all. {' '.join(sentences)}".removesuffix(".")
+        return Setting(summary, "looks", parts, item="look")
 
     def _truth_prior(self, prior: TruthPrior) -> Setting:
         if prior.is_analysis_prior:

@@ -100,7 +100,9 @@ class Document:
             raise ValueError(f"each row of the table '{plain(caption)}' needs {count} cells, as its header has")
         self._tables.append((caption, table))
         number = self._next("table", key, "Table\u00a0{}")
-        parts = self._caption("Table", number, caption), as_markdown(table), escape(note or "").strip()
+        # A layout keeps only one paragraph of a note, and a template's unmet condition leaves an empty line.
+        one_paragraph = re.sub(r"\n\s*\n", "\n", escape(note or "").strip())
+        parts = self._caption("Table", number, caption), as_markdown(table), one_paragraph
         return self._block("table", number, *parts)
 
     def figure(self, figure: Any, caption: str, key: str | None = None) -> Markup:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.numbers import MISSING, Numbers
+from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.tables.design import control_cell, outcome_title, outcomes_words
 from borrowspec.presentation.tables.looks import amounts_at, size_cell
 from borrowspec.presentation.tables.table import Cells, Table
@@ -31,7 +31,7 @@ def _pairs_words(after: Boundary, look: LookResult, trial: Trial, numbers: Numbe
     if kinds == {"any"}:
         return "any"
     if kinds == {"none"}:
-        return MISSING
+        return "none of those that are listed"
     if len(kinds) == 1:
         return f"{lowered(outcome_title(trial, 'treatment'))}: {kinds.pop()}"
     if kinds != {"any", "none"}:

@@ -175,7 +175,7 @@ def _futility_words(trial: Trial) -> list[str]:
     if not stops_for(trial, "futility"):
         return []
     if futility_binds(trial):
-        return ["Futility binds: every number, a type I error too, counts on each stop for futility."]
+        return ["Futility binds: a type I error is P(success), which counts on each stop for futility."]
     return ["Futility does not bind: a type I error is P(success) ignoring futility. Power and assurance obey it."]
 
 

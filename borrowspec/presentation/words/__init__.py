@@ -16,9 +16,9 @@ from borrowspec.presentation.words.data import (
 from borrowspec.presentation.words.looks import (
     FORECAST_MEANING,
     look_rule_words,
-    look_size_words,
     looks_words,
     resize_words,
+    trial_size_words,
 )
 from borrowspec.presentation.words.parameters import (
     arm_label,
@@ -69,7 +69,6 @@ __all__ = [
     "label",
     "likelihood_words",
     "look_rule_words",
-    "look_size_words",
     "looks_words",
     "lowered",
     "measure_words",
@@ -86,6 +85,7 @@ __all__ = [
     "sentence",
     "size_symbol",
     "size_words",
+    "trial_size_words",
     "truth_prior_words",
     "unit_of",
     "whole_prior_words",

@@ -74,11 +74,11 @@ def amounts_words(amounts: Sequence[str], trial: Trial) -> Phrase:
     return phrase("{} on treatment{} {} on control", first, joint, amounts[1])
 
 
-def look_size_words(look: Look, trial: Trial) -> Phrase:
-    """Such as "20 patients" or "40% of the information"."""
+def trial_size_words(amounts: Sequence[float], trial: Trial) -> Phrase:
+    """Such as "20 patients" or "40% of the information", from the amount of each group."""
     if plans_information(trial):
-        return phrase("{} of the information", percent(look.fraction))
-    return amounts_words([number_words(amount) for amount in amounts_of(trial, look.sizes)], trial)
+        return phrase("{} of the information", percent(sum(amounts)))
+    return amounts_words([number_words(amount) for amount in amounts], trial)
 
 
 def _spacing(sizes: Sequence[Sequence[float]]) -> str:
@@ -119,8 +119,10 @@ def _ess_words(resize: Resize, trial: Trial) -> list[Phrase]:
 def resize_words(resize: Resize, trial: Trial) -> Phrase:
     """A sentence that gives an arm's final size by its formula."""
     name = trial.analysis.arms[resize.arm].name
-    size = f"the {name}’s final size" if name else "the final size"
-    words = phrase("If the trial goes on, {} is {}", size, as_typed(resize.text))
+    size = f"{name}’s final size" if name else "final size"
+    last = trial.analysis.looks[-1]
+    opening = "If the trial goes on, the" if last.success or last.futility else "The"
+    words = phrase("{} {} is {}", opening, size, as_typed(resize.text))
     if resize.sizes:
         return phrase("{}, where {}.", words, list_phrases(_ess_words(resize, trial)))
     return phrase("{}.", words)
@@ -159,7 +161,8 @@ def looks_words(trial: Trial, in_full: bool = True) -> list[Phrase]:
         return []
     count = counted(f"{len(trial.analysis.looks):,}", ("interim look", "interim looks"))
     if len(runs) > _MOST_RUNS and not in_full:
-        first, last = (look_size_words(look, trial) for look in (runs[0].looks[0], runs[-1].looks[-1]))
+        ends = runs[0].looks[0], runs[-1].looks[-1]
+        first, last = (trial_size_words(amounts_of(trial, look.sizes), trial) for look in ends)
         return [phrase("The trial has {}, the first after {}, and the last after {}.", count, first, last)]
     sentences = [phrase("The trial has {}.", count)]
     for run in runs:

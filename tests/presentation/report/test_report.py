@@ -9,6 +9,9 @@ from presentation.report.readers import page, text_of
 from scipy.special import ndtr
 
 from borrowspec import SpecError, load
+from borrowspec.presentation.numbers import Numbers
+from borrowspec.presentation.report.document import Document
+from borrowspec.presentation.report.markup import Markup
 
 SPEC = """\
 borrowspec: 1
@@ -155,3 +158,8 @@ def test_an_adjusted_model_claims_only_the_accuracy_of_its_rule(tmp_path):
     model = load(Path(__file__).parents[3] / "specs/covariate_adjusted.yaml")
     text = model.report(tmp_path / "report.md", sections="computation").read_text(encoding="utf-8")
     assert "estimated error of at most 0.0001" in text and "accurate to" not in text
+
+
+def test_a_note_stays_one_paragraph():
+    document = Document("md", Numbers(), place_image=None)
+    assert "One.\nTwo." in document.table("A caption.", ["a"], [[1]], note=Markup("One.\n\nTwo.\n"))

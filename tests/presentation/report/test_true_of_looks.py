@@ -191,7 +191,9 @@ def test_a_mean_is_never_called_a_probability(tmp_path):
     text = reported(tmp_path, spec, "summary,results,influence,sensitivity", {"estimate": 3.9999, "se": 1})
     assert r"The posterior mean of $\theta$ is 2.49995, which does not meet the success threshold of 2.5" in text
     assert r"The prior mean of $\theta$ is 1, against a threshold of 2.5" in text
-    assert "without it the trial would succeed" in text and "robability" not in text
+    assert "without it the trial would succeed" in text and not re.search(
+        "Probability|(posterior|prior) probability", text
+    )
 
 
 def test_a_bar_covers_just_the_counts_that_its_look_can_have():
@@ -229,8 +231,18 @@ def test_diff_of_a_threshold_of_a_look_and_of_binding():
     new = old | {"looks": [old["looks"][0] | {"futility": ["mean(p) < 0.2"]}]}
     messages, changed = changes_of(old, new | {"design": DESIGN | {"binding_futility": True}})
     assert [message.split(":")[0] for message in messages] == [
-        "Looks, at 10 patients, futility",
+        "Look 1, futility",
         "Design, futility at the looks",
     ]
     assert (changed["poor", "decision"]["old"], changed["poor", "decision"]["new"]) == ("stop", "continue")
     assert changed["p = 0.2", "early stop for futility"]["new"] == pytest.approx(stats.binom.cdf(1, 10, 0.2))
+
+
+def test_diff_of_a_look_that_moves_and_of_a_rule_at_many():
+    def with_looks(last, threshold):
+        early = {"size": [2, 3, 4, 5], "futility": [f"mean(p) < {threshold}"]}
+        return TWO_STAGES | {"looks": [early, TWO_STAGES["looks"][0] | {"size": last}]}
+
+    rule, moved = changes_of(with_looks(10, 0.2), with_looks(12, 0.1))[0]
+    assert rule.startswith("Looks 1 to 4, futility: was") and rule.endswith("is below 0.1.")
+    assert moved == "Look 5, size: was 10 patients; is now 12 patients."

@@ -20,7 +20,8 @@ from borrowspec.spec.plan import Scenario, Values
 
 CRITERIA_NOTE = Markup(
     "Under *for success* and *for futility* stand the probabilities or means that the criteria of that analysis "
-    "compare with their thresholds, in the order of the rule."
+    "compare with their thresholds, in the order of the rule. A threshold that varies with a look’s fraction is taken "
+    "at the size of the data."
 )
 _MOST_ROWS = 30
 

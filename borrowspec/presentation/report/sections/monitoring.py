@@ -17,10 +17,9 @@ from borrowspec.presentation.report.figures.monitoring import posterior_figure
 from borrowspec.presentation.report.markup import markup
 from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.summaries import centre_cell, centre_name
+from borrowspec.presentation.tables.looks import amounts_at, futility_binds
 from borrowspec.presentation.tables.summaries import criterion_cell, interval_cell, interval_title
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
-from borrowspec.presentation.words.looks import amounts_words
-from borrowspec.presentation.words.values import number_words
 from borrowspec.results.inputs import TrialSize
 from borrowspec.results.scenarios import LookReached, ScenarioResult
 
@@ -31,10 +30,6 @@ _WHY_MISSING = ("no_predictive_success", "no_final_size", "no_value_without_borr
 
 def _course(decision: str | None) -> str:
     return COURSES[decision] if decision else "nothing"
-
-
-def _amounts(of_trial: TrialSize) -> list[float]:
-    return list(of_trial.sizes.values()) or [of_trial.size]
 
 
 def _size_table(context: Context, reached: LookReached, goes_on: bool) -> Table:
@@ -148,9 +143,7 @@ def _alternatives_table(context: Context) -> Table:
 
 
 def _size_words(context: Context, of_trial: TrialSize) -> str:
-    if plans_information(context.trial):
-        return f"{percent(of_trial.size)} of the information"
-    return amounts_words([number_words(amount) for amount in _amounts(of_trial)], context.trial)
+    return words.trial_size_words(amounts_at(of_trial), context.trial)
 
 
 def _next_analysis(context: Context, reached: LookReached) -> Variables:
@@ -182,8 +175,8 @@ def build(context: Context) -> Variables | None:
     plain = result.without_borrowing
     influence = context.results.main.influence
     resizes = analysis.looks[result.look.number - 1].resize
-    futility_binds = bool(analysis.design and analysis.design.binding_futility)
-    goes_on = result.decision != "go" and not (result.decision == "stop" and futility_binds)
+    binds = futility_binds(trial)
+    goes_on = result.decision != "go" and not (result.decision == "stop" and binds)
     return {
         "result": worded_json(result),
         "symbol": symbol_of(analysis.parameter.name),
@@ -191,7 +184,7 @@ def build(context: Context) -> Variables | None:
         "course": _course(result.decision),
         "course_without_borrowing": _course(plain.decision_without_borrowing) if plain else None,
         "has_futility": any(declared.futility for declared in analysis.looks),
-        "futility_binds": futility_binds,
+        "futility_binds": binds,
         "goes_on": goes_on,
         "next": _next_analysis(context, result.look),
         "resizing": [typeset(words.resize_words(resize, trial)) for resize in resizes],

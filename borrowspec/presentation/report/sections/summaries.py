@@ -57,7 +57,9 @@ def criterion_title(rule: PosteriorRule, context: Context) -> Markup:
     if not isinstance(rule, DeclaredMean):
         return chance_title(rule.event, context)
     notation = context.derivation.notation
-    return markup("Mean of {}", math(notation.latex(quantity_of(rule.event.quantity, context.plan.main, notation))))
+    return markup(
+        "Mean of {} in the rule", math(notation.latex(quantity_of(rule.event.quantity, context.plan.main, notation)))
+    )
 
 
 def centre_cell(summary: Summary, centre: str, numbers: Numbers) -> tuple[str, str]:

@@ -34,6 +34,7 @@ from borrowspec.presentation.report.sections.summaries import (
     criterion_title,
     verdict_without_borrowing,
 )
+from borrowspec.presentation.tables.looks import can_stop_early
 from borrowspec.presentation.tables.summaries import (
     criterion_cell,
     criterion_cells,
@@ -200,6 +201,7 @@ def build(context: Context) -> Variables:
         "symbol": symbol_of(trial.analysis.parameter.name),
         "model": [typeset(sentence) for sentence in words.model_words(trial)],
         "rule": [typeset(sentence) for sentence in rule if sentence],
+        "stops_early": can_stop_early(trial),
         "prior_ratio": _ratio(context.results.main.prior, trial),
         "why_no_prior": words.why_no_prior(trial.arms),
         "worths": list(_worths(context)),

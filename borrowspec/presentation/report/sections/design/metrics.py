@@ -100,12 +100,13 @@ def truth_title(grid: TruthGrid, truth: Mapping[str, float]) -> str:
 
 def _lines(grid: TruthGrid, metric: str, rows: list[int]) -> dict[str, list[float | None]]:
     """One for each design. Where looks stop for futility, success has another for the main design, without them."""
-    lines = {}
-    for name, design in grid.designs.items():
-        points = [design.result.points[index] for index in rows]
-        lines[name] = [point.metrics.get(metric) for point in points]
-        if metric == SUCCESS.name and name == MAIN and stops_for(design.trial, "futility"):
-            lines[f"{name}, futility ignored"] = [point.metrics[IGNORING_FUTILITY.name] for point in points]
+
+    def line(design: str, name: str) -> list[float | None]:
+        return [grid.designs[design].result.points[index].metrics.get(name) for index in rows]
+
+    lines = {design: line(design, metric) for design in grid.designs}
+    if metric == SUCCESS.name and stops_for(grid.trial, "futility"):
+        lines[f"{MAIN}, futility ignored"] = line(MAIN, IGNORING_FUTILITY.name)
     return lines
 
 

@@ -80,7 +80,8 @@ def _ending_panel(grid: TruthGrid, index: int, titles: list[str]) -> LinePanel:
         lines[name] = [getattr(ending, f"{reason}_so_far") for ending in grid.designs[title].result.points[index].looks]
     title = truth_title(grid, grid.truths[index])
     whole = all(float(size).is_integer() for size in sizes)
-    return LinePanel(title, x_label, "Probability so far", sizes, lines, probability=True, whole=whole)
+    y_label = "Probability so far" if len(lines) > 1 else f"{next(iter(lines))} so far"
+    return LinePanel(title, x_label, y_label, sizes, lines, probability=True, whole=whole)
 
 
 def stopping(grids: list[TruthGrid], numbers: Numbers) -> Variables | None:
@@ -93,7 +94,9 @@ def stopping(grids: list[TruthGrid], numbers: Numbers) -> Variables | None:
     detailed = [title for title in (MAIN, PLAIN) if title in grid.designs and can_stop]
     drawn = spread(grid.shown, _MOST_PANELS) if can_stop else []
     size_panels = metric_panels(grid, {EXPECTED_SIZE.name: "Expected size"}, 3, _LEAST_FOR_SIZE)
+    has_one_unit = len({size_title(design.trial) for design in grid.designs.values()}) == 1
     return {
+        "has_one_unit": has_one_unit,
         "can_stop": can_stop,
         "in_information": plans_information(trial),
         "unit": words.unit_of(trial.analysis.arms[0]),
@@ -103,5 +106,5 @@ def stopping(grids: list[TruthGrid], numbers: Numbers) -> Variables | None:
         "is_cumulative": len(trial.analysis.looks) >= _MOST_ANALYSES,
         "ending_figure": partial(line_figure, [_ending_panel(grid, index, detailed) for index in drawn]),
         "figure_thinned": len(drawn) < len(grid.points),
-        "size_figure": partial(line_figure, size_panels),
+        "size_figure": partial(line_figure, size_panels) if has_one_unit else None,
     }

@@ -19,8 +19,6 @@ from borrowspec.presentation.report.sections.summaries import SAID_ELSEWHERE, Na
 from borrowspec.presentation.report.sections.typeset import chance_of
 from borrowspec.presentation.report.sections.worked import Worked
 from borrowspec.presentation.tables.looks import amounts_at
-from borrowspec.presentation.words.looks import amounts_words
-from borrowspec.presentation.words.values import number_words
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.spec.plan import Scenario
 
@@ -87,8 +85,7 @@ def _final_size(result: ScenarioResult, context: Context) -> Markup | None:
     """Words for the size that `resize` makes of data at the last look. None for other data, or without a size."""
     if result.look is None or result.look.final is None:
         return None
-    amounts = [number_words(amount) for amount in amounts_at(result.look.final)]
-    return typeset(amounts_words(amounts, context.trial))
+    return typeset(words.trial_size_words(amounts_at(result.look.final), context.trial))
 
 
 def worked_scenario(name: str, context: Context, full: bool) -> Variables:
