@@ -138,29 +138,34 @@ class _VariedConstant:
 
         return all(thresholds(end) == thresholds(self.trial) for end in self.ends)
 
+    @property
+    def drawn(self) -> list[str]:
+        """The scenarios that the figure has a style of line for."""
+        return self.scenarios[:MAX_LINES]
+
     def _results(self, scenario: str) -> list[ScenarioResult]:
         return [point.results[scenario] for point in self.points]
 
     def _panel(self, title: str, label: str, read: Reader, scenarios: Sequence[str] = (), **style: Any) -> LinePanel:
-        """A line for each of these scenarios, or for all."""
-        lines = {words.label(name): list(map(read, self._results(name))) for name in scenarios or self.scenarios}
+        """A line for each of these scenarios, or for all that are drawn."""
+        lines = {words.label(name): list(map(read, self._results(name))) for name in scenarios or self.drawn}
         marks = [(self.planned, "planned")]
         return LinePanel(title, words.glyph(self.name), label, self.values, lines, marks=marks, **style)
 
     def _final_panels(self) -> Iterator[LinePanel]:
         """Of the final criteria of success, for the scenarios that name no look."""
-        scenarios = [name for name in self.scenarios if self.trial.analysis.scenarios[name].look is None]
+        scenarios = [name for name in self.drawn if self.trial.analysis.scenarios[name].look is None]
         for index, rule in enumerate(self.trial.analysis.success[:_MOST_CRITERIA] if scenarios else ()):
             title = f"Criterion {index + 1}" if len(self.trial.success) > 1 else "The criterion"
-            if len(scenarios) < len(self.scenarios):
-                title += ", at the end"
+            if self.trial.analysis.looks:
+                title = f"Final, success {index + 1}" if len(self.trial.success) > 1 else "Final, success"
             levels = [self.trial.success[index].threshold] if self.has_fixed_thresholds else []
             yield self._panel(title, _axis_name(rule), partial(_value_in, index), scenarios, levels=levels)
 
     def _look_panels(self) -> Iterator[LinePanel]:
         """Of each look that some scenario names: its first criterion of success, and its first of futility."""
         by_look: dict[int, list[str]] = {}
-        for name in self.scenarios:
+        for name in self.drawn:
             look = self.trial.analysis.scenarios[name].look
             if look is not None:
                 by_look.setdefault(look, []).append(name)
