@@ -34,7 +34,7 @@ _MISSED_TURN = 1e-4
 """An interpolated function that is further than this from its value at a turn has stepped over that turn."""
 _CELL, _MARGIN, _WIDEST = 4, 12, 2000
 """In standard errors: an interpolant's cells, and how far they reach beyond the truths and at most between them."""
-_HALVINGS, _HALVINGS_AT_CORNERS = 8, 12
+_HALVINGS = 16
 """Of a cell, at most. Each doubles a curve's memory, and where they do not suffice the function itself is called."""
 _MEAN_ERROR, _MEAN_ACCURACY = 1e-9, 1e-7
 """Of the integrand of a mean, and of a mean that is given."""
@@ -67,8 +67,10 @@ class GroupEstimates:
     An arm without patients gives an estimate that its posterior ignores, with a nominal standard error.
     """
 
-    def __init__(self, arm: ArmModel, sizes: Values, truths: TruthRange) -> None:
+    def __init__(self, arm: ArmModel, sizes: Values, truths: TruthRange, analyses: int = 1) -> None:
+        """`analyses` says how many such the design holds for this arm."""
         self.arm = arm
+        self.analyses = analyses
         self.sizes = sizes
         self.likelihood = arm.sampling.likelihood
         self.low, self.high = truths
@@ -151,8 +153,8 @@ class GroupEstimates:
             return Logs(np.log(_CURVE_ERROR * self.se / np.ptp(estimates, axis=1, keepdims=True)))
 
         middle = np.array([(self.high + self.low) / 2])
-        # The interpolant lists every piece that its halvings could make, so many cells get fewer halvings.
-        halvings = min(_HALVINGS_AT_CORNERS if self.arm.reduced.depends_on_data else _HALVINGS, 21 - cells.bit_length())
+        # The interpolant lists every piece that its halvings could make, so many cells or looks get fewer.
+        halvings = min(_HALVINGS, 21 - (cells * self.analyses).bit_length())
         interpolant = Interpolant(scaled, middle, np.array([half_range]), cells, cell, slack, halvings=halvings)
         return lambda estimates: interpolant(np.zeros((1,) * estimates.ndim, np.intp), estimates).value * unit
 
