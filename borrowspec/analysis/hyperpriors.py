@@ -25,4 +25,6 @@ def hyperprior(prior: ArmPrior, symbol: sp.Symbol) -> Density:
     # That marginal is its posterior after no data.
     likelihood = prior.reduced.arm.sampling.likelihood
     no_data = {likelihood.outcome: np.float64(0), likelihood.size: np.float64(likelihood.empty_size)}
+    # Without data, any value of a setting will do.
+    no_data |= {key.symbol: np.float64(1) for key in likelihood.settings}
     return ArmPosterior(prior, Sample(likelihood, no_data, 1), {}).hyperparameter(symbol)

@@ -35,6 +35,8 @@ _TEXTBOOK_MOMENTS: dict[str, Callable[..., Equation]] = {
     "NegBin": lambda r, p: (r * (1 - p) / p, r * (1 - p) / p**2),
 }
 """The mean and the variance that a reader takes a printed distribution of an outcome to have."""
+_TRIED_SETTING = 0.7
+"""The first of a likelihood's settings is tried at this value, the second at half of it, and so on."""
 _TRIED = ((7, -0.8), (30, 0.4))
 """Sizes, and parameters on the working scale, at which the probabilities of all counts are added up."""
 _REACH = 200
@@ -73,6 +75,7 @@ def of_form(family: Family, form: ArgumentForm) -> Iterator[Equation]:
 def _moments_of_counts(likelihood: Likelihood, outcomes: Counts) -> Iterator[Equation]:
     for size, coordinate in _TRIED:
         values = {likelihood.size: size, X: value_of(likelihood.scale.value, {V: coordinate})}
+        values |= {key.symbol: _TRIED_SETTING / number for number, key in enumerate(likelihood.settings, 1)}
         mean, variance, most = (value_of(part, values) for part in (outcomes.mean, outcomes.variance, outcomes.most))
         counts = np.arange(np.floor(min(most, mean + _REACH * np.sqrt(variance))) + 1)
         density = likelihood.density.xreplace({X: V})

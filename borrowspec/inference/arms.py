@@ -35,16 +35,22 @@ class ArmModel:
         """`original` is the same arm at other constants. What those do not change is not integrated again."""
         self.reduced, self.sampling, self.scale = reduced, reduced.arm.sampling, reduced.graph.scale
         self.constants, self.evaluator, self.original = constants, evaluator, original
+        self.settings = {
+            symbol: evaluate(formula, constants)
+            for symbol, formula in self.sampling.settings.items()
+            if formula.free_symbols <= constants.keys()
+        }
+        """Those of the likelihood's settings that are known. Any other is in the data, with a value for each row."""
         self.planned = self.numbers(self.sampling.planned)
         self._kept: dict[Hashable, ArmPosterior] = {}
 
     def numbers(self, data: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, Any]:
-        """Data or sizes as floats. A count that is whole but for rounding, as 90 * 0.7 is, is made so."""
+        """Data or sizes as floats, with the settings. A count that is whole but for rounding is made so."""
         values = {symbol: evaluate(value, self.constants) for symbol, value in data.items()}
         for group in self.sampling.groups:
             for symbol in values.keys() & group.whole:
                 values[symbol] = np.round(values[symbol])
-        return values
+        return values | self.settings
 
     @cached_property
     def prior(self) -> ArmPrior | None:
@@ -88,6 +94,9 @@ class ArmModel:
 
         With `keep`, the result is remembered, for this arm and for those that have it as their original.
         """
+        if self.settings:
+            # The data may come from another model of the same arm, or from other constants.
+            data = {**data, **self.settings}
         if not keep or self.reduced.covariates:
             return self._posterior(data, size, None)
         key = size, frozenset((symbol, np.asarray(value, float).tobytes()) for symbol, value in data.items())

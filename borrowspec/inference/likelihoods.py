@@ -89,7 +89,7 @@ class Sample(LogLikelihood):
 
     def __init__(self, likelihood: Likelihood, data: Values, size: int) -> None:
         self.likelihood, self.size = likelihood, size
-        self.data = {symbol: data[symbol] for symbol in (likelihood.outcome, likelihood.size)}
+        self.data = {symbol: data[symbol] for symbol in likelihood.data_symbols}
         self.concave = likelihood.log_concave
         self.light = likelihood.light_tails
         self.has_normal_tails = likelihood.is_normal

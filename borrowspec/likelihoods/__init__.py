@@ -7,9 +7,10 @@ from borrowspec.likelihoods.binomial import BINOMIAL
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.likelihoods.logistic import LOGISTIC
+from borrowspec.likelihoods.negative_binomial import NEGATIVE_BINOMIAL
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.likelihoods.poisson import POISSON
 
 LIKELIHOODS: dict[str, Likelihood | Regression] = {
-    likelihood.key: likelihood for likelihood in (NORMAL_LIKELIHOOD, BINOMIAL, POISSON, LOGISTIC)
+    likelihood.key: likelihood for likelihood in (NORMAL_LIKELIHOOD, BINOMIAL, POISSON, LOGISTIC, NEGATIVE_BINOMIAL)
 }

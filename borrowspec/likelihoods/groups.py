@@ -53,8 +53,9 @@ class Group:
         return {self.likelihood.outcome: self.outcome, self.likelihood.size: self.size}
 
     def data_in(self, data: Values) -> Values:
-        """As much of its outcome and size as an arm's `data` hold, under the symbols of its likelihood's formulas."""
-        return {symbol: data[in_group] for symbol, in_group in self.symbols.items() if in_group in data}
+        """As much of its outcome, size and settings as an arm's `data` hold, under the symbols of its likelihood."""
+        found = {symbol: data[in_group] for symbol, in_group in self.symbols.items() if in_group in data}
+        return found | self.likelihood.settings_in(data)
 
     @property
     def whole(self) -> set[sp.Symbol]:

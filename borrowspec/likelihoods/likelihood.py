@@ -1,18 +1,23 @@
 """What it takes to declare the likelihood of one parameter.
 
-Formulas are SymPy expressions in X, the parameter on its own scale, and in the symbols `outcome` and `size`.
+Formulas are SymPy expressions in X, the parameter on its own scale, in the symbols `outcome` and `size`, and in
+those of any `settings`.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import sympy as sp
 
 from borrowspec.distributions.family import Family
+from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.domains import Domain
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import X
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.likelihoods.inputs import Inputs
+from borrowspec.likelihoods.settings import SettingKey
 
 _MOST_PER_UNIT = 10**100
 
@@ -69,7 +74,7 @@ class Words:
     unit: tuple[str, str]
     """What a size counts, in the singular and the plural: "patient" and "patients"."""
     assumptions: str
-    """The derivation's sentences about the data, with {} for the outcome and then for the size."""
+    """The derivation's sentences about the data, with {} for each of `Likelihood.data_symbols`."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,6 +87,10 @@ class Likelihood:
     """What an editor shows on hover."""
     inputs: Inputs
     """The keys of its planned size, its data and its tables."""
+    settings: tuple[SettingKey, ...] = ()
+    """What is planned beside the size, such as a follow-up or a dispersion."""
+    history: "Likelihood | None" = None
+    """The likelihood whose form structures and historical studies take, if it is not this one."""
     scale: Scale
     """The range of the parameter, and its working scale."""
     truths: Domain
@@ -122,6 +131,15 @@ class Likelihood:
         # The data's share in the posterior mean and the prior's size in patients are printed for every conjugate rule.
         if self.conjugate and self.outcomes.mean not in (X, self.size * X):
             raise ValueError(f"'{self.key}' may have a conjugate rule only if its outcome's mean is X or size * X")
+
+    @cached_property
+    def data_symbols(self) -> tuple[sp.Symbol, ...]:
+        """All that the density takes beside the parameter: the outcome, the size, and each setting that it uses."""
+        return self.outcome, self.size, *(key.symbol for key in self.settings if self.density.has(key.symbol))
+
+    def settings_in(self, data: Values) -> dict[sp.Symbol, Any]:
+        """The values of its settings, out of an arm's sizes or data."""
+        return {key.symbol: data[key.symbol] for key in self.settings if key.symbol in data}
 
     @property
     def is_normal(self) -> bool:

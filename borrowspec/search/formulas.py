@@ -81,5 +81,5 @@ def turns_in_constant(
     varying = {named(name), *dependent}
     dependent |= {symbol: formula for symbol, formula in data.items() if formula.free_symbols & varying}
     fixed = _fixed_values(arm, {**trial.constants, **arm.numbers(data), X: estimate}, varying | dependent.keys())
-    formulas = [*formulas_of(arm.reduced), *data.values(), *rules]
+    formulas = [*formulas_of(arm.reduced), *data.values(), *arm.sampling.settings.values(), *rules]
     return turning_points(formulas, named(name), within, fixed, dependent)

@@ -5,6 +5,7 @@ from functools import cache
 
 import sympy as sp
 
+from borrowspec.expressions.domains import POSITIVE
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import X, positive
 from borrowspec.inference.arms import ArmModel
@@ -37,7 +38,8 @@ def has_monotone_ratio(likelihood: Likelihood) -> bool:
         if base.has(likelihood.outcome) or exponent.has(X):
             return False
         derivative += exponent.diff(likelihood.outcome) * base.diff(X) / base
-    inside = derivative.xreplace({X: _any_value_inside(likelihood.scale)})
+    positive = {key.symbol: sp.Dummy(positive=True) for key in likelihood.settings if key.domain == POSITIVE}
+    inside = derivative.xreplace({**positive, X: _any_value_inside(likelihood.scale)})
     return bool(inside.is_nonnegative or sp.cancel(inside).is_nonnegative)
 
 

@@ -51,6 +51,8 @@ class Sampling:
     """For a regression with covariates: the prior of each covariate's coefficient."""
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Each covariate's column, with the levels of a factor. All but the first have an entry in `covariates`."""
+    settings: Values = field(default_factory=dict)
+    """The formula of each of the likelihood's settings, by its symbol. They are the same at every size."""
 
     @property
     def key(self) -> str:
@@ -63,8 +65,13 @@ class Sampling:
 
     @property
     def likelihood(self) -> Likelihood:
-        """That of an estimate of the parameter: for a regression, its approximation. Historical studies have it."""
+        """That of an estimate of the parameter: for a regression, its approximation."""
         return self.declared.approximation if isinstance(self.declared, Regression) else self.declared
+
+    @property
+    def historical_likelihood(self) -> Likelihood:
+        """The one whose form structures and historical studies take."""
+        return self.likelihood.history or self.likelihood
 
     @property
     def groups(self) -> tuple[Group, ...]:

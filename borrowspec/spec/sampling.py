@@ -39,7 +39,7 @@ def size_names(scope: Scope, node: schema.LikelihoodKeys) -> dict[str, Meaning]:
         inputs = group.likelihood.inputs
         prefix = f"{_PREFIX}{group.name}." if group.name else _PREFIX
         sizes: dict[str, Meaning] = {}
-        for key in inputs.planned:
+        for key in (*inputs.planned, *group.likelihood.settings):
             if holder.given(key.name):
                 resolve = partial(scope.fixed, getattr(holder, key.name), key.name, key.domain)
                 sizes[key.name] = scope.once(prefix + key.name, holder.line_of(key.name), resolve)
@@ -82,10 +82,10 @@ def resolve_sampling(scope: Scope, node: schema.LikelihoodKeys) -> Sampling | No
         return None
     sizes = {name.removeprefix(_PREFIX): meaning() for name, meaning in scope.names.items() if name.startswith(_PREFIX)}
     sd = sizes.pop("sd", None)
+    settings = {key.symbol: sizes.pop(key.name, key.default) for key in groups_of(declared)[0].likelihood.settings}
+    planned = {datum(name): size for name, size in sizes.items()}
     body = getattr(node, declared.key)
-    sampling = Sampling(
-        declared, {datum(name): size for name, size in sizes.items()}, sd, body.unit or node.unit, body.at
-    )
+    sampling = Sampling(declared, planned, sd, body.unit or node.unit, body.at, settings=settings)
     if isinstance(declared, Regression):
         return _with_coefficients(scope, body, declared, sampling)
     return sampling

@@ -24,6 +24,7 @@ from borrowspec.likelihoods.binomial import BINOMIAL
 from borrowspec.likelihoods.conjugate import DILUTION, MEAN, VARIANCE, WIDEST
 from borrowspec.likelihoods.groups import CONTRASTS, INTERCEPT, Regression
 from borrowspec.likelihoods.likelihood import Counts
+from borrowspec.likelihoods.negative_binomial import DISPERSION, FOLLOW_UP
 from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
 from borrowspec.spec.schema.likelihoods import CountedKeys
 from borrowspec.spec.schema.studies import StudyKeys
@@ -32,6 +33,7 @@ DECLARED = [*LIKELIHOODS.values(), OVERDISPERSED]
 REGRESSIONS = [declared for declared in DECLARED if isinstance(declared, Regression)]
 SINGLE = [declared for declared in DECLARED if not isinstance(declared, Regression)]
 SIZE = 7
+SETTINGS = {FOLLOW_UP.symbol: 0.8, DISPERSION.symbol: 0.6}
 GRID, STEP = np.linspace(-40, 40, 8001, retstep=True)
 """Of a working scale. On it, the trapezoid rule is exact to rounding for a smooth density."""
 SCIPY = {
@@ -53,6 +55,7 @@ def _function(formula):
 
 
 def plain(formula, values):
+    values = SETTINGS | values
     symbols, function = _function(formula)
     with np.errstate(all="ignore"):
         return function(*(np.asarray(values[symbol], float) for symbol in symbols))
@@ -63,7 +66,7 @@ def natural(likelihood, z):
 
 
 def data(likelihood, outcome, size=SIZE):
-    return {likelihood.outcome: outcome, likelihood.size: size}
+    return {**SETTINGS, likelihood.outcome: outcome, likelihood.size: size}
 
 
 def density(likelihood, outcome, x, size=SIZE):
@@ -83,7 +86,7 @@ def outcomes(likelihood, x, size=SIZE):
         counts = np.arange(min(most, 400) + 1)
         # Factorials of such counts overflow a float.
         at_count = sp.lambdify(
-            likelihood.outcome, defined(likelihood.density).subs({likelihood.size: size, X: x}), "mpmath"
+            likelihood.outcome, defined(likelihood.density).subs({**SETTINGS, likelihood.size: size, X: x}), "mpmath"
         )
         masses = np.array([float(at_count(mpmath.mpf(int(count)))) for count in counts])
         return counts[masses > 1e-60], masses[masses > 1e-60]
@@ -244,10 +247,10 @@ def test_a_conjugate_rule_is_refused_for_an_outcome_whose_mean_is_not_linear_in_
 def test_the_keys_are_those_of_the_formulas(likelihood):
     inputs = likelihood.inputs
     assert {likelihood.outcome, likelihood.size} <= {key.symbol for key in inputs.data}
-    assert likelihood.density.free_symbols == {likelihood.outcome, likelihood.size, X}
+    assert likelihood.density.free_symbols == {*likelihood.data_symbols, X}
     assert {name for way in inputs.ways_to_plan for name in way} == {key.name for key in inputs.planned}
     assert set(likelihood.contrasts) <= set(CONTRASTS)
-    assert likelihood.words.assumptions.count("{}") == 2
+    assert likelihood.words.assumptions.count("{}") == len(likelihood.data_symbols)
 
 
 @over(SINGLE)

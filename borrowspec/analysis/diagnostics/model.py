@@ -66,7 +66,7 @@ def _share_and_count(sweep: OutcomeSweep, worth: float, mean: float) -> tuple[fl
         return worth * sweep.standard_error(sweep.agreement) ** 2, patients
     if outcomes.is_bounded:
         return worth / sweep.size, worth
-    events = evaluate(outcomes.mean, {sampling.likelihood.size: np.float64(worth), X: np.float64(mean)})
+    events = evaluate(outcomes.mean, {**sweep.arm.planned, sweep.group.size: np.float64(worth), X: np.float64(mean)})
     return worth / sweep.size, float(events)
 
 

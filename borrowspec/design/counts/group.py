@@ -42,6 +42,7 @@ class GroupCounts:
         self.outcome = group.outcome
         """The symbol of the count in the arm's data."""
         self.likelihood = group.likelihood
+        self.settings = group.likelihood.settings_in(sizes)
         self.size = sizes[group.size]
         self.seen_count = float(seen[group.outcome]) if seen else 0.0
         self.seen_size = float(seen[group.size]) if seen else 0.0
@@ -57,7 +58,7 @@ class GroupCounts:
 
     def sample(self, counts: Array, size: float) -> Sample:
         """The group's likelihood after each of some counts, at one size."""
-        data = {self.likelihood.outcome: counts, self.likelihood.size: np.float64(size)}
+        data = {**self.settings, self.likelihood.outcome: counts, self.likelihood.size: np.float64(size)}
         return Sample(self.likelihood, data, len(counts))
 
     def _counts_up_to(self, last: float, at: Location) -> Sample:
@@ -91,7 +92,7 @@ class GroupCounts:
 
     def _moments(self, truths: Array) -> tuple[Array, Array]:
         """The declared mean and variance of the added count."""
-        values = {X: truths, self.likelihood.size: self.added_size}
+        values = {**self.settings, X: truths, self.likelihood.size: self.added_size}
         return evaluate(self.likelihood.outcomes.mean, values), evaluate(self.likelihood.outcomes.variance, values)
 
     def _masses_of(self, added: Sample, index: Array, truths: Array) -> tuple[Array, float]:

@@ -24,6 +24,7 @@ def _formulas_of_data(trial: Trial) -> Iterator[sp.Expr]:
         yield from formulas_of(arm)
         yield from arm.used_symbols
         yield from arm.arm.sampling.planned.values()
+        yield from arm.arm.sampling.settings.values()
     for look in trial.analysis.looks:
         for sizes in look.sizes:
             yield from sizes.values()

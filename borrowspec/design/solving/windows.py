@@ -33,12 +33,12 @@ _WORST_CASE_TRUTHS = 15
 """So many truths across its range stand for the worst case."""
 
 
-def _typical_outcomes(likelihood: Likelihood, size: float, truths: Array, deviations: Array) -> Array:
+def _typical_outcomes(likelihood: Likelihood, sizes: Values, truths: Array, deviations: Array) -> Array:
     """So many standard errors from each truth's expected outcome. Counts are not rounded, so they move smoothly."""
-    if size == likelihood.empty_size:
+    if sizes[likelihood.size] == likelihood.empty_size:
         return np.zeros(len(truths) * len(deviations))
     declared = likelihood.outcomes
-    values = {X: truths[:, None], likelihood.size: size}
+    values = {**sizes, X: truths[:, None]}
     outcomes = evaluate(declared.mean, values) + deviations * np.sqrt(evaluate(declared.variance, values))
     if isinstance(declared, Counts):
         outcomes = np.clip(outcomes, _LEAST_CELL, highest_outcome(likelihood, values) - _LEAST_CELL)
@@ -57,7 +57,7 @@ def _typical_posteriors(
         values = np.nan_to_num(truths.groups[index], nan=_ANY_TRUTH)
         share = (1 if index == 0 else -1) / np.sqrt(len(groups))
         data[arm][group.outcome] = _typical_outcomes(
-            group.likelihood, data[arm][group.size], values, share * deviations
+            group.likelihood, group.data_in(data[arm] | trial.arms[arm].settings), values, share * deviations
         )
     return trial.posteriors(data, len(truths) * len(deviations), keep=True)
 
@@ -65,7 +65,7 @@ def _typical_posteriors(
 def _has_rounded_size(trial: Trial) -> bool:
     formulas = list(trial.analysis.constants.values())
     for arm in trial.arms:
-        formulas += arm.sampling.planned.values()
+        formulas += [*arm.sampling.planned.values(), *arm.sampling.settings.values()]
     return any(formula.has(Rounding) for formula in formulas)
 
 

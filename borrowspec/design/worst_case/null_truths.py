@@ -50,7 +50,7 @@ class NullTruths:
     def outcome_moments(self, controls: Array) -> Iterator[tuple[Array, Array]]:
         """For each group: the mean and the variance of its outcome under each truth."""
         for (arm, group), truths in zip(trial_groups(self.trial), self.at(controls).groups, strict=True):
-            values = {X: truths, group.likelihood.size: self.sizes[arm][group.size]}
+            values = {**group.data_in(self.sizes[arm]), X: truths}
             outcomes = group.likelihood.outcomes
             mean, variance, _ = np.broadcast_arrays(
                 evaluate(outcomes.mean, values), evaluate(outcomes.variance, values), truths

@@ -75,7 +75,7 @@ def _standard_errors(trial: Trial, truth: float) -> Array:
         size = trial.arms[arm].planned[group.size]
         if size == group.likelihood.empty_size:
             continue
-        information = evaluate(group.likelihood.information, {X: np.float64(truth)})
+        information = evaluate(group.likelihood.information, {**trial.arms[arm].settings, X: np.float64(truth)})
         errors.append(size if group.likelihood.is_normal else 1 / np.sqrt(size * information))
     return np.array(errors)
 

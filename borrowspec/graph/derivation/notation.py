@@ -44,6 +44,8 @@ def _built_in_symbols() -> dict[sp.Basic, str]:
             subscript = rf"_{{\mathrm{{{group.name[0].upper()}}}}}" if group.name else ""
             symbols.setdefault(group.outcome, "y" + subscript)
             symbols.setdefault(group.size, size_letter(group.likelihood) + subscript)
+            for setting in group.likelihood.settings:
+                symbols.setdefault(setting.symbol, setting.latex)
     return symbols
 
 

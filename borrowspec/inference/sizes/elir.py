@@ -11,7 +11,7 @@ from typing import TypeGuard
 
 import numpy as np
 
-from borrowspec.expressions.arrays import Array, log_total
+from borrowspec.expressions.arrays import Array, Values, log_total
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY, on_scale
@@ -66,9 +66,9 @@ def _is_conjugate(density: Density, likelihood: Likelihood) -> TypeGuard[FamilyD
     return rule is not None and isinstance(density, FamilyDensity) and density.family is rule.family
 
 
-def log_information(likelihood: Likelihood, z: Array) -> Array:
+def log_information(likelihood: Likelihood, settings: Values, z: Array) -> Array:
     """Of one unit of size, at points on the working scale."""
-    return np.asarray(evaluate(on_scale(log_of(likelihood.information), likelihood.scale), {V: z}))
+    return np.asarray(evaluate(on_scale(log_of(likelihood.information), likelihood.scale), {**settings, V: z}))
 
 
 def _weighted_curvature(density: Density, likelihood: Likelihood, z: Array) -> tuple[Logs, Array]:
@@ -94,13 +94,12 @@ def _weighted_curvature(density: Density, likelihood: Likelihood, z: Array) -> t
     return Logs(logs + np.log(bounds), errors / bounds + weighted.error, terms / bounds).total(), log_total(logs)
 
 
-def _integrand(density: Density, likelihood: Likelihood, _: Array, z: Array) -> Logs:
+def _integrand(density: Density, likelihood: Likelihood, settings: Values, _: Array, z: Array) -> Logs:
     """That curvature over the information. It changes sign, so it is carried as a factor of a smooth bound on it."""
     curvature, log_density = _weighted_curvature(density, likelihood, z)
-    log_ratio = curvature.value - log_information(likelihood, z)
-    log_typical = (
-        log_density - 2 * np.log(density.hints.width[0]) - log_information(likelihood, density.hints.centre[0])
-    )
+    log_ratio = curvature.value - log_information(likelihood, settings, z)
+    at_centre = log_information(likelihood, settings, density.hints.centre[0])
+    log_typical = log_density - 2 * np.log(density.hints.width[0]) - at_centre
     envelope = np.logaddexp(2 * log_ratio, 2 * log_typical) / 2
     share = np.nan_to_num(np.exp(log_ratio - envelope))
     return Logs(envelope, curvature.error * share, np.asarray(curvature.factor) * share)
@@ -126,7 +125,7 @@ def _mass_beyond_underflow(density: Density, likelihood: Likelihood) -> float:
     return mass
 
 
-def elir(density: Density, likelihood: Likelihood, has_light_tails: bool) -> float | None:
+def elir(density: Density, likelihood: Likelihood, settings: Values, has_light_tails: bool) -> float | None:
     """None if it diverges, or rests on too remote a tail. With `has_light_tails`, no tail is examined."""
     closed = _conjugate_sizes(density, likelihood)
     if len(closed) == len(components(density)) == 1:
@@ -137,7 +136,7 @@ def elir(density: Density, likelihood: Likelihood, has_light_tails: bool) -> flo
     limit = np.inf if is_unbounded else farthest(density)
     _, overflow = SupportTransform.whole(density.scale).limits
     panels = integrate(
-        partial(_integrand, density, likelihood),
+        partial(_integrand, density, likelihood, settings),
         density.hints,
         reach=NEAR if has_light_tails or is_unbounded else FAR,
         limits=(-limit, min(limit, overflow)),

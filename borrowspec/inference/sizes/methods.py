@@ -37,10 +37,11 @@ def has_unit_of_size(sampling: Sampling) -> bool:
     return sampling.sd is not None or not sampling.likelihood.is_normal
 
 
-def _is_canonical(likelihood: Likelihood) -> bool:
+def _is_canonical(likelihood: Likelihood, settings: Values) -> bool:
     """Whether the working scale is the canonical link: the information then is the slope of the parameter on it."""
     z = np.array([-3.0, 0.5, 2.0])
-    return bool(np.allclose(log_information(likelihood, z), evaluate(likelihood.scale.log_slope, {V: z})))
+    log_slope = evaluate(likelihood.scale.log_slope, {V: z})
+    return bool(np.allclose(log_information(likelihood, settings, z), log_slope, rtol=1e-12, atol=1e-12))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +96,7 @@ class _Methods:
     def _elir(self) -> float | AccuracyError | None:
         """Kept, even where it fails, since two methods use it."""
         try:
-            return elir(self.density, self._likelihood, self.has_light_tails)
+            return elir(self.density, self._likelihood, self.arm.settings, self.has_light_tails)
         except AccuracyError as error:
             return error
 
@@ -110,7 +111,7 @@ class _Methods:
     def elir_rbest(self) -> float:
         """The ratio on the parameter's own scale. Integrating by parts leaves the density at the ends of the range."""
         size = self.elir()
-        if not _is_canonical(self._likelihood):
+        if not _is_canonical(self._likelihood, self.arm.settings):
             raise NoSizeError("not_canonical")
         if self.has_light_tails:
             return size

@@ -176,6 +176,7 @@ class SettingsOutline:
         sampling = arm.sampling
         parts: Parts = {
             **self._data(sampling.planned),
+            **self._data(sampling.settings),
             "sd": self.value(sampling.sd),
             "unit": sampling.unit,
             "intercept": self._prior(sampling.intercept) if sampling.intercept else None,

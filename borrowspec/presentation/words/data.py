@@ -95,6 +95,16 @@ def _preposition(group: Group, sizes: Values) -> str:
     return group.likelihood.words.preposition if group.amount in sizes else "with"
 
 
+def setting_words(arm: Arm, trial: Trial) -> list[Phrase]:
+    """Such as "a dispersion of 1.9", for each of the likelihood's settings that is not at its default."""
+    phrases = []
+    for key in arm.sampling.group_likelihood.settings:
+        formula = arm.sampling.settings[key.symbol]
+        if formula != key.default:
+            phrases.append(phrase(key.words, value_words(formula, trial)))
+    return phrases
+
+
 def likelihood_words(arm: Arm, trial: Trial) -> Phrase:
     """What the data are, as words that follow "The data are"."""
     sampling = arm.sampling
@@ -102,7 +112,9 @@ def likelihood_words(arm: Arm, trial: Trial) -> Phrase:
     preposition = _preposition(sampling.groups[0], sampling.planned)
     regression = sampling.regression
     if regression is None:
-        return phrase("{} {} {}", sampling.likelihood.words.data, preposition, size)
+        data = phrase("{} {} {}", sampling.likelihood.words.data, preposition, size)
+        settings = setting_words(arm, trial)
+        return phrase("{}, with {}", data, list_phrases(settings)) if settings else data
     if sampling.covariates:
         covariates = list_phrases(map(label_name, sampling.covariates))
         pattern = "{} {}, analysed by {} adjusted for {}"

@@ -182,7 +182,7 @@ def _meta_analysis(scope: Scope, node: schema.MetaAnalysisKeys, place: Place) ->
         for value in _atoms(heterogeneity):
             scope.require(value, POSITIVE, heterogeneity.at, message, plain=True)
     rows = studies.resolve_studies(fixed, node, sampling)
-    return MetaAnalysis(sampling.likelihood, rows, mean, heterogeneity) if rows else None
+    return MetaAnalysis(sampling.historical_likelihood, rows, mean, heterogeneity) if rows else None
 
 
 def _maximized_within(scope: Scope, node: schema.PriorKeys, limits: tuple[Limit, ...]) -> Bounds | None:

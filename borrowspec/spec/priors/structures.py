@@ -230,14 +230,14 @@ class _Expansion:
 
 
 def _body(scope: Scope, node: StructureUseKeys, definition: schema.StructureKeys) -> PriorKeys | None:
-    """The form of the structure for the likelihood in use. A regression may take that of its approximation."""
+    """The form of the structure for the likelihood in use. Failing that, the form that its history takes."""
     sampling = scope.workspace.sampling
     # A true contrast has no likelihood of its own. Like a normal mean, it may be any number.
     key = sampling.key if sampling else NORMAL_LIKELIHOOD.key
     bodies = {str(name): prior for name, prior in (definition.priors or {}).items()}
     body = definition.prior or bodies.get(key)
     if body is None and sampling:
-        body = bodies.get(sampling.likelihood.key)
+        body = bodies.get(sampling.historical_likelihood.key)
     if body is None:
         message = f"'{node.use}' is defined for {listing(bodies, 'and')} data, not {key}; choose another prior"
         scope.refuse(node.at, f"{message} (see {definition.line_of('priors')})")

@@ -43,7 +43,7 @@ def _signed(row: StudyRow) -> Mapping[str, str | list[str]]:
 def _check_measure(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> bool:
     """Whether the parameter is a contrast that `measure` can give."""
     at = node.line_of("measure")
-    if scope.workspace.arm or not sampling.likelihood.is_normal:
+    if scope.workspace.arm or not sampling.historical_likelihood.is_normal:
         subject = "one arm's value" if scope.workspace.arm else f"that of a {sampling.key} likelihood"
         advice = "remove it, and name one arm's columns with 'columns'"
         scope.refuse(at, f"'measure' gives a contrast, but this parameter is {subject}; {advice}")
@@ -71,7 +71,7 @@ def _from_table(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> lis
     if node.measure and not _check_measure(scope, node, sampling):
         return []
     measure = MEASURES[node.measure] if node.measure else None
-    columns = measure.columns if measure else columns_of(sampling.likelihood)
+    columns = measure.columns if measure else columns_of(sampling.historical_likelihood)
     known = study_layout(columns).headers
     has_sd = sampling.sd is not None
     for column in node.columns or {}:
@@ -81,7 +81,7 @@ def _from_table(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> lis
         kind = node.measure or sampling.key
         scope.refuse(node.line_of("columns", column), f"{kind} studies have no '{column}'; {advice}")
     read = partial(read_studies, columns=columns, measure=measure, has_sd=has_sd)
-    how = (sampling.likelihood.key, has_sd)
+    how = (sampling.historical_likelihood.key, has_sd)
     table = read_table(scope, node, "studies", known, read, how)
     if table is None:
         return []
@@ -122,7 +122,7 @@ def _check_study_keys(scope: Scope, row: StudyKeys, likelihood: Likelihood) -> N
 
 def _data(scope: Scope, row: StudyKeys, sampling: Sampling, excluded: bool) -> Values:
     """A study's data. An excluded study that lacks a number, or is empty, has none."""
-    inputs = sampling.likelihood.inputs
+    inputs = sampling.historical_likelihood.inputs
     if excluded and not inputs.is_complete(TypedEntry(scope, row)):
         return {}
     key = inputs.amount.name
@@ -132,7 +132,7 @@ def _data(scope: Scope, row: StudyKeys, sampling: Sampling, excluded: bool) -> V
             return {}
         message = f"'{key}' must be positive, or the study says nothing; remove the row, or 'exclude' it with a reason"
         scope.require(amount, POSITIVE, row.line_of(key), message, plain=True)
-    return resolve_outcome(scope, row, sampling.likelihood, {}, sampling.sd)
+    return resolve_outcome(scope, row, sampling.historical_likelihood, {}, sampling.sd)
 
 
 def _data_if_sound(scope: Scope, row: StudyKeys, sampling: Sampling) -> Values:
@@ -149,9 +149,9 @@ def _study(scope: Scope, row: StudyKeys, sampling: Sampling, exclusions: Exclusi
         reason = row.exclude
         if doubt := doubt_about_reason(reason):
             scope.refuse(row.line_of("exclude"), f"'exclude' has '{reason}'; {doubt}")
-    _check_study_keys(scope, row, sampling.likelihood)
+    _check_study_keys(scope, row, sampling.historical_likelihood)
     data = _data_if_sound(scope, row, sampling) if reason and from_table else _data(scope, row, sampling, bool(reason))
-    n_is_implied = sampling.likelihood.inputs.implies_amount(TypedEntry(scope, row))
+    n_is_implied = sampling.historical_likelihood.inputs.implies_amount(TypedEntry(scope, row))
     return Study(" ".join(row.study.split()), data, reason, n_is_implied)
 
 
@@ -200,5 +200,5 @@ def resolve_studies(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) ->
         scope.refuse(node.line_of("studies"), "every study is excluded; a meta-analysis needs at least one")
         return ()
     if node.mean == "flat":
-        _check_flat_mean(scope, included, sampling.likelihood, node.line_of("mean"))
+        _check_flat_mean(scope, included, sampling.historical_likelihood, node.line_of("mean"))
     return studies

@@ -1,5 +1,6 @@
 """The keys of a likelihood, made from the declarations in `LIKELIHOODS`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, create_model
@@ -7,6 +8,7 @@ from pydantic import Field, create_model
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.likelihoods.inputs import Inputs
+from borrowspec.likelihoods.settings import SettingKey
 from borrowspec.spec.schema.base import Keys, Value, about
 from borrowspec.spec.schema.priors import CovariateKeys, PriorKeys
 
@@ -26,12 +28,21 @@ class RegressionKeys(CountedKeys):
         approximation: str | None
 
 
-def _size_keys(name: str, base: type[Keys], inputs: Inputs) -> type[Keys]:
-    """The class for a planned size. Its keys are optional only if there are several ways to give it."""
+def _setting_field(setting: SettingKey) -> tuple[Any, Any]:
+    """The type and the description of a setting's key."""
+    if setting.default is None:
+        return Value, Field(description=setting.meaning)
+    return Value | None, about(setting.meaning)
+
+
+def _size_keys(name: str, base: type[Keys], inputs: Inputs, settings: Sequence[SettingKey] = ()) -> type[Keys]:
+    """The class for a planned size and any settings. A size's key is optional only if there is another way."""
     has_choice = len(inputs.ways_to_plan) > 1
     fields: dict[str, Any] = {}
     for key in inputs.planned:
         fields[key.name] = (Value | None, about(key.meaning)) if has_choice else (Value, Field(description=key.meaning))
+    for setting in settings:
+        fields[setting.name] = _setting_field(setting)
     node = create_model(f"{name}Keys", __base__=base, **fields)
     if has_choice:
         node.exactly_one = inputs.ways_to_plan
@@ -62,7 +73,7 @@ def likelihood_keys() -> type[CountedKeys]:
         if isinstance(declared, Regression):
             body = _regression_keys(declared)
         else:
-            body = _size_keys(key.title(), CountedKeys, declared.inputs)
+            body = _size_keys(key.title().replace("_", ""), CountedKeys, declared.inputs, declared.settings)
         fields[key] = (body | None, about(declared.description))
     node: type[CountedKeys] = create_model("LikelihoodKeys", __base__=CountedKeys, **fields)
     node.exactly_one = tuple((key,) for key in LIKELIHOODS)

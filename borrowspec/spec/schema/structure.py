@@ -22,6 +22,8 @@ def _priors_description() -> str:
     for declared in LIKELIHOODS.values():
         if isinstance(declared, Regression):
             clauses.append(f"`{declared.approximation.key}` also serves `{declared.key}`")
+        elif declared.history:
+            clauses.append(f"`{declared.history.key}` also serves `{declared.key}`")
     return "; ".join(clauses)
 
 

@@ -41,7 +41,7 @@ def _approximation(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
 
 def _assumptions(write: Writer, arm: ReducedArm) -> Prose:
     likelihood = arm.arm.sampling.likelihood
-    words = write.say(likelihood.words.assumptions, likelihood.outcome, likelihood.size)
+    words = write.say(likelihood.words.assumptions, *likelihood.data_symbols)
     if not arm.arm.name:
         return words
     apart = write.say(
