@@ -148,10 +148,10 @@ def _made_up_size(group: Group, planned: float) -> float:
     return np.float64(_MADE_UP_PATIENTS) if is_too_small else planned
 
 
-def _made_up_outcome(group: Group, size: float, parameter: float) -> float:
+def _made_up_outcome(group: Group, sizes: Values, parameter: float) -> float:
     """An outcome a little above the one that this parameter predicts, and inside the range of outcomes."""
     likelihood = group.likelihood
-    outcomes, values = likelihood.outcomes, {likelihood.size: size, X: parameter}
+    outcomes, values = likelihood.outcomes, {**group.data_in(sizes), X: parameter}
     outcome = value_of(outcomes.mean, values) + _OFF_CENTRE * np.sqrt(value_of(outcomes.variance, values))
     if not isinstance(outcomes, Counts):
         return float(outcome)
@@ -182,7 +182,7 @@ def _made_up_data(arm: ArmModel) -> Numbers:
     for group in arm.sampling.groups:
         data[group.size] = _made_up_size(group, data[group.size])
         in_group = value_of(group.parameter, {X: parameter, INTERCEPT: 0.0})
-        data[group.outcome] = np.float64(_made_up_outcome(group, data[group.size], in_group))
+        data[group.outcome] = np.float64(_made_up_outcome(group, data, in_group))
     return data
 
 
