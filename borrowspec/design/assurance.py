@@ -132,6 +132,18 @@ class DesignPrior:
             return _Side()
         return _Side(mass, mass * float(np.asarray(total.factor)[0]), float(np.max(total.error)))
 
+    def _cut_mass(self, kept: float) -> float:
+        """From the mass on possible truths. Too little of that is refused."""
+        if kept < _LEAST_KEPT:
+            raise refusal(self.at, "this design prior has next to no mass on possible truths; move it into their range")
+        return 1 - kept if 1 - kept > _LEAST_CUT else 0.0
+
+    def shares(self) -> tuple[float, float]:
+        """The null side's share of the possible truths, and the mass that is cut off."""
+        null, benefit = (self._side(_never, is_null).mass for is_null in (True, False))
+        cut_mass = self._cut_mass(null + benefit)
+        return null / (null + benefit), cut_mass
+
     def _errors(self, design: TrialDesign, span: Truths) -> _Side:
         """The null side with its type I errors. Their average is conditional on it, however little mass it has.
 
@@ -176,11 +188,9 @@ class DesignPrior:
         kept = null.mass + benefit.mass
         if not (np.isfinite(errors.successes + null.successes + benefit.successes) and kept < 1 + 10 * _ACCURACY):
             raise AccuracyError("the probability of success under a design prior could not be integrated")
-        if kept < _LEAST_KEPT:
-            raise refusal(self.at, "this design prior has next to no mass on possible truths; move it into their range")
 
+        cut_mass = self._cut_mass(kept)
         assurance = (null.successes + benefit.successes) / kept
-        cut_mass = 1 - kept if 1 - kept > _LEAST_CUT else 0.0
         if not self.has_null_side:
             return DesignPriorResult(assurance, cut_mass)
         is_average_known = errors.mass and errors.error <= _ACCURACY

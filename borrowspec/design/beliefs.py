@@ -131,6 +131,15 @@ class Belief:
         controls = np.concatenate([_far_value(self.control, tail, side) for side in (False, True)])
         return self._in_range(np.repeat(keyed, 2), controls)
 
+    def drawn(self, uniforms: Array) -> tuple[Truths, Array]:
+        """A truth, possible or not, from each pair of uniform numbers (truths, 2); and whether it is null."""
+        rows = np.zeros(len(uniforms), np.intp)
+        points = self.keyed.quantile(rows, uniforms[:, 0])
+        control_points = None if self.control is None else self.control.quantile(rows, uniforms[:, 1])
+        edges = self._null_edges(control_points)
+        truths = self.key.truths(_natural(self.keyed, points), self._controls_at(control_points))
+        return truths, points <= edges if self._is_higher_better else points >= edges
+
     def _null_edges(self, control_points: Array | None) -> Array:
         """For each control, or for none: the last point of the key's working scale that is null; NaN if none is."""
         controls = self._controls_at(control_points)

@@ -1,5 +1,7 @@
 """What a design with looks says of each analysis: its size, and the outcomes that meet each of its lists."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from borrowspec.design.counts.space import CountSpace
@@ -9,22 +11,32 @@ from borrowspec.design.estimates.resizing import is_within
 from borrowspec.design.estimates.space import EstimateSpace
 from borrowspec.design.looks import Branch, TrialDesign
 from borrowspec.design.space import OutcomeSpace
-from borrowspec.inference.looks import amounts_of
+from borrowspec.inference.looks import Look, amounts_of
 from borrowspec.inference.resizing import resizes_of
+from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.progress import steps
 from borrowspec.results.design import Boundary, LookResult, ResizedResult
 
 
-def _look_result(space: OutcomeSpace) -> LookResult:
-    look = space.look
-    amounts = amounts_of(space.trial, look.sizes)
+def look_result(trial: Trial, look: Look) -> LookResult:
+    """Without its boundaries, which a simulated design does not have."""
+    amounts = amounts_of(trial, look.sizes)
     return LookResult(
         fraction=look.fraction,
         size=sum(amounts),
         sizes=dict(zip(ARMS, amounts, strict=True)) if len(amounts) > 1 else {},
         success_thresholds=tuple(criterion.threshold for criterion in look.success),
         futility_thresholds=tuple(criterion.threshold for criterion in look.futility),
+        success=None,
+        futility=None,
+    )
+
+
+def _look_result(space: OutcomeSpace) -> LookResult:
+    look = space.look
+    return replace(
+        look_result(space.trial, look),
         success=space.boundary(look.success) if look.success else None,
         futility=space.boundary(look.futility) if look.futility else None,
     )

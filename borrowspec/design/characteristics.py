@@ -1,12 +1,16 @@
 """The result of `design`: the operating characteristics of the main model, each alternative and the comparator."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
 from borrowspec.design.assurance import DesignPrior
-from borrowspec.design.boundaries import look_results, resized_results
+from borrowspec.design.boundaries import look_result, look_results, resized_results
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
+from borrowspec.design.simulated.assurance import design_prior_result
+from borrowspec.design.simulated.design import SimulatedDesign, simulated_design
+from borrowspec.design.simulated.points import simulated_points
 from borrowspec.design.solving.solutions import solutions
 from borrowspec.design.truths import Truths, has_control, ranges_of, truth_grid
 from borrowspec.design.worst_case.findings import worst_case, worst_case_truths
@@ -22,6 +26,7 @@ from borrowspec.results.design import (
     ComparatorCharacteristics,
     CountBoundary,
     DesignPoint,
+    DesignPriorResult,
     DesignResult,
     Ending,
 )
@@ -100,12 +105,46 @@ def _points(
     )
 
 
+def _note_design_priors(results: Mapping[str, DesignPriorResult], notes: Notes) -> None:
+    for name, result in results.items():
+        if result.cut_mass:
+            notes.add("cut_mass", design_prior=name, mass=result.cut_mass)
+        if result.null_probability and result.average_type_1_error is None:
+            notes.add("remote_tails", kind="null_truths", design_prior=name)
+
+
+def _simulated(design: SimulatedDesign, main: Trial, notes: Notes, analysis: Fields) -> Characteristics:
+    """The `characteristics` of a design that must be simulated."""
+    trial = design.trial
+    request = _request_of(trial)
+    named_truths, truths = truth_grid(trial, request.truth)
+    points = simulated_points(design, _metrics_of(trial), named_truths, truths)
+    if not truths.possible.all():
+        notes.add("impossible_truth", impossible=int((~truths.possible).sum()), truths=len(truths))
+    if any(None in point.metrics.values() for point in compress(points, truths.possible)):
+        notes.add("no_moment", kind="metrics")
+    priors = {name: design_prior_result(design, DesignPrior(trial, prior)) for name, prior in request.priors.items()}
+    _note_design_priors(priors, notes)
+    return Characteristics(
+        points=points,
+        boundary=None,
+        assurance={name: result.assurance for name, result in priors.items()},
+        design_priors=priors,
+        looks=tuple(look_result(trial, look) for look in design.looks) if trial.analysis.looks else (),
+        worst_case=worst_case(design, main, notes, analysis),
+        trials=design.trials,
+    )
+
+
 def characteristics(trial: Trial, main: Trial, notes: Notes, analysis: Fields) -> Characteristics:
     """How one analysis performs at the spec's truths, under its design priors and in the worst case.
 
     `analysis` are the fields that name it in a diagnostic.
     """
     request = _request_of(trial)
+    simulated = simulated_design(trial)
+    if simulated:
+        return _simulated(simulated, main, notes, analysis)
     priors = {name: DesignPrior(trial, prior) for name, prior in request.priors.items()}
     named_truths, truths = truth_grid(trial, request.truth)
     to_cover = [truths, *(prior.span for prior in priors.values())]
@@ -117,11 +156,7 @@ def characteristics(trial: Trial, main: Trial, notes: Notes, analysis: Fields) -
     design = TrialDesign(trial, ranges_of(to_cover))
 
     design_priors = {name: prior.result(design) for name, prior in priors.items()}
-    for name, result in design_priors.items():
-        if result.cut_mass:
-            notes.add("cut_mass", design_prior=name, mass=result.cut_mass)
-        if result.null_probability and result.average_type_1_error is None:
-            notes.add("remote_tails", kind="null_truths", design_prior=name)
+    _note_design_priors(design_priors, notes)
     return Characteristics(
         points=_points(design, named_truths, truths, notes),
         boundary=design.final.boundary(design.final.look.success) if trial.success else None,

@@ -122,6 +122,18 @@ def design_problems(trial: Trial) -> list[Problem]:
     return problems
 
 
+def simulation_problems(trials: Sequence[Trial]) -> list[Problem]:
+    """`design.trials` where no analysis is simulated. The main model is the first of the trials."""
+    design = trials[0].analysis.design
+    if design is None or design.trials_at is None:
+        return []
+    from borrowspec.design.simulated.samplers import is_simulated
+
+    if any(map(is_simulated, trials)):
+        return []
+    return [Problem(design.trials_at, "this design is summed or integrated, and simulates no trials; remove 'trials'")]
+
+
 def data_problems(trial: Trial, data: Sequence[Values]) -> list[Problem]:
     """The mistakes of a prior that depends on the data, at these data."""
     return list(failures(trial.analysis, trial.arms, data))

@@ -11,7 +11,14 @@ from borrowspec.errors import Location, Problem, SpecError, refusal
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Trial
-from borrowspec.loading.checks import collecting, design_problems, early_problems, trial_problems, variant_problems
+from borrowspec.loading.checks import (
+    collecting,
+    design_problems,
+    early_problems,
+    simulation_problems,
+    trial_problems,
+    variant_problems,
+)
 from borrowspec.loading.rules import outcome_problems, scenario_problems
 from borrowspec.spec.document import YamlDocument, as_document, is_frame, read_document
 from borrowspec.spec.plan import Analysis, Plan, Varied
@@ -125,6 +132,7 @@ def checked(spec: Plan, data: Source | None, known: Iterable[Problem] = ()) -> L
     alternatives = {name: _trial(analysis, evaluator, problems) for name, analysis in plan.alternatives.items()}
     if main and not problems:
         problems += _problems_of_variants(plan, main)
+        problems += simulation_problems([main, *filter(None, alternatives.values())])
     if problems or main is None:
         raise SpecError(problems)
     return Loaded(spec, plan, main, {name: trial for name, trial in alternatives.items() if trial})

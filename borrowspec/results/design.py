@@ -1,6 +1,7 @@
 """What `design` gives. None stands for a number that does not exist or does not apply."""
 
 from collections.abc import Mapping
+from typing import Self
 
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.result import Result
@@ -8,6 +9,27 @@ from borrowspec.results.serialise import hidden, inline, key_if, optional
 
 OutcomeRange = tuple[float | None, float | None]
 """The lowest and the highest of some outcomes, with None for no bound. Counts are ints, and include both ends."""
+
+
+class Simulated(float):
+    """A mean over so many simulated trials. It carries its standard error, which decides how it is printed."""
+
+    standard_error: float
+    trials: int
+
+    def __new__(cls, value: float, standard_error: float = 0.0, trials: int = 1) -> Self:
+        self = super().__new__(cls, value)
+        self.standard_error, self.trials = float(standard_error), trials
+        return self
+
+
+def standard_error_of(value: float | None) -> float | None:
+    """None unless the value is simulated."""
+    return value.standard_error if isinstance(value, Simulated) else None
+
+
+def standard_errors(values: Mapping[str, float | None]) -> dict[str, float | None]:
+    return {name: standard_error_of(value) for name, value in values.items()}
 
 
 class Ending(Result, kw_only=False):
@@ -19,6 +41,8 @@ class Ending(Result, kw_only=False):
     success_so_far: float | None
     futility_so_far: float | None
     """The same, at this analysis or at an earlier one."""
+    standard_error: Mapping[str, float | None] = key_if("standard_error", default={})
+    """If they are simulated: that of each, by its name."""
 
 
 class DesignPoint(Result, kw_only=False):
@@ -30,6 +54,8 @@ class DesignPoint(Result, kw_only=False):
     """By their names in `borrowspec.metrics.METRICS`. All are None if the truth is impossible."""
     looks: tuple[Ending, ...] = key_if("looks", default=())
     """With looks: one for each, and last the final analysis."""
+    standard_error: Mapping[str, float | None] = key_if("standard_error", default={})
+    """If they are simulated: that of each metric, by its name."""
 
 
 class BoundaryRow(Result, kw_only=False):
@@ -101,12 +127,16 @@ class DesignPriorResult(Result, kw_only=False):
     average_type_1_error: float | None = None
     false_positive: float | None = None
     correct_decision: float | None = None
+    standard_error: Mapping[str, float | None] = key_if("standard_error", default={})
+    """That of each probability that is simulated, by its name."""
 
 
 class WorstCase(Result):
     """The largest type I error over the control's true value, with the parameter at its null value."""
 
     type_1_error: float
+    standard_error: float | None = optional()
+    """If it is simulated."""
     truth: Mapping[str, float]
     """Where it lies: the parameter by its name, and `control`."""
     range: Mapping[str, tuple[float, float]]
@@ -132,6 +162,8 @@ class Characteristics(Result, kw_only=False):
     """With looks: one for each, and last the final analysis at the planned size."""
     resized: tuple[ResizedResult, ...] = key_if("resized", default=())
     """With `resize`: in rising order of size. These take the place of the last of `looks`."""
+    trials: int | None = optional()
+    """If the design is simulated: how many trials at each truth. It then has no boundaries."""
 
 
 class ComparatorCharacteristics(Result, kw_only=False):
@@ -149,6 +181,8 @@ class NearbyValue(Result, kw_only=False):
     """None if the entry that is `given` has no solution at this value."""
     meets: bool
     given: float | None = optional()
+    standard_error: float | None = optional()
+    """Of `achieved`, if that is simulated."""
 
 
 class Solution(Result):
@@ -162,6 +196,8 @@ class Solution(Result):
     """An int if only whole values were tried; None if no value in the range meets the target."""
     achieved: float
     """The probability at `value`, or else the best that was found."""
+    standard_error: float | None = optional()
+    """Of that, if it is simulated."""
     larger_also_meet: bool
     stable_from: float | None
     """For a power: the value from which every larger one in the range meets the target."""

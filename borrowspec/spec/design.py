@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from borrowspec.errors import Location, listing, suggestion
-from borrowspec.expressions.domains import FRACTION, POSITIVE
+from borrowspec.expressions.domains import FRACTION, POSITIVE, Domain
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.metrics import DEFAULTS
 from borrowspec.spec.plan import DeclaredTruths, Design, Grid, Solve, TruthMapping, TruthPrior, Varied
@@ -20,6 +20,7 @@ from borrowspec.spec.scope import Scope
 from borrowspec.spec.tree import Bounds
 
 MAX_STEPS, MAX_TRUTHS, MAX_VARIANTS = 2001, 20_000, 2_700
+_TRIALS = Domain("a whole number from 100 to 10,000,000", 100, 1e7, closed=True, whole=True)
 _NO_CONTROL = "the worst case is over a control's true value, and there is no control"
 
 
@@ -222,6 +223,8 @@ def resolve_design(
         binding_futility=bool(node.binding_futility),
         has_worst_case=node.worst_case is not False,
         control_range=_control_range(scope, spec, keys, likelihood),
+        trials=None if node.trials is None else scope.value(node.trials, "trials", _TRIALS),
+        trials_at=None if node.trials is None else node.line_of("trials"),
     )
 
 

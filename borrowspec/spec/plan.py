@@ -335,6 +335,9 @@ class Design:
     """False if the spec leaves the worst case out."""
     control_range: tuple[sp.Expr, sp.Expr] | None = None
     """That of the worst case, if the spec states it."""
+    trials: sp.Expr | None = None
+    """How many are simulated at each truth, if the spec states it."""
+    trials_at: Location | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from borrowspec.design.space import OutcomePosteriors
 from borrowspec.design.truths import common_scale, trial_groups
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.criteria import NoMeanError
 from borrowspec.inference.densities.contrasts import Comparison
@@ -39,6 +40,11 @@ def log_marginal(posterior: ArmPosterior) -> Array:
     return posterior.density.panels.total.value
 
 
+def holds_grids(arm: ReducedArm) -> bool:
+    """Whether each of the arm's posteriors holds a grid over several hyperparameters, so that few fit in memory."""
+    return any(len(case.reduced[0].variables) > 1 for cases in arm.cases for case in cases)
+
+
 class CountPosteriors:
     """Tables over the outcomes have one axis for each group, in the `shape` of their numbers of counts."""
 
@@ -53,10 +59,7 @@ class CountPosteriors:
     def _batch_size(self) -> int:
         if len(self.groups) > 1:
             return _BATCH_OF_COMBINATIONS
-        for cases in self.trial.reduced[0].cases:
-            if any(len(case.reduced[0].variables) > 1 for case in cases):
-                return _BATCH_ON_GRIDS
-        return _BATCH_OF_COUNTS
+        return _BATCH_ON_GRIDS if holds_grids(self.trial.reduced[0]) else _BATCH_OF_COUNTS
 
     @property
     def _keeps_batches(self) -> bool:

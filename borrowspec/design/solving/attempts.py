@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 import numpy as np
 
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
+from borrowspec.design.simulated.design import SimulatedDesign, simulated_design
+from borrowspec.design.simulated.samplers import is_simulated
+from borrowspec.design.simulated.worst_case import SimulatedWorstCase
 from borrowspec.design.truths import Truths, ranges_of, truth_grid
 from borrowspec.design.worst_case.findings import null_is_success
 from borrowspec.design.worst_case.ranges import ControlRange, control_range
@@ -50,7 +54,10 @@ class Answer:
 
 @dataclass(frozen=True)
 class Attempt:
-    """One value of the constant, with the design there. That is None if the entry that is `given` has no solution."""
+    """One value of the constant, with the design there. That is None if it is simulated.
+
+    It is None too if the entry that is `given` has no solution.
+    """
 
     tried: Tried
     design: TrialDesign | None = None
@@ -72,6 +79,9 @@ def range_of_worst_case(trial: Trial, solve: Solve) -> ControlRange:
     if null_is_success(trial):
         message = "all that success claims is true at the null value, so there is no type I error to hold"
         raise refusal(solve.at, f"{message}; write the margin that the rule tests as 'null_value'")
+    assert trial.analysis.design is not None
+    if is_simulated(trial) and not trial.analysis.design.control_range:
+        raise refusal(solve.at, f"this design is simulated, so its worst case has no default range; {STATE_A_RANGE}")
     controls = control_range(trial)
     if controls is None:
         raise refusal(solve.at, f"no historical component and no truth gives the worst case a range; {STATE_A_RANGE}")
@@ -98,11 +108,24 @@ class Target:
             return tried.probability >= self.level - SLACK
         return tried.probability <= self.level + SLACK
 
-    def _at_truths(self, trial: Trial, value: float, like: TrialDesign | None) -> Attempt:
+    def _possible_truths(self, trial: Trial) -> Truths:
         _, truths = truth_grid(trial, self.solve.truth)
         truths = truths[truths.possible]
         if not len(truths):
             raise refusal(self.solve.at, "none of these truths is possible; move them into the parameter's range")
+        return truths
+
+    def _simulated(self, design: SimulatedDesign, value: float) -> Attempt:
+        if self.solve.is_worst_case:
+            worst = SimulatedWorstCase(design, range_of_worst_case(design.trial, self.solve)).result()
+            return Attempt(Tried(value, worst.type_1_error, worst_case=worst))
+        is_power = self.solve.target == "power"
+        question = attrgetter("success" if is_power else "type_1_error")
+        (probabilities,) = design.expectations(self._possible_truths(design.trial), [question])
+        return Attempt(Tried(value, min(probabilities) if is_power else max(probabilities)))
+
+    def _at_truths(self, trial: Trial, value: float, like: TrialDesign | None) -> Attempt:
+        truths = self._possible_truths(trial)
         design = TrialDesign(trial, ranges_of([truths]))
         if like:
             design.share_posteriors(like)
@@ -130,7 +153,8 @@ class Target:
             given = {trial.analysis.design.solve[self.solve.given].vary: answer.best.value, **answer.best.given}
             trial = trial.with_constants(given)
         judge = self._in_worst_case if self.solve.is_worst_case else self._at_truths
-        attempt = judge(trial, value, like)
+        simulated = simulated_design(trial)
+        attempt = self._simulated(simulated, value) if simulated else judge(trial, value, like)
         return replace(attempt, tried=replace(attempt.tried, given=given))
 
     def attempt(self, value: float, like: TrialDesign | None = None) -> Attempt:

@@ -13,7 +13,7 @@ from borrowspec.design.truths import Truths
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.progress import steps
-from borrowspec.results.design import NearbyValue
+from borrowspec.results.design import NearbyValue, standard_error_of
 
 _FIRST_TRIES = 17
 """On each of two scales: evenly spaced in the square root of the index, and in its log."""
@@ -65,7 +65,8 @@ class _PowerSearch:
         for index in steps(f"Values of {self.target.solve.vary}", indices):
             attempt = self.target.attempt(self.candidates[index])
             self.tried[index] = attempt.tried
-            self._jumps[index] = 0
+            # Chance gives a simulated power its teeth.
+            self._jumps[index] = standard_error_of(attempt.tried.probability) or 0
             if attempt.design and isinstance(attempt.truths, Truths):
                 self._jumps[index] = attempt.design.largest_jump(attempt.truths)
 
@@ -101,7 +102,10 @@ class _PowerSearch:
 
     def _nearby(self, index: int) -> NearbyValue:
         tried = self.tried[index]
-        return NearbyValue(tried.value, tried.probability, self.target.is_met_by(tried), tried.given_value)
+        meets = self.target.is_met_by(tried)
+        return NearbyValue(
+            tried.value, tried.probability, meets, tried.given_value, standard_error_of(tried.probability)
+        )
 
     def answer(self) -> Answer:
         meeting, missing = self._with_verdict(True), self._with_verdict(False)

@@ -8,7 +8,7 @@ from borrowspec.design.solving.type_1_error import solve_type_1_error
 from borrowspec.design.solving.values import AllowedValues
 from borrowspec.errors import SpecError, in_full, refusal
 from borrowspec.inference.trial import Trial
-from borrowspec.results.design import Solution
+from borrowspec.results.design import Solution, standard_error_of
 from borrowspec.results.diagnostics import Notes
 from borrowspec.spec.plan import Solve
 
@@ -61,6 +61,7 @@ def _solution(trial: Trial, solve: Solve, answer: Answer) -> Solution:
         level=trial.value(solve.level),
         value=best.value if answer.is_met else None,
         achieved=best.probability,
+        standard_error=standard_error_of(best.probability),
         larger_also_meet=answer.larger_also_meet,
         stable_from=answer.stable_from,
         given=best.given_value,

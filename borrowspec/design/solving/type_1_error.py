@@ -8,6 +8,7 @@ from math import inf
 import numpy as np
 
 from borrowspec.design.looks import TrialDesign
+from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.solving.attempts import SLACK, Answer, Attempt, Target, Tried
 from borrowspec.design.solving.thresholds import error_is_monotone
 from borrowspec.design.solving.values import AllowedValues, has_counts, needs_every_value
@@ -18,11 +19,14 @@ from borrowspec.inference.densities.density import probit
 from borrowspec.inference.resizing import resizes_of
 from borrowspec.progress import steps
 from borrowspec.quadrature.roots import solve_between
+from borrowspec.results.design import standard_error_of
 
 _MOST_ATTEMPTS, _KEPT_ATTEMPTS = 5000, 32
 _FIRST_TRIES = 9
 _STEPS_OF_SIZES = 128
 """A patient more or less moves whole boundaries, so no bound is near. The range is then tried in so many steps."""
+_BEND_BY_CHANCE = 2
+"""In its standard errors: a simulated error that bends by less is taken to be straight."""
 _ROOT_TOLERANCE = 1e-7
 """Of the probit of a smooth type I error."""
 
@@ -96,7 +100,7 @@ class _ErrorSearch:
 
     def _near_crossing(self, start: float, end: float) -> list[float]:
         """Allowed values around the point at which a smooth error reaches its limit; none for any other error."""
-        if has_counts(self.trial) or self.allowed.listed or self.solve.given:
+        if has_counts(self.trial) or is_simulated(self.trial) or self.allowed.listed or self.solve.given:
             return []
 
         def excess(values: Array) -> Array:
@@ -140,7 +144,8 @@ class _ErrorSearch:
     def _is_plain_for_estimates(self, start: float, middle: float, end: float) -> bool:
         """The error is smooth, so three values show whether it could turn, and how far."""
         errors = [self.error(value) for value in (start, middle, end)]
-        bend = abs(errors[0] - 2 * errors[1] + errors[2])
+        by_chance = _BEND_BY_CHANCE * (standard_error_of(errors[1]) or 0)
+        bend = max(abs(errors[0] - 2 * errors[1] + errors[2]) - by_chance, 0)
         if 4 * bend <= abs(errors[2] - errors[0]):
             return True
         holds = self.holds(start)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.truths import trial_groups
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
@@ -21,8 +22,8 @@ MOST_WITH_GIVEN = 500
 """How many values an entry may have, if each of them must be tried with another entry solved afresh."""
 _DIGITS, _DIGITS_WITH_GIVEN = 3, 2
 """Round values divide a range into at least 10^3 steps, or into at most 10^2 if each must be tried."""
-_DIGITS_OF_ERROR = 6
-"""For a type I error they divide it into at most 10^6."""
+_DIGITS_OF_ERROR, _DIGITS_IF_SIMULATED = 6, 3
+"""For a type I error they divide it into at most 10^6, or 10^3 if it is simulated."""
 
 
 def given_entries(trial: Trial, solve: Solve) -> Iterator[Solve]:
@@ -34,7 +35,8 @@ def given_entries(trial: Trial, solve: Solve) -> Iterator[Solve]:
 
 
 def has_counts(trial: Trial) -> bool:
-    return not trial.arms[0].sampling.group_likelihood.is_normal
+    """Whether the design is a sum over counts."""
+    return not (trial.arms[0].sampling.group_likelihood.is_normal or is_simulated(trial))
 
 
 def needs_every_value(trial: Trial, solve: Solve) -> bool:
@@ -50,7 +52,7 @@ def _have_rising_looks(trial: Trial, name: str, values: Array) -> Array:
     constants = constant_values(trial.analysis, {named(name): values})
     planned = tuple(arm.sampling.planned for arm in trial.arms)
     # The size of an estimate is its standard error, which falls as the trial goes on.
-    power = 1 if has_counts(trial) else -2
+    power = -2 if trial.arms[0].sampling.group_likelihood.is_normal else 1
     amounts = [np.zeros(1)]
     for sizes in (*(look.sizes for look in trial.analysis.looks), planned):
         by_group = [evaluate(sizes[arm][group.size], constants) for arm, group in trial_groups(trial)]
@@ -103,6 +105,7 @@ class AllowedValues:
     """The solutions that a type I error can have: those `listed`, or else round values and the ends of the range."""
 
     def __init__(self, trial: Trial, solve: Solve) -> None:
+        self._digits = _DIGITS_IF_SIMULATED if is_simulated(trial) else _DIGITS_OF_ERROR
         self.listed: Sequence[float] = ()
         if needs_every_value(trial, solve):
             self.listed = candidates_of(trial, solve)
@@ -113,7 +116,7 @@ class AllowedValues:
 
     @property
     def _decimals(self) -> int:
-        return _DIGITS_OF_ERROR - int(np.ceil(np.log10(self.high - self.low)))
+        return self._digits - int(np.ceil(np.log10(self.high - self.low)))
 
     def near(self, value: float) -> float:
         """The next listed value, or the nearest round one, so that the answer holds once it is typed into a plan."""

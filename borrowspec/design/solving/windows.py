@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 from scipy.special import ndtri
 
+from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.solving.attempts import range_of_worst_case
 from borrowspec.design.solving.values import WHOLE_RANGE
 from borrowspec.design.truths import Truths, trial_groups, truth_grid
@@ -138,6 +139,9 @@ def values_in_windows(trial: Trial, solve: Solve, low: float, high: float) -> li
     """
     if low == high:
         return [low]
+    if is_simulated(trial):
+        # Its trials have no one outcome to scan, so only the solver's own spread of values is tried.
+        return [low, high]
     quantile = abs(float(ndtri(trial.value(solve.level))))
     deviations = np.array([-quantile - 1, -quantile, 0, quantile, quantile + 1])
     truths_in = _truths_of(trial, solve)

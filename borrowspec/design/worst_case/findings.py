@@ -3,6 +3,9 @@
 from contextlib import suppress
 
 from borrowspec.design.looks import TrialDesign
+from borrowspec.design.simulated.design import SimulatedDesign
+from borrowspec.design.simulated.samplers import is_simulated
+from borrowspec.design.simulated.worst_case import SimulatedWorstCase
 from borrowspec.design.truths import Truths, has_control
 from borrowspec.design.worst_case.ranges import control_range
 from borrowspec.design.worst_case.search import WorstCaseSearch, truths_across
@@ -16,6 +19,9 @@ from borrowspec.search.hypotheses import claims_true
 def _is_asked_for(trial: Trial) -> bool:
     request = trial.analysis.design
     has_null = trial.analysis.parameter.null_value is not None
+    if request and not request.control_range and is_simulated(trial):
+        # Each control that is tried costs a simulation, and the default range is wide.
+        return False
     return bool(request and request.has_worst_case and has_control(trial) and has_null and trial.success)
 
 
@@ -39,12 +45,15 @@ def worst_case_truths(trial: Trial) -> list[Truths]:
     return []
 
 
-def _searched(design: TrialDesign, main: Trial, notes: Notes, analysis: Fields) -> WorstCase | None:
+def _searched(design: TrialDesign | SimulatedDesign, main: Trial, notes: Notes, analysis: Fields) -> WorstCase | None:
     controls = control_range(design.trial, main)
     if controls is None:
         notes.add("no_worst_case", kind="no_range")
         return None
-    found = WorstCaseSearch(design.trial, controls, design).result()
+    if isinstance(design, SimulatedDesign):
+        found = SimulatedWorstCase(design, controls).result()
+    else:
+        found = WorstCaseSearch(design.trial, controls, design).result()
     if controls.is_narrowed:
         notes.add("worst_case_narrowed", **analysis, low=controls.low, high=controls.high)
     if found.at_least:
@@ -52,7 +61,7 @@ def _searched(design: TrialDesign, main: Trial, notes: Notes, analysis: Fields) 
     return found
 
 
-def worst_case(design: TrialDesign, main: Trial, notes: Notes, analysis: Fields) -> WorstCase | None:
+def worst_case(design: TrialDesign | SimulatedDesign, main: Trial, notes: Notes, analysis: Fields) -> WorstCase | None:
     """None if it has none or it cannot be computed, which costs no other result. Only a stated range is refused.
 
     `analysis` are the fields that tell a diagnostic which analysis the design is of.

@@ -24,7 +24,7 @@ _NEXT_TO = 0.01
 _ROUNDING = 1e-12
 
 
-def _possible_part(trial: Trial, controls: ControlRange) -> tuple[float, float]:
+def possible_part(trial: Trial, controls: ControlRange) -> tuple[float, float]:
     """The ends of the controls that leave the treatment a possible truth. A range without any is refused."""
     assert trial.analysis.design is not None
     least, greatest = NullTruths(trial).bounds
@@ -37,7 +37,7 @@ def _possible_part(trial: Trial, controls: ControlRange) -> tuple[float, float]:
 
 def truths_across(trial: Trial, controls: ControlRange, count: int = 2) -> Truths:
     """Evenly spaced null truths in the range, with both ends among them."""
-    low, high = _possible_part(trial, controls)
+    low, high = possible_part(trial, controls)
     return NullTruths(trial).at(np.linspace(low, high, count))
 
 
@@ -48,7 +48,7 @@ class WorstCaseSearch:
         """`at_hand` is the same trial's design for other truths. It is used if it has every outcome."""
         self.trial = trial
         self.controls = controls
-        self.low, self.high = _possible_part(trial, controls)
+        self.low, self.high = possible_part(trial, controls)
         if at_hand and trial.arms[0].sampling.group_likelihood.outcomes.is_bounded:
             self.design = at_hand
         else:

@@ -75,4 +75,5 @@ class DesignKeys(Keys):
     priors: dict[str, dict[str, PriorOrWord]] | None = about("Name to design priors, keyed like `truth`")
     binding_futility: bool | None = about("True if type I errors may count on the looks' stops for futility")
     worst_case: WorstCaseRequest | None = about("The range in which the largest type I error is sought, or false")
+    trials: Value | None = about("How many trials are simulated at each truth, in a design that must be; 62,500")
     solve: dict[str, SolveKeys] | None = about("Name to a search for a sample size, a threshold or a weight")

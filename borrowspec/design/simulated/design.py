@@ -1,0 +1,131 @@
+"""A design whose answers are means over a fixed sequence of simulated trials, each with its standard error."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from borrowspec.design.simulated.draws import BLOCK, Draws, blocks_of
+from borrowspec.design.simulated.sampler import Sampler, Snapshot, joined
+from borrowspec.design.simulated.samplers import sampler_of
+from borrowspec.design.simulated.trials import SimulatedTrials
+from borrowspec.design.truths import Truths
+from borrowspec.errors import refusal
+from borrowspec.expressions.arrays import Array
+from borrowspec.inference.resizing import resizes_of
+from borrowspec.inference.trial import Trial
+from borrowspec.progress import steps
+from borrowspec.results.design import Simulated
+from borrowspec.spec.plan import DeclaredForecast
+
+DEFAULT_TRIALS = 62_500
+"""With so many, no probability has a standard error above 0.002."""
+_MOST_BLOCKS = 50
+"""In one batch, whose posteriors are tabulated together."""
+_MOST_NUMBERS = 8_000_000
+"""In all the snapshots that are held at once."""
+
+Question = Callable[[SimulatedTrials], Array]
+"""Its answer has the trials on its last axis."""
+
+
+class RunningMean:
+    """The mean of values that come in batches, on their last axis, with its standard error."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._origin: Array | None = None
+        self._sum = self._squares = np.zeros(())
+
+    def add(self, values: Array) -> None:
+        if not values.shape[-1]:
+            return
+        if self._origin is None:
+            # Measured from the first value, the squares keep their digits, and a constant has an error of exactly 0.
+            self._origin = values[..., 0].copy()
+        deviations = values - self._origin[..., None]
+        self.count += values.shape[-1]
+        self._sum = self._sum + deviations.sum(-1)
+        self._squares = self._squares + (deviations**2).sum(-1)
+
+    @property
+    def simulated(self) -> Any:
+        """The mean, as a `Simulated` or an array of them. There must have been some value."""
+        assert self._origin is not None
+        mean = (self._origin * self.count + self._sum) / self.count
+        variance = self._squares / self.count - (self._sum / self.count) ** 2
+        return np.frompyfunc(Simulated, 3, 1)(mean, np.sqrt(np.maximum(variance, 0) / self.count), self.count)
+
+
+def _refuse_unsupported(sampler: Sampler) -> None:
+    """Both would need a further design, or an integral, for every simulated trial."""
+    for look in sampler.trial.analysis.looks:
+        for rule in look.success + look.futility:
+            if isinstance(rule, DeclaredForecast):
+                message = (
+                    "this design is simulated, and 'predictive_success' cannot be worked out for each of its trials"
+                )
+                raise refusal(rule.at, f"{message}; use a posterior probability")
+    for resize in resizes_of(sampler.trial):
+        message = "this design is simulated, and an effective sample size cannot be worked out for each of its trials"
+        raise refusal(resize.at, f"{message}; remove 'resize'")
+
+
+class SimulatedDesign:
+    """A trial's analyses, for any possible truths. It stands where a `TrialDesign` does."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        _refuse_unsupported(sampler)
+        request = sampler.trial.analysis.design
+        assert request is not None
+        self.sampler, self.trial, self.looks = sampler, sampler.trial, sampler.looks
+        self.binds_futility = request.binding_futility
+        self.trials = DEFAULT_TRIALS if request.trials is None else round(self.trial.value(request.trials))
+        """How many are simulated at each truth."""
+        self._trials_held = _MOST_NUMBERS // (sampler.numbers_per_snapshot * len(self.looks))
+
+    @property
+    def batches(self) -> list[list[Draws]]:
+        """The blocks of the sequence, in the batches that are analysed together."""
+        blocks = blocks_of(self.trials)
+        size = int(np.clip(self._trials_held // BLOCK, 1, _MOST_BLOCKS))
+        return [blocks[start : start + size] for start in range(0, len(blocks), size)]
+
+    def simulate(self, batch: Sequence[Draws], truths: Sequence[Truths]) -> Iterator[SimulatedTrials]:
+        """The batch's trials under each entry of `truths`, which has a possible truth for each of them."""
+        by_block: list[list[list[Snapshot]]] = [[] for _ in truths]
+        start = 0
+        for draws in batch:
+            noise = self.sampler.noise(draws)
+            for drawn, of_trials in zip(by_block, truths, strict=True):
+                drawn.append(self.sampler.snapshots(noise, of_trials[start : start + draws.count]))
+            start += draws.count
+        for of_trials in truths:
+            snapshots = [joined(parts) for parts in zip(*by_block.pop(0), strict=True)]
+            yield SimulatedTrials(self.sampler, snapshots, of_trials, self.binds_futility)
+
+    def _tasks(self, count: int) -> list[tuple[list[Draws], range]]:
+        """Each batch with some of so many truths, as many as fit in memory. They then share the cost of its noise."""
+        batches = self.batches
+        together = max(self._trials_held // (BLOCK * len(batches[0])), 1)
+        tasks = []
+        for start in range(0, count, together):
+            tasks += [(batch, range(count)[start : start + together]) for batch in batches]
+        return tasks
+
+    def expectations(self, truths: Truths, questions: Sequence[Question]) -> list[Array]:
+        """For each question, its means over the trials: an array of `Simulated`, with these possible truths first."""
+        means = [[RunningMean() for _ in range(len(truths))] for _ in questions]
+        for batch, indices in steps("Simulated trials", self._tasks(len(truths))):
+            count = sum(draws.count for draws in batch)
+            simulated = self.simulate(batch, [truths[np.full(count, index)] for index in indices])
+            for index, trials in zip(indices, simulated, strict=True):
+                for question, by_truth in zip(questions, means, strict=True):
+                    by_truth[index].add(question(trials))
+        return [np.array([running.simulated for running in by_truth], object) for by_truth in means]
+
+
+def simulated_design(trial: Trial) -> SimulatedDesign | None:
+    """None if the design's outcomes can be summed or integrated."""
+    sampler = sampler_of(trial)
+    return SimulatedDesign(sampler(trial)) if sampler else None

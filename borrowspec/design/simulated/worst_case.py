@@ -1,0 +1,80 @@
+"""The largest simulated type I error within a range of the control's true value."""
+
+from functools import cached_property
+from operator import attrgetter
+
+import numpy as np
+
+from borrowspec.design.simulated.design import SimulatedDesign
+from borrowspec.design.worst_case.null_truths import NullTruths
+from borrowspec.design.worst_case.ranges import ControlRange
+from borrowspec.design.worst_case.search import possible_part
+from borrowspec.errors import in_full, refusal
+from borrowspec.expressions.arrays import Array
+from borrowspec.results.design import Simulated, WorstCase
+
+MOST_CONTROLS = 200
+_HALVINGS = 2
+_RISE = 2
+"""In standard errors: how far an end must lie above the lowest value beside it, to count as still rising."""
+_BESIDE = 4
+"""How many of the values next to an end that is judged by."""
+
+
+class SimulatedWorstCase:
+    """A probability changes little while the outcomes move by less than a standard error, so a grid misses no peak.
+
+    Every control has the same trials, which keeps the curve smooth, and its maximum from being one of noise alone.
+    """
+
+    def __init__(self, design: SimulatedDesign, controls: ControlRange) -> None:
+        self.design, self.controls = design, controls
+        self.nulls = NullTruths(design.trial)
+        self.low, self.high = possible_part(design.trial, controls)
+
+    def _errors(self, controls: Array) -> dict[float, Simulated]:
+        (errors,) = self.design.expectations(self.nulls.at(controls), [attrgetter("type_1_error")])
+        return dict(zip(controls.tolist(), errors, strict=True))
+
+    def _first_controls(self) -> Array:
+        controls = np.unique(self.design.sampler.controls_across(self.low, self.high))
+        if len(controls) > MOST_CONTROLS:
+            assert self.design.trial.analysis.design is not None
+            ends = f"the controls {in_full(self.low)} and {in_full(self.high)}"
+            fault = f"{ends} lie more than {MOST_CONTROLS} standard errors apart, too far to be simulated"
+            raise refusal(self.design.trial.analysis.design.at, f"{fault}; give 'worst_case' a narrower range")
+        return controls
+
+    @cached_property
+    def _curve(self) -> list[tuple[float, Simulated]]:
+        """Each control with its error, in rising order. The steps are halved on both sides of the highest."""
+        errors = self._errors(self._first_controls())
+        for _ in range(_HALVINGS if self.low < self.high else 0):
+            controls = np.array(sorted(errors))
+            highest = int(np.argmax([errors[control] for control in controls]))
+            around = controls[max(highest - 1, 0) : highest + 2]
+            errors |= self._errors((around[:-1] + around[1:]) / 2)
+        return sorted(errors.items())
+
+    @property
+    def type_1_error(self) -> Simulated:
+        return max(error for _, error in self._curve)
+
+    def _rises_to(self, end: float) -> bool:
+        """Whether the error rises to this end by more than chance, and could go on doing so beyond it."""
+        if np.isclose(end, self.nulls.bounds, rtol=0).any():
+            return False
+        beside = self._curve[:_BESIDE] if end == self.low else self._curve[-_BESIDE:]
+        largest = self.type_1_error
+        return largest - min(error for _, error in beside) > _RISE * largest.standard_error
+
+    def result(self) -> WorstCase:
+        control, largest = max(self._curve, key=lambda point: point[1])
+        return WorstCase(
+            type_1_error=largest,
+            standard_error=largest.standard_error,
+            truth={self.design.trial.analysis.parameter.name: self.nulls.value, "control": control},
+            range={"control": (self.controls.low, self.controls.high)},
+            at_least=control in (self.low, self.high) and self._rises_to(control),
+            curve=tuple(self._curve),
+        )
