@@ -111,8 +111,9 @@ def arm_result(
     used = [symbol for symbol in arm.reduced.arm.hyperparameters if posterior.users(symbol)]
     hyperparameters = {symbol.name: _hyperparameter(posterior, symbol, level, notes) for symbol in used}
     sizes = _posterior_sizes(arm, posterior, label, notes) if full else None
+    unused = arm.settings.keys() - set(arm.sampling.likelihood.data_symbols)
     return ArmResult(
-        data=data_by_name(posterior.data),
+        data=data_by_name({symbol: value for symbol, value in posterior.data.items() if symbol not in unused}),
         posterior=PosteriorSummary(**vars(summary), ess=sizes),
         log_predictive=number(posterior.log_predictive()),
         conflict=mixed_tails(posterior, tails, posterior.everything),

@@ -14,6 +14,7 @@ from borrowspec.analysis.samples import standard_error, total_amount
 from borrowspec.analysis.verdicts import verdict_on
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import datum_name, positive
 from borrowspec.graph.nodes import is_normal
@@ -138,6 +139,13 @@ def _extremes(outcomes: Array, shares: Array, measure: Sequence[float | None]) -
         smallest_at=float(outcomes[low]),
         mean=float(shares @ column),
     )
+
+
+def _log_chances(sweep: OutcomeSweep, posterior: ArmPosterior) -> Array:
+    """The prior predictive of each outcome. That of survival times lacks a factor of their count's, which is put in."""
+    likelihood = sweep.likelihood
+    factor = likelihood.in_repeat.density / likelihood.density
+    return np.asarray(posterior.log_predictive() + evaluate(log_of(factor), posterior.data))
 
 
 def _links_before_data(sweep: OutcomeSweep) -> tuple[LinkResult, ...]:
@@ -274,12 +282,13 @@ class Influence:
         measures = _measures(posterior, self._without(sweep.index, posterior))
         # Under a regression's approximation, the predictive is that of the estimate and not of the counts.
         has_predictive = arm.prior is not None and not arm.sampling.is_approximate
-        logs = np.where(np.isin(outcomes, grid), posterior.log_predictive() if has_predictive else 0.0, -np.inf)
+        logs = np.where(np.isin(outcomes, grid), _log_chances(sweep, posterior) if has_predictive else 0.0, -np.inf)
         shares = np.exp(logs - logs.max())
         shares /= shares.sum()
         return PlausibleBorrowing(
             outcome=datum_name(sweep.likelihood.outcome),
             control_events=sweep.control_outcome,
+            exposure=sweep.size if sweep.likelihood.is_survival else None,
             grid={"from": float(grid[0]), "to": float(grid[-1]), "step": step},
             agreement=sweep.agreement,
             no_effect=sweep.no_effect,

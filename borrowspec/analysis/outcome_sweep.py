@@ -11,13 +11,14 @@ from borrowspec.analysis.roles import with_role
 from borrowspec.analysis.samples import standard_error
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.symbols import X
+from borrowspec.expressions.symbols import N, X
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import INTERCEPT, Group
 from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.survival import Timing
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.transforms import to_natural, to_working
 
@@ -30,6 +31,7 @@ _HIGHEST_COUNT = 1e9
 _WIDEST_HISTORY = 2
 """On the working scale. The spread of a count is linearised, which would overstate it for a wider prior."""
 _ROUNDING = 1e-9
+_TIME_DIGITS = 3
 
 
 def round_step(least: float, whole: bool) -> float:
@@ -68,19 +70,29 @@ class OutcomeSweep:
     def likelihood(self) -> Likelihood:
         return self.group.likelihood
 
+    @cached_property
+    def sizes(self) -> Values:
+        """The arm's planned sizes. Survival times have the time at risk that history leads one to expect."""
+        if not self.likelihood.is_survival:
+            return self.arm.planned
+        # A prior that depends on the data says nothing of the hazard before them.
+        hazard = self._historical_parameter if self.arm.prior or self._scenario_data else 0.0
+        time_at_risk = self.arm.planned[N] * Timing.of(self.arm.settings).mean_time_at_risk(hazard)
+        return {**self.arm.planned, self.group.size: np.float64(f"{time_at_risk:.{_TIME_DIGITS}g}")}
+
     @property
     def size(self) -> float:
         """The planned patients or exposure; for an estimate, the standard error."""
-        return float(self.arm.planned[self.group.size])
+        return float(self.sizes[self.group.size])
 
     def _at_planned_size(self, formula: sp.Expr, parameter: Any, group: Group) -> float:
         """A formula of the group's likelihood, in its size and its parameter."""
-        return float(evaluate(formula, {**group.data_in(self.arm.planned), X: np.float64(parameter)}))
+        return float(evaluate(formula, {**group.data_in(self.sizes), X: np.float64(parameter)}))
 
     def _count_range(self, group: Group) -> tuple[float, float]:
         """The lowest and the highest count. A regression has no empty cell, which its approximation would refuse."""
         margin = 1 if self.control else 0
-        highest = highest_outcome(group.likelihood, group.data_in(self.arm.planned))
+        highest = highest_outcome(group.likelihood, group.data_in(self.sizes))
         return margin, highest - margin if np.isfinite(highest) else _HIGHEST_COUNT
 
     @property
@@ -88,7 +100,7 @@ class OutcomeSweep:
         """Whether the planned size leaves no outcomes to go through."""
         for group in self.arm.sampling.groups:
             lowest, highest = self._count_range(group)
-            if highest < lowest or self.arm.planned[group.size] == group.likelihood.empty_size:
+            if highest < lowest or self.sizes[group.size] == group.likelihood.empty_size:
                 return True
         return False
 
@@ -117,7 +129,7 @@ class OutcomeSweep:
     def data(self, outcome: Any) -> Values:
         """The arm's data with this outcome, or this array of outcomes."""
         fixed = {self.control.outcome: np.float64(self.control_outcome)} if self.control else {}
-        return {**self.arm.planned, **fixed, self.group.outcome: np.asarray(outcome, float)[()]}
+        return {**self.sizes, **fixed, self.group.outcome: np.asarray(outcome, float)[()]}
 
     def standard_error(self, outcome: float) -> float:
         """Of the estimate from this outcome, on the working scale."""
@@ -130,7 +142,8 @@ class OutcomeSweep:
             return self.arm.prior
         if self._scenario_data:
             return self.arm.posterior(self._scenario_data[0]).prior
-        return self.arm.posterior(self.data(0.0 if self.likelihood.is_normal else self.size // 2)).prior
+        outcome = self.arm.planned[self.group.planned_amount] // 2 if self.likelihood.has_count else 0.0
+        return self.arm.posterior(self.data(outcome)).prior
 
     @cached_property
     def history(self) -> NodeHints:
@@ -203,7 +216,7 @@ class OutcomeSweep:
 
     def _span(self, most: int) -> tuple[float, float]:
         """It reaches out to no effect, unless that lies so far off that few outcomes would be left near history."""
-        highest = highest_outcome(self.group.likelihood, self.group.data_in(self.arm.planned))
+        highest = highest_outcome(self.group.likelihood, self.group.data_in(self.sizes))
         if highest < most:
             return self.nearest(0), self.nearest(highest)
         reach = REACH * self.spread

@@ -69,6 +69,8 @@ def _obstacle(trial: Trial, final: Look, seen: Sequence[Values]) -> dict[str, st
     """Why there can be no prediction, as the fields of a diagnostic; None if there can."""
     if not final.success:
         return {"kind": "no_criteria"}
+    if trial.arms[0].sampling.group_likelihood.is_survival:
+        return {"kind": "survival"}
     if any(_is_larger(group, seen[arm], final.sizes[arm]) for arm, group in trial_groups(trial)):
         return {"kind": "beyond_plan"}
     sampling = trial.arms[0].sampling

@@ -42,7 +42,10 @@ def space_at(
     With `seen`, each arm's data so far, counts that can no longer occur are left out. A look that predicts the final
     success needs an `outlook`.
     """
-    if trial.arms[0].sampling.group_likelihood.is_normal:
+    sampling = trial.arms[0].sampling
+    if sampling.group_likelihood.is_survival:
+        raise refusal(sampling.at, "the design of a survival trial is not supported; 'analyze' gives its posteriors")
+    if sampling.group_likelihood.is_normal:
         return EstimateSpace(trial, look, ranges, outlook)
     return CountSpace(trial, look, ranges, seen, outlook)
 

@@ -172,9 +172,10 @@ class Trial:
     @cached_property
     def _nominal_width(self) -> float:
         """The order of size of the final posterior's sd, on the working scale."""
-        sizes = [arm.planned[group.size] for arm in self.arms for group in arm.sampling.groups]
+        groups = [(group, arm.planned) for arm in self.arms for group in arm.sampling.groups]
         if not self.arms[0].sampling.group_likelihood.is_normal:
-            return float(1 / np.sqrt(1 + sum(sizes)))
+            return float(1 / np.sqrt(1 + sum(planned[group.planned_amount] for group, planned in groups)))
+        sizes = [planned[group.size] for group, planned in groups]
         return float(min(sizes) if np.isfinite(sizes).any() else 1)
 
     def criterion(self, rule: PosteriorRule) -> PosteriorCriterion:

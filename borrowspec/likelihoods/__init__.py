@@ -4,6 +4,7 @@ A new likelihood is one module here, and its entry in `LIKELIHOODS`.
 """
 
 from borrowspec.likelihoods.binomial import BINOMIAL
+from borrowspec.likelihoods.exponential import EXPONENTIAL
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.likelihoods.logistic import LOGISTIC
@@ -12,5 +13,6 @@ from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.likelihoods.poisson import POISSON
 
 LIKELIHOODS: dict[str, Likelihood | Regression] = {
-    likelihood.key: likelihood for likelihood in (NORMAL_LIKELIHOOD, BINOMIAL, POISSON, LOGISTIC, NEGATIVE_BINOMIAL)
+    likelihood.key: likelihood
+    for likelihood in (NORMAL_LIKELIHOOD, BINOMIAL, POISSON, LOGISTIC, NEGATIVE_BINOMIAL, EXPONENTIAL)
 }

@@ -8,7 +8,7 @@ import sympy as sp
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
 from borrowspec.expressions.symbols import V, X, datum, datum_name, real
-from borrowspec.likelihoods.likelihood import Counts, Likelihood
+from borrowspec.likelihoods.likelihood import Likelihood
 
 ARMS = ("treatment", "control")
 
@@ -48,6 +48,11 @@ class Group:
         return self._symbol(self.likelihood.inputs.amount.symbol)
 
     @property
+    def planned_amount(self) -> sp.Symbol:
+        """What its plan counts. That is its amount, but for survival times, where it is the patients."""
+        return self._symbol(self.likelihood.inputs.planned_amount.symbol)
+
+    @property
     def symbols(self) -> dict[sp.Symbol, sp.Symbol]:
         """The likelihood's symbols of the outcome and the size, each with this group's in its place."""
         return {self.likelihood.outcome: self.outcome, self.likelihood.size: self.size}
@@ -60,10 +65,9 @@ class Group:
     @property
     def whole(self) -> set[sp.Symbol]:
         """The data that must be whole numbers: a count, and a size that bounds it."""
-        outcomes = self.likelihood.outcomes
-        if not isinstance(outcomes, Counts):
+        if not self.likelihood.has_count:
             return set()
-        return {self.outcome, self.size} if outcomes.is_bounded else {self.outcome}
+        return {self.outcome, self.size} if self.likelihood.outcomes.is_bounded else {self.outcome}
 
     @property
     def parameter(self) -> sp.Expr:

@@ -46,6 +46,8 @@ class PatientRows:
     """From the sum of each column and the number of rows, to the data as a scenario would state them."""
     other_headers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For a column, the other headers that it is known by."""
+    negations: Mapping[str, str] = field(default_factory=dict)
+    """For a column of 1 and 0, another that may stand in its place: 0 there means 1, and any higher count means 0."""
 
 
 class Entry(Protocol):
@@ -62,6 +64,9 @@ class Entry(Protocol):
 
     def sd_from_interval(self, centre: sp.Expr, ends: tuple[sp.Expr, sp.Expr], advice: str) -> sp.Expr:
         """The sd for which `ends` are the interval `ci` at `ci_level`. The advice is for one that is off centre."""
+
+    def require(self, value: sp.Expr, domain: Domain, message: str, key: str | None = None) -> None:
+        """Reports a mistake, as `refuse` does, wherever the value leaves the domain."""
 
     def refuse(self, message: str, key: str | None = None) -> sp.Expr:
         """Reports a mistake at the value of a key, or else at the whole entry."""
@@ -83,6 +88,11 @@ class Inputs(ABC):
     study_columns: Mapping[str, Domain]
     """The numbers in a table of studies, with the values that they may take."""
     patients: PatientRows
+
+    @property
+    def planned_amount(self) -> Key:
+        """The key by which a plan counts patients or exposure."""
+        return self.amount
 
     @abstractmethod
     def read(self, entry: Entry, planned: Formulas, sd: sp.Expr | None) -> Formulas:

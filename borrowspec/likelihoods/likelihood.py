@@ -24,7 +24,7 @@ _MOST_PER_UNIT = 10**100
 
 @dataclass(frozen=True)
 class Outcomes:
-    """What a group's outcome can be. It is `Counts` or `Estimates`."""
+    """What a group's outcome can be. It is `Counts`, `Estimates` or `SurvivalTimes`."""
 
     mean: sp.Expr
     variance: sp.Expr
@@ -42,6 +42,14 @@ class Counts(Outcomes):
 
 class Estimates(Outcomes):
     """Outcomes that are normal around the parameter, with the size as their standard error."""
+
+
+class SurvivalTimes(Outcomes):
+    """Outcomes that count events, with the total time at risk as their size. The size is then as random as they are.
+
+    No sum goes over such outcomes. The moments, and any pivot, are those of the count in a repeat of the trial that
+    goes on until it has the same time at risk. That count has the likelihood's `history`.
+    """
 
 
 @dataclass(frozen=True)
@@ -100,7 +108,7 @@ class Likelihood:
 
     outcome: sp.Symbol
     size: sp.Symbol
-    outcomes: Counts | Estimates
+    outcomes: Outcomes
 
     notation: str
     arguments: tuple[sp.Expr, ...]
@@ -145,6 +153,21 @@ class Likelihood:
     def is_normal(self) -> bool:
         """Whether the outcome is an estimate, so that the likelihood has the shape of a normal density."""
         return isinstance(self.outcomes, Estimates)
+
+    @property
+    def is_survival(self) -> bool:
+        """Whether the data are survival times, whose size no plan fixes."""
+        return isinstance(self.outcomes, SurvivalTimes)
+
+    @property
+    def has_count(self) -> bool:
+        """Whether the outcome is a whole number from 0."""
+        return isinstance(self.outcomes, Counts | SurvivalTimes)
+
+    @property
+    def in_repeat(self) -> "Likelihood":
+        """The one whose density is the distribution of the outcome, in a repeat of the trial at the same size."""
+        return self.history if self.history and self.is_survival else self
 
     @property
     def count_limit(self) -> sp.Expr:

@@ -13,9 +13,19 @@ from borrowspec.likelihoods.likelihood import Counts, Likelihood, Pivot, Words
 
 _HALF = sp.S.Half
 
+GAMMA_RULE = ConjugateRule(
+    family=GAMMA,
+    posterior=(a + EVENTS, b + EXPOSURE),
+    predictive=GammaRatio(a, EVENTS) / Factorial(EVENTS) * Share(b, EXPOSURE) ** a * Share(EXPOSURE, b) ** EVENTS,
+    predictive_title="negative binomial",
+    size=b,
+    matched=(MEAN**2 / VARIANCE, MEAN / VARIANCE),
+    vague=(X / DILUTION, sp.Rational(1, DILUTION)),
+)
+
 POISSON = Likelihood(
     key="poisson",
-    description="A count of events in a time at risk; also exponential survival",
+    description="A count of events in a time at risk",
     inputs=CountInputs(
         outcome=Key("events", "the number of events", COUNT),
         size=Key("exposure", "the total time at risk", NON_NEGATIVE),
@@ -47,15 +57,7 @@ POISSON = Likelihood(
         assumptions="The data are the number of events {} over a total exposure {}. Events are taken to occur "
         "independently and at a constant rate, with no overdispersion.",
     ),
-    conjugate=ConjugateRule(
-        family=GAMMA,
-        posterior=(a + EVENTS, b + EXPOSURE),
-        predictive=GammaRatio(a, EVENTS) / Factorial(EVENTS) * Share(b, EXPOSURE) ** a * Share(EXPOSURE, b) ** EVENTS,
-        predictive_title="negative binomial",
-        size=b,
-        matched=(MEAN**2 / VARIANCE, MEAN / VARIANCE),
-        vague=(X / DILUTION, sp.Rational(1, DILUTION)),
-    ),
+    conjugate=GAMMA_RULE,
     pivot=Pivot(GAMMA, below=(EVENTS + 1, EXPOSURE), above=(EVENTS, EXPOSURE)),
     log_concave=True,
     light_tails=True,

@@ -5,10 +5,13 @@ its formula in `Sampling.settings`. `ArmModel` puts its value, under the key's s
 sizes and data, so it reaches the declared formulas as a datum does: as one number, or as one for each row of a batch.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import sympy as sp
 
+from borrowspec.expressions.symbols import datum
 from borrowspec.likelihoods.inputs import Key
 
 
@@ -21,3 +24,22 @@ class SettingKey(Key):
     """With {} for its value, as words that follow "with": "a dispersion of {}"."""
     default: sp.Expr | None = None
     """Its value where the spec leaves it out. Without one it must be given."""
+    has_periods: bool = False
+    """Whether it is a time that may be typed as a list of periods, each with its duration and its relative rate.
+
+    Its own value is then their total duration, and their values are further settings, under `period_symbols`.
+    """
+
+    def period_symbols(self, number: int) -> tuple[sp.Symbol, sp.Symbol]:
+        """Of the duration and the relative rate of a period, counted from 1."""
+        return datum(f"{self.name}.{number}.duration"), datum(f"{self.name}.{number}.relative_rate")
+
+
+def periods_in(key: SettingKey, settings: Mapping[sp.Symbol, Any]) -> list[tuple[Any, Any]]:
+    """The duration and the relative rate of each of a setting's periods; none if it is typed as one value."""
+    periods: list[tuple[Any, Any]] = []
+    while True:
+        duration, rate = key.period_symbols(len(periods) + 1)
+        if duration not in settings:
+            return periods
+        periods.append((settings[duration], settings[rate]))

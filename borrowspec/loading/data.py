@@ -15,7 +15,7 @@ from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import Key
-from borrowspec.likelihoods.likelihood import Counts, Likelihood
+from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.loading.checks import data_problems
 from borrowspec.spec.document import as_document
 from borrowspec.spec.observations import resolve_scenario
@@ -39,8 +39,11 @@ def _shape_of(data: Sequence[Values]) -> tuple[int, ...]:
 
 def _checked_keys(given: Any, likelihood: Likelihood, planned: Values) -> dict[str, Key]:
     """The keys that may be given, by name. Refuses anything but the outcome, with at most one of the sizes."""
-    keys = {key.name: key for key in likelihood.inputs.data if key.symbol in (likelihood.outcome, *planned)}
+    symbols = (likelihood.outcome, likelihood.size) if likelihood.is_survival else (likelihood.outcome, *planned)
+    keys = {key.name: key for key in likelihood.inputs.data if key.symbol in symbols}
     outcome, *sizes = keys
+    if likelihood.is_survival and not (isinstance(given, Mapping) and given.keys() == keys.keys()):
+        raise refusal(_AT, f"{likelihood.key} data are {listing(map(repr, keys), 'and')}, or a table of 'patients'")
     if not isinstance(given, Mapping) or outcome not in given or not given.keys() <= keys.keys() or len(given) > 2:
         with_size = f"with {listing(map(repr, sizes))} if the size is not the planned one"
         raise refusal(_AT, f"{likelihood.key} data are '{outcome}', {with_size}")
@@ -61,7 +64,7 @@ def _group_data(given: Any, likelihood: Likelihood, planned: Values, sd: float |
         data = likelihood.inputs.with_implied_arrays(data, set(given), sd)
     except ValueError as error:
         raise refusal(_AT, str(error)) from None
-    if isinstance(likelihood.outcomes, Counts):
+    if likelihood.has_count:
         most = evaluate(likelihood.count_limit, data)
         if np.any(data[likelihood.outcome] > most):
             size = likelihood.inputs.amount.name

@@ -10,13 +10,14 @@ import sympy as sp
 from borrowspec.expressions.arrays import Array, Values, take
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.expressions.symbols import is_datum
+from borrowspec.expressions.symbols import N, is_datum
 from borrowspec.graph.cases import closure
 from borrowspec.graph.nodes import Member, Point, Weighted
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.hyperparameters.nested import value_at
 from borrowspec.inference.likelihoods import highest_outcome
-from borrowspec.likelihoods.likelihood import Counts, Likelihood
+from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.survival import ACCRUAL, LAST_FOLLOW_UP
 from borrowspec.spec.plan import Arm
 
 _BUDGET = 60_000
@@ -53,7 +54,7 @@ def _outcome_range(likelihood: Likelihood, planned: Values, count: int) -> tuple
     """
     steps = np.linspace(-1, 1, count)
     size = planned[likelihood.size]
-    if not isinstance(likelihood.outcomes, Counts):
+    if not likelihood.has_count:
         return np.nan_to_num(size, posinf=1) * np.sinh(8 * steps + _SKEW), np.zeros(count, bool)
     is_bounded = likelihood.outcomes.is_bounded
     top = highest_outcome(likelihood, planned) if is_bounded else 1e3 + 1e2 * size
@@ -74,6 +75,10 @@ def _outcomes(arm: Arm, constants: Values, possible: PossibleData, count: int) -
     """The data that were given, then a range of outcomes at the size of each analysis; and whether each is typical."""
     likelihood = arm.sampling.likelihood
     planned = {symbol: evaluate(value, constants) for symbol, value in arm.sampling.planned.items()}
+    if likelihood.is_survival:
+        # No plan fixes the time at risk. It is probed where it is longest, with no event and no dropout.
+        times = [evaluate(arm.sampling.settings[key.symbol], constants) for key in (ACCRUAL, LAST_FOLLOW_UP)]
+        planned = {likelihood.size: planned[N] * sum(times)}
     symbols = [*planned, likelihood.outcome]
     batches = [{symbol: np.ravel(data.get(symbol, np.nan)) for symbol in symbols} for data in possible.observed]
     typical = [np.ones(len(batch[likelihood.outcome]), bool) for batch in batches]

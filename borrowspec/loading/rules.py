@@ -61,6 +61,9 @@ def outcome_problems(trial: Trial) -> list[Problem]:
     analysis = trial.analysis
     if not (analysis.looks or any(isinstance(rule, DeclaredMean) for rule in analysis.success + analysis.futility)):
         return []
+    if analysis.arms[0].sampling.group_likelihood.is_survival:
+        # Survival times have no extreme outcome that could be tried.
+        return []
     # Other specs are spared loading the designs.
     from borrowspec.design.checks import check_design
 

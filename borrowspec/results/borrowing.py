@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from borrowspec.results.result import Result
-from borrowspec.results.serialise import by_arm, hidden, inline, key_if
+from borrowspec.results.serialise import by_arm, hidden, inline, key_if, optional
 from borrowspec.results.summaries import Judgement
 
 
@@ -89,6 +89,8 @@ class PlausibleBorrowing(Result):
     """The outcome's name in the data, such as "events"."""
     control_events: float | None
     """In a regression: the control group's outcome, which is held fixed."""
+    exposure: float | None = optional()
+    """For survival times: the time at risk that history predicts for the plan, which is held fixed."""
     grid: Mapping[str, float]
     """Its `from`, `to` and `step`."""
     agreement: float

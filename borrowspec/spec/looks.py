@@ -230,6 +230,9 @@ def resolve_looks(
     """Every look, with lists expanded; none if their number is in doubt. `samplings` are empty after a mistake."""
     if spec.looks is None or not samplings:
         return ()
+    if samplings[0].group_likelihood.is_survival:
+        scope.refuse(spec.line_of("looks"), "'looks' are not supported for survival times; remove them")
+        return ()
     if not spec.looks:
         scope.refuse(spec.line_of("looks"), "'looks' is empty; add a look, or remove it")
     elif not spec.success:

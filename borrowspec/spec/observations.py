@@ -7,9 +7,10 @@ import sympy as sp
 
 from borrowspec.errors import listing
 from borrowspec.expressions.domains import NON_NEGATIVE, POSITIVE, Domain
+from borrowspec.expressions.symbols import datum_name
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import Key
-from borrowspec.likelihoods.likelihood import Counts, Likelihood
+from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.covariates import NEEDS_PATIENTS
 from borrowspec.spec.patients import resolve_patients
 from borrowspec.spec.plan import DeclaredLook, Sampling, Scenario, Values, has_two_groups
@@ -39,6 +40,9 @@ class TypedEntry:
         level = getattr(self.node, "ci_level", None)
         return sd_from_interval(self.scope, centre, ends, level, self.node.line_of("ci"), advice)
 
+    def require(self, value: sp.Expr, domain: Domain, message: str, key: str | None = None) -> None:
+        self.scope.require(value, domain, getattr(self.node, key).at if key else self.node.at, message, plain=True)
+
     def refuse(self, message: str, key: str | None = None) -> sp.Expr:
         return self.scope.refuse(getattr(self.node, key).at if key else self.node.at, message)
 
@@ -49,12 +53,11 @@ def _data_keys(likelihood: Likelihood) -> list[str]:
 
 def _check_count(scope: Scope, node: OutcomeKeys, likelihood: Likelihood, data: Values) -> None:
     """Requires that a count can occur at its size."""
-    outcome_key, size_key = _data_keys(likelihood)
+    outcome_key, size_key = map(datum_name, (likelihood.outcome, likelihood.size))
     typed = getattr(node, outcome_key)
     count = data[likelihood.outcome]
     if typed is None or count == 0:
         return
-    assert isinstance(likelihood.outcomes, Counts)
     most = likelihood.count_limit.xreplace(data)
     words = likelihood.words
     if likelihood.outcomes.is_bounded:
@@ -77,7 +80,7 @@ def resolve_outcome(
         message = f"'{stray[0]}' is no part of {likelihood.key} data; write {listing(keys)}"
         return {likelihood.outcome: scope.refuse(node.line_of(stray[0]), message)}
     data = likelihood.inputs.read(TypedEntry(scope, node), planned, sd)
-    if isinstance(likelihood.outcomes, Counts):
+    if likelihood.has_count:
         _check_count(scope, node, likelihood, data)
     return data
 

@@ -7,7 +7,7 @@ from itertools import compress
 import sympy as sp
 
 from borrowspec.errors import listing
-from borrowspec.expressions.domains import Domain
+from borrowspec.expressions.domains import COUNT, Domain
 from borrowspec.expressions.parser import Call, Tree, folded
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import BINARY
@@ -46,14 +46,15 @@ def _code(scope: Scope, typed: Expression, column: str, label: str, wanted: Want
     if levels:
         scope.refuse(typed.at, f"'{label}' is coded as '{typed.text}'; write a level, {listing(numbers)}")
         return 0
-    return _coded_number(scope, typed, label, wanted.outcome.get(column))
+    is_negation = column in wanted.rows.negations.values()
+    return _coded_number(scope, typed, label, COUNT if is_negation else wanted.outcome.get(column))
 
 
 def _coding(scope: Scope, node: DataKeys, wanted: Wanted) -> Coding:
     """The spec's `coding` of the columns that this model reads."""
     coding = {}
     for column, labels in (node.coding or {}).items():
-        if column in wanted.keys:
+        if column in wanted.known:
             coding[column] = {label: _code(scope, typed, column, label, wanted) for label, typed in labels.items()}
     return coding
 
@@ -134,10 +135,10 @@ def resolve_patients(
     """
     inputs = sampling.group_likelihood.inputs
     wanted = Wanted(has_arms, inputs.patients, inputs.amount.name, sampling.levels)
-    _declare_columns(scope, node, wanted.keys)
+    _declare_columns(scope, node, wanted.known)
     coding = _coding(scope, node, wanted)
     how = (sampling.key, tuple(sampling.levels.items()))
-    keys = [*wanted.keys, "patient"]
+    keys = [*wanted.known, "patient"]
     table = read_table(scope, node, "patients", keys, lambda request: read_patients(request, wanted, coding), how)
     if table is None or not _check_formulas(scope, node, table, wanted):
         return None

@@ -86,7 +86,7 @@ class Sampling:
     @property
     def plans_information(self) -> bool:
         """Whether its size is planned as a standard error, and not as patients or exposure."""
-        return any(group.amount not in self.planned for group in self.groups)
+        return any(group.planned_amount not in self.planned for group in self.groups)
 
     @property
     def is_approximate(self) -> bool:

@@ -16,6 +16,7 @@ from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import likelihoods as schema
 from borrowspec.spec.schema.base import Keys
 from borrowspec.spec.scope import Meaning, Place, Scope
+from borrowspec.spec.settings import check_timing, setting_meanings
 from borrowspec.spec.tree import Prior
 
 MAX_COVARIATES = 15
@@ -35,23 +36,31 @@ def _typed_sizes(node: schema.LikelihoodKeys) -> dict[Group, Keys]:
 def size_names(scope: Scope, node: schema.LikelihoodKeys) -> dict[str, Meaning]:
     """`likelihood.n` and the like. They are lazy, because a size and a constant may each use the other."""
     names: dict[str, Meaning] = {}
-    for group, holder in _typed_sizes(node).items():
+    holders = _typed_sizes(node)
+    for group, holder in holders.items():
         inputs = group.likelihood.inputs
         prefix = f"{_PREFIX}{group.name}." if group.name else _PREFIX
         sizes: dict[str, Meaning] = {}
-        for key in (*inputs.planned, *group.likelihood.settings):
+        for key in inputs.planned:
             if holder.given(key.name):
                 resolve = partial(scope.fixed, getattr(holder, key.name), key.name, key.domain)
                 sizes[key.name] = scope.once(prefix + key.name, holder.line_of(key.name), resolve)
         sizes |= inputs.implied_sizes(sizes)
         names |= {prefix + name: meaning for name, meaning in sizes.items()}
+    if holders:
+        body = getattr(node, node.given(*LIKELIHOODS)[0])
+        settings = setting_meanings(scope, body, next(iter(holders)).likelihood.settings)
+        names |= {_PREFIX + name: meaning for name, meaning in settings.items()}
     return names
 
 
 def data_names(sampling: Sampling) -> dict[str, Meaning]:
     """`data.events` and the like, which a prior may use. A regression has none."""
-    symbols = () if sampling.regression else (sampling.likelihood.outcome, *sampling.planned)
-    return {symbol.name: partial(sp.Add, symbol) for symbol in symbols}
+    if sampling.regression:
+        return {}
+    likelihood = sampling.likelihood
+    sizes = [likelihood.size] if likelihood.is_survival else sampling.planned
+    return {symbol.name: partial(sp.Add, symbol) for symbol in (likelihood.outcome, *sizes)}
 
 
 def _is_planned_in_one_way(scope: Scope, group: Group, holder: Keys) -> bool:
@@ -82,9 +91,14 @@ def resolve_sampling(scope: Scope, node: schema.LikelihoodKeys) -> Sampling | No
         return None
     sizes = {name.removeprefix(_PREFIX): meaning() for name, meaning in scope.names.items() if name.startswith(_PREFIX)}
     sd = sizes.pop("sd", None)
-    settings = {key.symbol: sizes.pop(key.name, key.default) for key in groups_of(declared)[0].likelihood.settings}
+    keys_of_settings = {key.name: key for key in groups_of(declared)[0].likelihood.settings}
+    settings = {datum(name): sizes.pop(name) for name in list(sizes) if name.partition(".")[0] in keys_of_settings}
+    for key in keys_of_settings.values():
+        if key.default is not None:
+            settings.setdefault(key.symbol, key.default)
     planned = {datum(name): size for name, size in sizes.items()}
     body = getattr(node, declared.key)
+    check_timing(scope, body, settings)
     sampling = Sampling(declared, planned, sd, body.unit or node.unit, body.at, settings=settings)
     if isinstance(declared, Regression):
         return _with_coefficients(scope, body, declared, sampling)

@@ -31,7 +31,8 @@ from borrowspec.spec.schema.studies import StudyKeys
 
 DECLARED = [*LIKELIHOODS.values(), OVERDISPERSED]
 REGRESSIONS = [declared for declared in DECLARED if isinstance(declared, Regression)]
-SINGLE = [declared for declared in DECLARED if not isinstance(declared, Regression)]
+SINGLE = [declared for declared in DECLARED if not isinstance(declared, Regression) and not declared.is_survival]
+"""Those whose density is the distribution of their outcome."""
 SIZE = 7
 SETTINGS = {FOLLOW_UP.symbol: 0.8, DISPERSION.symbol: 0.6}
 GRID, STEP = np.linspace(-40, 40, 8001, retstep=True)

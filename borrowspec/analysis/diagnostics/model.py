@@ -17,7 +17,6 @@ from borrowspec.inference.arm_prior import prior_behind
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
-from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.results.diagnostics import DistributionLabel, Fields
 from borrowspec.results.serialise import number
 from borrowspec.search.hypotheses import unstated_margin
@@ -61,7 +60,7 @@ def _share_and_count(sweep: OutcomeSweep, worth: float, mean: float) -> tuple[fl
     """A prior's moment size as a share of the planned data, and in patients, or in events if no size bounds them."""
     sampling = sweep.arm.sampling
     outcomes = sampling.likelihood.outcomes
-    if not isinstance(outcomes, Counts):
+    if not sampling.likelihood.has_count:
         patients = np.inf if sampling.sd is None else worth * sweep.trial.value(sampling.sd) ** 2
         return worth * sweep.standard_error(sweep.agreement) ** 2, patients
     if outcomes.is_bounded:

@@ -42,9 +42,10 @@ def larger_than_planned(fit: ScenarioFit) -> Iterator[Fields]:
     sizes = []
     for index, (arm, data) in enumerate(zip(trial.analysis.arms, fit.scenario.stated, strict=True)):
         for group in arm.sampling.groups:
-            if group.amount in data and group.amount in arm.sampling.planned:
-                planned = max(trial.value(arm.sampling.planned[group.amount]), largest.get(index, 0))
-                sizes.append(StatedSize(group.name or arm.name, trial.value(data[group.amount]), planned))
+            amount = group.planned_amount
+            if amount in data and amount in arm.sampling.planned:
+                planned = max(trial.value(arm.sampling.planned[amount]), largest.get(index, 0))
+                sizes.append(StatedSize(group.name or arm.name, trial.value(data[amount]), planned))
     if any(stated.size > OVERSIZE * stated.planned * (1 + _ROUNDING) for stated in sizes):
         total = StatedSize("", sum(stated.size for stated in sizes), sum(stated.planned for stated in sizes))
         fields = {"sizes": tuple(sizes), "total": total, "limit": OVERSIZE}

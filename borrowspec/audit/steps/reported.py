@@ -153,7 +153,7 @@ def _made_up_outcome(group: Group, sizes: Values, parameter: float) -> float:
     likelihood = group.likelihood
     outcomes, values = likelihood.outcomes, {**group.data_in(sizes), X: parameter}
     outcome = value_of(outcomes.mean, values) + _OFF_CENTRE * np.sqrt(value_of(outcomes.variance, values))
-    if not isinstance(outcomes, Counts):
+    if not likelihood.has_count:
         return float(outcome)
     return float(max(min(np.round(outcome), value_of(outcomes.most, values) - 1), 1))
 
@@ -180,6 +180,9 @@ def _made_up_data(arm: ArmModel) -> Numbers:
     parameter = span_of((arm.scale.lower, arm.scale.upper), {}).at(centre if np.isfinite(centre) else 0.0).x
     data = dict(arm.planned)
     for group in arm.sampling.groups:
+        if group.likelihood.is_survival:
+            # No plan fixes a time at risk. This one expects an event of about every planned patient.
+            data[group.size] = np.float64(data[group.planned_amount] / parameter)
         data[group.size] = _made_up_size(group, data[group.size])
         in_group = value_of(group.parameter, {X: parameter, INTERCEPT: 0.0})
         data[group.outcome] = np.float64(_made_up_outcome(group, data, in_group))

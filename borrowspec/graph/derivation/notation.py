@@ -16,7 +16,7 @@ from borrowspec.graph.formulas import expressions_in, is_brief
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import groups_of
-from borrowspec.likelihoods.likelihood import Counts, Likelihood
+from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.plan import Analysis
 
 _USERS_NAMES = "the user's names"
@@ -30,7 +30,7 @@ _WIDEST_TERM = 0.7 * LINE
 
 def size_letter(likelihood: Likelihood) -> str:
     """s for a standard error, n for a size that bounds its count, and t for any other."""
-    if not isinstance(likelihood.outcomes, Counts):
+    if not likelihood.has_count:
         return "s"
     return "n" if likelihood.outcomes.is_bounded else "t"
 

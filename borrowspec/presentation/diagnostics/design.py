@@ -147,5 +147,8 @@ MESSAGES: Messages = {
         no_prediction, "the interim data are already larger than the planned size"
     ),
     "no_predictive_success/regression": no_prediction_for_regression,
+    "no_predictive_success/survival": partial(
+        no_prediction, "the events to come depend on how long each patient at risk has still to be followed"
+    ),
     "no_predictive_success/too_many_outcomes": partial(no_prediction, "too many final outcomes are possible"),
 }

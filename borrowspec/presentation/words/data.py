@@ -8,6 +8,7 @@ from borrowspec.expressions.symbols import N
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.settings import periods_in
 from borrowspec.presentation.words.phrases import (
     Phrase,
     capital,
@@ -21,6 +22,8 @@ from borrowspec.presentation.words.phrases import (
 from borrowspec.presentation.words.values import value_words
 from borrowspec.spec.plan import Arm, Scenario, Values
 
+_PATIENTS = ("patient", "patients")
+
 
 def size_symbol(arm: Arm) -> sp.Symbol:
     """The size in whose units the arm's prior is valued. A regression's counts both of its groups together."""
@@ -29,7 +32,7 @@ def size_symbol(arm: Arm) -> sp.Symbol:
 
 def has_planned_count(arm: Arm) -> bool:
     """False if the plan gives only a standard error."""
-    return arm.sampling.groups[0].amount in arm.sampling.planned
+    return arm.sampling.groups[0].planned_amount in arm.sampling.planned
 
 
 def outcome_noun(likelihood: Likelihood) -> str:
@@ -69,6 +72,8 @@ def _is_empty_estimate(group: Group, sizes: Values, trial: Trial) -> bool:
 def _group_size(arm: Arm, group: Group, sizes: Values, trial: Trial) -> Phrase:
     """Such as "20 patients", "a standard error of 2", or both."""
     has_error = group.likelihood.is_normal and group.size in sizes and not _is_empty_estimate(group, sizes, trial)
+    if group.amount not in sizes and group.likelihood.is_survival:
+        return counted(value_words(sizes[group.planned_amount], trial), _PATIENTS)
     if not has_error:
         return amount_words(value_words(sizes[group.amount], trial), arm)
     error = phrase("a standard error of {}", value_words(sizes[group.size], trial))
@@ -92,16 +97,26 @@ def planned_words(arm: Arm, trial: Trial) -> Phrase:
 
 def _preposition(group: Group, sizes: Values) -> str:
     """What joins an outcome to the words for its size: "among" 20 patients, but "with" a standard error."""
-    return group.likelihood.words.preposition if group.amount in sizes else "with"
+    if group.amount in sizes:
+        return group.likelihood.words.preposition
+    return "of" if group.likelihood.is_survival else "with"
 
 
 def setting_words(arm: Arm, trial: Trial) -> list[Phrase]:
     """Such as "a dispersion of 1.9", for each of the likelihood's settings that is not at its default."""
     phrases = []
     for key in arm.sampling.group_likelihood.settings:
-        formula = arm.sampling.settings[key.symbol]
-        if formula != key.default:
-            phrases.append(phrase(key.words, value_words(formula, trial)))
+        formula = arm.sampling.settings.get(key.symbol, key.default)
+        if formula == key.default:
+            continue
+        words = phrase(key.words, value_words(formula, trial))
+        periods = periods_in(key, arm.sampling.settings)
+        if periods:
+            durations, rates = (
+                list_phrases(value_words(value, trial) for value in part) for part in zip(*periods, strict=True)
+            )
+            words = phrase("{} (in periods of {}, at relative rates of {})", words, durations, rates)
+        phrases.append(words)
     return phrases
 
 

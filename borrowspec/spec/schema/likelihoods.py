@@ -1,15 +1,15 @@
 """The keys of a likelihood, made from the declarations in `LIKELIHOODS`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import Discriminator, Field, Tag, create_model
 
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.likelihoods.inputs import Inputs
 from borrowspec.likelihoods.settings import SettingKey
-from borrowspec.spec.schema.base import Keys, Value, about
+from borrowspec.spec.schema.base import Keys, Value, about, list_or_other
 from borrowspec.spec.schema.priors import CovariateKeys, PriorKeys
 
 
@@ -28,11 +28,25 @@ class RegressionKeys(CountedKeys):
         approximation: str | None
 
 
+class PeriodKeys(Keys):
+    """One period of accrual."""
+
+    duration: Value = Field(description="How long it lasts")
+    relative_rate: Value = Field(description="How fast patients enter, in proportion to the other periods' rates")
+
+
+TimeOrPeriods = Annotated[
+    Annotated[Value, Tag("<other>")] | Annotated[list[PeriodKeys], Field(min_length=1), Tag("<list>")],
+    Discriminator(list_or_other),
+]
+
+
 def _setting_field(setting: SettingKey) -> tuple[Any, Any]:
     """The type and the description of a setting's key."""
+    kind: Any = TimeOrPeriods if setting.has_periods else Value
     if setting.default is None:
-        return Value, Field(description=setting.meaning)
-    return Value | None, about(setting.meaning)
+        return kind, Field(description=setting.meaning)
+    return kind | None, about(setting.meaning)
 
 
 def _size_keys(name: str, base: type[Keys], inputs: Inputs, settings: Sequence[SettingKey] = ()) -> type[Keys]:

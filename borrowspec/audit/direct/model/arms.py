@@ -37,6 +37,8 @@ class DirectArm:
 
     def __init__(self, arm: Arm, constants: Values, reader: GraphReader, protective: bool = False) -> None:
         self.arm, self.constants, self.reader, self.effort = arm, constants, reader, reader.effort
+        if arm.sampling.group_likelihood.is_survival:
+            raise Unchecked("the audit has no second route for survival times")
         self._read = reader.of_arm(arm)
         self.graph = self._read.graph
         self.scale = span_of_scale(self.graph.scale)

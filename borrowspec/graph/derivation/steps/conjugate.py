@@ -28,7 +28,7 @@ from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.mixture import COMPONENT_MEAN, COMPONENT_VARIANCE, PREDICTIVE
 from borrowspec.graph.nodes import Member, Placeholder, Product
 from borrowspec.likelihoods.conjugate import ConjugateRule
-from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.likelihood import Counts, Likelihood
 
 DATA_SHARE = positive("z_{k}")
 
@@ -201,7 +201,7 @@ def _predictive_step(write: Writer, likelihood: Likelihood, rule: ConjugateRule)
         )
     words = write.say(
         "The prior predictive {} {} is the likelihood averaged over {}, and says how well that foresaw the data.",
-        "density" if likelihood.is_normal else "probability",
+        "probability" if isinstance(likelihood.outcomes, Counts) else "density",
         PREDICTIVE,
         "the component" if write.index else "the prior",
     )

@@ -40,14 +40,16 @@ def _closed_form(arms: Sequence[ReducedArm]) -> sp.Expr | None:
     rule = components[0].rule
     if rule is None or not all(numbered.rule and not numbered.shaping for numbered in components):
         return None
-    formula = posterior_member(rule).at_parameters(rule.predictive)
+    in_repeat = components[0].likelihood.in_repeat.conjugate
+    assert in_repeat is not None
+    formula = posterior_member(rule).at_parameters(in_repeat.predictive)
     formula = formula.xreplace({components[0].likelihood.outcome: REPLICATE})
     is_mixture = any(numbered.label for numbered in components)
     return Total(OrderedProduct(UPDATED_WEIGHT, formula)) if is_mixture else formula
 
 
 def _one_outcome(write: Writer, arms: Sequence[ReducedArm]) -> list[StepBlock]:
-    likelihood = arms[0].arm.sampling.likelihood
+    likelihood = arms[0].arm.sampling.likelihood.in_repeat
     sampling = FunctionName("p", [REPLICATE], [X])
     repeated = Observed(likelihood, {likelihood.outcome: REPLICATE})
     write = write.about(*(EquationSubject(arm, names={sampling: repeated.definition(X)}) for arm in arms))
@@ -78,10 +80,13 @@ def _with_nuisance(write: Writer, arm: ReducedArm) -> list[StepBlock]:
 
 
 def replicate_step(write: Writer, arms: Sequence[ReducedArm]) -> Step:
+    size = "with the same size"
+    if arms[0].arm.sampling.likelihood.is_survival:
+        size = "followed until it has the same time at risk, so that its number of events is a Poisson count"
     words = write.say(
-        "The posterior predictive distribution is that of the data {} of a repeat of the trial, with the same size. "
+        "The posterior predictive distribution is that of the data {} of a repeat of the trial, {}. "
         "It is the sampling distribution averaged over the posterior:",
-        REPLICATE,
+        *(REPLICATE, size),
     )
     blocks = _with_nuisance(write, arms[0]) if arms[0].graph.nuisance else _one_outcome(write, arms)
     return write.step("posterior_predictive", "The posterior predictive distribution", words, *blocks, general=True)

@@ -61,8 +61,13 @@ def _one_outcome(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBloc
     else:
         yield _assumptions(write, arm)
     (group,) = arm.graph.groups
+    likelihood = equal(LIKELIHOOD(), arm.graph.likelihood().definition(X))
+    if group.likelihood.is_survival:
+        # The outcome only counts the events. The density is that of all the times.
+        yield write.show(likelihood)
+        return
     sampling = FunctionName("p", [group.outcome], [X], Meaning.LIKELIHOOD)
-    yield write.show(follows(sampling(), observed(group)), equal(LIKELIHOOD(), arm.graph.likelihood().definition(X)))
+    yield write.show(follows(sampling(), observed(group)), likelihood)
 
 
 def likelihood_step(write: Writer, arms: Sequence[ReducedArm]) -> Step:

@@ -63,6 +63,8 @@ def _planned(arm: Arm, trial: Trial, context: Context) -> Markup:
     sizes = {symbol: equation(symbol, value, value) for symbol, value in sampling.planned.items()}
     if not words.has_planned_count(arm):
         return listing(sizes.values())
+    if sampling.group_likelihood.is_survival:
+        return markup("{} patients", listing(sizes.values()))
     if sampling.sd is None:
         return markup("{} {}", listing(sizes.values()), words.unit_of(arm))
     sd = sampling.sd if sampling.sd.is_Symbol else positive(r"\sigma")

@@ -65,11 +65,13 @@ def _departures(trial: Trial, observed: Scenario) -> Variables:
     for arm, data, sizes in zip(trial.analysis.arms, observed.stated, planned_for(observed, trial), strict=True):
         planned = {symbol: value for symbol, value in sizes.items() if symbol in data}
         changed = _changed_sizes(planned, data, trial)
+        # The time at risk is not planned, so only the patients are compared.
+        is_survival = arm.sampling.group_likelihood.is_survival
         if changed:
             subject = f"the {arm.name} arm" if arm.name else "the trial"
-            actual = words.size_words(arm, data, trial)
+            actual = words.size_words(arm, {symbol: data[symbol] for symbol in planned} if is_survival else data, trial)
             phrases.append(f"{subject} has {actual}, where the plan has {words.size_words(arm, planned, trial)}")
-        if any(group.amount in changed for group in arm.sampling.groups):
+        if any(group.planned_amount in changed for group in arm.sampling.groups):
             in_size = True
     return {"departures": phrases, "departs_in_size": in_size}
 

@@ -83,6 +83,8 @@ def _plausible_title(arm: Arm, plausible: PlausibleBorrowing) -> str:
     subject = f"{arm.name} {noun}".strip()
     if plausible.control_events is not None:
         subject = f"treatment {noun}, with {given(plausible.control_events)} on control,"
+    if plausible.exposure is not None:
+        subject = f"{subject}, in a time at risk of {given(plausible.exposure)},"
     first, last, step = (given(plausible.grid[key]) for key in ("from", "to", "step"))
     title = f"Borrowing over the plausible outcomes: {subject} from {first} to {last} in steps of {step}"
     beside = [given(point.outcome) for point in plausible.outcomes if is_off_the_grid(point.outcome, plausible)]

@@ -7,7 +7,6 @@ from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.criteria import PosteriorCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
-from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.presentation.numbers import MISSING, Numbers, given
 from borrowspec.presentation.tables.summaries import criterion_cell, summary_cells
 from borrowspec.presentation.tables.table import Cells
@@ -34,7 +33,7 @@ def data_cell(data: Mapping[str, float | None], group: Group) -> str:
     outcome = data[datum_name(group.outcome)]
     size = data[datum_name(group.size)]
     outcomes = group.likelihood.outcomes
-    if isinstance(outcomes, Counts):
+    if group.likelihood.has_count:
         return f"{given(outcome)}/{given(size)}" if outcomes.is_bounded else f"{given(outcome)} in {given(size)}"
     if size is None:
         return "no data"

@@ -59,6 +59,11 @@ class Wanted:
     def keys(self) -> list[str]:
         return [*(["treatment"] if self.has_arms else []), *self.outcome, *self.covariates]
 
+    @property
+    def known(self) -> list[str]:
+        """The keys, and those that may stand in the place of one."""
+        return [*self.keys, *self.rows.negations.values()]
+
 
 @dataclass(frozen=True)
 class PatientTable:
@@ -70,11 +75,13 @@ class PatientTable:
 
 
 def _layout(wanted: Wanted, coding: Coding) -> Layout:
-    other_headers = {**OTHER_HEADERS, **wanted.rows.other_headers}
-    headers = {key: other_headers.get(key, ()) for key in ("patient", *wanted.keys)}
+    headers = {}
+    for key in ("patient", *wanted.known):
+        headers[key] = OTHER_HEADERS.get(key, ()) + wanted.rows.other_headers.get(key, ())
+    required = [key for key in wanted.keys if key not in wanted.rows.negations]
     labels = ["patient", "treatment", *coding, *(name for name, levels in wanted.covariates.items() if levels)]
     counts = [key for key, domain in wanted.outcome.items() if domain is COUNT]
-    return Layout("patients", headers, wanted.keys, labels, counts, MAX_PATIENTS, {*_ARMS, *_EVENTS, *_FLAGS})
+    return Layout("patients", headers, required, labels, counts, MAX_PATIENTS, {*_ARMS, *_EVENTS, *_FLAGS})
 
 
 class _Meanings:
@@ -150,6 +157,45 @@ def _column(table: InputTable, records: Sequence[Record], key: str, wanted: Want
     return [table.number(record, key, domain) or Fraction(0) for record in records]
 
 
+def _flags(table: InputTable, records: Sequence[Record], key: str, wanted: Wanted, coding: Coding) -> list[Value]:
+    """A column of 1 and 0 that the table may hold as its negation instead, or in both ways if they agree."""
+    negation = wanted.rows.negations[key]
+    named = [column for column in (key, negation) if column in table.request.columns]
+    present = named or [column for column in (key, negation) if column in table.columns]
+    if not present:
+        ways = f"'columns: {{{key}: HEADER}}' if 1 means an {key}, or 'columns: {{{negation}: HEADER}}' if 0 does"
+        table.refuse_row(table.header.line, f"there is no column '{key}' or '{negation}'; name one with {ways}")
+        raise table.failure()
+    for unused in {key, negation}.difference(present):
+        table.columns.pop(unused, None)
+    if negation not in present:
+        return _column(table, records, key, wanted, coding)
+    flags = _negated(table, records, negation, coding)
+    if key in present:
+        direct = _column(table, records, key, wanted, coding)
+        differing = [record for record, one, other in zip(records, direct, flags, strict=True) if one != other]
+        if differing and not table.problems:
+            advice = "correct it, or name the column to read with 'columns'"
+            table.refuse(differing[0].line, negation, f"contradicts column '{table.title(key)}'; {advice}")
+    return flags
+
+
+def _negated(table: InputTable, records: Sequence[Record], key: str, coding: Coding) -> list[Value]:
+    """1 for each patient who has 0 under this key, and 0 for one who has a higher count or says yes."""
+    values: Sequence[Value | None]
+    if key in coding:
+        values = _coded(table, records, key, coding[key], f"correct it, or add it to the 'coding' of '{key}'")
+    elif table.request.formula(key) or _has_digits(table, records, key):
+        values = [table.number(record, key, COUNT) for record in records]
+    else:
+        values = _coded(table, records, key, _FLAGS, f"write 1 for {key} and 0 otherwise, or give a 'coding'")
+    for record, value in zip(records, values, strict=True):
+        if not isinstance(value, Fraction | int | None):
+            table.refuse(record.line, key, "cannot depend on a constant; write numbers in its formula")
+            break
+    return [int(value == 0) for value in values]
+
+
 def _has_digits(table: InputTable, records: Sequence[Record], key: str) -> bool:
     return any(has_digit(table.text(record, key)) for record in records)
 
@@ -192,7 +238,10 @@ def read_patients(request: Request, wanted: Wanted, coding: Coding) -> PatientTa
     _check_gaps(table)
     find_id(table)
     records, excluded = without_excluded(table)
-    columns = {key: _column(table, records, key, wanted, coding) for key in wanted.keys}
+    columns = {}
+    for key in wanted.keys:
+        read = _flags if key in wanted.rows.negations else _column
+        columns[key] = read(table, records, key, wanted, coding)
     if wanted.amount in wanted.outcome and not table.problems:
         _check_exposures(table, records, columns, wanted)
     unread = Unread(table, table.columns, records)
@@ -206,4 +255,4 @@ def read_patients(request: Request, wanted: Wanted, coding: Coding) -> PatientTa
         table.refuse(table.header.line, "treatment", "has one arm only; the table needs the patients of both")
     if table.problems:
         raise table.failure()
-    return PatientTable(columns, table.reading(["patient", *wanted.keys], records, excluded))
+    return PatientTable(columns, table.reading(["patient", *wanted.known], records, excluded))

@@ -23,6 +23,7 @@ from borrowspec.presentation.tables.borrowing import (
 )
 from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.table import Table
+from borrowspec.presentation.words.phrases import phrase
 from borrowspec.results.borrowing import PlausibleBorrowing, PlausibleOutcome
 from borrowspec.spec.plan import Arm
 
@@ -109,6 +110,15 @@ def _table(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Table:
     return table.without_empty_columns()
 
 
+def _size(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> str:
+    """The size at which the outcomes are gone through."""
+    planned = words.size_words(arm, arm.sampling.planned, context.trial)
+    if plausible.exposure is None:
+        return planned
+    exposure = words.amount_words(given(plausible.exposure), arm)
+    return phrase("{}, with the {} that history leads one to expect of them", planned, exposure)
+
+
 def sweep(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Variables:
     """The JSON of `plausible`, with the words, the table and the figure that tell of it."""
     likelihood = arm.sampling.group_likelihood
@@ -121,7 +131,7 @@ def sweep(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Variable
         "counts": not likelihood.is_normal,
         "nouns": likelihood.words.outcome,
         "unit": words.unit_of(arm),
-        "size": words.size_words(arm, arm.sampling.planned, context.trial),
+        "size": _size(context, arm, plausible),
         "amount": worded_json(amount) if amount else None,
         "in_patients": plausible.patients is not None,
         "at_no_effect": worded_json(at_no_effect[0]) if at_no_effect else None,
