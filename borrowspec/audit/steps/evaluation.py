@@ -35,7 +35,7 @@ from borrowspec.graph.derivation.forms import (
 from borrowspec.graph.nodes import Linked, Member, Mixture, Node, Point, Transform
 from borrowspec.graph.pooling import HETEROGENEITY
 from borrowspec.inference.densities.density import Density
-from borrowspec.inference.likelihoods import LogLikelihood
+from borrowspec.inference.likelihoods import LogLikelihood, Sample
 
 _FARTHEST = 1e12
 """A hyperparameter is kept between this and its reciprocal in size, where the main computation is asked about it."""
@@ -226,7 +226,8 @@ def _replicate(context: Bindings) -> Points:
     if scope.arm.graph.nuisance:
         return _repeated_table(context)
     outcome = np.float64(evaluate(terms.REPLICATE, context).x)
-    likelihood = scope.model.log_likelihood({**scope.whole.data, scope.numbered.likelihood.outcome: outcome}, 1)
+    data = {**scope.whole.data, scope.numbered.likelihood.outcome: outcome}
+    likelihood = Sample(scope.numbered.likelihood.in_repeat, data, 1)
     return from_log(likelihood.predictive(scope.whole.density, reported.ONE_ROW).value[0])
 
 

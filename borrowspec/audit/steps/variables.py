@@ -19,7 +19,6 @@ from borrowspec.graph.derivation import terms
 from borrowspec.graph.model import ARM_PARAMETERS
 from borrowspec.graph.nodes import Node, Point, parts_of
 from borrowspec.inference.densities.density import Density
-from borrowspec.likelihoods.likelihood import Counts
 
 _LEVELS = (0.3, 0.55, 0.85, 0.08)
 """The quantiles at which a variable is tried."""
@@ -136,7 +135,7 @@ class Variables:
         likelihood = self.scope.arm.arm.sampling.likelihood
         values = {**self.scope.values, X: self.value(X, trial).points.x}
         expected = value_of(likelihood.outcomes.mean, values)
-        if isinstance(likelihood.outcomes, Counts):
+        if likelihood.has_count:
             return np.clip(np.round(expected) + _STEPS[trial], 0, value_of(likelihood.outcomes.most, values))
         return expected + _STEPS[trial] * values[likelihood.size]
 
