@@ -77,7 +77,7 @@ class DesignPrior:
     @cached_property
     def _settled(self) -> float:
         """A truth beyond which no verdict of any look changes; inf if none is known or needed."""
-        if has_control(self.trial) or any(look.resize for look in self.trial.analysis.looks):
+        if has_control(self.trial) or self.belief.nuisance or any(look.resize for look in self.trial.analysis.looks):
             return np.inf
         ((_, highest),) = ranges_of([self._bulk, self._remote_null_truths])
         # At an interim look, futility too decides whether the trial can succeed.
@@ -86,7 +86,7 @@ class DesignPrior:
 
     def _up_to_settled(self, truths: Truths) -> Truths:
         first, *others = truths.groups
-        return Truths(truths.value, (np.minimum(first, self._settled), *others))
+        return replace(truths, groups=(np.minimum(first, self._settled), *others))
 
     def _pairs(self, span: Truths) -> float:
         """Roughly how many pairs of counts a design sums over to cover these truths; 0 unless those have no bound."""
@@ -124,6 +124,9 @@ class DesignPrior:
         success, doubt = surface(self._up_to_settled(truths))
         return success, _SUCCESS_ERROR + doubt
 
+    def _chance(self, design: TrialDesign, tally: Tally) -> Chance:
+        return self.belief.over_nuisance(partial(self._success, SuccessSurface(design, tally)))
+
     def _side(self, chance: Chance, is_null: bool) -> _Side:
         total = self.belief.mean(chance, is_null)
         total.checked_sum("a design prior", _ACCURACY)
@@ -151,13 +154,12 @@ class DesignPrior:
         """
         if not self.has_null_side:
             return _Side()
-        side = self._side(partial(self._success, SuccessSurface(design, _AS_ERROR)), is_null=True)
+        side = self._side(self._chance(design, _AS_ERROR), is_null=True)
         if side.error > _ACCURACY:
             ranges = ranges_of([span, self._up_to_settled(self._remote_null_truths)])
             # So wide a design may have too many outcomes. That costs this average, and no other result.
             with suppress(SpecError, AccuracyError):
-                surface = SuccessSurface(TrialDesign(self.trial, ranges), _AS_ERROR)
-                return self._side(partial(self._success, surface), is_null=True)
+                return self._side(self._chance(TrialDesign(self.trial, ranges), _AS_ERROR), is_null=True)
         return side
 
     def result(self, design: TrialDesign) -> DesignPriorResult:
@@ -179,7 +181,7 @@ class DesignPrior:
 
     def _result(self, design: TrialDesign, span: Truths) -> DesignPriorResult:
         """The assurance and the correct decisions are those of the trial as it is run, with futility obeyed."""
-        as_run = partial(self._success, SuccessSurface(design, _AS_RUN))
+        as_run = self._chance(design, _AS_RUN)
         errors = self._errors(design, span)
         null = errors
         if errors.mass and design.has_futility_at_looks and not design.binds_futility:

@@ -1,14 +1,14 @@
 """A design prior as a distribution over truths, and the mean of a probability under it."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr
 
 from borrowspec.design.counts.boundary import bounds_of
 from borrowspec.design.success_surface import direction_of
-from borrowspec.design.truths import TreatmentKey, Truths, common_scale, group_scale, key_of
+from borrowspec.design.truths import TreatmentKey, Truths, common_scale, group_scale, has_control, key_of, nuisance_keys
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Density
@@ -26,6 +26,8 @@ _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _ROUNDING = 1e-13
 _BESIDE = 1e-2
 """How far from a jump the next cut of an integral lies, as a share of the prior's width."""
+_NUISANCE_TAIL, _NUISANCE_ERROR = 1e-9, 1e-8
+"""A nuisance parameter's values further out than this count as the nearest inside; and the error of a chance at one."""
 _ROW = np.zeros(1, np.intp)
 
 Chance = Callable[[Truths], tuple[Array, Array]]
@@ -60,13 +62,14 @@ def _far_value(density: Density, tail: float, upper: bool) -> Array:
 
 
 class Belief:
-    """Independent priors for the key that stands for the parameter, and for any control."""
+    """Independent priors for the key that stands for the parameter, any control and each nuisance parameter."""
 
     def __init__(self, trial: Trial, priors: Mapping[str, TruthPrior]) -> None:
         self.trial = trial
         name, self.key = key_of(trial, priors)
         self.keyed = _density_of(priors[name], trial)
-        self.control = _density_of(priors["control"], trial) if len(priors) > 1 else None
+        self.control = _density_of(priors["control"], trial) if has_control(trial) else None
+        self.nuisance = {name: _density_of(priors[name], trial) for name in nuisance_keys(trial)}
         scale = group_scale(trial)
         self.group_range = np.array([float(scale.lower), float(scale.upper)])
         null_value = trial.analysis.parameter.null_value
@@ -99,14 +102,42 @@ class Belief:
         above = self.keyed.tail(_ROW, high, upper=True).value if np.isfinite(high) else 0.0
         return float(np.sum(below)), float(np.sum(above))
 
+    @cached_property
+    def _nuisance_ends(self) -> dict[str, Array]:
+        """The least and the greatest value of each nuisance parameter at which a chance is asked for."""
+        return {
+            name: np.concatenate([_far_value(density, _NUISANCE_TAIL, upper) for upper in (False, True)])
+            for name, density in self.nuisance.items()
+        }
+
+    def _over_one_nuisance(self, name: str, chance: Chance, truths: Truths) -> tuple[Array, Array]:
+        density = self.nuisance[name]
+
+        def integrand(rows: Array, z: Array) -> Logs:
+            shape = np.broadcast_shapes(rows.shape, z.shape)
+            chosen = truths[flat(rows, shape)]
+            values = np.clip(_natural(density, flat(z, shape)), *self._nuisance_ends[name])
+            probability, error = chance(chosen.with_nuisance({**chosen.nuisance, name: values}))
+            return Logs(np.zeros(len(chosen)), error + _NUISANCE_ERROR, probability).reshape(shape)
+
+        total = density.expect(integrand, len(truths))
+        return np.asarray(total.factor), total.error
+
+    def over_nuisance(self, chance: Chance) -> Chance:
+        """The mean of a chance over the nuisance parameters, at truths that do not give them."""
+        for name in self.nuisance:
+            chance = partial(self._over_one_nuisance, name, chance)
+        return chance
+
     def _in_range(self, keyed: Array, controls: Array | None) -> Truths:
-        """The truths at these values, with each group's moved into its range."""
+        """The truths at these values, with each group's moved into its range. Nuisance parameters span their own."""
         keyed = np.clip(keyed, *self.key.extent)
         if controls is not None:
             controls = np.clip(controls, *self.group_range)
         treatments = np.clip(self.key.first_group(keyed, controls), *self.group_range)
         groups = (treatments,) if controls is None else (treatments, controls)
-        return Truths(self.key.parameter(keyed, controls), groups)
+        nuisance = {name: np.resize(ends, len(keyed)) for name, ends in self._nuisance_ends.items()}
+        return Truths(self.key.parameter(keyed, controls), groups, nuisance)
 
     def circle(self, radius: float = _RADIUS) -> Truths:
         """Truths on a circle with this radius in normal scores, and by default around nearly all of the mass."""
@@ -132,13 +163,19 @@ class Belief:
         return self._in_range(np.repeat(keyed, 2), controls)
 
     def drawn(self, uniforms: Array) -> tuple[Truths, Array]:
-        """A truth, possible or not, from each pair of uniform numbers (truths, 2); and whether it is null."""
+        """A truth, possible or not, from each row of uniform numbers; and whether it is null.
+
+        A row has one for the parameter, one for a control, and one for each nuisance parameter.
+        """
         rows = np.zeros(len(uniforms), np.intp)
         points = self.keyed.quantile(rows, uniforms[:, 0])
         control_points = None if self.control is None else self.control.quantile(rows, uniforms[:, 1])
         edges = self._null_edges(control_points)
         truths = self.key.truths(_natural(self.keyed, points), self._controls_at(control_points))
-        return truths, points <= edges if self._is_higher_better else points >= edges
+        nuisance = {}
+        for (name, density), shares in zip(self.nuisance.items(), uniforms.T[2:], strict=True):
+            nuisance[name] = _natural(density, density.quantile(rows, shares))
+        return truths.with_nuisance(nuisance), points <= edges if self._is_higher_better else points >= edges
 
     def _null_edges(self, control_points: Array | None) -> Array:
         """For each control, or for none: the last point of the key's working scale that is null; NaN if none is."""

@@ -1,6 +1,7 @@
 """What the probability of success at one truth says of another, where it can only rise with the benefit."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from borrowspec.design.counts.boundary import bounds_of
 from borrowspec.design.estimates.space import EstimateSpace
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
-from borrowspec.design.truths import Truths
+from borrowspec.design.truths import Truths, trial_groups
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.looks import Look
 from borrowspec.search.ordering import is_ordered
@@ -41,7 +42,7 @@ class SuccessSurface:
     def _slopes(self) -> Array:
         """For each group: 1 if a higher truth can only make success likelier, -1 if a lower can, and otherwise 0."""
         trial = self.trial
-        slopes = np.zeros(len(self.design.ranges))
+        slopes = np.zeros(len(trial_groups(trial)))
         direction = direction_of(self.design.looks)
         if not any(look.resize for look in trial.analysis.looks):
             for index, (arm, sign) in enumerate(zip(trial.arms, (1, -1), strict=False)):
@@ -61,14 +62,15 @@ class SuccessSurface:
 
     def _within_ranges(self, groups: Sequence[Array]) -> Array:
         """As (groups, truths): the nearest truths that the design covers."""
-        return np.array([np.clip(values, *ends) for values, ends in zip(groups, self.design.ranges, strict=True)])
+        return np.array([np.clip(values, *ends) for values, ends in zip(groups, self.design.ranges, strict=False)])
 
     def _at(self, truths: Truths, used: Array) -> Array:
         """The probability at the groups' values `used`, worked out once for the truths that then agree."""
         if np.array_equal(used, truths.groups):
             return self.tally(RepeatedTrials(self.design, truths))
-        distinct, first, inverse = np.unique(used, return_index=True, return_inverse=True, axis=1)
-        trials = RepeatedTrials(self.design, Truths(truths.value[first], tuple(distinct)))
+        columns = np.vstack([used, *truths.nuisance.values()])
+        _, first, inverse = np.unique(columns, return_index=True, return_inverse=True, axis=1)
+        trials = RepeatedTrials(self.design, replace(truths[first], groups=tuple(used[:, first])))
         return np.asarray(self.tally(trials)[inverse])
 
     def _of_estimates(self, truths: Truths, first_look: EstimateSpace) -> tuple[Array, Array]:

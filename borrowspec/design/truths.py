@@ -1,18 +1,21 @@
 """True values of the parameters, at which a design is judged."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
 
-from borrowspec.errors import SpecError, refusal
-from borrowspec.expressions.arrays import Array
+from borrowspec.errors import Location, SpecError, refusal
+from borrowspec.expressions.arrays import Array, Values
+from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
+from borrowspec.expressions.symbols import named
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import CONTRASTS, Group
 from borrowspec.quadrature.transforms import to_natural, to_working
+from borrowspec.spec.design import nuisance_names
 from borrowspec.spec.plan import DeclaredTruths, TruthMapping
 
 _ROUNDING = 1e-12
@@ -33,12 +36,19 @@ class Truths:
     """Of the parameter that is decided on."""
     groups: tuple[Array, ...]
     """Each group's own parameter, such as its probability of an event. NaN where the truth is impossible."""
+    nuisance: Mapping[str, Array] = field(default_factory=dict)
+    """Each hyperparameter that stands in a likelihood, by its name."""
 
     def __len__(self) -> int:
         return len(self.value)
 
     def __getitem__(self, index: Array | slice) -> "Truths":
-        return Truths(self.value[index], tuple(values[index] for values in self.groups))
+        nuisance = {name: values[index] for name, values in self.nuisance.items()}
+        return Truths(self.value[index], tuple(values[index] for values in self.groups), nuisance)
+
+    def with_nuisance(self, nuisance: Mapping[str, Array] | Mapping[str, float]) -> "Truths":
+        """The same truths at these values: one for each, or one for all."""
+        return replace(self, nuisance={name: np.broadcast_to(value, len(self)) for name, value in nuisance.items()})
 
     @property
     def possible(self) -> Array:
@@ -59,6 +69,30 @@ def trial_groups(trial: Trial) -> list[tuple[int, Group]]:
 
 def has_control(trial: Trial) -> bool:
     return len(trial_groups(trial)) > 1
+
+
+def nuisance_keys(trial: Trial) -> tuple[str, ...]:
+    """The names of the hyperparameters that a truth must give."""
+    return nuisance_names((arm.sampling for arm in trial.arms), trial.constants)
+
+
+def true_settings(trial: Trial, arm: int, nuisance: Mapping[str, Array]) -> Values:
+    """The settings of an arm's likelihood, such as its sd or its dispersion, at these true values."""
+    values = {**trial.constants, **{named(name): value for name, value in nuisance.items()}}
+    return {symbol: evaluate(formula, values) for symbol, formula in trial.arms[arm].sampling.settings.items()}
+
+
+def check_nuisance(trial: Trial, nuisance: Mapping[str, Array], at: Location) -> None:
+    """Refuses true values at which a likelihood has no meaning, such as an sd of 0."""
+    for index, arm in enumerate(trial.arms if nuisance else ()):
+        settings = true_settings(trial, index, nuisance)
+        for key in arm.sampling.likelihood.settings:
+            is_valid = key.symbol not in settings or key.domain.holds(settings[key.symbol])
+            if not np.all(is_valid):
+                row = np.argmin(is_valid)
+                point = " and ".join(f"{name} is {values[row]:.6g}" for name, values in nuisance.items())
+                fault = f"where {point}, the likelihood has {key.words.format(f'{settings[key.symbol][row]:.6g}')}"
+                raise refusal(at, f"{fault}, which must be {key.domain.words}; leave that value out")
 
 
 def group_scale(trial: Trial) -> Scale:
@@ -191,7 +225,8 @@ class DerivedKey(TruthKey):
 
 def key_of(trial: Trial, names: Iterable[str]) -> tuple[str, TruthKey]:
     """Of the keys of a truth or a design prior, the one that stands for the parameter: its name, and itself."""
-    (name,) = (name for name in names if name != "control" or not has_control(trial))
+    others = {*nuisance_keys(trial), "control"} if has_control(trial) else nuisance_keys(trial)
+    (name,) = (name for name in names if name not in others)
     if name == trial.analysis.parameter.name:
         return name, TruthKey(trial)
     if name in trial.analysis.derived:
@@ -226,34 +261,61 @@ def _truths_of(trial: Trial, mapping: TruthMapping) -> tuple[Truths, Array | Non
     pairs = zip(truths.value.tolist(), key.rounding(truths.value, control).tolist(), strict=True)
     value = np.array([_shortest(computed, rounding, null) for computed, rounding in pairs])
     # With one group, the parameter is the group's own.
-    return (truths_at(trial, value) if control is None else Truths(value, truths.groups)), control
+    truths = truths_at(trial, value) if control is None else Truths(value, truths.groups)
+    nuisance = {name: columns[name] for name in nuisance_keys(trial)}
+    check_nuisance(trial, nuisance, mapping.at)
+    return truths.with_nuisance(nuisance), control
 
 
 @quiet
 def truth_grid(trial: Trial, truth: DeclaredTruths) -> tuple[list[dict[str, float]], Truths]:
-    """The points of a spec's `truth`, in order: each by the parameter and any `control`, and all as a batch."""
+    """The points of a spec's `truth`, in order: each as a mapping, and all as a batch.
+
+    A mapping has the parameter, any `control` and each nuisance parameter, in the order of the first truth's keys.
+    """
     parameter = trial.analysis.parameter.name
-    keys = [parameter, "control"] if has_control(trial) else [parameter]
     if not truth:
-        return [], Truths(np.zeros(0), tuple(np.zeros(0) for _ in keys))
-    if next(iter(truth[0])) == "control":
-        keys.reverse()
+        groups = tuple(np.zeros(0) for _ in trial_groups(trial))
+        return [], Truths(np.zeros(0), groups, {name: np.zeros(0) for name in nuisance_keys(trial)})
+    effect, _ = key_of(trial, truth[0])
+    keys = [parameter if key == effect else key for key in truth[0]]
 
     points, batches = [], []
     for mapping in truth:
         batch, control = _truths_of(trial, mapping)
-        columns = {parameter: batch.value} if control is None else {parameter: batch.value, "control": control}
+        columns = {parameter: batch.value, **batch.nuisance}
+        if control is not None:
+            columns["control"] = control
         rows = zip(*(columns[key].tolist() for key in keys), strict=True)
         points += [dict(zip(keys, row, strict=True)) for row in rows]
         batches.append(batch)
+    return points, concatenated(batches)
+
+
+def concatenated(batches: Sequence[Truths]) -> Truths:
+    """One batch after another."""
     groups = tuple(map(np.concatenate, zip(*(batch.groups for batch in batches), strict=True)))
-    return points, Truths(np.concatenate([batch.value for batch in batches]), groups)
+    nuisance = {name: np.concatenate([batch.nuisance[name] for batch in batches]) for name in batches[0].nuisance}
+    return Truths(np.concatenate([batch.value for batch in batches]), groups, nuisance)
+
+
+def nuisance_points(trial: Trial) -> list[dict[str, float]]:
+    """Each set of values that the design's truths, or those of its searches, give the nuisance parameters.
+
+    Without such parameters there is one set, which is empty.
+    """
+    request, names = trial.analysis.design, nuisance_keys(trial)
+    assert request is not None
+    if not names:
+        return [{}]
+    found = []
+    for truth in (request.truth, *(solve.truth for solve in request.solve.values())):
+        found += [tuple(point[name] for name in names) for point in truth_grid(trial, truth)[0]]
+    return [dict(zip(names, values, strict=True)) for values in dict.fromkeys(found)]
 
 
 def ranges_of(batches: Sequence[Truths]) -> list[TruthRange]:
-    """For each group, the range of its values among the possible truths of all the batches."""
-    ranges = []
-    for by_batch in zip(*(truths[truths.possible].groups for truths in batches), strict=True):
-        values = np.concatenate(by_batch)
-        ranges.append((float(values.min()), float(values.max())) if len(values) else (0.0, 0.0))
-    return ranges
+    """For each group, and then each nuisance parameter: the range of its values among the batches' possible truths."""
+    truths = concatenated([batch[batch.possible] for batch in batches])
+    columns = (*truths.groups, *truths.nuisance.values())
+    return [(float(values.min()), float(values.max())) if len(values) else (0.0, 0.0) for values in columns]

@@ -49,7 +49,7 @@ class DesignPoint(Result, kw_only=False):
     """The operating characteristics at one truth."""
 
     truth: Mapping[str, float]
-    """The parameter by its name, and any `control`, in the spec's order."""
+    """The parameter by its name, any `control` and each nuisance parameter, in the spec's order."""
     metrics: Mapping[str, float | None] = inline()
     """By their names in `borrowspec.metrics.METRICS`. All are None if the truth is impossible."""
     looks: tuple[Ending, ...] = key_if("looks", default=())
@@ -138,7 +138,7 @@ class WorstCase(Result):
     standard_error: float | None = optional()
     """If it is simulated."""
     truth: Mapping[str, float]
-    """Where it lies: the parameter by its name, and `control`."""
+    """Where it lies: the parameter by its name, `control`, and each nuisance parameter."""
     range: Mapping[str, tuple[float, float]]
     """Under `control`, the range that was searched. Values that leave the treatment no possible truth do not count."""
     at_least: bool

@@ -11,7 +11,7 @@ from borrowspec.expressions.domains import FRACTION
 from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.spec import questions
-from borrowspec.spec.design import TruthKeys, resolve_design
+from borrowspec.spec.design import TruthKeys, nuisance_names, resolve_design
 from borrowspec.spec.looks import ONLY_AT_LOOKS, resolve_looks
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import (
@@ -189,13 +189,28 @@ class Resolver:
         if has_two_groups(samplings) and parameter.name == "control" and self.spec.parameter:
             self.scope.refuse(self.spec.parameter.at, "'control' names an arm; give the parameter another name")
 
+    def _nuisance_of_other_models(self, main: ResolvedArms) -> tuple[str, ...]:
+        """Those of the main model, and each hyperparameter that only alternatives declare."""
+        names = nuisance_names((arm.sampling for arm in main.arms), main.constants)
+        for alternative in (self.spec.alternatives or {}).values():
+            declared = () if alternative.broken else alternative.hyperparameters or ()
+            names += tuple(name for name in declared if name not in (self.spec.hyperparameters or ()))
+        return names
+
     def _design(self, parameter: Parameter, arms: tuple[Arm, ...], main: Analysis | None) -> Design | None:
         if not arms:
             return None
         model = ResolvedArms(arms, self.constants)
         of_main = ResolvedArms(main.arms, main.constants) if main else model
         priors = DesignPriorResolver(self.scope, self.arm_scopes, self.typed_hyperparameters, parameter, model, of_main)
-        keys = TruthKeys(parameter.name, tuple(self.spec.derived or ()), has_two_groups(arm.sampling for arm in arms))
+        samplings = [arm.sampling for arm in arms]
+        keys = TruthKeys(
+            parameter.name,
+            tuple(self.spec.derived or ()),
+            has_two_groups(samplings),
+            nuisance_names(samplings, self.constants),
+            self._nuisance_of_other_models(of_main),
+        )
         return resolve_design(self.scope, self.spec, keys, arms[0].sampling.group_likelihood, priors)
 
     def analysis(self, main: Analysis | None = None) -> Analysis:

@@ -11,7 +11,7 @@ from borrowspec.errors import Location, listing, suggestion
 from borrowspec.expressions.domains import FRACTION, POSITIVE, Domain
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.metrics import DEFAULTS
-from borrowspec.spec.plan import DeclaredTruths, Design, Grid, Solve, TruthMapping, TruthPrior, Varied
+from borrowspec.spec.plan import DeclaredTruths, Design, Grid, Sampling, Solve, TruthMapping, TruthPrior, Varied
 from borrowspec.spec.priors.design import DesignPriorResolver
 from borrowspec.spec.schema import design as schema
 from borrowspec.spec.schema.base import as_list
@@ -37,6 +37,14 @@ def resolve_grid(scope: Scope, typed: Any, key: str) -> Grid:
     return tuple(first + (last - first) * sp.Rational(i, typed.steps - 1) for i in range(typed.steps))
 
 
+def nuisance_names(samplings: Iterable[Sampling], constants: Collection[sp.Symbol]) -> tuple[str, ...]:
+    """The hyperparameters that stand in these likelihoods. The data depend on them, so a truth must give each."""
+    symbols: set[sp.Symbol] = set()
+    for sampling in samplings:
+        symbols = symbols.union(*(formula.free_symbols for formula in sampling.settings.values()))
+    return tuple(sorted(symbol.name for symbol in symbols if symbol not in constants))
+
+
 @dataclass(frozen=True)
 class TruthKeys:
     """The names by which a truth or a design prior may be keyed."""
@@ -44,6 +52,14 @@ class TruthKeys:
     parameter: str
     derived: tuple[str, ...]
     has_control: bool
+    nuisance: tuple[str, ...] = ()
+    of_other_models: tuple[str, ...] = ()
+    """The nuisance parameters that the spec's other analyses may have, with which this one shares its design."""
+
+    def in_use(self, entries: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a truth's entries that are about this analysis."""
+        unused = set(self.of_other_models) - {*self.nuisance, *self.effects, "control"}
+        return {key: entry for key, entry in entries.items() if key not in unused}
 
     @property
     def effects(self) -> list[str]:
@@ -53,7 +69,12 @@ class TruthKeys:
         return [name for name in dict.fromkeys((self.parameter, *self.derived, "treatment")) if name != "control"]
 
     def _mistake(self, given: Collection[str]) -> str | None:
-        others = ["control"] if self.has_control else []
+        others = ["control", *self.nuisance] if self.has_control else list(self.nuisance)
+        if len({*self.effects, *others}) < len(self.effects) + len(others):
+            return "a hyperparameter of the likelihood has the name of another key of a truth; rename it"
+        missing = [f"'{name}'" for name in self.nuisance if name not in given]
+        if missing:
+            return f"the data depend on {listing(missing, 'and')}, which this leaves out; add what is true of that too"
         if not any(sorted(given) == sorted([effect, *others]) for effect in self.effects):
             advice = f"write {listing([self.parameter, *others], 'and')}"
             if self.effects[1:]:
@@ -79,7 +100,7 @@ def _truths(scope: Scope, node: schema.DesignKeys | schema.SolveKeys, keys: Trut
     if isinstance(node.truth, list):
         lines = [entries.at for entries in node.typed("truth")]
     truths = []
-    for typed, at in zip(as_list(node.truth), lines, strict=True):
+    for typed, at in zip(map(keys.in_use, as_list(node.truth)), lines, strict=True):
         keys.accept(scope, typed, at)
         truths.append(TruthMapping({key: resolve_grid(scope, values, key) for key, values in typed.items()}, at))
     if count_truths(truths) > MAX_TRUTHS:
@@ -190,10 +211,16 @@ def _design_priors(
 ) -> dict[str, dict[str, TruthPrior]]:
     """Each named design prior, with a prior for each key of a truth."""
     priors = {}
-    for name, nodes in (node.priors or {}).items():
+    for name, typed in (node.priors or {}).items():
+        nodes = keys.in_use(typed)
         if keys.accept(scope, nodes, node.line_of("priors", name)):
             priors[name] = resolver.resolve(nodes, node.typed("priors", name))
     return priors
+
+
+def _has_listed_truths(node: schema.DesignKeys) -> bool:
+    searches = (node.solve or {}).values()
+    return bool(node.truth) or any(search.broken or search.truth != "worst_case" for search in searches)
 
 
 def resolve_design(
@@ -212,6 +239,9 @@ def resolve_design(
     metrics = tuple(node.metrics or by_default)
     if not spec.success and ("success" in metrics or node.given("priors", "solve")):
         scope.refuse(node.at, "the probability of success needs a rule; add 'success' criteria to the spec")
+    if keys.nuisance and isinstance(node.worst_case, schema.WorstCaseKeys) and not _has_listed_truths(node):
+        message = f"the worst case takes each value that the truths give {listing(keys.nuisance, 'and')}"
+        scope.refuse(node.line_of("worst_case"), f"{message}, and there are no truths; add 'truth'")
     if node.binding_futility and not any(look.broken or look.futility for look in spec.looks or ()):
         scope.refuse(node.line_of("binding_futility"), "no look has 'futility' that could bind; remove this")
     return Design(

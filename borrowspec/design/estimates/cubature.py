@@ -30,7 +30,7 @@ _PROBE_SPACING, _PROBE_REACH = 2, 7
 _AT_ONCE = 2_000_000
 
 
-def _masses_near_ends(region: EstimateRegion, span: tuple[float, float], sd: float, controls: Array) -> Array:
+def masses_near_ends(region: EstimateRegion, span: tuple[float, float], sd: float, controls: Array) -> Array:
     """As (probes, controls): the region's mass under kernels of this sd, wherever in the span one of its ends lies."""
     lower, upper = region(controls)
     ends = np.append(lower, upper)
@@ -69,7 +69,7 @@ class Cubature:
         span = (self.treatment.lows[0], self.treatment.highs[-1])
         control = self.control.cut_at(corners)
         for region in regions:
-            masses = partial(_masses_near_ends, region, span, self.kernel_sd)
+            masses = partial(masses_near_ends, region, span, self.kernel_sd)
             control = control.refined(masses, _TOLERANCE * self.space.control.se, interpolating=False)
         return replace(self, control=control)
 

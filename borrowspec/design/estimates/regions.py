@@ -31,6 +31,20 @@ def mass_within(distribution: Density, rows: Array, intervals: Intervals) -> Arr
     return np.asarray(np.clip((below_upper - below_lower).sum(-1), 0, 1))
 
 
+def row_by_row(search: Callable[[Array], Intervals], known: dict[float, Array], rows: Array) -> Intervals:
+    """A search at each of these values that is not yet `known`. That holds each one's ends as (2, intervals)."""
+    distinct, inverse = np.unique(rows, return_inverse=True)
+    new = [value for value in distinct.tolist() if value not in known]
+    for start in steps("Boundary", range(0, len(new), _SCANS_AT_ONCE)):
+        batch = new[start : start + _SCANS_AT_ONCE]
+        known.update(zip(batch, np.stack(search(np.array(batch)), 1), strict=True))
+    found = [known[value] for value in distinct.tolist()]
+    padded = np.zeros((len(found), 2, max(ends.shape[1] for ends in found)))
+    for row, ends in zip(padded, found, strict=True):
+        row[:, : ends.shape[1]] = ends
+    return padded[inverse, 0], padded[inverse, 1]
+
+
 def _lines_of(groups: Sequence[GroupEstimates]) -> list[PosteriorLine]:
     if not (groups[0].line and groups[0].line.slope):
         return []
@@ -93,26 +107,12 @@ class EstimateRegions:
         sweep = Sweep(self.trial, self.treatment.sizes, control.density) if control else self._sweep
         return Sections(sweep, criterion, offsets, truths, self.se)
 
-    def _row_by_row(self, criterion: LookCriterion, known: dict[float, Array], controls: Array) -> Intervals:
-        """A search for each control estimate that is not yet `known`. That holds each one's ends as (2, intervals)."""
-        distinct, inverse = np.unique(controls, return_inverse=True)
-        new = [estimate for estimate in distinct.tolist() if estimate not in known]
-        for start in steps("Boundary", range(0, len(new), _SCANS_AT_ONCE)):
-            batch = new[start : start + _SCANS_AT_ONCE]
-            intervals = self.sections(criterion, np.array(batch)).likely()
-            known.update(zip(batch, np.stack(intervals, 1), strict=True))
-        found = [known[estimate] for estimate in distinct.tolist()]
-        padded = np.zeros((len(found), 2, max(ends.shape[1] for ends in found)))
-        for row, ends in zip(padded, found, strict=True):
-            row[:, : ends.shape[1]] = ends
-        return padded[inverse, 0], padded[inverse, 1]
-
     def _region(self, criterion: LookCriterion) -> Callable[[Array], Intervals]:
         mean = self._critical_means[criterion] if self.is_straight(criterion) else None
         if mean is not None:
             return lambda controls: beyond_root(criterion.direction, roots_at(mean, self._lines, controls))
         if self.control is None or not self.is_monotone(criterion):
-            return partial(self._row_by_row, criterion, {})
+            return partial(row_by_row, lambda controls: self.sections(criterion, controls).likely(), {})
         # A single root moves smoothly with the control's estimate, so it is interpolated.
         root = self.control.curve(lambda controls: self.sections(criterion, controls).roots(), self.treatment.se)
         return lambda controls: beyond_root(criterion.direction, root(controls))

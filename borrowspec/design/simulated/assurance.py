@@ -32,8 +32,9 @@ class _Side:
 
 def _simulate(design: SimulatedDesign, prior: DesignPrior, null: _Side, benefit: _Side) -> None:
     """Tallies the trials of each side. One whose truth is impossible is run at another's, and left out."""
+    columns = 2 + len(prior.belief.nuisance)
     for batch in steps("Simulated trials", design.batches):
-        truths, is_null = prior.belief.drawn(np.vstack([draws.uniforms("truth", 2) for draws in batch]))
+        truths, is_null = prior.belief.drawn(np.vstack([draws.uniforms("truth", columns) for draws in batch]))
         possible = truths.possible
         if not possible.any():
             continue

@@ -1,11 +1,13 @@
 """The largest simulated type I error within a range of the control's true value."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from operator import attrgetter
 
 import numpy as np
 
 from borrowspec.design.simulated.design import SimulatedDesign
+from borrowspec.design.truths import nuisance_points
 from borrowspec.design.worst_case.null_truths import NullTruths
 from borrowspec.design.worst_case.ranges import ControlRange
 from borrowspec.design.worst_case.search import possible_part
@@ -27,13 +29,14 @@ class SimulatedWorstCase:
     Every control has the same trials, which keeps the curve smooth, and its maximum from being one of noise alone.
     """
 
-    def __init__(self, design: SimulatedDesign, controls: ControlRange) -> None:
-        self.design, self.controls = design, controls
+    def __init__(self, design: SimulatedDesign, controls: ControlRange, nuisance: Mapping[str, float]) -> None:
+        self.design, self.controls, self.nuisance = design, controls, nuisance
         self.nulls = NullTruths(design.trial)
         self.low, self.high = possible_part(design.trial, controls)
 
     def _errors(self, controls: Array) -> dict[float, Simulated]:
-        (errors,) = self.design.expectations(self.nulls.at(controls), [attrgetter("type_1_error")])
+        truths = self.nulls.at(controls).with_nuisance(self.nuisance)
+        (errors,) = self.design.expectations(truths, [attrgetter("type_1_error")])
         return dict(zip(controls.tolist(), errors, strict=True))
 
     def _first_controls(self) -> Array:
@@ -73,8 +76,14 @@ class SimulatedWorstCase:
         return WorstCase(
             type_1_error=largest,
             standard_error=largest.standard_error,
-            truth={self.design.trial.analysis.parameter.name: self.nulls.value, "control": control},
+            truth={self.design.trial.analysis.parameter.name: self.nulls.value, "control": control, **self.nuisance},
             range={"control": (self.controls.low, self.controls.high)},
             at_least=control in (self.low, self.high) and self._rises_to(control),
             curve=tuple(self._curve),
         )
+
+
+def simulated_worst_case(design: SimulatedDesign, controls: ControlRange) -> WorstCase:
+    """The highest of those at each set of values that the truths give the nuisance parameters."""
+    found = [SimulatedWorstCase(design, controls, nuisance).result() for nuisance in nuisance_points(design.trial)]
+    return max(found, key=attrgetter("type_1_error"))

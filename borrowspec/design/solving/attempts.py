@@ -9,7 +9,7 @@ import numpy as np
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
 from borrowspec.design.simulated.design import SimulatedDesign, simulated_design
 from borrowspec.design.simulated.samplers import is_simulated
-from borrowspec.design.simulated.worst_case import SimulatedWorstCase
+from borrowspec.design.simulated.worst_case import simulated_worst_case
 from borrowspec.design.truths import Truths, ranges_of, truth_grid
 from borrowspec.design.worst_case.findings import null_is_success
 from borrowspec.design.worst_case.ranges import ControlRange, control_range
@@ -117,7 +117,7 @@ class Target:
 
     def _simulated(self, design: SimulatedDesign, value: float) -> Attempt:
         if self.solve.is_worst_case:
-            worst = SimulatedWorstCase(design, range_of_worst_case(design.trial, self.solve)).result()
+            worst = simulated_worst_case(design, range_of_worst_case(design.trial, self.solve))
             return Attempt(Tried(value, worst.type_1_error, worst_case=worst))
         is_power = self.solve.target == "power"
         question = attrgetter("success" if is_power else "type_1_error")

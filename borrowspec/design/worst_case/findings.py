@@ -5,7 +5,7 @@ from contextlib import suppress
 from borrowspec.design.looks import TrialDesign
 from borrowspec.design.simulated.design import SimulatedDesign
 from borrowspec.design.simulated.samplers import is_simulated
-from borrowspec.design.simulated.worst_case import SimulatedWorstCase
+from borrowspec.design.simulated.worst_case import simulated_worst_case
 from borrowspec.design.truths import Truths, has_control
 from borrowspec.design.worst_case.ranges import control_range
 from borrowspec.design.worst_case.search import WorstCaseSearch, truths_across
@@ -51,7 +51,7 @@ def _searched(design: TrialDesign | SimulatedDesign, main: Trial, notes: Notes, 
         notes.add("no_worst_case", kind="no_range")
         return None
     if isinstance(design, SimulatedDesign):
-        found = SimulatedWorstCase(design, controls).result()
+        found = simulated_worst_case(design, controls)
     else:
         found = WorstCaseSearch(design.trial, controls, design).result()
     if controls.is_narrowed:

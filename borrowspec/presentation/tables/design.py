@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import sympy as sp
 
@@ -56,11 +57,14 @@ def design_prior_cells(result: DesignPriorResult, trial: Trial, with_errors: boo
 def worst_case_table(designs: Mapping[str, WorstCase], numbers: Numbers) -> Table:
     """A row for each design, by its name."""
     rows = []
+    # A worst case's truth has the parameter and the control, and then any nuisance parameters.
+    nuisance = dict.fromkeys(chain.from_iterable(list(worst.truth)[2:] for worst in designs.values()))
     for name, worst in designs.items():
         cells: Cells = [
             ("Design", name),
             ("Largest type I error", numbers.prob(worst.type_1_error)),
             ("At a true control value of", numbers.num(worst.truth["control"])),
+            *((f"True {words.glyph(key)}", given(worst.truth.get(key))) for key in nuisance),
             ("Range searched", numbers.interval(*worst.range["control"])),
             ("Remark", "at least: still rising at this end" if worst.at_least else ""),
         ]

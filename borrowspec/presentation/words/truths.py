@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from borrowspec.design.truths import has_control, nuisance_keys
 from borrowspec.expressions.scales import IDENTITY, LOG
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.words.phrases import Phrase, join_phrases, label_name, phrase, symbol_name
@@ -35,8 +36,10 @@ def design_prior_words(priors: Mapping[str, TruthPrior], trial: Trial) -> Phrase
     analysis = trial.analysis
     clauses: list[Phrase] = []
     details: list[Phrase] = []
-    for key in sorted(priors, key=lambda key: key == "control"):
-        is_arm = len(priors) > 1 and (key == "control" or key not in (analysis.parameter.name, *analysis.derived))
+    nuisance = nuisance_keys(trial)
+    quantities = (analysis.parameter.name, *analysis.derived, *nuisance)
+    for key in sorted(priors, key=lambda key: (key in nuisance, key == "control")):
+        is_arm = has_control(trial) and (key == "control" or key not in quantities)
         subject = f"{key} value" if is_arm else symbol_name(key)
         clauses.append(phrase("true {} has {}", subject, truth_prior_words(priors[key], trial)))
         if not priors[key].is_analysis_prior:

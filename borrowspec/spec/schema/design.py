@@ -70,7 +70,7 @@ class SolveKeys(Keys):
 class DesignKeys(Keys):
     """The operating characteristics that are asked for."""
 
-    truth: Truths | None = about("True values of the parameter (or `treatment`) and any `control`; or a list of such")
+    truth: Truths | None = about("True values of the parameter, any `control` and nuisance parameters; or a list")
     metrics: list[MetricName] | None = about(f"By default {listing(DEFAULTS, 'and')}", min_length=1)
     priors: dict[str, dict[str, PriorOrWord]] | None = about("Name to design priors, keyed like `truth`")
     binding_futility: bool | None = about("True if type I errors may count on the looks' stops for futility")

@@ -19,7 +19,7 @@ PLAIN_SUCCESS = "Probability of success"
 
 _MOST_ROWS = 15
 _ROWS_OF_ONE_AXIS = 9
-_VALUES_OF_THE_SHORTER_AXIS = 3
+_VALUES_OF_THE_SHORTER_AXIS, _VALUES_OF_SEVERAL_AXES = 3, 2
 _DIGITS = 12
 """Truths that agree to so many are the same, as the differences 0.5 - 0.2 and 0.6 - 0.3 are."""
 
@@ -46,11 +46,11 @@ class TruthGrid:
 
     @cached_property
     def truths(self) -> list[dict[str, float]]:
-        """That of each point: the parameter, then any `control`. Values that differ only by rounding are made equal."""
+        """That of each point: the parameter first. Values that differ only by rounding are made equal."""
         first_seen: dict[str, float] = {}
         truths = []
         for point in self.points:
-            keys = sorted(point.truth, key=lambda key: key != self.name)
+            keys = sorted(point.truth, key=lambda key: (key != self.name, key != "control"))
             truths.append(
                 {key: first_seen.setdefault(f"{point.truth[key]:.{_DIGITS}g}", point.truth[key]) for key in keys}
             )
@@ -58,7 +58,7 @@ class TruthGrid:
 
     @cached_property
     def axes(self) -> dict[str, list[float]]:
-        """The distinct true values of the parameter, and of any `control`."""
+        """The distinct true values of the parameter, of any `control` and of each nuisance parameter."""
         keys = self.points[0].truth if self.points else {}
         return {key: list(dict.fromkeys(truth[key] for truth in self.truths)) for key in keys}
 
@@ -102,9 +102,11 @@ class TruthGrid:
     def _shown_values(self) -> dict[str, list[float]]:
         if len(self.axes) == 1:
             return {key: self.some_of(key, values, _ROWS_OF_ONE_AXIS) for key, values in self.axes.items()}
-        shorter, longer = sorted(self.axes, key=lambda key: len(self.axes[key]))
-        few = self.some_of(shorter, self.axes[shorter], _VALUES_OF_THE_SHORTER_AXIS)
-        return {shorter: few, longer: self.some_of(longer, self.axes[longer], _MOST_ROWS // len(few))}
+        *shorter, longest = sorted(self.axes, key=lambda key: len(self.axes[key]))
+        most = _VALUES_OF_THE_SHORTER_AXIS if len(shorter) == 1 else _VALUES_OF_SEVERAL_AXES
+        few = {key: self.some_of(key, self.axes[key], most) for key in shorter}
+        room = max(_MOST_ROWS // math.prod(map(len, few.values())), _VALUES_OF_SEVERAL_AXES)
+        return {**few, longest: self.some_of(longest, self.axes[longest], room)}
 
     @cached_property
     def shown(self) -> list[int]:

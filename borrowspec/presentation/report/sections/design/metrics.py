@@ -18,6 +18,7 @@ from borrowspec.presentation.report.sections.design.designs import MAIN
 from borrowspec.presentation.report.sections.design.grid import TruthGrid
 from borrowspec.presentation.tables.design import metric_cell
 from borrowspec.presentation.tables.looks import stops_for
+from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.table import Cells, Table
 
 _MOST_COLUMNS = 7
@@ -28,7 +29,7 @@ _FROM_ZERO = {metric.name for metric in (SUCCESS, *DECISIONS)}
 def truth_cells(grid: TruthGrid, index: int, numbers: Numbers, with_meaning: bool = False) -> Cells:
     """Those that open the row of one point."""
     cells: Cells = [
-        (markup("True {}", symbol_of(key) if key == grid.name else key), numbers.typed(value))
+        (markup("True {}", key if key == "control" else symbol_of(key)), numbers.typed(value))
         for key, value in grid.truths[index].items()
     ]
     if with_meaning:
@@ -86,16 +87,16 @@ def control_label(trial: Trial) -> str:
 def _truth_label(grid: TruthGrid, key: str) -> str:
     if key == grid.name:
         return f"True {words.lowered(words.parameter_label(grid.trial.analysis, brief=True))}"
-    return control_label(grid.trial)
+    return control_label(grid.trial) if key == "control" else f"True {words.glyph(key)}"
 
 
 def truth_title(grid: TruthGrid, truth: Mapping[str, float]) -> str:
     """For a panel at which these keys are fixed, such as "δ = 0, control = 0.25"."""
     parts = [
-        f"{words.glyph(key) if key == grid.name else key} = {Numbers().typed(value)}" for key, value in truth.items()
+        f"{key if key == 'control' else words.glyph(key)} = {Numbers().typed(value)}" for key, value in truth.items()
     ]
     title = ", ".join(parts)
-    return title if grid.name in truth else words.capital(title)
+    return words.capital(title) if title.startswith("control") else title
 
 
 def _lines(grid: TruthGrid, metric: str, rows: list[int]) -> dict[str, list[float | None]]:
@@ -111,7 +112,7 @@ def _lines(grid: TruthGrid, metric: str, rows: list[int]) -> dict[str, list[floa
 
 
 def _panel(grid: TruthGrid, metric: str, y_label: str, along: str, fixed: dict[str, float]) -> LinePanel:
-    """One metric against the truths of the key `along`. `fixed` holds the other key's value, if there is one."""
+    """One metric against the truths of the key `along`. `fixed` holds the value of each other key."""
     rows = [index for index, truth in enumerate(grid.truths) if fixed.items() <= truth.items()]
     if metric == SUCCESS.name and grid.name in fixed and not stops_for(grid.trial, "futility"):
         y_label = grid.meanings[fixed[grid.name]]
@@ -127,25 +128,22 @@ def _panel(grid: TruthGrid, metric: str, y_label: str, along: str, fixed: dict[s
     )
 
 
-def _slices(grid: TruthGrid, along: str) -> dict[float | None, set[float]]:
-    """For each value of the other key, the values of the key `along` that go with it. None stands for no other key."""
-    other = next((key for key in grid.axes if key != along), "")
-    found: dict[float | None, set[float]] = {}
+def _slices(grid: TruthGrid, along: str) -> dict[tuple[float, ...], set[float]]:
+    """For each set of values of the other keys, the values of the key `along` that go with it."""
+    found: dict[tuple[float, ...], set[float]] = {}
     for truth in grid.truths:
-        found.setdefault(truth.get(other), set()).add(truth[along])
+        found.setdefault(tuple(value for key, value in truth.items() if key != along), set()).add(truth[along])
     return found
 
 
 def metric_panels(grid: TruthGrid, metrics: dict[str, str], slices: int, least: int) -> list[LinePanel]:
-    """Against the key that gives the longest lines, at about `slices` values of the other that give `least` points."""
+    """Against the key that gives the longest lines, at about `slices` values of the others that give `least` points."""
     if not grid.axes:
         return []
-    along, *others = sorted(grid.axes, key=lambda key: (-max(map(len, _slices(grid, key).values())), key != grid.name))
+    along = min(grid.axes, key=lambda key: (-max(map(len, _slices(grid, key).values())), key != grid.name))
+    others = [key for key in grid.truths[0] if key != along]
     long_enough = [fixed for fixed, values in _slices(grid, along).items() if len(values) >= least]
-    if not long_enough:
-        return []
-    settings: list[dict[str, float]] = [{}]
-    for other in others:
-        values = [value for value in long_enough if value is not None]
-        settings = [{other: value} for value in grid.some_of(other, values, slices)]
-    return [_panel(grid, metric, metrics[metric], along, fixed) for metric, fixed in product(metrics, settings)]
+    settings = [dict(zip(others, fixed, strict=True)) for fixed in long_enough]
+    nulls = [index for index, fixed in enumerate(settings) if grid.name in fixed and grid.is_at_null(fixed[grid.name])]
+    shown = thinned(settings, slices, keep=nulls[:1])
+    return [_panel(grid, metric, metrics[metric], along, fixed) for metric, fixed in product(metrics, shown)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from borrowspec.design.truths import nuisance_keys
 from borrowspec.inference.looks import plans_information
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import EXPECTED_SIZE
@@ -44,13 +45,21 @@ def _extremes(grid: TruthGrid, title: str, meaning: str) -> _SuccessRange | None
     return _SuccessRange(min(success for success, _ in found), highest, truth, len(found))
 
 
+def nuisance_words(truth: Mapping[str, float], trial: Trial, numbers: Numbers) -> Markup:
+    """Words to follow a place, such as ", with σ = 7". Empty if the truth gives no nuisance parameter."""
+    values = [
+        markup("{} = {}", symbol_of(key), numbers.typed(truth[key])) for key in nuisance_keys(trial) if key in truth
+    ]
+    return markup(", with {}", joined(values, " and ")) if values else Markup()
+
+
 def place_words(truth: Mapping[str, float], trial: Trial, numbers: Numbers) -> Markup:
     """Such as "θ = 0 and a true control value of 0.25"."""
     name = trial.analysis.parameter.name
     place = markup("{} = {}", symbol_of(name), numbers.typed(truth[name]))
     if "control" in truth:
-        return markup("{} and a true control value of {}", place, numbers.typed(truth["control"]))
-    return place
+        place = markup("{} and a true control value of {}", place, numbers.typed(truth["control"]))
+    return markup("{}{}", place, nuisance_words(truth, trial, numbers))
 
 
 def _gaps(grid: TruthGrid, numbers: Numbers) -> Markup:
@@ -60,6 +69,7 @@ def _gaps(grid: TruthGrid, numbers: Numbers) -> Markup:
         gaps.append(markup("the null value itself ({})", place_words({grid.name: grid.null}, grid.trial, numbers)))
     if "control" in grid.axes:
         gaps.append(markup("any other control value"))
+    gaps += [markup("any other value of {}", symbol_of(key)) for key in nuisance_keys(grid.trial)]
     if not gaps:
         return Markup()
     return markup(" It was not computed at {}, and may be higher there.", joined(gaps, " or at "))
@@ -89,6 +99,7 @@ def _peak_words(worst: WorstCase, trial: Trial, numbers: Numbers) -> Markup:
     error = numbers.prob(worst.type_1_error)
     null = place_words({name: worst.truth[name]}, trial, numbers)
     place = markup("{} and a true control value of {}", null, numbers.num(worst.truth["control"]))
+    place = markup("{}{}", place, nuisance_words(worst.truth, trial, numbers))
     low, high = worst.range["control"]
     if low == high:
         caveat = "No other control value was searched, and it may be higher at another."
@@ -104,6 +115,9 @@ def _peak_words(worst: WorstCase, trial: Trial, numbers: Numbers) -> Markup:
 def _in_the_worst_case(grid: TruthGrid, worst: WorstCase, numbers: Numbers) -> Markup:
     """The same with that of the comparator, and with any truth beyond the search at which the error is higher still."""
     sentences = [_peak_words(worst, grid.trial, numbers)]
+    if unknown := [symbol_of(key) for key in nuisance_keys(grid.trial)]:
+        pattern = "Only the values that the truths give {} were searched, and it may be higher at others."
+        sentences.append(markup(pattern, joined(unknown, " and ")))
     plain = grid.designs[PLAIN].result.worst_case if PLAIN in grid.designs else None
     if plain:
         its_range = numbers.interval(*plain.range["control"])
