@@ -64,6 +64,24 @@ class BoundaryRow(Result, kw_only=False):
     control: float
     intervals: tuple[OutcomeRange, ...]
 
+    @property
+    def given(self) -> float:
+        return self.control
+
+
+class SdRow(Result, kw_only=False):
+    """The sample means that succeed, given one sample sd."""
+
+    sd: float
+    intervals: tuple[OutcomeRange, ...]
+
+    @property
+    def given(self) -> float:
+        return self.sd
+
+
+Row = BoundaryRow | SdRow
+
 
 class CountBoundary(Result):
     """The counts that succeed: `intervals` for one group, and `by_control` for two."""
@@ -76,18 +94,28 @@ class CountBoundary(Result):
     complete: bool
     """Whether the intervals also hold for every count above `examined_up_to`."""
 
+    @property
+    def rows(self) -> tuple[Row, ...] | None:
+        return self.by_control
+
 
 class EstimateBoundary(Result):
-    """The estimates that succeed: `intervals` for one arm, and `by_control` for two."""
+    """The estimates that succeed: `intervals` for one arm, `by_sd` if its sd is unknown, and `by_control` for two."""
 
     outcome: str
     """The estimate's name in the data."""
     intervals: tuple[OutcomeRange, ...] | None = optional()
     by_control: tuple[BoundaryRow, ...] | None = optional()
+    by_sd: tuple[SdRow, ...] | None = optional()
     complete: bool
     """Whether the intervals hold for every estimate. If not, they hold in the range that was examined."""
     examined_from: float | None = optional()
     examined_up_to: float | None = optional()
+
+    @property
+    def rows(self) -> tuple[Row, ...] | None:
+        """None if the boundary depends on nothing but the estimate."""
+        return self.by_control or self.by_sd
 
 
 Boundary = CountBoundary | EstimateBoundary

@@ -6,6 +6,7 @@ from itertools import chain
 
 import sympy as sp
 
+from borrowspec.design.truths import has_control
 from borrowspec.errors import listing
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import METRICS
@@ -13,6 +14,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Number, Numbers, given, told_apart
 from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
+from borrowspec.presentation.words.phrases import with_unit
 from borrowspec.results.design import (
     Boundary,
     CountBoundary,
@@ -91,6 +93,13 @@ def outcome_title(trial: Trial, owner: str = "") -> str:
     return words.outcome_label(analysis.arms[0].sampling.group_likelihood, owner, analysis.parameter.unit)
 
 
+def given_title(trial: Trial) -> str:
+    """The same for what the rows of a boundary are given: the control's outcome, or else the sample sd."""
+    if has_control(trial):
+        return outcome_title(trial, "control")
+    return with_unit("Sample sd", trial.analysis.parameter.unit)
+
+
 def largest_count(trial: Trial, size: float | None = None) -> float | None:
     """The highest outcome at this size, or at the planned one; with two groups, on treatment. None without a bound."""
     sampling = trial.analysis.arms[0].sampling
@@ -146,11 +155,11 @@ def control_cell(outcome: float, boundary: Boundary, numbers: Numbers) -> Number
 
 
 def telling_controls(boundaries: Sequence[Boundary], most: int) -> list[float]:
-    """About so many outcomes of the control, of those that the first boundary has.
+    """About so many outcomes of the control, or sample sds, of those that the first boundary has.
 
     Beyond the first and the last change in any of the boundaries, further rows would say the same.
     """
-    tables = [{row.control: row.intervals for row in boundary.by_control or ()} for boundary in boundaries]
+    tables = [{row.given: row.intervals for row in boundary.rows or ()} for boundary in boundaries]
     controls = list(tables[0])
     rows = [[table.get(control) for table in tables] for control in controls]
     changes = [index for index in range(1, len(rows)) if rows[index] != rows[index - 1]]

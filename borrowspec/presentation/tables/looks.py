@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from borrowspec.design.truths import has_control
 from borrowspec.inference.looks import plans_information
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, Number, Numbers, percent, size
-from borrowspec.presentation.tables.design import control_cell, outcome_title, outcomes_words, telling_controls
+from borrowspec.presentation.tables.design import control_cell, given_title, outcomes_words, telling_controls
 from borrowspec.presentation.tables.rows import spread, thinned
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.design import Boundary, DesignPoint, LookResult
@@ -90,7 +91,12 @@ class Schedule:
 
     @property
     def has_control(self) -> bool:
-        return boundaries_at(self.looks[-1])[0].by_control is not None
+        return has_control(self.trial)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether a boundary has a row for each outcome of the control, or for each sample sd."""
+        return boundaries_at(self.looks[-1])[0].rows is not None
 
     def size_cell(self, index: int, numbers: Numbers) -> tuple[str, str]:
         return size_cell(amounts_at(self.looks[index]), self.looks[index].fraction, self.trial, numbers)
@@ -103,7 +109,7 @@ class Schedule:
             return MISSING
         intervals = boundary.intervals or ()
         if control is not None:
-            intervals = next(row.intervals for row in boundary.by_control or () if row.control == control)
+            intervals = next(row.intervals for row in boundary.rows or () if row.given == control)
         return outcomes_words(intervals, boundary, self.trial, numbers, amounts_at(look)[0])
 
 
@@ -120,7 +126,7 @@ def _boundary_row(schedules: Mapping[str, Schedule], index: int, control: float 
     cells: Cells = [("Analysis", analysis_name(index, first.trial)), first.size_cell(index, numbers)]
     if control is not None:
         boundary = boundaries_at(first.looks[index])[0]
-        cells.append((outcome_title(first.trial, "control"), control_cell(control, boundary, numbers)))
+        cells.append((given_title(first.trial), control_cell(control, boundary, numbers)))
     for (name, schedule), reason in product(schedules.items(), reasons_of(first.trial)):
         title = f"{reason.capitalize()}, {words.lowered(name)}" if len(schedules) > 1 else reason.capitalize()
         cells.append((title, schedule.outcomes(index, reason, control, numbers)))
@@ -130,7 +136,7 @@ def _boundary_row(schedules: Mapping[str, Schedule], index: int, control: float 
 def boundary_table(schedules: Mapping[str, Schedule], most_rows: int, numbers: Numbers) -> BoundaryTable:
     """The outcomes that end the trial at each analysis, in about `most_rows`, for designs that have the same sizes."""
     first = next(iter(schedules.values()))
-    if not first.has_control:
+    if not first.has_rows:
         shown = thinned(first.deciding, most_rows)
         rows = [_boundary_row(schedules, index, None, numbers) for index in shown]
         return BoundaryTable(Table.of(rows), len(shown) < len(first.deciding))

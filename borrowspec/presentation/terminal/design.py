@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from borrowspec.design.truths import has_control
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
@@ -15,6 +16,7 @@ from borrowspec.presentation.numbers import Numbers, given
 from borrowspec.presentation.tables.design import (
     control_cell,
     design_prior_cells,
+    given_title,
     metric_cell,
     nearby_table,
     outcome_title,
@@ -72,16 +74,19 @@ def _analyses(design: DesignResult, main: Trial, alternatives: Mapping[str, Tria
 
 def _show_boundary(boundary: Boundary, trial: Trial) -> None:
     noun = words.outcome_noun(trial.analysis.arms[0].sampling.group_likelihood)
-    if boundary.by_control is None:
+    if boundary.rows is None:
         succeeding = outcomes_words(boundary.intervals or (), boundary, trial, _NUMBERS)
         console.remark(f"Outcomes that succeed ({noun}): {succeeding}.")
         return
-    step = math.ceil(len(boundary.by_control) / _MOST_BOUNDARY_ROWS)
+    step = math.ceil(len(boundary.rows) / _MOST_BOUNDARY_ROWS)
     rows = [
-        [control_cell(row.control, boundary, _NUMBERS), outcomes_words(row.intervals, boundary, trial, _NUMBERS)]
-        for row in boundary.by_control[::step]
+        [control_cell(row.given, boundary, _NUMBERS), outcomes_words(row.intervals, boundary, trial, _NUMBERS)]
+        for row in boundary.rows[::step]
     ]
-    console.show(Table([f"Control {noun}", f"Treatment {noun} for success"], rows))
+    if has_control(trial):
+        console.show(Table([f"Control {noun}", f"Treatment {noun} for success"], rows))
+    else:
+        console.show(Table([given_title(trial), f"{words.capital(noun)} for success"], rows))
     if step > 1:
         console.remark(f"One control outcome in {step} is shown; --json has them all.")
 
@@ -95,8 +100,9 @@ def _show_looks(analysis: _NamedAnalysis) -> None:
     planned = ", with the final analysis at the planned size" if result.resized else ""
     console.remark(f"Outcomes that end the trial ({outcomes}){planned}:")
     console.show(boundaries.table)
-    if boundaries.lacks_looks or schedule.has_control:
-        some = "looks" if boundaries.lacks_looks else "control outcomes"
+    if boundaries.lacks_looks or schedule.has_rows:
+        rows = "control outcomes" if schedule.has_control else "sample sds"
+        some = "looks" if boundaries.lacks_looks else rows
         console.remark(f"Some {some} are left out; --json has them all.")
     if result.resized:
         shown = thinned(result.resized, _MOST_BOUNDARY_ROWS)

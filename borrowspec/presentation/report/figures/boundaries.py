@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.presentation.report.figures.canvas import BLUE, INK, STYLES, TEXT, Canvas, Style, fitted, margin_for
-from borrowspec.results.design import BoundaryRow, OutcomeRange
+from borrowspec.results.design import OutcomeRange, Row
 
 _FILL = "#b9cae2"
 
@@ -74,10 +74,10 @@ def outcomes_figure(designs: Mapping[str, Sequence[OutcomeRange]], axis: Outcome
 
 
 def _band(
-    rows: Sequence[BoundaryRow], position: int, axis: OutcomeAxis, extent: tuple[float, float]
+    rows: Sequence[Row], position: int, axis: OutcomeAxis, extent: tuple[float, float]
 ) -> tuple[Array, Array, Array]:
     """The control's outcomes, and the two ends of the interval at this position in each row. Counts make steps."""
-    x = np.array([row.control for row in rows], float)
+    x = np.array([row.given for row in rows], float)
     ends = np.full((len(rows), 2), np.nan)
     for index, row in enumerate(rows):
         if position < len(row.intervals):
@@ -90,7 +90,7 @@ def _band(
 
 def draw_region(
     axes: Axes,
-    rows: Sequence[BoundaryRow],
+    rows: Sequence[Row],
     axis: OutcomeAxis,
     extent: tuple[float, float],
     fill: str | None = None,
@@ -106,7 +106,7 @@ def draw_region(
                 axes.plot(x, np.where((edge > extent[0]) & (edge < extent[1]), edge, np.nan), **outline)
 
 
-def pairs_figure(designs: Mapping[str, Sequence[BoundaryRow]], control_label: str, axis: OutcomeAxis) -> Figure:
+def pairs_figure(designs: Mapping[str, Sequence[Row]], control_label: str, axis: OutcomeAxis) -> Figure:
     """The treatment's outcomes that succeed against the control's: shaded for the first design, outlined for others."""
     first, *others = list(designs)[: len(STYLES)]
     every_row = chain.from_iterable(designs[name] for name in (first, *others))
@@ -115,7 +115,7 @@ def pairs_figure(designs: Mapping[str, Sequence[BoundaryRow]], control_label: st
     axes = canvas.panels[0]
     for name, style in zip((first, *others), STYLES, strict=False):
         draw_region(axes, designs[name], axis, extent, _FILL if name == first else None, style)
-    axes.set(xlim=(designs[first][0].control - axis.half, designs[first][-1].control + axis.half), ylim=extent)
+    axes.set(xlim=(designs[first][0].given - axis.half, designs[first][-1].given + axis.half), ylim=extent)
     axes.locator_params(integer=axis.counts)
     canvas.label(0, control_label, axis.label)
     outlines = [Line2D([], [], **style) for style in STYLES[1 : 1 + len(others)]]

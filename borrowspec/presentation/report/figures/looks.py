@@ -45,7 +45,7 @@ class DrawnLook:
         """All that its boundaries have."""
         found: list[OutcomeRange] = []
         for boundary in self.boundaries.values():
-            found += boundary.intervals or chain.from_iterable(row.intervals for row in boundary.by_control or ())
+            found += boundary.intervals or chain.from_iterable(row.intervals for row in boundary.rows or ())
         return found
 
 
@@ -102,12 +102,12 @@ def _draw_pairs(axes: Axes, look: DrawnLook, other: DrawnLook | None) -> None:
     extent = look.axis.extent(look.intervals)
     axes.set_facecolor(_NEITHER)
     for reason, boundary in look.boundaries.items():
-        rows = boundary.by_control or ()
+        rows = boundary.rows or ()
         draw_region(axes, rows, look.axis, extent, fill=_FILLS[reason])
-        if rows[0].control < rows[-1].control or look.axis.counts:
-            axes.set_xlim(rows[0].control - look.axis.half, rows[-1].control + look.axis.half)
+        if rows[0].given < rows[-1].given or look.axis.counts:
+            axes.set_xlim(rows[0].given - look.axis.half, rows[-1].given + look.axis.half)
     for boundary in other.boundaries.values() if other else ():
-        draw_region(axes, boundary.by_control or (), look.axis, extent, outline=_OUTLINE)
+        draw_region(axes, boundary.rows or (), look.axis, extent, outline=_OUTLINE)
     axes.set_ylim(extent)
     axes.locator_params(integer=look.axis.counts)
 

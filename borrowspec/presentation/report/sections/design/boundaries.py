@@ -10,7 +10,7 @@ from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.looks import DrawnLook, panels_figure, stages_figure
 from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN, ComparedDesign
 from borrowspec.presentation.report.sections.design.outcomes import outcome_axis
-from borrowspec.presentation.tables.design import outcome_title
+from borrowspec.presentation.tables.design import given_title, outcome_title
 from borrowspec.presentation.tables.looks import (
     Schedule,
     amounts_at,
@@ -34,7 +34,7 @@ def _layout(schedule: Schedule) -> str:
     """Is the same for designs that can share the rows of a table: they have the same sizes and the same outcomes."""
     rows = []
     for look in schedule.looks:
-        controls = [[row.control for row in boundary.by_control or ()] for boundary in boundaries_at(look)]
+        controls = [[row.given for row in boundary.rows or ()] for boundary in boundaries_at(look)]
         rows.append((amounts_at(look), controls))
     return repr((rows, outcome_title(schedule.trial), size_title(schedule.trial)))
 
@@ -58,6 +58,7 @@ def _tables(schedules: Mapping[str, Schedule], numbers: Numbers) -> list[Variabl
                     "lacks_looks": made.lacks_looks,
                     "has_dashes": made.table.has_dashes,
                     "has_control": first.has_control,
+                    "by_sd": first.has_rows and not first.has_control,
                     "outcomes": "estimates" if likelihood.is_normal else f"numbers of {words.outcome_noun(likelihood)}",
                     "unit": first.trial.analysis.parameter.unit if likelihood.is_normal else None,
                     "designs": [] if MAIN in part else list(part),
@@ -77,12 +78,12 @@ def _drawn(schedule: Schedule, indices: list[int], numbers: Numbers) -> list[Dra
 
 def _figure(schedules: Mapping[str, Schedule], numbers: Numbers) -> Variables:
     main = schedules[MAIN]
-    if main.has_control:
+    if main.has_rows:
         shown = spread(main.deciding, _MOST_PANELS)
         compared = {}
         if PLAIN in schedules and _kind(schedules[PLAIN]) == _kind(main) and _sizes(schedules[PLAIN]) == _sizes(main):
             compared[PLAIN] = _drawn(schedules[PLAIN], shown, numbers)
-        figure = partial(panels_figure, _drawn(main, shown, numbers), compared, outcome_title(main.trial, "control"))
+        figure = partial(panels_figure, _drawn(main, shown, numbers), compared, given_title(main.trial))
         return {"figure": figure, "figure_lacks_looks": len(shown) < len(main.deciding), "outlined": bool(compared)}
     alike = [title for title, schedule in schedules.items() if _kind(schedule) == _kind(main)][:_MOST_DRAWN_DESIGNS]
     panels = {title: _drawn(schedules[title], main.deciding, numbers) for title in alike}
@@ -92,7 +93,7 @@ def _figure(schedules: Mapping[str, Schedule], numbers: Numbers) -> Variables:
 
 def _kind(schedule: Schedule) -> tuple[str, str, bool]:
     """An alternative with another likelihood may have other outcomes, or count its size in another unit."""
-    return outcome_title(schedule.trial), size_title(schedule.trial), schedule.has_control
+    return outcome_title(schedule.trial), size_title(schedule.trial), schedule.has_rows
 
 
 def _sizes(schedule: Schedule) -> list[list[float]]:
@@ -113,6 +114,7 @@ def look_boundaries(designs: Mapping[str, ComparedDesign], numbers: Numbers) -> 
         "tables": _tables(schedules, numbers),
         **_figure(schedules, numbers),
         "has_control": main.has_control,
+        "by_sd": main.has_rows and not main.has_control,
         "has_both_lists": any(look.success and look.futility for look in main.looks),
         "is_partial": is_partial,
     }

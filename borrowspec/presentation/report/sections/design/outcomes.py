@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
 
+from borrowspec.design.truths import has_control
+from borrowspec.expressions.symbols import N
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers
@@ -14,6 +16,7 @@ from borrowspec.presentation.report.figures.boundaries import OutcomeAxis, outco
 from borrowspec.presentation.report.sections.design.designs import MAIN, ComparedDesign
 from borrowspec.presentation.tables.design import (
     control_cell,
+    given_title,
     largest_count,
     outcome_title,
     outcomes_words,
@@ -34,7 +37,7 @@ class _Succeeding:
 
     @cached_property
     def by_control(self) -> dict[float, Sequence[OutcomeRange]]:
-        return {row.control: row.intervals for row in self.boundary.by_control or ()}
+        return {row.given: row.intervals for row in self.boundary.rows or ()}
 
     def words(self, numbers: Numbers, control: float | None = None) -> str:
         """The outcomes that succeed; with two groups, the treatment's after this one of the control."""
@@ -44,14 +47,16 @@ class _Succeeding:
 
 def outcome_axis(trial: Trial, boundary: Boundary, size: float | None = None) -> OutcomeAxis:
     """For a boundary at this size, or at the planned one. With two groups, both are the treatment's."""
-    has_control = boundary.by_control is not None
-    label = outcome_title(trial, "treatment" if has_control else "")
+    label = outcome_title(trial, "treatment" if has_control(trial) else "")
     if isinstance(boundary, CountBoundary):
         highest = max((end or 0 for end in chain.from_iterable(boundary.intervals or ())), default=0)
         return OutcomeAxis(label, True, largest_count(trial, size), math.sqrt(highest + 1))
     arm = trial.arms[0]
-    standard_error = float(arm.planned[arm.sampling.likelihood.size])
-    return OutcomeAxis(label, False, None, standard_error / 4 if has_control else standard_error)
+    if boundary.by_sd:
+        standard_error = boundary.by_sd[0].sd / math.sqrt(arm.planned[N])
+    else:
+        standard_error = float(arm.planned[arm.sampling.likelihood.size])
+    return OutcomeAxis(label, False, None, standard_error / 4 if boundary.by_control else standard_error)
 
 
 def _largest(designs: Mapping[str, _Succeeding]) -> float | None:
@@ -87,11 +92,12 @@ def _two_groups(designs: Mapping[str, _Succeeding], numbers: Numbers) -> Variabl
     for control in shown:
         succeeding = [designs[title].words(numbers, control) for title in tabled]
         rows.append([control_cell(control, main.boundary, numbers), *succeeding])
-    control_label = outcome_title(main.trial, "control")
+    control_label = given_title(main.trial)
     axis = replace(outcome_axis(main.trial, main.boundary), largest=_largest(designs))
-    boundaries = {title: design.boundary.by_control or () for title, design in designs.items()}
+    boundaries = {title: design.boundary.rows or () for title, design in designs.items()}
     return {
         "said": None,
+        "by_sd": not has_control(main.trial),
         "example": _example(main, shown, numbers),
         "header": [control_label, *(tabled if len(designs) > 1 else [axis.label])],
         "rows": rows,
@@ -110,12 +116,12 @@ def outcomes(designs: Mapping[str, ComparedDesign], numbers: Numbers) -> Variabl
     for title, design in designs.items():
         boundary = design.result.boundary
         # An alternative with another likelihood may have estimates where the main design has counts.
-        if boundary and boundary.outcome == main.outcome and (boundary.by_control is None) == (main.by_control is None):
+        if boundary and boundary.outcome == main.outcome and (boundary.rows is None) == (main.rows is None):
             comparable[title] = _Succeeding(design.trial, boundary)
     shared = {
         "counts": isinstance(main, CountBoundary),
         "noun": words.outcome_noun(designs[MAIN].trial.analysis.arms[0].sampling.group_likelihood),
     }
-    if main.by_control is None:
+    if main.rows is None:
         return shared | _one_group(comparable, numbers)
     return shared | _two_groups(comparable, numbers)
