@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import sympy as sp
 
+from borrowspec.analysis.baseline import interval_result
 from borrowspec.analysis.conflict import KnownTails, component_tails, mixed_tails, predictive_tails
 from borrowspec.analysis.samples import data_by_name
 from borrowspec.analysis.summaries import summarise
@@ -15,6 +16,7 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.sizes.methods import effective_sizes, has_light_tails, has_unit_of_size
 from borrowspec.quadrature.transforms import to_working
+from borrowspec.results.baseline import IntervalResult
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import (
     ArmResult,
@@ -41,11 +43,12 @@ def _weights(posterior: ArmPosterior, members: Sequence[int]) -> ComponentWeight
         logs[formulas.REST_PREDICTIVE] = posterior.log_predictive(rest)
         log_factor = evaluate_in_logs(formulas.BAYES_FACTOR, logs)
         log_odds = evaluate_in_logs(formulas.POSTERIOR_ODDS, logs)
+    log_predictive = logs[formulas.PREDICTIVE] if posterior.log_likelihood.has_predictive else np.nan
     return ComponentWeights(
         prior_weight=number(np.exp(logs[formulas.WEIGHT])),
         posterior_weight=number(np.exp(posterior.log_weight(members))),
-        predictive=number(np.exp(logs[formulas.PREDICTIVE])),
-        log_predictive=number(logs[formulas.PREDICTIVE]),
+        predictive=number(np.exp(log_predictive)),
+        log_predictive=number(log_predictive),
         bayes_factor=number(np.exp(log_factor)),
         log_bayes_factor=number(log_factor),
         posterior_odds=number(np.exp(log_odds)),
@@ -83,6 +86,32 @@ def _hyperparameter(posterior: ArmPosterior, symbol: sp.Symbol, level: float, no
     return HyperparameterResult(**vars(summary), threshold=_threshold(posterior, symbol))
 
 
+def _hyperparameters(posterior: ArmPosterior, level: float, notes: Notes) -> dict[str, HyperparameterResult]:
+    used = [symbol for symbol in posterior.reduced.arm.hyperparameters if posterior.users(symbol)]
+    return {symbol.name: _hyperparameter(posterior, symbol, level, notes) for symbol in used}
+
+
+def _baseline(
+    arm: ArmModel, posterior: ArmPosterior, level: float, notes: Notes, full: bool
+) -> tuple[tuple[IntervalResult, ...], dict[str, HyperparameterResult]]:
+    """The intervals of any baseline hazard, which need `full`, and the hyperparameters of their priors."""
+    if arm.baseline is None:
+        return (), {}
+    if not posterior.log_likelihood.has_predictive:
+        notes.add("no_predictive", kind="baseline" if arm.baseline.priors else "partial")
+    intervals = []
+    hyperparameters: dict[str, HyperparameterResult] = {}
+    for index in range(len(arm.baseline.priors)):
+        hazard = arm.baseline.hazard(index, posterior)
+        if hazard is None:
+            notes.add("no_adjusted_baseline")
+        else:
+            hyperparameters |= _hyperparameters(hazard, level, notes)
+        if full:
+            intervals.append(interval_result(arm.baseline, index, posterior, hazard, level, notes))
+    return tuple(intervals), hyperparameters
+
+
 def _posterior_sizes(arm: ArmModel, posterior: ArmPosterior, label: DistributionLabel, notes: Notes) -> EffectiveSizes:
     if not has_unit_of_size(arm.sampling):
         # The prior's diagnostic says so, once for the whole model.
@@ -108,16 +137,17 @@ def arm_result(
         notes.add("improper_prior", kind="summary", arm=label.arm)
     summary = summarise(posterior.density, level, label, notes)
     components = {name: _component(posterior, name, tails, level, notes) for name in arm.reduced.by_name}
-    used = [symbol for symbol in arm.reduced.arm.hyperparameters if posterior.users(symbol)]
-    hyperparameters = {symbol.name: _hyperparameter(posterior, symbol, level, notes) for symbol in used}
+    intervals, of_baseline = _baseline(arm, posterior, level, notes, full)
+    hyperparameters = _hyperparameters(posterior, level, notes) | of_baseline
     sizes = _posterior_sizes(arm, posterior, label, notes) if full else None
     unused = arm.settings.keys() - set(arm.sampling.likelihood.data_symbols)
     return ArmResult(
         data=data_by_name({symbol: value for symbol, value in posterior.data.items() if symbol not in unused}),
         posterior=PosteriorSummary(**vars(summary), ess=sizes),
-        log_predictive=number(posterior.log_predictive()),
+        log_predictive=number(posterior.log_predictive()) if posterior.log_likelihood.has_predictive else None,
         conflict=mixed_tails(posterior, tails, posterior.everything),
         components=components,
         hyperparameters=hyperparameters,
+        baseline=intervals,
         posterior_predictive=_posterior_predictive(posterior, notes) if full else None,
     )

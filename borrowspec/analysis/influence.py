@@ -9,10 +9,10 @@ import numpy as np
 from borrowspec.analysis.hyperpriors import hyperprior
 from borrowspec.analysis.link_weights import link_hyperparameters, link_results
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
-from borrowspec.analysis.roles import not_historical, spikes, with_role
+from borrowspec.analysis.roles import borrows, not_historical, spikes, with_role
 from borrowspec.analysis.samples import standard_error, total_amount
 from borrowspec.analysis.verdicts import verdict_on
-from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY
@@ -76,18 +76,18 @@ def _same_likelihood(first: ArmModel, second: ArmModel) -> bool:
     return first.sampling.declared is second.sampling.declared and same_covariates
 
 
-def _prior_definition(arm: ArmModel) -> tuple[object, ...]:
-    """All that defines an arm's prior, for comparison: its components, and what each symbol in them stands for."""
-    reduced = arm.reduced
-    meanings = {**reduced.hyperpriors, **arm.constants}
+def _prior_definition(reduced: ReducedArm, constants: Values) -> tuple[object, ...]:
+    """All that defines an arm's priors, for comparison: its components, and what each symbol in them stands for."""
+    meanings = {**reduced.hyperpriors, **constants}
     components = [(component.weight, component.distribution) for component in reduced.components]
-    return components, {symbol: meaning for symbol, meaning in meanings.items() if symbol in reduced.used_symbols}
+    used = {symbol: meaning for symbol, meaning in meanings.items() if symbol in reduced.used_symbols}
+    return components, used, [_prior_definition(hazard, constants) for hazard in reduced.hazards]
 
 
 def _after_same_data(other: ArmModel, posterior: ArmPosterior) -> ArmPosterior:
     """Another model of the same arm, after the data of this posterior."""
     data = posterior.data
-    if not other.planned.keys() <= data.keys():
+    if not other.baseline and not other.planned.keys() <= data.keys():
         data = {**other.planned, **data}
     return other.posterior(data, posterior.size)
 
@@ -175,20 +175,24 @@ class Influence:
         return [
             index
             for index, (arm, other) in enumerate(zip(self.trial.arms, self.comparator.trial.arms, strict=False))
-            if _same_likelihood(arm, other) and _prior_definition(arm) != _prior_definition(other)
+            if _same_likelihood(arm, other)
+            and _prior_definition(arm.reduced, arm.constants) != _prior_definition(other.reduced, other.constants)
         ]
 
     @cached_property
     def borrowers(self) -> list[int]:
         """The arms that are compared, or have a historical component."""
-        return [i for i, arm in enumerate(self.trial.reduced) if with_role(arm, "historical") or i in self.compared]
+        return [i for i, arm in enumerate(self.trial.reduced) if borrows(arm) or i in self.compared]
 
     def _without(self, index: int, posterior: ArmPosterior) -> Density | None:
         """The comparator's posterior in this arm after the same data. None if the arm is not compared."""
         if self.comparator is None or index not in self.compared:
             return None
         other = self.comparator.trial.arms[index]
-        if other.reduced.arm is posterior.reduced.arm and not other.reduced.maximised:
+        is_same_model = (
+            other.reduced.arm is posterior.reduced.arm and other.reduced.hazards == posterior.reduced.hazards
+        )
+        if is_same_model and not other.reduced.maximised:
             # The comparator is the protective components, whose posteriors are already there.
             return posterior.component(with_role(posterior.reduced, "protective"))
         return _after_same_data(other, posterior).density
@@ -306,7 +310,7 @@ class Influence:
     def _arm_influence(self, index: int, notes: Notes) -> ArmInfluence:
         sweep = OutcomeSweep(self.trial, index)
         result = ArmInfluence(plausible=None, links=(), is_compared=index in self.compared)
-        if sweep.is_empty:
+        if sweep.arm.baseline or sweep.is_empty:
             return result
         if sweep.prior.is_improper:
             notes.add("improper_prior", kind="plausible")

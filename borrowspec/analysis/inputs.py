@@ -30,9 +30,13 @@ def independent_priors(arm: Arm) -> Iterator[tuple[DistributionLabel, Prior]]:
         yield DistributionLabel("prior", "intercept"), arm.sampling.intercept
     for name, prior in arm.sampling.covariates.items():
         yield DistributionLabel("prior", "coefficient", name), prior
-    for symbol, hyperparameter in arm.hyperparameters.items():
-        if hyperparameter.prior:
-            yield DistributionLabel("prior", "hyperparameter", symbol.name), hyperparameter.prior
+    for hazard in arm.hazards:
+        # The intervals rest on different follow-up of one source, so they count as one part.
+        yield DistributionLabel("prior", "baseline"), hazard.prior
+    for part in (arm, *arm.hazards):
+        for symbol, hyperparameter in part.hyperparameters.items():
+            if hyperparameter.prior:
+                yield DistributionLabel("prior", "hyperparameter", symbol.name), hyperparameter.prior
 
 
 def _structure(trial: Trial, structure: Structure) -> StructureInputs:
@@ -91,6 +95,7 @@ def _stated_expressions(analysis: Analysis) -> Iterator[sp.Expr]:
     yield from _expressions_in([analysis.parameter, events])
     for arm in analysis.arms:
         yield from _expressions_in([arm.prior, arm.sampling.intercept, arm.sampling.covariates, arm.hyperparameters])
+        yield from _expressions_in([[hazard.prior, hazard.hyperparameters] for hazard in arm.hazards])
     if analysis.design:
         for priors in analysis.design.priors.values():
             written = [prior.arm for prior in priors.values() if not prior.is_analysis_prior]

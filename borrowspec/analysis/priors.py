@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from borrowspec.analysis.baseline import ends_of, hazard_label
 from borrowspec.analysis.history import meta_analysis_result
 from borrowspec.analysis.questions import derived_summaries, named_probabilities, ratio_summary
 from borrowspec.analysis.summaries import summarise_if_possible
@@ -11,14 +12,14 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.sizes.methods import effective_sizes
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
-from borrowspec.results.priors import ArmBeforeData, PriorComponentResult, PriorResult, PriorSummary
+from borrowspec.results.priors import ArmBeforeData, IntervalPrior, PriorComponentResult, PriorResult, PriorSummary
 from borrowspec.results.serialise import number
 from borrowspec.results.summaries import EffectiveSizes, Summary
 
 
-def _component(prior: ArmPrior, name: str, level: float, notes: Notes) -> PriorComponentResult:
+def _component(prior: ArmPrior, name: str, arm: str, level: float, notes: Notes) -> PriorComponentResult:
     members = prior.reduced.by_name[name]
-    label = DistributionLabel("prior", "component", name, prior.reduced.arm.name)
+    label = DistributionLabel("prior", "component", name, arm)
     weight = number(np.exp(prior.log_weight(members)))
     summary = summarise_if_possible(prior.component(members), level, label, notes)
     return PriorComponentResult(weight=weight, **vars(summary))
@@ -32,10 +33,13 @@ def _arm_prior(arm: ArmModel, level: float, notes: Notes) -> PriorSummary | None
     prior = arm.prior
     if prior is None:
         return None
-    label = DistributionLabel("prior", arm=arm.reduced.arm.name)
+    return _summary(arm, prior, DistributionLabel("prior", arm=arm.reduced.arm.name), level, notes)
+
+
+def _summary(arm: ArmModel, prior: ArmPrior, label: DistributionLabel, level: float, notes: Notes) -> PriorSummary:
     summary = summarise_if_possible(prior.density, level, label, notes)
     sizes = effective_sizes(prior.density, arm, label, notes)
-    components = {name: _component(prior, name, level, notes) for name in arm.reduced.by_name}
+    components = {name: _component(prior, name, label.arm, level, notes) for name in arm.reduced.by_name}
     meta_analyses = tuple(
         meta_analysis_result(component, predictive, prior.values, level, notes)
         for component, predictive in arm.evaluator.meta_analyses(arm.reduced.components, prior.values)
@@ -47,6 +51,21 @@ def _arm_prior(arm: ArmModel, level: float, notes: Notes) -> PriorSummary | None
         heterogeneity=meta_analyses[0].heterogeneity if meta_analyses else None,
         meta_analyses=meta_analyses,
     )
+
+
+def _baseline_priors(arm: ArmModel, level: float, notes: Notes) -> tuple[IntervalPrior, ...]:
+    """Those of the intervals of any baseline hazard. A prior that several intervals take is summarised once."""
+    if arm.baseline is None:
+        return ()
+    summaries: dict[ArmPrior, PriorSummary] = {}
+    intervals = []
+    for index, prior in enumerate(arm.baseline.priors):
+        if prior.is_improper:
+            summaries[prior] = PriorSummary(ess=EffectiveSizes())
+        elif prior not in summaries:
+            summaries[prior] = _summary(arm.hazards[prior.reduced], prior, hazard_label("prior", index), level, notes)
+        intervals.append(IntervalPrior(**vars(ends_of(arm.baseline, index)), prior=summaries[prior]))
+    return tuple(intervals)
 
 
 def _with_answers(trial: Trial, summary: Summary, notes: Notes) -> PriorResult:
@@ -86,4 +105,4 @@ def prior_results(trial: Trial, notes: Notes) -> tuple[PriorResult | None, dict[
         return _contrast_prior(trial, notes), {name: ArmBeforeData(prior) for name, prior in arms.items()}
     only = arms[""]
     prior = None if only is None else _with_answers(trial, only, notes)
-    return prior, {"": ArmBeforeData(prior)}
+    return prior, {"": ArmBeforeData(prior, _baseline_priors(trial.arms[0], trial.level, notes))}

@@ -8,6 +8,11 @@ def with_role(arm: ReducedArm, role: str | None) -> list[int]:
     return [i for i, component in enumerate(arm.components) if component.role == role]
 
 
+def borrows(arm: ReducedArm) -> bool:
+    """Whether its prior, or that of any baseline hazard, has a historical component."""
+    return any(with_role(part, "historical") for part in (arm, *arm.hazards))
+
+
 def not_historical(arm: ReducedArm) -> list[int]:
     return [i for i, component in enumerate(arm.components) if component.role != "historical"]
 

@@ -25,6 +25,10 @@ def formulas_of(reduced: ReducedArm) -> Iterator[sp.Expr]:
             yield node.family.density
     for bounds in graph.maximised.values():
         yield from bounds
+    for hazard in dict.fromkeys(reduced.hazards):
+        yield from formulas_of(hazard)
+    if reduced.arm.sampling.baseline:
+        yield from reduced.arm.sampling.baseline.cuts
 
 
 def expressions_of(node: Node) -> Iterator[sp.Expr]:

@@ -25,9 +25,11 @@ from borrowspec.graph.nodes import (
     Truncated,
     Weighted,
 )
+from borrowspec.graph.survival import BaselineGraph, IntervalGraph
 from borrowspec.likelihoods.groups import ARMS, CONTRASTS, INTERCEPT, Group
+from borrowspec.likelihoods.proportional_hazards import hazard_symbol
 from borrowspec.spec import tree
-from borrowspec.spec.plan import Analysis, Arm, Patients
+from borrowspec.spec.plan import Analysis, Arm, Baseline, Patients
 
 ARM_PARAMETERS = {arm: real(rf"\theta_{{\mathrm{{{arm[0].upper()}}}}}") for arm in ARMS}
 """With two arms, each one's parameter in the estimands."""
@@ -59,7 +61,9 @@ class ArmGraph:
     statistics: Mapping[sp.Symbol, sp.Expr]
     """Those of the groups' data that are computed from what was observed, as a sample log odds ratio is."""
     nuisance: Mapping[sp.Symbol, Node]
-    """The other variables of the likelihood, with their priors: the intercept, then each covariate's coefficient."""
+    """The other variables of the likelihood, with their priors: any intercept, then each covariate's coefficient."""
+    baseline: BaselineGraph | None = None
+    """Under proportional hazards it holds the data, and `groups` are only each arm's totals."""
 
     @property
     def coefficients(self) -> list[sp.Symbol]:
@@ -72,6 +76,8 @@ class ArmGraph:
 
     def likelihood(self, patients: Patients | None = None) -> Node:
         """The likelihood of X, with the nuisance variables integrated out. With covariates it needs the `patients`."""
+        if self.baseline:
+            return _integrated_out(self.nuisance, self.baseline.likelihood(patients, self.coefficients))
         if patients is None:
             terms = [observed(group) for group in self.groups]
         else:
@@ -148,14 +154,24 @@ def node_of(prior: tree.Prior, scale: Scale = IDENTITY) -> Node:
     return Declared(node, prior.at, prior.role)
 
 
+def _baseline_graph(baseline: Baseline) -> BaselineGraph:
+    ends = (sp.S.Zero, *baseline.cuts, sp.oo)
+    priors = {hazard: arm_graph(hazard) for hazard in dict.fromkeys(baseline.hazards)}
+    intervals = (
+        IntervalGraph(ends[index], ends[index + 1], hazard_symbol(index + 1), priors[hazard], baseline.groups[index])
+        for index, hazard in enumerate(baseline.hazards)
+    )
+    return BaselineGraph(tuple(intervals))
+
+
 def arm_graph(arm: Arm) -> ArmGraph:
     sampling, scale = arm.sampling, arm.sampling.scale
     groups, statistics, nuisance = sampling.groups, {}, {}
     if sampling.intercept:
         nuisance[INTERCEPT] = node_of(sampling.intercept)
-        for number, prior in enumerate(sampling.covariates.values(), 1):
-            nuisance[real(rf"\gamma_{{{number}}}")] = node_of(prior)
-    elif sampling.regression:
+    for number, prior in enumerate(sampling.covariates.values(), 1):
+        nuisance[real(rf"\gamma_{{{number}}}")] = node_of(prior)
+    if sampling.regression and sampling.is_approximate:
         groups, statistics = (Group(sampling.regression.approximation),), dict(sampling.regression.statistics)
     hyperparameters = arm.hyperparameters.values()
     return ArmGraph(
@@ -168,6 +184,7 @@ def arm_graph(arm: Arm) -> ArmGraph:
         groups=groups,
         statistics=statistics,
         nuisance=nuisance,
+        baseline=_baseline_graph(sampling.baseline) if sampling.baseline else None,
     )
 
 

@@ -16,6 +16,7 @@ from borrowspec.graph.components import Component, Flattener, Mass
 from borrowspec.graph.model import ArmGraph, Moment, arm_graph
 from borrowspec.graph.nodes import Member, Node, Point, Weighted
 from borrowspec.likelihoods.conjugate import ConjugateRule
+from borrowspec.likelihoods.groups import INTERCEPT
 from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import UNBOUNDED, Bounds, DeclaredDistribution
 
@@ -49,6 +50,20 @@ class ReducedArm:
     """The formulas and truncated members, which must be checked to have a finite, positive mass."""
     covariates: Mapping[str, tuple[Weighted, ...]] = field(default_factory=dict)
     """The prior of each covariate's coefficient."""
+    hazards: tuple["ReducedArm", ...] = ()
+    """The prior of the hazard in each interval of a baseline. Intervals with one prior may have the same object."""
+
+    @property
+    def is_integrated(self) -> bool:
+        """Whether its likelihood is that of an exact regression, which has no conjugate prior."""
+        return bool(self.intercept or self.graph.baseline)
+
+    @cached_property
+    def baseline_symbols(self) -> frozenset[sp.Symbol]:
+        """Every symbol that the cuts of any baseline, and the priors of its hazards, depend on."""
+        baseline = self.arm.sampling.baseline
+        cuts = sp.Tuple(*baseline.cuts).free_symbols if baseline else set()
+        return frozenset(cuts).union(*(hazard.used_symbols for hazard in self.hazards))
 
     @property
     def maximised(self) -> Mapping[sp.Symbol, Bounds]:
@@ -102,14 +117,14 @@ class ReducedArm:
 
     def rule_for(self, distribution: Node) -> ConjugateRule | None:
         """The conjugate rule that updates this distribution, if there is one."""
-        if self.intercept or not isinstance(distribution, Member) or distribution.cut != UNBOUNDED:
+        if self.is_integrated or not isinstance(distribution, Member) or distribution.cut != UNBOUNDED:
             return None
         rule = self.arm.sampling.likelihood.conjugate
         return rule if rule and distribution.family is rule.family else None
 
     def route(self, component: Component) -> str:
         """`conjugate`, `conditional` (conjugate given its hyperparameters) or `integral`."""
-        is_plain_point = isinstance(component.distribution, Point) and not self.intercept
+        is_plain_point = isinstance(component.distribution, Point) and not self.is_integrated
         if self.rule_for(component.distribution) is None and not is_plain_point:
             return "integral"
         cases = self.cases[self.components.index(component)]
@@ -164,9 +179,12 @@ def reduce_arm(arm: Arm) -> ReducedArm:
     components = flattener.components(graph.prior, graph.scale)
     if len(components) > MAX_COMPONENTS:
         raise refusal(arm.prior.at, f"too many components once spikes are split: the limit is {MAX_COMPONENTS:,}")
-    intercept, *coefficients = [flattener.parts(prior) for prior in graph.nuisance.values()] or [()]
+    nuisance = {symbol: flattener.parts(prior) for symbol, prior in graph.nuisance.items()}
+    coefficients = [nuisance[symbol] for symbol in graph.coefficients]
     if coefficients:
-        _check_coefficients(arm, [intercept, *coefficients])
+        _check_coefficients(arm, list(nuisance.values()))
+    hazards = {hazard: reduce_arm(hazard) for hazard in arm.hazards}
+    baseline = arm.sampling.baseline
     return ReducedArm(
         arm=arm,
         graph=graph,
@@ -174,7 +192,8 @@ def reduce_arm(arm: Arm) -> ReducedArm:
         cases=tuple(cases_of(component, hyperpriors, graph.scale) for component in components),
         hyperpriors=hyperpriors,
         definitions=_ordered({**flattener.masses, **moments}),
-        intercept=intercept,
+        intercept=nuisance.get(INTERCEPT, ()),
         unnormalised=flattener.unnormalised,
         covariates=dict(zip(arm.sampling.covariates, coefficients, strict=True)),
+        hazards=tuple(hazards[hazard] for hazard in baseline.hazards) if baseline else (),
     )

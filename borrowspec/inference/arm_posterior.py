@@ -18,7 +18,7 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import mix
 from borrowspec.inference.hyperparameters.nested import scale_of
 from borrowspec.inference.improper import ImproperUpdate
-from borrowspec.inference.likelihoods import LogLikelihood
+from borrowspec.inference.likelihoods import LogLikelihood, MarginalLikelihood
 from borrowspec.inference.regression.likelihood import AdjustedLikelihood, InexactPosterior
 
 
@@ -41,7 +41,8 @@ class ArmPosterior:
             self.components.append(updates)
 
     def _update(self, case: CasePrior) -> CaseUpdate:
-        rule = self.reduced.rule_for(case.case.distribution)
+        is_integral = isinstance(self.log_likelihood, MarginalLikelihood)
+        rule = None if is_integral else self.reduced.rule_for(case.case.distribution)
         if self.prior.is_improper:
             return ImproperUpdate(case, rule, self.log_likelihood, self.data, self.reduced.arm.prior.at)
         return CaseUpdate(case, rule, self.log_likelihood, self.data)

@@ -20,10 +20,20 @@ from borrowspec.inference.cases import agree
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood, Sample, TwoGroups
 from borrowspec.inference.priors import Evaluator
+from borrowspec.inference.regression.joint import JointOf
 from borrowspec.inference.regression.likelihood import AdjustedLikelihood, WithPatients, lattices
+from borrowspec.inference.regression.logistic import LogisticJoint
+from borrowspec.inference.survival.baseline import BaselineModel, WithRiskSets
 from borrowspec.quadrature.maximum import maximise
 from borrowspec.quadrature.turns import turning_points
 from borrowspec.spec.covariates import NEEDS_PATIENTS
+
+
+def _rows_of(data: Values, rows: Array) -> Values:
+    """A new batch, of these rows. A table of patients serves every row."""
+    if isinstance(data, WithRiskSets):
+        return WithRiskSets(take(data, rows), data.risk_sets.at(rows))
+    return data if isinstance(data, WithPatients) else take(data, rows)
 
 
 class ArmModel:
@@ -76,30 +86,55 @@ class ArmModel:
         """The prior of a regression's intercept."""
         return self.evaluator.mixture(self.reduced.intercept, IDENTITY, self.defined_constants)
 
-    def log_likelihood(self, data: Values, size: int, prior: ArmPrior | None = None) -> LogLikelihood:
-        """Of a batch of data. With covariates, it is made accurate where the posterior under `prior` lies."""
-        if self.reduced.covariates:
-            if not isinstance(data, WithPatients):
-                raise refusal(self.sampling.at, f"{NEEDS_PATIENTS}; give a table of 'patients'")
-            priors = [self.reduced.intercept, *self.reduced.covariates.values()]
-            parts = lattices(data.patients, priors, self.defined_constants, self.evaluator)
-            treatment = Sample.of_group(self.sampling.groups[0], data, size)
-            return AdjustedLikelihood(parts, prior.density if prior and not prior.is_improper else None, treatment)
+    @cached_property
+    def baseline(self) -> BaselineModel | None:
+        """Under proportional hazards. It is the original's if no constant of it differs."""
+        if self.sampling.baseline is None:
+            return None
+        if self.original and agree(self.reduced.baseline_symbols, self.constants, self.original.constants):
+            return self.original.baseline
+        like = self.original.baseline if self.original else None
+        return BaselineModel(self.reduced, self.constants, 1, self.evaluator, like)
+
+    @cached_property
+    def hazards(self) -> dict[ReducedArm, "ArmModel"]:
+        """The hazards of any baseline, each as an arm without data. Intervals that take one prior have one entry."""
+        return {hazard: ArmModel(hazard, self.constants, self.evaluator) for hazard in self.reduced.hazards}
+
+    def _unadjusted(self, data: Values, size: int) -> LogLikelihood:
+        """The likelihood without regard to any covariates."""
+        if self.baseline:
+            return self.baseline.log_likelihood(data, size)
         if self.reduced.intercept:
             return TwoGroups(self.sampling.groups, self.intercept, data, size)
         return Sample(self.sampling.likelihood, data, size)
+
+    def log_likelihood(self, data: Values, size: int, prior: ArmPrior | None = None) -> LogLikelihood:
+        """Of a batch of data. With covariates, it is made accurate where the posterior under `prior` lies."""
+        if not self.reduced.covariates:
+            return self._unadjusted(data, size)
+        if not isinstance(data, WithPatients):
+            raise refusal(self.sampling.at, f"{NEEDS_PATIENTS}; give a table of 'patients'")
+        unadjusted = self._unadjusted(data, size)
+        joint_of: JointOf = self.baseline.joint if self.baseline else LogisticJoint
+        priors = list(filter(None, [self.reduced.intercept, *self.reduced.covariates.values()]))
+        parts = lattices(joint_of, data.patients, priors, self.defined_constants, self.evaluator)
+        return AdjustedLikelihood(parts, prior.density if prior and not prior.is_improper else None, unadjusted)
 
     def posterior(self, data: Values, size: int = 1, keep: bool = False) -> ArmPosterior:
         """`data` hold each group's outcome and size, as floats or arrays of `size` floats.
 
         With `keep`, the result is remembered, for this arm and for those that have it as their original.
         """
-        if self.settings:
+        if self.baseline:
+            data = self.baseline.completed(data)
+        elif self.settings:
             # The data may come from another model of the same arm, or from other constants.
             data = {**data, **self.settings}
-        if not keep or self.reduced.covariates:
+        if not keep or self.reduced.covariates or isinstance(data, WithRiskSets):
             return self._posterior(data, size, None)
-        key = size, frozenset((symbol, np.asarray(value, float).tobytes()) for symbol, value in data.items())
+        numbers = frozenset((symbol, np.asarray(value, float).tobytes()) for symbol, value in data.items())
+        key = size, numbers, data.patients if isinstance(data, WithPatients) else None
         if self.original:
             return self._posterior(data, size, self.original._kept.get(key))
         if key not in self._kept:
@@ -115,7 +150,8 @@ class ArmModel:
         if prior is None:
             values = {**self.constants, **data, **self._maximised(data, size)}
             prior = ArmPrior(self.reduced, values, size, self.evaluator, like.prior if like else None)
-        if like and agree(symbols_of(self.reduced.intercept), prior.values, like.prior.values):
+        in_likelihood = symbols_of(self.reduced.intercept) | self.reduced.baseline_symbols
+        if like and agree(in_likelihood, prior.values, like.prior.values):
             return ArmPosterior(prior, like.log_likelihood, data, like)
         return ArmPosterior(prior, self.log_likelihood(data, size, prior), data)
 
@@ -139,7 +175,7 @@ class ArmModel:
             return {}
 
         def log_terms(rows: Array, point: Values) -> Array:
-            chosen = data if isinstance(data, WithPatients) else take(data, rows)
+            chosen = _rows_of(data, rows)
             prior = ArmPrior(self.reduced, {**self.constants, **chosen, **point}, len(rows), self.evaluator)
             return ArmPosterior(prior, self.log_likelihood(chosen, len(rows)), chosen).log_joint
 

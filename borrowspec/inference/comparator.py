@@ -1,9 +1,11 @@
 """The same trial without borrowing, against which borrowing is measured."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from borrowspec.errors import listing
+from borrowspec.graph.components import Component
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.trial import Trial
 
@@ -17,29 +19,43 @@ class Comparator:
     """What it is, in words that follow "Without borrowing means"."""
 
 
-def _kept_words(arm: ReducedArm) -> str:
-    names = list(dict.fromkeys(f"'{component.name}'" for component in arm.components))
-    owner = f"the {arm.arm.name} arm's" if arm.arm.name else "the"
+def _kept_words(owner: str, components: Iterable[Component]) -> str:
+    names = list(dict.fromkeys(f"'{component.name}'" for component in components))
     noun = "components" if len(names) > 1 else "component"
     return f"{owner} protective {noun} {listing(names, 'and')} alone"
 
 
-def protective_alone(trial: Trial) -> Comparator | None:
-    """The trial with only the protective components of each prior.
+def _is_unprotected(arm: ReducedArm) -> bool:
+    roles = {component.role for component in arm.components}
+    return "historical" in roles and "protective" not in roles
 
-    None if no component is protective, or an arm that borrows has none: a role is never guessed.
+
+def _protective_part(arm: ReducedArm) -> ReducedArm:
+    """The same object, unless its prior has both protective components and others."""
+    protective = [i for i, component in enumerate(arm.components) if component.role == "protective"]
+    if not 0 < len(protective) < len(arm.components):
+        return arm
+    components = tuple(arm.components[i] for i in protective)
+    return replace(arm, components=components, cases=tuple(arm.cases[i] for i in protective))
+
+
+def protective_alone(trial: Trial) -> Comparator | None:
+    """The trial with only the protective components of each prior, those of a baseline hazard included.
+
+    None if no component is protective, or a prior that borrows has none: a role is never guessed.
     """
     arms, changes = [], []
     for arm in trial.reduced:
-        roles = [component.role for component in arm.components]
-        protective = [i for i, role in enumerate(roles) if role == "protective"]
-        if not protective and "historical" in roles:
+        if any(map(_is_unprotected, (arm, *arm.hazards))):
             return None
-        if 0 < len(protective) < len(roles):
-            components = tuple(arm.components[i] for i in protective)
-            arm = replace(arm, components=components, cases=tuple(arm.cases[i] for i in protective))
-            changes.append(_kept_words(arm))
-        arms.append(arm)
+        kept = _protective_part(arm)
+        if kept is not arm:
+            changes.append(_kept_words(f"the {arm.arm.name} arm's" if arm.arm.name else "the", kept.components))
+        hazards = {hazard: _protective_part(hazard) for hazard in arm.hazards}
+        if changed := [part for hazard, part in hazards.items() if part is not hazard]:
+            changes.append(_kept_words("the baseline's", chain.from_iterable(part.components for part in changed)))
+            kept = replace(kept, hazards=tuple(hazards[hazard] for hazard in arm.hazards))
+        arms.append(kept)
     if not changes:
         return None
     return Comparator(Trial(trial.analysis, trial.evaluator, arms), listing(changes, "and"))

@@ -12,7 +12,7 @@ from borrowspec.inference.cases import CasePrior, CaseUpdate
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.posteriors import Posterior
-from borrowspec.inference.likelihoods import LogLikelihood, TwoGroups
+from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
@@ -78,9 +78,8 @@ class ImproperUpdate(CaseUpdate):
         """Raises an error that names the data of the first such row, if there is one."""
         if not stays_improper.any():
             return
-        if isinstance(self.log_likelihood, TwoGroups):
-            data = "data whose treatment arm lacks an event or a non-event"
-        else:
+        data = self.log_likelihood.why_one_sided
+        if data is None:
             row = np.flatnonzero(stays_improper)[0]
             values = (f"{datum_name(symbol)} = {pick(x, row):g}" for symbol, x in self.data.items())
             data = f"data with {listing(values, 'and')}"

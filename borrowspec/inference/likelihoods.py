@@ -38,6 +38,8 @@ class LogLikelihood(ABC):
     """Whether, on the parameter's own scale, it falls off so fast that every posterior moment exists."""
     has_normal_tails = False
     """Whether it falls off as a normal density does, so that even exp(parameter) has every posterior moment."""
+    has_predictive = True
+    """False if it is known only up to a constant, so that it weighs components but gives no density of the data."""
 
     @abstractmethod
     def log(self, rows: Array, z: Array) -> Logs:
@@ -57,6 +59,11 @@ class LogLikelihood(ABC):
     def two_sided_rows(self) -> Array:
         """Whether each row is known to fall off on both sides of the working scale, as under a flat prior it must."""
         return np.zeros(self.size, bool)
+
+    @property
+    def why_one_sided(self) -> str | None:
+        """For a message, words for the data that are not two-sided. None if their numbers say it best."""
+        return None
 
     @property
     def is_two_sided(self) -> bool:
@@ -178,6 +185,10 @@ class TwoGroups(MarginalLikelihood):
     def two_sided_rows(self) -> Array:
         """The intercept's prior is proper, so the treatment group alone decides."""
         return self.treatment.two_sided_rows
+
+    @property
+    def why_one_sided(self) -> str:
+        return "data whose treatment arm lacks an event or a non-event"
 
     def _integral(self, rows: Array, effect: Array) -> Logs:
         peaks = self.treatment.focus[rows]

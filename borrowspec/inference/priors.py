@@ -24,6 +24,7 @@ from borrowspec.inference.densities.posteriors import cut_to
 from borrowspec.inference.hyperparameters.averaged import Averaged
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
+from borrowspec.inference.regression.joint import JointOf
 from borrowspec.inference.regression.lattice import Lattice
 from borrowspec.quadrature.transforms import SupportTransform
 from borrowspec.spec.plan import Patients
@@ -122,13 +123,15 @@ class Evaluator:
         heterogeneity = self.mixture(distribution.heterogeneity_parts, LOG, values)
         return MetaAnalyticDensity(Sample(likelihood, data, len(studies)), mean, heterogeneity)
 
-    def lattice(self, patients: Patients, priors: tuple[Node, ...], values: Values) -> Lattice:
-        """The likelihood of a table of patients, under one prior for the intercept and one for each covariate."""
+    def lattice(self, joint_of: JointOf, patients: Patients, priors: tuple[Node, ...], values: Values) -> Lattice:
+        """The likelihood of a table of patients, under one prior for any intercept and one for each covariate."""
         symbols = frozenset().union(*(prior.symbols for prior in priors))
-        return self._lattice(patients, priors, frozenset((symbol, values[symbol]) for symbol in symbols))
+        return self._lattice(joint_of, patients, priors, frozenset((symbol, values[symbol]) for symbol in symbols))
 
-    def _new_lattice(self, patients: Patients, priors: tuple[Node, ...], numbers: Numbers) -> Lattice:
-        return Lattice(patients, [self.density(prior, IDENTITY, dict(numbers), 1) for prior in priors])
+    def _new_lattice(
+        self, joint_of: JointOf, patients: Patients, priors: tuple[Node, ...], numbers: Numbers
+    ) -> Lattice:
+        return Lattice(joint_of, patients, [self.density(prior, IDENTITY, dict(numbers), 1) for prior in priors])
 
 
 def _drift(density: Density) -> Drift:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from borrowspec.spec.plan import Analysis, TruthPrior
 
 def _missing_moments(trial: Trial) -> Iterator[Problem]:
     """Each mean or sd that a structure needs of a prior that has none."""
-    for arm in trial.arms:
+    for arm in chain.from_iterable((arm, *arm.hazards.values()) for arm in trial.arms):
         for symbol, moment in arm.reduced.arm.moments.items():
             if np.isnan(arm.defined_constants.get(symbol, 0)):
                 message = f"the structure needs this prior's {moment.which}, which does not exist"
@@ -53,7 +54,7 @@ def _improper_posteriors(trial: Trial) -> Iterator[Problem]:
     """Each scenario, and the real data, that leave an improper prior's posterior improper."""
     for scenario in trial.analysis.scenarios.values():
         for arm, data in zip(trial.arms, trial.data(scenario), strict=True):
-            if not arm.reduced.may_be_improper:
+            if not any(part.may_be_improper for part in (arm.reduced, *arm.reduced.hazards)):
                 continue
             try:
                 _ = arm.posterior(data).density

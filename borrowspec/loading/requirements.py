@@ -198,6 +198,24 @@ def _scenario_data(analysis: Analysis, position: int, constants: Values) -> list
     return [_numbers(data, constants) for data in given]
 
 
+def _varying(analysis: Analysis, arm: Arm, constants: Values) -> list[Requirement]:
+    """The arm's requirements that rest on more than the constants."""
+    return [
+        requirement
+        for requirement in analysis.requirements
+        if requirement.arm == arm.name and not requirement.value.free_symbols <= constants.keys()
+    ]
+
+
+def _arm_failures(analysis: Analysis, checks: _ArmChecks, has_new_data: bool) -> Iterator[Problem]:
+    model = checks.model
+    if model is None or has_new_data or model.reduced.definitions:
+        yield from _independent(_checked(checks, _varying(analysis, checks.arm, checks.constants)), checks.constants)
+    if model:
+        for (distribution, scale), at in model.reduced.unnormalised.items():
+            yield from checks.improper(distribution, scale, at)
+
+
 def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Sequence[Values] = ()) -> Iterator[Problem]:
     """The requirements that fail, and the densities that cannot be normalised.
 
@@ -210,19 +228,13 @@ def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Seque
         yield from fixed
         return
     for i, arm in enumerate(analysis.arms):
-        varying = [
-            requirement
-            for requirement in analysis.requirements
-            if requirement.arm == arm.name and not requirement.value.free_symbols <= constants.keys()
-        ]
-        if not varying and not models:
+        if not models and not any(_varying(analysis, part, constants) for part in (arm, *arm.hazards)):
             continue
         observed = [*_scenario_data(analysis, i, constants), *extra[i : i + 1]]
         look_sizes = [_numbers(look.sizes[i], constants) for look in analysis.looks]
         model = models[i] if models else None
-        checks = _ArmChecks(arm, constants, PossibleData(observed, look_sizes), model)
-        if model is None or extra or model.reduced.definitions:
-            yield from _independent(_checked(checks, varying), constants)
-        if model:
-            for (distribution, scale), at in model.reduced.unnormalised.items():
-                yield from checks.improper(distribution, scale, at)
+        data = PossibleData(observed, look_sizes)
+        yield from _arm_failures(analysis, _ArmChecks(arm, constants, data, model), bool(extra))
+        of_hazards = {reduced.arm: hazard for reduced, hazard in model.hazards.items()} if model else {}
+        for hazard in arm.hazards:
+            yield from _arm_failures(analysis, _ArmChecks(hazard, constants, data, of_hazards.get(hazard)), False)

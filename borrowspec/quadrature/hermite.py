@@ -22,7 +22,7 @@ def _rule(order: int) -> tuple[Array, Array]:
     return nodes, np.log(weights) + nodes**2 / 2
 
 
-def _centred(integrand: Integrand, rows: Array, hints: NodeHints) -> tuple[Array, Array]:
+def centred(integrand: Integrand, rows: Array, hints: NodeHints) -> tuple[Array, Array]:
     """Moves each centre and width to those of a parabola through three points, until they roughly settle."""
     centre, width = hints.centre.copy(), hints.width.copy()
     moving = np.arange(len(rows))
@@ -44,7 +44,7 @@ def _centred(integrand: Integrand, rows: Array, hints: NodeHints) -> tuple[Array
 
 
 def _integrate_rows(integrand: Integrand, rows: Array, hints: NodeHints) -> Logs:
-    centre, width = _centred(integrand, rows, hints)
+    centre, width = centred(integrand, rows, hints)
     value, error = np.full(len(rows), np.nan), np.zeros(len(rows))
     unsettled = np.arange(len(rows))
     for order in _ORDERS:

@@ -25,10 +25,18 @@ class DistributionLabel(Result, kw_only=False):
 
     stage: PriorOrPosterior
     of: Literal[
-        "parameter", "contrast", "component", "derived", "hyperparameter", "heterogeneity", "intercept", "coefficient"
+        "parameter",
+        "contrast",
+        "component",
+        "derived",
+        "hyperparameter",
+        "heterogeneity",
+        "intercept",
+        "coefficient",
+        "baseline",
     ] = "parameter"
     name: str = ""
-    """Of the component, the derived quantity, the hyperparameter or the covariate."""
+    """Of the component, the derived quantity, the hyperparameter or the covariate; or an interval's number."""
     arm: str = ""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from borrowspec.results.baseline import IntervalEnds
 from borrowspec.results.result import Result
 from borrowspec.results.serialise import key_if, optional
 from borrowspec.results.summaries import EffectiveSizes, Judgement, RatioSummary, Summary
@@ -66,6 +67,13 @@ class PriorSummary(Summary):
     meta_analyses: tuple[MetaAnalysisResult, ...] = key_if("meta_analyses", default=())
 
 
+class IntervalPrior(IntervalEnds):
+    """One interval of a piecewise constant baseline hazard, before any data."""
+
+    prior: PriorSummary
+    """Of the control's hazard. Its sizes are in units of exposure."""
+
+
 class PriorResult(PriorSummary):
     """The prior of the parameter that is decided on, with its answers to the spec's questions."""
 
@@ -80,3 +88,4 @@ class ArmBeforeData(Result, kw_only=False):
 
     prior: PriorSummary | None
     """None if it depends on the current data."""
+    baseline: tuple[IntervalPrior, ...] = key_if("baseline", default=())

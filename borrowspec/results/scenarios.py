@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from borrowspec.results.baseline import IntervalResult
 from borrowspec.results.borrowing import ArmBorrowing, ScenarioBorrowing, WithoutBorrowing
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.inputs import LookInputs, TrialSize
@@ -108,6 +109,8 @@ class ArmResult(Result):
     """Under the prior."""
     components: Mapping[str, ComponentResult]
     hyperparameters: Mapping[str, HyperparameterResult]
+    baseline: tuple[IntervalResult, ...] = key_if("baseline", default=())
+    """Each interval of a piecewise constant baseline hazard. A sensitivity analysis leaves them out."""
     posterior_predictive: PredictiveTails | None = key_if("is_full")
     workings: ArmWorkings | None = optional()
     """None in a sensitivity analysis."""

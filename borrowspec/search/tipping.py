@@ -5,9 +5,12 @@ from functools import reduce
 
 import numpy as np
 
+from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.symbols import named
 from borrowspec.inference.trial import Trial
 from borrowspec.search.decisions import rules_for
+from borrowspec.search.formulas import dependent_constants
 from borrowspec.search.intervals import Intervals, intersect, positive_intervals
 from borrowspec.search.variation import Variation
 from borrowspec.spec.plan import Scenario
@@ -32,6 +35,9 @@ def tipping_points(trial: Trial, scenario: Scenario, name: str, low: float, high
     For a constant that must be whole, each is the first value with the new verdict. Raises AccuracyError if one could
     lie unseen.
     """
+    baseline = trial.arms[0].sampling.baseline
+    if baseline and any(cut.has(named(name), *dependent_constants(trial, name)) for cut in baseline.cuts):
+        raise AccuracyError("it moves a cut, and the posterior jumps wherever a cut passes an event")
     variation = Variation(trial, name, lambda varied: varied.posteriors_of(scenario), scenario)
     whole = trial.must_be_whole(name)
     axis = variation.axis(variation.edges(low, high, scenario.data), whole)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import sympy as sp
 
@@ -11,6 +12,7 @@ from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.expressions.symbols import N, named
 from borrowspec.likelihoods.groups import ARMS, CONTRASTS, Group, Regression, groups_of
 from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.spec.tables.reading import Reading
 from borrowspec.spec.tree import DeclaredMoment, Hyperparameter, Prior
 
@@ -35,6 +37,30 @@ class Requirement:
 
 
 @dataclass(frozen=True, eq=False)
+class Baseline:
+    """The control's hazard under proportional hazards: constant between cuts, or left out by the partial likelihood."""
+
+    regression: HazardRegression
+    cuts: tuple[sp.Expr, ...]
+    """The ends of all the intervals but the last. An event at a cut belongs to the interval that ends there."""
+    hazards: tuple["Arm", ...]
+    """For each interval, its hazard as the parameter of an arm without data. Empty for the partial likelihood.
+
+    Intervals that take the same prior, without a hyperparameter, have the same object. They are independent even so.
+    """
+    at: Location
+
+    @property
+    def is_partial(self) -> bool:
+        return not self.hazards
+
+    @cached_property
+    def groups(self) -> tuple[tuple[Group, Group], ...]:
+        """For each interval, the treatment's data and the control's."""
+        return tuple(self.regression.groups_in(index + 1) for index in range(len(self.hazards)))
+
+
+@dataclass(frozen=True, eq=False)
 class Sampling:
     """An arm's likelihood."""
 
@@ -53,6 +79,8 @@ class Sampling:
     """Each covariate's column, with the levels of a factor. All but the first have an entry in `covariates`."""
     settings: Values = field(default_factory=dict)
     """The formula of each of the likelihood's settings, by its symbol. They are the same at every size."""
+    baseline: Baseline | None = None
+    """Under proportional hazards, it stands in place of `intercept`."""
 
     @property
     def key(self) -> str:
@@ -91,7 +119,7 @@ class Sampling:
     @property
     def is_approximate(self) -> bool:
         """Whether a regression's counts are reduced to an estimate, which an empty cell leaves without a value."""
-        return self.regression is not None and self.intercept is None
+        return self.regression is not None and self.intercept is None and self.baseline is None
 
     @property
     def scale(self) -> Scale:
@@ -115,6 +143,11 @@ class Arm:
     """Each after those that its own prior uses."""
     moments: Mapping[sp.Symbol, DeclaredMoment]
 
+    @property
+    def hazards(self) -> tuple["Arm", ...]:
+        """Those of the intervals of any baseline, each once."""
+        return tuple(dict.fromkeys(self.sampling.baseline.hazards)) if self.sampling.baseline else ()
+
 
 @dataclass(frozen=True)
 class Patients:
@@ -125,6 +158,8 @@ class Patients:
     outcomes: tuple[int, ...]
     covariates: tuple[tuple[float, ...], ...]
     """In the order of the likelihood's `covariates`."""
+    times: tuple[float, ...] = ()
+    """Of survival data. An outcome of 1 is then an event at that time, and 0 a censoring."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,8 +49,8 @@ def _protected_arms(trial: Trial) -> Iterator[tuple[OutcomeSweep, list[int]]]:
     """The plausible outcomes of each arm that sets protective components against history, and those components."""
     for index, arm in enumerate(trial.reduced):
         protective = with_role(arm, "protective")
-        # With covariates, the precision of the data is unknown until they are in.
-        if protective and with_role(arm, "historical") and not arm.arm.sampling.covariates:
+        # With covariates or a baseline hazard, the precision of the data is unknown until they are in.
+        if protective and with_role(arm, "historical") and not (arm.covariates or arm.graph.baseline):
             sweep = OutcomeSweep(trial, index)
             if not sweep.is_empty:
                 yield sweep, protective

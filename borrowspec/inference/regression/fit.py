@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.regression.joint import JointDensity
+from borrowspec.inference.regression.joint import Averages, JointDensity
 
 _Z = np.linspace(-5, 5, 61)
 _W = np.exp(-(_Z**2) / 2) / np.exp(-(_Z**2) / 2).sum()
 """Nodes and weights for an average over the standard normal."""
-_SHARES, _VARIANCES = np.array([0.2522, 0.5852, 0.1626]), np.array([[0.9079], [0.5778], [0.3640]]) ** -2
-"""The logistic distribution as a mixture of normals, to 1e-4, whose averages over a normal have closed forms."""
 
 
 @dataclass(frozen=True)
@@ -40,17 +37,11 @@ class NormalFit:
 
     @cached_property
     def design(self) -> Array:
-        """How each patient's log odds move along each axis."""
-        ends = self.joint.coefficients(self.centre[:, None] + [-1e-4, 1e-4])
-        return np.asarray(self.joint.design * (ends[:, 1] - ends[:, 0]) / 2e-4)
+        return self.joint.design_at(self.centre)
 
     @cached_property
-    def _patients(self) -> Array:
-        """The average of each patient's term, of its slope, and of its bend."""
-        spread = np.sqrt(_VARIANCES + ((self.design @ self.root) ** 2).sum(1))
-        z = self.joint.log_odds(self.effect, self.joint.coefficients(self.centre)) / spread
-        tail, height = ndtr(-z), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-        return np.asarray(_SHARES @ [spread * (z * tail - height), tail, height / spread] * self.joint.counts)
+    def _patients(self) -> Averages:
+        return self.joint.averages(self.effect, self.centre, self.design, self.root)
 
     @cached_property
     def _priors(self) -> Array:
@@ -61,7 +52,7 @@ class NormalFit:
     def bound(self) -> float:
         """The variational lower bound on the log integral, up to a constant."""
         try:
-            return float(self._patients[0].sum() + (self._priors @ _W).sum() + np.log(np.diag(self.root)).sum())
+            return float(self._patients.value + (self._priors @ _W).sum() + np.log(np.diag(self.root)).sum())
         except np.linalg.LinAlgError:
             return -np.inf
 
@@ -69,8 +60,8 @@ class NormalFit:
         """After a natural-gradient step, which at full length is Newton's. Itself if no step helps."""
         # Stein's identities give a prior's derivatives from its values, even where it has a corner.
         priors = self._priors - (self._priors @ _W)[:, None]
-        gradient = self._patients[1] @ self.design + priors @ (_W * _Z) / self.sd
-        target = self.design.T * self._patients[2] @ self.design + np.diag(priors @ (_W * (1 - _Z**2)) / self.sd**2)
+        gradient = self._patients.gradient + priors @ (_W * _Z) / self.sd
+        target = self._patients.curvature + np.diag(priors @ (_W * (1 - _Z**2)) / self.sd**2)
         best = self
         for length in 0.5 ** np.arange(30):
             precision = self.precision + length * (target - self.precision)

@@ -1,48 +1,39 @@
 """A patient table's likelihood times the priors of the nuisance coefficients, at one treatment coefficient."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import sympy as sp
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.scales import LOGIT, on_scale
-from borrowspec.expressions.symbols import V, X
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.spec.plan import Patients
 
-LOG_PATIENT = on_scale(sp.log(X), LOGIT)
-"""The log probability of what happened to a patient, whose log odds of that is V."""
-
 ROW = np.zeros(1, np.intp)
-_CACHED = 40_000
-"""So many values at a time stay in the processor's cache."""
 
 
-class JointDensity:
-    """A logistic regression. `priors` are the intercept's, then each covariate's: each continuous, or a single value.
+class Averages(NamedTuple):
+    """Of a log likelihood over a normal distribution of the variables v: its value, gradient and downward bend."""
+
+    value: float
+    gradient: Array
+    curvature: Array
+
+
+class JointDensity(ABC):
+    """A regression on some `columns` (patients, coefficients). Each prior is continuous, or a single value.
 
     The coefficients with a continuous prior are the axes of the integral, each in the variable v of its prior.
     """
 
-    def __init__(self, patients: Patients, priors: Sequence[Density]) -> None:
-        table = np.array([patients.outcomes, patients.treated, np.ones(len(patients.treated)), *patients.covariates])
-        # Sorted and merged, so that the order of the rows changes no digit and equal patients cost as one.
-        table, counts = np.unique(table.T, axis=0, return_counts=True)
-        outcomes, treated, columns = table[:, 0], table[:, 1], table[:, 2:]
-        self.counts = counts.astype(float)
-        self.signs = 2 * outcomes - 1
-        """1 for an event and -1 for none: what turns the log odds of an event into those of what happened."""
+    def __init__(self, columns: Array, priors: Sequence[Density]) -> None:
         free = np.array([isinstance(prior, Continuous) for prior in priors])
         fixed = np.array([prior.atoms[0][0, 0] for prior in priors if not isinstance(prior, Continuous)])
         self.priors = [prior for prior in priors if isinstance(prior, Continuous)]
-        self.has_intercept = bool(free[0])
         self.columns = columns[:, free]
-        self.design = self.signs[:, None] * self.columns
-        self._treated = self.signs * treated
-        self._offset = self.signs * (columns[:, ~free] @ fixed)
+        self.offset = columns[:, ~free] @ fixed
+        """What the coefficients with a single value add to each patient's predictor."""
         self.dimension = len(self.priors)
 
     def coefficients(self, v: Array) -> Array:
@@ -56,48 +47,36 @@ class JointDensity:
             [prior.transformed_log_density(ROW, line).value for prior, line in zip(self.priors, v, strict=True)]
         )
 
-    def log_odds(self, effect: float, coefficients: Array) -> Array:
-        """The log odds of what happened to each patient."""
-        return np.asarray(self._offset + effect * self._treated + self.design @ coefficients)
+    def design_at(self, centre: Array) -> Array:
+        """How each patient's predictor moves along each axis."""
+        ends = self.coefficients(centre[:, None] + [-1e-4, 1e-4])
+        return np.asarray(self.columns * (ends[:, 1] - ends[:, 0]) / 2e-4)
 
-    @cached_property
-    def _centred(self) -> tuple[Array, Array]:
-        """The columns' medians, and the design without them and with a column for them. A 0/1 column stays exact."""
-        medians = np.sort(np.repeat(self.columns, self.counts.astype(int), 0), 0)[int(self.counts.sum()) // 2]
-        return medians, np.vstack([(self.design - self.signs[:, None] * medians).T, self.signs]).astype(np.float32)
+    @property
+    def is_log_concave(self) -> bool:
+        return all(prior.log_concave for prior in self.priors)
 
-    def log_joint(self, effect: float, centre: Array, v: Array, blur: Array | None = None) -> Array:
-        """Likelihood times priors at each column of `v`. `blur` flattens each term, as uncertain log odds do.
+    @property
+    @abstractmethod
+    def cost(self) -> int:
+        """The work at one node, in evaluations of a patient's logistic term."""
 
-        Single precision is four times as fast. It holds only changes from `centre`, of centred columns, and its
-        rounding differs from node to node, so it shows in the error estimate.
+    @abstractmethod
+    def averages(self, effect: float, centre: Array, design: Array, root: Array) -> Averages:
+        """Over the normal distribution with this centre and this square root of its covariance. They may be rough."""
+
+    @abstractmethod
+    def log_joint(self, effect: float, centre: Array, v: Array, others: Array | None = None) -> Array:
+        """Likelihood times priors at each column of `v`, which lie around `centre`.
+
+        `others` is a variance of each patient's predictor, over which the result may be roughly averaged.
         """
-        medians, design = self._centred
-        middle = self.coefficients(centre)
-        changes = (self.coefficients(v) - middle[:, None]).T
-        changes = np.clip(np.column_stack([changes, changes @ medians, np.ones(len(changes))]), -1e25, 1e25)
-        design, counts = np.vstack([design, self.log_odds(effect, middle)]), self.counts
-        if blur is not None:
-            design, counts = design / blur, counts * blur
-        changes, design, counts = (part.astype(np.float32) for part in (changes, design, counts))
-        step = max(8, _CACHED // len(counts))
-        sums = [
-            evaluate(LOG_PATIENT, {V: changes[i : i + step] @ design}) @ counts for i in range(0, len(changes), step)
-        ]
-        return np.asarray(np.concatenate(sums) + self.log_priors(v).sum(0))
 
-    @cached_property
+    @property
+    @abstractmethod
     def separating(self) -> dict[int, Array]:
         """For each coefficient that the data bound on one side only, the direction in which it is free to grow."""
-        directions = {}
-        axes = np.eye(self.dimension)
-        for j, column in enumerate(self.columns.T):
-            with_intercept = j > 0 and self.has_intercept and all(self.priors[k].transform.is_whole for k in (0, j))
-            for sign in (1, -1):
-                low = (sign * column)[self.signs < 0].max(initial=-np.inf)
-                high = (sign * column)[self.signs > 0].min(initial=np.inf)
-                if low <= 0 <= high:
-                    directions[j] = axes[j]
-                elif low <= high and with_intercept and np.isfinite(low + high):
-                    directions[j] = axes[j] - axes[0] * sign * (low + high) / 2
-        return directions
+
+
+JointOf = Callable[[Patients, Sequence[Density]], JointDensity]
+"""A kind of regression: from the patients and the priors of the coefficients to their joint density."""

@@ -13,7 +13,7 @@ from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.regression.fit import NormalFit, first_fit
-from borrowspec.inference.regression.joint import JointDensity
+from borrowspec.inference.regression.joint import JointOf
 from borrowspec.inference.regression.placement import Placement
 from borrowspec.inference.regression.rule import COPIES, nodes
 from borrowspec.spec.plan import Patients
@@ -34,10 +34,10 @@ _WINDOW, _BLEND = np.arange(-4, 5), 0.6
 class Lattice:
     """The log likelihood at knots of the effect, counted in ticks. No knot depends on what was asked before."""
 
-    def __init__(self, patients: Patients, priors: Sequence[Density]) -> None:
-        self.joint = JointDensity(patients, priors)
+    def __init__(self, joint_of: JointOf, patients: Patients, priors: Sequence[Density]) -> None:
+        self.joint = joint_of(patients, priors)
         weak = FamilyDensity.member(NORMAL, IDENTITY, 1, np.float64(0), np.float64(9))
-        whole = JointDensity(replace(patients, covariates=(*patients.covariates, patients.treated)), [*priors, weak])
+        whole = joint_of(replace(patients, covariates=(*patients.covariates, patients.treated)), [*priors, weak])
         fit = first_fit(whole).converged(200)
         self.centre, self.sd = float(fit.centre[-1]), float(fit.sd[-1])
         first = NormalFit(self.joint, self.centre, fit.centre[:-1], fit.precision[:-1, :-1])
@@ -46,7 +46,7 @@ class Lattice:
 
     def cost(self, thorough: bool) -> int:
         """The work for one point at one knot, in evaluations of a patient's term."""
-        rows, size = len(self.joint.counts), self.joint.dimension
+        rows, size = self.joint.cost, self.joint.dimension
         per_node = 3 * (rows + 40 * size + 100) if thorough else rows + 12 * size + 20
         return 2 * COPIES * per_node
 

@@ -1,4 +1,4 @@
-"""The covariate-adjusted logistic likelihood of the treatment coefficient, with every other coefficient integrated out.
+"""The covariate-adjusted likelihood of the treatment coefficient, with every other coefficient integrated out.
 
 Its error is far above that of the other integrals, so it is carried apart: `error` bounds what it can do to the
 posterior probability of any event, the weight of a component included.
@@ -25,7 +25,7 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.mixtures import MixtureDensity, components
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.priors import Evaluator
-from borrowspec.inference.regression.joint import ROW
+from borrowspec.inference.regression.joint import ROW, JointOf
 from borrowspec.inference.regression.lattice import COARSEST, FEWEST, KnotCurve, Lattice
 from borrowspec.inference.regression.rule import COPIES, COVERAGE
 from borrowspec.quadrature.hints import NodeHints
@@ -66,14 +66,15 @@ class InexactPosterior(MixtureDensity):
 
 
 def lattices(
-    patients: Patients, priors: Sequence[Sequence[Weighted]], values: Values, evaluator: Evaluator
+    joint_of: JointOf, patients: Patients, priors: Sequence[Sequence[Weighted]], values: Values, evaluator: Evaluator
 ) -> list[tuple[float, Lattice]]:
     """One lattice for each way to take a part of every coefficient's prior, with its log weight."""
     found = []
     for parts in product(*priors):
         log_weight = float(evaluate(log_of(prod(part.weight for part in parts)), values))
         if log_weight > -np.inf:
-            found.append((log_weight, evaluator.lattice(patients, tuple(part.distribution for part in parts), values)))
+            distributions = tuple(part.distribution for part in parts)
+            found.append((log_weight, evaluator.lattice(joint_of, patients, distributions, values)))
     return found
 
 
@@ -191,11 +192,14 @@ class AdjustedLikelihood(LogLikelihood):
 
     light = False
 
-    def __init__(self, parts: Sequence[tuple[float, Lattice]], prior: Density | None, treatment: LogLikelihood) -> None:
-        """`treatment` is the likelihood of the treatment group's counts."""
-        self.size, self._treatment = treatment.size, treatment
+    def __init__(
+        self, parts: Sequence[tuple[float, Lattice]], prior: Density | None, unadjusted: LogLikelihood
+    ) -> None:
+        """`unadjusted` is the likelihood of the same data without the covariates."""
+        self.size, self._unadjusted = unadjusted.size, unadjusted
+        self.has_predictive = unadjusted.has_predictive
         _, self._main = max(parts, key=lambda part: part[0])
-        self.concave = len(parts) == 1 and all(coefficient.log_concave for coefficient in self._main.joint.priors)
+        self.concave = len(parts) == 1 and self._main.joint.is_log_concave
         centre, width = self.focus.centre[:1], 3 * self.focus.width[:1]
         refinement = _refined(parts, prior or FamilyDensity.member(NORMAL, IDENTITY, 1, centre, width**2), self.focus)
         self.error, self._curves, self._log_weights = refinement.error, refinement.curves, refinement.log_weights
@@ -217,8 +221,12 @@ class AdjustedLikelihood(LogLikelihood):
 
     @property
     def two_sided_rows(self) -> Array:
-        """The priors of the other coefficients are proper, so the treatment group alone decides."""
-        return self._treatment.two_sided_rows
+        """The priors of the other coefficients are proper, so the covariates make no difference."""
+        return self._unadjusted.two_sided_rows
+
+    @property
+    def why_one_sided(self) -> str | None:
+        return self._unadjusted.why_one_sided
 
     def _total(self, rows: Array, z: Array) -> Logs:
         return Logs(log_total(np.concatenate([curve(z, slice(1)) for curve in self._curves], -1) + self._log_weights))

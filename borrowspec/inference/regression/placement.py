@@ -137,10 +137,9 @@ class Placement:
         profiles = []
         squares = (fit.design @ axes) ** 2
         for axis, square in zip(axes.T, squares.T, strict=True):
-            # MacKay's approximation, for the average over the other axes.
-            blur = np.sqrt(1 + np.pi / 8 * np.maximum(squares.sum(1) - square, 0))
+            others = np.maximum(squares.sum(1) - square, 0)
             line = fit.centre[:, None] + axis[:, None] * np.append(_PROFILE, 0)
-            profiles.append(self.joint.log_joint(fit.effect, fit.centre, line, blur))
+            profiles.append(self.joint.log_joint(fit.effect, fit.centre, line, others))
         return _AxisMap(fit.centre, axes, profiles)
 
     @cached_property

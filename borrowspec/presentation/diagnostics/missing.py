@@ -70,6 +70,21 @@ def no_plausible_outcomes() -> str:
     return "An improper prior predicts no outcomes, so borrowing across them is not given."
 
 
+def no_partial_predictive() -> str:
+    return "The partial likelihood is no density of the data, so they have no predictive. It still weighs components."
+
+
+def no_baseline_predictive() -> str:
+    return "A prior of the baseline hazard is improper, so it has no summary, and the data have no predictive."
+
+
+def no_adjusted_baseline() -> str:
+    return (
+        "With covariates, the baseline is integrated out of the likelihood, but the posteriors of its hazards, "
+        "weights and hyperparameters are not computed."
+    )
+
+
 def no_unit_of_size(*, arm: str) -> str:
     where = f" for the {arm} arm" if arm else ""
     return f"No effective sample size is given{where}: the likelihood does not say what one patient contributes."
@@ -128,6 +143,9 @@ MESSAGES: Messages = {
     "beyond_float/odds": odds_beyond_float,
     "improper_prior/summary": improper_prior,
     "improper_prior/plausible": no_plausible_outcomes,
+    "no_predictive/partial": no_partial_predictive,
+    "no_predictive/baseline": no_baseline_predictive,
+    "no_adjusted_baseline": no_adjusted_baseline,
     "no_ess/likelihood": no_unit_of_size,
     "no_ess/method": no_size_by_method,
     "no_tipping_points": no_tipping_points,

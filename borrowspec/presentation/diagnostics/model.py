@@ -62,6 +62,8 @@ def _prior_words(prior: DistributionLabel) -> str:
     match prior.of:
         case "intercept":
             return "the intercept's prior"
+        case "baseline":
+            return "the baseline's prior"
         case "coefficient":
             return f"the prior of the coefficient of '{prior.name}'"
         case "hyperparameter":

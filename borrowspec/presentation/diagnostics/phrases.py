@@ -60,5 +60,7 @@ def distribution_words(label: DistributionLabel) -> str:
             return "the prior of the between-study sd"
         case "heterogeneity", "posterior":
             return "the between-study sd"
+        case "baseline", _:
+            return f"the {label.stage} of the baseline hazard in interval {label.name}"
         case _:
             return f"the {label.stage} of {label.name}"
