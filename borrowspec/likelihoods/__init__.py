@@ -11,8 +11,17 @@ from borrowspec.likelihoods.logistic import LOGISTIC
 from borrowspec.likelihoods.negative_binomial import NEGATIVE_BINOMIAL
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.likelihoods.poisson import POISSON
+from borrowspec.likelihoods.proportional_hazards import PROPORTIONAL_HAZARDS
 
 LIKELIHOODS: dict[str, Likelihood | Regression] = {
     likelihood.key: likelihood
-    for likelihood in (NORMAL_LIKELIHOOD, BINOMIAL, POISSON, LOGISTIC, NEGATIVE_BINOMIAL, EXPONENTIAL)
+    for likelihood in (
+        NORMAL_LIKELIHOOD,
+        BINOMIAL,
+        POISSON,
+        LOGISTIC,
+        PROPORTIONAL_HAZARDS,
+        NEGATIVE_BINOMIAL,
+        EXPONENTIAL,
+    )
 }

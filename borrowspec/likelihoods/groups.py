@@ -29,28 +29,29 @@ class Group:
     predictor: sp.Expr | None = None
     """In a regression: the group's parameter on its working scale, in terms of the effect X and the INTERCEPT."""
 
-    def _symbol(self, symbol: sp.Symbol) -> sp.Symbol:
+    def symbol_of(self, symbol: sp.Symbol) -> sp.Symbol:
+        """This group's own symbol for one of its likelihood's data."""
         if not self.name:
             return symbol
         return datum(f"{self.name}.{datum_name(symbol)}")
 
     @property
     def outcome(self) -> sp.Symbol:
-        return self._symbol(self.likelihood.outcome)
+        return self.symbol_of(self.likelihood.outcome)
 
     @property
     def size(self) -> sp.Symbol:
-        return self._symbol(self.likelihood.size)
+        return self.symbol_of(self.likelihood.size)
 
     @property
     def amount(self) -> sp.Symbol:
         """The datum that counts its patients or exposure. That is its size, unless the size is a standard error."""
-        return self._symbol(self.likelihood.inputs.amount.symbol)
+        return self.symbol_of(self.likelihood.inputs.amount.symbol)
 
     @property
     def planned_amount(self) -> sp.Symbol:
         """What its plan counts. That is its amount, but for survival times, where it is the patients."""
-        return self._symbol(self.likelihood.inputs.planned_amount.symbol)
+        return self.symbol_of(self.likelihood.inputs.planned_amount.symbol)
 
     @property
     def symbols(self) -> dict[sp.Symbol, sp.Symbol]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import sympy as sp
 
 from borrowspec.expressions.symbols import X, positive
-from borrowspec.likelihoods.groups import ARMS, Group, Regression
+from borrowspec.likelihoods.exponential import EXPONENTIAL
+from borrowspec.likelihoods.groups import ARMS, INTERCEPT, Group, Regression
+from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 
 
 def hazard_symbol(number: int) -> sp.Symbol:
@@ -31,3 +33,18 @@ class HazardRegression(Regression):
         return Group(self.group_likelihood, treatment, log_hazard + X), Group(
             self.group_likelihood, control, log_hazard
         )
+
+
+PROPORTIONAL_HAZARDS = HazardRegression(
+    key="proportional_hazards",
+    description="Survival times in two arms; the parameter is their log hazard ratio",
+    groups=(Group(EXPONENTIAL, "treatment", INTERCEPT + X), Group(EXPONENTIAL, "control", INTERCEPT)),
+    approximation=NORMAL_LIKELIHOOD,
+    statistics={},
+    ratio="hazard ratio",
+    intercept="hazard",
+    method="proportional hazards",
+    data="the survival times of",
+    patient_data="the survival times of",
+    partial="cox",
+)

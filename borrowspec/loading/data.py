@@ -137,7 +137,7 @@ def _at_full_length(data: Values, shape: tuple[int, ...]) -> Values:
 def batch_of(trial: Trial, given: Mapping[str, Any]) -> tuple[list[Values], tuple[int, ...]]:
     """Each arm's data, flattened, and the shape that they broadcast to."""
     priors_use_data = any(arm.reduced.depends_on_data for arm in trial.arms)
-    if "patients" in given or trial.arms[0].sampling.covariates:
+    if "patients" in given or trial.arms[0].sampling.covariates or trial.arms[0].baseline:
         data = _from_table(trial, given)
         if priors_use_data:
             _check_priors(trial, data)

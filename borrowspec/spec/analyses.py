@@ -10,6 +10,7 @@ from borrowspec.errors import Location
 from borrowspec.expressions.domains import FRACTION
 from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.groups import ARMS
+from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.spec import questions
 from borrowspec.spec.design import TruthKeys, nuisance_names, resolve_design
 from borrowspec.spec.looks import ONLY_AT_LOOKS, resolve_looks
@@ -26,6 +27,7 @@ from borrowspec.spec.plan import (
     Scenario,
     has_two_groups,
 )
+from borrowspec.spec.priors.baseline import refuse_shared, resolve_baseline
 from borrowspec.spec.priors.design import DesignPriorResolver, ResolvedArms
 from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters
 from borrowspec.spec.sampling import data_names, resolve_sampling, size_names
@@ -147,6 +149,12 @@ class Resolver:
             advice = f"write it without 'arms', or use '{sampling.regression.group_likelihood.key}'"
             self.scope.refuse(sampling.at, f"'{sampling.key}' covers both arms itself; {advice}")
             return None
+        if isinstance(sampling.declared, HazardRegression):
+            node = getattr(typed.likelihood, sampling.key)
+            baseline = resolve_baseline(scope, node, sampling, self.typed_hyperparameters)
+            if baseline is None:
+                return None
+            sampling = scope.workspace.sampling = replace(sampling, baseline=baseline)
         place = Place(_SUBJECTS[sampling.scale.name], sampling.scale, is_parameter=True, is_whole=True)
         prior = resolve_prior(self._scope_of_prior(scope, sampling), typed.prior, place)
         return Arm(typed.name, sampling, prior, scope.workspace.hyperparameters, scope.workspace.moments)
@@ -155,6 +163,8 @@ class Resolver:
         """All the arms, or none if any of them could not be resolved."""
         arms = tuple(filter(None, map(self._arm, self._typed_arms())))
         if not self.spec.arms:
+            for arm in arms:
+                refuse_shared(self.scope, arm)
             return arms
         if len(arms) < len(ARMS):
             return ()

@@ -1,10 +1,10 @@
-"""Resolves the covariates of a logistic model: numbers, and factors with a coefficient for each level but the first."""
+"""Resolves the covariates of a regression: numbers, and factors with a coefficient for each level but the first."""
 
 from collections.abc import Mapping, Sequence
 
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.spec.document import tidied
-from borrowspec.spec.schema.likelihoods import RegressionKeys
+from borrowspec.spec.schema.likelihoods import HazardKeys, RegressionKeys
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.tables.patients.reader import OTHER_HEADERS
 from borrowspec.spec.tables.text.cells import comparable, header_key
@@ -17,9 +17,12 @@ def coefficient_names(covariate: str, levels: Sequence[str]) -> list[str]:
     return [f"{covariate} ({level} against {levels[0]})" for level in levels[1:]] or [covariate]
 
 
-def resolve_levels(scope: Scope, node: RegressionKeys, regression: Regression) -> Mapping[str, tuple[str, ...]]:
+def resolve_levels(
+    scope: Scope, node: RegressionKeys | HazardKeys, regression: Regression
+) -> Mapping[str, tuple[str, ...]]:
     """Each covariate with its levels, which only a factor has."""
-    taken = {*OTHER_HEADERS, *regression.group_likelihood.inputs.patients.columns}
+    rows = regression.group_likelihood.inputs.patients
+    taken = {*OTHER_HEADERS, *rows.columns, *rows.negations.values()}
     found = {}
     for name, covariate in (node.covariates or {}).items():
         if header_key(name) in taken:

@@ -12,10 +12,11 @@ from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import Key
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.covariates import NEEDS_PATIENTS
+from borrowspec.spec.intervals import resolve_lists
 from borrowspec.spec.patients import resolve_patients
 from borrowspec.spec.plan import DeclaredLook, Sampling, Scenario, Values, has_two_groups
 from borrowspec.spec.priors.distributions import sd_from_interval
-from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
+from borrowspec.spec.schema.data import DataKeys, IntervalKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope
 
 
@@ -90,10 +91,10 @@ def _regression_data(scope: Scope, totals: list[OutcomeKeys], sampling: Sampling
     data: dict[sp.Symbol, sp.Expr] = {}
     for group, node in zip(sampling.groups, totals, strict=True):
         likelihood = group.likelihood
-        planned = {} if real else {likelihood.size: sampling.planned[group.size]}
+        planned = {} if real else group.data_in(sampling.planned)
         counts = resolve_outcome(scope, node, likelihood, planned, None)
-        data |= {group.symbols[symbol]: value for symbol, value in counts.items()}
-        if sampling.intercept is None and likelihood.size in counts:
+        data |= {group.symbol_of(symbol): value for symbol, value in counts.items()}
+        if sampling.is_approximate and likelihood.size in counts:
             message = (
                 f"the {group.name} arm has an empty cell, where the normal approximation has no estimate; "
                 "use the exact likelihood: give an 'intercept' prior in place of 'approximation'"
@@ -139,7 +140,11 @@ def _from_patients(scope: Scope, node: DataKeys, samplings: list[Sampling], pair
         scope.refuse(node.line_of("interim"), message)
     elif resolved := resolve_patients(scope, node, samplings[0], paired, real):
         totals, patients = resolved
-        return replace(_from_totals(scope, node, totals, samplings, real), patients=patients)
+        return replace(
+            _from_totals(scope, node, totals, samplings, real),
+            patients=patients if samplings[0].regression else None,
+            survival_times=patients if patients and patients.times else None,
+        )
     return Scenario((), False, node.at)
 
 
@@ -181,15 +186,24 @@ def _data_of(scope: Scope, node: DataKeys, samplings: list[Sampling], real: bool
         return _from_patients(scope, node, samplings, paired, real)
     table_keys = node.given("coding", *node.table_keys)
     arms = node.given(*ARMS)
+    baseline = samplings[0].baseline
     if table_keys:
         scope.refuse(node.line_of(table_keys[0]), f"'{table_keys[0]}' has no effect without 'patients'; remove it")
     elif samplings[0].covariates:
         scope.refuse(node.at, f"{NEEDS_PATIENTS}; write 'patients: FILE', a table with a row for each patient")
+    elif baseline and baseline.is_partial:
+        message = f"'baseline: {baseline.regression.partial}' needs the order of the events, so totals are not enough"
+        scope.refuse(node.at, f"{message}; write 'patients: FILE', a table with a row for each patient")
     elif arms and not paired:
         keys = _data_keys(samplings[0].likelihood)
         scope.refuse(node.line_of(arms[0]), f"this model has no arms; write {listing(keys)}")
     elif paired and (len(arms) < len(ARMS) or node.given(*OutcomeKeys.known())):
         scope.refuse(node.at, "this model has two arms; write the data as {treatment: {...}, control: {...}}")
+    elif baseline:
+        lists = resolve_lists(scope, [getattr(node, arm) for arm in ARMS], baseline)
+        return Scenario((lists,), bool(node.interim), node.at)
+    elif listed := [arm for arm in arms if isinstance(getattr(node, arm), IntervalKeys)]:
+        scope.refuse(node.line_of(listed[0]), f"{samplings[0].key} data have no intervals; write numbers, not lists")
     else:
         totals: list[OutcomeKeys] = [getattr(node, arm) for arm in ARMS] if paired else [node]
         return _from_totals(scope, node, totals, samplings, real)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from itertools import compress
+from itertools import chain, compress
 
 import sympy as sp
 
@@ -122,14 +122,22 @@ def _regression(table: PatientTable, wanted: Wanted) -> Patients:
     for name, levels in wanted.covariates.items():
         indicators = [tuple(float(level == i) for level in numbers[name]) for i in range(1, len(levels))]
         covariates += indicators or [tuple(map(float, numbers[name]))]
-    treated, outcomes = (tuple(map(int, numbers[key])) for key in ("treatment", *wanted.outcome))
-    return Patients(table.reading.name, treated, outcomes, tuple(covariates))
+    (outcome,) = (key for key, domain in wanted.outcome.items() if domain is BINARY)
+    outcomes = tuple(map(int, numbers[outcome]))
+    treated = tuple(map(int, numbers["treatment"])) if wanted.has_arms else (1,) * len(outcomes)
+    times = tuple(map(float, numbers["time"])) if "time" in wanted.outcome else ()
+    return Patients(table.reading.name, treated, outcomes, tuple(covariates), times)
+
+
+def _has_formulas(table: PatientTable) -> bool:
+    """Whether any value uses the spec's constants."""
+    return not all(isinstance(value, Fraction | int) for value in chain.from_iterable(table.columns.values()))
 
 
 def resolve_patients(
     scope: Scope, node: DataKeys, sampling: Sampling, has_arms: bool, real: bool
 ) -> tuple[list[OutcomeKeys], Patients | None] | None:
-    """Each arm's totals and, with covariates, every patient's row. None stands for a reported mistake.
+    """Each arm's totals and, with covariates or survival times, every row. None stands for a reported mistake.
 
     Real data are no part of the plan, so they stay out of its fingerprint.
     """
@@ -146,4 +154,11 @@ def resolve_patients(
         sign(scope, node, "patients", _signed_values(table, wanted), by_name_alone=sampling.regression is not None)
     at = node.line_of("patients")
     totals = [OutcomeKeys.with_values(_totals(columns, wanted), at) for columns in _by_arm(table, wanted)]
-    return totals, _regression(table, wanted) if wanted.covariates else None
+    if not wanted.covariates and not sampling.group_likelihood.is_survival:
+        return totals, None
+    if not _has_formulas(table):
+        return totals, _regression(table, wanted)
+    if sampling.regression:
+        scope.refuse(at, "a patient's row cannot depend on a constant here; write numbers in the formula of its column")
+        return None
+    return totals, None

@@ -171,11 +171,13 @@ class Scenario:
     interim: bool
     at: Location
     patients: Patients | None = None
-    """Under a covariate-adjusted likelihood, the table. `data` then hold its counts by arm."""
+    """The table, where the likelihood needs its rows: with covariates, or a baseline. `data` hold its totals by arm."""
     n_is_implied: tuple[bool, ...] = (False, False)
     """For each arm, whether its data give only `se` or `ci`. Any `n` in them then counts information, not patients."""
     look: int | None = None
     """The index, from 0, of the planned look whose rules judge these data. `interim` is then false."""
+    survival_times: Patients | None = None
+    """The table, if these are survival data and come from one. A trial of one arm has all its patients treated."""
 
     @property
     def stated(self) -> list[Values]:

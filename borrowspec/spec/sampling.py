@@ -10,6 +10,7 @@ from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import datum
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import Group, Regression, groups_of
+from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.spec.covariates import coefficient_names, resolve_levels
 from borrowspec.spec.plan import Sampling
 from borrowspec.spec.priors.resolve import resolve_prior
@@ -100,6 +101,8 @@ def resolve_sampling(scope: Scope, node: schema.LikelihoodKeys) -> Sampling | No
     body = getattr(node, declared.key)
     check_timing(scope, body, settings)
     sampling = Sampling(declared, planned, sd, body.unit or node.unit, body.at, settings=settings)
+    if isinstance(declared, HazardRegression):
+        return _with_covariates(scope, body, declared, sampling)
     if isinstance(declared, Regression):
         return _with_coefficients(scope, body, declared, sampling)
     return sampling
@@ -119,6 +122,15 @@ def _with_coefficients(
         return None
     if node.intercept is None:
         return sampling
+    scope.workspace.sampling = sampling
+    intercept = resolve_prior(scope, node.intercept, Place("the intercept", IDENTITY))
+    return replace(_with_covariates(scope, node, regression, sampling), intercept=intercept)
+
+
+def _with_covariates(
+    scope: Scope, node: schema.RegressionKeys | schema.HazardKeys, regression: Regression, sampling: Sampling
+) -> Sampling:
+    """A regression with the priors of the coefficients of any covariates."""
     levels = resolve_levels(scope, node, regression)
     coefficients = {name: coefficient_names(name, levels[name]) for name in levels}
     if sum(map(len, coefficients.values())) > MAX_COVARIATES:
@@ -127,9 +139,8 @@ def _with_coefficients(
         )
         scope.refuse(node.line_of("covariates"), message)
     scope.workspace.sampling = sampling
-    intercept = resolve_prior(scope, node.intercept, Place("the intercept", IDENTITY))
     covariates: dict[str, Prior] = {}
     for name, typed in (node.covariates or {}).items():
         prior = resolve_prior(scope, typed, Place(f"the coefficient of '{name}'", IDENTITY))
         covariates |= dict.fromkeys(coefficients[name], prior)
-    return replace(sampling, intercept=intercept, covariates=covariates, levels=levels)
+    return replace(sampling, covariates=covariates, levels=levels)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Discriminator, Tag, create_model
+from pydantic import BeforeValidator, Discriminator, Field, Tag, create_model
 
 from borrowspec.errors import Location, in_full
 from borrowspec.expressions.parser import Tree
@@ -13,7 +13,7 @@ from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.likelihoods.inputs import Inputs, Key
 from borrowspec.spec.document import Entries, placed
-from borrowspec.spec.schema.base import Keys, Parsed, Value, about
+from borrowspec.spec.schema.base import Keys, Parsed, Value, about, as_list
 from borrowspec.spec.schema.tables import InlineTable, TableKeys
 
 
@@ -74,6 +74,25 @@ class OutcomeKeys(_DataKeys):
         return node
 
 
+class IntervalKeys(Keys):
+    """One arm's data under a piecewise constant baseline."""
+
+    events: Annotated[list[Value], BeforeValidator(as_list)] = Field(description="The events in each interval")
+    exposure: Annotated[list[Value], BeforeValidator(as_list)] = Field(description="The time at risk in each interval")
+    n: Value | None = about("The number of patients")
+
+
+def _totals_or_lists(value: Any) -> str:
+    if isinstance(value, dict):
+        return "<list>" if any(isinstance(value.get(key), list) for key in ("events", "exposure")) else "<other>"
+    return "<list>" if isinstance(value, IntervalKeys) else "<other>"
+
+
+ArmData = Annotated[
+    Annotated[OutcomeKeys, Tag("<other>")] | Annotated[IntervalKeys, Tag("<list>")], Discriminator(_totals_or_lists)
+]
+
+
 def _file_or_table(value: Any) -> str:
     return "<file>" if isinstance(value, str) else "<table>"
 
@@ -85,8 +104,8 @@ class DataKeys(OutcomeKeys, TableKeys):
     """A scenario, or a file of real data."""
 
     borrowspec: str | None = about("The format version; optional in a data file")
-    treatment: OutcomeKeys | None = about("With two arms: the treatment arm's data")
-    control: OutcomeKeys | None = about("With two arms: the control arm's data")
+    treatment: ArmData | None = about("With two arms: the treatment arm's data")
+    control: ArmData | None = about("With two arms: the control arm's data")
     patients: Patients | None = about("A file with a row for each patient, or the rows, in place of the totals")
     coding: dict[str, dict[str, Value]] | None = about("For `patients`, the number of each label in a column")
     look: int | None = about("The planned look, counted from 1, whose rules judge these data")

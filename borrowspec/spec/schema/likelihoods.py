@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag, create_model
+from pydantic import BeforeValidator, Discriminator, Field, Tag, create_model
 
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.likelihoods.inputs import Inputs
+from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.likelihoods.settings import SettingKey
-from borrowspec.spec.schema.base import Keys, Value, about, list_or_other
+from borrowspec.spec.schema.base import Expression, Keys, Value, about, as_list, list_or_other
 from borrowspec.spec.schema.priors import CovariateKeys, PriorKeys
 
 
@@ -26,6 +27,15 @@ class RegressionKeys(CountedKeys):
         intercept: PriorKeys | None
         covariates: dict[str, CovariateKeys] | None
         approximation: str | None
+
+
+class HazardKeys(CountedKeys):
+    """What proportional hazards have beside the sizes of the groups. `_hazard_keys` makes the fields."""
+
+    if TYPE_CHECKING:
+        baseline: str | PriorKeys | list[PriorKeys]
+        cuts: list[Expression] | None
+        covariates: dict[str, CovariateKeys] | None
 
 
 class PeriodKeys(Keys):
@@ -63,17 +73,49 @@ def _size_keys(name: str, base: type[Keys], inputs: Inputs, settings: Sequence[S
     return node
 
 
+def _regression_fields(regression: Regression) -> dict[str, Any]:
+    """The fields for the sizes of its groups."""
+    size = _size_keys("ArmSize", Keys, regression.group_likelihood.inputs)
+    return {group.name: (size, Field(description=f"The {group.name} arm")) for group in regression.groups}
+
+
+def _covariates_field() -> tuple[Any, Any]:
+    covariates = "Each covariate's name, with the prior of its coefficient. The data are then a table of `patients`"
+    return dict[str, CovariateKeys] | None, about(covariates, min_length=1)
+
+
+def _hazard_keys(regression: HazardRegression) -> type[Keys]:
+    """The class for the keys under its name. Only a design needs the settings."""
+
+    def form_of(value: Any) -> str:
+        return "<text>" if value == regression.partial else list_or_other(value)
+
+    forms: Any = (
+        Annotated[Literal[regression.partial], Tag("<text>")]
+        | Annotated[list[PriorKeys], Tag("<list>")]
+        | Annotated[PriorKeys, Tag("<other>")]
+    )
+    baseline = (
+        "The prior of the control's hazard, where every covariate is 0: one that each interval takes, or a list with "
+        f"one for each interval. Or `{regression.partial}`, for the partial likelihood"
+    )
+    cuts = "The times at which the baseline hazard may change, in rising order"
+    fields = _regression_fields(regression)
+    fields["baseline"] = (Annotated[forms, Discriminator(form_of)], Field(description=baseline))
+    fields["cuts"] = (Annotated[list[Value], BeforeValidator(as_list)] | None, about(cuts))
+    fields["covariates"] = _covariates_field()
+    for setting in regression.group_likelihood.settings:
+        fields[setting.name] = (_setting_field(setting)[0] | None, about(setting.meaning))
+    return create_model(f"{regression.key.title().replace('_', '')}Keys", __base__=HazardKeys, **fields)
+
+
 def _regression_keys(regression: Regression) -> type[Keys]:
     """The class for the keys under a regression's name."""
-    size = _size_keys("ArmSize", Keys, regression.group_likelihood.inputs)
-    fields: dict[str, Any] = {
-        group.name: (size, Field(description=f"The {group.name} arm")) for group in regression.groups
-    }
+    fields = _regression_fields(regression)
     intercept = f"The prior of the control arm's {regression.intercept}, where every covariate is 0"
-    covariates = "Each covariate's name, with the prior of its coefficient. The data are then a table of `patients`"
     approximation = f"Use the sample log {regression.ratio} and its Wald standard error"
     fields["intercept"] = (PriorKeys | None, about(intercept))
-    fields["covariates"] = (dict[str, CovariateKeys] | None, about(covariates, min_length=1))
+    fields["covariates"] = _covariates_field()
     fields["approximation"] = (Literal[regression.approximation.key] | None, about(approximation))
     node = create_model(f"{regression.key.title()}Keys", __base__=RegressionKeys, **fields)
     node.exactly_one = (("intercept",), ("approximation",))
@@ -84,7 +126,9 @@ def likelihood_keys() -> type[CountedKeys]:
     """The class that has a key for each likelihood."""
     fields: dict[str, Any] = {}
     for key, declared in LIKELIHOODS.items():
-        if isinstance(declared, Regression):
+        if isinstance(declared, HazardRegression):
+            body = _hazard_keys(declared)
+        elif isinstance(declared, Regression):
             body = _regression_keys(declared)
         else:
             body = _size_keys(key.title().replace("_", ""), CountedKeys, declared.inputs, declared.settings)
