@@ -170,5 +170,6 @@ def has_typed_priors(arm: ReducedArm) -> bool:
     pairs: list[tuple[tree.Prior | None, Node]] = [(typed.prior, graph.prior)]
     pairs += [(typed.hyperparameters[symbol].prior, node) for symbol, node in graph.hyperpriors.items()]
     pairs += [(typed.moments[symbol].prior, moment.prior) for symbol, moment in graph.moments.items()]
-    pairs += zip((typed.sampling.intercept, *typed.sampling.covariates.values()), graph.nuisance.values(), strict=False)
-    return all(_typed(prior) == _built(node) for prior, node in pairs)
+    others = filter(None, (typed.sampling.intercept, *typed.sampling.covariates.values()))
+    pairs += zip(others, graph.nuisance.values(), strict=True)
+    return all(_typed(prior) == _built(node) for prior, node in pairs) and all(map(has_typed_priors, arm.hazards))

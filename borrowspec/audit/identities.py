@@ -228,7 +228,7 @@ def _of_sampling(arms: Sequence[ReducedArm]) -> Iterator[Identity]:
         name = f"The {likelihood.key} likelihood is a distribution with the printed mean and variance"
         yield Identity(name, tuple(declarations.of_likelihood(likelihood)), _ADDED_IN_FLOATS)
     for regression in dict.fromkeys(arm.arm.sampling.regression for arm in arms):
-        if regression:
+        if regression and regression.statistics:
             name = f"The effect in the {regression.method} is the log {regression.ratio} of treatment against control"
             yield Identity(name, tuple(declarations.of_regression(regression)))
 

@@ -15,7 +15,18 @@ from borrowspec.inference.looks import Look, amounts_of, interim_looks, plans_in
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.words.looks import amounts_words
-from borrowspec.spec.plan import Arm, DeclaredLook, Design, LookRule, Plan, Scenario, Solve, TruthPrior, Values
+from borrowspec.spec.plan import (
+    Arm,
+    Baseline,
+    DeclaredLook,
+    Design,
+    LookRule,
+    Plan,
+    Scenario,
+    Solve,
+    TruthPrior,
+    Values,
+)
 from borrowspec.spec.tree import (
     Atoms,
     DeclaredDistribution,
@@ -172,6 +183,16 @@ class SettingsOutline:
             parts[f"study {study.name}"] = _group(data, ", ".join(_named(data)))
         return parts
 
+    def _baseline(self, baseline: Baseline) -> Parts:
+        if baseline.is_partial:
+            return {"baseline": baseline.regression.partial}
+        parts: Parts = {"baseline": "piecewise constant", "cuts": self.values(baseline.cuts) or None}
+        for number, hazard in enumerate(baseline.hazards, 1):
+            parts[f"hazard in interval {number}"] = self._prior(hazard.prior, hazard.sampling.scale)
+            for symbol, hyperparameter in hazard.hyperparameters.items():
+                parts[f"hyperparameter {symbol}"] = self._hyperparameter(hyperparameter)
+        return parts
+
     def _likelihood(self, arm: Arm) -> Setting:
         sampling = arm.sampling
         parts: Parts = {
@@ -182,6 +203,8 @@ class SettingsOutline:
             "intercept": self._prior(sampling.intercept) if sampling.intercept else None,
             **{f"covariate {name}": self._prior(prior) for name, prior in sampling.covariates.items()},
         }
+        if sampling.baseline:
+            parts |= self._baseline(sampling.baseline)
         kind = f"{sampling.key}, with an intercept" if sampling.intercept else sampling.key
         return _group(parts, words.likelihood_words(arm, self.trial), kind)
 

@@ -57,6 +57,11 @@ def _prior_table(trial: Trial) -> Table:
     for declared, arm in zip(trial.analysis.arms, trial.arms, strict=True):
         if declared.name and arm.prior:
             priors.append((f"{declared.name} arm", _quantiles(arm.prior.density, trial.level)))
+    hazards = trial.arms[0].hazards
+    for position, hazard in enumerate(hazards.values(), 1):
+        if hazard.prior:
+            name = f"hazard in interval {position}" if len(hazards) > 1 else "baseline hazard"
+            priors.append((name, _quantiles(hazard.prior.density, trial.level)))
     return Table.of([("", name), *quantile_cells(prior, trial.level, Numbers())] for name, prior in priors)
 
 

@@ -86,7 +86,9 @@ def size_words(arm: Arm, sizes: Values, trial: Trial) -> Phrase:
     """The planned sizes of an arm, or those that some data state. Only the first group's has the unit."""
     first, *others = arm.sampling.groups
     groups = [_on(_group_size(arm, first, sizes, trial), first.name)]
-    groups += [_on(value_words(sizes[group.size], trial), group.name) for group in others]
+    for group in others:
+        amount = sizes[group.amount if group.amount in sizes else group.planned_amount]
+        groups.append(_on(value_words(amount, trial), group.name))
     return list_phrases(groups)
 
 
@@ -120,6 +122,22 @@ def setting_words(arm: Arm, trial: Trial) -> list[Phrase]:
     return phrases
 
 
+def _hazard_method(arm: Arm, trial: Trial) -> Phrase:
+    """Proportional hazards with their baseline, as words that follow "analysed by"."""
+    sampling, baseline = arm.sampling, arm.sampling.baseline
+    assert baseline is not None
+    method = Phrase("Cox’s partial likelihood" if baseline.is_partial else baseline.regression.method)
+    if sampling.covariates:
+        method = phrase("{} adjusted for {}", method, list_phrases(map(label_name, sampling.covariates)))
+    if baseline.is_partial:
+        return phrase("{}, with Efron’s rule for ties", method)
+    if not baseline.cuts:
+        return phrase("{}, with a constant baseline hazard", method)
+    cuts = list_phrases(value_words(cut, trial) for cut in baseline.cuts)
+    times = "times" if len(baseline.cuts) > 1 else "time"
+    return phrase("{}, with a piecewise constant baseline hazard that is cut at {} {}", method, times, cuts)
+
+
 def likelihood_words(arm: Arm, trial: Trial) -> Phrase:
     """What the data are, as words that follow "The data are"."""
     sampling = arm.sampling
@@ -130,6 +148,11 @@ def likelihood_words(arm: Arm, trial: Trial) -> Phrase:
         data = phrase("{} {} {}", sampling.likelihood.words.data, preposition, size)
         settings = setting_words(arm, trial)
         return phrase("{}, with {}", data, list_phrases(settings)) if settings else data
+    if sampling.baseline:
+        data = phrase("{} {}", regression.data, size)
+        if settings := setting_words(arm, trial):
+            data = phrase("{}, with {}", data, list_phrases(settings))
+        return phrase("{}, analysed by {}", data, _hazard_method(arm, trial))
     if sampling.covariates:
         covariates = list_phrases(map(label_name, sampling.covariates))
         pattern = "{} {}, analysed by {} adjusted for {}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from borrowspec.distributions.families import NORMAL_ON
-from borrowspec.expressions.scales import IDENTITY, Scale
+from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.words.data import likelihood_words
@@ -58,7 +58,7 @@ def _family_words(body: DeclaredDistribution, trial: Trial) -> Phrase:
 
 
 def _is_improper(body: DeclaredDistribution, trial: Trial) -> bool:
-    for arm in trial.arms:
+    for arm in (*trial.arms, *trial.arms[0].hazards.values()):
         if arm.is_improper and any(prior.body is body for prior in arm.reduced.arm.prior.walk()):
             return True
     return False
@@ -171,6 +171,27 @@ def hyperparameter_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
             yield phrase("The value of {} is the one from {} to {} that best predicts the data.", name, lower, upper)
 
 
+def _baseline_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
+    """The priors of the hazards of any baseline, and of their hyperparameters."""
+    baseline = arm.sampling.baseline
+    if baseline is None or baseline.is_partial:
+        return
+    subject = "the baseline hazard" if arm.sampling.covariates else "the control’s hazard"
+    priors = [whole_prior_words(hazard.prior, trial, LOG) for hazard in arm.hazards]
+    if not baseline.cuts:
+        yield phrase("The prior of {} is {}.", subject, priors[0])
+    elif len(set(priors)) == 1:
+        yield phrase("In each interval, independently, the prior of {} is {}.", subject, priors[0])
+    elif len(priors) > _MOST_LISTED:
+        yield phrase("In each of the {} intervals, {} has a prior of its own.", str(len(priors)), subject)
+        return
+    else:
+        for number, words in enumerate(priors, 1):
+            yield phrase("In interval {}, the prior of {} is {}.", str(number), subject, words)
+    for hazard in arm.hazards:
+        yield from hyperparameter_words(hazard, trial)
+
+
 def _nuisance_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
     """The priors of a regression's intercept and coefficients."""
     sampling = arm.sampling
@@ -189,6 +210,7 @@ def arm_words(arm: Arm, trial: Trial) -> list[Phrase]:
         phrase("{} prior is {}.", "Its" if arm.name else "The", prior_words(arm.prior, trial)),
         *(phrase("The component {}.", words) for words in component_words(arm.prior, trial)),
         *hyperparameter_words(arm, trial),
+        *_baseline_words(arm, trial),
         *_nuisance_words(arm, trial),
     ]
 

@@ -56,7 +56,7 @@ def _construction(write: Writer, arms: Arms) -> Iterator[Step]:
 def _update(write: Writer, arms: Arms, improper_arms: Collection[ReducedArm]) -> Iterator[Step]:
     """From each component's density to its posterior."""
     components = components_of(*(arm for arm in arms if arm not in improper_arms))
-    if arms[0].graph.nuisance:
+    if arms[0].intercept:
         yield regression.nuisance_step(write, arms[0])
     yield from conjugate.rule_steps(write, [numbered for numbered in components if numbered.rule])
     yield from routes.route_steps(write, components)
@@ -73,7 +73,8 @@ def _combination(write: Writer, arms: Arms) -> Iterator[Step]:
     yield from mixtures.mixture_steps(write, [arm for arm in arms if len(arm.components) > 1])
     for arm in arms:
         yield from hyperparameters.posterior_steps(write, arm)
-    yield replicates.replicate_step(write, arms)
+    if not arms[0].graph.baseline:
+        yield replicates.replicate_step(write, arms)
 
 
 def derive(

@@ -9,7 +9,7 @@ from borrowspec.graph.derivation.blocks import EquationSubject, Prose, StepBlock
 from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import FunctionName, Meaning, equal
 from borrowspec.graph.derivation.step import Step
-from borrowspec.graph.derivation.steps import regression
+from borrowspec.graph.derivation.steps import regression, survival
 from borrowspec.graph.derivation.terms import DATA, LIKELIHOOD
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.model import observed
@@ -71,5 +71,10 @@ def _one_outcome(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBloc
 
 
 def likelihood_step(write: Writer, arms: Sequence[ReducedArm]) -> Step:
-    blocks = regression.statement(write, arms[0]) if arms[0].graph.nuisance else _one_outcome(write, arms)
+    if arms[0].graph.baseline:
+        blocks = survival.statement(write, arms[0])
+    elif arms[0].graph.nuisance:
+        blocks = regression.statement(write, arms[0])
+    else:
+        blocks = _one_outcome(write, arms)
     return write.step("likelihood", "The likelihood", *blocks)

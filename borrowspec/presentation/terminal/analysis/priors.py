@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from borrowspec.likelihoods.groups import Group
 from borrowspec.presentation import words
+from borrowspec.presentation.tables.baseline import baseline_prior_table
 from borrowspec.presentation.tables.summaries import interval_title, size_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
@@ -60,6 +61,16 @@ def _show_meta_analysis(model: ModelView, arm: Arm, analysis: MetaAnalysisResult
     console.show(table, "Between-study sd, on the working scale")
 
 
+def _show_baseline(model: ModelView) -> None:
+    arm = model.trial.analysis.arms[0]
+    intervals = model.result.arms[arm.name].baseline
+    console.show(baseline_prior_table(intervals, model.trial.level, NUMBERS), "Prior of the baseline hazard")
+    # Intervals that take one prior have one entry in `hazards`, which is then the first's.
+    for hazard, interval in zip(arm.hazards, intervals, strict=False):
+        for analysis in interval.prior.meta_analyses:
+            _show_meta_analysis(model, hazard, analysis)
+
+
 def _show_sizes(model: ModelView) -> None:
     found = [(row_names(PRIOR_ALONE, arm.name), prior.ess) for arm, prior in _arm_priors(model)]
     found += [(row.names, row.result.posterior.ess) for row in model.arm_rows()]
@@ -73,4 +84,5 @@ def show_priors(model: ModelView) -> None:
     for arm, prior in _arm_priors(model):
         for analysis in prior.meta_analyses:
             _show_meta_analysis(model, arm, analysis)
+    _show_baseline(model)
     _show_sizes(model)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, given
+from borrowspec.presentation.tables.baseline import hazard_rows, weight_rows
 from borrowspec.presentation.tables.summaries import (
     posterior_weight_cell,
     predictive_cell,
@@ -92,11 +93,11 @@ def _arm_posteriors(model: ModelView) -> None:
     console.show(Table.of(rows), "Posterior of each arm")
 
 
-def _weight_cells(component: ComponentResult, depends_on_data: bool) -> Cells:
+def _weight_cells(component: ComponentResult, depends_on_data: bool, has_predictive: bool) -> Cells:
     return [
         ("Prior weight", prior_weight_cell(component.prior_weight, depends_on_data, NUMBERS)),
         ("Posterior weight", posterior_weight_cell(component.prior_weight, component.posterior_weight, NUMBERS)),
-        ("Predictive", predictive_cell(component.log_predictive, NUMBERS)),
+        ("Predictive", predictive_cell(component.log_predictive, NUMBERS) if has_predictive else MISSING),
         ("Bayes factor", NUMBERS.from_log(component.log_bayes_factor)),
         ("Odds", NUMBERS.num(component.posterior_odds)),
     ]
@@ -109,15 +110,26 @@ def _components(model: ModelView) -> None:
     for row in model.arm_rows():
         for name, component in row.result.components.items():
             names = [*row.names, ("Component", name)]
-            weights.append(names + _weight_cells(component, depends_on_data[row.arm.name]))
+            has_predictive = row.result.log_predictive is not None
+            weights.append(names + _weight_cells(component, depends_on_data[row.arm.name], has_predictive))
             posteriors.append(names + model.summary(component))
     console.show(Table.of(weights), "Weights of the components")
     console.show(Table.of(posteriors), "Posterior of each component")
 
 
+def _baseline(model: ModelView) -> None:
+    hazards = []
+    weights = []
+    for row in model.arm_rows():
+        hazards += [row.names + cells for cells in hazard_rows(row.result.baseline, model.trial.level, NUMBERS)]
+        weights += [row.names + cells for cells in weight_rows(row.result.baseline, NUMBERS)]
+    console.show(Table.of(hazards).without_empty_columns(), "Events in time at risk, and the baseline hazard")
+    console.show(Table.of(weights), "Weights of the baseline's components")
+
+
 def _hyperparameter_remarks(trial: Trial) -> Iterator[str]:
     """Where a row of their table is not a plain posterior."""
-    for arm in trial.reduced:
+    for arm in (*trial.reduced, *trial.reduced[0].hazards):
         for symbol in arm.arm.hyperparameters:
             if symbol in arm.maximised:
                 yield f"{symbol} has no prior: its row is its estimate, which is taken as known."
@@ -173,5 +185,6 @@ def show_scenarios(model: ModelView) -> None:
     _questions(model)
     _arm_posteriors(model)
     _components(model)
+    _baseline(model)
     _hyperparameters(model)
     _checks(model)

@@ -70,10 +70,11 @@ def _component_table(worked: Worked) -> Table | None:
     for name, component in result.components.items():
         before = worked.prior_weight(component)
         after = posterior_weight_cell(component.prior_weight, component.posterior_weight, numbers)
+        predictive = predictive_cell(component.log_predictive, numbers)
         cells = [
             (titled("Component", K), markup("{}\u00a0{}", number_of(worked.arm, name), label(name))),
             (titled("Prior weight", WEIGHT), before),
-            (titled("Prior predictive", PREDICTIVE), predictive_cell(component.log_predictive, numbers)),
+            *([(titled("Prior predictive", PREDICTIVE), predictive)] if result.log_predictive is not None else []),
             ("Bayes factor", numbers.from_log(component.log_bayes_factor)),
             (titled("Posterior weight", UPDATED_WEIGHT), after),
             (titled("Posterior mean", COMPONENT_MEAN), mean_cell(component, numbers)),
@@ -84,8 +85,11 @@ def _component_table(worked: Worked) -> Table | None:
 
 
 def _weights(worked: Worked, full: bool) -> Variables | None:
-    """The formulas for the weight that tells of borrowing, and for the mixture's moments. None with too many terms."""
-    if not worked.is_written_out:
+    """The formulas for the weight that tells of borrowing, and for the mixture's moments.
+
+    None with too many terms, and where the data have no predictive.
+    """
+    if not worked.is_written_out or worked.result.log_predictive is None:
         return None
     arm = worked.arm
     name = arm.components[arm.by_name[focus_of(arm) or ""][0]].name
@@ -120,10 +124,11 @@ def _thresholds(worked: Worked) -> Iterator[Variables]:
     for name, posterior in worked.result.hyperparameters.items():
         if posterior.threshold:
             symbol = named(name)
-            event = at_least(symbol, worked.arm.arm.hyperparameters[symbol].threshold)
+            owner = next(part for part in (worked.arm, *worked.arm.hazards) if symbol in part.arm.hyperparameters)
+            event = at_least(symbol, owner.arm.hyperparameters[symbol].threshold)
             yield {
                 "event": math(worked.notation.latex(event)),
-                "given": users_of(worked.arm, symbol),
+                "given": users_of(owner, symbol),
                 **worded_json(posterior.threshold),
             }
 
@@ -177,6 +182,7 @@ def arm_update(worked: Worked, n_is_implied: bool, context: Context, full: bool)
         "definitions": list(worked.definitions()) if full or arm.depends_on_data else [],
         **_components(worked, full),
         "predictive": math(f"{worked.notation.latex(PREDICTIVE, '')} = {predictive.tex}"),
+        "has_predictive": result.log_predictive is not None,
         "components": _component_table(worked),
         "weights": _weights(worked, full),
         "thresholds": list(_thresholds(worked)),
