@@ -165,6 +165,12 @@ def _made_up_patients(arm: ArmModel) -> Numbers:
     outcomes = tuple(int(row % 5 < 2 + row % 2) for row in rows)
     columns = range(1, len(arm.reduced.covariates) + 1)
     covariates = tuple(tuple(float(np.cos(row * column)) for row in rows) for column in columns)
+    if arm.baseline:
+        # The times reach every interval, and some are tied.
+        ends = np.append(arm.baseline.cuts, 2 * arm.baseline.cuts.max(initial=0.5))
+        times = tuple(float(ends[row % len(ends)] * (1 - row % 7 / 10)) for row in rows)
+        totals = arm.baseline.totals_of(*map(np.array, (times, outcomes, treated)))
+        return WithPatients(totals, Patients("", treated, outcomes, covariates, times))
     counts: Numbers = {}
     for group, is_treated in zip(arm.sampling.groups, (1, 0), strict=True):
         members = [outcome for outcome, arm_of in zip(outcomes, treated, strict=True) if arm_of == is_treated]
@@ -174,7 +180,7 @@ def _made_up_patients(arm: ArmModel) -> Numbers:
 
 def _made_up_data(arm: ArmModel) -> Numbers:
     """Data of the planned size, near what the prior's median predicts."""
-    if arm.reduced.covariates:
+    if arm.reduced.covariates or arm.baseline:
         return _made_up_patients(arm)
     centre = arm.prior.density.quantile(ONE_ROW, np.array([0.5]))[0] if arm.prior else 0.0
     parameter = span_of((arm.scale.lower, arm.scale.upper), {}).at(centre if np.isfinite(centre) else 0.0).x
