@@ -114,9 +114,10 @@ class Model:
             if self.trial.prior is not None:
                 return Distribution(self.trial.prior, extent=self.trial.extent)
         else:
-            arms = [self.trial.arms[self._arm_index(arm)]]
-            if arms[0].prior is not None:
-                return Distribution(arms[0].prior.density)
+            index = self._arm_index(arm)
+            arms, prior = [self.trial.arms[index]], self.trial.arm_priors[index]
+            if prior is not None:
+                return Distribution(prior.density)
         reason = "is improper" if any(model.is_improper for model in arms) else "depends on the current data"
         raise refusal(self.plan.main.at, f"this prior {reason}, so it has no distribution before the data")
 

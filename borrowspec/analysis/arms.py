@@ -1,12 +1,14 @@
 """The results of one arm after one set of data: its posterior, its components and its hyperparameters."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import sympy as sp
 
 from borrowspec.analysis.baseline import interval_result
 from borrowspec.analysis.conflict import KnownTails, component_tails, mixed_tails, predictive_tails
+from borrowspec.analysis.nuisance import chance_of_at_least, posterior_tails, prior_tails
 from borrowspec.analysis.samples import data_by_name
 from borrowspec.analysis.summaries import summarise
 from borrowspec.expressions.compiler import evaluate, evaluate_in_logs
@@ -14,8 +16,8 @@ from borrowspec.graph import mixture as formulas
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.nuisance.posteriors import MixedArmPosterior
 from borrowspec.inference.sizes.methods import effective_sizes, has_light_tails, has_unit_of_size
-from borrowspec.quadrature.transforms import to_working
 from borrowspec.results.baseline import IntervalResult
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import (
@@ -28,6 +30,9 @@ from borrowspec.results.scenarios import (
 )
 from borrowspec.results.serialise import number
 from borrowspec.results.summaries import EffectiveSizes, PredictiveTails
+
+TailsUnder = Callable[[Sequence[int]], PredictiveTails | None]
+"""Gives the prior predictive tails of the data under some components together."""
 
 
 def _weights(posterior: ArmPosterior, members: Sequence[int]) -> ComponentWeights:
@@ -43,7 +48,7 @@ def _weights(posterior: ArmPosterior, members: Sequence[int]) -> ComponentWeight
         logs[formulas.REST_PREDICTIVE] = posterior.log_predictive(rest)
         log_factor = evaluate_in_logs(formulas.BAYES_FACTOR, logs)
         log_odds = evaluate_in_logs(formulas.POSTERIOR_ODDS, logs)
-    log_predictive = logs[formulas.PREDICTIVE] if posterior.log_likelihood.has_predictive else np.nan
+    log_predictive = logs[formulas.PREDICTIVE] if posterior.has_predictive else np.nan
     return ComponentWeights(
         prior_weight=number(np.exp(logs[formulas.WEIGHT])),
         posterior_weight=number(np.exp(posterior.log_weight(members))),
@@ -55,16 +60,14 @@ def _weights(posterior: ArmPosterior, members: Sequence[int]) -> ComponentWeight
     )
 
 
-def _component(
-    posterior: ArmPosterior, name: str, tails: Sequence[PredictiveTails], level: float, notes: Notes
-) -> ComponentResult:
-    """Of the component, or the inner mixture, of that name. `tails` are those of `component_tails`."""
+def _component(posterior: ArmPosterior, name: str, tails: TailsUnder, level: float, notes: Notes) -> ComponentResult:
+    """Of the component, or the inner mixture, of that name."""
     members = posterior.reduced.by_name[name]
     weights = _weights(posterior, members)
     if None in (weights.bayes_factor, weights.log_bayes_factor, weights.posterior_odds):
         notes.add("beyond_float", kind="odds", component=name)
     summary = summarise(posterior.component(members), level, DistributionLabel("posterior", "component", name), notes)
-    return ComponentResult(**vars(weights), **vars(summary), conflict=mixed_tails(posterior, tails, members))
+    return ComponentResult(**vars(weights), **vars(summary), conflict=tails(members))
 
 
 def _threshold(posterior: ArmPosterior, symbol: sp.Symbol) -> ThresholdResult | None:
@@ -72,10 +75,8 @@ def _threshold(posterior: ArmPosterior, symbol: sp.Symbol) -> ThresholdResult | 
     threshold = posterior.reduced.arm.hyperparameters[symbol].threshold
     if threshold is None:
         return None
-    density = posterior.hyperparameter(symbol)
     value = evaluate(threshold, posterior.prior.values)
-    z = np.atleast_1d(to_working(density.scale, value))
-    conditional = np.minimum(density.tail(density.rows, z, upper=True).value + density.mass_at(density.rows, z), 1)
+    conditional = chance_of_at_least(posterior.hyperparameter(symbol), value)
     joint = conditional * np.exp(posterior.log_weight(posterior.users(symbol)))
     return ThresholdResult(value=number(value), conditional=number(conditional), joint=number(joint))
 
@@ -113,7 +114,7 @@ def _baseline(
 
 
 def _posterior_sizes(arm: ArmModel, posterior: ArmPosterior, label: DistributionLabel, notes: Notes) -> EffectiveSizes:
-    if not has_unit_of_size(arm.sampling):
+    if arm.reduced.shared or not has_unit_of_size(arm.sampling):
         # The prior's diagnostic says so, once for the whole model.
         return EffectiveSizes()
     return effective_sizes(posterior.density, arm, label, notes, has_light_tails(posterior))
@@ -121,10 +122,24 @@ def _posterior_sizes(arm: ArmModel, posterior: ArmPosterior, label: Distribution
 
 def _posterior_predictive(posterior: ArmPosterior, notes: Notes) -> PredictiveTails | None:
     """Where the data would lie in a repeat of the trial. An exact regression has no single outcome to place."""
+    if isinstance(posterior, MixedArmPosterior):
+        return posterior_tails(posterior, notes)
     if isinstance(posterior.log_likelihood, Sample):
         with notes.optional("posterior_predictive"):
             return predictive_tails(posterior.density, posterior.log_likelihood)
     return None
+
+
+def _prior_tails(posterior: ArmPosterior, notes: Notes, known: KnownTails) -> TailsUnder:
+    if isinstance(posterior, MixedArmPosterior):
+        return partial(prior_tails, posterior, notes=notes)
+    return partial(mixed_tails, posterior, component_tails(posterior, notes, known))
+
+
+def _log_predictive(posterior: ArmPosterior) -> float | None:
+    """Of the arm's data alone. There is none if it shares a nuisance parameter with the other arm."""
+    is_shared = isinstance(posterior, MixedArmPosterior) and len(posterior.joint.arms) > 1
+    return number(posterior.log_predictive()) if posterior.has_predictive and not is_shared else None
 
 
 def arm_result(
@@ -132,7 +147,7 @@ def arm_result(
 ) -> ArmResult:
     """Without `full`, effective sample sizes and the posterior predictive check are left out."""
     label = DistributionLabel("posterior", arm=arm.reduced.arm.name)
-    tails = component_tails(posterior, notes, known_tails)
+    tails = _prior_tails(posterior, notes, known_tails)
     if posterior.prior.is_improper:
         notes.add("improper_prior", kind="summary", arm=label.arm)
     summary = summarise(posterior.density, level, label, notes)
@@ -144,8 +159,8 @@ def arm_result(
     return ArmResult(
         data=data_by_name({symbol: value for symbol, value in posterior.data.items() if symbol not in unused}),
         posterior=PosteriorSummary(**vars(summary), ess=sizes),
-        log_predictive=number(posterior.log_predictive()) if posterior.log_likelihood.has_predictive else None,
-        conflict=mixed_tails(posterior, tails, posterior.everything),
+        log_predictive=_log_predictive(posterior),
+        conflict=tails(posterior.everything),
         components=components,
         hyperparameters=hyperparameters,
         baseline=intervals,

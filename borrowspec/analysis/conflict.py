@@ -22,6 +22,7 @@ _MOST_TERMS = 1_000_000
 """How many probabilities of counts are held in memory at once."""
 _INHERITED_ERROR = 1e-3
 """The share of a distribution function's error bound that is charged to an integral of it."""
+_ONE_ROW = np.zeros(1)
 
 KnownTails = dict[CaseUpdate, PredictiveTails]
 """The tails under components that the steps of a sensitivity analysis share, as they do if only a weight varies."""
@@ -63,13 +64,15 @@ def _chance_up_to(density: Density, sample: Sample, highest: float) -> float:
     return _probability(density.expect(lambda _, z: counts.log_probability(z), 1, sample.focus.beside()))
 
 
-def _tail_by_pivot(density: Density, sample: Sample, pivot: Pivot, side: Literal["below", "above"]) -> float:
+def _tail_by_pivot(
+    density: Density, sample: Sample, pivot: Pivot, side: Literal["below", "above"], log_weights: Array
+) -> float:
     """The tail equals the chance that the parameter lies to one side of the pivot.
 
     So it needs only the parameter's distribution function, and holds for atoms and for mass beyond a float's range.
     """
     parameters = [evaluate(formula, sample.data) for formula in getattr(pivot, side)]
-    if not sample.likelihood.is_normal and min(parameters) == 0:
+    if not sample.likelihood.is_normal and min(map(np.max, parameters)) == 0:
         # The count is the least or the greatest that is possible, so every count lies on this side of it.
         return 1.0
 
@@ -78,18 +81,23 @@ def _tail_by_pivot(density: Density, sample: Sample, pivot: Pivot, side: Literal
         relative_error = np.where(tail.error > 0, np.minimum(_INHERITED_ERROR * tail.error / tail.value, 1), 0.0)
         return Logs(np.log(tail.value), relative_error)
 
-    pivot_density = FamilyDensity.member(pivot.family, density.scale, 1, *parameters)
-    return _probability(pivot_density.expect(parameter_tail, 1, density.hints.beside()))
+    pivot_density = FamilyDensity.member(pivot.family, density.scale, sample.size, *parameters)
+    each = pivot_density.expect(parameter_tail, sample.size, density.hints.beside())
+    return _probability((each + log_weights).reshape((1, -1)).total())
 
 
-def predictive_tails(density: Density, sample: Sample) -> PredictiveTails:
-    """P(Y <= y) and P(Y >= y) for one set of data, when the parameter has this density."""
+def predictive_tails(density: Density, sample: Sample, log_weights: Array = _ONE_ROW) -> PredictiveTails:
+    """P(Y <= y) and P(Y >= y) for one set of data, when the parameter has this density.
+
+    Under a likelihood with a pivot, both may have a row for each value of a nuisance parameter, with these weights.
+    """
     if sample.is_empty:
         return PredictiveTails(below=1.0, above=1.0)
     pivot = sample.likelihood.pivot
     if pivot:
         return PredictiveTails(
-            below=_tail_by_pivot(density, sample, pivot, "below"), above=_tail_by_pivot(density, sample, pivot, "above")
+            below=_tail_by_pivot(density, sample, pivot, "below", log_weights),
+            above=_tail_by_pivot(density, sample, pivot, "above", log_weights),
         )
     count = float(sample.data[sample.likelihood.outcome])
     return PredictiveTails(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from borrowspec.analysis.link_weights import CURRENT_WEIGHT, DRIFT, HISTORY, NOISE
+from borrowspec.errors import refusal
 from borrowspec.expressions.symbols import SE
 from borrowspec.graph.derivation import Derivation, Notation, Step, derive
 from borrowspec.graph.derivation.steps.glossary import glossary_step
@@ -24,6 +25,9 @@ def notation_of(trials: Sequence[Trial]) -> Notation:
 
 def derivation_of(trial: Trial, notation: Notation | None = None) -> Derivation:
     """`notation` is for a spec with alternatives, whose derivations should all use the same one."""
+    if trial.analysis.nuisance:
+        fault = "the derivation, and so the report and the audit, do not support a hyperparameter in the likelihood"
+        raise refusal(trial.arms[0].sampling.at, fault)
     return derive(trial.analysis, trial.reduced, notation, [arm.reduced for arm in trial.arms if arm.is_improper])
 
 

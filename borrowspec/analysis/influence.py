@@ -8,6 +8,7 @@ import numpy as np
 
 from borrowspec.analysis.hyperpriors import hyperprior
 from borrowspec.analysis.link_weights import link_hyperparameters, link_results
+from borrowspec.analysis.nuisance import prior_medians
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.roles import borrows, not_historical, spikes, with_role
 from borrowspec.analysis.samples import standard_error, total_amount
@@ -21,11 +22,12 @@ from borrowspec.graph.nodes import is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
-from borrowspec.inference.comparator import Comparator
+from borrowspec.inference.comparator import Comparator, protective_alone
 from borrowspec.inference.criteria import NoMeanError
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.looks import look_of
+from borrowspec.inference.nuisance.posteriors import MixedArmPosterior, at_medians
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.results.borrowing import (
     ArmBorrowing,
@@ -167,10 +169,17 @@ class Influence:
     trial: Trial
     comparator: Comparator | None
 
+    @property
+    def _has_nuisance(self) -> bool:
+        """Whether either model has a nuisance parameter, so that one arm's prior may bear on the other's posterior."""
+        return bool(self.trial.analysis.nuisance or (self.comparator and self.comparator.trial.analysis.nuisance))
+
     @cached_property
     def compared(self) -> list[int]:
         """The arms to which the comparator gives another prior, under the same kind of likelihood."""
         if self.comparator is None:
+            return []
+        if self._has_nuisance and not all(map(_same_likelihood, self.trial.arms, self.comparator.trial.arms)):
             return []
         return [
             index
@@ -197,14 +206,17 @@ class Influence:
             return posterior.component(with_role(posterior.reduced, "protective"))
         return _after_same_data(other, posterior).density
 
+    def _all_without(self, posteriors: Posteriors) -> tuple[list[Density], Density]:
+        """Each arm's posterior without borrowing, and the parameter's, after the data of these posteriors."""
+        if self.comparator and self.compared and self._has_nuisance:
+            plain = self.comparator.trial.posteriors([posterior.data for posterior in posteriors.arms])
+            return [posterior.density for posterior in plain.arms], plain.density
+        densities = [self._without(i, posterior) or posterior.density for i, posterior in enumerate(posteriors.arms)]
+        return densities, self.trial.combined(densities) if self.compared else posteriors.density
+
     def posterior_without(self, posteriors: Posteriors) -> Density:
         """The parameter's posterior without borrowing, after the data of these posteriors."""
-        densities = [posterior.density for posterior in posteriors.arms]
-        for index in self.compared:
-            without = self._without(index, posteriors.arms[index])
-            assert without is not None
-            densities[index] = without
-        return self.trial.combined(densities)
+        return self._all_without(posteriors)[1]
 
     def _arm_borrowing(
         self, index: int, posterior: ArmPosterior, without: Density | None, result: ArmResult
@@ -212,7 +224,13 @@ class Influence:
         arm = self.trial.arms[index]
         (measures,) = _measures(posterior, without)
         medians = {symbol: result.hyperparameters[symbol.name].median for symbol in link_hyperparameters(arm.reduced)}
-        links = link_results(arm, posterior.prior.values, medians, standard_error(arm.sampling, posterior.data))
+        if not any(component.links for component in arm.reduced.components):
+            return ArmBorrowing(**vars(measures), links=())
+        given = at_medians(posterior)
+        links = link_results(arm, given.prior.values, medians, standard_error(arm.sampling, given.data))
+        if isinstance(posterior, MixedArmPosterior):
+            held = {symbol.name: float(median) for symbol, median in posterior.medians.items()}
+            links = tuple(replace(link, at={**link.at, **held}, exact=False) for link in links)
         return ArmBorrowing(**vars(measures), links=links)
 
     def _forecast_without(self, scenario: Scenario, posteriors: Posteriors) -> float | None:
@@ -220,6 +238,8 @@ class Influence:
         from borrowspec.design.interim import final_analysis, predictive_success
 
         assert self.comparator is not None
+        if self._has_nuisance:
+            return None
         other = self.comparator.trial
         interim = [_after_same_data(arm, posterior) for arm, posterior in zip(other.arms, posteriors.arms, strict=True)]
         try:
@@ -228,10 +248,9 @@ class Influence:
             return None
 
     def _verdict(
-        self, scenario: Scenario, result: ScenarioResult, posteriors: Posteriors, densities: Sequence[Density]
+        self, scenario: Scenario, result: ScenarioResult, posteriors: Posteriors, density: Density
     ) -> WithoutBorrowing:
-        """`posteriors` are the main model's, and `densities` each arm's posterior without borrowing."""
-        density = self.trial.combined(densities)
+        """`posteriors` are the main model's, and `density` is the parameter's posterior without borrowing."""
         look = look_of(self.trial, scenario)
         forecast = self._forecast_without(scenario, posteriors) if look.has_forecast else None
         verdict = verdict_on(scenario, look, density, forecast)
@@ -253,14 +272,12 @@ class Influence:
         measured: dict[str, ArmBorrowing] = {}
         verdict = None
         with notes.optional("borrowing"):
-            densities = [posterior.density for posterior in posteriors.arms]
+            densities, density = self._all_without(posteriors)
             for i in self.borrowers:
-                without = self._without(i, posteriors.arms[i])
+                without = densities[i] if i in self.compared else None
                 measured[names[i]] = self._arm_borrowing(i, posteriors.arms[i], without, result.arms[names[i]])
-                if without is not None:
-                    densities[i] = without
             if self.compared:
-                verdict = self._verdict(scenario, result, posteriors, densities)
+                verdict = self._verdict(scenario, result, posteriors, density)
         if verdict and _lacks_a_value(verdict):
             notes.add("no_value_without_borrowing")
         arms = {
@@ -322,11 +339,41 @@ class Influence:
                 result = replace(result, plausible=self._across(sweep))
         return result
 
+    @cached_property
+    def held(self) -> "Influence | None":
+        """The same with each nuisance parameter known to be at its prior median. None if one has no median."""
+        if not self._has_nuisance:
+            return self
+        medians = prior_medians(self.trial)
+        if medians is None:
+            return None
+        trial = self.trial.given_nuisance(medians)
+        if self.comparator is None or not self.compared:
+            return Influence(trial, None)
+        other = self.comparator.trial
+        if other.analysis is self.trial.analysis:
+            return Influence(trial, protective_alone(trial))
+        if not other.analysis.nuisance.keys() <= medians.keys():
+            return Influence(trial, None)
+        known = other.given_nuisance({symbol: medians[symbol] for symbol in other.analysis.nuisance})
+        return Influence(trial, replace(self.comparator, trial=known))
+
     def before_data(self, notes: Notes) -> InfluenceResult | None:
         """How much each arm would borrow at its planned size. None if no arm is known to borrow."""
         if not self.borrowers:
             return None
+        held = self.held
+        names = {i: self.trial.reduced[i].arm.name for i in self.borrowers}
+        description = self.comparator.description if self.comparator else None
+        if held is None:
+            notes.add("improper_prior", kind="plausible")
+            empty = {
+                name: ArmInfluence(plausible=None, links=(), is_compared=i in self.compared)
+                for i, name in names.items()
+            }
+            return InfluenceResult(comparator=description, arms=empty)
         return InfluenceResult(
-            comparator=self.comparator.description if self.comparator else None,
-            arms={self.trial.reduced[i].arm.name: self._arm_influence(i, notes) for i in self.borrowers},
+            comparator=description,
+            held={symbol.name: float(held.trial.constants[symbol]) for symbol in self.trial.analysis.nuisance},
+            arms={name: held._arm_influence(i, notes) for i, name in names.items()},
         )

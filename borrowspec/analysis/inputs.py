@@ -34,7 +34,7 @@ def independent_priors(arm: Arm) -> Iterator[tuple[DistributionLabel, Prior]]:
         # The intervals rest on different follow-up of one source, so they count as one part.
         yield DistributionLabel("prior", "baseline"), hazard.prior
     for part in (arm, *arm.hazards):
-        for symbol, hyperparameter in part.hyperparameters.items():
+        for symbol, hyperparameter in {**part.nuisance, **part.hyperparameters}.items():
             if hyperparameter.prior:
                 yield DistributionLabel("prior", "hyperparameter", symbol.name), hyperparameter.prior
 
@@ -96,6 +96,7 @@ def _stated_expressions(analysis: Analysis) -> Iterator[sp.Expr]:
     for arm in analysis.arms:
         yield from _expressions_in([arm.prior, arm.sampling.intercept, arm.sampling.covariates, arm.hyperparameters])
         yield from _expressions_in([[hazard.prior, hazard.hyperparameters] for hazard in arm.hazards])
+    yield from _expressions_in(analysis.nuisance)
     if analysis.design:
         for priors in analysis.design.priors.values():
             written = [prior.arm for prior in priors.values() if not prior.is_analysis_prior]

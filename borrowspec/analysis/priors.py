@@ -1,9 +1,12 @@
 """What `analyze` says of a model's priors, before any data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from borrowspec.analysis.baseline import ends_of, hazard_label
 from borrowspec.analysis.history import meta_analysis_result
+from borrowspec.analysis.nuisance import nuisance_priors
 from borrowspec.analysis.questions import derived_summaries, named_probabilities, ratio_summary
 from borrowspec.analysis.summaries import summarise_if_possible
 from borrowspec.analysis.verdicts import criteria_results, unjudged
@@ -25,12 +28,11 @@ def _component(prior: ArmPrior, name: str, arm: str, level: float, notes: Notes)
     return PriorComponentResult(weight=weight, **vars(summary))
 
 
-def _arm_prior(arm: ArmModel, level: float, notes: Notes) -> PriorSummary | None:
+def _arm_prior(arm: ArmModel, prior: ArmPrior | None, level: float, notes: Notes) -> PriorSummary | None:
     """None for a prior that depends on the data."""
     if arm.is_improper:
         notes.add("improper_prior", kind="summary", arm=arm.reduced.arm.name)
         return PriorSummary(ess=EffectiveSizes())
-    prior = arm.prior
     if prior is None:
         return None
     return _summary(arm, prior, DistributionLabel("prior", arm=arm.reduced.arm.name), level, notes)
@@ -98,11 +100,23 @@ def _contrast_prior(trial: Trial, notes: Notes) -> PriorResult | None:
     return _with_answers(trial, summary, notes)
 
 
-def prior_results(trial: Trial, notes: Notes) -> tuple[PriorResult | None, dict[str, ArmBeforeData]]:
-    """The prior of the parameter that is decided on, and that of each arm by its name."""
-    arms = {arm.reduced.arm.name: _arm_prior(arm, trial.level, notes) for arm in trial.arms}
+def _parameter_priors(trial: Trial, notes: Notes) -> tuple[PriorResult | None, dict[str, ArmBeforeData]]:
+    arms = {
+        arm.reduced.arm.name: _arm_prior(arm, prior, trial.level, notes)
+        for arm, prior in zip(trial.arms, trial.arm_priors, strict=True)
+    }
     if len(arms) > 1:
         return _contrast_prior(trial, notes), {name: ArmBeforeData(prior) for name, prior in arms.items()}
     only = arms[""]
     prior = None if only is None else _with_answers(trial, only, notes)
     return prior, {"": ArmBeforeData(prior, _baseline_priors(trial.arms[0], trial.level, notes))}
+
+
+def prior_results(trial: Trial, notes: Notes) -> tuple[PriorResult | None, dict[str, ArmBeforeData]]:
+    """The prior of the parameter that is decided on, with any nuisance parameters'; and each arm's by its name."""
+    prior, arms = _parameter_priors(trial, notes)
+    if not trial.analysis.nuisance:
+        return prior, arms
+    # They have priors even where the parameter's depends on the data.
+    prior = replace(prior or _with_answers(trial, Summary(), notes), hyperparameters=nuisance_priors(trial, notes))
+    return prior, arms if len(arms) > 1 else {"": ArmBeforeData(prior)}

@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from borrowspec.analysis.arms import arm_result
 from borrowspec.analysis.conflict import KnownTails
 from borrowspec.analysis.looks import forecast_for, look_reached
+from borrowspec.analysis.nuisance import joint_log_predictive, nuisance_posteriors
 from borrowspec.analysis.questions import derived_summaries, named_probabilities, ratio_summary
 from borrowspec.analysis.summaries import summarise, summary_probabilities
 from borrowspec.analysis.verdicts import verdict_on
@@ -55,6 +56,8 @@ def scenario_result(
     return ScenarioResult(
         posterior=posterior,
         arms=arms,
+        nuisance=nuisance_posteriors(trial, posteriors, notes),
+        log_predictive=joint_log_predictive(posteriors) if posteriors.joints else None,
         probabilities=probabilities,
         derived=derived,
         ratio=ratio_summary(trial, posterior),

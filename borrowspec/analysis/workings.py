@@ -58,7 +58,7 @@ def _conjugate_update(posterior: ArmPosterior, members: Sequence[int]) -> Conjug
     """None unless the members are one component, which has a conjugate rule and no random hyperparameter."""
     arm, index = posterior.reduced, members[0]
     component = arm.components[index]
-    rule = arm.rule_for(component.distribution)
+    rule = None if arm.shared else arm.rule_for(component.distribution)
     if len(members) > 1 or rule is None or not component.distribution.symbols <= posterior.prior.values.keys():
         return None
     # Hyperparameters can only weigh it, so all its cases have the same prior and the same posterior.

@@ -44,6 +44,8 @@ def _request_of(trial: Trial) -> Design:
     sampling = trial.arms[0].sampling
     if sampling.covariates:
         raise refusal(sampling.at, "a design cannot be summed over unknown covariates; remove 'covariates'")
+    if trial.analysis.nuisance:
+        raise refusal(sampling.at, "a design is not supported where a hyperparameter stands in the likelihood")
     if trial.analysis.design is None:
         truth = f"{trial.analysis.parameter.name}: [...]"
         if has_control(trial):

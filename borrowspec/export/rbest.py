@@ -129,6 +129,9 @@ def rbest_json(trial: Trial, index: int, fingerprint: str) -> str:
     arm = trial.arms[index]
     family = _conjugate_family(arm.sampling)
     prior = arm.prior
+    if arm.reduced.shared_in_prior:
+        message = f"this prior depends on the unknown '{arm.reduced.shared_in_prior[-1]}', unlike any RBesT mixture"
+        raise refusal(arm.reduced.arm.prior.at, f"{message}; write a number in its place")
     if prior is None:
         reason = "is improper" if arm.is_improper else "depends on the current data"
         message = f"this prior {reason}, unlike any RBesT mixture; use 'export --to r'"

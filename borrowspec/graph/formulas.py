@@ -14,7 +14,7 @@ _BRIEF = 16
 def formulas_of(reduced: ReducedArm) -> Iterator[sp.Expr]:
     """Every weight, argument and bound, of the components and of the priors behind them."""
     graph = reduced.graph
-    priors = [graph.prior, *graph.hyperpriors.values(), *graph.nuisance.values()]
+    priors = [graph.prior, *graph.hyperpriors.values(), *graph.nuisance.values(), *graph.shared.values()]
     priors += [moment.prior for moment in graph.moments.values()]
     # A product of weights, or a sum of variances, can turn where none of its terms does.
     priors += [component.distribution for component in reduced.components]

@@ -4,7 +4,7 @@ Nothing is simplified here. The audit and the R export read this graph, and `red
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
@@ -13,6 +13,7 @@ from borrowspec.expressions.special import defined
 from borrowspec.expressions.symbols import V, X, real
 from borrowspec.graph.nodes import (
     Declared,
+    Factor,
     Linked,
     Marginal,
     Member,
@@ -45,7 +46,7 @@ class Moment:
 
 @dataclass(frozen=True, eq=False)
 class ArmGraph:
-    """A parameter X with its data. It shares no variable with any other arm."""
+    """A parameter X with its data. Given the `shared` variables, it is independent of any other arm."""
 
     name: str
     scale: Scale
@@ -64,6 +65,13 @@ class ArmGraph:
     """The other variables of the likelihood, with their priors: any intercept, then each covariate's coefficient."""
     baseline: BaselineGraph | None = None
     """Under proportional hazards it holds the data, and `groups` are only each arm's totals."""
+    shared: Mapping[sp.Symbol, Node] = field(default_factory=dict)
+    """The hyperparameters of any arm's likelihood, with their priors, each after those that it uses.
+
+    Every arm has the same. Its prior and its likelihood are both given these.
+    """
+    uncertain: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)
+    """The symbols of the likelihood that are no data, as formulas in the data, the constants and the `shared`."""
 
     @property
     def coefficients(self) -> list[sp.Symbol]:
@@ -79,11 +87,19 @@ class ArmGraph:
         if self.baseline:
             return _integrated_out(self.nuisance, self.baseline.likelihood(patients, self.coefficients))
         if patients is None:
-            terms = [observed(group) for group in self.groups]
+            terms: list[Node] = [term for group in self.groups for term in self._terms(group)]
         else:
             rows = zip(patients.treated, patients.outcomes, *patients.covariates, strict=True)
             terms = [self._patient(*row) for row in rows]
         return _integrated_out(self.nuisance, Product(tuple(terms)))
+
+    def _terms(self, group: Group) -> list[Node]:
+        """The likelihood of a group's outcome, and any factor for the rest of its data."""
+        whole = observed(group)
+        terms: list[Node] = [replace(whole, data={**whole.data, **self.uncertain})]
+        if group.likelihood.ancillary:
+            terms.append(Factor(group.likelihood.ancillary.density.xreplace(self.uncertain)))
+        return terms
 
     def _patient(self, treated: int, outcome: int, *covariates: float) -> Observed:
         treatment, control = self.groups
@@ -99,6 +115,16 @@ class Graph:
     arms: tuple[ArmGraph, ...]
     estimands: Mapping[str, sp.Expr]
     """The parameter that is decided on, then each derived quantity: in X, or with two arms in ARM_PARAMETERS."""
+
+    @property
+    def shared(self) -> Mapping[sp.Symbol, Node]:
+        """The variables given which the arms are independent, with their priors. They are integrated outermost."""
+        return self.arms[0].shared
+
+    def predictive(self) -> Node:
+        """The density of all the arms' data together. Its definition is free of its argument."""
+        arms = (Marginal(X, arm.marginal_prior(), Factor(arm.likelihood().definition(X))) for arm in self.arms)
+        return _integrated_out(self.shared, Product(tuple(arms)))
 
 
 def observed(group: Group) -> Observed:
@@ -164,6 +190,14 @@ def _baseline_graph(baseline: Baseline) -> BaselineGraph:
     return BaselineGraph(tuple(intervals))
 
 
+def _uncertain(arm: Arm) -> dict[sp.Symbol, sp.Expr]:
+    """The settings that hold a nuisance parameter, and then what those imply."""
+    settings = arm.sampling.settings
+    uncertain = {symbol: value for symbol, value in settings.items() if value.free_symbols & arm.nuisance.keys()}
+    implied = arm.sampling.likelihood.implied
+    return uncertain | {symbol: formula.xreplace(uncertain) for symbol, formula in implied.items()}
+
+
 def arm_graph(arm: Arm) -> ArmGraph:
     sampling, scale = arm.sampling, arm.sampling.scale
     groups, statistics, nuisance = sampling.groups, {}, {}
@@ -185,6 +219,8 @@ def arm_graph(arm: Arm) -> ArmGraph:
         statistics=statistics,
         nuisance=nuisance,
         baseline=_baseline_graph(sampling.baseline) if sampling.baseline else None,
+        shared={symbol: node_of(unknown.prior) for symbol, unknown in arm.nuisance.items() if unknown.prior},
+        uncertain=_uncertain(arm),
     )
 
 

@@ -165,6 +165,24 @@ class Observed(Node):
 
 
 @dataclass(frozen=True)
+class Factor(Node):
+    """A factor of a likelihood that is free of the variable. It bears only on the variables that arms share."""
+
+    formula: sp.Expr
+
+    def definition(self, x: sp.Expr) -> sp.Expr:
+        return self.formula
+
+    @property
+    def support(self) -> Bounds:
+        return UNBOUNDED
+
+    @property
+    def formulas(self) -> tuple[sp.Expr, ...]:
+        return (self.formula,)
+
+
+@dataclass(frozen=True)
 class Weighted:
     """One part of a mixture."""
 

@@ -1,6 +1,6 @@
 """Rewrites an arm's graph for speed: its prior as flat components, each with the route that its posterior takes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -8,13 +8,15 @@ from math import prod
 
 import sympy as sp
 
+from borrowspec.distributions.reference import REFERENCE
 from borrowspec.errors import Location, refusal
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import is_datum
-from borrowspec.graph.cases import HyperpriorCase, cases_of, hyperparameters_of, symbols_of
+from borrowspec.graph.cases import HyperpriorCase, cases_of, closure, hyperparameters_of, symbols_of
 from borrowspec.graph.components import Component, Flattener, Mass
 from borrowspec.graph.model import ArmGraph, Moment, arm_graph
 from borrowspec.graph.nodes import Member, Node, Point, Weighted
+from borrowspec.graph.shared import check_shared
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.likelihoods.groups import INTERCEPT
 from borrowspec.spec.plan import Arm
@@ -50,6 +52,8 @@ class ReducedArm:
     """The formulas and truncated members, which must be checked to have a finite, positive mass."""
     covariates: Mapping[str, tuple[Weighted, ...]] = field(default_factory=dict)
     """The prior of each covariate's coefficient."""
+    shared_priors: Mapping[sp.Symbol, tuple[Weighted, ...]] = field(default_factory=dict)
+    """Of the graph's `shared` variables. Everything else here is given their values, as it is given the constants."""
     hazards: tuple["ReducedArm", ...] = ()
     """The prior of the hazard in each interval of a baseline. Intervals with one prior may have the same object."""
 
@@ -98,6 +102,34 @@ class ReducedArm:
     def used_symbols(self) -> frozenset[sp.Symbol]:
         """Every symbol that the prior depends on."""
         return frozenset().union(*map(self.symbols, self.components))
+
+    @cached_property
+    def shared_in_prior(self) -> list[sp.Symbol]:
+        """The nuisance parameters that its prior depends on, however indirectly."""
+        return closure(self.used_symbols, self.shared_priors) if self.shared_priors else []
+
+    @cached_property
+    def shared(self) -> list[sp.Symbol]:
+        """The same for its prior and its likelihood together."""
+        in_likelihood = sp.Tuple(*self.graph.uncertain.values()).free_symbols
+        return closure({*in_likelihood, *self.shared_in_prior}, self.shared_priors)
+
+    @cached_property
+    def has_uncertain_weights(self) -> bool:
+        """Whether a nuisance parameter bears on the weight of a component, or of a part of a hyperprior."""
+        cases = [case for of_component in self.cases for case in of_component]
+        found = set().union(*(case.weight.free_symbols for case in cases))
+        for block in (block for case in cases for block in (*case.outer, case.inner) if block.weight != 1):
+            found |= block.depends_on
+        for symbol, definition in reversed(list(self.definitions.items())):
+            if symbol in found:
+                found |= definition.symbols
+        return not found.isdisjoint(self.shared_priors)
+
+    def has_improper_nuisance(self, symbols: Iterable[sp.Symbol]) -> bool:
+        """Whether any of these nuisance parameters has the reference prior."""
+        priors = (self.shared_priors[symbol][0].distribution for symbol in symbols)
+        return any(isinstance(prior, Member) and prior.family is REFERENCE for prior in priors)
 
     @cached_property
     def depends_on_data(self) -> bool:
@@ -185,15 +217,20 @@ def reduce_arm(arm: Arm) -> ReducedArm:
         _check_coefficients(arm, list(nuisance.values()))
     hazards = {hazard: reduce_arm(hazard) for hazard in arm.hazards}
     baseline = arm.sampling.baseline
-    return ReducedArm(
+    shared_priors = {symbol: flattener.parts(prior) for symbol, prior in graph.shared.items()}
+    reduced = ReducedArm(
         arm=arm,
         graph=graph,
         components=tuple(components),
         cases=tuple(cases_of(component, hyperpriors, graph.scale) for component in components),
         hyperpriors=hyperpriors,
+        shared_priors=shared_priors,
         definitions=_ordered({**flattener.masses, **moments}),
         intercept=nuisance.get(INTERCEPT, ()),
         unnormalised=flattener.unnormalised,
         covariates=dict(zip(arm.sampling.covariates, coefficients, strict=True)),
         hazards=tuple(hazards[hazard] for hazard in baseline.hazards) if baseline else (),
     )
+    if reduced.shared:
+        check_shared(reduced)
+    return reduced

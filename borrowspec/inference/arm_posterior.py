@@ -58,6 +58,11 @@ class ArmPosterior:
             formulas.PREDICTIVE: np.stack([update.log_predictive for update in self._updates(components)], 1),
         }
 
+    @property
+    def has_predictive(self) -> bool:
+        """False where the predictives are known only up to a factor that they share, so that only ratios count."""
+        return self.log_likelihood.has_predictive
+
     def log_predictive(self, components: Iterable[int] | None = None) -> Array:
         """Of each row's data, given that one of these components holds; or under the whole prior."""
         terms = self._log_terms(self.everything if components is None else components)

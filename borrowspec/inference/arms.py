@@ -28,6 +28,9 @@ from borrowspec.quadrature.maximum import maximise
 from borrowspec.quadrature.turns import turning_points
 from borrowspec.spec.covariates import NEEDS_PATIENTS
 
+_LEAST_RELATIVE_ERROR = 1e-7
+"""An unknown sd goes down to 0, but a float has too few digits to integrate a likelihood narrower than this."""
+
 
 def _rows_of(data: Values, rows: Array) -> Values:
     """A new batch, of these rows. A table of patients serves every row."""
@@ -64,14 +67,19 @@ class ArmModel:
 
     @cached_property
     def prior(self) -> ArmPrior | None:
-        """None if it is no distribution before the data: if it depends on them, or is improper."""
-        if self.reduced.depends_on_data or self.is_improper:
+        """None if it is no one distribution before the data: if it depends on them, or is improper.
+
+        It is None too if it depends on a nuisance parameter. `Trial.arm_priors` has it with that integrated out.
+        """
+        if self.reduced.depends_on_data or self.reduced.shared_in_prior or self.is_improper:
             return None
         return ArmPrior(self.reduced, self.constants, 1, self.evaluator, self.original.prior if self.original else None)
 
     @cached_property
     def is_improper(self) -> bool:
         """Whatever the data. For a prior that depends on them, ask the prior of each posterior."""
+        if self.reduced.shared_in_prior and not self.reduced.depends_on_data:
+            return self.reduced.has_improper_nuisance(self.reduced.shared_in_prior)
         if self.reduced.depends_on_data or not self.reduced.may_be_improper:
             return False
         return ArmPrior(self.reduced, self.constants, 1, self.evaluator).is_improper
@@ -125,7 +133,10 @@ class ArmModel:
         """`data` hold each group's outcome and size, as floats or arrays of `size` floats.
 
         With `keep`, the result is remembered, for this arm and for those that have it as their original.
+        An arm with a nuisance parameter has no posterior by itself: ask `Trial.posteriors`, or `posterior_given`.
         """
+        if self.reduced.shared:
+            raise refusal(self.sampling.at, f"this is not supported with the unknown '{self.reduced.shared[0]}'")
         if self.baseline:
             data = self.baseline.completed(data)
         elif self.settings:
@@ -140,6 +151,21 @@ class ArmModel:
         if key not in self._kept:
             self._kept[key] = self._posterior(data, size, None)
         return self._kept[key]
+
+    def posterior_given(self, data: Values, nuisance: Values, size: int) -> ArmPosterior:
+        """The posterior if the nuisance parameters have these values: numbers, or one for each row of the data."""
+        known = {**data, **self.settings, **nuisance}
+        for symbol, formula in self.reduced.graph.uncertain.items():
+            known[symbol] = evaluate(formula, {**self.constants, **known})
+        likelihood = self.sampling.likelihood
+        if likelihood.is_normal and likelihood.implied and self._integrates_parameter:
+            least = _LEAST_RELATIVE_ERROR * np.abs(known[likelihood.outcome])
+            known[likelihood.size] = np.maximum(known[likelihood.size], least)
+        return self._posterior(known, size, None)
+
+    @cached_property
+    def _integrates_parameter(self) -> bool:
+        return any(self.reduced.route(component) == "integral" for component in self.reduced.components)
 
     def _posterior(self, data: Values, size: int, like: ArmPosterior | None) -> ArmPosterior:
         """`like` is the posterior after the same data at other constants."""

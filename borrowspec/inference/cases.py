@@ -260,6 +260,16 @@ class CaseUpdate:
             logs = self.log_likelihood.predictive(self.density, rows)
         return np.broadcast_to(logs.checked("the predictive"), self.size)
 
+    @cached_property
+    def log_evidence(self) -> Logs:
+        """The predictive with its error, for an outer integral that weighs that error. No posterior is built for it."""
+        rows = np.arange(self.size)
+        if self.log_likelihood.is_empty or not self.block.variables:
+            return self._predictive(self.distribution, self.values, rows)
+        if self.rule:
+            return self._grid(self.block, self.distribution, smooth=False).total + -self.prior.log_average(self.block)
+        return self.log_likelihood.predictive(self.prior.density, rows)
+
     def hyperparameter(self, symbol: sp.Symbol, scale: Scale) -> Density:
         """Its posterior, given this case. It is kept, for the other values of a constant that share this update."""
         if (symbol, scale) not in self._hyperparameters:

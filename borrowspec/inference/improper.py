@@ -74,6 +74,18 @@ class ImproperUpdate(CaseUpdate):
         self._refuse(improper_rows(posterior))
         return posterior
 
+    @cached_property
+    def log_evidence(self) -> Logs:
+        """Up to the prior's missing constant. Only a prior that is free of the nuisance parameters can be improper."""
+        assert isinstance(self.prior.density, FamilyDensity)
+        kernel, rows = _Unnormalised(self.prior.density), np.arange(self.size)
+        if self.rule is None:
+            self._refuse(kernel.flat_rows & ~self.log_likelihood.two_sided_rows)
+            return self.log_likelihood.predictive(kernel, rows)
+        # Prior times likelihood over the posterior is the same at every point.
+        z = self.density.hints.centre
+        return kernel.log_density(rows, z) + self.log_likelihood.log(rows, z) + -self.density.log_density(rows, z)
+
     def _refuse(self, stays_improper: Array) -> None:
         """Raises an error that names the data of the first such row, if there is one."""
         if not stays_improper.any():

@@ -157,10 +157,11 @@ def data_in_words(trial: Trial, data: Mapping[int, Values]) -> str:
         arm = trial.arms[index]
         for group in arm.sampling.groups:
             words = group.likelihood.words
-            outcome, size = (float(np.ravel(values[symbol])[0]) for symbol in (group.outcome, group.size))
+            outcome = float(np.ravel(values[group.outcome])[0])
             if group.likelihood.is_normal:
                 phrase = f"an estimate of {outcome:.6g}"
             else:
+                size = float(np.ravel(values[group.size])[0])
                 phrase = (
                     f"{outcome:g} {words.outcome[outcome != 1]} {words.preposition} {size:g} {words.unit[size != 1]}"
                 )

@@ -18,14 +18,19 @@ from borrowspec.expressions.symbols import X, named
 from borrowspec.graph.nodes import Member, Point
 from borrowspec.graph.reduction import ReducedArm, reduce_arm
 from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.criteria import Criterion, PosteriorCriterion, mean_criterion
 from borrowspec.inference.densities.contrasts import contrast
 from borrowspec.inference.densities.density import Density
+from borrowspec.inference.nuisance.mixture import NuisanceMixture
+from borrowspec.inference.nuisance.posteriors import JointPosterior
+from borrowspec.inference.nuisance.priors import marginal_prior, nuisance_marginal, prior_integral
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.quantities import Quantity, Region
 from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.likelihoods.groups import CONTRASTS
+from borrowspec.spec.nuisance import with_known_nuisance
 from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event, PosteriorRule, Scenario
 
 _MOST_LISTED = 1_000_000
@@ -45,6 +50,16 @@ class Posteriors:
 
     arms: tuple[ArmPosterior, ...]
     density: Density
+    joints: tuple[JointPosterior, ...] = ()
+    """One for each arm that has nuisance parameters, or one for both arms if they share any."""
+
+    def nuisance(self, symbol: sp.Symbol) -> Density:
+        """The posterior of a nuisance parameter."""
+        return next(joint for joint in self.joints if symbol in joint.prior.parts).hyperparameter(symbol)
+
+
+def _within(posterior: ArmPosterior, components: Sequence[int] | None) -> Density:
+    return posterior.density if components is None else posterior.component(components)
 
 
 class Trial:
@@ -66,6 +81,7 @@ class Trial:
             ArmModel(arm, self.constants, evaluator, original) for arm, original in zip_longest(self.reduced, originals)
         ]
         self.level = self.value(analysis.level)
+        self._with_nuisance: dict[Scenario, Posteriors] = {}
 
     def value(self, expression: sp.Expr) -> float:
         """The number of a formula in the constants."""
@@ -105,26 +121,82 @@ class Trial:
         data: list[Values] = [arm.numbers(given) for arm, given in zip(self.arms, scenario.data, strict=True)]
         return [WithPatients(data[0], scenario.patients)] if scenario.patients else data
 
+    @cached_property
+    def shares_nuisance(self) -> bool:
+        """Whether two arms have a nuisance parameter in common, so that they are not independent."""
+        return len(self.reduced) > 1 and not set(self.reduced[0].shared).isdisjoint(self.reduced[1].shared)
+
     def combined(self, densities: Sequence[Density], pairs: tuple[Array, Array] | None = None) -> Density:
-        """The parameter's density, from each arm's."""
+        """The parameter's density, from each arm's. The arms must be independent, or given what they share."""
         if self.analysis.parameter.contrast is None:
             return densities[0]
-        return contrast(densities[0], densities[1], CONTRASTS[self.analysis.parameter.contrast], pairs)
+        assert not (self.shares_nuisance and all(isinstance(density, NuisanceMixture) for density in densities))
+        return self._contrast(densities, pairs)
+
+    def _contrast(self, densities: Sequence[Density], pairs: tuple[Array, Array] | None = None) -> Density:
+        return contrast(densities[0], densities[1], CONTRASTS[str(self.analysis.parameter.contrast)], pairs)
+
+    @cached_property
+    def arm_priors(self) -> list[ArmPrior | None]:
+        """With any nuisance parameter integrated out. None for one that depends on the data or is improper."""
+        return list(map(marginal_prior, self.arms))
 
     @cached_property
     def prior(self) -> Density | None:
         """With two arms, the induced prior of their contrast. None if a prior depends on the data or is improper."""
-        priors = [arm.prior.density for arm in self.arms if arm.prior]
-        return self.combined(priors) if len(priors) == len(self.arms) else None
+        priors = [prior for prior in self.arm_priors if prior]
+        if len(priors) < len(self.arms):
+            return None
+        if len(priors) == 1:
+            return priors[0].density
+        if set(self.reduced[0].shared_in_prior).isdisjoint(self.reduced[1].shared_in_prior):
+            return self._contrast([prior.density for prior in priors])
+        integral = prior_integral(self.arms, [{}, {}], 1)
+        return NuisanceMixture(integral, lambda given: self._contrast([prior.density for prior in given]))
 
     def posteriors(self, data: Sequence[Values], size: int = 1, keep: bool = False) -> Posteriors:
         """The posteriors after each arm's `data`, a batch of `size`. For `keep`, see `ArmModel.posterior`."""
-        arms = tuple(arm.posterior(given, size, keep) for arm, given in zip(self.arms, data, strict=True))
-        return Posteriors(arms, self.combined([arm.density for arm in arms]))
+        if self.shares_nuisance:
+            joint = JointPosterior(self.arms, data, size)
+            return Posteriors(joint.arms, self._shared_contrast(joint, {}), (joint,))
+        arms: list[ArmPosterior] = []
+        joints = []
+        for arm, given in zip(self.arms, data, strict=True):
+            if arm.reduced.shared:
+                joints.append(JointPosterior([arm], [given], size))
+                arms += joints[-1].arms
+            else:
+                arms.append(arm.posterior(given, size, keep))
+        return Posteriors(tuple(arms), self.combined([arm.density for arm in arms]), tuple(joints))
+
+    def _shared_contrast(self, joint: JointPosterior, members: Mapping[int, tuple[int, ...]]) -> Density:
+        def given_nuisance(arms: Sequence[ArmPosterior]) -> Density:
+            return self._contrast([_within(arm, members.get(index)) for index, arm in enumerate(arms)])
+
+        return NuisanceMixture(joint.given(members), given_nuisance)
+
+    def given_components(self, posteriors: Posteriors, members: Mapping[int, tuple[int, ...]]) -> Density:
+        """The parameter's posterior, given that one of these components holds in each of these arms."""
+        if self.shares_nuisance:
+            return self._shared_contrast(posteriors.joints[0], members)
+        return self.combined([_within(arm, members.get(index)) for index, arm in enumerate(posteriors.arms)])
+
+    @cached_property
+    def nuisance_priors(self) -> dict[sp.Symbol, Density | None]:
+        """The prior of each nuisance parameter by itself. None where that is improper."""
+        return {symbol: nuisance_marginal(self.arms[0], symbol) for symbol in self.analysis.nuisance}
+
+    def given_nuisance(self, values: Mapping[sp.Symbol, float]) -> "Trial":
+        """The same trial, with every nuisance parameter known to have these values."""
+        return Trial(with_known_nuisance(self.analysis, values), self.evaluator)
 
     def posteriors_of(self, scenario: Scenario) -> Posteriors:
         """Its integrals are kept, for the same scenario at other constants."""
-        return self.posteriors(self.data(scenario), keep=True)
+        if not self.analysis.nuisance:
+            return self.posteriors(self.data(scenario), keep=True)
+        if scenario not in self._with_nuisance:
+            self._with_nuisance[scenario] = self.posteriors(self.data(scenario))
+        return self._with_nuisance[scenario]
 
     @cached_property
     def scenario_posteriors(self) -> dict[str, Posteriors]:
@@ -175,7 +247,8 @@ class Trial:
         groups = [(group, arm.planned) for arm in self.arms for group in arm.sampling.groups]
         if not self.arms[0].sampling.group_likelihood.is_normal:
             return float(1 / np.sqrt(1 + sum(planned[group.planned_amount] for group, planned in groups)))
-        sizes = [planned[group.size] for group, planned in groups]
+        # With an unknown sd no standard error is planned, and any unit will do for a tie.
+        sizes = [planned.get(group.size, 1.0) for group, planned in groups]
         return float(min(sizes) if np.isfinite(sizes).any() else 1)
 
     def criterion(self, rule: PosteriorRule) -> PosteriorCriterion:

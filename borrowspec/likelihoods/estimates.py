@@ -18,7 +18,7 @@ _RATIO = Key("ratio", "a ratio, whose log is the estimate; `ci` is then an inter
 _SE = Key("se", "the standard error of the estimate", POSITIVE)
 _CI = Key("ci", "a confidence interval [low, high], in place of `se`", is_interval=True)
 _CI_LEVEL = Key("ci_level", "the level of `ci`; 0.95 unless given")
-_SD = Key("sd", "the sd of one observation, if not the planned one", POSITIVE)
+_SD = Key("sd", "the sd of one observation, if not the planned one; with an unknown sd, the sample sd", POSITIVE)
 _N = Key("n", "the number of patients", NON_NEGATIVE)
 _VARIANCE = Key("variance", "the variance of the estimate, in place of `se`", POSITIVE)
 
@@ -96,7 +96,7 @@ class EstimateInputs(Inputs):
 
     planned = (
         Key("se", "The planned standard error of the estimate", POSITIVE),
-        Key("sd", "The standard deviation of one observation, taken as known", POSITIVE),
+        Key("sd", "The sd of one observation: known, or else a hyperparameter", POSITIVE, may_be_uncertain=True),
         Key("n", "The planned number of patients", NON_NEGATIVE),
     )
     ways_to_plan = (("se",), ("sd", "n"))

@@ -31,6 +31,8 @@ class Key:
     domain: Domain = REAL
     is_interval: bool = False
     """Whether it takes a list [low, high]."""
+    may_be_uncertain: bool = False
+    """For a key of the plan: whether a hyperparameter may stand in it, as a nuisance parameter."""
 
     @property
     def symbol(self) -> sp.Symbol:
@@ -46,6 +48,8 @@ class PatientRows:
     """From the sum of each column and the number of rows, to the data as a scenario would state them."""
     other_headers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For a column, the other headers that it is known by."""
+    squared: tuple[str, ...] = ()
+    """The columns whose sum of squares `totals` gets too, under "NAME squared"."""
     negations: Mapping[str, str] = field(default_factory=dict)
     """For a column of 1 and 0, another that may stand in its place: 0 there means 1, and any higher count means 0."""
 

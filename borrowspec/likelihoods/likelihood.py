@@ -4,7 +4,8 @@ Formulas are SymPy expressions in X, the parameter on its own scale, in the symb
 those of any `settings`.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -64,6 +65,16 @@ class Pivot:
 
 
 @dataclass(frozen=True)
+class Ancillary:
+    """The density of the rest of the data, given the outcome. It is free of the parameter, but not of the settings."""
+
+    statistic: sp.Symbol
+    """The datum that sums those data up. Where there are too few data to have it, the density does not depend on it."""
+    density: sp.Expr
+    """A product of factors that are never negative. It holds for data that are not empty."""
+
+
+@dataclass(frozen=True)
 class Words:
     """What reports and messages call things. The examples are those of the binomial likelihood."""
 
@@ -97,6 +108,9 @@ class Likelihood:
     """The keys of its planned size, its data and its tables."""
     settings: tuple[SettingKey, ...] = ()
     """What is planned beside the size, such as a follow-up or a dispersion."""
+    implied: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)
+    """The symbols of `density` that are no data, but follow from the data and an uncertain setting."""
+    ancillary: Ancillary | None = None
     history: "Likelihood | None" = None
     """The likelihood whose form structures and historical studies take, if it is not this one."""
     scale: Scale

@@ -1,20 +1,20 @@
 """The checks that need numbers: ranges of values, proper densities, and events that can happen."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
-from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError
+from borrowspec.errors import AccuracyError, ImpossibleDataError, Location, Problem, SpecError
 from borrowspec.expressions.arrays import Values
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.requirements import failures
 from borrowspec.loading.rules import rule_problems, scenario_problems
-from borrowspec.spec.plan import Analysis, TruthPrior
+from borrowspec.spec.plan import Analysis, Scenario, TruthPrior
 
 
 def _missing_moments(trial: Trial) -> Iterator[Problem]:
@@ -50,17 +50,25 @@ def _unanswerable(trial: Trial) -> list[Problem]:
     return problems
 
 
+def _try_posteriors(trial: Trial, scenario: Scenario) -> None:
+    """Those that may be improper. With a nuisance parameter any may be, as a sample sd of 0 shows."""
+    if trial.analysis.nuisance:
+        with suppress(AccuracyError):
+            trial.posteriors_of(scenario)
+        return
+    for arm, data in zip(trial.arms, trial.data(scenario), strict=True):
+        if any(part.may_be_improper for part in (arm.reduced, *arm.reduced.hazards)):
+            _ = arm.posterior(data).density
+
+
 def _improper_posteriors(trial: Trial) -> Iterator[Problem]:
     """Each scenario, and the real data, that leave an improper prior's posterior improper."""
     for scenario in trial.analysis.scenarios.values():
-        for arm, data in zip(trial.arms, trial.data(scenario), strict=True):
-            if not any(part.may_be_improper for part in (arm.reduced, *arm.reduced.hazards)):
-                continue
-            try:
-                _ = arm.posterior(data).density
-            except ImpossibleDataError as error:
-                cause = error.problems[0]
-                yield Problem(scenario.at, f"{cause.message} (see {cause.at})")
+        try:
+            _try_posteriors(trial, scenario)
+        except ImpossibleDataError as error:
+            cause = error.problems[0]
+            yield Problem(scenario.at, f"{cause.message} (see {cause.at})")
 
 
 def early_problems(analysis: Analysis) -> list[Problem]:

@@ -11,6 +11,7 @@ import sympy as sp
 from borrowspec.errors import Location, SpecError, listing, refusal
 from borrowspec.expressions.arrays import Values, flattened
 from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
@@ -40,6 +41,11 @@ def _shape_of(data: Sequence[Values]) -> tuple[int, ...]:
 def _checked_keys(given: Any, likelihood: Likelihood, planned: Values) -> dict[str, Key]:
     """The keys that may be given, by name. Refuses anything but the outcome, with at most one of the sizes."""
     symbols = (likelihood.outcome, likelihood.size) if likelihood.is_survival else (likelihood.outcome, *planned)
+    if likelihood.ancillary:
+        keys = {key.name: key for key in likelihood.inputs.data}
+        if not isinstance(given, Mapping) or datum_name(likelihood.outcome) not in given or given.keys() - keys.keys():
+            raise refusal(_AT, f"{likelihood.key} data with an unknown sd are {listing(map(repr, keys), 'and')}")
+        return keys
     keys = {key.name: key for key in likelihood.inputs.data if key.symbol in symbols}
     outcome, *sizes = keys
     if likelihood.is_survival and not (isinstance(given, Mapping) and given.keys() == keys.keys()):

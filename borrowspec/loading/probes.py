@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from borrowspec.distributions.reference import REFERENCE
 from borrowspec.expressions.arrays import Array, Values, take
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY
@@ -53,7 +54,8 @@ def _outcome_range(likelihood: Likelihood, planned: Values, count: int) -> tuple
     Where the outcomes have no end, a formula may round onto its bound far out, so those are not typical.
     """
     steps = np.linspace(-1, 1, count)
-    size = planned[likelihood.size]
+    # With an unknown sd no standard error is planned, and any will do.
+    size = planned.get(likelihood.size, 1.0)
     if not likelihood.has_count:
         return np.nan_to_num(size, posinf=1) * np.sinh(8 * steps + _SKEW), np.zeros(count, bool)
     is_bounded = likelihood.outcomes.is_bounded
@@ -113,8 +115,9 @@ def _hyperparameter_values(parts: Sequence[Weighted], probes: Probes, count: int
             values = np.reshape(evaluate(part.distribution.value, probes.values), (-1, 1))
             flags = np.ones(1, bool)
         else:
-            assert isinstance(part.distribution, Member)
-            values, flags = _spanning(part.distribution, probes, count)
+            # A meta-analysis of sds can have any positive value, as the reference prior can.
+            member = part.distribution if isinstance(part.distribution, Member) else Member(REFERENCE, ())
+            values, flags = _spanning(member, probes, count)
         choices.append(np.broadcast_to(values, (len(probes.typical), len(flags))))
         typical.append(flags)
     return np.hstack(choices), np.concatenate(typical)

@@ -122,9 +122,10 @@ class _ArmChecks:
         self.data = data
         self.model = model
         if model:
-            self.priors = model.reduced.hyperpriors
+            self.priors = {**model.reduced.shared_priors, **model.reduced.hyperpriors}
         else:
-            random = {symbol: hyper.prior for symbol, hyper in arm.hyperparameters.items() if hyper.prior}
+            declared = {**arm.nuisance, **arm.hyperparameters}
+            random = {symbol: hyper.prior for symbol, hyper in declared.items() if hyper.prior}
             self.priors = {symbol: Flattener(random).parts(node_of(prior)) for symbol, prior in random.items()}
         self.probes = cache(self._probes)
 

@@ -64,6 +64,9 @@ def outcome_problems(trial: Trial) -> list[Problem]:
     if analysis.arms[0].sampling.group_likelihood.is_survival:
         # Survival times have no extreme outcome that could be tried.
         return []
+    if analysis.nuisance:
+        # Whether a mean exists then turns on more than one outcome. Each set of data is checked as it comes.
+        return []
     # Other specs are spared loading the designs.
     from borrowspec.design.checks import check_design
 

@@ -120,5 +120,7 @@ class InfluenceResult(Result):
 
     comparator: str | None
     """What the analysis without borrowing is, in words."""
+    held: Mapping[str, float] = key_if("held", default={})
+    """Each nuisance parameter is taken as known here, at this value: its prior median."""
     arms: Mapping[str, ArmInfluence] = by_arm()
     """Those that borrow."""

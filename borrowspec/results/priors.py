@@ -74,6 +74,12 @@ class IntervalPrior(IntervalEnds):
     """Of the control's hazard. Its sizes are in units of exposure."""
 
 
+class NuisancePriorResult(Summary):
+    """The prior of a hyperparameter that stands in a likelihood. Its summary is empty if it is improper."""
+
+    meta_analyses: tuple[MetaAnalysisResult, ...] = key_if("meta_analyses", default=())
+
+
 class PriorResult(PriorSummary):
     """The prior of the parameter that is decided on, with its answers to the spec's questions."""
 
@@ -81,6 +87,8 @@ class PriorResult(PriorSummary):
     derived: Mapping[str, Summary]
     criteria: tuple[Judgement, ...]
     ratio: RatioSummary | None = optional()
+    hyperparameters: Mapping[str, NuisancePriorResult] = key_if("hyperparameters", default={})
+    """The nuisance parameters."""
 
 
 class ArmBeforeData(Result, kw_only=False):

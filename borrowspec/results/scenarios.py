@@ -7,7 +7,7 @@ from borrowspec.results.borrowing import ArmBorrowing, ScenarioBorrowing, Withou
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.inputs import LookInputs, TrialSize
 from borrowspec.results.result import Result
-from borrowspec.results.serialise import by_arm, hidden, key_if, optional
+from borrowspec.results.serialise import by_arm, hidden, key_if, merged_into, optional
 from borrowspec.results.summaries import EffectiveSizes, Judgement, PredictiveTails, RatioSummary, Summary
 
 
@@ -147,6 +147,10 @@ class ScenarioResult(Result):
     posterior: PosteriorSummary = key_if("has_contrast")
     """Of the parameter that is decided on. With one arm it is that arm's, and is written there."""
     arms: Mapping[str, ArmResult] = by_arm()
+    nuisance: Mapping[str, HyperparameterResult] = merged_into("hyperparameters")
+    """The hyperparameters that stand in a likelihood."""
+    log_predictive: float | None = key_if("has_joint_predictive", default=None)
+    """Of both arms' data together. Arms that share a nuisance parameter have none by themselves."""
     probabilities: Mapping[str, float | None]
     derived: Mapping[str, Summary]
     ratio: RatioSummary | None = optional()
@@ -189,6 +193,10 @@ class ScenarioResult(Result):
     @property
     def has_contrast(self) -> bool:
         return len(self.arms) > 1
+
+    @property
+    def has_joint_predictive(self) -> bool:
+        return self.has_contrast and bool(self.nuisance)
 
     @property
     def without_borrowing(self) -> WithoutBorrowing | None:

@@ -1,6 +1,7 @@
 """Turns a typed result into its JSON. A field's name is its key, and None is `null`.
 
-The functions `optional`, `key_if`, `hidden`, `inline` and `by_arm` declare the fields that are written otherwise.
+The functions `optional`, `key_if`, `hidden`, `inline`, `merged_into` and `by_arm` declare the fields that are written
+otherwise.
 """
 
 import math
@@ -50,6 +51,11 @@ def inline() -> Any:
     return field(metadata={"inline": True})
 
 
+def merged_into(key: str) -> Any:
+    """Declares a mapping whose entries are added to any that an earlier field has written under this key."""
+    return field(default_factory=dict, metadata={"merged_into": key})
+
+
 def by_arm() -> Any:
     """Declares a mapping from each arm's name to its result. A model's only arm is named "", and is written inline."""
     return field(metadata={"by_arm": True})
@@ -91,6 +97,9 @@ def _object(result: Any, wording: Wording | None) -> Json:
         value = to_json(getattr(result, declared.name), wording)
         if "inline" in declared.metadata:
             content |= value or {}
+        elif "merged_into" in declared.metadata:
+            key = declared.metadata["merged_into"]
+            content |= {key: content.get(key, {}) | value} if value else {}
         elif "by_arm" in declared.metadata and "" in value:
             content |= value[""]
         else:

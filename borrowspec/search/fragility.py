@@ -47,9 +47,7 @@ def _values_given(
     trial: Trial, criteria: Sequence[PosteriorCriterion], outcome: Posteriors, arm: int, components: Sequence[int]
 ) -> Array:
     """The value in each criterion, given that one of these components of an arm holds."""
-    densities = [posterior.density for posterior in outcome.arms]
-    densities[arm] = outcome.arms[arm].component(components)
-    parameter = trial.combined(densities)
+    parameter = trial.given_components(outcome, {arm: tuple(components)})
     return np.array([_value(criterion, parameter) for criterion in criteria])
 
 

@@ -10,11 +10,14 @@ from itertools import product
 
 import numpy as np
 
+from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array, log_total, pick
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.criteria import MeanCriterion, PosteriorCriterion
 from borrowspec.inference.densities.density import Density
+from borrowspec.inference.nuisance.posteriors import MixedArmPosterior
 from borrowspec.inference.quantities import Region
+from borrowspec.inference.trial import Posteriors, Trial
 
 PART_COUNT = 5
 LOG_WEIGHT, LOG_PREDICTIVE, ABOVE_LOWER, ABOVE_UPPER, THRESHOLD = range(PART_COUNT)
@@ -61,6 +64,36 @@ def components_of(posterior: ArmPosterior) -> list[ComponentTerm]:
         ComponentTerm(case.log_weight, update.log_predictive, update.density)
         for case, update in zip(posterior.prior.cases(), updates, strict=True)
     ]
+
+
+def _log_predictive_given(posteriors: Posteriors, components: Sequence[int]) -> Array:
+    """Of all the data, given one component of each arm. Any factor that all such choices share may be missing."""
+    logs = np.zeros(1)
+    chosen = dict(zip(posteriors.arms, components, strict=True))
+    for arm, component in chosen.items():
+        if not isinstance(arm, MixedArmPosterior):
+            logs = logs + (0.0 if arm.prior.is_improper else arm.log_predictive([component]))
+        elif arm.reduced.has_uncertain_weights and len(arm.everything) > 1:
+            logs = logs - arm.prior.log_weight([component])
+    for joint in posteriors.joints:
+        logs = logs + joint.given({arm.place: (chosen[arm],) for arm in joint.arms}).total.value
+    return logs
+
+
+def joint_components(trial: Trial, posteriors: Posteriors) -> list[ComponentTerm]:
+    """With nuisance parameters: one term for each choice of a component in every arm, with the parameter's posterior.
+
+    The parts of a hyperprior are not taken apart, and a switch between them could go unseen, so they are refused.
+    """
+    for arm in trial.reduced:
+        if any(len(parts) > 1 for parts in (*arm.shared_priors.values(), *arm.hyperpriors.values())):
+            raise AccuracyError("with a nuisance parameter, the search cannot bound a mixture or discrete hyperprior")
+    terms = []
+    for components in product(*(arm.everything for arm in posteriors.arms)):
+        log_weights = [arm.prior.log_weight([i]) for arm, i in zip(posteriors.arms, components, strict=True)]
+        density = trial.given_components(posteriors, {index: (i,) for index, i in enumerate(components)})
+        terms.append(ComponentTerm(np.sum(log_weights, 0), _log_predictive_given(posteriors, components), density))
+    return terms
 
 
 def as_one_component(posterior: Density) -> list[ComponentTerm]:

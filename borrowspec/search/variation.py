@@ -12,6 +12,7 @@ from borrowspec.expressions.symbols import named
 from borrowspec.inference.criteria import PosteriorCriterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.looks import look_of
+from borrowspec.inference.nuisance.posteriors import at_medians
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.quadrature.transforms import to_natural
@@ -19,7 +20,15 @@ from borrowspec.search.cells import GAPS
 from borrowspec.search.decisions import deciding_criteria
 from borrowspec.search.formulas import formulas_of_criteria, turns_in_constant
 from borrowspec.search.intervals import Samples
-from borrowspec.search.parts import ABOVE_LOWER, Question, components_of, parts_of, value_of
+from borrowspec.search.parts import (
+    ABOVE_LOWER,
+    ComponentTerm,
+    Question,
+    components_of,
+    joint_components,
+    parts_of,
+    value_of,
+)
 from borrowspec.search.scan import Scan, accuracy_of, whole_cells
 from borrowspec.spec.plan import Scenario, Values
 
@@ -62,6 +71,13 @@ class WholeAxis:
 Axis = RealAxis | WholeAxis
 
 
+def _terms(trial: Trial, posteriors: Posteriors) -> list[list[ComponentTerm]]:
+    """Those of each arm; or, where nuisance parameters may tie the arms together, one list for the whole trial."""
+    if posteriors.joints:
+        return [joint_components(trial, posteriors)]
+    return [components_of(posterior) for posterior in posteriors.arms]
+
+
 class Variation:
     """The parts of some criteria, at any value of the constant `name`.
 
@@ -79,8 +95,8 @@ class Variation:
         self.planned = posteriors_in(trial)
         self.size = self.planned.arms[0].size
         self._planned_components: set[Density] = set()
-        for arm in self.planned.arms:
-            self._planned_components.update(term.posterior for term in components_of(arm))
+        for terms in _terms(trial, self.planned):
+            self._planned_components.update(term.posterior for term in terms)
         self._values: dict[tuple[Question, tuple[Density, ...]], Array] = {}
         self._parts: dict[float, list[Array]] = {}
 
@@ -93,7 +109,7 @@ class Variation:
         """Under one component of each arm. It is worked out once if the constant touches neither."""
         if (question, posteriors) in self._values:
             return self._values[question, posteriors]
-        value = value_of(question, self.trial.combined(posteriors))
+        value = value_of(question, self.trial.combined(posteriors) if len(posteriors) > 1 else posteriors[0])
         if self._planned_components.issuperset(posteriors):
             self._values[question, posteriors] = value
         return value
@@ -102,7 +118,7 @@ class Variation:
         """For each criterion, as (data, 5, components)."""
         if value not in self._parts:
             trial = self.trial.with_constants({self.name: value})
-            arms = [components_of(posterior) for posterior in self.posteriors_in(trial).arms]
+            arms = _terms(trial, self.posteriors_in(trial))
             self._parts[value] = [
                 parts_of(criterion, arms, self._value, self.size) for criterion in self._criteria(trial)
             ]
@@ -117,7 +133,7 @@ class Variation:
         rules = formulas_of_criteria(self.trial.analysis, self.scenario)
         edges = [np.array([low, high, planned])]
         for arm, posterior, formulas in zip(self.trial.arms, self.planned.arms, data, strict=True):
-            estimate = to_natural(arm.scale, np.median(posterior.log_likelihood.focus.centre))
+            estimate = to_natural(arm.scale, np.median(at_medians(posterior).log_likelihood.focus.centre))
             edges.append(turns_in_constant(self.trial, self.name, (low, high), arm, formulas, estimate, rules))
         return np.unique(np.concatenate(edges))
 

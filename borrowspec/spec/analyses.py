@@ -14,6 +14,7 @@ from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.spec import questions
 from borrowspec.spec.design import TruthKeys, nuisance_names, resolve_design
 from borrowspec.spec.looks import ONLY_AT_LOOKS, resolve_looks
+from borrowspec.spec.nuisance import ResolvedNuisance, resolve_nuisance
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import (
     DEFAULT_LEVEL,
@@ -30,7 +31,7 @@ from borrowspec.spec.plan import (
 from borrowspec.spec.priors.baseline import refuse_shared, resolve_baseline
 from borrowspec.spec.priors.design import DesignPriorResolver, ResolvedArms
 from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters
-from borrowspec.spec.sampling import data_names, resolve_sampling, size_names
+from borrowspec.spec.sampling import data_names, resolve_sampling, size_names, uncertain_keys, uncertain_names
 from borrowspec.spec.schema import spec as schema
 from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.likelihoods import LikelihoodKeys
@@ -38,6 +39,8 @@ from borrowspec.spec.schema.priors import PriorKeys
 from borrowspec.spec.scope import Ledger, Meaning, Place, Scope, Workspace
 
 _ONLY_IN_PRIORS = "hyperparameters and the current data can be used inside a prior only"
+_OR_AS_NUISANCE = f"{_ONLY_IN_PRIORS}, but that a hyperparameter may stand for a likelihood's sd or other nuisance"
+_UNCERTAIN = "a hyperparameter stands in the likelihood, so this is uncertain; use it in the parameter's prior only"
 _SUBJECTS = {"identity": "the parameter", "logit": "a probability", "log": "a rate"}
 _LARGEST = 1e300
 """Arithmetic on constants is kept exact only while their numerators and denominators are below this."""
@@ -63,9 +66,12 @@ class Resolver:
         self.typed_hyperparameters = (spec.hyperparameters or {}) | (changes.hyperparameters or {})
         self.names: dict[str, Meaning] = {}
         self.arm_scopes: dict[str, Scope] = {}
-        elsewhere = dict.fromkeys((*self.typed_hyperparameters, "data."), _ONLY_IN_PRIORS) | ONLY_AT_LOOKS
+        self.nuisance = ResolvedNuisance({}, {})
+        elsewhere = dict.fromkeys(self.typed_hyperparameters, _OR_AS_NUISANCE) | {"data.": _ONLY_IN_PRIORS}
+        elsewhere |= ONLY_AT_LOOKS
         if spec.arms:
             elsewhere["likelihood."] = "each arm has its own sizes; name the size as a constant, and use that in both"
+        self.elsewhere = elsewhere
         self.scope = Scope(Workspace(ledger, []), self.names, folder, elsewhere, is_fixed=True)
         for name, typed in ((spec.constants or {}) | (changes.constants or {})).items():
             self.names[name] = self.scope.define("constant", name, typed.at, partial(self._constant, name, typed))
@@ -124,13 +130,28 @@ class Resolver:
         workspace = Workspace(outer.ledger, outer.requirements, name, open=outer.open, numbers=outer.numbers)
         workspace.labels |= {*names, *self.typed_hyperparameters}
         scope = replace(self.scope, workspace=workspace, names=names)
-        names |= size_names(scope, likelihood)
+        uncertain = uncertain_keys(likelihood, self.typed_hyperparameters)
+        names |= size_names(scope, likelihood, uncertain)
+        if not name:
+            self.elsewhere |= {f"likelihood.{key.name}": _UNCERTAIN for key in uncertain}
         return scope
 
+    def _nuisance(self, arms: list[_TypedArm]) -> ResolvedNuisance:
+        """The hyperparameters that stand in these arms' likelihoods, and those behind them."""
+        uncertain = []
+        for arm in arms:
+            if arm.likelihood:
+                keys = uncertain_keys(arm.likelihood, self.typed_hyperparameters)
+                uncertain += [(key.name, typed) for key, typed in keys.items()]
+        if not uncertain:
+            return ResolvedNuisance({}, {})
+        return resolve_nuisance(self.scope, self.typed_hyperparameters, uncertain, arms[0].name)
+
     def _scope_of_prior(self, of_arm: Scope, sampling: Sampling) -> Scope:
-        """The arm's scope, with its data and the hyperparameters."""
+        """The arm's scope, with its data and the hyperparameters that are not yet in it."""
         scope = replace(of_arm.plus(data_names(sampling)), elsewhere=_missing_data(sampling))
-        return with_hyperparameters(scope, self.typed_hyperparameters)
+        others = {name: node for name, node in self.typed_hyperparameters.items() if name not in self.nuisance.names}
+        return with_hyperparameters(scope, others)
 
     def _arm(self, typed: _TypedArm) -> Arm | None:
         """The resolved arm, or None after a mistake that leaves it without a likelihood or a prior."""
@@ -139,9 +160,14 @@ class Resolver:
                 self.scope.refuse(typed.at, f"'{key}' is missing here; add it")
         if typed.likelihood is None:
             return None
-        scope = self._scope_of_arm(typed.name, typed.likelihood)
-        self.arm_scopes[typed.name] = scope
-        sampling = resolve_sampling(scope, typed.likelihood)
+        scope = self.arm_scopes[typed.name]
+        scope.workspace.hyperparameters |= self.nuisance.parameters
+        with_nuisance = scope.plus(self.nuisance.names)
+        uncertain = {
+            key.name: with_nuisance.value(formula, key.name, key.domain)
+            for key, formula in uncertain_keys(typed.likelihood, self.typed_hyperparameters).items()
+        }
+        sampling = resolve_sampling(scope, typed.likelihood, uncertain)
         scope.workspace.sampling = sampling
         if sampling is None or typed.prior is None:
             return None
@@ -156,12 +182,20 @@ class Resolver:
                 return None
             sampling = scope.workspace.sampling = replace(sampling, baseline=baseline)
         place = Place(_SUBJECTS[sampling.scale.name], sampling.scale, is_parameter=True, is_whole=True)
-        prior = resolve_prior(self._scope_of_prior(scope, sampling), typed.prior, place)
-        return Arm(typed.name, sampling, prior, scope.workspace.hyperparameters, scope.workspace.moments)
+        of_prior = self._scope_of_prior(with_nuisance.plus(uncertain_names(sampling, uncertain)), sampling)
+        prior = resolve_prior(of_prior, typed.prior, place)
+        shared = self.nuisance.parameters
+        of_arm = {symbol: hyper for symbol, hyper in scope.workspace.hyperparameters.items() if symbol not in shared}
+        return Arm(typed.name, sampling, prior, of_arm, scope.workspace.moments, shared)
 
     def _arms(self) -> tuple[Arm, ...]:
         """All the arms, or none if any of them could not be resolved."""
-        arms = tuple(filter(None, map(self._arm, self._typed_arms())))
+        typed_arms = self._typed_arms()
+        self.arm_scopes |= {
+            arm.name: self._scope_of_arm(arm.name, arm.likelihood) for arm in typed_arms if arm.likelihood
+        }
+        self.nuisance = self._nuisance(typed_arms)
+        arms = tuple(filter(None, map(self._arm, typed_arms)))
         if not self.spec.arms:
             for arm in arms:
                 refuse_shared(self.scope, arm)
@@ -169,7 +203,7 @@ class Resolver:
         if len(arms) < len(ARMS):
             return ()
         treatment, control = arms
-        if treatment.sampling.declared is not control.sampling.declared:
+        if treatment.sampling.key != control.sampling.key:
             message = f"the arms have different likelihoods; write '{treatment.sampling.key}' for both"
             self.scope.refuse(control.sampling.at, message)
             return ()

@@ -78,7 +78,8 @@ def resolve_outcome(
     keys = _data_keys(likelihood)
     stray = [key for key in node.given(*OutcomeKeys.known()) if key not in keys]
     if stray:
-        message = f"'{stray[0]}' is no part of {likelihood.key} data; write {listing(keys)}"
+        uncertain = " with an unknown sd" if likelihood.ancillary else ""
+        message = f"'{stray[0]}' is no part of {likelihood.key} data{uncertain}; write {listing(keys)}"
         return {likelihood.outcome: scope.refuse(node.line_of(stray[0]), message)}
     data = likelihood.inputs.read(TypedEntry(scope, node), planned, sd)
     if likelihood.has_count:

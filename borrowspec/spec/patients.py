@@ -101,7 +101,10 @@ def _total(values: Sequence[Value]) -> Tree:
 def _totals(columns: Mapping[str, Sequence[Value]], wanted: Wanted) -> dict[str, Tree]:
     """The data of one arm, as a scenario would state them."""
     rows = len(next(iter(columns.values())))
-    return wanted.rows.totals({key: _total(values) for key, values in columns.items()}, Fraction(rows))
+    sums = {key: _total(values) for key, values in columns.items()}
+    for key in wanted.rows.squared:
+        sums[f"{key} squared"] = _total([Call("*", (_total([value]),) * 2) for value in columns[key]])
+    return wanted.rows.totals(sums, Fraction(rows))
 
 
 def _by_arm(table: PatientTable, wanted: Wanted) -> list[dict[str, list[Value]]]:

@@ -68,7 +68,7 @@ class Sampling:
     planned: Values
     """The planned sizes, by the data's symbols."""
     sd: sp.Expr | None
-    """Of one observation, if the size of an estimate is planned by it."""
+    """Of one observation, if it is known and the size of an estimate is planned by it. An unknown one is a setting."""
     unit: str | None
     at: Location
     intercept: Prior | None = None
@@ -133,7 +133,7 @@ def has_two_groups(samplings: Iterable[Sampling]) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Arm:
-    """One likelihood with its prior. Arms are independent of one another."""
+    """One likelihood with its prior. Arms are independent of one another, given the nuisance parameters."""
 
     name: str
     """treatment or control; empty in a one-parameter analysis."""
@@ -142,6 +142,11 @@ class Arm:
     hyperparameters: Mapping[sp.Symbol, Hyperparameter]
     """Each after those that its own prior uses."""
     moments: Mapping[sp.Symbol, DeclaredMoment]
+    nuisance: Mapping[sp.Symbol, Hyperparameter] = field(default_factory=dict)
+    """The hyperparameters that stand in any arm's likelihood, each after those that its own prior uses.
+
+    Every arm has the same, and none of them is among its `hyperparameters`.
+    """
 
     @property
     def hazards(self) -> tuple["Arm", ...]:
@@ -406,6 +411,11 @@ class Analysis:
         if self.parameter.contrast is None:
             return self.arms[0].sampling.scale
         return IDENTITY if CONTRASTS[self.parameter.contrast] == IDENTITY else LOG
+
+    @property
+    def nuisance(self) -> Mapping[sp.Symbol, Hyperparameter]:
+        """The hyperparameters that stand in a likelihood, with any that their priors use."""
+        return self.arms[0].nuisance if self.arms else {}
 
     def with_constants(self, values: Mapping[str, float]) -> "Analysis":
         changed = {named(name): sp.Float(value) for name, value in values.items()}

@@ -1,21 +1,26 @@
 """Resolves a likelihood, and the names that it brings into scope."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
 import sympy as sp
 
 from borrowspec.errors import listing
+from borrowspec.expressions.domains import COUNT
+from borrowspec.expressions.parser import names as names_in
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.expressions.symbols import datum
+from borrowspec.expressions.symbols import datum, datum_name
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import Group, Regression, groups_of
+from borrowspec.likelihoods.inputs import Key
+from borrowspec.likelihoods.normal_sample import NORMAL_SAMPLE, TRUE_SD
 from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.spec.covariates import coefficient_names, resolve_levels
 from borrowspec.spec.plan import Sampling
 from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import likelihoods as schema
-from borrowspec.spec.schema.base import Keys
+from borrowspec.spec.schema.base import Expression, Keys
 from borrowspec.spec.scope import Meaning, Place, Scope
 from borrowspec.spec.settings import check_timing, setting_meanings
 from borrowspec.spec.tree import Prior
@@ -34,8 +39,27 @@ def _typed_sizes(node: schema.LikelihoodKeys) -> dict[Group, Keys]:
     return {group: holder for group, holder in holders.items() if not holder.broken}
 
 
-def size_names(scope: Scope, node: schema.LikelihoodKeys) -> dict[str, Meaning]:
-    """`likelihood.n` and the like. They are lazy, because a size and a constant may each use the other."""
+def hyperparameters_in(typed: Expression, hyperparameters: Collection[str]) -> list[str]:
+    """Those of these names that a formula uses."""
+    return [] if typed.tree is None else [name for name in names_in(typed.tree) if name in hyperparameters]
+
+
+def uncertain_keys(node: schema.LikelihoodKeys, hyperparameters: Collection[str]) -> dict[Key, Expression]:
+    """The keys of a likelihood in which a hyperparameter may stand, and does."""
+    found = {}
+    for group, holder in _typed_sizes(node).items():
+        for key in (*group.likelihood.inputs.planned, *group.likelihood.settings):
+            typed = getattr(holder, key.name) if key.may_be_uncertain else None
+            if typed is not None and hyperparameters_in(typed, hyperparameters):
+                found[key] = typed
+    return found
+
+
+def size_names(scope: Scope, node: schema.LikelihoodKeys, uncertain: Collection[Key]) -> dict[str, Meaning]:
+    """`likelihood.n` and the like, but for the `uncertain` keys.
+
+    They are lazy, because a size and a constant may each use the other.
+    """
     names: dict[str, Meaning] = {}
     holders = _typed_sizes(node)
     for group, holder in holders.items():
@@ -43,14 +67,15 @@ def size_names(scope: Scope, node: schema.LikelihoodKeys) -> dict[str, Meaning]:
         prefix = f"{_PREFIX}{group.name}." if group.name else _PREFIX
         sizes: dict[str, Meaning] = {}
         for key in inputs.planned:
-            if holder.given(key.name):
+            if holder.given(key.name) and key not in uncertain:
                 resolve = partial(scope.fixed, getattr(holder, key.name), key.name, key.domain)
                 sizes[key.name] = scope.once(prefix + key.name, holder.line_of(key.name), resolve)
         sizes |= inputs.implied_sizes(sizes)
         names |= {prefix + name: meaning for name, meaning in sizes.items()}
     if holders:
         body = getattr(node, node.given(*LIKELIHOODS)[0])
-        settings = setting_meanings(scope, body, next(iter(holders)).likelihood.settings)
+        known = [key for key in next(iter(holders)).likelihood.settings if key not in uncertain]
+        settings = setting_meanings(scope, body, known)
         names |= {_PREFIX + name: meaning for name, meaning in settings.items()}
     return names
 
@@ -64,6 +89,15 @@ def data_names(sampling: Sampling) -> dict[str, Meaning]:
     return {symbol.name: partial(sp.Add, symbol) for symbol in (likelihood.outcome, *sizes)}
 
 
+def uncertain_names(sampling: Sampling, uncertain: Mapping[str, sp.Expr]) -> dict[str, Meaning]:
+    """For a prior: `likelihood.sd` and the like where they are uncertain, and what follows from them."""
+    values = {_PREFIX + name: value for name, value in uncertain.items()}
+    for symbol, formula in sampling.likelihood.implied.items():
+        values[symbol.name] = formula.xreplace(sampling.settings)
+        values[_PREFIX + datum_name(symbol)] = values[symbol.name].xreplace(sampling.planned)
+    return {name: partial(sp.Add, value) for name, value in values.items()}
+
+
 def _is_planned_in_one_way(scope: Scope, group: Group, holder: Keys) -> bool:
     inputs = group.likelihood.inputs
     given = holder.given(*(key.name for key in inputs.planned))
@@ -74,8 +108,19 @@ def _is_planned_in_one_way(scope: Scope, group: Group, holder: Keys) -> bool:
     return False
 
 
-def resolve_sampling(scope: Scope, node: schema.LikelihoodKeys) -> Sampling | None:
-    """An arm's likelihood, or None after a mistake. `scope` must hold its `size_names`."""
+def _with_unknown_sd(scope: Scope, sampling: Sampling, node: Keys) -> Sampling:
+    """The likelihood of the observations themselves, in place of that of their mean with a known standard error."""
+    assert sampling.sd is not None
+    for size in sampling.planned.values():
+        scope.require(size, COUNT, node.line_of("n"), "with an unknown sd, 'n'")
+    return replace(sampling, declared=NORMAL_SAMPLE, sd=None, settings={TRUE_SD.symbol: sampling.sd})
+
+
+def resolve_sampling(scope: Scope, node: schema.LikelihoodKeys, uncertain: Mapping[str, sp.Expr]) -> Sampling | None:
+    """An arm's likelihood, or None after a mistake.
+
+    `scope` must hold its `size_names`, and `uncertain` has the formula of each of its `uncertain_keys`, by name.
+    """
     if node.broken:
         scope.skip()
         return None
@@ -91,6 +136,7 @@ def resolve_sampling(scope: Scope, node: schema.LikelihoodKeys) -> Sampling | No
     if not all(_is_planned_in_one_way(scope, group, holder) for group, holder in holders.items()):
         return None
     sizes = {name.removeprefix(_PREFIX): meaning() for name, meaning in scope.names.items() if name.startswith(_PREFIX)}
+    sizes |= uncertain
     sd = sizes.pop("sd", None)
     keys_of_settings = {key.name: key for key in groups_of(declared)[0].likelihood.settings}
     settings = {datum(name): sizes.pop(name) for name in list(sizes) if name.partition(".")[0] in keys_of_settings}
@@ -105,7 +151,7 @@ def resolve_sampling(scope: Scope, node: schema.LikelihoodKeys) -> Sampling | No
         return _with_covariates(scope, body, declared, sampling)
     if isinstance(declared, Regression):
         return _with_coefficients(scope, body, declared, sampling)
-    return sampling
+    return _with_unknown_sd(scope, sampling, body) if "sd" in uncertain else sampling
 
 
 def _with_coefficients(

@@ -74,6 +74,8 @@ class Workspace:
     """The names that are being worked out, each for the one before it."""
     numbers: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
     """The constants whose values are plain numbers."""
+    sds: set[str] = field(default_factory=set)
+    """The hyperparameters that are the unknown sd of a likelihood."""
     is_difference: bool = False
     """Whether the prior that is being resolved is that of the difference between two arms."""
 
@@ -97,7 +99,7 @@ class Place:
     subject: str
     scale: Scale
     is_parameter: bool = False
-    """Only the parameter's prior may have a link or be a meta-analysis."""
+    """Only the parameter's prior may have a link, or be a meta-analysis of the likelihood's own data."""
     path: tuple[str, ...] = ()
     """The names of the components that it stands in."""
     cut: Bounds = UNBOUNDED
@@ -106,7 +108,9 @@ class Place:
     """Whether it is the prior of a historical effect, under a link."""
     limits: tuple[Limit, ...] = ()
     is_whole: bool = False
-    """Whether it is all of the parameter's prior, with no link or truncation. Only that may be improper."""
+    """Whether it is all of the parameter's prior or an sd's, with no link or truncation. Only that may be improper."""
+    is_sd: bool = False
+    """Whether it is the prior of a likelihood's unknown sd, which may be `reference` or a meta-analysis of sds."""
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,18 @@ import sympy as sp
 
 from borrowspec.analysis.conflict import predictive_tails
 from borrowspec.analysis.diagnostics.fits import ArmFit, ScenarioFit
-from borrowspec.analysis.hyperpriors import hyperprior
+from borrowspec.analysis.hyperpriors import hyperprior, is_top_level
+from borrowspec.analysis.nuisance import prior_tails
 from borrowspec.analysis.roles import not_historical
 from borrowspec.expressions.compiler import evaluate_in_logs
 from borrowspec.expressions.scales import LOG
 from borrowspec.graph import mixture as formulas
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import Sample, highest_outcome
+from borrowspec.inference.nuisance.posteriors import JointPosterior, MixedArmPosterior
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.transforms import to_working
-from borrowspec.results.diagnostics import Fields
+from borrowspec.results.diagnostics import Fields, Notes
 from borrowspec.search.fragility import flipping_weight
 
 UNEXPECTED_TAIL = 0.005
@@ -87,9 +89,8 @@ def _mass_at(density: Density, z: np.ndarray) -> float:
     return float(np.ravel(density.mass_at(density.rows, z))[0])
 
 
-def _pressed_against_prior(arm: ArmFit, symbol: sp.Symbol, median: float) -> Iterator[Fields]:
+def _pressed_against_prior(prior: Density, posterior: Density, median: float) -> Iterator[Fields]:
     """For a hyperparameter with a prior, whose posterior has this median."""
-    prior = hyperprior(arm.posterior.prior, symbol)
     z = np.atleast_1d(to_working(prior.scale, np.float64(median)))
     if prior.scale == LOG:
         low, high = prior.tail(prior.rows, z + np.array([-_VAGUE_LOG_RANGE, _VAGUE_LOG_RANGE])).value
@@ -106,7 +107,7 @@ def _pressed_against_prior(arm: ArmFit, symbol: sp.Symbol, median: float) -> Ite
     # Among three or more discrete values, the least or the greatest may take nearly all of the posterior.
     _, prior_masses = prior.atoms
     is_extreme_value = prior_masses.size > 2 and prior_tail < _mass_at(prior, z) + 1e-9
-    posterior_mass = _mass_at(arm.posterior.hyperparameter(symbol), z)
+    posterior_mass = _mass_at(posterior, z)
     if is_extreme_value and prior_tail < 0.5 and posterior_mass > 1 - EDGE:
         yield {
             "kind": "value",
@@ -125,7 +126,16 @@ def _on_bound(trial: Trial, bounds: Sequence[sp.Expr], estimate: float) -> Itera
             yield {"kind": "bound", "end": end, "bound": bound}
 
 
+def _nuisance_at_boundary(fit: ScenarioFit) -> Iterator[Fields]:
+    for symbol, prior in fit.trial.nuisance_priors.items():
+        median = fit.result.nuisance[symbol.name].median
+        if prior is not None and median is not None:
+            for fields in _pressed_against_prior(prior, fit.posteriors.nuisance(symbol), median):
+                yield {"arm": "", "name": symbol.name, **fields}
+
+
 def hyperparameter_at_boundary(fit: ScenarioFit) -> Iterator[Fields]:
+    yield from _nuisance_at_boundary(fit)
     for arm in fit.arms:
         reduced = arm.posterior.reduced
         for symbol in reduced.arm.hyperparameters:
@@ -134,8 +144,11 @@ def hyperparameter_at_boundary(fit: ScenarioFit) -> Iterator[Fields]:
                 continue
             if symbol in reduced.maximised:
                 found = _on_bound(fit.trial, reduced.maximised[symbol], result.median)
+            elif reduced.shared_in_prior and not is_top_level(arm.posterior.prior, symbol):
+                continue
             else:
-                found = _pressed_against_prior(arm, symbol, result.median)
+                prior = hyperprior(arm.posterior.prior, symbol)
+                found = _pressed_against_prior(prior, arm.posterior.hyperparameter(symbol), result.median)
             for fields in found:
                 yield {"arm": arm.name, "name": symbol.name, **fields}
 
@@ -151,6 +164,18 @@ def _swapped_samples(arms: Sequence[ArmFit]) -> list[Sample] | None:
     return None
 
 
+def _history_tail_of(arm: ArmFit, sample: Sample) -> float:
+    """The smaller predictive tail of other data, under the arm's historical components."""
+    posterior = arm.posterior
+    if not isinstance(posterior, MixedArmPosterior):
+        return predictive_tails(posterior.prior.component(arm.history), sample).smaller
+    outcome = sample.likelihood.outcome
+    # Only the outcome is exchanged, since the standard error is the arm's own unknown.
+    (exchanged,) = JointPosterior([posterior.model], [{**posterior.data, outcome: sample.data[outcome]}], 1).arms
+    tails = prior_tails(exchanged, arm.history, Notes())
+    return tails.smaller if tails else 0.0
+
+
 def arms_swapped(fit: ScenarioFit) -> Iterator[Fields]:
     tail = min(arm.history_tail for arm in fit.arms)
     swapped = _swapped_samples(fit.arms) if tail < CONFLICTING_TAIL else None
@@ -159,9 +184,7 @@ def arms_swapped(fit: ScenarioFit) -> Iterator[Fields]:
     borrowing = [(arm, sample) for arm, sample in zip(fit.arms, swapped, strict=True) if arm.history]
     if any(sample.is_empty for _, sample in borrowing):
         return
-    swapped_tail = min(
-        predictive_tails(arm.posterior.prior.component(arm.history), sample).smaller for arm, sample in borrowing
-    )
+    swapped_tail = min(_history_tail_of(arm, sample) for arm, sample in borrowing)
     if swapped_tail > FITTING_TAIL:
         yield {
             "tail": tail,
@@ -173,7 +196,7 @@ def arms_swapped(fit: ScenarioFit) -> Iterator[Fields]:
 
 def _parts_to_reweigh(arm: ArmFit) -> Mapping[str | None, Sequence[int]]:
     """History against the rest, under None; or, without that contrast, the outermost components by their names."""
-    if arm.history and len(arm.history) < len(arm.posterior.components):
+    if arm.history and len(arm.history) < len(arm.posterior.everything):
         return {None: arm.history}
     groups = arm.posterior.reduced.by_name
     outermost = [name for name in groups if "/" not in name]

@@ -7,11 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from borrowspec.analysis.conflict import predictive_tails
+from borrowspec.analysis.nuisance import prior_tails
 from borrowspec.analysis.roles import with_role
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.looks import Look
+from borrowspec.inference.nuisance.posteriors import MixedArmPosterior, at_medians
 from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.results.diagnostics import Notes
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.results.summaries import PredictiveTails
 from borrowspec.spec.plan import Scenario
@@ -36,12 +39,12 @@ class ArmFit:
     @property
     def is_approximate(self) -> bool:
         """Whether `sample` only stands in for the likelihood."""
-        return not isinstance(self.posterior.log_likelihood, Sample)
+        return not isinstance(at_medians(self.posterior).log_likelihood, Sample)
 
     @cached_property
     def sample(self) -> Sample:
         """The data as one outcome and its size. An exact regression is replaced by its normal approximation."""
-        log_likelihood = self.posterior.log_likelihood
+        log_likelihood = at_medians(self.posterior).log_likelihood
         if isinstance(log_likelihood, Sample):
             return log_likelihood
         normal = self.posterior.reduced.arm.sampling.likelihood
@@ -65,6 +68,9 @@ class ArmFit:
         reported = self._reported_tails.get(tuple(members))
         if reported:
             return reported.smaller
+        if isinstance(self.posterior, MixedArmPosterior):
+            tails = prior_tails(self.posterior, members, Notes())
+            return tails.smaller if tails else _CENTRAL_TAIL
         if self.posterior.log_likelihood.is_empty:
             return _CENTRAL_TAIL
         prior = self.posterior.prior.component(members)

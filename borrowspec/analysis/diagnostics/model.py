@@ -7,6 +7,7 @@ import numpy as np
 
 from borrowspec.analysis.diagnostics.fits import ArmFit, ModelFit
 from borrowspec.analysis.inputs import independent_priors
+from borrowspec.analysis.nuisance import at_prior_medians
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.roles import with_role
 from borrowspec.expressions.compiler import evaluate
@@ -46,13 +47,17 @@ def null_value_needed(fit: ModelFit) -> Iterator[Fields]:
 
 
 def _protected_arms(trial: Trial) -> Iterator[tuple[OutcomeSweep, list[int]]]:
-    """The plausible outcomes of each arm that sets protective components against history, and those components."""
+    """The plausible outcomes of each arm that sets protective components against history, and those components.
+
+    Any nuisance parameter is held at its prior median.
+    """
     for index, arm in enumerate(trial.reduced):
         protective = with_role(arm, "protective")
         # With covariates or a baseline hazard, the precision of the data is unknown until they are in.
         if protective and with_role(arm, "historical") and not (arm.covariates or arm.graph.baseline):
-            sweep = OutcomeSweep(trial, index)
-            if not sweep.is_empty:
+            held = at_prior_medians(trial)
+            sweep = OutcomeSweep(held, index) if held else None
+            if sweep and not sweep.is_empty:
                 yield sweep, protective
 
 

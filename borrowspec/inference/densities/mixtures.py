@@ -26,7 +26,7 @@ _MOST_HINTED = 40
 """So many components of a mixture are named to the integrator one by one."""
 
 
-def _moments(weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
+def mixture_moments(weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
     """The mixture's mean and variance, from arrays (rows, components)."""
     # A component without weight is absent, even if it has no moments.
     values = {
@@ -136,7 +136,7 @@ class MixtureDensity(Density):
     def _pooled(self, each: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
         means = np.stack([flat(mean, (self.size,)) for mean, _ in each], 1)
         variances = np.stack([flat(variance, (self.size,)) for _, variance in each], 1)
-        return _moments(self.weights, means, variances)
+        return mixture_moments(self.weights, means, variances)
 
 
 def mix(parts: Sequence[Density], log_weights: Sequence[Any], size: int) -> Density:
@@ -258,4 +258,4 @@ class NodeMixture(Continuous):
     def moments(self) -> tuple[Array, Array]:
         if self.kernels.family.mean is None or self.kernels.truncated:
             return super().moments
-        return _moments(self.weights, *(moment.reshape(self.weights.shape) for moment in self.kernels.moments))
+        return mixture_moments(self.weights, *(moment.reshape(self.weights.shape) for moment in self.kernels.moments))

@@ -11,6 +11,7 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import V
 from borrowspec.graph.cases import Block
+from borrowspec.inference.densities.density import Continuous
 from borrowspec.inference.hyperparameters.marginal import HyperparameterDensity
 from borrowspec.inference.hyperparameters.nested import (
     Conditional,
@@ -65,11 +66,15 @@ class Grid:
         self.conditional, self.shape, self.remote = conditional, shape, remote
         self.dimensions = len(block.variables)
         self.tolerance = _TOLERANCES[self.dimensions]
-        central = central_values(block, values)
-        self.priors = [hyperprior_at(distribution, central)[0] for _, distribution in block.variables]
+        self.priors = self._hyperpriors()
         self.starts = [prior.transformed_hints.sized(size) for prior in self.priors]
         self.rules = [_first_rule(start) for start in self.starts]
         self.total = self._adapt()
+
+    def _hyperpriors(self) -> list[Continuous]:
+        """Each axis's, with any hyperparameter in it at a central value."""
+        central = central_values(self.block, self.values)
+        return [hyperprior_at(distribution, central)[0] for _, distribution in self.block.variables]
 
     def _adapt(self) -> Logs:
         """Sweeps over the axes until they agree on the integral, and returns that."""
@@ -94,7 +99,7 @@ class Grid:
         for axis, prior in enumerate(self.priors):
             is_bounded = prior.transform.support != IDENTITY
             result = integrate(
-                partial(self._section, axis, shape=self.shape),
+                partial(self._adapting_section, axis),
                 self.starts[axis],
                 reach=REMOTE if self.remote else reach_of(prior),
                 limits=(-EXTREME, EXTREME) if self.remote and is_bounded else (-np.inf, np.inf),
@@ -123,8 +128,8 @@ class Grid:
             log_weights = log_weights + self.rules[i].log_weights[rows, index]
         return points, log_weights
 
-    def _joint(self, rows: Array, points: dict[int, Array]) -> tuple[Values, Logs]:
-        """At these points of each axis: the values of all the symbols, and the integrand."""
+    def _log_prior(self, rows: Array, points: dict[int, Array]) -> tuple[Values, Logs]:
+        """At these points of each axis: the values of all the symbols, and the density of the hyperpriors."""
         values = take(self.values, rows)
         logs = Logs(np.zeros(rows.shape))
         for axis, (symbol, distribution) in enumerate(self.block.variables):
@@ -133,15 +138,33 @@ class Grid:
                 prior, index = hyperprior_at(distribution, values, rows.ndim)
             values[symbol] = value_at(prior, index, points[axis])
             logs += prior.transformed_log_density(index, points[axis])
-        rest = self.conditional(values, rows) if self.conditional else Logs(np.zeros(1))
-        return values, times_prior(logs, rest + log_weight(self.block, values))
+        return values, logs
 
-    def _section(self, axis: int, rows: Array, v: Array, shape: Shape | None) -> Logs:
-        """The integrand along one axis, times the weight of each node of the others, as (panels, columns, nodes)."""
+    def _times(self, log_prior: Logs, rest: Logs, values: Values) -> Logs:
+        """The integrand, from the hyperpriors' density and what is given the hyperparameters."""
+        return times_prior(log_prior, rest + log_weight(self.block, values))
+
+    def _joint(self, rows: Array, points: dict[int, Array]) -> tuple[Values, Logs]:
+        """At these points of each axis: the values of all the symbols, and the integrand."""
+        values, logs = self._log_prior(rows, points)
+        rest = self.conditional(values, rows) if self.conditional else Logs(np.zeros(1))
+        return values, self._times(logs, rest, values)
+
+    def _across(self, axis: int, rows: Array, v: Array) -> tuple[dict[int, Array], Array]:
+        """Points v of one axis with each node of the others, as (panels, columns, nodes), and the others' weights."""
         others, log_weights = self._others(axis, rows)
-        points = {i: part[..., None] for i, part in others.items()} | {axis: v[:, None]}
+        return {i: part[..., None] for i, part in others.items()} | {axis: v[:, None]}, log_weights[..., None]
+
+    def _section(self, axis: int, rows: Array, v: Array) -> tuple[Values, Logs]:
+        """The values along one axis, and the integrand there times the weight of each node of the others."""
+        points, log_weights = self._across(axis, rows, v)
         values, logs = self._joint(rows[..., None], points)
-        logs += log_weights[..., None]
+        return values, logs + log_weights
+
+    def _adapting_section(self, axis: int, rows: Array, v: Array) -> Logs:
+        """What the axis's nodes are adapted to."""
+        values, logs = self._section(axis, rows, v)
+        shape = self.shape
         if shape is None:
             return logs
         # The conditional density at one point near its peak: if that is resolved along the panel, so is the rest.
@@ -191,7 +214,8 @@ class Grid:
         rows = np.broadcast_to(rows, (len(v), 1))
 
         def chunk(part: slice) -> Logs:
-            return self._section(axis, rows[part], v[part], None).map(lambda logs: logs.swapaxes(1, 2)).total()
+            _, section = self._section(axis, rows[part], v[part])
+            return section.map(lambda logs: logs.swapaxes(1, 2)).total()
 
         step = max(1, _POINTS_AT_ONCE // (self._columns(axis) * v.shape[1]))
         return in_chunks(chunk, len(v), step) + -self.total.value[rows]

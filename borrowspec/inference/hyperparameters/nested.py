@@ -11,6 +11,7 @@ from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.graph.cases import Block
 from borrowspec.graph.nodes import Member, Node
+from borrowspec.inference.densities.density import Continuous
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.quadrature.adaptive import FAR, NEAR, integrate
 from borrowspec.quadrature.logs import Logs
@@ -22,7 +23,7 @@ Shape = Callable[[Values, Array], tuple[Array, Array]]
 """The centre and width of the parameter's distribution, given the hyperparameters."""
 
 
-def value_at(prior: FamilyDensity, rows: Array, v: Array) -> Array:
+def value_at(prior: Continuous, rows: Array, v: Array) -> Array:
     """A hyperparameter at v, held within a float and strictly inside its support. Its density is never clipped."""
     transform = prior.transform
     if transform.support == IDENTITY:
@@ -69,7 +70,7 @@ def times_prior(prior: Logs, rest: Logs) -> Logs:
     return joint
 
 
-def reach_of(prior: FamilyDensity) -> float:
+def reach_of(prior: Continuous) -> float:
     """Under conflict a second mode may lie far out, behind a deep valley, so the first panels look that far."""
     if prior.transform.support == IDENTITY:
         return FAR

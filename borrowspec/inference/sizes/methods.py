@@ -142,6 +142,8 @@ def has_light_tails(posterior: ArmPosterior) -> bool:
 
 def posterior_size(method: str, posterior: ArmPosterior, arm: ArmModel) -> float:
     """What one posterior is worth by one method. Raises NoSizeError or AccuracyError if that gives no size."""
+    if arm.reduced.shared:
+        raise NoSizeError("nuisance")
     return float(getattr(_Methods(posterior.density, arm, has_light_tails(posterior)), method)())
 
 
@@ -152,6 +154,9 @@ def effective_sizes(
 
     `light_tails` says that the density's tails on the working scale cannot matter.
     """
+    if arm.reduced.shared:
+        notes.add("no_ess", kind="nuisance", arm=arm.reduced.arm.name, name=arm.reduced.shared[-1].name)
+        return EffectiveSizes()
     if not has_unit_of_size(arm.sampling):
         notes.add("no_ess", kind="likelihood", arm=arm.reduced.arm.name)
         return EffectiveSizes()

@@ -90,6 +90,20 @@ def no_unit_of_size(*, arm: str) -> str:
     return f"No effective sample size is given{where}: the likelihood does not say what one patient contributes."
 
 
+def improper_nuisance(*, name: str) -> str:
+    return f"The prior of {name} is improper, so it has no summary, and the data have no prior predictive distribution."
+
+
+def no_size_with_nuisance(*, arm: str, name: str) -> str:
+    where = f" for the {arm} arm" if arm else ""
+    return f"No effective sample size is given{where}: its methods take {name} as known, and here it is not."
+
+
+def unknown_nuisance(*, result: str) -> str:
+    subject = {"tails": "The predictive tails of the data are", "forecast": "The predictive probability of success is"}
+    return f"{subject[result]} not given where a hyperparameter stands in this likelihood."
+
+
 def no_size_by_method(*, distribution: DistributionLabel, methods: Sequence[str], reason: str) -> str:
     return (
         f"For {distribution_words(distribution)}, no effective sample size is given by the {listing(methods)} "
@@ -147,6 +161,9 @@ MESSAGES: Messages = {
     "no_predictive/baseline": no_baseline_predictive,
     "no_adjusted_baseline": no_adjusted_baseline,
     "no_ess/likelihood": no_unit_of_size,
+    "improper_prior/nuisance": improper_nuisance,
+    "unknown_nuisance": unknown_nuisance,
+    "no_ess/nuisance": no_size_with_nuisance,
     "no_ess/method": no_size_by_method,
     "no_tipping_points": no_tipping_points,
     "no_final_size": no_final_size,

@@ -227,7 +227,7 @@ def why_no_prior(arms: Iterable[ArmModel]) -> str:
     """Such as "The control arm’s prior is improper". Empty if each prior is a distribution before the data."""
     reasons = []
     for arm in arms:
-        if arm.prior is None:
+        if arm.is_improper or arm.reduced.depends_on_data:
             name = arm.reduced.arm.name
             subject = f"the {name} arm’s prior" if name else "the prior"
             reason = "is improper" if arm.is_improper else "depends on the current data"

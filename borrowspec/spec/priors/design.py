@@ -174,7 +174,7 @@ def _check_ratio(scope: Scope, prior: Prior, name: str) -> None:
 def _no_such_word(word: str) -> str:
     """The message for text that is neither `prior` nor `prior/NAME`."""
     start, slash, path = word.partition("/")
-    if word == PriorKeys.switch:
+    if word in PriorKeys.switches:
         return f"'{word}' is improper, and so is no design prior; write a proper prior, such as 'uniform'"
     if nearest(start, [_WORD]):
         return f"'{shortened(word)}' cannot stand here; write '{_WORD}{slash}{path}'"

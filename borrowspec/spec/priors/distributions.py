@@ -4,6 +4,7 @@ import sympy as sp
 
 from borrowspec.distributions.families import FLAT_ON, reciprocal
 from borrowspec.distributions.family import ArgumentForm, Family, from_formula
+from borrowspec.distributions.reference import REFERENCE
 from borrowspec.errors import Location, Problem
 from borrowspec.expressions.domains import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY, Domain
 from borrowspec.expressions.special import Expit, NormalQuantile
@@ -48,12 +49,30 @@ def resolve_flat(scope: Scope, node: schema.PriorKeys, place: Place) -> Declared
     if not node.flat:
         scope.refuse(at, "'flat: false' names no prior; write a distribution in its place")
         return None
+    if place.is_sd:
+        scope.refuse(at, "'flat' is no prior of an sd; write 'reference', which is flat on the log of the sd")
+        return None
     if not place.is_whole:
         scope.refuse(at, f"'flat' is improper, and {_ONLY_WHOLE}; write a proper prior, such as 'uniform'")
         return None
     family = FLAT_ON[place.scale]
     assert family.flat is not None
     return DeclaredDistribution(family, family.forms[0], family.flat, may_be_improper=True)
+
+
+def resolve_reference(scope: Scope, node: schema.PriorKeys, place: Place) -> DeclaredDistribution | None:
+    """The improper prior 1 / sd."""
+    at = node.line_of("reference")
+    if not node.reference:
+        scope.refuse(at, "'reference: false' names no prior; write a distribution in its place")
+    elif not place.is_sd:
+        scope.refuse(at, "only a hyperparameter that is the 'sd' of a likelihood may be 'reference'; give it a prior")
+    elif not place.is_whole:
+        advice = "write a proper prior, such as 'log_normal'"
+        scope.refuse(at, f"'reference' is improper, so it cannot be a component of a mixture or be truncated; {advice}")
+    else:
+        return DeclaredDistribution(REFERENCE, REFERENCE.forms[0], ())
+    return None
 
 
 def _argument_with_limit(scope: Scope, typed: Expression, key: str, limit: sp.Expr, is_whole: bool) -> sp.Expr:
@@ -138,7 +157,7 @@ def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: 
     arguments = {str(key): value for key, value in given.items()}
     interval = arguments.pop("ci", None)
     level = arguments.pop("ci_level", None)
-    is_whole = place.is_whole and family.support == place.scale
+    is_whole = place.is_whole and place.is_parameter and family.support == place.scale
     values, may_be_improper = _argument_values(scope, family, arguments, is_whole)
     if interval is not None:
         ends = scope.value(interval[0], "ci"), scope.value(interval[1], "ci")

@@ -11,7 +11,9 @@ from borrowspec.errors import Location, listing, refusal, suggestion
 from borrowspec.expressions.domains import POSITIVE, PROBABILITY
 from borrowspec.expressions.scales import IDENTITY, LOG
 from borrowspec.expressions.symbols import named
+from borrowspec.likelihoods.sample_sd import SAMPLE_SD_LIKELIHOOD
 from borrowspec.spec.document import Entries
+from borrowspec.spec.plan import Sampling
 from borrowspec.spec.priors import distributions, structures, studies
 from borrowspec.spec.priors.rbest import resolve_rbest
 from borrowspec.spec.priors.supports import check_support
@@ -99,6 +101,7 @@ def _body(scope: Scope, node: schema.PriorKeys, place: Place) -> Body | Prior | 
         return distributions.resolve_family(scope, FAMILIES[kind], node, place)
     resolvers: dict[str, Callable[[], Body | Prior | None]] = {
         "flat": lambda: distributions.resolve_flat(scope, node, place),
+        "reference": lambda: distributions.resolve_reference(scope, node, place),
         "point": lambda: Atoms((scope.value(typed, "point"),), (sp.S.One,)),
         "discrete": lambda: distributions.resolve_discrete(scope, typed),
         "density": lambda: distributions.resolve_density(scope, typed, (place.scale.lower, place.scale.upper)),
@@ -170,8 +173,10 @@ def _atoms(prior: Prior) -> list[sp.Expr]:
 
 def _meta_analysis(scope: Scope, node: schema.MetaAnalysisKeys, place: Place) -> MetaAnalysis | None:
     """The meta-analysis, or None after a mistake."""
-    sampling = scope.workspace.sampling
-    if not place.is_parameter or sampling is None:
+    sampling = scope.workspace.sampling if place.is_parameter else None
+    if place.is_sd:
+        sampling = Sampling(SAMPLE_SD_LIKELIHOOD, {}, None, None, node.at)
+    if sampling is None:
         scope.refuse(node.at, f"the prior of {place.subject} cannot be a 'meta_analysis'; give it a distribution")
         return None
     fixed = scope.without_unknowns("a meta-analysis has its own priors, which take numbers and constants")
@@ -216,7 +221,10 @@ def resolve_hyperparameter(scope: Scope, label: str, node: schema.PriorKeys, lim
     bounds = None
     if node.maximize is None:
         mistakes = len(scope.workspace.ledger.problems)
-        prior = resolve_prior(scope, node, Place(f"'{label}'", IDENTITY, path=(label,), limits=limits), ("threshold",))
+        place = Place(f"'{label}'", IDENTITY, path=(label,), limits=limits)
+        if label in scope.workspace.sds:
+            place = replace(place, scale=LOG, is_whole=True, is_sd=True)
+        prior = resolve_prior(scope, node, place, ("threshold",))
         if len(scope.workspace.ledger.problems) > mistakes or prior.has_mistake:
             return scope.skip()
     else:

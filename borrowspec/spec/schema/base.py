@@ -129,8 +129,8 @@ class Keys(BaseModel):
 
     short_for: ClassVar[str | None] = None
     """The key whose value plain text stands for."""
-    switch: ClassVar[str | None] = None
-    """The key whose name alone stands for {key: true}."""
+    switches: ClassVar[tuple[str, ...]] = ()
+    """Each key whose name alone stands for {key: true}."""
     exactly_one: ClassVar[tuple[tuple[str, ...], ...]] = ()
     """For editors: sets of keys, of which exactly one must be given."""
     outermost: ClassVar[bool] = False
@@ -207,8 +207,8 @@ class Keys(BaseModel):
         problems = problems_of(info)
         if cls.short_for and type(data) is Text:
             data = single(cls.short_for, data)
-        if cls.switch and type(data) is Text and data == cls.switch:
-            data = single(cls.switch, placed(Text("true"), data.at))
+        if type(data) is Text and data in cls.switches:
+            data = single(str(data), placed(Text("true"), data.at))
         if not isinstance(data, Entries):
             if not isinstance(data, Unreadable):
                 problems.append(Problem(data.at, f"{described(data)} cannot stand here; write {cls.example()}"))

@@ -46,8 +46,8 @@ class _ForEditors(GenerateJsonSchema):
             result["oneOf"] = [{"required": list(keys)} for keys in model.exactly_one]
         if model.short_for:
             result["type"] = ["object", "string"]
-        if model.switch:
-            return {"anyOf": [result, {"const": model.switch}]}
+        if model.switches:
+            return {"anyOf": [result, *({"const": word} for word in model.switches)]}
         return result
 
 

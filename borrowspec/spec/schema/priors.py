@@ -14,7 +14,18 @@ from borrowspec.spec.schema.tables import StudyTableKeys
 Interval = tuple[Value, Value]
 KINDS = (
     *FAMILIES,
-    *("flat", "point", "discrete", "density", "components", "structure", "meta_analysis", "rbest", "input"),
+    *(
+        "flat",
+        "reference",
+        "point",
+        "discrete",
+        "density",
+        "components",
+        "structure",
+        "meta_analysis",
+        "rbest",
+        "input",
+    ),
 )
 
 
@@ -127,6 +138,7 @@ class PriorKeys(_Families):
     """Exactly one of KINDS. Which of `weight`, `threshold` and `maximize` apply depends on where it stands."""
 
     flat: bool | None = about("The improper prior that is flat on the working scale; `flat` alone is short for it")
+    reference: bool | None = about("For an unknown sd: the improper density 1 / sd; `reference` alone is short for it")
     point: Value | None = about("All the probability on one value")
     discrete: DiscreteKeys | None = about("A finite set of values")
     density: DensityKeys | None = about("A density given by its formula, up to a constant")
@@ -147,7 +159,7 @@ class PriorKeys(_Families):
     rationale: str | None = about("Why this prior, for the report")
     source: str | None = about("Where it comes from, for the report")
 
-    switch = "flat"
+    switches = ("flat", "reference")
     exactly_one = tuple((key,) for key in (*KINDS, "maximize"))
 
     @classmethod

@@ -26,11 +26,21 @@ def row_names(scenario: str, arm: str) -> Cells:
     return [("Scenario", scenario), ("Arm", arm)] if arm else [("Scenario", scenario)]
 
 
+def _sample_cell(outcome: float | None, data: Mapping[str, float | None], statistic: str, amount: str) -> str:
+    """Such as "1.2 (sd 3, n 20)"."""
+    if not data[amount]:
+        return "no data"
+    spread = f"{statistic} {NUMBERS.num(data[statistic])}, " if statistic in data else ""
+    return f"{NUMBERS.num(outcome, _ESTIMATE_DIGITS)} ({spread}{amount} {given(data[amount])})"
+
+
 def data_cell(data: Mapping[str, float | None], group: Group) -> str:
     """One group's data in brief: "15/24" under a bound, "3 in 120" without one, or "1.2 (se 0.5)"."""
     if datum_name(group.outcome) not in data:
         return MISSING
     outcome = data[datum_name(group.outcome)]
+    if group.likelihood.ancillary:
+        return _sample_cell(outcome, data, datum_name(group.likelihood.ancillary.statistic), datum_name(group.amount))
     size = data[datum_name(group.size)]
     outcomes = group.likelihood.outcomes
     if group.likelihood.has_count:

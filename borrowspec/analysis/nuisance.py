@@ -1,0 +1,123 @@
+"""What `analyze` says of the nuisance parameters, and the predictive checks of an arm that has any."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.analysis.conflict import predictive_tails
+from borrowspec.analysis.history import meta_analysis_result
+from borrowspec.analysis.summaries import summarise, summarise_if_possible
+from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.graph.components import Flattener
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.likelihoods import Sample
+from borrowspec.inference.nuisance.posteriors import MixedArmPosterior
+from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.quadrature.transforms import to_working
+from borrowspec.results.diagnostics import DistributionLabel, Notes
+from borrowspec.results.priors import NuisancePriorResult
+from borrowspec.results.scenarios import HyperparameterResult, ThresholdResult
+from borrowspec.results.serialise import number
+from borrowspec.results.summaries import PredictiveTails, Summary
+
+
+def chance_of_at_least(density: Density, value: float) -> Array:
+    """For each row of a hyperparameter's density."""
+    z = np.atleast_1d(to_working(density.scale, value))
+    return np.asarray(np.minimum(density.tail(density.rows, z, upper=True).value + density.mass_at(density.rows, z), 1))
+
+
+def _prior_result(trial: Trial, symbol: sp.Symbol, notes: Notes) -> NuisancePriorResult:
+    density = trial.nuisance_priors[symbol]
+    summary = Summary()
+    if density is None:
+        notes.add("improper_prior", kind="nuisance", name=symbol.name)
+    else:
+        label = DistributionLabel("prior", "hyperparameter", symbol.name)
+        summary = summarise_if_possible(density, trial.level, label, notes)
+    components = Flattener(()).components(trial.reduced[0].graph.shared[symbol], IDENTITY)
+    meta_analyses = tuple(
+        meta_analysis_result(component, predictive, trial.constants, trial.level, notes)
+        for component, predictive in trial.evaluator.meta_analyses(components, trial.constants)
+    )
+    return NuisancePriorResult(**vars(summary), meta_analyses=meta_analyses)
+
+
+def nuisance_priors(trial: Trial, notes: Notes) -> dict[str, NuisancePriorResult]:
+    """Each one's prior, by its name."""
+    return {symbol.name: _prior_result(trial, symbol, notes) for symbol in trial.analysis.nuisance}
+
+
+def nuisance_posteriors(trial: Trial, posteriors: Posteriors, notes: Notes) -> dict[str, HyperparameterResult]:
+    """Each one's posterior, by its name. It holds under every component, so a threshold's two probabilities agree."""
+    results = {}
+    for symbol, declared in trial.analysis.nuisance.items():
+        density = posteriors.nuisance(symbol)
+        summary = summarise(density, trial.level, DistributionLabel("posterior", "hyperparameter", symbol.name), notes)
+        result = HyperparameterResult(**vars(summary))
+        if declared.threshold is not None:
+            value = trial.value(declared.threshold)
+            chance = number(chance_of_at_least(density, value))
+            result = replace(result, threshold=ThresholdResult(value=value, conditional=chance, joint=chance))
+        results[symbol.name] = result
+    return results
+
+
+def joint_log_predictive(posteriors: Posteriors) -> float | None:
+    """Of all the arms' data together."""
+    alone = [arm for arm in posteriors.arms if not isinstance(arm, MixedArmPosterior)]
+    return number(sum(joint.log_predictive for joint in posteriors.joints) + sum(arm.log_predictive() for arm in alone))
+
+
+def prior_medians(trial: Trial) -> dict[sp.Symbol, float] | None:
+    """Of the nuisance parameters; None if a prior is improper. Measures before the data hold them there."""
+    medians = {}
+    for symbol, density in trial.nuisance_priors.items():
+        if density is None:
+            return None
+        medians[symbol] = float(Distribution(density).median())
+    return medians
+
+
+def at_prior_medians(trial: Trial) -> Trial | None:
+    """The trial with its nuisance parameters known to be at their prior medians; None if a prior is improper."""
+    medians = prior_medians(trial)
+    if medians is None:
+        return None
+    return trial.given_nuisance(medians) if medians else trial
+
+
+def _has_tails(posterior: MixedArmPosterior, notes: Notes) -> bool:
+    if posterior.model.sampling.likelihood.pivot is None:
+        notes.add("unknown_nuisance", result="tails")
+        return False
+    return True
+
+
+def prior_tails(posterior: MixedArmPosterior, members: Sequence[int], notes: Notes) -> PredictiveTails | None:
+    """Where the arm's outcome lies under these components, with the nuisance parameters drawn from their priors."""
+    reduced = posterior.reduced
+    is_improper = posterior.prior.is_improper or reduced.has_improper_nuisance(reduced.shared)
+    if reduced.depends_on_data or is_improper or not _has_tails(posterior, notes):
+        return None
+    with notes.optional("conflict"):
+        nodes = posterior.before_data(members).nodes
+        assert isinstance(nodes.model.log_likelihood, Sample)
+        return predictive_tails(nodes.model.prior.component(members), nodes.model.log_likelihood, nodes.log_weights[0])
+    return None
+
+
+def posterior_tails(posterior: MixedArmPosterior, notes: Notes) -> PredictiveTails | None:
+    """Where it would lie in a repeat of the trial, with them drawn from their posterior."""
+    if not _has_tails(posterior, notes):
+        return None
+    with notes.optional("posterior_predictive"):
+        nodes = posterior.joint.integral.nodes
+        given = nodes.model[posterior.place]
+        assert isinstance(given.log_likelihood, Sample)
+        return predictive_tails(given.density, given.log_likelihood, nodes.log_weights[0])
+    return None

@@ -1,0 +1,1 @@
+"""The outermost integral, over the hyperparameters that stand in a likelihood."""
