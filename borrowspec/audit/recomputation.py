@@ -34,7 +34,7 @@ SEARCH_WORK = 3e8
 """The same for a stage that searches, or that holds the priors."""
 SOLVE_WORK = 1.5e8
 """The same for each stretch of values that a solution says to meet its target, or to miss it."""
-_SEARCHES = (Stage.PRIORS, Stage.TIPPING, Stage.WORST_CASE, Stage.BOUNDARY)
+_SEARCHES = (Stage.NEARBY, Stage.PRIORS, Stage.TIPPING, Stage.WORST_CASE, Stage.BOUNDARY)
 _RESULTS = ("results.*", "alternatives.*.results.*", "sensitivity.*.*.results.*")
 _DESIGNS = ("design", "design.comparator", "design.alternatives.*")
 _COUNTED = (

@@ -31,6 +31,7 @@ class Stage(IntEnum):
 
     DECISIVE = auto()
     SOLUTIONS = auto()
+    NEARBY = auto()
     PRIORS = auto()
     TIPPING = auto()
     WORST_CASE = auto()
@@ -100,6 +101,8 @@ def _of_result(path: Path) -> Stage:
 def _of_design(path: Path, decisive: set[Path]) -> Stage:
     if path in decisive:
         return Stage.DECISIVE
+    if matches(path, "solve.*.nearby"):
+        return Stage.NEARBY
     if path[0] == "solve":
         return Stage.SOLUTIONS
     if matches(path, "worst_case"):

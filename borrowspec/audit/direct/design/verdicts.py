@@ -72,7 +72,7 @@ class OutcomeAnalyses:
 
     def fit(self, index: int, outcome: Outcome) -> DirectPosterior:
         """The posterior of the arm at this position, after the outcomes of its groups."""
-        return self.trial.fit(index, self._data(index, outcome))
+        return self.trial.arms[index].kept_posterior(tuple(self._data(index, outcome).items()))
 
     def _data_by_arm(self, outcome: Outcome) -> list[Values]:
         """A regression's one arm takes both outcomes."""
@@ -82,7 +82,8 @@ class OutcomeAnalyses:
 
     def fits(self, outcome: Outcome) -> list[DirectPosterior]:
         """Each arm's posterior."""
-        return [self.trial.fit(index, data) for index, data in enumerate(self._data_by_arm(outcome))]
+        by_arm = zip(self.trial.arms, self._data_by_arm(outcome), strict=True)
+        return [arm.kept_posterior(tuple(data.items())) for arm, data in by_arm]
 
     def _predictive_success(self, outcome: Outcome) -> float:
         assert self._forecast

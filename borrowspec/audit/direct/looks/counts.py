@@ -13,13 +13,15 @@ from borrowspec.audit.direct.looks.analyses import DirectStage
 from borrowspec.audit.direct.looks.arrivals import MOST_CELLS, TOO_MANY_TO_CARRY, Arrivals
 from borrowspec.audit.direct.looks.regions import OutcomeSet, ResizedTo
 
-_WORK_OF_ROW = 500
+_WORK_OF_INCREMENT = 10_000
+_WORK_OF_ROW = 1000
 """In evaluations of a density: to read the verdicts of one row once its search is done, or to convolve it."""
 
 
 def _new_counts(stage: DirectStage, position: int, size_before: float, truth: float) -> tuple[float, Array]:
     """The least likely count among a group's new data, and the probabilities of all from there on."""
     likelihood = stage.trial.analysis.arms[0].sampling.group_likelihood
+    stage.trial.effort.spend(_WORK_OF_INCREMENT)
     likely = CountAxis(likelihood, max(stage.sizes[position] - size_before, 0)).under(TrueValues.known(truth))
     return likely.values[0], np.bincount((likely.values - likely.values[0]).astype(int), likely.masses)
 

@@ -1,7 +1,7 @@
 """One arm of the graph at given constants: its prior, the likelihood of its data, and its posterior."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -27,6 +27,8 @@ from borrowspec.graph.nodes import Node
 from borrowspec.likelihoods.groups import INTERCEPT, Group
 from borrowspec.spec.plan import Arm
 
+_KEPT_FITS = 2000
+
 
 def _observed(group: Group, data: Values) -> Observation:
     return Observation(group.likelihood, value_of(group.outcome, data), value_of(group.size, data))
@@ -48,6 +50,19 @@ class DirectArm:
         self.terms = self._read.prior
         if protective:
             self.terms = [term for term in self.terms if term.role == "protective"] or self.terms
+        self.kept_posterior = lru_cache(_KEPT_FITS)(lambda data: self.posterior(dict(data)))
+        """`posterior`, of the items of some data. The latest ones are kept, for all the analyses of a design."""
+
+    @property
+    def constants_in_use(self) -> Values:
+        """The constants on which the posterior after given data depends."""
+        graph = self.graph
+        moments = (moment.prior for moment in graph.moments.values())
+        priors = (graph.prior, *graph.hyperpriors.values(), *graph.nuisance.values(), *moments)
+        used = set().union(*(prior.symbols for prior in priors))
+        for ends in graph.maximised.values():
+            used.update(*(end.free_symbols for end in ends))
+        return {symbol: value for symbol, value in self.constants.items() if symbol in used}
 
     @cached_property
     def named_components(self) -> dict[str, list[int]]:

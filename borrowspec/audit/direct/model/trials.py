@@ -1,7 +1,7 @@
 """One analysis by direct integration: its arms, and the events and criteria that it asks about."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import sympy as sp
@@ -31,7 +31,6 @@ from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event
 _WORKING_SCALE = np.sinh(np.linspace(-15, 15, 3001))
 """Where a derived quantity is looked at, to see whether it rises or falls."""
 _TOKEN_EXCESS = 1e-12
-_KEPT_FITS = 4000
 _TOO_NEAR = 1.5
 """Within this multiple of a model's stated accuracy, either side of a threshold may be reported."""
 _MEAN_PER_PROBABILITY = 20
@@ -48,14 +47,18 @@ class DirectTrial:
         self.level = self.value(analysis.level)
         self.accuracy = ADJUSTED_ACCURACY if analysis.arms[0].sampling.covariates else 0.0
         """Of a probability, if the model states a lower one than usual."""
-        self._kept_fit = lru_cache(_KEPT_FITS)(lambda index, data: self.arms[index].posterior(dict(data)))
 
     @cached_property
     def arms(self) -> list[DirectArm]:
         return [DirectArm(arm, self.constants, self.reader, self.protective) for arm in self.analysis.arms]
 
     def with_constants(self, **values: float) -> "DirectTrial":
-        return DirectTrial(self.analysis.with_constants(values), self.reader)
+        """The whole model at other constants. An arm whose prior does not use them keeps the posteriors that it has."""
+        varied = DirectTrial(self.analysis.with_constants(values), self.reader)
+        for before, after in zip(self.arms, varied.arms, strict=True):
+            if before.terms is after.terms and before.constants_in_use == after.constants_in_use:
+                after.kept_posterior = before.kept_posterior
+        return varied
 
     def value(self, expression: sp.Expr) -> float:
         """Of an expression in the constants."""
@@ -67,10 +70,6 @@ class DirectTrial:
         for stated in scenario.data:
             data.append({symbol: value_of(expression, self.constants) for symbol, expression in stated.items()})
         return [DataWithPatients(data[0], scenario.patients)] if scenario.patients else data
-
-    def fit(self, index: int, data: Values) -> DirectPosterior:
-        """The posterior of the arm at this position. The latest ones are kept, for all the analyses of a design."""
-        return self._kept_fit(index, tuple(data.items()))
 
     def combined(self, posteriors: Sequence[DirectPosterior]) -> TabulatedDistribution:
         """The distribution of the parameter that is decided on, from that of each arm."""
