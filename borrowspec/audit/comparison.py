@@ -135,7 +135,7 @@ def compared(path: Path, reported: Any, routes: Sequence[Route], allowed: float)
         if coarse != fine:
             raise Unchecked(_DISAGREE)
         return _finding(path, reported, fine, reported == fine)
-    if path[-1] in ("length", "complete"):
+    if path[-1] in ("length", "complete", "maximum"):
         # These need a costly search, which is repeated on the fine grid only to be sure of a difference.
         with suppress(Unchecked):
             finding = _compared_number(path, reported, routes[:1], allowed)

@@ -45,6 +45,7 @@ _COUNTED = (
     *(f"{design}.{boundary}.by_control.*.intervals" for design, boundary in product(_DESIGNS, BOUNDARIES)),
 )
 """The lists from which an entry could be missing."""
+_WORST_CASES = tuple(f"{part}.worst_case" for part in (*_DESIGNS, "design.solve.*"))
 _DECISIONS = (
     *(f"{result}.decision" for result in _RESULTS),
     "results.*.borrowing.decision_without_borrowing",
@@ -80,12 +81,15 @@ def _is_text(path: Path, value: Any) -> bool:
 def claimed(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """All that an output asserts: its numbers, verdicts and nulls, and the length of each list that could lack one.
 
-    A diagnostic only repeats or describes other numbers, so it is left out.
+    A worst case also asserts that its value is the `maximum`. A diagnostic only repeats or describes other numbers,
+    so it is left out.
     """
     if is_diagnostic(node):
         return
     if isinstance(node, list) and is_at(path, *_COUNTED):
         yield (*path, "length"), len(node)
+    if isinstance(node, dict) and is_at(path, *_WORST_CASES):
+        yield (*path, "maximum"), node["type_1_error"]
     if isinstance(node, dict | list):
         for key, child in children(node):
             yield from claimed(child, (*path, key))

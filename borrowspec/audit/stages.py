@@ -105,7 +105,7 @@ def _of_design(path: Path, decisive: set[Path]) -> Stage:
         return Stage.NEARBY
     if path[0] == "solve":
         return Stage.SOLUTIONS
-    if matches(path, "worst_case"):
+    if matches(path, "worst_case.maximum"):
         return Stage.WORST_CASE
     if matches(path, *BOUNDARIES):
         return Stage.BOUNDARY
@@ -118,7 +118,7 @@ def _of_design(path: Path, decisive: set[Path]) -> Stage:
 
 def _of_any_design(path: Path) -> Stage:
     """Of a path inside the main design, an alternative's or the comparator's, if it has no earlier stage."""
-    if matches(path, "worst_case.truth.control", "worst_case.at_least"):
+    if matches(path, "worst_case.maximum"):
         return Stage.OTHER_WORST_CASES
     if matches(path, *BOUNDARIES):
         return Stage.OTHER_BOUNDARIES

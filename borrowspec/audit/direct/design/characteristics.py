@@ -133,8 +133,10 @@ class DirectMetrics:
 
         def endings() -> list[RecomputedPart]:
             tally = self._sequence.tally(truths)
-            pairs = zip(tally.success, tally.futility, strict=True)
-            return [{"success": tally.number(go), "futility": tally.number(stop)} for go, stop in pairs]
+            columns = {"success": tally.success, "futility": tally.futility}
+            columns |= {f"{reason}_so_far": np.cumsum(chances) for reason, chances in columns.items()}
+            analyses = range(len(tally.success))
+            return [{key: tally.number(chances[number]) for key, chances in columns.items()} for number in analyses]
 
         return {
             "success_ignoring_futility": partial(self._sequence.success_ignoring_futility, truths),

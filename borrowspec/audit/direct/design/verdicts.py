@@ -21,8 +21,6 @@ Outcome = tuple[float, ...]
 
 NEAR_TIE = 1e-7
 """A posterior probability this near its threshold may fall on either side of it in two sound computations."""
-_WORK_OF_PROBABILITY = 1500
-"""In evaluations of a density, for each table or pair of tables."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +95,7 @@ class OutcomeAnalyses:
         return all(np.isfinite(value_of(statistic, data)) for statistic in self.regression.statistics.values())
 
     def posterior(self, outcome: Outcome) -> TabulatedDistribution:
-        posterior = self.trial.combined(self.fits(outcome))
-        self.trial.effort.spend(_WORK_OF_PROBABILITY * posterior.pairs)
-        return posterior
+        return self.trial.booked(self.fits(outcome))
 
     def needed(self, condition: Condition) -> float:
         """The probability that a condition's margin is measured from."""
@@ -107,6 +103,16 @@ class OutcomeAnalyses:
             return (1 - self.trial.level) / 2
         threshold = self.trial.value(condition.threshold)
         return threshold if ">" in condition.comparison else 1 - threshold
+
+    def _excess(self, criterion: LookRule, outcome: Outcome) -> float:
+        trial = self.trial
+        if isinstance(criterion, DeclaredForecast):
+            return trial.probability_excess(criterion, self._predicted(outcome))
+        # Pairs of counts recur from one threshold to the next, and the probability of a contrast is costly.
+        recurs = self._whole and len(trial.arms) > 1 and criterion.event.quantity not in trial.analysis.derived
+        if recurs and not isinstance(criterion, DeclaredMean):
+            return trial.probability_excess(criterion, trial.kept_probability(criterion.event, self.fits(outcome)))
+        return trial.excess(criterion, self.posterior(outcome))
 
     def _margin(self, condition: Condition, outcome: Outcome) -> float:
         """Positive where the condition holds. An outcome without a posterior meets none."""
@@ -116,10 +122,7 @@ class OutcomeAnalyses:
         if isinstance(condition, IntervalReaches):
             below = self.posterior(outcome).below(condition.value, closed=not condition.upper)
             return (1 - below if condition.upper else below) - self.needed(condition)
-        if isinstance(condition, DeclaredForecast):
-            excess = self.trial.probability_excess(condition, self._predicted(outcome))
-        else:
-            excess = self.trial.excess(condition, self.posterior(outcome))
+        excess = self._excess(condition, outcome)
         if not self._whole:
             # Only a count has a chance of tying with a threshold.
             return excess

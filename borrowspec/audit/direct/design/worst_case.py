@@ -1,6 +1,7 @@
 """The largest type I error over the control's true value, on a grid of the audit's own whose peaks are then climbed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -29,10 +30,6 @@ _FLAT = 1e-8
 """A peak that exceeds its lower neighbour by less hides nothing that matters."""
 _PLACE_TOLERANCE = 1e-3
 """Of a peak, as a share of the gap in which it lies."""
-_HIGHER = 1e-6
-"""A type I error must exceed the reported worst case by this much to contradict it."""
-_SAFETY = 10
-"""It must also exceed it by this many times the audit's own error."""
 _CLEARLY_RISING = 1e-5
 """If the type I error changes by less over the last step of the grid, it is open whether it still rises."""
 _LEAST_NARROWED = 60
@@ -176,17 +173,17 @@ class WorstCaseCheck:
         self._control = reported["truth"]["control"]
 
     def _place(self) -> RecomputedNumber:
-        """The reported control, unless the audit finds a higher type I error elsewhere or it lies outside the range."""
+        """The reported control, or the nearest one in the range."""
+        ends = self._curve.ends
+        return RecomputedNumber(float(np.clip(self._control, *ends)), float(np.ptp(ends)) or 1.0)
+
+    def _maximum(self) -> RecomputedNumber:
+        """The largest type I error among those at the reported control and at the audit's own."""
         curve = self._curve
-        unit = float(np.ptp(curve.ends)) or 1.0
-        inside = float(np.clip(self._control, *curve.ends))
-        found, reported = curve.largest(), curve.at(inside)
-        if found.value <= reported.value + _HIGHER + _SAFETY * (found.error + reported.error):
-            return RecomputedNumber(inside, unit)
-        note = f"The audit finds a higher type I error, {found.value:.7g}, at a control of {curve.highest:.6g}."
-        # The two grids agree on the height of a peak, but on its place only as far as their climbs go.
-        play = min(abs(curve.highest - inside) / 2, unit / len(curve.grid))
-        return RecomputedNumber(curve.highest, unit, play=play, note=note)
+        control = max(self._place().value, curve.highest, key=lambda value: curve.at(value).value)
+        return replace(
+            curve.at(control), note=f"The audit finds the largest type I error at a control of {control:.6g}."
+        )
 
     def _is_at_least(self) -> bool:
         """Whether the type I error still rises at an end that is no bound. If it is level there, the report decides."""
@@ -213,10 +210,11 @@ class WorstCaseCheck:
         return [RecomputedNumber(end, max(high - low, abs(end), _INSIDE)) for end in (low, high)]
 
     def recomputed(self) -> RecomputedPart:
-        """In the shape of the reported worst case."""
+        """In the shape of the reported worst case. `maximum` is compared with its `type_1_error` too."""
         name = self._sequence.trial.analysis.parameter.name
         return {
             "type_1_error": partial(self._curve.at, self._control),
+            "maximum": self._maximum,
             "truth": {name: self._curve.null, "control": self._place},
             "range": {"control": self._range},
             "at_least": self._is_at_least,

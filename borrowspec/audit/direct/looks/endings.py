@@ -56,8 +56,10 @@ class DirectLooks:
         last = DirectStage(self._looks[-1], self._designs[-1])
         sizes = [sizes_of_groups(self._trial, look.sizes) for look in self._looks] + [self.final.sizes]
         if self.is_resized:
-            # A resized arm may gain as little as one patient.
-            sizes.append(sizes_of_groups(self._trial, last.resizing.sizes_for([amount + 1 for amount in last.amounts])))
+            # A resized arm may gain as little as one patient, and the control none while the treatment gains.
+            for gains in ((1, 1), (1, 0)):
+                amounts = [amount + gain for amount, gain in zip(last.amounts, gains, strict=False)]
+                sizes.append(sizes_of_groups(self._trial, last.resizing.sizes_for(amounts)))
         stages = zip(self._looks, self._designs, strict=True)
         return [DirectStage(look, design, sizes[number + 1 :]) for number, (look, design) in enumerate(stages)]
 

@@ -27,6 +27,8 @@ _REACH = 6.6
 _STEPS_IN_PANEL = 4
 """The width of a panel of the control's estimates before it is halved, in steps of the finer lattice."""
 _MOST_HALVINGS = 16
+_FADE, _FADE_REACH = 2, 10
+"""In steps of its lattice: the sd with which the control's range fades out, and how far it then goes beyond its ends."""
 _SAME = 1e-12
 """Standard errors that differ by a smaller share are those of the same data."""
 
@@ -35,14 +37,27 @@ def _grows(se: float, later_se: float) -> bool:
     return later_se < se * (1 - _SAME)
 
 
+def _spread_while_control_waits(stage: DirectStage) -> float:
+    """The least spread that a stage without new controls adds to the treatment's estimate; infinite without one.
+
+    Nothing smooths the density along the control's estimate then, so its lattice must follow the next boundary.
+    """
+    treatment, control = stage.sizes
+    later = [sizes[0] for sizes in stage.later if _grows(treatment, sizes[0]) and not _grows(control, sizes[1])]
+    information = np.unique(np.array([treatment, *later]) ** -2.0)
+    return float(np.min(np.sqrt(np.diff(information) / 2) / information[1:], initial=np.inf))
+
+
 def _lattice_step(stage: DirectStage, position: int, se_before: float) -> float:
     """Short beside the spread that the data before this analysis add to the estimate, and those after it."""
     se, effort = stage.sizes[position], stage.trial.effort
     next_se = max((sizes[position] for sizes in stage.later if _grows(se, sizes[position])), default=0.0)
     gains = np.diff(np.array([se_before, se, next_se]) ** -2.0)
     spread = se**2 / np.sqrt(np.sum(1 / gains))
+    if position:
+        spread = min(spread, _spread_while_control_waits(stage))
     # The posterior mean and the interval's width are summed on it too, and for one arm more points cost little.
-    longest = effort(0.33, 0.25) if len(stage.sizes) > 1 else effort(0.17, 0.12)
+    longest = effort(0.33, 0.25) if len(stage.sizes) > 1 else effort(0.25, 0.18)
     return float(min(effort(0.55, 0.45) * spread, longest * se))
 
 
@@ -77,12 +92,19 @@ class EstimateArrivals(Arrivals):
     """Each cell is a point of the lattices. An arm without data has the one estimate 0."""
 
     def __init__(
-        self, stage: DirectStage, truths: Sequence[float], values: Sequence[Array], masses: Array, steps: list[float]
+        self,
+        stage: DirectStage,
+        truths: Sequence[float],
+        values: Sequence[Array],
+        masses: Array,
+        steps: list[float],
+        has_new_controls: bool,
     ) -> None:
         """`steps` are those of each arm's lattice."""
         super().__init__(stage, truths, values, masses)
         self._steps = steps
         self._effort = stage.trial.effort
+        self._has_new_controls = has_new_controls
 
     @staticmethod
     def after(
@@ -104,7 +126,7 @@ class EstimateArrivals(Arrivals):
                 raise Unchecked(TOO_MANY_TO_CARRY)
             stage.trial.effort.spend(matrix.size)
             masses = np.moveaxis(np.tensordot(matrix, masses, (1, position)), 0, position)
-        return EstimateArrivals(stage, truths, values, masses, steps)
+        return EstimateArrivals(stage, truths, values, masses, steps, _grows(ses[-1], stage.sizes[-1]))
 
     @staticmethod
     def first(stage: DirectStage, truths: Sequence[float]) -> "EstimateArrivals":
@@ -125,11 +147,12 @@ class EstimateArrivals(Arrivals):
     @cached_property
     def _resized_stretches(self) -> dict[tuple[float, ...], list[Array]]:
         """For each set of final amounts, the stretches of each arm's estimate that give it."""
-        resizing, stretches = self.stage.resizing, []
+        resizing, stretches, middles = self.stage.resizing, [], []
         for position, lattice in enumerate(self.values):
-            ends = np.concatenate([lattice[:1], resizing.steps(position, lattice[0], lattice[-1]), lattice[-1:]])
-            stretches.append(np.column_stack([ends[:-1], ends[1:]]))
-        amounts = resizing.amounts([of_arm.mean(1) for of_arm in stretches])
+            steps = resizing.steps(position, lattice[0], lattice[-1])
+            stretches.append(np.column_stack([np.append(-np.inf, steps), np.append(steps, np.inf)]))
+            middles.append(np.clip(stretches[-1], lattice[0], lattice[-1]).mean(1))
+        amounts = resizing.amounts(middles)
         found = {}
         for final in np.unique(amounts.reshape(-1, len(stretches)), axis=0):
             positions = np.nonzero(np.all(amounts == final, -1))
@@ -178,11 +201,25 @@ class EstimateArrivals(Arrivals):
     def _first_panels(self, limits: Array) -> Array:
         """Those of the control's estimates within some stretches. Their places depend on no truth."""
         width, panels = _STEPS_IN_PANEL * min(self._steps), []
-        for low, high in limits.tolist():
+        beyond = 0 if self._has_new_controls else _FADE_REACH * self._steps[1]
+        first, last = (self.values[1][[0, -1]] + [-beyond, beyond]) / width
+        for low, high in np.clip(limits, width * np.floor(first), width * np.ceil(last)).tolist():
             inner = width * np.arange(np.floor(low / width) + 1, np.ceil(high / width))
             edges = np.concatenate([[low], inner, [high]])
             panels.append(np.column_stack([edges[:-1], edges[1:]]))
         return np.concatenate(panels)
+
+    def _control_shares(self, controls: Array, weights: Array) -> Array:
+        """What each node of a rule adds to the share of each point of the control's lattice, with a row for each node."""
+        lattice, step = self.values[1], self._steps[1]
+        if not self._has_new_controls:
+            # An abrupt end makes the shares ripple. The masses still ripple from the last look, and the two would beat.
+            weights = (
+                weights
+                * ndtr((controls - lattice[0]) / (_FADE * step))
+                * ndtr((lattice[-1] - controls) / (_FADE * step))
+            )
+        return weights[:, None] * np.sinc((controls[:, None] - lattice) / step) / step
 
     def _heights(self, controls: Array, stretches: Array) -> Array:
         """Each control estimate's density times the probability of its stretches, if no look had stopped a trial."""
@@ -203,9 +240,8 @@ class EstimateArrivals(Arrivals):
             is_done = (errors < self._effort(3e-6, 3e-7)) | (halvings_left == 0)
 
             at_nodes = stretches.reshape(*points.shape, -1, 2)[is_done, 1:-1].reshape(-1, *stretches.shape[1:])
-            distances = (points[is_done, 1:-1].reshape(-1, 1) - self.values[1]) / self._steps[1]
-            control_shares = weights[is_done].reshape(-1, 1) * np.sinc(distances) / self._steps[1]
-            share += self._treatment_shares(at_nodes) @ control_shares
+            controls = points[is_done, 1:-1].ravel()
+            share += self._treatment_shares(at_nodes) @ self._control_shares(controls, weights[is_done].ravel())
             if is_done.all():
                 break
             lows, highs, middles = lows[~is_done], highs[~is_done], panels[~is_done].mean(1)
@@ -214,12 +250,8 @@ class EstimateArrivals(Arrivals):
 
     def _share_meeting(self, conditions: Sequence[Condition], resized: ResizedTo | None) -> Array:
         axes = self.stage.design.axes
-        limits = self._resized_stretches[resized.amounts] if resized else [np.array([EVERYTHING])]
+        limits = self._resized_stretches[resized.amounts] if resized else [np.array([EVERYTHING])] * len(axes)
         if len(axes) > 1 and isinstance(axes[1], EstimateAxis):
-            if not resized:
-                width = _STEPS_IN_PANEL * min(self._steps)
-                first, last = self.values[1][[0, -1]] / width
-                limits = [*limits, width * np.array([[np.floor(first), np.ceil(last)]])]
             return self._over_controls(conditions, limits)
         stretches = limits[0][None]
         for condition in conditions:

@@ -1,7 +1,7 @@
 """One analysis by direct integration: its arms, and the events and criteria that it asks about."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import sympy as sp
@@ -31,6 +31,9 @@ from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event
 _WORKING_SCALE = np.sinh(np.linspace(-15, 15, 3001))
 """Where a derived quantity is looked at, to see whether it rises or falls."""
 _TOKEN_EXCESS = 1e-12
+_KEPT_TAILS = 5000
+_WORK_OF_PROBABILITY = 1500
+"""In evaluations of a density, for each table or pair of tables."""
 _TOO_NEAR = 1.5
 """Within this multiple of a model's stated accuracy, either side of a threshold may be reported."""
 _MEAN_PER_PROBABILITY = 20
@@ -47,6 +50,7 @@ class DirectTrial:
         self.level = self.value(analysis.level)
         self.accuracy = ADJUSTED_ACCURACY if analysis.arms[0].sampling.covariates else 0.0
         """Of a probability, if the model states a lower one than usual."""
+        self._kept_below = lru_cache(_KEPT_TAILS)(self._below_after)
 
     @cached_property
     def arms(self) -> list[DirectArm]:
@@ -55,6 +59,7 @@ class DirectTrial:
     def with_constants(self, **values: float) -> "DirectTrial":
         """The whole model at other constants. An arm whose prior does not use them keeps the posteriors that it has."""
         varied = DirectTrial(self.analysis.with_constants(values), self.reader)
+        varied._kept_below = self._kept_below
         for before, after in zip(self.arms, varied.arms, strict=True):
             if before.terms is after.terms and before.constants_in_use == after.constants_in_use:
                 after.kept_posterior = before.kept_posterior
@@ -133,15 +138,32 @@ class DirectTrial:
             end = root_between(lambda x: function(x) - value, low, high)
         return distribution.below(end, closed) if is_inside[0] else 1 - distribution.below(end, not closed)
 
-    def probability(self, event: Event, distribution: TabulatedDistribution) -> float:
+    def _between_ends(self, event: Event, below: Callable[[float, bool], float]) -> float:
+        """An event's probability, from that of its quantity being below a value, or at it if the second is true."""
         below_lower, below_upper = 0.0, 1.0
         if event.lower is not None:
-            below_lower = self._below(distribution, event.quantity, self.value(event.lower), not event.closed[0])
+            below_lower = below(self.value(event.lower), not event.closed[0])
         if event.upper is not None:
-            below_upper = self._below(distribution, event.quantity, self.value(event.upper), event.closed[1])
+            below_upper = below(self.value(event.upper), event.closed[1])
         if np.isnan(below_upper - below_lower):
             raise Unchecked(BREAKDOWN)
         return below_upper - below_lower
+
+    def probability(self, event: Event, distribution: TabulatedDistribution) -> float:
+        return self._between_ends(event, partial(self._below, distribution, event.quantity))
+
+    def booked(self, fits: Sequence[DirectPosterior]) -> TabulatedDistribution:
+        """`combined`, after the work of one probability is booked."""
+        posterior = self.combined(fits)
+        self.effort.spend(_WORK_OF_PROBABILITY * posterior.pairs)
+        return posterior
+
+    def _below_after(self, fits: tuple[DirectPosterior, ...], value: float, closed: bool) -> float:
+        return self.booked(fits).below(value, closed)
+
+    def kept_probability(self, event: Event, fits: Sequence[DirectPosterior]) -> float:
+        """That of an event about the parameter itself. The latest are kept, also while a threshold is solved for."""
+        return self._between_ends(event, partial(self._kept_below, tuple(fits)))
 
     def _mean_beyond_bound(self, criterion: DeclaredMean, distribution: TabulatedDistribution) -> float:
         """How far the mean lies above the criterion's bound, in posterior sds."""
