@@ -166,5 +166,5 @@ class DirectMetrics:
         if self._sequence.looks:
             metrics |= self._of_looks(truths)
         if not truths:
-            metrics = dict.fromkeys(metrics)
+            metrics = dict.fromkeys(metrics) | {"looks": [None] * (len(self._trial.analysis.looks) + 1)}
         return {"truth": {key: RecomputedNumber(given, abs(given) + 1e-6) for key, given in truth.items()}} | metrics

@@ -32,6 +32,8 @@ _PLACE_TOLERANCE = 1e-3
 """Of a peak, as a share of the gap in which it lies."""
 _CLEARLY_RISING = 1e-5
 """If the type I error changes by less over the last step of the grid, it is open whether it still rises."""
+_BESIDE = 0.01
+"""How far to look beside a range of one value, as a share of that value."""
 _LEAST_NARROWED = 60
 """A default range may be narrowed for its cost only if it spans this many standard errors."""
 _NO_RANGE = "the audit has no default range for a historical prior that depends on the data or may lack a variance"
@@ -190,10 +192,15 @@ class WorstCaseCheck:
         curve = self._curve
         is_at_end = np.isclose(self._control, curve.ends, rtol=_INSIDE, atol=0)
         is_at_bound = np.isclose(self._control, curve.bounds, rtol=0, atol=_INSIDE)
-        if not is_at_end.any() or is_at_bound.any() or len(curve.grid) == 1:
+        if not is_at_end.any() or is_at_bound.any():
             return False
-        neighbour = float(curve.grid[1] if is_at_end[0] else curve.grid[-2])
-        rise = curve.at(self._control).value - curve.at(neighbour).value
+        if len(curve.grid) > 1:
+            neighbour = float(curve.grid[1] if is_at_end[0] else curve.grid[-2])
+            rise = curve.at(self._control).value - curve.at(neighbour).value
+        else:
+            # A single value is both ends, so the error may rise beyond it on either side.
+            beside = np.clip(self._control + _BESIDE * (abs(self._control) or 1) * np.array([-1, 1]), *curve.bounds)
+            rise = max(curve.at(control).value for control in beside.tolist()) - curve.at(self._control).value
         return rise > _CLEARLY_RISING or bool(self._reported["at_least"])
 
     def _range(self) -> list[RecomputedNumber]:

@@ -59,5 +59,5 @@ class DirectStage:
         treatment, control = self.design.axes
         assert isinstance(control, EstimateAxis)
         effort = self.trial.effort
-        tolerance = effort(3e-3, 3e-4) * treatment.unit
+        tolerance = effort(4e-4, 2e-4) * treatment.unit
         return PiecewiseCurve(partial(self._edge, condition, offset), control.se, tolerance, effort)

@@ -28,7 +28,7 @@ _STEPS_IN_PANEL = 4
 """The width of a panel of the control's estimates before it is halved, in steps of the finer lattice."""
 _MOST_HALVINGS = 16
 _FADE, _FADE_REACH = 2, 10
-"""In steps of its lattice: the sd with which the control's range fades out, and how far it then goes beyond its ends."""
+"""In steps of its lattice: the sd with which the control's range fades out, and how far it goes beyond its ends."""
 _SAME = 1e-12
 """Standard errors that differ by a smaller share are those of the same data."""
 
@@ -210,7 +210,7 @@ class EstimateArrivals(Arrivals):
         return np.concatenate(panels)
 
     def _control_shares(self, controls: Array, weights: Array) -> Array:
-        """What each node of a rule adds to the share of each point of the control's lattice, with a row for each node."""
+        """What each node of a rule adds to the share of each point of the control's lattice, one row to a node."""
         lattice, step = self.values[1], self._steps[1]
         if not self._has_new_controls:
             # An abrupt end makes the shares ripple. The masses still ripple from the last look, and the two would beat.
