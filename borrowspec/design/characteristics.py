@@ -13,6 +13,7 @@ from borrowspec.design.worst_case.findings import worst_case, worst_case_truths
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.comparator import NO_BORROWING, comparator_of
+from borrowspec.inference.resizing import resizes_of
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY, METRICS, SUCCESS, Metric
 from borrowspec.progress import steps
@@ -71,6 +72,16 @@ def _endings(trials: RepeatedTrials | None, possible: Array, analyses: int) -> l
     return endings
 
 
+def _final_sizes(design: TrialDesign, trials: RepeatedTrials | None, possible: Array) -> list[tuple[float | None, ...]]:
+    """For each truth, the probability of each final size; nothing without `resize`."""
+    if not resizes_of(design.trial):
+        return [()] * len(possible)
+    table = np.full((len(possible), len(design.branches)), None)
+    if trials:
+        table[possible] = trials.final_sizes.T
+    return list(map(tuple, table.tolist()))
+
+
 def _points(
     design: TrialDesign, named_truths: Sequence[Mapping[str, float]], truths: Truths, notes: Notes
 ) -> tuple[DesignPoint, ...]:
@@ -94,9 +105,10 @@ def _points(
     cells = table.astype(object)
     cells[~np.isfinite(table)] = None
     endings = _endings(trials, possible, len(design.looks))
+    final_sizes = _final_sizes(design, trials, possible)
     return tuple(
-        DesignPoint(truth, dict(zip(names, row, strict=True)), looks)
-        for truth, row, looks in zip(named_truths, cells.tolist(), endings, strict=True)
+        DesignPoint(truth, dict(zip(names, row, strict=True)), looks, sizes)
+        for truth, row, looks, sizes in zip(named_truths, cells.tolist(), endings, final_sizes, strict=True)
     )
 
 

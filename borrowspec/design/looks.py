@@ -236,11 +236,20 @@ class RepeatedTrials:
         """The probability of success as a type I error counts it: ignoring futility, unless that binds."""
         return self.success if self.design.binds_futility else self.success_ignoring_futility
 
+    @cached_property
+    def _ended(self) -> Array:
+        return self._by_stage(lambda stage, truths: stage.ended(truths))
+
+    @property
+    def final_sizes(self) -> Array:
+        """The probability of going on to the final analysis at each size, as (branches, truths)."""
+        return _probability(self._ended[len(self.design.looks) - 1 :])
+
     @property
     def expected_size(self) -> Array:
         sizes = np.array([sum(amounts_of(self.design.trial, space.look.sizes)) for space in self.design.analyses])
         # Counted from the last size, a trial that always ends there has just that size.
-        return np.asarray(sizes[-1] + (sizes - sizes[-1]) @ self._by_stage(lambda stage, truths: stage.ended(truths)))
+        return np.asarray(sizes[-1] + (sizes - sizes[-1]) @ self._ended)
 
     @cached_property
     def _unanalysable(self) -> Array:

@@ -30,6 +30,8 @@ class DesignPoint(Result, kw_only=False):
     """By their names in `borrowspec.metrics.METRICS`. All are None if the truth is impossible."""
     looks: tuple[Ending, ...] = key_if("looks", default=())
     """With looks: one for each, and last the final analysis."""
+    final_sizes: tuple[float | None, ...] = key_if("final_sizes", default=())
+    """With `resize`: the probability of going on to a final analysis of each size, in the order of `resized`."""
 
 
 class BoundaryRow(Result, kw_only=False):

@@ -10,7 +10,7 @@ from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.design.truths import truth_grid
 from borrowspec.audit.direct.design.worst_case import WorstCaseCheck
-from borrowspec.audit.direct.looks.boundaries import analyses_of, resized_analyses
+from borrowspec.audit.direct.looks.boundaries import analyses_of, final_sizes, resized_analyses
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedPart, entry_of
 from borrowspec.spec.plan import Plan
@@ -40,6 +40,8 @@ def _characteristics(trial: DirectTrial, main: DirectTrial, reported: Recomputed
     if sequence.looks:
         found["looks"] = partial(analyses_of, sequence.looks, possible, reported.get("looks", ()))
         found["resized"] = partial(resized_analyses, sequence.looks, possible, reported.get("resized", ()))
+        for point, truth in zip(found["points"], truths, strict=True):
+            point["final_sizes"] = partial(final_sizes, sequence, truth, reported.get("resized", ()))
     return found
 
 

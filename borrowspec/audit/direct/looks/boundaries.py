@@ -9,6 +9,7 @@ import numpy as np
 from borrowspec.audit.direct.design.boundaries import DirectBoundary, boundary
 from borrowspec.audit.direct.design.outcomes import CountAxis, TrueValues
 from borrowspec.audit.direct.design.searches import Stretch
+from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.verdicts import Outcome
 from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.looks.analyses import DirectStage
@@ -79,12 +80,36 @@ def analyses_of(looks: DirectLooks, truths: Truths, reported: Sequence[Recompute
     return [_analysis(stage, truths, by_number.get(number, {})) for number, stage in enumerate(stages)]
 
 
+def _listed_amounts(resized: Sequence[RecomputedPart]) -> list[tuple[float, ...]]:
+    """Each group's amount, in each entry of the reported `resized`."""
+    return [tuple(entry["sizes"][arm] for arm in ARMS) if "sizes" in entry else (entry["size"],) for entry in resized]
+
+
+def _chances_of_amounts(looks: DirectLooks, truths: Sequence[TrueValues]) -> dict[tuple[float, ...], float]:
+    """Under one truth, the probability of going on to a final analysis with each group's amount."""
+    return {
+        tuple(ending.arrivals.stage.amounts): ending.arrivals.chance(ending.ended)
+        for ending in looks.endings([truth.values.item() for truth in truths])
+        if ending.number == len(looks.interim)
+    }
+
+
+def final_sizes(
+    sequence: DirectSequence, truth: dict[str, float], resized: Sequence[RecomputedPart]
+) -> list[RecomputedNumber | None]:
+    """A point's `final_sizes`, in the order of the reported `resized`. They are null at an impossible truth."""
+    assert sequence.looks
+    truths = sequence.truths(truth)
+    if not truths:
+        return [None for _ in resized]
+    chances = _chances_of_amounts(sequence.looks, truths)
+    return [sequence.tally(truths).number(chances.get(amounts, 0)) for amounts in _listed_amounts(resized)]
+
+
 def resized_analyses(looks: DirectLooks, truths: Truths, reported: Sequence[RecomputedPart]) -> RecomputedPart:
     """The design's `resized`, at the sizes that it lists. Its `length` also counts the likely sizes that it lacks."""
     last = looks.interim[-1]
-    listed = [
-        tuple(entry["sizes"][arm] for arm in ARMS) if "sizes" in entry else (entry["size"],) for entry in reported
-    ]
+    listed = _listed_amounts(reported)
 
     def after(amounts: Sequence[float], outcomes: RecomputedPart) -> RecomputedPart:
         return _ResizedBoundary(last, amounts, truths, outcomes).recomputed()
@@ -92,9 +117,8 @@ def resized_analyses(looks: DirectLooks, truths: Truths, reported: Sequence[Reco
     def length() -> RecomputedNumber:
         reached = set(listed)
         for of_groups in truths:
-            for ending in looks.endings([truth.values.item() for truth in of_groups]):
-                if ending.number == len(looks.interim) and ending.arrivals.chance(ending.ended) > _LIKELY:
-                    reached.add(tuple(ending.arrivals.stage.amounts))
+            chances = _chances_of_amounts(looks, of_groups)
+            reached |= {amounts for amounts, chance in chances.items() if chance > _LIKELY}
         return RecomputedNumber(len(reached), 1, note="The audit finds a final size that is not listed.")
 
     found: RecomputedPart = {"length": length}

@@ -33,7 +33,7 @@ likelihood: {binomial: {n: 20}}
 prior: {components: {old: {weight: 0.8, beta: {a: 6, b: 18}}, vague: {beta: {a: 1, b: 1}}}}
 success: [P(theta > 0.3) > 0.9]
 looks: [{size: 8, resize: "20 - 6 * min(1, floor(ess.moment / 15))"}]
-design: {truth: {theta: [0.5]}, metrics: [success]}
+design: {truth: {theta: [0.5, 1.5]}, metrics: [success]}
 """
 
 
@@ -96,6 +96,8 @@ def test_a_missed_peak(monkeypatch):
     [
         ("resized", lambda sizes: sizes[:1], "resized.length"),
         ("resized.0.after.intervals", lambda _: [[0, 0]], "resized.0.after.intervals.0.1"),
+        ("points.0.final_sizes.0", lambda chance: chance + 1e-3, "points.0.final_sizes.0"),
+        ("points.0.looks.1.success_so_far", lambda chance: chance + 1e-3, "points.0.looks.1.success_so_far"),
         ("looks", lambda analyses: analyses[:1], "looks.length"),
         ("looks.0.fraction", lambda _: 0.5, "looks.0.fraction"),
         ("looks.1.success_thresholds.0", lambda _: 0.95, "looks.1.success_thresholds.0"),
