@@ -16,7 +16,7 @@ def trial(**keys):
     [
         ("P(theta > 5) > 0.975", "theta is above 5 exceeds 0.975", "higher"),
         ("P(theta <= -1) >= 90%", "theta is at most −1 is at least 0.9", "lower"),
-        ("P(theta < 0) < 0.025", "theta is below 0 is below 0.025", "higher"),
+        ("P(theta < 0) < 0.025", "theta is below 0 is less than 0.025", "higher"),
         ("P(-1 < theta < 1) > 0.8", "theta is between −1 and 1 exceeds 0.8", None),
     ],
 )
@@ -85,9 +85,9 @@ def test_like_looks_are_told_together():
     assert words.looks_words(model) == [
         "The trial has 21 interim looks.",
         "At looks 1 to 20, after 10 to 29 patients, in equal steps, the trial stops for futility if the predictive "
-        "probability of success is below 0.05.",
+        "probability of success is less than 0.05.",
         "At look 21, after 30 patients, the trial stops for success if the posterior mean of theta exceeds 0.5.",
-        "Otherwise it stops for futility if the posterior probability that theta is above 0.2 is below 0.6.",
+        "Otherwise it stops for futility if the posterior probability that theta is above 0.2 is less than 0.6.",
         words.FORECAST_MEANING,
     ]
     assert words.rule_words(model)[0].startswith("At the final analysis the trial succeeds if")

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
+from borrowspec.presentation.courses import COURSES
 from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, rounded
 from borrowspec.results.diagnostics import BriefAnswer
 
-COURSES = {"go": "stop for success", "stop": "stop for futility", "continue": "continue"}
-"""What each decision at a look tells the trial to do."""
 _RESTS_ON_HYPERPRIOR = "The result may rest on the choice of that prior."
 
 

@@ -16,6 +16,7 @@ from borrowspec.presentation.report import markup
 from borrowspec.presentation.report.document import Document
 from borrowspec.presentation.report.markup import Markup
 from borrowspec.presentation.report.options import BUILT_IN
+from borrowspec.presentation.tables.summaries import course
 
 _MARKUP = ("math", "code", "emphasis", "verbatim", "paragraphs", "joined", "listing")
 _WORDS = ("capital", "label", "sentence", "with_article")
@@ -49,6 +50,7 @@ class Templates(ImmutableSandboxedEnvironment):
         shared |= {name: getattr(words, name) for name in _WORDS}
         shared |= {name: getattr(self.numbers, name) for name in _NUMBERS}
         shared["interval"] = partial(_interval, self.numbers)
+        shared["course"] = course
         self.filters |= shared | {"tex": lambda number: Markup(number.tex)}
         self.globals |= shared | {name: getattr(document, name) for name in _BLOCKS} | {"markup": markup.markup}
 

@@ -62,7 +62,7 @@ def worst_case_table(designs: Mapping[str, WorstCase], numbers: Numbers) -> Tabl
             ("Largest type I error", numbers.prob(worst.type_1_error)),
             ("At a true control value of", numbers.num(worst.truth["control"])),
             ("Range searched", numbers.interval(*worst.range["control"])),
-            ("Remark", "at least: still rising at this end" if worst.at_least else ""),
+            ("Remark", "at least: may be higher beyond" if worst.at_least else ""),
         ]
         rows.append(cells)
     return Table.of(rows).without_empty_columns()

@@ -1,6 +1,8 @@
-"""The final sizes that `resize` gives, and the outcomes at the last look that lead to each."""
+"""The final sizes that `resize` gives, the outcomes at the last look that lead to each, and its probability."""
 
 from collections.abc import Sequence
+
+import numpy as np
 
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Numbers
@@ -8,7 +10,9 @@ from borrowspec.presentation.tables.design import control_cell, outcome_title, o
 from borrowspec.presentation.tables.looks import amounts_at, size_cell
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words import lowered
-from borrowspec.results.design import Boundary, CountBoundary, LookResult, OutcomeRange, ResizedResult
+from borrowspec.results.design import Boundary, CountBoundary, DesignPoint, LookResult, OutcomeRange, ResizedResult
+
+_MOST_COLUMNS = 6
 
 
 def _runs(counts: Sequence[float]) -> list[OutcomeRange]:
@@ -63,3 +67,17 @@ def _row(resized: ResizedResult, look: LookResult, trial: Trial, numbers: Number
 def resized_table(resized: Sequence[ResizedResult], last_look: LookResult, trial: Trial, numbers: Numbers) -> Table:
     """A row for each of these sizes. With one arm it also has the final boundaries at that size."""
     return Table.of(_row(each, last_look, trial, numbers) for each in resized)
+
+
+def final_size_chance_cells(point: DesignPoint, resized: Sequence[ResizedResult], numbers: Numbers) -> Cells:
+    """The probability of going on to each final size of all arms together. Many sizes are added up in a few bands."""
+    sizes = np.array([each.analysis.size for each in resized])
+    distinct = np.unique(sizes)
+    cells: Cells = []
+    for band in np.array_split(distinct, min(len(distinct), _MOST_COLUMNS)):
+        least, most = map(numbers.typed, band[[0, -1]].tolist())
+        chance = None
+        if None not in point.final_sizes:
+            chance = min(float(np.array(point.final_sizes)[np.isin(sizes, band)].sum()), 1.0)
+        cells.append((least if len(band) == 1 else f"{least} to {most}", numbers.prob(chance)))
+    return cells

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from borrowspec.inference.criteria import LookCriterion
 from borrowspec.inference.trial import Trial
+from borrowspec.presentation.courses import COURSES
 from borrowspec.presentation.numbers import Number, Numbers, given, percent, size
 from borrowspec.presentation.tables.table import Cells
 from borrowspec.results.scenarios import ScenarioResult
@@ -110,6 +111,15 @@ def thresholds_of(result: ScenarioResult, trial: Trial) -> list[float]:
     if result.look:
         return [criterion.threshold for criterion in result.look.criteria + result.look.futility]
     return [criterion.threshold for criterion in trial.success + trial.futility]
+
+
+def course(decision: str | None) -> str:
+    """A decision at a look. There is none if it needs a predictive probability that cannot be given."""
+    return COURSES[decision] if decision else "none"
+
+
+def verdict_of(result: ScenarioResult) -> str:
+    return course(result.decision) if result.look else verdict(result.success, result.decision)
 
 
 def verdict(success: bool | None, decision: str | None) -> str:

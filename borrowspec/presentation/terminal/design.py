@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from borrowspec.errors import listing
 from borrowspec.expressions.environment import quiet
+from borrowspec.expressions.symbols import named
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import EXPECTED_SIZE, IGNORING_FUTILITY, METRICS, OF_LOOKS
@@ -31,12 +33,12 @@ from borrowspec.presentation.tables.looks import (
     reasons_of,
     stops_for,
 )
-from borrowspec.presentation.tables.resizing import resized_table
+from borrowspec.presentation.tables.resizing import final_size_chance_cells, resized_table
 from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.spreadsheet import as_csv
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
-from borrowspec.presentation.words.targets import target_words
+from borrowspec.presentation.words.targets import shared_threshold_words, target_words
 from borrowspec.results.design import Boundary, Characteristics, DesignPoint, DesignResult, Solution
 from borrowspec.search.hypotheses import tested_null
 
@@ -89,6 +91,7 @@ def _show_boundary(boundary: Boundary, trial: Trial) -> None:
 def _show_looks(analysis: _NamedAnalysis) -> None:
     """The outcomes that end the trial at each analysis, and any sizes that `resize` gives."""
     trial, result = analysis.trial, analysis.result
+    console.heading(f"Boundaries, {analysis.short_name}")
     schedule = Schedule(trial, result.looks)
     boundaries = boundary_table({analysis.name: schedule}, _MOST_BOUNDARY_ROWS, _NUMBERS)
     outcomes = words.lowered(outcome_title(trial, "treatment" if schedule.has_control else ""))
@@ -144,6 +147,21 @@ def _ending_table(analysis: _NamedAnalysis) -> Table:
     )
 
 
+def _show_final_sizes(analysis: _NamedAnalysis) -> None:
+    """The probability of each, if `resize` can give several."""
+    result = analysis.result
+    if len(result.resized) < 2 or not result.points:
+        return
+    unit = words.unit_of(analysis.trial.analysis.arms[0])
+    console.blank_line()
+    console.remark(f"Probability of going on to a final analysis of each size ({unit} in all):")
+    table = Table.of(
+        _truth_cells(point, analysis) + final_size_chance_cells(point, result.resized, _NUMBERS)
+        for point in result.points
+    )
+    console.show(table)
+
+
 def _design_prior_table(analysis: _NamedAnalysis) -> Table:
     """Without a null value at which success is an error, the rates of errors are left out."""
     with_errors = tested_null(analysis.trial) is not None
@@ -159,15 +177,18 @@ def _design_prior_table(analysis: _NamedAnalysis) -> Table:
 
 def _show_analysis(analysis: _NamedAnalysis, first: bool) -> None:
     console.heading(words.capital(analysis.name), first)
-    if analysis.result.looks:
-        _show_looks(analysis)
-    elif analysis.result.boundary:
+    is_under_heading = True
+    if analysis.result.boundary and not analysis.result.looks:
         _show_boundary(analysis.result.boundary, analysis.trial)
+        is_under_heading = False
     points = Table.of(_point_cells(point, analysis) for point in analysis.result.points)
     for table in (points, _ending_table(analysis), _design_prior_table(analysis)):
         if table.rows:
-            console.blank_line()
+            if not is_under_heading:
+                console.blank_line()
             console.show(table)
+            is_under_heading = False
+    _show_final_sizes(analysis)
 
 
 def _futility_words(trial: Trial) -> list[str]:
@@ -211,12 +232,21 @@ def _solution_words(solution: Solution, aim: str, given_constant: str | None) ->
     return f"{answer} gives {goal} ({found}). {_other_values_words(solution)}"
 
 
-def _show_solutions(design: DesignResult, main: Trial) -> None:
+def _planned_values_words(main: Trial) -> str:
+    """A sentence that the other tables do not use the solutions."""
+    assert main.analysis.design is not None
+    varied = dict.fromkeys(solve.vary for solve in main.analysis.design.solve.values())
+    values = listing((f"{name} = {given(main.value(named(name)))}" for name in varied), "and")
+    return f"All else here is for {values}, as planned. To use a solution, put it in the spec or try it with --set."
+
+
+def _show_solutions(design: DesignResult, main: Trial, comparator: Trial | None) -> None:
     """Each answer in a line, with the values near it if some larger one falls short or another constant moves too."""
     assert main.analysis.design is not None
     entries = main.analysis.design.solve
-    if entries:
-        console.heading("Solved")
+    if not entries:
+        return
+    console.heading("Solved")
     for name, solve in entries.items():
         solution = design.solve[name]
         aim = target_words(solve, main)
@@ -224,18 +254,26 @@ def _show_solutions(design: DesignResult, main: Trial) -> None:
         console.remark(f"{name}: {_solution_words(solution, aim, given_constant)}")
         if given_constant or not solution.larger_also_meet:
             console.show(nearby_table(solution, solve.vary, given_constant, words.capital(aim), _NUMBERS))
+    console.remark(_planned_values_words(main))
+    caution = shared_threshold_words(main, comparator) if comparator else None
+    if caution:
+        console.remark(caution)
 
 
 @quiet
 def show_design(design: DesignResult, main: Trial, alternatives: Mapping[str, Trial]) -> None:
-    """The tables of each analysis, and then the answers, which so stay on the screen."""
+    """The results of each analysis, the worst case and the solutions. The long boundaries of looks come last."""
     analyses = _analyses(design, main, alternatives)
     for index, analysis in enumerate(analyses):
-        _show_analysis(analysis, first=index == 0)
-    console.section("Futility", _futility_words(main))
+        if analysis.result.points or analysis.result.design_priors or not analysis.result.looks:
+            _show_analysis(analysis, first=index == 0)
+    console.section("Type I error", _futility_words(main))
     _show_worst_cases(analyses)
-    _show_solutions(design, main)
+    _show_solutions(design, main, alternatives.get(NO_BORROWING, main) if design.comparator else None)
     console.diagnostics(map(message, design.diagnostics))
+    for analysis in analyses:
+        if analysis.result.looks:
+            _show_looks(analysis)
 
 
 def _csv_values(point: DesignPoint, analysis: _NamedAnalysis) -> list[tuple[str, float | None]]:

@@ -1,6 +1,6 @@
 """The decision rule in words: its events, its criteria, and the direction that it favours."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import sympy as sp
@@ -8,13 +8,13 @@ import sympy as sp
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import LOOK_FRACTION
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.numbers import exponential
+from borrowspec.presentation.numbers import Numbers, exponential
 from borrowspec.presentation.words.parameters import ratio_name
 from borrowspec.presentation.words.phrases import Phrase, indefinite, join_phrases, label_name, phrase, symbol_name
 from borrowspec.presentation.words.values import number_words, range_words
 from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, Event, LookRule
 
-_COMPARISONS = {">": "exceeds", ">=": "is at least", "<": "is below", "<=": "is at most"}
+_COMPARISONS = {">": "exceeds", ">=": "is at least", "<": "is less than", "<=": "is at most"}
 _FINAL = (1.0,)
 """The fractions of an analysis at the planned size."""
 
@@ -27,11 +27,11 @@ def _at_fractions(formula: sp.Expr, trial: Trial, fractions: Sequence[float]) ->
     return values[:1] if len(set(values)) == 1 else values
 
 
-def _values_words(values: Sequence[float]) -> str:
+def _values_words(values: Sequence[float], printed: Callable[[float], str] = number_words) -> str:
     """One number, or the first and the last of those that some looks have."""
     if len(values) == 1:
-        return number_words(values[0])
-    return f"a value that varies by look (first {number_words(values[0])}, last {number_words(values[-1])})"
+        return printed(values[0])
+    return f"a value that varies by look (first {printed(values[0])}, last {printed(values[-1])})"
 
 
 def _quantity_name(name: str, trial: Trial) -> Phrase:
@@ -76,7 +76,9 @@ def condition_words(rule: LookRule, trial: Trial, fractions: Sequence[float] = _
     """Words that follow "if", and say that the criterion is met."""
     thresholds = _at_fractions(rule.threshold, trial, fractions)
     measure = measure_words(rule, trial, fractions)
-    words = phrase("{} {} {}", measure, _COMPARISONS[rule.comparison], _values_words(thresholds))
+    # With the digits of the tables, a probability such as 0.99997 is not rounded to 1.
+    printed = number_words if isinstance(rule, DeclaredMean) else Numbers().typed
+    words = phrase("{} {} {}", measure, _COMPARISONS[rule.comparison], _values_words(thresholds, printed))
     if isinstance(rule, DeclaredMean) and len(thresholds) == 1:
         return _with_unit_of(rule.event.quantity, words, trial)
     return words

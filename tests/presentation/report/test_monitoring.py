@@ -1,5 +1,7 @@
 """The report for a monitoring committee, and what the terminal says of a look."""
 
+import re
+
 import pytest
 from presentation.report.statements import UNSIZED, arms, beta, normal, printed, reported, robust
 from scipy import stats
@@ -87,8 +89,26 @@ def test_the_terminal_gives_each_look_its_own_criteria(tmp_path, capsys):
         "sensitivity_map": {"w": [0, 1], "centre": [1, 2]},
     }
     text = printed(capsys, tmp_path, "analyze", spec)
-    assert "first 25% go" in text and "second 50% stop" in text and "first futility mean(theta) < 0.25" in text
+    assert "first 25% stop for success" in text and "second 50% stop for futility" in text
+    assert "first futility mean(theta) < 0.25" in text and not re.search(r"\b(go|stop)\b(?! for|,)", text)
     assert (
-        "first: no tipping point from 0 to 1" in text and "Sensitivity map of second, at look 2: the decision" in text
+        "first: no tipping point from 0 to 1" in text
+        and "Sensitivity map of second, at look 2: the reason to stop" in text
     )
     assert "At look 2, after 50% of the information" in printed(capsys, tmp_path, "check", spec)
+
+
+def test_the_terminal_judges_a_look_alike_with_and_without_borrowing(tmp_path, capsys):
+    text = printed(capsys, tmp_path, "analyze", ONE_ARM, data={"look": 1, "estimate": 4.6, "se": 2})
+    assert "At the final analysis" not in text and "Verdict" not in text
+    plain = text.partition("Decision without borrowing, at look 1")[2]
+    assert "observed continue Criteria without borrowing, at look 1" in plain
+    assert f"observed success P(theta > 0) > 0.99 {stats.norm.cdf(2.3):.4f} no" in plain
+    assert "These are outcomes at the planned final size" in plain
+
+
+def test_the_same_decision_without_borrowing_is_not_the_same_final_size(tmp_path):
+    spec = RESIZED | {"looks": [RESIZED["looks"][0] | {"futility": ["P(theta > 0) < 0.1"]}]}
+    spec["alternatives"] = {"no_borrowing": {"arms": {"control": {"prior": beta(1, 1)}}}}
+    data = {"look": 1, "treatment": {"events": 5, "n": 10}, "control": {"events": 2, "n": 10}}
+    assert "would say the same, though the final size could differ." in reported(tmp_path, spec, data=data)

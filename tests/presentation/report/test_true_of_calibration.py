@@ -27,7 +27,7 @@ def test_an_error_that_still_rises_is_given_as_at_least(tmp_path, capsys):
     said = (
         rf"The largest type I error is at least {error_at(2):.4f}: it reaches that at $\theta$ = 0 and a true control"
     )
-    assert text.count(said) == 2 and "that end of the range searched, −1 to 2" in text
+    assert text.count(said) == 2 and "an end of the range searched, −1 to 2, and it may be higher beyond" in text
     assert f"main model {error_at(2):.4f} 2 -1 to 2 at least" in printed(capsys, tmp_path, "design", spec)
 
 
@@ -101,3 +101,24 @@ def test_diff_of_the_range_of_the_worst_case():
     }
     assert changed == {"type I error": pytest.approx((error_at(1), error_at(2))), "control": (1, 2)}
     assert not any(effect["quantity"] == "expected size" for effect in amendment["effects"])
+
+
+@pytest.mark.parametrize(
+    ("vary", "within", "plain_constants", "is_shared"),
+    [("alpha", [0.001, 0.1], {}, True), ("alpha", [0.001, 0.1], {"alpha": 0.05}, False), ("centre", [0, 3], {}, False)],
+)
+def test_a_shared_threshold_gets_a_caution(tmp_path, capsys, vary, within, plain_constants, is_shared):
+    solve = {"limit": {"vary": vary, "within": within, "type_1_error": 0.025, "truth": {"theta": 0}}}
+    spec = {
+        "constants": {"alpha": 0.01, "cut": "1 - alpha", "centre": 1},
+        "likelihood": UNSIZED,
+        "prior": {"role": "historical", **normal("centre", 1)},
+        "alternatives": {"no_borrowing": {"prior": "flat", "constants": plain_constants}},
+        "success": ["P(theta > 0) > cut"],
+        **design(truth={"theta": [0, 3]}, solve=solve),
+    }
+    caution = "is not calibrated on its own"
+    assert reported(tmp_path, spec, "summary,design").count(caution) == (2 if is_shared else 0)
+    text = printed(capsys, tmp_path, "design", spec)
+    assert (caution in text) == is_shared
+    assert f"All else here is for {vary} = {spec['constants'][vary]}, as planned" in text

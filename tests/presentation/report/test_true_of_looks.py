@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -143,6 +144,47 @@ def test_the_sizes_that_resizing_gives(tmp_path):
     assert "at just the planned size" in text and "Boundaries" not in text
 
 
+def test_the_probability_of_each_final_size(tmp_path, capsys):
+    spec = TWO_STAGES | {"design": {"truth": {"p": [0.3, 1.5]}, "metrics": ["success"]}}
+    spec["prior"] = robust(beta(4, 16), beta(1, 1))
+    spec["looks"] = [{"size": 10, "futility": ["mean(p) < 0.15"], "resize": "50 - round(ess.moment)"}]
+    chances = Counter()
+    for events in range(11):
+        parts = stats.beta([4 + events, 1 + events], [26 - events, 11 - events])
+        weights = np.array([0.7, 0.3]) * stats.betabinom.pmf(events, 10, [4, 1], [16, 1])
+        mean, square = (np.average(parts.moment(order), weights=weights) for order in (1, 2))
+        size = 50 - round(mean * (1 - mean) / (square - mean**2) - 1)
+        chances[size] += stats.binom.pmf(events, 10, 0.3) if mean >= 0.15 else 0
+    sizes = sorted(chances)
+    model = borrowspec.load({"borrowspec": 1, **spec})
+    design = model.design().to_dict()
+    assert [entry["size"] for entry in design["resized"]] == sizes and len(sizes) > 6
+    assert design["points"][0]["final_sizes"] == pytest.approx([chances[size] for size in sizes], abs=1e-12)
+    assert design["points"][1]["final_sizes"] == [None] * len(sizes)
+    band = f"{sizes[0]} to {sizes[1]}", f"{chances[sizes[0]] + chances[sizes[1]]:.4f}"
+    assert re.search(
+        r"each size, in patients.* \| {} \|.* \| 0.3 \| {} \|".format(*band), reported(tmp_path, spec, "design")
+    )
+    assert re.search(r"True p {} .* 0.3 {} ".format(*band), printed(capsys, tmp_path, "design", spec))
+
+
+def test_the_terminal_puts_the_answers_before_the_boundaries(tmp_path, capsys):
+    text = printed(capsys, tmp_path, "design", TWO_STAGES | {"design": DESIGN})
+    assert text.index("P(success)") < text.index("Futility does not bind") < text.index("Boundaries, main model")
+
+
+def test_a_design_with_boundaries_alone_has_no_empty_heading(tmp_path, capsys):
+    solve = {"a": {"vary": "cut", "within": [0.9, 0.999], "type_1_error": 0.1, "truth": {"p": 0.2}}}
+    spec = TWO_STAGES | {"constants": {"cut": 0.95}, "success": ["P(p > 0.2) > cut"], "design": {"solve": solve}}
+    text = printed(capsys, tmp_path, "design", spec)
+    assert "Main model" not in text and "Boundaries, main model" in text
+
+
+def test_a_threshold_near_one_is_not_rounded_to_one(tmp_path):
+    spec = TWO_STAGES | {"looks": [{"size": 10, "success": ["P(p > 0.2) > normal_cdf(2 / look.fraction)"]}]}
+    assert f"exceeds {stats.norm.cdf(4):.5f}" in reported(tmp_path, spec, "summary")
+
+
 def test_a_resized_arm_does_not_depart_from_the_plan(tmp_path):
     data = {"treatment": {"events": 5, "n": 8}, "control": {"events": 0, "n": 4}}
     text = reported(tmp_path, RESIZED, "summary,results", data)
@@ -158,7 +200,7 @@ SCENARIOS = {
 
 def test_scenarios_are_judged_by_their_own_analysis(tmp_path):
     text = reported(tmp_path, TWO_STAGES | {"scenarios": SCENARIOS}, "summary,results")
-    assert re.search(r"\| poor \| look 1 \| 0.25 \| [^|]+ \| 0.25 \| 0.25 \| stop \|", text)
+    assert re.search(r"\| poor \| look 1 \| 0.25 \| [^|]+ \| 0.25 \| 0.25 \| stop for futility \|", text)
     assert re.search(rf"\| end \| final \| .* \| {stats.beta.sf(0.2, 10, 12):.4f} \| — \| success \|", text)
     assert re.findall(r"\*\*The trial would ([\w ]+)\.", text) == ["stop for futility", "continue", "succeed"]
     assert re.findall(r"against a planned (\d+)", text) == ["10"]
@@ -179,8 +221,8 @@ def test_a_decision_at_a_look_changes_with_a_constant(tmp_path):
     spec |= {"sensitivity": {"a": [1, 2, 3]}, "sensitivity_map": {"a": [1, 20], "b": [1, 2]}}
     text = reported(tmp_path, spec, "sensitivity")
     # The mean is (a + 2) / (a + b + 10).
-    assert f"the decision is *stop* at the lowest value, and changes at $a$ = {1.3 / 0.7:.3f}." in text
-    assert "the decision at the look is *stop* at 2 and *go* at 2 of them" in text
+    assert f"the decision is *stop for futility* at the lowest value, and changes at $a$ = {1.3 / 0.7:.3f}." in text
+    assert "the decision at the look is *stop for futility* at 2 and *stop for success* at 2 of them" in text
     assert "succeeds" not in text
 
 
@@ -222,7 +264,9 @@ def test_diff_names_only_the_look_that_is_added():
     old = TWO_STAGES | {"design": DESIGN}
     new = old | {"looks": [{"size": 5, "futility": ["mean(p) < 0.2"]}, *old["looks"]]}
     messages, changed = changes_of(old, new)
-    assert messages == ["Looks, at 5 patients: added, as futility declared if the posterior mean of p is below 0.2."]
+    assert messages == [
+        "Looks, at 5 patients: added, as futility declared if the posterior mean of p is less than 0.2."
+    ]
     assert ("p = 0.2", "expected size") in changed
 
 
@@ -244,5 +288,5 @@ def test_diff_of_a_look_that_moves_and_of_a_rule_at_many():
         return TWO_STAGES | {"looks": [early, TWO_STAGES["looks"][0] | {"size": last}]}
 
     rule, moved = changes_of(with_looks(10, 0.2), with_looks(12, 0.1))[0]
-    assert rule.startswith("Looks 1 to 4, futility: was") and rule.endswith("is below 0.1.")
+    assert rule.startswith("Looks 1 to 4, futility: was") and rule.endswith("is less than 0.1.")
     assert moved == "Look 5, size: was 10 patients; is now 12 patients."

@@ -9,8 +9,8 @@ from borrowspec.inference.comparator import comparator_of
 from borrowspec.inference.criteria import ForecastCriterion
 from borrowspec.inference.looks import Look, look_of, plans_information
 from borrowspec.presentation import words
+from borrowspec.presentation.courses import COURSES
 from borrowspec.presentation.diagnostics import worded_json
-from borrowspec.presentation.diagnostics.data import COURSES
 from borrowspec.presentation.numbers import Number, percent, size
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.monitoring import posterior_figure

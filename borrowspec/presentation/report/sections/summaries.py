@@ -7,6 +7,7 @@ import sympy as sp
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import Notation
 from borrowspec.graph.reduction import ReducedArm
+from borrowspec.presentation.courses import COURSES
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Context
 from borrowspec.presentation.report.markup import Markup, emphasis, markup, math
@@ -87,6 +88,9 @@ def verdict_without_borrowing(result: ScenarioResult) -> Markup | None:
         return None
     decision = plain.decision_without_borrowing
     if decision and result.decision and decision != result.decision:
+        if result.look:
+            courses = emphasis(COURSES[decision]), emphasis(COURSES[result.decision])
+            return markup("the rule would say {} in place of {}", *courses)
         return markup("the outcome would be {} in place of {}", emphasis(decision), emphasis(result.decision))
     if result.look is None and plain.success_without_borrowing not in (None, result.success):
         return markup("the trial would {}", "not succeed" if result.success else "succeed")

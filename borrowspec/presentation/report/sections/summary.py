@@ -16,6 +16,7 @@ from borrowspec.presentation.report.sections.design.designs import designs_of
 from borrowspec.presentation.report.sections.design.grid import PLAIN_SUCCESS, POWER, grids_of
 from borrowspec.presentation.report.sections.design.sentences import (
     expected_size_words,
+    shared_threshold_caution,
     success_words,
     type_1_error_words,
 )
@@ -34,14 +35,13 @@ from borrowspec.presentation.report.sections.summaries import (
     criterion_title,
     verdict_without_borrowing,
 )
-from borrowspec.presentation.tables.looks import can_stop_early
 from borrowspec.presentation.tables.summaries import (
     criterion_cell,
     criterion_cells,
     interval_cell,
     interval_title,
     thresholds_of,
-    verdict,
+    verdict_of,
 )
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.priors import PriorResult
@@ -128,7 +128,7 @@ def _scenario_table(context: Context) -> Table:
         else:
             cells += zip(titles, criterion_cells(result.criteria, trial.success, numbers), strict=False)
         if trial.success:
-            cells.append(("Decision", verdict(result.success, result.decision)))
+            cells.append(("Decision", verdict_of(result)))
         rows.append(cells)
     return Table.of(rows)
 
@@ -188,6 +188,7 @@ def _operation(context: Context) -> Variables | None:
     sentences = [
         type_1_error_words(grid, context.numbers),
         success_words(grid, POWER, context.numbers),
+        shared_threshold_caution(grid),
         success_words(grid, PLAIN_SUCCESS, context.numbers),
         expected_size_words(grid),
     ]
@@ -201,7 +202,6 @@ def build(context: Context) -> Variables:
         "symbol": symbol_of(trial.analysis.parameter.name),
         "model": [typeset(sentence) for sentence in words.model_words(trial)],
         "rule": [typeset(sentence) for sentence in rule if sentence],
-        "stops_early": can_stop_early(trial),
         "prior_ratio": _ratio(context.results.main.prior, trial),
         "why_no_prior": words.why_no_prior(trial.arms),
         "worths": list(_worths(context)),

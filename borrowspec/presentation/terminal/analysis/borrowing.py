@@ -22,6 +22,7 @@ from borrowspec.presentation.tables.borrowing import (
 from borrowspec.presentation.tables.summaries import verdict
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
+from borrowspec.presentation.terminal.analysis.looks import show_look_without_borrowing
 from borrowspec.presentation.terminal.analysis.view import NUMBERS, ModelView
 from borrowspec.results.borrowing import BorrowingMeasures, Extremes, PlausibleBorrowing
 from borrowspec.spec.plan import Arm
@@ -62,11 +63,11 @@ def _show_decisions(main: ModelView) -> None:
             cells = [
                 ("Scenario", name),
                 ("Verdict", verdict(plain.success_without_borrowing, plain.decision_without_borrowing)),
-                *main.success_cells(plain.criteria_without_borrowing, scenario),
-                *main.futility_cells(plain.futility_without_borrowing, scenario),
+                *main.success_cells(plain.criteria_without_borrowing),
+                *main.futility_cells(plain.futility_without_borrowing),
             ]
             rows.append(cells)
-    console.show(Table.of(rows), main.titled("Decision without borrowing"))
+    console.show(Table.of(rows), "Decision without borrowing")
 
 
 def _show_links(main: ModelView) -> None:
@@ -110,8 +111,11 @@ def _extremes_table(plausible: PlausibleBorrowing) -> Table:
     )
 
 
-def _show_plausible(arm: Arm, plausible: PlausibleBorrowing, everything: bool) -> None:
-    console.show(_extremes_table(plausible), _plausible_title(arm, plausible))
+def _show_plausible(arm: Arm, plausible: PlausibleBorrowing, has_looks: bool, everything: bool) -> None:
+    extremes = _extremes_table(plausible)
+    console.show(extremes, _plausible_title(arm, plausible))
+    if extremes.rows and has_looks:
+        console.remark("These are outcomes at the planned final size. At a look's size the borrowing may differ.")
     if everything:
         span = span_of_means(plausible)
         rows = [
@@ -123,9 +127,11 @@ def _show_plausible(arm: Arm, plausible: PlausibleBorrowing, everything: bool) -
 def show_borrowing(main: ModelView, everything: bool) -> None:
     """With `everything`, also the borrowing at each plausible outcome."""
     _show_amounts(main)
-    for view in main.by_look():
-        _show_decisions(view)
+    final, *looks = main.by_look()
+    _show_decisions(final)
+    for look in looks:
+        show_look_without_borrowing(look)
     _show_links(main)
     for arm, influence in influenced_arms(main.trial, main.result):
         if influence.plausible:
-            _show_plausible(arm, influence.plausible, everything)
+            _show_plausible(arm, influence.plausible, bool(main.trial.analysis.looks), everything)

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from borrowspec.errors import listing
 from borrowspec.inference.trial import Trial
+from borrowspec.presentation.courses import REASONS_TO_STOP
 from borrowspec.presentation.numbers import MISSING, Number
 from borrowspec.presentation.tables.sensitivity import at_ends, grid_value, map_cell
-from borrowspec.presentation.tables.summaries import shared_interval_title, verdict
+from borrowspec.presentation.tables.summaries import shared_interval_title, verdict_of
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis.looks import final_size_cells
@@ -23,7 +24,7 @@ def _answer_cells(model: ModelView, scenario: ScenarioResult, interval_title: st
     if scenario.look:
         cells += model.futility_cells(scenario.futility, scenario)
     if model.trial.success:
-        cells.append(("Verdict", verdict(scenario.success, scenario.decision)))
+        cells.append(("Decision" if scenario.look else "Verdict", verdict_of(scenario)))
     return cells + final_size_cells(scenario, model.trial)
 
 
@@ -75,7 +76,7 @@ def show_sensitivity(main: ModelView, constant: str, points: Sequence[Sensitivit
 
 def _map_subject(model: ModelView) -> str:
     if model.look is not None:
-        return "the decision"
+        return "the reason to stop, if any"
     if model.trial.success:
         return f"{measure_title(model.trial.analysis.success[0])}, with * for success"
     return "the posterior mean"
@@ -83,7 +84,8 @@ def _map_subject(model: ModelView) -> str:
 
 def _map_entry(tables: MapTables, row: int, column: int, trial: Trial) -> str:
     if tables.decision:
-        return tables.decision[row][column] or MISSING
+        decision = tables.decision[row][column]
+        return REASONS_TO_STOP[decision] if decision else MISSING
     cell = map_cell(tables, row, column, trial, NUMBERS)
     return Number(f"*{cell}", cell.value) if tables.success[row][column] else cell
 

@@ -167,7 +167,8 @@ def _checks(model: ModelView) -> None:
 def show_scenarios(model: ModelView) -> None:
     _posterior(model)
     final, *looks = model.by_look()
-    _decision(final)
+    if final.scenarios or not looks:
+        _decision(final)
     for look in looks:
         show_look(look)
     _questions(model)

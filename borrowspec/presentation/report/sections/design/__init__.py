@@ -19,7 +19,11 @@ from borrowspec.presentation.report.sections.design.grid import FALSE_CLAIM, PLA
 from borrowspec.presentation.report.sections.design.metrics import metric_panels, metric_tables
 from borrowspec.presentation.report.sections.design.outcomes import outcomes
 from borrowspec.presentation.report.sections.design.resizing import resizing
-from borrowspec.presentation.report.sections.design.sentences import success_words, type_1_error_words
+from borrowspec.presentation.report.sections.design.sentences import (
+    shared_threshold_caution,
+    success_words,
+    type_1_error_words,
+)
 from borrowspec.presentation.report.sections.design.solutions import solved
 from borrowspec.presentation.report.sections.design.stopping import stopping
 from borrowspec.presentation.report.sections.design.worst_case import worst_cases
@@ -128,6 +132,7 @@ def build(context: Context) -> Variables | None:
         "direction": trial.direction,
         "error_words": type_1_error_words(grid, numbers),
         "power_words": success_words(grid, POWER, numbers),
+        "shared_threshold": shared_threshold_caution(grid),
         "apart": list(chain.from_iterable(other.designs for other in grids[1:])),
         "false_claims": FALSE_CLAIM in grid.meanings.values(),
         "thinned": len(grid.shown) < len(grid.points),

@@ -34,3 +34,8 @@ def designs_of(context: Context, design: DesignResult) -> dict[str, ComparedDesi
                 title += "′"
             designs[title] = ComparedDesign(context.alternatives[name], result)
     return designs
+
+
+def unbroken(title: str) -> str:
+    """For a cell, in which the two short titles stay on one line. An alternative's may be long, and has to wrap."""
+    return title.replace(" ", "\u00a0") if title in (MAIN, PLAIN) else title

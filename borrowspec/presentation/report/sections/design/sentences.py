@@ -9,10 +9,11 @@ from borrowspec.metrics import EXPECTED_SIZE
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.markup import Markup, joined, markup
-from borrowspec.presentation.report.prose import symbol_of
+from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN
-from borrowspec.presentation.report.sections.design.grid import ERROR, TruthGrid
+from borrowspec.presentation.report.sections.design.grid import ERROR, POWER, TruthGrid
 from borrowspec.presentation.tables.looks import expected_size_cell, stops_for
+from borrowspec.presentation.words.targets import shared_threshold_words
 from borrowspec.results.design import WorstCase
 
 _NOTABLE_EXCESS = 1e-6
@@ -95,8 +96,8 @@ def _peak_words(worst: WorstCase, trial: Trial, numbers: Numbers) -> Markup:
         return markup("The type I error is {}, at {}. {}", error, place, caveat)
     searched = numbers.interval(low, high)
     if worst.at_least:
-        rising = markup("and still rises at that end of the range searched, {}", searched)
-        return markup("The largest type I error is at least {}: it reaches that at {}, {}.", error, place, rising)
+        end = markup("That is an end of the range searched, {}, and it may be higher beyond.", searched)
+        return markup("The largest type I error is at least {}: it reaches that at {}. {}", error, place, end)
     extent = markup("That is the maximum over all control values from {}.", searched)
     return markup("The largest type I error is {}, at {}. {}", error, place, extent)
 
@@ -148,6 +149,14 @@ def success_words(grid: TruthGrid, meaning: str, numbers: Numbers) -> Markup | N
     if plain := _extremes(grid, PLAIN, meaning):
         said = markup("{}; without borrowing it {}", said, _span(plain, numbers))
     return markup("{}.", said)
+
+
+def shared_threshold_caution(grid: TruthGrid) -> Markup | None:
+    """Follows a comparison of power, if the design without borrowing has a threshold that was not made for it."""
+    if _extremes(grid, PLAIN, POWER) is None:
+        return None
+    caution = shared_threshold_words(grid.trial, grid.designs[PLAIN].trial)
+    return typeset(caution) if caution else None
 
 
 def expected_size_words(grid: TruthGrid) -> Markup | None:

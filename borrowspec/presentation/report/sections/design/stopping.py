@@ -9,7 +9,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
-from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN
+from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN, unbroken
 from borrowspec.presentation.report.sections.design.grid import TruthGrid
 from borrowspec.presentation.report.sections.design.metrics import metric_panels, truth_cells, truth_title, whose
 from borrowspec.presentation.tables.looks import (
@@ -22,6 +22,7 @@ from borrowspec.presentation.tables.looks import (
     size_title,
     stops_for,
 )
+from borrowspec.presentation.tables.resizing import final_size_chance_cells
 from borrowspec.presentation.tables.rows import spread
 from borrowspec.presentation.tables.table import Cells, Table
 
@@ -39,7 +40,7 @@ def _overview_row(grid: TruthGrid, index: int, title: str, numbers: Numbers) -> 
     point = design.result.points[index]
     cells = truth_cells(grid, index, numbers)
     if len(grid.designs) > 1:
-        cells.append(("Design", title))
+        cells.append(("Design", unbroken(title)))
     cells.append(("Expected size", expected_size_cell(point.metrics[EXPECTED_SIZE.name], design.trial)))
     cells += early_stop_cells(point, design.trial, numbers)
     cells.append(("Success in all", numbers.prob(point.looks[-1].success_so_far)))
@@ -64,6 +65,17 @@ def _endings(grid: TruthGrid, title: str, numbers: Numbers) -> Variables:
         rows.append(cells + ending_cells(design.result.points[index], reason, design.trial, _MOST_ANALYSES, numbers))
     table = Table.of(rows)
     return {**vars(table), "has_dashes": table.has_dashes, "is_main": title == MAIN}
+
+
+def _final_sizes(grid: TruthGrid, numbers: Numbers) -> Table:
+    """Of the main design: a row for each truth, and a column for each size. Empty unless it can have several."""
+    result = grid.designs[MAIN].result
+    if len(result.resized) < 2:
+        return Table([], [])
+    return Table.of(
+        truth_cells(grid, index, numbers) + final_size_chance_cells(result.points[index], result.resized, numbers)
+        for index in grid.shown
+    )
 
 
 def _ending_panel(grid: TruthGrid, index: int, titles: list[str]) -> LinePanel:
@@ -103,6 +115,7 @@ def stopping(grids: list[TruthGrid], numbers: Numbers) -> Variables | None:
         "has_control": "control" in grid.axes,
         "overviews": [_overview(each, numbers) for each in grids],
         "endings": [_endings(grid, title, numbers) for title in detailed],
+        "final_sizes": _final_sizes(grid, numbers),
         "is_cumulative": len(trial.analysis.looks) >= _MOST_ANALYSES,
         "ending_figure": partial(line_figure, [_ending_panel(grid, index, detailed) for index in drawn]),
         "figure_thinned": len(drawn) < len(grid.points),

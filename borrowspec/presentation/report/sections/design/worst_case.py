@@ -6,7 +6,7 @@ from functools import partial
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.worst_case import worst_case_figure
-from borrowspec.presentation.report.sections.design.designs import MAIN, ComparedDesign
+from borrowspec.presentation.report.sections.design.designs import MAIN, ComparedDesign, unbroken
 from borrowspec.presentation.report.sections.design.metrics import control_label
 from borrowspec.presentation.tables.design import worst_case_table
 
@@ -22,7 +22,7 @@ def worst_cases(designs: Mapping[str, ComparedDesign], numbers: Numbers) -> Vari
     drawn = {title: worst for title, worst in found.items() if control_label(designs[title].trial) == label}
     low, high = found[MAIN].range["control"]
     return {
-        **vars(worst_case_table(found, numbers)),
+        **vars(worst_case_table({unbroken(title): worst for title, worst in found.items()}, numbers)),
         "is_compared": len(found) > 1,
         "figure": partial(worst_case_figure, drawn, label, "Type I error") if low < high else None,
     }

@@ -27,7 +27,7 @@ from borrowspec.presentation.tables.summaries import (
     interval_title,
     mean_cell,
     shared_interval_title,
-    verdict,
+    verdict_of,
 )
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words import data_words, label
@@ -49,7 +49,7 @@ def _answer_cells(
     numbers = context.numbers
     mean = ("Mean", mean_cell(result.posterior, numbers))
     interval = (title_of_interval, interval_cell(result.posterior, numbers))
-    decision = ("Decision", verdict(result.success, result.decision))
+    decision = ("Decision", verdict_of(result))
     if with_looks:
         return [analysis_cell(result), mean, interval, *look_criteria_cells(result, trial, numbers), decision]
     cells: Cells = [mean, ("SD", numbers.num(result.posterior.sd)), interval]

@@ -26,7 +26,7 @@ from borrowspec.presentation.tables.summaries import (
     posterior_weight_cell,
     shared_interval_title,
     thresholds_of,
-    verdict,
+    verdict_of,
 )
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
 from borrowspec.results.analysis import SensitivityPoint
@@ -212,7 +212,7 @@ class _VariedConstant:
         if self.with_looks:
             return [
                 *look_criteria_cells(result, trial, numbers),
-                ("Decision", verdict(result.success, result.decision)),
+                ("Decision", verdict_of(result)),
             ]
         cells = list(
             zip(_criterion_titles(trial), criterion_cells(result.criteria, trial.success, numbers), strict=False)

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 
 from borrowspec.presentation import words
+from borrowspec.presentation.courses import REASONS_TO_STOP
 from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.maps import MAX_MAPS, MapPanel, map_figure
@@ -35,7 +36,8 @@ def _map_table(context: Context, result: SensitivityMap, tables: MapTables) -> T
         for j in thinned(range(len(across)), _MAP_COLUMNS):
             title = markup("{} = {}", second, grid_value(across[j]))
             if tables.decision:
-                cells.append((title, tables.decision[i][j] or MISSING))
+                decision = tables.decision[i][j]
+                cells.append((title, REASONS_TO_STOP[decision] if decision else MISSING))
             else:
                 cells.append((title, map_cell(tables, i, j, context.trial, context.numbers)))
         rows.append(cells)
