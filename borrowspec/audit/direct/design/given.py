@@ -24,7 +24,7 @@ def _reported_givens(solution: RecomputedPart) -> dict[float, float]:
 def _target(name: str, coarse: DirectTrial, fine: DirectTrial, solutions: RecomputedPart) -> SolveTarget:
     solve = _entries(coarse)[name]
     if solve.given is None:
-        return SolveTarget(solve, coarse, fine)
+        return SolveTarget(solve, coarse, fine, solutions[name])
     given = solve.given
     hints = _reported_givens(solutions[name])
 
@@ -38,7 +38,7 @@ def _target(name: str, coarse: DirectTrial, fine: DirectTrial, solutions: Recomp
         solution = SolutionCheck(target, assumed, work=0).value()
         return GivenValue(_entries(coarse)[given].vary, solution, target.lean_to(meets=True))
 
-    return SolveTarget(solve, coarse, fine, solved_at)
+    return SolveTarget(solve, coarse, fine, solutions[name], solved_at)
 
 
 def solution_checks(

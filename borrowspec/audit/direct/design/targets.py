@@ -11,10 +11,10 @@ import numpy as np
 from borrowspec.audit.direct.design.constants import decimal_values, sets_a_count, whole_values
 from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.truths import truth_grid
-from borrowspec.audit.direct.design.worst_case import NullCurve, range_of_controls
+from borrowspec.audit.direct.design.worst_case import NullCurve, is_range_of, range_of_controls
 from borrowspec.audit.direct.integration.effort import Absent, Meter, Unchecked
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.numbers import RecomputedNumber
+from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.spec.plan import Solve
 
 SLACK = 1e-6
@@ -52,12 +52,18 @@ class SolveTarget:
     """The target of one entry of `solve`, and the values of the constant among which a solution lies."""
 
     def __init__(
-        self, solve: Solve, coarse: DirectTrial, fine: DirectTrial, given: Callable[[float], GivenValue] | None = None
+        self,
+        solve: Solve,
+        coarse: DirectTrial,
+        fine: DirectTrial,
+        reported: RecomputedPart,
+        given: Callable[[float], GivenValue] | None = None,
     ) -> None:
-        """`given` solves the entry that this one is given, at a value of this one's constant."""
+        """`reported` is its solution. `given` solves the entry that it is given, at a value of its own constant."""
         self._solve = solve
         self.constant = solve.vary
         self.given = given
+        self._reported = reported
         self._trials = {False: coarse, True: fine}
         self.meter = coarse.effort.meter
         self.is_power = solve.target == "power"
@@ -81,6 +87,18 @@ class SolveTarget:
         inner = decimal_values(low, high, _LIMIT_STEPS - math.ceil(magnitude))
         return [low, *(value for value in inner if low < value < high), high]
 
+    @cached_property
+    def _range_in_place_of_default(self) -> Sequence[float] | None:
+        """The reported range of the worst case, if that is not the audit's default, as when it was narrowed.
+
+        The range is then listed by itself, as differing or as not checked.
+        """
+        if "worst_case" not in self._reported or self._reported["value"] is None:
+            return None
+        reported: Sequence[float] = self._reported["worst_case"]["range"]["control"]
+        trial = self._trials[False].with_constants(**{self.constant: self._reported["value"]})
+        return None if is_range_of(trial, trial, reported) else reported
+
     def sequence_at(self, value: float, fine: bool, lean: int) -> DirectSequence:
         """The design at a value. Raises Absent if the entry that is given has no solution there."""
         constants = {self.constant: value}
@@ -97,7 +115,7 @@ class SolveTarget:
         sequence = self.sequence_at(value, fine, lean)
         trial = sequence.trial
         if self._solve.is_worst_case:
-            return NullCurve(sequence, range_of_controls(trial, trial)).largest()
+            return NullCurve(sequence, self._range_in_place_of_default or range_of_controls(trial, trial)).largest()
         chance_at = sequence.success if self.is_power else sequence.type_1_error
         possible = filter(None, map(sequence.truths, truth_grid(trial, self._solve.truth)))
         chances = [chance_at(truths) for truths in possible]

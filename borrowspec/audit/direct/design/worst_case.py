@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from borrowspec.audit.direct.design.outcomes import TrueValues
 from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.truths import truth_grid
-from borrowspec.audit.direct.integration.effort import Absent, Unchecked
+from borrowspec.audit.direct.integration.effort import Absent, Exhausted, Unchecked
 from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.direct.integration.tables import moments_of
@@ -34,6 +34,7 @@ _CLEARLY_RISING = 1e-5
 """If the type I error changes by less over the last step of the grid, it is open whether it still rises."""
 _BESIDE = 0.01
 """How far to look beside a range of one value, as a share of that value."""
+_SAME_RANGE = 1e-4
 _LEAST_NARROWED = 60
 """A default range may be narrowed for its cost only if it spans this many standard errors."""
 _NO_RANGE = "the audit has no default range for a historical prior that depends on the data or may lack a variance"
@@ -86,6 +87,19 @@ def range_of_controls(trial: DirectTrial, main: DirectTrial) -> tuple[float, flo
         around = _around_history(main)
     held = np.append(_controls_of_truths(trial), [] if around is None else around)
     return float(held.min()), float(held.max())
+
+
+def is_range_of(trial: DirectTrial, main: DirectTrial, reported: Sequence[float]) -> bool:
+    """Whether the spec states the range, or else the reported one is about the audit's default."""
+    assert trial.analysis.design
+    if trial.analysis.design.control_range:
+        return True
+    try:
+        return bool(np.allclose(range_of_controls(trial, main), reported, rtol=_SAME_RANGE, atol=0))
+    except Exhausted:
+        raise
+    except Unchecked:
+        return False
 
 
 class NullCurve:
@@ -205,12 +219,9 @@ class WorstCaseCheck:
 
     def _range(self) -> list[RecomputedNumber]:
         trial = self._sequence.trial
-        assert trial.analysis.design
         low, high = range_of_controls(trial, self._main)
-        span = self._sequence.scales.group
-        is_default = not (trial.analysis.design.control_range or all(span.bounded))
-        reported_low, reported_high = self._reported["range"]["control"]
-        if is_default and not np.allclose([low, high], [reported_low, reported_high], rtol=1e-4, atol=0):
+        reported_low, reported_high = reported = self._reported["range"]["control"]
+        if not (all(self._sequence.scales.group.bounded) or is_range_of(trial, self._main, reported)):
             holds_truths = all(reported_low <= control <= reported_high for control in _controls_of_truths(trial))
             if holds_truths and self._curve.distances(self._curve.grid).sum() > _LEAST_NARROWED:
                 raise Unchecked("the default range was narrowed for its cost, as a diagnostic says")
