@@ -90,7 +90,9 @@ class ArmModel:
         """
         if not keep or self.reduced.covariates:
             return self._posterior(data, size, None)
-        key = size, frozenset((symbol, np.asarray(value, float).tobytes()) for symbol, value in data.items())
+        # A float and an array of that one float have the same bytes, and the posterior hands its data back.
+        arrays = {symbol: np.asarray(value, float) for symbol, value in data.items()}
+        key = size, frozenset((symbol, array.shape, array.tobytes()) for symbol, array in arrays.items())
         if self.original:
             return self._posterior(data, size, self.original._kept.get(key))
         if key not in self._kept:

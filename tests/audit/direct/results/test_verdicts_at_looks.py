@@ -57,6 +57,20 @@ def test_a_wrong_verdict_differs(quantity, value):
     assert planted(load(LOOKS), quantity, value)[quantity]["verdict"] == "differs"
 
 
+def test_an_arm_that_overran_its_plan_keeps_its_size_in_the_forecast():
+    model = load("""
+arms:
+  treatment: {likelihood: {binomial: {n: 10}}, prior: {beta: {a: 1, b: 1}}}
+  control: {likelihood: {binomial: {n: 6}}, prior: {beta: {a: 1, b: 1}}}
+success: [mean(theta) > 0.2]
+looks: [{fraction: 0.5, futility: [predictive_success < 0.2]}]
+scenarios: {a: {look: 1, treatment: {events: 3, n: 5}, control: {events: 3, n: 8}}}
+""")
+    found = verdicts(model, output_of(model), "results.a.predictive_success")["results.a.predictive_success"]
+    # The control's mean stays at 0.4, so the treatment needs 7 events of 10.
+    assert (found["verdict"], found["recomputed"]) == ("agrees", pytest.approx(stats.betabinom.sf(3, 5, 4, 3)))
+
+
 def test_a_decision_at_a_look_tips_from_stop_to_continue_to_go():
     model = load(LOOKS + "sensitivity: {a: [1, 20]}")
     found = verdicts(model, output_of(model), "results.late.tipping")
