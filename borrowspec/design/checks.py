@@ -14,7 +14,7 @@ from borrowspec.expressions.symbols import X
 from borrowspec.inference.criteria import MeanCriterion, NoMeanError
 from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.looks import Look, data_in_words, final_look, interim_looks
-from borrowspec.inference.resizing import final_amounts, resizes_of
+from borrowspec.inference.resizing import check_priors_at, final_amounts, resizes_of
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.quadrature.transforms import to_natural
@@ -89,6 +89,8 @@ def check_design(trial: Trial) -> None:
     if resizes_of(trial):
         last = looks[-1]
         typical = [_typical(trial, arm, group, last.sizes[arm]) for arm, group in trial_groups(trial)]
+        final_sizes = []
         for outcomes in zip(*typical, strict=True):
             with suppress(AccuracyError):
-                final_amounts(trial, last, trial.posteriors(_data(trial, last, outcomes)).arms)
+                final_sizes.append(final_amounts(trial, last, trial.posteriors(_data(trial, last, outcomes)).arms))
+        check_priors_at(trial, final_sizes)

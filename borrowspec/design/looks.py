@@ -21,11 +21,10 @@ from borrowspec.design.truths import TruthRange, Truths
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.inference.looks import Look, amounts_of, final_look, interim_looks
-from borrowspec.inference.resizing import resized_look, resizes_of
+from borrowspec.inference.resizing import check_count_of_sizes, check_priors_at, resized_look, resizes_of
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import Statistic
 
-MAX_FINAL_SIZES = 500
 Branch = CountBranch | EstimateBranch
 """The final analysis at one size, with the outcomes of the last look that lead to it."""
 
@@ -82,10 +81,10 @@ class TrialDesign:
         return space_at(self.trial, resized_look(self.trial, amounts), self.ranges)
 
     def _resized(self, sizes: Sequence[tuple[float, ...]]) -> list[tuple[float, ...]]:
-        """The final sizes in rising order. Too many are refused."""
-        if len(sizes) > MAX_FINAL_SIZES:
-            message = f"'resize' gives {len(sizes):,} different sizes, and the limit is {MAX_FINAL_SIZES}"
-            raise refusal(resizes_of(self.trial)[0].at, f"{message}; round to blocks, as in 10 * ceil(... / 10)")
+        """The final sizes in rising order. Too many are refused, and so is one at which a prior fails."""
+        if resizes := resizes_of(self.trial):
+            check_count_of_sizes(resizes[0], len(sizes))
+            check_priors_at(self.trial, sizes)
         return sorted(sizes, key=lambda amounts: (sum(amounts), amounts))
 
     @cached_property

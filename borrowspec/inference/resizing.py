@@ -1,22 +1,24 @@
 """The final sizes that the last look's formulas give, from the effective sample sizes of its posteriors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import sympy as sp
 
-from borrowspec.errors import AccuracyError, refusal
+from borrowspec.errors import AccuracyError, SpecError, refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.domains import COUNT
 from borrowspec.expressions.symbols import LOOK_FRACTION
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.looks import Look, amounts_of, data_in_words, final_look, fraction_of
+from borrowspec.inference.requirements import failures
 from borrowspec.inference.sizes.methods import posterior_size
 from borrowspec.inference.sizes.shape import NoSizeError
 from borrowspec.inference.trial import Trial
 from borrowspec.spec.plan import Resize
 
+MAX_FINAL_SIZES = 500
 _ROUNDING = 1e-9
 
 
@@ -77,3 +79,20 @@ def resized_look(trial: Trial, amounts: Sequence[float]) -> Look:
             arm.numbers(arm.sampling.likelihood.inputs.sizes_at(sp.Float(amount) if amount else sp.S.Zero, sd))
         )
     return Look(tuple(sizes), tuple(trial.success), tuple(trial.futility), fraction_of(trial, sizes))
+
+
+def check_count_of_sizes(resize: Resize, count: int) -> None:
+    """Refuses a design that has been seen to have too many final sizes."""
+    if count > MAX_FINAL_SIZES:
+        message = f"'resize' gives more than the limit of {MAX_FINAL_SIZES} different sizes"
+        raise refusal(resize.at, f"{message}; round to blocks, as in 10 * ceil(... / 10)")
+
+
+def check_priors_at(trial: Trial, final_sizes: Iterable[Sequence[float]]) -> None:
+    """Refuses a prior that depends on the data, if an outcome at one of these final sizes leaves it no distribution."""
+    if not any(arm.depends_on_data for arm in trial.reduced):
+        return
+    resized = [resized_look(trial, amounts).sizes for amounts in final_sizes]
+    problems = list(failures(trial.analysis, trial.arms, resized=resized))
+    if problems:
+        raise SpecError(problems)

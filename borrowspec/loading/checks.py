@@ -10,8 +10,8 @@ from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError
 from borrowspec.expressions.arrays import Values
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.priors import Evaluator
+from borrowspec.inference.requirements import failures
 from borrowspec.inference.trial import Trial
-from borrowspec.loading.requirements import failures
 from borrowspec.loading.rules import rule_problems, scenario_problems
 from borrowspec.spec.plan import Analysis, TruthPrior
 

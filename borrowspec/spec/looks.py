@@ -3,6 +3,7 @@
 Whether the sizes rise and stay below the plan takes numbers, and is checked in `inference.looks`.
 """
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -31,6 +32,7 @@ ONLY_AT_LOOKS = {
 }
 """Names that exist only in some formulas, each with the reason why it cannot stand elsewhere."""
 
+_PERCENTAGE = re.compile(r"[\d.]+\s*%")
 _TOO_MANY = f"too many looks: the limit is {MAX_LOOKS:,}"
 
 Amounts = tuple[sp.Expr, ...]
@@ -132,10 +134,24 @@ def _amounts_by_arm(scope: Scope, typed: Mapping[str, Any], samplings: list[Samp
     return list(zip(*grids, strict=True))
 
 
+def _has_percentage(typed: Any) -> bool:
+    """Whether some size is typed as a share. As an exposure, 50% would pass for 0.5."""
+    if isinstance(typed, SizeStepsKeys):
+        return not typed.broken and _has_percentage([typed.start, typed.to])
+    if isinstance(typed, Mapping):
+        return _has_percentage(list(typed.values()))
+    if isinstance(typed, list):
+        return any(map(_has_percentage, typed))
+    return isinstance(typed, Parsed) and bool(_PERCENTAGE.fullmatch(typed.text))
+
+
 def _by_size(scope: Scope, node: LookKeys, samplings: list[Sampling]) -> list[Placed]:
     at = node.line_of("size")
     if any(sampling.plans_information for sampling in samplings):
         scope.refuse(at, "a likelihood that is planned by 'se' counts no patients; give the look a 'fraction'")
+        return []
+    if _has_percentage(node.size):
+        scope.refuse(at, "a look's 'size' is the total so far; for a share of the plan, write 'fraction'")
         return []
     if isinstance(node.size, SizeStepsKeys):
         looks = _amounts_in_steps(scope, node.size, samplings)

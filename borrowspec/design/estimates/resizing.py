@@ -13,12 +13,12 @@ from borrowspec.design.estimates.space import EstimateSpace
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.inference.looks import amounts_of, data_in_words, final_look
-from borrowspec.inference.resizing import effective_size, resized_amounts, resizes_of
+from borrowspec.inference.resizing import check_count_of_sizes, effective_size, resized_amounts, resizes_of
 from borrowspec.quadrature.piecewise import PanelGrid
 from borrowspec.spec.plan import Resize
 
-_PANEL, _WIDEST = 6, 1000
-"""In standard errors: the first panels of an effective size's curve, and the most that they may span together."""
+_PANEL, _EVEN_REACH = 6, 500
+"""In standard errors: the first panels of an effective size's curve, and how far from the prior they stay so short."""
 _TOLERANCE = 1e-8
 """Of that curve, relative to its size. One that moves by less than a hundred times as much is constant."""
 _SAMPLES = 400
@@ -70,12 +70,21 @@ class _SizeCurve:
         return np.union1d(even, self.grid.turning_points(self.values))
 
 
+def _first_panels(group: GroupEstimates) -> PanelGrid:
+    """Over the likely estimates. Far from the prior, where it is only a tail, each is twice as long as the last."""
+    low, high = group.low - LIKELY * group.se, group.high + LIKELY * group.se
+    prior = group.arm.prior
+    centre = np.clip(prior.density.hints.centre[0] if prior else 0, low, high)
+    reach = _EVEN_REACH * group.se
+    even = PanelGrid.even(max(low, centre - reach), min(high, centre + reach), _PANEL * group.se)
+    far = reach * 2 ** np.arange(np.log2((high - low) / reach))
+    whole = PanelGrid(np.array([low]), np.array([high]))
+    return whole.cut_at(np.concatenate([even.edges, centre - far, centre + far, group.turns]))
+
+
 def _size_curve(space: EstimateSpace, resize: Resize, symbol: sp.Symbol) -> _SizeCurve:
     arm, _ = resize.sizes[symbol]
     group = space.groups[arm]
-    if group.high - group.low > _WIDEST * group.se:
-        message = f"with 'resize', an arm's truths may span at most {_WIDEST:,} standard errors of the look"
-        raise refusal(resize.at, f"{message}; narrow the truths, the design priors or the range of the worst case")
     known: dict[float, float] = {}
 
     def sizes(estimates: Array) -> Array:
@@ -83,8 +92,7 @@ def _size_curve(space: EstimateSpace, resize: Resize, symbol: sp.Symbol) -> _Siz
             known[estimate] = effective_size(space.trial, resize, symbol, group.arm.posterior(_data(group, estimate)))
         return np.array([known[estimate] for estimate in estimates.tolist()])
 
-    reach = LIKELY * group.se
-    grid = PanelGrid.even(group.low - reach, group.high + reach, _PANEL * group.se).cut_at(group.turns)
+    grid = _first_panels(group)
     grid = grid.refined(sizes, _TOLERANCE * group.se * np.abs(sizes(grid.nodes)).max(), interpolating=True)
     return _SizeCurve(arm, grid, sizes(grid.nodes))
 
@@ -110,12 +118,14 @@ def _amounts(
     return np.broadcast_to(resized_amounts(space.trial, space.look, resize, sizes, outcome), len(estimates))
 
 
-def _steps(amounts: OfEstimates, samples: Array, shortest: float) -> Array:
+def _steps(resize: Resize, amounts: OfEstimates, samples: Array, shortest: float) -> Array:
     """Every estimate at which a final size changes, by halving each gap between samples whose sizes differ."""
     low, high = samples[:-1], samples[1:]
     found = [np.zeros(0)]
     while len(low):
-        differ = amounts(low) != amounts(high)
+        at_low, at_high = amounts(low), amounts(high)
+        check_count_of_sizes(resize, len(np.union1d(at_low, at_high)))
+        differ = at_low != at_high
         low, high = low[differ], high[differ]
         middle = (low + high) / 2
         is_found = (high - low <= shortest) | (middle == low) | (middle == high)
@@ -135,9 +145,9 @@ def _along_arm(
     moving = [curve for curve in curves.values() if curve.arm == arm and not curve.is_constant]
     samples = np.unique(np.concatenate([ends, *(curve.samples() for curve in moving)]))
     formulas = [partial(_amounts, space, arm, resize, curves) for resize in resizes]
-    edges = np.unique(
-        np.concatenate([ends, *(_steps(amounts, samples, _SHORTEST_GAP * group.se) for amounts in formulas)])
-    )
+    shortest = _SHORTEST_GAP * group.se
+    changes = [_steps(resize, amounts, samples, shortest) for resize, amounts in zip(resizes, formulas, strict=True)]
+    edges = np.unique(np.concatenate([ends, *changes]))
     by_formula = [amounts((edges[:-1] + edges[1:]) / 2) for amounts in formulas]
     edges[[0, -1]] = -np.inf, np.inf
     stretches = defaultdict(list)

@@ -1,11 +1,15 @@
 """The control's true values over which the worst case is taken."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 from scipy.special import ndtr
 
-from borrowspec.design.truths import TruthRange, group_scale, has_control, trial_groups, truth_grid
+from borrowspec.design.counts.space import CountSpace
+from borrowspec.design.looks import TrialDesign
+from borrowspec.design.stages import MAX_CELLS
+from borrowspec.design.truths import TruthRange, group_scale, has_control, ranges_of, trial_groups, truth_grid
 from borrowspec.design.worst_case.null_truths import NullTruths
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
@@ -21,6 +25,10 @@ _FARTHEST_ESTIMATE = 500
 _EVENTS_ALLOWED = (2000, 5000)
 _BEYOND_TRUTHS = 1.5
 """A default range stops where an arm expects this multiple of its events under the truths, kept within those two."""
+_CELLS_ALLOWED = 0.9 * MAX_CELLS
+"""Of all the analyses of a design with looks. The rest is for final sizes that only remote outcomes lead to."""
+_SHRINKING = 0.9
+"""The factor by which the highest control falls, until its outcomes are that few."""
 _FARTHEST_LOG, _PROBES = 50, 2001
 """That end is chosen among so many values on the working scale, which lie no further than this from 0."""
 
@@ -98,6 +106,24 @@ def _affordable_estimates(trial: Trial, centre: float, reach: float) -> TruthRan
     return centre - reach, centre + reach
 
 
+def _affordable_with_looks(trial: Trial, centre: float, high: float) -> float:
+    """A control up to `high` at which all the analyses together keep to the limit on outcomes.
+
+    The final sizes are those that `resize` gives near history's `centre`, which is on the working scale.
+    """
+    nulls = NullTruths(trial)
+    low = max(float(to_natural(group_scale(trial), np.float64(centre))), nulls.bounds[0])
+    if high <= low:
+        return high
+    looks = [space.look for space in TrialDesign(trial, ranges_of([nulls.at(np.array([low]))])).analyses]
+    while high > low:
+        ranges = ranges_of([nulls.at(np.array([low, high]))])
+        if sum(prod(CountSpace(trial, look, ranges, None).posteriors.shape) for look in looks) <= _CELLS_ALLOWED:
+            break
+        high *= _SHRINKING
+    return high
+
+
 def _affordable_counts(trial: Trial, centre: float, reach: float, controls: Array) -> TruthRange:
     """The same for counts without a bound, which are summed from 0 on. `controls` are those of the spec's truths."""
     nulls = NullTruths(trial)
@@ -112,7 +138,10 @@ def _affordable_counts(trial: Trial, centre: float, reach: float, controls: Arra
     truths = to_natural(group_scale(trial), z)
     # The least costly value stays, so that something is left to search.
     kept = truths[events(truths) <= max(allowed, np.nanmin(events(truths)))]
-    return float(kept.min()), float(kept.max())
+    low, high = float(kept.min()), float(kept.max())
+    if trial.analysis.looks:
+        high = max(_affordable_with_looks(trial, centre, high), low)
+    return low, high
 
 
 def _controls_of_truths(trial: Trial) -> Array:

@@ -5,6 +5,7 @@ import pytest
 import borrowspec
 
 ONE_ARM = "borrowspec: 1\nlikelihood: {binomial: {n: 40}}\nprior: {beta: {a: 1, b: 1}}\nsuccess: P(theta > 0.2) > 0.9\n"
+RATE = ONE_ARM.replace("binomial: {n:", "poisson: {exposure:")
 BY_SE = "borrowspec: 1\nlikelihood: {normal: {se: 1}}\nprior: flat\nsuccess: P(theta > 0) > 0.9\n"
 APPROXIMATE = BY_SE.replace("normal: {se: 1}", "logistic: {treatment: {n: 9}, control: {n: 9}, approximation: normal}")
 MIXED = "{components: {a: {weight: 0.5, normal: {mean: 0, sd: 0.2}}, b: {normal: {mean: 0, sd: 2}}}}"
@@ -38,6 +39,8 @@ MISTAKES = [
     (ONE_ARM, "{size: 10, resize: ess.moment / 5 + 20}", "not a whole number"),
     (ONE_ARM, "{size: 10, resize: 60 - round(ess.moments)}", "write 'ess.moment'"),
     (ONE_ARM, "{size: 10, resize: {control: 50}}", "no arms"),
+    (RATE, f"{{size: [25%, 50%], {STOP}}}", "write 'fraction'"),
+    (TWO_ARMS, '{fraction: 0.5, resize: {treatment: "20 + round(ess.treatment.moment^4)"}}', "limit of 500"),
     (BY_SE, f"{{size: 10, {STOP}}}", "give the look a 'fraction'"),
     (BY_SE, "{fraction: 0.5, resize: 50}", "no effective sample size"),
     (APPROXIMATE, "{fraction: 0.5, futility: predictive_success < 0.1}", "predicts no counts"),
@@ -92,3 +95,12 @@ def test_every_way_to_write_the_sizes_of_two_arms_gives_the_same_looks():
     assert sizes(size=[first, {"treatment": 6, "control": 6}, last]) == expected
     assert sizes(size={"from": first, "to": last, "steps": 3}) == expected
     assert sizes(size={"treatment": [3, 6, 9], "control": {"from": 3, "to": 9, "steps": 3}}) == expected
+
+
+@pytest.mark.parametrize("resize", ["60", "40 + 20 * floor(ess.moment / 30)"], ids=["always", "after a few outcomes"])
+def test_a_prior_that_depends_on_the_data_must_hold_at_every_final_size(resize):
+    prior = {"beta": {"a": "1 + data.events^2", "b": "(50 - data.n) / 10"}}
+    spec = {"borrowspec": 1, "likelihood": {"binomial": {"n": 40}}, "prior": prior, "success": "P(theta > 0.2) > 0.9"}
+    spec |= {"looks": {"size": 5, "resize": resize}, "design": {"truth": {"theta": 0.3}}}
+    with pytest.raises(borrowspec.SpecError, match=r"is -1 where data\.n is 60"):
+        borrowspec.load(spec).design()

@@ -18,8 +18,8 @@ from borrowspec.graph.nodes import Member, Node
 from borrowspec.inference.arm_prior import with_definitions
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.probes import PossibleData, Probes, probes_for
 from borrowspec.inference.trial import constant_values
-from borrowspec.loading.probes import PossibleData, Probes, probes_for
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.spec.plan import Analysis, Arm, Requirement
 from borrowspec.spec.requirements import violation
@@ -198,11 +198,17 @@ def _scenario_data(analysis: Analysis, position: int, constants: Values) -> list
     return [_numbers(data, constants) for data in given]
 
 
-def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Sequence[Values] = ()) -> Iterator[Problem]:
+def failures(
+    analysis: Analysis,
+    models: Sequence[ArmModel] | None,
+    extra: Sequence[Values] = (),
+    resized: Sequence[Sequence[Values]] = (),
+) -> Iterator[Problem]:
     """The requirements that fail, and the densities that cannot be normalised.
 
     Without the arms' `models`, it passes over the densities, and whatever rests on another prior's moments.
     With them, it passes over what it has tried without them. `extra` are more data to try, for each arm.
+    `resized` are more final analyses whose outcomes to try, each with every arm's sizes.
     """
     constants = constant_values(analysis)
     fixed = [] if models else _fixed_failures(analysis, constants)
@@ -219,9 +225,10 @@ def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Seque
             continue
         observed = [*_scenario_data(analysis, i, constants), *extra[i : i + 1]]
         look_sizes = [_numbers(look.sizes[i], constants) for look in analysis.looks]
+        look_sizes += [sizes[i] for sizes in resized]
         model = models[i] if models else None
         checks = _ArmChecks(arm, constants, PossibleData(observed, look_sizes), model)
-        if model is None or extra or model.reduced.definitions:
+        if model is None or extra or resized or model.reduced.definitions:
             yield from _independent(_checked(checks, varying), constants)
         if model:
             for (distribution, scale), at in model.reduced.unnormalised.items():
