@@ -71,10 +71,13 @@ def _variants(plan: Plan, main: Trial) -> Iterator[tuple[dict[str, float], Locat
         grids = [_values_to_try(main, axis) for axis in axes]
         for corner in product(*((grid[0], grid[-1]) for grid in grids)):
             yield dict(zip(plan.sensitivity_map, corner, strict=True)), axes[0].at, True
-    if plan.main.design:
+    if plan.main.design and plan.main.design.solve:
+        # Other specs are spared loading the designs.
+        from borrowspec.design.solving.values import ends_of
+
         for solve in plan.main.design.solve.values():
-            for end in solve.within:
-                yield {solve.vary: main.value(end)}, solve.at, False
+            for end in ends_of(main, solve):
+                yield {solve.vary: end}, solve.at, False
 
 
 def _problems_of_variants(plan: Plan, main: Trial) -> list[Problem]:

@@ -7,6 +7,7 @@ import sympy as sp
 
 from borrowspec.errors import Location
 from borrowspec.expressions.domains import Domain
+from borrowspec.expressions.rounding import Rounding
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.expressions.symbols import N, named
 from borrowspec.likelihoods.groups import ARMS, CONTRASTS, Group, Regression, groups_of
@@ -359,6 +360,18 @@ class Analysis:
         if self.parameter.contrast is None:
             return self.arms[0].sampling.scale
         return IDENTITY if CONTRASTS[self.parameter.contrast] == IDENTITY else LOG
+
+    def solves_for_patients(self, solve: Solve) -> bool:
+        """Whether the entry's values are whole, even if no count of the likelihood needs them to be.
+
+        That is so of a constant that `resize` does not round; and, with `given` or looks, of an arm's `n`.
+        """
+        symbol = named(solve.vary)
+        for resize in self.looks[-1].resize if self.looks else ():
+            if resize.formula.replace(lambda part: isinstance(part, Rounding), lambda _: sp.Dummy()).has(symbol):
+                return True
+        is_planned_size = any(arm.sampling.planned.get(N) == symbol for arm in self.arms)
+        return is_planned_size and bool(solve.given or self.looks)
 
     def with_constants(self, values: Mapping[str, float]) -> "Analysis":
         changed = {named(name): sp.Float(value) for name, value in values.items()}

@@ -15,7 +15,7 @@ looks:
   - size: 20
 """
 FUTILITY = "    futility: [P(p > 0.2) < 0.1]\n"
-SOLVE = "design:\n  truth: {p: [0.4]}\n  solve:\n    size: {vary: n, within: [%d, 90], power: 0.8, truth: {p: 0.4}}\n"
+SOLVE = "design:\n  truth: {p: [0.4]}\n  solve:\n    size: {vary: n, within: [10, %d], power: 0.8, truth: {p: 0.4}}\n"
 
 MISTAKES = [
     ("    success: [P(p < 0.2) > 0.9]\n", 9, "asks for lower values"),
@@ -30,7 +30,7 @@ MISTAKES = [
     ("    resize: 15\n", 9, "below the look's own 20"),
     (FUTILITY + "alternatives:\n  small: {constants: {n: 18}}\n", 8, "not below the planned 18"),
     (FUTILITY + "sensitivity: {n: [20, 60]}\n", 10, "with n = 20, look 1 has a size of 20"),
-    (FUTILITY + SOLVE % 10, 13, "with n = 10, look 1 has a size of 20"),
+    (FUTILITY + SOLVE % 20, 13, "no value of 'n' in this range lets the looks"),
     (
         "    futility: [P(p > 0.2) < 1.5 * look.fraction]\nscenarios:\n  late: {look: 1, events: 3, n: 30}\n",
         11,
@@ -50,7 +50,7 @@ def test_a_mistake_in_a_look_is_refused_at_its_line(tmp_path, rest, line, words)
     [
         "    futility: [P(p > 0.1) > 0.5, P(p > 0.3) < 0.1]\n",
         "    success: [P(p > 0.2) > 0.99]\n    futility: [P(p > 0.2) > 0.5]\n",
-        "    futility: [P(p > 0.2) < look.fraction]\nscenarios:\n  late: {look: 1, events: 3, n: 30}\n" + SOLVE % 25,
+        "    futility: [P(p > 0.2) < look.fraction]\nscenarios:\n  late: {look: 1, events: 3, n: 30}\n" + SOLVE % 90,
     ],
 )
 def test_a_rule_that_may_be_meant_is_accepted(tmp_path, rest):

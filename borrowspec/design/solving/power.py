@@ -7,7 +7,7 @@ from itertools import compress, pairwise
 import numpy as np
 
 from borrowspec.design.solving.attempts import Answer, Target, Tried
-from borrowspec.design.solving.values import candidates_of, has_counts, needs_every_value
+from borrowspec.design.solving.values import candidates_of, has_counts, is_whole, needs_every_value
 from borrowspec.design.solving.windows import values_in_windows
 from borrowspec.design.truths import Truths
 from borrowspec.errors import refusal
@@ -59,7 +59,7 @@ class _PowerSearch:
         self.candidates = candidates_of(target.trial, target.solve)
         self.tried: dict[int, Tried] = {}
         self._jumps: dict[int, float] = {}
-        self._moves_in_steps = has_counts(target.trial) and not target.trial.must_be_whole(target.solve.vary)
+        self._moves_in_steps = has_counts(target.trial) and not is_whole(target.trial, target.solve)
 
     def _try(self, indices: Sequence[int]) -> None:
         for index in steps(f"Values of {self.target.solve.vary}", indices):
@@ -120,7 +120,7 @@ class _PowerSearch:
 def _refuse_if_met_between(target: Target, marks: Sequence[float]) -> None:
     """No round value meets the target, which must not be taken to mean that no value does."""
     solve = target.solve
-    if target.trial.must_be_whole(solve.vary):
+    if is_whole(target.trial, solve):
         return
     for value in marks:
         if target.is_met_by(target.attempt(value).tried):

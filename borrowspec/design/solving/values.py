@@ -37,10 +37,15 @@ def has_counts(trial: Trial) -> bool:
     return not trial.arms[0].sampling.group_likelihood.is_normal
 
 
+def is_whole(trial: Trial, solve: Solve) -> bool:
+    """Whether the entry's constant counts patients or events, so that only whole values will do."""
+    return trial.must_be_whole(solve.vary) or trial.analysis.solves_for_patients(solve)
+
+
 def needs_every_value(trial: Trial, solve: Solve) -> bool:
     """Whether a `given` entry's solution moves in steps, so that the probability has teeth of no known height."""
     for given in given_entries(trial, solve):
-        if has_counts(trial) or given.target == "power" or trial.must_be_whole(given.vary):
+        if has_counts(trial) or given.target == "power" or is_whole(trial, given):
             return True
     return False
 
@@ -76,12 +81,9 @@ def _whole_values(trial: Trial, solve: Solve) -> Sequence[float]:
     return _with_rising_looks(trial, solve, values)
 
 
-def _round_values(trial: Trial, solve: Solve, low: float, high: float) -> Sequence[float]:
-    magnitude = np.log10(high - low)
-    if needs_every_value(trial, solve):
-        per_unit = 10.0 ** (_DIGITS_WITH_GIVEN - np.ceil(magnitude))
-    else:
-        per_unit = 10.0 ** (_DIGITS - np.floor(magnitude))
+def _round_values(trial: Trial, solve: Solve, per_unit: float) -> Sequence[float]:
+    """The multiples of `1 / per_unit` in the entry's range at which the looks are in order."""
+    low, high = map(trial.value, solve.within)
     steps = range(int(np.ceil(low * per_unit)), int(np.floor(high * per_unit)) + 1)
     return _with_rising_looks(trial, solve, [float(step / per_unit) for step in steps])
 
@@ -89,14 +91,36 @@ def _round_values(trial: Trial, solve: Solve, low: float, high: float) -> Sequen
 def candidates_of(trial: Trial, solve: Solve) -> Sequence[float]:
     """In rising order: whole values for a count, or in a range that holds twenty; otherwise round ones."""
     low, high = map(trial.value, solve.within)
-    if trial.must_be_whole(solve.vary) or high - low >= WHOLE_RANGE:
+    if is_whole(trial, solve) or high - low >= WHOLE_RANGE:
         values = _whole_values(trial, solve)
+    elif needs_every_value(trial, solve):
+        values = _round_values(trial, solve, 10.0 ** (_DIGITS_WITH_GIVEN - np.ceil(np.log10(high - low))))
     else:
-        values = _round_values(trial, solve, low, high)
+        values = _round_values(trial, solve, 10.0 ** (_DIGITS - np.floor(np.log10(high - low))))
     if len(values) > MOST_WITH_GIVEN and needs_every_value(trial, solve):
         message = f"with 'given', each of the {len(values):,} values of '{solve.vary}' in this range must be tried"
         raise refusal(solve.at, f"{message}, and the limit is {MOST_WITH_GIVEN:,}; narrow 'within'")
     return values
+
+
+def _decimals_of_error(trial: Trial, solve: Solve) -> int:
+    low, high = map(trial.value, solve.within)
+    return _DIGITS_OF_ERROR - int(np.ceil(np.log10(high - low)))
+
+
+def ends_of(trial: Trial, solve: Solve) -> list[float]:
+    """Those of `within`. One at which the looks' sizes do not rise gives way to the nearest value at which they do."""
+    ends = [trial.value(end) for end in solve.within]
+    if not trial.analysis.looks:
+        return ends
+    are_kept = _have_rising_looks(trial, solve.vary, np.array(ends))
+    if are_kept.all():
+        return ends
+    if solve.target == "power" or is_whole(trial, solve) or needs_every_value(trial, solve):
+        inner = candidates_of(trial, solve)
+    else:
+        inner = _round_values(trial, solve, 10.0 ** _decimals_of_error(trial, solve))
+    return [ends[side] if are_kept[side] else inner[side] for side in (0, -1)]
 
 
 class AllowedValues:
@@ -106,14 +130,11 @@ class AllowedValues:
         self.listed: Sequence[float] = ()
         if needs_every_value(trial, solve):
             self.listed = candidates_of(trial, solve)
-        elif trial.must_be_whole(solve.vary):
+        elif is_whole(trial, solve):
             self.listed = _whole_values(trial, solve)
-        ends = self.listed or [trial.value(end) for end in solve.within]
+        ends = self.listed or ends_of(trial, solve)
         self.low, self.high = ends[0], ends[-1]
-
-    @property
-    def _decimals(self) -> int:
-        return _DIGITS_OF_ERROR - int(np.ceil(np.log10(self.high - self.low)))
+        self._decimals = _decimals_of_error(trial, solve)
 
     def near(self, value: float) -> float:
         """The next listed value, or the nearest round one, so that the answer holds once it is typed into a plan."""

@@ -10,7 +10,7 @@ import sympy as sp
 from scipy.special import ndtri
 
 from borrowspec.design.solving.attempts import range_of_worst_case
-from borrowspec.design.solving.values import WHOLE_RANGE
+from borrowspec.design.solving.values import WHOLE_RANGE, is_whole
 from borrowspec.design.truths import Truths, trial_groups, truth_grid
 from borrowspec.design.worst_case.search import truths_across
 from borrowspec.expressions.arrays import Array
@@ -119,9 +119,9 @@ def _analyses(trial: Trial) -> Iterator[tuple[Trial, list[Values]]]:
             yield Trial(analysis, trial.evaluator, trial.reduced), list(sizes)
 
 
-def _values_between_changes(variation: Variation, edges: Array, is_whole: bool) -> Iterator[float]:
+def _values_between_changes(variation: Variation, edges: Array, in_whole_steps: bool) -> Iterator[float]:
     """A value between each two at which some criterion changes after the same outcome."""
-    axis = variation.axis(edges, is_whole)
+    axis = variation.axis(edges, in_whole_steps)
     changes = []
     for _, samples in variation.scanned(axis):
         changes += _changes(samples)
@@ -143,10 +143,10 @@ def values_in_windows(trial: Trial, solve: Solve, low: float, high: float) -> li
     truths_in = _truths_of(trial, solve)
     # A size that is rounded has a step for every patient, and whole values are all that the solver tries there.
     is_stepped = high - low >= WHOLE_RANGE and _has_rounded_size(trial)
-    is_whole = is_stepped or trial.must_be_whole(solve.vary)
+    in_whole_steps = is_stepped or is_whole(trial, solve)
     values = set()
     for analysis, sizes in _analyses(trial):
         variation = Variation(analysis, solve.vary, partial(_typical_posteriors, truths_in, sizes, deviations))
         edges = variation.edges(low, high, sizes)
-        values |= {*edges.tolist(), *_values_between_changes(variation, edges, is_whole)}
+        values |= {*edges.tolist(), *_values_between_changes(variation, edges, in_whole_steps)}
     return sorted(values)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from design import two_arms
-from scipy import optimize, stats
+from scipy import integrate, optimize, stats
 
 import borrowspec
 from borrowspec.design.solving.thresholds import error_is_monotone
@@ -257,3 +257,49 @@ def test_when_the_formulas_prove_that_the_error_moves_one_way(look, binds, is_mo
     design = {"solve": {"threshold": AT_NULL}, "binding_futility": binds}
     trial = borrowspec.load({"borrowspec": 1, **one_mean(looks=[{"fraction": 0.5} | look]), "design": design}).trial
     assert error_is_monotone(trial, trial.analysis.design.solve["threshold"], 0.9, 0.999) == is_monotone
+
+
+def test_an_end_of_the_range_at_which_the_looks_do_not_rise_is_passed_over():
+    looks = [{"fraction": [0.5, 0.75], "futility": ["P(theta > 0.2) < 1e-9"]}]
+    spec = {"likelihood": {"binomial": {"n": "size"}}, "prior": {"beta": {"a": 1, "b": 1}}, "looks": looks}
+    spec |= {"constants": {"size": 10}, "success": ["P(theta > 0.2) > 0.9"]}
+    found = solved(spec, size=PATIENTS | {"within": [1, 8], "truth": {"theta": 0.9}})["size"]
+    # Up to 3 patients, the second look is at the plan. With 4, two events succeed.
+    assert stats.beta.sf(0.2, 2, 4) < 0.9 < stats.beta.sf(0.2, 3, 3)
+    assert (found["value"], found["achieved"]) == (4, pytest.approx(stats.binom.sf(1, 4, 0.9)))
+
+
+def test_a_fraction_is_solved_from_the_look_before_it_to_the_plan():
+    looks = [{"fraction": 0.3, "futility": "mean(theta) < -50"}, {"fraction": "f", "success": "P(theta > 0) > 0.975"}]
+    spec = {"constants": {"f": 0.5}, "likelihood": {"normal": {"se": 1}}, "prior": "flat", "looks": looks}
+    entry = AT_NULL | {"vary": "f", "within": [0, 1], "type_1_error": 0.04}
+    root = np.sqrt(solved(spec | {"success": "P(theta > 0) > 0.975"}, f=entry)["f"]["value"])
+    z = stats.norm.isf(0.025)
+    goes_on, _ = integrate.quad(
+        lambda x: stats.norm.pdf(x) * stats.norm.cdf((z - root * x) / np.sqrt(1 - root**2)), -9, z
+    )
+    assert 1 - goes_on == pytest.approx(0.04, abs=1e-7)
+
+
+def test_the_patients_of_a_mean_are_whole_with_given_or_looks():
+    narrow = PATIENTS | {"within": [45, 55]}
+    z_test = (stats.norm.isf(0.025) + stats.norm.ppf(0.8)) ** 2 / 0.4**2
+    flat = one_mean(prior="flat")
+    found = solved(flat, cut=AT_NULL, plain=narrow, recalibrated=narrow | {"given": "cut"})
+    assert found["plain"]["value"] == pytest.approx(z_test, abs=0.01)
+    assert found["recalibrated"]["value"] == np.ceil(z_test)
+    looks = {"fraction": 0.5, "futility": "mean(theta) < -50"}
+    assert solved(flat | {"looks": looks}, size=narrow)["size"]["value"] == np.ceil(z_test)
+
+
+def test_a_constant_that_resize_does_not_round_is_whole():
+    # After 10 patients the posterior is worth 12, so the final size is the target less 2.
+    spec = {"likelihood": {"binomial": {"n": 20}}, "prior": {"beta": {"a": 1, "b": 1}}, "constants": {"target": 20}}
+    spec |= {"success": "P(theta > 0.2) > 0.9", "looks": {"size": 10, "resize": "10 + target - round(ess.moment)"}}
+    found = solved(spec, target=PATIENTS | {"vary": "target", "within": [15, 30]})["target"]
+
+    def power(size):
+        events = np.arange(size + 1)
+        return stats.binom.pmf(events, size, 0.4) @ (stats.beta.sf(0.2, 1 + events, 1 + size - events) > 0.9)
+
+    assert found["value"] == min(target for target in range(15, 31) if power(target - 2) >= 0.8)

@@ -1,6 +1,7 @@
 """The values that a constant can take in a range, when a search varies it."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -15,11 +16,16 @@ _IRRATIONAL = 2**-0.5
 """No whole multiple of it is whole."""
 
 
-def _keeps_counts_whole(trial: DirectTrial, constant: str, candidates: Array) -> Array:
-    """For each candidate value of the constant, whether every count in the spec is then whole."""
+def _constants_at(trial: DirectTrial, constant: str, candidates: Array) -> dict[object, Array]:
     values: dict[object, Array] = {}
     for symbol, expression in trial.analysis.constants.items():
         values[symbol] = candidates if symbol == named(constant) else value_of(expression, values)
+    return values
+
+
+def _keeps_counts_whole(trial: DirectTrial, constant: str, candidates: Array) -> Array:
+    """For each candidate value of the constant, whether every count in the spec is then whole."""
+    values = _constants_at(trial, constant, candidates)
     whole = np.ones(len(candidates), bool)
     for requirement in trial.analysis.requirements:
         if requirement.domain.whole and requirement.value.free_symbols <= values.keys():
@@ -44,6 +50,26 @@ def whole_values(trial: DirectTrial, constant: str, low: float, high: float) -> 
     if high - low > _MOST_LISTED and len(np.unique(np.diff(values))) == 1:
         return range(values[0], int(np.floor(high)) + 1, values[1] - values[0])
     return values
+
+
+def with_looks_in_order(trial: DirectTrial, constant: str, candidates: Sequence[float]) -> Sequence[float]:
+    """The values of the constant at which each analysis has more data than the last, and no group has fewer."""
+    if not trial.analysis.looks:
+        return candidates
+    values = _constants_at(trial, constant, np.array(candidates, float))
+    samplings = [arm.sampling for arm in trial.analysis.arms]
+    in_order = np.ones(len(candidates), bool)
+    before: Array | float = 0.0
+    for sizes in (*(look.sizes for look in trial.analysis.looks), [sampling.planned for sampling in samplings]):
+        information = []
+        for sampling, of_arm in zip(samplings, sizes, strict=True):
+            for group in sampling.groups:
+                size = np.broadcast_to(value_of(of_arm[group.size], values), len(candidates))
+                information.append(1 / np.square(size) if group.likelihood.is_normal else size)
+        now = np.array(information)
+        in_order &= (now >= before * (1 - _ROUNDING)).all(0) & (now > before * (1 + _ROUNDING)).any(0)
+        before = now
+    return list(compress(candidates, in_order))
 
 
 def decimal_values(low: float, high: float, decimals: int) -> list[float]:

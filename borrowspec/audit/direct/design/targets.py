@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from borrowspec.audit.direct.design.constants import decimal_values, sets_a_count, whole_values
+from borrowspec.audit.direct.design.constants import decimal_values, sets_a_count, whole_values, with_looks_in_order
 from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.truths import truth_grid
 from borrowspec.audit.direct.design.worst_case import NullCurve, is_range_of, range_of_controls
@@ -69,13 +69,16 @@ class SolveTarget:
         self.is_power = solve.target == "power"
         self.level = coarse.value(solve.level)
         self._low, self._high = (coarse.value(end) for end in solve.within)
-        self._sets_a_count = sets_a_count(coarse, solve.vary)
+        self._sets_a_count = sets_a_count(coarse, solve.vary) or coarse.analysis.solves_for_patients(solve)
         self.is_whole = self._sets_a_count or (self.is_power and self._high - self._low >= _WHOLE_RANGE)
         self.chance = cache(self._worst_chance)
 
     @cached_property
     def values(self) -> Sequence[float]:
         """Every value that a solution could have, in rising order."""
+        return with_looks_in_order(self._trials[False], self.constant, self._values_in_range())
+
+    def _values_in_range(self) -> Sequence[float]:
         low, high = self._low, self._high
         if self.is_whole:
             return whole_values(self._trials[False], self._solve.vary, low, high)

@@ -196,3 +196,19 @@ def test_the_findings_say_which_values_were_checked(monkeypatch):
 def test_without_time_a_solution_leaves_the_audit_incomplete():
     findings = solved(SIZE % 40)[0].audit(seconds=0)
     assert (findings["outcome"], findings["solve"]) == ("incomplete", [])
+
+
+@pytest.mark.parametrize("likelihood", ["binomial: {n: c}", "normal: {sd: 0.4, n: c}"])
+def test_a_size_with_looks_is_whole_and_keeps_them_in_order(likelihood):
+    # Fewer patients have the power too, but only from 4 on does the second look come before the end.
+    model = load(f"""
+        constants: {{c: 8}}
+        likelihood: {{{likelihood}}}
+        prior: {{uniform: {{lower: 0, upper: 1}}}}
+        success: [P(theta > 0.2) > 0.9]
+        looks: {{fraction: [0.5, 0.75], futility: mean(theta) < 0.15}}
+        design: {{solve: {{it: {{vary: c, within: [1, 6], power: 0.8, truth: {{theta: 0.9}}}}}}}}
+    """)
+    found = verdicts(model, output_of(model), "design.solve.it")
+    assert {item["verdict"] for item in found.values()} == {"agrees"}
+    assert found["design.solve.it.value"]["recomputed"] == 4
