@@ -17,8 +17,8 @@ from borrowspec.inference.resizing import check_count_of_sizes, effective_size, 
 from borrowspec.quadrature.piecewise import PanelGrid
 from borrowspec.spec.plan import Resize
 
-_PANEL, _EVEN_REACH = 6, 500
-"""In standard errors: the first panels of an effective size's curve, and how far from the prior they stay so short."""
+_PANEL, _WIDEST = 6, 1000
+"""In standard errors: the first panels of an effective size's curve, and the span over which they stay so short."""
 _TOLERANCE = 1e-8
 """Of that curve, relative to its size. One that moves by less than a hundred times as much is constant."""
 _SAMPLES = 400
@@ -70,16 +70,23 @@ class _SizeCurve:
         return np.union1d(even, self.grid.turning_points(self.values))
 
 
-def _first_panels(group: GroupEstimates) -> PanelGrid:
-    """Over the likely estimates. Far from the prior, where it is only a tail, each is twice as long as the last."""
+def _first_panels(group: GroupEstimates, resize: Resize) -> PanelGrid:
+    """Over the likely estimates. Far from every part of a fixed prior, each is twice as long as the last."""
     low, high = group.low - LIKELY * group.se, group.high + LIKELY * group.se
+    step = _PANEL * group.se
+    if group.high - group.low <= _WIDEST * group.se:
+        return PanelGrid.even(low, high, step).cut_at(group.turns)
+    if group.arm.reduced.depends_on_data:
+        fault = f"an arm's truths may span at most {_WIDEST:,} standard errors of the look"
+        advice = "narrow the truths, the design priors or the range of the worst case"
+        raise refusal(resize.at, f"with 'resize' and a prior that depends on the data, {fault}; {advice}")
     prior = group.arm.prior
-    centre = np.clip(prior.density.hints.centre[0] if prior else 0, low, high)
-    reach = _EVEN_REACH * group.se
-    even = PanelGrid.even(max(low, centre - reach), min(high, centre + reach), _PANEL * group.se)
-    far = reach * 2 ** np.arange(np.log2((high - low) / reach))
-    whole = PanelGrid(np.array([low]), np.array([high]))
-    return whole.cut_at(np.concatenate([even.edges, centre - far, centre + far, group.turns]))
+    centres = np.ravel(prior.density.hints.centres) if prior else np.zeros(1)
+    centres = step * np.round(np.clip(centres, low, high) / step)
+    reach = _WIDEST / 2 * group.se
+    distances = np.append(np.arange(0, reach, step), reach * 2 ** np.arange(np.log2((high - low) / reach)))
+    edges = np.append(centres[:, None] - distances, centres[:, None] + distances)
+    return PanelGrid(np.array([low]), np.array([high])).cut_at(step * np.round(edges / step))
 
 
 def _size_curve(space: EstimateSpace, resize: Resize, symbol: sp.Symbol) -> _SizeCurve:
@@ -92,7 +99,7 @@ def _size_curve(space: EstimateSpace, resize: Resize, symbol: sp.Symbol) -> _Siz
             known[estimate] = effective_size(space.trial, resize, symbol, group.arm.posterior(_data(group, estimate)))
         return np.array([known[estimate] for estimate in estimates.tolist()])
 
-    grid = _first_panels(group)
+    grid = _first_panels(group, resize)
     grid = grid.refined(sizes, _TOLERANCE * group.se * np.abs(sizes(grid.nodes)).max(), interpolating=True)
     return _SizeCurve(arm, grid, sizes(grid.nodes))
 
