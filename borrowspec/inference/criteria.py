@@ -7,7 +7,6 @@ from scipy.special import ndtri
 
 from borrowspec.errors import AccuracyError, Problem, SpecError
 from borrowspec.expressions.arrays import Array
-from borrowspec.expressions.symbols import X
 from borrowspec.inference.densities.density import Density, Probability, probit
 from borrowspec.inference.quantities import Quantity, Region
 from borrowspec.spec.plan import Event
@@ -117,10 +116,7 @@ class MeanCriterion:
 
     def mean(self, density: Density) -> Array:
         """For each row of the density. Raises NoMeanError if one has none."""
-        if self.quantity.formula == X:
-            mean = density.moments[0]
-        else:
-            mean = density.moments_of(self.quantity, variance=False, log_size=self.quantity.log_size)[0]
+        mean = self.quantity.mean(density)
         if not np.isfinite(mean).all():
             raise NoMeanError(self.event, int(np.argmin(np.isfinite(mean))))
         return np.broadcast_to(mean, density.size)

@@ -94,6 +94,30 @@ class Quantity:
         formula = on_scale(log_of(self.formula, signed=True), self.scale)
         return np.asarray(evaluate(formula, {**self.constants, V: z}))
 
+    def _line_in(self, formula: sp.Expr, variable: sp.Symbol) -> tuple[float, float] | None:
+        """The intercept and the slope of a formula that is a straight line in the variable; None for any other."""
+        if not formula.is_polynomial(variable) or formula.diff(variable).has(variable):
+            return None
+        at_zero = {**self.constants, variable: np.float64(0)}
+        return float(evaluate(formula, at_zero)), float(evaluate(formula.diff(variable), at_zero))
+
+    @cached_property
+    def _lines(self) -> list[tuple[float, float] | None]:
+        """As a line in the parameter, and as one in its working value."""
+        return [self._line_in(self.formula, X), self._line_in(on_scale(self.formula, self.scale), V)]
+
+    def mean(self, density: Density) -> Array:
+        """For each row of the parameter's density; NaN where there is none.
+
+        A straight line takes the density's own mean, which for a contrast needs no integral over both arms.
+        """
+        in_parameter, in_working = self._lines
+        if in_parameter:
+            return np.asarray(in_parameter[0] + in_parameter[1] * density.moments[0])
+        if in_working:
+            return np.asarray(in_working[0] + in_working[1] * density.working_mean)
+        return density.moments_of(self, variance=False, log_size=self.log_size)[0]
+
     @cached_property
     def _profile(self) -> tuple[Array, Array]:
         """Points across the parameter's range on its working scale, and the quantity's values there."""

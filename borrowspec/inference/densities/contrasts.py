@@ -194,6 +194,16 @@ class Contrast(Density):
         return Logs(np.broadcast_to(total.value, self.size), total.error)
 
     @cached_property
+    def working_mean(self) -> Array:
+        means = []
+        for arm, rows in zip((self.treatment, self.control), self.pairs, strict=True):
+            if self.comparison.common == self.comparison.working:
+                means.append(pick(arm.working_mean, rows))
+            else:
+                means.append(pick(arm.moments_of(self.comparison.forward, variance=False)[0], rows))
+        return np.broadcast_to(means[0] - means[1], self.size)
+
+    @cached_property
     def moments(self) -> tuple[Array, Array]:
         if self.scale == IDENTITY:
             treatment_moments, control_moments = self.treatment.moments, self.control.moments

@@ -95,6 +95,11 @@ class Density(ABC):
         """Mean and variance on the parameter's own scale; NaN where one does not exist or is too remote."""
         return self.moments_of(lambda z: to_natural(self.scale, z), bounded=self.scale == LOGIT)
 
+    @cached_property
+    def working_mean(self) -> Array:
+        """The mean of z; NaN where there is none."""
+        return self.moments_of(lambda z: z, variance=False)[0]
+
     @property
     def rows(self) -> Array:
         return np.arange(self.size)

@@ -5,7 +5,7 @@ import pytest
 from numeric_specs import spec_of
 from pytest import approx
 from scipy import signal, stats
-from scipy.special import expit, logit
+from scipy.special import digamma, expit, logit, poch
 
 import borrowspec
 
@@ -197,3 +197,28 @@ def test_a_likelihood_that_the_product_lacks():
     first, second = arrivals([relapses(3, 1.8)[:, 0], relapses(5, 1.8)[:, 0]], [(early > 0.97) | (early < 0.3)])
     expected = [first @ (early > 0.97), second[:200] @ (final > 0.9)]
     assert [look["success"] for look in output["points"][0]["looks"]] == approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("derived", "bound", "mean"),
+    [
+        ("log(theta)", -0.3, lambda a, b: digamma(a) - digamma(b) - np.log(13 / 9)),
+        ("100 * (theta - 1)", -20.5, lambda a, b: 100 * (a / 13 * 9 / (b - 1) - 1)),
+        ("sqrt(theta)", 0.8, lambda a, b: poch(a, 0.5) * poch(b, -0.5) * np.sqrt(9 / 13)),
+    ],
+)
+def test_the_mean_of_a_function_of_a_ratio(derived, bound, mean):
+    arms = {
+        name: {"likelihood": {"poisson": {"exposure": exposure}}, "prior": {"gamma": {"shape": 3, "rate": 1}}}
+        for name, exposure in (("treatment", 12), ("control", 8))
+    }
+    spec = spec_of(
+        "{parameter: {contrast: ratio}, design: {truth: {control: 0.5, theta: 0.7}, worst_case: false}}",
+        arms=arms,
+        derived={"effect": derived},
+        success=f"mean(effect) < {bound}",
+    )
+    counts = np.arange(60)
+    met = mean(3 + counts[:, None], 3 + counts) < bound
+    expected = stats.poisson.pmf(counts, 4.2) @ met @ stats.poisson.pmf(counts, 4)
+    assert borrowspec.load(spec).design()["points"][0]["success"] == approx(expected, abs=1e-10)
