@@ -69,7 +69,8 @@ def test_every_declared_metric_is_given_in_the_order_asked_for():
         "design": {"truth": {"theta": 0.35}, "metrics": list(reversed(SELECTABLE))},
     }
     (point,) = borrowspec.load(spec).design()["points"]
-    assert list(point) == ["truth", *reversed(SELECTABLE), "go", "consider", "stop"]
+    of_looks = ["success_ignoring_futility", "expected_size"]
+    assert list(point) == ["truth", *reversed(SELECTABLE), "go", "consider", "stop", *of_looks]
     assert all(0 < point[name] < 1 for name, metric in METRICS.items() if metric.is_probability)
 
 

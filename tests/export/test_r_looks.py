@@ -102,7 +102,7 @@ arms:
   treatment: {likelihood: {binomial: {n: 30}}, prior: {logit_normal: {mean: -1, sd: 1}}}
   control:
     likelihood: {binomial: {n: 30}}
-    prior: {components: {a: {weight: 0.7, beta: {a: 6, b: 14}}, b: {beta: {a: 1, b: 1}}}}
+    prior: {components: {a: {weight: 0.7, beta: {a: 6, b: 14}}, b: {beta: {a: 2, b: 2}}}}
 success: [P(theta > 0) > 0.9]
 looks:
   - fraction: 1/3
