@@ -144,7 +144,9 @@ class ArmModel:
             data = {**data, **self.settings}
         if not keep or self.reduced.covariates or isinstance(data, WithRiskSets):
             return self._posterior(data, size, None)
-        numbers = frozenset((symbol, np.asarray(value, float).tobytes()) for symbol, value in data.items())
+        # A float and an array of that one float have the same bytes, and the posterior hands its data back.
+        arrays = {symbol: np.asarray(value, float) for symbol, value in data.items()}
+        numbers = frozenset((symbol, array.shape, array.tobytes()) for symbol, array in arrays.items())
         key = size, numbers, data.patients if isinstance(data, WithPatients) else None
         if self.original:
             return self._posterior(data, size, self.original._kept.get(key))

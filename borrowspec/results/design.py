@@ -56,6 +56,8 @@ class DesignPoint(Result, kw_only=False):
     """With looks: one for each, and last the final analysis."""
     standard_error: Mapping[str, float | None] = key_if("standard_error", default={})
     """If they are simulated: that of each metric, by its name."""
+    final_sizes: tuple[float | None, ...] = key_if("final_sizes", default=())
+    """With `resize`: the probability of going on to a final analysis of each size, in the order of `resized`."""
 
 
 class BoundaryRow(Result, kw_only=False):

@@ -1,6 +1,7 @@
 """The largest type I error over the control's true value, on a grid of the audit's own whose peaks are then climbed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from borrowspec.audit.direct.design.outcomes import TrueValues
 from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.truths import truth_grid
-from borrowspec.audit.direct.integration.effort import Absent, Unchecked
+from borrowspec.audit.direct.integration.effort import Absent, Exhausted, Unchecked
 from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.direct.integration.tables import moments_of
@@ -29,12 +30,11 @@ _FLAT = 1e-8
 """A peak that exceeds its lower neighbour by less hides nothing that matters."""
 _PLACE_TOLERANCE = 1e-3
 """Of a peak, as a share of the gap in which it lies."""
-_HIGHER = 1e-6
-"""A type I error must exceed the reported worst case by this much to contradict it."""
-_SAFETY = 10
-"""It must also exceed it by this many times the audit's own error."""
 _CLEARLY_RISING = 1e-5
 """If the type I error changes by less over the last step of the grid, it is open whether it still rises."""
+_BESIDE = 0.01
+"""How far to look beside a range of one value, as a share of that value."""
+_SAME_RANGE = 1e-4
 _LEAST_NARROWED = 60
 """A default range may be narrowed for its cost only if it spans this many standard errors."""
 _NO_RANGE = "the audit has no default range for a historical prior that depends on the data or may lack a variance"
@@ -87,6 +87,19 @@ def range_of_controls(trial: DirectTrial, main: DirectTrial) -> tuple[float, flo
         around = _around_history(main)
     held = np.append(_controls_of_truths(trial), [] if around is None else around)
     return float(held.min()), float(held.max())
+
+
+def is_range_of(trial: DirectTrial, main: DirectTrial, reported: Sequence[float]) -> bool:
+    """Whether the spec states the range, or else the reported one is about the audit's default."""
+    assert trial.analysis.design
+    if trial.analysis.design.control_range:
+        return True
+    try:
+        return bool(np.allclose(range_of_controls(trial, main), reported, rtol=_SAME_RANGE, atol=0))
+    except Exhausted:
+        raise
+    except Unchecked:
+        return False
 
 
 class NullCurve:
@@ -176,47 +189,50 @@ class WorstCaseCheck:
         self._control = reported["truth"]["control"]
 
     def _place(self) -> RecomputedNumber:
-        """The reported control, unless the audit finds a higher type I error elsewhere or it lies outside the range."""
+        """The reported control, or the nearest one in the range."""
+        ends = self._curve.ends
+        return RecomputedNumber(float(np.clip(self._control, *ends)), float(np.ptp(ends)) or 1.0)
+
+    def _maximum(self) -> RecomputedNumber:
+        """The largest type I error among those at the reported control and at the audit's own."""
         curve = self._curve
-        unit = float(np.ptp(curve.ends)) or 1.0
-        inside = float(np.clip(self._control, *curve.ends))
-        found, reported = curve.largest(), curve.at(inside)
-        if found.value <= reported.value + _HIGHER + _SAFETY * (found.error + reported.error):
-            return RecomputedNumber(inside, unit)
-        note = f"The audit finds a higher type I error, {found.value:.7g}, at a control of {curve.highest:.6g}."
-        # The two grids agree on the height of a peak, but on its place only as far as their climbs go.
-        play = min(abs(curve.highest - inside) / 2, unit / len(curve.grid))
-        return RecomputedNumber(curve.highest, unit, play=play, note=note)
+        control = max(self._place().value, curve.highest, key=lambda value: curve.at(value).value)
+        return replace(
+            curve.at(control), note=f"The audit finds the largest type I error at a control of {control:.6g}."
+        )
 
     def _is_at_least(self) -> bool:
         """Whether the type I error still rises at an end that is no bound. If it is level there, the report decides."""
         curve = self._curve
         is_at_end = np.isclose(self._control, curve.ends, rtol=_INSIDE, atol=0)
         is_at_bound = np.isclose(self._control, curve.bounds, rtol=0, atol=_INSIDE)
-        if not is_at_end.any() or is_at_bound.any() or len(curve.grid) == 1:
+        if not is_at_end.any() or is_at_bound.any():
             return False
-        neighbour = float(curve.grid[1] if is_at_end[0] else curve.grid[-2])
-        rise = curve.at(self._control).value - curve.at(neighbour).value
+        if len(curve.grid) > 1:
+            neighbour = float(curve.grid[1] if is_at_end[0] else curve.grid[-2])
+            rise = curve.at(self._control).value - curve.at(neighbour).value
+        else:
+            # A single value is both ends, so the error may rise beyond it on either side.
+            beside = np.clip(self._control + _BESIDE * (abs(self._control) or 1) * np.array([-1, 1]), *curve.bounds)
+            rise = max(curve.at(control).value for control in beside.tolist()) - curve.at(self._control).value
         return rise > _CLEARLY_RISING or bool(self._reported["at_least"])
 
     def _range(self) -> list[RecomputedNumber]:
         trial = self._sequence.trial
-        assert trial.analysis.design
         low, high = range_of_controls(trial, self._main)
-        span = self._sequence.scales.group
-        is_default = not (trial.analysis.design.control_range or all(span.bounded))
-        reported_low, reported_high = self._reported["range"]["control"]
-        if is_default and not np.allclose([low, high], [reported_low, reported_high], rtol=1e-4, atol=0):
+        reported_low, reported_high = reported = self._reported["range"]["control"]
+        if not (all(self._sequence.scales.group.bounded) or is_range_of(trial, self._main, reported)):
             holds_truths = all(reported_low <= control <= reported_high for control in _controls_of_truths(trial))
             if holds_truths and self._curve.distances(self._curve.grid).sum() > _LEAST_NARROWED:
                 raise Unchecked("the default range was narrowed for its cost, as a diagnostic says")
         return [RecomputedNumber(end, max(high - low, abs(end), _INSIDE)) for end in (low, high)]
 
     def recomputed(self) -> RecomputedPart:
-        """In the shape of the reported worst case."""
+        """In the shape of the reported worst case. `maximum` is compared with its `type_1_error` too."""
         name = self._sequence.trial.analysis.parameter.name
         return {
             "type_1_error": partial(self._curve.at, self._control),
+            "maximum": self._maximum,
             "truth": {name: self._curve.null, "control": self._place},
             "range": {"control": self._range},
             "at_least": self._is_at_least,

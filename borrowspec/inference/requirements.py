@@ -18,8 +18,8 @@ from borrowspec.graph.nodes import Member, Node
 from borrowspec.inference.arm_prior import with_definitions
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.probes import PossibleData, Probes, probes_for
 from borrowspec.inference.trial import constant_values
-from borrowspec.loading.probes import PossibleData, Probes, probes_for
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.spec.plan import Analysis, Arm, Requirement
 from borrowspec.spec.requirements import violation
@@ -217,11 +217,17 @@ def _arm_failures(analysis: Analysis, checks: _ArmChecks, has_new_data: bool) ->
             yield from checks.improper(distribution, scale, at)
 
 
-def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Sequence[Values] = ()) -> Iterator[Problem]:
+def failures(
+    analysis: Analysis,
+    models: Sequence[ArmModel] | None,
+    extra: Sequence[Values] = (),
+    resized: Sequence[Sequence[Values]] = (),
+) -> Iterator[Problem]:
     """The requirements that fail, and the densities that cannot be normalised.
 
     Without the arms' `models`, it passes over the densities, and whatever rests on another prior's moments.
     With them, it passes over what it has tried without them. `extra` are more data to try, for each arm.
+    `resized` are more final analyses whose outcomes to try, each with every arm's sizes.
     """
     constants = constant_values(analysis)
     fixed = [] if models else _fixed_failures(analysis, constants)
@@ -233,9 +239,10 @@ def failures(analysis: Analysis, models: Sequence[ArmModel] | None, extra: Seque
             continue
         observed = [*_scenario_data(analysis, i, constants), *extra[i : i + 1]]
         look_sizes = [_numbers(look.sizes[i], constants) for look in analysis.looks]
+        look_sizes += [sizes[i] for sizes in resized]
         model = models[i] if models else None
         data = PossibleData(observed, look_sizes)
-        yield from _arm_failures(analysis, _ArmChecks(arm, constants, data, model), bool(extra))
+        yield from _arm_failures(analysis, _ArmChecks(arm, constants, data, model), bool(extra or resized))
         of_hazards = {reduced.arm: hazard for reduced, hazard in model.hazards.items()} if model else {}
         for hazard in arm.hazards:
             yield from _arm_failures(analysis, _ArmChecks(hazard, constants, data, of_hazards.get(hazard)), False)
