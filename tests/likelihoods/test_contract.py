@@ -30,7 +30,7 @@ from borrowspec.spec.schema.likelihoods import CountedKeys
 from borrowspec.spec.schema.studies import StudyKeys
 
 DECLARED = [*LIKELIHOODS.values(), OVERDISPERSED]
-REGRESSIONS = [declared for declared in DECLARED if isinstance(declared, Regression)]
+REGRESSIONS = [declared for declared in DECLARED if isinstance(declared, Regression) and declared.statistics]
 SINGLE = [declared for declared in DECLARED if not isinstance(declared, Regression) and not declared.is_survival]
 """Those whose density is the distribution of their outcome."""
 SIZE = 7
