@@ -5,8 +5,8 @@ from scipy.special import logsumexp
 
 import borrowspec
 
-EFFECTS = np.linspace(-9, 9, 1441)
-LOG_HAZARDS = np.linspace(-30, 5, 3501)
+EFFECTS = np.linspace(-8, 8, 321)
+LOG_HAZARDS = np.linspace(-30, 5, 701)
 GAMMA = {"gamma": {"shape": 2, "rate": 20}}
 NORMAL = {"normal": {"mean": 0, "sd": 1}}
 

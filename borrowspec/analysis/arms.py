@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
-from borrowspec.analysis.baseline import interval_result
 from borrowspec.analysis.conflict import KnownTails, component_tails, mixed_tails, predictive_tails
 from borrowspec.analysis.nuisance import chance_of_at_least, posterior_tails, prior_tails
 from borrowspec.analysis.samples import data_by_name
 from borrowspec.analysis.summaries import summarise
+from borrowspec.analysis.survival.baseline import interval_result
 from borrowspec.expressions.compiler import evaluate, evaluate_in_logs
 from borrowspec.graph import mixture as formulas
 from borrowspec.inference.arm_posterior import ArmPosterior

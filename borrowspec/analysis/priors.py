@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from borrowspec.analysis.baseline import ends_of, hazard_label
 from borrowspec.analysis.history import meta_analysis_result
 from borrowspec.analysis.nuisance import nuisance_priors
 from borrowspec.analysis.questions import derived_summaries, named_probabilities, ratio_summary
 from borrowspec.analysis.summaries import summarise_if_possible
+from borrowspec.analysis.survival.baseline import ends_of, hazard_label
 from borrowspec.analysis.verdicts import criteria_results, unjudged
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel

@@ -56,7 +56,7 @@ def _names_in(analyses: Sequence[Analysis]) -> list[str]:
     for analysis in analyses:
         names += [symbol.name for symbol in analysis.constants]
     for analysis in analyses:
-        for arm in analysis.arms:
+        for arm in (*analysis.arms, *analysis.arms[0].hazards):
             names += [symbol.name for symbol in (*arm.hyperparameters, *arm.moments)]
     return names
 

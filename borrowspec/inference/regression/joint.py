@@ -28,7 +28,7 @@ class JointDensity(ABC):
     """
 
     def __init__(self, columns: Array, priors: Sequence[Density]) -> None:
-        free = np.array([isinstance(prior, Continuous) for prior in priors])
+        free = np.array([isinstance(prior, Continuous) for prior in priors], bool)
         fixed = np.array([prior.atoms[0][0, 0] for prior in priors if not isinstance(prior, Continuous)])
         self.priors = [prior for prior in priors if isinstance(prior, Continuous)]
         self.columns = columns[:, free]

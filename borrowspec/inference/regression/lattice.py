@@ -72,6 +72,11 @@ class Lattice:
             self._placements[tick] = Placement(max(starts, key=lambda start: start.bound).converged())
         return self._placements[tick]
 
+    def fit_near(self, effect: float) -> NormalFit:
+        """The normal fit at any effect, from that at the nearest of the coarsest knots."""
+        tick = COARSEST * round(float(self.ticks(np.array(effect))) / COARSEST)
+        return replace(self._placement(tick).fit, effect=effect).converged()
+
     def compute(self, points: dict[int, int], thorough: bool) -> None:
         """Brings each knot to that many points. The nodes are made once for all of them."""
         most = max(points.values())

@@ -25,6 +25,7 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.mixtures import MixtureDensity, components
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.priors import Evaluator
+from borrowspec.inference.regression.fit import NormalFit
 from borrowspec.inference.regression.joint import ROW, JointOf
 from borrowspec.inference.regression.lattice import COARSEST, FEWEST, KnotCurve, Lattice
 from borrowspec.inference.regression.rule import COPIES, COVERAGE
@@ -227,6 +228,10 @@ class AdjustedLikelihood(LogLikelihood):
     @property
     def why_one_sided(self) -> str | None:
         return self._unadjusted.why_one_sided
+
+    def fit_at(self, effect: float) -> NormalFit:
+        """The coefficients' rough posterior at this effect, under the parts of their priors with the most weight."""
+        return self._main.fit_near(effect)
 
     def _total(self, rows: Array, z: Array) -> Logs:
         return Logs(log_total(np.concatenate([curve(z, slice(1)) for curve in self._curves], -1) + self._log_weights))

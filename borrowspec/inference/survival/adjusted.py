@@ -36,7 +36,7 @@ class SurvivalJoint(JointDensity):
         # Sorted, so that the order of the rows changes no digit, and the events at a time come before its censorings.
         self.times, censored, self._treated, *columns = table[:, np.lexsort(table[::-1])]
         self.events = 1 - censored
-        super().__init__(np.transpose(columns), priors)
+        super().__init__(np.reshape(columns, (-1, len(self.times))).T, priors)
 
     @abstractmethod
     def _sums(self, ratios: Array) -> Array:
@@ -53,6 +53,17 @@ class SurvivalJoint(JointDensity):
     @abstractmethod
     def _terms(self, log_sums: Array) -> Array:
         """What each sum adds to the log likelihood."""
+
+    @abstractmethod
+    def _log_survival(self, times: Array, log_sums: Array, log_ratios: Array) -> Array:
+        """For (patients, times): the log chance of no event, for patients with these log hazard ratios."""
+
+    def survival(self, times: Array, effect: float, coefficients: Array) -> list[Array]:
+        """At these coefficients: the chance of no event up to each time, averaged over each arm's patients."""
+        log_ratios = self._log_ratios(effect, coefficients[:, None])
+        distinct, place = np.unique(log_ratios[0], return_inverse=True)
+        each = np.exp(self._log_survival(times, self._log_sums(log_ratios)[0], distinct))
+        return [each[place[self._treated == arm]].mean(0) for arm in (1, 0)]
 
     def _log_sums(self, log_ratios: Array) -> Array:
         """From (nodes, patients) to (nodes, sums)."""
@@ -139,12 +150,19 @@ class CoxJoint(SurvivalJoint):
     def _terms(self, log_sums: Array) -> Array:
         return -log_sums
 
+    def _log_survival(self, times: Array, log_sums: Array, log_ratios: Array) -> Array:
+        """By Breslow's estimate of the cumulative baseline, over the same risk sets."""
+        cumulative = np.append(-np.inf, np.logaddexp.accumulate(-log_sums))
+        events_so_far = np.searchsorted(self.times[self.events > 0], times, "right")
+        return np.asarray(-np.exp(log_ratios[:, None] + cumulative[events_so_far]))
+
 
 class PiecewiseJoint(SurvivalJoint):
     """There is a sum for each interval: its exposure. `hazards` are the priors of the intervals' hazards."""
 
     def __init__(self, patients: Patients, priors: Sequence[Density], cuts: Array, hazards: Sequence[ArmPrior]) -> None:
         super().__init__(patients, priors)
+        self.cuts = cuts
         events, exposure = interval_totals(self.times, self.events, cuts)
         self.reached = np.flatnonzero(exposure).tolist()
         """The intervals in which any patient is at risk."""
@@ -173,3 +191,10 @@ class PiecewiseJoint(SurvivalJoint):
         for k, hazard in enumerate(self.hazards):
             terms[:, k] = hazard.log(ROW, log_sums[:, k]).value
         return terms
+
+    def _log_survival(self, times: Array, log_sums: Array, log_ratios: Array) -> Array:
+        """Averaged over the hazards: one more patient, who has no event, adds to each interval's exposure."""
+        log_times = np.log(time_in_intervals(times, self.cuts)[:, self.reached])
+        longer = np.logaddexp(log_sums, log_ratios[:, None, None] + log_times)
+        terms = self._terms(longer.reshape(-1, len(log_sums))) - self._terms(log_sums[None])
+        return np.asarray(terms.sum(1).reshape(longer.shape[:2]))

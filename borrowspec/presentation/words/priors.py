@@ -171,23 +171,22 @@ def hyperparameter_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
             yield phrase("The value of {} is the one from {} to {} that best predicts the data.", name, lower, upper)
 
 
-def _baseline_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
-    """The priors of the hazards of any baseline, and of their hyperparameters."""
+def baseline_words(arm: Arm, trial: Trial, in_full: bool = True) -> Iterator[Phrase]:
+    """The priors of the hazards of any baseline, and of their hyperparameters. A list may be told in brief."""
     baseline = arm.sampling.baseline
     if baseline is None or baseline.is_partial:
         return
     subject = "the baseline hazard" if arm.sampling.covariates else "the control’s hazard"
-    priors = [whole_prior_words(hazard.prior, trial, LOG) for hazard in arm.hazards]
-    if not baseline.cuts:
-        yield phrase("The prior of {} is {}.", subject, priors[0])
-    elif len(set(priors)) == 1:
-        yield phrase("In each interval, independently, the prior of {} is {}.", subject, priors[0])
-    elif len(priors) > _MOST_LISTED:
-        yield phrase("In each of the {} intervals, {} has a prior of its own.", str(len(priors)), subject)
+    count = len(arm.hazards)
+    if count > _MOST_LISTED and not in_full:
+        yield phrase("In each of the {} intervals, {} has a prior of its own.", str(count), subject)
         return
-    else:
-        for number, words in enumerate(priors, 1):
-            yield phrase("In interval {}, the prior of {} is {}.", str(number), subject, words)
+    for number, hazard in enumerate(arm.hazards, 1):
+        opening = f"In interval {number}, the" if count > 1 else "In each interval, independently, the"
+        words = prior_words(hazard.prior, trial, LOG)
+        yield phrase("{} prior of {} is {}.", opening if baseline.cuts else "The", subject, words)
+        if in_full or count == 1:
+            yield from (phrase("Its component {}.", part) for part in component_words(hazard.prior, trial, LOG))
     for hazard in arm.hazards:
         yield from hyperparameter_words(hazard, trial)
 
@@ -210,7 +209,7 @@ def arm_words(arm: Arm, trial: Trial) -> list[Phrase]:
         phrase("{} prior is {}.", "Its" if arm.name else "The", prior_words(arm.prior, trial)),
         *(phrase("The component {}.", words) for words in component_words(arm.prior, trial)),
         *hyperparameter_words(arm, trial),
-        *_baseline_words(arm, trial),
+        *baseline_words(arm, trial, in_full=False),
         *_nuisance_words(arm, trial),
     ]
 

@@ -102,4 +102,3 @@ def test_it_agrees_with_r_on_public_data_with_ties(name, tmp_path):
     joint = trial.arms[0].baseline.joint(trial.analysis.scenarios["trial"].patients, [trial.prior])
     adjusted = [joint.log_likelihood(effect, np.array([[0.02]]))[0] for effect in TRIED]
     assert adjusted == pytest.approx(logs[4:], abs=1e-9)
-    print("AGREE", name, estimate, abs(peak.x-estimate), np.abs(log_likelihood(model, TRIED)-logs[:4]).max(), np.abs(np.subtract(adjusted,logs[4:])).max())

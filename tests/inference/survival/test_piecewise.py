@@ -36,6 +36,7 @@ def robust(x):
     return np.logaddexp(np.log(0.8) + HISTORY.logpdf(x), np.log(0.2) + VAGUE.logpdf(x))
 
 
+INITIAL = {"initial_shape": 1, "initial_rate": 2}
 PRIORS = {
     "robust": (ROBUST, robust),
     "log-normal": ({"log_normal": {"mean": -2.5, "sd": 0.6}}, stats.lognorm(0.6, scale=np.exp(-2.5)).logpdf),
@@ -44,8 +45,8 @@ PRIORS = {
         stats.lognorm(0.5, scale=np.exp(-2.5)).logpdf,
     ),
     "structure": (
-        {"structure": {"use": "power_prior", "with": {"events": 40, "exposure": 500, "power": 0.5}}},
-        stats.gamma(20, scale=1 / 250).logpdf,
+        {"structure": {"use": "power_prior", "with": {"events": 40, "exposure": 500, "power": 0.5, **INITIAL}}},
+        stats.gamma(21, scale=1 / 252).logpdf,
     ),
 }
 DATA_SETS = {
@@ -137,7 +138,7 @@ def test_a_sensitivity_analysis_moves_the_cuts_and_the_baseline():
         keys = spec(baseline, rows(patients(1)), cuts=["cut"], constants={"cut": cut, "rate": rate}, **more)
         return borrowspec.load(keys).analyze()
 
-    varied = model(6, 200, sensitivity={"cut": [3, 6], "rate": [200, 600]})
+    varied = model(6, 200, sensitivity={"cut": [3, 6], "rate": [100, 600]})
     for name, index, values in (("cut", 0, (3, 200)), ("rate", 1, (6, 600))):
         expected = model(*values)["results"]["trial"]["posterior"]["mean"]
         assert varied["sensitivity"][name][index]["results"]["trial"]["posterior"]["mean"] == pytest.approx(expected)
@@ -166,6 +167,8 @@ def test_the_graph_defines_the_likelihood_that_is_evaluated():
     z = np.exp(LOG_HAZARDS)
     logs = []
     for integral in defined.args:
-        integrand = sp.lambdify(integral.variables, integral.function.replace(lambda f: f.is_Function and f.is_number, sp.N))
+        integrand = sp.lambdify(
+            integral.variables, integral.function.replace(lambda f: f.is_Function and f.is_number, sp.N)
+        )
         logs.append(np.log(integrand(z) @ z * (LOG_HAZARDS[1] - LOG_HAZARDS[0])))
     assert posterior.log_likelihood.log(np.zeros(1, int), np.array([-0.5])).value == pytest.approx(sum(logs), abs=1e-8)

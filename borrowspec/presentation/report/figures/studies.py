@@ -66,8 +66,8 @@ def _forest_label(trial: Trial, arm: int) -> str:
 
 
 @quiet
-def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult) -> Figure:
-    """Each study alone and after shrinkage, and under them the prediction for a new study."""
+def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: str = "") -> Figure:
+    """Each study alone and after shrinkage, then a new one. `quantity` labels the axis, if it is not the arm's."""
     studies = result.studies
     count = len(studies)
     (predictive,) = _intervals([result.prediction])
@@ -98,7 +98,7 @@ def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult) -> Figure:
     for row, name in [*enumerate(names), (last_row, _NEW_STUDY)]:
         axes.text(-0.015, row, name, fontsize=min(8.5, 60 * height / count) if names else 8.5, **text)
     axes.set(xlim=limits, ylim=(last_row + 0.8 + count / 100, -0.8), yticks=[])
-    canvas.label(0, _forest_label(trial, arm))
+    canvas.label(0, quantity or _forest_label(trial, arm))
     return canvas.finish(marks)
 
 

@@ -68,6 +68,8 @@ def _inner_integrals(arm: ReducedArm, distribution: Node) -> Iterator[str]:
         yield "the parameter"
     if arm.intercept:
         yield "the intercept"
+    if not all(hazard.route(part) == "conjugate" for hazard in arm.hazards for part in hazard.components):
+        yield "each baseline hazard"
     if arm.arm.sampling.covariates:
         yield "the coefficients"
     yield from _latents(distribution)

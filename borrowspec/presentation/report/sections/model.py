@@ -16,13 +16,15 @@ from borrowspec.presentation.numbers import given
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.priors import drawn_components, prior_figure
 from borrowspec.presentation.report.markup import Markup, code, listing, markup, math
-from borrowspec.presentation.report.prose import messages
+from borrowspec.presentation.report.prose import messages, typeset
 from borrowspec.presentation.report.sections.looks import planned_looks, schedule_table
 from borrowspec.presentation.report.sections.origins import origins_of, studies_of, study_table, value_of
 from borrowspec.presentation.report.sections.summaries import NO_NUMBER, lacks_moments, quantities, quantity_table
+from borrowspec.presentation.report.sections.survival import baseline_prior, expected_events
 from borrowspec.presentation.report.sections.typeset import criteria_of, outline_in, step_of
 from borrowspec.presentation.tables.summaries import summary_cells
 from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.words.priors import baseline_words
 from borrowspec.results.priors import PriorSummary
 from borrowspec.spec.plan import Analysis, Arm, DeclaredMean, LookRule
 
@@ -34,7 +36,7 @@ def _definitions(context: Context) -> Iterator[tuple[str, str, str]]:
         where = "" if trial is context.trial else " of an alternative"
         for symbol, value in trial.analysis.constants.items():
             yield symbol.name, f"constant{where}", value_of(value, trial, context)
-        for arm in trial.analysis.arms:
+        for arm in (*trial.analysis.arms, *trial.analysis.arms[0].hazards):
             for symbol, hyperparameter in arm.hyperparameters.items():
                 source = "has a prior" if hyperparameter.prior else "estimated from the data"
                 yield symbol.name, f"hyperparameter{where}", source
@@ -140,12 +142,16 @@ def _alternative(name: str, outline: StepOutline, context: Context) -> Variables
     ]
     sizes = _sizes(trial, context)
     looks = context.results.alternatives[name].inputs.looks
+    baseline = list(baseline_words(trial.analysis.arms[0], trial))
     main_studies = list(_study_tables(main, context))
     return {
         "name": name,
         "description": None if trial.analysis.description == main.analysis.description else trial.analysis.description,
         "constants": constants,
         "sizes": [] if sizes == _sizes(main, context) else sizes,
+        "baseline": []
+        if baseline == list(baseline_words(main.analysis.arms[0], main))
+        else list(map(typeset, baseline)),
         "looks": None if looks == context.results.main.inputs.looks else schedule_table(looks, trial, context.numbers),
         "steps": [step_of(step) for step in outline.statement_of(name)],
         "further": [step_of(step) for step in outline.completion_of(name)],
@@ -179,6 +185,8 @@ def build(context: Context) -> Variables:
         "likelihood": step_of(derivation["likelihood"]),
         "sizes": _sizes(context.trial, context),
         "arms": [_arm(position, arm, context) for position, arm in enumerate(context.trial.reduced)],
+        "baseline": baseline_prior(context),
+        "expected_events": expected_events(context),
         "induced": _induced(context),
         "prior_figure": partial(prior_figure, context.trial),
         "mixed": any(map(drawn_components, context.trial.reduced)),

@@ -60,7 +60,7 @@ def _parts(arm: str, path: tuple[str, ...], priors: tuple[Prior, ...]) -> Iterat
 
 def _unexplained_hyperpriors(analysis: Analysis) -> Iterator[Markup]:
     """The hyperparameters whose prior has no rationale, but for those that a structure declares."""
-    for arm in analysis.arms:
+    for arm in (*analysis.arms, *analysis.arms[0].hazards):
         for symbol, hyperparameter in arm.hyperparameters.items():
             if hyperparameter.prior and not hyperparameter.prior.rationale and not hyperparameter.at.used_at:
                 yield symbol_of(symbol.name)
@@ -70,6 +70,8 @@ def build(context: Context) -> Variables | None:
     parts: list[_UndividedPart] = []
     for arm in context.plan.main.arms:
         parts += _parts(arm.name, (), (arm.prior,))
+        for hazard in arm.hazards:
+            parts += _parts(arm.name, ("baseline",), (hazard.prior,))
     asked = ["estimand"]
     if any(part.may_borrow for part in parts):
         asked += ["why_borrow", "comparability", "excluded_sources"]

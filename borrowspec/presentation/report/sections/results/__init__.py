@@ -20,6 +20,7 @@ from borrowspec.presentation.report.sections.looks import (
 from borrowspec.presentation.report.sections.results.arms import users_of
 from borrowspec.presentation.report.sections.results.scenarios import worked_scenario
 from borrowspec.presentation.report.sections.summaries import criterion_title
+from borrowspec.presentation.report.sections.survival import survival_curves
 from borrowspec.presentation.report.sections.typeset import chance_title, criteria_of
 from borrowspec.presentation.tables.summaries import (
     criterion_cells,
@@ -137,6 +138,7 @@ def build(context: Context) -> Variables | None:
         "data_dependent": any(arm.depends_on_data for arm in trial.reduced),
         "update_figure": partial(update_figure, trial, posteriors),
         "hyperparameter_figure": partial(hyperparameter_figure, trial, posteriors),
+        "survival": survival_curves(shown, context),
         "conditional": any(map(_has_conditional_hyperparameter, trial.reduced)),
         "symbol": math(notation.latex(notation.parameter)),
         "rule": criteria_of(trial.analysis.success, context),

@@ -6,6 +6,7 @@ from math import isclose
 import sympy as sp
 
 from borrowspec.graph.model import ARM_PARAMETERS
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import worded_json
@@ -16,6 +17,7 @@ from borrowspec.presentation.report.sections.decisions import judged
 from borrowspec.presentation.report.sections.looks import planned_for
 from borrowspec.presentation.report.sections.results.arms import arm_update, stated, users_of
 from borrowspec.presentation.report.sections.summaries import SAID_ELSEWHERE, NamedSummary, quantities, quantity_table
+from borrowspec.presentation.report.sections.survival import baseline_update
 from borrowspec.presentation.report.sections.typeset import chance_of
 from borrowspec.presentation.report.sections.worked import Worked
 from borrowspec.presentation.tables.looks import amounts_at
@@ -36,12 +38,12 @@ def _worked(posterior: ArmPosterior, result: ArmResult, context: Context) -> Wor
     )
 
 
-def _hyperparameter_name(worked: Worked, symbol: sp.Symbol) -> Markup:
+def _hyperparameter_name(worked: Worked, owner: ReducedArm, symbol: sp.Symbol) -> Markup:
     """Its symbol, then any arm, then any components that its posterior is conditional on."""
     parts: list[str] = [math(worked.notation.latex(symbol))]
     if worked.arm.arm.name:
         parts.append(worked.arm.arm.name)
-    users = users_of(worked.arm, symbol)
+    users = users_of(owner, symbol)
     if len(users) > _MOST_USERS_NAMED or "" in users:
         parts.append("where used")
     elif users:
@@ -57,9 +59,10 @@ def _posteriors(result: ScenarioResult, arms: list[Worked], context: Context) ->
         arm = result.arms[name]
         if name:
             yield markup("{}, {}", math(notation.latex(ARM_PARAMETERS[name])), name), arm.posterior
-        for symbol in worked.arm.hyperpriors:
-            if symbol.name in arm.hyperparameters:
-                yield _hyperparameter_name(worked, symbol), arm.hyperparameters[symbol.name]
+        for owner in (worked.arm, *worked.arm.hazards):
+            for symbol in owner.hyperpriors:
+                if symbol.name in arm.hyperparameters:
+                    yield _hyperparameter_name(worked, owner, symbol), arm.hyperparameters[symbol.name]
 
 
 def _departures(arms: list[Worked], scenario: Scenario, context: Context) -> Iterator[Markup]:
@@ -111,6 +114,7 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
         "arms": [
             arm_update(worked, n_is_implied, context, full) for worked, n_is_implied in zip(arms, implied, strict=True)
         ],
+        "baseline": baseline_update(result, context),
         "posteriors": quantity_table(_posteriors(result, arms, context), context),
         "probabilities": list(_probabilities(result, context)),
         "criteria": list(judged("success", result, arms, context)),
