@@ -11,13 +11,16 @@ from borrowspec.analysis.nuisance import chance_of_at_least, posterior_tails, pr
 from borrowspec.analysis.samples import data_by_name
 from borrowspec.analysis.summaries import summarise
 from borrowspec.analysis.survival.baseline import interval_result
+from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate, evaluate_in_logs
+from borrowspec.expressions.symbols import is_datum
 from borrowspec.graph import mixture as formulas
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.nuisance.posteriors import MixedArmPosterior
 from borrowspec.inference.sizes.methods import effective_sizes, has_light_tails, has_unit_of_size
+from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.baseline import IntervalResult
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import (
@@ -120,8 +123,15 @@ def _posterior_sizes(arm: ArmModel, posterior: ArmPosterior, label: Distribution
     return effective_sizes(posterior.density, arm, label, notes, has_light_tails(posterior))
 
 
+def _has_only_rows(posterior: ArmPosterior) -> bool:
+    """Whether the data are taken row by row, so that they have no one outcome with predictive tails."""
+    return ROWS in posterior.data or posterior.reduced.arm.sampling.needs_rows
+
+
 def _posterior_predictive(posterior: ArmPosterior, notes: Notes) -> PredictiveTails | None:
     """Where the data would lie in a repeat of the trial. An exact regression has no single outcome to place."""
+    if _has_only_rows(posterior):
+        return None
     if isinstance(posterior, MixedArmPosterior):
         return posterior_tails(posterior, notes)
     if isinstance(posterior.log_likelihood, Sample):
@@ -131,6 +141,9 @@ def _posterior_predictive(posterior: ArmPosterior, notes: Notes) -> PredictiveTa
 
 
 def _prior_tails(posterior: ArmPosterior, notes: Notes, known: KnownTails) -> TailsUnder:
+    if _has_only_rows(posterior):
+        notes.add("no_conflict", kind="rows")
+        return partial(mixed_tails, posterior, [])
     if isinstance(posterior, MixedArmPosterior):
         return partial(prior_tails, posterior, notes=notes)
     return partial(mixed_tails, posterior, component_tails(posterior, notes, known))
@@ -140,6 +153,14 @@ def _log_predictive(posterior: ArmPosterior) -> float | None:
     """Of the arm's data alone. There is none if it shares a nuisance parameter with the other arm."""
     is_shared = isinstance(posterior, MixedArmPosterior) and len(posterior.joint.arms) > 1
     return number(posterior.log_predictive()) if posterior.has_predictive and not is_shared else None
+
+
+def _data_shown(arm: ArmModel, data: Values) -> Values:
+    """Without the settings that the density of these data does not use."""
+    likelihood = arm.sampling.likelihood
+    density = likelihood.rows.density if likelihood.rows and ROWS in data else likelihood.density
+    unused = {symbol for symbol in arm.settings if not (is_datum(symbol) and density.has(symbol))}
+    return {symbol: value for symbol, value in data.items() if symbol not in unused}
 
 
 def arm_result(
@@ -155,9 +176,8 @@ def arm_result(
     intervals, of_baseline = _baseline(arm, posterior, level, notes, full)
     hyperparameters = _hyperparameters(posterior, level, notes) | of_baseline
     sizes = _posterior_sizes(arm, posterior, label, notes) if full else None
-    unused = arm.settings.keys() - set(arm.sampling.likelihood.data_symbols)
     return ArmResult(
-        data=data_by_name({symbol: value for symbol, value in posterior.data.items() if symbol not in unused}),
+        data=data_by_name(_data_shown(arm, posterior.data)),
         posterior=PosteriorSummary(**vars(summary), ess=sizes),
         log_predictive=_log_predictive(posterior),
         conflict=tails(posterior.everything),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import sympy as sp
 
 from borrowspec.analysis.hyperpriors import hyperprior
 from borrowspec.analysis.link_weights import link_hyperparameters, link_results
@@ -29,6 +30,7 @@ from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.looks import look_of
 from borrowspec.inference.nuisance.posteriors import MixedArmPosterior, at_medians
 from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.borrowing import (
     ArmBorrowing,
     ArmInfluence,
@@ -75,7 +77,8 @@ def _dimension(arm: ReducedArm) -> int:
 def _same_likelihood(first: ArmModel, second: ArmModel) -> bool:
     """Whatever their planned sizes."""
     same_covariates = list(first.sampling.covariates) == list(second.sampling.covariates)
-    return first.sampling.declared is second.sampling.declared and same_covariates
+    same_rows = first.sampling.group_likelihood.rows == second.sampling.group_likelihood.rows
+    return first.sampling.key == second.sampling.key and first.scale == second.scale and same_rows and same_covariates
 
 
 def _prior_definition(reduced: ReducedArm, constants: Values) -> tuple[object, ...]:
@@ -146,7 +149,7 @@ def _extremes(outcomes: Array, shares: Array, measure: Sequence[float | None]) -
 def _log_chances(sweep: OutcomeSweep, posterior: ArmPosterior) -> Array:
     """The prior predictive of each outcome. That of survival times lacks a factor of their count's, which is put in."""
     likelihood = sweep.likelihood
-    factor = likelihood.in_repeat.density / likelihood.density
+    factor = likelihood.in_repeat.density / likelihood.density if likelihood.is_survival else sp.S.One
     return np.asarray(posterior.log_predictive() + evaluate(log_of(factor), posterior.data))
 
 
@@ -227,7 +230,8 @@ class Influence:
         if not any(component.links for component in arm.reduced.components):
             return ArmBorrowing(**vars(measures), links=())
         given = at_medians(posterior)
-        links = link_results(arm, given.prior.values, medians, standard_error(arm.sampling, given.data))
+        error = given.log_likelihood.focus.width[0] if ROWS in given.data else standard_error(arm.sampling, given.data)
+        links = link_results(arm, given.prior.values, medians, error)
         if isinstance(posterior, MixedArmPosterior):
             held = {symbol.name: float(median) for symbol, median in posterior.medians.items()}
             links = tuple(replace(link, at={**link.at, **held}, exact=False) for link in links)

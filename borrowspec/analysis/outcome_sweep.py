@@ -98,6 +98,8 @@ class OutcomeSweep:
     @property
     def is_empty(self) -> bool:
         """Whether the planned size leaves no outcomes to go through."""
+        if self.arm.sampling.needs_rows:
+            return True
         for group in self.arm.sampling.groups:
             lowest, highest = self._count_range(group)
             if highest < lowest or self.sizes[group.size] == group.likelihood.empty_size:

@@ -5,12 +5,13 @@ import numpy as np
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import datum_name
+from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.serialise import number
 from borrowspec.spec.plan import Sampling
 
 
 def data_by_name(data: Values) -> dict[str, float | None]:
-    return {datum_name(symbol): number(value) for symbol, value in data.items()}
+    return {datum_name(symbol): number(value) for symbol, value in data.items() if symbol != ROWS}
 
 
 def total_amount(sampling: Sampling, data: Values) -> float:

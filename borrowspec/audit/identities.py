@@ -222,7 +222,9 @@ def _of_components(arms: Sequence[ReducedArm]) -> Iterator[Identity]:
 
 def _of_sampling(arms: Sequence[ReducedArm]) -> Iterator[Identity]:
     """Of the likelihoods and the regressions that the arms use, those of historical studies included."""
-    likelihoods = [group.likelihood.in_repeat for arm in arms for group in arm.graph.groups]
+    likelihoods = [
+        group.likelihood.in_repeat for arm in arms for group in arm.graph.groups if group.likelihood.has_totals
+    ]
     likelihoods += [node.analysis.likelihood for node in _distributions(arms) if isinstance(node, MetaAnalytic)]
     for likelihood in dict.fromkeys(likelihoods):
         name = f"The {likelihood.key} likelihood is a distribution with the printed mean and variance"

@@ -16,6 +16,7 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.looks import Look, final_look
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
+from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.diagnostics import Notes
 from borrowspec.spec.plan import Scenario
 
@@ -65,12 +66,29 @@ def final_analysis(trial: Trial, scenario: Scenario) -> Look:
     return replace(final_look(trial), sizes=tuple(sizes))
 
 
+def _totals_suffice(arm: ArmModel, data: Values) -> bool:
+    """Whether the data's totals give the same posterior. Those of a table do if every row is as planned."""
+    rows = arm.sampling.group_likelihood.rows
+    if arm.sampling.needs_rows:
+        return False
+    return rows is None or ROWS not in data or rows.are_as_planned(data)
+
+
+def _by_totals(arm: ArmModel, posterior: ArmPosterior) -> ArmPosterior:
+    """The same posterior, with the predictive of the totals in place of that of the rows."""
+    if ROWS not in posterior.data:
+        return posterior
+    return arm.posterior({symbol: value for symbol, value in posterior.data.items() if symbol != ROWS})
+
+
 def _obstacle(trial: Trial, final: Look, seen: Sequence[Values]) -> dict[str, str] | None:
     """Why there can be no prediction, as the fields of a diagnostic; None if there can."""
     if not final.success:
         return {"kind": "no_criteria"}
     if trial.arms[0].sampling.group_likelihood.is_survival:
         return {"kind": "survival"}
+    if not all(map(_totals_suffice, trial.arms, seen)):
+        return {"kind": "rows"}
     if any(_is_larger(group, seen[arm], final.sizes[arm]) for arm, group in trial_groups(trial)):
         return {"kind": "beyond_plan"}
     sampling = trial.arms[0].sampling
@@ -89,6 +107,7 @@ def predictive_success(trial: Trial, final: Look, interim: Sequence[ArmPosterior
     if obstacle:
         notes.add("no_predictive_success", **obstacle)
         return None
+    interim = list(map(_by_totals, trial.arms, interim))
     ranges = [likely_truths(group, interim[arm]) for arm, group in trial_groups(trial)]
     try:
         space = space_at(trial, final, ranges, seen)

@@ -22,7 +22,7 @@ def exported(
             raise refusal(Location("--arm"), "the R script holds both arms; leave this out")
         for trial in (main, *alternatives.values()):
             sampling = trial.arms[0].sampling
-            if sampling.settings:
+            if sampling.settings or sampling.needs_rows:
                 raise refusal(sampling.at, f"the R script does not support the {sampling.key} likelihood")
         return r_script(plan, main, alternatives)
     from borrowspec.export.rbest import rbest_json

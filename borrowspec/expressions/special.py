@@ -87,7 +87,7 @@ class LogAdd(Special):
         return sp.log(sp.exp(self.args[0]) + sp.exp(self.args[1]))
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
-        return sp.exp(self.args[argindex - 1] - self)
+        return Expit(self.args[argindex - 1] - self.args[2 - argindex])
 
 
 class Times(Special):

@@ -21,6 +21,7 @@ from borrowspec.graph.nodes import (
     Mixture,
     Node,
     Observed,
+    ObservedRows,
     Point,
     Product,
     Truncated,
@@ -29,6 +30,7 @@ from borrowspec.graph.nodes import (
 from borrowspec.graph.survival import BaselineGraph, IntervalGraph
 from borrowspec.likelihoods.groups import ARMS, CONTRASTS, INTERCEPT, Group
 from borrowspec.likelihoods.proportional_hazards import hazard_symbol
+from borrowspec.likelihoods.rows import PatientColumns
 from borrowspec.spec import tree
 from borrowspec.spec.plan import Analysis, Arm, Baseline, Patients
 
@@ -100,6 +102,10 @@ class ArmGraph:
         if group.likelihood.ancillary:
             terms.append(Factor(group.likelihood.ancillary.density.xreplace(self.uncertain)))
         return terms
+
+    def likelihood_of_rows(self, table: PatientColumns) -> Node:
+        """The likelihood of X after a scenario's `rows`, which takes the place of that of their totals."""
+        return ObservedRows(self.groups[0].likelihood, table, self.uncertain)
 
     def _patient(self, treated: int, outcome: int, *covariates: float) -> Observed:
         treatment, control = self.groups

@@ -17,6 +17,7 @@ from borrowspec.errors import Location
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import X
 from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.rows import PatientColumns
 from borrowspec.spec.tree import UNBOUNDED, Bounds, Link, MetaAnalysis, hull, intersection
 
 
@@ -228,6 +229,28 @@ def parts_of(node: Node | None) -> tuple[Weighted, ...]:
     if isinstance(node, Mixture):
         return node.parts
     return (Weighted(sp.S.One, node),)
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedRows(Node):
+    """The likelihood of a table of patients, whose rows are independent."""
+
+    likelihood: Likelihood
+    table: PatientColumns
+    settings: Mapping[sp.Symbol, sp.Expr]
+    """What stands for those of the likelihood's settings that are uncertain."""
+
+    def definition(self, x: sp.Expr) -> sp.Expr:
+        assert self.likelihood.rows is not None
+        factors = []
+        for cells in zip(*self.table.columns.values(), strict=True):
+            values = dict(zip(self.table.columns, map(sp.S, cells), strict=True))
+            factors.append(self.likelihood.rows.density.xreplace({**values, **self.settings, X: x}))
+        return sp.Mul(*factors)
+
+    @property
+    def support(self) -> Bounds:
+        return self.likelihood.scale.lower, self.likelihood.scale.upper
 
 
 @dataclass(frozen=True)

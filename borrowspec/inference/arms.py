@@ -23,7 +23,9 @@ from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.regression.joint import JointOf
 from borrowspec.inference.regression.likelihood import AdjustedLikelihood, WithPatients, lattices
 from borrowspec.inference.regression.logistic import LogisticJoint
+from borrowspec.inference.rows.likelihood import RowSample
 from borrowspec.inference.survival.baseline import BaselineModel, WithRiskSets
+from borrowspec.likelihoods.rows import ROWS, PatientColumns
 from borrowspec.quadrature.maximum import maximise
 from borrowspec.quadrature.turns import turning_points
 from borrowspec.spec.covariates import NEEDS_PATIENTS
@@ -37,6 +39,15 @@ def _rows_of(data: Values, rows: Array) -> Values:
     if isinstance(data, WithRiskSets):
         return WithRiskSets(take(data, rows), data.risk_sets.at(rows))
     return data if isinstance(data, WithPatients) else take(data, rows)
+
+
+def _as_key(datum: Any) -> Hashable:
+    """A table is known by its identity, and numbers by their bytes."""
+    if isinstance(datum, PatientColumns):
+        return datum
+    # A float and an array of that one float have the same bytes, and the posterior hands its data back.
+    array = np.asarray(datum, float)
+    return array.shape, array.tobytes()
 
 
 class ArmModel:
@@ -115,7 +126,12 @@ class ArmModel:
             return self.baseline.log_likelihood(data, size)
         if self.reduced.intercept:
             return TwoGroups(self.sampling.groups, self.intercept, data, size)
-        return Sample(self.sampling.likelihood, data, size)
+        if ROWS in data:
+            return RowSample(self.sampling.likelihood, data, size, self.sampling.at)
+        sample = Sample(self.sampling.likelihood, data, size)
+        if self.sampling.needs_rows and not sample.is_empty:
+            raise refusal(self.sampling.at, "this likelihood needs each patient's row; give a table of 'patients'")
+        return sample
 
     def log_likelihood(self, data: Values, size: int, prior: ArmPrior | None = None) -> LogLikelihood:
         """Of a batch of data. With covariates, it is made accurate where the posterior under `prior` lies."""
@@ -144,9 +160,7 @@ class ArmModel:
             data = {**data, **self.settings}
         if not keep or self.reduced.covariates or isinstance(data, WithRiskSets):
             return self._posterior(data, size, None)
-        # A float and an array of that one float have the same bytes, and the posterior hands its data back.
-        arrays = {symbol: np.asarray(value, float) for symbol, value in data.items()}
-        numbers = frozenset((symbol, array.shape, array.tobytes()) for symbol, array in arrays.items())
+        numbers = frozenset((symbol, _as_key(value)) for symbol, value in data.items())
         key = size, numbers, data.patients if isinstance(data, WithPatients) else None
         if self.original:
             return self._posterior(data, size, self.original._kept.get(key))

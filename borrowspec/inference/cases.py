@@ -24,7 +24,6 @@ from borrowspec.inference.hyperparameters.grids import Grid
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.priors import Evaluator
 from borrowspec.likelihoods.conjugate import ConjugateRule
-from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import ACCURACY, Logs
 from borrowspec.quadrature.tails import PointFunction
 
@@ -167,8 +166,7 @@ class CaseUpdate:
             return log_likelihood.predictive(density_of(distribution), rows).reshape(shape)
         # The current effect is integrated out first, since that integral does not involve the historical prior.
         variance = evaluate(distribution.variance, values)
-        centre, width = pick(log_likelihood.focus.centre, rows), pick(log_likelihood.focus.width, rows)
-        focus = NodeHints.one(centre, np.sqrt(width**2 + variance), len(rows))
+        focus = log_likelihood.focus_of(rows).moved(0.0, variance)
 
         def smoothed(index: Array, z: Array) -> Logs:
             return log_likelihood.smoothed(rows[index], z, pick(variance, index))

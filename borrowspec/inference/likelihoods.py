@@ -69,6 +69,10 @@ class LogLikelihood(ABC):
     def is_two_sided(self) -> bool:
         return bool(self.two_sided_rows.all())
 
+    def focus_of(self, rows: Array) -> NodeHints:
+        """That of each of some flat rows."""
+        return self.focus[rows % len(self.focus)]
+
     def smoothed(self, rows: Array, mean: Array, variance: Array) -> Logs:
         """The predictive of the data when the parameter is normal on the working scale."""
         shape = np.broadcast_shapes(rows.shape, np.shape(mean), np.shape(variance))
@@ -76,7 +80,7 @@ class LogLikelihood(ABC):
         variance = np.maximum(flat(variance, shape), 1e-200)
         # Integrating over the offset from the mean keeps its digits however small the variance.
         offset = FamilyDensity.member(NORMAL, IDENTITY, len(rows), np.float64(0), variance)
-        focus = NodeHints.one(pick(self.focus.centre, rows) - mean, pick(self.focus.width, rows), len(rows))
+        focus = self.focus_of(rows).moved(-mean)
 
         def at_offset(index: Array, distance: Array) -> Logs:
             return self.log(rows[index], mean[index] + distance)

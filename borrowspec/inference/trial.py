@@ -30,6 +30,7 @@ from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.quantities import Quantity, Region
 from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.likelihoods.groups import CONTRASTS
+from borrowspec.likelihoods.rows import ROWS
 from borrowspec.spec.nuisance import with_known_nuisance
 from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event, PosteriorRule, Scenario
 
@@ -119,6 +120,8 @@ class Trial:
     def data(self, scenario: Scenario) -> list[Values]:
         """Each arm's data in a scenario, as floats."""
         data: list[Values] = [arm.numbers(given) for arm, given in zip(self.arms, scenario.data, strict=True)]
+        for index, rows in enumerate(scenario.rows):
+            data[index] = {**data[index], ROWS: rows.at(self.constants)}
         return [WithPatients(data[0], scenario.patients)] if scenario.patients else data
 
     @cached_property
@@ -246,7 +249,7 @@ class Trial:
         """The order of size of the final posterior's sd, on the working scale."""
         groups = [(group, arm.planned) for arm in self.arms for group in arm.sampling.groups]
         if not self.arms[0].sampling.group_likelihood.is_normal:
-            return float(1 / np.sqrt(1 + sum(planned[group.planned_amount] for group, planned in groups)))
+            return float(1 / np.sqrt(1 + sum(planned.get(group.planned_amount, 0) for group, planned in groups)))
         # With an unknown sd no standard error is planned, and any unit will do for a tie.
         sizes = [planned.get(group.size, 1.0) for group, planned in groups]
         return float(min(sizes) if np.isfinite(sizes).any() else 1)

@@ -4,6 +4,7 @@ A new likelihood is one module here, and its entry in `LIKELIHOODS`.
 """
 
 from borrowspec.likelihoods.binomial import BINOMIAL
+from borrowspec.likelihoods.declared import DECLARED
 from borrowspec.likelihoods.exponential import EXPONENTIAL
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.likelihoods.likelihood import Likelihood
@@ -21,6 +22,7 @@ LIKELIHOODS: dict[str, Likelihood | Regression] = {
         POISSON,
         LOGISTIC,
         PROPORTIONAL_HAZARDS,
+        DECLARED,
         NEGATIVE_BINOMIAL,
         EXPONENTIAL,
     )

@@ -18,6 +18,7 @@ from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import X
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.likelihoods.inputs import Inputs
+from borrowspec.likelihoods.rows import RowDensity
 from borrowspec.likelihoods.settings import SettingKey
 
 _MOST_PER_UNIT = 10**100
@@ -25,7 +26,7 @@ _MOST_PER_UNIT = 10**100
 
 @dataclass(frozen=True)
 class Outcomes:
-    """What a group's outcome can be. It is `Counts`, `Estimates` or `SurvivalTimes`."""
+    """What a group's outcome can be. It is `Counts`, `Estimates`, `SurvivalTimes` or `OnlyRows`."""
 
     mean: sp.Expr
     variance: sp.Expr
@@ -51,6 +52,10 @@ class SurvivalTimes(Outcomes):
     No sum goes over such outcomes. The moments, and any pivot, are those of the count in a repeat of the trial that
     goes on until it has the same time at risk. That count has the likelihood's `history`.
     """
+
+
+class OnlyRows(Outcomes):
+    """Data that no outcome sums up. They have no design, no predictive tails and no effective sample size."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +145,8 @@ class Likelihood:
     """Positive for data whose likelihood falls off on both sides of the working scale, and otherwise zero."""
     words: Words
 
+    rows: RowDensity | None = None
+    """For a table of patients that says more than its totals: the density of one row, which such data then have."""
     conjugate: ConjugateRule | None = None
     """Without one, every posterior is integrated, and `elir` is the only effective sample size."""
     pivot: Pivot | None = None
@@ -172,6 +179,11 @@ class Likelihood:
     def is_survival(self) -> bool:
         """Whether the data are survival times, whose size no plan fixes."""
         return isinstance(self.outcomes, SurvivalTimes)
+
+    @property
+    def has_totals(self) -> bool:
+        """Whether there is an outcome that data can be given as."""
+        return not isinstance(self.outcomes, OnlyRows)
 
     @property
     def has_count(self) -> bool:

@@ -1,4 +1,4 @@
-"""An overdispersed count of events, among patients who are each followed for the same time."""
+"""Overdispersed counts of events: their total at the planned follow-up, or each patient's in a time of their own."""
 
 import sympy as sp
 
@@ -9,6 +9,7 @@ from borrowspec.expressions.symbols import EVENTS, N, X
 from borrowspec.likelihoods.inputs import CountInputs, Key, PatientRows
 from borrowspec.likelihoods.likelihood import Counts, Likelihood, Words
 from borrowspec.likelihoods.poisson import POISSON
+from borrowspec.likelihoods.rows import RowDensity, column_symbol
 from borrowspec.likelihoods.settings import SettingKey
 
 FOLLOW_UP = SettingKey(
@@ -18,6 +19,7 @@ DISPERSION = SettingKey(
     "dispersion",
     "The k for which a patient's count with mean m has variance m + k m^2",
     POSITIVE,
+    may_be_uncertain=True,
     latex=r"\kappa",
     words="a dispersion of {}",
 )
@@ -28,15 +30,19 @@ _ODDS = _K * _TIME * X
 """One patient's variance over the mean, less 1."""
 
 
-class _Totals(CountInputs):
-    def why_no_patients(self, planned: object) -> str:
-        return "a table of 'patients' is not supported under a negative binomial likelihood; give 'events' and 'n'"
-
+_TOTAL_DENSITY = (
+    GammaRatio(N / _K, EVENTS)
+    / Factorial(EVENTS)
+    * (_K * _TIME) ** EVENTS
+    * X**EVENTS
+    * (1 + _ODDS) ** (-N / _K - EVENTS)
+)
+_ONE_PATIENT = {N: sp.S.One, EVENTS: column_symbol("events"), _TIME: column_symbol("exposure")}
 
 NEGATIVE_BINOMIAL = Likelihood(
     key="negative_binomial",
     description="Overdispersed counts of events, such as relapses or exacerbations",
-    inputs=_Totals(
+    inputs=CountInputs(
         outcome=Key("events", "the number of events", COUNT),
         size=Key("n", "the number of patients", COUNT),
         planned_meaning="The planned number of patients",
@@ -55,11 +61,7 @@ NEGATIVE_BINOMIAL = Likelihood(
     outcomes=Counts(mean=N * _TIME * X, variance=N * _TIME * X * (1 + _ODDS)),
     notation="NegBin",
     arguments=(N / _K, 1 / (1 + _ODDS)),
-    density=GammaRatio(N / _K, EVENTS)
-    / Factorial(EVENTS)
-    * (_K * _TIME) ** EVENTS
-    * X**EVENTS
-    * (1 + _ODDS) ** (-N / _K - EVENTS),
+    density=_TOTAL_DENSITY,
     information=_TIME * X / (1 + _ODDS),
     estimate=EVENTS / (N * _TIME),
     centre=sp.log(EVENTS + _HALF) - sp.log(N * _TIME),
@@ -76,6 +78,13 @@ NEGATIVE_BINOMIAL = Likelihood(
         assumptions="The data are the total number of events {} among {} patients, each followed for a time {}. Their "
         "counts are taken to be independent and negative binomial, with a dispersion {}: a count's variance exceeds "
         "its mean by the dispersion times the square of that mean. The total is then negative binomial too.",
+    ),
+    rows=RowDensity(
+        columns=("events", "exposure"),
+        density=_TOTAL_DENSITY.xreplace(_ONE_PATIENT),
+        planned={column_symbol("exposure"): _TIME},
+        assumptions="Each patient has a count {} in a time at risk {}. The counts are taken to be independent and "
+        "negative binomial, each with the rate times that time as its mean.",
     ),
     log_concave=True,
 )

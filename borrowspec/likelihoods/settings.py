@@ -11,7 +11,7 @@ from typing import Any
 
 import sympy as sp
 
-from borrowspec.expressions.symbols import datum
+from borrowspec.expressions.symbols import datum, named
 from borrowspec.likelihoods.inputs import Key
 
 
@@ -33,6 +33,14 @@ class SettingKey(Key):
     def period_symbols(self, number: int) -> tuple[sp.Symbol, sp.Symbol]:
         """Of the duration and the relative rate of a period, counted from 1."""
         return datum(f"{self.name}.{number}.duration"), datum(f"{self.name}.{number}.relative_rate")
+
+
+class NamedSetting(SettingKey):
+    """A constant or a hyperparameter of the spec that a declared density uses. It keeps its symbol."""
+
+    @property
+    def symbol(self) -> sp.Symbol:
+        return named(self.name)
 
 
 def periods_in(key: SettingKey, settings: Mapping[sp.Symbol, Any]) -> list[tuple[Any, Any]]:

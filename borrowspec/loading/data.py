@@ -17,7 +17,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import Key
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.loading.checks import data_problems
+from borrowspec.loading.checks import check_rows, data_problems
 from borrowspec.spec.document import as_document
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import has_two_groups
@@ -106,6 +106,8 @@ def _default_sizes(trial: Trial, number: Any) -> Sequence[Values]:
 def _from_arrays(trial: Trial, data_and_look: Mapping[str, Any]) -> list[Values]:
     """Each arm's arrays, as they were given."""
     given = dict(data_and_look)
+    if any(arm.sampling.needs_rows for arm in trial.arms):
+        raise refusal(_AT, "this likelihood needs each patient's row; write patients=TABLE")
     sizes = _default_sizes(trial, given.pop("look", None))
     if has_two_groups(arm.sampling for arm in trial.arms) and sorted(given) != sorted(ARMS):
         raise refusal(_AT, "this model has two arms; write treatment={...}, control={...}")
@@ -145,6 +147,8 @@ def batch_of(trial: Trial, given: Mapping[str, Any]) -> tuple[list[Values], tupl
     priors_use_data = any(arm.reduced.depends_on_data for arm in trial.arms)
     if "patients" in given or trial.arms[0].sampling.covariates or trial.arms[0].baseline:
         data = _from_table(trial, given)
+        for arm, arm_data in zip(trial.arms, data, strict=True):
+            check_rows(arm, arm_data)
         if priors_use_data:
             _check_priors(trial, data)
         return data, ()

@@ -51,6 +51,12 @@ class NodeHints:
         first, second = self.sized(size), other.sized(size)
         return NodeHints(np.hstack([first.centres, second.centres]), np.hstack([first.widths, second.widths]))
 
+    def moved(self, shift: Array | float, variance: Array | float = 0.0) -> "NodeHints":
+        """With each row's peaks shifted, and smoothed by a normal density of that row's variance."""
+        centres = self.centres + np.reshape(shift, (-1, 1))
+        widths = np.hypot(self.widths, np.sqrt(np.reshape(variance, (-1, 1))))
+        return NodeHints(*np.broadcast_arrays(centres, widths))
+
     def beside(self) -> "NodeHints":
         """The same peaks as secondary ones, so that they do not move the main peak of a product."""
         return NodeHints.one(0.0, np.inf, len(self)) + self

@@ -1,7 +1,7 @@
 """Finds every place where a formula turns, however narrow the turn, by interval arithmetic."""
 
 from collections.abc import Iterable, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 import sympy as sp
@@ -10,7 +10,18 @@ from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.rounding import Ceil, Floor, Round
-from borrowspec.expressions.special import Expit, LogGamma, Logit, NormalCdf, NormalQuantile, Special
+from borrowspec.expressions.special import (
+    Digamma,
+    Expit,
+    LogAdd,
+    LogExpit,
+    LogGamma,
+    Logit,
+    LogNormalCdf,
+    NormalCdf,
+    NormalQuantile,
+    Special,
+)
 from borrowspec.expressions.symbols import V
 
 Interval = tuple[Array, Array]
@@ -23,12 +34,16 @@ _RISING = {
     Logit: (0, 1),
     NormalCdf: (-np.inf, np.inf),
     NormalQuantile: (0, 1),
+    Digamma: (0, np.inf),
+    **dict.fromkeys((LogExpit, LogNormalCdf), (-np.inf, np.inf)),
     **dict.fromkeys((Floor, Ceil, Round), (-np.inf, np.inf)),
 }
 """The functions that never fall, each with its domain."""
 _LOWEST_AT = {sp.Abs: 0.0, LogGamma: 1.4616321449683623, sp.loggamma: 1.4616321449683623}
 """The functions that fall and then rise."""
-_KNOWN = (sp.Add, sp.Mul, sp.Pow, sp.Min, sp.Max, *_RISING, *_LOWEST_AT)
+_RISING_IN_EACH = {sp.Add: np.add, sp.Min: np.minimum, sp.Max: np.maximum, LogAdd: np.logaddexp}
+"""The functions of several arguments that never fall as one of those rises."""
+_KNOWN = (sp.Mul, sp.Pow, sp.Heaviside, *_RISING_IN_EACH, *_RISING, *_LOWEST_AT)
 
 _UNSEEN = 1e-3
 """By what share of its size a formula may stray, within a step, from its values at the step's ends."""
@@ -64,9 +79,10 @@ def _bounds(formula: sp.Expr, known: dict[sp.Expr, Interval]) -> Interval:
     kind = formula.func
     arguments = [_bounds(argument, known) for argument in formula.args]
     lows, highs = zip(*arguments, strict=True)
-    if kind in (sp.Add, sp.Min, sp.Max):
-        combine = {sp.Add: np.add, sp.Min: np.minimum, sp.Max: np.maximum}[kind]
-        bounds = reduce(combine, lows), reduce(combine, highs)
+    if kind in _RISING_IN_EACH:
+        bounds = reduce(_RISING_IN_EACH[kind], lows), reduce(_RISING_IN_EACH[kind], highs)
+    elif kind is sp.Heaviside:
+        bounds = np.heaviside(lows[0], 0), np.heaviside(highs[0], 1)
     elif kind is sp.Mul:
         bounds = reduce(_product, arguments)
     elif kind is sp.Pow:
@@ -80,6 +96,7 @@ def _bounds(formula: sp.Expr, known: dict[sp.Expr, Interval]) -> Interval:
     return bounds
 
 
+@lru_cache(maxsize=1024)
 def _plain(formula: sp.Expr) -> sp.Expr:
     """With its definition in place of each special function that has no bounds of its own."""
 
@@ -89,6 +106,11 @@ def _plain(formula: sp.Expr) -> sp.Expr:
     while formula.find(is_special):
         formula = formula.replace(is_special, lambda part: part.definition())
     return formula
+
+
+def bounds_of(formula: sp.Expr, known: Mapping[sp.Symbol, Interval]) -> Interval:
+    """The bounds of a formula, from those of its symbols. Raises AccuracyError if one of its functions has none."""
+    return _bounds(_plain(formula), dict(known))
 
 
 def _varying_parts(formulas: Iterable[sp.Expr], varying: set[sp.Symbol], fixed: set[sp.Symbol]) -> list[sp.Expr]:

@@ -12,6 +12,7 @@ from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.spec import questions
+from borrowspec.spec.declared import declared_keys, with_declared_density
 from borrowspec.spec.design import TruthKeys, nuisance_names, resolve_design
 from borrowspec.spec.looks import ONLY_AT_LOOKS, resolve_looks
 from borrowspec.spec.nuisance import ResolvedNuisance, resolve_nuisance
@@ -31,7 +32,14 @@ from borrowspec.spec.plan import (
 from borrowspec.spec.priors.baseline import refuse_shared, resolve_baseline
 from borrowspec.spec.priors.design import DesignPriorResolver, ResolvedArms
 from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters
-from borrowspec.spec.sampling import data_names, resolve_sampling, size_names, uncertain_keys, uncertain_names
+from borrowspec.spec.sampling import (
+    data_names,
+    hyperparameters_in,
+    resolve_sampling,
+    size_names,
+    uncertain_keys,
+    uncertain_names,
+)
 from borrowspec.spec.schema import spec as schema
 from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.likelihoods import LikelihoodKeys
@@ -143,6 +151,9 @@ class Resolver:
             if arm.likelihood:
                 keys = uncertain_keys(arm.likelihood, self.typed_hyperparameters)
                 uncertain += [(key.name, typed) for key, typed in keys.items()]
+                declared = declared_keys(arm.likelihood)
+                if declared and hyperparameters_in(declared.log_density, self.typed_hyperparameters):
+                    uncertain.append(("log_density", declared.log_density))
         if not uncertain:
             return ResolvedNuisance({}, {})
         return resolve_nuisance(self.scope, self.typed_hyperparameters, uncertain, arms[0].name)
@@ -168,6 +179,9 @@ class Resolver:
             for key, formula in uncertain_keys(typed.likelihood, self.typed_hyperparameters).items()
         }
         sampling = resolve_sampling(scope, typed.likelihood, uncertain)
+        declared = declared_keys(typed.likelihood)
+        if sampling and declared:
+            sampling = with_declared_density(with_nuisance, declared, sampling, questions.parameter_name(self.spec))
         scope.workspace.sampling = sampling
         if sampling is None or typed.prior is None:
             return None
@@ -207,6 +221,9 @@ class Resolver:
             message = f"the arms have different likelihoods; write '{treatment.sampling.key}' for both"
             self.scope.refuse(control.sampling.at, message)
             return ()
+        if _form_of_rows(treatment.sampling) != _form_of_rows(control.sampling):
+            self.scope.refuse(control.sampling.at, "the arms differ in 'support' or 'data'; write the same for both")
+            return ()
         for symbol, shared in control.hyperparameters.items():
             if symbol in treatment.hyperparameters and symbol.name in self.typed_hyperparameters:
                 self.scope.refuse(shared.at, f"both arms use '{symbol}', but they are independent; give each its own")
@@ -230,6 +247,9 @@ class Resolver:
         if self.spec.design and any(sampling.covariates for sampling in samplings):
             message = "'design' cannot be computed with 'covariates', whose values are unknown before the trial"
             self.scope.refuse(self.spec.line_of("design"), f"{message}; put it in a spec with the unadjusted model")
+        if self.spec.design and any(not sampling.group_likelihood.has_totals for sampling in samplings):
+            message = "'design' cannot be computed for a declared likelihood, which does not say how its rows arise"
+            self.scope.refuse(self.spec.line_of("design"), f"{message}; remove it")
         if has_two_groups(samplings) and parameter.name == "control" and self.spec.parameter:
             self.scope.refuse(self.spec.parameter.at, "'control' names an arm; give the parameter another name")
 
@@ -296,8 +316,13 @@ class Resolver:
         return tuple(dict.fromkeys(self.scope.workspace.requirements))
 
 
+def _form_of_rows(sampling: Sampling) -> tuple[object, ...]:
+    """What two arms must share for one table to hold both."""
+    return sampling.scale, set(sampling.group_likelihood.inputs.patients.columns)
+
+
 def _missing_data(sampling: Sampling) -> dict[str, str]:
     """The names of sizes and data that a prior cannot use under this likelihood, each with the reason."""
-    if sampling.regression:
+    if sampling.regression or not sampling.likelihood.has_totals:
         return {"data.": f"under a {sampling.key} likelihood a prior cannot depend on the data"}
     return sampling.likelihood.inputs.unplanned_names(sampling.planned)

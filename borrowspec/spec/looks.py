@@ -184,6 +184,8 @@ def _formulas_of_resize(scope: Scope, node: LookKeys, samplings: list[Sampling])
     if samplings[0].regression or any(sampling.plans_information for sampling in samplings):
         advice = "write the trial with 'arms'" if samplings[0].regression else "plan it with 'sd' and 'n', not 'se'"
         scope.refuse(at, f"this likelihood gives no effective sample size to resize by; {advice}")
+    elif not samplings[0].likelihood.has_totals:
+        scope.refuse(at, "a declared likelihood gives no effective sample size to resize by; remove 'resize'")
     elif len(samplings) == 1:
         if isinstance(node.resize, Parsed):
             return {0: node.resize}
@@ -213,7 +215,9 @@ def _resize(scope: Scope, node: LookKeys, samplings: list[Sampling]) -> tuple[Re
 def _check_forecasts(scope: Scope, rules: tuple[LookRule, ...], sampling: Sampling) -> None:
     """Refuses `predictive_success` where the rest of the trial cannot be predicted."""
     for rule in rules:
-        if isinstance(rule, DeclaredForecast) and sampling.covariates:
+        if isinstance(rule, DeclaredForecast) and not sampling.group_likelihood.has_totals:
+            scope.refuse(rule.at, "a declared likelihood predicts no rows; use a posterior probability")
+        elif isinstance(rule, DeclaredForecast) and sampling.covariates:
             message = "success cannot be predicted without the covariates of the patients to come"
             scope.refuse(rule.at, f"{message}; use a posterior probability")
         elif isinstance(rule, DeclaredForecast) and sampling.is_approximate:
@@ -248,6 +252,9 @@ def resolve_looks(
         return ()
     if samplings[0].group_likelihood.is_survival:
         scope.refuse(spec.line_of("looks"), "'looks' are not supported for survival times; remove them")
+        return ()
+    if not all(sampling.planned for sampling in samplings):
+        scope.refuse(spec.line_of("looks"), "'looks' need a planned size; add 'n' to the likelihood")
         return ()
     if not spec.looks:
         scope.refuse(spec.line_of("looks"), "'looks' is empty; add a look, or remove it")

@@ -67,7 +67,7 @@ def _with_implied(sampling: Sampling, data: Values) -> Values:
 
 
 def _known(arm: Arm) -> Arm:
-    sampling = arm.sampling
+    sampling = replace(arm.sampling, is_uncertain=False)
     if TRUE_SD.symbol in sampling.settings:
         sampling = replace(
             sampling,

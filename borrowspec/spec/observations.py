@@ -7,7 +7,7 @@ import sympy as sp
 
 from borrowspec.errors import listing
 from borrowspec.expressions.domains import NON_NEGATIVE, POSITIVE, Domain
-from borrowspec.expressions.symbols import datum_name
+from borrowspec.expressions.symbols import N, datum_name
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import Key
 from borrowspec.likelihoods.likelihood import Likelihood
@@ -120,6 +120,16 @@ def _from_totals(
     return Scenario(tuple(data), bool(node.interim), node.at, n_is_implied=tuple(implied))
 
 
+def _check_totals_suffice(
+    scope: Scope, totals: list[OutcomeKeys], samplings: list[Sampling], scenario: Scenario
+) -> None:
+    """Where the likelihood needs every patient's row, the only data without a table are those of no patients."""
+    for node, sampling, data in zip(totals, samplings, scenario.data, strict=False):
+        if sampling.needs_rows and N in data:
+            message = f"this {sampling.key} likelihood needs each patient's row; write 'patients: FILE', or list them"
+            scope.require(-data[N], NON_NEGATIVE, node.at, message, plain=True)
+
+
 def _why_no_patients(samplings: list[Sampling]) -> str | None:
     for sampling in samplings:
         reason = sampling.group_likelihood.inputs.why_no_patients(sampling.planned)
@@ -140,9 +150,10 @@ def _from_patients(scope: Scope, node: DataKeys, samplings: list[Sampling], pair
         message = "success cannot be predicted without the covariates of the patients to come; remove 'interim'"
         scope.refuse(node.line_of("interim"), message)
     elif resolved := resolve_patients(scope, node, samplings[0], paired, real):
-        totals, patients = resolved
+        patients = resolved.patients
         return replace(
-            _from_totals(scope, node, totals, samplings, real),
+            _from_totals(scope, node, resolved.totals, samplings, real),
+            rows=resolved.rows,
             patients=patients if samplings[0].regression else None,
             survival_times=patients if patients and patients.times else None,
         )
@@ -207,5 +218,7 @@ def _data_of(scope: Scope, node: DataKeys, samplings: list[Sampling], real: bool
         scope.refuse(node.line_of(listed[0]), f"{samplings[0].key} data have no intervals; write numbers, not lists")
     else:
         totals: list[OutcomeKeys] = [getattr(node, arm) for arm in ARMS] if paired else [node]
-        return _from_totals(scope, node, totals, samplings, real)
+        scenario = _from_totals(scope, node, totals, samplings, real)
+        _check_totals_suffice(scope, totals, samplings, scenario)
+        return scenario
     return Scenario((), False, node.at)

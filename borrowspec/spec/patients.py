@@ -1,16 +1,18 @@
 """Resolves data that are a table of patients into each arm's totals, and into the columns of a regression."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, compress
 
 import sympy as sp
 
-from borrowspec.errors import listing
+from borrowspec.errors import Location, listing
 from borrowspec.expressions.domains import COUNT, Domain
 from borrowspec.expressions.parser import Call, Tree, folded
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import BINARY
+from borrowspec.likelihoods.rows import PatientColumns, column_symbol
 from borrowspec.spec.plan import Patients, Sampling
 from borrowspec.spec.schema.base import Expression, Parsed
 from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
@@ -132,23 +134,54 @@ def _regression(table: PatientTable, wanted: Wanted) -> Patients:
     return Patients(table.reading.name, treated, outcomes, tuple(covariates), times)
 
 
+def _rows_by_arm(scope: Scope, table: PatientTable, wanted: Wanted, at: Location) -> tuple[PatientColumns, ...]:
+    """Each arm's rows, for a likelihood that takes them one by one."""
+
+    def entry(value: Value) -> float | sp.Expr:
+        return (
+            float(value) if isinstance(value, Fraction | int) else scope.formula(Parsed("a patient's value", value, at))
+        )
+
+    places = [table.places]
+    if wanted.has_arms:
+        in_arms = ([arm == side for arm in table.columns["treatment"]] for side in _SIDES.values())
+        places = [tuple(compress(table.places, in_arm)) for in_arm in in_arms]
+    rows = []
+    for columns, of_arm in zip(_by_arm(table, wanted), places, strict=True):
+        values = {column_symbol(key): tuple(map(entry, column)) for key, column in columns.items()}
+        rows.append(PatientColumns(values, of_arm))
+    return tuple(rows)
+
+
+@dataclass(frozen=True)
+class TableData:
+    """What a table of patients comes to."""
+
+    totals: list[OutcomeKeys]
+    """Each arm's, as a scenario would state them."""
+    patients: Patients | None = None
+    """With covariates or survival times: every row."""
+    rows: tuple[PatientColumns, ...] = ()
+    """Under a likelihood of rows: each arm's."""
+
+
 def _has_formulas(table: PatientTable) -> bool:
     """Whether any value uses the spec's constants."""
     return not all(isinstance(value, Fraction | int) for value in chain.from_iterable(table.columns.values()))
 
 
-def resolve_patients(
-    scope: Scope, node: DataKeys, sampling: Sampling, has_arms: bool, real: bool
-) -> tuple[list[OutcomeKeys], Patients | None] | None:
-    """Each arm's totals and, with covariates or survival times, every row. None stands for a reported mistake.
+def resolve_patients(scope: Scope, node: DataKeys, sampling: Sampling, has_arms: bool, real: bool) -> TableData | None:
+    """The data in the table that `node` names. None stands for a reported mistake.
 
     Real data are no part of the plan, so they stay out of its fingerprint.
     """
-    inputs = sampling.group_likelihood.inputs
-    wanted = Wanted(has_arms, inputs.patients, inputs.amount.name, sampling.levels)
+    likelihood = sampling.group_likelihood
+    # Historical counts have their exposure under the key that a patient's has. A declared column may mean anything.
+    amount = (likelihood.history or likelihood).inputs.amount.name if likelihood.has_totals else ""
+    wanted = Wanted(has_arms, likelihood.inputs.patients, amount, sampling.levels)
     _declare_columns(scope, node, wanted.known)
     coding = _coding(scope, node, wanted)
-    how = (sampling.key, tuple(sampling.levels.items()))
+    how = (sampling.key, tuple(wanted.keys), tuple(sampling.levels.items()))
     keys = [*wanted.known, "patient"]
     table = read_table(scope, node, "patients", keys, lambda request: read_patients(request, wanted, coding), how)
     if table is None or not _check_formulas(scope, node, table, wanted):
@@ -157,11 +190,13 @@ def resolve_patients(
         sign(scope, node, "patients", _signed_values(table, wanted), by_name_alone=sampling.regression is not None)
     at = node.line_of("patients")
     totals = [OutcomeKeys.with_values(_totals(columns, wanted), at) for columns in _by_arm(table, wanted)]
-    if not wanted.covariates and not sampling.group_likelihood.is_survival:
-        return totals, None
+    if likelihood.rows:
+        return TableData(totals, rows=_rows_by_arm(scope, table, wanted, at))
+    if not wanted.covariates and not likelihood.is_survival:
+        return TableData(totals)
     if not _has_formulas(table):
-        return totals, _regression(table, wanted)
+        return TableData(totals, _regression(table, wanted))
     if sampling.regression:
         scope.refuse(at, "a patient's row cannot depend on a constant here; write numbers in the formula of its column")
         return None
-    return totals, None
+    return TableData(totals)

@@ -14,6 +14,7 @@ from borrowspec.expressions.symbols import N, named
 from borrowspec.likelihoods.groups import ARMS, CONTRASTS, Group, Regression, groups_of
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.likelihoods.proportional_hazards import HazardRegression
+from borrowspec.likelihoods.rows import PatientColumns
 from borrowspec.spec.tables.reading import Reading
 from borrowspec.spec.tree import DeclaredMoment, Hyperparameter, Prior
 
@@ -80,6 +81,8 @@ class Sampling:
     """Each covariate's column, with the levels of a factor. All but the first have an entry in `covariates`."""
     settings: Values = field(default_factory=dict)
     """The formula of each of the likelihood's settings, by its symbol. They are the same at every size."""
+    is_uncertain: bool = False
+    """Whether a hyperparameter stands in any of them."""
     baseline: Baseline | None = None
     """Under proportional hazards, it stands in place of `intercept`."""
 
@@ -115,7 +118,13 @@ class Sampling:
     @property
     def plans_information(self) -> bool:
         """Whether its size is planned as a standard error, and not as patients or exposure."""
-        return any(group.planned_amount not in self.planned for group in self.groups)
+        return self.group_likelihood.is_normal and self.groups[0].planned_amount not in self.planned
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether no total holds all that the patients say, so that data must be a table."""
+        likelihood = self.group_likelihood
+        return likelihood.rows is not None and (self.is_uncertain or not likelihood.has_totals)
 
     @property
     def is_approximate(self) -> bool:
@@ -182,6 +191,8 @@ class Scenario:
     """For each arm, whether its data give only `se` or `ci`. Any `n` in them then counts information, not patients."""
     look: int | None = None
     """The index, from 0, of the planned look whose rules judge these data. `interim` is then false."""
+    rows: tuple[PatientColumns, ...] = ()
+    """Each arm's rows, if the data are a table and the likelihood has `rows`. `data` then hold their totals."""
     survival_times: Patients | None = None
     """The table, if these are survival data and come from one. A trial of one arm has all its patients treated."""
 
@@ -429,6 +440,12 @@ class Analysis:
                 return True
         is_planned_size = any(arm.sampling.planned.get(N) == symbol for arm in self.arms)
         return is_planned_size and bool(solve.given or self.looks)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether some data are taken row by row, as they are under some likelihoods whatever the scenarios."""
+        needs_rows = any(arm.sampling.needs_rows for arm in self.arms)
+        return needs_rows or any(scenario.rows for scenario in self.scenarios.values())
 
     def with_constants(self, values: Mapping[str, float]) -> "Analysis":
         changed = {named(name): sp.Float(value) for name, value in values.items()}

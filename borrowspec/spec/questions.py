@@ -76,6 +76,10 @@ def _check_parameter(scope: Scope, node: ParameterKeys, likelihood: Likelihood |
         scope.refuse(node.line_of("scale"), f"with a {key} likelihood the parameter is no log; remove 'scale'")
 
 
+def parameter_name(spec: SpecKeys) -> str:
+    return "theta" if spec.parameter is None or spec.parameter.broken else str(spec.parameter.name)
+
+
 def resolve_parameter(scope: Scope, spec: SpecKeys, samplings: list[Sampling]) -> Parameter:
     """The quantity that is decided on. `samplings` are empty after a mistake in an arm."""
     likelihood = samplings[0].likelihood if samplings else None

@@ -16,6 +16,7 @@ from borrowspec.likelihoods.groups import Group, Regression, groups_of
 from borrowspec.likelihoods.inputs import Key
 from borrowspec.likelihoods.normal_sample import NORMAL_SAMPLE, TRUE_SD
 from borrowspec.likelihoods.proportional_hazards import HazardRegression
+from borrowspec.likelihoods.rows import column_name
 from borrowspec.spec.covariates import coefficient_names, resolve_levels
 from borrowspec.spec.plan import Sampling
 from borrowspec.spec.priors.resolve import resolve_prior
@@ -81,12 +82,18 @@ def size_names(scope: Scope, node: schema.LikelihoodKeys, uncertain: Collection[
 
 
 def data_names(sampling: Sampling) -> dict[str, Meaning]:
-    """`data.events` and the like, which a prior may use. A regression has none."""
-    if sampling.regression:
+    """`data.events` and the like, which a prior may use. A regression has none, nor have rows alone."""
+    if sampling.regression or not sampling.likelihood.has_totals:
         return {}
     likelihood = sampling.likelihood
     sizes = [likelihood.size] if likelihood.is_survival else sampling.planned
-    return {symbol.name: partial(sp.Add, symbol) for symbol in (likelihood.outcome, *sizes)}
+    values = {symbol.name: symbol for symbol in (likelihood.outcome, *sizes)}
+    for column, setting in likelihood.rows.planned.items() if likelihood.rows else ():
+        # The total of a column that is planned for each patient, such as the exposure that a structure may ask for.
+        total = datum(str(column_name(column)))
+        values[total.name] = likelihood.size * sampling.settings[setting]
+        values[_PREFIX + datum_name(total)] = values[total.name].xreplace(sampling.planned)
+    return {name: partial(sp.Add, value) for name, value in values.items()}
 
 
 def uncertain_names(sampling: Sampling, uncertain: Mapping[str, sp.Expr]) -> dict[str, Meaning]:
@@ -146,7 +153,9 @@ def resolve_sampling(scope: Scope, node: schema.LikelihoodKeys, uncertain: Mappi
     planned = {datum(name): size for name, size in sizes.items()}
     body = getattr(node, declared.key)
     check_timing(scope, body, settings)
-    sampling = Sampling(declared, planned, sd, body.unit or node.unit, body.at, settings=settings)
+    sampling = Sampling(
+        declared, planned, sd, body.unit or node.unit, body.at, settings=settings, is_uncertain=bool(uncertain)
+    )
     if isinstance(declared, HazardRegression):
         return _with_covariates(scope, body, declared, sampling)
     if isinstance(declared, Regression):

@@ -31,7 +31,11 @@ from borrowspec.spec.schema.studies import StudyKeys
 
 DECLARED = [*LIKELIHOODS.values(), OVERDISPERSED]
 REGRESSIONS = [declared for declared in DECLARED if isinstance(declared, Regression) and declared.statistics]
-SINGLE = [declared for declared in DECLARED if not isinstance(declared, Regression) and not declared.is_survival]
+SINGLE = [
+    declared
+    for declared in DECLARED
+    if not isinstance(declared, Regression) and not declared.is_survival and declared.has_totals
+]
 """Those whose density is the distribution of their outcome."""
 SIZE = 7
 SETTINGS = {FOLLOW_UP.symbol: 0.8, DISPERSION.symbol: 0.6}

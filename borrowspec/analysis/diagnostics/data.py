@@ -54,7 +54,7 @@ def tail_under_every_component(fit: ScenarioFit) -> Iterator[Fields]:
         components = [reduced.by_name.get(name, arm.posterior.everything) for name in names]
         with_weight = [members for members in components if arm.prior_weight(members) > 0]
         largest = max(map(arm.tail, with_weight))
-        if largest < _unexpected_tail(arm.sample):
+        if largest < UNEXPECTED_TAIL and largest < _unexpected_tail(arm.sample):
             yield {
                 "arm": arm.name,
                 "tail": largest,
@@ -178,7 +178,7 @@ def _history_tail_of(arm: ArmFit, sample: Sample) -> float:
 
 def arms_swapped(fit: ScenarioFit) -> Iterator[Fields]:
     tail = min(arm.history_tail for arm in fit.arms)
-    swapped = _swapped_samples(fit.arms) if tail < CONFLICTING_TAIL else None
+    swapped = _swapped_samples(fit.arms) if tail < CONFLICTING_TAIL and not fit.scenario.rows else None
     if swapped is None:
         return
     borrowing = [(arm, sample) for arm, sample in zip(fit.arms, swapped, strict=True) if arm.history]

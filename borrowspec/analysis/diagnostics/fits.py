@@ -14,6 +14,7 @@ from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.looks import Look
 from borrowspec.inference.nuisance.posteriors import MixedArmPosterior, at_medians
 from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.results.summaries import PredictiveTails
@@ -68,6 +69,8 @@ class ArmFit:
         reported = self._reported_tails.get(tuple(members))
         if reported:
             return reported.smaller
+        if ROWS in self.posterior.data or self.posterior.reduced.arm.sampling.needs_rows:
+            return _CENTRAL_TAIL
         if isinstance(self.posterior, MixedArmPosterior):
             tails = prior_tails(self.posterior, members, Notes())
             return tails.smaller if tails else _CENTRAL_TAIL

@@ -230,6 +230,8 @@ def posteriors_to_check(trial: Trial) -> Iterator[Posteriors]:
 
 def made_up_posteriors(trial: Trial) -> Iterator[Posteriors]:
     """Those after made-up data, unless the model refuses them."""
+    if any(arm.sampling.needs_rows for arm in trial.arms):
+        return
     with suppress(SpecError, AccuracyError):
         made_up = trial.posteriors([_made_up_data(arm) for arm in trial.arms])
         if _is_regular(trial, made_up):

@@ -150,6 +150,8 @@ class Examiner:
         try:
             if self.trial.arms[0].baseline:
                 raise Unchecked("the audit does not evaluate the equations of proportional hazards")
+            if self.trial.analysis.has_rows:
+                raise Unchecked("the audit does not evaluate the equations of a likelihood of patients' rows")
             context = self._context(fit, subject)
             context.effort.spend()
             if definition := self._definitions.made_by(statement, equation, context.scope):

@@ -94,6 +94,11 @@ def latex_of(name: str) -> str:
     return f"{stem}_{{{','.join(map(_word, subscript.split('_')))}}}"
 
 
+def latex_of_column(name: str) -> str:
+    """Of patient i's value in a column. It is upright, so that it is taken for no other letter."""
+    return f"{_upright(name)}_{{i}}"
+
+
 def distinct_latex(names: Iterable[str]) -> dict[str, str]:
     """Primes tell apart the names that would look alike, such as `a0` and `a_0`."""
     found: dict[str, str] = {}

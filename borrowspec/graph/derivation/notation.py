@@ -10,13 +10,14 @@ from borrowspec.expressions.scales import UPPER
 from borrowspec.expressions.symbols import LOOK_FRACTION, Formal, N, X, named, real
 from borrowspec.graph.derivation.forms import Applied, Chance, OfComponent
 from borrowspec.graph.derivation.layout import LINE, width
-from borrowspec.graph.derivation.names import LETTER, distinct_latex, free_letters
+from borrowspec.graph.derivation.names import LETTER, distinct_latex, free_letters, latex_of_column
 from borrowspec.graph.derivation.printer import FormulaPrinter, Rank, Substitutes
 from borrowspec.graph.formulas import expressions_in, is_brief
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import groups_of
 from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.rows import column_name
 from borrowspec.spec.plan import Analysis
 
 _USERS_NAMES = "the user's names"
@@ -99,6 +100,8 @@ class Notation:
         """The LaTeX of a built-in symbol, in the usual letters. None for a name of the user's."""
         if symbol in self._built_in:
             return self._built_in[symbol]
+        if column := column_name(symbol):
+            return latex_of_column(column)
         return str(symbol.name) if isinstance(symbol, Formal) else None
 
     def spell(self, symbol: sp.Symbol, index: str) -> str:

@@ -149,11 +149,10 @@ class LinkedDensity(Continuous):
             def shifted(index: Array, z: Array) -> Logs:
                 return log_likelihood.log(rows[index], z + drift[index])
 
-            peak = NodeHints.one(pick(focus.centre, rows) - drift, pick(focus.width, rows), len(rows))
+            peak = log_likelihood.focus_of(rows).moved(-drift)
             return historical.expect_at(rows, shifted, peak, concave=log_likelihood.concave)
 
-        centre = focus.centre - historical.hints.centre
-        hints = NodeHints.one(centre, np.hypot(focus.width, historical.hints.width), log_likelihood.size)
+        hints = focus.moved(-historical.hints.centre, historical.hints.width**2).sized(log_likelihood.size)
         return MarginalLikelihood(integral, hints, log_likelihood.concave and historical.log_concave)
 
     def likelihood_of_history(self, log_likelihood: LogLikelihood) -> LogLikelihood:

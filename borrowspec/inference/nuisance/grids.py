@@ -13,6 +13,7 @@ from borrowspec.graph.nodes import Member
 from borrowspec.inference.densities.density import Continuous
 from borrowspec.inference.hyperparameters.grids import Grid
 from borrowspec.inference.hyperparameters.nested import hyperprior_at, value_at
+from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.priors import Evaluator
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
@@ -36,12 +37,23 @@ class Given:
     """What multiplies their prior: the predictive of the data, for a posterior."""
     shapes: Callable[[], Sequence[NodeHints]] = tuple
     """The peaks, in the parameter, of each likelihood and prior that moves with them."""
+    tables: Sequence[tuple[LogLikelihood, Array]] = ()
+    """Each likelihood of rows, with its log predictive. A search finds its peak, so that does not move smoothly."""
 
 
 GivenAt = Callable[[Values, Array], Given]
 """From flat values of the nuisance parameters, and the row of the data that each belongs to."""
 Tilt = Callable[[Values, Array, Array], Logs]
 """A further factor. It also takes the log of the integrand without it, relative to that integrand's total."""
+
+
+def _height_of_table(likelihood: LogLikelihood, log_predictive: Array, shape: tuple[int, ...]) -> Array:
+    """In proportion, the posterior density along each panel, at one point near the peak at the panel's middle."""
+    focus = likelihood.focus
+    near_peak = (focus.centre + focus.width).reshape(shape)[..., ORDER // 2, None]
+    logs = likelihood.log(np.arange(likelihood.size), flat(near_peak, shape)).value - log_predictive
+    logs = np.nan_to_num(logs, nan=-np.inf).reshape(shape)
+    return np.asarray(np.nan_to_num(np.exp(logs - logs.max(-1, keepdims=True))))
 
 
 class NuisanceGrid(Grid):
@@ -104,6 +116,7 @@ class NuisanceGrid(Grid):
             centre, width = sized.centre.reshape(logs.value.shape), sized.width.reshape(logs.value.shape)
             distance = ((centre + width)[..., ORDER // 2, None] - centre) / width
             heights.append(np.nan_to_num(np.exp(-0.5 * distance * distance)))
+        heights += [_height_of_table(*table, logs.value.shape) for table in given.tables]
         return Logs(logs.value, logs.error, np.mean(heights, 0) if heights else None)
 
     def _beside_mode(self, axis: int, v: Array) -> tuple[Values, Logs]:

@@ -21,6 +21,7 @@ from borrowspec.inference.nuisance.grids import Given
 from borrowspec.inference.nuisance.integral import NuisanceIntegral
 from borrowspec.inference.nuisance.mixture import NuisanceMixture
 from borrowspec.inference.nuisance.priors import MixedArmPrior, moving_peaks, nuisance_prior
+from borrowspec.likelihoods.rows import ROWS
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs, stacked
 
@@ -49,7 +50,7 @@ def _log_evidence(posterior: ArmPosterior, members: Sequence[int]) -> Logs:
 def _peaks(conditionals: Conditionals) -> list[NodeHints]:
     peaks = []
     for posterior in conditionals:
-        if not posterior.log_likelihood.is_empty:
+        if not (posterior.log_likelihood.is_empty or ROWS in posterior.data):
             peaks.append(posterior.log_likelihood.focus)
         peaks += moving_peaks(posterior.prior)
     return peaks
@@ -58,11 +59,15 @@ def _peaks(conditionals: Conditionals) -> list[NodeHints]:
 def _given(members: Members, conditionals: Conditionals) -> Given:
     """The predictive of all the data, times the weight of the `members` if that moves with the nuisance parameters."""
     logs = Logs(np.zeros(conditionals[0].size))
+    tables = []
     for place, posterior in enumerate(conditionals):
-        logs += _log_evidence(posterior, members.get(place, posterior.everything)) + _log_ancillary(posterior)
+        evidence = _log_evidence(posterior, members.get(place, posterior.everything))
+        logs += evidence + _log_ancillary(posterior)
+        if ROWS in posterior.data:
+            tables.append((posterior.log_likelihood, evidence.value))
         if place in members and posterior.reduced.has_uncertain_weights:
             logs += posterior.prior.log_weight(members[place])
-    return Given(logs, partial(_peaks, conditionals))
+    return Given(logs, partial(_peaks, conditionals), tables)
 
 
 class JointPosterior:

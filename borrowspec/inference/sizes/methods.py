@@ -32,7 +32,7 @@ _CANCELLED = 1e-8
 
 def has_unit_of_size(sampling: Sampling) -> bool:
     """Whether the likelihood says what one patient, or one unit of exposure, contributes."""
-    if sampling.regression:
+    if sampling.regression or not sampling.likelihood.has_totals:
         return False
     return sampling.sd is not None or not sampling.likelihood.is_normal
 

@@ -10,7 +10,7 @@ from sympy.printing.str import StrPrinter
 from borrowspec.errors import listing
 from borrowspec.expressions.parser import FUNCTIONS
 from borrowspec.expressions.scales import IDENTITY, Scale
-from borrowspec.expressions.symbols import X, datum_name
+from borrowspec.expressions.symbols import X, datum_name, named
 from borrowspec.inference.looks import Look, amounts_of, interim_looks, plans_information
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
@@ -22,6 +22,7 @@ from borrowspec.spec.plan import (
     Design,
     LookRule,
     Plan,
+    Sampling,
     Scenario,
     Solve,
     TruthPrior,
@@ -193,11 +194,21 @@ class SettingsOutline:
                 parts[f"hyperparameter {symbol}"] = self._hyperparameter(hyperparameter)
         return parts
 
+    def _settings(self, sampling: Sampling) -> dict[str, str | None]:
+        """Or, of a declared likelihood, what it declares. Its settings are names that are listed anyway."""
+        likelihood = sampling.likelihood
+        if likelihood.has_totals or likelihood.rows is None:
+            return self._data(sampling.settings)
+        rows = likelihood.rows
+        names = {X: named("parameter"), **dict(zip(rows.symbols, map(named, rows.columns), strict=True))}
+        support = f"from {likelihood.scale.lower} to {likelihood.scale.upper}".replace("oo", "inf")
+        return {"support": support, "log density": self.value(rows.density.args[0].xreplace(names))}
+
     def _likelihood(self, arm: Arm) -> Setting:
         sampling = arm.sampling
         parts: Parts = {
             **self._data(sampling.planned),
-            **self._data(sampling.settings),
+            **self._settings(sampling),
             "sd": self.value(sampling.sd),
             "unit": sampling.unit,
             "intercept": self._prior(sampling.intercept) if sampling.intercept else None,

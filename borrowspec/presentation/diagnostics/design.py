@@ -150,5 +150,9 @@ MESSAGES: Messages = {
     "no_predictive_success/survival": partial(
         no_prediction, "the events to come depend on how long each patient at risk has still to be followed"
     ),
+    "no_predictive_success/rows": partial(
+        no_prediction,
+        "the final analysis needs each patient's row, and only a total at the planned follow-up is predicted",
+    ),
     "no_predictive_success/too_many_outcomes": partial(no_prediction, "too many final outcomes are possible"),
 }

@@ -85,6 +85,10 @@ def no_adjusted_baseline() -> str:
     )
 
 
+def no_tails_of_rows() -> str:
+    return "No predictive tails are given: these patients' rows have no single outcome whose tails could show conflict."
+
+
 def no_unit_of_size(*, arm: str) -> str:
     where = f" for the {arm} arm" if arm else ""
     return f"No effective sample size is given{where}: the likelihood does not say what one patient contributes."
@@ -160,6 +164,7 @@ MESSAGES: Messages = {
     "no_predictive/partial": no_partial_predictive,
     "no_predictive/baseline": no_baseline_predictive,
     "no_adjusted_baseline": no_adjusted_baseline,
+    "no_conflict/rows": no_tails_of_rows,
     "no_ess/likelihood": no_unit_of_size,
     "improper_prior/nuisance": improper_nuisance,
     "unknown_nuisance": unknown_nuisance,

@@ -31,7 +31,7 @@ def size_symbol(arm: Arm) -> sp.Symbol:
 
 
 def has_planned_count(arm: Arm) -> bool:
-    """False if the plan gives only a standard error."""
+    """False if the plan gives only a standard error, or no size at all."""
     return arm.sampling.groups[0].planned_amount in arm.sampling.planned
 
 
@@ -94,6 +94,8 @@ def size_words(arm: Arm, sizes: Values, trial: Trial) -> Phrase:
 
 def planned_words(arm: Arm, trial: Trial) -> Phrase:
     """Such as "24 patients on treatment"."""
+    if not arm.sampling.planned:
+        return _on(phrase("any number of {}", unit_of(arm)), arm.name)
     return _on(size_words(arm, arm.sampling.planned, trial), arm.name)
 
 
@@ -138,9 +140,20 @@ def _hazard_method(arm: Arm, trial: Trial) -> Phrase:
     return phrase("{}, with a piecewise constant baseline hazard that is cut at {} {}", method, times, cuts)
 
 
+def _declared_words(arm: Arm, trial: Trial) -> Phrase:
+    """Of a likelihood that the spec declares."""
+    rows = arm.sampling.likelihood.rows
+    assert rows is not None
+    patients = size_words(arm, arm.sampling.planned, trial) if arm.sampling.planned else unit_of(arm)
+    columns = list_phrases(map(label_name, rows.columns))
+    return phrase("a table of {}, whose rows give {} and have a declared density", patients, columns)
+
+
 def likelihood_words(arm: Arm, trial: Trial) -> Phrase:
     """What the data are, as words that follow "The data are"."""
     sampling = arm.sampling
+    if not sampling.likelihood.has_totals:
+        return _declared_words(arm, trial)
     size = size_words(arm, sampling.planned, trial)
     preposition = _preposition(sampling.groups[0], sampling.planned)
     regression = sampling.regression
@@ -174,7 +187,7 @@ def _outcome_words(likelihood: Likelihood, outcome: sp.Expr, trial: Trial) -> Ph
 
 def _group_data(arm: Arm, group: Group, data: Values, trial: Trial) -> Phrase:
     size = _on(_group_size(arm, group, data, trial), group.name or arm.name)
-    if _is_empty_estimate(group, data, trial):
+    if _is_empty_estimate(group, data, trial) or not group.likelihood.has_totals:
         return size
     outcome = _outcome_words(group.likelihood, data[group.outcome], trial)
     return phrase("{} {} {}", outcome, _preposition(group, data), size)

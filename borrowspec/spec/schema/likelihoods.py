@@ -51,6 +51,17 @@ TimeOrPeriods = Annotated[
 ]
 
 
+class DeclaredKeys(CountedKeys):
+    """A likelihood that is given by a formula."""
+
+    support: Literal["real", "positive", "unit"] = Field(description="The range of the parameter; unit is 0 to 1")
+    data: Annotated[list[str], BeforeValidator(as_list)] = Field(
+        description="The names of a row's columns", min_length=1
+    )
+    log_density: Value = Field(description="Of one row, in its columns, the parameter, constants and hyperparameters")
+    n: Value | None = about("The planned number of patients, which only looks need")
+
+
 def _setting_field(setting: SettingKey) -> tuple[Any, Any]:
     """The type and the description of a setting's key."""
     kind: Any = TimeOrPeriods if setting.has_periods else Value
@@ -130,6 +141,8 @@ def likelihood_keys() -> type[CountedKeys]:
             body = _hazard_keys(declared)
         elif isinstance(declared, Regression):
             body = _regression_keys(declared)
+        elif not declared.has_totals:
+            body = DeclaredKeys
         else:
             body = _size_keys(key.title().replace("_", ""), CountedKeys, declared.inputs, declared.settings)
         fields[key] = (body | None, about(declared.description))

@@ -41,6 +41,8 @@ class DirectArm:
         self.arm, self.constants, self.reader, self.effort = arm, constants, reader, reader.effort
         if arm.sampling.group_likelihood.is_survival:
             raise Unchecked("the audit has no second route for survival times")
+        if arm.sampling.needs_rows:
+            raise Unchecked("the audit has no second route for a likelihood of patients' rows")
         self._read = reader.of_arm(arm)
         self.graph = self._read.graph
         self.scale = span_of_scale(self.graph.scale)

@@ -71,6 +71,8 @@ class DirectTrial:
 
     def data(self, scenario: Scenario) -> list[Values]:
         """Each arm's, in numbers."""
+        if scenario.rows:
+            raise Unchecked("the audit has no second route for a likelihood of patients' rows")
         data: list[Values] = []
         for stated in scenario.data:
             data.append({symbol: value_of(expression, self.constants) for symbol, expression in stated.items()})

@@ -32,9 +32,9 @@ from borrowspec.spec.plan import Analysis
 Arms = Sequence[ReducedArm]
 
 
-def _statement(write: Writer, arms: Arms, improper_arms: Collection[ReducedArm]) -> Iterator[Step]:
+def _statement(write: Writer, analysis: Analysis, arms: Arms, improper_arms: Collection[ReducedArm]) -> Iterator[Step]:
     """The model as the spec declares it."""
-    yield sampling.likelihood_step(write, arms)
+    yield sampling.likelihood_step(write, arms, analysis.has_rows)
     for arm in arms:
         yield priors.prior_step(write, arm, arm in improper_arms)
         yield from studies.studies_steps(write, arm)
@@ -73,7 +73,7 @@ def _combination(write: Writer, arms: Arms) -> Iterator[Step]:
     yield from mixtures.mixture_steps(write, [arm for arm in arms if len(arm.components) > 1])
     for arm in arms:
         yield from hyperparameters.posterior_steps(write, arm)
-    if not arms[0].graph.baseline:
+    if not (arms[0].graph.baseline or any(arm.arm.sampling.needs_rows for arm in arms)):
         yield replicates.replicate_step(write, arms)
 
 
@@ -84,7 +84,7 @@ def derive(
     notation = notation or Notation([analysis], arms)
     has_mixture = any(len(arm.components) > 1 for arm in arms)
     write = Writer(notation, "k" if has_mixture else "")
-    model = list(_statement(write, arms, improper_arms))
+    model = list(_statement(write, analysis, arms, improper_arms))
     working = [*_construction(write, arms), *_update(write, arms, improper_arms), *_combination(write, arms)]
     if analysis.parameter.contrast:
         has_prior = not (improper_arms or any(arm.depends_on_data for arm in arms))

@@ -9,7 +9,7 @@ from borrowspec.graph.derivation.blocks import EquationSubject, Prose, StepBlock
 from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import FunctionName, Meaning, equal
 from borrowspec.graph.derivation.step import Step
-from borrowspec.graph.derivation.steps import regression, survival
+from borrowspec.graph.derivation.steps import regression, rows, survival
 from borrowspec.graph.derivation.terms import DATA, LIKELIHOOD
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.model import observed
@@ -42,14 +42,15 @@ def _approximation(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
 def _assumptions(write: Writer, arm: ReducedArm) -> Prose:
     likelihood = arm.arm.sampling.likelihood
     words = write.say(likelihood.words.assumptions, *likelihood.data_symbols)
-    if not arm.arm.name:
-        return words
-    apart = write.say(
+    return _apart(write) + words if arm.arm.name else words
+
+
+def _apart(write: Writer) -> Prose:
+    return write.say(
         "The two arms are independent and are analysed apart, so {} stands for the parameter of either one, and "
         "{} for its data; in a statement about {}, {} is the data of both.",
         *(X, DATA, write.notation.parameter, DATA),
     )
-    return apart + words
 
 
 def _one_outcome(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBlock]:
@@ -70,11 +71,23 @@ def _one_outcome(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBloc
     yield write.show(follows(sampling(), observed(group)), likelihood)
 
 
-def likelihood_step(write: Writer, arms: Sequence[ReducedArm]) -> Step:
+def _of_rows(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBlock]:
+    """For a likelihood whose data may be totals, or must be rows."""
+    if not any(arm.arm.sampling.needs_rows for arm in arms):
+        yield from _one_outcome(write, arms)
+    elif arms[0].arm.name:
+        yield _apart(write)
+    yield from rows.statement(write, arms)
+
+
+def likelihood_step(write: Writer, arms: Sequence[ReducedArm], has_rows: bool) -> Step:
+    """`has_rows` says whether any data are, or must be, taken row by row."""
     if arms[0].graph.baseline:
         blocks = survival.statement(write, arms[0])
     elif arms[0].graph.nuisance:
         blocks = regression.statement(write, arms[0])
+    elif has_rows:
+        blocks = _of_rows(write, arms)
     else:
         blocks = _one_outcome(write, arms)
     return write.step("likelihood", "The likelihood", *blocks)

@@ -80,10 +80,11 @@ def _planned(arm: Arm, trial: Trial, context: Context) -> Markup:
 
 
 def _sizes(trial: Trial, context: Context) -> list[Markup]:
-    """A sentence for each arm."""
+    """A sentence for each arm that has a planned size."""
     return [
         markup("The {} is planned with {}.", f"{arm.name} arm" if arm.name else "trial", _planned(arm, trial, context))
         for arm in trial.analysis.arms
+        if arm.sampling.planned
     ]
 
 

@@ -43,6 +43,8 @@ def data_cell(data: Mapping[str, float | None], group: Group) -> str:
         return _sample_cell(outcome, data, datum_name(group.likelihood.ancillary.statistic), datum_name(group.amount))
     size = data[datum_name(group.size)]
     outcomes = group.likelihood.outcomes
+    if not group.likelihood.has_totals:
+        return f"n = {given(size)}"
     if group.likelihood.has_count:
         return f"{given(outcome)}/{given(size)}" if outcomes.is_bounded else f"{given(outcome)} in {given(size)}"
     if size is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
-from borrowspec.errors import listing
+from borrowspec.errors import Location, listing
 from borrowspec.expressions.domains import COUNT, REAL, Domain
 from borrowspec.expressions.parser import Tree
 from borrowspec.likelihoods.inputs import BINARY, PatientRows
@@ -72,6 +72,8 @@ class PatientTable:
     columns: Mapping[str, list[Value]]
     """For each wanted key, every patient's value. That of a factor is its level's position."""
     reading: Reading
+    places: tuple[Location, ...]
+    """Where each patient's row stands."""
 
 
 def _layout(wanted: Wanted, coding: Coding) -> Layout:
@@ -255,4 +257,6 @@ def read_patients(request: Request, wanted: Wanted, coding: Coding) -> PatientTa
         table.refuse(table.header.line, "treatment", "has one arm only; the table needs the patients of both")
     if table.problems:
         raise table.failure()
-    return PatientTable(columns, table.reading(["patient", *wanted.known], records, excluded))
+    return PatientTable(
+        columns, table.reading(["patient", *wanted.known], records, excluded), tuple(map(table.at, records))
+    )

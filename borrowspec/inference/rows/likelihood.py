@@ -1,0 +1,112 @@
+"""A table of patients, as a function of the parameter on its working scale."""
+
+from functools import cached_property
+
+import numpy as np
+
+from borrowspec.errors import Location, refusal
+from borrowspec.expressions.arrays import Array, Values, flat, pick
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.inference.likelihoods import LogLikelihood
+from borrowspec.inference.rows.sums import RowSum
+from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.rows import ROWS
+from borrowspec.quadrature.adaptive import Integrand
+from borrowspec.quadrature.bounded_peaks import FoundPeaks, find_peaks
+from borrowspec.quadrature.hints import NodeHints
+from borrowspec.quadrature.interpolation import Interpolant
+from borrowspec.quadrature.logs import LARGEST_ERROR, Logs
+
+_FARTHEST_VALUE, _FARTHEST_LOG = 1e12, 100.0
+"""How far from 0 peaks are looked for: on the parameter's own scale, and on a log or a logit scale."""
+_FIRST_EDGES = 13
+_FEW_PATIENTS = 12
+"""So many distinct rows are quicker to sum than to interpolate."""
+_LEAST_POWER = 1.001
+"""A tail that falls no faster than this power of the distance counts as having no finite area."""
+_LEAST_GROWTH = 1e-3
+"""Of the log likelihood, over the outer half of the range that is searched."""
+
+
+class RowSample(LogLikelihood):
+    """One table under a likelihood of rows, at each of `size` values of the settings."""
+
+    light = False
+    is_empty = False
+    why_one_sided = "patients' rows whose likelihood does not fall off on both sides"
+
+    def __init__(self, likelihood: Likelihood, data: Values, size: int, at: Location) -> None:
+        """`at` is where the spec states the likelihood."""
+        assert likelihood.rows is not None
+        self.size, self.at = size, at
+        settings = {
+            symbol: x for symbol, x in likelihood.settings_in(data).items() if likelihood.rows.density.has(symbol)
+        }
+        self.sum = RowSum(likelihood.rows, likelihood.scale, data[ROWS], settings, at)
+        self.concave = self.sum.is_concave and self.sum.is_smooth
+        self._farthest = _FARTHEST_VALUE if likelihood.scale == IDENTITY else _FARTHEST_LOG
+        self._distinct = size if any(map(np.ndim, self.sum.settings.values())) else 1
+        """How many rows of the batch differ."""
+
+    @cached_property
+    def _edges(self) -> Array:
+        return np.sinh(np.arcsinh(self._farthest) * np.linspace(-1, 1, _FIRST_EDGES))
+
+    @cached_property
+    def _peaks(self) -> FoundPeaks:
+        return find_peaks(self.sum, self._distinct, self._edges, None if self.sum.is_concave else self.sum.ceilings)
+
+    @property
+    def focus(self) -> NodeHints:
+        return self._peaks.hints.sized(self.size)
+
+    def _summed(self, rows: Array, z: Array) -> Logs:
+        shape = np.broadcast_shapes(rows.shape, np.shape(z))
+        logs = self.sum(flat(rows, shape), flat(z, shape)).reshape(shape)
+        return Logs(logs, np.zeros(shape))
+
+    @cached_property
+    def _evaluator(self) -> Integrand:
+        """A smooth function with one peak is interpolated, so that a long table is summed at few points."""
+        hints = self._peaks.hints
+        is_long = len(self.sum.distinct.counts) > _FEW_PATIENTS
+        if is_long and self.sum.is_smooth and not hints.others.centres.size:
+            return Interpolant(self._summed, hints.centre, 2 * hints.width)
+        return self._summed
+
+    def log(self, rows: Array, z: Array) -> Logs:
+        """Where the peaks could not all be found, its error is large. That counts only as far as such a row does."""
+        rows = rows if self._distinct > 1 else np.zeros_like(rows)
+        logs = self._evaluator(*np.broadcast_arrays(rows, z))
+        return Logs(logs.value, np.where(pick(self._peaks.is_complete, rows), logs.error, LARGEST_ERROR))
+
+    @cached_property
+    def _tails(self) -> tuple[Array, Array]:
+        """The log likelihood half way to each end of the range that is searched, and at that end, as (rows, 2)."""
+        rows, ends = np.arange(self._distinct)[:, None], np.array([-self._farthest, self._farthest])
+        return self._summed(rows, ends / 2).value, self._summed(rows, ends).value
+
+    @property
+    def two_sided_rows(self) -> Array:
+        half_way, ends = self._tails
+        falls = np.isneginf(ends) | (ends < half_way - _LEAST_POWER * np.log(2))
+        return np.broadcast_to(falls.all(1), self.size)
+
+    def check(self) -> None:
+        """For one value of the settings: refuses a density that is undefined, 0 or unbounded, or has unknown peaks."""
+        row = np.zeros(_FIRST_EDGES, np.intp)
+        if np.isinf(self._peaks.highest[0]):
+            terms = self.sum.terms(row, self._edges)
+            for patient in np.flatnonzero(np.isposinf(terms).any(0))[:1]:
+                raise self.sum.refusal(patient, "is infinite for this row", "a division by 0 or a log of 0")
+            for patient in np.flatnonzero(np.isneginf(terms).all(0))[:1]:
+                fault = "is 0 or undefined for this row, whatever the parameter"
+                raise self.sum.refusal(patient, fault, "a division by 0 or a log of 0")
+            raise refusal(self.at, "no value of the parameter gives every row a density that is positive and finite")
+        half_way, ends = (part[0] for part in self._tails)
+        for side in np.flatnonzero((ends > half_way + _LEAST_GROWTH) & (ends > self._peaks.highest[0] - 1))[:1]:
+            fault = f"the likelihood of these data still grows as the parameter {('falls', 'rises')[side]}"
+            raise refusal(self.at, f"{fault} without end, so the posterior may be improper; check 'log_density'")
+        if not self._peaks.is_complete[0]:
+            fault = "the peaks of the likelihood of these data cannot all be found"
+            raise refusal(self.at, f"{fault}; look in 'log_density' for a pole or a jump in the parameter")
