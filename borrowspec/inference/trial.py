@@ -121,7 +121,7 @@ class Trial:
         """Each arm's data in a scenario, as floats."""
         data: list[Values] = [arm.numbers(given) for arm, given in zip(self.arms, scenario.data, strict=True)]
         for index, rows in enumerate(scenario.rows):
-            data[index] = {**data[index], ROWS: rows.at(self.constants)}
+            data[index] = {**data[index], ROWS: rows.at(self.value)}
         return [WithPatients(data[0], scenario.patients)] if scenario.patients else data
 
     @cached_property

@@ -1,6 +1,6 @@
 """Data that no total sums up: a row for each patient, with the density of one row."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,7 +9,6 @@ import sympy as sp
 
 from borrowspec.errors import Location
 from borrowspec.expressions.arrays import Array, Values
-from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import datum, named
 
 _PREFIX = "data.row."
@@ -68,11 +67,11 @@ class PatientColumns:
         """The values that are no plain numbers."""
         return {value for column in self.columns.values() for value in column if isinstance(value, sp.Expr)}
 
-    def at(self, constants: Values) -> "PatientColumns":
-        """With a number in place of each formula."""
+    def at(self, value: Callable[[sp.Expr], float]) -> "PatientColumns":
+        """With its `value` in place of each formula."""
         if not self.formulas:
             return self
-        numbers = {formula: float(evaluate(formula, constants)) for formula in self.formulas}
+        numbers = {formula: value(formula) for formula in self.formulas}
         columns = {symbol: tuple(numbers.get(x, x) for x in column) for symbol, column in self.columns.items()}
         return replace(self, columns=columns)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from borrowspec.errors import Location, refusal
-from borrowspec.expressions.arrays import Array, Values, flat, pick
+from borrowspec.expressions.arrays import Array, Values, flat
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.rows.sums import RowSum
@@ -22,6 +22,7 @@ _FARTHEST_VALUE, _FARTHEST_LOG = 1e12, 100.0
 _FIRST_EDGES = 13
 _FEW_PATIENTS = 12
 """So many distinct rows are quicker to sum than to interpolate."""
+_LEAST_RELATIVE_WIDTH = 1e-9
 _LEAST_POWER = 1.001
 """A tail that falls no faster than this power of the distance counts as having no finite area."""
 _LEAST_GROWTH = 1e-3
@@ -56,9 +57,17 @@ class RowSample(LogLikelihood):
     def _peaks(self) -> FoundPeaks:
         return find_peaks(self.sum, self._distinct, self._edges, None if self.sum.is_concave else self.sum.ceilings)
 
-    @property
+    @cached_property
+    def _is_too_narrow(self) -> Array:
+        """For each row, whether a float has too few digits to show its peak, as at a remote value of a setting."""
+        hints = self._peaks.hints
+        return np.asarray(hints.width < _LEAST_RELATIVE_WIDTH * np.abs(hints.centre))
+
+    @cached_property
     def focus(self) -> NodeHints:
-        return self._peaks.hints.sized(self.size)
+        hints = self._peaks.hints
+        width = np.maximum(hints.width, _LEAST_RELATIVE_WIDTH * np.abs(hints.centre))
+        return (NodeHints.one(hints.centre, width, len(hints)) + hints.others).sized(self.size)
 
     def _summed(self, rows: Array, z: Array) -> Logs:
         shape = np.broadcast_shapes(rows.shape, np.shape(z))
@@ -75,10 +84,18 @@ class RowSample(LogLikelihood):
         return self._summed
 
     def log(self, rows: Array, z: Array) -> Logs:
-        """Where the peaks could not all be found, its error is large. That counts only as far as such a row does."""
-        rows = rows if self._distinct > 1 else np.zeros_like(rows)
-        logs = self._evaluator(*np.broadcast_arrays(rows, z))
-        return Logs(logs.value, np.where(pick(self._peaks.is_complete, rows), logs.error, LARGEST_ERROR))
+        """Where the peaks cannot all be found or shown, its error is large. That counts only as far as the row does."""
+        rows, z = np.broadcast_arrays(rows if self._distinct > 1 else np.zeros_like(rows), z)
+        is_known = (self._peaks.is_complete & ~self._is_too_narrow)[rows]
+        if is_known.all():
+            return self._evaluator(rows, z)
+        # A smooth stand-in keeps the integrators from chasing noise where the answer cannot be used anyway.
+        distance = (z - self.focus.centre[rows]) / self.focus.width[rows]
+        values = np.array(self._peaks.highest[rows] - distance**2 / 2)
+        errors = np.full(z.shape, LARGEST_ERROR)
+        known = self._evaluator(rows[is_known], z[is_known])
+        values[is_known], errors[is_known] = known.value, known.error
+        return Logs(values, errors)
 
     @cached_property
     def _tails(self) -> tuple[Array, Array]:
@@ -107,6 +124,6 @@ class RowSample(LogLikelihood):
         for side in np.flatnonzero((ends > half_way + _LEAST_GROWTH) & (ends > self._peaks.highest[0] - 1))[:1]:
             fault = f"the likelihood of these data still grows as the parameter {('falls', 'rises')[side]}"
             raise refusal(self.at, f"{fault} without end, so the posterior may be improper; check 'log_density'")
-        if not self._peaks.is_complete[0]:
+        if self._is_too_narrow[0] or not self._peaks.is_complete[0]:
             fault = "the peaks of the likelihood of these data cannot all be found"
             raise refusal(self.at, f"{fault}; look in 'log_density' for a pole or a jump in the parameter")
