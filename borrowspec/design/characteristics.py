@@ -124,7 +124,8 @@ def _note_design_priors(results: Mapping[str, DesignPriorResult], notes: Notes) 
         if result.cut_mass:
             notes.add("cut_mass", design_prior=name, mass=result.cut_mass)
         if result.null_probability and result.average_type_1_error is None:
-            notes.add("remote_tails", kind="null_truths", design_prior=name)
+            kind = "few_null_trials" if result.standard_error else "null_truths"
+            notes.add("remote_tails", kind=kind, design_prior=name)
 
 
 def _simulated(design: SimulatedDesign, main: Trial, notes: Notes, analysis: Fields) -> Characteristics:

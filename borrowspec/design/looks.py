@@ -42,8 +42,6 @@ def space_at(
     success needs an `outlook`.
     """
     sampling = trial.arms[0].sampling
-    if sampling.group_likelihood.is_survival:
-        raise refusal(sampling.at, "the design of a survival trial is not supported; 'analyze' gives its posteriors")
     if sampling.group_likelihood.is_normal:
         return EstimateSpace(trial, look, ranges, outlook)
     return CountSpace(trial, look, ranges, seen, outlook)

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from borrowspec.errors import Location, SpecError, refusal
 from borrowspec.expressions.arrays import Array, Values
@@ -24,8 +26,13 @@ _ERROR_OF_DIFFERENCE, _ERROR_OF_FUNCTION = 2e-15, 1e-13
 """The relative rounding of a parameter that is worked out from another key: by a subtraction, or in any other way."""
 _MOST_DIGITS = 16
 
+BY_INTERVAL = "control by interval"
+"""Among a truth's nuisance values, under a baseline with cuts: the control's hazards, as (truths, intervals)."""
+
 TruthRange = tuple[float, float]
 """The least and the greatest true value of one group that will be asked about."""
+TrueValue = float | tuple[float, ...]
+"""A control's hazard may have a value for each interval."""
 
 
 @dataclass(frozen=True)
@@ -244,10 +251,21 @@ def _shortest(value: float, rounding: float, null: float) -> float:
     return next((candidate for candidate in candidates if abs(candidate - value) <= rounding), value)
 
 
-def _truths_of(trial: Trial, mapping: TruthMapping) -> tuple[Truths, Array | None]:
-    """Every combination of one mapping's values, and any control's value as it is given."""
-    axes = [[trial.value(value) for value in grid] for grid in mapping.values()]
-    columns = dict(zip(mapping, np.array(list(product(*axes))).T, strict=True))
+def _true_value(trial: Trial, formula: sp.Expr) -> TrueValue:
+    return tuple(map(trial.value, formula)) if isinstance(formula, sp.Tuple) else trial.value(formula)
+
+
+def _truths_of(trial: Trial, mapping: TruthMapping) -> tuple[Truths, Sequence[TrueValue]]:
+    """Every combination of one mapping's values, and any control's value as it is given.
+
+    Among the groups, the highest of a control's hazards by interval stands for them all.
+    """
+    axes = [[_true_value(trial, value) for value in grid] for grid in mapping.values()]
+    given = dict(zip(mapping, zip(*product(*axes), strict=True), strict=True))
+    columns = {
+        name: np.array([max(value) if isinstance(value, tuple) else value for value in values])
+        for name, values in given.items()
+    }
     name, key = key_of(trial, mapping)
     control = columns["control"] if has_control(trial) else None
     truths = key.truths(columns[name], control)
@@ -264,11 +282,16 @@ def _truths_of(trial: Trial, mapping: TruthMapping) -> tuple[Truths, Array | Non
     truths = truths_at(trial, value) if control is None else Truths(value, truths.groups)
     nuisance = {name: columns[name] for name in nuisance_keys(trial)}
     check_nuisance(trial, nuisance, mapping.at)
-    return truths.with_nuisance(nuisance), control
+    truths = truths.with_nuisance(nuisance)
+    if trial.analysis.design and trial.analysis.design.cuts:
+        intervals = len(trial.analysis.design.cuts) + 1
+        hazards = np.array([np.broadcast_to(hazard, intervals) for hazard in given["control"]])
+        truths = replace(truths, nuisance={**truths.nuisance, BY_INTERVAL: hazards})
+    return truths, given["control"] if has_control(trial) else ()
 
 
 @quiet
-def truth_grid(trial: Trial, truth: DeclaredTruths) -> tuple[list[dict[str, float]], Truths]:
+def truth_grid(trial: Trial, truth: DeclaredTruths) -> tuple[list[dict[str, Any]], Truths]:
     """The points of a spec's `truth`, in order: each as a mapping, and all as a batch.
 
     A mapping has the parameter, any `control` and each nuisance parameter, in the order of the first truth's keys.
@@ -283,10 +306,10 @@ def truth_grid(trial: Trial, truth: DeclaredTruths) -> tuple[list[dict[str, floa
     points, batches = [], []
     for mapping in truth:
         batch, control = _truths_of(trial, mapping)
-        columns = {parameter: batch.value, **batch.nuisance}
-        if control is not None:
+        columns = {name: values.tolist() for name, values in {parameter: batch.value, **batch.nuisance}.items()}
+        if control:
             columns["control"] = control
-        rows = zip(*(columns[key].tolist() for key in keys), strict=True)
+        rows = zip(*(columns[key] for key in keys), strict=True)
         points += [dict(zip(keys, row, strict=True)) for row in rows]
         batches.append(batch)
     return points, concatenated(batches)

@@ -24,7 +24,7 @@ def improper_rows(density: Density) -> Array:
     return np.broadcast_to(~(evaluate(density.family.proper, density.parameters) > 0), density.size)
 
 
-class _Unnormalised(Continuous):
+class Unnormalised(Continuous):
     """A member of a family without its constant. It serves only to be multiplied by a likelihood."""
 
     def __init__(self, member: FamilyDensity) -> None:
@@ -61,7 +61,7 @@ class ImproperUpdate(CaseUpdate):
         """The posterior. Data that leave it improper are refused."""
         if self.rule is None:
             assert isinstance(self.prior.density, FamilyDensity)
-            kernel = _Unnormalised(self.prior.density)
+            kernel = Unnormalised(self.prior.density)
             # Any other improper kernel that the data do not tame fails the integrator's check of the tails.
             self._refuse(kernel.flat_rows & ~self.log_likelihood.two_sided_rows)
             return Posterior(kernel, self.log_likelihood)
@@ -78,7 +78,7 @@ class ImproperUpdate(CaseUpdate):
     def log_evidence(self) -> Logs:
         """Up to the prior's missing constant. Only a prior that is free of the nuisance parameters can be improper."""
         assert isinstance(self.prior.density, FamilyDensity)
-        kernel, rows = _Unnormalised(self.prior.density), np.arange(self.size)
+        kernel, rows = Unnormalised(self.prior.density), np.arange(self.size)
         if self.rule is None:
             self._refuse(kernel.flat_rows & ~self.log_likelihood.two_sided_rows)
             return self.log_likelihood.predictive(kernel, rows)

@@ -14,6 +14,7 @@ from borrowspec.expressions.symbols import LOOK_FRACTION
 from borrowspec.inference.criteria import ForecastCriterion, LookCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
+from borrowspec.likelihoods.survival import ALL_EVENTS
 from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, DeclaredMean, LookRule, Scenario
 
 _ROUNDING = 1e-12
@@ -43,10 +44,17 @@ def plans_information(trial: Trial) -> bool:
 
 
 def amounts_of(trial: Trial, sizes: Sequence[Values]) -> list[float]:
-    """For each group, treatment first: its patients or exposure, or else its share of all the planned information."""
+    """For each group, treatment first: its patients or exposure, or else its share of all the planned information.
+
+    A trial that ends at a number of events has one amount: the events that are planned, or that these data hold.
+    """
     groups = [
         (group, arm.planned, at) for arm, at in zip(trial.arms, sizes, strict=True) for group in arm.sampling.groups
     ]
+    if ALL_EVENTS in sizes[0]:
+        return [float(np.round(sizes[0][ALL_EVENTS]))]
+    if trial.analysis.events is not None:
+        return [sum(float(at[group.outcome]) for group, _, at in groups)]
     if not plans_information(trial):
         return [float(at[group.amount]) for group, _, at in groups]
     information = sum(planned[group.size] ** -2.0 for group, planned, _ in groups)
@@ -55,13 +63,16 @@ def amounts_of(trial: Trial, sizes: Sequence[Values]) -> list[float]:
 
 def fraction_of(trial: Trial, sizes: Sequence[Values]) -> float:
     """`look.fraction`: these sizes over the planned ones, all arms together."""
-    planned = amounts_of(trial, [arm.planned for arm in trial.arms])
+    planned = amounts_of(trial, final_look(trial).sizes)
     return float(np.divide(sum(amounts_of(trial, sizes)), sum(planned)))
 
 
 def final_look(trial: Trial) -> Look:
     """The analysis at the planned sizes."""
-    return Look(tuple(arm.planned for arm in trial.arms), tuple(trial.success), tuple(trial.futility))
+    first, *others = (arm.planned for arm in trial.arms)
+    if trial.analysis.events is not None:
+        first = {**first, ALL_EVENTS: trial.value(trial.analysis.events)}
+    return Look((first, *others), tuple(trial.success), tuple(trial.futility))
 
 
 def _at_fraction(trial: Trial, formula: sp.Expr, fraction: float, domain: Domain, text: str, at: Location) -> sp.Expr:

@@ -85,7 +85,9 @@ def _outcomes(arm: Arm, constants: Values, possible: PossibleData, count: int) -
     batches = [{symbol: np.ravel(data.get(symbol, np.nan)) for symbol in symbols} for data in possible.observed]
     typical = [np.ones(len(batch[likelihood.outcome]), bool) for batch in batches]
     ranges: list[tuple[Values, int]] = [(planned, count)]
-    ranges += [(sizes, max(count // len(possible.look_sizes), _FEWEST_VALUES)) for sizes in possible.look_sizes]
+    # A survival look counts events, and has no size of its own to probe.
+    look_sizes = () if likelihood.is_survival else possible.look_sizes
+    ranges += [(sizes, max(count // len(look_sizes), _FEWEST_VALUES)) for sizes in look_sizes]
     for sizes, outcome_count in ranges:
         outcomes, flags = _outcome_range(likelihood, sizes, outcome_count)
         data = {**sizes, likelihood.outcome: outcomes}

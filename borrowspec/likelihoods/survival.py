@@ -8,6 +8,7 @@ from scipy.special import exprel
 
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.domains import NON_NEGATIVE
+from borrowspec.expressions.symbols import datum
 from borrowspec.likelihoods.inputs import BINARY, PatientRows
 from borrowspec.likelihoods.settings import SettingKey, periods_in
 
@@ -35,6 +36,9 @@ DROPOUT = SettingKey(
     default=sp.S.Zero,
 )
 TIMING = (ACCRUAL, LAST_FOLLOW_UP, DROPOUT)
+
+ALL_EVENTS = datum("all_events")
+"""The events of all arms together at which an analysis is planned. It stands among the first arm's sizes."""
 
 TIMES_TO_EVENT = PatientRows(
     columns={"time": NON_NEGATIVE, "event": BINARY},

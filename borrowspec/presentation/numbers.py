@@ -2,8 +2,11 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
+
+from borrowspec.results.simulated import Simulated
 
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 LARGEST_LOG = 700
@@ -17,6 +20,8 @@ _TYPED_DIGITS = 10
 _PLAIN_POWERS = range(-4, 9)
 """The powers of ten at which a number is written without an exponent."""
 _MOST_INTERVAL_DIGITS = 12
+_UNSEEN = 3
+"""The upper 95% limit of the expected number of trials with an event, when none had it."""
 _NOISE = 1e-10
 """A mean or a median this small, relative to the width of its interval, is an integral's rounding error."""
 
@@ -80,8 +85,51 @@ def _significant(value: float | None, digits: int) -> Number:
     return Number(text, value)
 
 
-def given(value: float | None) -> Number:
-    """A value of the spec, with all the digits that anyone types."""
+def _known_decimals(value: float | None) -> int | None:
+    """Of a simulated number: those up to the first digit of its standard error. None if nothing limits them."""
+    if not (isinstance(value, Simulated) and 0 < value.standard_error < math.inf):
+        return None
+    return -int(f"{value.standard_error:.0e}".split("e")[1])
+
+
+def _within_error(value: float | None, digits: int) -> Number:
+    """With so many significant digits, or as few as a simulated number has."""
+    decimals = _known_decimals(value)
+    if value is None or decimals is None:
+        return _significant(value, digits)
+    known = int(f"{value:e}".split("e")[1]) + 1 + decimals
+    if known >= digits or decimals > _ACCURATE_DECIMALS:
+        return _significant(value, max(min(known, digits), 1))
+    return Number(f"{round(value, decimals) + 0.0:.{max(decimals, 0)}f}", float(value))
+
+
+def _simulated_probability(value: Simulated, most_decimals: int) -> Number:
+    """An event that no trial had is not impossible, so it gets a bound, and so does one that all had."""
+    decimals = min(_known_decimals(value) or max(int(math.log10(value.trials / _UNSEEN)), 1), most_decimals)
+    if round(value, decimals) <= 0:
+        bound = f"{10**-decimals:.{decimals}f}"
+        return Number(f"<\u00a0{bound}", float(value), f"< {bound}")
+    if round(value, decimals) >= 1:
+        return Number(f">\u00a00.{'9' * decimals}", float(value), f"> 0.{'9' * decimals}")
+    return Number(f"{value:.{decimals}f}", float(value))
+
+
+def with_standard_error(shown: Number, value: float | None) -> Number:
+    """A number as it is shown, followed in brackets by the standard error of its value if that is simulated."""
+    if not (isinstance(value, Simulated) and value.standard_error > 0):
+        return shown
+    error = f"{float(f'{value.standard_error:.0e}'):.{max(_known_decimals(value) or 0, 0)}f}"
+    return Number(f"{shown}\u00a0({error})", shown.value, rf"{shown.tex}\ ({error})")
+
+
+def _by_interval(parts: Sequence[Number], values: tuple[float, ...]) -> Number:
+    return Number(" / ".join(parts), values, " / ".join(part.tex for part in parts))
+
+
+def given(value: float | tuple[float, ...] | None) -> Number:
+    """A value of the spec, with all the digits that anyone types. A true hazard may have one for each interval."""
+    if isinstance(value, tuple):
+        return _by_interval(list(map(given, value)), value)
     return _significant(value, _TYPED_DIGITS)
 
 
@@ -105,6 +153,8 @@ def size(value: float | None) -> Number:
     if value is None or not 1 <= abs(value) < 1e4:
         return _significant(value, 2)
     decimals = 0 if math.isclose(value, round(value), rel_tol=1e-6) else 1
+    if isinstance(value, Simulated) and value.standard_error >= 1:
+        decimals = 0
     return Number(f"{value:.{decimals}f}", float(value))
 
 
@@ -139,7 +189,7 @@ class Numbers:
     size = staticmethod(size)
 
     def num(self, value: float | None, digits: int | None = None) -> Number:
-        return _significant(value, digits or self.digits)
+        return _within_error(value, digits or self.digits)
 
     def _decimals(self, probability: float, against: float | None) -> int:
         decimals = min(self.digits, _ACCURATE_DECIMALS)
@@ -152,6 +202,8 @@ class Numbers:
         """A computed 0 or 1 is a bound unless it is `exact`. It gets digits enough to be told from `against`."""
         if value is None or math.isnan(value):
             return MISSING
+        if isinstance(value, Simulated):
+            return _simulated_probability(value, self.digits)
         value = float(value)
         if exact and value in (0, 1):
             return given(value)
@@ -195,8 +247,10 @@ class Numbers:
                 return self.num(value, digits)
         return self.num(value) if round(value, _ACCURATE_DECIMALS) < 1 else given(1)
 
-    def typed(self, value: float | None) -> Number:
+    def typed(self, value: float | tuple[float, ...] | None) -> Number:
         """A value that follows from the spec alone: in full if it is a short decimal, else with one digit extra."""
+        if isinstance(value, tuple):
+            return _by_interval(list(map(self.typed, value)), value)
         if value is None or math.isclose(float(f"{value:.{_TYPED_DIGITS}g}"), value, rel_tol=1e-14):
             return given(value)
         longer = Numbers(self.digits + 1)

@@ -1,7 +1,6 @@
 """What `design` gives. None stands for a number that does not exist or does not apply."""
 
 from collections.abc import Mapping
-from typing import Self
 
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.result import Result
@@ -9,27 +8,6 @@ from borrowspec.results.serialise import hidden, inline, key_if, optional
 
 OutcomeRange = tuple[float | None, float | None]
 """The lowest and the highest of some outcomes, with None for no bound. Counts are ints, and include both ends."""
-
-
-class Simulated(float):
-    """A mean over so many simulated trials. It carries its standard error, which decides how it is printed."""
-
-    standard_error: float
-    trials: int
-
-    def __new__(cls, value: float, standard_error: float = 0.0, trials: int = 1) -> Self:
-        self = super().__new__(cls, value)
-        self.standard_error, self.trials = float(standard_error), trials
-        return self
-
-
-def standard_error_of(value: float | None) -> float | None:
-    """None unless the value is simulated."""
-    return value.standard_error if isinstance(value, Simulated) else None
-
-
-def standard_errors(values: Mapping[str, float | None]) -> dict[str, float | None]:
-    return {name: standard_error_of(value) for name, value in values.items()}
 
 
 class Ending(Result, kw_only=False):

@@ -1,5 +1,6 @@
 """Resolves one analysis: the main model, or the same with the changes of one alternative."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.spec import questions
 from borrowspec.spec.declared import declared_keys, with_declared_density
 from borrowspec.spec.design import TruthKeys, nuisance_names, resolve_design
+from borrowspec.spec.events import asks_for_design, require_calendar, resolve_events
 from borrowspec.spec.looks import ONLY_AT_LOOKS, resolve_looks
 from borrowspec.spec.nuisance import ResolvedNuisance, resolve_nuisance
 from borrowspec.spec.observations import resolve_scenario
@@ -244,7 +246,7 @@ class Resolver:
 
     def _check_truths(self, parameter: Parameter, samplings: list[Sampling]) -> None:
         """Refuses a design whose truths could not be stated."""
-        if self.spec.design and any(sampling.covariates for sampling in samplings):
+        if asks_for_design(self.spec) and any(sampling.covariates for sampling in samplings):
             message = "'design' cannot be computed with 'covariates', whose values are unknown before the trial"
             self.scope.refuse(self.spec.line_of("design"), f"{message}; put it in a spec with the unadjusted model")
         if self.spec.design and any(not sampling.group_likelihood.has_totals for sampling in samplings):
@@ -262,8 +264,9 @@ class Resolver:
         return names
 
     def _design(self, parameter: Parameter, arms: tuple[Arm, ...], main: Analysis | None) -> Design | None:
-        if not arms:
+        if not arms or not asks_for_design(self.spec):
             return None
+        require_calendar(self.scope, self.spec, [arm.sampling for arm in arms])
         model = ResolvedArms(arms, self.constants)
         of_main = ResolvedArms(main.arms, main.constants) if main else model
         priors = DesignPriorResolver(self.scope, self.arm_scopes, self.typed_hyperparameters, parameter, model, of_main)
@@ -274,6 +277,7 @@ class Resolver:
             has_two_groups(samplings),
             nuisance_names(samplings, self.constants),
             self._nuisance_of_other_models(of_main),
+            _cuts_of_truths(arms, of_main.arms),
         )
         return resolve_design(self.scope, self.spec, keys, arms[0].sampling.group_likelihood, priors)
 
@@ -290,7 +294,8 @@ class Resolver:
             name: questions.resolve_event(scope, typed, quantities)
             for name, typed in (spec.probabilities or {}).items()
         }
-        looks = resolve_looks(scope, spec, samplings, quantities)
+        final_events = resolve_events(scope, spec, samplings)
+        looks = resolve_looks(scope, spec, samplings, quantities, final_events)
         scenarios = self._scenarios(samplings, looks)
         self._check_truths(parameter, samplings)
         return Analysis(
@@ -305,6 +310,7 @@ class Resolver:
             looks=looks,
             level=scope.value(spec.level, "level", FRACTION) if spec.level else DEFAULT_LEVEL,
             design=self._design(parameter, arms, main),
+            events=final_events,
             constants=self.constants,
             requirements=self.requirements(),
             title=self.changes.title,
@@ -319,6 +325,12 @@ class Resolver:
 def _form_of_rows(sampling: Sampling) -> tuple[object, ...]:
     """What two arms must share for one table to hold both."""
     return sampling.scale, set(sampling.group_likelihood.inputs.patients.columns)
+
+
+def _cuts_of_truths(arms: Sequence[Arm], of_main: Sequence[Arm]) -> tuple[sp.Expr, ...]:
+    """Under proportional hazards, the main model's cuts, so that every alternative is judged at the same truths."""
+    baseline = of_main[0].sampling.baseline if of_main else None
+    return baseline.cuts if baseline and arms[0].sampling.baseline else ()
 
 
 def _missing_data(sampling: Sampling) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import sympy as sp
 
@@ -11,10 +11,11 @@ from borrowspec.errors import Location, listing, suggestion
 from borrowspec.expressions.domains import FRACTION, POSITIVE, Domain
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.metrics import DEFAULTS
+from borrowspec.spec.events import control_hazards
 from borrowspec.spec.plan import DeclaredTruths, Design, Grid, Sampling, Solve, TruthMapping, TruthPrior, Varied
 from borrowspec.spec.priors.design import DesignPriorResolver
 from borrowspec.spec.schema import design as schema
-from borrowspec.spec.schema.base import as_list
+from borrowspec.spec.schema.base import Keys, as_list
 from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.tree import Bounds
@@ -26,8 +27,9 @@ _NO_CONTROL = "the worst case is over a control's true value, and there is no co
 
 def resolve_grid(scope: Scope, typed: Any, key: str) -> Grid:
     """The values of a list, of a single value, or of {from, to, steps}."""
-    if not isinstance(typed, schema.StepsKeys):
+    if not isinstance(typed, Keys):
         return tuple(scope.value(value, key) for value in as_list(typed))
+    typed = cast(schema.StepsKeys, typed)
     if typed.broken:
         return (scope.skip(),)
     if not 2 <= typed.steps <= MAX_STEPS:
@@ -55,6 +57,8 @@ class TruthKeys:
     nuisance: tuple[str, ...] = ()
     of_other_models: tuple[str, ...] = ()
     """The nuisance parameters that the spec's other analyses may have, with which this one shares its design."""
+    cuts: tuple[sp.Expr, ...] = ()
+    """Those of a baseline hazard, if a truth's `control` may change at them."""
 
     def in_use(self, entries: Mapping[str, Any]) -> dict[str, Any]:
         """Those of a truth's entries that are about this analysis."""
@@ -92,6 +96,18 @@ class TruthKeys:
         return mistake is None
 
 
+def _true_values(scope: Scope, typed: Any, key: str, keys: TruthKeys, at: Location) -> Grid:
+    """Those that a truth gives one of its keys."""
+    if not isinstance(typed, list):
+        return resolve_grid(scope, typed, key)
+    if key == "control" and keys.cuts:
+        return control_hazards(scope, typed, len(keys.cuts) + 1, at)
+    if any(isinstance(entry, list) for entry in typed):
+        fault = f"'{key}' holds a list within a list, which only 'control' may, under a baseline with 'cuts'"
+        return (scope.refuse(at, f"{fault}; write one list of values"),)
+    return resolve_grid(scope, typed, key)
+
+
 def _truths(scope: Scope, node: schema.DesignKeys | schema.SolveKeys, keys: TruthKeys) -> DeclaredTruths:
     """The mappings under a node's `truth`; none if it has no such key, or asks for the worst case."""
     if node.truth is None or isinstance(node.truth, str):
@@ -102,7 +118,10 @@ def _truths(scope: Scope, node: schema.DesignKeys | schema.SolveKeys, keys: Trut
     truths = []
     for typed, at in zip(map(keys.in_use, as_list(node.truth)), lines, strict=True):
         keys.accept(scope, typed, at)
-        truths.append(TruthMapping({key: resolve_grid(scope, values, key) for key, values in typed.items()}, at))
+        grids = {key: _true_values(scope, values, key, keys, at) for key, values in typed.items()}
+        if "treatment" in grids and any(isinstance(control, sp.Tuple) for control in grids.get("control", ())):
+            scope.refuse(at, f"one hazard on 'treatment' is in no one ratio to several; give {keys.parameter} instead")
+        truths.append(TruthMapping(grids, at))
     if count_truths(truths) > MAX_TRUTHS:
         scope.refuse(node.line_of("truth"), f"too many combinations of truths: the limit is {MAX_TRUTHS:,}")
     return tuple(truths)
@@ -255,6 +274,7 @@ def resolve_design(
         control_range=_control_range(scope, spec, keys, likelihood),
         trials=None if node.trials is None else scope.value(node.trials, "trials", _TRIALS),
         trials_at=None if node.trials is None else node.line_of("trials"),
+        cuts=keys.cuts,
     )
 
 

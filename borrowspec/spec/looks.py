@@ -16,6 +16,7 @@ from borrowspec.expressions.domains import COUNT, FRACTION
 from borrowspec.expressions.rounding import Ceil
 from borrowspec.expressions.symbols import LOOK_FRACTION, N, named
 from borrowspec.likelihoods.groups import ARMS, Group
+from borrowspec.likelihoods.survival import ALL_EVENTS
 from borrowspec.spec.design import resolve_grid
 from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, LookRule, Resize, Sampling, Values, has_two_groups
 from borrowspec.spec.questions import resolve_rules
@@ -80,15 +81,47 @@ def _lines_of(typed: Any, count: int, otherwise: Location) -> list[Location]:
     return [otherwise] * count
 
 
-def _by_fraction(scope: Scope, node: LookKeys, samplings: list[Sampling]) -> list[Placed]:
+def _fractions(scope: Scope, node: LookKeys) -> list[tuple[sp.Expr, Location]]:
+    """Each with its line."""
     fractions = resolve_grid(scope, node.fraction, "fraction")
     placed = []
     for fraction, at in zip(fractions, _lines_of(node.fraction, len(fractions), node.line_of("fraction")), strict=True):
         advice = "write 0.5 or 50%; the final analysis is no look, and has the top-level criteria"
         if not scope.require(fraction, FRACTION, at, "a look's 'fraction'", advice):
             fraction = sp.nan
-        placed.append((tuple(_fraction_of(sampling, fraction) for sampling in samplings), at))
+        placed.append((fraction, at))
     return placed
+
+
+def _by_fraction(scope: Scope, node: LookKeys, samplings: list[Sampling]) -> list[Placed]:
+    return [
+        (tuple(_fraction_of(sampling, fraction) for sampling in samplings), at)
+        for fraction, at in _fractions(scope, node)
+    ]
+
+
+def _numbers_of_events(scope: Scope, node: LookKeys) -> list[tuple[sp.Expr, Location]]:
+    """Those that a survival look's `size` gives, each with its line."""
+    at, typed = node.line_of("size"), node.size
+    ends = [typed.start, typed.to] if isinstance(typed, SizeStepsKeys) and not typed.broken else as_list(typed)
+    if any(isinstance(entry, Mapping) for entry in ends):
+        scope.refuse(at, "a look of a survival trial counts the events of all arms together; write one number for each")
+        return []
+    sizes = resolve_grid(scope, typed, "size")
+    lines = _lines_of(typed, len(sizes), at)
+    if not all(scope.require(size, COUNT, line, "a look's 'size'") for size, line in zip(sizes, lines, strict=True)):
+        return []
+    return list(zip(sizes, lines, strict=True))
+
+
+def _by_events(scope: Scope, node: LookKeys, samplings: list[Sampling], final: sp.Expr) -> list[Placed]:
+    """For a survival trial that ends at `final` events. The plan fixes nothing else of a look's size."""
+    if node.fraction is None:
+        counts = _numbers_of_events(scope, node)
+    else:
+        counts = [(Ceil(fraction * final), at) for fraction, at in _fractions(scope, node)]
+    first, *others = (sampling.planned for sampling in samplings)
+    return [(({**first, ALL_EVENTS: events}, *others), at) for events, at in counts]
 
 
 def _by_group(scope: Scope, typed: Any, samplings: list[Sampling], at: Location) -> list[Any] | None:
@@ -181,7 +214,9 @@ def _ess_symbols(samplings: list[Sampling]) -> dict[sp.Symbol, tuple[int, str]]:
 def _formulas_of_resize(scope: Scope, node: LookKeys, samplings: list[Sampling]) -> dict[int, Expression]:
     """The formula of each arm that has one, by the arm's index; none after a mistake."""
     at = node.line_of("resize")
-    if samplings[0].regression or any(sampling.plans_information for sampling in samplings):
+    if samplings[0].group_likelihood.is_survival:
+        scope.refuse(at, "a survival trial ends at a number of events, which 'resize' cannot set; remove it")
+    elif samplings[0].regression or any(sampling.plans_information for sampling in samplings):
         advice = "write the trial with 'arms'" if samplings[0].regression else "plan it with 'sd' and 'n', not 'se'"
         scope.refuse(at, f"this likelihood gives no effective sample size to resize by; {advice}")
     elif not samplings[0].likelihood.has_totals:
@@ -217,6 +252,9 @@ def _check_forecasts(scope: Scope, rules: tuple[LookRule, ...], sampling: Sampli
     for rule in rules:
         if isinstance(rule, DeclaredForecast) and not sampling.group_likelihood.has_totals:
             scope.refuse(rule.at, "a declared likelihood predicts no rows; use a posterior probability")
+        elif isinstance(rule, DeclaredForecast) and sampling.group_likelihood.is_survival:
+            message = "success cannot be predicted from survival data, which do not say who is still at risk"
+            scope.refuse(rule.at, f"{message}; use a posterior probability")
         elif isinstance(rule, DeclaredForecast) and sampling.covariates:
             message = "success cannot be predicted without the covariates of the patients to come"
             scope.refuse(rule.at, f"{message}; use a posterior probability")
@@ -225,7 +263,9 @@ def _check_forecasts(scope: Scope, rules: tuple[LookRule, ...], sampling: Sampli
             scope.refuse(rule.at, f"{message}; give an 'intercept' prior in place of 'approximation'")
 
 
-def _entry(scope: Scope, node: LookKeys, samplings: list[Sampling], quantities: Collection[str]) -> list[DeclaredLook]:
+def _entry(
+    scope: Scope, node: LookKeys, samplings: list[Sampling], quantities: Collection[str], events: sp.Expr | None
+) -> list[DeclaredLook]:
     """The looks of one entry of the list."""
     if node.broken:
         scope.skip()
@@ -240,18 +280,25 @@ def _entry(scope: Scope, node: LookKeys, samplings: list[Sampling], quantities: 
     if len(node.given("fraction", "size")) != 1:
         scope.refuse(node.at, "a look takes either 'fraction' or 'size'; write exactly one")
         return []
-    placed = _by_size(scope, node, samplings) if node.fraction is None else _by_fraction(scope, node, samplings)
+    if samplings[0].group_likelihood.is_survival and events is not None:
+        placed = _by_events(scope, node, samplings, events)
+    else:
+        placed = _by_size(scope, node, samplings) if node.fraction is None else _by_fraction(scope, node, samplings)
     return [DeclaredLook(sizes, success, futility, resize, at) for sizes, at in placed]
 
 
 def resolve_looks(
-    scope: Scope, spec: SpecKeys, samplings: list[Sampling], quantities: Collection[str]
+    scope: Scope, spec: SpecKeys, samplings: list[Sampling], quantities: Collection[str], events: sp.Expr | None
 ) -> tuple[DeclaredLook, ...]:
-    """Every look, with lists expanded; none if their number is in doubt. `samplings` are empty after a mistake."""
+    """Every look, with lists expanded; none if their number is in doubt. `samplings` are empty after a mistake.
+
+    `events` are those that end a survival trial.
+    """
     if spec.looks is None or not samplings:
         return ()
-    if samplings[0].group_likelihood.is_survival:
-        scope.refuse(spec.line_of("looks"), "'looks' are not supported for survival times; remove them")
+    if samplings[0].group_likelihood.is_survival and events is None:
+        message = "the looks of a survival trial count events, so its final analysis needs a number of them"
+        scope.refuse(spec.line_of("looks"), f"{message}; add 'design: {{events: ...}}'")
         return ()
     if not all(sampling.planned for sampling in samplings):
         scope.refuse(spec.line_of("looks"), "'looks' need a planned size; add 'n' to the likelihood")
@@ -263,7 +310,7 @@ def resolve_looks(
     looks: list[DeclaredLook] = []
     is_whole = True
     for node in spec.looks:
-        of_entry = _entry(scope, node, samplings, quantities)
+        of_entry = _entry(scope, node, samplings, quantities, events)
         is_whole &= bool(of_entry)
         looks += of_entry
         if len(looks) > MAX_LOOKS:

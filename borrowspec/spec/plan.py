@@ -392,6 +392,8 @@ class Design:
     trials: sp.Expr | None = None
     """How many are simulated at each truth, if the spec states it."""
     trials_at: Location | None = None
+    cuts: tuple[sp.Expr, ...] = ()
+    """Those between the intervals for which a truth's `control` may be a Tuple of hazards."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -416,6 +418,8 @@ class Analysis:
     requirements: tuple[Requirement, ...]
     title: str | None = None
     description: str | None = None
+    events: sp.Expr | None = None
+    """Of all arms together, if they end a survival trial. The size of each analysis then counts events."""
 
     @property
     def scale(self) -> Scale:

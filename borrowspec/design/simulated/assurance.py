@@ -7,7 +7,8 @@ import numpy as np
 from borrowspec.design.assurance import DesignPrior
 from borrowspec.design.simulated.design import RunningMean, SimulatedDesign
 from borrowspec.progress import steps
-from borrowspec.results.design import DesignPriorResult, Simulated, standard_errors
+from borrowspec.results.design import DesignPriorResult
+from borrowspec.results.simulated import Simulated, standard_errors
 
 _LEAST_NULL_TRIALS = 100
 """With fewer trials on the null side, their average type I error is not given."""

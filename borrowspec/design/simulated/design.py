@@ -15,7 +15,7 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.inference.resizing import resizes_of
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
-from borrowspec.results.design import Simulated
+from borrowspec.results.simulated import Simulated
 from borrowspec.spec.plan import DeclaredForecast
 
 DEFAULT_TRIALS = 62_500

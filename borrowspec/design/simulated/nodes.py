@@ -8,8 +8,11 @@ import numpy as np
 
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density, same_atom
+from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.improper import Unnormalised
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.quadrature.adaptive import integrate
 from borrowspec.quadrature.hints import NodeHints
@@ -90,7 +93,7 @@ def _grid_for(log_joint: LogJoint, trials: Array, hints: NodeHints) -> tuple[Pan
     low, high = integrals.points[has_mass].min(), integrals.points[has_mass].max()
 
     def densities(z: Array) -> Array:
-        return np.exp(log_joint(trials[:, None], z[None]) - integrals.total.value[:, None])
+        return np.asarray(np.exp(log_joint(trials[:, None], z[None]) - integrals.total.value[:, None]))
 
     grid = PanelGrid.even(low, high, (high - low) / 3).cut_at(_cuts(hints))
     grid = grid.refined(densities, _TOLERANCE, interpolating=True)
@@ -162,8 +165,18 @@ def masses_of(posterior: ArmPosterior) -> NodeMasses | None:
     return _tabulated(posterior.log_density, posterior.log_likelihood.focus, hints, positions[0], log_atoms)
 
 
+def fixed_prior(arm: ArmModel) -> Density | None:
+    """The arm's prior, without its constant if it is improper. None if it depends on the data."""
+    if not arm.is_improper:
+        return arm.prior.density if arm.prior else None
+    member = ArmPrior(arm.reduced, arm.constants, 1, arm.evaluator).cases()[0].density
+    assert isinstance(member, FamilyDensity)
+    return Unnormalised(member)
+
+
 def arm_masses(arm: ArmModel, data: Values, count: int) -> NodeMasses | None:
     """The posteriors of an arm that shares nothing with another, after `count` sets of its data."""
-    if arm.prior:
-        return masses_under(arm.prior.density, arm.log_likelihood(data, count))
-    return masses_of(arm.posterior(data, count))
+    prior = fixed_prior(arm)
+    if prior is None:
+        return masses_of(arm.posterior(data, count))
+    return masses_under(prior, arm.log_likelihood(data, count))

@@ -1,6 +1,6 @@
 """A simulated design's metrics at each truth, and what it says of each analysis."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 
 import numpy as np
@@ -10,7 +10,8 @@ from borrowspec.design.simulated.trials import SimulatedTrials
 from borrowspec.design.truths import Truths
 from borrowspec.expressions.arrays import Array
 from borrowspec.metrics import Metric
-from borrowspec.results.design import DesignPoint, Ending, Simulated, standard_errors
+from borrowspec.results.design import DesignPoint, Ending
+from borrowspec.results.simulated import Simulated, standard_errors
 
 _OF_ENDING = [declared.name for declared in fields(Ending) if declared.name != "standard_error"]
 
@@ -21,7 +22,7 @@ def _endings(trials: SimulatedTrials) -> Array:
     return np.concatenate([at_each, at_each.cumsum(0)], 1)
 
 
-def _known(names: Sequence[str], values: Sequence[Simulated | None]) -> dict[str, Simulated | None]:
+def _known(names: Sequence[str], values: Iterable[Simulated | None]) -> dict[str, Simulated | None]:
     return {
         name: value if value is not None and np.isfinite(value) else None
         for name, value in zip(names, values, strict=True)

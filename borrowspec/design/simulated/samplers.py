@@ -1,11 +1,16 @@
 """Which designs are simulated, and what draws their trials."""
 
+from borrowspec.design.simulated.hazard_ratios import HazardRatioSampler
 from borrowspec.design.simulated.sampler import Sampler
+from borrowspec.design.simulated.survival import SurvivalSampler
 from borrowspec.inference.trial import Trial
 
 
 def sampler_of(trial: Trial) -> type[Sampler] | None:
     """None if the design's outcomes can be summed or integrated."""
+    sampling = trial.arms[0].sampling
+    if sampling.group_likelihood.is_survival:
+        return HazardRatioSampler if sampling.baseline else SurvivalSampler
     return None
 
 

@@ -99,7 +99,9 @@ class ContrastTable(PosteriorTable):
 
 
 def table_of_arms(trial: Trial, data: Sequence[Values], count: int) -> PosteriorTable | None:
-    """For one arm, or for two that share no hyperparameter. None if two atoms could tie, or an arm has only atoms."""
+    """For one arm or two. None with a nuisance parameter, if two atoms could tie, or if an arm has only atoms."""
+    if trial.analysis.nuisance:
+        return None
     arms = []
     for arm, of_arm in zip(trial.arms, data, strict=True):
         nodes = arm_masses(arm, of_arm, count)

@@ -13,7 +13,8 @@ from borrowspec.design.worst_case.ranges import ControlRange
 from borrowspec.design.worst_case.search import possible_part
 from borrowspec.errors import in_full, refusal
 from borrowspec.expressions.arrays import Array
-from borrowspec.results.design import Simulated, WorstCase
+from borrowspec.results.design import WorstCase
+from borrowspec.results.simulated import Simulated
 
 MOST_CONTROLS = 200
 _HALVINGS = 2

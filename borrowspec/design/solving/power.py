@@ -13,7 +13,8 @@ from borrowspec.design.truths import Truths
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.progress import steps
-from borrowspec.results.design import NearbyValue, standard_error_of
+from borrowspec.results.design import NearbyValue
+from borrowspec.results.simulated import standard_error_of
 
 _FIRST_TRIES = 17
 """On each of two scales: evenly spaced in the square root of the index, and in its log."""

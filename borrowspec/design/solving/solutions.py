@@ -8,8 +8,9 @@ from borrowspec.design.solving.type_1_error import solve_type_1_error
 from borrowspec.design.solving.values import AllowedValues
 from borrowspec.errors import SpecError, in_full, refusal
 from borrowspec.inference.trial import Trial
-from borrowspec.results.design import Solution, standard_error_of
+from borrowspec.results.design import Solution
 from borrowspec.results.diagnostics import Notes
+from borrowspec.results.simulated import standard_error_of
 from borrowspec.spec.plan import Solve
 
 

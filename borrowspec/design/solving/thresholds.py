@@ -43,7 +43,7 @@ def _formulas_of_questions(analysis: Analysis) -> Iterator[sp.Expr | None]:
     yield analysis.parameter.null_value
     assert analysis.design is not None
     yield from analysis.design.control_range or ()
-    yield analysis.design.trials
+    yield from (analysis.design.trials, analysis.events, *analysis.design.cuts)
     for truths in (analysis.design.truth, *(solve.truth for solve in analysis.design.solve.values())):
         for grids in truths:
             yield from sum(grids.values(), ())

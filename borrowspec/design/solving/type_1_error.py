@@ -19,7 +19,7 @@ from borrowspec.inference.densities.density import probit
 from borrowspec.inference.resizing import resizes_of
 from borrowspec.progress import steps
 from borrowspec.quadrature.roots import solve_between
-from borrowspec.results.design import standard_error_of
+from borrowspec.results.simulated import standard_error_of
 
 _MOST_ATTEMPTS, _KEPT_ATTEMPTS = 5000, 32
 _FIRST_TRIES = 9

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+import sympy as sp
 
 from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.truths import trial_groups
@@ -14,6 +15,7 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import named
 from borrowspec.inference.looks import rises
 from borrowspec.inference.trial import Trial, constant_values
+from borrowspec.likelihoods.survival import ALL_EVENTS
 from borrowspec.spec.plan import Solve
 
 WHOLE_RANGE = 20
@@ -55,6 +57,10 @@ def needs_every_value(trial: Trial, solve: Solve) -> bool:
 def _have_rising_looks(trial: Trial, name: str, values: Array) -> Array:
     """For each value of the constant, whether the looks' sizes rise from nothing to the plan."""
     constants = constant_values(trial.analysis, {named(name): values})
+    if trial.analysis.events is not None:
+        events = [0, *(look.sizes[0][ALL_EVENTS] for look in trial.analysis.looks), trial.analysis.events]
+        counts = [np.broadcast_to(evaluate(sp.S(count), constants), values.shape) for count in events]
+        return np.asarray(np.all(np.diff(counts, axis=0) > 0, 0))
     planned = tuple(arm.sampling.planned for arm in trial.arms)
     # The size of an estimate is its standard error, which falls as the trial goes on.
     power = -2 if trial.arms[0].sampling.group_likelihood.is_normal else 1

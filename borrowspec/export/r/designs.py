@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.solving.solutions import neighbour, solved
 from borrowspec.design.worst_case.findings import has_worst_case
 from borrowspec.design.worst_case.null_truths import NullTruths
@@ -24,6 +25,7 @@ MOST_POINTS = 12
 _MOST_COUNTS, _MOST_STANDARD_ERRORS = 300, 100
 """How far the control's outcome may move across the range in which a script searches for the worst case unasked."""
 _COMMENT_WIDTH = 120
+_SECOND_SIMULATION = "`borrowspec audit` says what a second simulation makes of it."
 
 
 def _is_quick_to_search(trial: Trial, controls: ControlRange) -> bool:
@@ -54,6 +56,9 @@ class DesignPrinter:
         """`function` is the name of the R function that gives the trial, and `path` that of its design's results."""
         design = trial.analysis.design
         if design is None or trial.arms[0].sampling.covariates:
+            return
+        if is_simulated(trial):
+            self._comment(f"{string(path)} is simulated, and this script does not reproduce it; {_SECOND_SIMULATION}")
             return
         if design.truth and "success" in design.metrics:
             count = count_truths(design.truth)
@@ -88,7 +93,7 @@ class DesignPrinter:
 
     def add_solutions(self) -> None:
         """Those of the main model, whose function in R takes the constants that are varied."""
-        if self.main.arms[0].sampling.covariates:
+        if self.main.arms[0].sampling.covariates or is_simulated(self.main):
             return
         for name in self.entries:
             checks = []

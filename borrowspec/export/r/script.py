@@ -131,8 +131,8 @@ def _results_section(models: Mapping[str, Analysis], paths: Mapping[str, str]) -
 
 
 def _design_section(design: DesignPrinter) -> list[str]:
-    """Empty if the design has nothing to compute."""
+    """Only the comments, if the design has nothing to compute."""
     if not design.calls:
-        return []
+        return design.comments
     results = f"design_results <- {call('c', *design.calls)}"
     return ["# ---- The design ----", _ABOUT_DESIGN, *design.comments, "", results, "print_results(design_results)\n"]

@@ -61,7 +61,7 @@ class TrialPrinter:
             "scenarios": [self._scenario(name, scenario) for name, scenario in analysis.scenarios.items()],
         }
         arguments |= {key: call("list", *items) for key, items in lists.items() if items}
-        if analysis.design:
+        if analysis.design and not analysis.arms[0].sampling.group_likelihood.is_survival:
             arguments |= self._design(analysis.design)
         return call("trial", "constants", **arguments)
 

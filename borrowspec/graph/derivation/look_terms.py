@@ -163,8 +163,9 @@ class LookTerms:
 
     @property
     def has_design(self) -> bool:
-        """A model with covariates can have none."""
-        return self.analysis.design is not None and not self.analysis.arms[0].sampling.covariates
+        """Whether it has one that is summed or integrated. One with covariates has none, and survival is simulated."""
+        is_summed = not (self.analysis.arms[0].sampling.covariates or self.likelihood.is_survival)
+        return self.analysis.design is not None and is_summed
 
     @property
     def stops_for_futility(self) -> bool:

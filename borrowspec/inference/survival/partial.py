@@ -67,7 +67,7 @@ class PartialLikelihood(LogLikelihood):
         lower_events = np.where(is_harmful, pick(self._control_events, rows), pick(self._treatment_events, rows))
         return Logs(pick(self._at_no_effect, rows) - np.abs(effect) * lower_events - totals)
 
-    def _summed(self, rows: Array, z: Array) -> Logs:
+    def summed(self, rows: Array, z: Array) -> Logs:
         shape = np.broadcast_shapes(rows.shape, np.shape(z))
         rows, z = flat(rows, shape), flat(z, shape)
         step = 1 + _TERMS_AT_ONCE // (1 + self._shares.shape[1])
@@ -75,7 +75,7 @@ class PartialLikelihood(LogLikelihood):
 
     @cached_property
     def _interpolated(self) -> Interpolant:
-        return Interpolant(self._summed, self.focus.centre, 3 * self.focus.width)
+        return Interpolant(self.summed, self.focus.centre, 3 * self.focus.width)
 
     def log(self, rows: Array, z: Array) -> Logs:
         return self._interpolated(rows if len(self._shares) > 1 else np.zeros_like(rows), z)

@@ -27,8 +27,15 @@ def time_in_intervals(times: Array, cuts: Array) -> Array:
 
 def interval_totals(times: Array, events: Array, cuts: Array) -> tuple[Array, Array]:
     """The events and the exposure of some patients together, with the intervals on the last axis."""
-    ends_there = interval_of(times, cuts)[..., None] == np.arange(len(cuts) + 1)
-    return (ends_there * events[..., None]).sum(-2, dtype=float), time_in_intervals(times, cuts).sum(-2)
+    counts, exposures = [], []
+    # One interval at a time, a large batch needs no array with a further axis.
+    is_reached = np.ones(times.shape, bool)
+    for start, end in zip(np.append(0, cuts), np.append(cuts, np.inf), strict=True):
+        goes_on = times > end * (1 + _ROUNDING)
+        counts.append((events * (is_reached & ~goes_on)).sum(-1, dtype=float))
+        exposures.append((is_reached * (np.minimum(times, end) - start)).sum(-1))
+        is_reached = goes_on
+    return np.stack(counts, -1), np.stack(exposures, -1) + 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
+from borrowspec.design.truths import TrueValue
 from borrowspec.metrics import METRICS, OF_LOOKS, SUCCESS
 from borrowspec.presentation.amendments.versions import SpecVersion
 from borrowspec.results.analysis import ModelResult
@@ -98,8 +99,12 @@ def _model(result: ModelResult) -> Iterator[_Measurement]:
             yield _Measurement("results", name, "final size", scenario.look.final.size)
 
 
+def _true_value_words(value: TrueValue) -> str:
+    return " / ".join(f"{part:.10g}" for part in (value if isinstance(value, tuple) else (value,)))
+
+
 def _truth_words(point: DesignPoint) -> str:
-    return ", ".join(f"{name} = {value:.10g}" for name, value in sorted(point.truth.items()))
+    return ", ".join(f"{name} = {_true_value_words(value)}" for name, value in sorted(point.truth.items()))
 
 
 def _points(result: Characteristics, with_looks: bool) -> Iterator[_Measurement]:
@@ -129,7 +134,9 @@ def _characteristics(result: Characteristics, with_looks: bool) -> Iterator[_Mea
         yield from _worst_case(result.worst_case)
     yield from _points(result, with_looks)
     for name, averages in result.design_priors.items():
-        for field, value in asdict(averages).items():
+        for field, value in vars(averages).items():
+            if field == "standard_error":
+                continue
             yield _Measurement("design", f"design prior {name}", field.replace("_", " "), value, 1)
 
 

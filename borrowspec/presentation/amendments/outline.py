@@ -104,6 +104,8 @@ class SettingsOutline:
         """The number, the formula, or for a formula of constants both. Digits are as many as a spec could hold."""
         if value is None:
             return None
+        if isinstance(value, sp.Tuple):
+            return f"[{self.values(value)}]"
         formula = str(_SpecPrinter().doprint(value)).replace("**", "^")
         if not value.free_symbols <= self.trial.constants.keys():
             return formula
@@ -285,6 +287,7 @@ class SettingsOutline:
             parts |= {f"true {name}{place}": self.values(grid) for name, grid in truth.items()}
         parts["futility at the looks"] = "binding" if design.binding_futility else "not binding"
         parts["worst case"] = self._worst_case(design)
+        parts["simulated trials"] = self.value(design.trials) or "the default"
         parts["metrics"] = listing(design.metrics, "and")
         for name, priors in design.priors.items():
             settings = {key: self._truth_prior(prior) for key, prior in priors.items()}

@@ -43,6 +43,13 @@ def cut_mass(*, design_prior: str, mass: float) -> str:
     )
 
 
+def few_null_trials(*, design_prior: str) -> str:
+    return (
+        f"The average type I error under the design prior '{design_prior}' is not given: "
+        "too few of the simulated trials drew a null truth."
+    )
+
+
 def remote_null_truths(*, design_prior: str) -> str:
     return (
         f"The average type I error under the design prior '{design_prior}' is not given: "
@@ -134,6 +141,7 @@ MESSAGES: Messages = {
     "empty_cells": empty_cells,
     "cut_mass": cut_mass,
     "remote_tails/null_truths": remote_null_truths,
+    "remote_tails/few_null_trials": few_null_trials,
     "boundary_incomplete": boundary_incomplete,
     "worst_case_at_least": worst_case_at_least,
     "worst_case_narrowed": worst_case_narrowed,

@@ -11,7 +11,7 @@ from borrowspec.errors import listing
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import METRICS
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import Number, Numbers, given, told_apart
+from borrowspec.presentation.numbers import Number, Numbers, given, told_apart, with_standard_error
 from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
 from borrowspec.presentation.words.phrases import with_unit
@@ -32,18 +32,22 @@ _USUAL_MSE = 1e-6
 """Stands in where the spec does not ask for that error."""
 
 
+def _probability_cell(value: float | None, numbers: Numbers) -> Number:
+    return with_standard_error(numbers.prob(value), value)
+
+
 def metric_cell(name: str, point: DesignPoint, numbers: Numbers) -> Number:
     value = point.metrics[name]
     if METRICS[name].is_probability:
-        return numbers.prob(value)
+        return _probability_cell(value, numbers)
     if name == "bias" and value and abs(value) < _NEGLIGIBLE_BIAS * math.sqrt(point.metrics.get("mse") or _USUAL_MSE):
         return numbers.num(0)
-    return numbers.num(value)
+    return with_standard_error(numbers.num(value), value)
 
 
 def design_prior_cells(result: DesignPriorResult, trial: Trial, with_errors: bool, numbers: Numbers) -> Cells:
     """The assurance and, `with_errors`, the rates of wrong decisions: dashes if this trial tests no null value."""
-    cells: Cells = [("Assurance", numbers.prob(result.assurance))]
+    cells: Cells = [("Assurance", _probability_cell(result.assurance, numbers))]
     if not with_errors:
         return cells
     errors = {
@@ -53,7 +57,7 @@ def design_prior_cells(result: DesignPriorResult, trial: Trial, with_errors: boo
         "Correct decision": result.correct_decision,
     }
     has_null = tested_null(trial) is not None
-    return cells + [(title, numbers.prob(value if has_null else None)) for title, value in errors.items()]
+    return cells + [(title, _probability_cell(value if has_null else None, numbers)) for title, value in errors.items()]
 
 
 def worst_case_table(designs: Mapping[str, WorstCase], numbers: Numbers) -> Table:
@@ -64,7 +68,7 @@ def worst_case_table(designs: Mapping[str, WorstCase], numbers: Numbers) -> Tabl
     for name, worst in designs.items():
         cells: Cells = [
             ("Design", name),
-            ("Largest type I error", numbers.prob(worst.type_1_error)),
+            ("Largest type I error", _probability_cell(worst.type_1_error, numbers)),
             ("At a true control value of", numbers.num(worst.truth["control"])),
             *((f"True {words.glyph(key)}", given(worst.truth.get(key))) for key in nuisance),
             ("Range searched", numbers.interval(*worst.range["control"])),
@@ -81,7 +85,7 @@ def nearby_table(solution: Solution, constant: str, given_constant: str | None, 
         cells: Cells = [(constant, given(nearby.value))]
         if given_constant:
             cells.append((given_constant, given(nearby.given)))
-        cells.append((aim, numbers.prob(nearby.achieved, against=solution.level)))
+        cells.append((aim, with_standard_error(numbers.prob(nearby.achieved, against=solution.level), nearby.achieved)))
         cells.append(("Meets the aim", yes_or_no(nearby.meets)))
         rows.append(cells)
     return Table.of(rows)

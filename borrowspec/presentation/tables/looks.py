@@ -50,8 +50,16 @@ def analysis_name(index: int, trial: Trial) -> str:
 
 
 def size_title(trial: Trial) -> str:
-    """What sizes are told in, such as "Patients"."""
+    """What the sizes of the analyses are told in, such as "Patients"."""
+    if trial.analysis.events is not None:
+        return "Events"
     return "Information" if plans_information(trial) else words.capital(words.unit_of(trial.analysis.arms[0]))
+
+
+def expected_size_unit(trial: Trial) -> str:
+    """In the plural. A survival trial's expected size counts patients, though its looks count events."""
+    arm = trial.analysis.arms[0]
+    return "patients" if arm.sampling.group_likelihood.is_survival else words.unit_of(arm)
 
 
 def size_cell(amounts: Sequence[float], fraction: float, trial: Trial, numbers: Numbers) -> tuple[str, str]:

@@ -40,6 +40,7 @@ from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.spreadsheet import as_csv
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
+from borrowspec.presentation.words.simulation import final_events_words, simulated_words
 from borrowspec.presentation.words.targets import shared_threshold_words, target_words
 from borrowspec.results.design import Boundary, Characteristics, DesignPoint, DesignResult, Solution
 from borrowspec.search.hypotheses import tested_null
@@ -133,7 +134,7 @@ def _point_cells(point: DesignPoint, analysis: _NamedAnalysis) -> Cells:
             cells.append((METRICS[name].title, metric_cell(name, point, _NUMBERS)))
     if stops_for(trial, "futility"):
         cells.append((IGNORING_FUTILITY.title, metric_cell(IGNORING_FUTILITY.name, point, _NUMBERS)))
-    if trial.analysis.looks:
+    if trial.analysis.looks or trial.analysis.events is not None:
         cells.append((EXPECTED_SIZE.title, expected_size_cell(point.metrics[EXPECTED_SIZE.name], trial)))
     return cells
 
@@ -197,6 +198,15 @@ def _show_analysis(analysis: _NamedAnalysis, first: bool) -> None:
     _show_final_sizes(analysis)
 
 
+def _simulation_words(analyses: Sequence[_NamedAnalysis]) -> list[str]:
+    """Sentences on what is simulated; none if nothing is."""
+    main = analyses[0].trial
+    sentences: list[str] = [*simulated_words({analysis.short_name: analysis.result for analysis in analyses})]
+    if main.analysis.events is not None:
+        sentences += [*final_events_words(main), "The expected size counts the patients who have entered."]
+    return sentences
+
+
 def _futility_words(trial: Trial) -> list[str]:
     """A sentence on what a type I error makes of the stops for futility. None unless some look has them."""
     if not stops_for(trial, "futility"):
@@ -225,7 +235,9 @@ def _other_values_words(solution: Solution) -> str:
 
 
 def _solution_words(solution: Solution, aim: str, given_constant: str | None) -> str:
-    achieved = _NUMBERS.prob(solution.achieved, against=solution.level)
+    achieved: str = _NUMBERS.prob(solution.achieved, against=solution.level)
+    if solution.standard_error:
+        achieved += f", with a standard error of {_NUMBERS.num(solution.standard_error, digits=1)}"
     goal = f"a {aim} of {'at least' if solution.target == 'power' else 'at most'} {given(solution.level)}"
     if solution.value is None:
         return f"no value of {solution.constant} in the range gives {goal}; the best found is {achieved}."
@@ -273,12 +285,13 @@ def show_design(design: DesignResult, main: Trial, alternatives: Mapping[str, Tr
     for index, analysis in enumerate(analyses):
         if analysis.result.points or analysis.result.design_priors or not analysis.result.looks:
             _show_analysis(analysis, first=index == 0)
+    console.section("Simulation", _simulation_words(analyses))
     console.section("Type I error", _futility_words(main))
     _show_worst_cases(analyses)
     _show_solutions(design, main, alternatives.get(NO_BORROWING, main) if design.comparator else None)
     console.diagnostics(map(message, design.diagnostics))
     for analysis in analyses:
-        if analysis.result.looks:
+        if analysis.result.looks and not analysis.result.trials:
             _show_looks(analysis)
 
 
@@ -286,8 +299,10 @@ def _csv_values(point: DesignPoint, analysis: _NamedAnalysis) -> list[tuple[str,
     """Each after its path in the point's JSON. What only looks make of interest is left out without them."""
     values: list[tuple[str, float | None]] = list(_truth_of(point, analysis).items())
     for name, value in point.metrics.items():
-        if point.looks or METRICS[name] not in OF_LOOKS:
+        if point.looks or analysis.trial.analysis.events is not None or METRICS[name] not in OF_LOOKS:
             values.append((name, value))
+            if point.standard_error:
+                values.append((f"standard_error.{name}", point.standard_error[name]))
     for index, ending in enumerate(point.looks):
         values += [(f"looks.{index}.success", ending.success), (f"looks.{index}.futility", ending.futility)]
     return values

@@ -12,6 +12,7 @@ from borrowspec.presentation.numbers import percent
 from borrowspec.presentation.words.data import amount_words
 from borrowspec.presentation.words.phrases import Phrase, as_typed, counted, list_phrases, phrase
 from borrowspec.presentation.words.rules import conditions_words
+from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.presentation.words.values import number_words
 from borrowspec.spec.plan import DeclaredLook, Resize
 
@@ -67,6 +68,8 @@ def look_runs(trial: Trial) -> list[LookRun]:
 
 def amounts_words(amounts: Sequence[str], trial: Trial) -> Phrase:
     """Such as "20 patients on treatment and 10 on control", from words for the amount of each group."""
+    if trial.analysis.events is not None:
+        return counted(amounts[0], ("event", "events"))
     first = amount_words(amounts[0], trial.analysis.arms[0])
     if len(amounts) == 1:
         return first
@@ -155,18 +158,24 @@ def run_words(run: LookRun, trial: Trial) -> list[Phrase]:
 
 
 def looks_words(trial: Trial, in_full: bool = True) -> list[Phrase]:
-    """Sentences on all the interim looks; none without any. Unless `in_full`, many unlike rules are not spelt out."""
+    """Sentences on any interim looks, and on any number of events that ends the trial.
+
+    Unless `in_full`, many unlike rules are not spelt out.
+    """
     runs = look_runs(trial)
     if not runs:
-        return []
+        return final_events_words(trial)
     count = counted(f"{len(trial.analysis.looks):,}", ("interim look", "interim looks"))
     if len(runs) > _MOST_RUNS and not in_full:
         ends = runs[0].looks[0], runs[-1].looks[-1]
         first, last = (trial_size_words(amounts_of(trial, look.sizes), trial) for look in ends)
-        return [phrase("The trial has {}, the first after {}, and the last after {}.", count, first, last)]
+        return [
+            phrase("The trial has {}, the first after {}, and the last after {}.", count, first, last),
+            *final_events_words(trial),
+        ]
     sentences = [phrase("The trial has {}.", count)]
     for run in runs:
         sentences += run_words(run, trial)
     if any(run.looks[0].has_forecast for run in runs):
         sentences.append(Phrase(FORECAST_MEANING))
-    return sentences
+    return sentences + final_events_words(trial)

@@ -26,8 +26,19 @@ Grid = Annotated[
     | Annotated[StepsKeys, Tag("<other>")],
     Discriminator(shape_of),
 ]
-Truth = Annotated[dict[str, Grid], Tag("<other>")]
-TruthList = Annotated[Annotated[list[dict[str, Grid]], Field(min_length=1)], Tag("<list>")]
+_ValueOrList = Annotated[
+    Annotated[Value, Tag("<other>")] | Annotated[list[Value], Field(min_length=1), Tag("<list>")],
+    Discriminator(list_or_other),
+]
+TruthGrid = Annotated[
+    Annotated[Annotated[list[_ValueOrList], Field(min_length=1)], Tag("<list>")]
+    | Annotated[Value, Tag("<text>")]
+    | Annotated[StepsKeys, Tag("<other>")],
+    Discriminator(shape_of),
+]
+"""As `Grid`, but that a control's hazard may itself be a list, with a value for each interval."""
+Truth = Annotated[dict[str, TruthGrid], Tag("<other>")]
+TruthList = Annotated[Annotated[list[dict[str, TruthGrid]], Field(min_length=1)], Tag("<list>")]
 Truths = Annotated[Truth | TruthList, Discriminator(list_or_other)]
 TruthsOrWorstCase = Annotated[
     Truth | TruthList | Annotated[Literal["worst_case"], Tag("<text>")], Discriminator(shape_of)
@@ -75,5 +86,6 @@ class DesignKeys(Keys):
     priors: dict[str, dict[str, PriorOrWord]] | None = about("Name to design priors, keyed like `truth`")
     binding_futility: bool | None = about("True if type I errors may count on the looks' stops for futility")
     worst_case: WorstCaseRequest | None = about("The range in which the largest type I error is sought, or false")
+    events: Value | None = about("A survival trial ends at so many events in all, or at `follow_up` if that is sooner")
     trials: Value | None = about("How many trials are simulated at each truth, in a design that must be; 62,500")
     solve: dict[str, SolveKeys] | None = about("Name to a search for a sample size, a threshold or a weight")

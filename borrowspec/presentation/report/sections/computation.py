@@ -11,6 +11,7 @@ import scipy
 import sympy
 
 from borrowspec.audit.identities import check_identities
+from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.derivation.terms import has_conjugate_mean, is_discrete
 from borrowspec.graph.nodes import Linked, MetaAnalytic, Node, Point, Truncated, is_normal
@@ -173,6 +174,7 @@ def build(context: Context) -> Variables:
     return {
         "header": table.header,
         "routes": table.rows,
+        "is_simulated": any(trial.analysis.design and is_simulated(trial) for trial in trials),
         "closed": all(route.words == _CLOSED for route in routes),
         "adjusted": PROMISED if any(trial.analysis.arms[0].sampling.covariates for trial in trials) else None,
         "estimated": any(route.error for route in routes),

@@ -14,6 +14,7 @@ from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.summaries import criterion_cell, thresholds_of
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words.looks import look_runs, run_size_words
+from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.results.inputs import CriterionInputs, LookInputs
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.spec.plan import Scenario, Values
@@ -77,6 +78,7 @@ def planned_looks(context: Context) -> Variables | None:
         "count": len(trial.analysis.looks),
         "has_control": bool(context.results.main.inputs.looks[0].sizes),
         "runs": stated,
+        "ending": list(map(typeset, final_events_words(trial))),
         "forecast_meaning": words.FORECAST_MEANING if any(run.looks[0].has_forecast for run in runs) else None,
         "table": schedule_table(context.results.main.inputs.looks, trial, context.numbers),
     }

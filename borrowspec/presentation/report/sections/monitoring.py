@@ -17,7 +17,7 @@ from borrowspec.presentation.report.figures.monitoring import posterior_figure
 from borrowspec.presentation.report.markup import markup
 from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.summaries import centre_cell, centre_name
-from borrowspec.presentation.tables.looks import amounts_at, futility_binds
+from borrowspec.presentation.tables.looks import amounts_at, futility_binds, size_title
 from borrowspec.presentation.tables.summaries import criterion_cell, interval_cell, interval_title
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
 from borrowspec.results.inputs import TrialSize
@@ -42,7 +42,7 @@ def _size_table(context: Context, reached: LookReached, goes_on: bool) -> Table:
         "For the final analysis, after resizing": reached.final if goes_on else None,
     }
     by_information = plans_information(context.trial)
-    unit = "Share of the information" if by_information else words.capital(words.unit_of(context.plan.main.arms[0]))
+    unit = "Share of the information" if by_information else size_title(context.trial)
 
     def cell(amount: float) -> Number:
         return percent(amount) if by_information else size(amount)

@@ -11,6 +11,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import size
 from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.markup import markup
 from borrowspec.presentation.report.prose import messages, symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import designs_of
 from borrowspec.presentation.report.sections.design.grid import PLAIN_SUCCESS, POWER, grids_of
@@ -194,6 +195,8 @@ def _operation(context: Context) -> Variables | None:
         success_words(grid, PLAIN_SUCCESS, context.numbers),
         expected_size_words(grid),
     ]
+    if design.main.trials and any([*sentences, design.main.assurance]):
+        sentences.insert(0, markup("They are simulated, each from {} trials.", f"{design.main.trials:,}"))
     return {"sentences": [sentence for sentence in sentences if sentence], "assurance": design.main.assurance}
 
 

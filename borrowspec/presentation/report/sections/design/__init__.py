@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import chain
 
+from borrowspec.design.truths import has_control
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import DECISIONS, METRICS, SELECTABLE, SUCCESS
@@ -20,6 +21,7 @@ from borrowspec.presentation.report.sections.design.metrics import metric_panels
 from borrowspec.presentation.report.sections.design.outcomes import outcomes
 from borrowspec.presentation.report.sections.design.resizing import resizing
 from borrowspec.presentation.report.sections.design.sentences import (
+    expected_size_words,
     shared_threshold_caution,
     success_words,
     type_1_error_words,
@@ -29,6 +31,7 @@ from borrowspec.presentation.report.sections.design.stopping import stopping
 from borrowspec.presentation.report.sections.design.worst_case import worst_cases
 from borrowspec.presentation.tables.looks import futility_binds, stops_for
 from borrowspec.presentation.words.phrases import phrase
+from borrowspec.presentation.words.simulation import final_events_words, simulated_words
 from borrowspec.results.design import DesignResult
 
 _LEAST_FOR_SUCCESS = 4
@@ -59,6 +62,27 @@ def _descriptions(context: Context, design: DesignResult, designs: dict[str, Com
     if design.comparator and NO_BORROWING not in context.alternatives:
         described[PLAIN] = markup("The same trial and rule, with {}.", unquoted(design.comparator.description))
     return described
+
+
+def _simulation(designs: dict[str, ComparedDesign]) -> Variables | None:
+    """What is said of the designs that are simulated. None if none is."""
+    sentences = simulated_words({words.lowered(title): design.result for title, design in designs.items()})
+    if not sentences:
+        return None
+    trial = designs[MAIN].trial
+    declared = trial.analysis.design
+    assert declared is not None
+    lacks_worst_case = designs[MAIN].result.trials and declared.has_worst_case and not declared.control_range
+    return {
+        "sentences": list(map(typeset, sentences)),
+        "is_survival": trial.analysis.arms[0].sampling.group_likelihood.is_survival,
+        "ending": list(map(typeset, final_events_words(trial))),
+        "cuts": [Numbers().typed(trial.value(cut)) for cut in declared.cuts],
+        "has_hazards_by_interval": any(
+            isinstance(point.truth.get("control"), tuple) for point in designs[MAIN].result.points
+        ),
+        "lacks_worst_case": bool(lacks_worst_case and has_control(trial) and trial.success),
+    }
 
 
 def _tables(grids: list[TruthGrid], metrics: dict[str, str], numbers: Numbers) -> list[Variables]:
@@ -125,12 +149,14 @@ def build(context: Context) -> Variables | None:
         "name": grid.name,
         "symbol": symbol_of(grid.name),
         "sizes": [words.planned_words(arm, trial) for arm in trial.analysis.arms],
+        "simulation": _simulation(designs),
         "described": _descriptions(context, design, designs),
         "is_boundary_partial": any(boundary and not boundary.complete for boundary in boundaries),
         "outcomes": outcomes(designs, numbers),
         "null": grid.null,
         "direction": trial.direction,
         "error_words": type_1_error_words(grid, numbers),
+        "size_words": expected_size_words(grid),
         "power_words": success_words(grid, POWER, numbers),
         "shared_threshold": shared_threshold_caution(grid),
         "apart": list(chain.from_iterable(other.designs for other in grids[1:])),

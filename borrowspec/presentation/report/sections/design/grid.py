@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from borrowspec.design.truths import TrueValue
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import IGNORING_FUTILITY, SUCCESS
 from borrowspec.presentation.report.sections.design.designs import ComparedDesign
@@ -22,6 +23,10 @@ _ROWS_OF_ONE_AXIS = 9
 _VALUES_OF_THE_SHORTER_AXIS, _VALUES_OF_SEVERAL_AXES = 3, 2
 _DIGITS = 12
 """Truths that agree to so many are the same, as the differences 0.5 - 0.2 and 0.6 - 0.3 are."""
+
+
+def _rounded(value: TrueValue) -> str:
+    return " ".join(f"{part:.{_DIGITS}g}" for part in (value if isinstance(value, tuple) else (value,)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +56,7 @@ class TruthGrid:
         truths = []
         for point in self.points:
             keys = sorted(point.truth, key=lambda key: (key != self.name, key != "control"))
-            truths.append(
-                {key: first_seen.setdefault(f"{point.truth[key]:.{_DIGITS}g}", point.truth[key]) for key in keys}
-            )
+            truths.append({key: first_seen.setdefault(_rounded(point.truth[key]), point.truth[key]) for key in keys})
         return truths
 
     @cached_property

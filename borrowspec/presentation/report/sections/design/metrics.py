@@ -140,7 +140,9 @@ def metric_panels(grid: TruthGrid, metrics: dict[str, str], slices: int, least: 
     """Against the key that gives the longest lines, at about `slices` values of the others that give `least` points."""
     if not grid.axes:
         return []
-    along = min(grid.axes, key=lambda key: (-max(map(len, _slices(grid, key).values())), key != grid.name))
+    # Hazards by interval have no place on an axis.
+    numeric = [key for key, values in grid.axes.items() if not any(isinstance(value, tuple) for value in values)]
+    along = min(numeric, key=lambda key: (-max(map(len, _slices(grid, key).values())), key != grid.name))
     others = [key for key in grid.truths[0] if key != along]
     long_enough = [fixed for fixed, values in _slices(grid, along).items() if len(values) >= least]
     settings = [dict(zip(others, fixed, strict=True)) for fixed in long_enough]

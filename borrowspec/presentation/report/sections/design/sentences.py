@@ -3,22 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from borrowspec.design.truths import nuisance_keys
+from borrowspec.design.truths import nuisance_keys, trial_groups
 from borrowspec.inference.looks import plans_information
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import EXPECTED_SIZE
-from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.markup import Markup, joined, markup
 from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN
 from borrowspec.presentation.report.sections.design.grid import ERROR, POWER, TruthGrid
-from borrowspec.presentation.tables.looks import expected_size_cell, stops_for
+from borrowspec.presentation.tables.looks import expected_size_cell, expected_size_unit, stops_for
 from borrowspec.presentation.words.targets import shared_threshold_words
 from borrowspec.results.design import WorstCase
 
 _NOTABLE_EXCESS = 1e-6
 """By how much a type I error must pass the worst case, to be more than the error of that search."""
+_BY_CHANCE = 2
+"""The same in its standard errors, if it is simulated."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,8 @@ def _peak_words(worst: WorstCase, trial: Trial, numbers: Numbers) -> Markup:
         end = markup("That is an end of the range searched, {}, and it may be higher beyond.", searched)
         return markup("The largest type I error is at least {}: it reaches that at {}. {}", error, place, end)
     extent = markup("That is the maximum over all control values from {}.", searched)
+    if worst.standard_error is not None:
+        extent = markup("That is the largest at the control values that were simulated, from {}.", searched)
     return markup("The largest type I error is {}, at {}. {}", error, place, extent)
 
 
@@ -125,7 +128,7 @@ def _in_the_worst_case(grid: TruthGrid, worst: WorstCase, numbers: Numbers) -> M
         over = "" if plain.range == worst.range else markup(", over control values from {}", its_range)
         sentences.append(markup("Without borrowing it is {}{}.", _worst_value(plain, numbers), over))
     listed = _extremes(grid, MAIN, ERROR)
-    if listed and listed.highest > worst.type_1_error + _NOTABLE_EXCESS:
+    if listed and listed.highest > worst.type_1_error + _NOTABLE_EXCESS + _BY_CHANCE * (worst.standard_error or 0):
         place = place_words(listed.highest_at, grid.trial, numbers)
         pattern = "Outside that search, at {}, this design’s type I error is higher: {}."
         sentences.append(markup(pattern, place, numbers.prob(listed.highest)))
@@ -174,9 +177,9 @@ def shared_threshold_caution(grid: TruthGrid) -> Markup | None:
 
 
 def expected_size_words(grid: TruthGrid) -> Markup | None:
-    """A sentence on the main design's expected size. None without looks, or without a possible truth."""
+    """A sentence on the main design's expected size. None if it cannot vary, or no truth is possible."""
     trial = grid.trial
-    if not trial.analysis.looks:
+    if not trial.analysis.looks and trial.analysis.events is None:
         return None
     computed = [size for point in grid.points if (size := point.metrics[EXPECTED_SIZE.name]) is not None]
     if not computed:
@@ -186,7 +189,8 @@ def expected_size_words(grid: TruthGrid) -> Markup | None:
     at = "the truth considered" if len(grid.points) == 1 else "the truths considered"
     if plans_information(trial):
         return markup("At {}, the expected size {} of the planned information.", at, span)
-    planned = expected_size_cell(grid.designs[MAIN].result.looks[-1].size, trial)
+    amounts = [trial.arms[arm].planned[group.planned_amount] for arm, group in trial_groups(trial)]
+    planned = expected_size_cell(float(sum(amounts)), trial)
     together = " in both arms together" if "control" in grid.axes else ""
-    unit = words.unit_of(trial.analysis.arms[0])
+    unit = expected_size_unit(trial)
     return markup("At {}, the expected size {} {}{}, against a planned {}.", at, span, unit, together, planned)

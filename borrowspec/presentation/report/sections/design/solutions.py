@@ -21,7 +21,7 @@ _MOST_LISTED = 4
 
 
 def _values_words(values: Sequence[float], numbers: Numbers) -> Markup:
-    if len(values) <= _MOST_LISTED:
+    if len(values) <= _MOST_LISTED or any(isinstance(value, tuple) for value in values):
         return listing(map(numbers.typed, values), "or")
     return markup("{} values from {} to {}", len(values), numbers.typed(min(values)), numbers.typed(max(values)))
 
@@ -57,6 +57,7 @@ def solved(trial: Trial, solve: Solve, solution: Solution, numbers: Numbers) -> 
     symbol = symbol_of(solve.vary)
     return {
         **worded_json(solution),
+        "achieved": solution.achieved,
         "symbol": symbol,
         "within": [trial.value(end) for end in solve.within],
         "truth": truth,

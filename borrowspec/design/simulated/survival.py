@@ -1,0 +1,128 @@
+"""Survival trials on their calendar. Each patient is drawn once, and each analysis comes at the event of some rank."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from borrowspec.design.simulated.draws import Draws
+from borrowspec.design.simulated.sampler import Sampler, Snapshot
+from borrowspec.design.simulated.tables import PosteriorTable, table_of_arms
+from borrowspec.design.truths import Truths, trial_groups
+from borrowspec.errors import refusal
+from borrowspec.expressions.arrays import Array, Values
+from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.survival import ALL_EVENTS, Timing
+
+MOST_PATIENTS = 20_000
+_FEWEST_EVENTS = 0.01
+"""Control hazards under which fewer events are expected are all as good as 0."""
+_STEPS_OF_SPACING = 200
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """One group's patients before any truth is chosen, as arrays (trials, patients)."""
+
+    entry: Array
+    """On the calendar, which starts with accrual."""
+    longest: Array
+    """The time from entry to dropout or to the end of the follow-up, whichever comes first."""
+    cumulative_hazard: Array
+    """That which the patient has reached at the event. It is a standard exponential under every truth."""
+
+
+@dataclass(frozen=True)
+class Followed:
+    """The same patients as one analysis sees them. One who has not entered has a time of 0 and no event."""
+
+    times: Array
+    events: Array
+
+
+def _cohort(draws: Draws, name: str, patients: int, timing: Timing) -> Cohort:
+    entry = timing.entry_times(draws.uniforms(f"{name} entry", patients))
+    longest = timing.end - entry
+    if timing.dropout:
+        longest = np.minimum(longest, -np.log(draws.uniforms(f"{name} dropout", patients)) / timing.dropout)
+    return Cohort(entry, longest, -np.log(draws.uniforms(f"{name} event", patients)))
+
+
+class SurvivalSampler(Sampler):
+    """For one arm or two, each with a constant hazard."""
+
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(trial)
+        groups = [(trial.arms[arm], group) for arm, group in trial_groups(trial)]
+        self.patients = [round(float(arm.planned[group.planned_amount])) for arm, group in groups]
+        self.timings = [Timing.of(arm.settings) for arm, _ in groups]
+        planned = [look.sizes[0].get(ALL_EVENTS) for look in self.looks]
+        self.events = [None if events is None else round(float(events)) for events in planned]
+        """At each analysis; None for a final one that waits for the end of the follow-up."""
+        if sum(self.patients) > MOST_PATIENTS:
+            message = f"a trial of {sum(self.patients):,} patients is too large to simulate"
+            raise refusal(trial.arms[0].sampling.at, f"{message}: the limit is {MOST_PATIENTS:,}; plan fewer")
+
+    def noise(self, draws: Draws) -> list[Cohort]:
+        groups = enumerate(zip(self.patients, self.timings, strict=True))
+        return [_cohort(draws, f"group {index}", patients, timing) for index, (patients, timing) in groups]
+
+    def event_times(self, cohorts: Sequence[Cohort], truths: Truths) -> list[Array]:
+        """For each group: each patient's time from entry to the event, if nothing else ended the follow-up."""
+        pairs = zip(cohorts, truths.groups, strict=True)
+        return [cohort.cumulative_hazard / hazard[:, None] for cohort, hazard in pairs]
+
+    def data_of(self, groups: Sequence[Followed]) -> tuple[Values, ...]:
+        """Each arm's data."""
+        return tuple(
+            {
+                **arm.planned,
+                arm.sampling.groups[0].outcome: followed.events.sum(1, dtype=float),
+                arm.sampling.groups[0].size: followed.times.sum(1),
+            }
+            for arm, followed in zip(self.trial.arms, groups, strict=True)
+        )
+
+    def snapshots(self, noise: list[Cohort], truths: Truths) -> list[Snapshot]:
+        whole = [
+            Followed(np.minimum(times, cohort.longest), times <= cohort.longest)
+            for cohort, times in zip(noise, self.event_times(noise, truths), strict=True)
+        ]
+        always = np.ones(len(truths), bool)
+        if self.events[-1] is None:
+            return [Snapshot(self.data_of(whole), np.full(len(truths), sum(self.patients)), always)]
+
+        dates = [np.where(of.events, cohort.entry + of.times, np.inf) for cohort, of in zip(noise, whole, strict=True)]
+        in_order = np.sort(np.hstack(dates), 1)
+        snapshots = []
+        for events in self.events:
+            assert events is not None
+            # The date is infinite if the follow-up ends first, and then every patient is seen to the end.
+            today = in_order[:, [events - 1]]
+            seen = [
+                Followed(np.clip(today - cohort.entry, 0, of.times), of.events & (of_events <= today))
+                for cohort, of, of_events in zip(noise, whole, dates, strict=True)
+            ]
+            entered = np.sum([(cohort.entry <= today).sum(1) for cohort in noise], 0)
+            takes_place = always if events == self.events[-1] else np.isfinite(today[:, 0])
+            snapshots.append(Snapshot(self.data_of(seen), entered, takes_place))
+        return snapshots
+
+    def _expected_events(self, hazard: float) -> float:
+        """If every group had this hazard."""
+        by_group = zip(self.patients, self.timings, strict=True)
+        events = hazard * sum(patients * timing.mean_time_at_risk(hazard) for patients, timing in by_group)
+        return min(events, self.events[-1] or np.inf)
+
+    def controls_across(self, low: float, high: float) -> Array:
+        """The log of a hazard has a standard error of one over the root of the number of events."""
+        longest_exposure = sum(self.patients) * max(timing.end for timing in self.timings)
+        first = np.clip(np.divide(_FEWEST_EVENTS, longest_exposure), low, high)
+        logs = np.linspace(np.log(first), np.log(high), _STEPS_OF_SPACING)
+        steps = np.diff(logs) * np.sqrt([self._expected_events(hazard) for hazard in np.exp(logs[1:])])
+        distances = np.append(0, np.cumsum(steps))
+        inner = np.linspace(0, distances[-1], int(distances[-1]) + 2)[1:-1]
+        return np.concatenate([[low], np.exp(np.interp(inner, distances, logs)), [high]])
+
+    def table(self, snapshot: Snapshot) -> PosteriorTable | None:
+        return table_of_arms(self.trial, snapshot.data, len(snapshot))
