@@ -21,7 +21,7 @@ from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 from borrowspec.likelihoods.settings import SettingKey
 
-TRUE_SD = SettingKey("true_sd", "The sd of one observation", POSITIVE, latex=r"\sigma", words="an unknown sd {}")
+TRUE_SD = SettingKey("true_sd", "The sd of one observation", POSITIVE, latex=r"\sigma", words="an unknown true sd {}")
 
 _ESTIMATE = Key("estimate", "the sample mean")
 _SD = Key("sd", "the sample sd", NON_NEGATIVE)
@@ -93,7 +93,7 @@ NORMAL_SAMPLE = replace(
     ),
     words=replace(
         NORMAL_LIKELIHOOD.words,
-        data="the mean and the sample standard deviation of normal observations",
+        data="the mean and the sample sd of normal observations",
         assumptions="The observations are taken to be independent and normally distributed, with an unknown standard "
         "deviation. Given that, their mean {} is normal with standard error {}.",
     ),

@@ -1,13 +1,13 @@
 """The checks that need numbers: ranges of values, proper densities, and events that can happen."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
-from borrowspec.errors import AccuracyError, ImpossibleDataError, Location, Problem, SpecError, refusal
+from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError, refusal
 from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.inference.arms import ArmModel
@@ -58,8 +58,7 @@ def _unanswerable(trial: Trial) -> list[Problem]:
 def _try_posteriors(trial: Trial, scenario: Scenario) -> None:
     """Those that may be improper. With a nuisance parameter any may be, as a sample sd of 0 shows."""
     if trial.analysis.nuisance:
-        with suppress(AccuracyError):
-            trial.posteriors_of(scenario)
+        trial.posteriors_of(scenario)
         return
     for arm, data in zip(trial.arms, trial.data(scenario), strict=True):
         if any(part.may_be_improper for part in (arm.reduced, *arm.reduced.hazards)):

@@ -230,7 +230,7 @@ class SettingsOutline:
 
     def _arm(self, arm: Arm) -> Setting:
         parts = {"likelihood": self._likelihood(arm), "prior": self._prior(arm.prior, arm.sampling.scale)}
-        for symbol, hyperparameter in arm.hyperparameters.items():
+        for symbol, hyperparameter in {**arm.nuisance, **arm.hyperparameters}.items():
             parts[f"hyperparameter {symbol}"] = self._hyperparameter(hyperparameter)
         return _group(parts, " ".join(words.arm_words(arm, self.trial)).removesuffix("."))
 

@@ -66,6 +66,8 @@ def _on(words: str, name: str) -> Phrase:
 
 def _is_empty_estimate(group: Group, sizes: Values, trial: Trial) -> bool:
     """Whether these are an estimate's sizes, with nobody behind it."""
+    if group.likelihood.ancillary:
+        return trial.value(sizes[group.amount]) == 0
     return group.likelihood.is_normal and group.size in sizes and math.isinf(trial.value(sizes[group.size]))
 
 
@@ -190,6 +192,9 @@ def _group_data(arm: Arm, group: Group, data: Values, trial: Trial) -> Phrase:
     if _is_empty_estimate(group, data, trial) or not group.likelihood.has_totals:
         return size
     outcome = _outcome_words(group.likelihood, data[group.outcome], trial)
+    if group.likelihood.ancillary and group.likelihood.ancillary.statistic in data:
+        spread = value_words(data[group.likelihood.ancillary.statistic], trial)
+        outcome = phrase("{}, with a sample sd of {},", outcome, spread)
     return phrase("{} {} {}", outcome, _preposition(group, data), size)
 
 

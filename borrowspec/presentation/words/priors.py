@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from borrowspec.distributions.families import NORMAL_ON
+from borrowspec.distributions.reference import REFERENCE
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.trial import Trial
@@ -59,12 +60,15 @@ def _family_words(body: DeclaredDistribution, trial: Trial) -> Phrase:
 
 def _is_improper(body: DeclaredDistribution, trial: Trial) -> bool:
     for arm in (*trial.arms, *trial.arms[0].hazards.values()):
-        if arm.is_improper and any(prior.body is body for prior in arm.reduced.arm.prior.walk()):
+        is_at_limit = arm.is_improper and not arm.reduced.shared_in_prior
+        if is_at_limit and any(prior.body is body for prior in arm.reduced.arm.prior.walk()):
             return True
     return False
 
 
 def _distribution_words(body: DeclaredDistribution, trial: Trial, scale: Scale) -> str:
+    if body.family is REFERENCE:
+        return "the reference prior, which is flat on its logarithm, and so improper"
     if not body.family.normalised:
         return "a density given by a formula"
     if not _is_improper(body, trial):
@@ -214,12 +218,23 @@ def arm_words(arm: Arm, trial: Trial) -> list[Phrase]:
     ]
 
 
+def shared_words(trial: Trial) -> Iterator[Phrase]:
+    """Sentences: the prior of each hyperparameter that stands in a likelihood, and whether the arms share it."""
+    for symbol, declared in trial.analysis.nuisance.items():
+        assert declared.prior is not None
+        name, prior = symbol_name(symbol), whole_prior_words(declared.prior, trial, IDENTITY)
+        if sum(symbol in arm.shared for arm in trial.reduced) > 1:
+            yield phrase("The arms share {}, whose prior is {}.", name, prior)
+        else:
+            yield phrase("The prior of {} is {}.", name, prior)
+
+
 def model_words(trial: Trial) -> list[Phrase]:
-    """Sentences: the parameter, then each arm."""
+    """Sentences: the parameter, then each arm, then any nuisance parameters."""
     sentences = [parameter_words(trial.analysis)]
     for arm in trial.analysis.arms:
         sentences += arm_words(arm, trial)
-    return sentences
+    return [*sentences, *shared_words(trial)]
 
 
 def why_no_prior(arms: Iterable[ArmModel]) -> str:

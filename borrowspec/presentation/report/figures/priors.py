@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from borrowspec.expressions.environment import quiet
 from borrowspec.graph.reduction import ReducedArm
+from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Trial
@@ -77,9 +78,7 @@ def _with_detail(panel: _PriorPanel, spans: list[Span]) -> list[_PriorPanel]:
     ]
 
 
-def _arm_panels(trial: Trial, arm: ArmModel, styles: dict[str, Style]) -> list[_PriorPanel]:
-    prior = arm.prior
-    assert prior is not None
+def _arm_panels(trial: Trial, arm: ArmModel, prior: ArmPrior, styles: dict[str, Style]) -> list[_PriorPanel]:
     curves = [curve_of(prior.density, POSTERIOR, shaded=True)]
     for name in drawn_components(arm.reduced):
         members = arm.reduced.by_name[name]
@@ -107,13 +106,13 @@ def _contrast_panel(trial: Trial, prior: Density) -> _PriorPanel:
 @quiet
 def prior_figure(trial: Trial) -> Figure | None:
     """Each arm's prior, and the one that they induce. None if no prior is a distribution before the data."""
-    arms = [arm for arm in trial.arms if arm.prior is not None]
-    if not arms:
+    priors = {arm: prior for arm, prior in zip(trial.arms, trial.arm_priors, strict=True) if prior}
+    if not priors:
         return None
-    styles = _component_styles(arms)
+    styles = _component_styles(list(priors))
     panels = []
-    for arm in arms:
-        panels += _arm_panels(trial, arm, styles)
+    for arm, prior in priors.items():
+        panels += _arm_panels(trial, arm, prior, styles)
     if trial.analysis.parameter.contrast and trial.prior is not None:
         panels.append(_contrast_panel(trial, trial.prior))
     legend = ["Prior", *(f"{name} × its weight" for name in styles)] if styles else []

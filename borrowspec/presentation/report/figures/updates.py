@@ -1,14 +1,15 @@
 """From prior to posterior, for the parameter and for the hyperparameters."""
 
-from collections.abc import Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 import sympy as sp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from borrowspec.analysis.hyperpriors import hyperprior
+from borrowspec.analysis.hyperpriors import hyperprior, is_top_level
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.scales import LOG
@@ -16,6 +17,7 @@ from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood
+from borrowspec.inference.nuisance.posteriors import at_medians
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, columns_for
@@ -70,7 +72,7 @@ def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterio
     arm = posterior.reduced.arm
     ruler = Ruler(arm.sampling.scale)
     prior = None if posterior.prior.is_improper else posterior.prior.density
-    curves, span = _update_curves(prior, posterior.log_likelihood, posterior.density, ruler)
+    curves, span = _update_curves(prior, at_medians(posterior).log_likelihood, posterior.density, ruler)
     y_label = draw(canvas.panels[index], curves, ruler, span, 201 if is_alone else 101)
     if arm.name:
         quantity = words.arm_label(arm.sampling.likelihood, trial.analysis.parameter)
@@ -140,43 +142,69 @@ def _used_hyperparameters(arm: ArmModel) -> list[sp.Symbol]:
     return [symbol for symbol in reduced.hyperpriors if any(symbol in reduced.uses(c) for c in reduced.components)]
 
 
-def _draw_hyperparameter(
-    axes: Axes, arm: ArmModel, symbol: sp.Symbol, posteriors: list[ArmPosterior]
-) -> tuple[str, str]:
+@dataclass(frozen=True)
+class _HyperparameterPanel:
+    symbol: sp.Symbol
+    title: str
+    prior: Density | None
+    posteriors: list[Density]
+    threshold: float | None
+
+
+def _draw_hyperparameter(axes: Axes, panel: _HyperparameterPanel) -> tuple[str, str]:
     """Returns the labels of the two axes."""
-    prior = arm.prior or posteriors[0].prior
-    densities = [posterior.hyperparameter(symbol) for posterior in posteriors]
-    curves, ruler, span = overlay(hyperprior(prior, symbol), densities)
-    threshold = arm.reduced.arm.hyperparameters[symbol].threshold
-    if threshold is not None:
-        z = float(to_working(ruler.scale, evaluate(threshold, prior.values)))
+    curves, ruler, span = overlay(panel.prior, panel.posteriors)
+    if panel.threshold is not None:
+        z = float(to_working(ruler.scale, np.float64(panel.threshold)))
         if np.isfinite(z):
             span = hull([span, (z, z)])
         x = ruler.place(z)
         axes.axvline(x, color=GREY, linewidth=0.7)
         axes.text(x, 0.98, " threshold", transform=axes.get_xaxis_transform(), va="top", fontsize=7, color=GREY)
-    x_label = words.glyph(symbol.name)
+    x_label = words.glyph(panel.symbol.name)
     if ruler.logarithmic:
         x_label += ", on a log scale"
     return x_label, draw(axes, curves, ruler, span)
+
+
+def _arm_panels(trial: Trial, position: int, scenarios: Sequence[Posteriors]) -> Iterator[_HyperparameterPanel]:
+    """For the hyperparameters of one arm's prior. One whose own prior uses a nuisance parameter has none drawn."""
+    arm = trial.arms[position]
+    posteriors = [scenario.arms[position] for scenario in scenarios]
+    prior = trial.arm_priors[position] or next((posterior.prior for posterior in posteriors), None)
+    name = arm.reduced.arm.name
+    for symbol in _used_hyperparameters(arm) if prior else ():
+        assert prior is not None
+        is_drawn = is_top_level(prior, symbol) or not arm.reduced.shared_in_prior
+        threshold = arm.reduced.arm.hyperparameters[symbol].threshold
+        yield _HyperparameterPanel(
+            symbol,
+            f"{name.capitalize()} arm" if name else "",
+            hyperprior(prior, symbol) if is_drawn else None,
+            [posterior.hyperparameter(symbol) for posterior in posteriors],
+            None if threshold is None else float(evaluate(threshold, prior.values)),
+        )
+
+
+def _nuisance_panels(trial: Trial, scenarios: Sequence[Posteriors]) -> Iterator[_HyperparameterPanel]:
+    for symbol, declared in trial.analysis.nuisance.items():
+        posteriors = [scenario.nuisance(symbol) for scenario in scenarios]
+        threshold = None if declared.threshold is None else trial.value(declared.threshold)
+        yield _HyperparameterPanel(symbol, "", trial.nuisance_priors[symbol], posteriors, threshold)
 
 
 @quiet
 def hyperparameter_figure(trial: Trial, scenarios: Mapping[str, Posteriors]) -> Figure | None:
     """Each hyperparameter's prior, and its posterior in the first few of these scenarios. None without any."""
     shown = dict(islice(scenarios.items(), len(_POSTERIOR_STYLES)))
-    panels = []
-    for position, arm in enumerate(trial.arms):
-        if shown or arm.prior:
-            posteriors = [scenario.arms[position] for scenario in shown.values()]
-            panels += [(arm, symbol, posteriors) for symbol in _used_hyperparameters(arm)]
-    panels = panels[:MAX_PANELS]
+    drawn = list(shown.values())
+    candidates = chain(*(_arm_panels(trial, i, drawn) for i in range(len(trial.arms))), _nuisance_panels(trial, drawn))
+    panels = [panel for panel in islice(candidates, MAX_PANELS) if panel.prior or panel.posteriors]
     if not panels:
         return None
-    legend = ["Prior", *(f"Posterior, {words.label(name)}" for name in shown)]
-    canvas = Canvas(len(panels), columns_for(len(panels)), 1.5 if len(panels) < 3 else 1.3, legend)
-    for index, (arm, symbol, posteriors) in enumerate(panels):
-        x_label, y_label = _draw_hyperparameter(canvas.panels[index], arm, symbol, posteriors)
-        name = arm.reduced.arm.name
-        canvas.label(index, x_label, y_label, f"{name.capitalize()} arm" if name else "")
-    return canvas.finish([legend_line(style) for style in (PRIOR, *_POSTERIOR_STYLES[: len(shown)])])
+    legend = {"Prior": PRIOR} if any(panel.prior for panel in panels) else {}
+    names = [*legend, *(f"Posterior, {words.label(name)}" for name in shown)]
+    canvas = Canvas(len(panels), columns_for(len(panels)), 1.5 if len(panels) < 3 else 1.3, names)
+    for index, panel in enumerate(panels):
+        canvas.label(index, *_draw_hyperparameter(canvas.panels[index], panel), panel.title)
+    return canvas.finish([legend_line(style) for style in (*legend.values(), *_POSTERIOR_STYLES[: len(shown)])])

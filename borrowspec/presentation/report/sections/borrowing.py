@@ -55,7 +55,7 @@ def _evidence(worked: Worked, name: str, log_factor: float) -> Markup:
 
 def _weight_uses_data(worked: Worked, name: str) -> bool:
     arm = worked.arm
-    known_before = {*map(named, worked.constants), *arm.hyperpriors, *arm.definitions}
+    known_before = {*map(named, worked.constants), *arm.hyperpriors, *arm.shared, *arm.definitions}
     return any(not arm.components[position].weight.free_symbols <= known_before for position in arm.by_name[name])
 
 

@@ -76,6 +76,9 @@ def _sides(
     worked = arms[0]
     if not ends or any(map(_has_atom, arms)):
         return []
+    if contrast and not set(arms[0].arm.shared).isdisjoint(arms[1].arm.shared):
+        # The formula below holds only given what the arms share.
+        return []
     if contrast:
         # An end of 0 or 1 is put in exactly, so that the formula simplifies.
         values = {symbol: sp.Integer(end.value) if end.value in (0, 1) else symbol for symbol, end in ends.items()}

@@ -18,6 +18,7 @@ from borrowspec.presentation.report.figures.priors import drawn_components, prio
 from borrowspec.presentation.report.markup import Markup, code, listing, markup, math
 from borrowspec.presentation.report.prose import messages, typeset
 from borrowspec.presentation.report.sections.looks import planned_looks, schedule_table
+from borrowspec.presentation.report.sections.nuisance import nuisance_priors
 from borrowspec.presentation.report.sections.origins import origins_of, studies_of, study_table, value_of
 from borrowspec.presentation.report.sections.summaries import NO_NUMBER, lacks_moments, quantities, quantity_table
 from borrowspec.presentation.report.sections.survival import baseline_prior, expected_events
@@ -36,6 +37,8 @@ def _definitions(context: Context) -> Iterator[tuple[str, str, str]]:
         where = "" if trial is context.trial else " of an alternative"
         for symbol, value in trial.analysis.constants.items():
             yield symbol.name, f"constant{where}", value_of(value, trial, context)
+        for symbol in trial.analysis.nuisance:
+            yield symbol.name, f"nuisance parameter{where}", "has a prior"
         for arm in (*trial.analysis.arms, *trial.analysis.arms[0].hazards):
             for symbol, hyperparameter in arm.hyperparameters.items():
                 source = "has a prior" if hyperparameter.prior else "estimated from the data"
@@ -113,8 +116,9 @@ def _arm(position: int, arm: ReducedArm, context: Context) -> Variables:
     return {
         "name": arm.arm.name,
         "step": step_of(context.derivation[step_name("prior", arm)]),
-        "summary": _prior_table(prior, context) if prior and not is_improper else None,
+        "summary": _prior_table(prior, context) if prior and context.trial.arm_priors[position] else None,
         "improper": is_improper,
+        "averaged_over": [math(context.derivation.notation.latex(symbol)) for symbol in arm.shared_in_prior],
         "studies": list(studies_of(position, arm, context)),
         **origins_of(arm.arm, context.trial, context),
     }
@@ -188,6 +192,7 @@ def build(context: Context) -> Variables:
         "arms": [_arm(position, arm, context) for position, arm in enumerate(context.trial.reduced)],
         "baseline": baseline_prior(context),
         "expected_events": expected_events(context),
+        "nuisance": nuisance_priors(context),
         "induced": _induced(context),
         "prior_figure": partial(prior_figure, context.trial),
         "mixed": any(map(drawn_components, context.trial.reduced)),

@@ -1,6 +1,6 @@
 """Where a prior comes from: its structures, its rationale and sources, and its historical studies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import sympy as sp
@@ -12,6 +12,7 @@ from borrowspec.graph.derivation.terms import meta_analyses, step_name
 from borrowspec.graph.pooling import HETEROGENEITY
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Context, Variables
@@ -24,7 +25,7 @@ from borrowspec.results.priors import MetaAnalysisResult
 from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import DeclaredMixture, MetaAnalysis, Prior, Structure, StructureInput
 
-_TITLES = {SE: "Standard error", N: "Size"}
+_TITLES = {SE: "Standard error", N: "Size", SAMPLE_SD: "Sample SD"}
 """Of the data whose names in a spec are no words."""
 
 
@@ -77,9 +78,14 @@ def _input_row(given: StructureInput, trial: Trial, context: Context) -> list[st
 
 def origins_of(arm: Arm, trial: Trial, context: Context) -> Variables:
     """The structures that an arm's priors use, and each rationale or source that they give."""
+    return origins_among(_subjects(arm, context.derivation.notation), trial, context)
+
+
+def origins_among(subjects: Iterable[tuple[str, Prior]], trial: Trial, context: Context) -> Variables:
+    """The same for these priors, each after words for what it is."""
     structures = []
     reasons = []
-    for subject, prior in _subjects(arm, context.derivation.notation):
+    for subject, prior in subjects:
         if isinstance(prior.body, Structure):
             inputs = [_input_row(given, trial, context) for given in prior.body.inputs]
             structures.append({"subject": subject, "structure": prior.body, "inputs": inputs})

@@ -60,8 +60,9 @@ def _parts(arm: str, path: tuple[str, ...], priors: tuple[Prior, ...]) -> Iterat
 
 def _unexplained_hyperpriors(analysis: Analysis) -> Iterator[Markup]:
     """The hyperparameters whose prior has no rationale, but for those that a structure declares."""
-    for arm in (*analysis.arms, *analysis.arms[0].hazards):
-        for symbol, hyperparameter in arm.hyperparameters.items():
+    of_priors = [arm.hyperparameters for arm in (*analysis.arms, *analysis.arms[0].hazards)]
+    for declared in (analysis.nuisance, *of_priors):
+        for symbol, hyperparameter in declared.items():
             if hyperparameter.prior and not hyperparameter.prior.rationale and not hyperparameter.at.used_at:
                 yield symbol_of(symbol.name)
 

@@ -120,6 +120,8 @@ class Worked:
     def is_empty(self) -> bool:
         """Whether there are no data."""
         groups = self.arm.arm.sampling.groups
+        if self.arm.arm.sampling.likelihood.implied:
+            return all(self.values[group.amount] == 0 for group in groups)
         return all(self.values[group.size] == group.likelihood.empty_size for group in groups)
 
     def filled(self, formula: sp.Expr, figures: Substitutions, result: Number | None, index: str = "k") -> str:
@@ -184,7 +186,7 @@ class Worked:
         ]
         for numbered in fixed[:MOST_WRITTEN_OUT]:
             formula = numbered.component.weight
-            if not all(map(self.is_constant, formula.free_symbols)):
+            if not all(map(self.is_constant, formula.free_symbols)) and formula.free_symbols <= self.values.keys():
                 weight = self.prior_weight(self.parts[numbered.label])
                 chains.append(self.line(equal(WEIGHT, formula), {}, weight, numbered.label))
         return chains
@@ -206,7 +208,9 @@ class Worked:
     # Each component
 
     def _conjugate(self) -> list[NumberedComponent]:
-        """The components that have a conjugate rule, and results of their own."""
+        """The components that have a conjugate rule, and results of their own. With a nuisance parameter, none has."""
+        if self.arm.shared:
+            return []
         with_rule = [numbered for numbered in components_of(self.arm) if numbered.rule]
         return [numbered for numbered in with_rule if not numbered.label or self.of(numbered)]
 

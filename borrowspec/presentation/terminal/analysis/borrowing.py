@@ -137,3 +137,6 @@ def show_borrowing(main: ModelView, everything: bool) -> None:
     for arm, influence in influenced_arms(main.trial, main.result):
         if influence.plausible:
             _show_plausible(arm, influence.plausible, bool(main.trial.analysis.looks), everything)
+    if main.result.influence and main.result.influence.held:
+        held = listing((f"{name} = {NUMBERS.num(value)}" for name, value in main.result.influence.held.items()), "and")
+        console.remark(f"Borrowing before the data holds each nuisance parameter at its prior median: {held}.")

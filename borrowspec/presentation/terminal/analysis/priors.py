@@ -1,25 +1,31 @@
 """The tables of one model's priors, their historical studies and their effective sample sizes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from borrowspec.likelihoods.groups import Group
+from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.likelihoods.sample_sd import SAMPLE_SD_LIKELIHOOD
 from borrowspec.presentation import words
 from borrowspec.presentation.tables.baseline import baseline_prior_table
 from borrowspec.presentation.tables.summaries import interval_title, size_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis.view import NUMBERS, PRIOR_ALONE, ModelView, data_cell, row_names
-from borrowspec.results.priors import MetaAnalysisResult, PriorSummary, StudyEstimate
+from borrowspec.results.priors import MetaAnalysisResult, NuisancePriorResult, PriorSummary, StudyEstimate
 from borrowspec.results.summaries import EffectiveSizes
 from borrowspec.spec.plan import Arm
 
 
 def _arm_priors(model: ModelView) -> Iterator[tuple[Arm, PriorSummary]]:
     """Those that are distributions before the data."""
-    for arm, arm_model in zip(model.trial.analysis.arms, model.trial.arms, strict=True):
+    for arm, density in zip(model.trial.analysis.arms, model.trial.arm_priors, strict=True):
         prior = model.result.arms[arm.name].prior
-        if arm_model.prior and prior:
+        if density and prior:
             yield arm, prior
+
+
+def _nuisance_priors(model: ModelView) -> Mapping[str, NuisancePriorResult]:
+    return model.result.prior.hyperparameters if model.result.prior else {}
 
 
 def _prior_table(model: ModelView) -> Table:
@@ -31,6 +37,9 @@ def _prior_table(model: ModelView) -> Table:
             rows.append([("", f"{arm.name} arm"), ("Weight", ""), *model.summary(prior)])
         for name, component in prior.components.items():
             rows.append([("", f"- {name}"), ("Weight", NUMBERS.typed(component.weight)), *model.summary(component)])
+    for name, nuisance in _nuisance_priors(model).items():
+        if nuisance.median is not None:
+            rows.append([("", name), ("Weight", ""), *model.summary(nuisance)])
     return Table.of(rows).without_empty_columns()
 
 
@@ -43,18 +52,18 @@ def _estimate_cells(title: str, estimate: StudyEstimate | None, level: float) ->
     ]
 
 
-def _show_meta_analysis(model: ModelView, arm: Arm, analysis: MetaAnalysisResult) -> None:
+def _show_meta_analysis(model: ModelView, owner: str, likelihood: Likelihood, analysis: MetaAnalysisResult) -> None:
     studies = Table.of(
         [
             ("Study", study.study),
             ("Excluded", study.excluded or ""),
-            ("Data", data_cell(study.data, Group(arm.sampling.likelihood))),
+            ("Data", data_cell(study.data, Group(likelihood))),
             *_estimate_cells("Observed", study.observed, model.trial.level),
             *_estimate_cells("Shrunken", study.shrunken, model.trial.level),
         ]
         for study in analysis.studies
     )
-    where = ", ".join(filter(None, (arm.name, analysis.component)))
+    where = ", ".join(filter(None, (owner, analysis.component)))
     console.show(studies.without_empty_columns(), f"Historical studies ({where})" if where else "Historical studies")
     spreads = {"prior": analysis.heterogeneity_prior, "given the studies": analysis.heterogeneity}
     table = Table.of([("", stage), *model.summary(spread)] for stage, spread in spreads.items())
@@ -68,7 +77,7 @@ def _show_baseline(model: ModelView) -> None:
     # Intervals that take one prior have one entry in `hazards`, which is then the first's.
     for hazard, interval in zip(arm.hazards, intervals, strict=False):
         for analysis in interval.prior.meta_analyses:
-            _show_meta_analysis(model, hazard, analysis)
+            _show_meta_analysis(model, hazard.name, hazard.sampling.likelihood, analysis)
 
 
 def _show_sizes(model: ModelView) -> None:
@@ -83,6 +92,9 @@ def show_priors(model: ModelView) -> None:
     console.show(_prior_table(model), "Prior")
     for arm, prior in _arm_priors(model):
         for analysis in prior.meta_analyses:
-            _show_meta_analysis(model, arm, analysis)
+            _show_meta_analysis(model, arm.name, arm.sampling.historical_likelihood, analysis)
+    for name, nuisance in _nuisance_priors(model).items():
+        for analysis in nuisance.meta_analyses:
+            _show_meta_analysis(model, name, SAMPLE_SD_LIKELIHOOD, analysis)
     _show_baseline(model)
     _show_sizes(model)

@@ -158,6 +158,21 @@ def _hyperparameters(model: ModelView) -> None:
     console.show(Table.of(thresholds), "Threshold probabilities")
 
 
+def _nuisance(model: ModelView) -> None:
+    posteriors: list[Cells] = []
+    thresholds: list[Cells] = []
+    for scenario, result in model.scenarios.items():
+        for name, posterior in result.nuisance.items():
+            posteriors.append([("Scenario", scenario), ("Name", name), *model.summary(posterior)])
+            if threshold := posterior.threshold:
+                event = f"{name} >= {given(threshold.value)}"
+                thresholds.append(
+                    [("Scenario", scenario), ("Event", event), ("Probability", NUMBERS.prob(threshold.joint))]
+                )
+    console.show(Table.of(posteriors), "Posterior of each nuisance parameter")
+    console.show(Table.of(thresholds), "Threshold probabilities of the nuisance parameters")
+
+
 def _tail_cells(stage: str, tails: PredictiveTails | None) -> Cells:
     below, above = tail_cells(tails, NUMBERS) if tails else (MISSING, MISSING)
     return [(f"{stage} P(Y <= y)", below), (f"{stage} P(Y >= y)", above)]
@@ -174,6 +189,12 @@ def _checks(model: ModelView) -> None:
         for row in model.arm_rows()
     )
     console.show(table.without_empty_columns(), "Predictive checks")
+    together = Table.of(
+        [("Scenario", name), ("Log predictive", NUMBERS.num(result.log_predictive))]
+        for name, result in model.scenarios.items()
+        if result.log_predictive is not None
+    )
+    console.show(together, "Both arms' data together")
 
 
 def show_scenarios(model: ModelView) -> None:
@@ -188,4 +209,5 @@ def show_scenarios(model: ModelView) -> None:
     _components(model)
     _baseline(model)
     _hyperparameters(model)
+    _nuisance(model)
     _checks(model)

@@ -47,6 +47,8 @@ def data_cell(data: Mapping[str, float | None], group: Group) -> str:
         return f"n = {given(size)}"
     if group.likelihood.has_count:
         return f"{given(outcome)}/{given(size)}" if outcomes.is_bounded else f"{given(outcome)} in {given(size)}"
+    if not group.likelihood.is_normal:
+        return f"{NUMBERS.num(outcome)} (n {given(size)})"
     if size is None:
         return "no data"
     return f"{NUMBERS.num(outcome, _ESTIMATE_DIGITS)} (se {NUMBERS.num(size)})"

@@ -80,6 +80,7 @@ def build(context: Context) -> Variables:
         "no_size": why_no_size(context),
         "comparator": unquoted(comparator) if comparator else None,
         "sweeps": [sweep(context, arm, influence.plausible) for arm, influence in arms if influence.plausible],
+        "held": [(symbol_of(name), value) for name, value in main.influence.held.items()] if main.influence else [],
         "scenario_header": scenarios.header,
         "scenario_rows": scenarios.rows,
         "shows_information": any(title.startswith(INFORMATION) for title in scenarios.header),

@@ -140,6 +140,8 @@ def build(context: Context) -> Variables | None:
         "hyperparameter_figure": partial(hyperparameter_figure, trial, posteriors),
         "survival": survival_curves(shown, context),
         "conditional": any(map(_has_conditional_hyperparameter, trial.reduced)),
+        "nuisance": [math(notation.latex(symbol)) for symbol in trial.analysis.nuisance],
+        "improper_nuisance": None in trial.nuisance_priors.values(),
         "symbol": math(notation.latex(notation.parameter)),
         "rule": criteria_of(trial.analysis.success, context),
         "warnings": warnings,

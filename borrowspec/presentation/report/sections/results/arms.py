@@ -152,7 +152,7 @@ def _components(worked: Worked, full: bool) -> Variables:
     integrated = [
         part.component.name
         for part in components_of(worked.arm)
-        if (not part.rule or part.shaping) and part not in worked.conditional
+        if (not part.rule or part.shaping or worked.arm.shared) and part not in worked.conditional
     ]
     return {"closed": closed, "conditional": conditional, "integrated": list(dict.fromkeys(integrated))}
 

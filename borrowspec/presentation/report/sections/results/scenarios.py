@@ -1,6 +1,7 @@
 """One scenario, worked through."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isclose
 
 import sympy as sp
@@ -15,19 +16,24 @@ from borrowspec.presentation.report.markup import Markup, joined, listing, marku
 from borrowspec.presentation.report.prose import messages, typeset
 from borrowspec.presentation.report.sections.decisions import judged
 from borrowspec.presentation.report.sections.looks import planned_for
+from borrowspec.presentation.report.sections.nuisance import nuisance_update
 from borrowspec.presentation.report.sections.results.arms import arm_update, stated, users_of
 from borrowspec.presentation.report.sections.summaries import SAID_ELSEWHERE, NamedSummary, quantities, quantity_table
 from borrowspec.presentation.report.sections.survival import baseline_update
 from borrowspec.presentation.report.sections.typeset import chance_of
 from borrowspec.presentation.report.sections.worked import Worked
 from borrowspec.presentation.tables.looks import amounts_at
-from borrowspec.results.scenarios import ArmResult, ScenarioResult
+from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.spec.plan import Scenario
 
 _MOST_USERS_NAMED = 2
 
 
-def _worked(posterior: ArmPosterior, result: ArmResult, context: Context) -> Worked:
+def _worked(posterior: ArmPosterior, scenario: ScenarioResult, context: Context) -> Worked:
+    result = scenario.arms[posterior.reduced.arm.name]
+    if context.trial.shares_nuisance and result.components:
+        # The components' predictives are of both arms' data, so that is what they add up to.
+        result = replace(result, log_predictive=scenario.log_predictive)
     return Worked(
         posterior.reduced,
         result,
@@ -63,6 +69,8 @@ def _posteriors(result: ScenarioResult, arms: list[Worked], context: Context) ->
             for symbol in owner.hyperpriors:
                 if symbol.name in arm.hyperparameters:
                     yield _hyperparameter_name(worked, owner, symbol), arm.hyperparameters[symbol.name]
+    for symbol in context.plan.main.nuisance:
+        yield math(notation.latex(symbol)), result.nuisance[symbol.name]
 
 
 def _departures(arms: list[Worked], scenario: Scenario, context: Context) -> Iterator[Markup]:
@@ -97,7 +105,7 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
     scenario = trial.analysis.scenarios[name]
     result = context.results.main.results[name]
     posteriors = trial.scenario_posteriors[name]
-    arms = [_worked(posterior, result.arms[posterior.reduced.arm.name], context) for posterior in posteriors.arms]
+    arms = [_worked(posterior, result, context) for posterior in posteriors.arms]
     implied = scenario.n_is_implied[: len(arms)]
     return {
         "name": name,
@@ -115,6 +123,7 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
             arm_update(worked, n_is_implied, context, full) for worked, n_is_implied in zip(arms, implied, strict=True)
         ],
         "baseline": baseline_update(result, context),
+        "nuisance": nuisance_update(result, context),
         "posteriors": quantity_table(_posteriors(result, arms, context), context),
         "probabilities": list(_probabilities(result, context)),
         "criteria": list(judged("success", result, arms, context)),
