@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from borrowspec.analysis.link_weights import CURRENT_WEIGHT, DRIFT, HISTORY, NOISE
-from borrowspec.errors import refusal
 from borrowspec.expressions.symbols import SE
 from borrowspec.graph.derivation import Derivation, Notation, Step, derive
 from borrowspec.graph.derivation.steps.glossary import glossary_step
@@ -25,10 +24,8 @@ def notation_of(trials: Sequence[Trial]) -> Notation:
 
 def derivation_of(trial: Trial, notation: Notation | None = None) -> Derivation:
     """`notation` is for a spec with alternatives, whose derivations should all use the same one."""
-    if trial.analysis.nuisance:
-        fault = "the derivation, and so the report and the audit, do not support a hyperparameter in the likelihood"
-        raise refusal(trial.arms[0].sampling.at, fault)
-    return derive(trial.analysis, trial.reduced, notation, [arm.reduced for arm in trial.arms if arm.is_improper])
+    models = [*trial.arms, *trial.arms[0].hazards.values()]
+    return derive(trial.analysis, trial.reduced, notation, [arm.reduced for arm in models if arm.is_improper])
 
 
 def _unseen(steps: Iterable[Step], seen: Iterable[Step]) -> list[Step]:
@@ -41,10 +38,10 @@ def _unseen(steps: Iterable[Step], seen: Iterable[Step]) -> list[Step]:
     return [step for step in steps if not is_repeat(step)]
 
 
-def _kind_of_likelihood(trial: Trial) -> tuple[object, bool]:
+def _kind_of_likelihood(trial: Trial) -> tuple[object, bool, bool]:
     """A general step, such as the conjugate rule, reads the same only in models that agree in this."""
     arm = trial.reduced[0]
-    return arm.arm.sampling.declared, bool(arm.graph.nuisance)
+    return arm.arm.sampling.declared, bool(arm.graph.nuisance), trial.shares_nuisance
 
 
 @dataclass(frozen=True)

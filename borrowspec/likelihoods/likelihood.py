@@ -77,6 +77,10 @@ class Ancillary:
     """The datum that sums those data up. Where there are too few data to have it, the density does not depend on it."""
     density: sp.Expr
     """A product of factors that are never negative. It holds for data that are not empty."""
+    whole: sp.Expr
+    """The density of all the data, which is this one times that of the outcome."""
+    words: str
+    """The derivation's sentence before both, with {} for the amount, the statistic, this factor and the parameter."""
 
 
 @dataclass(frozen=True)

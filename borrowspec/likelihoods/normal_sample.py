@@ -14,7 +14,7 @@ import sympy as sp
 
 from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, POSITIVE, REAL
 from borrowspec.expressions.parser import Call, Tree, folded
-from borrowspec.expressions.symbols import ESTIMATE, SE, N
+from borrowspec.expressions.symbols import ESTIMATE, SE, N, X
 from borrowspec.likelihoods.inputs import WHY_SIZE, Entry, Formulas, Inputs, Key, PatientRows
 from borrowspec.likelihoods.likelihood import Ancillary
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
@@ -27,6 +27,9 @@ _ESTIMATE = Key("estimate", "the sample mean")
 _SD = Key("sd", "the sample sd", NON_NEGATIVE)
 _N = Key("n", "the number of patients", COUNT)
 _SIGMA = TRUE_SD.symbol
+_NORMALISER = sp.sqrt(2 * sp.pi) * _SIGMA
+_SQUARES = (N - 1) * SAMPLE_SD**2
+"""Of the observations about their mean."""
 
 
 def _mean_and_sd(sums: Mapping[str, Tree], rows: Fraction) -> dict[str, Tree]:
@@ -86,10 +89,11 @@ NORMAL_SAMPLE = replace(
     implied={SE: _SIGMA / sp.sqrt(N)},
     ancillary=Ancillary(
         statistic=SAMPLE_SD,
-        density=(2 * sp.pi) ** ((1 - N) / 2)
-        * _SIGMA ** (1 - N)
-        * sp.exp(-(N - 1) * SAMPLE_SD**2 / (2 * _SIGMA**2))
-        / sp.sqrt(N),
+        density=_NORMALISER ** (1 - N) * sp.exp(_SQUARES / (-2 * _SIGMA**2)) / sp.sqrt(N),
+        whole=_NORMALISER**-N * sp.exp((_SQUARES + N * (ESTIMATE - X) ** 2) / (-2 * _SIGMA**2)),
+        words="The density of the {} observations themselves depends on them only through that mean and their sample "
+        "standard deviation {}, which counts as 0 for a single one. It is the likelihood above times a factor {} that "
+        "does not involve {}:",
     ),
     words=replace(
         NORMAL_LIKELIHOOD.words,

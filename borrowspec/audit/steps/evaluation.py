@@ -12,6 +12,7 @@ from borrowspec.audit.direct.integration.formulas import span_of, value_of
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.steps import arithmetic, indices, integrals, reported
 from borrowspec.audit.steps.arithmetic import ZERO, from_log
+from borrowspec.audit.steps.conditionals import conditional_value
 from borrowspec.audit.steps.context import Bindings
 from borrowspec.audit.steps.definitions import Definition
 from borrowspec.audit.steps.scope import Cdf, Referent
@@ -20,6 +21,7 @@ from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import terms
+from borrowspec.graph.derivation.blocks import ConditionalKind, ConditionalValue
 from borrowspec.graph.derivation.distributions import DensityAt
 from borrowspec.graph.derivation.forms import (
     AmongComponents,
@@ -32,13 +34,11 @@ from borrowspec.graph.derivation.forms import (
     OrderedSum,
     Over,
 )
-from borrowspec.graph.nodes import Linked, Member, Mixture, Node, Point, Transform
+from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Mixture, Node, Point, Transform
 from borrowspec.graph.pooling import HETEROGENEITY
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood, Sample
 
-_FARTHEST = 1e12
-"""A hyperparameter is kept between this and its reciprocal in size, where the main computation is asked about it."""
 _IRRELEVANT = 1e4
 """A conditional prior predictive is raised to this far, in logs, below the average one."""
 _CALL_COST, _INTEGRAL_COST = 20, 400
@@ -118,7 +118,7 @@ def _flat_values(node: Node, context: Bindings) -> tuple[reported.Numbers, tuple
     for symbol in node.symbols:
         value = evaluate(symbol, context).x
         if np.ndim(value):
-            value = np.copysign(np.clip(np.abs(value), 1 / _FARTHEST, _FARTHEST), value)
+            value = np.copysign(np.clip(np.abs(value), 1 / reported.FARTHEST, reported.FARTHEST), value)
         values[symbol] = value
     shape = np.broadcast_shapes(*map(np.shape, values.values()))
     for symbol, value in values.items():
@@ -147,6 +147,13 @@ def _written_definition(node: Node) -> sp.Expr:
     return node.definition(X)
 
 
+def _scale_of(node: Node, variable: sp.Expr, context: Bindings) -> Scale:
+    """The working scale on which the main computation takes a node's density."""
+    if variable in (X, terms.HISTORICAL):
+        return context.scope.scale
+    return next((part.analysis.likelihood.scale for part in node.walk() if isinstance(part, MetaAnalytic)), IDENTITY)
+
+
 def _node_density(node: Node, variable: sp.Expr, context: Bindings) -> Points:
     """An explicit density is computed from its definition, and any other is the main computation's."""
     if isinstance(node, Mixture):
@@ -164,8 +171,7 @@ def _node_density(node: Node, variable: sp.Expr, context: Bindings) -> Points:
         definition = context.scope.fit.kept(node, lambda: _written_definition(node))
         logs = evaluate(definition, context.binding(X, points)).log_size
         return from_log(np.where((points.x >= lower) & (points.x <= upper), logs, -np.inf))
-    scale = context.scope.arm.graph.scale if variable in (X, terms.HISTORICAL) else IDENTITY
-    density, rows = _reported_node(node, scale, context)
+    density, rows = _reported_node(node, _scale_of(node, variable, context), context)
     return reported.density_value(density, points, is_atom, rows)
 
 
@@ -233,6 +239,10 @@ def _replicate(context: Bindings) -> Points:
 
 def _referent_value(referent: Referent, name: FunctionName, context: Bindings) -> Points:
     """The value of a named function, at the context's values of its variables."""
+    if isinstance(referent, Points):
+        return referent
+    if isinstance(referent, ConditionalValue):
+        return conditional_value(referent, context, evaluate)
     variable = name.variables[0]
     if isinstance(referent, Node):
         return _node_density(referent, variable, context)
@@ -281,14 +291,16 @@ def _chance(formula: Chance, context: Bindings) -> Points:
     """The main computation's probability of an event; for a value of a discrete prior, that in the graph."""
     scope = context.scope
     event, *also = formula.events
+    priors = {**scope.arm.hyperpriors, **scope.arm.shared_priors}
+    if any(condition in scope.arm.shared_priors for condition in formula.args[1]):
+        return conditional_value(ConditionalValue(ConditionalKind.CONTRAST_CDF, scope.arm), context, evaluate)
     if isinstance(event, sp.Eq):
-        parts = scope.arm.hyperpriors[event.lhs]
+        parts = priors[event.lhs]
         return arithmetic.total(
             [evaluate(part.weight, context) for part in parts if part.distribution == Point(event.rhs)]
         )
     bound = evaluate(event.rhs, context)
-    is_contrast = event.lhs not in scope.arm.hyperpriors
-    density = scope.fit.posteriors.density if is_contrast else scope.whole.hyperparameter(event.lhs)
+    density = scope.whole.hyperparameter(event.lhs) if event.lhs in priors else scope.posteriors.density
     chance = reported.tail_value(density, bound, upper=isinstance(event, sp.Ge))
     if any(isinstance(other, AmongComponents) for other in also):
         return arithmetic.product([chance, from_log(scope.whole.log_weight(scope.whole.users(event.lhs))[0])])

@@ -47,6 +47,11 @@ def _opened(formula: sp.Integral | SumOver, context: Bindings) -> tuple[list[_Li
     return limits, formula.function
 
 
+def _is_hyperparameter(variable: sp.Symbol, context: Bindings) -> bool:
+    arm = context.scope.arm
+    return variable in arm.hyperpriors or variable in arm.shared_priors
+
+
 def _flattened(formula: sp.Integral | SumOver, context: Bindings) -> tuple[list[_Limits], sp.Expr]:
     """The same, with any average over further hyperparameters that is a factor of the integrand taken in."""
     limits, integrand = _opened(formula, context)
@@ -54,7 +59,7 @@ def _flattened(formula: sp.Integral | SumOver, context: Bindings) -> tuple[list[
     for factor in factors:
         if isinstance(factor, sp.Integral | SumOver):
             inner_limits, inner_integrand = _flattened(factor, context)
-            if inner_limits[0].variable in context.scope.arm.hyperpriors:
+            if _is_hyperparameter(inner_limits[0].variable, context):
                 others = (other for other in factors if other is not factor)
                 return limits + inner_limits, sp.Mul(*others, inner_integrand)
     return limits, integrand
@@ -91,7 +96,7 @@ def _moving_peaks(variable: sp.Symbol, context: Bindings, evaluate: Evaluate) ->
     heterogeneity = evaluate(HETEROGENEITY, context).x
     peaks = [(np.mean(centres), np.hypot(np.mean(widths), heterogeneity) / np.sqrt(len(centres)))]
     if X in context.record.variables:
-        peaks.append((evaluate(context.scope.arm.graph.scale.coordinate, context).x, heterogeneity))
+        peaks.append((evaluate(context.scope.scale.coordinate, context).x, heterogeneity))
     return peaks
 
 
@@ -207,7 +212,7 @@ def _must_be_sampled(all_limits: Sequence[_Limits], context: Bindings) -> bool:
     dimensions = sum(not limits.is_sum for limits in all_limits)
     if scope.arm.covariates and any(limits.variable in scope.arm.graph.nuisance for limits in all_limits):
         return True
-    is_over_hyperparameters = all_limits[0].variable in scope.arm.hyperpriors
+    is_over_hyperparameters = _is_hyperparameter(all_limits[0].variable, context)
     return dimensions + (is_over_hyperparameters and not scope.numbered.has_closed_form) > 2
 
 

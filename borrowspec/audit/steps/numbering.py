@@ -90,7 +90,7 @@ def _add_step(audit: StepsAudit, printed: PrintedStep, examiner: Examiner, proof
     for display in step.displays:
         statement = display.statement
         verdict = examiner.verdict(statement)
-        if misprint := proofreader.failure_of(display):
+        if misprint := proofreader.failure_of(display, step.notation):
             verdict = Verdict("failed", misprint)
         subjects = 0 if statement.where is not None else len(statement.subjects)
         audit.add_equation(step.name, printed.alternative, verdict, subjects)

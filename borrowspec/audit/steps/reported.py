@@ -1,30 +1,25 @@
 """The main computation's side of an equation: its posteriors after some data, read as functions of `Points`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from borrowspec.audit.direct.integration.formulas import Values, span_of, value_of
+from borrowspec.audit.direct.integration.formulas import Values, span_of
 from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
 from borrowspec.audit.steps.arithmetic import from_log
-from borrowspec.errors import AccuracyError, SpecError
-from borrowspec.expressions.symbols import X
 from borrowspec.graph.cases import cases_of
-from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arm_prior import ArmPrior
-from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import components
+from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.inference.trial import Posteriors, Trial
-from borrowspec.likelihoods.groups import INTERCEPT, Group
-from borrowspec.likelihoods.likelihood import Counts
+from borrowspec.likelihoods.groups import Group
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.spec.plan import Patients
@@ -32,10 +27,8 @@ from borrowspec.spec.plan import Patients
 Numbers = dict[sp.Symbol, Any]
 ONE_ROW = np.zeros(1, np.intp)
 
-_MOST_SCENARIOS = 2
-_OFF_CENTRE = 0.7
-"""In standard deviations of the outcome. Data at the prior's centre would hide a wrong sign."""
-_MADE_UP_PATIENTS = 24
+FARTHEST = 1e18
+"""A hyperparameter is kept between this and its reciprocal in size, where the main computation is asked about it."""
 _FIRST_REACH, _MOST_DOUBLINGS, _NEGLIGIBLE = 6, 40, 25
 """The search for the range of a posterior: its start in widths, its length, and the fall in the log that ends it."""
 _CORNER_WIDTH = 1e-3
@@ -99,10 +92,10 @@ def behind_link(likelihood: LogLikelihood, historical: Density, variances: Array
     return historical.expect(smoothed, count, widened).value
 
 
-def tail_value(density: Density, points: Points, upper: bool = False) -> Points:
-    """P(X <= x), or with `upper` P(X >= x)."""
-    z = np.asarray(span_of_density(density).coordinate(points), float)
-    rows = np.zeros(z.size, np.intp)
+def tail_value(density: Density, points: Points, upper: bool = False, rows: Array = 0) -> Points:
+    """P(X <= x), or with `upper` P(X >= x). `rows` choose from a batch of densities."""
+    z, rows = np.broadcast_arrays(np.asarray(span_of_density(density).coordinate(points), float), rows)
+    rows = rows.ravel()
     tails = density.tail(rows, z.ravel(), upper).value
     if upper:
         tails = tails + density.mass_at(rows, z.ravel())
@@ -138,63 +131,6 @@ def holding(posterior: ArmPosterior, position: int, hyperparameters: Numbers) ->
     return ArmPosterior(prior, posterior.log_likelihood, posterior.data)
 
 
-def _made_up_size(group: Group, planned: float) -> float:
-    """The planned size, unless that gives no data, or no outcome inside the range of outcomes."""
-    likelihood = group.likelihood
-    outcomes = likelihood.outcomes
-    if not isinstance(outcomes, Counts):
-        return np.float64(1) if planned == likelihood.empty_size else planned
-    is_too_small = planned == likelihood.empty_size or value_of(outcomes.most, {likelihood.size: planned}) <= 1
-    return np.float64(_MADE_UP_PATIENTS) if is_too_small else planned
-
-
-def _made_up_outcome(group: Group, sizes: Values, parameter: float) -> float:
-    """An outcome a little above the one that this parameter predicts, and inside the range of outcomes."""
-    likelihood = group.likelihood
-    outcomes, values = likelihood.outcomes, {**group.data_in(sizes), X: parameter}
-    outcome = value_of(outcomes.mean, values) + _OFF_CENTRE * np.sqrt(value_of(outcomes.variance, values))
-    if not likelihood.has_count:
-        return float(outcome)
-    return float(max(min(np.round(outcome), value_of(outcomes.most, values) - 1), 1))
-
-
-def _made_up_patients(arm: ArmModel) -> Numbers:
-    """A small table, in which the outcome depends a little on the treatment and on each covariate."""
-    rows = range(_MADE_UP_PATIENTS)
-    treated = tuple(row % 2 for row in rows)
-    outcomes = tuple(int(row % 5 < 2 + row % 2) for row in rows)
-    columns = range(1, len(arm.reduced.covariates) + 1)
-    covariates = tuple(tuple(float(np.cos(row * column)) for row in rows) for column in columns)
-    if arm.baseline:
-        # The times reach every interval, and some are tied.
-        ends = np.append(arm.baseline.cuts, 2 * arm.baseline.cuts.max(initial=0.5))
-        times = tuple(float(ends[row % len(ends)] * (1 - row % 7 / 10)) for row in rows)
-        totals = arm.baseline.totals_of(*map(np.array, (times, outcomes, treated)))
-        return WithPatients(totals, Patients("", treated, outcomes, covariates, times))
-    counts: Numbers = {}
-    for group, is_treated in zip(arm.sampling.groups, (1, 0), strict=True):
-        members = [outcome for outcome, arm_of in zip(outcomes, treated, strict=True) if arm_of == is_treated]
-        counts |= {group.outcome: np.float64(sum(members)), group.size: np.float64(len(members))}
-    return WithPatients(counts, Patients("", treated, outcomes, covariates))
-
-
-def _made_up_data(arm: ArmModel) -> Numbers:
-    """Data of the planned size, near what the prior's median predicts."""
-    if arm.reduced.covariates or arm.baseline:
-        return _made_up_patients(arm)
-    centre = arm.prior.density.quantile(ONE_ROW, np.array([0.5]))[0] if arm.prior else 0.0
-    parameter = span_of((arm.scale.lower, arm.scale.upper), {}).at(centre if np.isfinite(centre) else 0.0).x
-    data = dict(arm.planned)
-    for group in arm.sampling.groups:
-        if group.likelihood.is_survival:
-            # No plan fixes a time at risk. This one expects an event of about every planned patient.
-            data[group.size] = np.float64(data[group.planned_amount] / parameter)
-        data[group.size] = _made_up_size(group, data[group.size])
-        in_group = value_of(group.parameter, {X: parameter, INTERCEPT: 0.0})
-        data[group.outcome] = np.float64(_made_up_outcome(group, data, in_group))
-    return data
-
-
 def twice(data: Values, groups: Sequence[Group]) -> Numbers:
     """Counts, or a table of patients, together with a copy of themselves."""
     doubled = {**data, **{symbol: 2 * data[symbol] for group in groups for symbol in (group.outcome, group.size)}}
@@ -205,34 +141,14 @@ def twice(data: Values, groups: Sequence[Group]) -> Numbers:
     return WithPatients(doubled, Patients("", table.treated * 2, table.outcomes * 2, covariates))
 
 
-def _is_quick(arm: ReducedArm) -> bool:
-    """Whether a further set of data costs little."""
-    return not (arm.arm.hyperparameters or arm.graph.nuisance)
-
-
-def _is_regular(trial: Trial, posteriors: Posteriors) -> bool:
-    """Whether there are data in every arm, and none that make a prior improper, when the steps hold only as limits."""
+def given_medians(trial: Trial, posteriors: Posteriors) -> Posteriors:
+    """The posteriors if every nuisance parameter were known to have its posterior median."""
+    if not posteriors.joints:
+        return posteriors
+    medians = {
+        symbol: np.float64(Distribution(posteriors.nuisance(symbol)).median()) for symbol in trial.analysis.nuisance
+    }
+    arms = []
     for model, posterior in zip(trial.arms, posteriors.arms, strict=True):
-        if posterior.log_likelihood.is_empty or posterior.prior.is_improper != model.is_improper:
-            return False
-    return True
-
-
-def posteriors_to_check(trial: Trial) -> Iterator[Posteriors]:
-    """After the observed data or the first scenarios; then after made-up data, if those are cheap or the only ones."""
-    scenarios = trial.scenario_posteriors
-    observed_first = sorted(scenarios, key=lambda name: name != "observed")
-    regular = [scenarios[name] for name in observed_first if _is_regular(trial, scenarios[name])]
-    yield from regular[:_MOST_SCENARIOS]
-    if not regular or all(map(_is_quick, trial.reduced)):
-        yield from made_up_posteriors(trial)
-
-
-def made_up_posteriors(trial: Trial) -> Iterator[Posteriors]:
-    """Those after made-up data, unless the model refuses them."""
-    if any(arm.sampling.needs_rows for arm in trial.arms):
-        return
-    with suppress(SpecError, AccuracyError):
-        made_up = trial.posteriors([_made_up_data(arm) for arm in trial.arms])
-        if _is_regular(trial, made_up):
-            yield made_up
+        arms.append(model.posterior_given(posterior.data, medians, 1) if model.reduced.shared else posterior)
+    return Posteriors(tuple(arms), trial.combined([arm.density for arm in arms]))

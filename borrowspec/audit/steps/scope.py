@@ -14,18 +14,21 @@ from borrowspec.audit.steps.arithmetic import from_log
 from borrowspec.expressions.symbols import X
 from borrowspec.graph import mixture
 from borrowspec.graph.derivation import Notation, terms
-from borrowspec.graph.derivation.blocks import EquationSubject
+from borrowspec.graph.derivation.blocks import ConditionalValue, EquationSubject
 from borrowspec.graph.derivation.distributions import density_at
 from borrowspec.graph.derivation.forms import FunctionName, Meaning
 from borrowspec.graph.derivation.steps import averaging, hyperparameters
 from borrowspec.graph.nodes import Member, Mixture, Node, Point, Weighted
 from borrowspec.graph.pooling import HETEROGENEITY
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood
+from borrowspec.inference.nuisance.posteriors import JointPosterior
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
+from borrowspec.likelihoods.rows import ROWS
 
 Costly = TypeVar("Costly")
 
@@ -40,7 +43,7 @@ class Cdf:
     density: Density
 
 
-Referent: TypeAlias = Points | sp.Expr | Node | Density | Cdf | LogLikelihood | Meaning
+Referent: TypeAlias = Points | sp.Expr | Node | Density | Cdf | LogLikelihood | Meaning | ConditionalValue
 """What a name can stand for. A node stands for its density, and a `Meaning` is left for the evaluator to work out."""
 
 
@@ -53,6 +56,19 @@ class Fit:
     notation: Notation
     _scopes: dict[tuple[EquationSubject, int], "NameScope"] = field(default_factory=dict)
     _kept: dict[Any, Any] = field(default_factory=dict)
+
+    @cached_property
+    def conditional(self) -> Posteriors:
+        """The posteriors given any nuisance parameters, at their posterior medians."""
+        return reported.given_medians(self.trial, self.posteriors)
+
+    def joint_of(self, arm: ReducedArm) -> JointPosterior:
+        """The posterior of an arm that has nuisance parameters, together with any arm that shares them."""
+        return next(joint for joint in self.posteriors.joints if any(other.reduced is arm for other in joint.arms))
+
+    def suits(self, subject: EquationSubject) -> bool:
+        """Whether the data have the form that the subject is about."""
+        return subject.has_rows in (None, ROWS in self.posteriors.arms[0].data)
 
     def scope(self, subject: EquationSubject, position: int | None = None) -> "NameScope":
         """For the subject's own component, or for the one at this position."""
@@ -86,13 +102,16 @@ class NameScope:
         self.numbered = terms.NumberedComponent(subject.arm, position)
         index = list(fit.trial.reduced).index(subject.arm)
         self.model: ArmModel = fit.trial.arms[index]
-        self.whole: ArmPosterior = fit.posteriors.arms[index]
+        self.posteriors = fit.posteriors if subject.is_marginal else fit.conditional
+        self.whole: ArmPosterior = self.posteriors.arms[index]
+        self.scale = subject.studies.analysis.likelihood.scale if subject.studies else subject.arm.graph.scale
+        """That of X. In a meta-analysis X is a study's value, which may be that of a nuisance parameter."""
         self.evaluator = self.whole.prior.evaluator
         self.among: Sequence[int] = subject.among or range(len(self.arm.components))
         self._referents: dict[sp.Basic, Referent | None] = {}
 
     @cached_property
-    def names(self) -> Mapping[sp.Basic, sp.Expr | Node]:
+    def names(self) -> Mapping[sp.Basic, sp.Expr | Node | ConditionalValue]:
         """Those that the subject explains, and the parameters of a conjugate component."""
         names = dict(self.subject.names)
         member = self.numbered.distribution
@@ -117,7 +136,10 @@ class NameScope:
     def values(self) -> reported.Numbers:
         """Of the constants, the data, and any hyperparameter that is estimated or held."""
         values = {**self.whole.prior.values, **self.whole.data, **self._held}
-        return {symbol: np.float64(np.ravel(value)[0]) for symbol, value in values.items()}
+        if ancillary := self.numbered.likelihood.ancillary:
+            # Data too few to have the statistic give it a coefficient of 0.
+            values.setdefault(ancillary.statistic, 0.0)
+        return {symbol: np.float64(np.ravel(value)[0]) for symbol, value in values.items() if symbol != ROWS}
 
     @cached_property
     def _source(self) -> tuple[ArmPosterior, list[int]]:
@@ -141,7 +163,7 @@ class NameScope:
     def _prior(self) -> Density | None:
         """None for an improper prior, which has only the formula that is printed for it."""
         if self.subject.prior:
-            return self.evaluator.density(self.subject.prior, self.arm.graph.scale, self.values, 1)
+            return self.evaluator.density(self.subject.prior, self.scale, self.values, 1)
         source, positions = self._source
         return None if source.prior.is_improper else source.prior.component(positions)
 
@@ -150,6 +172,8 @@ class NameScope:
         """The distribution that the equations are about."""
         if self.subject.prior and self._prior:
             return self._prior
+        if self.subject.studies:
+            return self.evaluator.density(self.subject.studies, self.scale, self.values, 1)
         return self.whole_posterior if self.subject.component is None else self.posterior
 
     def _share(self, log_weight: Callable[[Sequence[int]], Array]) -> Points:
@@ -201,7 +225,7 @@ class NameScope:
     def _function(self, name: FunctionName) -> Referent | None:
         if name.meaning in _MARGINAL:
             return hyperparameters.marginal_meaning(name, self.numbered)
-        arms = self.fit.posteriors.arms
+        arms = self.posteriors.arms
         functions: dict[Meaning, Callable[[], Referent | None]] = {
             Meaning.LOCAL: lambda: None,
             Meaning.LIKELIHOOD: lambda: self.whole.log_likelihood,
@@ -218,6 +242,7 @@ class NameScope:
             Meaning.REPLICATE: lambda: Meaning.REPLICATE,
             Meaning.TREATMENT_CDF: lambda: Cdf(arms[0].density),
             Meaning.CONTROL_POSTERIOR: lambda: arms[1].density,
+            Meaning.JOINT_PREDICTIVE: lambda: from_log(self.fit.joint_of(self.arm).integral.total.value[0]),
         }
         return functions[name.meaning]()
 

@@ -19,6 +19,7 @@ from borrowspec.graph.derivation import terms
 from borrowspec.graph.model import ARM_PARAMETERS
 from borrowspec.graph.nodes import Node, Point, parts_of
 from borrowspec.inference.densities.density import Density
+from borrowspec.likelihoods.rows import ROWS
 
 _LEVELS = (0.3, 0.55, 0.85, 0.08)
 """The quantiles at which a variable is tried."""
@@ -67,7 +68,9 @@ class Variables:
         if variable in (X, terms.POINT) or is_subject:
             return [scope.where_parameter_lies]
         if variable == ARM_PARAMETERS["control"]:
-            return [scope.fit.posteriors.arms[1].density]
+            return [scope.posteriors.arms[1].density]
+        if variable in scope.arm.shared_priors:
+            return [scope.fit.posteriors.nuisance(variable)]
         if variable in scope.arm.hyperpriors:
             posterior = scope.whole
             found = [posterior.hyperparameter(variable)] if posterior.users(variable) else []
@@ -113,6 +116,8 @@ class Variables:
                 values = [value_of(study.data[datum], scope.values) for study in analysis.included]
                 columns[scope.fit.notation.of_study(datum)] = np.array(values)
             return columns
+        if ROWS in scope.whole.data:
+            return {symbol: np.array(column, float) for symbol, column in scope.whole.data[ROWS].columns.items()}
         patients = getattr(scope.whole.data, "patients", None)
         if patients is None:
             return {}
@@ -155,7 +160,7 @@ class Variables:
         if variable == terms.REPLICATE:
             return TrialValue(Points(self._replicate(trial)))
         if variable == terms.POINT and self.scope.subject.is_contrast:
-            return self._quantile(variable, self.scope.fit.posteriors.density, trial)
+            return self._quantile(variable, self.scope.posteriors.density, trial)
         if variable == terms.STUDY_EFFECT:
             return self.value(X, trial)
         densities = self.densities(variable)

@@ -14,10 +14,10 @@ from borrowspec.audit.findings import IdentityFailure
 from borrowspec.audit.proofs import decide, worst
 from borrowspec.audit.steps.comparison import Sides, agree, agree_on_fine_grids, sides_of
 from borrowspec.audit.steps.context import Bindings
+from borrowspec.audit.steps.data import made_up_posteriors, posteriors_to_check
 from borrowspec.audit.steps.definitions import Definition, Definitions
 from borrowspec.audit.steps.finding import NOT_USED, Verdict
 from borrowspec.audit.steps.looks.verdicts import LookExaminer
-from borrowspec.audit.steps.reported import made_up_posteriors, posteriors_to_check
 from borrowspec.audit.steps.scope import Fit
 from borrowspec.audit.steps.variables import TRIALS, Variables
 from borrowspec.errors import AccuracyError, SpecError
@@ -150,8 +150,6 @@ class Examiner:
         try:
             if self.trial.arms[0].baseline:
                 raise Unchecked("the audit does not evaluate the equations of proportional hazards")
-            if self.trial.analysis.has_rows:
-                raise Unchecked("the audit does not evaluate the equations of a likelihood of patients' rows")
             context = self._context(fit, subject)
             context.effort.spend()
             if definition := self._definitions.made_by(statement, equation, context.scope):
@@ -171,7 +169,8 @@ class Examiner:
 
         def try_after(fits: Sequence[Fit]) -> None:
             for fit, subject in product(fits, evenly_spread(statement.subjects)):
-                if not (findings.failure or (subject in findings.agreed and self._is_costly)):
+                is_settled = findings.failure or (subject in findings.agreed and self._is_costly)
+                if fit.suits(subject) and not is_settled:
                     self._try(statement, equation, fit, subject, findings)
 
         try_after(self.fits)

@@ -10,7 +10,7 @@ from borrowspec.audit.typesetting.intended import Intended
 from borrowspec.audit.typesetting.reading import UnclearLatex, chains_in, read
 from borrowspec.audit.typesetting.stand_ins import PRECISE, StandIns, Value
 from borrowspec.graph.components import Mass
-from borrowspec.graph.derivation import Derivation, Step, forms
+from borrowspec.graph.derivation import Derivation, Notation, Step, forms
 from borrowspec.graph.derivation.blocks import Display, Math
 from borrowspec.graph.derivation.distributions import NamedDistribution
 from borrowspec.graph.nodes import Node
@@ -71,7 +71,7 @@ class Proofreader:
 
     def __init__(self, derivation: Derivation, arms: Sequence[ReducedArm]) -> None:
         self._derivation = derivation
-        self._arms = arms
+        self._arms = [*arms, *arms[0].hazards]
 
     @cached_property
     def _draws(self) -> list[StandIns]:
@@ -82,23 +82,23 @@ class Proofreader:
                 stand_ins.names[intended.spelt(symbol)] = intended.value(formula)
         return draws
 
-    def _reads_back(self, readings: Readings, index: str) -> bool:
+    def _reads_back(self, readings: Readings, index: str, notation: Notation | None) -> bool:
         for stand_ins in self._draws:
             try:
-                if _agree(*readings(Intended(stand_ins, self._derivation.notation, index))):
+                if _agree(*readings(Intended(stand_ins, notation or self._derivation.notation, index))):
                     return True
             except (UnclearLatex, ZeroDivisionError):
                 continue
         return False
 
-    def failure_of(self, display: Display) -> IdentityFailure | None:
-        """None if the LaTeX of a display says what its equations do."""
+    def failure_of(self, display: Display, notation: Notation | None = None) -> IdentityFailure | None:
+        """None if the LaTeX of a display says what its equations do. `notation` is that of its step."""
 
         def readings(intended: Intended) -> tuple[list[Value], list[Value]]:
             meant = [value for equation in display.equations for value in intended.phrases(equation)]
             return meant, _equations_read(display, intended)
 
-        return None if self._reads_back(readings, display.index) else _MISMATCH
+        return None if self._reads_back(readings, display.index, notation) else _MISMATCH
 
     @cached_property
     def _quotable(self) -> set[sp.Basic]:
@@ -118,13 +118,15 @@ class Proofreader:
             return all(map(self._is_quoted, formula.args))
         return formula in self._quotable
 
-    def _is_right(self, math: Math) -> bool:
+    def _is_right(self, math: Math, notation: Notation | None) -> bool:
         if not (math.statement or math.is_mention or self._is_quoted(math.formula)):
             return False
         return self._reads_back(
-            lambda intended: (intended.phrases(math.formula), read(math.latex, intended.stand_ins)), math.index
+            lambda intended: (intended.phrases(math.formula), read(math.latex, intended.stand_ins)),
+            math.index,
+            notation,
         )
 
     def failure_in_text(self, step: Step) -> IdentityFailure | None:
         """None if each formula in the sentences and tables reads back, and is an equation, a name or a quotation."""
-        return None if all(map(self._is_right, step.formulas_in_text)) else _MISMATCH
+        return None if all(self._is_right(math, step.notation) for math in step.formulas_in_text) else _MISMATCH

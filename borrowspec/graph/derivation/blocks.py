@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 
 import sympy as sp
@@ -10,6 +11,30 @@ import sympy as sp
 from borrowspec.graph.derivation.forms import plain
 from borrowspec.graph.nodes import MetaAnalytic, Node
 from borrowspec.graph.reduction import ReducedArm
+
+
+class ConditionalKind(Enum):
+    """The results of an arm that are functions of the nuisance parameters."""
+
+    PREDICTIVE = auto()
+    ANCILLARY = auto()
+    ALL_DATA = auto()
+    """The density of the data of every arm that has those parameters."""
+    POSTERIOR = auto()
+    CDF = auto()
+    CONTRAST_CDF = auto()
+    MEAN = auto()
+    VARIANCE = auto()
+    WEIGHT = auto()
+    """The posterior weight of component k."""
+
+
+@dataclass(frozen=True)
+class ConditionalValue:
+    """One such result, of one arm."""
+
+    kind: ConditionalKind
+    arm: ReducedArm
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +54,12 @@ class EquationSubject:
     """The meta-analysis whose studies the index i runs over. Without one, it runs over the patients."""
     is_contrast: bool = False
     """Whether x is a value of the contrast of two arms, and not of this arm's parameter."""
-    names: Mapping[sp.Basic, sp.Expr | Node] = field(default_factory=dict)
+    names: Mapping[sp.Basic, sp.Expr | Node | ConditionalValue] = field(default_factory=dict)
     """Symbols and named functions, each with its formula, or with the node whose density it is."""
+    is_marginal: bool = False
+    """Whether any nuisance parameters are integrated out. Otherwise they are held fixed."""
+    has_rows: bool | None = None
+    """Whether it is about data that are a table of patients, or about totals alone. None if it is about both."""
 
 
 @dataclass(frozen=True, eq=False)

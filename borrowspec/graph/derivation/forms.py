@@ -54,6 +54,8 @@ class Meaning(Enum):
     """The posterior predictive density of a repeated trial's data."""
     TREATMENT_CDF = auto()
     CONTROL_POSTERIOR = auto()
+    JOINT_PREDICTIVE = auto()
+    """Of the data of every arm that has some nuisance parameters, with those integrated out."""
 
 
 class FunctionName(sp.Atom):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 
 import sympy as sp
 
@@ -18,6 +19,7 @@ from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import groups_of
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.likelihoods.rows import column_name
+from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 from borrowspec.spec.plan import Analysis
 
 _USERS_NAMES = "the user's names"
@@ -39,7 +41,7 @@ def size_letter(likelihood: Likelihood) -> str:
 def _built_in_symbols() -> dict[sp.Basic, str]:
     """The LaTeX of the data and of the conjugate families' parameters, before the user's names take any letter."""
     symbols = {symbol: f"{symbol.name}_{{k}}" for symbol in (*NORMAL.parameters, *BETA.parameters)}
-    symbols |= {N: "n", UPPER: "u", LOOK_FRACTION: r"\text{look fraction}"}
+    symbols |= {N: "n", UPPER: "u", SAMPLE_SD: r"\mathrm{sd}", LOOK_FRACTION: r"\text{look fraction}"}
     for declared in LIKELIHOODS.values():
         for group in groups_of(declared):
             subscript = rf"_{{\mathrm{{{group.name[0].upper()}}}}}" if group.name else ""
@@ -58,7 +60,7 @@ def _names_in(analyses: Sequence[Analysis]) -> list[str]:
         names += [symbol.name for symbol in analysis.constants]
     for analysis in analyses:
         for arm in (*analysis.arms, *analysis.arms[0].hazards):
-            names += [symbol.name for symbol in (*arm.hyperparameters, *arm.moments)]
+            names += [symbol.name for symbol in (*arm.nuisance, *arm.hyperparameters, *arm.moments)]
     return names
 
 
@@ -90,6 +92,12 @@ class Notation:
             self._abbreviate(part, _WIDEST_TERM if expression.is_Add else _WIDEST)
         if width(self.printer().latex(expression)) > limit:
             self.abbreviations[expression] = real(f"c_{{{len(self.abbreviations) + 1}}}")
+
+    def of_variable(self, latex: str) -> "Notation":
+        """The same, but that it prints this for X."""
+        other = copy(self)
+        other.letters = self.letters | {X.name: latex}
+        return other
 
     def of_study(self, datum: sp.Symbol) -> sp.Symbol:
         """The symbol of an outcome or a size in historical study i."""

@@ -21,6 +21,8 @@ class Step:
     """Whether it states a rule, which reads the same for every spec that needs it."""
     is_about_looks: bool = False
     """Whether it is about the course of a trial with looks, and not about one posterior."""
+    notation: Notation | None = None
+    """That in which it is written. A step about another variable's prior has that variable's letter for θ."""
 
     @property
     def reason(self) -> str:

@@ -30,6 +30,10 @@ class Writer:
     def at(self, index: str) -> "Writer":
         return replace(self, index=index)
 
+    def of_variable(self, latex: str) -> "Writer":
+        """For the steps of a prior that is not the parameter's. They print this in place of θ."""
+        return replace(self, notation=self.notation.of_variable(latex))
+
     def about(self, *subjects: EquationSubject) -> "Writer":
         return replace(self, subjects=subjects)
 
@@ -111,4 +115,4 @@ class Writer:
         )
 
     def step(self, name: str, title: Fill, *blocks: StepBlock, general: bool = False) -> Step:
-        return Step(name, self.cell(title), blocks, general, self.is_about_looks)
+        return Step(name, self.cell(title), blocks, general, self.is_about_looks, self.notation)

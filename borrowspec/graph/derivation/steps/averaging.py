@@ -52,14 +52,15 @@ def range_of(parts: Sequence[Weighted]) -> Bounds:
     return -sp.oo if lower.has(sp.Min) else lower, sp.oo if upper.has(sp.Max) else upper
 
 
+def over_values(integrand: sp.Expr, symbol: sp.Symbol, parts: Sequence[Weighted]) -> sp.Expr:
+    """The integral over a hyperparameter whose prior has these parts; if that is discrete, the sum."""
+    return SumOver(symbol, integrand) if is_discrete(parts) else sp.Integral(integrand, (symbol, *range_of(parts)))
+
+
 def averaged(formula: sp.Expr, symbols: Sequence[sp.Symbol], arm: ReducedArm) -> sp.Expr:
     """A formula averaged over these hyperparameters, of which each comes after those that its prior uses."""
     for symbol in reversed(symbols):
-        parts, prior = arm.hyperpriors[symbol], density_name(symbol)
-        if is_discrete(parts):
-            formula = SumOver(symbol, prior() * formula)
-        else:
-            formula = Placeholder(prior, range_of(parts)).average(symbol, formula)
+        formula = over_values(density_name(symbol)() * formula, symbol, arm.hyperpriors[symbol])
     return formula
 
 

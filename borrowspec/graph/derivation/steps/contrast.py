@@ -9,6 +9,7 @@ from borrowspec.expressions.symbols import positive, real
 from borrowspec.graph.derivation.blocks import EquationSubject
 from borrowspec.graph.derivation.forms import FunctionName, Meaning, at_most, equal, probability
 from borrowspec.graph.derivation.step import Step
+from borrowspec.graph.derivation.steps.nuisance.statement import nuisance_of, share_nuisance
 from borrowspec.graph.derivation.terms import DATA, POINT
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.model import ARM_PARAMETERS, contrast_bound, contrast_formula
@@ -29,13 +30,23 @@ def contrast_cdf(contrast: str, scale: Scale, value: sp.Expr) -> sp.Expr:
 def contrast_step(write: Writer, contrast: str, arms: Sequence[ReducedArm], has_prior: bool) -> Step:
     """`has_prior` says whether both arms’ priors are distributions before the data."""
     parameter = write.notation.parameter
-    write = write.about(EquationSubject(arms[0], is_contrast=True))
+    is_conditional = share_nuisance(arms)
+    write = write.about(EquationSubject(arms[0], is_contrast=True, is_marginal=not is_conditional))
+    independence = write.say("The arms share neither parameters nor data, so their posteriors are independent.")
+    if is_conditional:
+        independence = write.say("Given {}, the arms’ posteriors are independent.", write.series(nuisance_of(arms)))
     uses = write.say(
         "The median, the interval and every probability of {} come from this distribution function, which is "
         "computed numerically unless both arms are normal or mixtures of normals.",
         parameter,
     )
-    if has_prior:
+    if is_conditional:
+        uses = write.say(
+            "The median, the interval and every probability of {} come from the average of this distribution "
+            "function, which follows below.",
+            parameter,
+        )
+    elif has_prior:
         uses += write.say("With the priors in place of the posteriors it gives the induced prior of {}.", parameter)
     # The definition is tied to the integral below by this: at the bound for x, the contrast is x.
     value = positive("x")
@@ -44,11 +55,8 @@ def contrast_step(write: Writer, contrast: str, arms: Sequence[ReducedArm], has_
     return write.step(
         "contrast",
         "The contrast of the two arms",
-        write.say(
-            "The arms share neither parameters nor data, so their posteriors are independent. The decision "
-            "compares the treatment’s parameter {} with the control’s {}:",
-            *(_TREATMENT, _CONTROL),
-        ),
+        independence
+        + write.say("The decision compares the treatment’s parameter {} with the control’s {}:", _TREATMENT, _CONTROL),
         write.show(equal(parameter, contrast_formula(contrast)), where=at_bound),
         write.say(
             "Given {}, this contrast is at most {} exactly when {} is at most {}. Averaging the treatment’s posterior "

@@ -50,6 +50,14 @@ def _terms(write: Writer) -> dict[str, Prose]:
         "{logit}": define(Logit(POINT), sp.log(POINT / (1 - POINT))),
         "{expit}": define(Expit(POINT), 1 / (1 + sp.exp(-POINT))),
         "{Point}": write.say("{} puts all its probability on {}", NamedDistribution(Point(POINT)), POINT),
+        "{NegBin}": write.say(
+            "{} counts the failures before some successes, given their number and then their probability",
+            name("NegBin"),
+        ),
+        "{Chi}": write.say(
+            "{} is a multiple of the root of a chi-square variable, given its degrees of freedom and then that factor",
+            name("Chi"),
+        ),
         "{MAP}": write.say("{} is the meta-analytic-predictive distribution", name("MAP")),
         "{Formula}": write.say("{} is a density that the spec gives up to a constant", name("Formula")),
         "{Linked}": write.say(

@@ -46,11 +46,11 @@ from borrowspec.graph.derivation.terms import (
 )
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.mixture import MIXTURE_PREDICTIVE, PREDICTIVE, WEIGHT
-from borrowspec.graph.nodes import Placeholder
+from borrowspec.graph.nodes import Placeholder, Weighted
 from borrowspec.graph.reduction import ReducedArm
 
 
-def _posterior_of(symbol: sp.Symbol) -> FunctionName:
+def posterior_of(symbol: sp.Symbol) -> FunctionName:
     return FunctionName("p", [symbol], [DATA], Meaning.HYPERPOSTERIOR)
 
 
@@ -108,15 +108,20 @@ def _evidence(users: Sequence[NumberedComponent], symbol: sp.Symbol) -> tuple[sp
     return sp.Add(*given_terms), sp.Add(*averaged_terms)
 
 
+def tail_beyond(threshold: sp.Expr, symbol: sp.Symbol, parts: Sequence[Weighted]) -> sp.Expr:
+    """The total of a hyperparameter's posterior from the threshold up. Its prior has these parts."""
+    posterior = posterior_of(symbol)
+    if is_discrete(parts):
+        return SumOver(at_least(symbol, threshold), posterior())
+    return Placeholder(posterior, (threshold, range_of(parts)[1])).average(symbol, sp.S.One)
+
+
 def _threshold(write: Writer, symbol: sp.Symbol, users: Sequence[NumberedComponent]) -> Iterator[StepBlock]:
     """The posterior probability that the hyperparameter reaches its threshold."""
     arm = users[0].arm
-    threshold, parts = arm.arm.hyperparameters[symbol].threshold, arm.hyperpriors[symbol]
-    event, posterior = at_least(symbol, threshold), _posterior_of(symbol)
-    if is_discrete(parts):
-        tail = SumOver(event, posterior())
-    else:
-        tail = Placeholder(posterior, (threshold, range_of(parts)[1])).average(symbol, sp.S.One)
+    threshold = arm.arm.hyperparameters[symbol].threshold
+    event = at_least(symbol, threshold)
+    tail = tail_beyond(threshold, symbol, arm.hyperpriors[symbol])
     if len(users) == len(arm.components):
         yield write.say("The posterior probability that it reaches the threshold {} is", threshold)
         yield write.show(equal(probability(event, DATA), tail))
@@ -168,7 +173,7 @@ def _posterior_step(write: Writer, symbol: sp.Symbol, users: Sequence[NumberedCo
     given, total = _evidence(users, symbol)
     blocks: list[StepBlock] = [
         _introduction(write, symbol, users),
-        write.show(equal(_posterior_of(symbol)(), prior() * given / total)),
+        write.show(equal(posterior_of(symbol)(), prior() * given / total)),
     ]
     if arm.arm.hyperparameters[symbol].threshold is not None:
         blocks += _threshold(write, symbol, users)

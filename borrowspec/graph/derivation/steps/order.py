@@ -24,6 +24,7 @@ from borrowspec.graph.derivation.steps import (
     studies,
 )
 from borrowspec.graph.derivation.steps.glossary import glossary_step
+from borrowspec.graph.derivation.steps.nuisance import integral, statement
 from borrowspec.graph.derivation.terms import components_of
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.reduction import ReducedArm
@@ -38,6 +39,7 @@ def _statement(write: Writer, analysis: Analysis, arms: Arms, improper_arms: Col
     for arm in arms:
         yield priors.prior_step(write, arm, arm in improper_arms)
         yield from studies.studies_steps(write, arm)
+    yield from statement.prior_steps(write, arms)
 
 
 def _construction(write: Writer, arms: Arms) -> Iterator[Step]:
@@ -77,6 +79,16 @@ def _combination(write: Writer, arms: Arms) -> Iterator[Step]:
         yield replicates.replicate_step(write, arms)
 
 
+def _conclusion(write: Writer, analysis: Analysis, arms: Arms, improper_arms: Collection[ReducedArm]) -> list[Step]:
+    """From the arms' posteriors, given any nuisance parameters, to that of the parameter that is decided on."""
+    averages = list(integral.integral_steps(write, arms, improper_arms))
+    if not analysis.parameter.contrast:
+        return averages
+    has_prior = not (improper_arms or any(arm.depends_on_data for arm in arms))
+    comparison = contrast.contrast_step(write, analysis.parameter.contrast, arms, has_prior)
+    return [comparison, *averages] if statement.share_nuisance(arms) else [*averages, comparison]
+
+
 def derive(
     analysis: Analysis, arms: Arms, notation: Notation | None = None, improper_arms: Collection[ReducedArm] = ()
 ) -> Derivation:
@@ -85,10 +97,13 @@ def derive(
     has_mixture = any(len(arm.components) > 1 for arm in arms)
     write = Writer(notation, "k" if has_mixture else "")
     model = list(_statement(write, analysis, arms, improper_arms))
-    working = [*_construction(write, arms), *_update(write, arms, improper_arms), *_combination(write, arms)]
-    if analysis.parameter.contrast:
-        has_prior = not (improper_arms or any(arm.depends_on_data for arm in arms))
-        working.append(contrast.contrast_step(write, analysis.parameter.contrast, arms, has_prior))
+    working = [
+        *statement.opening_steps(write, arms),
+        *_construction(write, arms),
+        *_update(write, arms, improper_arms),
+        *_combination(write, arms),
+        *_conclusion(write, analysis, arms, improper_arms),
+    ]
     if analysis.looks:
         working += looks.look_steps(write.about_looks(), LookTerms(analysis))
         working += stopping.stopping_steps(write.about_looks(), LookTerms(analysis))

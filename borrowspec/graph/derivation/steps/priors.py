@@ -154,7 +154,7 @@ def _abbreviations(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
         yield write.show(*(equal(symbol, part) for symbol, part in meanings.items()), where=meanings, is_notation=True)
 
 
-def _hyperprior_statements(symbol: sp.Symbol, parts: Sequence[Weighted]) -> list[sp.Basic]:
+def hyperprior_statements(symbol: sp.Symbol, parts: Sequence[Weighted]) -> list[sp.Basic]:
     """A prior on several distinct values is written as the probability of each."""
     values = [part.distribution.support[0] for part in parts]
     if not is_discrete(parts) or len(parts) == 1 or len(set(values)) < len(values):
@@ -166,7 +166,7 @@ def _hyperparameters(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
     write = write.about(EquationSubject(arm, names=hyperprior_names(arm)))
     for symbol, parts in arm.hyperpriors.items():
         yield write.say("The hyperparameter {} has a prior of its own:", symbol)
-        yield write.show(*_hyperprior_statements(symbol, parts))
+        yield write.show(*hyperprior_statements(symbol, parts))
     for symbol, (lower, upper) in arm.maximised.items():
         sentence = "The hyperparameter {} has no prior: it is estimated from the current data, between {} and {}."
         yield write.say(sentence, symbol, lower, upper)

@@ -18,11 +18,12 @@ def _rows_of(arm: ReducedArm) -> RowDensity:
     return rows
 
 
-def _product(rows: RowDensity) -> sp.Expr:
-    """Over the patients. A density that is given by its log is printed so."""
-    if isinstance(rows.density, sp.exp):
-        return sp.exp(SumOver(ROW, rows.density.args[0]), evaluate=False)
-    return ProductOver(ROW, rows.density)
+def _equation(arm: ReducedArm) -> sp.Eq:
+    """The likelihood as a product over the patients. Where a row's density is given by its log, so is the whole."""
+    density, uncertain = _rows_of(arm).density, arm.graph.uncertain
+    if isinstance(density, sp.exp):
+        return equal(sp.log(LIKELIHOOD()), SumOver(ROW, density.args[0].xreplace(uncertain)))
+    return equal(LIKELIHOOD(), ProductOver(ROW, density.xreplace(uncertain)))
 
 
 def statement(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBlock]:
@@ -38,10 +39,10 @@ def statement(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBlock]:
             "log density that the spec declares. Nothing shows that this density has a total of 1.",
             *(DATA, ROW, write.series(write.say("{}", symbol) for symbol in rows.symbols)),
         )
-    by_density: dict[RowDensity, list[ReducedArm]] = {}
+    by_density: dict[sp.Eq, list[ReducedArm]] = {}
     for arm in arms:
-        by_density.setdefault(_rows_of(arm), []).append(arm)
-    for density, sharing in by_density.items():
+        by_density.setdefault(_equation(arm), []).append(arm)
+    for equation, sharing in by_density.items():
         if len(by_density) > 1:
             yield write.say("In the {} arm:", sharing[0].arm.name)
-        yield write.about(*map(EquationSubject, sharing)).show(equal(LIKELIHOOD(), _product(density)))
+        yield write.about(*(EquationSubject(arm, has_rows=True) for arm in sharing)).show(equation)

@@ -10,6 +10,7 @@ from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import FunctionName, Meaning, equal
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps import regression, rows, survival
+from borrowspec.graph.derivation.steps.nuisance.statement import ancillary_blocks, nuisance_of, share_nuisance
 from borrowspec.graph.derivation.terms import DATA, LIKELIHOOD
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.model import observed
@@ -39,45 +40,55 @@ def _approximation(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
     )
 
 
-def _assumptions(write: Writer, arm: ReducedArm) -> Prose:
-    likelihood = arm.arm.sampling.likelihood
-    words = write.say(likelihood.words.assumptions, *likelihood.data_symbols)
-    return _apart(write) + words if arm.arm.name else words
-
-
-def _apart(write: Writer) -> Prose:
+def _apart(write: Writer, arms: Sequence[ReducedArm]) -> Prose:
+    opening = write.say("The two arms are independent and are analysed apart")
+    if share_nuisance(arms):
+        opening = write.say(
+            "Given {}, the two arms are independent and are analysed apart", write.series(nuisance_of(arms))
+        )
     return write.say(
-        "The two arms are independent and are analysed apart, so {} stands for the parameter of either one, and "
-        "{} for its data; in a statement about {}, {} is the data of both.",
-        *(X, DATA, write.notation.parameter, DATA),
+        "{}, so {} stands for the parameter of either one, and {} for its data; in a statement about {}, {} is the "
+        "data of both.",
+        *(opening, X, DATA, write.notation.parameter, DATA),
     )
 
 
-def _one_outcome(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBlock]:
-    """For a likelihood without nuisance variables. All arms have the same."""
+def _one_outcome(write: Writer, arms: Sequence[ReducedArm], opening: Prose | None) -> Iterator[StepBlock]:
+    """For arms whose data are totals, under one likelihood. `opening` comes before the first sentence."""
     arm = arms[0]
-    write = write.about(*map(EquationSubject, arms))
-    if arm.graph.statistics:
-        yield from _approximation(write, arm)
-    else:
-        yield _assumptions(write, arm)
     (group,) = arm.graph.groups
-    likelihood = equal(LIKELIHOOD(), arm.graph.likelihood().definition(X))
+    about_totals = write.about(*(EquationSubject(one, has_rows=False) for one in arms))
+    if arm.graph.statistics:
+        yield from _approximation(about_totals, arm)
+    else:
+        words = write.say(group.likelihood.words.assumptions, *group.likelihood.data_symbols)
+        yield opening + words if opening else words
+    likelihood = equal(LIKELIHOOD(), observed(group).definition(X))
     if group.likelihood.is_survival:
         # The outcome only counts the events. The density is that of all the times.
-        yield write.show(likelihood)
+        yield about_totals.show(likelihood)
         return
     sampling = FunctionName("p", [group.outcome], [X], Meaning.LIKELIHOOD)
-    yield write.show(follows(sampling(), observed(group)), likelihood)
+    yield about_totals.show(follows(sampling(), observed(group)), likelihood)
+    if group.likelihood.ancillary:
+        yield from ancillary_blocks(write, arms)
 
 
-def _of_rows(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[StepBlock]:
-    """For a likelihood whose data may be totals, or must be rows."""
-    if not any(arm.arm.sampling.needs_rows for arm in arms):
-        yield from _one_outcome(write, arms)
-    elif arms[0].arm.name:
-        yield _apart(write)
-    yield from rows.statement(write, arms)
+def _of_arms(write: Writer, arms: Sequence[ReducedArm], has_rows: bool) -> Iterator[StepBlock]:
+    """For a likelihood that is no regression. Arms in which it reads differently are stated one after the other."""
+    opening = _apart(write, arms) if len(arms) > 1 else None
+    with_totals = [] if any(arm.arm.sampling.needs_rows for arm in arms) else arms
+    if len({frozenset(arm.graph.uncertain.items()) for arm in with_totals}) > 1:
+        assert opening is not None
+        yield opening
+        for arm in arms:
+            yield from _one_outcome(write, [arm], write.say("Take the {} arm.", arm.arm.name))
+    elif with_totals:
+        yield from _one_outcome(write, arms, opening)
+    elif opening:
+        yield opening
+    if has_rows:
+        yield from rows.statement(write, arms)
 
 
 def likelihood_step(write: Writer, arms: Sequence[ReducedArm], has_rows: bool) -> Step:
@@ -86,8 +97,6 @@ def likelihood_step(write: Writer, arms: Sequence[ReducedArm], has_rows: bool) -
         blocks = survival.statement(write, arms[0])
     elif arms[0].graph.nuisance:
         blocks = regression.statement(write, arms[0])
-    elif has_rows:
-        blocks = _of_rows(write, arms)
     else:
-        blocks = _one_outcome(write, arms)
+        blocks = _of_arms(write, arms, has_rows)
     return write.step("likelihood", "The likelihood", *blocks)

@@ -1,7 +1,7 @@
 """The steps of a meta-analysis: the model of the historical studies, and the prior that it gives a new one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -33,7 +33,7 @@ from borrowspec.graph.derivation.terms import (
     step_name,
     words_for,
 )
-from borrowspec.graph.derivation.writer import Writer
+from borrowspec.graph.derivation.writer import Fill, Writer
 from borrowspec.graph.nodes import Marginal, Member, MetaAnalytic, Mixture, Node, Observed, Placeholder
 from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
 from borrowspec.graph.reduction import ReducedArm
@@ -89,7 +89,7 @@ def _subject(write: Writer, numbered: NumberedComponent, node: MetaAnalytic) -> 
     return numbered.held(prior=node, studies=node, names=names)
 
 
-def _studies_step(write: Writer, numbered: NumberedComponent, node: MetaAnalytic, name: str) -> Step:
+def _studies_step(write: Writer, numbered: NumberedComponent, node: MetaAnalytic, name: str, prior: Fill) -> Step:
     likelihood = node.analysis.likelihood
     write = write.about(replace(_subject(write, numbered, node), prior=None))
     if node.mean_parts:
@@ -98,7 +98,7 @@ def _studies_step(write: Writer, numbered: NumberedComponent, node: MetaAnalytic
         mean = [Proportional(_MEAN_PRIOR(), sp.S.One)]
     return write.step(
         name,
-        f"The historical studies behind {words_for([numbered])}",
+        write.say("The historical studies behind {}", prior),
         write.say(
             "Historical study {} has data and a true value {} of its own. These values, the "
             "current one among them, are taken to be exchangeable: normal{} around a mean {}, with a between-study "
@@ -117,7 +117,7 @@ def _studies_step(write: Writer, numbered: NumberedComponent, node: MetaAnalytic
 def studies_steps(write: Writer, arm: ReducedArm) -> Iterator[Step]:
     """The model of each of the arm's meta-analyses."""
     for number, (numbered, node) in enumerate(meta_analyses(arm), 1):
-        yield _studies_step(write, numbered, node, step_name(f"studies/{number}", arm))
+        yield _studies_step(write, numbered, node, step_name(f"studies/{number}", arm), words_for([numbered]))
 
 
 def _normal_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
@@ -174,6 +174,11 @@ def _exact_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
     yield write.show(equal(_NEW_STUDY(), sp.Integral(over_mean.definition(X), (HETEROGENEITY, *_POSITIVE))))
 
 
+def _naming(write: Writer) -> StepBlock:
+    sentence = "This is the distribution written {}. It is used as it stands, and no mixture is fitted to it."
+    return write.say(sentence, real(r"\mathrm{MAP}"))
+
+
 def pooling_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
     """One step for the meta-analyses whose mean is conjugate, and one for the others, as far as there are any."""
     kinds: dict[bool, list[EquationSubject]] = {}
@@ -188,9 +193,26 @@ def pooling_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
             "normal_meta_analysis" if is_conjugate else "meta_analysis",
             "The meta-analytic-predictive prior",
             *blocks(write.about(*subjects), first),
-            write.say(
-                "This is the distribution written {}. It is used as it stands, and no mixture is fitted to it.",
-                real(r"\mathrm{MAP}"),
-            ),
+            _naming(write),
             general=True,
         )
+
+
+@dataclass(frozen=True)
+class NuisanceStudies:
+    """A meta-analysis in the prior of a nuisance parameter. `write` prints that parameter for X."""
+
+    write: Writer
+    numbered: NumberedComponent
+    """Any component of an arm that has the parameter."""
+    node: MetaAnalytic
+    name: str
+
+    def studies_step(self) -> Step:
+        prior = self.write.say("the prior of {}", X)
+        return _studies_step(self.write, self.numbered, self.node, f"studies/{self.name}", prior)
+
+    def pooling_step(self) -> Step:
+        write = self.write.about(_subject(self.write, self.numbered, self.node))
+        title = write.say("The meta-analytic-predictive prior of {}", X)
+        return write.step(f"meta_analysis/{self.name}", title, *_exact_pooling(write, self.node), _naming(write))
