@@ -12,7 +12,7 @@ import sympy as sp
 
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import Scale, on_scale
-from borrowspec.expressions.special import Expit, LogAdd, LogExpit, LogNormalCdf, NormalCdf, Special, Times
+from borrowspec.expressions.special import Expit, LogAdd, LogExpit, LogNormalCdf, NormalCdf, Share, Special, Times
 from borrowspec.expressions.symbols import V
 
 
@@ -40,13 +40,18 @@ class _LogTaker:
         if isinstance(formula, sp.Pow) and self.is_nonnegative(formula.base):
             return Times(formula.exp, self.log(formula.base))
         if isinstance(formula, sp.Add) and formula.has(V) and self.is_nonnegative(formula):
-            return reduce(LogAdd, map(self.log, formula.args))
+            logs = list(map(self.log, formula.args))
+            # A term that can reach 0, such as a square, would give its log a pole that the sum does not have.
+            if not any(log.has(V) for term in logs for log in term.atoms(sp.log)):
+                return reduce(LogAdd, logs)
         if isinstance(formula, Special) and formula.is_positive:
             return log_of(formula)
         return sp.log(formula, evaluate=formula == 1)
 
     def rewritten(self, part: sp.Expr) -> sp.Expr:
         """One part of a formula, whose own parts have been rewritten."""
+        if isinstance(part, Share):
+            return part.definition()
         if isinstance(part, sp.log):
             return self.log(part.args[0])
         if isinstance(part, sp.Pow) and not part.exp.is_number and self.is_nonnegative(part.base):

@@ -4,7 +4,7 @@ import sympy as sp
 
 from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, POSITIVE
 from borrowspec.expressions.scales import LOG
-from borrowspec.expressions.special import Factorial, GammaRatio
+from borrowspec.expressions.special import Factorial, GammaRatio, Share
 from borrowspec.expressions.symbols import EVENTS, N, X
 from borrowspec.likelihoods.inputs import CountInputs, Key, PatientRows
 from borrowspec.likelihoods.likelihood import Counts, Likelihood, Words
@@ -31,11 +31,7 @@ _ODDS = _K * _TIME * X
 
 
 _TOTAL_DENSITY = (
-    GammaRatio(N / _K, EVENTS)
-    / Factorial(EVENTS)
-    * (_K * _TIME) ** EVENTS
-    * X**EVENTS
-    * (1 + _ODDS) ** (-N / _K - EVENTS)
+    GammaRatio(N / _K, EVENTS) / Factorial(EVENTS) * Share(1, _ODDS) ** (N / _K) * Share(_ODDS, 1) ** EVENTS
 )
 _ONE_PATIENT = {N: sp.S.One, EVENTS: column_symbol("events"), _TIME: column_symbol("exposure")}
 

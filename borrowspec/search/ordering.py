@@ -7,6 +7,7 @@ import sympy as sp
 
 from borrowspec.expressions.domains import POSITIVE
 from borrowspec.expressions.scales import Scale
+from borrowspec.expressions.special import defined
 from borrowspec.expressions.symbols import X, positive
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Continuous
@@ -37,7 +38,8 @@ def has_monotone_ratio(likelihood: Likelihood) -> bool:
         base, exponent = factor.as_base_exp()
         if base.has(likelihood.outcome) or exponent.has(X):
             return False
-        derivative += exponent.diff(likelihood.outcome) * base.diff(X) / base
+        plain = defined(base)
+        derivative += exponent.diff(likelihood.outcome) * plain.diff(X) / plain
     positive = {key.symbol: sp.Dummy(positive=True) for key in likelihood.settings if key.domain == POSITIVE}
     inside = derivative.xreplace({**positive, X: _any_value_inside(likelihood.scale)})
     return bool(inside.is_nonnegative or sp.cancel(inside).is_nonnegative)

@@ -121,7 +121,7 @@ class RowSample(LogLikelihood):
                 raise self.sum.refusal(patient, fault, "a division by 0 or a log of 0")
             raise refusal(self.at, "no value of the parameter gives every row a density that is positive and finite")
         half_way, ends = (part[0] for part in self._tails)
-        for side in np.flatnonzero((ends > half_way + _LEAST_GROWTH) & (ends > self._peaks.highest[0] - 1))[:1]:
+        for side in np.flatnonzero((ends > half_way + _LEAST_GROWTH) & (ends >= self._peaks.highest[0] - 1))[:1]:
             fault = f"the likelihood of these data still grows as the parameter {('falls', 'rises')[side]}"
             raise refusal(self.at, f"{fault} without end, so the posterior may be improper; check 'log_density'")
         if self._is_too_narrow[0] or not self._peaks.is_complete[0]:
