@@ -18,6 +18,7 @@ from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arm_prior import ArmPrior, with_definitions
 from borrowspec.inference.cases import agree
 from borrowspec.inference.densities.density import Density
+from borrowspec.inference.hyperparameters.nested import scale_of
 from borrowspec.inference.likelihoods import LogLikelihood, Sample, TwoGroups
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.regression.joint import JointOf
@@ -27,6 +28,7 @@ from borrowspec.inference.rows.likelihood import RowSample
 from borrowspec.inference.survival.baseline import BaselineModel, WithRiskSets
 from borrowspec.likelihoods.rows import ROWS, PatientColumns
 from borrowspec.quadrature.maximum import maximise
+from borrowspec.quadrature.transforms import to_natural
 from borrowspec.quadrature.turns import turning_points
 from borrowspec.spec.covariates import NEEDS_PATIENTS
 
@@ -66,6 +68,7 @@ class ArmModel:
         }
         """Those of the likelihood's settings that are known. Any other is in the data, with a value for each row."""
         self.planned = self.numbers(self.sampling.planned)
+        self._tables: dict[PatientColumns, RowSample] = {}
         self._kept: dict[Hashable, ArmPosterior] = {}
 
     def numbers(self, data: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, Any]:
@@ -127,11 +130,31 @@ class ArmModel:
         if self.reduced.intercept:
             return TwoGroups(self.sampling.groups, self.intercept, data, size)
         if ROWS in data:
-            return RowSample(self.sampling.likelihood, data, size, self.sampling.at)
+            typical = self.typical_rows(data[ROWS])
+            if size == 1 and not self.sampling.is_uncertain:
+                return typical
+            return RowSample(self.sampling.likelihood, data, size, self.sampling.at, typical)
         sample = Sample(self.sampling.likelihood, data, size)
         if self.sampling.needs_rows and not sample.is_empty:
             raise refusal(self.sampling.at, "this likelihood needs each patient's row; give a table of 'patients'")
         return sample
+
+    @cached_property
+    def _typical_settings(self) -> Values:
+        """With each nuisance parameter at the centre of the first part of its prior."""
+        values = dict(self.constants)
+        for symbol, (first, *_) in self.reduced.shared_priors.items():
+            prior = self.evaluator.density(first.distribution, scale_of([first.distribution], values), values, 1)
+            values[symbol] = np.float64(to_natural(prior.scale, prior.hints.centre[0]))
+        uncertain = {symbol: evaluate(formula, values) for symbol, formula in self.reduced.graph.uncertain.items()}
+        return {**self.settings, **uncertain}
+
+    def typical_rows(self, table: PatientColumns) -> RowSample:
+        """The likelihood of a table at the known settings, and at a typical value of each other one."""
+        if table not in self._tables:
+            data = {ROWS: table, **self._typical_settings}
+            self._tables[table] = RowSample(self.sampling.likelihood, data, 1, self.sampling.at)
+        return self._tables[table]
 
     def log_likelihood(self, data: Values, size: int, prior: ArmPrior | None = None) -> LogLikelihood:
         """Of a batch of data. With covariates, it is made accurate where the posterior under `prior` lies."""

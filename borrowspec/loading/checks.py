@@ -9,16 +9,12 @@ import numpy as np
 
 from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError, refusal
 from borrowspec.expressions.arrays import Values
-from borrowspec.expressions.compiler import evaluate
 from borrowspec.inference.arms import ArmModel
-from borrowspec.inference.hyperparameters.nested import scale_of
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.requirements import failures
-from borrowspec.inference.rows.likelihood import RowSample
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.loading.rules import rule_problems, scenario_problems
-from borrowspec.quadrature.transforms import to_natural
 from borrowspec.spec.plan import Analysis, Scenario, TruthPrior
 
 
@@ -85,15 +81,6 @@ def _faulty_rows(trial: Trial) -> list[Problem]:
     return problems
 
 
-def _typical_settings(arm: ArmModel) -> Values:
-    """The uncertain settings, where each nuisance parameter is at the centre of the first part of its prior."""
-    values = dict(arm.constants)
-    for symbol, parts in arm.reduced.shared_priors.items():
-        prior = arm.evaluator.mixture(parts[:1], scale_of([parts[0].distribution], values), values)
-        values[symbol] = np.float64(to_natural(prior.scale, prior.hints.centre[0]))
-    return {symbol: evaluate(formula, values) for symbol, formula in arm.reduced.graph.uncertain.items()}
-
-
 def check_rows(arm: ArmModel, data: Values) -> None:
     """Refuses a table on which the density is undefined, 0 or unbounded. Other data pass."""
     likelihood = arm.sampling.likelihood
@@ -102,7 +89,7 @@ def check_rows(arm: ArmModel, data: Values) -> None:
     if likelihood.size in arm.reduced.used_symbols and not likelihood.rows.are_as_planned(data):
         fault = "this prior uses the data's size, which is supported for a table only at the planned follow-up"
         raise refusal(arm.reduced.arm.prior.at, f"{fault}; use a prior that does without it")
-    RowSample(likelihood, {**data, **_typical_settings(arm)}, 1, arm.sampling.at).check()
+    arm.typical_rows(data[ROWS]).check()
 
 
 def early_problems(analysis: Analysis) -> list[Problem]:

@@ -50,8 +50,8 @@ class FoundPeaks:
 class _Search:
     """The points of all rows in flat arrays, by row and then position. A cell is known by the point at its low end."""
 
-    def __init__(self, function: Function, size: int, edges: Array, ceiling: Ceiling | None) -> None:
-        self.function, self.size, self.ceiling = function, size, ceiling
+    def __init__(self, function: Function, size: int, edges: Array) -> None:
+        self.function, self.size = function, size
         self.rows = np.repeat(np.arange(size), len(edges))
         self.points = np.tile(edges, size)
         self.values = function(self.rows, self.points)
@@ -73,27 +73,29 @@ class _Search:
         is_empty = np.isneginf(self.values[:-1]) & np.isneginf(self.values[1:])
         return np.where(is_empty, -np.inf, np.fmin(from_below, from_above))
 
-    def _ceilings(self, highest_end: Array) -> Array:
-        if self.ceiling is None:
-            return self._concave_ceilings()
-        new = np.flatnonzero(self.is_new[:-1] & (np.diff(self.rows) == 0))
-        self.ceilings[new] = self.ceiling(
-            Cells(self.rows[new], self.points[new], self.points[new + 1], highest_end[new])
-        )
+    def _ceilings(self, ceiling: Ceiling, is_cell: Array, highest_end: Array) -> Array:
+        new = np.flatnonzero(self.is_new[:-1] & is_cell)
+        self.ceilings[new] = ceiling(Cells(self.rows[new], self.points[new], self.points[new + 1], highest_end[new]))
         self.is_new[:] = False
         return self.ceilings[:-1]
 
-    def unsettled(self) -> tuple[Array, Array]:
+    @property
+    def highest(self) -> Array:
+        """Each row's greatest value so far."""
+        return np.maximum.reduceat(self.values, self.starts)
+
+    def _unsettled(self, ceiling: Ceiling | None, is_wanted: Array) -> tuple[Array, Array]:
         """Whether each cell may hide a peak, and whether it is too steep to show the shape of the highest one."""
-        best = np.maximum.reduceat(self.values, self.starts)[self.rows[:-1]]
+        best = self.highest[self.rows[:-1]]
         highest_end = np.maximum(self.values[:-1], self.values[1:])
-        is_cell = np.diff(self.rows) == 0
+        is_cell = (np.diff(self.rows) == 0) & is_wanted[self.rows[:-1]]
         allowed = np.maximum(highest_end + UNSEEN + 1e-12 * np.abs(np.nan_to_num(highest_end)), best - _NEGLIGIBLE)
-        may_hide = ~(self._ceilings(highest_end) <= allowed)
+        ceilings = self._ceilings(ceiling, is_cell, highest_end) if ceiling else self._concave_ceilings()
+        may_hide = ~(ceilings <= allowed)
         is_steep = (highest_end > best - _BULK) & (np.abs(np.diff(self.values)) > _BULK / 2)
         return may_hide & is_cell, is_steep & is_cell
 
-    def halve(self, chosen: Array) -> bool:
+    def _halve(self, chosen: Array) -> bool:
         """Halves those of the chosen cells that can be. False if there is none."""
         has_room = np.bincount(self.rows)[self.rows[:-1]] < _MOST_POINTS
         cells = np.flatnonzero(chosen & has_room)
@@ -110,6 +112,15 @@ class _Search:
         self.ceilings = np.insert(self.ceilings, cells + 1, np.inf)
         self.is_new = np.insert(self.is_new, cells + 1, True)
         return True
+
+    def refine(self, ceiling: Ceiling | None, is_wanted: Array) -> Array:
+        """Halves the cells of the wanted rows. Returns whether each row is left without a cell that may hide a peak."""
+        may_hide, is_steep = self._unsettled(ceiling, is_wanted)
+        for _ in range(_MOST_ROUNDS):
+            if not self._halve(may_hide | is_steep):
+                break
+            may_hide, is_steep = self._unsettled(ceiling, is_wanted)
+        return np.asarray(np.bincount(self.rows[:-1], may_hide, self.size) == 0)
 
     def padded(self) -> tuple[Array, Array]:
         """The points and the values as (rows, count), with each row's last repeated."""
@@ -141,7 +152,7 @@ def _main_peak(points: Array, values: Array) -> NodeHints:
     return NodeHints.one(np.where(is_flat, 0, centre), np.where(is_flat, points[:, -1], width), len(points))
 
 
-def _other_peaks(points: Array, values: Array) -> tuple[NodeHints, Array]:
+def _other_peaks(points: Array, values: Array, is_wanted: Array) -> tuple[NodeHints, Array]:
     """The highest of the remaining peaks, and whether those are all that matter in each row."""
     inner = values[:, 1:-1]
     lower_side = np.minimum(values[:, :-2], values[:, 2:])
@@ -149,6 +160,7 @@ def _other_peaks(points: Array, values: Array) -> tuple[NodeHints, Array]:
     is_peak &= inner - lower_side > _LEAST_RISE + 1e-12 * np.abs(inner)
     is_peak &= inner > values.max(1, keepdims=True) - _NEGLIGIBLE
     is_peak &= np.arange(1, points.shape[1] - 1) != np.argmax(values, 1)[:, None]
+    is_peak &= is_wanted[:, None]
     counts = is_peak.sum(1)
     order = np.argsort(np.where(is_peak, -inner, np.inf), 1)[:, : min(counts.max(), _MOST_PEAKS)]
     centres = np.where(is_peak, points[:, 1:-1], np.nan)
@@ -157,21 +169,19 @@ def _other_peaks(points: Array, values: Array) -> tuple[NodeHints, Array]:
     return hints, counts <= _MOST_PEAKS
 
 
-def find_peaks(function: Function, size: int, edges: Array, ceiling: Ceiling | None) -> FoundPeaks:
+def find_peaks(function: Function, size: int, edges: Array, ceiling: Ceiling | None, floor: float) -> FoundPeaks:
     """The peaks of each of `size` rows, from the first of the `edges` to the last.
 
     Without a `ceiling` the function must be concave. A peak is missed only if it rises less than UNSEEN above a
-    neighbouring point, or lies negligibly low, or its row is marked as incomplete.
+    neighbouring point, or lies negligibly low, or its row is marked as incomplete. So is a row in which a first climb
+    stays below `floor`.
     """
-    search = _Search(function, size, edges, ceiling)
-    may_hide, is_steep = search.unsettled()
-    for _ in range(_MOST_ROUNDS):
-        if not search.halve(may_hide | is_steep):
-            break
-        may_hide, is_steep = search.unsettled()
-    points, values = search.padded()
+    search = _Search(function, size, edges)
+    search.refine(None, np.ones(size, bool))
+    is_wanted = search.highest >= floor
     if ceiling is None:
-        return FoundPeaks(_main_peak(points, values), np.ones(size, bool), values.max(1))
-    others, has_all = _other_peaks(points, values)
-    is_bounded = np.bincount(search.rows[:-1], may_hide, size) == 0
-    return FoundPeaks(_main_peak(points, values) + others, is_bounded & has_all, values.max(1))
+        return FoundPeaks(_main_peak(*search.padded()), is_wanted, search.highest)
+    is_bounded = search.refine(ceiling, is_wanted)
+    points, values = search.padded()
+    others, has_all = _other_peaks(points, values, is_wanted & is_bounded)
+    return FoundPeaks(_main_peak(points, values) + others, is_wanted & is_bounded & has_all, search.highest)

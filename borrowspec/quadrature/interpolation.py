@@ -53,6 +53,10 @@ class Interpolant:
         self.width = np.concatenate([self.width, width])
         self.slots = np.vstack([self.slots, np.full((len(centre), self.slots.shape[1]), _UNBUILT, np.int32)])
 
+    def leave_out(self, rows: Array) -> None:
+        """In these rows the function itself is always called."""
+        self.slots[rows] = _DIRECT
+
     def __call__(self, rows: Array, points: Array) -> Logs:
         t = np.arcsinh((points - self.centre[rows]) / self.width[rows])
         piece = self._pieces(rows, t)

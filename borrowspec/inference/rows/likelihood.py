@@ -23,6 +23,9 @@ _FIRST_EDGES = 13
 _FEW_PATIENTS = 12
 """So many distinct rows are quicker to sum than to interpolate."""
 _LEAST_RELATIVE_WIDTH = 1e-9
+_REMOTE_FALL = 700
+_STEEP_WIDTHS, _STEEP_FALL = 10, 20
+"""So many widths from its peak, a light tail falls at least so much: in as far again, or in each unit of a log."""
 _LEAST_POWER = 1.001
 """A tail that falls no faster than this power of the distance counts as having no finite area."""
 _LEAST_GROWTH = 1e-3
@@ -32,12 +35,17 @@ _LEAST_GROWTH = 1e-3
 class RowSample(LogLikelihood):
     """One table under a likelihood of rows, at each of `size` values of the settings."""
 
-    light = False
     is_empty = False
     why_one_sided = "patients' rows whose likelihood does not fall off on both sides"
 
-    def __init__(self, likelihood: Likelihood, data: Values, size: int, at: Location) -> None:
-        """`at` is where the spec states the likelihood."""
+    def __init__(
+        self, likelihood: Likelihood, data: Values, size: int, at: Location, typical: "RowSample | None" = None
+    ) -> None:
+        """`at` is where the spec states the likelihood, and `typical` is this table at one usual value of the settings.
+
+        A row of the batch whose peak lies far below that one's is not worked out. It gets a large error instead.
+        """
+        self._floor = typical._peaks.highest[0] - _REMOTE_FALL if typical else -np.inf
         assert likelihood.rows is not None
         self.size, self.at = size, at
         settings = {
@@ -46,7 +54,7 @@ class RowSample(LogLikelihood):
         self.sum = RowSum(likelihood.rows, likelihood.scale, data[ROWS], settings, at)
         self.concave = self.sum.is_concave and self.sum.is_smooth
         self._farthest = _FARTHEST_VALUE if likelihood.scale == IDENTITY else _FARTHEST_LOG
-        self._distinct = size if any(map(np.ndim, self.sum.settings.values())) else 1
+        self._distinct = self.sum.size
         """How many rows of the batch differ."""
 
     @cached_property
@@ -55,7 +63,9 @@ class RowSample(LogLikelihood):
 
     @cached_property
     def _peaks(self) -> FoundPeaks:
-        return find_peaks(self.sum, self._distinct, self._edges, None if self.sum.is_concave else self.sum.ceilings)
+        return find_peaks(
+            self.sum, self._distinct, self._edges, None if self.sum.is_concave else self.sum.ceilings, self._floor
+        )
 
     @cached_property
     def _is_too_narrow(self) -> Array:
@@ -69,6 +79,19 @@ class RowSample(LogLikelihood):
         width = np.maximum(hints.width, _LEAST_RELATIVE_WIDTH * np.abs(hints.centre))
         return (NodeHints.one(hints.centre, width, len(hints)) + hints.others).sized(self.size)
 
+    @cached_property
+    def light(self) -> bool:  # type: ignore[override]
+        """A concave log likelihood that has fallen steeply goes on falling, faster than any low power can rise."""
+        if not self.sum.is_concave:
+            return False
+        hints, scale = self._peaks.hints, self.sum.scale
+        reach = np.maximum(_STEEP_WIDTHS * hints.width, 0 if scale == IDENTITY else 1)
+        sides = np.array([side for side, is_bounded in zip((-1, 1), scale.bounded, strict=True) if not is_bounded])
+        distances = reach[:, None, None] * sides[:, None] * np.array([1, 2])
+        logs = self._summed(np.arange(self._distinct)[:, None, None], hints.centre[:, None, None] + distances).value
+        least_fall = _STEEP_FALL * (1 if scale == IDENTITY else reach[:, None])
+        return bool(np.all(logs[..., 1] <= logs[..., 0] - least_fall))
+
     def _summed(self, rows: Array, z: Array) -> Logs:
         shape = np.broadcast_shapes(rows.shape, np.shape(z))
         logs = self.sum(flat(rows, shape), flat(z, shape)).reshape(shape)
@@ -78,10 +101,12 @@ class RowSample(LogLikelihood):
     def _evaluator(self) -> Integrand:
         """A smooth function with one peak is interpolated, so that a long table is summed at few points."""
         hints = self._peaks.hints
-        is_long = len(self.sum.distinct.counts) > _FEW_PATIENTS
-        if is_long and self.sum.is_smooth and not hints.others.centres.size:
-            return Interpolant(self._summed, hints.centre, 2 * hints.width)
-        return self._summed
+        is_long = len(self.sum.distinct.counts) > _FEW_PATIENTS and not self.sum.is_separable
+        if not (is_long and self.sum.is_smooth):
+            return self._summed
+        interpolant = Interpolant(self._summed, hints.centre, 2 * hints.width)
+        interpolant.leave_out(~np.isnan(hints.others.centres).all(1))
+        return interpolant
 
     def log(self, rows: Array, z: Array) -> Logs:
         """Where the peaks cannot all be found or shown, its error is large. That counts only as far as the row does."""

@@ -14,6 +14,7 @@ from borrowspec.expressions.row_logs import curvature, log_on_scale
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.special import NanIfNegative
 from borrowspec.expressions.symbols import V, datum_name
+from borrowspec.inference.rows.separation import SeparableTerm, separated
 from borrowspec.likelihoods.rows import PatientColumns, RowDensity, column_name
 from borrowspec.quadrature.bounded_peaks import UNSEEN, Cells
 from borrowspec.quadrature.transforms import to_natural
@@ -56,6 +57,10 @@ class RowSum:
         nonnegative = frozenset(symbol for symbol, values in known.items() if np.all(values >= 0))
         self.formula = log_on_scale(row.density, scale, frozenset(row.symbols), nonnegative)
         """The log density of one patient's row."""
+        self._separable, self._rest = separated(self.formula, frozenset(row.symbols))
+        self.is_separable = self._rest == 0
+        """Whether the patients are summed once for all points."""
+        self.size = max(map(np.size, settings.values()), default=1)
 
     def _values(self, rows: Array) -> dict[sp.Symbol, Array]:
         """Of the settings and the columns, to be broadcast to (rows, patients)."""
@@ -83,9 +88,48 @@ class RowSum:
         # Only a value too remote to matter overflows, or one that is refused as a whole when its peak is looked for.
         return np.where(is_lost, -np.inf, terms)
 
+    def _summed_over_patients(self, term: SeparableTerm) -> tuple[Array, Array]:
+        """For each row of the batch, the sum of the patients' factors: as a multiple of exp(shift), and that shift."""
+
+        def of_part(part: slice) -> Array:
+            rows = np.arange(self.size)[part]
+            values, shape = self._values(rows), (len(rows), len(self.distinct.counts))
+            coefficients = np.broadcast_to(evaluate(term.coefficient, values), shape)
+            if term.offset == 0:
+                return np.column_stack([coefficients @ self.distinct.counts, np.zeros(len(rows))])
+            offsets = np.where(coefficients == 0, -np.inf, evaluate(term.offset, values))
+            shifts = np.nan_to_num(offsets.max(1), neginf=0)
+            return np.column_stack([coefficients * np.exp(offsets - shifts[:, None]) @ self.distinct.counts, shifts])
+
+        multiples, shifts = self._in_parts(of_part, self.size).T
+        return multiples, shifts
+
+    @cached_property
+    def _sums_of_separable(self) -> list[tuple[Array, Array]]:
+        return list(map(self._summed_over_patients, self._separable))
+
+    def _quick_totals(self, rows: Array, z: Array) -> Array:
+        """The same as the sum of the `terms` where all goes well, and otherwise NaN."""
+        totals = np.zeros(len(z))
+        values = {**take(self.settings, rows), V: z}
+        for term, (multiples, shifts) in zip(self._separable, self._sums_of_separable, strict=True):
+            size = np.exp(shifts[rows] + evaluate(term.exponent, values)) * evaluate(term.factor, values)
+            totals += np.where(multiples[rows] == 0, 0, multiples[rows] * size)
+        if self.is_separable:
+            return totals
+
+        def of_part(part: slice) -> Array:
+            return self._total(evaluate(self._rest, self._values(rows[part]) | {V: z[part, None]}), len(z[part]))
+
+        return totals + self._in_parts(of_part, len(z))
+
     def __call__(self, rows: Array, z: Array) -> Array:
         """The log likelihood at flat points."""
-        totals = self._in_parts(lambda part: self.terms(rows[part], z[part]) @ self.distinct.counts, len(z))
+        totals = self._quick_totals(rows, z)
+        lost = np.flatnonzero(np.isnan(totals))
+        if len(lost):
+            rows, z = rows[lost], z[lost]
+            totals[lost] = self._in_parts(lambda part: self.terms(rows[part], z[part]) @ self.distinct.counts, len(z))
         return np.where(np.isnan(totals), -np.inf, totals)
 
     def in_words(self, row: int, z: float) -> str:
@@ -105,8 +149,7 @@ class RowSum:
 
     def _sign_of(self, formula: sp.Expr) -> int:
         """Over every patient and every value of the settings."""
-        size = max(map(np.size, self.settings.values()), default=1)
-        values = evaluate(formula, self._values(np.arange(size)))
+        values = evaluate(formula, self._values(np.arange(self.size)))
         if np.all(values >= 0):
             return 1
         return -1 if np.all(values <= 0) else 0
