@@ -82,9 +82,10 @@ class ImproperUpdate(CaseUpdate):
         if self.rule is None:
             self._refuse(kernel.flat_rows & ~self.log_likelihood.two_sided_rows)
             return self.log_likelihood.predictive(kernel, rows)
-        # Prior times likelihood over the posterior is the same at every point.
+        # Prior times likelihood over the posterior is the same at every point, and keeps its digits at the centre.
         z = self.density.hints.centre
-        return kernel.log_density(rows, z) + self.log_likelihood.log(rows, z) + -self.density.log_density(rows, z)
+        joint = kernel.log_density(rows, z) + self.log_likelihood.log(rows, z)
+        return Logs(joint.value - self.density.log_density(rows, z).value)
 
     def _refuse(self, stays_improper: Array) -> None:
         """Raises an error that names the data of the first such row, if there is one."""

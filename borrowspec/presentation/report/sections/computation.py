@@ -97,6 +97,8 @@ def _route_words(arm: ReducedArm, index: int) -> Markup:
         "maximised over": named(set(arm.maximised)),
     }
     steps = [markup("{} {}", operation, listing(over)) for operation, over in operations.items() if over]
+    if arm.shared:
+        steps.append(markup("averaged over {}", listing(symbol_of(symbol.name) for symbol in arm.shared)))
     return joined([_CLOSED, *steps] if is_closed else steps, ", then ")
 
 
@@ -144,7 +146,7 @@ def _routes(model: str, trial: Trial, result: ModelResult) -> Iterator[_RouteRow
         yield from _arm_routes(model, arm, result)
     if trial.analysis.parameter.contrast:
         error = max((scenario.error_estimate for scenario in result.results.values()), default=None)
-        is_closed = all(map(_is_mixture_of_normals, trial.reduced)) and not error
+        is_closed = all(map(_is_mixture_of_normals, trial.reduced)) and not (error or trial.analysis.nuisance)
         words = _CLOSED if is_closed else "computed numerically from the arms"
         yield _RouteRow(model, "contrast of the arms", Markup(words), error)
 
