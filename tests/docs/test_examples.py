@@ -96,6 +96,10 @@ def test_the_page_on_calibration_prints_what_it_shows(capsys):
     assert len(follow("calibration", capsys)) == 1
 
 
+def test_the_page_on_endpoints_prints_what_it_shows(capsys):
+    assert follow("endpoints", capsys)
+
+
 def test_the_python_page_returns_what_it_shows():
     examples = "\n".join(text for *_, text in BLOCK.findall(page("python")))
     failed, tried = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(examples, {}, "python.md", None, 0))
