@@ -76,9 +76,6 @@ def forecast_for(
     """The predictive success, for `interim` data and at a look that uses it. Other data are spared loading designs."""
     if not (scenario.interim or look.has_forecast):
         return None
-    if trial.analysis.nuisance:
-        notes.add("unknown_nuisance", result="forecast")
-        return None
     from borrowspec.design.interim import final_analysis, predictive_success
 
     return predictive_success(trial, final_analysis(trial, scenario), posteriors, notes)

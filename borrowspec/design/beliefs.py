@@ -2,13 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 from scipy.special import ndtr
 
 from borrowspec.design.counts.boundary import bounds_of
 from borrowspec.design.success_surface import direction_of
-from borrowspec.design.truths import TreatmentKey, Truths, common_scale, group_scale, has_control, key_of, nuisance_keys
+from borrowspec.design.truths import (
+    TreatmentKey,
+    Truths,
+    check_nuisance,
+    common_scale,
+    group_scale,
+    has_control,
+    key_of,
+    nuisance_keys,
+)
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Density
@@ -70,6 +80,11 @@ class Belief:
         self.keyed = _density_of(priors[name], trial)
         self.control = _density_of(priors["control"], trial) if has_control(trial) else None
         self.nuisance = {name: _density_of(priors[name], trial) for name in nuisance_keys(trial)}
+        if self.nuisance:
+            corners = np.array(list(product(*self._nuisance_ends.values())))
+            check_nuisance(
+                trial, dict(zip(self.nuisance, corners.T, strict=True)), priors[next(iter(self.nuisance))].at
+            )
         scale = group_scale(trial)
         self.group_range = np.array([float(scale.lower), float(scale.upper)])
         null_value = trial.analysis.parameter.null_value

@@ -8,9 +8,11 @@ import numpy as np
 from borrowspec.design.assurance import DesignPrior
 from borrowspec.design.boundaries import look_result, look_results, resized_results
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
+from borrowspec.design.samples.sds import has_unknown_sd
 from borrowspec.design.simulated.assurance import design_prior_result
 from borrowspec.design.simulated.design import SimulatedDesign, simulated_design
 from borrowspec.design.simulated.points import simulated_points
+from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.solving.solutions import solutions
 from borrowspec.design.truths import Truths, has_control, ranges_of, truth_grid
 from borrowspec.design.worst_case.findings import worst_case, worst_case_truths
@@ -45,7 +47,7 @@ def _request_of(trial: Trial) -> Design:
     sampling = trial.arms[0].sampling
     if sampling.covariates:
         raise refusal(sampling.at, "a design cannot be summed over unknown covariates; remove 'covariates'")
-    if trial.analysis.nuisance:
+    if trial.analysis.nuisance and not (has_unknown_sd(trial) or is_simulated(trial)):
         raise refusal(sampling.at, "a design is not supported where a hyperparameter stands in the likelihood")
     if trial.analysis.design is None:
         truth = f"{trial.analysis.parameter.name}: [...]"

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from borrowspec.design.looks import space_at
+from borrowspec.design.samples.forecast import can_forecast, sample_forecast
+from borrowspec.design.samples.sds import has_unknown_sd
 from borrowspec.design.space import likely_truths
 from borrowspec.design.truths import trial_groups
 from borrowspec.errors import AccuracyError, SpecError
@@ -30,13 +32,15 @@ def _final_sizes(arm: ArmModel, data: Values, n_is_implied: bool) -> Values:
     Data that state no number of patients change nothing, and count by their information.
     """
     group = arm.sampling.groups[0]
-    if not group.likelihood.is_normal or n_is_implied or not (arm.planned.get(N) and data[N]):
+    if not group.likelihood.is_normal or group.size not in data or n_is_implied or not (arm.planned.get(N) and data[N]):
         return arm.planned
     return {**arm.planned, group.size: data[group.size] * np.sqrt(data[N] / arm.planned[N])}
 
 
 def _is_larger(group: Group, sizes: Values, other: Values) -> bool:
     """Whether the group has more patients, exposure or information at the first sizes than at the other."""
+    if group.likelihood.implied:
+        return bool(sizes[N] > other[N])
     if group.likelihood.is_normal:
         return bool(sizes[group.size] < other[group.size] * (1 - _ROUNDING))
     return bool(sizes[group.size] > other[group.size] * (1 + _ROUNDING))
@@ -89,6 +93,8 @@ def _obstacle(trial: Trial, final: Look, seen: Sequence[Values]) -> dict[str, st
         return {"kind": "survival"}
     if not all(map(_totals_suffice, trial.arms, seen)):
         return {"kind": "rows"}
+    if trial.analysis.nuisance and not can_forecast(trial):
+        return {"kind": "nuisance"}
     if any(_is_larger(group, seen[arm], final.sizes[arm]) for arm, group in trial_groups(trial)):
         return {"kind": "beyond_plan"}
     sampling = trial.arms[0].sampling
@@ -108,6 +114,8 @@ def predictive_success(trial: Trial, final: Look, interim: Sequence[ArmPosterior
         notes.add("no_predictive_success", **obstacle)
         return None
     interim = list(map(_by_totals, trial.arms, interim))
+    if has_unknown_sd(trial):
+        return min(sample_forecast(trial, final, interim[0]), 1.0)
     ranges = [likely_truths(group, interim[arm]) for arm, group in trial_groups(trial)]
     try:
         space = space_at(trial, final, ranges, seen)

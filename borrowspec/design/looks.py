@@ -15,6 +15,9 @@ from borrowspec.design.estimates import resizing as resizing_estimates
 from borrowspec.design.estimates.resizing import EstimateBranch
 from borrowspec.design.estimates.space import EstimateSpace
 from borrowspec.design.estimates.tiles import Tiles
+from borrowspec.design.samples.course import SampleCourse
+from borrowspec.design.samples.sds import has_unknown_sd
+from borrowspec.design.samples.space import SampleSpace, course_of, sample_stages
 from borrowspec.design.space import OutcomeSpace, Outlook
 from borrowspec.design.stages import MAX_CELLS, OnlyStage, Stage
 from borrowspec.design.truths import TruthRange, Truths
@@ -42,6 +45,8 @@ def space_at(
     success needs an `outlook`.
     """
     sampling = trial.arms[0].sampling
+    if has_unknown_sd(trial):
+        return SampleSpace(trial, look, ranges)
     if sampling.group_likelihood.is_normal:
         return EstimateSpace(trial, look, ranges, outlook)
     return CountSpace(trial, look, ranges, seen, outlook)
@@ -57,6 +62,7 @@ class TrialDesign:
         """In order, and last the final analysis at the planned size."""
         self.spaces = tuple(space_at(trial, look, ranges, outlook=lambda: self._outlook) for look in self.looks)
         self._count_stages: dict[bool, list[Stage]] = {}
+        self._courses: dict[bool, SampleCourse] = {}
 
     @property
     def final(self) -> OutcomeSpace:
@@ -107,8 +113,8 @@ class TrialDesign:
     @property
     def analyses(self) -> list[OutcomeSpace]:
         """Each look, and then each branch. There is a stage for each."""
-        if not self.has_looks:
-            return [self.final]
+        if not resizes_of(self.trial):
+            return list(self.spaces)
         return [*self.spaces[:-1], *(branch.space for branch in self.branches)]
 
     @property
@@ -150,6 +156,10 @@ class TrialDesign:
         """The stages of the `analyses`, each time with those of the truths that they serve."""
         if not self.has_looks:
             yield slice(None), [OnlyStage(self.final)]
+        elif isinstance(self.final, SampleSpace):
+            if obeys_futility not in self._courses:
+                self._courses[obeys_futility] = course_of(cast(Sequence[SampleSpace], self.spaces), obeys_futility)
+            yield slice(None), sample_stages(self._courses[obeys_futility], self.final, truths)
         elif isinstance(self.final, EstimateSpace):
             yield from self._tiles.stages(truths, obeys_futility)
         else:

@@ -118,6 +118,8 @@ def _why_no_distribution(arm: ArmModel) -> str | None:
         return "is set by empirical Bayes, from the current data"
     if arm.reduced.depends_on_data:
         return "depends on the current data"
+    if arm.reduced.shared_in_prior:
+        return f"depends on '{arm.reduced.shared_in_prior[0]}', of which a design prior's other parts are independent"
     return "is improper" if arm.is_improper else None
 
 

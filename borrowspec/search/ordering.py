@@ -58,7 +58,8 @@ def has_fixed_prior(arm: ArmModel) -> bool:
 def is_ordered(arm: ArmModel) -> bool:
     """Whether every upper tail of the posterior rises with the outcome of the arm's first group."""
     first, *others = arm.sampling.groups
-    if not (has_fixed_prior(arm) and has_monotone_ratio(first.likelihood)):
+    # With an unknown sd a remote outcome can be put down to that, and so move the posterior less than a near one.
+    if arm.reduced.shared or not (has_fixed_prior(arm) and has_monotone_ratio(first.likelihood)):
         return False
     if not others:
         return True

@@ -12,7 +12,7 @@ from borrowspec.expressions.symbols import named
 from borrowspec.inference.criteria import PosteriorCriterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.looks import look_of
-from borrowspec.inference.nuisance.posteriors import at_medians
+from borrowspec.inference.nuisance.posteriors import MixedArmPosterior
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.quadrature.logs import ACCURACY
 from borrowspec.quadrature.transforms import to_natural
@@ -133,7 +133,10 @@ class Variation:
         rules = formulas_of_criteria(self.trial.analysis, self.scenario)
         edges = [np.array([low, high, planned])]
         for arm, posterior, formulas in zip(self.trial.arms, self.planned.arms, data, strict=True):
-            estimate = to_natural(arm.scale, np.median(at_medians(posterior).log_likelihood.focus.centre))
+            given = posterior
+            if isinstance(posterior, MixedArmPosterior):
+                given = posterior.joint.integral.nodes.model[posterior.place]
+            estimate = to_natural(arm.scale, np.median(given.log_likelihood.focus.centre))
             edges.append(turns_in_constant(self.trial, self.name, (low, high), arm, formulas, estimate, rules))
         return np.unique(np.concatenate(edges))
 

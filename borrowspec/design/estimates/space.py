@@ -43,7 +43,7 @@ _LISTED_CONTROLS, _LISTED_REACH = 41, 3
 """The boundary is listed at so many control estimates, up to so many standard errors beyond the truths."""
 
 
-def _listed(lower: Array, upper: Array) -> tuple[OutcomeRange, ...]:
+def listed_intervals(lower: Array, upper: Array) -> tuple[OutcomeRange, ...]:
     """One row's intervals, in order and without the unused ones."""
     intervals = sorted(zip(lower.tolist(), upper.tolist(), strict=True))
     return tuple((number(low), number(high)) for low, high in intervals if low < high)
@@ -146,7 +146,7 @@ class EstimateSpace(OutcomeSpace):
     def listed(self, intervals: Intervals, known: tuple[float, float]) -> EstimateBoundary:
         """From the first arm's intervals at each of the `listed_controls`, and the range in which they are known."""
         low, high = known
-        rows = list(map(_listed, *intervals))
+        rows = list(map(listed_intervals, *intervals))
         boundary = EstimateBoundary(
             outcome=datum_name(self.treatment.likelihood.outcome),
             complete=bool(np.isinf(high)),

@@ -1,5 +1,7 @@
 """Which designs are simulated, and what draws their trials."""
 
+from borrowspec.design.samples.sampler import SampleSampler
+from borrowspec.design.samples.sds import has_unknown_sd
 from borrowspec.design.simulated.hazard_ratios import HazardRatioSampler
 from borrowspec.design.simulated.sampler import Sampler
 from borrowspec.design.simulated.survival import SurvivalSampler
@@ -11,6 +13,8 @@ def sampler_of(trial: Trial) -> type[Sampler] | None:
     sampling = trial.arms[0].sampling
     if sampling.group_likelihood.is_survival:
         return HazardRatioSampler if sampling.baseline else SurvivalSampler
+    if has_unknown_sd(trial) and len(trial.arms) > 1:
+        return SampleSampler
     return None
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import sympy as sp
 
+from borrowspec.design.samples.sds import has_unknown_sd
 from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.truths import trial_groups
 from borrowspec.errors import refusal
@@ -63,10 +64,12 @@ def _have_rising_looks(trial: Trial, name: str, values: Array) -> Array:
         return np.asarray(np.all(np.diff(counts, axis=0) > 0, 0))
     planned = tuple(arm.sampling.planned for arm in trial.arms)
     # The size of an estimate is its standard error, which falls as the trial goes on.
-    power = -2 if trial.arms[0].sampling.group_likelihood.is_normal else 1
+    by_error = trial.arms[0].sampling.group_likelihood.is_normal and not has_unknown_sd(trial)
+    power = -2 if by_error else 1
+    symbols = [(arm, group.size if by_error else group.planned_amount) for arm, group in trial_groups(trial)]
     amounts = [np.zeros(1)]
     for sizes in (*(look.sizes for look in trial.analysis.looks), planned):
-        by_group = [evaluate(sizes[arm][group.size], constants) for arm, group in trial_groups(trial)]
+        by_group = [evaluate(sizes[arm][symbol], constants) for arm, symbol in symbols]
         amounts.append(np.array(np.broadcast_arrays(*by_group, values)[:-1]) ** power)
     return np.asarray(np.all([rises(earlier, later) for earlier, later in pairwise(amounts)], 0))
 

@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 from scipy.special import ndtri
 
+from borrowspec.design.samples.sds import has_unknown_sd, true_sds
 from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.solving.attempts import range_of_worst_case
 from borrowspec.design.solving.values import WHOLE_RANGE, is_whole
@@ -17,11 +18,12 @@ from borrowspec.design.worst_case.search import truths_across
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.rounding import Rounding
-from borrowspec.expressions.symbols import LOOK_FRACTION, X
+from borrowspec.expressions.symbols import LOOK_FRACTION, SE, N, X
 from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.looks import interim_looks
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
+from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 from borrowspec.search.intervals import Samples
 from borrowspec.search.variation import Variation
 from borrowspec.spec.plan import DeclaredCriterion, DeclaredForecast, LookRule, PosteriorRule, Solve, Values
@@ -36,7 +38,7 @@ _WORST_CASE_TRUTHS = 15
 
 def _typical_outcomes(likelihood: Likelihood, sizes: Values, truths: Array, deviations: Array) -> Array:
     """So many standard errors from each truth's expected outcome. Counts are not rounded, so they move smoothly."""
-    if sizes[likelihood.size] == likelihood.empty_size:
+    if np.all(sizes[likelihood.size] == likelihood.empty_size):
         return np.zeros(len(truths) * len(deviations))
     declared = likelihood.outcomes
     values = {**sizes, X: truths[:, None]}
@@ -57,9 +59,13 @@ def _typical_posteriors(
         # An impossible truth has no outcomes; it keeps its row, with any that will do.
         values = np.nan_to_num(truths.groups[index], nan=_ANY_TRUTH)
         share = (1 if index == 0 else -1) / np.sqrt(len(groups))
-        data[arm][group.outcome] = _typical_outcomes(
-            group.likelihood, group.data_in(data[arm] | trial.arms[arm].settings), values, share * deviations
-        )
+        known = data[arm] | trial.arms[arm].settings
+        if has_unknown_sd(trial):
+            # A typical sample has the true sd.
+            sds = true_sds(trial, arm, truths.nuisance)
+            known[SE] = sds[:, None] / np.sqrt(known[N])
+            data[arm][SAMPLE_SD] = np.repeat(sds, len(deviations))
+        data[arm][group.outcome] = _typical_outcomes(group.likelihood, group.data_in(known), values, share * deviations)
     return trial.posteriors(data, len(truths) * len(deviations), keep=True)
 
 

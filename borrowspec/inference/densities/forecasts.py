@@ -28,35 +28,39 @@ class NormalForecast(Continuous):
 
     name = "the predictive of the final estimate"
 
-    def __init__(self, offsets: Array, slope: float, parameter: Density, variance: float) -> None:
+    def __init__(self, offsets: Array, slope: float, parameter: Density, variance: Array | float) -> None:
+        """The noise has one `variance` for all the rows, or one for each."""
         self.offsets, self.slope, self.parameter = offsets, slope, parameter
         self.sd = np.sqrt(variance)
-        self.noise = FamilyDensity.member(NORMAL, IDENTITY, 1, np.float64(0), np.float64(variance))
+        self._sds = flat(self.sd, offsets.shape)
         self.scale, self.size, self.transform = IDENTITY, len(offsets), SupportTransform.whole(IDENTITY)
 
     @cached_property
     def transformed_hints(self) -> NodeHints:
         hints = self.parameter.hints.sized(self.size)
         return NodeHints(
-            self.offsets[:, None] + self.slope * hints.centres, np.hypot(self.slope * hints.widths, self.sd)
+            self.offsets[:, None] + self.slope * hints.centres, np.hypot(self.slope * hints.widths, self._sds[:, None])
         )
 
-    def _over_parameter(self, rows: Array, v: Array, of_noise: Callable[[Array], Logs], is_peak: bool) -> Logs:
-        """The mean over the parameter of a function of the noise that would give each estimate v."""
+    def _over_parameter(self, rows: Array, v: Array, of_noise: Callable[[Array, Array], Logs], is_peak: bool) -> Logs:
+        """The mean over the parameter of a function of the noise that would give each estimate v, and of its sd."""
         shape = np.broadcast_shapes(rows.shape, np.shape(v))
         rows = flat(rows, shape)
         rest = flat(v, shape) - pick(self.offsets, rows)
-        focus = NodeHints.one(np.where(np.isfinite(rest), rest / self.slope, np.nan), self.sd / self.slope, len(rest))
+        sds = flat(pick(self._sds, rows), rows.shape)
+        focus = NodeHints.one(np.where(np.isfinite(rest), rest / self.slope, np.nan), sds / self.slope, len(rest))
         total = self.parameter.expect_at(
             rows % self.parameter.size,
-            lambda index, z: of_noise(rest[index] - self.slope * z),
+            lambda index, z: of_noise(rest[index] - self.slope * z, sds[index]),
             focus if is_peak else focus.beside(),
         )
         return total.reshape(shape)
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
-        first = np.zeros((1, 1), np.intp)
-        return self._over_parameter(rows, v, lambda noise: self.noise.transformed_log_density(first, noise), True)
+        def log_density(noise: Array, sd: Array) -> Logs:
+            return Logs(-((noise / sd) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * sd))
+
+        return self._over_parameter(rows, v, log_density, True)
 
     def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
         """By one integral over the parameter, and without a table."""
@@ -65,7 +69,7 @@ class NormalForecast(Continuous):
         finite = np.isfinite(z)
         if finite.any():
             total = self._over_parameter(
-                rows[finite], z[finite], lambda noise: Logs(np.zeros(noise.shape), 0.0, ndtr(noise / self.sd)), False
+                rows[finite], z[finite], lambda noise, sd: Logs(np.zeros(noise.shape), 0.0, ndtr(noise / sd)), False
             )
             # The parameter's density must add up to 1 on the same nodes.
             Logs(np.zeros(1), total.error + np.abs(total.value)).checked(self.name, _ACCURACY)
@@ -79,9 +83,8 @@ class NormalForecast(Continuous):
             return None
         log_weights, means, variances = found
         means = (self.offsets[:, None] + self.slope * means).ravel()
-        members = FamilyDensity.member(
-            NORMAL, IDENTITY, len(means), means, self.slope**2 * variances.ravel() + self.sd**2
-        )
+        variances = (self.slope**2 * variances + self._sds[:, None] ** 2).ravel()
+        members = FamilyDensity.member(NORMAL, IDENTITY, len(means), means, variances)
         return NodeMixture(members, log_weights, self.parameter.error, pruned=False)
 
 

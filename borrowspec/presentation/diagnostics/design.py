@@ -162,5 +162,8 @@ MESSAGES: Messages = {
         no_prediction,
         "the final analysis needs each patient's row, and only a total at the planned follow-up is predicted",
     ),
+    "no_predictive_success/nuisance": partial(
+        no_prediction, "with a hyperparameter in the likelihood it needs one normal arm of at least 2 patients"
+    ),
     "no_predictive_success/too_many_outcomes": partial(no_prediction, "too many final outcomes are possible"),
 }

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 from borrowspec.errors import Location, nearest, suggestion
 from borrowspec.expressions.scales import IDENTITY
+from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.groups import ARMS, CONTRASTS
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
+from borrowspec.likelihoods.normal_sample import TRUE_SD
+from borrowspec.likelihoods.sample_sd import SAMPLE_SD_LIKELIHOOD
 from borrowspec.spec.document import Entries, Unreadable, shortened
 from borrowspec.spec.plan import Arm, Parameter, Sampling, TruthPrior, Values, has_two_groups
 from borrowspec.spec.priors.components import components_of
@@ -62,23 +66,27 @@ class DesignPriorResolver:
                 self.scope.skip()
             elif isinstance(node, PriorKeys):
                 priors[key] = self._written(key, node, by_arms="treatment" in nodes.keys() - {self.parameter.name})
-            elif named := self._named(key, node, at):
-                priors[key] = named
+            elif existing := self._named(key, node, at):
+                priors[key] = existing
         self._check_independence(list(priors.values()))
         return priors
 
     def _check_independence(self, priors: list[TruthPrior]) -> None:
-        """Refuses one of the spec's hyperparameters in the priors of both keys."""
-        if len(priors) < 2:
-            return
-        first, second = priors
-        for symbol in first.arm.hyperparameters:
-            if symbol in second.arm.hyperparameters and symbol.name in self.hyperparameters:
-                message = f"both parts of this design prior use '{symbol}', but they are independent"
-                self.scope.refuse(second.at, f"{message}; give each its own")
+        """Refuses one of the spec's hyperparameters in the priors of two keys."""
+        for first, second in combinations(priors, 2):
+            for symbol in first.arm.hyperparameters:
+                if symbol in second.arm.hyperparameters and symbol.name in self.hyperparameters:
+                    message = f"both parts of this design prior use '{symbol}', but they are independent"
+                    self.scope.refuse(second.at, f"{message}; give each its own")
 
     def _arm_of(self, key: str, arms: tuple[Arm, ...]) -> Arm | None:
-        """The arm whose prior is about this key, if one is."""
+        """The arm whose prior is about this key, if one is. A nuisance parameter's prior is held as an arm's."""
+        others = dict(arms[0].nuisance) if arms else {}
+        unknown = others.pop(named(key), None)
+        if unknown and unknown.prior:
+            is_sd = any(arm.sampling.settings.get(TRUE_SD.symbol) == unknown.symbol for arm in arms)
+            sampling = Sampling(SAMPLE_SD_LIKELIHOOD if is_sd else NORMAL_LIKELIHOOD, {}, None, None, unknown.at)
+            return Arm("", sampling, unknown.prior, {}, {}, others)
         for arm in arms:
             is_parameter = key == self.parameter.name
             if (arm.name == key and not is_parameter) or (is_parameter and not arm.name):
@@ -115,7 +123,8 @@ class DesignPriorResolver:
         """As the prior of an arm is read. A contrast or a derived quantity is read as a normal mean."""
         arms = self.model.arms
         if arm := self._arm_of(key, arms):
-            return _Reading(self.arm_scopes[arm.name], arm.name, arm.sampling)
+            scope = self.scope if named(key) in arms[0].nuisance else self.arm_scopes[arm.name]
+            return _Reading(scope, arm.name, arm.sampling)
         if key in ARMS and key != self.parameter.name and arms[0].sampling.regression:
             return _Reading(self.scope, key, Sampling(arms[0].sampling.group_likelihood, {}, None, None, at))
         return _Reading(self.scope, "", Sampling(NORMAL_LIKELIHOOD, {}, None, None, at))
@@ -131,7 +140,10 @@ class DesignPriorResolver:
         plain = _Reading(self.scope, None, samplings[0] if is_parameter_of_one_arm else None, is_plain=True)
         full = self._full_reading(key, node.at)
         plain_mistakes = self._mistakes(key, node, plain)
-        if not plain_mistakes and not by_arms:
+        if full.sampling and full.sampling.declared is SAMPLE_SD_LIKELIHOOD:
+            # Nothing is cut off an sd's prior, so it must keep to positive values.
+            chosen = full
+        elif not plain_mistakes and not by_arms:
             chosen = plain
         else:
             chosen = plain if plain_mistakes < self._mistakes(key, node, full) else full
@@ -150,7 +162,7 @@ class DesignPriorResolver:
         scope = replace(reading.scope, workspace=workspace, elsewhere={**reading.scope.elsewhere, **_NO_DATA})
         likelihood = NORMAL_LIKELIHOOD
         if reading.sampling and not reading.is_plain:
-            likelihood = reading.sampling.likelihood
+            likelihood = reading.sampling.historical_likelihood
             scope = with_hyperparameters(scope, self.hyperparameters)
         is_contrast = key == self.parameter.name and self.parameter.contrast is not None
         workspace.is_difference = is_contrast and CONTRASTS[str(self.parameter.contrast)] == IDENTITY

@@ -1,0 +1,242 @@
+"""The posteriors of two normal arms with an unknown sd after many simulated trials, by interpolation.
+
+Given the sd, an arm's posterior depends on its sample mean alone. It is tabulated over even steps of that mean and of
+the log of the sd. The sample sds come in only through each trial's weights for the values of the sd.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+from scipy import sparse
+
+from borrowspec.design.samples.sds import true_sds
+from borrowspec.design.simulated.nodes import NodeMasses, masses_of
+from borrowspec.design.simulated.sampler import Snapshot
+from borrowspec.design.simulated.tables import EVERY_TRIAL, ContrastTable, PosteriorTable, Trials
+from borrowspec.expressions.arrays import Array, Values, log_total
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.logs import log_of
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.expressions.symbols import ESTIMATE, N
+from borrowspec.inference.densities.contrasts import Comparison
+from borrowspec.inference.densities.mixtures import components
+from borrowspec.inference.hyperparameters.nested import scale_of
+from borrowspec.inference.nuisance.posteriors import JointPosterior, _log_evidence
+from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.normal_sample import TRUE_SD
+from borrowspec.likelihoods.sample_sd import SAMPLE_SD
+from borrowspec.quadrature.panels import ORDER
+from borrowspec.quadrature.piecewise import PanelGrid
+from borrowspec.quadrature.tails import PointFunction
+from borrowspec.quadrature.transforms import to_natural, to_working
+
+_POINTS = 6
+"""Of each polynomial that interpolates."""
+_INTERPOLATION_ERROR = 0.005
+"""At most, between its two middle points, relative to the differences of that order."""
+_SD_STEP, _MEAN_STEP = 0.12, 0.125
+"""In the log of the sd; and in the standard errors of a trial with a small sample sd."""
+_SMALL_SD, _MOST_STEPS = 0.1, 200
+"""The quantile of the sample sds that counts as small, and the most steps across the sample means."""
+_NEGLIGIBLE = 1e-8
+_DIFFERENCE = Comparison(IDENTITY, IDENTITY)
+
+
+class _Stencils:
+    """Even steps across some points, and how each point is interpolated from the nearest of them."""
+
+    def __init__(self, points: Array, step: float) -> None:
+        places = (points - points.min()) / step
+        self.first = places.astype(np.intp)
+        self.nodes = points.min() + step * (np.arange(self.first.max() + _POINTS + 1) - (_POINTS // 2 - 1))
+        offsets = (places - self.first + _POINTS // 2 - 1)[:, None] - np.arange(_POINTS)
+        self.weights = np.ones((len(points), _POINTS))
+        for node in range(_POINTS):
+            others = np.delete(np.arange(_POINTS), node)
+            self.weights[:, node] = np.prod(offsets[:, others] / (node - others), 1)
+        self.columns = self.first[:, None] + np.arange(_POINTS)
+        self.matrix = _by_rows(self.weights, self.columns, len(self.nodes))
+
+
+def _by_rows(weights: Array, columns: Array, width: int) -> sparse.csr_array:
+    starts = weights.shape[1] * np.arange(len(weights) + 1)
+    return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(weights), width))
+
+
+def _roughness(tails: Array, axis: int) -> Array:
+    """From (sds, means, bounds) to (sds, means): the largest error of a tail that is interpolated along an axis."""
+    errors = _INTERPOLATION_ERROR * np.abs(np.diff(tails, _POINTS, axis)).max(-1)
+    return np.pad(errors, [(_POINTS // 2,) * 2 if i == axis else (0, 0) for i in range(2)], "edge")
+
+
+@dataclass(frozen=True)
+class _GivenSd:
+    """One arm's posteriors at every pair of a step of the nuisance parameter and a step of the mean, in that order."""
+
+    means: _Stencils
+    nodes: NodeMasses
+    log_predictives: Array
+
+    @cached_property
+    def masses(self) -> Array:
+        """As (sds, means, points)."""
+        # Products of far smaller numbers underflow, which makes a processor many times slower.
+        masses = np.where(self.nodes.masses > _NEGLIGIBLE**2, self.nodes.masses, 0)
+        return masses.reshape(*self.log_predictives.shape, -1)
+
+    def errors(self, weights: Array) -> Array:
+        """Of each trial's probabilities, from its weights (trials, sds)."""
+        errors = np.nan_to_num(self.nodes.error, nan=1).reshape(self.log_predictives.shape)
+        tails = np.add.reduceat(self.masses, np.arange(0, self.masses.shape[-1], ORDER // 2), -1).cumsum(-1)
+        errors += _roughness(tails, 0) + _roughness(tails, 1)
+        return np.asarray((np.abs(weights) * errors.T[self.means.first + _POINTS // 2]).sum(1))
+
+    def averaged(self, weights: Array, left_out: Array) -> NodeMasses:
+        """Each trial's own posterior, from its weights (trials, sds) and the mass that those leave out."""
+        masses = np.empty((len(weights), self.masses.shape[-1]))
+        for first in np.unique(self.means.first):
+            trials = np.flatnonzero(self.means.first == first)
+            both = weights[trials, :, None] * self.means.weights[trials, None]
+            nearby = self.masses[:, first : first + _POINTS]
+            masses[trials] = both.reshape(len(trials), -1) @ nearby.reshape(-1, masses.shape[1])
+        beyond = np.tile(left_out[:, None], 2)
+        return replace(self.nodes, masses=masses, beyond=beyond, error=self.errors(weights) + left_out)
+
+
+class _OverSd:
+    """The arms that have one nuisance parameter in common, with that parameter's posterior after each trial."""
+
+    def __init__(self, trial: Trial, snapshot: Snapshot, arms: Sequence[int], symbol: sp.Symbol) -> None:
+        self.trial, self.snapshot, self.arms, self.symbol = trial, snapshot, arms, symbol
+        model = trial.arms[arms[0]]
+        parts = model.reduced.shared_priors[symbol]
+        scale = scale_of([part.distribution for part in parts], model.defined_constants)
+        self.prior = model.evaluator.mixture(parts, scale, model.defined_constants)
+
+    @cached_property
+    def _extreme_trials(self) -> Array:
+        """Those with the least and the greatest of each statistic."""
+        columns = [self.snapshot.data[arm][key] for arm in self.arms for key in (ESTIMATE, SAMPLE_SD)]
+        columns.append(sum(self.snapshot.data[arm][N] * self.snapshot.data[arm][SAMPLE_SD] ** 2 for arm in self.arms))
+        return np.unique([np.argmin(columns, 1), np.argmax(columns, 1)])
+
+    def _log_spreads(self, trials: Trials, values: Array) -> Array:
+        """As (trials, values): the log likelihood of the sample sds."""
+        total = np.zeros(())
+        for arm in self.arms:
+            data, ancillary = self.snapshot.data[arm], self.trial.arms[arm].sampling.likelihood.ancillary
+            assert ancillary is not None
+            sds = true_sds(self.trial, arm, {self.symbol.name: values})
+            known = {N: data[N], SAMPLE_SD: data[SAMPLE_SD][trials, None], TRUE_SD.symbol: sds}
+            total = total + evaluate(log_of(ancillary.density), known)
+        return total
+
+    def _log_prior(self, z: Array) -> Array:
+        return np.broadcast_to(self.prior.log_density(np.zeros((1, 1), np.intp), z[None]).value[0], z.shape)
+
+    @cached_property
+    def _grid(self) -> PanelGrid:
+        """On the parameter's working scale, as far as the posterior after any of the extreme trials reaches."""
+        extreme = self.snapshot[self._extreme_trials]
+        models, data = zip(*((self.trial.arms[arm], extreme.data[arm]) for arm in self.arms), strict=True)
+        nodes = JointPosterior(models, data, len(extreme)).integral.nodes
+        reached = to_working(
+            self.prior.scale, nodes.values[self.symbol][nodes.log_weights.ravel() > np.log(_NEGLIGIBLE)]
+        )
+        low, high = reached.min() - _SD_STEP, reached.max() + _SD_STEP
+        corners = np.concatenate([np.ravel(part.working_ends) for _, part in components(self.prior)])
+        grid = PanelGrid.even(low, high, (high - low) / 3).cut_at(corners)
+
+        def logs(z: Array) -> Array:
+            return self._log_prior(z) + self._log_spreads(self._extreme_trials, to_natural(self.prior.scale, z))
+
+        totals = log_total(logs(grid.nodes) + np.log(grid.weights), keepdims=True)
+        return grid.refined(lambda z: np.exp(logs(z) - totals), 100 * _NEGLIGIBLE, interpolating=False)
+
+    @cached_property
+    def values(self) -> Array:
+        """The nodes of the grid, and then any atoms."""
+        return np.asarray(to_natural(self.prior.scale, np.append(self._grid.nodes, self.prior.atoms[0][0])))
+
+    @cached_property
+    def _steps(self) -> _Stencils:
+        return _Stencils(np.log(self.values), _SD_STEP)
+
+    def given(self, arm: int) -> _GivenSd | None:
+        """None if the arm's posteriors cannot be tabulated."""
+        data = self.snapshot.data[arm]
+        small_error = np.quantile(data[SAMPLE_SD], _SMALL_SD) / np.sqrt(data[N])
+        means = _Stencils(data[ESTIMATE], max(_MEAN_STEP * small_error, np.ptp(data[ESTIMATE]) / _MOST_STEPS))
+        values, estimates = np.meshgrid(np.exp(self._steps.nodes), means.nodes, indexing="ij")
+        pairs: Values = {N: data[N], ESTIMATE: estimates.ravel()}
+        posterior = self.trial.arms[arm].posterior_given(pairs, {self.symbol: values.ravel()}, values.size)
+        nodes = masses_of(posterior)
+        return nodes and _GivenSd(
+            means, nodes, _log_evidence(posterior, posterior.everything).value.reshape(values.shape)
+        )
+
+    def weights(self, arms: Sequence[_GivenSd]) -> tuple[Array, Array]:
+        """As (trials, steps), the posterior weights of the parameter; and roughly the mass that they leave out."""
+        grid, steps = self._grid, self._steps.matrix.toarray()
+        logs = self._log_spreads(EVERY_TRIAL, self.values)
+        logs += np.append(self._log_prior(grid.nodes) + np.log(grid.weights), np.log(self.prior.atoms[1][0]))
+        logs += sum(arm.means.matrix @ arm.log_predictives.T for arm in arms) @ steps.T
+        weights = np.exp(logs - logs.max(1, keepdims=True))
+        weights /= weights.sum(1, keepdims=True)
+        ends = [0, len(grid) - 1]
+        return weights @ steps, weights[:, ends] @ (grid.halves[[0, -1]] / grid.weights[ends])
+
+
+class SharedSdTable(ContrastTable):
+    """Its masses are those given the sd. Each answer is worked out for every pair of means, and then interpolated."""
+
+    def __init__(self, treatment: _GivenSd, control: _GivenSd, weights: Array, left_out: Array) -> None:
+        self.treatment, self.control, self.comparison = treatment.nodes, control.nodes, _DIFFERENCE
+        self.error = treatment.errors(weights) + control.errors(weights) + left_out
+        self._forms = {}
+        self._masses, self._weights, self._left_out = (treatment.masses, control.masses), weights, left_out
+        first, second = treatment.means, control.means
+        products = (first.weights[:, :, None] * second.weights[:, None]).reshape(len(weights), -1)
+        columns = first.columns[:, :, None] * len(second.nodes) + second.columns[:, None]
+        self._pairs = _by_rows(products, columns, len(first.nodes) * len(second.nodes))
+
+    def _applied(self, form: Array, trials: Trials) -> Array:
+        treatment, control = self._masses
+        by_pair = (treatment @ form @ control.swapaxes(1, 2)).reshape(len(treatment), -1)
+        return np.asarray(((self._pairs[trials] @ by_pair.T) * self._weights[trials]).sum(1))
+
+    def mean_of(self, function: PointFunction) -> tuple[Array, Array]:
+        values = function(np.subtract.outer(self.treatment.points, self.control.points))
+        return self._applied(values, EVERY_TRIAL), self._left_out * np.abs(values).max()
+
+
+def _only_nuisance(trial: Trial, snapshot: Snapshot, arm: int) -> sp.Symbol | None:
+    """The arm's one nuisance parameter; None if it has several, or if more than its weights need the sample sd."""
+    reduced = trial.arms[arm].reduced
+    if len(reduced.shared) != 1 or SAMPLE_SD not in snapshot.data[arm] or SAMPLE_SD in reduced.used_symbols:
+        return None
+    return next(iter(reduced.shared))
+
+
+def table_of_samples(trial: Trial, snapshot: Snapshot) -> PosteriorTable | None:
+    """For arms that share one positive nuisance parameter, or have one each. None for any others."""
+    symbols = [_only_nuisance(trial, snapshot, arm) for arm in range(len(trial.arms))]
+    if None in symbols:
+        return None
+    is_shared = symbols[0] == symbols[1]
+    if is_shared:
+        over = [_OverSd(trial, snapshot, (0, 1), symbols[0])] * 2
+    else:
+        over = [_OverSd(trial, snapshot, (arm,), symbol) for arm, symbol in enumerate(symbols)]
+    if not all(np.all(of_arm.values > 0) for of_arm in over):
+        return None
+    treatment, control = over[0].given(0), over[1].given(1)
+    if treatment is None or control is None or (len(treatment.nodes.atoms) and len(control.nodes.atoms)):
+        return None
+    if is_shared:
+        return SharedSdTable(treatment, control, *over[0].weights([treatment, control]))
+    arms = [given.averaged(*of_arm.weights([given])) for given, of_arm in zip((treatment, control), over, strict=True)]
+    return ContrastTable(arms[0], arms[1], _DIFFERENCE)
