@@ -57,7 +57,7 @@ def scenario_result(
         posterior=posterior,
         arms=arms,
         nuisance=nuisance_posteriors(trial, posteriors, notes),
-        log_predictive=joint_log_predictive(posteriors) if posteriors.joints else None,
+        log_predictive=joint_log_predictive(posteriors) if posteriors.joints and len(arms) > 1 else None,
         probabilities=probabilities,
         derived=derived,
         ratio=ratio_summary(trial, posterior),

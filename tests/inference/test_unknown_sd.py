@@ -288,6 +288,12 @@ def test_one_observation_under_a_prior_that_lets_the_sd_reach_zero(prior, densit
     assert result["log_predictive"] == pytest.approx(np.log(quad(predictive, 0, 9)[0]), abs=1e-6)
 
 
+def test_an_error_too_small_for_a_float_to_integrate_is_not_passed_over():
+    prior = {"student_t": {"df": 4, "location": 1e9, "scale": 2}}
+    with pytest.raises(borrowspec.AccuracyError, match="shift the origin"):
+        seen(one_arm(prior, LOG_NORMAL, {"estimate": 1e9, "sd": 2}))
+
+
 def test_no_patients_leave_every_prior_as_it_was():
     output = borrowspec.load(one_arm(ROBUST, {"half_cauchy": {"scale": 2}}, {"n": 0})).analyze()
     result = output["results"]["seen"]
