@@ -20,6 +20,7 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.nuisance.posteriors import MixedArmPosterior
 from borrowspec.inference.sizes.methods import effective_sizes, has_light_tails, has_unit_of_size
+from borrowspec.inference.survival.posteriors import hazard_posterior
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.baseline import IntervalResult
 from borrowspec.results.diagnostics import DistributionLabel, Notes
@@ -101,18 +102,20 @@ def _baseline(
     """The intervals of any baseline hazard, which need `full`, and the hyperparameters of their priors."""
     if arm.baseline is None:
         return (), {}
-    if not posterior.log_likelihood.has_predictive:
-        notes.add("no_predictive", kind="baseline" if arm.baseline.priors else "partial")
+    if arm.baseline.declared.is_partial:
+        notes.add("no_predictive", kind="partial")
+    elif any(hazard.is_improper for hazard in arm.hazards.values()):
+        notes.add("no_predictive", kind="baseline")
     intervals = []
     hyperparameters: dict[str, HyperparameterResult] = {}
-    for index in range(len(arm.baseline.priors)):
-        hazard = arm.baseline.hazard(index, posterior)
+    for index in range(len(arm.reduced.hazards)):
+        hazard = hazard_posterior(posterior, index)
         if hazard is None:
-            notes.add("no_adjusted_baseline")
+            notes.add("no_baseline_posterior", kind="covariates" if arm.reduced.covariates else "shared")
         else:
             hyperparameters |= _hyperparameters(hazard, level, notes)
         if full:
-            intervals.append(interval_result(arm.baseline, index, posterior, hazard, level, notes))
+            intervals.append(interval_result(arm, index, posterior, hazard, level, notes))
     return tuple(intervals), hyperparameters
 
 

@@ -92,6 +92,9 @@ def at_prior_medians(trial: Trial) -> Trial | None:
 
 
 def _has_tails(posterior: MixedArmPosterior, notes: Notes) -> bool:
+    if posterior.model.baseline:
+        # Survival times in intervals are no single outcome.
+        return False
     if posterior.model.sampling.likelihood.pivot is None:
         notes.add("unknown_nuisance", result="tails")
         return False

@@ -10,8 +10,10 @@ from borrowspec.analysis.questions import derived_summaries, named_probabilities
 from borrowspec.analysis.summaries import summarise_if_possible
 from borrowspec.analysis.survival.baseline import ends_of, hazard_label
 from borrowspec.analysis.verdicts import criteria_results, unjudged
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.nuisance.priors import marginal_prior
 from borrowspec.inference.sizes.methods import effective_sizes
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
@@ -59,14 +61,15 @@ def _baseline_priors(arm: ArmModel, level: float, notes: Notes) -> tuple[Interva
     """Those of the intervals of any baseline hazard. A prior that several intervals take is summarised once."""
     if arm.baseline is None:
         return ()
-    summaries: dict[ArmPrior, PriorSummary] = {}
+    summaries: dict[ReducedArm, PriorSummary] = {}
     intervals = []
-    for index, prior in enumerate(arm.baseline.priors):
-        if prior.is_improper:
-            summaries[prior] = PriorSummary(ess=EffectiveSizes())
-        elif prior not in summaries:
-            summaries[prior] = _summary(arm.hazards[prior.reduced], prior, hazard_label("prior", index), level, notes)
-        intervals.append(IntervalPrior(**vars(ends_of(arm.baseline, index)), prior=summaries[prior]))
+    for index, reduced in enumerate(arm.reduced.hazards):
+        if reduced not in summaries:
+            hazard, label = arm.hazards[reduced], hazard_label("prior", index)
+            prior = marginal_prior(hazard)
+            empty = PriorSummary(ess=EffectiveSizes())
+            summaries[reduced] = _summary(hazard, prior, label, level, notes) if prior else empty
+        intervals.append(IntervalPrior(**vars(ends_of(arm.baseline, index)), prior=summaries[reduced]))
     return tuple(intervals)
 
 

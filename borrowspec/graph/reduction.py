@@ -112,7 +112,7 @@ class ReducedArm:
     def shared(self) -> list[sp.Symbol]:
         """The same for its prior and its likelihood together."""
         in_likelihood = sp.Tuple(*self.graph.uncertain.values()).free_symbols
-        return closure({*in_likelihood, *self.shared_in_prior}, self.shared_priors)
+        return closure({*in_likelihood, *self.baseline_symbols, *self.shared_in_prior}, self.shared_priors)
 
     @cached_property
     def has_uncertain_weights(self) -> bool:

@@ -43,6 +43,10 @@ def _check_size(arm: "ReducedArm") -> None:
     if len(continuous) > MAX_DIMENSIONS:
         names = listing(continuous, "and")
         raise refusal(at, f"too many continuous nuisance parameters ({names}): the limit is {MAX_DIMENSIONS}")
+    routes = {hazard.route(part) for hazard in arm.hazards if hazard.shared_in_prior for part in hazard.components}
+    if len(continuous) > 1 and routes - {"conjugate"}:
+        fault = f"the intervals share {listing(continuous, 'and')}, and only gamma priors may share more than one"
+        raise refusal(at, f"{fault}; make all but one 'discrete', or give each interval its own")
     if prod(map(len, arm.shared_priors.values())) > MAX_CASES:
         raise refusal(at, f"the nuisance parameters have too many combinations of values: the limit is {MAX_CASES}")
 

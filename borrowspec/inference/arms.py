@@ -126,7 +126,7 @@ class ArmModel:
     def _unadjusted(self, data: Values, size: int) -> LogLikelihood:
         """The likelihood without regard to any covariates."""
         if self.baseline:
-            return self.baseline.log_likelihood(data, size)
+            return self.baseline.given(data, size).log_likelihood(data, size)
         if self.reduced.intercept:
             return TwoGroups(self.sampling.groups, self.intercept, data, size)
         if ROWS in data:

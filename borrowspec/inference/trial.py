@@ -166,7 +166,7 @@ class Trial:
         joints = []
         for arm, given in zip(self.arms, data, strict=True):
             if arm.reduced.shared:
-                joints.append(JointPosterior([arm], [given], size))
+                joints.append(JointPosterior([arm], [arm.baseline.completed(given) if arm.baseline else given], size))
                 arms += joints[-1].arms
             else:
                 arms.append(arm.posterior(given, size, keep))

@@ -31,7 +31,7 @@ from borrowspec.spec.plan import (
     Scenario,
     has_two_groups,
 )
-from borrowspec.spec.priors.baseline import refuse_shared, resolve_baseline
+from borrowspec.spec.priors.baseline import resolve_baseline, shared_by_baseline
 from borrowspec.spec.priors.design import DesignPriorResolver, ResolvedArms
 from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters
 from borrowspec.spec.sampling import (
@@ -44,7 +44,7 @@ from borrowspec.spec.sampling import (
 )
 from borrowspec.spec.schema import spec as schema
 from borrowspec.spec.schema.base import Expression
-from borrowspec.spec.schema.likelihoods import LikelihoodKeys
+from borrowspec.spec.schema.likelihoods import HazardKeys, LikelihoodKeys
 from borrowspec.spec.schema.priors import PriorKeys
 from borrowspec.spec.scope import Ledger, Meaning, Place, Scope, Workspace
 
@@ -149,6 +149,7 @@ class Resolver:
     def _nuisance(self, arms: list[_TypedArm]) -> ResolvedNuisance:
         """The hyperparameters that stand in these arms' likelihoods, and those behind them."""
         uncertain = []
+        in_baseline: list[str] = []
         for arm in arms:
             if arm.likelihood:
                 keys = uncertain_keys(arm.likelihood, self.typed_hyperparameters)
@@ -156,15 +157,22 @@ class Resolver:
                 declared = declared_keys(arm.likelihood)
                 if declared and hyperparameters_in(declared.log_density, self.typed_hyperparameters):
                     uncertain.append(("log_density", declared.log_density))
-        if not uncertain:
+                for _, body in arm.likelihood:
+                    if isinstance(body, HazardKeys):
+                        in_baseline += shared_by_baseline(body, arm.prior, self.typed_hyperparameters)
+        if not uncertain and not in_baseline:
             return ResolvedNuisance({}, {})
-        return resolve_nuisance(self.scope, self.typed_hyperparameters, uncertain, arms[0].name)
+        return resolve_nuisance(self.scope, self.typed_hyperparameters, uncertain, arms[0].name, in_baseline)
 
     def _scope_of_prior(self, of_arm: Scope, sampling: Sampling) -> Scope:
         """The arm's scope, with its data and the hyperparameters that are not yet in it."""
         scope = replace(of_arm.plus(data_names(sampling)), elsewhere=_missing_data(sampling))
-        others = {name: node for name, node in self.typed_hyperparameters.items() if name not in self.nuisance.names}
-        return with_hyperparameters(scope, others)
+        return with_hyperparameters(scope, self._unshared)
+
+    @property
+    def _unshared(self) -> dict[str, PriorKeys]:
+        """The hyperparameters that are no nuisance parameters."""
+        return {name: node for name, node in self.typed_hyperparameters.items() if name not in self.nuisance.names}
 
     def _arm(self, typed: _TypedArm) -> Arm | None:
         """The resolved arm, or None after a mistake that leaves it without a likelihood or a prior."""
@@ -193,7 +201,7 @@ class Resolver:
             return None
         if isinstance(sampling.declared, HazardRegression):
             node = getattr(typed.likelihood, sampling.key)
-            baseline = resolve_baseline(scope, node, sampling, self.typed_hyperparameters)
+            baseline = resolve_baseline(with_nuisance, node, sampling, self._unshared)
             if baseline is None:
                 return None
             sampling = scope.workspace.sampling = replace(sampling, baseline=baseline)
@@ -213,8 +221,6 @@ class Resolver:
         self.nuisance = self._nuisance(typed_arms)
         arms = tuple(filter(None, map(self._arm, typed_arms)))
         if not self.spec.arms:
-            for arm in arms:
-                refuse_shared(self.scope, arm)
             return arms
         if len(arms) < len(ARMS):
             return ()

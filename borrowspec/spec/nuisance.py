@@ -32,10 +32,15 @@ class ResolvedNuisance:
 
 
 def resolve_nuisance(
-    outer: Scope, nodes: Mapping[str, PriorKeys], uncertain: Sequence[tuple[str, Expression]], arm: str
+    outer: Scope,
+    nodes: Mapping[str, PriorKeys],
+    uncertain: Sequence[tuple[str, Expression]],
+    arm: str,
+    in_baseline: Sequence[str],
 ) -> ResolvedNuisance:
     """`nodes` are all the spec's hyperparameters, and `uncertain` the keys of its likelihoods that name any of them.
 
+    `in_baseline` names those that an interval of a baseline hazard shares with another prior.
     The values in their priors are checked along with those of `arm`.
     """
     shared = outer.workspace
@@ -45,6 +50,7 @@ def resolve_nuisance(
     elsewhere = {**outer.elsewhere, "data.": _NO_DATA}
     scope = with_hyperparameters(replace(outer, workspace=workspace, elsewhere=elsewhere), nodes)
     used = [name for _, typed in uncertain for name in hyperparameters_in(typed, nodes)]
+    used += in_baseline
     for name in used:
         scope.names[name]()
     for parameter in workspace.hyperparameters.values():
@@ -76,6 +82,10 @@ def _known(arm: Arm) -> Arm:
             sd=sampling.settings[TRUE_SD.symbol],
             settings={},
         )
+    if sampling.baseline:
+        known = {hazard: _known(hazard) for hazard in arm.hazards}
+        hazards = tuple(known[hazard] for hazard in sampling.baseline.hazards)
+        sampling = replace(sampling, baseline=replace(sampling.baseline, hazards=hazards))
     return replace(arm, sampling=sampling, nuisance={})
 
 

@@ -19,6 +19,8 @@ scenarios:
 """
 GAMMA = "{gamma: {shape: 1, rate: 10}}"
 NORMAL = "{normal: {mean: 0, sd: 2}}"
+SHARED = f"hyperparameters: {{m: {NORMAL}, s: {GAMMA}}}\nprior:"
+MAXIMISED = "hyperparameters: {s: {maximize: {lower: 1, upper: 9}}}\nprior:"
 TIMES = "[{treatment: 1, time: 1, event: 1}, {treatment: 0, time: 2, event: 1}]"
 
 
@@ -33,6 +35,8 @@ TIMES = "[{treatment: 1, time: 1, event: 1}, {treatment: 0, time: 2, event: 1}]"
         ({GAMMA: NORMAL}, 7, "reaches beyond the range of a hazard"),
         ({GAMMA: "{gamma: {shape: 1 + data.events, rate: 10}}"}, 7, "cannot depend on the current data"),
         ({GAMMA: "{density: {variable: x, formula: 1 / x}}"}, 7, "improper"),
+        ({GAMMA: "{log_normal: {mean: m, sd: s}}", "prior:": SHARED}, 8, "only gamma priors may share more than one"),
+        ({GAMMA: "{gamma: {shape: s, rate: 10}}", "prior:": MAXIMISED}, 8, "needs a prior"),
         ({GAMMA: "cox", "cuts: [6, 12]": ""}, 10, "totals are not enough"),
         ({"[8, 4, 0]": "[8, 4]"}, 12, "'events' has 2 entries, but 'cuts' make 3 intervals"),
         ({"[130, 70, 20]": "220"}, 12, "'exposure' has 1 entry"),

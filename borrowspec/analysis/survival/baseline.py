@@ -4,6 +4,8 @@ import numpy as np
 
 from borrowspec.analysis.summaries import summarise
 from borrowspec.inference.arm_posterior import ArmPosterior
+from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.nuisance.priors import marginal_prior
 from borrowspec.inference.survival.baseline import BaselineModel
 from borrowspec.results.baseline import HazardWeights, IntervalData, IntervalEnds, IntervalResult
 from borrowspec.results.diagnostics import DistributionLabel, Notes, PriorOrPosterior
@@ -21,11 +23,13 @@ def hazard_label(stage: PriorOrPosterior, index: int) -> DistributionLabel:
 
 
 def interval_result(
-    baseline: BaselineModel, index: int, effect: ArmPosterior, hazard: ArmPosterior | None, level: float, notes: Notes
+    arm: ArmModel, index: int, effect: ArmPosterior, hazard: ArmPosterior | None, level: float, notes: Notes
 ) -> IntervalResult:
     """`effect` and `hazard` are the posteriors of the parameter and of this interval's hazard, if that can be had."""
-    prior = baseline.priors[index]
-    names = prior.reduced.by_name
+    baseline, model = arm.baseline, arm.hazards[arm.reduced.hazards[index]]
+    assert baseline is not None
+    prior = marginal_prior(model)
+    names = model.reduced.by_name
     summary = Summary()
     weights: dict[str, float | None] = dict.fromkeys(names)
     label = hazard_label("posterior", index)
@@ -40,6 +44,7 @@ def interval_result(
     components = {
         name: HazardWeights(prior_weight=number(np.exp(prior.log_weight(members))), posterior_weight=weights[name])
         for name, members in names.items()
+        if prior
     }
     ends = ends_of(baseline, index)
     return IntervalResult(**vars(ends), treatment=treatment, control=control, posterior=summary, components=components)

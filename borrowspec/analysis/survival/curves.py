@@ -8,6 +8,7 @@ from scipy.special import exprel
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.density import Density
+from borrowspec.inference.nuisance.posteriors import at_medians
 from borrowspec.inference.regression.likelihood import AdjustedLikelihood
 from borrowspec.inference.survival.adjusted import SurvivalJoint
 from borrowspec.inference.survival.baseline import BaselineModel
@@ -62,7 +63,7 @@ def fitted_survival(trial: Trial, posteriors: Posteriors, patients: Patients, ti
 
     It is the posterior mean. Under a partial likelihood or with covariates, it is the curve at typical coefficients.
     """
-    baseline, first = trial.arms[0].baseline, posteriors.arms[0]
+    baseline, first = trial.arms[0].baseline, at_medians(posteriors.arms[0])
     if baseline is None:
         return [_under_constant_hazard(posterior.density, times) for posterior in posteriors.arms]
     if isinstance(first.log_likelihood, PiecewiseLikelihood):

@@ -11,6 +11,7 @@ from borrowspec.expressions.arrays import Array, Values, pick, take
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.symbols import datum_name
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
@@ -21,6 +22,7 @@ from borrowspec.inference.nuisance.grids import Given
 from borrowspec.inference.nuisance.integral import NuisanceIntegral
 from borrowspec.inference.nuisance.mixture import NuisanceMixture
 from borrowspec.inference.nuisance.priors import MixedArmPrior, moving_peaks, nuisance_prior
+from borrowspec.inference.survival.piecewise import PiecewiseLikelihood, has_hazard_posteriors
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs, stacked
@@ -47,10 +49,21 @@ def _log_evidence(posterior: ArmPosterior, members: Sequence[int]) -> Logs:
     return terms.total()
 
 
+def _baseline_peaks(arm: ReducedArm, likelihood: PiecewiseLikelihood) -> list[NodeHints]:
+    """That of the effect, and those of the hazards' priors if the hazards get posteriors."""
+    peaks = [likelihood.moving_peak]
+    if has_hazard_posteriors(arm):
+        for prior in dict.fromkeys(likelihood.priors):
+            peaks += moving_peaks(prior)
+    return peaks
+
+
 def _peaks(conditionals: Conditionals) -> list[NodeHints]:
     peaks = []
     for posterior in conditionals:
-        if not (posterior.log_likelihood.is_empty or ROWS in posterior.data):
+        if isinstance(posterior.log_likelihood, PiecewiseLikelihood):
+            peaks += _baseline_peaks(posterior.reduced, posterior.log_likelihood)
+        elif not (posterior.log_likelihood.is_empty or ROWS in posterior.data):
             peaks.append(posterior.log_likelihood.focus)
         peaks += moving_peaks(posterior.prior)
     return peaks
@@ -134,6 +147,8 @@ class JointPosterior:
     def has_predictive(self) -> bool:
         """Whether every prior is proper. Otherwise predictives are known only up to a factor that all share."""
         reduced = self.models[0].reduced
+        if any(hazard.is_improper for hazard in self.models[0].hazards.values()):
+            return False
         return not (reduced.has_improper_nuisance(self.prior.parts) or any(arm.prior.is_improper for arm in self.arms))
 
     @property

@@ -11,7 +11,6 @@ from borrowspec.errors import ImpossibleDataError, Problem
 from borrowspec.expressions.arrays import Array, Values, flat
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph.reduction import ReducedArm
-from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
@@ -21,7 +20,7 @@ from borrowspec.inference.regression.joint import JointDensity
 from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.inference.survival.adjusted import CoxJoint, PiecewiseJoint
 from borrowspec.inference.survival.partial import PartialLikelihood
-from borrowspec.inference.survival.piecewise import HazardLikelihood, IntervalTotals, PiecewiseLikelihood
+from borrowspec.inference.survival.piecewise import IntervalTotals, PiecewiseLikelihood
 from borrowspec.inference.survival.risk import RiskSets, interval_totals
 from borrowspec.spec.plan import Patients
 
@@ -44,16 +43,32 @@ class BaselineModel:
     def __init__(
         self, reduced: ReducedArm, values: Values, size: int, evaluator: Evaluator, like: "BaselineModel | None" = None
     ) -> None:
-        """`like` is the same baseline at other constants, whose integrals are used wherever they still hold."""
+        """`like` is the same baseline at other values, whose integrals are used wherever they still hold."""
         baseline = reduced.arm.sampling.baseline
         assert baseline is not None
-        self.declared = baseline
+        self.declared, self.reduced = baseline, reduced
+        self.values, self.size, self.evaluator, self.like = values, size, evaluator, like
         self.cuts = np.array([evaluate(cut, values) for cut in baseline.cuts], float)
-        priors: dict[ReducedArm, ArmPrior] = {}
-        for index, hazard in enumerate(reduced.hazards):
-            if hazard not in priors:
-                priors[hazard] = ArmPrior(hazard, values, size, evaluator, like.priors[index] if like else None)
-        self.priors: list[ArmPrior] = [priors[hazard] for hazard in reduced.hazards]
+        self._priors: dict[ReducedArm, ArmPrior] = {}
+
+    def given(self, data: Values, size: int) -> "BaselineModel":
+        """With the hyperparameters that its intervals share at their values in a batch of `data`."""
+        shared = {symbol: data[symbol] for symbol in self.reduced.shared}
+        return BaselineModel(self.reduced, {**self.values, **shared}, size, self.evaluator, self) if shared else self
+
+    def _prior(self, hazard: ReducedArm) -> ArmPrior:
+        if hazard not in self._priors:
+            if hazard.shared_in_prior:
+                self._priors[hazard] = ArmPrior(hazard, self.values, self.size, self.evaluator)
+            else:
+                like = self.like._prior(hazard) if self.like else None
+                self._priors[hazard] = ArmPrior(hazard, self.values, 1, self.evaluator, like)
+        return self._priors[hazard]
+
+    @property
+    def priors(self) -> list[ArmPrior]:
+        """For each interval. Any hyperparameter that they share must be `given`."""
+        return [self._prior(hazard) for hazard in self.reduced.hazards]
 
     def totals_of(self, times: Array, events: Array, treated: Array) -> dict[sp.Symbol, Any]:
         """Each arm's events and exposure, in all and in each interval. The patients are on the arrays' last axis."""
@@ -69,7 +84,7 @@ class BaselineModel:
     def data_of(self, times: Array, events: Array, treated: Array) -> Values:
         """The data of a batch of trials without covariates, from arrays that broadcast to (trials, patients)."""
         totals = self.totals_of(times, events, treated)
-        return totals if self.priors else WithRiskSets(totals, RiskSets.of(times, events, treated))
+        return totals if self.reduced.hazards else WithRiskSets(totals, RiskSets.of(times, events, treated))
 
     def completed(self, data: Values) -> Values:
         """Data from a table of patients, with their totals in this baseline's intervals."""
@@ -119,9 +134,3 @@ class BaselineModel:
         if self.priors:
             return PiecewiseJoint(patients, priors, self.cuts, self.priors)
         return CoxJoint(patients, priors)
-
-    def hazard(self, index: int, effect: ArmPosterior) -> ArmPosterior | None:
-        """The posterior of one interval's hazard, from that of the effect. None with covariates."""
-        if not isinstance(effect.log_likelihood, PiecewiseLikelihood):
-            return None
-        return ArmPosterior(self.priors[index], HazardLikelihood(effect.log_likelihood, index, effect.density), {})

@@ -7,6 +7,7 @@ multiplied by that patient's hazard ratio, so the effect and any covariates reac
 from functools import reduce
 
 import numpy as np
+from scipy.special import wrightomega
 
 from borrowspec.distributions.families import GAMMA, a, b
 from borrowspec.expressions.arrays import Array, flat, pick
@@ -18,10 +19,15 @@ from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.cases import log_shares
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.densities.links import LinkedDensity
 from borrowspec.quadrature.adaptive import Integrand
+from borrowspec.quadrature.hermite import integrate_peaks
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs, stacked
+
+_VARIANCES = (1e-100, 1e100)
+"""A variance that is a hyperparameter is held within these, so that its formulas do not overflow."""
 
 
 def log_hazard_likelihood(events: Array, log_exposure: Array, log_hazard: Array) -> Array:
@@ -34,10 +40,6 @@ def hazard_focus(events: Array, log_exposure: Array) -> NodeHints:
     is_exposed = log_exposure > -np.inf
     centre = np.where(is_exposed, np.log(events + 0.5) - log_exposure, 0)
     return NodeHints.one(centre, np.where(is_exposed, (events + 0.5) ** -0.5, np.inf), len(events))
-
-
-def is_gamma(density: Density) -> bool:
-    return isinstance(density, FamilyDensity) and density.family is GAMMA and not density.truncated
 
 
 def _under_gamma(prior: FamilyDensity, events: Array) -> Integrand:
@@ -55,34 +57,93 @@ def _under_gamma(prior: FamilyDensity, events: Array) -> Integrand:
     return log_predictive
 
 
-def _by_integral(prior: Density, events: Array) -> Integrand:
-    """An integral, interpolated in the log exposure. Rows with one prior and as many events share their curve."""
-    prior_rows = np.arange(len(events)) if prior.size > 1 else np.zeros(len(events))
-    (of_prior, counts), curve = np.unique([prior_rows, events], axis=1, return_inverse=True)
-    of_prior, curve = of_prior.astype(np.intp), curve.ravel()
+def _tabulated(integral: Integrand, events: Array, priors: Array, typical: Array) -> Integrand:
+    """Interpolates an integral in the log exposure. Rows with one prior and as many events share their curve.
 
-    def integral(curves: Array, log_exposure: Array) -> Logs:
+    `integral` takes flat arrays, of rows and of log exposures. For each row, `priors` has a number that tells its
+    prior from the others, and `typical` a log hazard.
+    """
+    _, examples, curve = np.unique([priors, events], axis=1, return_index=True, return_inverse=True)
+
+    def of_curves(curves: Array, log_exposure: Array) -> Logs:
         shape = np.broadcast_shapes(curves.shape, log_exposure.shape)
-        curves, log_exposure = flat(curves, shape), flat(log_exposure, shape)
-        seen = counts[curves]
+        return integral(examples[flat(curves, shape)], flat(log_exposure, shape)).reshape(shape)
 
-        def likelihood(index: Array, z: Array) -> Logs:
-            return Logs(log_hazard_likelihood(seen[index], log_exposure[index], z))
-
-        focus = hazard_focus(seen, log_exposure)
-        return prior.expect_at(of_prior[curves], likelihood, focus, concave=True).reshape(shape)
-
-    typical = np.nan_to_num(pick(prior.hints.centre, of_prior), posinf=0, neginf=0)
-    interpolated = Interpolant(integral, np.log(counts + 0.5) - typical, np.ones(len(counts)), halvings=6)
-    function = interpolated if isinstance(prior, Continuous) else integral
+    centre = np.log(events + 0.5) - np.nan_to_num(typical, neginf=0)
+    function = Interpolant(of_curves, centre[examples], np.ones(len(examples)), halvings=6)
 
     def log_predictive(rows: Array, log_exposure: Array) -> Logs:
         # Without exposure there are no events either, and the likelihood is 1.
         is_exposed = log_exposure > -np.inf
-        logs = function(curve[rows], np.where(is_exposed, log_exposure, 0))
+        logs = function(curve.ravel()[rows], np.where(is_exposed, log_exposure, 0))
         return Logs(np.where(is_exposed, logs.value, 0), np.where(is_exposed, logs.error, 0))
 
     return log_predictive
+
+
+def _by_integral(prior: Density, events: Array, prior_rows: Array) -> Integrand:
+    def integral(rows: Array, log_exposure: Array) -> Logs:
+        def likelihood(index: Array, z: Array) -> Logs:
+            return Logs(log_hazard_likelihood(events[rows[index]], log_exposure[index], z))
+
+        return prior.expect_at(prior_rows[rows], likelihood, hazard_focus(events[rows], log_exposure), concave=True)
+
+    return _tabulated(integral, events, prior_rows, pick(prior.hints.centre, prior_rows))
+
+
+def _under_link(prior: LinkedDensity, events: Array, prior_rows: Array) -> Integrand:
+    """A drift multiplies the hazard, so given the drift this is the historical prior's integral at another exposure."""
+    historical = _integrated(prior.historical, events)
+
+    def integral(rows: Array, log_exposure: Array) -> Logs:
+        def given_drift(index: Array, drift: Array) -> Logs:
+            result: Logs = historical(rows[index], log_exposure[index] + drift) + events[rows[index]] * drift
+            return result
+
+        data, history = hazard_focus(events[rows], log_exposure), prior.historical.hints
+        centre, width = data.centre - pick(history.centre, rows), np.hypot(data.width, pick(history.width, rows))
+        focus = NodeHints.one(centre, width, len(rows))
+        return prior.drift.density.expect_at(prior_rows[rows], given_drift, focus, concave=prior.historical.log_concave)
+
+    return _tabulated(integral, events, prior_rows, pick(prior.hints.centre, prior_rows))
+
+
+def _around_mode(events: Array, log_exposure: Array, variance: Array) -> Logs:
+    """The integral under a log hazard that is normal around 0. Its mode has a closed form, however remote it is."""
+    shrinkage = wrightomega(log_exposure + variance * events + np.log(variance))
+    mode, expected = variance * events - shrinkage, shrinkage / variance
+
+    def relative(index: Array, offset: Array) -> Logs:
+        return Logs(-(offset**2) / (2 * variance[index]) - expected[index] * (np.expm1(offset) - offset))
+
+    hints = NodeHints.one(0.0, np.sqrt(variance / (1 + shrinkage)), len(events))
+    height = events * mode - expected - mode**2 / (2 * variance) - np.log(2 * np.pi * variance) / 2
+    result: Logs = integrate_peaks(relative, hints) + height
+    return result
+
+
+def _under_log_normals(prior: FamilyDensity, events: Array) -> Integrand:
+    """The mean only multiplies the hazard, so rows that differ in nothing else share their integral."""
+    mean, variance = (flat(parameter, events.shape) for parameter in prior.parameters.values())
+    variance = np.clip(variance, *_VARIANCES)
+
+    def integral(rows: Array, log_exposure: Array) -> Logs:
+        return _around_mode(events[rows], log_exposure, variance[rows])
+
+    centred = _tabulated(integral, events, variance, np.zeros(len(events)))
+    return lambda rows, log_exposure: centred(rows, log_exposure + mean[rows]) + (events * mean)[rows]
+
+
+def _integrated(prior: Density, events: Array) -> Integrand:
+    """From rows and log exposures to the log of the likelihood's average over one density of the hazard."""
+    prior_rows = np.arange(len(events)) % prior.size
+    if isinstance(prior, FamilyDensity) and prior.family is GAMMA and not prior.truncated:
+        return _under_gamma(prior, events)
+    if isinstance(prior, FamilyDensity) and prior.is_normal:
+        return _under_log_normals(prior, events)
+    if isinstance(prior, LinkedDensity) and prior.size > 1 and isinstance(prior.drift.density, FamilyDensity):
+        return _under_link(prior, events, prior_rows)
+    return _by_integral(prior, events, prior_rows)
 
 
 class IntegratedHazard:
@@ -96,12 +157,7 @@ class IntegratedHazard:
         self.densities = [cases[i].density for i in present]
         """Of each case of the prior that has any weight."""
         self._log_weights = shares[:, present].T
-        self._parts = [self._part(density) for density in self.densities]
-
-    def _part(self, density: Density) -> Integrand:
-        if isinstance(density, FamilyDensity) and is_gamma(density):
-            return _under_gamma(density, self.events)
-        return _by_integral(density, self.events)
+        self._parts = [_integrated(density, events) for density in self.densities]
 
     @property
     def is_log_concave(self) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from borrowspec.expressions.arrays import Array, log_total
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood, MarginalLikelihood
@@ -45,6 +46,11 @@ class IntervalTotals:
         return np.asarray(np.logaddexp(control, treatment + effect))
 
 
+def has_hazard_posteriors(arm: ReducedArm) -> bool:
+    """Whether the intervals' hazards get posteriors. Each is an integral more, over all else that is unknown."""
+    return not arm.covariates and len(arm.shared) <= 1
+
+
 def _rough_hazards(hazard: IntegratedHazard, control: NodeHints) -> tuple[Array, Array]:
     """Centres and widths (cases, rows) of an interval's log hazard, under each case of its prior and the controls."""
     each = []
@@ -64,6 +70,7 @@ class PiecewiseLikelihood(LogLikelihood):
 
     def __init__(self, priors: Sequence[ArmPrior], totals: IntervalTotals) -> None:
         self.totals, self.size = totals, totals.events.shape[1]
+        self.priors = priors
         self.hazards = [IntegratedHazard(prior, events) for prior, events in zip(priors, totals.events, strict=True)]
         self.has_predictive = not any(prior.is_improper for prior in priors)
         self.concave = all(hazard.is_log_concave for hazard in self.hazards)
@@ -100,9 +107,13 @@ class PiecewiseLikelihood(LogLikelihood):
         return Interpolant(self._product, self.focus.centre, 3 * self.focus.width)
 
     def log(self, rows: Array, z: Array) -> Logs:
-        # One set of data is asked about many times, once for each interval's posterior. A batch is not.
-        return self._interpolated(np.zeros_like(rows), z) if self.size == 1 else self._product(rows, z)
+        if self.size == 1:
+            return self._interpolated(np.zeros_like(rows), z)
+        # One set of data is asked about again for each interval's posterior, and a batch of trials is not.
+        is_one_set = any(prior.size > 1 for prior in self.priors)
+        return self._interpolated(rows, z) if is_one_set else self._product(rows, z)
 
+    @cached_property
     def _rough_effects(self) -> tuple[Array, Array, Array]:
         """The least and the greatest effect that any cases of the baseline suggest, and the width of such a peak."""
         log_treatment, log_control = self.totals.log_exposures
@@ -117,10 +128,16 @@ class PiecewiseLikelihood(LogLikelihood):
         least, greatest = (np.nan_to_num(np.log(self._events + 0.5) - logs, posinf=0) for logs in (most, fewest))
         return least, greatest, width
 
+    @property
+    def moving_peak(self) -> NodeHints:
+        """Rougher than `focus`, but it moves smoothly with any hyperparameter of the baseline."""
+        least, greatest, width = self._rough_effects
+        return NodeHints.one((least + greatest) / 2, width, self.size)
+
     @cached_property
     def focus(self) -> NodeHints:
         """The highest peak. Mixtures in the baseline can give others, which lie between the two further hints."""
-        least, greatest, width = self._rough_effects()
+        least, greatest, width = self._rough_effects
         rows = np.arange(self.size)
         centre = least
         if np.any(greatest > least):

@@ -89,6 +89,13 @@ def no_tails_of_rows() -> str:
     return "No predictive tails are given: these patients' rows have no single outcome whose tails could show conflict."
 
 
+def no_shared_baseline() -> str:
+    return (
+        "The intervals share several hyperparameters, or one beside an improper prior. The baseline is integrated out "
+        "of the likelihood, but its hazards, weights and unshared hyperparameters get no posterior."
+    )
+
+
 def no_unit_of_size(*, arm: str) -> str:
     where = f" for the {arm} arm" if arm else ""
     return f"No effective sample size is given{where}: the likelihood does not say what one patient contributes."
@@ -163,8 +170,9 @@ MESSAGES: Messages = {
     "improper_prior/plausible": no_plausible_outcomes,
     "no_predictive/partial": no_partial_predictive,
     "no_predictive/baseline": no_baseline_predictive,
-    "no_adjusted_baseline": no_adjusted_baseline,
     "no_conflict/rows": no_tails_of_rows,
+    "no_baseline_posterior/covariates": no_adjusted_baseline,
+    "no_baseline_posterior/shared": no_shared_baseline,
     "no_ess/likelihood": no_unit_of_size,
     "improper_prior/nuisance": improper_nuisance,
     "unknown_nuisance": unknown_nuisance,

@@ -6,6 +6,7 @@ from borrowspec.errors import AccuracyError, listing
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.nuisance.priors import marginal_prior
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics.model import null_value_needed
@@ -59,9 +60,9 @@ def _prior_table(trial: Trial) -> Table:
             priors.append((f"{declared.name} arm", _quantiles(arm.prior.density, trial.level)))
     hazards = trial.arms[0].hazards
     for position, hazard in enumerate(hazards.values(), 1):
-        if hazard.prior:
+        if prior := marginal_prior(hazard):
             name = f"hazard in interval {position}" if len(hazards) > 1 else "baseline hazard"
-            priors.append((name, _quantiles(hazard.prior.density, trial.level)))
+            priors.append((name, _quantiles(prior.density, trial.level)))
     return Table.of([("", name), *quantile_cells(prior, trial.level, Numbers())] for name, prior in priors)
 
 

@@ -1,6 +1,7 @@
 """Resolves a baseline hazard: its cuts, and the prior in each interval."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import sympy as sp
@@ -11,7 +12,8 @@ from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.spec.intervals import intervals_words
 from borrowspec.spec.plan import Arm, Baseline, Sampling
 from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters
-from borrowspec.spec.schema.base import Expression
+from borrowspec.spec.sampling import hyperparameters_in
+from borrowspec.spec.schema.base import Expression, Keys, Parsed
 from borrowspec.spec.schema.likelihoods import HazardKeys
 from borrowspec.spec.schema.priors import PriorKeys
 from borrowspec.spec.scope import Place, Scope
@@ -34,21 +36,24 @@ def _hazard(
     scope: Scope, node: PriorKeys, name: str, sampling: Sampling, hyperparameters: Mapping[str, PriorKeys]
 ) -> Arm:
     """One interval's hazard with its prior. `name` tells its structure's hyperparameters from other intervals'."""
-    workspace = replace(scope.workspace, arm=name or "baseline", sampling=sampling, hyperparameters={}, moments={})
+    shared = dict(scope.workspace.hyperparameters)
+    label = name or "baseline"
+    workspace = replace(scope.workspace, arm=label, sampling=sampling, hyperparameters=dict(shared), moments={})
     inner = with_hyperparameters(replace(scope, workspace=workspace, elsewhere=_NO_DATA), hyperparameters)
     place = Place("a hazard", LOG, is_parameter=True, path=(name,) if name else (), is_whole=True)
     prior = resolve_prior(inner, node, place)
-    for symbol, hyperparameter in workspace.hyperparameters.items():
+    private = {symbol: value for symbol, value in workspace.hyperparameters.items() if symbol not in shared}
+    for symbol, hyperparameter in private.items():
         if hyperparameter.maximize:
             message = f"'{symbol}' is in the baseline, where 'maximize' is not supported; give it a prior"
             scope.refuse(hyperparameter.at, message)
-    return Arm(name or "baseline", sampling, prior, workspace.hyperparameters, workspace.moments)
+    return Arm(label, sampling, prior, private, workspace.moments, shared)
 
 
 def _hazards(
     scope: Scope, nodes: Sequence[PriorKeys], sampling: Sampling, hyperparameters: Mapping[str, PriorKeys]
 ) -> tuple[Arm, ...]:
-    """One for each of these priors. Intervals that take one prior without hyperparameters share its resolution."""
+    """One for each of these priors. A prior that has no hyperparameter of its own is resolved once."""
     likelihood = sampling.group_likelihood
     of_hazard = Sampling(likelihood.in_repeat, {}, None, None, sampling.at)
     hazards: list[Arm] = []
@@ -64,7 +69,7 @@ def _hazards(
 def resolve_baseline(
     scope: Scope, node: HazardKeys, sampling: Sampling, hyperparameters: Mapping[str, PriorKeys]
 ) -> Baseline | None:
-    """The baseline, whose priors may use these hyperparameters. None after a mistake."""
+    """The baseline, whose priors may use these hyperparameters and any that `scope` has. None after a mistake."""
     declared = sampling.declared
     assert isinstance(declared, HazardRegression)
     at = node.line_of("baseline")
@@ -72,6 +77,10 @@ def resolve_baseline(
         if node.cuts:
             scope.refuse(node.line_of("cuts"), f"'cuts' has no effect with 'baseline: {declared.partial}'; remove it")
         return Baseline(declared, (), (), at)
+    if sampling.covariates and scope.workspace.hyperparameters:
+        name = next(iter(scope.workspace.hyperparameters))
+        message = f"'covariates' are not supported while an interval shares '{name}' with another prior"
+        scope.refuse(node.line_of("covariates"), f"{message}; give each prior a hyperparameter of its own")
     count = len(node.cuts or ()) + 1
     if count > MAX_INTERVALS:
         scope.refuse(node.line_of("cuts"), f"{intervals_words(count)}: the limit is {MAX_INTERVALS}")
@@ -85,11 +94,35 @@ def resolve_baseline(
     return Baseline(declared, _cuts(scope, node.cuts or ()), _hazards(scope, priors, sampling, hyperparameters), at)
 
 
-def refuse_shared(scope: Scope, arm: Arm) -> None:
-    """Refuses a hyperparameter that two intervals use, or an interval and the parameter's prior."""
-    seen = set(arm.hyperparameters)
-    for hazard in arm.hazards:
-        for symbol in seen & hazard.hyperparameters.keys():
-            message = f"sharing '{symbol}' between an interval and another prior is not supported; give each its own"
-            scope.refuse(hazard.hyperparameters[symbol].at, message)
-        seen |= hazard.hyperparameters.keys()
+def _formulas_in(part: object) -> Iterator[Expression]:
+    """Every formula in a part of a spec, however deeply it is nested."""
+    if isinstance(part, Parsed):
+        yield part
+    elif isinstance(part, Keys):
+        yield from _formulas_in(dict(part))
+    elif isinstance(part, Mapping):
+        yield from _formulas_in(list(part.values()))
+    elif isinstance(part, list | tuple):
+        for item in part:
+            yield from _formulas_in(item)
+
+
+def _hyperparameters_of(prior: PriorKeys | None, nodes: Mapping[str, PriorKeys]) -> set[str]:
+    """The names of the spec's hyperparameters that a prior uses, directly or through the prior of another."""
+    found: set[str] = set()
+    unread = [prior]
+    while unread:
+        for formula in _formulas_in(unread.pop()):
+            new = set(hyperparameters_in(formula, nodes)) - found
+            found |= new
+            unread += [nodes[name] for name in new]
+    return found
+
+
+def shared_by_baseline(node: HazardKeys, prior: PriorKeys | None, nodes: Mapping[str, PriorKeys]) -> list[str]:
+    """The hyperparameters that one interval shares with another, or with the parameter's `prior`."""
+    if node.broken or isinstance(node.baseline, str):
+        return []
+    hazards = node.baseline if isinstance(node.baseline, list) else [node.baseline] * (len(node.cuts or ()) + 1)
+    users = Counter(name for user in (prior, *hazards) for name in _hyperparameters_of(user, nodes))
+    return [name for name in nodes if users[name] > 1]

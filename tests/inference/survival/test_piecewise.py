@@ -172,3 +172,31 @@ def test_the_graph_defines_the_likelihood_that_is_evaluated():
         )
         logs.append(np.log(integrand(z) @ z * (LOG_HAZARDS[1] - LOG_HAZARDS[0])))
     assert posterior.log_likelihood.log(np.zeros(1, int), np.array([-0.5])).value == pytest.approx(sum(logs), abs=1e-8)
+
+
+def test_a_hyperparameter_that_the_intervals_share_is_integrated_outermost():
+    baseline = {"gamma": {"shape": "1 + 40 * power", "rate": "10 + 900 * power"}}
+    found = result(baseline, DATA, cuts=[6], hyperparameters={"power": {"beta": {"a": 1, "b": 1}}})
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    powers, effects, z = (nodes + 1) / 2, np.linspace(-4, 4, 81), np.linspace(-8, 0, 161)
+    joint = []
+    for power, weight in zip(powers, weights / 2, strict=True):
+        prior = stats.gamma(1 + 40 * power, scale=1 / (10 + 900 * power)).logpdf
+        first, second = (interval_terms(DATA, index, prior, effects, z) for index in range(2))
+        joint.append(first + (logsumexp(second, 1) + stats.norm.logpdf(effects) + np.log(0.1 * weight))[:, None])
+    assert found["log_predictive"] == pytest.approx(logsumexp(joint), abs=1e-7)
+    summaries = found["hyperparameters"]["power"], found["posterior"], found["baseline"][0]["posterior"]
+    for summary, others, values in zip(summaries, ((1, 2), (0, 2), (0, 1)), (powers, effects, np.exp(z)), strict=True):
+        assert (summary["mean"], summary["sd"]) == pytest.approx(moments(logsumexp(joint, others), values), abs=1e-7)
+
+
+def test_a_shared_link_is_the_mixture_over_its_values():
+    """Each value is also analysed as a constant, which takes another route through the link's convolution."""
+    baseline = {"gamma": {"shape": 30, "rate": 500}, "link": {"sd": "drift"}}
+    drift = {"discrete": {"values": [0.1, 0.8], "weights": [0.5, 0.5]}}
+    found = result(baseline, DATA, cuts=[6], hyperparameters={"drift": drift})
+    each = [result(baseline, DATA, cuts=[6], constants={"drift": value}) for value in (0.1, 0.8)]
+    logs = np.array([given["log_predictive"] for given in each])
+    assert found["log_predictive"] == pytest.approx(logsumexp(logs) - np.log(2), abs=1e-8)
+    means = np.array([given["baseline"][1]["posterior"]["mean"] for given in each])
+    assert found["baseline"][1]["posterior"]["mean"] == pytest.approx(moments(logs, means)[0], rel=1e-7)
