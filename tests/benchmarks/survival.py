@@ -34,7 +34,9 @@ model {
   }
 }
 """
-COMMANDS = f"model in model.bug\ndata in data.R\ncompile\ninitialize\nadapt 1000\nmonitor beta\nupdate {DRAWS}\ncoda *\n"
+COMMANDS = (
+    f"model in model.bug\ndata in data.R\ncompile\ninitialize\nadapt 1000\nmonitor beta\nupdate {DRAWS}\ncoda *\n"
+)
 
 
 def table(patients):

@@ -12,6 +12,7 @@ from borrowspec.design.simulated.sampler import Snapshot
 from borrowspec.design.simulated.survival import Cohort, Followed, SurvivalSampler
 from borrowspec.design.simulated.tables import OneParameterTable, PosteriorTable
 from borrowspec.design.truths import BY_INTERVAL, Truths
+from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.symbols import datum
 from borrowspec.inference.likelihoods import LogLikelihood
@@ -70,6 +71,10 @@ class HazardRatioSampler(SurvivalSampler):
         super().__init__(trial)
         (self.arm,) = trial.arms
         assert self.arm.baseline is not None and trial.analysis.design is not None
+        if self.arm.reduced.shared:
+            name = self.arm.reduced.shared[0]
+            message = f"a design is not supported while an interval shares '{name}' with another prior"
+            raise refusal(trial.analysis.design.at, f"{message}; make it a constant, or give each prior its own")
         self.baseline = self.arm.baseline
         self.true_cuts = np.array([trial.value(cut) for cut in trial.analysis.design.cuts])
         self.most_events = self.events[-1] or sum(self.patients)
@@ -127,8 +132,6 @@ class HazardRatioSampler(SurvivalSampler):
         return self.trial.posteriors([self._data_in(snapshot)], len(snapshot))
 
     def table(self, snapshot: Snapshot) -> PosteriorTable | None:
-        if self.trial.analysis.nuisance:
-            return None
         data, prior = self._data_in(snapshot), fixed_prior(self.arm)
         if prior is None:
             nodes = masses_of(self.arm.posterior(data, len(snapshot)))

@@ -77,8 +77,7 @@ def _true_hazards(trial: Trial) -> Iterator[TrueHazards]:
     if design is None or not design.truth:
         return
     points, truths = truth_grid(trial, design.truth)
-    baseline = trial.arms[0].baseline
-    cuts = baseline.cuts if baseline else np.zeros(0)
+    cuts = np.array([trial.value(cut) for cut in design.cuts])
     for index in np.unique(np.linspace(0, len(points) - 1, len(STYLES)).round().astype(int)):
         point, hazards = points[index], np.array([values[index] for values in truths.groups])
         by_group = hazards[:, None] * np.ones(len(cuts) + 1)
