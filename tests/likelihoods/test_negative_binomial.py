@@ -93,7 +93,7 @@ def test_structures_and_studies_take_their_poisson_form():
         "use": "self_adapting_mixture",
         "with": {"informative": {"gamma": {"shape": 20, "rate": 20}}, "difference": 0.4},
     }
-    for prior in ({"meta_analysis": pooled}, adapting):
+    for prior in ({"meta_analysis": pooled}, {"structure": adapting}):
         ours = spec_of(1e-10, prior=prior, scenarios={"a": {"events": 9}})
         poisson = ours | {"likelihood": {"poisson": {"exposure": 10 * FOLLOW_UP}}}
         first, second = (borrowspec.load(spec).posterior(events=9).mean() for spec in (ours, poisson))

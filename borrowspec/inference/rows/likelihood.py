@@ -125,7 +125,7 @@ class RowSample(LogLikelihood):
     @cached_property
     def _tails(self) -> tuple[Array, Array]:
         """The log likelihood half way to each end of the range that is searched, and at that end, as (rows, 2)."""
-        rows, ends = np.arange(self._distinct)[:, None], np.array([-self._farthest, self._farthest])
+        rows, ends = np.arange(self._distinct)[:, None], self._edges[[0, -1]]
         return self._summed(rows, ends / 2).value, self._summed(rows, ends).value
 
     @property
