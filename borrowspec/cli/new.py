@@ -18,7 +18,7 @@ OutputOption = Annotated[Path | None, typer.Option("--output", "-o", metavar="FI
 LikelihoodOption = Annotated[
     str | None,
     typer.Option(
-        "--likelihood", metavar="NAME", help="Starts from the structure, for normal, binomial or poisson data."
+        "--likelihood", metavar="NAME", help="Starts from the structure, for one of the likelihoods listed with it."
     ),
 ]
 

@@ -72,7 +72,7 @@ NEGATIVE_BINOMIAL = Likelihood(
         preposition="among",
         unit=("patient", "patients"),
         assumptions="The data are the total number of events {} among {} patients, each followed for a time {}. Their "
-        "counts are taken to be independent and negative binomial, with a dispersion {}: a count's variance exceeds "
+        "counts are taken to be independent and negative binomial, with a dispersion {}: a count’s variance exceeds "
         "its mean by the dispersion times the square of that mean. The total is then negative binomial too.",
     ),
     rows=RowDensity(

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from borrowspec.errors import Location, listing, refusal, suggestion
+from borrowspec.likelihoods import LIKELIHOODS
+from borrowspec.likelihoods.groups import groups_of
 from borrowspec.spec.document import flow, parse_document, read_document
 from borrowspec.spec.library import EXAMPLES, built_in, read_structure
 from borrowspec.spec.resolve import resolve
@@ -24,8 +26,13 @@ def example_titles() -> dict[str, str]:
 
 
 def likelihoods_of(definition: StructureKeys) -> list[str]:
-    """Those that a built-in structure has a form for. One that has a single form serves every starting trial."""
-    return [str(key) for key in definition.priors or read_document(_TRIALS).root]
+    """Those of the starting trials that a built-in structure has a form for. A single form serves them all."""
+    served = []
+    for key in map(str, read_document(_TRIALS).root):
+        history = groups_of(LIKELIHOODS[key])[0].likelihood.history
+        if not definition.priors or key in definition.priors or (history and history.key in definition.priors):
+            served.append(key)
+    return served
 
 
 def structure_titles() -> Iterator[tuple[str, str, str]]:

@@ -89,7 +89,7 @@ poisson:
     alternatives:
       no_borrowing:
         prior: {role: protective, gamma: {shape: 1, rate: 1}}
-  inputs:
+  inputs: &rates
     <<: *shared
     informative: &gamma "{gamma: {shape: 36, rate: 60}}"
     historical: *gamma
@@ -104,3 +104,39 @@ poisson:
     initial_rate: 1
     no_effect: 1
     hoped_for: 0.6
+negative_binomial:
+  before: |
+    parameter: {name: lambda, description: Relapse rate, unit: per patient-year, benefit: lower, null_value: 1}
+
+    likelihood:
+      negative_binomial: {n: 40, follow_up: 1, dispersion: 0.5}
+  after: |
+    success:
+      - P(lambda < 1) > 0.975
+
+    scenarios:
+      agreement: {events: 24}
+      conflict: {events: 55}
+
+    alternatives:
+      no_borrowing:
+        prior: {role: protective, gamma: {shape: 1, rate: 1}}
+  inputs: *rates
+exponential:
+  before: |
+    parameter: {name: lambda, description: Hazard of progression, unit: per year, benefit: lower, null_value: 1}
+
+    likelihood:
+      exponential: {n: 45, accrual: 1, follow_up: 0.5, unit: patient-years}
+  after: |
+    success:
+      - P(lambda < 1) > 0.975
+
+    scenarios:
+      agreement: {events: 20, exposure: 33}
+      conflict: {events: 32, exposure: 24}
+
+    alternatives:
+      no_borrowing:
+        prior: {role: protective, gamma: {shape: 1, rate: 1}}
+  inputs: *rates

@@ -52,7 +52,35 @@ def power_prior(sources):
     return counts({"beta": shapes}, hyperparameters=dict.fromkeys(names, FLAT)).analyze()
 
 
+def rows(likelihood, **columns):
+    """A table whose density has an uncertain k."""
+    patients = [dict(zip(columns, map(float, row), strict=True)) for row in zip(*columns.values(), strict=True)]
+    spec = {"hyperparameters": {"k": {"gamma": {"shape": 4, "rate": 3}}}, "likelihood": likelihood}
+    return load(
+        spec | {"prior": {"log_normal": {"mean": 0, "sd": 1}}, "scenarios": {"a": {"patients": patients}}}
+    ).analyze()
+
+
+def weibull(count):
+    rng = np.random.default_rng(count)
+    times, ends = rng.weibull(1.4, count), rng.uniform(0.5, 2.5, count)
+    log_density = "event * log(k / theta * (time / theta)^(k - 1)) - (time / theta)^k"
+    declared = {"support": "positive", "data": ["time", "event"], "log_density": log_density}
+    return rows({"declared": declared}, time=np.minimum(times, ends), event=times < ends)
+
+
+def overdispersed(count):
+    rng = np.random.default_rng(count)
+    exposure = rng.uniform(0.5, 2, count)
+    events = rng.poisson(exposure * rng.gamma(1, 1, count))
+    return rows(
+        {"negative_binomial": {"n": count, "follow_up": 1, "dispersion": "k"}}, events=events, exposure=exposure
+    )
+
+
 JOBS = {
+    "`analyze`, rows of a declared Weibull with an uncertain shape": (weibull, (1000, 10_000)),
+    "`analyze`, negative binomial patients with an uncertain dispersion": (overdispersed, (1000, 10_000)),
     "`analyze`, components": (lambda count: counts(components(count)).analyze(), (4, 40)),
     "`analyze`, scenarios": (lambda count: counts(components(4), scenarios=count).analyze(), (5, 50)),
     "`analyze`, studies": (studies, (20, 200)),

@@ -39,7 +39,8 @@ def test_a_structure_comes_inside_a_spec_that_works(name, likelihood, capsys):
     model = borrowspec.load("mine.yaml")
     (arm,) = model.plan.main.arms
     assert (arm.prior.body.name, arm.sampling.key) == (name, likelihood)
-    assert math.isfinite(model.posterior(**{"estimate" if likelihood == "normal" else "events": 14}).mean())
+    data = {"normal": {"estimate": 14}, "exponential": {"events": 14, "exposure": 20}}.get(likelihood, {"events": 14})
+    assert math.isfinite(model.posterior(**data).mean())
 
 
 def test_data_take_the_new_name_and_a_table_is_shared(capsys, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from typed_specs import saved
 
 import borrowspec
+from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.spec import starters
 from borrowspec.spec.library import built_in, read_structure
 
@@ -18,7 +19,9 @@ prior:
       informative: {PRIOR}
       difference: DIFFERENCE
 """
-FORMS = [(name, key) for name, path in built_in().items() for key in starters.likelihoods_of(read_structure(path))]
+PAIRS = [(name, key) for name, path in built_in().items() for key in starters.likelihoods_of(read_structure(path))]
+FORMS = [(name, key) for name, key in PAIRS if LIKELIHOODS[key].history is None]
+"""Any other likelihood takes one of these forms."""
 
 
 def low_rate(difference, likelihood="binomial: {n: 40}", prior="beta: {a: 10, b: 90}"):

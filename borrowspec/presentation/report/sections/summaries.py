@@ -21,7 +21,7 @@ from borrowspec.spec.plan import Analysis, DeclaredMean, PosteriorRule
 
 NO_NUMBER = ("no_moment", "beyond_float", "remote_tails")
 """Diagnostics that only say why a summary is absent."""
-SAID_ELSEWHERE = ("no_ess", "improper_prior")
+SAID_ELSEWHERE = ("no_ess", "no_conflict", "improper_prior")
 """Diagnostics that a scenario repeats from its prior, where the report has them already."""
 
 NamedSummary = tuple[str, Summary | RatioSummary]

@@ -107,6 +107,10 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
     posteriors = trial.scenario_posteriors[name]
     arms = [_worked(posterior, result, context) for posterior in posteriors.arms]
     implied = scenario.n_is_implied[: len(arms)]
+    # A declared likelihood need not plan a size, and survival data need not state the one that is planned.
+    is_planned = all(
+        arm.sampling.planned.keys() & data.keys() for arm, data in zip(trial.analysis.arms, scenario.data, strict=True)
+    )
     return {
         "name": name,
         "full": full,
@@ -116,7 +120,8 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
         "result": worded_json(result),
         "cautions": messages(result.diagnostics, lambda code: code not in SAID_ELSEWHERE),
         "departures": list(_departures(arms, scenario, context)),
-        "is_resized": not all(planned_for(scenario, trial)),
+        "is_resized": is_planned and not all(planned_for(scenario, trial)),
+        "is_planned": is_planned,
         "final_size": _final_size(result, context),
         "is_sized": all(map(words.has_planned_count, trial.analysis.arms)) and not any(implied),
         "arms": [
