@@ -28,6 +28,7 @@ from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words.priors import baseline_words
 from borrowspec.results.priors import PriorSummary
 from borrowspec.spec.plan import Analysis, Arm, DeclaredMean, LookRule
+from borrowspec.spec.tree import MetaAnalysis
 
 
 def _definitions(context: Context) -> Iterator[tuple[str, str, str]]:
@@ -95,6 +96,9 @@ def _study_tables(trial: Trial, context: Context) -> Iterator[Table]:
     for arm in trial.reduced:
         for _, distribution in meta_analyses(arm):
             yield study_table(distribution.analysis, trial, context)
+    for declared in trial.analysis.nuisance.values():
+        bodies = [part.body for part in declared.prior.walk()] if declared.prior else []
+        yield from (study_table(body, trial, context) for body in bodies if isinstance(body, MetaAnalysis))
 
 
 def _prior_table(prior: PriorSummary, context: Context) -> Variables:

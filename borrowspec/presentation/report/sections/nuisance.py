@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import dropwhile
 
 import sympy as sp
 
@@ -12,6 +13,7 @@ from borrowspec.presentation.report.figures.studies import forest_figure
 from borrowspec.presentation.report.markup import markup, math
 from borrowspec.presentation.report.sections.origins import origins_among, study_table
 from borrowspec.presentation.report.sections.summaries import lacks_moments, quantity_table
+from borrowspec.presentation.report.sections.typeset import step_of
 from borrowspec.results.priors import NuisancePriorResult
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.spec.tree import MetaAnalysis, Prior
@@ -53,7 +55,11 @@ def nuisance_priors(context: Context) -> Variables | None:
         for part, result in zip(parameters, results.values(), strict=True)
         if not part["improper"]
     ]
+    # They are the last steps of the model's statement.
+    statement, *of_studies = dropwhile(lambda step: step.name != "nuisance", context.derivation.model)
     return {
+        "statement": step_of(statement),
+        "studies_steps": list(map(step_of, of_studies)),
         "parameters": parameters,
         **vars(quantity_table(proper, context)),
         "lacking": lacks_moments(result for _, result in proper),
