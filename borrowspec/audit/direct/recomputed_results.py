@@ -27,7 +27,7 @@ def _map_cell(trial: DirectTrial, scenario_name: str, constants: Mapping[str, fl
     """What the sensitivity map gives for one scenario at one pair of values."""
     varied = trial.with_constants(**constants)
     scenario = varied.analysis.scenarios[scenario_name]
-    fits = [arm.posterior(data) for arm, data in zip(varied.arms, varied.data(scenario), strict=True)]
+    fits = varied.fits(varied.data(scenario))
     posterior = varied.combined(fits)
     verdict = DirectJudge(varied, lambda: posterior, partial(predictive_success, varied, scenario, fits)).verdict(
         scenario
@@ -60,7 +60,8 @@ def _comparator(plan: Plan, trial: DirectTrial) -> DirectTrial | None:
     """The alternative without borrowing; or else the protective components, if each arm that borrows has some."""
     if NO_BORROWING in plan.alternatives:
         return DirectTrial(plan.alternatives[NO_BORROWING], trial.reader)
-    roles_by_arm = [{term.role for term in arm.terms} for arm in trial.arms]
+    priors_in_use = [prior for arm in trial.arms for prior in (arm, *arm.hazards)]
+    roles_by_arm = [{term.role for term in arm.terms} for arm in priors_in_use]
     if any("historical" in roles and "protective" not in roles for roles in roles_by_arm):
         return None
     if not any("protective" in roles and len(roles) > 1 for roles in roles_by_arm):

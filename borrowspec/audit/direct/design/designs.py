@@ -10,6 +10,7 @@ from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.design.truths import truth_grid
 from borrowspec.audit.direct.design.worst_case import WorstCaseCheck
+from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.looks.boundaries import analyses_of, final_sizes, resized_analyses
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedPart, entry_of
@@ -22,6 +23,8 @@ def _characteristics(trial: DirectTrial, main: DirectTrial, reported: Recomputed
     """The design of the `main` model, an alternative or the comparator. `reported` only adds places to look."""
     declared = trial.analysis.design
     assert declared
+    if trial.analysis.nuisance or trial.arms[0].groups[0].likelihood.is_survival:
+        raise Unchecked("the audit has no second route for this kind of design")
     reported = reported or {}
     sequence = DirectSequence(trial)
     metrics = DirectMetrics(sequence)

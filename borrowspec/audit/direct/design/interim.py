@@ -15,6 +15,7 @@ from borrowspec.audit.direct.integration.formulas import Values
 from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.likelihoods.observations import Observation
+from borrowspec.audit.direct.model.likelihoods.rows import DataWithRows
 from borrowspec.audit.direct.model.looks import planned_sizes
 from borrowspec.audit.direct.model.mixtures import nodes_cut_at
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
@@ -199,7 +200,24 @@ def _final_sizes(trial: DirectTrial, scenario: Scenario) -> list[Values]:
     return list(kept) if is_unfinished and scenario.look is not None else planned_sizes(trial)
 
 
+def _totals_suffice(arm: DirectArm, data: Values) -> bool:
+    """Whether the data to come can be added to these. Those of a table can if every row is as planned."""
+    rows = arm.groups[0].likelihood.rows
+    if arm.arm.sampling.needs_rows:
+        return False
+    if rows is None or not isinstance(data, DataWithRows):
+        return True
+    return all(
+        np.allclose(data.columns[column], arm.settings[key], _ROUNDING, 0) for column, key in rows.planned.items()
+    )
+
+
 def predictive_success(trial: DirectTrial, scenario: Scenario, fits: Sequence[DirectPosterior]) -> RecomputedNumber:
     """That of a scenario, from each arm's posterior. Raises Absent without criteria, or beyond the plan."""
+    data = trial.data(scenario)
+    if trial.arms[0].groups[0].likelihood.is_survival or not all(map(_totals_suffice, trial.arms, data)):
+        raise Absent
+    if trial.analysis.nuisance:
+        raise Unchecked("the audit has no second route to a forecast under a nuisance parameter")
     final = DirectDesign.at_sizes(trial, _final_sizes(trial, scenario))
-    return DirectForecast(final, [N in stated for stated in scenario.stated]).after(trial.data(scenario), fits)
+    return DirectForecast(final, [N in stated for stated in scenario.stated]).after(data, fits)

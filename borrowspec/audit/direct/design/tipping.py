@@ -57,7 +57,7 @@ class TippingSearch:
         """The least margin in each list of criteria, and the log posterior weights."""
         trial = self._varied(value)
         scenario = trial.analysis.scenarios[self._scenario]
-        fits = [arm.posterior(given) for arm, given in zip(trial.arms, trial.data(scenario), strict=True)]
+        fits = trial.fits(trial.data(scenario))
         posterior = trial.combined(fits)
         look = look_judging(trial, scenario)
         least = []

@@ -64,6 +64,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "Logit": special.logit,
     "Expit": special.expit,
     "LogBeta": special.betaln,
+    "GammaRatio": lambda shape, step: np.exp(_log_gamma_ratio(shape, step)),
     "NormalCdf": special.ndtr,
     "NormalQuantile": special.ndtri,
     "Piecewise": _piecewise,

@@ -55,12 +55,18 @@ def legendre_series(values: Array) -> Array:
     return values @ _gauss(values.shape[1])[2]
 
 
-def read_series(edges: Array, series: Array, u: Array) -> tuple[Array, Array]:
-    """The panel in which each u lies, and the value of its series there. Beyond the edges, u counts as on the last."""
+def place_in_panels(edges: Array, u: Array) -> tuple[Array, Array]:
+    """The panel in which each u lies, and its place there from -1 to 1. Beyond the edges, u counts as on the last."""
     u = np.clip(u, edges[0], edges[-1])
-    panel = np.clip(np.searchsorted(edges, u) - 1, 0, len(series) - 1)
+    panel = np.clip(np.searchsorted(edges, u) - 1, 0, len(edges) - 2)
     low, high = edges[panel], edges[panel + 1]
-    return panel, legendre.legval(2 * (u - low) / (high - low) - 1, series.T[:, panel], tensor=False)
+    return panel, 2 * (u - low) / (high - low) - 1
+
+
+def read_series(edges: Array, series: Array, u: Array) -> tuple[Array, Array]:
+    """The panel in which each u lies, and the value of its series there."""
+    panel, place = place_in_panels(edges, u)
+    return panel, legendre.legval(place, series.T[:, panel], tensor=False)
 
 
 def merged(*edges: Array) -> Array:

@@ -13,6 +13,8 @@ ArrayFunction = Callable[[Array], Array]
 _ZOOM = np.linspace(-1, 1, 9)
 """One round of the search for a peak, in units of its reach. The next round reaches as far as one step of this."""
 _WIDTH_PROBES = np.outer([-1, 1], 0.3 ** np.arange(7)).ravel()
+_MOST_PEAKS, _LOWEST_PEAK = 8, 60
+"""How many peaks are followed, and how far below the highest their logs may lie."""
 FALL_AT_WIDTH = 0.5
 """A peak's width is the distance at which its log has fallen by this much, as a normal's has at one sd."""
 
@@ -71,3 +73,16 @@ def local_maxima(logs: Array) -> Array:
     """The positions of the local maxima in a sequence, highest first."""
     tops = 1 + np.flatnonzero((logs[1:-1] > logs[:-2]) & (logs[1:-1] >= logs[2:]))
     return tops[np.argsort(-logs[tops])]
+
+
+def scanned_peaks(log_function: ArrayFunction, scan: Array) -> list[Peak]:
+    """The highest peaks that a sorted scan shows, highest first. A level stretch is none, whatever its rounding."""
+    logs = cleaned(log_function(scan))
+    tops = local_maxima(logs)
+    tops = tops[logs[tops] - np.minimum(logs[tops - 1], logs[tops + 1]) > 1e-9 * (1 + np.abs(logs[tops]))]
+    if not len(tops):
+        return []
+    centres, widths = highest_peak(log_function, scan[tops[:_MOST_PEAKS, None] + np.array([-1, 0, 1])], rounds=6)
+    heights = cleaned(log_function(centres))[:, 0]
+    kept = [index for index in np.argsort(-heights) if heights[index] > heights.max() - _LOWEST_PEAK]
+    return [(centres[index, 0], widths[index, 0]) for index in kept]

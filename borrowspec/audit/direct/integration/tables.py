@@ -47,8 +47,8 @@ class TabulatedDensity:
         # A huge log mass has few digits after the point, so the masses are scaled by their own sum.
         heights = np.exp(self.log_masses - np.max(log_masses))
         self.masses = np.nan_to_num(heights / heights.sum())
-        self.remote: tuple[RemotePrior, PointFunction] | None = None
-        """The prior beyond the table, and the log likelihood that it is multiplied by."""
+        self.remote: tuple[RemotePrior, PointFunction | None] | None = None
+        """The prior beyond the table, and the log likelihood that it is multiplied by, if that is known out there."""
         self.raw_moment: Callable[[int], float] | None = None
         """The expectation of a power, if that has a route of its own."""
         self.log_density: PointFunction | None = None
@@ -77,7 +77,11 @@ class TabulatedDensity:
         """Whether a positive function, given by its log, has a finite expectation."""
         if self.remote:
             prior, log_likelihood = self.remote
-            return prior.existence(log_integrand, log_likelihood)
+            if log_likelihood:
+                return prior.existence(log_integrand, log_likelihood)
+            # A likelihood is bounded, so a moment of the prior carries over.
+            if prior.existence(log_integrand, lambda _: 0.0) == Existence.FINITE:
+                return Existence.FINITE
         u, log_densities = self.u, self.log_masses - np.log(self.weights)
         if not any(self.span.bounded):
             # A power law is a straight line against the log of the distance.

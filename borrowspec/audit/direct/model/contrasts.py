@@ -10,7 +10,7 @@ from borrowspec.audit.direct.integration.existence import Existence
 from borrowspec.audit.direct.integration.formulas import PointFunction
 from borrowspec.audit.direct.integration.panels import nodes_of
 from borrowspec.audit.direct.integration.spans import LINE, POSITIVE, Array, Points
-from borrowspec.audit.direct.integration.tables import Part, PointMass, Tail, moments_of, with_tails
+from borrowspec.audit.direct.integration.tables import Part, PointMass, TabulatedDensity, Tail, moments_of, with_tails
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution, TabulatedMixture
 from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.likelihoods.groups import CONTRASTS
@@ -18,7 +18,7 @@ from borrowspec.likelihoods.groups import CONTRASTS
 CONTRAST_SCALES = {kind: span_of_scale(scale) for kind, scale in CONTRASTS.items()}
 _MOST_NODES = 3000
 """Of one arm, when every pair of nodes is formed."""
-_NEGLIGIBLE_PAIR = 1e-14
+NEGLIGIBLE_PAIR = 1e-14
 
 
 def _thinned(z: Array, masses: Array) -> tuple[Array, Array]:
@@ -51,23 +51,27 @@ class TabulatedContrast(TabulatedDistribution):
     def _shifted(self, points: Points, shift: float) -> Points:
         return self.scale.at(self.scale.coordinate(points) + shift)
 
+    def _control_nodes(self, treatment: Part, control: TabulatedDensity, shift: float) -> tuple[Array, Array]:
+        """Between both arms' edges, so that a narrow treatment arm or the end of its range falls between panels."""
+        breaks = control.span.coordinate(self._shifted(treatment.breaks, -shift))
+        edges = np.union1d(control.edges, breaks[(breaks > control.edges[0]) & (breaks < control.edges[-1])])
+        return nodes_of(edges, control.order)
+
     def _below(self, treatment: Part, control: Part, shift: float, closed: bool) -> float:
         """For one part of each arm, the probability that their difference on the scale lies below `shift`."""
         if isinstance(control, PointMass):
             return float(treatment.below(self._shifted(control.points, shift), closed)[0])
-        # Both arms' edges, so that a narrow treatment arm or the end of its range falls between panels.
-        breaks = control.span.coordinate(self._shifted(treatment.breaks, -shift))
-        edges = np.union1d(control.edges, breaks[(breaks > control.edges[0]) & (breaks < control.edges[-1])])
-        u, weights = nodes_of(edges, control.order)
+        u, weights = self._control_nodes(treatment, control, shift)
         return float(weights * control.density(u) @ treatment.below(self._shifted(control.span.at(u), shift), closed))
 
     def below(self, x: float, closed: bool = True) -> float:
         shift = float(self.span.coordinate(Points(np.float64(x))))
-        if np.isinf(shift):
-            return float(shift > 0)
+        return float(shift > 0) if np.isinf(shift) else self._below_shift(shift, closed)
+
+    def _below_shift(self, shift: float, closed: bool) -> float:
         total = 0.0
         for (first, treatment), (second, control) in product(self.treatment.parts, self.control.parts):
-            if first * second > _NEGLIGIBLE_PAIR:
+            if first * second > NEGLIGIBLE_PAIR:
                 total += first * second * self._below(treatment, control, shift, closed)
         return total
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 import sympy as sp
@@ -25,8 +26,18 @@ _REMOTE = 1e7
 """A table that goes this far on a log or logit scale has been cut short by its reach."""
 
 
+class TermPosterior(Protocol):
+    """One term of a prior after the data. `parts` hold prior times likelihood, each with the log of its mass."""
+
+    parts: list[tuple[float, Part]]
+    log_predictive: float
+
+    def hyperparameter(self, symbol: sp.Symbol) -> Iterator[tuple[float, Part]]:
+        """Its posterior within this term, in parts with their log weights before normalising."""
+
+
 class UpdatedTerm:
-    """One term of a prior times a likelihood. `parts` hold the product, each with the log of its mass."""
+    """A `TermPosterior` under one likelihood."""
 
     def __init__(self, prior: MarginalTerm, likelihood: ArmLikelihood, scale: Span, exact: bool) -> None:
         """With `exact`, a single integral is left to mpmath."""
@@ -36,7 +47,7 @@ class UpdatedTerm:
         self._log_joints: dict[HyperparameterGrid, Array] = {}
         if not prior.term.density:
             values = value_of(prior.term.distribution, prior.grid.values)
-            self.parts = point_masses(values, self._log_joint(prior.term, prior.grid))
+            self.parts.extend(point_masses(values, self._log_joint(prior.term, prior.grid)))
         elif prior.span.lower < prior.span.upper:
             table = self._table(exact)
             self.parts = [(table.log_mass, table)]
@@ -139,15 +150,15 @@ class UpdatedTerm:
         return ((prior.log_weight + log, part) for log, part in grid.marginal(symbol, log_joint))
 
 
-def _updated(prior: MarginalTerm, likelihood: ArmLikelihood, scale: Span, exact: bool) -> UpdatedTerm:
+def updated(prior: MarginalTerm, likelihood: ArmLikelihood, scale: Span, exact: bool) -> UpdatedTerm:
     """Conflict draws the hyperparameters beyond the usual grid, where both grids would miss them alike."""
-    updated = UpdatedTerm(prior, likelihood, scale, exact)
-    if not (prior.grid.dimensions and likelihood.peaks and updated.parts):
-        return updated
+    update = UpdatedTerm(prior, likelihood, scale, exact)
+    if not (prior.grid.dimensions and likelihood.peaks and update.parts):
+        return update
     centres = np.array([centre for centre, _ in likelihood.peaks], float)
     highest = float(np.max(likelihood.log_likelihood(scale.at(centres))))
-    wider = prior.allowing(highest - updated.log_predictive)
-    return updated if wider is prior else UpdatedTerm(wider, likelihood, scale, exact)
+    wider = prior.allowing(highest - update.log_predictive)
+    return update if wider is prior else UpdatedTerm(wider, likelihood, scale, exact)
 
 
 class DirectPosterior:
@@ -165,8 +176,9 @@ class DirectPosterior:
         if not (self.has_data or self.has_proper_prior):
             raise Absent
         self.likelihood = likelihood
-        self.updates = [_updated(prior, likelihood, scale, exact) for prior in priors]
-        self.priors = [update.prior for update in self.updates]
+        updates = [updated(prior, likelihood, scale, exact) for prior in priors]
+        self.updates: Sequence[TermPosterior] = updates
+        self.priors = [update.prior for update in updates]
         self.everything = range(len(priors))
 
     def log_prior_weight(self, members: Iterable[int]) -> float:

@@ -20,7 +20,11 @@ from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.contrasts import TabulatedContrast
 from borrowspec.audit.direct.model.likelihoods.covariates import ADJUSTED_ACCURACY, DataWithPatients
+from borrowspec.audit.direct.model.likelihoods.hazards import totals_by_interval
+from borrowspec.audit.direct.model.likelihoods.rows import DataWithRows
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
+from borrowspec.audit.direct.model.nuisance.contrasts import DependentContrast
+from borrowspec.audit.direct.model.nuisance.posteriors import JointPosterior, MixedPosterior
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.audit.direct.model.priors.reading import GraphReader
@@ -71,22 +75,42 @@ class DirectTrial:
 
     def data(self, scenario: Scenario) -> list[Values]:
         """Each arm's, in numbers."""
-        if scenario.rows:
-            raise Unchecked("the audit has no second route for a likelihood of patients' rows")
         data: list[Values] = []
         for stated in scenario.data:
             data.append({symbol: value_of(expression, self.constants) for symbol, expression in stated.items()})
-        return [DataWithPatients(data[0], scenario.patients)] if scenario.patients else data
+        if scenario.rows:
+            return [DataWithRows(*pair, self.constants) for pair in zip(data, scenario.rows, strict=True)]
+        if not scenario.patients:
+            return data
+        baseline = self.arms[0].graph.baseline
+        totals = totals_by_interval(baseline.intervals, scenario.patients, self.constants) if baseline else {}
+        return [DataWithPatients({**data[0], **totals}, scenario.patients)]
+
+    def fits(self, data: Sequence[Values], exact: bool = False) -> list[DirectPosterior]:
+        """Each arm's posterior. With `exact`, each term that is a single integral is left to mpmath."""
+        if len(self.arms) > 1 and not set(self.arms[0].nuisance).isdisjoint(self.arms[1].nuisance):
+            joint = JointPosterior(self.arms, data)
+            return [MixedPosterior(joint, 0), MixedPosterior(joint, 1)]
+        fits: list[DirectPosterior] = []
+        for arm, given in zip(self.arms, data, strict=True):
+            if arm.nuisance:
+                fits.append(MixedPosterior(JointPosterior([arm], [given]), 0))
+            else:
+                fits.append(arm.posterior(given, exact))
+        return fits
 
     def combined(self, posteriors: Sequence[DirectPosterior]) -> TabulatedDistribution:
         """The distribution of the parameter that is decided on, from that of each arm."""
         contrast = self.analysis.parameter.contrast
         if len(posteriors) == 1 or contrast is None:
             return posteriors[0].whole
-        return TabulatedContrast(posteriors[0].whole, posteriors[1].whole, contrast)
+        treatment, control = posteriors
+        if isinstance(treatment, MixedPosterior) and isinstance(control, MixedPosterior) and treatment.is_shared:
+            return DependentContrast(treatment, control, contrast)
+        return TabulatedContrast(treatment.whole, control.whole, contrast)
 
     def posterior(self, data: Sequence[Values]) -> TabulatedDistribution:
-        return self.combined([arm.posterior(given) for arm, given in zip(self.arms, data, strict=True)])
+        return self.combined(self.fits(data))
 
     def derived(self, name: str) -> ArrayFunction:
         """A derived quantity, as a function of the parameter's values."""

@@ -10,6 +10,7 @@ from borrowspec.audit.direct.results.numbers import RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import summary
 from borrowspec.audit.direct.results.verdicts import DirectJudge
 from borrowspec.expressions.symbols import datum_name
+from borrowspec.graph.survival import IntervalGraph
 from borrowspec.spec.plan import Event
 
 
@@ -25,6 +26,11 @@ def asked(trial: DirectTrial, distribution: Callable[[], TabulatedDistribution])
         "derived": {name: summary(trial, distribution, name) for name in analysis.derived},
         "criteria": DirectJudge(trial, distribution).results(analysis.success),
     }
+
+
+def ends_of(trial: DirectTrial, interval: IntervalGraph) -> RecomputedPart:
+    """Of an interval of a baseline. The last has no end, and an infinite number stands for null."""
+    return {"start": relative(trial.value(interval.start)), "end": relative(trial.value(interval.end))}
 
 
 def data_of(data: Values) -> RecomputedPart:

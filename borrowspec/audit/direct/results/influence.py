@@ -1,21 +1,23 @@
 """How much is borrowed, again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from borrowspec.audit.direct.integration.effort import Absent
-from borrowspec.audit.direct.integration.formulas import Values
+from borrowspec.audit.direct.integration.effort import Absent, Unchecked
+from borrowspec.audit.direct.integration.formulas import Values, log_size_of
 from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import Nullable, RecomputedNumber, RecomputedPart
+from borrowspec.audit.direct.results.priors import nuisance_prior
 from borrowspec.audit.direct.results.summaries import mean_of, variance_of
-from borrowspec.expressions.symbols import N
+from borrowspec.expressions.symbols import X
+from borrowspec.spec.nuisance import with_known_nuisance
 
 _COMPARED = ("estimate_without_borrowing", "variance_without_borrowing", "gain", "patients")
 """The measures that need a comparator."""
@@ -30,7 +32,7 @@ def borrows(posterior: DirectPosterior, without: DirectPosterior | None) -> bool
 
 def _sample_size(arm: DirectArm, data: Values) -> float:
     """In patients, or the likelihood's own unit. Raises Absent for an estimate that does not state one."""
-    sizes = [N if group.likelihood.is_normal else group.size for group in arm.groups]
+    sizes = [group.amount for group in arm.groups]
     if any(size not in data for size in sizes):
         raise Absent
     return float(sum(data[size] for size in sizes))
@@ -99,12 +101,21 @@ class _PlausibleOutcomes:
         """The first group's outcome varies. That of a regression's control group is held."""
         varied, *held = self.arm.groups
         data = self.arm.planned | {group.outcome: np.float64(self.reported["control_events"]) for group in held}
+        if varied.likelihood.is_survival:
+            data[varied.size] = np.float64(self.reported["exposure"])
         return data | {varied.outcome: np.float64(self.reported["outcomes"][row]["outcome"])}
 
     def _posteriors_at(self, row: int) -> tuple[DirectPosterior, DirectPosterior | None]:
         """With borrowing, and without."""
         data, comparator = self._data(row), self.comparator
         return self.arm.posterior(data), comparator.posterior({**comparator.planned, **data}) if comparator else None
+
+    def _log_factor(self, row: int) -> float:
+        """What the density of a count has beyond that of the survival times that it counts."""
+        likelihood = self.arm.likelihood
+        if not likelihood.is_survival:
+            return 0.0
+        return float(log_size_of(likelihood.in_repeat.density / likelihood.density, {**self._data(row), X: 1.0}))
 
     @cached_property
     def _shares(self) -> Array:
@@ -113,7 +124,7 @@ class _PlausibleOutcomes:
         if self.reported["weighting"] == "prior_predictive":
             for row in self.rows:
                 posterior = self._posteriors(row)[0]
-                logs[row] += posterior.log_joint(posterior.everything)
+                logs[row] += posterior.log_joint(posterior.everything) + self._log_factor(row)
         return softmax(logs)
 
     def _summarised(self, name: str) -> RecomputedPart:
@@ -135,10 +146,26 @@ class _PlausibleOutcomes:
         return overall | {"outcomes": [partial(self._outcome, row) for row in self.rows]}
 
 
+def _held_at(trial: DirectTrial, held: Mapping[str, float]) -> DirectTrial:
+    """The trial with each nuisance parameter known to have the value under its name."""
+    if not trial.analysis.nuisance:
+        return trial
+    if any(symbol.name not in held for symbol in trial.analysis.nuisance):
+        raise Unchecked("the comparator has a nuisance parameter that the main model lacks")
+    values = {symbol: held[symbol.name] for symbol in trial.analysis.nuisance}
+    return DirectTrial(with_known_nuisance(trial.analysis, values), trial.reader, trial.protective)
+
+
 def influence(trial: DirectTrial, comparator: DirectTrial | None, reported: RecomputedPart | None) -> Any:
     """The output's `influence`. A part that was not reported names no outcomes, and so cannot be recomputed."""
     if reported is None:
         return {} if any(arm.historical for arm in trial.arms) else None
+
+    medians = {symbol.name: nuisance_prior(trial, symbol)["median"] for symbol in trial.analysis.nuisance}
+    if trial.analysis.nuisance and not reported.get("held"):
+        return {}
+    held = reported.get("held", {})
+    trial, comparator = _held_at(trial, held), comparator and _held_at(comparator, held)
 
     def plausible(index: int) -> RecomputedPart:
         arm = trial.arms[index]
@@ -148,4 +175,4 @@ def influence(trial: DirectTrial, comparator: DirectTrial | None, reported: Reco
         return _PlausibleOutcomes(arm, comparator.arms[index] if comparator else None, of_arm["plausible"]).recomputed()
 
     arms = {arm.arm.name: {"plausible": partial(plausible, index)} for index, arm in enumerate(trial.arms)}
-    return arms.get("") or {"arms": arms}
+    return (arms.get("") or {"arms": arms}) | {"held": medians}

@@ -8,61 +8,60 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.audit.direct.design.interim import predictive_success
-from borrowspec.audit.direct.integration.effort import Absent
+from borrowspec.audit.direct.integration.effort import Absent, Unchecked
 from borrowspec.audit.direct.integration.formulas import Values, value_of
+from borrowspec.audit.direct.integration.spans import POSITIVE
 from borrowspec.audit.direct.model.arms import DirectArm
-from borrowspec.audit.direct.model.likelihoods.observations import Observation
+from borrowspec.audit.direct.model.likelihoods.hazards import DirectInterval
 from borrowspec.audit.direct.model.looks import DirectLook, look_judging
-from borrowspec.audit.direct.model.mixtures import TabulatedDistribution, TabulatedMixture
+from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.priors.terms import LOG_ZERO
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.common import asked, data_of
+from borrowspec.audit.direct.results.common import asked, data_of, ends_of
+from borrowspec.audit.direct.results.conflict import PredictiveCheck
 from borrowspec.audit.direct.results.influence import borrowing_in, borrows
+from borrowspec.audit.direct.results.nuisance import joint_log_predictive, nuisance_posteriors, shares_nuisance
 from borrowspec.audit.direct.results.numbers import Nullable, RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.sizes import sizes
 from borrowspec.audit.direct.results.summaries import mean_of, summary
 from borrowspec.audit.direct.results.verdicts import DirectJudge, look_named_by
 from borrowspec.audit.direct.results.workings import ratio, workings
 from borrowspec.expressions.symbols import datum_name
+from borrowspec.likelihoods.groups import ARMS
 from borrowspec.spec.plan import Scenario
 
+_SLIGHTEST_NODE = 1e-40
+"""Of the log hazard ratio, for the posterior of a baseline hazard."""
 _FLAT_MAXIMUM = 10
 """A maximum is flat, so its place is known to fewer digits than its height. It is judged in this many ranges."""
 
 
-def _predictive_tails(distribution: TabulatedMixture, observation: Observation | None) -> RecomputedPart:
-    """The probabilities of an outcome at most, and at least, as high as the observed one."""
-    if observation is None:
-        raise Absent
-    x, masses = distribution.nodes(1e-16)
-    below, above = observation.tails(x)
-    return {"below": float(masses @ below), "above": float(masses @ above)}
+def _weights(posterior: DirectPosterior, members: Sequence[int]) -> RecomputedPart:
+    return {"prior_weight": np.exp(posterior.log_prior_weight(members)), "posterior_weight": posterior.weight(members)}
 
 
 def _component(
     trial: DirectTrial,
     posterior: DirectPosterior,
-    members: list[int],
+    has_predictive: bool,
     conflict: Callable[[Sequence[int]], RecomputedPart],
+    members: list[int],
 ) -> RecomputedPart:
     """The result for the component whose terms have these positions."""
     log_predictive = posterior.log_predictive(members)
-    result = summary(trial, partial(posterior.of, members)) | {
-        "prior_weight": np.exp(posterior.log_prior_weight(members)),
-        "posterior_weight": posterior.weight(members),
-        "predictive": relative(np.exp(log_predictive)),
-        "log_predictive": log_predictive,
-        "conflict": partial(conflict, members),
-    }
+    result = summary(trial, partial(posterior.of, members)) | _weights(posterior, members)
+    result |= {"predictive": None, "log_predictive": None, "conflict": partial(conflict, members)}
+    # Where data are impossible under one side, or it has no weight, the audit's logs are only huge.
+    if has_predictive:
+        result["predictive"] = relative(np.exp(log_predictive))
+        result["log_predictive"] = Nullable(log_predictive) if log_predictive < LOG_ZERO / 2 else log_predictive
     rest = [i for i in posterior.everything if i not in members]
     if not rest:
         return result | dict.fromkeys(("log_bayes_factor", "bayes_factor", "posterior_odds"))
     log_factor = log_predictive - posterior.log_predictive(rest)
     log_odds = posterior.log_joint(members) - posterior.log_joint(rest)
-    # Where data are impossible under one side, or it has no weight, the audit's logs are only huge.
     return result | {
-        "log_predictive": Nullable(log_predictive) if log_predictive < LOG_ZERO / 2 else log_predictive,
         "log_bayes_factor": log_factor if abs(log_factor) < -LOG_ZERO / 2 else Nullable(log_factor),
         "bayes_factor": relative(np.exp(log_factor)),
         "posterior_odds": relative(np.exp(log_odds)),
@@ -70,8 +69,9 @@ def _component(
 
 
 def _hyperparameter(
-    trial: DirectTrial, arm: DirectArm, posterior: DirectPosterior, symbol: sp.Symbol
+    trial: DirectTrial, arm: DirectArm, fit: Callable[[], DirectPosterior], symbol: sp.Symbol
 ) -> RecomputedPart:
+    posterior = fit()
     distribution = posterior.hyperparameter(symbol)
     result = summary(trial, lambda: distribution)
     if symbol in arm.graph.maximised:
@@ -87,27 +87,54 @@ def _hyperparameter(
     return result
 
 
+def _hazard_posterior(arm: DirectArm, interval: DirectInterval, effect: DirectPosterior) -> DirectPosterior:
+    """The posterior of the control's hazard in one interval, from that of the log hazard ratio."""
+    if arm.graph.coefficients:
+        raise Unchecked("the audit has no second route to the baseline of a model with covariates")
+    likelihood = interval.hazard_likelihood(*effect.whole.nodes(_SLIGHTEST_NODE))
+    return DirectPosterior(interval.prior, likelihood, POSITIVE)
+
+
+def _interval(
+    trial: DirectTrial, interval: DirectInterval, hazard: DirectArm, fit: Callable[[], DirectPosterior]
+) -> RecomputedPart:
+    """An entry of a result's `baseline`."""
+
+    def weights(members: Sequence[int]) -> RecomputedPart:
+        return _weights(fit(), members)
+
+    found = ends_of(trial, interval.graph)
+    for name, group in zip(ARMS, interval.graph.groups, strict=True):
+        found[name] = data_of({symbol: interval.data[in_group] for symbol, in_group in group.symbols.items()})
+    return found | {
+        "posterior": summary(trial, lambda: fit().whole),
+        "components": {name: partial(weights, members) for name, members in hazard.named_components.items()},
+    }
+
+
 def _arm_result(
     trial: DirectTrial, look: DirectLook, arm: DirectArm, data: Values, posterior: DirectPosterior
 ) -> RecomputedPart:
-    observation = arm.observation(data)
-    prior = cache(partial(arm.prior_near, posterior.likelihood.peaks))
-
-    def conflict(members: Sequence[int]) -> RecomputedPart:
-        return _predictive_tails(prior().of(members), observation)
-
+    tails = PredictiveCheck(arm, data, posterior)
+    has_predictive = posterior.has_proper_prior and arm.has_predictive
+    is_alone = not shares_nuisance(posterior)
+    component = partial(_component, trial, posterior, has_predictive, tails.before)
+    hazards = [cache(partial(_hazard_posterior, arm, interval, posterior)) for interval in arm.intervals(data)]
+    hyperparameters = {}
+    for owner, fit in ((arm, lambda: posterior), *zip(arm.hazards, hazards, strict=True)):
+        for symbol in owner.arm.hyperparameters:
+            hyperparameters[symbol.name] = partial(_hyperparameter, trial, owner, fit, symbol)
     statistics = {datum_name(symbol): value for symbol, value in arm.statistics(data).items()}
     components = arm.named_components.items()
     return {
-        "data": statistics | data_of(data),
+        "data": statistics | data_of({**arm.settings, **data}),
         "posterior": summary(trial, lambda: posterior.whole) | {"ess": partial(sizes, arm, posterior)},
-        "log_predictive": posterior.log_joint(posterior.everything) if posterior.has_proper_prior else None,
-        "conflict": partial(conflict, posterior.everything),
-        "components": {name: partial(_component, trial, posterior, members, conflict) for name, members in components},
-        "hyperparameters": {
-            symbol.name: partial(_hyperparameter, trial, arm, posterior, symbol) for symbol in arm.arm.hyperparameters
-        },
-        "posterior_predictive": lambda: _predictive_tails(posterior.whole, observation),
+        "log_predictive": posterior.log_joint(posterior.everything) if has_predictive and is_alone else None,
+        "conflict": partial(tails.before, posterior.everything),
+        "components": {name: partial(component, members) for name, members in components},
+        "hyperparameters": hyperparameters,
+        "baseline": [_interval(trial, *parts) for parts in zip(arm.intervals(data), arm.hazards, hazards, strict=True)],
+        "posterior_predictive": tails.after,
         "workings": partial(workings, trial, look, arm, data, posterior),
     }
 
@@ -123,13 +150,18 @@ class _ScenarioBorrowing:
         comparator: DirectTrial | None,
     ) -> None:
         self.trial, self.data, self.posteriors, self.comparator = trial, data, posteriors, comparator
-        self._without = cache(self._posterior_without)
 
-    def _posterior_without(self, index: int) -> DirectPosterior | None:
+    @cached_property
+    def _comparator_fits(self) -> list[DirectPosterior]:
         if self.comparator is None:
-            return None
-        arm, data = self.comparator.arms[index], self.data[index]
-        return arm.posterior(data if arm.planned.keys() <= data.keys() else {**arm.planned, **data})
+            return []
+        completed = []
+        for arm, data in zip(self.comparator.arms, self.data, strict=True):
+            completed.append(data if arm.planned.keys() <= data.keys() else {**arm.planned, **data})
+        return self.comparator.fits(completed)
+
+    def _without(self, index: int) -> DirectPosterior | None:
+        return self._comparator_fits[index] if self.comparator else None
 
     def _borrows(self, index: int) -> bool:
         return borrows(self.posteriors[index], self._without(index))
@@ -146,11 +178,13 @@ class _ScenarioBorrowing:
         """An arm's `borrowing`, with `more` entries. Null is right too for an arm that borrows nothing."""
         arm = self.trial.arms[index]
         found = borrowing_in(arm, self.data[index], self.posteriors[index], self._without(index)) | (more or {})
-        return found if arm.historical or self._borrows(index) else Nullable(found)
+        # Through a shared nuisance parameter, the other arm's borrowing changes this arm's posterior too.
+        by_itself = self._borrows(index) and not shares_nuisance(self.posteriors[index])
+        return found if arm.historical or by_itself else Nullable(found)
 
     def _forecast_without(self, scenario: Scenario) -> RecomputedNumber:
         """The predictive probability of the main model's final success, under the comparator's priors."""
-        if self.comparator is None:
+        if self.comparator is None or self.trial.analysis.nuisance or self.comparator.analysis.nuisance:
             raise Absent
         trial = DirectTrial(self.trial.analysis, self.trial.reader)
         trial.arms = self.comparator.arms
@@ -176,7 +210,7 @@ def result_of(
     """An entry of `results`. With `exact`, single integrals are left to mpmath."""
     data = trial.data(scenario)
     look = look_judging(trial, scenario)
-    posteriors = [arm.posterior(given, exact) for arm, given in zip(trial.arms, data, strict=True)]
+    posteriors = trial.fits(data, exact)
     borrowing = _ScenarioBorrowing(trial, data, posteriors, comparator)
     arms = {}
     for i, arm in enumerate(trial.arms):
@@ -184,6 +218,8 @@ def result_of(
         arms[arm.arm.name]["borrowing"] = partial(borrowing.of_arm, i)
     combined = trial.combined(posteriors)
     result: RecomputedPart = arms.get("") or {"posterior": summary(trial, lambda: combined), "arms": arms}
+    result["hyperparameters"] = result.get("hyperparameters", {}) | nuisance_posteriors(trial, posteriors)
+    result.setdefault("log_predictive", partial(joint_log_predictive, posteriors))
     judge = DirectJudge(trial, lambda: combined, partial(predictive_success, trial, scenario, posteriors))
     verdict = judge.verdict(scenario) | {
         "look": partial(look_named_by, trial, scenario),

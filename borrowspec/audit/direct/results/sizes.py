@@ -243,7 +243,9 @@ def sizes(arm: DirectArm, distribution: DirectPosterior) -> RecomputedPart:
     """The effective sample sizes of an arm's prior or posterior, by method."""
     sampling = arm.arm.sampling
     found: RecomputedPart = dict.fromkeys(("moment", "elir", "elir_rbest", "morita"))
-    if sampling.regression or (arm.likelihood.is_normal and sampling.sd is None):
+    if sampling.regression or arm.nuisance or not arm.likelihood.has_totals:
+        return found
+    if arm.likelihood.is_normal and sampling.sd is None:
         # The likelihood does not say what one patient contributes.
         return found
     methods = SampleSizes(arm, distribution)

@@ -141,7 +141,10 @@ def inputs(trial: DirectTrial) -> RecomputedPart:
     arms = {}
     for arm in trial.arms:
         sd = arm.arm.sampling.sd
-        arms[arm.arm.name] = {"planned": data_of(arm.planned), "sd": None if sd is None else relative(trial.value(sd))}
+        arms[arm.arm.name] = {
+            "planned": data_of(arm.planned | arm.settings),
+            "sd": None if sd is None else relative(trial.value(sd)),
+        }
     return {
         "constants": {symbol.name: relative(value) for symbol, value in trial.constants.items()},
         "criteria": [{"threshold": threshold} for threshold in thresholds_of(trial, final.success)],

@@ -54,7 +54,7 @@ class _Stretch:
     """None unless the nodes are on panels that do not move with the earlier hyperparameters."""
 
 
-def point_masses(values: Array, log_masses: Array) -> list[tuple[float, Part]]:
+def point_masses(values: Array, log_masses: Array) -> list[tuple[float, PointMass]]:
     """Each value that occurs on a grid, after the log of its total mass."""
     values, log_masses = np.broadcast_arrays(values, log_masses)
     return [(float(log_sum(log_masses[values == value])), PointMass(float(value))) for value in np.unique(values)]

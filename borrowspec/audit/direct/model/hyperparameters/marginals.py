@@ -9,15 +9,16 @@ import sympy as sp
 
 from borrowspec.audit.direct.integration.effort import Effort, Unchecked
 from borrowspec.audit.direct.integration.existence import RemotePrior
-from borrowspec.audit.direct.integration.formulas import PointFunction, Values, cleaned, log_sum
+from borrowspec.audit.direct.integration.formulas import PointFunction, Values, cleaned, log_sum, value_of
 from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
 from borrowspec.audit.direct.integration.tabulation import tabulate
 from borrowspec.audit.direct.model.hyperparameters.following import followed, symbols_to_follow
-from borrowspec.audit.direct.model.hyperparameters.grids import MAX_NODES, GridPlan, HyperparameterGrid
+from borrowspec.audit.direct.model.hyperparameters.grids import MAX_NODES, GridPlan, HyperparameterGrid, point_masses
 from borrowspec.audit.direct.model.hyperparameters.remote import RemoteMarginal
 from borrowspec.audit.direct.model.priors.densities import (
     ConditionalDensity,
     GivenDensity,
+    GivenMixture,
     InterpolatedDensity,
     span_of_scale,
 )
@@ -162,6 +163,14 @@ class MarginalTerm:
         """The density, tabulated for use inside another integral."""
         deeper = _INTERPOLATED_DEPTH + self.deeper
         return InterpolatedDensity(tabulate(self.log_density, self.span, self.peaks, self.effort, deeper=deeper))
+
+    @cached_property
+    def parts(self) -> GivenMixture:
+        """The term's distribution, for use inside many integrals."""
+        if self.term.density:
+            return [(0.0, self.interpolated if self.grid.symbols else self.on_grid)]
+        values = value_of(self.term.distribution, self.grid.values)
+        return point_masses(values, self.log_shares(self.term, self.grid))
 
     @cached_property
     def _separable_link(self) -> NormalLink | None:

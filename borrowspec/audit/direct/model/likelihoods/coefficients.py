@@ -1,5 +1,6 @@
 """The joint density of a regression's coefficients given a table of patients, and a normal approximation to it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,32 +23,90 @@ _FOR_PATIENTS, _FOR_PRIORS = np.linspace(-4, 4, 9), np.linspace(-5, 5, 201)
 """Normal scores at which to average. A prior may have a kink, and needs more."""
 _LEAST_SD = 1e-3
 """Of a linear predictor, so that rounding does not swamp its curvature."""
+_DIFFERENCE_STEP = 0.7
+"""In sds of the normal approximation."""
 _MAX_STEPS, _CONVERGED, _DAMPING = 100, 3e-4, 0.85
 _LONGEST_STEP = 3
 """In a linear predictor, or in the coordinate of a bounded prior."""
 
 
 @dataclass(frozen=True)
-class Stratum:
+class Stratum(ABC):
+    """Patients who have a factor of the likelihood to themselves."""
+
+    columns: Array
+    """What multiplies the effect, any intercept and each coefficient in the linear predictor of each row."""
+
+    @abstractmethod
+    def log_likelihood(self, predictors: Array) -> Array:
+        """From a row of linear predictors for each point."""
+
+    @abstractmethod
+    def derivatives(self, predictors: Array, slopes: Array, covariance: Array) -> tuple[Array, Array]:
+        """The gradient of the log likelihood and its curvature, averaged over a normal approximation.
+
+        `predictors` are those at its centre, and `slopes` theirs in each coordinate.
+        """
+
+
+@dataclass(frozen=True)
+class OutcomeStratum(Stratum):
     """The patients of one group who have one outcome. Those with equal covariates share a row."""
 
     observation: Observation
-    columns: Array
-    """What multiplies the effect, the intercept and each coefficient in the linear predictor."""
     counts: Array
+
+    def log_likelihood(self, predictors: Array) -> Array:
+        return self.observation.on_working_scale(predictors) @ self.counts
+
+    def derivatives(self, predictors: Array, slopes: Array, covariance: Array) -> tuple[Array, Array]:
+        sds = np.sqrt((slopes @ covariance * slopes).sum(1) + _LEAST_SD**2)
+        first, second = _mean_derivatives(self.observation.on_working_scale, predictors, sds, _FOR_PATIENTS)
+        return self.counts * first @ slopes, slopes.T * (self.counts * np.abs(second)) @ slopes
+
+
+@dataclass(frozen=True)
+class SurvivalStratum(Stratum):
+    """All the patients of a survival trial. The baseline ties them together, so their likelihood is no product."""
+
+    of_patients: ArrayFunction
+
+    def log_likelihood(self, predictors: Array) -> Array:
+        return self.of_patients(predictors)
+
+    def derivatives(self, predictors: Array, slopes: Array, covariance: Array) -> tuple[Array, Array]:
+        """By central differences, along directions that are independent under the approximation."""
+        steps = _DIFFERENCE_STEP * np.linalg.cholesky(covariance)
+        moves = (slopes @ steps).T
+
+        def even_and_odd(shifts: Array) -> tuple[Array, Array]:
+            ahead, behind = self.of_patients(predictors + shifts), self.of_patients(predictors - shifts)
+            return ahead + behind, ahead - behind
+
+        second = np.array([even_and_odd(move - moves)[0] - even_and_odd(move + moves)[0] for move in moves]) / 4
+        sizes, directions = np.linalg.eigh(second)
+        back = np.linalg.inv(steps).T
+        return back @ even_and_odd(moves)[1] / 2, back @ (directions * np.abs(sizes)) @ directions.T @ back.T
+
+
+def survival_strata(patients: Patients, of_patients: ArrayFunction) -> list[Stratum]:
+    """`of_patients` is the log likelihood, from a row of all the patients' log hazard ratios for each point."""
+    return [SurvivalStratum(np.column_stack([patients.treated, *patients.covariates]).astype(float), of_patients)]
 
 
 def strata_of(groups: Sequence[Group], patients: Patients) -> list[Stratum]:
     """`groups` are the treated and the controls."""
     treated, outcomes = np.array(patients.treated, bool), np.array(patients.outcomes)
     covariates = np.array(patients.covariates, float).T
-    strata = []
+    strata: list[Stratum] = []
     for group, is_member in zip(groups, (treated, ~treated), strict=True):
         slopes = [value_of(sp.diff(group.predictor, symbol), {}) for symbol in (X, INTERCEPT)]
         for outcome in np.unique(outcomes[is_member]):
             rows, counts = np.unique(covariates[is_member & (outcomes == outcome)], axis=0, return_counts=True)
             columns = np.column_stack([np.tile(slopes, (len(rows), 1)), rows])
-            strata.append(Stratum(Observation(group.likelihood, float(outcome), 1.0), columns, counts.astype(float)))
+            strata.append(
+                OutcomeStratum(columns, Observation(group.likelihood, float(outcome), 1.0), counts.astype(float))
+            )
     return strata
 
 
@@ -109,7 +168,7 @@ class CoefficientDensity:
             rows = max(1, _CHUNK // len(known))
             for start in range(0, len(u), rows):
                 predictors = values[start : start + rows] @ columns.T + known
-                logs[start : start + rows] += stratum.observation.on_working_scale(predictors) @ stratum.counts
+                logs[start : start + rows] += stratum.log_likelihood(predictors)
         return cleaned(logs)
 
     @cached_property
@@ -127,10 +186,9 @@ class CoefficientDensity:
         """The gradient of the log likelihood and its curvature, averaged over the approximation."""
         gradient, curvature = np.zeros_like(fit.centre), np.zeros_like(fit.precision)
         for stratum, (predictors, slopes) in zip(self.strata, self._linearised(fit.centre), strict=True):
-            sds = np.sqrt((slopes @ fit.covariance * slopes).sum(1) + _LEAST_SD**2)
-            first, second = _mean_derivatives(stratum.observation.on_working_scale, predictors, sds, _FOR_PATIENTS)
-            gradient += stratum.counts * first @ slopes
-            curvature += slopes.T * (stratum.counts * np.abs(second)) @ slopes
+            first, second = stratum.derivatives(predictors, slopes, fit.covariance)
+            gradient += first
+            curvature += second
         # The value of a bounded coefficient bends with its coordinate, by at most its slope.
         return gradient, curvature + np.diag(np.abs(gradient) * self._is_bounded)
 

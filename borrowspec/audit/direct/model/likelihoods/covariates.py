@@ -17,12 +17,11 @@ from borrowspec.audit.direct.integration.effort import Effort, Unchecked
 from borrowspec.audit.direct.integration.formulas import Values, log_sum
 from borrowspec.audit.direct.integration.panels import around
 from borrowspec.audit.direct.integration.spans import Array, Peak, Points
-from borrowspec.audit.direct.model.likelihoods.coefficients import CoefficientDensity, NormalApproximation, strata_of
+from borrowspec.audit.direct.model.likelihoods.coefficients import CoefficientDensity, NormalApproximation, Stratum
 from borrowspec.audit.direct.model.likelihoods.importance import AxisMaps, SamplingRule, student_rule
 from borrowspec.audit.direct.model.priors.densities import GivenMixture, member_density
 from borrowspec.distributions.families import NORMAL
 from borrowspec.graph.nodes import Member
-from borrowspec.likelihoods.groups import Group
 from borrowspec.spec.plan import Patients
 
 ADJUSTED_ACCURACY = 1e-4
@@ -60,7 +59,7 @@ class _Combination:
         self.joints = [joint.at_effect(knot) for knot in knots]
         self.main = self.middle + _MAIN_KNOTS
         self.dimensions = len(self.joints[0].free)
-        self.cost = sum(len(stratum.counts) for stratum in joint.strata) + 3 * self.dimensions
+        self.cost = sum(len(stratum.columns) for stratum in joint.strata) + 3 * self.dimensions
         """Of one point at one knot, in evaluations of a patient's likelihood."""
 
     @cached_property
@@ -187,11 +186,9 @@ def _shares(combinations: Sequence[_Combination], log_weights: Array) -> Array:
 class SampledLikelihood:
     """The log likelihood of the effect: for each combination of the priors' components, a spline through the knots."""
 
-    def __init__(
-        self, groups: Sequence[Group], patients: Patients, priors: Sequence[GivenMixture], effort: Effort
-    ) -> None:
-        """`groups` are the treated and the controls. `priors` are the intercept's, then each covariate's."""
-        strata, anchor = strata_of(groups, patients), member_density(_ANCHOR, effort).given({})
+    def __init__(self, strata: Sequence[Stratum], priors: Sequence[GivenMixture], effort: Effort) -> None:
+        """`priors` are those of any intercept, and then of each covariate's coefficient."""
+        anchor = member_density(_ANCHOR, effort).given({})
         choices = list(product(*priors))
         joints = [CoefficientDensity(strata, [anchor, *(part for _, part in choice)]) for choice in choices]
         log_weights = np.array([sum(log_weight for log_weight, _ in choice) for choice in choices])

@@ -1,10 +1,11 @@
 """One outcome under a declared likelihood. Its tails and its exact interval come from the declared density alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
+import sympy as sp
 
 from borrowspec.audit.direct.integration.formulas import PointFunction, Values, cleaned, log_size_function, value_of
 from borrowspec.audit.direct.integration.panels import nodes_of
@@ -17,6 +18,8 @@ from borrowspec.likelihoods.likelihood import Counts, Likelihood
 _BLOCK = 256
 """How many counts are summed at a time."""
 _NEGLIGIBLE = 1e-17
+_KEPT_LIKELIHOODS = 256
+_FORMULAS = ("density", "information", "estimate", "centre", "width")
 _SDS_OUTWARDS = np.array([0, 0.7, 1.8, 3.5, 6, 10])
 """Edges of the panels over an estimate's tail, in sds."""
 _WIDTHS_OUTWARDS = 2.0 ** np.arange(12)
@@ -34,6 +37,17 @@ class ArmLikelihood:
 
 
 NO_DATA = ArmLikelihood(lambda points: np.zeros(np.shape(points.x)), ())
+
+
+@lru_cache(_KEPT_LIKELIHOODS)
+def at_settings(likelihood: Likelihood, settings: tuple[tuple[sp.Symbol, float], ...]) -> Likelihood:
+    """The likelihood with these numbers in its formulas, in place of settings such as a dispersion."""
+    numbers = {symbol: sp.Float(value) for symbol, value in settings if likelihood.density.has(symbol)}
+    if not numbers:
+        return likelihood
+    formulas = {name: getattr(likelihood, name).xreplace(numbers) for name in _FORMULAS}
+    mean, variance = likelihood.outcomes.mean.xreplace(numbers), likelihood.outcomes.variance.xreplace(numbers)
+    return replace(likelihood, outcomes=replace(likelihood.outcomes, mean=mean, variance=variance), **formulas)
 
 
 @dataclass(frozen=True)
@@ -82,6 +96,8 @@ class Observation:
         x = np.asarray(x, float)
         if self.is_empty:
             return np.ones(x.shape), np.ones(x.shape)
+        if self.likelihood.is_survival:
+            return replace(self, likelihood=self.likelihood.in_repeat).tails(x)
         if not isinstance(self.likelihood.outcomes, Counts):
             return self._tails_of_estimate(x)
         strictly_below = self._below_count(x.ravel()).reshape(x.shape)
@@ -96,6 +112,9 @@ class Observation:
         given = {**self._data, X: x}
         is_low = self.outcome < value_of(self.likelihood.outcomes.mean, given)
         sd = np.asarray(np.sqrt(value_of(self.likelihood.outcomes.variance, given)))
+        if not self.likelihood.is_normal:
+            # A sample sd is positive, so its lower tail ends at 0.
+            sd = np.where(is_low, np.minimum(sd, self.outcome / _SDS_OUTWARDS[-1]), sd)
         steps, weights = nodes_of(_SDS_OUTWARDS, 10)
         outcomes = np.asarray(self.outcome)[..., None] + np.where(is_low, -sd, sd)[..., None] * steps
         along = Observation(self.likelihood, outcomes, np.asarray(self.size)[..., None])

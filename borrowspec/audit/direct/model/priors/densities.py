@@ -25,6 +25,7 @@ from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
 from borrowspec.audit.direct.integration.tables import PointMass, TabulatedDensity
 from borrowspec.audit.direct.model.priors.peaks import peaks_of
 from borrowspec.distributions.families import NORMAL_ON
+from borrowspec.distributions.reference import REFERENCE
 from borrowspec.expressions.scales import Scale
 from borrowspec.graph.nodes import Member
 
@@ -141,6 +142,8 @@ class MemberDensity(GivenDensity):
 
     @cached_property
     def is_proper(self) -> bool:
+        if self.family is REFERENCE:
+            return False
         return bool(np.ndim(self._log_constant) or np.isfinite(self._log_constant))
 
     def log_density(self, points: Points) -> Array:

@@ -11,6 +11,7 @@ from borrowspec.audit.direct.integration.effort import Effort
 from borrowspec.audit.direct.integration.formulas import Values, log_size_of, span_of, value_of
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.direct.integration.tables import PointMass
+from borrowspec.audit.direct.model.likelihoods.coefficients import Stratum
 from borrowspec.audit.direct.model.likelihoods.covariates import SampledLikelihood
 from borrowspec.audit.direct.model.likelihoods.observations import Observation
 from borrowspec.audit.direct.model.priors.densities import ConditionalDensity, GivenMixture, member_density, symbols_of
@@ -34,6 +35,7 @@ class ArmTerms:
     graph: ArmGraph
     prior: list[PriorTerm]
     hyperpriors: Hyperpriors
+    """Those of any nuisance parameters, and then the arm's own."""
     moments: dict[sp.Symbol, list[PriorTerm]]
     """For each symbol that stands for a mean or an sd, the prior that it is taken from."""
 
@@ -62,7 +64,8 @@ class GraphReader:
         """An arm is read once, so that what a density remembers serves every value of the constants."""
         if arm not in self._arms:
             graph = arm_graph(arm)
-            hyperpriors = {symbol: self.terms(prior) for symbol, prior in graph.hyperpriors.items()}
+            priors = {**graph.shared, **graph.hyperpriors}
+            hyperpriors = {symbol: self.terms(prior) for symbol, prior in priors.items()}
             moments = {symbol: self.terms(moment.prior) for symbol, moment in graph.moments.items()}
             self._arms[arm] = ArmTerms(graph, self.terms(graph.prior), hyperpriors, moments)
         return self._arms[arm]
@@ -167,9 +170,12 @@ class GraphReader:
             self._meta_analyses[key] = DirectMetaAnalysis(studies, mean, heterogeneity, self.effort)
         return self._meta_analyses[key]
 
-    def adjusted_likelihood(self, graph: ArmGraph, patients: Patients, values: Values) -> SampledLikelihood:
-        key = patients, graph.groups, tuple(_given(prior, values) for prior in graph.nuisance.values())
+    def adjusted_likelihood(
+        self, graph: ArmGraph, patients: Patients, values: Values, strata: Sequence[Stratum], baseline: object = None
+    ) -> SampledLikelihood:
+        """`baseline` tells apart the `strata` of one table under different baselines."""
+        key = patients, graph.groups, baseline, tuple(_given(prior, values) for prior in graph.nuisance.values())
         if key not in self._adjusted:
             priors = [self.given(prior, values) for prior in graph.nuisance.values()]
-            self._adjusted[key] = SampledLikelihood(graph.groups, patients, priors, self.effort)
+            self._adjusted[key] = SampledLikelihood(strata, priors, self.effort)
         return self._adjusted[key]

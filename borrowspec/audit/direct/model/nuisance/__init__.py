@@ -1,0 +1,1 @@
+"""Arms whose likelihood holds a hyperparameter. Given those nuisance parameters, the arms are independent."""
