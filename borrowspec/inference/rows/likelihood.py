@@ -59,7 +59,7 @@ class RowSample(LogLikelihood):
 
     @cached_property
     def _edges(self) -> Array:
-        return np.sinh(np.arcsinh(self._farthest) * np.linspace(-1, 1, _FIRST_EDGES))
+        return np.asarray(np.sinh(np.arcsinh(self._farthest) * np.linspace(-1, 1, _FIRST_EDGES)))
 
     @cached_property
     def _peaks(self) -> FoundPeaks:
@@ -105,7 +105,7 @@ class RowSample(LogLikelihood):
         if not (is_long and self.sum.is_smooth):
             return self._summed
         interpolant = Interpolant(self._summed, hints.centre, 2 * hints.width)
-        interpolant.leave_out(~np.isnan(hints.others.centres).all(1))
+        interpolant.leave_out(np.flatnonzero(~np.isnan(hints.others.centres).all(1)))
         return interpolant
 
     def log(self, rows: Array, z: Array) -> Logs:

@@ -22,7 +22,7 @@ from borrowspec.quadrature.turns import Interval, bounds_of
 
 _TERMS_AT_ONCE = 30_000
 """So many fit in the processor's cache."""
-_UNKNOWN = (np.float64(-np.inf), np.float64(np.inf))
+_UNKNOWN = (np.array(-np.inf), np.array(np.inf))
 
 
 @lru_cache(maxsize=256)
@@ -135,7 +135,7 @@ class RowSum:
     def in_words(self, row: int, z: float) -> str:
         """Such as "where the parameter is 2 and k is 1.5"."""
         values = [f"the parameter is {to_natural(self.scale, np.float64(z)):.4g}"]
-        values += [f"{datum_name(symbol)} is {x:.4g}" for symbol, x in take(self.settings, np.intp(row)).items()]
+        values += [f"{datum_name(symbol)} is {x:.4g}" for symbol, x in take(self.settings, np.array(row)).items()]
         return f"where {listing(values, 'and')}"
 
     def refusal(self, patient: int, fault: str, cause: str) -> SpecError:
