@@ -145,7 +145,8 @@ class SampleCourse:
         distinct, inverse = np.unique(places, axis=1, return_inverse=True)
         order = np.argsort(inverse.ravel(), kind="stable")
         members = np.split(order, np.cumsum(np.bincount(inverse.ravel()))[:-1])
-        parts = [self._converged(answer, *place, means[rows]) for place, rows in zip(distinct.T, members, strict=True)]
+        tiles = zip(*distinct, members, strict=True)
+        parts = [self._converged(answer, sd, index, means[rows]) for sd, index, rows in tiles]
         return np.asarray(np.concatenate(parts, -1)[..., np.argsort(order)])
 
     def _near_boundaries(self, means: Array, sds: Array) -> Array:
@@ -191,7 +192,7 @@ class SampleCourse:
         def in_standard_errors(tile: _Tile, truths: Array) -> Array:
             sums = np.zeros((len(self.analyses), 2, len(truths)))
             for analysis in self.analyses:
-                ended, estimates = tile.ended_with(OutcomePosteriors.mean, analysis, truths)
+                ended, estimates = tile.ended_with(lambda posteriors: posteriors.mean(), analysis, truths)
                 densities = tile.densities(analysis, truths)
                 for index, power in product(range(len(truths)), (1, 2)):
                     errors = root * (estimates - truths[index]) / tile.sd

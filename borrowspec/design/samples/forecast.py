@@ -91,7 +91,7 @@ class _SampleForecast:
             return self._chance(regions, np.exp(logs), self.weights * per_log)
 
         at_folds = (self.planned - 1) * regions.folds(decided_now(self.final.success)) ** 2 - self.squares
-        grid = PanelGrid.even(*np.log(ends), _PANEL / np.sqrt(2 * self.freedom))
+        grid = PanelGrid.even(np.log(ends[0]), np.log(ends[1]), _PANEL / np.sqrt(2 * self.freedom))
         grid = grid.cut_at(np.log(at_folds[at_folds > 0]) / 2).refined(integrand, _TOLERANCE, interpolating=False)
         return float(integrand(grid.nodes) @ grid.weights)
 

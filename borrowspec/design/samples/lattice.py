@@ -67,7 +67,7 @@ class SampleLattice:
     def means(self, low: float, high: float) -> Array:
         """The nodes that serve the true means from `low` to `high`."""
         reach = REACH / np.sqrt(self.sizes[0])
-        return low - reach + np.arange(0, high - low + 2 * reach + self.mean_step, self.mean_step)
+        return np.arange(low - reach, high + reach + self.mean_step, self.mean_step)
 
     def first_arrivals(self, means: Array) -> Array:
         return np.tile(self.axes[0].density(self.positions[0]), (len(means), 1))

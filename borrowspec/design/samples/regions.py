@@ -131,6 +131,7 @@ class SampleRegions:
         def masses(positions: Array) -> Array:
             return masses_near_ends(region, span, kernel * true_sd, positions) * axis.density(positions)
 
-        grid = PanelGrid.even(*axis.ends, widest).cut_at(axis.positions(self.folds(criteria), true_sd))
+        low, high = axis.ends
+        grid = PanelGrid.even(low, high, widest).cut_at(axis.positions(self.folds(criteria), true_sd))
         grid = grid.refined(masses, _TOLERANCE, interpolating=False)
         return RegionRows(grid.nodes, grid.weights, region(grid.nodes))

@@ -174,9 +174,9 @@ class _OverSd:
         pairs: Values = {N: data[N], ESTIMATE: estimates.ravel()}
         posterior = self.trial.arms[arm].posterior_given(pairs, {self.symbol: values.ravel()}, values.size)
         nodes = masses_of(posterior)
-        return nodes and _GivenSd(
-            means, nodes, _log_evidence(posterior, posterior.everything).value.reshape(values.shape)
-        )
+        if nodes is None:
+            return None
+        return _GivenSd(means, nodes, _log_evidence(posterior, posterior.everything).value.reshape(values.shape))
 
     def weights(self, arms: Sequence[_GivenSd]) -> tuple[Array, Array]:
         """As (trials, steps), the posterior weights of the parameter; and roughly the mass that they leave out."""
