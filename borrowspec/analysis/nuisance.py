@@ -96,7 +96,7 @@ def _has_tails(posterior: MixedArmPosterior, notes: Notes) -> bool:
         # Survival times in intervals are no single outcome.
         return False
     if posterior.model.sampling.likelihood.pivot is None:
-        notes.add("unknown_nuisance", result="tails")
+        notes.add("unknown_nuisance")
         return False
     return True
 

@@ -264,6 +264,9 @@ class Resolver:
     def _nuisance_of_other_models(self, main: ResolvedArms) -> tuple[str, ...]:
         """Those of the main model, and each hyperparameter that only alternatives declare."""
         names = nuisance_names((arm.sampling for arm in main.arms), main.constants)
+        if self.scope.workspace.ledger.problems:
+            # A mistake in a hyperparameter hides that it stands in a likelihood, and is not to be reported twice.
+            names += tuple(self.typed_hyperparameters)
         for alternative in (self.spec.alternatives or {}).values():
             declared = () if alternative.broken else alternative.hyperparameters or ()
             names += tuple(name for name in declared if name not in (self.spec.hyperparameters or ()))

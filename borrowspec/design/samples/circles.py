@@ -89,7 +89,9 @@ class CircleBoundary:
 
     def _are_rough(self, panels: PanelGrid, cosines: Array) -> Array:
         """For each panel, from values (panels, nodes): whether its polynomial strays too far from the boundary."""
-        errors = np.array([panels[np.array([i])].errors(values, interpolating=True)[0] for i, values in enumerate(cosines)])
+        errors = np.array(
+            [panels[np.array([i])].errors(values, interpolating=True)[0] for i, values in enumerate(cosines)]
+        )
         errors /= panels.halves
         radii = np.exp(panels.highs)
         sines = np.sqrt(1 - np.min(cosines**2, 1))

@@ -1,7 +1,7 @@
 """The samples of one arm that meet criteria: intervals of the sample mean, given the sample sd."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from itertools import chain
 
 import numpy as np
@@ -13,6 +13,7 @@ from borrowspec.design.samples.circles import CircleBoundary, SampleBox
 from borrowspec.design.samples.lattice import RegionRows
 from borrowspec.design.samples.sds import SpreadAxis
 from borrowspec.design.truths import TruthRange
+from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.expressions.symbols import ESTIMATE
 from borrowspec.inference.criteria import ForecastCriterion, LookCriterion, MeanCriterion, PosteriorCriterion
@@ -20,6 +21,7 @@ from borrowspec.inference.looks import Look
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 from borrowspec.quadrature.piecewise import PanelGrid
+from borrowspec.search.formulas import turns_in_outcome
 from borrowspec.search.intervals import Intervals, everything, intersect, positive_intervals, tidied
 from borrowspec.search.ordering import has_fixed_prior
 from borrowspec.search.parts import joint_components, parts_of, value_of
@@ -84,6 +86,19 @@ class SampleRegions:
             self._circles[criterion] = CircleBoundary(partial(self._rising, criterion), bound, self.box)
         return self._circles[criterion]
 
+    @cached_property
+    def _turns(self) -> Array:
+        """The sample means at which a formula of a prior that depends on the data turns. A scan is cut at them."""
+        arm = self.trial.arms[0]
+        if has_fixed_prior(arm):
+            return np.zeros(0)
+        if SAMPLE_SD in arm.reduced.used_symbols:
+            message = "with an unknown sd, a design does not support a prior that depends on the sample sd"
+            raise refusal(arm.reduced.arm.prior.at, f"{message}; use the unknown sd itself in its place")
+        # The integral over the sd smooths away any turn that moves with it, so one value of it will do.
+        typical = dict.fromkeys(arm.reduced.shared, np.float64(np.sqrt(np.prod(self.box.sds))))
+        return turns_in_outcome(arm, {**self.look.sizes[0], **typical}, self.box.means)
+
     def _scan(self, criterion: PosteriorCriterion, sds: Array) -> Intervals:
         def parts(rows: Array, means: Array) -> Array:
             along_rows = np.sqrt(sds[rows] ** 2 + self.box.added_variance(means))
@@ -97,7 +112,8 @@ class SampleRegions:
 
         errors = sds / np.sqrt(self.n)
         inner = [bound + errors[:, None] * _AROUND_BOUND for bound in _bounds(criterion)]
-        edges = np.sort(np.clip(np.hstack([np.tile(self.box.means, (len(sds), 1)), *inner]), *self.box.means))
+        shared = np.tile([*self.box.means, *self._turns], (len(sds), 1))
+        edges = np.sort(np.clip(np.hstack([shared, *inner]), *self.box.means))
         scan = Scan(criterion, parts, SHORTEST_GAP * errors.min(), accuracy_of(self.trial))
         return positive_intervals(scan.margin, scan.samples(len(sds), edges[:, :-1], edges[:, 1:]))
 

@@ -110,9 +110,8 @@ def no_size_with_nuisance(*, arm: str, name: str) -> str:
     return f"No effective sample size is given{where}: its methods take {name} as known, and here it is not."
 
 
-def unknown_nuisance(*, result: str) -> str:
-    subject = {"tails": "The predictive tails of the data are", "forecast": "The predictive probability of success is"}
-    return f"{subject[result]} not given where a hyperparameter stands in this likelihood."
+def unknown_nuisance() -> str:
+    return "The predictive tails of the data are not given where a hyperparameter stands in this likelihood."
 
 
 def no_size_by_method(*, distribution: DistributionLabel, methods: Sequence[str], reason: str) -> str:
