@@ -89,6 +89,12 @@ CASES = {
         {"y": [0.5, 1, 3]},
         lambda theta, y: stats.laplace(theta).logpdf(y),
     ),
+    "a range that ends at the parameter": (
+        "positive",
+        "log(max(theta - y, 0)^3 * 4 / theta^4)",
+        {"y": [1, 3]},
+        lambda theta, y: stats.beta(1, 4, scale=theta).logpdf(y),
+    ),
     "bernoulli": (
         "unit",
         "y * log(theta) + (1 - y) * log(1 - theta)",

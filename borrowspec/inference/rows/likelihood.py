@@ -94,8 +94,18 @@ class RowSample(LogLikelihood):
 
     def _summed(self, rows: Array, z: Array) -> Logs:
         shape = np.broadcast_shapes(rows.shape, np.shape(z))
-        logs = self.sum(flat(rows, shape), flat(z, shape)).reshape(shape)
-        return Logs(logs, np.zeros(shape))
+        rows, z = flat(rows, shape), flat(z, shape)
+        logs = self.sum(rows, z)
+        overflows = np.isinf(logs) & np.isfinite(z) & (np.abs(z) > 2 * self._farthest)
+        if overflows.any():
+            logs[overflows] = self._extended(rows[overflows], z[overflows])
+        return Logs(logs.reshape(shape), np.zeros(shape))
+
+    def _extended(self, rows: Array, z: Array) -> Array:
+        """Beyond the range that is searched: the line through its last stretch, but never rising."""
+        half_way, ends = (part[rows, (z > 0).astype(int)] for part in self._tails)
+        falls = np.fmax(half_way - ends, 0)
+        return np.asarray(ends - falls * 2 * (np.abs(z) / self._farthest - 1))
 
     @cached_property
     def _evaluator(self) -> Integrand:
