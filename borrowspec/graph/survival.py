@@ -52,6 +52,11 @@ class Partial(Node):
         return self.coefficients
 
 
+def time_within(time: sp.Expr | float, start: sp.Expr, end: sp.Expr) -> sp.Expr:
+    """How much of a patient's time at risk is spent in an interval."""
+    return sp.Max(sp.Min(time, end) - start, 0)
+
+
 @dataclass(frozen=True, eq=False)
 class IntervalGraph:
     """An interval of time with a constant baseline. It holds an event at its end, and not one at its start."""
@@ -71,7 +76,7 @@ class IntervalGraph:
         is_inside = sp.And(time <= self.end, sp.true if self.start == 0 else time > self.start)
         data = {
             likelihood.outcome: sp.Piecewise((event, is_inside), (0, True)),
-            likelihood.size: sp.Max(sp.Min(time, self.end) - self.start, 0),
+            likelihood.size: time_within(time, self.start, self.end),
         }
         return Observed(likelihood, data, self.hazard * sp.exp(log_ratio))
 

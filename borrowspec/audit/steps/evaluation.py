@@ -237,12 +237,22 @@ def _replicate(context: Bindings) -> Points:
     return from_log(likelihood.predictive(scope.whole.density, reported.ONE_ROW).value[0])
 
 
+def _given_coefficients(context: Bindings) -> Points:
+    """The main computation's likelihood of proportional hazards, at the context's effect and coefficients."""
+    scope = context.scope
+    coefficients = [evaluate(symbol, context).x for symbol in scope.arm.graph.coefficients]
+    context.effort.spend(_CALL_COST * int(np.prod(context.shape)))
+    return scope.fit.survival.given_coefficients(float(evaluate(X, context).x), coefficients)
+
+
 def _referent_value(referent: Referent, name: FunctionName, context: Bindings) -> Points:
     """The value of a named function, at the context's values of its variables."""
     if isinstance(referent, Points):
         return referent
     if isinstance(referent, ConditionalValue):
         return conditional_value(referent, context, evaluate)
+    if referent is Meaning.GIVEN_COEFFICIENTS:
+        return _given_coefficients(context)
     variable = name.variables[0]
     if isinstance(referent, Node):
         return _node_density(referent, variable, context)
@@ -308,7 +318,7 @@ def _chance(formula: Chance, context: Bindings) -> Points:
 
 
 def _over(formula: Over, context: Bindings) -> Points:
-    if formula.variable in (terms.ROW, terms.COLUMN):
+    if formula.variable in indices.INDICES:
         return indices.over_index(formula, context, evaluate)
     return integrals.integrate(formula, context, evaluate)
 

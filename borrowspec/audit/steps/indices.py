@@ -1,6 +1,7 @@
-"""Sums and products over the studies of a meta-analysis, over patients, and over covariates."""
+"""Sums and products over the studies of a meta-analysis, patients, covariates, intervals and times of events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import sympy as sp
@@ -10,10 +11,13 @@ from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.steps import arithmetic
 from borrowspec.audit.steps.context import Bindings, Evaluate
-from borrowspec.audit.steps.variables import covariate
+from borrowspec.audit.steps.variables import Variables, covariate
 from borrowspec.graph.derivation import terms
-from borrowspec.graph.derivation.forms import Over, ProductOver
+from borrowspec.graph.derivation.forms import Over, ProductOver, Within
+from borrowspec.graph.derivation.steps.survival.terms import FAILING, PATIENT_TIME, PERIOD, TIE, TIES
 from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
+
+INDICES = terms.ROW, terms.COLUMN, PERIOD, TIE
 
 _MOST_AT_ONCE = 100_000
 """Rows are taken in blocks, so that no array has many more entries than this."""
@@ -31,9 +35,40 @@ def _over_covariates(formula: Over, context: Bindings, evaluate: Evaluate) -> Po
     return arithmetic.product(values) if isinstance(formula, ProductOver) else arithmetic.total(values)
 
 
+def _over_intervals(formula: Over, context: Bindings, evaluate: Evaluate) -> Points:
+    """A product over the intervals of a baseline."""
+    fit, subject = context.scope.fit, context.scope.subject
+
+    def each_interval() -> list[Variables]:
+        return [Variables(fit.scope(replace(subject, interval=place))) for place in range(len(subject.arm.hazards))]
+
+    contexts = (replace(context, scope=one.scope, variables=one) for one in fit.kept((PERIOD, subject), each_interval))
+    return arithmetic.product([evaluate(formula.term, inner) for inner in contexts])
+
+
+def _table_of(formula: Over, context: Bindings) -> Mapping[sp.Symbol, Array]:
+    """What an index runs over: the times of events, the events tied at one, or else the studies or the patients."""
+    if formula.variable == PERIOD:
+        return context.scope.fit.survival.event_times
+    if formula.variable == TIE:
+        return {TIE: np.arange(1, context.bound[TIES].x.max() + 1)}
+    return context.variables.table
+
+
+def _is_included(formula: Over, context: Bindings, evaluate: Evaluate) -> Array:
+    """Whether the context's row meets the condition that is printed under the operator."""
+    condition = formula.args[0]
+    if isinstance(condition, sp.Le):
+        return evaluate(condition.lhs, context).x <= evaluate(condition.rhs, context).x
+    if not isinstance(condition, Within):
+        return True
+    time, now, event = (context.bound[symbol].x for symbol in (PATIENT_TIME, PERIOD, terms.PATIENT_OUTCOME))
+    return (time == now) & (event == 1) if condition.rhs == FAILING else time >= now
+
+
 def _over_rows(formula: Over, context: Bindings, evaluate: Evaluate) -> Points:
     """The rows of a block lie along a new first axis. A product is taken in logs, so its terms must be positive."""
-    table, shape = context.variables.table, context.shape
+    table, shape = _table_of(formula, context), context.shape
     count, size = len(next(iter(table.values()))), int(np.prod(shape))
     block = 1 if formula.has(sp.Integral) else max(1, _MOST_AT_ONCE // size)
     is_product = isinstance(formula, ProductOver)
@@ -44,7 +79,8 @@ def _over_rows(formula: Over, context: Bindings, evaluate: Evaluate) -> Points:
             inner = inner.binding(symbol, Points(column[start : start + block].reshape(-1, *(1 for _ in shape))))
         context.effort.spend(int(np.prod(inner.shape)))
         value = evaluate(formula.term, inner)
-        result = result + np.broadcast_to(value.log if is_product else value.x, inner.shape).sum(0)
+        included = np.where(_is_included(formula, inner, evaluate), value.log if is_product else value.x, 0)
+        result = result + np.broadcast_to(included, inner.shape).sum(0)
     return arithmetic.from_log(result) if is_product else Points(result)
 
 
@@ -78,12 +114,14 @@ def _tabulated(formula: Over, context: Bindings, evaluate: Evaluate) -> Callable
 
 
 def over_index(formula: Over, context: Bindings, evaluate: Evaluate) -> Points:
-    """A sum or a product over i or j.
+    """A sum or a product over one of the INDICES.
 
     The product of the studies' integrals stands inside two more integrals, so it is interpolated from a grid.
     """
     if formula.variable == terms.COLUMN:
         return _over_covariates(formula, context, evaluate)
+    if formula.variable == PERIOD and context.scope.arm.hazards:
+        return _over_intervals(formula, context, evaluate)
     if not (isinstance(formula, ProductOver) and formula.has(sp.Integral)):
         return _over_rows(formula, context, evaluate)
     key = formula, context.scope, context.effort.fine

@@ -20,6 +20,7 @@ from borrowspec.audit.steps.variables import is_same
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import terms
 from borrowspec.graph.derivation.forms import Applied, SumOver
+from borrowspec.graph.derivation.steps.survival.terms import ALL_EVENTS, HAZARD, WEIGHTED_EXPOSURE
 from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
 
 _MOST_PEAKS, _MOST_INNER_PEAKS = 60, 3
@@ -85,7 +86,10 @@ def _names_density(integrand: sp.Expr, variable: sp.Symbol) -> bool:
 
 
 def _moving_peaks(variable: sp.Symbol, context: Bindings, evaluate: Evaluate) -> list[Peak]:
-    """In a meta-analysis: the peaks, on the working scale, that move with the other variables."""
+    """In a meta-analysis or a baseline: the peaks, on the working scale, that move with the other variables."""
+    if variable == HAZARD:
+        events, exposure = evaluate(ALL_EVENTS, context).x + 0.5, evaluate(WEIGHTED_EXPOSURE, context).x
+        return [(np.log(events / exposure), events**-0.5)] if np.all(exposure > 0) else []
     if variable == terms.STUDY_EFFECT:
         row = {symbol: evaluate(symbol, context).x for symbol in context.variables.table}
         around_mean = evaluate(POOLED_MEAN, context).x, evaluate(HETEROGENEITY, context).x

@@ -11,8 +11,10 @@ from borrowspec.audit.direct.integration.formulas import Values, span_of
 from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
 from borrowspec.audit.steps.arithmetic import from_log
 from borrowspec.graph.cases import cases_of
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arm_prior import ArmPrior
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.distribution import Distribution
@@ -139,6 +141,14 @@ def twice(data: Values, groups: Sequence[Group]) -> Numbers:
     table = data.patients
     covariates = tuple(column * 2 for column in table.covariates)
     return WithPatients(doubled, Patients("", table.treated * 2, table.outcomes * 2, covariates))
+
+
+def lone_hazard(hazard: ReducedArm, trial: Trial, effect: ArmPosterior) -> tuple[ArmModel, ArmPosterior]:
+    """A baseline hazard by itself, after one event in a unit of time, at the effect's values of what they share."""
+    model = ArmModel(hazard, trial.constants, trial.evaluator)
+    likelihood = model.sampling.likelihood
+    data = {likelihood.outcome: np.float64(1), likelihood.size: np.float64(1)}
+    return model, model.posterior_given(data, {symbol: effect.data[symbol] for symbol in effect.reduced.shared}, 1)
 
 
 def given_medians(trial: Trial, posteriors: Posteriors) -> Posteriors:

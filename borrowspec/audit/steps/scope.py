@@ -11,13 +11,14 @@ import sympy as sp
 from borrowspec.audit.direct.integration.spans import UNIT, Array, Points
 from borrowspec.audit.steps import reported
 from borrowspec.audit.steps.arithmetic import from_log
+from borrowspec.audit.steps.survival import Survival
 from borrowspec.expressions.symbols import X
 from borrowspec.graph import mixture
 from borrowspec.graph.derivation import Notation, terms
 from borrowspec.graph.derivation.blocks import ConditionalValue, EquationSubject
 from borrowspec.graph.derivation.distributions import density_at
 from borrowspec.graph.derivation.forms import FunctionName, Meaning
-from borrowspec.graph.derivation.steps import averaging, hyperparameters
+from borrowspec.graph.derivation.steps import averaging, hyperparameters, improper
 from borrowspec.graph.nodes import Member, Mixture, Node, Point, Weighted
 from borrowspec.graph.pooling import HETEROGENEITY
 from borrowspec.graph.reduction import ReducedArm
@@ -26,9 +27,11 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.nuisance.posteriors import JointPosterior
+from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
 from borrowspec.likelihoods.rows import ROWS
+from borrowspec.spec.plan import Patients
 
 Costly = TypeVar("Costly")
 
@@ -68,7 +71,25 @@ class Fit:
 
     def suits(self, subject: EquationSubject) -> bool:
         """Whether the data have the form that the subject is about."""
-        return subject.has_rows in (None, ROWS in self.posteriors.arms[0].data)
+        return subject.has_rows in (None, ROWS in self.posteriors.arms[0].data or self.patients is not None)
+
+    @property
+    def patients(self) -> Patients | None:
+        """A regression's table, if the data are one."""
+        data = self.posteriors.arms[0].data
+        return data.patients if isinstance(data, WithPatients) else None
+
+    @cached_property
+    def survival(self) -> Survival:
+        """Under proportional hazards."""
+        return Survival(self.trial.arms[0], self.conditional.arms[0], self.patients)
+
+    def arm(self, arm: ReducedArm, posteriors: Posteriors) -> tuple[ArmModel, ArmPosterior]:
+        """An arm's model, and its part of the posteriors. Only the prior counts of a hazard that stands as an arm."""
+        if arm in self.trial.reduced:
+            index = list(self.trial.reduced).index(arm)
+            return self.trial.arms[index], posteriors.arms[index]
+        return self.kept(arm, lambda: reported.lone_hazard(arm, self.trial, self.conditional.arms[0]))
 
     def scope(self, subject: EquationSubject, position: int | None = None) -> "NameScope":
         """For the subject's own component, or for the one at this position."""
@@ -100,10 +121,8 @@ class NameScope:
         self.position = position
         self.arm = subject.arm
         self.numbered = terms.NumberedComponent(subject.arm, position)
-        index = list(fit.trial.reduced).index(subject.arm)
-        self.model: ArmModel = fit.trial.arms[index]
         self.posteriors = fit.posteriors if subject.is_marginal else fit.conditional
-        self.whole: ArmPosterior = self.posteriors.arms[index]
+        self.model, self.whole = fit.arm(subject.arm, self.posteriors)
         self.scale = subject.studies.analysis.likelihood.scale if subject.studies else subject.arm.graph.scale
         """That of X. In a meta-analysis X is a study's value, which may be that of a nuisance parameter."""
         self.evaluator = self.whole.prior.evaluator
@@ -136,6 +155,8 @@ class NameScope:
     def values(self) -> reported.Numbers:
         """Of the constants, the data, and any hyperparameter that is estimated or held."""
         values = {**self.whole.prior.values, **self.whole.data, **self._held}
+        if self.subject.interval is not None:
+            values |= self.fit.survival.values(self.subject.interval)
         if ancillary := self.numbered.likelihood.ancillary:
             # Data too few to have the statistic give it a coefficient of 0.
             values.setdefault(ancillary.statistic, 0.0)
@@ -166,6 +187,11 @@ class NameScope:
             return self.evaluator.density(self.subject.prior, self.scale, self.values, 1)
         source, positions = self._source
         return None if source.prior.is_improper else source.prior.component(positions)
+
+    @property
+    def _improper_hazard(self) -> sp.Expr | None:
+        """What the integral over the baseline takes for an improper prior. None if the subject is no hazard."""
+        return None if self.arm in self.fit.trial.reduced else improper.improper_kernel(self.arm)
 
     @property
     def where_parameter_lies(self) -> Density:
@@ -229,7 +255,7 @@ class NameScope:
         functions: dict[Meaning, Callable[[], Referent | None]] = {
             Meaning.LOCAL: lambda: None,
             Meaning.LIKELIHOOD: lambda: self.whole.log_likelihood,
-            Meaning.PRIOR: lambda: self._prior,
+            Meaning.PRIOR: lambda: self._prior or self._improper_hazard,
             Meaning.POSTERIOR: lambda: self.posterior,
             Meaning.CDF: lambda: Cdf(self.posterior),
             Meaning.WHOLE_PRIOR: lambda: self.whole.prior.component(self.among),
@@ -242,6 +268,9 @@ class NameScope:
             Meaning.REPLICATE: lambda: Meaning.REPLICATE,
             Meaning.TREATMENT_CDF: lambda: Cdf(arms[0].density),
             Meaning.CONTROL_POSTERIOR: lambda: arms[1].density,
+            Meaning.HAZARD_PRIOR: lambda: self.fit.survival.hazard_prior(self.subject.interval or 0),
+            Meaning.HAZARD_POSTERIOR: lambda: self.fit.survival.hazard_posterior(self.subject.interval or 0),
+            Meaning.GIVEN_COEFFICIENTS: lambda: Meaning.GIVEN_COEFFICIENTS,
             Meaning.JOINT_PREDICTIVE: lambda: from_log(self.fit.joint_of(self.arm).integral.total.value[0]),
         }
         return functions[name.meaning]()

@@ -16,6 +16,7 @@ from borrowspec.audit.steps.scope import NameScope
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X, real
 from borrowspec.graph.derivation import terms
+from borrowspec.graph.derivation.steps.survival.terms import HAZARD
 from borrowspec.graph.model import ARM_PARAMETERS
 from borrowspec.graph.nodes import Node, Point, parts_of
 from borrowspec.inference.densities.density import Density
@@ -62,6 +63,14 @@ class Variables:
         node = self.scope.names.get(terms.density_name(variable))
         return node if isinstance(node, Node) else None
 
+    def _hazard_densities(self) -> list[Density]:
+        """Of the baseline in the subject's interval: its posterior, where that is computed, and any proper prior."""
+        scope = self.scope
+        survival, interval = scope.fit.survival, scope.subject.interval or 0
+        found = [] if scope.arm.covariates else [survival.hazard_posterior(interval)]
+        prior = survival.hazard_prior(interval)
+        return [*found, prior] if isinstance(prior, Density) else found
+
     def _find_densities(self, variable: sp.Symbol) -> list[Density]:
         scope = self.scope
         is_subject = variable == terms.HISTORICAL and self._prior_node(variable) is None
@@ -69,6 +78,8 @@ class Variables:
             return [scope.where_parameter_lies]
         if variable == ARM_PARAMETERS["control"]:
             return [scope.posteriors.arms[1].density]
+        if variable == HAZARD:
+            return self._hazard_densities()
         if variable in scope.arm.shared_priors:
             return [scope.fit.posteriors.nuisance(variable)]
         if variable in scope.arm.hyperpriors:
@@ -118,11 +129,12 @@ class Variables:
             return columns
         if ROWS in scope.whole.data:
             return {symbol: np.array(column, float) for symbol, column in scope.whole.data[ROWS].columns.items()}
-        patients = getattr(scope.whole.data, "patients", None)
+        patients = scope.fit.patients
         if patients is None:
             return {}
         covariates = np.array(patients.covariates, float)
         return {
+            **(scope.fit.survival.columns(scope.subject.interval) if scope.arm.graph.baseline else {}),
             terms.PATIENT_OUTCOME: np.array(patients.outcomes, float),
             terms.TREATED: np.array(patients.treated, float),
             **{covariate(column): values for column, values in enumerate(covariates)},
@@ -167,7 +179,7 @@ class Variables:
         if densities:
             is_by_part = variable not in self.scope.arm.hyperpriors
             return self._quantile(variable, densities[trial % len(densities) if is_by_part else 0], trial)
-        if terms.density_name(variable) in self.scope.names:
+        if variable == HAZARD or terms.density_name(variable) in self.scope.names:
             # A variable with a flat prior may be anything.
             return TrialValue(Points(np.float64(_LEVELS[trial])))
         raise Unchecked(f"the audit has no value for '{variable}' here")

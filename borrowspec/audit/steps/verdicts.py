@@ -148,8 +148,6 @@ class Examiner:
         self, statement: Statement, equation: sp.Basic, fit: Fit, subject: EquationSubject, findings: _Findings
     ) -> None:
         try:
-            if self.trial.arms[0].baseline:
-                raise Unchecked("the audit does not evaluate the equations of proportional hazards")
             context = self._context(fit, subject)
             context.effort.spend()
             if definition := self._definitions.made_by(statement, equation, context.scope):

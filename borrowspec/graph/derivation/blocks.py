@@ -60,6 +60,8 @@ class EquationSubject:
     """Whether any nuisance parameters are integrated out. Otherwise they are held fixed."""
     has_rows: bool | None = None
     """Whether it is about data that are a table of patients, or about totals alone. None if it is about both."""
+    interval: int | None = None
+    """The position of interval r of a baseline hazard."""
 
 
 @dataclass(frozen=True, eq=False)

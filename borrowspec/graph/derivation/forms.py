@@ -56,6 +56,11 @@ class Meaning(Enum):
     CONTROL_POSTERIOR = auto()
     JOINT_PREDICTIVE = auto()
     """Of the data of every arm that has some nuisance parameters, with those integrated out."""
+    HAZARD_PRIOR = auto()
+    HAZARD_POSTERIOR = auto()
+    """These two are of the baseline in interval r."""
+    GIVEN_COEFFICIENTS = auto()
+    """The likelihood of proportional hazards without the baseline, given the covariates' coefficients."""
 
 
 class FunctionName(sp.Atom):

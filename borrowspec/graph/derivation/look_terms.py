@@ -149,7 +149,8 @@ class LookTerms:
     @property
     def count_factor(self) -> FunctionName:
         """The factor of that probability that is free of the parameter."""
-        return FunctionName(r"\kappa", [OUTCOME, self.likelihood.size])
+        is_taken = any(setting.latex == r"\kappa" for setting in self.likelihood.settings)
+        return FunctionName("c" if is_taken else r"\kappa", [OUTCOME, self.likelihood.size])
 
     @property
     def posterior(self) -> FunctionName:
@@ -163,9 +164,13 @@ class LookTerms:
 
     @property
     def has_design(self) -> bool:
-        """Whether it has one that is summed or integrated. One with covariates has none, and survival is simulated."""
-        is_summed = not (self.analysis.arms[0].sampling.covariates or self.likelihood.is_survival)
-        return self.analysis.design is not None and is_summed
+        """A model with covariates can have none."""
+        return self.analysis.design is not None and not self.analysis.arms[0].sampling.covariates
+
+    @property
+    def has_plain_outcomes(self) -> bool:
+        """Whether a group's data are one count or one estimate at a planned size, as the equations take them to be."""
+        return self.likelihood.has_totals and not (self.likelihood.is_survival or self.analysis.nuisance)
 
     @property
     def stops_for_futility(self) -> bool:

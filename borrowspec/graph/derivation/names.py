@@ -45,9 +45,10 @@ _SPARE_FOR_LOOKS = {
     "K": ("W",),
     "R": ("G",),
     "N": ("T", "U"),
+    "r": ("h", "I"),
     **dict.fromkeys((r"\lambda", r"\rho", r"\kappa", r"\varepsilon"), (r"\chi", r"\omega", r"\xi")),
 }
-"""The same for the letters that only the steps about looks use. They yield to all others, stand-ins included."""
+"""The same for the letters that only looks and hazards use. They yield to all others, stand-ins included."""
 _SHAPES = (("a", "b"), (r"\alpha", r"\beta"), ("A", "B"), (r"\breve{a}", r"\breve{b}"))
 _OTHER_DATA = re.compile(r"[ynst]_\{(?![iTC]\}).*|\{?E_\{0\}.*")
 """Such as n_0, which nobody takes for the current trial's n."""

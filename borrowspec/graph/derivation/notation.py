@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from copy import copy
+from itertools import chain
 
 import sympy as sp
 
@@ -32,10 +33,10 @@ _WIDEST_TERM = 0.7 * LINE
 
 
 def size_letter(likelihood: Likelihood) -> str:
-    """s for a standard error, n for a size that bounds its count, and t for any other."""
+    """s for a standard error, n for a number of patients, and t for any other."""
     if not likelihood.has_count:
         return "s"
-    return "n" if likelihood.outcomes.is_bounded else "t"
+    return "n" if likelihood.size == N or likelihood.outcomes.is_bounded else "t"
 
 
 def _built_in_symbols() -> dict[sp.Basic, str]:
@@ -80,7 +81,7 @@ class Notation:
         self._built_in = _built_in_symbols()
         self.abbreviations: dict[sp.Basic, sp.Symbol] = {}
         """Each after those that it uses."""
-        for arm in arms:
+        for arm in chain(arms, *(whole.hazards for whole in arms)):
             for expression in expressions_in(arm):
                 self._abbreviate(expression, _WIDEST)
 

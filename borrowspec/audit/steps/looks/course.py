@@ -1,7 +1,7 @@
 """A trial with looks at one truth, in numbers: each analysis, its regions, and the outcomes that a sum runs over."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import sympy as sp
@@ -69,6 +69,21 @@ class Nodes:
 
     values: Array
     weights: Array
+
+
+def at_settings(likelihood: Likelihood, settings: Mapping[sp.Symbol, float]) -> Likelihood:
+    """With these numbers in the formulas that describe a group's outcome."""
+    numbers = {symbol: sp.Float(value) for symbol, value in settings.items()}
+    if not numbers:
+        return likelihood
+    outcomes = likelihood.outcomes
+    return replace(
+        likelihood,
+        density=likelihood.density.xreplace(numbers),
+        estimate=likelihood.estimate.xreplace(numbers),
+        outcomes=replace(outcomes, mean=outcomes.mean.xreplace(numbers), variance=outcomes.variance.xreplace(numbers)),
+        conjugate=None,
+    )
 
 
 def mean_and_sd(likelihood: Likelihood, size: float, truth: float) -> tuple[float, float]:
@@ -155,3 +170,5 @@ class Course:
     """Of the estimate, at each analysis."""
     posterior: Sequence[Nodes] = ()
     """For each group, the values that its parameter may have at a look, and their probabilities."""
+    settings: Mapping[sp.Symbol, float] = field(default_factory=dict)
+    """Of the likelihood, in every group."""

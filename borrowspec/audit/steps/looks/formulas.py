@@ -180,7 +180,7 @@ class Recursion:
         is_possible = (count >= 0) & (count <= value_of(likelihood.count_limit, {likelihood.size: size}))
         logs = np.where(is_possible, 0.0, -np.inf)
         if size:
-            values = {name.variables[0]: count[is_possible], likelihood.size: size}
+            values = {**self._course.settings, name.variables[0]: count[is_possible], likelihood.size: size}
             if truth:
                 values[V] = truth[0][is_possible]
             logs[is_possible] = log_size_of(self._definition(name).xreplace({self._terms.parameter: V}), values)

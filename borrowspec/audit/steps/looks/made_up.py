@@ -3,7 +3,7 @@
 The equations hold for any regions, errors and posterior, so these are simple ones. No recursion is used here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import product
@@ -21,6 +21,7 @@ from borrowspec.audit.steps.looks.course import (
     Outcome,
     Stage,
     TooManyNodes,
+    at_settings,
     declared_density,
     everywhere,
     likely_counts,
@@ -78,8 +79,9 @@ def _information_in_spec(trial: Trial, likelihood: Likelihood) -> Array:
 class _MadeUpTrial:
     """`information` is by analysis and group, and rises in every group. Raises TooManyNodes."""
 
-    def __init__(self, terms: LookTerms, information: Array) -> None:
-        self.likelihood = likelihood = terms.likelihood
+    def __init__(self, terms: LookTerms, information: Array, settings: Mapping[sp.Symbol, float]) -> None:
+        self.settings = settings
+        self.likelihood = likelihood = at_settings(terms.likelihood, settings)
         self.groups = range(information.shape[1])
         if terms.is_resized:
             information = np.vstack([information, 2 * information[-1] - information[-2]])
@@ -229,14 +231,16 @@ class _MadeUpTrial:
             planned=self.planned,
             errors=[self._error(index) for index in range(len(self.stages))],
             posterior=[self._posterior(group) for group in self.groups],
+            settings=self.settings,
         )
 
 
 def made_up_course(trial: Trial) -> Course:
-    """For a trial that has looks."""
+    """For a trial that has looks. Every group has the settings of its first arm."""
     terms = LookTerms(trial.analysis)
     information = _information_in_spec(trial, terms.likelihood)
+    settings = trial.arms[0].settings
     if np.all(np.diff(information, axis=0, prepend=0) > 0):
         with suppress(TooManyNodes):
-            return _MadeUpTrial(terms, information).course()
-    return _MadeUpTrial(terms, np.array(_SPARE_INFORMATION[: len(terms.groups)], float).T).course()
+            return _MadeUpTrial(terms, information, settings).course()
+    return _MadeUpTrial(terms, np.array(_SPARE_INFORMATION[: len(terms.groups)], float).T, settings).course()

@@ -7,7 +7,16 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.audit.direct.integration.spans import Array
-from borrowspec.audit.steps.looks.course import Course, OfOutcome, Outcome, Stage, TooManyNodes, nodes_of, nowhere
+from borrowspec.audit.steps.looks.course import (
+    Course,
+    OfOutcome,
+    Outcome,
+    Stage,
+    TooManyNodes,
+    at_settings,
+    nodes_of,
+    nowhere,
+)
 from borrowspec.design.truths import truths_at
 from borrowspec.graph.derivation import look_terms as names
 from borrowspec.inference.trial import Trial
@@ -115,9 +124,11 @@ def published_courses(trial: Trial, design: Json | None) -> Iterator[Course]:
     """At the last and the first of the design's possible truths, as far as the work allows.
 
     There is none for two estimates, whose boundary the output gives only at some values of the control.
+    Nor is there for two arms whose settings differ.
     """
-    likelihood = trial.arms[0].sampling.group_likelihood
-    if design is None or (likelihood.is_normal and len(trial.arms) > 1):
+    settings = trial.arms[0].settings
+    likelihood = at_settings(trial.arms[0].sampling.group_likelihood, settings)
+    if design is None or (likelihood.is_normal and len(trial.arms) > 1) or trial.arms[-1].settings != settings:
         return
     points = [point for point in design["points"] if point.get("looks") and point["looks"][0]["success"] is not None]
     if len(points) > 1:
@@ -128,7 +139,7 @@ def published_courses(trial: Trial, design: Json | None) -> Iterator[Course]:
             nodes = nodes_of(likelihood, stages, truths)
         except TooManyNodes:
             continue
-        course = Course(stages, truths, nodes, _reported(point, "resized" in design), _TOLERANCE)
+        course = Course(stages, truths, nodes, _reported(point, "resized" in design), _TOLERANCE, settings=settings)
         steps = _steps_in(course)
         if steps <= _MOST_STEPS:
             yield course

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import sympy as sp
+
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation.blocks import StepBlock
@@ -32,6 +34,12 @@ def _member_of(arm: ReducedArm) -> Member:
     return component.distribution
 
 
+def improper_kernel(arm: ReducedArm, variable: sp.Symbol = X) -> sp.Expr:
+    """The density of the arm's prior, without a constant."""
+    member = _member_of(arm)
+    return member.at_parameters(kernel_of(member.family.density), variable)
+
+
 def statement(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
     """The prior's density up to a constant, in terms of whatever constants make it improper."""
     write = write.at("").about(NumberedComponent(arm, 0).held())
@@ -44,7 +52,7 @@ def statement(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
         kind = "improper"
     opening = "At the values of its constants, the" if member.symbols else "The"
     yield write.say("{} prior is {}. Its density has no finite integral:", opening, kind)
-    yield write.show(Proportional(PRIOR(), member.at_parameters(kernel_of(member.family.density))))
+    yield write.show(Proportional(PRIOR(), improper_kernel(arm)))
 
 
 def _closed_form(write: Writer, only: NumberedComponent, rule: ConjugateRule) -> Iterator[StepBlock]:

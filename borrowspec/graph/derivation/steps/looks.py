@@ -122,8 +122,12 @@ def _growing_counts(write: Writer, terms: LookTerms) -> Iterator[StepBlock]:
         *(terms.likelihood.size, terms.parameter),
     )
     yield write.show(equal(density, declared), where={density: declared}, is_notation=True)
-    yield write.say(
-        "which is 0 for a count that it cannot have. Let {} be the outcome at the analysis before. What is observed "
+    words = write.say("which is 0 for a count that it cannot have.")
+    settings = terms.likelihood.data_symbols[2:]
+    if settings and len(terms.groups) > 1:
+        words += write.say("Each group has its own {}.", write.series(settings))
+    yield words + write.say(
+        "Let {} be the outcome at the analysis before. What is observed "
         "between the two analyses is independent of all before it, so the increment is a count of the same kind, at "
         "the size that was added. This gives the sampling distribution {} of a trial that never stops, and the "
         "probability {} of a step from {} to {}:",
@@ -229,11 +233,28 @@ def _prediction_step(write: Writer, terms: LookTerms) -> Step:
     )
 
 
+def _prediction_in_words(write: Writer) -> Step:
+    return write.step(
+        "predictive_success",
+        "The predictive probability of success",
+        write.say(
+            "A prediction ignores any later look. Given the true values, the data still to come are independent of "
+            "those so far. The predictive probability is the chance that both together meet the final criteria for "
+            "success, averaged over the look’s joint posterior of all that is unknown. It depends on the data so far "
+            "alone, so a criterion on it marks out a region like any other."
+        ),
+    )
+
+
 def look_steps(write: Writer, terms: LookTerms) -> Iterator[Step]:
     """Only a design or a prediction needs to know how the data grow."""
     yield _analyses_step(write, terms)
     if terms.is_resized:
         yield _resize_step(write, terms)
+    if not terms.has_plain_outcomes:
+        if terms.has_forecast:
+            yield _prediction_in_words(write)
+        return
     if terms.has_design or terms.has_forecast:
         yield _increments_step(write, terms)
     if terms.has_forecast:

@@ -25,6 +25,8 @@ from borrowspec.graph.derivation.steps import (
 )
 from borrowspec.graph.derivation.steps.glossary import glossary_step
 from borrowspec.graph.derivation.steps.nuisance import integral, statement
+from borrowspec.graph.derivation.steps.survival import likelihoods as hazards
+from borrowspec.graph.derivation.steps.survival import statement as baseline
 from borrowspec.graph.derivation.terms import components_of
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.reduction import ReducedArm
@@ -39,7 +41,6 @@ def _statement(write: Writer, analysis: Analysis, arms: Arms, improper_arms: Col
     for arm in arms:
         yield priors.prior_step(write, arm, arm in improper_arms)
         yield from studies.studies_steps(write, arm)
-    yield from statement.prior_steps(write, arms)
 
 
 def _construction(write: Writer, arms: Arms) -> Iterator[Step]:
@@ -60,10 +61,13 @@ def _update(write: Writer, arms: Arms, improper_arms: Collection[ReducedArm]) ->
     components = components_of(*(arm for arm in arms if arm not in improper_arms))
     if arms[0].intercept:
         yield regression.nuisance_step(write, arms[0])
+    if arms[0].graph.baseline:
+        yield from hazards.reduction_steps(write, arms[0], any(hazard in improper_arms for hazard in arms[0].hazards))
     yield from conjugate.rule_steps(write, [numbered for numbered in components if numbered.rule])
     yield from routes.route_steps(write, components)
-    for arm in improper_arms:
-        yield improper.update_step(write, arm)
+    for arm in arms:
+        if arm in improper_arms:
+            yield improper.update_step(write, arm)
 
 
 def _combination(write: Writer, arms: Arms) -> Iterator[Step]:
@@ -75,6 +79,7 @@ def _combination(write: Writer, arms: Arms) -> Iterator[Step]:
     yield from mixtures.mixture_steps(write, [arm for arm in arms if len(arm.components) > 1])
     for arm in arms:
         yield from hyperparameters.posterior_steps(write, arm)
+    yield from hazards.posterior_steps(write, arms[0])
     if not (arms[0].graph.baseline or any(arm.arm.sampling.needs_rows for arm in arms)):
         yield replicates.replicate_step(write, arms)
 
@@ -92,14 +97,20 @@ def _conclusion(write: Writer, analysis: Analysis, arms: Arms, improper_arms: Co
 def derive(
     analysis: Analysis, arms: Arms, notation: Notation | None = None, improper_arms: Collection[ReducedArm] = ()
 ) -> Derivation:
-    """The derivation of an analysis. `improper_arms` are those whose prior is improper at the constants' values."""
+    """The derivation of an analysis. `improper_arms` are the arms and hazards whose prior is improper."""
     notation = notation or Notation([analysis], arms)
     has_mixture = any(len(arm.components) > 1 for arm in arms)
     write = Writer(notation, "k" if has_mixture else "")
-    model = list(_statement(write, analysis, arms, improper_arms))
+    baseline_priors = baseline.baseline_priors(arms[0], improper_arms)
+    model = [
+        *_statement(write, analysis, arms, improper_arms),
+        *statement.prior_steps(write, arms),
+        *baseline.prior_steps(write, baseline_priors),
+    ]
     working = [
         *statement.opening_steps(write, arms),
         *_construction(write, arms),
+        *baseline.construction_steps(write, baseline_priors, _construction),
         *_update(write, arms, improper_arms),
         *_combination(write, arms),
         *_conclusion(write, analysis, arms, improper_arms),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import sympy as sp
 
 from borrowspec.expressions.symbols import X, positive
-from borrowspec.graph.derivation.blocks import EquationSubject, StepBlock
+from borrowspec.graph.derivation.blocks import EquationSubject, Prose, StepBlock
 from borrowspec.graph.derivation.distributions import density_at, follows
 from borrowspec.graph.derivation.forms import FunctionName, OrderedSum, ProductOver, SignedProduct, SumOver, equal
 from borrowspec.graph.derivation.names import label
@@ -60,8 +60,8 @@ def _one_patient(arm: ReducedArm, risk: sp.Symbol) -> Observed:
 
 
 def _nuisance_parts(arm: ReducedArm) -> dict[sp.Symbol, tuple[Weighted, ...]]:
-    """The prior of the intercept, then that of each covariate's coefficient."""
-    return dict(zip(arm.graph.nuisance, (arm.intercept, *arm.covariates.values()), strict=True))
+    """The prior of any intercept, then that of each covariate's coefficient."""
+    return dict(zip(arm.graph.nuisance, filter(None, (arm.intercept, *arm.covariates.values())), strict=True))
 
 
 def joint_likelihood(arm: ReducedArm) -> FunctionName:
@@ -74,13 +74,19 @@ def nuisance_prior(arm: ReducedArm) -> sp.Expr:
     return sp.Mul(*(density_name(symbol)() for symbol in joint_likelihood(arm).variables if symbol != X))
 
 
-def names_of(arm: ReducedArm) -> dict[sp.Basic, sp.Expr | Node]:
-    """Says what the densities in these steps stand for."""
+def coefficient_names(arm: ReducedArm) -> dict[sp.Basic, sp.Expr | Node]:
+    """Says what the priors of any intercept and of the covariates' coefficients stand for."""
     priors = {symbol: Mixture(parts) for symbol, parts in _nuisance_parts(arm).items()}
     names: dict[sp.Basic, sp.Expr | Node] = {density_name(symbol): prior for symbol, prior in priors.items()}
     names[density_name(COEFFICIENTS)] = sp.Mul(
         *(density_at(priors[symbol], symbol) for symbol in arm.graph.coefficients)
     )
+    return names
+
+
+def names_of(arm: ReducedArm) -> dict[sp.Basic, sp.Expr | Node]:
+    """Says what the densities in these steps stand for."""
+    names = coefficient_names(arm)
     names[density_name(PATIENT_OUTCOME)] = _one_patient(arm, _PATIENT_RISK).definition(X)
     for group in arm.graph.groups:
         names[density_name(group.outcome)] = observed(group).definition(X)
@@ -106,8 +112,22 @@ def _two_groups(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
     yield write.show(*predictors, *prior_statements(INTERCEPT, arm.intercept))
 
 
-def _coefficient_priors(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
-    terms = ["intercept", *(f"covariate {label(name)}" for name in arm.covariates)]
+def conditional_effect(write: Writer, arm: ReducedArm) -> Prose:
+    """What covariates mean for the effect."""
+    ratio = _declared(arm).ratio
+    return write.say(
+        "The effect {} is therefore conditional: it is the log {} between two patients with the same "
+        "covariates. Even under randomisation it generally differs from the unadjusted log {}, so the "
+        "historical evidence must be about the same conditional effect. The other coefficients have independent "
+        "priors.",
+        *(X, ratio, ratio),
+    )
+
+
+def coefficient_priors(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
+    terms = [f"covariate {label(name)}" for name in arm.covariates]
+    if arm.intercept:
+        terms.insert(0, "intercept")
     rows, formulas = [], []
     for term, (symbol, parts) in zip(terms, _nuisance_parts(arm).items(), strict=True):
         prior = follows(density_name(symbol)(), Mixture(parts), squares=True)
@@ -138,14 +158,8 @@ def _patients(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
         "In all there are {} events among {} on treatment, and {} among {} on control.",
         *(treatment.outcome, treatment.size, control.outcome, control.size),
     )
-    yield write.say(
-        "The effect {} is therefore conditional: it is the log {} between two patients with the same "
-        "covariates. Even under randomisation it generally differs from the unadjusted log {}, so the "
-        "historical evidence must be about the same conditional effect. The other coefficients have independent "
-        "priors.",
-        *(X, declared.ratio, declared.ratio),
-    )
-    yield from _coefficient_priors(write, arm)
+    yield conditional_effect(write, arm)
+    yield from coefficient_priors(write, arm)
 
 
 def statement(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:

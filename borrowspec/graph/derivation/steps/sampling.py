@@ -9,8 +9,9 @@ from borrowspec.graph.derivation.blocks import EquationSubject, Prose, StepBlock
 from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import FunctionName, Meaning, equal
 from borrowspec.graph.derivation.step import Step
-from borrowspec.graph.derivation.steps import regression, rows, survival
+from borrowspec.graph.derivation.steps import regression, rows
 from borrowspec.graph.derivation.steps.nuisance.statement import ancillary_blocks, nuisance_of, share_nuisance
+from borrowspec.graph.derivation.steps.survival import statement as survival
 from borrowspec.graph.derivation.terms import DATA, LIKELIHOOD
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.model import observed
@@ -94,7 +95,7 @@ def _of_arms(write: Writer, arms: Sequence[ReducedArm], has_rows: bool) -> Itera
 def likelihood_step(write: Writer, arms: Sequence[ReducedArm], has_rows: bool) -> Step:
     """`has_rows` says whether any data are, or must be, taken row by row."""
     if arms[0].graph.baseline:
-        blocks = survival.statement(write, arms[0])
+        blocks = survival.likelihood(write, arms[0])
     elif arms[0].graph.nuisance:
         blocks = regression.statement(write, arms[0])
     else:

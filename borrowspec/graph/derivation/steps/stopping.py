@@ -237,9 +237,33 @@ def _shares_step(write: Writer, terms: LookTerms) -> Step:
     )
 
 
+def _stopping_in_words(write: Writer, terms: LookTerms) -> Step:
+    """For outcomes that the recursion does not cover."""
+    words = write.say(
+        "A trial arrives at analysis {} if it has continued at every look before, and it ends at a look if its outcome "
+        "lies in {} or {}. Each operating characteristic is an average over all such courses of a trial, at fixed true "
+        "values.",
+        *(ANALYSIS, SUCCESS, FUTILITY),
+    )
+    if terms.likelihood.is_survival:
+        words += write.say(
+            "The times at risk are as random as the events, so no sum goes over those courses. The averages are "
+            "estimated from a fixed sequence of simulated trials."
+        )
+    else:
+        words += write.say(
+            "The data of a group are here more than one count or one estimate, so no recursion for those averages is "
+            "written out."
+        )
+    return write.step("stopping", "The course of a trial", words)
+
+
 def stopping_steps(write: Writer, terms: LookTerms) -> Iterator[Step]:
     """None without a design."""
     if not terms.has_design:
+        return
+    if not terms.has_plain_outcomes:
+        yield _stopping_in_words(write, terms)
         return
     yield _recursion_step(write, terms)
     yield _stopping_step(write, terms)

@@ -207,12 +207,16 @@ class NuisanceStudies:
     """Any component of an arm that has the parameter."""
     node: MetaAnalytic
     name: str
+    """What its steps' names start with."""
+    number: int
 
     def studies_step(self) -> Step:
         prior = self.write.say("the prior of {}", X)
-        return _studies_step(self.write, self.numbered, self.node, f"studies/{self.name}", prior)
+        return _studies_step(self.write, self.numbered, self.node, f"{self.name}/studies/{self.number}", prior)
 
     def pooling_step(self) -> Step:
         write = self.write.about(_subject(self.write, self.numbered, self.node))
         title = write.say("The meta-analytic-predictive prior of {}", X)
-        return write.step(f"meta_analysis/{self.name}", title, *_exact_pooling(write, self.node), _naming(write))
+        return write.step(
+            f"{self.name}/meta_analysis/{self.number}", title, *_exact_pooling(write, self.node), _naming(write)
+        )

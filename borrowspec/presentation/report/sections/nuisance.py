@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import dropwhile
 
 import sympy as sp
 
@@ -55,8 +54,7 @@ def nuisance_priors(context: Context) -> Variables | None:
         for part, result in zip(parameters, results.values(), strict=True)
         if not part["improper"]
     ]
-    # They are the last steps of the model's statement.
-    statement, *of_studies = dropwhile(lambda step: step.name != "nuisance", context.derivation.model)
+    statement, *of_studies = (step for step in context.derivation.model if step.name.startswith("nuisance"))
     return {
         "statement": step_of(statement),
         "studies_steps": list(map(step_of, of_studies)),

@@ -154,13 +154,14 @@ def _marginals(write: Writer, linked: LinkedArms) -> Iterator[StepBlock]:
 def _posterior_step(write: Writer, linked: LinkedArms, improper_arms: Collection[ReducedArm]) -> Step:
     arm, symbols = linked.arms[0], linked.symbols
     write = write.at("").about(linked.subject(arm))
+    about_all = write.about(*map(linked.subject, linked.arms))
     given = linked.given[ConditionalKind.ALL_DATA]()
     joint = OrderedProduct(*(density_name(symbol)() for symbol in symbols), given)
     blocks: list[StepBlock] = [
         _factor_words(write, linked),
         write.show(equal(given, product_of([name() for name in linked.factors]))),
         write.say("Bayes’ rule weighs the prior of {} by that density:", write.series(symbols)),
-        write.show(equal(linked.posterior, joint / _ALL_DATA()), equal(_ALL_DATA(), linked.total(joint, symbols))),
+        about_all.show(equal(linked.posterior, joint / _ALL_DATA()), equal(_ALL_DATA(), linked.total(joint, symbols))),
     ]
     has_improper_prior = any(part in improper_arms for part in (*linked.arms, *arm.hazards))
     if has_improper_prior or arm.has_improper_nuisance(symbols):

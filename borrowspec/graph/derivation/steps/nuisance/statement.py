@@ -82,7 +82,7 @@ def _meta_analyses(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[studie
         nodes = (node for node in Mixture(arm.shared_priors[symbol]).walk() if isinstance(node, MetaAnalytic))
         for number, node in enumerate(dict.fromkeys(nodes), 1):
             of_symbol = write.at("").of_variable(write.notation.spell(symbol, ""))
-            yield studies.NuisanceStudies(of_symbol, NumberedComponent(arm, 0), node, f"{symbol.name}/{number}")
+            yield studies.NuisanceStudies(of_symbol, NumberedComponent(arm, 0), node, f"nuisance/{symbol.name}", number)
 
 
 def prior_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:

@@ -1,0 +1,1 @@
+"""The steps of proportional hazards, which lead to a likelihood of the log hazard ratio alone."""
