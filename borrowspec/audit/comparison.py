@@ -58,6 +58,8 @@ def _number_on(route: Route, path: Path) -> RecomputedNumber | None:
 def _settled(path: Path, routes: Sequence[Route], allowed: float = 0.0) -> tuple[RecomputedNumber | None, float]:
     """The finest grid's number, or None if there is none, and its error. Raises Unchecked if the grids disagree."""
     coarse = _number_on(routes[0], path)
+    if coarse and coarse.is_simulated:
+        return coarse, 0.0
     fine = _number_on(routes[-1], path)
     if coarse is None and fine is None:
         return None, 0.0

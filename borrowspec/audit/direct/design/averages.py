@@ -35,7 +35,7 @@ def _benefit(trial: DirectTrial) -> int:
     return directions.pop() if len(directions) == 1 else 0
 
 
-def _distribution(prior: TruthPrior, trial: DirectTrial) -> TabulatedMixture:
+def truth_distribution(prior: TruthPrior, trial: DirectTrial) -> TabulatedMixture:
     (arm,) = DirectTrial(prior.as_analysis(), trial.reader).arms
     return arm.plain(arm.graph.prior).whole
 
@@ -49,10 +49,12 @@ def _slices(
     the null value, and where a truth becomes impossible.
     """
     key = DirectKey(trial, priors)
-    keyed = _distribution(priors[key.name], trial)
+    keyed = truth_distribution(priors[key.name], trial)
     controls: list[tuple[float | None, float]] = [(None, 1.0)]
     if key.scales.common:
-        nodes = nodes_cut_at(_distribution(priors["control"], trial), key.control_cuts(np.array(keyed.atoms), null))
+        nodes = nodes_cut_at(
+            truth_distribution(priors["control"], trial), key.control_cuts(np.array(keyed.atoms), null)
+        )
         controls = list(zip(*nodes, strict=True))
     for control, control_mass in controls:
         trial.effort.spend()

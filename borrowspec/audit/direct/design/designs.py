@@ -7,6 +7,8 @@ from borrowspec.audit.direct.design.averages import DirectAverages
 from borrowspec.audit.direct.design.boundaries import boundary
 from borrowspec.audit.direct.design.characteristics import DirectMetrics
 from borrowspec.audit.direct.design.sequences import DirectSequence
+from borrowspec.audit.direct.design.simulation.characteristics import SimulatedCharacteristics
+from borrowspec.audit.direct.design.simulation.solutions import SimulatedSolution
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.design.truths import truth_grid
 from borrowspec.audit.direct.design.worst_case import WorstCaseCheck
@@ -23,9 +25,11 @@ def _characteristics(trial: DirectTrial, main: DirectTrial, reported: Recomputed
     """The design of the `main` model, an alternative or the comparator. `reported` only adds places to look."""
     declared = trial.analysis.design
     assert declared
-    if trial.analysis.nuisance or trial.arms[0].groups[0].likelihood.is_survival:
-        raise Unchecked("the audit has no second route for this kind of design")
     reported = reported or {}
+    if "trials" in reported:
+        return SimulatedCharacteristics(trial).recomputed(reported)
+    if trial.analysis.nuisance:
+        raise Unchecked("the audit has no second route for this kind of design")
     sequence = DirectSequence(trial)
     metrics = DirectMetrics(sequence)
     truths = truth_grid(trial, declared.truth)
@@ -61,8 +65,12 @@ def recomputed_design(
         alternative = DirectTrial(analysis, trial.reader)
         alternatives[name] = cache(partial(_characteristics, alternative, trial, reported["alternatives"][name]))
     protective = partial(_characteristics, comparator, trial, reported["comparator"]) if comparator else None
+    solved = {name: check.recomputed(trial.effort.fine) for name, check in solutions.items()}
+    if plan.main.design and "trials" in reported:
+        for name, solve in plan.main.design.solve.items():
+            solved[name] = SimulatedSolution(trial, solve, reported["solve"][name]).recomputed()
     return _characteristics(trial, trial, reported) | {
-        "solve": {name: check.recomputed(trial.effort.fine) for name, check in solutions.items()},
+        "solve": solved,
         "alternatives": alternatives,
         "comparator": alternatives.get(NO_BORROWING, protective),
     }

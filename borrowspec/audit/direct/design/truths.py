@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from borrowspec.audit.direct.design.outcomes import TrueValues
 from borrowspec.audit.direct.integration.effort import Unchecked
@@ -42,7 +44,7 @@ class TruthScales:
         """The parameter's value as a difference between the groups."""
         return float(self.effect.coordinate(Points(np.float64(value))))
 
-    def first_group(self, values: Array, control: float | None) -> Array:
+    def first_group(self, values: Array, control: Array | None) -> Array:
         """The treatment's true value, or the only group's, at each of the parameter's. NaN where it is impossible."""
         if self.common is None or control is None:
             return self.inside(values)
@@ -123,7 +125,7 @@ class DirectKey:
             return self._inverse(self._derived, keyed)
         return self.scales.contrast(keyed, control) if self._is_treatment and control is not None else keyed
 
-    def first_group(self, keyed: Array, control: float | None) -> Array:
+    def first_group(self, keyed: Array, control: Array | None) -> Array:
         """The treatment's value, or the only group's, at these values of the key. NaN where a truth is impossible."""
         if not self._is_treatment:
             return self.scales.first_group(self.parameter(keyed, control), control)
@@ -147,12 +149,17 @@ class DirectKey:
         return np.append(scales.ends, cuts)
 
 
+def _true_value(trial: DirectTrial, formula: sp.Expr) -> Any:
+    """A number, or a list with a control's hazard in each interval."""
+    return list(map(trial.value, formula)) if isinstance(formula, sp.Tuple) else trial.value(formula)
+
+
 def truth_grid(trial: DirectTrial, truths: DeclaredTruths) -> list[dict[str, float]]:
     """Every combination of each mapping's values, with its first key slowest, by the parameter and any control."""
     points = []
     for grids in truths:
         key = DirectKey(trial, grids)
-        axes = [[trial.value(value) for value in grid] for grid in grids.values()]
+        axes = [[_true_value(trial, value) for value in grid] for grid in grids.values()]
         for values in product(*axes):
             point = dict(zip(grids, values, strict=True))
             keyed = np.array([point.pop(key.name)])

@@ -9,6 +9,7 @@ import sympy as sp
 from borrowspec.audit.direct.integration.formulas import Values, value_of
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.expressions.symbols import LOOK_FRACTION
+from borrowspec.likelihoods.survival import ALL_EVENTS
 from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, LookRule, Scenario
 
 
@@ -23,11 +24,29 @@ class DirectLook:
 
 
 def planned_sizes(trial: DirectTrial) -> list[Values]:
-    return [arm.planned for arm in trial.arms]
+    first, *others = (arm.planned for arm in trial.arms)
+    if trial.analysis.events is not None:
+        first = {**first, ALL_EVENTS: trial.value(trial.analysis.events)}
+    return [first, *others]
+
+
+def _events_in(trial: DirectTrial, sizes: Sequence[Values]) -> float:
+    """Those at which an analysis is planned, or else those of these data."""
+    if ALL_EVENTS in sizes[0]:
+        return float(sizes[0][ALL_EVENTS])
+    events = 0.0
+    for arm, data in zip(trial.analysis.arms, sizes, strict=True):
+        events += sum(data[group.outcome] for group in arm.sampling.groups)
+    return events
 
 
 def amounts_in(trial: DirectTrial, sizes: Sequence[Values]) -> Sequence[float]:
-    """Each group's patients or exposure. If an arm is planned by `se`, each one's share of the planned information."""
+    """Each group's patients or exposure. If an arm is planned by `se`, each one's share of the planned information.
+
+    A trial that ends at a number of events has one amount, its events.
+    """
+    if trial.analysis.events is not None:
+        return [_events_in(trial, sizes)]
     by_information = any(arm.sampling.plans_information for arm in trial.analysis.arms)
     amounts, planned_information = [], 0.0
     for arm, of_arm in zip(trial.arms, sizes, strict=True):

@@ -23,6 +23,8 @@ class RecomputedNumber:
     """Of a moment whose tails leave open whether it exists."""
     note: str = ""
     """What to tell the reader if it differs."""
+    is_simulated: bool = False
+    """If so, `play` is what chance allows, and a second grid could add nothing."""
 
 
 @dataclass(frozen=True)
