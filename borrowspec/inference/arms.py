@@ -202,6 +202,14 @@ class ArmModel:
             known[likelihood.size] = np.maximum(known[likelihood.size], least)
         return self._posterior(known, size, None)
 
+    def is_widened(self, given: ArmPosterior) -> Array:
+        """For each row of a `posterior_given`, whether its standard error was raised to what a float can integrate."""
+        likelihood = self.sampling.likelihood
+        if not (likelihood.is_normal and likelihood.implied):
+            return np.zeros(given.size, bool)
+        exact = evaluate(self.reduced.graph.uncertain[likelihood.size], {**self.constants, **given.data})
+        return np.broadcast_to(given.data[likelihood.size] > exact, given.size)
+
     @cached_property
     def _integrates_parameter(self) -> bool:
         return any(self.reduced.route(component) == "integral" for component in self.reduced.components)

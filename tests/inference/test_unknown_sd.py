@@ -176,7 +176,7 @@ def test_a_robust_mixture_whose_vague_component_has_the_unknown_sd(data):
 
 
 def test_both_modes_count_where_the_data_are_either_in_conflict_or_noisy():
-    data = {"estimate": 13, "sd": 1, "n": 40}
+    data = {"estimate": 13.1, "sd": 1, "n": 40}
     joint = Joint(lambda theta, _: stats.norm.pdf(theta, 0, 0.95), lambda sigma: 1 / sigma, data)
     # The valley between the modes is deep, and each holds a good share.
     density = joint.masses.sum(0)
@@ -289,7 +289,7 @@ def test_one_observation_under_a_prior_that_lets_the_sd_reach_zero(prior, densit
 
 
 def test_an_error_too_small_for_a_float_to_integrate_is_not_passed_over():
-    prior = {"student_t": {"df": 4, "location": 1e9, "scale": 2}}
+    prior = {"student_t": {"df": 4, "location": 0, "scale": 1e9}}
     with pytest.raises(borrowspec.AccuracyError, match="shift the origin"):
         seen(one_arm(prior, LOG_NORMAL, {"estimate": 1e9, "sd": 2}))
 

@@ -10,10 +10,9 @@ from borrowspec.expressions.arrays import Array, Values, flat, flattened
 from borrowspec.expressions.scales import IDENTITY, LOG
 from borrowspec.graph.cases import Block
 from borrowspec.graph.nodes import Member
-from borrowspec.inference.densities.density import Continuous
+from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.hyperparameters.grids import Grid
 from borrowspec.inference.hyperparameters.nested import hyperprior_at, value_at
-from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.priors import Evaluator
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
@@ -30,30 +29,44 @@ _LEAST_FALL = 1e-6
 
 
 @dataclass(frozen=True)
+class MovingPeak:
+    """A likelihood or a prior, as a function of the parameter, with a row for each value of the nuisance parameters."""
+
+    hints: NodeHints
+    log_height: Callable[[Array, Array], Array]
+    """From rows and points. It must be smooth in the nuisance parameters, which the hints need not be."""
+
+    @classmethod
+    def normal(cls, hints: NodeHints) -> "MovingPeak":
+        """In the shape of a normal density, for hints that do move smoothly."""
+        return cls(hints, lambda _, z: -(((z - hints.centre) / hints.width) ** 2) / 2)
+
+    @classmethod
+    def of_density(cls, density: Density) -> "MovingPeak":
+        return cls(density.hints, lambda rows, z: density.log_density(rows, z).value)
+
+    def along_panels(self, shape: tuple[int, ...]) -> Array:
+        """Its relative height along each panel, at one point near the peak at the panel's middle."""
+        rows = np.arange(np.prod(shape))
+        near_peak = flat(self.hints.centre + self.hints.width, rows.shape).reshape(shape)[..., ORDER // 2, None]
+        logs = flat(self.log_height(rows, flat(near_peak, shape)), rows.shape).reshape(shape)
+        logs = np.where(np.isnan(logs), -np.inf, logs)
+        return np.asarray(np.nan_to_num(np.exp(logs - logs.max(-1, keepdims=True))))
+
+
+@dataclass(frozen=True)
 class Given:
     """What the rest of the model comes to, for a flat batch of values of the nuisance parameters."""
 
     log_factor: Logs
     """What multiplies their prior: the predictive of the data, for a posterior."""
-    shapes: Callable[[], Sequence[NodeHints]] = tuple
-    """The peaks, in the parameter, of each likelihood and prior that moves with them."""
-    tables: Sequence[tuple[LogLikelihood, Array]] = ()
-    """Each likelihood of rows, with its log predictive. A search finds its peak, so that does not move smoothly."""
+    peaks: Callable[[], Sequence[MovingPeak]] = tuple
 
 
 GivenAt = Callable[[Values, Array], Given]
 """From flat values of the nuisance parameters, and the row of the data that each belongs to."""
 Tilt = Callable[[Values, Array, Array], Logs]
 """A further factor. It also takes the log of the integrand without it, relative to that integrand's total."""
-
-
-def _height_of_table(likelihood: LogLikelihood, log_predictive: Array, shape: tuple[int, ...]) -> Array:
-    """In proportion, the posterior density along each panel, at one point near the peak at the panel's middle."""
-    focus = likelihood.focus
-    near_peak = (focus.centre + focus.width).reshape(shape)[..., ORDER // 2, None]
-    logs = likelihood.log(np.arange(likelihood.size), flat(near_peak, shape)).value - log_predictive
-    logs = np.nan_to_num(logs, nan=-np.inf).reshape(shape)
-    return np.asarray(np.nan_to_num(np.exp(logs - logs.max(-1, keepdims=True))))
 
 
 class NuisanceGrid(Grid):
@@ -110,13 +123,7 @@ class NuisanceGrid(Grid):
         points, log_weights = self._across(axis, rows, v)
         _, logs, given = self._evaluated(rows[..., None], points)
         logs += log_weights
-        heights = []
-        for hints in given.shapes():
-            sized = hints.sized(logs.value.size)
-            centre, width = sized.centre.reshape(logs.value.shape), sized.width.reshape(logs.value.shape)
-            distance = ((centre + width)[..., ORDER // 2, None] - centre) / width
-            heights.append(np.nan_to_num(np.exp(-0.5 * distance * distance)))
-        heights += [_height_of_table(*table, logs.value.shape) for table in given.tables]
+        heights = [peak.along_panels(logs.value.shape) for peak in given.peaks()]
         return Logs(logs.value, logs.error, np.mean(heights, 0) if heights else None)
 
     def _beside_mode(self, axis: int, v: Array) -> tuple[Values, Logs]:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import sympy as sp
 
-from borrowspec.errors import ImpossibleDataError, Problem, listing
+from borrowspec.errors import AccuracyError, ImpossibleDataError, Problem, listing
 from borrowspec.expressions.arrays import Array, Values, pick, take
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
@@ -18,19 +18,21 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.cases import log_shares
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
-from borrowspec.inference.nuisance.grids import Given
+from borrowspec.inference.nuisance.grids import Given, MovingPeak
 from borrowspec.inference.nuisance.integral import NuisanceIntegral
 from borrowspec.inference.nuisance.mixture import NuisanceMixture
 from borrowspec.inference.nuisance.priors import MixedArmPrior, moving_peaks, nuisance_prior
 from borrowspec.inference.survival.piecewise import PiecewiseLikelihood, has_hazard_posteriors
 from borrowspec.likelihoods.rows import ROWS
-from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs, stacked
 
 Conditionals = tuple[ArmPosterior, ...]
 """Each arm's posterior, given the nuisance parameters."""
 Members = Mapping[int, tuple[int, ...]]
 """For some arms, by their places in a `JointPosterior`, the components of which one is taken to hold."""
+
+_MOST_WIDENED = 1e-3
+"""The share of the posterior in which a likelihood may be taken as wider than it is."""
 
 
 def _log_ancillary(posterior: ArmPosterior) -> Array | float:
@@ -49,22 +51,31 @@ def _log_evidence(posterior: ArmPosterior, members: Sequence[int]) -> Logs:
     return terms.total()
 
 
-def _baseline_peaks(arm: ReducedArm, likelihood: PiecewiseLikelihood) -> list[NodeHints]:
+def _baseline_peaks(arm: ReducedArm, likelihood: PiecewiseLikelihood) -> list[MovingPeak]:
     """That of the effect, and those of the hazards' priors if the hazards get posteriors."""
-    peaks = [likelihood.moving_peak]
+    peaks = [MovingPeak.normal(likelihood.moving_peak)]
     if has_hazard_posteriors(arm):
         for prior in dict.fromkeys(likelihood.priors):
             peaks += moving_peaks(prior)
     return peaks
 
 
-def _peaks(conditionals: Conditionals) -> list[NodeHints]:
+def _table_peak(posterior: ArmPosterior, members: Sequence[int]) -> MovingPeak:
+    """A search finds where a table's likelihood peaks, so only the likelihood itself moves smoothly."""
+    likelihood, log_evidence = posterior.log_likelihood, _log_evidence(posterior, members).value
+    return MovingPeak(likelihood.focus, lambda rows, z: likelihood.log(rows, z).value - log_evidence)
+
+
+def _peaks(members: Members, conditionals: Conditionals) -> list[MovingPeak]:
     peaks = []
-    for posterior in conditionals:
-        if isinstance(posterior.log_likelihood, PiecewiseLikelihood):
-            peaks += _baseline_peaks(posterior.reduced, posterior.log_likelihood)
-        elif not (posterior.log_likelihood.is_empty or ROWS in posterior.data):
-            peaks.append(posterior.log_likelihood.focus)
+    for place, posterior in enumerate(conditionals):
+        likelihood = posterior.log_likelihood
+        if isinstance(likelihood, PiecewiseLikelihood):
+            peaks += _baseline_peaks(posterior.reduced, likelihood)
+        elif ROWS in posterior.data:
+            peaks.append(_table_peak(posterior, members.get(place, posterior.everything)))
+        elif not likelihood.is_empty:
+            peaks.append(MovingPeak.normal(likelihood.focus))
         peaks += moving_peaks(posterior.prior)
     return peaks
 
@@ -72,15 +83,11 @@ def _peaks(conditionals: Conditionals) -> list[NodeHints]:
 def _given(members: Members, conditionals: Conditionals) -> Given:
     """The predictive of all the data, times the weight of the `members` if that moves with the nuisance parameters."""
     logs = Logs(np.zeros(conditionals[0].size))
-    tables = []
     for place, posterior in enumerate(conditionals):
-        evidence = _log_evidence(posterior, members.get(place, posterior.everything))
-        logs += evidence + _log_ancillary(posterior)
-        if ROWS in posterior.data:
-            tables.append((posterior.log_likelihood, evidence.value))
+        logs += _log_evidence(posterior, members.get(place, posterior.everything)) + _log_ancillary(posterior)
         if place in members and posterior.reduced.has_uncertain_weights:
             logs += posterior.prior.log_weight(members[place])
-    return Given(logs, partial(_peaks, conditionals), tables)
+    return Given(logs, partial(_peaks, members, conditionals))
 
 
 class JointPosterior:
@@ -111,7 +118,18 @@ class JointPosterior:
             message = "the data are impossible under every component of this prior; give it one that allows them"
             raise ImpossibleDataError([Problem(self.models[0].reduced.arm.prior.at, message)])
         integral.total.checked("the posterior of the nuisance parameters")
+        weights = np.exp(integral.nodes.log_weights)
+        for arm, given in zip(self.models, integral.nodes.model, strict=True):
+            if (weights * arm.is_widened(given).reshape(weights.shape)).sum(1).max() > _MOST_WIDENED:
+                raise AccuracyError("the standard error is too small a part of the estimate; shift the origin")
         return integral
+
+    @cached_property
+    def log_total(self) -> Array:
+        """The log of the integral. Without any data it is exactly 0."""
+        if all(given.log_likelihood.is_empty for given in self.integral.nodes.model):
+            return np.zeros(self.size)
+        return self.integral.total.value
 
     def _refuse_improper(self, symbol: sp.Symbol, row: int) -> None:
         phrases = []
@@ -154,7 +172,7 @@ class JointPosterior:
     @property
     def log_predictive(self) -> Array:
         """Of all the data together; -inf where there is none, as for an arm whose prior is improper."""
-        return self.integral.total.value if self.has_predictive else np.full(self.size, -np.inf)
+        return self.log_total if self.has_predictive else np.full(self.size, -np.inf)
 
     def hyperparameter(self, symbol: sp.Symbol) -> Density:
         """The posterior of one nuisance parameter."""
@@ -191,8 +209,10 @@ class MixedArmPosterior(ArmPosterior):
     def log_predictive(self, components: Iterable[int] | None = None) -> Array:
         """Without `has_predictive`, only the differences between these have a meaning."""
         members = tuple(self.everything if components is None else components)
+        if len(members) == len(self.everything):
+            return self.joint.log_total
         logs = self.joint.given({self.place: members}).total.value
-        if self.reduced.has_uncertain_weights and len(members) < len(self.everything):
+        if self.reduced.has_uncertain_weights:
             return np.asarray(logs - self.prior.log_weight(members))
         return logs
 
@@ -238,7 +258,7 @@ class MixedArmPosterior(ArmPosterior):
 
         def given(posterior: ArmPosterior) -> Given:
             log_weight = np.broadcast_to(posterior.prior.log_weight(key), posterior.size)
-            return Given(Logs(log_weight), partial(_peaks, (posterior,)))
+            return Given(Logs(log_weight), partial(_peaks, {}, (posterior,)))
 
         if key not in self._before_data:
             integral = NuisanceIntegral(nuisance_prior(self.model, self.reduced.shared), self.size, model_at, given)

@@ -11,11 +11,10 @@ from borrowspec.graph.cases import closure
 from borrowspec.inference.arm_prior import ArmPrior, with_definitions
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
-from borrowspec.inference.hyperparameters.nested import scale_of
-from borrowspec.inference.nuisance.grids import Given
+from borrowspec.inference.hyperparameters.nested import central_values, scale_of
+from borrowspec.inference.nuisance.grids import Given, MovingPeak
 from borrowspec.inference.nuisance.integral import NuisanceIntegral, NuisancePrior
 from borrowspec.inference.nuisance.mixture import NuisanceMixture
-from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 
 Priors = tuple[ArmPrior, ...]
@@ -35,18 +34,23 @@ def nuisance_marginal(arm: ArmModel, symbol: sp.Symbol) -> Density | None:
         return None
     prior = nuisance_prior(arm, symbols)
     if len(symbols) > 1:
-        return NuisanceIntegral(prior, 1, lambda _, rows: rows, lambda rows: Given(Logs(np.zeros(len(rows))))).marginal(
-            symbol
-        )
+        alone = NuisanceIntegral(prior, 1, lambda _, rows: rows, lambda rows: Given(Logs(np.zeros(len(rows)))))
+        return alone.marginal(symbol)
     scale = scale_of([part.distribution for part in prior.parts[symbol]], prior.constants)
     return arm.evaluator.mixture(prior.parts[symbol], scale, prior.constants)
 
 
-def moving_peaks(prior: ArmPrior) -> list[NodeHints]:
-    """Those of the components that move with the nuisance parameters."""
+def moving_peaks(prior: ArmPrior) -> list[MovingPeak]:
+    """Of the components that move with the nuisance parameters, with any other hyperparameter at a central value."""
     reduced = prior.reduced
     moving = [i for i, part in enumerate(reduced.components) if reduced.symbols(part) & reduced.shared_priors.keys()]
-    return [case.density.hints for case in prior.cases(moving)]
+    peaks = []
+    for case in prior.cases(moving):
+        block, distribution = case.case.reduced
+        density = prior.evaluator.density(distribution, case.scale, central_values(block, case.values), prior.size)
+        if density.size > 1:
+            peaks.append(MovingPeak.of_density(density))
+    return peaks
 
 
 def _priors_at(arms: Sequence[ArmModel], data: Sequence[Values], values: Values, rows: Array) -> Priors:
@@ -60,7 +64,7 @@ def _priors_at(arms: Sequence[ArmModel], data: Sequence[Values], values: Values,
 def _given(size: int, members: Sequence[int] | None, priors: Priors) -> Given:
     """With `members`, the factor is the weight of those components of the first arm."""
     logs = np.zeros(size) if members is None else np.broadcast_to(priors[0].log_weight(members), size)
-    return Given(Logs(logs), lambda: [hints for prior in priors for hints in moving_peaks(prior)])
+    return Given(Logs(logs), lambda: [peak for prior in priors for peak in moving_peaks(prior)])
 
 
 def prior_integral(

@@ -51,7 +51,7 @@ class MixedHazardPosterior(ArmPosterior):
 
         def with_a_user(conditionals: Conditionals) -> Given:
             whole = self.integral.given(conditionals)
-            return Given(whole.log_factor + self._given(conditionals).log_weight(users), whole.shapes)
+            return Given(whole.log_factor + self._given(conditionals).log_weight(users), whole.peaks)
 
         integral = self.integral.part(with_a_user, np.zeros(self.size))
         return NuisanceMixture(integral, lambda conditionals: self._given(conditionals).hyperparameter(symbol))

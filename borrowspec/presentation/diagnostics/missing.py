@@ -102,12 +102,12 @@ def no_unit_of_size(*, arm: str) -> str:
 
 
 def improper_nuisance(*, name: str) -> str:
-    return f"The prior of {name} is improper, so it has no summary, and the data have no prior predictive distribution."
+    return f"The prior of '{name}' is improper, so it has no summary, and the data have no prior predictive distribution."
 
 
 def no_size_with_nuisance(*, arm: str, name: str) -> str:
     where = f" for the {arm} arm" if arm else ""
-    return f"No effective sample size is given{where}: its methods take {name} as known, and here it is not."
+    return f"No effective sample size is given{where}: its methods need '{name}' to be known."
 
 
 def unknown_nuisance() -> str:

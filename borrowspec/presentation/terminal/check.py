@@ -55,9 +55,11 @@ def _prior_table(trial: Trial) -> Table:
         priors.append((words.with_unit(parameter.name, parameter.unit), whole))
         if ratio := words.ratio_name(trial.analysis):
             priors.append((f"the {ratio}", RatioSummary(*map(exponential, (whole.median, whole.lower, whole.upper)))))
-    for declared, arm in zip(trial.analysis.arms, trial.arms, strict=True):
-        if declared.name and arm.prior:
-            priors.append((f"{declared.name} arm", _quantiles(arm.prior.density, trial.level)))
+    for declared, of_arm in zip(trial.analysis.arms, trial.arm_priors, strict=True):
+        if declared.name and of_arm:
+            priors.append((f"{declared.name} arm", _quantiles(of_arm.density, trial.level)))
+    nuisance = trial.nuisance_priors.items()
+    priors += [(symbol.name, _quantiles(density, trial.level)) for symbol, density in nuisance if density]
     hazards = trial.arms[0].hazards
     for position, hazard in enumerate(hazards.values(), 1):
         if prior := marginal_prior(hazard):
