@@ -177,7 +177,7 @@ def test_a_robust_mixture_whose_vague_component_has_the_unknown_sd(data):
 
 def test_both_modes_count_where_the_data_are_either_in_conflict_or_noisy():
     data = {"estimate": 13.1, "sd": 1, "n": 40}
-    joint = Joint(lambda theta, _: stats.norm.pdf(theta, 0, 0.95), lambda sigma: 1 / sigma, data)
+    joint = Joint(lambda theta, _: stats.norm.pdf(theta, 0, 0.95), lambda sigma: 1 / sigma, data, (-8, 18))
     # The valley between the modes is deep, and each holds a good share.
     density = joint.masses.sum(0)
     assert density[np.searchsorted(joint.theta, 10)] < 1e-3 * density.max()
