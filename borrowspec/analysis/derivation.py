@@ -25,7 +25,9 @@ def notation_of(trials: Sequence[Trial]) -> Notation:
 def derivation_of(trial: Trial, notation: Notation | None = None) -> Derivation:
     """`notation` is for a spec with alternatives, whose derivations should all use the same one."""
     models = [*trial.arms, *trial.arms[0].hazards.values()]
-    return derive(trial.analysis, trial.reduced, notation, [arm.reduced for arm in models if arm.is_improper])
+    # A prior that is improper only through a nuisance parameter is proper given it, which is how it is derived.
+    improper = [arm.reduced for arm in models if arm.is_improper and not arm.reduced.shared_in_prior]
+    return derive(trial.analysis, trial.reduced, notation, improper)
 
 
 def _unseen(steps: Iterable[Step], seen: Iterable[Step]) -> list[Step]:

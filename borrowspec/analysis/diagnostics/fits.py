@@ -86,7 +86,7 @@ class ArmFit:
     @cached_property
     def history(self) -> list[int]:
         """The historical components, if they have any weight. An improper prior holds no history."""
-        if self.posterior.prior.is_improper:
+        if self.posterior.prior.is_improper and not self.posterior.reduced.shared_in_prior:
             return []
         members = with_role(self.posterior.reduced, "historical")
         return members if members and self.prior_weight(members) > 0 else []

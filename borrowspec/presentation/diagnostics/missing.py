@@ -102,7 +102,9 @@ def no_unit_of_size(*, arm: str) -> str:
 
 
 def improper_nuisance(*, name: str) -> str:
-    return f"The prior of '{name}' is improper, so it has no summary, and the data have no prior predictive distribution."
+    return (
+        f"The prior of '{name}' is improper, so it has no summary, and the data have no prior predictive distribution."
+    )
 
 
 def no_size_with_nuisance(*, arm: str, name: str) -> str:

@@ -89,7 +89,9 @@ def _conclusion(write: Writer, analysis: Analysis, arms: Arms, improper_arms: Co
     averages = list(integral.integral_steps(write, arms, improper_arms))
     if not analysis.parameter.contrast:
         return averages
-    has_prior = not (improper_arms or any(arm.depends_on_data for arm in arms))
+    has_prior = not (
+        improper_arms or any(arm.depends_on_data or arm.has_improper_nuisance(arm.shared_in_prior) for arm in arms)
+    )
     comparison = contrast.contrast_step(write, analysis.parameter.contrast, arms, has_prior)
     return [comparison, *averages] if statement.share_nuisance(arms) else [*averages, comparison]
 

@@ -122,7 +122,7 @@ def _mean_within(worked: Worked, name: str | None, prior: PriorSummary | None) -
     first = NumberedComponent(worked.arm, members[0])
     if len(members) == 1 and first in worked.closed:
         return _movement(worked, first, markup("The mean{}", of_what))
-    if not prior:
+    if not prior or (name and name not in prior.components):
         return None
     before = prior.components[name] if name else prior
     after = worked.result.components[name] if name else worked.result.posterior

@@ -40,7 +40,7 @@ def _worked(posterior: ArmPosterior, scenario: ScenarioResult, context: Context)
         context.results.main.inputs.constants,
         context.derivation.notation,
         context.numbers,
-        posterior.prior.is_improper,
+        posterior.prior.is_improper and not posterior.reduced.shared_in_prior,
     )
 
 
