@@ -78,6 +78,39 @@ likelihood:
     covariates: {age: {normal: {mean: 0.4, sd: 0.8}}}
 prior: {normal: {mean: 0.2, sd: 2}}
 """,
+    "shared sd": """
+parameter: {contrast: difference}
+hyperparameters: {sigma: {discrete: {values: [2, 3], weights: [0.4, 0.6]}, threshold: 2.5}}
+arms:
+  treatment: {likelihood: {normal: {n: 5, sd: 2 * sigma}}, prior: flat}
+  control:
+    likelihood: {normal: {n: 4, sd: sigma}}
+    prior: {components: {history: {weight: 0.6, normal: {mean: 1, sd: 0.5}}, vague: {normal: {mean: 1, sd: sigma}}}}
+scenarios: {one: {treatment: {estimate: 4, sd: 5}, control: {estimate: 2.2, sd: 2.4}}}
+""",
+    "reference": """
+hyperparameters: {sigma: reference}
+likelihood: {normal: {n: 9, sd: sigma}}
+prior: flat
+""",
+    "declared": """
+likelihood: {declared: {support: unit, data: [y], log_density: y * log(theta) + (5 - y) * log(1 - theta)}}
+prior: {beta: {a: 2, b: 3}}
+""",
+    "intervals": """
+likelihood:
+  proportional_hazards: {treatment: {n: 12}, control: {n: 12}, cuts: [6], baseline: {gamma: {shape: 2, rate: 20}}}
+prior: flat
+""",
+    "cox": """
+likelihood:
+  proportional_hazards:
+    treatment: {n: 12}
+    control: {n: 12}
+    baseline: cox
+    covariates: {age: {normal: {mean: 0.4, sd: 0.8}}}
+prior: {normal: {mean: 0.2, sd: 2}}
+""",
 }
 
 WITH_LOOKS = {
@@ -99,6 +132,13 @@ looks:
     futility: [P(ratio > 1) < 0.3]
     resize: {control: "3 + min(4, max(1, round(ess.control.moment / 3)))"}
 design: {truth: {ratio: [1, 2], control: 1}, worst_case: false}
+""",
+    "overdispersed counts": """
+likelihood: {negative_binomial: {n: 8, follow_up: 0.9, dispersion: 0.3}}
+prior: {log_normal: {mean: 0, sd: 1}}
+success: [P(theta < 1) > 0.9]
+looks: [{size: 4, success: [P(theta < 1) > 0.9], futility: [P(theta < 1) < 0.2]}]
+design: {truth: {theta: [0.5, 1]}}
 """,
     "one estimate": """
 likelihood: {normal: {se: 0.1}}

@@ -26,6 +26,8 @@ STEPS_WITH_EQUATIONS = {
     *("summaries", "predictive", "point", "integral", "improper", "components", "averaging", "hyperparameter"),
     *("weights", "odds", "mixture", "moments", "posterior_predictive", "contrast"),
     *("increments", "predictive_success", "recursion", "stopping", "expected_size", "estimation", "shares"),
+    *("nuisance", "nuisance_posterior", "nuisance_average", "baseline", "intervals", "baseline_integral"),
+    *("baseline_posterior", "partial_likelihood", "covariates"),
 }
 
 
@@ -77,12 +79,12 @@ def with_display(derivation, old, new):
 
 @quiet
 def verdict_of(display, derivation, original):
-    """An equation that defines a name is judged by those that use it, so the later ones are examined as needed."""
+    """An equation that defines a name is judged by those that use it, so the others are examined as needed."""
     examiner = Examiner(original.trial, derivation)
     examiner.fits = original.fits
     statements = list(checked_statements(derivation))
     start = statements.index(display.statement)
-    for statement in statements[start:]:
+    for statement in statements[start:] + statements[:start]:
         examiner.examine(statement)
         if examiner.verdict(display.statement).verdict == "failed":
             break

@@ -16,7 +16,61 @@ alternatives:
   formula: {prior: {density: {variable: x, formula: exp(-x^4)}}}
 scenarios: {one: {estimate: 1.5}}
 """
+LOG_NORMAL_BASELINE = """
+likelihood:
+  proportional_hazards: {treatment: {n: 12}, control: {n: 12}, baseline: {log_normal: {mean: -2, sd: 1}}}
+prior: flat
+"""
 HARD = {
+    "earlier sds, beside an arm with a known one": """
+hyperparameters:
+  sigma:
+    meta_analysis:
+      studies: [{study: A, sd: 2.4, n: 30}, {study: B, sd: 1.9, n: 12}]
+      mean: {normal: {mean: 1, sd: 2}}
+      heterogeneity: {point: 0.2}
+arms:
+  treatment: {likelihood: {normal: {n: 12, sd: 2}}, prior: flat}
+  control: {likelihood: {normal: {n: 8, sd: sigma}}, prior: {normal: {mean: 0, sd: 3}}}
+scenarios: {one: {treatment: {estimate: 1}, control: {estimate: 0.3, n: 1}}}
+""",
+    "two nuisance parameters": """
+hyperparameters: {sigma: {half_normal: {scale: 3}}, c: {discrete: {values: [1, 2], weights: [0.5, 0.5]}}}
+arms:
+  treatment: {likelihood: {normal: {n: 12, sd: c * sigma}}, prior: {normal: {mean: 0, sd: 3 * sigma}}}
+  control: {likelihood: {normal: {n: 8, sd: sigma}}, prior: {normal: {mean: 0, sd: 4}}}
+""",
+    "counts as totals and as rows": """
+likelihood: {negative_binomial: {n: 12, follow_up: 0.9, dispersion: 0.7}}
+prior: {log_normal: {mean: 0, sd: 1}}
+scenarios: {one: {patients: [{events: 2, exposure: 1.5}, {events: 0, exposure: 0.4}]}}
+""",
+    "an improper baseline, and an interval that nobody reaches": """
+likelihood:
+  proportional_hazards:
+    treatment: {n: 20}
+    control: {n: 12}
+    cuts: [6]
+    baseline: [flat, {log_normal: {mean: -2, sd: 0.3}, link: {sd: 0.5}}]
+prior: {normal: {mean: 0, sd: 2}}
+scenarios: {one: {treatment: {events: [13, 0], exposure: [70, 0]}, control: {events: [8, 0], exposure: [31, 0]}}}
+""",
+    "a baseline with covariates": """
+likelihood:
+  proportional_hazards:
+    treatment: {n: 12}
+    control: {n: 12}
+    cuts: [6]
+    baseline: {gamma: {shape: 2, rate: 20}}
+    covariates: {age: {normal: {mean: 0.4, sd: 0.8}}}
+prior: {normal: {mean: 0, sd: 2}}
+""",
+    "a link whose precision has most of its prior near 0": """
+hyperparameters: {tau: {gamma: {shape: 0.001, rate: 0.001}}}
+likelihood: {exponential: {n: 50, accrual: 12, follow_up: 38}}
+prior: {log_normal: {mean: -2.4, sd: 0.05}, link: {precision: tau}}
+scenarios: {one: {events: 39, exposure: 1136}}
+""",
     "three hyperparameters": """
 hyperparameters: {m: {normal: {mean: 0, sd: 1}}, a: {gamma: {shape: 9, rate: 9}}, b: {gamma: {shape: 8, rate: 4}}}
 likelihood: {normal: {se: 1}}
@@ -158,7 +212,9 @@ scenarios: {one: {relapses: 31}}
 
 
 @pytest.mark.parametrize(
-    "text", [ALTERNATIVES, PRESSURE, WITH_LOOKS["one count"]], ids=["alternatives", "mixture", "looks"]
+    "text",
+    [ALTERNATIVES, PRESSURE, WITH_LOOKS["one count"], SPECS["reference"], LOG_NORMAL_BASELINE],
+    ids=["alternatives", "mixture", "looks", "nuisance", "baseline"],
 )
 def test_the_numbers_are_those_of_the_full_report(text, tmp_path):
     model = load(text)
@@ -167,6 +223,29 @@ def test_the_numbers_are_those_of_the_full_report(text, tmp_path):
     assert [step.equation for step in audited(model).steps] == [int(number) for _, number in printed]
     checked = [display.latex for printed_step in outline_of(model).in_order() for display in printed_step.step.displays]
     assert [" ".join(latex.split()) for latex in checked] == [latex for latex, _ in printed[: len(checked)]]
+
+
+@pytest.mark.parametrize(
+    "likelihood",
+    [
+        "{normal: {n: 20, sd: sigma}}\nhyperparameters: {sigma: reference}",
+        "{exponential: {n: 20, accrual: 5, follow_up: 5}}",
+    ],
+    ids=["nuisance", "survival"],
+)
+def test_no_recursion_is_printed_where_an_outcome_is_more_than_one_number(likelihood):
+    truth, events = ("sigma: 1, ", "") if "sigma" in likelihood else ("", ", events: 16")
+    model = load(f"""
+likelihood: {likelihood}
+prior: {{log_normal: {{mean: 0, sd: 1}}}}
+success: [P(theta > 0.5) > 0.9]
+looks: [{{size: 8, futility: [P(theta > 0.5) < 0.1]}}]
+design: {{truth: {{{truth}theta: 1}}{events}}}
+""")
+    about_looks = [step for step in model.derivation if step.is_about_looks]
+    assert [step.name for step in about_looks] == ["looks", "stopping"]
+    assert not any(step.displays for step in about_looks)
+    assert ("simulated" in about_looks[-1].reason) == bool(events)
 
 
 def test_very_many_components_are_sampled_and_the_sample_is_stated():

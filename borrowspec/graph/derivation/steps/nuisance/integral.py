@@ -133,6 +133,16 @@ def _factor_words(write: Writer, linked: LinkedArms) -> Prose:
     )
 
 
+def _meaning_of_data(write: Writer, linked: LinkedArms) -> Prose:
+    """Elsewhere y may be one arm's data, or only their mean."""
+    factors = [name() for name, value in linked.factors.items() if value.kind is ConditionalKind.ANCILLARY]
+    words = write.say("From here on, {} stands for all those data.", DATA)
+    if factors:
+        sentence = "The spread of the observations enters through {}, as stated with the likelihood."
+        return write.say(sentence, write.series(factors)) + words
+    return words
+
+
 def _marginals(write: Writer, linked: LinkedArms) -> Iterator[StepBlock]:
     """Each nuisance parameter by itself: its posterior, if there are several, and its threshold probability."""
     arm, symbols = linked.arms[0], linked.symbols
@@ -160,7 +170,8 @@ def _posterior_step(write: Writer, linked: LinkedArms, improper_arms: Collection
     blocks: list[StepBlock] = [
         _factor_words(write, linked),
         write.show(equal(given, product_of([name() for name in linked.factors]))),
-        write.say("Bayes’ rule weighs the prior of {} by that density:", write.series(symbols)),
+        _meaning_of_data(write, linked)
+        + write.say("Bayes’ rule weighs the prior of {} by that density:", write.series(symbols)),
         about_all.show(equal(linked.posterior, joint / _ALL_DATA()), equal(_ALL_DATA(), linked.total(joint, symbols))),
     ]
     has_improper_prior = any(part in improper_arms for part in (*linked.arms, *arm.hazards))

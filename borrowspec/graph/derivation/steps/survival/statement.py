@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from borrowspec.expressions.symbols import X
-from borrowspec.graph.derivation.blocks import Prose, StepBlock
+from borrowspec.graph.derivation.blocks import Prose, StepBlock, StepTable
 from borrowspec.graph.derivation.forms import SumOver, equal, ordered_sum
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps import priors, regression, studies
@@ -35,10 +35,12 @@ def _baseline_words(write: Writer, arm: ReducedArm) -> Prose:
             "infinity.",
             *(HAZARD, PERIOD, START, END),
         )
+    given = write.say(", given {}", write.series(arm.shared)) if arm.shared else ""
     return write.say(
         "Time is cut at {}. Interval {} runs from {} to {}, the first from 0 and the last without end, and an event at "
-        "a cut belongs to the interval that ends there. Within it the baseline is a constant {}.",
-        *(write.series(map(write.mention, baseline.cuts)), PERIOD, START, END, HAZARD),
+        "a cut belongs to the interval that ends there. Within it the baseline is a constant {}. Before the data, "
+        "these constants are independent of one another and of {}{}.",
+        *(write.series(map(write.mention, baseline.cuts)), PERIOD, START, END, HAZARD, X, given),
     )
 
 
@@ -87,7 +89,12 @@ class BaselinePrior:
         title = write.say("{}: {}", step.title, "the baseline" if step.general else self.words)
         if step.name == "prior":
             title = write.say("The prior of {}", self.words)
-        return replace(step, name=f"{self.name}/{step.name}", title=title, general=False)
+        blocks = []
+        for block in step.blocks:
+            if isinstance(block, StepTable):
+                block = replace(block, caption=write.say("{}, for {}", block.caption, self.words))
+            blocks.append(block)
+        return replace(step, name=f"{self.name}/{step.name}", title=title, blocks=tuple(blocks), general=False)
 
 
 def baseline_priors(arm: ReducedArm, improper_arms: Collection[ReducedArm]) -> list[BaselinePrior]:

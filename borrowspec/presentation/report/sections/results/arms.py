@@ -15,6 +15,7 @@ from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.markup import Markup, listing, markup, math
 from borrowspec.presentation.report.sections.borrowing import explanation, focus_of
+from borrowspec.presentation.report.sections.results.given_nuisance import given_nuisance
 from borrowspec.presentation.report.sections.summaries import number_of
 from borrowspec.presentation.report.sections.worked import Worked
 from borrowspec.presentation.tables.summaries import (
@@ -180,6 +181,7 @@ def arm_update(worked: Worked, n_is_implied: bool, context: Context, full: bool)
         "approximation": worked.approximation(),
         "ratio": regression.ratio if regression else None,
         "definitions": list(worked.definitions()) if full or arm.depends_on_data else [],
+        "given_nuisance": given_nuisance(worked) if full else None,
         **_components(worked, full),
         "predictive": math(f"{worked.notation.latex(PREDICTIVE, '')} = {predictive.tex}"),
         "has_predictive": result.log_predictive is not None,
