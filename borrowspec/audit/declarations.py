@@ -10,7 +10,7 @@ from borrowspec.distributions.families import NORMAL, NORMAL_ON
 from borrowspec.distributions.family import ArgumentForm, Family
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.special import defined
-from borrowspec.expressions.symbols import ESTIMATE, SE, V, X, positive
+from borrowspec.expressions.symbols import ESTIMATE, SE, N, V, X, positive
 from borrowspec.graph import nodes
 from borrowspec.graph.nodes import Member, MetaAnalytic, Node
 from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
@@ -39,6 +39,8 @@ _TRIED_SETTING = 0.7
 """The first of a likelihood's settings is tried at this value, the second at half of it, and so on."""
 _TRIED = ((7, -0.8), (30, 0.4))
 """Sizes, and parameters on the working scale, at which the probabilities of all counts are added up."""
+_TRIED_SAMPLE = tuple(map(sp.Rational, ("0.4", "-1.3", "2", "0.9", "3.5")))
+_LOG_STEP = 0.01
 _REACH = 200
 """Of those sums, in standard deviations."""
 
@@ -84,13 +86,64 @@ def _moments_of_counts(likelihood: Likelihood, outcomes: Counts) -> Iterator[Equ
             yield sp.Float(stated), sp.Float(np.sum(term * chances))
 
 
+def _moments_of_positive(likelihood: Likelihood) -> Iterator[Equation]:
+    """Of an outcome such as a sample sd, by the trapezoid rule in its log."""
+    for size, coordinate in _TRIED:
+        values = {likelihood.size: size, X: value_of(likelihood.scale.value, {V: coordinate})}
+        outcomes = values[X] * np.exp(_LOG_STEP * np.arange(-1000, 300))
+        density = likelihood.density.xreplace({X: V})
+        logs = log_size_of(density, {**values, V: values[X], likelihood.outcome: outcomes})
+        chances = _LOG_STEP * outcomes * np.exp(logs)
+        mean, variance = (value_of(part, values) for part in (likelihood.outcomes.mean, likelihood.outcomes.variance))
+        # A chi-square's second moment fixes its degrees of freedom.
+        fourth = values[X] ** 4 * (1 + 2 / (size - 1))
+        for stated, term in ((1, 1), (mean, outcomes), (variance, (outcomes - mean) ** 2), (fourth, outcomes**4)):
+            yield sp.Float(stated), sp.Float(np.sum(term * chances))
+
+
+def of_sample(likelihood: Likelihood) -> Iterator[Equation]:
+    """The density of the mean, times the factor for the sample sd, is that of the normal observations themselves."""
+    assert likelihood.ancillary
+    (sd,) = (key.symbol for key in likelihood.settings)
+    whole = (likelihood.density * likelihood.ancillary.density).xreplace(likelihood.implied)
+    for count in (1, 2, len(_TRIED_SAMPLE)):
+        sample = _TRIED_SAMPLE[:count]
+        mean = sp.Add(*sample) / count
+        variance = sp.Add(*((value - mean) ** 2 for value in sample)) / max(count - 1, 1)
+        data = {likelihood.outcome: mean, N: sp.Integer(count), likelihood.ancillary.statistic: sp.sqrt(variance)}
+        yield sp.Mul(*(Member(NORMAL, (X, sd**2)).definition(value) for value in sample)), whole.xreplace(data)
+
+
+def of_survival_times(likelihood: Likelihood) -> Iterator[Equation]:
+    """A censored time has the chance of surviving it, and an event has the hazard times that. Patients multiply."""
+    first, second, events = positive("s"), positive("t"), positive("d")
+
+    def density(count: sp.Expr, time: sp.Expr) -> sp.Expr:
+        return likelihood.density.xreplace({likelihood.outcome: count, likelihood.size: time})
+
+    yield sp.exp(-X * first), density(sp.S.Zero, first)
+    yield X * sp.exp(-X * first), density(sp.S.One, first)
+    yield density(events, first) * density(sp.S.One, second), density(events + 1, first + second)
+
+
+def of_rows(likelihood: Likelihood) -> Iterator[Equation]:
+    """One row has the density of a total of one patient, with the row's values in place of the planned ones."""
+    rows = likelihood.rows
+    assert rows
+    (count,) = (column for column in rows.symbols if column not in rows.planned)
+    in_row = {setting: column for column, setting in rows.planned.items()}
+    yield likelihood.density.xreplace({**in_row, likelihood.size: sp.S.One, likelihood.outcome: count}), rows.density
+
+
 def of_likelihood(likelihood: Likelihood) -> Iterator[Equation]:
     """The density has total 1 and the declared mean and variance, which the printed distribution has too."""
     outcomes = likelihood.outcomes
     if isinstance(outcomes, Counts):
         yield from _moments_of_counts(likelihood, outcomes)
-    else:
+    elif likelihood.is_normal:
         yield Member(NORMAL, (outcomes.mean, outcomes.variance)).definition(likelihood.outcome), likelihood.density
+    else:
+        yield from _moments_of_positive(likelihood)
     if likelihood.notation in _TEXTBOOK_MOMENTS:
         printed = _TEXTBOOK_MOMENTS[likelihood.notation](*likelihood.arguments)
         yield from zip((outcomes.mean, outcomes.variance), printed, strict=True)
@@ -109,6 +162,8 @@ def of_regression(regression: Regression) -> Iterator[Equation]:
     treatment, control = regression.groups
     yield INTERCEPT, control.predictor
     yield INTERCEPT + X, treatment.predictor
+    if not regression.statistics:
+        return
     (first, first_variance), (second, second_variance) = _wald(treatment), _wald(control)
     yield defined(first - second), regression.statistics[ESTIMATE]
     yield first_variance + second_variance, regression.statistics[SE] ** 2
@@ -170,6 +225,7 @@ def has_typed_priors(arm: ReducedArm) -> bool:
     pairs: list[tuple[tree.Prior | None, Node]] = [(typed.prior, graph.prior)]
     pairs += [(typed.hyperparameters[symbol].prior, node) for symbol, node in graph.hyperpriors.items()]
     pairs += [(typed.moments[symbol].prior, moment.prior) for symbol, moment in graph.moments.items()]
+    pairs += [(typed.nuisance[symbol].prior, node) for symbol, node in graph.shared.items()]
     others = filter(None, (typed.sampling.intercept, *typed.sampling.covariates.values()))
     pairs += zip(others, graph.nuisance.values(), strict=True)
     return all(_typed(prior) == _built(node) for prior, node in pairs) and all(map(has_typed_priors, arm.hazards))

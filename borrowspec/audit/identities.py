@@ -220,17 +220,34 @@ def _of_components(arms: Sequence[ReducedArm]) -> Iterator[Identity]:
         yield from _of_rule(likelihood, rule)
 
 
+def _of_patients(likelihood: Likelihood) -> Iterator[Identity]:
+    """What ties a likelihood of totals to the patients' own data."""
+    if likelihood.ancillary:
+        name = "The likelihood of a sample's mean and sd is that of its normal observations"
+        yield Identity(name, tuple(declarations.of_sample(likelihood)))
+    if likelihood.is_survival:
+        name = "The likelihood of events and time at risk is that of censored exponential times"
+        yield Identity(name, tuple(declarations.of_survival_times(likelihood)))
+    if likelihood.rows and likelihood.has_totals:
+        name = f"A row under the {likelihood.key} likelihood has the density of one patient's count"
+        yield Identity(name, tuple(declarations.of_rows(likelihood)))
+
+
 def _of_sampling(arms: Sequence[ReducedArm]) -> Iterator[Identity]:
     """Of the likelihoods and the regressions that the arms use, those of historical studies included."""
     likelihoods = [
         group.likelihood.in_repeat for arm in arms for group in arm.graph.groups if group.likelihood.has_totals
     ]
     likelihoods += [node.analysis.likelihood for node in _distributions(arms) if isinstance(node, MetaAnalytic)]
+    shared = [node for arm in arms for prior in arm.graph.shared.values() for node in prior.walk()]
+    likelihoods += [node.analysis.likelihood for node in shared if isinstance(node, MetaAnalytic)]
     for likelihood in dict.fromkeys(likelihoods):
         name = f"The {likelihood.key} likelihood is a distribution with the printed mean and variance"
         yield Identity(name, tuple(declarations.of_likelihood(likelihood)), _ADDED_IN_FLOATS)
+    for likelihood in dict.fromkeys(group.likelihood for arm in arms for group in arm.graph.groups):
+        yield from _of_patients(likelihood)
     for regression in dict.fromkeys(arm.arm.sampling.regression for arm in arms):
-        if regression and regression.statistics:
+        if regression:
             name = f"The effect in the {regression.method} is the log {regression.ratio} of treatment against control"
             yield Identity(name, tuple(declarations.of_regression(regression)))
 

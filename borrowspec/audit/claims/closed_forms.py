@@ -80,6 +80,8 @@ def _as_one(components: Sequence[ComponentFormulas], updated: bool) -> Component
 def _has_closed_forms(arm: ReducedArm) -> bool:
     if arm.arm.hyperparameters or arm.definitions or arm.arm.sampling.regression:
         return False
+    if arm.shared or arm.arm.sampling.likelihood.rows:
+        return False
     is_conjugate = all(arm.route(component) == "conjugate" for component in arm.components)
     return is_conjugate and len(arm.components) <= _MOST_COMPONENTS
 

@@ -8,7 +8,7 @@ from borrowspec.audit.claims.formula_claims import FormulaClaim
 from borrowspec.audit.claims.quantities import ClaimPaths, split_path
 from borrowspec.audit.claims.slips import AnalysisOutput, Tries
 from borrowspec.audit.claims.value_claims import ValueClaim, value_claim
-from borrowspec.audit.claims.variants import first_variant
+from borrowspec.audit.claims.variants import first_variant, has_variants
 from borrowspec.audit.findings import ClaimFinding
 from borrowspec.audit.paths import Path, lookup
 from borrowspec.errors import SpecError, refusal
@@ -27,7 +27,8 @@ def _formula_names(analysis: Analysis) -> dict[str, Meaning]:
     values: dict[str, sp.Expr] = {symbol.name: symbol for symbol in (*analysis.constants, *data)}
     for arm in analysis.arms:
         prefix = f"likelihood.{arm.name}." if arm.name else "likelihood."
-        for symbol, size in arm.sampling.planned.items():
+        known = {} if arm.sampling.is_uncertain else arm.sampling.settings
+        for symbol, size in {**arm.sampling.planned, **known}.items():
             values[prefix + datum_name(symbol)] = size
         if arm.sampling.sd is not None:
             values[prefix + "sd"] = arm.sampling.sd
@@ -61,6 +62,8 @@ class Judge:
             return value_claim(claim, lookup(self._output, path), output, inside)
         if inside[0] == "results" and output.analysis.arms[0].sampling.covariates:
             raise refusal(claim.at, "a result that rests on a patient table has no formula; give a 'value'")
+        if inside[0] == "results" and not has_variants(output.analysis):
+            raise refusal(claim.at, "a result under this likelihood has no formula in a few data; give a 'value'")
         return FormulaClaim(output, inside, scope.plus(_formula_names(output.analysis)).formula(claim.formula))
 
     def judged(self, claims: Claims, document: YamlDocument) -> list[ClaimFinding]:

@@ -188,7 +188,8 @@ def misreadings(analysis: Analysis) -> Iterator[tuple[str, Analysis]]:
         if len(names) > 1:
             yield words.format("every prior"), _with_slip(analysis, words, names)
 
-    with_estimates = [arm.name for arm in analysis.arms if arm.sampling.group_likelihood.is_normal]
+    known_spread = [arm for arm in analysis.arms if not arm.sampling.is_uncertain]
+    with_estimates = [arm.name for arm in known_spread if arm.sampling.group_likelihood.is_normal]
     yield from _misread_likelihoods(analysis, with_estimates)
 
     sd_as_variance = _read_as("sd", "variance")

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from borrowspec.audit.claims.slips import AnalysisOutput
-from borrowspec.audit.claims.variants import SCENARIO, first_variant
+from borrowspec.audit.claims.variants import SCENARIO, first_variant, has_variants
 from borrowspec.audit.paths import Path, dotted, leaves, lookup
 from borrowspec.errors import listing, refusal
 from borrowspec.results.serialise import Json
@@ -51,7 +51,7 @@ def _formula_paths(analysis: Analysis, output: Json) -> Iterator[tuple[Path, Pat
     for path, _ in leaves({key: output[key] for key in ("prior", "arms") if output.get(key)}):
         yield path, path
     results = list(output["results"].values())
-    if not results:
+    if not results and has_variants(analysis):
         # Without any scenario, made-up data show which paths a result has.
         results = [AnalysisOutput(first_variant(analysis).analysis).at(("results", SCENARIO)) or {}]
     for result in results:

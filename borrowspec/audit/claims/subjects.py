@@ -26,7 +26,7 @@ class ArmPart:
     @property
     def components(self) -> Sequence[int]:
         """The positions of the arm's flat components that it holds."""
-        return self.arm.reduced.by_name[self.name] if self.name else range(len(self.arm.components))
+        return self.arm.reduced.by_name[self.name] if self.name else range(len(self.arm.reduced.components))
 
     @property
     def density(self) -> Density:

@@ -11,7 +11,6 @@ import sympy as sp
 from borrowspec.audit.direct.integration.formulas import constants_of, value_of
 from borrowspec.expressions.symbols import N, datum, datum_name
 from borrowspec.likelihoods.groups import Group
-from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.spec.plan import Analysis, Arm, Scenario
 
 SCENARIO = "any"
@@ -99,21 +98,26 @@ def _sizes(analysis: Analysis, arm: Arm, draw: random.Random, planned: bool) -> 
     as_planned = _planned_sizes(analysis, arm)
 
     def size(symbol: sp.Symbol, whole: bool) -> sp.Expr:
-        usual = float(as_planned[symbol].evalf())
+        usual = float(as_planned[symbol].evalf()) if symbol in as_planned else _USUAL_SIZE
         other = (usual if 0 < usual < math.inf else _USUAL_SIZE) * math.exp(draw.gauss(0, _SIZE_SPREAD))
-        if planned:
+        if planned and symbol in as_planned:
             return as_planned[symbol]
         return sp.Integer(2 + int(other)) if whole else _short(other)
 
+    ancillary = arm.sampling.likelihood.ancillary
+    if ancillary:
+        return {N: size(N, whole=True), ancillary.statistic: size(ancillary.statistic, whole=False)}
     if arm.sampling.sd is None:
-        return {group.size: size(group.size, group.size in group.whole) for group in arm.sampling.groups}
+        groups = arm.sampling.groups
+        return {group.size: size(group.size, group.size in {N, *group.whole}) for group in groups}
     patients = size(N, whole=True)
     return {arm.sampling.likelihood.size: _exact(analysis, arm.sampling.sd) / sp.sqrt(patients), N: patients}
 
 
 def _highest_count(group: Group, data: ExactValues) -> sp.Expr:
     """Infinite unless the group's size bounds its outcome."""
-    return group.likelihood.outcomes.most.xreplace({group.likelihood.size: data[group.size]})
+    outcomes = group.likelihood.outcomes
+    return outcomes.most.xreplace({group.likelihood.size: data[group.size]}) if outcomes.is_bounded else sp.oo
 
 
 def _outcome(analysis: Analysis, index: int, group: Group, sizes: ExactValues, draw: random.Random) -> sp.Expr:
@@ -127,10 +131,12 @@ def _outcome(analysis: Analysis, index: int, group: Group, sizes: ExactValues, d
     constants = constants_of(analysis)
     seen = [float(value_of(scenario.data[index][group.outcome], constants)) for scenario in analysis.scenarios.values()]
     seen = seen or [_USUAL_OUTCOME]
-    if isinstance(group.likelihood.outcomes, Counts):
+    if group.likelihood.has_count:
         return sp.Integer(draw.randint(0, 2 * int(max(seen)) + 3))
+    ancillary = group.likelihood.ancillary
+    spread = sizes[ancillary.statistic] / sp.sqrt(sizes[N]) if ancillary else sizes[group.size]
     # An empty arm has an infinite standard error.
-    se = min(float(sizes[group.size]), 1e100)
+    se = min(float(spread), 1e100)
     return _short(draw.choice(seen) + _ESTIMATE_SPREAD * draw.gauss(0, se))
 
 
@@ -153,6 +159,11 @@ def variants(analysis: Analysis, count: int, planned: bool = False) -> Iterator[
     for i in range(count):
         varied = _with_other_constants(analysis, draw) if i else analysis
         yield _variant(varied, [_data(varied, index, draw, planned) for index in range(len(varied.arms))])
+
+
+def has_variants(analysis: Analysis) -> bool:
+    """Whether its data are a few numbers that can be made up. A table is not, nor are totals by interval."""
+    return not any(arm.sampling.needs_rows or arm.sampling.baseline for arm in analysis.arms)
 
 
 def first_variant(analysis: Analysis) -> Variant:

@@ -217,6 +217,8 @@ def predictive_success(trial: DirectTrial, scenario: Scenario, fits: Sequence[Di
     data = trial.data(scenario)
     if trial.arms[0].groups[0].likelihood.is_survival or not all(map(_totals_suffice, trial.arms, data)):
         raise Absent
+    if trial.analysis.nuisance and (len(trial.arms) > 1 or not trial.arms[0].likelihood.ancillary):
+        raise Absent
     if trial.analysis.nuisance:
         raise Unchecked("the audit has no second route to a forecast under a nuisance parameter")
     final = DirectDesign.at_sizes(trial, _final_sizes(trial, scenario))

@@ -132,6 +132,17 @@ class NullCurve:
         self._trial.effort.spend()
         return self._sequence.type_1_error(self._truths(control))
 
+    @property
+    def is_costly(self) -> bool:
+        """Whether the range is wide. Overdispersed counts span few sds, and cost as much as Poisson counts even so."""
+        for arm in self._trial.arms:
+            group = arm.groups[0]
+            if group.likelihood.has_count:
+                given = {X: self.grid[-1], group.likelihood.size: arm.planned[group.size]}
+                if value_of(group.likelihood.outcomes.mean, given) > (_LEAST_NARROWED / 2) ** 2:
+                    return True
+        return bool(self.distances(self.grid).sum() > _LEAST_NARROWED)
+
     def distances(self, controls: Array) -> Array:
         """How far the expected outcomes move between neighbouring controls, in their sds, all groups together."""
         truths = np.array([[truth.values[0] for truth in self._truths(control)] for control in controls.tolist()])
@@ -223,7 +234,7 @@ class WorstCaseCheck:
         reported_low, reported_high = reported = self._reported["range"]["control"]
         if not (all(self._sequence.scales.group.bounded) or is_range_of(trial, self._main, reported)):
             holds_truths = all(reported_low <= control <= reported_high for control in _controls_of_truths(trial))
-            if holds_truths and self._curve.distances(self._curve.grid).sum() > _LEAST_NARROWED:
+            if holds_truths and self._curve.is_costly:
                 raise Unchecked("the default range was narrowed for its cost, as a diagnostic says")
         return [RecomputedNumber(end, max(high - low, abs(end), _INSIDE)) for end in (low, high)]
 

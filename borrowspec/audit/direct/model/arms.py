@@ -30,6 +30,7 @@ from borrowspec.audit.direct.model.likelihoods.observations import (
     has_monotone_ratio,
 )
 from borrowspec.audit.direct.model.likelihoods.rows import DataWithRows, RowsLikelihood
+from borrowspec.audit.direct.model.likelihoods.shared_baseline import SharedBaseline
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.priors.densities import span_of_scale, symbols_of
 from borrowspec.audit.direct.model.priors.reading import GraphReader
@@ -219,6 +220,8 @@ class DirectArm:
         """That of one group's data. The nuisance parameters may be columns, and it then has a row for each value."""
         known = {**self.constants, **data, **nuisance}
         uncertain = {symbol: value_of(formula, known) for symbol, formula in self.graph.uncertain.items()}
+        if self.graph.baseline:
+            raise Unchecked("the audit has no second route for a prior that shares a hyperparameter with a baseline")
         (group,) = self.groups
         declared = group.likelihood
         if isinstance(data, DataWithRows) and declared.rows and len(data.counts):
@@ -238,6 +241,10 @@ class DirectArm:
         pairs = zip(self.graph.baseline.intervals if self.graph.baseline else (), self.hazards, strict=True)
         return [DirectInterval(interval, hazard._fixed_prior, data, self.effort) for interval, hazard in pairs]
 
+    def shared_baseline(self, data: Values) -> SharedBaseline:
+        """For a baseline whose intervals share hyperparameters."""
+        return SharedBaseline(self.intervals(data), {symbol: self.hyperpriors[symbol] for symbol in self.graph.shared})
+
     def _adjusted(self, patients: Patients, strata: Sequence[Stratum], baseline: object = None) -> ArmLikelihood:
         adjusted = self.reader.adjusted_likelihood(self.graph, patients, self.values, strata, baseline)
         return ArmLikelihood(adjusted.log_likelihood, [adjusted.peak], holds_integral=True)
@@ -245,6 +252,12 @@ class DirectArm:
     def _of_survival_times(self, data: Values) -> ArmLikelihood:
         """Under proportional hazards."""
         intervals = self.intervals(data)
+        if any(hazard.nuisance for hazard in self.hazards):
+            if self.graph.coefficients:
+                raise Unchecked(
+                    "the audit has no second route for covariates beside a baseline's shared hyperparameter"
+                )
+            return self.shared_baseline(data).likelihood
         if intervals and not self.graph.coefficients:
             return over_baseline(intervals)
         if not isinstance(data, DataWithPatients):

@@ -1,19 +1,23 @@
 """What `analyze` says about the nuisance parameters after the data, again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import sympy as sp
 
-from borrowspec.audit.direct.model.nuisance.posteriors import JointPosterior, MixedPosterior
+from borrowspec.audit.direct.integration.formulas import Values
+from borrowspec.audit.direct.model.mixtures import TabulatedMixture
+from borrowspec.audit.direct.model.nuisance.posteriors import MixedPosterior
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedPart
 from borrowspec.audit.direct.results.summaries import summary
 
 
-def _posterior_of(trial: DirectTrial, joint: JointPosterior, symbol: sp.Symbol) -> RecomputedPart:
-    distribution = joint.nuisance(symbol)
+def _posterior_of(
+    trial: DirectTrial, marginal: Callable[[sp.Symbol], TabulatedMixture], symbol: sp.Symbol
+) -> RecomputedPart:
+    distribution = marginal(symbol)
     result = summary(trial, lambda: distribution)
     threshold = trial.analysis.nuisance[symbol].threshold
     if threshold is not None:
@@ -23,13 +27,18 @@ def _posterior_of(trial: DirectTrial, joint: JointPosterior, symbol: sp.Symbol) 
     return result
 
 
-def nuisance_posteriors(trial: DirectTrial, posteriors: Sequence[DirectPosterior]) -> RecomputedPart:
+def nuisance_posteriors(
+    trial: DirectTrial, data: Sequence[Values], posteriors: Sequence[DirectPosterior]
+) -> RecomputedPart:
     """Each nuisance parameter's posterior, by its name."""
     found = {}
-    for posterior in posteriors:
+    for arm, given, posterior in zip(trial.arms, data, posteriors, strict=True):
         if isinstance(posterior, MixedPosterior):
-            for symbol in posterior.arm.arm.nuisance:
-                found[symbol.name] = partial(_posterior_of, trial, posterior.joint, symbol)
+            for symbol in arm.nuisance:
+                found[symbol.name] = partial(_posterior_of, trial, posterior.joint.nuisance, symbol)
+        elif arm.graph.baseline and arm.graph.shared:
+            marginal = partial(arm.shared_baseline(given).hyperparameter, posterior.whole)
+            found |= {symbol.name: partial(_posterior_of, trial, marginal, symbol) for symbol in arm.graph.shared}
     return found
 
 

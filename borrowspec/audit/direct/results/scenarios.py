@@ -89,8 +89,8 @@ def _hyperparameter(
 
 def _hazard_posterior(arm: DirectArm, interval: DirectInterval, effect: DirectPosterior) -> DirectPosterior:
     """The posterior of the control's hazard in one interval, from that of the log hazard ratio."""
-    if arm.graph.coefficients:
-        raise Unchecked("the audit has no second route to the baseline of a model with covariates")
+    if arm.graph.coefficients or arm.graph.shared:
+        raise Unchecked("the audit has no second route to a baseline with covariates or a shared hyperparameter")
     likelihood = interval.hazard_likelihood(*effect.whole.nodes(_SLIGHTEST_NODE))
     return DirectPosterior(interval.prior, likelihood, POSITIVE)
 
@@ -218,7 +218,7 @@ def result_of(
         arms[arm.arm.name]["borrowing"] = partial(borrowing.of_arm, i)
     combined = trial.combined(posteriors)
     result: RecomputedPart = arms.get("") or {"posterior": summary(trial, lambda: combined), "arms": arms}
-    result["hyperparameters"] = result.get("hyperparameters", {}) | nuisance_posteriors(trial, posteriors)
+    result["hyperparameters"] = result.get("hyperparameters", {}) | nuisance_posteriors(trial, data, posteriors)
     result.setdefault("log_predictive", partial(joint_log_predictive, posteriors))
     judge = DirectJudge(trial, lambda: combined, partial(predictive_success, trial, scenario, posteriors))
     verdict = judge.verdict(scenario) | {

@@ -68,7 +68,9 @@ class DirectInterval:
     def is_empty(self) -> bool:
         return not (self.events or any(self.data[group.size] for group in self.graph.groups))
 
-    def _of_hazard(self, log_exposures: Array) -> ArmLikelihood:
+    def of_hazard(self, log_exposures: Array) -> ArmLikelihood:
+        """The hazard's likelihood, with a row for each of a column of weighted exposures."""
+
         def log_likelihood(hazards: Points) -> Array:
             of_events = self.events * hazards.log if self.events else 0.0
             return of_events - np.exp(hazards.log + log_exposures)
@@ -81,29 +83,30 @@ class DirectInterval:
 
         def of_rows(rows: slice) -> Array:
             column = log_exposures[rows, None]
-            return log_evidence(self._parts, self._of_hazard(column), POSITIVE, len(column), self.effort)[:, 0]
+            return log_evidence(self._parts, self.of_hazard(column), POSITIVE, len(column), self.effort)[:, 0]
 
         return np.zeros(len(log_exposures)) if self.is_empty else in_batches(of_rows, len(log_exposures))
 
-    def _log_exposures(self, effects: Array) -> Array:
+    def log_exposures_at(self, effects: Array) -> Array:
+        """The weighted exposure at each log hazard ratio, without covariates."""
         treatment, control = (np.log(self.data[group.size]) for group in self.graph.groups)
         return np.logaddexp(control, treatment + effects)
 
     def log_likelihood(self, effects: Array) -> Array:
         """Of the log hazard ratio, without covariates."""
-        return self.data[self.graph.groups[0].outcome] * effects + self.log_evidence(self._log_exposures(effects))
+        return self.data[self.graph.groups[0].outcome] * effects + self.log_evidence(self.log_exposures_at(effects))
 
     def hazard_likelihood(self, effects: Array, masses: Array) -> ArmLikelihood:
         """What the whole trial says of this hazard, from the nodes of the log hazard ratio's posterior."""
         if self.is_empty:
             return NO_DATA
-        log_exposures = self._log_exposures(np.clip(effects, -_FURTHEST, _FURTHEST))
+        log_exposures = self.log_exposures_at(np.clip(effects, -_FURTHEST, _FURTHEST))
         log_shares = (np.log(masses) - self.log_evidence(log_exposures))[:, None]
 
         def log_terms(rows: slice, hazards: Points) -> Array:
-            return log_shares[rows] + self._of_hazard(log_exposures[rows, None]).log_likelihood(hazards)
+            return log_shares[rows] + self.of_hazard(log_exposures[rows, None]).log_likelihood(hazards)
 
-        peaks = self._of_hazard(log_exposures[np.argmax(masses)]).peaks
+        peaks = self.of_hazard(log_exposures[np.argmax(masses)]).peaks
         return ArmLikelihood(partial(log_average, log_terms, len(effects), self.effort), peaks, holds_integral=True)
 
 
@@ -169,7 +172,8 @@ def _straight_beyond(function: ArrayFunction, low: float, high: float, x: Array)
     return logs.reshape(np.shape(x))
 
 
-def _of_effect(function: ArrayFunction) -> ArmLikelihood:
+def of_effect(function: ArrayFunction) -> ArmLikelihood:
+    """From the log likelihood at a flat array of log hazard ratios."""
     anywhere = partial(_straight_beyond, function, -_FURTHEST, _FURTHEST)
     # Without an event in some arm there may be no peak.
     peaks = scanned_peaks(anywhere, _SCAN) or [(0.0, 1.0)]
@@ -178,7 +182,7 @@ def _of_effect(function: ArrayFunction) -> ArmLikelihood:
 
 def over_baseline(intervals: Sequence[DirectInterval]) -> ArmLikelihood:
     """The likelihood of the log hazard ratio without covariates, from each interval's totals."""
-    return _of_effect(lambda effects: sum(interval.log_likelihood(effects) for interval in intervals))
+    return of_effect(lambda effects: sum(interval.log_likelihood(effects) for interval in intervals))
 
 
 def without_baseline(patients: Patients, effort: Effort) -> ArmLikelihood:
@@ -189,4 +193,4 @@ def without_baseline(patients: Patients, effort: Effort) -> ArmLikelihood:
         effort.spend(len(effects) * len(treated))
         return in_batches(lambda rows: of_patients(np.outer(effects[rows], treated)), len(effects))
 
-    return _of_effect(log_likelihood)
+    return of_effect(log_likelihood)
