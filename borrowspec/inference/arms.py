@@ -25,6 +25,7 @@ from borrowspec.inference.regression.joint import JointOf
 from borrowspec.inference.regression.likelihood import AdjustedLikelihood, WithPatients, lattices
 from borrowspec.inference.regression.logistic import LogisticJoint
 from borrowspec.inference.rows.likelihood import RowSample
+from borrowspec.inference.rows.tallies import tallies_in
 from borrowspec.inference.survival.baseline import BaselineModel, WithRiskSets
 from borrowspec.likelihoods.rows import ROWS, PatientColumns
 from borrowspec.quadrature.maximum import maximise
@@ -135,7 +136,7 @@ class ArmModel:
                 return typical
             return RowSample(self.sampling.likelihood, data, size, self.sampling.at, typical)
         sample = Sample(self.sampling.likelihood, data, size)
-        if self.sampling.needs_rows and not sample.is_empty:
+        if self.sampling.needs_rows and not (sample.is_empty or tallies_in(data)):
             raise refusal(self.sampling.at, "this likelihood needs each patient's row; give a table of 'patients'")
         return sample
 

@@ -47,6 +47,13 @@ def joined(parts: Sequence[Snapshot]) -> Snapshot:
     return Snapshot(tuple(data), patients, np.concatenate([part.takes_place for part in parts]))
 
 
+def rates_apart(low: float, high: float, logs: Array, information: Array) -> Array:
+    """Rates from low to high, a standard error apart. `information` is that about the log in each step of `logs`."""
+    distances = np.append(0, np.cumsum(np.diff(logs) * np.sqrt(information)))
+    inner = np.linspace(0, distances[-1], int(distances[-1]) + 2)[1:-1]
+    return np.concatenate([[low], np.exp(np.interp(inner, distances, logs)), [high]])
+
+
 class Sampler(ABC):
     """Draws the trials of one analysis. Each is drawn whole, as if no look could stop it."""
 

@@ -3,6 +3,7 @@
 from borrowspec.design.samples.sampler import SampleSampler
 from borrowspec.design.samples.sds import has_unknown_sd
 from borrowspec.design.simulated.hazard_ratios import HazardRatioSampler
+from borrowspec.design.simulated.patient_counts import PatientCountSampler
 from borrowspec.design.simulated.sampler import Sampler
 from borrowspec.design.simulated.survival import SurvivalSampler
 from borrowspec.inference.trial import Trial
@@ -13,6 +14,8 @@ def sampler_of(trial: Trial) -> type[Sampler] | None:
     sampling = trial.arms[0].sampling
     if sampling.group_likelihood.is_survival:
         return HazardRatioSampler if sampling.baseline else SurvivalSampler
+    if sampling.group_likelihood.has_totals and any(arm.sampling.needs_rows for arm in trial.arms):
+        return PatientCountSampler
     if has_unknown_sd(trial) and len(trial.arms) > 1:
         return SampleSampler
     return None

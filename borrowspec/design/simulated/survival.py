@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from borrowspec.design.simulated.draws import Draws
-from borrowspec.design.simulated.sampler import Sampler, Snapshot
+from borrowspec.design.simulated.sampler import Sampler, Snapshot, rates_apart
 from borrowspec.design.simulated.tables import PosteriorTable, table_of_arms
 from borrowspec.design.truths import Truths, trial_groups
 from borrowspec.errors import refusal
@@ -119,10 +119,7 @@ class SurvivalSampler(Sampler):
         longest_exposure = sum(self.patients) * max(timing.end for timing in self.timings)
         first = np.clip(np.divide(_FEWEST_EVENTS, longest_exposure), low, high)
         logs = np.linspace(np.log(first), np.log(high), _STEPS_OF_SPACING)
-        steps = np.diff(logs) * np.sqrt([self._expected_events(hazard) for hazard in np.exp(logs[1:])])
-        distances = np.append(0, np.cumsum(steps))
-        inner = np.linspace(0, distances[-1], int(distances[-1]) + 2)[1:-1]
-        return np.concatenate([[low], np.exp(np.interp(inner, distances, logs)), [high]])
+        return rates_apart(low, high, logs, np.array([self._expected_events(hazard) for hazard in np.exp(logs[1:])]))
 
     def table(self, snapshot: Snapshot) -> PosteriorTable | None:
         return table_of_arms(self.trial, snapshot.data, len(snapshot))

@@ -22,6 +22,7 @@ from borrowspec.inference.nuisance.grids import Given, MovingPeak
 from borrowspec.inference.nuisance.integral import NuisanceIntegral
 from borrowspec.inference.nuisance.mixture import NuisanceMixture
 from borrowspec.inference.nuisance.priors import MixedArmPrior, moving_peaks, nuisance_prior
+from borrowspec.inference.rows.tallies import log_chance_given_total, tallies_in
 from borrowspec.inference.survival.piecewise import PiecewiseLikelihood, has_hazard_posteriors
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.quadrature.logs import Logs, stacked
@@ -37,7 +38,10 @@ _MOST_WIDENED = 1e-3
 
 def _log_ancillary(posterior: ArmPosterior) -> Array | float:
     """The log of the factor of the likelihood that bears on the nuisance parameters alone."""
-    ancillary = posterior.reduced.arm.sampling.likelihood.ancillary
+    likelihood = posterior.reduced.arm.sampling.likelihood
+    if tallies_in(posterior.data):
+        return log_chance_given_total(likelihood, posterior.data)
+    ancillary = likelihood.ancillary
     if ancillary is None or posterior.log_likelihood.is_empty:
         return 0.0
     # Data too few to have the statistic give it a coefficient of 0.
