@@ -11,14 +11,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from borrowspec.design.simulated.nodes import NodeMasses, fixed_prior, masses_of, masses_under
+from borrowspec.design.simulated.nodes import NodeMasses, arm_masses, fixed_prior, masses_of, masses_under
 from borrowspec.design.simulated.sampler import Snapshot
 from borrowspec.design.simulated.tables import (
     EVERY_TRIAL,
     ContrastTable,
-    OneParameterTable,
     PosteriorTable,
     Trials,
+    table_of_masses,
 )
 from borrowspec.design.truths import common_scale, true_settings
 from borrowspec.expressions.arrays import Array, Values, flat
@@ -77,7 +77,9 @@ class _ArmCounts:
 
     def _log_chances(self, patients: float, counts: Array, values: Array) -> Array:
         settings = true_settings(self.trial, self.index, {self.symbol.name: values})
-        return log_chance(self.likelihood, settings, patients, counts, ANY_TRUTH)
+        logs = log_chance(self.likelihood, settings, patients, counts, ANY_TRUTH)
+        # A nuisance parameter that only the prior uses leaves no trace here.
+        return np.broadcast_to(logs, np.broadcast_shapes(counts.shape, values.shape))
 
     def by_total(self, totals: Array, values: Array, with_predictive: bool = True) -> Array:
         """The part of the log likelihood of the nuisance parameter that depends on the total alone."""
@@ -216,23 +218,23 @@ class SharedDispersionTable(ContrastTable):
         return self._applied(values, EVERY_TRIAL), sum(arm.left_out for arm in self._arms) * largest
 
 
+def _masses_of_arm(trial: Trial, index: int, snapshot: Snapshot) -> NodeMasses | None:
+    """Of an arm that shares nothing with another. Its own dispersion may be known."""
+    arm, data = trial.arms[index], snapshot.data[index]
+    if not arm.reduced.shared:
+        return arm_masses(arm, with_tallies(data), len(snapshot))
+    given = _given_dispersion([_ArmCounts(trial, index, data)])
+    return given[0].marginal() if given else None
+
+
 def table_over_dispersion(trial: Trial, snapshot: Snapshot) -> PosteriorTable | None:
-    """For arms with patients that share one nuisance parameter, or have one each. None for any others."""
+    """For arms that have patients, and at most one nuisance parameter each. None for any others."""
     for arm, data in zip(trial.arms, snapshot.data, strict=True):
-        if len(arm.reduced.shared) != 1 or not data[N]:
+        if len(arm.reduced.shared) > 1 or not data[N]:
             return None
-    arms = [_ArmCounts(trial, index, data) for index, data in enumerate(snapshot.data)]
-    given: list[_GivenDispersion] = []
-    for sharing in [arms] if trial.shares_nuisance else [[arm] for arm in arms]:
-        given += _given_dispersion(sharing) or []
-    if len(given) < len(arms):
+    if not trial.shares_nuisance:
+        return table_of_masses(trial, [_masses_of_arm(trial, index, snapshot) for index in range(len(trial.arms))])
+    given = _given_dispersion([_ArmCounts(trial, index, data) for index, data in enumerate(snapshot.data)])
+    if given is None or all(len(arm.nodes.atoms) for arm in given):
         return None
-    if len(given) == 1:
-        return OneParameterTable(given[0].marginal())
-    treatment, control = given
-    if len(treatment.nodes.atoms) and len(control.nodes.atoms):
-        return None
-    comparison = Comparison(trial.arms[0].scale, common_scale(trial))
-    if trial.shares_nuisance:
-        return SharedDispersionTable(treatment, control, comparison)
-    return ContrastTable(treatment.marginal(), control.marginal(), comparison)
+    return SharedDispersionTable(given[0], given[1], Comparison(trial.arms[0].scale, common_scale(trial)))

@@ -102,12 +102,16 @@ def table_of_arms(trial: Trial, data: Sequence[Values], count: int) -> Posterior
     """For one arm or two. None with a nuisance parameter, if two atoms could tie, or if an arm has only atoms."""
     if trial.analysis.nuisance:
         return None
-    arms = []
-    for arm, of_arm in zip(trial.arms, data, strict=True):
-        nodes = arm_masses(arm, of_arm, count)
-        if nodes is None:
-            return None
-        arms.append(nodes)
+    return table_of_masses(
+        trial, [arm_masses(arm, of_arm, count) for arm, of_arm in zip(trial.arms, data, strict=True)]
+    )
+
+
+def table_of_masses(trial: Trial, of_arms: Sequence[NodeMasses | None]) -> PosteriorTable | None:
+    """From the posteriors of one arm, or of two that are independent. None if one has none, or two atoms could tie."""
+    arms = [nodes for nodes in of_arms if nodes]
+    if len(arms) < len(of_arms):
+        return None
     if len(arms) == 1:
         return OneParameterTable(arms[0])
     treatment, control = arms

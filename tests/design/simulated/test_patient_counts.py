@@ -24,7 +24,7 @@ def likelihood(n, dispersion="k"):
 
 
 def two_arms(of_control):
-    names = dict.fromkeys(("k", of_control))
+    names = dict.fromkeys(name for name in ("k", of_control) if name.isalpha())
     return {
         "borrowspec": 1,
         "parameter": {"contrast": "ratio"},
@@ -38,7 +38,7 @@ def two_arms(of_control):
     }
 
 
-@pytest.mark.parametrize("of_control", ["k", "j"], ids=["shared", "one each"])
+@pytest.mark.parametrize("of_control", ["k", "j", "0.5"], ids=["shared", "one each", "one known"])
 @quiet
 def test_a_simulated_trial_has_the_posterior_of_its_table_of_patients(of_control):
     model = borrowspec.load(two_arms(of_control))
