@@ -42,6 +42,8 @@ _SD_STEP, _MEAN_STEP = 0.12, 0.125
 _SMALL_SD, _MOST_STEPS = 0.1, 200
 """The quantile of the sample sds that counts as small, and the most steps across the sample means."""
 _NEGLIGIBLE = 1e-8
+_LEAST_SQUARE = 1e-12
+"""A shape whose share in all the masses has a smaller sum of squares is dropped."""
 _DIFFERENCE = Comparison(IDENTITY, IDENTITY)
 
 
@@ -86,6 +88,14 @@ class _GivenSd:
         # Products of far smaller numbers underflow, which makes a processor many times slower.
         masses = np.where(self.nodes.masses > _NEGLIGIBLE**2, self.nodes.masses, 0)
         return masses.reshape(*self.log_predictives.shape, -1)
+
+    @cached_property
+    def factors(self) -> tuple[Array, Array]:
+        """The masses as (sds, means, shapes) times (shapes, points), with far fewer shapes than points."""
+        rows = self.masses.reshape(-1, self.masses.shape[-1])
+        squares, shapes = np.linalg.eigh(rows.T @ rows)
+        shapes = shapes[:, squares > _LEAST_SQUARE]
+        return self.masses @ shapes, shapes.T
 
     def errors(self, weights: Array) -> Array:
         """Of each trial's probabilities, from its weights (trials, sds)."""
@@ -197,14 +207,19 @@ class SharedSdTable(ContrastTable):
         self.treatment, self.control, self.comparison = treatment.nodes, control.nodes, _DIFFERENCE
         self.error = treatment.errors(weights) + control.errors(weights) + left_out
         self._forms = {}
-        self._masses, self._weights, self._left_out = (treatment.masses, control.masses), weights, left_out
+        self._arms, self._weights, self._left_out = (treatment, control), weights, left_out
         first, second = treatment.means, control.means
         products = (first.weights[:, :, None] * second.weights[:, None]).reshape(len(weights), -1)
         columns = first.columns[:, :, None] * len(second.nodes) + second.columns[:, None]
         self._pairs = _by_rows(products, columns, len(first.nodes) * len(second.nodes))
 
     def _applied(self, form: Array, trials: Trials) -> Array:
-        treatment, control = self._masses
+        if isinstance(trials, slice):
+            treatment, control = (arm.masses for arm in self._arms)
+        else:
+            # A search for quantiles asks about a hundred points, which repays the work of factoring.
+            (treatment, treatment_shapes), (control, control_shapes) = (arm.factors for arm in self._arms)
+            form = treatment_shapes @ form @ control_shapes.T
         by_pair = (treatment @ form @ control.swapaxes(1, 2)).reshape(len(treatment), -1)
         return np.asarray(((self._pairs[trials] @ by_pair.T) * self._weights[trials]).sum(1))
 
