@@ -118,7 +118,7 @@ def _work_for(stage: Stage, seconds: float | None) -> float:
 
 
 def _solution_checks(plan: Plan, output: Json, readers: Sequence[GraphReader], work: float) -> dict[str, SolutionCheck]:
-    if not plan.main.design or "trials" in output["design"]:
+    if not plan.main.design or "trials" in output["design"] or plan.main.nuisance:
         return {}
     coarse, fine = (DirectTrial(plan.main, reader) for reader in readers)
     return solution_checks(coarse, fine, output["design"]["solve"], work)

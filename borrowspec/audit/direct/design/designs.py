@@ -7,15 +7,14 @@ from borrowspec.audit.direct.design.averages import DirectAverages
 from borrowspec.audit.direct.design.boundaries import boundary
 from borrowspec.audit.direct.design.characteristics import DirectMetrics
 from borrowspec.audit.direct.design.sequences import DirectSequence
-from borrowspec.audit.direct.design.simulation.characteristics import SimulatedCharacteristics
 from borrowspec.audit.direct.design.simulation.solutions import SimulatedSolution
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.design.truths import truth_grid
 from borrowspec.audit.direct.design.worst_case import WorstCaseCheck
-from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.looks.boundaries import analyses_of, final_sizes, resized_analyses
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedPart, entry_of
+from borrowspec.audit.direct.samples.trials import second_simulation
 from borrowspec.spec.plan import Plan
 
 NO_BORROWING = "no_borrowing"
@@ -26,10 +25,8 @@ def _characteristics(trial: DirectTrial, main: DirectTrial, reported: Recomputed
     declared = trial.analysis.design
     assert declared
     reported = reported or {}
-    if "trials" in reported:
-        return SimulatedCharacteristics(trial).recomputed(reported)
-    if trial.analysis.nuisance:
-        raise Unchecked("the audit has no second route for this kind of design")
+    if "trials" in reported or trial.analysis.nuisance:
+        return second_simulation(trial).recomputed(reported)
     sequence = DirectSequence(trial)
     metrics = DirectMetrics(sequence)
     truths = truth_grid(trial, declared.truth)
@@ -66,7 +63,7 @@ def recomputed_design(
         alternatives[name] = cache(partial(_characteristics, alternative, trial, reported["alternatives"][name]))
     protective = partial(_characteristics, comparator, trial, reported["comparator"]) if comparator else None
     solved = {name: check.recomputed(trial.effort.fine) for name, check in solutions.items()}
-    if plan.main.design and "trials" in reported:
+    if plan.main.design and ("trials" in reported or plan.main.nuisance):
         for name, solve in plan.main.design.solve.items():
             solved[name] = SimulatedSolution(trial, solve, reported["solve"][name]).recomputed()
     return _characteristics(trial, trial, reported) | {

@@ -87,7 +87,8 @@ class DirectKey:
     def __init__(self, trial: DirectTrial, keys: Iterable[str]) -> None:
         analysis = trial.analysis
         self.scales = TruthScales(analysis)
-        (self.name,) = (key for key in keys if key != "control" or self.scales.common is None)
+        others = {symbol.name for symbol in analysis.nuisance} | ({"control"} if self.scales.common else set())
+        (self.name,) = (key for key in keys if key not in others)
         self._derived = trial.derived(self.name) if self.name in analysis.derived else None
         self._is_treatment = self._derived is None and self.name != analysis.parameter.name
         self._range = span_of_scale(analysis.scale)

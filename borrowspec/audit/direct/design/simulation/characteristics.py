@@ -1,7 +1,7 @@
 """The output of a simulated design, from the second simulation. Two simulations agree within their standard errors."""
 
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from borrowspec.audit.direct.design.simulation.course import TRIALS, AtEnd, Endi
 from borrowspec.audit.direct.design.truths import DirectKey, TruthScales, truth_grid
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.spans import Array, Points
-from borrowspec.audit.direct.model.looks import amounts_in, fraction_at
+from borrowspec.audit.direct.model.looks import amounts_in, final_analysis, fraction_at, planned_looks, planned_sizes
 from borrowspec.audit.direct.model.mixtures import nodes_cut_at
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart, entry_of
@@ -23,7 +23,7 @@ STANDARD_ERRORS = 4.5
 _RARE = 3
 """An outcome that the audit never saw may be expected so many times in its trials."""
 _DEFAULT_TRIALS = 62_500
-_CONTROLS_TRIED = 7
+CONTROLS_TRIED = 7
 _SPLITS = 8
 _NOTE = "It is off by more than chance allows between two simulations."
 
@@ -36,13 +36,17 @@ class SimulatedCharacteristics:
     """Of one analysis: the main model, an alternative or the comparator."""
 
     def __init__(self, trial: DirectTrial) -> None:
-        if not trial.analysis.arms[0].sampling.group_likelihood.is_survival:
-            raise Unchecked("the audit has no second simulation for this likelihood")
         assert trial.analysis.design
         self.trial, self.declared = trial, trial.analysis.design
         self.scales = TruthScales(trial.analysis)
-        self.simulation = SecondSimulation(trial)
+        self.looks = [*planned_looks(trial), final_analysis(trial, planned_sizes(trial))]
         self.reported_trials = _DEFAULT_TRIALS if self.declared.trials is None else trial.value(self.declared.trials)
+
+    @cached_property
+    def simulation(self) -> SecondSimulation:
+        if not self.trial.analysis.arms[0].sampling.group_likelihood.is_survival:
+            raise Unchecked("the audit has no second simulation for this likelihood")
+        return SecondSimulation(self.trial)
 
     def _chance_of(self, values: Array) -> tuple[float, float]:
         """The sd of one trial's value, and the most that a rare outcome could add to it unseen."""
@@ -88,9 +92,12 @@ class SimulatedCharacteristics:
             return None
         return [np.broadcast_to(hazards, (TRIALS, len(controls))) for hazards in groups]
 
-    def endings(self, truth: Truth, statistic: AtEnd | None = None) -> Endings | None:
-        hazards = self._hazards(truth)
-        return None if hazards is None else self.simulation.endings(hazards, statistic)
+    def is_possible(self, truth: Truth) -> bool:
+        return self._hazards(truth) is not None
+
+    def endings(self, truth: Truth, statistic: AtEnd | None = None) -> Endings:
+        """Under a possible truth."""
+        return self.simulation.endings(self._hazards(truth) or [], statistic)
 
     def errors_of_type_1(self, endings: Endings) -> Array:
         return endings.success.sum(0) if self.declared.binding_futility else endings.success_ignoring_futility
@@ -113,8 +120,8 @@ class SimulatedCharacteristics:
 
     def point(self, truth: Truth) -> RecomputedPart:
         """One entry of `points`. The width of an interval is not recomputed."""
-        value, hazards = truth[self.trial.analysis.parameter.name], self._hazards(truth)
-        endings = cache(partial(self.simulation.endings, hazards or []))
+        value = truth[self.trial.analysis.parameter.name]
+        endings = cache(partial(self.endings, truth))
         errors = cache(lambda: endings(partial(self._error_of_estimate, value)).statistic)
         metrics: dict[str, ByTrial] = {
             "success": lambda: endings().success.sum(0),
@@ -127,9 +134,9 @@ class SimulatedCharacteristics:
             "mse": lambda: errors() ** 2,
             "coverage": cache(lambda: endings(partial(covers, self.trial.level, value)).statistic),
         }
-        analyses = range(len(self.simulation.looks))
+        analyses = range(len(self.looks))
         found = self._with_errors(metrics) | {"looks": [self._look_endings(endings, look) for look in analyses]}
-        if hazards is None:
+        if not self.is_possible(truth):
             found = dict.fromkeys([*found, "width"]) | {"looks": [None for _ in analyses]}
         return found | {"truth": dict(truth)}
 
@@ -149,11 +156,20 @@ class SimulatedCharacteristics:
         return {"assurance": self.mean(lambda: endings.success.sum(0))}
 
     def null_errors(self, control: float) -> Array:
-        """Whether each trial is a type I error, at this control and the null value."""
+        """Whether each trial is a type I error, at this control, the null value and the worst true nuisance values."""
         parameter = self.trial.analysis.parameter
         assert parameter.null_value is not None
-        endings = self.endings({parameter.name: self.trial.value(parameter.null_value), "control": control})
-        return np.zeros(TRIALS) if endings is None else self.errors_of_type_1(endings)
+        null = {parameter.name: self.trial.value(parameter.null_value), "control": control}
+        truths = [null] if not self.trial.analysis.nuisance else []
+        for listed in (self.declared.truth, *(solve.truth for solve in self.declared.solve.values())):
+            for point in truth_grid(self.trial, listed):
+                if point | null not in truths:
+                    truths.append(point | null)
+        errors = [self.errors_of_type_1(self.endings(truth)) for truth in truths if self.is_possible(truth)]
+        return max(errors, key=np.mean, default=np.zeros(TRIALS))
+
+    def _controls_across(self, low: float, high: float) -> Array:
+        return np.geomspace(low or high / CONTROLS_TRIED**2, high, CONTROLS_TRIED)
 
     def worst_case(self, reported: RecomputedPart) -> RecomputedPart:
         """The error where it is reported, and the largest of that and of some others across the stated range."""
@@ -163,7 +179,7 @@ class SimulatedCharacteristics:
         at_peak = cache(partial(self.null_errors, reported["truth"]["control"]))
 
         def maximum() -> RecomputedNumber:
-            controls = np.geomspace(low or high / _CONTROLS_TRIED**2, high, _CONTROLS_TRIED)
+            controls = self._controls_across(low, high)
             return self.mean(lambda: max([at_peak(), *map(self.null_errors, controls)], key=np.mean))
 
         return {
@@ -185,7 +201,7 @@ class SimulatedCharacteristics:
                 "success": None,
                 "futility": None,
             }
-            for look in self.simulation.looks
+            for look in self.looks
         ]
 
     def recomputed(self, reported: RecomputedPart) -> RecomputedPart:

@@ -39,6 +39,16 @@ class Endings:
     """Of the posterior that ends the trial, if one was asked for."""
 
 
+def endings_of(analysed: Array) -> Endings:
+    """From (4, analyses, trials): success, futility without success, the patients so far, and the statistic."""
+    success, futility, patients, values = analysed
+    would_end = success + futility > 0
+    would_end[-1] = True
+    ends = would_end & (would_end.cumsum(0) == 1)
+    at_end = (np.where(ends, of_looks, 0).sum(0) for of_looks in (patients, values))
+    return Endings(ends * success, ends * futility, success.max(0), *at_end)
+
+
 def _unchanged(values: Array) -> Array:
     return values
 
@@ -108,9 +118,4 @@ class SecondSimulation:
         for start in range(0, len(hazards[0]), at_once):
             whole = whole_trials(random, self.plans, [of[start : start + at_once] for of in hazards], cuts)
             parts.append(np.stack([self._analysed(whole, look, statistic) for look in self.looks], 1))
-        success, futility, patients, values = np.concatenate(parts, -1)
-        would_end = success + futility > 0
-        would_end[-1] = True
-        ends = would_end & (would_end.cumsum(0) == 1)
-        at_end = (np.where(ends, of_looks, 0).sum(0) for of_looks in (patients, values))
-        return Endings(ends * success, ends * futility, success.max(0), *at_end)
+        return endings_of(np.concatenate(parts, -1))

@@ -5,11 +5,11 @@ from functools import cache, partial
 
 import numpy as np
 
-from borrowspec.audit.direct.design.simulation.characteristics import SimulatedCharacteristics
 from borrowspec.audit.direct.design.truths import truth_grid
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
+from borrowspec.audit.direct.samples.trials import second_simulation
 from borrowspec.spec.plan import Solve
 
 _WRONG = "At this value the target is missed, or at the next it is met, by more than chance allows."
@@ -35,10 +35,10 @@ class SimulatedSolution:
     def _probability(self, value: float, given: float | None) -> RecomputedNumber:
         """The least power or the greatest type I error."""
         trial = self.trial.with_constants(**self._constants(value, given))
-        design = SimulatedCharacteristics(trial)
+        design = second_simulation(trial)
         if self.solve.is_worst_case:
             return design.mean(partial(design.null_errors, self.reported["worst_case"]["truth"]["control"]))
-        endings = filter(None, map(design.endings, truth_grid(trial, self.solve.truth)))
+        endings = map(design.endings, filter(design.is_possible, truth_grid(trial, self.solve.truth)))
         if self.solve.target == "power":
             return design.mean(lambda: min((of_truth.success.sum(0) for of_truth in endings), key=np.mean))
         return design.mean(lambda: max(map(design.errors_of_type_1, endings), key=np.mean))
