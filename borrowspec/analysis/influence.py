@@ -9,7 +9,7 @@ import sympy as sp
 
 from borrowspec.analysis.hyperpriors import hyperprior
 from borrowspec.analysis.link_weights import link_hyperparameters, link_results
-from borrowspec.analysis.nuisance import prior_medians
+from borrowspec.analysis.nuisance import at_prior_medians, held_comparator
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.roles import borrows, not_historical, spikes, with_role
 from borrowspec.analysis.samples import standard_error, total_amount
@@ -23,7 +23,7 @@ from borrowspec.graph.nodes import is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
-from borrowspec.inference.comparator import Comparator, protective_alone
+from borrowspec.inference.comparator import Comparator
 from borrowspec.inference.criteria import NoMeanError
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
@@ -343,30 +343,20 @@ class Influence:
                 result = replace(result, plausible=self._across(sweep))
         return result
 
-    @cached_property
-    def held(self) -> "Influence | None":
+    def _held(self) -> "Influence | None":
         """The same with each nuisance parameter known to be at its prior median. None if one has no median."""
         if not self._has_nuisance:
             return self
-        medians = prior_medians(self.trial)
-        if medians is None:
+        trial = at_prior_medians(self.trial)
+        if trial is None:
             return None
-        trial = self.trial.given_nuisance(medians)
-        if self.comparator is None or not self.compared:
-            return Influence(trial, None)
-        other = self.comparator.trial
-        if other.analysis is self.trial.analysis:
-            return Influence(trial, protective_alone(trial))
-        if not other.analysis.nuisance.keys() <= medians.keys():
-            return Influence(trial, None)
-        known = other.given_nuisance({symbol: medians[symbol] for symbol in other.analysis.nuisance})
-        return Influence(trial, replace(self.comparator, trial=known))
+        return Influence(trial, held_comparator(self.comparator, self.trial, trial) if self.compared else None)
 
     def before_data(self, notes: Notes) -> InfluenceResult | None:
         """How much each arm would borrow at its planned size. None if no arm is known to borrow."""
         if not self.borrowers:
             return None
-        held = self.held
+        held = self._held()
         names = {i: self.trial.reduced[i].arm.name for i in self.borrowers}
         description = self.comparator.description if self.comparator else None
         if held is None:

@@ -12,6 +12,7 @@ from borrowspec.analysis.summaries import summarise, summarise_if_possible
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.components import Flattener
+from borrowspec.inference.comparator import Comparator, protective_alone
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.likelihoods import Sample
@@ -89,6 +90,19 @@ def at_prior_medians(trial: Trial) -> Trial | None:
     if medians is None:
         return None
     return trial.given_nuisance(medians) if medians else trial
+
+
+def held_comparator(comparator: Comparator | None, main: Trial, held: Trial) -> Comparator | None:
+    """The comparator of `main`, with its nuisance parameters as they are in `held`. None if it has others."""
+    if comparator is None:
+        return None
+    other = comparator.trial
+    if other.analysis is main.analysis:
+        return protective_alone(held)
+    if not other.analysis.nuisance.keys() <= main.analysis.nuisance.keys():
+        return None
+    values = {symbol: held.constants[symbol] for symbol in other.analysis.nuisance}
+    return replace(comparator, trial=other.given_nuisance(values))
 
 
 def _has_tails(posterior: MixedArmPosterior, notes: Notes) -> bool:

@@ -127,11 +127,6 @@ class Graph:
         """The variables given which the arms are independent, with their priors. They are integrated outermost."""
         return self.arms[0].shared
 
-    def predictive(self) -> Node:
-        """The density of all the arms' data together. Its definition is free of its argument."""
-        arms = (Marginal(X, arm.marginal_prior(), Factor(arm.likelihood().definition(X))) for arm in self.arms)
-        return _integrated_out(self.shared, Product(tuple(arms)))
-
 
 def observed(group: Group) -> Observed:
     """The likelihood of one group's data."""

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 from scipy.integrate import cumulative_simpson, quad
 from scipy.interpolate import CubicSpline
+from scipy.special import softmax
 
 import borrowspec
 
@@ -187,6 +188,22 @@ def test_both_modes_count_where_the_data_are_either_in_conflict_or_noisy():
     assert result["hyperparameters"]["sigma"]["mean"] == pytest.approx(joint.mean(joint.sigma), rel=1e-7)
 
 
+def test_a_light_and_narrow_second_mode_is_much_of_the_variance():
+    n, sd, prior_sd = 2400, 2000, 600
+    log_sigma = np.linspace(7, 13, 20_001)
+    errors = np.exp(2 * log_sigma) / n
+    shares = prior_sd**2 / (prior_sd**2 + errors)
+    estimates = np.linspace(76_000, 80_000, 41)[:, None]
+    logs = -(n - 1) * (log_sigma + sd**2 / (2 * n * errors))
+    weights = softmax(logs + stats.norm.logpdf(estimates, 0, np.sqrt(errors + prior_sd**2)), axis=1)
+    means = (weights * shares * estimates).sum(1, keepdims=True)
+    variances = (weights * (shares * errors + (shares * estimates - means) ** 2)).sum(1)
+    noisy = weights[:, log_sigma > 8].sum(1)
+    assert np.any((noisy > 1e-9) & (noisy < 1e-5))
+    model = borrowspec.load(one_arm({"normal": {"mean": 0, "sd": prior_sd}}, "reference", {"estimate": 0, "sd": sd}))
+    assert model.posterior(estimate=estimates[:, 0], sd=sd, n=n).var() == pytest.approx(variances, rel=1e-6)
+
+
 def test_a_prior_without_a_conjugate_rule_and_a_mixture_on_the_sd():
     data = {"estimate": 4, "sd": 2, "n": 5}
     parts = {"usual": {"weight": 0.6, "gamma": {"shape": 20, "rate": 20}}, "other": LOG_NORMAL}
@@ -321,6 +338,41 @@ def test_patients_give_what_their_summary_gives():
     spec = one_arm("flat", "reference", {"patients": rows})
     assert seen(spec)["data"] == pytest.approx({"estimate": 1e9 + 3, "n": 3, "sd": np.sqrt(7)}, rel=1e-12)
     assert seen(one_arm("flat", LOG_NORMAL, {"patients": rows[:1]}))["data"] == {"estimate": 1e9 + 1, "n": 1}
+
+
+def test_a_meta_analysis_of_sds_from_a_table(tmp_path):
+    table = tmp_path / "sds.csv"
+    table.write_text("study,sd,n\nA,2.0,4\nB,3.5,12\nC,2.6,2\n")
+    sigma = {"meta_analysis": {"studies": str(table), "mean": "flat", "heterogeneity": {"point": 0.3}}}
+    prior = borrowspec.load(one_arm("flat", sigma, {"estimate": 1, "sd": 2})).analyze()["prior"]
+    # With a known heterogeneity, a new study's log sd is normal around the studies' mean.
+    mean = np.linspace(-4, 6, 1001)[:, None]
+    noise, weights = np.polynomial.hermite_e.hermegauss(80)
+    variances = np.exp(2 * (mean + 0.3 * noise))
+    masses = np.ones(len(mean))
+    for sd, n in ((2.0, 4), (3.5, 12), (2.6, 2)):
+        masses *= (stats.chi2.pdf((n - 1) * sd**2 / variances, n - 1) / variances) @ weights
+    summary = prior["hyperparameters"]["sigma"]
+    assert masses @ stats.norm.cdf(np.log(summary["upper"]), mean[:, 0], 0.3) / masses.sum() == pytest.approx(0.975)
+    first = summary["meta_analyses"][0]["studies"][0]["observed"]
+    assert [first["upper"], first["lower"]] == pytest.approx(2 * np.sqrt(3 / np.array(stats.chi2.interval(0.95, 3))))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_batch_under_the_conjugate_prior_of_mean_and_variance_is_t(seed):
+    random = np.random.default_rng(seed)
+    shape, scale, worth = random.uniform(0.6, 5), 10 ** random.uniform(-4, 4), 10 ** random.uniform(-2, 2)
+    spec = one_arm({"normal": {"mean": 0, "variance": f"sigma / {worth}"}}, None, {"n": 0})
+    spec["hyperparameters"]["sigma"] = {"inverse_gamma": {"shape": shape, "scale": scale}}
+    spec["likelihood"]["normal"]["sd"] = "sqrt(sigma)"
+    n = random.integers(2, 300, 6)
+    estimate, sd = random.normal(0, 5 * np.sqrt(scale), 6), np.sqrt(scale) * random.lognormal(0, 1, 6)
+    posterior = borrowspec.load(spec).posterior(estimate=estimate, sd=sd, n=n)
+    squares = 2 * scale + (n - 1) * sd**2 + n * worth / (n + worth) * estimate**2
+    df = 2 * shape + n
+    t = stats.t(df, n * estimate / (n + worth), np.sqrt(squares / df / (n + worth)))
+    assert posterior.cdf(t.ppf(0.01)) == pytest.approx(0.01, abs=1e-8)
+    assert posterior.var() == pytest.approx(t.var(), rel=1e-7)
 
 
 def test_data_at_a_look_are_judged_by_its_rule():

@@ -171,6 +171,12 @@ class _Pooling(Generic[Model]):
         spread = variance if order == 2 else np.nan_to_num(variance)
         return np.asarray(order / 2 * np.log(unit_squared + (mean - origin) ** 2 + spread))
 
+    def _pooled(self, log_weights: Array, means: Array, variances: Array) -> tuple[Array, Array]:
+        """About the origin, since the weights add up to 1 with too few digits for a mean that is far from 0."""
+        weights = np.exp(log_weights - log_total(log_weights, keepdims=True))
+        offset, variance = mixture_moments(weights, means - self.origin, variances)
+        return self.origin[:, 0] + offset, variance
+
     def _terms(self, order: int, nodes: Nodes[Model], moments: tuple[Array, Array]) -> Array:
         return np.where(np.isneginf(nodes.log_weights), -np.inf, nodes.log_weights + self._log_size(order, *moments))
 
@@ -195,7 +201,8 @@ class _Pooling(Generic[Model]):
         return np.asarray((remote < total + np.log(MOMENT_ACCURACY)) | np.isnan(total))
 
     def _tilt(self, order: int, model_at: Callable[[Array], Model], rows: Array, log_shares: Array) -> Logs:
-        logs = np.full(len(log_shares), -np.inf)
+        # Unlikely values keep the least size, and not 0: the slopes around a narrow mode are what gives it away.
+        logs = order / 2 * np.log(self.unit_squared[rows, 0])
         likely = np.flatnonzero(log_shares > LEAST_LOG_SHARE)
         if len(likely):
             mean, variance = self.moments_of(self.mixture.density_of(model_at(likely)))
@@ -206,17 +213,18 @@ class _Pooling(Generic[Model]):
         """The mean or the variance, on nodes that are placed for it. NaN where it diverges."""
         tilted = self.integral.tilted(partial(self._tilt, order))
         with suppress(AccuracyError):
-            converges = tilted.total.error <= MOMENT_ACCURACY
+            # What the first nodes hold is a part of it, so a smaller total has lost a mode.
+            least = self.integral.total.value + log_total(self._terms(order, self.integral.nodes, self.at_nodes))
+            converges = (tilted.total.error <= MOMENT_ACCURACY) & (tilted.total.value > least - MOMENT_ACCURACY)
             if converges.any():
                 moments = self._at(tilted.nodes)
                 log_weights = tilted.nodes.log_weights - self._log_size(order, *moments)
-                weights = np.exp(log_weights - log_total(log_weights, keepdims=True))
-                return np.where(converges, mixture_moments(weights, *moments)[order - 1], np.nan)
+                return np.where(converges, self._pooled(log_weights, *moments)[order - 1], np.nan)
         return np.full(self.mixture.size, np.nan)
 
     def moments(self, bounded: bool) -> tuple[Array, Array]:
         """`bounded` spares the tails their examination."""
-        mean, variance = mixture_moments(self.mixture.weights, *self.at_nodes)
+        mean, variance = self._pooled(self.mixture.log_weights, *self.at_nodes)
         if bounded:
             return mean, variance
         contained = self._is_contained(1)
