@@ -119,7 +119,7 @@ class _DispersionLikelihood(LogLikelihood):
         """`rows` are a column of trials. `z` has a row for each, or one for all."""
         trials, values = rows.ravel(), to_natural(self.prior.scale, z)
         if len(z) == 1 and len(trials) > _MANY_TRIALS:
-            return Logs(sum(self._at_shared_points(arm, trials, values[0]) for arm in self.arms))
+            return Logs(np.sum([self._at_shared_points(arm, trials, values[0]) for arm in self.arms], 0))
         values = np.broadcast_to(values, (len(trials), z.shape[1]))
         logs = np.zeros(values.shape)
         for arm in self.arms:

@@ -65,8 +65,10 @@ class PatientCountSampler(Sampler):
         """About the log of each rate, if every arm had it: the most that any of the truths' settings give."""
         total = np.zeros(len(rates))
         for index, (arm, patients) in enumerate(zip(self.trial.arms, self.patients, strict=True)):
-            points = (true_settings(self.trial, index, point) for point in nuisance_points(self.trial))
-            each = [evaluate(arm.sampling.likelihood.information, {**settings, X: rates}) for settings in points]
+            each = []
+            for point in nuisance_points(self.trial):
+                settings = true_settings(self.trial, index, {name: np.array(x) for name, x in point.items()})
+                each.append(evaluate(arm.sampling.likelihood.information, {**settings, X: rates}))
             total += patients * np.max(each, 0)
         return total
 
