@@ -17,6 +17,7 @@ from borrowspec.inference.looks import Look, data_in_words, final_look, interim_
 from borrowspec.inference.resizing import check_priors_at, final_amounts, resizes_of
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
+from borrowspec.likelihoods.survival import Timing
 from borrowspec.quadrature.transforms import to_natural
 
 _DEVIATIONS = np.array([0.0, -2, 2, -5, 5])
@@ -48,10 +49,12 @@ def _typical(trial: Trial, arm: int, group: Group, sizes: Values) -> Array:
 
 
 def _data(trial: Trial, look: Look, outcomes: tuple[float, ...]) -> list[Values]:
-    """Each arm's data, from each group's outcome."""
+    """Each arm's data, from each group's outcome. Survival times get the longest time at risk that there can be."""
     data = [dict(sizes) for sizes in look.sizes]
     for (arm, group), outcome in zip(trial_groups(trial), outcomes, strict=True):
         data[arm][group.outcome] = np.float64(outcome)
+        if group.likelihood.is_survival:
+            data[arm][group.size] = data[arm][group.planned_amount] * Timing.of(data[arm]).end
     return list(data)
 
 

@@ -20,6 +20,13 @@ def log_total(logs: Array, keepdims: bool = False) -> Array:
     return total if keepdims else total[..., 0]
 
 
+def log_add(first: Array, second: Array) -> Array:
+    """`np.logaddexp`, from functions that NumPy has in vector form. On a large batch it is several times as fast."""
+    higher = np.maximum(first, second)
+    # Two equal infinities have no difference, and fmin makes that 0.
+    return np.asarray(higher + np.log1p(np.exp(np.fmin(np.minimum(first, second) - higher, 0))))
+
+
 def pick(array: Any, rows: Array) -> Any:
     """Each row's entry. A number, or a batch of one, serves every row."""
     if not np.ndim(array):

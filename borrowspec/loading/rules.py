@@ -61,8 +61,8 @@ def outcome_problems(trial: Trial) -> list[Problem]:
     analysis = trial.analysis
     if not (analysis.looks or any(isinstance(rule, DeclaredMean) for rule in analysis.success + analysis.futility)):
         return []
-    if any(arm.sampling.group_likelihood.is_survival or arm.sampling.needs_rows for arm in analysis.arms):
-        # Survival times and rows have no extreme outcome that could be tried.
+    if any(arm.sampling.baseline or arm.sampling.needs_rows for arm in analysis.arms):
+        # Proportional hazards and rows have no extreme outcome that could be tried.
         return []
     if analysis.nuisance:
         # Whether a mean exists then turns on more than one outcome. Each set of data is checked as it comes.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from borrowspec.expressions.arrays import Array, log_total
+from borrowspec.expressions.arrays import Array, log_add, log_total
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.densities.density import Density
@@ -43,7 +43,7 @@ class IntervalTotals:
     def log_exposure(self, interval: int, rows: Array, effect: Array) -> Array:
         """That of both arms in one interval, with the treatment's multiplied by the hazard ratio."""
         treatment, control = (logs[interval, rows] for logs in self.log_exposures)
-        return np.asarray(np.logaddexp(control, treatment + effect))
+        return log_add(control, treatment + effect)
 
 
 def has_hazard_posteriors(arm: ReducedArm) -> bool:

@@ -224,12 +224,13 @@ def test_data_at_a_look_have_the_fraction_of_their_events(tmp_path):
         (ONE_ARM + "looks: [{size: 9, futility: [predictive_success < 0.1]}]\n", "looks", "still at risk"),
         (ONE_ARM + "looks: [{size: 9, resize: 80}]\n", "looks", "'resize' cannot set"),
         (ONE_ARM.replace("hazard: 0.07", "hazard: [[0.07]]"), "truth", "list within a list"),
+        (two_arms("{gamma: {shape: 0.5, rate: 5}}", "mean(effect) < 0.8"), "success", "0 events"),
         (ONE_ARM + "  trials: 10\n", "trials", "from 100"),
         (HAZARDS.replace("0.15, 0.02, 0.08", "0.15, 0.02"), "truth", "each of the 3 intervals"),
         (HAZARDS.replace("beta: -0.5", "treatment: 0.05"), "truth", "no one ratio"),
         (HAZARDS.replace("    accrual: 12\n    follow_up: 12\n", ""), "proportional_hazards", "calendar"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_mistakes_are_refused_at_their_lines(tmp_path, text, line, words):
     (problem,) = problems(saved(tmp_path, text))
