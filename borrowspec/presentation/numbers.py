@@ -123,7 +123,9 @@ def with_standard_error(shown: Number, value: float | None) -> Number:
 
 
 def _by_interval(parts: Sequence[Number], values: tuple[float, ...]) -> Number:
-    return Number(" / ".join(parts), values, " / ".join(part.tex for part in parts))
+    """Its full value is text, since a spreadsheet has one cell for it."""
+    in_full = " / ".join(map(repr, values))
+    return Number(" / ".join(parts), in_full, " / ".join(part.tex for part in parts))
 
 
 def given(value: float | tuple[float, ...] | None) -> Number:

@@ -244,8 +244,12 @@ def test_the_terminal_and_the_report_say_what_is_simulated(tmp_path, capsys):
     (point,) = model.design()["points"]
     assert point["truth"]["control"] == [0.15, 0.02, 0.08]
     report = model.report(tmp_path / "plan.md", sections=["design", "computation"]).read_text("utf-8")
-    for text in (command(capsys, "design", path).out, report.replace("\u00a0", " ")):
+    for text in (command(capsys, "design", path, "--csv", tmp_path / "points.csv").out, report.replace("\u00a0", " ")):
         assert f"{point['success']:.2f} ({point['standard_error']['success']:.2f})" in text
         assert "fixed sequence of 250 trials" in " ".join(text.split())
+    header, row = (tmp_path / "points.csv").read_text("utf-8-sig").splitlines()
+    cells = dict(zip(header.split(","), row.split(","), strict=True))
+    assert cells["control"] == "0.15 / 0.02 / 0.08"
+    assert float(cells["standard_error.success"]) == point["standard_error"]["success"]
     assert "No random numbers" not in report
     assert "sum or an integral" not in report
