@@ -111,7 +111,9 @@ def _under_link(prior: LinkedDensity, events: Array, prior_rows: Array) -> Integ
 def _around_mode(events: Array, log_exposure: Array, variance: Array) -> Logs:
     """The integral under a log hazard that is normal around 0. Its mode has a closed form, however remote it is."""
     shrinkage = wrightomega(log_exposure + variance * events + np.log(variance))
-    mode, expected = variance * events - shrinkage, shrinkage / variance
+    expected = shrinkage / variance
+    # Two forms of one number. Under a wide prior the second is a small difference of large terms.
+    mode = np.where(shrinkage > 1, np.log(expected) - log_exposure, variance * events - shrinkage)
 
     def relative(index: Array, offset: Array) -> Logs:
         return Logs(-(offset**2) / (2 * variance[index]) - expected[index] * (np.expm1(offset) - offset))

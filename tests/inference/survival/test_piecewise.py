@@ -200,3 +200,8 @@ def test_a_shared_link_is_the_mixture_over_its_values():
     assert found["log_predictive"] == pytest.approx(logsumexp(logs) - np.log(2), abs=1e-8)
     means = np.array([given["baseline"][1]["posterior"]["mean"] for given in each])
     assert found["baseline"][1]["posterior"]["mean"] == pytest.approx(moments(logs, means)[0], rel=1e-7)
+
+
+def test_a_very_wide_log_normal_is_as_good_as_flat():
+    found = result({"log_normal": {"mean": 0, "sd": 1e6}}, lists(([900], [15000]), ([1200], [12000])), prior="flat")
+    assert found["posterior"]["mean"] == pytest.approx(digamma(900) - digamma(1200) - np.log(150 / 120), abs=1e-8)
