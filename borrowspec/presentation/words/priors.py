@@ -182,6 +182,8 @@ def baseline_words(arm: Arm, trial: Trial, in_full: bool = True) -> Iterator[Phr
         return
     subject = "the baseline hazard" if arm.sampling.covariates else "the control’s hazard"
     count = len(arm.hazards)
+    if in_full and baseline.cuts:
+        yield phrase("The intervals are cut at {}.", list_phrases(value_words(cut, trial) for cut in baseline.cuts))
     if count > _MOST_LISTED and not in_full:
         yield phrase("In each of the {} intervals, {} has a prior of its own.", str(count), subject)
         return

@@ -86,7 +86,8 @@ def _true_hazards(trial: Trial) -> Iterator[TrueHazards]:
         if has_control(trial) and hazards[-1] > 0:
             by_group *= np.divide(point["control"], hazards[-1])
         named = {key: "/".join(tick(x, _LABEL_DIGITS) for x in np.ravel(value)) for key, value in point.items()}
-        yield TrueHazards(", ".join(f"{words.glyph(key)} {text}" for key, text in named.items()), list(by_group), cuts)
+        label = ", ".join(f"{words.glyph(key)} = {text}" for key, text in named.items())
+        yield TrueHazards(label, list(by_group), cuts)
 
 
 def _median_hazards(context: Context) -> Iterator[TrueHazards]:
