@@ -32,6 +32,7 @@ TIMES = "[{treatment: 1, time: 1, event: 1}, {treatment: 0, time: 2, event: 1}]"
         ({"[6, 12]": "[0, 6]"}, 6, "positive"),
         ({GAMMA: f"[{GAMMA}, {GAMMA}]"}, 7, "'baseline' lists 2, but 'cuts' make 3 intervals"),
         ({GAMMA: "cox"}, 6, "'cuts' has no effect"),
+        ({GAMMA: "weibull"}, 7, "cox"),
         ({GAMMA: NORMAL}, 7, "reaches beyond the range of a hazard"),
         ({GAMMA: "{gamma: {shape: 1 + data.events, rate: 10}}"}, 7, "cannot depend on the current data"),
         ({GAMMA: "{density: {variable: x, formula: 1 / x}}"}, 7, "improper"),

@@ -143,7 +143,7 @@ def _integrated(prior: Density, events: Array) -> Integrand:
         return _under_gamma(prior, events)
     if isinstance(prior, FamilyDensity) and prior.is_normal:
         return _under_log_normals(prior, events)
-    if isinstance(prior, LinkedDensity) and prior.size > 1 and isinstance(prior.drift.density, FamilyDensity):
+    if isinstance(prior, LinkedDensity) and isinstance(prior.drift.density, FamilyDensity):
         return _under_link(prior, events, prior_rows)
     return _by_integral(prior, events, prior_rows)
 

@@ -189,7 +189,10 @@ class SettingsOutline:
     def _baseline(self, baseline: Baseline) -> Parts:
         if baseline.is_partial:
             return {"baseline": baseline.regression.partial}
-        parts: Parts = {"baseline": "piecewise constant", "cuts": self.values(baseline.cuts) or None}
+        parts: dict[str, Setting | str | None] = {
+            "baseline": "piecewise constant",
+            "cuts": self.values(baseline.cuts) or None,
+        }
         for number, hazard in enumerate(baseline.hazards, 1):
             parts[f"hazard in interval {number}"] = self._prior(hazard.prior, hazard.sampling.scale)
             for symbol, hyperparameter in hazard.hyperparameters.items():
@@ -217,7 +220,7 @@ class SettingsOutline:
             **{f"covariate {name}": self._prior(prior) for name, prior in sampling.covariates.items()},
         }
         if sampling.baseline:
-            parts |= self._baseline(sampling.baseline)
+            parts = {**parts, **self._baseline(sampling.baseline)}
         kind = f"{sampling.key}, with an intercept" if sampling.intercept else sampling.key
         return _group(parts, words.likelihood_words(arm, self.trial), kind)
 

@@ -99,7 +99,7 @@ def _hazard_keys(regression: HazardRegression) -> type[Keys]:
     """The class for the keys under its name. Only a design needs the settings."""
 
     def form_of(value: Any) -> str:
-        return "<text>" if value == regression.partial else list_or_other(value)
+        return "<text>" if isinstance(value, str) and value != "flat" else list_or_other(value)
 
     forms: Any = (
         Annotated[Literal[regression.partial], Tag("<text>")]

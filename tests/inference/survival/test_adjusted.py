@@ -33,7 +33,7 @@ def tables():
     plain = patients(3, 40, ["x"])
     return {
         "centred": (plain, 1, np.linspace(-2, 3, 101)),
-        "far from zero": (plain | {"x": 60 + 10 * plain["x"]}, 1, np.linspace(-0.2, 0.3, 1001)),
+        "far from zero": (plain | {"x": 60 + 10 * plain["x"]}, 1, np.linspace(-0.1, 0.2, 301)),
         "a level without events": (plain | {"x": (1 - plain["event"]) * (plain["x"] > 0)}, 5, np.linspace(-35, 5, 201)),
     }
 

@@ -36,6 +36,11 @@ def robust(x):
     return np.logaddexp(np.log(0.8) + HISTORY.logpdf(x), np.log(0.2) + VAGUE.logpdf(x))
 
 
+def linked(x):
+    drifts = np.linspace(-4, 4, 201)[:, None]
+    return logsumexp(HISTORY.logpdf(x * np.exp(-drifts)) - drifts + stats.norm(0, 0.4).logpdf(drifts), 0) + np.log(0.04)
+
+
 INITIAL = {"initial_shape": 1, "initial_rate": 2}
 PRIORS = {
     "robust": (ROBUST, robust),
@@ -44,6 +49,7 @@ PRIORS = {
         {"log_normal": {"mean": -2.5, "sd": 0.3}, "link": {"sd": 0.4}},
         stats.lognorm(0.5, scale=np.exp(-2.5)).logpdf,
     ),
+    "gamma behind a link": ({"gamma": {"shape": 30, "rate": 500}, "link": {"sd": 0.4}}, linked),
     "structure": (
         {"structure": {"use": "power_prior", "with": {"events": 40, "exposure": 500, "power": 0.5, **INITIAL}}},
         stats.gamma(21, scale=1 / 252).logpdf,
@@ -191,7 +197,6 @@ def test_a_hyperparameter_that_the_intervals_share_is_integrated_outermost():
 
 
 def test_a_shared_link_is_the_mixture_over_its_values():
-    """Each value is also analysed as a constant, which takes another route through the link's convolution."""
     baseline = {"gamma": {"shape": 30, "rate": 500}, "link": {"sd": "drift"}}
     drift = {"discrete": {"values": [0.1, 0.8], "weights": [0.5, 0.5]}}
     found = result(baseline, DATA, cuts=[6], hyperparameters={"drift": drift})
