@@ -20,10 +20,6 @@ def exported(
 
         if arm is not None:
             raise refusal(Location("--arm"), "the R script holds both arms; leave this out")
-        for trial in (main, *alternatives.values()):
-            sampling = trial.arms[0].sampling
-            if sampling.settings or sampling.needs_rows:
-                raise refusal(sampling.at, f"the R script does not support the {sampling.key} likelihood")
         return r_script(plan, main, alternatives)
     from borrowspec.export.rbest import rbest_json
 

@@ -4,12 +4,18 @@ import sympy as sp
 
 from borrowspec.distributions.families import NORMAL, NORMAL_ON
 from borrowspec.distributions.family import Family
+from borrowspec.distributions.reference import REFERENCE
 from borrowspec.export.r.printer import Printer, call, logical, string
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import on_scale, split_log
 from borrowspec.expressions.symbols import V, X
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
+
+
+def settings_of(likelihood: Likelihood) -> list[sp.Symbol]:
+    """The settings that its density uses. If it has any, its R name stands for a function of them."""
+    return [key.symbol for key in likelihood.settings if key.symbol in likelihood.data_symbols]
 
 
 class Declarations:
@@ -30,7 +36,8 @@ class Declarations:
     def likelihood(self, likelihood: Likelihood) -> str:
         name = self.r.identifier(likelihood, likelihood.key, "{}_likelihood")
         if name not in self.definitions:
-            self.definitions[name] = self._likelihood(likelihood)
+            settings, text = settings_of(likelihood), self._likelihood(likelihood)
+            self.definitions[name] = self.r.function(settings, text) if settings else text
         return name
 
     def _family(self, family: Family) -> str:
@@ -47,6 +54,8 @@ class Declarations:
             "proper": family.proper,
         }
         entries = {name: r(formula) for name, formula in formulas.items() if formula is not None}
+        if family is REFERENCE:
+            entries["proper"] = logical(False)
         entries["smooth"] = logical(family.smooth)
         entries["log_concave"] = logical(family.log_concave)
         if family in NORMAL_ON.values():

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.solving.solutions import neighbour, solved
 from borrowspec.design.worst_case.findings import has_worst_case
 from borrowspec.design.worst_case.null_truths import NullTruths
@@ -17,6 +16,7 @@ from borrowspec.export.r.printer import Printer, call, string, vector
 from borrowspec.expressions.symbols import named
 from borrowspec.inference.trial import Trial
 from borrowspec.spec.design import count_truths
+from borrowspec.spec.plan import Analysis
 
 MAIN_TRIAL = "model_trial"
 """The R function that gives the main model."""
@@ -25,7 +25,20 @@ MOST_POINTS = 12
 _MOST_COUNTS, _MOST_STANDARD_ERRORS = 300, 100
 """How far the control's outcome may move across the range in which a script searches for the worst case unasked."""
 _COMMENT_WIDTH = 120
-_SECOND_SIMULATION = "`borrowspec audit` says what a second simulation makes of it."
+
+
+def why_left_out(analysis: Analysis) -> str | None:
+    """The kind of trial, if the script does not compute its design."""
+    sampling = analysis.arms[0].sampling
+    if sampling.covariates:
+        return "covariates"
+    if sampling.group_likelihood.is_survival:
+        return "survival times"
+    if analysis.nuisance:
+        return "a hyperparameter in the likelihood"
+    if sampling.needs_rows:
+        return "a declared likelihood"
+    return None
 
 
 def _is_quick_to_search(trial: Trial, controls: ControlRange) -> bool:
@@ -55,10 +68,11 @@ class DesignPrinter:
     def add_analysis(self, trial: Trial, function: str, path: str) -> None:
         """`function` is the name of the R function that gives the trial, and `path` that of its design's results."""
         design = trial.analysis.design
-        if design is None or trial.arms[0].sampling.covariates:
+        if design is None:
             return
-        if is_simulated(trial):
-            self._comment(f"{string(path)} is simulated, and this script does not reproduce it; {_SECOND_SIMULATION}")
+        kind = why_left_out(trial.analysis)
+        if kind:
+            self._comment(f"{string(path)} is left out: this script computes no design with {kind}.")
             return
         if design.truth and "success" in design.metrics:
             count = count_truths(design.truth)
@@ -93,7 +107,7 @@ class DesignPrinter:
 
     def add_solutions(self) -> None:
         """Those of the main model, whose function in R takes the constants that are varied."""
-        if self.main.arms[0].sampling.covariates or is_simulated(self.main):
+        if why_left_out(self.main.analysis):
             return
         for name in self.entries:
             checks = []

@@ -11,8 +11,7 @@ from borrowspec.expressions.scales import on_scale
 from borrowspec.expressions.symbols import LOOK_FRACTION, V, X
 from borrowspec.graph import information
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, WIDEST
-from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.spec.plan import DeclaredLook, Resize
+from borrowspec.spec.plan import DeclaredLook, Resize, Sampling
 
 
 class LookPrinter:
@@ -56,15 +55,16 @@ class LookPrinter:
     def _effective_size(self, arm: int, method: str) -> str:
         sampling = self.arms[arm].sampling
         unit = sp.S.One if sampling.sd is None else sampling.sd**2
-        formulas = self._formulas(method, sampling.likelihood)
+        formulas = {} if sampling.is_uncertain else self._formulas(method, sampling)
         function = f"{method}_size" if formulas else "no_size"
         return call("effective_size", arm=str(arm + 1), method=function, unit=self.r(unit), **formulas)
 
-    def _formulas(self, method: str, likelihood: Likelihood) -> dict[str, str]:
+    def _formulas(self, method: str, sampling: Sampling) -> dict[str, str]:
         """What the R function of this method needs to know of the likelihood; nothing if the method does not apply."""
-        r, rule = self.r, likelihood.conjugate
+        r, likelihood = self.r, sampling.likelihood
+        rule = likelihood.conjugate
         if method.startswith("elir"):
-            log_information = on_scale(log_of(likelihood.information), likelihood.scale)
+            log_information = on_scale(log_of(likelihood.information), likelihood.scale).xreplace(sampling.settings)
             formulas = {"log_information": r.function([V], f"rep_len({r(log_information)}, length({r(V)}))")}
             if rule:
                 formulas["conjugate_size"] = r.function(rule.family.parameters, rule.size)

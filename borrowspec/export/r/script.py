@@ -5,8 +5,9 @@ from importlib.resources import files
 
 from borrowspec.errors import refusal
 from borrowspec.export.r.declarations import Declarations
-from borrowspec.export.r.designs import MAIN_TRIAL, DesignPrinter
+from borrowspec.export.r.designs import MAIN_TRIAL, DesignPrinter, why_left_out
 from borrowspec.export.r.printer import AS_TYPED, Printer, call, string
+from borrowspec.export.r.tables import holds_patients
 from borrowspec.export.r.trials import TrialPrinter
 from borrowspec.graph.model import ArmGraph
 from borrowspec.graph.nodes import MetaAnalytic
@@ -22,6 +23,10 @@ _HEADER = """\
 # It does not compute intervals, measures of borrowing, sensitivity, or the prediction for data with `interim: true`.
 # General functions come first, and the model starts at "The families and likelihoods".
 # Names from the spec start with spec_.
+"""
+
+_ABOUT_PATIENTS = """\
+# This script holds data on individual patients, without identifiers. Share it only as you would share their table.
 """
 
 _ABOUT_DESIGN = """\
@@ -53,13 +58,16 @@ def r_script(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> str:
     design.add_solutions()
 
     if not plan.main.scenarios and not design.calls:
-        raise refusal(plan.main.at, "there is nothing for the R script to compute; add 'scenarios', or give --data")
+        raise refusal(plan.main.at, f"{_why_nothing(plan.main)}; add 'scenarios', or give --data")
     trials = {name: TrialPrinter(analysis, declarations) for name, analysis in models.items()}
     functions = [f"{name}_trial <- {trial.function()}\n" for name, trial in trials.items()]
     arms = [arm for trial in trials.values() for arm in trial.graph.arms]
+    header = _HEADER.format(fingerprint=plan.fingerprint)
+    if any(map(holds_patients, models.values())):
+        header += _ABOUT_PATIENTS
     return "\n".join(
         [
-            _HEADER.format(fingerprint=plan.fingerprint),
+            header,
             *_library(list(models.values()), arms),
             "# ---- The families and likelihoods ----",
             "# A family's density is exp(log_constant + log_kernel), in the coordinate u of its support.\n",
@@ -74,8 +82,16 @@ def r_script(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> str:
     )
 
 
+def _why_nothing(analysis: Analysis) -> str:
+    kind = why_left_out(analysis) if analysis.design else None
+    nothing = "there is nothing for the R script to compute"
+    return f"{nothing}, since it leaves out a design with {kind}" if kind else nothing
+
+
 def _has_meta_analysis(arm: ArmGraph) -> bool:
-    priors = [arm.prior, *(moment.prior for moment in arm.moments.values())]
+    if arm.baseline and any(_has_meta_analysis(interval.prior) for interval in arm.baseline.intervals):
+        return True
+    priors = [arm.prior, *(moment.prior for moment in arm.moments.values()), *arm.shared.values()]
     return any(isinstance(node, MetaAnalytic) for prior in priors for node in prior.walk())
 
 
@@ -84,14 +100,22 @@ def _library(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> list[str
     looks = [look for analysis in analyses for look in analysis.looks]
     askers: list[Analysis | DeclaredLook] = [*analyses, *looks]
     rules = {type(rule) for asker in askers for rule in asker.success + asker.futility}
-    has_design = any(analysis.design for analysis in analyses)
-    has_regression = any(arm.nuisance for arm in arms)
+    has_design = any(analysis.design and not why_left_out(analysis) for analysis in analyses)
+    has_baseline = any(arm.baseline for arm in arms)
+    has_regression = has_baseline or any(arm.nuisance for arm in arms)
+    has_shared = any(arm.shared for arm in arms)
+    has_rows = any(analysis.has_rows for analysis in analyses)
     has_forecast = DeclaredForecast in rules
     is_resized = any(look.resize for look in looks)
     needed = {
         "meta_analysis": any(map(_has_meta_analysis, arms)),
         "regression": has_regression,
         "covariates": any(arm.coefficients for arm in arms),
+        "hazards": has_baseline,
+        "peaks": has_shared or has_rows,
+        "rows": has_rows,
+        "nuisance/lattices": has_shared,
+        "nuisance/joint": has_shared,
         "means": DeclaredMean in rules,
         "verdicts": has_design or looks,
         "design": has_design,
@@ -131,8 +155,8 @@ def _results_section(models: Mapping[str, Analysis], paths: Mapping[str, str]) -
 
 
 def _design_section(design: DesignPrinter) -> list[str]:
-    """Only the comments, if the design has nothing to compute."""
+    """Only its comments, if the design has nothing to compute."""
     if not design.calls:
-        return design.comments
+        return [*design.comments, ""] if design.comments else []
     results = f"design_results <- {call('c', *design.calls)}"
     return ["# ---- The design ----", _ABOUT_DESIGN, *design.comments, "", results, "print_results(design_results)\n"]

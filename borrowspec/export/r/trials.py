@@ -1,20 +1,25 @@
 """Prints one analysis, the main model or an alternative, as an R function that gives its trial."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import sympy as sp
 
-from borrowspec.export.r.declarations import Declarations
+from borrowspec.export.r.declarations import Declarations, settings_of
+from borrowspec.export.r.designs import why_left_out
 from borrowspec.export.r.looks import LookPrinter
 from borrowspec.export.r.nodes import NodePrinter
 from borrowspec.export.r.printer import braced, call, logical, string, vector
 from borrowspec.export.r.questions import QuestionPrinter
+from borrowspec.export.r.tables import TablePrinter
+from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import X, named
 from borrowspec.graph.model import ArmGraph, graph_of
 from borrowspec.graph.nodes import Node, Point
+from borrowspec.graph.survival import BaselineGraph
 from borrowspec.likelihoods.groups import CONTRASTS, INTERCEPT, Group
-from borrowspec.spec.plan import Analysis, Arm, DeclaredTruths, Design, Grid, Patients, Scenario, Values
+from borrowspec.spec.plan import Analysis, Arm, DeclaredTruths, Design, Grid, Sampling, Scenario, Values
 
 
 class TrialPrinter:
@@ -28,6 +33,7 @@ class TrialPrinter:
         self.node = NodePrinter(declarations)
         self.questions = QuestionPrinter(analysis, self.graph.estimands, self.r)
         self.looks = LookPrinter(self.questions)
+        self.tables = TablePrinter(analysis, self.r)
 
     def function(self) -> str:
         """Its arguments are the constants that `solve` varies."""
@@ -45,11 +51,15 @@ class TrialPrinter:
     def _trial(self) -> str:
         analysis = self.analysis
         arms = {}
-        for arm, graph in zip(analysis.arms, self.graph.arms, strict=True):
-            arms[arm.name or "only"] = self._arm(arm, graph)
+        for index, arm in enumerate(analysis.arms):
+            arms[arm.name or "only"] = self._arm(index)
         arguments = {"arms": call("list", **arms), "range": self.r.scale(self._range())}
         if analysis.parameter.contrast:
             arguments["contrast"] = self.r.scale(CONTRASTS[analysis.parameter.contrast])
+        if self.graph.shared:
+            arguments["shared"] = call("list", **self._priors(self.graph.shared))
+            labels = {self.r(symbol): string(symbol.name) for symbol in self.graph.shared}
+            arguments["shared_labels"] = call("list", **labels)
         questions = self.questions
         lists = {
             "probabilities": [
@@ -61,7 +71,7 @@ class TrialPrinter:
             "scenarios": [self._scenario(name, scenario) for name, scenario in analysis.scenarios.items()],
         }
         arguments |= {key: call("list", *items) for key, items in lists.items() if items}
-        if analysis.design and not analysis.arms[0].sampling.group_likelihood.is_survival:
+        if analysis.design and not why_left_out(analysis):
             arguments |= self._design(analysis.design)
         return call("trial", "constants", **arguments)
 
@@ -78,13 +88,35 @@ class TrialPrinter:
             arguments["binding_futility"] = logical(True)
         return arguments
 
-    def _arm(self, arm: Arm, graph: ArmGraph) -> str:
+    def _arm(self, index: int) -> str:
+        r, arm, graph = self.r, self.analysis.arms[index], self.graph.arms[index]
+        sampling = arm.sampling
+        arguments = self._prior_arguments(graph)
+        arguments["groups"] = self._groups(sampling.groups, sampling)
+        arguments["planned"] = self._data(arm, sampling.planned)
+        if graph.statistics:
+            arguments["statistics"] = call("alist", **r.by_name(graph.statistics))
+            arguments["reduced_groups"] = self._groups(graph.groups, sampling)
+        if graph.baseline:
+            arguments["baseline"] = self._baseline(graph.baseline, sampling)
+        implied = dict(graph.uncertain)
+        if self.analysis.has_rows:
+            arguments["rows"] = self.tables.row_density(index, graph)
+            implied |= sampling.settings
+        # The settings of a declared density are the spec's own names.
+        implied = {symbol: formula for symbol, formula in implied.items() if formula != symbol}
+        if implied:
+            arguments["implied"] = call("alist", **r.by_name(implied))
+        ancillary = sampling.likelihood.ancillary
+        if ancillary:
+            log_density = r(log_of(ancillary.density, signed=True))
+            arguments["ancillary"] = call("ancillary", string(r(ancillary.statistic)), log_density)
+        return call("arm", r.scale(graph.scale), **arguments)
+
+    def _prior_arguments(self, graph: ArmGraph) -> dict[str, str]:
+        """The arguments of `arm` that hold its priors."""
         r = self.r
-        arguments = {
-            "prior": self.node(graph.prior),
-            "groups": self._groups(arm.sampling.groups),
-            "planned": self._data(arm, arm.sampling.planned),
-        }
+        prior = self.node(graph.prior)
         lists = {
             "hyperpriors": self._priors(graph.hyperpriors),
             "maximised": {r(symbol): call("c", *map(r, bounds)) for symbol, bounds in graph.maximised.items()},
@@ -94,24 +126,40 @@ class TrialPrinter:
             },
             "nuisance": self._priors(graph.nuisance),
         }
-        arguments |= {key: call("list", **entries) for key, entries in lists.items() if entries}
-        if graph.statistics:
-            arguments["statistics"] = call("alist", **r.by_name(graph.statistics))
-            arguments["reduced_groups"] = self._groups(graph.groups)
-        return call("arm", r.scale(graph.scale), **arguments)
+        return {"prior": prior} | {key: call("list", **entries) for key, entries in lists.items() if entries}
+
+    def _baseline(self, baseline: BaselineGraph, sampling: Sampling) -> str:
+        if not baseline.intervals:
+            return call("baseline")
+        intervals = []
+        for interval in baseline.intervals:
+            hazard = call("arm", self.r.scale(interval.prior.scale), **self._prior_arguments(interval.prior))
+            # The script has its own form of the predictor in an interval.
+            groups = [replace(group, predictor=None) for group in interval.groups]
+            intervals.append(call("interval", hazard, self._groups(groups, sampling)))
+        cuts = call("c", *(self.r(interval.end) for interval in baseline.intervals[:-1]))
+        return call("baseline", call("list", *intervals), cuts=cuts)
 
     def _priors(self, priors: Mapping[sp.Symbol, Node]) -> dict[str, str]:
         return {self.r(symbol): self.node(prior) for symbol, prior in priors.items()}
 
-    def _groups(self, groups: Sequence[Group]) -> str:
+    def _groups(self, groups: Sequence[Group], sampling: Sampling) -> str:
         printed = []
         for group in groups:
-            arguments = [self.declarations.likelihood(group.likelihood)]
+            arguments = [self._likelihood(group, sampling)]
             arguments += [string(self.r(symbol)) for symbol in (group.outcome, group.size, group.amount)]
             if group.predictor is not None:
                 arguments.append(self.r.function([X, INTERCEPT], group.predictor))
             printed.append(call("group", *arguments))
         return call("list", *printed)
+
+    def _likelihood(self, group: Group, sampling: Sampling) -> str:
+        """That of a group's totals, at the arm's settings."""
+        if sampling.needs_rows:
+            return call("without_totals", self.r.scale(sampling.scale))
+        name = self.declarations.likelihood(group.likelihood)
+        settings = {symbol: sampling.settings[symbol] for symbol in settings_of(group.likelihood)}
+        return call(name, **self.r.by_name(settings)) if settings else name
 
     def _data(self, arm: Arm, data: Values) -> str:
         """An arm's data or planned sizes. A count that is computed may miss a whole number by rounding."""
@@ -127,8 +175,9 @@ class TrialPrinter:
 
     def _scenario(self, name: str, scenario: Scenario) -> str:
         arguments = [string(name), call("list", *self._by_arm(scenario.data))]
-        if scenario.patients:
-            arguments.append(_patient_table(scenario.patients))
+        tables = self.tables.tables(scenario)
+        if tables:
+            arguments.append(tables)
         at_look = {}
         if scenario.look is not None:
             at_look["look"] = str(scenario.look + 1)
@@ -162,13 +211,3 @@ class TrialPrinter:
             else:
                 arguments[key] = values
         return call("truth_grid", **arguments)
-
-
-def _patient_table(patients: Patients) -> str:
-    """Groups are numbered as a regression lists them: treatment, then control."""
-    return call(
-        "patient_table",
-        group=vector("1" if treated else "2" for treated in patients.treated),
-        outcome=vector(map(str, patients.outcomes)),
-        covariates=call("cbind", *(vector(map(repr, column)) for column in patients.covariates)),
-    )

@@ -114,6 +114,18 @@ remembered <- function(f) {
   }
 }
 
+# The function `f` of some outcomes, which keeps its results until it has thousands of them.
+# Any further arguments must follow from the outcomes.
+tabled <- function(f) {
+  known <- new.env()
+  function(outcomes, ...) {
+    key <- paste(sprintf("%a", outcomes), collapse = " ")
+    if (length(known) > 3000) known <<- new.env()
+    if (is.null(known[[key]])) known[[key]] <- list(f(outcomes, ...))
+    known[[key]][[1]]
+  }
+}
+
 # ---- Special functions that the formulas use ----
 
 # A power times a logarithm, where 0^0 is 1.

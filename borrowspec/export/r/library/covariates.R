@@ -3,19 +3,41 @@
 # integrated out by importance sampling on fixed Halton points, around their posterior mode. Nothing is random, and
 # since every knot has the same points, most of the error cancels in the posterior.
 
-# `group` is each patient's group by number, and `covariates` has a column for each coefficient after the intercept.
-patient_table <- function(group, outcome, covariates) as.list(environment())
+# Patients' data as a regression reads them. `columns` has one for each coefficient. The log density is a function of
+# theta, and of the part of each patient's predictor that the coefficients make, with a column for each point.
+# At one point, `slopes` is its gradient in the coefficients of some columns, and `bends` is minus its Hessian.
+binary_outcomes <- function(groups, patients) {
+  # Patients of one group with one outcome are evaluated together.
+  cells <- split(seq_along(patients$group), list(patients$group, patients$outcome), drop = TRUE)
+  log_patients <- function(theta, linear) {
+    for (cell in cells) {
+      group <- groups[[patients$group[cell[1]]]]
+      outcome <- patients$outcome[cell[1]]
+      linear[cell, ] <- group$likelihood$log_density(group$predictor(theta, linear[cell, ]), outcome, 1)
+    }
+    linear
+  }
+  around <- function(theta, linear) log_patients(theta, outer(c(linear), STENCIL, `+`))
+  list(
+    columns = cbind(1, patients$covariates),
+    log_density = function(theta, linear) colSums(log_patients(theta, linear)),
+    slopes = function(theta, linear, design) c(crossprod(design, around(theta, linear) %*% c(-1, 0, 1))) / (2 * STEP),
+    bends = function(theta, linear, design) {
+      crossprod(design, pmax(c(around(theta, linear) %*% c(-1, 2, -1)), 0) / STEP^2 * design)
+    }
+  )
+}
 
 # `priors` has the parts of each coefficient's prior. Each way to take one part of each is an integral of its own.
-adjusted_likelihood <- function(groups, seen, priors, patients) {
-  near <- completed(effect_anchor(groups, seen))
+adjusted_likelihood <- function(data, priors, near) {
+  near <- completed(near)
   inner <- seq(0, 2.4, length.out = 5 + grids$level)[-1]
   distances <- sinh(c(inner, seq(2.4, 5, length.out = 4 + grids$level)[-1]))
   knots <- near$centre + near$width * c(-rev(distances), 0, distances)
   choices <- expand.grid(lapply(priors, seq_along))
   logs <- apply(choices, 1, function(choice) {
     parts <- Map(`[[`, priors, choice)
-    regression <- regression_of(groups, each(parts, "distribution"), patients)
+    regression <- regression_of(data, each(parts, "distribution"))
     sum(unlist(each(parts, "log_weight"))) + log_likelihoods(regression, knots)
   })
   spline <- splinefun(knots, log_row_sums(logs))
@@ -29,8 +51,8 @@ adjusted_likelihood <- function(groups, seen, priors, patients) {
 
 # The functions of one regression. The unknowns v are the coordinates of the coefficients that are not atoms,
 # with a column for each point.
-regression_of <- function(groups, priors, patients) {
-  columns <- cbind(1, patients$covariates)
+regression_of <- function(data, priors) {
+  columns <- data$columns
   fixed <- vapply(priors, is_atom, TRUE)
   offset <- c(columns[, fixed, drop = FALSE] %*% as.numeric(each(priors[fixed], "atom")))
   priors <- priors[!fixed]
@@ -39,23 +61,12 @@ regression_of <- function(groups, priors, patients) {
     for (j in seq_along(priors)) v[j, ] <- f(priors[[j]], v[j, ])
     v
   }
-  # Patients of one group with one outcome are evaluated together.
-  cells <- split(seq_along(offset), list(patients$group, patients$outcome), drop = TRUE)
   design <- columns[, !fixed, drop = FALSE]
   list(
-    priors = priors, design = design,
+    data = data, priors = priors, design = design,
     linear = function(v) offset + design %*% by_coefficient(v, function(prior, u) value_at(prior$scale, u)),
     slopes = function(v) exp(c(by_coefficient(v, function(prior, u) log_slope(prior$scale, u)))),
-    log_priors = function(v) or_nothing(by_coefficient(v, function(prior, u) prior$log_density(u, 1))),
-    # Each patient's log likelihood, given the part of the predictor that the other coefficients make.
-    log_patients = function(theta, linear) {
-      for (cell in cells) {
-        group <- groups[[patients$group[cell[1]]]]
-        outcome <- patients$outcome[cell[1]]
-        linear[cell, ] <- group$likelihood$log_density(group$predictor(theta, linear[cell, ]), outcome, 1)
-      }
-      linear
-    }
+    log_priors = function(v) or_nothing(by_coefficient(v, function(prior, u) prior$log_density(u, 1)))
   )
 }
 
@@ -63,7 +74,7 @@ log_joint_of <- function(regression, theta, v) {
   v <- as.matrix(v)
   or_nothing(in_parts(ncol(v), 1e5 / nrow(regression$design), function(i) {
     points <- v[, i, drop = FALSE]
-    colSums(regression$log_patients(theta, regression$linear(points))) + colSums(regression$log_priors(points))
+    regression$data$log_density(theta, regression$linear(points)) + colSums(regression$log_priors(points))
   }))
 }
 
@@ -98,16 +109,14 @@ STENCIL <- STEP * -1:1
 
 # The `mode` of the coefficients given theta, and the `precision` there. It only places the points.
 laplace_fit <- function(regression, theta, start) {
-  patients_around <- function(v) regression$log_patients(theta, outer(c(regression$linear(v)), STENCIL, `+`))
   gradient <- function(v) {
-    patients <- patients_around(v)
     priors <- regression$log_priors(outer(v, STENCIL / 100, `+`))
-    from_data <- regression$slopes(v) * c(crossprod(regression$design, patients[, 3] - patients[, 1]))
-    (from_data + 100 * (priors[, 3] - priors[, 1])) / (2 * STEP)
+    from_data <- regression$slopes(v) * regression$data$slopes(theta, regression$linear(v), regression$design)
+    from_data + 100 * (priors[, 3] - priors[, 1]) / (2 * STEP)
   }
   precision_at <- function(v) {
-    bends <- pmax(c(patients_around(v) %*% c(-1, 2, -1)), 0) / STEP^2
-    from_data <- crossprod(regression$design, bends * regression$design) * tcrossprod(regression$slopes(v))
+    bends <- regression$data$bends(theta, regression$linear(v), regression$design)
+    from_data <- bends * tcrossprod(regression$slopes(v))
     # A prior's bend is taken over about a posterior sd, so that a corner does no harm.
     widths <- vapply(regression$priors, function(prior) completed(prior$anchor)$width, 0)
     steps <- 1 / sqrt(diag(from_data) + 1 / widths^2)

@@ -206,6 +206,21 @@ expectation <- function(distribution, log_g, breaks = list()) {
   exp(log_total)
 }
 
+# E[exp(log_g(each arm's value))], when each arm has one of these distributions.
+joint_expectation <- function(distributions, log_g) {
+  first <- distributions[[1]]
+  if (length(distributions) == 1) {
+    if (is_atom(first)) return(exp(log_g(first$atom)))
+    return(expectation(first, function(u) or_nothing(log_g(value_at(first$scale, u)))))
+  }
+  log_given_second <- function(second) {
+    if (is_atom(first)) return(log_g(first$atom, second))
+    log_f <- function(u, row) first$log_density(u, 1) + log_g(value_at(first$scale, u), second[row])
+    log_integrals(log_f, first$anchor, first$breaks, length(second))
+  }
+  joint_expectation(distributions[2], log_given_second)
+}
+
 mean_of <- function(distribution) {
   if (is_atom(distribution)) return(distribution$atom)
   if (!is.null(distribution$exact_mean)) return(distribution$exact_mean)

@@ -32,21 +32,6 @@ linear_mean <- function(criterion, posteriors, trial) {
   estimand_at(criterion$estimand, log(ratio_mean(posteriors, trial$contrast)), trial)
 }
 
-# E[exp(log_g(each arm's value))], when each arm has one of these distributions.
-joint_expectation <- function(distributions, log_g) {
-  first <- distributions[[1]]
-  if (length(distributions) == 1) {
-    if (is_atom(first)) return(exp(log_g(first$atom)))
-    return(expectation(first, function(u) or_nothing(log_g(value_at(first$scale, u)))))
-  }
-  log_given_second <- function(second) {
-    if (is_atom(first)) return(log_g(first$atom, second))
-    log_f <- function(u, row) first$log_density(u, 1) + log_g(value_at(first$scale, u), second[row])
-    log_integrals(log_f, first$anchor, first$breaks, length(second))
-  }
-  joint_expectation(distributions[2], log_given_second)
-}
-
 # Integrals are taken in logs, so the estimand is split into two smooth parts that are both positive:
 # x = unit * (exp(a) - exp(-a)) / 2, where a = asinh(x / unit).
 curved_mean <- function(criterion, posteriors, trial) {

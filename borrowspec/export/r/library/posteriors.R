@@ -1,12 +1,14 @@
 # ---- Arms and their data ----
 # An arm is one parameter with its prior and its groups of data. Groups are independent, given the parameter and the
-# `nuisance` variables. Arms share nothing.
+# `nuisance` variables. Arms share nothing but the trial's `shared` parameters.
 
 # `maximised` has the bounds of each hyperparameter that empirical Bayes sets, and `moments` the means and sds of other
 # priors that the formulas use. `groups` are the data as they are observed. If the analysis first reduces them to
-# `statistics`, then `reduced_groups` hold those.
-arm <- function(scale, prior, groups, planned, hyperpriors = list(), maximised = list(), moments = list(),
-                nuisance = list(), statistics = list(), reduced_groups = groups) {
+# `statistics`, then `reduced_groups` hold those. `implied` has formulas for what follows from the `shared` parameters,
+# and the `ancillary` factor of the likelihood bears on those alone. `rows` is the density of one patient's row.
+arm <- function(scale, prior, groups = list(), planned = list(), hyperpriors = list(), maximised = list(),
+                moments = list(), nuisance = list(), statistics = list(), reduced_groups = groups, implied = list(),
+                ancillary = NULL, rows = NULL, baseline = NULL) {
   as.list(environment())
 }
 
@@ -18,6 +20,13 @@ group <- function(likelihood, outcome, size, amount, predictor = function(theta)
 
 # `which` is "mean" or "sd".
 moment <- function(prior, which) new_node("moment", children = list(prior), which = which)
+
+# An arm's data with the values `known`, and with all that its likelihood makes of those.
+arm_values <- function(arm, data, known) {
+  values <- c(known, data)
+  values[setdiff(arm$ancillary$statistic, names(data))] <- 0  # data too few to have it do not depend on it
+  c(values, lapply(arm$implied, evaluated, values))
+}
 
 # The likelihood of one outcome, as a function of the working coordinate. Data of no size are `empty`, and say nothing.
 observed <- function(likelihood, outcome, size) {
@@ -32,12 +41,15 @@ observed <- function(likelihood, outcome, size) {
 
 # The likelihood of an arm's parameter, as a function of its working coordinate.
 likelihood_of <- function(arm, values, patients = NULL) {
+  if (!is.null(arm$rows) && !is.null(patients)) return(rows_likelihood(arm, values, patients))
   groups <- arm$reduced_groups
   seen <- lapply(groups, function(group) observed(group$likelihood, values[[group$outcome]], values[[group$size]]))
-  if (!length(arm$nuisance)) return(seen[[1]])
+  if (length(groups) == 1) return(seen[[1]])
+  near <- effect_anchor(groups, seen)
+  if (!is.null(arm$baseline)) return(hazards_likelihood(arm, values, patients, near))
   priors <- lapply(arm$nuisance, prior_parts, arm = arm, values = values)
-  if (is.null(patients)) return(regression_likelihood(groups, seen, priors[[1]]))
-  adjusted_likelihood(groups, seen, priors, patients)
+  if (is.null(patients)) return(regression_likelihood(groups, seen, priors[[1]], near))
+  adjusted_likelihood(binary_outcomes(groups, patients), priors, near)
 }
 
 # ---- Priors in numbers ----
@@ -76,7 +88,7 @@ updated <- function(prior, likelihood, scale) {
   }
   peak <- rescaled_anchor(likelihood$anchor, scale, prior$scale)
   log_joint <- function(u, row = 1) prior$log_density(u, 1) + likelihood$log_density(rescaled(u, prior$scale, scale))
-  breaks <- c(landmarks(prior), list(landmark(peak)))
+  breaks <- c(landmarks(prior), list(landmark(peak)), lapply(likelihood$breaks, rescaled, scale, prior$scale))
   table <- tabulated(log_joint, product_anchor(list(prior$anchor, peak)), breaks)
   if (!is.finite(table$log_total)) no_posterior()
   posterior <- new_distribution(prior$scale, function(u, row = 1) log_joint(u) - table$log_total, table$anchor, breaks)
@@ -113,7 +125,7 @@ mixture_posterior <- function(parts, likelihood, scale) {
 }
 
 # `values` are the constants and the arm's data. Data whose statistics are not finite have no posterior, and give NULL.
-# The posterior keeps those `values`.
+# The posterior keeps those `values`, and its `likelihood`.
 posterior_of <- function(arm, values, patients = NULL) {
   values <- c(values, lapply(arm$statistics, evaluated, values))
   if (!all(is.finite(unlist(values[names(arm$statistics)])))) return(NULL)
@@ -121,7 +133,9 @@ posterior_of <- function(arm, values, patients = NULL) {
   fit <- function(chosen) mixture_posterior(prior_parts(arm$prior, arm, c(values, chosen)), likelihood, arm$scale)
   height <- function(chosen) max(or_nothing(fit(chosen)$log_predictive), -1e300)
   chosen <- if (length(arm$maximised)) highest_point(height, arm$maximised) else list()
-  c(fit(chosen), list(values = values))
+  posterior <- c(fit(chosen), list(values = values, likelihood = likelihood))
+  if (isFALSE(likelihood$proper)) posterior$log_predictive <- NA
+  posterior
 }
 
 # ---- Empirical Bayes ----

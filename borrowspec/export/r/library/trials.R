@@ -2,9 +2,10 @@
 
 # The parameter that is decided on is that of the one arm, or the arms' difference on the scale `contrast`.
 # `range` holds its values. Events are given by `probabilities`, and criteria by `success` and `futility`.
+# `shared` has the priors of the hyperparameters in a likelihood, and `shared_labels` their names in the spec.
 trial <- function(constants, arms, range, contrast = NULL, probabilities = list(), success = list(), futility = list(),
                   looks = list(), scenarios = list(), truths = list(), solve_truths = list(), null_value = NULL,
-                  binding_futility = FALSE) {
+                  binding_futility = FALSE, shared = list(), shared_labels = list()) {
   trial <- as.list(environment())
   for (key in c("probabilities", "success", "futility")) trial[[key]] <- lapply(trial[[key]], located, trial)
   trial
@@ -19,7 +20,7 @@ criterion <- function(event, comparison, threshold) {
   c(event, list(kind = "probability", value = probability_of, comparison = comparison, threshold = threshold))
 }
 
-# `data` has a list for each arm. Data at a `look` give its number.
+# `data` has a list for each arm, and `patients` any table that the arm needs. Data at a `look` give its number.
 # An arm's `n_is_implied` if its data state only a standard error, so that any n counts information and not patients.
 scenario <- function(name, data, patients = NULL, look = NULL, n_is_implied = c(FALSE, FALSE)) as.list(environment())
 
@@ -110,8 +111,13 @@ probability_under <- function(distributions, event, trial) {
 }
 
 # The posterior mean of f(distributions): a sum over the ways to take one part of each arm's posterior.
-# Those whose weight is not above `least` are left out.
+# Those whose weight is not above `least` are left out. Arms that share a parameter have their "joint" ways listed.
 over_parts <- function(posteriors, f, least, chosen = list(), weight = 1) {
+  joint <- attr(posteriors, "joint")
+  if (!is.null(joint)) {
+    kept <- joint$weights > least
+    return(sum(joint$weights[kept] * vapply(joint$posteriors[kept], f, 0)))
+  }
   if (length(chosen) == length(posteriors)) return(weight * f(chosen))
   posterior <- posteriors[[length(chosen) + 1]]
   weights <- weight * posterior$weights
@@ -150,15 +156,18 @@ arm_results <- function(posterior) {
   found
 }
 
-# The arms are independent, so the mean of a ratio is E[exp(treatment)] E[exp(-control)] on the scale `contrast`.
+# For independent arms, the mean of a ratio is E[exp(treatment)] E[exp(-control)] on the scale `contrast`.
 ratio_mean <- function(posteriors, contrast) {
-  factor <- function(posterior, side) {
-    mean_among(posterior, vapply(posterior$distributions, function(distribution) {
-      if (is_atom(distribution)) return(exp(side * coordinate_of(contrast, distribution$atom)))
-      expectation(distribution, function(u) side * rescaled(u, distribution$scale, contrast))
-    }, 0))
+  factor <- function(distribution, side) {
+    if (is_atom(distribution)) return(exp(side * coordinate_of(contrast, distribution$atom)))
+    expectation(distribution, function(u) side * rescaled(u, distribution$scale, contrast))
   }
-  product <- factor(posteriors[[1]], 1) * factor(posteriors[[2]], -1)
+  of_arm <- function(posterior, side) mean_among(posterior, vapply(posterior$distributions, factor, 0, side))
+  if (is.null(attr(posteriors, "joint"))) {
+    product <- of_arm(posteriors[[1]], 1) * of_arm(posteriors[[2]], -1)
+  } else {
+    product <- over_parts(posteriors, function(chosen) factor(chosen[[1]], 1) * factor(chosen[[2]], -1), 0)
+  }
   if (is.finite(product)) product else NA
 }
 
@@ -183,10 +192,21 @@ final_results <- function(posteriors, trial) {
   )
 }
 
+arm_posterior <- function(i, scenario, trial) {
+  arm <- trial$arms[[i]]
+  posterior_of(arm, arm_values(arm, scenario$data[[i]], trial$constants), scenario$patients[[i]])
+}
+
+scenario_posteriors <- function(scenario, trial) {
+  if (length(trial$shared)) return(posteriors_with_nuisance(scenario, trial))
+  setNames(lapply(seq_along(trial$arms), arm_posterior, scenario, trial), names(trial$arms))
+}
+
 scenario_results <- function(scenario, trial) {
-  update <- function(arm, data) posterior_of(arm, c(trial$constants, data), scenario$patients)
-  posteriors <- Map(update, trial$arms, scenario$data)
+  posteriors <- scenario_posteriors(scenario, trial)
   found <- if (is.null(trial$contrast)) arm_results(posteriors[[1]]) else contrast_results(posteriors, trial$contrast)
+  found <- c(found, attr(posteriors, "results"))
+  if (!is.null(trial$arms[[1]]$baseline)) found <- c(found, baseline_results(posteriors[[1]]))
   paths <- sprintf("probabilities.%s", unlist(each(trial$probabilities, "name")))
   found[paths] <- vapply(trial$probabilities, probability_of, 0, posteriors, trial)
   judged <- if (is.null(scenario$look)) final_results(posteriors, trial) else look_results(scenario, posteriors, trial)

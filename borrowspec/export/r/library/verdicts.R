@@ -69,18 +69,6 @@ chance_of <- function(verdict, outcomes, i) {
   colSums(diff(outcomes$below(c(-Inf, verdict$cuts, Inf), i))[stretches_of(verdict), , drop = FALSE])
 }
 
-# The function `f` of some outcomes, which keeps its results until it has thousands of them.
-# Any further arguments must follow from the outcomes.
-tabled <- function(f) {
-  known <- new.env()
-  function(outcomes, ...) {
-    key <- paste(sprintf("%a", outcomes), collapse = " ")
-    if (length(known) > 3000) known <<- new.env()
-    if (is.null(known[[key]])) known[[key]] <- list(f(outcomes, ...))
-    known[[key]][[1]]
-  }
-}
-
 # A function of one outcome for each group. It gives the arms' posteriors, or NULL if the data cannot be analysed.
 posteriors_by_outcome <- function(trial, groups) {
   owners <- unlist(each(groups, "arm"))

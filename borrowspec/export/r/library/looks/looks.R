@@ -74,10 +74,19 @@ predicted_trial <- function(trial, scenario) {
   trial
 }
 
+# The data to come are predicted as totals, under a likelihood whose settings are known.
+can_be_predicted <- function(scenario, trial) {
+  has_totals <- function(arm, table) is.null(arm$rows) || is.null(table) || is_as_planned(arm, table)
+  !length(trial$shared) && all(unlist(Map(has_totals, trial$arms[seq_along(scenario$patients)], scenario$patients)))
+}
+
 look_results <- function(scenario, posteriors, trial) {
   analysis <- look_analysis(trial, scenario$look, scenario$data)
   found <- c(look.fraction = analysis$fraction)
-  if (has_forecast(analysis)) {
+  if (has_forecast(analysis) && !can_be_predicted(scenario, trial)) {
+    analysis$forecast <- function(posteriors) NA_real_
+    found[["predictive_success"]] <- NA
+  } else if (has_forecast(analysis)) {
     seen <- lapply(planned_groups(analysis), function(group) {
       outcome <- scenario$data[[group$arm]][[group$outcome]]
       list(range = c(outcome, outcome))

@@ -25,7 +25,11 @@ final_amount <- function(rule, size_of, analysis) {
 
 # The final size of the trial and of each arm, after data at the last look.
 resize_results <- function(analysis, posteriors, trial) {
-  size_of <- function(use) use$of(posteriors[[use$arm]], analysis$arms[[use$arm]]$groups[[1]]$likelihood)
+  size_of <- function(use) {
+    arm <- analysis$arms[[use$arm]]
+    if (length(trial$shared) && length(nuisance_of(arm, trial))) return(NA_real_)
+    use$of(posteriors[[use$arm]], arm$groups[[1]]$likelihood)
+  }
   amounts <- vapply(trial$arms, function(arm) arm$planned[[arm$groups[[1]]$amount]], 0)
   for (rule in analysis$resize) amounts[rule$arm] <- final_amount(rule, size_of, analysis)
   if (anyNA(amounts)) return(c(look.final = NA))
