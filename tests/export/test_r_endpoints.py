@@ -94,6 +94,26 @@ def test_flat_priors_give_the_t_distribution_and_only_the_means_that_it_has(tmp_
     }
 
 
+@needs_r
+def test_the_design_of_one_arm_has_the_power_of_the_t_test(tmp_path):
+    spec = spec_of("""
+        hyperparameters: {s: reference}
+        likelihood: {normal: {n: 30, sd: s}}
+        prior: flat
+        success: [P(theta > 0) > 0.975]
+        design: {truth: {s: [2], theta: [0, 0.5]}, metrics: [success]}
+    """)
+    power = stats.nct.sf(stats.t.ppf(0.975, 29), 29, 0.25 * math.sqrt(30))
+    assert list(run(borrowspec.load(spec).export("r"), tmp_path).values()) == approx([0.025, power], abs=1e-6)
+
+
+def test_a_design_of_two_arms_with_an_unknown_sd_is_left_out():
+    design = {"truth": {"s": [2], "t": [2], "control": [0], "theta": [0]}}
+    script = borrowspec.load(spec_of(NUISANCE["an sd for each arm"]) | {"design": design}).export("r")
+    assert '"design" is left out' in script
+    assert "design_results" not in script
+
+
 def hazards(scenarios, **keys):
     likelihood = {"proportional_hazards": {"treatment": {"n": 12}, "control": {"n": 12}, **keys}}
     prior = {"components": {"none": {"weight": 0.3, "point": 0}, "some": {"normal": {"mean": 0, "sd": 1}}}}
@@ -111,6 +131,23 @@ def test_a_piecewise_baseline_with_an_event_at_a_cut_and_an_interval_that_nobody
     found = checked(hazards(scenarios, cuts=[3, 50], baseline=[robust, plain, plain]), tmp_path)
     assert "results.table.baseline.0.components.a.posterior_weight" in found
     assert found["results.lists.baseline.2.posterior.mean"] == approx(0.2)
+
+
+@needs_r
+def test_intervals_that_share_a_hyperparameter(tmp_path):
+    spec = spec_of("""
+        hyperparameters: {power: {beta: {a: 4, b: 4}}}
+        likelihood:
+          proportional_hazards:
+            treatment: {n: 20}
+            control: {n: 20}
+            cuts: [6]
+            baseline: {gamma: {shape: 1 + 40 * power, rate: 10 + 500 * power}}
+        prior: {normal: {mean: 0, sd: 2}}
+        scenarios:
+          only: {treatment: {events: [9, 2], exposure: [202, 127]}, control: {events: [8, 2], exposure: [98, 63]}}
+    """)
+    assert "results.only.hyperparameters.power.mean" in checked(borrowspec.load(spec), tmp_path)
 
 
 @needs_r
@@ -198,6 +235,16 @@ def test_exponential_times_need_no_rows_and_no_other_code(tmp_path):
     assert '"design" is left out' in script
     for absent in (HOLDS_PATIENTS, "lattice_nodes <-", "partial_likelihood <-", "rows_likelihood <-", "design_of <-"):
         assert absent not in script
+
+
+@needs_r
+def test_a_survival_look_counts_events(tmp_path):
+    spec = spec_of(EXPONENTIAL)
+    spec["design"]["events"] = 10
+    spec["looks"] = [{"fraction": 0.5, "success": ["P(theta < 0.2) > 1 - 0.1 * look.fraction"]}]
+    spec["scenarios"] = {"early": {"look": 1, "events": 6, "exposure": 85}}
+    found = run(borrowspec.load(spec).export("r"), tmp_path)
+    assert (found["results.early.look.fraction"], found["results.early.decision"]) == (0.6, "go")
 
 
 def test_a_script_that_would_hold_only_a_design_that_it_leaves_out_is_refused():

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
+import sympy as sp
 
 from borrowspec.design.solving.solutions import neighbour, solved
 from borrowspec.design.worst_case.findings import has_worst_case
@@ -13,8 +14,11 @@ from borrowspec.design.worst_case.ranges import ControlRange, control_range
 from borrowspec.design.worst_case.search import WorstCaseSearch, truths_across
 from borrowspec.errors import AccuracyError, SpecError, refusal
 from borrowspec.export.r.printer import Printer, call, string, vector
-from borrowspec.expressions.symbols import named
-from borrowspec.inference.trial import Trial
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.symbols import N, named
+from borrowspec.graph.model import arm_graph
+from borrowspec.inference.trial import Trial, constant_values
+from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 from borrowspec.spec.design import count_truths
 from borrowspec.spec.plan import Analysis
 
@@ -34,10 +38,25 @@ def why_left_out(analysis: Analysis) -> str | None:
         return "covariates"
     if sampling.group_likelihood.is_survival:
         return "survival times"
-    if analysis.nuisance:
-        return "a hyperparameter in the likelihood"
     if sampling.needs_rows:
-        return "a declared likelihood"
+        return "data that must be patients' rows"
+    return _why_no_sample_design(analysis) if analysis.nuisance else None
+
+
+def _why_no_sample_design(analysis: Analysis) -> str | None:
+    """For a trial with an unknown sd."""
+    if len(analysis.arms) > 1 or analysis.looks:
+        return "an unknown sd, and two arms or looks"
+    (arm,) = analysis.arms
+    graph = arm_graph(arm)
+    priors = [graph.prior, *graph.hyperpriors.values(), *(moment.prior for moment in graph.moments.values())]
+    used = sp.Tuple(*graph.uncertain.values()).free_symbols.union(*(prior.symbols for prior in priors))
+    if len(used & graph.shared.keys()) > 1:
+        return "several nuisance parameters"
+    if SAMPLE_SD in used:
+        return "a prior that depends on the sample sd"
+    if evaluate(arm.sampling.planned[N], constant_values(analysis)) < 2:
+        return "an unknown sd, and fewer than two patients"
     return None
 
 

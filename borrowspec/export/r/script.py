@@ -29,6 +29,11 @@ _ABOUT_PATIENTS = """\
 # This script holds data on individual patients, without identifiers. Share it only as you would share their table.
 """
 
+_ABOUT_FORECASTS = """\
+# It predicts no success while a hyperparameter stands in a likelihood. That is NA here, and so is a decision that
+# turns on it, even where borrowspec has a value.
+"""
+
 _ABOUT_DESIGN = """\
 # The paths after "design." are those of `borrowspec design --json`, and are left in the vector `design_results`.
 # If only some of the truths are listed here, design_points(model_trial()) gives them all.
@@ -62,12 +67,9 @@ def r_script(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> str:
     trials = {name: TrialPrinter(analysis, declarations) for name, analysis in models.items()}
     functions = [f"{name}_trial <- {trial.function()}\n" for name, trial in trials.items()]
     arms = [arm for trial in trials.values() for arm in trial.graph.arms]
-    header = _HEADER.format(fingerprint=plan.fingerprint)
-    if any(map(holds_patients, models.values())):
-        header += _ABOUT_PATIENTS
     return "\n".join(
         [
-            header,
+            _header(plan),
             *_library(list(models.values()), arms),
             "# ---- The families and likelihoods ----",
             "# A family's density is exp(log_constant + log_kernel), in the coordinate u of its support.\n",
@@ -80,6 +82,22 @@ def r_script(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> str:
             "invisible(compiler::enableJIT(jit_level))\n",
         ]
     )
+
+
+def _kinds_of_rule(analysis: Analysis) -> set[type]:
+    """The classes of its criteria, and of those of its looks."""
+    askers: list[Analysis | DeclaredLook] = [analysis, *analysis.looks]
+    return {type(rule) for asker in askers for rule in asker.success + asker.futility}
+
+
+def _header(plan: Plan) -> str:
+    analyses = [plan.main, *plan.alternatives.values()]
+    header = _HEADER.format(fingerprint=plan.fingerprint)
+    if any(analysis.nuisance and DeclaredForecast in _kinds_of_rule(analysis) for analysis in analyses):
+        header += _ABOUT_FORECASTS
+    if any(map(holds_patients, analyses)):
+        header += _ABOUT_PATIENTS
+    return header
 
 
 def _why_nothing(analysis: Analysis) -> str:
@@ -98,9 +116,9 @@ def _has_meta_analysis(arm: ArmGraph) -> bool:
 def _library(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> list[str]:
     """The text of the general functions that a script needs for these analyses, which have these arms."""
     looks = [look for analysis in analyses for look in analysis.looks]
-    askers: list[Analysis | DeclaredLook] = [*analyses, *looks]
-    rules = {type(rule) for asker in askers for rule in asker.success + asker.futility}
-    has_design = any(analysis.design and not why_left_out(analysis) for analysis in analyses)
+    rules = set().union(*map(_kinds_of_rule, analyses))
+    designed = [analysis for analysis in analyses if analysis.design and not why_left_out(analysis)]
+    has_design = bool(designed)
     has_baseline = any(arm.baseline for arm in arms)
     has_regression = has_baseline or any(arm.nuisance for arm in arms)
     has_shared = any(arm.shared for arm in arms)
@@ -119,6 +137,7 @@ def _library(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> list[str
         "means": DeclaredMean in rules,
         "verdicts": has_design or looks,
         "design": has_design,
+        "nuisance/design": any(analysis.nuisance for analysis in designed),
         "worst_case": has_design and has_two_groups(arm.sampling for arm in analyses[0].arms),
         "looks/looks": looks,
         "looks/axes": has_forecast or (has_design and looks),

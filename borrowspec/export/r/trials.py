@@ -60,6 +60,8 @@ class TrialPrinter:
             arguments["shared"] = call("list", **self._priors(self.graph.shared))
             labels = {self.r(symbol): string(symbol.name) for symbol in self.graph.shared}
             arguments["shared_labels"] = call("list", **labels)
+        if analysis.events is not None:
+            arguments["events"] = self.r(analysis.events)
         questions = self.questions
         lists = {
             "probabilities": [
@@ -208,6 +210,8 @@ class TrialPrinter:
                 arguments["parameter"] = values
             elif key in self.analysis.derived and (key != "control" or len(truth) == 1):
                 arguments |= {"derived": values, "estimand": self.questions.estimand(key)}
+            elif named(key) in self.graph.shared:
+                arguments[self.r(named(key))] = values
             else:
                 arguments[key] = values
         return call("truth_grid", **arguments)

@@ -2,6 +2,7 @@
 
 # Every combination of some values of each key, with the first key slowest. The keys are `control`, and one of
 # `parameter`, `treatment` and `derived`. The values of `derived` are those of the `estimand`.
+# Any nuisance parameter is a key too.
 truth_grid <- function(..., estimand = NULL) list(values = rev(expand.grid(rev(list(...)))), estimand = estimand)
 
 # The values, with NA for those outside the scale's range.
@@ -40,7 +41,8 @@ group_truths <- function(grid, trial) {
   if (!is.null(grid$estimand)) {
     truths$parameter <- vapply(truths$derived, function(value) inverse_of(grid$estimand, value, trial), 0)
   }
-  if (length(groups) == 1) return(cbind(inside(truths$parameter, scale)))
+  nuisance <- unlist(truths[intersect(names(truths), names(trial$shared))], use.names = FALSE)
+  if (length(groups) == 1) return(cbind(inside(truths$parameter, scale), nuisance))
   control <- inside(truths$control, scale)
   treatment <- if (is.null(truths$treatment)) treatment_at(trial, truths$parameter, control) else truths$treatment
   has_meaning <- is.finite(coordinate_of(common_scale(trial), control))  # no ratio has, for a control of 0
@@ -86,6 +88,7 @@ summed_success <- function(verdicts_at, outcomes, count) {
 }
 
 design_of <- function(trial, span) {
+  if (length(trial$shared)) return(sample_design(trial))
   if (length(trial$looks)) sequential_design(trial, span) else fixed_design(trial, span)
 }
 

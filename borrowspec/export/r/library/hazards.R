@@ -45,10 +45,22 @@ by_interval <- function(baseline, values, patients) {
 # The prior mean of hazard^events exp(-hazard * total), in logs, as a function of the log of the total.
 # `parts` are those of the hazard's prior, with their weights. The total is expected to lie near the `exposure`.
 hazard_factor <- function(likelihood, parts, events, exposure) {
-  unit <- observed(likelihood, events, 1)
-  scaled <- list(list(predictor = function(theta, alpha) theta + alpha))
-  averaged <- regression_likelihood(scaled, list(unit), parts, anchor(log(exposure), 0.5), log_scale)$log_density
-  function(log_total) averaged(log_total) - events * log_total
+  rule <- likelihood$conjugate
+  is_conjugate <- vapply(each(parts, "distribution"), function(prior) {
+    identical(prior$family, rule$family) && identical(prior$scale, log_scale) && prior$proper
+  }, TRUE)
+  terms <- lapply(parts[is_conjugate], function(part) {
+    arguments <- c(part$distribution$parameters, list(events))
+    function(log_total) part$log_weight + do.call(rule$log_predictive, c(arguments, list(exp(log_total))))
+  })
+  if (!all(is_conjugate)) {
+    # The hazard times the total is the hazard of one unit of exposure.
+    scaled <- list(list(predictor = function(theta, alpha) theta + alpha))
+    unit <- list(observed(likelihood, events, 1))
+    averaged <- regression_likelihood(scaled, unit, parts[!is_conjugate], anchor(log(exposure), 0.5), log_scale)
+    terms <- c(terms, function(log_total) averaged$log_density(log_total) - events * log_total)
+  }
+  function(log_total) log_row_sums(do.call(cbind, lapply(terms, function(term) term(log_total))))
 }
 
 # It also has, for each interval, the `parts` of the hazard's prior and the function `factor_with`. That gives the
@@ -140,7 +152,7 @@ hazards_likelihood <- function(arm, values, patients, near) {
   c(likelihood, proper = !is_partial && all(vapply(data$parts[data$reached], is_proper, TRUE)))
 }
 
-# ---- The posterior of each interval's hazard, where there are no covariates ----
+# ---- The posterior of each interval's hazard, without covariates or shared hyperparameters ----
 
 interval_results <- function(j, data, posterior) {
   parts <- data$parts[[j]]

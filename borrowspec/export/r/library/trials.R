@@ -3,9 +3,10 @@
 # The parameter that is decided on is that of the one arm, or the arms' difference on the scale `contrast`.
 # `range` holds its values. Events are given by `probabilities`, and criteria by `success` and `futility`.
 # `shared` has the priors of the hyperparameters in a likelihood, and `shared_labels` their names in the spec.
+# A survival trial may end at a number of `events`.
 trial <- function(constants, arms, range, contrast = NULL, probabilities = list(), success = list(), futility = list(),
                   looks = list(), scenarios = list(), truths = list(), solve_truths = list(), null_value = NULL,
-                  binding_futility = FALSE, shared = list(), shared_labels = list()) {
+                  binding_futility = FALSE, shared = list(), shared_labels = list(), events = NULL) {
   trial <- as.list(environment())
   for (key in c("probabilities", "success", "futility")) trial[[key]] <- lapply(trial[[key]], located, trial)
   trial

@@ -32,10 +32,17 @@ total_size <- function(analysis, trial) {
   information(analysis) / information(trial)
 }
 
+# In a trial that ends at a number of events, an analysis has its data as its sizes, and their events count.
+fraction_of <- function(analysis, trial) {
+  if (is.null(trial$events)) return(total_size(analysis, trial) / total_size(trial, trial))
+  events_in <- function(group) analysis$arms[[group$arm]]$planned[[group$outcome]]
+  sum(vapply(planned_groups(analysis), events_in, 0)) / trial$events
+}
+
 # The look with this number, at these sizes, as a trial.
 look_analysis <- function(trial, number, sizes = trial$looks[[number]]$sizes) {
   analysis <- with_sizes(trial, sizes)
-  analysis$fraction <- total_size(analysis, trial) / total_size(trial, trial)
+  analysis$fraction <- fraction_of(analysis, trial)
   rules <- trial$looks[[number]]$rules(analysis$fraction)
   for (key in c("success", "futility")) {
     analysis[[key]] <- lapply(rules[[key]], function(rule) if (rule$kind == "forecast") rule else located(rule, trial))

@@ -8,7 +8,9 @@ REMOTE <- 1e40
 # The nuisance parameters that an arm's prior or likelihood names.
 nuisance_of <- function(arm, trial) {
   in_likelihood <- names_in(c(arm$implied, arm$rows$log_density))
-  intersect(names(trial$shared), with_ancestors(c(arm$prior$uses, in_likelihood), c(arm$hyperpriors, arm$moments)))
+  in_baseline <- unlist(lapply(each(arm$baseline$intervals, "hazard"), nuisance_of, trial))
+  named <- c(arm$prior$uses, in_likelihood, in_baseline)
+  intersect(names(trial$shared), with_ancestors(named, c(arm$hyperpriors, arm$moments)))
 }
 
 # The cases of the prior of the parameters `wanted`. Each has its `values`, the `factors` of its weight, and for each
@@ -70,9 +72,9 @@ nuisance_nodes <- function(cases, given_values) {
 # The density of the rest of the data, given the outcome, as a `log_density` in the `statistic` that sums those up.
 ancillary <- function(statistic, log_density) list(statistic = statistic, log_density = substitute(log_density))
 
-# The `posterior` of the part `k` of an arm's prior, and the `log_weight` of that part and the data together.
-part_given <- function(arm, k, values, patients) {
-  part <- prior_parts(arm$prior, arm, values)[[k]]
+# The `posterior` of one part of an arm's prior, and the `log_weight` of that part and the data together.
+# It is not `proper` if that is known only up to a factor.
+part_given <- function(part, arm, values, patients = NULL) {
   likelihood <- likelihood_of(arm, values, patients)
   impossible <- function(problem) list(log_predictive = -Inf)
   update <- tryCatch(updated(part$distribution, likelihood, arm$scale), no_posterior = impossible)
@@ -85,7 +87,8 @@ part_given <- function(arm, k, values, patients) {
   if (!is.null(arm$ancillary) && !likelihood$empty) {
     log_weight <- log_weight + evaluated(arm$ancillary$log_density, values)
   }
-  list(posterior = update$posterior, log_weight = log_weight)
+  proper <- part$distribution$proper && !isFALSE(likelihood$proper)
+  list(posterior = update$posterior, log_weight = log_weight, proper = proper)
 }
 
 # The mean of a quantity that has these `means` at the nodes, and about these `sizes`. It is NA if remote nodes count.
@@ -141,16 +144,19 @@ joint_posterior <- function(tied, wanted, scenario, trial) {
   by_choice <- lapply(seq_len(nrow(choices)), function(row) {
     nuisance_nodes(cases, function(known) {
       updates <- lapply(seq_along(arms), function(i) {
-        part_given(arms[[i]], choices[row, i], arm_values(arms[[i]], data[[i]], known), scenario$patients[[tied[i]]])
+        values <- arm_values(arms[[i]], data[[i]], known)
+        part <- prior_parts(arms[[i]]$prior, arms[[i]], values)[[choices[row, i]]]
+        part_given(part, arms[[i]], values, scenario$patients[[tied[i]]])
       })
-      list(posteriors = each(updates, "posterior"), log_weight = sum(unlist(each(updates, "log_weight"))))
+      log_weight <- sum(unlist(each(updates, "log_weight")))
+      list(posteriors = each(updates, "posterior"), log_weight = log_weight, proper = each(updates, "proper"))
     })
   })
   nodes <- do.call(c, by_choice)
   log_total <- log_total_of(nodes)
   if (!is.finite(log_total)) no_posterior()
-  priors <- c(at_centre(cases[[1]])$priors, lapply(parts, function(of_arm) of_arm[[1]]$distribution))
-  log_predictive <- if (all(unlist(each(priors, "proper")))) log_total else NA
+  is_proper <- all(unlist(each(c(at_centre(cases[[1]])$priors, nodes[1]), "proper")))
+  log_predictive <- if (is_proper) log_total else NA
   posteriors <- lapply(seq_along(arms), function(i) {
     by_part <- lapply(seq_along(parts[[i]]), function(k) do.call(c, by_choice[choices[, i] == k]))
     logs <- vapply(by_part, log_total_of, 0)
