@@ -51,11 +51,12 @@ def _terms(write: Writer) -> dict[str, Prose]:
         "{expit}": define(Expit(POINT), 1 / (1 + sp.exp(-POINT))),
         "{Point}": write.say("{} puts all its probability on {}", NamedDistribution(Point(POINT)), POINT),
         "{NegBin}": write.say(
-            "{} counts the failures before some successes, given their number and then their probability",
+            "{} is the number of failures before some successes (its arguments are their number and their probability)",
             name("NegBin"),
         ),
         "{Chi}": write.say(
-            "{} is a multiple of the root of a chi-square variable, given its degrees of freedom and then that factor",
+            "{} is the root of a chi-square variable times a factor (its arguments are the degrees of freedom and "
+            "that factor)",
             name("Chi"),
         ),
         "{MAP}": write.say("{} is the meta-analytic-predictive distribution", name("MAP")),

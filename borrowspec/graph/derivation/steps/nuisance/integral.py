@@ -182,7 +182,10 @@ def _posterior_step(write: Writer, linked: LinkedArms, improper_arms: Collection
             _ALL_DATA(),
         )
     else:
-        words = write.say("The constant {} is the prior predictive of all those data.", _ALL_DATA())
+        words = write.say(
+            "The constant is the prior predictive of all those data, which is reported as {}.",
+            write.state(equal(WHOLE_PREDICTIVE, _ALL_DATA())),
+        )
     title = write.say("The posterior of {}{}", write.series(symbols), linked.where)
     return write.step(linked.step_name("nuisance_posterior"), title, *blocks, words, *_marginals(write, linked))
 

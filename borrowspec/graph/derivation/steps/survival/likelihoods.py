@@ -206,7 +206,7 @@ def _partial_step(write: Writer, arm: ReducedArm) -> Step:
         ),
         write.show(equal(given_coefficients(arm)(), ProductOver(PERIOD, one_time))),
         write.say(
-            "It takes the place of the likelihood in all that follows. It is no density of the data, so a prior "
+            "It takes the place of the likelihood in the other steps. It is no density of the data, so a prior "
             "predictive computed from it serves only in ratios, such as weights and Bayes factors, and is not reported."
         ),
     )
