@@ -181,19 +181,20 @@ def _log_power(power: sp.Expr, values: Values) -> PointFunction:
 
 
 def _log_one_plus(term: sp.Expr, values: Values) -> PointFunction:
-    """log(1 + term), for a term that is never negative but may be tiny, or overflow."""
+    """log |1 + term|, for a term that may be tiny, or overflow."""
     value = value_function(term, values)
 
     def logs(points: Points) -> Array:
-        plain = np.log1p(value(points))
-        overflows = np.isinf(plain)
+        terms = value(points)
+        plain = np.log1p(np.maximum(terms, -2 - terms))
+        overflows = np.isposinf(plain)
         return np.where(overflows, log_size_function(term, values)(points), plain) if overflows.any() else plain
 
     return logs
 
 
 def _log_size_of_sum(total: sp.Expr, values: Values) -> PointFunction:
-    if len(total.args) == 2 and total.args[0] == 1 and total.args[1].is_nonnegative:
+    if len(total.args) == 2 and total.args[0] == 1:
         return _log_one_plus(total.args[1], values)
     value = value_function(total, values)
 

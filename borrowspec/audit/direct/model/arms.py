@@ -29,7 +29,7 @@ from borrowspec.audit.direct.model.likelihoods.observations import (
     at_settings,
     has_monotone_ratio,
 )
-from borrowspec.audit.direct.model.likelihoods.rows import DataWithRows, RowsLikelihood
+from borrowspec.audit.direct.model.likelihoods.rows import DataWithRows, likelihood_of_rows
 from borrowspec.audit.direct.model.likelihoods.shared_baseline import SharedBaseline
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.priors.densities import span_of_scale, symbols_of
@@ -225,8 +225,7 @@ class DirectArm:
         (group,) = self.groups
         declared = group.likelihood
         if isinstance(data, DataWithRows) and declared.rows and len(data.counts):
-            rows = RowsLikelihood(declared.rows.density, data, self.settings | uncertain, self.scale, self.effort)
-            return ArmLikelihood(rows.log_likelihood, rows.peaks, holds_integral=True)
+            return likelihood_of_rows(declared.rows.density, data, self.settings | uncertain, self.scale, self.effort)
         observation = _observed(group, {**data, **uncertain})
         if observation.is_empty:
             return NO_DATA

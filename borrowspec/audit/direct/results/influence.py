@@ -175,4 +175,5 @@ def influence(trial: DirectTrial, comparator: DirectTrial | None, reported: Reco
         return _PlausibleOutcomes(arm, comparator.arms[index] if comparator else None, of_arm["plausible"]).recomputed()
 
     arms = {arm.arm.name: {"plausible": partial(plausible, index)} for index, arm in enumerate(trial.arms)}
-    return (arms.get("") or {"arms": arms}) | {"held": medians}
+    found: RecomputedPart = arms.get("") or {"arms": arms}
+    return found | {"held": medians}

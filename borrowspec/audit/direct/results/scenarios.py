@@ -121,7 +121,8 @@ def _arm_result(
     component = partial(_component, trial, posterior, has_predictive, tails.before)
     hazards = [cache(partial(_hazard_posterior, arm, interval, posterior)) for interval in arm.intervals(data)]
     hyperparameters = {}
-    for owner, fit in ((arm, lambda: posterior), *zip(arm.hazards, hazards, strict=True)):
+    fits: list[Callable[[], DirectPosterior]] = [lambda: posterior, *hazards]
+    for owner, fit in zip((arm, *arm.hazards), fits, strict=True):
         for symbol in owner.arm.hyperparameters:
             hyperparameters[symbol.name] = partial(_hyperparameter, trial, owner, fit, symbol)
     statistics = {datum_name(symbol): value for symbol, value in arm.statistics(data).items()}

@@ -73,9 +73,9 @@ def test_the_recomputed_posterior_matches_a_plain_sum(tmp_path, prior, slopes, m
 def test_a_fault_in_the_adjusted_likelihood_is_caught(tmp_path, monkeypatch):
     right = arms.lattices
 
-    def faulty(patients, *rest):
+    def faulty(joint_of, patients, *rest):
         age, old = patients.covariates
-        return right(replace(patients, covariates=(tuple(1.1 * years for years in age), old)), *rest)
+        return right(joint_of, replace(patients, covariates=(tuple(1.1 * years for years in age), old)), *rest)
 
     model = adjusted(tmp_path, age=NORMAL, old=NORMAL)
     monkeypatch.setattr(arms, "lattices", faulty)

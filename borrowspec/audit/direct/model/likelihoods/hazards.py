@@ -121,7 +121,7 @@ class PiecewiseLikelihood:
     @cached_property
     def _log_evidences(self) -> list[ArrayFunction]:
         """For each interval, a spline in the log of its weighted exposure."""
-        splines = []
+        splines: list[ArrayFunction] = []
         for interval, times in zip(self._intervals, self._times.T, strict=True):
             knots = np.log(times.sum() or 1) + 4 * np.sinh(np.linspace(-3, 3, interval.effort(501, 701)))
             logs = interval.log_evidence(knots)

@@ -1,7 +1,7 @@
 """The outermost integral: nodes in the nuisance parameters that follow their posterior."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -25,6 +25,8 @@ LogEvidence = Callable[[Columns], Array]
 _MOST_DIMENSIONS = 2
 _LONGEST_PANEL, _MOST_CUTS = 3.0, 12
 """On a log or logit scale. Over a longer panel, an arm's posterior changes too much from one node to the next."""
+_HOPELESS_PRIOR = -1e5
+"""No data are looked at where the log of the prior density is lower."""
 _PILOT = np.sinh(np.linspace(-3.6, 3.6, 19))
 _PILOT_ROUNDS = 12
 _RUNGS = np.array([1.4, 3, 5, 8, 13, 22, 40, 80])
@@ -49,7 +51,7 @@ class _Case:
         logs = np.zeros((int(np.prod([len(axis) for axis in coordinates])), 1))
         values = dict(self.fixed)
         for symbol, term in self.terms.items():
-            logs = logs + term.log_weight(values)
+            logs = logs + np.maximum(term.log_weight(values), _HOPELESS_PRIOR / 10)
             if term.density:
                 prior = term.density.given(values)
                 logs = logs + prior.log_density_in(prior.span, u[symbol])
@@ -92,7 +94,11 @@ class _Panels:
     def _log_joint(self, *coordinates: Array) -> Array:
         """Prior times evidence, with an axis for each coordinate."""
         columns, logs = self.case.at(coordinates)
-        return cleaned(logs + self._log_evidence(columns)).reshape([len(axis) for axis in coordinates])
+        is_possible = logs[:, 0] > _HOPELESS_PRIOR
+        if is_possible.any():
+            logs[is_possible] += self._log_evidence(rows_of(columns, is_possible))
+        logs[~is_possible] = -np.inf
+        return cleaned(logs).reshape([len(axis) for axis in coordinates])
 
     def _halved_edges(self) -> Array:
         """In one dimension, the posterior is tabulated as any density is."""
@@ -109,7 +115,8 @@ class _Panels:
         if any(span.bounded):
             scan = np.union1d(scan, prior_peaks[0][0] + np.linspace(-24, 24, self.effort(48, 64)))
         peaks = scanned_peaks(log_joint, scan) or prior_peaks
-        edges = tabulate(log_density, span, [*peaks, *prior_peaks[1:]], self.effort).edges
+        # The evidence is itself an integral, whose error the fine grid would take for roughness and halve without end.
+        edges = tabulate(log_density, span, [*peaks, *prior_peaks[1:]], replace(self.effort, fine=False)).edges
         if not any(span.bounded):
             return edges
         logs = log_joint(edges)
@@ -168,7 +175,7 @@ class _Panels:
 
 def depth_of_nodes(effort: Effort) -> float:
     """How far below the highest the log mass of a node may lie, for it to count in an arm's posterior."""
-    return effort(80, 100)
+    return effort(75, 90)
 
 
 class NuisanceRule:
