@@ -175,23 +175,21 @@ def hyperparameter_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
             yield phrase("The value of {} is the one from {} to {} that best predicts the data.", name, lower, upper)
 
 
-def baseline_words(arm: Arm, trial: Trial, in_full: bool = True) -> Iterator[Phrase]:
-    """The priors of the hazards of any baseline, and of their hyperparameters. A list may be told in brief."""
+def _baseline_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
+    """The priors of the hazards of any baseline, and of their hyperparameters. A list is told in brief."""
     baseline = arm.sampling.baseline
     if baseline is None or baseline.is_partial:
         return
     subject = "the baseline hazard" if arm.sampling.covariates else "the control’s hazard"
     count = len(arm.hazards)
-    if in_full and baseline.cuts:
-        yield phrase("The intervals are cut at {}.", list_phrases(value_words(cut, trial) for cut in baseline.cuts))
-    if count > _MOST_LISTED and not in_full:
+    if count > _MOST_LISTED:
         yield phrase("In each of the {} intervals, {} has a prior of its own.", str(count), subject)
         return
     for number, hazard in enumerate(arm.hazards, 1):
         opening = f"In interval {number}, the" if count > 1 else "In each interval, independently, the"
         words = prior_words(hazard.prior, trial, LOG)
         yield phrase("{} prior of {} is {}.", opening if baseline.cuts else "The", subject, words)
-        if in_full or count == 1:
+        if count == 1:
             yield from (phrase("Its component {}.", part) for part in component_words(hazard.prior, trial, LOG))
     for hazard in arm.hazards:
         yield from hyperparameter_words(hazard, trial)
@@ -215,7 +213,7 @@ def arm_words(arm: Arm, trial: Trial) -> list[Phrase]:
         phrase("{} prior is {}.", "Its" if arm.name else "The", prior_words(arm.prior, trial)),
         *(phrase("The component {}.", words) for words in component_words(arm.prior, trial)),
         *hyperparameter_words(arm, trial),
-        *baseline_words(arm, trial, in_full=False),
+        *_baseline_words(arm, trial),
         *_nuisance_words(arm, trial),
     ]
 

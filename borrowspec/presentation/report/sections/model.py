@@ -16,7 +16,7 @@ from borrowspec.presentation.numbers import given
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.priors import drawn_components, prior_figure
 from borrowspec.presentation.report.markup import Markup, code, listing, markup, math
-from borrowspec.presentation.report.prose import messages, typeset
+from borrowspec.presentation.report.prose import messages
 from borrowspec.presentation.report.sections.looks import planned_looks, schedule_table
 from borrowspec.presentation.report.sections.nuisance import nuisance_priors
 from borrowspec.presentation.report.sections.origins import origins_of, studies_of, study_table, value_of
@@ -25,7 +25,6 @@ from borrowspec.presentation.report.sections.survival import baseline_prior, exp
 from borrowspec.presentation.report.sections.typeset import criteria_of, outline_in, step_of
 from borrowspec.presentation.tables.summaries import summary_cells
 from borrowspec.presentation.tables.table import Cells, Table
-from borrowspec.presentation.words.priors import baseline_words
 from borrowspec.results.priors import PriorSummary
 from borrowspec.spec.plan import Analysis, Arm, DeclaredMean, LookRule
 from borrowspec.spec.tree import MetaAnalysis
@@ -151,16 +150,12 @@ def _alternative(name: str, outline: StepOutline, context: Context) -> Variables
     ]
     sizes = _sizes(trial, context)
     looks = context.results.alternatives[name].inputs.looks
-    baseline = list(baseline_words(trial.analysis.arms[0], trial))
     main_studies = list(_study_tables(main, context))
     return {
         "name": name,
         "description": None if trial.analysis.description == main.analysis.description else trial.analysis.description,
         "constants": constants,
         "sizes": [] if sizes == _sizes(main, context) else sizes,
-        "baseline": []
-        if baseline == list(baseline_words(main.analysis.arms[0], main))
-        else list(map(typeset, baseline)),
         "looks": None if looks == context.results.main.inputs.looks else schedule_table(looks, trial, context.numbers),
         "steps": [step_of(step) for step in outline.statement_of(name)],
         "further": [step_of(step) for step in outline.completion_of(name)],

@@ -15,12 +15,10 @@ from borrowspec.presentation.report.figures.canvas import STYLES, tick
 from borrowspec.presentation.report.figures.studies import forest_figure
 from borrowspec.presentation.report.figures.survival import TrueHazards, events_figure, survival_figure
 from borrowspec.presentation.report.markup import markup
-from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.sections.origins import origins_of, study_table
 from borrowspec.presentation.report.sections.typeset import step_of
 from borrowspec.presentation.tables.baseline import baseline_prior_table, hazard_rows, weight_rows
 from borrowspec.presentation.tables.table import Table
-from borrowspec.presentation.words.priors import baseline_words
 from borrowspec.results.priors import IntervalPrior
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.spec.plan import Arm
@@ -64,7 +62,6 @@ def baseline_prior(context: Context) -> Variables | None:
         return None
     intervals = context.results.main.arms[arm.name].baseline
     return {
-        "words": [typeset(sentence) for sentence in baseline_words(arm, trial)],
         "steps": [step_of(step) for step in context.derivation.model if step.name.startswith("baseline/")],
         "summary": baseline_prior_table(intervals, trial.level, context.numbers),
         "has_size": any(interval.prior.ess and interval.prior.ess.elir is not None for interval in intervals),
