@@ -1,4 +1,4 @@
-# A count of events in a time at risk. With deaths and total follow-up, this is exponential survival.
+# A count of events in a time at risk.
 borrowspec: 1
 title: Robust mixture for an infection rate
 description: >

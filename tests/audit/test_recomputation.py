@@ -92,7 +92,8 @@ def test_every_example_passes_its_audit(path, monkeypatch):
     model = borrowspec.load(path)
     findings = model.audit().to_dict()
     assert differing(findings) == []
-    declarations = "The binomial likelihood is", "The poisson likelihood is", "The effect in the logistic regression"
+    declarations = [f"The {key} likelihood is" for key in ("binomial", "poisson", "negative_binomial")]
+    declarations.append("The effect in the logistic regression")
     for identity in findings["identities"]:
         # Formulas within sentences, and steps that an alternative does not print again, may be evaluated in numbers.
         is_algebra = not identity["name"].startswith(("The formulas in the text", "The steps that", *declarations))

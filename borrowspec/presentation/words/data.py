@@ -189,8 +189,10 @@ def _outcome_words(likelihood: Likelihood, outcome: sp.Expr, trial: Trial) -> Ph
 
 def _group_data(arm: Arm, group: Group, data: Values, trial: Trial) -> Phrase:
     size = _on(_group_size(arm, group, data, trial), group.name or arm.name)
-    if _is_empty_estimate(group, data, trial) or not group.likelihood.has_totals:
+    if _is_empty_estimate(group, data, trial):
         return size
+    if not group.likelihood.has_totals:
+        return phrase("the rows of {}", size)
     outcome = _outcome_words(group.likelihood, data[group.outcome], trial)
     if group.likelihood.ancillary and group.likelihood.ancillary.statistic in data:
         spread = value_words(data[group.likelihood.ancillary.statistic], trial)
