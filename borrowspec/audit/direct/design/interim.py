@@ -22,6 +22,7 @@ from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber
+from borrowspec.audit.direct.samples.forecast import sample_predictive_success
 from borrowspec.expressions.symbols import N
 from borrowspec.likelihoods.groups import Group
 from borrowspec.spec.plan import Scenario
@@ -220,6 +221,6 @@ def predictive_success(trial: DirectTrial, scenario: Scenario, fits: Sequence[Di
     if trial.analysis.nuisance and (len(trial.arms) > 1 or not trial.arms[0].likelihood.ancillary):
         raise Absent
     if trial.analysis.nuisance:
-        raise Unchecked("the audit has no second route to a forecast under a nuisance parameter")
+        return sample_predictive_success(trial, data[0])
     final = DirectDesign.at_sizes(trial, _final_sizes(trial, scenario))
     return DirectForecast(final, [N in stated for stated in scenario.stated]).after(data, fits)

@@ -25,6 +25,16 @@ _PANEL_OF_SD, _MOST_PANELS = 3.0, 40
 """In posterior sds of the log of the sd."""
 _ORDER, _MOST_CUTS = 6, 150
 _MOST_OUTERMOST = 2e-5
+FEWEST = 4
+"""With fewer patients in an arm, the sample sds range too widely for these grids."""
+
+
+def sobol_columns(rows: int, count: int) -> Array:
+    """Evenly spread uniform numbers strictly between 0 and 1, the same on every run."""
+    # Loading this takes longer than many a whole audit.
+    from scipy.stats import qmc
+
+    return np.asarray(qmc.Sobol(rows, seed=1).random(count).T + 2.0**-31)
 
 
 def sd_formula(trial: DirectTrial, arm: int) -> sp.Expr:
@@ -67,7 +77,10 @@ def check_reach(outermost: Array) -> None:
 
 
 def sd_nodes(trial: DirectTrial, arm: int, truth: float, sample_sds: Array, freedom: int) -> SdNodes:
-    """They hold the posterior after any of these sample sds of one arm, if its sd has so many degrees of freedom."""
+    """They hold the posterior after any of these sample sds of one arm, if its sd has so many degrees of freedom.
+
+    `truth` is any plausible value of the parameter, around which they are looked for.
+    """
     symbol = nuisance_of(trial, arm)
     if truth <= 0:
         raise Unchecked("the audit's design takes only positive nuisance parameters")

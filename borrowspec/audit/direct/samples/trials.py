@@ -18,7 +18,7 @@ from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
-from borrowspec.audit.direct.samples.grids import sd_formula
+from borrowspec.audit.direct.samples.grids import FEWEST, sd_formula, sobol_columns
 from borrowspec.audit.direct.samples.verdicts import ArmSamples, one_arm_verdicts, posterior_rules, two_arm_verdicts
 from borrowspec.expressions.symbols import N, named
 from borrowspec.likelihoods.normal_sample import TRUE_SD
@@ -27,8 +27,6 @@ from borrowspec.spec.plan import TruthPrior
 _TRIALS_OF_ONE_ARM, _TRIALS_OF_TWO = 2**18, 2**14
 _ONE_ANALYSIS, _WITH_LOOKS = 2e-4, 1.5e-3
 """For one arm: how far a probability may lie from the audit's, whose trials and grids leave about a tenth of that."""
-_FEWEST = 4
-"""With fewer patients in an arm, the sample sds range too widely for the audit's grids."""
 
 
 class SampleCharacteristics(SimulatedCharacteristics):
@@ -42,11 +40,8 @@ class SampleCharacteristics(SimulatedCharacteristics):
     @cached_property
     def _standard_samples(self) -> list[list[ArmSamples]]:
         """For each analysis and arm, under a true mean of 0 and a true sd of 1. Each patient is drawn once."""
-        # Loading this takes longer than many a whole audit.
-        from scipy.stats import qmc
-
-        sequence = qmc.Sobol(2 * len(self.arms) * len(self.looks), seed=1).random(self.count)
-        uniforms = sequence.T.reshape(len(self.looks), len(self.arms), 2, self.count) + 2.0**-31
+        uniforms = sobol_columns(2 * len(self.arms) * len(self.looks), self.count)
+        uniforms = uniforms.reshape(len(self.looks), len(self.arms), 2, self.count)
         so_far = np.zeros(len(self.arms), int)
         totals, squares = np.zeros((2, len(self.arms), self.count))
         samples: list[list[ArmSamples]] = []
@@ -54,8 +49,8 @@ class SampleCharacteristics(SimulatedCharacteristics):
             samples.append([])
             for arm, (of_total, of_spread) in enumerate(of_look):
                 n = round(float(look.sizes[arm][N]))
-                if n < _FEWEST:
-                    raise Unchecked(f"with an unknown sd, the audit's design needs {_FEWEST} patients in each arm")
+                if n < FEWEST:
+                    raise Unchecked(f"with an unknown sd, the audit's design needs {FEWEST} patients in each arm")
                 added, scores = n - so_far[arm], special.ndtri(of_total)
                 totals[arm] += np.sqrt(added) * scores
                 squares[arm] += scores**2 if added else 0

@@ -36,3 +36,10 @@ def test_success_is_recomputed(changes, slip):
     verdicts = {finding.quantity: finding.verdict for finding in recompute(model.plan, output).recomputed}
     assert verdicts.pop("design.points.0.success_ignoring_futility") == "differs"
     assert "design.points.0.success" in verdicts and set(verdicts.values()) == {"agrees"}
+
+
+def test_the_predictive_probability_of_success_is_recomputed():
+    model = borrowspec.load(SPEC | ARM | {"scenarios": {"a": {"estimate": 0.5, "sd": 4, "n": 5, "interim": True}}})
+    reported = model.analyze()["results"]["a"]["predictive_success"]
+    (finding,) = recompute(model.plan, {"results": {"a": {"predictive_success": reported}}}).recomputed
+    assert finding.verdict == "agrees" and abs(finding.difference) < 3e-4
