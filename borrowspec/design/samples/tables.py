@@ -24,7 +24,7 @@ from borrowspec.expressions.symbols import ESTIMATE, N
 from borrowspec.inference.densities.contrasts import Comparison
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.hyperparameters.nested import scale_of
-from borrowspec.inference.nuisance.posteriors import JointPosterior, _log_evidence
+from borrowspec.inference.nuisance.posteriors import JointPosterior, evidence_within
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.normal_sample import TRUE_SD
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD
@@ -186,7 +186,7 @@ class _OverSd:
         nodes = masses_of(posterior)
         if nodes is None:
             return None
-        return _GivenSd(means, nodes, _log_evidence(posterior, posterior.everything).value.reshape(values.shape))
+        return _GivenSd(means, nodes, evidence_within(posterior, posterior.everything).value.reshape(values.shape))
 
     def weights(self, arms: Sequence[_GivenSd]) -> tuple[Array, Array]:
         """As (trials, steps), the posterior weights of the parameter; and roughly the mass that they leave out."""

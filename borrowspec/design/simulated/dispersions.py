@@ -28,7 +28,7 @@ from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.contrasts import Comparison
 from borrowspec.inference.hyperparameters.nested import scale_of
 from borrowspec.inference.likelihoods import LogLikelihood
-from borrowspec.inference.nuisance.posteriors import _log_evidence
+from borrowspec.inference.nuisance.posteriors import evidence_within
 from borrowspec.inference.rows.tallies import ANY_TRUTH, log_chance, tallies_of
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.hints import NodeHints
@@ -87,7 +87,7 @@ class _ArmCounts:
         if not with_predictive:
             return logs
         posterior = self.posteriors(totals, values)
-        return np.asarray(logs + _log_evidence(posterior, posterior.everything).value.reshape(logs.shape))
+        return np.asarray(logs + evidence_within(posterior, posterior.everything).value.reshape(logs.shape))
 
     def by_patient(self, values: Array) -> Array:
         """The rest of it for one patient with each count, as (counts, *values.shape)."""

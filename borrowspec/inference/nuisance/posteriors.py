@@ -48,7 +48,7 @@ def _log_ancillary(posterior: ArmPosterior) -> Array | float:
     return np.asarray(evaluate(log_of(ancillary.density), {ancillary.statistic: np.float64(0), **posterior.data}))
 
 
-def _log_evidence(posterior: ArmPosterior, members: Sequence[int]) -> Logs:
+def evidence_within(posterior: ArmPosterior, members: Sequence[int]) -> Logs:
     """The predictive of the outcome with its error, given that one of these components holds."""
     each = stacked([update.log_evidence for i in members for update in posterior.components[i]])
     terms: Logs = each + log_shares(posterior.prior.cases(members), posterior.size)
@@ -66,7 +66,7 @@ def _baseline_peaks(arm: ReducedArm, likelihood: PiecewiseLikelihood) -> list[Mo
 
 def _table_peak(posterior: ArmPosterior, members: Sequence[int]) -> MovingPeak:
     """A search finds where a table's likelihood peaks, so only the likelihood itself moves smoothly."""
-    likelihood, log_evidence = posterior.log_likelihood, _log_evidence(posterior, members).value
+    likelihood, log_evidence = posterior.log_likelihood, evidence_within(posterior, members).value
     return MovingPeak(likelihood.focus, lambda rows, z: likelihood.log(rows, z).value - log_evidence)
 
 
@@ -88,7 +88,7 @@ def _given(members: Members, conditionals: Conditionals) -> Given:
     """The predictive of all the data, times the weight of the `members` if that moves with the nuisance parameters."""
     logs = Logs(np.zeros(conditionals[0].size))
     for place, posterior in enumerate(conditionals):
-        logs += _log_evidence(posterior, members.get(place, posterior.everything)) + _log_ancillary(posterior)
+        logs += evidence_within(posterior, members.get(place, posterior.everything)) + _log_ancillary(posterior)
         if place in members and posterior.reduced.has_uncertain_weights:
             logs += posterior.prior.log_weight(members[place])
     return Given(logs, partial(_peaks, members, conditionals))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from borrowspec.distributions.reference import REFERENCE
 from borrowspec.errors import Location, nearest, suggestion
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import named
@@ -17,7 +18,7 @@ from borrowspec.spec.priors.components import components_of
 from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters
 from borrowspec.spec.schema.priors import PriorKeys
 from borrowspec.spec.scope import Ledger, Place, Scope, Workspace
-from borrowspec.spec.tree import MetaAnalysis, Prior
+from borrowspec.spec.tree import DeclaredDistribution, MetaAnalysis, Prior
 
 _WORD = "prior"
 _SUBJECT = "a truth"
@@ -106,6 +107,9 @@ class DesignPriorResolver:
         if arm is None:
             keys = " and ".join(f"'{arm.name or self.parameter.name}'" for arm in self.main.arms)
             self.scope.refuse(at, f"the model has a prior for {keys}, and none for '{key}'; write a distribution here")
+            return None
+        if isinstance(arm.prior.body, DeclaredDistribution) and arm.prior.body.family is REFERENCE:
+            self.scope.refuse(at, _no_such_word("reference"))
             return None
         if slash:
             random = [symbol for symbol, hyperparameter in arm.hyperparameters.items() if hyperparameter.prior]

@@ -211,3 +211,16 @@ def test_what_cannot_be_done_is_refused_at_its_line(tmp_path, lines, reason):
     path.write_text(SPEC.format(lines))
     with pytest.raises(borrowspec.SpecError, match=rf"spec.yaml:6\b.*{reason}"):
         borrowspec.load(path).design()
+
+
+def test_the_reference_prior_is_no_design_prior():
+    with pytest.raises(borrowspec.SpecError, match="'reference' is improper"):
+        t_test(10, design={"priors": {"a": {"theta": {"point": 1}, "sigma": "prior"}}})
+
+
+def test_an_alternative_with_a_known_sd_ignores_the_true_one():
+    known = {"known": {"likelihood": {"normal": {"n": 10, "sd": 2}}}}
+    request = {"truth": {"theta": 1, "sigma": [1, 3]}, "metrics": ["success"]}
+    (point,) = t_test(10, alternatives=known, design=request).design()["alternatives"]["known"]["points"]
+    assert point["truth"] == {"theta": 1}
+    assert point["success"] == pytest.approx(stats.norm.sf(stats.norm.ppf(0.975) - np.sqrt(10) / 2))
