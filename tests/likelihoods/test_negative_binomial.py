@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import yaml
 from pytest import approx
 from scipy import stats
+from typed_specs import command
 
 import borrowspec
 
@@ -115,3 +117,10 @@ def test_structures_and_studies_take_their_poisson_form():
 def test_a_mistake_is_refused(spec, message):
     with pytest.raises(borrowspec.SpecError, match=message):
         borrowspec.load(spec)
+
+
+def test_diff_sees_a_follow_up_that_changes_no_total(tmp_path, capsys):
+    paths = [tmp_path / "old.yaml", tmp_path / "new.yaml"]
+    for path, time in zip(paths, (1, 2), strict=True):
+        path.write_text(yaml.safe_dump(spec_of(scenarios={"a": {"patients": [{"events": 2, "exposure": time}]}})))
+    assert "Scenario a: was 2 events among 1 patient, in a table" in command(capsys, "diff", *map(str, paths)).out

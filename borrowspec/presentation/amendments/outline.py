@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from zlib import crc32
 
 import sympy as sp
 from sympy.printing.str import StrPrinter
@@ -322,7 +323,11 @@ class SettingsOutline:
         return _group(parts)
 
     def _scenario(self, scenario: Scenario) -> str:
-        data = words.data_words(scenario, self.trial)
+        data: str = words.data_words(scenario, self.trial)
+        if scenario.rows:
+            # Rows can change while their totals stay the same.
+            columns = [list(map(str, column)) for rows in scenario.rows for column in rows.columns.values()]
+            data = f"{data}, in a table with the checksum {crc32(str(columns).encode()):08x}"
         if scenario.look is not None:
             return f"{data}, at look {scenario.look + 1}"
         return f"{data}, at an interim look" if scenario.interim else data
