@@ -214,7 +214,9 @@ class _Pooling(Generic[Model]):
         tilted = self.integral.tilted(partial(self._tilt, order))
         with suppress(AccuracyError):
             # What the first nodes hold is a part of it, so a smaller total has lost a mode.
-            least = self.integral.total.value + log_total(self._terms(order, self.integral.nodes, self.at_nodes))
+            # Their fringe is left out: its nodes are too sparse for a heavy tail, and may overshoot.
+            terms = self._terms(order, self.integral.nodes, self.at_nodes)
+            least = self.integral.total.value + log_total(np.where(self.integral.is_fringe, -np.inf, terms))
             converges = (tilted.total.error <= MOMENT_ACCURACY) & (tilted.total.value > least - MOMENT_ACCURACY)
             if converges.any():
                 moments = self._at(tilted.nodes)

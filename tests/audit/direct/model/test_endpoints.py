@@ -62,6 +62,7 @@ likelihood: {negative_binomial: {n: 3, follow_up: 1, dispersion: %s}}
 prior: {gamma: {shape: 2, rate: 1}}
 scenarios: {a: %s}
 """
+MANY_ROWS = str({"patients": [{"events": 3 * i % 7, "exposure": 1 + i / 10} for i in range(12)]})
 ROWS = "{patients: [{events: 0, exposure: 0.5}, {events: 7, exposure: 1.2}, {events: 2, exposure: 1}]}"
 CAUCHY = """
 likelihood: {declared: {support: real, data: [y], log_density: "-log(1 + ((y - theta) / 0.01)^2)"}}
@@ -81,7 +82,8 @@ SPECS = {
     "cox with a covariate": survival("baseline: cox" + COVARIATE),
     "piecewise with a covariate": survival(f"cuts: [6], baseline: {{gamma: {WIDE}}}" + COVARIATE),
     "a total of counts": COUNTS % (0.8, "{events: 9}"),
-    "rows with an uncertain dispersion": COUNTS % ("k", ROWS) + "hyperparameters: {k: {gamma: {shape: 4, rate: 4}}}",
+    "rows with an uncertain dispersion": COUNTS % ("k", MANY_ROWS)
+    + "hyperparameters: {k: {gamma: {shape: 4, rate: 4}}}",
     "a declared density with three peaks": CAUCHY,
 }
 
@@ -168,3 +170,15 @@ def test_a_wrong_density_of_times_or_of_a_row_fails_an_identity():
     without_time = replace(rows, density=rows.density.xreplace(dict.fromkeys(rows.planned, sp.S.One)))
     assert hold(declarations.of_rows(NEGATIVE_BINOMIAL))
     assert not hold(declarations.of_rows(replace(NEGATIVE_BINOMIAL, rows=without_time)))
+
+
+def test_a_variance_that_rests_on_remote_sds_is_reported_and_recomputed():
+    text = """
+hyperparameters: {sigma: reference}
+likelihood: {normal: {n: 3, sd: sigma}}
+prior: {normal: {mean: 0, sd: 1e6}}
+scenarios: {a: {estimate: 1.58, sd: 1.23}}
+"""
+    found = {item["quantity"]: item for item in findings(text)}["results.a.posterior.variance"]
+    # By mpmath's quadrature of the t likelihood times the prior.
+    assert [found["reported"], found["recomputed"]] == pytest.approx([13.6789780213] * 2, rel=1e-7)
