@@ -77,7 +77,7 @@ class _Panels:
     """The nodes of one case: a product of Gauss-Legendre panels."""
 
     def __init__(self, case: _Case, log_evidence: LogEvidence, effort: Effort) -> None:
-        self.case, self.evidence_within, self.effort = case, log_evidence, effort
+        self.case, self._log_evidence, self.effort = case, log_evidence, effort
         self._priors = case.typical_priors()
         if len(self._priors) > _MOST_DIMENSIONS:
             raise Unchecked("it takes more nested integrals than the audit's grid can hold")
@@ -96,7 +96,7 @@ class _Panels:
         columns, logs = self.case.at(coordinates)
         is_possible = logs[:, 0] > _HOPELESS_PRIOR
         if is_possible.any():
-            logs[is_possible] += self.evidence_within(rows_of(columns, is_possible))
+            logs[is_possible] += self._log_evidence(rows_of(columns, is_possible))
         logs[~is_possible] = -np.inf
         return cleaned(logs).reshape([len(axis) for axis in coordinates])
 
