@@ -28,10 +28,12 @@ def example_titles() -> dict[str, str]:
 def likelihoods_of(definition: StructureKeys) -> list[str]:
     """Those of the starting trials that a built-in structure has a form for. A single form serves them all."""
     served = []
-    for key in map(str, read_document(_TRIALS).root):
+    for name, trial in read_document(_TRIALS).root.items():
+        key = str(trial.get("likelihood", name))
         history = groups_of(LIKELIHOODS[key])[0].likelihood.history
-        if not definition.priors or key in definition.priors or (history and history.key in definition.priors):
-            served.append(key)
+        has_form = not definition.priors or key in definition.priors or (history and history.key in definition.priors)
+        if has_form and definition.structure not in trial.get("not_for", ()):
+            served.append(str(name))
     return served
 
 

@@ -1,5 +1,6 @@
 # The hypothetical trials that `borrowspec new` puts around a structure. For each likelihood: the text before and
-# after the prior, and a value for each input that some structure needs.
+# after the prior, and a value for each input that some structure needs. A trial that is not named after its
+# likelihood says which that is, and `not_for` has the titles of the structures that it cannot take.
 normal:
   before: |
     parameter: {name: theta, description: Mean improvement in score, unit: points, benefit: higher}
@@ -17,7 +18,7 @@ normal:
     alternatives:
       no_borrowing:
         prior: {role: protective, normal: {mean: 0, sd: 12}}
-  inputs:
+  inputs: &means
     <<: &shared
       historical_weight: 0.8
       spike_weight: 0.5
@@ -140,3 +141,26 @@ exponential:
       no_borrowing:
         prior: {role: protective, gamma: {shape: 1, rate: 1}}
   inputs: *rates
+unknown_sd:
+  likelihood: normal
+  not_for: [Empirical Bayes power prior]
+  before: |
+    parameter: {name: theta, description: Mean improvement in score, unit: points, benefit: higher}
+
+    hyperparameters:
+      sigma: {log_normal: {mean: log(12), sd: 0.4}}
+
+    likelihood:
+      normal: {sd: sigma, n: 36}
+  after: |
+    success:
+      - P(theta > 0) > 0.975
+
+    scenarios:
+      agreement: {estimate: 5, sd: 11}
+      conflict: {estimate: -3, sd: 13}
+
+    alternatives:
+      no_borrowing:
+        prior: {role: protective, normal: {mean: 0, sd: 12}}
+  inputs: *means

@@ -38,8 +38,12 @@ def test_a_structure_comes_inside_a_spec_that_works(name, likelihood, capsys):
     assert command(capsys, "new", name, "mine", "--likelihood", likelihood).status == 0
     model = borrowspec.load("mine.yaml")
     (arm,) = model.plan.main.arms
-    assert (arm.prior.body.name, arm.sampling.key) == (name, likelihood)
-    data = {"normal": {"estimate": 14}, "exponential": {"events": 14, "exposure": 20}}.get(likelihood, {"events": 14})
+    assert (arm.prior.body.name, "unknown_sd" if arm.nuisance else arm.sampling.key) == (name, likelihood)
+    data = {
+        "normal": {"estimate": 14},
+        "unknown_sd": {"estimate": 14, "sd": 12},
+        "exponential": {"events": 14, "exposure": 20},
+    }.get(likelihood, {"events": 14})
     assert math.isfinite(model.posterior(**data).mean())
 
 
@@ -63,7 +67,7 @@ def test_nothing_is_written_if_anything_would_be_overwritten(taken, capsys, tmp_
     ("arguments", "message"),
     [
         ("chron", "write 'crohn'"),
-        ("elastic --likelihood poisson", "normal or binomial"),
+        ("elastic --likelihood poisson", "normal, binomial or unknown_sd"),
         ("crohn --likelihood poisson", "has its own"),
         ("crohn absent/spec.yaml", "cannot write"),
         ("-o spec.yaml", "name an example"),

@@ -20,7 +20,7 @@ prior:
       difference: DIFFERENCE
 """
 PAIRS = [(name, key) for name, path in built_in().items() for key in starters.likelihoods_of(read_structure(path))]
-FORMS = [(name, key) for name, key in PAIRS if LIKELIHOODS[key].history is None]
+FORMS = [(name, key) for name, key in PAIRS if key in LIKELIHOODS and LIKELIHOODS[key].history is None]
 """Any other likelihood takes one of these forms."""
 
 
