@@ -114,11 +114,12 @@ def _one_integral(limits: _Limits, integrand: sp.Expr, context: Bindings, evalua
     span, variable = _span(limits, context, evaluate), limits.variable
     if not span.lower < span.upper:
         return ZERO
-    has_mass = has_negative_part = False
+    has_mass = has_negative_part = has_values = False
 
     def log_size(points: Points) -> Array:
-        nonlocal has_mass, has_negative_part
+        nonlocal has_mass, has_negative_part, has_values
         value = evaluate(integrand, context.binding(variable, points))
+        has_values = True
         has_mass |= bool(np.any(value.log_size > -np.inf))
         has_negative_part |= bool(np.any(arithmetic.is_negative(value) & (value.log_size > -np.inf)))
         return value.log_size
@@ -126,7 +127,8 @@ def _one_integral(limits: _Limits, integrand: sp.Expr, context: Bindings, evalua
     try:
         table = tabulate(log_size, span, _peaks(variable, span, context, evaluate), context.effort)
     except Unchecked as reason:
-        if has_mass or isinstance(reason, Exhausted):
+        # Only an integrand that was seen to vanish has an integral of 0.
+        if has_mass or not has_values or isinstance(reason, Exhausted):
             raise
         return ZERO
     if not has_negative_part:

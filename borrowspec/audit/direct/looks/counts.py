@@ -20,7 +20,8 @@ _WORK_OF_ROW = 1000
 
 def _new_counts(stage: DirectStage, position: int, size_before: float, truth: float) -> tuple[float, Array]:
     """The least likely count among a group's new data, and the probabilities of all from there on."""
-    likelihood = stage.trial.analysis.arms[0].sampling.group_likelihood
+    groups = [group for arm in stage.trial.arms for group in arm.groups]
+    likelihood = groups[position].likelihood
     stage.trial.effort.spend(_WORK_OF_INCREMENT)
     likely = CountAxis(likelihood, max(stage.sizes[position] - size_before, 0)).under(TrueValues.known(truth))
     return likely.values[0], np.bincount((likely.values - likely.values[0]).astype(int), likely.masses)

@@ -182,3 +182,23 @@ def test_the_whole_design_is_recomputed_and_agrees(text, overdispersed):
     found = verdicts(model, output_of(model), "design")
     assert {"design.points.0.looks.1.success", "design.looks.0.fraction"} <= found.keys()
     assert {path: item for path, item in found.items() if item.get("verdict") != "agrees"} == {}
+
+
+def test_new_counts_are_drawn_at_the_likelihoods_settings():
+    tally = tally_of(
+        """
+likelihood: {negative_binomial: {n: 12, follow_up: 0.9, dispersion: 0.5}}
+prior: {components: {low: {weight: 0.5, point: 0.5}, high: {point: 2}}}
+success: [P(theta < 1) > 0.9]
+looks: [{size: 6, futility: [P(theta < 1) < 0.2]}]
+""",
+        theta=1.0,
+    )
+    counts = np.arange(200)
+
+    def chances(patients, rate):
+        return stats.nbinom.pmf(counts, 2 * patients, 2 / (2 + 0.9 * rate))
+
+    early, final = (chances(n, 0.5) / (chances(n, 0.5) + chances(n, 2)) for n in (6, 12))
+    arriving = np.convolve(chances(6, 1) * (early >= 0.2), chances(6, 1))[:200]
+    assert np.sum(tally.success) == pytest.approx(arriving @ (final > 0.9), abs=1e-9)
