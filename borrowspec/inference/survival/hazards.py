@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import wrightomega
 
 from borrowspec.distributions.families import GAMMA, a, b
-from borrowspec.expressions.arrays import Array, flat, pick
+from borrowspec.expressions.arrays import Array, flat, log_add, pick
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.special import GammaRatio
@@ -51,8 +51,8 @@ def _under_gamma(prior: FamilyDensity, events: Array) -> Integrand:
     def log_predictive(rows: Array, log_exposure: Array) -> Logs:
         power, scale = pick(shape + events, rows), pick(log_rate, rows)
         if is_proper.all():
-            return Logs(pick(proper, rows) - power * np.logaddexp(0, log_exposure - scale))
-        return Logs(-power * np.logaddexp(scale, log_exposure))
+            return Logs(pick(proper, rows) - power * log_add(np.zeros(()), log_exposure - scale))
+        return Logs(-power * log_add(scale, log_exposure))
 
     return log_predictive
 
@@ -174,4 +174,4 @@ class IntegratedHazard:
         if any(np.ndim(term.error) for term in terms):
             return stacked(terms).total()
         # Closed forms carry no error, and are added more quickly without it.
-        return Logs(reduce(np.logaddexp, (term.value for term in terms)))
+        return Logs(reduce(log_add, (term.value for term in terms)))

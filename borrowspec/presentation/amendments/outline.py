@@ -342,6 +342,7 @@ class SettingsOutline:
             **{f"constant {symbol}": self.value(value) for symbol, value in analysis.constants.items()},
             **{f"{arm.name} arm" if arm.name else "": self._arm(arm) for arm in analysis.arms},
             "looks": self._looks(),
+            "events at the final analysis": self.value(analysis.events),
             "success": self._rule(analysis.success),
             "futility": self._rule(analysis.futility),
             **{f"derived {name}": derived.text for name, derived in analysis.derived.items()},

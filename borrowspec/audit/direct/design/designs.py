@@ -7,6 +7,7 @@ from borrowspec.audit.direct.design.averages import DirectAverages
 from borrowspec.audit.direct.design.boundaries import boundary
 from borrowspec.audit.direct.design.characteristics import DirectMetrics
 from borrowspec.audit.direct.design.sequences import DirectSequence
+from borrowspec.audit.direct.design.simulation.choice import second_simulation
 from borrowspec.audit.direct.design.simulation.solutions import SimulatedSolution
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.design.truths import truth_grid
@@ -14,7 +15,6 @@ from borrowspec.audit.direct.design.worst_case import WorstCaseCheck
 from borrowspec.audit.direct.looks.boundaries import analyses_of, final_sizes, resized_analyses
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedPart, entry_of
-from borrowspec.audit.direct.samples.trials import second_simulation
 from borrowspec.spec.plan import Plan
 
 NO_BORROWING = "no_borrowing"

@@ -21,7 +21,6 @@ from borrowspec.audit.direct.results.numbers import RecomputedNumber, Recomputed
 from borrowspec.audit.direct.samples.grids import FEWEST, sd_formula, sobol_columns
 from borrowspec.audit.direct.samples.verdicts import ArmSamples, one_arm_verdicts, posterior_rules, two_arm_verdicts
 from borrowspec.expressions.symbols import N, named
-from borrowspec.likelihoods.normal_sample import TRUE_SD
 from borrowspec.spec.plan import TruthPrior
 
 _TRIALS_OF_ONE_ARM, _TRIALS_OF_TWO = 2**18, 2**14
@@ -116,9 +115,3 @@ class SampleCharacteristics(SimulatedCharacteristics):
             # Its boundaries are reported, and are not recomputed.
             del found["boundary"], found["looks"]
         return found
-
-
-def second_simulation(trial: DirectTrial) -> SimulatedCharacteristics:
-    """What recomputes a design that the audit cannot sum or integrate."""
-    has_unknown_sd = TRUE_SD.symbol in trial.analysis.arms[0].sampling.settings
-    return SampleCharacteristics(trial) if has_unknown_sd else SimulatedCharacteristics(trial)

@@ -3,7 +3,7 @@
 import pytest
 from audit.audited import load, verdicts
 
-from borrowspec.audit.direct.design.simulation import characteristics
+from borrowspec.audit.direct.design.simulation import characteristics, counts
 
 TWO_ARMS = """
 constants: {level: 0.95}
@@ -32,11 +32,25 @@ prior: {normal: {mean: 0, sd: 1}}
 success: [P(beta < 0) > 0.9]
 design: {events: 35, trials: 2000, truth: {control: CONTROL, beta: -0.5}, metrics: [success]}
 """
+COUNTS = """
+parameter: {name: ratio, contrast: ratio, benefit: lower}
+hyperparameters: {k: {log_normal: {mean: 0, sd: 0.7}}}
+arms:
+  treatment:
+    likelihood: {negative_binomial: {n: 20, follow_up: 1.2, dispersion: k}}
+    prior: {log_normal: {mean: 0, sd: 2}}
+  control:
+    likelihood: {negative_binomial: {n: 15, follow_up: 1.2, dispersion: DISPERSION}}
+    prior: {gamma: {shape: 8, rate: 4}}
+success: [P(ratio < 1) > 0.95]
+design: {trials: 2000, truth: {control: 2, ratio: 0.5, k: 1.5}, metrics: [success, bias]}
+"""
 
 
 @pytest.fixture(autouse=True)
 def fewer_trials(monkeypatch):
     monkeypatch.setattr(characteristics, "TRIALS", 2000)
+    monkeypatch.setattr(counts, "TRIALS", 2000)
 
 
 def found_in(model, design, only="design"):
@@ -63,4 +77,10 @@ def test_two_arms_with_a_look_agree_until_a_number_is_moved():
 )
 def test_proportional_hazards_agree(baseline, control):
     model = load(HAZARDS.replace("BASELINE", baseline).replace("CONTROL", control))
+    assert set(found_in(model, model.design().to_dict()).values()) == {"agrees"}
+
+
+@pytest.mark.parametrize("dispersion", ["k", "0.4"])
+def test_counts_with_an_uncertain_dispersion_agree(dispersion):
+    model = load(COUNTS.replace("DISPERSION", dispersion))
     assert set(found_in(model, model.design().to_dict()).values()) == {"agrees"}

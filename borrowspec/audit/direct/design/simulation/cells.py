@@ -39,6 +39,8 @@ class Cells:
     widths: Array
     masses: Array
     """Under the prior; or as (trials, cells), under each posterior."""
+    log_sums: Array = 0.0
+    """For posteriors: the log of each trial's sum of prior mass times likelihood."""
 
 
 def prior_cells(prior: Prior, span: Span, edges: Array) -> Cells:
@@ -60,8 +62,10 @@ def prior_cells(prior: Prior, span: Span, edges: Array) -> Cells:
 
 def _updated(prior: Cells, log_likelihoods: Array) -> Cells:
     logs = log_likelihoods + np.log(prior.masses)
-    masses = np.exp(logs - logs.max(1, keepdims=True))
-    return Cells(prior.middles, prior.widths, masses / masses.sum(1, keepdims=True))
+    highest = logs.max(1)
+    masses = np.exp(logs - highest[:, None])
+    sums = masses.sum(1)
+    return Cells(prior.middles, prior.widths, masses / sums[:, None], highest + np.log(sums))
 
 
 def posterior_cells(prior: Prior, span: Span, log_likelihoods: LogLikelihoods, centres: Array, widths: Array) -> Cells:
@@ -95,10 +99,21 @@ def posterior_cells(prior: Prior, span: Span, log_likelihoods: LogLikelihoods, c
 
 
 class CellPosteriors:
-    """The parameter's posteriors, from those of one variable or of two independent arms. Answers are by trial."""
+    """The parameter's posteriors, from those of one variable or of two arms. Answers are by trial."""
 
-    def __init__(self, arms: Sequence[Cells], span: Span, common: Span | None, effect: Span) -> None:
-        """The arms' cells are in `span`. Their difference in `common` is the parameter's coordinate in `effect`."""
+    def __init__(
+        self,
+        arms: Sequence[Cells],
+        span: Span,
+        common: Span | None,
+        effect: Span,
+        joint_mean: ArrayFunction | None = None,
+    ) -> None:
+        """The arms' cells are in `span`. Their difference in `common` is the parameter's coordinate in `effect`.
+
+        Two arms that are not independent need `joint_mean`, which averages a value for each pair of cells.
+        """
+        self.joint_mean = joint_mean
         self.arms, self.span, self.common, self.effect = arms, span, common, effect
 
     @cached_property
@@ -116,6 +131,8 @@ class CellPosteriors:
         return np.subtract.outer(*middles), np.hypot.outer(*widths)
 
     def _mean(self, values: Array) -> Array:
+        if self.joint_mean:
+            return self.joint_mean(values)
         if self.common is None:
             return self.arms[0].masses @ values
         treatment, control = self.arms

@@ -81,7 +81,7 @@ class SimulatedCharacteristics:
             "standard_error": errors
         }
 
-    def _hazards(self, truth: Truth) -> list[Array] | None:
+    def true_values(self, truth: Truth) -> list[Array] | None:
         """Each group's, as (trials, intervals). None if the truth is impossible."""
         controls = np.atleast_1d(truth.get("control", np.nan))
         value = np.float64(truth[self.trial.analysis.parameter.name])
@@ -93,11 +93,11 @@ class SimulatedCharacteristics:
         return [np.broadcast_to(hazards, (TRIALS, len(controls))) for hazards in groups]
 
     def is_possible(self, truth: Truth) -> bool:
-        return self._hazards(truth) is not None
+        return self.true_values(truth) is not None
 
     def endings(self, truth: Truth, statistic: AtEnd | None = None) -> Endings:
         """Under a possible truth."""
-        return self.simulation.endings(self._hazards(truth) or [], statistic)
+        return self.simulation.endings(self.true_values(truth) or [], statistic)
 
     def errors_of_type_1(self, endings: Endings) -> Array:
         return endings.success.sum(0) if self.declared.binding_futility else endings.success_ignoring_futility

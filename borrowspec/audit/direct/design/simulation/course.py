@@ -17,7 +17,7 @@ from borrowspec.likelihoods.survival import ALL_EVENTS
 from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, LookRule
 
 TRIALS = 20_000
-_SEED = 20_250_101
+SEED = 20_250_101
 _AT_ONCE, _PATIENTS_AT_ONCE = 5000, 1_000_000
 _WORK_OF_TRIAL = 50
 """In evaluations of a density, at each analysis."""
@@ -69,6 +69,13 @@ def _is_met(trial: DirectTrial, rule: LookRule, posteriors: CellPosteriors) -> A
     return value > threshold if ">" in rule.comparison else value < threshold
 
 
+def meets(trial: DirectTrial, rules: Sequence[LookRule], posteriors: CellPosteriors, count: int) -> Array:
+    """Whether each of so many trials meets all the rules. An empty list is never met."""
+    if not rules:
+        return np.zeros(count, bool)
+    return np.all([_is_met(trial, rule, posteriors) for rule in rules], 0)
+
+
 def covers(level: float, truth: float, posteriors: CellPosteriors) -> Array:
     """Whether each equal-tailed interval holds the truth."""
     tail = (1 - level) / 2
@@ -85,11 +92,6 @@ class SecondSimulation:
         self.plans = group_plans(trial)
         self.looks = [*planned_looks(trial), final_analysis(trial, planned_sizes(trial))]
 
-    def _meets(self, rules: Sequence[LookRule], posteriors: CellPosteriors, count: int) -> Array:
-        if not rules:
-            return np.zeros(count, bool)
-        return np.all([_is_met(self.trial, rule, posteriors) for rule in rules], 0)
-
     def _analysed(self, whole: SeenPatients, look: DirectLook, statistic: AtEnd | None) -> Array:
         """As (4, trials): success, futility, the patients who have entered, and the statistic."""
         count = len(whole.times)
@@ -102,14 +104,14 @@ class SecondSimulation:
                 takes_place = whole.events.sum(1) >= rank
         posteriors = self.analysis.posteriors(seen)
         success, futility = (
-            takes_place & self._meets(rules, posteriors, count) for rules in (look.success, look.futility)
+            takes_place & meets(self.trial, rules, posteriors, count) for rules in (look.success, look.futility)
         )
         values = statistic(posteriors) if statistic else np.zeros(count)
         return np.stack([success, futility & ~success, seen.has_entered.sum(1), values])
 
     def endings(self, hazards: Sequence[Array], statistic: AtEnd | None = None) -> Endings:
         """Each group's `hazards` have a row for each trial: one hazard, or one for each interval of a baseline."""
-        random = np.random.default_rng(_SEED)
+        random = np.random.default_rng(SEED)
         design = self.trial.analysis.design
         assert design
         cuts = np.array([self.trial.value(cut) for cut in design.cuts[: hazards[0].shape[1] - 1]])

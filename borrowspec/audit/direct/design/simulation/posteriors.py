@@ -29,7 +29,7 @@ _LEAST_MASS = 1e-17
 """A cell's mass is lost in rounding below this, and a floor keeps the log likelihood smooth."""
 
 
-def _prior_of(arm: DirectArm) -> Prior:
+def prior_of(arm: DirectArm) -> Prior:
     if arm.depends_on_data:
         raise Unchecked("the audit's second simulation needs a prior that does not depend on the data")
     try:
@@ -51,7 +51,7 @@ def _constant_hazard(arm: DirectArm, events: Array, exposure: Array) -> Cells:
         return _log_hazard_likelihoods(events[trials], exposure[trials], log_hazards)
 
     centres = np.where(exposure > 0, np.log((events + 0.5) / exposure), np.nan)
-    return posterior_cells(_prior_of(arm), POSITIVE, log_likelihoods, centres, (events + 0.5) ** -0.5)
+    return posterior_cells(prior_of(arm), POSITIVE, log_likelihoods, centres, (events + 0.5) ** -0.5)
 
 
 def _knots(points: Array) -> Array:
@@ -113,7 +113,7 @@ class DirectAnalysis:
         self.baseline = trial.analysis.arms[0].sampling.baseline
         hazards = self.baseline.hazards if self.baseline else ()
         arms = {arm: DirectArm(arm, trial.constants, trial.reader, trial.protective) for arm in dict.fromkeys(hazards)}
-        self._hazard_priors = [_prior_of(arms[hazard]) for hazard in hazards]
+        self._hazard_priors = [prior_of(arms[hazard]) for hazard in hazards]
 
     def _log_hazard_ratio(self, seen: SeenPatients) -> Cells:
         assert self.baseline
@@ -123,7 +123,7 @@ class DirectAnalysis:
         centres = np.log((treated_events + 0.5) / treated_time) - np.log((events + 0.5) / time)
         centres[np.isinf(centres)] = np.nan
         widths = np.sqrt(1 / (treated_events + 0.5) + 1 / (events + 0.5))
-        return posterior_cells(_prior_of(self.trial.arms[0]), LINE, _through_knots(at, seen), centres, widths)
+        return posterior_cells(prior_of(self.trial.arms[0]), LINE, _through_knots(at, seen), centres, widths)
 
     def posteriors(self, seen: SeenPatients) -> CellPosteriors:
         if self.baseline:

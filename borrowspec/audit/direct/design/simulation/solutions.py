@@ -5,11 +5,11 @@ from functools import cache, partial
 
 import numpy as np
 
+from borrowspec.audit.direct.design.simulation.choice import second_simulation
 from borrowspec.audit.direct.design.truths import truth_grid
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
-from borrowspec.audit.direct.samples.trials import second_simulation
 from borrowspec.spec.plan import Solve
 
 _WRONG = "At this value the target is missed, or at the next it is met, by more than chance allows."
