@@ -52,6 +52,13 @@ NUISANCE = {
         success: [mean(theta) > 0.2]
         scenarios: {only: {estimate: 1.2, sd: 2}}
     """,
+    "one observation, which lets the sd near 0": """
+        hyperparameters: {s: {half_normal: {scale: 2}}}
+        likelihood: {normal: {n: 1, sd: s}}
+        prior: {student_t: {df: 3, location: 0, scale: 2}}
+        probabilities: {large: theta > 1}
+        scenarios: {only: {estimate: 3}}
+    """,
     "a meta-analysis of sds": """
         hyperparameters:
           s:

@@ -72,10 +72,19 @@ nuisance_nodes <- function(cases, given_values) {
 # The density of the rest of the data, given the outcome, as a `log_density` in the `statistic` that sums those up.
 ancillary <- function(statistic, log_density) list(statistic = statistic, log_density = substitute(log_density))
 
+# As an unknown sd nears 0, floating point cannot tell the likelihood of an estimate from a single value. It is widened
+# until it can, so long as it stays far narrower than the prior, which then changes no digit that is printed.
+resolvable <- function(likelihood, prior) {
+  if (!isTRUE(likelihood$likelihood$is_estimate) || is_atom(prior)) return(likelihood)
+  width <- rescaled_anchor(prior$anchor, prior$scale, identity_scale)$width
+  least <- min(1e-8 * abs(likelihood$outcome), 1e-5 * width)
+  if (isTRUE(likelihood$size < least)) observed(likelihood$likelihood, likelihood$outcome, least) else likelihood
+}
+
 # The `posterior` of one part of an arm's prior, and the `log_weight` of that part and the data together.
 # It is not `proper` if that is known only up to a factor.
 part_given <- function(part, arm, values, patients = NULL) {
-  likelihood <- likelihood_of(arm, values, patients)
+  likelihood <- resolvable(likelihood_of(arm, values, patients), part$distribution)
   impossible <- function(problem) list(log_predictive = -Inf)
   update <- tryCatch(updated(part$distribution, likelihood, arm$scale), no_posterior = impossible)
   log_weight <- part$log_share + update$log_predictive
