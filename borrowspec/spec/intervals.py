@@ -41,10 +41,10 @@ def _in_interval(scope: Scope, group: Group, events: Expression, exposure: Expre
     return data
 
 
-def _patient_count(scope: Scope, node: IntervalKeys | OutcomeKeys, events: sp.Expr) -> sp.Expr:
-    patients = scope.value(node.n, "n", COUNT)
-    message = "there are more events than patients; correct 'events' or 'n'"
-    scope.require(patients - events, NON_NEGATIVE, node.line_of("n"), message, plain=True)
+def _patient_count(scope: Scope, node: IntervalKeys | OutcomeKeys, key: str, events: sp.Expr) -> sp.Expr:
+    patients = scope.value(getattr(node, key), key, COUNT)
+    message = f"there are more events than patients; correct 'events' or '{key}'"
+    scope.require(patients - events, NON_NEGATIVE, node.line_of(key), message, plain=True)
     return patients
 
 
@@ -67,5 +67,5 @@ def resolve_lists(scope: Scope, nodes: Sequence[IntervalKeys | OutcomeKeys], bas
         data[whole.outcome] = sp.Add(*(data[group.outcome] for group in groups))
         data[whole.size] = sp.Add(*(data[group.size] for group in groups))
         if node.given("n"):
-            data[whole.planned_amount] = _patient_count(scope, node, data[whole.outcome])
+            data[whole.planned_amount] = _patient_count(scope, node, "n", data[whole.outcome])
     return data

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import yaml
 from pytest import approx
+from ruamel.yaml import YAML
 from scipy import special, stats
 
 import borrowspec
@@ -223,7 +223,7 @@ def test_a_look_judges_a_table_and_python_takes_one():
 )
 def test_a_mistake_is_refused_at_its_line(tmp_path, spec, on_line, message):
     path = tmp_path / "spec.yaml"
-    path.write_text(yaml.safe_dump(spec))
+    YAML().dump(spec, path)
     with pytest.raises(borrowspec.SpecError, match=message) as caught:
         borrowspec.load(path)
     problem = next(problem for problem in caught.value.problems if message in problem.message)

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import yaml
 from pytest import approx
+from ruamel.yaml import YAML
 from scipy import stats
 from typed_specs import command
 
@@ -122,5 +122,5 @@ def test_a_mistake_is_refused(spec, message):
 def test_diff_sees_a_follow_up_that_changes_no_total(tmp_path, capsys):
     paths = [tmp_path / "old.yaml", tmp_path / "new.yaml"]
     for path, time in zip(paths, (1, 2), strict=True):
-        path.write_text(yaml.safe_dump(spec_of(scenarios={"a": {"patients": [{"events": 2, "exposure": time}]}})))
+        YAML().dump(spec_of(scenarios={"a": {"patients": [{"events": 2, "exposure": time}]}}), path)
     assert "Scenario a: was 2 events among 1 patient, in a table" in command(capsys, "diff", *map(str, paths)).out
