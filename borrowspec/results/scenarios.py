@@ -180,6 +180,8 @@ class ScenarioResult(Result):
     is_main: bool = hidden(default=False)
     """Whether it is of the main model at the spec's constants. Borrowing is measured there alone."""
     is_sparse: bool = hidden(default=False)
+    is_comparison: bool = hidden(default=False)
+    """Whether it is of one among several arms. Its `arms` are then written once, with the whole trial's results."""
 
     @property
     def is_compared(self) -> bool:

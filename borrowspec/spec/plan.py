@@ -195,6 +195,8 @@ class Scenario:
     """Each arm's rows, if the data are a table and the likelihood has `rows`. `data` then hold their totals."""
     survival_times: Patients | None = None
     """The table, if these are survival data and come from one. A trial of one arm has all its patients treated."""
+    stopped: str | None = None
+    """success or futility, for a substudy that ended so at an earlier look. It is not judged again."""
 
     @property
     def stated(self) -> list[Values]:
@@ -420,6 +422,8 @@ class Analysis:
     description: str | None = None
     events: sp.Expr | None = None
     """Of all arms together, if they end a survival trial. The size of each analysis then counts events."""
+    protocol: "MasterProtocol | None" = None
+    """With several arms or with groups. The rest of this object is then the first substudy."""
 
     @property
     def scale(self) -> Scale:
@@ -453,7 +457,38 @@ class Analysis:
 
     def with_constants(self, values: Mapping[str, float]) -> "Analysis":
         changed = {named(name): sp.Float(value) for name, value in values.items()}
-        return replace(self, constants={symbol: changed.get(symbol, value) for symbol, value in self.constants.items()})
+        constants = {symbol: changed.get(symbol, value) for symbol, value in self.constants.items()}
+        if self.protocol is None:
+            return replace(self, constants=constants)
+        return self.protocol.with_constants(values).as_analysis()
+
+
+@dataclass(frozen=True, eq=False)
+class MasterProtocol:
+    """A trial that decides on each of several arms against one control, or on each of some groups.
+
+    Each decision is a substudy: an ordinary analysis of two arms, named treatment and control, or of one parameter.
+    All have the same scenarios by name, as many looks, and one `design`, whose truths may be keyed by their names.
+    """
+
+    substudies: Mapping[str, Analysis]
+    """By the name of the arm or the group. A group by itself is that group analysed alone, under the same prior."""
+    has_control: bool
+    """True for arms, which share the control and any nuisance parameter. Groups share every hyperparameter."""
+    own_constants: Mapping[str, frozenset[str]]
+    """For each substudy, the constants that it sets for itself. Only a group can set any."""
+    at: Location
+
+    def with_constants(self, values: Mapping[str, float]) -> "MasterProtocol":
+        """The same at other values of the spec's constants. A group keeps those that it sets for itself."""
+        substudies = {}
+        for name, substudy in self.substudies.items():
+            inherited = {key: value for key, value in values.items() if key not in self.own_constants[name]}
+            substudies[name] = substudy.with_constants(inherited)
+        return replace(self, substudies=substudies)
+
+    def as_analysis(self) -> Analysis:
+        return replace(next(iter(self.substudies.values())), protocol=self)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The posteriors of a trial with several arms or with groups."""

@@ -1,0 +1,1 @@
+"""The results of a trial with several arms or with groups."""
