@@ -1,15 +1,18 @@
 """The few questions from which every operating characteristic of several arms, or of groups, follows."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from borrowspec.design.truths import Truths
-from borrowspec.expressions.arrays import Array
-from borrowspec.metrics import Repetitions
+import numpy as np
 
-ProtocolTruths = Mapping[str, Truths]
-"""A batch of truths, as each substudy sees them. Comparisons have the same control, and the same nuisance values."""
+from borrowspec.design.looks import TrialDesign
+from borrowspec.design.protocols.truths import ProtocolTruths
+from borrowspec.design.simulated.design import Simulation
+from borrowspec.expressions.arrays import Array
+from borrowspec.inference.protocols.trial import ProtocolTrial
+from borrowspec.metrics import Repetitions
 
 
 class SubstudyRepetitions(Repetitions, Protocol):
@@ -33,10 +36,17 @@ class Tally:
 
 
 class JointRepetitions(Protocol):
-    """The whole trial, repeated under each of some truths."""
+    """The whole trial, repeated under each of some truths.
+
+    Simulated trials have an entry for each trial where this says truths, so that a probability is 0 or 1.
+    """
 
     @property
-    def substudies(self) -> Mapping[str, SubstudyRepetitions]: ...
+    def truths(self) -> ProtocolTruths: ...
+
+    @property
+    def substudies(self) -> Mapping[str, SubstudyRepetitions]:
+        """It may leave out those that the design has `alone`."""
 
     def successes(self, tally: Tally) -> Array:
         """The probability that 0, 1, 2 and so on of the counted substudies succeed, as (substudies + 1, truths)."""
@@ -46,12 +56,49 @@ class JointRepetitions(Protocol):
         """Of all arms or groups together. A control takes patients while any comparison is open."""
 
 
-class JointDesign(Protocol):
+Question = Callable[[JointRepetitions], Array]
+"""Its answer has the truths on its last axis."""
+
+
+def count_distribution(chances: Iterable[Array]) -> Array:
+    """As (events + 1, ...): the probability that 0, 1, 2 and so on of some independent events occur."""
+    chances = list(chances)
+    counts = np.zeros((len(chances) + 1, *np.broadcast_shapes(*map(np.shape, chances))))
+    counts[0] = 1
+    for seen, chance in enumerate(chances, 1):
+        occurs = counts[:seen] * chance
+        counts[:seen] -= occurs
+        counts[1 : seen + 1] += occurs
+    return counts
+
+
+class JointDesign(ABC):
     """A trial's outcomes with their verdicts, which are free of the truth."""
 
-    @property
-    def trials(self) -> int | None:
-        """How many are simulated at each truth; None if outcomes are summed or integrated."""
+    trial: ProtocolTrial
+    alone: Mapping[str, TrialDesign] = {}
+    """The ordinary designs of any substudies that depend on no other. Those give their metrics and boundaries."""
 
+    @abstractmethod
+    def expectations(self, truths: ProtocolTruths, questions: Sequence[Question]) -> list[Array]:
+        """The answer to each question, with the truths first. Every truth must be possible."""
+
+
+class SummedJointDesign(JointDesign):
+    """One whose outcomes are summed or integrated."""
+
+    @abstractmethod
     def repeated(self, truths: ProtocolTruths) -> JointRepetitions:
-        """Every truth must be possible."""
+        """Every truth must be possible, and within the ranges that the design was made for."""
+
+    def expectations(self, truths: ProtocolTruths, questions: Sequence[Question]) -> list[Array]:
+        trials = self.repeated(truths)
+        return [np.moveaxis(question(trials), -1, 0) for question in questions]
+
+
+class SimulatedJointDesign(Simulation[ProtocolTruths, JointRepetitions], JointDesign):
+    """One that has `trials`, and need only `simulate` them. Its answers are `Simulated`."""
+
+    def __init__(self, trial: ProtocolTrial, numbers_per_trial: int) -> None:
+        super().__init__(trial.first, numbers_per_trial)
+        self.trial = trial

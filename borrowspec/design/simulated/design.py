@@ -1,7 +1,8 @@
 """A design whose answers are means over a fixed sequence of simulated trials, each with its standard error."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -25,8 +26,15 @@ _MOST_BLOCKS = 50
 _MOST_NUMBERS = 8_000_000
 """In all the snapshots that are held at once."""
 
-Question = Callable[[SimulatedTrials], Array]
-"""Its answer has the trials on its last axis."""
+
+class _Batch(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: Array | slice) -> Self: ...
+
+
+AnyTruths = TypeVar("AnyTruths", bound=_Batch)
+AnyTrials = TypeVar("AnyTrials")
 
 
 class RunningMean:
@@ -71,18 +79,16 @@ def _refuse_unsupported(sampler: Sampler) -> None:
         raise refusal(resize.at, f"{message}; remove 'resize'")
 
 
-class SimulatedDesign:
-    """A trial's analyses, for any possible truths. It stands where a `TrialDesign` does."""
+class Simulation(ABC, Generic[AnyTruths, AnyTrials]):
+    """Goes through the fixed sequence of trials in batches that fit in memory, whatever those trials are."""
 
-    def __init__(self, sampler: Sampler) -> None:
-        _refuse_unsupported(sampler)
-        request = sampler.trial.analysis.design
+    def __init__(self, trial: Trial, numbers_per_trial: int) -> None:
+        """`numbers_per_trial` says roughly how many numbers are held of one simulated trial, at all its analyses."""
+        request = trial.analysis.design
         assert request is not None
-        self.sampler, self.trial, self.looks = sampler, sampler.trial, sampler.looks
-        self.binds_futility = request.binding_futility
-        self.trials = DEFAULT_TRIALS if request.trials is None else round(self.trial.value(request.trials))
+        self.trials = DEFAULT_TRIALS if request.trials is None else round(trial.value(request.trials))
         """How many are simulated at each truth."""
-        self._trials_held = _MOST_NUMBERS // (sampler.numbers_per_snapshot * len(self.looks))
+        self._trials_held = _MOST_NUMBERS // numbers_per_trial
 
     @property
     def batches(self) -> list[list[Draws]]:
@@ -91,18 +97,9 @@ class SimulatedDesign:
         size = int(np.clip(self._trials_held // BLOCK, 1, _MOST_BLOCKS))
         return [blocks[start : start + size] for start in range(0, len(blocks), size)]
 
-    def simulate(self, batch: Sequence[Draws], truths: Sequence[Truths]) -> Iterator[SimulatedTrials]:
+    @abstractmethod
+    def simulate(self, batch: Sequence[Draws], truths: Sequence[AnyTruths]) -> Iterator[AnyTrials]:
         """The batch's trials under each entry of `truths`, which has a possible truth for each of them."""
-        by_block: list[list[list[Snapshot]]] = [[] for _ in truths]
-        start = 0
-        for draws in batch:
-            noise = self.sampler.noise(draws)
-            for drawn, of_trials in zip(by_block, truths, strict=True):
-                drawn.append(self.sampler.snapshots(noise, of_trials[start : start + draws.count]))
-            start += draws.count
-        for of_trials in truths:
-            snapshots = [joined(parts) for parts in zip(*by_block.pop(0), strict=True)]
-            yield SimulatedTrials(self.sampler, snapshots, of_trials, self.binds_futility)
 
     def _tasks(self, count: int) -> list[tuple[list[Draws], range]]:
         """Each batch with some of so many truths, as many as fit in memory. They then share the cost of its noise."""
@@ -113,8 +110,11 @@ class SimulatedDesign:
             tasks += [(batch, range(count)[start : start + together]) for batch in batches]
         return tasks
 
-    def expectations(self, truths: Truths, questions: Sequence[Question]) -> list[Array]:
-        """For each question, its means over the trials: an array of `Simulated`, with these possible truths first."""
+    def expectations(self, truths: AnyTruths, questions: Sequence[Callable[[AnyTrials], Array]]) -> list[Array]:
+        """For each question, its means over the trials: an array of `Simulated`, with these possible truths first.
+
+        A question's answer has the trials on its last axis.
+        """
         means = [[RunningMean() for _ in range(len(truths))] for _ in questions]
         for batch, indices in steps("Simulated trials", self._tasks(len(truths))):
             count = sum(draws.count for draws in batch)
@@ -123,6 +123,30 @@ class SimulatedDesign:
                 for question, by_truth in zip(questions, means, strict=True):
                     by_truth[index].add(question(trials))
         return [np.array([running.simulated for running in by_truth], object) for by_truth in means]
+
+
+class SimulatedDesign(Simulation[Truths, SimulatedTrials]):
+    """A trial's analyses, for any possible truths. It stands where a `TrialDesign` does."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        _refuse_unsupported(sampler)
+        super().__init__(sampler.trial, sampler.numbers_per_snapshot * len(sampler.looks))
+        request = sampler.trial.analysis.design
+        assert request is not None
+        self.sampler, self.trial, self.looks = sampler, sampler.trial, sampler.looks
+        self.binds_futility = request.binding_futility
+
+    def simulate(self, batch: Sequence[Draws], truths: Sequence[Truths]) -> Iterator[SimulatedTrials]:
+        by_block: list[list[list[Snapshot]]] = [[] for _ in truths]
+        start = 0
+        for draws in batch:
+            noise = self.sampler.noise(draws)
+            for drawn, of_trials in zip(by_block, truths, strict=True):
+                drawn.append(self.sampler.snapshots(noise, of_trials[start : start + draws.count]))
+            start += draws.count
+        for of_trials in truths:
+            snapshots = [joined(parts) for parts in zip(*by_block.pop(0), strict=True)]
+            yield SimulatedTrials(self.sampler, snapshots, of_trials, self.binds_futility)
 
 
 def simulated_design(trial: Trial) -> SimulatedDesign | None:
