@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from borrowspec.inference.criteria import LookCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.courses import COURSES
-from borrowspec.presentation.numbers import Number, Numbers, given, percent, size
+from borrowspec.presentation.numbers import MISSING, Number, Numbers, given, percent, size
 from borrowspec.presentation.tables.table import Cells
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.summaries import (
@@ -111,6 +111,24 @@ def thresholds_of(result: ScenarioResult, trial: Trial) -> list[float]:
     if result.look:
         return [criterion.threshold for criterion in result.look.criteria + result.look.futility]
     return [criterion.threshold for criterion in trial.success + trial.futility]
+
+
+def in_one_cell(values: Sequence[str]) -> str:
+    """A lone number stays a number, with all its digits for the CSV."""
+    if len(values) == 1:
+        return values[0]
+    return "; ".join(values) or MISSING
+
+
+def look_criteria_cells(result: ScenarioResult, trial: Trial, numbers: Numbers) -> Cells:
+    """The values in the criteria of the data's own analysis: those for success, and those for futility."""
+    judged = zip(result.criteria + result.futility, thresholds_of(result, trial), strict=True)
+    values = [criterion_cell(judgement, threshold, numbers) for judgement, threshold in judged]
+    count = len(result.criteria)
+    cells: Cells = [("For success", in_one_cell(values[:count]))]
+    if trial.futility or any(look.futility for look in trial.analysis.looks):
+        cells.append(("For futility", in_one_cell(values[count:])))
+    return cells
 
 
 def course(decision: str | None) -> str:

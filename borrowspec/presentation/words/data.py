@@ -19,7 +19,7 @@ from borrowspec.presentation.words.phrases import (
     phrase,
     with_unit,
 )
-from borrowspec.presentation.words.values import value_words
+from borrowspec.presentation.words.values import is_open, value_words
 from borrowspec.spec.plan import Arm, Scenario, Values
 
 _PATIENTS = ("patient", "patients")
@@ -66,6 +66,8 @@ def _on(words: str, name: str) -> Phrase:
 
 def _is_empty_estimate(group: Group, sizes: Values, trial: Trial) -> bool:
     """Whether these are an estimate's sizes, with nobody behind it."""
+    if any(is_open(size, trial) for size in sizes.values()):
+        return False
     if group.likelihood.ancillary:
         return trial.value(sizes[group.amount]) == 0
     return group.likelihood.is_normal and group.size in sizes and math.isinf(trial.value(sizes[group.size]))

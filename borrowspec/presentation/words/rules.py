@@ -11,7 +11,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Numbers, exponential
 from borrowspec.presentation.words.parameters import ratio_name
 from borrowspec.presentation.words.phrases import Phrase, indefinite, join_phrases, label_name, phrase, symbol_name
-from borrowspec.presentation.words.values import number_words, range_words
+from borrowspec.presentation.words.values import is_open, number_words, range_words, value_words
 from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, Event, LookRule
 
 _COMPARISONS = {">": "exceeds", ">=": "is at least", "<": "is less than", "<=": "is at most"}
@@ -48,6 +48,9 @@ def _with_unit_of(quantity: str, words: Phrase, trial: Trial) -> Phrase:
 
 def event_words(event: Event, trial: Trial, fractions: Sequence[float] = _FINAL) -> Phrase:
     """Such as "theta is below 0 (a ratio below 1)". An event of some looks needs their `fractions`."""
+    if any(end is not None and is_open(end, trial) for end in (event.lower, event.upper)):
+        low, high = (None if end is None else value_words(end, trial) for end in (event.lower, event.upper))
+        return phrase("{} is {}", _quantity_name(event.quantity, trial), range_words(low, high, event.closed))
     ends = [[] if end is None else _at_fractions(end, trial, fractions) for end in (event.lower, event.upper)]
     lower, upper = (_values_words(values) if values else None for values in ends)
     words = phrase("{} is {}", _quantity_name(event.quantity, trial), range_words(lower, upper, event.closed))
@@ -74,8 +77,10 @@ def measure_words(
 
 def condition_words(rule: LookRule, trial: Trial, fractions: Sequence[float] = _FINAL) -> Phrase:
     """Words that follow "if", and say that the criterion is met."""
-    thresholds = _at_fractions(rule.threshold, trial, fractions)
     measure = measure_words(rule, trial, fractions)
+    if is_open(rule.threshold, trial):
+        return phrase("{} {} {}", measure, _COMPARISONS[rule.comparison], value_words(rule.threshold, trial))
+    thresholds = _at_fractions(rule.threshold, trial, fractions)
     # With the digits of the tables, a probability such as 0.99997 is not rounded to 1.
     printed = number_words if isinstance(rule, DeclaredMean) else Numbers().typed
     words = phrase("{} {} {}", measure, _COMPARISONS[rule.comparison], _values_words(thresholds, printed))

@@ -5,7 +5,7 @@ import sympy as sp
 from borrowspec.expressions.symbols import is_datum
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Numbers, given
-from borrowspec.presentation.words.phrases import Phrase, join_phrases, list_phrases, phrase, symbol_name
+from borrowspec.presentation.words.phrases import Phrase, as_typed, join_phrases, list_phrases, phrase, symbol_name
 
 
 def number_words(value: float) -> str:
@@ -14,9 +14,14 @@ def number_words(value: float) -> str:
     return given(value) if looks_typed else Numbers().num(value)
 
 
+def is_open(value: sp.Expr, trial: Trial) -> bool:
+    """Whether it uses a constant that has no value, in words that hold for any group."""
+    return any(symbol in trial.analysis.constants and symbol not in trial.constants for symbol in value.free_symbols)
+
+
 def is_dependent(value: sp.Expr, trial: Trial) -> bool:
-    """Whether `value_words` can say only what it depends on: it is neither a number nor a hyperparameter."""
-    if value.free_symbols <= trial.constants.keys():
+    """Whether `value_words` can say only what it depends on: it is no formula of constants, nor a hyperparameter."""
+    if value.free_symbols <= trial.constants.keys() | trial.analysis.constants.keys():
         return False
     return not isinstance(value, sp.Symbol) or is_datum(value)
 
@@ -27,7 +32,7 @@ def value_words(value: sp.Expr, trial: Trial) -> str:
     if not unknown:
         return number_words(trial.value(value))
     if not is_dependent(value, trial):
-        return symbol_name(value)
+        return symbol_name(value) if value.is_Symbol else as_typed(str(value))
     names: list[str] = sorted(symbol_name(symbol) for symbol in unknown if not is_datum(symbol))
     if any(map(is_datum, unknown)):
         names.insert(0, "the current data")

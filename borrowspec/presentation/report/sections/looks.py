@@ -11,7 +11,7 @@ from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.sections.typeset import criteria_of
 from borrowspec.presentation.tables.looks import amounts_at, analysis_name, size_cell
 from borrowspec.presentation.tables.rows import thinned
-from borrowspec.presentation.tables.summaries import criterion_cell, thresholds_of
+from borrowspec.presentation.tables.summaries import in_one_cell
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words.looks import look_runs, run_size_words
 from borrowspec.presentation.words.simulation import final_events_words
@@ -27,15 +27,8 @@ CRITERIA_NOTE = Markup(
 _MOST_ROWS = 30
 
 
-def _in_one_cell(values: Sequence[str]) -> str:
-    """A lone number stays a number, with all its digits for the CSV."""
-    if len(values) == 1:
-        return values[0]
-    return "; ".join(values) or MISSING
-
-
 def _thresholds(criteria: Sequence[CriterionInputs], numbers: Numbers) -> str:
-    return _in_one_cell([numbers.typed(criterion.threshold) for criterion in criteria])
+    return in_one_cell([numbers.typed(criterion.threshold) for criterion in criteria])
 
 
 def schedule_table(looks: Sequence[LookInputs], trial: Trial, numbers: Numbers) -> Variables:
@@ -103,14 +96,3 @@ def analysis_cell(result: ScenarioResult) -> tuple[str, str]:
     if result.look:
         return "Analysis", f"look {result.look.number}"
     return "Analysis", MISSING if result.is_interim else "final"
-
-
-def look_criteria_cells(result: ScenarioResult, trial: Trial, numbers: Numbers) -> Cells:
-    """The values in the criteria of the data's own analysis, which `CRITERIA_NOTE` explains."""
-    judged = zip(result.criteria + result.futility, thresholds_of(result, trial), strict=True)
-    values = [criterion_cell(judgement, threshold, numbers) for judgement, threshold in judged]
-    count = len(result.criteria)
-    cells: Cells = [("For success", _in_one_cell(values[:count]))]
-    if trial.futility or any(look.futility for look in trial.analysis.looks):
-        cells.append(("For futility", _in_one_cell(values[count:])))
-    return cells

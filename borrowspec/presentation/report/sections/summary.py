@@ -25,7 +25,6 @@ from borrowspec.presentation.report.sections.looks import (
     CRITERIA_NOTE,
     analysis_cell,
     any_at_a_look,
-    look_criteria_cells,
     planned_for,
 )
 from borrowspec.presentation.report.sections.summaries import (
@@ -41,6 +40,7 @@ from borrowspec.presentation.tables.summaries import (
     criterion_cells,
     interval_cell,
     interval_title,
+    look_criteria_cells,
     thresholds_of,
     verdict_of,
 )

@@ -15,7 +15,6 @@ from borrowspec.presentation.report.sections.looks import (
     CRITERIA_NOTE,
     analysis_cell,
     any_at_a_look,
-    look_criteria_cells,
 )
 from borrowspec.presentation.report.sections.results.arms import users_of
 from borrowspec.presentation.report.sections.results.scenarios import worked_scenario
@@ -26,6 +25,7 @@ from borrowspec.presentation.tables.summaries import (
     criterion_cells,
     interval_cell,
     interval_title,
+    look_criteria_cells,
     mean_cell,
     shared_interval_title,
     verdict_of,

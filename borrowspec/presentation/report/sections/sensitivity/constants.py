@@ -15,7 +15,7 @@ from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.lines import MAX_LINES, LinePanel, line_figure
 from borrowspec.presentation.report.prose import symbol_of
-from borrowspec.presentation.report.sections.looks import CRITERIA_NOTE, any_at_a_look, look_criteria_cells
+from borrowspec.presentation.report.sections.looks import CRITERIA_NOTE, any_at_a_look
 from borrowspec.presentation.report.sections.summaries import centre_cell, centre_name
 from borrowspec.presentation.tables.borrowing import HISTORY_WEIGHT
 from borrowspec.presentation.tables.rows import observed_first, thinned
@@ -23,6 +23,7 @@ from borrowspec.presentation.tables.sensitivity import at_ends, grid_value
 from borrowspec.presentation.tables.summaries import (
     criterion_cells,
     interval_cell,
+    look_criteria_cells,
     posterior_weight_cell,
     shared_interval_title,
     thresholds_of,

@@ -1,0 +1,1 @@
+"""The tables of a trial with several arms or with groups."""

@@ -1,0 +1,170 @@
+"""The tables of a design with several arms or with groups. Its truths are numbered from 1, as the spec lists them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from borrowspec.inference.protocols.trial import ProtocolTrial
+from borrowspec.metrics import EXPECTED_SIZE, IGNORING_FUTILITY, METRICS, SUCCESS
+from borrowspec.presentation import words
+from borrowspec.presentation.numbers import MISSING, Number, Numbers, given, with_standard_error
+from borrowspec.presentation.tables.design import metric_cell
+from borrowspec.presentation.tables.looks import expected_size_cell, futility_binds, stops_for
+from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.words.phrases import Phrase, phrase, symbol_name
+from borrowspec.presentation.words.protocols import alike, by_member, member_noun, members, who_words
+from borrowspec.results.design import DesignPoint
+from borrowspec.results.protocols.design import ProtocolCharacteristics, ProtocolPoint
+from borrowspec.search.hypotheses import claims_true, is_null_truth, tested_null
+
+ERROR, POWER, FALSE_CLAIM = "type I error", "power", "false claim"
+_MOST_APART = 12
+"""With more groups than this, those that differ only by the noise of a simulation share a row."""
+
+
+def truth_words(truth: Mapping[str, float], trial: ProtocolTrial, numbers: Numbers) -> Phrase:
+    """Such as "0.3 in lung and colon; 0.1 in skin", with any nuisance parameter."""
+    own = {name: numbers.typed(truth[name]) for name in members(trial)}
+    words = by_member(own, member_noun(trial))
+    for symbol in trial.first.analysis.nuisance:
+        words = phrase("{}; {} = {}", words, symbol_name(symbol), numbers.typed(truth.get(symbol.name)))
+    return words
+
+
+def probability_cell(value: float | None, numbers: Numbers) -> Number:
+    return with_standard_error(numbers.prob(value), value)
+
+
+@dataclass(frozen=True)
+class Performance:
+    """One analysis, and how it performs at each truth."""
+
+    trial: ProtocolTrial
+    result: ProtocolCharacteristics
+
+    @cached_property
+    def tests_a_null(self) -> bool:
+        """Whether success at the null value is a type I error, in every substudy."""
+        return all(each.success and tested_null(each) is not None for each in self.trial.substudies.values())
+
+    @cached_property
+    def ignores_futility(self) -> bool:
+        """Whether some look stops for futility, and the error rates do not count on that."""
+        return stops_for(self.trial.first, "futility") and not futility_binds(self.trial.first)
+
+    def true_value(self, index: int, name: str) -> float:
+        """Of the parameter, in one substudy."""
+        return self.result.points[index].substudies[name].truth[self.trial.first.analysis.parameter.name]
+
+    def _meaning(self, index: int, name: str) -> str:
+        substudy, value = self.trial.substudies[name], self.true_value(index, name)
+        if not self.tests_a_null:
+            return ""
+        if is_null_truth(substudy, value):
+            return ERROR
+        return POWER if any(claims_true(substudy, value)) else FALSE_CLAIM
+
+    @cached_property
+    def meanings(self) -> list[dict[str, str]]:
+        """At each truth, what each substudy's probability of success is called. Empty words without a null value."""
+        indices = range(len(self.result.points))
+        return [{name: self._meaning(index, name) for name in self.trial.substudies} for index in indices]
+
+    def success(self, index: int, name: str) -> float | None:
+        """Of one substudy. A type I error ignores the stops for futility that do not bind."""
+        is_ignored = self.ignores_futility and self.meanings[index][name] == ERROR
+        metrics = self.result.points[index].substudies[name].metrics
+        return metrics.get(IGNORING_FUTILITY.name if is_ignored else SUCCESS.name)
+
+    def familywise_error(self, index: int) -> float | None:
+        """None if no substudy is null."""
+        if ERROR not in self.meanings[index].values():
+            return None
+        name = "familywise_error_ignoring_futility" if self.ignores_futility else "familywise_error"
+        return self.result.points[index].metrics.get(name)
+
+    def power(self, index: int) -> float | None:
+        """The probability that some substudy with a real effect succeeds. None if none has one."""
+        if not self.tests_a_null or set(self.meanings[index].values()) == {ERROR}:
+            return None
+        return self.result.points[index].metrics.get("power")
+
+
+def _whole_trial_cells(design: Performance, index: int, numbers: Numbers) -> Cells:
+    point, first = design.result.points[index], design.trial.first
+    cells: Cells = [
+        ("Familywise error", probability_cell(design.familywise_error(index), numbers)),
+        ("Power", probability_cell(design.power(index), numbers)),
+        ("Any succeeds", probability_cell(point.metrics.get("success"), numbers)),
+        ("All succeed", probability_cell(point.metrics.get("all_succeed"), numbers)),
+    ]
+    if first.analysis.looks:
+        cells.append(("Expected size", expected_size_cell(point.metrics.get(EXPECTED_SIZE.name), first)))
+    return cells
+
+
+def whole_trial_table(designs: Mapping[str, Performance], indices: Sequence[int], numbers: Numbers) -> Table:
+    """A row for each truth and design."""
+    rows = []
+    for index in indices:
+        for title, design in designs.items():
+            cells: Cells = [("Truth", given(index + 1)), ("Design", title if len(designs) > 1 else "")]
+            rows.append(cells + _whole_trial_cells(design, index, numbers))
+    return Table.of(rows).without_empty_columns()
+
+
+def _spanned(cells: Sequence[str]) -> str:
+    """The one cell that they all are, or else the range of their values."""
+    if len(set(cells)) == 1:
+        return cells[0]
+    known = sorted((cell for cell in cells if isinstance(cell, Number) and cell is not MISSING), key=lambda c: c.value)
+    low, high = (cell.partition("\u00a0(")[0] for cell in (known[0], known[-1]))
+    return Number(low if low == high else f"{low} to {high}", (known[0].value, known[-1].value))
+
+
+def substudy_rows(design: Performance, index: int, cells: Mapping[str, Cells], numbers: Numbers) -> Iterator[Cells]:
+    """At one truth: the `cells` of each substudy, after its name and its true value. Like ones share a row."""
+    trial = design.trial
+    is_merged = len(cells) > _MOST_APART and not trial.protocol.has_control
+    keys = {}
+    for name, own in cells.items():
+        constants = tuple(map(float, trial.substudies[name].constants.values()))
+        keys[name] = design.true_value(index, name), constants if is_merged else tuple(own)
+    noun = member_noun(trial)
+    for (value, _), names in alike(keys).items():
+        row: Cells = [("Truth", given(index + 1)), (noun.capitalize(), who_words(names, cells, noun))]
+        row.append((f"True {words.glyph(trial.first.analysis.parameter.name)}", numbers.typed(value)))
+        for position, (title, _) in enumerate(cells[names[0]]):
+            row.append((title, _spanned([cells[name][position][1] for name in names])))
+        yield row
+
+
+def success_cells(designs: Mapping[str, Performance], index: int, name: str, numbers: Numbers) -> Cells:
+    """What one substudy's probability of success is called, and its value under each design."""
+    cells: Cells = [("Success is", next(iter(designs.values())).meanings[index][name])]
+    for title, design in designs.items():
+        value = probability_cell(design.success(index, name), numbers)
+        cells.append((title if len(designs) > 1 else SUCCESS.title, value))
+    return cells
+
+
+def metric_cells(points: Mapping[str, DesignPoint], metrics: Sequence[str], numbers: Numbers) -> Cells:
+    """Of one substudy under some designs, by their titles. The first design's columns have the metric's title alone."""
+    cells: Cells = []
+    for metric in metrics:
+        for position, (title, point) in enumerate(points.items()):
+            whose = f", {words.lowered(title)}" if position else ""
+            value = metric_cell(metric, point, numbers) if metric in point.metrics else MISSING
+            cells.append((METRICS[metric].title + whose, value))
+    return cells
+
+
+def successes_table(points: Mapping[int, ProtocolPoint], numbers: Numbers) -> Table:
+    """A column for each of these truths, by its index, and a row for each count from the least to the most likely."""
+    columns = {f"Truth {index + 1}": point.successes for index, point in points.items()}
+    least = 10.0**-numbers.digits
+    counts = [count for column in columns.values() for count, value in enumerate(column) if (value or 0) >= least]
+    return Table.of(
+        [("Successes", given(count)), *((title, numbers.prob(column[count])) for title, column in columns.items())]
+        for count in range(min(counts, default=0), max(counts, default=-1) + 1)
+    )

@@ -1,0 +1,223 @@
+"""A trial with several arms or with groups in words: who is meant, the model, and the rule."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from itertools import groupby
+from typing import TypeVar
+
+import sympy as sp
+
+from borrowspec.expressions.symbols import LOOK_FRACTION
+from borrowspec.inference.protocols.trial import ProtocolTrial
+from borrowspec.inference.trial import Trial
+from borrowspec.presentation.words.data import likelihood_words
+from borrowspec.presentation.words.looks import FORECAST_MEANING, LookRun, look_runs, run_size_words
+from borrowspec.presentation.words.parameters import parameter_words
+from borrowspec.presentation.words.phrases import (
+    Phrase,
+    as_typed,
+    counted,
+    join_phrases,
+    label_name,
+    list_phrases,
+    phrase,
+    symbol_name,
+)
+from borrowspec.presentation.words.priors import component_words, hyperparameter_words, prior_words, shared_words
+from borrowspec.presentation.words.rules import condition_words
+from borrowspec.spec.plan import DeclaredForecast, LookRule
+
+Key = TypeVar("Key", bound=Hashable)
+
+CONTROL = "control"
+_MOST_NAMED = 8
+"""Of more arms or groups than this, those that follow one another are told by their first and their last."""
+_MOST_KINDS = 3
+"""Of the sizes that a sentence gives for one look."""
+_MOST_RUNS = 6
+
+
+def alike(keys: Mapping[str, Key]) -> dict[Key, list[str]]:
+    """The names that have each key, in order."""
+    names: dict[Key, list[str]] = {}
+    for name, key in keys.items():
+        names.setdefault(key, []).append(name)
+    return names
+
+
+def nouns(trial: ProtocolTrial) -> tuple[str, str]:
+    """What is decided on, in the singular and the plural."""
+    return ("comparison", "comparisons") if trial.protocol.has_control else ("group", "groups")
+
+
+def member_noun(trial: ProtocolTrial) -> str:
+    """What has a name and patients of its own."""
+    return "arm" if trial.protocol.has_control else "group"
+
+
+def members(trial: ProtocolTrial) -> dict[str, tuple[Trial, int]]:
+    """Each arm, with the control first, or each group: a substudy that has it, and its position among those arms."""
+    own = {name: (substudy, 0) for name, substudy in trial.substudies.items()}
+    return {CONTROL: (trial.first, 1), **own} if trial.protocol.has_control else own
+
+
+def names_words(names: Collection[str], among: Iterable[str] = ()) -> Phrase:
+    """Such as "lung and colon". Many that follow one another `among` all the names are "g1 to g40"."""
+    if len(names) <= _MOST_NAMED:
+        return list_phrases(map(label_name, names))
+    parts: list[str] = []
+    for is_meant, following in groupby(list(among) or names, names.__contains__):
+        run = list(map(label_name, following)) if is_meant else []
+        parts += [phrase("{} to {}", run[0], run[-1])] if len(run) > 3 else run
+    return list_phrases(parts)
+
+
+def who_words(names: Collection[str], among: Collection[str], noun: str) -> Phrase:
+    """The same, or "every group" if that is so."""
+    return Phrase(f"every {noun}") if len(names) == len(among) > 1 else names_words(names, among)
+
+
+def by_member(values: Mapping[str, str], noun: str) -> Phrase:
+    """Such as "0.3 in lung and colon; 0.1 in skin", from words for the value of each arm or group."""
+    parts = (phrase("{} in {}", value, who_words(names, values, noun)) for value, names in alike(values).items())
+    return join_phrases(parts, "; ")
+
+
+def varying_constants(trial: ProtocolTrial) -> list[sp.Symbol]:
+    """Those whose value is not the same in every group."""
+    substudies = trial.substudies.values()
+    return [symbol for symbol in trial.first.constants if len({float(s.constants[symbol]) for s in substudies}) > 1]
+
+
+def any_group(trial: ProtocolTrial) -> Trial:
+    """For words alone: a group that has no value for the constants that vary, which are therefore named."""
+    general = copy(trial.first)
+    varying = varying_constants(trial)
+    general.constants = {symbol: value for symbol, value in general.constants.items() if symbol not in varying}
+    return general
+
+
+def _prior_sentences(trial: Trial, position: int, opening: str) -> tuple[Phrase, ...]:
+    arm = trial.analysis.arms[position]
+    return (
+        phrase("{} is {}.", opening, prior_words(arm.prior, trial)),
+        *(phrase("The component {}.", words) for words in component_words(arm.prior, trial)),
+    )
+
+
+def _arms_words(trial: ProtocolTrial) -> Iterator[Phrase]:
+    """Arms with the same data and prior are described together."""
+    compared = names_words(trial.substudies)
+    subject = phrase("Each of the arms {}" if len(trial.substudies) > 1 else "The arm {}", compared)
+    yield phrase("{} is the treatment in a comparison with the one control.", subject)
+    described = {}
+    for name, (substudy, position) in members(trial).items():
+        arm = substudy.analysis.arms[position]
+        prior = _prior_sentences(substudy, position, "Its prior")
+        described[name] = (likelihood_words(arm, substudy), *prior, *hyperparameter_words(arm, substudy))
+    for (data, *sentences), names in alike(described).items():
+        where = "each of the arms {}" if len(names) > 1 else "the {} arm" if names == [CONTROL] else "the arm {}"
+        yield phrase("In {}, the data are {}.", phrase(where, names_words(names, described)), data)
+        yield from sentences
+    yield from shared_words(trial.first)
+
+
+def _groups_words(trial: ProtocolTrial) -> Iterator[Phrase]:
+    general = any_group(trial)
+    arm = general.analysis.arms[0]
+    count = counted(str(len(trial.substudies)), nouns(trial))
+    yield phrase("The trial has {}, each with its own value of it.", count)
+    yield phrase("A group’s data are {}.", likelihood_words(arm, general))
+    yield from _prior_sentences(general, 0, "Its prior")
+    if arm.hyperparameters or arm.nuisance:
+        shared = list_phrases(map(symbol_name, (*arm.hyperparameters, *arm.nuisance)))
+        yield phrase("The groups share {}, and are otherwise independent.", shared)
+    else:
+        yield Phrase("The groups share no hyperparameter, so none borrows from another.")
+    yield from hyperparameter_words(arm, general)
+    yield from shared_words(general)
+
+
+def protocol_model_words(trial: ProtocolTrial) -> list[Phrase]:
+    """Sentences: the parameter, and then the arms, or any one group."""
+    members_words = _arms_words if trial.protocol.has_control else _groups_words
+    return [parameter_words(trial.first.analysis), *members_words(trial)]
+
+
+def _moves_with_the_look(rule: LookRule) -> bool:
+    ends = () if isinstance(rule, DeclaredForecast) else (rule.event.lower, rule.event.upper)
+    return any(formula is not None and formula.has(LOOK_FRACTION) for formula in (rule.threshold, *ends))
+
+
+def _conditions(trial: ProtocolTrial, rules: Sequence[LookRule], fractions: Callable[[str], Sequence[float]]) -> Phrase:
+    """Words that follow "if". A criterion that differs between the groups names its constants."""
+    conditions = []
+    for rule in rules:
+        wordings = {condition_words(rule, substudy, fractions(name)) for name, substudy in trial.substudies.items()}
+        if len(wordings) == 1:
+            conditions.append(wordings.pop())
+        elif _moves_with_the_look(rule):
+            conditions.append(as_typed(rule.text))
+        else:
+            conditions.append(condition_words(rule, any_group(trial)))
+    return join_phrases(conditions, ", and ")
+
+
+def protocol_rule_words(trial: ProtocolTrial) -> list[Phrase]:
+    """Sentences: when a substudy succeeds at its final analysis, and when it is futile."""
+    analysis = trial.first.analysis
+    subject = f"{'At the final analysis a' if analysis.looks else 'A'} {nouns(trial)[0]}"
+    sentences = []
+    if analysis.success:
+        sentences.append(phrase("{} succeeds if {}.", subject, _conditions(trial, analysis.success, lambda _: [1])))
+    if analysis.futility:
+        sentences.append(phrase("Otherwise it is futile if {}.", _conditions(trial, analysis.futility, lambda _: [1])))
+    return sentences
+
+
+def _run_opening(trial: ProtocolTrial, runs: Mapping[str, LookRun]) -> Phrase:
+    """Such as "At look 1, after 10 patients in every group,". Sizes of many kinds are left to a table."""
+    name = next(iter(runs.values())).name
+    sizes = {member: run_size_words(run, trial.substudies[member]) for member, run in runs.items()}
+    kinds = alike(sizes)
+    if len(kinds) > _MOST_KINDS:
+        return phrase("At {},", name)
+    if trial.protocol.has_control and len(kinds) == 1:
+        return phrase("At {}, after {},", name, next(iter(kinds)))
+    return phrase("At {}, after {},", name, by_member(sizes, nouns(trial)[0]))
+
+
+def _run_words(trial: ProtocolTrial, runs: Mapping[str, LookRun]) -> Iterator[Phrase]:
+    declared = next(iter(runs.values())).declared
+    subject = phrase("{} a {}", _run_opening(trial, runs), nouns(trial)[0])
+    for reason, rules in (("success", declared.success), ("futility", declared.futility)):
+        if rules:
+            conditions = _conditions(trial, rules, lambda name: runs[name].fractions)
+            yield phrase("{} stops for {} if {}.", subject, reason, conditions)
+            subject = Phrase("Otherwise it")
+
+
+def stopping_words(trial: ProtocolTrial) -> str:
+    """Sentences on what becomes of a substudy that stops."""
+    if trial.protocol.has_control:
+        return (
+            "Each comparison stops on its own. Its arm then takes no more patients, "
+            "and the control goes on while any comparison is open."
+        )
+    return "Each group stops on its own. It then takes no more patients, and its data go on informing the others."
+
+
+def protocol_looks_words(trial: ProtocolTrial, in_full: bool = True) -> list[Phrase]:
+    """Sentences on any interim looks. Unless `in_full`, many unlike rules are not spelt out."""
+    runs = {name: look_runs(substudy) for name, substudy in trial.substudies.items()}
+    first = next(iter(runs.values()))
+    if not first:
+        return []
+    count = counted(f"{len(trial.first.analysis.looks):,}", ("interim look", "interim looks"))
+    sentences = [phrase("The trial has {}.", count)]
+    if in_full or len(first) <= _MOST_RUNS:
+        for index in range(len(first)):
+            sentences += _run_words(trial, {name: own[index] for name, own in runs.items()})
+    if any(run.looks[0].has_forecast for run in first):
+        sentences.append(Phrase(FORECAST_MEANING))
+    return [*sentences, Phrase(stopping_words(trial))]
