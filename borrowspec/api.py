@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from borrowspec.errors import Location, listing, refusal
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.data import batch_of
 from borrowspec.loading.sources import Loaded, Source, checked, document_of, load_checked, path_of
@@ -60,14 +61,26 @@ class Model:
         self._spec_file = spec_file
         self._data_file = data_file
         self.plan = loaded.plan
-        self.trial = loaded.main
-        self.alternatives = loaded.alternatives
+        self._main = loaded.main
+        self.protocol = loaded.main if isinstance(loaded.main, ProtocolTrial) else None
+        """The main model, if the spec has several arms or has groups. There is then no `trial`."""
+        others = loaded.alternatives.items()
+        self.alternatives = {name: trial for name, trial in others if isinstance(trial, Trial)}
+        self.protocol_alternatives = {name: trial for name, trial in others if isinstance(trial, ProtocolTrial)}
         self.overrides = loaded.plan.overrides
         self.has_data = loaded.plan is not loaded.spec
 
     def __repr__(self) -> str:
         title = self.plan.main.title or ""
         return f"<borrowspec model {title!r}, fingerprint {self.fingerprint[:_LEAST_FINGERPRINT]}>"
+
+    @property
+    def trial(self) -> Trial:
+        """The main model of one parameter or of two arms. What needs one is refused for any other spec."""
+        if isinstance(self._main, ProtocolTrial):
+            protocol = self._main.protocol
+            raise refusal(protocol.at, f"this is not available for a trial with several {protocol.roster.kind}s")
+        return self._main
 
     @property
     def fingerprint(self) -> str:

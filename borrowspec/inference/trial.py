@@ -71,7 +71,7 @@ class Trial:
         analysis: Analysis,
         evaluator: Evaluator,
         reduced: Sequence[ReducedArm] | None = None,
-        originals: Sequence[ArmModel] = (),
+        originals: Sequence[ArmModel | None] = (),
     ) -> None:
         """`reduced` are its reduced arms, if they are at hand. `originals` are the same arms at other constants."""
         self.evaluator = evaluator

@@ -15,7 +15,7 @@ from borrowspec.inference.requirements import failures
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.loading.rules import rule_problems, scenario_problems
-from borrowspec.spec.plan import Analysis, Scenario, TruthPrior
+from borrowspec.spec.plan import Analysis, DeclaredTruths, Design, Scenario, TruthPrior
 
 
 def _missing_moments(trial: Trial) -> Iterator[Problem]:
@@ -138,28 +138,40 @@ def _design_prior_problems(prior: TruthPrior, evaluator: Evaluator) -> list[Prob
     return list(_missing_moments(trial)) or list(failures(analysis, trial.arms))
 
 
-def design_problems(trial: Trial) -> list[Problem]:
-    """Each truth at which the parameter has no value, and the mistakes of the design priors."""
-    design = trial.analysis.design
+def design_prior_problems(design: Design, evaluator: Evaluator) -> list[Problem]:
+    """The mistakes of all the design priors."""
     problems: list[Problem] = []
-    if design is None:
-        return problems
-    # A spec without a design is spared loading that package.
-    from borrowspec.design.truths import truth_grid
-
-    for truth in (design.truth, *(solve.truth for solve in design.solve.values())):
-        with collecting(problems):
-            truth_grid(trial, truth)
     for priors in design.priors.values():
         for prior in priors.values():
             with collecting(problems):
-                problems += _design_prior_problems(prior, trial.evaluator)
+                problems += _design_prior_problems(prior, evaluator)
     return problems
+
+
+def truth_problems(trial: Trial, truths: Sequence[DeclaredTruths]) -> list[Problem]:
+    """Each truth at which the parameter has no value."""
+    # A spec without a design is spared loading that package.
+    from borrowspec.design.truths import truth_grid
+
+    problems: list[Problem] = []
+    for truth in truths:
+        with collecting(problems):
+            truth_grid(trial, truth)
+    return problems
+
+
+def design_problems(trial: Trial) -> list[Problem]:
+    """The mistakes of the truths and of the design priors."""
+    design = trial.analysis.design
+    if design is None:
+        return []
+    truths = [design.truth, *(solve.truth for solve in design.solve.values())]
+    return truth_problems(trial, truths) + design_prior_problems(design, trial.evaluator)
 
 
 def simulation_problems(trials: Sequence[Trial]) -> list[Problem]:
     """`design.trials` where no analysis is simulated. The main model is the first of the trials."""
-    design = trials[0].analysis.design
+    design = trials[0].analysis.design if trials else None
     if design is None or design.trials_at is None:
         return []
     from borrowspec.design.simulated.samplers import is_simulated
@@ -179,14 +191,19 @@ def variant_problems(trial: Trial, values: dict[str, float], at: Location, judge
 
     `judges_data` says whether the scenarios will be analysed at these constants.
     """
-    setting = " and ".join(f"{name} = {value:g}" for name, value in values.items())
     problems = early_problems(replace(trial.analysis.with_constants(values), design=None))
     if not problems:
         varied = trial.with_constants(values)
         problems = trial_problems(varied)
         if judges_data and not problems:
             problems = scenario_problems(varied)
+    return with_setting(problems, values, at)
+
+
+def with_setting(problems: Sequence[Problem], values: dict[str, float], at: Location) -> list[Problem]:
+    """The first of the mistakes that these constants cause, moved to `at`, the line that asks for them."""
     if not problems:
         return []
+    setting = " and ".join(f"{name} = {value:g}" for name, value in values.items())
     first = problems[0].in_users_terms()
     return [Problem(at, f"with {setting}, {first.message} (see {first.at})")]

@@ -10,6 +10,7 @@ from typing import Any
 from borrowspec.errors import Location, Problem, SpecError, refusal
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.priors import Evaluator
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.checks import (
     collecting,
@@ -18,6 +19,12 @@ from borrowspec.loading.checks import (
     simulation_problems,
     trial_problems,
     variant_problems,
+)
+from borrowspec.loading.protocols import (
+    early_protocol_problems,
+    protocol_problems,
+    protocol_trial,
+    protocol_variant_problems,
 )
 from borrowspec.loading.rules import outcome_problems, scenario_problems
 from borrowspec.spec.document import YamlDocument, as_document, is_frame, read_document
@@ -40,8 +47,8 @@ class Loaded:
     spec: Plan
     """Without real data. It holds all that the spec and its files said, so none of them is needed again."""
     plan: Plan
-    main: Trial
-    alternatives: dict[str, Trial]
+    main: Trial | ProtocolTrial
+    alternatives: dict[str, Trial | ProtocolTrial]
 
 
 def document_of(source: Source, name: str) -> YamlDocument:
@@ -87,11 +94,15 @@ def _variants(plan: Plan, main: Trial) -> Iterator[tuple[dict[str, float], Locat
                 yield {solve.vary: end}, solve.at, False
 
 
-def _problems_of_variants(plan: Plan, main: Trial) -> list[Problem]:
+def _problems_of_variants(plan: Plan, main: Trial | ProtocolTrial) -> list[Problem]:
     """For each line that varies a constant, the mistake at the first value that has one."""
     found: dict[Location, list[Problem]] = {}
-    for values, at, judges_data in _variants(plan, main):
-        if not found.get(at):
+    for values, at, judges_data in _variants(plan, main.first if isinstance(main, ProtocolTrial) else main):
+        if found.get(at):
+            continue
+        if isinstance(main, ProtocolTrial):
+            found[at] = protocol_variant_problems(main, values, at, judges_data)
+        else:
             found[at] = variant_problems(main, values, at, judges_data)
     return list(chain(*found.values()))
 
@@ -101,8 +112,13 @@ def _problems_of_data(trial: Trial) -> list[Problem]:
     return outcome_problems(trial) or scenario_problems(trial)
 
 
-def _trial(analysis: Analysis, evaluator: Evaluator, problems: list[Problem]) -> Trial | None:
+def _trial(analysis: Analysis, evaluator: Evaluator, problems: list[Problem]) -> Trial | ProtocolTrial | None:
     """The trial of an analysis, unless it cannot be built. Its mistakes are added to `problems`."""
+    if analysis.protocol:
+        whole = protocol_trial(analysis.protocol, evaluator, problems)
+        if whole:
+            problems += protocol_problems(whole)
+        return whole
     trial = None
     with collecting(problems):
         trial = Trial(analysis, evaluator)
@@ -127,7 +143,7 @@ def checked(spec: Plan, data: Source | None, known: Iterable[Problem] = ()) -> L
         plan, mistakes = add_data(spec, document_of(data, "data"), plan_is_sound=not problems)
         problems += mistakes
     for analysis in (plan.main, *plan.alternatives.values()):
-        problems += early_problems(analysis)
+        problems += early_protocol_problems(analysis.protocol) if analysis.protocol else early_problems(analysis)
     if problems:
         raise SpecError(problems)
     evaluator = Evaluator()
@@ -135,7 +151,7 @@ def checked(spec: Plan, data: Source | None, known: Iterable[Problem] = ()) -> L
     alternatives = {name: _trial(analysis, evaluator, problems) for name, analysis in plan.alternatives.items()}
     if main and not problems:
         problems += _problems_of_variants(plan, main)
-        problems += simulation_problems([main, *filter(None, alternatives.values())])
+        problems += simulation_problems([trial for trial in (main, *alternatives.values()) if isinstance(trial, Trial)])
     if problems or main is None:
         raise SpecError(problems)
     return Loaded(spec, plan, main, {name: trial for name, trial in alternatives.items() if trial})

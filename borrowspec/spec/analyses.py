@@ -1,13 +1,13 @@
 """Resolves one analysis: the main model, or the same with the changes of one alternative."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import sympy as sp
 
-from borrowspec.errors import Location
+from borrowspec.errors import Location, suggestion
 from borrowspec.expressions.domains import FRACTION
 from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.groups import ARMS
@@ -26,7 +26,6 @@ from borrowspec.spec.plan import (
     DeclaredLook,
     Design,
     Parameter,
-    Requirement,
     Sampling,
     Scenario,
     has_two_groups,
@@ -47,6 +46,7 @@ from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.likelihoods import HazardKeys, LikelihoodKeys
 from borrowspec.spec.schema.priors import PriorKeys
 from borrowspec.spec.scope import Ledger, Meaning, Place, Scope, Workspace
+from borrowspec.spec.substudy import quoted
 
 _ONLY_IN_PRIORS = "hyperparameters and the current data can be used inside a prior only"
 _OR_AS_NUISANCE = f"{_ONLY_IN_PRIORS}, but that a hyperparameter may stand for a likelihood's sd or other nuisance"
@@ -66,10 +66,25 @@ class _TypedArm:
     at: Location
 
 
+def _changed(name: str, main: schema.ArmKeys, changes: schema.ArmKeys | None) -> _TypedArm:
+    changes = changes or main
+    return _TypedArm(name, changes.likelihood or main.likelihood, changes.prior or main.prior, main.at)
+
+
 class Resolver:
     """Resolves the spec with these changes. For the main model, the changes are the spec itself."""
 
-    def __init__(self, spec: schema.SpecKeys, changes: schema.AlternativeKeys, ledger: Ledger, folder: Path) -> None:
+    def __init__(
+        self,
+        spec: schema.SpecKeys,
+        changes: schema.AlternativeKeys,
+        ledger: Ledger,
+        folder: Path,
+        own_constants: Mapping[str, Expression] | None = None,
+        arm_names: Sequence[str] = ARMS,
+    ) -> None:
+        """A group has its `own_constants`. `arm_names` are the user's names of the two arms that are compared."""
+        self.arm_names = arm_names
         self.spec = spec
         self.changes = changes
         self.constants: dict[sp.Symbol, sp.Expr] = {}
@@ -79,11 +94,11 @@ class Resolver:
         self.nuisance = ResolvedNuisance({}, {})
         elsewhere = dict.fromkeys(self.typed_hyperparameters, _OR_AS_NUISANCE) | {"data.": _ONLY_IN_PRIORS}
         elsewhere |= ONLY_AT_LOOKS
-        if spec.arms:
+        if spec.arms is not None:
             elsewhere["likelihood."] = "each arm has its own sizes; name the size as a constant, and use that in both"
         self.elsewhere = elsewhere
         self.scope = Scope(Workspace(ledger, []), self.names, folder, elsewhere, is_fixed=True)
-        for name, typed in ((spec.constants or {}) | (changes.constants or {})).items():
+        for name, typed in {**(spec.constants or {}), **(changes.constants or {}), **(own_constants or {})}.items():
             self.names[name] = self.scope.define("constant", name, typed.at, partial(self._constant, name, typed))
             if name in self.typed_hyperparameters:
                 self.scope.refuse(typed.at, f"'{name}' is both a constant and a hyperparameter; keep one")
@@ -105,21 +120,31 @@ class Resolver:
             message = "the main model has no arms; change 'prior' or 'likelihood'"
             self.scope.refuse(self.changes.line_of("arms"), message)
         stray = self.changes.given("likelihood", "prior")
-        if self.spec.arms and stray:
-            advice = "move it under 'arms.treatment' or 'arms.control'"
+        if self.spec.arms is None:
+            return
+        for node in (self.spec, self.changes):
+            known = self.spec.arms if node is not self.spec or len(self.spec.arms) > len(ARMS) else self.arm_names
+            for name in (node.arms or {}).keys() - set(known):
+                self.scope.refuse(node.line_of("arms", name), f"unknown arm '{name}'; {suggestion(name, known)}")
+        if stray:
+            advice = "move it under " + quoted((f"arms.{name}" for name in self.spec.arms or ARMS), "or")
             self.scope.refuse(
                 self.changes.line_of(stray[0]), f"with 'arms', each arm has its own '{stray[0]}'; {advice}"
             )
 
     def _typed_arms(self) -> list[_TypedArm]:
         """The arms that have no mistake of shape. A model without `arms` has one, whose name is empty."""
-        if any(node.arms and node.arms.broken for node in (self.spec, self.changes)):
-            self.scope.skip()
-            return []
+        problems = self.scope.workspace.ledger.problems
+        before = len(problems)
         self._check_arms_key()
+        if self.spec.arms and not self.spec.arms.keys() >= set(self.arm_names) and len(problems) > before:
+            return []
         layers: dict[str, tuple[schema.ArmKeys | None, schema.ArmKeys | None]] = {"": (self.spec, self.changes)}
-        if self.spec.arms:
-            layers = {name: (getattr(self.spec.arms, name), getattr(self.changes.arms, name, None)) for name in ARMS}
+        if self.spec.arms is not None:
+            layers = {
+                name: (self.spec.arms.get(typed), (self.changes.arms or {}).get(typed))
+                for name, typed in zip(ARMS, self.arm_names, strict=True)
+            }
         arms = []
         for name, (main, changed) in layers.items():
             if (main and main.broken) or (changed and changed.broken):
@@ -127,10 +152,16 @@ class Resolver:
             elif main is None:
                 self.scope.refuse(self.spec.line_of("arms"), f"the '{name}' arm is missing; add it")
             else:
-                changed = changed or main
-                arms.append(
-                    _TypedArm(name, changed.likelihood or main.likelihood, changed.prior or main.prior, main.at)
-                )
+                arms.append(_changed(name, main, changed))
+        return arms
+
+    def _other_arms(self) -> list[_TypedArm]:
+        """Those of a trial with several that are not in this comparison. They share its nuisance parameters."""
+        arms = []
+        for name, main in (self.spec.arms or {}).items():
+            changed = (self.changes.arms or {}).get(name)
+            if name not in self.arm_names and not main.broken and not (changed and changed.broken):
+                arms.append(_changed(name, main, changed))
         return arms
 
     def _scope_of_arm(self, name: str, likelihood: LikelihoodKeys) -> Scope:
@@ -218,9 +249,9 @@ class Resolver:
         self.arm_scopes |= {
             arm.name: self._scope_of_arm(arm.name, arm.likelihood) for arm in typed_arms if arm.likelihood
         }
-        self.nuisance = self._nuisance(typed_arms)
+        self.nuisance = self._nuisance([*typed_arms, *self._other_arms()] if typed_arms else [])
         arms = tuple(filter(None, map(self._arm, typed_arms)))
-        if not self.spec.arms:
+        if self.spec.arms is None:
             return arms
         if len(arms) < len(ARMS):
             return ()
@@ -261,7 +292,7 @@ class Resolver:
         if has_two_groups(samplings) and parameter.name == "control" and self.spec.parameter:
             self.scope.refuse(self.spec.parameter.at, "'control' names an arm; give the parameter another name")
 
-    def _nuisance_of_other_models(self, main: ResolvedArms) -> tuple[str, ...]:
+    def nuisance_of_other_models(self, main: ResolvedArms) -> tuple[str, ...]:
         """Those of the main model, and each hyperparameter that only alternatives declare."""
         names = nuisance_names((arm.sampling for arm in main.arms), main.constants)
         if self.scope.workspace.ledger.problems:
@@ -272,26 +303,37 @@ class Resolver:
             names += tuple(name for name in declared if name not in (self.spec.hyperparameters or ()))
         return names
 
-    def _design(self, parameter: Parameter, arms: tuple[Arm, ...], main: Analysis | None) -> Design | None:
+    def design_priors(self, model: Analysis, main: Analysis) -> DesignPriorResolver:
+        """For the design of this resolver's `model`. The word `prior` stands for that of `main`."""
+        arms, of_main = ResolvedArms(model.arms, self.constants), ResolvedArms(main.arms, main.constants)
+        return DesignPriorResolver(
+            self.scope, self.arm_scopes, self.typed_hyperparameters, model.parameter, arms, of_main
+        )
+
+    def _design(self, model: Analysis, main: Analysis) -> Design | None:
+        arms = model.arms
         if not arms or not asks_for_design(self.spec):
             return None
-        require_calendar(self.scope, self.spec, [arm.sampling for arm in arms])
-        model = ResolvedArms(arms, self.constants)
-        of_main = ResolvedArms(main.arms, main.constants) if main else model
-        priors = DesignPriorResolver(self.scope, self.arm_scopes, self.typed_hyperparameters, parameter, model, of_main)
         samplings = [arm.sampling for arm in arms]
+        priors = self.design_priors(model, main)
         keys = TruthKeys(
-            parameter.name,
+            model.parameter.name,
             tuple(self.spec.derived or ()),
             has_two_groups(samplings),
             nuisance_names(samplings, self.constants),
-            self._nuisance_of_other_models(of_main),
-            _cuts_of_truths(arms, of_main.arms),
+            self.nuisance_of_other_models(priors.main),
+            _cuts_of_truths(arms, main.arms),
         )
-        return resolve_design(self.scope, self.spec, keys, arms[0].sampling.group_likelihood, priors)
+        return resolve_design(self.scope, self.spec, keys, samplings[0].group_likelihood, priors)
 
-    def analysis(self, main: Analysis | None = None) -> Analysis:
-        """All that the spec asks of this model, or of this alternative to `main`. Mistakes are added to the ledger."""
+    def _looks_and_data(self, model: Analysis) -> Analysis:
+        samplings = [arm.sampling for arm in model.arms]
+        events = resolve_events(self.scope, self.spec, samplings)
+        looks = resolve_looks(self.scope, self.spec, samplings, [model.parameter.name, *model.derived], events)
+        return replace(model, events=events, looks=looks, scenarios=self._scenarios(samplings, looks))
+
+    def model(self) -> Analysis:
+        """All that the spec asks of this model, but for its design. Mistakes are added to the ledger."""
         spec = self.spec
         scope = self.scope
         arms = self._arms()
@@ -303,32 +345,43 @@ class Resolver:
             name: questions.resolve_event(scope, typed, quantities)
             for name, typed in (spec.probabilities or {}).items()
         }
-        final_events = resolve_events(scope, spec, samplings)
-        looks = resolve_looks(scope, spec, samplings, quantities, final_events)
-        scenarios = self._scenarios(samplings, looks)
-        self._check_truths(parameter, samplings)
-        return Analysis(
+        model = Analysis(
             at=self.changes.at,
             parameter=parameter,
             arms=arms,
-            scenarios=scenarios,
+            scenarios={},
             probabilities={name: event for name, event in events.items() if event},
             derived=derived,
-            success=questions.resolve_final_rules(scope, spec.success, quantities),
-            futility=questions.resolve_final_rules(scope, spec.futility, quantities),
-            looks=looks,
-            level=scope.value(spec.level, "level", FRACTION) if spec.level else DEFAULT_LEVEL,
-            design=self._design(parameter, arms, main),
-            events=final_events,
+            success=(),
+            futility=(),
+            looks=(),
+            level=DEFAULT_LEVEL,
+            design=None,
             constants=self.constants,
-            requirements=self.requirements(),
+            requirements=(),
             title=self.changes.title,
             description=self.changes.description,
         )
+        model = self._looks_and_data(model)
+        self._check_truths(parameter, samplings)
+        if asks_for_design(spec):
+            require_calendar(scope, spec, samplings)
+        return replace(
+            model,
+            success=questions.resolve_final_rules(scope, spec.success, quantities),
+            futility=questions.resolve_final_rules(scope, spec.futility, quantities),
+            level=scope.value(spec.level, "level", FRACTION) if spec.level else DEFAULT_LEVEL,
+        )
 
-    def requirements(self) -> tuple[Requirement, ...]:
-        """Those that have been gathered so far, each once."""
-        return tuple(dict.fromkeys(self.scope.workspace.requirements))
+    def analysis(self, main: Analysis | None = None) -> Analysis:
+        """The same with the design, for the main model or for this alternative to `main`."""
+        model = self.model()
+        return self.finished(replace(model, design=self._design(model, main or model)))
+
+    def finished(self, analysis: Analysis) -> Analysis:
+        """This resolver's analysis, with each requirement that has been gathered so far."""
+        requirements = (*self.scope.workspace.requirements, *analysis.requirements)
+        return replace(analysis, requirements=tuple(dict.fromkeys(requirements)))
 
 
 def _form_of_rows(sampling: Sampling) -> tuple[object, ...]:

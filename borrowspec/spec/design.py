@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import sympy as sp
 
@@ -11,11 +11,12 @@ from borrowspec.errors import Location, listing, suggestion
 from borrowspec.expressions.domains import FRACTION, POSITIVE, Domain
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.metrics import DEFAULTS
+from borrowspec.spec.document import Entries
 from borrowspec.spec.events import control_hazards
 from borrowspec.spec.plan import DeclaredTruths, Design, Grid, Sampling, Solve, TruthMapping, TruthPrior, Varied
-from borrowspec.spec.priors.design import DesignPriorResolver
 from borrowspec.spec.schema import design as schema
 from borrowspec.spec.schema.base import Keys, as_list
+from borrowspec.spec.schema.priors import PriorKeys
 from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.tree import Bounds
@@ -23,6 +24,12 @@ from borrowspec.spec.tree import Bounds
 MAX_STEPS, MAX_TRUTHS, MAX_VARIANTS = 2001, 20_000, 2_700
 _TRIALS = Domain("a whole number from 100 to 10,000,000", 100, 1e7, closed=True, whole=True)
 _NO_CONTROL = "the worst case is over a control's true value, and there is no control"
+
+
+class DesignPriors(Protocol):
+    """Resolves the prior of each key of a design prior. `typed` are the same nodes as they were read."""
+
+    def resolve(self, nodes: Mapping[str, PriorKeys | str], typed: Entries) -> dict[str, TruthPrior]: ...
 
 
 def resolve_grid(scope: Scope, typed: Any, key: str) -> Grid:
@@ -72,13 +79,18 @@ class TruthKeys:
             return [self.parameter, *self.derived]
         return [name for name in dict.fromkeys((self.parameter, *self.derived, "treatment")) if name != "control"]
 
+    def _mistake_of_nuisance(self, given: Collection[str]) -> str | None:
+        missing = [f"'{name}'" for name in self.nuisance if name not in given]
+        if missing:
+            return f"the data depend on {listing(missing, 'and')}, which this leaves out; add what is true of that too"
+        return None
+
     def _mistake(self, given: Collection[str]) -> str | None:
         others = ["control", *self.nuisance] if self.has_control else list(self.nuisance)
         if len({*self.effects, *others}) < len(self.effects) + len(others):
             return "a hyperparameter of the likelihood has the name of another key of a truth; rename it"
-        missing = [f"'{name}'" for name in self.nuisance if name not in given]
-        if missing:
-            return f"the data depend on {listing(missing, 'and')}, which this leaves out; add what is true of that too"
+        if mistake := self._mistake_of_nuisance(given):
+            return mistake
         if not any(sorted(given) == sorted([effect, *others]) for effect in self.effects):
             advice = f"write {listing([self.parameter, *others], 'and')}"
             if self.effects[1:]:
@@ -226,7 +238,7 @@ def _control_range(scope: Scope, spec: SpecKeys, keys: TruthKeys, likelihood: Li
 
 
 def _design_priors(
-    scope: Scope, node: schema.DesignKeys, keys: TruthKeys, resolver: DesignPriorResolver
+    scope: Scope, node: schema.DesignKeys, keys: TruthKeys, resolver: DesignPriors
 ) -> dict[str, dict[str, TruthPrior]]:
     """Each named design prior, with a prior for each key of a truth."""
     priors = {}
@@ -243,7 +255,7 @@ def _has_listed_truths(node: schema.DesignKeys) -> bool:
 
 
 def resolve_design(
-    scope: Scope, spec: SpecKeys, keys: TruthKeys, likelihood: Likelihood, priors: DesignPriorResolver
+    scope: Scope, spec: SpecKeys, keys: TruthKeys, likelihood: Likelihood, priors: DesignPriors
 ) -> Design | None:
     """The spec's `design`, if it has a sound one. `likelihood` is that of each group's data."""
     node = spec.design

@@ -55,6 +55,10 @@ class Entries(dict[Text, Any]):
     def line_of(self, key: str) -> Location:
         return next((typed.at for typed in self if typed == key), self.at)
 
+    def plus(self, inner: "Entries") -> "Entries":
+        """With the entries of a mapping inside it, and on that one's line."""
+        return placed(Entries({key: value for key, value in self.items() if key not in inner} | inner), inner.at)
+
 
 Located = TypeVar("Located", bound=Text | Items | Entries)
 

@@ -21,9 +21,11 @@ from borrowspec.spec.design import resolve_grid
 from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, LookRule, Resize, Sampling, Values, has_two_groups
 from borrowspec.spec.questions import resolve_rules
 from borrowspec.spec.schema.base import Expression, Parsed, as_list
+from borrowspec.spec.schema.design import StepsKeys
 from borrowspec.spec.schema.looks import LookKeys, SizeStepsKeys
 from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.scope import Meaning, Scope
+from borrowspec.spec.substudy import Substudy
 
 MAX_LOOKS = 1000
 ESS_METHODS = ("elir", "elir_rbest", "moment", "morita")
@@ -124,8 +126,21 @@ def _by_events(scope: Scope, node: LookKeys, samplings: list[Sampling], final: s
     return [(({**first, ALL_EVENTS: events}, *others), at) for events, at in counts]
 
 
+def _of_substudy(scope: Scope, typed: Any, substudy: Substudy, at: Location) -> list[Any] | None:
+    """What a size that names every arm or group gives for this one, and for any control; None after a mistake."""
+    if not isinstance(typed, Mapping):
+        scope.refuse(at, "this model has several arms; write each arm's size under its name, or use 'fraction'")
+        return None
+    mistakes = substudy.roster.mistakes(typed, "this look's 'size'")
+    for message in mistakes.values():
+        scope.refuse(at, message)
+    return None if mistakes else [typed[name] for name in substudy.own]
+
+
 def _by_group(scope: Scope, typed: Any, samplings: list[Sampling], at: Location) -> list[Any] | None:
     """What a size gives for each group, in their order; None after a mistake."""
+    if scope.substudy and (scope.substudy.roster.has_control or isinstance(typed, Mapping)):
+        return _of_substudy(scope, typed, scope.substudy, at)
     if not has_two_groups(samplings):
         if not isinstance(typed, Mapping):
             return [typed]
@@ -158,11 +173,19 @@ def _amounts_in_steps(scope: Scope, node: SizeStepsKeys, samplings: list[Samplin
     return [tuple(low + (high - low) * share for low, high in zip(first, last, strict=True)) for share in shares]
 
 
+def _length(grid: Any) -> int | None:
+    """How many values a grid has, as it is typed."""
+    if isinstance(grid, StepsKeys):
+        return None if grid.broken else grid.steps
+    return len(as_list(grid))
+
+
 def _amounts_by_arm(scope: Scope, typed: Mapping[str, Any], samplings: list[Sampling], at: Location) -> list[Amounts]:
     """Each arm has one size, or as many as the other."""
     grids = [resolve_grid(scope, grid, "size") for grid in _by_group(scope, typed, samplings, at) or ()]
-    if len({len(grid) for grid in grids}) > 1:
-        scope.refuse(at, "the arms have different numbers of sizes; give both a size at every look")
+    if grids and len(set(map(_length, typed.values()))) > 1:
+        kind = scope.substudy.roster.kind if scope.substudy else "arm"
+        scope.refuse(at, f"the {kind}s have different numbers of sizes; give each a size at every look")
         return []
     return list(zip(*grids, strict=True))
 
@@ -214,7 +237,9 @@ def _ess_symbols(samplings: list[Sampling]) -> dict[sp.Symbol, tuple[int, str]]:
 def _formulas_of_resize(scope: Scope, node: LookKeys, samplings: list[Sampling]) -> dict[int, Expression]:
     """The formula of each arm that has one, by the arm's index; none after a mistake."""
     at = node.line_of("resize")
-    if samplings[0].group_likelihood.is_survival:
+    if scope.substudy:
+        scope.refuse(at, f"a trial with several {scope.substudy.roster.kind}s cannot be resized; remove 'resize'")
+    elif samplings[0].group_likelihood.is_survival:
         scope.refuse(at, "a survival trial ends at a number of events, which 'resize' cannot set; remove it")
     elif samplings[0].regression or any(sampling.plans_information for sampling in samplings):
         advice = "write the trial with 'arms'" if samplings[0].regression else "plan it with 'sd' and 'n', not 'se'"

@@ -141,6 +141,8 @@ def _why_no_patients(samplings: list[Sampling]) -> str | None:
 def _from_patients(scope: Scope, node: DataKeys, samplings: list[Sampling], paired: bool, real: bool) -> Scenario:
     """The data of every arm, from a table of patients."""
     reason = _why_no_patients(samplings)
+    if scope.substudy:
+        reason = "a table of patients is not read for several arms or for groups; give each one's totals"
     stray = node.given(*ARMS, *OutcomeKeys.known())
     if reason:
         scope.refuse(node.line_of("patients"), reason)

@@ -15,6 +15,7 @@ from borrowspec.likelihoods.groups import ARMS, CONTRASTS, Group, Regression, gr
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.likelihoods.rows import PatientColumns
+from borrowspec.spec.substudy import Roster
 from borrowspec.spec.tables.reading import Reading
 from borrowspec.spec.tree import DeclaredMoment, Hyperparameter, Prior
 
@@ -478,6 +479,22 @@ class MasterProtocol:
     own_constants: Mapping[str, frozenset[str]]
     """For each substudy, the constants that it sets for itself. Only a group can set any."""
     at: Location
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(tuple(self.substudies), self.has_control)
+
+    def truths_of(self, name: str, truths: DeclaredTruths) -> DeclaredTruths:
+        """The part of each mapping that is about one substudy, keyed as that of an ordinary analysis is."""
+        analysis = self.substudies[name]
+        parameter = analysis.parameter.name
+        settings = (formula for arm in analysis.arms for formula in arm.sampling.settings.values())
+        nuisance = {symbol.name for formula in settings for symbol in formula.free_symbols - analysis.constants.keys()}
+        kept = {parameter, *analysis.derived, "control", *nuisance}
+        keys = {key: key for key in kept} | {name: "treatment" if self.has_control else parameter}
+        return tuple(
+            TruthMapping({keys[key]: grid for key, grid in truth.items() if key in keys}, truth.at) for truth in truths
+        )
 
     def with_constants(self, values: Mapping[str, float]) -> "MasterProtocol":
         """The same at other values of the spec's constants. A group keeps those that it sets for itself."""

@@ -13,10 +13,14 @@ from borrowspec.spec.document import Entries, Text, YamlDocument, placed
 from borrowspec.spec.fingerprint import fingerprint
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import Analysis, Plan
+from borrowspec.spec.protocols.names import is_protocol, roster_of
+from borrowspec.spec.protocols.resolve import ProtocolResolver, with_observed
 from borrowspec.spec.schema.base import validate
 from borrowspec.spec.schema.data import DataKeys
-from borrowspec.spec.schema.spec import SpecKeys
+from borrowspec.spec.schema.protocols import ProtocolDataKeys, ProtocolSpecKeys
+from borrowspec.spec.schema.spec import AlternativeKeys, SpecKeys
 from borrowspec.spec.scope import Ledger, Scope, Workspace
+from borrowspec.spec.substudy import Roster
 from borrowspec.spec.tables.reading import Reading
 
 MAX_ALTERNATIVES, MAX_SCENARIOS = 30, 500
@@ -34,7 +38,15 @@ def _override(document: YamlDocument, overrides: Mapping[str, str], problems: li
             problems.append(Problem(at, f"'{name}' is no constant of the spec; {suggestion(name, constants)}"))
 
 
-def _alternatives(spec: SpecKeys, main: Resolver, main_analysis: Analysis) -> dict[str, Analysis]:
+def _resolver(
+    spec: SpecKeys, changes: AlternativeKeys, ledger: Ledger, folder: Path, roster: Roster | None
+) -> Resolver | ProtocolResolver:
+    if isinstance(spec, ProtocolSpecKeys) and roster:
+        return ProtocolResolver(spec, changes, ledger, folder, roster)
+    return Resolver(spec, changes, ledger, folder)
+
+
+def _alternatives(spec: SpecKeys, main: Resolver | ProtocolResolver, main_analysis: Analysis) -> dict[str, Analysis]:
     """The analysis of each alternative that has no mistake of shape."""
     alternatives = {}
     for name, changes in (spec.alternatives or {}).items():
@@ -42,7 +54,8 @@ def _alternatives(spec: SpecKeys, main: Resolver, main_analysis: Analysis) -> di
             continue
         if not changes.given("constants", "hyperparameters", "likelihood", "prior", "arms"):
             main.scope.refuse(changes.at, f"the alternative '{name}' changes nothing; give it a change, or remove it")
-        resolver = Resolver(spec, changes, main.scope.workspace.ledger, main.scope.folder)
+        roster = main_analysis.protocol.roster if main_analysis.protocol else None
+        resolver = _resolver(spec, changes, main.scope.workspace.ledger, main.scope.folder, roster)
         alternatives[name] = resolver.analysis(main_analysis)
     return alternatives
 
@@ -87,21 +100,23 @@ def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan,
     _refuse_data(document)
     ledger = Ledger()
     _override(document, overrides, ledger.problems)
-    spec = validate(SpecKeys, document, ledger.problems)
+    spec = validate(ProtocolSpecKeys if is_protocol(document) else SpecKeys, document, ledger.problems)
+    roster = roster_of(spec, ledger.problems) if isinstance(spec, ProtocolSpecKeys) else None
     ledger.incomplete = bool(ledger.problems)
     _check_counts(spec)
-    main = Resolver(spec, spec, ledger, document.folder)
+    main = _resolver(spec, spec, ledger, document.folder, roster)
     analysis = main.analysis()
     used = [symbol.name for symbol in analysis.constants]
     sensitivity = resolve_sensitivity(main.scope, spec, "sensitivity", used)
     sensitivity_map = resolve_sensitivity(main.scope, spec, "sensitivity_map", used)
     alternatives = _alternatives(spec, main, analysis)
+    analysis = main.finished(analysis)
     if spec.futility and not spec.success:
         main.scope.refuse(spec.line_of("futility"), "'futility' needs 'success' beside it; add that")
     problems = ledger.problems + _unused(ledger, document.text)
     content = {} if problems else spec.model_dump(exclude_defaults=True, exclude={"borrowspec"})
     plan = Plan(
-        main=replace(analysis, requirements=main.requirements()),
+        main=analysis,
         alternatives=alternatives,
         sensitivity=sensitivity,
         sensitivity_map=sensitivity_map,
@@ -115,11 +130,14 @@ def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan,
     return plan, problems
 
 
-def _with_observed(analysis: Analysis, observed: DataKeys, ledger: Ledger, folder: Path) -> Analysis:
+def _with_observed(analysis: Analysis, observed: DataKeys | ProtocolDataKeys, ledger: Ledger, folder: Path) -> Analysis:
     """The analysis with one more scenario, `observed`. Real data can use none of the spec's names."""
     scope = Scope(Workspace(ledger, []), {}, folder, is_fixed=True)
     if "observed" in analysis.scenarios:
         scope.refuse(analysis.scenarios["observed"].at, "'observed' names the real data; rename this scenario")
+    if isinstance(observed, ProtocolDataKeys):
+        assert analysis.protocol is not None
+        return with_observed(analysis.protocol, observed, ledger, folder)
     if not analysis.arms:
         return analysis
     scenario = resolve_scenario(scope, observed, [arm.sampling for arm in analysis.arms], analysis.looks, real=True)
@@ -133,8 +151,9 @@ def _with_observed(analysis: Analysis, observed: DataKeys, ledger: Ledger, folde
 def add_data(plan: Plan, data: YamlDocument, plan_is_sound: bool) -> tuple[Plan, list[Problem]]:
     """The plan with the real data in each analysis, and their mistakes. No file of the spec is read again."""
     ledger = Ledger(incomplete=not plan_is_sound)
+    keys: type[DataKeys | ProtocolDataKeys] = ProtocolDataKeys if plan.main.protocol else DataKeys
     try:
-        observed = validate(DataKeys, data, ledger.problems)
+        observed = validate(keys, data, ledger.problems)
     except SpecError as error:
         return plan, error.problems
     ledger.incomplete |= bool(ledger.problems)

@@ -21,6 +21,7 @@ from borrowspec.spec.plan import Requirement, Sampling
 from borrowspec.spec.requirements import violation
 from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.priors import PriorKeys
+from borrowspec.spec.substudy import Substudy
 from borrowspec.spec.tree import UNBOUNDED, Bounds, DeclaredMoment, Hyperparameter
 
 MAX_TERMS, MAX_LEVELS, MAX_CHAIN = 2000, 60, 40
@@ -132,6 +133,8 @@ class Scope:
     """Whether a prior here must do without hyperparameters and the current data."""
     allows_improper: bool = False
     """Inside a structure that says so: a conjugate family's argument may reach its improper limit."""
+    substudy: Substudy | None = None
+    """With several arms or with groups: the one whose data and sizes are being read."""
 
     def located(self, at: Location) -> Location:
         """The line, together with the line that uses this structure, if any."""

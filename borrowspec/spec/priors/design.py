@@ -58,21 +58,27 @@ class DesignPriorResolver:
     main: ResolvedArms
     """Those that the word `prior` stands for, so that every analysis is judged under the same belief."""
 
-    def resolve(self, nodes: Mapping[str, PriorKeys | str], typed: Entries) -> dict[str, TruthPrior]:
-        """The prior of each key that has no mistake. `typed` are the same nodes as they were read."""
+    def resolve(
+        self, nodes: Mapping[str, PriorKeys | str], typed: Entries, by_arms: bool = False
+    ) -> dict[str, TruthPrior]:
+        """The prior of each key that has no mistake. `typed` are the same nodes as they were read.
+
+        `by_arms` says that they are part of a design prior that is keyed by the arms.
+        """
+        by_arms = by_arms or "treatment" in nodes.keys() - {self.parameter.name}
         priors = {}
         for key, node in nodes.items():
             at = typed.line_of(key)
             if isinstance(typed[key], Unreadable):  # type: ignore[index]
                 self.scope.skip()
             elif isinstance(node, PriorKeys):
-                priors[key] = self._written(key, node, by_arms="treatment" in nodes.keys() - {self.parameter.name})
+                priors[key] = self._written(key, node, by_arms)
             elif existing := self._named(key, node, at):
                 priors[key] = existing
-        self._check_independence(list(priors.values()))
+        self.check_independence(list(priors.values()))
         return priors
 
-    def _check_independence(self, priors: list[TruthPrior]) -> None:
+    def check_independence(self, priors: list[TruthPrior]) -> None:
         """Refuses one of the spec's hyperparameters in the priors of two keys."""
         for first, second in combinations(priors, 2):
             for symbol in first.arm.hyperparameters:

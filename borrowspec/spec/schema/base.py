@@ -174,13 +174,27 @@ class Keys(BaseModel):
         return f"{{key: value}}, where a key is {listing(cls.known())}"
 
     @classmethod
+    def accepted(cls, data: Entries, problems: list[Problem]) -> Entries:
+        """The entries whose keys it may have. The others are reported."""
+        return known_keys(data, cls.known(), problems)
+
+    @classmethod
+    def built(cls, typed: Entries, fields: dict[str, Any]) -> Self:
+        """From values that are validated already. `typed` gives their lines."""
+        node = cls.model_construct(None, **fields)
+        node._entries = typed
+        return node
+
+    @classmethod
     def _unusable(cls, data: Entries) -> Self:
         node = cls.model_construct()
         node._entries = data
         node._broken = True
         return node
 
-    @field_validator("role", "benefit", "contrast", "approximation", "kind", mode="before", check_fields=False)
+    @field_validator(
+        "role", "benefit", "contrast", "approximation", "kind", "stopped", mode="before", check_fields=False
+    )
     @classmethod
     def _in_any_case(cls, value: Any) -> Any:
         return placed(Text(value.lower()), value.at) if type(value) is Text else value
@@ -213,7 +227,7 @@ class Keys(BaseModel):
             if not isinstance(data, Unreadable):
                 problems.append(Problem(data.at, f"{described(data)} cannot stand here; write {cls.example()}"))
             return cls._unusable(placed(Entries(), data.at))
-        data = known_keys(data, cls.known(), problems)
+        data = cls.accepted(data, problems)
         try:
             node = handler(data)
         except ValidationError as failure:

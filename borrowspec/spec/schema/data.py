@@ -69,9 +69,7 @@ class OutcomeKeys(_DataKeys):
             fields[key] = Parsed(in_full(tree) if isinstance(tree, Fraction) else "as computed", tree, at)
         if "ci_lower" in fields:
             fields["ci"] = fields.pop("ci_lower"), fields.pop("ci_upper")
-        node = cls.model_construct(None, **fields, **text)
-        node._entries = placed(Entries(), at)
-        return node
+        return cls.built(placed(Entries(), at), fields | text)
 
 
 class IntervalKeys(Keys):
@@ -100,13 +98,18 @@ def _file_or_table(value: Any) -> str:
 Patients = Annotated[Annotated[str, Tag("<file>")] | InlineTable, Discriminator(_file_or_table)]
 
 
-class DataKeys(OutcomeKeys, TableKeys):
-    """A scenario, or a file of real data."""
+class OccasionKeys(TableKeys):
+    """What any set of data may say beside its totals."""
 
     borrowspec: str | None = about("The format version; optional in a data file")
-    treatment: ArmData | None = about("With two arms: the treatment arm's data")
-    control: ArmData | None = about("With two arms: the control arm's data")
     patients: Patients | None = about("A file with a row for each patient, or the rows, in place of the totals")
     coding: dict[str, dict[str, Value]] | None = about("For `patients`, the number of each label in a column")
     look: int | None = about("The planned look, counted from 1, whose rules judge these data")
     interim: bool | None = about("True at an interim look: no verdict, but the predictive probability of success")
+
+
+class DataKeys(OutcomeKeys, OccasionKeys):
+    """A scenario, or a file of real data."""
+
+    treatment: ArmData | None = about("With two arms: the treatment arm's data")
+    control: ArmData | None = about("With two arms: the control arm's data")

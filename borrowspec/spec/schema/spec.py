@@ -34,7 +34,7 @@ class ParameterKeys(Keys):
     name: str = Field(default="theta", description="Its name in events and criteria")
     description: str | None = about("What it is, in words")
     unit: str | None = about("Its unit")
-    contrast: Literal["difference", "ratio", "odds_ratio"] | None = about("With `arms`: treatment against control")
+    contrast: Literal["difference", "ratio", "odds_ratio"] | None = about("With `arms`: each arm against the control")
     benefit: Literal["higher", "lower"] | None = about("Which direction is better")
     null_value: Value | None = about("Where type I error is read: no difference, or the non-inferiority margin")
     scale: Literal["log"] | None = about("`log` if it is the log of a ratio, so that results are also told as ratios")
@@ -49,13 +49,6 @@ class ArmKeys(Keys):
     prior: PriorKeys | None = about("The prior of the parameter")
 
 
-class ArmsKeys(Keys):
-    """Two independent arms."""
-
-    treatment: ArmKeys | None = about("The treatment arm")
-    control: ArmKeys | None = about("The control arm")
-
-
 class AlternativeKeys(ArmKeys):
     """All that an alternative may change."""
 
@@ -63,7 +56,7 @@ class AlternativeKeys(ArmKeys):
     description: str | None = about("A description for the report")
     constants: dict[str, Value] | None = about("Named values, which stay symbols in the derivation")
     hyperparameters: dict[str, PriorKeys] | None = about("Named random quantities, each with its prior")
-    arms: ArmsKeys | None = about("Two independent arms, in place of `likelihood` and `prior`")
+    arms: dict[str, ArmKeys] | None = about("`control` and one or more others, in place of `likelihood` and `prior`")
 
 
 class SpecKeys(AlternativeKeys):
@@ -75,6 +68,7 @@ class SpecKeys(AlternativeKeys):
     borrowspec: Scalar = Field(description="The format version, 1")
     study: StudyDetailsKeys | None = about("Details of the study, for the report")
     parameter: ParameterKeys | None = about("The quantity that is decided on")
+    groups: dict[str, dict[str, Value]] | None = about("Baskets or subgroups: name to the constants that differ there")
     scenarios: dict[str, DataKeys] | None = about("Name to hypothetical data")
     probabilities: dict[str, Event] | None = about("Name to an event, such as theta > 12")
     derived: dict[str, Value] | None = about("Name to a monotone function of the parameter, such as exp(beta)")

@@ -1,0 +1,1 @@
+"""Resolves a spec with several arms or with groups into a master protocol."""
