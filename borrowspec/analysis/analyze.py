@@ -20,11 +20,12 @@ from borrowspec.inference.looks import look_of
 from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import AnalysisResult, ModelResult
 from borrowspec.results.diagnostics import Notes
+from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.spec.plan import Plan, Varied
 
 
 @dataclass(frozen=True)
-class _Model:
+class AnalysedModel:
     """The main model or an alternative, with what is asked of it. An alternative is only its trial."""
 
     trial: Trial
@@ -34,14 +35,17 @@ class _Model:
     """The constants whose tipping points are looked for."""
 
 
-def _scenario_fit(model: _Model, name: str) -> ScenarioFit:
-    """One scenario with all its results: the posterior, any borrowing, the diagnostics and any tipping points."""
+def scenario_fit(model: AnalysedModel, name: str, beside: ScenarioResult | None = None) -> ScenarioFit:
+    """One scenario with all its results: the posterior, any borrowing, the diagnostics and any tipping points.
+
+    `beside` is the result of another comparison with the same control.
+    """
     trial = model.trial
     scenario = trial.analysis.scenarios[name]
     posteriors = trial.scenario_posteriors[name]
     look = look_of(trial, scenario)
     notes = Notes()
-    result = scenario_result(trial, scenario, posteriors, notes)
+    result = scenario_result(trial, scenario, posteriors, notes, beside=beside)
     result = with_workings(look, result, posteriors, model.abbreviations, notes)
     if model.influence:
         result = model.influence.with_borrowing(scenario, result, posteriors, notes)
@@ -52,10 +56,10 @@ def _scenario_fit(model: _Model, name: str) -> ScenarioFit:
     return replace(fit, result=replace(result, tipping=points, diagnostics=tuple(notes.items)))
 
 
-def _model_result(model: _Model) -> ModelResult:
+def _model_result(model: AnalysedModel) -> ModelResult:
     notes = Notes()
     prior, arms = prior_results(model.trial, notes)
-    fits = {name: _scenario_fit(model, name) for name in model.trial.analysis.scenarios}
+    fits = {name: scenario_fit(model, name) for name in model.trial.analysis.scenarios}
     diagnose_model(model.trial, fits, notes)
     influence = None
     if model.influence:
@@ -90,8 +94,8 @@ def analyse(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Analy
     return AnalysisResult(
         fingerprint=plan.fingerprint,
         level=main.level,
-        main=_model_result(_Model(main, abbreviations, influence, plan.sensitivity)),
+        main=_model_result(AnalysedModel(main, abbreviations, influence, plan.sensitivity)),
         sensitivity={constant: sensitivity(main, constant, varied) for constant, varied in plan.sensitivity.items()},
         sensitivity_map=sensitivity_map(main, plan.sensitivity_map) if plan.sensitivity_map else None,
-        alternatives={name: _model_result(_Model(trial)) for name, trial in alternatives.items()},
+        alternatives={name: _model_result(AnalysedModel(trial)) for name, trial in alternatives.items()},
     )

@@ -1,6 +1,6 @@
 """How much the prior contributes: in each scenario, and across the outcomes that are plausible."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -171,6 +171,8 @@ class Influence:
 
     trial: Trial
     comparator: Comparator | None
+    differs_elsewhere: bool = False
+    """For one of several comparisons: whether the comparator gives a further arm another prior."""
 
     @property
     def _has_nuisance(self) -> bool:
@@ -196,6 +198,11 @@ class Influence:
         """The arms that are compared, or have a historical component."""
         return [i for i, arm in enumerate(self.trial.reduced) if borrows(arm) or i in self.compared]
 
+    @property
+    def has_verdict(self) -> bool:
+        """Whether the comparator is applied. Where only a further arm differs, its verdict may well be the same."""
+        return bool(self.compared) or self.differs_elsewhere
+
     def _without(self, index: int, posterior: ArmPosterior) -> Density | None:
         """The comparator's posterior in this arm after the same data. None if the arm is not compared."""
         if self.comparator is None or index not in self.compared:
@@ -211,8 +218,8 @@ class Influence:
 
     def _all_without(self, posteriors: Posteriors) -> tuple[list[Density], Density]:
         """Each arm's posterior without borrowing, and the parameter's, after the data of these posteriors."""
-        if self.comparator and self.compared and self._has_nuisance:
-            plain = self.comparator.trial.posteriors([posterior.data for posterior in posteriors.arms])
+        if self.comparator and self.has_verdict and self._has_nuisance:
+            plain = self.comparator.trial.after_same_data(posteriors)
             return [posterior.density for posterior in plain.arms], plain.density
         densities = [self._without(i, posterior) or posterior.density for i, posterior in enumerate(posteriors.arms)]
         return densities, self.trial.combined(densities) if self.compared else posteriors.density
@@ -256,7 +263,7 @@ class Influence:
     ) -> WithoutBorrowing:
         """`posteriors` are the main model's, and `density` is the parameter's posterior without borrowing."""
         look = look_of(self.trial, scenario)
-        forecast = self._forecast_without(scenario, posteriors) if look.has_forecast else None
+        forecast = self._forecast_without(scenario, posteriors) if result.has_forecast and look.has_forecast else None
         verdict = verdict_on(scenario, look, density, forecast)
         return WithoutBorrowing(
             estimate=result.posterior.mean,
@@ -280,9 +287,9 @@ class Influence:
             for i in self.borrowers:
                 without = densities[i] if i in self.compared else None
                 measured[names[i]] = self._arm_borrowing(i, posteriors.arms[i], without, result.arms[names[i]])
-            if self.compared:
+            if self.has_verdict:
                 verdict = self._verdict(scenario, result, posteriors, density)
-        if verdict and _lacks_a_value(verdict):
+        if verdict and not scenario.stopped and _lacks_a_value(verdict):
             notes.add("no_value_without_borrowing")
         arms = {
             name: replace(arm, borrowing=measured.get(name), writes_borrowing=result.has_contrast)
@@ -352,12 +359,13 @@ class Influence:
             return None
         return Influence(trial, held_comparator(self.comparator, self.trial, trial) if self.compared else None)
 
-    def before_data(self, notes: Notes) -> InfluenceResult | None:
+    def before_data(self, notes: Notes, leaving_out: Collection[str] = ()) -> InfluenceResult | None:
         """How much each arm would borrow at its planned size. None if no arm is known to borrow."""
-        if not self.borrowers:
+        every = {i: self.trial.reduced[i].arm.name for i in self.borrowers}
+        names = {i: name for i, name in every.items() if name not in leaving_out}
+        if not names:
             return None
         held = self._held()
-        names = {i: self.trial.reduced[i].arm.name for i in self.borrowers}
         description = self.comparator.description if self.comparator else None
         if held is None:
             notes.add("improper_prior", kind="plausible")

@@ -74,7 +74,7 @@ def forecast_for(
     trial: Trial, scenario: Scenario, look: Look, posteriors: Sequence[ArmPosterior], notes: Notes
 ) -> float | None:
     """The predictive success, for `interim` data and at a look that uses it. Other data are spared loading designs."""
-    if not (scenario.interim or look.has_forecast):
+    if scenario.stopped or not (scenario.interim or look.has_forecast):
         return None
     from borrowspec.design.interim import final_analysis, predictive_success
 

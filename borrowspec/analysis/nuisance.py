@@ -1,6 +1,6 @@
 """What `analyze` says of the nuisance parameters, and the predictive checks of an arm that has any."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +12,12 @@ from borrowspec.analysis.summaries import summarise, summarise_if_possible
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.components import Flattener
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.comparator import Comparator, protective_alone
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.likelihoods import Sample
-from borrowspec.inference.nuisance.posteriors import MixedArmPosterior
+from borrowspec.inference.nuisance.posteriors import JointPosterior, MixedArmPosterior
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.quadrature.transforms import to_working
 from borrowspec.results.diagnostics import DistributionLabel, Notes
@@ -68,10 +69,10 @@ def nuisance_posteriors(trial: Trial, posteriors: Posteriors, notes: Notes) -> d
     return results
 
 
-def joint_log_predictive(posteriors: Posteriors) -> float | None:
+def joint_log_predictive(arms: Iterable[ArmPosterior], joints: Iterable[JointPosterior]) -> float | None:
     """Of all the arms' data together."""
-    alone = [arm for arm in posteriors.arms if not isinstance(arm, MixedArmPosterior)]
-    return number(sum(joint.log_predictive for joint in posteriors.joints) + sum(arm.log_predictive() for arm in alone))
+    alone = [arm for arm in arms if not isinstance(arm, MixedArmPosterior)]
+    return number(sum(joint.log_predictive for joint in joints) + sum(arm.log_predictive() for arm in alone))
 
 
 def prior_medians(trial: Trial) -> dict[sp.Symbol, float] | None:

@@ -30,7 +30,7 @@ def _component(prior: ArmPrior, name: str, arm: str, level: float, notes: Notes)
     return PriorComponentResult(weight=weight, **vars(summary))
 
 
-def _arm_prior(arm: ArmModel, prior: ArmPrior | None, level: float, notes: Notes) -> PriorSummary | None:
+def arm_prior(arm: ArmModel, prior: ArmPrior | None, level: float, notes: Notes) -> PriorSummary | None:
     """None for a prior that depends on the data."""
     if arm.is_improper:
         notes.add("improper_prior", kind="summary", arm=arm.reduced.arm.name)
@@ -93,7 +93,7 @@ def _with_answers(trial: Trial, summary: Summary, notes: Notes) -> PriorResult:
     )
 
 
-def _contrast_prior(trial: Trial, notes: Notes) -> PriorResult | None:
+def contrast_prior(trial: Trial, notes: Notes) -> PriorResult | None:
     """The prior that two arms induce on their contrast. None if either depends on the data."""
     if any(arm.depends_on_data for arm in trial.reduced):
         return None
@@ -105,11 +105,11 @@ def _contrast_prior(trial: Trial, notes: Notes) -> PriorResult | None:
 
 def _parameter_priors(trial: Trial, notes: Notes) -> tuple[PriorResult | None, dict[str, ArmBeforeData]]:
     arms = {
-        arm.reduced.arm.name: _arm_prior(arm, prior, trial.level, notes)
+        arm.reduced.arm.name: arm_prior(arm, prior, trial.level, notes)
         for arm, prior in zip(trial.arms, trial.arm_priors, strict=True)
     }
     if len(arms) > 1:
-        return _contrast_prior(trial, notes), {name: ArmBeforeData(prior) for name, prior in arms.items()}
+        return contrast_prior(trial, notes), {name: ArmBeforeData(prior) for name, prior in arms.items()}
     only = arms[""]
     prior = None if only is None else _with_answers(trial, only, notes)
     return prior, {"": ArmBeforeData(prior, _baseline_priors(trial.arms[0], trial.level, notes))}

@@ -44,7 +44,7 @@ def tipping(trial: Trial, scenario: Scenario, constant: str, varied: Varied, not
     """The values in the range at which the verdict flips; None, with a diagnostic, if some could be missed."""
     values = _values(trial, varied)
     look = look_of(trial, scenario)
-    if not (look.success or look.futility) or scenario.interim or min(values) == max(values):
+    if not (look.success or look.futility) or scenario.interim or scenario.stopped or min(values) == max(values):
         return ()
     if look.has_forecast:
         reason = "the search has no bound on how predictive success changes between the values that it tries"

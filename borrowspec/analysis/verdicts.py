@@ -54,8 +54,19 @@ class Verdict:
     decision: str | None
 
 
+def _as_stopped(scenario: Scenario, look: Look) -> Verdict:
+    """A substudy that ended at an earlier look keeps the verdict that it had there."""
+    criteria, futility = (tuple(map(unjudged, listed)) for listed in (look.success, look.futility))
+    if scenario.stopped == "success":
+        return Verdict(criteria, futility, True, "go")
+    is_final = scenario.look is None and not scenario.interim
+    return Verdict(criteria, futility, False if is_final else None, "stop")
+
+
 def verdict_on(scenario: Scenario, look: Look, density: Density, forecast: float | None = None) -> Verdict:
     """By the criteria of `look`, the analysis that judges the scenario. `density` is the parameter's posterior."""
+    if scenario.stopped:
+        return _as_stopped(scenario, look)
     criteria = criteria_results(look.success, density, forecast)
     futility = criteria_results(look.futility, density, forecast)
     of_success = [result.met for result in criteria]

@@ -157,7 +157,7 @@ def with_workings(
 ) -> ScenarioResult:
     """A copy of a scenario's result, in which each arm has its `workings`. `look` judges the scenario."""
     arms = {
-        name: replace(arm, workings=_arm_workings(look, posterior, arm, abbreviations, notes))
+        name: replace(arm, workings=arm.workings or _arm_workings(look, posterior, arm, abbreviations, notes))
         for (name, arm), posterior in zip(result.arms.items(), posteriors.arms, strict=True)
     }
     return replace(result, arms=arms)

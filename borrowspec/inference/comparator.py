@@ -39,26 +39,30 @@ def _protective_part(arm: ReducedArm) -> ReducedArm:
     return replace(arm, components=components, cases=tuple(arm.cases[i] for i in protective))
 
 
-def protective_alone(trial: Trial) -> Comparator | None:
-    """The trial with only the protective components of each prior, those of a baseline hazard included.
+def protective_parts(whole: Mapping[str, ReducedArm]) -> tuple[list[ReducedArm], str] | None:
+    """These named arms with only the protective components of each prior, a baseline's included; and that in words.
 
     None if no component is protective, or a prior that borrows has none: a role is never guessed.
     """
     arms, changes = [], []
-    for arm in trial.reduced:
+    for name, arm in whole.items():
         if any(map(_is_unprotected, (arm, *arm.hazards))):
             return None
         kept = _protective_part(arm)
         if kept is not arm:
-            changes.append(_kept_words(f"the {arm.arm.name} arm's" if arm.arm.name else "the", kept.components))
+            changes.append(_kept_words(f"the {name} arm's" if name else "the", kept.components))
         hazards = {hazard: _protective_part(hazard) for hazard in arm.hazards}
         if changed := [part for hazard, part in hazards.items() if part is not hazard]:
             changes.append(_kept_words("the baseline's", chain.from_iterable(part.components for part in changed)))
             kept = replace(kept, hazards=tuple(hazards[hazard] for hazard in arm.hazards))
         arms.append(kept)
-    if not changes:
-        return None
-    return Comparator(Trial(trial.analysis, trial.evaluator, arms), listing(changes, "and"))
+    return (arms, listing(changes, "and")) if changes else None
+
+
+def protective_alone(trial: Trial) -> Comparator | None:
+    """The trial with its `protective_parts`, if it has any."""
+    parts = protective_parts({arm.arm.name: arm for arm in trial.reduced})
+    return None if parts is None else Comparator(Trial(trial.analysis, trial.evaluator, parts[0]), parts[1])
 
 
 def comparator_of(main: Trial, alternatives: Mapping[str, Trial]) -> Comparator | None:

@@ -15,7 +15,7 @@ from borrowspec.inference.criteria import ForecastCriterion, LookCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.survival import ALL_EVENTS
-from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, DeclaredMean, LookRule, Scenario
+from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, LookRule, Sampling, Scenario
 
 _ROUNDING = 1e-12
 
@@ -67,6 +67,30 @@ def fraction_of(trial: Trial, sizes: Sequence[Values]) -> float:
     return float(np.divide(sum(amounts_of(trial, sizes)), sum(planned)))
 
 
+def fraction_formula(trial: Trial, look: int, scenario: Scenario | None = None) -> sp.Expr:
+    """`look.fraction` in the constants, over every arm of the whole trial: of a look's plan, or of data at that look.
+
+    An arm that has stopped counts with the size that it would have had, so the others' thresholds are the design's.
+    """
+
+    def sizes_in(analysis: Analysis, data: Scenario | None, index: int) -> tuple[Sampling, Values]:
+        is_planned = data is None or (data.stopped and index == 0)
+        sizes = data.data if data and not is_planned else analysis.looks[look].sizes
+        return analysis.arms[index].sampling, sizes[index]
+
+    arms = [sizes_in(trial.analysis, scenario, index) for index in range(len(trial.arms))]
+    others = trial.counterparts(scenario) if scenario else [(other, None) for other in trial.others]
+    arms += [sizes_in(other.analysis, data, 0) for other, data in others]
+    by_information = any(sampling.plans_information for sampling, _ in arms)
+    seen = planned = sp.S.Zero
+    for sampling, sizes in arms:
+        for group in sampling.groups:
+            symbol, power = (group.size, -2) if by_information else (group.amount, 1)
+            seen += sizes[symbol] ** power
+            planned += sampling.planned[symbol] ** power
+    return seen / planned
+
+
 def final_look(trial: Trial) -> Look:
     """The analysis at the planned sizes."""
     first, *others = (arm.planned for arm in trial.arms)
@@ -102,9 +126,13 @@ def _criterion(trial: Trial, rule: LookRule, fraction: float) -> LookCriterion:
     return trial.criterion(replace(rule, event=replace(event, lower=lower, upper=upper), threshold=formula))
 
 
-def _look_at(trial: Trial, declared: DeclaredLook, sizes: Sequence[Values]) -> Look:
-    """A look's rules, at these sizes."""
-    fraction = fraction_of(trial, sizes)
+def _look_at(trial: Trial, index: int, sizes: Sequence[Values], scenario: Scenario | None = None) -> Look:
+    """A look's rules, at these sizes: the planned ones, or those of the scenario."""
+    declared = trial.analysis.looks[index]
+    if trial.others and trial.analysis.events is None:
+        fraction = trial.value(fraction_formula(trial, index, scenario))
+    else:
+        fraction = fraction_of(trial, sizes)
     success = tuple(_criterion(trial, rule, fraction) for rule in declared.success)
     futility = tuple(_criterion(trial, rule, fraction) for rule in declared.futility)
     return Look(tuple(sizes), success, futility, fraction)
@@ -149,7 +177,7 @@ def interim_looks(trial: Trial) -> list[Look]:
         sizes = [arm.numbers(formulas) for arm, formulas in zip(trial.arms, declared.sizes, strict=True)]
         amounts = amounts_of(trial, sizes)
         _check_order(number, amounts, before, plan, declared.at)
-        looks.append(_look_at(trial, declared, sizes))
+        looks.append(_look_at(trial, number - 1, sizes))
         before = amounts
     return looks
 
@@ -158,7 +186,12 @@ def look_of(trial: Trial, scenario: Scenario) -> Look:
     """The analysis that judges these data: the look that they name, at their own sizes, or else the final one."""
     if scenario.look is None:
         return final_look(trial)
-    return _look_at(trial, trial.analysis.looks[scenario.look], trial.data(scenario))
+    sizes = trial.data(scenario)
+    if trial.others and trial.analysis.events is not None:
+        outcome = trial.arms[0].sampling.groups[0].outcome
+        elsewhere = sum(other.data(data)[0][outcome] for other, data in trial.counterparts(scenario))
+        sizes[0] = {**sizes[0], ALL_EVENTS: sum(amounts_of(trial, sizes)) + elsewhere}
+    return _look_at(trial, scenario.look, sizes, scenario)
 
 
 def data_in_words(trial: Trial, data: Mapping[int, Values]) -> str:

@@ -24,7 +24,7 @@ from borrowspec.inference.criteria import Criterion, PosteriorCriterion, mean_cr
 from borrowspec.inference.densities.contrasts import contrast
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.nuisance.mixture import NuisanceMixture
-from borrowspec.inference.nuisance.posteriors import JointPosterior
+from borrowspec.inference.nuisance.posteriors import JointPosterior, Members, MixedArmPosterior
 from borrowspec.inference.nuisance.priors import marginal_prior, nuisance_marginal, prior_integral
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.quantities import Quantity, Region
@@ -35,6 +35,9 @@ from borrowspec.spec.nuisance import with_known_nuisance
 from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event, PosteriorRule, Scenario
 
 _MOST_LISTED = 1_000_000
+
+Chosen = Mapping[ArmPosterior, tuple[int, ...]]
+"""For some arms, the components of which one is taken to hold."""
 
 
 def constant_values(analysis: Analysis, given: Values | None = None) -> dict[sp.Symbol, Any]:
@@ -53,6 +56,8 @@ class Posteriors:
     density: Density
     joints: tuple[JointPosterior, ...] = ()
     """One for each arm that has nuisance parameters, or one for both arms if they share any."""
+    others: tuple[ArmPosterior, ...] = ()
+    """In a trial with further arms: those that a nuisance parameter ties to these."""
 
     def nuisance(self, symbol: sp.Symbol) -> Density:
         """The posterior of a nuisance parameter."""
@@ -63,8 +68,24 @@ def _within(posterior: ArmPosterior, components: Sequence[int] | None) -> Densit
     return posterior.density if components is None else posterior.component(components)
 
 
+def _places(joint: JointPosterior, members: Chosen) -> Members:
+    return {arm.place: members[arm] for arm in joint.arms if arm in members}
+
+
+def _given_chosen(posterior: ArmPosterior, members: Chosen) -> Density:
+    """One arm's posterior. The components that hold in another arm bear on it through a nuisance parameter."""
+    own = members.get(posterior)
+    if isinstance(posterior, MixedArmPosterior) and len(posterior.joint.arms) > 1:
+        place, joint = posterior.place, posterior.joint
+        return NuisanceMixture(joint.given(_places(joint, members)), lambda given: _within(given[place], own))
+    return _within(posterior, own)
+
+
 class Trial:
     """An analysis at the values of its constants: its arms, and the questions that it puts to their posteriors."""
+
+    others: Sequence["Trial"] = ()
+    """If it is one comparison among several arms: the other comparisons with the same control."""
 
     def __init__(
         self,
@@ -124,6 +145,11 @@ class Trial:
             data[index] = {**data[index], ROWS: rows.at(self.value)}
         return [WithPatients(data[0], scenario.patients)] if scenario.patients else data
 
+    def counterparts(self, scenario: Scenario) -> list[tuple["Trial", Scenario]]:
+        """Each of the `others`, with its part of the same set of data."""
+        names = [name for name, own in self.analysis.scenarios.items() if own is scenario]
+        return [(other, other.analysis.scenarios[names[0]]) for other in self.others]
+
     @cached_property
     def shares_nuisance(self) -> bool:
         """Whether two arms have a nuisance parameter in common, so that they are not independent."""
@@ -161,7 +187,7 @@ class Trial:
         """The posteriors after each arm's `data`, a batch of `size`. For `keep`, see `ArmModel.posterior`."""
         if self.shares_nuisance:
             joint = JointPosterior(self.arms, data, size)
-            return Posteriors(joint.arms, self._shared_contrast(joint, {}), (joint,))
+            return Posteriors(joint.arms, self._shared_contrast(joint.arms, {}), (joint,))
         arms: list[ArmPosterior] = []
         joints = []
         for arm, given in zip(self.arms, data, strict=True):
@@ -172,17 +198,29 @@ class Trial:
                 arms.append(arm.posterior(given, size, keep))
         return Posteriors(tuple(arms), self.combined([arm.density for arm in arms]), tuple(joints))
 
-    def _shared_contrast(self, joint: JointPosterior, members: Mapping[int, tuple[int, ...]]) -> Density:
-        def given_nuisance(arms: Sequence[ArmPosterior]) -> Density:
-            return self._contrast([_within(arm, members.get(index)) for index, arm in enumerate(arms)])
+    def after_same_data(self, posteriors: Posteriors) -> Posteriors:
+        """The posteriors after the data that another model of the same arms has seen."""
+        return self.posteriors([posterior.data for posterior in posteriors.arms])
 
-        return NuisanceMixture(joint.given(members), given_nuisance)
+    def _shared_contrast(self, arms: Sequence[ArmPosterior], members: Chosen) -> Density:
+        """Of two arms of one `JointPosterior`."""
+        mixed = [arm for arm in arms if isinstance(arm, MixedArmPosterior)]
+
+        def given_nuisance(conditionals: Sequence[ArmPosterior]) -> Density:
+            return self._contrast([_within(conditionals[arm.place], members.get(arm)) for arm in mixed])
+
+        return NuisanceMixture(mixed[0].joint.given(_places(mixed[0].joint, members)), given_nuisance)
 
     def given_components(self, posteriors: Posteriors, members: Mapping[int, tuple[int, ...]]) -> Density:
-        """The parameter's posterior, given that one of these components holds in each of these arms."""
+        """The parameter's posterior, given that one of these components holds in each of these arms.
+
+        The arms are counted through `posteriors.arms`, and then through `posteriors.others`.
+        """
+        arms = (*posteriors.arms, *posteriors.others)
+        chosen = {arms[index]: components for index, components in members.items()}
         if self.shares_nuisance:
-            return self._shared_contrast(posteriors.joints[0], members)
-        return self.combined([_within(arm, members.get(index)) for index, arm in enumerate(posteriors.arms)])
+            return self._shared_contrast(posteriors.arms, chosen)
+        return self.combined([_given_chosen(arm, chosen) for arm in posteriors.arms])
 
     @cached_property
     def nuisance_priors(self) -> dict[sp.Symbol, Density | None]:

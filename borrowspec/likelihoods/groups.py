@@ -10,7 +10,7 @@ from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
 from borrowspec.expressions.symbols import V, X, datum, datum_name, real
 from borrowspec.likelihoods.likelihood import Likelihood
 
-ARMS = ("treatment", "control")
+TREATMENT, CONTROL = ARMS = ("treatment", "control")
 
 CONTRASTS = {"difference": IDENTITY, "ratio": LOG, "odds_ratio": LOGIT}
 """Each contrast compares the arms by their difference on this scale."""

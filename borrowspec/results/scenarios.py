@@ -155,6 +155,8 @@ class ScenarioResult(Result):
     derived: Mapping[str, Summary]
     ratio: RatioSummary | None = optional()
     look: LookReached | None = optional()
+    stopped: str | None = optional()
+    """success or futility, for a substudy that ended so at an earlier look. Its criteria then have no values."""
     criteria: tuple[Judgement, ...]
     """Those of success: at the data's look, or else at the final analysis."""
     success: bool | None
@@ -181,7 +183,7 @@ class ScenarioResult(Result):
     """Whether it is of the main model at the spec's constants. Borrowing is measured there alone."""
     is_sparse: bool = hidden(default=False)
     is_comparison: bool = hidden(default=False)
-    """Whether it is of one among several arms. Its `arms` are then written once, with the whole trial's results."""
+    """Whether it is of one among several arms. Its `arms` and `nuisance` are then written with the whole trial's."""
 
     @property
     def is_compared(self) -> bool:
@@ -198,7 +200,7 @@ class ScenarioResult(Result):
 
     @property
     def has_joint_predictive(self) -> bool:
-        return self.has_contrast and bool(self.nuisance)
+        return self.has_contrast and bool(self.nuisance) and not self.is_comparison
 
     @property
     def without_borrowing(self) -> WithoutBorrowing | None:
@@ -207,4 +209,4 @@ class ScenarioResult(Result):
 
     @property
     def has_decision(self) -> bool:
-        return bool(self.futility or self.look)
+        return bool(self.futility or self.look or self.stopped)

@@ -84,7 +84,7 @@ def to_json(result: Any, wording: Wording | None = None) -> Any:
 def _is_written(result: Any, declared: Field[Any]) -> bool:
     if "key_if" in declared.metadata:
         return bool(getattr(result, declared.metadata["key_if"]))
-    if "by_arm" in declared.metadata:
+    if "by_arm" in declared.metadata or "merged_into" in declared.metadata:
         return not getattr(result, "is_comparison", False)
     if "optional" in declared.metadata:
         return getattr(result, declared.name) is not None

@@ -9,9 +9,10 @@ from borrowspec.expressions.symbols import LOOK_FRACTION, X, named
 from borrowspec.graph.formulas import formulas_of
 from borrowspec.inference.arm_prior import with_definitions
 from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.looks import fraction_formula
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.turns import turning_points
-from borrowspec.spec.plan import Analysis, DeclaredForecast, LookRule, Scenario
+from borrowspec.spec.plan import DeclaredForecast, LookRule, Scenario
 
 
 def _fixed_values(arm: ArmModel, values: Values, varying: set[sp.Symbol]) -> Values:
@@ -36,26 +37,15 @@ def dependent_constants(trial: Trial, name: str) -> dict[sp.Symbol, sp.Expr]:
     return found
 
 
-def _fraction_formula(analysis: Analysis, scenario: Scenario) -> sp.Expr:
-    """`look.fraction` of a scenario's data, in the constants."""
-    by_information = any(arm.sampling.plans_information for arm in analysis.arms)
-    seen = planned = sp.S.Zero
-    for arm, data in zip(analysis.arms, scenario.data, strict=True):
-        for group in arm.sampling.groups:
-            symbol, power = (group.size, -2) if by_information else (group.amount, 1)
-            seen += data[symbol] ** power
-            planned += arm.sampling.planned[symbol] ** power
-    return seen / planned
-
-
-def formulas_of_criteria(analysis: Analysis, scenario: Scenario | None) -> list[sp.Expr]:
+def formulas_of_criteria(trial: Trial, scenario: Scenario | None) -> list[sp.Expr]:
     """The thresholds and bounds of the final success, or of both lists of a scenario's look; and derived quantities."""
+    analysis = trial.analysis
     rules: Sequence[LookRule] = analysis.success
     fraction = sp.S.One
     if scenario and scenario.look is not None:
         look = analysis.looks[scenario.look]
         rules = look.success + look.futility
-        fraction = _fraction_formula(analysis, scenario)
+        fraction = fraction_formula(trial, scenario.look, scenario)
     formulas = []
     for rule in rules:
         assert not isinstance(rule, DeclaredForecast)

@@ -7,6 +7,7 @@ own predictive and tails change gently, so they are what a search looks at.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from borrowspec.inference.nuisance.posteriors import MixedArmPosterior
 from borrowspec.inference.quantities import Region
 from borrowspec.inference.trial import Posteriors, Trial
 
+_MOST_CHOICES = 32
 PART_COUNT = 5
 LOG_WEIGHT, LOG_PREDICTIVE, ABOVE_LOWER, ABOVE_UPPER, THRESHOLD = range(PART_COUNT)
 """An array of parts is (..., these five, components). The tails are those above each end of the criterion's region.
@@ -69,14 +71,15 @@ def components_of(posterior: ArmPosterior) -> list[ComponentTerm]:
 def _log_predictive_given(posteriors: Posteriors, components: Sequence[int]) -> Array:
     """Of all the data, given one component of each arm. Any factor that all such choices share may be missing."""
     logs = np.zeros(1)
-    chosen = dict(zip(posteriors.arms, components, strict=True))
+    chosen = dict(zip((*posteriors.arms, *posteriors.others), components, strict=True))
     for arm, component in chosen.items():
         if not isinstance(arm, MixedArmPosterior):
             logs = logs + (0.0 if arm.prior.is_improper else arm.log_predictive([component]))
         elif arm.reduced.has_uncertain_weights and len(arm.everything) > 1:
             logs = logs - arm.prior.log_weight([component])
     for joint in posteriors.joints:
-        logs = logs + joint.given({arm.place: (chosen[arm],) for arm in joint.arms}).total.value
+        if joint.arms[0] in chosen:
+            logs = logs + joint.given({arm.place: (chosen[arm],) for arm in joint.arms}).total.value
     return logs
 
 
@@ -85,12 +88,15 @@ def joint_components(trial: Trial, posteriors: Posteriors) -> list[ComponentTerm
 
     The parts of a hyperprior are not taken apart, and a switch between them could go unseen, so they are refused.
     """
-    for arm in trial.reduced:
+    arms = (*posteriors.arms, *posteriors.others)
+    if posteriors.others and prod(len(arm.everything) for arm in arms) > _MOST_CHOICES:
+        raise AccuracyError(f"arms that share a nuisance parameter have over {_MOST_CHOICES} choices of components")
+    for arm in (posterior.reduced for posterior in arms):
         if any(len(parts) > 1 for parts in (*arm.shared_priors.values(), *arm.hyperpriors.values())):
             raise AccuracyError("with a nuisance parameter, the search cannot bound a mixture or discrete hyperprior")
     terms = []
-    for components in product(*(arm.everything for arm in posteriors.arms)):
-        log_weights = [arm.prior.log_weight([i]) for arm, i in zip(posteriors.arms, components, strict=True)]
+    for components in product(*(arm.everything for arm in arms)):
+        log_weights = [arm.prior.log_weight([i]) for arm, i in zip(arms, components, strict=True)]
         density = trial.given_components(posteriors, {index: (i,) for index, i in enumerate(components)})
         terms.append(ComponentTerm(np.sum(log_weights, 0), _log_predictive_given(posteriors, components), density))
     return terms

@@ -130,9 +130,13 @@ class Variation:
         `data` are each arm's, as formulas.
         """
         planned = np.clip(self.trial.constants[named(self.name)], low, high)
-        rules = formulas_of_criteria(self.trial.analysis, self.scenario)
+        rules = formulas_of_criteria(self.trial, self.scenario)
         edges = [np.array([low, high, planned])]
-        for arm, posterior, formulas in zip(self.trial.arms, self.planned.arms, data, strict=True):
+        arms = list(zip(self.trial.arms, self.planned.arms, data, strict=True))
+        for other, scenario in self.trial.counterparts(self.scenario) if self.scenario else ():
+            tied = (posterior for posterior in self.planned.others if posterior.reduced is other.reduced[0])
+            arms += [(other.arms[0], posterior, scenario.data[0]) for posterior in tied]
+        for arm, posterior, formulas in arms:
             given = posterior
             if isinstance(posterior, MixedArmPosterior):
                 given = posterior.joint.integral.nodes.model[posterior.place]

@@ -229,7 +229,8 @@ def _reweighed(fit: ScenarioFit, index: int) -> Fields | None:
 
 def verdict_fragile(fit: ScenarioFit) -> Iterator[Fields]:
     """Predictive success is no straight line in a weight, so a look that uses it is not examined."""
-    if fit.scenario.interim or fit.look.has_forecast or not (fit.look.success or fit.look.futility):
+    is_judged = (fit.look.success or fit.look.futility) and not (fit.scenario.interim or fit.scenario.stopped)
+    if fit.look.has_forecast or not is_judged:
         return
     yield from filter(None, (_reweighed(fit, index) for index in range(len(fit.arms))))
 

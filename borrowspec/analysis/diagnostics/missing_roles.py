@@ -5,8 +5,11 @@ from borrowspec.analysis.roles import borrows, with_role
 from borrowspec.results.diagnostics import Notes
 
 
-def ask_for_roles(influence: Influence, notes: Notes) -> None:
-    """Adds a diagnostic for each way in which the main model's borrowing could not be measured."""
+def ask_for_roles(influence: Influence, notes: Notes, borrows_elsewhere: bool = False) -> None:
+    """Adds a diagnostic for each way in which the main model's borrowing could not be measured.
+
+    `borrows_elsewhere` is for one of several comparisons, if any arm of the trial is known to borrow.
+    """
     trial = influence.trial
     for arm in trial.reduced:
         has_history = borrows(arm)
@@ -16,5 +19,5 @@ def ask_for_roles(influence: Influence, notes: Notes) -> None:
             notes.add("role_needed", kind="component", arm=arm.arm.name)
     has_mixture = any(part.by_name for arm in trial.reduced for part in (arm, *arm.hazards))
     has_unmarked_prior = any(with_role(arm.reduced, None) for arm in trial.arms if not arm.is_improper)
-    if has_unmarked_prior and not has_mixture and not influence.borrowers:
+    if has_unmarked_prior and not has_mixture and not (influence.borrowers or borrows_elsewhere):
         notes.add("role_needed", kind="prior")

@@ -81,7 +81,7 @@ def look_beyond_plan(fit: ScenarioFit) -> Iterator[Fields]:
 def look_size_differs(fit: ScenarioFit) -> Iterator[Fields]:
     """Data that are far from their look's size, or that have reached or not passed the size of a neighbouring look."""
     index = fit.scenario.look
-    if index is None or _have_reached(_beside_plan(fit)):
+    if index is None or fit.scenario.stopped or _have_reached(_beside_plan(fit)):
         return
     trial = fit.trial
     looks = interim_looks(trial)

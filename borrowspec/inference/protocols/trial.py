@@ -1,14 +1,17 @@
 """A master protocol in numbers: a trial for each substudy, at the values of the constants."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
+from borrowspec.inference.comparator import NO_BORROWING, protective_parts
 from borrowspec.inference.priors import Evaluator
+from borrowspec.inference.protocols.arms import SeveralArms
 from borrowspec.inference.trial import Trial
 from borrowspec.spec.plan import MasterProtocol
 
 
 class ProtocolTrial:
-    """A substudy's `Trial` has its criteria, looks and priors. Its posteriors ignore the other substudies' data."""
+    """A substudy's `Trial` has its criteria, looks and priors. A group's posteriors ignore the other groups' data."""
 
     def __init__(
         self, protocol: MasterProtocol, evaluator: Evaluator, substudies: Mapping[str, Trial] | None = None
@@ -16,9 +19,13 @@ class ProtocolTrial:
         """`substudies` are their trials, if they are at hand."""
         self.protocol = protocol
         self.evaluator = evaluator
-        self.substudies = substudies or {
+        self.substudies: Mapping[str, Trial] = substudies or {
             name: Trial(analysis, evaluator) for name, analysis in protocol.substudies.items()
         }
+        if protocol.has_control:
+            self.arms = SeveralArms(self.substudies)
+            """Groups have none."""
+            self.substudies = self.arms.comparisons
 
     @property
     def first(self) -> Trial:
@@ -33,3 +40,26 @@ class ProtocolTrial:
             for name, trial in self.substudies.items()
         }
         return ProtocolTrial(protocol, self.evaluator, substudies)
+
+    def comparator(self, alternatives: Mapping[str, "ProtocolTrial"]) -> "ProtocolComparator | None":
+        """The alternative named `no_borrowing` if there is one; and else, for arms, the protective components alone."""
+        if NO_BORROWING in alternatives:
+            return ProtocolComparator(alternatives[NO_BORROWING], f"the alternative '{NO_BORROWING}'")
+        if not self.protocol.has_control:
+            return None
+        parts = protective_parts({name: model.reduced for name, model in self.arms.models.items()})
+        if parts is None:
+            return None
+        (control, *others), description = parts
+        substudies = {
+            name: Trial(trial.analysis, self.evaluator, [arm, control])
+            for (name, trial), arm in zip(self.substudies.items(), others, strict=True)
+        }
+        return ProtocolComparator(ProtocolTrial(self.protocol, self.evaluator, substudies), description)
+
+
+@dataclass(frozen=True)
+class ProtocolComparator:
+    trial: ProtocolTrial
+    description: str
+    """What it is, in words that follow "Without borrowing means"."""

@@ -4,6 +4,7 @@ Each module has one function for each message, which takes the diagnostic's fiel
 `MESSAGES` lists them by code, or by "code/kind" for a diagnostic that has the field `kind`.
 """
 
+from borrowspec.errors import listing
 from borrowspec.presentation.diagnostics import data, design, missing, model, sizes
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.serialise import Json, to_json
@@ -15,8 +16,10 @@ def message(diagnostic: Diagnostic) -> str:
     """The sentences that tell a user what a diagnostic means."""
     fields = dict(diagnostic.fields)
     kind = fields.pop("kind", None)
+    substudies = fields.pop("substudies", ())
     key = diagnostic.code if kind is None else f"{diagnostic.code}/{kind}"
-    return _MESSAGES[key](**fields)
+    text = _MESSAGES[key](**fields)
+    return f"For {listing(substudies, 'and')}: {text}" if substudies else text
 
 
 def worded_json(result: object) -> Json:

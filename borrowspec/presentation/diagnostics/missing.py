@@ -14,6 +14,7 @@ _SIDE_RESULTS = {
     "hyperprior_means": "the prior mean of a hyperparameter",
     "prediction": "the prediction for a new study",
     "borrowing": "the comparison with no borrowing",
+    "best": "the probability that each arm is best",
     "links": "the precision of the link",
     "plausible": "the borrowing across plausible outcomes",
 }

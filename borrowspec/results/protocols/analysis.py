@@ -28,7 +28,10 @@ class ProtocolScenario(Result):
     groups: Mapping[str, ScenarioResult] = key_if("groups", default={})
     """In the main model, each one's `borrowing` sets it beside the comparator."""
     alone: Mapping[str, StudyEstimate] = key_if("alone", default={})
-    """In the main model: each group's posterior median and interval without the other groups' data."""
+    """In the main model: each group's posterior median and interval without the other groups' data.
+
+    For a comparison, they are those under the comparator.
+    """
     pooled: StudyEstimate | None = optional()
     """In the main model: the same if all the groups had one value of the parameter."""
     hyperparameters: Mapping[str, HyperparameterResult]

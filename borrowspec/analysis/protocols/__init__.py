@@ -1,0 +1,1 @@
+"""The analysis of a trial with several arms or with groups."""
