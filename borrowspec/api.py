@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 from borrowspec.errors import Location, listing, refusal
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.protocols.arms import ArmsPosterior, ComparisonTrial
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
+from borrowspec.loading.arms import batch_of_arms, chosen_arm
 from borrowspec.loading.data import batch_of
 from borrowspec.loading.sources import Loaded, Source, checked, document_of, load_checked, path_of
 from borrowspec.presentation.diagnostics import worded_json
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from borrowspec.graph.derivation import Derivation
     from borrowspec.results.analysis import AnalysisResult
     from borrowspec.results.design import DesignResult
+    from borrowspec.results.protocols.analysis import ProtocolAnalysis
 
 
 _LEAST_FINGERPRINT = 12
@@ -107,6 +110,14 @@ class Model:
             raise refusal(Location("arm"), f"this model has no arm '{arm}'; it has {listing(names, 'and')}")
         return names.index(arm)
 
+    def _chosen(self, arm: str | None, comparison: str | None) -> tuple[Trial, int | None]:
+        """The trial that holds what is asked for, and the index of the arm in it; None for the parameter."""
+        if self.protocol and self.protocol.protocol.has_control:
+            return chosen_arm(self.protocol.arms, arm, comparison)
+        if comparison is not None:
+            raise refusal(Location("comparison"), "this model does not compare several arms; leave 'comparison' out")
+        return self.trial, None if arm is None else self._arm_index(arm)
+
     @property
     def prior(self) -> Distribution:
         """With two arms, the induced prior of their contrast."""
@@ -120,28 +131,40 @@ class Model:
         return derivation_of(self.trial, notation_of(self._trials))
 
     @quiet
-    def prior_of(self, arm: str | None) -> Distribution:
-        """The prior of one arm's parameter, or with None that of the parameter that is decided on."""
-        if arm is None:
-            arms = self.trial.arms
-            if self.trial.prior is not None:
-                return Distribution(self.trial.prior, extent=self.trial.extent)
+    def prior_of(self, arm: str | None = None, *, comparison: str | None = None) -> Distribution:
+        """The prior of one arm's parameter, or else that of the parameter that is decided on.
+
+        With several arms that is the contrast of one `comparison`, which is named by its arm.
+        """
+        trial, index = self._chosen(arm, comparison)
+        if index is None:
+            arms = trial.arms
+            if trial.prior is not None:
+                return Distribution(trial.prior, extent=trial.extent)
         else:
-            index = self._arm_index(arm)
-            arms, prior = [self.trial.arms[index]], self.trial.arm_priors[index]
+            arms, prior = [trial.arms[index]], trial.arm_priors[index]
             if prior is not None:
                 return Distribution(prior.density)
         reason = "is improper" if any(model.is_improper for model in arms) else "depends on the current data"
         raise refusal(self.plan.main.at, f"this prior {reason}, so it has no distribution before the data")
 
     @quiet
-    def posterior(self, *, arm: str | None = None, **data: Any) -> Distribution:
+    def posterior(self, *, arm: str | None = None, comparison: str | None = None, **data: Any) -> Distribution:
         """Over all the data at once. They are shaped like a scenario, with arrays for numbers."""
-        batch, shape = batch_of(self.trial, data)
-        posteriors = self.trial.posteriors(batch, math.prod(shape))
-        if arm is None:
-            return Distribution(posteriors.density, shape, self.trial.extent)
-        return Distribution(posteriors.arms[self._arm_index(arm)].density, shape)
+        trial, index = self._chosen(arm, comparison)
+        shape: tuple[int, ...] = ()
+        if not isinstance(trial, ComparisonTrial):
+            batch, shape = batch_of(trial, data)
+            posteriors = trial.posteriors(batch, math.prod(shape))
+        elif "patients" in data:
+            trial, _ = self.with_data(data)._chosen(arm, comparison)
+            posteriors = trial.posteriors_of(trial.analysis.scenarios["observed"])
+        else:
+            of_arms, shape = batch_of_arms(trial.whole, data)
+            posteriors = trial.part_of(ArmsPosterior(trial.whole, of_arms, math.prod(shape)))
+        if index is None:
+            return Distribution(posteriors.density, shape, trial.extent)
+        return Distribution(posteriors.arms[index].density, shape)
 
     @cached_property
     @quiet
@@ -151,9 +174,19 @@ class Model:
 
         return analyse(self.plan, self.trial, self.alternatives)
 
+    @cached_property
+    @quiet
+    def protocol_results(self) -> "ProtocolAnalysis":
+        """The same for a spec with several arms or with groups."""
+        from borrowspec.analysis.protocols.analyze import analyse_protocol
+
+        assert self.protocol is not None
+        return analyse_protocol(self.plan, self.protocol, self.protocol_alternatives)
+
     def analyze(self, data: Source | None = None) -> Output:
         """The prior, and the results of each scenario and of any real data."""
-        return Output(self.with_data(data).results)
+        model = self.with_data(data)
+        return Output(model.protocol_results if model.protocol else model.results)
 
     @cached_property
     @quiet

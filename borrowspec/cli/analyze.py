@@ -23,10 +23,10 @@ def analyze(
     """Prints the results of each scenario, and of the real data."""
     model = load_model(spec, settings, data, expect)
     with showing_progress():
-        results = model.results
+        output = model.analyze()
     if json:
-        print_json(model.analyze().to_dict())
+        print_json(output.to_dict())
         return
     from borrowspec.presentation.terminal.analysis import show_analysis
 
-    show_analysis(results, model.plan, model.trial, model.alternatives, everything)
+    show_analysis(model.results, model.plan, model.trial, model.alternatives, everything)

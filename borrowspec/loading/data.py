@@ -28,7 +28,7 @@ from borrowspec.spec.scope import Ledger, Scope, Workspace
 _AT = Location("posterior()")
 
 
-def _shape_of(data: Sequence[Values]) -> tuple[int, ...]:
+def shape_of(data: Sequence[Values]) -> tuple[int, ...]:
     """The shape that all the arrays of all the arms broadcast to."""
     shapes = [np.shape(value) for arm_data in data for value in arm_data.values()]
     try:
@@ -65,7 +65,7 @@ def _group_data(given: Any, likelihood: Likelihood, planned: Values, sd: float |
         data[key.symbol] = np.asarray(value, float)[()]
         if not np.all(key.domain.holds(data[key.symbol])):
             raise refusal(_AT, f"every value of '{name}' must be {key.domain.words}")
-    _shape_of([data])
+    shape_of([data])
     try:
         data = likelihood.inputs.with_implied_arrays(data, set(given), sd)
     except ValueError as error:
@@ -153,7 +153,7 @@ def batch_of(trial: Trial, given: Mapping[str, Any]) -> tuple[list[Values], tupl
             _check_priors(trial, data)
         return data, ()
     data = _from_arrays(trial, given)
-    shape = _shape_of(data)
+    shape = shape_of(data)
     if 0 in shape:
         raise refusal(_AT, "the data are empty arrays")
     if priors_use_data:
