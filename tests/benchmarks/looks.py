@@ -5,6 +5,7 @@
 Each time is the median of five runs in one process, on both sides, and covers reading the spec.
 """
 
+import gc
 import resource
 import subprocess
 import sys
@@ -113,6 +114,8 @@ def timed(job, runs=RUNS):
     """The median seconds, and the job's result."""
     seconds = []
     for _ in range(runs):
+        # Otherwise the tables of earlier runs would count in this one's memory.
+        gc.collect()
         start = time.perf_counter()
         result = job()
         seconds.append(time.perf_counter() - start)
