@@ -17,7 +17,7 @@ class StudyEstimate(Result, kw_only=False):
 
 
 class ShrunkenEstimate(StudyEstimate, kw_only=False):
-    """A study's effect in the meta-analysis, as a normal on the working scale with this `mean` and `sd`."""
+    """A row's posterior median and interval in the meta-analysis. Its `mean` and `sd` are on the working scale."""
 
     mean: float | None
     sd: float | None
@@ -30,6 +30,8 @@ class StudyResult(Result):
     excluded: str | None
     """The reason, for a study that is left out. It then has no estimates."""
     data: Mapping[str, float | None]
+    covariates: Mapping[str, float] = key_if("covariates", default={})
+    stratum: str | None = optional()
     observed: StudyEstimate | None
     """From this study alone, with an exact interval."""
     shrunken: ShrunkenEstimate | None
@@ -40,8 +42,13 @@ class MetaAnalysisResult(Result):
 
     component: str
     heterogeneity: Summary
-    """The between-study sd, given the studies."""
+    """The between-study sd, given the studies. With strata, that of the new trial's."""
     heterogeneity_prior: Summary
+    mean: Summary | None = optional()
+    """Given the studies, on the working scale, where every covariate is 0."""
+    coefficients: Mapping[str, Summary] = key_if("coefficients", default={})
+    strata: Mapping[str, Summary] = key_if("strata", default={})
+    """The between-study sd of each, given the studies."""
     studies: tuple[StudyResult, ...]
     prediction: StudyEstimate | None
     """The median and the interval for a new study, before any truncation or link."""

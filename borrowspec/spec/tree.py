@@ -1,7 +1,7 @@
 """A prior as the user defined it, with every name resolved to a SymPy expression. Nothing is derived yet."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sympy as sp
 
@@ -112,8 +112,17 @@ class Structure:
 
 
 @dataclass(frozen=True, eq=False)
+class Setting:
+    """The circumstances of one row of history, or of the new trial."""
+
+    covariates: Mapping[str, sp.Expr] = field(default_factory=dict)
+    """By the names of the `coefficients`. A level of a factor is 1 or 0."""
+    stratum: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Study:
-    """One historical study of a meta-analysis."""
+    """One row of a meta-analysis. Rows with one name are one study, and share its random effect and its stratum."""
 
     name: str
     data: Mapping[sp.Symbol, sp.Expr]
@@ -121,6 +130,7 @@ class Study:
     """The reason, if it is left out."""
     n_is_implied: bool = False
     """Whether it gives only `se` or `ci`. Any `n` in its data then counts information, not patients."""
+    setting: Setting = Setting()
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +140,23 @@ class MetaAnalysis:
     likelihood: Likelihood
     studies: tuple[Study, ...]
     mean: "Prior | None"
-    """None is flat."""
+    """Where every covariate is 0. None is flat."""
     heterogeneity: "Prior"
+    """With strata, that of the new trial's."""
+    coefficients: Mapping[str, "Prior | None"] = field(default_factory=dict)
+    """The prior of each covariate's coefficient, on the working scale. None is flat."""
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each covariate's column, with the levels of a factor. All but the first have an entry in `coefficients`."""
+    strata: Mapping[str, "Prior"] = field(default_factory=dict)
+    """The prior of the between-study sd in each stratum."""
+    by: str | None = None
+    """The column that names a row's stratum."""
+    current: Setting = Setting()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all studies are exchangeable with the new one, as they stand."""
+        return not self.coefficients and not self.strata
 
     @property
     def included(self) -> tuple[Study, ...]:
