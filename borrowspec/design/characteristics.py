@@ -42,7 +42,7 @@ _NOTABLE = 1e-9
 """The least probability of an outcome without a posterior that gets a diagnostic."""
 
 
-def _request_of(trial: Trial) -> Design:
+def request_of(trial: Trial) -> Design:
     """The spec's `design`. A spec that has none, or can have none, is refused."""
     sampling = trial.arms[0].sampling
     if sampling.covariates:
@@ -58,8 +58,8 @@ def _request_of(trial: Trial) -> Design:
     return trial.analysis.design
 
 
-def _metrics_of(trial: Trial) -> list[Metric]:
-    metrics = [METRICS[name] for name in _request_of(trial).metrics]
+def metrics_of(trial: Trial) -> list[Metric]:
+    metrics = [METRICS[name] for name in request_of(trial).metrics]
     if trial.futility and SUCCESS in metrics:
         metrics += DECISIONS
     if trial.success:
@@ -91,11 +91,11 @@ def _final_sizes(design: TrialDesign, trials: RepeatedTrials | None, possible: A
     return list(map(tuple, table.tolist()))
 
 
-def _points(
+def summed_points(
     design: TrialDesign, named_truths: Sequence[Mapping[str, float]], truths: Truths, notes: Notes
 ) -> tuple[DesignPoint, ...]:
     """Every metric at each truth. `named_truths` are the same truths by the spec's keys."""
-    metrics = _metrics_of(design.trial)
+    metrics = metrics_of(design.trial)
     possible = truths.possible
     table = np.full((len(truths), len(metrics)), np.nan)
     if not possible.all():
@@ -121,7 +121,7 @@ def _points(
     )
 
 
-def _note_design_priors(results: Mapping[str, DesignPriorResult], notes: Notes) -> None:
+def note_design_priors(results: Mapping[str, DesignPriorResult], notes: Notes) -> None:
     for name, result in results.items():
         if result.cut_mass:
             notes.add("cut_mass", design_prior=name, mass=result.cut_mass)
@@ -133,15 +133,15 @@ def _note_design_priors(results: Mapping[str, DesignPriorResult], notes: Notes) 
 def _simulated(design: SimulatedDesign, main: Trial, notes: Notes, analysis: Fields) -> Characteristics:
     """The `characteristics` of a design that must be simulated."""
     trial = design.trial
-    request = _request_of(trial)
+    request = request_of(trial)
     named_truths, truths = truth_grid(trial, request.truth)
-    points = simulated_points(design, _metrics_of(trial), named_truths, truths)
+    points = simulated_points(design, metrics_of(trial), named_truths, truths)
     if not truths.possible.all():
         notes.add("impossible_truth", impossible=int((~truths.possible).sum()), truths=len(truths))
     if any(None in point.metrics.values() for point in compress(points, truths.possible)):
         notes.add("no_moment", kind="metrics")
     priors = {name: design_prior_result(design, DesignPrior(trial, prior)) for name, prior in request.priors.items()}
-    _note_design_priors(priors, notes)
+    note_design_priors(priors, notes)
     return Characteristics(
         points=points,
         boundary=None,
@@ -158,7 +158,7 @@ def characteristics(trial: Trial, main: Trial, notes: Notes, analysis: Fields) -
 
     `analysis` are the fields that name it in a diagnostic.
     """
-    request = _request_of(trial)
+    request = request_of(trial)
     simulated = simulated_design(trial)
     if simulated:
         return _simulated(simulated, main, notes, analysis)
@@ -173,9 +173,9 @@ def characteristics(trial: Trial, main: Trial, notes: Notes, analysis: Fields) -
     design = TrialDesign(trial, ranges_of(to_cover))
 
     design_priors = {name: prior.result(design) for name, prior in priors.items()}
-    _note_design_priors(design_priors, notes)
+    note_design_priors(design_priors, notes)
     return Characteristics(
-        points=_points(design, named_truths, truths, notes),
+        points=summed_points(design, named_truths, truths, notes),
         boundary=design.final.boundary(design.final.look.success) if trial.success else None,
         assurance={name: result.assurance for name, result in design_priors.items()},
         design_priors=design_priors,
@@ -191,7 +191,7 @@ def _why_incomplete(trial: Trial) -> str:
     return "unordered" if has_fixed_prior(trial.arms[0]) else "prior_depends_on_data"
 
 
-def _note_incomplete(boundary: Boundary | None, trial: Trial, analysis: str, name: str, notes: Notes) -> None:
+def note_incomplete(boundary: Boundary | None, trial: Trial, analysis: str, name: str, notes: Notes) -> None:
     """`analysis` is main, alternative or comparator, and `name` is that of an alternative."""
     if boundary is None or boundary.complete:
         return
@@ -206,14 +206,14 @@ def _note_incomplete(boundary: Boundary | None, trial: Trial, analysis: str, nam
     )
 
 
-def _may_borrow(trial: Trial) -> bool:
+def may_borrow(trial: Trial) -> bool:
     """Whether some arm's prior is a mixture, or is marked as historical."""
     return any(len(arm.components) > 1 or arm.components[0].role == "historical" for arm in trial.reduced)
 
 
 def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> DesignResult:
     """All that the spec's `design` asks for."""
-    request = _request_of(main)
+    request = request_of(main)
     notes = Notes()
     for fields in unstated_margin(main, for_design=True):
         notes.add("null_value_needed", **fields)
@@ -228,12 +228,12 @@ def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Design
         fields = {"analysis": analysis, "name": name}
         results[analysis, name] = characteristics(trials[analysis, name], main, notes, fields)
     for key, result in results.items():
-        _note_incomplete(result.boundary, trials[key], *key, notes)
+        note_incomplete(result.boundary, trials[key], *key, notes)
 
     without_borrowing = None
     if comparator:
         without_borrowing = ComparatorCharacteristics(comparator.description, results[comparator_key])
-    elif _may_borrow(main):
+    elif may_borrow(main):
         notes.add("no_comparator", alternative=NO_BORROWING)
     return DesignResult(
         fingerprint=plan.fingerprint,

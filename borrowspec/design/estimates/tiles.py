@@ -7,6 +7,7 @@ import numpy as np
 
 from borrowspec.design.estimates.arrivals import Arrivals, too_many_nodes
 from borrowspec.design.estimates.bridge import bridge_sd
+from borrowspec.design.estimates.group import GroupEstimates
 from borrowspec.design.estimates.resizing import EstimateBranch
 from borrowspec.design.estimates.space import EstimateSpace
 from borrowspec.design.estimates.stages import EstimateStage
@@ -37,6 +38,27 @@ def _require_growth(looks: Sequence[EstimateSpace], branches: Sequence[EstimateB
             raise refusal(at, f"after this look only the control arm grows: {advice}")
 
 
+def places_of(groups: Sequence[GroupEstimates], truths: Sequence[Array]) -> Array:
+    """As (truths, arms): the position of each truth's box along each arm."""
+    places = np.zeros((len(truths[0]), len(groups)))
+    for arm, (group, values) in enumerate(zip(groups, truths, strict=True)):
+        if not group.is_empty and group.high - group.low > _SIDE * group.se:
+            places[:, arm] = np.floor(values / (_SIDE * group.se))
+    return places
+
+
+def box_at(groups: Sequence[GroupEstimates], place: Sequence[float]) -> list[TruthRange]:
+    """Each arm's truths in the box at one of the `places_of`."""
+    box = []
+    for group, position in zip(groups, place, strict=True):
+        side = _SIDE * group.se
+        if group.is_empty or group.high - group.low <= side:
+            box.append((group.low, group.high))
+        else:
+            box.append((max(position * side, group.low), min((position + 1) * side, group.high)))
+    return box
+
+
 class Tiles:
     """The looks and the branches of a design, laid out for each box of truths when it is first needed."""
 
@@ -46,24 +68,6 @@ class Tiles:
         self.branches = branches
         self.groups = looks[-1].groups
         self._kept: dict[tuple[float, ...], list[Arrivals]] = {}
-
-    def _places(self, truths: Truths) -> Array:
-        """As (truths, arms): the position of each truth's box along each arm."""
-        places = np.zeros((len(truths), len(self.groups)))
-        for arm, (group, values) in enumerate(zip(self.groups, truths.groups, strict=True)):
-            if not group.is_empty and group.high - group.low > _SIDE * group.se:
-                places[:, arm] = np.floor(values / (_SIDE * group.se))
-        return places
-
-    def _box(self, place: tuple[float, ...]) -> list[TruthRange]:
-        box = []
-        for group, position in zip(self.groups, place, strict=True):
-            side = _SIDE * group.se
-            if group.is_empty or group.high - group.low <= side:
-                box.append((group.low, group.high))
-            else:
-                box.append((max(position * side, group.low), min((position + 1) * side, group.high)))
-        return box
 
     def _laid_out(self, box: Sequence[TruthRange]) -> list[Arrivals]:
         finals = [branch.space for branch in self.branches]
@@ -76,7 +80,7 @@ class Tiles:
         return tile + [Arrivals(branch.space, box, last, (), branch.after) for branch in self.branches]
 
     def _tile(self, place: tuple[float, ...]) -> list[Arrivals]:
-        tile = self._kept.pop(place, None) or self._laid_out(self._box(place))
+        tile = self._kept.pop(place, None) or self._laid_out(box_at(self.groups, place))
         while self._kept and sum(map(_cells, self._kept.values())) + _cells(tile) > _KEPT_CELLS:
             del self._kept[next(iter(self._kept))]
         self._kept[place] = tile
@@ -84,7 +88,7 @@ class Tiles:
 
     def stages(self, truths: Truths, obeys_futility: bool) -> Iterator[tuple[Array, list[Stage]]]:
         """For each box that holds some of the truths: their indices, and the stage of each analysis."""
-        places, inverse = np.unique(self._places(truths), axis=0, return_inverse=True)
+        places, inverse = np.unique(places_of(self.groups, truths.groups), axis=0, return_inverse=True)
         for index, place in enumerate(places.tolist()):
             tile = self._tile(tuple(place))
             for arrivals in tile:

@@ -1,8 +1,10 @@
 """The true values at which a trial with several arms, or with groups, is judged."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from borrowspec.spec.plan import DeclaredTruths, TruthMapping
 _ROUNDING = 1e-9
 """How near the null value, relative to its size, a truth counts as on it. One that is typed to ten digits does."""
 
+Keyed = TypeVar("Keyed")
 Ranges = Mapping[str, Sequence[TruthRange]]
 """For each substudy, the ranges of its truths that will be asked about, as `ranges_of` gives them."""
 
@@ -69,41 +72,62 @@ def are_null(trial: ProtocolTrial, truths: ProtocolTruths) -> Array:
     return np.array([_are_null(trial.substudies[name], own.value) for name, own in truths.substudies.items()])
 
 
-def _seen_by(trial: ProtocolTrial, name: str, mapping: TruthMapping) -> tuple[list[dict[str, Any]], Truths]:
+def own_keys(trial: ProtocolTrial, name: str, keyed: Mapping[str, Keyed]) -> dict[str, Keyed]:
+    """A truth or a design prior as one substudy takes it: without the others, and with its ordinary key."""
+    own_key = "treatment" if trial.protocol.has_control else trial.first.analysis.parameter.name
+    kept = {key: value for key, value in keyed.items() if key == name or key not in trial.substudies}
+    return {own_key if key == name else key: value for key, value in kept.items()}
+
+
+def _own_truths(trial: ProtocolTrial, name: str, truth: DeclaredTruths) -> DeclaredTruths:
+    return tuple(TruthMapping(own_keys(trial, name, mapping), mapping.at) for mapping in truth)
+
+
+def with_own_truths(trial: ProtocolTrial, name: str) -> Trial:
+    """One substudy, with the design's truths under its ordinary keys, so that what reads them need know no other."""
+    substudy = copy(trial.substudies[name])
+    request = substudy.analysis.design
+    assert request is not None
+    solve = {key: replace(entry, truth=_own_truths(trial, name, entry.truth)) for key, entry in request.solve.items()}
+    request = replace(request, truth=_own_truths(trial, name, request.truth), solve=solve)
+    substudy.analysis = replace(substudy.analysis, design=request)
+    return substudy
+
+
+def _seen_by(trial: ProtocolTrial, name: str, mapping: TruthMapping) -> Truths:
     """One substudy's part in each combination of a mapping's values."""
-    substudy = trial.substudies[name]
-    own_key = "treatment" if trial.protocol.has_control else substudy.analysis.parameter.name
-    is_kept = [key == name or key not in trial.substudies for key in mapping]
-    grids = {
-        own_key if key == name else key: grid
-        for (key, grid), kept in zip(mapping.items(), is_kept, strict=True)
-        if kept
-    }
-    points, truths = truth_grid(substudy, (TruthMapping(grids, mapping.at),))
+    _, truths = truth_grid(trial.substudies[name], _own_truths(trial, name, (mapping,)))
     shape = [len(grid) for grid in mapping.values()]
-    own_shape = [size if kept else 1 for size, kept in zip(shape, is_kept, strict=True)]
-    rows = np.broadcast_to(np.arange(len(truths)).reshape(own_shape), shape).ravel()
-    return [points[row] for row in rows], truths[rows]
+    own_shape = [len(grid) if key == name or key not in trial.substudies else 1 for key, grid in mapping.items()]
+    return truths[np.broadcast_to(np.arange(len(truths)).reshape(own_shape), shape).ravel()]
 
 
-def _named(trial: ProtocolTrial, seen: Mapping[str, tuple[list[dict[str, Any]], Truths]]) -> list[dict[str, Any]]:
+def _rows(columns: Mapping[str, Array]) -> list[dict[str, Any]]:
+    lists = (values.tolist() for values in columns.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def named_truths(trial: Trial, truths: Truths) -> list[dict[str, Any]]:
+    """One substudy's truths, each with its parameter, any control and each nuisance parameter."""
+    control = {"control": truths.groups[1]} if len(truths.groups) > 1 else {}
+    return _rows({trial.analysis.parameter.name: truths.value, **control, **truths.nuisance})
+
+
+def _named(trial: ProtocolTrial, truths: ProtocolTruths) -> list[dict[str, Any]]:
     """Each truth by the arms' or groups' names, with the parameter wherever all have one value of it."""
-    parameter = trial.first.analysis.parameter.name
-    points = []
-    for row, first in enumerate(next(iter(seen.values()))[0]):
-        is_shared = all(own[row][parameter] == first[parameter] for own, _ in seen.values())
-        shared = {key: value for key, value in first.items() if key != parameter or is_shared}
-        points.append(shared | {name: float(truths.groups[0][row]) for name, (_, truths) in seen.items()})
-    return points
+    points = named_truths(trial.first, truths.first)
+    is_shared = np.all([own.value == truths.first.value for own in truths.substudies.values()], 0)
+    by_name = _rows({name: own.groups[0] for name, own in truths.substudies.items()})
+    for point in compress(points, ~is_shared):
+        del point[trial.first.analysis.parameter.name]
+    return [point | own for point, own in zip(points, by_name, strict=True)]
 
 
 def protocol_grid(trial: ProtocolTrial, truth: DeclaredTruths) -> tuple[list[dict[str, Any]], ProtocolTruths]:
     """The points of a spec's `truth`, in order: each as a mapping, and all as a batch."""
-    points = []
-    batches = {name: [] if truth else [truth_grid(own, ())[1]] for name, own in trial.substudies.items()}
-    for mapping in truth:
-        seen = {name: _seen_by(trial, name, mapping) for name in trial.substudies}
-        points += _named(trial, seen)
-        for name, (_, truths) in seen.items():
-            batches[name].append(truths)
-    return points, ProtocolTruths({name: concatenated(parts) for name, parts in batches.items()})
+    substudies = {}
+    for name, substudy in trial.substudies.items():
+        batches = [_seen_by(trial, name, mapping) for mapping in truth]
+        substudies[name] = concatenated(batches) if truth else truth_grid(substudy, ())[1]
+    truths = ProtocolTruths(substudies)
+    return _named(trial, truths), truths

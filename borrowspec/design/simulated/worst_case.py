@@ -1,18 +1,19 @@
 """The largest simulated type I error within a range of the control's true value."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 
 import numpy as np
 
 from borrowspec.design.simulated.design import SimulatedDesign
-from borrowspec.design.truths import nuisance_points
+from borrowspec.design.truths import Truths, nuisance_points
 from borrowspec.design.worst_case.null_truths import NullTruths
 from borrowspec.design.worst_case.ranges import ControlRange
 from borrowspec.design.worst_case.search import possible_part
 from borrowspec.errors import in_full, refusal
 from borrowspec.expressions.arrays import Array
+from borrowspec.inference.trial import Trial
 from borrowspec.results.design import WorstCase
 from borrowspec.results.simulated import Simulated
 
@@ -30,23 +31,31 @@ class SimulatedWorstCase:
     Every control has the same trials, which keeps the curve smooth, and its maximum from being one of noise alone.
     """
 
-    def __init__(self, design: SimulatedDesign, controls: ControlRange, nuisance: Mapping[str, float]) -> None:
-        self.design, self.controls, self.nuisance = design, controls, nuisance
-        self.nulls = NullTruths(design.trial)
-        self.low, self.high = possible_part(design.trial, controls)
+    def __init__(
+        self,
+        trial: Trial,
+        controls: ControlRange,
+        nuisance: Mapping[str, float],
+        error: Callable[[Truths], Array],
+        controls_across: Callable[[float, float], Array],
+    ) -> None:
+        """`error` simulates the type I error at each of some null truths. For `controls_across`, see `Sampler`."""
+        self.trial, self.controls, self.nuisance = trial, controls, nuisance
+        self._error, self._controls_across = error, controls_across
+        self.nulls = NullTruths(trial)
+        self.low, self.high = possible_part(trial, controls)
 
     def _errors(self, controls: Array) -> dict[float, Simulated]:
-        truths = self.nulls.at(controls).with_nuisance(self.nuisance)
-        (errors,) = self.design.expectations(truths, [attrgetter("type_1_error")])
+        errors = self._error(self.nulls.at(controls).with_nuisance(self.nuisance))
         return dict(zip(controls.tolist(), errors, strict=True))
 
     def _first_controls(self) -> Array:
-        controls = np.unique(self.design.sampler.controls_across(self.low, self.high))
+        controls = np.unique(self._controls_across(self.low, self.high))
         if len(controls) > MOST_CONTROLS:
-            assert self.design.trial.analysis.design is not None
+            assert self.trial.analysis.design is not None
             ends = f"the controls {in_full(self.low)} and {in_full(self.high)}"
             fault = f"{ends} lie more than {MOST_CONTROLS} standard errors apart, too far to be simulated"
-            raise refusal(self.design.trial.analysis.design.at, f"{fault}; give 'worst_case' a narrower range")
+            raise refusal(self.trial.analysis.design.at, f"{fault}; give 'worst_case' a narrower range")
         return controls
 
     @cached_property
@@ -77,14 +86,23 @@ class SimulatedWorstCase:
         return WorstCase(
             type_1_error=largest,
             standard_error=largest.standard_error,
-            truth={self.design.trial.analysis.parameter.name: self.nulls.value, "control": control, **self.nuisance},
+            truth={self.trial.analysis.parameter.name: self.nulls.value, "control": control, **self.nuisance},
             range={"control": (self.controls.low, self.controls.high)},
             at_least=control in (self.low, self.high) and self._rises_to(control),
             curve=tuple(self._curve),
         )
 
 
+def highest(searches: Sequence[SimulatedWorstCase]) -> WorstCase:
+    return max((search.result() for search in searches), key=attrgetter("type_1_error"))
+
+
 def simulated_worst_case(design: SimulatedDesign, controls: ControlRange) -> WorstCase:
     """The highest of those at each set of values that the truths give the nuisance parameters."""
-    found = [SimulatedWorstCase(design, controls, nuisance).result() for nuisance in nuisance_points(design.trial)]
-    return max(found, key=attrgetter("type_1_error"))
+
+    def error(truths: Truths) -> Array:
+        return design.expectations(truths, [attrgetter("type_1_error")])[0]
+
+    across = design.sampler.controls_across
+    points = nuisance_points(design.trial)
+    return highest([SimulatedWorstCase(design.trial, controls, nuisance, error, across) for nuisance in points])

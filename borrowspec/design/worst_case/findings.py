@@ -1,13 +1,15 @@
 """The worst case of one analysis of a design, with the diagnostics that go with it."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from borrowspec.design.looks import TrialDesign
 from borrowspec.design.simulated.design import SimulatedDesign
 from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.simulated.worst_case import simulated_worst_case
 from borrowspec.design.truths import Truths, has_control
-from borrowspec.design.worst_case.ranges import control_range
+from borrowspec.design.worst_case.ranges import ControlRange, control_range
 from borrowspec.design.worst_case.search import WorstCaseSearch, truths_across
 from borrowspec.errors import AccuracyError, SpecError, refusal
 from borrowspec.inference.trial import Trial
@@ -45,15 +47,13 @@ def worst_case_truths(trial: Trial) -> list[Truths]:
     return []
 
 
-def _searched(design: TrialDesign | SimulatedDesign, main: Trial, notes: Notes, analysis: Fields) -> WorstCase | None:
-    controls = control_range(design.trial, main)
+def _searched(
+    controls: ControlRange | None, search: Callable[[ControlRange], WorstCase], notes: Notes, analysis: Fields
+) -> WorstCase | None:
     if controls is None:
         notes.add("no_worst_case", kind="no_range")
         return None
-    if isinstance(design, SimulatedDesign):
-        found = simulated_worst_case(design, controls)
-    else:
-        found = WorstCaseSearch(design.trial, controls, design).result()
+    found = search(controls)
     if controls.is_narrowed:
         notes.add("worst_case_narrowed", **analysis, low=controls.low, high=controls.high)
     if found.at_least:
@@ -61,19 +61,24 @@ def _searched(design: TrialDesign | SimulatedDesign, main: Trial, notes: Notes, 
     return found
 
 
-def worst_case(design: TrialDesign | SimulatedDesign, main: Trial, notes: Notes, analysis: Fields) -> WorstCase | None:
+def found_by(
+    trial: Trial,
+    controls: Callable[[], ControlRange | None],
+    search: Callable[[ControlRange], WorstCase],
+    notes: Notes,
+    analysis: Fields,
+) -> WorstCase | None:
     """None if it has none or it cannot be computed, which costs no other result. Only a stated range is refused.
 
-    `analysis` are the fields that tell a diagnostic which analysis the design is of.
+    `analysis` are the fields that tell a diagnostic which analysis the trial is.
     """
-    trial = design.trial
     if not _is_asked_for(trial):
         return None
     if null_is_success(trial):
         notes.add("no_worst_case", kind="no_error", parameter=trial.analysis.parameter.name)
         return None
     try:
-        return _searched(design, main, notes, analysis)
+        return _searched(controls(), search, notes, analysis)
     except AccuracyError as error:
         reason = str(error)
     except SpecError as error:
@@ -83,3 +88,14 @@ def worst_case(design: TrialDesign | SimulatedDesign, main: Trial, notes: Notes,
             raise refusal(request.at, f"the range of 'worst_case' cannot be searched: {reason}") from error
     notes.add("no_worst_case", kind="not_computed", **analysis, reason=reason)
     return None
+
+
+def worst_case(design: TrialDesign | SimulatedDesign, main: Trial, notes: Notes, analysis: Fields) -> WorstCase | None:
+    """That of a trial with one treatment."""
+
+    def search(controls: ControlRange) -> WorstCase:
+        if isinstance(design, SimulatedDesign):
+            return simulated_worst_case(design, controls)
+        return WorstCaseSearch(design.trial, controls, design).result()
+
+    return found_by(design.trial, partial(control_range, design.trial, main), search, notes, analysis)

@@ -48,7 +48,7 @@ class NullTruths:
         return float(max(low, self._group_range[0])), float(min(high, self._group_range[1]))
 
     def outcome_moments(self, controls: Array) -> Iterator[tuple[Array, Array]]:
-        """For each group: the mean and the variance of its outcome under each truth."""
+        """For each group, the control last: the mean and the variance of its outcome under each truth."""
         for (arm, group), truths in zip(trial_groups(self.trial), self.at(controls).groups, strict=True):
             values = {**group.data_in(self.sizes[arm]), X: truths}
             outcomes = group.likelihood.outcomes

@@ -41,22 +41,17 @@ def truths_across(trial: Trial, controls: ControlRange, count: int = 2) -> Truth
     return NullTruths(trial).at(np.linspace(low, high, count))
 
 
-class WorstCaseSearch:
+class ErrorSearch:
     """Over one range of the control's true values."""
 
-    def __init__(self, trial: Trial, controls: ControlRange, at_hand: TrialDesign | None = None) -> None:
-        """`at_hand` is the same trial's design for other truths. It is used if it has every outcome."""
-        self.trial = trial
-        self.controls = controls
-        self.low, self.high = possible_part(trial, controls)
-        if at_hand and trial.arms[0].sampling.group_likelihood.outcomes.is_bounded:
-            self.design = at_hand
-        else:
-            self.design = TrialDesign(trial, ranges_of([truths_across(trial, controls)]))
-        self.nulls = NullTruths(trial, self.design.largest_sizes)
+    def __init__(self, nulls: NullTruths, controls: ControlRange, error: Callable[[Truths], Array]) -> None:
+        """`error` gives the type I error at each of some null truths."""
+        self.trial, self.nulls, self.controls = nulls.trial, nulls, controls
+        self.low, self.high = possible_part(self.trial, controls)
+        self._error = error
 
     def _errors(self, controls: Array) -> Array:
-        return RepeatedTrials(self.design, self.nulls.at(controls)).type_1_error
+        return self._error(self.nulls.at(controls))
 
     @cached_property
     def _edges(self) -> Array:
@@ -126,3 +121,17 @@ class WorstCaseSearch:
             at_least=at_least,
             curve=self._drawn(),
         )
+
+
+class WorstCaseSearch(ErrorSearch):
+    """That of a trial with one treatment."""
+
+    def __init__(self, trial: Trial, controls: ControlRange, at_hand: TrialDesign | None = None) -> None:
+        """`at_hand` is the same trial's design for other truths. It is used if it has every outcome."""
+        if at_hand and trial.arms[0].sampling.group_likelihood.outcomes.is_bounded:
+            design = at_hand
+        else:
+            design = TrialDesign(trial, ranges_of([truths_across(trial, controls)]))
+        self.design = design
+        nulls = NullTruths(trial, design.largest_sizes)
+        super().__init__(nulls, controls, lambda truths: RepeatedTrials(design, truths).type_1_error)

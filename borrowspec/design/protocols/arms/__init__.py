@@ -1,0 +1,1 @@
+"""The design of several arms whose likelihood two arms could sum or integrate over."""

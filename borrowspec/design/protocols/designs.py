@@ -1,0 +1,33 @@
+"""Chooses how the design of a trial with several arms, or with groups, is worked out."""
+
+from borrowspec.design.protocols.arms.comparisons import comparison_designs
+from borrowspec.design.protocols.arms.design import ArmsDesign
+from borrowspec.design.protocols.arms.layout import Layout
+from borrowspec.design.protocols.arms.simulated import SimulatedPaths
+from borrowspec.design.protocols.repetitions import JointDesign
+from borrowspec.design.protocols.truths import Ranges
+from borrowspec.design.simulated.samplers import is_simulated
+from borrowspec.inference.protocols.trial import ProtocolTrial
+
+
+def joint_design(
+    trial: ProtocolTrial, ranges: Ranges, like: JointDesign | None = None, obeys_futility: bool | None = None
+) -> JointDesign:
+    """For truths within the ranges. `like` differs from it only in its thresholds, and so has the same posteriors.
+
+    Give `obeys_futility` if no other tally will be asked for: arms that ignore futility have fewer paths.
+    """
+    if not trial.protocol.has_control:
+        from borrowspec.design.protocols.groups.design import group_design
+
+        return group_design(trial, like)
+    if is_simulated(trial.first):
+        from borrowspec.design.protocols.simulated import SimulatedArms
+
+        return SimulatedArms(trial)
+    alone = comparison_designs(trial, ranges)
+    if like and not trial.first.arms[0].sampling.group_likelihood.is_normal:
+        for name, design in alone.items():
+            design.share_posteriors(like.alone[name])
+    summed = ArmsDesign(trial, alone, None if obeys_futility is None else Layout(alone, obeys_futility))
+    return summed if summed.is_feasible else SimulatedPaths(trial, alone)
