@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from borrowspec.results.analysis import AnalysisResult
     from borrowspec.results.design import DesignResult
     from borrowspec.results.protocols.analysis import ProtocolAnalysis
+    from borrowspec.results.protocols.design import ProtocolDesign
 
 
 _LEAST_FINGERPRINT = 12
@@ -196,9 +197,18 @@ class Model:
 
         return design(self.plan, self.trial, self.alternatives)
 
+    @cached_property
+    @quiet
+    def protocol_design_results(self) -> "ProtocolDesign":
+        """The same for a spec with several arms or with groups."""
+        from borrowspec.design.protocols.characteristics import protocol_design
+
+        assert self.protocol is not None
+        return protocol_design(self.plan, self.protocol, self.protocol_alternatives)
+
     def design(self) -> Output:
         """The operating characteristics."""
-        return Output(self.design_results)
+        return Output(self.protocol_design_results if self.protocol else self.design_results)
 
     def _outputs(self) -> tuple[Json, Json | None]:
         """The JSON of `analyze`, and that of `design` if the spec has one."""

@@ -21,6 +21,11 @@ def design(
 ) -> None:
     """Prints the operating characteristics."""
     model = load_model(spec, settings, None, expect)
+    if model.protocol and json and not csv:
+        with showing_progress():
+            output = model.design()
+        print_json(output.to_dict())
+        return
     with showing_progress():
         results = model.design_results
     if csv:

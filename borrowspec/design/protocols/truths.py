@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from borrowspec.spec.plan import DeclaredTruths, TruthMapping
 _ROUNDING = 1e-9
 """How near the null value, relative to its size, a truth counts as on it. One that is typed to ten digits does."""
 
-Keyed = TypeVar("Keyed")
 Ranges = Mapping[str, Sequence[TruthRange]]
 """For each substudy, the ranges of its truths that will be asked about, as `ranges_of` gives them."""
 
@@ -72,31 +72,21 @@ def are_null(trial: ProtocolTrial, truths: ProtocolTruths) -> Array:
     return np.array([_are_null(trial.substudies[name], own.value) for name, own in truths.substudies.items()])
 
 
-def own_keys(trial: ProtocolTrial, name: str, keyed: Mapping[str, Keyed]) -> dict[str, Keyed]:
-    """A truth or a design prior as one substudy takes it: without the others, and with its ordinary key."""
-    own_key = "treatment" if trial.protocol.has_control else trial.first.analysis.parameter.name
-    kept = {key: value for key, value in keyed.items() if key == name or key not in trial.substudies}
-    return {own_key if key == name else key: value for key, value in kept.items()}
-
-
-def _own_truths(trial: ProtocolTrial, name: str, truth: DeclaredTruths) -> DeclaredTruths:
-    return tuple(TruthMapping(own_keys(trial, name, mapping), mapping.at) for mapping in truth)
-
-
 def with_own_truths(trial: ProtocolTrial, name: str) -> Trial:
     """One substudy, with the design's truths under its ordinary keys, so that what reads them need know no other."""
     substudy = copy(trial.substudies[name])
     request = substudy.analysis.design
     assert request is not None
-    solve = {key: replace(entry, truth=_own_truths(trial, name, entry.truth)) for key, entry in request.solve.items()}
-    request = replace(request, truth=_own_truths(trial, name, request.truth), solve=solve)
+    own = partial(trial.protocol.truths_of, name)
+    solve = {key: replace(entry, truth=own(entry.truth)) for key, entry in request.solve.items()}
+    request = replace(request, truth=own(request.truth), solve=solve)
     substudy.analysis = replace(substudy.analysis, design=request)
     return substudy
 
 
 def _seen_by(trial: ProtocolTrial, name: str, mapping: TruthMapping) -> Truths:
     """One substudy's part in each combination of a mapping's values."""
-    _, truths = truth_grid(trial.substudies[name], _own_truths(trial, name, (mapping,)))
+    _, truths = truth_grid(trial.substudies[name], trial.protocol.truths_of(name, (mapping,)))
     shape = [len(grid) for grid in mapping.values()]
     own_shape = [len(grid) if key == name or key not in trial.substudies else 1 for key, grid in mapping.items()]
     return truths[np.broadcast_to(np.arange(len(truths)).reshape(own_shape), shape).ravel()]
