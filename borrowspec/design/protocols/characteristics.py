@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from borrowspec.design.boundaries import look_result, look_results
 from borrowspec.design.characteristics import may_borrow, note_design_priors, note_incomplete, request_of
 from borrowspec.design.looks import TrialDesign
-from borrowspec.design.protocols.designs import joint_design
+from borrowspec.design.protocols.designs import groups_alone, joint_design
 from borrowspec.design.protocols.points import protocol_points
 from borrowspec.design.protocols.repetitions import JointDesign, SimulatedJointDesign
 from borrowspec.design.protocols.truths import ProtocolTruths, Ranges, protocol_grid, protocol_ranges, with_own_truths
@@ -69,8 +69,6 @@ def _characteristics(
     has_control = trial.protocol.has_control
     named, truths = protocol_grid(trial, request.truth)
     if analysis["analysis"] == "comparator" and not has_control:
-        from borrowspec.design.protocols.groups.alone import groups_alone
-
         design = groups_alone(trial, _ranges(trial, truths))
     else:
         design = joint_design(trial, _ranges(trial, truths))

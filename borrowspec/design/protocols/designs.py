@@ -7,6 +7,7 @@ from borrowspec.design.protocols.arms.simulated import SimulatedPaths
 from borrowspec.design.protocols.repetitions import JointDesign
 from borrowspec.design.protocols.truths import Ranges
 from borrowspec.design.simulated.samplers import is_simulated
+from borrowspec.errors import refusal
 from borrowspec.inference.protocols.trial import ProtocolTrial
 
 
@@ -18,16 +19,17 @@ def joint_design(
     Give `obeys_futility` if no other tally will be asked for: arms that ignore futility have fewer paths.
     """
     if not trial.protocol.has_control:
-        from borrowspec.design.protocols.groups.design import group_design
-
-        return group_design(trial, like)
+        raise refusal(trial.protocol.at, "the design of groups is not available")
     if is_simulated(trial.first):
-        from borrowspec.design.protocols.simulated import SimulatedArms
-
-        return SimulatedArms(trial)
+        raise refusal(trial.protocol.at, "the design of several arms is not available for this likelihood")
     alone = comparison_designs(trial, ranges)
     if like and not trial.first.arms[0].sampling.group_likelihood.is_normal:
         for name, design in alone.items():
             design.share_posteriors(like.alone[name])
     summed = ArmsDesign(trial, alone, None if obeys_futility is None else Layout(alone, obeys_futility))
     return summed if summed.is_feasible else SimulatedPaths(trial, alone)
+
+
+def groups_alone(trial: ProtocolTrial, ranges: Ranges) -> JointDesign:
+    """The same groups, each analysed without the others' data."""
+    raise refusal(trial.protocol.at, "the design of groups is not available")
