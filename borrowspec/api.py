@@ -129,7 +129,8 @@ class Model:
         """The named steps from the prior and the likelihood to the posterior."""
         from borrowspec.analysis.derivation import derivation_of, notation_of
 
-        return derivation_of(self.trial, notation_of(self._trials))
+        alternatives = [*self.alternatives.values(), *self.protocol_alternatives.values()]
+        return derivation_of(self._main, notation_of([self._main, *alternatives]))
 
     @quiet
     def prior_of(self, arm: str | None = None, *, comparison: str | None = None) -> Distribution:

@@ -7,26 +7,53 @@ from functools import cached_property
 from borrowspec.analysis.link_weights import CURRENT_WEIGHT, DRIFT, HISTORY, NOISE
 from borrowspec.expressions.symbols import SE
 from borrowspec.graph.derivation import Derivation, Notation, Step, derive
+from borrowspec.graph.derivation.protocol_terms import ProtocolTerms
 from borrowspec.graph.derivation.steps.glossary import glossary_step
+from borrowspec.graph.derivation.steps.protocols.order import derive_protocol
 from borrowspec.graph.derivation.terms import HISTORICAL_VARIANCE, LINK_VARIANCE
 from borrowspec.graph.derivation.writer import Writer
+from borrowspec.graph.reduction import ReducedArm
+from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 
 LINK_WEIGHT = CURRENT_WEIGHT.xreplace({HISTORY: HISTORICAL_VARIANCE, DRIFT: LINK_VARIANCE, NOISE: SE**2})
 """The weight on the current estimate behind a link, as the report prints it: in the letters of the derivation."""
 
 
-def notation_of(trials: Sequence[Trial]) -> Notation:
+def ordinary_trials(trial: Trial | ProtocolTrial) -> list[Trial]:
+    """Those that have every arm of a model between them. All groups have the same one."""
+    if isinstance(trial, Trial):
+        return [trial]
+    return list(trial.substudies.values()) if trial.protocol.has_control else [trial.first]
+
+
+def notation_of(trials: Sequence[Trial | ProtocolTrial]) -> Notation:
     """The one notation of a spec, from its main model and then its alternatives."""
-    arms = [arm for trial in trials for arm in trial.reduced]
-    return Notation([trial.analysis for trial in trials], arms)
+    arms = [arm for trial in trials for ordinary in ordinary_trials(trial) for arm in ordinary.reduced]
+    analyses = [trial.analysis if isinstance(trial, Trial) else trial.protocol.as_analysis() for trial in trials]
+    return Notation(analyses, arms)
 
 
-def derivation_of(trial: Trial, notation: Notation | None = None) -> Derivation:
+def _is_improper(arm: ArmModel) -> bool:
+    """A prior that is improper only through a nuisance parameter is proper given it, which is how it is derived."""
+    return arm.is_improper and not arm.reduced.shared_in_prior
+
+
+def _protocol_derivation(trial: ProtocolTrial, notation: Notation) -> Derivation:
+    terms = ProtocolTerms(trial.protocol, trial.first.direction)
+    improper: list[ReducedArm] = []
+    for one in terms.stated:
+        models = trial.substudies[one.substudy].arms
+        improper += [arm for arm, model in zip(one.arms, models, strict=True) if _is_improper(model)]
+    return derive_protocol(terms, notation, improper)
+
+
+def derivation_of(trial: Trial | ProtocolTrial, notation: Notation | None = None) -> Derivation:
     """`notation` is for a spec with alternatives, whose derivations should all use the same one."""
-    models = [*trial.arms, *trial.arms[0].hazards.values()]
-    # A prior that is improper only through a nuisance parameter is proper given it, which is how it is derived.
-    improper = [arm.reduced for arm in models if arm.is_improper and not arm.reduced.shared_in_prior]
+    if isinstance(trial, ProtocolTrial):
+        return _protocol_derivation(trial, notation or notation_of([trial]))
+    improper = [arm.reduced for arm in (*trial.arms, *trial.arms[0].hazards.values()) if _is_improper(arm)]
     return derive(trial.analysis, trial.reduced, notation, improper)
 
 
@@ -40,8 +67,9 @@ def _unseen(steps: Iterable[Step], seen: Iterable[Step]) -> list[Step]:
     return [step for step in steps if not is_repeat(step)]
 
 
-def _kind_of_likelihood(trial: Trial) -> tuple[object, bool, bool]:
+def _kind_of_likelihood(model: Trial | ProtocolTrial) -> tuple[object, bool, bool]:
     """A general step, such as the conjugate rule, reads the same only in models that agree in this."""
+    trial = ordinary_trials(model)[0]
     arm = trial.reduced[0]
     return arm.arm.sampling.declared, bool(arm.graph.nuisance), trial.shares_nuisance
 
@@ -59,8 +87,8 @@ class PrintedStep:
 class StepOutline:
     """The steps that the report's sections Model and Derivation print. An alternative gets only those that are new."""
 
-    trial: Trial
-    alternatives: Mapping[str, Trial]
+    trial: Trial | ProtocolTrial
+    alternatives: Mapping[str, Trial | ProtocolTrial]
     main: Derivation
 
     @cached_property

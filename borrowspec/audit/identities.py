@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from borrowspec.analysis.derivation import derivation_of
+from borrowspec.analysis.derivation import derivation_of, ordinary_trials
 from borrowspec.audit import declarations
 from borrowspec.audit.declarations import Equation
 from borrowspec.audit.findings import IdentityFailure, IdentityFinding
@@ -24,6 +24,7 @@ from borrowspec.graph.components import Component
 from borrowspec.graph.derivation.terms import at_parameters, inner_nodes
 from borrowspec.graph.nodes import Member, MetaAnalytic, Node, Point, is_normal
 from borrowspec.graph.reduction import ReducedArm
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, ConjugateRule
 from borrowspec.likelihoods.likelihood import Likelihood
@@ -269,7 +270,7 @@ def _of_weights(trials: Sequence[Trial]) -> Iterator[Identity]:
         yield from _of_mixture()
 
 
-def _of_printed_algebra(trials: Sequence[Trial]) -> Iterator[Identity]:
+def _of_printed_algebra(trials: Sequence[Trial | ProtocolTrial]) -> Iterator[Identity]:
     """One for each step of the derivations that prints an equation of pure algebra."""
     by_title: dict[str, list[Equation]] = {}
     for trial in trials:
@@ -286,8 +287,9 @@ def _judged(identity: Identity) -> IdentityFinding:
     return IdentityFinding(identity.name, decision.verdict, failure)
 
 
-def check_identities(trials: Sequence[Trial]) -> list[IdentityFinding]:
+def check_identities(models: Sequence[Trial | ProtocolTrial]) -> list[IdentityFinding]:
     """The verdict on each identity that these models use."""
+    trials = [trial for model in models for trial in ordinary_trials(model)]
     arms = [arm for trial in trials for arm in trial.reduced]
-    identities = *_of_sampling(arms), *_of_components(arms), *_of_weights(trials), *_of_printed_algebra(trials)
+    identities = *_of_sampling(arms), *_of_components(arms), *_of_weights(trials), *_of_printed_algebra(models)
     return [_of_graph(arms), *map(_judged, identities)]

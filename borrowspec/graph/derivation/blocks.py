@@ -77,6 +77,8 @@ class Statement:
     """Whether they only say what a symbol stands for."""
     is_about_looks: bool = False
     """Whether they are about the course of a trial with looks. They then have no subjects."""
+    is_about_protocol: bool = False
+    """Whether they are about all the arms or groups of a master protocol together. They have no subjects either."""
 
     @property
     def identities(self) -> list[tuple[sp.Expr, sp.Expr]]:

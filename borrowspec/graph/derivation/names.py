@@ -40,6 +40,7 @@ _SPARE = {
 }
 """For each built-in letter, those that may stand in for it."""
 _SPARE_FOR_LOOKS = {
+    r"\Psi": (r"\Omega",),
     "A": ("Q",),
     "H": ("U",),
     "K": ("W",),
@@ -48,7 +49,7 @@ _SPARE_FOR_LOOKS = {
     "r": ("h", "I"),
     **dict.fromkeys((r"\lambda", r"\rho", r"\kappa", r"\varepsilon"), (r"\chi", r"\omega", r"\xi")),
 }
-"""The same for the letters that only looks and hazards use. They yield to all others, stand-ins included."""
+"""The same for the letters that only looks, hazards and groups use. They yield to all others, stand-ins included."""
 _SHAPES = (("a", "b"), (r"\alpha", r"\beta"), ("A", "B"), (r"\breve{a}", r"\breve{b}"))
 _OTHER_DATA = re.compile(r"[ynst]_\{(?![iTC]\}).*|\{?E_\{0\}.*")
 """Such as n_0, which nobody takes for the current trial's n."""
@@ -122,8 +123,8 @@ def _free_letter(letter: str, spares: Iterable[str], taken: Collection[str]) -> 
     return rf"\breve{{{letter}}}"
 
 
-def free_letters(theirs: Collection[str]) -> dict[str, str]:
-    """What to print for each built-in letter, given the LaTeX of the user's names."""
+def free_letters(theirs: Collection[str], has_substudies: bool = False) -> dict[str, str]:
+    """What to print for each built-in letter, given the LaTeX of the user's names. Substudies have the index g."""
     taken = set()
     for latex in theirs:
         first_letter = LETTER.search(latex)
@@ -132,6 +133,9 @@ def free_letters(theirs: Collection[str]) -> dict[str, str]:
     shapes = next(pair for pair in _SHAPES if not taken & set(pair))
     letters = dict(zip("ab", shapes, strict=True))
     taken |= set(shapes)
+    if has_substudies:
+        letters["g"] = _free_letter("g", (), taken)
+        taken.add(letters["g"])
     for letter, spares in (_SPARE | _SPARE_FOR_LOOKS).items():
         letters[letter] = _free_letter(letter, spares, taken)
         taken.add(letters[letter])

@@ -60,7 +60,8 @@ def _names_in(analyses: Sequence[Analysis]) -> list[str]:
     for analysis in analyses:
         names += [symbol.name for symbol in analysis.constants]
     for analysis in analyses:
-        for arm in (*analysis.arms, *analysis.arms[0].hazards):
+        substudies = analysis.protocol.substudies.values() if analysis.protocol else ()
+        for arm in (*analysis.arms, *analysis.arms[0].hazards, *(substudy.arms[0] for substudy in substudies)):
             names += [symbol.name for symbol in (*arm.nuisance, *arm.hyperparameters, *arm.moments)]
     return names
 
@@ -75,10 +76,12 @@ class Notation:
         self.paired = len(main.arms) == 2
         self.parameter = named(main.parameter.name) if self.paired else X
         """What is decided on. With two arms, X is the parameter of either one."""
-        self.letters = free_letters(self.names.values())
+        self.letters = free_letters(self.names.values(), has_substudies=main.protocol is not None)
         if not self.paired:
             self.letters[X.name] = self.names[main.parameter.name]
         self._built_in = _built_in_symbols()
+        self._in_group: frozenset[sp.Basic] = frozenset()
+        """The symbols that are printed with the subscript of a group."""
         self.abbreviations: dict[sp.Basic, sp.Symbol] = {}
         """Each after those that it uses."""
         for arm in chain(arms, *(whole.hazards for whole in arms)):
@@ -98,6 +101,14 @@ class Notation:
         """The same, but that it prints this for X."""
         other = copy(self)
         other.letters = self.letters | {X.name: latex}
+        other._in_group = frozenset()
+        return other
+
+    def of_group(self) -> "Notation":
+        """The same, but that the parameter, the outcome and the size are those of group g."""
+        other = copy(self)
+        data = (symbol for symbol, latex in self._built_in.items() if latex in ("y", "n", "s", "t"))
+        other._in_group = frozenset([X, real("y"), *data])
         return other
 
     def of_study(self, datum: sp.Symbol) -> sp.Symbol:
@@ -118,6 +129,8 @@ class Notation:
         template = self._template(symbol)
         if template is None:
             return self.names.get(symbol.name) or distinct_latex([symbol.name])[symbol.name]
+        if symbol in self._in_group:
+            template += "_{g}"
         if not index:
             template = template.replace("_{k}", "")
         letters = self.letters | {"k": self.letters.get(index, index)}

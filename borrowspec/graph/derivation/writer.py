@@ -26,6 +26,7 @@ class Writer:
     """What is printed for component k: the letter, a component's number, or nothing if there is only one."""
     subjects: tuple[EquationSubject, ...] = ()
     is_about_looks: bool = False
+    is_about_protocol: bool = False
 
     def at(self, index: str) -> "Writer":
         return replace(self, index=index)
@@ -40,8 +41,13 @@ class Writer:
     def about_looks(self) -> "Writer":
         return replace(self, subjects=(), is_about_looks=True)
 
+    def about_protocol(self) -> "Writer":
+        return replace(self, subjects=(), is_about_protocol=True)
+
     def _statement(self, equations: Sequence[sp.Basic], where: Meanings | None, is_notation: bool) -> Statement:
-        return Statement(tuple(equations), self.subjects, where, is_notation, self.is_about_looks)
+        return Statement(
+            tuple(equations), self.subjects, where, is_notation, self.is_about_looks, self.is_about_protocol
+        )
 
     def cell(self, fill: Fill) -> Prose:
         if isinstance(fill, Prose):

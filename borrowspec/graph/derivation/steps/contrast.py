@@ -9,7 +9,7 @@ from borrowspec.expressions.symbols import positive, real
 from borrowspec.graph.derivation.blocks import EquationSubject
 from borrowspec.graph.derivation.forms import FunctionName, Meaning, at_most, equal, probability
 from borrowspec.graph.derivation.step import Step
-from borrowspec.graph.derivation.steps.nuisance.statement import nuisance_of, share_nuisance
+from borrowspec.graph.derivation.steps.nuisance.statement import nuisance_of
 from borrowspec.graph.derivation.terms import DATA, POINT
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.model import ARM_PARAMETERS, contrast_bound, contrast_formula
@@ -27,11 +27,15 @@ def contrast_cdf(contrast: str, scale: Scale, value: sp.Expr) -> sp.Expr:
     return control.average(_CONTROL, _TREATMENT_CDF(contrast_bound(contrast, value)))
 
 
-def contrast_step(write: Writer, contrast: str, arms: Sequence[ReducedArm], has_prior: bool) -> Step:
-    """`has_prior` says whether both arms’ priors are distributions before the data."""
+def contrast_step(
+    write: Writer, contrast: str, arms: Sequence[ReducedArm], has_prior: bool, is_conditional: bool
+) -> Step:
+    """For each of the arms against the last. `has_prior` says whether their priors are distributions before the data.
+
+    If it `is_conditional`, it is given the nuisance parameters.
+    """
     parameter = write.notation.parameter
-    is_conditional = share_nuisance(arms)
-    write = write.about(EquationSubject(arms[0], is_contrast=True, is_marginal=not is_conditional))
+    write = write.about(*(EquationSubject(arm, is_contrast=True, is_marginal=not is_conditional) for arm in arms[:-1]))
     independence = write.say("The arms share neither parameters nor data, so their posteriors are independent.")
     if is_conditional:
         independence = write.say("Given {}, the arms’ posteriors are independent.", write.series(nuisance_of(arms)))

@@ -43,7 +43,7 @@ def _statement(write: Writer, analysis: Analysis, arms: Arms, improper_arms: Col
         yield from studies.studies_steps(write, arm)
 
 
-def _construction(write: Writer, arms: Arms) -> Iterator[Step]:
+def construction(write: Writer, arms: Arms) -> Iterator[Step]:
     """From the prior as it is declared to each component's density."""
     components = components_of(*arms)
     yield from studies.pooling_steps(write, arms)
@@ -56,7 +56,7 @@ def _construction(write: Writer, arms: Arms) -> Iterator[Step]:
         yield from adjustments.data_steps(write, arm)
 
 
-def _update(write: Writer, arms: Arms, improper_arms: Collection[ReducedArm]) -> Iterator[Step]:
+def update(write: Writer, arms: Arms, improper_arms: Collection[ReducedArm]) -> Iterator[Step]:
     """From each component's density to its posterior."""
     components = components_of(*(arm for arm in arms if arm not in improper_arms))
     if arms[0].intercept:
@@ -70,7 +70,7 @@ def _update(write: Writer, arms: Arms, improper_arms: Collection[ReducedArm]) ->
             yield improper.update_step(write, arm)
 
 
-def _combination(write: Writer, arms: Arms) -> Iterator[Step]:
+def combination(write: Writer, arms: Arms) -> Iterator[Step]:
     """From the components' posteriors to the arm's."""
     for arm in arms:
         yield from averaging.averaging_steps(write, arm)
@@ -80,6 +80,10 @@ def _combination(write: Writer, arms: Arms) -> Iterator[Step]:
     for arm in arms:
         yield from hyperparameters.posterior_steps(write, arm)
     yield from hazards.posterior_steps(write, arms[0])
+
+
+def _repetition(write: Writer, arms: Arms) -> Iterator[Step]:
+    """The predictive of a repeated trial, where its data are totals."""
     if not (arms[0].graph.baseline or any(arm.arm.sampling.needs_rows for arm in arms)):
         yield replicates.replicate_step(write, arms)
 
@@ -92,8 +96,9 @@ def _conclusion(write: Writer, analysis: Analysis, arms: Arms, improper_arms: Co
     has_prior = not (
         improper_arms or any(arm.depends_on_data or arm.has_improper_nuisance(arm.shared_in_prior) for arm in arms)
     )
-    comparison = contrast.contrast_step(write, analysis.parameter.contrast, arms, has_prior)
-    return [comparison, *averages] if statement.share_nuisance(arms) else [*averages, comparison]
+    is_conditional = statement.share_nuisance(arms)
+    comparison = contrast.contrast_step(write, analysis.parameter.contrast, arms, has_prior, is_conditional)
+    return [comparison, *averages] if is_conditional else [*averages, comparison]
 
 
 def derive(
@@ -110,11 +115,12 @@ def derive(
         *baseline.prior_steps(write, baseline_priors),
     ]
     working = [
-        *statement.opening_steps(write, arms),
-        *_construction(write, arms),
-        *baseline.construction_steps(write, baseline_priors, _construction),
-        *_update(write, arms, improper_arms),
-        *_combination(write, arms),
+        *statement.opening_steps(write, arms, statement.nuisance_of(arms)),
+        *construction(write, arms),
+        *baseline.construction_steps(write, baseline_priors, construction),
+        *update(write, arms, improper_arms),
+        *combination(write, arms),
+        *_repetition(write, arms),
         *_conclusion(write, analysis, arms, improper_arms),
     ]
     if analysis.looks:

@@ -75,9 +75,10 @@ def _one_outcome(write: Writer, arms: Sequence[ReducedArm], opening: Prose | Non
         yield from ancillary_blocks(write, arms)
 
 
-def _of_arms(write: Writer, arms: Sequence[ReducedArm], has_rows: bool) -> Iterator[StepBlock]:
+def _of_arms(write: Writer, arms: Sequence[ReducedArm], has_rows: bool, opening: Prose | None) -> Iterator[StepBlock]:
     """For a likelihood that is no regression. Arms in which it reads differently are stated one after the other."""
-    opening = _apart(write, arms) if len(arms) > 1 else None
+    if opening is None and len(arms) > 1:
+        opening = _apart(write, arms)
     with_totals = [] if any(arm.arm.sampling.needs_rows for arm in arms) else arms
     if len({frozenset(arm.graph.uncertain.items()) for arm in with_totals}) > 1:
         assert opening is not None
@@ -92,12 +93,12 @@ def _of_arms(write: Writer, arms: Sequence[ReducedArm], has_rows: bool) -> Itera
         yield from rows.statement(write, arms)
 
 
-def likelihood_step(write: Writer, arms: Sequence[ReducedArm], has_rows: bool) -> Step:
-    """`has_rows` says whether any data are, or must be, taken row by row."""
+def likelihood_step(write: Writer, arms: Sequence[ReducedArm], has_rows: bool, opening: Prose | None = None) -> Step:
+    """`has_rows` says whether any data are, or must be, taken row by row. `opening` says whose data they are."""
     if arms[0].graph.baseline:
         blocks = survival.likelihood(write, arms[0])
     elif arms[0].graph.nuisance:
         blocks = regression.statement(write, arms[0])
     else:
-        blocks = _of_arms(write, arms, has_rows)
-    return write.step("likelihood", "The likelihood", *blocks)
+        return write.step("likelihood", "The likelihood", *_of_arms(write, arms, has_rows, opening))
+    return write.step("likelihood", "The likelihood", *filter(None, [opening]), *blocks)

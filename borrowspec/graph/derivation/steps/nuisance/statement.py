@@ -15,6 +15,9 @@ from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.nodes import MetaAnalytic, Mixture, Node
 from borrowspec.graph.reduction import ReducedArm
 
+_MOST_REPEATED = 2
+"""A list of more symbols than this is written only once in a paragraph."""
+
 
 def nuisance_of(arms: Sequence[ReducedArm]) -> list[sp.Symbol]:
     """The nuisance parameters of these arms, each after those that its prior uses."""
@@ -64,8 +67,9 @@ def _prior_of(write: Writer, symbol: sp.Symbol, arms: Sequence[ReducedArm]) -> I
     parts = arm.shared_priors[symbol]
     write = write.about(EquationSubject(arm, names=prior_names(arm), is_marginal=True))
     where = in_arm(arm)
-    if len(arms) > 1 and all(symbol in other.shared for other in arms):
-        where = ", which the two arms share,"
+    users = [other.arm.name for other in arms if symbol in other.shared]
+    if len(users) > 1:
+        where = ", which the arms share," if len(users) == len(arms) else f" in the arms {', '.join(users)}"
     if arm.has_improper_nuisance([symbol]):
         sentence = "The nuisance parameter {}{} has the reference prior. It is flat on the log scale, and so improper:"
         yield write.say(sentence, symbol, where)
@@ -103,17 +107,17 @@ def prior_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
     yield from (history.studies_step() for history in _meta_analyses(write, arms))
 
 
-def opening_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
-    """Completes the priors of any nuisance parameters, and says that the steps after these are given their values."""
-    symbols = nuisance_of(arms)
+def opening_steps(write: Writer, arms: Sequence[ReducedArm], symbols: Sequence[sp.Symbol]) -> Iterator[Step]:
+    """Completes the priors of any nuisance parameters, and says that the steps after these are given the `symbols`."""
     if not symbols:
         return
     yield from (history.pooling_step() for history in _meta_analyses(write, arms))
     names = write.series(symbols)
+    again = names if len(symbols) <= _MOST_REPEATED else "them"
     words = write.say(
         "The posterior is found in two stages. The first takes {} as known, and leaves that out of the notation: each "
         "likelihood, prior predictive, weight and posterior in it is conditional on {}. The second finds the posterior "
         "of {}, and averages the results of the first over it. Those averages are what is reported.",
-        *(names, names, names),
+        *(names, again, again),
     )
     yield write.step("given_nuisance", write.say("Holding {} fixed", names), words)

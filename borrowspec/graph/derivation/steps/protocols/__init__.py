@@ -1,0 +1,1 @@
+"""The steps of a trial with several arms or with groups."""
