@@ -62,7 +62,8 @@ def _check_count(scope: Scope, node: OutcomeKeys, likelihood: Likelihood, data: 
     most = likelihood.count_limit.xreplace(data)
     words = likelihood.words
     if likelihood.outcomes.is_bounded:
-        fault = f"are more than the {most} {words.unit[1]}"
+        unit = words.unit[1]
+        fault = f"are more than the {most} {unit}" if most.is_number else f"are more than the {unit} ({most})"
     else:
         fault = f"cannot occur without {size_key}"
     message = f"{typed.text} {words.outcome[1]} {fault}; correct '{outcome_key}' or '{size_key}'"
@@ -141,8 +142,6 @@ def _why_no_patients(samplings: list[Sampling]) -> str | None:
 def _from_patients(scope: Scope, node: DataKeys, samplings: list[Sampling], paired: bool, real: bool) -> Scenario:
     """The data of every arm, from a table of patients."""
     reason = _why_no_patients(samplings)
-    if scope.substudy:
-        reason = "a table of patients is not read for several arms or for groups; give each one's totals"
     stray = node.given(*ARMS, *OutcomeKeys.known())
     if reason:
         scope.refuse(node.line_of("patients"), reason)

@@ -17,6 +17,7 @@ from borrowspec.spec.plan import Patients, Sampling
 from borrowspec.spec.schema.base import Expression, Parsed
 from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope
+from borrowspec.spec.substudy import Substudy, quoted
 from borrowspec.spec.table_requests import read_table, sign
 from borrowspec.spec.tables.patients.reader import Coding, PatientTable, Value, Wanted, read_patients
 from borrowspec.spec.tables.text.cells import comparable
@@ -38,15 +39,17 @@ def _coded_number(scope: Scope, typed: Expression, label: str, domain: Domain | 
 
 def _code(scope: Scope, typed: Expression, column: str, label: str, wanted: Wanted) -> Value:
     """The number that `coding` gives a label. It may name an arm, or a factor's level."""
-    levels = wanted.covariates.get(column, ())
-    numbers = _SIDES if column == "treatment" else {level: i for i, level in enumerate(levels)}
+    levels = wanted.names if column == wanted.divider else wanted.covariates.get(column, ())
+    is_side = column == "treatment" and not levels
+    numbers = _SIDES if is_side else {level: i for i, level in enumerate(levels)}
     for name, number in numbers.items():
         if comparable(typed.text) == comparable(name):
             return number
-    if column == "treatment":
+    if is_side:
         return _coded_number(scope, typed, label, BINARY)
     if levels:
-        scope.refuse(typed.at, f"'{label}' is coded as '{typed.text}'; write a level, {listing(numbers)}")
+        advice = quoted(levels, "or") if column == wanted.divider else f"a level, {listing(numbers)}"
+        scope.refuse(typed.at, f"'{label}' is coded as '{typed.text}'; write {advice}")
         return 0
     is_negation = column in wanted.rows.negations.values()
     return _coded_number(scope, typed, label, COUNT if is_negation else wanted.outcome.get(column))
@@ -103,10 +106,22 @@ def _total(values: Sequence[Value]) -> Tree:
 def _totals(columns: Mapping[str, Sequence[Value]], wanted: Wanted) -> dict[str, Tree]:
     """The data of one arm, as a scenario would state them."""
     rows = len(next(iter(columns.values())))
+    if not rows:
+        return {wanted.amount or "n": Fraction(0)}
     sums = {key: _total(values) for key, values in columns.items()}
     for key in wanted.rows.squared:
         sums[f"{key} squared"] = _total([Call("*", (_total([value]),) * 2) for value in columns[key]])
     return wanted.rows.totals(sums, Fraction(rows))
+
+
+def _of_substudy(table: PatientTable, wanted: Wanted, substudy: Substudy) -> PatientTable:
+    """The rows of one group; or those of one arm and of the control, marked as in a table of two arms."""
+    assert wanted.divider is not None
+    sides: dict[Value, Value] = {wanted.names.index(name): int(name == substudy.name) for name in substudy.own}
+    is_kept = [position in sides for position in table.columns[wanted.divider]]
+    columns = {key: list(compress(values, is_kept)) for key, values in table.columns.items()}
+    columns[wanted.divider] = [sides[position] for position in columns[wanted.divider]]
+    return PatientTable(columns, table.reading, tuple(compress(table.places, is_kept)))
 
 
 def _by_arm(table: PatientTable, wanted: Wanted) -> list[dict[str, list[Value]]]:
@@ -178,16 +193,22 @@ def resolve_patients(scope: Scope, node: DataKeys, sampling: Sampling, has_arms:
     likelihood = sampling.group_likelihood
     # Historical counts have their exposure under the key that a patient's has. A declared column may mean anything.
     amount = (likelihood.history or likelihood).inputs.amount.name if likelihood.has_totals else ""
-    wanted = Wanted(has_arms, likelihood.inputs.patients, amount, sampling.levels)
+    substudy = scope.substudy
+    # In this order their positions, which the fingerprint holds, do not depend on how the spec is laid out.
+    names = sorted(substudy.roster.names) if substudy else ()
+    wanted = Wanted(has_arms, likelihood.inputs.patients, amount, sampling.levels, names)
     _declare_columns(scope, node, wanted.known)
     coding = _coding(scope, node, wanted)
     how = (sampling.key, tuple(wanted.keys), tuple(sampling.levels.items()))
     keys = [*wanted.known, "patient"]
     table = read_table(scope, node, "patients", keys, lambda request: read_patients(request, wanted, coding), how)
-    if table is None or not _check_formulas(scope, node, table, wanted):
+    if table is None:
         return None
-    if not real:
-        sign(scope, node, "patients", _signed_values(table, wanted), by_name_alone=sampling.regression is not None)
+    whole, table = table, _of_substudy(table, wanted, substudy) if substudy else table
+    if not _check_formulas(scope, node, table, wanted):
+        return None
+    if not real and (substudy is None or substudy.name == substudy.roster.substudies[0]):
+        sign(scope, node, "patients", _signed_values(whole, wanted), by_name_alone=sampling.regression is not None)
     at = node.line_of("patients")
     totals = [OutcomeKeys.with_values(_totals(columns, wanted), at) for columns in _by_arm(table, wanted)]
     if likelihood.rows:

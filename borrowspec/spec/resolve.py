@@ -13,11 +13,12 @@ from borrowspec.spec.document import Entries, Text, YamlDocument, placed
 from borrowspec.spec.fingerprint import fingerprint
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import Analysis, Plan
-from borrowspec.spec.protocols.names import is_protocol, roster_of
+from borrowspec.spec.protocols.names import is_protocol, roster_of, spell_out_groups
 from borrowspec.spec.protocols.resolve import ProtocolResolver, with_observed
+from borrowspec.spec.protocols.sharing import check_varied
 from borrowspec.spec.schema.base import validate
 from borrowspec.spec.schema.data import DataKeys
-from borrowspec.spec.schema.protocols import ProtocolDataKeys, ProtocolSpecKeys
+from borrowspec.spec.schema.protocols import ProtocolDataKeys, ProtocolSpecKeys, SubstudyDataKeys
 from borrowspec.spec.schema.spec import AlternativeKeys, SpecKeys
 from borrowspec.spec.scope import Ledger, Scope, Workspace
 from borrowspec.spec.substudy import Roster
@@ -61,8 +62,11 @@ def _alternatives(spec: SpecKeys, main: Resolver | ProtocolResolver, main_analys
 
 
 def _refuse_data(document: YamlDocument) -> None:
-    keys = set(document.root) - {"borrowspec"} if isinstance(document.root, Entries) else set()
-    if keys and keys <= set(DataKeys.known()):
+    root = document.root if isinstance(document.root, Entries) else Entries()
+    keys = set(root) - {"borrowspec"}
+    # The data of an arm or a group stand under its own name.
+    named = {key for key in keys if isinstance(root[key], Entries) and root[key].keys() & SubstudyDataKeys.known()}
+    if keys and keys - named.difference(SpecKeys.known()) <= set(DataKeys.known()):
         raise refusal(document.at, "this file holds data, not a spec; name the spec, and give this one with --data")
 
 
@@ -100,6 +104,7 @@ def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan,
     _refuse_data(document)
     ledger = Ledger()
     _override(document, overrides, ledger.problems)
+    spell_out_groups(document)
     spec = validate(ProtocolSpecKeys if is_protocol(document) else SpecKeys, document, ledger.problems)
     roster = roster_of(spec, ledger.problems) if isinstance(spec, ProtocolSpecKeys) else None
     ledger.incomplete = bool(ledger.problems)
@@ -111,6 +116,8 @@ def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan,
     sensitivity_map = resolve_sensitivity(main.scope, spec, "sensitivity_map", used)
     alternatives = _alternatives(spec, main, analysis)
     analysis = main.finished(analysis)
+    if analysis.protocol:
+        check_varied(main.scope, analysis.protocol, sensitivity, overrides)
     if spec.futility and not spec.success:
         main.scope.refuse(spec.line_of("futility"), "'futility' needs 'success' beside it; add that")
     problems = ledger.problems + _unused(ledger, document.text)

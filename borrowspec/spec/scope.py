@@ -46,6 +46,8 @@ class Ledger:
     """Each file that was read, and whatever its reader keeps."""
     tables: dict[Hashable, Any] = field(default_factory=dict)
     """For each way in which a table was read, the result with its `reading`, or None after a mistake."""
+    table_problems: dict[Hashable, list[Problem]] = field(default_factory=dict)
+    """The mistakes that each of those readings found."""
     priors: int = 0
     """How many have been resolved."""
     incomplete: bool = False

@@ -111,13 +111,19 @@ def read_table(
 
     Alternatives share the result if they read the table in the same way, which `how` describes.
     """
-    tables = scope.workspace.ledger.tables
-    use = (id(node), how, frozenset(scope.names))
+    ledger = scope.workspace.ledger
+    tables = ledger.tables
+    use = (id(node.typed()), how, frozenset(scope.names))
     if use not in tables:
         tables[use] = None
+        before = len(ledger.problems)
         with scope.collecting():
             request = _request(scope, node, key, wanted)
             tables[use] = request and read(request)
+        ledger.table_problems[use] = ledger.problems[before:]
+    elif scope.substudy:
+        # They are those of the whole table, and not of the substudy that first asked for it.
+        ledger.problems += ledger.table_problems[use]
     result: Result | None = tables[use]
     if result is None:
         scope.skip()

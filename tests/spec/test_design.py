@@ -101,13 +101,13 @@ PRIOR_MISTAKES = [
     ),
     (belief(ONE_ARM, "p: {beta: {a: h, b: 1}}") + "hyperparameters: {h: {normal: {mean: 0, sd: 1}}}", "positive"),
     (belief(ONE_ARM, "p: {normal: {mean: 0.3, sd: 1}, link: {sd: 1}}"), "reaches beyond the range"),
-    (belief(TWO_ARMS, "delta: prior, control: prior"), "for 'treatment' and 'control', and none for 'delta'"),
+    (belief(TWO_ARMS, "delta: prior, control: prior"), "for each arm, and none for 'delta'"),
     (belief(TWO_ARMS, "delta: prior, treatment: prior"), "treatment may stand in place of delta"),
     (belief(RATIO, f"delta: {POOLED}, control: prior"), "key this prior by 'log_delta'"),
     (
         belief(TWO_ARMS, "treatment: {beta: {a: h, b: 1}}, control: {beta: {a: h, b: 2}}")
         + "hyperparameters: {h: {gamma: {shape: 2, rate: 1}}}",
-        "both parts of this design prior use 'h'",
+        "two parts of this design prior use 'h'",
     ),
 ]
 

@@ -83,7 +83,7 @@ class DesignPriorResolver:
         for first, second in combinations(priors, 2):
             for symbol in first.arm.hyperparameters:
                 if symbol in second.arm.hyperparameters and symbol.name in self.hyperparameters:
-                    message = f"both parts of this design prior use '{symbol}', but they are independent"
+                    message = f"two parts of this design prior use '{symbol}', but they are independent"
                     self.scope.refuse(second.at, f"{message}; give each its own")
 
     def _arm_of(self, key: str, arms: tuple[Arm, ...]) -> Arm | None:
@@ -111,7 +111,7 @@ class DesignPriorResolver:
             return None
         arm = self._arm_of(key, self.main.arms)
         if arm is None:
-            keys = " and ".join(f"'{arm.name or self.parameter.name}'" for arm in self.main.arms)
+            keys = "each arm" if self.main.arms[0].name else f"'{self.parameter.name}'"
             self.scope.refuse(at, f"the model has a prior for {keys}, and none for '{key}'; write a distribution here")
             return None
         if isinstance(arm.prior.body, DeclaredDistribution) and arm.prior.body.family is REFERENCE:

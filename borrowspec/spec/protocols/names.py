@@ -2,12 +2,13 @@
 
 from borrowspec.errors import Problem, SpecError, nearest, refusal, suggestion
 from borrowspec.likelihoods.groups import ARMS
-from borrowspec.spec.document import LONGEST_SHOWN, Entries, Text, YamlDocument, shortened, tidied
+from borrowspec.spec.document import LONGEST_SHOWN, Entries, Items, Text, YamlDocument, placed, shortened
 from borrowspec.spec.questions import parameter_name
 from borrowspec.spec.schema.looks import SizeStepsKeys
 from borrowspec.spec.schema.protocols import ProtocolDataKeys
 from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.substudy import CONTROL, Roster
+from borrowspec.spec.tables.text.cells import comparable
 
 MAX_ARMS, MAX_GROUPS = 20, 200
 """The control is not counted among the arms."""
@@ -28,6 +29,16 @@ def is_protocol(document: YamlDocument) -> bool:
     return CONTROL in arms or len(arms) > len(ARMS) or "treatment" not in arms
 
 
+def spell_out_groups(document: YamlDocument) -> None:
+    """Lets a name without a value, and a name in a list, stand for a group that sets no constants."""
+    root = document.root
+    groups = root.get(Text("groups")) if isinstance(root, Entries) else None
+    if isinstance(groups, Items) and all(type(name) is Text for name in groups) and len(set(groups)) == len(groups):
+        groups = root[Text("groups")] = placed(Entries(dict.fromkeys(groups)), groups.at)
+    if isinstance(groups, Entries):
+        groups |= {name: placed(Entries(), name.at) for name, constants in groups.items() if constants is None}
+
+
 def _fault_of_name(name: str, spec: SpecKeys) -> str | None:
     """Why an arm or a group cannot have this name, if it cannot."""
     if not name.strip():
@@ -44,8 +55,6 @@ def _fault_of_name(name: str, spec: SpecKeys) -> str | None:
         return "names the parameter"
     if name in (spec.derived or ()):
         return "names a derived quantity"
-    if name in (spec.hyperparameters or ()):
-        return "names a hyperparameter"
     return None
 
 
@@ -53,7 +62,7 @@ def _check_names(spec: SpecKeys, key: str, roster: Roster, problems: list[Proble
     seen: dict[str, str] = {}
     for name in roster.substudies:
         fault = _fault_of_name(name, spec)
-        twin = seen.setdefault(tidied(name), name)
+        twin = seen.setdefault(comparable(name), name)
         if twin != name:
             fault = f"looks the same as '{shortened(twin)}'"
         if fault:

@@ -11,8 +11,9 @@ from borrowspec.spec.design import nuisance_names, resolve_design
 from borrowspec.spec.fingerprint import canonical
 from borrowspec.spec.plan import Analysis, Design, MasterProtocol
 from borrowspec.spec.protocols.data import substudy_scenario
-from borrowspec.spec.protocols.sharing import check_sharing, check_supported
+from borrowspec.spec.protocols.sharing import check_sharing
 from borrowspec.spec.protocols.substudies import SubstudyResolver
+from borrowspec.spec.protocols.support import check_supported
 from borrowspec.spec.protocols.truths import ProtocolPriors, ProtocolTruthKeys
 from borrowspec.spec.schema.protocols import ProtocolDataKeys, ProtocolSpecKeys
 from borrowspec.spec.schema.spec import AlternativeKeys

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from borrowspec.errors import listing, nearest
+from borrowspec.expressions.symbols import named
 from borrowspec.spec.design import TruthKeys
 from borrowspec.spec.document import Entries, Text, placed
 from borrowspec.spec.plan import TruthPrior
@@ -45,6 +46,11 @@ class ProtocolTruthKeys(TruthKeys):
         return f"this has {quoted(given)}; write {listing([*map(repr, shared), ways], 'and')}"
 
 
+def _is_tied(resolver: DesignPriorResolver, key: str) -> bool:
+    """Whether the main model's prior for this key is the one that groups share hyperparameters through."""
+    return any(arm.hyperparameters and named(key) not in arm.nuisance for arm in resolver.main.arms)
+
+
 @dataclass(frozen=True)
 class ProtocolPriors:
     """Resolves design priors. That of an arm or a group is read as in its own substudy."""
@@ -63,6 +69,10 @@ class ProtocolPriors:
             if key in self.resolvers:
                 known_as = "treatment" if self.roster.has_control else first.parameter.name
             at = typed.line_of(key)
+            if isinstance(node, str) and not self.roster.has_control and _is_tied(first, key):
+                fault = "the groups' own prior ties them together, and a design prior's parts are independent"
+                first.scope.refuse(at, f"{fault}; write a distribution for '{key}'")
+                continue
             entry = placed(Entries({placed(Text(known_as), at): typed[Text(key)]}), at)
             by_arms = by_names and self.roster.has_control
             if prior := resolver.resolve({known_as: node}, entry, by_arms).get(known_as):

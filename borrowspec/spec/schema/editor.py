@@ -7,6 +7,9 @@ from pydantic_core import core_schema
 
 from borrowspec.spec.library import built_in, read_structure
 from borrowspec.spec.schema.base import FORMAT, Keys
+from borrowspec.spec.schema.data import DataKeys
+from borrowspec.spec.schema.protocols import SubstudyDataKeys
+from borrowspec.spec.schema.spec import SpecKeys
 
 _NUMBER = ["number", "string"]
 
@@ -40,6 +43,10 @@ class _ForEditors(GenerateJsonSchema):
         """Adds the choices among keys, and the short forms."""
         model = schema["cls"]
         result = super().model_schema(schema)
+        if model is DataKeys:
+            result = self._with_own_names(result)
+        if model is SpecKeys:
+            _add_short_groups(result["properties"]["groups"])
         result["title"] = self.normalize_name(model.__name__)
         result.pop("description", None)
         if model.exactly_one:
@@ -49,6 +56,19 @@ class _ForEditors(GenerateJsonSchema):
         if model.switches:
             return {"anyOf": [result, *({"const": word} for word in model.switches)]}
         return result
+
+    def _with_own_names(self, data: JsonSchemaValue) -> JsonSchemaValue:
+        """Data may stand under the name of any arm or group. Which names there are is left to the loader."""
+        SubstudyDataKeys.model_rebuild()
+        entry = self.generate_inner(SubstudyDataKeys.__pydantic_core_schema__)
+        data["properties"]["treatment"]["anyOf"].append(entry)
+        return data | {"additionalProperties": entry}
+
+
+def _add_short_groups(groups: JsonSchemaValue) -> None:
+    """A group that sets no constant may have no value, or stand in a list."""
+    groups |= {"type": ["object", "array"], "items": {"type": _NUMBER}}
+    groups["additionalProperties"]["type"] = ["object", "null"]
 
 
 def _add_structures(use: JsonSchemaValue, prior: JsonSchemaValue) -> None:

@@ -10,6 +10,7 @@ from borrowspec.expressions.domains import COUNT, REAL, Domain
 from borrowspec.expressions.parser import Tree
 from borrowspec.likelihoods.inputs import BINARY, PatientRows
 from borrowspec.spec.document import shortened
+from borrowspec.spec.substudy import quoted
 from borrowspec.spec.tables.patients.identities import check_patients, find_id, without_excluded
 from borrowspec.spec.tables.reading import Reading
 from borrowspec.spec.tables.rows.request import Layout, Request
@@ -22,7 +23,7 @@ MAX_PATIENTS = 10_000
 
 OTHER_HEADERS = {
     "treatment": ("arm", "group", "trt", "treated", "treatment group", "treatment arm"),
-    "patient": (),
+    "group": ("basket", "subgroup", "cohort"),
 }
 
 Value = Tree | int
@@ -50,6 +51,15 @@ class Wanted:
     """The key of the likelihood's size. If the table has such a column, a patient with 0 there has no outcome."""
     covariates: Mapping[str, Sequence[str]]
     """Each with its levels, which only a factor has."""
+    names: Sequence[str] = ()
+    """Those of several arms, or of groups. Each patient's value under `divider` is then a position among them."""
+
+    @property
+    def divider(self) -> str | None:
+        """The key that says which arm or group a patient is in."""
+        if self.has_arms:
+            return "treatment"
+        return "group" if self.names else None
 
     @property
     def outcome(self) -> Mapping[str, Domain]:
@@ -57,7 +67,7 @@ class Wanted:
 
     @property
     def keys(self) -> list[str]:
-        return [*(["treatment"] if self.has_arms else []), *self.outcome, *self.covariates]
+        return [*([self.divider] if self.divider else []), *self.outcome, *self.covariates]
 
     @property
     def known(self) -> list[str]:
@@ -79,9 +89,15 @@ class PatientTable:
 def _layout(wanted: Wanted, coding: Coding) -> Layout:
     headers = {}
     for key in ("patient", *wanted.known):
-        headers[key] = OTHER_HEADERS.get(key, ()) + wanted.rows.other_headers.get(key, ())
+        others = OTHER_HEADERS[key] if key == wanted.divider else ()
+        headers[key] = others + wanted.rows.other_headers.get(key, ())
     required = [key for key in wanted.keys if key not in wanted.rows.negations]
-    labels = ["patient", "treatment", *coding, *(name for name, levels in wanted.covariates.items() if levels)]
+    labels = [
+        "patient",
+        wanted.divider or "treatment",
+        *coding,
+        *(name for name, levels in wanted.covariates.items() if levels),
+    ]
     counts = [key for key, domain in wanted.outcome.items() if domain is COUNT]
     return Layout("patients", headers, required, labels, counts, MAX_PATIENTS, {*_ARMS, *_EVENTS, *_FLAGS})
 
@@ -142,6 +158,10 @@ def _coded(
 def _column(table: InputTable, records: Sequence[Record], key: str, wanted: Wanted, coding: Coding) -> list[Value]:
     """Every patient's value under one key, from labels or from numbers. A mistake is reported, and gives 0."""
     how = f"'coding: {{{key}: {{LABEL: 1, OTHER: 0}}}}'"
+    if wanted.names and key == wanted.divider:
+        codes = {name: i for i, name in enumerate(wanted.names)} | dict(coding.get(key, {}))
+        advice = f"write {quoted(wanted.names, 'or')}, or give its name with 'coding: {{{key}: {{LABEL: NAME}}}}'"
+        return _coded(table, records, key, codes, advice)
     if key in coding:
         return _coded(table, records, key, coding[key], f"correct it, or add it to the 'coding' of '{key}'")
     if levels := wanted.covariates.get(key):
@@ -214,6 +234,13 @@ def _check_two_arms(table: InputTable, records: Sequence[Record]) -> None:
             table.refuse(first[same[1]], "treatment", f"{message}; to pool them, say so with 'coding'")
 
 
+def _check_every_arm(table: InputTable, arms: Sequence[Value], names: Sequence[str]) -> None:
+    missing = [name for i, name in enumerate(names) if i not in arms]
+    if missing and not table.problems:
+        message = f"has no patient of {quoted(missing, 'or')}; the table needs the patients of every arm"
+        table.refuse(table.header.line, "treatment", message)
+
+
 def _check_exposures(
     table: InputTable, records: Sequence[Record], columns: Mapping[str, list[Value]], wanted: Wanted
 ) -> None:
@@ -251,6 +278,8 @@ def read_patients(request: Request, wanted: Wanted, coding: Coding) -> PatientTa
     check_patients(table, records, unread, {key: columns[key] for key in wanted.outcome})
     if not wanted.has_arms:
         unread.check_arms(least_treated=0)
+    elif wanted.names:
+        _check_every_arm(table, columns["treatment"], wanted.names)
     elif "treatment" not in coding:
         _check_two_arms(table, records)
     if wanted.has_arms and not table.problems and len(set(columns["treatment"])) < 2:
