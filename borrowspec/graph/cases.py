@@ -53,6 +53,18 @@ def _block_with(symbols: AbstractSet[sp.Symbol], blocks: list[Block]) -> Block:
     return next((block for block in blocks if symbols & set(block.symbols)), Block())
 
 
+def tied_together(symbols: AbstractSet[sp.Symbol], ties: Iterable[AbstractSet[sp.Symbol]]) -> list[set[sp.Symbol]]:
+    """The finest sets of these symbols that keep each tie whole. A symbol in no tie is left out."""
+    groups: list[set[sp.Symbol]] = []
+    for tie in ties:
+        joined = set(symbols & tie)
+        if joined:
+            touched = [group for group in groups if group & joined]
+            groups = [group for group in groups if not group & joined]
+            groups.append(joined.union(*touched))
+    return groups
+
+
 def _independent(
     hyperpriors: dict[sp.Symbol, Member], factors: tuple[sp.Expr, ...], together: list[AbstractSet[sp.Symbol]]
 ) -> list[Block]:
@@ -60,15 +72,8 @@ def _independent(
     ties = list(together)
     ties += [prior.symbols | {symbol} for symbol, prior in hyperpriors.items()]
     ties += [factor.free_symbols for factor in factors]
-    groups: list[set[sp.Symbol]] = []
-    for tie in ties:
-        joined = hyperpriors.keys() & tie
-        if joined:
-            touched = [group for group in groups if group & joined]
-            groups = [group for group in groups if not group & joined]
-            groups.append(joined.union(*touched))
     blocks = []
-    for group in groups:
+    for group in tied_together(hyperpriors.keys(), ties):
         variables = tuple((symbol, prior) for symbol, prior in hyperpriors.items() if symbol in group)
         blocks.append(Block(variables, sp.Mul(*(factor for factor in factors if factor.free_symbols & group))))
     return blocks

@@ -28,7 +28,7 @@ from borrowspec.inference.rows.likelihood import RowSample
 from borrowspec.inference.rows.tallies import tallies_in
 from borrowspec.inference.survival.baseline import BaselineModel, WithRiskSets
 from borrowspec.likelihoods.rows import ROWS, PatientColumns
-from borrowspec.quadrature.maximum import maximise
+from borrowspec.quadrature.maximum import Objective, maximise
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.quadrature.turns import turning_points
 from borrowspec.spec.covariates import NEEDS_PATIENTS
@@ -44,7 +44,7 @@ def _rows_of(data: Values, rows: Array) -> Values:
     return data if isinstance(data, WithPatients) else take(data, rows)
 
 
-def _as_key(datum: Any) -> Hashable:
+def as_key(datum: Any) -> Hashable:
     """A table is known by its identity, and numbers by their bytes."""
     if isinstance(datum, PatientColumns):
         return datum
@@ -184,7 +184,7 @@ class ArmModel:
             data = {**data, **self.settings}
         if not keep or self.reduced.covariates or isinstance(data, WithRiskSets):
             return self._posterior(data, size, None)
-        numbers = frozenset((symbol, _as_key(value)) for symbol, value in data.items())
+        numbers = frozenset((symbol, as_key(value)) for symbol, value in data.items())
         key = size, numbers, data.patients if isinstance(data, WithPatients) else None
         if self.original:
             return self._posterior(data, size, self.original._kept.get(key))
@@ -215,11 +215,16 @@ class ArmModel:
     def _integrates_parameter(self) -> bool:
         return any(self.reduced.route(component) == "integral" for component in self.reduced.components)
 
+    def with_statistics(self, data: Values) -> Values:
+        """The data, with what the likelihood computes from them, such as a sample log odds ratio."""
+        statistics = self.reduced.graph.statistics
+        if not statistics:
+            return data
+        return {**data, **{symbol: evaluate(formula, data) for symbol, formula in statistics.items()}}
+
     def _posterior(self, data: Values, size: int, like: ArmPosterior | None) -> ArmPosterior:
         """`like` is the posterior after the same data at other constants."""
-        statistics = self.reduced.graph.statistics
-        if statistics:
-            data = {**data, **{symbol: evaluate(formula, data) for symbol, formula in statistics.items()}}
+        data = self.with_statistics(data)
         prior = self.prior
         if prior is None:
             values = {**self.constants, **data, **self._maximised(data, size)}
@@ -253,4 +258,8 @@ class ArmModel:
             prior = ArmPrior(self.reduced, {**self.constants, **chosen, **point}, len(rows), self.evaluator)
             return ArmPosterior(prior, self.log_likelihood(chosen, len(rows)), chosen).log_joint
 
+        return self.best_values(log_terms, size)
+
+    def best_values(self, log_terms: Objective, size: int) -> dict[sp.Symbol, Array]:
+        """For each of `size` rows, the hyperparameters under `maximize` at which the sum of the terms is highest."""
         return maximise(log_terms, self._maximised_bounds, self._maximised_turns, size)

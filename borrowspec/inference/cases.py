@@ -82,7 +82,7 @@ class CasePrior:
     def _log_factors(self) -> Array:
         """The factors of its weight, as (factors, rows)."""
         logs = [self.log_average(block).checked("a weight") for block in (*self.case.outer, self.case.reduced[0])]
-        logs += _log_factors_of(self.case.factors, self.values)
+        logs += log_factors_of(self.case.factors, self.values)
         return Logs(np.stack([np.broadcast_to(log, self.size) for log in logs])).checked("a weight")
 
     @cached_property
@@ -95,7 +95,7 @@ class CasePrior:
         return np.asarray(np.maximum(self._log_factors, _LOG_TINY).sum(0))
 
 
-def _log_factors_of(factors: Sequence[sp.Expr], values: Values) -> list[Array]:
+def log_factors_of(factors: Sequence[sp.Expr], values: Values) -> list[Array]:
     """The log of each factor's absolute value, for two may be negative. All are NaN where the product is negative."""
     logs = []
     sign = np.ones(1)
@@ -146,7 +146,7 @@ class CaseUpdate:
         parameters = [evaluate(formula, values) for formula in rule.posterior]
         return FamilyDensity.member(rule.family, self.scale, size, *parameters)
 
-    def _predictive(self, distribution: Node, values: Values, rows: Array) -> Logs:
+    def predictive_given(self, distribution: Node, values: Values, rows: Array) -> Logs:
         """The predictive of the data in `rows`, given the hyperparameters in `values`."""
         if self.log_likelihood.is_empty:
             return Logs(np.zeros(rows.shape))
@@ -184,7 +184,7 @@ class CaseUpdate:
 
     def _grid(self, block: Block, distribution: Node, smooth: bool) -> Grid:
         """A grid for hyperprior times predictive; if `smooth`, one on which the densities add up to a smooth one."""
-        conditional = partial(self._predictive, distribution)
+        conditional = partial(self.predictive_given, distribution)
         return Grid(block, self.values, self.size, conditional, self._shape if smooth else None)
 
     @cached_property
@@ -240,7 +240,7 @@ class CaseUpdate:
             return NodeMixture(members, log_weights, float(np.max(grid.total.error)), check=self._hides_divergence)
         # The nodes are placed for the posterior. Without their predictives, their weights give the prior there.
         rows = np.repeat(np.arange(self.size), log_weights.shape[1])
-        log_predictives = self._predictive(self.distribution, values, rows).value.reshape(log_weights.shape)
+        log_predictives = self.predictive_given(self.distribution, values, rows).value.reshape(log_weights.shape)
         on_nodes = prior.over(grid, values, log_weights - log_predictives, pruned=False)
         return Posterior(on_nodes, self.log_likelihood, check=self._hides_divergence)
 
@@ -249,7 +249,7 @@ class CaseUpdate:
         """The log probability or density of each row's data, given this case."""
         rows = np.arange(self.size)
         if self.log_likelihood.is_empty or self._is_closed_form:
-            logs = self._predictive(self.distribution, self.values, rows)
+            logs = self.predictive_given(self.distribution, self.values, rows)
         elif self._smooth_grid:
             logs = self._smooth_grid.total + -self.prior.log_average(self.block)
         elif isinstance(self.density, Normalised):
@@ -263,7 +263,7 @@ class CaseUpdate:
         """The predictive with its error, for an outer integral that weighs that error. No posterior is built for it."""
         rows = np.arange(self.size)
         if self.log_likelihood.is_empty or not self.block.variables:
-            return self._predictive(self.distribution, self.values, rows)
+            return self.predictive_given(self.distribution, self.values, rows)
         if self.rule:
             return self._grid(self.block, self.distribution, smooth=False).total + -self.prior.log_average(self.block)
         return self.log_likelihood.predictive(self.prior.density, rows)

@@ -1,0 +1,1 @@
+"""The joint posterior of groups, which are independent given the hyperparameters that they share."""

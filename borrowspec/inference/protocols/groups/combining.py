@@ -1,0 +1,128 @@
+"""The sum over the nodes of several blocks of hyperparameters, and over which group is in which component."""
+
+from collections.abc import Sequence
+from functools import reduce
+from math import prod
+
+import numpy as np
+
+from borrowspec.errors import AccuracyError
+from borrowspec.expressions.arrays import Array, log_total
+
+MOST_WORK = 4e9
+"""In products of two numbers that are taken one by one."""
+_MOST_ASSIGNMENTS = 2e6
+_MATRIX_GAIN = 20
+"""About how many terms of a matrix product cost as much as one such product."""
+_AT_ONCE = 400_000
+
+Combined = tuple[float, list[Array]]
+"""A sum, and for each block its terms by group, component and node."""
+
+
+class TooMuchWorkError(Exception):
+    """Neither way to combine the blocks is affordable."""
+
+
+def _over_pairs(weights: Sequence[Array], terms: Sequence[Array]) -> Combined:
+    """Goes through every combination of the blocks' nodes. The cost is in proportion to the groups."""
+    groups, components, count = terms[0].shape
+    rest_weights = reduce(np.multiply.outer, weights[1:]).ravel()
+    rest = reduce(lambda a, b: (a[..., None] * b[..., None, :]).reshape(groups, components, -1), terms[1:])
+    of_first, of_rest = np.zeros(terms[0].shape), np.zeros(rest.shape)
+    step = max(1, _AT_ONCE // (groups * count))
+    for start in range(0, len(rest_weights), step):
+        part = slice(start, start + step)
+        factors = rest[..., part].swapaxes(1, 2) @ terms[0] + 1e-300
+        without_each = np.divide(factors.prod(0) * np.outer(rest_weights[part], weights[0]), factors, out=factors)
+        of_first += rest[..., part] @ without_each
+        of_rest[..., part] = terms[0] @ without_each.swapaxes(1, 2)
+    of_first *= terms[0]
+    of_rest = (of_rest * rest).reshape(groups, components, *map(len, weights[1:]))
+    others = set(range(2, of_rest.ndim))
+    return float(of_first[0].sum()), [of_first, *(of_rest.sum(tuple(others - {axis})) for axis in sorted(others))]
+
+
+def _products(terms: Array) -> Array:
+    """As (assignments, nodes): the product of some groups' terms, for each way to put them into components."""
+    count = terms.shape[-1]
+    return np.asarray(reduce(lambda a, b: (a[:, None] * b).reshape(-1, count), terms, np.ones((1, count))))
+
+
+def _by_component(masses: Array, groups: int, components: int) -> list[Array]:
+    """From masses (assignments, nodes) to each group's (components, nodes)."""
+    count = masses.shape[-1]
+    return [masses.reshape(components**g, components, -1, count).sum((0, 2)) for g in range(groups)]
+
+
+def _over_assignments(weights: Sequence[Array], terms: Sequence[Array]) -> Combined:
+    """Given each group's component, the blocks are independent. Two halves of the groups make that a matrix product."""
+    groups, components, _ = terms[0].shape
+    half = groups // 2
+    step = max(1, _AT_ONCE // components ** (groups - half))
+
+    def halves(block: int, part: slice) -> tuple[Array, Array]:
+        return _products(terms[block][:half, :, part]) * weights[block][part], _products(terms[block][half:, :, part])
+
+    parts = [[slice(start, start + step) for start in range(0, len(each), step)] for each in weights]
+    integrals = [
+        sum(left @ right.T for left, right in (halves(block, part) for part in listed))
+        for block, listed in enumerate(parts)
+    ]
+    shares = [np.zeros(each.shape) for each in terms]
+    for block, listed in enumerate(parts):
+        others = np.prod([integral for other, integral in enumerate(integrals) if other != block], 0)
+        for part in listed:
+            left, right = halves(block, part)
+            first = _by_component(left * (others @ right), half, components)
+            shares[block][..., part] = first + _by_component(right * (others.T @ left), groups - half, components)
+    return float(shares[0][0].sum()), shares
+
+
+def _several(log_weights: Sequence[Array], log_terms: Sequence[Array]) -> Combined:
+    """By whichever way is the quicker, on terms that are scaled to about 1."""
+    groups, components, _ = log_terms[0].shape
+    tops = [np.maximum(logs.max(-1, keepdims=True), -1e300) for logs in log_terms]
+    heights = sum(tops[1:], tops[0])
+    highest = heights.max(1, keepdims=True)
+    terms = [np.exp(logs - top) for logs, top in zip(log_terms, tops, strict=True)]
+    terms[0] *= np.exp(heights - highest)
+    weights = [np.exp(logs - logs.max()) for logs in log_weights]
+
+    counts = [len(each) for each in weights]
+    assignments = float(components) ** min(groups, 64)
+    by_assignments = assignments * sum(counts) / _MATRIX_GAIN if assignments <= _MOST_ASSIGNMENTS else np.inf
+    by_pairs = groups * prod(counts) if groups * components * prod(counts[1:]) <= 25 * _AT_ONCE else np.inf
+    if min(by_assignments, by_pairs) > MOST_WORK:
+        raise TooMuchWorkError
+    total, shares = (_over_assignments if by_assignments < by_pairs else _over_pairs)(weights, terms)
+    if not total > 1e-250:
+        raise AccuracyError("the groups' data are too far from what the prior expects to be integrated together")
+    log_scale = highest.sum() + sum(logs.max() for logs in log_weights)
+    return float(np.log(total) + log_scale), [np.log(each / total) for each in shares]
+
+
+def _one(log_weights: Array, log_terms: Array) -> Combined:
+    """In logs throughout, so that no conflict is too sharp."""
+    top = np.maximum(log_terms.max(1, keepdims=True), -1e300)
+    factors = top + np.log(np.exp(log_terms - top).sum(1, keepdims=True))
+    joint = log_weights + factors.sum((0, 1))
+    total = float(log_total(joint))
+    return total, [log_terms - np.maximum(factors, -1e300) + (joint - total)]
+
+
+def combine(log_weights: Sequence[Array], log_terms: Sequence[Array]) -> Combined:
+    """The log predictive of all the data, and each block's log posterior probabilities (groups, components, nodes).
+
+    `log_weights` are the prior's, for each block's nodes. `log_terms` (groups, components, nodes) are each block's
+    factors of a component's weight times its predictive of a group's data.
+    """
+    order = sorted(range(len(log_weights)), key=lambda block: -len(log_weights[block]))
+    varying = [order[0], *(block for block in order[1:] if len(log_weights[block]) > 1)]
+    single = [block for block in order if block not in varying]
+    weights, terms = [log_weights[block] for block in varying], [log_terms[block] for block in varying]
+    for block in single:
+        weights[0], terms[0] = weights[0] + log_weights[block], terms[0] + log_terms[block]
+    total, found = _several(weights, terms) if len(varying) > 1 else _one(weights[0], terms[0])
+    shares = dict(zip(varying, found, strict=True)) | dict.fromkeys(single, log_total(found[0], keepdims=True))
+    return total, [shares[block] for block in range(len(log_weights))]

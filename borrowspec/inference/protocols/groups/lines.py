@@ -1,0 +1,260 @@
+"""A group's posterior density within one component: its posteriors given the hyperparameters, averaged.
+
+A small spread between groups makes those much narrower than the steps between the nodes. So the nodes are taken as
+lines along the axis that moves the component the most, and a line whose sum would be spiky is integrated instead.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from borrowspec.expressions.arrays import Array, Values, flat, pick
+from borrowspec.graph.nodes import Member
+from borrowspec.inference.densities.density import Continuous
+from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.densities.mixtures import overall
+from borrowspec.inference.hyperparameters.nested import as_batch
+from borrowspec.inference.protocols.groups.members import ObservedGroup
+from borrowspec.inference.protocols.groups.nodes import Nodes
+from borrowspec.inference.protocols.groups.predictives import WIDE, narrow_rules
+from borrowspec.quadrature.adaptive import integrate
+from borrowspec.quadrature.hints import NodeHints
+from borrowspec.quadrature.lattice import FINENESS, local_weights, roughness, subdivided
+from borrowspec.quadrature.logs import Logs, in_chunks
+from borrowspec.quadrature.transforms import SupportTransform
+
+_LIGHTEST, _FRINGE = 1e-21, 1e-17
+"""Lighter nodes are left out. The lines that are a little heavier show where that matters."""
+_AT_ONCE = 100_000
+_STENCIL = 6
+_GENTLE = 0.25
+"""By what share of its width a smooth density may move or grow from node to node, for a sum to integrate it."""
+_POINTLIKE = 1e-7
+"""In steps: a narrower density has too few digits to be integrated, and is taken as a point."""
+_ROW = np.zeros((1, 1), np.intp)
+
+
+class Lines:
+    """The density in the variable v of `transform`, for any family."""
+
+    def __init__(self, group: ObservedGroup, component: int, nodes: Nodes, masses: Array, log_predictives: Array):
+        """The last two have the dimensions of the nodes, and the masses add up to 1."""
+        self.group, self.nodes = group, nodes
+        self.distribution = group.arm.reduced.components[component].distribution
+        idle = tuple(i for i, count in enumerate(log_predictives.shape) if count == 1)
+        masses = masses.sum(idle, keepdims=True)
+        kernels, index = self._kernels(nodes.values, masses.ndim)
+        self.is_moving = bool(np.ndim(kernels.transform.lower) or np.ndim(kernels.transform.upper))
+        """Whether an end of the support moves with a hyperparameter."""
+        self.transform = SupportTransform.whole(group.arm.scale) if self.is_moving else kernels.transform
+        centres, widths = self._shape(kernels, index)
+        used = [i for i in range(masses.ndim) if i not in idle]
+        self.main = max(used, key=lambda i: _mean_move(masses, centres, widths, i))
+        self.axis = nodes.axes[self.main]
+        self.error = sum(roughness(np.moveaxis(masses, i, -1)) for i in used) / 3
+
+        def as_lines(array: Array) -> Array:
+            # Every other line is enough for a sum.
+            kept = tuple(slice(None, None, 1 if i == self.main else 2) for i in range(masses.ndim))
+            return np.moveaxis(np.broadcast_to(array, masses.shape)[kept], self.main, -1).reshape(-1, len(self.axis))
+
+        lines = as_lines(masses) * 2 ** (len(used) - 1)
+        heavy = lines.sum(1) > _LIGHTEST
+        self.masses = lines[heavy]
+        self.log_predictives = np.clip(np.nan_to_num(as_lines(log_predictives)[heavy]), -1e12, 1e12)
+        self.centres, self.widths = as_lines(centres)[heavy], as_lines(widths)[heavy]
+        self._points = [
+            as_lines(v[(slice(1),) * v.ndim] if i in idle else v)[heavy] for i, v in enumerate(nodes.points)
+        ]
+        self._is_smooth = not self.is_moving and (
+            not isinstance(self.distribution, Member) or self.distribution.family.smooth
+        )
+
+    def _kernels(self, hyperparameters: Values, dimensions: int) -> tuple[Continuous, Array]:
+        """The component at hyperparameters of any shape, and the rows that address it."""
+        arm = self.group.arm
+        batch, index = as_batch(self.distribution, {**self.group.prior.values, **hyperparameters}, dimensions)
+        kernels = arm.evaluator.density(self.distribution, arm.scale, batch, index.size)
+        assert isinstance(kernels, Continuous)
+        return kernels, index
+
+    def _shape(self, kernels: Continuous, index: Array) -> tuple[Array, Array]:
+        hints = kernels.hints if self.is_moving else kernels.transformed_hints
+        return pick(hints.centre, index), pick(hints.width, index)
+
+    def _between(self, lines: Array, places: Array) -> tuple[Continuous, Array]:
+        """The component at these places along these lines."""
+        points = [self.axis.point(places) if i == self.main else v[lines, 0] for i, v in enumerate(self._points)]
+        return self._kernels(self.nodes.values_at(points), places.ndim)
+
+    def _log_prior(self, kernels: Continuous, index: Array, v: Array) -> Array:
+        return (kernels.log_density if self.is_moving else kernels.transformed_log_density)(index, v).value
+
+    @cached_property
+    def hints(self) -> NodeHints:
+        """Of the posterior. Around a fixed centre, a spread that can be very small leaves a cusp."""
+        heavy = self.masses > 1e-6 * self.masses.max()
+        masses, centres = self.masses[heavy], self.centres[heavy]
+        each = NodeHints.one(centres, self.widths[heavy], len(masses)) * self.transform.inward(
+            self.group.likelihood.focus
+        ).sized(len(masses))
+        hints = overall(masses[None] / masses.sum(), each.centre[None], each.width[None])
+        spread = np.sqrt(masses @ np.minimum(each.width, 100 * hints.width) ** 2 / masses.sum())
+        hints = NodeHints(hints.centres, np.maximum(hints.widths, spread))
+        return hints + NodeHints.one(centres[0], 0.0, 1) if np.ptp(centres) == 0 else hints
+
+    @cached_property
+    def _log_others(self) -> Array:
+        """At each node: the posterior's mass without this group's own predictive."""
+        return np.asarray(np.log(np.where(self.masses > _LIGHTEST, self.masses, 0)) - self.log_predictives)
+
+    def _subdivided(self, lines: Array) -> tuple[Array, Array]:
+        """The masses and the log predictives of some lines, between their nodes too."""
+        masses = self.masses[lines]
+        # Between light nodes an interpolant shows only the ripples of distant heavy ones.
+        is_heavy = np.repeat(np.maximum(masses, np.roll(masses, -1, 1)) > _FRINGE / 10, FINENESS, 1)
+        fine = subdivided(masses, local=False)
+        return fine * is_heavy[:, : fine.shape[1]], subdivided(self.log_predictives[lines], local=True)
+
+    def _others_between(self, fine: Sequence[Array], rows: Array, places: Array) -> Array:
+        """`_log_others` at any places along these rows of the subdivided lines."""
+        count = fine[0].shape[1]
+        held = np.clip(places * FINENESS, 0, count - 1)
+        first, weights = local_weights(held, count, _STENCIL)
+        first = first + rows * count
+        masses, logs = (sum(weight * each.take(first + i) for i, weight in enumerate(weights)) for each in fine)
+        return np.where(masses > 0, np.log(masses) - logs, -np.inf)
+
+    @cached_property
+    def _is_summed(self) -> Array:
+        """For each line, whether the sum over its nodes is its integral."""
+        moves = np.abs(np.diff(self.centres)) / self.widths[:, 1:] + np.abs(np.diff(np.log(self.widths)))
+        return np.asarray(
+            self._is_smooth & ((self.masses[:, 1:] * (moves > _GENTLE)).sum(1) < 1e-12 * self.masses.sum(1))
+        )
+
+    @cached_property
+    def _summed(self) -> tuple[Array, Continuous, Array]:
+        lines = np.flatnonzero(self._is_summed)
+        return lines, *self._between(lines[:, None], np.arange(len(self.axis))[None])
+
+    @cached_property
+    def _integrated(self) -> tuple[Array, tuple[Array, Array]]:
+        lines = np.flatnonzero(~self._is_summed)
+        return lines, self._subdivided(lines)
+
+    def _crossings(self, lines: Array, v: Array) -> tuple[Array, Array, Array]:
+        """Where along each line the component's centre is at its v, or NaN; its width there in steps; and its speed."""
+        gaps = self.centres[lines] - v[:, None]
+        crosses = gaps[:, 1:] * gaps[:, :-1] <= 0
+        before = np.argmax(crosses * (self.masses[lines, 1:] + _LIGHTEST), 1)
+        gap, further = (gaps[np.arange(len(v)), before + side] for side in (0, 1))
+        place, speed = before + np.clip(np.nan_to_num(gap / (gap - further)), 0, 1), further - gap
+        for _ in range(4):
+            centres, widths = self._shape(*self._between(lines[:, None], place[:, None] + [-1e-4, 0, 1e-4]))
+            centres, widths = (np.broadcast_to(each, (len(v), 3)) for each in (centres, widths))
+            speed = (centres[:, 2] - centres[:, 0]) / 2e-4
+            place = np.clip(place + np.nan_to_num((v - centres[:, 1]) / speed), before, before + 1)
+        found = crosses.any(1) & (speed != 0)
+        return np.where(found, place, np.nan), widths[:, 1] / np.abs(speed), np.abs(speed)
+
+    def _integrals(self, v: Array) -> Logs:
+        """As (points, lines that are integrated): the log of the prior that the other groups give each point."""
+        lines, fine = self._integrated
+        rows, points = (flat(each, (len(v), len(lines))) for each in (np.arange(len(lines)), v[:, None]))
+        places, widths, speeds = self._crossings(lines[rows], points)
+        is_pointlike = ~np.isnan(places) & (widths < _POINTLIKE)
+        logs = Logs(self._others_between(fine, rows, np.nan_to_num(places)) - np.log(speeds), np.zeros(len(rows)))
+        wide = np.flatnonzero(~is_pointlike)
+        rows, points, last = rows[wide], points[wide], len(self.axis) - 1
+
+        def integrand(index: Array, place: Array) -> Logs:
+            others = self._others_between(fine, rows[index], place)
+            prior = self._log_prior(*self._between(lines[rows[index]], place), points[index])
+            return Logs(np.where(others > -np.inf, others + prior, -np.inf), 1e-10 + 1e-14 / widths[wide][index])
+
+        bulk = NodeHints.one(np.argmax(self.masses[lines], 1)[rows], last / 8, len(rows))
+        is_narrow = widths[wide] < last / 8
+        is_narrow &= ~np.isnan(places[wide])
+        hints = NodeHints.one(
+            np.where(is_narrow, places[wide], bulk.centre), np.where(is_narrow, widths[wide], bulk.width), len(rows)
+        )
+        total = integrate(integrand, hints, reach=24, limits=(0, last), tolerance=1e-9, max_panels=80).total
+        return logs.replaced(wide, total).reshape((len(v), len(lines)))
+
+    def _by_line(self, v: Array, log_likelihood: Array) -> tuple[Array, Array]:
+        """As (points, lines): what each line adds to the density, and the error of that."""
+        terms, errors = np.zeros((2, len(v), len(self.masses)))
+        if self._is_summed.any():
+            lines, kernels, index = self._summed
+            logs = self._log_prior(kernels, index[None], v[:, None, None]) + self._log_others[lines]
+            terms[:, lines] = np.nansum(np.exp(logs + log_likelihood[:, None, None]), -1)
+        if not self._is_summed.all():
+            integrals = self._integrals(v)
+            terms[:, ~self._is_summed] = found = np.exp(integrals.value + log_likelihood[:, None])
+            errors[:, ~self._is_summed] = found * np.fmin(integrals.error, 1e-6)
+        return terms, errors
+
+    def __call__(self, rows: Array, v: Array) -> Logs:
+        points = v.ravel()
+        likelihood = self.group.likelihood
+        own = np.zeros(len(points))
+        if not likelihood.is_empty:
+            own = likelihood.log(_ROW, self.transform.working(_ROW, points[None])).value[0]
+        is_fringe = self.masses.sum(1) < _FRINGE
+
+        def density(part: slice) -> Logs:
+            terms, errors = self._by_line(points[part], own[part])
+            total = terms.sum(1)
+            return Logs(np.log(total), np.nan_to_num((errors.sum(1) + terms @ is_fringe) / total) + 1e-11)
+
+        return in_chunks(density, len(points), max(1, _AT_ONCE // self.masses.size)).reshape(v.shape)
+
+
+def _mean_move(masses: Array, centres: Array, widths: Array, axis: int) -> float:
+    """How far a component moves, or else grows, from one node of an axis to the next."""
+    centres, widths = (np.broadcast_to(each, masses.shape) for each in (centres, widths))
+    moves = np.abs(np.gradient(centres, axis=axis)) / widths + 1e-3 * np.abs(np.gradient(np.log(widths), axis=axis))
+    return float(np.nansum(masses * np.log1p(np.minimum(moves, 1e6))))
+
+
+class NormalLines(Lines):
+    """The quick way for a normal component whose mean moves evenly along each line. It has no error estimate."""
+
+    @cached_property
+    def _slopes(self) -> Array:
+        return np.asarray((self.centres[:, -1] - self.centres[:, 0]) / np.ptp(self.axis.points))
+
+    @property
+    def applies(self) -> bool:
+        kernels, _ = self._between(_ROW, np.zeros((1, 1)))
+        if not (isinstance(kernels, FamilyDensity) and kernels.is_normal and self._slopes.all()):
+            return False
+        straight = self.centres[:, :1] + self._slopes[:, None] * (self.axis.points - self.axis.points[0])
+        is_straight = np.abs(straight - self.centres).max() <= 1e-13 * np.abs(self.centres).max()
+        return bool(is_straight and np.all(self.widths == self.widths[:, :1]))
+
+    @cached_property
+    def _fine(self) -> tuple[Array, Array]:
+        return self._subdivided(np.arange(len(self.masses)))
+
+    def _by_line(self, v: Array, log_likelihood: Array) -> tuple[Array, Array]:
+        # As (points, lines): the hyperparameter that puts the component's mean at the point, and its sd on that scale.
+        origin = self.axis.points[0] + (v[:, None] - self.centres[:, 0]) / self._slopes
+        sds = self.widths[:, 0] / np.abs(self._slopes)
+        steps = sds / self.axis.spacing(origin)
+        terms = np.zeros(steps.shape)
+        wide = np.flatnonzero((steps > WIDE).any(0))
+        logs = origin[:, wide, None] - self.axis.points
+        logs *= logs
+        logs *= -0.5 / sds[wide, None] ** 2
+        logs += self._log_others[wide]
+        logs += log_likelihood[:, None, None]
+        terms[:, wide] = np.exp(np.maximum(logs, -700, out=logs), out=logs).sum(-1) / (np.sqrt(2 * np.pi) * sds[wide])
+        for chosen, nodes, weights in narrow_rules(steps.ravel()):
+            points, lines = np.divmod(chosen, steps.shape[1])
+            moved = origin[points, lines] + sds[lines] * nodes[:, None]
+            logs = self._others_between(self._fine, lines, self.axis.place(moved)) + log_likelihood[points]
+            terms[points, lines] = weights @ (np.exp(logs) / self.axis.spacing(moved))
+        return np.where(terms > 1e-250, terms / np.abs(self._slopes), 0), np.zeros(terms.shape)

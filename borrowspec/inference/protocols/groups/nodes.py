@@ -1,0 +1,158 @@
+"""The nodes of one case of a block of hyperparameters: a product of lattices, and how it is adapted to a posterior."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from borrowspec.expressions.arrays import Array, Values, log_total
+from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.logs import log_of
+from borrowspec.graph.cases import Block
+from borrowspec.graph.nodes import Member
+from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.densities.knots import narrow_points
+from borrowspec.inference.hyperparameters.nested import central_values, hyperprior_at, value_at
+from borrowspec.inference.protocols.groups.structure import BlockCase
+from borrowspec.quadrature.lattice import Axis, needed_densities, roughness
+from borrowspec.quadrature.logs import Logs
+
+ROUGHNESS = 3e-9
+"""What each axis aims for. The errors of probabilities are several times smaller."""
+_NEARLY_RESOLVED = 0.02
+_LIGHTEST = {True: -32.0, False: -52.0}
+"""The log mass of the last node that is kept, by whether that side has a bound. Without one, moments need more."""
+_LIGHTEST_AT_FIRST = -150.0
+"""The same while a peak may still lie unseen between the nodes."""
+_ROW = np.zeros(1, np.intp)
+
+Sightings = Callable[[int, tuple[int, ...]], Array]
+"""From an axis and a node, to the nodes per unit of v along that line which let no group's likelihood slip through."""
+
+
+def with_fixed(case: BlockCase, values: Values) -> dict[sp.Symbol, Any]:
+    """The values, with those of the case's hyperparameters that have a single one."""
+    known = dict(values)
+    for symbol, value in case.fixed:
+        known[symbol] = evaluate(value, known)
+    return known
+
+
+def _smooth_pieces(prior: Member, values: Values) -> list[tuple[Member, float]]:
+    """A hyperprior cut at its corners and narrow peaks, with the probability of each piece."""
+    if not prior.symbols <= values.keys() or (prior.family.smooth and prior.family.normalised):
+        return [(prior, 1.0)]
+    density, _ = hyperprior_at(prior, values)
+    knots = np.unique(value_at(density, _ROW, narrow_points(density.transformed_hints)))
+    if not len(knots):
+        return [(prior, 1.0)]
+    ends = [prior.support[0], *map(sp.Float, knots), prior.support[1]]
+    masses = np.diff([0, *density.tail(np.zeros(len(knots), np.intp), knots).value, 1])
+    return [(replace(prior, cut=cut), mass) for cut, mass in zip(pairwise(ends), masses, strict=True) if mass > 0]
+
+
+def smooth_cases(case: BlockCase, values: Values) -> list[BlockCase]:
+    """The same case as several, none of whose hyperpriors has a corner."""
+    known = with_fixed(case, values)
+    symbols = [symbol for symbol, _ in case.variables]
+    cases = []
+    for choice in product(*(_smooth_pieces(prior, known) for _, prior in case.variables)):
+        variables = tuple(zip(symbols, (piece for piece, _ in choice), strict=True))
+        share = np.prod([mass for _, mass in choice])
+        cases.append(BlockCase(case.fixed, variables, case.weight if share == 1 else case.weight * sp.Float(share)))
+    return cases
+
+
+class Nodes:
+    """Arrays over the nodes have one dimension for each continuous hyperparameter, or broadcast to that."""
+
+    def __init__(self, case: BlockCase, constants: Values, axes: Sequence[Axis] | None = None) -> None:
+        """Without `axes`, a few nodes span the hyperpriors and far beyond."""
+        self.case, self.constants = case, constants
+        self._known = with_fixed(case, constants)
+        central = central_values(Block(case.variables), self._known)
+        self.priors: list[FamilyDensity] = [hyperprior_at(prior, central)[0] for _, prior in case.variables]
+        """With any hyperparameter in them at a central value."""
+        if axes is None:
+            hints = [prior.transformed_hints for prior in self.priors]
+            axes = [Axis(float(each.centre[0]), float(each.width[0]), 0.4, -14, 14) for each in hints]
+        self.axes = tuple(axes)
+        self.shape = tuple(map(len, self.axes))
+        self.size = int(np.prod(self.shape))
+
+    def _prior_given(self, index: int, values: Values, dimensions: int) -> tuple[FamilyDensity, Array]:
+        prior = self.case.variables[index][1]
+        if prior.symbols <= self._known.keys():
+            return self.priors[index], np.zeros((1,) * dimensions, np.intp)
+        return hyperprior_at(prior, values, dimensions)
+
+    def values_at(self, points: Sequence[Array]) -> dict[sp.Symbol, Any]:
+        """Each of the block's hyperparameters, at these points of each axis, which broadcast."""
+        values = dict(self._known)
+        for index, ((symbol, _), v) in enumerate(zip(self.case.variables, points, strict=True)):
+            values[symbol] = value_at(*self._prior_given(index, values, v.ndim), v)
+        return {symbol: values[symbol] for symbol, _ in (*self.case.fixed, *self.case.variables)}
+
+    @cached_property
+    def points(self) -> tuple[Array, ...]:
+        return np.ix_(*(axis.points for axis in self.axes))
+
+    @cached_property
+    def values(self) -> dict[sp.Symbol, Any]:
+        return self.values_at(self.points)
+
+    @cached_property
+    def log_weights(self) -> Logs:
+        """The prior probability of each node, that of the case included."""
+        values = {**self.constants, **self.values}
+        logs = Logs(np.zeros(self.shape) + evaluate(log_of(self.case.weight), values))
+        for index, (axis, v) in enumerate(zip(self.axes, self.points, strict=True)):
+            prior, rows = self._prior_given(index, values, v.ndim)
+            logs += prior.transformed_log_density(rows, v) + np.log(axis.spacing(v))
+        return logs
+
+    def adapted(self, logs: Array, sightings: Sightings) -> "Nodes":
+        """Nodes that better resolve exp(logs), a sum of distributions over these ones; or itself, if it does."""
+        lines = [np.moveaxis(logs, index, -1).reshape(-1, count) for index, count in enumerate(self.shape)]
+        rough = [roughness(np.exp(each)) for each in lines]
+        is_located = max(rough) < _NEARLY_RESOLVED * np.exp(logs).sum()
+        top = tuple(map(int, np.unravel_index(np.argmax(logs), self.shape)))
+        axes = [
+            self._adapted_axis(index, lines[index], rough[index], is_located, sightings(index, top))
+            for index in range(len(self.axes))
+        ]
+        return self if tuple(axes) == self.axes else Nodes(self.case, self.constants, axes)
+
+    def _adapted_axis(self, index: int, logs: Array, rough: float, is_located: bool, sighted: Array) -> Axis:
+        axis = self.axes[index]
+        v, marginal = axis.points, log_total(logs.T)
+        present = 1 / axis.spacing(v)
+        lightest = np.array([_LIGHTEST[bounded] for bounded in self.priors[index].transform.support.bounded])
+        too_short = marginal[[0, -1]] > lightest + 7
+        if too_short.any():
+            return axis.extended(*map(bool, too_short))
+        if rough <= ROUGHNESS and np.all(sighted <= 1.3 * present):
+            return axis
+        if not is_located:
+            lightest[:] = _LIGHTEST_AT_FIRST
+        low, high = (
+            np.flatnonzero((marginal > least) | (sighted > 0))[side]
+            for side, least in zip((0, -1), lightest, strict=True)
+        )
+        low, high = max(low - 1, 0), min(high + 1, len(v) - 1)
+        needed = needed_densities(axis, logs, 26.0 if is_located else 7.0)
+        # A bend that is measured on far too few nodes says little about where its peak is.
+        needed = np.minimum(np.maximum(needed, sighted), 8 * present)
+        needed[np.argmax(marginal)] = max(needed[np.argmax(marginal)], present[np.argmax(marginal)] / 4)
+        if is_located and np.max(needed / present) < 1.15:
+            # The bends do not explain the roughness, which falls about exponentially with the number of nodes.
+            shorter = np.clip(np.log(max(rough, ROUGHNESS)) / np.log(ROUGHNESS / 30), 0.6, 0.85)
+            return Axis.between(axis.centre, axis.width, float(axis.step * shorter), v[low], v[high])
+        if rough > ROUGHNESS and is_located:
+            # What earlier rounds found to be needed is not given up.
+            needed = np.maximum(needed, np.where(marginal > -12, present, 0))
+        return Axis.fitted(v, needed, v[low], v[high])

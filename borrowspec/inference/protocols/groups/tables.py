@@ -1,0 +1,125 @@
+"""Every group's likelihood of one case of a block of hyperparameters, tabulated on its nodes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from borrowspec.errors import AccuracyError
+from borrowspec.expressions.arrays import Array, flat
+from borrowspec.inference.cases import log_factors_of
+from borrowspec.inference.protocols.groups.members import Batch, ObservedGroup
+from borrowspec.inference.protocols.groups.nodes import Nodes
+from borrowspec.inference.protocols.groups.predictives import log_predictives
+from borrowspec.inference.protocols.groups.structure import SharedBlock
+from borrowspec.quadrature.logs import LARGEST_ERROR
+
+_VANISHED = -100.0
+"""Where the log of a node's prior probability is lower, a formula that overflows is taken to give 0."""
+_SPOT_CHECKS = 24
+_NEAR = 3.0
+"""In predictive sds: how near a component's centre must be to a group's data for that group to favour it."""
+
+
+class Table:
+    """`log_terms` (groups, components, nodes) are the block's factors of each weight times each predictive."""
+
+    def __init__(
+        self,
+        block: SharedBlock,
+        nodes: Nodes,
+        groups: Sequence[ObservedGroup],
+        batches: Mapping[int, Sequence[Batch]],
+        may_be_quick: bool,
+    ) -> None:
+        """`batches` are those of each component."""
+        self.block, self.nodes, self.groups, self.batches = block, nodes, groups, batches
+        self.may_be_quick = may_be_quick
+        self.log_predictives: dict[tuple[int, int], Array] = {}
+        """By group and component, with a dimension of 1 for each axis that does not bear on it."""
+        self._errors: dict[tuple[int, int], Array] = {}
+        terms = np.zeros((len(groups), len(block.weights), *(nodes.shape or (1,))))
+        for k, weight in enumerate(block.weights):
+            has_constants = not weight.free_symbols <= nodes.values.keys()
+            for g, group in enumerate(groups if weight != 1 else ()):
+                if g and not has_constants:
+                    terms[g, k] = terms[0, k]
+                else:
+                    terms[g, k] = sum(log_factors_of([weight], {**group.prior.values, **nodes.values}))
+        for k in block.shapes:
+            for batch in batches[k]:
+                self._tabulate(k, batch)
+        for index, logs in self.log_predictives.items():
+            terms[index] += logs
+        self.log_terms = terms.reshape(*terms.shape[:2], -1)
+        self.log_weights = nodes.log_weights.value.flatten()
+        self._leave_out_overflows()
+
+    def _tabulate(self, k: int, batch: Batch) -> None:
+        values = {**batch.first.prior.values, **self.nodes.values}
+        quick = self._is_quick(batch)
+        logs = log_predictives(batch.first.arm, k, values, batch.data, batch.likelihood, quick)
+        for g, row in zip(batch.groups, batch.rows, strict=True):
+            self.log_predictives[g, k] = logs.value[row]
+            if np.any(logs.error):
+                self._errors[g, k] = np.broadcast_to(logs.error, logs.value.shape)[row]
+
+    def _is_quick(self, batch: Batch) -> bool:
+        return self.may_be_quick and batch.is_quick and bool(self.nodes.axes)
+
+    def _leave_out_overflows(self) -> None:
+        unknown = ~(self.log_terms.max((0, 1)) < np.inf) | np.isnan(self.log_weights)
+        self.has_gaps = bool(np.any(self.log_weights[unknown] > _VANISHED))
+        """Whether a node without a value could matter."""
+        self.log_terms[..., unknown] = self.log_weights[unknown] = -np.inf
+
+    def error(self, shares: Array) -> float:
+        """What the posterior, with these probabilities by group, component and node, inherits from the values."""
+        if self.has_gaps:
+            raise AccuracyError("the prior could not be computed at some plausible values of its hyperparameters")
+        errors = [(shares[index], error) for index, error in self._errors.items()]
+        errors.append((shares[0].sum(0), self.nodes.log_weights.error))
+        return float(sum(each @ np.fmin(flat(error, self.nodes.shape), LARGEST_ERROR) for each, error in errors))
+
+    def quick_error(self, shares: Array) -> float:
+        """The same for the quick route, from the other route's values at some nodes across the whole posterior."""
+        error = 0.0
+        for k in self.block.shapes:
+            for batch in filter(self._is_quick, self.batches[k]):
+                masses = shares[batch.groups, k]
+                # Light nodes are chosen far more often than their mass asks, since errors gather there.
+                chances = masses.sum(0) ** (1 / 3)
+                if not chances.any():
+                    continue
+                chances /= chances.sum()
+                chosen = np.searchsorted(np.cumsum(chances), (np.arange(_SPOT_CHECKS) + 0.5) / _SPOT_CHECKS)
+                values = dict(batch.first.prior.values)
+                values |= {symbol: flat(value, self.nodes.shape)[chosen] for symbol, value in self.nodes.values.items()}
+                exact = log_predictives(batch.first.arm, k, values, batch.data, batch.likelihood, quick=False).value
+                quick = np.array([flat(self.log_predictives[g, k], self.nodes.shape)[chosen] for g in batch.groups])
+                gaps = np.abs(np.expm1(exact.reshape(len(exact), -1)[batch.rows] - quick))
+                error += float(
+                    np.sum(np.fmin(gaps, LARGEST_ERROR) * masses[:, chosen] / chances[chosen]) / _SPOT_CHECKS
+                )
+        return error
+
+    def sightings(self, index: int, through: tuple[int, ...]) -> Array:
+        """See `Sightings`. Wherever a component passes a group's data, the posterior may have a mode of its own."""
+        axes = self.nodes.axes
+        v = axes[index].points
+        points = [v if i == index else np.full(len(v), axis.points[through[i]]) for i, axis in enumerate(axes)]
+        along = self.nodes.values_at(points)
+        needed = np.zeros(len(v) - 1)
+        for k in self.block.shapes:
+            for batch in self.batches[k]:
+                arm, focus = batch.first.arm, batch.likelihood.focus
+                distribution = arm.reduced.components[k].distribution
+                if batch.likelihood.is_empty or self.nodes.case.variables[index][0] not in distribution.symbols:
+                    continue
+                hints = arm.evaluator.density(distribution, arm.scale, batch.first.prior.values | along, len(v)).hints
+                widths = np.hypot(hints.width, focus.width[:, None])
+                offsets = (hints.centre - focus.centre[:, None]) / widths
+                passes = (offsets[:, 1:] * offsets[:, :-1] < 0) | (np.abs(offsets[:, 1:]) < _NEAR)
+                moves = np.abs(np.diff(hints.centre)) / np.maximum(widths[:, 1:], widths[:, :-1])
+                # Where the centre hardly moves, there is nothing to slip through.
+                needed = np.fmax(needed, np.where(passes & (moves > 0.05), moves, 0).max(0) / np.diff(v))
+        return np.asarray(np.maximum(np.pad(needed, (0, 1)), np.pad(needed, (1, 0))))
