@@ -26,7 +26,13 @@ def analyze(
         output = model.analyze()
     if json:
         print_json(output.to_dict())
-        return
-    from borrowspec.presentation.terminal.analysis import show_analysis
+    elif model.protocol:
+        from borrowspec.presentation.terminal.protocols.analysis import show_protocol_analysis
 
-    show_analysis(model.results, model.plan, model.trial, model.alternatives, everything)
+        show_protocol_analysis(
+            model.protocol_results, model.plan, model.protocol, model.protocol_alternatives, everything
+        )
+    else:
+        from borrowspec.presentation.terminal.analysis import show_analysis
+
+        show_analysis(model.results, model.plan, model.trial, model.alternatives, everything)

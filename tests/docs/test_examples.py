@@ -18,7 +18,7 @@ from borrowspec.expressions.parser import FUNCTIONS
 from borrowspec.inference.distribution import Distribution
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.presentation.diagnostics import _MESSAGES
-from borrowspec.spec.schema import data, likelihoods, spec
+from borrowspec.spec.schema import data, likelihoods, protocols, spec
 
 DOCS = Path(__file__).parents[2] / "docs"
 BLOCK = re.compile(
@@ -137,7 +137,7 @@ def test_the_reference_names_every_key_and_function_of_a_spec():
         spec.SpecKeys,
         spec.StudyDetailsKeys,
         spec.ParameterKeys,
-        spec.ArmsKeys,
+        protocols.SubstudyDataKeys,
         data.DataKeys,
         likelihoods.LikelihoodKeys,
     ]

@@ -1,12 +1,16 @@
 """The settings in which two specs differ."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from borrowspec.inference.protocols.trial import ProtocolTrial
+from borrowspec.inference.trial import Trial
 from borrowspec.presentation.amendments.outline import Setting, SettingsOutline, plan_outline
+from borrowspec.presentation.amendments.protocols import ArmsOutline
 from borrowspec.presentation.amendments.versions import SpecVersion
 from borrowspec.presentation.words import capital
+from borrowspec.presentation.words.protocols import names_words
 
 
 @dataclass(frozen=True)
@@ -69,16 +73,52 @@ def _differences_by_position(old: Setting, new: Setting, path: tuple[str, ...]) 
         first = last + 1
 
 
-def _alternative_outline(version: SpecVersion, name: str) -> Setting | None:
-    return SettingsOutline(version.alternatives[name]).whole() if name in version.alternatives else None
+def _outlines(trial: Trial | ProtocolTrial) -> dict[str, SettingsOutline]:
+    """One for each group; or else the only one, without a name."""
+    if isinstance(trial, Trial):
+        return {"": SettingsOutline(trial)}
+    if trial.protocol.has_control:
+        return {"": ArmsOutline(trial)}
+    return {name: SettingsOutline(group) for name, group in trial.substudies.items()}
+
+
+def _main_settings(version: SpecVersion) -> dict[str, Setting]:
+    outlines = _outlines(version.protocol or version.trial)
+    return {name: plan_outline(version.plan, outline) for name, outline in outlines.items()}
+
+
+def _alternative_settings(version: SpecVersion, name: str) -> dict[str, Setting]:
+    """Empty if the spec has no such alternative."""
+    trial = version.protocol_alternatives.get(name) or version.alternatives.get(name)
+    return {group: outline.whole() for group, outline in _outlines(trial).items()} if trial else {}
+
+
+def _of_groups(old: Mapping[str, Setting], new: Mapping[str, Setting]) -> Iterator[_Difference]:
+    """Of two models, each as `_outlines` has it. What changes alike in several groups is said once."""
+    if not old or not new:
+        yield from _differences(next(iter(old.values()), None), next(iter(new.values()), None))
+        return
+    removed, added = ([name for name in one if name and name not in other] for one, other in ((old, new), (new, old)))
+    if removed or added:
+        before, after = (str(names_words(names)) if names else None for names in (removed, added))
+        yield _Difference(("groups",), before, after)
+    pairs = {name: (old[name], new[name]) for name in new if name in old}
+    pairs = pairs or {"": (next(iter(old.values())), next(iter(new.values())))}
+    having: dict[_Difference, list[str]] = {}
+    for name, pair in pairs.items():
+        for difference in _differences(*pair):
+            having.setdefault(difference, []).append(name)
+    for difference, names in having.items():
+        who = f"group{'s' * (len(names) > 1)} {names_words(names, pairs)}" if len(names) < len(pairs) else ""
+        yield replace(difference, path=(who, *difference.path))
 
 
 def changes(old: SpecVersion, new: SpecVersion) -> list[Change]:
     """Never empty if the fingerprints differ. What an alternative only inherits from the main model is said once."""
-    found = list(_differences(plan_outline(old.plan, old.trial), plan_outline(new.plan, new.trial)))
+    found = list(_of_groups(_main_settings(old), _main_settings(new)))
     inherited = set(found)
-    for name in {**old.alternatives, **new.alternatives}:
-        for difference in _differences(_alternative_outline(old, name), _alternative_outline(new, name)):
+    for name in {**old.plan.alternatives, **new.plan.alternatives}:
+        for difference in _of_groups(_alternative_settings(old, name), _alternative_settings(new, name)):
             if difference not in inherited:
                 found.append(replace(difference, path=(f"alternative {name}", *difference.path)))
     if not found and old.plan.fingerprint != new.plan.fingerprint:

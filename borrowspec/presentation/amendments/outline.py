@@ -1,6 +1,6 @@
 """A resolved spec as a tree of settings in words, so that two can be compared whatever their text."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from zlib import crc32
@@ -61,7 +61,7 @@ def _single(text: str) -> Setting:
     return Setting(line, kind=line)
 
 
-def _group(parts: Parts, summary: str = "", kind: str = "") -> Setting:
+def setting_of(parts: Parts, summary: str = "", kind: str = "") -> Setting:
     settings = {}
     for name, part in parts.items():
         if part is not None:
@@ -127,7 +127,7 @@ class SettingsOutline:
         kind, body = self._body(prior, scale)
         parts: Parts = {
             "weight": self.value(weight),
-            "": _group(body, self._described(replace(prior, link=None, truncate=None), scale), kind),
+            "": setting_of(body, self._described(replace(prior, link=None, truncate=None), scale), kind),
             "truncation": f"[{self.values(prior.truncate)}]" if prior.truncate else None,
             "link": self._link(prior.link) if prior.link else None,
             "role": prior.role,
@@ -135,11 +135,11 @@ class SettingsOutline:
             "source": _quoted(prior.source),
         }
         summary = self._described(prior, scale)
-        return _group(parts, summary if weight is None else f"weight {self.value(weight)}, {summary}")
+        return setting_of(parts, summary if weight is None else f"weight {self.value(weight)}, {summary}")
 
     def _link(self, link: Link) -> Setting:
         parts = {link.spread: self.value(link.value), "spike": self.value(link.spike)}
-        return _group(parts, listing(_named(parts), "and"))
+        return setting_of(parts, listing(_named(parts), "and"))
 
     def _body(self, prior: Prior, scale: Scale) -> tuple[str, Parts]:
         """The kind and the parts of a prior without its truncation and its link."""
@@ -184,7 +184,7 @@ class SettingsOutline:
             data = self._data(study.data) | {"exclusion": _quoted(study.excluded)}
             if study.n_is_implied:
                 data["n"] = None
-            parts[f"study {study.name}"] = _group(data, ", ".join(_named(data)))
+            parts[f"study {study.name}"] = setting_of(data, ", ".join(_named(data)))
         return parts
 
     def _baseline(self, baseline: Baseline) -> Parts:
@@ -223,20 +223,23 @@ class SettingsOutline:
         if sampling.baseline:
             parts = {**parts, **self._baseline(sampling.baseline)}
         kind = f"{sampling.key}, with an intercept" if sampling.intercept else sampling.key
-        return _group(parts, words.likelihood_words(arm, self.trial), kind)
+        return setting_of(parts, words.likelihood_words(arm, self.trial), kind)
 
     def _hyperparameter(self, hyperparameter: Hyperparameter) -> Setting:
         if hyperparameter.prior:
             source = self._prior(hyperparameter.prior)
         else:
             source = _single(f"the best predicting value in [{self.values(hyperparameter.maximize or ())}]")
-        return _group({"": source, "threshold": self.value(hyperparameter.threshold)}, source.words)
+        return setting_of({"": source, "threshold": self.value(hyperparameter.threshold)}, source.words)
 
-    def _arm(self, arm: Arm) -> Setting:
+    def arm(self, arm: Arm) -> Setting:
         parts = {"likelihood": self._likelihood(arm), "prior": self._prior(arm.prior, arm.sampling.scale)}
         for symbol, hyperparameter in {**arm.nuisance, **arm.hyperparameters}.items():
             parts[f"hyperparameter {symbol}"] = self._hyperparameter(hyperparameter)
-        return _group(parts, " ".join(words.arm_words(arm, self.trial)).removesuffix("."))
+        return setting_of(parts, " ".join(words.arm_words(arm, self.trial)).removesuffix("."))
+
+    def _arms(self) -> Parts:
+        return {f"{arm.name} arm" if arm.name else "": self.arm(arm) for arm in self.analysis.arms}
 
     def _rule(self, criteria: tuple[LookRule, ...], fraction: float = 1.0) -> str | None:
         return f"declared if {words.conditions_words(criteria, self.trial, [fraction])}" if criteria else None
@@ -254,7 +257,10 @@ class SettingsOutline:
         for resize in declared.resize:
             name = self.analysis.arms[resize.arm].name
             rules[f"final size of the {name}" if name else "final size"] = self.value(resize.formula)
-        return _group({"size": self._look_size(look), **rules}, "; ".join(_named(rules)))
+        return setting_of({"size": self._look_size(look), **rules}, "; ".join(_named(rules)))
+
+    def _looks_words(self) -> list[str]:
+        return list(words.looks_words(self.trial))
 
     def _looks(self) -> Setting | None:
         """Each look goes by its size, so that one more look does not show as a change in every later one."""
@@ -264,7 +270,7 @@ class SettingsOutline:
         parts = {}
         for declared, look in zip(self.analysis.looks, looks, strict=True):
             parts[f"at {self._look_size(look)}"] = self._look(declared, look)
-        _, *sentences = words.looks_words(self.trial)
+        _, *sentences = self._looks_words()
         summary = f"{len(looks):,} in all. {' '.join(sentences)}".removesuffix(".")
         return Setting(summary, "looks", parts, item="look")
 
@@ -275,7 +281,7 @@ class SettingsOutline:
         parts = {"": setting}
         for symbol, hyperparameter in prior.arm.hyperparameters.items():
             parts[f"hyperparameter {symbol}"] = self._hyperparameter(hyperparameter)
-        return _group(parts, setting.words)
+        return setting_of(parts, setting.words)
 
     def _worst_case(self, design: Design) -> str:
         if not design.has_worst_case:
@@ -296,10 +302,10 @@ class SettingsOutline:
         for name, priors in design.priors.items():
             settings = {key: self._truth_prior(prior) for key, prior in priors.items()}
             summary = "; ".join(f"{key}: {setting.words}" for key, setting in settings.items())
-            parts[f"design prior {name}"] = _group(settings, summary)
+            parts[f"design prior {name}"] = setting_of(settings, summary)
         parts |= {f"search {name}": self._search(solve) for name, solve in design.solve.items()}
         keys = dict.fromkeys(chain.from_iterable(design.truth))
-        return _group(parts, f"operating characteristics over {listing(keys, 'and')}")
+        return setting_of(parts, f"operating characteristics over {listing(keys, 'and')}")
 
     def _search(self, solve: Solve) -> str:
         sets = [", ".join(f"at {name} {self.values(grid)}" for name, grid in truth.items()) for truth in solve.truth]
@@ -320,17 +326,26 @@ class SettingsOutline:
             "null value": self.value(parameter.null_value),
             "scale": "log" if parameter.is_log else None,
         }
-        return _group(parts)
+        return setting_of(parts)
 
-    def _scenario(self, scenario: Scenario) -> str:
-        data: str = words.data_words(scenario, self.trial)
+    def _particulars(self, scenario: Scenario) -> Iterator[str]:
+        """What the totals of some data do not tell."""
         if scenario.rows:
             # Rows can change while their totals stay the same.
             columns = [list(map(str, column)) for rows in scenario.rows for column in rows.columns.values()]
-            data = f"{data}, in a table with the checksum {crc32(str(columns).encode()):08x}"
+            yield f"in a table with the checksum {crc32(str(columns).encode()):08x}"
+        if scenario.stopped:
+            yield f"stopped earlier for {scenario.stopped}"
+
+    def _occasion(self, scenario: Scenario) -> str:
+        """Empty for the final analysis."""
         if scenario.look is not None:
-            return f"{data}, at look {scenario.look + 1}"
-        return f"{data}, at an interim look" if scenario.interim else data
+            return f"at look {scenario.look + 1}"
+        return "at an interim look" if scenario.interim else ""
+
+    def _scenario(self, name: str, scenario: Scenario) -> Setting:
+        parts = [words.data_words(scenario, self.trial), *self._particulars(scenario), self._occasion(scenario)]
+        return _single(", ".join(filter(None, parts)))
 
     def whole(self) -> Setting:
         analysis = self.analysis
@@ -340,7 +355,7 @@ class SettingsOutline:
             "description": _quoted(analysis.description),
             "parameter": self._parameter(),
             **{f"constant {symbol}": self.value(value) for symbol, value in analysis.constants.items()},
-            **{f"{arm.name} arm" if arm.name else "": self._arm(arm) for arm in analysis.arms},
+            **self._arms(),
             "looks": self._looks(),
             "events at the final analysis": self.value(analysis.events),
             "success": self._rule(analysis.success),
@@ -348,20 +363,19 @@ class SettingsOutline:
             **{f"derived {name}": derived.text for name, derived in analysis.derived.items()},
             **{f"probability {name}": event for name, event in events.items()},
             "interval level": self.value(analysis.level),
-            **{f"scenario {name}": self._scenario(scenario) for name, scenario in analysis.scenarios.items()},
+            **{f"scenario {name}": self._scenario(name, scenario) for name, scenario in analysis.scenarios.items()},
             "design": self._design(analysis.design) if analysis.design else None,
         }
         _, *arms = words.model_words(self.trial)
-        return _group(parts, " ".join(arms).removesuffix("."))
+        return setting_of(parts, " ".join(arms).removesuffix("."))
 
 
-def plan_outline(plan: Plan, main: Trial) -> Setting:
-    """All but the alternatives."""
-    outline = SettingsOutline(main)
+def plan_outline(plan: Plan, outline: SettingsOutline) -> Setting:
+    """All but the alternatives, from the outline of the main model."""
     parts: dict[str, Setting | str] = dict(outline.whole().parts)
-    parts["study"] = _group({words.label(key): _quoted(text) for key, text in plan.study.items()})
+    parts["study"] = setting_of({words.label(key): _quoted(text) for key, text in plan.study.items()})
     for name, varied in plan.sensitivity.items():
         parts[f"sensitivity to {name}"] = outline.values(varied.values)
     for name, varied in plan.sensitivity_map.items():
         parts[f"sensitivity map of {name}"] = outline.values(varied.values)
-    return _group(parts)
+    return setting_of(parts)

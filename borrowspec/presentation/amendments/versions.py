@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Protocol
 
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import AnalysisResult
 from borrowspec.results.design import DesignResult
+from borrowspec.results.protocols.analysis import ProtocolAnalysis
+from borrowspec.results.protocols.design import ProtocolDesign
 from borrowspec.spec.plan import Plan
 
 
@@ -26,3 +29,16 @@ class SpecVersion(Protocol):
 
     @property
     def design_results(self) -> DesignResult: ...
+
+    @property
+    def protocol(self) -> ProtocolTrial | None:
+        """With several arms or with groups, this and the next three stand in place of the four above."""
+
+    @property
+    def protocol_alternatives(self) -> Mapping[str, ProtocolTrial]: ...
+
+    @property
+    def protocol_results(self) -> ProtocolAnalysis: ...
+
+    @property
+    def protocol_design_results(self) -> ProtocolDesign: ...

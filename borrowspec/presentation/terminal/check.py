@@ -36,7 +36,7 @@ def _contents(plan: Plan) -> str:
     return f"It has {listing(parts, 'and')}." if parts else ""
 
 
-def _quantiles(density: Density, level: float) -> Summary:
+def quantiles(density: Density, level: float) -> Summary:
     """The median and the interval alone, which are quick to compute."""
     try:
         points = Distribution(density).ppf([0.5, (1 - level) / 2, (1 + level) / 2]).tolist()
@@ -51,20 +51,20 @@ def _prior_table(trial: Trial) -> Table:
     parameter = trial.analysis.parameter
     priors: list[tuple[str, Summary | RatioSummary]] = []
     if trial.prior is not None:
-        whole = _quantiles(trial.prior, trial.level)
+        whole = quantiles(trial.prior, trial.level)
         priors.append((words.with_unit(parameter.name, parameter.unit), whole))
         if ratio := words.ratio_name(trial.analysis):
             priors.append((f"the {ratio}", RatioSummary(*map(exponential, (whole.median, whole.lower, whole.upper)))))
     for declared, of_arm in zip(trial.analysis.arms, trial.arm_priors, strict=True):
         if declared.name and of_arm:
-            priors.append((f"{declared.name} arm", _quantiles(of_arm.density, trial.level)))
+            priors.append((f"{declared.name} arm", quantiles(of_arm.density, trial.level)))
     nuisance = trial.nuisance_priors.items()
-    priors += [(symbol.name, _quantiles(density, trial.level)) for symbol, density in nuisance if density]
+    priors += [(symbol.name, quantiles(density, trial.level)) for symbol, density in nuisance if density]
     hazards = trial.arms[0].hazards
     for position, hazard in enumerate(hazards.values(), 1):
         if prior := marginal_prior(hazard):
             name = f"hazard in interval {position}" if len(hazards) > 1 else "baseline hazard"
-            priors.append((name, _quantiles(prior.density, trial.level)))
+            priors.append((name, quantiles(prior.density, trial.level)))
     return Table.of([("", name), *quantile_cells(prior, trial.level, Numbers())] for name, prior in priors)
 
 
@@ -79,9 +79,19 @@ def _show_prior(trial: Trial) -> None:
         console.remark(f"The prior of {name} depends on the data, so it has no interval yet.")
 
 
+def show_opening(spec: Path, plan: Plan) -> None:
+    console.opening(plan, f"{spec} is valid. {_contents(plan)}")
+
+
+def show_tables(plan: Plan) -> None:
+    """What was read from each."""
+    for reading in plan.tables:
+        console.section(f"Table {source_words(reading)}", reading_words(reading))
+
+
 @quiet
 def show_check(spec: Path, plan: Plan, trial: Trial) -> None:
-    console.opening(plan, f"{spec} is valid. {_contents(plan)}")
+    show_opening(spec, plan)
     console.section("Model", words.model_words(trial))
     rule: list[str] = [*words.rule_words(trial)] or ["The spec has no rule for success."]
     if benefit := words.benefit_words(trial):
@@ -91,8 +101,7 @@ def show_check(spec: Path, plan: Plan, trial: Trial) -> None:
     if observed := trial.analysis.scenarios.get("observed"):
         at_look = "" if observed.look is None else f", at look {observed.look + 1}"
         console.section("Real data", [f"They are {words.data_words(observed, trial)}{at_look}."])
-    for reading in plan.tables:
-        console.section(f"Table {source_words(reading)}", reading_words(reading))
+    show_tables(plan)
     _show_prior(trial)
     margins = unstated_margin(trial, for_design=plan.main.design is not None)
     console.diagnostics(null_value_needed(**fields) for fields in margins)

@@ -1,7 +1,7 @@
 """What `design` prints, and its CSV."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -44,6 +44,7 @@ from borrowspec.presentation.words.simulation import final_events_words, simulat
 from borrowspec.presentation.words.targets import shared_threshold_words, target_words
 from borrowspec.results.design import Boundary, Characteristics, DesignPoint, DesignResult, Solution
 from borrowspec.search.hypotheses import tested_null
+from borrowspec.spec.plan import Solve
 
 _NUMBERS = Numbers()
 _MOST_BOUNDARY_ROWS = 41
@@ -258,16 +259,21 @@ def _planned_values_words(main: Trial) -> str:
     return f"All else here is for {values}, as planned. To use a solution, put it in the spec or try it with --set."
 
 
-def _show_solutions(design: DesignResult, main: Trial, comparator: Trial | None) -> None:
-    """Each answer in a line, with the values near it if some larger one falls short or another constant moves too."""
+def show_solutions(
+    solutions: Mapping[str, Solution], main: Trial, comparator: Trial | None, aim_of: Callable[[Solve], str]
+) -> None:
+    """Each answer in a line, with the values near it if some larger one falls short or another constant moves too.
+
+    `aim_of` gives the words for what a search aims at.
+    """
     assert main.analysis.design is not None
     entries = main.analysis.design.solve
     if not entries:
         return
     console.heading("Solved")
     for name, solve in entries.items():
-        solution = design.solve[name]
-        aim = target_words(solve, main)
+        solution = solutions[name]
+        aim = aim_of(solve)
         given_constant = entries[solve.given].vary if solve.given else None
         console.remark(f"{name}: {_solution_words(solution, aim, given_constant)}")
         if given_constant or not solution.larger_also_meet:
@@ -288,18 +294,19 @@ def show_design(design: DesignResult, main: Trial, alternatives: Mapping[str, Tr
     console.section("Simulation", _simulation_words(analyses))
     console.section("Type I error", _futility_words(main))
     _show_worst_cases(analyses)
-    _show_solutions(design, main, alternatives.get(NO_BORROWING, main) if design.comparator else None)
+    comparator = alternatives.get(NO_BORROWING, main) if design.comparator else None
+    show_solutions(design.solve, main, comparator, lambda solve: target_words(solve, main))
     console.diagnostics(map(message, design.diagnostics))
     for analysis in analyses:
         if analysis.result.looks and not analysis.result.trials:
             _show_looks(analysis)
 
 
-def _csv_values(point: DesignPoint, analysis: _NamedAnalysis) -> list[tuple[str, float | None]]:
-    """Each after its path in the point's JSON. What only looks make of interest is left out without them."""
-    values: list[tuple[str, float | None]] = list(_truth_of(point, analysis).items())
+def csv_values(point: DesignPoint, trial: Trial) -> list[tuple[str, float | None]]:
+    """Each result after its path in the point's JSON. What only looks make of interest is left out without them."""
+    values: list[tuple[str, float | None]] = []
     for name, value in point.metrics.items():
-        if point.looks or analysis.trial.analysis.events is not None or METRICS[name] not in OF_LOOKS:
+        if point.looks or trial.analysis.events is not None or METRICS[name] not in OF_LOOKS:
             values.append((name, value))
             if point.standard_error:
                 values.append((f"standard_error.{name}", point.standard_error[name]))
@@ -313,6 +320,6 @@ def points_csv(design: DesignResult, main: Trial, alternatives: Mapping[str, Tri
     rows = []
     for analysis in _analyses(design, main, alternatives):
         for point in analysis.result.points:
-            values = _csv_values(point, analysis)
+            values = [*_truth_of(point, analysis).items(), *csv_values(point, analysis.trial)]
             rows.append([("analysis", analysis.name), *((name, given(value)) for name, value in values)])
     return as_csv(Table.of(rows) if rows else Table(["analysis"], []))

@@ -48,3 +48,10 @@ def shared_threshold_words(main: Trial, comparator: Trial) -> Phrase | None:
         "the lower of the two, this understates the power that it could have at an equal error.",
         list_phrases(shared),
     )
+
+
+def protocol_target_words(solve: Solve) -> str:
+    """What a search aims at, with several arms or with groups."""
+    if solve.target == "power":
+        return "power"
+    return "largest familywise error" if solve.is_worst_case else "familywise error"

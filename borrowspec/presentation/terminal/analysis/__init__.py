@@ -12,10 +12,11 @@ from borrowspec.presentation.terminal.analysis.priors import show_priors
 from borrowspec.presentation.terminal.analysis.scenarios import show_scenarios
 from borrowspec.presentation.terminal.analysis.view import ModelView
 from borrowspec.results.analysis import AnalysisResult, ModelResult
+from borrowspec.results.protocols.analysis import ProtocolAnalysis, ProtocolModel
 from borrowspec.spec.plan import Plan
 
 
-def _model_messages(result: ModelResult) -> list[str]:
+def _model_messages(result: ModelResult | ProtocolModel) -> list[str]:
     """The model's diagnostics, then each scenario's further ones after its name."""
     general = list(map(message, result.diagnostics))
     particular = []
@@ -24,7 +25,7 @@ def _model_messages(result: ModelResult) -> list[str]:
     return general + particular
 
 
-def _messages(analysis: AnalysisResult) -> list[str]:
+def analysis_messages(analysis: AnalysisResult | ProtocolAnalysis) -> list[str]:
     """The main model's diagnostics, then each alternative's further ones after its name."""
     main = _model_messages(analysis.main)
     further = []
@@ -54,4 +55,4 @@ def show_analysis(
             console.heading(f"== Alternative {name} ==")
             show_scenarios(alternative)
             show_priors(alternative)
-    console.diagnostics(_messages(analysis))
+    console.diagnostics(analysis_messages(analysis))

@@ -1,0 +1,1 @@
+"""What the commands print for a trial with several arms or with groups."""
