@@ -251,7 +251,7 @@ class Model:
 
         Data at a look get the short report for a monitoring committee, unless `sections` names others or is "all".
         """
-        from borrowspec.presentation.report.context import Context
+        from borrowspec.presentation.report.context import AnyContext, Context
         from borrowspec.presentation.report.options import Options, section_names
         from borrowspec.presentation.report.writing import write_report
 
@@ -266,15 +266,29 @@ class Model:
             tuple(map(Path, fonts)),
             _optional_path(pandoc),
         )
-        context = Context(
-            model.plan,
-            model.trial,
-            model.alternatives,
-            options,
-            analyse=lambda: model.results,
-            operate=lambda: model.design_results,
-            derive=lambda: model.derivation,
-        )
+        context: AnyContext
+        if model.protocol:
+            from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
+
+            context = ProtocolContext(
+                model.plan,
+                model.protocol,
+                model.protocol_alternatives,
+                options,
+                analyse=lambda: model.protocol_results,
+                operate=lambda: model.protocol_design_results,
+                derive=lambda: model.derivation,
+            )
+        else:
+            context = Context(
+                model.plan,
+                model.trial,
+                model.alternatives,
+                options,
+                analyse=lambda: model.results,
+                operate=lambda: model.design_results,
+                derive=lambda: model.derivation,
+            )
         write_report(Path(path), context, model.inputs)
         return Path(path)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar
 
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.diagnostics import worded_json
@@ -16,26 +16,32 @@ from borrowspec.spec.plan import Plan
 
 Variables = dict[str, Any]
 """What a section gives its template. Users' templates read these too, so a name stays, and a result is JSON here."""
+AnyTrial = TypeVar("AnyTrial")
+AnyAnalysis = TypeVar("AnyAnalysis")
+AnyDesign = TypeVar("AnyDesign")
 
 
 @dataclass(frozen=True)
-class Context:
+class Sources(Generic[AnyTrial, AnyAnalysis, AnyDesign]):
     """The costly parts come as callables, so that a section that is left out costs nothing."""
 
+    package: ClassVar[str]
+    """That which has a module for each section."""
+
     plan: Plan
-    trial: Trial
-    alternatives: Mapping[str, Trial]
+    trial: AnyTrial
+    alternatives: Mapping[str, AnyTrial]
     options: Options
-    analyse: Callable[[], AnalysisResult]
-    operate: Callable[[], DesignResult]
+    analyse: Callable[[], AnyAnalysis]
+    operate: Callable[[], AnyDesign]
     derive: Callable[[], Any]
 
     @cached_property
-    def results(self) -> AnalysisResult:
+    def results(self) -> AnyAnalysis:
         return self.analyse()
 
     @cached_property
-    def design_results(self) -> DesignResult | None:
+    def design_results(self) -> AnyDesign | None:
         return self.operate() if self.plan.main.design else None
 
     @cached_property
@@ -64,3 +70,24 @@ class Context:
     @property
     def sections(self) -> tuple[str, ...]:
         return self.options.sections
+
+    def template_of(self, section: str) -> str:
+        return f"{section}.md.j2"
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Those of the main model: the only one, or one for each substudy."""
+        raise NotImplementedError
+
+
+class Context(Sources[Trial, AnalysisResult, DesignResult]):
+    """Of a trial with one parameter, or with two arms."""
+
+    package = "borrowspec.presentation.report.sections"
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [self.trial]
+
+
+AnyContext = Sources[Any, Any, Any]

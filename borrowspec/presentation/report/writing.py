@@ -11,7 +11,7 @@ from borrowspec.errors import Location, refusal
 from borrowspec.expressions.environment import quiet
 from borrowspec.output import write_files
 from borrowspec.presentation.numbers import Numbers
-from borrowspec.presentation.report.context import Context
+from borrowspec.presentation.report.context import AnyContext
 from borrowspec.presentation.report.document import Document
 from borrowspec.presentation.report.formats.pandoc import Front, Manuscript
 from borrowspec.presentation.report.images import Images, drawing
@@ -77,7 +77,7 @@ def write_document(
     _write(path, lambda templates, _: templates.text_of(template, values), front, options or Options(), inputs)
 
 
-def _subtitle(context: Context) -> str:
+def _subtitle(context: AnyContext) -> str:
     if not context.is_results:
         return "Appendix to the statistical analysis plan"
     observed = context.plan.main.scenarios["observed"]
@@ -88,7 +88,7 @@ def _subtitle(context: Context) -> str:
     return "Results of the planned analysis"
 
 
-def _front(context: Context) -> Front:
+def _front(context: AnyContext) -> Front:
     plan = context.plan
     details = {}
     for key in ("protocol", "version", "authors", "date"):
@@ -96,25 +96,25 @@ def _front(context: Context) -> Front:
             details[key.capitalize()] = value if isinstance(value, str) else "; ".join(value)
     if plan.overrides:
         details["Changed from the spec"] = ", ".join(f"{name} = {value}" for name, value in plan.overrides.items())
-    components = chain.from_iterable(arm.components for arm in context.trial.reduced)
+    components = chain.from_iterable(arm.components for trial in context.trials for arm in trial.reduced)
     borrows = any(component.role == "historical" for component in components)
     untitled = "Bayesian analysis with borrowing" if borrows else "Bayesian analysis"
     return Front(printable(plan.main.title or "").strip() or untitled, _subtitle(context), plan.fingerprint, details)
 
 
 @quiet
-def write_report(path: Path, context: Context, inputs: Iterable[Path]) -> None:
+def write_report(path: Path, context: AnyContext, inputs: Iterable[Path]) -> None:
     """Each section is a module whose `build` gives its template's variables, or None if it has nothing to say."""
 
     def body(templates: Templates, document: Document) -> str:
-        common = {"context": context, "plan": context.plan, "trial": context.trial, "analysis": context.analysis}
+        common = {"context": context, "plan": context.plan, "trial": context.trials[0], "analysis": context.analysis}
         parts = []
         with drawing(context.options.fonts):
             for name in sorted(set(context.sections), key=SECTIONS.index):
-                values = import_module(f"borrowspec.presentation.report.sections.{name}").build(context)
+                values = import_module(f"{context.package}.{name}").build(context)
                 if values is not None:
                     document.open_section(name)
-                    parts.append(templates.text_of(f"{name}.md.j2", common | values))
+                    parts.append(templates.text_of(context.template_of(name), common | values))
         if not "".join(parts).strip():
             raise refusal(Location("--sections"), "this spec has nothing for these sections; name others")
         return "\n\n".join(parts)

@@ -60,15 +60,15 @@ def design_prior_cells(result: DesignPriorResult, trial: Trial, with_errors: boo
     return cells + [(title, _probability_cell(value if has_null else None, numbers)) for title, value in errors.items()]
 
 
-def worst_case_table(designs: Mapping[str, WorstCase], numbers: Numbers) -> Table:
-    """A row for each design, by its name."""
+def worst_case_table(designs: Mapping[str, WorstCase], numbers: Numbers, error: str = "type I error") -> Table:
+    """A row for each design, by its name. `error` is what the worst case is of."""
     rows = []
     # A worst case's truth has the parameter and the control, and then any nuisance parameters.
     nuisance = dict.fromkeys(chain.from_iterable(list(worst.truth)[2:] for worst in designs.values()))
     for name, worst in designs.items():
         cells: Cells = [
             ("Design", name),
-            ("Largest type I error", _probability_cell(worst.type_1_error, numbers)),
+            (f"Largest {error}", _probability_cell(worst.type_1_error, numbers)),
             ("At a true control value of", numbers.num(worst.truth["control"])),
             *((f"True {words.glyph(key)}", given(worst.truth.get(key))) for key in nuisance),
             ("Range searched", numbers.interval(*worst.range["control"])),

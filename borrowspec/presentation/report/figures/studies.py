@@ -31,7 +31,7 @@ def _predictive(trial: Trial, arm: int, index: int) -> MetaAnalyticDensity:
     return trial.evaluator.meta_analyses(model.reduced.components, model.defined_constants)[index][1]
 
 
-def _intervals(estimates: Iterable[StudyEstimate | None]) -> Array:
+def intervals_of(estimates: Iterable[StudyEstimate | None]) -> Array:
     """Rows of estimate, lower and upper, with NaN for what is not given."""
     rows = [(found.estimate, found.lower, found.upper) if found else (None, None, None) for found in estimates]
     return np.array(rows, float)
@@ -50,7 +50,7 @@ def _limits(studies: Array, predictive: Array) -> tuple[float, float]:
     return low - 0.04 * (high - low), high + 0.04 * (high - low)
 
 
-def _draw_intervals(axes: Axes, intervals: Array, y: Array, mark: Line2D, limits: tuple[float, float]) -> None:
+def draw_intervals(axes: Axes, intervals: Array, y: Array, mark: Line2D, limits: tuple[float, float]) -> None:
     starts, ends = np.clip(intervals[:, 1:], *limits).T
     axes.hlines(y, starts, ends, colors=mark.get_color(), linewidths=mark.get_linewidth())
     (points,) = axes.plot(intervals[:, 0], y)
@@ -70,12 +70,12 @@ def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: 
     """Each study alone and after shrinkage, then a new one. `quantity` labels the axis, if it is not the arm's."""
     studies = result.studies
     count = len(studies)
-    (predictive,) = _intervals([result.prediction])
+    (predictive,) = intervals_of([result.prediction])
     # An end that is too far out for a float runs off the axis like any other.
     if result.prediction:
         predictive[1:] = np.where(np.isnan(predictive[1:]), [-np.inf, np.inf], predictive[1:])
-    observed = _intervals(study.observed for study in studies)
-    shrunken = _intervals(study.shrunken for study in studies)
+    observed = intervals_of(study.observed for study in studies)
+    shrunken = intervals_of(study.shrunken for study in studies)
     limits = _limits(np.concatenate([observed, shrunken]), predictive)
     names = list(map(_study_name, studies)) if count <= _MAX_NAMED else []
     height = min(0.24 * (count + 2), _MAX_HEIGHT)
@@ -89,9 +89,9 @@ def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: 
         Line2D([], [], color=BLUE, marker="D", markersize=6, linewidth=2.5),
     ]
     last_row = count + 0.3 + count / 100
-    _draw_intervals(axes, observed, np.arange(count) - 0.17, marks[0], limits)
-    _draw_intervals(axes, shrunken, np.arange(count) + 0.17, marks[1], limits)
-    _draw_intervals(axes, predictive[None], np.array([last_row]), marks[2], limits)
+    draw_intervals(axes, observed, np.arange(count) - 0.17, marks[0], limits)
+    draw_intervals(axes, shrunken, np.arange(count) + 0.17, marks[1], limits)
+    draw_intervals(axes, predictive[None], np.array([last_row]), marks[2], limits)
     axes.axvspan(*np.clip(predictive[1:], *limits), color=PALE, alpha=0.6, linewidth=0, zorder=0)
     axes.axvline(predictive[0], color=GREY, linewidth=0.6, zorder=1)
     text: Style = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center", "parse_math": False}

@@ -19,7 +19,7 @@ from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.regression.likelihood import PROMISED
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Numbers
-from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.context import AnyContext, Context, Variables
 from borrowspec.presentation.report.markup import Markup, joined, listing, markup
 from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.tables.table import Table
@@ -32,7 +32,7 @@ _CLOSED = "closed form"
 
 
 @dataclass(frozen=True)
-class _RouteRow:
+class RouteRow:
     """How the posterior of some part of a model is reached, and its largest estimated error over the scenarios."""
 
     model: str
@@ -124,13 +124,13 @@ def _errors(arm: ReducedArm, components: list[int], result: ModelResult) -> Iter
                 yield workings.error_estimate
 
 
-def _arm_routes(model: str, arm: ReducedArm, result: ModelResult) -> Iterator[_RouteRow]:
+def arm_routes(model: str, arm: ReducedArm, result: ModelResult) -> Iterator[RouteRow]:
     """Components that take the same route share one."""
     by_words: dict[Markup, list[int]] = {}
     for index in range(len(arm.components)):
         by_words.setdefault(_route_words(arm, index), []).append(index)
     for words, components in by_words.items():
-        yield _RouteRow(model, _part_name(arm, components), words, max(_errors(arm, components, result), default=None))
+        yield RouteRow(model, _part_name(arm, components), words, max(_errors(arm, components, result), default=None))
 
 
 def _is_mixture_of_normals(arm: ReducedArm) -> bool:
@@ -141,17 +141,17 @@ def _is_mixture_of_normals(arm: ReducedArm) -> bool:
     )
 
 
-def _routes(model: str, trial: Trial, result: ModelResult) -> Iterator[_RouteRow]:
+def routes_of(model: str, trial: Trial, result: ModelResult) -> Iterator[RouteRow]:
     for arm in trial.reduced:
-        yield from _arm_routes(model, arm, result)
+        yield from arm_routes(model, arm, result)
     if trial.analysis.parameter.contrast:
         error = max((scenario.error_estimate for scenario in result.results.values()), default=None)
         is_closed = all(map(_is_mixture_of_normals, trial.reduced)) and not (error or trial.analysis.nuisance)
         words = _CLOSED if is_closed else "computed numerically from the arms"
-        yield _RouteRow(model, "contrast of the arms", Markup(words), error)
+        yield RouteRow(model, "contrast of the arms", Markup(words), error)
 
 
-def _route_table(routes: list[_RouteRow], has_alternatives: bool, numbers: Numbers) -> Table:
+def _route_table(routes: list[RouteRow], has_alternatives: bool, numbers: Numbers) -> Table:
     table = Table.of(
         [
             ("Model", route.model if has_alternatives else ""),
@@ -164,25 +164,31 @@ def _route_table(routes: list[_RouteRow], has_alternatives: bool, numbers: Numbe
     return table.without_empty_columns()
 
 
-def build(context: Context) -> Variables:
+def computation_of(context: AnyContext, routes: list[RouteRow], simulates: bool) -> Variables:
+    """The template's variables, given the routes of every model and whether any design is simulated."""
     plan = context.plan
-    trials = [context.trial, *context.alternatives.values()]
-    routes = list(_routes("main", context.trial, context.results.main))
-    for name, trial in context.alternatives.items():
-        routes += _routes(label(name), trial, context.results.alternatives[name])
+    analyses = [plan.main, *plan.alternatives.values()]
     table = _route_table(routes, bool(context.alternatives), context.numbers)
     libraries = {"SymPy": sympy, "NumPy": numpy, "SciPy": scipy}
     versions = [f"{name} {library.__version__}" for name, library in libraries.items()]
     return {
         "header": table.header,
         "routes": table.rows,
-        "is_simulated": any(trial.analysis.design and is_simulated(trial) for trial in trials),
+        "is_simulated": simulates,
         "closed": all(route.words == _CLOSED for route in routes),
-        "adjusted": PROMISED if any(trial.analysis.arms[0].sampling.covariates for trial in trials) else None,
+        "adjusted": PROMISED if any(analysis.arms[0].sampling.covariates for analysis in analyses) else None,
         "estimated": any(route.error for route in routes),
-        "identities": check_identities(trials),
+        "identities": check_identities([context.trial, *context.alternatives.values()]),
         "version": version("borrowspec"),
         "versions": [f"Python {platform.python_version()}", *versions],
         "readings": [(source_words(reading), reading_words(reading)) for reading in plan.tables],
         "files": list(dict.fromkeys(Path(file).name for file in plan.files if file not in plan.data_files)),
     }
+
+
+def build(context: Context) -> Variables:
+    routes = list(routes_of("main", context.trial, context.results.main))
+    for name, trial in context.alternatives.items():
+        routes += routes_of(label(name), trial, context.results.alternatives[name])
+    trials = [context.trial, *context.alternatives.values()]
+    return computation_of(context, routes, any(trial.analysis.design and is_simulated(trial) for trial in trials))

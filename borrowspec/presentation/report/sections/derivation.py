@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from borrowspec.presentation.report.context import Context
+from borrowspec.presentation.report.context import AnyContext
 from borrowspec.presentation.report.sections.typeset import outline_in, step_of
 
 
-def build(context: Context) -> dict[str, Any]:
+def build(context: AnyContext) -> dict[str, Any]:
     outline = outline_in(context)
     return {
         "steps": [step_of(step) for step in outline.main.working],

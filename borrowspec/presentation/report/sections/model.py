@@ -56,7 +56,7 @@ def _names(context: Context) -> list[list[str]]:
     return list(rows.values())
 
 
-def _planned(arm: Arm, trial: Trial, context: Context) -> Markup:
+def planned_sizes(arm: Arm, trial: Trial, context: Context) -> Markup:
     """The arm's planned sizes, as words that follow "planned with"."""
     sampling = arm.sampling
     latex = context.derivation.notation.latex
@@ -85,13 +85,15 @@ def _planned(arm: Arm, trial: Trial, context: Context) -> Markup:
 def _sizes(trial: Trial, context: Context) -> list[Markup]:
     """A sentence for each arm that has a planned size."""
     return [
-        markup("The {} is planned with {}.", f"{arm.name} arm" if arm.name else "trial", _planned(arm, trial, context))
+        markup(
+            "The {} is planned with {}.", f"{arm.name} arm" if arm.name else "trial", planned_sizes(arm, trial, context)
+        )
         for arm in trial.analysis.arms
         if arm.sampling.planned
     ]
 
 
-def _study_tables(trial: Trial, context: Context) -> Iterator[Table]:
+def study_tables(trial: Trial, context: Context) -> Iterator[Table]:
     for arm in trial.reduced:
         for _, distribution in meta_analyses(arm):
             yield study_table(distribution.analysis, trial, context)
@@ -113,11 +115,13 @@ def _prior_table(prior: PriorSummary, context: Context) -> Variables:
     return {**vars(Table.of(rows)), "lacking": lacks_moments([prior, *prior.components.values()])}
 
 
-def _arm(position: int, arm: ReducedArm, context: Context) -> Variables:
+def arm_prior(position: int, arm: ReducedArm, context: Context) -> Variables:
     is_improper = context.trial.arms[position].is_improper
     prior = context.results.main.arms[arm.arm.name].prior
     return {
         "name": arm.arm.name,
+        "title": f"Prior of the {arm.arm.name} arm" if arm.arm.name else "Prior",
+        "subject": f"The {arm.arm.name} arm’s prior" if arm.arm.name else "The prior",
         "step": step_of(context.derivation[step_name("prior", arm)]),
         "summary": _prior_table(prior, context) if prior and context.trial.arm_priors[position] else None,
         "improper": is_improper,
@@ -150,7 +154,7 @@ def _alternative(name: str, outline: StepOutline, context: Context) -> Variables
     ]
     sizes = _sizes(trial, context)
     looks = context.results.alternatives[name].inputs.looks
-    main_studies = list(_study_tables(main, context))
+    main_studies = list(study_tables(main, context))
     return {
         "name": name,
         "description": None if trial.analysis.description == main.analysis.description else trial.analysis.description,
@@ -159,7 +163,7 @@ def _alternative(name: str, outline: StepOutline, context: Context) -> Variables
         "looks": None if looks == context.results.main.inputs.looks else schedule_table(looks, trial, context.numbers),
         "steps": [step_of(step) for step in outline.statement_of(name)],
         "further": [step_of(step) for step in outline.completion_of(name)],
-        "studies": [table for table in _study_tables(trial, context) if table not in main_studies],
+        "studies": [table for table in study_tables(trial, context) if table not in main_studies],
         "reasons": [
             origins_of(arm, trial, context)
             for arm, main_arm in zip(trial.analysis.arms, main.analysis.arms, strict=True)
@@ -174,11 +178,10 @@ def _every_rule(analysis: Analysis) -> Iterator[LookRule]:
         yield from look.success + look.futility
 
 
-def build(context: Context) -> Variables:
-    derivation = context.derivation
-    notation = derivation.notation
+def statement(context: Context, outline: StepOutline) -> Variables:
+    """The notation, the likelihood and the final rule, which are the same in every substudy of a trial."""
+    notation = context.derivation.notation
     analysis = context.plan.main
-    outline = outline_in(context)
     before, _, after = words.parameter_words(analysis).parts
     return {
         "parameter": markup("{}{}{}", before, math(notation.latex(notation.parameter)), after),
@@ -186,9 +189,20 @@ def build(context: Context) -> Variables:
         "likelihood_letter": math(notation.latex(real(LIKELIHOOD.latex))),
         "names": _names(context),
         "glossary": step_of(outline.glossary),
-        "likelihood": step_of(derivation["likelihood"]),
+        "likelihood": step_of(context.derivation["likelihood"]),
+        "missing": messages(context.results.main.diagnostics, lambda code: code in NO_NUMBER),
+        "success": criteria_of(analysis.success, context),
+        "futility": criteria_of(analysis.futility, context),
+        "has_mean": any(isinstance(rule, DeclaredMean) for rule in _every_rule(analysis)),
+    }
+
+
+def build(context: Context) -> Variables:
+    outline = outline_in(context)
+    return {
+        **statement(context, outline),
         "sizes": _sizes(context.trial, context),
-        "arms": [_arm(position, arm, context) for position, arm in enumerate(context.trial.reduced)],
+        "arms": [arm_prior(position, arm, context) for position, arm in enumerate(context.trial.reduced)],
         "baseline": baseline_prior(context),
         "expected_events": expected_events(context),
         "nuisance": nuisance_priors(context),
@@ -196,10 +210,6 @@ def build(context: Context) -> Variables:
         "prior_figure": partial(prior_figure, context.trial),
         "mixed": any(map(drawn_components, context.trial.reduced)),
         "why_no_prior": words.why_no_prior(context.trial.arms),
-        "missing": messages(context.results.main.diagnostics, lambda code: code in NO_NUMBER),
-        "success": criteria_of(analysis.success, context),
-        "futility": criteria_of(analysis.futility, context),
-        "has_mean": any(isinstance(rule, DeclaredMean) for rule in _every_rule(analysis)),
         "looks": planned_looks(context),
         "alternatives": [_alternative(name, outline, context) for name in context.alternatives],
     }

@@ -24,7 +24,7 @@ from borrowspec.results.inputs import TrialSize
 from borrowspec.results.scenarios import LookReached, ScenarioResult
 
 _SIGNS = {">": "above", ">=": "at least", "<": "below", "<=": "at most"}
-_WHY_MISSING = ("no_predictive_success", "no_final_size", "no_value_without_borrowing")
+WHY_MISSING = ("no_predictive_success", "no_final_size", "no_value_without_borrowing")
 """The diagnostics that say why a number of this report is not given."""
 
 
@@ -55,7 +55,7 @@ def _size_table(context: Context, reached: LookReached, goes_on: bool) -> Table:
     return Table.of(rows)
 
 
-def _criteria_rows(context: Context, result: ScenarioResult, look: Look) -> Iterator[Cells]:
+def criteria_rows(context: Context, result: ScenarioResult, look: Look) -> Iterator[Cells]:
     """Those of success and then those of futility, each with its value, its threshold and its verdict."""
     assert result.look is not None
     declared = context.plan.main.looks[result.look.number - 1]
@@ -80,7 +80,7 @@ def _criteria_rows(context: Context, result: ScenarioResult, look: Look) -> Iter
 
 
 def _criteria_table(context: Context, result: ScenarioResult, look: Look) -> Table:
-    table = Table.of(_criteria_rows(context, result, look))
+    table = Table.of(criteria_rows(context, result, look))
     if result.without_borrowing:
         return table
     return Table(table.header[:-1], [row[:-1] for row in table.rows])
@@ -160,7 +160,7 @@ def _next_analysis(context: Context, reached: LookReached) -> Variables:
 
 def _warnings(context: Context, result: ScenarioResult) -> list[str]:
     """Those about the data, and then those about the model."""
-    of_data = messages(result.diagnostics, lambda code: code in WARNINGS or code in _WHY_MISSING)
+    of_data = messages(result.diagnostics, lambda code: code in WARNINGS or code in WHY_MISSING)
     return [*of_data, *messages(context.results.main.diagnostics, WARNINGS.__contains__)]
 
 

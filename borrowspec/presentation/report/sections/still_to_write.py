@@ -1,13 +1,13 @@
 """The section Still to write: what a reviewer will ask for, and the spec lacks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.markup import Markup
 from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.words import label
-from borrowspec.spec.plan import Analysis
+from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import DeclaredDistribution, DeclaredMixture, MetaAnalysis, Prior, Structure
 
 
@@ -58,28 +58,36 @@ def _parts(arm: str, path: tuple[str, ...], priors: tuple[Prior, ...]) -> Iterat
         yield _UndividedPart(arm, path, priors)
 
 
-def _unexplained_hyperpriors(analysis: Analysis) -> Iterator[Markup]:
+def _unexplained_hyperpriors(arms: Sequence[Arm]) -> Iterator[Markup]:
     """The hyperparameters whose prior has no rationale, but for those that a structure declares."""
-    of_priors = [arm.hyperparameters for arm in (*analysis.arms, *analysis.arms[0].hazards)]
-    for declared in (analysis.nuisance, *of_priors):
+    of_priors = [arm.hyperparameters for arm in (*arms, *arms[0].hazards)]
+    for declared in (arms[0].nuisance, *of_priors):
         for symbol, hyperparameter in declared.items():
             if hyperparameter.prior and not hyperparameter.prior.rationale and not hyperparameter.at.used_at:
                 yield symbol_of(symbol.name)
 
 
-def build(context: Context) -> Variables | None:
+def lacking_in(arms: Sequence[Arm], study: Mapping[str, object], across_groups: bool = False) -> Variables | None:
+    """None if nothing lacks. What borrows `across_groups` has no source but the trial, unless it holds studies."""
     parts: list[_UndividedPart] = []
-    for arm in context.plan.main.arms:
+    for arm in arms:
         parts += _parts(arm.name, (), (arm.prior,))
         for hazard in arm.hazards:
             parts += _parts(arm.name, ("baseline",), (hazard.prior,))
+    external = [part for part in parts if not across_groups or isinstance(part.priors[-1].body, MetaAnalysis)]
     asked = ["estimand"]
     if any(part.may_borrow for part in parts):
-        asked += ["why_borrow", "comparability", "excluded_sources"]
+        asked += ["why_borrow", "comparability"]
+    if any(part.may_borrow for part in external):
+        asked.append("excluded_sources")
     lacking = {
-        "study": [key for key in asked if context.plan.study.get(key) in (None, "")],
+        "study": [key for key in asked if study.get(key) in (None, "")],
         "rationales": list(dict.fromkeys(part.name for part in parts if part.lacks_rationale)),
-        "sources": list(dict.fromkeys(part.name for part in parts if part.lacks_source)),
-        "hyperpriors": list(_unexplained_hyperpriors(context.plan.main)),
+        "sources": list(dict.fromkeys(part.name for part in external if part.lacks_source)),
+        "hyperpriors": list(_unexplained_hyperpriors(arms)),
     }
-    return lacking if any(lacking.values()) else None
+    return {**lacking, "borrows_across_groups": across_groups} if any(lacking.values()) else None
+
+
+def build(context: Context) -> Variables | None:
+    return lacking_in(context.plan.main.arms, context.plan.study)

@@ -11,14 +11,14 @@ from borrowspec.graph.derivation import Notation, Step
 from borrowspec.graph.derivation.blocks import Display, Math, Prose, StepBlock
 from borrowspec.graph.derivation.forms import Applied, Between, Chance, FunctionName, probability
 from borrowspec.graph.derivation.terms import DATA
-from borrowspec.presentation.report.context import Context
+from borrowspec.presentation.report.context import AnyContext, Context
 from borrowspec.presentation.report.markup import Markup, joined, markup, math
 from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event, LookRule
 
 _FORECAST = real(r"\text{predictive probability of success}")
 
 
-def outline_in(context: Context) -> StepOutline:
+def outline_in(context: AnyContext) -> StepOutline:
     """The steps that this report prints."""
     return StepOutline(context.trial, context.alternatives, context.derivation)
 

@@ -73,15 +73,19 @@ def median_cells(estimate: StudyEstimate | None, trial: Trial, numbers: Numbers,
     ]
 
 
+def judgement_titles(trial: Trial) -> list[str]:
+    """Of the value in each final criterion of success."""
+    titles = ["Mean" if isinstance(rule, DeclaredMean) else "Probability" for rule in trial.analysis.success]
+    if len(titles) == 1:
+        return [f"{titles[0]} in the rule"]
+    return [f"{title} in criterion {number}" for number, title in enumerate(titles, 1)]
+
+
 def judgement_cells(result: ScenarioResult, trial: Trial, numbers: Numbers) -> Cells:
     """The probabilities or the means that the criteria of the data's analysis compare with their thresholds."""
-    rules = trial.analysis.success
-    if result.look or len(rules) > _MOST_CRITERIA:
+    if result.look or trial.futility or len(trial.success) > _MOST_CRITERIA:
         return look_criteria_cells(result, trial, numbers)
-    titles = ["Mean" if isinstance(rule, DeclaredMean) else "Probability" for rule in rules]
-    places = ["the rule"] if len(rules) == 1 else [f"criterion {number + 1}" for number in range(len(rules))]
-    values = criterion_cells(result.criteria, trial.success, numbers)
-    return [(f"{title} in {place}", value) for title, place, value in zip(titles, places, values, strict=False)]
+    return list(zip(judgement_titles(trial), criterion_cells(result.criteria, trial.success, numbers), strict=False))
 
 
 @dataclass(frozen=True)

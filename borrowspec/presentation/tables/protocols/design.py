@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from borrowspec.design.protocols.truths import are_null, has_null_values, protocol_grid
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.metrics import EXPECTED_SIZE, IGNORING_FUTILITY, METRICS, SUCCESS
 from borrowspec.presentation import words
@@ -15,7 +16,7 @@ from borrowspec.presentation.words.phrases import Phrase, phrase, symbol_name
 from borrowspec.presentation.words.protocols import alike, by_member, member_noun, members, who_words
 from borrowspec.results.design import DesignPoint
 from borrowspec.results.protocols.design import ProtocolCharacteristics, ProtocolPoint
-from borrowspec.search.hypotheses import claims_true, is_null_truth, tested_null
+from borrowspec.search.hypotheses import claims_true, tested_null
 
 ERROR, POWER, FALSE_CLAIM = "type I error", "power", "false claim"
 _MOST_APART = 12
@@ -45,7 +46,9 @@ class Performance:
     @cached_property
     def tests_a_null(self) -> bool:
         """Whether success at the null value is a type I error, in every substudy."""
-        return all(each.success and tested_null(each) is not None for each in self.trial.substudies.values())
+        substudies = self.trial.substudies.values()
+        is_tested = all(each.success and (tested_null(each) is not None or not each.direction) for each in substudies)
+        return has_null_values(self.trial) and is_tested
 
     @cached_property
     def ignores_futility(self) -> bool:
@@ -56,19 +59,22 @@ class Performance:
         """Of the parameter, in one substudy."""
         return self.result.points[index].substudies[name].truth[self.trial.first.analysis.parameter.name]
 
-    def _meaning(self, index: int, name: str) -> str:
-        substudy, value = self.trial.substudies[name], self.true_value(index, name)
-        if not self.tests_a_null:
-            return ""
-        if is_null_truth(substudy, value):
+    def _meaning(self, index: int, name: str, is_null: bool) -> str:
+        if is_null:
             return ERROR
-        return POWER if any(claims_true(substudy, value)) else FALSE_CLAIM
+        return POWER if any(claims_true(self.trial.substudies[name], self.true_value(index, name))) else FALSE_CLAIM
 
     @cached_property
     def meanings(self) -> list[dict[str, str]]:
         """At each truth, what each substudy's probability of success is called. Empty words without a null value."""
-        indices = range(len(self.result.points))
-        return [{name: self._meaning(index, name) for name in self.trial.substudies} for index in indices]
+        names, design = list(self.trial.substudies), self.trial.first.analysis.design
+        if not (self.tests_a_null and design):
+            return [dict.fromkeys(names, "") for _ in self.result.points]
+        nulls = are_null(self.trial, protocol_grid(self.trial, design.truth)[1]).T
+        return [
+            {name: self._meaning(index, name, is_null) for name, is_null in zip(names, row, strict=True)}
+            for index, row in enumerate(nulls)
+        ]
 
     def success(self, index: int, name: str) -> float | None:
         """Of one substudy. A type I error ignores the stops for futility that do not bind."""
@@ -113,7 +119,7 @@ def whole_trial_table(designs: Mapping[str, Performance], indices: Sequence[int]
     return Table.of(rows).without_empty_columns()
 
 
-def _spanned(cells: Sequence[str]) -> str:
+def spanned(cells: Sequence[str]) -> str:
     """The one cell that they all are, or else the range of their values."""
     if len(set(cells)) == 1:
         return cells[0]
@@ -135,7 +141,7 @@ def substudy_rows(design: Performance, index: int, cells: Mapping[str, Cells], n
         row: Cells = [("Truth", given(index + 1)), (noun.capitalize(), who_words(names, cells, noun))]
         row.append((f"True {words.glyph(trial.first.analysis.parameter.name)}", numbers.typed(value)))
         for position, (title, _) in enumerate(cells[names[0]]):
-            row.append((title, _spanned([cells[name][position][1] for name in names])))
+            row.append((title, spanned([cells[name][position][1] for name in names])))
         yield row
 
 
@@ -148,12 +154,12 @@ def success_cells(designs: Mapping[str, Performance], index: int, name: str, num
     return cells
 
 
-def metric_cells(points: Mapping[str, DesignPoint], metrics: Sequence[str], numbers: Numbers) -> Cells:
-    """Of one substudy under some designs, by their titles. The first design's columns have the metric's title alone."""
+def metric_cells(points: Mapping[str, DesignPoint], metrics: Sequence[str], numbers: Numbers, main: str = "") -> Cells:
+    """Of one substudy under some designs, by their titles. Those name all columns but the `main` or first one's."""
     cells: Cells = []
     for metric in metrics:
-        for position, (title, point) in enumerate(points.items()):
-            whose = f", {words.lowered(title)}" if position else ""
+        for title, point in points.items():
+            whose = "" if title == (main or next(iter(points))) else f", {words.lowered(title)}"
             value = metric_cell(metric, point, numbers) if metric in point.metrics else MISSING
             cells.append((METRICS[metric].title + whose, value))
     return cells

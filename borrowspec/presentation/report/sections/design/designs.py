@@ -1,5 +1,6 @@
 """The designs that the report compares, under the titles that it gives them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from borrowspec.inference.comparator import NO_BORROWING
@@ -27,13 +28,21 @@ def designs_of(context: Context, design: DesignResult) -> dict[str, ComparedDesi
         # The protective components alone share all but the prior with the main model.
         trial = context.alternatives.get(NO_BORROWING, context.trial)
         designs[PLAIN] = ComparedDesign(trial, design.comparator.characteristics)
-    for name, result in design.alternatives.items():
+    for name, title in alternative_titles(design.alternatives).items():
+        designs[title] = ComparedDesign(context.alternatives[name], design.alternatives[name])
+    return designs
+
+
+def alternative_titles(names: Iterable[str], plain: str = PLAIN) -> dict[str, str]:
+    """By the name of each alternative but the comparator, whose title is `plain`. No two are alike."""
+    titles: dict[str, str] = {}
+    for name in names:
         if name != NO_BORROWING:
             title = words.capital(words.label(name))
-            while title in (*designs, PLAIN):
+            while title in (MAIN, plain, *titles.values()):
                 title += "′"
-            designs[title] = ComparedDesign(context.alternatives[name], result)
-    return designs
+            titles[name] = title
+    return titles
 
 
 def unbroken(title: str) -> str:

@@ -91,11 +91,11 @@ def _among_truths(grid: TruthGrid, numbers: Numbers) -> Markup | None:
     return markup("{}.{}", said, _gaps(grid, numbers))
 
 
-def _worst_value(worst: WorstCase, numbers: Numbers) -> Markup:
+def worst_value(worst: WorstCase, numbers: Numbers) -> Markup:
     return markup("at least {}" if worst.at_least else "{}", numbers.prob(worst.type_1_error))
 
 
-def _peak_words(worst: WorstCase, trial: Trial, numbers: Numbers) -> Markup:
+def peak_words(worst: WorstCase, trial: Trial, numbers: Numbers, kind: str = "type I error") -> Markup:
     """Sentences on how high the worst case is, where it lies, and what was searched."""
     name = trial.analysis.parameter.name
     error = numbers.prob(worst.type_1_error)
@@ -105,20 +105,25 @@ def _peak_words(worst: WorstCase, trial: Trial, numbers: Numbers) -> Markup:
     low, high = worst.range["control"]
     if low == high:
         caveat = "No other control value was searched, and it may be higher at another."
-        return markup("The type I error is {}, at {}. {}", error, place, caveat)
+        return markup("The {} is {}, at {}. {}", kind, error, place, caveat)
     searched = numbers.interval(low, high)
     if worst.at_least:
         end = markup("That is an end of the range searched, {}, and it may be higher beyond.", searched)
-        return markup("The largest type I error is at least {}: it reaches that at {}. {}", error, place, end)
+        return markup("The largest {} is at least {}: it reaches that at {}. {}", kind, error, place, end)
     extent = markup("That is the maximum over all control values from {}.", searched)
     if worst.standard_error is not None:
         extent = markup("That is the largest at the control values that were simulated, from {}.", searched)
-    return markup("The largest type I error is {}, at {}. {}", error, place, extent)
+    return markup("The largest {} is {}, at {}. {}", kind, error, place, extent)
+
+
+def exceeds(error: float, worst: WorstCase) -> bool:
+    """Whether an error is above the worst case, by more than that search can be off."""
+    return error > worst.type_1_error + _NOTABLE_EXCESS + _BY_CHANCE * (worst.standard_error or 0)
 
 
 def _in_the_worst_case(grid: TruthGrid, worst: WorstCase, numbers: Numbers) -> Markup:
     """The same with that of the comparator, and with any truth beyond the search at which the error is higher still."""
-    sentences = [_peak_words(worst, grid.trial, numbers)]
+    sentences = [peak_words(worst, grid.trial, numbers)]
     if unknown := [symbol_of(key) for key in nuisance_keys(grid.trial)]:
         pattern = "Only the values that the truths give {} were searched, and it may be higher at others."
         sentences.append(markup(pattern, joined(unknown, " and ")))
@@ -126,9 +131,9 @@ def _in_the_worst_case(grid: TruthGrid, worst: WorstCase, numbers: Numbers) -> M
     if plain:
         its_range = numbers.interval(*plain.range["control"])
         over = "" if plain.range == worst.range else markup(", over control values from {}", its_range)
-        sentences.append(markup("Without borrowing it is {}{}.", _worst_value(plain, numbers), over))
+        sentences.append(markup("Without borrowing it is {}{}.", worst_value(plain, numbers), over))
     listed = _extremes(grid, MAIN, ERROR)
-    if listed and listed.highest > worst.type_1_error + _NOTABLE_EXCESS + _BY_CHANCE * (worst.standard_error or 0):
+    if listed and exceeds(listed.highest, worst):
         place = place_words(listed.highest_at, grid.trial, numbers)
         pattern = "Outside that search, at {}, this design’s type I error is higher: {}."
         sentences.append(markup(pattern, place, numbers.prob(listed.highest)))

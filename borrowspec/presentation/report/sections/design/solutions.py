@@ -41,9 +41,26 @@ def _where(
     return markup("at each of the {} truths that the spec lists", len(points))
 
 
-def solved(trial: Trial, solve: Solve, solution: Solution, numbers: Numbers) -> Variables:
-    """The JSON of a solution, with words for its aim and the table of the values near it."""
+def solution_of(trial: Trial, solve: Solve, solution: Solution, aim: str, numbers: Numbers) -> Variables:
+    """The JSON of a solution, with the name of its `aim` and the table of the values near it."""
     assert trial.analysis.design is not None
+    given_symbol = symbol_of(trial.analysis.design.solve[solve.given].vary) if solve.given else None
+    symbol = symbol_of(solve.vary)
+    return {
+        **worded_json(solution),
+        "achieved": solution.achieved,
+        "symbol": symbol,
+        "within": [trial.value(end) for end in solve.within],
+        "aim": aim,
+        "is_worst_case": solve.is_worst_case,
+        "given_entry": solve.given,
+        "given_symbol": given_symbol,
+        "nearby_table": nearby_table(solution, symbol, given_symbol, words.capital(aim), numbers),
+    }
+
+
+def solved(trial: Trial, solve: Solve, solution: Solution, numbers: Numbers) -> Variables:
+    """What `solution_of` gives, with the values of each key of its truths."""
     parameter = trial.analysis.parameter
     if solve.is_worst_case:
         assert parameter.null_value is not None
@@ -52,20 +69,9 @@ def solved(trial: Trial, solve: Solve, solution: Solution, numbers: Numbers) -> 
         points, _ = truth_grid(trial, solve.truth)
     keys = sorted(points[0], key=lambda key: key == "control")
     truth = {key: list(dict.fromkeys(point[key] for point in points)) for key in keys}
-    given_symbol = symbol_of(trial.analysis.design.solve[solve.given].vary) if solve.given else None
-    aim = target_words(solve, trial)
-    symbol = symbol_of(solve.vary)
     return {
-        **worded_json(solution),
-        "achieved": solution.achieved,
-        "symbol": symbol,
-        "within": [trial.value(end) for end in solve.within],
+        **solution_of(trial, solve, solution, target_words(solve, trial), numbers),
         "truth": truth,
         "where": _where(points, truth, trial, numbers),
-        "aim": aim,
         "several": any(len(values) > 1 for values in truth.values()),
-        "is_worst_case": solve.is_worst_case,
-        "given_entry": solve.given,
-        "given_symbol": given_symbol,
-        "nearby_table": nearby_table(solution, symbol, given_symbol, words.capital(aim), numbers),
     }

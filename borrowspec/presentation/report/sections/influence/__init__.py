@@ -21,7 +21,7 @@ from borrowspec.presentation.tables.borrowing import INFORMATION, influenced_arm
 from borrowspec.presentation.tables.summaries import criterion_cell
 
 
-def _formulas(context: Context) -> dict[str, str]:
+def borrowing_formulas(context: Context) -> dict[str, str]:
     """The measures of borrowing and their symbols, as LaTeX in the notation of the derivation."""
     printer = context.derivation.notation.printer("")
     size = words.size_symbol(context.plan.main.arms[0])
@@ -86,5 +86,5 @@ def build(context: Context) -> Variables:
         "shows_information": any(title.startswith(INFORMATION) for title in scenarios.header),
         **verdicts(context),
         "links": [arm_links for arm_links in links if arm_links],
-        "formulas": _formulas(context),
+        "formulas": borrowing_formulas(context),
     }

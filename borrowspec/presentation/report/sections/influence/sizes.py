@@ -1,6 +1,8 @@
 """The effective sample size of each arm's prior."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from math import isclose
 
 from borrowspec.presentation import words
@@ -48,14 +50,20 @@ def _unit(arms: tuple[Arm, ...]) -> str:
 
 def prior_sizes(context: Context) -> Variables | None:
     """The table of effective sample sizes, and for one arm any size on which the methods agree. None without any."""
-    arms = context.plan.main.arms
-    found = [_prior_sizes(context, arm) for arm in arms]
+    return sizes_of("Arm", {arm.name: (context, position) for position, arm in enumerate(context.plan.main.arms)})
+
+
+def sizes_of(title: str, owners: Mapping[str, tuple[Context, int]]) -> Variables | None:
+    """The same for some arms, each by its position in a context, and under its name in the column `title`."""
+    arms = tuple(replace(context.plan.main.arms[position], name=name) for name, (context, position) in owners.items())
+    models = [context.trial.arms[position] for context, position in owners.values()]
+    found = [_prior_sizes(context, context.plan.main.arms[position]) for context, position in owners.values()]
     methods = _methods(found)
     if not methods:
         return None
     rows = []
-    for arm, model, sizes in zip(arms, context.trial.arms, found, strict=True):
-        cells: Cells = [("Arm", arm.name)] if arm.name else []
+    for arm, model, sizes in zip(arms, models, found, strict=True):
+        cells: Cells = [(title, arm.name)] if arm.name else []
         planned = model.planned.get(words.size_symbol(arm))
         rows.append([*cells, *size_cells(sizes, methods), ("Planned size", size(planned))])
     agreed = _agreed_size(found[0]) if len(arms) == 1 else None

@@ -29,7 +29,7 @@ from borrowspec.spec.plan import Scenario
 _MOST_USERS_NAMED = 2
 
 
-def _worked(posterior: ArmPosterior, scenario: ScenarioResult, context: Context) -> Worked:
+def worked_arm(posterior: ArmPosterior, scenario: ScenarioResult, context: Context) -> Worked:
     result = scenario.arms[posterior.reduced.arm.name]
     if context.trial.shares_nuisance and result.components:
         # The components' predictives are of both arms' data, so that is what they add up to.
@@ -105,7 +105,7 @@ def worked_scenario(name: str, context: Context, full: bool) -> Variables:
     scenario = trial.analysis.scenarios[name]
     result = context.results.main.results[name]
     posteriors = trial.scenario_posteriors[name]
-    arms = [_worked(posterior, result, context) for posterior in posteriors.arms]
+    arms = [worked_arm(posterior, result, context) for posterior in posteriors.arms]
     implied = scenario.n_is_implied[: len(arms)]
     # A declared likelihood need not plan a size, and survival data need not state the one that is planned.
     is_planned = all(

@@ -26,7 +26,7 @@ def _claim_sentences(context: Context) -> Iterator[Markup]:
         yield criterion_sentence(trial, index, claim)
 
 
-def _promised(context: Context) -> list[Variables]:
+def promised(context: Context) -> list[Variables]:
     """Each constant that will be varied once there are data."""
     varied = {**context.plan.sensitivity_map, **context.plan.sensitivity}
     return [
@@ -47,7 +47,7 @@ def build(context: Context) -> Variables | None:
         "symbol": symbol_of(trial.analysis.parameter.name),
     }
     if not plan.main.scenarios:
-        return {**shared, "promised": _promised(context), "constants": [], "map": None}
+        return {**shared, "promised": promised(context), "constants": [], "map": None}
     results = context.results
     return {
         **shared,

@@ -1,0 +1,111 @@
+"""The section Sensitivity."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from borrowspec.presentation import words
+from borrowspec.presentation.report.context import Variables
+from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
+from borrowspec.presentation.report.markup import markup
+from borrowspec.presentation.report.prose import symbol_of, typeset
+from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
+from borrowspec.presentation.report.sections.sensitivity import promised
+from borrowspec.presentation.tables.protocols.analysis import estimate_of, joined_table, name_cell
+from borrowspec.presentation.tables.rows import observed_first, spread
+from borrowspec.presentation.tables.sensitivity import grid_value
+from borrowspec.presentation.tables.summaries import verdict_of
+from borrowspec.presentation.tables.table import Cells
+from borrowspec.presentation.words.protocols import names_words
+from borrowspec.results.protocols.analysis import ProtocolSensitivityPoint
+from borrowspec.results.scenarios import ScenarioResult
+from borrowspec.results.summaries import MeanResult
+
+_MOST_VALUES = 6
+_MOST_SCENARIOS = 4
+_MOST_PANELS = 12
+_LONGEST_TITLE = 20
+"""A longer name has no room over a panel, which then goes by its number."""
+
+
+def _first_criterion(result: ScenarioResult) -> float | None:
+    return next((each.value for each in result.criteria + result.futility), None)
+
+
+def _row(name: str, results: dict[str, ScenarioResult], context: ProtocolContext) -> Iterator[Cells]:
+    """One substudy's median, the value in its first criterion and its decision, with a column for each value."""
+    numbers, lead = context.numbers, name_cell(name, context.trial)
+    estimates = {title: estimate_of(result) for title, result in results.items()}
+    medians = [(title, numbers.located(found.estimate, found.lower, found.upper)) for title, found in estimates.items()]
+    yield [lead, ("Result", "median ratio" if context.plan.main.parameter.is_log else "median"), *medians]
+    first = next(iter(results.values()))
+    if _first_criterion(first) is not None:
+        is_mean = isinstance((first.criteria + first.futility)[0], MeanResult)
+        cell = numbers.num if is_mean else numbers.prob
+        values = [(title, cell(_first_criterion(result))) for title, result in results.items()]
+        yield [lead, ("Result", "mean" if is_mean else "probability"), *values]
+        if not first.is_interim:
+            yield [lead, ("Result", "decision"), *((title, verdict_of(result)) for title, result in results.items())]
+
+
+def _tipping(constant: str, scenario: str, context: ProtocolContext) -> Variables | None:
+    """The substudies whose verdict tips, with the values; those of which that is unknown; and whether any is steady."""
+    results = context.results.main.results[scenario].substudies
+    roots = {name: result.tipping[constant] for name, result in results.items() if constant in result.tipping}
+    unknown = [name for name, found in roots.items() if found is None]
+    if not roots:
+        return None
+    return {
+        "tips": [(words.label(name), found) for name, found in roots.items() if found],
+        "unknown": typeset(names_words(unknown, results)) if unknown else None,
+        "steady": () in roots.values(),
+    }
+
+
+def _panels(
+    constant: str, points: Sequence[ProtocolSensitivityPoint], scenarios: list[str], context: ProtocolContext
+) -> Iterator[LinePanel]:
+    values = [point.value for point in points]
+    for number, name in enumerate(context.trial.substudies, 1):
+        title = (
+            words.label(name) if len(name) <= _LONGEST_TITLE else f"{context.vocabulary['noun'].capitalize()} {number}"
+        )
+        lines = {
+            words.label(scenario): [_first_criterion(point.results[scenario].substudies[name]) for point in points]
+            for scenario in scenarios
+        }
+        yield LinePanel(title, words.glyph(constant), "Value in the criterion", values, lines)
+
+
+def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context: ProtocolContext) -> Variables:
+    points = sorted(points, key=lambda point: point.value)
+    scenarios = observed_first(context.plan.main.scenarios)[: 1 if context.is_results else _MOST_SCENARIOS]
+    symbol = symbol_of(constant)
+    shown = {markup("{} = {}", symbol, grid_value(point.value)): point for point in spread(points, _MOST_VALUES)}
+    cases = []
+    for scenario in scenarios:
+        rows: list[Cells] = []
+        for name in context.trial.substudies:
+            rows += _row(
+                name, {title: point.results[scenario].substudies[name] for title, point in shown.items()}, context
+            )
+        cases.append({"name": scenario, "table": joined_table(rows), "tipping": _tipping(constant, scenario, context)})
+    is_drawn = len(points) > 2 and len(context.trial.substudies) <= _MOST_PANELS
+    own = [name for name, constants in context.trial.protocol.own_constants.items() if constant in constants]
+    return {
+        "symbol": symbol,
+        "values": [point.value for point in points],
+        "thinned": len(shown) < len(points),
+        "kept_by": typeset(names_words(own, context.views)) if own else None,
+        "cases": cases,
+        "figure": partial(line_figure, list(_panels(constant, points, scenarios, context))) if is_drawn else None,
+        "numbered": any(len(name) > _LONGEST_TITLE for name in context.trial.substudies),
+    }
+
+
+def build(context: ProtocolContext) -> Variables | None:
+    if not context.plan.sensitivity:
+        return None
+    if not context.plan.main.scenarios:
+        return {**context.vocabulary, "promised": promised(context.first), "constants": []}
+    varied = context.results.sensitivity.items()
+    return {**context.vocabulary, "promised": [], "constants": [_constant(*entry, context) for entry in varied]}
