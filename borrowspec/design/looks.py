@@ -174,6 +174,10 @@ class TrialDesign:
             if space.posteriors.shape == known.posteriors.shape:
                 space.posteriors = known.posteriors
 
+    def bounding(self, other: "TrialDesign", upper: bool) -> BoundingDesign:
+        """For counts: the design that succeeds most often, or least often, between this and a near one."""
+        return BoundingDesign(self._counts, other._counts, upper)
+
     def success_bound(self, other: "TrialDesign", upper: bool) -> Callable[[Truths], Array] | None:
         """For counts: a bound on the type I error, by truth, of any design between this and a near one.
 
@@ -181,7 +185,7 @@ class TrialDesign:
         """
         if not isinstance(self.final, CountSpace):
             return None
-        stages = BoundingDesign(self._counts, other._counts, upper).stages(self.binds_futility)
+        stages = self.bounding(other, upper).stages(self.binds_futility)
         return lambda truths: np.sum([stage.success(truths) for stage in stages], 0)
 
 

@@ -72,11 +72,12 @@ def _values_to_try(trial: Trial, varied: Varied) -> list[float]:
     return [*values[:3], values[len(values) // 2], values[-1]]
 
 
-def _variants(plan: Plan, main: Trial) -> Iterator[tuple[dict[str, float], Location, bool]]:
+def _variants(plan: Plan, whole: Trial | ProtocolTrial) -> Iterator[tuple[dict[str, float], Location, bool]]:
     """Other values that the constants will take. A map gives its corners.
 
     Each comes with the line that asks for them, and with whether the scenarios are analysed there.
     """
+    main = whole.first if isinstance(whole, ProtocolTrial) else whole
     for name, varied in plan.sensitivity.items():
         for value in _values_to_try(main, varied):
             yield {name: value}, varied.at, True
@@ -90,14 +91,14 @@ def _variants(plan: Plan, main: Trial) -> Iterator[tuple[dict[str, float], Locat
         from borrowspec.design.solving.values import ends_of
 
         for solve in plan.main.design.solve.values():
-            for end in ends_of(main, solve):
+            for end in ends_of(whole, solve):
                 yield {solve.vary: end}, solve.at, False
 
 
 def _problems_of_variants(plan: Plan, main: Trial | ProtocolTrial) -> list[Problem]:
     """For each line that varies a constant, the mistake at the first value that has one."""
     found: dict[Location, list[Problem]] = {}
-    for values, at, judges_data in _variants(plan, main.first if isinstance(main, ProtocolTrial) else main):
+    for values, at, judges_data in _variants(plan, main):
         if found.get(at):
             continue
         if isinstance(main, ProtocolTrial):

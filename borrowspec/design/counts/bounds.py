@@ -60,7 +60,7 @@ class BoundingDesign:
             if same_size:
                 self.agreed |= branch.after & _resized(same_size[0].after, self.agreed.shape)
 
-    def _verdicts(self, obeys_futility: bool, space: CountSpace) -> tuple[Array, Array]:
+    def verdicts(self, obeys_futility: bool, space: CountSpace) -> tuple[Array, Array]:
         other = self.partners[space]
         succeeds = _met(space, other, space.look.success, other.look.success, self.upper)
         stops = np.zeros(succeeds.shape, bool)
@@ -75,7 +75,7 @@ class BoundingDesign:
 
     def stages(self, obeys_futility: bool) -> list[Stage]:
         if self.looks:
-            return count_stages(self.looks, self.branches, partial(self._verdicts, obeys_futility))
+            return count_stages(self.looks, self.branches, partial(self.verdicts, obeys_futility))
         space = self.branches[0].space
-        succeeds, _ = self._verdicts(False, space)
+        succeeds, _ = self.verdicts(False, space)
         return [CountStage(space, np.array(True), succeeds, np.array(True))]

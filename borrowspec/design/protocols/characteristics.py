@@ -10,6 +10,7 @@ from borrowspec.design.protocols.points import protocol_points
 from borrowspec.design.protocols.repetitions import JointDesign, SimulatedJointDesign
 from borrowspec.design.protocols.truths import ProtocolTruths, Ranges, protocol_grid, protocol_ranges, with_own_truths
 from borrowspec.design.protocols.worst_case import for_every_arm, protocol_worst_case
+from borrowspec.design.solving.solutions import solutions
 from borrowspec.design.worst_case.findings import worst_case_truths
 from borrowspec.errors import refusal
 from borrowspec.inference.comparator import NO_BORROWING
@@ -116,13 +117,11 @@ def protocol_design(plan: Plan, main: ProtocolTrial, alternatives: Mapping[str, 
     for analysis, name in steps("Designs", list(trials)):
         fields = {"analysis": analysis, "name": name}
         results[analysis, name] = _characteristics(trials[analysis, name], main, notes, fields)
-    if request.solve:
-        raise refusal(request.at, "'solve' is not supported with several arms or with groups")
     return ProtocolDesign(
         fingerprint=plan.fingerprint,
         metrics=request.metrics,
         main=results["main", ""],
-        solve={},
+        solve=solutions(main, notes),
         alternatives={name: results["alternative", name] for name in alternatives},
         comparator=ProtocolComparator(comparator[1], results[comparator_key]) if comparator else None,
         diagnostics=tuple(notes.items),

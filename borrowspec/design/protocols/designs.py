@@ -4,8 +4,8 @@ from borrowspec.design.protocols.arms.comparisons import comparison_designs
 from borrowspec.design.protocols.arms.design import ArmsDesign
 from borrowspec.design.protocols.arms.layout import Layout
 from borrowspec.design.protocols.arms.simulated import SimulatedPaths
-from borrowspec.design.protocols.repetitions import JointDesign
-from borrowspec.design.protocols.truths import Ranges
+from borrowspec.design.protocols.repetitions import JointDesign, SimulatedJointDesign
+from borrowspec.design.protocols.truths import Ranges, protocol_grid, protocol_ranges
 from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.errors import refusal
 from borrowspec.inference.protocols.trial import ProtocolTrial
@@ -33,3 +33,12 @@ def joint_design(
 def groups_alone(trial: ProtocolTrial, ranges: Ranges) -> JointDesign:
     """The same groups, each analysed without the others' data."""
     raise refusal(trial.protocol.at, "the design of groups is not available")
+
+
+def is_protocol_simulated(trial: ProtocolTrial, obeys_futility: bool | None = None) -> bool:
+    """Whether its `joint_design` is simulated, at the spec's truths and at those that are solved for."""
+    request = trial.first.analysis.design
+    assert request is not None
+    declared = [request.truth, *(solve.truth for solve in request.solve.values())]
+    ranges = protocol_ranges([protocol_grid(trial, truth)[1] for truth in declared])
+    return isinstance(joint_design(trial, ranges, None, obeys_futility), SimulatedJointDesign)

@@ -12,11 +12,10 @@ from borrowspec.design.protocols.repetitions import JointDesign, SimulatedJointD
 from borrowspec.design.protocols.truths import ProtocolTruths, protocol_ranges, with_own_truths
 from borrowspec.design.simulated.samplers import sampler_of
 from borrowspec.design.simulated.worst_case import SimulatedWorstCase, highest
-from borrowspec.design.solving.attempts import STATE_A_RANGE
 from borrowspec.design.truths import Truths, nuisance_points
 from borrowspec.design.worst_case.findings import found_by
 from borrowspec.design.worst_case.null_truths import NullTruths
-from borrowspec.design.worst_case.ranges import ControlRange, control_range
+from borrowspec.design.worst_case.ranges import STATE_A_RANGE, ControlRange, control_range
 from borrowspec.design.worst_case.search import ErrorSearch, truths_across
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array

@@ -3,13 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import compress, pairwise
+from typing import Any
 
 import numpy as np
 
 from borrowspec.design.solving.attempts import Answer, Target, Tried
 from borrowspec.design.solving.values import candidates_of, has_counts, is_whole, needs_every_value
 from borrowspec.design.solving.windows import values_in_windows
-from borrowspec.design.truths import Truths
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.progress import steps
@@ -55,7 +55,7 @@ def _may_cross(powers: Array, jumps: Array, level: float) -> Array:
 class _PowerSearch:
     """The power at those candidates that have to be tried. Each is known by its index."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target[Any]) -> None:
         self.target = target
         self.candidates = candidates_of(target.trial, target.solve)
         self.tried: dict[int, Tried] = {}
@@ -66,10 +66,7 @@ class _PowerSearch:
         for index in steps(f"Values of {self.target.solve.vary}", indices):
             attempt = self.target.attempt(self.candidates[index])
             self.tried[index] = attempt.tried
-            # Chance gives a simulated power its teeth.
-            self._jumps[index] = standard_error_of(attempt.tried.probability) or 0
-            if attempt.design and isinstance(attempt.truths, Truths):
-                self._jumps[index] = attempt.design.largest_jump(attempt.truths)
+            self._jumps[index] = attempt.largest_jump
 
     def _with_verdict(self, meets: bool) -> list[int]:
         return sorted(index for index, tried in self.tried.items() if self.target.is_met_by(tried) == meets)
@@ -122,7 +119,7 @@ class _PowerSearch:
         )
 
 
-def _refuse_if_met_between(target: Target, marks: Sequence[float]) -> None:
+def _refuse_if_met_between(target: Target[Any], marks: Sequence[float]) -> None:
     """No round value meets the target, which must not be taken to mean that no value does."""
     solve = target.solve
     if is_whole(target.trial, solve):
@@ -133,7 +130,7 @@ def _refuse_if_met_between(target: Target, marks: Sequence[float]) -> None:
             raise refusal(solve.at, f"{message}; narrow 'within' to a range around that")
 
 
-def solve_power(target: Target) -> Answer:
+def solve_power(target: Target[Any]) -> Answer:
     """Power is saw-toothed for counts, so every value is tried wherever a tooth could reach across the target."""
     search = _PowerSearch(target)
     candidates = search.candidates

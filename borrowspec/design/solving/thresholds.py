@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import sympy as sp
 
+from borrowspec.design.solving.substudies import AnyTrial, has_groups, varied_by
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import LOOK_FRACTION, named
 from borrowspec.graph.formulas import formulas_of
@@ -84,20 +85,31 @@ class _Thresholds:
         return effects
 
 
-def error_is_monotone(trial: Trial, solve: Solve, low: float, high: float) -> bool:
+def _effects(trial: Trial, solve: Solve, within: tuple[float, float], informs_others: bool) -> set[int]:
+    """On one analysis's chance of success. Both are possible if the constant stands in more than thresholds."""
+    analysis = trial.analysis
+    assert analysis.design is not None
+    thresholds = _Thresholds(trial, solve.vary, *within)
+    if solve.given or any(map(thresholds.varies, [*_formulas_of_data(trial), *_formulas_of_questions(analysis)])):
+        return {_RAISES, _LOWERS}
+    on_final = thresholds.effects(analysis.success, 1.0, set())
+    at_looks = set()
+    for declared, look in zip(analysis.looks, interim_looks(trial), strict=True):
+        at_looks |= thresholds.effects(declared.success, look.fraction, on_final)
+        if analysis.design.binding_futility:
+            at_looks |= {-effect for effect in thresholds.effects(declared.futility, look.fraction, on_final)}
+    if at_looks and informs_others:
+        # Where a group stops changes what the others learn from it, for better or worse.
+        return {_RAISES, _LOWERS}
+    return on_final | at_looks
+
+
+def error_is_monotone(trial: AnyTrial, solve: Solve, low: float, high: float) -> bool:
     """Whether the constant stands only in thresholds, and moves all that count towards success or all away from it.
 
     Every trial that succeeds at one end of the range then succeeds at the other, and at each value between.
     """
-    analysis = trial.analysis
-    assert analysis.design is not None
-    thresholds = _Thresholds(trial, solve.vary, low, high)
-    if solve.given or any(map(thresholds.varies, [*_formulas_of_data(trial), *_formulas_of_questions(analysis)])):
-        return False
-    on_final = thresholds.effects(analysis.success, 1.0, set())
-    effects = set(on_final)
-    for declared, look in zip(analysis.looks, interim_looks(trial), strict=True):
-        effects |= thresholds.effects(declared.success, look.fraction, on_final)
-        if analysis.design.binding_futility:
-            effects |= {-effect for effect in thresholds.effects(declared.futility, look.fraction, on_final)}
+    effects: set[int] = set()
+    for own in varied_by(trial, solve).values():
+        effects |= _effects(own, solve, (low, high), has_groups(trial))
     return effects != {_RAISES, _LOWERS}

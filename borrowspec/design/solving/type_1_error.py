@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from math import inf
+from typing import Any
 
 import numpy as np
 
-from borrowspec.design.looks import TrialDesign
-from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.solving.attempts import SLACK, Answer, Attempt, Target, Tried
+from borrowspec.design.solving.substudies import first_of, has_groups, is_error_simulated
 from borrowspec.design.solving.thresholds import error_is_monotone
 from borrowspec.design.solving.values import AllowedValues, has_counts, needs_every_value
 from borrowspec.design.solving.windows import values_in_windows
@@ -36,24 +36,24 @@ Neighbours = tuple[float, float]
 
 def _sizes_may_differ(first: Attempt, second: Attempt) -> bool:
     """Whether some analysis has another size in one than in the other, or has one that depends on the posterior."""
-    assert first.design and second.design
-    looks = zip(first.design.looks, second.design.looks, strict=True)
-    return bool(resizes_of(first.design.trial)) or any(one.sizes != other.sizes for one, other in looks)
+    sizes = [[look.sizes for design in attempt.designs for look in design.looks] for attempt in (first, second)]
+    return bool(resizes_of(first.designs[0].trial)) or sizes[0] != sizes[1]
 
 
 class _ErrorSearch:
     """The type I error at values of the constant, and the search among them for where it passes its limit."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target[Any]) -> None:
         self.target = target
         self.trial, self.solve = target.trial, target.solve
         self.limit = target.level + SLACK
         self.allowed = AllowedValues(self.trial, self.solve)
+        self._has_counts, self._has_looks = has_counts(self.trial), bool(first_of(self.trial).analysis.looks)
         self._tried: dict[float, Tried] = {}
         # Designs are large, and only a bound between two of them needs them again.
-        needs_designs = has_counts(self.trial) and not (self.is_monotone or self.solve.given)
+        needs_designs = self._has_counts and not (self.is_monotone or self.solve.given)
         self._attempt = lru_cache(maxsize=_KEPT_ATTEMPTS if needs_designs else 0)(self._new_attempt)
-        self._first_design: TrialDesign | None = None
+        self._first: Attempt | None = None
 
     @cached_property
     def is_monotone(self) -> bool:
@@ -61,9 +61,9 @@ class _ErrorSearch:
 
     def _new_attempt(self, value: float) -> Attempt:
         """A constant that moves only thresholds leaves the posteriors after the counts as they were at first."""
-        attempt = self.target.attempt(value, like=self._first_design)
-        if self._first_design is None and self.is_monotone and has_counts(self.trial):
-            self._first_design = attempt.design
+        attempt = self.target.attempt(value, like=self._first)
+        if self._first is None and self.is_monotone and (self._has_counts or has_groups(self.trial)):
+            self._first = attempt
         return attempt
 
     def tried(self, value: float) -> Tried:
@@ -100,7 +100,7 @@ class _ErrorSearch:
 
     def _near_crossing(self, start: float, end: float) -> list[float]:
         """Allowed values around the point at which a smooth error reaches its limit; none for any other error."""
-        if has_counts(self.trial) or is_simulated(self.trial) or self.allowed.listed or self.solve.given:
+        if self._has_counts or is_error_simulated(self.trial) or self.allowed.listed or self.solve.given:
             return []
 
         def excess(values: Array) -> Array:
@@ -131,12 +131,14 @@ class _ErrorSearch:
         holds = self.holds(start)
         if holds != self.holds(end):
             return False
-        if self.allowed.listed and (self.solve.is_worst_case or self.trial.analysis.looks):
+        if self.allowed.listed and (self.solve.is_worst_case or self._has_looks):
             # Sizes between the two have boundaries of their own at each look and for each control.
             return False
         first, second = self._attempt(start), self._attempt(end)
+        if not (first.designs and second.designs):
+            return False
         is_one_step = abs(end - start) <= (self.allowed.high - self.allowed.low) / _STEPS_OF_SIZES
-        if is_one_step and self.trial.analysis.looks and _sizes_may_differ(first, second):
+        if is_one_step and self._has_looks and _sizes_may_differ(first, second):
             return True
         bounds = [first.bound_with(second, upper=holds), second.bound_with(first, upper=holds)]
         return max(bounds) <= self.limit if holds else min(bounds) > self.limit
@@ -156,7 +158,7 @@ class _ErrorSearch:
         """Whether the error passes its limit at most once between two values."""
         if self.is_monotone:
             return True
-        if has_counts(self.trial):
+        if self._has_counts:
             return self._is_plain_for_counts(start, end)
         return self._is_plain_for_estimates(start, middle, end)
 
@@ -178,7 +180,7 @@ class _ErrorSearch:
         return None
 
 
-def solve_type_1_error(target: Target) -> Answer:
+def solve_type_1_error(target: Target[Any]) -> Answer:
     """A range whose ends both break the limit is refused if some value inside it does not."""
     search = _ErrorSearch(target)
     values = search.first_values()

@@ -9,6 +9,8 @@ import sympy as sp
 
 from borrowspec.design.samples.sds import has_unknown_sd
 from borrowspec.design.simulated.samplers import is_simulated
+from borrowspec.design.solving.substudies import AnyTrial, design_of, first_of, has_groups, is_error_simulated, varied_by
+from borrowspec.design.solving.thresholds import error_is_monotone
 from borrowspec.design.truths import trial_groups
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
@@ -29,33 +31,39 @@ _DIGITS_OF_ERROR, _DIGITS_IF_SIMULATED = 6, 3
 """For a type I error they divide it into at most 10^6, or 10^3 if it is simulated."""
 
 
-def given_entries(trial: Trial, solve: Solve) -> Iterator[Solve]:
+def given_entries(trial: AnyTrial, solve: Solve) -> Iterator[Solve]:
     """The entry that this one names as `given`, then the one that that names, and so on."""
-    assert trial.analysis.design is not None
     while solve.given:
-        solve = trial.analysis.design.solve[solve.given]
+        solve = design_of(trial).solve[solve.given]
         yield solve
 
 
-def has_counts(trial: Trial) -> bool:
+def has_counts(trial: AnyTrial) -> bool:
     """Whether the design is a sum over counts."""
-    return not (trial.arms[0].sampling.group_likelihood.is_normal or is_simulated(trial))
+    first = first_of(trial)
+    return not (first.arms[0].sampling.group_likelihood.is_normal or is_simulated(first))
 
 
-def is_whole(trial: Trial, solve: Solve) -> bool:
+def is_whole(trial: AnyTrial, solve: Solve) -> bool:
     """Whether the entry's constant counts patients or events, so that only whole values will do."""
-    return trial.must_be_whole(solve.vary) or trial.analysis.solves_for_patients(solve)
+    varied = varied_by(trial, solve).values()
+    return any(own.must_be_whole(solve.vary) or own.analysis.solves_for_patients(solve) for own in varied)
 
 
-def needs_every_value(trial: Trial, solve: Solve) -> bool:
-    """Whether a `given` entry's solution moves in steps, so that the probability has teeth of no known height."""
+def needs_every_value(trial: AnyTrial, solve: Solve) -> bool:
+    """Whether the probability has teeth of no known height.
+
+    It has if a `given` entry's solution moves in steps. Groups have no bound on a type I error between two values.
+    """
+    if has_groups(trial) and solve.target != "power":
+        return not error_is_monotone(trial, solve, *map(first_of(trial).value, solve.within))
     for given in given_entries(trial, solve):
         if has_counts(trial) or given.target == "power" or is_whole(trial, given):
             return True
     return False
 
 
-def _have_rising_looks(trial: Trial, name: str, values: Array) -> Array:
+def _rises_to_plan(trial: Trial, name: str, values: Array) -> Array:
     """For each value of the constant, whether the looks' sizes rise from nothing to the plan."""
     constants = constant_values(trial.analysis, {named(name): values})
     if trial.analysis.events is not None:
@@ -74,34 +82,42 @@ def _have_rising_looks(trial: Trial, name: str, values: Array) -> Array:
     return np.asarray(np.all([rises(earlier, later) for earlier, later in pairwise(amounts)], 0))
 
 
-def _with_rising_looks(trial: Trial, solve: Solve, values: Sequence[float]) -> Sequence[float]:
-    if not trial.analysis.looks:
+def _have_rising_looks(trial: AnyTrial, solve: Solve, values: Array) -> Array:
+    return np.asarray(np.all([_rises_to_plan(own, solve.vary, values) for own in varied_by(trial, solve).values()], 0))
+
+
+def _with_rising_looks(trial: AnyTrial, solve: Solve, values: Sequence[float]) -> Sequence[float]:
+    if not first_of(trial).analysis.looks:
         return values
-    have_rising_looks = _have_rising_looks(trial, solve.vary, np.array(values, float))
+    have_rising_looks = _have_rising_looks(trial, solve, np.array(values, float))
     if not have_rising_looks.any():
         message = f"no value of '{solve.vary}' in this range lets the looks' sizes rise and stay below the plan"
         raise refusal(solve.at, f"{message}; move 'within', or give the looks a 'fraction'")
     return [value for value, is_kept in zip(values, have_rising_looks, strict=True) if is_kept]
 
 
-def _whole_values(trial: Trial, solve: Solve) -> Sequence[float]:
+def _whole_values(trial: AnyTrial, solve: Solve) -> Sequence[float]:
     """The whole values in the entry's range at which every size is whole too, and the looks are in order."""
-    values = trial.whole_values(solve.vary, *map(trial.value, solve.within))
+    low, high = map(first_of(trial).value, solve.within)
+    values, *others = (own.whole_values(solve.vary, low, high) for own in varied_by(trial, solve).values())
+    for other in others:
+        if other != values:
+            values = sorted(set(values).intersection(other))
     if not values:
         raise refusal(solve.at, f"no whole value of '{solve.vary}' in this range gives whole sizes; widen it")
     return _with_rising_looks(trial, solve, values)
 
 
-def _round_values(trial: Trial, solve: Solve, per_unit: float) -> Sequence[float]:
+def _round_values(trial: AnyTrial, solve: Solve, per_unit: float) -> Sequence[float]:
     """The multiples of `1 / per_unit` in the entry's range at which the looks are in order."""
-    low, high = map(trial.value, solve.within)
+    low, high = map(first_of(trial).value, solve.within)
     steps = range(int(np.ceil(low * per_unit)), int(np.floor(high * per_unit)) + 1)
     return _with_rising_looks(trial, solve, [float(step / per_unit) for step in steps])
 
 
-def candidates_of(trial: Trial, solve: Solve) -> Sequence[float]:
+def candidates_of(trial: AnyTrial, solve: Solve) -> Sequence[float]:
     """In rising order: whole values for a count, or in a range that holds twenty; otherwise round ones."""
-    low, high = map(trial.value, solve.within)
+    low, high = map(first_of(trial).value, solve.within)
     if is_whole(trial, solve) or high - low >= WHOLE_RANGE:
         values = _whole_values(trial, solve)
     elif needs_every_value(trial, solve):
@@ -109,23 +125,24 @@ def candidates_of(trial: Trial, solve: Solve) -> Sequence[float]:
     else:
         values = _round_values(trial, solve, 10.0 ** (_DIGITS - np.floor(np.log10(high - low))))
     if len(values) > MOST_WITH_GIVEN and needs_every_value(trial, solve):
-        message = f"with 'given', each of the {len(values):,} values of '{solve.vary}' in this range must be tried"
+        reason = "with 'given'" if solve.given else "with groups"
+        message = f"{reason}, each of the {len(values):,} values of '{solve.vary}' in this range must be tried"
         raise refusal(solve.at, f"{message}, and the limit is {MOST_WITH_GIVEN:,}; narrow 'within'")
     return values
 
 
-def _decimals_of_error(trial: Trial, solve: Solve) -> int:
-    low, high = map(trial.value, solve.within)
-    digits = _DIGITS_IF_SIMULATED if is_simulated(trial) else _DIGITS_OF_ERROR
+def _decimals_of_error(trial: AnyTrial, solve: Solve) -> int:
+    low, high = map(first_of(trial).value, solve.within)
+    digits = _DIGITS_IF_SIMULATED if is_error_simulated(trial) else _DIGITS_OF_ERROR
     return digits - int(np.ceil(np.log10(high - low)))
 
 
-def ends_of(trial: Trial, solve: Solve) -> list[float]:
+def ends_of(trial: AnyTrial, solve: Solve) -> list[float]:
     """Those of `within`. One at which the looks' sizes do not rise gives way to the nearest value at which they do."""
-    ends = [trial.value(end) for end in solve.within]
-    if not trial.analysis.looks:
+    ends = [first_of(trial).value(end) for end in solve.within]
+    if not first_of(trial).analysis.looks:
         return ends
-    are_kept = _have_rising_looks(trial, solve.vary, np.array(ends))
+    are_kept = _have_rising_looks(trial, solve, np.array(ends))
     if are_kept.all():
         return ends
     if solve.target == "power" or is_whole(trial, solve) or needs_every_value(trial, solve):
@@ -138,7 +155,7 @@ def ends_of(trial: Trial, solve: Solve) -> list[float]:
 class AllowedValues:
     """The solutions that a type I error can have: those `listed`, or else round values and the ends of the range."""
 
-    def __init__(self, trial: Trial, solve: Solve) -> None:
+    def __init__(self, trial: AnyTrial, solve: Solve) -> None:
         self.listed: Sequence[float] = ()
         if needs_every_value(trial, solve):
             self.listed = candidates_of(trial, solve)

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from borrowspec.design.samples.sds import has_unknown_sd, true_sds
 from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.solving.attempts import range_of_worst_case
+from borrowspec.design.solving.substudies import AnyTrial, first_of, has_groups, varied_by
 from borrowspec.design.solving.values import WHOLE_RANGE, is_whole
 from borrowspec.design.truths import Truths, trial_groups, truth_grid
 from borrowspec.design.worst_case.search import truths_across
@@ -21,6 +22,7 @@ from borrowspec.expressions.rounding import Rounding
 from borrowspec.expressions.symbols import LOOK_FRACTION, SE, N, X
 from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.inference.looks import interim_looks
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD
@@ -137,18 +139,9 @@ def _values_between_changes(variation: Variation, edges: Array, in_whole_steps: 
             yield axis.value((start + end) / 2)
 
 
-def values_in_windows(trial: Trial, solve: Solve, low: float, high: float) -> list[float]:
-    """A value between each two at which a criterion changes for an outcome that decides whether the target is met.
-
-    The target needs the outcomes up to about its own quantile to succeed, or those beyond it to fail. Each analysis
-    is scanned by itself.
-    """
-    if low == high:
-        return [low]
-    if is_simulated(trial):
-        # Its trials have no one outcome to scan, so only the solver's own spread of values is tried.
-        return [low, high]
-    quantile = abs(float(ndtri(trial.value(solve.level))))
+def _in_windows(trial: Trial, solve: Solve, low: float, high: float, level: float) -> set[float]:
+    """Of one analysis, whose chance of success matters near this level."""
+    quantile = abs(float(ndtri(level)))
     deviations = np.array([-quantile - 1, -quantile, 0, quantile, quantile + 1])
     truths_in = _truths_of(trial, solve)
     # A size that is rounded has a step for every patient, and whole values are all that the solver tries there.
@@ -159,4 +152,25 @@ def values_in_windows(trial: Trial, solve: Solve, low: float, high: float) -> li
         variation = Variation(analysis, solve.vary, partial(_typical_posteriors, truths_in, sizes, deviations))
         edges = variation.edges(low, high, sizes)
         values |= {*edges.tolist(), *_values_between_changes(variation, edges, in_whole_steps)}
+    return values
+
+
+def values_in_windows(trial: AnyTrial, solve: Solve, low: float, high: float) -> list[float]:
+    """A value between each two at which a criterion changes for an outcome that decides whether the target is met.
+
+    The target needs the outcomes up to about its own quantile to succeed, or those beyond it to fail. Each analysis
+    is scanned by itself, and so is each comparison of several arms.
+    """
+    if low == high:
+        return [low]
+    if is_simulated(first_of(trial)) or has_groups(trial):
+        # Its trials have no one outcome to scan, so only the solver's own spread of values is tried.
+        return [low, high]
+    level = first_of(trial).value(solve.level)
+    if not isinstance(trial, ProtocolTrial):
+        return sorted(_in_windows(trial, solve, low, high, level))
+    values: set[float] = set()
+    for name, comparison in varied_by(trial, solve).items():
+        own = replace(solve, truth=trial.protocol.truths_of(name, solve.truth))
+        values |= _in_windows(comparison, own, low, high, level)
     return sorted(values)

@@ -19,6 +19,7 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.transforms import to_natural
 
+STATE_A_RANGE = "state the control's range, as 'worst_case: {control: [low, high]}' under 'design'"
 _PREDICTIVE_SDS = 10
 _FARTHEST_ESTIMATE = 500
 """In standard errors of both arms together: how far from history a default range reaches, at most."""

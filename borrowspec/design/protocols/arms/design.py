@@ -1,8 +1,9 @@
 """The design of several arms, as a sum or an integral over the outcomes of their control."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -144,6 +145,16 @@ class ArmsDesign(JointDesign):
     @cached_property
     def is_feasible(self) -> bool:
         return all(layout.is_feasible for layout in self.layouts.values())
+
+    def bounding(self, other: JointDesign, upper: bool) -> "ArmsDesign":
+        """For counts: the design with the most type I errors, or the fewest, between this and a near one."""
+        # Arms that are alike at one value of a constant need not be so at another.
+        alone = {name: copy(design) for name, design in self.alone.items()}
+        binds = self.layouts[True].first.binds_futility
+        verdicts = {
+            design: partial(design.bounding(other.alone[name], upper).verdicts, binds) for name, design in alone.items()
+        }
+        return ArmsDesign(self.trial, alone, Layout(alone, binds, verdicts))
 
     def _parts(self, truths: ProtocolTruths) -> Iterator[Array]:
         """The indices of the truths that are worked out together."""

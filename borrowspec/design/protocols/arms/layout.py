@@ -1,7 +1,7 @@
 """Which analyses the control's paths run through, and whether those paths are few enough."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from math import prod
 from typing import cast
@@ -26,6 +26,7 @@ _MOST_CELLS = 3_000_000
 """The control's likely paths up to the last look, times the likely outcomes of one arm at the final analysis."""
 _NODES_AT_LOOK = 100
 """Roughly how many of an estimate's nodes are likely after one at the look before."""
+_KEPT_BOXES = 32
 _LEAST_BRIDGE = 0.3
 """Of the earlier standard error. Looks that lie closer need too many nodes."""
 
@@ -34,17 +35,20 @@ class Layout:
     """The analyses at which a comparison can stop, with futility obeyed or not, and the outcomes there."""
 
     def __init__(
-        self, designs: Mapping[str, TrialDesign], obeys_futility: bool, verdicts: Verdicts | None = None
+        self,
+        designs: Mapping[str, TrialDesign],
+        obeys_futility: bool,
+        verdicts: Mapping[TrialDesign, Verdicts] | None = None,
     ) -> None:
         """For counts, `verdicts` may take the place of those that are planned."""
         self.designs, self.obeys_futility = designs, obeys_futility
-        self.verdicts = verdicts or partial(verdicts_of, obeys_futility)
+        self.verdicts = verdicts or dict.fromkeys(designs.values(), partial(verdicts_of, obeys_futility))
         self.first = next(iter(designs.values()))
         *looks, _ = self.first.looks
         stopping = [index for index, look in enumerate(looks) if look.success or (look.futility and obeys_futility)]
         self.analyses = [*stopping, len(looks)]
         self.has_counts = isinstance(self.first.final, CountSpace)
-        self._last: tuple[list[float], Estimates] | None = None
+        self._estimates = lru_cache(_KEPT_BOXES)(self._in_box)
 
     @cached_property
     def _counts(self) -> Counts:
@@ -87,12 +91,10 @@ class Layout:
         """Each comparison's treatment and control in turn, at the final analysis."""
         return [group for design in self.designs.values() for group in cast(EstimateSpace, design.final).groups]
 
-    def _estimates(self, place: list[float]) -> Estimates:
-        if self._last is None or self._last[0] != place:
-            box = box_at(self._groups(), place)
-            boxes = {name: box[2 * index : 2 * index + 2] for index, name in enumerate(self.designs)}
-            self._last = (place, Estimates(self.designs, self.analyses, self.obeys_futility, boxes))
-        return self._last[1]
+    def _in_box(self, *place: float) -> Estimates:
+        box = box_at(self._groups(), place)
+        boxes = {name: box[2 * index : 2 * index + 2] for index, name in enumerate(self.designs)}
+        return Estimates(self.designs, self.analyses, self.obeys_futility, boxes)
 
     def places(self, truths: ProtocolTruths) -> Array:
         """A row for each truth. Those with the same row have the same outcomes."""
@@ -102,4 +104,4 @@ class Layout:
 
     def outcomes(self, truths: ProtocolTruths) -> Outcomes:
         """For truths that have one place."""
-        return self._counts if self.has_counts else self._estimates(self.places(truths[:1])[0].tolist())
+        return self._counts if self.has_counts else self._estimates(*self.places(truths[:1])[0].tolist())

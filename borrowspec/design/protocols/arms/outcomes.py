@@ -54,11 +54,13 @@ def added_counts(design: TrialDesign, analyses: Sequence[int], arm: int) -> list
 
 
 class Counts(Outcomes):
-    def __init__(self, designs: Mapping[str, TrialDesign], analyses: Sequence[int], verdicts: Verdicts) -> None:
+    def __init__(
+        self, designs: Mapping[str, TrialDesign], analyses: Sequence[int], verdicts: Mapping[TrialDesign, Verdicts]
+    ) -> None:
         self.designs, self.analyses = designs, analyses
         kinds = dict.fromkeys(designs.values())
         self._added = {kind: [added_counts(kind, analyses, arm) for arm in (TREATMENT, CONTROL)] for kind in kinds}
-        self._rules = {kind: list(self._rules_of(kind, verdicts)) for kind in kinds}
+        self._rules = {kind: list(self._rules_of(kind, verdicts[kind])) for kind in kinds}
 
     def _spaces(self, design: TrialDesign) -> list[CountSpace]:
         return [cast(CountSpace, design.spaces[index]) for index in self.analyses]
