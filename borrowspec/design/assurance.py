@@ -1,6 +1,6 @@
 """The probability of success, averaged over a design prior."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,8 +14,8 @@ from borrowspec.design.beliefs import Belief, Chance
 from borrowspec.design.counts.boundary import settled_truth
 from borrowspec.design.looks import TrialDesign
 from borrowspec.design.success_surface import SuccessSurface, Tally
-from borrowspec.design.truths import Truths, has_control, ranges_of
-from borrowspec.errors import AccuracyError, SpecError, refusal
+from borrowspec.design.truths import TruthRange, Truths, has_control, ranges_of
+from borrowspec.errors import AccuracyError, Location, SpecError, refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
@@ -54,6 +54,13 @@ class _Side:
 
 def _never(truths: Truths) -> tuple[Array, Array]:
     return np.zeros(len(truths)), np.zeros(len(truths))
+
+
+def cut_mass_of(kept: float, at: Location) -> float:
+    """From the mass on possible truths. Too little of that is refused."""
+    if kept < _LEAST_KEPT:
+        raise refusal(at, "this design prior has next to no mass on possible truths; move it into their range")
+    return 1 - kept if 1 - kept > _LEAST_CUT else 0.0
 
 
 class DesignPrior:
@@ -124,8 +131,14 @@ class DesignPrior:
         success, doubt = surface(self._up_to_settled(truths))
         return success, _SUCCESS_ERROR + doubt
 
+    def design_for(self, ranges: Sequence[TruthRange]) -> TrialDesign:
+        return TrialDesign(self.trial, ranges)
+
+    def _surface(self, design: TrialDesign, tally: Tally) -> SuccessSurface:
+        return SuccessSurface(design, tally)
+
     def _chance(self, design: TrialDesign, tally: Tally) -> Chance:
-        return self.belief.over_nuisance(partial(self._success, SuccessSurface(design, tally)))
+        return self.belief.over_nuisance(partial(self._success, self._surface(design, tally)))
 
     def _side(self, chance: Chance, is_null: bool) -> _Side:
         total = self.belief.mean(chance, is_null)
@@ -135,16 +148,10 @@ class DesignPrior:
             return _Side()
         return _Side(mass, mass * float(np.asarray(total.factor)[0]), float(np.max(total.error)))
 
-    def _cut_mass(self, kept: float) -> float:
-        """From the mass on possible truths. Too little of that is refused."""
-        if kept < _LEAST_KEPT:
-            raise refusal(self.at, "this design prior has next to no mass on possible truths; move it into their range")
-        return 1 - kept if 1 - kept > _LEAST_CUT else 0.0
-
     def shares(self) -> tuple[float, float]:
         """The null side's share of the possible truths, and the mass that is cut off."""
         null, benefit = (self._side(_never, is_null).mass for is_null in (True, False))
-        cut_mass = self._cut_mass(null + benefit)
+        cut_mass = cut_mass_of(null + benefit, self.at)
         return null / (null + benefit), cut_mass
 
     def _errors(self, design: TrialDesign, span: Truths) -> _Side:
@@ -159,7 +166,7 @@ class DesignPrior:
             ranges = ranges_of([span, self._up_to_settled(self._remote_null_truths)])
             # So wide a design may have too many outcomes. That costs this average, and no other result.
             with suppress(SpecError, AccuracyError):
-                return self._side(self._chance(TrialDesign(self.trial, ranges), _AS_ERROR), is_null=True)
+                return self._side(self._chance(self.design_for(ranges), _AS_ERROR), is_null=True)
         return side
 
     def result(self, design: TrialDesign) -> DesignPriorResult:
@@ -171,7 +178,7 @@ class DesignPrior:
             if found and (found.average_type_1_error is not None or not found.null_probability):
                 return found
             try:
-                design = TrialDesign(self.trial, ranges_of([wider]))
+                design = self.design_for(ranges_of([wider]))
             except SpecError:
                 if found:
                     return found
@@ -191,7 +198,7 @@ class DesignPrior:
         if not (np.isfinite(errors.successes + null.successes + benefit.successes) and kept < 1 + 10 * _ACCURACY):
             raise AccuracyError("the probability of success under a design prior could not be integrated")
 
-        cut_mass = self._cut_mass(kept)
+        cut_mass = cut_mass_of(kept, self.at)
         assurance = (null.successes + benefit.successes) / kept
         if not self.has_null_side:
             return DesignPriorResult(assurance, cut_mass)

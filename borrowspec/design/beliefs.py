@@ -44,13 +44,13 @@ Chance = Callable[[Truths], tuple[Array, Array]]
 """From possible truths to a probability at each, and its error."""
 
 
-def _density_of(prior: TruthPrior, trial: Trial) -> Density:
+def density_of(prior: TruthPrior, trial: Trial) -> Density:
     (arm,) = Trial(prior.as_analysis(), trial.evaluator).arms
     assert arm.prior is not None, "loading refuses a prior that is no distribution"
     return arm.prior.density
 
 
-def _natural(density: Density, z: Array) -> Array:
+def natural_values(density: Density, z: Array) -> Array:
     """The values at these points of the density's working scale. Only an atom is put on an end of the range."""
     scale = density.scale
     if scale == IDENTITY:
@@ -68,7 +68,7 @@ def _corners(points: Array) -> NodeHints:
 
 def _far_value(density: Density, tail: float, upper: bool) -> Array:
     """The value beyond which one of the density's tails has this probability."""
-    return _natural(density, density.quantile(_ROW, np.array([tail]), upper))
+    return natural_values(density, density.quantile(_ROW, np.array([tail]), upper))
 
 
 class Belief:
@@ -77,9 +77,9 @@ class Belief:
     def __init__(self, trial: Trial, priors: Mapping[str, TruthPrior]) -> None:
         self.trial = trial
         name, self.key = key_of(trial, priors)
-        self.keyed = _density_of(priors[name], trial)
-        self.control = _density_of(priors["control"], trial) if has_control(trial) else None
-        self.nuisance = {name: _density_of(priors[name], trial) for name in nuisance_keys(trial)}
+        self.keyed = density_of(priors[name], trial)
+        self.control = density_of(priors["control"], trial) if has_control(trial) else None
+        self.nuisance = {name: density_of(priors[name], trial) for name in nuisance_keys(trial)}
         if self.nuisance:
             corners = np.array(list(product(*self._nuisance_ends.values())))
             check_nuisance(
@@ -96,7 +96,7 @@ class Belief:
     @cached_property
     def _atoms(self) -> Array:
         """The key's values that have a probability of their own."""
-        return _natural(self.keyed, self.keyed.atoms[0][0])
+        return natural_values(self.keyed, self.keyed.atoms[0][0])
 
     @cached_property
     def _peak_bounds(self) -> Array:
@@ -131,7 +131,7 @@ class Belief:
         def integrand(rows: Array, z: Array) -> Logs:
             shape = np.broadcast_shapes(rows.shape, z.shape)
             chosen = truths[flat(rows, shape)]
-            values = np.clip(_natural(density, flat(z, shape)), *self._nuisance_ends[name])
+            values = np.clip(natural_values(density, flat(z, shape)), *self._nuisance_ends[name])
             probability, error = chance(chosen.with_nuisance({**chosen.nuisance, name: values}))
             return Logs(np.zeros(len(chosen)), error + _NUISANCE_ERROR, probability).reshape(shape)
 
@@ -159,11 +159,11 @@ class Belief:
         rows = np.zeros(len(_ANGLES), np.intp)
         below, above = self._mass_outside
         shares = below + (1 - below - above) * ndtr(radius * np.cos(_ANGLES))
-        keyed = _natural(self.keyed, self.keyed.quantile(rows, shares))
+        keyed = natural_values(self.keyed, self.keyed.quantile(rows, shares))
         if self.control is None:
             return self._in_range(keyed, None)
         controls = self.control.quantile(rows, ndtr(radius * np.sin(_ANGLES)))
-        return self._in_range(keyed, _natural(self.control, controls))
+        return self._in_range(keyed, natural_values(self.control, controls))
 
     def worst_truths(self, tail: float) -> Truths:
         """Truths so far into the null side that those which lie beyond have about this probability."""
@@ -186,10 +186,10 @@ class Belief:
         points = self.keyed.quantile(rows, uniforms[:, 0])
         control_points = None if self.control is None else self.control.quantile(rows, uniforms[:, 1])
         edges = self._null_edges(control_points)
-        truths = self.key.truths(_natural(self.keyed, points), self._controls_at(control_points))
+        truths = self.key.truths(natural_values(self.keyed, points), self._controls_at(control_points))
         nuisance = {}
         for (name, density), shares in zip(self.nuisance.items(), uniforms.T[2:], strict=True):
-            nuisance[name] = _natural(density, density.quantile(rows, shares))
+            nuisance[name] = natural_values(density, density.quantile(rows, shares))
         return truths.with_nuisance(nuisance), points <= edges if self._is_higher_better else points >= edges
 
     def _null_edges(self, control_points: Array | None) -> Array:
@@ -218,7 +218,7 @@ class Belief:
         return bool(is_shared and is_no_effect and isinstance(self.key, TreatmentKey))
 
     def _controls_at(self, points: Array | None) -> Array | None:
-        return None if self.control is None or points is None else _natural(self.control, points)
+        return None if self.control is None or points is None else natural_values(self.control, points)
 
     def _possible_range(self, controls: Array | None) -> Array:
         """For each control, or for none: the least and the greatest point of the key that leaves a truth possible."""
@@ -254,7 +254,7 @@ class Belief:
         ends = [np.ravel(part.working_ends) for _, part in components(self.keyed)]
         if len(self._peak_bounds):
             ends += [part.hints.centre for _, part in components(self.keyed)]
-        keyed = np.unique(np.append(self._atoms, _natural(self.keyed, np.concatenate(ends))))
+        keyed = np.unique(np.append(self._atoms, natural_values(self.keyed, np.concatenate(ends))))
         if isinstance(self.key, TreatmentKey):
             treatments, values = keyed, np.append(self._peak_bounds, self.null_value)
         else:
@@ -279,7 +279,7 @@ class Belief:
             on_null_side = z <= edges[rows] if self._is_higher_better else z >= edges[rows]
             counted = on_null_side == is_null
             true_controls = None if controls is None else controls[rows[counted]]
-            truths = self.key.truths(_natural(self.keyed, z[counted]), true_controls)
+            truths = self.key.truths(natural_values(self.keyed, z[counted]), true_controls)
             counted[counted] = truths.possible
             probability, error = np.zeros((2, len(z)))
             if counted.any():

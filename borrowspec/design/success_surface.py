@@ -64,14 +64,17 @@ class SuccessSurface:
         """As (groups, truths): the nearest truths that the design covers."""
         return np.array([np.clip(values, *ends) for values, ends in zip(groups, self.design.ranges, strict=False)])
 
+    def _chance(self, truths: Truths) -> Array:
+        """At truths that the design covers."""
+        return self.tally(RepeatedTrials(self.design, truths))
+
     def _at(self, truths: Truths, used: Array) -> Array:
         """The probability at the groups' values `used`, worked out once for the truths that then agree."""
         if np.array_equal(used, truths.groups):
-            return self.tally(RepeatedTrials(self.design, truths))
+            return self._chance(truths)
         columns = np.vstack([used, *truths.nuisance.values()])
         _, first, inverse = np.unique(columns, return_index=True, return_inverse=True, axis=1)
-        trials = RepeatedTrials(self.design, replace(truths[first], groups=tuple(used[:, first])))
-        return np.asarray(self.tally(trials)[inverse])
+        return np.asarray(self._chance(replace(truths[first], groups=tuple(used[:, first])))[inverse])
 
     def _of_estimates(self, truths: Truths, first_look: EstimateSpace) -> tuple[Array, Array]:
         """A truth that is remote from the rule takes the probability of a nearer one, if that is already 0 or 1."""

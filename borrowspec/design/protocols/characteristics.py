@@ -1,18 +1,26 @@
 """The result of `design` for a trial with several arms or with groups."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from borrowspec.design.boundaries import look_result, look_results
 from borrowspec.design.characteristics import may_borrow, note_design_priors, note_incomplete, request_of
 from borrowspec.design.looks import TrialDesign
 from borrowspec.design.protocols.designs import groups_alone, joint_design
 from borrowspec.design.protocols.points import protocol_points
+from borrowspec.design.protocols.priors import prior_result
 from borrowspec.design.protocols.repetitions import JointDesign, SimulatedJointDesign
-from borrowspec.design.protocols.truths import ProtocolTruths, Ranges, protocol_grid, protocol_ranges, with_own_truths
-from borrowspec.design.protocols.worst_case import for_every_arm, protocol_worst_case
+from borrowspec.design.protocols.truths import (
+    ProtocolTruths,
+    Ranges,
+    for_every_substudy,
+    protocol_grid,
+    protocol_ranges,
+    with_own_truths,
+)
+from borrowspec.design.protocols.worst_case import protocol_worst_case
 from borrowspec.design.solving.solutions import solutions
 from borrowspec.design.worst_case.findings import worst_case_truths
-from borrowspec.errors import refusal
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.protocols.trial import ProtocolTrial
@@ -58,7 +66,7 @@ def _ranges(trial: ProtocolTrial, truths: ProtocolTruths) -> Ranges:
         to_cover += [protocol_grid(trial, solve.truth)[1] for solve in request_of(trial.first).solve.values()]
     if not any(map(len, to_cover)):
         first = with_own_truths(trial, next(iter(trial.substudies)))
-        to_cover += [for_every_arm(trial, nulls) for nulls in worst_case_truths(first)]
+        to_cover += [for_every_substudy(trial, nulls) for nulls in worst_case_truths(first)]
     return protocol_ranges(to_cover)
 
 
@@ -69,13 +77,10 @@ def _characteristics(
     request = request_of(trial.first)
     has_control = trial.protocol.has_control
     named, truths = protocol_grid(trial, request.truth)
-    if analysis["analysis"] == "comparator" and not has_control:
-        design = groups_alone(trial, _ranges(trial, truths))
-    else:
-        design = joint_design(trial, _ranges(trial, truths))
-    if request.priors:
-        raise refusal(request.at, "design priors are not supported with several arms or with groups")
-    priors = {}
+    is_alone = analysis["analysis"] == "comparator" and not has_control
+    design = (groups_alone if is_alone else joint_design)(trial, _ranges(trial, truths))
+    design_for = partial(groups_alone, trial) if is_alone else partial(joint_design, trial, like=design)
+    priors = {name: prior_result(trial, prior, design_for) for name, prior in request.priors.items()}
     note_design_priors(priors, notes)
     points = protocol_points(design, named, truths, notes)
     rules = _rules(design, notes, analysis)

@@ -30,6 +30,13 @@ def joint_design(
     return summed if summed.is_feasible else SimulatedPaths(trial, alone)
 
 
+def simulated_instead(design: JointDesign) -> SimulatedJointDesign | None:
+    """The same design, for truths that differ from trial to trial. None for groups that are summed."""
+    if isinstance(design, ArmsDesign):
+        return SimulatedPaths(design.trial, design.alone)
+    return design if isinstance(design, SimulatedJointDesign) else None
+
+
 def groups_alone(trial: ProtocolTrial, ranges: Ranges) -> JointDesign:
     """The same groups, each analysed without the others' data."""
     raise refusal(trial.protocol.at, "the design of groups is not available")

@@ -60,6 +60,10 @@ Question = Callable[[JointRepetitions], Array]
 """Its answer has the truths on its last axis."""
 
 
+Predictive = Callable[[str, Callable[[Array], Array]], Array]
+"""From an arm's or group's name, and its probabilities as (true values, outcomes), to their mean under its prior."""
+
+
 def count_distribution(chances: Iterable[Array]) -> Array:
     """As (events + 1, ...): the probability that 0, 1, 2 and so on of some independent events occur."""
     chances = list(chances)
@@ -82,6 +86,10 @@ class JointDesign(ABC):
     @abstractmethod
     def expectations(self, truths: ProtocolTruths, questions: Sequence[Question]) -> list[Array]:
         """The answer to each question, with the truths first. Every truth must be possible."""
+
+    def success_if_independent(self, predictive: Predictive) -> float | None:
+        """That any substudy succeeds, if each arm or group has a design prior of its own. None if it must be drawn."""
+        return None
 
 
 class SummedJointDesign(JointDesign):

@@ -46,6 +46,10 @@ class ProtocolTruths:
         return np.asarray(np.all([truths.possible for truths in self.substudies.values()], 0))
 
 
+def for_every_substudy(trial: ProtocolTrial, truths: Truths) -> ProtocolTruths:
+    return ProtocolTruths(dict.fromkeys(trial.substudies, truths))
+
+
 def protocol_ranges(batches: Sequence[ProtocolTruths]) -> Ranges:
     """Those of the batches' possible truths."""
     possible = [batch[batch.possible].substudies for batch in batches]

@@ -9,7 +9,7 @@ from borrowspec.design.protocols.arms.comparisons import like_arms
 from borrowspec.design.protocols.designs import joint_design
 from borrowspec.design.protocols.questions import any_succeeds, binds_futility
 from borrowspec.design.protocols.repetitions import JointDesign, SimulatedJointDesign
-from borrowspec.design.protocols.truths import ProtocolTruths, protocol_ranges, with_own_truths
+from borrowspec.design.protocols.truths import for_every_substudy, protocol_ranges, with_own_truths
 from borrowspec.design.simulated.samplers import sampler_of
 from borrowspec.design.simulated.worst_case import SimulatedWorstCase, highest
 from borrowspec.design.truths import Truths, nuisance_points
@@ -39,10 +39,6 @@ class _NullArms(NullTruths):
         yield from last.outcome_moments(controls)
 
 
-def for_every_arm(trial: ProtocolTrial, truths: Truths) -> ProtocolTruths:
-    return ProtocolTruths(dict.fromkeys(trial.substudies, truths))
-
-
 def _first_alone(trial: ProtocolTrial) -> Trial:
     return with_own_truths(trial, next(iter(trial.substudies)))
 
@@ -62,7 +58,7 @@ def protocol_range(trial: ProtocolTrial, main: ProtocolTrial | None = None) -> C
 def error_of(design: JointDesign, truths: Truths) -> Array:
     """The familywise error as a type I error counts it, with every arm at each of these null truths."""
     question = partial(any_succeeds, obeys_futility=binds_futility(design.trial))
-    return design.expectations(for_every_arm(design.trial, truths), [question])[0]
+    return design.expectations(for_every_substudy(design.trial, truths), [question])[0]
 
 
 class FamilywiseSearch:
@@ -84,7 +80,7 @@ class FamilywiseSearch:
             return
         if at_hand and trial.first.arms[0].sampling.group_likelihood.outcomes.is_bounded:
             like = at_hand
-        ranges = protocol_ranges([for_every_arm(trial, truths_across(trial.first, controls))])
+        ranges = protocol_ranges([for_every_substudy(trial, truths_across(trial.first, controls))])
         self.design = joint_design(trial, ranges, like, obeys_futility=binds)
 
     def _controls_across(self, low: float, high: float) -> Array:

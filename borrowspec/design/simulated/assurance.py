@@ -1,11 +1,13 @@
 """Probabilities under a design prior, by drawing each trial's truth with it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from borrowspec.design.assurance import DesignPrior
-from borrowspec.design.simulated.design import RunningMean, SimulatedDesign
+from borrowspec.design.simulated.design import RunningMean, Simulation
+from borrowspec.design.truths import Truths
 from borrowspec.progress import steps
 from borrowspec.results.design import DesignPriorResult
 from borrowspec.results.simulated import Simulated, standard_errors
@@ -31,7 +33,7 @@ class _Side:
         return Simulated(self.share * given_side, self.share * given_side.standard_error, trials)
 
 
-def _simulate(design: SimulatedDesign, prior: DesignPrior, null: _Side, benefit: _Side) -> None:
+def _simulate(design: Simulation[Truths, Any], prior: DesignPrior, null: _Side, benefit: _Side) -> None:
     """Tallies the trials of each side. One whose truth is impossible is run at another's, and left out."""
     columns = 2 + len(prior.belief.nuisance)
     for batch in steps("Simulated trials", design.batches):
@@ -46,8 +48,11 @@ def _simulate(design: SimulatedDesign, prior: DesignPrior, null: _Side, benefit:
             side.errors.add(trials.type_1_error[chosen])
 
 
-def design_prior_result(design: SimulatedDesign, prior: DesignPrior) -> DesignPriorResult:
-    """The assurance and the correct decisions are those of the trial as it is run, with futility obeyed."""
+def design_prior_result(design: Simulation[Truths, Any], prior: DesignPrior) -> DesignPriorResult:
+    """The assurance and the correct decisions are those of the trial as it is run, with futility obeyed.
+
+    The design's trials must tell their `success` and their `type_1_error`.
+    """
     null_share, cut_mass = prior.shares()
     null, benefit = _Side(null_share), _Side(1 - null_share)
     _simulate(design, prior, null, benefit)

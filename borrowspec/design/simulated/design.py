@@ -88,6 +88,7 @@ class Simulation(ABC, Generic[AnyTruths, AnyTrials]):
         assert request is not None
         self.trials = DEFAULT_TRIALS if request.trials is None else round(trial.value(request.trials))
         """How many are simulated at each truth."""
+        self.numbers_per_trial = numbers_per_trial
         self._trials_held = _MOST_NUMBERS // numbers_per_trial
 
     @property

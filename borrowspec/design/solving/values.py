@@ -9,7 +9,14 @@ import sympy as sp
 
 from borrowspec.design.samples.sds import has_unknown_sd
 from borrowspec.design.simulated.samplers import is_simulated
-from borrowspec.design.solving.substudies import AnyTrial, design_of, first_of, has_groups, is_error_simulated, varied_by
+from borrowspec.design.solving.substudies import (
+    AnyTrial,
+    design_of,
+    first_of,
+    has_groups,
+    is_error_simulated,
+    varied_by,
+)
 from borrowspec.design.solving.thresholds import error_is_monotone
 from borrowspec.design.truths import trial_groups
 from borrowspec.errors import refusal

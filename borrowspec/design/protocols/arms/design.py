@@ -13,6 +13,7 @@ from borrowspec.design.protocols.arms.outcomes import CONTROL, TREATMENT, Outcom
 from borrowspec.design.protocols.arms.paths import ControlPaths
 from borrowspec.design.protocols.repetitions import (
     JointDesign,
+    Predictive,
     Question,
     SubstudyRepetitions,
     Tally,
@@ -155,6 +156,17 @@ class ArmsDesign(JointDesign):
             design: partial(design.bounding(other.alone[name], upper).verdicts, binds) for name, design in alone.items()
         }
         return ArmsDesign(self.trial, alone, Layout(alone, binds, verdicts))
+
+    def success_if_independent(self, predictive: Predictive) -> float | None:
+        if self.layouts[True].first.has_looks or not self.layouts[True].is_narrow:
+            return None
+        outcomes = self.layouts[True].everywhere()
+        masses = predictive("control", partial(outcomes.first_step, next(iter(self.alone)), CONTROL))
+        failure = masses
+        for name in self.alone:
+            own = predictive(name, partial(outcomes.first_step, name, TREATMENT))
+            failure = failure * (1 - _averaged(own[None], outcomes.rules(name)[0].succeeds, masses > 0)[0])
+        return float(np.clip(masses.sum() - failure.sum(), 0, 1))
 
     def _parts(self, truths: ProtocolTruths) -> Iterator[Array]:
         """The indices of the truths that are worked out together."""

@@ -27,6 +27,8 @@ _MOST_CELLS = 3_000_000
 _NODES_AT_LOOK = 100
 """Roughly how many of an estimate's nodes are likely after one at the look before."""
 _KEPT_BOXES = 32
+_WIDEST = 400
+"""In standard errors."""
 _LEAST_BRIDGE = 0.3
 """Of the earlier standard error. Looks that lie closer need too many nodes."""
 
@@ -95,6 +97,18 @@ class Layout:
         box = box_at(self._groups(), place)
         boxes = {name: box[2 * index : 2 * index + 2] for index, name in enumerate(self.designs)}
         return Estimates(self.designs, self.analyses, self.obeys_futility, boxes)
+
+    def everywhere(self) -> Outcomes:
+        """For all the truths that the designs cover at once."""
+        if self.has_counts:
+            return self._counts
+        boxes = {name: design.ranges for name, design in self.designs.items()}
+        return Estimates(self.designs, self.analyses, self.obeys_futility, boxes)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the outcomes `everywhere` are few enough for one table."""
+        return self.has_counts or all(group.high - group.low <= _WIDEST * group.se for group in self._groups())
 
     def places(self, truths: ProtocolTruths) -> Array:
         """A row for each truth. Those with the same row have the same outcomes."""

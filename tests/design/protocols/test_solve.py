@@ -1,0 +1,78 @@
+"""Calibration and sample size with several arms, against a search through every value by brute force."""
+
+import numpy as np
+import pytest
+from design.protocols.several_arms import any_succeeds, binomial_arms, masses, trial
+from design.two_arms import benefit, peak
+
+import borrowspec
+from borrowspec.errors import SpecError
+
+NULL = {"control": 0.3, "delta": 0}
+
+
+def solved(arms, entries, **others):
+    return borrowspec.load(trial(arms, {"solve": entries, "worst_case": False}, **others)).design()["solve"]
+
+
+def least_cut(size, control_size, error):
+    """The least threshold that holds the error to 10%, as a function of the threshold gives it."""
+    return next(cut for cut in np.unique(benefit(size, control_size)) if cut > 0.8 and error(cut) <= 0.1)
+
+
+def test_a_threshold_holds_the_worst_case():
+    entry = {"vary": "cut", "within": [0.8, 0.9999], "type_1_error": 0.1, "truth": "worst_case"}
+    spec = trial(binomial_arms(8, a=10, b=10, c=10), {"solve": {"cut": entry}})
+    solution = borrowspec.load(spec).design()["solve"]["cut"]
+
+    def worst(cut):
+        return peak(lambda control: any_succeeds([10] * 3, 8, cut, [control] * 3, control))[0]
+
+    assert solution["value"] == pytest.approx(least_cut(10, 8, worst), abs=1.1e-6)
+    assert solution["achieved"] == pytest.approx(worst(solution["value"]), abs=1e-8)
+
+
+def test_power_counts_only_real_effects_and_recalibrates_at_each_size():
+    entries = {
+        "cut": {"vary": "cut", "within": [0.8, 0.9999], "type_1_error": 0.1, "truth": NULL},
+        "n": {"vary": "n", "within": [8, 14], "power": 0.75, "truth": {"control": 0.3, "a": 0.3, "b": 0.7}},
+    }
+    entries["n"]["given"] = "cut"
+    solution = solved(binomial_arms(8, a="n", b="n"), entries, constants={"n": 10})["n"]
+    powers = {}
+    for size in range(8, 15):
+        cut = least_cut(size, 8, lambda cut, size=size: any_succeeds([size] * 2, 8, cut, [0.3] * 2, 0.3))
+        powers[size] = any_succeeds([size], 8, cut, [0.7], 0.3)
+    first = next(size for size, power in powers.items() if power >= 0.75)
+    assert (solution["value"], solution["achieved"]) == pytest.approx((first, powers[first]), abs=1e-9)
+
+
+def test_a_size_that_only_a_later_arm_uses_is_whole():
+    entry = {"vary": "n", "within": [4, 20], "power": 0.8, "truth": {"control": 0.3, "a": 0.5, "b": 0.7}}
+    solution = solved(binomial_arms(8, a=6, b="n"), {"n": entry}, constants={"n": 10})["n"]
+    meets = [any_succeeds([6, size], 8, 0.9, [0.5, 0.7], 0.3) >= 0.8 for size in range(4, 21)]
+    assert solution["value"] == 4 + meets.index(True)
+
+
+def test_a_weight_stops_where_the_error_first_passes_its_limit():
+    arms = binomial_arms(8, a=10, b=12)
+    components = {name: dict(part) for name, part in arms["control"]["prior"]["components"].items()}
+    components["history"]["weight"] = "w"
+    arms["control"]["prior"] = {"components": components}
+    entry = {"vary": "w", "within": [0, 0.99], "type_1_error": 0.25, "truth": {"control": 0.45, "delta": 0}}
+    value = solved(arms, {"w": entry}, constants={"w": 0.5})["w"]["value"]
+
+    def error(weight):
+        failures = [1 - masses(size, 0.45) @ (benefit(size, 8, weight) > 0.9) for size in (10, 12)]
+        return 1 - np.prod(failures, 0) @ masses(8, 0.45)
+
+    assert max(map(error, np.linspace(0, value, 50))) <= 0.25 < error(value + 2e-6)
+
+
+@pytest.mark.parametrize(
+    ("target", "delta", "message"), [("power", 0, "no arm has a real effect"), ("type_1_error", 0.2, "every arm has")]
+)
+def test_a_target_that_the_truths_cannot_bear_on_is_refused(target, delta, message):
+    entry = {"vary": "cut", "within": [0.8, 0.99], target: 0.2, "truth": {"control": 0.3, "delta": delta}}
+    with pytest.raises(SpecError, match=message):
+        solved(binomial_arms(8, a=10, b=10), {"cut": entry})
