@@ -16,6 +16,7 @@ from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.loading.arms import batch_of_arms, chosen_arm
 from borrowspec.loading.data import batch_of
+from borrowspec.loading.groups import chosen_group, group_posterior
 from borrowspec.loading.sources import Loaded, Source, checked, document_of, load_checked, path_of
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.results.serialise import Json
@@ -111,8 +112,14 @@ class Model:
             raise refusal(Location("arm"), f"this model has no arm '{arm}'; it has {listing(names, 'and')}")
         return names.index(arm)
 
-    def _chosen(self, arm: str | None, comparison: str | None) -> tuple[Trial, int | None]:
+    def _chosen(self, arm: str | None, comparison: str | None, group: str | None = None) -> tuple[Trial, int | None]:
         """The trial that holds what is asked for, and the index of the arm in it; None for the parameter."""
+        if self.protocol and not self.protocol.protocol.has_control:
+            if arm is not None or comparison is not None:
+                raise refusal(Location("group"), "this model has groups, and no arms; name one with 'group'")
+            return self.protocol.substudies[chosen_group(self.protocol, group)], None
+        if group is not None:
+            raise refusal(Location("group"), "this model has no groups; leave 'group' out")
         if self.protocol and self.protocol.protocol.has_control:
             return chosen_arm(self.protocol.arms, arm, comparison)
         if comparison is not None:
@@ -133,12 +140,15 @@ class Model:
         return derivation_of(self._main, notation_of([self._main, *alternatives]))
 
     @quiet
-    def prior_of(self, arm: str | None = None, *, comparison: str | None = None) -> Distribution:
+    def prior_of(
+        self, arm: str | None = None, *, comparison: str | None = None, group: str | None = None
+    ) -> Distribution:
         """The prior of one arm's parameter, or else that of the parameter that is decided on.
 
-        With several arms that is the contrast of one `comparison`, which is named by its arm.
+        With several arms that is the contrast of one `comparison`, which is named by its arm. With groups, name
+        the `group`.
         """
-        trial, index = self._chosen(arm, comparison)
+        trial, index = self._chosen(arm, comparison, group)
         if index is None:
             arms = trial.arms
             if trial.prior is not None:
@@ -151,9 +161,17 @@ class Model:
         raise refusal(self.plan.main.at, f"this prior {reason}, so it has no distribution before the data")
 
     @quiet
-    def posterior(self, *, arm: str | None = None, comparison: str | None = None, **data: Any) -> Distribution:
+    def posterior(
+        self, *, arm: str | None = None, comparison: str | None = None, group: str | None = None, **data: Any
+    ) -> Distribution:
         """Over all the data at once. They are shaped like a scenario, with arrays for numbers."""
-        trial, index = self._chosen(arm, comparison)
+        trial, index = self._chosen(arm, comparison, group)
+        if self.protocol and group is not None:
+            if "patients" not in data:
+                return Distribution(*group_posterior(self.protocol, group, data), trial.extent)
+            observed = self.with_data(data).protocol
+            assert observed is not None
+            return Distribution(observed.groups.posterior_of("observed").groups[group].density, (), trial.extent)
         shape: tuple[int, ...] = ()
         if not isinstance(trial, ComparisonTrial):
             batch, shape = batch_of(trial, data)

@@ -1,6 +1,7 @@
 """The results of one arm after one set of data: its posterior, its components and its hyperparameters."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -33,7 +34,7 @@ from borrowspec.results.scenarios import (
     ThresholdResult,
 )
 from borrowspec.results.serialise import number
-from borrowspec.results.summaries import EffectiveSizes, PredictiveTails
+from borrowspec.results.summaries import EffectiveSizes, PredictiveTails, Summary
 
 TailsUnder = Callable[[Sequence[int]], PredictiveTails | None]
 """Gives the prior predictive tails of the data under some components together."""
@@ -64,13 +65,17 @@ def _weights(posterior: ArmPosterior, members: Sequence[int]) -> ComponentWeight
     )
 
 
-def _component(posterior: ArmPosterior, name: str, tails: TailsUnder, level: float, notes: Notes) -> ComponentResult:
-    """Of the component, or the inner mixture, of that name."""
+def component_result(
+    posterior: ArmPosterior, name: str, tails: TailsUnder, level: float, notes: Notes, is_optional: bool = False
+) -> ComponentResult:
+    """Of the component, or the inner mixture, of that name. An optional summary is empty if it cannot be given."""
     members = posterior.reduced.by_name[name]
     weights = _weights(posterior, members)
     if None in (weights.bayes_factor, weights.log_bayes_factor, weights.posterior_odds):
         notes.add("beyond_float", kind="odds", component=name)
-    summary = summarise(posterior.component(members), level, DistributionLabel("posterior", "component", name), notes)
+    label, summary = DistributionLabel("posterior", "component", name), Summary()
+    with notes.optional("summary", distribution=label) if is_optional else nullcontext():
+        summary = summarise(posterior.component(members), level, label, notes)
     return ComponentResult(**vars(weights), **vars(summary), conflict=tails(members))
 
 
@@ -143,7 +148,7 @@ def _posterior_predictive(posterior: ArmPosterior, notes: Notes) -> PredictiveTa
     return None
 
 
-def _prior_tails(posterior: ArmPosterior, notes: Notes, known: KnownTails) -> TailsUnder:
+def prior_tails_under(posterior: ArmPosterior, notes: Notes, known: KnownTails) -> TailsUnder:
     if _has_only_rows(posterior):
         notes.add("no_conflict", kind="rows")
         return partial(mixed_tails, posterior, [])
@@ -158,7 +163,7 @@ def _log_predictive(posterior: ArmPosterior) -> float | None:
     return number(posterior.log_predictive()) if posterior.has_predictive and not is_shared else None
 
 
-def _data_shown(arm: ArmModel, data: Values) -> Values:
+def data_shown(arm: ArmModel, data: Values) -> Values:
     """Without the settings that the density of these data does not use."""
     likelihood = arm.sampling.likelihood
     density = likelihood.rows.density if likelihood.rows and ROWS in data else likelihood.density
@@ -171,16 +176,16 @@ def arm_result(
 ) -> ArmResult:
     """Without `full`, effective sample sizes and the posterior predictive check are left out."""
     label = DistributionLabel("posterior", arm=arm.reduced.arm.name)
-    tails = _prior_tails(posterior, notes, known_tails)
+    tails = prior_tails_under(posterior, notes, known_tails)
     if posterior.prior.is_improper:
         notes.add("improper_prior", kind="summary", arm=label.arm)
     summary = summarise(posterior.density, level, label, notes)
-    components = {name: _component(posterior, name, tails, level, notes) for name in arm.reduced.by_name}
+    components = {name: component_result(posterior, name, tails, level, notes) for name in arm.reduced.by_name}
     intervals, of_baseline = _baseline(arm, posterior, level, notes, full)
     hyperparameters = _hyperparameters(posterior, level, notes) | of_baseline
     sizes = _posterior_sizes(arm, posterior, label, notes) if full else None
     return ArmResult(
-        data=data_by_name(_data_shown(arm, posterior.data)),
+        data=data_by_name(data_shown(arm, posterior.data)),
         posterior=PosteriorSummary(**vars(summary), ess=sizes),
         log_predictive=_log_predictive(posterior),
         conflict=tails(posterior.everything),

@@ -13,7 +13,7 @@ from borrowspec.analysis.nuisance import at_prior_medians, held_comparator
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.roles import borrows, not_historical, spikes, with_role
 from borrowspec.analysis.samples import standard_error, total_amount
-from borrowspec.analysis.verdicts import verdict_on
+from borrowspec.analysis.verdicts import Verdict, verdict_on
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
@@ -97,7 +97,7 @@ def _after_same_data(other: ArmModel, posterior: ArmPosterior) -> ArmPosterior:
     return other.posterior(data, posterior.size)
 
 
-def _measures(posterior: ArmPosterior, without: Density | None) -> list[BorrowingMeasures]:
+def borrowing_measures(posterior: ArmPosterior, without: Density | None) -> list[BorrowingMeasures]:
     """For each set of data in a batch. `without` is the comparator's posterior after the same data, if there is one."""
     arm = posterior.reduced
     historical = with_role(arm, "historical")
@@ -121,7 +121,20 @@ def _measures(posterior: ArmPosterior, without: Density | None) -> list[Borrowin
     ]
 
 
-def _lacks_a_value(verdict: WithoutBorrowing) -> bool:
+def without_borrowing(result: ScenarioResult, density: Density, verdict: Verdict) -> WithoutBorrowing:
+    """A result beside the comparator's posterior of the parameter, and the verdict on that."""
+    return WithoutBorrowing(
+        estimate=result.posterior.mean,
+        estimate_without_borrowing=number(density.moments[0]),
+        criteria_without_borrowing=verdict.criteria,
+        success_without_borrowing=verdict.success,
+        futility_without_borrowing=verdict.futility,
+        decision_without_borrowing=verdict.decision,
+        has_decision=result.has_decision,
+    )
+
+
+def lacks_a_value(verdict: WithoutBorrowing) -> bool:
     """Whether a criterion needs a mean, or a predictive success, that the comparator does not have."""
     return any(result.met is None for result in verdict.criteria_without_borrowing + verdict.futility_without_borrowing)
 
@@ -232,7 +245,7 @@ class Influence:
         self, index: int, posterior: ArmPosterior, without: Density | None, result: ArmResult
     ) -> ArmBorrowing:
         arm = self.trial.arms[index]
-        (measures,) = _measures(posterior, without)
+        (measures,) = borrowing_measures(posterior, without)
         medians = {symbol: result.hyperparameters[symbol.name].median for symbol in link_hyperparameters(arm.reduced)}
         if not any(component.links for component in arm.reduced.components):
             return ArmBorrowing(**vars(measures), links=())
@@ -264,16 +277,7 @@ class Influence:
         """`posteriors` are the main model's, and `density` is the parameter's posterior without borrowing."""
         look = look_of(self.trial, scenario)
         forecast = self._forecast_without(scenario, posteriors) if result.has_forecast and look.has_forecast else None
-        verdict = verdict_on(scenario, look, density, forecast)
-        return WithoutBorrowing(
-            estimate=result.posterior.mean,
-            estimate_without_borrowing=number(density.moments[0]),
-            criteria_without_borrowing=verdict.criteria,
-            success_without_borrowing=verdict.success,
-            futility_without_borrowing=verdict.futility,
-            decision_without_borrowing=verdict.decision,
-            has_decision=result.has_decision,
-        )
+        return without_borrowing(result, density, verdict_on(scenario, look, density, forecast))
 
     def with_borrowing(
         self, scenario: Scenario, result: ScenarioResult, posteriors: Posteriors, notes: Notes
@@ -289,7 +293,7 @@ class Influence:
                 measured[names[i]] = self._arm_borrowing(i, posteriors.arms[i], without, result.arms[names[i]])
             if self.has_verdict:
                 verdict = self._verdict(scenario, result, posteriors, density)
-        if verdict and not scenario.stopped and _lacks_a_value(verdict):
+        if verdict and not scenario.stopped and lacks_a_value(verdict):
             notes.add("no_value_without_borrowing")
         arms = {
             name: replace(arm, borrowing=measured.get(name), writes_borrowing=result.has_contrast)
@@ -311,7 +315,7 @@ class Influence:
         grid, step = sweep.grid(self._affordable_outcomes(sweep.index))
         outcomes = np.union1d(grid, [mark for mark in (sweep.agreement, sweep.no_effect) if mark is not None])
         posterior = arm.posterior(sweep.data(outcomes), len(outcomes))
-        measures = _measures(posterior, self._without(sweep.index, posterior))
+        measures = borrowing_measures(posterior, self._without(sweep.index, posterior))
         # Under a regression's approximation, the predictive is that of the estimate and not of the counts.
         has_predictive = arm.prior is not None and not arm.sampling.is_approximate
         logs = np.where(np.isin(outcomes, grid), _log_chances(sweep, posterior) if has_predictive else 0.0, -np.inf)

@@ -25,6 +25,7 @@ from borrowspec.results.priors import NuisancePriorResult
 from borrowspec.results.scenarios import HyperparameterResult, ThresholdResult
 from borrowspec.results.serialise import number
 from borrowspec.results.summaries import PredictiveTails, Summary
+from borrowspec.spec.tree import Hyperparameter
 
 
 def chance_of_at_least(density: Density, value: float) -> Array:
@@ -54,19 +55,23 @@ def nuisance_priors(trial: Trial, notes: Notes) -> dict[str, NuisancePriorResult
     return {symbol.name: _prior_result(trial, symbol, notes) for symbol in trial.analysis.nuisance}
 
 
+def shared_result(trial: Trial, declared: Hyperparameter, density: Density, notes: Notes) -> HyperparameterResult:
+    """Of a hyperparameter's posterior that holds under every component, so a threshold's two probabilities agree."""
+    label = DistributionLabel("posterior", "hyperparameter", declared.symbol.name)
+    result = HyperparameterResult(**vars(summarise(density, trial.level, label, notes)))
+    if declared.threshold is None:
+        return result
+    value = trial.value(declared.threshold)
+    chance = number(chance_of_at_least(density, value))
+    return replace(result, threshold=ThresholdResult(value=value, conditional=chance, joint=chance))
+
+
 def nuisance_posteriors(trial: Trial, posteriors: Posteriors, notes: Notes) -> dict[str, HyperparameterResult]:
-    """Each one's posterior, by its name. It holds under every component, so a threshold's two probabilities agree."""
-    results = {}
-    for symbol, declared in trial.analysis.nuisance.items():
-        density = posteriors.nuisance(symbol)
-        summary = summarise(density, trial.level, DistributionLabel("posterior", "hyperparameter", symbol.name), notes)
-        result = HyperparameterResult(**vars(summary))
-        if declared.threshold is not None:
-            value = trial.value(declared.threshold)
-            chance = number(chance_of_at_least(density, value))
-            result = replace(result, threshold=ThresholdResult(value=value, conditional=chance, joint=chance))
-        results[symbol.name] = result
-    return results
+    """Each one's posterior, by its name."""
+    return {
+        symbol.name: shared_result(trial, declared, posteriors.nuisance(symbol), notes)
+        for symbol, declared in trial.analysis.nuisance.items()
+    }
 
 
 def joint_log_predictive(arms: Iterable[ArmPosterior], joints: Iterable[JointPosterior]) -> float | None:

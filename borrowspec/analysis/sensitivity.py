@@ -40,15 +40,21 @@ def sensitivity(trial: Trial, constant: str, varied: Varied) -> tuple[Sensitivit
     return tuple(points)
 
 
-def tipping(trial: Trial, scenario: Scenario, constant: str, varied: Varied, notes: Notes) -> tuple[float, ...] | None:
-    """The values in the range at which the verdict flips; None, with a diagnostic, if some could be missed."""
+def tipping(
+    trial: Trial, scenario: Scenario, constant: str, varied: Varied, notes: Notes, why_not: str = ""
+) -> tuple[float, ...] | None:
+    """The values in the range at which the verdict flips; None, with a diagnostic, if some could be missed.
+
+    `why_not` is a reason for that which the caller knows.
+    """
     values = _values(trial, varied)
     look = look_of(trial, scenario)
     if not (look.success or look.futility) or scenario.interim or scenario.stopped or min(values) == max(values):
         return ()
     if look.has_forecast:
-        reason = "the search has no bound on how predictive success changes between the values that it tries"
-        notes.add("no_tipping_points", constant=constant, reason=reason)
+        why_not = "the search has no bound on how predictive success changes between the values that it tries"
+    if why_not:
+        notes.add("no_tipping_points", constant=constant, reason=why_not)
         return None
     # Only a spec with a sensitivity analysis pays for loading the scans.
     from borrowspec.search.tipping import tipping_points

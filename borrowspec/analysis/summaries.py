@@ -9,6 +9,7 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.quantities import Quantity
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import DistributionLabel, Notes
+from borrowspec.results.priors import StudyEstimate
 from borrowspec.results.serialise import number
 from borrowspec.results.summaries import Summary
 
@@ -18,6 +19,12 @@ FIELDS = tuple(field.name for field in fields(Summary))
 def summary_probabilities(level: float) -> Array:
     """Those of the median, and of the lower and the upper end of the equal-tailed interval."""
     return np.array([0.5, (1 - level) / 2, (1 + level) / 2])
+
+
+def median_and_interval(density: Density, level: float) -> StudyEstimate:
+    """Of a batch of one."""
+    z = density.quantile(np.zeros(3, np.intp), summary_probabilities(level))
+    return StudyEstimate(*map(number, to_natural(density.scale, z)))
 
 
 def summarise(

@@ -10,6 +10,7 @@ from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.trial import Trial
 
 NO_BORROWING = "no_borrowing"
+GROUPS_ALONE = "each group analysed alone, under the same prior"
 
 
 @dataclass(frozen=True)

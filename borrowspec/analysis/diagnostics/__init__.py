@@ -16,7 +16,7 @@ WARNINGS = frozenset({"sparse_cells", *(check.__name__ for check in (*model.CHEC
 """The codes that warn of something statistical. Any other says why a number is missing."""
 
 
-def _run(checks: Iterable[Callable[[Any], Iterator[Fields]]], fit: ModelFit | ScenarioFit, notes: Notes) -> None:
+def run_checks(checks: Iterable[Callable[[Any], Iterator[Fields]]], fit: ModelFit | ScenarioFit, notes: Notes) -> None:
     for check in checks:
         with notes.optional("diagnostic", check=check.__name__):
             for fields in check(fit):
@@ -25,9 +25,9 @@ def _run(checks: Iterable[Callable[[Any], Iterator[Fields]]], fit: ModelFit | Sc
 
 def diagnose_data(fit: ScenarioFit, notes: Notes) -> None:
     """Adds the warnings about one set of data."""
-    _run((*sizes.CHECKS, *data.CHECKS), fit, notes)
+    run_checks((*sizes.CHECKS, *data.CHECKS), fit, notes)
 
 
 def diagnose_model(trial: Trial, scenarios: Mapping[str, ScenarioFit], notes: Notes) -> None:
     """Adds the warnings about the model as a whole."""
-    _run(model.CHECKS, ModelFit(trial, scenarios), notes)
+    run_checks(model.CHECKS, ModelFit(trial, scenarios), notes)

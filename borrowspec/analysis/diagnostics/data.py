@@ -89,7 +89,7 @@ def _mass_at(density: Density, z: np.ndarray) -> float:
     return float(np.ravel(density.mass_at(density.rows, z))[0])
 
 
-def _pressed_against_prior(prior: Density, posterior: Density, median: float) -> Iterator[Fields]:
+def pressed_against_prior(prior: Density, posterior: Density, median: float) -> Iterator[Fields]:
     """For a hyperparameter with a prior, whose posterior has this median."""
     z = np.atleast_1d(to_working(prior.scale, np.float64(median)))
     if prior.scale == LOG:
@@ -118,7 +118,7 @@ def _pressed_against_prior(prior: Density, posterior: Density, median: float) ->
         }
 
 
-def _on_bound(trial: Trial, bounds: Sequence[sp.Expr], estimate: float) -> Iterator[Fields]:
+def on_bound(trial: Trial, bounds: Sequence[sp.Expr], estimate: float) -> Iterator[Fields]:
     """For a hyperparameter that is estimated within bounds."""
     low, high = map(trial.value, bounds)
     for end, bound in (("lower", low), ("upper", high)):
@@ -130,7 +130,7 @@ def _nuisance_at_boundary(fit: ScenarioFit) -> Iterator[Fields]:
     for symbol, prior in fit.trial.nuisance_priors.items():
         median = fit.result.nuisance[symbol.name].median
         if prior is not None and median is not None:
-            for fields in _pressed_against_prior(prior, fit.posteriors.nuisance(symbol), median):
+            for fields in pressed_against_prior(prior, fit.posteriors.nuisance(symbol), median):
                 yield {"arm": "", "name": symbol.name, **fields}
 
 
@@ -143,12 +143,12 @@ def hyperparameter_at_boundary(fit: ScenarioFit) -> Iterator[Fields]:
             if result is None or result.median is None:
                 continue
             if symbol in reduced.maximised:
-                found = _on_bound(fit.trial, reduced.maximised[symbol], result.median)
+                found = on_bound(fit.trial, reduced.maximised[symbol], result.median)
             elif reduced.shared_in_prior and not is_top_level(arm.posterior.prior, symbol):
                 continue
             else:
                 prior = hyperprior(arm.posterior.prior, symbol)
-                found = _pressed_against_prior(prior, arm.posterior.hyperparameter(symbol), result.median)
+                found = pressed_against_prior(prior, arm.posterior.hyperparameter(symbol), result.median)
             for fields in found:
                 yield {"arm": arm.name, "name": symbol.name, **fields}
 

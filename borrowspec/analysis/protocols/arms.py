@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from borrowspec.analysis.analyze import AnalysedModel, scenario_fit
 from borrowspec.analysis.diagnostics import diagnose_model
 from borrowspec.analysis.diagnostics.fits import ScenarioFit
@@ -16,12 +14,11 @@ from borrowspec.analysis.priors import arm_prior, contrast_prior
 from borrowspec.analysis.protocols.common import Asked, overall
 from borrowspec.analysis.protocols.names import of_all_arms
 from borrowspec.analysis.scenarios import scenario_result
-from borrowspec.analysis.summaries import summary_probabilities
+from borrowspec.analysis.summaries import median_and_interval
 from borrowspec.inference.comparator import Comparator
 from borrowspec.inference.protocols.best import chances_of_best
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.likelihoods.groups import CONTROL, TREATMENT
-from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.borrowing import InfluenceResult
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.priors import ArmBeforeData, StudyEstimate
@@ -33,7 +30,6 @@ from borrowspec.results.protocols.analysis import (
     SubstudyBeforeData,
 )
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.results.serialise import number
 
 
 def _without_borrowing(of_arms: Mapping[str, Influence], scenario: str, notes: Notes) -> dict[str, StudyEstimate]:
@@ -44,8 +40,7 @@ def _without_borrowing(of_arms: Mapping[str, Influence], scenario: str, notes: N
         if influence.has_verdict:
             with notes.optional("borrowing"):
                 density = influence.posterior_without(trial.scenario_posteriors[scenario])
-                z = density.quantile(np.zeros(3, np.intp), summary_probabilities(trial.level))
-                estimates[name] = StudyEstimate(*map(number, to_natural(density.scale, z)))
+                estimates[name] = median_and_interval(density, trial.level)
     return estimates
 
 

@@ -21,7 +21,7 @@ from borrowspec.design.protocols.truths import (
 from borrowspec.design.protocols.worst_case import protocol_worst_case
 from borrowspec.design.solving.solutions import solutions
 from borrowspec.design.worst_case.findings import worst_case_truths
-from borrowspec.inference.comparator import NO_BORROWING
+from borrowspec.inference.comparator import GROUPS_ALONE, NO_BORROWING
 from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
@@ -35,8 +35,6 @@ from borrowspec.results.protocols.design import (
 )
 from borrowspec.search.hypotheses import unstated_margin
 from borrowspec.spec.plan import Plan
-
-GROUPS_ALONE = "each group analysed alone, under the same prior"
 
 
 def _rule_alone(design: TrialDesign) -> SubstudyRule:

@@ -2,12 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
+from borrowspec.inference.cases import agree
 from borrowspec.inference.comparator import NO_BORROWING, protective_parts
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.protocols.arms import SeveralArms
-from borrowspec.inference.trial import Trial
+from borrowspec.inference.trial import Trial, constant_values
 from borrowspec.spec.plan import MasterProtocol
+
+if TYPE_CHECKING:
+    from borrowspec.inference.protocols.groups.trial import SeveralGroups
+
+
+def _trials(protocol: MasterProtocol, evaluator: Evaluator) -> dict[str, Trial]:
+    """Groups that have the same prior share its integrals."""
+    trials: dict[str, Trial] = {}
+    for name, analysis in protocol.substudies.items():
+        constants = constant_values(analysis)
+        earlier = () if protocol.has_control else trials.values()
+        alike = (each.arms for each in earlier if agree(each.reduced[0].used_symbols, each.constants, constants))
+        trials[name] = Trial(analysis, evaluator, originals=next(alike, ()))
+    return trials
 
 
 class ProtocolTrial:
@@ -19,13 +36,18 @@ class ProtocolTrial:
         """`substudies` are their trials, if they are at hand."""
         self.protocol = protocol
         self.evaluator = evaluator
-        self.substudies: Mapping[str, Trial] = substudies or {
-            name: Trial(analysis, evaluator) for name, analysis in protocol.substudies.items()
-        }
+        self.substudies: Mapping[str, Trial] = substudies or _trials(protocol, evaluator)
         if protocol.has_control:
             self.arms = SeveralArms(self.substudies)
             """Groups have none."""
             self.substudies = self.arms.comparisons
+
+    @cached_property
+    def groups(self) -> "SeveralGroups":
+        """For a trial with groups. No other pays for loading it."""
+        from borrowspec.inference.protocols.groups.trial import SeveralGroups
+
+        return SeveralGroups(self.substudies)
 
     @property
     def first(self) -> Trial:

@@ -15,6 +15,7 @@ _SIDE_RESULTS = {
     "prediction": "the prediction for a new study",
     "borrowing": "the comparison with no borrowing",
     "best": "the probability that each arm is best",
+    "pooled": "the estimate from all the groups pooled",
     "links": "the precision of the link",
     "plausible": "the borrowing across plausible outcomes",
 }
@@ -129,6 +130,10 @@ def no_tipping_points(*, constant: str, reason: str) -> str:
     return f"No tipping points in '{constant}' are given, as some could be missed: {reason}."
 
 
+def no_forecast_of_groups() -> str:
+    return "Predictive success is not given: a group's final verdict rests on the other groups' future data too."
+
+
 def no_final_size(*, reason: str) -> str:
     """`reason` is the message of the error that the formula of `resize` met."""
     return f"No final size is given: {reason}."
@@ -181,6 +186,7 @@ MESSAGES: Messages = {
     "no_ess/nuisance": no_size_with_nuisance,
     "no_ess/method": no_size_by_method,
     "no_tipping_points": no_tipping_points,
+    "among_groups/forecast": no_forecast_of_groups,
     "no_final_size": no_final_size,
     "no_value_without_borrowing": no_value_without_borrowing,
     "role_needed/comparator": no_comparator,

@@ -54,9 +54,9 @@ class ObservedGroup:
         return _key(self.data, self.data) if isinstance(self.likelihood, Sample) else self
 
     @cached_property
-    def key(self) -> Hashable:
-        """Equal for groups that have the same posterior."""
-        return self.data_key, _key(self.prior.values, self.arm.reduced.used_symbols)
+    def prior_key(self) -> Hashable:
+        """Equal for groups that have the same prior."""
+        return _key(self.prior.values, self.arm.reduced.used_symbols)
 
 
 @dataclass(frozen=True, eq=False)

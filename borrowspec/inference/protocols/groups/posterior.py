@@ -26,6 +26,7 @@ from borrowspec.inference.protocols.groups.lines import Lines, NormalLines
 from borrowspec.inference.protocols.groups.marginal import LatticeDensity
 from borrowspec.inference.protocols.groups.members import ObservedGroup
 from borrowspec.inference.protocols.groups.predictives import update_given
+from borrowspec.results.serialise import number
 
 _NEGLIGIBLE = -32.0
 """The log share of a part that changes no probability."""
@@ -125,14 +126,24 @@ class GroupsPosterior:
         """The hyperparameters under `maximize`."""
         self.observed = dict(zip(arms, self._observed(self.estimated), strict=True))
         self.integral = SharedIntegral(list(self.observed.values())) if self._is_random else None
-        distinct: dict[Hashable, ArmPosterior] = {}
-        for index, group in enumerate(self.observed.values()):
-            if group.key not in distinct:
-                distinct[group.key] = GroupPosterior(self.integral, index) if self.integral else group.alone
-        self.groups = {name: distinct[group.key] for name, group in self.observed.items()}
+        self.groups: dict[str, ArmPosterior] = {}
+        first_of_kind: dict[ObservedGroup, str] = {}
+        for index, (name, group) in enumerate(self.observed.items()):
+            if first_of_kind.setdefault(group, name) == name:
+                self.groups[name] = GroupPosterior(self.integral, index) if self.integral else group.alone
+            else:
+                self.groups[name] = self.groups[first_of_kind[group]]
 
     def _observed(self, estimated: Values) -> list[ObservedGroup]:
-        return [ObservedGroup.of(arm, self._data[name], estimated) for name, arm in self._arms.items()]
+        """Groups with the same prior and the same data are one object."""
+        distinct: dict[Hashable, ObservedGroup] = {}
+        groups = [ObservedGroup.of(arm, self._data[name], estimated) for name, arm in self._arms.items()]
+        return [distinct.setdefault((group.data_key, group.prior_key), group) for group in groups]
+
+    def alone(self, name: str) -> ArmPosterior:
+        """A group's posterior without the others' data, which then play no part in any estimate either."""
+        group = self.observed[name]
+        return group.arm.posterior(group.data) if self.estimated else group.alone
 
     def _estimated(self, first: ArmModel) -> Values:
         """Empirical Bayes: the values at which the predictive of all the groups' data is highest."""
@@ -156,11 +167,11 @@ class GroupsPosterior:
         return {symbol: value[0] for symbol, value in first.best_values(log_terms, 1).items()}
 
     @property
-    def log_predictive(self) -> float:
-        """Of all the data; NaN under an improper prior."""
+    def log_predictive(self) -> float | None:
+        """Of all the data; None under an improper prior."""
         if self.integral:
             return self.integral.log_predictive
-        return float(sum(group.log_predictive()[0] for group in self.groups.values()))
+        return number(sum(group.log_predictive() for group in self.groups.values()))
 
     @property
     def hyperparameters(self) -> Sequence[sp.Symbol]:
