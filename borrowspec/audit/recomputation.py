@@ -20,6 +20,7 @@ from borrowspec.audit.findings import RecomputedValue, SolveCoverage, UncheckedV
 from borrowspec.audit.paths import Path, children, dotted, is_at, is_diagnostic, matches
 from borrowspec.audit.route import Route
 from borrowspec.audit.stages import BOUNDARIES, Stage, decisive_in_design, stage_of
+from borrowspec.expressions.environment import quiet
 from borrowspec.progress import steps
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
@@ -139,6 +140,7 @@ def _finding(
         return UncheckedValue(dotted(path), str(reason), decisive)
 
 
+@quiet
 def recompute(plan: Plan, output: Json, seconds: float | None = None) -> Recomputation:
     """Compares the JSON of `analyze`, with that of `design` under its own key, with the audit's own numbers.
 

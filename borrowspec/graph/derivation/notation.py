@@ -120,7 +120,7 @@ class Notation:
         """The LaTeX of a built-in symbol, in the usual letters. None for a name of the user's."""
         if symbol in self._built_in:
             return self._built_in[symbol]
-        if column := column_name(symbol):
+        if symbol.is_Symbol and (column := column_name(symbol)):
             return latex_of_column(column)
         return str(symbol.name) if isinstance(symbol, Formal) else None
 
