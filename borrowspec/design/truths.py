@@ -86,7 +86,7 @@ def nuisance_keys(trial: Trial) -> tuple[str, ...]:
 def true_settings(trial: Trial, arm: int, nuisance: Mapping[str, Array]) -> Values:
     """The settings of an arm's likelihood, such as its sd or its dispersion, at these true values."""
     values = {**trial.constants, **{named(name): value for name, value in nuisance.items()}}
-    return {symbol: evaluate(formula, values) for symbol, formula in trial.arms[arm].sampling.settings.items()}
+    return {symbol: evaluate(formula, values) for symbol, formula in trial.every_arm[arm].sampling.settings.items()}
 
 
 def check_nuisance(trial: Trial, nuisance: Mapping[str, Array], at: Location) -> None:

@@ -145,6 +145,11 @@ class Trial:
             data[index] = {**data[index], ROWS: rows.at(self.value)}
         return [WithPatients(data[0], scenario.patients)] if scenario.patients else data
 
+    @property
+    def every_arm(self) -> list[ArmModel]:
+        """Its own arms, and then those of the `others`."""
+        return [*self.arms, *(other.arms[0] for other in self.others)]
+
     def counterparts(self, scenario: Scenario) -> list[tuple["Trial", Scenario]]:
         """Each of the `others`, with its part of the same set of data."""
         names = [name for name, own in self.analysis.scenarios.items() if own is scenario]

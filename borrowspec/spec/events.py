@@ -45,10 +45,16 @@ def resolve_events(scope: Scope, spec: SpecKeys, samplings: Sequence[Sampling]) 
             at, f"only a survival trial ends at a number of events, and this is '{samplings[0].key}'; remove this"
         )
     events = scope.value(node.events, "events", EVENT_COUNT)
+    if scope.substudy is None:
+        require_patients(scope, events, samplings, at)
+    return events
+
+
+def require_patients(scope: Scope, events: sp.Expr, samplings: Sequence[Sampling], at: Location) -> None:
+    """Refuses more events than these arms, which are all those of the trial, have patients."""
     patients = sum(sampling.planned[group.planned_amount] for sampling in samplings for group in sampling.groups)
     message = "there are more events than patients, who have at most one each; lower 'events', or plan more patients"
     scope.require(patients - events, NON_NEGATIVE, at, message, plain=True)
-    return events
 
 
 def _by_interval(scope: Scope, typed: Sequence[Any], intervals: int, at: Location) -> sp.Expr:

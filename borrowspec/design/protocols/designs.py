@@ -21,7 +21,9 @@ def joint_design(
     if not trial.protocol.has_control:
         raise refusal(trial.protocol.at, "the design of groups is not available")
     if is_simulated(trial.first):
-        raise refusal(trial.protocol.at, "the design of several arms is not available for this likelihood")
+        from borrowspec.design.protocols.simulated import SimulatedArms
+
+        return SimulatedArms(trial)
     alone = comparison_designs(trial, ranges)
     if like and not trial.first.arms[0].sampling.group_likelihood.is_normal:
         for name, design in alone.items():

@@ -1,4 +1,4 @@
-"""Draws the trials of two normal arms whose sd is unknown."""
+"""Draws the trials of two or more normal arms whose sd is unknown."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import gammaincinv, ndtri
 
 from borrowspec.design.samples.sds import true_sds
-from borrowspec.design.samples.tables import table_of_samples
+from borrowspec.design.samples.tables import SampleTables
 from borrowspec.design.simulated.draws import Draws
 from borrowspec.design.simulated.sampler import Sampler, Snapshot
-from borrowspec.design.simulated.tables import PosteriorTable
+from borrowspec.design.simulated.tables import ArmTables
 from borrowspec.design.truths import Truths, nuisance_points
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.symbols import ESTIMATE, N
@@ -48,7 +48,7 @@ class SampleSampler(Sampler):
     def noise(self, draws: Draws) -> list[list[_StandardSample]]:
         """For each arm, its sample at each analysis."""
         arms = []
-        for arm in range(len(self.trial.arms)):
+        for arm in range(len(self.arms)):
             uniforms = draws.uniforms(f"samples of arm {arm}", 2 * len(self.looks))
             samples = [_StandardSample(0, np.zeros(draws.count), np.zeros(draws.count))]
             for look, pair in zip(self.looks, np.hsplit(uniforms, len(self.looks)), strict=True):
@@ -74,5 +74,5 @@ class SampleSampler(Sampler):
             information += arm.planned[N] / least**2
         return np.linspace(low, high, int((high - low) * np.sqrt(information)) + 2)
 
-    def table(self, snapshot: Snapshot) -> PosteriorTable | None:
-        return table_of_samples(self.trial, snapshot)
+    def tables(self, snapshot: Snapshot) -> ArmTables:
+        return SampleTables(self.trial, snapshot)

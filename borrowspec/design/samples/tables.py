@@ -1,4 +1,4 @@
-"""The posteriors of two normal arms with an unknown sd after many simulated trials, by interpolation.
+"""The posteriors of normal arms with an unknown sd after many simulated trials, by interpolation.
 
 Given the sd, an arm's posterior depends on its sample mean alone. It is tabulated over even steps of that mean and of
 the log of the sd. The sample sds come in only through each trial's weights for the values of the sd.
@@ -15,12 +15,20 @@ from scipy import sparse
 from borrowspec.design.samples.sds import true_sds
 from borrowspec.design.simulated.nodes import NodeMasses, masses_of
 from borrowspec.design.simulated.sampler import Snapshot
-from borrowspec.design.simulated.tables import EVERY_TRIAL, ContrastTable, PosteriorTable, Trials
+from borrowspec.design.simulated.tables import (
+    CONTROL_INDEX,
+    EVERY_TRIAL,
+    ArmTables,
+    ContrastTable,
+    PosteriorTable,
+    Trials,
+)
 from borrowspec.expressions.arrays import Array, Values, log_total
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import ESTIMATE, N
+from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.contrasts import Comparison
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.hyperparameters.nested import scale_of
@@ -121,7 +129,10 @@ class _OverSd:
 
     def __init__(self, trial: Trial, snapshot: Snapshot, arms: Sequence[int], symbol: sp.Symbol) -> None:
         self.trial, self.snapshot, self.arms, self.symbol = trial, snapshot, arms, symbol
-        model = trial.arms[arms[0]]
+        self.models = trial.every_arm
+        self.parts = [part for arm in arms for part in snapshot.parts(arm)]
+        self._at_steps: dict[int, tuple[_Stencils, ArmPosterior, Array]] = {}
+        model = self.models[arms[0]]
         parts = model.reduced.shared_priors[symbol]
         scale = scale_of([part.distribution for part in parts], model.defined_constants)
         self.prior = model.evaluator.mixture(parts, scale, model.defined_constants)
@@ -129,19 +140,20 @@ class _OverSd:
     @cached_property
     def _extreme_trials(self) -> Array:
         """Those with the least and the greatest of each statistic."""
-        columns = [self.snapshot.data[arm][key] for arm in self.arms for key in (ESTIMATE, SAMPLE_SD)]
-        columns.append(sum(self.snapshot.data[arm][N] * self.snapshot.data[arm][SAMPLE_SD] ** 2 for arm in self.arms))
+        arms = list(map(self.snapshot.actual, self.arms))
+        columns = [data[key] for data in arms for key in (ESTIMATE, SAMPLE_SD)]
+        columns.append(sum(data[N] * data[SAMPLE_SD] ** 2 for data in arms) / sum(data[N] for data in arms))
         return np.unique([np.argmin(columns, 1), np.argmax(columns, 1)])
 
     def _log_spreads(self, trials: Trials, values: Array) -> Array:
         """As (trials, values): the log likelihood of the sample sds."""
         total = np.zeros(())
-        for arm in self.arms:
-            data, ancillary = self.snapshot.data[arm], self.trial.arms[arm].sampling.likelihood.ancillary
+        for part in self.parts:
+            data, ancillary = part.data, self.models[part.arm].sampling.likelihood.ancillary
             assert ancillary is not None
-            sds = true_sds(self.trial, arm, {self.symbol.name: values})
+            sds = true_sds(self.trial, part.arm, {self.symbol.name: values})
             known = {N: data[N], SAMPLE_SD: data[SAMPLE_SD][trials, None], TRUE_SD.symbol: sds}
-            total = total + evaluate(log_of(ancillary.density), known)
+            total = total + part.where_it_applies(evaluate(log_of(ancillary.density), known), trials)
         return total
 
     def _log_prior(self, z: Array) -> Array:
@@ -151,7 +163,7 @@ class _OverSd:
     def _grid(self) -> PanelGrid:
         """On the parameter's working scale, as far as the posterior after any of the extreme trials reaches."""
         extreme = self.snapshot[self._extreme_trials]
-        models, data = zip(*((self.trial.arms[arm], extreme.data[arm]) for arm in self.arms), strict=True)
+        models, data = zip(*((self.models[arm], extreme.actual(arm)) for arm in self.arms), strict=True)
         nodes = JointPosterior(models, data, len(extreme)).integral.nodes
         reached = to_working(
             self.prior.scale, nodes.values[self.symbol][nodes.log_weights.ravel() > np.log(_NEGLIGIBLE)]
@@ -175,25 +187,37 @@ class _OverSd:
     def _steps(self) -> _Stencils:
         return _Stencils(np.log(self.values), _SD_STEP)
 
-    def given(self, arm: int) -> _GivenSd | None:
-        """None if the arm's posteriors cannot be tabulated."""
-        data = self.snapshot.data[arm]
-        small_error = np.quantile(data[SAMPLE_SD], _SMALL_SD) / np.sqrt(data[N])
-        means = _Stencils(data[ESTIMATE], max(_MEAN_STEP * small_error, np.ptp(data[ESTIMATE]) / _MOST_STEPS))
-        values, estimates = np.meshgrid(np.exp(self._steps.nodes), means.nodes, indexing="ij")
-        pairs: Values = {N: data[N], ESTIMATE: estimates.ravel()}
-        posterior = self.trial.arms[arm].posterior_given(pairs, {self.symbol: values.ravel()}, values.size)
-        nodes = masses_of(posterior)
-        if nodes is None:
-            return None
-        return _GivenSd(means, nodes, evidence_within(posterior, posterior.everything).value.reshape(values.shape))
+    def _on_steps(self, place: int) -> tuple[_Stencils, ArmPosterior, Array]:
+        """For one of the parts: the steps of its mean, and its posteriors and log predictives at each pair of steps."""
+        if place not in self._at_steps:
+            model, data = self.models[self.parts[place].arm], self.parts[place].data
+            small_error = np.quantile(data[SAMPLE_SD], _SMALL_SD) / np.sqrt(data[N])
+            means = _Stencils(data[ESTIMATE], max(_MEAN_STEP * small_error, np.ptp(data[ESTIMATE]) / _MOST_STEPS))
+            values, estimates = np.meshgrid(np.exp(self._steps.nodes), means.nodes, indexing="ij")
+            pairs: Values = {N: data[N], ESTIMATE: estimates.ravel()}
+            posterior = model.posterior_given(pairs, {self.symbol: values.ravel()}, values.size)
+            logs = evidence_within(posterior, posterior.everything).value.reshape(values.shape)
+            self._at_steps[place] = means, posterior, logs
+        return self._at_steps[place]
 
-    def weights(self, arms: Sequence[_GivenSd]) -> tuple[Array, Array]:
+    def _log_predictives(self, place: int) -> Array:
+        """Of one part's sample means, as (trials, steps)."""
+        means, _, logs = self._on_steps(place)
+        return self.parts[place].where_it_applies(means.matrix @ logs.T)
+
+    def given(self, arm: int) -> _GivenSd | None:
+        """At the arm's planned size. None if its posteriors cannot be tabulated."""
+        means, posterior, logs = self._on_steps([part.arm for part in self.parts].index(arm))
+        nodes = masses_of(posterior)
+        return nodes and _GivenSd(means, nodes, logs)
+
+    @cached_property
+    def weights(self) -> tuple[Array, Array]:
         """As (trials, steps), the posterior weights of the parameter; and roughly the mass that they leave out."""
         grid, steps = self._grid, self._steps.matrix.toarray()
         logs = self._log_spreads(EVERY_TRIAL, self.values)
         logs += np.append(self._log_prior(grid.nodes) + np.log(grid.weights), np.log(self.prior.atoms[1][0]))
-        logs += sum(arm.means.matrix @ arm.log_predictives.T for arm in arms) @ steps.T
+        logs += sum(map(self._log_predictives, range(len(self.parts)))) @ steps.T
         weights = np.exp(logs - logs.max(1, keepdims=True))
         weights /= weights.sum(1, keepdims=True)
         ends = [0, len(grid) - 1]
@@ -228,30 +252,43 @@ class SharedSdTable(ContrastTable):
         return self._applied(values, EVERY_TRIAL), self._left_out * np.abs(values).max()
 
 
-def _only_nuisance(trial: Trial, snapshot: Snapshot, arm: int) -> sp.Symbol | None:
-    """The arm's one nuisance parameter; None if it has several, or if more than its weights need the sample sd."""
-    reduced = trial.arms[arm].reduced
-    if len(reduced.shared) != 1 or SAMPLE_SD not in snapshot.data[arm] or SAMPLE_SD in reduced.used_symbols:
-        return None
-    return next(iter(reduced.shared))
+class SampleTables(ArmTables):
+    """For arms that have one positive nuisance parameter each, which they may share. Any others have no table."""
 
+    def __init__(self, trial: Trial, snapshot: Snapshot) -> None:
+        super().__init__(trial, snapshot.data, len(snapshot))
+        self.snapshot = snapshot
+        self._over: dict[tuple[int, ...], _OverSd] = {}
 
-def table_of_samples(trial: Trial, snapshot: Snapshot) -> PosteriorTable | None:
-    """For arms that share one positive nuisance parameter, or have one each. None for any others."""
-    symbols = [_only_nuisance(trial, snapshot, arm) for arm in range(len(trial.arms))]
-    if None in symbols:
-        return None
-    is_shared = symbols[0] == symbols[1]
-    if is_shared:
-        over = [_OverSd(trial, snapshot, (0, 1), symbols[0])] * 2
-    else:
-        over = [_OverSd(trial, snapshot, (arm,), symbol) for arm, symbol in enumerate(symbols)]
-    if not all(np.all(of_arm.values > 0) for of_arm in over):
-        return None
-    treatment, control = over[0].given(0), over[1].given(1)
-    if treatment is None or control is None or (len(treatment.nodes.atoms) and len(control.nodes.atoms)):
-        return None
-    if is_shared:
-        return SharedSdTable(treatment, control, *over[0].weights([treatment, control]))
-    arms = [given.averaged(*of_arm.weights([given])) for given, of_arm in zip((treatment, control), over, strict=True)]
-    return ContrastTable(arms[0], arms[1], _DIFFERENCE)
+    def _suits(self, arm: int) -> bool:
+        """Whether the arm has one nuisance parameter and a sample sd, which bears on nothing but that."""
+        reduced = self.arms[arm].reduced
+        has_sd = all(SAMPLE_SD in part.data for part in self.snapshot.parts(arm))
+        return len(reduced.shared) == 1 and has_sd and SAMPLE_SD not in reduced.used_symbols
+
+    def _given(self, arm: int) -> tuple[_GivenSd, _OverSd] | None:
+        tie = self.tie_of(arm)
+        if not tie or not all(map(self._suits, tie)):
+            return None
+        if tie not in self._over:
+            self._over[tie] = _OverSd(self.trial, self.snapshot, tie, self.arms[arm].reduced.shared[0])
+        over = self._over[tie]
+        given = over.given(arm) if np.all(over.values > 0) else None
+        return given and (given, over)
+
+    @cached_property
+    def _given_control(self) -> tuple[_GivenSd, _OverSd] | None:
+        return self._given(CONTROL_INDEX)
+
+    def masses(self, arm: int) -> NodeMasses | None:
+        found = self._given(arm)
+        return found[0].averaged(*found[1].weights) if found else super().masses(arm)
+
+    def shared_table(self, arm: int) -> PosteriorTable | None:
+        found = self._given(arm)
+        if found is None or self._given_control is None:
+            return None
+        (treatment, over), (control, _) = found, self._given_control
+        if len(treatment.nodes.atoms) and len(control.nodes.atoms):
+            return None
+        return SharedSdTable(treatment, control, *over.weights)

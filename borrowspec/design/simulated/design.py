@@ -65,7 +65,7 @@ class RunningMean:
         return np.frompyfunc(Simulated, 3, 1)(mean, np.sqrt(np.maximum(variance, 0) / self.count), self.count)
 
 
-def _refuse_unsupported(sampler: Sampler) -> None:
+def refuse_unsupported(sampler: Sampler) -> None:
     """Both would need a further design, or an integral, for every simulated trial."""
     for look in sampler.trial.analysis.looks:
         for rule in look.success + look.futility:
@@ -77,6 +77,25 @@ def _refuse_unsupported(sampler: Sampler) -> None:
     for resize in resizes_of(sampler.trial):
         message = "this design is simulated, and an effective sample size cannot be worked out for each of its trials"
         raise refusal(resize.at, f"{message}; remove 'resize'")
+
+
+def with_places(batch: Sequence[Draws]) -> Iterator[tuple[Draws, slice]]:
+    """Each block, with the place of its trials among those of the batch."""
+    start = 0
+    for draws in batch:
+        yield draws, slice(start, start + draws.count)
+        start += draws.count
+
+
+def drawn_snapshots(sampler: Sampler, batch: Sequence[Draws], truths: Sequence[Truths]) -> Iterator[list[Snapshot]]:
+    """For each entry of `truths`, what every analysis sees of the batch's trials."""
+    by_block: list[list[list[Snapshot]]] = [[] for _ in truths]
+    for draws, place in with_places(batch):
+        noise = sampler.noise(draws)
+        for drawn, of_trials in zip(by_block, truths, strict=True):
+            drawn.append(sampler.snapshots(noise, of_trials[place]))
+    while by_block:
+        yield [joined(parts) for parts in zip(*by_block.pop(0), strict=True)]
 
 
 class Simulation(ABC, Generic[AnyTruths, AnyTrials]):
@@ -130,7 +149,7 @@ class SimulatedDesign(Simulation[Truths, SimulatedTrials]):
     """A trial's analyses, for any possible truths. It stands where a `TrialDesign` does."""
 
     def __init__(self, sampler: Sampler) -> None:
-        _refuse_unsupported(sampler)
+        refuse_unsupported(sampler)
         super().__init__(sampler.trial, sampler.numbers_per_snapshot * len(sampler.looks))
         request = sampler.trial.analysis.design
         assert request is not None
@@ -138,15 +157,7 @@ class SimulatedDesign(Simulation[Truths, SimulatedTrials]):
         self.binds_futility = request.binding_futility
 
     def simulate(self, batch: Sequence[Draws], truths: Sequence[Truths]) -> Iterator[SimulatedTrials]:
-        by_block: list[list[list[Snapshot]]] = [[] for _ in truths]
-        start = 0
-        for draws in batch:
-            noise = self.sampler.noise(draws)
-            for drawn, of_trials in zip(by_block, truths, strict=True):
-                drawn.append(self.sampler.snapshots(noise, of_trials[start : start + draws.count]))
-            start += draws.count
-        for of_trials in truths:
-            snapshots = [joined(parts) for parts in zip(*by_block.pop(0), strict=True)]
+        for of_trials, snapshots in zip(truths, drawn_snapshots(self.sampler, batch, truths), strict=True):
             yield SimulatedTrials(self.sampler, snapshots, of_trials, self.binds_futility)
 
 

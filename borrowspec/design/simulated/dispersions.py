@@ -12,15 +12,16 @@ import numpy as np
 from scipy import sparse
 
 from borrowspec.design.simulated.nodes import NodeMasses, arm_masses, fixed_prior, masses_of, masses_under
-from borrowspec.design.simulated.sampler import Snapshot
+from borrowspec.design.simulated.sampler import ArmPart, Snapshot
 from borrowspec.design.simulated.tables import (
+    CONTROL_INDEX,
     EVERY_TRIAL,
+    ArmTables,
     ContrastTable,
     PosteriorTable,
     Trials,
-    table_of_masses,
 )
-from borrowspec.design.truths import common_scale, true_settings
+from borrowspec.design.truths import true_settings
 from borrowspec.expressions.arrays import Array, Values, flat
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import N, datum
@@ -55,8 +56,9 @@ def with_tallies(data: Values) -> Values:
 class _ArmCounts:
     """One arm's data in all the trials, as a function of its one nuisance parameter."""
 
-    def __init__(self, trial: Trial, index: int, data: Values) -> None:
-        self.trial, self.index, self.model = trial, index, trial.arms[index]
+    def __init__(self, trial: Trial, part: ArmPart) -> None:
+        self.trial, self.part, data = trial, part, part.data
+        self.index, self.model = part.arm, trial.every_arm[part.arm]
         self.likelihood = self.model.sampling.likelihood
         (self.symbol,) = self.model.reduced.shared
         self.patients = data[N]
@@ -111,9 +113,8 @@ class _DispersionLikelihood(LogLikelihood):
         key = arm, values.tobytes()
         if key not in self._of_totals:
             self._of_totals[key] = arm.by_total(arm.totals[:, None], values)
-        return np.asarray(
-            self._of_totals[key][arm.total_of_trial[trials]] + arm.tallies[trials] @ arm.by_patient(values)
-        )
+        logs = self._of_totals[key][arm.total_of_trial[trials]] + arm.tallies[trials] @ arm.by_patient(values)
+        return arm.part.where_it_applies(logs, trials)
 
     def log(self, rows: Array, z: Array) -> Logs:
         """`rows` are a column of trials. `z` has a row for each, or one for all."""
@@ -123,8 +124,9 @@ class _DispersionLikelihood(LogLikelihood):
         values = np.broadcast_to(values, (len(trials), z.shape[1]))
         logs = np.zeros(values.shape)
         for arm in self.arms:
-            logs += arm.by_total(arm.totals[arm.total_of_trial[trials], None], values)
-            logs += np.einsum("tc,ctp->tp", arm.tallies[trials].toarray(), arm.by_patient(values))
+            of_total = arm.by_total(arm.totals[arm.total_of_trial[trials], None], values)
+            of_patients = np.einsum("tc,ctp->tp", arm.tallies[trials].toarray(), arm.by_patient(values))
+            logs += arm.part.where_it_applies(of_total + of_patients, trials)
         return Logs(np.where(np.isnan(logs), -np.inf, logs))
 
     @cached_property
@@ -135,7 +137,9 @@ class _DispersionLikelihood(LogLikelihood):
         logs = self.prior.log_density(np.zeros((1, 1), np.intp), points[None]).value
         for arm in self.arms:
             of_totals = arm.by_total(arm.totals[:, None], values, with_predictive=False)
-            logs = logs + of_totals[arm.total_of_trial] + arm.tallies @ arm.by_patient(values)
+            logs = logs + arm.part.where_it_applies(
+                of_totals[arm.total_of_trial] + arm.tallies @ arm.by_patient(values)
+            )
         return NodeHints.one(points[np.argmax(np.nan_to_num(logs, nan=-np.inf), 1)], _ROUGH_WIDTH, self.size)
 
 
@@ -177,21 +181,23 @@ class _GivenDispersion:
         return replace(self.nodes, masses=masses, beyond=np.tile(self.left_out[:, None], 2), error=self.error)
 
 
-def _given_dispersion(arms: Sequence[_ArmCounts]) -> list[_GivenDispersion] | None:
-    """For arms that have one nuisance parameter in common. None if they cannot be tabulated."""
-    likelihood = _DispersionLikelihood(arms)
-    weights = masses_under(likelihood.prior, likelihood)
-    if weights is None:
-        return None
-    given = []
-    for arm in arms:
-        posterior = arm.posteriors(arm.totals, to_natural(likelihood.prior.scale, weights.points)[:, None])
+class _OverDispersion:
+    """The arms that have one nuisance parameter in common, with that parameter's posterior after each trial."""
+
+    def __init__(self, arms: Sequence[_ArmCounts]) -> None:
+        self.arms = arms
+        self.likelihood = _DispersionLikelihood(arms)
+        self.weights = masses_under(self.likelihood.prior, self.likelihood)
+
+    def given(self, index: int) -> _GivenDispersion | None:
+        """For the arm with this index, at its planned size. None if it cannot be tabulated."""
+        if self.weights is None:
+            return None
+        arm = next(arm for arm in self.arms if arm.index == index)
+        posterior = arm.posteriors(arm.totals, to_natural(self.likelihood.prior.scale, self.weights.points)[:, None])
         prior = fixed_prior(arm.model)
         nodes = masses_under(prior, posterior.log_likelihood) if prior else masses_of(posterior)
-        if nodes is None:
-            return None
-        given.append(_GivenDispersion(nodes, weights, arm.total_of_trial))
-    return given
+        return nodes and _GivenDispersion(nodes, self.weights, arm.total_of_trial)
 
 
 class SharedDispersionTable(ContrastTable):
@@ -218,23 +224,36 @@ class SharedDispersionTable(ContrastTable):
         return self._applied(values, EVERY_TRIAL), sum(arm.left_out for arm in self._arms) * largest
 
 
-def _masses_of_arm(trial: Trial, index: int, snapshot: Snapshot) -> NodeMasses | None:
-    """Of an arm that shares nothing with another. Its own dispersion may be known."""
-    arm, data = trial.arms[index], snapshot.data[index]
-    if not arm.reduced.shared:
-        return arm_masses(arm, with_tallies(data), len(snapshot))
-    given = _given_dispersion([_ArmCounts(trial, index, data)])
-    return given[0].marginal() if given else None
+class DispersionTables(ArmTables):
+    """For arms that have patients, and at most one nuisance parameter each. Any others have no table."""
 
+    def __init__(self, trial: Trial, snapshot: Snapshot) -> None:
+        super().__init__(trial, snapshot.data, len(snapshot))
+        self.snapshot = snapshot
+        self._over: dict[tuple[int, ...], _OverDispersion] = {}
 
-def table_over_dispersion(trial: Trial, snapshot: Snapshot) -> PosteriorTable | None:
-    """For arms that have patients, and at most one nuisance parameter each. None for any others."""
-    for arm, data in zip(trial.arms, snapshot.data, strict=True):
-        if len(arm.reduced.shared) > 1 or not data[N]:
+    def _given(self, arm: int) -> _GivenDispersion | None:
+        tie = self.tie_of(arm)
+        if any(len(self.arms[index].reduced.shared) > 1 for index in tie) or not self.data[arm][N]:
             return None
-    if not trial.shares_nuisance:
-        return table_of_masses(trial, [_masses_of_arm(trial, index, snapshot) for index in range(len(trial.arms))])
-    given = _given_dispersion([_ArmCounts(trial, index, data) for index, data in enumerate(snapshot.data)])
-    if given is None or all(len(arm.nodes.atoms) for arm in given):
-        return None
-    return SharedDispersionTable(given[0], given[1], Comparison(trial.arms[0].scale, common_scale(trial)))
+        if tie not in self._over:
+            parts = [part for index in tie for part in self.snapshot.parts(index) if part.data[N]]
+            self._over[tie] = _OverDispersion([_ArmCounts(self.trial, part) for part in parts])
+        return self._over[tie].given(arm)
+
+    @cached_property
+    def _given_control(self) -> _GivenDispersion | None:
+        return self._given(CONTROL_INDEX)
+
+    def masses(self, arm: int) -> NodeMasses | None:
+        """An arm's own dispersion may be known."""
+        if self.data[arm][N] and not self.arms[arm].reduced.shared:
+            return arm_masses(self.arms[arm], with_tallies(self.data[arm]), self.count)
+        given = self._given(arm)
+        return given and given.marginal()
+
+    def shared_table(self, arm: int) -> PosteriorTable | None:
+        treatment, control = self._given(arm), self._given_control
+        if treatment is None or control is None or (len(treatment.nodes.atoms) and len(control.nodes.atoms)):
+            return None
+        return SharedDispersionTable(treatment, control, self.comparison)

@@ -24,6 +24,10 @@ _TOLERANCE = 1e-6
 """Of each panel's partial integrals, for the typical trials."""
 _NEGLIGIBLE = 1e-10
 """The mass at a node beyond which the panels need not reach."""
+_UNSEEN = 0.01
+"""Panels that miss so much of a posterior have not come upon it."""
+_WIDENING = 3.0
+"""From one panel to the next, away from such a posterior, so that those of middling width are resolved too."""
 _TYPICAL = 12
 _MOST_NODES = 2000
 _CELLS_AT_ONCE = 60_000
@@ -95,11 +99,21 @@ def _grid_for(log_joint: LogJoint, trials: Array, hints: NodeHints) -> tuple[Pan
     def densities(z: Array) -> Array:
         return np.asarray(np.exp(log_joint(trials[:, None], z[None]) - integrals.total.value[:, None]))
 
+    def missed(grid: PanelGrid) -> Array:
+        return np.asarray(np.abs(densities(grid.nodes) @ grid.weights - 1))
+
     grid = PanelGrid.even(low, high, (high - low) / 3).cut_at(_cuts(hints))
     grid = grid.refined(densities, _TOLERANCE, interpolating=True)
-    if len(grid) > _MOST_NODES:
-        return None
-    return grid, float(np.abs(densities(grid.nodes) @ grid.weights - 1).max())
+    is_unseen = missed(grid) > _UNSEEN
+    if is_unseen.any():
+        # Beside very wide posteriors, a narrow one can lie between all the nodes.
+        reach = _PEAK_REACH * hints.width[is_unseen]
+        first, last = np.min(hints.centre[is_unseen] - reach), np.max(hints.centre[is_unseen] + reach)
+        outward = (last - first) / 2 * (_WIDENING ** np.arange(ORDER) - 1)
+        grid = grid.cut_at(np.append(first - outward, last + outward)).refined(
+            densities, _TOLERANCE, interpolating=True
+        )
+    return None if len(grid) > _MOST_NODES else (grid, float(missed(grid).max()))
 
 
 def _tabulated(

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from borrowspec.design.simulated.dispersions import COUNTS, table_over_dispersion, with_tallies
+from borrowspec.design.simulated.dispersions import COUNTS, DispersionTables, with_tallies
 from borrowspec.design.simulated.draws import Draws
 from borrowspec.design.simulated.sampler import Sampler, Snapshot, rates_apart
-from borrowspec.design.simulated.tables import PosteriorTable
+from borrowspec.design.simulated.tables import ArmTables
 from borrowspec.design.truths import Truths, nuisance_points, true_settings
 from borrowspec.errors import refusal
-from borrowspec.expressions.arrays import Array, take
+from borrowspec.expressions.arrays import Array, Values, take
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import N, X
 from borrowspec.inference.rows.tallies import log_chance
-from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.inference.trial import Trial
 
 MOST_COUNT = 10_000
 _FEWEST_EVENTS = 0.01
@@ -25,7 +25,7 @@ class PatientCountSampler(Sampler):
 
     def __init__(self, trial: Trial) -> None:
         super().__init__(trial)
-        self.patients = [round(float(arm.planned[N])) for arm in trial.arms]
+        self.patients = [round(float(arm.planned[N])) for arm in self.arms]
         self.numbers_per_snapshot = sum(self.patients) + Sampler.numbers_per_snapshot
 
     def noise(self, draws: Draws) -> list[Array]:
@@ -34,7 +34,7 @@ class PatientCountSampler(Sampler):
 
     def _counts(self, arm: int, uniforms: Array, truths: Truths) -> Array:
         """The quantiles of the declared distribution of one patient's count, found by adding up its probabilities."""
-        sampling = self.trial.arms[arm].sampling
+        sampling = self.arms[arm].sampling
         settings = true_settings(self.trial, arm, truths.nuisance)
         counts = np.zeros(uniforms.shape, np.int16)
         chance_so_far, highest = np.zeros(len(uniforms)), uniforms.max(1, initial=0)
@@ -54,7 +54,7 @@ class PatientCountSampler(Sampler):
         snapshots = []
         for look in self.looks:
             data = []
-            for arm, sizes, counts in zip(self.trial.arms, look.sizes, whole, strict=True):
+            for arm, sizes, counts in zip(self.arms, look.sizes, whole, strict=True):
                 seen = counts[:, : round(float(sizes[N]))]
                 data.append({**sizes, arm.sampling.likelihood.outcome: seen.sum(1, dtype=float), COUNTS: seen})
             patients = np.full(len(truths), sum(sizes[N] for sizes in look.sizes))
@@ -62,9 +62,9 @@ class PatientCountSampler(Sampler):
         return snapshots
 
     def _information(self, rates: Array) -> Array:
-        """About the log of each rate, if every arm had it: the most that any of the truths' settings give."""
+        """About the log of each rate, if a comparison's arms had it: the most that any of the truths' settings give."""
         total = np.zeros(len(rates))
-        for index, (arm, patients) in enumerate(zip(self.trial.arms, self.patients, strict=True)):
+        for index, (arm, patients) in enumerate(zip(self.trial.arms, self.patients, strict=False)):
             each = []
             for point in nuisance_points(self.trial):
                 settings = true_settings(self.trial, index, {name: np.array(x) for name, x in point.items()})
@@ -77,8 +77,8 @@ class PatientCountSampler(Sampler):
         logs = np.linspace(np.log(first), np.log(high), _STEPS_OF_SPACING)
         return rates_apart(low, high, logs, self._information(np.exp(logs[1:])))
 
-    def posteriors(self, snapshot: Snapshot) -> Posteriors:
-        return self.trial.posteriors(list(map(with_tallies, snapshot.data)), len(snapshot))
+    def as_analysed(self, data: Values) -> Values:
+        return with_tallies(data)
 
-    def table(self, snapshot: Snapshot) -> PosteriorTable | None:
-        return table_over_dispersion(self.trial, snapshot)
+    def tables(self, snapshot: Snapshot) -> ArmTables:
+        return DispersionTables(self.trial, snapshot)

@@ -20,7 +20,7 @@ from borrowspec.quadrature.transforms import to_natural
 
 _AT_ONCE, _AT_ONCE_ON_GRIDS = 500, 2
 """How many posteriors are worked out in full together: as a rule, and if each holds a grid of hyperparameters."""
-_FEW = 20
+FEW = 20
 """So few trials are quicker to work out in full than to tabulate."""
 _SAFETY = 10
 """A trial is in doubt if its tabulated value lies within so many times its error of the threshold."""
@@ -53,15 +53,18 @@ class SimulatedPosteriors:
 
     @cached_property
     def _table(self) -> PosteriorTable | None:
-        return self.sampler.table(self.snapshot) if len(self.snapshot) > _FEW else None
+        return self.sampler.table(self.snapshot) if len(self.snapshot) > FEW else None
+
+    def _posteriors(self, snapshot: Snapshot) -> Posteriors:
+        return self.sampler.posteriors(snapshot)
 
     def _in_full(self, question: PosteriorQuestion, trials: Array) -> Array:
         """The answer for each of these trials, of which there must be some."""
-        at_once = _AT_ONCE_ON_GRIDS if any(map(holds_grids, self.trial.reduced)) else _AT_ONCE
+        at_once = _AT_ONCE_ON_GRIDS if any(holds_grids(arm.reduced) for arm in self.sampler.arms) else _AT_ONCE
         answers = []
         for chosen in steps("Posteriors", np.split(trials, range(at_once, len(trials), at_once))):
             try:
-                answer = question(self.sampler.posteriors(self.snapshot[chosen]))
+                answer = question(self._posteriors(self.snapshot[chosen]))
             except NoMeanError as error:
                 raise error.after("the data of some simulated trial") from None
             answers.append(np.broadcast_to(answer, (*answer.shape[:-1], len(chosen))))

@@ -14,7 +14,7 @@ def sampler_of(trial: Trial) -> type[Sampler] | None:
     sampling = trial.arms[0].sampling
     if sampling.group_likelihood.is_survival:
         return HazardRatioSampler if sampling.baseline else SurvivalSampler
-    if sampling.group_likelihood.has_totals and any(arm.sampling.needs_rows for arm in trial.arms):
+    if sampling.group_likelihood.has_totals and any(arm.sampling.needs_rows for arm in trial.every_arm):
         return PatientCountSampler
     if has_unknown_sd(trial) and len(trial.arms) > 1:
         return SampleSampler

@@ -1,14 +1,13 @@
 """Survival trials on their calendar. Each patient is drawn once, and each analysis comes at the event of some rank."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from borrowspec.design.simulated.draws import Draws
 from borrowspec.design.simulated.sampler import Sampler, Snapshot, rates_apart
-from borrowspec.design.simulated.tables import PosteriorTable, table_of_arms
-from borrowspec.design.truths import Truths, trial_groups
+from borrowspec.design.truths import Truths
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.inference.trial import Trial
@@ -18,6 +17,8 @@ MOST_PATIENTS = 20_000
 _FEWEST_EVENTS = 0.01
 """Control hazards under which fewer events are expected are all as good as 0."""
 _STEPS_OF_SPACING = 200
+_NEVER = 1e300
+"""A date of entry. It is finite, since the date of an analysis need not be."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Cohort:
     """The time from entry to dropout or to the end of the follow-up, whichever comes first."""
     cumulative_hazard: Array
     """That which the patient has reached at the event. It is a standard exponential under every truth."""
+
+    def without(self, left_out: Array) -> "Cohort":
+        """The same, but that these patients never enter."""
+        return replace(self, entry=np.where(left_out, _NEVER, self.entry), longest=np.where(left_out, 0, self.longest))
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,22 @@ def _cohort(draws: Draws, name: str, patients: int, timing: Timing) -> Cohort:
     return Cohort(entry, longest, -np.log(draws.uniforms(f"{name} event", patients)))
 
 
+def _event_dates(cohorts: Sequence[Cohort], whole: Sequence[Followed]) -> list[Array]:
+    """On the calendar; infinite for a patient without an event."""
+    return [np.where(of.events, cohort.entry + of.times, np.inf) for cohort, of in zip(cohorts, whole, strict=True)]
+
+
 class SurvivalSampler(Sampler):
-    """For one arm or two, each with a constant hazard."""
+    """For any number of arms, each with a constant hazard.
+
+    An arm that stops takes no more patients. Those whom it has are still followed, and their events count.
+    """
+
+    stops_move_looks = True
 
     def __init__(self, trial: Trial) -> None:
         super().__init__(trial)
-        groups = [(trial.arms[arm], group) for arm, group in trial_groups(trial)]
+        groups = [(arm, group) for arm in self.arms for group in arm.sampling.groups]
         self.patients = [round(float(arm.planned[group.planned_amount])) for arm, group in groups]
         self.timings = [Timing.of(arm.settings) for arm, _ in groups]
         planned = [look.sizes[0].get(ALL_EVENTS) for look in self.looks]
@@ -80,19 +95,32 @@ class SurvivalSampler(Sampler):
                 arm.sampling.groups[0].outcome: followed.events.sum(1, dtype=float),
                 arm.sampling.groups[0].size: followed.times.sum(1),
             }
-            for arm, followed in zip(self.trial.arms, groups, strict=True)
+            for arm, followed in zip(self.arms, groups, strict=True)
         )
 
-    def snapshots(self, noise: list[Cohort], truths: Truths) -> list[Snapshot]:
-        whole = [
+    def _to_the_end(self, noise: Sequence[Cohort], truths: Truths) -> list[Followed]:
+        return [
             Followed(np.minimum(times, cohort.longest), times <= cohort.longest)
             for cohort, times in zip(noise, self.event_times(noise, truths), strict=True)
         ]
+
+    def after_stops(self, noise: list[Cohort], truths: Truths, stops: Array) -> list[Cohort]:
+        for look in np.unique(stops[stops < len(self.looks) - 1]).tolist():
+            events = self.events[look]
+            assert events is not None
+            dates = np.hstack(_event_dates(noise, self._to_the_end(noise, truths)))
+            today = np.partition(dates, events - 1, 1)[:, [events - 1]]
+            pairs = zip(noise, stops == look, strict=True)
+            noise = [cohort.without(stops_now[:, None] & (cohort.entry > today)) for cohort, stops_now in pairs]
+        return noise
+
+    def snapshots(self, noise: list[Cohort], truths: Truths) -> list[Snapshot]:
+        whole = self._to_the_end(noise, truths)
         always = np.ones(len(truths), bool)
         if self.events[-1] is None:
             return [Snapshot(self.data_of(whole), np.full(len(truths), sum(self.patients)), always)]
 
-        dates = [np.where(of.events, cohort.entry + of.times, np.inf) for cohort, of in zip(noise, whole, strict=True)]
+        dates = _event_dates(noise, whole)
         in_order = np.sort(np.hstack(dates), 1)
         snapshots = []
         for events in self.events:
@@ -103,9 +131,9 @@ class SurvivalSampler(Sampler):
                 Followed(np.clip(today - cohort.entry, 0, of.times), of.events & (of_events <= today))
                 for cohort, of, of_events in zip(noise, whole, dates, strict=True)
             ]
-            entered = np.sum([(cohort.entry <= today).sum(1) for cohort in noise], 0)
+            entered = np.stack([((cohort.entry <= today) & (cohort.entry < _NEVER)).sum(1) for cohort in noise], 1)
             takes_place = always if events == self.events[-1] else np.isfinite(today[:, 0])
-            snapshots.append(Snapshot(self.data_of(seen), entered, takes_place))
+            snapshots.append(Snapshot(self.data_of(seen), entered.sum(1), takes_place, entered))
         return snapshots
 
     def _expected_events(self, hazard: float) -> float:
@@ -120,6 +148,3 @@ class SurvivalSampler(Sampler):
         first = np.clip(np.divide(_FEWEST_EVENTS, longest_exposure), low, high)
         logs = np.linspace(np.log(first), np.log(high), _STEPS_OF_SPACING)
         return rates_apart(low, high, logs, np.array([self._expected_events(hazard) for hazard in np.exp(logs[1:])]))
-
-    def table(self, snapshot: Snapshot) -> PosteriorTable | None:
-        return table_of_arms(self.trial, snapshot.data, len(snapshot))

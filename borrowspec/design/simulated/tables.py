@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from borrowspec.quadrature.tails import PointFunction
 Trials = Array | slice
 """Some of a table's trials."""
 EVERY_TRIAL = slice(None)
+CONTROL_INDEX = 1
+"""In `Trial.every_arm`."""
 
 
 class PosteriorTable(ABC):
@@ -98,23 +101,62 @@ class ContrastTable(PosteriorTable):
         return self._applied(at(treatment.points, control.points), EVERY_TRIAL), left_out.sum(1)
 
 
-def table_of_arms(trial: Trial, data: Sequence[Values], count: int) -> PosteriorTable | None:
-    """For one arm or two. None with a nuisance parameter, if two atoms could tie, or if an arm has only atoms."""
-    if trial.analysis.nuisance:
-        return None
-    return table_of_masses(
-        trial, [arm_masses(arm, of_arm, count) for arm, of_arm in zip(trial.arms, data, strict=True)]
-    )
+class SomeTrials(PosteriorTable):
+    """The part of a table that is about some of its trials."""
+
+    def __init__(self, whole: PosteriorTable, trials: Array) -> None:
+        self.whole, self.trials = whole, trials
+        self.error = whole.error[trials]
+
+    def below(self, z: float, closed: bool = True, trials: Trials = EVERY_TRIAL) -> Array:
+        if isinstance(trials, slice):
+            return np.asarray(self.whole.below(z, closed)[self.trials[trials]])
+        return self.whole.below(z, closed, self.trials[trials])
+
+    def mean_of(self, function: PointFunction) -> tuple[Array, Array]:
+        mean, left_out = self.whole.mean_of(function)
+        return mean[self.trials], left_out[self.trials]
 
 
-def table_of_masses(trial: Trial, of_arms: Sequence[NodeMasses | None]) -> PosteriorTable | None:
-    """From the posteriors of one arm, or of two that are independent. None if one has none, or two atoms could tie."""
-    arms = [nodes for nodes in of_arms if nodes]
-    if len(arms) < len(of_arms):
+class ArmTables:
+    """The tables of one arm, of two, or of each of several against their control, which is then tabulated once.
+
+    Arms are counted as in `Trial.every_arm`. This class is for those without a nuisance parameter.
+    """
+
+    def __init__(self, trial: Trial, data: Sequence[Values], count: int) -> None:
+        self.trial, self.arms, self.data, self.count = trial, trial.every_arm, data, count
+
+    def masses(self, arm: int) -> NodeMasses | None:
+        """One arm's posteriors, with all else integrated out. None if they cannot be tabulated."""
+        if self.arms[arm].reduced.shared:
+            return None
+        return arm_masses(self.arms[arm], self.data[arm], self.count)
+
+    def tie_of(self, arm: int) -> tuple[int, ...]:
+        """The arms that have any of this one's nuisance parameters."""
+        own = set(self.arms[arm].reduced.shared)
+        return tuple(index for index, other in enumerate(self.arms) if own.intersection(other.reduced.shared))
+
+    @cached_property
+    def _control(self) -> NodeMasses | None:
+        return self.masses(CONTROL_INDEX)
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison(self.arms[0].scale, common_scale(self.trial))
+
+    def shared_table(self, arm: int) -> PosteriorTable | None:
+        """For an arm that has a nuisance parameter in common with the control."""
         return None
-    if len(arms) == 1:
-        return OneParameterTable(arms[0])
-    treatment, control = arms
-    if len(treatment.atoms) and len(control.atoms):
-        return None
-    return ContrastTable(treatment, control, Comparison(trial.arms[0].scale, common_scale(trial)))
+
+    def table(self, arm: int) -> PosteriorTable | None:
+        """Of the only arm, or of this one against the control. None if one has no masses, or two atoms could tie."""
+        if CONTROL_INDEX in self.tie_of(arm):
+            return self.shared_table(arm)
+        treatment = self.masses(arm)
+        if treatment is None or len(self.arms) == 1:
+            return treatment and OneParameterTable(treatment)
+        if self._control is None or (len(treatment.atoms) and len(self._control.atoms)):
+            return None
+        return ContrastTable(treatment, self._control, self.comparison)

@@ -15,14 +15,13 @@ from borrowspec.metrics import Statistic
 
 
 @dataclass(frozen=True)
-class _Course:
-    """Both tallies of every trial."""
+class Course:
+    """How each trial ends, with futility obeyed."""
 
     ends_at: Array
-    """The index of the analysis at which it ends, with futility obeyed."""
+    """The index of the analysis."""
     succeeds: Array
     is_futile: Array
-    succeeds_ignoring_futility: Array
 
 
 class SimulatedTrials:
@@ -49,8 +48,8 @@ class SimulatedTrials:
         return SimulatedPosteriors(self.sampler, self.snapshots[analysis][trials])
 
     @cached_property
-    def _course(self) -> _Course:
-        """A trial that stops for futility is followed further, to see whether it would have succeeded."""
+    def _tallies(self) -> tuple[Course, Array]:
+        """A trial that stops for futility is followed further, to see whether it would ever have succeeded."""
         ends_at = np.full(len(self.truth), len(self.snapshots) - 1)
         succeeds, is_futile, ever_succeeds = np.zeros((3, len(self.truth)), bool)
         for analysis, (look, snapshot) in enumerate(zip(self.sampler.looks, self.snapshots, strict=True)):
@@ -62,7 +61,11 @@ class SimulatedTrials:
             succeeds[trials[is_running & success]] = True
             is_futile[trials[is_running & futility & ~success]] = True
             ever_succeeds[trials[success]] = True
-        return _Course(ends_at, succeeds, is_futile, ever_succeeds)
+        return Course(ends_at, succeeds, is_futile), ever_succeeds
+
+    @property
+    def _course(self) -> Course:
+        return self._tallies[0]
 
     @cached_property
     def _ends_by_look(self) -> Array:
@@ -86,7 +89,7 @@ class SimulatedTrials:
 
     @property
     def success_ignoring_futility(self) -> Array:
-        return self._course.succeeds_ignoring_futility.astype(float)
+        return self._tallies[1].astype(float)
 
     @property
     def type_1_error(self) -> Array:

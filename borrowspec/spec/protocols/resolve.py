@@ -8,6 +8,7 @@ from pathlib import Path
 
 from borrowspec.errors import Problem
 from borrowspec.spec.design import nuisance_names, resolve_design
+from borrowspec.spec.events import require_patients
 from borrowspec.spec.fingerprint import canonical
 from borrowspec.spec.plan import Analysis, Design, MasterProtocol
 from borrowspec.spec.protocols.data import substudy_scenario
@@ -87,9 +88,19 @@ class ProtocolResolver:
         design = resolve_design(self.scope, self.spec, keys, likelihood, ProtocolPriors(priors, self.roster))
         return design if design is None or self.roster.has_control else replace(design, has_worst_case=False)
 
+    def _check_events(self) -> None:
+        """Those that end a survival trial come from all its arms."""
+        first = next(iter(self.parts.values()))
+        if self.spec.design and first.events is not None and all(part.arms for part in self.parts.values()):
+            arms = [*first.arms[1:], *(part.arms[0] for part in self.parts.values())]
+            require_patients(
+                self.scope, first.events, [arm.sampling for arm in arms], self.spec.design.line_of("events")
+            )
+
     def analysis(self, main: Analysis | None = None) -> Analysis:
         """All that the spec asks of this model, or of this alternative to `main`. Mistakes are added to the ledger."""
         design = self._design(main)
+        self._check_events()
         analysis = self.finished(replace(self.first.resolved, design=design))
         assert analysis.protocol is not None
         check_supported(self.scope, self.spec, analysis.protocol)

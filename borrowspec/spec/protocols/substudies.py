@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from borrowspec.spec.analyses import Resolver
+from borrowspec.spec.events import resolve_events
 from borrowspec.spec.looks import resolve_looks
 from borrowspec.spec.plan import Analysis
 from borrowspec.spec.protocols.data import substudy_scenario
@@ -37,7 +38,10 @@ class SubstudyResolver(Resolver):
         scope = replace(self.scope, workspace=workspace, substudy=substudy)
         model = self.resolved
         samplings = [arm.sampling for arm in model.arms]
-        looks = resolve_looks(scope, self.spec, samplings, [model.parameter.name, *model.derived], None)
+        events = resolve_events(scope, self.spec, samplings)
+        looks = resolve_looks(scope, self.spec, samplings, [model.parameter.name, *model.derived], events)
         typed = self.spec.scenarios if samplings else None
         scenarios = {name: substudy_scenario(scope, node, samplings, looks) for name, node in (typed or {}).items()}
-        return replace(model, looks=looks, scenarios=scenarios, requirements=tuple(workspace.requirements))
+        return replace(
+            model, events=events, looks=looks, scenarios=scenarios, requirements=tuple(workspace.requirements)
+        )

@@ -18,7 +18,7 @@ def _unsupported(spec: SpecKeys, protocol: MasterProtocol) -> Iterator[tuple[Loc
             sampling.at,
             f"'{sampling.key}' compares two arms, and a group has one; give each group's estimate instead",
         )
-    if spec.design and not spec.design.broken and spec.design.events:
+    if spec.design and not spec.design.broken and spec.design.events and not protocol.has_control:
         yield spec.design.line_of("events"), f"a trial with {trial} cannot end at a number of events; remove this"
     if spec.sensitivity_map:
         yield spec.line_of("sensitivity_map"), f"a trial with {trial} has no 'sensitivity_map'; use 'sensitivity'"

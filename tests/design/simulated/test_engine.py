@@ -11,7 +11,6 @@ from borrowspec.design.simulated import design, samplers
 from borrowspec.design.simulated.draws import Draws, blocks_of
 from borrowspec.design.simulated.posteriors import SimulatedPosteriors
 from borrowspec.design.simulated.sampler import Sampler, Snapshot, joined
-from borrowspec.design.simulated.tables import table_of_arms
 from borrowspec.design.truths import truths_at
 from borrowspec.expressions.symbols import EVENTS, N
 from borrowspec.inference.distribution import Distribution
@@ -74,9 +73,6 @@ class BinomialSampler(Sampler):
 
     def controls_across(self, low, high):
         return np.linspace(low, high, 5)
-
-    def table(self, snapshot):
-        return table_of_arms(self.trial, snapshot.data, len(snapshot))
 
 
 def exact_and_simulated(tmp_path, monkeypatch, text, trials):
