@@ -185,9 +185,10 @@ def test_a_survival_arm_that_stops_takes_no_more_patients():
     spec = {
         "borrowspec": 1,
         "parameter": LOWER,
-        "arms": dict.fromkeys(
-            ["control", "a", "b"], {"likelihood": likelihood, "prior": {"gamma": {"shape": 1, "rate": 1}}}
-        ),
+        "arms": {
+            key: {"likelihood": likelihood, "prior": {"gamma": {"shape": 1, "rate": 1}}}
+            for key in ["control", "a", "b"]
+        },
         "success": "P(ratio < 1) > 0.9",
         "looks": [{"size": [15, 35], "success": "P(ratio < 1) > 0.97", "futility": "P(ratio < 1) < 0.5"}],
         "design": {"events": 65, "truth": {"control": 0.5, "a": 0.5, "b": 0.3}, "metrics": ["success"], "trials": 8000},
