@@ -30,10 +30,15 @@ def _kind(trial: ProtocolTrial) -> _Kind:
     return cast(_Kind, import_module(f"{__package__}.{'arms' if trial.protocol.has_control else 'groups'}"))
 
 
+def brief_results(trial: ProtocolTrial) -> Mapping[str, ProtocolScenario]:
+    """Of each scenario, without the costly side results."""
+    return _kind(trial).brief_results(trial)
+
+
 def _sensitivity(trial: ProtocolTrial, constant: str, varied: Varied) -> tuple[ProtocolSensitivityPoint, ...]:
     values = [trial.first.value(value) for value in varied.values]
     return tuple(
-        ProtocolSensitivityPoint(value, _kind(trial).brief_results(trial.with_constants({constant: value})))
+        ProtocolSensitivityPoint(value, brief_results(trial.with_constants({constant: value})))
         for value in steps(f"Sensitivity to {constant}", values)
     )
 

@@ -28,7 +28,7 @@ def _is_likely(symbol: sp.Symbol, value: Array, joint: JointPosterior, context: 
     return (lower < z) & (z < upper) & (np.abs(value) < reported.FARTHEST)
 
 
-def _log_factor(kind: ConditionalKind, posterior: ArmPosterior) -> Array:
+def log_factor(kind: ConditionalKind, posterior: ArmPosterior) -> Array:
     """One arm's prior predictive, or the rest of its likelihood."""
     if kind is ConditionalKind.PREDICTIVE:
         if posterior.prior.is_improper:
@@ -49,7 +49,7 @@ def _in_batch(
         case ConditionalKind.ALL_DATA:
             return joint.integral.given(given).log_factor.value, True
         case ConditionalKind.PREDICTIVE | ConditionalKind.ANCILLARY:
-            return _log_factor(value.kind, posterior), True
+            return log_factor(value.kind, posterior), True
         case ConditionalKind.WEIGHT:
             return posterior.log_weight([context.scope.position]), True
         case ConditionalKind.POSTERIOR:

@@ -98,7 +98,7 @@ def _made_up_sample(arm: ArmModel, trial: Trial, parameter: float) -> Numbers:
     return data
 
 
-def _made_up_data(arm: ArmModel, trial: Trial) -> Numbers:
+def made_up_data(arm: ArmModel, trial: Trial) -> Numbers:
     """Data of the planned size, near what the prior's median predicts."""
     if arm.reduced.covariates or arm.baseline:
         return _made_up_patients(arm)
@@ -155,7 +155,7 @@ def made_up_posteriors(trial: Trial) -> Iterator[Posteriors]:
     """Those after made-up totals, and after a made-up table, as far as the model takes such data."""
     found = []
     if not any(arm.sampling.needs_rows for arm in trial.arms):
-        found.append(_after(trial, (_made_up_data(arm, trial) for arm in trial.arms)))
+        found.append(_after(trial, (made_up_data(arm, trial) for arm in trial.arms)))
     if trial.analysis.has_rows:
         tables = (_after(trial, (_made_up_rows(arm, cells) for arm in trial.arms)) for cells in _CELLS)
         found.append(next(filter(None, tables), None))

@@ -3,16 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from borrowspec.analysis.derivation import PrintedStep, StepOutline
+from borrowspec.analysis.derivation import PrintedStep, StepOutline, ordinary_trials
 from borrowspec.audit.findings import IdentityFinding, StepFinding, UncheckedValue
 from borrowspec.audit.steps.finding import Verdict
 from borrowspec.audit.steps.measures import measures_of
+from borrowspec.audit.steps.protocols.verdicts import ProtocolData, ProtocolExaminer
 from borrowspec.audit.steps.verdicts import MOST_SUBJECTS, Examiner, evenly_spread
 from borrowspec.audit.typesetting.proofreading import Proofreader
 from borrowspec.graph.derivation import Derivation, Step
 from borrowspec.graph.derivation.blocks import Statement
+from borrowspec.graph.derivation.steps.protocols.order import ProtocolDerivation
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import ModelResult
+from borrowspec.results.protocols.analysis import ProtocolAnalysis, ProtocolModel
 from borrowspec.results.serialise import Json
 
 _MOST_IN_TEXT = 2 * MOST_SUBJECTS
@@ -72,8 +76,22 @@ def checked_statements(derivation: Derivation) -> Iterator[Statement]:
         yield from in_text(step)
 
 
-def _examined(trial: Trial, derivation: Derivation, deadline: float, design: Json | None) -> Examiner:
-    examiner = Examiner(trial, derivation, deadline, design)
+def _examined(
+    trial: Trial | ProtocolTrial,
+    derivation: Derivation,
+    result: ProtocolModel | None,
+    deadline: float,
+    design: Json | None,
+) -> Examiner:
+    """Only several arms or groups need their `result`."""
+    examiner: Examiner
+    if isinstance(trial, Trial):
+        examiner = Examiner(trial, derivation, deadline, design)
+    else:
+        assert isinstance(derivation, ProtocolDerivation)
+        assert result is not None
+        data = ProtocolData(trial, derivation, result, deadline)
+        examiner = ProtocolExaminer(trial, derivation, data, deadline, design)
     for statement in checked_statements(derivation):
         examiner.examine(statement)
     return examiner
@@ -100,22 +118,35 @@ def _add_step(audit: StepsAudit, printed: PrintedStep, examiner: Examiner, proof
     audit.add_unnumbered(f"The formulas in the text of {_where(printed)}", verdicts)
 
 
-def check_steps(outline: StepOutline, result: ModelResult, deadline: float, design: Json | None = None) -> StepsAudit:
-    """`result` is that of the main model, `deadline` is in processor time, and `design` is any output of `design`."""
-    examiners: dict[str | None, Examiner] = {None: _examined(outline.trial, outline.main, deadline, design)}
+def _proofreader(trial: Trial | ProtocolTrial, derivation: Derivation) -> Proofreader:
+    return Proofreader(derivation, [arm for ordinary in ordinary_trials(trial) for arm in ordinary.reduced])
+
+
+def check_steps(
+    outline: StepOutline, result: ModelResult | ProtocolAnalysis, deadline: float, design: Json | None = None
+) -> StepsAudit:
+    """`result` is that of the main model, or with several arms or groups that of all the models.
+
+    `deadline` is in processor time, and `design` is any output of `design`.
+    """
+    results = {None: result.main, **result.alternatives} if isinstance(result, ProtocolAnalysis) else {}
+    examiners: dict[str | None, Examiner] = {
+        None: _examined(outline.trial, outline.main, results.get(None), deadline, design)
+    }
     for name, derivation in outline.derivations.items():
         of_alternative = design["alternatives"].get(name) if design else None
-        examiners[name] = _examined(outline.alternatives[name], derivation, deadline, of_alternative)
+        examiners[name] = _examined(outline.alternatives[name], derivation, results.get(name), deadline, of_alternative)
 
-    proofreaders: dict[str | None, Proofreader] = {None: Proofreader(outline.main, outline.trial.reduced)}
+    proofreaders: dict[str | None, Proofreader] = {None: _proofreader(outline.trial, outline.main)}
     for name, derivation in outline.derivations.items():
-        proofreaders[name] = Proofreader(derivation, outline.alternatives[name].reduced)
+        proofreaders[name] = _proofreader(outline.alternatives[name], derivation)
 
     audit, printed_steps = StepsAudit(), list(outline.in_order())
     for printed in printed_steps:
         _add_step(audit, printed, examiners[printed.alternative], proofreaders[printed.alternative])
-    for measure in measures_of(outline.trial, result):
-        audit.add_equation(measure.name, None, measure.verdict())
+    if isinstance(outline.trial, Trial) and isinstance(result, ModelResult):
+        for measure in measures_of(outline.trial, result):
+            audit.add_equation(measure.name, None, measure.verdict())
 
     # The report prints a step once, and it must then hold for the alternatives that need it too.
     for name, derivation in outline.derivations.items():

@@ -70,7 +70,9 @@ class Fit:
         return next(joint for joint in self.posteriors.joints if any(other.reduced is arm for other in joint.arms))
 
     def suits(self, subject: EquationSubject) -> bool:
-        """Whether the data have the form that the subject is about."""
+        """Whether the trial has the subject's arm, and the data have the form that the subject is about."""
+        if subject.arm not in (*self.trial.reduced, *self.trial.reduced[0].hazards):
+            return False
         return subject.has_rows in (None, ROWS in self.posteriors.arms[0].data or self.patients is not None)
 
     @property

@@ -80,13 +80,18 @@ class Examiner:
         self._refuted: dict[Definition, IdentityFailure] = {}
 
     @cached_property
+    def trials(self) -> list[Trial]:
+        """Between them they have every arm that an equation is about."""
+        return [self.trial]
+
+    @cached_property
     def fits(self) -> list[Fit]:
-        return [Fit(self.trial, posteriors, self._notation) for posteriors in posteriors_to_check(self.trial)]
+        return [Fit(trial, found, self._notation) for trial in self.trials for found in posteriors_to_check(trial)]
 
     @cached_property
     def _spare_fits(self) -> list[Fit]:
         """For an equation that has no value after those data, as a mean may have none after an empty cell."""
-        return [Fit(self.trial, posteriors, self._notation) for posteriors in made_up_posteriors(self.trial)]
+        return [Fit(trial, found, self._notation) for trial in self.trials for found in made_up_posteriors(trial)]
 
     @property
     def _is_costly(self) -> bool:

@@ -41,7 +41,7 @@ def _in_intervals(intervals: Sequence[OutcomeRange], values: Array) -> Array:
     return inside
 
 
-def _region(boundary: Json | None) -> OfOutcome:
+def region_of(boundary: Json | None) -> OfOutcome:
     """For outcomes in which each group's values lie along an axis of their own."""
     if boundary is None:
         return nowhere
@@ -85,11 +85,11 @@ def _stages(trial: Trial, design: Json) -> list[Stage]:
             total_size=analysis["size"],
             before=min(index, len(looks)) - 1 if index else None,
             is_final=index >= len(looks),
-            success=_region(analysis["success"]),
-            futility=_region(analysis["futility"]),
+            success=region_of(analysis["success"]),
+            futility=region_of(analysis["futility"]),
             cuts=[_ends_of(boundaries)],
         )
-        stages.append(replace(stage, has_size_after=_region(analysis["after"])) if "after" in analysis else stage)
+        stages.append(replace(stage, has_size_after=region_of(analysis["after"])) if "after" in analysis else stage)
     return stages
 
 
