@@ -95,15 +95,19 @@ def _series_words(printed: Sequence[str], are_ends: bool) -> Phrase:
     return phrase("{} to {}", *printed) if are_ends else list_phrases(printed)
 
 
-def run_size_words(run: LookRun, trial: Trial) -> Phrase:
-    """Words that follow "after", such as "10 and 20 patients" or "10 to 35 patients, in equal steps"."""
+def run_size_words(run: LookRun, trial: Trial, only: int | None = None) -> Phrase:
+    """Words that follow "after", such as "10 and 20 patients" or "10 to 35 patients, in equal steps".
+
+    `only` is the position of the one group of patients that they are about.
+    """
     sizes = [amounts_of(trial, look.sizes) for look in run.looks]
     is_long = len(sizes) > _MOST_LISTED
     told = [run.looks[0], run.looks[-1]] if is_long else run.looks
     if plans_information(trial):
         words = phrase("{} of the information", _series_words([percent(look.fraction) for look in told], is_long))
     else:
-        groups = zip(*(amounts_of(trial, look.sizes) for look in told), strict=True)
+        groups = list(zip(*(amounts_of(trial, look.sizes) for look in told), strict=True))
+        groups = groups if only is None else [groups[only]]
         words = amounts_words([_series_words(list(map(number_words, group)), is_long) for group in groups], trial)
     return phrase("{}, {}", words, _spacing(sizes)) if is_long else words
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 import sympy as sp
 
 from borrowspec.expressions.symbols import LOOK_FRACTION
+from borrowspec.inference.looks import plans_information
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.words.data import likelihood_words
@@ -126,7 +127,9 @@ def _groups_words(trial: ProtocolTrial) -> Iterator[Phrase]:
     general = any_group(trial)
     arm = general.analysis.arms[0]
     count = counted(str(len(trial.substudies)), nouns(trial))
-    yield phrase("The trial has {}, each with its own value of it.", count)
+    yield phrase(
+        "The trial has {}, each with its own value of {}.", count, symbol_name(general.analysis.parameter.name)
+    )
     yield phrase("A group’s data are {}.", likelihood_words(arm, general))
     yield from _prior_sentences(general, 0, "Its prior")
     if arm.hyperparameters or arm.nuisance:
@@ -177,14 +180,19 @@ def protocol_rule_words(trial: ProtocolTrial) -> list[Phrase]:
 
 def _run_opening(trial: ProtocolTrial, runs: Mapping[str, LookRun]) -> Phrase:
     """Such as "At look 1, after 10 patients in every group,". Sizes of many kinds are left to a table."""
-    name = next(iter(runs.values())).name
-    sizes = {member: run_size_words(run, trial.substudies[member]) for member, run in runs.items()}
+    first = next(iter(runs.values()))
+    sizes = {
+        member: run_size_words(first if position else runs[member], substudy, position)
+        for member, (substudy, position) in members(trial).items()
+    }
     kinds = alike(sizes)
     if len(kinds) > _MOST_KINDS:
-        return phrase("At {},", name)
-    if trial.protocol.has_control and len(kinds) == 1:
-        return phrase("At {}, after {},", name, next(iter(kinds)))
-    return phrase("At {}, after {},", name, by_member(sizes, nouns(trial)[0]))
+        return phrase("At {},", first.name)
+    if len(kinds) > 1:
+        return phrase("At {} (after {}),", first.name, by_member(sizes, member_noun(trial)))
+    if plans_information(trial.first):
+        return phrase("At {}, after {},", first.name, *kinds)
+    return phrase("At {}, after {},", first.name, by_member(sizes, member_noun(trial)))
 
 
 def _run_words(trial: ProtocolTrial, runs: Mapping[str, LookRun]) -> Iterator[Phrase]:

@@ -45,7 +45,13 @@ def without_title(trial: ProtocolTrial, alternatives: Iterable[str]) -> str:
 def joined_table(rows: Iterable[Cells]) -> Table:
     """From rows of which some lack a column. Those without any number are left out."""
     titled = [dict(row) for row in rows]
-    header = list(dict.fromkeys(title for row in titled for title in row))
+    header: list[str] = []
+    for row in titled:
+        place = 0
+        for title in row:
+            if title not in header:
+                header.insert(place, title)
+            place = header.index(title) + 1
     return Table(header, [[row.get(title, MISSING) for title in header] for row in titled]).without_empty_columns()
 
 
@@ -189,19 +195,17 @@ class Findings:
         return joined_table(rows)
 
     def comparison(self) -> Table:
-        """Each substudy's estimate beside the comparator's, with that one's verdict. Empty without a comparator."""
+        """The comparator's estimate and verdict for each substudy. Empty without a comparator."""
         rows = []
         for name, substudy in self.trial.substudies.items() if self.without else ():
             result = self.result.substudies[name]
-            cells = [name_cell(name, self.trial), *median_cells(estimate_of(result), substudy, self.numbers)]
-            cells += median_cells(self.without.get(name), substudy, self.numbers, self.whose)
+            cells = [name_cell(name, self.trial), *median_cells(self.without.get(name), substudy, self.numbers)]
             if (plain := result.without_borrowing) and not self.stopped(name):
                 its = replace(
                     result, criteria=plain.criteria_without_borrowing, futility=plain.futility_without_borrowing
                 )
-                judged = judgement_cells(its, substudy, self.numbers)
-                cells += [(f"{title} {self.whose}", value) for title, value in judged]
-            rows.append([*cells, (f"Decision {self.whose}", self.decision_without(name))])
+                cells += judgement_cells(its, substudy, self.numbers)
+            rows.append([*cells, ("Decision", self.decision_without(name))])
         return joined_table(rows)
 
     def borrowing_cells(self, name: str) -> Cells:

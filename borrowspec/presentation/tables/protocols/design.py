@@ -13,7 +13,7 @@ from borrowspec.presentation.tables.design import metric_cell
 from borrowspec.presentation.tables.looks import expected_size_cell, futility_binds, stops_for
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words.phrases import Phrase, phrase, symbol_name
-from borrowspec.presentation.words.protocols import alike, by_member, member_noun, members, who_words
+from borrowspec.presentation.words.protocols import alike, by_member, member_noun, members, nouns, who_words
 from borrowspec.results.design import DesignPoint
 from borrowspec.results.protocols.design import ProtocolCharacteristics, ProtocolPoint
 from borrowspec.search.hypotheses import claims_true, tested_null
@@ -136,7 +136,7 @@ def substudy_rows(design: Performance, index: int, cells: Mapping[str, Cells], n
     for name, own in cells.items():
         constants = tuple(map(float, trial.substudies[name].constants.values()))
         keys[name] = design.true_value(index, name), constants if is_merged else tuple(own)
-    noun = member_noun(trial)
+    noun = nouns(trial)[0]
     for (value, _), names in alike(keys).items():
         row: Cells = [("Truth", given(index + 1)), (noun.capitalize(), who_words(names, cells, noun))]
         row.append((f"True {words.glyph(trial.first.analysis.parameter.name)}", numbers.typed(value)))

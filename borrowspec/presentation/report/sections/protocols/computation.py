@@ -9,20 +9,22 @@ from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.report.sections.computation import RouteRow, computation_of, routes_of
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext, seen_by
 from borrowspec.presentation.words import label
+from borrowspec.presentation.words.protocols import names_words, who_words
 from borrowspec.results.protocols.analysis import ProtocolModel
 
 
 def _substudy_routes(model: str, trial: ProtocolTrial, result: ProtocolModel) -> Iterator[RouteRow]:
-    """Each arm's and each contrast's. Those of like parts are given once, with the largest error."""
-    errors: dict[tuple[str, Markup], list[float]] = {}
+    """Each part's route is given once, with the substudies that take it and its largest error."""
+    taken: dict[tuple[str, Markup], dict[str, float | None]] = {}
     for name, substudy in trial.substudies.items():
         for route in routes_of(model, substudy, seen_by(name, trial, result)):
-            part = route.part.replace("contrast of the arms", "each contrast", 1)
-            if trial.protocol.has_control and part.startswith("treatment arm"):
-                part = label(name) + part.removeprefix("treatment")
-            errors.setdefault((part, route.words), []).extend(filter(None, [route.error]))
-    for (part, words), found in sorted(errors.items(), key=lambda item: item[0][0] == "each contrast"):
-        yield RouteRow(model, part, words, max(found, default=None))
+            taken.setdefault((route.part, route.words), {})[name] = route.error
+    for (part, words), errors in taken.items():
+        if part.startswith("treatment arm") and trial.protocol.has_control:
+            part = names_words(errors, trial.substudies) + part.removeprefix("treatment arm")
+        elif part == "contrast of the arms":
+            part = f"contrast in {who_words(errors, trial.substudies, 'comparison')}"
+        yield RouteRow(model, part, words, max(filter(None, errors.values()), default=None))
 
 
 def _routes(model: str, trial: ProtocolTrial, result: ProtocolModel) -> Iterator[RouteRow]:

@@ -13,7 +13,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers, given, percent
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
-from borrowspec.presentation.report.markup import Markup, escape, joined, markup
+from borrowspec.presentation.report.markup import Markup, escape, joined, listing, markup
 from borrowspec.presentation.report.prose import messages, typeset, unquoted
 from borrowspec.presentation.report.sections.design.assurance import assurance
 from borrowspec.presentation.report.sections.design.boundaries import look_boundaries
@@ -23,6 +23,7 @@ from borrowspec.presentation.report.sections.design.solutions import solution_of
 from borrowspec.presentation.report.sections.design.worst_case import worst_cases
 from borrowspec.presentation.report.sections.protocols import operation
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
+from borrowspec.presentation.report.sections.protocols.model import changed_constants
 from borrowspec.presentation.report.sections.protocols.operation import FAMILYWISE, Designs, as_ordinary
 from borrowspec.presentation.tables.looks import (
     early_stop_cells,
@@ -138,7 +139,8 @@ def _stopping(designs: Designs, indices: Sequence[int], plain: str, numbers: Num
         point = main.result.points[index].substudies[name]
         return ending_cells(point, reason, main.trial.substudies[name], _MOST_ANALYSES, numbers)
 
-    reasons = [reason for reason in reasons_of(main.trial.first) if stops_for(main.trial.first, reason)]
+    # With one look, the overview has all that these tables would.
+    reasons = reasons_of(main.trial.first) if main.trial.first.analysis.looks[1:] else []
     endings = {reason: list(_paged(main, indices, partial(by_analysis, reason), numbers)) for reason in reasons}
     is_cumulative = len(main.trial.first.analysis.looks) >= _MOST_ANALYSES
     return {"overviews": overviews, "endings": endings, "is_cumulative": is_cumulative}
@@ -199,7 +201,7 @@ def _boundaries(designs: Designs, context: ProtocolContext) -> Iterator[Variable
         has_looks = bool(rules[names[0]].looks)
         with_looks = {title: design for title, design in compared.items() if design.result.looks}
         yield {
-            "who": typeset(who_words(names, rules, "arm")),
+            "who": typeset(who_words(names, rules, "comparison")),
             "looks": look_boundaries(with_looks, context.numbers) if has_looks else None,
             "final": None if has_looks else outcomes(compared, context.numbers),
         }
@@ -217,7 +219,9 @@ def _descriptions(context: ProtocolContext, design: ProtocolDesign, designs: Des
         if description and description != context.plan.main.description:
             described[title] = escape(words.sentence(description))
         elif context.trial.protocol.has_control:
-            described[title] = Markup()  # a sentence by itself would not say which arm it is about
+            # A new sentence by itself would not say which arm it is about.
+            constants = list(changed_constants(context.trial, other.trial, context.numbers))
+            described[title] = markup("It sets {}.", listing(constants)) if constants else Markup()
         else:
             described[title] = joined((typeset(new) for new in sentences(other.trial) if new not in known), " ")
     if design.comparator and NO_BORROWING not in context.alternatives:

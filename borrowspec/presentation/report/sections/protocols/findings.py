@@ -39,11 +39,9 @@ def forests(findings: Findings) -> list[object]:
 
 
 def by_decision(decisions: Mapping[str, str], noun: str) -> Markup:
-    """Such as "success in high; no success in low and middle"."""
+    """Such as "stop for success (high); continue (low and middle)"."""
     parts = alike(decisions).items()
-    return joined(
-        (markup("{} for {}", said, typeset(who_words(names, decisions, noun))) for said, names in parts), "; "
-    )
+    return joined((markup("{} ({})", said, typeset(who_words(names, decisions, noun))) for said, names in parts), "; ")
 
 
 def _departures(findings: Findings) -> Iterator[tuple[str, str]]:
@@ -55,7 +53,8 @@ def _departures(findings: Findings) -> Iterator[tuple[str, str]]:
         planned = {key: value for key, value in planned_for(scenario, substudy)[position].items() if key in data}
         differs = any(not math.isclose(substudy.value(data[key]), substudy.value(planned[key])) for key in planned)
         if differs and not has_stopped:
-            yield name, f"{words.size_words(arm, data, substudy)} against {words.size_words(arm, planned, substudy)}"
+            actual, expected = (words.size_words(arm, sizes, substudy) for sizes in (data, planned))
+            yield name, f"{actual} where the plan has {expected}"
 
 
 def departure_words(findings: Findings) -> Markup | None:
@@ -81,6 +80,7 @@ def verdict_of(findings: Findings) -> Variables:
     stated = findings.trial.first.analysis.scenarios[findings.scenario].look
     return {
         "is_judged": bool(findings.trial.first.success) and not findings.is_interim,
+        "has_stopped": any(map(findings.stopped, names)),
         "interim": findings.is_interim,
         "look": look or (None if stated is None else stated + 1),
         "winners": typeset(names_words(winners, names)) if winners else None,

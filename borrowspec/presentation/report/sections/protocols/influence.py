@@ -40,8 +40,10 @@ def _prior_alone(context: ProtocolContext) -> Table:
                 row += zip(judgement_titles(substudy), values, strict=True)
                 row.append(("Meets the rule", yes_or_no(all(each.met for each in own.prior.criteria))))
             cells[name] = tuple(row)
-    title, noun = context.vocabulary["member"].capitalize(), context.vocabulary["noun"]
-    return joined_table([(title, who_words(names, context.views, noun)), *row] for row, names in alike(cells).items())
+    noun = context.vocabulary["noun"]
+    return joined_table(
+        [(noun.capitalize(), who_words(names, context.views, noun)), *row] for row, names in alike(cells).items()
+    )
 
 
 def _distinct_members(context: ProtocolContext) -> dict[str, tuple[Context, int]]:

@@ -27,9 +27,9 @@ from borrowspec.presentation.words.protocols import (
     CONTROL,
     alike,
     by_member,
-    member_noun,
     members,
     names_words,
+    nouns,
     stopping_words,
     varying_constants,
     who_words,
@@ -99,7 +99,7 @@ def _priors_table(context: ProtocolContext, with_parameter: bool, with_others: b
     """Of the parameter, or of the quantities that follow from it, or both. None if it has no rows."""
     rows: list[Cells] = []
     summaries = []
-    noun = member_noun(context.trial)
+    noun = nouns(context.trial)[0]
     for names in _like_priors(context):
         prior = context.results.main.substudies[names[0]].prior
         if prior is None or words.why_no_prior(context.trial.substudies[names[0]].arms):
@@ -107,7 +107,7 @@ def _priors_table(context: ProtocolContext, with_parameter: bool, with_others: b
         parameter, *others = quantities(
             context.plan.main, context.derivation.notation, prior, prior.ratio, prior.derived
         )
-        who = (noun.capitalize(), who_words(names, context.trial.substudies, context.vocabulary["noun"]))
+        who = (noun.capitalize(), who_words(names, context.trial.substudies, noun))
         for quantity, summary in [parameter] * with_parameter + others * with_others:
             rows.append(
                 [who, ("Quantity", quantity), *summary_cells(summary, context.first.trial.level, context.numbers)]
@@ -138,7 +138,7 @@ def _schedule(trial: ProtocolTrial, result: ProtocolModel, numbers: Numbers) -> 
     """The sizes and thresholds of each analysis, for each set of substudies that have the same."""
     rows: list[Cells] = []
     parts = []
-    noun = member_noun(trial)
+    noun = nouns(trial)[0]
     for names in alike({name: repr(own.inputs.looks) for name, own in result.substudies.items()}).values():
         part = schedule_table(result.substudies[names[0]].inputs.looks, trial.substudies[names[0]], numbers)
         who = (noun.capitalize(), who_words(names, trial.substudies, noun))
@@ -147,7 +147,7 @@ def _schedule(trial: ProtocolTrial, result: ProtocolModel, numbers: Numbers) -> 
     return parts[0] | vars(joined_table(rows))
 
 
-def _changed_constants(main: ProtocolTrial, other: ProtocolTrial, numbers: Numbers) -> Iterator[Markup]:
+def changed_constants(main: ProtocolTrial, other: ProtocolTrial, numbers: Numbers) -> Iterator[Markup]:
     def values(trial: ProtocolTrial, symbol: object) -> dict[str, str]:
         return {
             name: numbers.typed(float(own.constants[symbol]))
@@ -189,7 +189,7 @@ def _alternative(name: str, outline: StepOutline, context: ProtocolContext) -> V
     return {
         "name": name,
         "description": None if description == context.plan.main.description else description,
-        "constants": list(_changed_constants(main, trial, context.numbers)),
+        "constants": list(changed_constants(main, trial, context.numbers)),
         "sizes": [] if _sizes(trial, context) == _sizes(main, context) else _sizes(trial, context),
         "looks": looks,
         "steps": [step_of(step) for step in outline.statement_of(name)],

@@ -9,7 +9,6 @@ from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.markup import Markup, markup, math
 from borrowspec.presentation.report.prose import messages
-from borrowspec.presentation.report.sections.looks import CRITERIA_NOTE
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.protocols.findings import (
     cautions_of,
@@ -184,7 +183,6 @@ def build(context: ProtocolContext) -> Variables | None:
         "scenarios": [_scenario(name, context, full=name == shown[0]) for name in shown],
         "rule": criteria_of(context.plan.main.success, context.first),
         "comparator": comparator_words(context),
-        "at_a_look": CRITERIA_NOTE,
         "weight_title": weight_title(context.trial),
         "alternatives": {name: side_by_side(name, context) for name in shown if context.alternatives},
         "raised": list(_raised(shown, context)),

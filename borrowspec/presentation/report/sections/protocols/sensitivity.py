@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from borrowspec.expressions.symbols import named
 from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
@@ -12,8 +13,8 @@ from borrowspec.presentation.report.sections.protocols.context import ProtocolCo
 from borrowspec.presentation.report.sections.sensitivity import promised
 from borrowspec.presentation.tables.protocols.analysis import estimate_of, joined_table, name_cell
 from borrowspec.presentation.tables.rows import observed_first, spread
-from borrowspec.presentation.tables.sensitivity import grid_value
-from borrowspec.presentation.tables.summaries import verdict_of
+from borrowspec.presentation.tables.sensitivity import at_ends, grid_value
+from borrowspec.presentation.tables.summaries import thresholds_of, verdict_of
 from borrowspec.presentation.tables.table import Cells
 from borrowspec.presentation.words.protocols import names_words
 from borrowspec.results.protocols.analysis import ProtocolSensitivityPoint
@@ -61,6 +62,16 @@ def _tipping(constant: str, scenario: str, context: ProtocolContext) -> Variable
     }
 
 
+def _fixed_threshold(
+    constant: str, points: Sequence[ProtocolSensitivityPoint], scenarios: list[str], name: str, context: ProtocolContext
+) -> list[float]:
+    """That of a substudy's first criterion, if it is the same at every value and in every scenario."""
+    ends = at_ends(context.trial.substudies[name], constant, [point.value for point in points])
+    results = [points[0].results[scenario].substudies[name] for scenario in scenarios]
+    thresholds = {tuple(thresholds_of(result, trial)[:1]) for result in results for trial in ends}
+    return list(thresholds.pop()) if len(thresholds) == 1 and not any(result.look for result in results) else []
+
+
 def _panels(
     constant: str, points: Sequence[ProtocolSensitivityPoint], scenarios: list[str], context: ProtocolContext
 ) -> Iterator[LinePanel]:
@@ -73,7 +84,14 @@ def _panels(
             words.label(scenario): [_first_criterion(point.results[scenario].substudies[name]) for point in points]
             for scenario in scenarios
         }
-        yield LinePanel(title, words.glyph(constant), "Value in the criterion", values, lines)
+        yield LinePanel(
+            title,
+            words.glyph(constant),
+            "Value in the criterion",
+            values,
+            lines,
+            _fixed_threshold(constant, points, scenarios, name, context),
+        )
 
 
 def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context: ProtocolContext) -> Variables:
@@ -91,8 +109,12 @@ def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context
         cases.append({"name": scenario, "table": joined_table(rows), "tipping": _tipping(constant, scenario, context)})
     is_drawn = len(points) > 2 and len(context.trial.substudies) <= _MOST_PANELS
     own = [name for name, constants in context.trial.protocol.own_constants.items() if constant in constants]
+    planned = {
+        float(trial.constants[named(constant)]) for name, trial in context.trial.substudies.items() if name not in own
+    }
     return {
         "symbol": symbol,
+        "planned": planned.pop() if len(planned) == 1 else None,
         "values": [point.value for point in points],
         "thinned": len(shown) < len(points),
         "kept_by": typeset(names_words(own, context.views)) if own else None,
