@@ -7,13 +7,29 @@ from pathlib import Path
 from borrowspec.errors import Location, listing, refusal, suggestion
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.groups import groups_of
-from borrowspec.spec.document import flow, parse_document, read_document
+from borrowspec.spec.document import Entries, Text, flow, parse_document, read_document
 from borrowspec.spec.library import EXAMPLES, built_in, read_structure
 from borrowspec.spec.resolve import resolve
 from borrowspec.spec.schema.structure import StructureKeys
 from borrowspec.spec.tree import Structure as Expanded
 
-_TRIALS = EXAMPLES / "starters" / "trials.yaml"
+_STARTERS = EXAMPLES / "starters"
+_KINDS = ("arms", "groups")
+"""The kinds of trial that have a small spec of their own."""
+
+
+def _trials(definition: StructureKeys) -> Entries:
+    """Those that may stand around a structure, by the name of their likelihood."""
+    with_groups = read_document(_STARTERS / "basket_trials.yaml").root
+    trials: Entries = with_groups["trials"]
+    if definition.structure not in with_groups["for"]:
+        trials = read_document(_STARTERS / "trials.yaml").root
+    return trials
+
+
+def kind_titles() -> dict[str, str]:
+    """The title of the starter of each kind of trial."""
+    return {kind: read_document(_STARTERS / f"{kind}.yaml").root["title"] for kind in _KINDS}
 
 
 def examples() -> dict[str, Path]:
@@ -28,7 +44,7 @@ def example_titles() -> dict[str, str]:
 def likelihoods_of(definition: StructureKeys) -> list[str]:
     """Those of the starting trials that a built-in structure has a form for. A single form serves them all."""
     served = []
-    for name, trial in read_document(_TRIALS).root.items():
+    for name, trial in _trials(definition).items():
         key = str(trial.get("likelihood", name))
         history = groups_of(LIKELIHOODS[key])[0].likelihood.history
         has_form = not definition.priors or key in definition.priors or (history and history.key in definition.priors)
@@ -58,7 +74,7 @@ def _example(name: str, spec: Path) -> dict[Path, bytes]:
 def _trial_around(name: str, likelihood: str, keys: Collection[str] | None) -> str:
     """The text of a small spec that uses a structure, with the inputs in `keys` or else all that have a value."""
     definition = read_structure(built_in()[name])
-    trial = read_document(_TRIALS).root[likelihood]
+    trial = _trials(definition)[Text(likelihood)]
     lines = []
     for key, entry in (definition.inputs or {}).items():
         if entry.default:
@@ -94,11 +110,11 @@ def _around_structure(name: str, likelihood: str | None) -> str:
 
 def starting_files(name: str, spec: Path, likelihood: str | None) -> dict[Path, bytes]:
     """Each file to write. Where an example and a structure share a name, a `likelihood` asks for the structure."""
-    if name in examples() and not (likelihood and name in built_in()):
+    if name in (*_KINDS, *examples()) and not (likelihood and name in built_in()):
         if likelihood:
             raise refusal(Location(f"--likelihood {likelihood}"), f"the example '{name}' has its own; leave it out")
-        return _example(name, spec)
+        return {spec: (_STARTERS / f"{name}.yaml").read_bytes()} if name in _KINDS else _example(name, spec)
     if name not in built_in():
-        advice = suggestion(name, dict.fromkeys((*examples(), *built_in())))
+        advice = suggestion(name, dict.fromkeys((*_KINDS, *examples(), *built_in())))
         raise refusal(Location("borrowspec new"), f"no example or structure is named '{name}'; {advice}")
     return {spec: _around_structure(name, likelihood).encode()}

@@ -39,12 +39,22 @@ def test_a_structure_comes_inside_a_spec_that_works(name, likelihood, capsys):
     model = borrowspec.load("mine.yaml")
     (arm,) = model.plan.main.arms
     assert (arm.prior.body.name, "unknown_sd" if arm.nuisance else arm.sampling.key) == (name, likelihood)
+    if model.protocol:
+        # test_baskets.py has their numbers.
+        assert len(model.protocol.substudies) == 3 and arm.hyperparameters
+        return
     data = {
         "normal": {"estimate": 14},
         "unknown_sd": {"estimate": 14, "sd": 12},
         "exponential": {"events": 14, "exposure": 20},
     }.get(likelihood, {"events": 14})
     assert math.isfinite(model.posterior(**data).mean())
+
+
+@pytest.mark.parametrize(("kind", "names"), [("arms", ["low", "high"]), ("groups", ["lung", "colon", "thyroid"])])
+def test_each_kind_of_trial_has_a_starter(kind, names, capsys):
+    assert command(capsys, "new", kind).status == 0 and f"\n  {kind} " in command(capsys, "new").out
+    assert list(borrowspec.load(f"{kind}.yaml").protocol.substudies) == names
 
 
 def test_data_take_the_new_name_and_a_table_is_shared(capsys, tmp_path):

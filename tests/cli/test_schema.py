@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from protocol_texts import scenario, with_groups
 from ruamel.yaml import YAML
 from typed_specs import EXAMPLES, NORMAL, STANDARD, WHOLE, command
 
@@ -45,6 +46,8 @@ def test_every_example_validates_and_every_key_has_hover_text(kind, paths, capsy
 def test_other_valid_forms_validate(capsys, tmp_path):
     specs = [starting_files(name, tmp_path, "normal")[tmp_path].decode() for name in built_in()]
     specs += [
+        with_groups("[a, 2]") + scenario("a: {events: 1}, b: {events: 0, n: 2, stopped: futility}"),
+        with_groups("{a: , b: {size: 3}}"),
         WHOLE + "parameter: delta\nsuccess: P(delta > 0) > 0.9\nstudy: {version: 1.2, authors: One name}",
         NORMAL + "prior: {normal: {mean: 0, ci: [-1, 1], ci_level: 90%}, truncate: [null, 3]}",
         NORMAL + "prior: {structure: {use: own.yaml, with: {x: 1, p: {point: 1}}}}",
@@ -73,6 +76,8 @@ def test_other_valid_forms_validate(capsys, tmp_path):
         ("structure", "borrowspec: 1\nstructure: Mine"),
         ("structure", "borrowspec: 1\nstructure: Mine\npriors: {gaussian: {point: 1}}"),
         ("data", "treatment: {responders: 3}"),
+        ("data", "lung: {events: 3, stopped: early}"),
+        ("data", "evnts: 3"),
         ("claims", "borrowspec: 1\nclaims: [{value: 1}]"),
     ],
 )

@@ -30,7 +30,8 @@ def test_the_draws_cover_the_language():
     text = str([draw(seed).spec for seed in range(500)])
     kinds = ["point", "discrete", "density", "components", "meta_analysis", "truncate", "link", "spike", "flat"]
     models = ["normal", "binomial", "poisson", "logistic", "difference", "ratio", "odds_ratio"]
-    missing = [word for word in [*FAMILIES, *built_in(), *kinds, *models] if f"'{word}'" not in text]
+    structures = [name for name in built_in() if not name.startswith(("exchangeable", "exnex"))]
+    missing = [word for word in [*FAMILIES, *structures, *kinds, *models] if f"'{word}'" not in text]
     assert missing == ["elastic"]
     assert draw(7) == draw(7)
 

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.terminal import console
-from borrowspec.spec.starters import example_titles, structure_titles
+from borrowspec.spec.starters import example_titles, kind_titles, structure_titles
 
 
 def show_starters() -> None:
-    """Lists the examples and the built-in structures."""
+    """Lists the examples, the starters and the built-in structures."""
     console.show(Table(["Example", "Title"], list(example_titles().items())))
+    console.blank_line()
+    console.show(Table(["Starter", "Title"], list(kind_titles().items())))
     console.blank_line()
     console.show(Table(["Structure", "Title", "Likelihoods"], list(structure_titles())))
     console.blank_line()

@@ -32,8 +32,8 @@ def test_every_example_is_checked_and_analysed(name, capsys):
     checked, analysed = (command(capsys, *words, EXAMPLES[name]) for words in (["check"], ["analyze", "--all"]))
     assert (checked.status, checked.err, analysed.status, analysed.err) == (0, "", 0, "")
     plan = borrowspec.load(EXAMPLES[name]).plan
-    assert plan.fingerprint in checked.out and "the trial succeeds if" in checked.out.lower()
-    assert [row[0] for row in rows(analysed.out, "Posterior of")[1:]] == list(plan.main.scenarios)
+    assert plan.fingerprint in checked.out and re.search("(trial|comparison|group) succeeds if", checked.out)
+    assert list(dict.fromkeys(row[0] for row in rows(analysed.out, "Posterior of")[1:])) == list(plan.main.scenarios)
     assert all(f"Alternative {other}" in analysed.out for other in plan.alternatives)
     assert all(f"Sensitivity to {constant}" in analysed.out for constant in plan.sensitivity)
     assert not re.search(r"\b(None|nan)\b", checked.out + analysed.out)

@@ -155,5 +155,6 @@ def protocol_csv(design: ProtocolDesign, trial: ProtocolTrial, alternatives: Map
         for point in each.result.points:
             rows.append({"analysis": title, **{path: given(value) for path, value in _csv_row(point, each.trial)}})
     # A simulated design has standard errors where a summed one has none.
-    header = list(dict.fromkeys(path for row in rows for path in row)) or ["analysis"]
+    paths = dict.fromkeys(path for row in rows for path in row if path != "analysis")
+    header = ["analysis", *sorted(paths, key=lambda path: not path.startswith("truth."))]
     return as_csv(Table(header, [[row.get(path, "") for path in header] for row in rows]))
