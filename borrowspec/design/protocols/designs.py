@@ -4,10 +4,11 @@ from borrowspec.design.protocols.arms.comparisons import comparison_designs
 from borrowspec.design.protocols.arms.design import ArmsDesign
 from borrowspec.design.protocols.arms.layout import Layout
 from borrowspec.design.protocols.arms.simulated import SimulatedPaths
+from borrowspec.design.protocols.groups.alone import GroupsAlone
+from borrowspec.design.protocols.groups.design import group_design
 from borrowspec.design.protocols.repetitions import JointDesign, SimulatedJointDesign
 from borrowspec.design.protocols.truths import Ranges, protocol_grid, protocol_ranges
 from borrowspec.design.simulated.samplers import is_simulated
-from borrowspec.errors import refusal
 from borrowspec.inference.protocols.trial import ProtocolTrial
 
 
@@ -19,7 +20,7 @@ def joint_design(
     Give `obeys_futility` if no other tally will be asked for: arms that ignore futility have fewer paths.
     """
     if not trial.protocol.has_control:
-        raise refusal(trial.protocol.at, "the design of groups is not available")
+        return group_design(trial, ranges, like)
     if is_simulated(trial.first):
         from borrowspec.design.protocols.simulated import SimulatedArms
 
@@ -41,7 +42,7 @@ def simulated_instead(design: JointDesign) -> SimulatedJointDesign | None:
 
 def groups_alone(trial: ProtocolTrial, ranges: Ranges) -> JointDesign:
     """The same groups, each analysed without the others' data."""
-    raise refusal(trial.protocol.at, "the design of groups is not available")
+    return GroupsAlone(trial, ranges)
 
 
 def is_protocol_simulated(trial: ProtocolTrial, obeys_futility: bool | None = None) -> bool:

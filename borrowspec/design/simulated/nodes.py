@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.inference.arm_posterior import ArmPosterior
@@ -15,15 +16,18 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.improper import Unnormalised
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.quadrature.adaptive import integrate
+from borrowspec.quadrature.cumulative import TO_INTEGRAL
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.panels import ORDER, TO_SERIES, WEIGHTS
 from borrowspec.quadrature.piecewise import PanelGrid
+from borrowspec.quadrature.roots import solve_between
 
 _TOLERANCE = 1e-6
 """Of each panel's partial integrals, for the typical trials."""
 _NEGLIGIBLE = 1e-10
 """The mass at a node beyond which the panels need not reach."""
+_QUANTILE_TOLERANCE = 1e-11
 _UNSEEN = 0.01
 """Panels that miss so much of a posterior have not come upon it."""
 _WIDENING = 3.0
@@ -70,6 +74,26 @@ class NodeMasses:
         of_nodes = self.grid.weights_below(bounds) / self.grid.weights
         is_tied = same_atom(self.atoms, bounds[:, None])
         return np.hstack([of_nodes, np.where(is_tied, closed, self.atoms < bounds[:, None])])
+
+    def quantile(self, probability: float) -> Array:
+        """For each trial, the least point at which the panels' polynomials and the atoms reach this probability."""
+        of_nodes, of_atoms = np.split(self.masses, [len(self.grid)], 1)
+        is_passed = self.masses @ self.shares_below(self.atoms).T < probability
+        is_at_atom = ~is_passed & (self.masses @ self.shares_below(self.atoms, closed=False).T < probability)
+        by_panel = of_nodes.reshape(len(of_nodes), -1, ORDER)
+        missing = probability - (of_atoms * is_passed).sum(1)[:, None] - np.cumsum(by_panel.sum(2), 1)
+        trials, panels = np.arange(len(missing)), np.minimum((missing > 0).sum(1), missing.shape[1] - 1)
+        series = (by_panel[trials, panels] / WEIGHTS) @ TO_INTEGRAL
+        within = series.sum(1)
+        series[:, 0] -= np.clip(missing[trials, panels] + within, 0, within)
+
+        def excess(rows: Array, x: Array) -> Array:
+            return np.asarray(chebyshev.chebval(x, series[rows].T, tensor=False))
+
+        ends = np.full(len(trials), -1.0), np.ones(len(trials))
+        places = solve_between(excess, *ends, *(excess(trials, end) for end in ends), _QUANTILE_TOLERANCE)
+        between = self.grid.middles[panels] + self.grid.halves[panels] * places
+        return np.asarray(np.where(is_at_atom.any(1), is_at_atom @ self.atoms, between))
 
 
 def _typical_trials(focus: NodeHints) -> Array:

@@ -1,0 +1,1 @@
+"""The design of a trial whose groups borrow from one another."""

@@ -1,0 +1,127 @@
+"""A group's prior given the hyperparameters at each node, as masses on one grid of the parameter.
+
+Given the hyperparameters, a prior can be far narrower than their nodes are apart, and a tail probability would then
+jump from node to node. But the posterior, which averages over them, is smooth. So each narrow prior is passed through
+a filter that keeps every frequency that the parameter's lattice can show, and with those the whole posterior.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from borrowspec.expressions.arrays import Array
+from borrowspec.inference.densities.density import Continuous, Density
+from borrowspec.inference.densities.knots import knots_of
+from borrowspec.quadrature.lattice import Axis
+from borrowspec.quadrature.piecewise import PanelGrid
+
+_WINDOW, _REACH = 4.0, 25
+"""In steps: the sd of the normal curve that makes the filter local, and how far it is followed."""
+_NARROW = 1.5
+"""In steps: a prior of less width is filtered."""
+_STEPS_IN_PANEL, _STEPS_IN_FINE_PANEL = 14, 4
+_LONGEST_PANEL = 1.4
+"""In the lattice's even variable, at a stretch of 1."""
+_LOCAL_STEP, _LOCAL_REACH = 0.13, 8.0
+"""Of a narrow prior's own rule, in t where v = centre + 3 width sinh(t)."""
+_NEGLIGIBLE = 1e-15
+_ROWS_AT_ONCE = 500
+
+
+def _filter(distances: Array) -> Array:
+    return np.asarray(np.sinc(distances) * np.exp(-0.5 * (distances / _WINDOW) ** 2))
+
+
+class KernelGrid:
+    """Its points are the nodes of `grid`, and then the `atoms`. The first two of those hold all beyond its ends."""
+
+    def __init__(self, axis: Axis, stretch: float, depth: float, fixed: Sequence[Density]) -> None:
+        """`fixed` are the priors that no continuous hyperparameter shapes. Their corners and peaks get panels."""
+        self.axis, self.stretch = axis, stretch
+        last = len(axis) - 1
+        count = int(np.ceil(last / min(_STEPS_IN_PANEL, _LONGEST_PANEL * stretch / axis.step)))
+        edges = axis.point(np.linspace(0, last, count + 1))
+        grid = PanelGrid(edges[:-1], edges[1:])
+        for density in (each for each in fixed if isinstance(each, Continuous)):
+            grid = self._resolving(grid, density, depth)
+        self.grid = grid
+        atoms = np.unique(np.concatenate([np.zeros(0), *(density.atoms[0].ravel() for density in fixed)]))
+        self.atoms = np.append(edges[[0, -1]], atoms)
+        self.points = np.append(grid.nodes, self.atoms)
+        self._fine = grid.cut_at(axis.points[::_STEPS_IN_FINE_PANEL])
+
+    @staticmethod
+    def _resolving(grid: PanelGrid, density: Continuous, depth: float) -> PanelGrid:
+        centre, width = density.hints.centre[0], density.hints.width[0]
+        holding = np.searchsorted(grid.highs[:-1], centre)
+        around = centre + width * np.array([-6, 6]) if 10 * width < grid.halves[holding] else []
+        grid = grid.cut_at(np.append(knots_of(density), around))
+
+        def heights(z: Array) -> Array:
+            return np.exp(density.log_density(np.zeros(1, np.intp), z[:, None]).value).T
+
+        return grid.refined(heights, np.exp(-depth), interpolating=True)
+
+    @cached_property
+    def _to_grid(self) -> Array:
+        """Takes masses at the fine nodes to those at the grid's that give any of its polynomials the same mean."""
+        return self.grid.interpolate(np.eye(len(self.grid)), self._fine.nodes).T
+
+    @cached_property
+    def _from_lattice(self) -> Array:
+        """The same from masses on the lattice, which goes on for `_REACH` steps beyond each end."""
+        z = self._fine.nodes
+        places = np.arange(-_REACH, len(self.axis) + _REACH)
+        return np.asarray(_filter(self.axis.place(z) - places[:, None]) * (self._fine.weights / self.axis.spacing(z)))
+
+    def _filtered(self, density: Continuous, rows: Array) -> Array:
+        """As (rows, fine nodes), from a rule around each row's own peak."""
+        step = _LOCAL_STEP * min(self.stretch, 1.5)
+        t = np.arange(-_LOCAL_REACH, _LOCAL_REACH, step)
+        hints = density.transformed_hints.sized(density.size)[rows]
+        # A float cannot hold the shape of a still narrower peak, which is as good as a point.
+        is_point = hints.width < 1e-6 * self.axis.spacing(self.axis.centre) + 1e-9 * np.abs(hints.centre)
+        v = hints.centre[:, None] + 3 * hints.width[:, None] * np.sinh(t)
+        masses = np.exp(density.transformed_log_density(rows[:, None], v).value) * np.cosh(t)
+        masses[is_point] = np.abs(t) == np.abs(t).min()
+        masses /= masses.sum(1, keepdims=True)
+        places = self.axis.place(np.broadcast_to(density.transform.working(rows[:, None], v), v.shape))
+        length = len(self.axis) + 2 * _REACH
+        own, column = np.nonzero((masses > _NEGLIGIBLE) & (places > -_REACH) & (places < len(self.axis) + _REACH))
+        nearby = np.round(places[own, column, None]).astype(np.intp) + np.arange(-_REACH, _REACH + 1)
+        spread = masses[own, column, None] * _filter(nearby - places[own, column, None])
+        spread[(nearby < -_REACH) | (nearby >= length - _REACH)] = 0
+        cells = own[:, None] * length + np.clip(nearby + _REACH, 0, length - 1)
+        on_lattice = np.bincount(cells.ravel(), spread.ravel(), len(rows) * length).reshape(-1, length)
+        return np.asarray(on_lattice @ self._from_lattice)
+
+    def _continuous(self, density: Continuous, rows: Array, is_fixed: bool) -> Array:
+        hints = density.hints.sized(density.size)[rows]
+        is_narrow = (hints.width < _NARROW * self.axis.spacing(hints.centre)) & (not is_fixed)
+        fine = np.empty((len(rows), len(self._fine)))
+        if is_narrow.any():
+            fine[is_narrow] = self._filtered(density, rows[is_narrow])
+        if not is_narrow.all():
+            logs = density.log_density(rows[~is_narrow, None], self._fine.nodes[None]).value
+            fine[~is_narrow] = np.exp(logs) * self._fine.weights
+        masses = np.zeros((len(rows), len(self.points)))
+        masses[:, : len(self.grid)] = fine @ self._to_grid
+        # The end that is further from the centre gets its tail, and the nearer one all that is then missing.
+        is_low = hints.centre < self.axis.centre
+        below, above = (density.tail(rows, np.full(len(rows), self.atoms[end]), bool(end)).value for end in (0, 1))
+        missing = 1 - masses.sum(1) - below - above
+        masses[:, len(self.grid)] = below + missing * is_low
+        masses[:, len(self.grid) + 1] = above + missing * ~is_low
+        return masses
+
+    def masses(self, density: Density, is_fixed: bool) -> Array:
+        """As (rows of the density, points). Some are negative."""
+        if not isinstance(density, Continuous):
+            positions, masses = density.atoms
+            at_atoms = (masses[..., None] * (positions[..., None] == self.atoms[2:])).sum(1)
+            return np.pad(at_atoms, ((0, 0), (len(self.grid) + 2, 0)))
+        parts = np.array_split(density.rows, density.size // _ROWS_AT_ONCE + 1)
+        masses = np.vstack([self._continuous(density, rows, is_fixed) for rows in parts])
+        # Numbers near the smallest float slow every product down.
+        return np.where(np.abs(masses) < 1e-100, 0, masses)
