@@ -1,7 +1,8 @@
 -- pandoc's filter. It hands what the report has numbered to the file of the format, which lays it out.
 
 package.path = pandoc.path.join({ pandoc.path.directory(PANDOC_SCRIPT_FILE), "?.lua" })
-local splice, writer = require("shared").splice, require(FORMAT)
+local splice, breakable, writer = require("shared").splice, require("shared").breakable, require(FORMAT)
+local LONGEST_IN_TEXT = 40 -- characters of a word that is kept whole outside tables and headings
 
 local TALL = { "frac", "\\int", "\\sum", "\\prod", "\\sqrt", "binom", "\\begin", "\\left" }
 
@@ -58,9 +59,10 @@ function Pandoc(document)
   blocks = blocks:walk({
     Div = function(div) return laid_out(div, meta) end,
     Header = function(header)
-      return header.attributes.number and writer.heading(header, header.attributes.number, meta) or nil
+      local number = header.attributes.number
+      return number and writer.heading(header:walk({ Str = breakable }), number, meta) or nil
     end,
-  })
+  }):walk({ Str = function(str) return breakable(str, LONGEST_IN_TEXT) end })
   meta["styles-number-headings"] = nil
   return pandoc.Pandoc(blocks, meta):walk(writer.text or {})
 end

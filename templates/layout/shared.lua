@@ -18,9 +18,9 @@ local function inlines_of(blocks)
 end
 
 -- A very long name may break anywhere, or it would run over the numbers beside it.
-local function breakable(str)
+local function breakable(str, longest)
   local point, length = ({ typst = "#box();", latex = "\\allowbreak{}" })[FORMAT], utf8.len(str.text)
-  if not point or length <= LONGEST_WORD then return nil end
+  if not point or length <= (longest or LONGEST_WORD) then return nil end
   local pieces = pandoc.Inlines({})
   for i = 1, length, 8 do pieces:extend(splice(FORMAT, { pandoc.Str(pandoc.text.sub(str.text, i, i + 7)) }, point)) end
   return pieces
@@ -87,6 +87,7 @@ return {
   ALIGNMENTS = ALIGNMENTS,
   LINE = LINE,
   splice = splice,
+  breakable = breakable,
   rows_of = rows_of,
   shares_of = shares_of,
   has_fractions = has_fractions,
