@@ -46,7 +46,7 @@ def in_ascii(text: str) -> str:
     """Text with its numbers spelt as a terminal or a program has them: 3.2e-6, <1e-8. No digit changes."""
     text = re.sub("\u00a0×\u00a010([⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)", lambda power: "e" + power[1].translate(_LOWERED), text)
     text = re.sub("<\u00a010(⁻[⁰¹²³⁴⁵⁶⁷⁸⁹]+)", lambda power: "<1e" + power[1].translate(_LOWERED), text)
-    return text.replace(">\u00a0", ">").replace("≈\u00a00", "~0").replace("−", "-")
+    return text.replace(">\u00a0", ">").replace("≈\u00a00", "~0").replace("−", "-").replace("\u00a0to\u00a0", " to ")
 
 
 def _times_power(mantissa: str, power: int, value: float | None) -> Number:

@@ -1,6 +1,6 @@
 """A trial with several arms or with groups in words: who is meant, the model, and the rule."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import groupby
 from typing import TypeVar
@@ -31,7 +31,7 @@ from borrowspec.spec.plan import DeclaredForecast, LookRule
 Key = TypeVar("Key", bound=Hashable)
 
 CONTROL = "control"
-_MOST_NAMED = 8
+_MOST_NAMED = 12
 """Of more arms or groups than this, those that follow one another are told by their first and their last."""
 _MOST_KINDS = 3
 """Of the sizes that a sentence gives for one look."""
@@ -62,12 +62,12 @@ def members(trial: ProtocolTrial) -> dict[str, tuple[Trial, int]]:
     return {CONTROL: (trial.first, 1), **own} if trial.protocol.has_control else own
 
 
-def names_words(names: Collection[str], among: Iterable[str] = ()) -> Phrase:
+def names_words(names: Collection[str], among: Collection[str] = ()) -> Phrase:
     """Such as "lung and colon". Many that follow one another `among` all the names are "g1 to g40"."""
-    if len(names) <= _MOST_NAMED:
+    if len(names) <= _MOST_NAMED or not among:
         return list_phrases(map(label_name, names))
     parts: list[str] = []
-    for is_meant, following in groupby(list(among) or names, names.__contains__):
+    for is_meant, following in groupby(among, names.__contains__):
         run = list(map(label_name, following)) if is_meant else []
         parts += [phrase("{} to {}", run[0], run[-1])] if len(run) > 3 else run
     return list_phrases(parts)

@@ -1,6 +1,6 @@
 """From prior to posterior, for the parameter and for the hyperparameters."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -18,6 +18,7 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.nuisance.posteriors import at_medians
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, columns_for
@@ -199,11 +200,30 @@ def hyperparameter_figure(trial: Trial, scenarios: Mapping[str, Posteriors]) -> 
     shown = dict(islice(scenarios.items(), len(_POSTERIOR_STYLES)))
     drawn = list(shown.values())
     candidates = chain(*(_arm_panels(trial, i, drawn) for i in range(len(trial.arms))), _nuisance_panels(trial, drawn))
+    return _hyperparameters(candidates, [f"Posterior, {words.label(name)}" for name in shown])
+
+
+@quiet
+def shared_figure(trial: ProtocolTrial, scenario: str) -> Figure | None:
+    """The same for the hyperparameters that groups share, in one scenario."""
+    posterior, prior = trial.groups.posterior_of(scenario), trial.first.arms[0].prior
+    panels = []
+    for symbol in posterior.hyperparameters:
+        declared = trial.first.analysis.arms[0].hyperparameters[symbol]
+        if declared.prior:
+            threshold = None if declared.threshold is None else trial.first.value(declared.threshold)
+            before = hyperprior(prior, symbol) if prior else None
+            panels.append(_HyperparameterPanel(symbol, "", before, [posterior.hyperparameter(symbol)], threshold))
+    return _hyperparameters(panels, ["Posterior"])
+
+
+def _hyperparameters(candidates: Iterable[_HyperparameterPanel], shown: list[str]) -> Figure | None:
+    """As many of the panels as fit. `shown` has a label for each posterior in them."""
     panels = [panel for panel in islice(candidates, MAX_PANELS) if panel.prior or panel.posteriors]
     if not panels:
         return None
     legend = {"Prior": PRIOR} if any(panel.prior for panel in panels) else {}
-    names = [*legend, *(f"Posterior, {words.label(name)}" for name in shown)]
+    names = [*legend, *shown]
     canvas = Canvas(len(panels), columns_for(len(panels)), 1.5 if len(panels) < 3 else 1.3, names)
     for index, panel in enumerate(panels):
         canvas.label(index, *_draw_hyperparameter(canvas.panels[index], panel), panel.title)

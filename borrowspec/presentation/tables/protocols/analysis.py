@@ -8,7 +8,7 @@ from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import MISSING, Numbers, exponential
+from borrowspec.presentation.numbers import MISSING, Number, Numbers, exponential
 from borrowspec.presentation.tables.borrowing import amount_cell
 from borrowspec.presentation.tables.summaries import (
     course,
@@ -31,6 +31,8 @@ from borrowspec.spec.plan import DeclaredMean
 _MOST_CRITERIA = 2
 """With more, their values share one cell."""
 _MOST_COMPONENTS = 4
+_LONGEST_WORD = 22
+"""That a table in a document keeps whole."""
 
 
 def name_cell(name: str, trial: ProtocolTrial) -> tuple[str, str]:
@@ -68,6 +70,13 @@ def estimate_of(result: ScenarioResult) -> StudyEstimate:
     return StudyEstimate(told.median, told.lower, told.upper)
 
 
+def _on_one_line(interval: Number) -> Number:
+    """So that a wide table does not give each row two lines. One too long for that may still break at its spaces."""
+    if interval == MISSING or len(interval) > _LONGEST_WORD:
+        return interval
+    return Number(interval.replace(" ", "\u00a0"), interval.value, interval.tex)
+
+
 def median_cells(estimate: StudyEstimate | None, trial: Trial, numbers: Numbers, whose: str = "") -> Cells:
     """A median and its interval. `whose` ends their titles."""
     median, lower, upper = (estimate.estimate, estimate.lower, estimate.upper) if estimate else (None, None, None)
@@ -75,7 +84,7 @@ def median_cells(estimate: StudyEstimate | None, trial: Trial, numbers: Numbers,
     interval = f"Interval {whose}" if whose else interval_title(trial.level)
     return [
         (f"{noun} {whose}".strip(), numbers.located(median, lower, upper)),
-        (interval, numbers.interval(lower, upper)),
+        (interval, _on_one_line(numbers.interval(lower, upper))),
     ]
 
 
@@ -230,7 +239,7 @@ class Findings:
                 name_cell(name, self.trial),
                 *self.data_cells(name),
                 ("Mean", mean_cell(arm.result.posterior, self.numbers)),
-                (title, interval_cell(arm.result.posterior, self.numbers)),
+                (title, _on_one_line(interval_cell(arm.result.posterior, self.numbers))),
                 ("Probability of being best", self.numbers.prob(arm.best)),
                 *self.borrowing_cells(name),
             ]

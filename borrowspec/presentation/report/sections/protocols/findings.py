@@ -15,7 +15,7 @@ from borrowspec.presentation.report.sections.looks import planned_for
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.summaries import NO_NUMBER, SAID_ELSEWHERE
 from borrowspec.presentation.tables.protocols.analysis import Findings, as_told, estimate_of
-from borrowspec.presentation.words.protocols import alike, members, names_words, nouns, who_words
+from borrowspec.presentation.words.protocols import alike, member_noun, members, names_words, nouns, who_words
 
 _MOST_DEPARTURES = 4
 
@@ -60,9 +60,12 @@ def _departures(findings: Findings) -> Iterator[tuple[str, str]]:
 def departure_words(findings: Findings) -> Markup | None:
     """Words that follow "differ from the plan". None if the sizes are as planned, or are not meant to be."""
     found = {} if findings.is_interim else dict(_departures(findings))
+    noun, count = member_noun(findings.trial), len(members(findings.trial))
     if len(found) > _MOST_DEPARTURES:
-        return markup(
-            "in {} of the {} {}", len(found), len(members(findings.trial)), "arms" if findings.result.arms else "groups"
+        return (
+            markup("in every {}", noun)
+            if len(found) == count
+            else markup("in {} of the {} {}s", len(found), count, noun)
         )
     parts = [markup("in {}, with {}", typeset(names_words([name])), sizes) for name, sizes in found.items()]
     return joined(parts, "; ") or None
@@ -105,8 +108,4 @@ def model_warnings(context: ProtocolContext) -> list[Markup]:
 def comparator_words(context: ProtocolContext) -> Markup | None:
     """What the analysis without borrowing is, as a noun phrase. None if there is none."""
     influence = context.results.main.influence
-    if influence and influence.comparator:
-        return unquoted(influence.comparator)
-    if context.vocabulary["without"] == "alone":
-        return Markup("each group analysed alone, under the same prior but without the other groups’ data")
-    return None
+    return unquoted(influence.comparator) if influence and influence.comparator else None

@@ -21,7 +21,7 @@ from borrowspec.presentation.tables.protocols.analysis import (
 from borrowspec.presentation.tables.rows import observed_first
 from borrowspec.presentation.tables.summaries import criterion_cells
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
-from borrowspec.presentation.words.protocols import alike, names_words, who_words
+from borrowspec.presentation.words.protocols import alike, who_words
 from borrowspec.results.priors import StudyEstimate
 
 _MOST_ROWS = 40
@@ -52,7 +52,10 @@ def _distinct_members(context: ProtocolContext) -> dict[str, tuple[Context, int]
     for name, (view, position) in context.members.items():
         arm = view.plan.main.arms[position]
         keys[name] = repr((position, view.results.main.arms[arm.name].prior, view.trial.arms[position].planned))
-    return {names_words(names, keys): context.members[names[0]] for names in alike(keys).values()}
+    return {
+        who_words(names, keys, context.vocabulary["member"]): context.members[names[0]]
+        for names in alike(keys).values()
+    }
 
 
 def _of_arms(context: ProtocolContext) -> Variables:

@@ -64,7 +64,7 @@ def group_table(trial: ProtocolTrial, numbers: Numbers) -> Table:
     rows = [([name], own) for name, own in cells.items()]
     if len(rows) > _MOST_APART or not varying:
         rows = [(names, own) for own, names in alike(cells).items()]
-    return Table.of([("Group", names_words(names, cells)), *own] for names, own in rows)
+    return Table.of([("Group", names_words(names)), *own] for names, own in rows)
 
 
 def _arm_sizes(trial: ProtocolTrial, view: Context) -> Iterator[Markup]:

@@ -1,12 +1,14 @@
 """The section Worked scenarios; with real data, Results."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from borrowspec.analysis.diagnostics import WARNINGS
 from borrowspec.expressions.symbols import named
 from borrowspec.graph.derivation.forms import at_least
 from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Variables
+from borrowspec.presentation.report.figures.updates import shared_figure
 from borrowspec.presentation.report.markup import Markup, markup, math
 from borrowspec.presentation.report.prose import messages
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
@@ -75,7 +77,8 @@ def _hyperparameters(findings: Findings, context: ProtocolContext) -> Table:
         cells: Cells = [("Quantity", math(context.derivation.notation.latex(named(name))))]
         if prior := context.results.main.prior.hyperparameters.get(name):
             cells += [(f"Prior {words.lowered(title)}", cell) for title, cell in quantile_cells(prior, level, numbers)]
-        rows.append(cells + summary_cells(posterior, level, numbers, variance=False))
+        after = summary_cells(posterior, level, numbers, variance=False)
+        rows.append(cells + [(f"Posterior {words.lowered(title)}", cell) for title, cell in after])
     return joined_table(rows)
 
 
@@ -124,6 +127,9 @@ def _scenario(name: str, context: ProtocolContext, full: bool) -> Variables:
         "posteriors": _posteriors(findings, context) if full else None,
         "probabilities": _probabilities(findings, context),
         "hyperparameters": _hyperparameters(findings, context),
+        "hyperparameter_figure": partial(shared_figure, context.trial, name)
+        if full and findings.result.groups
+        else None,
         "thresholds": list(_thresholds(findings, context)),
         "cautions": cautions_of(findings),
         "missing": messages(findings.result.diagnostics, NO_NUMBER.__contains__),

@@ -16,7 +16,7 @@ from borrowspec.presentation.tables.rows import observed_first, spread
 from borrowspec.presentation.tables.sensitivity import at_ends, grid_value
 from borrowspec.presentation.tables.summaries import thresholds_of, verdict_of
 from borrowspec.presentation.tables.table import Cells
-from borrowspec.presentation.words.protocols import names_words
+from borrowspec.presentation.words.protocols import names_words, who_words
 from borrowspec.results.protocols.analysis import ProtocolSensitivityPoint
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.summaries import MeanResult
@@ -48,16 +48,22 @@ def _row(name: str, results: dict[str, ScenarioResult], context: ProtocolContext
             yield [lead, ("Result", "decision"), *((title, verdict_of(result)) for title, result in results.items())]
 
 
-def _tipping(constant: str, scenario: str, context: ProtocolContext) -> Variables | None:
+def _tipping(
+    constant: str, scenario: str, points: Sequence[ProtocolSensitivityPoint], context: ProtocolContext
+) -> Variables | None:
     """The substudies whose verdict tips, with the values; those of which that is unknown; and whether any is steady."""
     results = context.results.main.results[scenario].substudies
     roots = {name: result.tipping[constant] for name, result in results.items() if constant in result.tipping}
     unknown = [name for name, found in roots.items() if found is None]
+    changing = [
+        name for name in unknown if len({verdict_of(point.results[scenario].substudies[name]) for point in points}) > 1
+    ]
     if not roots:
         return None
     return {
         "tips": [(words.label(name), found) for name, found in roots.items() if found],
-        "unknown": typeset(names_words(unknown, results)) if unknown else None,
+        "unknown": typeset(who_words(unknown, results, context.vocabulary["noun"])) if unknown else None,
+        "changing": typeset(names_words(changing, results)) if changing else None,
         "steady": () in roots.values(),
     }
 
@@ -106,7 +112,9 @@ def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context
             rows += _row(
                 name, {title: point.results[scenario].substudies[name] for title, point in shown.items()}, context
             )
-        cases.append({"name": scenario, "table": joined_table(rows), "tipping": _tipping(constant, scenario, context)})
+        cases.append(
+            {"name": scenario, "table": joined_table(rows), "tipping": _tipping(constant, scenario, points, context)}
+        )
     is_drawn = len(points) > 2 and len(context.trial.substudies) <= _MOST_PANELS
     own = [name for name, constants in context.trial.protocol.own_constants.items() if constant in constants]
     planned = {

@@ -79,6 +79,7 @@ def _at_a_glance(context: ProtocolContext) -> Variables:
         ),
         "truth_count": len(design.main.points) if design else 0,
         "operation": list(filter(None, sentences)),
+        "lacks_design": context.plan.main.design is None,
         "is_compared": len(columns) > 1,
     }
 
@@ -114,7 +115,7 @@ def plan_words(context: ProtocolContext) -> Variables:
         "model": list(map(typeset, protocol_model_words(trial))),
         "rule": [typeset(sentence) for sentence in rule if sentence],
         "groups": group_table(trial, context.numbers) if varying_constants(trial) else None,
-        "names": typeset(names_words(trial.substudies)),
+        "names": typeset(names_words(trial.substudies, trial.substudies)),
         "comparator": comparator_words(context),
     }
 
