@@ -127,9 +127,8 @@ def _groups_words(trial: ProtocolTrial) -> Iterator[Phrase]:
     general = any_group(trial)
     arm = general.analysis.arms[0]
     count = counted(str(len(trial.substudies)), nouns(trial))
-    yield phrase(
-        "The trial has {}, each with its own value of {}.", count, symbol_name(general.analysis.parameter.name)
-    )
+    own = [symbol_name(general.analysis.parameter.name), *(as_typed(each.name) for each in varying_constants(trial))]
+    yield phrase("The trial has {}, each with its own {}.", count, list_phrases(own))
     yield phrase("A group’s data are {}.", likelihood_words(arm, general))
     yield from _prior_sentences(general, 0, "Its prior")
     if arm.hyperparameters or arm.nuisance:

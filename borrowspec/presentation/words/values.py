@@ -32,8 +32,9 @@ def value_words(value: sp.Expr, trial: Trial) -> str:
     if not unknown:
         return number_words(trial.value(value))
     if not is_dependent(value, trial):
-        return symbol_name(value) if value.is_Symbol else as_typed(str(value))
-    names: list[str] = sorted(symbol_name(symbol) for symbol in unknown if not is_datum(symbol))
+        # As code, a constant named "size" is not taken for a word of the sentence.
+        return as_typed(str(value)) if is_open(value, trial) else symbol_name(value)
+    names: list[str] = sorted(value_words(symbol, trial) for symbol in unknown if not is_datum(symbol))
     if any(map(is_datum, unknown)):
         names.insert(0, "the current data")
     return phrase("depending on {}", list_phrases(names))

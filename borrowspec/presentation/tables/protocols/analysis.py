@@ -160,8 +160,9 @@ class Findings:
         arm = substudy.analysis.arms[position]
         likelihood = arm.sampling.likelihood
         scenario = substudy.analysis.scenarios[self.scenario]
+        is_log = substudy.analysis.parameter.is_log and not self.trial.protocol.has_control
         titles = {
-            datum_name(likelihood.outcome): words.outcome_label(likelihood),
+            datum_name(likelihood.outcome): "Log ratio" if is_log else words.outcome_label(likelihood),
             datum_name(words.size_symbol(arm)): words.capital(words.unit_of(arm)),
             datum_name(SE): "SE",
             "sd": "Sample SD",

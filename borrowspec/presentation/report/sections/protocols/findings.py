@@ -18,6 +18,8 @@ from borrowspec.presentation.tables.protocols.analysis import Findings, as_told,
 from borrowspec.presentation.words.protocols import alike, member_noun, members, names_words, nouns, who_words
 
 _MOST_DEPARTURES = 4
+_NO_TIPPING = "no_tipping_points"
+"""The section Sensitivity says this."""
 
 
 def forests(findings: Findings) -> list[object]:
@@ -98,7 +100,7 @@ def verdict_of(findings: Findings) -> Variables:
 
 
 def cautions_of(findings: Findings) -> list[Markup]:
-    return messages(findings.result.diagnostics, lambda code: code not in (*SAID_ELSEWHERE, *NO_NUMBER))
+    return messages(findings.result.diagnostics, lambda code: code not in (*SAID_ELSEWHERE, *NO_NUMBER, _NO_TIPPING))
 
 
 def model_warnings(context: ProtocolContext) -> list[Markup]:

@@ -18,7 +18,7 @@ from borrowspec.presentation.report.sections.model import arm_prior, planned_siz
 from borrowspec.presentation.report.sections.nuisance import nuisance_priors
 from borrowspec.presentation.report.sections.origins import origins_of
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
-from borrowspec.presentation.report.sections.summaries import lacks_moments, quantities, quantity_table
+from borrowspec.presentation.report.sections.summaries import quantities, quantity_table
 from borrowspec.presentation.report.sections.typeset import outline_in, step_of
 from borrowspec.presentation.tables.protocols.analysis import joined_table
 from borrowspec.presentation.tables.summaries import summary_cells
@@ -98,7 +98,6 @@ def _like_priors(context: ProtocolContext) -> list[list[str]]:
 def _priors_table(context: ProtocolContext, with_parameter: bool, with_others: bool) -> Variables | None:
     """Of the parameter, or of the quantities that follow from it, or both. None if it has no rows."""
     rows: list[Cells] = []
-    summaries = []
     noun = nouns(context.trial)[0]
     for names in _like_priors(context):
         prior = context.results.main.substudies[names[0]].prior
@@ -112,8 +111,8 @@ def _priors_table(context: ProtocolContext, with_parameter: bool, with_others: b
             rows.append(
                 [who, ("Quantity", quantity), *summary_cells(summary, context.first.trial.level, context.numbers)]
             )
-            summaries.append(summary)
-    return {**vars(Table.of(rows)), "lacking": lacks_moments(summaries)} if rows else None
+    table = Table.of(rows).without_empty_columns()
+    return {**vars(table), "lacking": table.has_dashes} if rows else None
 
 
 def _group_prior(context: ProtocolContext) -> Variables:
