@@ -6,18 +6,20 @@ a trial in which futility is ignored is followed by itself, on the same patients
 
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from borrowspec.design.protocols.repetitions import SimulatedJointDesign, Tally, count_distribution
 from borrowspec.design.protocols.truths import ProtocolTruths
-from borrowspec.design.simulated.design import drawn_snapshots, refuse_unsupported, with_places
+from borrowspec.design.simulated.design import drawn_snapshots, places_in, refuse_unsupported
 from borrowspec.design.simulated.draws import Draws
 from borrowspec.design.simulated.posteriors import FEW, SimulatedPosteriors
 from borrowspec.design.simulated.sampler import ArmPart, Sampler, Snapshot, joined
 from borrowspec.design.simulated.samplers import sampler_of
+from borrowspec.design.simulated.survival import Cohort, SurvivalSampler
 from borrowspec.design.simulated.tables import CONTROL_INDEX, ArmTables, PosteriorTable, SomeTrials
 from borrowspec.design.simulated.trials import Course, SimulatedTrials
 from borrowspec.design.truths import Truths, trial_groups
@@ -65,7 +67,8 @@ class _ComparisonPosteriors(SimulatedPosteriors):
 class _Run:
     """Some trials followed from look to look, with futility obeyed or ignored. Arrays are (arms, trials)."""
 
-    def __init__(self, trials: "SimulatedArmTrials", obeys_futility: bool) -> None:
+    def __init__(self, trials: "SimulatedArmTrials", obeys_futility: bool, obeyed: "_Run | None" = None) -> None:
+        """Up to a trial's first stop for futility, its verdicts are taken from any `obeyed` run."""
         design = trials.design
         final = len(trials.snapshots) - 1
         self.ends_at = np.full((len(design.places), len(trials.truths)), final)
@@ -73,12 +76,19 @@ class _Run:
         self.succeeds, self.is_futile = np.zeros((2, *self.ends_at.shape), bool)
         self.patients = np.zeros(self.ends_at.shape)
         self.analyses: list[_Analysis] = []
+        """Kept for the estimates, which are those of trials that obey futility."""
         for index in range(final + 1):
             snapshot = trials.snapshot_after(self.ends_at, index)
             reaches = (self.ends_at >= index) & snapshot.takes_place
-            analysis = trials.first if index == 0 else _Analysis(design, snapshot, np.flatnonzero(reaches.any(0)))
-            self.analyses.append(analysis)
             self.patients = np.where(reaches, design.patients(snapshot, index), self.patients)
+            if obeyed:
+                is_known = ~(obeyed.is_futile & (obeyed.ends_at < index)).any(0)
+                succeeds = is_known & obeyed.succeeds & (obeyed.ends_at == index)
+                self.succeeds[succeeds], self.ends_at[succeeds] = True, index
+                reaches &= ~is_known
+            analysis = _Analysis(design, snapshot, np.flatnonzero(reaches.any(0)))
+            if obeys_futility:
+                self.analyses.append(analysis)
             for name, sampler in design.samplers.items():
                 arm, look = design.places[name], sampler.looks[index]
                 chosen = np.flatnonzero(reaches[arm])
@@ -143,11 +153,17 @@ class SimulatedArmTrials:
     """A batch of whole trials. It is a `JointRepetitions`, with an entry for each trial."""
 
     def __init__(
-        self, design: "SimulatedArms", batch: Sequence[Draws], truths: ProtocolTruths, snapshots: list[Snapshot]
+        self,
+        design: "SimulatedArms",
+        truths: ProtocolTruths,
+        snapshots: list[Snapshot],
+        kept: Sequence[tuple[Any, slice]],
     ) -> None:
-        """`snapshots` are those of each analysis, if no arm ever stops."""
-        self.design, self.batch, self.truths, self.snapshots = design, batch, truths, snapshots
-        self.first = _Analysis(design, snapshots[0], np.flatnonzero(snapshots[0].takes_place))
+        """`snapshots` are those of each analysis, if no arm ever stops.
+
+        For survival with looks, `kept` has each block's noise with the place of its trials.
+        """
+        self.design, self.truths, self.snapshots, self.kept = design, truths, snapshots, kept
         self.substudies = _Comparisons(self)
         self._runs: dict[bool, _Run] = {}
 
@@ -156,12 +172,9 @@ class SimulatedArmTrials:
         sampler, has_stopped = self.design.sampler, ends_at < index
         if not has_stopped.any():
             return self.snapshots[index]
-        if sampler.stops_move_looks:
-            truths, parts = self.design.of_every_arm(self.truths), []
-            for draws, place in with_places(self.batch):
-                noise = sampler.after_stops(sampler.noise(draws), truths[place], ends_at[:, place])
-                parts.append(sampler.snapshots(noise, truths[place])[index])
-            return joined(parts)
+        if isinstance(sampler, SurvivalSampler):
+            truths = self.design.of_every_arm(self.truths)
+            return joined([sampler.after_stops(noise, truths[at], ends_at[:, at], index) for noise, at in self.kept])
         stopped = [
             ArmPart(arm, self.snapshots[look].data[arm], ends_at[arm] == look)
             for arm in self.design.tied
@@ -172,7 +185,7 @@ class SimulatedArmTrials:
     def run(self, obeys_futility: bool) -> _Run:
         obeys_futility |= not any(look.futility for look in self.design.sampler.looks[:-1])
         if obeys_futility not in self._runs:
-            self._runs[obeys_futility] = _Run(self, obeys_futility)
+            self._runs[obeys_futility] = _Run(self, obeys_futility, self._runs.get(True))
         return self._runs[obeys_futility]
 
     def successes(self, tally: Tally) -> Array:
@@ -201,7 +214,12 @@ class SimulatedArms(SimulatedJointDesign):
         tied = {name for comparison in trial.arms.comparisons.values() for name in comparison.tied}
         self.tied = [place for name, place in self.places.items() if name in tied]
         """The arms that bear on another comparison than their own."""
-        super().__init__(trial, self.sampler.numbers_per_snapshot * len(self.sampler.looks) + len(self.places))
+        self._noise_kept = 0
+        """How many numbers of a trial's noise are needed again after an arm has stopped."""
+        if isinstance(self.sampler, SurvivalSampler) and len(self.sampler.looks) > 1:
+            self._noise_kept = len(fields(Cohort)) * sum(self.sampler.patients)
+        of_snapshot = self.sampler.numbers_per_snapshot + Sampler.numbers_per_snapshot * len(others)
+        super().__init__(trial, of_snapshot * len(self.sampler.looks) + self._noise_kept)
 
     def of_every_arm(self, truths: ProtocolTruths) -> Truths:
         """With a group for each arm, in the order of their `places`."""
@@ -217,6 +235,8 @@ class SimulatedArms(SimulatedJointDesign):
         return np.outer([sizes[amount] for sizes in self.sampler.looks[index].sizes], np.ones(len(snapshot)))
 
     def simulate(self, batch: Sequence[Draws], truths: Sequence[ProtocolTruths]) -> Iterator[SimulatedArmTrials]:
-        drawn = drawn_snapshots(self.sampler, batch, list(map(self.of_every_arm, truths)))
+        noises = list(map(self.sampler.noise, batch)) if self._noise_kept else []
+        kept = list(zip(noises, places_in(batch), strict=False))
+        drawn = drawn_snapshots(self.sampler, batch, list(map(self.of_every_arm, truths)), noises)
         for of_trials, snapshots in zip(truths, drawn, strict=True):
-            yield SimulatedArmTrials(self, batch, of_trials, snapshots)
+            yield SimulatedArmTrials(self, of_trials, snapshots, kept)

@@ -1,7 +1,7 @@
 """A design whose answers are means over a fixed sequence of simulated trials, each with its standard error."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -79,19 +79,20 @@ def refuse_unsupported(sampler: Sampler) -> None:
         raise refusal(resize.at, f"{message}; remove 'resize'")
 
 
-def with_places(batch: Sequence[Draws]) -> Iterator[tuple[Draws, slice]]:
-    """Each block, with the place of its trials among those of the batch."""
+def places_in(batch: Sequence[Draws]) -> Iterator[slice]:
+    """Where each block's trials are among those of the batch."""
     start = 0
     for draws in batch:
-        yield draws, slice(start, start + draws.count)
+        yield slice(start, start + draws.count)
         start += draws.count
 
 
-def drawn_snapshots(sampler: Sampler, batch: Sequence[Draws], truths: Sequence[Truths]) -> Iterator[list[Snapshot]]:
-    """For each entry of `truths`, what every analysis sees of the batch's trials."""
+def drawn_snapshots(
+    sampler: Sampler, batch: Sequence[Draws], truths: Sequence[Truths], noises: Iterable[Any] = ()
+) -> Iterator[list[Snapshot]]:
+    """For each entry of `truths`, what every analysis sees of the batch's trials. `noises` are the blocks', if kept."""
     by_block: list[list[list[Snapshot]]] = [[] for _ in truths]
-    for draws, place in with_places(batch):
-        noise = sampler.noise(draws)
+    for noise, place in zip(noises or map(sampler.noise, batch), places_in(batch), strict=True):
         for drawn, of_trials in zip(by_block, truths, strict=True):
             drawn.append(sampler.snapshots(noise, of_trials[place]))
     while by_block:

@@ -19,7 +19,10 @@ from borrowspec.quadrature.tails import PointFunction
 from borrowspec.quadrature.transforms import to_natural
 
 _AT_ONCE, _AT_ONCE_ON_GRIDS = 500, 2
-"""How many posteriors are worked out in full together: as a rule, and if each holds a grid of hyperparameters."""
+"""How many posteriors are worked out in full together: as a rule, and if each holds a grid of hyperparameters.
+
+An arm with a nuisance parameter has a posterior at each of that one's nodes, so such arms lower the first number.
+"""
 FEW = 20
 """So few trials are quicker to work out in full than to tabulate."""
 _SAFETY = 10
@@ -60,7 +63,10 @@ class SimulatedPosteriors:
 
     def _in_full(self, question: PosteriorQuestion, trials: Array) -> Array:
         """The answer for each of these trials, of which there must be some."""
-        at_once = _AT_ONCE_ON_GRIDS if any(holds_grids(arm.reduced) for arm in self.sampler.arms) else _AT_ONCE
+        arms = [arm.reduced for arm in self.sampler.arms]
+        at_once = _AT_ONCE // max(2 * sum(bool(arm.shared) for arm in arms), 1)
+        if any(map(holds_grids, arms)):
+            at_once = _AT_ONCE_ON_GRIDS
         answers = []
         for chosen in steps("Posteriors", np.split(trials, range(at_once, len(trials), at_once))):
             try:

@@ -106,8 +106,6 @@ class Sampler(ABC):
 
     numbers_per_snapshot = 8
     """Roughly how many numbers a snapshot holds of one trial, so that the snapshots can be kept within memory."""
-    stops_move_looks = False
-    """Whether an arm that stops changes what later looks see of the other arms."""
 
     def __init__(self, trial: Trial) -> None:
         self.trial, self.arms = trial, trial.every_arm
@@ -129,13 +127,6 @@ class Sampler(ABC):
     @abstractmethod
     def controls_across(self, low: float, high: float) -> Array:
         """Rising true values of the control, with both ends, whose outcomes lie about a standard error apart."""
-
-    def after_stops(self, noise: Any, truths: Truths, stops: Array) -> Any:
-        """The noise of the same trials, if each group takes no patients after the look in `stops` (groups, trials).
-
-        It is needed only if `stops_move_looks`.
-        """
-        return noise
 
     def as_analysed(self, data: Values) -> Values:
         """An arm's data in a snapshot, in the form that an analysis takes."""

@@ -17,8 +17,8 @@ MOST_PATIENTS = 20_000
 _FEWEST_EVENTS = 0.01
 """Control hazards under which fewer events are expected are all as good as 0."""
 _STEPS_OF_SPACING = 200
-_NEVER = 1e300
-"""A date of entry. It is finite, since the date of an analysis need not be."""
+_AFTER_THE_END = 1e300
+"""A date that comes before only those of the entries and the events that never happen."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,6 @@ class Cohort:
     """The time from entry to dropout or to the end of the follow-up, whichever comes first."""
     cumulative_hazard: Array
     """That which the patient has reached at the event. It is a standard exponential under every truth."""
-
-    def without(self, left_out: Array) -> "Cohort":
-        """The same, but that these patients never enter."""
-        return replace(self, entry=np.where(left_out, _NEVER, self.entry), longest=np.where(left_out, 0, self.longest))
 
 
 @dataclass(frozen=True)
@@ -63,8 +59,6 @@ class SurvivalSampler(Sampler):
 
     An arm that stops takes no more patients. Those whom it has are still followed, and their events count.
     """
-
-    stops_move_looks = True
 
     def __init__(self, trial: Trial) -> None:
         super().__init__(trial)
@@ -104,37 +98,43 @@ class SurvivalSampler(Sampler):
             for cohort, times in zip(noise, self.event_times(noise, truths), strict=True)
         ]
 
-    def after_stops(self, noise: list[Cohort], truths: Truths, stops: Array) -> list[Cohort]:
-        for look in np.unique(stops[stops < len(self.looks) - 1]).tolist():
-            events = self.events[look]
-            assert events is not None
-            dates = np.hstack(_event_dates(noise, self._to_the_end(noise, truths)))
-            today = np.partition(dates, events - 1, 1)[:, [events - 1]]
-            pairs = zip(noise, stops == look, strict=True)
-            noise = [cohort.without(stops_now[:, None] & (cohort.entry > today)) for cohort, stops_now in pairs]
-        return noise
+    def _seen(
+        self, cohorts: Sequence[Cohort], whole: Sequence[Followed], dates: Sequence[Array], look: int
+    ) -> Snapshot:
+        """At the analysis with this index, which waits for a number of events."""
+        today = self._date_of(look, dates)
+        seen = [
+            Followed(np.clip(today - cohort.entry, 0, of.times), of.events & (of_events <= today))
+            for cohort, of, of_events in zip(cohorts, whole, dates, strict=True)
+        ]
+        entered = np.stack([(cohort.entry <= today).sum(1) for cohort in cohorts], 1)
+        takes_place = (today[:, 0] < _AFTER_THE_END) | (self.events[look] == self.events[-1])
+        return Snapshot(self.data_of(seen), entered.sum(1), takes_place, entered)
+
+    def _date_of(self, look: int, dates: Sequence[Array]) -> Array:
+        """As (trials, 1). If the follow-up ends first it is far off, so that every patient is seen to the end."""
+        events = self.events[look]
+        assert events is not None
+        return np.asarray(np.minimum(np.partition(np.hstack(dates), events - 1, 1)[:, [events - 1]], _AFTER_THE_END))
 
     def snapshots(self, noise: list[Cohort], truths: Truths) -> list[Snapshot]:
         whole = self._to_the_end(noise, truths)
-        always = np.ones(len(truths), bool)
         if self.events[-1] is None:
-            return [Snapshot(self.data_of(whole), np.full(len(truths), sum(self.patients)), always)]
-
+            return [Snapshot(self.data_of(whole), np.full(len(truths), sum(self.patients)), np.ones(len(truths), bool))]
         dates = _event_dates(noise, whole)
-        in_order = np.sort(np.hstack(dates), 1)
-        snapshots = []
-        for events in self.events:
-            assert events is not None
-            # The date is infinite if the follow-up ends first, and then every patient is seen to the end.
-            today = in_order[:, [events - 1]]
-            seen = [
-                Followed(np.clip(today - cohort.entry, 0, of.times), of.events & (of_events <= today))
-                for cohort, of, of_events in zip(noise, whole, dates, strict=True)
-            ]
-            entered = np.stack([((cohort.entry <= today) & (cohort.entry < _NEVER)).sum(1) for cohort in noise], 1)
-            takes_place = always if events == self.events[-1] else np.isfinite(today[:, 0])
-            snapshots.append(Snapshot(self.data_of(seen), entered.sum(1), takes_place, entered))
-        return snapshots
+        return [self._seen(noise, whole, dates, look) for look in range(len(self.looks))]
+
+    def after_stops(self, noise: list[Cohort], truths: Truths, stops: Array, look: int) -> Snapshot:
+        """What one analysis sees, if each arm takes no patients after the analysis in `stops` (arms, trials)."""
+        cohorts, whole = list(noise), self._to_the_end(noise, truths)
+        dates = _event_dates(noise, whole)
+        for earlier in np.unique(stops[stops < look]).tolist():
+            today = self._date_of(earlier, dates)
+            for arm, cohort in enumerate(cohorts):
+                is_late = (stops[arm, :, None] == earlier) & (cohort.entry > today)
+                cohorts[arm] = replace(cohort, entry=np.where(is_late, np.inf, cohort.entry))
+                dates[arm] = np.where(is_late, np.inf, dates[arm])
+        return self._seen(cohorts, whole, dates, look)
 
     def _expected_events(self, hazard: float) -> float:
         """If every group had this hazard."""

@@ -205,3 +205,15 @@ def test_a_survival_arm_that_stops_takes_no_more_patients():
     spec["design"]["events"] = 91
     with pytest.raises(borrowspec.SpecError, match="more events than patients"):
         borrowspec.load(spec)
+
+
+@quiet
+def test_ignoring_futility_gives_the_same_trials_whatever_was_asked_before():
+    looks = [{"fraction": [0.4, 0.7], "success": "P(delta > 0) > 0.9", "futility": "P(delta > 0) < 0.6"}]
+    request = {"truth": {"delta": 0.3, "control": 0, "sigma": 1}}
+    spec = samples(dict.fromkeys(["control", "a", "b"], 15), success="P(delta > 0) > 0.9", looks=looks, design=request)
+    model = borrowspec.load(spec)
+    truths = protocol_grid(model.protocol, model.plan.main.design.truth)[1][np.zeros(250, int)]
+    fresh, used = SimulatedArms(model.protocol).simulate([Draws(0)], [truths, truths])
+    assert used.run(True).succeeds.sum() < used.run(False).succeeds.sum()
+    assert np.array_equal(used.run(False).succeeds, fresh.run(False).succeeds)
