@@ -39,7 +39,7 @@
 
 #let report-table(columns, aligns, scale, tall, caption, note, ..cells) = {
   let (count, cells) = (columns.len(), cells.pos())
-  block(width: 100%, above: 1.6em, below: 1.5em, breakable: cells.len() > 13 * count, {
+  block(width: 100%, above: 1.6em, below: 1.5em, breakable: cells.len() > 14 * count, {
     block(sticky: true, below: 0.65em, text(size: 9.5pt, caption))
     set text(size: 9.3pt * scale)
     set par(leading: 0.45em)

@@ -64,13 +64,15 @@ def members(trial: ProtocolTrial) -> dict[str, tuple[Trial, int]]:
 
 def names_words(names: Collection[str], among: Collection[str] = ()) -> Phrase:
     """Such as "lung and colon". Many that follow one another `among` all the names are "g1 to g40"."""
-    if len(names) <= _MOST_NAMED or not among:
-        return list_phrases(map(label_name, names))
-    parts: list[str] = []
-    for is_meant, following in groupby(among, names.__contains__):
-        run = list(map(label_name, following)) if is_meant else []
-        parts += [phrase("{} to {}", run[0], run[-1])] if len(run) > 3 else run
-    return list_phrases(parts)
+    parts: list[str] = list(map(label_name, names))
+    if len(names) > _MOST_NAMED and among:
+        parts = []
+        for is_meant, following in groupby(among, names.__contains__):
+            run = list(map(label_name, following)) if is_meant else []
+            parts += [phrase("{} to {}", run[0], run[-1])] if len(run) > 3 else run
+    # A name such as "head and neck" would read as two.
+    is_ambiguous = any(" and " in part or "," in part for part in parts)
+    return join_phrases(parts, " / ") if is_ambiguous else list_phrases(parts)
 
 
 def who_words(names: Collection[str], among: Collection[str], noun: str) -> Phrase:

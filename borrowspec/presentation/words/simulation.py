@@ -14,12 +14,16 @@ from borrowspec.results.design import Characteristics
 _ERROR_DIGITS = 2
 
 
-def simulated_words(results: Mapping[str, Characteristics]) -> list[Phrase]:
-    """Sentences on which of these designs, each under its name, are simulated. None of them may be."""
+def simulated_words(results: Mapping[str, Characteristics], owned: bool = False) -> list[Phrase]:
+    """Sentences on which of these designs, each under its name, are simulated. None of them may be.
+
+    With `owned` they are named even if all are, as they must be beside others.
+    """
     simulated = {name: result.trials for name, result in results.items() if result.trials}
     if not simulated:
         return []
-    subject = "The operating characteristics are simulated"
+    whose = f" of {listing(simulated, 'and')}" if owned else ""
+    subject = f"The operating characteristics{whose} are simulated"
     if len(simulated) < len(results):
         subject = (
             f"The operating characteristics are summed or integrated, but simulated for {listing(simulated, 'and')}"

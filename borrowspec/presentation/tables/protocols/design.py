@@ -128,21 +128,45 @@ def spanned(cells: Sequence[str]) -> str:
     return Number(low if low == high else f"{low} to {high}", (known[0].value, known[-1].value))
 
 
-def substudy_rows(design: Performance, index: int, cells: Mapping[str, Cells], numbers: Numbers) -> Iterator[Cells]:
-    """At one truth: the `cells` of each substudy, after its name and its true value. Like ones share a row."""
+def _merged(design: Performance, indices: Sequence[int], cells: Mapping[str, Cells]) -> Iterator[Cells]:
+    """The `cells` of each substudy at these truths, after its name. Like substudies share a row."""
     trial = design.trial
-    is_merged = len(cells) > _MOST_APART and not trial.protocol.has_control
+    is_spanned = len(cells) > _MOST_APART and not trial.protocol.has_control
     keys = {}
     for name, own in cells.items():
         constants = tuple(map(float, trial.substudies[name].constants.values()))
-        keys[name] = design.true_value(index, name), constants if is_merged else tuple(own)
+        keys[name] = (*(design.true_value(index, name) for index in indices), constants if is_spanned else tuple(own))
     noun = nouns(trial)[0]
-    for (value, _), names in alike(keys).items():
-        row: Cells = [("Truth", given(index + 1)), (noun.capitalize(), who_words(names, cells, noun))]
-        row.append((f"True {words.glyph(trial.first.analysis.parameter.name)}", numbers.typed(value)))
-        for position, (title, _) in enumerate(cells[names[0]]):
-            row.append((title, spanned([cells[name][position][1] for name in names])))
-        yield row
+    for names in alike(keys).values():
+        columns = zip(*(cells[name] for name in names), strict=True)
+        shared = [(column[0][0], spanned([cell for _, cell in column])) for column in columns]
+        yield [(noun.capitalize(), who_words(names, cells, noun)), *shared]
+
+
+def substudy_rows(design: Performance, index: int, cells: Mapping[str, Cells], numbers: Numbers) -> Iterator[Cells]:
+    """At one truth: the `cells` of each substudy, after its name and its true value. Like ones share a row."""
+    title = f"True {words.glyph(design.trial.first.analysis.parameter.name)}"
+    valued = {name: [(title, numbers.typed(design.true_value(index, name))), *own] for name, own in cells.items()}
+    return ([("Truth", given(index + 1)), *row] for row in _merged(design, [index], valued))
+
+
+def truths_abreast(designs: Mapping[str, Performance], indices: Sequence[int], numbers: Numbers) -> Table:
+    """A row for each substudy, with its true value and its success under each design, at each of a few truths.
+
+    A dagger marks a true value that is null. The last row has the familywise error, if any is.
+    """
+    lead = next(iter(designs.values()))
+    cells: dict[str, Cells] = {name: [] for name in lead.trial.substudies}
+    errors: Cells = [("", "Familywise error")]
+    for index in indices:
+        for name, own in cells.items():
+            value = numbers.typed(lead.true_value(index, name))
+            is_null = lead.meanings[index][name] == ERROR
+            own.append((f"Truth {index + 1}", Number(f"{value}†", value.value) if is_null else value))
+            own += [(title, numbers.prob(design.success(index, name))) for title, design in designs.items()]
+        errors += [("", ""), *(("", numbers.prob(design.familywise_error(index))) for design in designs.values())]
+    has_errors = any(lead.familywise_error(index) is not None for index in indices)
+    return Table.of([*_merged(lead, indices, cells), *([errors] if has_errors else [])])
 
 
 def success_cells(designs: Mapping[str, Performance], index: int, name: str, numbers: Numbers) -> Cells:

@@ -6,7 +6,7 @@ from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.looks import plans_information
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, Numbers
-from borrowspec.presentation.report.markup import Markup, joined, markup
+from borrowspec.presentation.report.markup import Markup, joined, listing, markup
 from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN, ComparedDesign, alternative_titles
 from borrowspec.presentation.report.sections.design.sentences import exceeds, peak_words, worst_value
@@ -133,7 +133,7 @@ def error_words(design: Performance, numbers: Numbers) -> Iterator[Markup]:
         )
     if not design.trial.protocol.has_control:
         yield Markup(
-            "No worst case is given: with groups there is no one truth to search at. "
+            "There is no worst case for groups, so no truth here bounds the error. "
             "The error under a mixed truth can exceed that with every group null, because a null group can borrow "
             "from groups in which the treatment works."
         )
@@ -153,14 +153,16 @@ def threshold_caution(designs: Designs, context: ProtocolContext) -> Markup | No
 
 
 def simulation_words(designs: Designs) -> list[Markup]:
-    """Sentences on which numbers are simulated. None may be."""
-    ordinary = as_ordinary(designs)
+    """Sentences on which numbers are simulated, and last on their standard errors. None may be."""
     names = {title: "each group alone" if title == ALONE else words.lowered(title) for title in designs}
-    sentences = list(map(typeset, simulated_words({names[title]: each.result for title, each in ordinary.items()})))
+    simulated = {names[title]: each.result for title, each in as_ordinary(designs).items() if each.result.trials}
+    if not simulated:
+        return []
+    opening, *errors = map(typeset, simulated_words(simulated, owned=len(simulated) < len(designs)))
+    sentences = [opening]
     points = (own for design in designs.values() for point in design.result.points for own in point.substudies.values())
-    if sentences and not any(isinstance(value, Simulated) for own in points for value in own.metrics.values()):
-        noun = nouns(designs[MAIN].trial)[0]
-        sentences.insert(
-            1, markup("That holds for the whole trial alone: each {}’s own numbers are not simulated.", noun)
-        )
-    return sentences
+    if not any(isinstance(value, Simulated) for own in points for value in own.metrics.values()):
+        sentences.append(markup("Each {}’s own numbers are not simulated.", nouns(designs[MAIN].trial)[0]))
+    if exact := [name for name in names.values() if name not in simulated]:
+        sentences.append(markup("Those of {} are summed or integrated.", listing(exact)))
+    return [*sentences, *errors]
