@@ -98,9 +98,9 @@ class CountBridge:
         logs = posterior.expect_at(rows, self.added.log, self.added.focus[added], concave=self.added.concave)
         return np.exp(logs.value)
 
-    def shares(self) -> Array:
-        """The whole of `backward`, with every probability however small."""
-        return np.exp(self._log_shares(np.arange(len(self.earlier)), np.arange(len(self.later))[:, None]))
+    def shares(self, before: slice = slice(None), totals: slice = slice(None)) -> Array:
+        """The whole of `backward`, or that of these counts, with every probability however small."""
+        return np.exp(self._log_shares(np.arange(len(self.earlier))[before], np.arange(len(self.later))[totals, None]))
 
 
 def _require_sufficiency(before: Array, added: Array, total: Array) -> None:

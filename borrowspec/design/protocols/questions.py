@@ -10,29 +10,32 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.inference.protocols.trial import ProtocolTrial
 
 
-def successes(trials: JointRepetitions, obeys_futility: bool = True) -> Array:
+def _everyone(trials: JointRepetitions) -> Array:
+    return np.ones((len(trials.truths.substudies), len(trials.truths)), bool)
+
+
+def successes(trials: JointRepetitions) -> Array:
     """The probability that 0, 1, 2 and so on of all the substudies succeed."""
-    everyone = np.ones((len(trials.truths.substudies), len(trials.truths)), bool)
-    return trials.successes(Tally(everyone, obeys_futility))
+    return trials.successes(Tally(_everyone(trials)))
 
 
-def _any(distribution: Array) -> Array:
+def _any(trials: JointRepetitions, among: Array, obeys_futility: bool) -> Array:
     """A sum keeps the digits of a small probability, and is exactly 0 if no success counts."""
-    return np.asarray(np.minimum(distribution[1:].sum(0), 1))
+    return np.asarray(np.minimum(trials.successes(Tally(among, obeys_futility, most=1))[1:].sum(0), 1))
 
 
 def any_succeeds(trials: JointRepetitions, obeys_futility: bool = True) -> Array:
-    return _any(successes(trials, obeys_futility))
+    return _any(trials, _everyone(trials), obeys_futility)
 
 
 def familywise_error(trial: ProtocolTrial, trials: JointRepetitions, obeys_futility: bool = True) -> Array:
     """The probability that some substudy succeeds whose truth is null or worse."""
-    return _any(trials.successes(Tally(are_null(trial, trials.truths), obeys_futility)))
+    return _any(trials, are_null(trial, trials.truths), obeys_futility)
 
 
 def power(trial: ProtocolTrial, trials: JointRepetitions) -> Array:
     """The probability that some substudy with a real effect succeeds."""
-    return _any(trials.successes(Tally(~are_null(trial, trials.truths))))
+    return _any(trials, ~are_null(trial, trials.truths), obeys_futility=True)
 
 
 def binds_futility(trial: ProtocolTrial) -> bool:

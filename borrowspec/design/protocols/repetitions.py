@@ -33,6 +33,8 @@ class Tally:
     among: Array
     """For each substudy and each truth, whether its success counts."""
     obeys_futility: bool = True
+    most: int | None = None
+    """Any more successes than this may be counted as so many, where that is quicker."""
 
 
 class JointRepetitions(Protocol):
@@ -64,15 +66,17 @@ Predictive = Callable[[str, Callable[[Array], Array]], Array]
 """From an arm's or group's name, and its probabilities as (true values, outcomes), to their mean under its prior."""
 
 
-def count_distribution(chances: Iterable[Array]) -> Array:
-    """As (events + 1, ...): the probability that 0, 1, 2 and so on of some independent events occur."""
+def count_distribution(chances: Iterable[Array], most: int | None = None) -> Array:
+    """As (counts, ...): the probability that 0, 1, 2 and so on of some independent events occur, or `most` and more."""
     chances = list(chances)
-    counts = np.zeros((len(chances) + 1, *np.broadcast_shapes(*map(np.shape, chances))))
+    most = len(chances) if most is None else most
+    counts = np.zeros((most + 1, *np.broadcast_shapes(*map(np.shape, chances))))
     counts[0] = 1
     for seen, chance in enumerate(chances, 1):
-        occurs = counts[:seen] * chance
-        counts[:seen] -= occurs
-        counts[1 : seen + 1] += occurs
+        reached = min(seen, most)
+        occurs = counts[:reached] * chance
+        counts[:reached] -= occurs
+        counts[1 : reached + 1] += occurs
     return counts
 
 

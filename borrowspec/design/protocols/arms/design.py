@@ -1,16 +1,17 @@
 """The design of several arms, as a sum or an integral over the outcomes of their control."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
 from borrowspec.design.protocols.arms.layout import Layout
 from borrowspec.design.protocols.arms.outcomes import CONTROL, TREATMENT, Outcomes
-from borrowspec.design.protocols.arms.paths import ControlPaths
+from borrowspec.design.protocols.arms.paths import ControlPaths, likely_part
 from borrowspec.design.protocols.repetitions import (
     JointDesign,
     Predictive,
@@ -26,9 +27,11 @@ from borrowspec.inference.looks import amounts_of
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.progress import steps
 
-_TRUTHS_AT_ONCE = 100
 _COLUMNS_AT_ONCE = 512
+_FEW_PATHS = 2000
 _ACCURACY = 1e-7
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -42,47 +45,48 @@ class _GivenControl:
     """As (the control and then each arm, looks, truths): the probability of taking patients after the look."""
 
 
-def _averaged(masses: Array, table: Array, wanted: Array) -> Array:
-    """`masses @ table`, in the columns that are wanted, without a copy of a large table in floats."""
-    rows, columns = np.flatnonzero(masses.any(0)), np.flatnonzero(wanted)
-    used = slice(rows[0], rows[-1] + 1)
-    result = np.zeros((len(masses), len(wanted)))
-    for start in range(columns[0], columns[-1] + 1, _COLUMNS_AT_ONCE):
-        part = slice(start, start + _COLUMNS_AT_ONCE)
-        result[:, part] = masses[:, used] @ table[used, part].astype(float)
-    return result
+def _averaged(masses: Array, table: Array) -> Array:
+    """`masses @ table`, without a copy of a large table in floats."""
+    used = likely_part(masses)
+    starts = range(0, table.shape[1], _COLUMNS_AT_ONCE)
+    return np.hstack([masses[:, used] @ table[used, i : i + _COLUMNS_AT_ONCE].astype(float) for i in starts])
+
+
+def _of_each_arm(outcomes: Outcomes, truths: ProtocolTruths, work: Callable[[str, Array], Found]) -> list[Found]:
+    """From each arm's name and true values. It is worked out once for like arms that have the same."""
+    known: dict[tuple[int, bytes], Found] = {}
+    found = []
+    for name, own in truths.substudies.items():
+        key = (id(outcomes.rules(name)), own.groups[TREATMENT].tobytes())
+        if key not in known:
+            known[key] = work(name, own.groups[TREATMENT])
+        found.append(known[key])
+    return found
 
 
 def _at_one_analysis(outcomes: Outcomes, truths: ProtocolTruths) -> _GivenControl:
-    masses = outcomes.first_step(next(iter(truths.substudies)), CONTROL, truths.first.groups[CONTROL])
-    known: dict[tuple[int, bytes], Array] = {}
-    successes = []
-    for name, own in truths.substudies.items():
-        rules, values = outcomes.rules(name), own.groups[TREATMENT]
-        key = (id(rules), values.tobytes())
-        if key not in known:
-            known[key] = _averaged(outcomes.first_step(name, TREATMENT, values), rules[0].succeeds, masses.any(0))
-        successes.append(known[key])
-    return _GivenControl(masses, successes, np.zeros((len(successes) + 1, 0, len(truths))))
+    masses = outcomes.masses(next(iter(truths.substudies)), CONTROL, truths.first.groups[CONTROL])
+    likely = likely_part(masses)
+
+    def success(name: str, values: Array) -> Array:
+        return _averaged(outcomes.masses(name, TREATMENT, values), outcomes.rules(name)[0].succeeds[:, likely])
+
+    successes = _of_each_arm(outcomes, truths, success)
+    return _GivenControl(masses[:, likely], successes, np.zeros((len(successes) + 1, 0, len(truths))))
 
 
 def _along_paths(outcomes: Outcomes, truths: ProtocolTruths) -> _GivenControl:
-    """Under one truth."""
-    paths = ControlPaths(outcomes.walk(next(iter(truths.substudies)), CONTROL, truths.first.groups[CONTROL].item()))
-    known: dict[tuple[int, float], tuple[Array, list[Array]]] = {}
-    arms = []
-    for name, own in truths.substudies.items():
-        rules, value = outcomes.rules(name), own.groups[TREATMENT].item()
-        if (id(rules), value) not in known:
-            known[id(rules), value] = paths.follow(outcomes.walk(name, TREATMENT, value), rules)
-        arms.append(known[id(rules), value])
+    paths = ControlPaths(outcomes.walk(next(iter(truths.substudies)), CONTROL, truths.first.groups[CONTROL]))
+
+    def follow(name: str, values: Array) -> tuple[Array, list[Array]]:
+        return paths.follow(outcomes.walk(name, TREATMENT, values), outcomes.rules(name))
+
+    arms = _of_each_arm(outcomes, truths, follow)
     going_on = []
     for look, masses in enumerate(paths.masses[:-1]):
         is_open = np.array([by_look[look] for _, by_look in arms])
-        going_on.append(np.vstack([1 - np.prod(1 - is_open, 0), is_open]) @ masses)
-    return _GivenControl(
-        paths.masses[-1][None], [success[None] for success, _ in arms], np.array(going_on).T[..., None]
-    )
+        going_on.append((np.concatenate([[1 - np.prod(1 - is_open, 0)], is_open]) * masses).sum(-1))
+    return _GivenControl(paths.masses[-1], [success for success, _ in arms], np.stack(going_on, 1))
 
 
 def added_sizes(designs: Mapping[str, TrialDesign], analyses: Sequence[int]) -> Array:
@@ -92,7 +96,7 @@ def added_sizes(designs: Mapping[str, TrialDesign], analyses: Sequence[int]) -> 
 
 
 class _RepeatedArms:
-    """Under truths that share their outcomes. With looks, that is one truth."""
+    """Under truths that share their outcomes."""
 
     def __init__(self, design: "ArmsDesign", truths: ProtocolTruths) -> None:
         self.design, self.truths = design, truths
@@ -112,15 +116,12 @@ class _RepeatedArms:
 
     def successes(self, tally: Tally) -> Array:
         given = self._given_control(self.design.layouts[tally.obeys_futility])
-        counted = [
-            chance * counts[:, None]
-            for chance, counts in zip(given.successes, tally.among, strict=True)
-            if counts.any()
-        ]
         distribution = np.zeros((len(given.successes) + 1, len(self.truths)))
-        distribution[: len(counted) + 1] = np.einsum(
-            "ktp,tp->kt", count_distribution([*counted, 0 * given.masses])[:-1], given.masses
-        )
+        # One truth at a time stays in the processor's cache.
+        for rows in range(len(self.truths)) if given.masses.shape[1] > _FEW_PATHS else [slice(None)]:
+            counted = zip(given.successes, tally.among[:, rows, None], strict=True)
+            counts = count_distribution([chance[rows] * counts for chance, counts in counted], tally.most)
+            distribution[: len(counts), rows] = np.einsum("k...p,...p->k...", counts, given.masses[rows])
         return np.asarray(np.clip(distribution, 0, 1))
 
     @property
@@ -161,24 +162,15 @@ class ArmsDesign(JointDesign):
         if self.layouts[True].first.has_looks or not self.layouts[True].is_narrow:
             return None
         outcomes = self.layouts[True].everywhere()
-        masses = predictive("control", partial(outcomes.first_step, next(iter(self.alone)), CONTROL))
+        masses = predictive("control", partial(outcomes.masses, next(iter(self.alone)), CONTROL))
         failure = masses
         for name in self.alone:
-            own = predictive(name, partial(outcomes.first_step, name, TREATMENT))
-            failure = failure * (1 - _averaged(own[None], outcomes.rules(name)[0].succeeds, masses > 0)[0])
+            own = predictive(name, partial(outcomes.masses, name, TREATMENT))
+            failure = failure * (1 - _averaged(own[None], outcomes.rules(name)[0].succeeds)[0])
         return float(np.clip(masses.sum() - failure.sum(), 0, 1))
 
-    def _parts(self, truths: ProtocolTruths) -> Iterator[Array]:
-        """The indices of the truths that are worked out together."""
-        layout = self.layouts[True]
-        size = _TRUTHS_AT_ONCE if len(layout.analyses) == 1 else 1
-        _, places = np.unique(layout.places(truths), axis=0, return_inverse=True)
-        for place in range(places.max() + 1):
-            chosen = np.flatnonzero(places == place)
-            yield from np.split(chosen, range(size, len(chosen), size))
-
     def expectations(self, truths: ProtocolTruths, questions: Sequence[Question]) -> list[Array]:
-        parts = list(self._parts(truths))
+        parts = list(self.layouts[True].parts(truths))
         by_part = []
         for part in steps("Truths", parts):
             trials = _RepeatedArms(self, truths[part])

@@ -1,8 +1,8 @@
 """Which analyses the control's paths run through, and whether those paths are few enough."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache, partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from math import prod
 from typing import cast
 
@@ -22,10 +22,13 @@ from borrowspec.design.protocols.truths import ProtocolTruths
 from borrowspec.design.truths import TruthRange
 from borrowspec.expressions.arrays import Array
 
-_MOST_CELLS = 3_000_000
+_MOST_CELLS = 500_000
 """The control's likely paths up to the last look, times the likely outcomes of one arm at the final analysis."""
-_NODES_AT_LOOK = 100
-"""Roughly how many of an estimate's nodes are likely after one at the look before."""
+_MOST_CELLS_OF_ONE_LOOK = 3_000_000
+_MOST_ANALYSES_OF_ESTIMATES = 3
+_CELLS_AT_ONCE, _TRUTHS_AT_ONCE = 8_000_000, 100
+_WIDENING = 1.25
+"""The truths of one part have at most so many times the likely outcomes of the first."""
 _KEPT_BOXES = 32
 _WIDEST = 400
 """In standard errors."""
@@ -56,12 +59,12 @@ class Layout:
     def _counts(self) -> Counts:
         return Counts(self.designs, self.analyses, self.verdicts)
 
-    def _counts_are_few(self) -> bool:
+    def _counts_cells(self) -> float:
         def most_likely(counts: GroupCounts, truths: TruthRange) -> int:
             # Bounded counts spread the most in the middle, and others at the highest truth.
             scale = counts.likelihood.scale
             widest = float(scale.lower + scale.upper) / 2 if all(scale.bounded) else truths[1]
-            return len(np.r_[likely_part(counts.masses(np.array([widest]))[0])])
+            return len(np.r_[likely_part(counts.masses(np.array([widest])))])
 
         *at_looks, _ = added_counts(self.first, self.analyses, CONTROL)
         paths = prod(most_likely(added, self.first.ranges[CONTROL]) for added in at_looks)
@@ -70,24 +73,35 @@ class Layout:
             for design in self.designs.values()
             for counts, truths in zip(cast(CountSpace, design.final).groups, design.ranges, strict=True)
         ]
-        return paths * max(finals) <= _MOST_CELLS
+        return paths * max(finals)
 
-    def _estimates_are_few(self) -> bool:
+    def _estimates_cells(self) -> float:
         """An arm without new patients at some analysis would leave nothing to smooth the boundaries."""
+        if len(self.analyses) > _MOST_ANALYSES_OF_ESTIMATES:
+            return np.inf
         for design in self.designs.values():
             spaces = [cast(EstimateSpace, design.spaces[index]) for index in self.analyses]
             for earlier, later in pairwise(spaces):
                 for before, after in zip(earlier.groups, later.groups, strict=True):
                     if not _LEAST_BRIDGE * before.se < bridge_sd(before, after) < np.inf:
-                        return False
-        return bool(_NODES_AT_LOOK ** len(self.analyses) <= _MOST_CELLS)
+                        return np.inf
+        groups = self._groups()
+        middles = [np.array([(group.low + group.high) / 2]) for group in groups]
+        outcomes = self._estimates(*places_of(groups, middles)[0].tolist())
+        walk = outcomes.walk(next(iter(self.designs)), CONTROL, middles[CONTROL])
+        return prod(likely.stop - likely.start for likely in walk.likely)
 
     @cached_property
+    def _cells(self) -> float:
+        """Roughly how many numbers one arm needs at one truth."""
+        if len(self.analyses) == 1:
+            return 1
+        return self._counts_cells() if self.has_counts else self._estimates_cells()
+
+    @property
     def is_feasible(self) -> bool:
         """Whether the control has few enough paths to go through."""
-        if len(self.analyses) == 1:
-            return True
-        return self._counts_are_few() if self.has_counts else self._estimates_are_few()
+        return self._cells <= (_MOST_CELLS if len(self.analyses) > 2 else _MOST_CELLS_OF_ONE_LOOK)
 
     def _groups(self) -> list[GroupEstimates]:
         """Each comparison's treatment and control in turn, at the final analysis."""
@@ -110,7 +124,7 @@ class Layout:
         """Whether the outcomes `everywhere` are few enough for one table."""
         return self.has_counts or all(group.high - group.low <= _WIDEST * group.se for group in self._groups())
 
-    def places(self, truths: ProtocolTruths) -> Array:
+    def _places(self, truths: ProtocolTruths) -> Array:
         """A row for each truth. Those with the same row have the same outcomes."""
         if self.has_counts:
             return np.zeros((len(truths), 1))
@@ -118,4 +132,25 @@ class Layout:
 
     def outcomes(self, truths: ProtocolTruths) -> Outcomes:
         """For truths that have one place."""
-        return self._counts if self.has_counts else self._estimates(*self.places(truths[:1])[0].tolist())
+        return self._counts if self.has_counts else self._estimates(*self._places(truths[:1])[0].tolist())
+
+    def _neighbours(self, truths: ProtocolTruths) -> int:
+        """How many of the first of these truths, in rising order of the control, have much the same paths."""
+        if len(self.analyses) == 1:
+            return len(truths)
+        masses = self.outcomes(truths).masses(next(iter(self.designs)), CONTROL, truths.first.groups[CONTROL])
+        first, *others = (likely_part(row[None]) for row in masses)
+        reach = first.start + _WIDENING * (first.stop - first.start)
+        return 1 + sum(1 for _ in takewhile(lambda likely: likely.stop <= reach, others))
+
+    def parts(self, truths: ProtocolTruths) -> Iterator[Array]:
+        """The indices of the truths that are worked out together."""
+        size = int(np.clip(_CELLS_AT_ONCE / (self._cells * (len(self.designs) + 1)), 1, _TRUTHS_AT_ONCE))
+        _, places = np.unique(self._places(truths), axis=0, return_inverse=True)
+        order = np.argsort(truths.first.groups[CONTROL], kind="stable")
+        for place in range(places.max() + 1):
+            left = order[places.ravel()[order] == place]
+            while len(left):
+                count = self._neighbours(truths[left[:size]])
+                yield left[:count]
+                left = left[count:]
