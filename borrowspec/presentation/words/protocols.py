@@ -26,6 +26,7 @@ from borrowspec.presentation.words.phrases import (
 )
 from borrowspec.presentation.words.priors import component_words, hyperparameter_words, prior_words, shared_words
 from borrowspec.presentation.words.rules import condition_words
+from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.spec.plan import DeclaredForecast, LookRule
 
 Key = TypeVar("Key", bound=Hashable)
@@ -182,17 +183,19 @@ def protocol_rule_words(trial: ProtocolTrial) -> list[Phrase]:
 def _run_opening(trial: ProtocolTrial, runs: Mapping[str, LookRun]) -> Phrase:
     """Such as "At look 1, after 10 patients in every group,". Sizes of many kinds are left to a table."""
     first = next(iter(runs.values()))
+    if trial.first.analysis.events is not None:
+        return phrase("At {}, after {} in all arms together,", first.name, run_size_words(first, trial.first))
     sizes = {
         member: run_size_words(first if position else runs[member], substudy, position)
         for member, (substudy, position) in members(trial).items()
     }
     kinds = alike(sizes)
+    if len(kinds) == 1 and plans_information(trial.first):
+        return phrase("At {}, after {},", first.name, *kinds)
     if len(kinds) > _MOST_KINDS:
         return phrase("At {},", first.name)
     if len(kinds) > 1:
         return phrase("At {} (after {}),", first.name, by_member(sizes, member_noun(trial)))
-    if plans_information(trial.first):
-        return phrase("At {}, after {},", first.name, *kinds)
     return phrase("At {}, after {},", first.name, by_member(sizes, member_noun(trial)))
 
 
@@ -221,7 +224,7 @@ def protocol_looks_words(trial: ProtocolTrial, in_full: bool = True) -> list[Phr
     runs = {name: look_runs(substudy) for name, substudy in trial.substudies.items()}
     first = next(iter(runs.values()))
     if not first:
-        return []
+        return final_events_words(trial.first, "all")
     count = counted(f"{len(trial.first.analysis.looks):,}", ("interim look", "interim looks"))
     sentences = [phrase("The trial has {}.", count)]
     if in_full or len(first) <= _MOST_RUNS:
@@ -229,4 +232,4 @@ def protocol_looks_words(trial: ProtocolTrial, in_full: bool = True) -> list[Phr
             sentences += _run_words(trial, {name: own[index] for name, own in runs.items()})
     if any(run.looks[0].has_forecast for run in first):
         sentences.append(Phrase(FORECAST_MEANING))
-    return [*sentences, Phrase(stopping_words(trial))]
+    return [*sentences, Phrase(stopping_words(trial)), *final_events_words(trial.first, "all")]

@@ -41,12 +41,12 @@ def simulated_words(results: Mapping[str, Characteristics], owned: bool = False)
     ]
 
 
-def final_events_words(trial: Trial) -> list[Phrase]:
+def final_events_words(trial: Trial, arms: str = "both") -> list[Phrase]:
     """Sentences on when a survival trial ends, if a number of events decides that."""
     analysis = trial.analysis
     if analysis.events is None:
         return []
-    together = " in both arms together" if sum(len(arm.sampling.groups) for arm in analysis.arms) > 1 else ""
+    together = f" in {arms} arms together" if sum(len(arm.sampling.groups) for arm in analysis.arms) > 1 else ""
     events = value_words(analysis.events, trial)
     pattern = (
         "The final analysis comes when the number of events{} reaches {}, or at the end of the follow-up if sooner."

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from borrowspec.design.truths import has_control, nuisance_keys
 from borrowspec.expressions.scales import IDENTITY, LOG
 from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.groups import ARMS
 from borrowspec.presentation.words.phrases import Phrase, join_phrases, label_name, phrase, symbol_name
 from borrowspec.presentation.words.priors import hyperparameter_words, prior_words, whole_prior_words
 from borrowspec.spec.plan import TruthPrior
@@ -41,6 +42,8 @@ def design_prior_words(priors: Mapping[str, TruthPrior], trial: Trial) -> Phrase
     for key in sorted(priors, key=lambda key: (key in nuisance, key == "control")):
         is_arm = has_control(trial) and (key == "control" or key not in quantities)
         subject = f"{key} value" if is_arm else symbol_name(key)
+        if key not in (*quantities, *ARMS):
+            subject = phrase("value in {}", label_name(key))  # one of several arms, or a group
         clauses.append(phrase("true {} has {}", subject, truth_prior_words(priors[key], trial)))
         if not priors[key].is_analysis_prior:
             details += _details(priors[key], trial)

@@ -82,11 +82,18 @@ class Performance:
         metrics = self.result.points[index].substudies[name].metrics
         return metrics.get(IGNORING_FUTILITY.name if is_ignored else SUCCESS.name)
 
-    def familywise_error(self, index: int) -> float | None:
-        """None if no substudy is null."""
+    @cached_property
+    def stops_can_raise_errors(self) -> bool:
+        """Whether the error rates ignore stops for futility, although those change what other substudies learn."""
+        arm = self.trial.first.analysis.arms[0]
+        are_tied = arm.nuisance or (arm.hyperparameters and not self.trial.protocol.has_control)
+        return self.ignores_futility and bool(are_tied or self.trial.first.analysis.events is not None)
+
+    def familywise_error(self, index: int, obeyed: bool = False) -> float | None:
+        """None if no substudy is null. With `obeyed`, even the stops for futility that do not bind are."""
         if ERROR not in self.meanings[index].values():
             return None
-        name = "familywise_error_ignoring_futility" if self.ignores_futility else "familywise_error"
+        name = "familywise_error_ignoring_futility" if self.ignores_futility and not obeyed else "familywise_error"
         return self.result.points[index].metrics.get(name)
 
     def power(self, index: int) -> float | None:
@@ -98,8 +105,10 @@ class Performance:
 
 def _whole_trial_cells(design: Performance, index: int, numbers: Numbers) -> Cells:
     point, first = design.result.points[index], design.trial.first
+    obeyed = design.familywise_error(index, obeyed=True) if design.stops_can_raise_errors else None
     cells: Cells = [
         ("Familywise error", probability_cell(design.familywise_error(index), numbers)),
+        ("The same, futility obeyed", probability_cell(obeyed, numbers)),
         ("Power", probability_cell(design.power(index), numbers)),
         ("Any succeeds", probability_cell(point.metrics.get("success"), numbers)),
         ("All succeed", probability_cell(point.metrics.get("all_succeed"), numbers)),
@@ -145,7 +154,7 @@ def _merged(design: Performance, indices: Sequence[int], cells: Mapping[str, Cel
 
 def substudy_rows(design: Performance, index: int, cells: Mapping[str, Cells], numbers: Numbers) -> Iterator[Cells]:
     """At one truth: the `cells` of each substudy, after its name and its true value. Like ones share a row."""
-    title = f"True {words.glyph(design.trial.first.analysis.parameter.name)}"
+    title = f"True\u00a0{words.glyph(design.trial.first.analysis.parameter.name)}"
     valued = {name: [(title, numbers.typed(design.true_value(index, name))), *own] for name, own in cells.items()}
     return ([("Truth", given(index + 1)), *row] for row in _merged(design, [index], valued))
 

@@ -1,6 +1,6 @@
 """The section Operating characteristics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from borrowspec.design.protocols.truths import protocol_grid
@@ -12,7 +12,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.numbers import percent
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.markup import Markup, escape, joined, listing, markup
-from borrowspec.presentation.report.prose import messages, typeset, unquoted
+from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.design.assurance import assurance
 from borrowspec.presentation.report.sections.design.boundaries import look_boundaries
 from borrowspec.presentation.report.sections.design.designs import MAIN
@@ -36,16 +36,19 @@ from borrowspec.presentation.tables.protocols.design import (
 from borrowspec.presentation.words.phrases import Phrase
 from borrowspec.presentation.words.protocols import (
     alike,
+    names_words,
     protocol_looks_words,
     protocol_model_words,
     protocol_rule_words,
     who_words,
 )
+from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.presentation.words.targets import protocol_target_words
 from borrowspec.results.design import Solution
 from borrowspec.results.protocols.design import ProtocolDesign
 from borrowspec.spec.plan import Solve
 
+_SAID_ELSEWHERE = ("no_comparator", "worst_case_at_least")
 _MOST_LISTED = 3
 """Of the truths of a search."""
 
@@ -98,6 +101,14 @@ def _solved(context: ProtocolContext, solve: Solve, solution: Solution) -> Varia
     return {**solution_of(trial.first, solve, solution, aim, numbers), "where": where, "several": len(truths) > 1}
 
 
+def _kept(context: ProtocolContext, searches: Iterable[Solve]) -> Iterator[tuple[Markup, Markup]]:
+    """Each constant that is solved for, with any groups that keep their own value of it."""
+    own = context.trial.protocol.own_constants
+    for constant in dict.fromkeys(solve.vary for solve in searches):
+        if names := [name for name in own if constant in own[name]]:
+            yield symbol_of(constant), typeset(names_words(names, own))
+
+
 def build(context: ProtocolContext) -> Variables | None:
     design, first, numbers = context.design_results, context.trial.first, context.numbers
     if design is None or first.analysis.design is None:
@@ -117,7 +128,7 @@ def build(context: ProtocolContext) -> Variables | None:
         **context.vocabulary,
         "design": context.design,
         "plain": operation.plain_title(context),
-        "notes": messages(design.diagnostics, lambda code: code != "no_comparator"),
+        "notes": messages(design.diagnostics, lambda code: code not in _SAID_ELSEWHERE),
         "simulation": operation.simulation_words(designs),
         "described": _descriptions(context, design, designs),
         "looks": looks if first.analysis.looks else None,
@@ -133,5 +144,7 @@ def build(context: ProtocolContext) -> Variables | None:
         "is_ratio": first.analysis.parameter.contrast not in (None, "difference"),
         "worst_cases": worst_cases(as_ordinary(designs), numbers, FAMILYWISE),
         "assurance": assurance(as_ordinary(designs), numbers),
+        "ending": list(map(typeset, final_events_words(first, "all"))),
+        "kept": list(_kept(context, searches.values())),
         "solved": {name: _solved(context, searches[name], found) for name, found in design.solve.items()},
     }

@@ -1,6 +1,7 @@
 """The section Model: the statement that every substudy has, and what differs between them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from borrowspec.analysis.derivation import StepOutline
@@ -11,7 +12,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.priors import drawn_components, prior_figure
-from borrowspec.presentation.report.markup import Markup, code, markup, math
+from borrowspec.presentation.report.markup import Markup, code, emphasis, markup, math
 from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.looks import planned_looks, schedule_table
 from borrowspec.presentation.report.sections.model import arm_prior, planned_sizes, statement, study_tables
@@ -26,6 +27,7 @@ from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words.protocols import (
     CONTROL,
     alike,
+    any_group,
     by_member,
     members,
     names_words,
@@ -34,6 +36,7 @@ from borrowspec.presentation.words.protocols import (
     varying_constants,
     who_words,
 )
+from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.results.protocols.analysis import ProtocolModel
 
 _MOST_APART = 12
@@ -91,7 +94,10 @@ def _arm_priors(context: ProtocolContext) -> Iterator[Variables]:
 
 def _like_priors(context: ProtocolContext) -> list[list[str]]:
     """The substudies that have the same numbers before the data."""
-    priors = {name: repr(own.prior) for name, own in context.results.main.substudies.items()}
+    priors = {
+        name: repr(own.prior and replace(own.prior, probabilities={}, criteria=()))
+        for name, own in context.results.main.substudies.items()
+    }
     return list(alike(priors).values())
 
 
@@ -120,6 +126,13 @@ def _group_prior(context: ProtocolContext) -> Variables:
     stated = arm_prior(0, context.first.trial.reduced[0], context.first)
     if stated["summary"] and len(_like_priors(context)) > 1:
         stated["summary"] = _priors_table(context, with_parameter=True, with_others=False)
+    # A structure's input that uses a group's own constant has no one value.
+    stated |= origins_of(context.plan.main.arms[0], any_group(context.trial), context.first)
+    pooled = {repr(own.prior and own.prior.meta_analyses) for own in context.results.main.substudies.values()}
+    if len(pooled) > 1:
+        first = emphasis(words.label(next(iter(context.views))))
+        remark = markup("The meta-analysis uses a group’s own constants. Its numbers below are those of {}.", first)
+        stated["studies"] = [studies | {"remark": remark} for studies in stated["studies"]]
     averaged = ", before any group has data," if context.plan.main.arms[0].hyperparameters else ""
     return stated | {"title": "Prior of a group", "subject": f"A group’s prior{averaged}"}
 
@@ -195,7 +208,7 @@ def _alternative(name: str, outline: StepOutline, context: ProtocolContext) -> V
         "further": [step_of(step) for step in outline.completion_of(name)],
         "studies": [table for table in _study_tables(trial, context.first) if table not in main_studies],
         "reasons": [
-            origins_of(own.analysis.arms[position], own, context.first)
+            origins_of(own.analysis.arms[position], any_group(trial), context.first)
             for place, (own, position) in changed.items()
             if place not in places
         ],
@@ -207,7 +220,11 @@ def _looks(context: ProtocolContext) -> Variables | None:
     if looks is None:
         return None
     table = _schedule(context.trial, context.results.main, context.numbers)
-    return looks | {"table": table, "stopping": stopping_words(context.trial)}
+    return looks | {
+        "table": table,
+        "stopping": stopping_words(context.trial),
+        "ending": list(map(typeset, final_events_words(context.trial.first, "all"))),
+    }
 
 
 def build(context: ProtocolContext) -> Variables:

@@ -62,9 +62,9 @@ def as_ordinary(designs: Designs, name: str | None = None) -> dict[str, Compared
     return ordinary
 
 
-def _errors(design: Performance) -> dict[int, float]:
+def _errors(design: Performance, obeyed: bool = False) -> dict[int, float]:
     """The familywise error at each possible truth that has a null substudy, by its index."""
-    errors = {index: design.familywise_error(index) for index in range(len(design.result.points))}
+    errors = {index: design.familywise_error(index, obeyed) for index in range(len(design.result.points))}
     return {index: error for index, error in errors.items() if error is not None}
 
 
@@ -144,6 +144,13 @@ def error_words(design: Performance, numbers: Numbers) -> Iterator[Markup]:
             yield Markup("Futility does not bind, so the error rates are those of a trial that never stops for it.")
         else:
             yield Markup("Futility binds: the error rates can be higher if a stop for futility is overruled.")
+    if errors and design.stops_can_raise_errors:
+        obeyed = max(_errors(design, obeyed=True).values())
+        pattern = (
+            "Obeying a stop changes the data that the other {} see, and can raise their errors; "
+            "the largest familywise error among the truths is then {}."
+        )
+        yield markup(pattern, nouns(design.trial)[1], numbers.prob(obeyed))
 
 
 def threshold_caution(designs: Designs, context: ProtocolContext) -> Markup | None:

@@ -6,7 +6,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, given, size
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.markup import Markup, markup
-from borrowspec.presentation.report.prose import typeset
+from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN
 from borrowspec.presentation.report.sections.protocols import operation
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
@@ -79,6 +79,9 @@ def _at_a_glance(context: ProtocolContext) -> Variables:
         ),
         "truth_count": len(design.main.points) if design else 0,
         "operation": list(filter(None, sentences)),
+        "solved": [(name, symbol_of(each.constant), each.value) for name, each in design.solve.items()]
+        if design
+        else [],
         "lacks_design": context.plan.main.design is None,
         "is_compared": len(columns) > 1,
     }
