@@ -246,11 +246,13 @@ class Model:
 
         stated = None if claims is None else document_of(claims, "claims")
 
-        def compute() -> "tuple[AnalysisResult, Json]":
-            analysis, design = self._outputs()
-            return self.results, analysis if design is None else {**analysis, "design": design}
+        def compute() -> "tuple[AnalysisResult | ProtocolAnalysis, Json]":
+            results = self.protocol_results if self.protocol else self.results
+            design = {"design": self.design().to_dict()} if self.plan.main.design else {}
+            return results, worded_json(results) | design
 
-        return audit(self.plan, self._trials, compute, stated, seconds)
+        trials = [self._main, *self.alternatives.values(), *self.protocol_alternatives.values()]
+        return audit(self.plan, trials, compute, stated, seconds)
 
     def report(
         self,

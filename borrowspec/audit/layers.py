@@ -12,8 +12,10 @@ from borrowspec.audit.identities import check_identities
 from borrowspec.audit.recomputation import recompute
 from borrowspec.audit.steps.numbering import check_steps
 from borrowspec.errors import Location, refusal
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.results.analysis import AnalysisResult
+from borrowspec.results.protocols.analysis import ProtocolAnalysis
 from borrowspec.results.serialise import Json
 from borrowspec.spec.document import YamlDocument
 from borrowspec.spec.plan import Plan
@@ -29,8 +31,8 @@ def _outcome(verdicts: Sequence[str], not_checked: Sequence[UncheckedValue]) -> 
 
 def audit(
     plan: Plan,
-    trials: Sequence[Trial],
-    compute: Callable[[], tuple[AnalysisResult, Json]],
+    trials: Sequence[Trial | ProtocolTrial],
+    compute: Callable[[], tuple[AnalysisResult | ProtocolAnalysis, Json]],
     claims: YamlDocument | None,
     seconds: float | None,
 ) -> Findings:
@@ -51,7 +53,8 @@ def audit(
     identities = check_identities(trials)
     # The equations come first, or the side results would use up their time.
     deadline = math.inf if seconds is None else time.process_time() + seconds
-    printed = check_steps(outline, results.main, deadline, output.get("design"))
+    examined = results if isinstance(results, ProtocolAnalysis) else results.main
+    printed = check_steps(outline, examined, deadline, output.get("design"))
     recomputation = recompute(plan, output, None if seconds is None else max(deadline - time.process_time(), 0))
     not_checked = *recomputation.not_checked, *printed.not_checked
     identities += printed.identities

@@ -5,6 +5,16 @@ from typing import Any
 
 Path = tuple[str | int, ...]
 
+_MODELS = ("", "alternatives.*.")
+_DESIGNS = ("design.", "design.comparator.", "design.alternatives.*.")
+_WHOLES = (
+    *_MODELS,
+    *(f"{model}results.*." for model in (*_MODELS, "sensitivity.*.*.")),
+    *_DESIGNS,
+    *(f"{design}points.*." for design in _DESIGNS),
+)
+_BEFORE_SUBSTUDY = tuple(f"{whole}comparisons|groups.*" for whole in _WHOLES)
+
 
 def dotted(path: Path) -> str:
     return ".".join(map(str, path))
@@ -52,6 +62,15 @@ def _starts_as(path: Path, pattern: str) -> bool:
 def matches(path: Path, *patterns: str) -> bool:
     """Whether the path starts as one of the patterns does. In those, * is any key, and a|b is either of the two."""
     return any(_starts_as(path, pattern) for pattern in patterns)
+
+
+def without_substudy(path: Path) -> Path:
+    """A path into one comparison or group, as it would be in the output of an ordinary analysis. Others stay."""
+    for pattern in _BEFORE_SUBSTUDY:
+        if _starts_as(path, pattern):
+            start = pattern.count(".") - 1
+            return path[:start] + path[start + 2 :]
+    return path
 
 
 def is_at(path: Path, *patterns: str) -> bool:

@@ -15,9 +15,11 @@ from borrowspec.audit.direct.integration.effort import Effort, Meter, Unchecked
 from borrowspec.audit.direct.model.likelihoods.covariates import ADJUSTED_ACCURACY
 from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
+from borrowspec.audit.direct.protocols.design.output import protocol_solution_checks
+from borrowspec.audit.direct.protocols.output import recomputed_protocol
 from borrowspec.audit.direct.recomputed_results import recomputed_results
 from borrowspec.audit.findings import RecomputedValue, SolveCoverage, UncheckedValue
-from borrowspec.audit.paths import Path, children, dotted, is_at, is_diagnostic, matches
+from borrowspec.audit.paths import Path, children, dotted, is_at, is_diagnostic, matches, without_substudy
 from borrowspec.audit.route import Route
 from borrowspec.audit.stages import BOUNDARIES, Stage, decisive_in_design, stage_of
 from borrowspec.expressions.environment import quiet
@@ -73,7 +75,7 @@ class Recomputation:
 
 def _is_text(path: Path, value: Any) -> bool:
     """Whether it is wording, or null in place of wording. A decision is a word too, but a computed one."""
-    if is_at(path, *_DECISIONS):
+    if isinstance(value, str) and is_at(without_substudy(path), *_DECISIONS):
         return False
     is_exclusion = path[-1] == "excluded" and path[-3:-2] == ("studies",)
     return isinstance(value, str) or is_exclusion or path == ("influence", "comparator")
@@ -87,7 +89,7 @@ def claimed(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """
     if is_diagnostic(node):
         return
-    if isinstance(node, list) and is_at(path, *_COUNTED):
+    if isinstance(node, list) and is_at(without_substudy(path), *_COUNTED):
         yield (*path, "length"), len(node)
     if isinstance(node, dict) and is_at(path, *_WORST_CASES):
         yield (*path, "maximum"), node["type_1_error"]
@@ -122,6 +124,8 @@ def _solution_checks(plan: Plan, output: Json, readers: Sequence[GraphReader], w
     if not plan.main.design or "trials" in output["design"] or plan.main.nuisance:
         return {}
     coarse, fine = (DirectTrial(plan.main, reader) for reader in readers)
+    if plan.main.protocol:
+        return protocol_solution_checks(coarse, fine, output["design"], work)
     return solution_checks(coarse, fine, output["design"]["solve"], work)
 
 
@@ -149,11 +153,13 @@ def recompute(plan: Plan, output: Json, seconds: float | None = None) -> Recompu
     meter = Meter(math.inf if seconds is None else time.process_time() + seconds)
     readers = [GraphReader(Effort(fine, meter)) for fine in (False, True)]
     checks = _solution_checks(plan, output, readers, SOLVE_WORK if seconds is None else math.inf)
-    routes = [Route(partial(recomputed_results, plan, reader, output, checks), reader.effort) for reader in readers]
+    is_protocol = plan.main.protocol is not None
+    again = recomputed_protocol if is_protocol else recomputed_results
+    routes = [Route(partial(again, plan, reader, output, checks), reader.effort) for reader in readers]
 
     values = dict(claimed(output))
     decisive = decisive_in_design(output)
-    stages = {path: stage_of(path, decisive) for path in values}
+    stages = {path: stage_of(path, decisive, is_protocol) for path in values}
     by_stage = sorted(values, key=lambda path: stages[path])
     # A batch is one step of the progress bar.
     batches = [list(batch) for _, batch in groupby(by_stage, lambda path: (stages[path], path[:3]))]

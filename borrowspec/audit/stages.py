@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from borrowspec.audit.paths import Path, matches
+from borrowspec.audit.paths import Path, matches, without_substudy
 from borrowspec.results.serialise import Json
 
 SPREAD = 9
@@ -21,8 +21,14 @@ _DECISIVE_IN_RESULT = (
     "probabilities.*",
     "success|decision|predictive_success",
     "look.final",
+    "arms.*.best",
 )
-_DECISIVE_METRICS = ("success", "success_ignoring_futility", "expected_size", "go", "stop", "consider")
+_SHARED = tuple(f"{model}results.*.hyperparameters.*.{_SUMMARY}" for model in ("", "alternatives.*."))
+"""Decisive with several arms or with groups."""
+_DECISIVE_METRICS = (
+    *("success", "success_ignoring_futility", "expected_size", "go", "stop", "consider"),
+    *("all_succeed", "power", "familywise_error", "familywise_error_ignoring_futility"),
+)
 BOUNDARIES = ("boundary", "looks|resized.*.success|futility|after")
 
 
@@ -129,8 +135,12 @@ def _of_any_design(path: Path) -> Stage:
     return Stage.DESIGN
 
 
-def stage_of(path: Path, decisive: set[Path]) -> Stage:
+def stage_of(path: Path, decisive: set[Path], is_protocol: bool = False) -> Stage:
     """The stage in which the value at a path is recomputed. `decisive` is what `decisive_in_design` gives."""
+    if is_protocol and matches(path, *_SHARED):
+        return Stage.DECISIVE
+    if is_protocol:
+        path = without_substudy(path)
     if path[0] == "design":
         return _of_design(path[1:], decisive)
     if path[0] in _OF_PART:

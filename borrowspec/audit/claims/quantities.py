@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
+from borrowspec.audit.claims.protocols import in_comparison
 from borrowspec.audit.claims.slips import AnalysisOutput
 from borrowspec.audit.claims.variants import SCENARIO, first_variant, has_variants
 from borrowspec.audit.paths import Path, dotted, leaves, lookup
@@ -48,16 +49,17 @@ def _may_have_formula(path: Path, value: Any) -> bool:
 
 def _formula_paths(analysis: Analysis, output: Json) -> Iterator[tuple[Path, Path]]:
     """In one analysis and its output: what a formula may be about, as it is typed and as it is meant."""
-    for path, _ in leaves({key: output[key] for key in ("prior", "arms") if output.get(key)}):
-        yield path, path
+    for path, _ in leaves({key: output[key] for key in ("prior", "arms", "comparisons") if output.get(key)}):
+        if not analysis.protocol or in_comparison(analysis, path):
+            yield path, path
     results = list(output["results"].values())
-    if not results and has_variants(analysis):
+    if not results and has_variants(analysis) and not analysis.protocol:
         # Without any scenario, made-up data show which paths a result has.
         results = [AnalysisOutput(first_variant(analysis).analysis).at(("results", SCENARIO)) or {}]
     for result in results:
         for path, value in leaves(result):
-            if _may_have_formula(path, value):
-                meant = ("results", SCENARIO, *path)
+            meant = ("results", SCENARIO, *path)
+            if _may_have_formula(path, value) and (not analysis.protocol or in_comparison(analysis, meant)):
                 yield path, meant
                 yield from ((("results", name, *path), meant) for name in output["results"])
 
@@ -88,6 +90,9 @@ class ClaimPaths:
                 pairs.append((start + typed, start + meant))
         return _indexed(pairs)
 
+    def _is_in_some_result(self, typed: str) -> bool:
+        return any(f"results.{name}.{typed}" in self._of_values for name in self._output["results"])
+
     def _nearest(self, typed: str, index: PathIndex) -> list[str]:
         longer = [path for path in index if path.endswith(f".{typed}") or path.startswith(f"{typed}.")]
         if longer or self._searches >= _MOST_SEARCHES:
@@ -104,7 +109,7 @@ class ClaimPaths:
             return index[typed][0]
         if typed in index:
             raise refusal(at, f"'{shortened(typed)}' names two quantities, as names hold dots; rename one in the spec")
-        if claim.formula and typed in self._of_values:
+        if claim.formula and (typed in self._of_values or self._is_in_some_result(typed)):
             raise refusal(at, f"'{shortened(typed)}' has no formula for all data; give a 'value'")
         nearest = self._nearest(typed, index)
         advice = f"; the nearest are {listing(map(repr, nearest), 'and')}" if nearest else ""

@@ -24,18 +24,19 @@ _CHANCES = (
     *(metric.name for metric in METRICS.values() if metric.is_probability),
     *("predictive_success", "probability", "achieved", "assurance"),
     *("success_ignoring_futility", "futility", "type_1_error"),
+    *("best", "all_succeed", "power", "familywise_error", "familywise_error_ignoring_futility"),
     *("null_probability", "average_type_1_error", "false_positive", "correct_decision", "cut_mass"),
     *("weight", "prior_weight", "posterior_weight", "historical_weight", "spike_weight"),
     *("below", "above", "conditional", "joint"),
 )
 """The keys that hold a probability, beside the names under `probabilities` and `assurance`."""
-_PARTS_WITH_SLIPS = ("prior", "arms", "results", "design")
+_PARTS_WITH_SLIPS = ("prior", "arms", "groups", "results", "design")
 _TOO_FEW = "It has too few digits to tell a slip from chance, so no cause is named."
 _NO_VALUE = "No value is given for it: it does not exist here, or cannot be computed. See the diagnostics."
 
 
 def _is_probability(path: Path) -> bool:
-    return path[-1] in _CHANCES or path[-2:-1] in (("probabilities",), ("assurance",))
+    return path[-1] in _CHANCES or path[-2:-1] in (("probabilities",), ("assurance",), ("successes",))
 
 
 def _is_crowded(printed: Printed, values: Sequence[float]) -> bool:

@@ -1,6 +1,6 @@
 """The output of `analyze` and `design` again, in the same shape. A part is computed only when it is asked for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache, partial
 
 import numpy as np
@@ -9,6 +9,7 @@ from borrowspec.audit.direct.design.designs import NO_BORROWING, recomputed_desi
 from borrowspec.audit.direct.design.interim import predictive_success
 from borrowspec.audit.direct.design.solutions import SolutionCheck
 from borrowspec.audit.direct.design.tipping import TippingSearch
+from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.influence import influence
@@ -56,17 +57,19 @@ def _sensitivity_map(plan: Plan, trial: DirectTrial) -> RecomputedPart:
     return {"values": [rows, columns], "results": {name: tables(name) for name in trial.analysis.scenarios}}
 
 
+def has_protective_comparator(arms: Iterable[DirectArm]) -> bool:
+    """Whether some arm has protective components beside others, and each arm that borrows has some."""
+    roles_by_arm = [{term.role for term in prior.terms} for arm in arms for prior in (arm, *arm.hazards)]
+    if any("historical" in roles and "protective" not in roles for roles in roles_by_arm):
+        return False
+    return any("protective" in roles and len(roles) > 1 for roles in roles_by_arm)
+
+
 def _comparator(plan: Plan, trial: DirectTrial) -> DirectTrial | None:
-    """The alternative without borrowing; or else the protective components, if each arm that borrows has some."""
+    """The alternative without borrowing; or else the protective components."""
     if NO_BORROWING in plan.alternatives:
         return DirectTrial(plan.alternatives[NO_BORROWING], trial.reader)
-    priors_in_use = [prior for arm in trial.arms for prior in (arm, *arm.hazards)]
-    roles_by_arm = [{term.role for term in arm.terms} for arm in priors_in_use]
-    if any("historical" in roles and "protective" not in roles for roles in roles_by_arm):
-        return None
-    if not any("protective" in roles and len(roles) > 1 for roles in roles_by_arm):
-        return None
-    return DirectTrial(plan.main, trial.reader, protective=True)
+    return DirectTrial(plan.main, trial.reader, protective=True) if has_protective_comparator(trial.arms) else None
 
 
 def _alternative(analysis: Analysis, reader: GraphReader) -> RecomputedPart:

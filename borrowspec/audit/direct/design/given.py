@@ -21,10 +21,12 @@ def _reported_givens(solution: RecomputedPart) -> dict[float, float]:
     return {at["value"]: at["given"] for at in reported if at["value"] is not None and at.get("given") is not None}
 
 
-def _target(name: str, coarse: DirectTrial, fine: DirectTrial, solutions: RecomputedPart) -> SolveTarget:
+def _target(
+    name: str, coarse: DirectTrial, fine: DirectTrial, solutions: RecomputedPart, kind: type[SolveTarget]
+) -> SolveTarget:
     solve = _entries(coarse)[name]
     if solve.given is None:
-        return SolveTarget(solve, coarse, fine, solutions[name])
+        return kind(solve, coarse, fine, solutions[name])
     given = solve.given
     hints = _reported_givens(solutions[name])
 
@@ -32,19 +34,24 @@ def _target(name: str, coarse: DirectTrial, fine: DirectTrial, solutions: Recomp
     def solved_at(value: float) -> GivenValue:
         """A reported value is only where the search starts. Its neighbour is tried, and a wrong start is bisected."""
         constants = {solve.vary: value}
-        target = _target(given, coarse.with_constants(**constants), fine.with_constants(**constants), solutions)
+        target = _target(given, coarse.with_constants(**constants), fine.with_constants(**constants), solutions, kind)
         start = hints[min(hints, key=lambda known: abs(known - value))] if hints else target.values[0]
         assumed = solutions[given] | {"value": start, "stable_from": start}
         solution = SolutionCheck(target, assumed, work=0).value()
         return GivenValue(_entries(coarse)[given].vary, solution, target.lean_to(meets=True))
 
-    return SolveTarget(solve, coarse, fine, solutions[name], solved_at)
+    return kind(solve, coarse, fine, solutions[name], solved_at)
 
 
 def solution_checks(
-    coarse: DirectTrial, fine: DirectTrial, solutions: RecomputedPart, work: float
+    coarse: DirectTrial,
+    fine: DirectTrial,
+    solutions: RecomputedPart,
+    work: float,
+    kind: type[SolveTarget] = SolveTarget,
 ) -> dict[str, SolutionCheck]:
     """One for each of the reported `solutions`. It serves both routes, as it turns to the fine grid by itself."""
     return {
-        name: SolutionCheck(_target(name, coarse, fine, solutions), solutions[name], work) for name in _entries(coarse)
+        name: SolutionCheck(_target(name, coarse, fine, solutions, kind), solutions[name], work)
+        for name in _entries(coarse)
     }

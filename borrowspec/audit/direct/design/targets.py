@@ -11,7 +11,7 @@ import numpy as np
 from borrowspec.audit.direct.design.constants import decimal_values, sets_a_count, whole_values, with_looks_in_order
 from borrowspec.audit.direct.design.sequences import DirectSequence
 from borrowspec.audit.direct.design.truths import truth_grid
-from borrowspec.audit.direct.design.worst_case import NullCurve, is_range_of, range_of_controls
+from borrowspec.audit.direct.design.worst_case import NullCurve, NullDesign, is_range_of, range_of_controls
 from borrowspec.audit.direct.integration.effort import Absent, Meter, Unchecked
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
@@ -99,11 +99,14 @@ class SolveTarget:
         if "worst_case" not in self._reported or self._reported["value"] is None:
             return None
         reported: Sequence[float] = self._reported["worst_case"]["range"]["control"]
-        trial = self._trials[False].with_constants(**{self.constant: self._reported["value"]})
+        trial = self._trial_at(self._reported["value"])
         return None if is_range_of(trial, trial, reported) else reported
 
-    def sequence_at(self, value: float, fine: bool, lean: int) -> DirectSequence:
-        """The design at a value. Raises Absent if the entry that is given has no solution there."""
+    def _trial_at(self, value: float) -> DirectTrial:
+        return self._trials[False].with_constants(**{self.constant: value})
+
+    def _constants_at(self, value: float, lean: int) -> tuple[dict[str, float], int]:
+        """With how near ties are decided there. Raises Absent if the entry that is given has no solution."""
         constants = {self.constant: value}
         if self.given:
             given = self.given(value)
@@ -111,11 +114,17 @@ class SolveTarget:
                 raise Absent
             constants[given.constant] = given.value
             lean = lean or given.lean
+        return constants, lean
+
+    def sequence_at(self, value: float, fine: bool, lean: int) -> NullDesign:
+        """The design at a value."""
+        constants, lean = self._constants_at(value, lean)
         return DirectSequence(self._trials[fine].with_constants(**constants), lean)
 
     def _worst_chance(self, value: float, fine: bool, lean: int) -> RecomputedNumber:
         """The least power, or the greatest type I error, over the possible truths. `lean` decides near ties."""
         sequence = self.sequence_at(value, fine, lean)
+        assert isinstance(sequence, DirectSequence)
         trial = sequence.trial
         if self._solve.is_worst_case:
             return NullCurve(sequence, self._range_in_place_of_default or range_of_controls(trial, trial)).largest()

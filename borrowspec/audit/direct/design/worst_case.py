@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from typing import Protocol
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from borrowspec.audit.direct.design.outcomes import TrueValues
-from borrowspec.audit.direct.design.sequences import DirectSequence
-from borrowspec.audit.direct.design.truths import truth_grid
+from borrowspec.audit.direct.design.truths import TruthScales, truth_grid
 from borrowspec.audit.direct.integration.effort import Absent, Exhausted, Unchecked
 from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.direct.integration.spans import Array, Points
@@ -38,6 +38,16 @@ _SAME_RANGE = 1e-4
 _LEAST_NARROWED = 60
 """A default range may be narrowed for its cost only if it spans this many standard errors."""
 _NO_RANGE = "the audit has no default range for a historical prior that depends on the data or may lack a variance"
+
+
+class NullDesign(Protocol):
+    """What the search asks of a design."""
+
+    trial: DirectTrial
+    scales: TruthScales
+
+    def type_1_error(self, truths: Sequence[TrueValues]) -> RecomputedNumber:
+        """From the treatment's true value and the control's."""
 
 
 def _around_history(trial: DirectTrial) -> Array | None:
@@ -105,7 +115,7 @@ def is_range_of(trial: DirectTrial, main: DirectTrial, reported: Sequence[float]
 class NullCurve:
     """The type I error as a function of the control's true value, within a range."""
 
-    def __init__(self, sequence: DirectSequence, controls: Sequence[float]) -> None:
+    def __init__(self, sequence: NullDesign, controls: Sequence[float]) -> None:
         """`controls` are the ends of the range."""
         self._sequence = sequence
         self._trial = trial = sequence.trial
@@ -191,7 +201,7 @@ class NullCurve:
 class WorstCaseCheck:
     """Checks a reported worst case: its range, its value at its own truth, and that none is higher in that range."""
 
-    def __init__(self, sequence: DirectSequence, main: DirectTrial, reported: RecomputedPart) -> None:
+    def __init__(self, sequence: NullDesign, main: DirectTrial, reported: RecomputedPart) -> None:
         """`main` is the main model, whose history sets the default range of an analysis that has none."""
         self._sequence = sequence
         self._main = main

@@ -41,7 +41,7 @@ def _first_edges(peaks: Sequence[Peak], span: Span, effort: Effort) -> Array:
     return edges[np.abs(edges) < reach]
 
 
-def _halved_around(edges: Array, peaks: Sequence[Peak]) -> Array:
+def halved_around(edges: Array, peaks: Sequence[Peak]) -> Array:
     """Halves the panels until each peak is resolved. Unlike new edges, halves recur from one outcome to the next."""
     for centre, width in peaks:
         for _ in range(100):
@@ -120,7 +120,7 @@ def tabulate(
     The table ends where the log density has fallen by about 100, plus `deeper`.
     """
     logs_at = in_coordinate(log_density, span)
-    edges = _halved_around(_first_edges(peaks, span, effort), passing)
+    edges = halved_around(_first_edges(peaks, span, effort), passing)
     heights = logs_at(edges) + np.log(np.gradient(edges))
     if not np.isfinite(heights.max()):
         raise Unchecked("the audit's grid finds no mass here")

@@ -31,6 +31,7 @@ from borrowspec.audit.direct.model.likelihoods.observations import (
 )
 from borrowspec.audit.direct.model.likelihoods.rows import DataWithRows, likelihood_of_rows
 from borrowspec.audit.direct.model.likelihoods.shared_baseline import SharedBaseline
+from borrowspec.audit.direct.model.mixtures import TabulatedMixture
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.priors.densities import span_of_scale, symbols_of
 from borrowspec.audit.direct.model.priors.reading import GraphReader
@@ -166,7 +167,7 @@ class DirectArm:
         return self._with_moments(self.constants)
 
     @cached_property
-    def _fixed_prior(self) -> list[MarginalTerm]:
+    def fixed_prior(self) -> list[MarginalTerm]:
         return self._marginals(self.terms, self.values)
 
     def values_after(self, values: Values) -> Values:
@@ -176,7 +177,7 @@ class DirectArm:
     def _prior_given(self, values: Values) -> list[MarginalTerm]:
         """`values` are the data, and any maximised hyperparameters."""
         if not self.depends_on_data:
-            return self._fixed_prior
+            return self.fixed_prior
         return self._marginals(self.terms, self.values_after(values))
 
     @cached_property
@@ -184,17 +185,23 @@ class DirectArm:
         """Raises Absent if there is no prior distribution before the data."""
         if self.depends_on_data:
             raise Absent
-        return DirectPosterior(self._fixed_prior, NO_DATA, self.scale)
+        return DirectPosterior(self.fixed_prior, NO_DATA, self.scale)
 
     def prior_near(self, peaks: Sequence[Peak]) -> DirectPosterior:
         """The prior, on panels that also follow a likelihood with these peaks."""
         if self.depends_on_data:
             raise Absent
-        return DirectPosterior(self._fixed_prior, ArmLikelihood(NO_DATA.log_likelihood, peaks), self.scale)
+        return DirectPosterior(self.fixed_prior, ArmLikelihood(NO_DATA.log_likelihood, peaks), self.scale)
 
     def plain(self, prior: Node) -> DirectPosterior:
         """Some other prior in the arm's constants."""
         return DirectPosterior(self._marginals(self.reader.terms(prior), self.values), NO_DATA, self.scale)
+
+    def hyperprior(self, symbol: sp.Symbol) -> TabulatedMixture:
+        """The prior of a hyperparameter, with those that it uses integrated out."""
+        if symbol not in self.hyperpriors:
+            raise Absent
+        return DirectPosterior(self._marginals(self.hyperpriors[symbol], self.values), NO_DATA, self.scale).whole
 
     @property
     def no_data(self) -> Values:
@@ -238,7 +245,7 @@ class DirectArm:
     def intervals(self, data: Values) -> list[DirectInterval]:
         """Those of a piecewise constant baseline, with their data."""
         pairs = zip(self.graph.baseline.intervals if self.graph.baseline else (), self.hazards, strict=True)
-        return [DirectInterval(interval, hazard._fixed_prior, data, self.effort) for interval, hazard in pairs]
+        return [DirectInterval(interval, hazard.fixed_prior, data, self.effort) for interval, hazard in pairs]
 
     def shared_baseline(self, data: Values) -> SharedBaseline:
         """For a baseline whose intervals share hyperparameters."""
@@ -270,7 +277,7 @@ class DirectArm:
         strata = survival_strata(patients, PiecewiseLikelihood(intervals, patients, self.values))
         return self._adjusted(patients, strata, (*priors, *data.items()))
 
-    def _likelihood_of(self, data: Values) -> ArmLikelihood:
+    def likelihood_of(self, data: Values) -> ArmLikelihood:
         if observation := self.observation(data):
             return ArmLikelihood(observation.log_likelihood, observation.peaks)
         if self.graph.baseline:
@@ -289,7 +296,7 @@ class DirectArm:
         """Whether the likelihood is a density of the data. Cox's is not, nor is one with an improper baseline."""
         if self.graph.baseline and not self.hazards:
             return False
-        terms = [term for hazard in self.hazards for term in hazard._fixed_prior]
+        terms = [term for hazard in self.hazards for term in hazard.fixed_prior]
         return all(term.on_grid.is_proper for term in terms if term.term.density)
 
     def _maximised(self, data: Values, likelihood: ArmLikelihood) -> Values:
@@ -313,6 +320,6 @@ class DirectArm:
         """With `exact`, each term that is a single integral is left to mpmath."""
         if self.nuisance:
             raise Unchecked("the audit has no second route to this quantity under a nuisance parameter")
-        likelihood = self._likelihood_of(data)
+        likelihood = self.likelihood_of(data)
         prior = self._prior_given({**data, **self._maximised(data, likelihood)})
         return DirectPosterior(prior, likelihood, self.scale, exact)

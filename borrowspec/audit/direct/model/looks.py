@@ -61,6 +61,8 @@ def amounts_in(trial: DirectTrial, sizes: Sequence[Values]) -> Sequence[float]:
 
 def fraction_at(trial: DirectTrial, sizes: Sequence[Values]) -> float:
     """`look.fraction` at these sizes."""
+    if trial.whole_fraction:
+        return trial.whole_fraction(sizes)
     return float(np.divide(sum(amounts_in(trial, sizes)), sum(amounts_in(trial, planned_sizes(trial)))))
 
 

@@ -55,6 +55,8 @@ class DirectTrial:
         self.accuracy = ADJUSTED_ACCURACY if analysis.arms[0].sampling.covariates else 0.0
         """Of a probability, if the model states a lower one than usual."""
         self._kept_below = lru_cache(_KEPT_TAILS)(self._below_after)
+        self.whole_fraction: Callable[[Sequence[Values]], float] | None = None
+        """For one of several comparisons: from its own sizes, `look.fraction` of all the arms together."""
 
     @cached_property
     def arms(self) -> list[DirectArm]:
@@ -63,11 +65,15 @@ class DirectTrial:
     def with_constants(self, **values: float) -> "DirectTrial":
         """The whole model at other constants. An arm whose prior does not use them keeps the posteriors that it has."""
         varied = DirectTrial(self.analysis.with_constants(values), self.reader)
-        varied._kept_below = self._kept_below
-        for before, after in zip(self.arms, varied.arms, strict=True):
+        varied.keep_from(self)
+        return varied
+
+    def keep_from(self, other: "DirectTrial") -> None:
+        """Takes over those posteriors of the same model at other constants that are still right."""
+        self._kept_below = other._kept_below
+        for before, after in zip(other.arms, self.arms, strict=True):
             if before.terms is after.terms and before.constants_in_use == after.constants_in_use:
                 after.kept_posterior = before.kept_posterior
-        return varied
 
     def value(self, expression: sp.Expr) -> float:
         """Of an expression in the constants."""
@@ -105,7 +111,11 @@ class DirectTrial:
         if len(posteriors) == 1 or contrast is None:
             return posteriors[0].whole
         treatment, control = posteriors
-        if isinstance(treatment, MixedPosterior) and isinstance(control, MixedPosterior) and treatment.is_shared:
+        if (
+            isinstance(treatment, MixedPosterior)
+            and isinstance(control, MixedPosterior)
+            and treatment.joint is control.joint
+        ):
             return DependentContrast(treatment, control, contrast)
         return TabulatedContrast(treatment.whole, control.whole, contrast)
 

@@ -14,17 +14,20 @@ from borrowspec.audit.direct.results.numbers import RecomputedPart
 from borrowspec.audit.direct.results.summaries import summary
 
 
-def _posterior_of(
-    trial: DirectTrial, marginal: Callable[[sp.Symbol], TabulatedMixture], symbol: sp.Symbol
-) -> RecomputedPart:
-    distribution = marginal(symbol)
+def shared_summary(trial: DirectTrial, distribution: TabulatedMixture, threshold: sp.Expr | None) -> RecomputedPart:
+    """Of a hyperparameter whose posterior is the same whatever the components."""
     result = summary(trial, lambda: distribution)
-    threshold = trial.analysis.nuisance[symbol].threshold
     if threshold is not None:
         value = trial.value(threshold)
         tail = 1 - distribution.below(value, closed=False)
         result["threshold"] = {"value": value, "conditional": tail, "joint": tail}
     return result
+
+
+def _posterior_of(
+    trial: DirectTrial, marginal: Callable[[sp.Symbol], TabulatedMixture], symbol: sp.Symbol
+) -> RecomputedPart:
+    return shared_summary(trial, marginal(symbol), trial.analysis.nuisance[symbol].threshold)
 
 
 def nuisance_posteriors(

@@ -68,6 +68,13 @@ def _component(
     }
 
 
+def maximised_summary(trial: DirectTrial, arm: DirectArm, symbol: sp.Symbol, estimate: float) -> RecomputedPart:
+    """The summaries of a hyperparameter with `maximize` that are its estimate."""
+    lower, upper = arm.graph.maximised[symbol]
+    best = RecomputedNumber(estimate, _FLAT_MAXIMUM * trial.value(upper - lower))
+    return dict.fromkeys(("mean", "median", "lower", "upper"), best)
+
+
 def _hyperparameter(
     trial: DirectTrial, arm: DirectArm, fit: Callable[[], DirectPosterior], symbol: sp.Symbol
 ) -> RecomputedPart:
@@ -75,9 +82,7 @@ def _hyperparameter(
     distribution = posterior.hyperparameter(symbol)
     result = summary(trial, lambda: distribution)
     if symbol in arm.graph.maximised:
-        lower, upper = arm.graph.maximised[symbol]
-        best = RecomputedNumber(distribution.atoms[0], _FLAT_MAXIMUM * trial.value(upper - lower))
-        result |= dict.fromkeys(("mean", "median", "lower", "upper"), best)
+        result |= maximised_summary(trial, arm, symbol, distribution.atoms[0])
     threshold = arm.arm.hyperparameters[symbol].threshold
     if threshold is not None:
         value = float(value_of(threshold, posterior.priors[0].fixed))

@@ -85,6 +85,13 @@ class DirectJudge:
         """`criteria`, `futility`, `success` and `decision`, by the analysis that judges these data."""
         look = look_judging(self._trial, scenario)
         found: RecomputedPart = {"criteria": self.results(look.success), "futility": self.results(look.futility)}
+        if scenario.stopped:
+            # A substudy that ended at an earlier look is not judged again.
+            is_final, has_succeeded = scenario.look is None and not scenario.interim, scenario.stopped == "success"
+            return {key: list(map(dict.fromkeys, results)) for key, results in found.items()} | {
+                "success": has_succeeded if has_succeeded or is_final else None,
+                "decision": "go" if has_succeeded else "stop",
+            }
         if scenario.look is not None:
             return found | {
                 "success": lambda: self.all_met(look.success) or None,

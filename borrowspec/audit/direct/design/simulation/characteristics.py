@@ -190,7 +190,7 @@ class SimulatedCharacteristics:
             "truth": {parameter.name: self.trial.value(parameter.null_value)},
         }
 
-    def _analyses(self) -> list[RecomputedPart]:
+    def analyses(self) -> list[RecomputedPart]:
         """Their sizes and thresholds. A simulated design lists no boundaries."""
         return [
             size_of_trial(amounts_in(self.trial, look.sizes))
@@ -212,6 +212,6 @@ class SimulatedCharacteristics:
             "assurance": {name: partial(entry_of, average, "assurance") for name, average in averages.items()},
             "design_priors": averages,
             "worst_case": lambda: self.worst_case(reported["worst_case"]),
-            "looks": self._analyses,
+            "looks": self.analyses,
             "trials": self.reported_trials,
         }

@@ -69,6 +69,9 @@ class SimulatedSolution:
         # An infinite number stands for none, which differs from the one that is reported.
         return RecomputedNumber(self.reported["value"] if is_right else np.inf, 1, note=_WRONG, is_simulated=True)
 
+    def _inner(self, trial: DirectTrial, solve: Solve, reported: RecomputedPart) -> "SimulatedSolution":
+        return SimulatedSolution(trial, solve, reported)
+
     def _given(self) -> RecomputedNumber:
         """The inner entry's own target, at both reported values."""
         assert self.trial.analysis.design and self.solve.given
@@ -76,7 +79,7 @@ class SimulatedSolution:
         at_value = self.trial.with_constants(**{self.solve.vary: self.reported["value"]})
         if inner.is_worst_case or inner.target == "power":
             raise Unchecked("the audit does not repeat a simulated search inside another")
-        return SimulatedSolution(at_value, inner, {"value": self.reported["given"], "larger_also_meet": True})._value()
+        return self._inner(at_value, inner, {"value": self.reported["given"], "larger_also_meet": True})._value()
 
     def _achieved_at(self, at: RecomputedPart) -> RecomputedNumber:
         if at["value"] is None:

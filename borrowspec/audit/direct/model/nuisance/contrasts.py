@@ -18,7 +18,7 @@ _SLIGHT_TAILS = 1e-4
 """Beyond the tables the arms are taken as independent, which will do while that adds at most this share."""
 
 
-def _reweighed(part: Part, masses: Array) -> Part:
+def reweighed(part: Part, masses: Array) -> Part:
     """The part with other masses at its nodes."""
     return TabulatedDensity(part.span, part.edges, np.log(masses)) if isinstance(part, TabulatedDensity) else part
 
@@ -37,7 +37,7 @@ class _Pair:
 
     @cached_property
     def margins(self) -> tuple[Part, Part]:
-        return _reweighed(self.treatment, self.masses.sum(1)), _reweighed(self.control, self.masses.sum(0))
+        return reweighed(self.treatment, self.masses.sum(1)), reweighed(self.control, self.masses.sum(0))
 
     @cached_property
     def series(self) -> Array:

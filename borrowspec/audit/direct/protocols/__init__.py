@@ -1,0 +1,1 @@
+"""A trial with several arms or with groups, again."""

@@ -1,0 +1,1 @@
+"""The design of a trial with several arms or with groups, again."""

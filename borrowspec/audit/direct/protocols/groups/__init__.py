@@ -1,0 +1,1 @@
+"""The posteriors of groups that share their hyperparameters."""
