@@ -117,7 +117,7 @@ def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan,
     alternatives = _alternatives(spec, main, analysis)
     analysis = main.finished(analysis)
     if analysis.protocol:
-        check_varied(main.scope, analysis.protocol, sensitivity, overrides)
+        check_varied(main.scope, spec, analysis.protocol, sensitivity, overrides)
     if spec.futility and not spec.success:
         main.scope.refuse(spec.line_of("futility"), "'futility' needs 'success' beside it; add that")
     problems = ledger.problems + _unused(ledger, document.text)

@@ -66,6 +66,7 @@ def data_of(trial, name="first"):
             (with_groups(f"[a, {name}]"), 4, "another name")
             for name in ("look", "interim", "patients", "control", "p", "A")
         ),
+        (with_groups("{a: {size: 2}}") + "alternatives: {x: {constants: {size: 4}}}", 11, "every group sets its own"),
         (with_groups("{}"), 4, "is empty"),
         (with_groups(str(list(range(201)))), 4, "the limit is 200"),
         (ARMS + "groups: [a, b]", 8, "not both"),

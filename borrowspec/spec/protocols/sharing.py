@@ -111,13 +111,20 @@ def check_sharing(scope: Scope, spec: SpecKeys, protocol: MasterProtocol) -> Non
 
 
 def check_varied(
-    scope: Scope, protocol: MasterProtocol, sensitivity: Mapping[str, Varied], overrides: Mapping[str, str]
+    scope: Scope,
+    spec: SpecKeys,
+    protocol: MasterProtocol,
+    sensitivity: Mapping[str, Varied],
+    overrides: Mapping[str, str],
 ) -> None:
-    """Refuses to vary a constant that every group sets, as each keeps its own value. `overrides` are those of --set."""
+    """Refuses to change a constant that every group sets, as each keeps its own value. `overrides` are those of --set."""
     design = protocol.as_analysis().design
     changes = [(name, varied.at) for name, varied in sensitivity.items()]
     changes += [(name, Location(f"--set {name}={value}")) for name, value in overrides.items()]
     changes += [(solve.vary, solve.at) for solve in (design.solve.values() if design else ())]
+    for alternative in (spec.alternatives or {}).values():
+        constants = None if alternative.broken else alternative.constants
+        changes += [(name, value.at) for name, value in (constants or {}).items()]
     for name, at in changes:
         if all(name in own for own in protocol.own_constants.values()):
             advice = "write each group's value as a formula in another constant, and change that"

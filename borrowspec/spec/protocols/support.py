@@ -22,7 +22,7 @@ def _unsupported(spec: SpecKeys, protocol: MasterProtocol) -> Iterator[tuple[Loc
         yield spec.design.line_of("events"), f"a trial with {trial} cannot end at a number of events; remove this"
     if spec.sensitivity_map:
         yield spec.line_of("sensitivity_map"), f"a trial with {trial} has no 'sensitivity_map'; use 'sensitivity'"
-    for look in first.looks:
+    for look in () if protocol.has_control else first.looks:
         for rule in look.success + look.futility:
             if isinstance(rule, DeclaredForecast):
                 yield rule.at, f"success is not predicted in a trial with {trial}; use a posterior probability"

@@ -7,13 +7,14 @@ from borrowspec.expressions.environment import quiet
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import given
-from borrowspec.presentation.tables.protocols.analysis import Findings, joined_table, median_cells, name_cell
+from borrowspec.presentation.tables.protocols.analysis import Findings, as_told, joined_table, median_cells, name_cell
 from borrowspec.presentation.tables.sensitivity import grid_value
 from borrowspec.presentation.tables.summaries import summary_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis import analysis_messages
 from borrowspec.presentation.terminal.analysis.view import NUMBERS
+from borrowspec.presentation.terminal.protocols.check import constants_table
 from borrowspec.presentation.words import protocols
 from borrowspec.results.protocols.analysis import (
     ProtocolAnalysis,
@@ -62,6 +63,9 @@ def _show_answer(findings: Findings) -> None:
         if len(table.header) > 1:
             console.blank_line()
             console.show(table)
+    if pooled := as_told(findings.result.pooled, findings.trial.first):
+        (_, median), (_, interval) = median_cells(pooled, findings.trial.first, NUMBERS)
+        console.remark(f"If all the groups had one value, its median would be {median} ({interval}).")
 
 
 def _show_summaries(trial: ProtocolTrial, model: ProtocolModel) -> None:
@@ -123,7 +127,7 @@ def _show_priors(trial: ProtocolTrial, model: ProtocolModel) -> None:
         }
         noun = protocols.member_noun(trial)
         for row, names in protocols.alike(cells).items():
-            rows.append([("Of", subject), (noun.capitalize(), protocols.names_words(names, priors)), *row])
+            rows.append([("Of", subject), (noun.capitalize(), protocols.who_words(names, priors, noun)), *row])
     console.show(Table.of(rows), "Prior")
 
 
@@ -181,6 +185,7 @@ def show_protocol_analysis(
     console.section("Rule", protocols.protocol_rule_words(trial))
     if any(scenario.look is not None for scenario in plan.main.scenarios.values()):
         console.section("Looks", protocols.protocol_looks_words(trial, in_full=False))
+    console.show(constants_table(trial), "Constants that differ")
     _show_detail(trial, main, everything)
     if others:
         models = [(name, others[name], result.results) for name, result in analysis.alternatives.items()]

@@ -3,21 +3,25 @@
 from pathlib import Path
 
 from borrowspec.expressions.environment import quiet
+from borrowspec.expressions.symbols import datum_name
 from borrowspec.inference.protocols.trial import ProtocolTrial
+from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.rows import ROWS
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics.model import null_value_needed
 from borrowspec.presentation.numbers import Numbers, given
 from borrowspec.presentation.tables.summaries import quantile_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
+from borrowspec.presentation.terminal.analysis.view import data_cell
 from borrowspec.presentation.terminal.check import quantiles, show_opening, show_tables
-from borrowspec.presentation.terminal.protocols.view import data_of
 from borrowspec.presentation.words import protocols
+from borrowspec.results.serialise import number
 from borrowspec.search.hypotheses import unstated_margin
 from borrowspec.spec.plan import Plan
 
 
-def _constants_table(trial: ProtocolTrial) -> Table:
+def constants_table(trial: ProtocolTrial) -> Table:
     """A row for each set of groups that have the same constants. Empty if all have."""
     varying = protocols.varying_constants(trial)
     values = {name: tuple(each.value(symbol) for symbol in varying) for name, each in trial.substudies.items()}
@@ -28,6 +32,13 @@ def _constants_table(trial: ProtocolTrial) -> Table:
     return Table.of(rows)
 
 
+def _data_of(substudy: Trial, position: int, scenario: str) -> str:
+    """In brief, the data of the substudy's arm at this position."""
+    data = substudy.data(substudy.analysis.scenarios[scenario])[position]
+    named = {datum_name(symbol): number(value) for symbol, value in data.items() if symbol != ROWS}
+    return data_cell(named, substudy.analysis.arms[position].sampling.groups[0])
+
+
 def _show_real_data(trial: ProtocolTrial) -> None:
     observed = trial.first.analysis.scenarios.get("observed")
     if observed is None:
@@ -35,7 +46,7 @@ def _show_real_data(trial: ProtocolTrial) -> None:
     rows = []
     for name, (substudy, position) in protocols.members(trial).items():
         stopped = None if position else substudy.analysis.scenarios["observed"].stopped
-        rows.append([name, data_of(substudy, position, "observed"), f"for {stopped}" if stopped else ""])
+        rows.append([name, _data_of(substudy, position, "observed"), f"for {stopped}" if stopped else ""])
     table = Table([protocols.member_noun(trial).capitalize(), "Data", "Stopped earlier"], rows)
     at_look = "" if observed.look is None else f", at look {observed.look + 1}"
     console.show(table.without_empty_columns(), f"Real data{at_look}")
@@ -70,7 +81,7 @@ def _show_priors(trial: ProtocolTrial) -> None:
 def show_protocol_check(spec: Path, plan: Plan, trial: ProtocolTrial) -> None:
     show_opening(spec, plan)
     console.section("Model", protocols.protocol_model_words(trial))
-    console.show(_constants_table(trial), "Constants that differ")
+    console.show(constants_table(trial), "Constants that differ")
     rule: list[str] = [*protocols.protocol_rule_words(trial)] or ["The spec has no rule for success."]
     if benefit := words.benefit_words(protocols.any_group(trial)):
         rule.append(benefit)
