@@ -11,6 +11,7 @@ from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError,
 from borrowspec.expressions.arrays import Values
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.priors import Evaluator
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.requirements import failures
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.rows import ROWS
@@ -169,14 +170,25 @@ def design_problems(trial: Trial) -> list[Problem]:
     return truth_problems(trial, truths) + design_prior_problems(design, trial.evaluator)
 
 
-def simulation_problems(trials: Sequence[Trial]) -> list[Problem]:
-    """`design.trials` where no analysis is simulated. The main model is the first of the trials."""
-    design = trials[0].analysis.design if trials else None
-    if design is None or design.trials_at is None:
-        return []
+def _may_be_simulated(trial: Trial | ProtocolTrial) -> bool:
+    """False only where that is sure without working out the design."""
     from borrowspec.design.simulated.samplers import is_simulated
 
-    if any(map(is_simulated, trials)):
+    if isinstance(trial, Trial):
+        return is_simulated(trial)
+    analysis = trial.first.analysis
+    if analysis.design and analysis.design.priors:
+        return True
+    if trial.protocol.has_control:
+        return bool(analysis.looks) or is_simulated(trial.first)
+    from borrowspec.design.protocols.groups.design import is_always_summed
+
+    return not is_always_summed(trial)
+
+
+def simulation_problems(design: Design | None, trials: Sequence[Trial | ProtocolTrial]) -> list[Problem]:
+    """`design.trials` where none of the spec's analyses is simulated."""
+    if design is None or design.trials_at is None or any(map(_may_be_simulated, trials)):
         return []
     return [Problem(design.trials_at, "this design is summed or integrated, and simulates no trials; remove 'trials'")]
 

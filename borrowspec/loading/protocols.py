@@ -97,9 +97,21 @@ def _design_problems(trial: ProtocolTrial) -> list[Problem]:
     return protocol.roster.merged(found) + design_prior_problems(design, trial.evaluator)
 
 
+def _sharing_problems(trial: ProtocolTrial) -> list[Problem]:
+    """Hyperparameters of groups that are too many to be integrated together."""
+    from borrowspec.inference.protocols.groups.structure import shared_blocks
+
+    problems: list[Problem] = []
+    with collecting(problems):
+        shared_blocks(trial.first.reduced[0])
+    return problems
+
+
 def protocol_problems(trial: ProtocolTrial) -> list[Problem]:
     """The rest, once there is no other mistake. A check that would fail because of another is passed over."""
     if problems := _model_problems(trial):
+        return problems
+    if not trial.protocol.has_control and (problems := _sharing_problems(trial)):
         return problems
     outcomes = _of_each(trial.protocol, lambda name: outcome_problems(trial.substudies[name]), _model_of)
     return [*(outcomes or _scenario_problems(trial)), *_design_problems(trial)]

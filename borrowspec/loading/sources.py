@@ -152,7 +152,7 @@ def checked(spec: Plan, data: Source | None, known: Iterable[Problem] = ()) -> L
     alternatives = {name: _trial(analysis, evaluator, problems) for name, analysis in plan.alternatives.items()}
     if main and not problems:
         problems += _problems_of_variants(plan, main)
-        problems += simulation_problems([trial for trial in (main, *alternatives.values()) if isinstance(trial, Trial)])
+        problems += simulation_problems(plan.main.design, [main, *filter(None, alternatives.values())])
     if problems or main is None:
         raise SpecError(problems)
     return Loaded(spec, plan, main, {name: trial for name, trial in alternatives.items() if trial})

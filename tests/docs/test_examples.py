@@ -100,6 +100,11 @@ def test_the_page_on_endpoints_prints_what_it_shows(capsys):
     assert follow("endpoints", capsys)
 
 
+@pytest.mark.parametrize("name", ["arms", "groups"])
+def test_the_pages_on_arms_and_groups_print_what_they_show(name, capsys):
+    assert len(follow(name, capsys)) == 2
+
+
 def test_the_python_page_returns_what_it_shows():
     examples = "\n".join(text for *_, text in BLOCK.findall(page("python")))
     failed, tried = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(examples, {}, "python.md", None, 0))

@@ -52,6 +52,12 @@ def data_of(trial, name="first"):
         (GROUPS + look("{lung: 4, colon: 4}"), 11, "leaves out the group 'bile duct'"),
         (GROUPS + look("{lung: [2, 4], colon: [2, 4], bile duct: 2}"), 11, "different numbers of sizes"),
         (GROUPS + look("4"), 11, "for the group 'bile duct', look 1"),
+        (GROUPS + "design: {truth: {p: 0.1}, trials: 1000}", 11, "simulates no trials"),
+        (ARMS + "design: {truth: {control: 0.2, delta: 0}, trials: 1000}", 8, "simulates no trials"),
+        (GROUPS + LOOK.replace("P(p > 0.1)", "predictive_success"), 11, "is not predicted"),
+        (GROUPS + "looks: [{fraction: 0.5, resize: 4}]", 11, "cannot be resized"),
+        (GROUPS + "sensitivity_map: {size: [6, 8], cut: [0.8, 0.9]}", 11, "use 'sensitivity'"),
+        (GROUPS.replace("binomial: {", "normal: {sd: tau, "), 8, "a hyperparameter in the likelihood"),
         (GROUPS + "level: cut", 11, "which the group 'colon' sets"),
         (GROUPS + "sensitivity: {size: [2.5]}", 11, "for the groups 'lung' and 'colon'"),
         (GROUPS.replace("size: 4", "szie: 4"), 4, "write 'size'"),
@@ -171,6 +177,15 @@ def test_only_treatment_and_control_make_a_trial_of_two_arms(tmp_path):
     two = "".join(line for line in ARMS.splitlines(keepends=True) if "high:" not in line)
     assert list(substudies(tmp_path, two)) == ["low"]
     assert borrowspec.load(saved(tmp_path, two.replace("low", "treatment"))).protocol is None
+
+
+def test_a_comparison_that_stops_on_a_forecast_is_the_trial_of_its_two_arms(tmp_path):
+    more = "looks: [{fraction: 0.5, futility: [predictive_success < 0.1]}]\n"
+    more += "design: {truth: {control: 0.25, delta: 0.3}, worst_case: false}"
+    two = "".join(line for line in ARMS.splitlines(keepends=True) if "high:" not in line).replace("low", "treatment")
+    among, alone = (borrowspec.load(saved(tmp_path, text + more)).design()["points"][0] for text in (ARMS, two))
+    for metric in ("success", "expected_size"):
+        assert among["comparisons"]["low"][metric] == pytest.approx(alone[metric], rel=1e-10)
 
 
 def test_like_groups_are_checked_once(tmp_path):

@@ -10,22 +10,24 @@ from borrowspec.spec.scope import Scope
 
 def _unsupported(spec: SpecKeys, protocol: MasterProtocol) -> Iterator[tuple[Location, str]]:
     """Each with its line."""
-    first = next(iter(protocol.substudies.values()))
-    trial = "several arms" if protocol.has_control else "groups"
-    if first.arms and first.arms[0].sampling.regression:
-        sampling = first.arms[0].sampling
-        yield (
-            sampling.at,
-            f"'{sampling.key}' compares two arms, and a group has one; give each group's estimate instead",
-        )
-    if spec.design and not spec.design.broken and spec.design.events and not protocol.has_control:
-        yield spec.design.line_of("events"), f"a trial with {trial} cannot end at a number of events; remove this"
     if spec.sensitivity_map:
-        yield spec.line_of("sensitivity_map"), f"a trial with {trial} has no 'sensitivity_map'; use 'sensitivity'"
-    for look in () if protocol.has_control else first.looks:
+        fault = f"a trial with several {protocol.roster.kind}s has no 'sensitivity_map'"
+        yield spec.line_of("sensitivity_map"), f"{fault}; use 'sensitivity'"
+    if protocol.has_control:
+        return
+    group = protocol.as_analysis()
+    instead = "give each group's estimate, under a 'normal' likelihood with a known 'se' or 'sd'"
+    for sampling in (arm.sampling for arm in group.arms):
+        if sampling.regression:
+            yield sampling.at, f"'{sampling.key}' compares two arms, and a group has one; {instead}"
+        elif group.nuisance:
+            yield sampling.at, f"groups cannot have a hyperparameter in the likelihood; write a constant, or {instead}"
+    if spec.design and not spec.design.broken and spec.design.events:
+        yield spec.design.line_of("events"), "a trial with groups cannot end at a number of events; remove this"
+    for look in group.looks:
         for rule in look.success + look.futility:
             if isinstance(rule, DeclaredForecast):
-                yield rule.at, f"success is not predicted in a trial with {trial}; use a posterior probability"
+                yield rule.at, "success is not predicted in a trial with groups; use a posterior probability"
 
 
 def check_supported(scope: Scope, spec: SpecKeys, protocol: MasterProtocol) -> None:

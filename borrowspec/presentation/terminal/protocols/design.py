@@ -24,7 +24,7 @@ from borrowspec.presentation.tables.spreadsheet import as_csv
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.design import csv_values, show_solutions
-from borrowspec.presentation.words.protocols import member_noun, nouns
+from borrowspec.presentation.words.protocols import nouns
 from borrowspec.presentation.words.simulation import simulated_words
 from borrowspec.presentation.words.targets import protocol_target_words
 from borrowspec.results.protocols.design import ProtocolDesign, ProtocolPoint
@@ -73,7 +73,7 @@ def _look_cells(main: Performance, index: int, name: str) -> Cells:
 
 def _show_substudies(designs: Designs, main: Performance, metrics: tuple[str, ...]) -> None:
     """Success under every design, and then the main model's other metrics. Like substudies share a row."""
-    names, noun = main.trial.substudies, member_noun(main.trial)
+    names, noun = main.trial.substudies, nouns(main.trial)[0]
     titled = {words.capital(title): design for title, design in designs.items()}
     others = [name for name in metrics if name != SUCCESS.name and METRICS[name] not in OF_LOOKS]
     successes: list[Cells] = []
