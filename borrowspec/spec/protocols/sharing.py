@@ -117,7 +117,7 @@ def check_varied(
     sensitivity: Mapping[str, Varied],
     overrides: Mapping[str, str],
 ) -> None:
-    """Refuses to change a constant that every group sets, as each keeps its own value. `overrides` are those of --set."""
+    """Refuses to change a constant that every group sets, as each keeps its own. `overrides` are those of --set."""
     design = protocol.as_analysis().design
     changes = [(name, varied.at) for name, varied in sensitivity.items()]
     changes += [(name, Location(f"--set {name}={value}")) for name, value in overrides.items()]

@@ -135,8 +135,7 @@ def show_protocol_design(
 
 def _csv_row(point: ProtocolPoint, trial: ProtocolTrial) -> Iterator[tuple[str, float | None]]:
     """Each value after its path in the point's JSON."""
-    for name, value in point.truth.items():
-        yield f"truth.{name}", value
+    yield from ((f"truth.{name}", value) for name, value in point.truth.items())
     for name, value in point.metrics.items():
         yield name, value
         if name in point.standard_error:
