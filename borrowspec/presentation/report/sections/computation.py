@@ -114,7 +114,9 @@ def _errors(arm: ReducedArm, components: list[int], result: ModelResult) -> Iter
     """The estimated error of each of these components' posteriors, in each scenario."""
     for scenario in result.results.values():
         workings = scenario.arms[arm.arm.name].workings
-        assert workings is not None, "only a sensitivity analysis leaves them out"
+        if workings is None:  # a group has none
+            yield scenario.error_estimate
+            continue
         for index in components:
             name = arm.components[index].name
             # The rule over the coefficients errs in the likelihood, which only the whole posterior accounts for.

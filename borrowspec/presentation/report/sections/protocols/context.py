@@ -61,6 +61,7 @@ class ProtocolContext(Sources[ProtocolTrial, ProtocolAnalysis, ProtocolDesign]):
         """The words that every template needs."""
         return {
             "has_control": self.trial.protocol.has_control,
+            "groups_borrow": not self.trial.protocol.has_control and bool(self.plan.main.arms[0].hyperparameters),
             "noun": nouns(self.trial)[0],
             "nouns": nouns(self.trial)[1],
             "member": member_noun(self.trial),

@@ -132,12 +132,13 @@ def error_words(design: Performance, numbers: Numbers) -> Iterator[Markup]:
             "No possible truth of the design has a null {}, so no error rate is shown.", nouns(design.trial)[0]
         )
     if not design.trial.protocol.has_control:
+        yield Markup("There is no worst case for groups, so no truth here bounds the error.")
+    if not design.trial.protocol.has_control and first.analysis.arms[0].hyperparameters:
         yield Markup(
-            "There is no worst case for groups, so no truth here bounds the error. "
             "The error under a mixed truth can exceed that with every group null, because a null group can borrow "
             "from groups in which the treatment works."
         )
-    elif not worst and errors:
+    if design.trial.protocol.has_control and errors and not worst:
         yield Markup("Its worst case over the control’s true value was not searched for, and may be higher.")
     if (worst or errors) and stops_for(first, "futility"):
         if design.ignores_futility:
