@@ -54,6 +54,12 @@ class Templates(ImmutableSandboxedEnvironment):
         self.filters |= shared | {"tex": lambda number: Markup(number.tex)}
         self.globals |= shared | {name: getattr(document, name) for name in _BLOCKS} | {"markup": markup.markup}
 
+    @property
+    def has_used_folder(self) -> bool:
+        """Whether any template so far was one of the user's."""
+        loaded = self.cache.values() if self.cache else ()
+        return any(Path(template.filename or "").parent == self.folder for template in loaded)
+
     @staticmethod
     def concat(parts: Iterable[str]) -> Markup:
         """What a macro or a block has rendered is escaped already."""

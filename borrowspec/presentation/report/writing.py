@@ -117,6 +117,9 @@ def write_report(path: Path, context: AnyContext, inputs: Iterable[Path]) -> Non
                     parts.append(templates.text_of(context.template_of(name), common | values))
         if not "".join(parts).strip():
             raise refusal(Location("--sections"), "this spec has nothing for these sections; name others")
+        if context.plan.main.protocol and templates.folder and not templates.has_used_folder:
+            message = "this report uses none of these templates; with several arms or groups, copy a protocol_*.md.j2"
+            raise refusal(Location(str(templates.folder)), message)
         return "\n\n".join(parts)
 
     _write(path, body, _front(context), context.options, inputs)

@@ -101,12 +101,10 @@ def any_group(trial: ProtocolTrial) -> Trial:
     return general
 
 
-def _prior_sentences(trial: Trial, position: int, opening: str) -> tuple[Phrase, ...]:
-    arm = trial.analysis.arms[position]
-    return (
-        phrase("{} is {}.", opening, prior_words(arm.prior, trial)),
-        *(phrase("The component {}.", words) for words in component_words(arm.prior, trial)),
-    )
+def _prior_words(trial: Trial, position: int) -> tuple[Phrase, ...]:
+    """A noun phrase for an arm's prior, and then a sentence for each component."""
+    prior = trial.analysis.arms[position].prior
+    return prior_words(prior, trial), *(phrase("The component {}.", words) for words in component_words(prior, trial))
 
 
 def _arms_words(trial: ProtocolTrial) -> Iterator[Phrase]:
@@ -117,11 +115,12 @@ def _arms_words(trial: ProtocolTrial) -> Iterator[Phrase]:
     described = {}
     for name, (substudy, position) in members(trial).items():
         arm = substudy.analysis.arms[position]
-        prior = _prior_sentences(substudy, position, "Its prior")
+        prior = _prior_words(substudy, position)
         described[name] = (likelihood_words(arm, substudy), *prior, *hyperparameter_words(arm, substudy))
-    for (data, *sentences), names in alike(described).items():
+    for (data, whole, *sentences), names in alike(described).items():
         where = "each of the arms {}" if len(names) > 1 else "the {} arm" if names == [CONTROL] else "the arm {}"
         yield phrase("In {}, the data are {}.", phrase(where, names_words(names, described)), data)
+        yield phrase("The prior of each is {}." if len(names) > 1 else "Its prior is {}.", whole)
         yield from sentences
     yield from shared_words(trial.first)
 
@@ -131,9 +130,12 @@ def _groups_words(trial: ProtocolTrial) -> Iterator[Phrase]:
     arm = general.analysis.arms[0]
     count = counted(str(len(trial.substudies)), nouns(trial))
     own = [symbol_name(general.analysis.parameter.name), *(as_typed(each.name) for each in varying_constants(trial))]
-    yield phrase("The trial has {}, each with its own {}.", count, list_phrases(own))
+    if len(trial.substudies) > 1:
+        yield phrase("The trial has {}, each with its own {}.", count, list_phrases(own))
     yield phrase("A group’s data are {}.", likelihood_words(arm, general))
-    yield from _prior_sentences(general, 0, "Its prior")
+    whole, *components = _prior_words(general, 0)
+    yield phrase("Its prior is {}.", whole)
+    yield from components
     if arm.hyperparameters or arm.nuisance:
         shared = list_phrases(map(symbol_name, (*arm.hyperparameters, *arm.nuisance)))
         yield phrase("The groups share {}, and are otherwise independent.", shared)

@@ -77,7 +77,7 @@ def build(context: Context) -> Variables:
         "counted": all(map(words.has_planned_count, compared)),
         "events": {name: typeset(words.event_words(event, trial)) for name, event in events.items()},
         "sizes": prior_sizes(context),
-        "no_size": why_no_size(context),
+        "no_size": why_no_size(main.diagnostics),
         "comparator": unquoted(comparator) if comparator else None,
         "sweeps": [sweep(context, arm, influence.plausible) for arm, influence in arms if influence.plausible],
         "held": [(symbol_of(name), value) for name, value in main.influence.held.items()] if main.influence else [],

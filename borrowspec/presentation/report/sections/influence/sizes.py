@@ -1,7 +1,7 @@
 """The effective sample size of each arm's prior."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from math import isclose
 
@@ -13,6 +13,7 @@ from borrowspec.presentation.report.markup import Markup
 from borrowspec.presentation.report.prose import unquoted
 from borrowspec.presentation.tables.summaries import SIZE_METHODS, size_cells
 from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.summaries import EffectiveSizes
 from borrowspec.spec.plan import Arm
 
@@ -76,8 +77,8 @@ def sizes_of(title: str, owners: Mapping[str, tuple[Context, int]]) -> Variables
     }
 
 
-def why_no_size(context: Context) -> list[Markup]:
-    """The diagnostics on missing sizes. Those name a method by its key in the JSON, and the report in words."""
+def why_no_size(diagnostics: Iterable[Diagnostic]) -> list[Markup]:
+    """Of those on missing sizes. They name a method by its key in the JSON, and the report in words."""
     keys = re.compile(rf"\b({'|'.join(_METHOD_NAMES)})\b")
-    texts = [message(diagnostic) for diagnostic in context.results.main.diagnostics if diagnostic.code == "no_ess"]
+    texts = [message(diagnostic) for diagnostic in diagnostics if diagnostic.code == "no_ess"]
     return [unquoted(keys.sub(lambda key: _METHOD_NAMES[key[0]], text)) for text in texts]

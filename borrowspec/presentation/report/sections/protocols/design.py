@@ -78,12 +78,13 @@ def _descriptions(context: ProtocolContext, design: ProtocolDesign, designs: Des
         description = other.trial.first.analysis.description
         if description and description != context.plan.main.description:
             described[title] = escape(words.sentence(description))
-        elif context.trial.protocol.has_control:
-            # A new sentence by itself would not say which arm it is about.
-            constants = list(changed_constants(context.trial, other.trial, context.numbers))
-            described[title] = markup("It sets {}.", listing(constants)) if constants else Markup()
-        else:
-            described[title] = joined((typeset(new) for new in sentences(other.trial) if new not in known), " ")
+            continue
+        constants = list(changed_constants(context.trial, other.trial, context.numbers))
+        changes = [markup("It sets {}.", listing(constants))] if constants else []
+        # With arms, a new sentence by itself would not say which arm it is about.
+        if not (changes or context.trial.protocol.has_control):
+            changes = [typeset(new) for new in sentences(other.trial) if new not in known]
+        described[title] = joined(changes, " ")
     if design.comparator and NO_BORROWING not in context.alternatives:
         pattern = "The same trial and rule, with {}."
         described[operation.plain_title(context)] = markup(pattern, unquoted(design.comparator.description))

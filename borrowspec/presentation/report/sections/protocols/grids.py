@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from borrowspec.metrics import EXPECTED_SIZE, IGNORING_FUTILITY, METRICS
+from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY, METRICS
 from borrowspec.presentation.numbers import Numbers, given
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
@@ -162,6 +162,9 @@ def _grid(designs: Designs, metrics: Sequence[str], context: ProtocolContext) ->
     numbers, lead = context.numbers, next(iter(designs.values()))
     indices = spread(range(len(lead.result.points)), _MOST_TRUTHS)
     is_judged = bool(lead.trial.first.success)
+    # Go is success, which has its own table.
+    computed = next(iter(lead.result.points[0].substudies.values())).metrics if lead.result.points else {}
+    undecided = [metric.name for metric in DECISIONS[1:] if metric.name in computed and lead.trial.first.futility]
     counted = [
         successes_table({index: lead.result.points[index] for index in some}, numbers)
         for some in _in_parts(indices, _MOST_ABREAST)
@@ -175,6 +178,7 @@ def _grid(designs: Designs, metrics: Sequence[str], context: ProtocolContext) ->
         "whole": whole_trial_table(designs, indices, numbers) if is_judged else None,
         "success": list(_success_tables(designs, indices, numbers)) if is_judged else [],
         "estimation": list(_estimation_tables(designs, metrics, indices, numbers)),
+        "decisions": list(_estimation_tables(designs, undecided, indices, numbers)),
         "counted": [table for table in counted if len(table.rows) <= _PAGE_ROWS] if is_judged else [],
         "counted_figure": partial(line_figure, panels) if is_judged else None,
         "stopping": _stopping(designs, indices, operation.plain_title(context), numbers) if has_looks else None,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from borrowspec.presentation import words
-from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.report.sections.influence import borrowing_formulas
 from borrowspec.presentation.report.sections.influence.links import links_of
@@ -22,6 +22,7 @@ from borrowspec.presentation.tables.rows import observed_first
 from borrowspec.presentation.tables.summaries import criterion_cells
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
 from borrowspec.presentation.words.protocols import alike, who_words
+from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.priors import StudyEstimate
 
 _MOST_ROWS = 40
@@ -46,15 +47,25 @@ def _prior_alone(context: ProtocolContext) -> Table:
     )
 
 
-def _distinct_members(context: ProtocolContext) -> dict[str, tuple[Context, int]]:
-    """One arm or group for all that have the same prior and size, under the names of them all."""
+def _arm_of(diagnostic: Diagnostic) -> str:
+    """The name of the arm that it is about, if any."""
+    distribution = diagnostic.fields.get("distribution")
+    return str(distribution.arm if distribution else diagnostic.fields.get("arm", ""))
+
+
+def _sizes(context: ProtocolContext) -> Variables:
+    """The first arm or group stands for all that have the same prior and size."""
     keys = {}
     for name, (view, position) in context.members.items():
-        arm = view.plan.main.arms[position]
-        keys[name] = repr((position, view.results.main.arms[arm.name].prior, view.trial.arms[position].planned))
+        prior = view.results.main.arms[view.plan.main.arms[position].name].prior
+        keys[name] = repr((position, prior and prior.ess, view.trial.arms[position].planned))
+    sets, noun = alike(keys).values(), context.vocabulary["member"]
+    repeated = [name for names in sets for name in names[1:]]
     return {
-        who_words(names, keys, context.vocabulary["member"]): context.members[names[0]]
-        for names in alike(keys).values()
+        "sizes": sizes_of(
+            noun.capitalize(), {who_words(names, keys, noun): context.members[names[0]] for names in sets}
+        ),
+        "no_size": why_no_size(each for each in context.results.main.diagnostics if _arm_of(each) not in repeated),
     }
 
 
@@ -102,8 +113,7 @@ def build(context: ProtocolContext) -> Variables:
         "analysis": {"prior": None},
         "alone": _prior_alone(context),
         "lacks_a_prior": any(reasons),
-        "sizes": sizes_of(context.vocabulary["member"].capitalize(), _distinct_members(context)),
-        "no_size": why_no_size(context.first),
+        **_sizes(context),
         "counted": all(map(words.has_planned_count, arms)),
         "comparator": comparator_words(context),
         "held": [(symbol_of(name), value) for name, value in influence.held.items()] if influence else [],

@@ -22,6 +22,7 @@ from borrowspec.results.simulated import Simulated
 
 ALONE = "Alone"
 FAMILYWISE = "familywise error"
+_IN_A_SENTENCE = {MAIN: "this design", ALONE: "each group alone", PLAIN: "the design without borrowing"}
 Designs = Mapping[str, Performance]
 
 
@@ -139,7 +140,9 @@ def error_words(design: Performance, numbers: Numbers) -> Iterator[Markup]:
             "from groups in which the treatment works."
         )
     if design.trial.protocol.has_control and errors and not worst:
-        yield Markup("Its worst case over the control’s true value was not searched for, and may be higher.")
+        yield Markup(
+            "Its worst case over the control’s value was not searched for (`design.worst_case`), and may be higher."
+        )
     if (worst or errors) and stops_for(first, "futility"):
         if design.ignores_futility:
             yield Markup("Futility does not bind, so the error rates are those of a trial that never stops for it.")
@@ -162,7 +165,7 @@ def threshold_caution(designs: Designs, context: ProtocolContext) -> Markup | No
 
 def simulation_words(designs: Designs) -> list[Markup]:
     """Sentences on which numbers are simulated, and last on their standard errors. None may be."""
-    names = {title: "each group alone" if title == ALONE else words.lowered(title) for title in designs}
+    names = {title: _IN_A_SENTENCE.get(title, f"the alternative {words.lowered(title)}") for title in designs}
     simulated = {names[title]: each.result for title, each in as_ordinary(designs).items() if each.result.trials}
     if not simulated:
         return []
