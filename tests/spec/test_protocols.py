@@ -137,6 +137,14 @@ def test_a_table_of_patients_is_divided_by_group_or_by_arm(tmp_path):
     assert [data_of(arm, "observed") for arm in arms.values()] == [[(1, 2), (0, 1)], [(1, 1), (0, 1)]]
 
 
+def test_beside_a_table_an_entry_says_only_that_it_stopped(tmp_path):
+    data = "patients: [{group: lung, outcome: 1}, {group: colon, outcome: 0}], colon: {stopped: futility}"
+    colon = substudies(tmp_path, GROUPS + LOOK + scenario(data))["colon"]
+    assert (data_of(colon), colon.analysis.scenarios["first"].stopped) == ([(0, 1)], "futility")
+    (problem,) = problems(saved(tmp_path, GROUPS + LOOK + scenario(data.replace("stopped: futility", "events: 1"))))
+    assert "'patients' holds all the data" in problem.message
+
+
 def test_a_group_without_rows_has_no_estimate(tmp_path):
     text = GROUPS.replace("binomial: {", "normal: {sd: 2, ").replace("logit_", "")
     group = substudies(tmp_path, text + scenario("patients: [{group: lung, outcome: 1.5}]"))["colon"]

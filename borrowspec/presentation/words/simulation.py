@@ -10,11 +10,14 @@ from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.words.phrases import Phrase, phrase
 from borrowspec.presentation.words.values import value_words
 from borrowspec.results.design import Characteristics
+from borrowspec.results.protocols.design import ProtocolCharacteristics
 
 _ERROR_DIGITS = 2
 
 
-def simulated_words(results: Mapping[str, Characteristics], owned: bool = False) -> list[Phrase]:
+def simulated_words(
+    results: Mapping[str, Characteristics | ProtocolCharacteristics], owned: bool = False
+) -> list[Phrase]:
     """Sentences on which of these designs, each under its name, are simulated. None of them may be.
 
     With `owned` they are named even if all are, as they must be beside others.

@@ -137,10 +137,12 @@ def spanned(cells: Sequence[str]) -> str:
     return Number(low if low == high else f"{low} to {high}", (known[0].value, known[-1].value))
 
 
-def _merged(design: Performance, indices: Sequence[int], cells: Mapping[str, Cells]) -> Iterator[Cells]:
+def _merged(
+    design: Performance, indices: Sequence[int], cells: Mapping[str, Cells], most_apart: int = _MOST_APART
+) -> Iterator[Cells]:
     """The `cells` of each substudy at these truths, after its name. Like substudies share a row."""
     trial = design.trial
-    is_spanned = len(cells) > _MOST_APART and not trial.protocol.has_control
+    is_spanned = len(cells) > most_apart and not trial.protocol.has_control
     keys = {}
     for name, own in cells.items():
         constants = tuple(map(float, trial.substudies[name].constants.values()))
@@ -152,11 +154,13 @@ def _merged(design: Performance, indices: Sequence[int], cells: Mapping[str, Cel
         yield [(noun.capitalize(), who_words(names, cells, noun)), *shared]
 
 
-def substudy_rows(design: Performance, index: int, cells: Mapping[str, Cells], numbers: Numbers) -> Iterator[Cells]:
+def substudy_rows(
+    design: Performance, index: int, cells: Mapping[str, Cells], numbers: Numbers, most_apart: int = _MOST_APART
+) -> Iterator[Cells]:
     """At one truth: the `cells` of each substudy, after its name and its true value. Like ones share a row."""
     title = f"True\u00a0{words.glyph(design.trial.first.analysis.parameter.name)}"
     valued = {name: [(title, numbers.typed(design.true_value(index, name))), *own] for name, own in cells.items()}
-    return ([("Truth", given(index + 1)), *row] for row in _merged(design, [index], valued))
+    return ([("Truth", given(index + 1)), *row] for row in _merged(design, [index], valued, most_apart))
 
 
 def truths_abreast(designs: Mapping[str, Performance], indices: Sequence[int], numbers: Numbers) -> Table:

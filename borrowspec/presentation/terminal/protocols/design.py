@@ -15,6 +15,7 @@ from borrowspec.presentation.tables.protocols.analysis import joined_table, with
 from borrowspec.presentation.tables.protocols.design import (
     Performance,
     metric_cells,
+    probability_cell,
     substudy_rows,
     success_cells,
     truth_words,
@@ -30,6 +31,8 @@ from borrowspec.presentation.words.targets import protocol_target_words
 from borrowspec.results.protocols.design import ProtocolDesign, ProtocolPoint
 
 _NUMBERS = Numbers()
+_MOST_APART = 5
+"""With more groups, those that differ only by the noise of a simulation share a row, which gives their range."""
 _MOST_COUNTS = 12
 """With more substudies, the distribution of the number of successes is left to the JSON and the CSV."""
 
@@ -68,7 +71,10 @@ def _look_cells(main: Performance, index: int, name: str) -> Cells:
         return []
     size = expected_size_cell(point.metrics.get(EXPECTED_SIZE.name), substudy)
     with_control = ", with the control" if main.trial.protocol.has_control else ""
-    return [*early_stop_cells(point, substudy, _NUMBERS), (EXPECTED_SIZE.title + with_control, size)]
+    cells: Cells = []
+    if main.ignores_futility:
+        cells.append(("Success, futility obeyed", probability_cell(point.metrics.get(SUCCESS.name), _NUMBERS)))
+    return [*cells, *early_stop_cells(point, substudy, _NUMBERS), (EXPECTED_SIZE.title + with_control, size)]
 
 
 def _show_substudies(designs: Designs, main: Performance, metrics: tuple[str, ...]) -> None:
@@ -81,13 +87,13 @@ def _show_substudies(designs: Designs, main: Performance, metrics: tuple[str, ..
     for index, point in enumerate(main.result.points):
         if main.trial.first.success:
             cells = {name: success_cells(titled, index, name, _NUMBERS) for name in names}
-            successes += substudy_rows(main, index, cells, _NUMBERS)
+            successes += substudy_rows(main, index, cells, _NUMBERS, _MOST_APART)
         cells = {
             name: _look_cells(main, index, name) + metric_cells({"": point.substudies[name]}, others, _NUMBERS)
             for name in names
         }
         if any(cells.values()):
-            estimates += substudy_rows(main, index, cells, _NUMBERS)
+            estimates += substudy_rows(main, index, cells, _NUMBERS, _MOST_APART)
     console.show(joined_table(successes), f"Probability of success of each {noun}")
     console.show(joined_table(estimates), f"Other characteristics of each {noun}, under the main model")
 
