@@ -372,14 +372,19 @@ class Influence:
         held = self._held()
         description = self.comparator.description if self.comparator else None
         if held is None:
-            notes.add("improper_prior", kind="plausible")
+            with notes.about(*names.values(), among_several=bool(self.trial.others)):
+                notes.add("improper_prior", kind="plausible")
             empty = {
                 name: ArmInfluence(plausible=None, links=(), is_compared=i in self.compared)
                 for i, name in names.items()
             }
             return InfluenceResult(comparator=description, arms=empty)
+        arms = {}
+        for i, name in names.items():
+            with notes.about(name, among_several=bool(self.trial.others)):
+                arms[name] = held._arm_influence(i, notes)
         return InfluenceResult(
             comparator=description,
             held={symbol.name: float(held.trial.constants[symbol]) for symbol in self.trial.analysis.nuisance},
-            arms={name: held._arm_influence(i, notes) for i, name in names.items()},
+            arms=arms,
         )

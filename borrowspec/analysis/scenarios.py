@@ -48,7 +48,8 @@ def scenario_result(
         if beside and name == CONTROL:
             arms[name] = beside.arms[name]
         else:
-            arms[name] = arm_result(arm, of_arm, trial.level, notes, full, known_tails)
+            with notes.about(name, among_several=bool(trial.others)):
+                arms[name] = arm_result(arm, of_arm, trial.level, notes, full, known_tails)
     if len(arms) == 1:
         posterior = arms[""].posterior
     else:

@@ -80,7 +80,7 @@ def has_control(trial: Trial) -> bool:
 
 def nuisance_keys(trial: Trial) -> tuple[str, ...]:
     """The names of the hyperparameters that a truth must give."""
-    return nuisance_names((arm.sampling for arm in trial.arms), trial.constants)
+    return nuisance_names((arm.sampling for arm in trial.every_arm), trial.constants)
 
 
 def true_settings(trial: Trial, arm: int, nuisance: Mapping[str, Array]) -> Values:

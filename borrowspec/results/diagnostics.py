@@ -69,6 +69,14 @@ class Notes:
             self.items.append(diagnostic)
 
     @contextmanager
+    def about(self, *arms: str, among_several: bool) -> Iterator[None]:
+        """Surrounds work on these arms alone. Among several, its diagnostics name them in `substudies`."""
+        start = len(self.items)
+        yield
+        if among_several:
+            self.items[start:] = [Diagnostic(d.code, {**d.fields, "substudies": arms}) for d in self.items[start:]]
+
+    @contextmanager
     def optional(self, result: str, **fields: Any) -> Iterator[None]:
         """Surrounds a side result. If that misses its accuracy, a diagnostic says so and the other results stand."""
         try:

@@ -485,10 +485,14 @@ class MasterProtocol:
         return Roster(tuple(self.substudies), self.has_control)
 
     def truths_of(self, name: str, truths: DeclaredTruths) -> DeclaredTruths:
-        """The part of each mapping that is about one substudy, keyed as that of an ordinary analysis is."""
+        """The part of each mapping that is about one substudy, keyed as that of an ordinary analysis is.
+
+        A comparison keeps every arm's nuisance parameters, since the other arms' data can bear on it.
+        """
         analysis = self.substudies[name]
         parameter = analysis.parameter.name
-        settings = (formula for arm in analysis.arms for formula in arm.sampling.settings.values())
+        related = self.substudies.values() if self.has_control else [analysis]
+        settings = (formula for each in related for arm in each.arms for formula in arm.sampling.settings.values())
         nuisance = {symbol.name for formula in settings for symbol in formula.free_symbols - analysis.constants.keys()}
         kept = {parameter, *analysis.derived, "control", *nuisance}
         keys = {key: key for key in kept} | {name: "treatment" if self.has_control else parameter}

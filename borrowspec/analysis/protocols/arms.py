@@ -126,7 +126,8 @@ def _arm_priors(trial: ProtocolTrial, notes: Mapping[str, Notes]) -> dict[str, A
     priors = {}
     for arm, (name, index) in places.items():
         comparison = trial.substudies[name]
-        summary = arm_prior(comparison.arms[index], comparison.arm_priors[index], comparison.level, notes[name])
+        with notes[name].about(arm, among_several=True):
+            summary = arm_prior(comparison.arms[index], comparison.arm_priors[index], comparison.level, notes[name])
         priors[arm] = ArmBeforeData(summary)
     return priors
 

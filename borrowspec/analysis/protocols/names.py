@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from borrowspec.analysis.protocols.common import gathered
-from borrowspec.likelihoods.groups import TREATMENT
+from borrowspec.likelihoods.groups import CONTROL, TREATMENT
 from borrowspec.results.diagnostics import Diagnostic, DistributionLabel, Notes, StatedSize
 
 _ABOUT_THE_VERDICT = {"verdict_fragile"}
@@ -26,6 +26,8 @@ def _in_own_name(diagnostic: Diagnostic, name: str) -> Diagnostic:
     fields = {key: _renamed(value, name) for key, value in diagnostic.fields.items()}
     if fields.get("arm") == TREATMENT:
         fields["arm"] = name
+    if "substudies" in fields:
+        fields["substudies"] = tuple(name if arm == TREATMENT else arm for arm in fields["substudies"])
     return Diagnostic(diagnostic.code, fields)
 
 
@@ -39,12 +41,18 @@ def _stands_alone(diagnostic: Diagnostic) -> bool:
 
 def of_all_arms(diagnostics: Mapping[str, Iterable[Diagnostic]], further: Notes) -> tuple[Diagnostic, ...]:
     """One list from those of the comparisons, by their arms' names, and the `further` ones of the whole trial."""
-    of_arms = Notes()
+    naming_arms = Notes()
+    of_arms: dict[str, list[Diagnostic]] = {name: [] for name in (CONTROL, *diagnostics)}
     of_comparisons: dict[str, list[Diagnostic]] = {name: [] for name in diagnostics}
     for name, listed in diagnostics.items():
         for diagnostic in (_in_own_name(each, name) for each in listed):
+            fields = dict(diagnostic.fields)
+            arms = fields.pop("substudies", ())
             if _stands_alone(diagnostic):
-                of_arms.add(diagnostic.code, **diagnostic.fields)
+                naming_arms.add(diagnostic.code, **fields)
+            elif arms:
+                for arm in arms:
+                    of_arms[arm].append(Diagnostic(diagnostic.code, fields))
             else:
                 of_comparisons[name].append(diagnostic)
-    return (*of_arms.items, *gathered(of_comparisons), *further.items)
+    return (*naming_arms.items, *gathered(of_arms), *gathered(of_comparisons), *further.items)

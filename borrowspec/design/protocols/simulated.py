@@ -224,8 +224,7 @@ class SimulatedArms(SimulatedJointDesign):
     def of_every_arm(self, truths: ProtocolTruths) -> Truths:
         """With a group for each arm, in the order of their `places`."""
         first, *others = truths.substudies.values()
-        nuisance = {name: values for own in (first, *others) for name, values in own.nuisance.items()}
-        return Truths(first.value, (*first.groups, *(own.groups[0] for own in others)), nuisance)
+        return Truths(first.value, (*first.groups, *(own.groups[0] for own in others)), first.nuisance)
 
     def patients(self, snapshot: Snapshot, index: int) -> Array:
         """As (arms, trials): how many each arm has at the analysis with this index, if it goes on until then."""

@@ -85,7 +85,8 @@ class FamilywiseSearch:
 
     def _controls_across(self, low: float, high: float) -> Array:
         """True controls whose outcomes lie about a standard error apart."""
-        samplers = [sampler(own) for own in self.trial.substudies.values() if (sampler := sampler_of(own))]
+        comparisons = (with_own_truths(self.trial, name) for name in self.trial.substudies)
+        samplers = [sampler(own) for own in comparisons if (sampler := sampler_of(own))]
         if samplers:
             return max((sampler.controls_across(low, high) for sampler in samplers), key=len)
         controls, distances = self.nulls.distances_along(low, high)

@@ -1,4 +1,4 @@
-"""Draws the trials of two or more normal arms whose sd is unknown."""
+"""Draws the trials of two or more normal arms of which some have an unknown sd."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,10 @@ from borrowspec.design.simulated.draws import Draws
 from borrowspec.design.simulated.sampler import Sampler, Snapshot
 from borrowspec.design.simulated.tables import ArmTables
 from borrowspec.design.truths import Truths, nuisance_points
+from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.symbols import ESTIMATE, N
+from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 
 
@@ -44,6 +46,13 @@ class _StandardSample:
 
 class SampleSampler(Sampler):
     """The patients between two looks are drawn once, as their mean and their sum of squares."""
+
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(trial)
+        for arm in self.arms:
+            if N not in arm.planned:
+                message = "beside an arm whose sd is unknown, a design draws every arm's patients"
+                raise refusal(arm.sampling.at, f"{message}; plan 'n' and 'sd' in place of 'se'")
 
     def noise(self, draws: Draws) -> list[list[_StandardSample]]:
         """For each arm, its sample at each analysis."""

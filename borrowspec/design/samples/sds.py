@@ -16,11 +16,14 @@ _TAIL = 1e-11
 
 
 def has_unknown_sd(trial: Trial) -> bool:
-    return TRUE_SD in trial.arms[0].sampling.likelihood.settings
+    return any(TRUE_SD in arm.sampling.likelihood.settings for arm in trial.every_arm)
 
 
 def true_sds(trial: Trial, arm: int, nuisance: Mapping[str, Array] | Mapping[str, float]) -> Array:
     """The sd of one observation in an arm, at these values of the nuisance parameters."""
+    known = trial.every_arm[arm].sampling.sd
+    if known is not None:
+        return np.asarray(trial.value(known))
     values = {name: np.asarray(value) for name, value in nuisance.items()}
     return np.asarray(true_settings(trial, arm, values)[TRUE_SD.symbol])
 

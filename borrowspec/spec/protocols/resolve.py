@@ -8,7 +8,7 @@ from pathlib import Path
 
 from borrowspec.errors import Problem
 from borrowspec.spec.design import nuisance_names, resolve_design
-from borrowspec.spec.events import require_patients
+from borrowspec.spec.events import asks_for_design, require_patients
 from borrowspec.spec.fingerprint import canonical
 from borrowspec.spec.plan import Analysis, Design, MasterProtocol
 from borrowspec.spec.protocols.data import substudy_scenario
@@ -68,7 +68,7 @@ class ProtocolResolver:
         return frozenset((key, canonical(value.tree)) for key, value in self.spec.groups[name].items())
 
     def _design(self, main: Analysis | None) -> Design | None:
-        if self.spec.design is None or not all(part.arms for part in self.parts.values()):
+        if not asks_for_design(self.spec) or not all(part.arms for part in self.parts.values()):
             return None
         of_main = main.protocol.substudies if main and main.protocol else self.parts
         priors = {name: self.resolvers[name].design_priors(part, of_main[name]) for name, part in self.parts.items()}
@@ -93,9 +93,9 @@ class ProtocolResolver:
         first = next(iter(self.parts.values()))
         if self.spec.design and first.events is not None and all(part.arms for part in self.parts.values()):
             arms = [*first.arms[1:], *(part.arms[0] for part in self.parts.values())]
-            require_patients(
-                self.scope, first.events, [arm.sampling for arm in arms], self.spec.design.line_of("events")
-            )
+            samplings, at = [arm.sampling for arm in arms], self.spec.design.line_of("events")
+            for resolver in self.resolvers.values():
+                require_patients(resolver.scope, first.events, samplings, at)
 
     def analysis(self, main: Analysis | None = None) -> Analysis:
         """All that the spec asks of this model, or of this alternative to `main`. Mistakes are added to the ledger."""

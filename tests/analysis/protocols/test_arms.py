@@ -216,3 +216,23 @@ def test_python_names_an_arm_or_a_comparison():
     ):
         with pytest.raises(borrowspec.SpecError, match=message):
             call()
+
+
+def test_a_missing_number_is_put_down_to_the_arm_that_lacks_it():
+    prior = {"components": {"none": {"weight": 0.5, "point": 0}, "some": UNIFORM}}
+    result = seen(several(dict.fromkeys(events(1, 0, 0), binomial(10, prior)), events(1, 0, 0)))
+    odds = [each["message"] for each in result["diagnostics"] if each["fields"].get("kind") == "odds"]
+    assert odds and all(message.startswith("For control: ") for message in odds)
+
+
+def test_a_look_of_a_survival_trial_counts_the_events_of_every_arm():
+    arm = {
+        "likelihood": {"exponential": {"n": 30, "accrual": 5, "follow_up": 5}},
+        "prior": {"gamma": {"shape": 1, "rate": 1}},
+    }
+    data = {name: {**entry, "exposure": 50} for name, entry in events(14, 6, 10).items()}
+    looks = [{"size": 32, "futility": "P(delta < 1) < look.fraction"}]
+    changes = {"success": "P(delta < 1) > 0.9", "looks": looks, "design": {"events": 75}}
+    result = seen(several(dict.fromkeys(data, arm), {"look": 1, **data}, "lower", "ratio", **changes))
+    assert result["comparisons"]["low"]["look"]["fraction"] == approx(0.4)
+    assert not any(each["code"].startswith("look_") for each in result["diagnostics"])

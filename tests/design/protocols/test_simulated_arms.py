@@ -217,3 +217,19 @@ def test_ignoring_futility_gives_the_same_trials_whatever_was_asked_before():
     fresh, used = SimulatedArms(model.protocol).simulate([Draws(0)], [truths, truths])
     assert used.run(True).succeeds.sum() < used.run(False).succeeds.sum()
     assert np.array_equal(used.run(False).succeeds, fresh.run(False).succeeds)
+
+
+def test_arms_may_have_an_sd_of_their_own_or_a_known_one():
+    request = {
+        "truth": {"control": 0, "a": 1, "b": 1, "sigma": 3},
+        "metrics": ["success"],
+        "worst_case": {"control": [0, 0.1]},
+        "trials": 4000,
+    }
+    spec = samples(dict.fromkeys(["control", "a", "b"], 20), success="P(delta > 0) > 0.9", design=request)
+    for name in ("control", "a"):
+        spec["arms"][name]["likelihood"]["normal"]["sd"] = 2
+    design = borrowspec.load(spec).design()
+    power = stats.norm.sf(stats.norm.ppf(0.9) - 1 / np.sqrt(0.4))
+    assert agrees(design["points"][0]["comparisons"]["a"], "success", [power])
+    assert 0.1 < design["worst_case"]["type_1_error"] < 0.2
