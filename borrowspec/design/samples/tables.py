@@ -209,7 +209,7 @@ class _OverSd:
         """At the arm's planned size. None if its posteriors cannot be tabulated."""
         means, posterior, logs = self._on_steps([part.arm for part in self.parts].index(arm))
         nodes = masses_of(posterior)
-        return nodes and _GivenSd(means, nodes, logs)
+        return _GivenSd(means, nodes, logs) if nodes else None
 
     @cached_property
     def weights(self) -> tuple[Array, Array]:
@@ -274,7 +274,7 @@ class SampleTables(ArmTables):
             self._over[tie] = _OverSd(self.trial, self.snapshot, tie, self.arms[arm].reduced.shared[0])
         over = self._over[tie]
         given = over.given(arm) if np.all(over.values > 0) else None
-        return given and (given, over)
+        return (given, over) if given else None
 
     @cached_property
     def _given_control(self) -> tuple[_GivenSd, _OverSd] | None:

@@ -197,7 +197,7 @@ class _OverDispersion:
         posterior = arm.posteriors(arm.totals, to_natural(self.likelihood.prior.scale, self.weights.points)[:, None])
         prior = fixed_prior(arm.model)
         nodes = masses_under(prior, posterior.log_likelihood) if prior else masses_of(posterior)
-        return nodes and _GivenDispersion(nodes, self.weights, arm.total_of_trial)
+        return _GivenDispersion(nodes, self.weights, arm.total_of_trial) if nodes else None
 
 
 class SharedDispersionTable(ContrastTable):
@@ -250,7 +250,7 @@ class DispersionTables(ArmTables):
         if self.data[arm][N] and not self.arms[arm].reduced.shared:
             return arm_masses(self.arms[arm], with_tallies(self.data[arm]), self.count)
         given = self._given(arm)
-        return given and given.marginal()
+        return given.marginal() if given else None
 
     def shared_table(self, arm: int) -> PosteriorTable | None:
         treatment, control = self._given(arm), self._given_control

@@ -156,7 +156,7 @@ class ArmTables:
             return self.shared_table(arm)
         treatment = self.masses(arm)
         if treatment is None or len(self.arms) == 1:
-            return treatment and OneParameterTable(treatment)
+            return OneParameterTable(treatment) if treatment else None
         if self._control is None or (len(treatment.atoms) and len(self._control.atoms)):
             return None
         return ContrastTable(treatment, self._control, self.comparison)

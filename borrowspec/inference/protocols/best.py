@@ -99,7 +99,7 @@ def _chance_of_best(own: _Tie, place: int, others: Sequence[_Tie], direction: in
 def chances_of_best(posterior: ArmsPosterior, direction: int) -> dict[str, float]:
     """For each arm after one set of data. `direction` is 1 if higher values are better, and -1 if lower."""
     ties = _ties(posterior)
-    chances = {}
+    chances: dict[str, float] = {}
     for names, own in zip(posterior.arms.ties, ties, strict=True):
         others = [tie for tie in ties if tie is not own]
         chances |= {name: _chance_of_best(own, place, others, direction) for place, name in enumerate(names)}
