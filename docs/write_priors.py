@@ -82,8 +82,9 @@ def _family(family: Family) -> Iterator[str]:
 def _inputs(name: str, definition: StructureKeys) -> Iterator[list[str]]:
     reached = {likelihood: inputs_for(name, likelihood) for likelihood in likelihoods_of(definition)}
     for key, entry in (definition.inputs or {}).items():
-        users = [likelihood for likelihood, keys in reached.items() if key in keys]
+        users = [likelihood for likelihood, keys in reached.items() if key in keys] or list(reached)
         bounds = [f"{_SIGNS[bound]} `{end.text}`" for bound, end in entry.bounds().items()]
+        bounds += [f"`{word}`" for word in entry.choices or ()]
         yield [
             f"`{key}`" + " (a prior)" * (entry.kind == "prior"),
             entry.description or "",

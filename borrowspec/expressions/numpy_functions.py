@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from borrowspec.expressions.arrays import log_total
+from borrowspec.expressions.beta_order import beta_less
 from borrowspec.expressions.rounding import SLACK
 
 _UNDERFLOW = -600.0
@@ -129,6 +130,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "BetaCdf": _beta_cdf,
     "GammaCdf": lambda a, log: _gamma_tail(a, log, upper=False),
     "GammaSf": lambda a, log: _gamma_tail(a, log, upper=True),
+    "WeibullCdf": lambda x, shape, scale: -np.expm1(-np.power(x / scale, shape)),
+    "BetaLess": beta_less,
+    "GammaLess": lambda a, b, c, d: special.betainc(a, c, b / (b + d)),
     "Total": lambda terms: terms.sum(-1, keepdims=True),
     "LogTotal": lambda logs: log_total(logs, keepdims=True),
 }

@@ -12,7 +12,17 @@ import sympy as sp
 
 from borrowspec.errors import suggestion
 from borrowspec.expressions.rounding import Ceil, Floor, Round
-from borrowspec.expressions.special import Expit, LogBeta, LogGamma, Logit, NormalCdf, NormalQuantile
+from borrowspec.expressions.special import (
+    BetaLess,
+    Expit,
+    GammaLess,
+    LogBeta,
+    LogGamma,
+    Logit,
+    NormalCdf,
+    NormalQuantile,
+    WeibullCdf,
+)
 
 MAX_LENGTH, MAX_DEPTH = 2000, 30
 LARGEST_EXPONENT = 300
@@ -114,6 +124,9 @@ FUNCTIONS: dict[str, tuple[Callable[..., sp.Expr], int | None]] = {
     "lbeta": (_log_beta, 2),
     "normal_cdf": (NormalCdf, 1),
     "normal_quantile": (NormalQuantile, 1),
+    "weibull_cdf": (WeibullCdf, 3),
+    "beta_less": (BetaLess, 4),
+    "gamma_less": (GammaLess, 4),
 }
 """Each function, and how many arguments it takes (None for two or more)."""
 
@@ -142,6 +155,7 @@ _ELSEWHERE = {
     "pow": "x^y",
     "pnorm": "normal_cdf",
     "qnorm": "normal_quantile",
+    "pweibull": "weibull_cdf",
     "plogis": "expit",
     "qlogis": "logit",
     "inv_logit": "expit",

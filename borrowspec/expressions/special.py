@@ -7,6 +7,8 @@ None evaluates itself. `definition` gives each in plain SymPy, for printing and 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
+from borrowspec.expressions.beta_order import beta_less
+
 
 class Special(sp.Function):
     """A function that stays whole until it is evaluated as a number."""
@@ -284,6 +286,50 @@ class GammaSf(Special):
 
     def definition(self) -> sp.Expr:
         return 1 - GammaCdf(*self.args)
+
+
+class WeibullCdf(Special):
+    """The Weibull distribution function, of the value, the shape and the scale. It keeps its digits near 0."""
+
+    is_nonnegative = True
+
+    def definition(self) -> sp.Expr:
+        x, shape, scale = self.args
+        return 1 - sp.exp(-((x / scale) ** shape))
+
+    def _notation(self, *arguments: str) -> str:
+        return rf"\mathrm{{W}}\left({', '.join(arguments)}\right)"
+
+
+class BetaLess(Special):
+    """The probability that a beta variable with the first two shapes is less than one with the other two."""
+
+    is_positive = True
+
+    def definition(self) -> sp.Expr:
+        a, b, c, d = self.args
+        y = sp.Dummy("y")
+        return sp.Integral(BetaCdf(a, b, Logit(y)) * y ** (c - 1) * (1 - y) ** (d - 1), (y, 0, 1)) / Beta(c, d)
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        # SymPy's integrator would step over a narrow peak.
+        return sp.Float(beta_less(*map(float, self.args))) if self.is_number else None
+
+    def _notation(self, *arguments: str) -> str:
+        return rf"\mathrm{{BetaLess}}\left({', '.join(arguments)}\right)"
+
+
+class GammaLess(Special):
+    """The same for two gamma variables, each with a shape and a rate."""
+
+    is_positive = True
+
+    def definition(self) -> sp.Expr:
+        a, b, c, d = self.args
+        return BetaCdf(a, c, sp.log(b) - sp.log(d))
+
+    def _notation(self, *arguments: str) -> str:
+        return rf"\mathrm{{GammaLess}}\left({', '.join(arguments)}\right)"
 
 
 class Total(sp.Function):

@@ -1,7 +1,8 @@
 """Finds every place where a formula turns, however narrow the turn, by interval arithmetic."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
+from itertools import chain
 
 import numpy as np
 import sympy as sp
@@ -11,8 +12,10 @@ from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.rounding import Ceil, Floor, Round
 from borrowspec.expressions.special import (
+    BetaLess,
     Digamma,
     Expit,
+    GammaLess,
     LogAdd,
     LogExpit,
     LogGamma,
@@ -43,7 +46,9 @@ _LOWEST_AT = {sp.Abs: 0.0, LogGamma: 1.4616321449683623, sp.loggamma: 1.46163214
 """The functions that fall and then rise."""
 _RISING_IN_EACH = {sp.Add: np.add, sp.Min: np.minimum, sp.Max: np.maximum, LogAdd: np.logaddexp}
 """The functions of several arguments that never fall as one of those rises."""
-_KNOWN = (sp.Mul, sp.Pow, sp.Heaviside, *_RISING_IN_EACH, *_RISING, *_LOWEST_AT)
+_RISES_WITH = dict.fromkeys((BetaLess, GammaLess), (False, True, True, False))
+"""The functions that rise with some of their arguments, and fall with the others."""
+_KNOWN = (sp.Mul, sp.Pow, sp.Heaviside, *_RISES_WITH, *_RISING_IN_EACH, *_RISING, *_LOWEST_AT)
 
 _UNSEEN = 1e-3
 """By what share of its size a formula may stray, within a step, from its values at the step's ends."""
@@ -68,6 +73,15 @@ def _power(base: Interval, exponent: Interval) -> Interval:
     return _span(np.power(x, y) for x in (low, below_zero, above_zero, high) for y in exponent)
 
 
+def _between_corners(kind: type, arguments: Sequence[Interval]) -> Interval:
+    """The bounds of a function in `_RISES_WITH`. Neighbouring steps share corners, so all are evaluated together."""
+    symbols = sp.symbols(f"v:{len(arguments)}")
+    ordered = [ends if rises else ends[::-1] for ends, rises in zip(arguments, _RISES_WITH[kind], strict=True)]
+    ends = np.array(np.broadcast_arrays(*chain(*ordered)))
+    low, high = evaluate(kind(*symbols), dict(zip(symbols, np.split(ends, len(symbols)), strict=True)))
+    return low, high
+
+
 def _bounds(formula: sp.Expr, known: dict[sp.Expr, Interval]) -> Interval:
     """`known` holds the bounds of the symbols, and gains those of each part of the formula."""
     if formula in known:
@@ -81,6 +95,8 @@ def _bounds(formula: sp.Expr, known: dict[sp.Expr, Interval]) -> Interval:
     lows, highs = zip(*arguments, strict=True)
     if kind in _RISING_IN_EACH:
         bounds = reduce(_RISING_IN_EACH[kind], lows), reduce(_RISING_IN_EACH[kind], highs)
+    elif kind in _RISES_WITH:
+        bounds = _between_corners(kind, arguments)
     elif kind is sp.Heaviside:
         bounds = np.heaviside(lows[0], 0), np.heaviside(highs[0], 1)
     elif kind is sp.Mul:

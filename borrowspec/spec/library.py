@@ -61,10 +61,12 @@ def _mentioned(whole: Any) -> set[str]:
     return {name for name, _ in _mentions(whole)}
 
 
-def _definitions(definition: StructureKeys) -> dict[str, Any]:
-    """What each default, constant and hyperparameter stands for, by name."""
-    defaults = {name: entry.default for name, entry in (definition.inputs or {}).items() if entry.default}
-    return {**defaults, **(definition.constants or {}), **(definition.hyperparameters or {})}
+def _definitions(definition: StructureKeys, body: PriorKeys) -> dict[str, Any]:
+    """What each default, choice, constant and hyperparameter stands for in one of a structure's priors, by name."""
+    inputs = (definition.inputs or {}).items()
+    defaults = {name: entry.default for name, entry in inputs if entry.default}
+    choices = {name: [entry.default, entry.choices] for name, entry in inputs if entry.choices}
+    return {**defaults, **choices, **definition.constants_of(body), **(definition.hyperparameters or {})}
 
 
 def _reached(start: set[str], definitions: Mapping[str, Any]) -> set[str]:
@@ -77,9 +79,9 @@ def _reached(start: set[str], definitions: Mapping[str, Any]) -> set[str]:
     return reached
 
 
-def inputs_by_line(definition: StructureKeys, given: Collection[str]) -> dict[int, list[str]]:
+def inputs_by_line(definition: StructureKeys, body: PriorKeys, given: Collection[str]) -> dict[int, list[str]]:
     """For each line of a structure, which of the `given` inputs its formulas rest on, in the order of declaration."""
-    definitions = {name: meaning for name, meaning in _definitions(definition).items() if name not in given}
+    definitions = {name: meaning for name, meaning in _definitions(definition, body).items() if name not in given}
     used: dict[int, set[str]] = defaultdict(set)
     for name, line in _mentions([definitions, definition.prior, definition.priors]):
         used[line].add(name)
@@ -96,6 +98,10 @@ def unused_names(definition: StructureKeys) -> Iterator[Problem]:
             if name not in mentioned:
                 kind = key.removesuffix("s")
                 yield Problem(definition.line_of(key, name), f"nothing uses the {kind} '{name}'; use it, or remove it")
+    for form, constants in (definition.constants_for or {}).items():
+        for name, typed in constants.items():
+            if name not in mentioned or form not in (definition.priors or {}):
+                yield Problem(typed.at, f"nothing uses the constant '{name}'; use it, or remove it")
 
 
 def _formulas(part: Any, fixed: Mapping[str, Tree]) -> Any:
@@ -120,7 +126,7 @@ def fingerprinted(path: Path, definition: StructureKeys, body: PriorKeys, given:
     """
     if not is_built_in(path):
         return definition.content
-    definitions = _definitions(definition)
+    definitions = _definitions(definition, body)
     fixed = {name: definitions.pop(name).tree for name in LATER_INPUTS.get(path.stem, ()) if name not in given}
     reached = {name: definitions[name] for name in _reached(_mentioned(body), definitions) if name in definitions}
     return {"prior": _formulas(body, fixed), "definitions": _formulas(reached, fixed)}

@@ -86,7 +86,7 @@ def _trial_around(name: str, likelihood: str, keys: Collection[str] | None) -> s
     about = f"{(definition.description or '').strip()} Source: {definition.source}."
     return (
         f"{textwrap.indent(textwrap.fill(about, 118), '# ')}\n"
-        "# Every number below is hypothetical. A commented input shows its default; give it a number to change that.\n"
+        "# Every number below is hypothetical. A commented input shows its default; give it a value to change that.\n"
         f"borrowspec: 1\ntitle: {definition.structure}\n\n{trial['before']}\n"
         f"prior:\n  structure:\n    use: {name}\n    with:\n{''.join(lines)}\n{trial['after']}"
     )

@@ -95,8 +95,9 @@ class StructureInput:
     name: str
     description: str | None
     value: "sp.Expr | None"
-    """None for a prior."""
+    """None for a prior, and for a `choice`."""
     is_default: bool
+    choice: str | None = None
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ _FUNCTIONS = {
     "NormalQuantile": "qnorm({})",
     "BetaCdf": "beta_cdf({}, {}, {})",
     "GammaCdf": "gamma_cdf({}, {})",
+    "WeibullCdf": "pweibull({}, {}, {})",
+    "BetaLess": "beta_less({}, {}, {}, {})",
     "log1p": "log1p({})",
 }
 """Any other special function is printed as its definition."""

@@ -160,7 +160,7 @@ class SettingsOutline:
                     "structure": _quoted(body.title),
                     "description of the structure": _quoted(body.description),
                     "source of the structure": _quoted(body.source),
-                    **{f"input {given.name}": self.value(given.value) for given in body.inputs},
+                    **{f"input {given.name}": given.choice or self.value(given.value) for given in body.inputs},
                     "": self._prior(body.prior, scale),
                 }
         assert isinstance(body, MetaAnalysis)

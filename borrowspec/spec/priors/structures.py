@@ -51,12 +51,14 @@ def _cause(scope: Scope, node: StructureUseKeys, inputs: list[str]) -> Cause:
     return Cause(scope.located(at), f"'{node.use}' fails with {listing(words, 'and')}")
 
 
-def _use_location(scope: Scope, node: StructureUseKeys, path: Path, definition: schema.StructureKeys) -> Location:
+def _use_location(
+    scope: Scope, node: StructureUseKeys, path: Path, definition: schema.StructureKeys, body: PriorKeys
+) -> Location:
     """The line that uses a structure. For a built-in one, it knows which inputs each inner line rests on."""
     at = scope.located(node.line_of("use"))
     if not is_built_in(path):
         return at
-    lines = inputs_by_line(definition, node.inputs or {})
+    lines = inputs_by_line(definition, body, node.inputs or {})
     return replace(at, causes={line: _cause(scope, node, inputs) for line, inputs in lines.items() if inputs})
 
 
@@ -74,6 +76,8 @@ class _Expansion:
         self.given: dict[str, Expression | PriorKeys] = {}
         self.reached: dict[str, sp.Expr | None] = {}
         """The inputs that have been used, each with its value, or None for a prior."""
+        self.chosen: dict[str, str] = {}
+        """The word of each input that has `choices`."""
         self.names = {name: meaning for name, meaning in outer.names.items() if name.startswith(_SHARED)}
         self.priors: dict[str, Callable[[], Given | None]] = {}
         self.inner = replace(
@@ -176,6 +180,12 @@ class _Expansion:
         scope, typed = self.typed(name, declared)
         if typed is None or isinstance(typed, PriorKeys):
             return scope.skip()
+        if declared.choices:
+            if typed.text not in declared.choices:
+                fault = f"'{name}' cannot be '{shortened(typed.text)}'"
+                return scope.refuse(typed.at, f"{fault}; write {listing(declared.choices)}")
+            self.chosen[name] = typed.text
+            return self.inner.value(declared.choices[typed.text], name)
         value = self.reached[name] = scope.value(typed, name)
         subject = f"'{name}: {shortened(typed.text)}'"
         return value if scope.within_limits(value, self.limits(name, declared), typed.at, subject) else sp.nan
@@ -257,12 +267,12 @@ def resolve_structure(
         return None
     problems = scope.workspace.ledger.problems
     scope.workspace.ledger.record(node.use, fingerprinted(path, definition, body, node.inputs or {}))
-    use = _Expansion(scope, node, place, path, _use_location(scope, node, path, definition), resolve)
+    use = _Expansion(scope, node, place, path, _use_location(scope, node, path, definition, body), resolve)
     declared = definition.inputs or {}
     mistakes = len(problems)
     use.inner = replace(use.inner, allows_improper=bool(definition.allow_improper))
     use.bind(declared)
-    for name, typed in (definition.constants or {}).items():
+    for name, typed in definition.constants_of(body).items():
         use.define(name, typed.at, partial(use.inner.value, typed, name))
     for name, hyperprior in (definition.hyperparameters or {}).items():
         use.define(name, hyperprior.at, partial(use.hyperparameter, name, hyperprior, hyperparameter))
@@ -270,7 +280,7 @@ def resolve_structure(
     if mistakes == len(problems) and not scope.workspace.ledger.incomplete:
         use.check_effect(definition)
     inputs = tuple(
-        StructureInput(name, entry.description, use.reached[name], name not in use.given)
+        StructureInput(name, entry.description, use.reached[name], name not in use.given, use.chosen.get(name))
         for name, entry in declared.items()
         if name in use.reached
     )

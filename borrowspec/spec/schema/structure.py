@@ -33,6 +33,7 @@ class InputKeys(Keys):
     kind: Literal["value", "prior"] = Field(default="value", description="Whether it is a value or a whole prior")
     description: str | None = about("What it means")
     default: PriorOrValue | None = about("What it is when left out")
+    choices: dict[str, Value] | None = about("Each word that it may be, with the formula that it then stands for")
     lower: Value | None = about("The least value allowed; for a prior, the least that its support may reach")
     upper: Value | None = about("The greatest value allowed; for a prior, the greatest that its support may reach")
     above: Value | None = about("The same as `lower`, but the bound itself is not allowed")
@@ -57,6 +58,7 @@ class StructureKeys(Keys):
     source: str | None = about("The publication that defines it")
     inputs: dict[str, InputKeys] | None = about("Name to what the user gives under `with`")
     constants: dict[str, Value] | None = about("Named values of its own")
+    constants_for: dict[LikelihoodName, dict[str, Value]] | None = about("Further constants for each of `priors`")
     hyperparameters: dict[str, PriorKeys] | None = about("Named random quantities of its own")
     allow_improper: bool | None = about(
         "Whether its normal, beta or gamma may reach an improper limit, as a whole prior"
@@ -65,6 +67,11 @@ class StructureKeys(Keys):
     priors: dict[LikelihoodName, PriorKeys] | None = about(_priors_description())
 
     exactly_one = (("prior",), ("priors",))
+
+    def constants_of(self, body: PriorKeys | None) -> dict[str, Expression]:
+        """The constants that one of its priors can use."""
+        forms = (name for name, prior in (self.priors or {}).items() if prior is body)
+        return (self.constants or {}) | (self.constants_for or {}).get(next(forms, ""), {})
 
     @cached_property
     def content(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from functools import lru_cache, reduce
 
 import numpy as np
 import sympy as sp
-from scipy import special
+from scipy import integrate, special
 
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
@@ -36,6 +36,19 @@ def _log_gamma_ratio(shape: Array, step: Array) -> Array:
     """By the beta function, which keeps the digits that two log gammas of a large shape would cancel."""
     plain = special.gammaln(shape + step) - special.gammaln(shape)
     return np.where(step > 0, special.gammaln(step) - special.betaln(shape, step), plain)[()]
+
+
+def _beta_less(a: Array, b: Array, c: Array, d: Array) -> Array:
+    """As an integral over the quantiles of the narrower variable. A small result then rests on levels near 0."""
+
+    def beyond(level: Array, a: Array, b: Array, c: Array, d: Array) -> Array:
+        return np.asarray(special.betaincc(c, d, special.betaincinv(a, b, level)))
+
+    shapes = np.array(np.broadcast_arrays(a, b, c, d))
+    logit_variances = special.polygamma(1, shapes)
+    is_first_narrower = logit_variances[:2].sum(0) < logit_variances[2:].sum(0)
+    ordered = np.where(is_first_narrower, shapes, shapes[::-1])
+    return np.asarray(integrate.tanhsinh(beyond, 0, 1, args=tuple(ordered), minlevel=4, maxlevel=7).integral)[()]
 
 
 def _piecewise(*pairs: tuple[Array, Array]) -> Array:
@@ -67,6 +80,9 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "GammaRatio": lambda shape, step: np.exp(_log_gamma_ratio(shape, step)),
     "NormalCdf": special.ndtr,
     "NormalQuantile": special.ndtri,
+    "WeibullCdf": lambda x, shape, scale: special.gammainc(1, (x / scale) ** shape),
+    "BetaLess": _beta_less,
+    "GammaLess": lambda a, b, c, d: special.fdtr(2 * a, 2 * c, b * c / (a * d)),
     "Piecewise": _piecewise,
     "ExprCondPair": lambda value, condition: (value, np.asarray(condition, bool)),
     "StrictLessThan": np.less,

@@ -155,3 +155,13 @@ beta_cdf <- function(a, b, logit) {
 gamma_cdf <- function(shape, log_x) {
   ifelse(log_x < LEAST_LOG, exp(shape * log_x - lgamma(shape + 1)), pgamma(exp(log_x), shape))
 }
+
+# P(X < Y) for X ~ Beta(a, b) and Y ~ Beta(c, d), as a mean over the logit of the narrower of the two.
+beta_less <- Vectorize(function(a, b, c, d) {
+  width <- function(a, b) sqrt(1 / (a + 1) + 1 / (b + 1))
+  if (width(a, b) < width(c, d)) return(beta_less(d, c, b, a))
+  steps <- seq(-14, 14, by = 1 / 32)
+  logit <- log((c + 1) / (d + 1)) + width(c, d) * sinh(steps)
+  logs <- c * plogis(logit, log.p = TRUE) + d * plogis(-logit, log.p = TRUE)
+  weighted.mean(beta_cdf(a, b, logit), exp(logs - max(logs)) * cosh(steps))
+})

@@ -49,6 +49,19 @@ def _terms(write: Writer) -> dict[str, Prose]:
         r"\Phi": write.say("{} is the standard normal distribution function", real(r"\Phi")),
         "{logit}": define(Logit(POINT), sp.log(POINT / (1 - POINT))),
         "{expit}": define(Expit(POINT), 1 / (1 + sp.exp(-POINT))),
+        r"\mathrm{W}\left": write.say(
+            "{} is the Weibull distribution function (its arguments are the value, the shape and the scale)", name("W")
+        ),
+        "{BetaLess}": write.say(
+            "{} is the probability that a beta variable with the first two shapes is less than an independent one with "
+            "the other two",
+            name("BetaLess"),
+        ),
+        "{GammaLess}": write.say(
+            "{} is the probability that a gamma variable with the first shape and rate is less than an independent "
+            "one with the second",
+            name("GammaLess"),
+        ),
         "{Point}": write.say("{} puts all its probability on {}", NamedDistribution(Point(POINT)), POINT),
         "{NegBin}": write.say(
             "{} is the number of failures before some successes (its arguments are their number and their probability)",

@@ -72,7 +72,10 @@ def _subjects(arm: Arm, notation: Notation) -> Iterator[tuple[str, Prior]]:
 
 
 def _input_row(given: StructureInput, trial: Trial, context: Context) -> list[str]:
-    value = "a prior, as above" if given.value is None else value_of(given.value, trial, context)
+    if given.choice:
+        value: str = code(given.choice)
+    else:
+        value = "a prior, as above" if given.value is None else value_of(given.value, trial, context)
     return [code(given.name), given.description or "", value, "default" if given.is_default else "spec"]
 
 
