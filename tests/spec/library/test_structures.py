@@ -139,10 +139,10 @@ def gamma_nodes(shape, rate):
 
 
 def test_the_library_is_complete_and_each_entry_explains_itself():
-    untested = set(built_in()) - {name.removeprefix("test_") for name in globals()}
-    # Those for groups are in test_baskets.py.
+    untested = set(built_in()) - {name.removeprefix("test_") for name in globals()} - {"discount_function"}
+    # That has a file of its own, and those for groups are in test_baskets.py.
     assert len(untested) == 5 and all(name.startswith(("exchangeable", "exnex")) for name in untested)
-    assert len(built_in()) == 17
+    assert len(built_in()) == 18
     for path in built_in().values():
         definition = read_structure(path)
         assert definition.description and definition.source
