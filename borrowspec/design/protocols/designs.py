@@ -1,5 +1,8 @@
 """Chooses how the design of a trial with several arms, or with groups, is worked out."""
 
+from collections.abc import Mapping
+
+from borrowspec.design.looks import TrialDesign
 from borrowspec.design.protocols.arms.comparisons import comparison_designs
 from borrowspec.design.protocols.arms.design import ArmsDesign
 from borrowspec.design.protocols.arms.layout import Layout
@@ -29,6 +32,11 @@ def joint_design(
     if like and not trial.first.arms[0].sampling.group_likelihood.is_normal:
         for name, design in alone.items():
             design.share_posteriors(like.alone[name])
+    return arms_design(trial, alone, obeys_futility)
+
+
+def arms_design(trial: ProtocolTrial, alone: Mapping[str, TrialDesign], obeys_futility: bool | None) -> JointDesign:
+    """From each comparison's own design."""
     summed = ArmsDesign(trial, alone, None if obeys_futility is None else Layout(alone, obeys_futility))
     return summed if summed.is_feasible else SimulatedPaths(trial, alone)
 

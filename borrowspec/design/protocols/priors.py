@@ -21,7 +21,7 @@ from borrowspec.design.simulated.assurance import design_prior_result
 from borrowspec.design.simulated.design import Simulation
 from borrowspec.design.simulated.draws import Draws
 from borrowspec.design.success_surface import SuccessSurface, Tally
-from borrowspec.design.truths import TruthRange, Truths, ranges_of
+from borrowspec.design.truths import TruthRange, Truths, check_nuisance, ranges_of
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.graph.formulas import formulas_of
@@ -126,13 +126,11 @@ def prior_result(
         return OwnPriors(trial, priors).result(design_for)
     _check_common(trial, priors)
     prior = _CommonPrior(trial, priors, design_for)
-    design = (
-        design_for(dict.fromkeys(trial.substudies, ranges_of([prior.belief.circle()]))) if _is_drawn(trial) else None
-    )
-    if simulated := design and simulated_instead(design):
-        return design_prior_result(_SimulatedWhole(simulated), prior)
+    bulk = prior.belief.circle()
+    for substudy in trial.substudies.values():
+        check_nuisance(substudy, bulk.nuisance, prior.at)
+    if (trial.protocol.has_control and trial.first.analysis.looks) or is_protocol_simulated(trial):
+        simulated = simulated_instead(design_for(dict.fromkeys(trial.substudies, ranges_of([bulk]))))
+        if simulated:
+            return design_prior_result(_SimulatedWhole(simulated), prior)
     return prior.result(prior.design_for(ranges_of([prior.span])))
-
-
-def _is_drawn(trial: ProtocolTrial) -> bool:
-    return bool(trial.protocol.has_control and trial.first.analysis.looks) or is_protocol_simulated(trial)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from borrowspec.design.protocols.arms.comparisons import like_arms
-from borrowspec.design.protocols.designs import joint_design
+from borrowspec.design.protocols.designs import arms_design, joint_design
 from borrowspec.design.protocols.questions import any_succeeds, binds_futility
 from borrowspec.design.protocols.repetitions import JointDesign, SimulatedJointDesign
 from borrowspec.design.protocols.truths import for_every_substudy, protocol_ranges, with_own_truths
@@ -77,11 +77,11 @@ class FamilywiseSearch:
         binds = binds_futility(trial)
         if at_hand and not at_hand.alone:
             self.design = at_hand
-            return
-        if at_hand and trial.first.arms[0].sampling.group_likelihood.outcomes.is_bounded:
-            like = at_hand
-        ranges = protocol_ranges([for_every_substudy(trial, truths_across(trial.first, controls))])
-        self.design = joint_design(trial, ranges, like, obeys_futility=binds)
+        elif at_hand and trial.first.arms[0].sampling.group_likelihood.outcomes.is_bounded:
+            self.design = arms_design(trial, at_hand.alone, obeys_futility=binds)
+        else:
+            ranges = protocol_ranges([for_every_substudy(trial, truths_across(trial.first, controls))])
+            self.design = joint_design(trial, ranges, like, obeys_futility=binds)
 
     def _controls_across(self, low: float, high: float) -> Array:
         """True controls whose outcomes lie about a standard error apart."""

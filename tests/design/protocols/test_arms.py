@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from design.protocols.several_arms import any_succeeds, binomial_arms, every_trial, normal_arms, trial
 from design.two_arms import peak
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import borrowspec
-from borrowspec.design.protocols.arms import layout
+from borrowspec.design.protocols.arms import layout, nodes
 from borrowspec.design.protocols.arms.comparisons import like_arms
 
 
@@ -129,6 +129,27 @@ def test_normal_looks_agree_with_whole_trials(fractions):
         assert np.arange(4) @ point["successes"] == pytest.approx(sum(own), abs=3e-8)
 
 
+@pytest.mark.parametrize("has_lattice", [True, False])
+def test_a_normal_look_agrees_with_the_bivariate_normal(has_lattice, monkeypatch):
+    if not has_lattice:
+        monkeypatch.setattr(nodes, "_lattice", lambda *_: None)
+    looks = [{"fraction": 0.4, "success": ["P(delta > 0) > 0.99"]}]
+    sizes = {f"dose_{number}": 40 for number in range(6)}
+    (point,) = designed(normal_arms(30, **sizes), quick({"control": 0, "delta": 0.2}), looks=looks)["points"]
+
+    # Given the control's two estimates, an arm's two are bivariate normal, which Owen's T integrates.
+    scores = np.linspace(-8, 8, 201)
+    first, added = np.meshgrid(scores, scores)
+    weights = stats.norm.pdf(first) * stats.norm.pdf(added) * 0.08**2
+    h = (first / 12**0.5 + stats.norm.ppf(0.99) * (1 / 12 + 1 / 16) ** 0.5 - 0.2) * 16**0.5
+    k = ((first * 12**0.5 + added * 18**0.5) / 30 + stats.norm.ppf(0.9) * (1 / 30 + 1 / 40) ** 0.5 - 0.2) * 40**0.5
+    r, s = 0.4**0.5, 0.6**0.5
+    tails = special.owens_t(h, (k / h - r) / s) + special.owens_t(k, (h / k - r) / s)
+    fails = (special.ndtr(h) + special.ndtr(k)) / 2 - tails - (h * k < 0) / 2
+    expected = [(weights * special.comb(6, n) * (1 - fails) ** n * fails ** (6 - n)).sum() for n in range(7)]
+    assert point["successes"] == pytest.approx(expected, abs=2e-8)
+
+
 def test_poisson_arms_with_a_look_keep_each_comparisons_own_chance():
     arms = {
         name: {"likelihood": {"poisson": {"exposure": exposure}}, "prior": {"gamma": {"shape": 1, "rate": 0.5}}}
@@ -180,6 +201,25 @@ def test_every_arm_may_stop_at_the_first_look():
     looks = [{"fraction": 0.5, "futility": ["P(delta > 0) < 0.99"], "success": ["P(delta > 5) > 0.9"]}]
     (point,) = designed(normal_arms(20, a=10, b=30), quick({"control": 0, "delta": -3}), looks=looks)["points"]
     assert (point["success"], point["expected_size"]) == pytest.approx((0, 30), abs=1e-7)
+
+
+def test_arms_that_are_planned_by_standard_errors_have_shares_of_all_the_information():
+    errors = {"control": 0.2, "a": 0.5, "b": 0.1}
+    arms = {name: {"likelihood": {"normal": {"se": se}}, "prior": "flat"} for name, se in errors.items()}
+    looks = [{"fraction": 0.4, "futility": ["P(delta > 0) < 0.5"]}]
+    (point,) = designed(arms, quick({"control": 0, "a": 20, "b": -20}), looks=looks)["points"]
+    assert point["expected_size"] == pytest.approx((25 + 4 + 0.4 * 100) / 129, abs=1e-8)
+
+
+def test_an_arm_may_have_a_nuisance_parameter_of_its_own():
+    arms = normal_arms(20, a=20, b=20)
+    for name, sd in {"control": "s", "a": "s", "b": "t"}.items():
+        arms[name]["likelihood"]["normal"]["sd"] = sd
+    scales = {name: {"half_normal": {"scale": 30}} for name in "st"}
+    design = quick({"control": 0, "delta": 1, "s": 0.5, "t": [0.5, 20]}, trials=100)
+    sure, noisy = designed(arms, design, hyperparameters=scales)["points"]
+    assert noisy["truth"] == {"delta": 1, "control": 0, "s": 0.5, "t": 20, "a": 1, "b": 1}
+    assert (sure["all_succeed"], noisy["success"]) == (1, 1) and noisy["all_succeed"] < 0.35
 
 
 def test_only_arms_with_the_same_size_and_prior_are_alike():

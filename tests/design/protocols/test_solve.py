@@ -1,11 +1,13 @@
-"""Calibration and sample size with several arms, against a search through every value by brute force."""
+"""Calibration and sample size with several arms and with groups, against a search through every value by brute force."""
 
 import numpy as np
 import pytest
 from design.protocols.several_arms import any_succeeds, binomial_arms, masses, trial
 from design.two_arms import benefit, peak
+from scipy import stats
 
 import borrowspec
+from borrowspec.design.solving.thresholds import error_is_monotone
 from borrowspec.errors import SpecError
 
 NULL = {"control": 0.3, "delta": 0}
@@ -76,3 +78,43 @@ def test_a_target_that_the_truths_cannot_bear_on_is_refused(target, delta, messa
     entry = {"vary": "cut", "within": [0.8, 0.99], target: 0.2, "truth": {"control": 0.3, "delta": delta}}
     with pytest.raises(SpecError, match=message):
         solved(binomial_arms(8, a=10, b=10), {"cut": entry})
+
+
+def baskets(entry, **others):
+    """They borrow nothing, so each has a beta posterior."""
+    return {
+        "borrowspec": 1,
+        "parameter": {"name": "p", "benefit": "higher", "null_value": 0.2},
+        "constants": {"size": 10, "cut": 0.9},
+        "groups": {"small": {"size": 5, "cut": 0.99}, "first": {}, "second": {}},
+        "likelihood": {"binomial": {"n": "size"}},
+        "prior": {"beta": {"a": 1, "b": 1}},
+        "success": ["P(p > 0.2) > cut"],
+        "design": {"solve": {"entry": entry}},
+    } | others
+
+
+def failure(size, cut, rate):
+    events = np.arange(size + 1)
+    return masses(size, rate) @ (stats.beta.sf(0.2, 1 + events, 1 + size - events) <= cut)
+
+
+def test_a_group_keeps_its_own_threshold_while_the_others_is_calibrated():
+    entry = {"vary": "cut", "within": [0.8, 0.999], "type_1_error": 0.1, "truth": {"p": 0.2}}
+    solution = borrowspec.load(baskets(entry)).design()["solve"]["entry"]
+    at, below = (1 - failure(5, 0.99, 0.2) * failure(10, solution["value"] - step, 0.2) ** 2 for step in (0, 1.1e-6))
+    assert solution["achieved"] == pytest.approx(at, abs=1e-12) and at <= 0.1 < below
+
+
+def test_the_power_of_groups_leaves_out_those_that_are_null():
+    entry = {"vary": "size", "within": [4, 25], "power": 0.9, "truth": {"small": 0.3, "first": 0.2, "second": 0.5}}
+    solution = borrowspec.load(baskets(entry)).design()["solve"]["entry"]
+    meets = [1 - failure(5, 0.99, 0.3) * failure(size, 0.9, 0.5) >= 0.9 for size in range(4, 26)]
+    assert solution["value"] == 4 + meets.index(True)
+
+
+@pytest.mark.parametrize(("threshold", "is_monotone"), [("0.99", True), ("cut", False)])
+def test_a_threshold_that_stops_a_group_early_is_not_bisected(threshold, is_monotone):
+    entry = {"vary": "cut", "within": [0.8, 0.999], "type_1_error": 0.1, "truth": {"p": 0.2}}
+    model = borrowspec.load(baskets(entry, looks=[{"fraction": 0.5, "success": [f"P(p > 0.2) > {threshold}"]}]))
+    assert error_is_monotone(model.protocol, model.plan.main.design.solve["entry"], 0.8, 0.999) == is_monotone

@@ -8,9 +8,8 @@ import numpy as np
 
 from borrowspec.design.looks import TrialDesign
 from borrowspec.design.protocols.truths import Ranges
-from borrowspec.errors import Location, refusal
+from borrowspec.errors import Location
 from borrowspec.inference.protocols.trial import ProtocolTrial
-from borrowspec.inference.resizing import resizes_of
 from borrowspec.inference.trial import Trial
 
 
@@ -50,8 +49,6 @@ def like_arms(trial: ProtocolTrial) -> list[list[str]]:
 
 def comparison_designs(trial: ProtocolTrial, ranges: Ranges) -> dict[str, TrialDesign]:
     """For each arm, in the spec's order. Like arms have one and the same, which covers the truths of them all."""
-    for resize in resizes_of(trial.first):
-        raise refusal(resize.at, "the design of several arms cannot be worked out with 'resize'; remove it")
     designs = {}
     for names in like_arms(trial):
         ends = np.array([ranges[name] for name in names])

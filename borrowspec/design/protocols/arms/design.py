@@ -23,7 +23,8 @@ from borrowspec.design.protocols.repetitions import (
 from borrowspec.design.protocols.truths import ProtocolTruths
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
-from borrowspec.inference.looks import amounts_of
+from borrowspec.expressions.symbols import SE
+from borrowspec.inference.looks import amounts_of, plans_information
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.progress import steps
 
@@ -91,8 +92,15 @@ def _along_paths(outcomes: Outcomes, truths: ProtocolTruths) -> _GivenControl:
 
 def added_sizes(designs: Mapping[str, TrialDesign], analyses: Sequence[int]) -> Array:
     """As (the control and then each arm, analyses): how much each grows up to the first analysis, and to each later."""
-    by_arm = np.array([[amounts_of(kind.trial, kind.looks[i].sizes) for i in analyses] for kind in designs.values()])
-    return np.diff(np.vstack([by_arm[:1, :, CONTROL], by_arm[:, :, TREATMENT]]), prepend=0)
+    kinds = list(designs.values())
+    arms = [(kinds[0], CONTROL), *((kind, TREATMENT) for kind in kinds)]
+    if any(plans_information(kind.trial) for kind in kinds):
+        # Sizes are then shares of the information that all the arms together are planned to have.
+        errors = np.array([[kind.looks[index].sizes[arm][SE] for index in analyses] for kind, arm in arms], float)
+        amounts = errors**-2 / (errors[:, -1] ** -2).sum()
+    else:
+        amounts = np.array([[amounts_of(kind.trial, kind.looks[i].sizes)[arm] for i in analyses] for kind, arm in arms])
+    return np.asarray(np.diff(amounts, prepend=0))
 
 
 class _RepeatedArms:
