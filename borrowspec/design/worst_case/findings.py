@@ -48,7 +48,11 @@ def worst_case_truths(trial: Trial) -> list[Truths]:
 
 
 def _searched(
-    controls: ControlRange | None, search: Callable[[ControlRange], WorstCase], notes: Notes, analysis: Fields
+    trial: Trial,
+    controls: ControlRange | None,
+    search: Callable[[ControlRange], WorstCase],
+    notes: Notes,
+    analysis: Fields,
 ) -> WorstCase | None:
     if controls is None:
         notes.add("no_worst_case", kind="no_range")
@@ -57,7 +61,8 @@ def _searched(
     if controls.is_narrowed:
         notes.add("worst_case_narrowed", **analysis, low=controls.low, high=controls.high)
     if found.at_least:
-        notes.add("worst_case_at_least", **analysis, type_1_error=found.type_1_error, control=found.truth["control"])
+        fields = {**analysis, "type_1_error": found.type_1_error, "control": found.truth["control"]}
+        notes.add("worst_case_at_least", **fields, **({"is_familywise": True} if trial.others else {}))
     return found
 
 
@@ -78,7 +83,7 @@ def found_by(
         notes.add("no_worst_case", kind="no_error", parameter=trial.analysis.parameter.name)
         return None
     try:
-        return _searched(controls(), search, notes, analysis)
+        return _searched(trial, controls(), search, notes, analysis)
     except AccuracyError as error:
         reason = str(error)
     except SpecError as error:

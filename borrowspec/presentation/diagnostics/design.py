@@ -73,9 +73,12 @@ def boundary_incomplete(
     )
 
 
-def worst_case_at_least(*, analysis: str, name: str, type_1_error: float, control: float) -> str:
+def worst_case_at_least(
+    *, analysis: str, name: str, type_1_error: float, control: float, is_familywise: bool = False
+) -> str:
+    error = "familywise error" if is_familywise else "type I error"
     return (
-        f"The type I error of {_analysis_words(analysis, name)} is largest at an end of the range that was searched, "
+        f"The {error} of {_analysis_words(analysis, name)} is largest at an end of the range that was searched, "
         f"where the control's true value is {rounded(control)}. It is {chance(type_1_error)} there, and the worst case "
         "over a wider range is at least that."
     )

@@ -1,4 +1,4 @@
-"""Calibration and sample size with several arms and with groups, against a search through every value by brute force."""
+"""Calibration and sample size with several arms and with groups, against brute force."""
 
 import numpy as np
 import pytest
