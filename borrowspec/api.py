@@ -318,8 +318,8 @@ class Model:
         from borrowspec.export.exporting import exported
         from borrowspec.output import write_whole
 
-        index = None if arm is None else self._arm_index(arm)
-        text = exported(self.plan, self.trial, self.alternatives, to, index, self.has_data)
+        alternatives = self.protocol_alternatives or self.alternatives
+        text = exported(self.plan, self._main, alternatives, to, arm, self.has_data)
         if path is not None:
             write_whole(Path(path), text.encode("ascii"), self.inputs)
         return text

@@ -36,7 +36,7 @@ def export(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write; standard output by default.")
     ] = None,
     arm: Annotated[
-        str | None, typer.Option("--arm", metavar="ARM", help="For rbest with two arms: treatment or control.")
+        str | None, typer.Option("--arm", metavar="ARM", help="For rbest: the arm or the group whose prior is written.")
     ] = None,
     data: DataOption = None,
     settings: SetOption = None,
@@ -44,12 +44,15 @@ def export(
 ) -> None:
     """Writes the analysis as an R script, or the prior for RBesT."""
     to = to.lower()
-    text = load_model(spec, settings, data, expect).export(to, output, arm=arm)
+    model = load_model(spec, settings, data, expect)
+    text = model.export(to, output, arm=arm)
     remarks = []
     if output:
         remarks.append(f"Wrote {output}.")
     if to == "rbest":
         remarks.append(_about_the_fit(text))
+        if model.protocol and not model.protocol.protocol.has_control:
+            remarks.append("It is this group's prior by itself, so in RBesT it borrows nothing from the other groups.")
     if not output:
         typer.echo(text, nl=False)
     fills_standard_output = not output or is_same_file(output, STDOUT)

@@ -20,7 +20,7 @@ from borrowspec.graph.model import arm_graph
 from borrowspec.inference.trial import Trial, constant_values
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 from borrowspec.spec.design import count_truths
-from borrowspec.spec.plan import Analysis
+from borrowspec.spec.plan import Analysis, DeclaredTruths
 
 MAIN_TRIAL = "model_trial"
 """The R function that gives the main model."""
@@ -60,6 +60,18 @@ def _why_no_sample_design(analysis: Analysis) -> str | None:
     return None
 
 
+def listed_points(truths: DeclaredTruths) -> dict[str, str]:
+    """The argument that chooses some of a design's points, evenly spread, if they are too many."""
+    count = count_truths(truths)
+    if count <= MOST_POINTS:
+        return {}
+    return {"points": vector(str(round(point)) for point in np.linspace(0, count - 1, MOST_POINTS))}
+
+
+def comment_lines(text: str) -> list[str]:
+    return textwrap.wrap(text, _COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# ")
+
+
 def _is_quick_to_search(trial: Trial, controls: ControlRange) -> bool:
     nulls = NullTruths(trial, [arm.planned for arm in trial.arms])
     *_, (means, variances) = nulls.outcome_moments(truths_across(trial, controls).groups[-1])
@@ -82,7 +94,7 @@ class DesignPrinter:
         self.comments: list[str] = []
 
     def _comment(self, text: str) -> None:
-        self.comments += textwrap.wrap(text, _COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# ")
+        self.comments += comment_lines(text)
 
     def add_analysis(self, trial: Trial, function: str, path: str) -> None:
         """`function` is the name of the R function that gives the trial, and `path` that of its design's results."""
@@ -94,11 +106,8 @@ class DesignPrinter:
             self._comment(f"{string(path)} is left out: this script computes no design with {kind}.")
             return
         if design.truth and "success" in design.metrics:
-            count = count_truths(design.truth)
-            arguments = {}
-            if count > MOST_POINTS:
-                arguments["points"] = vector(str(round(point)) for point in np.linspace(0, count - 1, MOST_POINTS))
-            self.calls.append(call("under", string(path), call("design_points", f"{function}()", **arguments)))
+            points = call("design_points", f"{function}()", **listed_points(design.truth))
+            self.calls.append(call("under", string(path), points))
         try:
             controls = self._controls(trial, f"{function}()") if has_worst_case(trial) else None
         except (SpecError, AccuracyError):

@@ -67,18 +67,28 @@ def r_script(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> str:
     trials = {name: TrialPrinter(analysis, declarations) for name, analysis in models.items()}
     functions = [f"{name}_trial <- {trial.function()}\n" for name, trial in trials.items()]
     arms = [arm for trial in trials.values() for arm in trial.graph.arms]
+    library = library_files(list(models.values()), arms)
+    ending = [*_results_section(models, paths), *_design_section(design)]
+    return assembled(
+        header_of(plan, [plan.main, *plan.alternatives.values()]), library, declarations, functions, ending
+    )
+
+
+def assembled(
+    header: str, library: Sequence[str], declarations: Declarations, model: Sequence[str], ending: Sequence[str]
+) -> str:
+    """The whole script. `library` names the files of general functions, and `ending` has the lines that compute."""
     return "\n".join(
         [
-            _header(plan),
-            *_library(list(models.values()), arms),
+            header,
+            *((files(__package__) / "library" / f"{name}.R").read_text("ascii") for name in library),
             "# ---- The families and likelihoods ----",
             "# A family's density is exp(log_constant + log_kernel), in the coordinate u of its support.\n",
             AS_TYPED,
             *(f"{name} <- {text}\n" for name, text in declarations.definitions.items()),
             "# ---- The model ----\n",
-            *functions,
-            *_results_section(models, paths),
-            *_design_section(design),
+            *model,
+            *ending,
             "invisible(compiler::enableJIT(jit_level))\n",
         ]
     )
@@ -90,8 +100,8 @@ def _kinds_of_rule(analysis: Analysis) -> set[type]:
     return {type(rule) for asker in askers for rule in asker.success + asker.futility}
 
 
-def _header(plan: Plan) -> str:
-    analyses = [plan.main, *plan.alternatives.values()]
+def header_of(plan: Plan, analyses: Sequence[Analysis]) -> str:
+    """For a script that holds these analyses."""
     header = _HEADER.format(fingerprint=plan.fingerprint)
     if any(analysis.nuisance and DeclaredForecast in _kinds_of_rule(analysis) for analysis in analyses):
         header += _ABOUT_FORECASTS
@@ -113,8 +123,8 @@ def _has_meta_analysis(arm: ArmGraph) -> bool:
     return any(isinstance(node, MetaAnalytic) for prior in priors for node in prior.walk())
 
 
-def _library(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> list[str]:
-    """The text of the general functions that a script needs for these analyses, which have these arms."""
+def library_files(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> list[str]:
+    """The files of general functions that a script needs for these analyses, which have these arms."""
     looks = [look for analysis in analyses for look in analysis.looks]
     rules = set().union(*map(_kinds_of_rule, analyses))
     designed = [analysis for analysis in analyses if analysis.design and not why_left_out(analysis)]
@@ -147,8 +157,7 @@ def _library(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> list[str
         "looks/resizing": is_resized,
         "looks/stopping": has_design and looks,
     }
-    names = [*_ALWAYS, *(name for name, is_needed in needed.items() if is_needed)]
-    return [(files(__package__) / "library" / f"{name}.R").read_text("ascii") for name in names]
+    return [*_ALWAYS, *(name for name, is_needed in needed.items() if is_needed)]
 
 
 def _results_section(models: Mapping[str, Analysis], paths: Mapping[str, str]) -> list[str]:

@@ -44,11 +44,17 @@ class TrialPrinter:
             assignment = f"{r(symbol)} <- {r(value)}"
             lines.append(f"if (is.null({r(symbol)})) {assignment}" if symbol in varied else assignment)
         lines.append("constants <- as.list(environment())")
-        trial = self._trial()
-        lines += [*self.node.definitions, *self.questions.definitions(), *self.looks.definitions, trial]
+        trial = call("trial", "constants", **self.arguments())
+        lines += [*self.definitions, trial]
         return f"function({', '.join(f'{r(symbol)} = NULL' for symbol in varied)}) {braced(lines)}"
 
-    def _trial(self) -> str:
+    @property
+    def definitions(self) -> list[str]:
+        """The lines that assign the names in the `arguments`, once those have been printed."""
+        return [*self.node.definitions, *self.questions.definitions(), *self.looks.definitions]
+
+    def arguments(self) -> dict[str, str]:
+        """Those of `trial`, after the constants."""
         analysis = self.analysis
         arms = {}
         for index, arm in enumerate(analysis.arms):
@@ -75,7 +81,7 @@ class TrialPrinter:
         arguments |= {key: call("list", *items) for key, items in lists.items() if items}
         if analysis.design and not why_left_out(analysis):
             arguments |= self._design(analysis.design)
-        return call("trial", "constants", **arguments)
+        return arguments
 
     def _design(self, design: Design) -> dict[str, str]:
         """The arguments of `trial` that only a design reads."""
@@ -185,6 +191,8 @@ class TrialPrinter:
             at_look["look"] = str(scenario.look + 1)
             if any(scenario.n_is_implied):
                 at_look["n_is_implied"] = call("c", *map(logical, scenario.n_is_implied))
+        if scenario.stopped:
+            at_look["has_stopped"] = logical(True)
         return call("scenario", *arguments, **at_look)
 
     def _range(self) -> Scale:

@@ -14,6 +14,7 @@ from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.steps import reported
 from borrowspec.audit.steps.conditionals import log_factor
 from borrowspec.audit.steps.protocols import sampling
+from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.derivation.blocks import ConditionalKind
 from borrowspec.graph.derivation.protocol_terms import ProtocolTerms
 from borrowspec.inference.arm_posterior import ArmPosterior
@@ -24,8 +25,9 @@ from borrowspec.inference.hyperparameters.nested import scale_of
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 
-_FARTHEST = 1e12
-"""A variable is kept between this and its reciprocal in size, beyond which no result of the first stage changes."""
+_REACH, _FARTHEST = 1e5, 1e12
+"""A positive variable is kept within this factor of its posterior median, and within that one of 1. Further out, the
+first stage changes no more, and would have priors too narrow or too wide for a float."""
 
 
 class _GivenGroup(ArmModel):
@@ -50,7 +52,7 @@ class Batch:
         if name not in self._posteriors:
             self.stage.effort.spend()
             model, data = self.stage.models[name], self.stage.data[name]
-            self._posteriors[name] = model.posterior_given(data, {**self.stage.estimates, **self.values}, self.size)
+            self._posteriors[name] = model.posterior_given(data, {**self.stage.medians, **self.values}, self.size)
         return self._posteriors[name]
 
     def log_factor(self, kind: ConditionalKind, name: str) -> Array:
@@ -62,12 +64,12 @@ class Batch:
 
 
 class FirstStage:
-    """`estimates` are the values of any hyperparameters that have no prior."""
+    """`medians` are those of the shared variables' posteriors. That of one without a prior is its estimate."""
 
     def __init__(
-        self, trial: ProtocolTrial, terms: ProtocolTerms, scenario: str, estimates: Values, effort: Effort
+        self, trial: ProtocolTrial, terms: ProtocolTerms, scenario: str, medians: Values, effort: Effort
     ) -> None:
-        self.trial, self.terms, self.scenario, self.estimates, self.effort = trial, terms, scenario, estimates, effort
+        self.trial, self.terms, self.scenario, self.medians, self.effort = trial, terms, scenario, medians, effort
         self.models: Mapping[str, ArmModel]
         self.data: Mapping[str, Values]
         if terms.protocol.has_control:
@@ -91,10 +93,14 @@ class FirstStage:
         """A nuisance parameter's prior may be improper or all but so. This only places the nodes."""
         return self._user_of(symbol).scenario_posteriors[self.scenario].nuisance(symbol)
 
+    def _within_reach(self, symbol: sp.Symbol, values: Array) -> Array:
+        median = self.medians[symbol] or values.mean()
+        return np.clip(np.clip(values, median / _REACH, median * _REACH), 1 / _FARTHEST, _FARTHEST)
+
     def batch(self, points: Array) -> Batch:
         """At points of the standard normal space, in rows."""
         size, arm = len(points), self.terms.stated_arms[0]
-        known = {**self.trial.first.arms[0].defined_constants, **self.estimates}
+        known = {**self.trial.first.arms[0].defined_constants, **self.medians}
         values, log_priors, log_reference = {}, {}, np.zeros(size)
         for (symbol, parts), z in zip(self.terms.shared_priors.items(), points.T, strict=True):
             is_nuisance = symbol in arm.shared_priors
@@ -104,9 +110,9 @@ class FirstStage:
             working = reference.quantile(rows, special.ndtr(z))
             is_atom = np.broadcast_to(reference.mass_at(rows, working) > 0, size)
             value = reported.span_of_density(reference).at(working).x
-            held = np.copysign(np.clip(np.abs(value), 1 / _FARTHEST, _FARTHEST), value)
-            known[symbol] = values[symbol] = np.where(is_atom & (value != 0), value, held)
+            held = value if reference.scale == IDENTITY else self._within_reach(symbol, value)
             at = Points(np.where(is_atom, value, held))
+            known[symbol] = values[symbol] = at.x
             log_reference = log_reference + _log_density(reference, at, is_atom)
             if prior is None:
                 log_priors[symbol] = log_size_of(parts[0].distribution.definition(symbol), known)

@@ -89,19 +89,19 @@ class ProtocolData:
 
     @cached_property
     def _medians(self) -> dict[sp.Symbol, float]:
-        """Of each hyperparameter of a group's prior. An estimate is its own median."""
+        """Of each hyperparameter that is shared. An estimate is its own median."""
         summaries = self._chosen[2].hyperparameters
-        medians = {symbol: summaries[symbol.name].median for symbol in self._terms.first.arms[0].hyperparameters}
+        arm = self._terms.first.arms[0]
+        symbols = arm.nuisance if self._terms.protocol.has_control else {**arm.nuisance, **arm.hyperparameters}
+        medians = {symbol: summaries[symbol.name].median for symbol in symbols}
         if None in medians.values():
             raise Unchecked("the main computation gives no median of a hyperparameter")
-        return {symbol: float(median or 0) for symbol, median in medians.items()}
+        return {symbol: np.float64(median or 0) for symbol, median in medians.items()}
 
     @cached_property
     def _stage(self) -> FirstStage:
         trial, name, _ = self._chosen
-        maximised = () if self._terms.protocol.has_control else self._terms.stated_arms[0].maximised
-        estimates = {symbol: np.float64(self._medians[symbol]) for symbol in maximised}
-        return FirstStage(trial, self._terms, name, estimates, self._effort)
+        return FirstStage(trial, self._terms, name, self._medians, self._effort)
 
     def first_stage_trials(self) -> Iterator[Trial]:
         """Those that have the arms of the usual steps. A group's hyperparameters are held at their medians."""
@@ -109,7 +109,7 @@ class ProtocolData:
         for one in terms.stated:
             yield Trial(one.analysis, evaluator, one.arms)
         if terms.given_arms is not terms.stated_arms:
-            held = {symbol: sp.Float(median) for symbol, median in self._medians.items()}
+            held = {symbol: sp.Float(self._medians[symbol]) for symbol in terms.first.arms[0].hyperparameters}
             arms = tuple(reduced.arm for reduced in terms.given_arms)
             analysis = replace(terms.first, constants={**terms.first.constants, **held}, arms=arms)
             yield Trial(analysis, evaluator, terms.given_arms)

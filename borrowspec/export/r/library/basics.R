@@ -40,7 +40,7 @@ converged <- function(compute, probability = 1e-6, mean = 1e-6, log_predictive =
   stop("these results did not settle on the finest grid: ", toString(names(found)[moving]), call. = FALSE)
 }
 
-under <- function(path, values) setNames(values, paste(path, names(values), sep = "."))
+under <- function(path, values) if (length(values)) setNames(values, paste(path, names(values), sep = "."))
 
 print_results <- function(values) {
   texts <- if (is.character(values)) values else sprintf("%.9g", values)
@@ -147,8 +147,8 @@ LEAST_LOG <- -700
 beta_cdf <- function(a, b, logit) {
   lower_tail <- function(a, b, x) ifelse(x < LEAST_LOG, exp(a * x - log(a) - lbeta(a, b)), pbeta(plogis(x), a, b))
   below <- logit < 0
-  logit[below] <- lower_tail(a, b, logit[below])
-  logit[!below] <- 1 - lower_tail(b, a, -logit[!below])
+  logit[below] <- lower_tail(at_row(a, below), at_row(b, below), logit[below])
+  logit[!below] <- 1 - lower_tail(at_row(b, !below), at_row(a, !below), -logit[!below])
   logit
 }
 

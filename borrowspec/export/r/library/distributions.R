@@ -191,8 +191,9 @@ least_drift <- function(near) 1e-8 * (abs(near$centre) + near$width)
 
 # ---- Expectations ----
 
-# E[exp(log_g(u))], or NA if it does not exist.
+# E[exp(log_g(u))], or NA if it does not exist. A distribution may have its own way to find it.
 expectation <- function(distribution, log_g, breaks = list()) {
+  if (!is.null(distribution$expectation)) return(distribution$expectation(log_g, breaks))
   # A function that grows exponentially can bring a negligible tail back.
   grows <- any(log_g(c(-300, 300)) > 100)
   log_f <- function(u, row = 1) or_nothing(distribution$log_density(u, row) + log_g(u))

@@ -23,7 +23,10 @@ criterion <- function(event, comparison, threshold) {
 
 # `data` has a list for each arm, and `patients` any table that the arm needs. Data at a `look` give its number.
 # An arm's `n_is_implied` if its data state only a standard error, so that any n counts information and not patients.
-scenario <- function(name, data, patients = NULL, look = NULL, n_is_implied = c(FALSE, FALSE)) as.list(environment())
+# One of several arms or groups `has_stopped` if it ended at an earlier look.
+scenario <- function(name, data, patients = NULL, look = NULL, n_is_implied = c(FALSE, FALSE), has_stopped = FALSE) {
+  as.list(environment())
+}
 
 # The scale of the parameter that is decided on. For a contrast, its coordinate is the arms' difference.
 parameter_scale <- function(trial) {
@@ -203,16 +206,22 @@ scenario_posteriors <- function(scenario, trial) {
   setNames(lapply(seq_along(trial$arms), arm_posterior, scenario, trial), names(trial$arms))
 }
 
+# The probabilities that the trial asks for, and its criteria.
+question_results <- function(scenario, posteriors, trial) {
+  paths <- sprintf("probabilities.%s", unlist(each(trial$probabilities, "name")))
+  found <- setNames(vapply(trial$probabilities, probability_of, 0, posteriors, trial), paths)
+  if (scenario$has_stopped) return(found)
+  c(found, if (is.null(scenario$look)) final_results(posteriors, trial) else look_results(scenario, posteriors, trial))
+}
+
 scenario_results <- function(scenario, trial) {
   posteriors <- scenario_posteriors(scenario, trial)
   found <- if (is.null(trial$contrast)) arm_results(posteriors[[1]]) else contrast_results(posteriors, trial$contrast)
   found <- c(found, attr(posteriors, "results"))
   if (!is.null(trial$arms[[1]]$baseline)) found <- c(found, baseline_results(posteriors[[1]]))
-  paths <- sprintf("probabilities.%s", unlist(each(trial$probabilities, "name")))
-  found[paths] <- vapply(trial$probabilities, probability_of, 0, posteriors, trial)
-  judged <- if (is.null(scenario$look)) final_results(posteriors, trial) else look_results(scenario, posteriors, trial)
   spread <- max(vapply(posteriors, rough_sd, 0))
-  list(found = under(paste0("results.", scenario$name), c(found, judged)), spread = spread)
+  found <- c(found, question_results(scenario, posteriors, trial))
+  list(found = under(paste0("results.", scenario$name), found), spread = spread)
 }
 
 # Of the heaviest part of a posterior. It gives a unit to the error of a mean that is near 0.

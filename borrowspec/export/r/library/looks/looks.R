@@ -39,10 +39,10 @@ fraction_of <- function(analysis, trial) {
   sum(vapply(planned_groups(analysis), events_in, 0)) / trial$events
 }
 
-# The look with this number, at these sizes, as a trial.
+# The look with this number, at these sizes, as a trial. One comparison of several has its `fraction_at` each look.
 look_analysis <- function(trial, number, sizes = trial$looks[[number]]$sizes) {
   analysis <- with_sizes(trial, sizes)
-  analysis$fraction <- fraction_of(analysis, trial)
+  analysis$fraction <- if (is.null(trial$fraction_at)) fraction_of(analysis, trial) else trial$fraction_at(number)
   rules <- trial$looks[[number]]$rules(analysis$fraction)
   for (key in c("success", "futility")) {
     analysis[[key]] <- lapply(rules[[key]], function(rule) if (rule$kind == "forecast") rule else located(rule, trial))

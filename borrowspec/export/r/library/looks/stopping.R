@@ -56,13 +56,18 @@ axes_of <- function(stage, before, after) {
   axes
 }
 
-# The stage with its `axes`, and for each region the `shares` of the nodes' weights that lie in it.
-with_shares <- function(stage, before, after) {
-  stage$axes <- axes_of(stage, before, after)
+# For each region, the shares of the nodes' weights that lie in it.
+shares_of <- function(stage) {
   first <- stage$axes[[1]]
-  stage$shares <- lapply(stage$regions, function(region) {
+  lapply(stage$regions, function(region) {
     meeting(region(stage$axes[[2]]$nodes))(function(cuts) shares_below(first, cuts), length(first$nodes))
   })
+}
+
+# The stage with its `axes` and those `shares`.
+with_shares <- function(stage, before, after) {
+  stage$axes <- axes_of(stage, before, after)
+  stage$shares <- shares_of(stage)
   stage
 }
 

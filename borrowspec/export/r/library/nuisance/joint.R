@@ -179,12 +179,12 @@ joint_posterior <- function(tied, wanted, scenario, trial) {
   list(posteriors = posteriors, log_predictive = log_predictive, nodes = nodes)
 }
 
-# Each arm's posterior. The attribute "results" has those of the nuisance parameters. If the arms share any, the
+# Each arm's posterior. The attribute "results" has those of the nuisance parameters. If any arms share one, the
 # attribute "joint" has the `weights` of the nodes, and the arms' `posteriors` at each.
 posteriors_with_nuisance <- function(scenario, trial) {
   wanted <- lapply(trial$arms, nuisance_of, trial)
-  in_common <- Reduce(intersect, lapply(wanted, with_ancestors, trial$shared), names(trial$shared))
-  is_shared <- length(wanted) > 1 && length(in_common) > 0
+  behind <- lapply(wanted, function(names) intersect(with_ancestors(names, trial$shared), names(trial$shared)))
+  is_shared <- anyDuplicated(unlist(behind)) > 0
   posteriors <- trial$arms
   means <- NULL
   log_predictive <- 0
