@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from borrowspec.errors import AccuracyError
-from borrowspec.expressions.arrays import Array, log_total
+from borrowspec.expressions.arrays import Array, log_add, log_total
 
 MOST_WORK = 4e9
 """In products of two numbers that are taken one by one."""
@@ -102,27 +102,56 @@ def _several(log_weights: Sequence[Array], log_terms: Sequence[Array]) -> Combin
     return float(np.log(total) + log_scale), [np.log(each / total) for each in shares]
 
 
-def _one(log_weights: Array, log_terms: Array) -> Combined:
-    """In logs throughout, so that no conflict is too sharp."""
-    top = np.maximum(log_terms.max(1, keepdims=True), -1e300)
-    factors = top + np.log(np.exp(log_terms - top).sum(1, keepdims=True))
-    joint = log_weights + factors.sum((0, 1))
+def _one(log_weights: Array, log_terms: Array, constants: Array) -> Combined:
+    """In logs throughout, so that no conflict is too sharp. `constants` are added to the terms."""
+    joint, shares = log_weights.copy(), log_terms + constants
+    for of_group in shares:
+        factor = np.maximum(reduce(log_add, of_group), -1e300)
+        of_group -= factor
+        joint += factor
     total = float(log_total(joint))
-    return total, [log_terms - np.maximum(factors, -1e300) + (joint - total)]
+    shares += joint - total
+    return total, [shares]
+
+
+def _with_merged_components(log_weights: Sequence[Array], log_terms: Sequence[Array]) -> Combined:
+    """The components that depend on no block but the first count as one, which leaves far fewer assignments."""
+    first, *others = log_terms
+    merged = np.all([np.all(logs == logs[..., :1], (0, 2)) for logs in others], 0)
+    if merged.sum() < 2:
+        return _several(log_weights, log_terms)
+    parts = first[:, merged] + sum(logs[:, merged, :1] for logs in others)
+    together = log_total(parts.swapaxes(1, 2))[:, None]
+    terms = [np.hstack([together, first[:, ~merged]])]
+    terms += [np.hstack([np.zeros_like(logs[:, :1]), logs[:, ~merged]]) for logs in others]
+    total, found = _several(log_weights, terms)
+    within = found[0][:, :1] + parts - np.maximum(together, -1e300)
+    # How they divide their share is known at the first block's nodes. Elsewhere it is divided as it is on average.
+    average = log_total(within, keepdims=True) - np.maximum(log_total(found[0][:, :1], keepdims=True), -1e300)
+    shares = [np.empty(logs.shape) for logs in log_terms]
+    for whole, each in zip(shares, found, strict=True):
+        whole[:, ~merged] = each[:, 1:]
+        whole[:, merged] = within if each is found[0] else each[:, :1] + average
+    return total, shares
 
 
 def combine(log_weights: Sequence[Array], log_terms: Sequence[Array]) -> Combined:
     """The log predictive of all the data, and each block's log posterior probabilities (groups, components, nodes).
 
     `log_weights` are the prior's, for each block's nodes. `log_terms` (groups, components, nodes) are each block's
-    factors of a component's weight times its predictive of a group's data.
+    factors of a component's weight times its predictive of a group's data. Where a component's factors are level in a block,
+    only its sum over that block's nodes is exact, and its sum with the other such components at each node.
     """
     order = sorted(range(len(log_weights)), key=lambda block: -len(log_weights[block]))
     varying = [order[0], *(block for block in order[1:] if len(log_weights[block]) > 1)]
     single = [block for block in order if block not in varying]
     weights, terms = [log_weights[block] for block in varying], [log_terms[block] for block in varying]
-    for block in single:
-        weights[0], terms[0] = weights[0] + log_weights[block], terms[0] + log_terms[block]
-    total, found = _several(weights, terms) if len(varying) > 1 else _one(weights[0], terms[0])
-    shares = dict(zip(varying, found, strict=True)) | dict.fromkeys(single, log_total(found[0], keepdims=True))
+    weights[0] = weights[0] + sum(log_weights[block] for block in single)
+    constants = sum((log_terms[block] for block in single), np.zeros((1, 1, 1)))
+    if len(varying) == 1:
+        total, found = _one(weights[0], terms[0], constants)
+    else:
+        total, found = _with_merged_components(weights, [terms[0] + constants, *terms[1:]])
+    by_component = np.array([log_total(of_group, keepdims=True) for of_group in found[0]])
+    shares = dict(zip(varying, found, strict=True)) | dict.fromkeys(single, by_component)
     return total, [shares[block] for block in range(len(log_weights))]

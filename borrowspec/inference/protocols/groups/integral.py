@@ -18,7 +18,7 @@ from borrowspec.quadrature.logs import ACCURACY, Logs
 LEAST_LOG_WEIGHT = -70.0
 """A group's posterior within a component that is less likely than this is not worked out."""
 _MOST_ROUNDS = 30
-_MOST_TERMS = 8_000_000
+_MOST_TERMS = 16_000_000
 _MOST_ON_AXIS = 1500
 _UNRESOLVED = (
     "the hyperparameters that the groups share could not be integrated to 1e-08; look for a formula with a corner or "
@@ -36,7 +36,7 @@ class Weighed:
     @cached_property
     def log_weights(self) -> Array:
         """Of this case together with each group's being in each component."""
-        return log_total(self.log_shares)
+        return np.array([log_total(of_group) for of_group in self.log_shares])
 
     @cached_property
     def log_masses(self) -> Array:
@@ -52,14 +52,19 @@ class Weighed:
         nodes, shapes = self.table.nodes, list(self.table.block.shapes)
         if not nodes.axes or self.log_weight == -np.inf:
             return nodes
-        weights = self.log_weights[:, shapes]
-        matters = weights > LEAST_LOG_WEIGHT
-        given = np.exp(self.log_shares[:, shapes][matters] - weights[matters][:, None])
-        logs = self.log_masses - self.log_weight
-        if len(given):
+        weights = self.log_weights
+        cases = [(g, k) for g in range(len(weights)) for k in shapes if weights[g, k] > LEAST_LOG_WEIGHT]
+        masses = np.exp(self.log_masses - self.log_weight).ravel()
+        for case in cases:
             # Many groups have much the same distribution, which need not be counted as often.
-            logs = np.logaddexp(logs, np.log(given.sum(0) / np.sqrt(len(given))).reshape(nodes.shape))
+            masses += np.exp(self.log_shares[case] - (weights[case] + np.log(len(cases)) / 2))
+        logs = np.maximum(np.log(masses).reshape(nodes.shape), self.log_masses - self.log_weight)
         return nodes.adapted(logs, self.table.sightings)
+
+
+def _side_by_side(terms: list[Array]) -> Array:
+    """A single table may be too large to copy."""
+    return terms[0] if len(terms) == 1 else np.concatenate(terms, -1)
 
 
 class SharedIntegral:
@@ -76,12 +81,12 @@ class SharedIntegral:
         ]
         self._may_be_quick = True
         self._adapt(nodes)
-        self.error = sum(part.table.quick_error(np.exp(part.log_shares)) for part in self._every_part)
+        self.error = sum(part.table.quick_error(part.log_shares) for part in self._every_part)
         """What every probability inherits from the tables."""
         if not self.error < ACCURACY / 4:
             self._may_be_quick, self.error = False, 0.0
             self._adapt([[part.table.nodes for part in parts] for parts in self.parts])
-        self.error += sum(part.table.error(np.exp(part.log_shares)) for part in self._every_part)
+        self.error += sum(part.table.error(part.log_shares) for part in self._every_part)
         Logs(np.array(self.log_predictive), self.error).checked("the groups' posterior")
 
     @property
@@ -110,10 +115,11 @@ class SharedIntegral:
 
     def _weigh(self, tables: list[list[Table]]) -> None:
         at = self._reduced.arm.prior.at
+        self.parts: list[list[Weighed]] = []
         try:
             self.log_predictive, shares = combine(
                 [np.concatenate([table.log_weights for table in listed]) for listed in tables],
-                [np.concatenate([table.log_terms for table in listed], -1) for listed in tables],
+                [_side_by_side([table.log_terms for table in listed]) for listed in tables],
             )
         except TooMuchWorkError:
             message = f"{len(self.groups)} groups are too many for so many independent sets of hyperparameters"
@@ -121,7 +127,6 @@ class SharedIntegral:
         if not self.log_predictive > -1e290:
             message = "the data are impossible under every component of this prior; give it one that allows them"
             raise ImpossibleDataError([Problem(at, message)])
-        self.parts: list[list[Weighed]] = []
         for listed, logs in zip(tables, shares, strict=True):
             ends = np.cumsum([table.nodes.size for table in listed])
             self.parts.append(list(map(Weighed, listed, np.split(logs, ends[:-1], -1))))

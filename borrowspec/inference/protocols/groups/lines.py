@@ -4,13 +4,13 @@ A small spread between groups makes those much narrower than the steps between t
 lines along the axis that moves the component the most, and a line whose sum would be spiky is integrated instead.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from borrowspec.expressions.arrays import Array, Values, flat, pick
-from borrowspec.graph.nodes import Member
+from borrowspec.expressions.arrays import Array, Values, pick
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.graph.nodes import Member, is_normal
 from borrowspec.inference.densities.density import Continuous
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.mixtures import overall
@@ -18,7 +18,8 @@ from borrowspec.inference.hyperparameters.nested import as_batch
 from borrowspec.inference.protocols.groups.members import ObservedGroup
 from borrowspec.inference.protocols.groups.nodes import Nodes
 from borrowspec.inference.protocols.groups.predictives import WIDE, narrow_rules
-from borrowspec.quadrature.adaptive import integrate
+from borrowspec.quadrature.adaptive import REMOTE, integrate
+from borrowspec.quadrature.hermite import integrate_peaks
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.lattice import FINENESS, local_weights, roughness, subdivided
 from borrowspec.quadrature.logs import Logs, in_chunks
@@ -26,8 +27,14 @@ from borrowspec.quadrature.transforms import SupportTransform
 
 _LIGHTEST, _FRINGE = 1e-21, 1e-17
 """Lighter nodes are left out. The lines that are a little heavier show where that matters."""
+_UNSEEN, _RIPPLE = 1e-13, 1e-13
+"""A node that light changes no probability. And about the error of a mass between the nodes."""
 _AT_ONCE = 100_000
 _STENCIL = 6
+_REMOTE = 40
+"""In widths: so far from its centre a light-tailed density is nil."""
+_CLIFF = 1.5
+"""However wide a beta or a gamma density is on the working scale, it can fall away within about this distance."""
 _GENTLE = 0.25
 """By what share of its width a smooth density may move or grow from node to node, for a sum to integrate it."""
 _POINTLIKE = 1e-7
@@ -49,6 +56,8 @@ class Lines:
         """Whether an end of the support moves with a hyperparameter."""
         self.transform = SupportTransform.whole(group.arm.scale) if self.is_moving else kernels.transform
         centres, widths = self._shape(kernels, index)
+        self._is_log_concave = kernels.log_concave and kernels.transform.is_whole
+        self._has_cliff = kernels.transform.support != IDENTITY and not is_normal(self.distribution, group.arm.scale)
         used = [i for i in range(masses.ndim) if i not in idle]
         self.main = max(used, key=lambda i: _mean_move(masses, centres, widths, i))
         self.axis = nodes.axes[self.main]
@@ -60,7 +69,7 @@ class Lines:
             return np.moveaxis(np.broadcast_to(array, masses.shape)[kept], self.main, -1).reshape(-1, len(self.axis))
 
         lines = as_lines(masses) * 2 ** (len(used) - 1)
-        heavy = lines.sum(1) > _LIGHTEST
+        heavy = (lines.sum(1) > _LIGHTEST) & np.isfinite(as_lines(centres + widths)).all(1)
         self.masses = lines[heavy]
         self.log_predictives = np.clip(np.nan_to_num(as_lines(log_predictives)[heavy]), -1e12, 1e12)
         self.centres, self.widths = as_lines(centres)[heavy], as_lines(widths)[heavy]
@@ -89,7 +98,9 @@ class Lines:
         return self._kernels(self.nodes.values_at(points), places.ndim)
 
     def _log_prior(self, kernels: Continuous, index: Array, v: Array) -> Array:
-        return (kernels.log_density if self.is_moving else kernels.transformed_log_density)(index, v).value
+        """Where a formula has lost its digits, this leaves mass out, which the total will show if it matters."""
+        logs = (kernels.log_density if self.is_moving else kernels.transformed_log_density)(index, v).value
+        return np.where(logs < np.inf, logs, -np.inf)
 
     @cached_property
     def hints(self) -> NodeHints:
@@ -109,40 +120,44 @@ class Lines:
         """At each node: the posterior's mass without this group's own predictive."""
         return np.asarray(np.log(np.where(self.masses > _LIGHTEST, self.masses, 0)) - self.log_predictives)
 
-    def _subdivided(self, lines: Array) -> tuple[Array, Array]:
-        """The masses and the log predictives of some lines, between their nodes too."""
-        masses = self.masses[lines]
+    @cached_property
+    def _fine(self) -> tuple[Array, Array]:
+        """The masses and the log predictives, between the nodes too."""
         # Between light nodes an interpolant shows only the ripples of distant heavy ones.
-        is_heavy = np.repeat(np.maximum(masses, np.roll(masses, -1, 1)) > _FRINGE / 10, FINENESS, 1)
-        fine = subdivided(masses, local=False)
-        return fine * is_heavy[:, : fine.shape[1]], subdivided(self.log_predictives[lines], local=True)
+        is_heavy = np.repeat(np.maximum(self.masses, np.roll(self.masses, -1, 1)) > _FRINGE / 10, FINENESS, 1)
+        masses = subdivided(self.masses, local=False)
+        return masses * is_heavy[:, : masses.shape[1]], subdivided(self.log_predictives, local=True)
 
-    def _others_between(self, fine: Sequence[Array], rows: Array, places: Array) -> Array:
-        """`_log_others` at any places along these rows of the subdivided lines."""
+    def _others_between(self, lines: Array, places: Array) -> Array:
+        """`_log_others` at any places along these lines."""
+        fine = self._fine
         count = fine[0].shape[1]
         held = np.clip(places * FINENESS, 0, count - 1)
         first, weights = local_weights(held, count, _STENCIL)
-        first = first + rows * count
+        first = first + lines * count
         masses, logs = (sum(weight * each.take(first + i) for i, weight in enumerate(weights)) for each in fine)
-        return np.where(masses > 0, np.log(masses) - logs, -np.inf)
+        return np.where((masses > 0) & (held > 0) & (held < count - 1), np.log(masses) - logs, -np.inf)
 
     @cached_property
-    def _is_summed(self) -> Array:
-        """For each line, whether the sum over its nodes is its integral."""
-        moves = np.abs(np.diff(self.centres)) / self.widths[:, 1:] + np.abs(np.diff(np.log(self.widths)))
-        return np.asarray(
-            self._is_smooth & ((self.masses[:, 1:] * (moves > _GENTLE)).sum(1) < 1e-12 * self.masses.sum(1))
-        )
+    def _parts(self) -> Array:
+        """For each line, into how many parts its steps must be cut for a sum to be its integral; 0 if too many."""
+        finest = np.minimum(self.widths[:, 1:], _CLIFF if self._has_cliff else np.inf)
+        moves = np.abs(np.diff(self.centres)) / finest + np.abs(np.diff(np.log(self.widths)))
+        matters = np.maximum(self.masses[:, 1:], self.masses[:, :-1]) > _UNSEEN
+        # An edge or a corner that does not move is no obstacle.
+        is_smooth = self._is_smooth or (not self.is_moving and np.ptp(self.centres) == 0)
+        parts = 2 ** np.ceil(np.log2(np.where(matters, moves / _GENTLE, 0).max(1).clip(1)))
+        return np.where(is_smooth & (parts <= FINENESS), parts, 0).astype(int)
 
     @cached_property
-    def _summed(self) -> tuple[Array, Continuous, Array]:
-        lines = np.flatnonzero(self._is_summed)
-        return lines, *self._between(lines[:, None], np.arange(len(self.axis))[None])
-
-    @cached_property
-    def _integrated(self) -> tuple[Array, tuple[Array, Array]]:
-        lines = np.flatnonzero(~self._is_summed)
-        return lines, self._subdivided(lines)
+    def _summed(self) -> tuple[Array, Array, Continuous, Array]:
+        """At the nodes of the lines that are summed: the line, `_log_others`, the component and its row."""
+        fine_masses, fine_logs = self._fine
+        strides = FINENESS // np.maximum(self._parts, 1)
+        is_node = (np.arange(fine_masses.shape[1]) % strides[:, None] == 0) & (self._parts[:, None] > 0)
+        lines, places = np.nonzero(is_node & (fine_masses > 0))
+        logs = np.log(fine_masses[lines, places] / self._parts[lines]) - fine_logs[lines, places]
+        return lines, logs, *self._between(lines, places / FINENESS)
 
     def _crossings(self, lines: Array, v: Array) -> tuple[Array, Array, Array]:
         """Where along each line the component's centre is at its v, or NaN; its width there in steps; and its speed."""
@@ -159,41 +174,55 @@ class Lines:
         found = crosses.any(1) & (speed != 0)
         return np.where(found, place, np.nan), widths[:, 1] / np.abs(speed), np.abs(speed)
 
-    def _integrals(self, v: Array) -> Logs:
-        """As (points, lines that are integrated): the log of the prior that the other groups give each point."""
-        lines, fine = self._integrated
-        rows, points = (flat(each, (len(v), len(lines))) for each in (np.arange(len(lines)), v[:, None]))
-        places, widths, speeds = self._crossings(lines[rows], points)
-        is_pointlike = ~np.isnan(places) & (widths < _POINTLIKE)
-        logs = Logs(self._others_between(fine, rows, np.nan_to_num(places)) - np.log(speeds), np.zeros(len(rows)))
-        wide = np.flatnonzero(~is_pointlike)
-        rows, points, last = rows[wide], points[wide], len(self.axis) - 1
-
-        def integrand(index: Array, place: Array) -> Logs:
-            others = self._others_between(fine, rows[index], place)
-            prior = self._log_prior(*self._between(lines[rows[index]], place), points[index])
-            return Logs(np.where(others > -np.inf, others + prior, -np.inf), 1e-10 + 1e-14 / widths[wide][index])
-
-        bulk = NodeHints.one(np.argmax(self.masses[lines], 1)[rows], last / 8, len(rows))
-        is_narrow = widths[wide] < last / 8
-        is_narrow &= ~np.isnan(places[wide])
+    def _integrals(self, lines: Array, v: Array) -> Logs:
+        """The log of the prior that the other groups give each point, along its line."""
+        places, widths, speeds = self._crossings(lines, v)
+        is_found, last = ~np.isnan(places), len(self.axis) - 1
+        is_narrow = is_found & (widths < last / 8)
         hints = NodeHints.one(
-            np.where(is_narrow, places[wide], bulk.centre), np.where(is_narrow, widths[wide], bulk.width), len(rows)
+            np.where(is_narrow, places, np.argmax(self.masses, 1)[lines]),
+            np.where(is_narrow & (widths > 0), widths, last / 8),
+            len(v),
         )
-        total = integrate(integrand, hints, reach=24, limits=(0, last), tolerance=1e-9, max_panels=80).total
-        return logs.replaced(wide, total).reshape((len(v), len(lines)))
+
+        def integrand(chosen: Array, index: Array, place: Array) -> Logs:
+            each = chosen[index]
+            others = self._others_between(lines[each], place)
+            prior = self._log_prior(*self._between(lines[each], place), v[each])
+            # The ripples of the masses count for as much as they are, however little the line has there.
+            ripples = np.fmin(_RIPPLE / self.masses[lines[each], np.clip(place, 0, last).astype(int)], 1)
+            rounding = 1e-10 + 3e-14 / hints.width[each]
+            return Logs(others + prior, ripples + rounding)
+
+        as_points = self._others_between(lines, np.nan_to_num(places)) - np.log(speeds)
+        logs = Logs(np.where(is_found, np.fmax(as_points, -np.inf), -np.inf), np.zeros(len(v)))
+        is_pointlike = is_found & ~(widths >= _POINTLIKE)
+        # On the working scale, a beta or a gamma density of a small shape has a tail far longer than its width.
+        reach = np.where(self._has_cliff & (self.widths.max(1) > 0.5), np.inf, self.widths.max(1))
+        is_peak = self._is_log_concave & is_found & (widths < 1) & np.isfinite(reach[lines])
+        outside = np.fmax(self.centres.min(1)[lines] - v, v - self.centres.max(1)[lines])
+        is_remote = (self._is_log_concave or self.is_moving) & (outside > _REMOTE * reach[lines])
+        if len(peaks := np.flatnonzero(is_peak & ~is_pointlike & (as_points > -np.inf))):
+            logs = logs.replaced(peaks, integrate_peaks(partial(integrand, peaks), hints[peaks]))
+        if len(rest := np.flatnonzero(~(is_peak | is_pointlike | is_remote))):
+            panels = integrate(partial(integrand, rest), hints[rest], reach=REMOTE, limits=(0, last), tolerance=1e-9)
+            logs = logs.replaced(rest, panels.total)
+        return logs
 
     def _by_line(self, v: Array, log_likelihood: Array) -> tuple[Array, Array]:
         """As (points, lines): what each line adds to the density, and the error of that."""
         terms, errors = np.zeros((2, len(v), len(self.masses)))
-        if self._is_summed.any():
-            lines, kernels, index = self._summed
-            logs = self._log_prior(kernels, index[None], v[:, None, None]) + self._log_others[lines]
-            terms[:, lines] = np.nansum(np.exp(logs + log_likelihood[:, None, None]), -1)
-        if not self._is_summed.all():
-            integrals = self._integrals(v)
-            terms[:, ~self._is_summed] = found = np.exp(integrals.value + log_likelihood[:, None])
-            errors[:, ~self._is_summed] = found * np.fmin(integrals.error, 1e-6)
+        if self._parts.any() and len(self._summed[0]):
+            lines, others, kernels, index = self._summed
+            present, starts = np.unique(lines, return_index=True)
+            for part in np.array_split(np.arange(len(v)), min(len(v), len(v) * len(lines) // _AT_ONCE + 1)):
+                logs = self._log_prior(kernels, index[None], v[part, None]) + others + log_likelihood[part, None]
+                terms[part[:, None], present] = np.add.reduceat(np.exp(logs), starts, 1)
+        points, lines = np.nonzero(np.broadcast_to(self._parts == 0, terms.shape))
+        if len(lines):
+            integrals = self._integrals(lines, v[points])
+            terms[points, lines] = found = np.exp(np.fmax(integrals.value + log_likelihood[points], -np.inf))
+            errors[points, lines] = found * np.fmin(integrals.error, 1)
         return terms, errors
 
     def __call__(self, rows: Array, v: Array) -> Logs:
@@ -209,7 +238,7 @@ class Lines:
             total = terms.sum(1)
             return Logs(np.log(total), np.nan_to_num((errors.sum(1) + terms @ is_fringe) / total) + 1e-11)
 
-        return in_chunks(density, len(points), max(1, _AT_ONCE // self.masses.size)).reshape(v.shape)
+        return in_chunks(density, len(points), max(1, 4 * _AT_ONCE // self.masses.size)).reshape(v.shape)
 
 
 def _mean_move(masses: Array, centres: Array, widths: Array, axis: int) -> float:
@@ -235,10 +264,6 @@ class NormalLines(Lines):
         is_straight = np.abs(straight - self.centres).max() <= 1e-13 * np.abs(self.centres).max()
         return bool(is_straight and np.all(self.widths == self.widths[:, :1]))
 
-    @cached_property
-    def _fine(self) -> tuple[Array, Array]:
-        return self._subdivided(np.arange(len(self.masses)))
-
     def _by_line(self, v: Array, log_likelihood: Array) -> tuple[Array, Array]:
         # As (points, lines): the hyperparameter that puts the component's mean at the point, and its sd on that scale.
         origin = self.axis.points[0] + (v[:, None] - self.centres[:, 0]) / self._slopes
@@ -255,6 +280,6 @@ class NormalLines(Lines):
         for chosen, nodes, weights in narrow_rules(steps.ravel()):
             points, lines = np.divmod(chosen, steps.shape[1])
             moved = origin[points, lines] + sds[lines] * nodes[:, None]
-            logs = self._others_between(self._fine, lines, self.axis.place(moved)) + log_likelihood[points]
+            logs = self._others_between(lines, self.axis.place(moved)) + log_likelihood[points]
             terms[points, lines] = weights @ (np.exp(logs) / self.axis.spacing(moved))
         return np.where(terms > 1e-250, terms / np.abs(self._slopes), 0), np.zeros(terms.shape)

@@ -16,9 +16,10 @@ from borrowspec.inference.likelihoods import LogLikelihood, Sample
 from borrowspec.quadrature.lattice import Axis
 from borrowspec.quadrature.logs import Logs, in_chunks
 
-_MOST_POINTS = 1500
+_REACH = 1e8
+_MOST_POINTS = 4000
 """Of the parameter. Likelihoods too narrow and far apart for so many are integrated one by one."""
-_AT_ONCE = 60_000
+_AT_ONCE, _NODES_AT_ONCE = 30_000, 300
 _HERMITE_ORDERS = ((0.02, 3), (0.25, 6), (np.inf, 14))
 """For a normal density up to so many steps of a lattice wide, on which its other factor is resolved."""
 WIDE = 1.35
@@ -56,7 +57,7 @@ def _lattice_for(likelihood: Sample) -> Axis:
     middle = (centres.min() + centres.max()) / 2
     width = max(centres.max() - middle, 5 * widths.min())
     step = min(float(np.min(0.45 * widths / np.hypot(width, np.abs(centres - middle) + 2 * widths))), 0.1)
-    return Axis.between(middle, width, step, middle - 400, middle + 400)
+    return Axis.between(middle, width, step, middle - _REACH * width, middle + _REACH * width)
 
 
 def _smoothed_on(axis: Axis, likelihood: Sample, mean: Array, sd: Array) -> Array:
@@ -76,14 +77,20 @@ def _smoothed_on(axis: Axis, likelihood: Sample, mean: Array, sd: Array) -> Arra
     masses = heights * axis.spacing(z) / np.sqrt(2 * np.pi)
     ends = axis.point(np.array([-0.5, len(z) - 0.5]))
     wide = np.flatnonzero(~(steps <= WIDE))
-    for part in np.array_split(wide, len(wide) * len(z) // _AT_ONCE + 1):
-        kernel = z[:, None] - mean[part]
+    wide = wide[np.argsort(sd[wide])]
+    # Each part takes the points that its priors reach, and at which some likelihood is not nil.
+    alive = np.flatnonzero(heights.max(0) > 1e-100)
+    for start in range(0, len(wide), _NODES_AT_ONCE):
+        part = wide[start : start + _NODES_AT_ONCE]
+        reached = np.searchsorted(z, [np.min(mean[part] - 13 * sd[part]), np.max(mean[part] + 13 * sd[part])])
+        near = slice(*np.clip(reached, alive[0], alive[-1] + 1))
+        kernel = z[near, None] - mean[part]
         kernel *= kernel
         kernel *= -0.5 / sd[part] ** 2
         kernel = np.exp(np.maximum(kernel, -300, out=kernel), out=kernel)
         # The likelihood of no events, or of only events, stays level beyond the lattice.
         beyond = ndtr(np.array([[1], [-1]]) * (ends[:, None] - mean[part]) / sd[part])
-        logs[:, part] = top + np.log(masses @ kernel / sd[part] + heights[:, [0, -1]] @ beyond)
+        logs[:, part] = top + np.log(masses[:, near] @ kernel / sd[part] + heights[:, [0, -1]] @ beyond + 1e-260)
     return logs
 
 

@@ -1,10 +1,10 @@
 """Every group's likelihood of one case of a block of hyperparameters, tabulated on its nodes."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
-from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.inference.cases import log_factors_of
 from borrowspec.inference.protocols.groups.members import Batch, ObservedGroup
@@ -13,8 +13,6 @@ from borrowspec.inference.protocols.groups.predictives import log_predictives
 from borrowspec.inference.protocols.groups.structure import SharedBlock
 from borrowspec.quadrature.logs import LARGEST_ERROR
 
-_VANISHED = -100.0
-"""Where the log of a node's prior probability is lower, a formula that overflows is taken to give 0."""
 _SPOT_CHECKS = 24
 _NEAR = 3.0
 """In predictive sds: how near a component's centre must be to a group's data for that group to favour it."""
@@ -68,24 +66,31 @@ class Table:
 
     def _leave_out_overflows(self) -> None:
         unknown = ~(self.log_terms.max((0, 1)) < np.inf) | np.isnan(self.log_weights)
-        self.has_gaps = bool(np.any(self.log_weights[unknown] > _VANISHED))
-        """Whether a node without a value could matter."""
+        self._gaps = unknown.reshape(self.nodes.shape)
+        """The nodes at which a formula overflows, or has lost its digits."""
         self.log_terms[..., unknown] = self.log_weights[unknown] = -np.inf
 
-    def error(self, shares: Array) -> float:
-        """What the posterior, with these probabilities by group, component and node, inherits from the values."""
-        if self.has_gaps:
-            raise AccuracyError("the prior could not be computed at some plausible values of its hyperparameters")
-        errors = [(shares[index], error) for index, error in self._errors.items()]
-        errors.append((shares[0].sum(0), self.nodes.log_weights.error))
-        return float(sum(each @ np.fmin(flat(error, self.nodes.shape), LARGEST_ERROR) for each, error in errors))
+    def error(self, log_shares: Array) -> float:
+        """What the posterior, with these logs by group, component and node, inherits from the values."""
+        masses = np.exp(log_shares[0]).sum(0)
+        errors = chain(
+            [(masses, self.nodes.log_weights.error)],
+            ((np.exp(log_shares[index]), error) for index, error in self._errors.items()),
+        )
+        inherited = sum(each @ np.fmin(flat(error, self.nodes.shape), LARGEST_ERROR) for each, error in errors)
+        # A node without a value may hold about as much as its neighbours.
+        for axis in range(self._gaps.ndim if self._gaps.any() else 0):
+            beside = np.moveaxis(self._gaps, axis, 0)
+            along = np.moveaxis(masses.reshape(self._gaps.shape), axis, 0)
+            inherited += 10 * (along[1:][beside[:-1]].sum() + along[:-1][beside[1:]].sum())
+        return float(np.inf if self._gaps.all() else inherited)
 
-    def quick_error(self, shares: Array) -> float:
+    def quick_error(self, log_shares: Array) -> float:
         """The same for the quick route, from the other route's values at some nodes across the whole posterior."""
         error = 0.0
         for k in self.block.shapes:
             for batch in filter(self._is_quick, self.batches[k]):
-                masses = shares[batch.groups, k]
+                masses = np.exp(log_shares[batch.groups, k])
                 # Light nodes are chosen far more often than their mass asks, since errors gather there.
                 chances = masses.sum(0) ** (1 / 3)
                 if not chances.any():
