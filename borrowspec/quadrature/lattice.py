@@ -5,15 +5,18 @@ frequency that they can show, the nodes also interpolate it, and every other nod
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import irfft, next_fast_len, rfft
 from scipy.special import sici
 
 from borrowspec.expressions.arrays import Array
 
 FINENESS = 16
 """Into how many parts `subdivided` cuts each step."""
+_LOCAL = 12
 _LONGEST_STEP = 0.25
 _HIGHEST_FREQUENCIES = np.pi * np.array([0.97, 1.0])
 
@@ -38,8 +41,9 @@ class Axis:
     def fitted(cls, points: Array, densities: Array, low: float, high: float) -> "Axis":
         """About the shortest axis from `low` to `high` that has so many nodes per unit of v at each of the points."""
         points, densities = points[densities > 0], densities[densities > 0]
-        centres = points[densities >= 0.4 * densities.max()][:, None]
-        widths = 1.5 ** np.arange(3, 16) / densities.max()
+        dense = points[densities >= 0.4 * densities.max()]
+        centres = np.linspace(dense[0], dense[-1], 11)[:, None]
+        widths = 1.5 ** np.arange(3, 20) / densities.max()
         needed = densities * np.hypot(widths[:, None], points - centres[..., None])
         steps = np.minimum(1 / needed.max(-1), _LONGEST_STEP)
         counts = (np.arcsinh((high - centres) / widths) - np.arcsinh((low - centres) / widths)) / steps
@@ -106,18 +110,19 @@ def local_weights(places: Array, count: int, order: int) -> tuple[Array, list[Ar
     return first, [left * right for left, right in zip(before, reversed(after), strict=True)]
 
 
-@lru_cache(maxsize=4)
-def _subdivision(count: int, local: bool) -> Array:
-    places = np.arange((count - 1) * FINENESS + 1) / FINENESS
-    if not local:
-        return sinc_weights(places, count).T
-    first, weights = local_weights(places, count, min(12, count))
-    matrix = np.zeros((count, len(places)))
-    for i, weight in enumerate(weights):
-        matrix[first + i, np.arange(len(places))] = weight
-    return matrix
+_BETWEEN = np.array(local_weights(_LOCAL // 2 - 1 + np.arange(FINENESS) / FINENESS, _LOCAL, _LOCAL)[1])
 
 
 def subdivided(values: Array, local: bool) -> Array:
-    """Values along the last axis, at `FINENESS` times as many nodes. `local` is for what does not die away."""
-    return np.asarray(values @ _subdivision(values.shape[-1], local))
+    """Values along the last axis, at `FINENESS` times as many nodes.
+
+    `local` is for a function that does not die away. It is then wrong next to the ends.
+    """
+    count = values.shape[-1]
+    if local:
+        padded = np.pad(values, [(0, 0), (_LOCAL // 2 - 1, _LOCAL // 2)], "reflect", reflect_type="odd")
+        fine = (sliding_window_view(padded, _LOCAL, 1).reshape(-1, _LOCAL) @ _BETWEEN).reshape(len(values), -1)
+    else:
+        length = next_fast_len(count, real=True)
+        fine = FINENESS * irfft(rfft(values, length), FINENESS * length)
+    return np.ascontiguousarray(fine[:, : (count - 1) * FINENESS + 1])

@@ -168,5 +168,6 @@ MESSAGES: Messages = {
     "no_predictive_success/nuisance": partial(
         no_prediction, "with a hyperparameter in the likelihood it needs one normal arm of at least 2 patients"
     ),
+    "no_predictive_success/groups": partial(no_prediction, "a group's verdict rests on the others' future data too"),
     "no_predictive_success/too_many_outcomes": partial(no_prediction, "too many final outcomes are possible"),
 }

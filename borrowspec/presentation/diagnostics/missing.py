@@ -130,10 +130,6 @@ def no_tipping_points(*, constant: str, reason: str) -> str:
     return f"No tipping points in '{constant}' are given, as some could be missed: {reason}."
 
 
-def no_forecast_of_groups() -> str:
-    return "Predictive success is not given: a group's final verdict rests on the other groups' future data too."
-
-
 def no_final_size(*, reason: str) -> str:
     """`reason` is the message of the error that the formula of `resize` met."""
     return f"No final size is given: {reason}."
@@ -186,7 +182,6 @@ MESSAGES: Messages = {
     "no_ess/nuisance": no_size_with_nuisance,
     "no_ess/method": no_size_by_method,
     "no_tipping_points": no_tipping_points,
-    "among_groups/forecast": no_forecast_of_groups,
     "no_final_size": no_final_size,
     "no_value_without_borrowing": no_value_without_borrowing,
     "role_needed/comparator": no_comparator,

@@ -226,12 +226,11 @@ def test_a_moment_that_does_not_exist_is_withheld():
     model = borrowspec.load(
         spec({"log_normal": {"mean": "mu", "sd": "tau"}}, hyperparameters, [(5, 9), (0, 0)], "poisson")
     )
-    joint = model.protocol.groups.posterior_of("seen")
-    assert np.isnan(joint.groups["g1"].density.moments).all()
-    assert np.isfinite(joint.groups["g0"].density.moments).all()
+    found = model.analyze()["results"]["seen"]
+    assert found["groups"]["g1"]["posterior"]["mean"] is None
+    assert found["groups"]["g0"]["posterior"]["sd"] > 0
     # One group's data leave tau a tail of power 3: it has a mean, and no variance.
-    mean, variance = joint.hyperparameter(joint.hyperparameters[1]).moments
-    assert np.isfinite(mean) and np.isnan(variance)
+    assert found["hyperparameters"]["tau"]["mean"] > 0 and found["hyperparameters"]["tau"]["variance"] is None
 
 
 @pytest.mark.parametrize("gain", [1e-9, 1e9])

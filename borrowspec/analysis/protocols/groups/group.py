@@ -62,6 +62,6 @@ def group_result(
         has_forecast=False,
     )
     if scenario.interim and not scenario.stopped and look.success:
-        notes.add("among_groups", kind="forecast")
+        notes.add("no_predictive_success", kind="groups")
         return replace(result, has_forecast=True)
     return result

@@ -139,8 +139,8 @@ def combine(log_weights: Sequence[Array], log_terms: Sequence[Array]) -> Combine
     """The log predictive of all the data, and each block's log posterior probabilities (groups, components, nodes).
 
     `log_weights` are the prior's, for each block's nodes. `log_terms` (groups, components, nodes) are each block's
-    factors of a component's weight times its predictive of a group's data. Where a component's factors are level in a block,
-    only its sum over that block's nodes is exact, and its sum with the other such components at each node.
+    factors of a component's weight times its predictive of a group's data. The components whose factors are level in
+    a block are right only together at each of its nodes, and singly over all of them.
     """
     order = sorted(range(len(log_weights)), key=lambda block: -len(log_weights[block]))
     varying = [order[0], *(block for block in order[1:] if len(log_weights[block]) > 1)]

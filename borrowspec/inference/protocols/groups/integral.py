@@ -19,7 +19,7 @@ LEAST_LOG_WEIGHT = -70.0
 """A group's posterior within a component that is less likely than this is not worked out."""
 _MOST_ROUNDS = 30
 _MOST_TERMS = 16_000_000
-_MOST_ON_AXIS = 1500
+_MOST_ON_AXIS = 10_000
 _UNRESOLVED = (
     "the hyperparameters that the groups share could not be integrated to 1e-08; look for a formula with a corner or "
     "a step in a hyperparameter, or for a hyperprior too vague for these data"

@@ -13,12 +13,13 @@ from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.nodes import Member, is_normal
 from borrowspec.inference.densities.density import Continuous
 from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.densities.knots import as_corners
 from borrowspec.inference.densities.mixtures import overall
 from borrowspec.inference.hyperparameters.nested import as_batch
 from borrowspec.inference.protocols.groups.members import ObservedGroup
 from borrowspec.inference.protocols.groups.nodes import Nodes
 from borrowspec.inference.protocols.groups.predictives import WIDE, narrow_rules
-from borrowspec.quadrature.adaptive import REMOTE, integrate
+from borrowspec.quadrature.adaptive import integrate
 from borrowspec.quadrature.hermite import integrate_peaks
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.lattice import FINENESS, local_weights, roughness, subdivided
@@ -69,7 +70,9 @@ class Lines:
             return np.moveaxis(np.broadcast_to(array, masses.shape)[kept], self.main, -1).reshape(-1, len(self.axis))
 
         lines = as_lines(masses) * 2 ** (len(used) - 1)
-        heavy = (lines.sum(1) > _LIGHTEST) & np.isfinite(as_lines(centres + widths)).all(1)
+        # A spread too small for a float leaves a line without values.
+        is_whole = np.isfinite(as_lines(centres + widths + log_predictives)).all(1)
+        heavy = lines.sum(1) > np.where(is_whole, _LIGHTEST, 1e3 * _UNSEEN)
         self.masses = lines[heavy]
         self.log_predictives = np.clip(np.nan_to_num(as_lines(log_predictives)[heavy]), -1e12, 1e12)
         self.centres, self.widths = as_lines(centres)[heavy], as_lines(widths)[heavy]
@@ -188,7 +191,7 @@ class Lines:
         def integrand(chosen: Array, index: Array, place: Array) -> Logs:
             each = chosen[index]
             others = self._others_between(lines[each], place)
-            prior = self._log_prior(*self._between(lines[each], place), v[each])
+            prior = self._log_prior(*self._between(lines[each], np.clip(place, 0, last)), v[each])
             # The ripples of the masses count for as much as they are, however little the line has there.
             ripples = np.fmin(_RIPPLE / self.masses[lines[each], np.clip(place, 0, last).astype(int)], 1)
             rounding = 1e-10 + 3e-14 / hints.width[each]
@@ -205,7 +208,8 @@ class Lines:
         if len(peaks := np.flatnonzero(is_peak & ~is_pointlike & (as_points > -np.inf))):
             logs = logs.replaced(peaks, integrate_peaks(partial(integrand, peaks), hints[peaks]))
         if len(rest := np.flatnonzero(~(is_peak | is_pointlike | is_remote))):
-            panels = integrate(partial(integrand, rest), hints[rest], reach=REMOTE, limits=(0, last), tolerance=1e-9)
+            ends = as_corners(np.array([0.0, last]))
+            panels = integrate(partial(integrand, rest), hints[rest] + ends, reach=6, tolerance=1e-9)
             logs = logs.replaced(rest, panels.total)
         return logs
 

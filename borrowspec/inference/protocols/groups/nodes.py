@@ -23,7 +23,7 @@ from borrowspec.quadrature.logs import Logs
 
 ROUGHNESS = 3e-9
 """What each axis aims for. The errors of probabilities are several times smaller."""
-_NEARLY_RESOLVED = 0.02
+_NEARLY_RESOLVED, _EXTRAPOLATED = 0.02, 3e-4
 _LIGHTEST = {True: -32.0, False: -52.0}
 """The log mass of the last node that is kept, by whether that side has a bound. Without one, moments need more."""
 _LIGHTEST_AT_FIRST = -150.0
@@ -148,11 +148,14 @@ class Nodes:
         # A bend that is measured on far too few nodes says little about where its peak is.
         needed = np.minimum(np.maximum(needed, sighted), 8 * present)
         needed[np.argmax(marginal)] = max(needed[np.argmax(marginal)], present[np.argmax(marginal)] / 4)
-        if is_located and np.max(needed / present) < 1.15:
-            # The bends do not explain the roughness, which falls about exponentially with the number of nodes.
-            shorter = np.clip(np.log(max(rough, ROUGHNESS)) / np.log(ROUGHNESS / 30), 0.6, 0.85)
+        is_unexplained = np.max(needed / present) < 1.15
+        if rough > ROUGHNESS and (
+            rough < _EXTRAPOLATED or (is_unexplained and (is_located or rough > _NEARLY_RESOLVED))
+        ):
+            # Roughness falls about exponentially with the number of nodes.
+            shorter = np.clip(np.log(rough / 2) / np.log(ROUGHNESS / 10), 0.45 if rough < _EXTRAPOLATED else 0.7, 0.85)
             return Axis.between(axis.centre, axis.width, float(axis.step * shorter), v[low], v[high])
-        if rough > ROUGHNESS and is_located:
+        if is_located:
             # What earlier rounds found to be needed is not given up.
             needed = np.maximum(needed, np.where(marginal > -12, present, 0))
         return Axis.fitted(v, needed, v[low], v[high])
