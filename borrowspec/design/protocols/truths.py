@@ -91,8 +91,10 @@ def with_own_truths(trial: ProtocolTrial, name: str) -> Trial:
 def _seen_by(trial: ProtocolTrial, name: str, mapping: TruthMapping) -> Truths:
     """One substudy's part in each combination of a mapping's values."""
     _, truths = truth_grid(trial.substudies[name], trial.protocol.truths_of(name, (mapping,)))
-    shape = [len(grid) for grid in mapping.values()]
-    own_shape = [len(grid) if key == name or key not in trial.substudies else 1 for key, grid in mapping.items()]
+    # NumPy allows fewer axes than a trial may have groups, so a key with one value gets none.
+    axes = {key: len(grid) for key, grid in mapping.items() if len(grid) > 1}
+    shape = list(axes.values())
+    own_shape = [size if key == name or key not in trial.substudies else 1 for key, size in axes.items()]
     return truths[np.broadcast_to(np.arange(len(truths)).reshape(own_shape), shape).ravel()]
 
 

@@ -25,7 +25,8 @@ _MOST_APART = 12
 
 def truth_words(truth: Mapping[str, float], trial: ProtocolTrial, numbers: Numbers) -> Phrase:
     """Such as "0.3 in lung and colon; 0.1 in skin", with any nuisance parameter."""
-    own = {name: numbers.typed(truth[name]) for name in members(trial)}
+    values = {name: numbers.typed(truth[name]) for name in members(trial)}
+    own = {name: "an impossible value" if value is MISSING else value for name, value in values.items()}
     words = by_member(own, member_noun(trial))
     for symbol in trial.first.analysis.nuisance:
         words = phrase("{}; {} = {}", words, symbol_name(symbol), numbers.typed(truth.get(symbol.name)))

@@ -8,6 +8,7 @@ from borrowspec.presentation.report.markup import Markup, listing, markup
 from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.report.sections.computation import RouteRow, computation_of, routes_of
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext, seen_by
+from borrowspec.presentation.report.sections.protocols.operation import designs_of, simulates_priors
 from borrowspec.presentation.words import label
 from borrowspec.presentation.words.protocols import names_words, who_words
 from borrowspec.results.protocols.analysis import ProtocolModel
@@ -45,5 +46,7 @@ def build(context: ProtocolContext) -> Variables:
     for name, trial in context.alternatives.items():
         routes += _routes(label(name), trial, context.results.alternatives[name])
     design = context.design_results
-    designs = [design.main, *design.alternatives.values()] if design else []
-    return computation_of(context, routes, any(result.trials for result in designs))
+    if design is None:
+        return computation_of(context, routes, simulates=False)
+    has_trials = any(each.result.trials for each in designs_of(context, design).values())
+    return computation_of(context, routes, has_trials or simulates_priors(design))

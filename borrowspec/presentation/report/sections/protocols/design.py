@@ -131,6 +131,7 @@ def build(context: ProtocolContext) -> Variables | None:
         "plain": operation.plain_title(context),
         "notes": messages(design.diagnostics, lambda code: code not in _SAID_ELSEWHERE),
         "simulation": operation.simulation_words(designs),
+        "simulates_priors": operation.simulates_priors(design),
         "described": _descriptions(context, design, designs),
         "looks": looks if first.analysis.looks else None,
         "tests_a_null": main.tests_a_null,

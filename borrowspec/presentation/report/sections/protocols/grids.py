@@ -14,10 +14,10 @@ from borrowspec.presentation.report.sections.protocols import operation
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.protocols.operation import Designs
 from borrowspec.presentation.tables.looks import (
+    REASONS,
     early_stop_cells,
     ending_cells,
     expected_size_cell,
-    reasons_of,
     stops_for,
 )
 from borrowspec.presentation.tables.protocols.design import (
@@ -121,7 +121,8 @@ def _stopping(designs: Designs, indices: Sequence[int], plain: str, numbers: Num
         return ending_cells(point, reason, main.trial.substudies[name], _MOST_ANALYSES, numbers)
 
     # With one look, the overview has all that these tables would.
-    reasons = reasons_of(main.trial.first) if main.trial.first.analysis.looks[1:] else []
+    first = main.trial.first
+    reasons = [reason for reason in REASONS if stops_for(first, reason)] if first.analysis.looks[1:] else []
     endings = {reason: list(_paged(main, indices, partial(by_analysis, reason), numbers)) for reason in reasons}
     is_cumulative = len(main.trial.first.analysis.looks) >= _MOST_ANALYSES
     return {"overviews": overviews, "endings": endings, "is_cumulative": is_cumulative}

@@ -6,7 +6,7 @@ from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.looks import plans_information
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, Numbers
-from borrowspec.presentation.report.markup import Markup, joined, listing, markup
+from borrowspec.presentation.report.markup import Markup, emphasis, joined, listing, markup
 from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN, ComparedDesign, alternative_titles
 from borrowspec.presentation.report.sections.design.sentences import exceeds, peak_words, worst_value
@@ -105,7 +105,7 @@ def headlines(design: Performance, numbers: Numbers) -> dict[str, str]:
         sizes = (point.metrics["expected_size"] for point in points)
         cells[f"Expected size ({unit})"] = _range(sizes, lambda size: expected_size_cell(size, first))
     for name, value in design.result.assurance.items():
-        cells[f"Assurance under the design prior {words.label(name)}"] = numbers.prob(value)
+        cells[markup("Assurance under the design prior {}", emphasis(words.label(name)))] = numbers.prob(value)
     return cells
 
 
@@ -163,6 +163,16 @@ def threshold_caution(designs: Designs, context: ProtocolContext) -> Markup | No
     return typeset(caution) if caution else None
 
 
+def simulates_priors(design: ProtocolDesign) -> bool:
+    """Whether any probability under a design prior is simulated, as it can be where those at a truth are not."""
+    results = [
+        design.main,
+        *design.alternatives.values(),
+        *([design.comparator.characteristics] if design.comparator else []),
+    ]
+    return any(prior.standard_error for result in results for prior in result.design_priors.values())
+
+
 def simulation_words(designs: Designs) -> list[Markup]:
     """Sentences on which numbers are simulated, and last on their standard errors. None may be."""
     names = {title: _IN_A_SENTENCE.get(title, f"the alternative {words.lowered(title)}") for title in designs}
@@ -176,4 +186,7 @@ def simulation_words(designs: Designs) -> list[Markup]:
         sentences.append(markup("Each {}’s own numbers are not simulated.", nouns(designs[MAIN].trial)[0]))
     if exact := [name for name in names.values() if name not in simulated]:
         sentences.append(markup("Those of {} are summed or integrated.", listing(exact)))
+    worst = designs[MAIN].result.worst_case
+    if worst and worst.standard_error is None and designs[MAIN].result.trials:
+        sentences.append(Markup("The worst case is not simulated."))
     return [*sentences, *errors]
