@@ -99,8 +99,10 @@ def test_every_example_passes_its_audit(path, monkeypatch):
         is_algebra = not identity["name"].startswith(("The formulas in the text", "The steps that", *declarations))
         assert identity["verdict"] in (["proved"] if is_algebra else ["proved", "tested"])
     assert findings["passed"]
-    posterior = f"results.{next(iter(model.plan.main.scenarios))}.posterior.mean"
-    assert posterior in agreeing(findings)
+    result = f"results.{next(iter(model.plan.main.scenarios))}"
+    if protocol := model.plan.main.protocol:
+        result += f".{'comparisons' if protocol.has_control else 'groups'}.{next(iter(protocol.substudies))}"
+    assert f"{result}.posterior.mean" in agreeing(findings)
 
 
 def test_a_recomputed_value_matches_the_textbook():
