@@ -99,8 +99,7 @@ class Flattener:
             case Member():
                 node = rewrites.recognised(node, scale)
             case MetaAnalytic():
-                mean = Mixture(self.parts(node.mean)) if node.mean else None
-                node = MetaAnalytic(node.analysis, mean, Mixture(self.parts(node.heterogeneity)))
+                node = node.with_priors(lambda prior: Mixture(self.parts(prior)))
         return [Component((), (), node, at, node)]
 
     def _mixed(self, mixture: Mixture, scale: Scale, at: Location) -> list[Component]:

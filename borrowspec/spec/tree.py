@@ -163,6 +163,14 @@ class MetaAnalysis:
     def included(self) -> tuple[Study, ...]:
         return tuple(study for study in self.studies if study.excluded is None)
 
+    @property
+    def rows_by_study(self) -> tuple[tuple[Study, ...], ...]:
+        """The included rows of each study, in the order in which the studies first appear."""
+        rows: dict[str, list[Study]] = {}
+        for row in self.included:
+            rows.setdefault(row.name, []).append(row)
+        return tuple(map(tuple, rows.values()))
+
 
 @dataclass(frozen=True)
 class Link:
