@@ -14,7 +14,8 @@ from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.protocols.groups.posteriors import GroupPosteriors
 from borrowspec.likelihoods.groups import CONTROL
-from borrowspec.spec.plan import Analysis, MasterProtocol
+from borrowspec.likelihoods.survival import ALL_EVENTS
+from borrowspec.spec.plan import Analysis, MasterProtocol, Scenario
 
 
 def _with_own_truths(protocol: MasterProtocol, name: str) -> Analysis:
@@ -46,6 +47,7 @@ class DirectProtocol:
             self.arms[name] = trial.arms[0]
             if self.has_control:
                 trial.arms[1] = self.arms[CONTROL]
+            if self.has_control and analysis.events is None:
                 trial.whole_fraction = partial(self._fraction_of_plan, name)
         self.after = cache(lambda scenario: ProtocolPosteriors(self, scenario))
         """The posteriors after the scenario with this name."""
@@ -69,7 +71,7 @@ class DirectProtocol:
 
     def amount(self, name: str, sizes: Values) -> float:
         """An arm's patients or exposure. If any is planned by `se`, its share of the planned information."""
-        arms = self.arms if self.has_control else {name: self.arms[name]}
+        arms = self.arms
         if not any(arm.arm.sampling.plans_information for arm in arms.values()):
             return float(sizes[arms[name].groups[0].amount])
         planned = sum(arm.planned[arm.groups[0].size] ** -2.0 for arm in arms.values())
@@ -104,8 +106,16 @@ class _AfterAllData(DirectTrial):
         self.arms = own.arms
         self._whole = whole
         self._names = [name, CONTROL] if whole.trial.has_control else [name]
-        if whole.trial.has_control:
+        if own.whole_fraction:
             self.whole_fraction = lambda _: whole.fraction
+
+    def data(self, scenario: Scenario) -> list[Values]:
+        """At a look that is timed by events, the first arm's hold those of all the arms."""
+        first, *others = super().data(scenario)
+        if self.analysis.events is not None and scenario.look is not None:
+            outcome = self.arms[0].groups[0].outcome
+            first = {**first, ALL_EVENTS: sum(data[outcome] for data in self._whole.data.values())}
+        return [first, *others]
 
     def fits(self, data: Sequence[Values], exact: bool = False) -> list[DirectPosterior]:
         return list(map(self._whole.of, self._names))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import sympy as sp
+from scipy.special import softmax
 
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.formulas import value_of
@@ -64,6 +65,12 @@ class SdNodes:
 
     def sds(self, trial: DirectTrial, arm: int) -> Array:
         return _sds_at(trial, arm, self.symbol, self.values)
+
+    def weights(self, log_joints: Array) -> Array:
+        """Each trial's posterior, from the logs of prior times likelihood as (trials, nodes)."""
+        weights = softmax(log_joints, 1)
+        check_reach(weights @ self.is_outermost)
+        return weights
 
 
 def _sds_at(trial: DirectTrial, arm: int, symbol: sp.Symbol, values: Array) -> Array:

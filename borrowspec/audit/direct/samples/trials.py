@@ -1,6 +1,6 @@
 """How the trials of a design with an unknown sd end, from a Sobol' sequence of whole trials."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,21 @@ _ONE_ANALYSIS, _WITH_LOOKS = 2e-4, 1.5e-3
 """For one arm: how far a probability may lie from the audit's, whose trials and grids leave about a tenth of that."""
 
 
+def standard_samples(patients: Sequence[int], uniforms: Array) -> list[ArmSamples]:
+    """One arm's at each analysis, under a true mean of 0 and a true sd of 1. `uniforms` are (analyses, 2, trials)."""
+    so_far, total, squares = 0, 0.0, 0.0
+    samples = []
+    for n, (of_total, of_spread) in zip(patients, uniforms, strict=True):
+        if n < FEWEST:
+            raise Unchecked(f"with an unknown sd, the audit's design needs {FEWEST} patients in each arm")
+        added, scores = n - so_far, special.ndtri(of_total)
+        total = total + np.sqrt(added) * scores
+        squares = squares + (scores**2 if added else 0) + (special.chdtri(added - 1, of_spread) if added > 1 else 0)
+        so_far = n
+        samples.append(ArmSamples(n, total / n, np.sqrt((squares - total**2 / n) / (n - 1))))
+    return samples
+
+
 class SampleCharacteristics(SimulatedCharacteristics):
     """Of one analysis. The reported numbers are simulated for two arms, and integrated for one."""
 
@@ -41,23 +56,8 @@ class SampleCharacteristics(SimulatedCharacteristics):
         """For each analysis and arm, under a true mean of 0 and a true sd of 1. Each patient is drawn once."""
         uniforms = sobol_columns(2 * len(self.arms) * len(self.looks), self.count)
         uniforms = uniforms.reshape(len(self.looks), len(self.arms), 2, self.count)
-        so_far = np.zeros(len(self.arms), int)
-        totals, squares = np.zeros((2, len(self.arms), self.count))
-        samples: list[list[ArmSamples]] = []
-        for look, of_look in zip(self.looks, uniforms, strict=True):
-            samples.append([])
-            for arm, (of_total, of_spread) in enumerate(of_look):
-                n = round(float(look.sizes[arm][N]))
-                if n < FEWEST:
-                    raise Unchecked(f"with an unknown sd, the audit's design needs {FEWEST} patients in each arm")
-                added, scores = n - so_far[arm], special.ndtri(of_total)
-                totals[arm] += np.sqrt(added) * scores
-                squares[arm] += scores**2 if added else 0
-                squares[arm] += special.chdtri(added - 1, of_spread) if added > 1 else 0
-                so_far[arm] = n
-                sds = np.sqrt((squares[arm] - totals[arm] ** 2 / n) / (n - 1))
-                samples[-1].append(ArmSamples(n, totals[arm] / n, sds))
-        return samples
+        patients = [[round(float(look.sizes[arm][N])) for look in self.looks] for arm in self.arms]
+        return list(map(list, zip(*map(standard_samples, patients, uniforms.swapaxes(0, 1)), strict=True)))
 
     def _samples(self, analysis: int, truth: Mapping[str, float]) -> list[ArmSamples]:
         value = truth[self.trial.analysis.parameter.name]

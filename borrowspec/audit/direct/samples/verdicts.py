@@ -104,7 +104,7 @@ def one_arm_verdicts(
     return [at_samples(_margin(trial, rule, table)) > 0 for rule, table in zip(rules, averaged[:-1], strict=True)]
 
 
-class _LatticeArm:
+class LatticeArm:
     """One of two arms. Each sample mean is rounded to a fine grid, and the parameter keeps to one lattice."""
 
     def __init__(self, trial: DirectTrial, arm: int, samples: ArmSamples, nodes: SdNodes) -> None:
@@ -135,10 +135,8 @@ class _LatticeArm:
         shared += np.bincount(below + 1, masses * (places - below), count)
         return np.asarray(np.log(shared) + log_masses.max())
 
-    def averaged(self, nodes: SdNodes) -> Array:
-        """As (trials, lattice): the posterior, if the sd is this arm's alone."""
-        weights = special.softmax(nodes.log_masses + self.log_likelihood, 1)
-        check_reach(weights @ nodes.is_outermost)
+    def averaged(self, weights: Array) -> Array:
+        """As (trials, lattice): the posterior, from each trial's weights for the nodes."""
         masses = np.zeros((len(weights), len(self.lattice)))
         for place in np.unique(self.places):
             masses[self.places == place] = weights[self.places == place] @ self.masses[:, place]
@@ -157,18 +155,31 @@ def two_arm_verdicts(
         nodes = [sd_nodes(trial, larger, truth[symbols[0].name], samples[larger].sds, freedom)] * 2
     else:
         nodes = [sd_nodes(trial, arm, truth[symbols[arm].name], samples[arm].sds, samples[arm].n - 1) for arm in (0, 1)]
-    treatment, control = (_LatticeArm(trial, arm, samples[arm], nodes[arm]) for arm in (0, 1))
-    differences = np.subtract.outer(treatment.lattice, control.lattice)
+    treatment, control = (LatticeArm(trial, arm, samples[arm], nodes[arm]) for arm in (0, 1))
+    if is_shared:
+        weights = [nodes[0].weights(nodes[0].log_masses + treatment.log_likelihood + control.log_likelihood)]
+    else:
+        pairs = zip(nodes, (treatment, control), strict=True)
+        weights = [own.weights(own.log_masses + arm.log_likelihood) for own, arm in pairs]
+    return pair_verdicts(trial, rules, treatment, control, weights)
 
+
+def pair_verdicts(
+    trial: DirectTrial,
+    rules: Sequence[PosteriorRule],
+    treatment: LatticeArm,
+    control: LatticeArm,
+    weights: Sequence[Array],
+) -> list[Array]:
+    """For each rule. `weights` are each trial's for the nodes of the shared sd, or for those of each arm's own."""
+    differences = np.subtract.outer(treatment.lattice, control.lattice)
     verdicts = []
     for rule in rules:
         scores = _scores(trial, rule, differences, blur=max(treatment.step, control.step))
-        if is_shared:
+        if len(weights) == 1:
             by_pair = treatment.masses @ scores @ control.masses.swapaxes(1, 2)
-            weights = special.softmax(nodes[0].log_masses + treatment.log_likelihood + control.log_likelihood, 1)
-            check_reach(weights @ nodes[0].is_outermost)
-            averaged = (weights * by_pair[:, treatment.places, control.places].T).sum(1)
+            averaged = (weights[0] * by_pair[:, treatment.places, control.places].T).sum(1)
         else:
-            averaged = (treatment.averaged(nodes[0]) @ scores * control.averaged(nodes[1])).sum(1)
+            averaged = (treatment.averaged(weights[0]) @ scores * control.averaged(weights[1])).sum(1)
         verdicts.append(_margin(trial, rule, averaged) > 0)
     return verdicts

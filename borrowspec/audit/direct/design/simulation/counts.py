@@ -35,7 +35,7 @@ def _setting(arm: DirectArm, key: sp.Symbol, nuisance: Values) -> Array:
 
 
 @dataclass(frozen=True)
-class _ArmCounts:
+class ArmCounts:
     """One arm's counts, as (trials, patients). Dispersions are a flat array of values."""
 
     arm: DirectArm
@@ -72,8 +72,26 @@ class _ArmCounts:
         shape = (len(dispersions), len(distinct))
         return replace(cells, masses=cells.masses.reshape(*shape, -1), log_sums=cells.log_sums.reshape(shape)), total_of
 
+    def updated(self, dispersions: Array) -> tuple[tuple[Cells, Array], Array]:
+        """`given`, and the log density of the counts as (trials, dispersions)."""
+        cells, total_of = self.given(dispersions)
+        return (cells, total_of), self.of_spread(dispersions) + cells.log_sums.T[total_of]
 
-def _dispersion_cells(arms: Sequence[_ArmCounts]) -> tuple[list[Array], Array]:
+
+def require_plain(arm: ArmCounts) -> None:
+    is_plain = len(arm.arm.nuisance) <= 1 and symbols_of_terms(arm.arm.terms).isdisjoint(arm.arm.nuisance)
+    if not (is_plain and arm.counts.shape[1]):
+        raise Unchecked("the audit's second simulation needs patients, and priors free of the dispersion")
+
+
+def drawn_counts(random: np.random.Generator, arm: DirectArm, rate: Array, nuisance: Values, trials: int) -> Array:
+    """As (trials, patients)."""
+    dispersion = _setting(arm, DISPERSION.symbol, nuisance)
+    frailties = random.gamma(1 / dispersion, dispersion, (trials, round(float(arm.planned[N]))))
+    return random.poisson(frailties * rate * _setting(arm, FOLLOW_UP.symbol, {}))
+
+
+def dispersion_cells(arms: Sequence[ArmCounts]) -> tuple[list[Array], Array]:
     """For arms that share it: each one's dispersion in some cells, and the cells' log prior masses."""
     first = arms[0].arm
     if not first.nuisance:
@@ -103,15 +121,18 @@ def _dispersion_cells(arms: Sequence[_ArmCounts]) -> tuple[list[Array], Array]:
     return [of_arm[has_mass] for of_arm in dispersions], np.log(cells.masses[has_mass])
 
 
-class _GivenDispersion:
+@dataclass(frozen=True)
+class GivenDispersion:
     """The posteriors of some arms that share a dispersion: in each of its cells, and each trial's weights for those."""
 
-    def __init__(self, arms: Sequence[_ArmCounts]) -> None:
-        dispersions, logs = _dispersion_cells(arms)
-        self.given = [arm.given(of_arm) for arm, of_arm in zip(arms, dispersions, strict=True)]
-        for arm, of_arm, (cells, total_of) in zip(arms, dispersions, self.given, strict=True):
-            logs = logs + arm.of_spread(of_arm) + cells.log_sums.T[total_of]
-        self.weights = softmax(logs, 1)
+    given: Sequence[tuple[Cells, Array]]
+    weights: Array
+
+    @staticmethod
+    def of(arms: Sequence[ArmCounts]) -> "GivenDispersion":
+        dispersions, logs = dispersion_cells(arms)
+        given, log_evidences = zip(*map(ArmCounts.updated, arms, dispersions), strict=True)
+        return GivenDispersion(given, softmax(logs + sum(log_evidences), 1))
 
     @property
     def rates(self) -> list[Cells]:
@@ -132,23 +153,21 @@ class _GivenDispersion:
 class CountCharacteristics(SimulatedCharacteristics):
     """Of one analysis of negative binomial arms."""
 
-    def _posteriors(self, arms: Sequence[_ArmCounts]) -> CellPosteriors:
+    def _posteriors(self, arms: Sequence[ArmCounts]) -> CellPosteriors:
         for arm in arms:
-            is_plain = len(arm.arm.nuisance) <= 1 and symbols_of_terms(arm.arm.terms).isdisjoint(arm.arm.nuisance)
-            if not (is_plain and arm.counts.shape[1]):
-                raise Unchecked("the audit's second simulation needs patients, and priors free of the dispersion")
+            require_plain(arm)
         common = self.scales.common
         effect = self.scales.effect if common else POSITIVE
         if len(arms) > 1 and arms[0].arm.nuisance and arms[0].arm.nuisance == arms[1].arm.nuisance:
-            shared = _GivenDispersion(arms)
+            shared = GivenDispersion.of(arms)
             return CellPosteriors(shared.rates, POSITIVE, common, effect, shared.mean)
-        return CellPosteriors([_GivenDispersion([arm]).rates[0] for arm in arms], POSITIVE, common, effect)
+        return CellPosteriors([GivenDispersion.of([arm]).rates[0] for arm in arms], POSITIVE, common, effect)
 
     def _analysed(self, counts: Sequence[Array], look: DirectLook, statistic: AtEnd | None) -> Array:
         self.trial.effort.spend(_WORK_OF_TRIAL * TRIALS)
         sizes = [round(float(of_arm[N])) for of_arm in look.sizes]
         seen = zip(self.trial.arms, counts, sizes, strict=True)
-        posteriors = self._posteriors([_ArmCounts(arm, of_arm[:, :size]) for arm, of_arm, size in seen])
+        posteriors = self._posteriors([ArmCounts(arm, of_arm[:, :size]) for arm, of_arm, size in seen])
         success, futility = (meets(self.trial, rules, posteriors, TRIALS) for rules in (look.success, look.futility))
         values = statistic(posteriors) if statistic else np.zeros(TRIALS)
         return np.stack([success, futility & ~success, np.full(TRIALS, sum(sizes)), values])
@@ -160,9 +179,7 @@ class CountCharacteristics(SimulatedCharacteristics):
         nuisance = {named(name): np.float64(value) for name, value in truth.items()}
         counts = []
         for arm, rates in zip(self.trial.arms, self.true_values(truth) or [], strict=True):
-            dispersion = _setting(arm, DISPERSION.symbol, nuisance)
-            frailties = random.gamma(1 / dispersion, dispersion, (TRIALS, round(float(arm.planned[N]))))
-            counts.append(random.poisson(frailties * rates[0] * _setting(arm, FOLLOW_UP.symbol, {})))
+            counts.append(drawn_counts(random, arm, rates[0], nuisance, TRIALS))
         return endings_of(np.stack([self._analysed(counts, look, statistic) for look in self.looks], 1))
 
     def _assurance(self, priors: Mapping[str, TruthPrior]) -> RecomputedPart:

@@ -142,7 +142,6 @@ class RepeatedCourses(Repeats):
     ) -> None:
         """`run` gives the trials, which obey futility or ignore it."""
         self._trial, self._chance_allowed, self._run = trial, chance_allowed, cache(run)
-        self._amounts = np.array([[trial.amount(name, at) for at in trial.planned_sizes[name]] for name in trial.arms])
         self._can_stop = any(look.futility for look in trial.analysis.looks)
 
     def courses(self, obeys_futility: bool = True) -> Courses:
@@ -160,15 +159,25 @@ class RepeatedCourses(Repeats):
     def chance(self, among: Array, counts: range, obeys_futility: bool = True) -> RecomputedNumber:
         return self.mean(lambda courses: np.isin((courses.endings == SUCCESS)[:, among].sum(1), counts), obeys_futility)
 
+    def amounts_at(self, looks: Array, arm: int) -> Array:
+        """The size of the arm or group in this column, at the analysis that each trial has in `looks`."""
+        name = list(self._trial.arms)[arm]
+        return np.take([self._trial.amount(name, at) for at in self._trial.planned_sizes[name]], looks)
+
     def expected_size(self) -> RecomputedNumber:
-        return self.mean(lambda courses: np.take_along_axis(self._amounts.T, courses.looks, 0).sum(1))
+        return self.mean(lambda courses: sum(self.amounts_at(looks, arm) for arm, looks in enumerate(courses.looks.T)))
 
     def substudy(self, name: str) -> RecomputedPart:
         index, column = list(self._trial.substudies).index(name), list(self._trial.arms).index(name)
-        analyses = range(self._amounts.shape[1])
-        amounts = self._amounts[column] + self._amounts[0] * self._trial.has_control
-        if self._trial.first.analysis.arms[0].sampling.plans_information:
-            amounts = amounts / amounts[-1]
+        analyses = range(len(self._trial.analysis.looks) + 1)
+
+        def size(looks: Array) -> Array:
+            return self.amounts_at(looks, column) + (self.amounts_at(looks, 0) if self._trial.has_control else 0)
+
+        def expected_size(courses: Courses) -> Array:
+            """Planned by `se`, it is a share of the substudy's own information."""
+            by_information = self._trial.first.analysis.arms[0].sampling.plans_information
+            return size(courses.looks[:, column]) / (size(np.array(analyses[-1])) if by_information else 1)
 
         def ends(ending: int, looks: Sequence[int] = analyses, obeys_futility: bool = True) -> object:
             def by_trial(courses: Courses) -> Array:
@@ -187,7 +196,7 @@ class RepeatedCourses(Repeats):
             "stop": ends(FUTILITY),
             "consider": ends(NEITHER),
             "success_ignoring_futility": ends(SUCCESS, obeys_futility=False),
-            "expected_size": partial(self.mean, lambda courses: amounts[courses.looks[:, column]]),
+            "expected_size": partial(self.mean, expected_size),
             "looks": looks,
         }
 

@@ -234,6 +234,7 @@ class _GroupRepeats(RepeatedCourses):
 
 class _IndependentRepeats(Repeats):
     def __init__(self, design: "GroupsAlone", truth: ProtocolTruth) -> None:
+        self._trial = design.trial
         self._points = {name: metrics.point(truth.own[name]) for name, metrics in design.metrics.items()}
 
     def _of_groups(self, metric: str) -> list[RecomputedNumber]:
@@ -245,7 +246,11 @@ class _IndependentRepeats(Repeats):
         return RecomputedNumber(float(distribution[counts].sum()), 1, sum(chance.error for chance in own))
 
     def expected_size(self) -> RecomputedNumber:
-        return relative(sum(size.value for size in self._of_groups("expected_size")))
+        trial, sizes = self._trial, [size.value for size in self._of_groups("expected_size")]
+        if trial.first.analysis.arms[0].sampling.plans_information:
+            # Each is then a share of the group's own information.
+            sizes = np.multiply(sizes, [trial.amount(name, arm.planned) for name, arm in trial.arms.items()]).tolist()
+        return relative(sum(sizes))
 
     def substudy(self, name: str) -> RecomputedPart:
         return self._points[name]
@@ -254,13 +259,13 @@ class _IndependentRepeats(Repeats):
 class GroupsAlone(DirectJointDesign):
     """Each group is an ordinary design of one parameter."""
 
-    def __init__(self, trial: DirectProtocol) -> None:
+    def __init__(self, trial: DirectProtocol, lean: int = 0) -> None:
         super().__init__(trial)
         alike: dict[Hashable, DirectSequence] = {}
         self.sequences: dict[str, DirectSequence] = {}
         for name, own in trial.substudies.items():
             key = frozenset(own.constants.items()), *(frozenset(at.items()) for at in trial.planned_sizes[name])
-            self.sequences[name] = alike.setdefault(key, DirectSequence(own))
+            self.sequences[name] = alike.setdefault(key, DirectSequence(own, lean))
         metrics = cache(DirectMetrics)
         self.metrics = {name: metrics(sequence) for name, sequence in self.sequences.items()}
 

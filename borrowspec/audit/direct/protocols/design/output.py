@@ -10,19 +10,21 @@ from borrowspec.audit.direct.design.designs import NO_BORROWING
 from borrowspec.audit.direct.design.given import solution_checks
 from borrowspec.audit.direct.design.simulation.characteristics import SimulatedCharacteristics
 from borrowspec.audit.direct.design.solutions import SolutionCheck
-from borrowspec.audit.direct.design.worst_case import WorstCaseCheck
+from borrowspec.audit.direct.design.worst_case import NullCurve, WorstCaseCheck
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.looks.boundaries import analyses_of
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.protocols.design.arms import ArmsDesign
 from borrowspec.audit.direct.protocols.design.choice import joint_design
 from borrowspec.audit.direct.protocols.design.groups import GroupsAlone
+from borrowspec.audit.direct.protocols.design.patients import PatientDesign
 from borrowspec.audit.direct.protocols.design.repeats import DirectJointDesign
 from borrowspec.audit.direct.protocols.design.solutions import NullArms, ProtocolTarget, SampledSolution
 from borrowspec.audit.direct.protocols.design.truths import ProtocolTruth, protocol_truths
 from borrowspec.audit.direct.protocols.results import substudies_key
 from borrowspec.audit.direct.protocols.trials import DirectProtocol
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
+from borrowspec.likelihoods.groups import CONTROL
 from borrowspec.metrics import METRICS
 from borrowspec.spec.plan import Plan
 
@@ -89,7 +91,10 @@ def _characteristics(
 
     def worst_case() -> RecomputedPart:
         nulls = NullArms(design(), reported["worst_case"]["truth"])
-        return WorstCaseCheck(nulls, main.first, reported["worst_case"]).recomputed()
+        if not isinstance(nulls.design, PatientDesign):
+            return WorstCaseCheck(nulls, main.first, reported["worst_case"]).recomputed()
+        control = reported["worst_case"]["truth"][CONTROL]
+        return {"type_1_error": partial(NullCurve(nulls, [control] * 2).at, control)}
 
     return {
         "points": [partial(_point, trial, design, truth) for truth in truths],
