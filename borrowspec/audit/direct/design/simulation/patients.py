@@ -56,7 +56,7 @@ class SeenPatients:
         dates = np.where(self.events, self.entry + self.times, np.inf)
         is_among_first = dates.argsort(1).argsort(1) < rank
         today = np.where(is_among_first, dates, -np.inf).max(1, keepdims=True)
-        has_entered = self.entry <= today
+        has_entered = self.has_entered & (self.entry <= today)
         events = self.events & is_among_first
         times = np.where(events, self.times, np.minimum(self.times, today - self.entry))
         return SeenPatients(self.group, self.entry, np.where(has_entered, times, 0), events, has_entered)

@@ -231,8 +231,11 @@ class PatientDesign(DirectJointDesign):
         return True
 
     def under(self, truth: ProtocolTruth) -> Repeats:
-        settings = self.trial.first.analysis.arms[0].sampling.settings
+        by_arm = [arm.arm.sampling.settings for arm in self.trial.arms.values()]
+        settings = {symbol for of_arm in by_arm for symbol in of_arm}
         if TRUE_SD.symbol in settings:
+            if not all(TRUE_SD.symbol in of_arm for of_arm in by_arm):
+                raise Unchecked("the audit has no second simulation of a known sd beside an unknown one")
             return _UnknownSd(self, truth)
         if sum(arm.planned[N] for arm in self.trial.arms.values()) > _MOST_PATIENTS:
             raise Unchecked(f"the audit's second simulation of several arms has at most {_MOST_PATIENTS:,} patients")

@@ -1,16 +1,19 @@
 """The worst case and the entries of `solve`, for a trial with several arms or with groups."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
+from borrowspec.audit.direct.design.constants import decimal_values
 from borrowspec.audit.direct.design.outcomes import TrueValues
 from borrowspec.audit.direct.design.simulation.solutions import SimulatedSolution
 from borrowspec.audit.direct.design.targets import SolveTarget
 from borrowspec.audit.direct.design.truths import TruthScales
 from borrowspec.audit.direct.design.worst_case import NullCurve, range_of_controls
 from borrowspec.audit.direct.integration.effort import Unchecked
+from borrowspec.audit.direct.model.priors.densities import symbols_of
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.protocols.design.choice import joint_design
 from borrowspec.audit.direct.protocols.design.groups import Tables
@@ -18,11 +21,12 @@ from borrowspec.audit.direct.protocols.design.repeats import DirectJointDesign
 from borrowspec.audit.direct.protocols.design.truths import ProtocolTruth, protocol_truths
 from borrowspec.audit.direct.protocols.trials import DirectProtocol
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
+from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.groups import CONTROL
 from borrowspec.spec.plan import Solve
 
-_NEXT_VALUE = 2e-3
-"""A simulated solution must be within this share of its range of a value that could miss the target."""
+_ROUND_STEPS, _SIMULATED_STEPS = 2, 3
+"""Values divide the range into at most 10^2 steps if each must be tried, and at most 10^3 in a simulated search."""
 
 
 class NullArms:
@@ -46,6 +50,23 @@ class NullArms:
         return self.design.type_1_error(truth, self.design.everyone)
 
 
+def _takes_round_values(trial: DirectProtocol, solve: Solve) -> bool:
+    """Whether the solution is sought among a few round values, as for groups unless it sets only final thresholds."""
+    if trial.has_control or solve.target == "power":
+        return False
+    analysis, moved = trial.first.analysis, {named(solve.vary)}
+    for symbol, formula in analysis.constants.items():
+        if formula.free_symbols & moved:
+            moved.add(symbol)
+    stopping = [rule for look in analysis.looks for rule in look.success]
+    if analysis.design and analysis.design.binding_futility:
+        stopping += [rule for look in analysis.looks for rule in look.futility]
+    ends = [end for rule in analysis.success for end in (rule.event.lower, rule.event.upper) if end is not None]
+    elsewhere = {*trial.first.arms[0].constants_in_use, *symbols_of(*ends, *(rule.threshold for rule in stopping))}
+    in_final = symbols_of(*(rule.threshold for rule in analysis.success))
+    return bool(solve.given or moved & elsewhere or not moved & in_final)
+
+
 def _worst_chance(design: DirectJointDesign, solve: Solve) -> RecomputedNumber:
     """The least power, or the greatest familywise error, over the possible truths."""
     truths = [truth for truth in protocol_truths(design.trial, solve.truth) if truth.is_possible]
@@ -66,6 +87,11 @@ class ProtocolTarget(SolveTarget):
     @cached_property
     def _kept(self) -> Tables:
         return {}
+
+    def _values_in_range(self) -> Sequence[float]:
+        if self.is_whole or not _takes_round_values(self._protocols[False], self._solve):
+            return super()._values_in_range()
+        return decimal_values(self._low, self._high, _ROUND_STEPS - math.ceil(math.log10(self._high - self._low)))
 
     def _trial_at(self, value: float) -> DirectTrial:
         return self._protocols[False].with_constants(**{self.constant: value}).first
@@ -108,5 +134,6 @@ class SampledSolution(SimulatedSolution):
         low, high = map(self.trial.value, self.solve.within)
         if self.solve.target == "power" or isinstance(value, int) or value in (low, high):
             return super()._could_be_exceeded()
-        beside = np.clip(value + _NEXT_VALUE * (high - low) * np.array([-1, 1]), low, high)
+        steps = _ROUND_STEPS if _takes_round_values(self._protocol, self.solve) else _SIMULATED_STEPS
+        beside = np.clip(value + 10.0 ** (math.ceil(math.log10(high - low)) - steps) * np.array([-1, 1]), low, high)
         return all(self._margin(self.reported | {"value": further}) > 1 for further in beside.tolist())
