@@ -16,7 +16,7 @@ from borrowspec.expressions.arrays import Array
 
 FINENESS = 16
 """Into how many parts `subdivided` cuts each step."""
-_LOCAL = 12
+_LOCAL, _AT_ONCE = 12, 20_000
 _LONGEST_STEP = 0.25
 _HIGHEST_FREQUENCIES = np.pi * np.array([0.97, 1.0])
 
@@ -92,6 +92,22 @@ def needed_densities(axis: Axis, logs: Array, depth: float) -> Array:
 def sinc_weights(places: Array, count: int) -> Array:
     """As (*places, nodes): the weights that interpolate a resolved function from `count` nodes."""
     return np.asarray(np.sinc(places[..., None] - np.arange(count)))
+
+
+def summed_sinc_weights(places: Array, factors: Array, count: int) -> Array:
+    """As (rows, nodes): `sinc_weights` times the factors, added up over each row's places, with one sine for each."""
+    nearest = np.round(places)
+    # A place that is exactly a node would give 0 / 0.
+    places = np.where(places == nearest, places + 1e-12, places)
+    factors = factors * np.sin(np.pi * (places - nearest)) * (1 - 2 * (nearest % 2)) / np.pi
+    nodes = np.arange(float(count))
+    sums = np.empty((len(places), count))
+    step = max(1, _AT_ONCE // (count * places.shape[1]))
+    for start in range(0, len(places), step):
+        part = slice(start, start + step)
+        gaps = places[part, :, None] - nodes
+        sums[part] = (factors[part, None] @ np.divide(1 - 2 * (nodes % 2), gaps, out=gaps))[:, 0]
+    return sums
 
 
 def weights_below(places: Array, count: int) -> Array:

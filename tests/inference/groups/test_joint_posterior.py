@@ -210,6 +210,32 @@ def test_groups_without_patients_leave_the_ordinary_analysis(prior, hyperparamet
     assert found.std() == pytest.approx(expected.std(), abs=1e-8)
 
 
+def test_the_sarcoma_trial():
+    """Counts of Chugh et al. (2009) under the priors of Neuenschwander et al. (2016); values by another quadrature."""
+    counts = [(2, 15), (0, 13), (1, 12), (6, 28), (7, 29), (3, 29), (5, 26), (1, 5), (0, 2), (3, 20)]
+    prior = exnex()
+    prior["components"]["alone"] = {"logit_normal": {"mean": -1.734, "precision": 0.128}}
+    found = result(prior, {"mu": {"normal": {"mean": -1.735, "precision": 0.146}}, "tau": HALF_NORMAL}, counts)
+    tau, ewing = found["hyperparameters"]["tau"], found["groups"]["g1"]["posterior"]
+    assert found["log_predictive"] == pytest.approx(-21.373892282, abs=1e-8)
+    assert [tau["lower"], tau["upper"]] == pytest.approx([0.013573651388, 1.2369945893], abs=1e-8)
+    assert [ewing["lower"], ewing["median"]] == pytest.approx([0.00031081029629, 0.027060543591], abs=5e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_density_has_the_tails_and_the_mean_that_are_reported(seed):
+    """Those come from one lattice for all the groups, and the density from each group's own integrals."""
+    random = np.random.default_rng(seed)
+    n = random.integers(1, 60, 4)
+    counts = zip(random.binomial(n, random.random(4)).tolist(), n.tolist(), strict=True)
+    whole = spec(exnex(), {"mu": MU, "tau": HALF_NORMAL}, list(counts))
+    posterior = borrowspec.load(whole).posterior(group="g0", **whole["scenarios"]["seen"])
+    masses = posterior.pdf(P) * P * (1 - P) * DZ
+    assert posterior.cdf(0.5) == pytest.approx(masses[P < 0.5].sum(), abs=1e-8)
+    assert posterior.mean() == pytest.approx(masses @ P, abs=1e-8)
+    assert posterior.cdf(posterior.ppf([1e-9, 0.3])) == pytest.approx([1e-9, 0.3], rel=1e-6, abs=0)
+
+
 def test_maximize_takes_all_the_groups_data():
     def loss(k):
         return -sum(stats.betabinom.logpmf(events, n, 0.3 * k, 0.7 * k) for events, n in COUNTS if n)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from borrowspec.errors import AccuracyError, ImpossibleDataError, Problem, refusal
-from borrowspec.expressions.arrays import Array, log_total
+from borrowspec.expressions.arrays import Array, log_add, log_total
 from borrowspec.inference.protocols.groups.combining import TooMuchWorkError, combine
 from borrowspec.inference.protocols.groups.members import ObservedGroup, batches_of
 from borrowspec.inference.protocols.groups.nodes import Nodes, smooth_cases
@@ -41,11 +41,16 @@ class Weighed:
     @cached_property
     def log_masses(self) -> Array:
         """Of each node, in the shape of the nodes."""
-        return log_total(self.log_shares[0].T).reshape(self.table.nodes.shape)
+        return reduce(log_add, self.log_shares[0]).reshape(self.table.nodes.shape)
 
     @cached_property
     def log_weight(self) -> float:
         return float(log_total(self.log_weights[0]))
+
+    def masses_given(self, group: int, component: int) -> Array:
+        """Of each node, in the shape of the nodes, given this case and that the group is in the component."""
+        logs = self.log_shares[group, component] - self.log_weights[group, component]
+        return np.asarray(np.exp(logs).reshape(self.table.nodes.shape))
 
     def adapted_nodes(self) -> Nodes:
         """They are to resolve the posterior, and that given each group's being in each component that they shape."""
@@ -54,11 +59,11 @@ class Weighed:
             return nodes
         weights = self.log_weights
         cases = [(g, k) for g in range(len(weights)) for k in shapes if weights[g, k] > LEAST_LOG_WEIGHT]
-        masses = np.exp(self.log_masses - self.log_weight).ravel()
+        masses = np.exp(self.log_masses - self.log_weight)
         for case in cases:
             # Many groups have much the same distribution, which need not be counted as often.
-            masses += np.exp(self.log_shares[case] - (weights[case] + np.log(len(cases)) / 2))
-        logs = np.maximum(np.log(masses).reshape(nodes.shape), self.log_masses - self.log_weight)
+            masses += self.masses_given(*case) / np.sqrt(len(cases))
+        logs = np.maximum(np.log(masses), self.log_masses - self.log_weight)
         return nodes.adapted(logs, self.table.sightings)
 
 

@@ -22,7 +22,7 @@ from borrowspec.inference.protocols.groups.predictives import WIDE, narrow_rules
 from borrowspec.quadrature.adaptive import integrate
 from borrowspec.quadrature.hermite import integrate_peaks
 from borrowspec.quadrature.hints import NodeHints
-from borrowspec.quadrature.lattice import FINENESS, local_weights, roughness, subdivided
+from borrowspec.quadrature.lattice import FINENESS, local_weights, roughness, subdivided, summed_sinc_weights
 from borrowspec.quadrature.logs import Logs, in_chunks
 from borrowspec.quadrature.transforms import SupportTransform
 
@@ -50,38 +50,45 @@ class Lines:
         """The last two have the dimensions of the nodes, and the masses add up to 1."""
         self.group, self.nodes = group, nodes
         self.distribution = group.arm.reduced.components[component].distribution
-        idle = tuple(i for i, count in enumerate(log_predictives.shape) if count == 1)
-        masses = masses.sum(idle, keepdims=True)
+        self._idle = tuple(i for i, count in enumerate(log_predictives.shape) if count == 1)
+        """The axes that do not bear on the component."""
+        self._used = [i for i in range(masses.ndim) if i not in self._idle]
+        self._shape_of_nodes = log_predictives.shape
         kernels, index = self._kernels(nodes.values, masses.ndim)
         self.is_moving = bool(np.ndim(kernels.transform.lower) or np.ndim(kernels.transform.upper))
         """Whether an end of the support moves with a hyperparameter."""
         self.transform = SupportTransform.whole(group.arm.scale) if self.is_moving else kernels.transform
-        centres, widths = self._shape(kernels, index)
+        has_corner = isinstance(self.distribution, Member) and not self.distribution.family.smooth
+        self._is_smooth = not (self.is_moving or has_corner)
         self._is_log_concave = kernels.log_concave and kernels.transform.is_whole
         self._has_cliff = kernels.transform.support != IDENTITY and not is_normal(self.distribution, group.arm.scale)
-        used = [i for i in range(masses.ndim) if i not in idle]
-        self.main = max(used, key=lambda i: _mean_move(masses, centres, widths, i))
-        self.axis = nodes.axes[self.main]
-        self.error = sum(roughness(np.moveaxis(masses, i, -1)) for i in used) / 3
 
-        def as_lines(array: Array) -> Array:
-            # Every other line is enough for a sum.
-            kept = tuple(slice(None, None, 1 if i == self.main else 2) for i in range(masses.ndim))
-            return np.moveaxis(np.broadcast_to(array, masses.shape)[kept], self.main, -1).reshape(-1, len(self.axis))
-
-        lines = as_lines(masses) * 2 ** (len(used) - 1)
+        centres, widths = self._shape(kernels, index)
+        self.main = max(self._used, key=partial(_mean_move, masses.sum(self._idle, keepdims=True), centres, widths))
+        self.axis, self.error = nodes.axes[self.main], self.roughness_of(masses) / 3
+        self._heavy: Array | slice = slice(None)
         # A spread too small for a float leaves a line without values.
-        is_whole = np.isfinite(as_lines(centres + widths + log_predictives)).all(1)
-        heavy = lines.sum(1) > np.where(is_whole, _LIGHTEST, 1e3 * _UNSEEN)
-        self.masses = lines[heavy]
-        self.log_predictives = np.clip(np.nan_to_num(as_lines(log_predictives)[heavy]), -1e12, 1e12)
-        self.centres, self.widths = as_lines(centres)[heavy], as_lines(widths)[heavy]
-        self._points = [
-            as_lines(v[(slice(1),) * v.ndim] if i in idle else v)[heavy] for i, v in enumerate(nodes.points)
-        ]
-        self._is_smooth = not self.is_moving and (
-            not isinstance(self.distribution, Member) or self.distribution.family.smooth
-        )
+        is_whole = np.isfinite(self.as_lines(centres + widths + log_predictives)).all(1)
+        self._heavy = self.masses_on_lines(masses).sum(1) > np.where(is_whole, _LIGHTEST, 1e3 * _UNSEEN)
+        self.masses = self.masses_on_lines(masses)
+        self.log_predictives = np.clip(np.nan_to_num(self.as_lines(log_predictives)), -1e12, 1e12)
+        self.centres, self.widths = self.as_lines(centres), self.as_lines(widths)
+        self._points = [self.as_lines(v.flat[0] if i in self._idle else v) for i, v in enumerate(nodes.points)]
+
+    def as_lines(self, array: Array) -> Array:
+        """From the dimensions of the nodes to (lines, nodes along them). Every other line is enough for a sum."""
+        kept = tuple(slice(None, None, 1 if i == self.main else 2) for i in range(len(self._shape_of_nodes)))
+        lines = np.moveaxis(np.broadcast_to(array, self._shape_of_nodes)[kept], self.main, -1)
+        return lines.reshape(-1, len(self.axis))[self._heavy]
+
+    def masses_on_lines(self, masses: Array) -> Array:
+        """The same for masses, which still add up to 1."""
+        return np.asarray(self.as_lines(masses.sum(self._idle, keepdims=True)) * 2 ** (len(self._used) - 1))
+
+    def roughness_of(self, masses: Array) -> float:
+        """Along all the axes that bear on the component."""
+        masses = masses.sum(self._idle, keepdims=True)
+        return sum(roughness(np.moveaxis(masses, i, -1)) for i in self._used)
 
     def _kernels(self, hyperparameters: Values, dimensions: int) -> tuple[Continuous, Array]:
         """The component at hyperparameters of any shape, and the rows that address it."""
@@ -268,11 +275,37 @@ class NormalLines(Lines):
         is_straight = np.abs(straight - self.centres).max() <= 1e-13 * np.abs(self.centres).max()
         return bool(is_straight and np.all(self.widths == self.widths[:, :1]))
 
-    def _by_line(self, v: Array, log_likelihood: Array) -> tuple[Array, Array]:
-        # As (points, lines): the hyperparameter that puts the component's mean at the point, and its sd on that scale.
+    def _placed(self, v: Array) -> tuple[Array, Array, Array]:
+        """As (points, lines): where the component's mean is at the point, and its sd there in steps; and each sd."""
         origin = self.axis.points[0] + (v[:, None] - self.centres[:, 0]) / self._slopes
         sds = self.widths[:, 0] / np.abs(self._slopes)
-        steps = sds / self.axis.spacing(origin)
+        return origin, sds / self.axis.spacing(origin), sds
+
+    def kernel(self, v: Array) -> tuple[Array, Array]:
+        """The matrix (points, lines * nodes) from masses to their density; and which lines it interpolates."""
+        origin, steps, sds = self._placed(v)
+        matrix = np.zeros((*steps.shape, len(self.axis)))
+        # A pair is left out if its line has next to no mass anywhere near the point.
+        heavy = self.masses > _UNSEEN / 100
+        lows, highs = (self.axis.points[ends] for ends in (heavy.argmax(1), -1 - heavy[:, ::-1].argmax(1)))
+        matters = heavy.any(1) & (origin > lows - 12 * sds) & (origin < highs + 12 * sds)
+        points, lines = np.nonzero(matters & (steps > WIDE))
+        logs = origin[points, lines, None] - self.axis.points
+        logs *= logs
+        logs *= -0.5 / sds[lines, None] ** 2
+        logs -= np.log(np.sqrt(2 * np.pi) * sds[lines, None])
+        matrix[points, lines] = np.exp(np.maximum(logs, -300, out=logs), out=logs)
+        for chosen, nodes, weights in narrow_rules(np.where(matters, steps, np.inf).ravel()):
+            points, lines = np.divmod(chosen, steps.shape[1])
+            moved = origin[points, lines, None] + sds[lines, None] * nodes
+            places = self.axis.place(moved)
+            weights = weights / self.axis.spacing(moved) * ((places > 0) & (places < len(self.axis) - 1))
+            matrix[points, lines] = summed_sinc_weights(places, weights, len(self.axis))
+        matrix /= np.abs(self._slopes)[:, None]
+        return matrix.reshape(len(v), -1), (matters & (steps <= WIDE)).any(0)
+
+    def _by_line(self, v: Array, log_likelihood: Array) -> tuple[Array, Array]:
+        origin, steps, sds = self._placed(v)
         terms = np.zeros(steps.shape)
         wide = np.flatnonzero((steps > WIDE).any(0))
         logs = origin[:, wide, None] - self.axis.points

@@ -1,4 +1,4 @@
-"""The posterior of one hyperparameter, from its masses on a lattice."""
+"""The posterior of one variable, from its masses on a lattice."""
 
 from functools import cached_property
 
@@ -12,13 +12,12 @@ from borrowspec.quadrature.lattice import Axis, roughness, sinc_weights, weights
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import EXTREME, SupportTransform
 
+_LEAST_BY_NEWTON = 1e-4
 _ROW = np.zeros(1, np.intp)
 
 
 class LatticeDensity(Continuous):
     """A batch of one. The axis is in the variable v of `transform`, and resolves the masses, which add up to 1."""
-
-    name = "a hyperparameter's posterior"
 
     def __init__(self, axis: Axis, masses: Array, transform: SupportTransform, inherited: float) -> None:
         self.axis, self.masses, self.transform = axis, masses, transform
@@ -50,6 +49,19 @@ class LatticeDensity(Continuous):
         places, inside = self._places(self.transform.coordinate(rows, z))
         below = np.where(inside, np.clip(weights_below(places, len(self.axis)) @ self.masses, 0, 1), places > 0)
         return Probability(1 - below if upper else below, self._error)
+
+    def _invert(self, rows: Array, tail: Array, upper: bool) -> Array:
+        """By Newton's method from a straight line between the nodes. A small tail takes the general way."""
+        if upper or tail.min() < _LEAST_BY_NEWTON:
+            return super()._invert(rows, tail, upper)
+        count = len(self.axis)
+        places = np.interp(tail, np.cumsum(self.masses), np.arange(count) + 0.5)
+        for _ in range(6):
+            steps = (tail - weights_below(places, count) @ self.masses) / (sinc_weights(places, count) @ self.masses)
+            places += np.clip(steps, -1, 1)
+            if np.abs(steps).max() < 1e-5:
+                return np.asarray(self.transform.working(rows, self.axis.point(places)))
+        return super()._invert(rows, tail, upper)
 
     def _has_settled(self, terms: Array) -> bool:
         """Whether a sum over the nodes is resolved, and has died away before they end or the value is held."""

@@ -70,12 +70,20 @@ def smooth_cases(case: BlockCase, values: Values) -> list[BlockCase]:
 class Nodes:
     """Arrays over the nodes have one dimension for each continuous hyperparameter, or broadcast to that."""
 
-    def __init__(self, case: BlockCase, constants: Values, axes: Sequence[Axis] | None = None) -> None:
-        """Without `axes`, a few nodes span the hyperpriors and far beyond."""
+    def __init__(
+        self,
+        case: BlockCase,
+        constants: Values,
+        axes: Sequence[Axis] | None = None,
+        priors: Sequence[FamilyDensity] = (),
+    ) -> None:
+        """Without `axes`, a few nodes span the hyperpriors and far beyond. `priors` are given if at hand."""
         self.case, self.constants = case, constants
         self._known = with_fixed(case, constants)
-        central = central_values(Block(case.variables), self._known)
-        self.priors: list[FamilyDensity] = [hyperprior_at(prior, central)[0] for _, prior in case.variables]
+        if not priors:
+            central = central_values(Block(case.variables), self._known)
+            priors = [hyperprior_at(prior, central)[0] for _, prior in case.variables]
+        self.priors = priors
         """With any hyperparameter in them at a central value."""
         if axes is None:
             hints = [prior.transformed_hints for prior in self.priors]
@@ -125,7 +133,7 @@ class Nodes:
             self._adapted_axis(index, lines[index], rough[index], is_located, sightings(index, top))
             for index in range(len(self.axes))
         ]
-        return self if tuple(axes) == self.axes else Nodes(self.case, self.constants, axes)
+        return self if tuple(axes) == self.axes else Nodes(self.case, self.constants, axes, self.priors)
 
     def _adapted_axis(self, index: int, logs: Array, rough: float, is_located: bool, sighted: Array) -> Axis:
         axis = self.axes[index]

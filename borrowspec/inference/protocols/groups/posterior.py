@@ -1,6 +1,6 @@
 """The posterior of all the groups after one set of data: each group's own, and that of each shared hyperparameter."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -26,6 +26,7 @@ from borrowspec.inference.protocols.groups.lines import Lines, NormalLines
 from borrowspec.inference.protocols.groups.marginal import LatticeDensity
 from borrowspec.inference.protocols.groups.members import ObservedGroup
 from borrowspec.inference.protocols.groups.predictives import update_given
+from borrowspec.inference.protocols.groups.together import TabulatedDensity, Together
 from borrowspec.results.serialise import number
 
 _NEGLIGIBLE = -32.0
@@ -35,7 +36,8 @@ _NEGLIGIBLE = -32.0
 class GroupPosterior(ArmPosterior):
     """One group's posterior, given all the groups' data. A component's predictive is known only beside the others'."""
 
-    def __init__(self, integral: SharedIntegral, index: int) -> None:
+    def __init__(self, integral: SharedIntegral, together: Callable[[], Together], index: int) -> None:
+        self._together = together
         self.integral, self.index, self.group = integral, index, integral.groups[index]
         self.prior, self.reduced, self.data = self.group.prior, self.group.arm.reduced, self.group.data
         self.log_likelihood, self.size = self.group.likelihood, 1
@@ -61,7 +63,7 @@ class GroupPosterior(ArmPosterior):
         if log_predictives.size == 1:
             values = {**group.prior.values, **nodes.values}
             return update_given(group.arm, k, values, group.data, group.likelihood).density
-        masses = np.exp(part.log_shares[self.index, k] - part.log_weights[self.index, k]).reshape(nodes.shape)
+        masses = part.masses_given(self.index, k)
 
         def density_from(lines: Lines) -> GroupDensity:
             density = GroupDensity(lines, self.integral.error, lambda: group.alone.component([k]))
@@ -89,11 +91,20 @@ class GroupPosterior(ArmPosterior):
             return self._within(*next(iter(cases)))
         if top == -np.inf or (top < LEAST_LOG_WEIGHT - _NEGLIGIBLE and is_shaped):
             raise AccuracyError("the data all but rule this component out, so its posterior is not worked out")
-        kept = [case for case, log in cases.items() if log > top + _NEGLIGIBLE]
-        for case in kept:
-            if case not in self._densities:
-                self._densities[case] = self._within(*case)
-        return mix([self._densities[case] for case in kept], [cases[case] for case in kept], 1)
+        kept = {case: log for case, log in cases.items() if log > top + _NEGLIGIBLE}
+        together = self._together()
+        tables = [together.tables.get((self.index, *case)) for case in kept]
+        if not all(tables):
+            return self._in_full(kept)
+        masses, errors = zip(*filter(None, tables), strict=True)
+        weights = np.exp(np.array(list(kept.values())) - top)
+        table = np.average(masses, 0, weights), max(errors)
+        return TabulatedDensity(together.axis, table, together.scale, lambda: self._in_full(kept))
+
+    def _in_full(self, log_weights: Mapping[tuple[int, Weighed], float]) -> Density:
+        for case in log_weights.keys() - self._densities.keys():
+            self._densities[case] = self._within(*case)
+        return mix([self._densities[case] for case in log_weights], list(log_weights.values()), 1)
 
     @cached_property
     def density(self) -> Density:
@@ -130,9 +141,16 @@ class GroupsPosterior:
         first_of_kind: dict[ObservedGroup, str] = {}
         for index, (name, group) in enumerate(self.observed.items()):
             if first_of_kind.setdefault(group, name) == name:
-                self.groups[name] = GroupPosterior(self.integral, index) if self.integral else group.alone
+                self.groups[name] = (
+                    GroupPosterior(self.integral, lambda: self._together, index) if self.integral else group.alone
+                )
             else:
                 self.groups[name] = self.groups[first_of_kind[group]]
+
+    @cached_property
+    def _together(self) -> Together:
+        assert self.integral is not None
+        return Together(self.integral)
 
     def _observed(self, estimated: Values) -> list[ObservedGroup]:
         """Groups with the same prior and the same data are one object."""

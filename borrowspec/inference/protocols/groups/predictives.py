@@ -19,7 +19,7 @@ from borrowspec.quadrature.logs import Logs, in_chunks
 _REACH = 1e8
 _MOST_POINTS = 4000
 """Of the parameter. Likelihoods too narrow and far apart for so many are integrated one by one."""
-_AT_ONCE, _NODES_AT_ONCE = 30_000, 300
+_AT_ONCE, _NODES_AT_ONCE = 15_000, 200
 _HERMITE_ORDERS = ((0.02, 3), (0.25, 6), (np.inf, 14))
 """For a normal density up to so many steps of a lattice wide, on which its other factor is resolved."""
 WIDE = 1.35

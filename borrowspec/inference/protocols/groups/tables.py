@@ -13,7 +13,7 @@ from borrowspec.inference.protocols.groups.predictives import log_predictives
 from borrowspec.inference.protocols.groups.structure import SharedBlock
 from borrowspec.quadrature.logs import LARGEST_ERROR
 
-_SPOT_CHECKS = 24
+_SPOT_CHECKS = 16
 _NEAR = 3.0
 """In predictive sds: how near a component's centre must be to a group's data for that group to favour it."""
 
