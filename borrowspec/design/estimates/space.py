@@ -54,9 +54,8 @@ class EstimateSpace(OutcomeSpace):
 
     def __init__(self, trial: Trial, look: Look, ranges: Sequence[TruthRange], outlook: Outlook | None = None) -> None:
         super().__init__(trial, look, outlook)
-        self.groups = list(
-            map(partial(GroupEstimates, analyses=len(trial.analysis.looks) + 1), trial.arms, look.sizes, ranges)
-        )
+        analyses = (len(trial.analysis.looks) + 1) * (len(trial.others) + 1)
+        self.groups = list(map(partial(GroupEstimates, analyses=analyses), trial.arms, look.sizes, ranges))
         self.treatment = self.groups[0]
         self.control = self.groups[1] if len(self.groups) > 1 else None
         self.regions = EstimateRegions(trial, self.treatment, self.control, self._forecast_sweep)

@@ -49,7 +49,7 @@ def like_arms(trial: ProtocolTrial) -> list[list[str]]:
 
 def comparison_designs(trial: ProtocolTrial, ranges: Ranges) -> dict[str, TrialDesign]:
     """For each arm, in the spec's order. Like arms have one and the same, which covers the truths of them all."""
-    designs = {}
+    designs: dict[str, TrialDesign] = {}
     for names in like_arms(trial):
         ends = np.array([ranges[name] for name in names])
         covered = list(zip(ends[..., 0].min(0).tolist(), ends[..., 1].max(0).tolist(), strict=True))

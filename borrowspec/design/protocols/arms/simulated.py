@@ -77,7 +77,7 @@ class _Boundaries:
         if isinstance(space, CountSpace):
             met = space.met(criteria)
             rows, columns = met.shape
-            return met.take(np.minimum(outcomes, rows - 1) * columns + np.minimum(controls, columns - 1))
+            return np.asarray(met.take(np.minimum(outcomes, rows - 1) * columns + np.minimum(controls, columns - 1)))
         if (space, criteria) not in self._intervals:
             self._intervals[space, criteria] = cast(EstimateSpace, space).regions.met(criteria, controls)
         lower, upper = self._intervals[space, criteria]
@@ -112,7 +112,7 @@ class _Trials:
     def expected_size(self) -> Array:
         reaches = self.is_open[:, :-1]
         added = added_sizes(self.designs, range(reaches.shape[1]))
-        return np.asarray(np.einsum("al,alt->t", added, np.vstack([reaches.any(0)[None], reaches])))
+        return np.asarray(np.einsum("al,alt->t", added, np.vstack([reaches.any(0, keepdims=True), reaches])))
 
 
 class SimulatedPaths(SimulatedJointDesign):
