@@ -68,7 +68,7 @@ class GroupEstimates:
     """
 
     def __init__(self, arm: ArmModel, sizes: Values, truths: TruthRange, analyses: int = 1) -> None:
-        """`analyses` says how many such the design holds, for this arm and for those in its place in other comparisons."""
+        """`analyses` says how many such the design holds for this arm, counting every comparison of several arms."""
         self.arm = arm
         self.analyses = analyses
         self.sizes = sizes

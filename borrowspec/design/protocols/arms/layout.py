@@ -85,10 +85,13 @@ class Layout:
                 for before, after in zip(earlier.groups, later.groups, strict=True):
                     if not _LEAST_BRIDGE * before.se < bridge_sd(before, after) < np.inf:
                         return np.inf
-        groups = self._groups()
-        middles = [np.array([(group.low + group.high) / 2]) for group in groups]
-        outcomes = self._estimates(*places_of(groups, middles)[0].tolist())
-        walk = outcomes.walk(next(iter(self.designs)), CONTROL, middles[CONTROL])
+        ends = [np.linspace(group.low, group.high, 3) for group in self._groups()]
+        places = places_of(self._groups(), ends).tolist()
+        return max(self._nodes(self._estimates(*place), ends[CONTROL][[row]]) for row, place in enumerate(places))
+
+    def _nodes(self, outcomes: Outcomes, control: Array) -> int:
+        """The product, over the analyses, of the control's nodes that are likely under one truth."""
+        walk = outcomes.walk(next(iter(self.designs)), CONTROL, control)
         return prod(likely.stop - likely.start for likely in walk.likely)
 
     @cached_property
@@ -145,11 +148,14 @@ class Layout:
 
     def parts(self, truths: ProtocolTruths) -> Iterator[Array]:
         """The indices of the truths that are worked out together."""
-        size = int(np.clip(_CELLS_AT_ONCE / (self._cells * (len(self.designs) + 1)), 1, _TRUTHS_AT_ONCE))
         _, places = np.unique(self._places(truths), axis=0, return_inverse=True)
         order = np.argsort(truths.first.groups[CONTROL], kind="stable")
         for place in range(places.max() + 1):
             left = order[places.ravel()[order] == place]
+            first = truths[left[:1]]
+            # Each box of estimates has nodes of its own.
+            cells = self._cells if self.has_counts else self._nodes(self.outcomes(first), first.first.groups[CONTROL])
+            size = int(np.clip(_CELLS_AT_ONCE / (cells * (len(self.designs) + 1)), 1, _TRUTHS_AT_ONCE))
             while len(left):
                 count = self._neighbours(truths[left[:size]])
                 yield left[:count]

@@ -17,7 +17,7 @@ from borrowspec.expressions.arrays import Array
 _UNLIKELY = 1e-12
 """An outcome with less probability than this is left out."""
 _UNLIKELY_PATH = 1e-14
-_MOST_PATHS = 10_000_000
+_MOST_PATHS = 6_000_000
 
 
 def likely_part(masses: Array) -> slice:
