@@ -1,7 +1,6 @@
 """The estimate of each comparison or group, beside that without borrowing."""
 
 import textwrap
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,13 +10,24 @@ from matplotlib.lines import Line2D
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.environment import quiet
-from borrowspec.presentation.report.figures.canvas import BLUE, DASHED, GREY, INK, PALE, RUST, TEXT, Canvas, log_ticks
+from borrowspec.presentation.report.figures.canvas import (
+    BLUE,
+    DASHED,
+    GREY,
+    INK,
+    PALE,
+    RUST,
+    TEXT,
+    Canvas,
+    Style,
+    log_ticks,
+)
 from borrowspec.presentation.report.figures.studies import draw_intervals, intervals_of
 from borrowspec.presentation.report.markup import printable
 from borrowspec.results.priors import StudyEstimate
 
 _LINE_CHARACTERS = 26
-_EM = TEXT["fontsize"] / 72
+_EM: float = TEXT["fontsize"] / 72
 _LINE_HEIGHT, _ROW_GAP, _OFFSET = 0.145, 0.12, 0.05
 """In inches, as is the vertical axis."""
 _MOST_HEIGHT = 7.3
@@ -41,14 +51,15 @@ class ForestRow:
         return _ROW_GAP + _LINE_HEIGHT * len(self.lines)
 
 
+def _ems(letter: str) -> float:
+    if letter in "MWmw@%" or not letter.isascii():
+        return 1.0
+    return 0.78 if letter.isupper() else 0.62
+
+
 def _width(line: str) -> float:
     """In inches, and rather too much than too little."""
-    is_wide = [
-        letter in "MWmw@%" or unicodedata.east_asian_width(letter) in "WF" or not letter.isascii() for letter in line
-    ]
-    return _EM * sum(
-        1.0 if wide else 0.78 if letter.isupper() else 0.62 for letter, wide in zip(line, is_wide, strict=True)
-    )
+    return _EM * sum(map(_ems, line))
 
 
 @dataclass(frozen=True)
@@ -93,7 +104,7 @@ class Forest:
         marks = {"Under the model": Line2D([], [], color=BLUE, marker="o", markersize=4, linewidth=1.5)}
         is_compared = any(row.without for row in self.rows)
         if is_compared:
-            style = {"marker": "s", "markerfacecolor": "white", "markersize": 4, "linewidth": 0.8}
+            style: Style = {"marker": "s", "markerfacecolor": "white", "markersize": 4, "linewidth": 0.8}
             marks[self.without_label] = Line2D([], [], color=INK, **style)
         if self.pooled:
             marks["Pooled"] = Line2D([], [], color=GREY, marker="D", markersize=5, linewidth=2.2)
@@ -121,7 +132,7 @@ class Forest:
             line = np.insert(nulls, jumps, np.nan), np.insert(heights, jumps, np.nan)
             axes.plot(*line, color=RUST, linestyle=DASHED, linewidth=0.8, zorder=1)
         for centre, row in zip(centres, named, strict=True):
-            place = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
+            place: Style = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
             axes.text(-0.06 / canvas.width, centre, "\n".join(row.lines), **place, **TEXT)
         axes.set(xlim=limits, ylim=(edges[-1] + 0.05, -0.05), yticks=[])
         if self.is_ratio:

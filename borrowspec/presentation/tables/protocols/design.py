@@ -1,6 +1,6 @@
 """The tables of a design with several arms or with groups. Its truths are numbered from 1, as the spec lists them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -135,7 +135,13 @@ def spanned(cells: Sequence[str]) -> str:
         return cells[0]
     known = sorted((cell for cell in cells if isinstance(cell, Number) and cell is not MISSING), key=lambda c: c.value)
     low, high = (cell.partition("\u00a0(")[0] for cell in (known[0], known[-1]))
-    return Number(low if low == high else f"{low} to {high}", (known[0].value, known[-1].value))
+    text = f"{low} to {high}"
+    # A bound such as "< 0.01" could lie beyond the other end.
+    if low == high:
+        text = low
+    elif low.startswith("<") != high.startswith(">"):
+        text = f"up to {high}" if low.startswith("<") else f"{low} or more"
+    return Number(text, (known[0].value, known[-1].value))
 
 
 def _merged(
@@ -203,12 +209,17 @@ def metric_cells(points: Mapping[str, DesignPoint], metrics: Sequence[str], numb
     return cells
 
 
-def successes_table(points: Mapping[int, ProtocolPoint], numbers: Numbers) -> Table:
-    """A column for each of these truths, by its index, and a row for each count from the least to the most likely."""
-    columns = {f"Truth {index + 1}": point.successes for index, point in points.items()}
+def likely_counts(points: Iterable[ProtocolPoint], numbers: Numbers) -> range:
+    """The numbers of successes from the least to the greatest whose probability shows at any of these points."""
     least = 10.0**-numbers.digits
-    counts = [count for column in columns.values() for count, value in enumerate(column) if (value or 0) >= least]
+    counts = [count for point in points for count, value in enumerate(point.successes) if (value or 0) >= least]
+    return range(min(counts, default=0), max(counts, default=-1) + 1)
+
+
+def successes_table(points: Mapping[int, ProtocolPoint], numbers: Numbers) -> Table:
+    """A column for each of these truths, by its index, and a row for each of the likely counts."""
+    columns = {f"Truth {index + 1}": point.successes for index, point in points.items()}
     return Table.of(
         [("Successes", given(count)), *((title, numbers.prob(column[count])) for title, column in columns.items())]
-        for count in range(min(counts, default=0), max(counts, default=-1) + 1)
+        for count in likely_counts(points.values(), numbers)
     )

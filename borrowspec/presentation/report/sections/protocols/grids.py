@@ -23,6 +23,7 @@ from borrowspec.presentation.tables.looks import (
 from borrowspec.presentation.tables.protocols.design import (
     ERROR,
     Performance,
+    likely_counts,
     metric_cells,
     substudy_rows,
     success_cells,
@@ -85,13 +86,9 @@ def _truth_table(design: Performance, indices: Sequence[int], noun: str, numbers
 
 
 def _successes_panel(designs: Designs, index: int, numbers: Numbers) -> LinePanel:
-    counts = [
-        row[0].value
-        for row in successes_table({n: d.result.points[index] for n, d in enumerate(designs.values())}, numbers).rows
-    ]
-    lines = {
-        title: [design.result.points[index].successes[count] for count in counts] for title, design in designs.items()
-    }
+    points = {title: design.result.points[index] for title, design in designs.items()}
+    counts = likely_counts(points.values(), numbers)
+    lines = {title: [point.successes[count] for count in counts] for title, point in points.items()}
     return LinePanel(
         f"Truth {index + 1}", "Number that succeed", "Probability", counts, lines, probability=True, whole=True
     )
@@ -99,7 +96,7 @@ def _successes_panel(designs: Designs, index: int, numbers: Numbers) -> LinePane
 
 def _stopping_cells(design: Performance, index: int, name: str, numbers: Numbers) -> Cells:
     point, substudy = design.result.points[index].substudies[name], design.trial.substudies[name]
-    cells = [("Expected size", expected_size_cell(point.metrics[EXPECTED_SIZE.name], substudy))]
+    cells: Cells = [("Expected size", expected_size_cell(point.metrics[EXPECTED_SIZE.name], substudy))]
     cells += early_stop_cells(point, substudy, numbers)
     cells.append(("Success in all", numbers.prob(point.looks[-1].success_so_far)))
     if stops_for(substudy, "futility"):

@@ -169,9 +169,10 @@ def _raised(names: list[str], context: ProtocolContext) -> Iterator[tuple[str, s
     """The warnings that the main model does not raise too, each with its alternative and any scenario."""
     main = context.results.main
     for model, result in context.results.alternatives.items():
-        pairs = [(None, result.diagnostics, main.diagnostics)]
-        pairs += [(name, result.results[name].diagnostics, main.results[name].diagnostics) for name in names]
-        for name, own, besides in pairs:
+        for name in (None, *names):
+            own, besides = (
+                each.diagnostics if name is None else each.results[name].diagnostics for each in (result, main)
+            )
             wanted = WARNINGS - {diagnostic.code for diagnostic in besides}
             yield from ((model, name, text) for text in messages(own, wanted.__contains__))
 
