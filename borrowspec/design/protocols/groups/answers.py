@@ -1,24 +1,22 @@
 """Answers about the groups' posteriors after joint outcomes, each distinct outcome worked out once at each fineness."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from borrowspec.design.protocols.groups.outcomes import JointOutcomes, LikeGroups, row_keys
-from borrowspec.design.protocols.groups.questions import PosteriorQuestion
-from borrowspec.design.protocols.groups.tables import LEVELS, Tabulation
+from borrowspec.design.protocols.groups.questions import Asked
+from borrowspec.design.protocols.groups.tabulation import Tabulation
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.progress import steps
 
-_LEAST_ERRORS = (1e-4, 3e-6, 1e-7, 1e-8, 1e-8)
-"""Of each level after the first, in units. Two levels may agree more closely by chance."""
+_LEAST_ERRORS = (1.0, 1e-4, 1e-6, 1e-7, 1e-8, 1e-8)
+"""Of each level, in units. Two levels may agree more closely by chance."""
 _MOST_IN_FULL = 300
-_MOST_BYTES = 40_000_000
-"""Of all that one set of questions remembers."""
+_MOST_BYTES = 64_000_000
+"""Of all the answers that a design remembers."""
 
-Asked = tuple[tuple[PosteriorQuestion, ...], ...]
-"""The questions that are put to each set of like groups."""
 Doubt = Callable[[Array, Array, Array], Array]
 """From some trials, their answers and the errors of those, to whether each trial needs a finer table."""
 
@@ -29,8 +27,9 @@ class Answers:
     The error of an answer is taken to be its distance from that of the next coarser table.
     """
 
-    def __init__(self, tabulation: Tabulation, asked: Asked) -> None:
-        self.tabulation, self.asked = tabulation, asked
+    def __init__(self, tabulation: Tabulation, asked: Asked, others: Iterable["Answers"]) -> None:
+        """`others` are all that share the limit on what is remembered, and will hold this one too."""
+        self.tabulation, self.asked, self._all = tabulation, asked, others
         self.kinds: Sequence[LikeGroups] = tabulation.kinds
         self.units = np.ones((len(tabulation.trial.substudies), max(map(len, asked))))
         """As (groups, questions): what each error is measured in."""
@@ -47,36 +46,19 @@ class Answers:
             order[:, members] = members[np.lexsort((outcomes.values[:, members], outcomes.analyses[:, members]))]
         return order
 
-    def _worked_out(self, level: int, outcomes: JointOutcomes) -> Array:
-        """From the table of this level, or in full after the last."""
-        answers = np.zeros((len(outcomes), *self.units.shape))
-        if level == LEVELS:
-            self._check_few(len(outcomes))
-            for row in steps("Posteriors", range(len(outcomes))):
-                densities = self.tabulation.in_full(outcomes.analyses[row], outcomes.values[row])
-                for kind, questions in zip(self.kinds, self.asked, strict=True):
-                    for group in kind.members:
-                        answers[row, group, : len(questions)] = [each.in_full(densities[group]) for each in questions]
-            return answers
-        table = self.tabulation.table(level)
-        if table is None:
-            return answers * np.nan
-        step = table.most_outcomes
-        for start in steps("Outcomes", range(0, len(outcomes), step)):
-            rows = slice(start, start + step)
-            for kind, questions, posteriors in zip(self.kinds, self.asked, table(outcomes[rows]), strict=True):
-                for column, question in enumerate(questions):
-                    answers[rows, kind.members, column] = (
-                        question.tabulated(posteriors).reshape(len(kind.members), -1).T
-                    )
-        return answers
-
-    def _check_few(self, count: int) -> None:
-        if count > _MOST_IN_FULL:
-            fault = f"the posteriors of {count:,} outcomes of this design cannot be tabulated accurately"
-            advice = "use priors without corners or very long tails, or fewer 'trials'"
+    def _in_full(self, outcomes: JointOutcomes) -> Array:
+        if len(outcomes) > _MOST_IN_FULL:
+            fault = f"the posteriors after {len(outcomes):,} outcomes of this design cannot be tabulated accurately"
+            advice = "use hyperpriors without corners or very long tails, or fewer 'metrics'"
             message = f"{fault}, and at most {_MOST_IN_FULL} are worked out one by one; {advice}"
             raise refusal(self.kinds[0].arm.reduced.arm.prior.at, message)
+        answers = np.zeros((len(outcomes), *self.units.shape))
+        for row in steps("Posteriors", range(len(outcomes))):
+            densities = self.tabulation.in_full(outcomes.analyses[row], outcomes.values[row])
+            for kind, questions in zip(self.kinds, self.asked, strict=True):
+                for group in kind.members:
+                    answers[row, group, : len(questions)] = [each.in_full(densities[group]) for each in questions]
+        return answers
 
     def _at(self, level: int, keys: Array, outcomes: JointOutcomes) -> Array:
         """For distinct outcomes with rising keys. What has been worked out before is looked up."""
@@ -88,15 +70,19 @@ class Answers:
         answers[is_known] = known[places[is_known]]
         new = np.flatnonzero(~is_known)
         if len(new):
-            answers[new] = self._worked_out(level, outcomes[new])
-            held = sum(part.nbytes for parts in self._known.values() for part in parts)
-            if held < _MOST_BYTES or level == LEVELS:
+            table = self.tabulation.table(level)
+            answers[new] = table.answers(self.asked, outcomes[new]) if table else self._in_full(outcomes[new])
+            held = sum(part.nbytes for each in self._all for parts in each._known.values() for part in parts)
+            if held < _MOST_BYTES or not table:
                 merged = np.insert(known_keys, places[new], keys[new]), np.insert(known, places[new], answers[new], 0)
                 self._known[level] = merged
         return answers
 
-    def settled(self, outcomes: JointOutcomes, is_doubtful: Doubt) -> Array:
-        """Each trial's answers, from the coarsest table that leaves it in no doubt, or else as `analyze` gives them."""
+    def settled(self, outcomes: JointOutcomes, is_doubtful: Doubt, at_worst: float = 1.0) -> Array:
+        """Each trial's answers, from the coarsest table that leaves it in no doubt, or else as `analyze` gives them.
+
+        The errors of the finest table may be `at_worst` times as large as those of the others.
+        """
         order = self._order(outcomes)
         tables = [np.take_along_axis(table, order, 1) for table in (outcomes.analyses, outcomes.values)]
         keys, first, inverse = np.unique(row_keys(*tables), return_index=True, return_inverse=True)
@@ -107,13 +93,16 @@ class Answers:
             return np.asarray(self._at(level, keys[needed], distinct[needed])[rows[:, None], places[trials]])
 
         trials = np.arange(len(outcomes))
-        answers = at(0, trials)
-        for level in range(1, LEVELS + 1):
+        answers, errors = np.full((2, len(outcomes), *self.units.shape), np.nan)
+        level = 0
+        while len(trials) and self.tabulation.table(level):
             finer = at(level, trials)
-            errors = np.abs(finer - answers[trials])
+            errors[trials] = np.abs(finer - answers[trials]) + _LEAST_ERRORS[level] * self.units
             answers[trials] = finer
-            if level < LEVELS:
-                trials = trials[is_doubtful(trials, finer, errors + _LEAST_ERRORS[level - 1] * self.units)]
-            if not len(trials):
-                break
+            if level:
+                trials = trials[is_doubtful(trials, finer, errors[trials])]
+            level += 1
+        trials = trials[is_doubtful(trials, answers[trials], errors[trials] / at_worst)]
+        if len(trials):
+            answers[trials] = at(level, trials)
         return answers

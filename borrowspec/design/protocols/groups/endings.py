@@ -19,8 +19,6 @@ from borrowspec.metrics import Statistic
 
 SUCCEEDED, FUTILE, OPEN = range(3)
 """A group's status."""
-_SAME_VALUE = 1e-12
-"""How near a truth, relative to its size, the end of an interval is on it. One at an atom can be."""
 
 
 def size_of_all(trial: ProtocolTrial, sizes: Array) -> Array:
@@ -69,8 +67,7 @@ class GroupStage:
         return np.asarray(self._summaries(Quantile(self.posteriors.parameter, q))[0])
 
     def interval(self, confidence: float) -> tuple[Array, Array]:
-        tail = (1 - confidence) / 2
-        lower, upper = self._summaries(*(Quantile(self.posteriors.parameter, q) for q in (tail, 1 - tail)))
+        lower, upper = self._summaries(*self.posteriors.interval_ends(confidence))
         return lower, upper
 
 
@@ -152,9 +149,7 @@ class RepeatedGroups(ABC):
 
     def coverage(self, level: float) -> Array:
         def is_covered(stage: GroupStage, truths: Array) -> Array:
-            lower, upper = stage.interval(level)
-            slack = _SAME_VALUE * np.abs(truths)
-            return np.asarray(stage.ends & (lower <= truths + slack) & (truths - slack <= upper))
+            return self.posteriors.covers(level, truths, stage.outcomes, stage.ends)
 
         if level not in self._coverage:
             self._coverage[level] = self.by_group(is_covered, self.values).sum(0)

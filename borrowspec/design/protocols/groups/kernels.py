@@ -10,13 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
+from borrowspec.design.simulated.nodes import NodeMasses
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.knots import knots_of
 from borrowspec.quadrature.lattice import Axis
 from borrowspec.quadrature.piecewise import PanelGrid
 
-_WINDOW, _REACH = 4.0, 25
+_WINDOW, _REACH = 4.0, 36
 """In steps: the sd of the normal curve that makes the filter local, and how far it is followed."""
 _NARROW = 1.5
 """In steps: a prior of less width is filtered."""
@@ -26,7 +27,6 @@ _LONGEST_PANEL = 1.4
 _LOCAL_STEP, _LOCAL_REACH = 0.13, 8.0
 """Of a narrow prior's own rule, in t where v = centre + 3 width sinh(t)."""
 _NEGLIGIBLE = 1e-15
-_ROWS_AT_ONCE = 500
 
 
 def _filter(distances: Array) -> Array:
@@ -36,13 +36,15 @@ def _filter(distances: Array) -> Array:
 class KernelGrid:
     """Its points are the nodes of `grid`, and then the `atoms`. The first two of those hold all beyond its ends."""
 
-    def __init__(self, axis: Axis, stretch: float, depth: float, fixed: Sequence[Density]) -> None:
-        """`fixed` are the priors that no continuous hyperparameter shapes. Their corners and peaks get panels."""
+    def __init__(self, axis: Axis, stretch: float, depth: float, priors: Sequence[tuple[Density, bool]]) -> None:
+        """Each of the `priors` comes with whether it is fixed, so that no continuous hyperparameter shapes it."""
         self.axis, self.stretch = axis, stretch
+        fixed = [density for density, is_fixed in priors if is_fixed]
+        bounds = [end for density, _ in priors for end in density.working_ends if np.size(end) == 1]
         last = len(axis) - 1
         count = int(np.ceil(last / min(_STEPS_IN_PANEL, _LONGEST_PANEL * stretch / axis.step)))
         edges = axis.point(np.linspace(0, last, count + 1))
-        grid = PanelGrid(edges[:-1], edges[1:])
+        grid = PanelGrid(edges[:-1], edges[1:]).cut_at(np.ravel(bounds))
         for density in (each for each in fixed if isinstance(each, Continuous)):
             grid = self._resolving(grid, density, depth)
         self.grid = grid
@@ -62,6 +64,10 @@ class KernelGrid:
             return np.exp(density.log_density(np.zeros(1, np.intp), z[:, None]).value).T
 
         return grid.refined(heights, np.exp(-depth), interpolating=True)
+
+    def holding(self, masses: Array) -> NodeMasses:
+        """The distributions that have these masses (rows, points). Their errors are found by comparing tables."""
+        return NodeMasses(self.grid, self.atoms, masses, beyond=np.zeros((1, 2)), error=np.zeros(1))
 
     @cached_property
     def _to_grid(self) -> Array:
@@ -96,6 +102,17 @@ class KernelGrid:
         on_lattice = np.bincount(cells.ravel(), spread.ravel(), len(rows) * length).reshape(-1, length)
         return np.asarray(on_lattice @ self._from_lattice)
 
+    def _below(self, density: Continuous, rows: Array, missing: Array) -> Array:
+        """The part of the mass off the grid that lies below it. The filter blurs only the end nearer to the centre."""
+        low, high = self.atoms[:2]
+        if np.all(density.working_ends[0] >= low):
+            return np.zeros(len(rows))
+        if np.all(density.working_ends[1] <= high):
+            return missing
+        below = density.tail(rows, np.full(len(rows), low)).value
+        above = density.tail(rows, np.full(len(rows), high), upper=True).value
+        return np.where(density.hints.sized(density.size).centre[rows] < self.axis.centre, missing - above, below)
+
     def _continuous(self, density: Continuous, rows: Array, is_fixed: bool) -> Array:
         hints = density.hints.sized(density.size)[rows]
         is_narrow = (hints.width < _NARROW * self.axis.spacing(hints.centre)) & (not is_fixed)
@@ -107,21 +124,18 @@ class KernelGrid:
             fine[~is_narrow] = np.exp(logs) * self._fine.weights
         masses = np.zeros((len(rows), len(self.points)))
         masses[:, : len(self.grid)] = fine @ self._to_grid
-        # The end that is further from the centre gets its tail, and the nearer one all that is then missing.
-        is_low = hints.centre < self.axis.centre
-        below, above = (density.tail(rows, np.full(len(rows), self.atoms[end]), bool(end)).value for end in (0, 1))
-        missing = 1 - masses.sum(1) - below - above
-        masses[:, len(self.grid)] = below + missing * is_low
-        masses[:, len(self.grid) + 1] = above + missing * ~is_low
+        missing = 1 - masses.sum(1)
+        below = self._below(density, rows, missing)
+        masses[:, len(self.grid)], masses[:, len(self.grid) + 1] = below, missing - below
         return masses
 
-    def masses(self, density: Density, is_fixed: bool) -> Array:
-        """As (rows of the density, points). Some are negative."""
+    def masses(self, density: Density, rows: Array, is_fixed: bool) -> Array:
+        """As (rows, points), or one row if the density has only that. Some are negative."""
+        rows = density.batch_rows(rows)
         if not isinstance(density, Continuous):
-            positions, masses = density.atoms
+            positions, masses = (part[rows] for part in density.atoms)
             at_atoms = (masses[..., None] * (positions[..., None] == self.atoms[2:])).sum(1)
             return np.pad(at_atoms, ((0, 0), (len(self.grid) + 2, 0)))
-        parts = np.array_split(density.rows, density.size // _ROWS_AT_ONCE + 1)
-        masses = np.vstack([self._continuous(density, rows, is_fixed) for rows in parts])
+        masses = self._continuous(density, rows, is_fixed)
         # Numbers near the smallest float slow every product down.
         return np.where(np.abs(masses) < 1e-100, 0, masses)

@@ -121,17 +121,23 @@ class LikeGroups:
             chances.append(np.minimum(np.maximum.accumulate(highest), np.maximum.accumulate(highest[::-1])[::-1]))
         return chances
 
-    def across(self, analysis: int, count: int) -> Sample:
-        """The likelihoods of about so many outcomes, from the lowest to the highest that the truths can lead to."""
+    @cached_property
+    def most_outcomes(self) -> int:
+        """About how many counts one of these groups is likely to have, at all its analyses together."""
+        counts = [self.across(analysis, 2).data[self.likelihood.outcome] for analysis in range(len(self.sizes))]
+        return int(sum(np.ptp(each) + 1 for each in counts))
+
+    def across(self, analysis: int, count: int, reach: float = _REACH) -> Sample:
+        """The likelihoods of up to `count` outcomes, out to so many sds beyond the lowest truth and the highest."""
         outcomes = self.likelihood.outcomes
         values = {**self.planned[analysis], X: np.array(self.truths)}
         mean, sd = evaluate(outcomes.mean, values), np.sqrt(evaluate(outcomes.variance, values))
-        low, high = np.min(mean - _REACH * sd), np.max(mean + _REACH * sd)
+        low, high = np.min(mean - reach * sd), np.max(mean + reach * sd)
         if self.likelihood.is_normal:
             spread = np.linspace(low, high, count)
         else:
-            high = min(high + _REACH, float(evaluate(outcomes.most, values)))
-            spread = np.unique(np.round(np.linspace(max(low - _REACH, 0), high, count)))
+            high = min(high + reach, float(evaluate(outcomes.most, values)))
+            spread = np.unique(np.round(np.linspace(max(low - reach, 0), high, count)))
         return self.sample(np.full(len(spread), analysis), spread)
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from borrowspec.design.protocols.groups.answers import Answers, Asked
+from borrowspec.design.protocols.groups.answers import Answers
 from borrowspec.design.protocols.groups.outcomes import JointOutcomes, LikeGroups, looks_of
-from borrowspec.design.protocols.groups.questions import Mean, PosteriorQuestion, question_of
-from borrowspec.design.protocols.groups.tables import Tabulation
+from borrowspec.design.protocols.groups.questions import Asked, Mean, PosteriorQuestion, Quantile, question_of
+from borrowspec.design.protocols.groups.tabulation import Tabulation
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.criteria import Criterion, LookCriterion, MeanCriterion, NoMeanError
 from borrowspec.inference.densities.density import Probability
@@ -16,6 +16,10 @@ from borrowspec.inference.protocols.trial import ProtocolTrial
 _SAFETY = 3
 """A verdict is in doubt if its number lies within so many times its error of the threshold."""
 _ERROR_IN_FULL = 1e-9
+_QUANTILES_AT_WORST = 100
+"""In leeways. A quantile can lie at a cusp, which a bound on a hyperparameter or a fixed centre leaves."""
+_SAME_VALUE = 1e-12
+"""How near a truth, relative to its size, the end of an interval is on it. One at an atom can be."""
 _ANSWERS_AT_ONCE = 400_000
 
 Leeway = Callable[[JointOutcomes], Array]
@@ -45,9 +49,10 @@ class GroupPosteriors:
         self._tabulation = Tabulation(trial, kinds)
         self._answers: dict[Asked, Answers] = {}
         if like and [kind.key for kind in like.kinds] == [kind.key for kind in kinds]:
-            self._tabulation = like._tabulation
-            in_use = map(self._asked_at, range(self.analyses))
-            self._answers = {asked: like._answers[asked] for asked in in_use if asked in like._answers}
+            self._tabulation, self._answers = like._tabulation, like._answers
+            # A constant that moves a criterion's region would otherwise leave answers behind at each of its values.
+            for asked in self._answers.keys() - map(self._asked_at, range(self.analyses)):
+                del self._answers[asked]
 
     @property
     def analyses(self) -> int:
@@ -64,7 +69,7 @@ class GroupPosteriors:
 
     def _answers_to(self, asked: Asked) -> Answers:
         if asked not in self._answers:
-            self._answers[asked] = Answers(self._tabulation, asked)
+            self._answers[asked] = Answers(self._tabulation, asked, self._answers.values())
         return self._answers[asked]
 
     @staticmethod
@@ -116,7 +121,8 @@ class GroupPosteriors:
             largest = (errors / answers.units)[..., :count].max(2)
             return np.asarray((is_wanted[trials] & ~(largest <= leeway[trials, None])).any(1))
 
-        return answers.settled(outcomes, is_doubtful)[..., :count]
+        is_interval = isinstance(answers.asked[0][0], Quantile)
+        return answers.settled(outcomes, is_doubtful, _QUANTILES_AT_WORST if is_interval else 1)[..., :count]
 
     def summaries(
         self, analysis: int, questions: tuple[PosteriorQuestion, ...], outcomes: JointOutcomes, is_wanted: Array
@@ -128,3 +134,28 @@ class GroupPosteriors:
         for trials in self._parts(is_wanted):
             summaries[trials] = self._accurate(answers, len(questions), outcomes[trials], is_wanted[trials])
         return np.moveaxis(summaries, -1, 0)
+
+    def interval_ends(self, level: float) -> tuple[Quantile, Quantile]:
+        tail = (1 - level) / 2
+        return Quantile(self.parameter, tail), Quantile(self.parameter, 1 - tail)
+
+    def _covering(self, answers: Answers, truths: Array, outcomes: JointOutcomes, is_wanted: Array) -> Array:
+        matters = is_wanted & (self.leeway(outcomes) < 1)[:, None]
+
+        def is_doubtful(trials: Array, ends: Array, errors: Array) -> Array:
+            # No table is off by a hair, so an end that is just the truth lies at an atom.
+            distances = np.abs(ends - truths[trials, :, None])
+            is_clear = (distances > _SAFETY * errors) | (distances <= slack[trials, :, None])
+            return np.asarray((matters[trials] & ~is_clear.all(2)).any(1))
+
+        slack = _SAME_VALUE * np.abs(truths)
+        lower, upper = np.moveaxis(answers.settled(outcomes, is_doubtful), -1, 0)
+        return np.asarray(is_wanted & (lower <= truths + slack) & (truths - slack <= upper))
+
+    def covers(self, level: float, truths: Array, outcomes: JointOutcomes, is_wanted: Array) -> Array:
+        """Whether the equal-tailed interval of each wanted group holds its truth."""
+        answers = self._answers_to((self.interval_ends(level),) * len(self.kinds))
+        truths, covers = np.broadcast_to(truths, is_wanted.shape), np.zeros(is_wanted.shape, bool)
+        for trials in self._parts(is_wanted):
+            covers[trials] = self._covering(answers, truths[trials], outcomes[trials], is_wanted[trials])
+        return covers

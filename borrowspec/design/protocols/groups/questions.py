@@ -21,6 +21,9 @@ class Chance:
 
     region: Region
 
+    is_linear = True
+    """Whether it is the posterior mean of some function."""
+
     def tabulated(self, posteriors: NodeMasses) -> Array:
         return OneParameterTable(posteriors).probability(self.region)
 
@@ -52,6 +55,8 @@ class _OfQuantity:
 class Mean(_OfQuantity):
     """That of the parameter, or of a derived quantity."""
 
+    is_linear = True
+
     def tabulated(self, posteriors: NodeMasses) -> Array:
         return np.asarray(posteriors.masses @ self.quantity(posteriors.points))
 
@@ -62,6 +67,8 @@ class Mean(_OfQuantity):
 @dataclass(frozen=True)
 class Sd(_OfQuantity):
     """That of the parameter."""
+
+    is_linear = False
 
     def tabulated(self, posteriors: NodeMasses) -> Array:
         values = self.quantity(posteriors.points)
@@ -78,6 +85,8 @@ class Quantile(_OfQuantity):
 
     probability: float
 
+    is_linear = False
+
     def tabulated(self, posteriors: NodeMasses) -> Array:
         return np.asarray(to_natural(self.quantity.scale, posteriors.quantile(self.probability)))
 
@@ -86,6 +95,8 @@ class Quantile(_OfQuantity):
 
 
 PosteriorQuestion = Chance | Mean | Sd | Quantile
+Asked = tuple[tuple[PosteriorQuestion, ...], ...]
+"""The questions that are put to each set of like groups."""
 
 
 def question_of(criterion: LookCriterion) -> PosteriorQuestion:

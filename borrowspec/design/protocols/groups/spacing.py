@@ -3,13 +3,13 @@
 These are rules of thumb. Every answer is checked against a coarser table, so that a poor choice costs only time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from borrowspec.design.protocols.groups.outcomes import LikeGroups
-from borrowspec.expressions.arrays import Array, Values, flattened, log_total
+from borrowspec.expressions.arrays import Array, Values, flattened, log_total, take
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.protocols.groups.nodes import Nodes
@@ -18,8 +18,11 @@ from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.lattice import Axis, needed_densities
 
 _PROBES = 33
+_REACH_TOGETHER = 4.5
 _PER_SD = 2.0
 """So many nodes in one sd of a normal density interpolate it to about eight digits."""
+_FOR_SUMS = 0.55
+"""The share of those that it takes only to integrate it."""
 _SHARPEST = 30
 """A spike that no hyperparameter moves is resolved down to so small a part of the narrowest posterior's sd."""
 _DEEPEST = 70.0
@@ -69,9 +72,12 @@ class ParameterSpacing:
         self.span = min(each.centre.min() for each in self._focuses), max(each.centre.max() for each in self._focuses)
         """From the lowest estimate to the highest."""
         information = sum(len(other.members) / other.across(-1, _PROBES).focus.width.min() ** 2 for other in kinds)
-        pooled = NodeHints.one(final.centre, final.width / self.narrowest / np.sqrt(information), len(final))
+        gain = self.narrowest * np.sqrt(information)
+        # All the groups together stray far less from the truths than one does.
+        together = kind.across(-1, _PROBES, _REACH_TOGETHER / gain).focus
+        pooled = NodeHints.one(together.centre, together.width / gain, len(together))
         self._priors = self._prior_centres(blocks)
-        points, widths = [pooled.centre], [pooled.width]
+        points, widths = [pooled.centre, final.centre], [pooled.width, final.width]
         for centre, spread in self._priors:
             # A prior that outweighs the data draws the posterior to itself, and a narrow one makes it narrower.
             sd = float(np.interp(centre, pooled.centre, pooled.width))
@@ -91,6 +97,11 @@ class ParameterSpacing:
                     low, middle, high = _weighted_quantiles(centres, weights, [0.1, 0.5, 0.9])
                     least = _weighted_quantiles(widths, weights, [1e-4])[0]
                     found.append((float(middle), float(np.hypot((high - low) / 2.6, least))))
+                    # A prior whose centre lies beyond a fixed bound is pressed against it.
+                    bounds = conditional(
+                        self.kind, component, flattened(nodes.values, nodes.shape), nodes.size
+                    ).working_ends
+                    found += [(float(np.sum(end)), 0.0) for end in bounds if np.size(end) == 1 and np.isfinite(end)]
         return found
 
     def ends(self, depth: float) -> tuple[float, float]:
@@ -117,10 +128,13 @@ class ParameterSpacing:
         )
         return np.asarray(np.sqrt(moved**2 + 2.5 * self.groups * beside_own**2 + 6 * beside_pooled**2))
 
-    def is_typical(self, component: int, nodes: Nodes) -> Array:
-        """Whether each node's prior lies among the data, and is no wider than their likelihoods."""
+    def log_predictives(self, component: int, nodes: Nodes) -> Array:
+        """Roughly, of all these groups' data: if those are all low, if all are high, and if half are each."""
         centres, widths = _shapes(self.kind, component, nodes)
-        return np.asarray((self.span[0] < centres) & (centres < self.span[1]) & (widths < self.narrowest))
+        focus = self.kind.across(-1, 2, reach=1).focus
+        sds = [np.hypot(widths, focus.width[end]) for end in (0, -1)]
+        low, high = (-0.5 * ((focus.centre[end] - centres) / sds[end]) ** 2 - np.log(sds[end]) for end in (0, -1))
+        return np.asarray(len(self.kind.members) * np.nan_to_num([low, high, (low + high) / 2], nan=-np.inf))
 
 
 def _weighted_quantiles(values: Array, weights: Array, probabilities: Sequence[float]) -> Array:
@@ -143,41 +157,46 @@ class CaseSpacing:
             for index in range(len(self.axes)):
                 self.axes[index] = self._fitted(index)
 
+    def _log_masses(self, nodes: Nodes) -> Array:
+        """As (sorts, *nodes): multiples of the prior, and then of rough posteriors after a few sorts of data.
+
+        Data that conflict with a hyperprior, or say far more than it does, lead to where it has next to no mass.
+        """
+        prior = np.where(np.isnan(nodes.log_weights.value), -np.inf, nodes.log_weights.value)
+        sorts = [prior[None]]
+        for component in self.block.shapes if self.axes else ():
+            sorts.append(prior + sum(parameter.log_predictives(component, nodes) for parameter in self.parameters))
+        return np.concatenate(sorts)
+
+    def _steps(self, nodes: Nodes, index: int) -> Iterator[Array]:
+        """What each component's shape and weight need between each two nodes along one axis, which comes last."""
+        for parameter in self.parameters:
+            yield from (parameter.steps(component, nodes, index) for component in self.block.shapes)
+            values = {**parameter.kind.arm.defined_constants, **nodes.values}
+            for formula in self.block.weights:
+                weights = np.moveaxis(np.broadcast_to(evaluate(formula, values), nodes.shape), index, -1)
+                # On this scale, a share of so many groups has the same sd everywhere.
+                angles = 2 * np.arcsin(np.sqrt(np.clip(weights, 0, 1)))
+                yield 1.5 * np.sqrt(parameter.groups + 2) * np.abs(np.diff(angles))
+
     def _fitted(self, index: int) -> Axis:
         """From what changes between the nodes of a fine lattice along this axis, and coarse ones along the others."""
         axes = [_with_count(axis, _PILOT_NODES if i == index else _OTHER_NODES) for i, axis in enumerate(self.axes)]
         nodes, v = Nodes(self.case, self.constants, axes), axes[index].points
-        logs = np.moveaxis(nodes.log_weights.value, index, -1).reshape(-1, len(v))
-        logs = np.nan_to_num(logs, nan=-np.inf, neginf=-np.inf)
-        logs = logs - log_total(logs.ravel())
-        steps = [np.zeros(logs[:, 1:].shape)]
-        for parameter in self.parameters:
-            steps += [parameter.steps(component, nodes, index) for component in self.block.shapes]
-            for weight in self.block.weights:
-                values = np.broadcast_to(
-                    evaluate(weight, {**parameter.kind.arm.defined_constants, **nodes.values}), nodes.shape
-                )
-                angles = 2 * np.arcsin(np.sqrt(np.clip(np.moveaxis(values, index, -1), 0, 1)))
-                steps.append(1.5 * np.sqrt(parameter.groups + 2) * np.abs(np.diff(angles)))
+        sorts = [np.moveaxis(logs, index, -1).reshape(-1, len(v)) for logs in self._log_masses(nodes)]
+        sorts = [logs - log_total(logs.ravel()) for logs in sorts]
+        logs = np.max(sorts, 0)
         matters = np.maximum(logs[:, 1:], logs[:, :-1]) > -_DEEPEST / 3
-        by_data = np.max([np.nan_to_num(each.reshape(matters.shape)) * matters for each in steps], (0, 1)) / np.diff(v)
-        by_prior = 0.6 * needed_densities(axes[index], logs, 18.0)
+        steps = [np.nan_to_num(each.reshape(matters.shape)) * matters for each in self._steps(nodes, index)]
+        by_prior, *by_posteriors = (_FOR_SUMS * needed_densities(axes[index], each, 18.0)[1:] for each in sorts)
+        needed = np.max([np.hypot(np.max(steps, (0, 1)) / np.diff(v), by_prior), *by_posteriors], 0)
         kept = np.flatnonzero(log_total(logs.T) > -_DEEPEST)
-        ends = v[max(kept[0] - 1, 0)], v[min(kept[-1] + 1, len(v) - 1)]
-        return Axis.fitted((v[1:] + v[:-1]) / 2, np.hypot(by_data, by_prior[1:]), *ends)
+        return Axis.fitted((v[1:] + v[:-1]) / 2, needed, v[max(kept[0] - 1, 0)], v[min(kept[-1] + 1, len(v) - 1)])
 
     def at(self, fineness: Fineness) -> tuple[Values, Array]:
         """The hyperparameters at each node that is kept, and its prior probability."""
         nodes = Nodes(self.case, self.constants, [stretched(axis, fineness.stretch) for axis in self.axes])
-        logs = np.nan_to_num(nodes.log_weights.value, nan=-np.inf, neginf=-np.inf)
-        heights = logs - sum(np.log(axis.spacing(v)) for axis, v in zip(nodes.axes, nodes.points, strict=True))
-        # Under a vague hyperprior, the data can take the posterior to where that has little density.
-        tops = [heights.max()]
-        for parameter in self.parameters if self.axes else ():
-            typical = [heights[parameter.is_typical(component, nodes)] for component in self.block.shapes]
-            tops += [max(each.max(), tops[0] - _DEEPEST / 4) for each in typical if each.size]
-        is_kept = np.ravel(heights >= min(tops) - fineness.depth)
-        values = flattened(nodes.values, nodes.shape)
-        return {key: each[is_kept] if np.ndim(each) else each for key, each in values.items()}, np.exp(logs).ravel()[
-            is_kept
-        ]
+        logs = self._log_masses(nodes).reshape(-1, nodes.size)
+        is_kept = (logs >= logs.max(1, keepdims=True) - fineness.depth).any(0)
+        values = take(flattened(nodes.values, nodes.shape), np.flatnonzero(is_kept))
+        return values, np.exp(logs[0, is_kept])

@@ -14,9 +14,9 @@ from borrowspec.design.protocols.truths import ProtocolTruths
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.protocols.trial import ProtocolTrial
 
-_LEEWAY = 5e-7
+_LEEWAY = 3e-6
 """Of the coarser of two tables, relative to a posterior's sd. The finer one's error is a small part of that."""
-_LEEWAY_OF_RARE = 3e-8
+_LEEWAY_OF_RARE = 1e-7
 """What the further errors of unlikely outcomes may come to, all together."""
 _FEW_ROWS = 100_000
 """So few are gone through once for all truths, without regard to symmetry."""

@@ -2,36 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
 from borrowspec.design.protocols.groups.cavities import cavities_of, numbers_held
 from borrowspec.design.protocols.groups.kernels import KernelGrid
 from borrowspec.design.protocols.groups.outcomes import JointOutcomes, LikeGroups, distinct_rows
-from borrowspec.design.protocols.groups.spacing import CaseSpacing, Fineness, ParameterSpacing, conditional
+from borrowspec.design.protocols.groups.questions import Asked
+from borrowspec.design.protocols.groups.spacing import Fineness, ParameterSpacing, conditional
 from borrowspec.design.simulated.nodes import NodeMasses
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.inference.densities.density import Density
-from borrowspec.inference.protocols.groups.nodes import smooth_cases
-from borrowspec.inference.protocols.groups.structure import SharedBlock, shared_blocks
-from borrowspec.inference.protocols.trial import ProtocolTrial
+from borrowspec.inference.protocols.groups.structure import SharedBlock
+from borrowspec.progress import steps
 
-FINENESSES = (
-    Fineness(2.3, 9.0),
-    Fineness(1.6, 13.0),
-    Fineness(1.15, 18.0),
-    Fineness(0.85, 23.0),
-    Fineness(0.62, 29.0),
-    Fineness(0.45, 36.0),
-)
-LEVELS = len(FINENESSES)
+_ALIKE, _FREQUENCIES = 1e-3, (0.05, 0.7, 1.3, 2.9)
 _FAINTEST = -300.0
 """The log of the least likelihood that is kept, relative to the highest."""
-_NUMBERS_AT_ONCE = 600_000
-_MOST_NUMBERS = 12_000_000
+_LEAST_TERM = 1e-60
+_NUMBERS_AT_ONCE, _NUMBERS_IN_CACHE, _OUTCOMES_AT_ONCE = 600_000, 50_000, 5000
+_NODES_AT_ONCE = 250
+MOST_NUMBERS = 8_000_000
 """In the kernels of one table, and in what is held for one outcome."""
 
 
@@ -40,7 +33,7 @@ class TooLargeError(Exception):
 
 
 @dataclass(frozen=True)
-class _BlockNodes:
+class BlockNodes:
     block: SharedBlock
     cases: list[tuple[Values, int, bool]]
     """For each case: the hyperparameters at its nodes, how many those are, and whether none is continuous."""
@@ -71,10 +64,15 @@ def _shortest_rule(prior: Array, weights: Array, count: int) -> tuple[Array, Arr
     return vectors[0] ** 2, middle + np.outer(nodes, right[0]).reshape(-1, *middle.shape)
 
 
+def _shares(parts: Array, totals: Array) -> Array:
+    """NaN where a total is too small to have kept its digits."""
+    return np.asarray(parts / np.where(totals > 1e-200, totals, np.nan))
+
+
 class Table:
     """At one fineness. Blocks that shape components are pools, and the others only weigh them."""
 
-    def __init__(self, blocks: Sequence[_BlockNodes], spacings: Sequence[ParameterSpacing], fineness: Fineness) -> None:
+    def __init__(self, blocks: Sequence[BlockNodes], spacings: Sequence[ParameterSpacing], fineness: Fineness) -> None:
         self.kinds = [spacing.kind for spacing in spacings]
         groups = spacings[0].groups
         self._alone, *shared = blocks
@@ -94,6 +92,20 @@ class Table:
         """For each set of like groups and each pool, the prior's masses as (outer nodes, the pool's nodes, points)."""
         for index, spacing in enumerate(spacings):
             self._add(spacing, outer_weights[:, index], fineness)
+        self._priors = [self._merged(pool, _ALIKE * np.exp(-fineness.depth)) for pool in range(len(self._pools))]
+        self._held = numbers_held(groups, [len(prior) for prior in self._priors])
+        self._nodes = len(self._outer_prior) * sum(map(len, self._priors))
+
+    def _merged(self, pool: int, tolerance: float) -> Array:
+        """Joins the nodes whose kernels are all but equal, as far out in a vague hyperprior. Gives their prior."""
+        prints = []
+        for kernels in self.kernels:
+            waves = np.cos(np.outer(np.arange(kernels[pool].shape[-1]), _FREQUENCIES))
+            prints.append(np.round(np.hstack(kernels[pool] @ waves) / tolerance) + 0.0)
+        first, inverse = distinct_rows(*prints)
+        for kernels in self.kernels:
+            kernels[pool] = np.take(kernels[pool], first, 1)
+        return np.bincount(inverse, self._pools[pool].prior)
 
     def _add(self, spacing: ParameterSpacing, outer_weights: Array, fineness: Fineness) -> None:
         """The grid and the kernels of some like groups. Components that stand alone join the first pool."""
@@ -104,19 +116,24 @@ class Table:
             component: [(conditional(kind, component, values, size), size, fixed) for values, size, fixed in home.cases]
             for component, (_, home) in homes.items()
         }
-        fixed = [density for cases in priors.values() for density, _, is_fixed in cases if is_fixed]
-        self.grids.append(grid := KernelGrid(spacing.at(fineness), fineness.stretch, fineness.depth, fixed))
-        if max(self._held, self._nodes * sum(len(each.points) for each in self.grids)) > _MOST_NUMBERS:
+        every = [(density, is_fixed) for cases in priors.values() for density, _, is_fixed in cases]
+        self.grids.append(grid := KernelGrid(spacing.at(fineness), fineness.stretch, fineness.depth, every))
+        if max(self._held, self._nodes * sum(len(each.points) for each in self.grids)) > MOST_NUMBERS:
             raise TooLargeError
         kernels = [np.zeros((len(outer_weights), len(pool.prior), len(grid.points))) for pool in self._pools]
         weights = [pool.weights([kind])[:, 0] for pool in self._pools]
-        for component, (index, _) in homes.items():
+        for component, (index, home) in homes.items():
             if any(np.any(each[:, component] != 1) for other, each in enumerate(weights) if other != index):
                 fault = "a hyperparameter of one set of components stands in the weight of a component outside it"
                 raise refusal(kind.arm.reduced.arm.prior.at, f"{fault}; a design needs the weights to have their own")
-            cases = [(grid.masses(density, is_fixed), size) for density, size, is_fixed in priors[component]]
-            masses = np.vstack([np.broadcast_to(each, (size, len(grid.points))) for each, size in cases])
-            kernels[index] += outer_weights[:, component, None, None] * (weights[index][:, component, None] * masses)
+            factors = outer_weights[:, component, None, None] * weights[index][:, component, None]
+            start = 0
+            for density, size, is_fixed in priors[component]:
+                # The one node of the components that stand alone serves all those of the pool.
+                size = len(self._pools[index].prior) if home is self._alone else size
+                for rows in np.array_split(np.arange(size), size // _NODES_AT_ONCE + 1):
+                    kernels[index][:, start + rows] += factors[:, start + rows] * grid.masses(density, rows, is_fixed)
+                start += size
         self.kernels.append(kernels)
 
     def _likelihoods(self, index: int, outcomes: JointOutcomes) -> tuple[Array, list[Array], Array]:
@@ -148,7 +165,7 @@ class Table:
                 else terms[0][pool][outer][rows[0]]
                 for pool in range(len(self._pools))
             ]
-            for pool, cavities in enumerate(cavities_of([pool.prior for pool in self._pools], by_pool)):
+            for pool, cavities in enumerate(cavities_of(self._priors, by_pool)):
                 by_kind = np.split(cavities, np.cumsum([len(own) for own in rows])[:-1])
                 for predictive, kernels, own in zip(predictives, self.kernels, by_kind, strict=True):
                     predictive += prior * (own.reshape(-1, own.shape[-1]) @ kernels[pool][outer]).reshape(
@@ -156,17 +173,7 @@ class Table:
                     )
         return predictives
 
-    @property
-    def most_outcomes(self) -> int:
-        """So many can be taken at once."""
-        is_normal = self.kinds[0].likelihood.is_normal
-        each = sum(
-            len(kind.members) * (len(grid.points) + is_normal * self._nodes)
-            for kind, grid in zip(self.kinds, self.grids, strict=True)
-        )
-        return max(_NUMBERS_AT_ONCE // each, 1)
-
-    def __call__(self, outcomes: JointOutcomes) -> list[NodeMasses]:
+    def _posteriors(self, outcomes: JointOutcomes) -> list[NodeMasses]:
         """For each set of like groups: the first member's posterior after each outcome, then the next one's."""
         likelihoods, terms, rows = zip(*(self._likelihoods(i, outcomes) for i in range(len(self.kinds))), strict=True)
         step = max(_NUMBERS_AT_ONCE // self._held, 1)
@@ -178,51 +185,57 @@ class Table:
         for index, grid in enumerate(self.grids):
             masses = np.concatenate([part[index] for part in parts], 1) * likelihoods[index][rows[index]]
             masses = masses.reshape(-1, len(grid.points))
-            total = masses.sum(1, keepdims=True)
-            masses /= np.where(total > 1e-250, total, np.nan)
-            posteriors.append(NodeMasses(grid.grid, grid.atoms, masses, np.zeros((1, 2)), np.zeros(1)))
+            posteriors.append(grid.holding(_shares(masses, masses.sum(1, keepdims=True))))
         return posteriors
 
-
-class Tabulation:
-    """The tables of one model at each level of fineness, each made when it is first needed."""
-
-    def __init__(self, trial: ProtocolTrial, kinds: Sequence[LikeGroups]) -> None:
-        self.trial, self.kinds = trial, kinds
-        self._tables: dict[int, Table | None] = {}
-
-    @cached_property
-    def _spacings(self) -> tuple[list[ParameterSpacing], list[tuple[SharedBlock, list[CaseSpacing]]]]:
-        arm = self.kinds[0].arm
-        blocks = [
-            (block, [piece for case in block.cases for piece in smooth_cases(case, arm.defined_constants)])
-            for block in shared_blocks(arm.reduced)
-        ]
-        parameters = [ParameterSpacing(kind, self.kinds, blocks) for kind in self.kinds]
-        return parameters, [
-            (block, [CaseSpacing(block, case, parameters) for case in cases]) for block, cases in blocks
+    def _from_posteriors(self, asked: Asked, outcomes: JointOutcomes) -> list[Array]:
+        return [
+            np.array([each.tabulated(posteriors) for each in questions]).reshape(len(questions), -1, len(outcomes)).T
+            for questions, posteriors in zip(asked, self._posteriors(outcomes), strict=True)
         ]
 
-    def table(self, level: int) -> Table | None:
-        """None if it would be too large."""
-        if level not in self._tables:
-            parameters, spacings = self._spacings
-            blocks = []
-            for block, cases in spacings:
-                nodes = [case.at(FINENESSES[level]) for case in cases]
-                listed = [
-                    (values, len(prior), not case.axes) for (values, prior), case in zip(nodes, cases, strict=True)
-                ]
-                blocks.append(_BlockNodes(block, listed, np.concatenate([prior for _, prior in nodes])))
-            try:
-                self._tables[level] = Table(blocks, parameters, FINENESSES[level])
-            except TooLargeError:
-                self._tables[level] = None
-        return self._tables[level]
+    def _from_means(self, asked: Asked, outcomes: JointOutcomes) -> list[Array]:
+        """The quicker way for counts in one pool, if each answer is the posterior mean of some function.
 
-    def in_full(self, analyses: Array, values: Array) -> list[Density]:
-        """Each group's posterior after one joint outcome, just as `analyze` works it out."""
-        names = list(self.trial.substudies)
-        data = {group: kind.data(analyses[group], values[group]) for kind in self.kinds for group in kind.members}
-        posterior = self.trial.groups.posterior({name: data[group] for group, name in enumerate(names)})
-        return [posterior.groups[name].density for name in names]
+        That is the mean, over the nodes, of the answer given the hyperparameters, which few counts have between them.
+        """
+        prior = np.outer(self._outer_prior, self._priors[0]).ravel()
+        terms, given, rows = [], [], []
+        for index, (grid, questions) in enumerate(zip(self.grids, asked, strict=True)):
+            likelihoods, _, of_members = self._likelihoods(index, outcomes)
+            points = grid.holding(np.eye(len(grid.points)))
+            functions = np.array([np.ones(len(grid.points)), *(each.tabulated(points) for each in questions)])
+            sums = (functions * likelihoods[:, None]) @ self.kernels[index][0].reshape(len(prior), -1).T
+            sums /= sums[:, :1].max(2, keepdims=True)
+            terms.append(np.where(np.abs(sums[:, 0]) < _LEAST_TERM, _LEAST_TERM, sums[:, 0]))
+            given.append((sums[:, 1:] / terms[-1][:, None]).reshape(-1, len(prior)).T)
+            rows.append(of_members)
+        answers = [np.empty((*own.T.shape, len(questions))) for own, questions in zip(rows, asked, strict=True)]
+        step = max(_NUMBERS_IN_CACHE // len(prior), 16)
+        for start in range(0, len(outcomes), step):
+            part = slice(start, start + step)
+            joint = np.tile(prior, (len(outcomes[part]), 1))
+            for own, of_members in zip(terms, rows, strict=True):
+                for member in of_members[:, part]:
+                    joint *= own[member]
+            for answer, own, of_members in zip(answers, given, rows, strict=True):
+                means = _shares(joint @ own, joint.sum(1, keepdims=True)).reshape(len(joint), -1, answer.shape[2])
+                answer[part] = np.take_along_axis(means, of_members[:, part].T[..., None], 1)
+        return answers
+
+    def answers(self, asked: Asked, outcomes: JointOutcomes) -> Array:
+        """As (outcomes, groups, questions), with 0 where a group is asked fewer questions than another."""
+        members = [len(kind.members) for kind in self.kinds]
+        is_normal = self.kinds[0].likelihood.is_normal
+        points = sum(count * len(grid.points) for count, grid in zip(members, self.grids, strict=True))
+        way, step = self._from_posteriors, max(_NUMBERS_AT_ONCE // (points + is_normal * sum(members) * self._nodes), 1)
+        if len(self._priors) == 1 and not is_normal and all(each.is_linear for own in asked for each in own):
+            columns = sum(len(own) * kind.most_outcomes for own, kind in zip(asked, self.kinds, strict=True))
+            if columns < 2 * points and 3 * columns * self._nodes < MOST_NUMBERS:
+                way, step = self._from_means, _OUTCOMES_AT_ONCE
+        answers = np.zeros((len(outcomes), sum(members), max(map(len, asked))))
+        for start in steps("Outcomes", range(0, len(outcomes), step)):
+            part = slice(start, start + step)
+            for kind, found in zip(self.kinds, way(asked, outcomes[part]), strict=True):
+                answers[part, kind.members, : found.shape[2]] = found
+        return answers
