@@ -1,4 +1,4 @@
-"""Groups whose hyperparameters are discrete, so that every posterior is a finite mixture, and a trial followed by hand."""
+"""Groups with discrete hyperparameters, whose posteriors are finite mixtures, and their trials followed one by one."""
 
 from functools import cache
 from itertools import product

@@ -1,4 +1,4 @@
-"""The design of groups, against every path followed by hand and against trials that are simulated apart."""
+"""The design of groups, against every path followed one by one and against trials that are simulated apart."""
 
 from functools import reduce
 from itertools import product
@@ -128,7 +128,7 @@ def test_every_group_may_stop_at_the_first_look(reason, trials):
     look = {"fraction": 0.5, reason: [{"success": "P(p > 0.2) > 0.001", "futility": "P(p > 0.2) < 0.9999"}[reason]]}
     point = point_of(spec_of([{}] * groups, [0.3] * groups, looks=[look], design={"trials": trials} if trials else {}))
     assert point["expected_size"] == pytest.approx(2 * groups)
-    assert point["all_succeed"] == pytest.approx(reason == "success")
+    assert point["all_succeed"] == pytest.approx(float(reason == "success"))
     assert point["groups"]["g0"]["looks"][0][reason] == pytest.approx(1)
     assert 0.1 < point["groups"]["g0"]["success_ignoring_futility"] <= 1
     assert 0 < point["groups"]["g0"]["mse"] < 0.1
@@ -217,9 +217,8 @@ def test_a_probability_that_equals_its_threshold_is_a_tie(comparison, succeeds):
     hyperparameters = EXNEX["hyperparameters"] | {"mu": {"normal": {"mean": 0, "sd": 2}}}
     prior = {"logit_normal": {"mean": "mu", "sd": "tau"}}
     success = [f"P(p > 0.5) {comparison} 0.5", "P(p > 0.5) < cut - 0.299"]
-    point = point_of(
-        spec_of([{"size": 2}] * 2, [0.5, 0.5], hyperparameters=hyperparameters, prior=prior, success=success)
-    )
+    spec = spec_of([{"size": 2}] * 2, [0.5, 0.5], hyperparameters=hyperparameters, prior=prior, success=success)
+    point = point_of(spec | {"parameter": {"name": "p"}})
     # By symmetry the probability is a half just if each group has one event.
     assert point["all_succeed"] == pytest.approx(0.25 * succeeds)
 
