@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.spec.document import tidied
 from borrowspec.spec.schema.likelihoods import HazardKeys, RegressionKeys
+from borrowspec.spec.schema.priors import CovariateKeys
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.tables.patients.reader import OTHER_HEADERS
 from borrowspec.spec.tables.text.cells import comparable, header_key
@@ -15,6 +16,15 @@ NEEDS_PATIENTS = "the likelihood has 'covariates', so counts by arm are not enou
 def coefficient_names(covariate: str, levels: Sequence[str]) -> list[str]:
     """One for a number. A factor has one for each level beside the first, which is the reference."""
     return [f"{covariate} ({level} against {levels[0]})" for level in levels[1:]] or [covariate]
+
+
+def levels_of(scope: Scope, covariate: CovariateKeys) -> tuple[str, ...]:
+    """The labels of a factor. A number has none."""
+    levels = () if covariate.broken else tuple(map(tidied, covariate.levels or ()))
+    if levels and not len(levels) == len(set(map(comparable, levels))) > 1:
+        message = "'levels' needs two or more different labels, with the reference first"
+        scope.refuse(covariate.line_of("levels"), message)
+    return levels
 
 
 def resolve_levels(
@@ -28,9 +38,5 @@ def resolve_levels(
         if header_key(name) in taken:
             message = f"'{name}' names a column that every patient table has; rename the covariate"
             scope.refuse(node.line_of("covariates", name), message)
-        levels = () if covariate.broken else tuple(map(tidied, covariate.levels or ()))
-        if levels and not len(levels) == len(set(map(comparable, levels))) > 1:
-            message = "'levels' needs two or more different labels, with the reference first"
-            scope.refuse(covariate.line_of("levels"), message)
-        found[name] = levels
+        found[name] = levels_of(scope, covariate)
     return found

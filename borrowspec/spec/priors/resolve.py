@@ -12,9 +12,10 @@ from borrowspec.expressions.domains import POSITIVE, PROBABILITY
 from borrowspec.expressions.scales import IDENTITY, LOG
 from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD_LIKELIHOOD
+from borrowspec.spec.covariates import coefficient_names
 from borrowspec.spec.document import Entries
 from borrowspec.spec.plan import Sampling
-from borrowspec.spec.priors import distributions, structures, studies
+from borrowspec.spec.priors import distributions, settings, structures, studies
 from borrowspec.spec.priors.rbest import resolve_rbest
 from borrowspec.spec.priors.supports import check_support
 from borrowspec.spec.schema import priors as schema
@@ -181,13 +182,62 @@ def _meta_analysis(scope: Scope, node: schema.MetaAnalysisKeys, place: Place) ->
         return None
     fixed = scope.without_unknowns("a meta-analysis has its own priors, which take numbers and constants")
     mean = None if node.mean == "flat" else resolve_prior(fixed, node.mean, Place("the mean of the studies", IDENTITY))
-    heterogeneity = resolve_prior(fixed, node.heterogeneity, Place("the between-study sd", LOG))
+    stratified = node.heterogeneity if isinstance(node.heterogeneity, schema.StrataKeys) else None
+    if stratified and stratified.broken:
+        scope.skip()
+        return None
+    mistakes = len(scope.workspace.ledger.problems)
+    columns = settings.setting_columns(fixed, node)
+    if len(scope.workspace.ledger.problems) > mistakes or any(part.broken for part in (node.covariates or {}).values()):
+        scope.skip()
+        return None
+    coefficients: dict[str, Prior | None] = {}
+    for name, levels in columns.covariates:
+        coefficients |= dict.fromkeys(coefficient_names(name, levels), _coefficient(fixed, node, name))
+    sds = _between_study_sds(fixed, node.heterogeneity, mean)
+    current = settings.resolve_current(fixed, node, columns)
+    rows = studies.resolve_studies(fixed, node, sampling, columns)
+    if not rows or current is None:
+        scope.skip()
+        return None
+    if stratified:
+        settings.declare_strata(scope, stratified, [current, *(row.setting for row in rows)])
+    return MetaAnalysis(
+        sampling.historical_likelihood,
+        rows,
+        mean,
+        sds[current.stratum],
+        coefficients,
+        levels=dict(columns.covariates),
+        strata={name: sds[name] for name in columns.strata},
+        by=columns.by,
+        current=current,
+    )
+
+
+def _coefficient(scope: Scope, node: schema.MetaAnalysisKeys, name: str) -> Prior | None:
+    """The prior of a covariate's coefficient. None is flat."""
+    typed = (node.covariates or {})[name]
+    prior = resolve_prior(scope, typed, Place(f"the coefficient of '{name}'", IDENTITY, is_whole=bool(typed.flat)))
+    return None if typed.flat else prior
+
+
+def _between_study_sds(
+    scope: Scope, node: schema.PriorKeys | schema.StrataKeys, mean: Prior | None
+) -> Mapping[str | None, Prior]:
+    """The prior of the between-study sd in each stratum. Without strata the one key is None."""
+    priors: dict[str | None, Prior] = {}
+    if isinstance(node, schema.StrataKeys):
+        for name, typed in node.strata.items():
+            priors[name] = resolve_prior(scope, typed, Place(f"the between-study sd of '{name}'", LOG))
+    else:
+        priors[None] = resolve_prior(scope, node, Place("the between-study sd", LOG))
     if mean and _atoms(mean):
         message = "with a single value as 'mean', a between-study sd of 0 would leave no uncertainty; keep it positive"
-        for value in _atoms(heterogeneity):
-            scope.require(value, POSITIVE, heterogeneity.at, message, plain=True)
-    rows = studies.resolve_studies(fixed, node, sampling)
-    return MetaAnalysis(sampling.historical_likelihood, rows, mean, heterogeneity) if rows else None
+        for prior in priors.values():
+            for value in _atoms(prior):
+                scope.require(value, POSITIVE, prior.at, message, plain=True)
+    return priors
 
 
 def _maximized_within(scope: Scope, node: schema.PriorKeys, limits: tuple[Limit, ...]) -> Bounds | None:

@@ -14,6 +14,7 @@ from borrowspec.expressions.parser import Tree
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.observations import TypedEntry, resolve_outcome
 from borrowspec.spec.plan import Sampling, Values
+from borrowspec.spec.priors.settings import check_column_names, setting_of_row
 from borrowspec.spec.schema.data import OutcomeKeys
 from borrowspec.spec.schema.priors import MetaAnalysisKeys
 from borrowspec.spec.schema.studies import StudyKeys
@@ -23,20 +24,28 @@ from borrowspec.spec.tables.rows.exclusions import Exclusions, doubt_about_reaso
 from borrowspec.spec.tables.studies.columns import columns_of
 from borrowspec.spec.tables.studies.measures import MEASURES, Measure
 from borrowspec.spec.tables.studies.reader import MAX_STUDIES, StudyRow, read_studies, study_layout
-from borrowspec.spec.tree import Study
+from borrowspec.spec.tables.studies.settings import SettingColumns
+from borrowspec.spec.tree import Setting, Study
+
+_Rows = list[tuple[StudyKeys, Setting]]
+_ADVICE_ON_REPEATS = "choose one with 'where' or, for two studies, join headers: 'columns: {study: [AUTHOR, YEAR]}'"
 
 
-def _decimal(number: Tree) -> str:
+def _decimal(number: Tree | str) -> str:
     if not isinstance(number, Fraction):
         return str(number)
     return f"{(Decimal(number.numerator) / number.denominator).normalize():f}"
 
 
-def _signed(row: StudyRow) -> Mapping[str, str | list[str]]:
+def _signed(row: StudyRow, settings: SettingColumns) -> Mapping[str, str | list[str]]:
     """The row as the fingerprint has it."""
     numbers = {key: _decimal(number) for key, number in row.numbers.items()}
     interval = [numbers.pop(end) for end in ("ci_lower", "ci_upper") if end in numbers]
     entries: dict[str, str | list[str]] = {"study": row.label, "exclude": row.reason or "", "ci": interval, **numbers}
+    if row.setting:
+        values = zip(settings.covariates, row.setting.covariates, strict=True)
+        entries["covariates"] = sorted(f"{name}: {_decimal(value)}" for (name, _), value in values)
+        entries["stratum"] = row.setting.stratum or ""
     return {key: value for key, value in entries.items() if value}
 
 
@@ -66,13 +75,15 @@ def _node(row: StudyRow, measure: Measure | None) -> StudyKeys:
     return StudyKeys.with_values(values, row.at, study=row.label, exclude=row.reason)
 
 
-def _from_table(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> list[StudyKeys]:
+def _from_table(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling, settings: SettingColumns) -> _Rows:
     """The rows of a table of studies, as if they had been typed with the keys of a study."""
     if node.measure and not _check_measure(scope, node, sampling):
         return []
     measure = MEASURES[node.measure] if node.measure else None
     columns = measure.columns if measure else columns_of(sampling.historical_likelihood)
-    known = study_layout(columns).headers
+    if not check_column_names(scope, node, settings, study_layout(columns, SettingColumns()).headers):
+        return []
+    known = study_layout(columns, settings).headers
     has_sd = sampling.sd is not None
     for column in node.columns or {}:
         if column in known:
@@ -80,18 +91,19 @@ def _from_table(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> lis
         advice = f"'columns' has our name first, then the file's: {suggestion(column, known)}"
         kind = node.measure or sampling.key
         scope.refuse(node.line_of("columns", column), f"{kind} studies have no '{column}'; {advice}")
-    read = partial(read_studies, columns=columns, measure=measure, has_sd=has_sd)
-    how = (sampling.historical_likelihood.key, has_sd)
+    read = partial(read_studies, columns=columns, settings=settings, measure=measure, has_sd=has_sd)
+    how = (sampling.historical_likelihood.key, has_sd, settings)
     table = read_table(scope, node, "studies", known, read, how)
     if table is None:
         return []
     for problem in table.problems:
         scope.refuse(problem.at, problem.message)
-    sign(scope, node, "studies", list(map(_signed, table.rows)), by_name_alone=measure is None)
-    return [_node(row, measure) for row in table.rows]
+    content = [_signed(row, settings) for row in table.rows]
+    sign(scope, node, "studies", content, by_name_alone=not (measure or settings.keys))
+    return [(_node(row, measure), setting_of_row(scope, settings, row.setting, row.at)) for row in table.rows]
 
 
-def _as_typed(scope: Scope, node: MetaAnalysisKeys, rows: Sequence[StudyKeys]) -> list[StudyKeys]:
+def _as_typed(scope: Scope, node: MetaAnalysisKeys, rows: Sequence[StudyKeys]) -> _Rows:
     """Inline rows that have the keys of a study."""
     if node.sheet is not None:
         scope.refuse(node.line_of("sheet"), "'sheet' has no effect unless 'studies' is a workbook; remove it")
@@ -105,7 +117,7 @@ def _as_typed(scope: Scope, node: MetaAnalysisKeys, rows: Sequence[StudyKeys]) -
     else:
         for problem in _exclusions(node).problems((row.study for row in rows), "studies"):
             scope.refuse(problem.at, problem.message)
-    return sound
+    return [(row, Setting()) for row in sound]
 
 
 def _exclusions(node: MetaAnalysisKeys) -> Exclusions:
@@ -163,9 +175,31 @@ def _check_names(scope: Scope, rows: Sequence[StudyKeys], exclusions: Exclusions
             continue
         name = name_key(row.study)
         if name in seen:
-            advice = "choose one with 'where' or, for two studies, join headers: 'columns: {study: [AUTHOR, YEAR]}'"
-            scope.refuse(row.at, f"'study' has '{row.study}' a second time (see {seen[name]}); {advice}")
+            scope.refuse(row.at, f"'study' has '{row.study}' a second time (see {seen[name]}); {_ADVICE_ON_REPEATS}")
         seen.setdefault(name, row.at)
+
+
+def _check_rows_of_studies(scope: Scope, rows: Sequence[tuple[Location, Study]]) -> None:
+    """Refuses two rows of one study that no covariate tells apart, or that stand in different strata."""
+    first: dict[str, tuple[Location, Study]] = {}
+    seen: dict[tuple[str | sp.Expr, ...], Location] = {}
+    for at, row in rows:
+        first_at, first_row = first.setdefault(name_key(row.name), (at, row))
+        identity = (name_key(row.name), *row.setting.covariates.values())
+        if identity in seen:
+            message = f"'study' has '{row.name}' a second time with the same covariates (see {seen[identity]})"
+            scope.refuse(at, f"{message}; {_ADVICE_ON_REPEATS}")
+        elif row.setting.stratum != first_row.setting.stratum:
+            message = f"'{row.name}' is in the stratum '{row.setting.stratum}', but in '{first_row.setting.stratum}'"
+            advice = "a study has one random effect, so give its rows one stratum, or different names"
+            scope.refuse(at, f"{message} at {first_at}; {advice}")
+        seen.setdefault(identity, at)
+
+
+def _with_one_spelling(rows: Sequence[Study]) -> tuple[Study, ...]:
+    """Each included row under the name that the first of its study has, since that is what joins them."""
+    names = {name_key(row.name): row.name for row in reversed(rows) if row.excluded is None}
+    return tuple(row if row.excluded else replace(row, name=names[name_key(row.name)]) for row in rows)
 
 
 def _check_flat_mean(scope: Scope, included: Sequence[Study], likelihood: Likelihood, at: Location) -> None:
@@ -183,16 +217,23 @@ def _check_flat_mean(scope: Scope, included: Sequence[Study], likelihood: Likeli
     scope.require(informative, POSITIVE, at, message, plain=True)
 
 
-def resolve_studies(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling) -> tuple[Study, ...]:
+def resolve_studies(
+    scope: Scope, node: MetaAnalysisKeys, sampling: Sampling, settings: SettingColumns
+) -> tuple[Study, ...]:
     """The studies, or none after a mistake. Under a regression they are estimates of its effect."""
     problems = scope.workspace.ledger.problems
     exclusions = _exclusions(node)
     before = len(problems)
     typed = [row for row in node.studies if isinstance(row, StudyKeys)]
     from_table = isinstance(node.studies, str) or len(typed) < len(node.studies)
-    rows = _from_table(scope, node, sampling) if from_table else _as_typed(scope, node, typed)
-    _check_names(scope, rows, exclusions)
-    studies = tuple(_study(scope, row, sampling, exclusions, from_table) for row in rows)
+    rows = _from_table(scope, node, sampling, settings) if from_table else _as_typed(scope, node, typed)
+    read = [replace(_study(scope, row, sampling, exclusions, from_table), setting=setting) for row, setting in rows]
+    located = [(row.at, study) for (row, _), study in zip(rows, read, strict=True)]
+    if settings.covariates:
+        _check_rows_of_studies(scope, [(at, study) for at, study in located if study.excluded is None])
+    else:
+        _check_names(scope, [row for row, _ in rows], exclusions)
+    studies = _with_one_spelling(read)
     if len(problems) > before or not studies or len(rows) < len(typed):
         return ()
     included = [study for study in studies if study.excluded is None]

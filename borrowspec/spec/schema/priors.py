@@ -2,14 +2,24 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, create_model
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    WithJsonSchema,
+    create_model,
+    field_validator,
+)
 
 from borrowspec.distributions.families import FAMILIES, NORMAL_ON, SPREADS
 from borrowspec.distributions.family import Family
 from borrowspec.errors import listing
-from borrowspec.spec.schema.base import Bound, Keys, Value, about, list_or_other, text_or_other
+from borrowspec.spec.document import Text, placed
+from borrowspec.spec.schema.base import Bound, Keys, Parsed, Value, about, list_or_other, text_or_other
 from borrowspec.spec.schema.studies import MeasureName, Studies
-from borrowspec.spec.schema.tables import StudyTableKeys
+from borrowspec.spec.schema.tables import StudyTableKeys, is_stratified
 
 Interval = tuple[Value, Value]
 KINDS = (
@@ -115,6 +125,30 @@ class StructureUseKeys(Keys):
         return "{use: NAME, with: {INPUT: ...}}"
 
 
+class StrataKeys(Keys):
+    """Kinds of study that share the mean, each with a between-study sd of its own."""
+
+    by: str = Field(description="The column that names each study's stratum")
+    strata: "dict[str, PriorKeys]" = Field(min_length=1, description="Each stratum, with the prior of its sd")
+
+
+def _strata_or_other(value: Any) -> str:
+    return "<strata>" if isinstance(value, StrataKeys) or is_stratified(value) else "<other>"
+
+
+class _Formula(Text):
+    """An entry of `current` that belongs to a numeric covariate. Any other is a label, and is not parsed."""
+
+
+def _formula_or_label(value: Any) -> str:
+    return "<formula>" if isinstance(value, _Formula | Parsed) else "<label>"
+
+
+CurrentEntry = Annotated[
+    Annotated[Value, Tag("<formula>")] | Annotated[str, Tag("<label>")], Discriminator(_formula_or_label)
+]
+
+
 class MetaAnalysisKeys(StudyTableKeys):
     """Historical studies, with the priors of their mean and their heterogeneity."""
 
@@ -123,7 +157,23 @@ class MetaAnalysisKeys(StudyTableKeys):
     mean: Annotated[
         Annotated[Literal["flat"], Tag("<text>")] | Annotated["PriorKeys", Tag("<other>")], Discriminator(text_or_other)
     ] = Field(description="A prior for the mean of the studies on the working scale, or `flat`")
-    heterogeneity: "PriorKeys" = Field(description="A prior for the between-study sd on the working scale")
+    covariates: "dict[str, CovariateKeys] | None" = about(
+        "Columns of the studies, each with the prior of its coefficient. `mean` is then where all are 0", min_length=1
+    )
+    heterogeneity: Annotated[
+        Annotated["PriorKeys", Tag("<other>")] | Annotated[StrataKeys, Tag("<strata>")], Discriminator(_strata_or_other)
+    ] = Field(description="A prior for the between-study sd on the working scale, or {by: COLUMN, strata: {...}}")
+    current: dict[str, CurrentEntry] | None = about("The new trial's own covariates and stratum", min_length=1)
+
+    @field_validator("current", mode="before")
+    @classmethod
+    def _mark_formulas(cls, typed: Any, info: ValidationInfo) -> Any:
+        if not isinstance(typed, dict):
+            return typed
+        covariates = info.data.get("covariates") or {}
+        numeric = {name for name, covariate in covariates.items() if not covariate.levels}
+        formulas = {name: text for name, text in typed.items() if name in numeric and type(text) is Text}
+        return typed | {name: placed(_Formula(text), text.at) for name, text in formulas.items()}
 
 
 if TYPE_CHECKING:

@@ -39,6 +39,11 @@ class TableKeys(Keys):
     table_keys: ClassVar[tuple[str, ...]] = ("columns", "where", "exclude", "sheet")
 
 
+def is_stratified(heterogeneity: Any) -> bool:
+    """Whether it was typed as strata, and not as one prior."""
+    return isinstance(heterogeneity, dict) and bool(heterogeneity.keys() & {"by", "strata"})
+
+
 class StudyTableKeys(TableKeys):
     """The same for a table of studies."""
 
@@ -52,6 +57,7 @@ class StudyTableKeys(TableKeys):
         rows = data.get("studies")
         if not isinstance(rows, list) or not all(isinstance(row, Entries) for row in rows):
             return data
-        if data.keys() & {"columns", "where", "measure"} or any("mean" in row for row in rows):
+        gives_meaning = data.keys() & {"columns", "where", "measure", "covariates"}
+        if gives_meaning or is_stratified(data.get("heterogeneity")) or any("mean" in row for row in rows):
             return {**data, "studies": [dict(row) for row in rows]}
         return data

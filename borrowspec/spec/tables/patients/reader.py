@@ -13,11 +13,11 @@ from borrowspec.spec.document import shortened
 from borrowspec.spec.substudy import quoted
 from borrowspec.spec.tables.patients.identities import check_patients, find_id, without_excluded
 from borrowspec.spec.tables.reading import Reading
+from borrowspec.spec.tables.rows.labels import FLAGS, Meanings, label_in
 from borrowspec.spec.tables.rows.request import Layout, Request
 from borrowspec.spec.tables.rows.table import InputTable, Record
 from borrowspec.spec.tables.rows.unread import Unread
-from borrowspec.spec.tables.text.cells import NO, YES, Merged, comparable, has_digit, is_empty
-from borrowspec.spec.tables.text.numbers import value_as_label
+from borrowspec.spec.tables.text.cells import Merged, has_digit, is_empty
 
 MAX_PATIENTS = 10_000
 
@@ -30,7 +30,6 @@ Value = Tree | int
 Coding = Mapping[str, Mapping[str, Value]]
 """For a column, the number that each of its labels stands for."""
 
-_FLAGS = dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)
 _ARMS = {
     **dict.fromkeys(("treatment", "treated", "active", "experimental", "intervention", "t"), 1),
     **dict.fromkeys(("control", "placebo", "untreated", "c"), 0),
@@ -99,32 +98,16 @@ def _layout(wanted: Wanted, coding: Coding) -> Layout:
         *(name for name, levels in wanted.covariates.items() if levels),
     ]
     counts = [key for key, domain in wanted.outcome.items() if domain is COUNT]
-    return Layout("patients", headers, required, labels, counts, MAX_PATIENTS, {*_ARMS, *_EVENTS, *_FLAGS})
-
-
-class _Meanings:
-    """What each label of a column stands for. A number is also known by its value, so `2.0` is coded as `2` is."""
-
-    def __init__(self, meanings: Mapping[str, Value]) -> None:
-        self._by_text = {comparable(label): value for label, value in meanings.items()}
-        self._by_number = {value_as_label(label): value for label, value in meanings.items()}
-        self._by_number.pop(None, None)
-
-    def of(self, label: str) -> Value | None:
-        return self._by_text.get(comparable(label), self._by_number.get(value_as_label(label)))
+    return Layout("patients", headers, required, labels, counts, MAX_PATIENTS, {*_ARMS, *_EVENTS, *FLAGS})
 
 
 def _label(table: InputTable, record: Record, key: str) -> str | None:
     """A cell that is to be coded, or None after a mistake."""
-    if table.request.formula(key):
-        number = table.number(record, key)
-        if number is None:
-            return None
-        return str(float(number) if isinstance(number, Fraction) else number)
-    if key == "outcome" and any(isinstance(cell, Merged) for cell in table.cells(record, key)):
+    is_merged = any(isinstance(cell, Merged) for cell in table.cells(record, key))
+    if key == "outcome" and is_merged and not table.request.formula(key):
         table.refuse(record.line, key, "is merged with the cell above; give each patient a value")
         return None
-    return table.text(record, key)
+    return label_in(table, record, key)
 
 
 def _refuse_label(table: InputTable, records: Sequence[Record], key: str, label: str, advice: str) -> None:
@@ -143,7 +126,7 @@ def _coded(
 ) -> list[Value]:
     """Each patient's number, from a label. `codes` may give one to a missing value too."""
     labels = [_label(table, record, key) for record in records]
-    meanings = _Meanings(codes)
+    meanings = Meanings(codes)
     having: dict[str, list[Record]] = {}
     for record, label in zip(records, labels, strict=True):
         if label is not None:
@@ -169,12 +152,12 @@ def _column(table: InputTable, records: Sequence[Record], key: str, wanted: Want
         return _coded(table, records, key, positions, f"its 'levels' are {listing(levels, 'and')}")
     if key == "treatment":
         advice = f"write 1 for treatment and 0 for control, give the labels with {how}, or choose arms with 'where'"
-        return _coded(table, records, key, _ARMS | _FLAGS, advice)
+        return _coded(table, records, key, _ARMS | FLAGS, advice)
     if wanted.outcome.get(key) is BINARY:
         advice = f"write 1 for an event and 0 for none, or give the labels with {how}"
-        return _coded(table, records, key, _EVENTS | _FLAGS, advice)
+        return _coded(table, records, key, _EVENTS | FLAGS, advice)
     if key in wanted.covariates and not table.request.formula(key) and not _has_digits(table, records, key):
-        return _coded(table, records, key, _FLAGS, f"list the covariate's 'levels', or give numbers with {how}")
+        return _coded(table, records, key, FLAGS, f"list the covariate's 'levels', or give numbers with {how}")
     domain = wanted.outcome.get(key, REAL)
     return [table.number(record, key, domain) or Fraction(0) for record in records]
 
@@ -210,7 +193,7 @@ def _negated(table: InputTable, records: Sequence[Record], key: str, coding: Cod
     elif table.request.formula(key) or _has_digits(table, records, key):
         values = [table.number(record, key, COUNT) for record in records]
     else:
-        values = _coded(table, records, key, _FLAGS, f"write 1 for {key} and 0 otherwise, or give a 'coding'")
+        values = _coded(table, records, key, FLAGS, f"write 1 for {key} and 0 otherwise, or give a 'coding'")
     for record, value in zip(records, values, strict=True):
         if not isinstance(value, Fraction | int | None):
             table.refuse(record.line, key, "cannot depend on a constant; write numbers in its formula")

@@ -207,11 +207,16 @@ class InputTable:
                 return None
         return self.text(record, key)
 
-    def number(self, record: Record, key: str, domain: Domain = REAL, may_be_percent: bool = False) -> Tree | None:
-        """The key's number, or a formula if it uses the spec's constants. None after a mistake."""
+    def number(
+        self, record: Record, key: str, domain: Domain = REAL, may_be_percent: bool = False, may_be_shared: bool = False
+    ) -> Tree | None:
+        """The key's number, or a formula if it uses the spec's constants. None after a mistake.
+
+        Only a number that `may_be_shared` by several rows, as a study's year is, can stand in a merged cell.
+        """
         formula = self.request.formula(key)
         parts = {
-            name: self._cell_number(record, position, may_be_percent or formula is not None)
+            name: self._cell_number(record, position, may_be_percent or formula is not None, may_be_shared)
             for name, position in self.columns[key].items()
         }
         values = {name: value for name, value in parts.items() if value is not None}
@@ -240,12 +245,12 @@ class InputTable:
             return None
         return self._computed[inputs]
 
-    def _cell_number(self, record: Record, position: int, may_be_percent: bool) -> Tree | None:
+    def _cell_number(self, record: Record, position: int, may_be_percent: bool, may_be_shared: bool) -> Tree | None:
         """The number in one cell, or None after a mistake."""
         cell = record.cells[position]
         if is_empty(cell):
             mistake = f"has '{cell.strip()}'; write its number" if cell.strip() else "is empty; write its number"
-        elif isinstance(cell, Merged):
+        elif isinstance(cell, Merged) and not may_be_shared:
             mistake = "is merged with the cell above, so two rows share one number; give each row its own"
         elif doubt := doubt_about(cell):
             mistake = doubt

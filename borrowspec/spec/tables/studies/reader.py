@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import chain
 
 from borrowspec.errors import Location, Problem, in_full
 from borrowspec.expressions.parser import Tree
@@ -17,6 +18,7 @@ from borrowspec.spec.tables.studies.columns import StudyColumns
 from borrowspec.spec.tables.studies.figures import figures_of
 from borrowspec.spec.tables.studies.measures import Measure
 from borrowspec.spec.tables.studies.pooled import pooled_lines
+from borrowspec.spec.tables.studies.settings import RowSetting, SettingColumns, read_setting
 from borrowspec.spec.tables.text.vocabulary import is_summary
 
 MAX_STUDIES = 500
@@ -46,6 +48,8 @@ class StudyRow:
     """Why it is left out, by its own cell or by the spec."""
     numbers: Mapping[str, Tree]
     """By key. An excluded study has none, if any of them is lacking or wrong."""
+    setting: RowSetting | None
+    """None if any of it is lacking or wrong."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,16 @@ class Studies:
     reading: Reading
 
 
-def study_layout(columns: StudyColumns) -> Layout:
+def study_layout(columns: StudyColumns, settings: SettingColumns) -> Layout:
     """What a table with these numbers holds."""
     headers = {key: _OTHER_HEADERS.get(key, ()) for key in (*_LABELS, *columns.domains)}
     required = ("study",) if columns.are_estimates else ("study", *columns.domains)
     counts = [key for key, domain in columns.domains.items() if domain.whole]
-    return Layout("studies", headers, required, _LABELS, counts, MAX_STUDIES)
+    headers |= dict.fromkeys(settings.keys, ())
+    labels = (*_LABELS, *settings.labels)
+    # A stratum may well be called "trial", as a header may.
+    values = {name.casefold() for name in chain(settings.strata, *(levels for _, levels in settings.covariates))}
+    return Layout("studies", headers, (*required, *settings.keys), labels, counts, MAX_STUDIES, values)
 
 
 def _check_together(table: InputTable, record: Record, numbers: Mapping[str, Tree], columns: StudyColumns) -> None:
@@ -101,12 +109,14 @@ def _numbers(table: InputTable, record: Record, columns: StudyColumns) -> dict[s
     return numbers if len(table.problems) == before else {}
 
 
-def _row(table: InputTable, record: Record, columns: StudyColumns, exclusions: Exclusions) -> StudyRow | None:
+def _row(
+    table: InputTable, record: Record, columns: StudyColumns, settings: SettingColumns, exclusions: Exclusions
+) -> StudyRow | None:
     """The study in a row, or None after a mistake."""
     label = table.label(record, "study")
     reason = exclusions.reason(label) if label else None
     if label and reason and record.fault:
-        return StudyRow(table.at(record), label, reason, {})
+        return StudyRow(table.at(record), label, reason, {}, None)
     if record.fault:
         table.refuse_row(record.line, record.fault)
         return None
@@ -116,12 +126,13 @@ def _row(table: InputTable, record: Record, columns: StudyColumns, exclusions: E
     reason = None if cell is None or keeps_in(cell) else cell
     before = len(table.problems)
     numbers = _numbers(table, record, columns)
+    setting = read_setting(table, record, settings)
     if reason:
         # Its faults may be the very reason for leaving it out.
         del table.problems[before:]
     if not label or cell is None or not (numbers or reason):
         return None
-    return StudyRow(table.at(record), label, reason, numbers)
+    return StudyRow(table.at(record), label, reason, numbers, setting)
 
 
 def _check_pooled(table: InputTable, rows: Mapping[int, StudyRow], columns: StudyColumns) -> None:
@@ -158,17 +169,20 @@ def _check_unread(table: InputTable, keys: Sequence[str], used: Sequence[Record]
         estimates.check_unread(table, unread, keys)
 
 
-def read_studies(request: Request, columns: StudyColumns, measure: Measure | None, has_sd: bool) -> Studies:
+def read_studies(
+    request: Request, columns: StudyColumns, settings: SettingColumns, measure: Measure | None, has_sd: bool
+) -> Studies:
     """The studies of a table. `has_sd` is whether the likelihood gives a patient's sd, so that `n` alone will do."""
-    table = InputTable(request, study_layout(columns))
+    table = InputTable(request, study_layout(columns, settings))
     exclusions = Exclusions(request.exclude)
     if columns.are_estimates:
         estimates.settle_columns(table, has_sd)
-    read = {record.line: _row(table, record, columns, exclusions) for record in table.records}
+    read = {record.line: _row(table, record, columns, settings, exclusions) for record in table.records}
     rows = {line: row for line, row in read.items() if row}
     table.problems += exclusions.problems((table.text(record, "study") for record in table.records), "studies")
     used = [record for record in table.records if record.line in rows and rows[record.line].reason is None]
     keys = [key for key in table.layout.headers if key in _LABELS or any(key in row.numbers for row in rows.values())]
+    keys += settings.keys
     _check_pooled(table, rows, columns)
     _check_unread(table, keys, used, measure)
     reading = table.reading(keys, used, [(row.label, row.reason) for row in rows.values() if row.reason])
@@ -176,4 +190,5 @@ def read_studies(request: Request, columns: StudyColumns, measure: Measure | Non
         studies = (rows[record.line] for record in used)
         corrected = tuple(row.label for row in studies if measure.correction(row.numbers) == Fraction(1, 2))
         reading = replace(reading, measure=measure.words, corrected=corrected)
-    return Studies(list(rows.values()), table.mistakes(), reading)
+    sound = [row for row in rows.values() if row.setting or row.reason]
+    return Studies(sound, table.mistakes(), reading)
