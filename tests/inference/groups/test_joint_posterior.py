@@ -259,6 +259,14 @@ def test_a_moment_that_does_not_exist_is_withheld():
     assert found["hyperparameters"]["tau"]["mean"] > 0 and found["hyperparameters"]["tau"]["variance"] is None
 
 
+def test_under_exnex_a_hyperparameter_keeps_the_tails_of_its_prior():
+    """Forty groups agree so well that no node lies where they all stand alone, which leaves tau as it was."""
+    prior = exnex()
+    prior["components"]["alone"] = {"beta": {"a": 1, "b": 1}}
+    tau = result(prior, {"mu": MU, "tau": {"half_cauchy": {"scale": 1}}}, [(60, 200)] * 40)["hyperparameters"]["tau"]
+    assert tau["mean"] is None and 0 < tau["upper"] < 0.1
+
+
 @pytest.mark.parametrize("gain", [1e-9, 1e9])
 def test_both_ways_to_combine_blocks_give_the_plain_sum(gain, monkeypatch):
     monkeypatch.setattr(combining, "_MATRIX_GAIN", gain)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import sympy as sp
 
 from borrowspec.analysis.diagnostics.data import on_bound, pressed_against_prior
@@ -39,6 +40,27 @@ def _with_any_data(trial: Trial) -> ArmPrior:
     return ArmPrior(reduced, arm.constants, 1, arm.evaluator)
 
 
+def _with_tails_of_prior(
+    result: HyperparameterResult, posterior: GroupsPosterior, symbol: sp.Symbol, label: DistributionLabel, notes: Notes
+) -> HyperparameterResult:
+    """If all the groups can be in components that do not use it, a trace of its prior is left, tails and all."""
+    group = next(iter(posterior.observed.values()))
+    reduced = group.arm.reduced
+    others = [k for k, component in enumerate(reduced.components) if symbol not in reduced.uses(component)]
+    if symbol in posterior.estimated or not others or result.mean is None:
+        return result
+    if any(each.log_weight(others)[0] == -np.inf for each in posterior.groups.values()):
+        return result
+    mean, variance = hyperprior(group.prior, symbol).moments
+    if np.isnan(mean[0]):
+        notes.add("no_moment", kind="summary", distribution=label, moments=("mean", "variance"))
+        return replace(result, mean=None, variance=None, sd=None)
+    if np.isnan(variance[0]):
+        notes.add("no_moment", kind="summary", distribution=label, moments=("variance",))
+        return replace(result, variance=None, sd=None)
+    return result
+
+
 def shared_results(trial: Trial, posterior: GroupsPosterior, notes: Notes) -> dict[str, HyperparameterResult]:
     """Given all the data. `trial` is any group's."""
     results = {}
@@ -48,8 +70,10 @@ def shared_results(trial: Trial, posterior: GroupsPosterior, notes: Notes) -> di
         if declared.threshold is not None:
             threshold = ThresholdResult(value=trial.value(declared.threshold), conditional=None, joint=None)
         results[symbol.name] = HyperparameterResult(threshold=threshold)
-        with notes.optional("summary", distribution=DistributionLabel("posterior", "hyperparameter", symbol.name)):
-            results[symbol.name] = shared_result(trial, declared, posterior.hyperparameter(symbol), notes)
+        label = DistributionLabel("posterior", "hyperparameter", symbol.name)
+        with notes.optional("summary", distribution=label):
+            result = shared_result(trial, declared, posterior.hyperparameter(symbol), notes)
+            results[symbol.name] = _with_tails_of_prior(result, posterior, symbol, label, notes)
     return results
 
 

@@ -66,12 +66,12 @@ def _over_assignments(weights: Sequence[Array], terms: Sequence[Array]) -> Combi
 
     parts = [[slice(start, start + step) for start in range(0, len(each), step)] for each in weights]
     integrals = [
-        sum(left @ right.T for left, right in (halves(block, part) for part in listed))
+        reduce(np.add, (left @ right.T for left, right in (halves(block, part) for part in listed)))
         for block, listed in enumerate(parts)
     ]
     shares = [np.zeros(each.shape) for each in terms]
     for block, listed in enumerate(parts):
-        others = np.prod([integral for other, integral in enumerate(integrals) if other != block], 0)
+        others = reduce(np.multiply, integrals[:block] + integrals[block + 1 :])
         for part in listed:
             left, right = halves(block, part)
             first = _by_component(left * (others @ right), half, components)

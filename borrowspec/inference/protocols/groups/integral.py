@@ -41,7 +41,7 @@ class Weighed:
     @cached_property
     def log_masses(self) -> Array:
         """Of each node, in the shape of the nodes."""
-        return reduce(log_add, self.log_shares[0]).reshape(self.table.nodes.shape)
+        return np.reshape(reduce(log_add, self.log_shares[0]), self.table.nodes.shape)
 
     @cached_property
     def log_weight(self) -> float:
@@ -85,7 +85,12 @@ class SharedIntegral:
             for block in self.blocks
         ]
         self._may_be_quick = True
-        self._adapt(nodes)
+        try:
+            self._adapt(nodes)
+        except AccuracyError:
+            if not any(each.case.made_relative.relative for listed in nodes for each in listed):
+                raise
+            self._adapt([[Nodes(each.case.made_relative, constants) for each in listed] for listed in nodes])
         self.error = sum(part.table.quick_error(part.log_shares) for part in self._every_part)
         """What every probability inherits from the tables."""
         if not self.error < ACCURACY / 4:

@@ -10,7 +10,7 @@ from borrowspec.inference.densities.moments import MOMENT_ACCURACY
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.lattice import Axis, roughness, sinc_weights, weights_below
 from borrowspec.quadrature.logs import Logs
-from borrowspec.quadrature.transforms import EXTREME, SupportTransform
+from borrowspec.quadrature.transforms import SupportTransform
 
 _LEAST_BY_NEWTON = 1e-4
 _ROW = np.zeros(1, np.intp)
@@ -65,15 +65,15 @@ class LatticeDensity(Continuous):
 
     def _has_settled(self, terms: Array) -> bool:
         """Whether a sum over the nodes is resolved, and has died away before they end or the value is held."""
-        is_last = np.abs(self.axis.points) >= (EXTREME if any(self.transform.support.bounded) else np.inf)
-        is_last[[0, -1]] = True
-        is_remote = is_last & (terms > 1e6 * self.masses * terms.sum())
+        low, high = self.transform.limits
+        is_remote = (self.axis.points <= low) | (self.axis.points >= high)
+        is_remote[[0, -1]] |= (terms > 1e6 * self.masses * terms.sum())[[0, -1]]
         shares = terms / terms.sum()
         return bool(shares[is_remote].sum() < MOMENT_ACCURACY / 10 and roughness(shares) ** 2 < MOMENT_ACCURACY / 10)
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
-        x = self.transform.natural(_ROW, np.minimum(self.axis.points, self.transform.limits[1]))
+        x = self.transform.natural(_ROW, np.clip(self.axis.points, *self.transform.limits))
         mean = self.masses @ x
         squares = (x - mean) ** 2
         # A distance that is smooth where the value passes its median.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from borrowspec.expressions.arrays import Array, Values, log_total
+from borrowspec.expressions.arrays import Array, Values, log_total, pick
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.graph.cases import Block
@@ -18,6 +18,7 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.knots import narrow_points
 from borrowspec.inference.hyperparameters.nested import central_values, hyperprior_at, value_at
 from borrowspec.inference.protocols.groups.structure import BlockCase
+from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.lattice import Axis, needed_densities, roughness
 from borrowspec.quadrature.logs import Logs
 
@@ -86,23 +87,31 @@ class Nodes:
         self.priors = priors
         """With any hyperparameter in them at a central value."""
         if axes is None:
-            hints = [prior.transformed_hints for prior in self.priors]
+            hints = [
+                NodeHints.one(0.0, 1.0, 1) if symbol in case.relative else prior.transformed_hints
+                for (symbol, _), prior in zip(case.variables, self.priors, strict=True)
+            ]
             axes = [Axis(float(each.centre[0]), float(each.width[0]), 0.4, -14, 14) for each in hints]
         self.axes = tuple(axes)
         self.shape = tuple(map(len, self.axes))
         self.size = int(np.prod(self.shape))
 
-    def _prior_given(self, index: int, values: Values, dimensions: int) -> tuple[FamilyDensity, Array]:
-        prior = self.case.variables[index][1]
-        if prior.symbols <= self._known.keys():
-            return self.priors[index], np.zeros((1,) * dimensions, np.intp)
-        return hyperprior_at(prior, values, dimensions)
+    def _given(self, index: int, values: Values, point: Array) -> tuple[FamilyDensity, Array, Array, Any]:
+        """At points of an axis: its hyperprior, the rows that address that, its variable v, and the slope of v."""
+        symbol, member = self.case.variables[index]
+        if member.symbols <= self._known.keys():
+            return self.priors[index], np.zeros((1,) * point.ndim, np.intp), point, 1.0
+        prior, rows = hyperprior_at(member, values, point.ndim)
+        if symbol not in self.case.relative:
+            return prior, rows, point, 1.0
+        centre, width = pick(prior.transformed_hints.centre, rows), pick(prior.transformed_hints.width, rows)
+        return prior, rows, centre + width * point, width
 
     def values_at(self, points: Sequence[Array]) -> dict[sp.Symbol, Any]:
         """Each of the block's hyperparameters, at these points of each axis, which broadcast."""
         values = dict(self._known)
         for index, ((symbol, _), v) in enumerate(zip(self.case.variables, points, strict=True)):
-            values[symbol] = value_at(*self._prior_given(index, values, v.ndim), v)
+            values[symbol] = value_at(*self._given(index, values, v)[:3])
         return {symbol: values[symbol] for symbol, _ in (*self.case.fixed, *self.case.variables)}
 
     @cached_property
@@ -118,9 +127,9 @@ class Nodes:
         """The prior probability of each node, that of the case included."""
         values = {**self.constants, **self.values}
         logs = Logs(np.zeros(self.shape) + evaluate(log_of(self.case.weight), values))
-        for index, (axis, v) in enumerate(zip(self.axes, self.points, strict=True)):
-            prior, rows = self._prior_given(index, values, v.ndim)
-            logs += prior.transformed_log_density(rows, v) + np.log(axis.spacing(v))
+        for index, (axis, point) in enumerate(zip(self.axes, self.points, strict=True)):
+            prior, rows, v, slope = self._given(index, values, point)
+            logs += prior.transformed_log_density(rows, v) + np.log(slope * axis.spacing(point))
         return logs
 
     def adapted(self, logs: Array, sightings: Sightings) -> "Nodes":

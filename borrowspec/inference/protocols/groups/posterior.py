@@ -215,7 +215,9 @@ def _marginal(part: Weighed, symbol: sp.Symbol, scale: Scale, inherited: float) 
     if symbol not in symbols:
         return Atom(scale, nodes.values[symbol], 1)
     index = symbols.index(symbol)
-    if sp.Tuple(*nodes.case.variables[index][1].support).has(*symbols):
-        raise AccuracyError(f"the range of '{symbol}' moves with another hyperparameter, so it has no nodes of its own")
+    if symbol in nodes.case.relative or sp.Tuple(*nodes.case.variables[index][1].support).has(*symbols):
+        raise AccuracyError(
+            f"the nodes of '{symbol}' move with another hyperparameter, so they do not give its posterior"
+        )
     masses = np.moveaxis(np.exp(part.log_masses - part.log_weight), index, 0).reshape(nodes.shape[index], -1).sum(1)
     return LatticeDensity(nodes.axes[index], masses, replace(nodes.priors[index].transform, scale=scale), inherited)

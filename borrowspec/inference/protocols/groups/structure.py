@@ -4,7 +4,7 @@ A group's likelihood of the hyperparameters is a sum over its components, and ea
 one factor from each block.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 
@@ -26,6 +26,14 @@ class BlockCase:
     """The continuous ones, each after those that its prior uses."""
     weight: sp.Expr
     """The prior probability of that choice."""
+    relative: frozenset[sp.Symbol] = frozenset()
+    """The hyperparameters whose nodes move with the centre and the width of their priors."""
+
+    @property
+    def made_relative(self) -> "BlockCase":
+        """With every hyperparameter so whose prior uses another. That resolves a prior that can be very narrow."""
+        symbols = {symbol for symbol, _ in self.variables}
+        return replace(self, relative=frozenset(symbol for symbol, prior in self.variables if prior.symbols & symbols))
 
 
 @dataclass(frozen=True)

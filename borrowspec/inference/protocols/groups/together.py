@@ -5,10 +5,12 @@ that group's weights on the nodes. Each result is tested, and one that fails is 
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
+from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import LOGIT, Scale
 from borrowspec.inference.densities.density import Density, Probability
@@ -49,9 +51,10 @@ class TabulatedDensity(LatticeDensity):
     def tail(self, rows: Array, z: Array, upper: bool = False) -> Probability:
         found = super().tail(rows, z, upper)
         is_small = found.value < _SMALL_TAIL
-        if not is_small.any():
-            return found
-        return Probability(np.where(is_small, self._full.tail(rows, z, upper).value, found.value), found.error)
+        if is_small.any():
+            with suppress(AccuracyError):
+                return Probability(np.where(is_small, self._full.tail(rows, z, upper).value, found.value), found.error)
+        return found
 
     def expect_at(
         self,
