@@ -148,15 +148,16 @@ def _hyperpriors(context: ProtocolContext) -> Table:
 
 def _schedule(trial: ProtocolTrial, result: ProtocolModel, numbers: Numbers) -> Variables:
     """The sizes and thresholds of each analysis, for each set of substudies that have the same."""
-    rows: list[Cells] = []
-    parts = []
+    parts = {
+        name: schedule_table(own.inputs.looks, trial.substudies[name], numbers)
+        for name, own in result.substudies.items()
+    }
     noun = nouns(trial)[0]
-    for names in alike({name: repr(own.inputs.looks) for name, own in result.substudies.items()}).values():
-        part = schedule_table(result.substudies[names[0]].inputs.looks, trial.substudies[names[0]], numbers)
-        who = (noun.capitalize(), who_words(names, trial.substudies, noun))
+    rows: list[Cells] = []
+    for names in alike({name: repr(part) for name, part in parts.items()}).values():
+        part, who = parts[names[0]], (noun.capitalize(), who_words(names, parts, noun))
         rows += [[who, *zip(part["header"], row, strict=True)] for row in part["rows"]]
-        parts.append(part)
-    return parts[0] | vars(joined_table(rows))
+    return next(iter(parts.values())) | vars(joined_table(rows))
 
 
 def changed_constants(main: ProtocolTrial, other: ProtocolTrial, numbers: Numbers) -> Iterator[Markup]:
