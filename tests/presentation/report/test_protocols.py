@@ -1,6 +1,7 @@
 """The report of a trial with several arms or with groups."""
 
 import math
+import re
 
 import pytest
 from presentation.report.readers import page, text_of
@@ -221,3 +222,10 @@ def test_templates_that_the_report_does_not_use_are_refused(tmp_path):
         "Mine, with 2 comparisons"
         in model.report(tmp_path / "r.md", sections="summary", templates=tmp_path).read_text()
     )
+
+
+def test_only_the_derivation_has_numbered_equations(tmp_path, no_figures):
+    """The audit numbers those, and would have no verdict for another."""
+    text = reported(tmp_path, ARMS, "results,influence", OF_ARMS)
+    assert r"V_{\mathrm{without}}" in text
+    assert not re.search(r"\\qquad \(\d+\)", text)
