@@ -20,10 +20,10 @@ from borrowspec.audit.direct.protocols.groups.terms import Score, slices_of
 from borrowspec.audit.direct.samples.grids import sobol_columns
 
 _SUMMED = Fineness(7, 1.5e-3, 20), Fineness(8, 5e-4, 22)
-_SAMPLED = Fineness(5, 5e-2, 10)
+_SAMPLED = Fineness(5, 0.15, 8)
 _AROUND_CUTS = np.array([-0.3, -0.06, 0, 0.06, 0.3]), np.array([-0.25, -0.04, 0, 0.04, 0.25])
 """A small between-group sd makes a probability a step in the location. These shares of a panel close in on it."""
-_LEAST_SUMMED, _LEAST_SAMPLED = -30, -12
+_LEAST_SUMMED, _LEAST_SAMPLED = -30, -9.5
 """The log probability below which a node is left out, if the prior and every probe give it less."""
 _MOST_SAMPLED_NODES = 4096
 _PROBES = np.array([0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 1])
@@ -161,10 +161,10 @@ class JointOutcomes:
                     part[0] = np.logaddexp(part[0], logs)
                     for of_score, mean in zip(part[1:], means, strict=True):
                         of_score += np.exp(logs - part[0]) * (mean - of_score)
-        return table.reshape(len(table), -1, len(log_prior))
+        return table.reshape(len(table), -1, len(log_prior)).astype(np.float32 if self._is_sampled else float)
 
     def _one_by_one(self, rows: Array) -> Array:
-        tables, log_prior = [of_blocks[0] for of_blocks in self._tables], self._nodes[0][1]
+        tables, log_prior = [of_blocks[0] for of_blocks in self._tables], self._nodes[0][1].astype(np.float32)
         means = np.zeros((len(rows), len(tables), self._count))
         for part in slices_of(len(rows), len(log_prior)):
             self._effort.spend(len(rows[part]) * len(log_prior) * len(tables) // 10)
