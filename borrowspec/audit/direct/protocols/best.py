@@ -7,7 +7,7 @@ import numpy as np
 from borrowspec.audit.direct.integration.effort import Effort, Unchecked
 from borrowspec.audit.direct.integration.panels import nodes_of
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
-from borrowspec.audit.direct.integration.tables import PointMass, TabulatedDensity
+from borrowspec.audit.direct.integration.tables import Part, PointMass, TabulatedDensity
 from borrowspec.audit.direct.model.mixtures import TabulatedMixture
 from borrowspec.audit.direct.model.nuisance.contrasts import reweighed
 from borrowspec.audit.direct.model.nuisance.posteriors import MixedPosterior
@@ -61,7 +61,7 @@ def _given_nuisance(posteriors: Sequence[DirectPosterior]) -> Iterator[tuple[flo
         raise Unchecked("the audit ranks arms only if at most one set of them shares nuisance parameters")
     shares = np.exp(joint.log_masses[:, 0] - joint.log_predictive)
     nodes = np.flatnonzero(shares > _NEGLIGIBLE_NODE)
-    conditionals: dict[DirectPosterior, list] = {arm: list(arm.conditionals(nodes)) for arm in tied}
+    conditionals: dict[DirectPosterior, list[tuple[Part, Array]]] = {arm: list(arm.conditionals(nodes)) for arm in tied}
     for row, node in enumerate(nodes):
         given = {
             arm: TabulatedMixture((np.log(masses[row].sum()), reweighed(part, masses[row])) for part, masses in parts)

@@ -49,7 +49,9 @@ def _influence(trial: DirectProtocol, comparator: DirectProtocol | None, reporte
 
     def of_comparison(name: str, role: str, arm: str) -> RecomputedPart:
         own = reported | {"arms": {role: reported["arms"].get(arm)}}
-        found: RecomputedPart = influence(trial.substudies[name], comparator and comparator.substudies[name], own)
+        found: RecomputedPart = influence(
+            trial.substudies[name], comparator.substudies[name] if comparator else None, own
+        )
         return found
 
     def of_arm(arm: str) -> object:

@@ -61,7 +61,7 @@ class DirectProtocol:
     @cached_property
     def planned_sizes(self) -> dict[str, list[Values]]:
         """Of each arm or group, at each look and last at the final analysis."""
-        sizes = {}
+        sizes: dict[str, list[Values]] = {}
         for name, trial in self.substudies.items():
             for arm, index in ((CONTROL, 1), (name, 0))[not self.has_control :]:
                 looks = [look.sizes[index] for look in trial.analysis.looks]
@@ -85,7 +85,7 @@ class DirectProtocol:
     def _fraction_of_plan(self, name: str, sizes: Sequence[Values]) -> float:
         """At the analysis where a comparison has these planned sizes."""
         pairs = zip(self.planned_sizes[name], self.planned_sizes[CONTROL], strict=True)
-        look = list(pairs).index(tuple(sizes))
+        look = list(pairs).index((sizes[0], sizes[1]))
         return self.fraction({arm: of_looks[look] for arm, of_looks in self.planned_sizes.items()})
 
 

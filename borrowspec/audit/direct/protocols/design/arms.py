@@ -238,7 +238,7 @@ class ArmsDesign(DirectJointDesign):
             )
             if error < self.trial.first.effort(1e-6, 1e-7):
                 break
-        if has_corners:
+        if has_corners and isinstance(controls, LikelyEstimates):
             # Where one criterion takes over from another there is a corner, so each is interpolated by itself.
             finer = np.linspace(controls.values[0], controls.values[-1], _SPLINE_POINTS)
             success = make_interp_spline(controls.values, alone, _SPLINE_DEGREE, axis=1)(finer).min(2)

@@ -192,7 +192,8 @@ class SharedGrid:
         grid = self
         for _ in range(_MOST_ROUNDS):
             posteriors = log_posteriors(grid)
-            axes, is_rough = {}, False
+            axes: dict[sp.Symbol, list[Stretch]] = {}
+            is_rough = False
             for symbol in self.symbols:
                 splits = [list(grid.by_stretch(symbol, np.exp(posterior[symbol]))) for posterior in posteriors]
                 axes[symbol] = []

@@ -39,7 +39,7 @@ class GroupOutcomes:
     sizes: tuple[float, ...]
     outcomes: tuple[tuple[float, ...], ...]
 
-    def likelihoods(self, arm: DirectArm, size: int, outcomes: Sequence[float]) -> list[ArmLikelihood]:
+    def likelihoods(self, arm: DirectArm, size: int, outcomes: Array) -> list[ArmLikelihood]:
         declared = arm.groups[0].likelihood
         observed = [Observation(declared, np.float64(outcome), np.float64(self.sizes[size])) for outcome in outcomes]
         return [ArmLikelihood(observation.log_likelihood, observation.peaks) for observation in observed]
@@ -123,7 +123,8 @@ class JointOutcomes:
         places = (
             np.indices(counts).reshape(len(counts), -1) if is_whole else sobol_columns(len(counts), _MOST_SAMPLED_NODES)
         )
-        values, log_masses = {}, 0.0
+        values: dict[object, Array] = {}
+        log_masses = 0.0
         for (columns, log_prior, log_use), rows in zip(blocks, places, strict=True):
             if not is_whole:
                 shares = np.cumsum(np.exp(log_use))
