@@ -172,6 +172,10 @@ def _once(part: Any) -> Any:
 
 def _priors_once(trial: DirectTrial) -> RecomputedPart:
     found: RecomputedPart = _once(priors(trial))
+    if len(trial.arms) == 1 and trial.arms[0].hyperpriors and found["prior"]:
+        # Under the usual priors of a between-group sd, `elir` rests on tails beyond the grid of the hyperparameters.
+        sizes = found["prior"]["ess"]
+        found["prior"]["ess"] = lambda: {method: size for method, size in sizes().items() if "elir" not in method}
     return found
 
 
