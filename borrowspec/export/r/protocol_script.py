@@ -14,6 +14,7 @@ from borrowspec.spec.plan import Plan
 
 _ABOUT_GROUPS = """\
 # Of a group's components it gives only the posterior weights, and it analyses the groups neither alone nor pooled.
+# It leaves out a hyperparameter's mean that has not settled when the other results have.
 """
 
 _ABOUT_DESIGN = f"""\

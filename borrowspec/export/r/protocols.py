@@ -6,7 +6,6 @@ from math import prod
 import numpy as np
 import sympy as sp
 
-from borrowspec.errors import refusal
 from borrowspec.export.r.declarations import Declarations
 from borrowspec.export.r.designs import listed_points, why_left_out
 from borrowspec.export.r.printer import braced, call, logical, string
@@ -113,10 +112,6 @@ class ProtocolPrinter:
         self.substudies = [
             _SubstudyPrinter(self.protocol, own, declarations, self.has_design) for own in self.protocol.substudies
         ]
-        arm = trial.first.reduced[0]
-        if not self.protocol.has_control and arm.shared:
-            message = "groups cannot have a hyperparameter in the likelihood; give it a value"
-            raise refusal(arm.arm.sampling.at, message)
 
     @property
     def why_left_out(self) -> str | None:
@@ -134,12 +129,14 @@ class ProtocolPrinter:
     @property
     def accuracy(self) -> dict[str, str]:
         """The arguments of `converged`. The more hyperparameters groups have, the coarser their lattice must be."""
-        dimensions = 0 if self.protocol.has_control else len(_continuous(self.trial))
-        if dimensions <= 2:
+        if self.protocol.has_control:
             return {}
-        return dict.fromkeys(
-            ("probability", "mean", "log_predictive"), "1e-3" if dimensions > MOST_DIMENSIONS else "2e-5"
-        )
+        dimensions = len(_continuous(self.trial))
+        arguments = {"optional": string("hyperparameters.*mean$")}
+        if dimensions > 2:
+            accuracy = "1e-3" if dimensions > MOST_DIMENSIONS else "2e-5"
+            arguments |= dict.fromkeys(("probability", "mean", "log_predictive"), accuracy)
+        return arguments
 
     def definitions(self) -> list[str]:
         """Each distinct model of a substudy, and then the function that gives the whole trial."""

@@ -15,6 +15,7 @@ from borrowspec.graph.cases import closure
 from borrowspec.graph.components import Component
 from borrowspec.graph.derivation.blocks import EquationSubject
 from borrowspec.graph.derivation.forms import Applied, FunctionName, Meaning, OrderedProduct
+from borrowspec.graph.derivation.names import label
 from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, Weighted, is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.conjugate import ConjugateRule
@@ -235,7 +236,7 @@ def meta_analyses(arm: ReducedArm) -> list[tuple[NumberedComponent, MetaAnalytic
 def words_for(components: Sequence[NumberedComponent]) -> str:
     """Such as "components 1 and 2", or "the prior". They belong to one arm."""
     labels = [numbered.label for numbered in components]
-    arm = components[0].arm.arm.name
+    arm = label(components[0].arm.arm.name)
     if labels == [""]:
         return f"the {arm} arm’s prior" if arm else "the prior"
     are_consecutive = components[-1].position - components[0].position == len(components) - 1
@@ -256,7 +257,7 @@ def words_for_all(components: Sequence[NumberedComponent]) -> str:
 
 def in_arm(arm: ReducedArm) -> str:
     """Such as " in the control arm"; nothing if there is only one."""
-    return f" in the {arm.arm.name} arm" if arm.arm.name else ""
+    return f" in the {label(arm.arm.name)} arm" if arm.arm.name else ""
 
 
 def step_name(name: str, arm: ReducedArm) -> str:

@@ -159,10 +159,57 @@ looks: [{fraction: 0.5, futility: [predictive_success < 0.1]}]
 }
 """These have every step about looks, for counts and for estimates."""
 
+PROTOCOLS = {
+    "doses": """
+parameter: {name: delta, contrast: difference, benefit: higher}
+arms:
+  control:
+    likelihood: {binomial: {n: 8}}
+    prior: {components: {history: {weight: 0.7, beta: {a: 6, b: 14}}, vague: {beta: {a: 1, b: 1}}}}
+  low: {likelihood: {binomial: {n: 10}}, prior: {beta: {a: 1, b: 1}}}
+  middle: {likelihood: {binomial: {n: 7}}, prior: {beta: {a: 1, b: 2}}}
+  high: {likelihood: {binomial: {n: 9}}, prior: {beta: {a: 1, b: 1}}}
+success: [P(delta > 0) > 0.9]
+scenarios: {one: {control: {events: 3}, low: {events: 4}, middle: {events: 4}, high: {events: 5}}}
+design: {truth: {control: 0.3, low: 0.3, middle: 0.2, high: 0.6}, worst_case: false}
+""",
+    "ties": """
+parameter: {name: ratio, contrast: ratio, benefit: lower}
+arms:
+  control: &arm
+    likelihood: {poisson: {exposure: 10}}
+    prior: {components: {same: {weight: 0.4, point: 1}, other: {gamma: {shape: 2, rate: 2}}}}
+  low: *arm
+  high: *arm
+scenarios: {one: {control: {events: 11}, low: {events: 8}, high: {events: 7}}}
+""",
+    "shared sd": """
+parameter: {name: delta, contrast: difference, benefit: lower}
+hyperparameters: {sigma: {gamma: {shape: 4, rate: 5}}}
+arms:
+  control: {likelihood: {normal: {sd: sigma, n: 6}}, prior: {normal: {mean: 1, sd: 0.5}}}
+  low: {likelihood: {normal: {sd: sigma, n: 5}}, prior: {normal: {mean: 0, sd: 5}}}
+  high: {likelihood: {normal: {sd: sigma, n: 5}}, prior: {normal: {mean: 0, sd: 5}}}
+scenarios: {one: {control: {estimate: 0.4, sd: 2.1}, low: {estimate: 1.3, sd: 1.6}, high: {estimate: -0.9, sd: 2.6}}}
+""",
+    "subgroups": """
+parameter: {name: theta, benefit: higher}
+constants: {error: 1}
+groups: {young: {}, middle: {error: 0.7}, old: {}}
+hyperparameters: {mu: {normal: {mean: 0.5, sd: 2}}, tau: {half_normal: {scale: 1}}}
+likelihood: {normal: {se: error}}
+prior: {components: {together: {weight: 0.6, normal: {mean: mu, sd: tau}}, alone: {normal: {mean: 0.2, sd: 3}}}}
+success: [P(theta > 0) > 0.9]
+scenarios: {one: {young: {estimate: 1.5}, middle: {estimate: 2.1}, old: {estimate: -1.4}}}
+design: {truth: {theta: 0}}
+""",
+}
+"""These have every step about several arms or groups."""
+
 
 @cache
 def model_of(name):
-    return load((SPECS | WITH_LOOKS)[name])
+    return load((SPECS | WITH_LOOKS | PROTOCOLS)[name])
 
 
 def outline_of(model):

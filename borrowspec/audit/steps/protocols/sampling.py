@@ -12,16 +12,17 @@ from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.formulas import log_sum
 from borrowspec.audit.direct.integration.spans import Array
 
-_PILOT_SIZE, _MOST_PILOTS = 256, 20
+_PILOT_SIZE, _MOST_PILOTS = 512, 6
 _LEAST_SHARE = 0.15
 """Of a pilot's points, so many must count in effect. Its weights are flattened until they do."""
-_WIDENINGS = (1.0, 1.0, 2.0)
+_WIDENINGS = (0.5, 1.0, 1.0, 1.0, 1.0, 2.0, 4.0)
+_LEAST_EFFECTIVE = 50
 _FARTHEST = 8.0
 """Beyond this z, a normal probability has rounded to 1."""
 
 
 def _points(centre: Array, axes: Array, size: int, seed: int) -> tuple[Array, Array]:
-    """From the normal with this centre and these axes, a wider one, and the standard one. Then their log weights."""
+    """From normals around this centre, on these axes at several widths, and the standard one; and log weights."""
     dimensions = len(centre)
     proposals = [(centre, widening * axes) for widening in _WIDENINGS] + [(0 * centre, np.eye(dimensions))]
     draws = special.ndtri(stats.qmc.Sobol(dimensions, seed=seed).random(size)).reshape(len(proposals), -1, dimensions)
@@ -45,18 +46,26 @@ def _flattened(logs: Array) -> tuple[Array, float]:
     raise Unchecked("the audit could not find where the posterior of the hyperparameters lies")
 
 
-def located(log_ratio: Callable[[Array], Array], dimensions: int) -> tuple[Array, Array]:
-    """The centre and the axes of the standard normal density times exp(log_ratio), which takes points in rows."""
-    centre, axes, settled = np.zeros(dimensions), np.eye(dimensions), 0
+def located(log_ratio: Callable[[Array], Array], centre: Array, widths: Array) -> tuple[Array, Array]:
+    """The centre and the axes of the standard normal density times exp(log_ratio), which takes points in rows.
+
+    The search starts from this centre, with these widths.
+    """
+    axes = np.diag(widths)
     for seed in range(_MOST_PILOTS):
         points, log_weights = _points(centre, axes, _PILOT_SIZE, seed)
         weights, power = _flattened(log_weights + log_ratio(points))
         centre = weights @ points
         axes = np.linalg.cholesky((points - centre).T * weights @ (points - centre))
-        settled += power == 1
-        if settled == 2:
+        if power == 1:
             break
     return centre, axes
+
+
+def require_enough(logs: Array) -> None:
+    """Refuses a sample, given the logs of its masses, that rests on a few points."""
+    if not 2 * log_sum(logs) - log_sum(2 * logs) > np.log(_LEAST_EFFECTIVE):
+        raise Unchecked("the audit's sample of the hyperparameters is too uneven to judge it")
 
 
 def sampled(centre: Array, axes: Array, size: int) -> tuple[Array, Array]:

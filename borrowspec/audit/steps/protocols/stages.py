@@ -9,7 +9,7 @@ import sympy as sp
 from scipy import special
 
 from borrowspec.audit.direct.integration.effort import Effort
-from borrowspec.audit.direct.integration.formulas import Values, cleaned, log_size_of
+from borrowspec.audit.direct.integration.formulas import Values, cleaned, log_size_of, log_sum
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.steps import reported
 from borrowspec.audit.steps.conditionals import log_factor
@@ -24,7 +24,11 @@ from borrowspec.inference.densities.mixtures import mix
 from borrowspec.inference.hyperparameters.nested import scale_of
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
+from borrowspec.results.summaries import Summary
 
+_INTERVAL_WIDTHS = 4
+_NEGLIGIBLE = 16
+"""In the log of a node's mass."""
 _REACH, _FARTHEST = 1e5, 1e12
 """A positive variable is kept within this factor of its posterior median, and within that one of 1. Further out, the
 first stage changes no more, and would have priors too narrow or too wide for a float."""
@@ -64,12 +68,19 @@ class Batch:
 
 
 class FirstStage:
-    """`medians` are those of the shared variables' posteriors. That of one without a prior is its estimate."""
+    """`summaries` are those of the shared variables' posteriors, by name, and `medians` are theirs by symbol."""
 
     def __init__(
-        self, trial: ProtocolTrial, terms: ProtocolTerms, scenario: str, medians: Values, effort: Effort
+        self,
+        trial: ProtocolTrial,
+        terms: ProtocolTerms,
+        scenario: str,
+        summaries: Mapping[str, Summary],
+        medians: Values,
+        effort: Effort,
     ) -> None:
         self.trial, self.terms, self.scenario, self.medians, self.effort = trial, terms, scenario, medians, effort
+        self._summaries = summaries
         self.models: Mapping[str, ArmModel]
         self.data: Mapping[str, Values]
         if terms.protocol.has_control:
@@ -89,8 +100,10 @@ class FirstStage:
     def _user_of(self, symbol: sp.Symbol) -> Trial:
         return next(own for own in self.trial.substudies.values() if any(symbol in arm.shared for arm in own.reduced))
 
-    def _nuisance_posterior(self, symbol: sp.Symbol) -> Density:
-        """A nuisance parameter's prior may be improper or all but so. This only places the nodes."""
+    def _reference(self, symbol: sp.Symbol, values: Values, size: int) -> Density:
+        """It only places the nodes. It is the prior; but the posterior of a nuisance parameter, which may have none."""
+        if symbol not in self.terms.stated_arms[0].shared_priors:
+            return self._prior(symbol, values, size)
         return self._user_of(symbol).scenario_posteriors[self.scenario].nuisance(symbol)
 
     def _within_reach(self, symbol: sp.Symbol, values: Array) -> Array:
@@ -105,7 +118,7 @@ class FirstStage:
         for (symbol, parts), z in zip(self.terms.shared_priors.items(), points.T, strict=True):
             is_nuisance = symbol in arm.shared_priors
             prior = None if is_nuisance and arm.has_improper_nuisance([symbol]) else self._prior(symbol, known, size)
-            reference = self._nuisance_posterior(symbol) if is_nuisance or prior is None else prior
+            reference = self._reference(symbol, known, size)
             rows = np.arange(size) % reference.size
             working = reference.quantile(rows, special.ndtr(z))
             is_atom = np.broadcast_to(reference.mass_at(rows, working) > 0, size)
@@ -120,26 +133,42 @@ class FirstStage:
                 log_priors[symbol] = _log_density(prior, at, is_atom)
         return Batch(self, size, values, log_priors, log_reference)
 
+    def _log_ratio(self, points: Array) -> Array:
+        """Of the joint density to the reference's. It only places nodes, and so need not be accurate far out."""
+        batch = self.batch(points)
+        total = sum(batch.log_priors.values()) - batch.log_reference
+        for name, model in self.models.items():
+            if model.sampling.likelihood.ancillary:
+                total = total + batch.log_factor(ConditionalKind.ANCILLARY, name)
+            if not batch.posterior(name).log_likelihood.is_empty:
+                updates = [update for cases in batch.posterior(name).components for update in cases]
+                terms = np.broadcast_arrays(*(one.prior.log_weight + one.log_evidence.value for one in updates))
+                total = total + log_sum(cleaned(np.array(terms)), 0)
+        return cleaned(total)
+
     @cached_property
     def _location(self) -> tuple[Array, Array]:
-        kinds = [ConditionalKind.PREDICTIVE]
-        if self.trial.first.arms[0].sampling.likelihood.ancillary:
-            kinds.append(ConditionalKind.ANCILLARY)
-
-        def log_ratio(points: Array) -> Array:
-            batch = self.batch(points)
-            factors = (batch.log_factor(kind, name) for kind in kinds for name in self.models)
-            return cleaned(sum(batch.log_priors.values()) - batch.log_reference + sum(factors))
-
-        return sampling.located(log_ratio, len(self.terms.shared_priors))
+        known = {**self.trial.first.arms[0].defined_constants, **self.medians}
+        centre, widths = np.zeros((2, len(self.terms.shared_priors)))
+        for place, symbol in enumerate(self.terms.shared_priors):
+            summary, reference = self._summaries[symbol.name], self._reference(symbol, known, 1)
+            ends = np.array([summary.lower, summary.median, summary.upper], float)
+            lower, median, upper = special.ndtri(reported.tail_value(reference, Points(ends)).x)
+            is_clear = np.isfinite([lower, median, upper]).all() and lower < median < upper
+            centre[place], widths[place] = (median, (upper - lower) / _INTERVAL_WIDTHS) if is_clear else (0, 1)
+        return sampling.located(self._log_ratio, centre, widths)
 
     def rule(self, size: int) -> tuple[Batch, Array]:
         """About so many nodes, and their log weights in an integral over the shared variables."""
         if not self.terms.shared_priors:
             return self.batch(np.zeros((1, 0))), np.zeros(1)
         points, log_weights = sampling.sampled(*self._location, size)
-        batch = self.batch(points)
-        return batch, cleaned(log_weights - batch.log_reference)
+        # Where the posterior is negligible, the main computation may have no result.
+        logs = log_weights + self._log_ratio(points)
+        sampling.require_enough(logs)
+        counts = logs > logs.max() - _NEGLIGIBLE
+        batch = self.batch(points[counts])
+        return batch, cleaned(log_weights[counts] - batch.log_reference)
 
 
 def _log_density(density: Density, points: Points, is_atom: Array) -> Array:

@@ -11,7 +11,7 @@ import sympy as sp
 from borrowspec.analysis.protocols.analyze import brief_results
 from borrowspec.audit.direct.integration.effort import BREAKDOWN, Effort, Meter, Unchecked
 from borrowspec.audit.findings import IdentityFailure
-from borrowspec.audit.steps.comparison import QUADRATURE, SAMPLING
+from borrowspec.audit.steps.comparison import QUADRATURE, Tolerance
 from borrowspec.audit.steps.data import made_up_data
 from borrowspec.audit.steps.finding import NOT_USED, Verdict
 from borrowspec.audit.steps.looks.formulas import name_of
@@ -34,6 +34,10 @@ from borrowspec.spec.plan import Scenario
 
 _SIZES = (1024, 8192)
 """The nodes of a sampled integral: at first, and where that leaves a doubt."""
+_ROUGH_AGREEMENT, _SAMPLED = 0.005, Tolerance(0.01, 0.02)
+"""For the first sample, and for the second. They tell a wrong formula; the second computation checks the digits."""
+_BEYOND_DOUBT = 0.1
+"""A difference that no error of sampling explains, if both samples show it."""
 _OF_DESIGN = {names.OWN_SUCCESS, names.FAMILYWISE}
 _CLAIMED = {
     names.ALL_DATA,
@@ -100,8 +104,8 @@ class ProtocolData:
 
     @cached_property
     def _stage(self) -> FirstStage:
-        trial, name, _ = self._chosen
-        return FirstStage(trial, self._terms, name, self._medians, self._effort)
+        trial, name, result = self._chosen
+        return FirstStage(trial, self._terms, name, result.hyperparameters, self._medians, self._effort)
 
     def first_stage_trials(self) -> Iterator[Trial]:
         """Those that have the arms of the usual steps. A group's hyperparameters are held at their medians."""
@@ -170,17 +174,20 @@ class ProtocolExaminer(Examiner):
             return self._check_design(name)
         coarse, fine = _SIZES
         claims = self._data.instance(coarse).claims.get(name, ())
+        is_doubtful = False
         for claim in claims:
             rough, _ = self._distance(name, claim, self._data.instance(coarse))
-            if rough <= SAMPLING.agrees:
+            if rough <= _ROUGH_AGREEMENT:
                 continue
             distance, found = self._distance(name, claim, self._data.instance(fine))
             gap = abs(rough - distance) if np.isfinite(distance) else 0.0
-            if distance > SAMPLING.differs + 3 * gap:
+            if distance > _SAMPLED.differs + 3 * gap or min(rough, distance) > _BEYOND_DOUBT:
                 where = {} if claim.beside is None else {"x": claim.place.x}
                 return Verdict("failed", IdentityFailure(where, (claim.value, found)))
-            if distance > SAMPLING.agrees + min(gap, SAMPLING.agrees):
-                raise Unchecked("the audit's integrals are not accurate enough to judge it")
+            # A doubt about one claim does not stop the search for a failure.
+            is_doubtful |= distance > _SAMPLED.agrees
+        if is_doubtful:
+            raise Unchecked("the audit's integrals are not accurate enough to judge it")
         return Verdict("evaluated" if claims else "definition")
 
     def _used_by(self, name: sp.Basic) -> set[sp.Basic]:

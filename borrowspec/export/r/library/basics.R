@@ -19,7 +19,8 @@ refine(1)
 # Runs `compute`, which gives a named vector, on finer and finer grids until two runs agree within these accuracies.
 # That of means is relative to the largest of them, or to the vector's attribute "spread" if that is larger.
 # A size has the accuracy of a probability, relative to itself.
-converged <- function(compute, probability = 1e-6, mean = 1e-6, log_predictive = 1e-6) {
+# Results whose paths match the pattern `optional` are left out if they are still moving when the others have settled.
+converged <- function(compute, probability = 1e-6, mean = 1e-6, log_predictive = 1e-6, optional = "^$") {
   for (level in 1:5) {
     refine(level)
     found <- suppressWarnings(compute())
@@ -33,7 +34,7 @@ converged <- function(compute, probability = 1e-6, mean = 1e-6, log_predictive =
       allowed[is_size] <- probability * pmax(found[is_size], 1, na.rm = TRUE)
       allowed[is_mean] <- mean * max(pmin(abs(found), abs(coarser))[is_mean], spread, 0, na.rm = TRUE)
       moving <- is.na(found) != is.na(coarser) | (!is.na(found - coarser) & abs(found - coarser) > allowed)
-      if (!any(moving)) return(found)
+      if (all(grepl(optional, names(found)[moving]))) return(found[!moving])
     }
     coarser <- found
   }

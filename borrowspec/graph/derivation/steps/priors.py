@@ -142,7 +142,7 @@ def _mixture(write: Writer, arm: ReducedArm) -> Iterator[StepBlock]:
             equal(WEIGHT, component.weight), built_up=True, where={WEIGHT: sp.Mul(*component.factors)}
         )
         rows.append((numbered.label, name, role, weight, _described(write, numbered)))
-    caption = f"Components of the {arm.arm.name} arm’s prior" if arm.arm.name else "Components of the prior"
+    caption = f"Components of the {label(arm.arm.name)} arm’s prior" if arm.arm.name else "Components of the prior"
     yield write.table(caption, (K, "Component", "Role", write.say("Weight {}", WEIGHT), "Distribution"), rows)
 
 
@@ -204,7 +204,7 @@ def prior_step(write: Writer, arm: ReducedArm, is_improper: bool) -> Step:
         statement = _mixture(write, arm)
     return write.step(
         step_name("prior", arm),
-        f"The prior of the {arm.arm.name} arm" if arm.arm.name else "The prior",
+        f"The prior of the {label(arm.arm.name)} arm" if arm.arm.name else "The prior",
         *statement,
         *_abbreviations(write, arm),
         *_integrals_of_priors(write, arm),

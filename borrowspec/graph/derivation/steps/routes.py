@@ -11,6 +11,7 @@ from borrowspec.graph.derivation.blocks import StepBlock
 from borrowspec.graph.derivation.distributions import NamedDistribution, follows
 from borrowspec.graph.derivation.forms import K, OrderedProduct, OrderedSum, equal
 from borrowspec.graph.derivation.layout import width
+from borrowspec.graph.derivation.names import label
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps.conjugate import (
     DATA_SHARE,
@@ -161,7 +162,7 @@ def _each_posterior(write: Writer, components: Sequence[NumberedComponent]) -> S
     rows = []
     for numbered in components:
         cells = _prior_cell(write, numbered), *_posterior_cells(write, numbered), _route_cell(write, numbered)
-        rows.append((numbered.arm.arm.name, numbered.label, *cells))
+        rows.append((label(numbered.arm.arm.name), numbered.label, *cells))
     header = ("Arm", K, "Prior", write.at("k").say("Share {}", DATA_SHARE), "Posterior", "Route")
     return write.step(
         "components",

@@ -8,6 +8,7 @@ from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation.blocks import EquationSubject, Prose, StepBlock
 from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import FunctionName, Meaning, equal
+from borrowspec.graph.derivation.names import label
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps import regression, rows
 from borrowspec.graph.derivation.steps.nuisance.statement import ancillary_blocks, nuisance_of, share_nuisance
@@ -84,7 +85,7 @@ def _of_arms(write: Writer, arms: Sequence[ReducedArm], has_rows: bool, opening:
         assert opening is not None
         yield opening
         for arm in arms:
-            yield from _one_outcome(write, [arm], write.say("Take the {} arm.", arm.arm.name))
+            yield from _one_outcome(write, [arm], write.say("Take the {} arm.", label(arm.arm.name)))
     elif with_totals:
         yield from _one_outcome(write, arms, opening)
     elif opening:

@@ -70,7 +70,8 @@ single_rows <- function(u, likelihood, scale) {
   list(
     log_evidence = likelihood$log_density(u), location = u,
     anchor = list(centre = u, width = 1e-12 * (1 + abs(u))),
-    mean = function() value_at(scale, u), cdf = function(end) 1 * (u <= end), expectation = function(log_g, breaks) exp(log_g(u))
+    mean = function() value_at(scale, u), cdf = function(end) 1 * (u <= end),
+    expectation = function(log_g, breaks) exp(log_g(u))
   )
 }
 

@@ -56,7 +56,7 @@ hyperparameter_mean <- function(name, cases, shares) {
   means <- vapply(cases[shares > 0], function(case) {
     table <- case$lattice$priors[[name]]
     if (is.null(table)) return(case$lattice$case$fixed[[name]])
-    average_over(case$of_priors[[name]], table$values[[name]], table$t[[name]] %in% range(table$t[[name]]))
+    average_over(case$of_priors[[name]], table$values[[name]], table$is_outermost[[name]])
   }, 0)
   sum(shares[shares > 0] * means)
 }

@@ -45,13 +45,13 @@ block_sums <- function(lattice, variables, members, groups, questions) {
   over_nodes(lattice$axes[variables], part_size = 2000, function(rows_in, logs) {
     for (table in tables) logs <- logs + table$logs[rows_in(table)]
     factors <- function(g, criterion = 0) {
-      rbind(t(vapply(groups[[g]], function(terms) {
+      rbind(do.call(rbind, lapply(groups[[g]], function(terms) {
         Reduce(`+`, lapply(terms[members], function(term) {
           rows <- rows_in(term$evidence)
           mass <- exp(term$weight$logs[rows_in(term$weight)] + term$evidence$logs[rows])
           if (criterion) ifelse(mass > 0, mass * term$values[[criterion]][rows], 0) else mass
         }), 0 * exp(logs))
-      }, logs)), 1)
+      })), 1)
     }
     plain <- lapply(seq_along(groups), factors)
     summed <- function(matrices) {
@@ -127,8 +127,8 @@ groups_design <- function(protocol, spans) {
   }
   if (anyNA(succeeds)) no_posterior()
   function(truth) {
-    chances <- Map(function(own, span, value) own$chances[, match(value, span[, 1]), drop = FALSE], listed, spans, truth)
-    chance <- c(row_products(chances, 1))
+    under_truth <- function(own, span, value) own$chances[, match(value, span[, 1]), drop = FALSE]
+    chance <- c(row_products(Map(under_truth, listed, spans, truth), 1))
     own <- lapply(colSums(chance * succeeds), function(success) c(success = success))
     none_succeeds <- function(among) 1 - sum(chance[rowSums(succeeds[, among, drop = FALSE]) > 0])
     whole <- whole_trial_metrics(protocol, truth, none_succeeds)

@@ -29,10 +29,11 @@ shared_cases <- function(trial) {
 # The variables among these names, with those that their priors use.
 variables_among <- function(names, case) intersect(names(case$variables), with_ancestors(names, case$variables))
 
-# At rows of `t`, by variable: their `values`, and for each the `log_weights` of its prior on the lattice.
+# At rows of `t`, by variable: their `values`, and for each the `log_weights` of its prior, and whether it `is_remote`.
 at_positions <- function(lattice, t) {
   known <- lattice$case$values
   log_weights <- list()
+  is_remote <- list()
   for (name in names(t)) {
     axis <- lattice$axes[[name]]
     prior <- given(lattice$case$variables[[name]], known)
@@ -40,16 +41,18 @@ at_positions <- function(lattice, t) {
     log_weights[[name]] <- or_nothing(prior$log_density(u, seq_along(u)) + log(axis_cell(axis, t[[name]])))
     limit <- c(Inf, HELD_AT, HELD_AT / 2)[1 + has_lower(prior$scale) + has_upper(prior$scale)]
     known[[name]] <- value_at(prior$scale, pmin(pmax(u, -limit), limit))
+    is_remote[[name]] <- abs(u) > limit / 2 & limit == HELD_AT
   }
-  list(values = known[names(t)], log_weights = log_weights)
+  list(values = known[names(t)], log_weights = log_weights, is_remote = is_remote)
 }
 
 # The table of the variables that these names depend on. The first of its `variables` runs fastest.
 table_of <- function(lattice, names) {
   variables <- variables_among(names, lattice$case)
   t <- as.list(expand.grid(each(lattice$axes[variables], "t")))
-  is_edge <- Reduce(`|`, lapply(t, function(along) along %in% range(along)), FALSE)
-  c(at_positions(lattice, t), list(variables = variables, t = t, size = count_rows(t), is_edge = is_edge))
+  table <- c(at_positions(lattice, t), list(variables = variables, t = t, size = count_rows(t)))
+  table$is_outermost <- Map(function(along, is_remote) is_remote | along %in% range(along), t, table$is_remote)
+  c(table, list(is_edge = Reduce(`|`, table$is_outermost, FALSE)))
 }
 
 # The lattice of a case on these axes, with a table for each hyperprior and one for the case's own weight.

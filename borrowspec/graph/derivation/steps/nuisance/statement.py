@@ -7,6 +7,7 @@ import sympy as sp
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation.blocks import ConditionalKind, ConditionalValue, EquationSubject, StepBlock
 from borrowspec.graph.derivation.forms import FunctionName, OrderedProduct, Proportional, equal
+from borrowspec.graph.derivation.names import label
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps import studies
 from borrowspec.graph.derivation.steps.priors import hyperprior_statements
@@ -67,7 +68,7 @@ def _prior_of(write: Writer, symbol: sp.Symbol, arms: Sequence[ReducedArm]) -> I
     parts = arm.shared_priors[symbol]
     write = write.about(EquationSubject(arm, names=prior_names(arm), is_marginal=True))
     where = in_arm(arm)
-    users = [other.arm.name for other in arms if symbol in other.shared]
+    users = [label(other.arm.name) for other in arms if symbol in other.shared]
     if len(users) > 1:
         where = ", which the arms share," if len(users) == len(arms) else f" in the arms {', '.join(users)}"
     if arm.has_improper_nuisance([symbol]):

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from borrowspec.expressions.symbols import X
+from borrowspec.graph.derivation.names import label
 from borrowspec.graph.derivation.notation import Notation
 from borrowspec.graph.derivation.protocol_terms import EACH, ProtocolTerms
 from borrowspec.graph.derivation.step import Derivation, Step
@@ -57,15 +58,15 @@ def _prior_step(write: Writer, terms: ProtocolTerms, arm: ReducedArm, is_imprope
             )
             words = write.say(sentence, write.series(hyperparameters), "these" if len(hyperparameters) > 1 else "that")
         return replace(step, blocks=(*step.blocks, words))
-    _, *others = terms.like_arms.get(arm.arm.name, [arm.arm.name])
+    first, *others = map(label, terms.like_arms.get(arm.arm.name, [arm.arm.name]))
     if not others:
         return step
     words = write.say(
         "The {} {} the same prior, independently. Every step about the {} arm holds for {} too.",
         write.say("{} arms" if len(others) > 1 else "{} arm", write.series(others)),
-        *("have" if len(others) > 1 else "has", arm.arm.name, "them" if len(others) > 1 else "it"),
+        *("have" if len(others) > 1 else "has", first, "them" if len(others) > 1 else "it"),
     )
-    title = write.say("The prior of the {} arms", write.series([arm.arm.name, *others]))
+    title = write.say("The prior of the {} arms", write.series([first, *others]))
     return replace(step, title=title, blocks=(*step.blocks, words))
 
 
