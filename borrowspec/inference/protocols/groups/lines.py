@@ -12,23 +12,21 @@ from borrowspec.expressions.arrays import Array, Values, pick
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.nodes import Member, is_normal
 from borrowspec.inference.densities.density import Continuous
-from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.knots import as_corners
 from borrowspec.inference.densities.mixtures import overall
 from borrowspec.inference.hyperparameters.nested import as_batch
 from borrowspec.inference.protocols.groups.members import ObservedGroup
 from borrowspec.inference.protocols.groups.nodes import Nodes
-from borrowspec.inference.protocols.groups.predictives import WIDE, narrow_rules
 from borrowspec.quadrature.adaptive import integrate
 from borrowspec.quadrature.hermite import integrate_peaks
 from borrowspec.quadrature.hints import NodeHints
-from borrowspec.quadrature.lattice import FINENESS, local_weights, roughness, subdivided, summed_sinc_weights
+from borrowspec.quadrature.lattice import FINENESS, local_weights, roughness, subdivided
 from borrowspec.quadrature.logs import Logs, in_chunks
 from borrowspec.quadrature.transforms import SupportTransform
 
 _LIGHTEST, _FRINGE = 1e-21, 1e-17
 """Lighter nodes are left out. The lines that are a little heavier show where that matters."""
-_UNSEEN, _RIPPLE = 1e-13, 1e-13
+UNSEEN, _RIPPLE = 1e-13, 1e-13
 """A node that light changes no probability. And about the error of a mass between the nodes."""
 _AT_ONCE = 100_000
 _STENCIL = 6
@@ -69,7 +67,7 @@ class Lines:
         self._heavy: Array | slice = slice(None)
         # A spread too small for a float leaves a line without values.
         is_whole = np.isfinite(self.as_lines(centres + widths + log_predictives)).all(1)
-        self._heavy = self.masses_on_lines(masses).sum(1) > np.where(is_whole, _LIGHTEST, 1e3 * _UNSEEN)
+        self._heavy = self.masses_on_lines(masses).sum(1) > np.where(is_whole, _LIGHTEST, 1e3 * UNSEEN)
         self.masses = self.masses_on_lines(masses)
         self.log_predictives = np.clip(np.nan_to_num(self.as_lines(log_predictives)), -1e12, 1e12)
         self.centres, self.widths = self.as_lines(centres), self.as_lines(widths)
@@ -153,7 +151,7 @@ class Lines:
         """For each line, into how many parts its steps must be cut for a sum to be its integral; 0 if too many."""
         finest = np.minimum(self.widths[:, 1:], _CLIFF if self._has_cliff else np.inf)
         moves = np.abs(np.diff(self.centres)) / finest + np.abs(np.diff(np.log(self.widths)))
-        matters = np.maximum(self.masses[:, 1:], self.masses[:, :-1]) > _UNSEEN
+        matters = np.maximum(self.masses[:, 1:], self.masses[:, :-1]) > UNSEEN
         # An edge or a corner that does not move is no obstacle.
         is_smooth = self._is_smooth or (not self.is_moving and np.ptp(self.centres) == 0)
         parts = 2 ** np.ceil(np.log2(np.where(matters, moves / _GENTLE, 0).max(1).clip(1)))
@@ -257,66 +255,3 @@ def _mean_move(masses: Array, centres: Array, widths: Array, axis: int) -> float
     centres, widths = (np.broadcast_to(each, masses.shape) for each in (centres, widths))
     moves = np.abs(np.gradient(centres, axis=axis)) / widths + 1e-3 * np.abs(np.gradient(np.log(widths), axis=axis))
     return float(np.nansum(masses * np.log1p(np.minimum(moves, 1e6))))
-
-
-class NormalLines(Lines):
-    """The quick way for a normal component whose mean moves evenly along each line. It has no error estimate."""
-
-    @cached_property
-    def _slopes(self) -> Array:
-        return np.asarray((self.centres[:, -1] - self.centres[:, 0]) / np.ptp(self.axis.points))
-
-    @property
-    def applies(self) -> bool:
-        kernels, _ = self._between(_ROW, np.zeros((1, 1)))
-        if not (isinstance(kernels, FamilyDensity) and kernels.is_normal and self._slopes.all()):
-            return False
-        straight = self.centres[:, :1] + self._slopes[:, None] * (self.axis.points - self.axis.points[0])
-        is_straight = np.abs(straight - self.centres).max() <= 1e-13 * np.abs(self.centres).max()
-        return bool(is_straight and np.all(self.widths == self.widths[:, :1]))
-
-    def _placed(self, v: Array) -> tuple[Array, Array, Array]:
-        """As (points, lines): where the component's mean is at the point, and its sd there in steps; and each sd."""
-        origin = self.axis.points[0] + (v[:, None] - self.centres[:, 0]) / self._slopes
-        sds = self.widths[:, 0] / np.abs(self._slopes)
-        return origin, sds / self.axis.spacing(origin), sds
-
-    def kernel(self, v: Array) -> tuple[Array, Array]:
-        """The matrix (points, lines * nodes) from masses to their density; and which lines it interpolates."""
-        origin, steps, sds = self._placed(v)
-        matrix = np.zeros((*steps.shape, len(self.axis)))
-        # A pair is left out if its line has next to no mass anywhere near the point.
-        heavy = self.masses > _UNSEEN / 100
-        lows, highs = (self.axis.points[ends] for ends in (heavy.argmax(1), -1 - heavy[:, ::-1].argmax(1)))
-        matters = heavy.any(1) & (origin > lows - 12 * sds) & (origin < highs + 12 * sds)
-        points, lines = np.nonzero(matters & (steps > WIDE))
-        logs = origin[points, lines, None] - self.axis.points
-        logs *= logs
-        logs *= -0.5 / sds[lines, None] ** 2
-        logs -= np.log(np.sqrt(2 * np.pi) * sds[lines, None])
-        matrix[points, lines] = np.exp(np.maximum(logs, -300, out=logs), out=logs)
-        for chosen, nodes, weights in narrow_rules(np.where(matters, steps, np.inf).ravel()):
-            points, lines = np.divmod(chosen, steps.shape[1])
-            moved = origin[points, lines, None] + sds[lines, None] * nodes
-            places = self.axis.place(moved)
-            weights = weights / self.axis.spacing(moved) * ((places > 0) & (places < len(self.axis) - 1))
-            matrix[points, lines] = summed_sinc_weights(places, weights, len(self.axis))
-        matrix /= np.abs(self._slopes)[:, None]
-        return matrix.reshape(len(v), -1), (matters & (steps <= WIDE)).any(0)
-
-    def _by_line(self, v: Array, log_likelihood: Array) -> tuple[Array, Array]:
-        origin, steps, sds = self._placed(v)
-        terms = np.zeros(steps.shape)
-        wide = np.flatnonzero((steps > WIDE).any(0))
-        logs = origin[:, wide, None] - self.axis.points
-        logs *= logs
-        logs *= -0.5 / sds[wide, None] ** 2
-        logs += self._log_others[wide]
-        logs += log_likelihood[:, None, None]
-        terms[:, wide] = np.exp(np.maximum(logs, -700, out=logs), out=logs).sum(-1) / (np.sqrt(2 * np.pi) * sds[wide])
-        for chosen, nodes, weights in narrow_rules(steps.ravel()):
-            points, lines = np.divmod(chosen, steps.shape[1])
-            moved = origin[points, lines] + sds[lines] * nodes[:, None]
-            logs = self._others_between(lines, self.axis.place(moved)) + log_likelihood[points]
-            terms[points, lines] = weights @ (np.exp(logs) / self.axis.spacing(moved))
-        return np.where(terms > 1e-250, terms / np.abs(self._slopes), 0), np.zeros(terms.shape)

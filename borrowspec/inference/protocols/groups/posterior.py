@@ -22,9 +22,10 @@ from borrowspec.inference.densities.mixtures import mix
 from borrowspec.inference.hyperparameters.nested import scale_of
 from borrowspec.inference.protocols.groups.density import GroupDensity
 from borrowspec.inference.protocols.groups.integral import LEAST_LOG_WEIGHT, SharedIntegral, Weighed
-from borrowspec.inference.protocols.groups.lines import Lines, NormalLines
+from borrowspec.inference.protocols.groups.lines import Lines
 from borrowspec.inference.protocols.groups.marginal import LatticeDensity
 from borrowspec.inference.protocols.groups.members import ObservedGroup
+from borrowspec.inference.protocols.groups.normal_lines import NormalLines
 from borrowspec.inference.protocols.groups.predictives import update_given
 from borrowspec.inference.protocols.groups.together import TabulatedDensity, Together
 from borrowspec.results.serialise import number

@@ -16,9 +16,9 @@ from borrowspec.expressions.scales import LOGIT, Scale
 from borrowspec.inference.densities.density import Density, Probability
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.protocols.groups.integral import LEAST_LOG_WEIGHT, SharedIntegral, Weighed
-from borrowspec.inference.protocols.groups.lines import NormalLines
 from borrowspec.inference.protocols.groups.marginal import LatticeDensity
 from borrowspec.inference.protocols.groups.members import Batch
+from borrowspec.inference.protocols.groups.normal_lines import NormalLines
 from borrowspec.quadrature.adaptive import NEAR, Integrand
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.lattice import Axis, roughness
