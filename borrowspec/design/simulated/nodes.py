@@ -90,8 +90,8 @@ class NodeMasses:
         def excess(rows: Array, x: Array) -> Array:
             return np.asarray(chebyshev.chebval(x, series[rows].T, tensor=False))
 
-        ends = np.full(len(trials), -1.0), np.ones(len(trials))
-        places = solve_between(excess, *ends, *(excess(trials, end) for end in ends), _QUANTILE_TOLERANCE)
+        low, high = np.full(len(trials), -1.0), np.ones(len(trials))
+        places = solve_between(excess, low, high, excess(trials, low), excess(trials, high), _QUANTILE_TOLERANCE)
         between = self.grid.middles[panels] + self.grid.halves[panels] * places
         return np.asarray(np.where(is_at_atom.any(1), is_at_atom @ self.atoms, between))
 

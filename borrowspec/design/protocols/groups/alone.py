@@ -41,7 +41,7 @@ class GroupsAlone(SummedJointDesign):
     def __init__(self, trial: ProtocolTrial, ranges: Ranges) -> None:
         self.trial = trial
         names, groups = list(trial.substudies), list(trial.substudies.values())
-        designs = {}
+        designs: dict[int, TrialDesign] = {}
         for kind in like_groups(trial, ranges):
             for alike in sets_of([(rules_of(groups[group]), groups[group].level) for group in kind.members]):
                 members = [kind.members[index] for index in alike]

@@ -105,4 +105,4 @@ class Answers:
         trials = trials[is_doubtful(trials, answers[trials], errors[trials] / at_worst)]
         if len(trials):
             answers[trials] = at(level, trials)
-        return answers
+        return np.asarray(answers)

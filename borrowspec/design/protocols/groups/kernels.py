@@ -87,7 +87,7 @@ class KernelGrid:
         t = np.arange(-_LOCAL_REACH, _LOCAL_REACH, step)
         hints = density.transformed_hints.sized(density.size)[rows]
         # A float cannot hold the shape of a still narrower peak, which is as good as a point.
-        is_point = hints.width < 1e-6 * self.axis.spacing(self.axis.centre) + 1e-9 * np.abs(hints.centre)
+        is_point = hints.width < 1e-6 * self.axis.step * self.axis.width + 1e-9 * np.abs(hints.centre)
         v = hints.centre[:, None] + 3 * hints.width[:, None] * np.sinh(t)
         masses = np.exp(density.transformed_log_density(rows[:, None], v).value) * np.cosh(t)
         masses[is_point] = np.abs(t) == np.abs(t).min()

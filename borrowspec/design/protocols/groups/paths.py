@@ -36,10 +36,11 @@ def _likely(kind: LikeGroups, analysis: int) -> Array:
 
 def most_rows(kinds: Sequence[LikeGroups], partition: Partition) -> int:
     """A bound on the distinct data that the groups can have by the end, if each can stop at any count of any look."""
-    states = {}
+    states: dict[int, int] = {}
     for kind in kinds:
         states |= dict.fromkeys(kind.members, sum(len(_likely(kind, look)) for look in range(len(kind.sizes))))
-    return prod(comb(states[groups[0]] + len(groups) - 1, len(groups)) for groups in partition)
+    multisets = [comb(states[groups[0]] + len(groups) - 1, len(groups)) for groups in partition]
+    return prod(multisets)
 
 
 def _step(kind: LikeGroups, analysis: int) -> csr_array:
@@ -65,15 +66,15 @@ class Paths:
         self.posteriors = posteriors
         longest = max(len(chances) for kind in posteriors.kinds for chances in kind.chances)
         self._shape = (OPEN + 1, posteriors.analyses + 1, longest)
+        self._whole: type[np.signedinteger] = np.int16 if prod(self._shape) < 2**15 else np.int32
+        """The shortest type that holds every state, since there may be millions of rows."""
         self._steps: dict[int, tuple[csr_array, ...]] = {}
         for kind in posteriors.kinds:
             self._steps |= dict.fromkeys(kind.members, tuple(_step(kind, look) for look in range(posteriors.analyses)))
 
     def _state(self, status: Array | int, analysis: Array | int, count: Array | int) -> Array:
-        _, analyses, longest = self._shape
-        return np.asarray(
-            (np.int32(status) * analyses + (analyses - 2 - np.int32(analysis))) * longest + count, np.int32
-        )
+        analyses, longest = (self._whole(size) for size in self._shape[1:])
+        return np.asarray((status * analyses + (analyses - 2 - analysis)) * longest + count).astype(self._whole)
 
     def _parts(self, states: Array) -> tuple[Array, JointOutcomes]:
         _, analyses, longest = self._shape
@@ -117,5 +118,5 @@ class Paths:
             status, outcomes = self._parts(states)
             stage = GroupStage(self.posteriors, analysis, outcomes, status, obeys_futility)
             stages.append(SummedStage(stage, shares))
-            states = self._state(stage.status, outcomes.analyses, outcomes.values)
+            states = self._state(stage.status.astype(self._whole), outcomes.analyses, outcomes.values)
         return stages

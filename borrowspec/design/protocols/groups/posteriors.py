@@ -20,7 +20,7 @@ _QUANTILES_AT_WORST = 100
 """In leeways. A quantile can lie at a cusp, which a bound on a hyperparameter or a fixed centre leaves."""
 _SAME_VALUE = 1e-12
 """How near a truth, relative to its size, the end of an interval is on it. One at an atom can be."""
-_ANSWERS_AT_ONCE = 400_000
+_ANSWERS_AT_ONCE = 250_000
 
 Leeway = Callable[[JointOutcomes], Array]
 """For each outcome, the error that its estimates may have, in units. From 1, even its verdicts cannot matter."""

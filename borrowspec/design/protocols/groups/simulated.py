@@ -89,7 +89,7 @@ class SimulatedGroups(SimulatedJointDesign):
         ]
         for of_trials in truths:
             values = [own.value for own in of_trials.substudies.values()]
-            drawn = {}
+            drawn: dict[int, Array] = {}
             for kind in self.posteriors.kinds:
                 draw = _estimates if kind.likelihood.is_normal else _counts
                 drawn |= {group: draw(kind, uniforms[group], values[group]) for group in kind.members}

@@ -21,7 +21,7 @@ _LEEWAY_OF_RARE = 1e-7
 _FEW_ROWS = 100_000
 """So few are gone through once for all truths, without regard to symmetry."""
 _KEPT_ROWS = 1_500_000
-_WEIGHTS_AT_ONCE = 2_000_000
+_WEIGHTS_AT_ONCE, _TRUTHS_AT_ONCE = 500_000, 200
 
 
 def _padded(by_analysis: Sequence[Array]) -> Array:
@@ -112,22 +112,25 @@ class SummedGroupTrials(RepeatedGroups):
     def _sums(self, summed: SummedStage, readings: Array, truths: Array) -> Array:
         """From (trials, columns) to (columns, these truths)."""
         outcomes = summed.stage.outcomes
-        weighted = readings.T * summed.shares
-        sums = []
-        for chosen in np.array_split(truths, min(len(outcomes) * len(truths) // _WEIGHTS_AT_ONCE + 1, len(truths))):
-            chances = np.ones((len(outcomes), len(chosen)))
-            for group, (masses, rows) in self._masses.items():
-                chances *= np.moveaxis(masses[rows[chosen]], 0, -1)[
-                    outcomes.analyses[:, group], outcomes.values[:, group]
-                ]
-            sums.append(weighted @ chances)
-        return np.hstack(sums)
+        sums = np.zeros((readings.shape[1], len(truths)))
+        step = max(_WEIGHTS_AT_ONCE // (len(truths) + readings.shape[1]), 1)
+        tables = {group: np.moveaxis(masses[rows[truths]], 0, -1) for group, (masses, rows) in self._masses.items()}
+        for start in range(0, len(outcomes), step):
+            part = slice(start, start + step)
+            chances = summed.shares[part, None]
+            for group, table in tables.items():
+                chances = chances * table[outcomes.analyses[part, group], outcomes.values[part, group]]
+            sums += readings[part].T @ chances
+        return sums
 
     def _batches(self, given: Array) -> list[tuple[Partition, Array, Array]]:
         """The truths that have one partition and are given the same, each time with both."""
         columns = [tuple(column) for column in given.T.tolist()]
         partitions = [self.design.partition(*both) for both in zip(self.values.T.tolist(), columns, strict=True)]
         batches = sets_of(list(zip(partitions, columns, strict=True)))
+        batches = [
+            each[start : start + _TRUTHS_AT_ONCE] for each in batches for start in range(0, len(each), _TRUTHS_AT_ONCE)
+        ]
         batches.sort(key=lambda truths: partitions[truths[0]])
         return [(partitions[truths[0]], given[:, truths[0]], np.array(truths)) for truths in batches]
 

@@ -19,6 +19,8 @@ from borrowspec.inference.protocols.groups.structure import SharedBlock
 from borrowspec.progress import steps
 
 _ALIKE, _FREQUENCIES = 1e-3, (0.05, 0.7, 1.3, 2.9)
+"""Two kernels are alike if their sums against these waves differ by so small a part of what a table leaves out."""
+_WORTH_MERGING = 0.75
 _FAINTEST = -300.0
 """The log of the least likelihood that is kept, relative to the highest."""
 _LEAST_TERM = 1e-60
@@ -103,6 +105,8 @@ class Table:
             waves = np.cos(np.outer(np.arange(kernels[pool].shape[-1]), _FREQUENCIES))
             prints.append(np.round(np.hstack(kernels[pool] @ waves) / tolerance) + 0.0)
         first, inverse = distinct_rows(*prints)
+        if len(first) > _WORTH_MERGING * len(inverse):
+            return self._pools[pool].prior
         for kernels in self.kernels:
             kernels[pool] = np.take(kernels[pool], first, 1)
         return np.bincount(inverse, self._pools[pool].prior)
