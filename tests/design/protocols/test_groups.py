@@ -274,3 +274,15 @@ def test_too_many_groups_for_two_pools_are_refused():
     prior = mixture((0.5, beta("low", 9)), (0.5, beta("high", 5)))
     with pytest.raises(borrowspec.SpecError, match="limit"):
         point_of(spec_of([{}] * 30, [0.2] * 30, hyperparameters=hyperparameters, prior=prior))
+
+
+def test_data_far_from_the_hyperprior_get_the_closed_form():
+    prior = {
+        "hyperparameters": {"mu": {"normal": {"mean": -6, "sd": 0.5}}},
+        "prior": {"normal": {"mean": "mu", "sd": 2}},
+    }
+    spec = spec_of([{"size": 1}] * 8, [9.0] * 8, likelihood={"normal": {"se": "size"}}, **prior, design={"trials": 500})
+    group = point_of(spec)["groups"]["g0"]
+    # The posterior of mu lies 8.6 of its prior sds from its prior mean.
+    mu = (-6 / 0.25 + 8 * 9 / 5) / (1 / 0.25 + 8 / 5)
+    assert group["bias"] == pytest.approx((mu - 9) / 5, abs=4 * group["standard_error"]["bias"])

@@ -16,8 +16,8 @@ from borrowspec.likelihoods.likelihood import Counts
 
 ALWAYS_SUMMED = 100_000
 """Joint outcomes of the final analysis, where counts have a bound."""
-_MOST_DISTINCT, _MOST_ROWS = 150_000, 1_000_000
-"""Past that: of the outcomes that have posteriors of their own, and of those that one truth tells apart."""
+_MOST_DISTINCT, _MOST_ROWS = 150_000, 500_000
+"""Past that: of the outcomes that have posteriors of their own, and of those that the truths tell apart."""
 _MOST_PATHS = 6_000_000
 """Of a design that is always summed: the joint outcomes with each look at which each group might have stopped."""
 _MOST_COUNTS_AT_LOOKS = 3000
@@ -90,6 +90,6 @@ def group_design(trial: ProtocolTrial, ranges: Ranges, like: JointDesign | None 
     request = trial.first.analysis.design
     if request and request.trials is None and not request.priors and _can_be_summed(kinds):
         design = SummedGroups(trial, kinds, known)
-        if all(most_rows(kinds, partition) <= _MOST_ROWS for partition in _partitions(design)):
+        if sum(most_rows(kinds, partition) for partition in _partitions(design)) <= _MOST_ROWS:
             return design
     return SimulatedGroups(trial, kinds, known)

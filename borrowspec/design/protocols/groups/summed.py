@@ -20,7 +20,7 @@ _LEEWAY_OF_RARE = 1e-7
 """What the further errors of unlikely outcomes may come to, all together."""
 _FEW_ROWS = 100_000
 """So few are gone through once for all truths, without regard to symmetry."""
-_KEPT_ROWS = 1_500_000
+_KEPT_ROWS = 1_000_000
 _WEIGHTS_AT_ONCE, _TRUTHS_AT_ONCE = 500_000, 200
 
 
