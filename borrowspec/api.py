@@ -136,8 +136,8 @@ class Model:
         """The named steps from the prior and the likelihood to the posterior."""
         from borrowspec.analysis.derivation import derivation_of, notation_of
 
-        alternatives = [*self.alternatives.values(), *self.protocol_alternatives.values()]
-        return derivation_of(self._main, notation_of([self._main, *alternatives]))
+        alternatives = self.protocol_alternatives or self.alternatives
+        return derivation_of(self._main, notation_of([self._main, *alternatives.values()]))
 
     @quiet
     def prior_of(

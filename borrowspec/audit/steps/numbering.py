@@ -129,7 +129,9 @@ def check_steps(
 
     `deadline` is in processor time, and `design` is any output of `design`.
     """
-    results = {None: result.main, **result.alternatives} if isinstance(result, ProtocolAnalysis) else {}
+    results: dict[str | None, ProtocolModel] = {}
+    if isinstance(result, ProtocolAnalysis):
+        results = dict([(None, result.main), *result.alternatives.items()])
     examiners: dict[str | None, Examiner] = {
         None: _examined(outline.trial, outline.main, results.get(None), deadline, design)
     }
