@@ -49,7 +49,7 @@ class Answers:
     def _in_full(self, outcomes: JointOutcomes) -> Array:
         if len(outcomes) > _MOST_IN_FULL:
             fault = f"the posteriors after {len(outcomes):,} outcomes of this design cannot be tabulated accurately"
-            advice = "use hyperpriors without corners or very long tails, or fewer 'metrics'"
+            advice = "use priors without bounds or corners, add a protective component, or ask for fewer 'metrics'"
             message = f"{fault}, and at most {_MOST_IN_FULL} are worked out one by one; {advice}"
             raise refusal(self.kinds[0].arm.reduced.arm.prior.at, message)
         answers = np.zeros((len(outcomes), *self.units.shape))
