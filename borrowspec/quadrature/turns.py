@@ -73,7 +73,7 @@ def _power(base: Interval, exponent: Interval) -> Interval:
     return _span(np.power(x, y) for x in (low, below_zero, above_zero, high) for y in exponent)
 
 
-def _between_corners(kind: type, arguments: Sequence[Interval]) -> Interval:
+def _between_corners(kind: type[Special], arguments: Sequence[Interval]) -> Interval:
     """The bounds of a function in `_RISES_WITH`. Neighbouring steps share corners, so all are evaluated together."""
     symbols = sp.symbols(f"v:{len(arguments)}")
     ordered = [ends if rises else ends[::-1] for ends, rises in zip(arguments, _RISES_WITH[kind], strict=True)]
