@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
+from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.formulas import Values, cleaned, log_sum
 from borrowspec.audit.direct.integration.panels import legendre_series, place_in_panels
 from borrowspec.audit.direct.integration.solvers import sign_changes
@@ -90,6 +91,9 @@ class _FollowedStretch:
 
     def __init__(self, mover: Mover, log_masses: Array) -> None:
         self._mover, self._term, self._stretch = mover, mover.term, mover.stretch
+        if self._term.density and self._term.density.truncation:
+            # Each node that follows the parameter would need an integral of its own, for the mass that is kept.
+            raise Unchecked("the audit has no second route for a truncated prior that a shared hyperparameter moves")
         self._log_masses = log_masses
         logs = log_masses - np.log(self._stretch.rule[1])
         logs = np.maximum(logs, logs.max() - _LOG_FLOOR).reshape(-1, self._stretch.order)
