@@ -184,7 +184,8 @@ def _typed_body(body: tree.Body | None) -> sp.Expr:
         case tree.Structure():
             return _typed(body.prior)
     assert isinstance(body, tree.MetaAnalysis)
-    return _POOLED(_typed(body.mean), _typed(body.heterogeneity), POOLED_MEAN, HETEROGENEITY**2)
+    priors = body.mean, body.heterogeneity, *body.coefficients.values(), *body.strata.values()
+    return _POOLED(*map(_typed, priors), POOLED_MEAN, HETEROGENEITY**2)
 
 
 def _typed(prior: tree.Prior | None) -> sp.Expr:
@@ -215,7 +216,8 @@ def _built(node: Node | None) -> sp.Expr:
             return _LINK(_built(node.historical), node.variance)
         case MetaAnalytic():
             study = node.study_value(POOLED_MEAN, HETEROGENEITY).working
-            return _POOLED(_built(node.mean), _built(node.heterogeneity), *study.formulas[:2])
+            priors = node.mean, node.heterogeneity, *node.coefficients, *node.strata
+            return _POOLED(*map(_built, priors), *study.formulas[:2])
     return sp.S.One
 
 

@@ -25,8 +25,8 @@ class Definition:
         return isinstance(self.equation, Proportional)
 
     def covers(self, scope: NameScope) -> bool:
-        """Whether it is about the scope's component."""
-        subjects = self.statement.subjects
+        """Whether it is about the scope's component, and about no meta-analysis but the scope's."""
+        subjects = [subject for subject in self.statement.subjects if subject.studies in (None, scope.subject.studies)]
         return any(subject.arm is scope.arm and subject.component in (None, scope.position) for subject in subjects)
 
 

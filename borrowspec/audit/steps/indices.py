@@ -11,13 +11,15 @@ from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.spans import Array, Points
 from borrowspec.audit.steps import arithmetic
 from borrowspec.audit.steps.context import Bindings, Evaluate
-from borrowspec.audit.steps.variables import Variables, covariate
+from borrowspec.audit.steps.meta_regression import over_studies
+from borrowspec.audit.steps.variables import Variables
 from borrowspec.graph.derivation import terms
 from borrowspec.graph.derivation.forms import Over, ProductOver, Within
+from borrowspec.graph.derivation.steps.meta_regression import STUDY
 from borrowspec.graph.derivation.steps.survival.terms import FAILING, PATIENT_TIME, PERIOD, TIE, TIES
 from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
 
-INDICES = terms.ROW, terms.COLUMN, PERIOD, TIE
+INDICES = terms.ROW, STUDY, terms.COLUMN, PERIOD, TIE
 
 _MOST_AT_ONCE = 100_000
 """Rows are taken in blocks, so that no array has many more entries than this."""
@@ -30,7 +32,7 @@ def _over_covariates(formula: Over, context: Bindings, evaluate: Evaluate) -> Po
     values = []
     for column, coefficient in enumerate(context.scope.arm.graph.coefficients):
         inner = context.binding(terms.COEFFICIENT, evaluate(coefficient, context))
-        inner = inner.binding(terms.COVARIATE, evaluate(covariate(column), context))
+        inner = inner.binding(terms.COVARIATE, evaluate(terms.covariate(column), context))
         values.append(evaluate(formula.term, inner))
     return arithmetic.product(values) if isinstance(formula, ProductOver) else arithmetic.total(values)
 
@@ -118,6 +120,8 @@ def over_index(formula: Over, context: Bindings, evaluate: Evaluate) -> Points:
 
     The product of the studies' integrals stands inside two more integrals, so it is interpolated from a grid.
     """
+    if context.scope.regression:
+        return over_studies(formula, context.scope.regression, context, evaluate)
     if formula.variable == terms.COLUMN:
         return _over_covariates(formula, context, evaluate)
     if formula.variable == PERIOD and context.scope.arm.hazards:

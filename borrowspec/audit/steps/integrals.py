@@ -15,6 +15,7 @@ from borrowspec.audit.direct.integration.tabulation import tabulate
 from borrowspec.audit.steps import arithmetic
 from borrowspec.audit.steps.arithmetic import ZERO, from_log
 from borrowspec.audit.steps.context import Bindings, Evaluate
+from borrowspec.audit.steps.meta_regression import deviation_peaks, placed
 from borrowspec.audit.steps.sampling import log_integral
 from borrowspec.audit.steps.variables import is_same
 from borrowspec.expressions.symbols import X
@@ -25,6 +26,7 @@ from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
 
 _MOST_PEAKS, _MOST_INNER_PEAKS = 60, 3
 _MOST_INNER_INTEGRALS = 20_000
+_MOST_SAMPLED_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ def _opened(formula: sp.Integral | SumOver, context: Bindings) -> tuple[list[_Li
     limits = []
     for variable, lower, upper in reversed(formula.limits):
         entries = context.scope.arm.graph.coefficients if variable == terms.COEFFICIENTS else [variable]
+        if context.scope.regression:
+            entries = context.scope.regression.entries(variable)
         limits += [_Limits(entry, lower, upper) for entry in entries]
     return limits, formula.function
 
@@ -90,6 +94,8 @@ def _moving_peaks(variable: sp.Symbol, context: Bindings, evaluate: Evaluate) ->
     if variable == HAZARD:
         events, exposure = evaluate(ALL_EVENTS, context).x + 0.5, evaluate(WEIGHTED_EXPOSURE, context).x
         return [(np.log(events / exposure), events**-0.5)] if np.all(exposure > 0) else []
+    if regression := context.scope.regression:
+        return deviation_peaks(regression, context, evaluate) if variable == regression.deviation else []
     if variable == terms.STUDY_EFFECT:
         row = {symbol: evaluate(symbol, context).x for symbol in context.variables.table}
         around_mean = evaluate(POOLED_MEAN, context).x, evaluate(HETEROGENEITY, context).x
@@ -177,18 +183,30 @@ def _sampled_part(all_limits: Sequence[_Limits], integrand: sp.Expr, context: Bi
     """The integral over the continuous parts of these variables, all at once."""
     if not all_limits:
         return evaluate(integrand, context)
+    regression = context.scope.regression
+    standardised = [POOLED_MEAN, *regression.slopes.values()] if regression else []
 
     def logs(u: Array) -> Array:
+        if len(u) > _MOST_SAMPLED_AT_ONCE:
+            return np.concatenate([logs(half) for half in np.array_split(u, 2)])
         inner, log_slopes = context, 0.0
         context.effort.spend(u.size)
         for limits, coordinate in zip(all_limits, u.T, strict=True):
             span = _span(limits, inner, evaluate)
             inner = inner.binding(limits.variable, span.at(coordinate))
             log_slopes = log_slopes + span.log_slope(coordinate)
+        standard = {symbol: inner.bound[symbol].x for symbol in standardised if symbol not in context.bound}
+        if regression and standard:
+            inner, log_jacobian = placed(regression, standard, integrand, inner, evaluate)
+            log_slopes = log_slopes + log_jacobian
         return cleaned(evaluate(integrand, inner).log + log_slopes)
 
-    starts = [_peaks(limits.variable, _span(limits, context, evaluate), context, evaluate)[0] for limits in all_limits]
-    centre, widths = np.array(starts, float).T
+    def start(limits: _Limits) -> Peak:
+        if limits.variable in standardised:
+            return 0.0, 1.0
+        return _peaks(limits.variable, _span(limits, context, evaluate), context, evaluate)[0]
+
+    centre, widths = np.array(list(map(start, all_limits)), float).T
     return from_log(log_integral(logs, centre, np.minimum(widths, 1), context.effort))
 
 
@@ -216,6 +234,8 @@ def _must_be_sampled(all_limits: Sequence[_Limits], context: Bindings) -> bool:
     """Whether the integral has more than two dimensions, counting one for any integral in its prior predictive."""
     scope = context.scope
     dimensions = sum(not limits.is_sum for limits in all_limits)
+    if scope.regression:
+        return all_limits[0].variable != scope.regression.deviation
     if scope.arm.covariates and any(limits.variable in scope.arm.graph.nuisance for limits in all_limits):
         return True
     is_over_hyperparameters = _is_hyperparameter(all_limits[0].variable, context)

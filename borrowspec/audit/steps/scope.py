@@ -19,8 +19,8 @@ from borrowspec.graph.derivation.blocks import ConditionalValue, EquationSubject
 from borrowspec.graph.derivation.distributions import density_at
 from borrowspec.graph.derivation.forms import FunctionName, Meaning
 from borrowspec.graph.derivation.steps import averaging, hyperparameters, improper
-from borrowspec.graph.nodes import Member, Mixture, Node, Point, Weighted
-from borrowspec.graph.pooling import HETEROGENEITY
+from borrowspec.graph.derivation.steps.meta_regression import RegressionTerms
+from borrowspec.graph.nodes import Member, Mixture, Node, Point, Weighted, parts_of
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
@@ -127,6 +127,9 @@ class NameScope:
         self.model, self.whole = fit.arm(subject.arm, self.posteriors)
         self.scale = subject.studies.analysis.likelihood.scale if subject.studies else subject.arm.graph.scale
         """That of X. In a meta-analysis X is a study's value, which may be that of a nuisance parameter."""
+        has_settings = subject.studies and not subject.studies.analysis.is_plain
+        self.regression = RegressionTerms(subject.studies) if subject.studies and has_settings else None
+        """The symbols of the subject's meta-analysis, if that has covariates or strata."""
         self.evaluator = self.whole.prior.evaluator
         self.among: Sequence[int] = subject.among or range(len(self.arm.components))
         self._referents: dict[sp.Basic, Referent | None] = {}
@@ -139,8 +142,9 @@ class NameScope:
         if self.numbered.rule and isinstance(member, Member):
             names = dict(zip(member.family.parameters, member.parameters, strict=True)) | names
         if self.subject.studies and self.subject.prior:
-            parts = tuple(map(_off_zero, self.subject.studies.heterogeneity_parts))
-            names[terms.density_name(HETEROGENEITY)] = Mixture(parts)
+            sds = RegressionTerms(self.subject.studies).sds
+            for stratum, prior in self.subject.studies.stratum_priors.items():
+                names[terms.density_name(sds[stratum])] = Mixture(tuple(map(_off_zero, parts_of(prior))))
         return names
 
     @cached_property

@@ -14,7 +14,7 @@ from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
 from borrowspec.audit.steps import reported
 from borrowspec.audit.steps.scope import NameScope
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.expressions.symbols import X, real
+from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation import terms
 from borrowspec.graph.derivation.steps.survival.terms import HAZARD
 from borrowspec.graph.model import ARM_PARAMETERS
@@ -31,11 +31,6 @@ _STEPS = (0, 1, -1, 3)
 """How far a replicate's outcome lies from the expected one: in counts, or in standard errors."""
 _SAME_VALUE = 1e-12
 """Values that differ by less than this share of themselves are one atom."""
-
-
-def covariate(column: int) -> sp.Symbol:
-    """Stands for one column of the patients' table, counted from 0."""
-    return real(f"x_{{i,{column + 1}}}")
 
 
 def is_same(first: Array, second: Array) -> Array:
@@ -126,6 +121,9 @@ class Variables:
             for datum in (analysis.likelihood.outcome, analysis.likelihood.size):
                 values = [value_of(study.data[datum], scope.values) for study in analysis.included]
                 columns[scope.fit.notation.of_study(datum)] = np.array(values)
+            for column, name in enumerate(analysis.coefficients):
+                values = [value_of(study.setting.covariates[name], scope.values) for study in analysis.included]
+                columns[terms.covariate(column)] = np.array(values, float)
             return columns
         if ROWS in scope.whole.data:
             return {symbol: np.array(column, float) for symbol, column in scope.whole.data[ROWS].columns.items()}
@@ -137,7 +135,7 @@ class Variables:
             **(scope.fit.survival.columns(scope.subject.interval) if scope.arm.graph.baseline else {}),
             terms.PATIENT_OUTCOME: np.array(patients.outcomes, float),
             terms.TREATED: np.array(patients.treated, float),
-            **{covariate(column): values for column, values in enumerate(covariates)},
+            **{terms.covariate(column): values for column, values in enumerate(covariates)},
         }
 
     def study_estimates(self, rows: Mapping[sp.Symbol, Array]) -> Peak:
@@ -175,6 +173,8 @@ class Variables:
             return self._quantile(variable, self.scope.posteriors.density, trial)
         if variable == terms.STUDY_EFFECT:
             return self.value(X, trial)
+        if self.scope.regression and variable == self.scope.regression.deviation:
+            return TrialValue(Points(np.float64(_LEVELS[trial] - 0.5)))
         densities = self.densities(variable)
         if densities:
             is_by_part = variable not in self.scope.arm.hyperpriors

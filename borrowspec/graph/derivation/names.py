@@ -48,8 +48,10 @@ _SPARE_FOR_LOOKS = {
     "N": ("T", "U"),
     "r": ("h", "I"),
     **dict.fromkeys((r"\lambda", r"\rho", r"\kappa", r"\varepsilon"), (r"\chi", r"\omega", r"\xi")),
+    r"\beta": (r"\chi", r"\omega"),
+    "h": ("I",),
 }
-"""The same for the letters that only looks, hazards and groups use. They yield to all others, stand-ins included."""
+"""The same for those of looks, hazards, groups and meta-regression. They yield to all others, stand-ins included."""
 _SHAPES = (("a", "b"), (r"\alpha", r"\beta"), ("A", "B"), (r"\breve{a}", r"\breve{b}"))
 _OTHER_DATA = re.compile(r"[ynst]_\{(?![iTC]\}).*|\{?E_\{0\}.*")
 """Such as n_0, which nobody takes for the current trial's n."""

@@ -16,7 +16,7 @@ from borrowspec.graph.components import Component
 from borrowspec.graph.derivation.blocks import EquationSubject
 from borrowspec.graph.derivation.forms import Applied, FunctionName, Meaning, OrderedProduct
 from borrowspec.graph.derivation.names import label
-from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, Weighted, is_normal
+from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, Weighted, is_normal, parts_of
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.likelihoods.likelihood import Likelihood
@@ -60,6 +60,20 @@ def density_name(variable: sp.Symbol, *given: sp.Symbol) -> FunctionName:
 
 HISTORICAL_PRIOR = density_name(HISTORICAL)
 AROUND_HISTORICAL = FunctionName("p", [X], [HISTORICAL])
+
+HISTORY = real("D")
+STUDY_LIKELIHOOD = FunctionName("L_{i}", [STUDY_EFFECT])
+NEW_STUDY = FunctionName("p", [X], [HISTORY], Meaning.PRIOR)
+
+
+def covariate(column: int) -> sp.Symbol:
+    """Stands for one column of the table of patients or of studies, counted from 0."""
+    return real(f"x_{{i,{column + 1}}}")
+
+
+def on_scale(scale: Scale) -> str:
+    """Such as " on the log scale"; nothing for the parameter's own."""
+    return "" if scale == IDENTITY else f" on the {scale.name} scale"
 
 
 def updated_parameters(rule: ConjugateRule) -> tuple[Formal, ...]:
@@ -131,9 +145,9 @@ def is_discrete(parts: Sequence[Weighted]) -> bool:
 
 
 def has_conjugate_mean(node: MetaAnalytic) -> bool:
-    """Whether, given the heterogeneity, the mean of the studies has a normal posterior."""
-    parts = node.mean_parts
-    is_flat_or_normal = not parts or (len(parts) == 1 and is_normal(parts[0].distribution, IDENTITY))
+    """Whether, given the heterogeneity, the mean of the studies and any coefficients have a normal posterior."""
+    priors = [parts_of(prior) for prior in (node.mean, *node.coefficients) if prior]
+    is_flat_or_normal = all(len(parts) == 1 and is_normal(parts[0].distribution, IDENTITY) for parts in priors)
     return node.analysis.likelihood.is_normal and is_flat_or_normal
 
 

@@ -14,7 +14,6 @@ from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import FunctionName, equal, indexed
 from borrowspec.graph.derivation.step import Step
 from borrowspec.graph.derivation.steps.priors import link_names
-from borrowspec.graph.derivation.steps.studies import on_scale
 from borrowspec.graph.derivation.terms import (
     AROUND_HISTORICAL,
     HISTORICAL,
@@ -26,6 +25,7 @@ from borrowspec.graph.derivation.terms import (
     WHOLE_PRIOR,
     NumberedComponent,
     inner_nodes,
+    on_scale,
 )
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.mixture import WEIGHT

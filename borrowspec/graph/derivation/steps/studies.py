@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from borrowspec.distributions.families import NORMAL
-from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X, real
 from borrowspec.graph import pooling
@@ -14,7 +13,6 @@ from borrowspec.graph.derivation.blocks import EquationSubject, StepBlock
 from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import (
     FunctionName,
-    Meaning,
     OrderedProduct,
     ProductOver,
     Proportional,
@@ -22,14 +20,19 @@ from borrowspec.graph.derivation.forms import (
     equal,
 )
 from borrowspec.graph.derivation.step import Step
+from borrowspec.graph.derivation.steps.meta_regression import RegressionTerms, model_blocks, pooling_blocks
 from borrowspec.graph.derivation.steps.priors import prior_statements
 from borrowspec.graph.derivation.terms import (
+    HISTORY,
+    NEW_STUDY,
     ROW,
     STUDY_EFFECT,
+    STUDY_LIKELIHOOD,
     NumberedComponent,
     density_name,
     has_conjugate_mean,
     meta_analyses,
+    on_scale,
     step_name,
     words_for,
 )
@@ -39,7 +42,6 @@ from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.likelihood import Likelihood
 
-_HISTORY = real("D")
 _BOTH = POOLED_MEAN, HETEROGENEITY
 _POSITIVE = sp.S.Zero, sp.oo
 
@@ -47,13 +49,6 @@ _MEAN_PRIOR = density_name(POOLED_MEAN)
 _HETEROGENEITY_PRIOR = density_name(HETEROGENEITY)
 _STUDY_VALUE = FunctionName("p", [X], _BOTH)
 """The density of any one study's true value."""
-_STUDY_LIKELIHOOD = FunctionName("L_{i}", [STUDY_EFFECT])
-_NEW_STUDY = FunctionName("p", [X], [_HISTORY], Meaning.PRIOR)
-
-
-def on_scale(scale: Scale) -> str:
-    """Such as " on the log scale"; nothing for the parameter's own."""
-    return "" if scale == IDENTITY else f" on the {scale.name} scale"
 
 
 def _study_symbols(write: Writer, likelihood: Likelihood) -> dict[sp.Symbol, sp.Expr]:
@@ -77,10 +72,12 @@ def _subject(write: Writer, numbered: NumberedComponent, node: MetaAnalytic) -> 
         _MEAN_PRIOR: Mixture(node.mean_parts) if node.mean_parts else sp.S.One,
         _HETEROGENEITY_PRIOR: Mixture(node.heterogeneity_parts),
         _STUDY_VALUE: node.study_value(*_BOTH),
-        _STUDY_LIKELIHOOD: observed,
+        STUDY_LIKELIHOOD: observed,
         _study_outcome(write, likelihood): observed,
     }
-    if has_conjugate_mean(node):
+    if not node.analysis.is_plain:
+        names |= RegressionTerms(node).names
+    elif has_conjugate_mean(node):
         mean, variance = sp.S.Zero, sp.oo
         for part in node.mean_parts:
             assert isinstance(part.distribution, Member)
@@ -92,23 +89,24 @@ def _subject(write: Writer, numbered: NumberedComponent, node: MetaAnalytic) -> 
 def _studies_step(write: Writer, numbered: NumberedComponent, node: MetaAnalytic, name: str, prior: Fill) -> Step:
     likelihood = node.analysis.likelihood
     write = write.about(replace(_subject(write, numbered, node), prior=None))
+    title = write.say("The historical studies behind {}", prior)
+    outcome = follows(_study_outcome(write, likelihood)(), _one_study(write, likelihood))
+    if not node.analysis.is_plain:
+        return write.step(name, title, *model_blocks(write, RegressionTerms(node), outcome))
     if node.mean_parts:
         mean = prior_statements(POOLED_MEAN, node.mean_parts)
     else:
         mean = [Proportional(_MEAN_PRIOR(), sp.S.One)]
     return write.step(
         name,
-        write.say("The historical studies behind {}", prior),
+        title,
         write.say(
             "Historical study {} has data and a true value {} of its own. These values, the "
             "current one among them, are taken to be exchangeable: normal{} around a mean {}, with a between-study "
             "standard deviation {}.",
             *(ROW, STUDY_EFFECT, on_scale(likelihood.scale), *_BOTH),
         ),
-        write.show(
-            follows(_study_outcome(write, likelihood)(), _one_study(write, likelihood)),
-            follows(_STUDY_VALUE(STUDY_EFFECT), node.study_value(*_BOTH)),
-        ),
+        write.show(outcome, follows(_STUDY_VALUE(STUDY_EFFECT), node.study_value(*_BOTH))),
         write.say("The mean and the standard deviation have independent priors:"),
         write.show(*mean, *prior_statements(HETEROGENEITY, node.heterogeneity_parts)),
     )
@@ -127,14 +125,14 @@ def _normal_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
         return formula.xreplace(symbols).replace(Total, lambda term: SumOver(ROW, term))
 
     likelihood = FunctionName("L", [HETEROGENEITY])
-    posterior = density_name(HETEROGENEITY, _HISTORY)
-    new_value = FunctionName("p", [X], [HETEROGENEITY, _HISTORY])
+    posterior = density_name(HETEROGENEITY, HISTORY)
+    new_value = FunctionName("p", [X], [HETEROGENEITY, HISTORY])
     yield write.say(
         "With its true value integrated out, the estimate of study {} is normal around {} with variance {}. Let the "
         "prior of {} have mean {} and precision {}, which is 0 if that prior is flat. Given {} and the historical "
         "data {}, the mean {} is then normal, with variance and mean",
         *(ROW, POOLED_MEAN, over_studies(pooling.STUDY_VARIANCE), POOLED_MEAN),
-        *(pooling.PRIOR_MEAN, pooling.PRIOR_PRECISION, HETEROGENEITY, _HISTORY, POOLED_MEAN),
+        *(pooling.PRIOR_MEAN, pooling.PRIOR_PRECISION, HETEROGENEITY, HISTORY, POOLED_MEAN),
     )
     yield write.show(
         equal(pooling.SPREAD, over_studies(pooling.MEAN_VARIANCE)),
@@ -150,28 +148,28 @@ def _normal_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
     averaged = Marginal(HETEROGENEITY, Placeholder(posterior, _POSITIVE), Placeholder(new_value))
     yield write.show(
         Proportional(posterior(), OrderedProduct(_HETEROGENEITY_PRIOR(), likelihood())),
-        equal(_NEW_STUDY(), averaged.definition(X)),
+        equal(NEW_STUDY(), averaged.definition(X)),
     )
 
 
 def _exact_pooling(write: Writer, node: MetaAnalytic) -> Iterator[StepBlock]:
     study_value = node.study_value(*_BOTH)
-    posterior = FunctionName("p", _BOTH, [_HISTORY])
-    one_study = Marginal(STUDY_EFFECT, Placeholder(_STUDY_VALUE, study_value.support), Placeholder(_STUDY_LIKELIHOOD))
+    posterior = FunctionName("p", _BOTH, [HISTORY])
+    one_study = Marginal(STUDY_EFFECT, Placeholder(_STUDY_VALUE, study_value.support), Placeholder(STUDY_LIKELIHOOD))
     all_studies = ProductOver(ROW, one_study.definition(STUDY_EFFECT))
     yield write.say("Given {} and {}, the true value in any one study has the density", *_BOTH)
     yield write.show(equal(_STUDY_VALUE(), study_value.definition(X)))
     yield write.say(
         "Each study contributes its own exact likelihood {}, with its true value integrated out. Given the historical "
         "data {},",
-        *(real(_STUDY_LIKELIHOOD.latex), _HISTORY),
+        *(real(STUDY_LIKELIHOOD.latex), HISTORY),
     )
     yield write.show(Proportional(posterior(), OrderedProduct(_MEAN_PRIOR(), _HETEROGENEITY_PRIOR(), all_studies)))
     yield write.say("The prior for the current trial is the predictive distribution of the value in a new study:")
     over_mean = Marginal(
         POOLED_MEAN, Placeholder(lambda mean: posterior(mean, HETEROGENEITY)), Placeholder(_STUDY_VALUE)
     )
-    yield write.show(equal(_NEW_STUDY(), sp.Integral(over_mean.definition(X), (HETEROGENEITY, *_POSITIVE))))
+    yield write.show(equal(NEW_STUDY(), sp.Integral(over_mean.definition(X), (HETEROGENEITY, *_POSITIVE))))
 
 
 def _naming(write: Writer) -> StepBlock:
@@ -180,11 +178,20 @@ def _naming(write: Writer) -> StepBlock:
 
 
 def pooling_steps(write: Writer, arms: Sequence[ReducedArm]) -> Iterator[Step]:
-    """One step for the meta-analyses whose mean is conjugate, and one for the others, as far as there are any."""
+    """One step for the meta-analyses whose mean is conjugate, and one for the others, as far as there are any.
+
+    One with covariates or strata has a step of its own.
+    """
     kinds: dict[bool, list[EquationSubject]] = {}
     for arm in arms:
-        for numbered, node in meta_analyses(arm):
-            kinds.setdefault(has_conjugate_mean(node), []).append(_subject(write, numbered, node))
+        for number, (numbered, node) in enumerate(meta_analyses(arm), 1):
+            subject = _subject(write, numbered, node)
+            if node.analysis.is_plain:
+                kinds.setdefault(has_conjugate_mean(node), []).append(subject)
+                continue
+            title = write.say("From the historical studies to {}", words_for([numbered]))
+            own = pooling_blocks(write.about(subject), RegressionTerms(node))
+            yield write.step(step_name(f"meta_regression/{number}", arm), title, *own, _naming(write))
     for is_conjugate, subjects in kinds.items():
         first = subjects[0].studies
         assert first is not None
@@ -217,6 +224,6 @@ class NuisanceStudies:
     def pooling_step(self) -> Step:
         write = self.write.about(_subject(self.write, self.numbered, self.node))
         title = write.say("The meta-analytic-predictive prior of {}", X)
-        return write.step(
-            f"{self.name}/meta_analysis/{self.number}", title, *_exact_pooling(write, self.node), _naming(write)
-        )
+        node = self.node
+        blocks = _exact_pooling(write, node) if node.analysis.is_plain else pooling_blocks(write, RegressionTerms(node))
+        return write.step(f"{self.name}/meta_analysis/{self.number}", title, *blocks, _naming(write))
