@@ -17,7 +17,7 @@ from borrowspec.results.diagnostics import DistributionLabel
 from borrowspec.results.inputs import ArmInputs, LookInputs, ModelInputs, StructureInputs
 from borrowspec.results.serialise import number
 from borrowspec.spec.plan import Analysis, Arm, DeclaredForecast, DeclaredLook
-from borrowspec.spec.tree import Prior, Structure, StructureInput, Study
+from borrowspec.spec.tree import Prior, Structure, StructureInput, Study, row_names
 
 _NOT_SEARCHED = (Study, StructureInput, Family, ArgumentForm, Likelihood)
 """For formulas. The first two have results of their own, and the others hold nothing that the spec says."""
@@ -67,10 +67,13 @@ def _studies(trial: Trial, arm: ReducedArm) -> Iterator[dict[str, dict[str, floa
         return
     pooled = (component.meta_analysis for component in arm.components)
     for analysis in dict.fromkeys(node.analysis for node in pooled if node):
-        yield {
-            study.name: {datum_name(symbol): number(trial.value(formula)) for symbol, formula in study.data.items()}
-            for study in analysis.studies
-        }
+        rows = {}
+        for name, row in zip(row_names(row.name for row in analysis.studies), analysis.studies, strict=True):
+            formulas = {datum_name(symbol): formula for symbol, formula in row.data.items()} | {
+                **row.setting.covariates
+            }
+            rows[name] = {key: number(trial.value(formula)) for key, formula in formulas.items()}
+        yield rows
 
 
 def _expressions_in(part: object) -> Iterator[sp.Expr]:

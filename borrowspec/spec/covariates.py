@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import sympy as sp
+
 from borrowspec.likelihoods.groups import Regression
 from borrowspec.spec.document import tidied
 from borrowspec.spec.schema.likelihoods import HazardKeys, RegressionKeys
@@ -9,6 +11,7 @@ from borrowspec.spec.schema.priors import CovariateKeys
 from borrowspec.spec.scope import Scope
 from borrowspec.spec.tables.patients.reader import OTHER_HEADERS
 from borrowspec.spec.tables.text.cells import comparable, header_key
+from borrowspec.spec.tree import MetaAnalysis, Setting
 
 NEEDS_PATIENTS = "the likelihood has 'covariates', so counts by arm are not enough"
 
@@ -16,6 +19,15 @@ NEEDS_PATIENTS = "the likelihood has 'covariates', so counts by arm are not enou
 def coefficient_names(covariate: str, levels: Sequence[str]) -> list[str]:
     """One for a number. A factor has one for each level beside the first, which is the reference."""
     return [f"{covariate} ({level} against {levels[0]})" for level in levels[1:]] or [covariate]
+
+
+def by_column(analysis: MetaAnalysis, setting: Setting) -> dict[str, sp.Expr | str]:
+    """A row's covariates as its table has them: numbers, and the level of each factor. An excluded row may lack them."""
+    values: dict[str, sp.Expr | str] = {}
+    for name, levels in analysis.levels.items() if setting.covariates else ():
+        numbers = [setting.covariates[coefficient] for coefficient in coefficient_names(name, levels)]
+        values[name] = levels[numbers.index(1) + 1 if 1 in numbers else 0] if levels else numbers[0]
+    return values
 
 
 def levels_of(scope: Scope, covariate: CovariateKeys) -> tuple[str, ...]:

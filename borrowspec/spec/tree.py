@@ -1,6 +1,6 @@
 """A prior as the user defined it, with every name resolved to a SymPy expression. Nothing is derived yet."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import sympy as sp
@@ -132,6 +132,14 @@ class Study:
     n_is_implied: bool = False
     """Whether it gives only `se` or `ci`. Any `n` in its data then counts information, not patients."""
     setting: Setting = Setting()
+
+
+def row_names(studies: Iterable[str]) -> list[str]:
+    """From each row's study, a name for the row: the study's own, or with a number where it has several."""
+    names = list(studies)
+    return [
+        f"{name}, row {names[: i + 1].count(name)}" if names.count(name) > 1 else name for i, name in enumerate(names)
+    ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,14 @@ A check is a function whose name is its code. It yields the fields of each diagn
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from borrowspec.analysis.diagnostics import data, model, sizes
+from borrowspec.analysis.diagnostics import covariates, data, model, sizes
 from borrowspec.analysis.diagnostics.fits import ModelFit, ScenarioFit
 from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import Fields, Notes
 
-WARNINGS = frozenset({"sparse_cells", *(check.__name__ for check in (*model.CHECKS, *sizes.CHECKS, *data.CHECKS))})
+_MODEL_CHECKS = (*model.CHECKS, *covariates.MODEL_CHECKS)
+_DATA_CHECKS = (*sizes.CHECKS, *data.CHECKS, *covariates.DATA_CHECKS)
+WARNINGS = frozenset({"sparse_cells", *(check.__name__ for check in (*_MODEL_CHECKS, *_DATA_CHECKS))})
 """The codes that warn of something statistical. Any other says why a number is missing."""
 
 
@@ -25,9 +27,9 @@ def run_checks(checks: Iterable[Callable[[Any], Iterator[Fields]]], fit: ModelFi
 
 def diagnose_data(fit: ScenarioFit, notes: Notes) -> None:
     """Adds the warnings about one set of data."""
-    run_checks((*sizes.CHECKS, *data.CHECKS), fit, notes)
+    run_checks(_DATA_CHECKS, fit, notes)
 
 
 def diagnose_model(trial: Trial, scenarios: Mapping[str, ScenarioFit], notes: Notes) -> None:
     """Adds the warnings about the model as a whole."""
-    run_checks(model.CHECKS, ModelFit(trial, scenarios), notes)
+    run_checks(_MODEL_CHECKS, ModelFit(trial, scenarios), notes)

@@ -15,7 +15,7 @@ from borrowspec.audit.direct.integration.tabulation import tabulate
 from borrowspec.audit.steps import arithmetic
 from borrowspec.audit.steps.arithmetic import ZERO, from_log
 from borrowspec.audit.steps.context import Bindings, Evaluate
-from borrowspec.audit.steps.meta_regression import deviation_peaks, placed
+from borrowspec.audit.steps.meta_regression import over_deviation, placed
 from borrowspec.audit.steps.sampling import log_integral
 from borrowspec.audit.steps.variables import is_same
 from borrowspec.expressions.symbols import X
@@ -94,8 +94,6 @@ def _moving_peaks(variable: sp.Symbol, context: Bindings, evaluate: Evaluate) ->
     if variable == HAZARD:
         events, exposure = evaluate(ALL_EVENTS, context).x + 0.5, evaluate(WEIGHTED_EXPOSURE, context).x
         return [(np.log(events / exposure), events**-0.5)] if np.all(exposure > 0) else []
-    if regression := context.scope.regression:
-        return deviation_peaks(regression, context, evaluate) if variable == regression.deviation else []
     if variable == terms.STUDY_EFFECT:
         row = {symbol: evaluate(symbol, context).x for symbol in context.variables.table}
         around_mean = evaluate(POOLED_MEAN, context).x, evaluate(HETEROGENEITY, context).x
@@ -235,7 +233,7 @@ def _must_be_sampled(all_limits: Sequence[_Limits], context: Bindings) -> bool:
     scope = context.scope
     dimensions = sum(not limits.is_sum for limits in all_limits)
     if scope.regression:
-        return all_limits[0].variable != scope.regression.deviation
+        return True
     if scope.arm.covariates and any(limits.variable in scope.arm.graph.nuisance for limits in all_limits):
         return True
     is_over_hyperparameters = _is_hyperparameter(all_limits[0].variable, context)
@@ -245,6 +243,9 @@ def _must_be_sampled(all_limits: Sequence[_Limits], context: Bindings) -> bool:
 def integrate(formula: sp.Integral | SumOver, context: Bindings, evaluate: Evaluate) -> Points:
     """The value of an integral, or of a sum over a variable's atoms."""
     all_limits, integrand = _flattened(formula, context)
+    regression = context.scope.regression
+    if regression and all_limits == [_Limits(regression.deviation, -sp.oo, sp.oo)]:
+        return over_deviation(integrand, regression, context, evaluate)
     if not context.shape and _must_be_sampled(all_limits, context):
         return _sampled(all_limits, integrand, context, evaluate)
     return _nested(*_opened(formula, context), context, evaluate)

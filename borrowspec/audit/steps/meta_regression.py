@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import sympy as sp
+from scipy.special import logsumexp
 
 from borrowspec.audit.direct.integration.formulas import value_of
-from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
+from borrowspec.audit.direct.integration.spans import Array, Points, Span
 from borrowspec.audit.steps import arithmetic
 from borrowspec.audit.steps.context import Bindings, Evaluate
 from borrowspec.expressions.symbols import X
@@ -17,6 +18,8 @@ from borrowspec.spec.tree import Setting
 
 _PLACED_SDS = 1e-12, 1e12
 """Beyond these, the points are placed as for the nearer one."""
+_STRETCH = 1.5
+"""In widths: how far the nodes of a study's integral stay about evenly spaced."""
 
 
 def _studies(terms: RegressionTerms) -> list[list[int]]:
@@ -51,13 +54,20 @@ def over_studies(formula: Over, terms: RegressionTerms, context: Bindings, evalu
     return arithmetic.from_log(total)
 
 
-def deviation_peaks(terms: RegressionTerms, context: Bindings, evaluate: Evaluate) -> list[Peak]:
-    """Of the study in hand: where its deviation lies before its data, and where those alone would put it."""
+def over_deviation(integrand: sp.Expr, terms: RegressionTerms, context: Bindings, evaluate: Evaluate) -> Points:
+    """The integral over the deviation of the study in hand, by a trapezoid rule around its normal approximation."""
+    inner = context.deeper()
     centres, widths = context.variables.study_estimates(context.variables.table)
     rows = _rows_in_hand(terms, context)
-    precision = np.sum(widths[rows] ** -2.0)
-    gaps = sum((centres[i] - evaluate(terms.means[0], _in_row(context, i)).x) / widths[i] ** 2 for i in rows)
-    return [(0.0, evaluate(terms.study_sd, context).x), (gaps / precision, precision**-0.5)]
+    precision = np.sum(widths[rows] ** -2.0) + evaluate(terms.study_sd, inner).x ** -2.0
+    gaps = sum((centres[i] - evaluate(terms.means[0], _in_row(inner, i)).x) / widths[i] ** 2 for i in rows)
+    step, reach = context.effort(0.4, 0.25), context.effort(2.8, 4.5)
+    steps = np.arange(-reach, reach + step / 2, step)
+    scale = _STRETCH * precision**-0.5
+    points = Points(gaps / precision + scale * np.sinh(steps))
+    context.effort.spend(np.size(points.x))
+    logs = evaluate(integrand, inner.binding(terms.deviation, points)).log + np.log(step * scale * np.cosh(steps))
+    return arithmetic.from_log(logsumexp(logs, -1))
 
 
 def _equations(terms: RegressionTerms, has_new_study: bool, context: Bindings, evaluate: Evaluate) -> list[Array]:

@@ -16,6 +16,8 @@ from borrowspec.inference.looks import Look, amounts_of, interim_looks, plans_in
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.words.looks import amounts_words
+from borrowspec.spec import tree
+from borrowspec.spec.covariates import by_column
 from borrowspec.spec.plan import (
     Arm,
     Baseline,
@@ -38,6 +40,7 @@ from borrowspec.spec.tree import (
     MetaAnalysis,
     Prior,
     Structure,
+    row_names,
 )
 
 
@@ -176,16 +179,33 @@ class SettingsOutline:
         return f"{body.family.key} {body.form.keys}", arguments
 
     def _meta_analysis(self, body: MetaAnalysis) -> Parts:
-        parts: dict[str, Setting | str] = {
+        parts: dict[str, Setting | str | None] = {
             "mean": self._prior(body.mean) if body.mean else "flat",
-            "heterogeneity": self._prior(body.heterogeneity),
+            "heterogeneity": None if body.strata else self._prior(body.heterogeneity),
+            "strata by": body.by,
         }
-        for study in body.studies:
-            data = self._data(study.data) | {"exclusion": _quoted(study.excluded)}
+        for name, prior in body.coefficients.items():
+            parts[f"coefficient of {name}"] = self._prior(prior) if prior else "flat"
+        for name, prior in body.strata.items():
+            parts[f"heterogeneity in stratum {name}"] = self._prior(prior)
+        if not body.is_plain:
+            current = self._circumstances(body, body.current)
+            parts["current trial"] = setting_of(current, ", ".join(_named(current)))
+        for name, study in zip(row_names(row.name for row in body.studies), body.studies, strict=True):
+            data = self._data(study.data) | self._circumstances(body, study.setting)
+            data["exclusion"] = _quoted(study.excluded)
             if study.n_is_implied:
                 data["n"] = None
-            parts[f"study {study.name}"] = setting_of(data, ", ".join(_named(data)))
+            parts[f"study {name}"] = setting_of(data, ", ".join(_named(data)))
         return parts
+
+    def _circumstances(self, body: MetaAnalysis, setting: tree.Setting) -> dict[str, str | None]:
+        """The covariates and the stratum of one row."""
+        parts = {
+            f"covariate {name}": value if isinstance(value, str) else self.value(value)
+            for name, value in by_column(body, setting).items()
+        }
+        return parts | {"stratum": setting.stratum}
 
     def _baseline(self, baseline: Baseline) -> Parts:
         if baseline.is_partial:

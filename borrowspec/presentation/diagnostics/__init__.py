@@ -5,11 +5,12 @@ Each module has one function for each message, which takes the diagnostic's fiel
 """
 
 from borrowspec.errors import listing
-from borrowspec.presentation.diagnostics import data, design, missing, model, sizes
+from borrowspec.presentation.diagnostics import covariates, data, design, missing, model, sizes
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.serialise import Json, to_json
 
 _MESSAGES = {**sizes.MESSAGES, **data.MESSAGES, **model.MESSAGES, **missing.MESSAGES, **design.MESSAGES}
+_MESSAGES |= covariates.MESSAGES
 
 
 def message(diagnostic: Diagnostic) -> str:

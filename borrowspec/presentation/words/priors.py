@@ -21,6 +21,7 @@ from borrowspec.presentation.words.phrases import (
     symbol_name,
 )
 from borrowspec.presentation.words.values import is_dependent, range_words, value_words
+from borrowspec.spec.covariates import by_column
 from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import (
     Atoms,
@@ -102,6 +103,19 @@ def _mixture_words(body: DeclaredMixture, trial: Trial, scale: Scale) -> str:
     return phrase("a mixture of the {} {}", "components" if len(parts) > 1 else "component", list_phrases(parts))
 
 
+def _meta_analysis_words(body: MetaAnalysis, trial: Trial) -> str:
+    studies = counted(str(len(body.rows_by_study)), ("study", "studies"))
+    if body.is_plain:
+        return f"the prediction for a new study from a meta-analysis of {studies}"
+    current = by_column(body, body.current) | ({body.by: body.current.stratum} if body.by else {})
+    values = [
+        phrase("{} {}", label_name(name), label_name(value) if isinstance(value, str) else value_words(value, trial))
+        for name, value in current.items()
+    ]
+    method = "meta-regression" if body.coefficients else "stratified meta-analysis"
+    return phrase("the prediction for a new study with {} from a {} of {}", list_phrases(values), method, studies)
+
+
 def _body_words(prior: Prior, trial: Trial, scale: Scale) -> str:
     """The prior without its truncation and its link."""
     body = prior.body
@@ -111,8 +125,7 @@ def _body_words(prior: Prior, trial: Trial, scale: Scale) -> str:
         case Atoms():
             return _atoms_words(body, trial)
         case MetaAnalysis():
-            studies = counted(str(len(body.included)), ("study", "studies"))
-            return f"the prediction for a new study from a meta-analysis of {studies}"
+            return _meta_analysis_words(body, trial)
         case Structure():
             return prior_words(body.prior, trial, scale)
         case DeclaredMixture():

@@ -28,8 +28,13 @@ def _details(prior: TruthPrior, trial: Trial) -> Iterator[Phrase]:
     bodies = dict.fromkeys(part.body for part in prior.arm.prior.walk() if isinstance(part.body, MetaAnalysis))
     for body in bodies:
         mean = prior_words(body.mean, trial, IDENTITY) if body.mean else "a flat prior"
-        heterogeneity = prior_words(body.heterogeneity, trial, LOG)
-        yield phrase("In the meta-analysis{} the mean has {}, and the between-study sd {}.", where, mean, heterogeneity)
+        clauses = [phrase("the mean has {}", mean)]
+        for name, slope in body.coefficients.items():
+            stated = prior_words(slope, trial, IDENTITY) if slope else "a flat prior"
+            clauses.append(phrase("the coefficient of {} {}", label_name(name), stated))
+        sds = {phrase(" in {}", label_name(name)): sd for name, sd in body.strata.items()} or {"": body.heterogeneity}
+        *others, last = (phrase("the between-study sd{} {}", of, prior_words(sd, trial, LOG)) for of, sd in sds.items())
+        yield phrase("In the meta-analysis{} {}, and {}.", where, join_phrases([*clauses, *others], ", "), last)
 
 
 def design_prior_words(priors: Mapping[str, TruthPrior], trial: Trial) -> Phrase:

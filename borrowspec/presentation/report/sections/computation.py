@@ -14,7 +14,7 @@ from borrowspec.audit.identities import check_identities
 from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.derivation.terms import has_conjugate_mean, is_discrete
-from borrowspec.graph.nodes import Linked, MetaAnalytic, Node, Point, Truncated, is_normal
+from borrowspec.graph.nodes import Linked, MetaAnalytic, Node, Point, Truncated, is_normal, parts_of
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.regression.likelihood import PROMISED
 from borrowspec.inference.trial import Trial
@@ -47,8 +47,10 @@ def _meta_analytic_latents(distribution: MetaAnalytic) -> Iterator[str]:
     has_discrete_mean = distribution.mean_parts and is_discrete(distribution.mean_parts)
     if not (has_conjugate_mean(distribution) or has_discrete_mean):
         yield "the studies’ mean"
-    if not is_discrete(distribution.heterogeneity_parts):
-        yield "the between-study sd"
+    if distribution.coefficients and not has_conjugate_mean(distribution):
+        yield "the coefficients of the studies’ covariates"
+    if not all(is_discrete(parts_of(prior)) for prior in distribution.stratum_priors.values()):
+        yield "each stratum’s between-study sd" if distribution.strata else "the between-study sd"
 
 
 def _latents(distribution: Node) -> list[str]:
