@@ -21,8 +21,19 @@ def coefficient_names(covariate: str, levels: Sequence[str]) -> list[str]:
     return [f"{covariate} ({level} against {levels[0]})" for level in levels[1:]] or [covariate]
 
 
+def setting_at(
+    levels: Mapping[str, Sequence[str]], values: Mapping[str, sp.Expr | str], stratum: str | None = None
+) -> Setting:
+    """From each covariate's number or level. A factor gives 1 or 0 for each of its levels but the first."""
+    covariates: dict[str, sp.Expr] = {}
+    for name, value in values.items():
+        numbers = [sp.Integer(int(value == level)) for level in levels[name][1:]] or [value]
+        covariates.update(zip(coefficient_names(name, levels[name]), numbers, strict=True))
+    return Setting(covariates, stratum)
+
+
 def by_column(analysis: MetaAnalysis, setting: Setting) -> dict[str, sp.Expr | str]:
-    """A row's covariates as its table has them: numbers, and the level of each factor. An excluded row may lack them."""
+    """A row's covariates as its table has them: numbers, and each factor's level. An excluded row may lack them."""
     values: dict[str, sp.Expr | str] = {}
     for name, levels in analysis.levels.items() if setting.covariates else ():
         numbers = [setting.covariates[coefficient] for coefficient in coefficient_names(name, levels)]

@@ -6,7 +6,7 @@ from fractions import Fraction
 import sympy as sp
 
 from borrowspec.errors import Location, listing, suggestion
-from borrowspec.spec.covariates import coefficient_names, levels_of
+from borrowspec.spec.covariates import levels_of, setting_at
 from borrowspec.spec.document import shortened, tidied
 from borrowspec.spec.schema.base import Expression, Parsed
 from borrowspec.spec.schema.priors import MetaAnalysisKeys, StrataKeys
@@ -43,12 +43,8 @@ def check_column_names(scope: Scope, node: MetaAnalysisKeys, columns: SettingCol
 
 
 def _setting(columns: SettingColumns, values: Sequence[sp.Expr | str], stratum: str | None) -> Setting:
-    """From each column's number or level. A factor gives 1 or 0 for each level but the first."""
-    covariates: dict[str, sp.Expr] = {}
-    for (name, levels), value in zip(columns.covariates, values, strict=True):
-        numbers = [sp.Integer(int(value == level)) for level in levels[1:]] or [value]
-        covariates.update(zip(coefficient_names(name, levels), numbers, strict=True))
-    return Setting(covariates, stratum)
+    levels = dict(columns.covariates)
+    return setting_at(levels, dict(zip(levels, values, strict=True)), stratum)
 
 
 def setting_of_row(scope: Scope, columns: SettingColumns, row: RowSetting | None, at: Location) -> Setting:
