@@ -116,6 +116,7 @@ def _blocks() -> Iterator[str]:
         ("discrete", schema.DiscreteKeys),
         ("density", schema.DensityKeys),
         ("meta_analysis", schema.MetaAnalysisKeys),
+        ("heterogeneity, with strata", schema.StrataKeys),
     ):
         yield from (f"### {key}", _keys(model))
     yield "## What a prior may also carry"
