@@ -6,13 +6,14 @@ from scipy.special import ndtri
 
 from borrowspec.analysis.conflict import CountsUpTo
 from borrowspec.analysis.samples import data_by_name
-from borrowspec.analysis.summaries import summarise_if_possible, summary_probabilities
+from borrowspec.analysis.summaries import summarise, summarise_if_possible, summary_probabilities
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import Scale
 from borrowspec.graph.components import Component
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.likelihoods import Sample, highest_outcome
+from borrowspec.inference.meta_analysis.mean import posterior_of_mean
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.inference.meta_analysis.shrinkage import shrunken
 from borrowspec.likelihoods.likelihood import Pivot
@@ -21,6 +22,7 @@ from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.priors import MetaAnalysisResult, ShrunkenEstimate, StudyEstimate, StudyResult
 from borrowspec.results.serialise import number
+from borrowspec.results.summaries import Summary
 
 
 def _pivot_quantiles(
@@ -77,12 +79,19 @@ def observed_estimates(studies: Sample, level: float) -> list[StudyEstimate]:
     return [StudyEstimate(*map(number, row)) for row in zip(estimates, lower, upper, strict=True)]
 
 
-def _shrunken(mean: float, sd: float, scale: Scale, level: float) -> ShrunkenEstimate | None:
-    """From the posterior mean and sd of a study's effect on the working scale."""
-    if np.isnan(mean):
+def _shrunken(values: Array, scale: Scale) -> ShrunkenEstimate | None:
+    """From the median, the interval, the mean and the sd of a study's effect on the working scale."""
+    quantiles, moments = values[:3], values[3:]
+    if np.isnan(quantiles).any():
         return None
-    estimate, lower, upper = map(number, to_natural(scale, mean + sd * ndtri(summary_probabilities(level))))
-    return ShrunkenEstimate(estimate, lower, upper, number(mean), number(sd))
+    return ShrunkenEstimate(*map(number, to_natural(scale, quantiles)), *map(number, moments))
+
+
+def _mean(predictive: MetaAnalyticDensity, level: float, notes: Notes) -> Summary:
+    label = DistributionLabel("posterior", "mean")
+    with notes.optional("summary", distribution=label):
+        return summarise(posterior_of_mean(predictive), level, label, notes)
+    return Summary()
 
 
 def _prediction(predictive: MetaAnalyticDensity, level: float, notes: Notes) -> StudyEstimate | None:
@@ -101,8 +110,8 @@ def meta_analysis_result(
     analysis = component.meta_analysis.analysis
     observed = dict(zip(analysis.included, observed_estimates(predictive.studies, level), strict=True))
     effects = {
-        study: _shrunken(mean, sd, predictive.scale, level)
-        for study, mean, sd in zip(analysis.included, *shrunken(predictive), strict=True)
+        study: _shrunken(values, predictive.scale)
+        for study, values in zip(analysis.included, shrunken(predictive, summary_probabilities(level)).T, strict=True)
     }
     studies = tuple(
         StudyResult(
@@ -119,6 +128,7 @@ def meta_analysis_result(
         component=component.name,
         heterogeneity=summarise_if_possible(predictive.heterogeneity, level, after, notes),
         heterogeneity_prior=summarise_if_possible(predictive.prior_heterogeneity, level, before, notes),
+        mean=_mean(predictive, level, notes),
         studies=studies,
         prediction=_prediction(predictive, level, notes),
     )

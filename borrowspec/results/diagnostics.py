@@ -31,6 +31,7 @@ class DistributionLabel(Result, kw_only=False):
         "derived",
         "hyperparameter",
         "heterogeneity",
+        "mean",
         "intercept",
         "coefficient",
         "baseline",

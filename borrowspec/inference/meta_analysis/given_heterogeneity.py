@@ -101,13 +101,18 @@ class ExactPool:
             self._add_rows(new)
         return np.array([self.rows[value] for value in distinct.tolist()], np.intp)[inverse]
 
+    def frame(self, tau: Array) -> tuple[Array, Array]:
+        """For each tau, the centre and the width of an interpolant in the mean."""
+        given = (self.alone if self.is_one_sided else self.guide).given(tau)
+        return given.centre, 5 * np.sqrt(given.spread) + 3 * self.unit
+
     def _add_rows(self, taus: list[float]) -> None:
         rows = len(self.taus) + np.arange(len(taus))[:, None]
         self.rows |= dict(zip(taus, rows[:, 0].tolist(), strict=True))
         self.taus = np.append(self.taus, taus)
-        given = (self.alone if self.is_one_sided else self.guide).given(np.array(taus))
-        self.product.extend(given.centre, 5 * np.sqrt(given.spread) + 3 * self.unit)
-        self.central.extend(given.centre, 2 * np.array(taus))
+        centre, width = self.frame(np.array(taus))
+        self.product.extend(centre, width)
+        self.central.extend(centre, 2 * np.array(taus))
         # The likelihood of a rate may fall as exp(-exp(mu)); nothing beyond that wall is worth integrating.
         ends = self.product(rows, self.product.centre[rows] + self.product.width[rows] * [0, _FIRST_CELL]).value
         self.walled = np.append(self.walled, (ends[:, 0] - ends[:, 1] > 2000) & self.studies.concave)
@@ -231,6 +236,14 @@ class ExactPool:
         pooled = Sample(NORMAL_LIKELIHOOD, {ESTIMATE: centre, SE: np.sqrt(variance)}, len(tau))
         return pooled.predictive(mean, np.arange(len(tau))) + constant
 
+    def log_likelihood(self, tau: Array, mu: Array, rough: Any = False) -> Logs:
+        """The studies' likelihood, for arrays of one shape. Where `rough`, a bound will do."""
+        if self.studies.likelihood.is_normal:
+            alone = self.alone.given(tau)
+            return Logs(alone.log_evidence + log_normal(mu, alone.centre, alone.spread))
+        rows = self.rows_for(np.maximum(tau.ravel(), _LEAST_TAU * self.unit)).reshape(tau.shape)
+        return self.bounded_product(rows, mu, rough & self.studies.concave)
+
     def log_density_if_alike(self, mean: Density, z: Array) -> Array:
         """The log density of a new study's effect at z if tau is 0, which is the posterior of the mean."""
         joint = self.log_joint_of_mean(mean, np.zeros(1), z[None]).value[0]
@@ -248,15 +261,19 @@ class ExactPool:
         shape = np.broadcast_shapes(z.shape, tau.shape)
         return self._over_mean(np.broadcast_to(np.hypot(tau, _LEAST_TAU * self.unit), shape), z, np.False_)
 
-    def log_joint(self, z: Array, slack: Integrand | None) -> Interpolant:
-        """The same, interpolated in tau for each z. Where `slack` asks for no accuracy at all, a bound is enough."""
+    def log_joint(self, z: Array, slack: Integrand | None, of_mean: bool = False) -> Interpolant:
+        """The same, interpolated in tau for each z. Where `slack` asks for no accuracy at all, a bound is enough.
+
+        With `of_mean`, it is the studies' likelihood where their mean is z.
+        """
+        given = self.log_likelihood if of_mean else self._over_mean
 
         def joint(rows: Array, tau: Array) -> Logs:
             rough = np.zeros(len(tau), bool) if slack is None else slack(rows, tau).value.min(1) > 1
             # A cell that only needs a bound gets it from three of its nodes.
             wanted = ~rough[:, None] | np.isin(np.arange(tau.shape[1]), (0, tau.shape[1] // 2, tau.shape[1] - 1))
             cells = np.nonzero(wanted)[0]
-            found = self._over_mean(tau[wanted], z[rows[cells, 0]], rough[cells])
+            found = given(tau[wanted], z[rows[cells, 0]], rough[cells])
             value, error = np.full(tau.shape, -np.inf), np.ones(tau.shape)
             value[wanted], error[wanted] = found.value, found.error
             return Logs(np.where(rough[:, None], value.max(1, keepdims=True), value), error)

@@ -71,7 +71,7 @@ class MetaAnalyticDensity(Continuous):
         self._most_cells = _MOST_CELLS_IF_ONE_SIDED if self.exact.is_one_sided else _MOST_CELLS
 
     @cached_property
-    def _survey(self) -> tuple[Array, Array]:
+    def survey(self) -> tuple[Array, Array]:
         """A coarse grid of log tau, with the prior mass at each point."""
         prior = self.prior_heterogeneity
         centres = [part.hints.centre[0] for _, part in components(prior) if isinstance(part, Continuous)] or [0.0]
@@ -87,7 +87,7 @@ class MetaAnalyticDensity(Continuous):
 
         In the first, tau carries the study there. In the second, which one-sided studies allow, the mean lies there.
         """
-        given = self.guide.given(_tau(self._survey[0]))
+        given = self.guide.given(_tau(self.survey[0]))
         by_tau = given.log_joint(z[:, None]) - given.log_evidence
         if self.mean is None or not self.exact.is_one_sided:
             return by_tau, np.full((len(z), 1), -np.inf)
@@ -95,7 +95,7 @@ class MetaAnalyticDensity(Continuous):
 
     def _largest_tau(self, z: Array | None) -> Array:
         """For each z, or for the evidence alone: the tau beyond which nothing matters, whatever the studies say."""
-        log_tau, masses = self._survey
+        log_tau, masses = self.survey
         bound = masses + np.maximum.accumulate(self.guide.given(_tau(log_tau)).log_evidence)
         bound = bound[None] if z is None else bound + np.logaddexp(*self._ways_to(z))
         last = np.where(bound > bound.max(1, keepdims=True) - _NEGLIGIBLE, log_tau, -np.inf).max(1)
@@ -194,7 +194,7 @@ class MetaAnalyticDensity(Continuous):
 
     def _largest_tilted_tau(self, rate: float) -> float:
         """Beyond which nothing adds to `log_mgf`."""
-        log_tau, masses = self._survey
+        log_tau, masses = self.survey
         tau = _tau(log_tau)
         growth = self._growth(rate, tau)
         bound = masses + growth + np.maximum.accumulate(self.guide.given(tau).log_tilted(rate))
@@ -269,7 +269,7 @@ class MetaAnalyticDensity(Continuous):
     def _without_interpolation(self, z: Array) -> Logs:
         """`_settled`, where tau has few values, or even the smallest differ in what they give."""
         largest = self._largest_tau(z)
-        return self._over_tau(
+        return self.over_tau(
             lambda rows, log_tau: self.exact.log_joint_at(z[rows], np.minimum(_tau(log_tau), largest[rows])), len(z)
         )
 
@@ -297,15 +297,15 @@ class MetaAnalyticDensity(Continuous):
 
     def _guided(self, z: Array) -> Logs:
         """The joint density of the studies and z, by the guide."""
-        return self._over_tau(lambda rows, log_tau: Logs(self.guide.given(_tau(log_tau)).log_joint(z[rows])), len(z))
+        return self.over_tau(lambda rows, log_tau: Logs(self.guide.given(_tau(log_tau)).log_joint(z[rows])), len(z))
 
-    def _over_tau(self, function: Integrand, size: int) -> Logs:
+    def over_tau(self, function: Integrand, size: int) -> Logs:
         """The mean of exp(function(rows, log tau)) under the prior of tau."""
         return self.prior_heterogeneity.expect(function, size, self.heterogeneity.hints.beside())
 
     def _log_shares(self, z: Array) -> Array:
         """Roughly, the share of each z's density (rows) that rests on each tau of the survey and those beyond it."""
-        log_tau, masses = self._survey
+        log_tau, masses = self.survey
         posterior = masses + self._evidence(_ROW, log_tau[None]).value
         by_tau, by_mean = (posterior + way for way in self._ways_to(z))
         total = log_total(np.logaddexp(by_tau, by_mean), keepdims=True)
@@ -314,7 +314,7 @@ class MetaAnalyticDensity(Continuous):
 
     def _exactly(self, z: Array, caution: float) -> Logs:
         """The joint density of the studies and z. More `caution` asks more accuracy of the unlikely values of tau."""
-        largest, log_tau = self._largest_tau(z), self._survey[0]
+        largest, log_tau = self._largest_tau(z), self.survey[0]
         shares, log_tolerance = self._log_shares(z), np.log(self._tolerance(z))
 
         def slack(rows: Array, tau: Array) -> Logs:
@@ -324,4 +324,4 @@ class MetaAnalyticDensity(Continuous):
             return Logs(log_tolerance[rows] - np.maximum(*nearby) - caution)
 
         joint = self.exact.log_joint(z, slack if caution < np.inf else None)
-        return self._over_tau(lambda rows, log_tau: joint(rows, np.minimum(_tau(log_tau), largest[rows])), len(z))
+        return self.over_tau(lambda rows, log_tau: joint(rows, np.minimum(_tau(log_tau), largest[rows])), len(z))

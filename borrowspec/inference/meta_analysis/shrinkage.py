@@ -1,134 +1,162 @@
-"""The posterior of each study's own effect in a meta-analysis, by fixed rules: its mean and sd, for a forest plot."""
+"""The posterior of each study's own effect: its likelihood, times what the other studies predict for it.
+
+One set of nodes serves every study, since dividing a study's likelihood out of the nodes' masses leaves it out.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from borrowspec.expressions.arrays import Array, flat, log_total
-from borrowspec.inference.densities.density import Continuous, Density
+from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.densities.posteriors import Normalised
-from borrowspec.inference.meta_analysis.normal_pooling import log_normal
+from borrowspec.inference.meta_analysis.nodes import FINENESSES, JointNodes
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
-from borrowspec.quadrature.adaptive import integrate
+from borrowspec.quadrature.adaptive import Integrand, Panels, integrate
 from borrowspec.quadrature.hints import NodeHints
+from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs
-from borrowspec.quadrature.panels import WEIGHTS
+from borrowspec.quadrature.transforms import SupportTransform
 
 SHRINKAGE_ACCURACY = 1e-3
 """As a share of the effect's sd."""
+_CELLS_AT_ONCE = 60_000
+_LEAST_LOG = -300.0
+"""Smaller terms are raised to this, since arithmetic on numbers that underflow is slow."""
+_RIPPLE = 1e-7
+"""A sum of normals at even steps is smooth only to about this share."""
 
 
-def _gauss_rule(points: Array, masses: Array, order: int) -> tuple[Array, Array]:
-    """The Gaussian rule of a discrete distribution, by the Lanczos process."""
-    basis = [np.sqrt(masses / masses.sum())]
-    for _ in range(order - 1):
-        vector = points * basis[-1]
-        for _ in range(2):
-            vector = vector - np.array(basis).T @ (np.array(basis) @ vector)
-        basis.append(vector / np.linalg.norm(vector))
-    nodes, vectors = np.linalg.eigh(np.array(basis) * points @ np.array(basis).T)
-    return nodes, vectors[0] ** 2
+class LeftOutPredictions:
+    """Proportional to the density of a new study's effect, in rows that each leave out one of the `studies`."""
+
+    def __init__(self, nodes: JointNodes, studies: Array) -> None:
+        self.nodes, self.size = nodes, len(studies)
+        self.log_factors = -nodes.log_likelihoods[:, studies]
+        """As (nodes, rows): what takes the posterior's masses to those without a study."""
+        self.log_factors -= log_total((self.log_factors + nodes.log_masses[:, None]).T)
+        self._shifts = self.log_factors.max(0)
+        self._factors = np.exp(np.maximum(self.log_factors - self._shifts, _LEAST_LOG))
+        self._log_heights = nodes.log_masses - np.log(nodes.sds)
+        self.log_density: Integrand = self._summed
+        mean = nodes.pooled.mean
+        if not len(nodes.pooled.exact.knots) and (mean is None or len(components(mean)) == 1):
+            centre, width = (np.full(self.size, part[0, 0]) for part in (self.peaks.centres, 4 * self.peaks.widths))
+            self.log_density = Interpolant(self._summed, centre, width, slack=lambda _, z: Logs(0 * z - 13))
+
+    @cached_property
+    def peaks(self) -> NodeHints:
+        """Where the least tau leaves the density sharpest: the mean's posterior there, and any knots of its prior."""
+        nodes = self.nodes
+        least = nodes.index == np.argmin(nodes.taus)
+        means, tau = nodes.means[least], nodes.taus.min()
+        masses = np.exp(nodes.log_masses[least] - nodes.log_masses[least].max())
+        order = np.argsort(means)
+        low, centre, high = means[order][np.searchsorted(np.cumsum(masses[order]) / masses.sum(), [0.16, 0.5, 0.84])]
+        peaks = NodeHints.one(centre, np.hypot((high - low) / 2, tau), 1)
+        for _, part in components(nodes.pooled.mean) if nodes.pooled.mean else ():
+            peaks += part.hints.moved(0.0, tau**2)
+        knots = nodes.pooled.exact.knots[None]
+        return peaks + NodeHints(knots, np.full(knots.shape, tau))
+
+    def _log_kernel(self, z: Array) -> Array:
+        """As (points, nodes). This array is where the time goes, so it is worked on in place."""
+        kernel = z[:, None] - self.nodes.means
+        kernel *= kernel
+        kernel *= -0.5 / self.nodes.sds**2
+        kernel += self._log_heights
+        return kernel
+
+    def _summed(self, rows: Array, z: Array) -> Logs:
+        """Rows that ask for the same point share its normal densities."""
+        shape = np.broadcast_shapes(rows.shape, z.shape)
+        rows, z = flat(rows, shape), flat(z, shape)
+        points, place = np.unique(z, return_inverse=True)
+        order = np.argsort(place, kind="stable")
+        step = max(_CELLS_AT_ONCE // len(self._log_heights), 1)
+        starts = np.arange(0, len(points), step)
+        logs = np.empty(len(z))
+        for start, asked in zip(starts, np.split(order, np.searchsorted(place[order], starts[1:])), strict=True):
+            kernel = self._log_kernel(points[start : start + step])
+            shifts = kernel.max(1)
+            kernel -= shifts[:, None]
+            np.exp(np.maximum(kernel, _LEAST_LOG, out=kernel), out=kernel)
+            columns, column = np.unique(rows[asked], return_inverse=True)
+            factors = self._factors if len(columns) == self.size else self._factors[:, columns]
+            sums = (kernel @ factors)[place[asked] - start, column]
+            logs[asked] = np.log(sums) + shifts[place[asked] - start] + self._shifts[rows[asked]]
+            # A far outlier's factors span more than a float can hold.
+            for entry in asked[sums < 1e-110]:
+                logs[entry] = log_total(self._log_kernel(z[[entry]])[0] + self.log_factors[:, rows[entry]])
+        return Logs(logs.reshape(shape), _RIPPLE)
 
 
-def _heterogeneities(pooled: MetaAnalyticDensity, order: int) -> tuple[Array, Array]:
-    """Nodes and weights for the posterior of tau: its atoms, and a Gauss rule of this order for each other part."""
-    taus, weights = [], []
-    unit = pooled.exact.unit
-    for log_weight, part in components(pooled.heterogeneity):
-        tau, shares = np.exp(part.atoms[0][0]), np.ones(1)
-        if isinstance(part, Normalised):
-            panels = part.panels
-            masses = (panels.values * WEIGHTS * panels.scale[:, None]).ravel()
-            points = part.transform.natural(np.zeros(1, np.intp), panels.points.ravel()[masses > 1e-14])
-            nodes, shares = _gauss_rule(np.arcsinh(points / unit), masses[masses > 1e-14], order)
-            tau = unit * np.sinh(nodes)
-        taus.append(tau)
-        weights.append(np.exp(log_weight) * shares)
-    return np.maximum(np.concatenate(taus), 1e-100), np.concatenate(weights)
+class OnNodes(Normalised):
+    """A batch of densities that rest on `JointNodes`, and follow their tails only as far as those do."""
+
+    light = True
+
+    def __init__(self, integrand: Integrand, scale: Scale, hints: NodeHints, nodes: JointNodes) -> None:
+        super().__init__(integrand, SupportTransform.whole(scale), hints)
+        self._tolerance = 3 * np.exp(-nodes.fineness.depth)
+
+    @cached_property
+    def panels(self) -> Panels:
+        return integrate(self.integrand, self._start, tolerance=self._tolerance, interpolating=True)
+
+    def summaries(self, probabilities: Array) -> Array:
+        """As (values, rows): the quantiles on the working scale, then the mean and the sd; NaN in an inexact row."""
+        rows = np.tile(self.rows, len(probabilities))
+        quantiles = self.quantile(rows, np.repeat(probabilities, self.size)).reshape(-1, self.size)
+        mean, variance = self.moments
+        return np.where(self.panels.total.error < 1e-5, np.vstack([quantiles, mean, np.sqrt(variance)]), np.nan)
 
 
-def _posterior_of_mean(pooled: MetaAnalyticDensity, mean: Density, tau: Array) -> tuple[Array, Array, Array]:
-    """Given each tau, as points: the index of each one's tau, its value of the mean, and its log mass."""
-    exact, given = pooled.exact, pooled.guide.given(tau)
-    rows = np.arange(len(tau))
-    focus = NodeHints.one(given.centre, np.sqrt(given.spread), len(tau))
-    found = []
-    product_rows = exact.rows_for(tau)
+def settled(
+    pooled: MetaAnalyticDensity,
+    studies: Array,
+    values_on: Callable[[JointNodes, Array], Array],
+    tolerances: Callable[[Array], Array],
+) -> Array:
+    """Values as (kinds, studies), on ever finer nodes until two sets agree on each; NaN for one that never settles.
 
-    def likelihood(rows: Array, mu: Array) -> Logs:
-        return exact.bounded_product(product_rows[rows], mu, False)
-
-    for log_weight, part in components(mean):
-        if isinstance(part, Continuous):
-            panels = integrate(part.times(likelihood), part.hints_with(rows, focus), tolerance=1e-6, keep=True)
-            owners = panels.panels["row"][:, None]
-            points = part.transform.working(owners, panels.points)
-            logs = np.log(panels.values * WEIGHTS) + panels.panels["shift"][:, None]
-        else:
-            owners, points = rows[:, None], np.tile(part.atoms[0], (len(tau), 1))
-            logs = likelihood(owners, points).value
-        found.append([flat(values, points.shape) for values in (owners, points, logs + log_weight)])
-    owners, points, logs = map(np.concatenate, zip(*found, strict=True))
-    return owners, points, logs
-
-
-def _any_mean(pooled: MetaAnalyticDensity, mean: Density, tau: Array, order: int) -> tuple[Array, Array]:
-    """Gauss's rule for the mean's posterior given each tau, as nodes and log weights, whatever peaks its prior has."""
-    owners, points, logs = _posterior_of_mean(pooled, mean, tau)
-    nodes, weights = np.zeros((2, len(tau), order))
-    for row in range(len(tau)):
-        masses = np.exp(logs[owners == row] - logs[owners == row].max())
-        values, masses = points[owners == row][masses > 1e-14], masses[masses > 1e-14]
-        if len(values) > order:
-            centre = np.average(values, weights=masses)
-            unit = 3 * np.sqrt(np.average((values - centre) ** 2, weights=masses))
-            steps, masses = _gauss_rule(np.arcsinh((values - centre) / unit), masses, order)
-            values = centre + unit * np.sinh(steps)
-        nodes[row], weights[row, : len(masses)] = np.resize(values, order), masses
-    return nodes, np.log(weights)
-
-
-def _normal_mean(pooled: MetaAnalyticDensity, tau: Array, steps: Array) -> tuple[Array, Array]:
-    """Even steps in a normal or flat mean for each tau, and their log prior masses."""
-    given = pooled.guide.given(tau[:, None])
-    means = given.centre + 3 * np.sqrt(given.spread) * np.sinh(steps)
-    logs = np.log(np.cosh(steps))
-    if pooled.mean is None:
-        return means, logs
-    return means, logs + pooled.mean.log_density(np.zeros((1, 1), np.intp), means).value
-
-
-def _moments(pooled: MetaAnalyticDensity, order: int, steps: Array) -> Array:
-    """Each study's posterior mean and sd, by rules of this order and with these steps.
-
-    The arrays' axes are the heterogeneity, the mean, the study, and the study's effect.
+    `values_on` gives them for some of the studies, and `tolerances` says from the values how closely they must agree.
     """
-    offsets, log_slopes = 3 * np.sinh(steps), np.log(np.cosh(steps))
+    last = values_on(JointNodes(pooled, FINENESSES[0]), studies)
+    found = np.full(last.shape, np.nan)
+    pending = np.arange(len(studies))
+    for fineness in FINENESSES[1:]:
+        nodes = JointNodes(pooled, fineness)
+        values = values_on(nodes, studies[pending])
+        agrees = (np.abs(values - last) <= tolerances(values)) & (nodes.error < 3e-5)
+        found[:, pending] = np.where(agrees, values, np.nan)
+        is_open = ~agrees.all(0)
+        pending, last = pending[is_open], values[:, is_open]
+        if not len(pending):
+            break
+    return found
+
+
+def shrunken(pooled: MetaAnalyticDensity, probabilities: Array) -> Array:
+    """As (5, studies), on the working scale: the quantiles at the median's and the interval's `probabilities`, the
+    mean and the sd. One that misses its accuracy is NaN, as a moment that does not exist is.
+    """
     studies = pooled.studies
-    tau, weights = _heterogeneities(pooled, order)
-    if pooled.mean is None or pooled.has_normal_mean:
-        means, log_masses = _normal_mean(pooled, tau, steps)
-    else:
-        means, log_masses = _any_mean(pooled, pooled.mean, np.maximum(tau, 1e-5 * pooled.exact.unit), order)
-    tau = tau[:, None, None, None]
-    mu = means[..., None, None]
-    centre, width = studies.focus.centres[:, :1], studies.focus.widths[:, :1]
-    share = tau**2 / (tau**2 + width**2)
-    drifts = share * (centre - mu) + np.sqrt(share) * width * offsets
-    logs = studies.log(np.arange(studies.size)[:, None], mu + drifts).value + log_slopes
-    logs += log_normal(drifts, np.zeros(1), tau**2)
-    each = log_total(logs, keepdims=True)
-    # Gauss's weights hold the studies' likelihood already.
-    joint = each.sum((2, 3)) + log_masses if pooled.has_normal_mean else log_masses
-    joint = weights[:, None] * np.exp(joint - log_total(joint, keepdims=True))
-    shares = joint[..., None, None] * np.exp(logs - each)
-    effects = mu + drifts
-    mean = (shares * effects).sum((0, 1, 3))
-    return np.array([mean, np.sqrt((shares * (effects - mean[:, None]) ** 2).sum((0, 1, 3)))])
 
+    def summaries(nodes: JointNodes, chosen: Array) -> Array:
+        others = LeftOutPredictions(nodes, chosen)
+        hints = pooled.transformed_hints.sized(len(chosen)) * studies.focus[chosen] + others.peaks
+        effects = OnNodes(
+            lambda rows, z: others.log_density(rows, z) + studies.log(chosen[rows], z), IDENTITY, hints, nodes
+        )
+        return effects.summaries(probabilities)
 
-def shrunken(pooled: MetaAnalyticDensity) -> Array:
-    """Means and sds on the working scale; NaN where two rules disagree, as an empty cell and a heavy tail make them."""
-    coarse = _moments(pooled, 10, np.linspace(-1.8, 1.8, 21))
-    fine = _moments(pooled, 16, np.linspace(-2.1, 2.1, 29))
-    trusted = np.abs(fine - coarse).max(0) < SHRINKAGE_ACCURACY * fine[1]
-    return np.where(trusted, fine, np.nan)
+    def tolerances(values: Array) -> Array:
+        _, lower, upper, _, sd = values
+        # A heavy tail makes the sd huge, and must not excuse the quantiles.
+        spread = np.maximum(np.minimum(sd, (upper - lower) / np.ptp(probabilities)), 1e-3 * pooled.exact.unit)
+        return SHRINKAGE_ACCURACY * np.array([spread, spread, spread, np.minimum(sd, 10 * spread), sd])
+
+    return settled(pooled, np.arange(studies.size), summaries, tolerances)

@@ -91,11 +91,15 @@ class StudyIntegrals:
             value[rows], error[rows] = self._sums(mu[rows], tau[rows])
         return value, error
 
-    def log_product(self, mu: Array, tau: Array) -> Logs:
-        """The likelihood of all the studies together, for flat arrays."""
+    def log_each(self, mu: Array, tau: Array) -> Logs:
+        """Each study's likelihood as (points, studies), for flat arrays."""
         value, error = self._on_shared_points(mu, tau)
         point, study = np.nonzero(np.isnan(value))
         if len(point):
             logs = self.studies.smoothed(study, mu[point], tau[point] ** 2)
             value[point, study], error[point, study] = logs.value, logs.error
-        return Logs(value.sum(1), error.sum(1))
+        return Logs(value, error)
+
+    def log_product(self, mu: Array, tau: Array) -> Logs:
+        """The likelihood of all the studies together, for flat arrays."""
+        return self.log_each(mu, tau).map(lambda values: values.sum(1))

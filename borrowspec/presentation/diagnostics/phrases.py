@@ -60,6 +60,8 @@ def distribution_words(label: DistributionLabel) -> str:
             return "the prior of the between-study sd"
         case "heterogeneity", "posterior":
             return "the between-study sd"
+        case "mean", _:
+            return "the mean of the studies"
         case "baseline", _:
             return f"the {label.stage} of the baseline hazard in interval {label.name}"
         case _:

@@ -1,0 +1,112 @@
+"""The posterior of the studies' mean mu: its prior, times an integral over the heterogeneity."""
+
+import numpy as np
+
+from borrowspec.expressions.arrays import Array, log_total
+from borrowspec.expressions.scales import IDENTITY
+from borrowspec.inference.densities.density import Continuous, Density
+from borrowspec.inference.densities.mixtures import components, mix
+from borrowspec.inference.densities.posteriors import Normalised
+from borrowspec.inference.meta_analysis.normal_pooling import log_normal
+from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
+from borrowspec.quadrature.hints import NodeHints
+from borrowspec.quadrature.interpolation import Extrapolant
+from borrowspec.quadrature.logs import TOLERANCE, Logs
+from borrowspec.quadrature.transforms import SupportTransform
+
+_ROW = np.zeros(1, np.intp)
+_NAME = "the mean of the studies"
+_NEGLIGIBLE = 36.0
+"""How far below the largest a log mass must lie to be left out."""
+_DEEPEST = 150.0
+"""A log likelihood this far below its peak needs only a bound."""
+_MANY_STUDIES = 12
+"""So many leave a tail too thin to matter to the variance, whatever the priors."""
+
+
+class _Likelihood:
+    """The studies' likelihood of their mean, averaged over the prior of tau."""
+
+    def __init__(self, pooled: MetaAnalyticDensity) -> None:
+        self.pooled, self.exact = pooled, pooled.exact
+        self.log_taus, masses = pooled.survey
+        self.log_beyond = np.logaddexp.accumulate(masses[::-1])[::-1]
+        """The prior probability of each tau of the survey, or a larger one."""
+        self.log_masses, self.alone = masses, self.exact.alone.given(np.exp(np.clip(self.log_taus, -200, 200)))
+        tau = np.exp(np.clip(pooled.heterogeneity.hints.centre, -200, 200))
+        typical, centre = self.exact.alone.given(tau), pooled.guide.given(tau).centre
+        self.focus = NodeHints.one(typical.centre, np.sqrt(typical.spread), 1)
+        guessed = typical.log_evidence + log_normal(centre, typical.centre, typical.spread)
+        self.offset = self.exact.log_likelihood(tau, centre).value - guessed
+        """What the likelihood of normal estimates lacks."""
+        self.floor = log_total(self._guess(centre) + masses) - _DEEPEST
+
+    @property
+    def is_light(self) -> bool:
+        """Whether it falls off so fast that its panels hold all of the variance."""
+        falling = min(self.exact.integrals.count_falling(upward) for upward in (False, True))
+        remote = self.log_taus > np.log(30 * self.focus.width * np.sqrt(self.pooled.studies.size) + 100)
+        return falling >= _MANY_STUDIES or (falling > 0 and bool(np.all(self.log_beyond[remote] < -100)))
+
+    def _guess(self, mu: Array) -> Array:
+        """As (means, taus of the survey), with every study taken as normal."""
+        alone = self.alone
+        return np.asarray(self.offset + alone.log_evidence + log_normal(mu[:, None], alone.centre, alone.spread))
+
+    def __call__(self, _: Array, mu: Array) -> Logs:
+        shape, mu = mu.shape, mu.ravel()
+        prior = self.pooled.prior_heterogeneity
+        if self.pooled.studies.likelihood.is_normal or not any(isinstance(p, Continuous) for _, p in components(prior)):
+
+            def given(rows: Array, log_tau: Array) -> Logs:
+                return self.exact.log_likelihood(*np.broadcast_arrays(np.exp(np.clip(log_tau, -200, 200)), mu[rows]))
+
+            return self.pooled.over_tau(given, len(mu)).reshape(shape)
+        return self._interpolated_in_tau(mu).reshape(shape)
+
+    def _interpolated_in_tau(self, mu: Array) -> Logs:
+        """A mean far from the studies is costly at a small tau, where a bound shows that it counts for nothing."""
+        guesses = self._guess(mu)
+        totals = np.maximum(log_total(guesses + self.log_masses), self.floor)
+        matters = self.log_beyond + np.maximum.accumulate(guesses, 1) > totals[:, None] - _NEGLIGIBLE
+        largest = np.exp(np.where(matters, self.log_taus, np.log(self.exact.unit)).max(1) + 0.25)
+        # The further a mean lies out in a tail, the less accuracy it needs.
+        log_tolerances = np.log(TOLERANCE) + np.clip((self.floor + _DEEPEST - totals) / 2 - 2, 0, 4)
+
+        def slack(rows: Array, tau: Array) -> Logs:
+            probes = tau[:, [0, tau.shape[1] // 2, -1]]
+            bounds = self.exact.log_likelihood(probes, np.broadcast_to(mu[rows], probes.shape), True).value
+            place = np.maximum(np.searchsorted(self.log_taus, np.log(tau.min(1, keepdims=True))) - 2, 0)
+            shares = bounds.max(1, keepdims=True) + self.log_beyond[place] - totals[rows]
+            return Logs(log_tolerances[rows] - np.minimum(shares + 1, 0))
+
+        given = self.exact.log_joint(mu, slack, of_mean=True)
+        return self.pooled.over_tau(
+            lambda rows, log_tau: given(rows, np.minimum(np.exp(np.clip(log_tau, -200, 200)), largest[rows])), len(mu)
+        )
+
+
+def posterior_of_mean(pooled: MetaAnalyticDensity) -> Density:
+    """On the working scale."""
+    likelihood = _Likelihood(pooled)
+    focus = likelihood.focus
+    far_reaching = Extrapolant(likelihood, focus.centre, 2 * focus.width)
+    parts: list[Density] = []
+    log_weights = []
+    for log_weight, prior in [(np.zeros(1), None)] if pooled.mean is None else components(pooled.mean):
+        if prior is None or isinstance(prior, Continuous):
+            # The likelihood is bounded, so a log-concave prior leaves every moment.
+            is_light = likelihood.is_light or (prior is not None and prior.log_concave)
+            factor = likelihood if is_light else far_reaching
+            if prior is None:
+                part = Normalised(factor, SupportTransform.whole(IDENTITY), focus)
+            else:
+                part = Normalised(prior.times(factor), prior.transform, prior.hints_with(_ROW, focus))
+            part.light, part.name = is_light, _NAME
+            total = part.panels.total
+            parts.append(part)
+        else:
+            total = prior.expect(likelihood, 1)
+            parts.append(prior)
+        log_weights.append(log_weight + total.checked(_NAME))
+    return mix(parts, log_weights, 1)

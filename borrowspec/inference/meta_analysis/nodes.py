@@ -1,0 +1,234 @@
+"""The joint posterior of the mean mu and the heterogeneity tau as weighted nodes, which all the studies share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from borrowspec.expressions.arrays import Array, flat, log_total
+from borrowspec.inference.densities.density import Continuous, Density
+from borrowspec.inference.densities.mixtures import components
+from borrowspec.inference.densities.posteriors import Normalised
+from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
+from borrowspec.quadrature.hints import NodeHints
+from borrowspec.quadrature.interpolation import Interpolant
+from borrowspec.quadrature.logs import Logs
+from borrowspec.quadrature.panels import WEIGHTS
+
+_ROW = np.zeros((1, 1), np.intp)
+_LEAST_TAU = 1e-6
+"""As a share of the pooled standard error. A tau of 0 is taken as this, so that every effect has a density."""
+_FIRST_REACH, _FARTHEST = 2.0, 30.0
+"""In t, where the mean is its centre plus three sds times sinh(t)."""
+_MOST_HALVINGS = 6
+_VALUES_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class Fineness:
+    """How closely the nodes follow the posterior. Each error falls from one of `FINENESSES` to the next."""
+
+    order: int
+    """Of the Gauss rule in tau."""
+    step: float
+    """The longest step in the mean, in t."""
+    blur: float
+    """The shortest, for a tau that has all the weight."""
+    depth: float
+    """Tails whose log mass lies this far below 0 are left out."""
+
+
+FINENESSES = (
+    Fineness(7, 0.2, 0.008, 15),
+    Fineness(11, 0.15, 0.005, 18),
+    Fineness(18, 0.11, 0.003, 21),
+    Fineness(30, 0.08, 0.0015, 24),
+    Fineness(48, 0.06, 0.0008, 27),
+)
+
+
+def _gauss_rule(points: Array, masses: Array, order: int) -> tuple[Array, Array]:
+    """The Gaussian rule of a discrete distribution, by the Lanczos process."""
+    basis = np.zeros((order, len(points)))
+    basis[0] = np.sqrt(masses / masses.sum())
+    for k in range(1, order):
+        vector = points * basis[k - 1]
+        for _ in range(2):
+            vector -= basis @ vector @ basis
+        basis[k] = vector / np.linalg.norm(vector)
+    nodes, vectors = np.linalg.eigh(basis * points @ basis.T)
+    return nodes, vectors[0] ** 2
+
+
+def _rule_in_tau(part: Density, unit: float, fineness: Fineness) -> tuple[Array, Array]:
+    """Nodes and weights for one component of the posterior of tau."""
+    if not isinstance(part, Normalised):
+        return np.exp(part.atoms[0][0]), np.ones(1)
+    panels = part.panels
+    masses = (panels.values * WEIGHTS * panels.scale[:, None]).ravel()
+    kept = np.minimum(np.cumsum(masses), np.cumsum(masses[::-1])[::-1]) > np.exp(-fineness.depth)
+    points = np.arcsinh(part.transform.natural(_ROW[0], panels.points.ravel()[kept]) / unit)
+    nodes, weights = _gauss_rule(points, masses[kept], min(fineness.order, int(kept.sum()) // 2))
+    return unit * np.sinh(nodes), weights
+
+
+class _StudiesGivenTau:
+    """Each study's log likelihood of the mean, at a few values of tau. All but normal ones are interpolated."""
+
+    def __init__(self, pooled: MetaAnalyticDensity, taus: Array) -> None:
+        self.exact, self.taus, self.size = pooled.exact, taus, pooled.studies.size
+        centres, widths = (np.repeat(part, self.size) for part in self.exact.frame(taus))
+        self._interpolated = Interpolant(
+            self._afresh, centres, widths, slack=lambda _, mu: Logs(np.full(mu.shape, -15.0)), halvings=3
+        )
+
+    def _afresh(self, rows: Array, mu: Array) -> Logs:
+        """A row is a tau and a study. Those of one tau ask for the same points, which are integrated together."""
+        index, study = np.divmod(rows, self.size)
+        _, first, inverse = np.unique(index[:, 0] + 1j * mu[:, 0], return_index=True, return_inverse=True)
+        shape = mu[first].shape
+        logs = self.exact.integrals.log_each(mu[first].ravel(), flat(self.taus[index[first]], shape))
+        return logs.map(lambda values: values.reshape(*shape, self.size)[inverse, :, study[:, 0]])
+
+    def __call__(self, index: Array, mu: Array) -> Array:
+        """As (points, studies), for flat arrays of the index of a tau and the mean."""
+        studies, each = self.exact.studies, np.arange(self.size)
+        logs = np.empty((len(mu), self.size))
+        for part in np.array_split(np.arange(len(mu)), 1 + logs.size // _VALUES_AT_ONCE):
+            if studies.likelihood.is_normal:
+                logs[part] = studies.smoothed(each, mu[part, None], self.taus[index[part], None] ** 2).value
+            else:
+                logs[part] = self._interpolated(index[part, None] * self.size + each, mu[part, None]).value
+        return logs
+
+
+class _MeanGrid:
+    """The trapezoidal rule for one continuous component of the mean's prior (None is flat), given each tau."""
+
+    def __init__(self, pooled: MetaAnalyticDensity, prior: Continuous | None, given: _StudiesGivenTau) -> None:
+        self.prior, self.given = prior, given
+        self.rows = np.arange(len(given.taus))
+        alone = pooled.exact.alone.given(given.taus)
+        hints = NodeHints.one(alone.centre, np.sqrt(alone.spread), len(self.rows))
+        self.hints = hints if prior is None else prior.hints_with(self.rows, hints)
+
+    def _means(self, index: Array, t: Array) -> tuple[Array, Array]:
+        """The mean at each t, and the log of its prior density per unit of t."""
+        width = 3 * self.hints.width[index]
+        v, log_slopes = self.hints.centre[index] + width * np.sinh(t), np.log(width * np.cosh(t))
+        if self.prior is None:
+            return v, log_slopes
+        mu = self.prior.transform.working(_ROW[0], v)
+        return mu, log_slopes + self.prior.transformed_log_density(_ROW[0], v).value
+
+    def _log_posterior(self, t: Array) -> Array:
+        """Per unit of t and up to a constant, as (taus, points)."""
+        index = np.repeat(self.rows, len(t))
+        mu, log_prior = self._means(index, np.tile(t, len(self.rows)))
+        return np.asarray((log_prior + self.given(index, mu).sum(1)).reshape(-1, len(t)))
+
+    def _survey(self, fineness: Fineness, log_weights: Array) -> tuple[Array, Array, Array]:
+        """For each tau: the least and the greatest t that have mass, and a step that resolves the posterior."""
+        step, depths = fineness.step, np.maximum(fineness.depth + log_weights, 8)[:, None]
+        # A prior that is not log-concave may hold a second peak of its own, beyond a valley.
+        peaks = np.arcsinh((self.hints.centres - self.hints.centre[:, None]) / (3 * self.hints.width[:, None]))
+        if self.prior is None or self.prior.log_concave:
+            peaks = np.zeros(1)
+        t = step * np.arange((np.nanmin(peaks) - _FIRST_REACH) // step + 1, (np.nanmax(peaks) + _FIRST_REACH) / step)
+        logs = self._log_posterior(t)
+        while True:
+            is_open = (logs[:, [0, -1]] > logs.max(1, keepdims=True) - depths).any(0) & (np.abs(t[[0, -1]]) < _FARTHEST)
+            if not is_open.any():
+                break
+            further = step * np.arange(1, 4 + len(t) // 8)
+            further = t[0] - further if is_open[0] else t[-1] + further
+            t, logs = _merged(t, logs, further, self._log_posterior(further))
+        steps = np.full(len(self.rows), step)
+        for _ in range(_MOST_HALVINGS):
+            # The sum with alternating signs is the error at twice the step.
+            masses = np.exp(logs - log_total(logs, keepdims=True))
+            is_rough = np.abs(masses @ (-1.0) ** np.arange(len(t))) > fineness.step / 10
+            if not is_rough.any():
+                break
+            step /= 2
+            steps[is_rough] = step
+            t, logs = _merged(t, logs, t[1:] - step, self._log_posterior(t[1:] - step))
+        matters = logs > logs.max(1, keepdims=True) - depths
+        return np.where(matters, t, np.inf).min(1) - step, np.where(matters, t, -np.inf).max(1) + step, steps
+
+    def nodes(self, fineness: Fineness, log_weights: Array) -> tuple[Array, Array, Array, Array]:
+        """Flat arrays: the index of each node's tau, its mean, its log prior mass, and the gap to its neighbours.
+
+        The gaps are less than tau, unless that is too small or too unlikely for a wider normal to matter.
+        """
+        low, high, steps = self._survey(fineness, log_weights)
+        # The gap per unit of t, about where the posterior's interval ends on its wider side.
+        ends = np.stack([0.75 * low + 0.25 * high, 0.25 * low + 0.75 * high])
+        slopes = np.abs(self._means(self.rows, ends + 0.05)[0] - self._means(self.rows, ends - 0.05)[0]).max(0) / 0.1
+        least = fineness.blur * np.exp(-log_weights / 2) * steps / fineness.step
+        steps = np.minimum(steps, np.maximum(4 * fineness.step * self.given.taus / slopes, least))
+        counts = np.ceil((high - low) / steps).astype(np.intp) + 1
+        index = np.repeat(self.rows, counts)
+        step = steps[index]
+        t = low[index] + step * (np.arange(len(index)) - (np.cumsum(counts) - counts)[index])
+        mu, log_prior = self._means(index, t)
+        gaps = np.abs(self._means(index, t + step / 2)[0] - self._means(index, t - step / 2)[0])
+        return index, mu, log_prior + np.log(step), gaps
+
+
+def _merged(points: Array, values: Array, more_points: Array, more_values: Array) -> tuple[Array, Array]:
+    """Two sets of points in one rising order, with the columns of values at them."""
+    points = np.concatenate([points, more_points])
+    order = np.argsort(points)
+    return points[order], np.hstack([values, more_values])[:, order]
+
+
+class JointNodes:
+    """Gauss's rule in tau, and even steps in the mean for each tau. A study's effect is normal about each node."""
+
+    def __init__(self, pooled: MetaAnalyticDensity, fineness: Fineness) -> None:
+        self.pooled, self.fineness = pooled, fineness
+        parts = components(pooled.heterogeneity)
+        rules = [_rule_in_tau(part, pooled.exact.unit, fineness) for _, part in parts]
+        self.taus = np.maximum(np.concatenate([tau for tau, _ in rules]), _LEAST_TAU * pooled.exact.unit)
+        self.parts = np.repeat(np.arange(len(parts)), [len(tau) for tau, _ in rules])
+        """For each tau, the component of the heterogeneity that it belongs to."""
+        log_weights = np.concatenate([part[0] + np.log(rule[1]) for part, rule in zip(parts, rules, strict=True)])
+        log_weights = np.maximum(log_weights, -300)
+        given = _StudiesGivenTau(pooled, self.taus)
+
+        index, means, log_priors, gaps = self._means(given, log_weights)
+        log_likelihoods = given(index, means)
+        logs = log_priors + log_likelihoods.sum(1)
+        kept = logs > -np.inf
+        self.index, self.means, self.log_likelihoods = index[kept], means[kept], log_likelihoods[kept]
+        """For each node: the index of its tau, its mean, and each study's log likelihood there."""
+        self.sds = np.maximum(self.taus[self.index], 0.9 * gaps[kept])
+        """Tau, or as much more as joins the normals about neighbouring nodes into a smooth density."""
+        log_evidence = self.log_sums(logs[kept])
+        self.log_masses = logs[kept] + (log_weights - log_evidence)[self.index]
+
+        excess = log_evidence - pooled.exact.log_evidence(_ROW[0], self.taus).value
+        if pooled.studies.likelihood.is_normal:
+            # Their closed form leaves out a constant.
+            excess -= excess[np.argmax(log_weights)]
+        missed = np.exp(log_weights) * np.abs(np.expm1(np.minimum(excess, 0.5)))
+        self.error = float(missed.sum()) if not np.isnan(logs).any() else np.inf
+        """The share of the mass on which these nodes and the adaptive integrals disagree, as a missed peak would show."""
+
+    def _means(self, given: _StudiesGivenTau, log_weights: Array) -> list[Array]:
+        """`_MeanGrid.nodes`, for all the components of the mean's prior."""
+        mean, rows = self.pooled.mean, np.arange(len(self.taus))
+        found = []
+        for log_weight, part in [(np.zeros(1), None)] if mean is None else components(mean):
+            if part is None or isinstance(part, Continuous):
+                index, mu, logs, gaps = _MeanGrid(self.pooled, part, given).nodes(self.fineness, log_weights)
+            else:
+                index, mu, logs, gaps = rows, np.full(len(rows), part.atoms[0][0, 0]), 0.0 * rows, 0.0 * rows
+            found.append((index, mu, logs + log_weight, gaps))
+        return [np.concatenate(arrays) for arrays in zip(*found, strict=True)]
+
+    def log_sums(self, logs: Array) -> Array:
+        """From logs with the nodes on their first axis: the log of the sum over each tau's nodes."""
+        sums = np.full((len(self.taus), *logs.shape[1:]), -np.inf)
+        np.logaddexp.at(sums, self.index, logs)
+        return sums
