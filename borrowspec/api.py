@@ -41,11 +41,11 @@ def _optional_path(path: str | PathLike[str] | None) -> Path | None:
 class Output:
     """The result of a command. `to_dict` is its JSON, and `output["results"]` reaches into that."""
 
-    def __init__(self, result: object) -> None:
-        self._result = result
+    def __init__(self, result: object, in_full: bool = False) -> None:
+        self._result, self._in_full = result, in_full
 
     def to_dict(self) -> Json:
-        return worded_json(self._result)
+        return worded_json(self._result, self._in_full)
 
     @cached_property
     def _content(self) -> Json:
@@ -203,10 +203,13 @@ class Model:
         assert self.protocol is not None
         return analyse_protocol(self.plan, self.protocol, self.protocol_alternatives)
 
-    def analyze(self, data: Source | None = None) -> Output:
-        """The prior, and the results of each scenario and of any real data."""
+    def analyze(self, data: Source | None = None, *, leave_out: bool = False) -> Output:
+        """The prior, and the results of each scenario and of any real data.
+
+        `leave_out` adds each meta-analysis with each of its studies left out in turn.
+        """
         model = self.with_data(data)
-        return Output(model.protocol_results if model.protocol else model.results)
+        return Output(model.protocol_results if model.protocol else model.results, leave_out)
 
     @cached_property
     @quiet

@@ -1,5 +1,7 @@
 """What a meta-analysis says of the studies in it."""
 
+from functools import partial
+
 import numpy as np
 import sympy as sp
 from scipy.special import ndtri
@@ -20,8 +22,8 @@ from borrowspec.likelihoods.likelihood import Pivot
 from borrowspec.quadrature.roots import solve_increasing
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.diagnostics import DistributionLabel, Notes
-from borrowspec.results.priors import MetaAnalysisResult, ShrunkenEstimate, StudyEstimate, StudyResult
-from borrowspec.results.serialise import number
+from borrowspec.results.priors import LeftOutResult, MetaAnalysisResult, ShrunkenEstimate, StudyEstimate, StudyResult
+from borrowspec.results.serialise import Deferred, number
 from borrowspec.results.summaries import Summary
 
 
@@ -102,6 +104,13 @@ def _prediction(predictive: MetaAnalyticDensity, level: float, notes: Notes) -> 
     return None
 
 
+def _left_out(names: list[str], predictive: MetaAnalyticDensity, level: float) -> tuple[LeftOutResult, ...]:
+    # Its splines are slow to import, and few commands ask for it.
+    from borrowspec.analysis.left_out import plain_left_out
+
+    return plain_left_out(names, predictive, level)
+
+
 def meta_analysis_result(
     component: Component, predictive: MetaAnalyticDensity, values: Values, level: float, notes: Notes
 ) -> MetaAnalysisResult:
@@ -131,4 +140,5 @@ def meta_analysis_result(
         mean=_mean(predictive, level, notes),
         studies=studies,
         prediction=_prediction(predictive, level, notes),
+        left_out=Deferred(partial(_left_out, [study.name for study in analysis.included], predictive, level)),
     )

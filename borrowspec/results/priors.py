@@ -1,10 +1,11 @@
 """What `analyze` says of a prior, before any data."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from borrowspec.results.baseline import IntervalEnds
 from borrowspec.results.result import Result
-from borrowspec.results.serialise import key_if, optional
+from borrowspec.results.serialise import Deferred, key_if, optional
 from borrowspec.results.summaries import EffectiveSizes, Judgement, RatioSummary, Summary
 
 
@@ -37,6 +38,18 @@ class StudyResult(Result):
     shrunken: ShrunkenEstimate | None
 
 
+class LeftOutResult(Result):
+    """A meta-analysis without one of its studies."""
+
+    study: str
+    prediction: Summary = Summary()
+    """For a new study, before any truncation or link."""
+    heterogeneity: float | None = None
+    """The posterior median of the between-study sd. With strata, that of the new trial's."""
+    reason: Literal["only_study", "improper", "inaccurate"] | None = None
+    """Why there are no numbers. With "improper", the other studies need not hold a flat prior in place."""
+
+
 class MetaAnalysisResult(Result):
     """The meta-analysis in one component."""
 
@@ -52,6 +65,8 @@ class MetaAnalysisResult(Result):
     studies: tuple[StudyResult, ...]
     prediction: StudyEstimate | None
     """The median and the interval for a new study, before any truncation or link."""
+    left_out: Deferred[tuple[LeftOutResult, ...]] = Deferred(tuple)
+    """For each included study."""
 
 
 class _Weight(Result):

@@ -8,18 +8,35 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, field, fields, is_dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from borrowspec.results.diagnostics import Diagnostic
 
+T = TypeVar("T")
 Json = dict[str, Any]
 Wording = Callable[[Diagnostic], str]
 
 _PLAIN = {type(None), bool, int, str}
 _fields_of: Callable[[type], tuple[Field[Any], ...]] = cache(fields)
 """A design may have 20,000 points, so the commonest cases of `to_json` come first, and fields are looked up once."""
+
+
+class Deferred(Generic[T]):
+    """A costly part of a result, computed at its first call. Its key is written only where that is asked for."""
+
+    def __init__(self, compute: Callable[[], T]) -> None:
+        self._compute = cache(compute)
+
+    def __call__(self) -> T:
+        return self._compute()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Deferred) and self() == other()
+
+    def __hash__(self) -> int:
+        return hash(Deferred)
 
 
 def number(value: Any) -> float | None:
@@ -61,23 +78,26 @@ def by_arm() -> Any:
     return field(metadata={"by_arm": True})
 
 
-def to_json(result: Any, wording: Wording | None = None) -> Any:
-    """Plain dicts, lists, finite numbers and text. With `wording`, each diagnostic has its `message` too."""
+def to_json(result: Any, wording: Wording | None = None, in_full: bool = False) -> Any:
+    """Plain dicts, lists, finite numbers and text. With `wording`, each diagnostic has its `message` too.
+
+    `in_full` computes and writes what is `Deferred`.
+    """
     if isinstance(result, float):
         return float(result) if math.isfinite(result) else None
     if type(result) in _PLAIN:
         return result
     if isinstance(result, (list, tuple)):
-        return [to_json(item, wording) for item in result]
+        return [to_json(item, wording, in_full) for item in result]
     if isinstance(result, (dict, Mapping)):
-        return {key: to_json(value, wording) for key, value in result.items()}
+        return {key: to_json(value, wording, in_full) for key, value in result.items()}
     if isinstance(result, np.generic):
         return to_json(result.item())
     if isinstance(result, Diagnostic):
         message = {"message": wording(result)} if wording else {}
         return {"code": result.code, **message, "fields": to_json(result.fields)}
     if is_dataclass(result):
-        return _object(result, wording)
+        return _object(result, wording, in_full)
     return result
 
 
@@ -91,12 +111,17 @@ def _is_written(result: Any, declared: Field[Any]) -> bool:
     return "hidden" not in declared.metadata
 
 
-def _object(result: Any, wording: Wording | None) -> Json:
+def _object(result: Any, wording: Wording | None, in_full: bool) -> Json:
     content: Json = {}
     for declared in _fields_of(type(result)):
         if declared.metadata and not _is_written(result, declared):
             continue
-        value = to_json(getattr(result, declared.name), wording)
+        value = getattr(result, declared.name)
+        if isinstance(value, Deferred):
+            if not in_full:
+                continue
+            value = value()
+        value = to_json(value, wording, in_full)
         if "inline" in declared.metadata:
             content |= value or {}
         elif "merged_into" in declared.metadata:

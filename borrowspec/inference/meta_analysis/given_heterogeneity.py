@@ -73,9 +73,10 @@ class ExactPool:
 
     def log_tilted(self, rate: float) -> Interpolant:
         """As a function of tau: the evidence, times the mean of exp(rate * mu) given the studies."""
-        return self._in_tau(lambda _, tau: self._over_mean(tau, None, np.False_, rate), 1)
+        return self.in_tau(lambda _, tau: self._over_mean(tau, None, np.False_, rate), 1)
 
-    def _in_tau(self, function: Integrand, size: int, slack: Integrand | None = None) -> Interpolant:
+    def in_tau(self, function: Integrand, size: int, slack: Integrand | None = None) -> Interpolant:
+        """Interpolates a function of `size` rows and tau, from the values of tau that all such functions share."""
         # Each new value of tau costs a new row of `product`, so there must be an end to them.
         centre, width = np.zeros(size), np.full(size, self.unit)
         return Extrapolant(function, centre, width, cells=27, cell=0.7, slack=slack, keeps_inexact=True)
@@ -261,21 +262,17 @@ class ExactPool:
         shape = np.broadcast_shapes(z.shape, tau.shape)
         return self._over_mean(np.broadcast_to(np.hypot(tau, _LEAST_TAU * self.unit), shape), z, np.False_)
 
-    def log_joint(self, z: Array, slack: Integrand | None, of_mean: bool = False) -> Interpolant:
-        """The same, interpolated in tau for each z. Where `slack` asks for no accuracy at all, a bound is enough.
-
-        With `of_mean`, it is the studies' likelihood where their mean is z.
-        """
-        given = self.log_likelihood if of_mean else self._over_mean
+    def log_joint(self, z: Array, slack: Integrand | None) -> Interpolant:
+        """The same, interpolated in tau for each z. Where `slack` asks for no accuracy at all, a bound is enough."""
 
         def joint(rows: Array, tau: Array) -> Logs:
             rough = np.zeros(len(tau), bool) if slack is None else slack(rows, tau).value.min(1) > 1
             # A cell that only needs a bound gets it from three of its nodes.
             wanted = ~rough[:, None] | np.isin(np.arange(tau.shape[1]), (0, tau.shape[1] // 2, tau.shape[1] - 1))
             cells = np.nonzero(wanted)[0]
-            found = given(tau[wanted], z[rows[cells, 0]], rough[cells])
+            found = self._over_mean(tau[wanted], z[rows[cells, 0]], rough[cells])
             value, error = np.full(tau.shape, -np.inf), np.ones(tau.shape)
             value[wanted], error[wanted] = found.value, found.error
             return Logs(np.where(rough[:, None], value.max(1, keepdims=True), value), error)
 
-        return self._in_tau(joint, len(z), slack)
+        return self.in_tau(joint, len(z), slack)

@@ -9,6 +9,7 @@ from borrowspec.inference.densities.mixtures import components, mix
 from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.inference.meta_analysis.normal_pooling import log_normal
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
+from borrowspec.quadrature.adaptive import Integrand
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant
 from borrowspec.quadrature.logs import TOLERANCE, Logs
@@ -39,7 +40,7 @@ class _Likelihood:
         guessed = typical.log_evidence + log_normal(centre, typical.centre, typical.spread)
         self.offset = self.exact.log_likelihood(tau, centre).value - guessed
         """What the likelihood of normal estimates lacks."""
-        self.floor = log_total(self._guess(centre) + masses) - _DEEPEST
+        self.peak = log_total(self._guess(centre) + masses)
 
     @property
     def is_light(self) -> bool:
@@ -53,7 +54,19 @@ class _Likelihood:
         alone = self.alone
         return np.asarray(self.offset + alone.log_evidence + log_normal(mu[:, None], alone.centre, alone.spread))
 
-    def __call__(self, _: Array, mu: Array) -> Logs:
+    def under(self, prior: Continuous | None) -> Integrand:
+        """Only as exactly as the posterior under this prior (None is flat) needs, if its tails are light."""
+
+        def likelihood(rows: Array, mu: Array) -> Logs:
+            log_prior = 0.0 if prior is None else prior.log_density(_ROW, mu.ravel()).value
+            # At this likelihood, the posterior would have a small share of its mass within a width of mu.
+            enough = self.pooled.log_evidence.value - log_prior - np.log(self.focus.width) - 6
+            return self(rows, mu, np.minimum(enough, self.peak))
+
+        return likelihood
+
+    def __call__(self, _: Array, mu: Array, enough: Array | None = None) -> Logs:
+        """A log likelihood below `enough` needs only the absolute accuracy that one of that size has."""
         shape, mu = mu.shape, mu.ravel()
         prior = self.pooled.prior_heterogeneity
         if self.pooled.studies.likelihood.is_normal or not any(isinstance(p, Continuous) for _, p in components(prior)):
@@ -62,25 +75,26 @@ class _Likelihood:
                 return self.exact.log_likelihood(*np.broadcast_arrays(np.exp(np.clip(log_tau, -200, 200)), mu[rows]))
 
             return self.pooled.over_tau(given, len(mu)).reshape(shape)
-        return self._interpolated_in_tau(mu).reshape(shape)
+        return self._interpolated_in_tau(mu, self.peak - _DEEPEST if enough is None else enough).reshape(shape)
 
-    def _interpolated_in_tau(self, mu: Array) -> Logs:
+    def _interpolated_in_tau(self, mu: Array, enough: Array) -> Logs:
         """A mean far from the studies is costly at a small tau, where a bound shows that it counts for nothing."""
         guesses = self._guess(mu)
-        totals = np.maximum(log_total(guesses + self.log_masses), self.floor)
+        totals = np.maximum(log_total(guesses + self.log_masses), enough)
         matters = self.log_beyond + np.maximum.accumulate(guesses, 1) > totals[:, None] - _NEGLIGIBLE
         largest = np.exp(np.where(matters, self.log_taus, np.log(self.exact.unit)).max(1) + 0.25)
-        # The further a mean lies out in a tail, the less accuracy it needs.
-        log_tolerances = np.log(TOLERANCE) + np.clip((self.floor + _DEEPEST - totals) / 2 - 2, 0, 4)
 
         def slack(rows: Array, tau: Array) -> Logs:
             probes = tau[:, [0, tau.shape[1] // 2, -1]]
             bounds = self.exact.log_likelihood(probes, np.broadcast_to(mu[rows], probes.shape), True).value
             place = np.maximum(np.searchsorted(self.log_taus, np.log(tau.min(1, keepdims=True))) - 2, 0)
             shares = bounds.max(1, keepdims=True) + self.log_beyond[place] - totals[rows]
-            return Logs(log_tolerances[rows] - np.minimum(shares + 1, 0))
+            return Logs(np.log(10 * TOLERANCE) - np.minimum(shares, 0))
 
-        given = self.exact.log_joint(mu, slack, of_mean=True)
+        def afresh(rows: Array, tau: Array) -> Logs:
+            return self.exact.log_likelihood(tau, np.broadcast_to(mu[rows], tau.shape), slack(rows, tau).value > 1)
+
+        given = self.exact.in_tau(afresh, len(mu), slack)
         return self.pooled.over_tau(
             lambda rows, log_tau: given(rows, np.minimum(np.exp(np.clip(log_tau, -200, 200)), largest[rows])), len(mu)
         )
@@ -97,7 +111,7 @@ def posterior_of_mean(pooled: MetaAnalyticDensity) -> Density:
         if prior is None or isinstance(prior, Continuous):
             # The likelihood is bounded, so a log-concave prior leaves every moment.
             is_light = likelihood.is_light or (prior is not None and prior.log_concave)
-            factor = likelihood if is_light else far_reaching
+            factor = likelihood.under(prior) if is_light else far_reaching
             if prior is None:
                 part = Normalised(factor, SupportTransform.whole(IDENTITY), focus)
             else:

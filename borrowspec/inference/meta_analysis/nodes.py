@@ -1,18 +1,24 @@
 """The joint posterior of the mean mu and the heterogeneity tau as weighted nodes, which all the studies share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from borrowspec.expressions.arrays import Array, flat, log_total
 from borrowspec.inference.densities.density import Continuous, Density
+from borrowspec.inference.densities.knots import knots_of
 from borrowspec.inference.densities.mixtures import components
-from borrowspec.inference.densities.posteriors import Normalised
+from borrowspec.inference.densities.posteriors import Normalised, cut_to
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.quadrature.hints import NodeHints
-from borrowspec.quadrature.interpolation import Interpolant
+from borrowspec.quadrature.interpolation import Extrapolant
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.panels import WEIGHTS
+from borrowspec.quadrature.transforms import SupportTransform
 
 _ROW = np.zeros((1, 1), np.intp)
 _LEAST_TAU = 1e-6
@@ -38,10 +44,10 @@ class Fineness:
 
 
 FINENESSES = (
-    Fineness(7, 0.2, 0.008, 15),
-    Fineness(11, 0.15, 0.005, 18),
-    Fineness(18, 0.11, 0.003, 21),
-    Fineness(30, 0.08, 0.0015, 24),
+    Fineness(10, 0.18, 0.008, 15),
+    Fineness(14, 0.14, 0.005, 18),
+    Fineness(21, 0.11, 0.003, 21),
+    Fineness(32, 0.08, 0.0015, 24),
     Fineness(48, 0.06, 0.0008, 27),
 )
 
@@ -77,9 +83,14 @@ class _StudiesGivenTau:
     def __init__(self, pooled: MetaAnalyticDensity, taus: Array) -> None:
         self.exact, self.taus, self.size = pooled.exact, taus, pooled.studies.size
         centres, widths = (np.repeat(part, self.size) for part in self.exact.frame(taus))
-        self._interpolated = Interpolant(
-            self._afresh, centres, widths, slack=lambda _, mu: Logs(np.full(mu.shape, -15.0)), halvings=3
+        self._interpolated = Extrapolant(
+            self._afresh, centres, widths, slack=self._slack, halvings=3, keeps_inexact=True
         )
+
+    def _slack(self, rows: Array, mu: Array) -> Logs:
+        """A study's effect needs fewer digits than a probability does, and fewer still of a remote mean."""
+        is_remote = np.abs(mu - self._interpolated.centre[rows]) > 10 * self._interpolated.width[rows]
+        return Logs(np.where(is_remote, -8.0, -15.0))
 
     def _afresh(self, rows: Array, mu: Array) -> Logs:
         """A row is a tau and a study. Those of one tau ask for the same points, which are integrated together."""
@@ -120,11 +131,13 @@ class _MeanGrid:
         mu = self.prior.transform.working(_ROW[0], v)
         return mu, log_slopes + self.prior.transformed_log_density(_ROW[0], v).value
 
-    def _log_posterior(self, t: Array) -> Array:
-        """Per unit of t and up to a constant, as (taus, points)."""
-        index = np.repeat(self.rows, len(t))
-        mu, log_prior = self._means(index, np.tile(t, len(self.rows)))
-        return np.asarray((log_prior + self.given(index, mu).sum(1)).reshape(-1, len(t)))
+    def _log_posterior(self, t: Array, wanted: Any = True) -> Array:
+        """Per unit of t and up to a constant, as (taus, points); -inf where it is not `wanted`."""
+        logs = np.full((len(self.rows), len(t)), -np.inf)
+        index, place = np.nonzero(np.broadcast_to(wanted, logs.shape))
+        mu, log_prior = self._means(index, t[place])
+        logs[index, place] = log_prior + self.given(index, mu).sum(1)
+        return logs
 
     def _survey(self, fineness: Fineness, log_weights: Array) -> tuple[Array, Array, Array]:
         """For each tau: the least and the greatest t that have mass, and a step that resolves the posterior."""
@@ -136,24 +149,25 @@ class _MeanGrid:
         t = step * np.arange((np.nanmin(peaks) - _FIRST_REACH) // step + 1, (np.nanmax(peaks) + _FIRST_REACH) / step)
         logs = self._log_posterior(t)
         while True:
-            is_open = (logs[:, [0, -1]] > logs.max(1, keepdims=True) - depths).any(0) & (np.abs(t[[0, -1]]) < _FARTHEST)
+            is_open = (logs[:, [0, -1]] > logs.max(1, keepdims=True) - depths) & (np.abs(t[[0, -1]]) < _FARTHEST)
             if not is_open.any():
                 break
-            further = step * np.arange(1, 4 + len(t) // 8)
-            further = t[0] - further if is_open[0] else t[-1] + further
-            t, logs = _merged(t, logs, further, self._log_posterior(further))
-        steps = np.full(len(self.rows), step)
+            side = 0 if is_open[:, 0].any() else -1
+            further = t[side] + (step if side else -step) * np.arange(1, 4 + len(t) // 8)
+            t, logs = _merged(t, logs, further, self._log_posterior(further, is_open[:, [side]]))
+        steps, is_rough = np.full(len(self.rows), step), np.ones(len(self.rows), bool)
         for _ in range(_MOST_HALVINGS):
             # The sum with alternating signs is the error at twice the step.
             masses = np.exp(logs - log_total(logs, keepdims=True))
-            is_rough = np.abs(masses @ (-1.0) ** np.arange(len(t))) > fineness.step / 10
+            is_rough &= np.abs(masses @ (-1.0) ** np.arange(len(t))) > fineness.step / 10 * np.exp(-log_weights / 4)
             if not is_rough.any():
                 break
             step /= 2
             steps[is_rough] = step
-            t, logs = _merged(t, logs, t[1:] - step, self._log_posterior(t[1:] - step))
+            beside_mass = np.maximum(logs[:, 1:], logs[:, :-1]) > logs.max(1, keepdims=True) - depths
+            t, logs = _merged(t, logs, t[1:] - step, self._log_posterior(t[1:] - step, beside_mass & is_rough[:, None]))
         matters = logs > logs.max(1, keepdims=True) - depths
-        return np.where(matters, t, np.inf).min(1) - step, np.where(matters, t, -np.inf).max(1) + step, steps
+        return np.where(matters, t, np.inf).min(1) - steps, np.where(matters, t, -np.inf).max(1) + steps, steps
 
     def nodes(self, fineness: Fineness, log_weights: Array) -> tuple[Array, Array, Array, Array]:
         """Flat arrays: the index of each node's tau, its mean, its log prior mass, and the gap to its neighbours.
@@ -173,6 +187,20 @@ class _MeanGrid:
         mu, log_prior = self._means(index, t)
         gaps = np.abs(self._means(index, t + step / 2)[0] - self._means(index, t - step / 2)[0])
         return index, mu, log_prior + np.log(step), gaps
+
+
+def _smooth_parts(mean: Density) -> Iterator[tuple[Array, Density]]:
+    """The components with their log weights, cut at any corner or jump, which even steps would integrate poorly."""
+    for log_weight, part in components(mean):
+        low, high = (float(np.ravel(end)[0]) for end in part.working_ends)
+        knots = [knot for knot in knots_of(part) if low < knot < high]
+        if not (knots and isinstance(part, Continuous)):
+            yield log_weight, part
+            continue
+        for start, end in pairwise([low, *knots, high]):
+            if np.ptp(part.tail(_ROW[0], np.array([start, end])).value) > 0:
+                piece = cut_to(part, SupportTransform.of(part.scale, (sp.Float(start), sp.Float(end)), {}))
+                yield log_weight + piece.panels.total.value, piece
 
 
 def _merged(points: Array, values: Array, more_points: Array, more_values: Array) -> tuple[Array, Array]:
@@ -213,13 +241,13 @@ class JointNodes:
             excess -= excess[np.argmax(log_weights)]
         missed = np.exp(log_weights) * np.abs(np.expm1(np.minimum(excess, 0.5)))
         self.error = float(missed.sum()) if not np.isnan(logs).any() else np.inf
-        """The share of the mass on which these nodes and the adaptive integrals disagree, as a missed peak would show."""
+        """The share of the mass on which these nodes and the adaptive integrals disagree, as after a missed peak."""
 
     def _means(self, given: _StudiesGivenTau, log_weights: Array) -> list[Array]:
         """`_MeanGrid.nodes`, for all the components of the mean's prior."""
         mean, rows = self.pooled.mean, np.arange(len(self.taus))
         found = []
-        for log_weight, part in [(np.zeros(1), None)] if mean is None else components(mean):
+        for log_weight, part in [(np.zeros(1), None)] if mean is None else _smooth_parts(mean):
             if part is None or isinstance(part, Continuous):
                 index, mu, logs, gaps = _MeanGrid(self.pooled, part, given).nodes(self.fineness, log_weights)
             else:

@@ -133,6 +133,11 @@ class MetaAnalyticDensity(Continuous):
         """The between-study sd, given the studies."""
         return self._updated[0]
 
+    @property
+    def log_evidence(self) -> Logs:
+        """Of the studies; for normal ones, up to a constant."""
+        return self._updated[1]
+
     @cached_property
     def transformed_hints(self) -> NodeHints:
         given = self.guide.given(_tau(self.heterogeneity.hints.centre))
@@ -160,7 +165,7 @@ class MetaAnalyticDensity(Continuous):
         def tapered(rows: Array, log_tau: Array) -> Logs:
             return given(rows, log_tau) + log_taper(_tau(log_tau), reach)
 
-        log_evidence = self._updated[1]
+        log_evidence = self.log_evidence
         probes = np.log(reach * PROBES[None])
         inside = prior.expect(tapered, 1, self.heterogeneity.hints.beside(), reach=REMOTE) + -log_evidence
         beyond = tapered_off(prior.log_density(_ROW, probes) + given(_ROW, probes) + -log_evidence.value)
@@ -230,7 +235,7 @@ class MetaAnalyticDensity(Continuous):
             sides = np.flatnonzero(np.isinf(edges.reaches))
             z = centre + reach * np.array([-0.999, 0.999])[sides]
             logs = self._settled(z).value
-            ended = logs - self._updated[1].value + np.log(reach) < -29
+            ended = logs - self.log_evidence.value + np.log(reach) < -29
             if ended.any():
                 edges.reaches[sides[ended]] = reach
                 edges.joins[sides[ended]] = logs[ended] - self._guided(z[ended]).value
@@ -242,7 +247,7 @@ class MetaAnalyticDensity(Continuous):
         """The log density, computed afresh: exactly within the edges, and by the guide beyond them."""
         shape, z = z.shape, z.ravel()
         if self.conjugate:
-            return (self._guided(z) + -self._updated[1]).reshape(shape)
+            return (self._guided(z) + -self.log_evidence).reshape(shape)
         value, error = np.zeros(len(z)), np.ones(len(z))
         offset = z - self.transformed_hints.centre
         side = (offset > 0).astype(np.intp)
@@ -253,7 +258,7 @@ class MetaAnalyticDensity(Continuous):
         if not far.all():
             logs = self._settled(z[~far])
             value[~far], error[~far] = logs.value, logs.error
-        return (Logs(value, error) + -self._updated[1]).reshape(shape)
+        return (Logs(value, error) + -self.log_evidence).reshape(shape)
 
     def _settled(self, z: Array) -> Logs:
         """The joint density of the studies and z."""
@@ -281,7 +286,7 @@ class MetaAnalyticDensity(Continuous):
             logs = self._exactly(z[inexact], caution)
             value[inexact], error[inexact] = logs.value, logs.error
             # The further a point lies out in a tail, the less accuracy it needs.
-            depth = np.maximum(self._updated[1].value - logs.value, 0)
+            depth = np.maximum(self.log_evidence.value - logs.value, 0)
             inexact = inexact[(error[inexact] > 30 * tolerance[inexact] * (1 + depth / 10)) & (depth < 2000)]
             if not len(inexact):
                 break

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from borrowspec.expressions.arrays import Array, flat, log_total
-from borrowspec.expressions.scales import IDENTITY, Scale
+from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.inference.meta_analysis.nodes import FINENESSES, JointNodes
@@ -44,7 +44,9 @@ class LeftOutPredictions:
         mean = nodes.pooled.mean
         if not len(nodes.pooled.exact.knots) and (mean is None or len(components(mean)) == 1):
             centre, width = (np.full(self.size, part[0, 0]) for part in (self.peaks.centres, 4 * self.peaks.widths))
-            self.log_density = Interpolant(self._summed, centre, width, slack=lambda _, z: Logs(0 * z - 13))
+            self.log_density = Interpolant(
+                self._summed, centre, width, cells=24, slack=lambda _, z: Logs(0 * z - 12), keeps_inexact=True
+            )
 
     @cached_property
     def peaks(self) -> NodeHints:
@@ -98,8 +100,8 @@ class OnNodes(Normalised):
 
     light = True
 
-    def __init__(self, integrand: Integrand, scale: Scale, hints: NodeHints, nodes: JointNodes) -> None:
-        super().__init__(integrand, SupportTransform.whole(scale), hints)
+    def __init__(self, integrand: Integrand, transform: SupportTransform, hints: NodeHints, nodes: JointNodes) -> None:
+        super().__init__(integrand, transform, hints)
         self._tolerance = 3 * np.exp(-nodes.fineness.depth)
 
     @cached_property
@@ -111,7 +113,7 @@ class OnNodes(Normalised):
         rows = np.tile(self.rows, len(probabilities))
         quantiles = self.quantile(rows, np.repeat(probabilities, self.size)).reshape(-1, self.size)
         mean, variance = self.moments
-        return np.where(self.panels.total.error < 1e-5, np.vstack([quantiles, mean, np.sqrt(variance)]), np.nan)
+        return np.where(self.panels.total.error < 3e-5, np.vstack([quantiles, mean, np.sqrt(variance)]), np.nan)
 
 
 def settled(
@@ -119,6 +121,7 @@ def settled(
     studies: Array,
     values_on: Callable[[JointNodes, Array], Array],
     tolerances: Callable[[Array], Array],
+    most_sets: int = len(FINENESSES),
 ) -> Array:
     """Values as (kinds, studies), on ever finer nodes until two sets agree on each; NaN for one that never settles.
 
@@ -127,7 +130,7 @@ def settled(
     last = values_on(JointNodes(pooled, FINENESSES[0]), studies)
     found = np.full(last.shape, np.nan)
     pending = np.arange(len(studies))
-    for fineness in FINENESSES[1:]:
+    for fineness in FINENESSES[1:most_sets]:
         nodes = JointNodes(pooled, fineness)
         values = values_on(nodes, studies[pending])
         agrees = (np.abs(values - last) <= tolerances(values)) & (nodes.error < 3e-5)
@@ -139,24 +142,42 @@ def settled(
     return found
 
 
+def _lacks_moments(pooled: MetaAnalyticDensity) -> Array:
+    """As (2, studies): whether the mean and the sd diverge, which they may do too slowly for any nodes to show.
+
+    A one-sided study's effect follows tau outward, and follows the mean too on a side where no study holds that back.
+    """
+    one_sided = ~pooled.studies.two_sided_rows
+    if not one_sided.any():
+        return np.zeros((2, len(one_sided)), bool)
+    lacks = np.isnan(pooled.heterogeneity.moments)
+    if pooled.mean is not None and not all(map(pooled.exact.integrals.count_falling, (False, True))):
+        lacks |= np.isnan(pooled.mean.moments)
+    return np.asarray(lacks & one_sided)
+
+
 def shrunken(pooled: MetaAnalyticDensity, probabilities: Array) -> Array:
     """As (5, studies), on the working scale: the quantiles at the median's and the interval's `probabilities`, the
     mean and the sd. One that misses its accuracy is NaN, as a moment that does not exist is.
     """
     studies = pooled.studies
+    line = SupportTransform.whole(IDENTITY)
+    is_missing = np.vstack([np.zeros((3, studies.size), bool), _lacks_moments(pooled)])
 
     def summaries(nodes: JointNodes, chosen: Array) -> Array:
         others = LeftOutPredictions(nodes, chosen)
         hints = pooled.transformed_hints.sized(len(chosen)) * studies.focus[chosen] + others.peaks
         effects = OnNodes(
-            lambda rows, z: others.log_density(rows, z) + studies.log(chosen[rows], z), IDENTITY, hints, nodes
+            lambda rows, z: others.log_density(rows, z) + studies.log(chosen[rows], z), line, hints, nodes
         )
-        return effects.summaries(probabilities)
+        return np.where(is_missing[:, chosen], 0, effects.summaries(probabilities))
 
     def tolerances(values: Array) -> Array:
         _, lower, upper, _, sd = values
         # A heavy tail makes the sd huge, and must not excuse the quantiles.
-        spread = np.maximum(np.minimum(sd, (upper - lower) / np.ptp(probabilities)), 1e-3 * pooled.exact.unit)
-        return SHRINKAGE_ACCURACY * np.array([spread, spread, spread, np.minimum(sd, 10 * spread), sd])
+        spread = np.maximum(
+            np.minimum(np.where(sd > 0, sd, np.inf), (upper - lower) / np.ptp(probabilities)), 1e-3 * pooled.exact.unit
+        )
+        return SHRINKAGE_ACCURACY * np.array([spread, spread, spread, spread, sd])
 
-    return settled(pooled, np.arange(studies.size), summaries, tolerances)
+    return np.where(is_missing, np.nan, settled(pooled, np.arange(studies.size), summaries, tolerances))

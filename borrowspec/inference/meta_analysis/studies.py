@@ -18,6 +18,12 @@ _RAMP_INSET = 8.0
 """How far inside the shared points a ramp has its middle. It is a normal distribution function of sd 1."""
 _LEAST_LOG = -400.0
 """Smaller terms are raised to this, since arithmetic on numbers that underflow is slow."""
+_OFFSETS = 0.48 * np.arange(-21, 22)
+"""From the mean, in values of tau."""
+_OFFSET_COLUMNS = (0.48 * np.exp(-(_OFFSETS**2) / 2) / np.sqrt(2 * np.pi))[:, None] * np.column_stack(
+    [np.ones(len(_OFFSETS)), (-1.0) ** np.arange(len(_OFFSETS)), np.abs(_OFFSETS) == _OFFSETS[-1]]
+)
+"""The weights of the trapezoidal rule, those with alternating signs, and those of its ends."""
 
 
 class StudyIntegrals:
@@ -83,12 +89,28 @@ class StudyIntegrals:
         error = (alternating / sums) ** 2 + ends / sums
         return np.where((error < TOLERANCE / 10) & (sums > 1e-150), np.log(sums) + shift, np.nan), error
 
+    def _near_mean(self, mu: Array, tau: Array) -> tuple[Array, Array]:
+        """The same by even steps about each mean, for a tau that is narrow beside every study."""
+        effects = mu[:, None] + tau[:, None] * _OFFSETS
+        terms = self.studies.log(np.arange(self.size)[:, None, None], effects[None]).value
+        at_mean = terms[..., len(_OFFSETS) // 2].copy()
+        terms -= at_mean[..., None]
+        np.exp(np.clip(terms, _LEAST_LOG, -_LEAST_LOG, out=terms), out=terms)
+        sums, alternating, ends = (terms @ _OFFSET_COLUMNS).T
+        error = (alternating / sums) ** 2 + ends / sums
+        return np.where(error < TOLERANCE / 10, np.log(sums) + at_mean.T, np.nan), error
+
     def _on_shared_points(self, mu: Array, tau: Array) -> tuple[Array, Array]:
         """Logs and errors (points, studies); NaN where the shared points are too coarse or too few."""
         value, error = np.full((2, len(mu), self.size), np.nan)
         wide = np.flatnonzero((tau > 1.6 * self.step) & self.shares_points)
         for rows in np.array_split(wide, 1 + len(wide) * len(self.points) // _CELLS_AT_ONCE):
             value[rows], error[rows] = self._sums(mu[rows], tau[rows])
+        narrow = np.flatnonzero(
+            (tau <= 1.6 * self.step) & self.studies.concave & (not self.studies.likelihood.is_normal)
+        )
+        for rows in np.array_split(narrow, 1 + len(narrow) * len(_OFFSETS) * self.size // _CELLS_AT_ONCE):
+            value[rows], error[rows] = self._near_mean(mu[rows], tau[rows])
         return value, error
 
     def log_each(self, mu: Array, tau: Array) -> Logs:

@@ -23,7 +23,7 @@ def message(diagnostic: Diagnostic) -> str:
     return f"For {listing(substudies, 'and')}: {text}" if substudies else text
 
 
-def worded_json(result: object) -> Json:
-    """The JSON of a typed result, in which each diagnostic has its message."""
-    content: Json = to_json(result, message)
+def worded_json(result: object, in_full: bool = False) -> Json:
+    """The JSON of a typed result, in which each diagnostic has its message. `in_full` adds what is deferred."""
+    content: Json = to_json(result, message, in_full)
     return content
