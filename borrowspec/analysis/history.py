@@ -7,6 +7,7 @@ import sympy as sp
 from scipy.special import ndtri
 
 from borrowspec.analysis.conflict import CountsUpTo
+from borrowspec.analysis.meta_regression import PooledSummaries, pooled_summaries
 from borrowspec.analysis.samples import data_by_name
 from borrowspec.analysis.summaries import summarise, summarise_if_possible, summary_probabilities
 from borrowspec.expressions.arrays import Array, Values
@@ -17,7 +18,9 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.likelihoods import Sample, highest_outcome
 from borrowspec.inference.meta_analysis.mean import posterior_of_mean
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
+from borrowspec.inference.meta_analysis.regression.density import MetaRegressionDensity
 from borrowspec.inference.meta_analysis.shrinkage import shrunken
+from borrowspec.inference.priors import Pooled
 from borrowspec.likelihoods.likelihood import Pivot
 from borrowspec.quadrature.roots import solve_increasing
 from borrowspec.quadrature.transforms import to_natural
@@ -96,7 +99,22 @@ def _mean(predictive: MetaAnalyticDensity, level: float, notes: Notes) -> Summar
     return Summary()
 
 
-def _prediction(predictive: MetaAnalyticDensity, level: float, notes: Notes) -> StudyEstimate | None:
+def _summaries(predictive: Pooled, level: float, notes: Notes) -> PooledSummaries:
+    if isinstance(predictive, MetaRegressionDensity):
+        return pooled_summaries(predictive, level, notes)
+    label = DistributionLabel("posterior", "heterogeneity")
+    heterogeneity = summarise_if_possible(predictive.heterogeneity, level, label, notes)
+    return PooledSummaries(heterogeneity, _mean(predictive, level, notes), {}, {})
+
+
+def _effects(predictive: Pooled, level: float) -> Array:
+    """As (rows, 5): what `_shrunken` takes."""
+    if isinstance(predictive, MetaRegressionDensity):
+        return predictive.fit.shrunken(summary_probabilities(level))
+    return shrunken(predictive, summary_probabilities(level)).T
+
+
+def _prediction(predictive: Pooled, level: float, notes: Notes) -> StudyEstimate | None:
     probabilities = summary_probabilities(level)
     with notes.optional("prediction"):
         z = predictive.quantile(np.zeros(len(probabilities), np.intp), probabilities)
@@ -112,7 +130,7 @@ def _left_out(names: list[str], predictive: MetaAnalyticDensity, level: float) -
 
 
 def meta_analysis_result(
-    component: Component, predictive: MetaAnalyticDensity, values: Values, level: float, notes: Notes
+    component: Component, predictive: Pooled, values: Values, level: float, notes: Notes
 ) -> MetaAnalysisResult:
     """Of the meta-analysis in a component, given its predictive distribution and the values of the constants."""
     assert component.meta_analysis is not None
@@ -120,24 +138,28 @@ def meta_analysis_result(
     observed = dict(zip(analysis.included, observed_estimates(predictive.studies, level), strict=True))
     effects = {
         study: _shrunken(values, predictive.scale)
-        for study, values in zip(analysis.included, shrunken(predictive, summary_probabilities(level)).T, strict=True)
+        for study, values in zip(analysis.included, _effects(predictive, level), strict=True)
     }
     studies = tuple(
         StudyResult(
             study=study.name,
             excluded=study.excluded,
             data=data_by_name({symbol: evaluate(formula, values) for symbol, formula in study.data.items()}),
+            covariates={name: float(evaluate(value, values)) for name, value in study.setting.covariates.items()},
+            stratum=study.setting.stratum,
             observed=observed.get(study),
             shrunken=effects.get(study),
         )
         for study in analysis.studies
     )
-    after, before = DistributionLabel("posterior", "heterogeneity"), DistributionLabel("prior", "heterogeneity")
+    summaries, before = _summaries(predictive, level, notes), DistributionLabel("prior", "heterogeneity")
     return MetaAnalysisResult(
         component=component.name,
-        heterogeneity=summarise_if_possible(predictive.heterogeneity, level, after, notes),
+        heterogeneity=summaries.heterogeneity,
         heterogeneity_prior=summarise_if_possible(predictive.prior_heterogeneity, level, before, notes),
-        mean=_mean(predictive, level, notes),
+        mean=summaries.mean,
+        coefficients=summaries.coefficients,
+        strata=summaries.strata,
         studies=studies,
         prediction=_prediction(predictive, level, notes),
         left_out=Deferred(partial(_left_out, [study.name for study in analysis.included], predictive, level)),

@@ -36,11 +36,15 @@ def summarise(
         probabilities = 1 - probabilities
     z = density.quantile(np.zeros(len(probabilities), np.intp), probabilities)
     if quantity:
-        median, lower, upper = map(number, quantity(z))
-        mean, variance = density.moments_of(quantity, log_size=quantity.log_size)
-    else:
-        median, lower, upper = map(number, to_natural(density.scale, z))
-        mean, variance = density.moments
+        return summary_of(quantity(z), *density.moments_of(quantity, log_size=quantity.log_size), label, notes)
+    return summary_of(to_natural(density.scale, z), *density.moments, label, notes)
+
+
+def summary_of(
+    quantiles: Array, mean: Array | float, variance: Array | float, label: DistributionLabel, notes: Notes
+) -> Summary:
+    """From the quantiles at the `summary_probabilities`, and moments that are NaN if they do not exist."""
+    median, lower, upper = map(number, quantiles)
     moments = {"mean": number(mean), "variance": number(variance)}
     missing = tuple(name for name, moment in moments.items() if moment is None)
     if missing:

@@ -13,7 +13,7 @@ from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.graph.cases import Block
 from borrowspec.graph.components import Component
-from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, Weighted
+from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, Weighted, parts_of
 from borrowspec.graph.sums import as_sum
 from borrowspec.inference.densities.atoms import Atom
 from borrowspec.inference.densities.density import Continuous, Density
@@ -24,6 +24,8 @@ from borrowspec.inference.densities.posteriors import cut_to
 from borrowspec.inference.hyperparameters.averaged import Averaged
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
+from borrowspec.inference.meta_analysis.regression.density import MetaRegressionDensity
+from borrowspec.inference.meta_analysis.regression.reading import meta_regression
 from borrowspec.inference.regression.joint import JointOf
 from borrowspec.inference.regression.lattice import Lattice
 from borrowspec.quadrature.transforms import SupportTransform
@@ -32,6 +34,9 @@ from borrowspec.spec.tree import MetaAnalysis, intersection
 
 Numbers = frozenset[tuple[sp.Symbol, Any]]
 """The values of some symbols, in a form that can be a key."""
+
+Pooled = MetaAnalyticDensity | MetaRegressionDensity
+"""The predictive distribution of a meta-analysis, without covariates and strata or with them."""
 
 _KEPT_META_ANALYSES, _KEPT_LATTICES = 16, 64
 
@@ -98,30 +103,34 @@ class Evaluator:
         assert isinstance(centre, Continuous)
         return LinkedDensity(centre, _drift(drift), scale, size)
 
-    def meta_analyses(
-        self, components: Sequence[Component], values: Values
-    ) -> list[tuple[Component, MetaAnalyticDensity]]:
+    def meta_analyses(self, components: Sequence[Component], values: Values) -> list[tuple[Component, Pooled]]:
         """Each meta-analysis in a prior, with the first component that holds it."""
-        found: dict[MetaAnalysis, tuple[Component, MetaAnalyticDensity]] = {}
+        found: dict[MetaAnalysis, tuple[Component, Pooled]] = {}
         for component in components:
             distribution = component.meta_analysis
             if distribution:
                 found.setdefault(distribution.analysis, (component, self.meta_analysis(distribution, values)))
         return list(found.values())
 
-    def meta_analysis(self, distribution: MetaAnalytic, values: Values) -> MetaAnalyticDensity:
+    def meta_analysis(self, distribution: MetaAnalytic, values: Values) -> Pooled:
         return self._meta_analysis(distribution, frozenset((symbol, values[symbol]) for symbol in distribution.symbols))
 
-    def _new_meta_analysis(self, distribution: MetaAnalytic, numbers: Numbers) -> MetaAnalyticDensity:
+    def _new_meta_analysis(self, distribution: MetaAnalytic, numbers: Numbers) -> Pooled:
         values = dict(numbers)
         likelihood, studies = distribution.analysis.likelihood, distribution.analysis.included
         data = {
             symbol: np.array([evaluate(study.data[symbol], values) for study in studies])
             for symbol in (likelihood.outcome, likelihood.size)
         }
+        rows = Sample(likelihood, data, len(studies))
+        if not distribution.analysis.is_plain:
+            model = meta_regression(
+                distribution, rows, values, lambda prior, scale: self.mixture(parts_of(prior), scale, values)
+            )
+            return MetaRegressionDensity(model)
         mean = self.mixture(distribution.mean_parts, IDENTITY, values) if distribution.mean else None
         heterogeneity = self.mixture(distribution.heterogeneity_parts, LOG, values)
-        return MetaAnalyticDensity(Sample(likelihood, data, len(studies)), mean, heterogeneity)
+        return MetaAnalyticDensity(rows, mean, heterogeneity)
 
     def lattice(self, joint_of: JointOf, patients: Patients, priors: tuple[Node, ...], values: Values) -> Lattice:
         """The likelihood of a table of patients, under one prior for any intercept and one for each covariate."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError, refusal
 from borrowspec.expressions.arrays import Values
+from borrowspec.graph.nodes import MetaAnalytic
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.protocols.trial import ProtocolTrial
@@ -36,6 +37,19 @@ def collecting(problems: list[Problem]) -> Iterator[None]:
         yield
     except SpecError as error:
         problems += error.problems
+
+
+def _faulty_meta_regressions(trial: Trial) -> list[Problem]:
+    """Each that is improper or past the limits. Making its density finds that, and computes nothing yet."""
+    problems: list[Problem] = []
+    for arm in chain.from_iterable((arm, *arm.hazards.values()) for arm in trial.every_arm):
+        shared = (part.distribution for parts in arm.reduced.shared_priors.values() for part in parts)
+        for prior in (*(component.declared for component in arm.reduced.components), *shared):
+            for node in prior.walk():
+                if isinstance(node, MetaAnalytic) and not node.analysis.is_plain:
+                    with collecting(problems):
+                        trial.evaluator.meta_analysis(node, arm.defined_constants)
+    return list(dict.fromkeys(problems))
 
 
 def _unanswerable(trial: Trial) -> list[Problem]:
@@ -106,6 +120,7 @@ def trial_problems(trial: Trial) -> list[Problem]:
     priors = (
         list(_missing_moments(trial))
         or list(failures(trial.analysis, trial.arms))
+        or _faulty_meta_regressions(trial)
         or _faulty_rows(trial)
         or list(_improper_posteriors(trial))
     )

@@ -43,7 +43,7 @@ def centred(integrand: Integrand, rows: Array, hints: NodeHints) -> tuple[Array,
     return centre, width
 
 
-def _integrate_rows(integrand: Integrand, rows: Array, hints: NodeHints) -> Logs:
+def _integrate_rows(integrand: Integrand, rows: Array, hints: NodeHints, tolerance: float) -> Logs:
     centre, width = centred(integrand, rows, hints)
     value, error = np.full(len(rows), np.nan), np.zeros(len(rows))
     unsettled = np.arange(len(rows))
@@ -56,16 +56,20 @@ def _integrate_rows(integrand: Integrand, rows: Array, hints: NodeHints) -> Logs
         value[unsettled] = finer
         # The change is the coarser rule's error. The finer one's is less by far more than this factor.
         error[unsettled] = change / 10 + total.error
-        unsettled = unsettled[~(change <= TOLERANCE + total.error + 1e-13 * np.abs(finer))]
+        unsettled = unsettled[~(change <= tolerance + total.error + 1e-13 * np.abs(finer))]
         if not len(unsettled):
             return Logs(value, error)
     skewed = rows[unsettled]
-    total = integrate(lambda index, points: integrand(skewed[index], points), hints[unsettled]).total
+    total = integrate(
+        lambda index, points: integrand(skewed[index], points), hints[unsettled], tolerance=tolerance
+    ).total
     value[unsettled], error[unsettled] = total.value, total.error
     return Logs(value, error)
 
 
-def integrate_peaks(integrand: Integrand, hints: NodeHints) -> Logs:
+def integrate_peaks(integrand: Integrand, hints: NodeHints, tolerance: float = TOLERANCE) -> Logs:
     """Each row's integral, by rules of rising order until two agree. Rows too skewed for that go to `integrate`."""
     rows = np.arange(len(hints))
-    return in_chunks(lambda part: _integrate_rows(integrand, rows[part], hints[part]), len(rows), _ROWS_AT_ONCE)
+    return in_chunks(
+        lambda part: _integrate_rows(integrand, rows[part], hints[part], tolerance), len(rows), _ROWS_AT_ONCE
+    )

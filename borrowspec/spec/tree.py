@@ -142,6 +142,9 @@ def row_names(studies: Iterable[str]) -> list[str]:
     ]
 
 
+ROUGH_ACCURACY = 1e-5
+
+
 @dataclass(frozen=True, eq=False)
 class MetaAnalysis:
     """The predictive distribution for a new study, where studies are normal around a mean on the working scale."""
@@ -161,11 +164,18 @@ class MetaAnalysis:
     by: str | None = None
     """The column that names a row's stratum."""
     current: Setting = Setting()
+    at: Location = field(kw_only=True)
 
     @property
     def is_plain(self) -> bool:
         """Whether all studies are exchangeable with the new one, as they stand."""
         return not self.coefficients and not self.strata
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether its integral has so many dimensions that probabilities are promised only to `ROUGH_ACCURACY`."""
+        is_beyond = len(self.coefficients) + max(len(self.strata), 1) > 2
+        return is_beyond and not self.likelihood.is_normal
 
     @property
     def included(self) -> tuple[Study, ...]:

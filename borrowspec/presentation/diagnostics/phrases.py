@@ -58,6 +58,8 @@ def distribution_words(label: DistributionLabel) -> str:
             return f"the posterior of the component '{label.name}'"
         case "heterogeneity", "prior":
             return "the prior of the between-study sd"
+        case "heterogeneity", "posterior" if label.name:
+            return f"the between-study sd of the stratum '{label.name}'"
         case "heterogeneity", "posterior":
             return "the between-study sd"
         case "mean", _:

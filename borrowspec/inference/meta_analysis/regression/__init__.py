@@ -1,0 +1,1 @@
+"""A meta-analysis with covariates or strata."""

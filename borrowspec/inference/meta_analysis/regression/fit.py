@@ -1,0 +1,120 @@
+"""What the two ways to fit a meta-regression have in common: a product rule that is refined until it meets its aim."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from borrowspec.errors import AccuracyError
+from borrowspec.expressions.arrays import Array
+from borrowspec.inference.densities.density import probit
+from borrowspec.inference.meta_analysis.regression.model import MetaRegression
+from borrowspec.inference.meta_analysis.regression.sds import SdNodes
+from borrowspec.quadrature.logs import ACCURACY, Logs
+from borrowspec.quadrature.roots import solve_increasing
+from borrowspec.quadrature.trapezoid import Aim
+
+_MOST_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The aims of each axis. Each `level` reaches twice as deep into the tails, with shorter steps."""
+
+    accuracy: float
+    level: int = 0
+
+    @property
+    def is_rough(self) -> bool:
+        return self.accuracy > ACCURACY
+
+    def _aim(self, depth: float, widest: float) -> Aim:
+        return Aim(self.accuracy / 50, depth * 2**self.level, widest / 1.25**self.level)
+
+    def of_sd(self, is_current: bool) -> Aim:
+        """The far tail of the new trial's own sd makes that of the predictive."""
+        if self.is_rough:
+            return self._aim(50 if is_current else 24, 0.28)
+        return self._aim(75 if is_current else 32, 0.2)
+
+    @property
+    def of_unknowns(self) -> Aim:
+        return self._aim(26, 0.22) if self.is_rough else self._aim(42, 0.14)
+
+
+class TooManyNodesError(AccuracyError):
+    """A rule that met its aim would not fit in the time or the memory."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the meta-regression could not be integrated to its accuracy; "
+            "look for a very vague prior on a between-study sd or a coefficient about which the rows say little"
+        )
+
+
+class Fit(ABC):
+    """The posterior of a meta-regression, as masses at nodes. At each node, the unknowns are normal or are fixed."""
+
+    model: MetaRegression
+    sds: tuple[SdNodes, ...]
+
+    @abstractmethod
+    def improved(self, effort: Effort) -> Self:
+        """Itself if its nodes meet their aims, and otherwise a fit on better ones."""
+
+    def settled(self, effort: Effort) -> Self:
+        fit = self
+        for _ in range(_MOST_ROUNDS):
+            fit, earlier = fit.improved(effort), fit
+            if fit is earlier:
+                return fit
+        raise TooManyNodesError
+
+    @abstractmethod
+    def sd_logs(self, stratum: int) -> Array:
+        """The log posterior probability of each node of a stratum's sd."""
+
+    def improved_sds(self, effort: Effort) -> tuple[SdNodes, ...]:
+        return tuple(
+            nodes.improved(self.sd_logs(stratum), effort.of_sd(stratum == self.model.current_stratum))
+            for stratum, nodes in enumerate(self.sds)
+        )
+
+    @abstractmethod
+    def along(self, direction: Array) -> tuple[Array, Any]:
+        """At each node, the mean and the variance of this combination of the unknowns."""
+
+    @abstractmethod
+    def log_mean(self, logs: Any, stratum: int = 0, sd_logs: Any = 0.0) -> Logs:
+        """The posterior mean of exp(logs), given at the nodes, times exp(sd_logs), given at those of a stratum's sd."""
+
+    @abstractmethod
+    def mean(self, values: Array) -> float:
+        """The same for values of any sign, without an error."""
+
+    @abstractmethod
+    def log_predictive(self, z: Array) -> Logs:
+        """The density of the new trial's value at some flat points."""
+
+    @abstractmethod
+    def quantiles(self, direction: Array, probabilities: Array) -> tuple[Array, float]:
+        """Those of a combination of the unknowns, and the error of its distribution function."""
+
+    @abstractmethod
+    def shrunken(self, probabilities: Array) -> Array:
+        """For each row's true value: its quantiles, its mean and its sd; NaN where they miss 1e-3 of the sd."""
+
+
+def quantiles_of(
+    below: Callable[[Array], Array], centre: float, width: float, probabilities: Array, tolerance: float
+) -> Array:
+    """Of a distribution function that has about this centre and width."""
+    targets = ndtri(probabilities)
+
+    def excess(index: Array, z: Array) -> Array:
+        return np.asarray(probit(below(z)) - targets[index])
+
+    return solve_increasing(excess, centre + width * targets, np.full(len(targets), width), tolerance)
