@@ -122,10 +122,12 @@ def _prediction(predictive: Pooled, level: float, notes: Notes) -> StudyEstimate
     return None
 
 
-def _left_out(names: list[str], predictive: MetaAnalyticDensity, level: float) -> tuple[LeftOutResult, ...]:
+def _left_out(names: list[str], predictive: Pooled, level: float) -> tuple[LeftOutResult, ...]:
     # Its splines are slow to import, and few commands ask for it.
-    from borrowspec.analysis.left_out import plain_left_out
+    from borrowspec.analysis.left_out import left_out_results, plain_left_out
 
+    if isinstance(predictive, MetaRegressionDensity):
+        return left_out_results(list(dict.fromkeys(names)), predictive.without, level)
     return plain_left_out(names, predictive, level)
 
 
