@@ -8,6 +8,7 @@ from scipy import special
 
 from borrowspec.expressions.arrays import log_total
 from borrowspec.expressions.beta_order import beta_less
+from borrowspec.expressions.fitted import fitted_value
 from borrowspec.expressions.rounding import SLACK
 
 _UNDERFLOW = -600.0
@@ -133,6 +134,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "WeibullCdf": lambda x, shape, scale: -np.expm1(-np.power(x / scale, shape)),
     "BetaLess": beta_less,
     "GammaLess": lambda a, b, c, d: special.betainc(a, c, b / (b + d)),
+    "Fitted": fitted_value,
     "Total": lambda terms: terms.sum(-1, keepdims=True),
     "LogTotal": lambda logs: log_total(logs, keepdims=True),
 }

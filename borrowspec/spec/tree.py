@@ -34,6 +34,18 @@ def hull(first: Bounds, second: Bounds) -> Bounds:
 
 
 @dataclass(frozen=True)
+class Elicitation:
+    """What an expert said: quantiles with their probabilities, or the edges of bins with their chips."""
+
+    values: tuple[sp.Expr, ...]
+    weights: tuple[sp.Expr, ...]
+
+    @property
+    def is_histogram(self) -> bool:
+        return len(self.values) > len(self.weights)
+
+
+@dataclass(frozen=True)
 class DeclaredDistribution:
     """A family with its arguments, as they were typed."""
 
@@ -43,6 +55,8 @@ class DeclaredDistribution:
     """The values of `form.keys`."""
     may_be_improper: bool = False
     """Whether they may reach the family's improper limit, as those of `flat` do."""
+    elicitation: Elicitation | None = None
+    """What they are fitted to, if they were not typed."""
 
     @property
     def parameters(self) -> tuple[sp.Expr, ...]:

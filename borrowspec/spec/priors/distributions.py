@@ -11,8 +11,10 @@ from borrowspec.expressions.special import Expit, NormalQuantile
 from borrowspec.expressions.symbols import X
 from borrowspec.spec.document import Entries, placed, shortened
 from borrowspec.spec.plan import DEFAULT_LEVEL
+from borrowspec.spec.priors.elicited import resolve_elicited
+from borrowspec.spec.schema import elicited
 from borrowspec.spec.schema import priors as schema
-from borrowspec.spec.schema.base import Expression
+from borrowspec.spec.schema.base import INFINITIES, Expression
 from borrowspec.spec.schema.mistakes import known_keys
 from borrowspec.spec.scope import Place, Scope
 from borrowspec.spec.tree import Atoms, Bounds, DeclaredDistribution
@@ -26,7 +28,6 @@ _ONLY_WHOLE = (
 )
 _ASYMMETRY = sp.Rational(1, 10)
 """How far an estimate may lie from the middle of its interval, as a share of the width."""
-_INFINITIES = {"inf": sp.oo, "-(inf)": -sp.oo}
 
 
 def sd_from_interval(
@@ -113,7 +114,9 @@ def _typed_arguments(scope: Scope, family: Family, node: schema.PriorKeys) -> En
     parsed = getattr(node, family.key)
     entries = placed(Entries((key, parsed[key]) for key in node.typed(family.key)), node.line_of(family.key))
     problems: list[Problem] = []
-    given = known_keys(entries, list(schema.argument_keys(family)), problems, _BESIDE)
+    # A family that cannot be elicited has a message of its own for that.
+    known = [*schema.argument_keys(family), *(key for key in elicited.KEYS if key in entries)]
+    given = known_keys(entries, list(dict.fromkeys(known)), problems, _BESIDE)
     for problem in problems:
         scope.refuse(problem.at, problem.message)
     return given
@@ -151,6 +154,8 @@ def _have_right_shapes(scope: Scope, given: Entries) -> bool:
 def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: Place) -> DeclaredDistribution | None:
     """A family with its arguments, or None after a mistake in which ones are given."""
     given = _typed_arguments(scope, family, node)
+    if given.keys() & elicited.KEYS:
+        return resolve_elicited(scope, family, given)
     form = _form_of(scope, family, given)
     if form is None or not _have_right_shapes(scope, given):
         return None
@@ -174,7 +179,7 @@ def resolve_family(scope: Scope, family: Family, node: schema.PriorKeys, place: 
 def _bound(scope: Scope, typed: Expression | None, default: sp.Expr, key: str) -> sp.Expr:
     if typed is None:
         return default
-    return _INFINITIES.get(str(typed.tree)) or scope.value(typed, key)
+    return INFINITIES.get(str(typed.tree)) or scope.value(typed, key)
 
 
 def resolve_bounds(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
+import sympy as sp
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -30,6 +31,8 @@ from borrowspec.spec.fingerprint import canonical
 from borrowspec.spec.schema.mistakes import described, empty_keys, known_keys, wrong_kind
 
 FORMAT = 1
+INFINITIES = {"inf": sp.oo, "-(inf)": -sp.oo}
+"""The value of a `Bound` that is infinite, by the text of its tree."""
 T = TypeVar("T")
 _DISPENSABLE = (
     *("title", "description", "unit", "rationale", "source", "role", "benefit", "metrics"),

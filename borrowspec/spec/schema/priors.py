@@ -16,8 +16,10 @@ from pydantic import (
 from borrowspec.distributions.families import FAMILIES, NORMAL_ON, SPREADS
 from borrowspec.distributions.family import Family
 from borrowspec.errors import listing
+from borrowspec.expressions.fitted import ELICITED
 from borrowspec.spec.document import Text, placed
-from borrowspec.spec.schema.base import Bound, Keys, Parsed, Value, about, list_or_other, text_or_other
+from borrowspec.spec.schema import elicited
+from borrowspec.spec.schema.base import Bound, Keys, Parsed, Value, about, text_or_other
 from borrowspec.spec.schema.studies import MeasureName, Studies
 from borrowspec.spec.schema.tables import StudyTableKeys, is_stratified
 
@@ -45,7 +47,7 @@ def argument_keys(family: Family) -> dict[str, str]:
     if family in NORMAL_ON.values():
         keys["ci"] = "A confidence interval [low, high] on the same scale as the mean, in place of the sd"
         keys["ci_level"] = "The level of `ci`; 0.95 unless given"
-    return keys
+    return keys | elicited.KEYS if family.key in ELICITED else keys
 
 
 def ways_to_give(family: Family, after: str = "") -> str:
@@ -58,26 +60,31 @@ def _family_field(family: Family) -> Any:
     """The type and the description of a family's key in a prior. Its arguments are checked when it is resolved."""
     number = {"type": ["number", "string"]}
     interval = {"type": "array", "items": number, "minItems": 2, "maxItems": 2}
+    shapes = {"ci": interval, **elicited.FOR_EDITORS}
     properties = {
-        key: (interval if key == "ci" else number) | {"description": meaning}
-        for key, meaning in argument_keys(family).items()
+        key: shapes.get(key, number) | {"description": meaning} for key, meaning in argument_keys(family).items()
     }
     forms = [{"required": list(form.keys)} for form in family.forms]
     if "ci" in properties:
         forms.append({"required": ["mean", "ci"]})
+    forms += [{"required": [key]} for key in elicited.KEYS if key in properties]
     schema = WithJsonSchema({"type": "object", "properties": properties, "additionalProperties": False, "oneOf": forms})
 
     def named(value: Any) -> Any:
         if not isinstance(value, dict):
             raise ValueError(f"its arguments by name, {ways_to_give(family, ': ...')}")
-        return value
+        return elicited.with_judgements_marked(value)
 
     field = about(f"The {family.title} distribution: {ways_to_give(family)}")
     return Annotated[Arguments, BeforeValidator(named), schema] | None, field
 
 
 Argument = Annotated[
-    Annotated[Value, Tag("<other>")] | Annotated[list[Value], Tag("<list>")], Discriminator(list_or_other)
+    Annotated[Value, Tag("<other>")]
+    | Annotated[list[Value], Tag("<list>")]
+    | Annotated[elicited.QuantileKeys, Tag("<quantiles>")]
+    | Annotated[elicited.HistogramKeys, Tag("<histogram>")],
+    Discriminator(elicited.shape_of_argument),
 ]
 Arguments = dict[str, Argument]
 
