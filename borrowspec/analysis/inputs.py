@@ -5,9 +5,11 @@ from dataclasses import fields, is_dataclass
 
 import sympy as sp
 
+from borrowspec.analysis.elicited import elicited_results
 from borrowspec.analysis.looks import criterion_inputs, look_inputs
 from borrowspec.analysis.samples import data_by_name
 from borrowspec.distributions.family import ArgumentForm, Family
+from borrowspec.expressions.fitted import Fitted
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.looks import final_look, interim_looks
@@ -114,10 +116,10 @@ def _stated_expressions(analysis: Analysis) -> Iterator[sp.Expr]:
 
 
 def _formulas(trial: Trial) -> dict[str, float | None]:
-    """A number, or a constant alone, is no formula."""
+    """A number, or a constant alone, is no formula. A fit has a result of its own."""
     found = {}
     for formula in dict.fromkeys(_stated_expressions(trial.analysis)):
-        if not formula.is_Atom and formula.free_symbols <= trial.constants.keys():
+        if not (formula.is_Atom or formula.has(Fitted)) and formula.free_symbols <= trial.constants.keys():
             found[str(formula)] = number(trial.value(formula))
     return found
 
@@ -139,4 +141,5 @@ def model_inputs(trial: Trial) -> ModelInputs:
         criteria=tuple(criterion_inputs(trial, criterion) for criterion in trial.success),
         futility=tuple(criterion_inputs(trial, criterion) for criterion in trial.futility),
         looks=_looks(trial),
+        elicited=elicited_results(trial),
     )

@@ -16,7 +16,6 @@ ELICITED = {
     "gamma": ("shape", "rate"),
 }
 """The families that can be elicited, each with the arguments that are fitted."""
-_LETTERS = {"mean": "m", "sd": "s", "a": "a", "b": "b", "shape": "a", "rate": "b"}
 
 FitFunction = Callable[[str, tuple[float, ...], tuple[float, ...]], tuple[float, float]]
 """From a family's key, the values and their weights to both arguments."""
@@ -69,10 +68,10 @@ class Fitted(sp.Function):
     @property
     def notation(self) -> tuple[sp.Symbol, list[sp.Symbol]]:
         """The name under which a derivation prints it, and the constants that it is printed as a function of."""
-        return real(rf"\mathrm{{fit}}_{{{_LETTERS[self.key]}}}"), sorted(self.free_symbols, key=str)
+        return real(rf"\mathrm{{fit}}_{{\mathrm{{{self.key}}}}}"), sorted(self.free_symbols, key=str)
 
     def _eval_is_positive(self) -> bool | None:
-        return None if self.key == "mean" else True
+        return True if self.args[0].is_Integer and self.key != "mean" else None
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         return sp.Float(fitted_value(*map(float, self.args)), precision=max(prec, 53)) if self.is_number else None

@@ -135,7 +135,10 @@ def _through(shape: _Shape, z: Array, shares: Array, tolerance: float) -> tuple[
         cdf = shape.cdf(z[pairs, None], centre[..., None], np.exp(log_width[..., None]))
         return np.asarray(special.ndtri(cdf) - probits[pairs, None])
 
-    starts = np.column_stack([z[:, 0] - width * probits[:, 0], np.log(width)])
+    if np.isfinite(shape.widest_unit):
+        # A skewed member's variance on the working scale is nearer width^2 + width^4.
+        width = width * np.sqrt(2 / (1 + np.sqrt(1 + 4 * width**2)))
+    starts = np.column_stack([z.mean(1) - np.minimum(width, shape.widest_unit) * probits.mean(1), np.log(width)])
     members, _, distances = _descend(shape, residuals, starts, tolerance)
     return members, distances
 

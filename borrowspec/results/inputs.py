@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from borrowspec.results.elicited import ElicitedResult
 from borrowspec.results.result import Result
 from borrowspec.results.serialise import by_arm, key_if, optional
 
@@ -65,3 +66,4 @@ class ModelInputs(Result):
     futility: tuple[CriterionInputs, ...]
     looks: tuple[LookInputs, ...] = key_if("looks", default=())
     """Each look as planned, and then the final analysis. Empty without looks."""
+    elicited: tuple[ElicitedResult, ...] = key_if("elicited", default=())

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from borrowspec.analysis.diagnostics.elicited import poor_elicited_fit
 from borrowspec.analysis.diagnostics.fits import ArmFit, ModelFit
 from borrowspec.analysis.inputs import independent_priors
 from borrowspec.analysis.nuisance import at_prior_medians
@@ -197,4 +198,5 @@ CHECKS = (
     mean_in_remote_tail,
     rbest_sigma_differs,
     conditional_effect,
+    poor_elicited_fit,
 )

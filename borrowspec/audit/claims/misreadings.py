@@ -42,7 +42,7 @@ def _read_as(key: str, other: str, of: str = "{}") -> str:
 def _misread_arguments(prior: Prior) -> MisreadPriors:
     """The last argument of a family, taken for that of another of its forms."""
     body = prior.body
-    if not (isinstance(body, DeclaredDistribution) and body.form.keys):
+    if not (isinstance(body, DeclaredDistribution) and body.form.keys) or body.elicitation:
         return
     key = body.form.keys[-1]
     for form in body.family.forms:

@@ -17,7 +17,8 @@ _ABSOLUTE = 1e-7
 """As a share of the largest number in a sum or a probability: a weight or a tail within 1e-8 of 0 or 1 is put there."""
 
 
-def _value(formula: sp.Basic, numbers: Mapping[sp.Basic, float | None]) -> Points:
+def value_with(formula: sp.Basic, numbers: Mapping[sp.Basic, float | None]) -> Points:
+    """The value of a formula that is only arithmetic, given that of its parts. Raises Unchecked for any other."""
     if formula in numbers:
         number = numbers[formula]
         if number is None or not np.isfinite(number):
@@ -28,7 +29,7 @@ def _value(formula: sp.Basic, numbers: Mapping[sp.Basic, float | None]) -> Point
     is_sum, is_product = isinstance(formula, sp.Add | OrderedSum), isinstance(formula, sp.Mul | OrderedProduct)
     if isinstance(formula, PrintedForm | sp.Integral | sp.Subs | sp.Piecewise) and not (is_sum or is_product):
         raise Unchecked("it is more than arithmetic")
-    arguments = [_value(argument, numbers) for argument in formula.args]
+    arguments = [value_with(argument, numbers) for argument in formula.args]
     if is_sum:
         return arithmetic.total(arguments)
     return arithmetic.product(arguments) if is_product else arithmetic.call(type(formula), arguments)
@@ -40,7 +41,7 @@ def contradicts(formula: sp.Expr, numbers: Mapping[sp.Basic, float | None], resu
     It is False too for a formula that is more than arithmetic, whose equation the audit evaluates.
     """
     try:
-        value = _value(formula, numbers).x
+        value = value_with(formula, numbers).x
     except Unchecked:
         return False
     if result is None or not np.isfinite([value, result]).all():

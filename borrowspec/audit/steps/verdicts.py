@@ -16,6 +16,7 @@ from borrowspec.audit.steps.comparison import Sides, agree, agree_on_fine_grids,
 from borrowspec.audit.steps.context import Bindings
 from borrowspec.audit.steps.data import made_up_posteriors, posteriors_to_check
 from borrowspec.audit.steps.definitions import Definition, Definitions
+from borrowspec.audit.steps.elicited import criterion_verdict
 from borrowspec.audit.steps.finding import NOT_USED, Verdict
 from borrowspec.audit.steps.looks.verdicts import LookExaminer
 from borrowspec.audit.steps.scope import Fit
@@ -70,6 +71,7 @@ class Examiner:
     ) -> None:
         """`deadline` is in processor time, and `design` is the model's part of the output of `design`."""
         self.trial = trial
+        self.substudies = [trial]
         self.looks = LookExaminer(trial, derivation, design, deadline)
         self._notation = derivation.notation
         self._definitions = Definitions(statement for step in derivation for statement in step.statements)
@@ -182,8 +184,9 @@ class Examiner:
         return findings
 
     def examine(self, statement: Statement) -> None:
-        """Evaluates the equations of a statement, unless they are pure algebra or about looks."""
-        if statement.where is None and not statement.is_about_looks and statement not in self._findings:
+        """Evaluates the equations of a statement, unless they are pure algebra, or about looks or fits."""
+        is_judged_apart = statement.is_about_looks or statement.fitted_family
+        if statement.where is None and not is_judged_apart and statement not in self._findings:
             self._findings[statement] = [self._examine_equation(statement, line) for line in statement.equations]
 
     def _reason_unchecked(self, findings: _Findings) -> str | None:
@@ -202,6 +205,8 @@ class Examiner:
             return _by_algebra(statement)
         if statement.is_about_looks:
             return self.looks.verdict(statement)
+        if statement.fitted_family:
+            return criterion_verdict(statement, self.substudies)
         each = self._findings[statement]
         failures = [findings.failure for findings in each]
         failures += [self._refuted.get(definition) for findings in each for definition in findings.defines]

@@ -8,6 +8,7 @@ import sympy as sp
 from borrowspec.audit.typesetting.reading import UnclearLatex, name_in, read
 from borrowspec.audit.typesetting.stand_ins import PRECISE, StandIns, Value
 from borrowspec.expressions import rounding, special
+from borrowspec.expressions.fitted import Fitted
 from borrowspec.expressions.symbols import X, real
 from borrowspec.graph import nodes
 from borrowspec.graph.derivation import Notation, forms
@@ -161,6 +162,12 @@ class Intended:
         has_commas = not isinstance(call, special.Choose)
         return self.stand_ins.call(name, self._listed(arguments) if has_commas else map(self.value, arguments))
 
+    def _fitted(self, call: Fitted) -> Value:
+        name, constants = call.notation
+        return (
+            self.stand_ins.call(self.spelt(name), self._listed(constants)) if constants else self._number(call.evalf())
+        )
+
     def _beta_cdf(self, call: special.BetaCdf) -> Value:
         """Its argument is a logit, and the reader is shown the probability."""
         *shapes, logit = call.args
@@ -230,6 +237,7 @@ _RULES: tuple[tuple[Value, Callable[[Intended, Value], Value]], ...] = (
     (sp.Subs, Intended._with_values),
     (sp.Integral, Intended._integral),
     (special.Total, Intended._total),
+    (Fitted, Intended._fitted),
     (special.BetaCdf, Intended._beta_cdf),
     (special.GammaCdf, Intended._gamma_cdf),
     (forms.OfComponent, Intended._of_component),

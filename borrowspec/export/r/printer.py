@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.rcode import RCodePrinter
 
+from borrowspec.expressions.fitted import Fitted
 from borrowspec.expressions.rounding import SLACK
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT, Scale
 from borrowspec.expressions.special import Special
@@ -140,6 +141,10 @@ class Printer(RCodePrinter):
         if isinstance(function, Special):
             return f"({self._print(function.definition())})"
         return str(super()._print_Function(function))
+
+    def _print_Fitted(self, fitted: Fitted) -> str:
+        values, weights = (vector(map(self._print, part)) for part in fitted.judgements)
+        return f"{call('elicited', string(fitted.family), values, weights)}[[{fitted.args[1] + 1}]]"
 
     def _print_Rational(self, number: sp.Rational) -> str:
         # Brackets are placed as for a quotient, which binds less tightly than a decimal does.

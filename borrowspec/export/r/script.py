@@ -12,6 +12,7 @@ from borrowspec.export.r.trials import TrialPrinter
 from borrowspec.graph.model import ArmGraph
 from borrowspec.graph.nodes import MetaAnalytic
 from borrowspec.inference.trial import Trial
+from borrowspec.spec.elicitations import elicited_in
 from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredLook, DeclaredMean, Plan, has_two_groups
 
 _HEADER = """\
@@ -137,6 +138,7 @@ def library_files(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> lis
     is_resized = any(look.resize for look in looks)
     needed = {
         "meta_analysis": any(map(_has_meta_analysis, arms)),
+        "elicited": any(map(elicited_in, analyses)),
         "regression": has_regression,
         "covariates": any(arm.coefficients for arm in arms),
         "hazards": has_baseline,

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import sympy as sp
 
+from borrowspec.distributions.family import Family
 from borrowspec.graph.derivation.forms import plain
 from borrowspec.graph.nodes import MetaAnalytic, Node
 from borrowspec.graph.reduction import ReducedArm
@@ -79,6 +80,8 @@ class Statement:
     """Whether they are about the course of a trial with looks. They then have no subjects."""
     is_about_protocol: bool = False
     """Whether they are about all the arms or groups of a master protocol together. They have no subjects either."""
+    fitted_family: Family | None = None
+    """Set if they are about every elicited prior of this family, and about no subject."""
 
     @property
     def identities(self) -> list[tuple[sp.Expr, sp.Expr]]:

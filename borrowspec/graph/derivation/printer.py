@@ -9,6 +9,7 @@ from sympy.printing.latex import LatexPrinter
 
 from borrowspec.distributions.families import GAMMA
 from borrowspec.expressions import special
+from borrowspec.expressions.fitted import Fitted
 from borrowspec.expressions.symbols import Formal, X, is_datum
 from borrowspec.graph.derivation.forms import Applied, Chance, K, OfComponent, Over, PrintedForm
 from borrowspec.graph.derivation.layout import as_factor, bracketed, has_outside
@@ -311,6 +312,10 @@ class FormulaPrinter(LatexPrinter):
 
     def _print_Function(self, call: sp.Function, exp: str | None = None) -> str:
         return call._latex(self) if isinstance(call, special.Special) else str(super()._print_Function(call, exp))
+
+    def _print_Fitted(self, call: Fitted, exp: str | None = None) -> str:
+        name, constants = call.notation
+        return self._call(self._print(name), *constants) if constants else number_latex(call.evalf())
 
     def _print_exp(self, call: sp.exp | sp.log) -> str:
         return self._call(f"\\{type(call).__name__}", *call.args)

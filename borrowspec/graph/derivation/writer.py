@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import sympy as sp
 
+from borrowspec.distributions.family import Family
 from borrowspec.graph.derivation.blocks import Display, EquationSubject, Math, Prose, Statement, StepBlock, StepTable
 from borrowspec.graph.derivation.forms import Relation
 from borrowspec.graph.derivation.layout import arranged
@@ -27,6 +28,7 @@ class Writer:
     subjects: tuple[EquationSubject, ...] = ()
     is_about_looks: bool = False
     is_about_protocol: bool = False
+    fitted_family: Family | None = None
 
     def at(self, index: str) -> "Writer":
         return replace(self, index=index)
@@ -44,9 +46,18 @@ class Writer:
     def about_protocol(self) -> "Writer":
         return replace(self, subjects=(), is_about_protocol=True)
 
+    def about_fits(self, family: Family) -> "Writer":
+        return replace(self, subjects=(), fitted_family=family)
+
     def _statement(self, equations: Sequence[sp.Basic], where: Meanings | None, is_notation: bool) -> Statement:
         return Statement(
-            tuple(equations), self.subjects, where, is_notation, self.is_about_looks, self.is_about_protocol
+            tuple(equations),
+            self.subjects,
+            where,
+            is_notation,
+            self.is_about_looks,
+            self.is_about_protocol,
+            self.fitted_family,
         )
 
     def cell(self, fill: Fill) -> Prose:

@@ -35,6 +35,7 @@ from borrowspec.spec.tree import (
     Atoms,
     DeclaredDistribution,
     DeclaredMixture,
+    Elicitation,
     Hyperparameter,
     Link,
     MetaAnalysis,
@@ -175,8 +176,21 @@ class SettingsOutline:
             return "density", {"formula": self.value(body.family.density), "range": f"[{self.values(ends)}]"}
         if body.is_flat:
             return "flat", {}
+        if body.elicitation:
+            return f"{body.family.key} elicited", self._elicited(body, body.elicitation)
         arguments = dict(zip(body.form.keys, map(self.value, body.given), strict=True))
         return f"{body.family.key} {body.form.keys}", arguments
+
+    def _elicited(self, body: DeclaredDistribution, said: Elicitation) -> Parts:
+        """The judgements, and the arguments that follow from them."""
+        parts = {"edges": f"[{self.values(said.values)}]", "chips": f"[{self.values(said.weights)}]"}
+        if not said.is_histogram:
+            pairs = zip(said.weights, said.values, strict=True)
+            parts = {f"quantile at {self.value(share)}": self.values([value]) for share, value in pairs}
+        for key, argument in zip(body.form.keys, body.given, strict=True):
+            if argument.free_symbols <= self.trial.constants.keys():
+                parts[f"fitted {key}"] = f"{self.trial.value(argument):.6g}"
+        return parts
 
     def _meta_analysis(self, body: MetaAnalysis) -> Parts:
         parts: dict[str, Setting | str | None] = {

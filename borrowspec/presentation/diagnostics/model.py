@@ -114,6 +114,14 @@ def conditional_effect(*, ratio: str, covariates: Sequence[str]) -> str:
     )
 
 
+def poor_elicited_fit(*, prior: str, family: str, value: float, probability: float, fitted_probability: float) -> str:
+    return (
+        f"The '{family}' that was fitted for {prior} is far from what was stated: the probability below "
+        f"{rounded(value)} is {chance(fitted_probability)}, against a stated {rounded(probability)}. Show the fit to "
+        "the expert, and try another family or a mixture."
+    )
+
+
 MESSAGES: Messages = {
     "prior_depends_on_data": prior_depends_on_data,
     "null_value_needed": null_value_needed,
@@ -124,4 +132,5 @@ MESSAGES: Messages = {
     "mean_in_remote_tail": mean_in_remote_tail,
     "rbest_sigma_differs": rbest_sigma_differs,
     "conditional_effect": conditional_effect,
+    "poor_elicited_fit": poor_elicited_fit,
 }

@@ -20,7 +20,7 @@ from borrowspec.presentation.words.phrases import (
     phrase,
     symbol_name,
 )
-from borrowspec.presentation.words.values import is_dependent, range_words, value_words
+from borrowspec.presentation.words.values import is_dependent, is_open, range_words, value_words
 from borrowspec.spec.covariates import by_column
 from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import (
@@ -28,6 +28,7 @@ from borrowspec.spec.tree import (
     Bounds,
     DeclaredDistribution,
     DeclaredMixture,
+    Elicitation,
     Link,
     MetaAnalysis,
     Prior,
@@ -59,6 +60,15 @@ def _family_words(body: DeclaredDistribution, trial: Trial) -> Phrase:
     return phrase("{} with {}{}", title, arguments, scale)
 
 
+def _elicited_words(body: DeclaredDistribution, elicitation: Elicitation, trial: Trial) -> Phrase:
+    """Its arguments are left out where they differ between groups."""
+    count = len(elicitation.weights)
+    source = f"chips in {count} bins" if elicitation.is_histogram else f"{count} quantiles"
+    if any(is_open(value, trial) for value in body.given):
+        return phrase("{} distribution fitted to {}", indefinite(body.family.title), source)
+    return phrase("{}, fitted to {}", _family_words(body, trial), source)
+
+
 def _is_improper(body: DeclaredDistribution, trial: Trial) -> bool:
     for arm in (*trial.arms, *trial.arms[0].hazards.values()):
         is_at_limit = arm.is_improper and not arm.reduced.shared_in_prior
@@ -72,6 +82,8 @@ def _distribution_words(body: DeclaredDistribution, trial: Trial, scale: Scale) 
         return "the reference prior, which is flat on its logarithm, and so improper"
     if not body.family.normalised:
         return "a density given by a formula"
+    if body.elicitation:
+        return _elicited_words(body, body.elicitation, trial)
     if not _is_improper(body, trial):
         return _family_words(body, trial)
     # A normal prior has only one improper limit, whatever its mean.

@@ -6,14 +6,16 @@ that does not depend on X is a number already.
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 import sympy as sp
 from scipy import integrate, special
 
 from borrowspec.audit.direct.integration.effort import Unchecked
+from borrowspec.audit.direct.integration.refit import refit
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
+from borrowspec.expressions.fitted import fitted_by
 from borrowspec.expressions.special import Logit, Special
 from borrowspec.expressions.symbols import X
 from borrowspec.spec.plan import Analysis
@@ -83,6 +85,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "WeibullCdf": lambda x, shape, scale: special.gammainc(1, (x / scale) ** shape),
     "BetaLess": _beta_less,
     "GammaLess": lambda a, b, c, d: special.fdtr(2 * a, 2 * c, b * c / (a * d)),
+    "Fitted": partial(fitted_by, refit),
     "Piecewise": _piecewise,
     "ExprCondPair": lambda value, condition: (value, np.asarray(condition, bool)),
     "StrictLessThan": np.less,

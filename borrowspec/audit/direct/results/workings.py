@@ -16,6 +16,7 @@ from borrowspec.audit.direct.model.looks import DirectLook, final_analysis, plan
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.common import data_of
+from borrowspec.audit.direct.results.elicited import elicited_fits
 from borrowspec.audit.direct.results.numbers import SMALLEST_UNIT, Nullable, RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import mean_of, variance_of
 from borrowspec.audit.direct.results.verdicts import DirectJudge, inputs_of_look, thresholds_of
@@ -150,5 +151,6 @@ def inputs(trial: DirectTrial) -> RecomputedPart:
         "criteria": [{"threshold": threshold} for threshold in thresholds_of(trial, final.success)],
         "futility": [{"threshold": threshold} for threshold in thresholds_of(trial, final.futility)],
         "looks": lambda: [inputs_of_look(trial, look) for look in (*planned_looks(trial), final)],
+        "elicited": elicited_fits(trial),
         **arms.get("", {"arms": arms}),
     }

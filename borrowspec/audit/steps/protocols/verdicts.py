@@ -131,6 +131,7 @@ class ProtocolExaminer(Examiner):
         design: Json | None = None,
     ) -> None:
         super().__init__(trial.first, derivation, deadline)
+        self.substudies = list(trial.substudies.values())
         self._whole, self._terms, self._data, self._design = trial, derivation.terms, data, design
         statements = (statement for step in derivation for statement in step.statements if statement.is_about_protocol)
         self._formulas = {name_of(line.lhs): line.rhs for statement in statements for line in statement.equations}

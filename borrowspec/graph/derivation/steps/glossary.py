@@ -72,6 +72,11 @@ def _terms(write: Writer) -> dict[str, Prose]:
             "that factor)",
             name("Chi"),
         ),
+        r"\mathrm{fit}_": write.say(
+            "{} is that argument of the distribution which is fitted to a prior’s own judgements, as a function of the "
+            "constants that they use",
+            name("fit"),
+        ),
         "{MAP}": write.say("{} is the meta-analytic-predictive distribution", name("MAP")),
         "{Formula}": write.say("{} is a density that the spec gives up to a constant", name("Formula")),
         "{Linked}": write.say(

@@ -23,6 +23,7 @@ from borrowspec.graph.derivation.steps import (
     stopping,
     studies,
 )
+from borrowspec.graph.derivation.steps.elicited import elicited_steps
 from borrowspec.graph.derivation.steps.glossary import glossary_step
 from borrowspec.graph.derivation.steps.nuisance import integral, statement
 from borrowspec.graph.derivation.steps.survival import likelihoods as hazards
@@ -113,6 +114,7 @@ def derive(
         *_statement(write, analysis, arms, improper_arms),
         *statement.prior_steps(write, arms),
         *baseline.prior_steps(write, baseline_priors),
+        *elicited_steps(write, [analysis]),
     ]
     working = [
         *statement.opening_steps(write, arms, statement.nuisance_of(arms)),

@@ -17,6 +17,7 @@ from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.priors import drawn_components, prior_figure
 from borrowspec.presentation.report.markup import Markup, code, listing, markup, math
 from borrowspec.presentation.report.prose import messages
+from borrowspec.presentation.report.sections.elicited import elicited_priors
 from borrowspec.presentation.report.sections.looks import planned_looks, schedule_table
 from borrowspec.presentation.report.sections.nuisance import nuisance_priors
 from borrowspec.presentation.report.sections.origins import origins_of, studies_of, study_table, value_of
@@ -206,6 +207,7 @@ def build(context: Context) -> Variables:
         "baseline": baseline_prior(context),
         "expected_events": expected_events(context),
         "nuisance": nuisance_priors(context),
+        "elicited": elicited_priors(context),
         "induced": _induced(context),
         "prior_figure": partial(prior_figure, context.trial),
         "mixed": any(map(drawn_components, context.trial.reduced)),

@@ -10,7 +10,8 @@ from borrowspec.presentation.terminal.analysis.borrowing import show_borrowing
 from borrowspec.presentation.terminal.analysis.comparisons import show_alternatives, show_map, show_sensitivity
 from borrowspec.presentation.terminal.analysis.priors import show_priors
 from borrowspec.presentation.terminal.analysis.scenarios import show_scenarios
-from borrowspec.presentation.terminal.analysis.view import ModelView
+from borrowspec.presentation.terminal.analysis.view import NUMBERS, ModelView
+from borrowspec.presentation.terminal.elicited import show_elicited
 from borrowspec.results.analysis import AnalysisResult, ModelResult
 from borrowspec.results.protocols.analysis import ProtocolAnalysis, ProtocolModel
 from borrowspec.spec.plan import Plan
@@ -44,6 +45,8 @@ def show_analysis(
     console.opening(plan, "" if main.scenarios else "There are no data to analyse: add 'scenarios', or give --data.")
     show_scenarios(main)
     show_priors(main)
+    shown = analysis.alternatives if everything or not main.scenarios else {}
+    show_elicited((trial, analysis.main), {name: (others[name], result) for name, result in shown.items()}, NUMBERS)
     show_borrowing(main, everything)
     show_alternatives(main, alternatives)
     for constant, points in analysis.sensitivity.items():

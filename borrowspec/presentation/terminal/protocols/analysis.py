@@ -14,6 +14,7 @@ from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis import analysis_messages
 from borrowspec.presentation.terminal.analysis.view import NUMBERS
+from borrowspec.presentation.terminal.elicited import show_elicited
 from borrowspec.presentation.terminal.protocols.check import constants_table
 from borrowspec.presentation.words import protocols
 from borrowspec.results.protocols.analysis import (
@@ -187,6 +188,8 @@ def show_protocol_analysis(
         console.section("Looks", protocols.protocol_looks_words(trial, in_full=False))
     console.show(constants_table(trial), "Constants that differ")
     _show_detail(trial, main, everything)
+    shown = analysis.alternatives if everything or not main.results else {}
+    show_elicited((trial, main), {name: (others[name], result) for name, result in shown.items()}, NUMBERS)
     if others:
         models = [(name, others[name], result.results) for name, result in analysis.alternatives.items()]
         console.show(_compared("Model", [("(main model)", trial, main.results), *models]), "Alternatives")

@@ -12,6 +12,7 @@ from borrowspec.graph.derivation.notation import Notation
 from borrowspec.graph.derivation.protocol_terms import EACH, ProtocolTerms
 from borrowspec.graph.derivation.step import Derivation, Step
 from borrowspec.graph.derivation.steps import contrast, order, priors, sampling, studies
+from borrowspec.graph.derivation.steps.elicited import elicited_steps
 from borrowspec.graph.derivation.steps.glossary import glossary_step
 from borrowspec.graph.derivation.steps.nuisance import statement as nuisance
 from borrowspec.graph.derivation.steps.protocols import design, shared
@@ -76,6 +77,7 @@ def _statement(write: Writer, terms: ProtocolTerms, improper_arms: Collection[Re
         yield _prior_step(write, terms, arm, arm in improper_arms)
         yield from studies.studies_steps(write, arm)
     yield from nuisance.prior_steps(write, terms.stated_arms)
+    yield from elicited_steps(write, terms.protocol.substudies.values())
 
 
 def _contrast_step(write: Writer, terms: ProtocolTerms, improper_arms: Collection[ReducedArm]) -> Step:

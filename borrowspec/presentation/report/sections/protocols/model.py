@@ -14,6 +14,7 @@ from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.priors import drawn_components, prior_figure
 from borrowspec.presentation.report.markup import Markup, code, emphasis, markup, math
 from borrowspec.presentation.report.prose import symbol_of, typeset
+from borrowspec.presentation.report.sections.elicited import elicited_priors
 from borrowspec.presentation.report.sections.looks import planned_looks, schedule_table
 from borrowspec.presentation.report.sections.model import arm_prior, planned_sizes, statement, study_tables
 from borrowspec.presentation.report.sections.nuisance import nuisance_priors
@@ -247,6 +248,7 @@ def build(context: ProtocolContext) -> Variables:
         "expected_events": None,
         "nuisance": nuisance_priors(first),
         "hyperpriors": _hyperpriors(context),
+        "elicited": elicited_priors(context),
         "induced": _priors_table(context, with_parameter=has_control, with_others=True),
         "prior_figure": partial(prior_figure, first.trial),
         "drawn_for": typeset(who_words(like_the_first, trial.substudies, context.vocabulary["noun"])),
