@@ -25,7 +25,8 @@ _EMPTY = 1e-13
 _STEP = 1e-4
 _STENCIL = _STEP * np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1)])
 _SHORTER = np.array([1, 0.3, 0.03, 1e-3])
-_MOST_STEPS, _MOST_DESCENTS, _ALWAYS_DESCENDED = 100, 40, 6
+_MOST_STEPS, _STEPS_TO_A_PAIR = 100, 12
+_MOST_DESCENTS, _ALWAYS_DESCENDED = 40, 6
 _ROUGH, _SETTLED, _ACCURATE, _DISTINCT = 1e-2, 1e-9, 5e-7, 1e-3
 """Distances between members, in their widths."""
 _TIE = 1e-9
@@ -97,12 +98,14 @@ def _directions(around: Array) -> Array:
     return np.stack([_solved(full[0], full[1], full[2], gradient), gauss], 1)
 
 
-def _descend(shape: _Shape, residuals: Residuals, starts: Array, tolerance: float) -> tuple[Array, Array, Array]:
+def _descend(
+    shape: _Shape, residuals: Residuals, starts: Array, tolerance: float, most_steps: int
+) -> tuple[Array, Array, Array]:
     """From rows of a centre and a log width: where each ends, its sum of squares, and its distance from a minimum."""
     members = starts.copy()
     sums, distances = np.full((2, len(members)), np.inf)
     moving = np.arange(len(members))
-    for _ in range(_MOST_STEPS):
+    for _ in range(most_steps):
         here = members[moving, None]
         width = np.exp(here[..., 1])
         units = np.stack([np.minimum(width, shape.widest_unit), np.ones_like(width)], -1)
@@ -126,6 +129,27 @@ def _descend(shape: _Shape, residuals: Residuals, starts: Array, tolerance: floa
     return members, sums, distances
 
 
+def _bisected(is_too_low: Callable[[Array], Array], middle: Array, reach: Array | float, halvings: int) -> Array:
+    for halving in range(1, halvings + 1):
+        middle = middle + np.where(is_too_low(middle), reach, -reach) / 2**halving
+    return middle
+
+
+def _bracketed(shape: _Shape, z: Array, shares: Array, log_width: Array) -> Array:
+    """Roughly the member through each pair of points, by a slow search that no skewness leads astray."""
+
+    def through_first(width: Array) -> Array:
+        reach = np.minimum(40 * width * (1 + width), 600)
+        return _bisected(lambda centre: shape.cdf(z[:, 0], centre, width) > shares[:, 0], z[:, 0], reach, 24)
+
+    def is_too_narrow(log_width: Array) -> Array:
+        width = np.exp(log_width)
+        return np.asarray(shape.cdf(z[:, 1], through_first(width), width) > shares[:, 1])
+
+    log_width = _bisected(is_too_narrow, log_width, 4, 13)
+    return np.column_stack([through_first(np.exp(log_width)), log_width])
+
+
 def _through(shape: _Shape, z: Array, shares: Array, tolerance: float) -> tuple[Array, Array]:
     """The member through each pair of points, with its distance from the exact one. The arrays are (pairs, 2)."""
     probits = special.ndtri(shares)
@@ -139,7 +163,11 @@ def _through(shape: _Shape, z: Array, shares: Array, tolerance: float) -> tuple[
         # A skewed member's variance on the working scale is nearer width^2 + width^4.
         width = width * np.sqrt(2 / (1 + np.sqrt(1 + 4 * width**2)))
     starts = np.column_stack([z.mean(1) - np.minimum(width, shape.widest_unit) * probits.mean(1), np.log(width)])
-    members, _, distances = _descend(shape, residuals, starts, tolerance)
+    members, _, distances = _descend(shape, residuals, starts, tolerance, _STEPS_TO_A_PAIR)
+    is_lost = ~(distances < max(tolerance, _ACCURATE))
+    if is_lost.any():
+        members[is_lost] = _bracketed(shape, z[is_lost], shares[is_lost], starts[is_lost, 1])
+        members, _, distances = _descend(shape, residuals, members, tolerance, _STEPS_TO_A_PAIR)
     return members, distances
 
 
@@ -171,7 +199,7 @@ def _best_member(shape: _Shape, z: Array, shares: Array) -> Array | None:
     def residuals(_: Array, centre: Array, log_width: Array) -> Array:
         return np.asarray(shape.cdf(z, centre[..., None], np.exp(log_width[..., None])) - shares)
 
-    members, sums, distances = _descend(shape, residuals, _starts(shape, z, shares), _SETTLED)
+    members, sums, distances = _descend(shape, residuals, _starts(shape, z, shares), _SETTLED, _MOST_STEPS)
     tied = np.flatnonzero(sums <= sums.min() * (1 + _TIE) + 1e-28)
     best = tied[np.nan_to_num(distances[tied], nan=np.inf).argmin()]
     gaps = np.abs(members[tied] - members[best]) / [np.exp(members[best, 1]), 1]
