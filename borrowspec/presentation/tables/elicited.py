@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from borrowspec.distributions.families import FAMILIES
+from borrowspec.errors import listing
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Numbers
@@ -25,7 +26,7 @@ class ShownFit:
     elicited: Elicited
     trial: Trial
     owners: tuple[str, ...]
-    """The group and the alternative that it belongs to, if the others have another."""
+    """The groups and the alternative that it belongs to, if the others have another."""
 
     @property
     def name(self) -> str:
@@ -46,8 +47,11 @@ def _of_model(trial: Trial | ProtocolTrial, result: ModelResult | ProtocolModel)
     assert isinstance(result, ProtocolModel)
     for name, own in trial.substudies.items():
         for elicited, fit in zip(elicited_in(own.analysis, name), result.substudies[name].inputs.elicited, strict=True):
-            is_common = trial.protocol.has_control or all(fit in s.inputs.elicited for s in result.substudies.values())
-            yield ShownFit(replace(fit, of=elicited.subject), elicited, own, () if is_common else (f"group {name}",))
+            alike = [other for other, each in result.substudies.items() if fit in each.inputs.elicited]
+            owners: tuple[str, ...] = ()
+            if not trial.protocol.has_control and len(alike) < len(trial.substudies):
+                owners = (f"{'groups' if len(alike) > 1 else 'group'} {listing(alike, 'and')}",)
+            yield ShownFit(replace(fit, of=elicited.subject), elicited, own, owners)
 
 
 def shown_fits(main: Model, alternatives: Mapping[str, Model]) -> list[ShownFit]:

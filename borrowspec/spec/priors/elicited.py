@@ -17,6 +17,7 @@ from borrowspec.spec.tree import DeclaredDistribution, Elicitation
 
 MAX_JUDGEMENTS = 100
 """Of quantiles, or of bins."""
+_FEWEST_CHIPS = sp.Rational(1, 10**13)
 _RANGES = {LOGIT: "between 0 and 1", LOG: "positive"}
 
 
@@ -112,9 +113,13 @@ def _histogram(scope: Scope, family: Family, node: HistogramKeys) -> Elicitation
     chips = [_number(scope, typed, f"'chips: {shortened(typed.text)}'", NON_NEGATIVE) for typed in node.chips]
     if edges is None or any(count.has(sp.nan) for count in chips):
         return None
-    if sum(scope.number(count) != 0 for count in chips) < 3:
-        message = "a fit needs two distinct cumulative shares strictly between 0 and 1, and so chips in three bins"
-        scope.refuse(at, f"{message}; use narrower bins, or give 'quantiles'")
+    message = (
+        "a fit needs two distinct cumulative shares strictly between 0 and 1, and so chips in three bins; "
+        "use narrower bins, or give 'quantiles'"
+    )
+    # Each term is 0 for an empty bin, and all but 1 for any other.
+    filled = sp.Add(*(count / (count + _FEWEST_CHIPS) for count in chips))
+    if not scope.require(filled - sp.Rational(5, 2), POSITIVE, at, message, plain=True):
         return None
     return Elicitation(tuple(edges), tuple(chips))
 
