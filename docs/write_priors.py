@@ -25,7 +25,8 @@ _OPENING = """\
 
 A prior is one [family](#families), one of the [other kinds](#other-kinds), or a [structure](#structures). It may stand
 for the parameter, a component, a hyperparameter or a design prior. Its support must lie inside the range of what it
-stands for; `truncate` cuts it to fit. Any argument may be an expression. To write a structure of your own, see
+stands for; `truncate` cuts it to fit. Any argument may be an expression, and five families can be
+[fitted to an expert's judgements](history.md#elicited-priors). To write a structure of your own, see
 [the tutorial](structures.md)."""
 _STRUCTURES = """\
 A structure is a prior with named inputs. `borrowspec new NAME --likelihood binomial` starts a spec from one.

@@ -10,8 +10,8 @@ from borrowspec.expressions.compiler import evaluate
 
 VALUES = {sp.Symbol(name): np.float64(value) for name, value in zip("abcd", (0.7, 0.4, 1.3, 2.1), strict=True)}
 ARGUMENTS = {
-    4: "BetaRatio",
-    3: "LogExpits BetaCdf",
+    4: "BetaRatio BetaLess GammaLess",
+    3: "LogExpits BetaCdf WeibullCdf",
     2: "LogAdd Times Beta LogBeta Choose GammaRatio LogGammaRatio Share StudentCdf GammaCdf GammaSf",
 }
 FUNCTIONS = [function for function in special.Special.__subclasses__() if function.__module__ == special.__name__]

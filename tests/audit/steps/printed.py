@@ -40,6 +40,12 @@ arms:
     prior: {structure: {use: empirical_bayes_power_prior, with: {events: 30, n: 100}}}
 scenarios: {one: {treatment: {events: 18}, control: {events: 10}}}
 """,
+    "elicited": """
+constants: {top: 0.6}
+likelihood: {binomial: {n: 20}}
+prior: {beta: {quantiles: {0.1: 0.2, 0.5: 0.3, 0.9: top}}}
+scenarios: {one: {events: 7}}
+""",
     "discrete": """
 hyperparameters: {c: {discrete: {values: [2, 5], weights: [0.3, 0.7]}, threshold: 3}}
 likelihood: {poisson: {exposure: 12}}

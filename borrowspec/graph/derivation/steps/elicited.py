@@ -55,4 +55,4 @@ def _step(write: Writer, family: Family) -> Step:
 def elicited_steps(write: Writer, analyses: Iterable[Analysis]) -> list[Step]:
     """`analyses` are the one model, or each of its substudies."""
     families = dict.fromkeys(elicited.body.family for analysis in analyses for elicited in elicited_in(analysis))
-    return [_step(write, family) for family in families]
+    return [_step(write.at(""), family) for family in families]

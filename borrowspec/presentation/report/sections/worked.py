@@ -16,6 +16,7 @@ import sympy as sp
 from borrowspec.audit.steps.substitution import contradicts
 from borrowspec.distributions.families import NORMAL
 from borrowspec.errors import AccuracyError
+from borrowspec.expressions.fitted import Fitted
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import datum, key_of, named
 from borrowspec.graph.derivation import Notation
@@ -68,6 +69,11 @@ def last_side(result: Number) -> str:
 def _numbered(formula: sp.Basic, label: str) -> sp.Basic:
     """A formula of component k, for the component with this label."""
     return formula.xreplace({symbol: indexed(symbol, label) for symbol in _OF_COMPONENT})
+
+
+def _needs_working_out(formula: sp.Expr) -> bool:
+    """A fit to plain numbers is printed as its value already."""
+    return bool(formula.free_symbols or (formula.is_Function and not isinstance(formula, Fitted)))
 
 
 def _subscript(number: str) -> str:
@@ -247,7 +253,7 @@ class Worked:
         values = self.update(numbered).prior
         prior = {symbol: self.numbers.typed(_unbounded(values[key_of(symbol)])) for symbol in rule.family.parameters}
         declared = map(equal, prior, expressions_of(numbered.distribution))
-        computed = [equation for equation in declared if equation.rhs.free_symbols or equation.rhs.is_Function]
+        computed = [equation for equation in declared if _needs_working_out(equation.rhs)]
         # The posterior under a flat normal prior uses neither of that prior's parameters.
         if computed and (full or self.arm.depends_on_data) and not (self.is_improper and rule.limit):
             yield arranged([self.line(equation, {}, prior[equation.lhs], label) for equation in computed])
