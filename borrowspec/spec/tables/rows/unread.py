@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence, Set
 from decimal import Decimal
+from itertools import compress
 
 from borrowspec.errors import listing
 from borrowspec.spec.document import shortened, tidied
@@ -67,16 +68,27 @@ class Unread:
             if _may_be_flags(set(cells)) and not all(map(keeps, set(cells))):
                 self._refuse(position, f"may say which rows count; list the values to keep in {self._where(position)}")
 
-    def check_arms(self, least_treated: float) -> None:
-        """Refuses rows of both a control and other arms, if the others are at least this share of all."""
+    def check_arms(self, least_treated: float, covariates: Collection[str] = ()) -> None:
+        """Refuses rows of both a control and other arms, if the others are at least this share of all.
+
+        They may stand together if one of the covariates marks the controls, as a dose of 0 does.
+        """
         for position, cells in self._columns(ColumnKind.ARM):
             filled = [cell for cell in cells if not is_empty(cell)]
             is_coded = not re.search("group|gruppe", header_key(self.table.titles[position]))
             controls = {cell for cell in set(filled) if control_word(cell) or (is_coded and cell in ("0", "C"))}
             others = [cell for cell in filled if cell not in controls]
+            if any(self._marks(key, [cell in controls for cell in cells]) for key in covariates):
+                continue
             if controls and others and len(others) >= least_treated * len(filled):
                 arms = listing((f"'{shortened(cell)}'" for cell in (min(controls), others[0])), "and")
                 self._refuse(position, f"has different arms, {arms}; list those to use in {self._where(position)}")
+
+    def _marks(self, key: str, is_chosen: Sequence[bool]) -> bool:
+        """Whether the chosen rows all have one value under this key, and no other row has it."""
+        values = [comparable(self.table.text(record, key)) for record in self.used]
+        marks = set(compress(values, is_chosen))
+        return len(marks) == 1 and [value in marks for value in values] == list(is_chosen)
 
     def check_visits(self) -> None:
         """Refuses several visits. It is for a table in which some row has no patient's id."""

@@ -1,5 +1,6 @@
 """A table of historical studies."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -9,7 +10,7 @@ from borrowspec.errors import Location, Problem, in_full
 from borrowspec.expressions.parser import Tree
 from borrowspec.spec.document import shortened
 from borrowspec.spec.tables.reading import Reading
-from borrowspec.spec.tables.rows.exclusions import Exclusions, keeps_in
+from borrowspec.spec.tables.rows.exclusions import Exclusions, keeps_in, name_key
 from borrowspec.spec.tables.rows.request import Layout, Request
 from borrowspec.spec.tables.rows.table import InputTable, Record
 from borrowspec.spec.tables.rows.unread import Unread, check_arms_in_labels
@@ -149,13 +150,22 @@ def _check_pooled(table: InputTable, rows: Mapping[int, StudyRow], columns: Stud
     by_numbers = pooled_lines([row for row in figures if row.line in used])
     if len(used) < len(rows):
         by_numbers |= pooled_lines(figures) & used.keys()
+    by_study = defaultdict(list)
+    for row in figures:
+        if row.line in used:
+            by_study[name_key(labels[row.line])].append(row)
+    for own in by_study.values():
+        # A study may report all its patients beside its subgroups.
+        by_numbers |= pooled_lines(own) if len(own) > 2 else set()
     advice = f"{_LEAVE_OUT} or, if it is a study, list the studies in 'where'"
     for line in named | by_numbers:
         why = "which looks like a summary of the other rows" if line in named else "whose numbers pool the other rows"
         table.refuse(line, "study", f"has '{shortened(rows[line].label)}', {why}; {advice}")
 
 
-def _check_unread(table: InputTable, keys: Sequence[str], used: Sequence[Record], measure: Measure | None) -> None:
+def _check_unread(
+    table: InputTable, keys: Sequence[str], used: Sequence[Record], measure: Measure | None, settings: SettingColumns
+) -> None:
     """Refuses a column that is not read, although it may change which studies count or what they say."""
     # A column that lost to another in `columns` was seen and settled.
     unread = Unread(table, table.columns, used)
@@ -163,7 +173,7 @@ def _check_unread(table: InputTable, keys: Sequence[str], used: Sequence[Record]
         unread.check_flags()
     if measure is None:
         # A table with a row for each arm has at least as many treated arms as controls.
-        unread.check_arms(least_treated=0.5)
+        unread.check_arms(least_treated=0.5, covariates=dict(settings.covariates))
         check_arms_in_labels(table, used)
     if {"estimate", "ratio"} & set(keys):
         estimates.check_unread(table, unread, keys)
@@ -184,7 +194,7 @@ def read_studies(
     keys = [key for key in table.layout.headers if key in _LABELS or any(key in row.numbers for row in rows.values())]
     keys += settings.keys
     _check_pooled(table, rows, columns)
-    _check_unread(table, keys, used, measure)
+    _check_unread(table, keys, used, measure, settings)
     reading = table.reading(keys, used, [(row.label, row.reason) for row in rows.values() if row.reason])
     if measure:
         studies = (rows[record.line] for record in used)
