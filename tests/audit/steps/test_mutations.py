@@ -27,7 +27,7 @@ STEPS_WITH_EQUATIONS = {
     *("weights", "odds", "mixture", "moments", "posterior_predictive", "contrast"),
     *("increments", "predictive_success", "recursion", "stopping", "expected_size", "estimation", "shares"),
     *("nuisance", "nuisance_posterior", "nuisance_average", "baseline", "intervals", "baseline_integral"),
-    *("baseline_posterior", "partial_likelihood", "covariates", "elicited"),
+    *("baseline_posterior", "partial_likelihood", "covariates", "meta_regression", "elicited"),
 }
 
 

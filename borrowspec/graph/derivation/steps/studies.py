@@ -71,13 +71,13 @@ def _subject(write: Writer, numbered: NumberedComponent, node: MetaAnalytic) -> 
     names: dict[sp.Basic, sp.Expr | Node] = {
         _MEAN_PRIOR: Mixture(node.mean_parts) if node.mean_parts else sp.S.One,
         _HETEROGENEITY_PRIOR: Mixture(node.heterogeneity_parts),
-        _STUDY_VALUE: node.study_value(*_BOTH),
         STUDY_LIKELIHOOD: observed,
         _study_outcome(write, likelihood): observed,
     }
     if not node.analysis.is_plain:
-        names |= RegressionTerms(node).names
-    elif has_conjugate_mean(node):
+        return numbered.held(prior=node, studies=node, names=names | RegressionTerms(node).names)
+    names[_STUDY_VALUE] = node.study_value(*_BOTH)
+    if has_conjugate_mean(node):
         mean, variance = sp.S.Zero, sp.oo
         for part in node.mean_parts:
             assert isinstance(part.distribution, Member)
