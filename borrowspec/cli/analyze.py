@@ -40,3 +40,10 @@ def analyze(
         from borrowspec.presentation.terminal.analysis import show_analysis
 
         show_analysis(model.results, model.plan, model.trial, model.alternatives, everything)
+    if leave_out and not json:
+        from borrowspec.presentation.terminal.left_out import show_left_out
+
+        if model.protocol:
+            show_left_out(model.protocol_results.main, model.protocol.first.level)
+        else:
+            show_left_out(model.results.main, model.trial.level)

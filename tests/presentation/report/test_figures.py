@@ -124,7 +124,9 @@ def test_a_meta_analysis_with_awkward_names():
     assert [text.get_text() for text in forest.axes[0].texts] == [*names[:2], "left out (excluded)", "New study"]
     assert forest.axes[0].collections[0].get_segments()[1][:, 0] == pytest.approx(stats.norm(1).interval(0.95))
     forest.savefig(io.BytesIO(), format="svg")
-    assert follows(heterogeneity_figure(model.trial, 0, 0).axes[0].lines[-1], stats.halfnorm(0, 0.5).pdf)
+    arm = model.trial.arms[0]
+    node = arm.reduced.components[0].meta_analysis
+    assert follows(heterogeneity_figure(model.trial, arm, node).axes[0].lines[-1], stats.halfnorm(0, 0.5).pdf)
 
 
 def test_outcomes_that_succeed_are_filled_to_the_ends_of_their_counts():

@@ -88,6 +88,22 @@ RESIZED = {
     ],
     "design": {"truth": {"theta": [0, 0.35], "control": [0.25]}},
 }
+RICHER = {
+    "constants": {"start": 2023},
+    "likelihood": {"normal": {"se": 0.5}},
+    "prior": {
+        "meta_analysis": {
+            "studies": [
+                {"study": name, "year": year, "kind": kind, "estimate": estimate, "se": 0.3}
+                for name, year, kind, estimate in [("A", -4, "a", 0.1), ("A", 1, "a", 0.6), ("B", 2, "b", 0.9)]
+            ],
+            "mean": {"normal": {"mean": 0, "sd": 2}},
+            "covariates": {"year": {"normal": {"mean": 0, "sd": 1}}},
+            "heterogeneity": {"by": "kind", "strata": {"a": {"point": 0.2}, "b": {"half_normal": {"scale": 1}}}},
+            "current": {"year": "(start - 2015) / 7", "kind": "b"},
+        }
+    },
+}
 
 
 def example(name):
@@ -104,6 +120,7 @@ SPECS = {
     "studies under a data-dependent prior": DATA_DEPENDENT_STUDIES,
     "looks, a mean and a search": SEQUENTIAL,
     "two arms that are resized": RESIZED,
+    "covariates and strata": RICHER,
 }
 
 
@@ -151,7 +168,7 @@ def test_every_printed_number_is_in_the_json(name, tmp_path, formatted):
     spec = {"borrowspec": 1, **SPECS[name]}
     model = borrowspec.load(spec)
     model.report(tmp_path / "report.md")
-    outputs = [model.analyze().to_dict()]
+    outputs = [model.analyze(leave_out=True).to_dict()]
     if "design" in spec:
         outputs.append(model.design().to_dict())
     known = [*numbers_in(outputs), *typed_in(spec), *EXACT]

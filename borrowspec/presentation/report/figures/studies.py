@@ -10,25 +10,33 @@ from matplotlib.lines import Line2D
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
+from borrowspec.graph.nodes import MetaAnalytic
+from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.meta_analysis.regression.density import MetaRegressionDensity
 from borrowspec.inference.trial import Trial
+from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.presentation import words
-from borrowspec.presentation.report.figures.canvas import BLUE, GREY, INK, PALE, Canvas, Style, fitted, margin_for
+from borrowspec.presentation.report.figures.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    Canvas,
+    Style,
+    columns_for,
+    fitted,
+    margin_for,
+)
 from borrowspec.presentation.report.figures.curves import POSTERIOR, PRIOR
 from borrowspec.presentation.report.figures.densities import draw, legend_line
 from borrowspec.presentation.report.figures.updates import overlay
 from borrowspec.results.priors import MetaAnalysisResult, StudyEstimate, StudyResult
+from borrowspec.spec.tree import row_names
 
 _MAX_HEIGHT = 7.0
 _MAX_NAMED = 60
 """With more studies, there is no room for their names."""
 _NEW_STUDY = "New study"
-
-
-def _predictive(trial: Trial, arm: int, index: int) -> MetaAnalyticDensity:
-    """The prediction for a new study, from the meta-analysis at this position in the arm's prior."""
-    model = trial.arms[arm]
-    return trial.evaluator.meta_analyses(model.reduced.components, model.defined_constants)[index][1]
 
 
 def intervals_of(estimates: Iterable[StudyEstimate | None]) -> Array:
@@ -37,12 +45,29 @@ def intervals_of(estimates: Iterable[StudyEstimate | None]) -> Array:
     return np.array(rows, float)
 
 
-def _study_name(study: StudyResult) -> str:
-    name = fitted(study.study, 24)
-    return f"{name} (excluded)" if study.excluded else name
+def prediction_of(result: MetaAnalysisResult) -> Array:
+    """Its estimate, lower and upper. An end that is too far out for a float runs off the axis like any other."""
+    (predictive,) = intervals_of([result.prediction])
+    if result.prediction:
+        predictive[1:] = np.where(np.isnan(predictive[1:]), [-np.inf, np.inf], predictive[1:])
+    return np.asarray(predictive)
 
 
-def _limits(studies: Array, predictive: Array) -> tuple[float, float]:
+def _lines(result: MetaAnalysisResult) -> list[tuple[str, StudyResult | None]]:
+    """The name and the row on each line of a forest plot. A stratum's heading has no row."""
+    names = row_names(study.study for study in result.studies)
+    rows: list[tuple[str, StudyResult]] = []
+    for name, study in zip(names, result.studies, strict=True):
+        short = fitted(study.study, 24) + name.removeprefix(study.study)
+        rows.append((f"{short} (excluded)" if study.excluded else short, study))
+    lines: list[tuple[str, StudyResult | None]] = [row for row in rows if row[1].stratum is None]
+    for stratum in result.strata:
+        if members := [row for row in rows if row[1].stratum == stratum]:
+            lines += [(fitted(stratum, 24), None), *members]
+    return lines
+
+
+def axis_limits(studies: Array, predictive: Array) -> tuple[float, float]:
     """A prediction with very heavy tails runs off the axis, so that the studies stay legible."""
     first, last = np.nanmin(studies), np.nanmax(studies)
     low = np.fmin(np.maximum(predictive[1], 2 * first - last), first)
@@ -58,7 +83,7 @@ def draw_intervals(axes: Axes, intervals: Array, y: Array, mark: Line2D, limits:
     points.set(linestyle="", transform=axes.transData)
 
 
-def _forest_label(trial: Trial, arm: int) -> str:
+def parameter_label(trial: Trial, arm: int) -> str:
     analysis = trial.analysis
     if analysis.parameter.contrast:
         return words.arm_label(analysis.arms[arm].sampling.likelihood, analysis.parameter)
@@ -68,19 +93,17 @@ def _forest_label(trial: Trial, arm: int) -> str:
 @quiet
 def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: str = "") -> Figure:
     """Each study alone and after shrinkage, then a new one. `quantity` labels the axis, if it is not the arm's."""
-    studies = result.studies
-    count = len(studies)
-    (predictive,) = intervals_of([result.prediction])
-    # An end that is too far out for a float runs off the axis like any other.
-    if result.prediction:
-        predictive[1:] = np.where(np.isnan(predictive[1:]), [-np.inf, np.inf], predictive[1:])
-    observed = intervals_of(study.observed for study in studies)
-    shrunken = intervals_of(study.shrunken for study in studies)
-    limits = _limits(np.concatenate([observed, shrunken]), predictive)
-    names = list(map(_study_name, studies)) if count <= _MAX_NAMED else []
+    lines = _lines(result)
+    count = len(lines)
+    predictive = prediction_of(result)
+    observed = intervals_of(study and study.observed for _, study in lines)
+    shrunken = intervals_of(study and study.shrunken for _, study in lines)
+    limits = axis_limits(np.concatenate([observed, shrunken]), predictive)
+    names = [name for name, _ in lines] if count <= _MAX_NAMED else []
+    headings = {row: name for row, (name, study) in enumerate(lines) if study is None}
     height = min(0.24 * (count + 2), _MAX_HEIGHT)
     legend = ["Study alone", "Shrinkage estimate", "Prediction for a new study"]
-    canvas = Canvas(1, 1, height, legend, left=margin_for([_NEW_STUDY, *names]))
+    canvas = Canvas(1, 1, height, legend, left=margin_for([_NEW_STUDY, *names, *headings.values()]))
     axes = canvas.panels[0]
     marker_size = min(16 * height / (count + 2), 4)
     marks = [
@@ -95,30 +118,35 @@ def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: 
     axes.axvspan(*np.clip(predictive[1:], *limits), color=PALE, alpha=0.6, linewidth=0, zorder=0)
     axes.axvline(predictive[0], color=GREY, linewidth=0.6, zorder=1)
     text: Style = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center", "parse_math": False}
-    for row, name in [*enumerate(names), (last_row, _NEW_STUDY)]:
-        axes.text(-0.015, row, name, fontsize=min(8.5, 60 * height / count) if names else 8.5, **text)
+    text["fontsize"] = min(8.5, 60 * height / count) if names else 8.5
+    for row, name in [*(enumerate(names) if names else headings.items()), (last_row, _NEW_STUDY)]:
+        axes.text(-0.015, row, name, fontweight="bold" if row in headings else "normal", **text)
     axes.set(xlim=limits, ylim=(last_row + 0.8 + count / 100, -0.8), yticks=[])
-    canvas.label(0, quantity or _forest_label(trial, arm))
+    canvas.label(0, quantity or parameter_label(trial, arm))
     return canvas.finish(marks)
 
 
-def _heterogeneity_label(trial: Trial, arm: int) -> str:
-    likelihood = trial.analysis.arms[arm].sampling.likelihood
+def _heterogeneity_label(trial: Trial, likelihood: Likelihood) -> str:
     if likelihood.scale == IDENTITY:
         return words.with_unit("Between-study standard deviation", trial.analysis.parameter.unit)
     return f"Between-study standard deviation of the {words.working_name(likelihood)}"
 
 
 @quiet
-def heterogeneity_figure(trial: Trial, arm: int, index: int) -> Figure | None:
-    """The prior and the posterior of the between-study sd. None if that is fixed."""
-    predictive = _predictive(trial, arm, index)
-    _, masses = predictive.prior_heterogeneity.atoms
-    if masses.max(initial=0) == 1:
+def heterogeneity_figure(trial: Trial, arm: ArmModel, node: MetaAnalytic) -> Figure | None:
+    """The prior and the posterior of the between-study sd, in a panel for each stratum. None if all are fixed."""
+    predictive = arm.evaluator.meta_analysis(node, arm.defined_constants)
+    sds = {"": (predictive.prior_heterogeneity, predictive.heterogeneity)}
+    if isinstance(predictive, MetaRegressionDensity) and node.strata:
+        sds = {name: (predictive.prior_strata[name], predictive.strata[name]) for name in node.analysis.strata}
+    uncertain = {name: pair for name, pair in sds.items() if pair[0].atoms[1].max(initial=0) != 1}
+    if not uncertain:
         return None
-    curves, ruler, span = overlay(predictive.prior_heterogeneity, [predictive.heterogeneity])
-    curves[0].shaded = True
-    canvas = Canvas(1, 1, 1.3, ["Prior", "Given the studies"])
-    y_label = draw(canvas.panels[0], curves, ruler, span)
-    canvas.label(0, _heterogeneity_label(trial, arm), y_label)
+    canvas = Canvas(len(uncertain), columns_for(len(uncertain)), 1.3, ["Prior", "Given the studies"], titled=False)
+    for index, (stratum, (prior, posterior)) in enumerate(uncertain.items()):
+        curves, ruler, span = overlay(prior, [posterior])
+        curves[0].shaded = True
+        y_label = draw(canvas.panels[index], curves, ruler, span)
+        x_label = f"Between-study sd in {stratum}" if stratum else _heterogeneity_label(trial, node.analysis.likelihood)
+        canvas.label(index, x_label, y_label)
     return canvas.finish([legend_line(PRIOR), legend_line(POSTERIOR)])

@@ -20,7 +20,8 @@ from borrowspec.presentation.report.prose import messages
 from borrowspec.presentation.report.sections.elicited import elicited_priors
 from borrowspec.presentation.report.sections.looks import planned_looks, schedule_table
 from borrowspec.presentation.report.sections.nuisance import nuisance_priors
-from borrowspec.presentation.report.sections.origins import origins_of, studies_of, study_table, value_of
+from borrowspec.presentation.report.sections.origins import origins_of, value_of
+from borrowspec.presentation.report.sections.studies import studies_of, study_table
 from borrowspec.presentation.report.sections.summaries import NO_NUMBER, lacks_moments, quantities, quantity_table
 from borrowspec.presentation.report.sections.survival import baseline_prior, expected_events
 from borrowspec.presentation.report.sections.typeset import criteria_of, outline_in, step_of

@@ -1,32 +1,28 @@
 """The nuisance parameters in the report: their priors in the section Model, and their update in a scenario."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import sympy as sp
 
 from borrowspec.graph.derivation.forms import at_least
+from borrowspec.graph.nodes import MetaAnalytic, Mixture
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.report.context import Context, Variables
-from borrowspec.presentation.report.figures.studies import forest_figure
 from borrowspec.presentation.report.markup import markup, math
-from borrowspec.presentation.report.sections.origins import origins_among, study_table
+from borrowspec.presentation.report.sections.origins import origins_among
+from borrowspec.presentation.report.sections.studies import findings
 from borrowspec.presentation.report.sections.summaries import lacks_moments, quantity_table
 from borrowspec.presentation.report.sections.typeset import step_of
 from borrowspec.results.priors import NuisancePriorResult
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.spec.tree import MetaAnalysis, Prior
 
 
-def _studies(prior: Prior, result: NuisancePriorResult, context: Context) -> Iterator[Variables]:
-    """One entry for each meta-analysis of earlier sds in a prior."""
-    analyses = dict.fromkeys(part.body for part in prior.walk() if isinstance(part.body, MetaAnalysis))
-    for analysis, found in zip(analyses, result.meta_analyses, strict=True):
-        yield {
-            **vars(study_table(analysis, context.trial, context)),
-            "result": worded_json(found),
-            "forest": partial(forest_figure, context.trial, 0, found, "Standard deviation of one observation"),
-        }
+def _studies(symbol: sp.Symbol, result: NuisancePriorResult, context: Context) -> Iterator[Variables]:
+    """One entry for each meta-analysis of earlier sds in a parameter's prior."""
+    arm = next(arm for arm in context.trial.arms if symbol in arm.reduced.shared)
+    nodes = (node for node in Mixture(arm.reduced.shared_priors[symbol]).walk() if isinstance(node, MetaAnalytic))
+    for node, found in zip(dict.fromkeys(nodes), result.meta_analyses, strict=True):
+        yield findings(node, found, arm, "Standard deviation of one observation", context)
 
 
 def _parameter(symbol: sp.Symbol, result: NuisancePriorResult, context: Context) -> Variables:
@@ -37,7 +33,7 @@ def _parameter(symbol: sp.Symbol, result: NuisancePriorResult, context: Context)
     return {
         "symbol": name,
         "improper": context.trial.nuisance_priors[symbol] is None,
-        "studies": list(_studies(prior, result, context)),
+        "studies": list(_studies(symbol, result, context)),
         **origins_among(subjects, context.trial, context),
     }
 

@@ -9,13 +9,12 @@ from borrowspec.design.truths import has_control, truth_grid
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.survival import TIMING
 from borrowspec.presentation import words
-from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.canvas import STYLES, tick
-from borrowspec.presentation.report.figures.studies import forest_figure
 from borrowspec.presentation.report.figures.survival import TrueHazards, events_figure, survival_figure
 from borrowspec.presentation.report.markup import markup
-from borrowspec.presentation.report.sections.origins import origins_of, study_table
+from borrowspec.presentation.report.sections.origins import origins_of
+from borrowspec.presentation.report.sections.studies import findings
 from borrowspec.presentation.report.sections.typeset import step_of
 from borrowspec.presentation.tables.baseline import baseline_prior_table, hazard_rows, weight_rows
 from borrowspec.presentation.tables.table import Table
@@ -35,12 +34,9 @@ def _studies(intervals: Iterable[IntervalPrior], context: Context) -> Iterator[V
         pooled = trial.evaluator.meta_analyses(hazard.reduced.components, hazard.defined_constants)
         for (component, _), result in zip(pooled, interval.prior.meta_analyses, strict=False):
             assert component.meta_analysis is not None
-            yield {
-                "interval": number if len(arm.hazards) > 1 else None,
-                **vars(study_table(component.meta_analysis.analysis, trial, context)),
-                "result": worded_json(result),
-                "forest": partial(forest_figure, trial, 0, result, "Hazard") if number <= _MOST_FORESTS else None,
-            }
+            found = findings(component.meta_analysis, result, hazard, "Hazard", context)
+            found["interval"] = number if len(arm.hazards) > 1 else None
+            yield found if number <= _MOST_FORESTS else found | {"forest": None}
 
 
 def _origins(hazards: Sequence[Arm], context: Context) -> Variables:

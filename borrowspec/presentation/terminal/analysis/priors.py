@@ -1,11 +1,13 @@
 """The tables of one model's priors, their historical studies and their effective sample sizes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from borrowspec.expressions.symbols import named
+from borrowspec.graph.nodes import MetaAnalytic, Mixture, Node
+from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.groups import Group
-from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.likelihoods.sample_sd import SAMPLE_SD_LIKELIHOOD
 from borrowspec.presentation import words
+from borrowspec.presentation.tables import history
 from borrowspec.presentation.tables.baseline import baseline_prior_table
 from borrowspec.presentation.tables.summaries import interval_title, size_cells
 from borrowspec.presentation.tables.table import Cells, Table
@@ -14,6 +16,7 @@ from borrowspec.presentation.terminal.analysis.view import NUMBERS, PRIOR_ALONE,
 from borrowspec.results.priors import MetaAnalysisResult, NuisancePriorResult, PriorSummary, StudyEstimate
 from borrowspec.results.summaries import EffectiveSizes
 from borrowspec.spec.plan import Arm
+from borrowspec.spec.tree import MetaAnalysis
 
 
 def _arm_priors(model: ModelView) -> Iterator[tuple[Arm, PriorSummary]]:
@@ -52,22 +55,48 @@ def _estimate_cells(title: str, estimate: StudyEstimate | None, level: float) ->
     ]
 
 
-def _show_meta_analysis(model: ModelView, owner: str, likelihood: Likelihood, analysis: MetaAnalysisResult) -> None:
+def _show_meta_analysis(model: ModelView, owner: str, analysis: MetaAnalysis, result: MetaAnalysisResult) -> None:
+    trial, level = model.trial, model.trial.level
     studies = Table.of(
         [
             ("Study", study.study),
             ("Excluded", study.excluded or ""),
-            ("Data", data_cell(study.data, Group(likelihood))),
-            *_estimate_cells("Observed", study.observed, model.trial.level),
-            *_estimate_cells("Shrunken", study.shrunken, model.trial.level),
+            *history.setting_cells(analysis, row.setting, trial, NUMBERS),
+            ("Data", data_cell(study.data, Group(analysis.likelihood))),
+            *_estimate_cells("Observed", study.observed, level),
+            *_estimate_cells("Shrunken", study.shrunken, level),
         ]
-        for study in analysis.studies
+        for row, study in zip(analysis.studies, result.studies, strict=True)
     )
-    where = ", ".join(filter(None, (owner, analysis.component)))
+    where = ", ".join(filter(None, (owner, result.component)))
     console.show(studies.without_empty_columns(), f"Historical studies ({where})" if where else "Historical studies")
-    spreads = {"prior": analysis.heterogeneity_prior, "given the studies": analysis.heterogeneity}
+    if not analysis.is_plain:
+        new = history.setting_cells(analysis, analysis.current, trial, NUMBERS)
+        console.show(
+            Table.of([new + _estimate_cells("Median", result.prediction, level)]), "Prediction for the new trial"
+        )
+    if analysis.coefficients:
+        console.show(history.coefficient_table(result, level, NUMBERS), "Meta-regression, on the working scale")
+    if analysis.strata:
+        title = "Between-study sd of each stratum, on the working scale"
+        console.show(history.strata_table(analysis, result, level, NUMBERS), title)
+        return
+    spreads = {"prior": result.heterogeneity_prior, "given the studies": result.heterogeneity}
     table = Table.of([("", stage), *model.summary(spread)] for stage, spread in spreads.items())
     console.show(table, "Between-study sd, on the working scale")
+
+
+def _show_studies(
+    model: ModelView, owner: str, nodes: Iterable[Node | None], results: Sequence[MetaAnalysisResult]
+) -> None:
+    """Each meta-analysis among the nodes of a prior."""
+    analyses = dict.fromkeys(node.analysis for node in nodes if isinstance(node, MetaAnalytic))
+    for analysis, result in zip(analyses, results, strict=True):
+        _show_meta_analysis(model, owner, analysis, result)
+
+
+def _pooled(arm: ReducedArm) -> list[Node | None]:
+    return [component.meta_analysis for component in arm.components]
 
 
 def _show_baseline(model: ModelView) -> None:
@@ -75,9 +104,8 @@ def _show_baseline(model: ModelView) -> None:
     intervals = model.result.arms[arm.name].baseline
     console.show(baseline_prior_table(intervals, model.trial.level, NUMBERS), "Prior of the baseline hazard")
     # Intervals that take one prior have one entry in `hazards`, which is then the first's.
-    for hazard, interval in zip(arm.hazards, intervals, strict=False):
-        for analysis in interval.prior.meta_analyses:
-            _show_meta_analysis(model, hazard.name, hazard.sampling.likelihood, analysis)
+    for hazard, interval in zip(model.trial.reduced[0].hazards, intervals, strict=False):
+        _show_studies(model, hazard.arm.name, _pooled(hazard), interval.prior.meta_analyses)
 
 
 def _show_sizes(model: ModelView) -> None:
@@ -90,11 +118,12 @@ def _show_sizes(model: ModelView) -> None:
 
 def show_priors(model: ModelView) -> None:
     console.show(_prior_table(model), "Prior")
+    reduced = {arm.arm.name: arm for arm in model.trial.reduced}
     for arm, prior in _arm_priors(model):
-        for analysis in prior.meta_analyses:
-            _show_meta_analysis(model, arm.name, arm.sampling.historical_likelihood, analysis)
+        _show_studies(model, arm.name, _pooled(reduced[arm.name]), prior.meta_analyses)
     for name, nuisance in _nuisance_priors(model).items():
-        for analysis in nuisance.meta_analyses:
-            _show_meta_analysis(model, name, SAMPLE_SD_LIKELIHOOD, analysis)
+        _show_studies(
+            model, name, Mixture(model.trial.reduced[0].shared_priors[named(name)]).walk(), nuisance.meta_analyses
+        )
     _show_baseline(model)
     _show_sizes(model)
