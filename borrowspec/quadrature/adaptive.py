@@ -9,7 +9,7 @@ import numpy as np
 from borrowspec.expressions.arrays import Array
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import LARGEST_ERROR, TOLERANCE, Logs
-from borrowspec.quadrature.panels import NODES, ORDER, PANEL, first_panels, measure, next_outward, place, split
+from borrowspec.quadrature.panels import NODES, ORDER, PANEL, first_panels, joined, measure, next_outward, place, split
 
 NEAR, FAR, REMOTE = 3.0, 12.0, 24.0
 """How far in t the first panels reach: 10 widths, 1e5 and 1e10. Beyond that, a tail is followed while it matters."""
@@ -97,7 +97,7 @@ class _Review:
         panels, rough = self.panels, self.panels[self.rough]
         parts = np.where(rough["error"] > 1e-3 * rough["mass"], 4, 2)
         added = [next_outward(panels[self.growing[:, side]], side, ends) for side in (0, 1)]
-        fresh = np.concatenate([split(rough, parts), *added])
+        fresh = joined([split(rough, parts), *added])
         panels["outermost"][self.growing] = False
         panels["beyond"][self.growing] = 0
         return panels[~self.done & ~self.rough], fresh
@@ -155,7 +155,7 @@ def integrate(
     finished = [active]
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         measurer(fresh)
-        active = np.concatenate([active, fresh]) if len(active) else fresh
+        active = joined([active, fresh]) if len(active) else fresh
         review = _Review(active, ends, tolerance, max_panels if rounds_left else 0)
         done = review.rows[review.done]
         total[done] = review.log_sums[done]
@@ -166,7 +166,7 @@ def integrate(
         if review.done.all():
             break
         active, fresh = review.refined(ends)
-    panels = np.concatenate(finished)
+    panels = joined(finished)
     panels = panels[np.lexsort((panels["a"], panels["row"]))]
     values = np.concatenate(measurer.values)[panels["kept"]]
     return Panels(Logs(total, error, signed if measurer.has_factor else None), centre, width, panels, values)

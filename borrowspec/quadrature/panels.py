@@ -45,6 +45,11 @@ PANEL = np.dtype(
 )
 
 
+def joined(parts: list[Array]) -> Array:
+    """Several arrays of panels as one. Naming their type spares NumPy a slow comparison of every field."""
+    return np.concatenate(parts, dtype=PANEL)
+
+
 def place(panels: Array, nodes: Array, centre: Array, width: Array) -> tuple[Array, Array]:
     """The points v at these nodes of each panel, and the slope of v there, per unit of the panel's [-1, 1]."""
     rows = panels["row"][:, None]

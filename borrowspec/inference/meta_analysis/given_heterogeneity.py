@@ -26,7 +26,9 @@ _LEAST_TAU = 1e-5
 _CLEARANCE = 40.0
 """A normal density is nothing this many sds out, even beside the peak of a prior with a power tail."""
 _CENTRAL = 3.0
-"""In values of tau: how near to the centre a new study's density is interpolated in its effect."""
+"""In values of tau: how near to the centre a new study's density is interpolated in its effect.
+
+If the mean's posterior is nearly normal, the square of this many sds of the effect."""
 _ROW = np.zeros(1, np.intp)
 
 
@@ -105,7 +107,7 @@ class ExactPool:
     def frame(self, tau: Array) -> tuple[Array, Array]:
         """For each tau, the centre and the width of an interpolant in the mean."""
         given = (self.alone if self.is_one_sided else self.guide).given(tau)
-        return given.centre, 5 * np.sqrt(given.spread) + 3 * self.unit
+        return given.centre, 9 * np.sqrt(given.spread) + 3 * self.unit
 
     def _add_rows(self, taus: list[float]) -> None:
         rows = len(self.taus) + np.arange(len(taus))[:, None]
@@ -113,7 +115,10 @@ class ExactPool:
         self.taus = np.append(self.taus, taus)
         centre, width = self.frame(np.array(taus))
         self.product.extend(centre, width)
-        self.central.extend(centre, 2 * np.array(taus))
+        widths = 2 * np.array(taus)
+        if self._is_nearly_normal:
+            widths = _CENTRAL * 2 * np.sqrt(self.guide.given(np.array(taus)).variance)
+        self.central.extend(centre, widths)
         # The likelihood of a rate may fall as exp(-exp(mu)); nothing beyond that wall is worth integrating.
         ends = self.product(rows, self.product.centre[rows] + self.product.width[rows] * [0, _FIRST_CELL]).value
         self.walled = np.append(self.walled, (ends[:, 0] - ends[:, 1] > 2000) & self.studies.concave)
@@ -154,7 +159,7 @@ class ExactPool:
         if self.studies.likelihood.is_normal and self.mean is not None:
             return self._over_mean_of_normals(self.mean, tau, z, rate).reshape(shape)
         rough = flat(rough, shape)
-        if z is None or self.mean is None or self._is_nearly_normal:
+        if z is None or self.mean is None:
             return self._across_prior(tau, z, rough, rate).reshape(shape)
         return self._by_distance(self.mean, tau, z, rough).reshape(shape)
 
@@ -166,8 +171,11 @@ class ExactPool:
     def _by_distance(self, mean: Density, tau: Array, z: Array, rough: Array) -> Logs:
         """`_over_mean`, with a shorter way where tau is large for the distance of z, and one where it is small."""
         rows = self.rows_for(tau)
-        central = (tau > self.unit) & (np.abs(z - self.central.centre[rows]) < _CENTRAL * tau)
-        local = ~central & self._is_local(mean, tau, z)
+        central = np.abs(z - self.central.centre[rows]) < _CENTRAL / 2 * self.central.width[rows]
+        local = np.zeros(len(tau), bool)
+        if not self._is_nearly_normal:
+            central &= tau > self.unit
+            local = ~central & self._is_local(mean, tau, z)
         rest = ~central & ~local
         logs = Logs(np.zeros(len(tau)))
         if central.any():

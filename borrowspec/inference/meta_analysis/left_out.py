@@ -1,5 +1,7 @@
 """A meta-analysis without each study in turn, by dividing that study out of the nodes that all of them share."""
 
+from functools import partial
+
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
@@ -9,7 +11,8 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import components, mix
 from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.inference.likelihoods import Sample
-from borrowspec.inference.meta_analysis.nodes import JointNodes
+from borrowspec.inference.meta_analysis.nodes import FINENESSES, JointNodes
+from borrowspec.inference.meta_analysis.normal_pooling import NormalPool, log_normal
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.inference.meta_analysis.shrinkage import LeftOutPredictions, OnNodes, settled
 from borrowspec.quadrature.logs import Logs
@@ -25,6 +28,29 @@ def can_leave_out(pooled: MetaAnalyticDensity) -> Array:
     """For each study, whether the others are sure to give a proper prior. A flat mean needs a two-sided one."""
     two_sided = pooled.studies.two_sided_rows
     return np.asarray((pooled.mean is not None) | (two_sided.sum() - two_sided > 0))
+
+
+def _stays_near(pooled: MetaAnalyticDensity) -> Array:
+    """For each study, whether the posterior without it lies where that with it has nodes, if all are taken as normal.
+
+    Two sets of nodes may agree and both miss a peak, such as a spike at tau = 0 that only one outlier rules out.
+    """
+    log_taus, log_priors = pooled.survey
+    taus = np.exp(np.clip(log_taus, -200, 200))
+    estimates, weights = pooled.studies.focus.centres, 1 / (pooled.studies.focus.widths**2 + taus**2)
+    stays = np.ones(pooled.studies.size, bool)
+    for mean in [None, *(part for _, part in (components(pooled.mean) if pooled.mean else ()))]:
+        given = NormalPool(pooled.studies, mean).given(taus)
+        # As (studies, taus): the posterior of the mean without each study, and then that of tau.
+        spreads = 1 / np.maximum(1 / given.spread - weights, 1e-12 / given.spread)
+        centres = given.centre + spreads * weights * (given.centre - estimates)
+        with_all = log_priors + given.log_evidence
+        with_all -= log_total(with_all)
+        logs = with_all - log_normal(estimates, centres, spreads + 1 / weights)
+        logs -= log_total(logs, keepdims=True)
+        gains = logs - with_all + (centres - given.centre) ** 2 / (2 * given.spread)
+        stays &= np.where(gains < FINENESSES[0].depth, 0, np.exp(logs)).sum(1) < LEFT_OUT_ACCURACY / 100
+    return stays
 
 
 def without(pooled: MetaAnalyticDensity, study: int) -> MetaAnalyticDensity:
@@ -108,9 +134,11 @@ def left_out(pooled: MetaAnalyticDensity, studies: Array, probabilities: Array) 
             [near, sd + spread * (sd == 0), sd, np.minimum(tau, np.ptp(tau_quartiles))]
         )
 
-    values = settled(
-        pooled, studies, lambda nodes, chosen: _summaries(nodes, chosen, probabilities), tolerances, _MOST_FINENESSES
-    )
+    values = np.full((6, len(studies)), np.nan)
+    is_near = _stays_near(pooled)[studies]
+    if is_near.any():
+        summaries = partial(_summaries, probabilities=probabilities)
+        values[:, is_near] = settled(pooled, studies[is_near], summaries, tolerances, _MOST_FINENESSES)
     is_accurate = ~np.isnan(values).any(0)
     values[3:5] = np.where(np.isnan(pooled.moments), np.nan, values[3:5])
     return values, is_accurate

@@ -95,9 +95,13 @@ class _Likelihood:
             return self.exact.log_likelihood(tau, np.broadcast_to(mu[rows], tau.shape), slack(rows, tau).value > 1)
 
         given = self.exact.in_tau(afresh, len(mu), slack)
-        return self.pooled.over_tau(
-            lambda rows, log_tau: given(rows, np.minimum(np.exp(np.clip(log_tau, -200, 200)), largest[rows])), len(mu)
-        )
+
+        def integrand(rows: Array, log_tau: Array) -> Logs:
+            logs = given(rows, np.minimum(np.exp(np.clip(log_tau, -200, 200)), largest[rows]))
+            # Stating the error that is allowed keeps the integrator from refining where bounds and values meet.
+            return Logs(logs.value, logs.error + TOLERANCE * np.exp(np.minimum(totals[rows] - logs.value, 30)))
+
+        return self.pooled.over_tau(integrand, len(mu))
 
 
 def posterior_of_mean(pooled: MetaAnalyticDensity) -> Density:

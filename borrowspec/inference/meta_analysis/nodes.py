@@ -140,7 +140,9 @@ class _MeanGrid:
         return logs
 
     def _survey(self, fineness: Fineness, log_weights: Array) -> tuple[Array, Array, Array]:
-        """For each tau: the least and the greatest t that have mass, and a step that resolves the posterior."""
+        """For each tau: the least and the greatest t that have mass, a step that resolves the posterior, and five
+        values of t across its bulk.
+        """
         step, depths = fineness.step, np.maximum(fineness.depth + log_weights, 8)[:, None]
         # A prior that is not log-concave may hold a second peak of its own, beyond a valley.
         peaks = np.arcsinh((self.hints.centres - self.hints.centre[:, None]) / (3 * self.hints.width[:, None]))
@@ -167,19 +169,23 @@ class _MeanGrid:
             beside_mass = np.maximum(logs[:, 1:], logs[:, :-1]) > logs.max(1, keepdims=True) - depths
             t, logs = _merged(t, logs, t[1:] - step, self._log_posterior(t[1:] - step, beside_mass & is_rough[:, None]))
         matters = logs > logs.max(1, keepdims=True) - depths
-        return np.where(matters, t, np.inf).min(1) - steps, np.where(matters, t, -np.inf).max(1) + steps, steps
+        ends = np.array([np.where(matters, t, np.inf).min(1) - steps, np.where(matters, t, -np.inf).max(1) + steps])
+        below = np.cumsum(np.exp(logs - log_total(logs, keepdims=True)), 1)
+        first, last = (t[np.argmax(below > share, 1)] for share in (0.002, 0.998))
+        return ends, steps, np.linspace(first, last, 5)
 
     def nodes(self, fineness: Fineness, log_weights: Array) -> tuple[Array, Array, Array, Array]:
         """Flat arrays: the index of each node's tau, its mean, its log prior mass, and the gap to its neighbours.
 
         The gaps are less than tau, unless that is too small or too unlikely for a wider normal to matter.
         """
-        low, high, steps = self._survey(fineness, log_weights)
-        # The gap per unit of t, about where the posterior's interval ends on its wider side.
-        ends = np.stack([0.75 * low + 0.25 * high, 0.25 * low + 0.75 * high])
-        slopes = np.abs(self._means(self.rows, ends + 0.05)[0] - self._means(self.rows, ends - 0.05)[0]).max(0) / 0.1
-        least = fineness.blur * np.exp(-log_weights / 2) * steps / fineness.step
-        steps = np.minimum(steps, np.maximum(4 * fineness.step * self.given.taus / slopes, least))
+        (low, high), steps, bulk = self._survey(fineness, log_weights)
+        below, above = (self._means(self.rows, bulk + side)[0] for side in (-0.01, 0.01))
+        # The widest gap per unit of t. The map onto a bounded range makes that large beside the bulk itself.
+        slopes = np.abs(above - below).max(0) / 0.02
+        evenness = np.clip((above.max(0) - below.min(0)) / slopes, 0.05, 1)
+        least = fineness.blur * np.exp(-log_weights / 2) * evenness * steps / fineness.step
+        steps = np.minimum(steps, np.maximum(5 * fineness.step * self.given.taus / slopes, least))
         counts = np.ceil((high - low) / steps).astype(np.intp) + 1
         index = np.repeat(self.rows, counts)
         step = steps[index]
@@ -221,7 +227,6 @@ class JointNodes:
         self.parts = np.repeat(np.arange(len(parts)), [len(tau) for tau, _ in rules])
         """For each tau, the component of the heterogeneity that it belongs to."""
         log_weights = np.concatenate([part[0] + np.log(rule[1]) for part, rule in zip(parts, rules, strict=True)])
-        log_weights = np.maximum(log_weights, -300)
         given = _StudiesGivenTau(pooled, self.taus)
 
         index, means, log_priors, gaps = self._means(given, log_weights)
@@ -249,7 +254,7 @@ class JointNodes:
         found = []
         for log_weight, part in [(np.zeros(1), None)] if mean is None else _smooth_parts(mean):
             if part is None or isinstance(part, Continuous):
-                index, mu, logs, gaps = _MeanGrid(self.pooled, part, given).nodes(self.fineness, log_weights)
+                index, mu, logs, gaps = _MeanGrid(self.pooled, part, given).nodes(self.fineness, log_weights.clip(-300))
             else:
                 index, mu, logs, gaps = rows, np.full(len(rows), part.atoms[0][0, 0]), 0.0 * rows, 0.0 * rows
             found.append((index, mu, logs + log_weight, gaps))
