@@ -22,7 +22,7 @@ from borrowspec.expressions.symbols import ESTIMATE, SE, V, X, positive, real
 from borrowspec.graph import mixture, pooling
 from borrowspec.graph.components import Component
 from borrowspec.graph.derivation.terms import at_parameters, inner_nodes
-from borrowspec.graph.nodes import Member, MetaAnalytic, Node, Point, is_normal
+from borrowspec.graph.nodes import Member, MetaAnalytic, Node, Point, is_normal, parts_of
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
@@ -187,8 +187,9 @@ def _with_inner(node: Node) -> Iterator[Node]:
     for inner in inner_nodes(node):
         yield inner
         if isinstance(inner, MetaAnalytic):
-            for part in (*inner.mean_parts, *inner.heterogeneity_parts):
-                yield from _with_inner(part.distribution)
+            for prior in inner.children:
+                for part in parts_of(prior):
+                    yield from _with_inner(part.distribution)
 
 
 def _distributions(arms: Sequence[ReducedArm]) -> list[Node]:

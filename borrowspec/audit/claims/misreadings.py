@@ -98,11 +98,28 @@ def _changed_prior(prior: Prior, name: str, change: PriorChange) -> Prior:
     elif isinstance(body, Structure):
         body = replace(body, prior=_changed_prior(body.prior, name, change))
     elif isinstance(body, MetaAnalysis):
-        mean = body.mean and _changed_prior(body.mean, "the prior of the studies' mean", change)
-        heterogeneity = _changed_prior(body.heterogeneity, "the prior of the heterogeneity", change)
-        if (mean, heterogeneity) != (body.mean, body.heterogeneity):
-            body = replace(body, mean=mean, heterogeneity=heterogeneity)
+        body = _changed_meta_analysis(body, change)
     return change(replace(prior, body=body), name)
+
+
+def _changed_meta_analysis(body: MetaAnalysis, change: PriorChange) -> MetaAnalysis:
+    """The very same object if nothing changes, since a meta-analysis is known by its identity."""
+    mean = body.mean and _changed_prior(body.mean, "the prior of the studies' mean", change)
+    coefficients = {
+        name: prior and _changed_prior(prior, f"the prior of the coefficient of '{name}'", change)
+        for name, prior in body.coefficients.items()
+    }
+    strata = {
+        name: _changed_prior(prior, f"the prior of the heterogeneity in '{name}'", change)
+        for name, prior in body.strata.items()
+    }
+    if body.current.stratum is None:
+        heterogeneity = _changed_prior(body.heterogeneity, "the prior of the heterogeneity", change)
+    else:
+        heterogeneity = strata[body.current.stratum]
+    if (mean, heterogeneity, coefficients, strata) == (body.mean, body.heterogeneity, body.coefficients, body.strata):
+        return body
+    return replace(body, mean=mean, heterogeneity=heterogeneity, coefficients=coefficients, strata=strata)
 
 
 def _changed_arm(arm: Arm, change: PriorChange) -> Arm:

@@ -63,10 +63,18 @@ def place_in_panels(edges: Array, u: Array) -> tuple[Array, Array]:
     return panel, 2 * (u - low) / (high - low) - 1
 
 
+def sum_series(series: Array, which: Array, places: Array) -> Array:
+    """The Legendre series in some rows, at places from -1 to 1. Clenshaw's recurrence takes one term at a time."""
+    later, latest = 0.0, 0.0
+    for k in reversed(range(series.shape[1])):
+        later, latest = series[:, k][which] + (2 * k + 1) / (k + 1) * places * later - (k + 1) / (k + 2) * latest, later
+    return later
+
+
 def read_series(edges: Array, series: Array, u: Array) -> tuple[Array, Array]:
     """The panel in which each u lies, and the value of its series there."""
     panel, place = place_in_panels(edges, u)
-    return panel, legendre.legval(place, series.T[:, panel], tensor=False)
+    return panel, sum_series(series, panel, place)
 
 
 def merged(*edges: Array) -> Array:

@@ -1,67 +1,20 @@
 """What `analyze` says about the prior, again."""
 
-from collections.abc import Sequence
 from functools import cache, partial
 
 import numpy as np
 import sympy as sp
-from scipy.special import ndtri
 
-from borrowspec.audit.direct.integration.formulas import value_of
-from borrowspec.audit.direct.integration.tables import moments_of
 from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
-from borrowspec.audit.direct.model.priors.meta_analysis import DirectMetaAnalysis
 from borrowspec.audit.direct.model.priors.terms import hyperparameters_in, symbols_of_terms
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.audit.direct.results.common import asked, data_of, ends_of
-from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
+from borrowspec.audit.direct.results.common import asked, ends_of
+from borrowspec.audit.direct.results.history import meta_analysis
+from borrowspec.audit.direct.results.numbers import RecomputedPart
 from borrowspec.audit.direct.results.sizes import sizes
 from borrowspec.audit.direct.results.summaries import summary
 from borrowspec.audit.direct.results.workings import inputs, ratio
-from borrowspec.graph.nodes import MetaAnalytic
-
-_LOOSER = 1e3
-"""A study's own effect is promised to 1e-3 of its sd, and is judged at that."""
-
-
-def _interval(values: Sequence[float], looser: float = 1) -> RecomputedPart:
-    """From an estimate and the ends of its interval. Each is judged against the interval's width, times `looser`."""
-    estimate, lower, upper = (RecomputedNumber(value, looser * (values[2] - values[1])) for value in values)
-    return {"estimate": estimate, "lower": lower, "upper": upper}
-
-
-def _shrunken(meta_analysis: DirectMetaAnalysis, index: int, level: float) -> RecomputedPart:
-    """A study's posterior mean and sd on the working scale, and the normal interval from them, mapped back."""
-    mean, variance = moments_of(*meta_analysis.effect_in(index).on_scale(meta_analysis.scale, 0))
-    sd = np.sqrt(variance)
-    ends = meta_analysis.scale.at(mean + sd * ndtri([0.5, (1 - level) / 2, (1 + level) / 2])).x
-    moments = {"mean": RecomputedNumber(mean, _LOOSER * sd), "sd": RecomputedNumber(sd, _LOOSER * sd)}
-    return _interval(ends, _LOOSER) | moments
-
-
-def _meta_analysis(trial: DirectTrial, arm: DirectArm, node: MetaAnalytic) -> RecomputedPart:
-    meta_analysis = arm.reader.meta_analysis(node, arm.values)
-
-    def observed(index: int) -> RecomputedPart:
-        return _interval(meta_analysis.studies[index].interval(trial.level))
-
-    studies = []
-    for study in node.analysis.studies:
-        data = {symbol: value_of(expression, arm.values) for symbol, expression in study.data.items()}
-        found: RecomputedPart = {"data": data_of(data), "shrunken": None, "observed": None}
-        if not study.excluded:
-            index = node.analysis.included.index(study)
-            found["shrunken"] = partial(_shrunken, meta_analysis, index, trial.level)
-            found["observed"] = partial(observed, index)
-        studies.append(found)
-    predicted = summary(trial, lambda: arm.plain(node).whole)
-    return {
-        "prediction": {"estimate": predicted["median"], "lower": predicted["lower"], "upper": predicted["upper"]},
-        "heterogeneity": summary(trial, lambda: meta_analysis.heterogeneity),
-        "heterogeneity_prior": summary(trial, lambda: arm.plain(node.heterogeneity).whole),
-        "studies": studies,
-    }
 
 
 def _arm_prior(trial: DirectTrial, arm: DirectArm) -> RecomputedPart | None:
@@ -74,7 +27,7 @@ def _arm_prior(trial: DirectTrial, arm: DirectArm) -> RecomputedPart | None:
         return {"weight": weight} | summary(trial, partial(arm.prior.of, members))
 
     nodes = dict.fromkeys(term.meta_analysis for term in arm.terms if term.meta_analysis)
-    meta_analyses = [cache(partial(_meta_analysis, trial, arm, node)) for node in nodes]
+    meta_analyses = [cache(partial(meta_analysis, trial, arm, node)) for node in nodes]
     return summary(trial, lambda: arm.prior.whole) | {
         "ess": lambda: sizes(arm, arm.prior),
         "components": {name: partial(component, members) for name, members in arm.named_components.items()},
@@ -87,7 +40,7 @@ def nuisance_prior(trial: DirectTrial, symbol: sp.Symbol) -> RecomputedPart:
     """The summaries of a nuisance parameter's prior, and any meta-analyses in it."""
     arm = trial.arms[0]
     nodes = dict.fromkeys(term.meta_analysis for term in arm.hyperpriors[symbol] if term.meta_analysis)
-    meta_analyses = [partial(_meta_analysis, trial, arm, node) for node in nodes]
+    meta_analyses = [partial(meta_analysis, trial, arm, node) for node in nodes]
     return summary(trial, cache(lambda: arm.plain(arm.graph.shared[symbol]).whole)) | {"meta_analyses": meta_analyses}
 
 

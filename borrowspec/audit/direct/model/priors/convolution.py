@@ -13,6 +13,10 @@ from borrowspec.audit.direct.integration.solvers import ArrayFunction, highest_n
 from borrowspec.audit.direct.integration.spans import LINE, Array, Peak, Points, Span
 from borrowspec.distributions.families import NORMAL
 
+NEARLY_NORMAL = 0.45
+"""A log-concave likelihood that is narrower than this on the working scale is close to a normal one."""
+NO_SPREAD = 1e-6
+"""A heterogeneity below this share of a study's own width changes nothing."""
 _AROUND_PRODUCT = both_ways([2.7, 6, 12])
 _AROUND_KERNEL = both_ways([3, 8])
 _AROUND_FUNCTION = both_ways([3, 9, 30])
@@ -27,21 +31,21 @@ def log_normal(distance: Array, sd: Array) -> Array:
 
 
 @cache
-def _hermite(order: int) -> tuple[Array, Array]:
+def hermite_rule(order: int) -> tuple[Array, Array]:
     """Nodes, and log weights for an integrand that holds the normal factor itself."""
     nodes, weights = hermegauss(order)
     return nodes, np.log(weights) + nodes**2 / 2
 
 
-def convolved_normal(log_function: ArrayFunction, peak: Peak, at: Array, sd: Array, effort: Effort) -> Array:
-    """Like `convolved`, for a function with the shape of a normal density, on which Gauss-Hermite rules are exact."""
+def convolved_normal(log_function: ArrayFunction, peak: Peak, at: Array, sd: Array, order: int) -> Array:
+    """Like `convolved`, by a Gauss-Hermite rule. Any order is exact for a function with a normal density's shape."""
     centre, width = peak
     distance, total = at - centre, np.hypot(width, sd)
     spread = width / total * sd
     # Each node is measured from both centres, since either factor may be too narrow for a difference to resolve.
     from_centre = distance * (width / total) ** 2
     from_at = -distance * (sd / total) ** 2
-    nodes, log_weights = _hermite(effort(1, 2))
+    nodes, log_weights = hermite_rule(order)
     terms = [
         log_function(centre + from_centre + spread * node) + log_normal(from_at + spread * node, sd) + log_weight
         for node, log_weight in zip(nodes, log_weights, strict=True)

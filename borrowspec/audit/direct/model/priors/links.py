@@ -82,7 +82,7 @@ class _AroundNormal(_BehindLink):
     def log_density(self, points: Points) -> Array:
         z = self.span.coordinate(points)
         mean, sd = self.historical_peaks[0]
-        logs = convolved_normal(partial(log_normal, sd=sd), (0.0, sd), z - mean, self.sd, self.effort)
+        logs = convolved_normal(partial(log_normal, sd=sd), (0.0, sd), z - mean, self.sd, self.effort(1, 2))
         return logs - self.span.log_slope(z)
 
 

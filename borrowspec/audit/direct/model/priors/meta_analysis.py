@@ -9,7 +9,7 @@ from scipy.interpolate import make_interp_spline
 
 from borrowspec.audit.direct.integration.effort import Effort
 from borrowspec.audit.direct.integration.existence import RemotePrior, over_all_scales
-from borrowspec.audit.direct.integration.formulas import log_sum
+from borrowspec.audit.direct.integration.formulas import PointFunction, log_sum
 from borrowspec.audit.direct.integration.panels import around, both_ways, nodes_of
 from borrowspec.audit.direct.integration.solvers import ArrayFunction
 from borrowspec.audit.direct.integration.spans import LINE, POSITIVE, Array, Peak, Points, Span
@@ -18,6 +18,8 @@ from borrowspec.audit.direct.integration.tabulation import tabulate
 from borrowspec.audit.direct.model.likelihoods.observations import Observation
 from borrowspec.audit.direct.model.mixtures import TabulatedMixture
 from borrowspec.audit.direct.model.priors.convolution import (
+    NEARLY_NORMAL,
+    NO_SPREAD,
     convolved,
     convolved_nearly_normal,
     convolved_normal,
@@ -28,20 +30,16 @@ from borrowspec.audit.direct.model.priors.densities import GivenDensity, GivenMi
 
 _SEGMENTS = both_ways([0.15, 0.3, 0.45, 0.6, 0.8, 1])
 """Edges of the panels over the mean, as shares of the reach of its knots."""
-_NEARLY_NORMAL = 0.45
-"""A log-concave likelihood that is narrower than this on the working scale is close to a normal one."""
-_NO_SPREAD = 1e-6
-"""A heterogeneity below this share of a study's own width changes nothing."""
 
 
-def _spline(knots: Array, logs: Array, degree: int) -> ArrayFunction:
+def log_spline(knots: Array, logs: Array, degree: int) -> ArrayFunction:
     """A log density or likelihood through its values at the knots. Beyond them there is no mass."""
     spline = make_interp_spline(knots, logs, degree)
     return lambda x: np.nan_to_num(spline(x, extrapolate=False), nan=-np.inf)
 
 
 @dataclass
-class _NewStudy(GivenDensity):
+class NewStudy(GivenDensity):
     """The density of the parameter in a new study, from logs of densities on the working scale."""
 
     span: Span
@@ -94,11 +92,11 @@ class _GivenHeterogeneity:
         if study.is_empty:
             return np.zeros_like(mu)
         peak = study.peaks[0]
-        if tau < _NO_SPREAD * peak[1]:
+        if tau < NO_SPREAD * peak[1]:
             return study.on_working_scale(mu)
         if study.likelihood.is_normal:
-            return convolved_normal(study.on_working_scale, peak, mu, tau, self.effort)
-        if study.likelihood.log_concave and peak[1] < _NEARLY_NORMAL:
+            return convolved_normal(study.on_working_scale, peak, mu, tau, self.effort(1, 2))
+        if study.likelihood.log_concave and peak[1] < NEARLY_NORMAL:
             return convolved_nearly_normal(study.on_working_scale, peak, mu, tau, self.effort)
         return convolved(study.on_working_scale, [peak], mu, tau, self.effort)
 
@@ -117,7 +115,7 @@ class _GivenHeterogeneity:
         if not np.isfinite(at_knots).all():
             return lambda mu: np.full(np.shape(mu), -np.inf), at_atoms
         centre, width = self.peak_of_mean(tau)
-        spline = _spline(self._knots, at_knots, 7)
+        spline = log_spline(self._knots, at_knots, 7)
         return lambda mu: spline((mu - centre) / width), at_atoms
 
     def log_evidence(self, tau: float, tilt: int = 0) -> float:
@@ -165,7 +163,7 @@ class DirectMetaAnalysis:
 
     def _clipped(self, taus: Array) -> Array:
         """Beyond these limits a heterogeneity changes nothing more, or leaves the floats."""
-        return np.clip(taus, _NO_SPREAD / 10 * self._given_tau.widths.min(), 1e100)
+        return np.clip(taus, NO_SPREAD / 10 * self._given_tau.widths.min(), 1e100)
 
     def _log_joint(self, prior: GivenDensity, power: int, points: Points) -> Array:
         """The heterogeneity's prior times the evidence, times the expectation of exp(power * a new effect)."""
@@ -194,6 +192,10 @@ class DirectMetaAnalysis:
         """Its posterior."""
         return self._over_tau(0)
 
+    def sd_in(self, stratum: int) -> TabulatedMixture:
+        """All the studies are one stratum."""
+        return self.heterogeneity
+
     def _raw_moment(self, power: int) -> float:
         """Of a rate. Given the heterogeneity it is log-normal, and its moments rest on tails that no table holds."""
         return float(np.exp(self._over_tau(power).log_mass - self.heterogeneity.log_mass))
@@ -219,6 +221,29 @@ class DirectMetaAnalysis:
             centre, width = self._given_tau.peak_of_mean(tau.x)
             sd = np.hypot(tau.x, width) if self._given_tau.densities else tau.x
             return self._remote_evidence(tau) + log_normal(z[:, None] - centre, sd)
+
+        return self._over_every_tau(given)
+
+    def _remote_likelihood_of_mean(self, distances: Array) -> Array:
+        """Far from the studies, up to a bounded error. One whose likelihood is level on that side counts as 1."""
+        inner = self._given_tau
+
+        def given(tau: Points) -> Array:
+            logs = np.zeros(np.broadcast_shapes((len(distances), 1), np.shape(tau.x)))
+            for study, centre, width in zip(self.studies, inner.centres, inner.widths, strict=True):
+                if not study.is_empty:
+                    far = study.on_working_scale(centre + np.array([-100, 100]) * width)
+                    far -= study.on_working_scale(centre)
+                    is_level = (far > -1)[(distances > 0).astype(int), None]
+                    sd = np.hypot(width, tau.x)
+                    beyond = log_normal(distances[:, None], sd) + np.log(sd) * np.any(far > -1)
+                    logs += np.where(is_level, 0, beyond)
+            return logs
+
+        return self._over_every_tau(given)
+
+    def _over_every_tau(self, given: PointFunction) -> Array:
+        """The log of a function's integral against the heterogeneity's prior. The function has a row for each point."""
 
         def integrand(prior: GivenDensity, u: Array) -> Array:
             tau = prior.span.at(u)
@@ -256,7 +281,7 @@ class DirectMetaAnalysis:
             near = np.abs(z - centre) < 40 * (tau + width)
             logs[near] = np.logaddexp(logs[near], log_mass + self._given_tau.log_predictive(z[near], tau, without))
         is_kept = logs > logs.max() - self.effort(120, 160)
-        return _spline(z[is_kept], logs[is_kept], 5)
+        return log_spline(z[is_kept], logs[is_kept], 5)
 
     def _from_atom(self, index: int, without: int | None) -> ArrayFunction:
         """The share that comes from one point mass, around which a new effect is normal given the heterogeneity."""
@@ -270,7 +295,7 @@ class DirectMetaAnalysis:
 
         return log_density
 
-    def _new_study(self, without: int | None) -> _NewStudy:
+    def _new_study(self, without: int | None) -> NewStudy:
         """`without` leaves one study's likelihood out, and the result unnormalised."""
         inner = self._given_tau
         small_tau = self.heterogeneity.quantile(0.2, self.effort)
@@ -281,7 +306,7 @@ class DirectMetaAnalysis:
             peaks.insert(0, (centre, np.hypot(width, small_tau)))
             terms.append(self._from_densities((centre, width), without))
         raw_moment = self._raw_moment if self.scale == POSITIVE else None
-        return _NewStudy(self.scale, peaks, terms, self._remote_predictive, raw_moment)
+        return NewStudy(self.scale, peaks, terms, self._remote_predictive, raw_moment)
 
     @cached_property
     def predictive(self) -> GivenDensity:
@@ -289,10 +314,36 @@ class DirectMetaAnalysis:
         return self._new_study(None)
 
     def effect_in(self, index: int) -> TabulatedMixture:
-        """The posterior of the parameter in one of the studies."""
+        """The posterior of one study's true value, on the working scale."""
         others, study = self._new_study(index), self.studies[index]
 
-        def log_density(points: Points) -> Array:
-            return others.log_density(points) + study.log_likelihood(points)
+        def log_density(z: Points) -> Array:
+            return others.log_density_in(self.scale, z.x) + study.on_working_scale(z.x)
 
-        return TabulatedMixture([(0.0, tabulate(log_density, self.scale, [*others.peaks, *study.peaks], self.effort))])
+        table = tabulate(log_density, LINE, [*others.peaks, *study.peaks], self.effort)
+        remote = RemotePrior(LINE, others.peaks[0], lambda z: self._remote_predictive(z.x))
+        table.remote = remote, lambda z: study.on_working_scale(z.x)
+        return TabulatedMixture([(0.0, table)])
+
+    def coefficient(self, index: int) -> TabulatedMixture:
+        """The posterior of the mean, which is the only coefficient."""
+        inner, (taus, log_masses) = self._given_tau, self._nodes_of_tau
+        at_means, at_atoms = zip(*map(inner.log_likelihood, taus), strict=True)
+        parts: list[tuple[float, Part]] = [
+            (weight + log_sum(log_masses + logs), PointMass(value))
+            for (weight, value), logs in zip(inner.atoms, np.transpose(at_atoms), strict=True)
+        ]
+
+        def log_density(prior: GivenDensity, mu: Points) -> Array:
+            self.effort.spend(len(taus) * np.size(mu.x))
+            logs = np.array([log_likelihood(mu.x) for log_likelihood in at_means])
+            return prior.log_density(mu) + log_sum(log_masses[:, None] + logs, 0)
+
+        peak = inner.peak_of_mean(np.float64(self.heterogeneity.quantile(0.2, self.effort)))
+        for weight, prior in inner.densities:
+            peaks = [prior.span.carried(peak, LINE), *(prior.peaks if prior.is_proper else ())]
+            table = tabulate(partial(log_density, prior), prior.span, peaks, self.effort)
+            remote = RemotePrior(prior.span, peaks[0], prior.remote_log_density)
+            table.remote = remote, lambda mu: self._remote_likelihood_of_mean(mu.x - peak[0])
+            parts.append((weight + table.log_mass, table))
+        return TabulatedMixture(parts)

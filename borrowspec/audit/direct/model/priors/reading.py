@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import sympy as sp
@@ -17,6 +18,8 @@ from borrowspec.audit.direct.model.likelihoods.observations import Observation
 from borrowspec.audit.direct.model.priors.densities import ConditionalDensity, GivenMixture, member_density, symbols_of
 from borrowspec.audit.direct.model.priors.links import NormalLink
 from borrowspec.audit.direct.model.priors.meta_analysis import DirectMetaAnalysis
+from borrowspec.audit.direct.model.priors.regression.analysis import DirectMetaRegression
+from borrowspec.audit.direct.model.priors.regression.studies import Place, Row
 from borrowspec.audit.direct.model.priors.terms import Hyperpriors, PriorTerm, symbols_of_terms
 from borrowspec.audit.direct.model.priors.truncation import Truncation
 from borrowspec.distributions.families import NORMAL, NORMAL_ON
@@ -24,8 +27,10 @@ from borrowspec.expressions.symbols import X
 from borrowspec.graph import nodes
 from borrowspec.graph.model import ArmGraph, arm_graph
 from borrowspec.spec.plan import Arm, Patients
+from borrowspec.spec.tree import Setting
 
 Bounds = tuple[sp.Expr, sp.Expr]
+DirectHistory = DirectMetaAnalysis | DirectMetaRegression
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class GraphReader:
     def __init__(self, effort: Effort) -> None:
         self.effort = effort
         self._arms: dict[Arm, ArmTerms] = {}
-        self._meta_analyses: dict[object, DirectMetaAnalysis] = {}
+        self._meta_analyses: dict[object, DirectHistory] = {}
         self._adjusted: dict[object, SampledLikelihood] = {}
 
     def of_arm(self, arm: Arm) -> ArmTerms:
@@ -156,18 +161,30 @@ class GraphReader:
         )
         return PriorTerm(density, meta_analysis=node)
 
-    def meta_analysis(self, node: nodes.MetaAnalytic, values: Values) -> DirectMetaAnalysis:
-        """Alternatives often repeat a meta-analysis, and then share it."""
-        likelihood = node.analysis.likelihood
-        studies = []
-        for study in node.analysis.included:
-            outcome = value_of(study.data[likelihood.outcome], values)
-            studies.append(Observation(likelihood, outcome, value_of(study.data[likelihood.size], values)))
-        key = tuple(studies), tuple(_given(prior, values) for prior in node.children)
+    def meta_analysis(self, node: nodes.MetaAnalytic, values: Values, without: str | None = None) -> DirectHistory:
+        """Of all the studies but any that is named. Alternatives often repeat a meta-analysis, and then share it."""
+        analysis, likelihood = node.analysis, node.analysis.likelihood
+
+        def place(setting: Setting) -> Place:
+            covariates = (float(value_of(setting.covariates[name], values)) for name in analysis.coefficients)
+            return Place((1.0, *covariates), list(node.stratum_priors).index(setting.stratum))
+
+        rows = []
+        for study in analysis.included:
+            if study.name != without:
+                outcome, size = (value_of(study.data[part], values) for part in (likelihood.outcome, likelihood.size))
+                rows.append(Row(study.name, Observation(likelihood, outcome, size), place(study.setting)))
+        current = place(analysis.current)
+        flat = nodes.Member(NORMAL, NORMAL.flat or ())
+        priors = [prior or flat for prior in (node.mean, *node.coefficients)], list(node.stratum_priors.values())
+        key = tuple(rows), current, tuple(_given(prior, values) for prior in chain(*priors))
         if key not in self._meta_analyses:
-            mean = self.given(node.mean or nodes.Member(NORMAL, NORMAL.flat or ()), values)
-            heterogeneity = self.given(node.heterogeneity, values)
-            self._meta_analyses[key] = DirectMetaAnalysis(studies, mean, heterogeneity, self.effort)
+            coefficients, sds = ([self.given(prior, values) for prior in some] for some in priors)
+            if analysis.is_plain:
+                studies = [row.observation for row in rows]
+                self._meta_analyses[key] = DirectMetaAnalysis(studies, coefficients[0], sds[0], self.effort)
+            else:
+                self._meta_analyses[key] = DirectMetaRegression(rows, current, coefficients, sds, self.effort)
         return self._meta_analyses[key]
 
     def adjusted_likelihood(
