@@ -5,6 +5,7 @@ from collections import Counter
 from borrowspec.export.r.declarations import Declarations
 from borrowspec.export.r.printer import call, string
 from borrowspec.graph.nodes import Declared, Linked, Member, MetaAnalytic, Mixture, Node, Point, Truncated, Weighted
+from borrowspec.spec.tree import Setting
 
 
 class NodePrinter:
@@ -37,7 +38,8 @@ class NodePrinter:
             case Linked():
                 return call("linked", self(node.historical), variance=r(node.variance), scale=r.scale(node.scale))
             case MetaAnalytic():
-                return self._named("history", self._meta_analysis(node))
+                text = self._meta_analysis(node) if node.analysis.is_plain else self._meta_regression(node)
+                return self._named("history", text)
         raise AssertionError(f"a prior has no node of the kind {type(node).__name__}")
 
     def _named(self, stem: str, text: str) -> str:
@@ -67,3 +69,26 @@ class NodePrinter:
         if node.mean is not None:
             arguments["mean"] = self(node.mean)
         return call("meta_analysis", self.declarations.likelihood(likelihood), **arguments)
+
+    def _meta_regression(self, node: MetaAnalytic) -> str:
+        """Studies, strata and covariates go by their positions, so that none of their names becomes code."""
+        analysis, likelihood = node.analysis, node.analysis.likelihood
+
+        def setting(of: Setting) -> str:
+            stratum = list(node.stratum_priors).index(of.stratum) + 1
+            return call("setting", str(stratum), *(self.r(of.covariates[name]) for name in analysis.coefficients))
+
+        rows = []
+        for number, study in enumerate(analysis.rows_by_study, 1):
+            for row in study:
+                data = self.r(row.data[likelihood.outcome]), self.r(row.data[likelihood.size])
+                rows.append(call("study_row", str(number), *data, setting(row.setting)))
+        priors = ("NULL" if prior is None else self(prior) for prior in (node.mean, *node.coefficients))
+        return call(
+            "meta_regression",
+            self.declarations.likelihood(likelihood),
+            rows=call("list", *rows),
+            current=setting(analysis.current),
+            coefficients=call("list", *priors),
+            strata=call("list", *map(self, node.stratum_priors.values())),
+        )

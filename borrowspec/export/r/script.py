@@ -1,6 +1,6 @@
 """Puts a script together: the general functions, the families and likelihoods, the trials, and what is printed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 
 from borrowspec.errors import refusal
@@ -117,11 +117,11 @@ def _why_nothing(analysis: Analysis) -> str:
     return f"{nothing}, since it leaves out a design with {kind}" if kind else nothing
 
 
-def _has_meta_analysis(arm: ArmGraph) -> bool:
-    if arm.baseline and any(_has_meta_analysis(interval.prior) for interval in arm.baseline.intervals):
-        return True
+def _meta_analyses(arm: ArmGraph) -> Iterator[MetaAnalytic]:
+    for interval in arm.baseline.intervals if arm.baseline else ():
+        yield from _meta_analyses(interval.prior)
     priors = [arm.prior, *(moment.prior for moment in arm.moments.values()), *arm.shared.values()]
-    return any(isinstance(node, MetaAnalytic) for prior in priors for node in prior.walk())
+    yield from (node for prior in priors for node in prior.walk() if isinstance(node, MetaAnalytic))
 
 
 def library_files(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> list[str]:
@@ -136,9 +136,11 @@ def library_files(analyses: Sequence[Analysis], arms: Sequence[ArmGraph]) -> lis
     has_rows = any(analysis.has_rows for analysis in analyses)
     has_forecast = DeclaredForecast in rules
     is_resized = any(look.resize for look in looks)
+    histories = [node.analysis for arm in arms for node in _meta_analyses(arm)]
     needed = {
-        "meta_analysis": any(map(_has_meta_analysis, arms)),
         "elicited": any(map(elicited_in, analyses)),
+        "meta_analysis": histories,
+        "meta_regression": not all(history.is_plain for history in histories),
         "regression": has_regression,
         "covariates": any(arm.coefficients for arm in arms),
         "hazards": has_baseline,

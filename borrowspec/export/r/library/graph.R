@@ -40,6 +40,26 @@ meta_analysis <- function(likelihood, studies, heterogeneity, mean = NULL) {
 
 study <- function(outcome, size) list(outcome = substitute(outcome), size = substitute(size))
 
+# The same with covariates or strata. `coefficients` has the priors of the mean and of each covariate's coefficient,
+# with NULL for a flat one, and `strata` those of the between-study sds. The new study's setting is `current`.
+meta_regression <- function(likelihood, rows, current, coefficients, strata) {
+  formulas <- c(each(rows, "outcome"), each(rows, "size"), do.call(c, each(c(rows, list(current)), "covariates")))
+  priors <- c(Filter(Negate(is.null), coefficients), strata)
+  new_node(
+    "meta_regression", formulas, priors,
+    likelihood = likelihood, scale = likelihood$scale,
+    rows = rows, current = current, coefficients = coefficients, strata = strata
+  )
+}
+
+# The position of a stratum, and the value of each covariate.
+setting <- function(.stratum, ...) list(stratum = .stratum, covariates = quoted(...))
+
+# Rows with one number are one study, and share its effect.
+study_row <- function(number, outcome, size, setting) {
+  c(list(study = number, outcome = substitute(outcome), size = substitute(size)), setting)
+}
+
 # Normal on a scale, with formulas for the mean and the variance there.
 normal_on <- function(scale, mean, variance) {
   new_node("member", list(m = mean, v = variance), family = normal_family, scale = scale)

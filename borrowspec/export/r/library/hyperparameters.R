@@ -143,7 +143,11 @@ integrated_marginal <- remembered(function(node, block, values) {
   terms <- as_sum(node, block, values)
   if (!is.null(terms)) return(cached(sum_of(terms, block, values)))
   if (!length(block$variables)) {
-    return(if (node$kind == "meta_analysis") cached(meta_analytic_prior(node, values)) else given(node, values))
+    return(switch(node$kind,
+      meta_analysis = cached(meta_analytic_prior(node, values)),
+      meta_regression = cached(meta_regression_prior(node, values)),
+      given(node, values)
+    ))
   }
   whole <- node
   while (whole$kind == "truncated") whole <- whole$children[[1]]

@@ -59,18 +59,22 @@ pooled_anchor <- function(studies, tau) {
 
 # Values of `tau`, with `log_weights` that hold its prior. They are placed by a normal approximation to the studies.
 heterogeneity_nodes <- function(studies, mean, prior) {
-  if (is_atom(prior)) return(list(tau = prior$atom, log_weights = 0))
   guess <- list(centre = mean$atom, width = 0)
   if (!is_atom(mean)) guess <- rescaled_anchor(mean$anchor, mean$scale, identity_scale)
-  log_rough_evidence <- function(u) {
-    tau <- value_at(prior$scale, u)
+  sd_nodes(prior, function(tau) {
     peak <- pooled_anchor(studies, tau)
     logs <- log(peak$width)
     log_agreement <- function(near, spread) dnorm(peak$centre, near$centre, sqrt(near$width^2 + spread^2), log = TRUE)
     if (!is.na(guess$centre)) logs <- logs + log_agreement(guess, peak$width)
     for (study in studies) logs <- logs + log_agreement(study$anchor, tau)
     logs
-  }
+  })
+}
+
+# The same, placed by any rough log likelihood of tau.
+sd_nodes <- function(prior, log_rough_likelihood) {
+  if (is_atom(prior)) return(list(tau = prior$atom, log_weights = 0))
+  log_rough_evidence <- function(u) log_rough_likelihood(value_at(prior$scale, u))
   rough <- tabulated(function(u, row) prior$log_density(u) + log_rough_evidence(u), prior$anchor, prior$breaks)
   if (prior$smooth) {
     rule <- fixed_rule(0.7 * grids$step)
