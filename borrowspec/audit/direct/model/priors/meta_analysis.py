@@ -339,11 +339,13 @@ class DirectMetaAnalysis:
             logs = np.array([log_likelihood(mu.x) for log_likelihood in at_means])
             return prior.log_density(mu) + log_sum(log_masses[:, None] + logs, 0)
 
+        def remote(prior: GivenDensity, mu: Points) -> Array:
+            return prior.remote_log_density(mu) + self._remote_likelihood_of_mean(mu.x - peak[0])
+
         peak = inner.peak_of_mean(np.float64(self.heterogeneity.quantile(0.2, self.effort)))
         for weight, prior in inner.densities:
             peaks = [prior.span.carried(peak, LINE), *(prior.peaks if prior.is_proper else ())]
             table = tabulate(partial(log_density, prior), prior.span, peaks, self.effort)
-            remote = RemotePrior(prior.span, peaks[0], prior.remote_log_density)
-            table.remote = remote, lambda mu: self._remote_likelihood_of_mean(mu.x - peak[0])
+            table.remote = RemotePrior(prior.span, peaks[0], partial(remote, prior)), lambda _: 0.0
             parts.append((weight + table.log_mass, table))
         return TabulatedMixture(parts)
