@@ -145,7 +145,7 @@ integrated_marginal <- remembered(function(node, block, values) {
   if (!length(block$variables)) {
     return(switch(node$kind,
       meta_analysis = cached(meta_analytic_prior(node, values)),
-      meta_regression = cached(meta_regression_prior(node, values)),
+      meta_regression = meta_regression_prior(node, values),
       given(node, values)
     ))
   }

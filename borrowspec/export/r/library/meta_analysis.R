@@ -72,12 +72,12 @@ heterogeneity_nodes <- function(studies, mean, prior) {
 }
 
 # The same, placed by any rough log likelihood of tau.
-sd_nodes <- function(prior, log_rough_likelihood) {
+sd_nodes <- function(prior, log_rough_likelihood, step = 0.7 * grids$step) {
   if (is_atom(prior)) return(list(tau = prior$atom, log_weights = 0))
   log_rough_evidence <- function(u) log_rough_likelihood(value_at(prior$scale, u))
   rough <- tabulated(function(u, row) prior$log_density(u) + log_rough_evidence(u), prior$anchor, prior$breaks)
   if (prior$smooth) {
-    rule <- fixed_rule(0.7 * grids$step)
+    rule <- fixed_rule(step)
     u <- rough$anchor$centre + rough$anchor$width * rule$offsets
     log_weights <- prior$log_density(u) + log(rough$anchor$width) + rule$log_weights
   } else {

@@ -25,18 +25,22 @@ meta_regression_prior <- function(node, values) {
   log_correction <- function(score, i) 0
   if (!node$likelihood$is_estimate) log_correction <- departure_from_normal(fits, log_joint, model, width / spread)
 
-  log_shares <- or_nothing(log_weights + log_correction(numeric(length(fits)), seq_along(fits)))
-  kept <- which(log_shares > max(log_shares) - grids$depth - 10)
-  log_total <- log_sum(log_shares)
-  log_density <- function(u, row = 1) {
-    in_parts(length(u), 5e5 / length(kept), function(some) {
+  at_centre <- rep_len(log_correction(numeric(length(fits)), seq_along(fits)), length(fits))
+  log_shares <- or_nothing(log_weights + at_centre)
+  log_shares <- log_shares - log_sum(log_shares)
+  kept <- which(log_shares > -grids$depth - 10)
+  log_sum_of_fits <- function(u, row = 1) {
+    in_parts(length(u), 1e5 / length(kept), function(some) {
       i <- rep(kept, each = length(some))
       score <- (u[some] - centre[i]) / spread[i]
-      logs <- log_weights[i] + dnorm(score, log = TRUE) - log(spread[i]) + log_correction(score, i) - log_total
-      log_row_sums(matrix(or_nothing(logs), length(some)))
+      logs <- matrix(or_nothing(log_shares[i] + dnorm(score, log = TRUE) - log(spread[i])), length(some))
+      needed <- which(logs + score^2 / 4 > row_maxima(logs) - 30)
+      logs[needed] <- logs[needed] + log_correction(score[needed], i[needed]) - at_centre[i[needed]]
+      log_row_sums(logs)
     })
   }
   near <- at_rows(anchor(centre, spread), which.max(log_shares))
+  log_density <- interpolated(log_sum_of_fits, near)
   log_mass <- log_integrals(log_density, near)
   new_distribution(node$scale, function(u, row = 1) log_density(u) - log_mass, near)
 }
@@ -91,25 +95,26 @@ least_squares <- function(model, taus) {
 # the tails. Any other is only averaged over, for which a Gauss rule needs few nodes.
 stratum_rule <- function(stratum, model) {
   count <- length(model$sd_priors)
+  is_current <- stratum == model$current$stratum
   others <- median(model$widths) * if (count > 1) c(0.5, 2, 8) else 1
   log_rough_evidence <- function(tau) {
     given_others <- function(tau, other) least_squares(model, replace(rep(other, count), stratum, tau))$log_evidence
     log_row_sums(outer(tau, others, Vectorize(given_others)))
   }
   rules <- lapply(model$sd_priors[[stratum]], function(part) {
-    rule <- sd_nodes(part$distribution, log_rough_evidence)
+    rule <- sd_nodes(part$distribution, log_rough_evidence, grids$step * if (is_current) 0.45 else 0.3)
     list(tau = rule$tau, log_weights = rule$log_weights + part$log_weight)
   })
   tau <- unlist(each(rules, "tau"))
   log_weights <- unlist(each(rules, "log_weights"))
   order <- ceiling(3.2 / grids$step)
-  if (stratum == model$current$stratum || length(tau) <= order) return(list(tau = tau, log_weights = log_weights))
+  if (is_current || length(tau) <= order) return(list(tau = tau, log_weights = log_weights))
 
   # In this coordinate the evidence is smooth from tau = 0 to infinity.
   unit <- min(model$widths)
   logs <- log_weights + log_rough_evidence(tau)
-  rule <- gauss_rule((1 + asinh(tau / unit) / 4)^-1, exp(logs - max(logs)), order)
-  tau <- unit * sinh(4 * (1 / rule$nodes - 1))
+  rule <- gauss_rule(1 / (4 + asinh(tau / unit)), exp(logs - max(logs)), order)
+  tau <- unit * sinh(1 / rule$nodes - 4)
   list(tau = tau, log_weights = rule$log_weights - log_rough_evidence(tau))
 }
 
@@ -210,27 +215,31 @@ departure_from_normal <- function(fits, log_joint, model, share) {
     turn <- qr.Q(qr(slopes), complete = TRUE)
     list(centre = fit$centre, root = fit$root %*% turn * sign(sum(turn[, 1] * slopes)))
   })
-  reach <- 7 + 1.5 * grids$level
+  # The knots are those of a Chebyshev series in asinh(x / 3), which follows a skewed tail far out.
+  reach <- asinh(3 + grids$level)
   degree <- 8 + 8 * grids$level
   angles <- pi * (degree:0) / degree
-  knots <- reach * cos(angles)
-  to_series <- t(solve(cos(outer(angles, 0:degree))))
-  read <- function(series, i, x) series_at(series, i, pmin(pmax(x / reach, -1), 1))
+  knots <- 3 * sinh(reach * cos(angles))
 
   # First the other directions are integrated out, at each knot of the mean.
-  across <- hermite_grid(ceiling(1.4 / grids$step), length(fits[[1]]$centre) - 1)
+  others <- length(fits[[1]]$centre) - 1
+  across <- hermite_grid(ceiling(3 / grids$step / max(others, 1)), others)
   of_mean <- vapply(knots, function(knot) {
     log_row_sums(t(log_joint(fits, seq_along(fits), cbind(knot, across$nodes)) + across$log_weights))
   }, share)
-  series <- matrix(of_mean, length(fits)) %*% to_series
+  # A log density may plunge, so the series is that of the log of its depth below a `top`.
+  logs <- matrix(of_mean, length(fits)) - rep(knots^2 / 2, each = length(fits))
+  top <- row_maxima(logs) + 20
+  series <- log(top - logs) %*% t(solve(cos(outer(angles, 0:degree))))
 
   # Then the mean itself, given the new study's value.
-  rule <- hermite_grid(ceiling(4 / grids$step), 1)
-  i <- rep(seq_along(fits), nrow(rule$nodes))
-  of_value <- vapply(knots, function(knot) {
-    logs <- read(series, i, knot + c(outer(sqrt(pmax(1 - share^2, 0)), c(rule$nodes))))
-    log_row_sums(matrix(logs + rep(rule$log_weights, each = length(fits)), length(fits)))
-  }, share)
-  series <- matrix(of_value, length(fits)) %*% to_series
-  function(score, i) read(series, i, share[i] * score)
+  step <- 3.5 * grids$step
+  t <- step * seq(-ceiling(6 / step), ceiling(6 / step))
+  rule <- list(nodes = 3 * sinh(t / 3), log_weights = log(step * cosh(t / 3)) + dnorm(3 * sinh(t / 3), log = TRUE))
+  function(score, i) {
+    x <- share[i] * score + outer(sqrt(pmax(1 - share[i]^2, 0)), rule$nodes)
+    x <- pmin(pmax(c(x), knots[1]), -knots[1])
+    logs <- top[i] - exp(series_at(series, rep(i, length(t)), asinh(x / 3) / reach)) + x^2 / 2
+    log_row_sums(matrix(logs + rep(rule$log_weights, each = length(i)), length(i)))
+  }
 }
