@@ -1,12 +1,15 @@
-# A placebo response that has risen over the years, and is lower after a biologic has failed. The control arm's prior is
-# the prediction for the new trial's own year and patients. Every number is hypothetical.
+# A placebo response that has grown over the years, and is smaller in patients who resisted earlier
+# treatment. The control arm's prior is the prediction for the new trial's own year and patients.
+# Every number is hypothetical.
 borrowspec: 1
 title: A placebo response that drifts with the years
 
 parameter:
   name: delta
-  description: Difference in the probability of a response at week 12
+  description: Difference in the mean change of a depression score at week 8
+  unit: points
   contrast: difference
+  benefit: lower
 
 constants:
   start: 2022
@@ -14,38 +17,39 @@ constants:
 arms:
   treatment:
     likelihood:
-      binomial: {n: 60}
+      normal: {sd: 8, n: 80}
     prior:
-      beta: {a: 1, b: 1}
+      rationale: Nothing is known of the new drug.
+      normal: {mean: -10, sd: 20}
   control:
     likelihood:
-      binomial: {n: 30}
+      normal: {sd: 8, n: 40}
     prior:
       components:
         history:
           weight: 0.8
-          rationale: Seven placebo arms with the same endpoint. Cedar and Fir report their two kinds of patient apart.
+          rationale: Seven placebo arms with the same score. Two report each kind of patient apart.
           meta_analysis:
             studies: meta_regression-placebo.csv
             # The prior of the mean applies where every covariate is 0, so years count from mid-history.
             columns: {years_since_2015: {formula: year - 2015}}
-            mean: {normal: {mean: 0, sd: 2}}
+            mean: {normal: {mean: -10, sd: 8}}
             covariates:
-              years_since_2015: {normal: {mean: 0, sd: 0.25}}
-              prior_biologic: {levels: ["no", "yes"], normal: {mean: 0, sd: 1}}
-            heterogeneity: {half_normal: {scale: 0.5}}
-            current: {years_since_2015: start - 2015, prior_biologic: "no"}
+              years_since_2015: {normal: {mean: 0, sd: 1}}
+              patients: {levels: [untreated, resistant], normal: {mean: 0, sd: 4}}
+            heterogeneity: {half_normal: {scale: 2}}
+            current: {years_since_2015: start - 2015, patients: resistant}
         vague:
           role: protective
-          rationale: Takes over if the new control arm conflicts with the prediction.
-          beta: {a: 1, b: 1}
+          rationale: Worth one patient. It takes over if the control arm conflicts with the prediction.
+          normal: {mean: -10, sd: 8}
 
 success:
-  - P(delta > 0) > 0.975
+  - P(delta < 0) > 0.975
 
 scenarios:
-  as_predicted: {treatment: {events: 39}, control: {events: 13}}
-  as_in_2009: {treatment: {events: 24}, control: {events: 4}}
+  as_predicted: {treatment: {estimate: -13.4}, control: {estimate: -10.5}}
+  as_in_2009: {treatment: {estimate: -7.6}, control: {estimate: -5.8}}
 
 alternatives:
   later_start:

@@ -1,10 +1,10 @@
-# A single-arm trial's benchmark from earlier trials and from registries. Registries differ more among themselves, so each
-# kind of study has its own between-study sd. Every number is hypothetical.
+# A single-arm trial's benchmark from earlier trials and from registries. Registries differ more among
+# themselves, so each kind of study has its own between-study sd. Every number is hypothetical.
 borrowspec: 1
 title: An infection rate from trials and from registries
 
 parameter:
-  name: rate
+  name: lambda
   description: Serious infections in a patient-year
   benefit: lower
 
@@ -38,7 +38,7 @@ prior:
       gamma: {shape: 1, rate: 10}
 
 success:
-  - P(rate < 0.12) > 0.95
+  - P(lambda < 0.12) > 0.95
 
 scenarios:
   agreement: {events: 10}

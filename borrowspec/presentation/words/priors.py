@@ -121,11 +121,11 @@ def _meta_analysis_words(body: MetaAnalysis, trial: Trial) -> str:
         return f"the prediction for a new study from a meta-analysis of {studies}"
     current = by_column(body, body.current) | ({body.by: body.current.stratum} if body.by else {})
     values = [
-        phrase("{} {}", label_name(name), label_name(value) if isinstance(value, str) else value_words(value, trial))
+        phrase("{} = {}", label_name(name), label_name(value) if isinstance(value, str) else value_words(value, trial))
         for name, value in current.items()
     ]
     method = "meta-regression" if body.coefficients else "stratified meta-analysis"
-    return phrase("the prediction for a new study with {} from a {} of {}", list_phrases(values), method, studies)
+    return phrase("the prediction for a new study ({}) from a {} of {}", join_phrases(values, ", "), method, studies)
 
 
 def _body_words(prior: Prior, trial: Trial, scale: Scale) -> str:

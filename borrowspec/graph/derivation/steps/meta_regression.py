@@ -134,11 +134,11 @@ def _means(write: Writer, terms: RegressionTerms) -> Iterator[StepBlock]:
     columns = (write.say("{} for “{}”", covariate(j), name) for j, name in enumerate(slopes))
     has_factor = any(terms.node.analysis.levels.values())
     yield write.say(
-        "The {}, used as {}.{} For the current trial {} the values in the second line:",
+        "The {}, used as {}.{} The mean {} in the history, and {} in the current trial, are",
         write.say("covariates are {}" if len(slopes) > 1 else "covariate is {}", write.series(columns)),
         "they stand" if len(slopes) > 1 else "it stands",
         " A level of a factor is 1 in the rows that have it, and 0 in the others." if has_factor else "",
-        "the mean takes",
+        *terms.means,
     )
     in_row = (OrderedProduct(slope, covariate(j)) for j, slope in enumerate(slopes.values()))
     in_new = (SignedProduct(slope, current[name]) for name, slope in slopes.items())

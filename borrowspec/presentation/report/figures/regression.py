@@ -24,6 +24,8 @@ from borrowspec.spec.covariates import by_column, setting_at
 from borrowspec.spec.tree import Setting
 
 _POINTS = 17
+_BEYOND = 0.25
+"""A panel grows by up to this share to hold the band of the mean."""
 _SPREAD = 0.3
 """The rows of one level stand side by side, within so much of the distance between levels."""
 _STUDY = Line2D([], [], color=INK, marker="s", markerfacecolor="white", markersize=3.5, linewidth=0.6)
@@ -83,12 +85,17 @@ def regression_figure(
     canvas = Canvas(len(analysis.levels), 2, 2.0, legend, titled=False)
     for index, (name, levels) in enumerate(analysis.levels.items()):
         axes = canvas.panels[index]
-        axes.set_ylim(*axis_limits(observed, prediction))
         x = np.array([levels.index(row[name]) if levels else trial.value(row[name]) for row in rows])
         grid = np.linspace(x.min(), x.max(), _POINTS)
         values = levels or [sp.Float(value) for value in grid]
         settings = [setting_at(analysis.levels, current | {name: value}) for value in values]
         means = _fitted(predictive, settings, trial)
+        low, high = axis_limits(observed, prediction)
+        # A level without a study may have a band of any width.
+        room = _BEYOND * (high - low)
+        axes.set_ylim(
+            np.nanmin([low, *means[:, 1].clip(low - room)]), np.nanmax([high, *means[:, 2].clip(max=high + room)])
+        )
         if levels:
             x = np.append(_side_by_side(x[:-1]), x[-1] + 0.1)
             _draw_factor(axes, levels, means)

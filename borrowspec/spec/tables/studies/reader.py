@@ -196,6 +196,8 @@ def read_studies(
     _check_pooled(table, rows, columns)
     _check_unread(table, keys, used, measure, settings)
     reading = table.reading(keys, used, [(row.label, row.reason) for row in rows.values() if row.reason])
+    if len({name_key(rows[record.line].label) for record in used}) < len(used):
+        reading = replace(reading, noun="rows")
     if measure:
         studies = (rows[record.line] for record in used)
         corrected = tuple(row.label for row in studies if measure.correction(row.numbers) == Fraction(1, 2))
