@@ -10,6 +10,7 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
@@ -52,7 +53,25 @@ def test_every_library_that_is_imported_is_declared(folder, declared):
 
 
 def test_every_requirement_has_a_lower_bound_that_the_script_can_pin():
-    assert [own for own in RUNNING + TESTING if not re.fullmatch(r"[\w.-]+>=[\d.]+", own)] == []
+    assert [own for own in RUNNING + TESTING if not re.fullmatch(r"[\w.-]+>=[\d.]+([,;].+)?", own)] == []
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "lacking"),
+    [
+        ("linux", "x86_64", set()),
+        ("linux", "aarch64", set()),
+        ("darwin", "arm64", set()),
+        ("darwin", "x86_64", set()),
+        ("win32", "AMD64", set()),
+        ("win32", "ARM64", {"pypandoc-binary", "typst"}),
+        ("linux", "ppc64le", {"pypandoc-binary"}),
+    ],
+)
+def test_a_program_is_not_required_where_it_has_no_wheel(system, machine, lacking):
+    platform = {"sys_platform": system, "platform_machine": machine}
+    conditional = [own for own in map(Requirement, RUNNING) if own.marker]
+    assert {own.name for own in conditional if not own.marker.evaluate(platform)} == lacking
 
 
 def test_python_started_in_a_checkout_finds_that_checkouts_data(tmp_path):

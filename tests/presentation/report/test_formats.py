@@ -5,17 +5,14 @@ import os
 import random
 import re
 import string
-import unicodedata
 from zipfile import ZipFile
 
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
-from matplotlib.figure import Figure
 from presentation.report.readers import (
     MATH,
     WORD,
-    compiled,
     page,
     pdf_text,
     program,
@@ -24,14 +21,12 @@ from presentation.report.readers import (
     word_part,
     word_text,
 )
+from presentation.report.samples import FINGERPRINT, content, line, squeezed, write
 
 from borrowspec import SpecError
-from borrowspec.presentation.report.images import drawing
 from borrowspec.presentation.report.markup import code, emphasis
-from borrowspec.presentation.report.options import FORMATS, Options
-from borrowspec.presentation.report.writing import write_document
+from borrowspec.presentation.report.options import FORMATS
 
-FINGERPRINT = "0123456789abcdef" * 4
 AWKWARD = r"""
 *a* _b_ `c`  # head  1. first  2) second  - item  + item  = title  / term: x  > quote  ::: div  a|b  a\|b  $x^2$
 \input{file}  \(x\) \\  50% & more  a~b^c  {#id .class}  {{ 7 * 7 }}  <b>bold</b>  <script>x</script>  &amp; &#65;
@@ -50,45 +45,9 @@ LABELS = """
 {{ heading(labels[0]) }}
 {{ table(labels[1], ["Label", "Italic", "Code"], rows) }}
 """
-CONTENT = r"""
-{{ heading("First") }}
-See {{ ref("later") }}, {{ ref("sum") }}, {{ ref("weights") }} and {{ ref("drawing") }},
-where $w_1 = {{ 0.25|num|tex }}$.
-{{ equation("a = b", numbered=False) }}
-{{ equation(formula, key="sum") }}
-{{ heading("Second", 2, key="later") }}
-{% set rows = [["=one", (1 / 3)|prob, interval(-1.5, 2 / 3)], ["two", 3e-7|prob, none]] %}
-{{ table("Weights", ["Name", "Weight", "Interval"], rows, key="weights") }}
-{{ figure(drawing, "A line", key="drawing") }}
-"""
-FORMULA = r"\begin{aligned} p^{*} &= \frac{w_1}{\sqrt{2 \pi}} \\ &= \int_0^1 \left(1 - x\right)^{2} dx \end{aligned}"
 
 
-def write(path, template, values=None, title="Title", **options):
-    folder = path.parent / "templates"
-    folder.mkdir(exist_ok=True)
-    (folder / "summary.md.j2").write_text(template, "utf-8")
-    options = Options(templates=folder, **options)
-    with drawing(options.fonts):
-        write_document(path, "summary.md.j2", values or {}, title=title, fingerprint=FINGERPRINT, options=options)
-    return path
-
-
-def line(label="$x_1^$"):
-    figure = Figure(figsize=(3, 1.5))
-    figure.add_subplot(xticks=[], yticks=[], title=label).plot([0, 1])
-    return figure
-
-
-def content(path, **options):
-    return write(path, CONTENT, {"formula": FORMULA, "drawing": line}, **options)
-
-
-def squeezed(text):
-    """A PDF's spaces are only gaps, and its letters may come from a math font."""
-    return re.sub(r"\s", "", unicodedata.normalize("NFKC", text))
-
-
+@pytest.mark.filterwarnings("ignore:pdflatex may have no glyph")
 @pytest.mark.parametrize("format", FORMATS)
 def test_awkward_labels_stay_text(tmp_path, format):
     labels, title = re.split("\n|  ", AWKWARD.strip()) + NOISE, r'A *title* with "\x" #1 $y$ <i> ] }'
@@ -168,7 +127,6 @@ def test_word_has_native_equations_tables_and_numbering(tmp_path):
     assert FINGERPRINT in word_text(word_part(path, "footer1"))
     with ZipFile(path) as archive:
         assert b"/word/footer1.xml" in archive.read("[Content_Types].xml")
-        assert all(part.date_time[0] <= 2000 for part in archive.infolist())
 
 
 def test_libreoffice_numbers_the_headings_and_reads_the_equations(tmp_path):
@@ -178,27 +136,6 @@ def test_libreoffice_numbers_the_headings_and_reads_the_equations(tmp_path):
     text = text_of(path.with_suffix(".pdf"))
     assert "1 First" in text and "1.1 Second" in text and f"{FINGERPRINT} Page 1" in text
     assert "¿" not in text, "LibreOffice's mark for a formula that it cannot read"
-
-
-def test_a_reference_document_gives_its_styles(tmp_path):
-    with ZipFile(content(tmp_path / "a.docx")) as ours, ZipFile(tmp_path / "company.docx", "w") as company:
-        for name in ours.namelist():
-            part = ours.read(name)
-            if name == "word/styles.xml":
-                part = re.sub(rb'(?s)<w:numPr>.*?</w:numPr>|<w:style [^>]*w:type="table".*?</w:style>', b"", part)
-            company.writestr(name, part.replace(b"Times New Roman", b"Company Sans"))
-    path = content(tmp_path / "b.docx", reference_doc=tmp_path / "company.docx")
-    styles = word_part(path, "styles")
-    assert styles.find(f".//{WORD}rFonts").get(f"{WORD}ascii") == "Company Sans"
-    names = [style.get(f"{WORD}styleId") for style in styles.iter(f"{WORD}style")]
-    assert names.count("Table") == names.count("Heading1") == 1
-    assert "1.1 Second" in text_of(path)
-
-
-def test_a_reference_document_must_be_word(tmp_path):
-    (tmp_path / "company.docx").write_text("not a zip")
-    with pytest.raises(SpecError, match=r"company\.docx: this cannot be read as a Word document"):
-        content(tmp_path / "a.docx", reference_doc=tmp_path / "company.docx")
 
 
 def test_pdf_is_archival_with_contents_and_the_fingerprint_on_each_page(tmp_path):
@@ -242,11 +179,6 @@ def test_a_glyph_missing_from_a_picture_is_not_passed_over(tmp_path):
         write(tmp_path / "a.docx", "{{ figure(drawing, 'A line') }}", {"drawing": lambda: line("試")})
 
 
-def test_latex_compiles_with_pdflatex_too(tmp_path):
-    path = write(tmp_path / "a.tex", "Müller, α ≥ 5\n" + CONTENT, {"formula": FORMULA, "drawing": line})
-    assert squeezed("Müller, α ≥ 5") in squeezed(pdf_text(compiled(path, "pdflatex")))
-
-
 def test_tables_are_saved_with_all_their_digits(tmp_path):
     content(tmp_path / "a.md", tables=tmp_path / "tables")
     with (tmp_path / "tables" / "table-01-weights.csv").open(encoding="utf-8-sig", newline="") as file:
@@ -273,8 +205,3 @@ def test_a_faulty_template_is_refused_and_the_old_file_kept(tmp_path, template, 
     with pytest.raises(SpecError, match=message):
         write(path, template)
     assert path.read_text() == "signed"
-
-
-def test_a_pandoc_that_does_not_start_says_how_to_name_another(tmp_path):
-    with pytest.raises(SpecError, match=r"pandoc does not start.*--pandoc"):
-        content(tmp_path / "a.html", pandoc=tmp_path / "absent")

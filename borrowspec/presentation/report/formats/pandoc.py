@@ -21,6 +21,9 @@ EPOCH = 946684800
 
 _HEAP_EXHAUSTED = 251
 """The exit status with which a Haskell program, as pandoc is, runs out of memory."""
+_UNKNOWN_OPTION = 6
+"""pandoc's exit status when it is too old to know an option."""
+_ADVICE = "install pandoc 3.8 or later, and name it with --pandoc or BORROWSPEC_PANDOC"
 _READER = "commonmark+pipe_tables+tex_math_dollars+fenced_divs+attributes-raw_html"
 
 
@@ -72,14 +75,27 @@ def scratch_folder(source: Manuscript) -> Iterator[Path]:
         raise refusal(source.at, message) from None
 
 
+def _program(source: Manuscript) -> str | Path:
+    """The pandoc that the user names, else the bundled one, else that on the PATH. Some platforms have no bundle."""
+    if named := source.options.pandoc or os.environ.get("BORROWSPEC_PANDOC"):
+        return named
+    if find_spec("pypandoc"):
+        for bundled in (package_folder("pypandoc") / "files").glob("pandoc*"):
+            if bundled.name in ("pandoc", "pandoc.exe"):
+                return bundled
+    if found := shutil.which("pandoc"):
+        return found
+    advice = "install pandoc 3.8 or later (see pandoc.org) on the PATH, or write a .md file, which needs none"
+    raise refusal(source.at, f"this format needs pandoc, and none came with this installation; {advice}")
+
+
 def run_pandoc(source: Manuscript, writer: str, *arguments: str, folder: Path = LAYOUT) -> bytes:
     """The document as this `writer` makes it. `folder` holds the Lua filters, and any file in `arguments`.
 
     pandoc runs there and gets bare names, because outside a UTF-8 locale it misreads a path that is not ASCII.
     """
     front = source.front
-    bundled = package_folder("pypandoc") / "files" / "pandoc"
-    program = source.options.pandoc or os.environ.get("BORROWSPEC_PANDOC") or bundled
+    program = _program(source)
     opening = markup("::: front\n{}\n\n{}\n\n{}\n:::\n\n", front.title.strip(), front.subtitle, front.lines)
     executable = str(Path(shutil.which(program) or program).absolute())
     command = [executable, "--sandbox", "--fail-if-warnings", f"--from={_READER}", f"--to={writer}", "--output=-"]
@@ -90,8 +106,9 @@ def run_pandoc(source: Manuscript, writer: str, *arguments: str, folder: Path = 
     try:
         done = subprocess.run(command, input=text, capture_output=True, env=environment, cwd=folder)
     except OSError as error:
-        advice = "install pandoc 3.8 or later, and name it with --pandoc or BORROWSPEC_PANDOC"
-        raise refusal(Location(str(program)), f"pandoc does not start ({error.strerror}); {advice}") from None
+        raise refusal(Location(str(program)), f"pandoc does not start ({error.strerror}); {_ADVICE}") from None
+    if done.returncode == _UNKNOWN_OPTION:
+        raise refusal(Location(str(program)), f"this pandoc is too old; {_ADVICE}")
     if done.returncode == _HEAP_EXHAUSTED:
         raise MemoryError
     if done.returncode or not done.stdout:
