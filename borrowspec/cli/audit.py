@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from borrowspec.cli.options import DataOption, ExpectOption, JsonOption, SetOption, SpecArgument, load_model, print_json
-from borrowspec.cli.progress import showing_progress
+from borrowspec.cli.progress import showing_progress, showing_warnings
 
 _EXIT_STATUS = {"passed": 0, "differs": 1, "incomplete": 3}
 
@@ -55,7 +55,8 @@ def audit(
         from borrowspec.presentation.report.audit import write_audit
 
         inputs = [*model.inputs, claims] if claims else model.inputs
-        write_audit(output, findings, model.plan, inputs)
+        with showing_warnings(output):
+            write_audit(output, findings, model.plan, inputs)
     if json:
         print_json(to_json(findings))
     else:

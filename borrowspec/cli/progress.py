@@ -1,8 +1,23 @@
-"""Shows the progress of long work, on a terminal only."""
+"""What a command says on standard error as it works: its progress, and its warnings."""
 
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+
+import typer
+
+
+@contextmanager
+def showing_warnings(file: Path) -> Iterator[None]:
+    """After it, each warning given inside it is one plain line, at the name of the file that was written."""
+    from borrowspec.presentation.terminal import console
+
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        typer.echo(console.harmless(f"{file}: {warning.message}"), err=True)
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """The `report` command."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from borrowspec.cli.options import DataOption, ExpectOption, SetOption, SpecArgument, load_model
-from borrowspec.cli.progress import showing_progress
+from borrowspec.cli.progress import showing_progress, showing_warnings
 from borrowspec.presentation.report.options import SECTIONS
 from borrowspec.presentation.terminal import console
 
@@ -50,9 +49,10 @@ def report(
 ) -> None:
     """Writes the appendix: the plan, or with --data the results."""
     model = load_model(spec, settings, data, expect)
-    with showing_progress(), warnings.catch_warnings(record=True) as caught:
-        written = model.report(
-            output or f"{spec.stem}.html",
+    written = output or Path(f"{spec.stem}.html")
+    with showing_warnings(written), showing_progress():
+        model.report(
+            written,
             sections=sections,
             digits=digits,
             templates=templates,
@@ -61,6 +61,4 @@ def report(
             fonts=font or (),
             pandoc=pandoc,
         )
-    for warning in caught:
-        typer.echo(console.harmless(f"{written}: {warning.message}"), err=True)
     console.paragraph(f"Wrote {written}")

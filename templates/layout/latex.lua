@@ -12,7 +12,10 @@ local SIGNS = {
   ["<"] = "\\textless{}", [">"] = "\\textgreater{}", ["|"] = "\\textbar{}", ["'"] = "\\textquotesingle{}",
   ['"'] = "\\textquotedbl{}", ["`"] = "\\textasciigrave{}", ["["] = "{[}", ["]"] = "{]}", ["*"] = "{*}",
   ["\u{a0}"] = "~", ["\u{202f}"] = "\\,", ["⁻"] = "\\textsuperscript{\\ensuremath{-}}", ["−"] = "\\ensuremath{-}",
-  ["/"] = "/\\allowbreak{}",
+  ["/"] = "/\\allowbreak{}", ["\u{ad}"] = "\\-", ["\u{200b}"] = "\\allowbreak{}", ["\u{200c}"] = "{}",
+  ["‐"] = "-{}", ["‑"] = "\\mbox{-}", ["⁄"] = "/", ["⁺"] = "\\textsuperscript{+}",
+  ["′"] = "\\ensuremath{{}'}", ["″"] = "\\ensuremath{{}''}", ["ο"] = "\\ensuremath{o}",
+  ["Ĳ"] = "IJ", ["ĳ"] = "ij", ["™"] = "\\textrm{™}", -- the typewriter font lacks these
 }
 for sign in ("#$%&_{}"):gmatch(".") do SIGNS[sign] = "\\" .. sign end
 for digit = 0, 9 do
@@ -23,22 +26,27 @@ end
 for sign, name in ([[α alpha β beta γ gamma δ delta ε varepsilon ζ zeta η eta θ theta ι iota κ kappa λ lambda μ mu
   ν nu ξ xi π pi ρ rho ς varsigma σ sigma τ tau υ upsilon φ varphi χ chi ψ psi ω omega Γ Gamma Δ Delta Θ Theta
   Λ Lambda Ξ Xi Π Pi Σ Sigma Υ Upsilon Φ Phi Ψ Psi Ω Omega ≤ leq ≥ geq ≠ neq ≈ approx ∞ infty → rightarrow
-  ← leftarrow √ surd ∼ sim ∈ in ]]):gmatch("([\128-\255]+) ([A-Za-z]+)") do
+  ← leftarrow √ surd ∼ sim ∈ in ⋅ cdot ∗ ast ⩽ leqslant ⩾ geqslant ϑ vartheta ϕ phi ϵ epsilon ∆ Delta ℓ ell
+  ↑ uparrow ↓ downarrow ↔ leftrightarrow ⇒ Rightarrow ∝ propto ≡ equiv ≪ ll ≫ gg ∣ mid ∑ Sigma ∂ partial
+  ✓ checkmark ]]):gmatch("([\128-\255]+) ([A-Za-z]+)") do
   SIGNS[sign] = "\\ensuremath{\\" .. name .. "}"
+end
+for sign, twin in ("ΑA ΒB ΕE ΖZ ΗH ΙI ΚK ΜM ΝN ΟO ΡP ΤT ΧX"):gmatch("([\128-\255]+)([A-Z])") do SIGNS[sign] = twin end
+
+-- Whether every engine sets this as it is: Latin-1, most of Latin Extended-A, and common punctuation.
+local function is_native(sign)
+  if utf8.codepoint(sign) < 0x180 then return not ("ĦħĸĿŀŉŦŧſ"):find(sign, 1, true) end
+  return ("ȘșȚț–—‘’‚“”„‹›…•†‡‰€№"):find(sign, 1, true)
 end
 
 local function latex_text(text)
   return (text:gsub(",,", ",\u{200c},"):gsub(utf8.charpattern, function(sign)
-    local code = utf8.codepoint(sign)
-    local latin = code < 0x180 or ("–—‘’“”…•€"):find(sign, 1, true)
-    return SIGNS[sign] or code == 0x200c and "{}" or latin and sign or "\\otherscript{" .. sign .. "}"
+    return SIGNS[sign] or is_native(sign) and sign or "\\otherscript{" .. sign .. "}"
   end))
 end
 
 local function latex_math(formula)
-  return (formula:gsub("\\text(%b{})", function(words)
-    return "\\text" .. words:gsub("[\194-\244][\128-\191]+", latex_text)
-  end))
+  return (formula:gsub("[\194-\244][\128-\191]+", function(sign) return "{\\text{" .. latex_text(sign) .. "}}" end))
 end
 
 latex.text = {

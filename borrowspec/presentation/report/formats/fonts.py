@@ -24,9 +24,14 @@ def family_of(font: Path) -> str:
         raise refusal(Location(str(font)), "this cannot be read as a font; name a .ttf, .otf or .ttc file") from None
 
 
-def lacking(characters: str) -> str:
-    """What to say of characters that no font has."""
+def named(characters: str) -> str:
+    """The first few of these characters, each with its code and its name."""
     names = [f"'{sign}' (U+{ord(sign):04X} {unicodedata.name(sign, 'unnamed')})" for sign in dict.fromkeys(characters)]
     if len(names) > _MOST_NAMED + 1:
         names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} more"]
-    return f"no glyph for {listing(names, 'and')}; supply a font that has it with --font FILE"
+    return listing(names, "and")
+
+
+def lacking(characters: str) -> str:
+    """What to say of characters that no font has."""
+    return f"no glyph for {named(characters)}; supply a font that has it with --font FILE"
