@@ -124,15 +124,15 @@ def test_the_mode_is_current_and_every_date_is_2000(sample):
 
 
 @pytest.mark.parametrize(
-    "compat",
+    "settings",
     [
         "",
-        "<w:compat/>",
+        '<w:attachedTemplate r:id="rId1"/><w:compat/>',
         '<w:compat><w:useFELayout/><w:compatSetting w:val="12" w:name="compatibilityMode" w:uri="a"/></w:compat>',
     ],
 )
-def test_an_old_reference_document_gives_a_current_file(tmp_path, sample, compat):
-    company = edited(sample, settings=lambda text: re.sub("(?s)<w:compat>.*</w:compat>", compat, text))
+def test_an_old_reference_document_gives_a_current_file(tmp_path, sample, settings):
+    company = edited(sample, settings=lambda text: re.sub("(?s)<w:compat>.*</w:compat>", settings, text))
     path = content(tmp_path / "a.docx", reference_doc=company)
     assert modes(path) == ["15"]
     assert faults(path) == []

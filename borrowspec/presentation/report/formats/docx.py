@@ -65,8 +65,12 @@ def _with_fingerprint(parts: Parts, fingerprint: str) -> Parts:
     return parts | {name: stated.sub(fingerprint.encode(), parts[name]) for name in margins}
 
 
-def _in_current_mode(settings: bytes) -> bytes:
-    """A reference document's settings with `_MODE`. pandoc puts them in the schema's order."""
+def _fit_for_copying(settings: bytes) -> bytes:
+    """A reference document's settings, with `_MODE`. pandoc puts them in the schema's order."""
+    # These point to other files, and pandoc would copy them without their targets.
+    settings = re.sub(
+        rb"(?s)<w:(attachedTemplate|saveThroughXslt) [^>]*/>|<w:mailMerge>.*</w:mailMerge>", b"", settings
+    )
     settings = re.sub(rb'<w:compatSetting [^>]*"compatibilityMode"[^>]*/>|<w:compat\s*/>', b"", settings)
     if b"</w:compat>" in settings:
         return settings.replace(b"</w:compat>", _MODE + b"</w:compat>")
@@ -94,7 +98,7 @@ def convert(source: Manuscript) -> bytes:
     company, built_in = source.options.reference_doc, _built_in_parts()
     parts = _with_fingerprint(_company_parts(company) if company else built_in, source.front.fingerprint)
     parts[_STYLES], style_ids = completed(parts[_STYLES])
-    parts[_SETTINGS] = _in_current_mode(parts.get(_SETTINGS, built_in[_SETTINGS]))
+    parts[_SETTINGS] = _fit_for_copying(parts.get(_SETTINGS, built_in[_SETTINGS]))
     numbered = str(numbers_headings(parts[_STYLES])).lower()
     with scratch_folder(source) as folder:
         for script in LAYOUT.glob("*.lua"):
