@@ -55,6 +55,9 @@ def elicited_result(elicited: Elicited, trial: Trial) -> ElicitedResult:
     below = fitted_cdf(body, trial)(values)
     quantiles = np.full(len(values), np.nan)
     quantiles[is_used] = fitted_quantiles(body, trial, probabilities[is_used])
+    # A judgement that is met is its own quantile, which keeps a stated 0 from coming back as 1e-16.
+    is_met = np.abs(below - probabilities) < 1e-12 * probabilities * (1 - probabilities)
+    quantiles[is_met] = values[is_met]
     judgements = tuple(
         FittedJudgement(
             value=value,

@@ -35,7 +35,8 @@ class ShownFit:
     @property
     def short_name(self) -> str:
         """For a figure's panel."""
-        return ", ".join([self.result.component or self.result.of.removeprefix("the "), *self.owners])
+        subject = self.result.of.removeprefix("the prior of ").removeprefix("the ")
+        return ", ".join([self.result.component or subject, *self.owners])
 
 
 def _of_model(trial: Trial | ProtocolTrial, result: ModelResult | ProtocolModel) -> Iterator[ShownFit]:
@@ -57,7 +58,7 @@ def _of_model(trial: Trial | ProtocolTrial, result: ModelResult | ProtocolModel)
 def shown_fits(main: Model, alternatives: Mapping[str, Model]) -> list[ShownFit]:
     """Those of the main model, and then those that an alternative adds or changes."""
     fits: list[ShownFit] = []
-    for alternative, model in {None: main, **alternatives}.items():
+    for alternative, model in [(None, main), *alternatives.items()]:
         for fit in _of_model(*model):
             owners = fit.owners if alternative is None else (*fit.owners, f"alternative {alternative}")
             if not any(fit.result == other.result and other.owners in (fit.owners, owners) for other in fits):

@@ -15,6 +15,7 @@ from borrowspec.presentation.tables.elicited import ShownFit
 
 _STATED: Style = {"linestyle": "", "marker": "o", "markersize": 4, "color": INK, "clip_on": False, "zorder": 3}
 _LEFT_OUT: Style = _STATED | {"markerfacecolor": "white"}
+_LONG_NAME = 20
 _WIDE_RATIO = 200
 """Positive values that span more than this factor are drawn on a log axis."""
 
@@ -44,7 +45,8 @@ def elicited_figure(fits: Sequence[ShownFit]) -> Figure:
     marks = {"Fitted": STYLES[0], "Stated": _STATED}
     if not all(each.used for fit in fits for each in fit.result.judgements):
         marks["Stated, and left out of the fit"] = _LEFT_OUT
-    canvas = Canvas(len(fits), columns_for(len(fits)), 1.4, list(marks))
+    has_long_names = any(len(fit.short_name) > _LONG_NAME for fit in fits)
+    canvas = Canvas(len(fits), 2 if has_long_names else columns_for(len(fits)), 1.4, list(marks))
     for index, fit in enumerate(fits):
         _draw(canvas.panels[index], fit)
         canvas.label(index, "Value", "Probability below" if canvas.starts_row(index) else "", fit.short_name)

@@ -8,7 +8,7 @@ from borrowspec.presentation.report.figures.elicited import elicited_figure
 from borrowspec.presentation.report.sections.typeset import step_of
 from borrowspec.presentation.tables.elicited import fits_table, judgements_table, shown_fits
 
-_MOST_PANELS = 9
+_MOST_PANELS = 6
 """In one figure, so that it fits on a page."""
 
 
