@@ -9,7 +9,7 @@ import sympy as sp
 from borrowspec.errors import Location, refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.domains import FRACTION, REAL, Domain
+from borrowspec.expressions.domains import FRACTION, PROBABILITY, REAL, Domain
 from borrowspec.expressions.symbols import LOOK_FRACTION
 from borrowspec.inference.criteria import ForecastCriterion, LookCriterion
 from borrowspec.inference.trial import Trial
@@ -63,8 +63,9 @@ def amounts_of(trial: Trial, sizes: Sequence[Values]) -> list[float]:
 
 def fraction_of(trial: Trial, sizes: Sequence[Values]) -> float:
     """`look.fraction`: these sizes over the planned ones, all arms together."""
-    planned = amounts_of(trial, final_look(trial).sizes)
-    return float(np.divide(sum(amounts_of(trial, sizes)), sum(planned)))
+    planned = sum(amounts_of(trial, final_look(trial).sizes))
+    # A group that is to have no patients is complete from the start.
+    return sum(amounts_of(trial, sizes)) / planned if planned else 1.0
 
 
 def fraction_formula(trial: Trial, look: int, scenario: Scenario | None = None) -> sp.Expr:
@@ -88,7 +89,7 @@ def fraction_formula(trial: Trial, look: int, scenario: Scenario | None = None) 
             symbol, power = (group.size, -2) if by_information else (group.amount, 1)
             seen += sizes[symbol] ** power
             planned += sampling.planned[symbol] ** power
-    return seen / planned
+    return seen / planned if planned else sp.S.One
 
 
 def final_look(trial: Trial) -> Look:
@@ -121,7 +122,9 @@ def _criterion(trial: Trial, rule: LookRule, fraction: float) -> LookCriterion:
         None if end is None else _at_fraction(trial, end, fraction, REAL, rule.text, event.at)
         for end in (event.lower, event.upper)
     )
-    domain = REAL if isinstance(rule, DeclaredMean) else FRACTION
+    # A group may have no patients yet, and a threshold that follows the fraction is then at its limit.
+    chances = PROBABILITY if trial.analysis.is_group and not fraction else FRACTION
+    domain = REAL if isinstance(rule, DeclaredMean) else chances
     formula = _at_fraction(trial, rule.threshold, fraction, domain, rule.text, event.at)
     return trial.criterion(replace(rule, event=replace(event, lower=lower, upper=upper), threshold=formula))
 
@@ -166,6 +169,31 @@ def _check_order(
         raise refusal(at, f"{size}, which is not above the {_in_words(before)} of look {number - 1}; {advice}")
 
 
+def _check_group(
+    number: int, amounts: Sequence[float], before: Sequence[float], plan: Sequence[float], at: Location
+) -> None:
+    """Refuses a look that a group would have to shrink for. It may be complete there, or not have begun."""
+    size = f"look {number} has a size of {_in_words(amounts)}"
+    if rises(plan, amounts):
+        advice = "give each group its own size under its name, or use 'fraction'"
+        raise refusal(at, f"{size}, which is above the planned {_in_words(plan)}; {advice}")
+    if rises(amounts, before):
+        advice = "list the looks in rising order, each with the total so far"
+        raise refusal(at, f"{size}, which is below the {_in_words(before)} of look {number - 1}; {advice}")
+
+
+def check_growth(groups: Sequence[Trial]) -> None:
+    """Refuses a look of a trial with groups unless some group grows before it, and some group after it."""
+    totals = np.sum([[amounts_of(group, look.sizes) for look in looks_of(group)] for group in groups], 0)
+    for index, declared in enumerate(groups[0].analysis.looks):
+        if not rises(totals[index - 1] if index else [0.0], totals[index]):
+            fault = f"no group is larger than at look {index}" if index else "no group has any data"
+            raise refusal(declared.at, f"at look {index + 1} {fault}; make it larger")
+        if not rises(totals[index], totals[-1]):
+            advice = "a look comes before the final analysis, whose criteria stand at the top level"
+            raise refusal(declared.at, f"at look {index + 1} no group is below its planned size; {advice}")
+
+
 def interim_looks(trial: Trial) -> list[Look]:
     """The spec's looks, in order and without the final analysis. Sizes that do not rise to the plan are refused."""
     looks: list[Look] = []
@@ -173,13 +201,19 @@ def interim_looks(trial: Trial) -> list[Look]:
         return looks
     plan = amounts_of(trial, final_look(trial).sizes)
     before = [0.0] * len(plan)
+    check = _check_group if trial.analysis.is_group else _check_order
     for number, declared in enumerate(trial.analysis.looks, 1):
         sizes = [arm.numbers(formulas) for arm, formulas in zip(trial.arms, declared.sizes, strict=True)]
         amounts = amounts_of(trial, sizes)
-        _check_order(number, amounts, before, plan, declared.at)
+        check(number, amounts, before, plan, declared.at)
         looks.append(_look_at(trial, number - 1, sizes))
         before = amounts
     return looks
+
+
+def looks_of(trial: Trial) -> tuple[Look, ...]:
+    """The interim looks, and last the final analysis."""
+    return (*interim_looks(trial), final_look(trial))
 
 
 def look_of(trial: Trial, scenario: Scenario) -> Look:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from borrowspec.errors import Location, Problem
 from borrowspec.graph.reduction import ReducedArm, reduce_arm
 from borrowspec.inference.arms import ArmModel
+from borrowspec.inference.looks import check_growth
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
@@ -75,7 +76,11 @@ def _model_problems(trial: ProtocolTrial) -> list[Problem]:
         uses_data = reduced.depends_on_data or reduced.may_be_improper or analysis.nuisance or analysis.has_rows
         return _model_of(analysis), _data_of(analysis) if uses_data else None
 
-    return _of_each(trial.protocol, lambda name: trial_problems(trial.substudies[name]), key)
+    problems = _of_each(trial.protocol, lambda name: trial_problems(trial.substudies[name]), key)
+    if not problems and trial.first.analysis.is_group and trial.first.analysis.looks:
+        with collecting(problems):
+            check_growth(list(trial.substudies.values()))
+    return problems
 
 
 def _scenario_problems(trial: ProtocolTrial) -> list[Problem]:

@@ -425,6 +425,8 @@ class Analysis:
     """Of all arms together, if they end a survival trial. The size of each analysis then counts events."""
     protocol: "MasterProtocol | None" = None
     """With several arms or with groups. The rest of this object is then the first substudy."""
+    is_group: bool = False
+    """Whether it is one group of a trial. Its size may then stand still from look to look, while other groups grow."""
 
     @property
     def scale(self) -> Scale:

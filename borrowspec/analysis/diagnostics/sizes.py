@@ -72,7 +72,8 @@ def look_beyond_plan(fit: ScenarioFit) -> Iterator[Fields]:
     sizes = _beside_plan(fit)
     fields = {"look": fit.scenario.look + 1, "is_information": plans_information(fit.trial)}
     overrun = tuple(stated for stated in sizes if stated.size > stated.planned * (1 + _ROUNDING))
-    if _have_reached(sizes):
+    is_meant_to = interim_looks(fit.trial)[fit.scenario.look].fraction >= 1 - _ROUNDING
+    if _have_reached(sizes) and (overrun or not is_meant_to):
         yield {"kind": "trial", "sizes": sizes, **fields}
     elif overrun:
         yield {"kind": "arm", "sizes": overrun, "has_forecast": fit.look.has_forecast, **fields}
@@ -87,8 +88,10 @@ def look_size_differs(fit: ScenarioFit) -> Iterator[Fields]:
     looks = interim_looks(trial)
     sizes = _beside(amounts_of(trial, fit.look.sizes), amounts_of(trial, looks[index].sizes))
     is_far = any(abs(stated.size - stated.planned) > OFF_LOOK * stated.planned * (1 + _ROUNDING) for stated in sizes)
-    is_early = index > 0 and fit.look.fraction <= looks[index - 1].fraction + _ROUNDING
-    is_late = index + 1 < len(looks) and fit.look.fraction >= looks[index + 1].fraction - _ROUNDING
+    # A group may be planned to have the same size at two looks.
+    others = [look.fraction for look in looks if abs(look.fraction - looks[index].fraction) > _ROUNDING]
+    is_early = any(fit.look.fraction - _ROUNDING <= other < looks[index].fraction for other in others)
+    is_late = any(looks[index].fraction < other <= fit.look.fraction + _ROUNDING for other in others)
     if is_far or is_early or is_late:
         nearest = int(np.argmin([abs(look.fraction - fit.look.fraction) for look in looks]))
         unlike = tuple(stated for stated in sizes if abs(stated.size - stated.planned) > _ROUNDING * stated.planned)

@@ -20,10 +20,11 @@ from borrowspec.design.solving.substudies import (
 from borrowspec.design.solving.thresholds import error_is_monotone
 from borrowspec.design.truths import trial_groups
 from borrowspec.errors import refusal
-from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import named
 from borrowspec.inference.looks import rises
+from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial, constant_values
 from borrowspec.likelihoods.survival import ALL_EVENTS
 from borrowspec.spec.plan import Solve
@@ -70,27 +71,33 @@ def needs_every_value(trial: AnyTrial, solve: Solve) -> bool:
     return False
 
 
-def _rises_to_plan(trial: Trial, name: str, values: Array) -> Array:
-    """For each value of the constant, whether the looks' sizes rise from nothing to the plan."""
-    constants = constant_values(trial.analysis, {named(name): values})
+def _amounts(trial: Trial, constants: Values, count: int) -> Array:
+    """As (analyses, groups, values of the constant): how many data there are before the trial, and at each analysis."""
     if trial.analysis.events is not None:
         events = [0, *(look.sizes[0][ALL_EVENTS] for look in trial.analysis.looks), trial.analysis.events]
-        counts = [np.broadcast_to(evaluate(sp.S(count), constants), values.shape) for count in events]
-        return np.asarray(np.all(np.diff(counts, axis=0) > 0, 0))
+        return np.array([[np.broadcast_to(evaluate(sp.S(number), constants), count)] for number in events], float)
     planned = tuple(arm.sampling.planned for arm in trial.arms)
     # The size of an estimate is its standard error, which falls as the trial goes on.
     by_error = trial.arms[0].sampling.group_likelihood.is_normal and not has_unknown_sd(trial)
-    power = -2 if by_error else 1
+    power = -2.0 if by_error else 1
     symbols = [(arm, group.size if by_error else group.planned_amount) for arm, group in trial_groups(trial)]
-    amounts = [np.zeros(1)]
+    amounts = [np.zeros((len(symbols), count))]
     for sizes in (*(look.sizes for look in trial.analysis.looks), planned):
-        by_group = [evaluate(sizes[arm][symbol], constants) for arm, symbol in symbols]
-        amounts.append(np.array(np.broadcast_arrays(*by_group, values)[:-1]) ** power)
-    return np.asarray(np.all([rises(earlier, later) for earlier, later in pairwise(amounts)], 0))
+        by_group = [np.broadcast_to(evaluate(sizes[arm][symbol], constants), count) for arm, symbol in symbols]
+        amounts.append(np.array(by_group) ** power)
+    return np.array(amounts)
 
 
 def _have_rising_looks(trial: AnyTrial, solve: Solve, values: Array) -> Array:
-    return np.asarray(np.all([_rises_to_plan(own, solve.vary, values) for own in varied_by(trial, solve).values()], 0))
+    """For each value of the constant, whether the looks' sizes rise from nothing to the plan."""
+    given = {named(solve.vary): values}
+    varied = varied_by(trial, solve)
+    courses = [_amounts(own, constant_values(own.analysis, given), len(values)) for own in varied.values()]
+    if isinstance(trial, ProtocolTrial) and has_groups(trial):
+        # Groups need only grow together.
+        others = [own for name, own in trial.substudies.items() if name not in varied]
+        courses = [np.hstack([*courses, *(_amounts(own, own.constants, len(values)) for own in others)])]
+    return np.asarray(np.all([rises(*pair) for course in courses for pair in pairwise(course)], 0))
 
 
 def _with_rising_looks(trial: AnyTrial, solve: Solve, values: Sequence[float]) -> Sequence[float]:

@@ -42,6 +42,5 @@ class SubstudyResolver(Resolver):
         looks = resolve_looks(scope, self.spec, samplings, [model.parameter.name, *model.derived], events)
         typed = self.spec.scenarios if samplings else None
         scenarios = {name: substudy_scenario(scope, node, samplings, looks) for name, node in (typed or {}).items()}
-        return replace(
-            model, events=events, looks=looks, scenarios=scenarios, requirements=tuple(workspace.requirements)
-        )
+        model = replace(model, events=events, looks=looks, is_group=not substudy.roster.has_control)
+        return replace(model, scenarios=scenarios, requirements=tuple(workspace.requirements))

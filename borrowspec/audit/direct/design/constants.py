@@ -9,6 +9,7 @@ from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.expressions.symbols import named
+from borrowspec.spec.plan import Analysis
 
 _MOST_LISTED = 1e6
 _ROUNDING = 1e-9
@@ -16,16 +17,16 @@ _IRRATIONAL = 2**-0.5
 """No whole multiple of it is whole."""
 
 
-def _constants_at(trial: DirectTrial, constant: str, candidates: Array) -> dict[object, Array]:
+def _constants_at(analysis: Analysis, constant: str, candidates: Array) -> dict[object, Array]:
     values: dict[object, Array] = {}
-    for symbol, expression in trial.analysis.constants.items():
+    for symbol, expression in analysis.constants.items():
         values[symbol] = candidates if symbol == named(constant) else value_of(expression, values)
     return values
 
 
 def _keeps_counts_whole(trial: DirectTrial, constant: str, candidates: Array) -> Array:
     """For each candidate value of the constant, whether every count in the spec is then whole."""
-    values = _constants_at(trial, constant, candidates)
+    values = _constants_at(trial.analysis, constant, candidates)
     whole = np.ones(len(candidates), bool)
     for requirement in trial.analysis.requirements:
         if requirement.domain.whole and requirement.value.free_symbols <= values.keys():
@@ -52,23 +53,42 @@ def whole_values(trial: DirectTrial, constant: str, low: float, high: float) -> 
     return values
 
 
-def with_looks_in_order(trial: DirectTrial, constant: str, candidates: Sequence[float]) -> Sequence[float]:
-    """The values of the constant at which each analysis has more data than the last, and no group has fewer."""
-    if not trial.analysis.looks:
-        return candidates
-    values = _constants_at(trial, constant, np.array(candidates, float))
-    samplings = [arm.sampling for arm in trial.analysis.arms]
-    in_order = np.ones(len(candidates), bool)
-    before: Array | float = 0.0
-    for sizes in (*(look.sizes for look in trial.analysis.looks), [sampling.planned for sampling in samplings]):
+def _information(analysis: Analysis, constant: str, candidates: Array, is_varied: bool = True) -> Array:
+    """As (analyses, groups, candidates): how many data there are at each look, and at the end."""
+    values = _constants_at(analysis, constant if is_varied else "", candidates)
+    samplings = [arm.sampling for arm in analysis.arms]
+    analyses = []
+    for sizes in (*(look.sizes for look in analysis.looks), [sampling.planned for sampling in samplings]):
         information = []
         for sampling, of_arm in zip(samplings, sizes, strict=True):
             for group in sampling.groups:
                 size = np.broadcast_to(value_of(of_arm[group.size], values), len(candidates))
                 information.append(1 / np.square(size) if group.likelihood.is_normal else size)
-        now = np.array(information)
-        in_order &= (now >= before * (1 - _ROUNDING)).all(0) & (now > before * (1 + _ROUNDING)).any(0)
-        before = now
+        analyses.append(information)
+    return np.array(analyses)
+
+
+def with_looks_in_order(trial: DirectTrial, constant: str, candidates: Sequence[float]) -> Sequence[float]:
+    """The values of the constant at which each analysis has more data than the last, and no group has fewer.
+
+    That must hold for each comparison of several arms, and for the groups of a trial together.
+    """
+    if not trial.analysis.looks:
+        return candidates
+    values, protocol = np.array(candidates, float), trial.analysis.protocol
+    if protocol is None:
+        courses = [_information(trial.analysis, constant, values)]
+    else:
+        courses = [
+            _information(analysis, constant, values, constant not in protocol.own_constants[name])
+            for name, analysis in protocol.substudies.items()
+        ]
+    in_order = np.ones(len(candidates), bool)
+    for course in [np.hstack(courses)] if trial.analysis.is_group else courses:
+        before: Array | float = 0.0
+        for now in course:
+            in_order &= (now >= before * (1 - _ROUNDING)).all(0) & (now > before * (1 + _ROUNDING)).any(0)
+            before = now
     return list(compress(candidates, in_order))
 
 

@@ -63,7 +63,8 @@ def fraction_at(trial: DirectTrial, sizes: Sequence[Values]) -> float:
     """`look.fraction` at these sizes."""
     if trial.whole_fraction:
         return trial.whole_fraction(sizes)
-    return float(np.divide(sum(amounts_in(trial, sizes)), sum(amounts_in(trial, planned_sizes(trial)))))
+    planned = sum(amounts_in(trial, planned_sizes(trial)))
+    return float(sum(amounts_in(trial, sizes)) / planned) if planned else 1.0
 
 
 def _with_fraction(rule: LookRule, fraction: float) -> LookRule:

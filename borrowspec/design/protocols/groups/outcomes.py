@@ -14,7 +14,7 @@ from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import X
 from borrowspec.inference.likelihoods import Sample
-from borrowspec.inference.looks import Look, final_look, interim_looks
+from borrowspec.inference.looks import looks_of
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 
@@ -57,11 +57,6 @@ def sets_of(labels: Sequence[Hashable]) -> list[list[int]]:
     for index, label in enumerate(labels):
         sets.setdefault(label, []).append(index)
     return list(sets.values())
-
-
-def looks_of(trial: Trial) -> tuple[Look, ...]:
-    """A group's looks, and last its final analysis."""
-    return (*interim_looks(trial), final_look(trial))
 
 
 def rules_of(trial: Trial) -> Hashable:

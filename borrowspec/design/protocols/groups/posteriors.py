@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from borrowspec.design.protocols.groups.answers import Answers
-from borrowspec.design.protocols.groups.outcomes import JointOutcomes, LikeGroups, looks_of
+from borrowspec.design.protocols.groups.outcomes import JointOutcomes, LikeGroups
 from borrowspec.design.protocols.groups.questions import Asked, Mean, PosteriorQuestion, Quantile, question_of
 from borrowspec.design.protocols.groups.tabulation import Tabulation
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.criteria import Criterion, LookCriterion, MeanCriterion, NoMeanError
 from borrowspec.inference.densities.density import Probability
+from borrowspec.inference.looks import looks_of
 from borrowspec.inference.protocols.trial import ProtocolTrial
 
 _SAFETY = 3

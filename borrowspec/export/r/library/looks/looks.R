@@ -34,7 +34,10 @@ total_size <- function(analysis, trial) {
 
 # In a trial that ends at a number of events, an analysis has its data as its sizes, and their events count.
 fraction_of <- function(analysis, trial) {
-  if (is.null(trial$events)) return(total_size(analysis, trial) / total_size(trial, trial))
+  if (is.null(trial$events)) {
+    planned <- total_size(trial, trial)
+    return(if (planned > 0) total_size(analysis, trial) / planned else 1)
+  }
   events_in <- function(group) analysis$arms[[group$arm]]$planned[[group$outcome]]
   sum(vapply(planned_groups(analysis), events_in, 0)) / trial$events
 }
