@@ -192,13 +192,11 @@ def _may_be_simulated(trial: Trial | ProtocolTrial) -> bool:
     if isinstance(trial, Trial):
         return is_simulated(trial)
     analysis = trial.first.analysis
-    if analysis.design and analysis.design.priors:
-        return True
     if trial.protocol.has_control:
-        return bool(analysis.looks) or is_simulated(trial.first)
-    from borrowspec.design.protocols.groups.design import is_always_summed
+        return bool(analysis.looks or (analysis.design and analysis.design.priors)) or is_simulated(trial.first)
+    from borrowspec.design.protocols.groups.design import are_independent, is_always_summed
 
-    return not is_always_summed(trial)
+    return not (are_independent(trial) or is_always_summed(trial))
 
 
 def simulation_problems(design: Design | None, trials: Sequence[Trial | ProtocolTrial]) -> list[Problem]:

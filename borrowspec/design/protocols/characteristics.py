@@ -1,6 +1,6 @@
 """The result of `design` for a trial with several arms or with groups."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from borrowspec.design.boundaries import look_result, look_results
@@ -26,6 +26,7 @@ from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
+from borrowspec.results.design import Solution
 from borrowspec.results.diagnostics import Fields, Notes
 from borrowspec.results.protocols.design import (
     ProtocolCharacteristics,
@@ -33,6 +34,7 @@ from borrowspec.results.protocols.design import (
     ProtocolDesign,
     SubstudyRule,
 )
+from borrowspec.results.simulated import standard_error_of
 from borrowspec.search.hypotheses import unstated_margin
 from borrowspec.spec.plan import Plan
 
@@ -101,6 +103,16 @@ def _comparator(main: ProtocolTrial, alternatives: Mapping[str, ProtocolTrial]) 
     return (comparator.trial, comparator.description) if comparator else None
 
 
+def _has_simulated(designs: Iterable[ProtocolCharacteristics], solved: Iterable[Solution]) -> bool:
+    """Whether any number comes from simulated trials. With looks, that is known only once the paths are counted."""
+    for design in designs:
+        if design.trials or any(prior.standard_error for prior in design.design_priors.values()):
+            return True
+        if design.worst_case and standard_error_of(design.worst_case.type_1_error) is not None:
+            return True
+    return any(solution.standard_error is not None for solution in solved)
+
+
 def protocol_design(plan: Plan, main: ProtocolTrial, alternatives: Mapping[str, ProtocolTrial]) -> ProtocolDesign:
     """All that the spec's `design` asks for."""
     request = request_of(main.first)
@@ -120,11 +132,14 @@ def protocol_design(plan: Plan, main: ProtocolTrial, alternatives: Mapping[str, 
     for analysis, name in steps("Designs", list(trials)):
         fields = {"analysis": analysis, "name": name}
         results[analysis, name] = _characteristics(trials[analysis, name], main, notes, fields)
+    solved = solutions(main, notes)
+    if request.trials_at and not _has_simulated(results.values(), solved.values()):
+        notes.add("trials_unused")
     return ProtocolDesign(
         fingerprint=plan.fingerprint,
         metrics=request.metrics,
         main=results["main", ""],
-        solve=solutions(main, notes),
+        solve=solved,
         alternatives={name: results["alternative", name] for name in alternatives},
         comparator=ProtocolComparator(comparator[1], results[comparator_key]) if comparator else None,
         diagnostics=tuple(notes.items),

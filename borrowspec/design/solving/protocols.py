@@ -7,7 +7,7 @@ from functools import partial
 from borrowspec.design.looks import TrialDesign
 from borrowspec.design.protocols.arms.design import ArmsDesign
 from borrowspec.design.protocols.designs import joint_design
-from borrowspec.design.protocols.questions import binds_futility, power, type_1_error
+from borrowspec.design.protocols.questions import binds_futility, familywise_error, power, type_1_error
 from borrowspec.design.protocols.repetitions import JointDesign, SimulatedJointDesign
 from borrowspec.design.protocols.truths import (
     ProtocolTruths,
@@ -73,6 +73,21 @@ class ProtocolTarget(Target[ProtocolTrial]):
             fault = f"at these truths every {kind} has a real effect, so there is no type I error"
             raise refusal(self.solve.at, f"{fault}; give one the null value")
         return truths
+
+    def obeyed_excess(self, solution: Tried) -> float | None:
+        """The greatest familywise error with futility obeyed, if it is above a limit that was held without.
+
+        It can be with groups, since a null group that stops has fewer data with which to pull the others down.
+        """
+        stops = any(look.futility for look in self.trial.first.analysis.looks)
+        if self.solve.target == "power" or self.trial.protocol.has_control or binds_futility(self.trial) or not stops:
+            return None
+        trial = self.trial.with_constants({self.solve.vary: solution.value, **solution.given})
+        truths = self._possible_truths(trial)
+        design = joint_design(trial, protocol_ranges([truths]))
+        (errors,) = design.expectations(truths, [partial(familywise_error, trial)])
+        obeyed = self._least_favourable(solution.value, errors)
+        return None if self.is_met_by(obeyed) else obeyed.probability
 
     def _judged(self, trial: ProtocolTrial, value: float, like: Attempt | None) -> Attempt:
         known = like.design if isinstance(like, _JointAttempt) else None

@@ -80,7 +80,7 @@ def solved(trial: AnyTrial, solve: Solve) -> Solution:
 
 
 def solutions(trial: AnyTrial, notes: Notes) -> dict[str, Solution]:
-    """Of every entry, by name. One without a value gets a diagnostic."""
+    """Of every entry, by name. One without a value gets a diagnostic, as does one that obeying futility undoes."""
     found = {}
     for name, solve in design_of(trial).solve.items():
         answer = _answer(solve, trial)
@@ -88,6 +88,9 @@ def solutions(trial: AnyTrial, notes: Notes) -> dict[str, Solution]:
         if not answer.is_met:
             question = {"entry": name, "constant": solve.vary, "target": solve.target, "level": found[name].level}
             notes.add("target_not_met", **question, best=answer.best.probability, best_at=answer.best.value)
+        elif not isinstance(trial, Trial) and (error := ProtocolTarget(trial, solve, None).obeyed_excess(answer.best)):
+            setting = {"entry": name, "constant": solve.vary, "value": answer.best.value}
+            notes.add("obeyed_error_above_limit", **setting, level=found[name].level, error=error)
     return found
 
 

@@ -110,6 +110,18 @@ def worst_case_not_computed(*, analysis: str, name: str, reason: str) -> str:
     return f"The worst case of {_analysis_words(analysis, name)} is not given: {reason}."
 
 
+def obeyed_error_above_limit(*, entry: str, constant: str, value: float, level: float, error: float) -> str:
+    return (
+        f"With {constant} = {as_typed(value)}, as '{entry}' gives it, the familywise error is at most "
+        f"{as_typed(level)} only if futility is ignored. With futility obeyed it is {chance(error)}. "
+        "To hold that error instead, write 'binding_futility: true'."
+    )
+
+
+def trials_unused() -> str:
+    return "This design is summed or integrated, and simulates no trials, so 'trials' has no effect. Remove it."
+
+
 def target_not_met(*, entry: str, constant: str, target: str, level: float, best: float, best_at: float) -> str:
     if target == "power":
         aim, found = f"gives a power of {as_typed(level)}", "highest"
@@ -152,6 +164,8 @@ MESSAGES: Messages = {
     "no_worst_case/no_range": no_control_range,
     "no_worst_case/not_computed": worst_case_not_computed,
     "target_not_met": target_not_met,
+    "obeyed_error_above_limit": obeyed_error_above_limit,
+    "trials_unused": trials_unused,
     "no_comparator": no_comparator,
     "no_predictive_success/no_criteria": partial(no_prediction, "the spec has no success criteria"),
     "no_predictive_success/beyond_plan": partial(

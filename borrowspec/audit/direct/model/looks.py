@@ -68,7 +68,8 @@ def fraction_at(trial: DirectTrial, sizes: Sequence[Values]) -> float:
 
 
 def _with_fraction(rule: LookRule, fraction: float) -> LookRule:
-    number = {LOOK_FRACTION: sp.Float(fraction)}
+    # SymPy cannot divide by 0, so a group with no patients yet has the limit from above.
+    number = {LOOK_FRACTION: sp.Float(fraction or 1e-300)}
     if isinstance(rule, DeclaredForecast):
         return replace(rule, threshold=rule.threshold.xreplace(number))
     lower, upper = (None if end is None else end.xreplace(number) for end in (rule.event.lower, rule.event.upper))

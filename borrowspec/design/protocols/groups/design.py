@@ -36,6 +36,12 @@ def _check_supported(trial: ProtocolTrial) -> None:
         raise refusal(arm.reduced.arm.prior.at, message)
 
 
+def are_independent(trial: ProtocolTrial) -> bool:
+    """Whether the groups share no hyperparameter, so that each has a design of its own."""
+    reduced = trial.first.reduced[0]
+    return reduced.used_symbols.isdisjoint(reduced.arm.hyperparameters) and not trial.first.analysis.nuisance
+
+
 def is_always_summed(trial: ProtocolTrial) -> bool:
     """Whether it has so few outcomes that it is summed whatever the truths, and even if `trials` are asked for."""
     likelihood = trial.first.arms[0].sampling.likelihood
@@ -79,8 +85,7 @@ def _can_be_summed(kinds: Sequence[LikeGroups]) -> bool:
 
 def group_design(trial: ProtocolTrial, ranges: Ranges, like: JointDesign | None = None) -> JointDesign:
     """For truths within the ranges. `like` is any earlier design, whose posteriors are used if they still hold."""
-    reduced = trial.first.reduced[0]
-    if reduced.used_symbols.isdisjoint(reduced.arm.hyperparameters) and not trial.first.analysis.nuisance:
+    if are_independent(trial):
         return GroupsAlone(trial, ranges)
     _check_supported(trial)
     kinds = like_groups(trial, ranges)

@@ -75,9 +75,12 @@ def _model_of(trial: Trial) -> Hashable:
 class LikeGroups:
     """Groups with one prior and the same sizes. Swapping the data of two swaps their posteriors, and no others."""
 
-    def __init__(self, trial: Trial, members: list[int], truths: TruthRange) -> None:
-        """`trial` is that of any of the `members`, and `truths` hold the true values of them all."""
-        self.trial, self.members, self.truths = trial, members, truths
+    def __init__(self, trial: Trial, members: list[int], truths: TruthRange, widest: float) -> None:
+        """`trial` is that of any of the `members`, and `truths` hold the true values of them all.
+
+        Where they have no estimate, nodes are placed as if they had one with the standard error `widest`.
+        """
+        self.trial, self.members, self.truths, self._widest = trial, members, truths, widest
         self.arm = trial.arms[0]
         (self.group,) = self.arm.sampling.groups
         self.likelihood = self.group.likelihood
@@ -96,7 +99,10 @@ class LikeGroups:
 
     def sample(self, analyses: Array, values: Array) -> Sample:
         """The likelihood of each of some outcomes."""
-        data = {**self.arm.settings, self.group.outcome: values.astype(float), self.group.size: self.sizes[analyses]}
+        return self._sample(self.sizes[analyses], values)
+
+    def _sample(self, sizes: Array, values: Array) -> Sample:
+        data = {**self.arm.settings, self.group.outcome: values.astype(float), self.group.size: sizes}
         return Sample(self.likelihood, data, len(values))
 
     def counts(self, analysis: int, truths: TruthRange, before: float | None = None) -> GroupCounts:
@@ -125,7 +131,8 @@ class LikeGroups:
     def across(self, analysis: int, count: int, reach: float = _REACH) -> Sample:
         """The likelihoods of up to `count` outcomes, out to so many sds beyond the lowest truth and the highest."""
         outcomes = self.likelihood.outcomes
-        values = {**self.planned[analysis], X: np.array(self.truths)}
+        size = self.sizes[analysis] if np.isfinite(self.sizes[analysis]) else np.float64(self._widest)
+        values = {**self.planned[analysis], self.group.size: size, X: np.array(self.truths)}
         mean, sd = evaluate(outcomes.mean, values), np.sqrt(evaluate(outcomes.variance, values))
         low, high = np.min(mean - reach * sd), np.max(mean + reach * sd)
         if self.likelihood.is_normal:
@@ -133,14 +140,18 @@ class LikeGroups:
         else:
             high = min(high + reach, float(evaluate(outcomes.most, values)))
             spread = np.unique(np.round(np.linspace(max(low - reach, 0), high, count)))
-        return self.sample(np.full(len(spread), analysis), spread)
+        return self._sample(np.full(len(spread), size), spread)
 
 
 def like_groups(trial: ProtocolTrial, ranges: Ranges) -> list[LikeGroups]:
     """Every group is a member of one of them, by its index."""
     groups = list(trial.substudies.values())
     ends = np.array([ranges[name][0] for name in trial.substudies])
+    alike = sets_of([_model_of(group) for group in groups])
+    size = trial.first.arms[0].sampling.groups[0].size
+    sizes = [float(look.sizes[0][size]) for first, *_ in alike for look in looks_of(groups[first])]
+    widest = max(filter(np.isfinite, sizes), default=1.0)
     return [
-        LikeGroups(groups[members[0]], members, (float(ends[members].min()), float(ends[members].max())))
-        for members in sets_of([_model_of(group) for group in groups])
+        LikeGroups(groups[members[0]], members, (float(ends[members].min()), float(ends[members].max())), widest)
+        for members in alike
     ]
