@@ -27,6 +27,9 @@ def _require_growth(looks: Sequence[EstimateSpace], branches: Sequence[EstimateB
     """Boundaries are smoothed along the first arm, so that must gain patients whenever the control does."""
     analysis = looks[0].trial.analysis
     advice = "under a normal likelihood the treatment arm must gain patients whenever the control does; give it more"
+    if looks[0].treatment.is_empty and analysis.is_group:
+        fault = "under a normal likelihood a design needs every group to have patients at the first look"
+        raise refusal(analysis.looks[0].at, f"{fault}; give each at least one")
     if looks[0].treatment.is_empty:
         raise refusal(analysis.looks[0].at, f"the treatment arm has no patients at this look: {advice}")
     pairs = [*pairwise(looks), *((looks[-1], branch.space) for branch in branches)]

@@ -149,7 +149,8 @@ class Table:
         analyses, values = (table[:, kind.members].T.reshape(-1, 1) for table in (outcomes.analyses, outcomes.values))
         first, rows = distinct_rows(analyses, values)
         logs = kind.sample(analyses[first, 0], values[first, 0]).log(np.arange(len(first))[:, None], points[None]).value
-        logs = np.broadcast_to(logs, (len(first), len(points)))
+        # A group with no estimate yet has an infinite standard error, and a level likelihood.
+        logs = np.where(np.isinf(kind.sizes[analyses[first]]), 0, np.broadcast_to(logs, (len(first), len(points))))
         logs = logs - logs.max(1, keepdims=True)
         likelihoods = np.exp(np.maximum(logs, _FAINTEST)) * (logs > _FAINTEST)
         terms = [likelihoods @ kernel.swapaxes(1, 2) for kernel in self.kernels[index]]
