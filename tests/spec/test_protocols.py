@@ -51,7 +51,7 @@ def data_of(trial, name="first"):
         (GROUPS + "design: {truth: {p: 0.1}, worst_case: {control: [0, 1]}}", 11, "there is no control"),
         (GROUPS + look("{lung: 4, colon: 4}"), 11, "leaves out the group 'bile duct'"),
         (GROUPS + look("{lung: [2, 4], colon: [2, 4], bile duct: 2}"), 11, "different numbers of sizes"),
-        (GROUPS + look("4"), 11, "for the group 'bile duct', look 1"),
+        (GROUPS + look("5"), 11, "for the group 'bile duct', look 1"),
         (GROUPS + "design: {truth: {p: 0.1}, trials: 1000}", 11, "simulates no trials"),
         (ARMS + "design: {truth: {control: 0.2, delta: 0}, trials: 1000}", 8, "simulates no trials"),
         (GROUPS + LOOK.replace("P(p > 0.1)", "predictive_success"), 11, "is not predicted"),

@@ -61,19 +61,22 @@ def has_null_values(trial: ProtocolTrial) -> bool:
     return all(substudy.analysis.parameter.null_value is not None for substudy in trial.substudies.values())
 
 
-def _are_null(trial: Trial, values: Array) -> Array:
+def _are_null(trial: Trial, truths: Truths) -> Array:
     """Without a direction of benefit no side is the worse one, and a truth is null if success claims it falsely."""
     assert trial.analysis.parameter.null_value is not None
     if not trial.direction:
-        distinct, inverse = np.unique(values, return_inverse=True)
+        distinct, inverse = np.unique(truths.value, return_inverse=True)
         return np.array([not all(claims_true(trial, value)) for value in distinct.tolist()], bool)[inverse]
     null = trial.value(trial.analysis.parameter.null_value)
-    return np.asarray(trial.direction * (values - null) <= _ROUNDING * abs(null))
+    # A difference of 0 has no size, so the control lends it one. A large control must not hide a small effect.
+    control = np.abs(truths.groups[1]) if len(truths.groups) > 1 else 0.0
+    size = np.maximum(abs(null), np.clip(1, 1e-3 * control, control))
+    return np.asarray(trial.direction * (truths.value - null) <= _ROUNDING * size)
 
 
 def are_null(trial: ProtocolTrial, truths: ProtocolTruths) -> Array:
     """As (substudies, truths): whether the parameter has its null value, or a worse one."""
-    return np.array([_are_null(trial.substudies[name], own.value) for name, own in truths.substudies.items()])
+    return np.array([_are_null(trial.substudies[name], own) for name, own in truths.substudies.items()])
 
 
 def with_own_truths(trial: ProtocolTrial, name: str) -> Trial:

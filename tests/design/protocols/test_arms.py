@@ -49,6 +49,14 @@ def test_one_analysis_agrees_with_every_joint_outcome():
         check_against(point, enumerated, [True, False, high == 0.3], lambda _: 1e-10)
 
 
+def test_an_arm_within_rounding_of_the_control_is_null():
+    truths = [{"control": 0.3333333333, "a": value} for value in (1 / 3, 0.33334)]
+    typed, apart = designed(binomial_arms(5, a=5), quick(truths))["points"]
+    chances, succeeds, *_ = every_trial([[5], [5]], [1 / 3, 1 / 3], [(0.9, 0)])
+    assert typed["familywise_error"] == pytest.approx(chances @ succeeds[0])
+    assert apart["familywise_error"] == 0
+
+
 LOOKS = [
     {"size": {"control": 1, "a": 2, "b": 3}, "futility": ["P(delta > 0) < 0.45"]},
     {"size": {"control": 3, "a": 4, "b": 4}, "success": ["P(delta > 0) > 0.95"], "futility": ["P(delta > 0) < 0.6"]},

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from design.protocols.conjugate_groups import ConjugateModel, characteristics, every_path
 from design.protocols.several_arms import any_succeeds, binomial_arms, masses, trial
+from design.protocols.test_groups import ONE_POOL, rules_with, spec_of
 from design.two_arms import benefit, peak
 from scipy import stats
 
@@ -118,3 +120,28 @@ def test_a_threshold_that_stops_a_group_early_is_not_bisected(threshold, is_mono
     entry = {"vary": "cut", "within": [0.8, 0.999], "type_1_error": 0.1, "truth": {"p": 0.2}}
     model = borrowspec.load(baskets(entry, looks=[{"fraction": 0.5, "success": [f"P(p > 0.2) > {threshold}"]}]))
     assert error_is_monotone(model.protocol, model.plan.main.design.solve["entry"], 0.8, 0.999) == is_monotone
+
+
+def test_simulated_arms_are_calibrated_to_dunnetts_t():
+    arm = {"likelihood": {"normal": {"n": 6, "sd": "s"}}, "prior": "flat"}
+    solve = {"vary": "cut", "within": [0.9, 0.999], "type_1_error": 0.05, "truth": {"control": 1, "delta": 0, "s": 2}}
+    design = {"trials": 2000, "solve": {"cut": solve}}
+    spec = trial(dict.fromkeys(["control", "a", "b"], arm), design, hyperparameters={"s": "reference"})
+    found = borrowspec.load(spec).design()["solve"]["cut"]
+    critical = stats.t.ppf(found["value"], 15)
+    error = 1 - stats.multivariate_t([0, 0], [[1, 0.5], [0.5, 1]], df=15, seed=1).cdf([critical] * 2)
+    assert error == pytest.approx(0.05, abs=3 * found["standard_error"])
+
+
+def test_the_size_for_a_power_moves_only_the_groups_that_do_not_set_it():
+    truths = [0.2, 0.6]
+    solve = {"vary": "size", "within": [2, 9], "power": 0.8, "truth": dict(zip(["g0", "g1"], truths, strict=True))}
+    found = borrowspec.load(spec_of([{"size": 3}, {}], truths, design={"solve": {"n": solve}})).design()["solve"]["n"]
+
+    def power(size):
+        sizes, model = [[3], [size]], ConjugateModel(ONE_POOL)
+        point = characteristics(model, sizes, rules_with([0.8] * 2, 1), truths, 0.2, every_path(sizes, truths))
+        return point["groups", "g1", "success"]
+
+    assert found["value"] == next(size for size in range(2, 10) if power(size) >= 0.8)
+    assert found["achieved"] == pytest.approx(power(found["value"]))

@@ -27,7 +27,8 @@ def _is_null(trial: DirectTrial, truth: Mapping[str, float]) -> bool:
         raise Absent
     value, null = truth[parameter.name], trial.value(parameter.null_value)
     if direction := direction_of(trial):
-        return direction * (value - null) <= _ROUNDING * max(abs(null), 1e-3 * abs(truth.get(CONTROL, 0)))
+        control = abs(truth.get(CONTROL, 0))
+        return direction * (value - null) <= _ROUNDING * max(abs(null), min(control, 1), 1e-3 * control)
     at_truth = TabulatedMixture([(0.0, PointMass(value))])
     for rule in trial.analysis.success:
         claims_event = isinstance(rule, DeclaredMean) or ">" in rule.comparison

@@ -33,7 +33,7 @@ protocol_truths <- function(protocol) {
 # Whether a substudy's truth is its null value, within rounding, or is worse.
 is_null_truth <- function(truth, trial, direction) {
   null <- if (is.null(trial$contrast)) trial$null_value else treatment_at(trial, trial$null_value, truth[2])
-  !is_below(direction * null, direction * truth[1])
+  direction * (truth[1] - null) <= 1e-9 * max(min(abs(null), 1), 1e-3 * abs(null))
 }
 
 # `none_succeeds(among)` gives the probability that none of the chosen substudies succeeds.
