@@ -14,7 +14,7 @@ local SIGNS = {
   ["\u{a0}"] = "~", ["\u{202f}"] = "\\,", ["⁻"] = "\\textsuperscript{\\ensuremath{-}}", ["−"] = "\\ensuremath{-}",
   ["/"] = "/\\allowbreak{}", ["\u{ad}"] = "\\-", ["\u{200b}"] = "\\allowbreak{}", ["\u{200c}"] = "{}",
   ["‐"] = "-{}", ["‑"] = "\\mbox{-}", ["⁄"] = "/", ["⁺"] = "\\textsuperscript{+}",
-  ["′"] = "\\ensuremath{{}'}", ["″"] = "\\ensuremath{{}''}", ["ο"] = "\\ensuremath{o}",
+  ["′"] = "\\ensuremath{{}'}", ["″"] = "\\ensuremath{{}''}",
   ["Ĳ"] = "IJ", ["ĳ"] = "ij", ["™"] = "\\textrm{™}", -- the typewriter font lacks these
 }
 for sign in ("#$%&_{}"):gmatch(".") do SIGNS[sign] = "\\" .. sign end
@@ -31,7 +31,9 @@ for sign, name in ([[α alpha β beta γ gamma δ delta ε varepsilon ζ zeta η
   ✓ checkmark ]]):gmatch("([\128-\255]+) ([A-Za-z]+)") do
   SIGNS[sign] = "\\ensuremath{\\" .. name .. "}"
 end
-for sign, twin in ("ΑA ΒB ΕE ΖZ ΗH ΙI ΚK ΜM ΝN ΟO ΡP ΤT ΧX"):gmatch("([\128-\255]+)([A-Z])") do SIGNS[sign] = twin end
+for sign, twin in ("ΑA ΒB ΕE ΖZ ΗH ΙI ΚK ΜM ΝN ΟO ΡP ΤT ΧX οo"):gmatch("([\128-\255]+)([A-Za-z])") do
+  SIGNS[sign] = ("\\greekletter{%s}{%s}"):format(sign, twin)
+end
 
 -- Whether every engine sets this as it is: Latin-1, most of Latin Extended-A, and common punctuation.
 local function is_native(sign)
