@@ -1,10 +1,12 @@
 """How far into the tails of a predictive distribution the data lie."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 
+from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph import mixture as formulas
@@ -22,6 +24,7 @@ _MOST_TERMS = 1_000_000
 """How many probabilities of counts are held in memory at once."""
 _INHERITED_ERROR = 1e-3
 """The share of a distribution function's error bound that is charged to an integral of it."""
+_MOST_COUNTS, _LEAST_DIFFERENCE = 100, 1e-4
 _ONE_ROW = np.zeros(1)
 
 KnownTails = dict[CaseUpdate, PredictiveTails]
@@ -115,6 +118,28 @@ def _tails_under(posterior: ArmPosterior, index: int, sample: Sample, known: Kno
     if not others and posterior.prior.components[index][0].is_shared:
         known[first] = tails
     return tails
+
+
+def tails_by_counts(posterior: ArmPosterior) -> KnownTails:
+    """The tails under conjugate components with several hyperparameters, as sums of the predictives of a few counts.
+
+    Such a component's distribution function is slow. One is left out if its upper tail is too small for a difference.
+    """
+    sample, known = posterior.log_likelihood, KnownTails()
+    if not isinstance(sample, Sample) or sample.is_empty or posterior.reduced.depends_on_data:
+        return known
+    count = sample.data[sample.likelihood.outcome]
+    if not sample.likelihood.has_count or sample.likelihood.is_survival or count > _MOST_COUNTS:
+        return known
+    data = {**posterior.data, sample.likelihood.outcome: np.arange(count + 1)}
+    each = Sample(sample.likelihood, data, int(count) + 1)
+    for update, *others in posterior.components:
+        if update.rule and len(update.block.variables) > 1 and not others:
+            with suppress(AccuracyError):
+                masses = np.exp(CaseUpdate(update.prior, update.rule, each, data).log_predictive)
+                if (above := 1 - masses[:-1].sum()) > _LEAST_DIFFERENCE:
+                    known[update] = PredictiveTails(below=min(float(masses.sum()), 1.0), above=float(above))
+    return known
 
 
 def component_tails(posterior: ArmPosterior, notes: Notes, known: KnownTails) -> list[PredictiveTails]:

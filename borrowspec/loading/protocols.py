@@ -104,11 +104,11 @@ def _design_problems(trial: ProtocolTrial) -> list[Problem]:
 
 def _sharing_problems(trial: ProtocolTrial) -> list[Problem]:
     """Hyperparameters of groups that are too many to be integrated together."""
-    from borrowspec.inference.protocols.groups.structure import shared_blocks
+    from borrowspec.inference.protocols.groups.structure import best_outer, shared_blocks
 
     problems: list[Problem] = []
     with collecting(problems):
-        shared_blocks(trial.first.reduced[0])
+        shared_blocks(trial.first.reduced[0], best_outer(trial.first.reduced[0]))
     return problems
 
 

@@ -5,7 +5,7 @@ frequency that they can show, the nodes also interpolate it, and every other nod
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,7 +16,7 @@ from borrowspec.expressions.arrays import Array
 
 FINENESS = 16
 """Into how many parts `subdivided` cuts each step."""
-_LOCAL, _AT_ONCE = 12, 20_000
+_LOCAL, _AT_ONCE = 12, 40_000
 _LONGEST_STEP = 0.25
 _HIGHEST_FREQUENCIES = np.pi * np.array([0.97, 1.0])
 
@@ -75,10 +75,21 @@ class Axis:
         return replace(self, first=self.first - below * more[0], last=self.last + above * more[1])
 
 
+@lru_cache(maxsize=64)
+def _highest_waves(count: int) -> Array:
+    angles = np.arange(count)[:, None] * _HIGHEST_FREQUENCIES
+    return np.hstack([np.cos(angles), np.sin(angles)])
+
+
+def line_roughness(masses: Array) -> Array:
+    """As (*lines, frequencies): the spectrum at the highest frequencies along the last axis."""
+    squares = np.square(masses @ _highest_waves(masses.shape[-1]))
+    return np.asarray(np.sqrt(squares[..., : len(_HIGHEST_FREQUENCIES)] + squares[..., len(_HIGHEST_FREQUENCIES) :]))
+
+
 def roughness(masses: Array) -> float:
-    """The spectrum at the highest frequencies along the last axis, added up over the lines. It bounds the errors."""
-    angles = np.arange(masses.shape[-1])[:, None] * _HIGHEST_FREQUENCIES
-    return float(np.hypot(masses @ np.cos(angles), masses @ np.sin(angles)).reshape(-1, angles.shape[1]).sum(0).max())
+    """That, added up over the lines. It bounds the errors."""
+    return float(line_roughness(masses).reshape(-1, len(_HIGHEST_FREQUENCIES)).sum(0).max())
 
 
 def needed_densities(axis: Axis, logs: Array, depth: float) -> Array:
@@ -99,14 +110,16 @@ def summed_sinc_weights(places: Array, factors: Array, count: int) -> Array:
     nearest = np.round(places)
     # A place that is exactly a node would give 0 / 0.
     places = np.where(places == nearest, places + 1e-12, places)
-    factors = factors * np.sin(np.pi * (places - nearest)) * (1 - 2 * (nearest % 2)) / np.pi
-    nodes = np.arange(float(count))
+    factors = factors * np.sin(np.pi * (places - nearest)) * (1 - 2 * (nearest.astype(np.intp) & 1)) / np.pi
+    # A matrix product gives the gaps, with alternating signs, more quickly than a subtraction that broadcasts.
+    signs = (-1.0) ** np.arange(count)
+    left, right = np.stack([places, np.ones(places.shape)], -1), np.stack([signs, -signs * np.arange(count)])
     sums = np.empty((len(places), count))
     step = max(1, _AT_ONCE // (count * places.shape[1]))
     for start in range(0, len(places), step):
         part = slice(start, start + step)
-        gaps = places[part, :, None] - nodes
-        sums[part] = (factors[part, None] @ np.divide(1 - 2 * (nodes % 2), gaps, out=gaps))[:, 0]
+        gaps = (left[part].reshape(-1, 2) @ right).reshape(-1, places.shape[1], count)
+        sums[part] = (factors[part, None] @ np.reciprocal(gaps, out=gaps))[:, 0]
     return sums
 
 

@@ -278,14 +278,76 @@ def test_both_ways_to_combine_blocks_give_the_plain_sum(gain, monkeypatch):
     shares = products / products.sum(1, keepdims=True) * joint / joint.sum()
     total, found = combining.combine([np.log(each) for each in weights], [np.log(each) for each in terms])
     assert total == pytest.approx(np.log(joint.sum()))
-    for letter, logs in zip("abcd", found, strict=True):
-        assert np.exp(logs) == pytest.approx(np.einsum(f"gkabcd->gk{letter}", shares))
+    for letter, each in zip("abcd", found, strict=True):
+        assert each.masses == pytest.approx(np.einsum(f"gkabcd->gk{letter}", shares))
+
+
+@pytest.mark.parametrize(
+    ("spread", "nodes"),
+    [
+        (TAU, TAU_AXIS),
+        (
+            {"components": {"a": {"weight": 0.25, "point": 0.4}, "b": TAU}},
+            (np.append(TAU_AXIS[0], 0.4), np.append(0.75 * TAU_AXIS[1], 0.25)),
+        ),
+    ],
+)
+def test_two_means_with_a_shared_spread_and_an_uncertain_weight(spread, nodes):
+    components = {
+        "low": {"weight": "w / 2", **TOGETHER},
+        "high": {"weight": "w / 2", "logit_normal": {"mean": "other + 1", "sd": "tau"}},
+        "alone": ALONE,
+    }
+    hyperparameters = {"mu": MU, "other": MU, "tau": spread, "w": {"uniform": {"lower": 0, "upper": 1}}}
+    found = result({"components": components}, hyperparameters, COUNTS[:4])
+
+    means = np.arange(-12, 10, 0.2)
+    steps = 0.2 * stats.norm.pdf(means, -1, 1.5)
+    (tau, tau_steps), (w, w_steps) = nodes, rule(0, 1, order=3)
+    tau, w = tau[:, None, None, None], w[:, None, None]
+    joint = tau_steps[:, None, None, None] * w_steps[:, None, None] * steps[:, None] * steps
+
+    def terms(heights):
+        """By component, as (tau, w, mu, other): the weight times the integral of these heights."""
+        low, high = (np.array([normal_masses(means + by, sd) @ heights for sd in nodes[0]]) for by in (0, 1))
+        return w / 2 * low[:, None, :, None], w / 2 * high[:, None, None], (1 - w) * (normal_masses(-1, 2) @ heights)
+
+    for likelihood in BINOMIAL[:4]:
+        joint = joint * sum(terms(likelihood))
+    assert found["log_predictive"] == pytest.approx(np.log(joint.sum()), abs=1e-8)
+    joint /= joint.sum()
+    for name, values in {"tau": tau, "w": w, "mu": means[:, None], "other": means}.items():
+        assert found["hyperparameters"][name]["mean"] == pytest.approx((joint * values).sum(), abs=1e-7)
+    for group, likelihood in zip(found["groups"].values(), BINOMIAL, strict=False):
+        others = joint / sum(terms(likelihood))
+        assert group["posterior"]["mean"] == pytest.approx((others * sum(terms(likelihood * P))).sum(), abs=1e-8)
+        above = (others * sum(terms(likelihood * (P > 0.5)))).sum()
+        assert group["criteria"][0]["probability"] == pytest.approx(above, abs=1e-8)
+        for component, term in zip(group["components"].values(), terms(likelihood), strict=True):
+            assert component["posterior_weight"] == pytest.approx((others * term).sum(), abs=1e-8)
 
 
 def test_too_many_hyperparameters_that_components_share_are_refused():
     components = {
         "a": {"weight": 0.5, "logit_normal": {"mean": "mu + shift", "sd": "tau"}},
-        "b": {"logit_normal": {"mean": "mu", "sd": "other"}},
+        "b": {"logit_normal": {"mean": "mu + shift", "sd": "other"}},
+        "c": {"weight": 0.1, "logit_normal": {"mean": "mu", "sd": "other + tau"}},
     }
     with pytest.raises(SpecError, match="the limit is 3 continuous"):
-        result({"components": components}, {"mu": MU, "shift": MU, "tau": TAU, "other": TAU})
+        borrowspec.load(spec({"components": components}, {"mu": MU, "shift": MU, "tau": TAU, "other": TAU}))
+
+
+def test_t_effects_with_continuous_degrees_of_freedom_are_refused():
+    prior = {"student_t": {"df": "nu", "location": "mu", "scale": "tau"}}
+    hyperparameters = {"mu": MU, "tau": TAU, "nu": {"gamma": {"shape": 2, "rate": 0.1}}}
+    with pytest.raises(SpecError, match="20,000 nodes"):
+        result(prior, hyperparameters, [(0.2, 0.4), (1.1, 0.5)], "normal")
+
+
+def test_the_conflict_under_a_beta_hierarchy():
+    m, k, weights = grid(rule(0.2, 0.4, 0.6), rule(10, 20, 50))
+    hyperparameters = {"m": {"uniform": {"lower": 0.2, "upper": 0.6}}, "k": {"uniform": {"lower": 10, "upper": 50}}}
+    found = result({"beta": {"mean": "m", "n": "k"}}, hyperparameters, COUNTS[:2])["groups"]["g0"]["conflict"]
+    counts = stats.betabinom(15, m * k, k - m * k)
+    assert found["below"] == pytest.approx(np.average(counts.cdf(2), weights=weights), abs=1e-8)
+    assert found["above"] == pytest.approx(np.average(counts.sf(1), weights=weights), abs=1e-8)

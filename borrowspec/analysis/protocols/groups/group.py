@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from borrowspec.analysis.arms import component_result, data_shown, prior_tails_under
-from borrowspec.analysis.conflict import KnownTails
+from borrowspec.analysis.conflict import tails_by_counts
 from borrowspec.analysis.looks import look_reached
 from borrowspec.analysis.questions import derived_summaries, named_probabilities, ratio_summary
 from borrowspec.analysis.samples import data_by_name
@@ -23,8 +23,7 @@ def _own_result(trial: Trial, posterior: ArmPosterior, alone: ArmPosterior | Non
     """The tails under the prior need `alone`, the posterior without the other groups' data."""
     if posterior.prior.is_improper:
         notes.add("improper_prior", kind="summary", arm="")
-    known: KnownTails = {}
-    tails = prior_tails_under(alone, notes, known) if alone else lambda _: None
+    tails = prior_tails_under(alone, notes, tails_by_counts(alone)) if alone else lambda _: None
     summary = summarise(posterior.density, trial.level, DistributionLabel("posterior"), notes)
     return ArmResult(
         data=data_by_name(data_shown(trial.arms[0], posterior.data)),

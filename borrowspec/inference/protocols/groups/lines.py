@@ -29,6 +29,8 @@ _LIGHTEST, _FRINGE = 1e-21, 1e-17
 UNSEEN, _RIPPLE = 1e-13, 1e-13
 """A node that light changes no probability. And about the error of a mass between the nodes."""
 _AT_ONCE = 100_000
+_MOST_KEPT = 10_000
+"""With more nodes, what lies between them is too large to be kept for every group."""
 _STENCIL = 6
 _REMOTE = 40
 """In widths: so far from its centre a light-tailed density is nil."""
@@ -167,6 +169,21 @@ class Lines:
         logs = np.log(fine_masses[lines, places] / self._parts[lines]) - fine_logs[lines, places]
         return lines, logs, *self._between(lines, places / FINENESS)
 
+    @property
+    def has_kernel(self) -> bool:
+        """Whether `kernel` serves: here, if a plain sum over the nodes does."""
+        return bool(self.transform.is_whole and np.all(self._parts == 1))
+
+    def kernel(self, v: Array) -> tuple[Array, Array]:
+        """The matrix (points, lines * nodes) from masses to their density; and which lines it interpolates."""
+        kernels, index = self._between(*np.divmod(np.arange(self.masses.size), len(self.axis)))
+        return np.exp(self._log_prior(kernels, index[None], v[:, None])), np.zeros(len(self.masses), bool)
+
+    def resolution(self) -> tuple[Array, Array]:
+        """Points where the density has its bulk, and how many points per unit of v it needs there."""
+        middle, heavy = np.argmax(self.masses.sum(1)), self.masses.sum(0) > 1e-5
+        return self.centres[middle, heavy], 2.6 / np.minimum(self.widths[middle, heavy], _CLIFF / 3)
+
     def _crossings(self, lines: Array, v: Array) -> tuple[Array, Array, Array]:
         """Where along each line the component's centre is at its v, or NaN; its width there in steps; and its speed."""
         gaps = self.centres[lines] - v[:, None]
@@ -247,7 +264,11 @@ class Lines:
             total = terms.sum(1)
             return Logs(np.log(total), np.nan_to_num((errors.sum(1) + terms @ is_fringe) / total) + 1e-11)
 
-        return in_chunks(density, len(points), max(1, 4 * _AT_ONCE // self.masses.size)).reshape(v.shape)
+        logs = in_chunks(density, len(points), max(1, 4 * _AT_ONCE // self.masses.size))
+        if self.masses.size > _MOST_KEPT:
+            vars(self).pop("_fine", None)
+            vars(self).pop("_summed", None)
+        return logs.reshape(v.shape)
 
 
 def _mean_move(masses: Array, centres: Array, widths: Array, axis: int) -> float:

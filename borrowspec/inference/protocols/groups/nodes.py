@@ -1,6 +1,6 @@
 """The nodes of one case of a block of hyperparameters: a product of lattices, and how it is adapted to a posterior."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise, product
@@ -63,8 +63,9 @@ def smooth_cases(case: BlockCase, values: Values) -> list[BlockCase]:
     cases = []
     for choice in product(*(_smooth_pieces(prior, known) for _, prior in case.variables)):
         variables = tuple(zip(symbols, (piece for piece, _ in choice), strict=True))
-        share = np.prod([mass for _, mass in choice])
-        cases.append(BlockCase(case.fixed, variables, case.weight if share == 1 else case.weight * sp.Float(share)))
+        masses = [mass for symbol, (_, mass) in zip(symbols, choice, strict=True) if not case.lacks_prior(symbol)]
+        weight = case.weight if np.prod(masses) == 1 else case.weight * sp.Float(np.prod(masses))
+        cases.append(replace(case, variables=variables, weight=weight))
     return cases
 
 
@@ -128,21 +129,32 @@ class Nodes:
         values = {**self.constants, **self.values}
         logs = Logs(np.zeros(self.shape) + evaluate(log_of(self.case.weight), values))
         for index, (axis, point) in enumerate(zip(self.axes, self.points, strict=True)):
+            if self.case.lacks_prior(self.case.variables[index][0]):
+                continue
             prior, rows, v, slope = self._given(index, values, point)
             logs += prior.transformed_log_density(rows, v) + np.log(slope * axis.spacing(point))
         return logs
 
+    @property
+    def outer_axis(self) -> Axis | None:
+        """That of a continuous outer hyperparameter."""
+        return self.axes[0] if isinstance(self.case.outer_part, Member) else None
+
+    def on(self, axes: Sequence[Axis]) -> "Nodes":
+        return self if tuple(axes) == self.axes else Nodes(self.case, self.constants, axes, self.priors)
+
     def adapted(self, logs: Array, sightings: Sightings) -> "Nodes":
         """Nodes that better resolve exp(logs), a sum of distributions over these ones; or itself, if it does."""
+        masses = np.exp(logs)
         lines = [np.moveaxis(logs, index, -1).reshape(-1, count) for index, count in enumerate(self.shape)]
-        rough = [roughness(np.exp(each)) for each in lines]
-        is_located = max(rough) < _NEARLY_RESOLVED * np.exp(logs).sum()
+        rough = [roughness(np.moveaxis(masses, index, -1)) for index in range(len(self.shape))]
+        is_located = max(rough) < _NEARLY_RESOLVED * masses.sum()
         top = tuple(map(int, np.unravel_index(np.argmax(logs), self.shape)))
         axes = [
             self._adapted_axis(index, lines[index], rough[index], is_located, sightings(index, top))
             for index in range(len(self.axes))
         ]
-        return self if tuple(axes) == self.axes else Nodes(self.case, self.constants, axes, self.priors)
+        return self.on(axes)
 
     def _adapted_axis(self, index: int, logs: Array, rough: float, is_located: bool, sighted: Array) -> Axis:
         axis = self.axes[index]
@@ -176,3 +188,32 @@ class Nodes:
             # What earlier rounds found to be needed is not given up.
             needed = np.maximum(needed, np.where(marginal > -12, present, 0))
         return Axis.fitted(v, needed, v[low], v[high])
+
+
+def with_common_outer_axes(present: Sequence[Nodes], adapted: Sequence[Nodes]) -> dict[Nodes, Nodes]:
+    """For each of `adapted`, the nodes to use. Blocks that involve the outer hyperparameter must agree on its axis."""
+    asked: dict[Hashable, list[tuple[Axis, bool]]] = {}
+    for before, nodes in zip(present, adapted, strict=True):
+        if axis := nodes.outer_axis:
+            asked.setdefault(nodes.case.outer_part, []).append((axis, axis != before.outer_axis))
+    common = {}
+    for part, listed in asked.items():
+        finest, is_new = max(listed, key=lambda each: (each[1], len(each[0])))
+        low, high = min(axis.points[0] for axis, _ in listed), max(axis.points[-1] for axis, _ in listed)
+        common[part] = Axis.between(finest.centre, finest.width, finest.step, low, high) if is_new else finest
+    return {
+        nodes: nodes.on([common[nodes.case.outer_part], *nodes.axes[1:]]) if nodes.outer_axis else nodes
+        for nodes in adapted
+    }
+
+
+def outer_places(blocks: Sequence[Sequence[Nodes]]) -> list[Array | None]:
+    """From each block's cases to the `places` of `combine_within`."""
+    numbers: dict[Hashable, int] = {}
+
+    def places(nodes: Nodes) -> Array:
+        count = len(nodes.outer_axis or [0])
+        own = [numbers.setdefault((nodes.case.outer_part, i), len(numbers)) for i in range(count)]
+        return np.repeat(own, nodes.size // count)
+
+    return [None if cases[0].case.outer is None else np.concatenate(list(map(places, cases))) for cases in blocks]

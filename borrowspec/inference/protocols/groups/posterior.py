@@ -72,7 +72,7 @@ class GroupPosterior(ArmPosterior):
             return density
 
         quick = NormalLines(group, k, nodes, masses, log_predictives)
-        if quick.applies:
+        if quick.has_kernel:
             with suppress(AccuracyError):
                 return density_from(quick)
         return density_from(Lines(group, k, nodes, masses, log_predictives))

@@ -1,21 +1,33 @@
 """Every group's likelihood of one case of a block of hyperparameters, tabulated on its nodes."""
 
 from collections.abc import Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from itertools import chain
+from math import prod
 
 import numpy as np
+import sympy as sp
 
-from borrowspec.expressions.arrays import Array, flat
+from borrowspec.errors import AccuracyError
+from borrowspec.expressions.arrays import Array, Values, flat
+from borrowspec.expressions.scales import Scale
+from borrowspec.graph.nodes import Member, Node, is_normal
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.cases import log_factors_of
 from borrowspec.inference.protocols.groups.members import Batch, ObservedGroup
 from borrowspec.inference.protocols.groups.nodes import Nodes
-from borrowspec.inference.protocols.groups.predictives import log_predictives
+from borrowspec.inference.protocols.groups.predictives import checked_log_predictives, is_laborious, log_predictives
 from borrowspec.inference.protocols.groups.structure import SharedBlock
 from borrowspec.quadrature.logs import LARGEST_ERROR
 
 _SPOT_CHECKS = 16
+_MOST_LABORIOUS = 20_000
 _NEAR = 3.0
 """In predictive sds: how near a component's centre must be to a group's data for that group to favour it."""
+
+
+class TooLargeError(AccuracyError):
+    """The nodes that would resolve the posterior are past a limit."""
 
 
 class Table:
@@ -55,6 +67,8 @@ class Table:
     def _tabulate(self, k: int, batch: Batch) -> None:
         values = {**batch.first.prior.values, **self.nodes.values}
         quick = self._is_quick(batch)
+        if is_laborious(batch.first.arm, k, batch.likelihood):
+            _check_labour(batch.first.arm, k, values)
         logs = log_predictives(batch.first.arm, k, values, batch.data, batch.likelihood, quick)
         for g, row in zip(batch.groups, batch.rows, strict=True):
             self.log_predictives[g, k] = logs.value[row]
@@ -62,7 +76,7 @@ class Table:
                 self._errors[g, k] = np.broadcast_to(logs.error, logs.value.shape)[row]
 
     def _is_quick(self, batch: Batch) -> bool:
-        return self.may_be_quick and batch.is_quick and bool(self.nodes.axes)
+        return self.may_be_quick and batch.is_quick
 
     def _leave_out_overflows(self) -> None:
         unknown = ~(self.log_terms.max((0, 1)) < np.inf) | np.isnan(self.log_weights)
@@ -70,12 +84,12 @@ class Table:
         """The nodes at which a formula overflows, or has lost its digits."""
         self.log_terms[..., unknown] = self.log_weights[unknown] = -np.inf
 
-    def error(self, log_shares: Array) -> float:
-        """What the posterior, with these logs by group, component and node, inherits from the values."""
-        masses = np.exp(log_shares[0]).sum(0)
+    def error(self, shares: Array) -> float:
+        """What the posterior, with these masses by group, component and node, inherits from the values."""
+        masses = shares[0].sum(0)
         errors = chain(
             [(masses, self.nodes.log_weights.error)],
-            ((np.exp(log_shares[index]), error) for index, error in self._errors.items()),
+            ((shares[index], error) for index, error in self._errors.items()),
         )
         inherited = sum(each @ np.fmin(flat(error, self.nodes.shape), LARGEST_ERROR) for each, error in errors)
         # A node without a value may hold about as much as its neighbours.
@@ -85,46 +99,64 @@ class Table:
             inherited += 10 * (along[1:][beside[:-1]].sum() + along[:-1][beside[1:]].sum())
         return float(np.inf if self._gaps.all() else inherited)
 
-    def quick_error(self, log_shares: Array) -> float:
-        """The same for the quick route, from the other route's values at some nodes across the whole posterior."""
+    def quick_error(self, shares: Array) -> float:
+        """The same for the quick route, from more careful values at some nodes across the whole posterior."""
         error = 0.0
         for k in self.block.shapes:
             for batch in filter(self._is_quick, self.batches[k]):
-                masses = np.exp(log_shares[batch.groups, k])
+                masses = shares[batch.groups, k]
                 # Light nodes are chosen far more often than their mass asks, since errors gather there.
                 chances = masses.sum(0) ** (1 / 3)
                 if not chances.any():
                     continue
                 chances /= chances.sum()
-                chosen = np.searchsorted(np.cumsum(chances), (np.arange(_SPOT_CHECKS) + 0.5) / _SPOT_CHECKS)
+                places = np.searchsorted(np.cumsum(chances), (np.arange(_SPOT_CHECKS) + 0.5) / _SPOT_CHECKS)
+                chosen, times = np.unique(places, return_counts=True)
                 values = dict(batch.first.prior.values)
                 values |= {symbol: flat(value, self.nodes.shape)[chosen] for symbol, value in self.nodes.values.items()}
-                exact = log_predictives(batch.first.arm, k, values, batch.data, batch.likelihood, quick=False).value
+                exact = checked_log_predictives(batch.first.arm, k, values, batch.likelihood)
                 quick = np.array([flat(self.log_predictives[g, k], self.nodes.shape)[chosen] for g in batch.groups])
-                gaps = np.abs(np.expm1(exact.reshape(len(exact), -1)[batch.rows] - quick))
-                error += float(
-                    np.sum(np.fmin(gaps, LARGEST_ERROR) * masses[:, chosen] / chances[chosen]) / _SPOT_CHECKS
-                )
+                gaps = np.fmin(np.abs(np.expm1(exact[batch.rows] - quick)), LARGEST_ERROR)
+                error += float(np.sum(gaps * masses[:, chosen] * times / chances[chosen]) / _SPOT_CHECKS)
         return error
 
     def sightings(self, index: int, through: tuple[int, ...]) -> Array:
         """See `Sightings`. Wherever a component passes a group's data, the posterior may have a mode of its own."""
         axes = self.nodes.axes
         v = axes[index].points
+        symbol = self.nodes.case.variables[index][0]
         points = [v if i == index else np.full(len(v), axis.points[through[i]]) for i, axis in enumerate(axes)]
-        along = self.nodes.values_at(points)
-        needed = np.zeros(len(v) - 1)
+        needed = np.zeros(len(v) + 1)
         for k in self.block.shapes:
             for batch in self.batches[k]:
                 arm, focus = batch.first.arm, batch.likelihood.focus
                 distribution = arm.reduced.components[k].distribution
-                if batch.likelihood.is_empty or self.nodes.case.variables[index][0] not in distribution.symbols:
+                if batch.likelihood.is_empty or symbol not in _moving(distribution, arm.scale):
                     continue
-                hints = arm.evaluator.density(distribution, arm.scale, batch.first.prior.values | along, len(v)).hints
+                values = batch.first.prior.values | self.nodes.values_at(points)
+                hints = arm.evaluator.density(distribution, arm.scale, values, len(v)).hints
                 widths = np.hypot(hints.width, focus.width[:, None])
                 offsets = (hints.centre - focus.centre[:, None]) / widths
                 passes = (offsets[:, 1:] * offsets[:, :-1] < 0) | (np.abs(offsets[:, 1:]) < _NEAR)
                 moves = np.abs(np.diff(hints.centre)) / np.maximum(widths[:, 1:], widths[:, :-1])
                 # Where the centre hardly moves, there is nothing to slip through.
-                needed = np.fmax(needed, np.where(passes & (moves > 0.05), moves, 0).max(0) / np.diff(v))
-        return np.asarray(np.maximum(np.pad(needed, (0, 1)), np.pad(needed, (1, 0))))
+                densities = np.where(passes & (moves > 0.05), moves, 0).max(0) / np.diff(v)
+                needed[1:-1] = np.fmax(needed[1:-1], densities)
+        return np.asarray(np.maximum(needed[1:], needed[:-1]))
+
+
+def _check_labour(arm: ArmModel, component: int, values: Values) -> None:
+    symbols = arm.reduced.components[component].distribution.symbols
+    if prod(np.broadcast_shapes(*(np.shape(values[symbol]) for symbol in symbols))) > _MOST_LABORIOUS:
+        raise TooLargeError(
+            f"with groups, a component that is neither normal nor conjugate can have {_MOST_LABORIOUS:,} nodes, which "
+            "rules out a third continuous hyperparameter, and this one needs more; fix a hyperparameter, such as the "
+            "degrees of freedom, or give it a 'discrete' prior"
+        )
+
+
+def _moving(distribution: Node, scale: Scale) -> AbstractSet[sp.Symbol]:
+    """The symbols that can move its centre."""
+    if isinstance(distribution, Member) and is_normal(distribution, scale):
+        return set(distribution.parameters[0].free_symbols)
+    return distribution.symbols

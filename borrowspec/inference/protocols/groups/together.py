@@ -1,7 +1,7 @@
 """Every group's posterior at once, on one lattice of the parameter.
 
-Under a normal component, the prior that the other groups give a group is one matrix, the same for every group, times
-that group's weights on the nodes. Each result is tested, and one that fails is left to `lines`.
+The prior that the other groups give a group is one matrix, the same for every group, times that group's weights on
+the nodes. Each result is tested, and one that fails is left to `lines`.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,6 +16,7 @@ from borrowspec.expressions.scales import LOGIT, Scale
 from borrowspec.inference.densities.density import Density, Probability
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.protocols.groups.integral import LEAST_LOG_WEIGHT, SharedIntegral, Weighed
+from borrowspec.inference.protocols.groups.lines import Lines
 from borrowspec.inference.protocols.groups.marginal import LatticeDensity
 from borrowspec.inference.protocols.groups.members import Batch
 from borrowspec.inference.protocols.groups.normal_lines import NormalLines
@@ -26,7 +27,8 @@ from borrowspec.quadrature.logs import ACCURACY, Logs
 from borrowspec.quadrature.tails import PointFunction
 from borrowspec.quadrature.transforms import SupportTransform
 
-_MOST_POINTS, _MOST_TERMS = 600, 4_000_000
+_MOST_POINTS, _MOST_TERMS = 4000, 400_000_000
+_AT_ONCE = 1_000_000
 _SMALL_TAIL = 1e-7
 _ROW = np.zeros((1, 1), np.intp)
 
@@ -113,23 +115,21 @@ class Together:
     def _present(k: int, part: Weighed, batch: Batch) -> list[int]:
         return [g for g in batch.groups if part.log_weights[g, k] > LEAST_LOG_WEIGHT]
 
-    def _lines(self, k: int, part: Weighed, batch: Batch) -> NormalLines | None:
-        """Those that any group of the batch needs. None unless the component is of the kind that they serve."""
+    def _lines(self, k: int, part: Weighed, batch: Batch) -> Lines | None:
+        """Those that any group of the batch needs. None if they have no kernel."""
         groups = self._present(k, part, batch)
         if not groups or part.table.log_predictives[groups[0], k].size == 1:
             return None
         masses = np.mean([part.masses_given(g, k) for g in groups], 0)
-        lines = NormalLines(batch.first, k, part.table.nodes, masses, part.table.log_predictives[groups[0], k])
-        return lines if lines.applies else None
+        kinds = (NormalLines, Lines)
+        each = (
+            kind(batch.first, k, part.table.nodes, masses, part.table.log_predictives[groups[0], k]) for kind in kinds
+        )
+        return next((lines for lines in each if lines.has_kernel), None)
 
-    def _lattice(self, shaped: Sequence[NormalLines]) -> Axis:
-        """As fine as the components' means are tabulated, and as each likelihood asks."""
-        points, needed = [], []
-        for lines in shaped:
-            middle = np.argmax(lines.masses.sum(1))
-            heavy = lines.masses.sum(0) > 1e-5
-            points.append(lines.centres[middle, heavy])
-            needed.append(1 / np.gradient(lines.centres[middle])[heavy])
+    def _lattice(self, shaped: Sequence[Lines]) -> Axis:
+        """As fine as the components and each likelihood ask."""
+        points, needed = map(list, zip(*(lines.resolution() for lines in shaped), strict=True))
         for group in set(self._integral.groups):
             if not group.likelihood.is_empty:
                 focus = group.likelihood.focus
@@ -156,17 +156,27 @@ class Together:
         if error + roughness(masses) / 3 < ACCURACY / 2:
             self.tables[key] = masses / masses.sum(), float(error)
 
-    def _add_shaped(self, k: int, part: Weighed, batch: Batch, lines: NormalLines) -> None:
-        kernel, is_interpolated = lines.kernel(self.axis.points)
-        logs = self._log_likelihoods(batch)
-        for g in self._present(k, part, batch):
+    def _add_shaped(self, k: int, part: Weighed, batch: Batch, lines: Lines) -> None:
+        logs, groups = self._log_likelihoods(batch), self._present(k, part, batch)
+        others = np.empty((len(groups), *lines.masses.shape))
+        errors = []
+        for g, weights in zip(groups, others, strict=True):
             masses = part.masses_given(g, k)
             # The weights are scaled so that the likelihood's highest value is 1.
-            top = logs[g].max()
             own = lines.as_lines(part.table.log_predictives[g, k])
-            others = lines.masses_on_lines(masses) * np.exp(np.minimum(top - own, 600))
-            error = (roughness(others[is_interpolated]) + lines.roughness_of(masses)) / 3
-            self._keep((g, k, part), kernel @ others.ravel() * np.exp(logs[g] - top), error)
+            weights[:] = lines.masses_on_lines(masses) * np.exp(np.minimum(logs[g].max() - own, 600))
+            errors.append(lines.roughness_of(masses))
+        z = self.axis.points
+        priors, is_interpolated = np.empty((len(groups), len(z))), np.zeros(len(lines.masses), bool)
+        step = _AT_ONCE // lines.masses.size + 1
+        for start in range(0, len(z), step):
+            kernel, interpolated = lines.kernel(z[start : start + step])
+            priors[:, start : start + step] = others.reshape(len(groups), -1) @ kernel.T
+            is_interpolated |= interpolated
+        for g, prior, weights, error in zip(groups, priors, others, errors, strict=True):
+            self._keep(
+                (g, k, part), prior * np.exp(logs[g] - logs[g].max()), (error + roughness(weights[is_interpolated])) / 3
+            )
 
     def _add_fixed(self, k: int, part: Weighed, batch: Batch) -> None:
         arm = batch.first.arm
