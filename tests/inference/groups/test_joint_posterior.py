@@ -340,7 +340,7 @@ def test_too_many_hyperparameters_that_components_share_are_refused():
 def test_t_effects_with_continuous_degrees_of_freedom_are_refused():
     prior = {"student_t": {"df": "nu", "location": "mu", "scale": "tau"}}
     hyperparameters = {"mu": MU, "tau": TAU, "nu": {"gamma": {"shape": 2, "rate": 0.1}}}
-    with pytest.raises(SpecError, match="20,000 nodes"):
+    with pytest.raises(SpecError, match="can have 2 continuous"):
         result(prior, hyperparameters, [(0.2, 0.4), (1.1, 0.5)], "normal")
 
 

@@ -21,7 +21,7 @@ from borrowspec.inference.protocols.groups.structure import SharedBlock
 from borrowspec.quadrature.logs import LARGEST_ERROR
 
 _SPOT_CHECKS = 16
-_MOST_LABORIOUS = 20_000
+_MOST_LABORIOUS_AXES, _MOST_LABORIOUS_NODES = 2, 50_000
 _NEAR = 3.0
 """In predictive sds: how near a component's centre must be to a group's data for that group to favour it."""
 
@@ -147,11 +147,12 @@ class Table:
 
 def _check_labour(arm: ArmModel, component: int, values: Values) -> None:
     symbols = arm.reduced.components[component].distribution.symbols
-    if prod(np.broadcast_shapes(*(np.shape(values[symbol]) for symbol in symbols))) > _MOST_LABORIOUS:
+    counts = [count for count in np.broadcast_shapes(*(np.shape(values[symbol]) for symbol in symbols)) if count > 1]
+    if len(counts) > _MOST_LABORIOUS_AXES or prod(counts) > _MOST_LABORIOUS_NODES:
         raise TooLargeError(
-            f"with groups, a component that is neither normal nor conjugate can have {_MOST_LABORIOUS:,} nodes, which "
-            "rules out a third continuous hyperparameter, and this one needs more; fix a hyperparameter, such as the "
-            "degrees of freedom, or give it a 'discrete' prior"
+            f"with groups, a component that is neither normal nor conjugate can have {_MOST_LABORIOUS_AXES} continuous "
+            f"hyperparameters, on {_MOST_LABORIOUS_NODES:,} nodes, and this one needs more; fix one of them, or give "
+            "it a 'discrete' prior"
         )
 
 
