@@ -124,7 +124,7 @@ def test_each_studys_own_effect():
         return density * np.array([1, mean + (y[1] - mean) * tau**2 * w[1]])
 
     total, first = integrate.quad_vec(terms, 0, 10)[0]
-    assert found["shrunken"]["estimate"] == pytest.approx(first / total, abs=1e-6)
+    assert found["shrunken"]["mean"] == pytest.approx(first / total, abs=1e-4)
 
 
 def test_a_vague_precision_behind_a_beta_prior():

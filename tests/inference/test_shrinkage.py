@@ -8,8 +8,10 @@ from scipy import integrate, optimize, signal, special, stats
 
 import borrowspec
 from borrowspec.analysis import left_out
+from borrowspec.analysis.summaries import median_and_interval, summarise
 from borrowspec.inference.meta_analysis.mean import posterior_of_mean
 from borrowspec.inference.meta_analysis.shrinkage import shrunken
+from borrowspec.results.diagnostics import DistributionLabel, Notes
 
 LEVELS = np.array([0.5, 0.025, 0.975])
 QUANTILES = ("median", "lower", "upper")
@@ -169,14 +171,18 @@ def random_estimates(seed):
     ],
 )
 def test_leaving_a_study_out_gives_the_prior_of_the_others(kind, rows, mean, heterogeneity):
-    found = analysed(kind, rows, mean, heterogeneity, leave_out=True)["meta_analyses"][0]["left_out"]
-    assert [row["study"] for row in found] == [f"S{i}" for i in range(len(rows))]
+    names = [f"S{i}" for i in range(len(rows))]
+    found = left_out.plain_left_out(names, pooled_of(kind, rows, mean, heterogeneity), 0.95)
+    assert [row.study for row in found] == names
     for i in (0, len(rows) - 1):
-        expected = analysed(kind, rows[:i] + rows[i + 1 :], mean, heterogeneity)
-        spread = expected["sd"] or expected["upper"] - expected["lower"]
+        others = pooled_of(kind, rows[:i] + rows[i + 1 :], mean, heterogeneity)
+        with np.errstate(all="ignore"):
+            expected = summarise(others, 0.95, DistributionLabel("prior"), Notes())
+            tau = median_and_interval(others.heterogeneity, 0.95).estimate
+        spread = expected.sd or expected.upper - expected.lower
         for key in (*QUANTILES, "mean", "sd"):
-            assert found[i]["prediction"][key] == approx(expected[key], abs=1e-4 * spread), key
-        assert found[i]["heterogeneity"] == approx(expected["heterogeneity"]["median"], rel=1e-4)
+            assert getattr(found[i].prediction, key) == approx(getattr(expected, key), abs=1e-4 * spread), key
+        assert found[i].heterogeneity == approx(tau, rel=1e-4)
 
 
 def test_among_many_studies_only_an_outlier_is_refitted(monkeypatch):
