@@ -172,11 +172,12 @@ def random_estimates(seed):
 )
 def test_leaving_a_study_out_gives_the_prior_of_the_others(kind, rows, mean, heterogeneity):
     names = [f"S{i}" for i in range(len(rows))]
-    found = left_out.plain_left_out(names, pooled_of(kind, rows, mean, heterogeneity), 0.95)
+    with np.errstate(all="ignore"):
+        found = left_out.plain_left_out(names, pooled_of(kind, rows, mean, heterogeneity), 0.95)
     assert [row.study for row in found] == names
     for i in (0, len(rows) - 1):
-        others = pooled_of(kind, rows[:i] + rows[i + 1 :], mean, heterogeneity)
         with np.errstate(all="ignore"):
+            others = pooled_of(kind, rows[:i] + rows[i + 1 :], mean, heterogeneity)
             expected = summarise(others, 0.95, DistributionLabel("prior"), Notes())
             tau = median_and_interval(others.heterogeneity, 0.95).estimate
         spread = expected.sd or expected.upper - expected.lower

@@ -130,9 +130,8 @@ def left_out(pooled: MetaAnalyticDensity, studies: Array, probabilities: Array) 
         if pooled.scale == LOG:
             # A skewed rate's interval says nothing of the digits that its smaller values need.
             near = np.minimum(near, [median, lower, upper])
-        return LEFT_OUT_ACCURACY * np.vstack(
-            [near, sd + spread * (sd == 0), sd, np.minimum(tau, np.ptp(tau_quartiles))]
-        )
+        scales = np.vstack([near, sd + spread * (sd == 0), sd, np.minimum(tau, np.ptp(tau_quartiles))])
+        return np.asarray(LEFT_OUT_ACCURACY * scales)
 
     values = np.full((6, len(studies)), np.nan)
     is_near = _stays_near(pooled)[studies]

@@ -65,7 +65,7 @@ class LeftOutPredictions:
 
     def _log_kernel(self, z: Array) -> Array:
         """As (points, nodes). This array is where the time goes, so it is worked on in place."""
-        kernel = z[:, None] - self.nodes.means
+        kernel: Array = z[:, None] - self.nodes.means
         kernel *= kernel
         kernel *= -0.5 / self.nodes.sds**2
         kernel += self._log_heights
@@ -178,6 +178,6 @@ def shrunken(pooled: MetaAnalyticDensity, probabilities: Array) -> Array:
         spread = np.maximum(
             np.minimum(np.where(sd > 0, sd, np.inf), (upper - lower) / np.ptp(probabilities)), 1e-3 * pooled.exact.unit
         )
-        return SHRINKAGE_ACCURACY * np.array([spread, spread, spread, spread, sd])
+        return np.asarray(SHRINKAGE_ACCURACY * np.array([spread, spread, spread, spread, sd]))
 
     return np.where(is_missing, np.nan, settled(pooled, np.arange(studies.size), summaries, tolerances))
