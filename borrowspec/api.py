@@ -245,14 +245,14 @@ class Model:
     @quiet
     def findings(self, claims: Source | None, seconds: float | None) -> "Findings":
         """What `audit` gives, as a typed result."""
-        from borrowspec.audit.layers import audit
+        from borrowspec.audit.layers import audit, has_short_histories
 
         stated = None if claims is None else document_of(claims, "claims")
 
         def compute() -> "tuple[AnalysisResult | ProtocolAnalysis, Json]":
             results = self.protocol_results if self.protocol else self.results
             design = {"design": self.design().to_dict()} if self.plan.main.design else {}
-            return results, worded_json(results) | design
+            return results, worded_json(results, has_short_histories(worded_json(results))) | design
 
         trials = [self._main, *self.alternatives.values(), *self.protocol_alternatives.values()]
         return audit(self.plan, trials, compute, stated, seconds)

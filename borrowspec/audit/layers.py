@@ -9,6 +9,7 @@ from borrowspec.audit.claims.judge import Judge
 from borrowspec.audit.claims.reading import read_claims
 from borrowspec.audit.findings import Findings, UncheckedValue
 from borrowspec.audit.identities import check_identities
+from borrowspec.audit.paths import children
 from borrowspec.audit.recomputation import recompute
 from borrowspec.audit.steps.numbering import check_steps
 from borrowspec.errors import Location, refusal
@@ -19,6 +20,16 @@ from borrowspec.results.protocols.analysis import ProtocolAnalysis
 from borrowspec.results.serialise import Json
 from borrowspec.spec.document import YamlDocument
 from borrowspec.spec.plan import Plan
+
+MOST_ROWS_LEFT_OUT = 20
+"""Leaving out each study of a longer history would take the main computation more than a side result is allowed."""
+
+
+def has_short_histories(node: Json) -> bool:
+    """Whether no meta-analysis in an output has too many rows for the audit to leave out each study."""
+    if isinstance(node, dict) and "heterogeneity_prior" in node:
+        return len(node["studies"]) <= MOST_ROWS_LEFT_OUT
+    return not isinstance(node, dict | list) or all(has_short_histories(child) for _, child in children(node))
 
 
 def _outcome(verdicts: Sequence[str], not_checked: Sequence[UncheckedValue]) -> str:

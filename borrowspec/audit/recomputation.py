@@ -78,7 +78,8 @@ def _is_text(path: Path, value: Any) -> bool:
     if isinstance(value, str) and is_at(without_substudy(path), *_DECISIONS):
         return False
     is_exclusion = path[-1] == "excluded" and path[-3:-2] == ("studies",)
-    return isinstance(value, str) or is_exclusion or path == ("influence", "comparator")
+    is_reason = path[-1] == "reason" and path[-3:-2] == ("left_out",)
+    return isinstance(value, str) or is_exclusion or is_reason or path == ("influence", "comparator")
 
 
 def claimed(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -87,7 +88,8 @@ def claimed(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     A worst case also asserts that its value is the `maximum`. A diagnostic only repeats or describes other numbers,
     so it is left out.
     """
-    if is_diagnostic(node):
+    # In place of numbers, a study that is left out may have a reason, which is wording.
+    if is_diagnostic(node) or (path[-2:-1] == ("left_out",) and isinstance(node, dict) and node.get("reason")):
         return
     if isinstance(node, list) and is_at(without_substudy(path), *_COUNTED):
         yield (*path, "length"), len(node)

@@ -50,8 +50,10 @@ class Stage(IntEnum):
     DESIGN_ERRORS = auto()
     INFLUENCE = auto()
     HYPERPARAMETERS = auto()
+    COEFFICIENTS = auto()
     SIZES = auto()
     COSTLY = auto()
+    LEFT_OUT = auto()
 
 
 _OF_PART = {"sensitivity": Stage.SENSITIVITY, "sensitivity_map": Stage.COSTLY, "influence": Stage.INFLUENCE}
@@ -85,8 +87,14 @@ def decisive_in_design(output: Json) -> set[Path]:
 
 
 def _of_priors(path: Path) -> Stage:
-    if matches(path, "prior.meta_analyses.*.studies.*.shrunken", "arms.*.prior.meta_analyses.*.studies.*.shrunken"):
-        return Stage.COSTLY
+    if "meta_analyses" in path:
+        inside = path[path.index("meta_analyses") + 2 :]
+        if matches(inside, "studies.*.shrunken"):
+            return Stage.COSTLY
+        if matches(inside, "left_out"):
+            return Stage.LEFT_OUT
+        if matches(inside, "mean|coefficients|strata"):
+            return Stage.COEFFICIENTS
     if matches(path, "prior.ess", "arms.*.prior.ess"):
         return Stage.SIZES
     return Stage.PRIORS

@@ -18,7 +18,7 @@ from borrowspec.audit.direct.model.likelihoods.observations import Observation
 from borrowspec.audit.direct.model.priors.densities import ConditionalDensity, GivenMixture, member_density, symbols_of
 from borrowspec.audit.direct.model.priors.links import NormalLink
 from borrowspec.audit.direct.model.priors.meta_analysis import DirectMetaAnalysis
-from borrowspec.audit.direct.model.priors.regression.analysis import DirectMetaRegression
+from borrowspec.audit.direct.model.priors.regression.analysis import DirectMetaRegression, has_normal_priors
 from borrowspec.audit.direct.model.priors.regression.studies import Place, Row
 from borrowspec.audit.direct.model.priors.terms import Hyperpriors, PriorTerm, symbols_of_terms
 from borrowspec.audit.direct.model.priors.truncation import Truncation
@@ -180,7 +180,8 @@ class GraphReader:
         key = tuple(rows), current, tuple(_given(prior, values) for prior in chain(*priors))
         if key not in self._meta_analyses:
             coefficients, sds = ([self.given(prior, values) for prior in some] for some in priors)
-            if analysis.is_plain:
+            # The route of a meta-regression is the quicker, but needs a normal or flat prior for the mean.
+            if analysis.is_plain and not (without and has_normal_priors(coefficients)):
                 studies = [row.observation for row in rows]
                 self._meta_analyses[key] = DirectMetaAnalysis(studies, coefficients[0], sds[0], self.effort)
             else:

@@ -44,6 +44,13 @@ class _Posterior:
         return TabulatedMixture([(0.0, table)])
 
 
+def has_normal_priors(coefficients: Sequence[GivenMixture]) -> bool:
+    """Whether each is a single normal density, which may be flat."""
+    parts = [part for prior in coefficients for _, part in prior]
+    is_normal = all(isinstance(part, MemberDensity) and part.family is NORMAL for part in parts)
+    return is_normal and len(parts) == len(coefficients)
+
+
 class DirectMetaRegression:
     """It answers the same questions as a `DirectMetaAnalysis`."""
 
@@ -73,9 +80,9 @@ class DirectMetaRegression:
 
     @cached_property
     def _integral(self) -> OverSds:
-        priors = [part for prior in self._coefficients for _, part in prior if isinstance(part, MemberDensity)]
-        if [prior.family for prior in priors] != [NORMAL] * sum(map(len, self._coefficients)):
+        if not has_normal_priors(self._coefficients):
             raise Unchecked("the audit has no second route for a coefficient whose prior is neither normal nor flat")
+        priors = [part for ((_, part),) in self._coefficients if isinstance(part, GivenDensity)]
         return OverSds(GivenSds(list(self._with_data.values()), priors, self.effort), self._sds, self.effort)
 
     @cached_property

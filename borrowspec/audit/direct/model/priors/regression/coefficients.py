@@ -21,7 +21,7 @@ _AT_ONCE = 100_000
 _NEWTON_STEPS = 8
 _ORDERS_ALONG, _ORDERS_ACROSS = (4, 6, 8, 11, 15, 20, 28, 40), (2, 3, 4, 6, 8, 11, 15, 20, 28, 40)
 """The numbers of nodes that are tried: in each panel of the quantity, and on each other axis."""
-_MOST_ACROSS = 2000
+_MOST_ACROSS, _MOST_EVALUATIONS = 2000, 1e9
 _PROBED_SHARES, _PROBED_PLACES = np.array([0.03, 0.5, 0.9, 0.99]), np.array([-3.1, -1.3, 0.4, 2.1])
 """Where orders are compared: at these shares of the sds' mass, and so many widths from the centre."""
 
@@ -184,6 +184,9 @@ class GivenSds:
         orders = [order for order in _ORDERS_ACROSS if order ** (peak[0].shape[1] - 1) <= _MOST_ACROSS]
         along = self._enough(density_with_along, _ORDERS_ALONG, tolerance)
         across = self._enough(density_with_across, orders, tolerance)
+        points = len(taus) * along * (len(EDGES) - 1) * across ** (peak[0].shape[1] - 1)
+        if points * len(self.studies) > _MOST_EVALUATIONS:
+            raise Unchecked("the meta-regression has too many dimensions and studies for the audit's grid")
         return replace(normal, heights=log_weights, series=self._series(quantity, taus, peak, along, across))
 
     def _enough(self, density_with: Callable[[int], Array], orders: Sequence[int], tolerance: float) -> int:

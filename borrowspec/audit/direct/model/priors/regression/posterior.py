@@ -41,6 +41,10 @@ class OverSds:
         self._any = Quantity(tuple(given.studies[0].terms[0]))
         self._rules: dict[tuple[int, Fineness, int], Rule] = {}
         self._by_mass = effort(Fineness(7, 19, 1.6), Fineness(9, 23, 1.5))
+        self._tolerance = _TOLERANCE
+        if not given.is_normal and len(priors) + len(given.priors) > 3:
+            # So many dimensions are promised only to 1e-5.
+            self._by_mass, self._tolerance = effort(Fineness(5, 14, 1.8), Fineness(6, 16, 1.7)), 10 * _TOLERANCE
         self._loosely = effort(Fineness(5, 13, 1.8), Fineness(6, 15, 1.7))
         depth = effort(90, 120) if given.is_normal or len(priors) == 1 else effort(40, 50)
         self._with_tails = effort(Fineness(5, depth, 0.7, 7), Fineness(6, depth, 0.65, 6))
@@ -49,7 +53,8 @@ class OverSds:
     @cached_property
     def _rough_likelihoods(self) -> list[ArrayFunction]:
         """For each stratum, roughly the log likelihood of its coordinate with the others summed out."""
-        scans = [axis.scan for axis in self.axes]
+        # The more strata, the longer the steps, or the scan would cost more than the integral.
+        scans = [axis.scan(0.4 if len(self.axes) < 3 else 0.25 * len(self.axes)) for axis in self.axes]
         sds = _product([(axis.sd(knots), logs) for axis, (knots, logs) in zip(self.axes, scans, strict=True)])[0]
         evidence = self.given.roughly(self._any, sds).log_masses.reshape([len(knots) for knots, _ in scans])
         priors = np.meshgrid(*(logs for _, logs in scans), indexing="ij", sparse=True)
@@ -67,7 +72,7 @@ class OverSds:
 
     def _slices(self, quantity: Quantity, special: dict[int, Rule], is_loose: bool = False) -> tuple[Slices, Array]:
         """The slices and their sds. `special` has the rules of any strata that need more than the usual one."""
-        fineness, tolerance = (self._loosely, _LOOSE_TOLERANCE) if is_loose else (self._by_mass, _TOLERANCE)
+        fineness, tolerance = (self._loosely, _LOOSE_TOLERANCE) if is_loose else (self._by_mass, self._tolerance)
         sds, log_weights = _product([special.get(i) or self._rule(i, fineness) for i in range(len(self.axes))])
         return self.given.slices(quantity, sds, log_weights, tolerance), sds
 
@@ -91,7 +96,8 @@ class OverSds:
         edges = np.linspace(0, reach, 2 + int(reach / 1.1))
         knots = axis.sd(nodes_of(edges, order)[0])
         # These weights only steer the choice of orders to where the mass is.
-        steering = np.interp(axis.coordinate(knots), axis.scan[0], np.maximum(axis.scan[1], -1e3))
+        places, log_masses = axis.scan(0.4)
+        steering = np.interp(axis.coordinate(knots), places, np.maximum(log_masses, -1e3))
         slices, sds = self._slices(self._any, {stratum: (knots, steering)})
         logs = np.array([log_sum(slices.log_masses[sds[:, stratum] == knot]) for knot in knots]) - steering
         series = legendre_series(logs.reshape(-1, order))

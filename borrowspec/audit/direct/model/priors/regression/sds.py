@@ -90,11 +90,10 @@ class SdAxis:
         kept = kept[np.argsort(v[kept])]
         return v[kept], log_masses[kept]
 
-    @cached_property
-    def scan(self) -> tuple[Array, Array]:
+    def scan(self, step: float) -> tuple[Array, Array]:
         """A few even values of v, and roughly the log of the prior's mass next to each."""
         v, log_masses = self.measure
-        knots = np.append(np.arange(0, 7.1, 0.4), np.linspace(8, self.reach, 4))
+        knots = np.append(np.arange(0, 7.1, step), np.linspace(8, self.reach, 4))
         nearest = np.searchsorted((knots[1:] + knots[:-1]) / 2, v)
         logs = np.full(len(knots), -np.inf)
         np.logaddexp.at(logs, nearest, log_masses)
