@@ -4,11 +4,10 @@ import json
 
 import numpy as np
 import pytest
+from audit.audited import load
+from audit.direct.model.test_meta_regression import COUNTS, ESTIMATES
+from export.running import checked, needs_r
 from pytest import approx
-
-from tests.audit.audited import load
-from tests.audit.direct.model.test_meta_regression import COUNTS, ESTIMATES
-from tests.export.running import checked, needs_r
 
 RATES = """
 constants: {w: 0.7}

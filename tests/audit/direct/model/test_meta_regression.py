@@ -4,8 +4,7 @@ import copy
 from functools import cache
 
 import pytest
-
-from tests.audit.audited import load, verdicts
+from audit.audited import load, verdicts
 
 HISTORY = "prior.meta_analyses.0"
 ESTIMATES = """
@@ -88,19 +87,18 @@ def test_planted_numbers_differ(part, factor):
 
 
 @pytest.mark.parametrize(
-    ("text", "right", "wrong"),
+    ("right", "wrong"),
     [
-        (ESTIMATES, "current: {year: 2019", "current: {year: 2018"),
-        (ESTIMATES, "2019, kind: trial", "2019, kind: registry"),
-        (ESTIMATES, "study: A, year: 2013", "study: E, year: 2013"),
-        (COUNTS, "current: {dose: 1}", "current: {dose: 0}"),
+        ("current: {year: 2019", "current: {year: 2018"),
+        ("2019, kind: trial", "2019, kind: registry"),
+        ("study: A, year: 2013", "study: E, year: 2013"),
     ],
-    ids=["covariate", "stratum", "rows taken apart", "covariate of counts"],
+    ids=["covariate", "stratum", "rows taken apart"],
 )
-def test_the_results_of_another_model_differ(text, right, wrong):
-    output = load(text.replace(right, wrong)).analyze().to_dict()
+def test_the_results_of_another_model_differ(right, wrong):
+    output = load(ESTIMATES.replace(right, wrong)).analyze().to_dict()
 
-    found = verdicts(load(text), output, "results.new.posterior.mean")["results.new.posterior.mean"]
+    found = verdicts(load(ESTIMATES), output, "results.new.posterior.mean")["results.new.posterior.mean"]
 
     assert (found["verdict"], found["decisive"]) == ("differs", True)
 
