@@ -7,16 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import comb
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.quadrature.lattice import local_weights
 from borrowspec.quadrature.logs import Logs
 
 _FREQUENCIES = np.pi * np.array([0.4, 0.8])
-_ORDER = 14
-FEWEST = _ORDER + 1
-"""The nodes that `interpolated` needs."""
+FEWEST = 15
+"""Nodes, which is one more than the highest order of `LocalPolynomials`."""
 _SPARE_DEPTH = 5.0
 """An end may lie this much higher than was aimed at."""
 
@@ -114,26 +111,35 @@ class Steps:
         return Steps(low, high, step, self.limits)
 
 
-def interpolated(logs: Logs, rows: Array, places: Array) -> Logs:
-    """Between the nodes of logs (rows, nodes), by local polynomials. Beyond the ends there is nothing."""
-    count = logs.value.shape[1]
-    table = np.maximum(logs.value, -1e12)
-    inside = np.clip(places, 0, count - 1)
-    first, weights = local_weights(inside, count, _ORDER)
-    start, values = rows * count + first, table.ravel()
-    value = sum(weight * values[i:].take(start) for i, weight in enumerate(weights))
+class LocalPolynomials:
+    """Interpolates logs (rows, nodes) through the `order` nearest of some rising nodes, in Newton's form."""
 
-    # The next difference gives the error, which is larger where the polynomial is not centred on its point.
-    differences = np.abs(np.diff(table, _ORDER)) * comb(_ORDER, _ORDER // 2) / 4**_ORDER
-    off_centre = np.maximum(np.abs(inside - first - (_ORDER - 1) / 2) - 0.5, 0)
-    error = differences[rows, np.minimum(first, count - _ORDER - 1)] * 3**off_centre
-    before = np.minimum(inside.astype(np.intp), count - 2)
-    # A polynomial that has not begun to converge may overshoot by any amount; a straight line cannot.
-    straight = table[rows, before] + (inside - before) * (table[rows, before + 1] - table[rows, before])
-    value = np.where(error < 0.1, value, straight)
-    inherited = np.broadcast_to(logs.error, table.shape)
-    error = np.minimum(error, 1) + np.maximum(inherited[rows, before], inherited[rows, before + 1])
-    return Logs(np.where(inside == places, value, -np.inf), error)
+    def __init__(self, logs: Logs, nodes: Array, order: int) -> None:
+        self.nodes, self.order = nodes, order
+        self.inherited = np.broadcast_to(logs.error, logs.value.shape).ravel()
+        self.differences = np.zeros((order + 1, *logs.value.shape))
+        self.differences[0] = np.maximum(logs.value, -1e12)
+        for k in range(1, order + 1):
+            self.differences[k, :, :-k] = np.diff(self.differences[k - 1])[:, : len(nodes) - k] / (nodes[k:] - nodes[:-k])
+
+    def __call__(self, rows: Array, points: Array) -> Logs:
+        """Beyond the nodes it is level."""
+        nodes, count, order = self.nodes, len(self.nodes), self.order
+        points = np.clip(points, nodes[0], nodes[-1])
+        before = np.clip(np.searchsorted(nodes, points) - 1, 0, count - 2)
+        first = np.clip(before - (order // 2 - 1), 0, count - order)
+        start, tables = rows * count + first, self.differences.reshape(order + 1, -1)
+        value, product = np.zeros(start.shape), np.ones(start.shape)
+        for k in range(order):
+            value += tables[k].take(start) * product
+            product *= points - nodes.take(first + k)
+        # The next term gives the error.
+        error = np.abs(tables[order].take(start - (first == count - order)) * product)
+        # A polynomial that has not begun to converge may overshoot by any amount; a straight line cannot.
+        start = rows * count + before
+        straight = tables[0].take(start) + tables[1].take(start) * (points - nodes.take(before))
+        inherited = np.maximum(self.inherited.take(start), self.inherited.take(start + 1))
+        return Logs(np.where(error < 0.1, value, straight), np.where(error < 0.1, error, 1) + inherited)
 
 
 class RunningSums:
@@ -147,7 +153,7 @@ class RunningSums:
         self.rate = spectrum[0].real / self.period
         self.series = np.ascontiguousarray(2 * spectrum[1:] / (1j * frequencies * self.period))
         self.origin = (self.series * np.exp(-0.5j * frequencies)).real.sum(0)
-        self.error = float(np.abs(spectrum[-1]).sum() / 10)
+        self.error = float(np.abs(spectrum[-1]).sum() / 25)
         """Of their total, from the waves that are too short for the nodes."""
 
     def total_up_to(self, places: Array) -> Array:

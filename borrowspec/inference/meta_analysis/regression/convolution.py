@@ -8,20 +8,19 @@ from borrowspec.inference.meta_analysis.regression.sds import SdNodes
 from borrowspec.quadrature.hermite import centred
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
-from borrowspec.quadrature.trapezoid import Steps, end_error, interpolated, spacing_error
+from borrowspec.quadrature.trapezoid import LocalPolynomials, Steps, end_error, spacing_error
 
-_RULES = hermegauss(6), hermegauss(12)
+_RULES = hermegauss(5), hermegauss(10)
 _LOG_ROOT_OF_TWO_PI = np.log(2 * np.pi) / 2
 
 
 def _between_nodes(density: Logs, steps: Steps, sds: Array, taus: Array, z: Array) -> Logs:
     """For each z and its node of the sds, by Gauss-Hermite rules on the interpolated density of the mean."""
-    ends = np.sinh([steps.low, steps.high])
+    ends, between = np.sinh([steps.low, steps.high]), LocalPolynomials(density, np.sinh(steps.nodes), 10)
 
     def integrand(index: Array, u: Array) -> Logs:
         mean = z[index] - u
-        places = np.clip(steps.place(np.arcsinh(mean)), 0, len(steps) - 1)
-        logs = interpolated(density, sds[index], places)
+        logs = between(sds[index], mean)
         # Beyond the nodes only the level at the end is known, which is a bound.
         beyond = (mean < ends[0]) | (mean > ends[1])
         return Logs(logs.value - 0.5 * (u / taus[index]) ** 2, logs.error + beyond)
@@ -42,21 +41,23 @@ def _between_nodes(density: Logs, steps: Steps, sds: Array, taus: Array, z: Arra
 def convolved(joint: Logs, steps: Steps, centre: float, slope: float, sds: SdNodes, z: Array, accuracy: float) -> Logs:
     """The log density at flat z. `joint` are probabilities (sds, means), where a mean is centre + slope * sinh(t)."""
     means, z, taus = np.sinh(steps.nodes), (z - centre) / slope, sds.taus / slope
-    logs = joint.value - 0.5 * ((z[:, None, None] - means) / taus[:, None]) ** 2
+    logs = (z[:, None, None] - means) ** 2 * (-0.5 / taus[:, None] ** 2)
+    logs += joint.value
     top = logs.max(2)
-    masses = np.exp(np.maximum(logs - top[..., None], -100))
+    logs -= top[..., None]
+    masses = np.exp(np.maximum(logs, -100, out=logs), out=logs)
     sums, coarseness = masses.sum(2), spacing_error(masses)
     value = np.log(sums) + top
-    error = np.minimum((coarseness + end_error(masses) + (masses * joint.error).sum(2)) / sums, 1)
+    error = np.minimum((coarseness + end_error(masses) + np.einsum("ijk,jk->ij", masses, joint.error)) / sums, 1)
 
     # A small sd makes a kernel that the nodes do not resolve. It can raise the sum to the higher node beside z at most.
     density = Logs(joint.value - np.log(steps.spacing * np.cosh(steps.nodes)), joint.error)
     after = np.clip(np.searchsorted(means, z), 1, len(means) - 1)
     beside = np.maximum(density.value[:, after - 1], density.value[:, after]).T + np.log(taus)
     is_inside = ((z > means[0]) & (z < means[-1]))[:, None]
-    log_shares = np.where(is_inside, np.maximum(value, beside), value) - np.log(taus)
+    log_shares = np.where(is_inside, np.maximum(value, beside), -np.inf) - np.log(taus)
     log_shares -= (value - np.log(taus)).max(1, keepdims=True)
-    point, node = np.nonzero((coarseness > sums * accuracy / 100) & (log_shares > np.log(accuracy) - 12))
+    point, node = np.nonzero((coarseness > sums * accuracy / 100) & (log_shares > np.log(accuracy) - 7))
     if len(point):
         finer = _between_nodes(density, steps, node, taus[node], z[point])
         is_better = (finer.error < error[point, node]) | (error[point, node] > 0.1)

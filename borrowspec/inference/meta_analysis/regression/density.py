@@ -17,6 +17,7 @@ from borrowspec.inference.meta_analysis.regression.fit import Effort, Fit, TooMa
 from borrowspec.inference.meta_analysis.regression.model import MetaRegression
 from borrowspec.inference.meta_analysis.regression.normal import NormalFit, NormalRows, moments_along
 from borrowspec.inference.meta_analysis.regression.propriety import why_improper
+from borrowspec.quadrature.adaptive import Panels, integrate
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant
 from borrowspec.quadrature.logs import ACCURACY, TOLERANCE, Logs
@@ -24,7 +25,7 @@ from borrowspec.quadrature.transforms import SupportTransform
 
 _ROW = np.zeros(1, np.intp)
 _NORMAL_LEVELS, _EXACT_LEVELS = 10, 4
-_REACH = 10.0
+_REACH = 7.0
 """On a log or logit scale: how far from the centre any data of a trial could carry the posterior."""
 _NEGLIGIBLE = -29.0
 
@@ -141,12 +142,17 @@ class MetaRegressionDensity(Continuous):
     def sd(self, stratum: int) -> Density:
         """The posterior of a stratum's sd. It ends with the nodes, so its moments come from `sd_moments`."""
         if stratum not in self._sds:
-            for fit in self._fits():
-                self._sds[stratum] = fit.sds[stratum].posterior(fit.sd_logs(stratum), self._error_scale)
-                with suppress(AccuracyError):
-                    if self._sds[stratum].error <= ACCURACY:
-                        break
+            self._sds[stratum] = self._sd(self.fit, stratum, halvings=2)
         return self._sds[stratum]
+
+    def _sd(self, fit: Fit, stratum: int, halvings: int) -> Density:
+        """To interpolate between the nodes may take more of them than to sum over them."""
+        density = fit.sds[stratum].posterior(fit.sd_logs(stratum), self._error_scale)
+        with suppress(AccuracyError):
+            if not halvings or density.error <= ACCURACY:
+                return density
+        sds = tuple(nodes.halved() if other == stratum else nodes for other, nodes in enumerate(fit.sds))
+        return self._sd(fit.with_sds(sds), stratum, halvings - 1) if halvings else density
 
     @property
     def strata(self) -> dict[str, Density]:
@@ -178,12 +184,25 @@ class MetaRegressionDensity(Continuous):
         return NodeHints.one(centre, np.exp(np.exp(fit.sd_logs(stratum)) @ logs / 2), 1)
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
-        return self._interpolated(self.batch_rows(rows), v)
+        logs = self._unnormalised(rows, v)
+        # A rough fit misses a total of 1 by more than the integrals over it may.
+        return logs + -self.panels.total.value[0] if self._error_scale < 1 else logs
+
+    def _unnormalised(self, rows: Array, v: Array) -> Logs:
+        logs = self._interpolated(self.batch_rows(rows), v)
+        return Logs(logs.value, np.where(logs.error < 0.1, logs.error * self._error_scale, logs.error))
+
+    @cached_property
+    def panels(self) -> Panels:
+        panels = integrate(self._unnormalised, self.transformed_hints, interpolating=True)
+        # Any total but 1 means lost mass.
+        Logs(np.zeros(1), panels.total.error + np.abs(panels.total.value) * self._error_scale).checked(self.name)
+        return panels
 
     @cached_property
     def _interpolated(self) -> Extrapolant:
         hints = self.transformed_hints
-        return Extrapolant(self._density, hints.centre, hints.width, cells=16, cell=1.0, keeps_inexact=True)
+        return Extrapolant(self._density, hints.centre, hints.width, cells=16, cell=1.0, halvings=3, keeps_inexact=True)
 
     def _density(self, _: Array, z: Array) -> Logs:
         shape, z = z.shape, z.ravel()
@@ -193,13 +212,17 @@ class MetaRegressionDensity(Continuous):
         inexact = np.arange(len(z))
         for fit in self._fits():
             logs = fit.log_predictive(z[inexact])
-            value[inexact], error[inexact] = logs.value, logs.error * self._error_scale
-            matters = (distance < reach) | (value + np.log(distance * error) > _NEGLIGIBLE)
-            inexact = np.flatnonzero(matters & (error > ACCURACY / 4) & (value > -1e5))
+            value[inexact], error[inexact] = logs.value, logs.error
+            matters = (distance < reach) | (value + np.log(distance * error * self._error_scale) > _NEGLIGIBLE)
+            inexact = np.flatnonzero(matters & (error > self.model.accuracy / 2.5) & (value > -1e5))
             if not len(inexact):
                 break
-        # The interpolant takes errors that differ much between neighbours for a fault.
-        return Logs(value, np.maximum(error, TOLERANCE)).reshape(shape)
+        # The interpolant halves a piece whose errors differ much, which is wasted on one that does not matter.
+        value, error = value.reshape(shape), np.maximum(error, TOLERANCE / self._error_scale**0.5).reshape(shape)
+        worst = error.max(-1, keepdims=True)
+        worst += np.where(worst > 1e-3, 1e-3 * np.ptp(value, axis=-1, keepdims=True), 0)
+        is_idle = (distance > reach).reshape(shape) & (value + np.log(distance.reshape(shape) * worst) < _NEGLIGIBLE)
+        return Logs(value, np.where(is_idle.all(-1, keepdims=True), worst, error))
 
     @property
     def error(self) -> float:

@@ -17,7 +17,8 @@ from borrowspec.inference.meta_analysis.regression.model import MetaRegression, 
 from borrowspec.inference.meta_analysis.regression.normal import NormalFit, NormalRows
 from borrowspec.inference.meta_analysis.regression.sds import SdNodes
 from borrowspec.inference.meta_analysis.regression.shrinkage import shrunken_rows
-from borrowspec.inference.meta_analysis.regression.studies import SingleRows, log_of_several
+from borrowspec.inference.meta_analysis.regression.several_rows import SeveralRows
+from borrowspec.inference.meta_analysis.regression.single_rows import SingleRows
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.trapezoid import Aim, end_error, spacing_error, sum_error
 
@@ -43,14 +44,14 @@ class StudyLikelihoods:
                 singles.append(rows[0])
 
     def _new_tables(self, stratum: int, nodes: SdNodes, cell: float) -> SingleRows:
-        return SingleRows(some_of(self.model.rows, np.array(self._singles[stratum])), nodes.taus, cell)
+        return SingleRows(some_of(self.model.rows, np.array(self._singles[stratum])), nodes.taus, cell, cell < _FIRST_CELL)
 
     def log_of(self, study: int, grid: Grid, nodes: SdNodes, cell: float) -> Logs:
         """As (nodes of the unknowns, nodes of its stratum's sd)."""
         model, rows = self.model, self.model.studies[study]
         means = model.design[rows] @ grid.points
         if len(rows) > 1:
-            return log_of_several(model.rows, rows, means, nodes.taus, model.accuracy / 10)
+            return SeveralRows(model.rows, rows, means, nodes.taus).logs(model.accuracy / 30, cell < _FIRST_CELL)
         return self._tables(int(model.strata[rows[0]]), nodes, cell).log_of(self._place[study], means[0])
 
 
@@ -61,7 +62,7 @@ class Layout:
     grid: Grid
     sds: tuple[SdNodes, ...]
     cell: float
-    """Of the studies' tables."""
+    """Of the tables of single rows. Once it has been halved, even the tiniest likelihoods are integrated."""
 
 
 class ExactFit(Fit):
@@ -145,8 +146,10 @@ class ExactFit(Fit):
 
     def _improved_grid(self, aim: Aim) -> Grid:
         logs = self.logs.reshape(self.grid.shape)
+        # The first axis is interpolated as well as summed.
+        aims = [replace(aim, widest=0.85 * aim.widest), *[aim] * (logs.ndim - 1)]
         steps = (
-            steps.improved(log_total(np.moveaxis(logs, axis, 0).reshape(len(steps), -1)), error, aim)
+            steps.improved(log_total(np.moveaxis(logs, axis, 0).reshape(len(steps), -1)), error, aims[axis])
             for axis, (steps, error) in enumerate(zip(self.grid.steps, self._spacing_errors(), strict=True))
         )
         return replace(self.grid, steps=tuple(steps))
@@ -156,9 +159,13 @@ class ExactFit(Fit):
         # The sds can be judged only on a grid that resolves the unknowns, and their tables are costly to make again.
         layout = Layout(grid, self.improved_sds(effort) if self.grid.is_fine else self.sds, self.layout.cell)
         is_inexact = self.masses @ sum(self._inherited) > effort.accuracy / 10
-        if layout == self.layout and is_inexact and layout.cell > _SHORTEST_CELL:
+        is_deep = effort.level > 1 and layout.cell == _FIRST_CELL
+        if is_deep or (layout == self.layout and is_inexact and layout.cell > _SHORTEST_CELL):
             layout = replace(layout, cell=layout.cell / 2)
         return self if layout == self.layout else ExactFit(self.studies, layout, self.kept)
+
+    def with_sds(self, sds: tuple[SdNodes, ...]) -> "ExactFit":
+        return ExactFit(self.studies, replace(self.layout, sds=sds), self.kept)
 
     def _joint(self, stratum: int) -> Array:
         """The log probability of each node together with each of the stratum's sd."""

@@ -22,7 +22,7 @@ _MOST_ROUNDS = 30
 
 @dataclass(frozen=True)
 class Effort:
-    """The aims of each axis. Each `level` reaches twice as deep into the tails, with shorter steps."""
+    """The aims of each axis. Each `level` reaches deeper into the tails, with shorter steps."""
 
     accuracy: float
     level: int = 0
@@ -31,14 +31,15 @@ class Effort:
     def is_rough(self) -> bool:
         return self.accuracy > ACCURACY
 
-    def _aim(self, depth: float, widest: float) -> Aim:
-        return Aim(self.accuracy / 50, depth * 2**self.level, widest / 1.25**self.level)
+    def _aim(self, depth: float, widest: float, is_current: bool = False) -> Aim:
+        level = self.level if is_current else self.level / 2
+        return Aim(max(self.accuracy / 50 / 10**level, 1e-14), depth * 2**level, widest / 1.25**level)
 
     def of_sd(self, is_current: bool) -> Aim:
         """The far tail of the new trial's own sd makes that of the predictive."""
         if self.is_rough:
-            return self._aim(50 if is_current else 24, 0.28)
-        return self._aim(75 if is_current else 32, 0.2)
+            return self._aim(50 if is_current else 24, 0.28, is_current)
+        return self._aim(85 if is_current else 29, 0.17 if is_current else 0.2, is_current)
 
     @property
     def of_unknowns(self) -> Aim:
@@ -64,6 +65,10 @@ class Fit(ABC):
     @abstractmethod
     def improved(self, effort: Effort) -> Self:
         """Itself if its nodes meet their aims, and otherwise a fit on better ones."""
+
+    @abstractmethod
+    def with_sds(self, sds: tuple[SdNodes, ...]) -> Self:
+        """The same on other nodes of the sds."""
 
     def settled(self, effort: Effort) -> Self:
         fit = self

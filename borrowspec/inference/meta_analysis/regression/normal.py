@@ -4,6 +4,7 @@ It is exact for normal estimates. For other rows it is the guide to where the ma
 triangular square roots, which keep their digits however much the weights differ.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,7 @@ from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.inference.meta_analysis.regression.fit import Effort, Fit, TooManyNodesError, quantiles_of
 from borrowspec.inference.meta_analysis.regression.model import MetaRegression
 from borrowspec.inference.meta_analysis.regression.sds import SdNodes
-from borrowspec.quadrature.logs import Logs, in_chunks
+from borrowspec.quadrature.logs import Logs
 
 _MOST_CELLS = 12_000_000
 """The nodes times the entries of a triangle."""
@@ -63,6 +64,7 @@ class NormalRows:
     def survey(self) -> "NormalFit":
         """On a few nodes, over all the values that the priors or the rows suggest."""
         model, focus = self.model, self.model.rows.focus
+        # The likelihood changes with tau where that rivals a study's standard error, or the sd of the pooled mean.
         unit = float(np.sum(1 / self.variances) ** -0.5)
         # A prior of the mean that the rows contradict may be reconciled with them by a large sd.
         spread = float(np.ptp(focus.centre) + self.fixed[-1, -1] * np.sqrt(self.variances.min()) + unit)
@@ -132,7 +134,10 @@ class NormalFit(Fit):
 
     def improved(self, effort: Effort) -> "NormalFit":
         sds = self.improved_sds(effort)
-        return self if sds == self.sds else NormalFit(self.rows, sds)
+        return self if sds == self.sds else self.with_sds(sds)
+
+    def with_sds(self, sds: tuple[SdNodes, ...]) -> "NormalFit":
+        return NormalFit(self.rows, sds)
 
     def sd_logs(self, stratum: int) -> Array:
         return log_total(np.moveaxis(self.logs, stratum, 0).reshape(len(self.sds[stratum]), -1))
@@ -147,21 +152,28 @@ class NormalFit(Fit):
         root = np.linalg.inv(triangle[:-1, :-1])
         return root @ triangle[:-1, -1], root
 
-    def _summed(self, logs: Array) -> Logs:
-        """Over the nodes, for logs (points, *nodes), which are overwritten."""
+    def _marginals(self, logs: Array) -> list[Array]:
+        """For logs (points, *nodes), which are overwritten: the largest, and the sums at each stratum's nodes."""
         axes = tuple(range(1, logs.ndim))
         top = logs.max(axes, keepdims=True)
         logs -= top
         masses = np.exp(np.maximum(logs, -100, out=logs), out=logs)
-        errors = np.zeros(len(logs))
-        for axis, nodes in zip(axes, self.sds, strict=True):
-            marginal = masses.sum(tuple(other for other in axes if other != axis))
-            errors += nodes.errors(marginal)
-        total = marginal.sum(1)
-        return Logs(np.log(total) + top.ravel(), np.minimum(errors / total, 1))
+        found = [top.ravel()]
+        for nodes in self.sds:
+            masses = masses.reshape(len(logs), len(nodes), -1)
+            found.append(masses @ np.ones(masses.shape[2]))
+            masses = np.ones(len(nodes)) @ masses
+        return found
+
+    def _summed(self, chunks: Iterable[Array]) -> Logs:
+        """Over the nodes, for the logs of a few points at a time."""
+        top, *marginals = map(np.concatenate, zip(*map(self._marginals, chunks), strict=True))
+        errors = sum(nodes.errors(marginal) for nodes, marginal in zip(self.sds, marginals, strict=True))
+        total = marginals[0].sum(1)
+        return Logs(np.log(total) + top, np.minimum(errors / total, 1))
 
     def log_mean(self, logs: Any, stratum: int = 0, sd_logs: Any = 0.0) -> Logs:
-        return self._summed((self.logs + logs + self._on_axis(stratum, sd_logs))[None])
+        return self._summed([(self.logs + logs + self._on_axis(stratum, sd_logs))[None]])
 
     def mean(self, values: Array) -> float:
         return float(np.vdot(self.masses, values))
@@ -176,13 +188,13 @@ class NormalFit(Fit):
     def log_predictive(self, z: Array) -> Logs:
         peak, steepness, mean = self._new_trial
 
-        def chunk(part: slice) -> Logs:
-            logs = np.subtract.outer(z[part], mean)
+        def logs_at(points: Array) -> Array:
+            logs = np.subtract.outer(points, mean)
             logs *= logs
             logs *= steepness
-            return self._summed(np.subtract(peak, logs, out=logs))
+            return np.asarray(np.subtract(peak, logs, out=logs))
 
-        return in_chunks(chunk, len(z), max(1, _AT_ONCE // mean.size))
+        return self._summed(map(logs_at, np.array_split(z, min(len(z), 1 + len(z) * mean.size // _AT_ONCE))))
 
     def quantiles(self, direction: Array, probabilities: Array) -> tuple[Array, float]:
         kept = self.masses > 1e-9 / self.masses.size

@@ -14,7 +14,7 @@ from borrowspec.inference.densities.mixtures import components, mix
 from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
-from borrowspec.quadrature.trapezoid import Aim, Steps, end_error, interpolated, spacing_error
+from borrowspec.quadrature.trapezoid import Aim, LocalPolynomials, Steps, end_error, spacing_error
 
 _ROW = np.zeros(1, np.intp)
 _LEAST, _MOST = 1e-6, 1e13
@@ -58,13 +58,13 @@ class Stretch:
         return np.minimum(low + _softplus(x - low) - _softplus(x - high), high), slope * share
 
     def unmapped(self, v: Array, steps: Steps) -> Array:
-        """The t of each v, by Newton's method; infinite beyond the nodes."""
+        """The t of each v, by Newton's method, as far as the nodes go."""
         at_nodes = self.mapped(steps.nodes)[0]
         t = np.interp(v, at_nodes, steps.nodes)
         for _ in range(4):
             reached, slope = self.mapped(t)
             t = np.clip(t + np.clip(np.nan_to_num((v - reached) / slope), -0.1, 0.1), steps.low, steps.high)
-        return np.where((v >= at_nodes[0]) & (v <= at_nodes[-1]), t, np.inf)
+        return t
 
 
 def _even_from(prior: Continuous) -> float:
@@ -183,6 +183,10 @@ class SdNodes:
             ),
         )
 
+    def halved(self) -> "SdNodes":
+        """With half the step."""
+        return replace(self, steps=tuple(replace(steps, step=steps.spacing / 2) for steps in self.steps))
+
     def posterior(self, logs: Array, error_scale: float) -> Density:
         """The density that has these log probabilities at the nodes. Errors are multiplied by `error_scale`."""
         parts: list[Density] = []
@@ -198,17 +202,15 @@ class SdNodes:
 
 def _updated(stretch: Stretch, steps: Steps, masses: Array, evidence: Array, error_scale: float) -> Normalised:
     """The prior on a stretch, times a likelihood whose logs at the nodes are `evidence`."""
-    prior, table = stretch.prior, Logs(evidence[None])
+    prior, between = stretch.prior, LocalPolynomials(Logs(evidence[None]), steps.nodes, 14)
     nodes = stretch.mapped(steps.nodes)[0]
 
     def integrand(rows: Array, v: Array) -> Logs:
-        # The likelihood is level beyond a crowded end, and elsewhere the mass has ended.
-        t = stretch.unmapped(np.clip(v, nodes[0], nodes[-1]), steps)
-        logs = interpolated(table, rows, np.clip(steps.place(t), 0, len(steps) - 1))
+        logs = between(rows, stretch.unmapped(v, steps))
         prior_logs = prior.transformed_log_density(rows, v)
         value = np.where((v >= nodes[0]) & (v <= nodes[-1]), logs.value + prior_logs.value, -np.inf)
         # A polynomial's error changes its sign at every node, so little of it reaches a probability.
-        return Logs(value, logs.error * error_scale / 20 + prior_logs.error)
+        return Logs(value, logs.error * error_scale / 100 + prior_logs.error)
 
     shares = np.cumsum(masses) - masses / 2
     low, centre, high = np.interp(np.array([0.16, 0.5, 0.84]) * masses.sum(), shares, nodes)

@@ -7,13 +7,13 @@ from borrowspec.inference.meta_analysis.regression.fit import quantiles_of
 from borrowspec.inference.meta_analysis.regression.grid import Grid, Lines
 from borrowspec.inference.meta_analysis.regression.model import MetaRegression
 from borrowspec.inference.meta_analysis.regression.sds import SdNodes
-from borrowspec.inference.meta_analysis.regression.studies import RandomEffect
+from borrowspec.inference.meta_analysis.regression.several_rows import RandomEffect
 from borrowspec.quadrature.hermite import centred
 from borrowspec.quadrature.trapezoid import Steps, end_error
 
 _OMITTED = 3e-6
 """The probability that each economy may leave out."""
-_ERROR = 1e-4
+_ERROR = 5e-5
 """Of a distribution function, by an estimate that is generous. At the ends of an interval, it is about 1e-3 sds."""
 _EVEN_WITHIN = 3.0
 _RULES = [Steps(-reach, reach, step, (-reach, reach)) for reach, step in ((1.5, 0.22), (2.3, 0.13), (4.0, 0.06))]
@@ -43,7 +43,9 @@ class _Study:
 
     def __init__(self, model: MetaRegression, rows: Array, grid: Grid, taus: Array, masses: Array, rule: Steps) -> None:
         self.grid, self.rule, self.directions = grid, rule, model.design[rows]
-        self.sd, self.node = np.nonzero(masses > _OMITTED * masses.sum(1, keepdims=True) / masses.shape[1] * 10)
+        # A large tau counts for more in the sd than its probability says.
+        squares = taus[:, None] ** 2 / (masses.sum(1) @ taus**2)
+        self.sd, self.node = np.nonzero(masses * (1 + squares / 10) > 30 * _OMITTED / masses.size)
         weights = masses[self.sd, self.node]
         self.means = self.directions @ grid.points[:, self.node]
         effect = RandomEffect(model.rows, rows, self.means, taus[self.sd])
@@ -51,7 +53,7 @@ class _Study:
         centre, width = centred(effect.log_joint, points, effect.hints)
 
         def by_sd(values: Array) -> Array:
-            return np.asarray(np.bincount(self.sd, weights * values) / np.bincount(self.sd, weights))
+            return np.asarray(np.bincount(self.sd, weights * values, len(taus)) / np.bincount(self.sd, weights, len(taus)))
 
         def spread(values: Array) -> Array:
             return np.asarray(np.sqrt(by_sd((values - by_sd(values)[self.sd]) ** 2)))

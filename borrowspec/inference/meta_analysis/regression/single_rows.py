@@ -1,16 +1,14 @@
-"""The exact likelihood of each study in a meta-regression, with its own random effect integrated out."""
+"""The exact likelihood of the studies that have one row, with the random effect of each integrated out."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from borrowspec.expressions.arrays import Array, flat
+from borrowspec.expressions.arrays import Array
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.regression.model import some_of
 from borrowspec.inference.meta_analysis.studies import StudyIntegrals
-from borrowspec.quadrature.hermite import integrate_peaks
-from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 
 _ORDER = 16
@@ -19,39 +17,8 @@ _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _ORDER - 1))
 _WIDTH = 3.0
 """On the working scale. Within about this distance from the centre, the cells are all as long."""
 _STUDIES_AT_ONCE = 25
-_LOG_ROOT_OF_TWO_PI = np.log(2 * np.pi) / 2
-
-
-class RandomEffect:
-    """The random effect u of one study at some points, at each of which it has a tau and each row has a mean."""
-
-    def __init__(self, rows: Sample, chosen: Array, means: Array, taus: Array) -> None:
-        """`chosen` are the study's rows, and `means` are (rows, points)."""
-        self.rows, self.chosen, self.means, self.taus = rows, chosen, means, taus
-
-    def log_joint(self, points: Array, u: Array) -> Logs:
-        """Its density times the likelihood of the rows."""
-        tau = self.taus[points]
-        logs = Logs(-0.5 * (u / tau) ** 2 - (np.log(tau) + _LOG_ROOT_OF_TWO_PI))
-        for row, mean in zip(self.chosen, self.means, strict=True):
-            logs += self.rows.log(np.full((1, 1), row), mean[points] + u)
-        return logs
-
-    @property
-    def hints(self) -> NodeHints:
-        """Where it would lie if the rows were normal."""
-        focus = self.rows.focus[self.chosen]
-        precisions = focus.width**-2.0
-        variance = 1 / (precisions.sum() + self.taus**-2.0)
-        centre = variance * (precisions @ (focus.centre[:, None] - self.means))
-        return NodeHints.one(centre, np.sqrt(variance), len(centre))
-
-
-def log_of_several(rows: Sample, chosen: Array, means: Array, taus: Array, tolerance: float) -> Logs:
-    """The likelihood of a study with several rows, as (nodes, taus), given their means as (rows, nodes)."""
-    shape = means.shape[1], len(taus)
-    effect = RandomEffect(rows, chosen, np.repeat(means, len(taus), 1), flat(taus, shape))
-    return integrate_peaks(effect.log_joint, effect.hints, tolerance).reshape(shape)
+_REMOTE = 16.0
+"""In values of tau."""
 
 
 class SingleRows:
@@ -60,19 +27,31 @@ class SingleRows:
     The cells are even in t = asinh((mean - centre) / width), and each is built when it is first needed.
     """
 
-    def __init__(self, rows: Sample, taus: Array, cell: float) -> None:
+    def __init__(self, rows: Sample, taus: Array, cell: float, is_careful: bool) -> None:
+        """Unless `is_careful`, a likelihood that is known to be tiny is only bounded."""
+        self.is_careful = is_careful
         self.taus, self.cell, self.centre = taus, cell, float(np.median(rows.focus.centre))
         batches = np.array_split(np.arange(rows.size), -(-rows.size // _STUDIES_AT_ONCE))
         self.integrals = [StudyIntegrals(some_of(rows, batch)) for batch in batches]
         self.cells: dict[int, tuple[Array, Array]] = {}
         """The series as (studies, terms, taus), and their errors as (studies, taus)."""
 
+    def _is_tiny(self, rows: Sample, means: Array) -> Array:
+        """As (cells, taus): whether every row's likelihood is tiny within many taus of the cell's means."""
+        low, high = (means[:, [end]] + side * _REMOTE * self.taus for end, side in ((0, -1), (-1, 1)))
+        nearest = np.clip(rows.focus.centre[:, None, None], low, high)
+        logs = rows.log(np.arange(rows.size)[:, None, None], nearest).value
+        return np.asarray((logs < -(_REMOTE**2) / 2).all(0) & rows.concave)
+
     def _fitted(self, integrals: StudyIntegrals, cells: Array) -> tuple[Array, Array]:
-        shape = len(cells), _ORDER, len(self.taus)
         means = self.centre + _WIDTH * np.sinh(self.cell * (cells[:, None] + (_NODES + 1) / 2))
-        logs = integrals.log_each(flat(means[..., None], shape), flat(self.taus, shape))
-        values, inherited = (np.moveaxis(part.reshape(*shape, -1), -1, 1) for part in (logs.value, logs.error))
-        values = np.fmax(values, -1e15)
+        cell, tau = np.nonzero(~self._is_tiny(integrals.studies, means) | self.is_careful)
+        shape = len(cells), integrals.size, _ORDER, len(self.taus)
+        values, inherited = np.full(shape, -(_REMOTE**2) / 2), np.ones(shape)
+        if len(cell):
+            logs = integrals.log_each(means[cell].ravel(), np.repeat(self.taus[tau], _ORDER))
+            for table, found in ((values, np.fmax(logs.value, -1e15)), (inherited, logs.error)):
+                table[cell, :, :, tau] = found.reshape(len(cell), _ORDER, -1).transpose(0, 2, 1)
         series = _TO_SERIES @ values
         errors = np.abs(series[:, :, -2:]).sum(2) / 4 + inherited.max(2)
         # A series that has not begun to converge may overshoot by any amount; the highest node cannot.
