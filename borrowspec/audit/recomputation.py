@@ -26,6 +26,7 @@ from borrowspec.expressions.environment import quiet
 from borrowspec.progress import steps
 from borrowspec.results.serialise import Json
 from borrowspec.spec.plan import Plan
+from borrowspec.spec.tree import ROUGH_ACCURACY
 
 TOLERANCE = 1e-6
 """In a number's own unit."""
@@ -103,17 +104,20 @@ def claimed(node: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 
 def _tolerance(plan: Plan, path: Path) -> float:
-    """In the number's own unit. It is wider for the results of a model with covariates."""
+    """In the number's own unit. It is wider for the results of a model with covariates, in data or in history."""
     analysis = plan.alternatives[str(path[1])] if path[0] == "alternatives" else plan.main
+    least = TOLERANCE
+    if analysis.has_rough_history:
+        least = ROUGH_ACCURACY if path[-1] in ("probability", "posterior_weight", "success") else 20 * ROUGH_ACCURACY
     if not analysis.arms[0].sampling.covariates:
-        return TOLERANCE
+        return least
     if matches(path, "sensitivity_map.results"):
         return ADJUSTED_ACCURACY if path[3] == "probability" else ADJUSTED_OTHER
     for pattern in _RESULTS:
         inside = path[pattern.count(".") + 1 :]
         if matches(path, pattern) and not matches(inside, "data", "look", "components.*.prior_weight"):
             return ADJUSTED_ACCURACY if matches(inside, *_PROBABILITIES) else ADJUSTED_OTHER
-    return TOLERANCE
+    return least
 
 
 def _work_for(stage: Stage, seconds: float | None) -> float:

@@ -120,7 +120,9 @@ class LocalPolynomials:
         self.differences = np.zeros((order + 1, *logs.value.shape))
         self.differences[0] = np.maximum(logs.value, -1e12)
         for k in range(1, order + 1):
-            self.differences[k, :, :-k] = np.diff(self.differences[k - 1])[:, : len(nodes) - k] / (nodes[k:] - nodes[:-k])
+            self.differences[k, :, :-k] = np.diff(self.differences[k - 1])[:, : len(nodes) - k] / (
+                nodes[k:] - nodes[:-k]
+            )
 
     def __call__(self, rows: Array, points: Array) -> Logs:
         """Beyond the nodes it is level."""

@@ -17,7 +17,7 @@ from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.likelihoods.rows import PatientColumns
 from borrowspec.spec.substudy import Roster
 from borrowspec.spec.tables.reading import Reading
-from borrowspec.spec.tree import DeclaredMoment, Hyperparameter, Prior
+from borrowspec.spec.tree import DeclaredMoment, Hyperparameter, MetaAnalysis, Prior
 
 Values = Mapping[sp.Symbol, sp.Expr]
 
@@ -439,6 +439,14 @@ class Analysis:
     def nuisance(self) -> Mapping[sp.Symbol, Hyperparameter]:
         """The hyperparameters that stand in a likelihood, with any that their priors use."""
         return self.arms[0].nuisance if self.arms else {}
+
+    @property
+    def has_rough_history(self) -> bool:
+        """Whether the prior of an arm, a baseline hazard or a nuisance parameter holds a rough meta-analysis."""
+        priors = [part.prior for arm in self.arms for part in (arm, *arm.hazards)]
+        priors += [hyperparameter.prior for hyperparameter in self.nuisance.values() if hyperparameter.prior]
+        bodies = (part.body for prior in priors for part in prior.walk())
+        return any(isinstance(body, MetaAnalysis) and body.is_rough for body in bodies)
 
     def solves_for_patients(self, solve: Solve) -> bool:
         """Whether the entry's values are whole, even if no count of the likelihood needs them to be.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -240,12 +241,20 @@ class MetaRegressionDensity(Continuous):
         """Given the nodes, the new trial's random effect adds a factor exp((rate * tau)^2 / 2)."""
         stratum = self.model.current_stratum
 
-        def tilted(fit: Fit) -> Logs:
+        def mean_over(fit: Fit, tilt: float) -> Logs:
             means, variances = fit.along(self.model.current_direction)
-            growth = (rate * fit.sds[stratum].taus) ** 2 / 2
-            return fit.log_mean(rate * means + rate**2 * variances / 2, stratum, growth)
+            return fit.log_mean(rate * means + rate**2 * variances / 2, stratum, tilt * fit.sds[stratum].taus ** 2)
 
-        return Logs(np.full(1, np.inf)) if self._grows_again(rate) else self._log_mean(tilted)
+        if not self._grows_again(rate):
+            logs = mean_over(self.fit, rate**2 / 2)
+            if logs.error * self._error_scale < MOMENT_ACCURACY / 100:
+                return Logs(logs.value, logs.error * self._error_scale)
+        # The factor moves the mass beyond the nodes, so it is made part of the prior of a fit of its own.
+        tilted = MetaRegressionDensity(replace(self.model, tilt=rate**2 / 2))
+        with suppress(AccuracyError):
+            if mean_over(tilted._guide, 0).error < 1e-4 and not tilted._grows_again(rate):
+                return tilted._log_mean(lambda fit: mean_over(fit, 0) + (fit.log_total - self.fit.log_total))
+        return Logs(np.full(1, np.inf))
 
     def _grows_again(self, rate: float) -> bool:
         """Whether, by the guide, the integrand of `log_mgf` rises again where some sds lie beyond the nodes."""
@@ -263,7 +272,7 @@ class MetaRegressionDensity(Continuous):
             growth = rate * mean + rate**2 * (variance + taus[model.current_stratum] ** 2) / 2
             # Where the prior and the growth cancel, their sum is no more than rounding.
             logs += pooled.log_evidence - guide.log_total + growth - 1e-12 * np.abs(growth)
-            floor = rate * self.transformed_hints.centre[0] - 25
+            floor = rate * guide.mean(guide.along(model.current_direction)[0]) - 25
             if any(moving) and np.any((logs[1:] > logs[:-1]) & (logs[1:] > floor)):
                 return True
         return False

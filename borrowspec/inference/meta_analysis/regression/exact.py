@@ -44,7 +44,9 @@ class StudyLikelihoods:
                 singles.append(rows[0])
 
     def _new_tables(self, stratum: int, nodes: SdNodes, cell: float) -> SingleRows:
-        return SingleRows(some_of(self.model.rows, np.array(self._singles[stratum])), nodes.taus, cell, cell < _FIRST_CELL)
+        return SingleRows(
+            some_of(self.model.rows, np.array(self._singles[stratum])), nodes.taus, cell, cell < _FIRST_CELL
+        )
 
     def log_of(self, study: int, grid: Grid, nodes: SdNodes, cell: float) -> Logs:
         """As (nodes of the unknowns, nodes of its stratum's sd)."""
@@ -90,7 +92,8 @@ class ExactFit(Fit):
             self.shares.append(np.divide(shares, sums, out=shares))
             self._log_sums.append((top + np.log(sums))[:, 0])
         logs = logs + sum(self._log_sums)
-        self.logs = logs - log_total(logs)
+        self.log_total = float(log_total(logs))
+        self.logs = logs - self.log_total
         self.masses = np.exp(np.maximum(self.logs, -100))
         self._inherited = [
             np.einsum("ij,ij->i", shares, table.error) for shares, table in zip(self.shares, self.tables, strict=True)
@@ -188,13 +191,7 @@ class ExactFit(Fit):
 
     def log_mean(self, logs: Any, stratum: int = 0, sd_logs: Any = 0.0) -> Logs:
         shift = np.max(sd_logs)
-        if shift - np.min(sd_logs) > 500 and shift > 300:
-            joint = self._joint(stratum) + sd_logs
-            by_node = log_total(joint)
-            logs, shift, factors = logs + by_node - self.logs, 0.0, np.ones(len(self.sds[stratum]))
-            shares = np.exp(joint - by_node[:, None])
-        else:
-            shares, factors = self.shares[stratum], np.exp(sd_logs - shift) * np.ones(len(self.sds[stratum]))
+        shares, factors = self.shares[stratum], np.exp(sd_logs - shift) * np.ones(len(self.sds[stratum]))
         logs = self.logs + logs
         before = np.exp(logs - logs.max())
         masses = before * (shares @ factors)
@@ -203,7 +200,7 @@ class ExactFit(Fit):
         for other, nodes in enumerate(self.sds):
             error += nodes.errors(before @ shares * factors if other == stratum else masses @ self.shares[other])
         total = masses.sum(keepdims=True)
-        return Logs(np.log(total) + logs.max() + shift, np.minimum(error / total, 1))
+        return Logs(np.log(total) + logs.max() + shift, np.fmin(error / total, 1))
 
     @cached_property
     def _current_mean(self) -> Logs:

@@ -35,15 +35,17 @@ class Effort:
         level = self.level if is_current else self.level / 2
         return Aim(max(self.accuracy / 50 / 10**level, 1e-14), depth * 2**level, widest / 1.25**level)
 
-    def of_sd(self, is_current: bool) -> Aim:
-        """The far tail of the new trial's own sd makes that of the predictive."""
+    def of_sd(self, is_current: bool, is_heavy: bool) -> Aim:
+        """The far tail of the new trial's own sd makes that of the predictive. A heavy one gets there less deep."""
+        if is_current and is_heavy:
+            return self._aim(30, 0.2, True) if self.is_rough else self._aim(44, 0.13, True)
         if self.is_rough:
             return self._aim(50 if is_current else 24, 0.28, is_current)
         return self._aim(85 if is_current else 29, 0.17 if is_current else 0.2, is_current)
 
     @property
     def of_unknowns(self) -> Aim:
-        return self._aim(26, 0.22) if self.is_rough else self._aim(42, 0.14)
+        return self._aim(26, 0.22) if self.is_rough else self._aim(39, 0.14)
 
 
 class TooManyNodesError(AccuracyError):
@@ -61,6 +63,8 @@ class Fit(ABC):
 
     model: MetaRegression
     sds: tuple[SdNodes, ...]
+    log_total: float
+    """The evidence, up to a constant that is free of the nodes and of the priors of the sds."""
 
     @abstractmethod
     def improved(self, effort: Effort) -> Self:
@@ -84,7 +88,10 @@ class Fit(ABC):
 
     def improved_sds(self, effort: Effort) -> tuple[SdNodes, ...]:
         return tuple(
-            nodes.improved(self.sd_logs(stratum), effort.of_sd(stratum == self.model.current_stratum))
+            nodes.improved(
+                self.sd_logs(stratum),
+                effort.of_sd(stratum == self.model.current_stratum and not nodes.tilt, nodes.has_heavy_tail),
+            )
             for stratum, nodes in enumerate(self.sds)
         )
 

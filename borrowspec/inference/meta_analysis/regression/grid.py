@@ -69,8 +69,8 @@ class Grid:
 
     @cached_property
     def log_weights(self) -> Array:
-        """Up to a constant."""
-        return np.asarray(np.log1p(self._stretched**2).sum(0) / 2)
+        log_volume = np.linalg.slogdet(self.frame)[1] + sum(np.log(steps.spacing) for steps in self.steps)
+        return np.asarray(np.log1p(self._stretched**2).sum(0) / 2 + log_volume)
 
     def affine(self, direction: Array) -> tuple[float, Array]:
         """A combination of the unknowns as its value at the centre, and its slope in each sinh(t)."""

@@ -43,6 +43,8 @@ class MetaRegression:
     """Of each stratum's between-study sd."""
     accuracy: float
     """What is promised of a probability."""
+    tilt: float = 0.0
+    """The prior of the new trial's sd tau is multiplied by exp(tilt * tau^2), as the mean of a rate needs."""
     inherited_standard: tuple[Array, Array] | None = None
     """The `standard` of a model whose unknowns it is to share."""
 

@@ -4,7 +4,7 @@ It is exact for normal estimates. For other rows it is the guide to where the ma
 triangular square roots, which keep their digits however much the weights differ.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,7 @@ from borrowspec.inference.meta_analysis.regression.model import MetaRegression
 from borrowspec.inference.meta_analysis.regression.sds import SdNodes
 from borrowspec.quadrature.logs import Logs
 
-_MOST_CELLS = 12_000_000
+_MOST_CELLS = 16_000_000
 """The nodes times the entries of a triangle."""
 _AT_ONCE = 100_000
 _LOG_ROOT_OF_TWO_PI = np.log(2 * np.pi) / 2
@@ -68,10 +68,12 @@ class NormalRows:
         unit = float(np.sum(1 / self.variances) ** -0.5)
         # A prior of the mean that the rows contradict may be reconciled with them by a large sd.
         spread = float(np.ptp(focus.centre) + self.fixed[-1, -1] * np.sqrt(self.variances.min()) + unit)
-        sds = (
-            SdNodes.survey(prior, unit, spread, tail=stratum == model.current_stratum)
+        sds = [
+            SdNodes.survey(prior, unit, spread, tail=stratum == model.current_stratum and not model.tilt)
             for stratum, prior in enumerate(model.sd_priors)
-        )
+        ]
+        if model.tilt:
+            sds[model.current_stratum] = sds[model.current_stratum].tilted(model.tilt)
         return NormalFit(self, tuple(sds))
 
     def given(self, taus: list[Array]) -> "Pooled":
@@ -118,16 +120,34 @@ class NormalFit(Fit):
     """Its arrays have an axis for each stratum."""
 
     def __init__(self, rows: NormalRows, sds: tuple[SdNodes, ...]) -> None:
-        if np.prod([len(nodes) for nodes in sds], dtype=float) * rows.fixed.size > _MOST_CELLS:
+        self._cells = np.prod([len(nodes) for nodes in sds], dtype=float) * rows.fixed.size
+        if self._cells > _MOST_CELLS:
             raise TooManyNodesError
         self.rows, self.model, self.sds = rows, rows.model, sds
         self.taus = [self._on_axis(stratum, nodes.taus) for stratum, nodes in enumerate(sds)]
-        pooled = rows.given(self.taus)
-        self.triangle = pooled.triangle
-        logs = pooled.log_evidence + sum(self._on_axis(s, nodes.log_weights) for s, nodes in enumerate(sds))
+        evidence, moments, triangles = [], [], []
+        for pooled in self._in_slices():
+            evidence.append(pooled.log_evidence)
+            moments.append(moments_along(pooled.triangle, self.model.current_direction))
+            if self._cells < _MOST_CELLS / 3:
+                triangles.append(pooled.triangle)
+        if triangles:
+            self.triangle = np.concatenate(triangles, 2)
+        self._current = np.concatenate(moments, 1)
+        logs = np.concatenate(evidence) + sum(self._on_axis(s, nodes.log_weights) for s, nodes in enumerate(sds))
         self.log_total = float(log_total(logs.ravel()))
         self.logs = logs - self.log_total
         self.masses = np.exp(np.maximum(self.logs, -700))
+
+    def _in_slices(self) -> Iterator[Pooled]:
+        first, *others = self.taus
+        for part in np.array_split(first, min(len(first), 1 + int(self._cells // 500_000))):
+            yield self.rows.given([part, *others])
+
+    @cached_property
+    def triangle(self) -> Array:
+        """A large fit makes it again if it is asked for, since most of them serve only the predictive."""
+        return np.concatenate([pooled.triangle for pooled in self._in_slices()], 2)
 
     def _on_axis(self, stratum: int, values: Any) -> Array:
         return np.reshape(values, [-1 if axis == stratum else 1 for axis in range(len(self.sds))])
@@ -143,6 +163,8 @@ class NormalFit(Fit):
         return log_total(np.moveaxis(self.logs, stratum, 0).reshape(len(self.sds[stratum]), -1))
 
     def along(self, direction: Array) -> tuple[Array, Array]:
+        if direction is self.model.current_direction:
+            return self._current[0], self._current[1]
         return moments_along(self.triangle, direction)
 
     @property

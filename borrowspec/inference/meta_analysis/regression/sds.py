@@ -113,6 +113,8 @@ class SdNodes:
     """Each with its log weight."""
     unit: float
     """The smallest scale on which the likelihood changes with tau."""
+    tilt: float = 0.0
+    """The prior is multiplied by exp(tilt * tau^2)."""
 
     @classmethod
     def survey(cls, prior: Density, unit: float, spread: float, tail: bool) -> "SdNodes":
@@ -153,10 +155,21 @@ class SdNodes:
         """The values, kept away from 0."""
         return np.maximum(self.values, _LEAST * self.unit)
 
-    @property
+    @cached_property
     def log_weights(self) -> Array:
         """The prior probability of each node."""
-        return self._nodes[1]
+        return np.asarray(self._nodes[1] + self.tilt * self.values**2)
+
+    def tilted(self, tilt: float) -> "SdNodes":
+        """The tilt may cancel the prior's tail, so the nodes end before their difference runs out of digits."""
+        top = float(np.log(1e8 / tilt) / 2)
+        steps = [
+            replace(each, high=min(each.high, top), limits=(each.limits[0], min(each.limits[1], top)))
+            if np.isinf(stretch.crowded[1]) and each.low < top
+            else each
+            for stretch, each in zip(self.stretches, self.steps, strict=True)
+        ]
+        return replace(self, steps=tuple(steps), tilt=tilt)
 
     @cached_property
     def thinned(self) -> Array:
@@ -182,6 +195,11 @@ class SdNodes:
                 for steps, part in zip(self.steps, self.parts, strict=True)
             ),
         )
+
+    @property
+    def has_heavy_tail(self) -> bool:
+        """Or has nodes that are not meant for a tail."""
+        return any(np.isinf(stretch.crowded[1]) and np.isinf(stretch.even_from) for stretch in self.stretches)
 
     def halved(self) -> "SdNodes":
         """With half the step."""

@@ -53,7 +53,9 @@ class _Study:
         centre, width = centred(effect.log_joint, points, effect.hints)
 
         def by_sd(values: Array) -> Array:
-            return np.asarray(np.bincount(self.sd, weights * values, len(taus)) / np.bincount(self.sd, weights, len(taus)))
+            return np.asarray(
+                np.bincount(self.sd, weights * values, len(taus)) / np.bincount(self.sd, weights, len(taus))
+            )
 
         def spread(values: Array) -> Array:
             return np.asarray(np.sqrt(by_sd((values - by_sd(values)[self.sd]) ** 2)))

@@ -181,6 +181,7 @@ def computation_of(context: AnyContext, routes: list[RouteRow], simulates: bool)
         "is_simulated": simulates,
         "closed": all(route.words == _CLOSED for route in routes),
         "adjusted": PROMISED if any(analysis.arms[0].sampling.covariates for analysis in analyses) else None,
+        "has_rough_history": any(analysis.has_rough_history for analysis in analyses),
         "estimated": any(route.error for route in routes),
         "identities": check_identities([context.trial, *context.alternatives.values()]),
         "version": version("borrowspec"),
