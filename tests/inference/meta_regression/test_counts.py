@@ -33,7 +33,7 @@ def load(rows=ROWS, covariates=("x",), strata=False, prior=NORMAL, shift=0):
         "mean": prior,
         "covariates": dict.fromkeys(covariates, prior),
         "heterogeneity": {"by": "kind", "strata": {"trial": UNIFORM, "registry": UNIFORM}} if strata else UNIFORM,
-        "current": {key: 1 + shift for key in covariates} | ({"kind": "trial"} if strata else {}),
+        "current": dict.fromkeys(covariates, 1 + shift) | ({"kind": "trial"} if strata else {}),
     }
     likelihood, scenarios = {"binomial": {"n": 20}}, {"new": {"events": 4}}
     return borrowspec.load(

@@ -1,4 +1,4 @@
-"""One stratum, or a covariate that is 0 throughout, changes nothing. The plain meta-analysis shares no rule with them."""
+"""One stratum, or a covariate that is 0 throughout, changes nothing. The plain meta-analysis has other rules."""
 
 import json
 

@@ -25,7 +25,7 @@ from borrowspec.quadrature.logs import ACCURACY, TOLERANCE, Logs
 from borrowspec.quadrature.transforms import SupportTransform
 
 _ROW = np.zeros(1, np.intp)
-_NORMAL_LEVELS, _EXACT_LEVELS = 10, 4
+_NORMAL_LEVELS, _EXACT_LEVELS, _TILTED_LEVELS = 12, 4, 2
 _REACH = 7.0
 """On a log or logit scale: how far from the centre any data of a trial could carry the posterior."""
 _NEGLIGIBLE = -29.0
@@ -69,17 +69,19 @@ class MetaRegressionDensity(Continuous):
 
     def _fits(self) -> Iterator[Fit]:
         """From the first to the finest that is affordable."""
-        fit: Fit | None = self.fit
-        for level in range(1, 1 + (_NORMAL_LEVELS if self.studies.likelihood.is_normal else _EXACT_LEVELS)):
-            if fit is None:
-                return
-            yield fit
+        fit = self.fit
+        yield fit
+        exact_levels = _TILTED_LEVELS if self.model.tilt else _EXACT_LEVELS
+        for level in range(1, _NORMAL_LEVELS if self.studies.likelihood.is_normal else exact_levels):
             if len(self._finer) < level:
                 try:
                     self._finer.append(fit.settled(Effort(self.model.accuracy, level)))
                 except TooManyNodesError:
                     self._finer.append(None)
-            fit = self._finer[level - 1]
+            finer = self._finer[level - 1]
+            if finer is None:
+                return
+            yield (fit := finer)
 
     def _log_mean(self, of: Callable[[Fit], Logs]) -> Logs:
         """A mean over the nodes, by the first fit that gives it accurately. One that diverges keeps a large error."""
@@ -87,7 +89,7 @@ class MetaRegressionDensity(Continuous):
         for fit in self._fits():
             logs = of(fit)
             error = float(logs.error[0]) * self._error_scale
-            if error < MOMENT_ACCURACY / 100 or error > earlier / 2:
+            if error < MOMENT_ACCURACY / 30 or error > earlier / 2:
                 break
             earlier = error
         return Logs(logs.value, np.full(1, error))

@@ -16,8 +16,8 @@ from borrowspec.inference.meta_analysis.regression.grid import Grid
 from borrowspec.inference.meta_analysis.regression.model import MetaRegression, some_of
 from borrowspec.inference.meta_analysis.regression.normal import NormalFit, NormalRows
 from borrowspec.inference.meta_analysis.regression.sds import SdNodes
-from borrowspec.inference.meta_analysis.regression.shrinkage import shrunken_rows
 from borrowspec.inference.meta_analysis.regression.several_rows import SeveralRows
+from borrowspec.inference.meta_analysis.regression.shrinkage import shrunken_rows
 from borrowspec.inference.meta_analysis.regression.single_rows import SingleRows
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.trapezoid import Aim, end_error, spacing_error, sum_error

@@ -35,9 +35,11 @@ class Effort:
         level = self.level if is_current else self.level / 2
         return Aim(max(self.accuracy / 50 / 10**level, 1e-14), depth * 2**level, widest / 1.25**level)
 
-    def of_sd(self, is_current: bool, is_heavy: bool) -> Aim:
+    def of_sd(self, nodes: SdNodes, is_current: bool) -> Aim:
         """The far tail of the new trial's own sd makes that of the predictive. A heavy one gets there less deep."""
-        if is_current and is_heavy:
+        if nodes.tilt:
+            return self._aim(32, 0.28) if self.is_rough else self._aim(42, 0.19)
+        if is_current and nodes.has_heavy_tail:
             return self._aim(30, 0.2, True) if self.is_rough else self._aim(44, 0.13, True)
         if self.is_rough:
             return self._aim(50 if is_current else 24, 0.28, is_current)
@@ -90,7 +92,7 @@ class Fit(ABC):
         return tuple(
             nodes.improved(
                 self.sd_logs(stratum),
-                effort.of_sd(stratum == self.model.current_stratum and not nodes.tilt, nodes.has_heavy_tail),
+                effort.of_sd(nodes, stratum == self.model.current_stratum),
             )
             for stratum, nodes in enumerate(self.sds)
         )

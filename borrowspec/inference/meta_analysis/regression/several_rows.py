@@ -86,7 +86,7 @@ class SeveralRows:
         u, taus = np.arange(low, high + step, step), self.taus[columns]
         logs = -0.5 * (u[:, None] / taus) ** 2 - (np.log(taus / step) + _LOG_ROOT_OF_TWO_PI)
         kernel = np.exp(np.maximum(logs - logs.max(0), -300))
-        # The same sum with alternating signs is the error at twice the step. That of a normal curve is its fourth power.
+        # The same sum with alternating signs is the error at twice the step; a normal curve has its fourth power.
         both = np.hstack([kernel, kernel * (-1.0) ** np.arange(len(u))[:, None]])
         for part in np.array_split(nodes, 1 + len(nodes) * len(u) // _AT_ONCE):
             products, top = self._products(part, u)
