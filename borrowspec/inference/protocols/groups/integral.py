@@ -174,7 +174,8 @@ class SharedIntegral:
                 self.log_predictive, shares = combine_within(places, weights, terms)
         except TooMuchWorkError:
             message = f"{len(self.groups)} groups are too many for so many independent sets of hyperparameters"
-            raise refusal(at, f"{message}; fix the weights, or use fewer exchangeable components") from None
+            limit = "the limit is about 30 under two exchangeable components, and 13 with an uncertain weight too"
+            raise refusal(at, f"{message}: {limit}; fix the weights, or use fewer such components") from None
         if not self.log_predictive > -1e290:
             message = "the data are impossible under every component of this prior; give it one that allows them"
             raise ImpossibleDataError([Problem(at, message)])

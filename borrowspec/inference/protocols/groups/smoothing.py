@@ -88,8 +88,8 @@ def _quickly(axis: Axis, likelihood: Sample, rows: Array, mean: Array, sd: Array
     for narrow, nodes, weights in narrow_rules(steps):
         count = _AT_ONCE // (len(nodes) * len(rows)) + 1
         for start in range(0, len(narrow), count):
-            part = narrow[start : start + count]
-            logs[:, part] = _by_hermite(likelihood, rows, mean[part], sd[part], nodes, weights)
+            some = narrow[start : start + count]
+            logs[:, some] = _by_hermite(likelihood, rows, mean[some], sd[some], nodes, weights)
     z = axis.points
     heights = likelihood.log(rows, z[None]).value
     top = heights.max(1, keepdims=True)
@@ -108,7 +108,7 @@ def _quickly(axis: Axis, likelihood: Sample, rows: Array, mean: Array, sd: Array
         sums[:, part] = masses[:, near] @ bells(z[near], centres[part], sds[part]).T
     logs[:, wide] = top + np.log(sums / sds)
     # A floor keeps every group's share of a node from underflowing, and with it what the other groups say there.
-    return np.maximum(logs, top + _FAINTEST, out=logs)
+    return np.asarray(np.maximum(logs, top + _FAINTEST, out=logs))
 
 
 def _carefully(axis: Axis, likelihood: Sample, rows: Array, mean: Array, sd: Array) -> Array:

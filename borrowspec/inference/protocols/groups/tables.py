@@ -21,7 +21,7 @@ from borrowspec.inference.protocols.groups.structure import SharedBlock
 from borrowspec.quadrature.logs import LARGEST_ERROR
 
 _SPOT_CHECKS = 16
-_MOST_LABORIOUS_AXES, _MOST_LABORIOUS_NODES = 2, 50_000
+_MOST_LABORIOUS_AXES, _MOST_LABORIOUS_NODES = 2, 20_000
 _NEAR = 3.0
 """In predictive sds: how near a component's centre must be to a group's data for that group to favour it."""
 
