@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from borrowspec.distributions.families import NORMAL
-from borrowspec.expressions.symbols import V, X, positive, real
+from borrowspec.expressions.symbols import Formal, V, X, positive, real
 from borrowspec.graph.derivation.blocks import StepBlock
 from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import (
@@ -35,7 +35,7 @@ from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.nodes import Member, MetaAnalytic, Mixture, Node, parts_of
 from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
 
-STUDY, ROWS_OF_STUDY = real("h"), real(r"\mathcal{R}_{h}")
+STUDY, ROWS_OF_STUDY = Formal("h", integer=True), real(r"\mathcal{R}_{h}")
 """The index of a study and the set of its rows. They are printed only if some study has several."""
 SLOPES = real(r"\beta")
 """All the coefficients. With strata, HETEROGENEITY likewise stands for all the sds."""
@@ -192,24 +192,18 @@ def pooling_blocks(write: Writer, terms: RegressionTerms) -> Iterator[StepBlock]
     """From that model to the prior of the current trial."""
     node = terms.node
     posterior = FunctionName("p", terms.unknowns, [HISTORY])
-    study = FunctionName(f"M_{{{terms.study.name}}}", terms.unknowns)
     likelihood = real(STUDY_LIKELIHOOD.latex)
     if terms.has_shared_effects:
-        sentence = (
-            "Each row has its exact likelihood {}. The rows {} of one study share a deviation, and so an integral:"
-        )
-        yield write.say(sentence, likelihood, ROWS_OF_STUDY)
+        sentence = "Each row has its exact likelihood {}. The rows {} of a study share a deviation, and so an integral."
+        studies = write.say(sentence, likelihood, ROWS_OF_STUDY)
     else:
-        yield write.say(
-            "Each study contributes its exact likelihood {}, with its deviation integrated out:", likelihood
-        )
-    yield write.show(equal(study(), _one_study(terms)))
-    vectors = [write.say("{} stands for {}", SLOPES, write.series(terms.slopes.values()))] if terms.slopes else []
+        studies = write.say("Each study has its exact likelihood {}, with its deviation integrated out.", likelihood)
+    vectors = [write.say("{} for {}", SLOPES, write.series(terms.slopes.values()))] if terms.slopes else []
     if node.analysis.strata:
-        vectors.append(write.say("{} stands for {}", HETEROGENEITY, write.series(terms.sds.values())))
-    yield write.say("Here {}. Given the historical data {},", write.series(vectors, ", and "), HISTORY)
+        vectors.append(write.say("{} for {}", HETEROGENEITY, write.series(terms.sds.values())))
+    yield write.say("{} Write {}. Given the historical data {},", studies, write.series(vectors, ", and "), HISTORY)
     priors = (density_name(unknown)() for unknown in terms.unknowns)
-    yield write.show(Proportional(posterior(), OrderedProduct(*priors, ProductOver(terms.study, study()))))
+    yield write.show(Proportional(posterior(), OrderedProduct(*priors, ProductOver(terms.study, _one_study(terms)))))
     yield write.say(
         "The current trial has a deviation of its own. Its prior is the distribution of its true value, averaged over "
         "that posterior:"
