@@ -22,8 +22,9 @@ def test_the_released_templates_give_the_same_tables(name, data, tmp_path, monke
     def tables(folder, templates):
         model.report(tmp_path / "report.md", templates=templates, tables=tmp_path / folder)
         files = sorted((tmp_path / folder).iterdir())
-        # The released templates have no place for the table of worst cases, which shifts the numbers of later ones.
-        return [file.read_bytes() for file in files if "the-largest-type-i-error" not in file.name]
+        # The released templates have no place for these tables, which shift the numbers of later ones.
+        newer = "the-largest-type-i-error", "the-prediction-for-a-new-study"
+        return [file.read_bytes() for file in files if not any(title in file.name for title in newer)]
 
     built_in = tables("built_in", None)
     assert len(built_in) > 5

@@ -6,7 +6,6 @@ import numpy as np
 import sympy as sp
 from scipy.special import logsumexp
 
-from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
 from borrowspec.audit.steps import arithmetic
 from borrowspec.audit.steps.context import Bindings, Evaluate
@@ -75,15 +74,20 @@ def _equations(terms: RegressionTerms, has_new_study: bool, context: Bindings, e
     analysis = terms.node.analysis
     centres, widths = context.variables.study_estimates(context.variables.table)
 
-    def equation(setting: Setting, response: float) -> list[float]:
-        return [1, *(value_of(setting.covariates[name], context.scope.values) for name in terms.slopes), response]
+    # The multipliers are read off the printed means, so that the points follow a misprint too, and expose it.
+    at_units = context.unbound()
+    for variable, unit in zip((POOLED_MEAN, *terms.slopes.values()), np.eye(len(terms.slopes) + 1), strict=True):
+        at_units = at_units.binding(variable, Points(unit))
+
+    def equation(row: int) -> Array:
+        return np.append(evaluate(terms.means[0], _in_row(at_units, row)).x, centres[row])
 
     def sd_of(setting: Setting) -> Array:
         return np.clip(np.reshape(evaluate(terms.sds[setting.stratum], context).x, (-1, 1, 1)), *_PLACED_SDS)
 
     blocks = []
     for rows in _studies(terms):
-        block = np.array([equation(analysis.included[i].setting, centres[i]) for i in rows], float)
+        block = np.array([equation(i) for i in rows])
         weights = widths[rows] ** -2.0
         # The share of their weighted mean that the rows keep makes their errors independent.
         kept = (1 + sd_of(analysis.included[rows[0]].setting) ** 2 * weights.sum()) ** -0.5
@@ -91,7 +95,7 @@ def _equations(terms: RegressionTerms, has_new_study: bool, context: Bindings, e
         blocks.append((block - mean + kept * mean) / widths[rows, None])
     if has_new_study:
         value = evaluate(context.scope.scale.coordinate, context).x
-        blocks.append(np.array([equation(analysis.current, value)], float) / sd_of(analysis.current))
+        blocks.append(np.append(evaluate(terms.means[1], at_units).x, value) / sd_of(analysis.current))
     return blocks
 
 
@@ -114,7 +118,7 @@ def placed(
     for j, variable in enumerate(variables):
         if variable not in standard:
             system[..., -1] -= system[..., j] * evaluate(variable, context).x
-    triangle = np.linalg.qr(system[..., [*free, -1]], mode="r")[:, : len(free)]
+    triangle = np.asarray(np.linalg.qr(system[..., [*free, -1]], mode="r"))[:, : len(free)]
     triangle = triangle * np.sign(np.diagonal(triangle, axis1=1, axis2=2))[..., None]
     units = np.stack([standard[variables[j]] for j in free], -1)
     values = np.linalg.solve(triangle[..., :-1], (triangle[..., -1] + units)[..., None])[..., 0]

@@ -32,7 +32,8 @@ def _details(prior: TruthPrior, trial: Trial) -> Iterator[Phrase]:
         for name, slope in body.coefficients.items():
             stated = prior_words(slope, trial, IDENTITY) if slope else "a flat prior"
             clauses.append(phrase("the coefficient of {} {}", label_name(name), stated))
-        sds = {phrase(" in {}", label_name(name)): sd for name, sd in body.strata.items()} or {"": body.heterogeneity}
+        sds = {phrase(" in {}", label_name(name)): sd for name, sd in body.strata.items()}
+        sds = sds or {Phrase(""): body.heterogeneity}
         *others, last = (phrase("the between-study sd{} {}", of, prior_words(sd, trial, LOG)) for of, sd in sds.items())
         yield phrase("In the meta-analysis{} {}, and {}.", where, join_phrases([*clauses, *others], ", "), last)
 

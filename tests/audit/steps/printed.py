@@ -70,18 +70,18 @@ prior:
 scenarios: {one: {events: 7}}
 """,
     "meta-regression": """
-likelihood: {binomial: {n: 20}}
+likelihood: {normal: {se: 0.5}}
 prior:
   meta_analysis:
     studies:
-      - {study: A, dose: 1, kind: trial, events: 4, n: 20}
-      - {study: A, dose: 3, kind: trial, events: 11, n: 22}
-      - {study: B, dose: -1, kind: registry, events: 9, n: 45}
+      - {study: A, dose: 1, kind: trial, estimate: -1.4, se: 0.5}
+      - {study: A, dose: 3, kind: trial, estimate: 0.1, se: 0.4}
+      - {study: B, dose: -1, kind: registry, estimate: -1.3, se: 0.3}
     mean: {normal: {mean: -0.5, sd: 2}}
     covariates: {dose: flat}
     heterogeneity: {by: kind, strata: {trial: {point: 0.3}, registry: {half_normal: {scale: 0.5}}}}
     current: {dose: 2, kind: trial}
-scenarios: {one: {events: 7}}
+scenarios: {one: {estimate: -0.2}}
 """,
     "logistic": """
 likelihood: {logistic: {treatment: {n: 20}, control: {n: 25}, intercept: {normal: {mean: -0.5, sd: 2}}}}

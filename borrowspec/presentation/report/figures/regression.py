@@ -36,7 +36,7 @@ _NEW = Line2D([], [], color=RUST, marker="D", markersize=5, linewidth=2)
 def _fitted(predictive: MetaRegressionDensity, settings: Sequence[Setting], trial: Trial) -> Array:
     """Rows of the mean's median and interval on the parameter's scale, with NaN for what cannot be computed."""
     numbers = [{name: trial.value(value) for name, value in setting.covariates.items()} for setting in settings]
-    return to_natural(predictive.scale, predictive.line(numbers, summary_probabilities(trial.level)))
+    return np.asarray(to_natural(predictive.scale, predictive.line(numbers, summary_probabilities(trial.level))))
 
 
 def _upright(axes: Axes, x: Array, intervals: Array, mark: Line2D) -> None:

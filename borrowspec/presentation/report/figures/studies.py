@@ -96,8 +96,8 @@ def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: 
     lines = _lines(result)
     count = len(lines)
     predictive = prediction_of(result)
-    observed = intervals_of(study and study.observed for _, study in lines)
-    shrunken = intervals_of(study and study.shrunken for _, study in lines)
+    observed = intervals_of(study.observed if study else None for _, study in lines)
+    shrunken = intervals_of(study.shrunken if study else None for _, study in lines)
     limits = axis_limits(np.concatenate([observed, shrunken]), predictive)
     names = [name for name, _ in lines] if count <= _MAX_NAMED else []
     headings = {row: name for row, (name, study) in enumerate(lines) if study is None}
