@@ -216,7 +216,7 @@ departure_from_normal <- function(fits, log_joint, model, share) {
     list(centre = fit$centre, root = fit$root %*% turn * sign(sum(turn[, 1] * slopes)))
   })
   # The knots are those of a Chebyshev series in asinh(x / 3), which follows a skewed tail far out.
-  reach <- asinh(3 + grids$level)
+  reach <- asinh(2.5 + grids$level / 3)
   degree <- 8 + 8 * grids$level
   angles <- pi * (degree:0) / degree
   knots <- 3 * sinh(reach * cos(angles))

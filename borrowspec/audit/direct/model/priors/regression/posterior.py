@@ -45,8 +45,13 @@ class OverSds:
         if not given.is_normal and len(priors) + len(given.priors) > 3:
             # So many dimensions are promised only to 1e-5.
             self._by_mass, self._tolerance = effort(Fineness(5, 14, 1.8), Fineness(6, 16, 1.7)), 10 * _TOLERANCE
+        if len(priors) > 3:
+            # One long panel holds most of each sd's mass, or the product would have too many nodes.
+            self._by_mass = effort(Fineness(6, 14, 6), Fineness(8, 16, 6.5))
         self._loosely = effort(Fineness(5, 13, 1.8), Fineness(6, 15, 1.7))
         depth = effort(90, 120) if given.is_normal or len(priors) == 1 else effort(40, 50)
+        if len(priors) > 3:
+            depth = effort(25, 30)
         self._with_tails = effort(Fineness(5, depth, 0.7, 7), Fineness(6, depth, 0.65, 6))
         """For the new trial's sd, since data that conflict with the history draw on its tail."""
 

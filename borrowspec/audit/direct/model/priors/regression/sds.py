@@ -12,7 +12,7 @@ from borrowspec.audit.direct.integration.formulas import log_sum
 from borrowspec.audit.direct.integration.panels import nodes_of
 from borrowspec.audit.direct.integration.solvers import ArrayFunction
 from borrowspec.audit.direct.integration.spans import Array, Points
-from borrowspec.audit.direct.integration.tables import PointMass
+from borrowspec.audit.direct.integration.tables import PointMass, moments_of
 from borrowspec.audit.direct.integration.tabulation import tabulate
 from borrowspec.audit.direct.model.priors.densities import GivenMixture
 
@@ -119,8 +119,10 @@ class SdAxis:
             inside = (which >= panel[0]) & (which <= panel[-1])
             share = 1 if fineness.fall else 1 + log_sum(in_cells[panel]) / fineness.depth
             # The rule is that of the prior times a parabola's exponential, which leaves a smooth, level integrand.
-            places = np.linspace(v[inside][0], v[inside][-1] + 1e-3, 9)
-            parabola = Polynomial.fit(places, log_likelihood(places), 2)
+            places = np.linspace(v[inside][0], v[inside][-1] + 1e-3, 17)
+            heights = np.interp(places, cells[panel] * _FINEST, in_cells[panel])
+            weights = np.exp((heights - heights.max()) / 4) + 1e-3
+            parabola = Polynomial.fit(places, log_likelihood(places), 2, w=weights)
             order = max(int(np.ceil(share * fineness.order)), 2)
             nodes, log_weights = _gauss_rule(v[inside], log_masses[inside] + parabola(v[inside]), order)
             parts.append((self.sd(nodes), log_weights - parabola(nodes)))
@@ -130,11 +132,17 @@ class SdAxis:
     @staticmethod
     def _panels(cells: Array, logs: Array, fineness: Fineness) -> list[list[int]]:
         """Runs of the cells that have mass, as their positions."""
+        longest = np.full(len(cells), fineness.longest)
+        if fineness.fall:
+            # Where the sd is well known, the tail of a new effect changes quickly with it.
+            mean, variance = moments_of(cells * _FINEST, np.exp(logs))
+            is_near = np.abs(cells * _FINEST - mean - 2 * np.sqrt(variance)) < 4 * np.sqrt(variance) + _FINEST
+            longest[is_near] *= min(1, 2 * np.sqrt(variance) + _FINEST)
         panels: list[list[int]] = []
         for position in np.flatnonzero(logs > -fineness.depth):
             first = panels[-1][0] if panels else position
-            is_long = (cells[position] - cells[first]) * _FINEST >= fineness.longest
-            is_steep = fineness.fall and logs[first] - logs[position] > fineness.fall
+            is_long = (cells[position] - cells[first]) * _FINEST >= longest[position]
+            is_steep = fineness.fall and logs[first : position + 1].max() - logs[position] > fineness.fall
             if not panels or is_long or is_steep:
                 panels.append([])
             panels[-1].append(position)
