@@ -25,7 +25,7 @@ from borrowspec.quadrature.logs import ACCURACY, TOLERANCE, Logs
 from borrowspec.quadrature.transforms import SupportTransform
 
 _ROW = np.zeros(1, np.intp)
-_NORMAL_LEVELS, _EXACT_LEVELS, _TILTED_LEVELS = 12, 4, 2
+_NORMAL_LEVELS, _EXACT_LEVELS = 12, 4
 _REACH = 7.0
 """On a log or logit scale: how far from the centre any data of a trial could carry the posterior."""
 _NEGLIGIBLE = -29.0
@@ -71,8 +71,7 @@ class MetaRegressionDensity(Continuous):
         """From the first to the finest that is affordable."""
         fit = self.fit
         yield fit
-        exact_levels = _TILTED_LEVELS if self.model.tilt else _EXACT_LEVELS
-        for level in range(1, _NORMAL_LEVELS if self.studies.likelihood.is_normal else exact_levels):
+        for level in range(1, _NORMAL_LEVELS if self.studies.likelihood.is_normal else _EXACT_LEVELS):
             if len(self._finer) < level:
                 try:
                     self._finer.append(fit.settled(Effort(self.model.accuracy, level)))
@@ -83,21 +82,16 @@ class MetaRegressionDensity(Continuous):
                 return
             yield (fit := finer)
 
-    def _log_mean(self, of: Callable[[Fit], Logs]) -> Logs:
-        """A mean over the nodes, by the first fit that gives it accurately. One that diverges keeps a large error."""
+    def _moment(self, of: Callable[[Fit], Logs]) -> float:
+        """A mean over the nodes, by the first fit that gives it accurately; NaN if none does, as when it diverges."""
         earlier = np.inf
         for fit in self._fits():
             logs = of(fit)
             error = float(logs.error[0]) * self._error_scale
-            if error < MOMENT_ACCURACY / 30 or error > earlier / 2:
+            if error < MOMENT_ACCURACY / 10 or error > earlier / 2:
                 break
             earlier = error
-        return Logs(logs.value, np.full(1, error))
-
-    def _moment(self, of: Callable[[Fit], Logs]) -> float:
-        """The same as a number, or NaN."""
-        logs = self._log_mean(of)
-        return float(np.exp(logs.value[0])) if logs.error[0] <= MOMENT_ACCURACY else np.nan
+        return float(np.exp(logs.value[0])) if error <= MOMENT_ACCURACY else np.nan
 
     def moments_along(self, direction: Array) -> tuple[float, float]:
         """The posterior mean and variance of a combination of the unknowns; NaN where one does not exist."""
@@ -119,10 +113,8 @@ class MetaRegressionDensity(Continuous):
 
     def quantiles_along(self, direction: Array, probabilities: Array, accuracy: float | None = None) -> Array:
         """Its quantiles; NaN if their probabilities miss `accuracy`, which is otherwise about the model's."""
-        for fit in self._fits():
-            quantiles, error = fit.quantiles(direction, probabilities)
-            if error <= (accuracy or min(3 * self.model.accuracy, 1e-5)):
-                return quantiles
+        with suppress(TooManyNodesError):
+            return self.fit.quantiles(direction, probabilities, accuracy or min(3 * self.model.accuracy, 1e-5))
         return np.full(len(probabilities), np.nan)
 
     def line(self, settings: Sequence[Mapping[str, float]], probabilities: Array) -> Array:
@@ -241,21 +233,19 @@ class MetaRegressionDensity(Continuous):
 
     def log_mgf(self, rate: float) -> Logs:
         """Given the nodes, the new trial's random effect adds a factor exp((rate * tau)^2 / 2)."""
-        stratum = self.model.current_stratum
-
-        def mean_over(fit: Fit, tilt: float) -> Logs:
-            means, variances = fit.along(self.model.current_direction)
-            return fit.log_mean(rate * means + rate**2 * variances / 2, stratum, tilt * fit.sds[stratum].taus ** 2)
-
+        fit, stratum = self.fit, self.model.current_stratum
         if not self._grows_again(rate):
-            logs = mean_over(self.fit, rate**2 / 2)
+            means, variances = fit.along(self.model.current_direction)
+            growth = (rate * fit.sds[stratum].taus) ** 2 / 2
+            logs = fit.log_mean(rate * means + rate**2 * variances / 2, stratum, growth)
             if logs.error * self._error_scale < MOMENT_ACCURACY / 100:
                 return Logs(logs.value, logs.error * self._error_scale)
-        # The factor moves the mass beyond the nodes, so it is made part of the prior of a fit of its own.
-        tilted = MetaRegressionDensity(replace(self.model, tilt=rate**2 / 2))
+        # The mass has moved beyond the nodes, so it gets a fit of its own.
+        tilted = MetaRegressionDensity(replace(self.model, tilt=rate))
         with suppress(AccuracyError):
-            if mean_over(tilted._guide, 0).error < 1e-4 and not tilted._grows_again(rate):
-                return tilted._log_mean(lambda fit: mean_over(fit, 0) + (fit.log_total - self.fit.log_total))
+            if tilted._guide.log_mean(0.0).error < 1e-4 and not tilted._grows_again(rate):
+                error = (tilted.fit.log_mean(0.0).error + fit.log_mean(0.0).error) * self._error_scale
+                return Logs(np.full(1, tilted.fit.log_total - fit.log_total), error)
         return Logs(np.full(1, np.inf))
 
     def _grows_again(self, rate: float) -> bool:
@@ -274,7 +264,7 @@ class MetaRegressionDensity(Continuous):
             growth = rate * mean + rate**2 * (variance + taus[model.current_stratum] ** 2) / 2
             # Where the prior and the growth cancel, their sum is no more than rounding.
             logs += pooled.log_evidence - guide.log_total + growth - 1e-12 * np.abs(growth)
-            floor = rate * guide.mean(guide.along(model.current_direction)[0]) - 25
+            floor = -25 if model.tilt else rate * guide.mean(guide.along(model.current_direction)[0]) - 25
             if any(moving) and np.any((logs[1:] > logs[:-1]) & (logs[1:] > floor)):
                 return True
         return False

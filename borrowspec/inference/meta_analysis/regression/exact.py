@@ -81,6 +81,7 @@ class ExactFit(Fit):
         self.tables = tables or [self._table(stratum) for stratum in range(len(self.sds))]
         residuals = self.model.prior_rows[:, :-1] @ self.grid.points - self.model.prior_rows[:, -1:]
         logs = self.grid.log_weights - (residuals**2).sum(0) / 2
+        logs += self.model.tilt * self.model.current_direction @ self.grid.points
         self.shares, self._log_sums = [], []
         """For each stratum, the probability of each node of its sd, given the unknowns."""
         for table, nodes in zip(self.tables, self.sds, strict=True):
@@ -149,8 +150,9 @@ class ExactFit(Fit):
 
     def _improved_grid(self, aim: Aim) -> Grid:
         logs = self.logs.reshape(self.grid.shape)
-        # The first axis is interpolated as well as summed.
-        aims = [replace(aim, widest=0.85 * aim.widest), *[aim] * (logs.ndim - 1)]
+        # The first axis is interpolated as well as summed, and counts can bend it within a unit of the working scale.
+        slope = self.grid.affine(self.model.current_direction)[1][0]
+        aims = [replace(aim, widest=float(np.clip(1.3 / slope, 0.15, 0.85)) * aim.widest), *[aim] * (logs.ndim - 1)]
         steps = (
             steps.improved(log_total(np.moveaxis(logs, axis, 0).reshape(len(steps), -1)), error, aims[axis])
             for axis, (steps, error) in enumerate(zip(self.grid.steps, self._spacing_errors(), strict=True))
@@ -162,13 +164,19 @@ class ExactFit(Fit):
         # The sds can be judged only on a grid that resolves the unknowns, and their tables are costly to make again.
         layout = Layout(grid, self.improved_sds(effort) if self.grid.is_fine else self.sds, self.layout.cell)
         is_inexact = self.masses @ sum(self._inherited) > effort.accuracy / 10
-        is_deep = effort.level > 1 and layout.cell == _FIRST_CELL
+        is_deep = effort.level > 2 and layout.cell == _FIRST_CELL
         if is_deep or (layout == self.layout and is_inexact and layout.cell > _SHORTEST_CELL):
             layout = replace(layout, cell=layout.cell / 2)
         return self if layout == self.layout else ExactFit(self.studies, layout, self.kept)
 
     def with_sds(self, sds: tuple[SdNodes, ...]) -> "ExactFit":
         return ExactFit(self.studies, replace(self.layout, sds=sds), self.kept)
+
+    @cached_property
+    def sharper(self) -> "ExactFit":
+        """With shorter steps over the same range, for which the tables are at hand."""
+        steps = tuple(replace(each, step=each.spacing / 1.35) for each in self.grid.steps)
+        return ExactFit(self.studies, replace(self.layout, grid=replace(self.grid, steps=steps)), self.kept)
 
     def _joint(self, stratum: int) -> Array:
         """The log probability of each node together with each of the stratum's sd."""
@@ -227,12 +235,13 @@ class ExactFit(Fit):
         nodes = self.sds[model.current_stratum]
         return convolved(self._current_mean, self.grid.steps[0], centre, float(slopes[0]), nodes, z, model.accuracy)
 
-    def quantiles(self, direction: Array, probabilities: Array) -> tuple[Array, float]:
+    def quantiles(self, direction: Array, probabilities: Array, accuracy: float) -> Array:
         values = self.along(direction)[0]
         centre = self.mean(values)
         lines = self.grid.lines(direction, self.masses[None], np.zeros(1), 1e-3 * self.model.accuracy)
-        width = self.mean(np.abs(values - centre))
-        return quantiles_of(lines.below, centre, width, probabilities, 1e-9), lines.sums.error
+        if lines.sums.error > accuracy:
+            return self.sharper.quantiles(direction, probabilities, accuracy)
+        return quantiles_of(lines.below, centre, self.mean(np.abs(values - centre)), probabilities, 1e-9)
 
     def shrunken(self, probabilities: Array) -> Array:
         joint = [shares * self.masses[:, None] for shares in self.shares]

@@ -38,7 +38,7 @@ class Effort:
     def of_sd(self, nodes: SdNodes, is_current: bool) -> Aim:
         """The far tail of the new trial's own sd makes that of the predictive. A heavy one gets there less deep."""
         if nodes.tilt:
-            return self._aim(32, 0.28) if self.is_rough else self._aim(42, 0.19)
+            return self._aim(24, 0.28) if self.is_rough else self._aim(32, 0.19)
         if is_current and nodes.has_heavy_tail:
             return self._aim(30, 0.2, True) if self.is_rough else self._aim(44, 0.13, True)
         if self.is_rough:
@@ -114,8 +114,8 @@ class Fit(ABC):
         """The density of the new trial's value at some flat points."""
 
     @abstractmethod
-    def quantiles(self, direction: Array, probabilities: Array) -> tuple[Array, float]:
-        """Those of a combination of the unknowns, and the error of its distribution function."""
+    def quantiles(self, direction: Array, probabilities: Array, accuracy: float) -> Array:
+        """Those of a combination of the unknowns, whose distribution function is to have this accuracy."""
 
     @abstractmethod
     def shrunken(self, probabilities: Array) -> Array:

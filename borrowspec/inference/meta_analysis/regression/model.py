@@ -44,7 +44,7 @@ class MetaRegression:
     accuracy: float
     """What is promised of a probability."""
     tilt: float = 0.0
-    """The prior of the new trial's sd tau is multiplied by exp(tilt * tau^2), as the mean of a rate needs."""
+    """The posterior is multiplied by exp(tilt * the new trial's value), as the moments of a rate need."""
     inherited_standard: tuple[Array, Array] | None = None
     """The `standard` of a model whose unknowns it is to share."""
 

@@ -73,7 +73,7 @@ class NormalRows:
             for stratum, prior in enumerate(model.sd_priors)
         ]
         if model.tilt:
-            sds[model.current_stratum] = sds[model.current_stratum].tilted(model.tilt)
+            sds[model.current_stratum] = sds[model.current_stratum].tilted(model.tilt**2 / 2)
         return NormalFit(self, tuple(sds))
 
     def given(self, taus: list[Array]) -> "Pooled":
@@ -135,6 +135,8 @@ class NormalFit(Fit):
             self.triangle = np.concatenate(triangles, 2)
         self._current = np.concatenate(moments, 1)
         logs = np.concatenate(evidence) + sum(self._on_axis(s, nodes.log_weights) for s, nodes in enumerate(sds))
+        if self.model.tilt:
+            logs += self.model.tilt * self._current[0] + self.model.tilt**2 * self._current[1] / 2
         self.log_total = float(log_total(logs.ravel()))
         self.logs = logs - self.log_total
         self.masses = np.exp(np.maximum(self.logs, -700))
@@ -218,10 +220,10 @@ class NormalFit(Fit):
 
         return self._summed(map(logs_at, np.array_split(z, min(len(z), 1 + len(z) * mean.size // _AT_ONCE))))
 
-    def quantiles(self, direction: Array, probabilities: Array) -> tuple[Array, float]:
+    def quantiles(self, direction: Array, probabilities: Array, accuracy: float) -> Array:
         kept = self.masses > 1e-9 / self.masses.size
         mean, variance = self.along(direction)
-        return _mixture_quantiles(self.masses[kept], mean[kept], np.sqrt(variance[kept]), probabilities, 1e-9), 0.0
+        return _mixture_quantiles(self.masses[kept], mean[kept], np.sqrt(variance[kept]), probabilities, 1e-9)
 
     def shrunken(self, probabilities: Array) -> Array:
         model, rows = self.model, self.rows

@@ -11,7 +11,7 @@ from borrowspec.inference.meta_analysis.regression.several_rows import RandomEff
 from borrowspec.quadrature.hermite import centred
 from borrowspec.quadrature.trapezoid import Steps, end_error
 
-_OMITTED = 3e-6
+_OMITTED = 8e-6
 """The probability that each economy may leave out."""
 _ERROR = 5e-5
 """Of a distribution function, by an estimate that is generous. At the ends of an interval, it is about 1e-3 sds."""
@@ -25,7 +25,7 @@ def _fewer_sds(nodes: SdNodes, joint: Array) -> tuple[Array, Array]:
     """Every other tau with its masses (taus, nodes). Those too small to tell apart are made one."""
     masses, taus = joint.T * nodes.thinned[:, None], nodes.taus
     totals = masses.sum(1)
-    is_small = taus < 0.2 * nodes.unit
+    is_small = taus < 0.5 * nodes.unit
     squares = totals * (taus**2 + nodes.unit**2)
     kept = ~is_small & ((totals > _OMITTED / 10) | (squares > _OMITTED * squares.sum()))
     if totals[is_small].sum() < _OMITTED:
