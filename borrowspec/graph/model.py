@@ -154,7 +154,9 @@ def _body(body: tree.Body | None, scale: Scale) -> Node:
         case tree.Structure():
             return node_of(body.prior, scale)
         case tree.MetaAnalysis():
-            mean, *coefficients = (prior and node_of(prior) for prior in (body.mean, *body.coefficients.values()))
+            mean, *coefficients = (
+                node_of(prior) if prior else None for prior in (body.mean, *body.coefficients.values())
+            )
             strata = tuple(map(node_of, body.strata.values()))
             return MetaAnalytic(body, mean, node_of(body.heterogeneity), tuple(coefficients), strata)
     raise AssertionError("a prior with mistakes has no graph")

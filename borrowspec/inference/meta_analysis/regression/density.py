@@ -26,7 +26,7 @@ from borrowspec.quadrature.transforms import SupportTransform
 
 _ROW = np.zeros(1, np.intp)
 _NORMAL_LEVELS, _EXACT_LEVELS = 12, 4
-_REACH = 7.0
+_REACH = 10.0
 """On a log or logit scale: how far from the centre any data of a trial could carry the posterior."""
 _NEGLIGIBLE = -29.0
 
@@ -203,20 +203,24 @@ class MetaRegressionDensity(Continuous):
         shape, z = z.shape, z.ravel()
         distance = np.abs(z - self.transformed_hints.centre)
         reach = 1e3 * self.transformed_hints.width if self.scale == IDENTITY else _REACH
+        # Finer fits of counts are costly, and only a huge trial in utter conflict lands so deep.
+        deepest = -1e5 if self.studies.likelihood.is_normal else -120
         value, error = np.zeros((2, len(z)))
         inexact = np.arange(len(z))
         for fit in self._fits():
             logs = fit.log_predictive(z[inexact])
             value[inexact], error[inexact] = logs.value, logs.error
             matters = (distance < reach) | (value + np.log(distance * error * self._error_scale) > _NEGLIGIBLE)
-            inexact = np.flatnonzero(matters & (error > self.model.accuracy / 2.5) & (value > -1e5))
+            inexact = np.flatnonzero(matters & (error > self.model.accuracy / 2.5) & (value > deepest))
             if not len(inexact):
                 break
         # The interpolant halves a piece whose errors differ much, which is wasted on one that does not matter.
         value, error = value.reshape(shape), np.maximum(error, TOLERANCE / self._error_scale**0.5).reshape(shape)
         worst = error.max(-1, keepdims=True)
         worst += np.where(worst > 1e-3, 1e-3 * np.ptp(value, axis=-1, keepdims=True), 0)
-        is_idle = (distance > reach).reshape(shape) & (value + np.log(distance.reshape(shape) * worst) < _NEGLIGIBLE)
+        is_idle = (distance > 2 * reach).reshape(shape) & (
+            value + np.log(distance.reshape(shape) * worst) < _NEGLIGIBLE
+        )
         return Logs(value, np.where(is_idle.all(-1, keepdims=True), worst, error))
 
     @property

@@ -112,7 +112,7 @@ def moments_along(triangle: Array, direction: Any) -> tuple[Array, Array]:
 
 
 def _mixture_quantiles(masses: Array, means: Array, sds: Array, probabilities: Array, tolerance: float) -> Array:
-    centre, width = masses @ means, np.exp(masses @ np.log(sds))
+    centre, width = float(masses @ means), float(np.exp(masses @ np.log(sds)))
     return quantiles_of(lambda z: ndtr((z[:, None] - means) / sds) @ masses, centre, width, probabilities, tolerance)
 
 
@@ -133,7 +133,7 @@ class NormalFit(Fit):
                 triangles.append(pooled.triangle)
         if triangles:
             self.triangle = np.concatenate(triangles, 2)
-        self._current = np.concatenate(moments, 1)
+        self._current: Array = np.concatenate(moments, 1)
         logs = np.concatenate(evidence) + sum(self._on_axis(s, nodes.log_weights) for s, nodes in enumerate(sds))
         if self.model.tilt:
             logs += self.model.tilt * self._current[0] + self.model.tilt**2 * self._current[1] / 2

@@ -50,7 +50,7 @@ def meta_regression(
     _check_size(analysis)
     declared = [("mean", analysis.mean), *analysis.coefficients.items()]
     priors = [
-        _mean_and_sd(name, typed, prior and density_of(prior, IDENTITY))
+        _mean_and_sd(name, typed, density_of(prior, IDENTITY) if prior else None)
         for (name, typed), prior in zip(declared, (node.mean, *node.coefficients), strict=True)
     ]
     strata = list(node.stratum_priors)
