@@ -75,7 +75,7 @@ class Weighed:
             factors = np.where(counts[:, k], 1 / self.weights[:, k], 0)
             factors /= np.sqrt(max(counts[:, self.table.block.shapes].sum(), 1))
             masses += (factors @ self.shares.masses[:, k]).reshape(nodes.shape)
-        return nodes.adapted(np.maximum(np.log(masses), logs), self.table.sightings)
+        return nodes.adapted(np.maximum(np.log(masses), logs), self.table.sightings, self.table.is_cheap)
 
 
 def _side_by_side(terms: list[Array]) -> Array:
@@ -174,7 +174,7 @@ class SharedIntegral:
                 self.log_predictive, shares = combine_within(places, weights, terms)
         except TooMuchWorkError:
             message = f"{len(self.groups)} groups are too many for so many independent sets of hyperparameters"
-            limit = "the limit is about 30 under two exchangeable components, and 13 with an uncertain weight too"
+            limit = "the limit is about 20 under two exchangeable components, and 13 with an uncertain weight too"
             raise refusal(at, f"{message}: {limit}; fix the weights, or use fewer such components") from None
         if not self.log_predictive > -1e290:
             message = "the data are impossible under every component of this prior; give it one that allows them"

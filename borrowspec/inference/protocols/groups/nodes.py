@@ -29,6 +29,8 @@ _LIGHTEST = {True: -32.0, False: -52.0}
 """The log mass of the last node that is kept, by whether that side has a bound. Without one, moments need more."""
 _LIGHTEST_AT_FIRST = -150.0
 """The same while a peak may still lie unseen between the nodes."""
+_USUAL_COUNT = 90
+"""About what an axis needs for a posterior that is not normal, which its bends do not show."""
 _ROW = np.zeros(1, np.intp)
 
 Sightings = Callable[[int, tuple[int, ...]], Array]
@@ -67,6 +69,11 @@ def smooth_cases(case: BlockCase, values: Values) -> list[BlockCase]:
         weight = case.weight if np.prod(masses) == 1 else case.weight * sp.Float(np.prod(masses))
         cases.append(replace(case, variables=variables, weight=weight))
     return cases
+
+
+def _with_usual_count(axis: Axis) -> Axis:
+    step = axis.step * len(axis) / _USUAL_COUNT
+    return Axis.between(axis.centre, axis.width, step, *axis.points[[0, -1]]) if step < axis.step else axis
 
 
 class Nodes:
@@ -143,8 +150,11 @@ class Nodes:
     def on(self, axes: Sequence[Axis]) -> "Nodes":
         return self if tuple(axes) == self.axes else Nodes(self.case, self.constants, axes, self.priors)
 
-    def adapted(self, logs: Array, sightings: Sightings) -> "Nodes":
-        """Nodes that better resolve exp(logs), a sum of distributions over these ones; or itself, if it does."""
+    def adapted(self, logs: Array, sightings: Sightings, is_cheap: bool) -> "Nodes":
+        """Nodes that better resolve exp(logs), a sum of distributions over these ones; or itself, if it does.
+
+        `is_cheap` says that some nodes too many cost less than one more round.
+        """
         masses = np.exp(logs)
         lines = [np.moveaxis(logs, index, -1).reshape(-1, count) for index, count in enumerate(self.shape)]
         rough = [roughness(np.moveaxis(masses, index, -1)) for index in range(len(self.shape))]
@@ -154,6 +164,8 @@ class Nodes:
             self._adapted_axis(index, lines[index], rough[index], is_located, sightings(index, top))
             for index in range(len(self.axes))
         ]
+        if is_located and is_cheap and len(axes) == 2:
+            axes = [new if new == old else _with_usual_count(new) for new, old in zip(axes, self.axes, strict=True)]
         return self.on(axes)
 
     def _adapted_axis(self, index: int, logs: Array, rough: float, is_located: bool, sighted: Array) -> Axis:

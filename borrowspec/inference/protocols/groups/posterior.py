@@ -99,7 +99,7 @@ class GroupPosterior(ArmPosterior):
             return self._in_full(kept)
         masses, errors = zip(*filter(None, tables), strict=True)
         weights = np.exp(np.array(list(kept.values())) - top)
-        table = np.average(masses, 0, weights), max(errors)
+        table = weights @ np.array(masses) / weights.sum(), max(errors)
         return TabulatedDensity(together.axis, table, together.scale, lambda: self._in_full(kept))
 
     def _in_full(self, log_weights: Mapping[tuple[int, Weighed], float]) -> Density:

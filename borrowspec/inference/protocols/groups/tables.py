@@ -78,6 +78,11 @@ class Table:
     def _is_quick(self, batch: Batch) -> bool:
         return self.may_be_quick and batch.is_quick
 
+    @property
+    def is_cheap(self) -> bool:
+        """Whether it takes the quick route."""
+        return any(self._is_quick(batch) for k in self.block.shapes for batch in self.batches[k])
+
     def _leave_out_overflows(self) -> None:
         unknown = ~(self.log_terms.max((0, 1)) < np.inf) | np.isnan(self.log_weights)
         self._gaps = unknown.reshape(self.nodes.shape)
