@@ -133,6 +133,9 @@ class _Fit:
 
 def model_result(trial: ProtocolTrial, asked: Asked) -> ProtocolModel:
     """Of the main model or of an alternative, before the data and after each set."""
+    for scenario in trial.first.analysis.scenarios:
+        # A model that is past a limit is refused here, before its prior is summarised at length.
+        trial.groups.posterior_of(scenario)
     known: dict[Hashable, tuple[PriorResult | None, Notes]] = {}
     groups, diagnostics = {}, {}
     for name, own in trial.substudies.items():
