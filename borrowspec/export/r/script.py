@@ -47,6 +47,7 @@ _ALWAYS = ("basics", "scales", "integration", "graph", "distributions", "hyperpa
 """The files of the library that every script holds."""
 
 _ACCURACY_WITH_COVARIATES = {"probability": "1e-4", "mean": "1e-3", "log_predictive": "1e-2"}
+_ACCURACY_WITH_ROUGH_HISTORY = {"probability": "1e-5", "mean": "1e-4", "log_predictive": "1e-3"}
 
 
 def r_script(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> str:
@@ -173,7 +174,8 @@ def _results_section(models: Mapping[str, Analysis], paths: Mapping[str, str]) -
             continue
         lines.append(f"{name} <- function() analysis_results({name}_trial())")
         has_covariates = any(arm.sampling.covariates for arm in analysis.arms)
-        results = call("converged", name, **(_ACCURACY_WITH_COVARIATES if has_covariates else {}))
+        accuracy = _ACCURACY_WITH_ROUGH_HISTORY if analysis.has_rough_history else {}
+        results = call("converged", name, **(_ACCURACY_WITH_COVARIATES if has_covariates else accuracy))
         calls.append(call("under", string(paths[name]), results) if paths[name] else results)
     lines += [f"results <- {call('c', *calls)}", "print_results(results)\n"]
     at_looks = []
