@@ -203,7 +203,7 @@ arms:
   high: *arm
 scenarios: {one: {control: {events: 11}, low: {events: 8}, high: {events: 7}}}
 """,
-    "shared sd": """
+    "three arms, one sd": """
 parameter: {name: delta, contrast: difference, benefit: lower}
 hyperparameters: {sigma: {gamma: {shape: 4, rate: 5}}}
 arms:
