@@ -28,7 +28,7 @@ _REMOTE = np.array([1e3, 1e4])
 def _product(rules: Sequence[Rule]) -> tuple[Array, Array]:
     """A row of sds for each combination of nodes, and its log weight."""
     sds = np.stack(np.meshgrid(*(rule[0] for rule in rules), indexing="ij"), -1).reshape(-1, len(rules))
-    return sds, sum(np.meshgrid(*(rule[1] for rule in rules), indexing="ij")).ravel()
+    return sds, np.sum(np.meshgrid(*(rule[1] for rule in rules), indexing="ij"), 0).ravel()
 
 
 class OverSds:

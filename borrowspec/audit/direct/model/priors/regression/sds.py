@@ -139,7 +139,7 @@ class SdAxis:
             is_near = np.abs(cells * _FINEST - mean - 2 * np.sqrt(variance)) < 4 * np.sqrt(variance) + _FINEST
             longest[is_near] *= min(1, 2 * np.sqrt(variance) + _FINEST)
         panels: list[list[int]] = []
-        for position in np.flatnonzero(logs > -fineness.depth):
+        for position in np.flatnonzero(logs > -fineness.depth).tolist():
             first = panels[-1][0] if panels else position
             is_long = (cells[position] - cells[first]) * _FINEST >= longest[position]
             is_steep = fineness.fall and logs[first : position + 1].max() - logs[position] > fineness.fall
