@@ -108,3 +108,34 @@ def test_leaving_out_a_study_is_a_fit_without_it():
 def test_refusals(arguments, words):
     with pytest.raises(SpecError, match=words):
         load(**arguments)
+
+
+def test_a_conflict_with_two_covariates_and_two_strata():
+    """The posterior under the predictive is the new trial's shrunken estimate when it is pooled with the history."""
+    keys = "study", "kind", "year", "w", "events", "n"
+    history = [
+        ("A", "trial", 2001, 0, 3, 30),
+        ("A", "trial", 2001, 1, 9, 40),
+        ("B", "trial", 2008, 0, 12, 55),
+        ("C", "registry", 2014, 1, 20, 70),
+        ("D", "registry", 2019, 1, 9, 22),
+        ("E", "registry", 2011, 0, 14, 60),
+    ]
+
+    def analysed(rows, **more):
+        strata = {"trial": {"half_normal": {"scale": 0.25}}, "registry": {"half_normal": {"scale": 1}}}
+        analysis = {
+            "studies": [dict(zip(keys, row, strict=True)) for row in rows],
+            "mean": "flat",
+            "covariates": {"year": "flat", "w": NORMAL},
+            "heterogeneity": {"by": "kind", "strata": strata},
+            "current": {"year": 2020, "w": 1, "kind": "trial"},
+        }
+        spec = {"borrowspec": 1, "likelihood": {"binomial": {"n": 40}}, "prior": {"meta_analysis": analysis}}
+        return borrowspec.load(spec | more).analyze().to_dict()
+
+    posterior = analysed(history, scenarios={"new": {"events": 38}})["results"]["new"]["posterior"]
+    (pooled,) = analysed([*history, ("New", "trial", 2020, 1, 38, 40)])["prior"]["meta_analyses"]
+    shrunken = pooled["studies"][-1]["shrunken"]
+    expected = [shrunken[field] for field in ("lower", "estimate", "upper")]
+    assert [posterior[field] for field in ("lower", "median", "upper")] == approx(expected, abs=1e-3 * posterior["sd"])

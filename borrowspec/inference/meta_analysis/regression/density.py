@@ -29,6 +29,8 @@ _NORMAL_LEVELS, _EXACT_LEVELS = 12, 4
 _REACH = 10.0
 """On a log or logit scale: how far from the centre any data of a trial could carry the posterior."""
 _NEGLIGIBLE = -29.0
+_PLAUSIBLE = -25.0
+"""A log density above which a prior-data conflict may well carry the posterior."""
 
 
 class MetaRegressionDensity(Continuous):
@@ -214,6 +216,13 @@ class MetaRegressionDensity(Continuous):
             inexact = np.flatnonzero(matters & (error > self.model.accuracy / 2.5) & (value > deepest))
             if not len(inexact):
                 break
+        is_missed = np.zeros(shape, bool)
+        is_missed.flat[inexact] = value[inexact] > _PLAUSIBLE
+        if is_missed.any() and isinstance(fit, ExactFit) and self._finer[-1] is None:
+            # No fit that is finer along every axis is affordable. A piece of the interpolant has its worst error.
+            pieces = np.broadcast_to(is_missed.any(-1, keepdims=True), shape).ravel()
+            logs = fit.log_predictive(z[pieces], halved=True)
+            value[pieces], error[pieces] = logs.value, logs.error
         # The interpolant halves a piece whose errors differ much, which is wasted on one that does not matter.
         value, error = value.reshape(shape), np.maximum(error, TOLERANCE / self._error_scale**0.5).reshape(shape)
         worst = error.max(-1, keepdims=True)

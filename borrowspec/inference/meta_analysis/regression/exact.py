@@ -20,7 +20,7 @@ from borrowspec.inference.meta_analysis.regression.several_rows import SeveralRo
 from borrowspec.inference.meta_analysis.regression.shrinkage import shrunken_rows
 from borrowspec.inference.meta_analysis.regression.single_rows import SingleRows
 from borrowspec.quadrature.logs import Logs
-from borrowspec.quadrature.trapezoid import Aim, end_error, spacing_error, sum_error
+from borrowspec.quadrature.trapezoid import Aim, Steps, end_error, spacing_error, sum_error
 
 _MOST_CELLS = 5_000_000
 """The nodes of the unknowns, times those of all the sds."""
@@ -229,11 +229,27 @@ class ExactFit(Fit):
         sums = masses.sum(1)
         return Logs((np.log(sums) + top[:, 0]).T.copy(), np.minimum(errors / sums, 1).T.copy())
 
-    def log_predictive(self, z: Array) -> Logs:
+    @cached_property
+    def _current_mean_halved(self) -> tuple[Logs, Steps]:
+        """The same with half the step, from a second fit that lies between the nodes and is not kept."""
+        first, *others = self.grid.steps
+        half = first.spacing / 2
+        moved = Steps(first.low + half, first.high + half, first.spacing, first.limits)
+        between = ExactFit(
+            self.studies, replace(self.layout, grid=replace(self.grid, steps=(moved, *others))), self.kept
+        )
+        parts = self._current_mean, between._current_mean + (between.log_total - self.log_total)
+        value = np.stack([part.value for part in parts], -1).reshape(-1, 2 * len(first)) - np.log(2)
+        error = np.stack([part.error for part in parts], -1).reshape(value.shape)
+        return Logs(value, error), Steps(first.low, moved.high, half, first.limits)
+
+    def log_predictive(self, z: Array, halved: bool = False) -> Logs:
+        """It interpolates along the first axis, which can need shorter steps than a sum does: those are `halved`."""
         model = self.model
+        joint, steps = self._current_mean_halved if halved else (self._current_mean, self.grid.steps[0])
         centre, slopes = self.grid.affine(model.current_direction)
         nodes = self.sds[model.current_stratum]
-        return convolved(self._current_mean, self.grid.steps[0], centre, float(slopes[0]), nodes, z, model.accuracy)
+        return convolved(joint, steps, centre, float(slopes[0]), nodes, z, model.accuracy)
 
     def quantiles(self, direction: Array, probabilities: Array, accuracy: float) -> Array:
         values = self.along(direction)[0]

@@ -68,8 +68,11 @@ class NormalRows:
         unit = float(np.sum(1 / self.variances) ** -0.5)
         # A prior of the mean that the rows contradict may be reconciled with them by a large sd.
         spread = float(np.ptp(focus.centre) + self.fixed[-1, -1] * np.sqrt(self.variances.min()) + unit)
+        # New data that conflict with history pull every stratum's sd into its tail. With counts, the nodes for that
+        # are cheap, since the strata's costs add.
+        every_tail = not model.rows.likelihood.is_normal
         sds = [
-            SdNodes.survey(prior, unit, spread, tail=stratum == model.current_stratum and not model.tilt)
+            SdNodes.survey(prior, unit, spread, (every_tail or stratum == model.current_stratum) and not model.tilt)
             for stratum, prior in enumerate(model.sd_priors)
         ]
         if model.tilt:
