@@ -53,6 +53,8 @@ class Aim:
     """How far below the whole the log mass at either end is to lie."""
     widest: float
     """The longest step."""
+    lower_depth: float = np.inf
+    """A depth that is enough at the lower end."""
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,11 @@ class Steps:
         `logs` are the log shares of the whole at its nodes, and `error` is their `spacing_error`.
         """
         is_open = np.array([self.low > self.limits[0], self.high < self.limits[1]])
-        is_short = is_open & (logs[[0, -1]] > _SPARE_DEPTH - aim.depth)
+        lower_depth = min(aim.lower_depth, aim.depth)
+        is_short = is_open & (logs[[0, -1]] > _SPARE_DEPTH - np.array([lower_depth, aim.depth]))
         if error <= aim.tolerance and self.spacing <= aim.widest * 1.001 and not is_short.any():
             return self
-        low = max(self.low - self.spacing * self._reach(-logs[::-1], aim.depth), self.limits[0])
+        low = max(self.low - self.spacing * self._reach(-logs[::-1], lower_depth), self.limits[0])
         high = min(self.high + self.spacing * self._reach(-logs, aim.depth), self.limits[1])
         step = min(self.spacing, aim.widest)
         if error > aim.tolerance and self.spacing <= aim.widest * 1.001 and not is_short.any():

@@ -76,7 +76,7 @@ class MetaRegressionDensity(Continuous):
         for level in range(1, _NORMAL_LEVELS if self.studies.likelihood.is_normal else _EXACT_LEVELS):
             if len(self._finer) < level:
                 try:
-                    self._finer.append(fit.settled(Effort(self.model.accuracy, level)))
+                    self._finer.append(fit.finer(level))
                 except TooManyNodesError:
                     self._finer.append(None)
             finer = self._finer[level - 1]

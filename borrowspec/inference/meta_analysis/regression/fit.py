@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,8 @@ class Effort:
 
     accuracy: float
     level: int = 0
+    widest_sd_step: float = np.inf
+    """For the new trial's own sd."""
 
     @property
     def is_rough(self) -> bool:
@@ -39,6 +41,13 @@ class Effort:
         """The far tail of the new trial's own sd makes that of the predictive. A heavy one gets there less deep."""
         if nodes.tilt:
             return self._aim(24, 0.28) if self.is_rough else self._aim(32, 0.19)
+        aim = self._of_untilted_sd(nodes, is_current)
+        if len(nodes.stretches) > 1:
+            return aim
+        # A small sd adds nothing to a far tail. Many studies make the steps short, and the way down to 0 very long.
+        return replace(aim, lower_depth=(24 if self.is_rough else 32) * 1.4**self.level)
+
+    def _of_untilted_sd(self, nodes: SdNodes, is_current: bool) -> Aim:
         if is_current and nodes.has_heavy_tail:
             return self._aim(30, 0.2, True) if self.is_rough else self._aim(44, 0.13, True)
         if self.is_rough:
@@ -89,13 +98,20 @@ class Fit(ABC):
         """The log posterior probability of each node of a stratum's sd."""
 
     def improved_sds(self, effort: Effort) -> tuple[SdNodes, ...]:
-        return tuple(
-            nodes.improved(
-                self.sd_logs(stratum),
-                effort.of_sd(nodes, stratum == self.model.current_stratum),
-            )
-            for stratum, nodes in enumerate(self.sds)
-        )
+        improved = []
+        for stratum, nodes in enumerate(self.sds):
+            is_current = stratum == self.model.current_stratum
+            aim = effort.of_sd(nodes, is_current)
+            if is_current:
+                aim = replace(aim, widest=min(aim.widest, effort.widest_sd_step))
+            improved.append(nodes.improved(self.sd_logs(stratum), aim))
+        return tuple(improved)
+
+    def finer(self, level: int) -> Self:
+        """The settled fit at the next level of effort."""
+        # Many studies make the steps shorter than any level asks, and yet the sd's peak is narrower in a far tail.
+        step = max((steps.spacing for steps in self.sds[self.model.current_stratum].steps), default=np.inf)
+        return self.settled(Effort(self.model.accuracy, level, step / 1.2))
 
     @abstractmethod
     def along(self, direction: Array) -> tuple[Array, Any]:
