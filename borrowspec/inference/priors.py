@@ -1,8 +1,9 @@
 """The fast evaluators: from a node of the reduced graph to its density."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import sympy as sp
@@ -25,6 +26,8 @@ from borrowspec.inference.hyperparameters.averaged import Averaged
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.inference.meta_analysis.regression.density import MetaRegressionDensity
+from borrowspec.inference.meta_analysis.regression.model import MetaRegression
+from borrowspec.inference.meta_analysis.regression.moved import MovedDensity
 from borrowspec.inference.meta_analysis.regression.reading import meta_regression
 from borrowspec.inference.regression.joint import JointOf
 from borrowspec.inference.regression.lattice import Lattice
@@ -56,6 +59,7 @@ class Evaluator:
 
     def __init__(self) -> None:
         self._meta_analysis = lru_cache(_KEPT_META_ANALYSES)(self._new_meta_analysis)
+        self._regressions: WeakValueDictionary[Hashable, MetaRegressionDensity] = WeakValueDictionary()
         self._lattice = lru_cache(_KEPT_LATTICES)(self._new_lattice)
 
     def density(self, distribution: Node, scale: Scale, values: Values, size: int) -> Density:
@@ -127,10 +131,20 @@ class Evaluator:
             model = meta_regression(
                 distribution, rows, values, lambda prior, scale: self.mixture(parts_of(prior), scale, values)
             )
-            return MetaRegressionDensity(model)
+            return self._regression(distribution, model, values)
         mean = self.mixture(distribution.mean_parts, IDENTITY, values) if distribution.mean else None
         heterogeneity = self.mixture(distribution.heterogeneity_parts, LOG, values)
         return MetaAnalyticDensity(rows, mean, heterogeneity)
+
+    def _regression(self, node: MetaAnalytic, model: MetaRegression, values: Values) -> MetaRegressionDensity:
+        """A fit of counts is costly, and serves every value of `current`."""
+        priors = (node.mean, *node.coefficients, *node.stratum_priors.values())
+        numbers = frozenset((symbol, values[symbol]) for prior in priors if prior for symbol in prior.symbols)
+        history = node, numbers, *(array.tobytes() for array in (model.covariates, *model.rows.data.values()))
+        original = self._regressions.get(history)
+        if original is None or model.rows.likelihood.is_normal:
+            original = self._regressions[history] = MetaRegressionDensity(model)
+        return original if np.array_equal(original.model.current, model.current) else MovedDensity(model, original)
 
     def lattice(self, joint_of: JointOf, patients: Patients, priors: tuple[Node, ...], values: Values) -> Lattice:
         """The likelihood of a table of patients, under one prior for any intercept and one for each covariate."""

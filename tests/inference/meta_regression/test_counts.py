@@ -139,3 +139,27 @@ def test_a_conflict_with_two_covariates_and_two_strata():
     shrunken = pooled["studies"][-1]["shrunken"]
     expected = [shrunken[field] for field in ("lower", "estimate", "upper")]
     assert [posterior[field] for field in ("lower", "median", "upper")] == approx(expected, abs=1e-3 * posterior["sd"])
+
+
+def with_constants(constants, alternatives):
+    studies = [{"study": name, "events": y, "n": n, "x": x} for name, _, x, _, y, n in ROWS]
+    studies[-1]["x"] = "last"
+    analysis = {
+        "studies": studies,
+        "mean": NORMAL,
+        "covariates": {"x": {"normal": {"mean": 0, "sd": "slope_sd"}}},
+        "heterogeneity": UNIFORM,
+        "current": {"x": "now"},
+    }
+    spec = {"borrowspec": 1, "likelihood": {"binomial": {"n": 20}}, "prior": {"meta_analysis": analysis}}
+    spec |= {"constants": {"now": 1, "last": -0.5, "slope_sd": 1} | constants, "scenarios": {"new": {"events": 19}}}
+    return borrowspec.load(spec | ({"alternatives": alternatives} if alternatives else {})).analyze().to_dict()
+
+
+@pytest.mark.parametrize("change", [{"now": -6}, {"now": 0, "last": 2}, {"now": 0, "slope_sd": 0.3}])
+def test_an_alternative_that_may_share_the_fit_is_as_if_fitted_alone(change):
+    shared = with_constants({}, {"other": {"constants": change}})["alternatives"]["other"]
+    alone = with_constants(change, {})
+    for field in ("mean", "sd", "lower", "upper"):
+        assert shared["prior"][field] == approx(alone["prior"][field], abs=2e-8)
+    assert shared["results"]["new"]["log_predictive"] == approx(alone["results"]["new"]["log_predictive"], abs=2e-8)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from borrowspec.expressions.arrays import Array
+from borrowspec.inference.meta_analysis.regression.projection import Projection
 from borrowspec.inference.meta_analysis.regression.sds import SdNodes
 from borrowspec.quadrature.hermite import centred
 from borrowspec.quadrature.hints import NodeHints
@@ -38,8 +39,9 @@ def _between_nodes(density: Logs, steps: Steps, sds: Array, taus: Array, z: Arra
     return Logs(fine.value + np.log(width), fine.error + error)
 
 
-def convolved(joint: Logs, steps: Steps, centre: float, slope: float, sds: SdNodes, z: Array, accuracy: float) -> Logs:
-    """The log density at flat z. `joint` are probabilities (sds, means), where a mean is centre + slope * sinh(t)."""
+def convolved(mean: Projection, sds: SdNodes, z: Array, accuracy: float) -> Logs:
+    """The log density at flat z."""
+    joint, steps, centre, slope = mean.joint, mean.steps, mean.centre, mean.slope
     means, z, taus = np.sinh(steps.nodes), (z - centre) / slope, sds.taus / slope
     logs = (z[:, None, None] - means) ** 2 * (-0.5 / taus[:, None] ** 2)
     logs += joint.value

@@ -201,27 +201,43 @@ class MetaRegressionDensity(Continuous):
         hints = self.transformed_hints
         return Extrapolant(self._density, hints.centre, hints.width, cells=16, cell=1.0, halvings=3, keeps_inexact=True)
 
+    def _log_predictive(self, fit: Fit, z: Array) -> Logs:
+        return fit.log_predictive(z)
+
+    def _is_inexact(self, value: Array, error: Array) -> Array:
+        """Which log densities call for a finer fit."""
+        # Finer fits of counts are costly, and only a huge trial in utter conflict lands so deep.
+        deepest = -1e5 if self.studies.likelihood.is_normal else -120
+        return (error > self.model.accuracy / 2.5) & (value > deepest)
+
+    def _is_missed(self, value: Array) -> Array:
+        """Which log densities that the finest fit leaves inexact are worth the last resort."""
+        return (value > _PLAUSIBLE) & (None in self._finer and not self.studies.likelihood.is_normal)
+
+    def _last_resort(self, fit: Fit, z: Array) -> Logs:
+        """For when no fit that is finer along every axis is affordable."""
+        assert isinstance(fit, ExactFit)
+        return fit.log_predictive(z.ravel(), fit.current_mean_halved)
+
     def _density(self, _: Array, z: Array) -> Logs:
         shape, z = z.shape, z.ravel()
         distance = np.abs(z - self.transformed_hints.centre)
         reach = 1e3 * self.transformed_hints.width if self.scale == IDENTITY else _REACH
-        # Finer fits of counts are costly, and only a huge trial in utter conflict lands so deep.
-        deepest = -1e5 if self.studies.likelihood.is_normal else -120
         value, error = np.zeros((2, len(z)))
         inexact = np.arange(len(z))
         for fit in self._fits():
-            logs = fit.log_predictive(z[inexact])
+            logs = self._log_predictive(fit, z[inexact])
             value[inexact], error[inexact] = logs.value, logs.error
             matters = (distance < reach) | (value + np.log(distance * error * self._error_scale) > _NEGLIGIBLE)
-            inexact = np.flatnonzero(matters & (error > self.model.accuracy / 2.5) & (value > deepest))
+            inexact = np.flatnonzero(matters & self._is_inexact(value, error))
             if not len(inexact):
                 break
         is_missed = np.zeros(shape, bool)
-        is_missed.flat[inexact] = value[inexact] > _PLAUSIBLE
-        if is_missed.any() and isinstance(fit, ExactFit) and self._finer[-1] is None:
-            # No fit that is finer along every axis is affordable. A piece of the interpolant has its worst error.
+        is_missed.flat[inexact] = self._is_missed(value[inexact])
+        if is_missed.any():
+            # A piece of the interpolant has its worst error.
             pieces = np.broadcast_to(is_missed.any(-1, keepdims=True), shape).ravel()
-            logs = fit.log_predictive(z[pieces], halved=True)
+            logs = self._last_resort(fit, z[pieces].reshape(-1, shape[-1])).reshape((-1,))
             value[pieces], error[pieces] = logs.value, logs.error
         # The interpolant halves a piece whose errors differ much, which is wasted on one that does not matter.
         value, error = value.reshape(shape), np.maximum(error, TOLERANCE / self._error_scale**0.5).reshape(shape)

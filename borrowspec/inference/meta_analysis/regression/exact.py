@@ -15,15 +15,17 @@ from borrowspec.inference.meta_analysis.regression.fit import Effort, Fit, TooMa
 from borrowspec.inference.meta_analysis.regression.grid import Grid
 from borrowspec.inference.meta_analysis.regression.model import MetaRegression, some_of
 from borrowspec.inference.meta_analysis.regression.normal import NormalFit, NormalRows
+from borrowspec.inference.meta_analysis.regression.projection import Projection, projected, summed_across
 from borrowspec.inference.meta_analysis.regression.sds import SdNodes
 from borrowspec.inference.meta_analysis.regression.several_rows import SeveralRows
 from borrowspec.inference.meta_analysis.regression.shrinkage import shrunken_rows
 from borrowspec.inference.meta_analysis.regression.single_rows import SingleRows
 from borrowspec.quadrature.logs import Logs
-from borrowspec.quadrature.trapezoid import Aim, Steps, end_error, spacing_error, sum_error
+from borrowspec.quadrature.trapezoid import Aim, Steps, spacing_error, sum_error
 
 _MOST_CELLS = 5_000_000
 """The nodes of the unknowns, times those of all the sds."""
+_MOST_INTEGRALS = 300_000
 _FIRST_CELL, _SHORTEST_CELL = 0.5, 0.05
 _ROUGH = 1e-5
 """The accuracy of a fit that only shows where the mass lies, or that leaves out a study."""
@@ -164,7 +166,9 @@ class ExactFit(Fit):
         # The sds can be judged only on a grid that resolves the unknowns, and their tables are costly to make again.
         layout = Layout(grid, self.improved_sds(effort) if self.grid.is_fine else self.sds, self.layout.cell)
         is_inexact = self.masses @ sum(self._inherited) > effort.accuracy / 10
-        is_deep = effort.level > 2 and layout.cell == _FIRST_CELL
+        # A study of several rows then takes an integral of its own at every cell where its likelihood is tiny.
+        integrals = sum(len(rows) > 1 for rows in self.model.studies) * grid.size * max(map(len, layout.sds))
+        is_deep = effort.level > 2 and layout.cell == _FIRST_CELL and integrals < _MOST_INTEGRALS
         if is_deep or (layout == self.layout and is_inexact and layout.cell > _SHORTEST_CELL):
             layout = replace(layout, cell=layout.cell / 2)
         return self if layout == self.layout else ExactFit(self.studies, layout, self.kept)
@@ -210,46 +214,42 @@ class ExactFit(Fit):
         total = masses.sum(keepdims=True)
         return Logs(np.log(total) + logs.max() + shift, np.fmin(error / total, 1))
 
-    @cached_property
-    def _current_mean(self) -> Logs:
-        """The probability of each node of the new trial's sd with each of its mean, the grid's first axis."""
-        stratum, shape = self.model.current_stratum, self.grid.shape
-        joint = self._joint(stratum).reshape(shape[0], -1, len(self.sds[stratum]))
-        top = joint.max(1, keepdims=True)
-        joint -= top
-        masses = np.exp(np.maximum(joint, -100, out=joint), out=joint)
-        by_node = np.zeros(self.grid.size)
+    def _with_current_sd(self) -> Logs:
+        """The probability of each node together with each of the new trial's sd."""
+        stratum, by_node = self.model.current_stratum, np.zeros(self.grid.size)
         for other, (nodes, shares) in enumerate(zip(self.sds, self.shares, strict=True)):
             if other != stratum:
                 by_node += self._inherited[other] + nodes.errors(shares)
-        errors = (masses * (self.tables[stratum].error + by_node[:, None]).reshape(masses.shape)).sum(1)
-        for axis in range(1, len(shape)):
-            lines = masses.reshape(*shape, -1)
-            errors += (spacing_error(lines, axis) + end_error(lines, axis)).reshape(shape[0], -1, len(top.T)).sum(1)
-        sums = masses.sum(1)
-        return Logs((np.log(sums) + top[:, 0]).T.copy(), np.minimum(errors / sums, 1).T.copy())
+        return Logs(self._joint(stratum), self.tables[stratum].error + by_node[:, None])
 
     @cached_property
-    def _current_mean_halved(self) -> tuple[Logs, Steps]:
-        """The same with half the step, from a second fit that lies between the nodes and is not kept."""
+    def _current_mean(self) -> Projection:
+        """The new trial's mean, which is the grid's first axis."""
+        joint, (centre, slopes) = self._with_current_sd(), self.grid.affine(self.model.current_direction)
+        summed = summed_across(joint.value.reshape(*self.grid.shape, -1), joint.error)
+        return Projection(summed, self.grid.steps[0], centre, float(slopes[0]))
+
+    @cached_property
+    def current_mean_halved(self) -> Projection:
+        """With half the step, which interpolation may need, from a second fit between the nodes that is not kept."""
         first, *others = self.grid.steps
         half = first.spacing / 2
         moved = Steps(first.low + half, first.high + half, first.spacing, first.limits)
         between = ExactFit(
             self.studies, replace(self.layout, grid=replace(self.grid, steps=(moved, *others))), self.kept
         )
-        parts = self._current_mean, between._current_mean + (between.log_total - self.log_total)
+        parts = self._current_mean.joint, between._current_mean.joint + (between.log_total - self.log_total)
         value = np.stack([part.value for part in parts], -1).reshape(-1, 2 * len(first)) - np.log(2)
         error = np.stack([part.error for part in parts], -1).reshape(value.shape)
-        return Logs(value, error), Steps(first.low, moved.high, half, first.limits)
+        steps = Steps(first.low, moved.high, half, first.limits)
+        return replace(self._current_mean, joint=Logs(value, error), steps=steps)
 
-    def log_predictive(self, z: Array, halved: bool = False) -> Logs:
-        """It interpolates along the first axis, which can need shorter steps than a sum does: those are `halved`."""
-        model = self.model
-        joint, steps = self._current_mean_halved if halved else (self._current_mean, self.grid.steps[0])
-        centre, slopes = self.grid.affine(model.current_direction)
-        nodes = self.sds[model.current_stratum]
-        return convolved(joint, steps, centre, float(slopes[0]), nodes, z, model.accuracy)
+    def mean_at(self, direction: Array) -> Projection:
+        """That of a new trial with other covariates, in the same stratum."""
+        return projected(self.grid, self._with_current_sd(), direction)
+
+    def log_predictive(self, z: Array, mean: Projection | None = None) -> Logs:
+        return convolved(mean or self._current_mean, self.sds[self.model.current_stratum], z, self.model.accuracy)
 
     def quantiles(self, direction: Array, probabilities: Array, accuracy: float) -> Array:
         values = self.along(direction)[0]

@@ -103,13 +103,17 @@ class Grid:
             kept.append(narrower)
         return Grid(self.centre, self.frame, tuple(kept)), index.ravel()
 
-    def lines(self, direction: Array, masses: Array, shifts: Array, omitted: float) -> Lines:
-        """For a combination plus a shift, with masses (shifts, nodes). They run along the axis that moves it most."""
+    def across(self, direction: Array) -> tuple[int, Array]:
+        """The axis that moves a combination most, and the combination where each line along that axis has t = 0."""
         centre, slopes = self.affine(direction)
         axis = int(np.argmax(np.abs(slopes) * [steps.spacing for steps in self.steps]))
-        steps = self.steps[axis]
         others = centre + np.where(np.arange(len(slopes)) == axis, 0, slopes) @ self._stretched
-        offsets = shifts[:, None] + others.reshape(self.shape).take(0, axis).ravel()
+        return axis, others.reshape(self.shape).take(0, axis).ravel()
+
+    def lines(self, direction: Array, masses: Array, shifts: Array, omitted: float) -> Lines:
+        """For a combination plus a shift, with masses (shifts, nodes). They run along the axis that moves it most."""
+        (axis, others), slopes = self.across(direction), self.affine(direction)[1]
+        steps, offsets = self.steps[axis], shifts[:, None] + others
         masses = np.moveaxis(masses.reshape(-1, *self.shape), axis + 1, -1).reshape(-1, len(steps))
         if slopes[axis] < 0:
             masses, steps = masses[:, ::-1], Steps(-steps.high, -steps.low, steps.step, steps.limits)
