@@ -133,7 +133,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "GammaSf": lambda a, log: _gamma_tail(a, log, upper=True),
     "WeibullCdf": lambda x, shape, scale: -np.expm1(-np.power(x / scale, shape)),
     "BetaLess": beta_less,
-    "GammaLess": lambda a, b, c, d: special.betainc(a, c, b / (b + d)),
+    "GammaLess": lambda a, b, c, d: _beta_cdf(a, c, np.log(b) - np.log(d)),
     "Fitted": fitted_value,
     "Total": lambda terms: terms.sum(-1, keepdims=True),
     "LogTotal": lambda logs: log_total(logs, keepdims=True),

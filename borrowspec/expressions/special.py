@@ -4,10 +4,9 @@ None evaluates itself. `definition` gives each in plain SymPy, for printing and 
 `numpy_functions` evaluates each under the same name.
 """
 
+import numpy as np
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
-
-from borrowspec.expressions.beta_order import beta_less
 
 
 class Special(sp.Function):
@@ -288,7 +287,20 @@ class GammaSf(Special):
         return 1 - GammaCdf(*self.args)
 
 
-class WeibullCdf(Special):
+class InFloats(Special):
+    """One whose definition SymPy cannot be trusted to evaluate: it steps over a narrow peak, or sums without end."""
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        # That module imports this one.
+        from borrowspec.expressions.numpy_functions import FUNCTIONS
+
+        if not self.is_number:
+            return None
+        with np.errstate(all="ignore"):
+            return sp.Float(float(FUNCTIONS[type(self).__name__](*np.array(self.args, float))))
+
+
+class WeibullCdf(InFloats):
     """The Weibull distribution function, of the value, the shape and the scale. It keeps its digits near 0."""
 
     is_nonnegative = True
@@ -301,7 +313,7 @@ class WeibullCdf(Special):
         return rf"\mathrm{{W}}\left({', '.join(arguments)}\right)"
 
 
-class BetaLess(Special):
+class BetaLess(InFloats):
     """The probability that a beta variable with the first two shapes is less than one with the other two."""
 
     is_positive = True
@@ -311,15 +323,11 @@ class BetaLess(Special):
         y = sp.Dummy("y")
         return sp.Integral(BetaCdf(a, b, Logit(y)) * y ** (c - 1) * (1 - y) ** (d - 1), (y, 0, 1)) / Beta(c, d)
 
-    def _eval_evalf(self, prec: int) -> sp.Expr | None:
-        # SymPy's integrator would step over a narrow peak.
-        return sp.Float(beta_less(*map(float, self.args))) if self.is_number else None
-
     def _notation(self, *arguments: str) -> str:
         return rf"\mathrm{{BetaLess}}\left({', '.join(arguments)}\right)"
 
 
-class GammaLess(Special):
+class GammaLess(InFloats):
     """The same for two gamma variables, each with a shape and a rate."""
 
     is_positive = True

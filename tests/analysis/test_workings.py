@@ -153,7 +153,7 @@ def test_the_prediction_for_a_new_study_is_that_before_any_truncation():
     lower, upper = stats.norm(2, math.sqrt(1.25 + 1)).interval(0.95)
     prediction = model.analyze()["prior"]["meta_analyses"][0]["prediction"]
     assert prediction == approx({"estimate": 2, "lower": lower, "upper": upper})
-    verdicts = [item["verdict"] for item in model.audit()["recomputed"] if ".prediction." in item["quantity"]]
+    verdicts = [item["verdict"] for item in model.audit()["recomputed"] if "analyses.0.prediction." in item["quantity"]]
     assert verdicts == ["agrees"] * 3
 
 

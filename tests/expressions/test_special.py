@@ -14,7 +14,8 @@ ARGUMENTS = {
     3: "LogExpits BetaCdf WeibullCdf",
     2: "LogAdd Times Beta LogBeta Choose GammaRatio LogGammaRatio Share StudentCdf GammaCdf GammaSf",
 }
-FUNCTIONS = [function for function in special.Special.__subclasses__() if function.__module__ == special.__name__]
+KINDS = {*special.Special.__subclasses__(), *special.InFloats.__subclasses__()} - {special.InFloats}
+FUNCTIONS = sorted((function for function in KINDS if function.__module__ == special.__name__), key=str)
 
 
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)

@@ -71,7 +71,8 @@ class Fit:
 
     def suits(self, subject: EquationSubject) -> bool:
         """Whether the trial has the subject's arm, and the data have the form that the subject is about."""
-        if subject.arm not in (*self.trial.reduced, *self.trial.reduced[0].hazards):
+        # Under a baseline, a subject's arm may be one of its hazards.
+        if subject.arm not in self.trial.reduced and not self.trial.reduced[0].hazards:
             return False
         return subject.has_rows in (None, ROWS in self.posteriors.arms[0].data or self.patients is not None)
 

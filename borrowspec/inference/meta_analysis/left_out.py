@@ -131,7 +131,8 @@ def left_out(pooled: MetaAnalyticDensity, studies: Array, probabilities: Array) 
             # A skewed rate's interval says nothing of the digits that its smaller values need.
             near = np.minimum(near, [median, lower, upper])
         scales = np.vstack([near, sd + spread * (sd == 0), sd, np.minimum(tau, np.ptp(tau_quartiles))])
-        return np.asarray(LEFT_OUT_ACCURACY * scales)
+        # The gap between two sets of nodes only estimates the error, so it is held well inside the promise.
+        return np.asarray(LEFT_OUT_ACCURACY / 3 * scales)
 
     values = np.full((6, len(studies)), np.nan)
     is_near = _stays_near(pooled)[studies]

@@ -51,7 +51,8 @@ def test_what_is_ambiguous_or_broken_is_not_read(latex):
 
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_every_function_of_a_spec_reads_back(function):
-    call = f"{function}(c)" if FUNCTIONS[function][1] == 1 else f"{function}(c, 0.2)"
+    arguments = ["c", "0.2", "3", "0.5"][: FUNCTIONS[function][1] or 2]
+    call = f"{function}({', '.join(arguments)})"
     prior = f"prior: {{normal: {{mean: '{call} - 2 * {call}^2', sd: 1}}}}"
     assert not misprinted(load(f"{NORMAL}constants: {{c: 0.3}}\n{prior}"))
 

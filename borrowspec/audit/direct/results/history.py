@@ -52,6 +52,8 @@ def _left_out(trial: DirectTrial, arm: DirectArm, node: MetaAnalytic, name: str)
         return TabulatedMixture([(0.0, table)])
 
     fields = summary(trial, prediction)
+    # A variance has twice the relative error of its sd.
+    fields["variance"] = partial(_loosened, fields["variance"], 2)
     return {
         "prediction": {field: partial(_loosened, number, _LEFT_OUT) for field, number in fields.items()},
         "heterogeneity": partial(_loosened, summary(trial, lambda: history().heterogeneity)["median"], _LEFT_OUT),
