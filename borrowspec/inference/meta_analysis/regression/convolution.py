@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.inference.meta_analysis.regression.projection import Projection
 from borrowspec.inference.meta_analysis.regression.sds import SdNodes
 from borrowspec.quadrature.hermite import centred
@@ -12,6 +12,8 @@ from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.trapezoid import LocalPolynomials, Steps, end_error, spacing_error
 
 _RULES = hermegauss(5), hermegauss(10)
+_NEGLIGIBLE = 100.0
+"""A difference of logs that no ratio of two sds can make up."""
 _LOG_ROOT_OF_TWO_PI = np.log(2 * np.pi) / 2
 
 
@@ -39,18 +41,32 @@ def _between_nodes(density: Logs, steps: Steps, sds: Array, taus: Array, z: Arra
     return Logs(fine.value + np.log(width), fine.error + error)
 
 
+def _over_nodes(joint: Logs, means: Array, taus: Array, z: Array) -> tuple[Array, Array, Array]:
+    """As (z, sds): the log of the sum over the means, its error, and the part of that which is due to their spacing."""
+    # Far from the means nearly every sd is negligible, and a bound on its sum will do.
+    gaps = np.maximum(np.maximum(means[0] - z, z - means[-1]), 0)
+    value = log_total(joint.value) - 0.5 * (gaps[:, None] / taus) ** 2
+    one_term = joint.value.max(1) - 0.5 * ((z[:, None] - means[joint.value.argmax(1)]) / taus) ** 2
+    point, node = np.nonzero(~(value < one_term.max(1, keepdims=True) - _NEGLIGIBLE))
+    error, coarseness = np.ones(value.shape), np.zeros(value.shape)
+
+    logs = (z[point, None] - means) ** 2 * (-0.5 / taus[node, None] ** 2)
+    logs += joint.value[node]
+    top = logs.max(1)
+    logs -= top[:, None]
+    masses = np.exp(np.maximum(logs, -100, out=logs), out=logs)
+    sums, spacing = masses.sum(1), spacing_error(masses)
+    inherited = np.einsum("ij,ij->i", masses, joint.error[node])
+    value[point, node], coarseness[point, node] = np.log(sums) + top, spacing / sums
+    error[point, node] = np.minimum((spacing + end_error(masses) + inherited) / sums, 1)
+    return value, error, coarseness
+
+
 def convolved(mean: Projection, sds: SdNodes, z: Array, accuracy: float) -> Logs:
     """The log density at flat z."""
     joint, steps, centre, slope = mean.joint, mean.steps, mean.centre, mean.slope
     means, z, taus = np.sinh(steps.nodes), (z - centre) / slope, sds.taus / slope
-    logs = (z[:, None, None] - means) ** 2 * (-0.5 / taus[:, None] ** 2)
-    logs += joint.value
-    top = logs.max(2)
-    logs -= top[..., None]
-    masses = np.exp(np.maximum(logs, -100, out=logs), out=logs)
-    sums, coarseness = masses.sum(2), spacing_error(masses)
-    value = np.log(sums) + top
-    error = np.minimum((coarseness + end_error(masses) + np.einsum("ijk,jk->ij", masses, joint.error)) / sums, 1)
+    value, error, coarseness = _over_nodes(joint, means, taus, z)
 
     # A small sd makes a kernel that the nodes do not resolve. It can raise the sum to the higher node beside z at most.
     density = Logs(joint.value - np.log(steps.spacing * np.cosh(steps.nodes)), joint.error)
@@ -59,7 +75,7 @@ def convolved(mean: Projection, sds: SdNodes, z: Array, accuracy: float) -> Logs
     is_inside = ((z > means[0]) & (z < means[-1]))[:, None]
     log_shares = np.where(is_inside, np.maximum(value, beside), -np.inf) - np.log(taus)
     log_shares -= (value - np.log(taus)).max(1, keepdims=True)
-    point, node = np.nonzero((coarseness > sums * accuracy / 100) & (log_shares > np.log(accuracy) - 7))
+    point, node = np.nonzero((coarseness > accuracy / 100) & (log_shares > np.log(accuracy) - 7))
     if len(point):
         finer = _between_nodes(density, steps, node, taus[node], z[point])
         is_better = (finer.error < error[point, node]) | (error[point, node] > 0.1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from borrowspec.expressions.arrays import Array, log_total
+from borrowspec.expressions.arrays import Array
 from borrowspec.inference.meta_analysis.regression.fit import quantiles_of
 from borrowspec.inference.meta_analysis.regression.grid import Grid, Lines
 from borrowspec.inference.meta_analysis.regression.model import MetaRegression
@@ -69,7 +69,8 @@ class _Study:
         self.slope = np.where(is_narrow, self.common[1][self.sd], _EVEN_WITHIN * width)
         self.effects = self.centre[:, None] + self.slope[:, None] * np.sinh(rule.nodes)
         logs = effect.log_joint(points[:, None], self.effects).value + np.log(np.cosh(rule.nodes))
-        self.masses = np.exp(logs - log_total(logs, keepdims=True)) * (weights / weights.sum())[:, None]
+        self.masses = np.exp(logs - logs.max(1, keepdims=True))
+        self.masses *= (weights / weights.sum() / self.masses.sum(1))[:, None]
 
     def _lines(self, row: int) -> list[Lines]:
         found, is_narrow = [], self.is_narrow[self.sd]
@@ -91,9 +92,9 @@ class _Study:
             return np.full(len(probabilities) + 2, np.nan)
         values = self.means[row][:, None] + self.effects
         mean = float(np.vdot(self.masses, values))
-        squares = self.masses * (values - mean) ** 2
-        sd = np.sqrt(squares.sum())
-        width = float(np.vdot(self.masses, np.abs(values - mean))) * 1.25
+        gaps = values - mean
+        sd = np.sqrt(np.vdot(self.masses * gaps, gaps))
+        width = float(np.vdot(self.masses, np.abs(gaps))) * 1.25
         quantiles = quantiles_of(
             lambda z: np.sum([each.below(z) for each in lines], 0), mean, width, probabilities, 1e-4
         )
