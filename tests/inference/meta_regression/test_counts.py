@@ -141,7 +141,7 @@ def test_a_conflict_with_two_covariates_and_two_strata():
     assert [posterior[field] for field in ("lower", "median", "upper")] == approx(expected, abs=1e-3 * posterior["sd"])
 
 
-def with_constants(constants, alternatives):
+def with_constants(constants, **sections):
     studies = [{"study": name, "events": y, "n": n, "x": x} for name, _, x, _, y, n in ROWS]
     studies[-1]["x"] = "last"
     analysis = {
@@ -149,17 +149,18 @@ def with_constants(constants, alternatives):
         "mean": NORMAL,
         "covariates": {"x": {"normal": {"mean": 0, "sd": "slope_sd"}}},
         "heterogeneity": UNIFORM,
-        "current": {"x": "now"},
+        "current": {"x": "now + last + slope_sd"},
     }
     spec = {"borrowspec": 1, "likelihood": {"binomial": {"n": 20}}, "prior": {"meta_analysis": analysis}}
     spec |= {"constants": {"now": 1, "last": -0.5, "slope_sd": 1} | constants, "scenarios": {"new": {"events": 19}}}
-    return borrowspec.load(spec | ({"alternatives": alternatives} if alternatives else {})).analyze().to_dict()
+    return borrowspec.load(spec | sections).analyze().to_dict()
 
 
-@pytest.mark.parametrize("change", [{"now": -6}, {"now": 0, "last": 2}, {"now": 0, "slope_sd": 0.3}])
-def test_an_alternative_that_may_share_the_fit_is_as_if_fitted_alone(change):
-    shared = with_constants({}, {"other": {"constants": change}})["alternatives"]["other"]
-    alone = with_constants(change, {})
+@pytest.mark.parametrize(("constant", "value"), [("now", -6), ("last", 2), ("slope_sd", 0.3)])
+def test_a_sensitivity_analysis_is_as_if_each_value_were_fitted_alone(constant, value):
+    """Each constant moves the new trial, but only the first leaves the fit of the history as it is."""
+    varied = with_constants({}, sensitivity={constant: [value, 1]})["sensitivity"][constant][0]["results"]["new"]
+    alone = with_constants({constant: value})["results"]["new"]
+    assert varied["log_predictive"] == approx(alone["log_predictive"], abs=2e-8)
     for field in ("mean", "sd", "lower", "upper"):
-        assert shared["prior"][field] == approx(alone["prior"][field], abs=2e-8)
-    assert shared["results"]["new"]["log_predictive"] == approx(alone["results"]["new"]["log_predictive"], abs=2e-8)
+        assert varied["posterior"][field] == approx(alone["posterior"][field], abs=2e-8)
