@@ -69,7 +69,7 @@ design: {truth: {lung: 0.5, colon: 0.2, skin: 0.2}}
 
 
 @needs_r
-@pytest.mark.parametrize("name", ["doses", "ties", "shared sd"])
+@pytest.mark.parametrize("name", ["doses", "ties", "three arms, one sd"])
 def test_the_script_gives_each_contrast_and_the_best_arm(name, tmp_path):
     found = checked(model_of(name), tmp_path)
     assert "results.one.comparisons.high.posterior.mean" in found
