@@ -50,3 +50,14 @@ def test_moritas_method_finds_a_peak_far_from_the_mass():
         "prior": {"gamma": {"shape": 1.05, "rate": 2}},
     }
     assert borrowspec.load(spec).analyze()["prior"]["ess"]["morita"] == pytest.approx(2, rel=1e-3)
+
+
+def test_a_density_that_vanishes_slowly_at_the_ends_has_one_elir_on_both_scales():
+    """The two differ by the density at the ends. Here that falls to 0 as the inverse root of the logit."""
+    spec = spec_of(
+        likelihood=BINOMIAL,
+        hyperparameters={"tau": {"half_normal": {"scale": 1}}},
+        prior={"logit_normal": {"mean": -1, "variance": "4 + tau^2"}},
+    )
+    found = borrowspec.load(spec).analyze()["prior"]["ess"]
+    assert found["elir_rbest"] == approx(found["elir"], rel=1e-4)

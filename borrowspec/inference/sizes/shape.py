@@ -16,6 +16,7 @@ STENCIL = np.arange(-2.0, 3)
 DIFFERENCES = np.array([[1, -8, 0, 8, -1], [1, -16, 30, -16, 1], [0, -12, 24, -12, 0]]).T / 12
 """From values at STENCIL to the slope, and to minus the second derivative by a fine and by a coarse rule."""
 
+_NEGLIGIBLE_DENSITY, _SLOWEST_FALL = 1e-9, 0.9
 _REFINEMENTS = 8
 _LEAST_BEND, _SHARP_BEND = 1e-9, 0.3
 """Second differences of the log density: the least that makes a peak, and one that the points do not resolve."""
@@ -55,13 +56,17 @@ def density_at_ends(density: Density) -> float:
     sides = np.array([-1.0, 1.0])[list(density.scale.bounded)]
     if not len(sides):
         return 0.0
-    z = np.concatenate([sides / 10, sides]) * farthest(density)
-    near, far = np.exp(_log_natural(density, z)).reshape(2, -1)
+    z = np.concatenate([sides / 9, sides / 3, sides]) * farthest(density)
+    near, middle, far = np.exp(_log_natural(density, z)).reshape(3, -1)
     is_rising = not np.all(far <= near * (1 + 1e-6))
     if is_rising or not np.isfinite(near).all():
         raise NoSizeError("infinite_density")
-    # The far point is ten times as far out. Where the density falls as slowly as 1 / z, this step removes that term.
-    return float(np.maximum(far - (near - far) / 9, 0).sum())
+    # The density may near its limit as slowly as a power of z. Its falls then form a geometric series, which is summed.
+    is_falling = middle - far > 1e-6 * far + _NEGLIGIBLE_DENSITY
+    ratio = np.where(is_falling, (middle - far) / (near - middle), 0)
+    if not np.all((ratio >= 0) & (ratio < _SLOWEST_FALL)):
+        raise NoSizeError("remote_tails")
+    return float(np.maximum(far - (middle - far) * ratio / (1 - ratio), 0).sum())
 
 
 def _starting_points(density: Density) -> Array:
