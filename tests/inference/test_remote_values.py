@@ -130,3 +130,20 @@ def test_a_quantile_is_found_in_a_density_that_spans_fifty_orders_of_magnitude_o
         "prior": {"gamma": {"shape": 10, "rate": 10}, "link": {"precision": "k"}},
     }
     assert borrowspec.load(spec).posterior(events=0).ppf(0.975) == 0
+
+
+@pytest.mark.parametrize(
+    ("prior", "history"),
+    [
+        ({"log_normal": {"mean": -4.4, "sd": 0.7}}, stats.lognorm(0.7, scale=np.exp(-4.4))),
+        ({"inverse_gamma": {"shape": 3, "scale": 0.01}}, stats.invgamma(3, scale=0.01)),
+        ({"half_cauchy": {"scale": 0.001}}, stats.halfcauchy(scale=0.001)),
+    ],
+)
+def test_a_link_around_a_prior_that_is_cut_far_out_in_its_tail(prior, history):
+    linked = {**prior, "truncate": [25, 68], "link": {"sd": 1}}
+    found = borrowspec.load(spec_of(likelihood={"poisson": {"exposure": 10}}, prior=linked)).prior
+    rates = 25 + 43 * SHARES
+    masses = WEIGHTS * history.pdf(rates)
+    for rate in (0.2, 27, 150):
+        assert found.pdf(rate) == approx(np.average(stats.lognorm.pdf(rate, 1, scale=rates), weights=masses), rel=1e-7)
