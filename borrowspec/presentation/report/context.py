@@ -9,6 +9,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.options import Options
+from borrowspec.presentation.words.telling import Telling, telling
 from borrowspec.results.analysis import AnalysisResult
 from borrowspec.results.design import DesignResult
 from borrowspec.results.serialise import Json
@@ -62,6 +63,11 @@ class Sources(Generic[AnyTrial, AnyAnalysis, AnyDesign]):
     def is_results(self) -> bool:
         """Whether real data were given. Without them the document is the plan."""
         return "observed" in self.plan.main.scenarios
+
+    @cached_property
+    def told(self) -> Telling:
+        """The scale on which the parameter is told."""
+        return telling(self.plan.main)
 
     @property
     def numbers(self) -> Numbers:

@@ -108,6 +108,7 @@ def write_report(path: Path, context: AnyContext, inputs: Iterable[Path]) -> Non
 
     def body(templates: Templates, document: Document) -> str:
         common = {"context": context, "plan": context.plan, "trial": context.trials[0], "analysis": context.analysis}
+        common["told"] = context.told
         parts = []
         with drawing(context.options.fonts):
             for name in sorted(set(context.sections), key=SECTIONS.index):

@@ -26,6 +26,7 @@ from borrowspec.presentation.words.parameters import (
     parameter_label,
     parameter_words,
     ratio_name,
+    told_label,
     working_name,
 )
 from borrowspec.presentation.words.phrases import capital, lowered, sentence, with_article, with_unit
@@ -47,10 +48,12 @@ from borrowspec.presentation.words.rules import (
     measure_words,
     rule_words,
 )
+from borrowspec.presentation.words.telling import Telling, telling
 from borrowspec.presentation.words.truths import design_prior_words, truth_prior_words
 
 __all__ = [
     "FORECAST_MEANING",
+    "Telling",
     "amount_words",
     "arm_label",
     "arm_words",
@@ -85,6 +88,8 @@ __all__ = [
     "sentence",
     "size_symbol",
     "size_words",
+    "telling",
+    "told_label",
     "trial_size_words",
     "truth_prior_words",
     "unit_of",

@@ -6,7 +6,8 @@ import unicodedata
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
 from borrowspec.graph.derivation.names import label
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.presentation.words.phrases import Phrase, capital, phrase, symbol_name, with_unit
+from borrowspec.presentation.words.phrases import Phrase, capital, indefinite, phrase, symbol_name, with_unit
+from borrowspec.presentation.words.telling import telling
 from borrowspec.spec.plan import Analysis, Parameter
 
 _LONGEST_AXIS_DESCRIPTION = 72
@@ -15,10 +16,7 @@ _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 def ratio_name(analysis: Analysis) -> str | None:
     """What the parameter is the log of, if it is a log."""
-    if not analysis.parameter.is_log:
-        return None
-    regression = analysis.arms[0].sampling.regression
-    return regression.ratio if regression else "ratio"
+    return telling(analysis).ratio
 
 
 def working_name(likelihood: Likelihood) -> str:
@@ -41,7 +39,8 @@ def _meaning(analysis: Analysis) -> str:
     if sampling.regression:
         return f"the log {sampling.regression.ratio} of treatment against control"
     if sampling.likelihood.is_normal:
-        return "the log of a ratio" if parameter.is_log else "the effect that the trial estimates"
+        ratio = ratio_name(analysis)
+        return f"the log of {indefinite(ratio)}" if ratio else "the effect that the trial estimates"
     return vocabulary.parameter
 
 
@@ -90,6 +89,12 @@ def parameter_label(analysis: Analysis, brief: bool = False) -> str:
         noun = parameter.description
     name = glyph(parameter.name)
     return with_unit(f"{noun}, {name}" if noun else name, parameter.unit)
+
+
+def told_label(analysis: Analysis, brief: bool = False) -> str:
+    """For an axis or a column of the parameter as it is told, such as "Hazard ratio"."""
+    ratio = ratio_name(analysis)
+    return capital(ratio) if ratio else parameter_label(analysis, brief)
 
 
 def arm_label(likelihood: Likelihood, parameter: Parameter) -> str:

@@ -172,6 +172,8 @@ def test_every_printed_number_is_in_the_json(name, tmp_path, formatted):
     if "design" in spec:
         outputs.append(model.design().to_dict())
     known = [*numbers_in(outputs), *typed_in(spec), *EXACT]
+    if model.plan.main.parameter.is_log:
+        known += [math.exp(log) for log in known if abs(log) < numbers.LARGEST_LOG]
     assert len(formatted) > 20
     without_path = {
         value: place

@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator
 
 from borrowspec.expressions.arrays import Array
+from borrowspec.presentation.numbers import LARGEST_LOG
 from borrowspec.presentation.report.options import TEXT_WIDTH
+from borrowspec.presentation.words.telling import Telling
 
 Style = dict[str, Any]
 """Keyword arguments for matplotlib."""
@@ -132,7 +135,8 @@ class Canvas:
         """Clear of the longest tick label, if the margin or the gap has that much room."""
         axes = self.panels[index]
         low, high = sorted(axes.get_ylim())
-        lengths = [len(tick(value)) for value in axes.yaxis.get_majorticklocs() if low <= value <= high]
+        printed = axes.yaxis.get_major_formatter()
+        lengths = [len(printed(value)) for value in axes.yaxis.get_majorticklocs() if low <= value <= high]
         room = 0.5 if self.starts_row(index) else min(self.gap - 0.2, 0.5)
         return min(0.13 + 0.06 * max(lengths, default=1), room)
 
@@ -178,13 +182,36 @@ def _round_powers(low: float, high: float, most: int) -> Array:
     return np.asarray(next((values for values in inside if len(values) <= most), inside[-1]))
 
 
+class _RoundValues(Locator):
+    """The logs of round values, within whatever limits the axis has when it is drawn."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+
+    def __call__(self) -> Sequence[float]:
+        assert self.axis is not None
+        low, high = np.clip(sorted(self.axis.get_view_interval()), -LARGEST_LOG, LARGEST_LOG)
+        if high - low < _NARROW_LOG_RANGE:
+            ticks = np.asarray(MaxNLocator(self.most - 2, steps=_ROUND_STEPS).tick_values(np.exp(low), np.exp(high)))
+        else:
+            ticks = _round_powers(low, high, self.most)
+        return list(np.log(ticks[ticks > 0]))
+
+
+def log_axis(axis: Axis) -> None:
+    """Sets the ticks of an axis that is drawn in natural logarithms and read in the values themselves."""
+    is_across = axis is axis.axes.xaxis
+    axis.set_major_locator(_RoundValues(int(1.2 * axis.axes.get_position().width * TEXT_WIDTH) + 3 if is_across else 7))
+    axis.set_major_formatter(FuncFormatter(lambda log, _: tick(math.exp(min(log, LARGEST_LOG)))))
+
+
 def log_ticks(axes: Axes, low: float, high: float) -> None:
-    """Sets the limits and ticks of an axis that is drawn in natural logarithms and read in the values themselves."""
-    most = int(1.2 * axes.get_position().width * TEXT_WIDTH) + 3
-    if high - low < _NARROW_LOG_RANGE:
-        ticks = np.asarray(MaxNLocator(most - 2, steps=_ROUND_STEPS).tick_values(np.exp(low), np.exp(high)))
-    else:
-        ticks = _round_powers(low, high, most)
-    ticks = ticks[ticks > 0]
-    axes.set_xticks(np.log(ticks), [tick(value) for value in ticks])
+    """The same for the horizontal axis, with these limits."""
+    log_axis(axes.xaxis)
     axes.set_xlim(low, high)
+
+
+def tell_axis(axis: Axis, told: Telling) -> None:
+    """Sets up an axis of the parameter, on which values are drawn at `told.place`. That of a ratio is logarithmic."""
+    if told.has_log_axis:
+        log_axis(axis)
