@@ -1,7 +1,6 @@
 """The public object."""
 
 import copy
-import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from os import PathLike
@@ -11,12 +10,10 @@ from typing import TYPE_CHECKING, Any
 from borrowspec.errors import Location, listing, refusal
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.distribution import Distribution
-from borrowspec.inference.protocols.arms import ArmsPosterior, ComparisonTrial
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
-from borrowspec.loading.arms import batch_of_arms, chosen_arm
-from borrowspec.loading.data import batch_of
-from borrowspec.loading.groups import chosen_group, group_posterior
+from borrowspec.kinds import kind_of
+from borrowspec.kinds.kind import Choice
 from borrowspec.loading.sources import Loaded, Source, checked, document_of, load_checked, path_of
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.results.serialise import Json
@@ -24,10 +21,6 @@ from borrowspec.results.serialise import Json
 if TYPE_CHECKING:
     from borrowspec.audit.findings import Findings
     from borrowspec.graph.derivation import Derivation
-    from borrowspec.results.analysis import AnalysisResult
-    from borrowspec.results.design import DesignResult
-    from borrowspec.results.protocols.analysis import ProtocolAnalysis
-    from borrowspec.results.protocols.design import ProtocolDesign
 
 
 _LEAST_FINGERPRINT = 12
@@ -66,12 +59,11 @@ class Model:
         self._spec_file = spec_file
         self._data_file = data_file
         self.plan = loaded.plan
-        self._main = loaded.main
+        self.kind = kind_of(loaded)
+        """Does whatever depends on the kind of trial."""
         self.protocol = loaded.main if isinstance(loaded.main, ProtocolTrial) else None
         """The main model, if the spec has several arms or has groups. There is then no `trial`."""
-        others = loaded.alternatives.items()
-        self.alternatives = {name: trial for name, trial in others if isinstance(trial, Trial)}
-        self.protocol_alternatives = {name: trial for name, trial in others if isinstance(trial, ProtocolTrial)}
+        self.alternatives = self.protocol_alternatives = self.kind.alternatives
         self.overrides = loaded.plan.overrides
         self.has_data = loaded.plan is not loaded.spec
 
@@ -82,10 +74,10 @@ class Model:
     @property
     def trial(self) -> Trial:
         """The main model of one parameter or of two arms. What needs one is refused for any other spec."""
-        if isinstance(self._main, ProtocolTrial):
-            protocol = self._main.protocol
+        if self.protocol:
+            protocol = self.protocol.protocol
             raise refusal(protocol.at, f"this is not available for a trial with several {protocol.roster.kind}s")
-        return self._main
+        return self.kind.first
 
     @property
     def fingerprint(self) -> str:
@@ -103,41 +95,14 @@ class Model:
         return Model(checked(self._spec, data), self._spec_file, path_of(data))
 
     @property
-    def _trials(self) -> list[Trial]:
-        return [self.trial, *self.alternatives.values()]
-
-    def _arm_index(self, arm: str) -> int:
-        names = [declared.name for declared in self.plan.main.arms if declared.name]
-        if arm not in names:
-            raise refusal(Location("arm"), f"this model has no arm '{arm}'; it has {listing(names, 'and')}")
-        return names.index(arm)
-
-    def _chosen(self, arm: str | None, comparison: str | None, group: str | None = None) -> tuple[Trial, int | None]:
-        """The trial that holds what is asked for, and the index of the arm in it; None for the parameter."""
-        if self.protocol and not self.protocol.protocol.has_control:
-            if arm is not None or comparison is not None:
-                raise refusal(Location("group"), "this model has groups, and no arms; name one with 'group'")
-            return self.protocol.substudies[chosen_group(self.protocol, group)], None
-        if group is not None:
-            raise refusal(Location("group"), "this model has no groups; leave 'group' out")
-        if self.protocol and self.protocol.protocol.has_control:
-            return chosen_arm(self.protocol.arms, arm, comparison)
-        if comparison is not None:
-            raise refusal(Location("comparison"), "this model does not compare several arms; leave 'comparison' out")
-        return self.trial, None if arm is None else self._arm_index(arm)
-
-    @property
     def prior(self) -> Distribution:
         """With two arms, the induced prior of their contrast."""
         return self.prior_of(None)
 
-    @cached_property
+    @property
     def derivation(self) -> "Derivation":
         """The named steps from the prior and the likelihood to the posterior."""
-        from borrowspec.analysis.derivation import derivation_of, notation_of
-
-        alternatives = self.protocol_alternatives or self.alternatives
-        return derivation_of(self._main, notation_of([self._main, *alternatives.values()]))
+        return self.kind.derivation
 
     @quiet
     def prior_of(
@@ -148,93 +113,37 @@ class Model:
         With several arms that is the contrast of one `comparison`, which is named by its arm. With groups, name
         the `group`.
         """
-        trial, index = self._chosen(arm, comparison, group)
-        if index is None:
-            arms = trial.arms
-            if trial.prior is not None:
-                return Distribution(trial.prior, extent=trial.extent)
-        else:
-            arms, prior = [trial.arms[index]], trial.arm_priors[index]
-            if prior is not None:
-                return Distribution(prior.density)
-        reason = "is improper" if any(model.is_improper for model in arms) else "depends on the current data"
-        raise refusal(self.plan.main.at, f"this prior {reason}, so it has no distribution before the data")
+        return self.kind.prior(Choice(arm, comparison, group))
 
     @quiet
     def posterior(
         self, *, arm: str | None = None, comparison: str | None = None, group: str | None = None, **data: Any
     ) -> Distribution:
         """Over all the data at once. They are shaped like a scenario, with arrays for numbers."""
-        trial, index = self._chosen(arm, comparison, group)
-        if self.protocol and group is not None:
-            if "patients" not in data:
-                return Distribution(*group_posterior(self.protocol, group, data), trial.extent)
-            observed = self.with_data(data).protocol
-            assert observed is not None
-            return Distribution(observed.groups.posterior_of("observed").groups[group].density, (), trial.extent)
-        shape: tuple[int, ...] = ()
-        if not isinstance(trial, ComparisonTrial):
-            batch, shape = batch_of(trial, data)
-            posteriors = trial.posteriors(batch, math.prod(shape))
-        elif "patients" in data:
-            trial, _ = self.with_data(data)._chosen(arm, comparison)
-            posteriors = trial.posteriors_of(trial.analysis.scenarios["observed"])
-        else:
-            of_arms, shape = batch_of_arms(trial.whole, data)
-            posteriors = trial.part_of(ArmsPosterior(trial.whole, of_arms, math.prod(shape)))
-        if index is None:
-            return Distribution(posteriors.density, shape, trial.extent)
-        return Distribution(posteriors.arms[index].density, shape)
+        return self.kind.posterior(Choice(arm, comparison, group), data)
 
-    @cached_property
-    @quiet
-    def results(self) -> "AnalysisResult":
-        """What `analyze` gives, as a typed result."""
-        from borrowspec.analysis.analyze import analyse
+    @property
+    def results(self) -> Any:
+        """What `analyze` gives, typed: an `AnalysisResult`, or with several arms or groups a `ProtocolAnalysis`."""
+        return self.kind.results
 
-        return analyse(self.plan, self.trial, self.alternatives)
+    @property
+    def design_results(self) -> Any:
+        """What `design` gives, typed: a `DesignResult`, or with several arms or groups a `ProtocolDesign`."""
+        return self.kind.design_results
 
-    @cached_property
-    @quiet
-    def protocol_results(self) -> "ProtocolAnalysis":
-        """The same for a spec with several arms or with groups."""
-        from borrowspec.analysis.protocols.analyze import analyse_protocol
-
-        assert self.protocol is not None
-        return analyse_protocol(self.plan, self.protocol, self.protocol_alternatives)
+    protocol_results, protocol_design_results = results, design_results
 
     def analyze(self, data: Source | None = None, *, leave_out: bool = False) -> Output:
         """The prior, and the results of each scenario and of any real data.
 
         `leave_out` adds each meta-analysis with each of its studies left out in turn.
         """
-        model = self.with_data(data)
-        return Output(model.protocol_results if model.protocol else model.results, leave_out)
-
-    @cached_property
-    @quiet
-    def design_results(self) -> "DesignResult":
-        """What `design` gives, as a typed result."""
-        from borrowspec.design.characteristics import design
-
-        return design(self.plan, self.trial, self.alternatives)
-
-    @cached_property
-    @quiet
-    def protocol_design_results(self) -> "ProtocolDesign":
-        """The same for a spec with several arms or with groups."""
-        from borrowspec.design.protocols.characteristics import protocol_design
-
-        assert self.protocol is not None
-        return protocol_design(self.plan, self.protocol, self.protocol_alternatives)
+        return Output(self.with_data(data).results, leave_out)
 
     def design(self) -> Output:
         """The operating characteristics."""
-        return Output(self.protocol_design_results if self.protocol else self.design_results)
-
-    def _outputs(self) -> tuple[Json, Json | None]:
-        """The JSON of `analyze`, and that of `design` if the spec has one."""
-        return worded_json(self.results), worded_json(self.design_results) if self.plan.main.design else None
+        return Output(self.design_results)
 
     def audit(
         self, claims: Source | None = None, data: Source | None = None, *, seconds: float | None = None
@@ -249,12 +158,12 @@ class Model:
 
         stated = None if claims is None else document_of(claims, "claims")
 
-        def compute() -> "tuple[AnalysisResult | ProtocolAnalysis, Json]":
-            results = self.protocol_results if self.protocol else self.results
+        def compute() -> tuple[Any, Json]:
+            results = self.results
             design = {"design": self.design().to_dict()} if self.plan.main.design else {}
             return results, worded_json(results, has_short_histories(worded_json(results))) | design
 
-        trials = [self._main, *self.alternatives.values(), *self.protocol_alternatives.values()]
+        trials = [self.kind.main, *self.alternatives.values()]
         return audit(self.plan, trials, compute, stated, seconds)
 
     def report(
@@ -274,7 +183,6 @@ class Model:
 
         Data at a look get the short report for a monitoring committee, unless `sections` names others or is "all".
         """
-        from borrowspec.presentation.report.context import AnyContext, Context
         from borrowspec.presentation.report.options import Options, section_names
         from borrowspec.presentation.report.writing import write_report
 
@@ -289,30 +197,7 @@ class Model:
             tuple(map(Path, fonts)),
             _optional_path(pandoc),
         )
-        context: AnyContext
-        if model.protocol:
-            from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
-
-            context = ProtocolContext(
-                model.plan,
-                model.protocol,
-                model.protocol_alternatives,
-                options,
-                analyse=lambda: model.protocol_results,
-                operate=lambda: model.protocol_design_results,
-                derive=lambda: model.derivation,
-            )
-        else:
-            context = Context(
-                model.plan,
-                model.trial,
-                model.alternatives,
-                options,
-                analyse=lambda: model.results,
-                operate=lambda: model.design_results,
-                derive=lambda: model.derivation,
-            )
-        write_report(Path(path), context, model.inputs)
+        write_report(Path(path), model.kind.context(options), model.inputs)
         return Path(path)
 
     @quiet
@@ -321,8 +206,7 @@ class Model:
         from borrowspec.export.exporting import exported
         from borrowspec.output import write_whole
 
-        alternatives = self.protocol_alternatives or self.alternatives
-        text = exported(self.plan, self._main, alternatives, to, arm, self.has_data)
+        text = exported(self.plan, self.kind.main, self.alternatives, to, arm, self.has_data)
         if path is not None:
             write_whole(Path(path), text.encode("ascii"), self.inputs)
         return text

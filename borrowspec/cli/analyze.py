@@ -30,20 +30,9 @@ def analyze(
         output = model.analyze(leave_out=leave_out)
     if json:
         print_json(output.to_dict())
-    elif model.protocol:
-        from borrowspec.presentation.terminal.protocols.analysis import show_protocol_analysis
-
-        show_protocol_analysis(
-            model.protocol_results, model.plan, model.protocol, model.protocol_alternatives, everything
-        )
-    else:
-        from borrowspec.presentation.terminal.analysis import show_analysis
-
-        show_analysis(model.results, model.plan, model.trial, model.alternatives, everything)
-    if leave_out and not json:
+        return
+    model.kind.show_analysis(everything)
+    if leave_out:
         from borrowspec.presentation.terminal.left_out import show_left_out
 
-        if model.protocol:
-            show_left_out(model.protocol_results.main, model.protocol.first.level)
-        else:
-            show_left_out(model.results.main, model.trial.level)
+        show_left_out(model.results.main, model.kind.first.level)
