@@ -15,6 +15,7 @@ from borrowspec.likelihoods.groups import ARMS, CONTRASTS, Group, Regression, gr
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.likelihoods.rows import PatientColumns
+from borrowspec.spec.approvals import Revision, Signatory
 from borrowspec.spec.substudy import Roster
 from borrowspec.spec.tables.reading import Reading
 from borrowspec.spec.tree import DeclaredMoment, Hyperparameter, MetaAnalysis, Prior
@@ -550,3 +551,5 @@ class Plan:
     """Those that only the real data name, and that the fingerprint therefore leaves out."""
     tables: tuple[Reading, ...] = ()
     """What was read from each table of the spec and of the real data."""
+    signatories: tuple[Signatory, ...] = ()
+    history: tuple[Revision, ...] = ()

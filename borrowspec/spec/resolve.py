@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from borrowspec.errors import Location, Problem, SpecError, refusal, suggestion
+from borrowspec.spec import approvals
 from borrowspec.spec.analyses import Resolver
 from borrowspec.spec.design import resolve_sensitivity
 from borrowspec.spec.document import Entries, Text, YamlDocument, placed
@@ -120,19 +121,25 @@ def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan,
         check_varied(main.scope, spec, analysis.protocol, sensitivity, overrides)
     if spec.futility and not spec.success:
         main.scope.refuse(spec.line_of("futility"), "'futility' needs 'success' beside it; add that")
+    signatories, history = approvals.approvals_of(spec, ledger.problems)
     problems = ledger.problems + _unused(ledger, document.text)
     content = {} if problems else spec.model_dump(exclude_defaults=True, exclude={"borrowspec"})
+    study = {}
+    if spec.study and not spec.study.broken:
+        study = spec.study.model_dump(exclude_none=True, exclude=set(approvals.KEYS))
     plan = Plan(
         main=analysis,
         alternatives=alternatives,
         sensitivity=sensitivity,
         sensitivity_map=sensitivity_map,
-        fingerprint=fingerprint(content, ledger.contents),
-        study=spec.study.model_dump(exclude_none=True) if spec.study and not spec.study.broken else {},
+        fingerprint=fingerprint(approvals.without_approvals(content), ledger.contents),
+        study=study,
         text=document.text,
         overrides=dict(overrides),
         files=_files_read(ledger),
         tables=_tables_read(ledger),
+        signatories=signatories,
+        history=history,
     )
     return plan, problems
 

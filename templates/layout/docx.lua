@@ -36,29 +36,36 @@ function docx.heading(header, number, meta)
   return header
 end
 
+local function raw(xml)
+  return pandoc.RawBlock("openxml", xml)
+end
+
+-- The width is in 5,000ths of the table's.
+local function open_cell(width)
+  return ('<w:tc><w:tcPr><w:tcW w:w="%.0f" w:type="pct"/><w:vAlign w:val="center"/></w:tcPr>'):format(width)
+end
+
 function docx.equation(id, number, formula)
-  local function cell(width)
-    return ('<w:tc><w:tcPr><w:tcW w:w="%d" w:type="pct"/><w:vAlign w:val="center"/></w:tcPr>'):format(width)
-  end
   if not id then return styled("Equation", { formula }) end
   local opening = '<w:tbl><w:tblPr><w:tblW w:w="5000" w:type="pct"/><w:tblLayout w:type="fixed"/><w:tblCellMar>'
     .. '<w:left w:w="0" w:type="dxa"/><w:right w:w="0" w:type="dxa"/></w:tblCellMar></w:tblPr><w:tblGrid>'
     .. '<w:gridCol w:w="8490"/><w:gridCol w:w="580"/></w:tblGrid><w:tr><w:trPr><w:cantSplit/></w:trPr>'
   return {
-    pandoc.RawBlock("openxml", opening .. cell(4680)),
+    raw(opening .. open_cell(4680)),
     styled("Equation", { formula }),
-    pandoc.RawBlock("openxml", "</w:tc>" .. cell(320)),
+    raw("</w:tc>" .. open_cell(320)),
     styled("Equation Number", counted(id, "(", "Equation", number, ")")),
-    pandoc.RawBlock("openxml", "</w:tc></w:tr></w:tbl>"),
+    raw("</w:tc></w:tr></w:tbl>"),
   }
 end
 
 function docx.table(id, number, caption, tbl, note)
   local rows = rows_of(tbl)
   local shares, scale = shares_of(rows, LINE - 8)
+  local is_short = not shared.is_long(rows, 15)
   tbl.colspecs = pandoc.List(tbl.colspecs):map(function(column, i) return { column[1], shares[i] } end)
   for r, row in ipairs(pandoc.List(tbl.head.rows) .. tbl.bodies[1].body) do
-    local style = r == 1 and "Table Heading" or ((r < #rows or note) and #rows < 16) and "Table Text Kept" or "Table Text"
+    local style = r == 1 and "Table Heading" or ((r < #rows or note) and is_short) and "Table Text Kept" or "Table Text"
     for i, cell in ipairs(row.cells) do
       local text = scale < 0.95 and { pandoc.Span(rows[r][i], { ["custom-style"] = "Small Text" }) } or rows[r][i]
       cell.contents = { styled(style, #rows[r][i] > 0 and text or { pandoc.Str("\u{a0}") }) }
@@ -66,6 +73,30 @@ function docx.table(id, number, caption, tbl, note)
   end
   local after = styled("Table Note", note or splice("openxml", "<w:r/>"))
   return { styled("Table Caption", word_caption(id, "Table", number, caption)), tbl, after }
+end
+
+-- pandoc's own tables have no ruled cells, and no rows of a given height.
+function docx.signatures(statement, tbl)
+  local rows, borders, grid = rows_of(tbl), "", ""
+  for side in ("top left bottom right insideH insideV"):gmatch("%a+") do
+    borders = borders .. ('<w:%s w:val="single" w:sz="4" w:space="0" w:color="auto"/>'):format(side)
+  end
+  for _, share in ipairs(shared.SIGNATURE_SHARES) do grid = grid .. ('<w:gridCol w:w="%.0f"/>'):format(9070 * share) end
+  local opening = '<w:tbl><w:tblPr><w:tblW w:w="5000" w:type="pct"/><w:tblBorders>%s</w:tblBorders>'
+    .. '<w:tblLayout w:type="fixed"/><w:tblCellMar><w:left w:w="90" w:type="dxa"/><w:right w:w="90" w:type="dxa"/>'
+    .. "</w:tblCellMar></w:tblPr><w:tblGrid>%s</w:tblGrid>"
+  local blocks = pandoc.Blocks({ styled("Body Text Kept", statement), raw(opening:format(borders, grid)) })
+  for r, row in ipairs(rows) do
+    local style = r == 1 and "Table Heading" or r < #rows and "Table Text Kept" or "Table Text"
+    local height = r == 1 and "<w:tblHeader/>" or '<w:trHeight w:val="820" w:hRule="atLeast"/>'
+    blocks:insert(raw("<w:tr><w:trPr><w:cantSplit/>" .. height .. "</w:trPr>"))
+    for i, cell in ipairs(row) do
+      local text = #cell > 0 and cell or { pandoc.Str("\u{a0}") }
+      blocks:extend({ raw(open_cell(5000 * shared.SIGNATURE_SHARES[i])), styled(style, text), raw("</w:tc>") })
+    end
+    blocks:insert(raw("</w:tr>"))
+  end
+  return blocks .. { raw("</w:tbl>"), styled("Table Note", splice("openxml", "<w:r/>")) }
 end
 
 function docx.figure(id, number, caption, image)

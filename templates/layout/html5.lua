@@ -21,6 +21,11 @@ function html.table(id, number, caption, tbl, note)
   return pandoc.Div({ tbl, note and pandoc.Para(note) }, { id = id, class = "table" })
 end
 
+function html.signatures(statement, tbl)
+  tbl.colspecs = pandoc.List(tbl.colspecs):map(function(column, i) return { column[1], shared.SIGNATURE_SHARES[i] } end)
+  return pandoc.Div({ pandoc.Para(statement), tbl }, { class = "signatures" })
+end
+
 function html.figure(id, number, caption, image)
   local long = { pandoc.Plain(caption_of("Figure", number, caption)) }
   return pandoc.Figure(pandoc.Plain(image), { long = long }, { id = id })

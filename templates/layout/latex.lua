@@ -74,6 +74,7 @@ end
 function latex.table(id, number, caption, tbl, note)
   local rows, columns = rows_of(tbl), ""
   local shares, scale, fits = shares_of(rows, LINE - 6)
+  local is_short = not shared.is_long(rows, 11)
   for i, share in ipairs(shares) do
     local align = ALIGNMENTS[tbl.colspecs[i][1]]:sub(1, 1)
     columns = columns .. (fits and align or ("%s{%.3f}"):format(align:upper(), share - 0.0005))
@@ -84,11 +85,23 @@ function latex.table(id, number, caption, tbl, note)
     for i, cell in ipairs(row) do
       inlines:extend(splice("latex", i > 1 and " & " or "", r == 1 and { pandoc.Strong(cell) } or cell))
     end
-    local ending = r == 1 and "\\\\ \\midrule\\endhead" or (#rows < 12 or r == #rows) and "\\\\*" or "\\\\"
+    local ending = r == 1 and "\\\\ \\midrule\\endhead" or (is_short or r == #rows) and "\\\\*" or "\\\\"
     inlines:extend(splice("latex", " " .. ending .. "\n"))
   end
   inlines:extend(splice("latex", "\\bottomrule\\end{reporttable}"))
   return pandoc.Para(inlines .. (note and splice("latex", "\\tablenote{", note, "}") or {}))
+end
+
+function latex.signatures(statement, tbl)
+  local columns = ("|S{%s}|"):format(table.concat(shared.SIGNATURE_SHARES, "}|S{"))
+  local inlines = splice("latex", "\\begin{signatures}{", statement, "}{" .. columns .. "}\\hline\n")
+  for r, row in ipairs(rows_of(tbl)) do
+    for i, cell in ipairs(row) do
+      inlines:extend(splice("latex", i > 1 and " & " or "", r == 1 and { pandoc.Strong(cell) } or cell))
+    end
+    inlines:extend(splice("latex", r > 1 and "\\rule{0pt}{1.3cm}" or "", " \\\\ \\hline\n"))
+  end
+  return pandoc.Para(inlines .. splice("latex", "\\end{signatures}"))
 end
 
 function latex.figure(id, number, caption, image)

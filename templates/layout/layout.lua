@@ -30,6 +30,8 @@ local function laid_out(div, meta)
     local image = parts[1].content[1]
     image.caption = pandoc.Inlines(pandoc.utils.stringify(parts[2]))
     return writer.figure(id, number, parts[2].content, image)
+  elseif div.classes:includes("signatures") then
+    return writer.signatures(parts[1].content, parts[2])
   elseif div.classes:includes("front") then
     meta.title, meta.subtitle, meta.details = parts[1].content, parts[2].content, parts[3].content
     meta.pagetitle = pandoc.utils.stringify(meta.title)

@@ -37,9 +37,9 @@
   grid(columns: (if needed < room - 1cm { 1cm } else { 0cm }, 1fr, 1cm), align: (left, center, right + horizon), [], fitted, label)
 }))
 
-#let report-table(columns, aligns, scale, tall, caption, note, ..cells) = {
+#let report-table(columns, aligns, scale, tall, long, caption, note, ..cells) = {
   let (count, cells) = (columns.len(), cells.pos())
-  block(width: 100%, above: 1.6em, below: 1.5em, breakable: cells.len() > 14 * count, {
+  block(width: 100%, above: 1.6em, below: 1.5em, breakable: long, {
     block(sticky: true, below: 0.65em, text(size: 9.5pt, caption))
     set text(size: 9.3pt * scale)
     set par(leading: 0.45em)
@@ -56,6 +56,15 @@
     if note != [] { block(above: 0.7em, text(size: 8.7pt, note)) }
   })
 }
+
+#let report-signatures(columns, statement, ..cells) = block(width: 100%, breakable: false, {
+  let (count, cells) = (columns.len(), cells.pos())
+  par(statement)
+  set text(size: 9.3pt)
+  set par(leading: 0.45em)
+  let roomy(cell) = grid(columns: (0pt, 1fr), align: horizon, box(height: 1.1cm), cell)
+  table(columns: columns, stroke: 0.5pt, ..cells.slice(0, count).map(strong), ..cells.slice(count).map(roomy))
+})
 
 #let report-figure(file, width, caption) = block(width: 100%, breakable: false, above: 1.4em, below: 1.4em, {
   align(center, image(file, width: width))

@@ -79,6 +79,15 @@ local function has_fractions(tbl)
   return found
 end
 
+-- Whether a table may be too tall to keep on one page: by its rows, or by the text in them.
+local function is_long(rows, most_rows)
+  local length = 0
+  for _, row in ipairs(rows) do
+    for _, cell in ipairs(row) do length = length + extent(cell) end
+  end
+  return #rows > most_rows or length > 20 * LINE
+end
+
 local function caption_of(kind, number, caption)
   return { pandoc.Strong(kind .. "\u{a0}" .. number .. "."), pandoc.Space() } .. caption
 end
@@ -86,10 +95,12 @@ end
 return {
   ALIGNMENTS = ALIGNMENTS,
   LINE = LINE,
+  SIGNATURE_SHARES = { 0.26, 0.26, 0.32, 0.16 }, -- of role, name, signature and date
   splice = splice,
   breakable = breakable,
   rows_of = rows_of,
   shares_of = shares_of,
   has_fractions = has_fractions,
+  is_long = is_long,
   caption_of = caption_of,
 }

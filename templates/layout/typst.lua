@@ -21,6 +21,14 @@ function typst.kept(paragraph)
   return pandoc.Para(splice("typst", "#block(sticky: true, par[", paragraph.content, "])"))
 end
 
+local function cells_of(rows)
+  local inlines = pandoc.Inlines({})
+  for _, row in ipairs(rows) do
+    for _, cell in ipairs(row) do inlines:extend(splice("typst", "[", cell, "],")) end
+  end
+  return inlines
+end
+
 function typst.table(id, number, caption, tbl, note)
   local rows, columns, aligns = rows_of(tbl), "", ""
   local shares, scale, fits = shares_of(rows, LINE + 8)
@@ -28,12 +36,15 @@ function typst.table(id, number, caption, tbl, note)
     columns = columns .. (fits and "auto, " or ("%.3ffr, "):format(share))
     aligns = aligns .. ALIGNMENTS[tbl.colspecs[i][1]] .. ", "
   end
-  local opening = ("#report-table((%s), (%s), %.2f, %s, ["):format(columns, aligns, scale, has_fractions(tbl))
+  local opening = ("#report-table((%s), (%s), %.2f, %s, %s, [")
+    :format(columns, aligns, scale, has_fractions(tbl), shared.is_long(rows, 14))
   local inlines = splice("typst", opening, caption_of("Table", number, caption), "], [", note or "", "],\n")
-  for _, row in ipairs(rows) do
-    for _, cell in ipairs(row) do inlines:extend(splice("typst", "[", cell, "],")) end
-  end
-  return pandoc.Para(inlines .. splice("typst", ") <" .. id .. ">"))
+  return pandoc.Para(inlines .. splice("typst", cells_of(rows), ") <" .. id .. ">"))
+end
+
+function typst.signatures(statement, tbl)
+  local opening = ("#report-signatures((%sfr), ["):format(table.concat(shared.SIGNATURE_SHARES, "fr, "))
+  return pandoc.Para(splice("typst", opening, statement, "],\n", cells_of(rows_of(tbl)), ")"))
 end
 
 function typst.figure(id, number, caption, image)

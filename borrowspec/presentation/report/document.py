@@ -11,11 +11,14 @@ from borrowspec.presentation.report.markup import Markup, escape, markup, plain
 from borrowspec.presentation.report.options import TEXT_WIDTH
 from borrowspec.presentation.report.tables import as_markdown, csv_file, table_of_values
 from borrowspec.presentation.tables.table import Table
+from borrowspec.spec.approvals import Signatory
 
 # A reference may come before its target, so it is first written as its index between these two noncharacters.
 # Escaping removes them from users' text.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _REFERENCE = re.compile(f"{_OPEN}(\\d+){_CLOSE}")
+_BLANK_LINE = 20
+"""In characters."""
 
 
 @dataclass
@@ -116,6 +119,13 @@ class Document:
         if not self._is_markdown:
             image += f'{{width="{min(figure.get_figwidth(), TEXT_WIDTH):.2f}in"}}'
         return self._block("figure", number, image, self._caption("Figure", number, caption))
+
+    def signatures(self, statement: str, signatories: Iterable[Signatory]) -> Markup:
+        """What is signed, above a row for each who signs. A layout keeps them on one page, with room to write."""
+        blank = Markup("_" * _BLANK_LINE) if self._is_markdown else ""
+        rows = [[each.role, each.name or blank, blank, blank] for each in signatories]
+        form = as_markdown(Table(["Role", "Name", "Signature", "Date"], rows))
+        return self._block("signatures", self._next("signatures", None, ""), " ".join(escape(statement).split()), form)
 
     def ref(self, key: str) -> Markup:
         """A reference, which `resolved` puts into words once the whole document is written."""

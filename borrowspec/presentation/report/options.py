@@ -17,6 +17,8 @@ SECTIONS = (
     "design",
     "sensitivity",
     "computation",
+    "amendments",
+    "signatures",
     "still_to_write",
 )
 BUILT_IN = Path(str(files("borrowspec.templates")))
@@ -43,7 +45,8 @@ def format_of(path: Path) -> str:
 def section_names(chosen: str | Iterable[str] | None, at_look: bool) -> tuple[str, ...]:
     """From a list, or from text with commas. Real data `at_look` get the short report, unless `all` is chosen."""
     if chosen is None and at_look:
-        return ("monitoring",)
+        # Those who sign the plan may not see what the committee does, so it gets no block for them.
+        return ("monitoring", "amendments")
     if chosen is None or chosen == "all":
         return SECTIONS
     names = chosen.split(",") if isinstance(chosen, str) else chosen

@@ -21,7 +21,7 @@ from borrowspec.presentation.tables.summaries import course
 _MARKUP = ("math", "code", "emphasis", "verbatim", "paragraphs", "joined", "listing")
 _WORDS = ("capital", "label", "sentence", "with_article")
 _NUMBERS = ("num", "prob", "given", "typed", "percent", "size", "located")
-_BLOCKS = ("heading", "equation", "table", "figure", "ref")
+_BLOCKS = ("heading", "equation", "table", "figure", "signatures", "ref")
 
 
 def _interval(numbers: Numbers, low: Mapping[str, Any] | float | None, high: float | None = None) -> Number:

@@ -15,6 +15,26 @@ Texts = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=lis
 Scalar = Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})]
 
 
+class SignatureKeys(Keys):
+    """One who signs the report."""
+
+    # A field named `role` would be read as a prior's, in lower case.
+    capacity: str = Field(alias="role", description="Such as Trial statistician")
+    name: str | None = about("Left blank, to be written by hand, unless given")
+
+    short_for = "role"
+
+
+class AmendmentKeys(Keys):
+    """One version of the plan."""
+
+    version: Scalar = Field(description="Its number, printed as typed")
+    date: Scalar | None = about("Its date, printed as typed")
+    change: Texts = Field(min_length=1, description="What changed")
+    reason: Texts | None = about("Why")
+    replaces: Scalar | None = about("The fingerprint of the plan before it, or the first 12 or more characters")
+
+
 class StudyDetailsKeys(Keys):
     """What the report says about the study."""
 
@@ -26,6 +46,8 @@ class StudyDetailsKeys(Keys):
     why_borrow: str | None = about("Why historical data are used")
     comparability: str | None = about("How endpoint, follow-up and population compare with the historical sources")
     excluded_sources: Texts | None = about("Sources that were considered and left out, each with its reason")
+    signatures: list[SignatureKeys] | None = about("Who signs the report, each a role or {role, name}")
+    amendments: list[AmendmentKeys] | None = about("The history of the plan, with an entry for each version")
 
 
 class ParameterKeys(Keys):
