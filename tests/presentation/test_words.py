@@ -30,9 +30,9 @@ def test_a_falling_derived_quantity_reverses_the_direction():
     assert words.benefit(trial(derived={"efficacy": "1 - exp(theta)"}, success=["P(efficacy > 0.3) > 0.9"])) == "lower"
 
 
-def test_a_log_is_also_told_as_a_ratio():
+def test_a_log_is_told_as_a_ratio():
     (rule,) = words.rule_words(trial(parameter={"scale": "log"}, success=["P(theta < log(1.3)) > 0.975"]))
-    assert "theta is below 0.2624 (a ratio below 1.3)" in rule
+    assert "that the ratio is below 1.3 exceeds" in rule
 
 
 def test_without_criteria_there_is_no_rule_and_no_direction():

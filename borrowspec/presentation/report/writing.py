@@ -17,6 +17,7 @@ from borrowspec.presentation.report.formats.pandoc import Front, Manuscript
 from borrowspec.presentation.report.images import Images, drawing
 from borrowspec.presentation.report.markup import printable
 from borrowspec.presentation.report.options import SECTIONS, Options, format_of
+from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.templating import Templates
 
 
@@ -108,7 +109,7 @@ def write_report(path: Path, context: AnyContext, inputs: Iterable[Path]) -> Non
 
     def body(templates: Templates, document: Document) -> str:
         common = {"context": context, "plan": context.plan, "trial": context.trials[0], "analysis": context.analysis}
-        common["told"] = context.told
+        common |= {"told": context.told, "subject": typeset(context.told.subject)}
         parts = []
         with drawing(context.options.fonts):
             for name in sorted(set(context.sections), key=SECTIONS.index):

@@ -36,6 +36,15 @@ def _probability_cell(value: float | None, numbers: Numbers) -> Number:
     return with_standard_error(numbers.prob(value), value)
 
 
+def metric_title(name: str, trial: Trial) -> str:
+    """With the scale, for the bias, the error or the width of the log of a ratio."""
+    metric = METRICS[name]
+    told = words.telling(trial.analysis)
+    # The ratio of two arms has the errors of its log, but the width of its own interval.
+    is_of_log = told.has_log_axis if name in ("bias", "mse") else name == "width" and told.ratio
+    return f"{metric.title} (log scale)" if is_of_log else metric.title
+
+
 def metric_cell(name: str, point: DesignPoint, numbers: Numbers) -> Number:
     value = point.metrics[name]
     if METRICS[name].is_probability:
@@ -93,15 +102,14 @@ def nearby_table(solution: Solution, constant: str, given_constant: str | None, 
 
 def outcome_title(trial: Trial, owner: str = "") -> str:
     """For an axis or a column of one group's outcomes, such as "Control events"."""
-    analysis = trial.analysis
-    return words.outcome_label(analysis.arms[0].sampling.group_likelihood, owner, analysis.parameter.unit)
+    return words.told_outcome_label(trial.analysis, owner)
 
 
 def given_title(trial: Trial) -> str:
     """The same for what the rows of a boundary are given: the control's outcome, or else the sample sd."""
     if has_control(trial):
         return outcome_title(trial, "control")
-    return with_unit("Sample sd", trial.analysis.parameter.unit)
+    return words.outcome_telling(trial.analysis).moment(with_unit("Sample sd", trial.analysis.parameter.unit))
 
 
 def largest_count(trial: Trial, size: float | None = None) -> float | None:
@@ -130,8 +138,8 @@ def _counts_words(interval: OutcomeRange, largest: float | None) -> str:
     return f"{given(lower)} to {given(upper)}"
 
 
-def _estimates_words(interval: OutcomeRange, numbers: Numbers) -> str:
-    lower, upper = interval
+def _estimates_words(interval: OutcomeRange, told: words.Telling, numbers: Numbers) -> str:
+    lower, upper = told.value(interval[0]), told.value(interval[1])
     if lower is None:
         return "any" if upper is None else f"below {numbers.num(upper)}"
     if upper is None:
@@ -151,7 +159,8 @@ def outcomes_words(
     if isinstance(boundary, CountBoundary):
         largest = largest_count(trial, size)
         return listing(_counts_words(interval, largest) for interval in intervals)
-    return listing(_estimates_words(interval, numbers) for interval in intervals)
+    told = words.outcome_telling(trial.analysis)
+    return listing(_estimates_words(interval, told, numbers) for interval in intervals)
 
 
 def control_cell(outcome: float, boundary: Boundary, numbers: Numbers) -> Number:

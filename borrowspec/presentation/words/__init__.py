@@ -11,6 +11,7 @@ from borrowspec.presentation.words.data import (
     planned_words,
     size_symbol,
     size_words,
+    told_outcome_label,
     unit_of,
 )
 from borrowspec.presentation.words.looks import (
@@ -48,7 +49,7 @@ from borrowspec.presentation.words.rules import (
     measure_words,
     rule_words,
 )
-from borrowspec.presentation.words.telling import Telling, telling
+from borrowspec.presentation.words.telling import Telling, outcome_telling, telling
 from borrowspec.presentation.words.truths import design_prior_words, truth_prior_words
 
 __all__ = [
@@ -78,6 +79,7 @@ __all__ = [
     "model_words",
     "outcome_label",
     "outcome_noun",
+    "outcome_telling",
     "parameter_label",
     "parameter_words",
     "planned_words",
@@ -90,6 +92,7 @@ __all__ = [
     "size_words",
     "telling",
     "told_label",
+    "told_outcome_label",
     "trial_size_words",
     "truth_prior_words",
     "unit_of",

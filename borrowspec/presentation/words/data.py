@@ -19,8 +19,9 @@ from borrowspec.presentation.words.phrases import (
     phrase,
     with_unit,
 )
-from borrowspec.presentation.words.values import is_open, value_words
-from borrowspec.spec.plan import Arm, Scenario, Values
+from borrowspec.presentation.words.telling import outcome_telling
+from borrowspec.presentation.words.values import is_open, number_words, value_words
+from borrowspec.spec.plan import Analysis, Arm, Scenario, Values
 
 _PATIENTS = ("patient", "patients")
 
@@ -45,6 +46,13 @@ def outcome_label(likelihood: Likelihood, owner: str = "", unit: str | None = No
     """For an axis or a column, such as "Control events" or "Estimate (mmHg)". `unit` is the parameter's."""
     title = capital(f"{owner} {outcome_noun(likelihood)}".strip())
     return with_unit(title, unit if likelihood.is_normal else None)
+
+
+def told_outcome_label(analysis: Analysis, owner: str = "") -> str:
+    """The same for this trial's outcome, as it is told: "Observed hazard ratio" for an estimate of that one's log."""
+    if ratio := outcome_telling(analysis).ratio:
+        return f"Observed {ratio}"
+    return outcome_label(analysis.arms[0].sampling.group_likelihood, owner, analysis.parameter.unit)
 
 
 def unit_of(arm: Arm) -> str:
@@ -81,6 +89,8 @@ def _group_size(arm: Arm, group: Group, sizes: Values, trial: Trial) -> Phrase:
     if not has_error:
         return amount_words(value_words(sizes[group.amount], trial), arm)
     error = phrase("a standard error of {}", value_words(sizes[group.size], trial))
+    if outcome_telling(trial.analysis).ratio:
+        error = phrase("{} on the log scale", error)
     if N in sizes:
         return phrase("{} ({})", amount_words(value_words(sizes[N], trial), arm), error)
     return error
@@ -162,7 +172,10 @@ def likelihood_words(arm: Arm, trial: Trial) -> Phrase:
     preposition = _preposition(sampling.groups[0], sampling.planned)
     regression = sampling.regression
     if regression is None:
-        data = phrase("{} {} {}", sampling.likelihood.words.data, preposition, size)
+        data = Phrase(sampling.likelihood.words.data)
+        if (ratio := outcome_telling(trial.analysis).ratio) and not sampling.likelihood.ancillary:
+            data = phrase("{} of the log {}", data, ratio)
+        data = phrase("{} {} {}", data, preposition, size)
         settings = setting_words(arm, trial)
         return phrase("{}, with {}", data, list_phrases(settings)) if settings else data
     if sampling.baseline:
@@ -180,7 +193,10 @@ def likelihood_words(arm: Arm, trial: Trial) -> Phrase:
 
 
 def _outcome_words(likelihood: Likelihood, outcome: sp.Expr, trial: Trial) -> Phrase:
-    """Such as "14 events" or "an estimate of 2". For data that gave a ratio, that ratio too."""
+    """Such as "14 events", "an estimate of 2" or "an observed hazard ratio of 0.8"."""
+    told = outcome_telling(trial.analysis)
+    if told.ratio and not is_open(outcome, trial):
+        return phrase("an observed {} of {}", told.ratio, number_words(told.value(trial.value(outcome))))
     value = value_words(outcome, trial)
     if not likelihood.is_normal:
         return counted(value, likelihood.words.outcome)

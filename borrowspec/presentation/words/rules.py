@@ -8,11 +8,11 @@ import sympy as sp
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import LOOK_FRACTION
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.numbers import Numbers, exponential
-from borrowspec.presentation.words.parameters import ratio_name
-from borrowspec.presentation.words.phrases import Phrase, indefinite, join_phrases, label_name, phrase, symbol_name
+from borrowspec.presentation.numbers import Numbers
+from borrowspec.presentation.words.phrases import Phrase, join_phrases, label_name, phrase
+from borrowspec.presentation.words.telling import AS_IT_IS, is_the_ratio, telling
 from borrowspec.presentation.words.values import is_open, number_words, range_words, value_words
-from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, Event, LookRule
+from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event, LookRule
 
 _COMPARISONS = {">": "exceeds", ">=": "is at least", "<": "is less than", "<=": "is at most"}
 _FINAL = (1.0,)
@@ -35,32 +35,41 @@ def _values_words(values: Sequence[float], printed: Callable[[float], str] = num
 
 
 def _quantity_name(name: str, trial: Trial) -> Phrase:
-    return symbol_name(name) if name == trial.analysis.parameter.name else label_name(name)
+    """The parameter as it is told, or a derived quantity."""
+    if name == trial.analysis.parameter.name or is_the_ratio(name, trial.analysis):
+        return telling(trial.analysis).subject
+    return label_name(name)
 
 
 def _with_unit_of(quantity: str, words: Phrase, trial: Trial) -> Phrase:
     """Adds the parameter's unit to words that end in a value of it."""
     parameter = trial.analysis.parameter
-    if quantity == parameter.name and parameter.unit and not ratio_name(trial.analysis):
+    if quantity == parameter.name and parameter.unit and not parameter.is_log:
         return phrase("{} {}", words, parameter.unit)
     return words
 
 
+def is_about_log(event: Event, analysis: Analysis) -> bool:
+    """Whether it is stated of the parameter, and that is the log of a ratio."""
+    return analysis.parameter.is_log and event.quantity == analysis.parameter.name
+
+
 def event_words(event: Event, trial: Trial, fractions: Sequence[float] = _FINAL) -> Phrase:
-    """Such as "theta is below 0 (a ratio below 1)". An event of some looks needs their `fractions`."""
+    """Such as "theta is below 0" or "the odds ratio is below 1". An event of some looks needs their `fractions`."""
+    name = _quantity_name(event.quantity, trial)
+    is_log = is_about_log(event, trial.analysis)
     if any(end is not None and is_open(end, trial) for end in (event.lower, event.upper)):
-        low, high = (None if end is None else value_words(end, trial) for end in (event.lower, event.upper))
-        return phrase("{} is {}", _quantity_name(event.quantity, trial), range_words(low, high, event.closed))
+        low, high = (
+            None if end is None else value_words(sp.exp(end) if is_log else end, trial)
+            for end in (event.lower, event.upper)
+        )
+        return phrase("{} is {}", name, range_words(low, high, event.closed))
+    told = telling(trial.analysis) if is_log else AS_IT_IS
     ends = [[] if end is None else _at_fractions(end, trial, fractions) for end in (event.lower, event.upper)]
-    lower, upper = (_values_words(values) if values else None for values in ends)
-    words = phrase("{} is {}", _quantity_name(event.quantity, trial), range_words(lower, upper, event.closed))
+    lower, upper = (_values_words([told.value(value) for value in values]) if values else None for values in ends)
+    words = phrase("{} is {}", name, range_words(lower, upper, event.closed))
     if any(len(values) > 1 for values in ends):
         return words
-    ratio = ratio_name(trial.analysis) if event.quantity == trial.analysis.parameter.name else None
-    ratios = [exponential(values[0]) if values else None for values in ends]
-    if ratio and ratios.count(None) == ends.count([]):
-        lower, upper = (None if end is None else number_words(end) for end in ratios)
-        return phrase("{} ({} {})", words, indefinite(ratio), range_words(lower, upper, event.closed))
     return _with_unit_of(event.quantity, words, trial)
 
 
@@ -71,7 +80,11 @@ def measure_words(
     if isinstance(rule, DeclaredForecast):
         return Phrase("the predictive probability of success")
     if isinstance(rule, DeclaredMean):
-        return phrase("the {} mean of {}", distribution, _quantity_name(rule.event.quantity, trial))
+        name = _quantity_name(rule.event.quantity, trial)
+        if is_about_log(rule.event, trial.analysis):
+            # The mean of a log says nothing of the ratio's, so this criterion stays on the log scale.
+            name = phrase("the logarithm of {}", name)
+        return phrase("the {} mean of {}", distribution, name)
     return phrase("the {} probability that {}", distribution, event_words(rule.event, trial, fractions))
 
 
@@ -114,10 +127,11 @@ def benefit(trial: Trial) -> str | None:
 def benefit_words(trial: Trial) -> str:
     """A sentence on which values are better. Empty if no direction is known."""
     parameter = trial.analysis.parameter
+    subject = telling(trial.analysis).subject
     if parameter.benefit:
-        return phrase("{} values of {} are better.", parameter.benefit.capitalize(), symbol_name(parameter.name))
+        return phrase("{} values of {} are better.", parameter.benefit.capitalize(), subject)
     if direction := benefit(trial):
-        return phrase("The rule favours {} values of {}.", direction, symbol_name(parameter.name))
+        return phrase("The rule favours {} values of {}.", direction, subject)
     return ""
 
 

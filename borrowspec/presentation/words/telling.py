@@ -13,7 +13,7 @@ from borrowspec.expressions.scales import LOG
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation.names import label
 from borrowspec.presentation.numbers import LARGEST_LOG
-from borrowspec.presentation.words.phrases import Phrase, phrase, symbol_name
+from borrowspec.presentation.words.phrases import Phrase, indefinite, phrase, symbol_name
 from borrowspec.results.summaries import RatioSummary, Summary
 from borrowspec.spec.plan import Analysis
 from borrowspec.spec.tree import MetaAnalysis
@@ -67,6 +67,12 @@ class Telling:
         """The same without an article, to follow a word such as "true"."""
         return Phrase(self.ratio) if self.ratio else symbol_name(self.name)
 
+    def at(self, printed: str) -> Phrase:
+        """For a value that is told and printed already: "a hazard ratio of 0.7", or "theta = 0.7"."""
+        if self.ratio:
+            return phrase("{} of {}", indefinite(self.ratio), printed)
+        return phrase("{} = {}", symbol_name(self.name), printed)
+
     def moment(self, title: str) -> str:
         """The title of a mean, an sd, a bias or a width, such as "Bias (log scale)"."""
         return phrase("{} (log scale)", title) if self.ratio else title
@@ -97,6 +103,10 @@ class Telling:
             return values
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.log(np.asarray(values, float))
+
+
+AS_IT_IS = Telling("", "")
+"""For what is no value of the parameter, such as a count."""
 
 
 def _exponentials(analysis: Analysis) -> list[str]:
@@ -133,3 +143,14 @@ def telling(analysis: Analysis) -> Telling:
     taken = {name, *analysis.derived, *map(str, analysis.constants)}
     free = [symbol for symbol in (_SYMBOLS.get(ratio, "ratio"), ratio.replace(" ", "_")) if symbol not in taken]
     return Telling(name, next(iter(_exponentials(analysis) + free), f"exp_{name}"), ratio, has_log_axis=True)
+
+
+def outcome_telling(analysis: Analysis) -> Telling:
+    """How a group's outcome is told: as the parameter is, if it is an estimate of that."""
+    is_estimate = analysis.arms[0].sampling.group_likelihood.is_normal and not analysis.parameter.contrast
+    return telling(analysis) if is_estimate else AS_IT_IS
+
+
+def is_the_ratio(quantity: str, analysis: Analysis) -> bool:
+    """Whether this derived quantity is the very ratio that the parameter is told as."""
+    return analysis.parameter.is_log and quantity in _exponentials(analysis)

@@ -11,7 +11,18 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.presentation.report.figures.canvas import BLUE, INK, STYLES, TEXT, Canvas, Style, fitted, margin_for
+from borrowspec.presentation.report.figures.canvas import (
+    BLUE,
+    INK,
+    STYLES,
+    TEXT,
+    Canvas,
+    Style,
+    fitted,
+    margin_for,
+    tell_axis,
+)
+from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.results.design import OutcomeRange, Row
 
 _FILL = "#b9cae2"
@@ -27,6 +38,7 @@ class OutcomeAxis:
     """The highest count, if there is one."""
     unit: float
     """About the sampling error of an outcome. Two of these are left free around the boundaries."""
+    told: Telling = AS_IT_IS
 
     @property
     def half(self) -> float:
@@ -69,6 +81,7 @@ def outcomes_figure(designs: Mapping[str, Sequence[OutcomeRange]], axis: Outcome
     axes.set(xlim=extent, ylim=(len(names) - 0.45, -0.5), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.locator_params("x", integer=axis.counts)
+    tell_axis(axes.xaxis, axis.told)
     canvas.label(0, axis.label)
     return canvas.finish([Patch(color=BLUE), Patch(facecolor="white", edgecolor=INK, linewidth=0.5)])
 
@@ -117,6 +130,7 @@ def pairs_figure(designs: Mapping[str, Sequence[Row]], control_label: str, axis:
         draw_region(axes, designs[name], axis, extent, _FILL if name == first else None, style)
     axes.set(xlim=(designs[first][0].given - axis.half, designs[first][-1].given + axis.half), ylim=extent)
     axes.locator_params(integer=axis.counts)
+    tell_axis(axes.yaxis, axis.told)
     canvas.label(0, control_label, axis.label)
     outlines = [Line2D([], [], **style) for style in STYLES[1 : 1 + len(others)]]
     return canvas.finish([Patch(facecolor=_FILL, edgecolor=BLUE), *outlines])

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, Style, log_ticks
+from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, Style, log_ticks, tell_axis
+from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 
 MAX_LINES = len(STYLES)
 _MARKERS = "os^vDP"
@@ -35,6 +36,9 @@ class LinePanel:
     """Whether the vertical axis starts at 0."""
     whole: bool = False
     """Whether the horizontal axis counts."""
+    x_told: Telling = AS_IT_IS
+    y_told: Telling = AS_IT_IS
+    """For an axis of the parameter. Its values are given as the results hold them."""
 
     @property
     def is_empty(self) -> bool:
@@ -86,16 +90,18 @@ def _set_height(axes: Axes, panel: LinePanel) -> None:
 def _draw(axes: Axes, panel: LinePanel, styles: Mapping[str, Style]) -> None:
     order = np.argsort(panel.x)
     x = np.array(panel.x, float)[order]
-    logarithmic = _are_factors(x)
+    # The log of a ratio is in its place already. The ratio of two arms has one unless it is 0.
+    logarithmic = not panel.x_told.ratio and (_are_factors(x) or (panel.x_told.has_log_axis and x[0] > 0))
     place: Callable[[Any], Any] = np.log if logarithmic else np.asarray
     for level in panel.levels:
         axes.axhline(level, color=GREY, linewidth=0.6)
     _draw_marks(axes, panel, place)
     for name, style in styles.items():
         if name in panel.lines:
-            axes.plot(place(x), np.array(panel.lines[name], float)[order], **style)
+            axes.plot(place(x), panel.y_told.place(np.array(panel.lines[name], float))[order], **style)
     _set_height(axes, panel)
-    if logarithmic:
+    tell_axis(axes.yaxis, panel.y_told)
+    if logarithmic or panel.x_told.ratio:
         log_ticks(axes, *axes.get_xlim())
     elif panel.whole:
         axes.locator_params("x", integer=True)

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from borrowspec.presentation.report.figures.boundaries import OutcomeAxis, draw_region
-from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, Style, columns_for
+from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, Style, columns_for, tell_axis
 from borrowspec.results.design import Boundary, LookResult, OutcomeRange
 
 _FILLS = {"futility": "#f0b98d", "success": "#5a83b8"}
@@ -94,6 +94,7 @@ def stages_figure(designs: Mapping[str, Sequence[DrawnLook]], size_label: str) -
         extent = axis.extent(chain.from_iterable(look.intervals for look in every_look))
         _draw_bars(canvas.panels[index], looks, extent)
         canvas.panels[index].locator_params("y", integer=axis.counts)
+        tell_axis(canvas.panels[index].yaxis, axis.told)
         canvas.label(index, size_label, axis.label if canvas.starts_row(index) else "", title)
     return canvas.finish(list(legend.values()))
 
@@ -110,6 +111,7 @@ def _draw_pairs(axes: Axes, look: DrawnLook, other: DrawnLook | None) -> None:
         draw_region(axes, boundary.rows or (), look.axis, extent, outline=_OUTLINE)
     axes.set_ylim(extent)
     axes.locator_params(integer=look.axis.counts)
+    tell_axis(axes.yaxis, look.axis.told)
 
 
 def panels_figure(

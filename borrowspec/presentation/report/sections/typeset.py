@@ -1,6 +1,7 @@
 """The steps of a derivation and its formulas, as the report's markup."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -11,8 +12,11 @@ from borrowspec.graph.derivation import Notation, Step
 from borrowspec.graph.derivation.blocks import Display, Math, Prose, StepBlock
 from borrowspec.graph.derivation.forms import Applied, Between, Chance, FunctionName, probability
 from borrowspec.graph.derivation.terms import DATA
+from borrowspec.presentation.numbers import LARGEST_LOG, Numbers
 from borrowspec.presentation.report.context import AnyContext, Context
 from borrowspec.presentation.report.markup import Markup, joined, markup, math
+from borrowspec.presentation.words.rules import is_about_log
+from borrowspec.presentation.words.telling import telling
 from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event, LookRule
 
 _FORECAST = real(r"\text{predictive probability of success}")
@@ -51,8 +55,21 @@ def _compared(left: sp.Expr, comparison: str, right: sp.Expr) -> sp.Basic:
     return sp.Rel(left, right, comparison, evaluate=False)
 
 
+def _as_ratio(log: sp.Expr | None) -> sp.Expr | None:
+    """An end of an event. If it is a number that was not typed as the log of a ratio, that ratio is rounded."""
+    if log is None:
+        return None
+    ratio = sp.exp(log)
+    if ratio.is_number and not ratio.is_Rational and abs(log) < LARGEST_LOG:
+        return sp.Rational(f"{float(ratio):.{Numbers().digits}g}")
+    return ratio
+
+
 def event_formula(event: Event, analysis: Analysis, notation: Notation) -> sp.Basic:
-    """Such as θ > 0, or -1 < θ <= 1."""
+    """Such as θ > 0, -1 < θ <= 1 or HR < 0.8."""
+    if is_about_log(event, analysis):
+        symbol = telling(analysis).symbol
+        event = replace(event, quantity=symbol, lower=_as_ratio(event.lower), upper=_as_ratio(event.upper))
     quantity = quantity_of(event.quantity, analysis, notation)
     if event.upper is None:
         return _compared(quantity, ">=" if event.closed[0] else ">", event.lower)

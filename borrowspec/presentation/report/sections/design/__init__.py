@@ -22,6 +22,7 @@ from borrowspec.presentation.report.sections.design.outcomes import outcomes
 from borrowspec.presentation.report.sections.design.resizing import resizing
 from borrowspec.presentation.report.sections.design.sentences import (
     expected_size_words,
+    place_words,
     shared_threshold_caution,
     success_words,
     type_1_error_words,
@@ -29,6 +30,7 @@ from borrowspec.presentation.report.sections.design.sentences import (
 from borrowspec.presentation.report.sections.design.solutions import solved
 from borrowspec.presentation.report.sections.design.stopping import stopping
 from borrowspec.presentation.report.sections.design.worst_case import worst_cases
+from borrowspec.presentation.tables.design import metric_title
 from borrowspec.presentation.tables.looks import futility_binds, stops_for
 from borrowspec.presentation.words.phrases import phrase
 from borrowspec.presentation.words.simulation import final_events_words, simulated_words
@@ -98,7 +100,11 @@ def _metrics(design: DesignResult, grids: list[TruthGrid], numbers: Numbers) -> 
     decisions = {metric.name: metric.name.capitalize() for metric in DECISIONS}
     # Go is success, which has its own table.
     undecided = {name: title for name, title in decisions.items() if not (name == "go" and success)}
-    estimation = {name: METRICS[name].title for name in SELECTABLE if name in design.metrics and name not in success}
+    estimation = {
+        name: metric_title(name, grids[0].trial)
+        for name in SELECTABLE
+        if name in design.metrics and name not in success
+    }
     estimation_panels = metric_panels(grids[0], estimation, 2 if len(estimation) < 3 else 1, _LEAST_FOR_OTHERS)
     return {
         "success_tables": _tables(grids, success, numbers),
@@ -154,6 +160,7 @@ def build(context: Context) -> Variables | None:
         "is_boundary_partial": any(boundary and not boundary.complete for boundary in boundaries),
         "outcomes": outcomes(designs, numbers),
         "null": grid.null,
+        "null_words": None if grid.null is None else place_words({grid.name: grid.null}, trial, numbers),
         "direction": trial.direction,
         "error_words": type_1_error_words(grid, numbers),
         "size_words": expected_size_words(grid),
@@ -163,7 +170,7 @@ def build(context: Context) -> Variables | None:
         "false_claims": FALSE_CLAIM in grid.meanings.values(),
         "thinned": len(grid.shown) < len(grid.points),
         **_metrics(design, grids, numbers),
-        "is_ratio": trial.analysis.parameter.contrast not in (None, "difference"),
+        "is_ratio": context.told.has_log_axis,
         "assurance": assurance(designs, numbers),
         "solved": {name: solved(trial, searches[name], found, numbers) for name, found in design.solve.items()},
         "worst_cases": worst_cases(designs, numbers),

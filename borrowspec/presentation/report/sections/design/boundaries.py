@@ -52,6 +52,8 @@ def _tables(schedules: Mapping[str, Schedule], numbers: Numbers) -> list[Variabl
             made = boundary_table(part, _MOST_ROWS, numbers)
             first = next(iter(part.values()))
             likelihood = first.trial.analysis.arms[0].sampling.group_likelihood
+            outcomes = "estimates" if likelihood.is_normal else f"numbers of {words.outcome_noun(likelihood)}"
+            ratio = words.outcome_telling(first.trial.analysis).ratio
             tables.append(
                 {
                     **vars(made.table),
@@ -59,8 +61,8 @@ def _tables(schedules: Mapping[str, Schedule], numbers: Numbers) -> list[Variabl
                     "has_dashes": made.table.has_dashes,
                     "has_control": first.has_control,
                     "by_sd": first.has_rows and not first.has_control,
-                    "outcomes": "estimates" if likelihood.is_normal else f"numbers of {words.outcome_noun(likelihood)}",
-                    "unit": first.trial.analysis.parameter.unit if likelihood.is_normal else None,
+                    "outcomes": f"observed {ratio}s" if ratio else outcomes,
+                    "unit": first.trial.analysis.parameter.unit if likelihood.is_normal and not ratio else None,
                     "designs": [] if MAIN in part else list(part),
                 }
             )

@@ -10,6 +10,7 @@ from borrowspec.metrics import IGNORING_FUTILITY, SUCCESS
 from borrowspec.presentation.report.sections.design.designs import ComparedDesign
 from borrowspec.presentation.tables.looks import futility_binds, stops_for
 from borrowspec.presentation.tables.rows import thinned
+from borrowspec.presentation.words.telling import Telling, telling
 from borrowspec.results.design import DesignPoint
 from borrowspec.search.hypotheses import claims_true, is_null_truth, tested_null
 
@@ -48,6 +49,11 @@ class TruthGrid:
     def name(self) -> str:
         """Of the parameter."""
         return self.trial.analysis.parameter.name
+
+    @cached_property
+    def told(self) -> Telling:
+        """How the parameter is told. The grid itself holds it as the results do."""
+        return telling(self.trial.analysis)
 
     @cached_property
     def truths(self) -> list[dict[str, float]]:

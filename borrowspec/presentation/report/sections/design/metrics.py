@@ -13,13 +13,14 @@ from borrowspec.presentation.numbers import Numbers, percent
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.lines import LinePanel
 from borrowspec.presentation.report.markup import emphasis, listing, markup
-from borrowspec.presentation.report.prose import symbol_of
+from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN
 from borrowspec.presentation.report.sections.design.grid import TruthGrid
 from borrowspec.presentation.tables.design import metric_cell
 from borrowspec.presentation.tables.looks import stops_for
 from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.words.telling import AS_IT_IS
 
 _MOST_COLUMNS = 7
 _FROM_ZERO = {metric.name for metric in (SUCCESS, *DECISIONS)}
@@ -28,9 +29,10 @@ _FROM_ZERO = {metric.name for metric in (SUCCESS, *DECISIONS)}
 
 def truth_cells(grid: TruthGrid, index: int, numbers: Numbers, with_meaning: bool = False) -> Cells:
     """Those that open the row of one point."""
+    names = {"control": "control", grid.name: typeset(grid.told.noun)}
     cells: Cells = [
-        (markup("True {}", key if key == "control" else symbol_of(key)), numbers.typed(value))
-        for key, value in grid.truths[index].items()
+        (markup("True {}", names.get(key) or symbol_of(key)), numbers.typed(value))
+        for key, value in grid.told.truth(grid.truths[index]).items()
     ]
     if with_meaning:
         cells.append(("Meaning", grid.meaning_at(index)))
@@ -86,15 +88,15 @@ def control_label(trial: Trial) -> str:
 
 def _truth_label(grid: TruthGrid, key: str) -> str:
     if key == grid.name:
-        return f"True {words.lowered(words.parameter_label(grid.trial.analysis, brief=True))}"
+        return f"True {words.lowered(words.told_label(grid.trial.analysis, brief=True))}"
     return control_label(grid.trial) if key == "control" else f"True {words.glyph(key)}"
 
 
 def truth_title(grid: TruthGrid, truth: Mapping[str, float]) -> str:
     """For a panel at which these keys are fixed, such as "δ = 0, control = 0.25"."""
-    parts = [
-        f"{key if key == 'control' else words.glyph(key)} = {Numbers().typed(value)}" for key, value in truth.items()
-    ]
+    names = {"control": "control", grid.name: grid.told.ratio and words.label(grid.told.symbol)}
+    told = grid.told.truth(truth)
+    parts = [f"{names.get(key) or words.glyph(key)} = {Numbers().typed(value)}" for key, value in told.items()]
     title = ", ".join(parts)
     return words.capital(title) if title.startswith("control") else title
 
@@ -125,6 +127,7 @@ def _panel(grid: TruthGrid, metric: str, y_label: str, along: str, fixed: dict[s
         levels={"bias": [0.0], "coverage": [grid.trial.level]}.get(metric, []),
         marks=[(grid.null, "null")] if along == grid.name and grid.null is not None else [],
         probability=metric in _FROM_ZERO,
+        x_told=grid.told if along == grid.name else AS_IT_IS,
     )
 
 

@@ -56,7 +56,8 @@ def outcome_axis(trial: Trial, boundary: Boundary, size: float | None = None) ->
         standard_error = boundary.by_sd[0].sd / math.sqrt(arm.planned[N])
     else:
         standard_error = float(arm.planned[arm.sampling.likelihood.size])
-    return OutcomeAxis(label, False, None, standard_error / 4 if boundary.by_control else standard_error)
+    unit = standard_error / 4 if boundary.by_control else standard_error
+    return OutcomeAxis(label, False, None, unit, words.outcome_telling(trial.analysis))
 
 
 def _largest(designs: Mapping[str, _Succeeding]) -> float | None:
@@ -119,6 +120,7 @@ def outcomes(designs: Mapping[str, ComparedDesign], numbers: Numbers) -> Variabl
         if boundary and boundary.outcome == main.outcome and (boundary.rows is None) == (main.rows is None):
             comparable[title] = _Succeeding(design.trial, boundary)
     shared = {
+        "ratio": words.outcome_telling(designs[MAIN].trial.analysis).ratio,
         "counts": isinstance(main, CountBoundary),
         "noun": words.outcome_noun(designs[MAIN].trial.analysis.arms[0].sampling.group_likelihood),
     }

@@ -14,6 +14,7 @@ from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN
 from borrowspec.presentation.report.sections.design.grid import ERROR, POWER, TruthGrid
 from borrowspec.presentation.tables.looks import expected_size_cell, expected_size_unit, stops_for
 from borrowspec.presentation.words.targets import shared_threshold_words
+from borrowspec.presentation.words.telling import telling
 from borrowspec.results.design import WorstCase
 
 _NOTABLE_EXCESS = 1e-6
@@ -57,8 +58,8 @@ def nuisance_words(truth: Mapping[str, float], trial: Trial, numbers: Numbers) -
 
 def place_words(truth: Mapping[str, float], trial: Trial, numbers: Numbers) -> Markup:
     """Such as "θ = 0 and a true control value of 0.25"."""
-    name = trial.analysis.parameter.name
-    place = markup("{} = {}", symbol_of(name), numbers.typed(truth[name]))
+    told = telling(trial.analysis)
+    place = typeset(told.at(numbers.typed(told.value(truth[told.name]))))
     if "control" in truth:
         place = markup("{} and a true control value of {}", place, numbers.typed(truth["control"]))
     return markup("{}{}", place, nuisance_words(truth, trial, numbers))

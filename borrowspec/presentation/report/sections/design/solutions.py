@@ -10,7 +10,7 @@ from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.markup import Markup, joined, listing, markup
-from borrowspec.presentation.report.prose import symbol_of
+from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.design.sentences import place_words
 from borrowspec.presentation.tables.design import nearby_table
 from borrowspec.presentation.words.targets import target_words
@@ -32,8 +32,11 @@ def _where(
     """Words for the truths at which a target must hold. `axes` has the distinct values of each of their keys."""
     if len(points) == prod(map(len, axes.values())):
         parts = []
+        told = words.telling(trial.analysis)
         for key, values in axes.items():
             subject = "control value" if key == "control" else symbol_of(key)
+            if key == told.name:
+                subject, values = typeset(told.noun), [told.value(value) for value in values]
             parts.append(markup("the true {} is {}", subject, _values_words(values, numbers)))
         return markup("where {}", joined(parts, " and "))
     if len(points) <= _MOST_LISTED:
