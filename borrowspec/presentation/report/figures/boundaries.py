@@ -11,17 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.presentation.report.figures.canvas import (
-    BLUE,
-    INK,
-    STYLES,
-    TEXT,
-    Canvas,
-    Style,
-    fitted,
-    margin_for,
-    tell_axis,
-)
+from borrowspec.presentation.report.figures.canvas import BLUE, INK, NAME_WIDTH, STYLES, Canvas, Style, tell_axis
+from borrowspec.presentation.report.figures.lettering import height_of, wrapped
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.results.design import OutcomeRange, Row
 
@@ -68,16 +59,17 @@ class OutcomeAxis:
 
 def outcomes_figure(designs: Mapping[str, Sequence[OutcomeRange]], axis: OutcomeAxis) -> Figure:
     """One bar for each design, filled at its outcomes that succeed."""
-    names = [fitted(name, 26) for name in designs]
+    names = [wrapped(name, NAME_WIDTH) for name in designs]
     extent = axis.extent(chain.from_iterable(designs.values()))
-    canvas = Canvas(1, 1, 0.27 * len(names) + 0.05, ["Success", "No success"], left=margin_for(names))
+    row_height = 0.12 + max(map(height_of, names))
+    canvas = Canvas(1, 1, row_height * len(names) + 0.05, ["Success", "No success"])
     axes = canvas.panels[0]
     for row, (name, intervals) in enumerate(zip(names, designs.values(), strict=True)):
         band = (row - 0.3, 0.6)
         filled = [axis.filled(interval, extent) for interval in intervals]
         axes.broken_barh([(start, end - start) for start, end in filled], band, color=BLUE, linewidth=0)
         axes.broken_barh([(extent[0], extent[1] - extent[0])], band, facecolor="none", edgecolor=INK, lw=0.5)
-        axes.text(-0.015, row, name, transform=axes.get_yaxis_transform(), ha="right", va="center", **TEXT)
+        canvas.name_row(axes, row, name)
     axes.set(xlim=extent, ylim=(len(names) - 0.45, -0.5), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.locator_params("x", integer=axis.counts)

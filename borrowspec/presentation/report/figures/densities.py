@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.presentation.report.figures.canvas import GREY, PALE, Style, log_ticks, tick
+from borrowspec.presentation.report.figures.canvas import PALE, Canvas, Style, log_ticks
 from borrowspec.presentation.report.figures.curves import PRIOR, Curve, Ruler, Span
+from borrowspec.presentation.report.figures.ticks import tick
 
 Polyline = tuple[Array, Array]
 """The points of a drawn curve: x, then y."""
@@ -94,8 +95,9 @@ def _tick_atoms(axes: Axes, atoms: Array, ruler: Ruler) -> None:
         axes.set_xticks(atoms, [tick(float(f"{value:.4g}")) for value in values])
 
 
-def draw(axes: Axes, curves: Sequence[Curve], ruler: Ruler, span: Span, count: int = 121) -> str:
+def draw(canvas: Canvas, index: int, curves: Sequence[Curve], ruler: Ruler, span: Span, count: int = 121) -> str:
     """Draws the curves over the span, each through about `count` points. Returns the label of the vertical axis."""
+    axes = canvas.panels[index]
     atoms = np.unique(np.concatenate([ruler.place(curve.atoms[0]) for curve in curves]))
     low, high = ruler.limits(span, 0.16 if len(atoms) else 0.06)
     even = np.linspace(low + 1e-4 * (high - low), high - 1e-4 * (high - low), count)
@@ -110,8 +112,9 @@ def draw(axes: Axes, curves: Sequence[Curve], ruler: Ruler, span: Span, count: i
             _line(axes, curve, (x, y), top)
     axes.set(xlim=(low, high), ylim=(0, _HEADROOM * top))
     _stems(axes, curves, ruler, top, only_atoms)
-    if max(y.max() for _, y in lines) > _HEADROOM * top:
-        axes.text(1, 1, "peak cut off", transform=axes.transAxes, ha="right", va="top", fontsize=7, color=GREY)
+    x, y = max(lines, key=lambda line: line[1].max())
+    if y.max() > _HEADROOM * top:
+        canvas.note(axes, x[y.argmax()], "peak cut off")
     if ruler.logarithmic:
         log_ticks(axes, low, high)
     if only_atoms:

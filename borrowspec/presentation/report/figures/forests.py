@@ -1,6 +1,5 @@
 """The estimate of each comparison or group, beside that without borrowing."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,20 +14,18 @@ from borrowspec.presentation.report.figures.canvas import (
     DASHED,
     GREY,
     INK,
+    NAME_WIDTH,
     PALE,
     RUST,
-    TEXT,
     Canvas,
     Style,
     log_ticks,
 )
+from borrowspec.presentation.report.figures.lettering import height_of, wrapped
 from borrowspec.presentation.report.figures.studies import draw_intervals, intervals_of
-from borrowspec.presentation.report.markup import printable
 from borrowspec.results.priors import StudyEstimate
 
-_LINE_CHARACTERS = 26
-_EM: float = TEXT["fontsize"] / 72
-_LINE_HEIGHT, _ROW_GAP, _OFFSET = 0.145, 0.12, 0.05
+_ROW_GAP, _OFFSET = 0.12, 0.05
 """In inches, as is the vertical axis."""
 _MOST_HEIGHT = 7.3
 _POOLED = "All groups pooled"
@@ -42,24 +39,13 @@ class ForestRow:
     null: float | None
 
     @property
-    def lines(self) -> list[str]:
+    def label(self) -> str:
         """Its whole name, however long."""
-        return textwrap.wrap(printable(self.name), _LINE_CHARACTERS) or [""]
+        return wrapped(self.name, NAME_WIDTH) or " "
 
     @property
     def height(self) -> float:
-        return _ROW_GAP + _LINE_HEIGHT * len(self.lines)
-
-
-def _ems(letter: str) -> float:
-    if letter in "MWmw@%" or not letter.isascii():
-        return 1.0
-    return 0.78 if letter.isupper() else 0.62
-
-
-def _width(line: str) -> float:
-    """In inches, and rather too much than too little."""
-    return _EM * sum(map(_ems, line))
+        return _ROW_GAP + height_of(self.label)
 
 
 @dataclass(frozen=True)
@@ -113,8 +99,7 @@ class Forest:
         named = [*rows, ForestRow(_POOLED, self.pooled, None, None)] if self.pooled else list(rows)
         edges = np.cumsum([0, *(row.height for row in named)])
         centres = (edges[:-1] + edges[1:]) / 2
-        left = 0.15 + max(_width(line) for row in named for line in row.lines)
-        canvas = Canvas(1, 1, edges[-1] + 0.1, list(marks), left=max(left, 0.5))
+        canvas = Canvas(1, 1, edges[-1] + 0.1, list(marks))
         axes, limits, count = canvas.panels[0], self._limits(), len(rows)
         offset = _OFFSET if is_compared else 0
         estimates = self._intervals([row.estimate for row in named])
@@ -132,8 +117,7 @@ class Forest:
             line = np.insert(nulls, jumps, np.nan), np.insert(heights, jumps, np.nan)
             axes.plot(*line, color=RUST, linestyle=DASHED, linewidth=0.8, zorder=1)
         for centre, row in zip(centres, named, strict=True):
-            place: Style = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
-            axes.text(-0.06 / canvas.width, centre, "\n".join(row.lines), **place, **TEXT)
+            canvas.name_row(axes, centre, row.label)
         axes.set(xlim=limits, ylim=(edges[-1] + 0.05, -0.05), yticks=[])
         if self.is_ratio:
             log_ticks(axes, *limits)

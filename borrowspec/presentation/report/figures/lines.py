@@ -11,10 +11,13 @@ from matplotlib.lines import Line2D
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, Style, log_ticks, tell_axis
+from borrowspec.presentation.report.figures.ticks import read_as_probabilities
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 
 MAX_LINES = len(STYLES)
 _MARKERS = "os^vDP"
+_LEAST_RANGE = 1e-6
+"""Of a vertical axis, relative to its values."""
 _MOST_MARKED = 12
 """Lines through more points than this have no markers."""
 
@@ -61,33 +64,20 @@ def _are_factors(x: Array) -> bool:
     return bool(len(x) > 2 and 0 < 30 * x[0] <= x[-1] and np.median(x) < x[-1] / 5)
 
 
-def _draw_marks(axes: Axes, panel: LinePanel, place: Callable[[Any], Any]) -> None:
-    """A mark's word stands to its right, except in the last quarter of the axis. Every second one stands lower."""
-    first, last = min(panel.x), max(panel.x)
-    inside = [(value, word) for value, word in panel.marks if first <= value <= last]
-    for index, (value, word) in enumerate(inside):
-        at = float(place(value))
-        is_late = at > (place(first) + 3 * place(last)) / 4
-        axes.axvline(at, color=GREY, linewidth=0.6, linestyle=(0, (2, 2)))
-        text: Style = {"ha": "right" if is_late else "left", "va": "top", "fontsize": 7, "color": GREY}
-        axes.text(at, 1 - 0.075 * (index % 2), f" {word} ", transform=axes.get_xaxis_transform(), **text)
-
-
 def _set_height(axes: Axes, panel: LinePanel) -> None:
-    """Leaves room above the lines for the words of marks, and gives a probability no tick outside 0 to 1."""
+    """A probability has no tick outside 0 to 1. Lines that differ only by rounding error are drawn level."""
     low, high = axes.get_ylim()
     if panel.probability:
         high = 1.04 if high > 0.6 else max(1.05 * high, 1e-4)
         low = -0.03 * high
-    if panel.marks:
-        high += 0.14 * (high - low)
+    elif high - low < _LEAST_RANGE * abs(high):
+        low, high = low - 0.05 * abs(low), high + 0.05 * abs(high)
     axes.set_ylim(low, high)
-    if panel.probability or (panel.levels and 0 < min(panel.levels) < 1):
-        ticks = axes.get_yticks()
-        axes.set_yticks(ticks[(ticks >= max(low, 0)) & (ticks <= min(high, 1 + 1e-9))])
+    if panel.probability or (panel.levels and 0 < min(panel.levels) < 1 and low > -0.1 and high < 1.1):
+        read_as_probabilities(axes.yaxis)
 
 
-def _draw(axes: Axes, panel: LinePanel, styles: Mapping[str, Style]) -> None:
+def _draw(canvas: Canvas, axes: Axes, panel: LinePanel, styles: Mapping[str, Style]) -> None:
     order = np.argsort(panel.x)
     x = np.array(panel.x, float)[order]
     # The log of a ratio is in its place already. The ratio of two arms has one unless it is 0.
@@ -95,7 +85,9 @@ def _draw(axes: Axes, panel: LinePanel, styles: Mapping[str, Style]) -> None:
     place: Callable[[Any], Any] = np.log if logarithmic else np.asarray
     for level in panel.levels:
         axes.axhline(level, color=GREY, linewidth=0.6)
-    _draw_marks(axes, panel, place)
+    for value, word in panel.marks:
+        if x[0] <= value <= x[-1]:
+            canvas.mark(axes, float(place(value)), word)
     for name, style in styles.items():
         if name in panel.lines:
             axes.plot(place(x), panel.y_told.place(np.array(panel.lines[name], float))[order], **style)
@@ -127,11 +119,9 @@ def line_figure(panels: Sequence[LinePanel], columns: int = 3) -> Figure | None:
         columns=2 if len(panels) == 4 else columns,
         height=1.6 if len(panels) < 3 else 1.35,
         legend=list(styles) if len(styles) > 1 else (),
-        gap=0.68,
-        titled=any(panel.title for panel in panels),
     )
     for index, panel in enumerate(panels):
-        _draw(canvas.panels[index], panel, styles)
+        _draw(canvas, canvas.panels[index], panel, styles)
         # A lone panel has no title, so the value that it holds fixed goes on the axis.
         where = f"; {panel.title}" if len(panels) == 1 and " = " in panel.title else ""
         canvas.label(index, panel.x_label + where, panel.y_label, panel.title)

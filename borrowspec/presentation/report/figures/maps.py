@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.presentation.report.figures.canvas import INK, Canvas, tick
+from borrowspec.presentation.report.figures.canvas import INK, Canvas
+from borrowspec.presentation.report.figures.ticks import read_as_numbers, tick_labels
 
 MAX_MAPS = 4
 _MOST_TICKS = 6
@@ -49,14 +50,13 @@ def _outline(axes: Axes, success: Array) -> None:
 def _label_cells(axis: Axis, values: Sequence[float]) -> None:
     rising = sorted(values)
     places = range(0, len(rising), math.ceil(len(rising) / _MOST_TICKS))
-    axis.set_ticks(list(places), [tick(rising[place], 4) for place in places])
+    axis.set_ticks(list(places), tick_labels([rising[place] for place in places], 4))
 
 
 def _colour_bar(figure: Figure, axes: Axes, mesh: QuadMesh) -> None:
     bar = figure.colorbar(mesh, cax=axes.inset_axes((1.03, 0, 0.04, 1)))
     bar.ax.tick_params(labelsize=7, length=2, pad=1.5)
-    bar.ax.locator_params(nbins=4)
-    bar.formatter.set_useOffset(False)  # type: ignore[attr-defined]
+    read_as_numbers(bar.ax.yaxis)
     bar.solids.set_rasterized(False)  # type: ignore[union-attr]
 
 
@@ -64,7 +64,7 @@ def map_figure(values: Sequence[Sequence[float]], labels: Sequence[str], panels:
     """`values` and `labels` are those of the two constants. Cells are evenly spaced, whatever the values."""
     rising = np.ix_(np.argsort(values[0]), np.argsort(values[1]))
     legend = ["The trial succeeds"] if any(panel.is_decided for panel in panels.values()) else []
-    canvas = Canvas(len(panels), 2, 2.0, legend, gap=1.15, right=0.85 if len(panels) > 1 else 2.2)
+    canvas = Canvas(len(panels), 2, 2.0, legend, beside=0.75 if len(panels) > 1 else 2.0)
     for index, (name, panel) in enumerate(panels.items()):
         axes = canvas.panels[index]
         cells = np.array(panel.shading, float)[rising]

@@ -34,7 +34,7 @@ def posterior_figure(trial: Trial, posterior: Density, without: Density | None, 
     if marks:
         legend["Bound in a criterion"] = _BOUND
     canvas = Canvas(1, 1, _HEIGHT, list(legend))
-    y_label = draw(canvas.panels[0], curves, ruler, hull([*spans, *((z, z) for z in marks)]), _POINTS)
+    y_label = draw(canvas, 0, curves, ruler, hull([*spans, *((z, z) for z in marks)]), _POINTS)
     for z in marks:
         canvas.panels[0].axvline(ruler.place(z), **_BOUND)
     canvas.label(0, words.parameter_label(trial.analysis), y_label)

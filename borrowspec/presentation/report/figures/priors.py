@@ -118,7 +118,7 @@ def prior_figure(trial: Trial) -> Figure | None:
     legend = ["Prior", *(f"{name} × its weight" for name in styles)] if styles else []
     canvas = Canvas(len(panels), columns_for(len(panels)), 1.5 if len(panels) < 3 else 1.3, legend)
     for index, panel in enumerate(panels):
-        y_label = draw(canvas.panels[index], panel.curves, panel.ruler, panel.span, 201 if len(panels) == 1 else 101)
+        y_label = draw(canvas, index, panel.curves, panel.ruler, panel.span, 201 if len(panels) == 1 else 101)
         if y_label == "Density" and not canvas.starts_row(index):
             y_label = ""
         canvas.label(index, panel.label, y_label, panel.title)

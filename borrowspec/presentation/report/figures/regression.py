@@ -15,7 +15,7 @@ from borrowspec.graph.nodes import MetaAnalytic
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.meta_analysis.regression.density import MetaRegressionDensity
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.report.figures.canvas import BLUE, GREY, INK, PALE, RUST, Canvas, fitted
+from borrowspec.presentation.report.figures.canvas import BLUE, GREY, INK, PALE, RUST, Canvas
 from borrowspec.presentation.report.figures.studies import axis_limits, intervals_of, prediction_of
 from borrowspec.presentation.words import label
 from borrowspec.quadrature.transforms import to_natural
@@ -58,13 +58,11 @@ def _side_by_side(places: Array) -> Array:
     return spread
 
 
-def _draw_factor(axes: Axes, levels: Sequence[str], means: Array) -> None:
+def _draw_factor(axes: Axes, means: Array) -> None:
     for place, (median, lower, upper) in enumerate(means):
         ends = [place - _SPREAD - 0.1, place + 0.2]
         axes.fill_between(ends, lower, upper, color=PALE, linewidth=0, zorder=0)
         axes.plot(ends, [median, median], color=BLUE, linewidth=_MEAN.get_linewidth(), zorder=1)
-    names = [fitted(level, 40 // len(levels)) for level in levels]
-    axes.set_xticks(np.arange(len(levels)) - 0.1, names, parse_math=False)
 
 
 @quiet
@@ -82,7 +80,7 @@ def regression_figure(
     current = by_column(analysis, analysis.current)
     rows = [*(by_column(analysis, row.setting) for row in analysis.included), current]
     legend = ["Study alone", "Fitted mean", "Prediction for a new study"]
-    canvas = Canvas(len(analysis.levels), 2, 2.0, legend, titled=False)
+    canvas = Canvas(len(analysis.levels), 2, 2.0, legend)
     for index, (name, levels) in enumerate(analysis.levels.items()):
         axes = canvas.panels[index]
         x = np.array([levels.index(row[name]) if levels else trial.value(row[name]) for row in rows])
@@ -98,7 +96,8 @@ def regression_figure(
         )
         if levels:
             x = np.append(_side_by_side(x[:-1]), x[-1] + 0.1)
-            _draw_factor(axes, levels, means)
+            _draw_factor(axes, means)
+            canvas.name_levels(axes, [(place - 0.1, level) for place, level in enumerate(levels)])
         else:
             axes.fill_between(grid, means[:, 1], means[:, 2], color=PALE, linewidth=0, zorder=0)
             axes.plot(grid, means[:, 0], color=BLUE, linewidth=_MEAN.get_linewidth(), zorder=1)

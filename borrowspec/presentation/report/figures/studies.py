@@ -20,22 +20,21 @@ from borrowspec.presentation.report.figures.canvas import (
     BLUE,
     GREY,
     INK,
+    NAME_WIDTH,
     PALE,
     Canvas,
-    Style,
     columns_for,
-    fitted,
-    margin_for,
 )
 from borrowspec.presentation.report.figures.curves import POSTERIOR, PRIOR
 from borrowspec.presentation.report.figures.densities import draw, legend_line
+from borrowspec.presentation.report.figures.lettering import SIZE, height_of, wrapped
 from borrowspec.presentation.report.figures.updates import overlay
 from borrowspec.results.priors import MetaAnalysisResult, StudyEstimate, StudyResult
 from borrowspec.spec.tree import row_names
 
 _MAX_HEIGHT = 7.0
-_MAX_NAMED = 60
-"""With more studies, there is no room for their names."""
+_SIZES = (SIZE, 7.5, 6.5, 5.5)
+"""Of the type in which the studies are named."""
 _NEW_STUDY = "New study"
 
 
@@ -58,13 +57,21 @@ def _lines(result: MetaAnalysisResult) -> list[tuple[str, StudyResult | None]]:
     names = row_names(study.study for study in result.studies)
     rows: list[tuple[str, StudyResult]] = []
     for name, study in zip(names, result.studies, strict=True):
-        short = fitted(study.study, 24) + name.removeprefix(study.study)
-        rows.append((f"{short} (excluded)" if study.excluded else short, study))
+        rows.append((f"{name} (excluded)" if study.excluded else name, study))
     lines: list[tuple[str, StudyResult | None]] = [row for row in rows if row[1].stratum is None]
     for stratum in result.strata:
         if members := [row for row in rows if row[1].stratum == stratum]:
-            lines += [(fitted(stratum, 24), None), *members]
+            lines += [(stratum, None), *members]
     return lines
+
+
+def _names(names: list[str]) -> tuple[list[str], float]:
+    """With their line breaks, in the largest size at which they fit a page. None are left if they fit in no size."""
+    for size in _SIZES:
+        broken = [wrapped(name, NAME_WIDTH, size) for name in names]
+        if (len(names) + 2) * max(height_of(name, size) for name in broken) <= _MAX_HEIGHT:
+            return broken, size
+    return [], SIZE
 
 
 def axis_limits(studies: Array, predictive: Array) -> tuple[float, float]:
@@ -99,11 +106,12 @@ def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: 
     observed = intervals_of(study.observed if study else None for _, study in lines)
     shrunken = intervals_of(study.shrunken if study else None for _, study in lines)
     limits = axis_limits(np.concatenate([observed, shrunken]), predictive)
-    names = [name for name, _ in lines] if count <= _MAX_NAMED else []
-    headings = {row: name for row, (name, study) in enumerate(lines) if study is None}
-    height = min(0.24 * (count + 2), _MAX_HEIGHT)
+    names, size = _names([name for name, _ in lines])
+    headings = {row: wrapped(name, NAME_WIDTH) for row, (name, study) in enumerate(lines) if study is None}
+    row_height = max([0.24, *(height_of(name, size) + 0.05 for name in names)])
+    height = min(row_height * count + 0.48, _MAX_HEIGHT)
     legend = ["Study alone", "Shrinkage estimate", "Prediction for a new study"]
-    canvas = Canvas(1, 1, height, legend, left=margin_for([_NEW_STUDY, *names, *headings.values()]))
+    canvas = Canvas(1, 1, height, legend)
     axes = canvas.panels[0]
     marker_size = min(16 * height / (count + 2), 4)
     marks = [
@@ -117,10 +125,8 @@ def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: 
     draw_intervals(axes, predictive[None], np.array([last_row]), marks[2], limits)
     axes.axvspan(*np.clip(predictive[1:], *limits), color=PALE, alpha=0.6, linewidth=0, zorder=0)
     axes.axvline(predictive[0], color=GREY, linewidth=0.6, zorder=1)
-    text: Style = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center", "parse_math": False}
-    text["fontsize"] = min(8.5, 60 * height / count) if names else 8.5
     for row, name in [*(enumerate(names) if names else headings.items()), (last_row, _NEW_STUDY)]:
-        axes.text(-0.015, row, name, fontweight="bold" if row in headings else "normal", **text)
+        canvas.name_row(axes, row, name, fontsize=size, **({"fontweight": "bold"} if row in headings else {}))
     axes.set(xlim=limits, ylim=(last_row + 0.8 + count / 100, -0.8), yticks=[])
     canvas.label(0, quantity or parameter_label(trial, arm))
     return canvas.finish(marks)
@@ -142,11 +148,11 @@ def heterogeneity_figure(trial: Trial, arm: ArmModel, node: MetaAnalytic) -> Fig
     uncertain = {name: pair for name, pair in sds.items() if pair[0].atoms[1].max(initial=0) != 1}
     if not uncertain:
         return None
-    canvas = Canvas(len(uncertain), columns_for(len(uncertain)), 1.3, ["Prior", "Given the studies"], titled=False)
+    canvas = Canvas(len(uncertain), columns_for(len(uncertain)), 1.3, ["Prior", "Given the studies"])
     for index, (stratum, (prior, posterior)) in enumerate(uncertain.items()):
         curves, ruler, span = overlay(prior, [posterior])
         curves[0].shaded = True
-        y_label = draw(canvas.panels[index], curves, ruler, span)
+        y_label = draw(canvas, index, curves, ruler, span)
         x_label = f"Between-study sd in {stratum}" if stratum else _heterogeneity_label(trial, node.analysis.likelihood)
         canvas.label(index, x_label, y_label)
     return canvas.finish([legend_line(PRIOR), legend_line(POSTERIOR)])

@@ -6,7 +6,6 @@ from itertools import chain, islice
 
 import numpy as np
 import sympy as sp
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from borrowspec.analysis.hyperpriors import hyperprior, is_top_level
@@ -21,7 +20,7 @@ from borrowspec.inference.nuisance.posteriors import at_medians
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, columns_for
+from borrowspec.presentation.report.figures.canvas import STYLES, Canvas, columns_for
 from borrowspec.presentation.report.figures.curves import (
     LIKELIHOOD,
     POSTERIOR,
@@ -74,7 +73,7 @@ def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterio
     ruler = Ruler(arm.sampling.scale)
     prior = None if posterior.prior.is_improper else posterior.prior.density
     curves, span = _update_curves(prior, at_medians(posterior).log_likelihood, posterior.density, ruler)
-    y_label = draw(canvas.panels[index], curves, ruler, span, 201 if is_alone else 101)
+    y_label = draw(canvas, index, curves, ruler, span, 201 if is_alone else 101)
     if arm.name:
         quantity = words.arm_label(arm.sampling.likelihood, trial.analysis.parameter)
         x_label = f"{arm.name.capitalize()} {words.lowered(quantity)}"
@@ -86,7 +85,7 @@ def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterio
 def _contrast_update(canvas: Canvas, index: int, trial: Trial, posterior: Density, title: str) -> None:
     ruler = contrast_ruler(trial)
     curves, span = _update_curves(trial.prior, None, posterior, ruler)
-    y_label = draw(canvas.panels[index], curves, ruler, span, 61)
+    y_label = draw(canvas, index, curves, ruler, span, 61)
     x_label = words.parameter_label(trial.analysis, brief=True)
     canvas.label(index, x_label, y_label if ruler.logarithmic else "", title)
 
@@ -103,7 +102,7 @@ def update_figure(trial: Trial, scenarios: Mapping[str, Posteriors]) -> Figure |
     if all(all(arm.prior.is_improper for arm in posteriors.arms) for posteriors in shown.values()):
         del legend["Prior"]
     count = len(shown) * per_scenario
-    canvas = Canvas(count, columns_for(count), 1.5 if count < 3 else 1.2, list(legend), titled=len(shown) > 1)
+    canvas = Canvas(count, columns_for(count), 1.5 if count < 3 else 1.2, list(legend))
     panels = iter(range(count))
     for name, posteriors in shown.items():
         title = words.label(name) if len(shown) > 1 else ""
@@ -152,20 +151,18 @@ class _HyperparameterPanel:
     threshold: float | None
 
 
-def _draw_hyperparameter(axes: Axes, panel: _HyperparameterPanel) -> tuple[str, str]:
+def _draw_hyperparameter(canvas: Canvas, index: int, panel: _HyperparameterPanel) -> tuple[str, str]:
     """Returns the labels of the two axes."""
     curves, ruler, span = overlay(panel.prior, panel.posteriors)
     if panel.threshold is not None:
         z = float(to_working(ruler.scale, np.float64(panel.threshold)))
         if np.isfinite(z):
             span = hull([span, (z, z)])
-        x = ruler.place(z)
-        axes.axvline(x, color=GREY, linewidth=0.7)
-        axes.text(x, 0.98, " threshold", transform=axes.get_xaxis_transform(), va="top", fontsize=7, color=GREY)
+            canvas.mark(canvas.panels[index], float(ruler.place(z)), "threshold")
     x_label = words.glyph(panel.symbol.name)
     if ruler.logarithmic:
         x_label += ", on a log scale"
-    return x_label, draw(axes, curves, ruler, span)
+    return x_label, draw(canvas, index, curves, ruler, span)
 
 
 def _arm_panels(trial: Trial, position: int, scenarios: Sequence[Posteriors]) -> Iterator[_HyperparameterPanel]:
@@ -226,5 +223,5 @@ def _hyperparameters(candidates: Iterable[_HyperparameterPanel], shown: list[str
     names = [*legend, *shown]
     canvas = Canvas(len(panels), columns_for(len(panels)), 1.5 if len(panels) < 3 else 1.3, names)
     for index, panel in enumerate(panels):
-        canvas.label(index, *_draw_hyperparameter(canvas.panels[index], panel), panel.title)
+        canvas.label(index, *_draw_hyperparameter(canvas, index, panel), panel.title)
     return canvas.finish([legend_line(style) for style in (*legend.values(), *_POSTERIOR_STYLES[: len(shown)])])

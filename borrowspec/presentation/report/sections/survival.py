@@ -10,8 +10,9 @@ from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.survival import TIMING
 from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Context, Variables
-from borrowspec.presentation.report.figures.canvas import STYLES, tick
+from borrowspec.presentation.report.figures.canvas import STYLES
 from borrowspec.presentation.report.figures.survival import TrueHazards, events_figure, survival_figure
+from borrowspec.presentation.report.figures.ticks import tick
 from borrowspec.presentation.report.markup import markup
 from borrowspec.presentation.report.sections.origins import origins_of
 from borrowspec.presentation.report.sections.studies import findings
