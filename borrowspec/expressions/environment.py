@@ -10,7 +10,16 @@ from threadpoolctl import ThreadpoolController
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
-_loaded_libraries = cache(ThreadpoolController)
+
+class _Libraries(ThreadpoolController):
+    """The libraries with threads of their own. It passes over the many Python modules that are loaded beside them."""
+
+    def _make_controller_from_path(self, filepath: str) -> None:
+        if ".cpython-" not in filepath.rpartition("/")[2]:
+            super()._make_controller_from_path(filepath)
+
+
+_loaded_libraries = cache(_Libraries)
 """Finding them takes milliseconds, so it is done once."""
 
 

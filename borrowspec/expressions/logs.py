@@ -25,15 +25,19 @@ def in_logs(formula: sp.Expr, logs: Mapping[sp.Symbol, sp.Symbol]) -> sp.Expr:
     The formula may have products, fixed powers, sums and totals. Anything else, such as a difference, would need
     a value that may have underflowed, and gives a ValueError.
     """
-    exponentials = formula.xreplace({symbol: sp.exp(log) for symbol, log in logs.items()})
-    result = log_of(exponentials)
-    if formula.free_symbols - logs.keys() or not exponentials.is_nonnegative or _leaves_logs(result):
-        raise ValueError(f"{formula} cannot be evaluated from the logarithms of its symbols")
-    return result
-
-
-def _leaves_logs(formula: sp.Expr) -> bool:
-    return any(power.free_symbols for power in formula.atoms(sp.exp))
+    if formula in logs:
+        return logs[formula]
+    if formula.is_number and formula.is_nonnegative:
+        return sp.log(formula)
+    if isinstance(formula, sp.Pow) and formula.exp.is_number:
+        return formula.exp * in_logs(formula.base, logs)
+    if isinstance(formula, sp.Mul):
+        return sp.Add(*(in_logs(factor, logs) for factor in formula.args))
+    if isinstance(formula, sp.Add):
+        return reduce(special.LogAdd, (in_logs(term, logs) for term in formula.args))
+    if isinstance(formula, special.Total):
+        return special.LogTotal(in_logs(formula.args[0], logs))
+    raise ValueError(f"{formula} cannot be evaluated from the logarithms of its symbols")
 
 
 def _is_declared(formula: sp.Expr) -> bool:
@@ -50,10 +54,11 @@ def _log(formula: sp.Expr, signed: bool) -> sp.Expr:
     if isinstance(formula, sp.exp):
         return formula.args[0]
     if isinstance(formula, sp.Mul):
-        signed = signed or any(factor.is_negative for factor in formula.args)
+        # Only a declared formula comes here unsigned, and SymPy may have taken a -1 out of one of its factors.
+        signed = signed or any(factor.is_number and factor.is_negative for factor in formula.args)
         return sp.Add(*(_log(factor, signed) for factor in formula.args))
     if isinstance(formula, sp.Pow):
-        signed = signed or bool(formula.exp.is_even)
+        signed = signed or bool(formula.exp.is_number and formula.exp.is_even)
         log_base = _log(formula.base, signed)
         return formula.exp * log_base if formula.exp.is_number else special.Times(formula.exp, log_base)
     log = _log_of_sum(formula)
@@ -71,11 +76,11 @@ def _log_of_sum(formula: sp.Expr) -> sp.Expr | None:
     if not isinstance(formula, sp.Add | special.Total) or not all(term.is_nonnegative for term in formula.args):
         return None
     if isinstance(formula, special.Total):
-        return special.LogTotal(_log(formula.args[0], signed=False))
+        return special.LogTotal(_log(formula.args[0], signed=True))
     if formula.has(sp.exp):
-        return reduce(special.LogAdd, (_log(term, signed=False) for term in formula.args))
+        return reduce(special.LogAdd, (_log(term, signed=True) for term in formula.args))
     if formula.args[0] == 1 and formula.has(X):
-        return log1p(formula - 1)
+        return log1p(formula - 1, evaluate=False)
     return None
 
 
@@ -86,7 +91,7 @@ def _log_of_special(formula: sp.Expr) -> sp.Expr | None:
         case special.NormalCdf(), (x,):
             return special.LogNormalCdf(x)
         case special.Share(), (a, b):
-            return -log1p(b / a)
+            return -log1p(b / a, evaluate=False)
     return _log_of_gammas(formula)
 
 

@@ -16,7 +16,9 @@ CURVATURE = real("I")
 
 def _curvature(density: sp.Expr) -> sp.Expr:
     terms = sp.Add.make_args(log_of(density).replace(Times, sp.Mul))
-    return -sp.Add(*(term.diff(X).diff(X) for term in terms if term.has(X)))
+    # With each coefficient set aside, SymPy has the same few derivatives to find for every density.
+    parts = [term.as_independent(X, as_Add=False) for term in terms if term.has(X)]
+    return -sp.Add(*(coefficient * rest.diff(X).diff(X) for coefficient, rest in parts))
 
 
 @cache

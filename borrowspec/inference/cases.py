@@ -105,6 +105,7 @@ def log_factors_of(factors: Sequence[sp.Expr], values: Values) -> list[Array]:
             # What is left of 1 after other weights may be rounding alone, of either sign.
             value = np.where(value > -1e-12, np.abs(value), value)
             value = np.where(np.abs(value) < 1e-15, 0, value)
+        if factor.is_Add or factor.is_Number:
             logs.append(np.log(np.abs(value)))
         else:
             logs.append(evaluate(log_of(factor, signed=True), values))

@@ -43,7 +43,8 @@ def resolve_grid(scope: Scope, typed: Any, key: str) -> Grid:
         return (scope.refuse(typed.line_of("steps"), f"'steps' must be at least 2 and at most {MAX_STEPS:,}"),)
     first = scope.value(typed.start, "from")
     last = scope.value(typed.to, "to")
-    return tuple(first + (last - first) * sp.Rational(i, typed.steps - 1) for i in range(typed.steps))
+    span = last - first
+    return tuple(first + span * sp.Rational(i, typed.steps - 1) for i in range(typed.steps))
 
 
 def nuisance_names(samplings: Iterable[Sampling], constants: Collection[sp.Symbol]) -> tuple[str, ...]:
