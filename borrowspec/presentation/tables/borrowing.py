@@ -2,7 +2,7 @@
 
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import Number, Numbers, size
+from borrowspec.presentation.numbers import Number, Numbers, given, size
 from borrowspec.presentation.tables.table import Cells
 from borrowspec.results.analysis import ModelResult
 from borrowspec.results.borrowing import (
@@ -28,12 +28,31 @@ def weight_cells(measures: BorrowingMeasures, numbers: Numbers) -> Cells:
     ]
 
 
-def estimate_cells(measures: BorrowingMeasures | WithoutBorrowing | None, span: LikelyRange, numbers: Numbers) -> Cells:
-    """The posterior means with and without borrowing. Beside the `span` of other likely values, noise shows as 0."""
-    return [
-        ("Posterior mean", numbers.located(measures.estimate if measures else None, *span)),
-        ("Mean without borrowing", numbers.located(measures.estimate_without_borrowing if measures else None, *span)),
-    ]
+def estimate_cells(
+    measures: BorrowingMeasures | WithoutBorrowing | None, span: LikelyRange, numbers: Numbers, told: words.Telling
+) -> Cells:
+    """The posterior means with and without borrowing. Beside the `span` of other likely values, noise shows as 0.
+
+    The exponential of the mean of a log is no mean, and is called an estimate.
+    """
+    means = (measures.estimate, measures.estimate_without_borrowing) if measures else (None, None)
+    if told.ratio:
+        titles = f"Estimated {told.ratio}", "Estimate without borrowing"
+        return [(title, numbers.num(told.value(mean))) for title, mean in zip(titles, means, strict=True)]
+    titles = "Posterior mean", "Mean without borrowing"
+    return [(title, numbers.located(mean, *span)) for title, mean in zip(titles, means, strict=True)]
+
+
+def estimate_meaning(told: words.Telling) -> str:
+    """The sentence that says what those cells hold, if their titles do not."""
+    if not told.ratio:
+        return ""
+    return f"An estimated {told.ratio} is the exponential of the posterior mean of its log, and can differ from the median."
+
+
+def outcome_cell(outcome: float, told: words.Telling, numbers: Numbers) -> Number:
+    """One of the plausible outcomes. Those are round on the scale of the results, and so not as ratios."""
+    return numbers.num(told.value(outcome)) if told.ratio else given(outcome)
 
 
 def span_of_means(plausible: PlausibleBorrowing) -> LikelyRange:

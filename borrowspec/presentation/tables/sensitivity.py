@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Number, Numbers
+from borrowspec.presentation.words.telling import telling
 from borrowspec.results.analysis import MapTables
 
 _GRID_DIGITS = 6
@@ -20,9 +21,9 @@ def at_ends(trial: Trial, constant: str, values: Sequence[float]) -> list[Trial]
 
 
 def map_cell(tables: MapTables, row: int, column: int, trial: Trial, numbers: Numbers) -> Number:
-    """The value in the first criterion of success; without a rule, the posterior mean."""
+    """The value in the first criterion of success; without a rule, the posterior mean, or the ratio whose log that is."""
     if tables.criterion_mean:
         return numbers.near(tables.criterion_mean[row][column], trial.success[0].threshold)
     if trial.success:
         return numbers.prob(tables.probability[row][column], against=trial.success[0].threshold)
-    return numbers.num(tables.mean[row][column])
+    return numbers.num(telling(trial.analysis).value(tables.mean[row][column]))

@@ -7,6 +7,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation.courses import COURSES
 from borrowspec.presentation.numbers import MISSING, Number, Numbers, given, percent, size
 from borrowspec.presentation.tables.table import Cells
+from borrowspec.presentation.words.telling import Telling
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.summaries import (
     EffectiveSizes,
@@ -59,6 +60,15 @@ def summary_cells(summary: Summary | RatioSummary, level: float, numbers: Number
     if not variance:
         del moments["Variance"]
     return [*moments.items(), *quantile_cells(summary, level, numbers)]
+
+
+def told_cells(summary: Summary, told: Telling, level: float, numbers: Numbers, variance: bool = True) -> Cells:
+    """The same for the parameter as it is told. A ratio has its quantiles first, and then the moments of its log."""
+    cells = summary_cells(summary, level, numbers, variance)
+    if not told.ratio:
+        return cells
+    moments = [(told.moment(title), cell) for title, cell in cells[:-2]]
+    return quantile_cells(told.quantiles(summary), level, numbers) + moments
 
 
 def size_cells(sizes: EffectiveSizes, methods: Iterable[str] = SIZE_METHODS) -> Cells:

@@ -10,7 +10,7 @@ from borrowspec.inference.nuisance.priors import marginal_prior
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics.model import null_value_needed
-from borrowspec.presentation.numbers import Numbers, exponential
+from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.tables.summaries import quantile_cells
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.terminal import console
@@ -47,14 +47,12 @@ def quantiles(density: Density, level: float) -> Summary:
 
 
 def _prior_table(trial: Trial) -> Table:
-    """The prior of the parameter, of any ratio that it is the log of, and of each arm."""
-    parameter = trial.analysis.parameter
+    """The prior of the parameter as it is told, and of each arm."""
+    parameter, told = trial.analysis.parameter, words.telling(trial.analysis)
     priors: list[tuple[str, Summary | RatioSummary]] = []
     if trial.prior is not None:
         whole = quantiles(trial.prior, trial.level)
-        priors.append((words.with_unit(parameter.name, parameter.unit), whole))
-        if ratio := words.ratio_name(trial.analysis):
-            priors.append((f"the {ratio}", RatioSummary(*map(exponential, (whole.median, whole.lower, whole.upper)))))
+        priors.append((told.ratio or words.with_unit(parameter.name, parameter.unit), told.summary(whole)))
     for declared, of_arm in zip(trial.analysis.arms, trial.arm_priors, strict=True):
         if declared.name and of_arm:
             priors.append((f"{declared.name} arm", quantiles(of_arm.density, trial.level)))
@@ -69,7 +67,7 @@ def _prior_table(trial: Trial) -> Table:
 
 
 def _show_prior(trial: Trial) -> None:
-    name = trial.analysis.parameter.name
+    name = words.telling(trial.analysis).subject
     table = _prior_table(trial)
     console.heading("Prior")
     console.show(table)

@@ -49,7 +49,7 @@ from borrowspec.presentation.words.rules import (
     measure_words,
     rule_words,
 )
-from borrowspec.presentation.words.telling import Telling, outcome_telling, telling
+from borrowspec.presentation.words.telling import Telling, arm_telling, outcome_telling, prior_telling, telling
 from borrowspec.presentation.words.truths import design_prior_words, truth_prior_words
 
 __all__ = [
@@ -57,6 +57,7 @@ __all__ = [
     "Telling",
     "amount_words",
     "arm_label",
+    "arm_telling",
     "arm_words",
     "benefit",
     "benefit_words",
@@ -83,6 +84,7 @@ __all__ = [
     "parameter_label",
     "parameter_words",
     "planned_words",
+    "prior_telling",
     "prior_words",
     "ratio_name",
     "resize_words",

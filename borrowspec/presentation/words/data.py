@@ -193,10 +193,10 @@ def likelihood_words(arm: Arm, trial: Trial) -> Phrase:
 
 
 def _outcome_words(likelihood: Likelihood, outcome: sp.Expr, trial: Trial) -> Phrase:
-    """Such as "14 events", "an estimate of 2" or "an observed hazard ratio of 0.8"."""
+    """Such as "14 events", "an estimate of 2" or "a hazard ratio of 0.8"."""
     told = outcome_telling(trial.analysis)
     if told.ratio and not is_open(outcome, trial):
-        return phrase("an observed {} of {}", told.ratio, number_words(told.value(trial.value(outcome))))
+        return told.at(number_words(told.value(trial.value(outcome))))
     value = value_words(outcome, trial)
     if not likelihood.is_normal:
         return counted(value, likelihood.words.outcome)

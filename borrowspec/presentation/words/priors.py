@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from borrowspec.distributions.families import NORMAL_ON
+import sympy as sp
+
+from borrowspec.distributions.families import NORMAL, NORMAL_ON
 from borrowspec.distributions.reference import REFERENCE
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
 from borrowspec.inference.arms import ArmModel
@@ -20,7 +22,8 @@ from borrowspec.presentation.words.phrases import (
     phrase,
     symbol_name,
 )
-from borrowspec.presentation.words.values import is_dependent, is_open, range_words, value_words
+from borrowspec.presentation.words.telling import Telling, prior_telling
+from borrowspec.presentation.words.values import is_dependent, is_open, number_words, range_words, value_words
 from borrowspec.spec.covariates import by_column
 from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import (
@@ -60,6 +63,31 @@ def _family_words(body: DeclaredDistribution, trial: Trial) -> Phrase:
     return phrase("{} with {}{}", title, arguments, scale)
 
 
+def _of_ratio_words(body: DeclaredDistribution, trial: Trial, told: Telling) -> Phrase:
+    """The same for the log of a ratio. A normal distribution is placed by the ratio at its centre."""
+    mean = dict(zip(body.form.keys, body.given, strict=True)).get("mean")
+    if body.family is not NORMAL or mean is None or not mean.free_symbols <= trial.constants.keys():
+        return phrase("{} on the log scale", _family_words(body, trial))
+    spread = [
+        phrase("{} {}", _ARGUMENTS.get(key, key), value_words(value, trial))
+        for key, value in zip(body.form.keys, body.given, strict=True)
+        if key != "mean"
+    ]
+    centre = _told_words(mean, trial, told)
+    return phrase(
+        "a normal distribution on the log scale, centred on {}, with {}", told.at(centre), list_phrases(spread)
+    )
+
+
+def _told_words(value: sp.Expr, trial: Trial, told: Telling) -> str:
+    """A value of what a prior is for."""
+    if not told.ratio:
+        return value_words(value, trial)
+    if value.free_symbols <= trial.constants.keys():
+        return number_words(told.value(trial.value(value)))
+    return value_words(value, trial) if is_dependent(value, trial) else phrase("exp({})", value_words(value, trial))
+
+
 def _elicited_words(body: DeclaredDistribution, elicitation: Elicitation, trial: Trial) -> Phrase:
     """Its arguments are left out where they differ between groups."""
     count = len(elicitation.weights)
@@ -77,35 +105,37 @@ def _is_improper(body: DeclaredDistribution, trial: Trial) -> bool:
     return False
 
 
-def _distribution_words(body: DeclaredDistribution, trial: Trial, scale: Scale) -> str:
+def _distribution_words(body: DeclaredDistribution, trial: Trial, scale: Scale, told: Telling) -> str:
     if body.family is REFERENCE:
         return "the reference prior, which is flat on its logarithm, and so improper"
     if not body.family.normalised:
         return "a density given by a formula"
     if body.elicitation:
-        return _elicited_words(body, body.elicitation, trial)
+        return phrase("{}{}", _elicited_words(body, body.elicitation, trial), _on_scale(LOG) if told.ratio else "")
     if not _is_improper(body, trial):
-        return _family_words(body, trial)
+        return _of_ratio_words(body, trial, told) if told.ratio else _family_words(body, trial)
     # A normal prior has only one improper limit, whatever its mean.
     if body.is_flat or scale == IDENTITY:
-        return f"flat{_on_scale(scale)}, and so improper"
+        return f"flat{_on_scale(LOG if told.ratio else scale)}, and so improper"
     return phrase("the improper limit of {}", _family_words(body, trial))
 
 
-def _atoms_words(body: Atoms, trial: Trial) -> str:
+def _atoms_words(body: Atoms, trial: Trial, told: Telling) -> str:
     if len(body.values) == 1:
-        return phrase("the single value {}", value_words(body.values[0], trial))
+        return phrase("the single {} {}", told.ratio or "value", _told_words(body.values[0], trial, told))
     if len(body.values) > _MOST_LISTED:
         return f"a discrete distribution on {len(body.values)} values"
-    values = list_phrases(value_words(value, trial) for value in body.values)
+    values = list_phrases(_told_words(value, trial, told) for value in body.values)
+    if told.ratio:
+        values = phrase("the {}s {}", told.ratio, values)
     weights = list_phrases(value_words(weight, trial) for weight in body.weights)
     return phrase("a distribution on {}, with probabilities {}", values, weights)
 
 
-def _mixture_words(body: DeclaredMixture, trial: Trial, scale: Scale) -> str:
+def _mixture_words(body: DeclaredMixture, trial: Trial, scale: Scale, told: Telling) -> str:
     if not body.components[0].name:
         # A structure wraps a prior that it takes as an input in a mixture of one, which has no name.
-        return prior_words(body.components[0].prior, trial, scale)
+        return prior_words(body.components[0].prior, trial, scale, told)
     if len(body.components) > _MOST_LISTED:
         return f"a mixture of {len(body.components)} components"
     parts = [
@@ -128,28 +158,28 @@ def _meta_analysis_words(body: MetaAnalysis, trial: Trial) -> str:
     return phrase("the prediction for a new study ({}) from a {} of {}", join_phrases(values, ", "), method, studies)
 
 
-def _body_words(prior: Prior, trial: Trial, scale: Scale) -> str:
+def _body_words(prior: Prior, trial: Trial, scale: Scale, told: Telling) -> str:
     """The prior without its truncation and its link."""
     body = prior.body
     match body:
         case DeclaredDistribution():
-            return _distribution_words(body, trial, scale)
+            return _distribution_words(body, trial, scale, told)
         case Atoms():
-            return _atoms_words(body, trial)
+            return _atoms_words(body, trial, told)
         case MetaAnalysis():
             return _meta_analysis_words(body, trial)
         case Structure():
-            return prior_words(body.prior, trial, scale)
+            return prior_words(body.prior, trial, scale, told)
         case DeclaredMixture():
-            return _mixture_words(body, trial, scale)
+            return _mixture_words(body, trial, scale, told)
     raise AssertionError("a prior with mistakes is never described")
 
 
-def _truncation_words(bounds: Bounds, trial: Trial) -> str:
-    lower, upper = (None if end.is_infinite else value_words(end, trial) for end in bounds)
+def _truncation_words(bounds: Bounds, trial: Trial, told: Telling) -> str:
+    lower, upper = (None if end.is_infinite else _told_words(end, trial, told) for end in bounds)
     if not (lower or upper):
         return ""
-    return phrase(", truncated to values {}", range_words(lower, upper))
+    return phrase(", truncated to {}s {}", told.ratio or "value", range_words(lower, upper))
 
 
 def _link_words(link: Link, trial: Trial, scale: Scale) -> Phrase:
@@ -160,33 +190,40 @@ def _link_words(link: Link, trial: Trial, scale: Scale) -> Phrase:
     return phrase("the current effect equals it with probability {} and otherwise {}", spike, around)
 
 
-def prior_words(prior: Prior, trial: Trial, scale: Scale | None = None) -> Phrase:
+def prior_words(prior: Prior, trial: Trial, scale: Scale | None = None, told: Telling | None = None) -> Phrase:
     """A noun phrase, which names a mixture's components but does not describe them.
 
-    `scale` is the working scale of what the prior is for; by default, of an arm's parameter.
+    `scale` is the working scale of what the prior is for; by default, of an arm's parameter. `told` is how its
+    values are told, and is needed only for a prior that is no part of the analysis.
     """
     scale = scale or trial.analysis.arms[0].sampling.scale
-    words = Phrase(_body_words(prior, trial, scale))
+    told = told or prior_telling(prior.body, trial.analysis)
+    words = Phrase(_body_words(prior, trial, scale, told))
     if prior.truncate:
-        words = Phrase(words, _truncation_words(prior.truncate, trial))
+        words = Phrase(words, _truncation_words(prior.truncate, trial, told))
     if prior.link:
-        words = phrase("{} for the historical effect; {}", words, _link_words(prior.link, trial, scale))
+        words = phrase(
+            "{} for the historical effect; {}", words, _link_words(prior.link, trial, LOG if told.ratio else scale)
+        )
     return words
 
 
-def component_words(prior: Prior, trial: Trial, scale: Scale | None = None) -> Iterator[Phrase]:
+def component_words(
+    prior: Prior, trial: Trial, scale: Scale | None = None, told: Telling | None = None
+) -> Iterator[Phrase]:
     """Words that follow "The component", for each that `prior_words` names and for those inside them."""
     for part in prior.walk():
         if isinstance(part.body, DeclaredMixture) and len(part.body.components) <= _MOST_LISTED:
             for component in part.body.components:
                 if component.name:
-                    yield phrase("{} is {}", label_name(component.name), prior_words(component.prior, trial, scale))
+                    words = prior_words(component.prior, trial, scale, told)
+                    yield phrase("{} is {}", label_name(component.name), words)
 
 
-def whole_prior_words(prior: Prior, trial: Trial, scale: Scale) -> Phrase:
+def whole_prior_words(prior: Prior, trial: Trial, scale: Scale, told: Telling | None = None) -> Phrase:
     """The noun phrase, with a mixture's components described in brackets."""
-    words = prior_words(prior, trial, scale)
-    components = join_phrases(component_words(prior, trial, scale), ". The component ")
+    words = prior_words(prior, trial, scale, told)
+    components = join_phrases(component_words(prior, trial, scale, told), ". The component ")
     return phrase("{} (the component {})", words, components) if components else words
 
 

@@ -73,6 +73,20 @@ def event_words(event: Event, trial: Trial, fractions: Sequence[float] = _FINAL)
     return _with_unit_of(event.quantity, words, trial)
 
 
+def event_text(event: Event, analysis: Analysis) -> str:
+    """As the spec types it. One about the log of a ratio is restated, as in "HR < 0.8", if that is as short."""
+    ends = [None if end is None else sp.exp(end) for end in (event.lower, event.upper)]
+    if not is_about_log(event, analysis) or not all(
+        end is None or end.is_number or end in analysis.constants for end in ends
+    ):
+        return event.text
+    lower, upper = (end if end is None or end.is_Symbol else number_words(float(end)) for end in ends)
+    symbol, (above, below) = telling(analysis).symbol, ("=" if closed else "" for closed in event.closed)
+    if upper is None:
+        return f"{symbol} >{above} {lower}"
+    return f"{symbol} <{below} {upper}" if lower is None else f"{lower} <{above} {symbol} <{below} {upper}"
+
+
 def measure_words(
     rule: LookRule, trial: Trial, fractions: Sequence[float] = _FINAL, distribution: str = "posterior"
 ) -> Phrase:

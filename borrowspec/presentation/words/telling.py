@@ -145,10 +145,20 @@ def telling(analysis: Analysis) -> Telling:
     return Telling(name, next(iter(_exponentials(analysis) + free), f"exp_{name}"), ratio, has_log_axis=True)
 
 
+def arm_telling(analysis: Analysis) -> Telling:
+    """How an arm's own parameter is told. Only the contrast of two arms is a ratio, and not the value of either."""
+    return AS_IT_IS if analysis.parameter.contrast else telling(analysis)
+
+
 def outcome_telling(analysis: Analysis) -> Telling:
-    """How a group's outcome is told: as the parameter is, if it is an estimate of that."""
-    is_estimate = analysis.arms[0].sampling.group_likelihood.is_normal and not analysis.parameter.contrast
-    return telling(analysis) if is_estimate else AS_IT_IS
+    """How a group's outcome is told: as its parameter is, if it is an estimate of that."""
+    return arm_telling(analysis) if analysis.arms[0].sampling.group_likelihood.is_normal else AS_IT_IS
+
+
+def prior_telling(body: object, analysis: Analysis) -> Telling:
+    """How the values of a prior's body, such as a meta-analysis, are told: as the parameter is, if it is for that."""
+    parts = (part for arm in analysis.arms for part in arm.prior.walk())
+    return arm_telling(analysis) if any(part.body is body for part in parts) else AS_IT_IS
 
 
 def is_the_ratio(quantity: str, analysis: Analysis) -> bool:

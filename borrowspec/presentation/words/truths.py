@@ -8,14 +8,15 @@ from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.presentation.words.phrases import Phrase, join_phrases, label_name, phrase, symbol_name
 from borrowspec.presentation.words.priors import hyperparameter_words, prior_words, whole_prior_words
+from borrowspec.presentation.words.telling import AS_IT_IS, Telling, arm_telling, is_the_ratio, telling
 from borrowspec.spec.plan import TruthPrior
 from borrowspec.spec.tree import MetaAnalysis
 
 
-def truth_prior_words(prior: TruthPrior, trial: Trial) -> Phrase:
+def truth_prior_words(prior: TruthPrior, trial: Trial, told: Telling = AS_IT_IS) -> Phrase:
     """A noun phrase for the design prior of one key."""
     if not prior.is_analysis_prior:
-        return whole_prior_words(prior.arm.prior, trial, prior.arm.sampling.scale)
+        return whole_prior_words(prior.arm.prior, trial, prior.arm.sampling.scale, told)
     whole = "the prior that the main model’s analysis gives it"
     return phrase("the component {} of {}", label_name(prior.component), whole) if prior.component else Phrase(whole)
 
@@ -48,9 +49,16 @@ def design_prior_words(priors: Mapping[str, TruthPrior], trial: Trial) -> Phrase
     for key in sorted(priors, key=lambda key: (key in nuisance, key == "control")):
         is_arm = has_control(trial) and (key == "control" or key not in quantities)
         subject = f"{key} value" if is_arm else symbol_name(key)
+        told = AS_IT_IS
         if key not in (*quantities, *ARMS):
-            subject = phrase("value in {}", label_name(key))  # one of several arms, or a group
-        clauses.append(phrase("true {} has {}", subject, truth_prior_words(priors[key], trial)))
+            told = arm_telling(analysis)
+            subject = phrase("{} in {}", told.ratio or "value", label_name(key))  # one of several arms, or a group
+        elif key == analysis.parameter.name and not is_arm:
+            told = telling(analysis)
+            subject = told.noun
+        elif is_the_ratio(key, analysis):
+            subject = telling(analysis).noun
+        clauses.append(phrase("true {} has {}", subject, truth_prior_words(priors[key], trial, told)))
         if not priors[key].is_analysis_prior:
             details += _details(priors[key], trial)
     return join_phrases([phrase("The {}.", join_phrases(clauses, ", and independently the ")), *details], " ")

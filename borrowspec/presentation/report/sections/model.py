@@ -22,10 +22,16 @@ from borrowspec.presentation.report.sections.looks import planned_looks, schedul
 from borrowspec.presentation.report.sections.nuisance import nuisance_priors
 from borrowspec.presentation.report.sections.origins import origins_of, value_of
 from borrowspec.presentation.report.sections.studies import studies_of, study_table
-from borrowspec.presentation.report.sections.summaries import NO_NUMBER, lacks_moments, quantities, quantity_table
+from borrowspec.presentation.report.sections.summaries import (
+    NO_NUMBER,
+    lacks_moments,
+    other_quantities,
+    quantities,
+    quantity_table,
+)
 from borrowspec.presentation.report.sections.survival import baseline_prior, expected_events
 from borrowspec.presentation.report.sections.typeset import criteria_of, outline_in, step_of
-from borrowspec.presentation.tables.summaries import summary_cells
+from borrowspec.presentation.tables.summaries import told_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.priors import PriorSummary
 from borrowspec.spec.plan import Analysis, Arm, DeclaredMean, LookRule
@@ -107,13 +113,13 @@ def study_tables(trial: Trial, context: Context) -> Iterator[Table]:
 def _prior_table(prior: PriorSummary, context: Context) -> Variables:
     """A row for each component, and one for the whole."""
     numbers = context.numbers
-    level = context.trial.level
+    level, told = context.trial.level, words.arm_telling(context.plan.main)
     rows: list[Cells] = []
     for name, component in prior.components.items():
         names = [("Component", words.label(name)), ("Weight", numbers.typed(component.weight))]
-        rows.append([*names, *summary_cells(component, level, numbers)])
+        rows.append([*names, *told_cells(component, told, level, numbers)])
     whole: Cells = [("Component", Markup("**whole prior**")), ("Weight", given(1))] if rows else []
-    rows.append(whole + summary_cells(prior, level, numbers))
+    rows.append(whole + told_cells(prior, told, level, numbers))
     return {**vars(Table.of(rows)), "lacking": lacks_moments([prior, *prior.components.values()])}
 
 
@@ -134,12 +140,13 @@ def arm_prior(position: int, arm: ReducedArm, context: Context) -> Variables:
 
 
 def _induced(context: Context) -> Variables | None:
-    """The priors that follow from those stated: of a contrast, a ratio or a derived quantity. None without any."""
+    """The priors that follow from those stated: of a contrast or a derived quantity. None without any."""
     prior = context.results.main.prior
     if prior is None or words.why_no_prior(context.trial.arms):
         return None
-    parameter, *others = quantities(context.plan.main, context.derivation.notation, prior, prior.ratio, prior.derived)
-    induced = [parameter, *others] if context.plan.main.parameter.contrast else others
+    listed = quantities(context.plan.main, context.derivation.notation, prior, prior.derived)
+    others = list(other_quantities(context.plan.main, context.derivation.notation, prior.derived))
+    induced = listed if context.plan.main.parameter.contrast else others
     if not induced:
         return None
     return {**vars(quantity_table(induced, context)), "lacking": lacks_moments(summary for _, summary in induced)}
@@ -187,6 +194,9 @@ def statement(context: Context, outline: StepOutline) -> Variables:
     before, _, after = words.parameter_words(analysis).parts
     return {
         "parameter": markup("{}{}{}", before, math(notation.latex(notation.parameter)), after),
+        "ratio_symbol": math(notation.latex(named(context.told.symbol))),
+        "ratio_formula": math(notation.latex(sp.exp(notation.parameter))),
+        "log_symbol": math(notation.latex(notation.parameter)),
         "density": math(notation.latex(applied("p", real(r"\cdot")))),
         "likelihood_letter": math(notation.latex(real(LIKELIHOOD.latex))),
         "names": _names(context),

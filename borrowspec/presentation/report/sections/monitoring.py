@@ -128,14 +128,15 @@ def _figure(context: Context, result: ScenarioResult, look: Look) -> Callable[[]
 
 def _alternatives_table(context: Context) -> Table:
     results = {name: model.results["observed"] for name, model in context.results.alternatives.items()}
-    centre = centre_name(result.posterior for result in results.values())
+    posteriors = {name: context.told.summary(result.posterior) for name, result in results.items()}
+    centre = centre_name(posteriors.values())
     levels = {trial.level for trial in context.alternatives.values()}
     interval = interval_title(*levels) if len(levels) == 1 else "Interval at the model’s own level"
     return Table.of(
         [
             ("Model", words.label(name)),
-            centre_cell(result.posterior, centre, context.numbers),
-            (interval, interval_cell(result.posterior, context.numbers)),
+            centre_cell(posteriors[name], centre, context.numbers),
+            (interval, interval_cell(posteriors[name], context.numbers)),
             ("Its rule says", _course(result.decision)),
         ]
         for name, result in results.items()

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-import sympy as sp
-
-from borrowspec.expressions.symbols import X
+from borrowspec.expressions.symbols import named
 from borrowspec.graph.derivation import Notation
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.presentation.courses import COURSES
@@ -14,7 +12,7 @@ from borrowspec.presentation.report.markup import Markup, emphasis, markup, math
 from borrowspec.presentation.report.sections.typeset import chance_title, quantity_of
 from borrowspec.presentation.tables.summaries import mean_cell, median_cell, summary_cells
 from borrowspec.presentation.tables.table import Table
-from borrowspec.presentation.words import ratio_name
+from borrowspec.presentation.words import telling
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.summaries import RatioSummary, Summary
 from borrowspec.spec.plan import Analysis, DeclaredMean, PosteriorRule
@@ -32,20 +30,29 @@ def lacks_moments(summaries: Iterable[Summary | RatioSummary]) -> bool:
     return any(isinstance(summary, Summary) and None in (summary.mean, summary.variance) for summary in summaries)
 
 
-def quantities(
-    analysis: Analysis,
-    notation: Notation,
-    parameter: Summary,
-    ratio: RatioSummary | None,
-    derived: Mapping[str, Summary],
+def own_quantities(
+    analysis: Analysis, notation: Notation, parameter: Summary, derived: Mapping[str, Summary]
 ) -> Iterator[NamedSummary]:
-    """The parameter, the ratio that it may be the log of, and each derived quantity."""
-    yield math(notation.latex(notation.parameter)), parameter
-    if ratio and all(quantity.formula != sp.exp(X) for quantity in analysis.derived.values()):
-        name = markup("{}, the {}", math(notation.latex(sp.exp(notation.parameter))), ratio_name(analysis))
-        yield name, ratio
+    """The parameter, after any ratio that it is the log of. That has moments only if it is a derived quantity."""
+    told, symbol = telling(analysis), math(notation.latex(notation.parameter))
+    if told.ratio:
+        name = markup("{}, the {}", math(notation.latex(named(told.symbol))), told.ratio)
+        yield name, derived.get(told.symbol) or told.quantiles(parameter)
+    yield markup("{}, its logarithm", symbol) if told.ratio else symbol, parameter
+
+
+def other_quantities(analysis: Analysis, notation: Notation, derived: Mapping[str, Summary]) -> Iterator[NamedSummary]:
+    """The derived quantities that are not among those."""
+    symbol = telling(analysis).symbol
     for key, summary in derived.items():
-        yield math(notation.latex(quantity_of(key, analysis, notation))), summary
+        if key != symbol:
+            yield math(notation.latex(quantity_of(key, analysis, notation))), summary
+
+
+def quantities(
+    analysis: Analysis, notation: Notation, parameter: Summary, derived: Mapping[str, Summary]
+) -> list[NamedSummary]:
+    return [*own_quantities(analysis, notation, parameter, derived), *other_quantities(analysis, notation, derived)]
 
 
 def quantity_table(rows: Iterable[NamedSummary], context: Context) -> Table:
@@ -63,15 +70,16 @@ def criterion_title(rule: PosteriorRule, context: Context) -> Markup:
     )
 
 
-def centre_cell(summary: Summary, centre: str, numbers: Numbers) -> tuple[str, str]:
+def centre_cell(summary: Summary | RatioSummary, centre: str, numbers: Numbers) -> tuple[str, str]:
     """The posterior mean or median, as `centre_name` chose."""
-    cell = mean_cell if centre == "mean" else median_cell
-    return f"Posterior {centre}", cell(summary, numbers)
+    if centre == "mean" and isinstance(summary, Summary):
+        return "Posterior mean", mean_cell(summary, numbers)
+    return "Posterior median", median_cell(summary, numbers)
 
 
-def centre_name(posteriors: Iterable[Summary]) -> str:
+def centre_name(posteriors: Iterable[Summary | RatioSummary]) -> str:
     """What a column can show for all of them: the mean, or else the median."""
-    return "median" if any(posterior.mean is None for posterior in posteriors) else "mean"
+    return "mean" if all(isinstance(each, Summary) and each.mean is not None for each in posteriors) else "median"
 
 
 def number_of(arm: ReducedArm, name: str) -> str:

@@ -8,7 +8,7 @@ from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import MISSING, Number, Numbers, exponential
+from borrowspec.presentation.numbers import MISSING, Number, Numbers
 from borrowspec.presentation.tables.borrowing import amount_cell
 from borrowspec.presentation.tables.summaries import (
     course,
@@ -59,9 +59,10 @@ def joined_table(rows: Iterable[Cells]) -> Table:
 
 def as_told(estimate: StudyEstimate | None, trial: Trial) -> StudyEstimate | None:
     """As a ratio, if the parameter is the log of one."""
-    if estimate is None or not trial.analysis.parameter.is_log:
-        return estimate
-    return StudyEstimate(*map(exponential, (estimate.estimate, estimate.lower, estimate.upper)))
+    told = words.telling(trial.analysis)
+    return estimate and StudyEstimate(
+        told.value(estimate.estimate), told.value(estimate.lower), told.value(estimate.upper)
+    )
 
 
 def estimate_of(result: ScenarioResult) -> StudyEstimate:
@@ -80,7 +81,7 @@ def _on_one_line(interval: Number) -> Number:
 def median_cells(estimate: StudyEstimate | None, trial: Trial, numbers: Numbers, whose: str = "") -> Cells:
     """A median and its interval. `whose` ends their titles."""
     median, lower, upper = (estimate.estimate, estimate.lower, estimate.upper) if estimate else (None, None, None)
-    noun = "Median ratio" if trial.analysis.parameter.is_log else "Median"
+    noun = f"Median {words.ratio_name(trial.analysis) or ''}".strip()
     interval = f"Interval {whose}" if whose else interval_title(trial.level)
     return [
         (f"{noun} {whose}".strip(), numbers.located(median, lower, upper)),
@@ -160,16 +161,18 @@ class Findings:
         arm = substudy.analysis.arms[position]
         likelihood = arm.sampling.likelihood
         scenario = substudy.analysis.scenarios[self.scenario]
-        is_log = substudy.analysis.parameter.is_log and not self.trial.protocol.has_control
+        told, outcome = words.outcome_telling(substudy.analysis), datum_name(likelihood.outcome)
         titles = {
-            datum_name(likelihood.outcome): "Log ratio" if is_log else words.outcome_label(likelihood),
+            outcome: words.told_outcome_label(substudy.analysis) if told.ratio else words.outcome_label(likelihood),
             datum_name(words.size_symbol(arm)): words.capital(words.unit_of(arm)),
-            datum_name(SE): "SE",
-            "sd": "Sample SD",
+            datum_name(SE): told.moment("SE"),
+            "sd": told.moment("Sample SD"),
         }
         data = dict(self.member(name).data)
         if scenario.n_is_implied[position]:
             data.pop(datum_name(N), None)
+        if outcome in data:
+            data[outcome] = told.value(data[outcome])
         ordered = dict.fromkeys([*(key for key in titles if key in data), *data])
         return {titles.get(key, words.capital(words.label(key))): self.numbers.typed(data[key]) for key in ordered}
 
@@ -180,7 +183,7 @@ class Findings:
         """Such as "8 / 20": the outcome, and the size or the standard error."""
         data = self._data(name)
         first, *others = data
-        titles = [first, *(["SE"] if "SE" in others else others[:1])]
+        titles = [first, *([title for title in others if title.startswith("SE")] or others)[:1]]
         return " / ".join(titles), "\u00a0/\u00a0".join(data[title] for title in titles)
 
     def answer_cells(self, name: str) -> Cells:

@@ -6,14 +6,15 @@ from functools import cached_property
 
 from borrowspec.design.protocols.truths import are_null, has_null_values, protocol_grid
 from borrowspec.inference.protocols.trial import ProtocolTrial
-from borrowspec.metrics import EXPECTED_SIZE, IGNORING_FUTILITY, METRICS, SUCCESS
+from borrowspec.metrics import EXPECTED_SIZE, IGNORING_FUTILITY, SUCCESS
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, Number, Numbers, given, with_standard_error
-from borrowspec.presentation.tables.design import metric_cell
+from borrowspec.presentation.tables.design import metric_cell, metric_title
 from borrowspec.presentation.tables.looks import expected_size_cell, futility_binds, stops_for
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words.phrases import Phrase, phrase, symbol_name
 from borrowspec.presentation.words.protocols import alike, by_member, member_noun, members, nouns, who_words
+from borrowspec.presentation.words.telling import arm_telling
 from borrowspec.results.design import DesignPoint
 from borrowspec.results.protocols.design import ProtocolCharacteristics, ProtocolPoint
 from borrowspec.search.hypotheses import claims_true, tested_null
@@ -25,7 +26,10 @@ _MOST_APART = 12
 
 def truth_words(truth: Mapping[str, float], trial: ProtocolTrial, numbers: Numbers) -> Phrase:
     """Such as "0.3 in lung and colon; 0.1 in skin", with any nuisance parameter."""
-    values = {name: numbers.typed(truth[name]) for name in members(trial)}
+    told = arm_telling(trial.first.analysis)
+    values: dict[str, str] = {name: numbers.typed(told.value(truth[name])) for name in members(trial)}
+    if told.ratio:
+        values = {name: value if value is MISSING else told.at(value) for name, value in values.items()}
     own = {name: "an impossible value" if value is MISSING else value for name, value in values.items()}
     words = by_member(own, member_noun(trial))
     for symbol in trial.first.analysis.nuisance:
@@ -59,6 +63,9 @@ class Performance:
     def true_value(self, index: int, name: str) -> float:
         """Of the parameter, in one substudy."""
         return self.result.points[index].substudies[name].truth[self.trial.first.analysis.parameter.name]
+
+    def true_cell(self, index: int, name: str, numbers: Numbers) -> Number:
+        return numbers.typed(words.telling(self.trial.first.analysis).value(self.true_value(index, name)))
 
     def _meaning(self, index: int, name: str, is_null: bool) -> str:
         if is_null:
@@ -165,8 +172,9 @@ def substudy_rows(
     design: Performance, index: int, cells: Mapping[str, Cells], numbers: Numbers, most_apart: int = _MOST_APART
 ) -> Iterator[Cells]:
     """At one truth: the `cells` of each substudy, after its name and its true value. Like ones share a row."""
-    title = f"True\u00a0{words.glyph(design.trial.first.analysis.parameter.name)}"
-    valued = {name: [(title, numbers.typed(design.true_value(index, name))), *own] for name, own in cells.items()}
+    told = words.telling(design.trial.first.analysis)
+    title = f"True {told.ratio}" if told.ratio else f"True\u00a0{words.glyph(told.name)}"
+    valued = {name: [(title, design.true_cell(index, name, numbers)), *own] for name, own in cells.items()}
     return ([("Truth", given(index + 1)), *row] for row in _merged(design, [index], valued, most_apart))
 
 
@@ -180,7 +188,7 @@ def truths_abreast(designs: Mapping[str, Performance], indices: Sequence[int], n
     errors: Cells = [("", "Familywise error")]
     for index in indices:
         for name, own in cells.items():
-            value = numbers.typed(lead.true_value(index, name))
+            value = lead.true_cell(index, name, numbers)
             is_null = lead.meanings[index][name] == ERROR
             own.append((f"Truth {index + 1}", Number(f"{value}†", value.value) if is_null else value))
             own += [(title, numbers.prob(design.success(index, name))) for title, design in designs.items()]
@@ -198,14 +206,16 @@ def success_cells(designs: Mapping[str, Performance], index: int, name: str, num
     return cells
 
 
-def metric_cells(points: Mapping[str, DesignPoint], metrics: Sequence[str], numbers: Numbers, main: str = "") -> Cells:
+def metric_cells(
+    points: Mapping[str, DesignPoint], metrics: Sequence[str], trial: ProtocolTrial, numbers: Numbers, main: str = ""
+) -> Cells:
     """Of one substudy under some designs, by their titles. Those name all columns but the `main` or first one's."""
     cells: Cells = []
     for metric in metrics:
         for title, point in points.items():
             whose = "" if title == (main or next(iter(points))) else f", {words.lowered(title)}"
             value = metric_cell(metric, point, numbers) if metric in point.metrics else MISSING
-            cells.append((METRICS[metric].title + whose, value))
+            cells.append((metric_title(metric, trial.first) + whose, value))
     return cells
 
 

@@ -12,10 +12,12 @@ from borrowspec.presentation.tables.borrowing import (
     SPIKE_WEIGHT,
     LikelyRange,
     estimate_cells,
+    estimate_meaning,
     gain_number,
     influenced_arms,
     is_off_the_grid,
     link_cells,
+    outcome_cell,
     span_of_means,
     weight_cells,
 )
@@ -25,16 +27,18 @@ from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis.looks import show_look_without_borrowing
 from borrowspec.presentation.terminal.analysis.view import NUMBERS, ModelView
 from borrowspec.results.borrowing import BorrowingMeasures, Extremes, PlausibleBorrowing
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.plan import Analysis, Arm
 
 _SIZE = "Size borrowed"
 """Its unit may differ between the arms, which share a column."""
 
 
-def _measure_cells(measures: BorrowingMeasures, span: LikelyRange, states_size: bool = True) -> Cells:
+def _measure_cells(
+    measures: BorrowingMeasures, span: LikelyRange, told: words.Telling, states_size: bool = True
+) -> Cells:
     """Data that state no size borrow none."""
     return [
-        *estimate_cells(measures, span, NUMBERS),
+        *estimate_cells(measures, span, NUMBERS, told),
         *weight_cells(measures, NUMBERS),
         (INFORMATION, gain_number(measures.gain, NUMBERS)),
         (_SIZE, size(measures.patients if states_size else None)),
@@ -43,13 +47,16 @@ def _measure_cells(measures: BorrowingMeasures, span: LikelyRange, states_size: 
 
 def _show_amounts(main: ModelView) -> None:
     analysis = main.trial.analysis
+    told = words.arm_telling(analysis)
     rows = []
     for row in main.arm_rows():
         if row.result.borrowing:
             n_is_implied = analysis.scenarios[row.scenario].n_is_implied[analysis.arms.index(row.arm)]
             span = row.result.posterior.lower, row.result.posterior.upper
-            rows.append(row.names + _measure_cells(row.result.borrowing, span, states_size=not n_is_implied))
+            rows.append(row.names + _measure_cells(row.result.borrowing, span, told, states_size=not n_is_implied))
     console.show(Table.of(rows).without_empty_columns(), "Borrowing")
+    if rows and told.ratio:
+        console.remark(estimate_meaning(told))
     influence = main.result.influence
     if rows and influence and influence.comparator:
         console.remark(f"Without borrowing means {influence.comparator}.")
@@ -79,20 +86,25 @@ def _show_links(main: ModelView) -> None:
     console.show(Table.of(rows).without_empty_columns(), "Links, at the median of any hyperparameter")
 
 
-def _plausible_title(arm: Arm, plausible: PlausibleBorrowing) -> str:
-    noun = words.outcome_noun(arm.sampling.group_likelihood)
+def _plausible_title(arm: Arm, plausible: PlausibleBorrowing, told: words.Telling) -> str:
+    noun = f"observed {told.ratio}" if told.ratio else words.outcome_noun(arm.sampling.group_likelihood)
     subject = f"{arm.name} {noun}".strip()
     if plausible.control_events is not None:
         subject = f"treatment {noun}, with {given(plausible.control_events)} on control,"
     if plausible.exposure is not None:
         subject = f"{subject}, in a time at risk of {given(plausible.exposure)},"
-    first, last, step = (given(plausible.grid[key]) for key in ("from", "to", "step"))
+    first, last = (outcome_cell(plausible.grid[key], told, NUMBERS) for key in ("from", "to"))
+    step = given(plausible.grid["step"]) + (" on the log scale" if told.ratio else "")
     title = f"Borrowing over the plausible outcomes: {subject} from {first} to {last} in steps of {step}"
-    beside = [given(point.outcome) for point in plausible.outcomes if is_off_the_grid(point.outcome, plausible)]
+    beside = [
+        outcome_cell(point.outcome, told, NUMBERS)
+        for point in plausible.outcomes
+        if is_off_the_grid(point.outcome, plausible)
+    ]
     return f"{title}, and {listing(beside, 'and')}" if beside else title
 
 
-def _extremes_table(plausible: PlausibleBorrowing) -> Table:
+def _extremes_table(plausible: PlausibleBorrowing, told: words.Telling) -> Table:
     measures: list[tuple[str, Extremes | None, Callable[[float], Number]]] = [
         (HISTORY_WEIGHT, plausible.historical_weight, NUMBERS.prob),
         (SPIKE_WEIGHT, plausible.spike_weight, NUMBERS.prob),
@@ -103,9 +115,9 @@ def _extremes_table(plausible: PlausibleBorrowing) -> Table:
         [
             ("", title),
             ("Smallest", rounded(extremes.smallest)),
-            ("At", given(extremes.smallest_at)),
+            ("At", outcome_cell(extremes.smallest_at, told, NUMBERS)),
             ("Largest", rounded(extremes.largest)),
-            ("At", given(extremes.largest_at)),
+            ("At", outcome_cell(extremes.largest_at, told, NUMBERS)),
             ("Mean", rounded(extremes.mean)),
         ]
         for title, extremes, rounded in measures
@@ -113,15 +125,20 @@ def _extremes_table(plausible: PlausibleBorrowing) -> Table:
     )
 
 
-def _show_plausible(arm: Arm, plausible: PlausibleBorrowing, has_looks: bool, everything: bool) -> None:
-    extremes = _extremes_table(plausible)
-    console.show(extremes, _plausible_title(arm, plausible))
-    if extremes.rows and has_looks:
+def _show_plausible(arm: Arm, plausible: PlausibleBorrowing, analysis: Analysis, everything: bool) -> None:
+    of_outcomes, told = words.outcome_telling(analysis), words.arm_telling(analysis)
+    extremes = _extremes_table(plausible, of_outcomes)
+    console.show(extremes, _plausible_title(arm, plausible, of_outcomes))
+    if extremes.rows and analysis.looks:
         console.remark("These are outcomes at the planned final size. At a look's size the borrowing may differ.")
     if everything:
         span = span_of_means(plausible)
         rows = [
-            [("Outcome", given(point.outcome)), *_measure_cells(point.measures, span)] for point in plausible.outcomes
+            [
+                ("Outcome", outcome_cell(point.outcome, of_outcomes, NUMBERS)),
+                *_measure_cells(point.measures, span, told),
+            ]
+            for point in plausible.outcomes
         ]
         console.show(Table.of(rows).without_empty_columns(), "Borrowing at each outcome")
 
@@ -136,7 +153,7 @@ def show_borrowing(main: ModelView, everything: bool) -> None:
     _show_links(main)
     for arm, influence in influenced_arms(main.trial, main.result):
         if influence.plausible:
-            _show_plausible(arm, influence.plausible, bool(main.trial.analysis.looks), everything)
+            _show_plausible(arm, influence.plausible, main.trial.analysis, everything)
     if main.result.influence and main.result.influence.held:
         held = listing((f"{name} = {NUMBERS.num(value)}" for name, value in main.result.influence.held.items()), "and")
         console.remark(f"Borrowing before the data holds each nuisance parameter at its prior median: {held}.")

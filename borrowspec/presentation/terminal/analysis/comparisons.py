@@ -20,6 +20,9 @@ from borrowspec.results.scenarios import ScenarioResult
 def _answer_cells(model: ModelView, scenario: ScenarioResult, interval_title: str) -> Cells:
     """At a look, futility is as much a part of the answer as success."""
     *centre, (_, interval) = model.summary(scenario.posterior)
+    if model.told.ratio:
+        (_, median), (_, interval) = model.summary(scenario.posterior, model.told)[:2]
+        centre = [(f"Median {model.told.symbol}", median)]
     cells = [*centre, (interval_title, interval), *model.success_cells(scenario.criteria, scenario)]
     if scenario.look:
         cells += model.futility_cells(scenario.futility, scenario)
@@ -78,8 +81,8 @@ def _map_subject(model: ModelView) -> str:
     if model.look is not None:
         return "the reason to stop, if any"
     if model.trial.success:
-        return f"{measure_title(model.trial.analysis.success[0])}, with * for success"
-    return "the posterior mean"
+        return f"{measure_title(model.trial.analysis.success[0], model.trial.analysis)}, with * for success"
+    return f"exp(posterior mean of {model.told.name})" if model.told.ratio else "the posterior mean"
 
 
 def _map_entry(tables: MapTables, row: int, column: int, trial: Trial) -> str:

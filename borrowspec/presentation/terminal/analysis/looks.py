@@ -42,10 +42,11 @@ def _criteria_rows(
     }
     for purpose, columns in lists.items():
         for rule, inputs, result in zip(*columns, strict=True):
+            measure = measure_title(rule, model.trial.analysis)
             yield [
                 ("Scenario", name),
                 ("For", purpose),
-                ("Criterion", f"{measure_title(rule)} {rule.comparison} {NUMBERS.typed(inputs.threshold)}"),
+                ("Criterion", f"{measure} {rule.comparison} {NUMBERS.typed(inputs.threshold)}"),
                 ("Value", criterion_cell(result, inputs.threshold, NUMBERS)),
                 ("Met", yes_or_no(result.met)),
             ]

@@ -13,8 +13,9 @@ from borrowspec.presentation.tables.summaries import interval_title, size_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis.view import NUMBERS, PRIOR_ALONE, ModelView, data_cell, row_names
+from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.results.priors import MetaAnalysisResult, NuisancePriorResult, PriorSummary, StudyEstimate
-from borrowspec.results.summaries import EffectiveSizes
+from borrowspec.results.summaries import EffectiveSizes, Summary
 from borrowspec.spec.plan import Arm
 from borrowspec.spec.tree import MetaAnalysis
 
@@ -31,40 +32,48 @@ def _nuisance_priors(model: ModelView) -> Mapping[str, NuisancePriorResult]:
     return model.result.prior.hyperparameters if model.result.prior else {}
 
 
-def _prior_table(model: ModelView) -> Table:
-    rows = []
+def _prior_rows(model: ModelView) -> Iterator[tuple[str, str, Summary, Telling]]:
+    """The name, any weight and the summary of each prior, and how its values are told."""
     if model.trial.prior is not None and model.result.prior is not None:
-        rows.append([("", model.trial.analysis.parameter.name), ("Weight", ""), *model.summary(model.result.prior)])
+        yield model.told.noun, "", model.result.prior, model.told
     for arm, prior in _arm_priors(model):
         if arm.name:
-            rows.append([("", f"{arm.name} arm"), ("Weight", ""), *model.summary(prior)])
+            yield f"{arm.name} arm", "", prior, AS_IT_IS
         for name, component in prior.components.items():
-            rows.append([("", f"- {name}"), ("Weight", NUMBERS.typed(component.weight)), *model.summary(component)])
+            yield f"- {name}", NUMBERS.typed(component.weight), component, words.arm_telling(model.trial.analysis)
     for name, nuisance in _nuisance_priors(model).items():
         if nuisance.median is not None:
-            rows.append([("", name), ("Weight", ""), *model.summary(nuisance)])
-    return Table.of(rows).without_empty_columns()
+            yield name, "", nuisance, AS_IT_IS
 
 
-def _estimate_cells(title: str, estimate: StudyEstimate | None, level: float) -> Cells:
+def _show_summaries(model: ModelView) -> None:
+    """A ratio has other columns than the rest, and so a table of its own."""
+    tables: dict[str | None, list[Cells]] = {}
+    for name, weight, summary, told in _prior_rows(model):
+        tables.setdefault(told.ratio, []).append([("", name), ("Weight", weight), *model.summary(summary, told)])
+    for position, rows in enumerate(tables.values()):
+        console.show(Table.of(rows).without_empty_columns(), "Other priors" if position else "Prior")
+
+
+def _estimate_cells(title: str, estimate: StudyEstimate | None, level: float, told: Telling) -> Cells:
     if estimate is None:
         return [(title, ""), (interval_title(level), "")]
-    return [
-        (title, NUMBERS.located(estimate.estimate, estimate.lower, estimate.upper)),
-        (interval_title(level), NUMBERS.interval(estimate.lower, estimate.upper)),
-    ]
+    centre, lower, upper = told.value(estimate.estimate), told.value(estimate.lower), told.value(estimate.upper)
+    return [(title, NUMBERS.located(centre, lower, upper)), (interval_title(level), NUMBERS.interval(lower, upper))]
 
 
 def _show_meta_analysis(model: ModelView, owner: str, analysis: MetaAnalysis, result: MetaAnalysisResult) -> None:
     trial, level = model.trial, model.trial.level
+    told = words.prior_telling(analysis, trial.analysis)
+    scale = "log" if told.ratio else "working"
     studies = Table.of(
         [
             ("Study", study.study),
             ("Excluded", study.excluded or ""),
             *history.setting_cells(analysis, row.setting, trial, NUMBERS),
-            ("Data", data_cell(study.data, Group(analysis.likelihood))),
-            *_estimate_cells("Observed", study.observed, level),
-            *_estimate_cells("Shrunken", study.shrunken, level),
+            ("Data", data_cell(study.data, Group(analysis.likelihood), told)),
+            *_estimate_cells("Observed", study.observed, level, told),
+            *_estimate_cells("Shrunken", study.shrunken, level, told),
         ]
         for row, study in zip(analysis.studies, result.studies, strict=True)
     )
@@ -73,17 +82,17 @@ def _show_meta_analysis(model: ModelView, owner: str, analysis: MetaAnalysis, re
     if not analysis.is_plain:
         new = history.setting_cells(analysis, analysis.current, trial, NUMBERS)
         console.show(
-            Table.of([new + _estimate_cells("Median", result.prediction, level)]), "Prediction for the new trial"
+            Table.of([new + _estimate_cells("Median", result.prediction, level, told)]), "Prediction for the new trial"
         )
     if analysis.coefficients:
-        console.show(history.coefficient_table(result, level, NUMBERS), "Meta-regression, on the working scale")
+        console.show(history.coefficient_table(result, level, NUMBERS), f"Meta-regression, on the {scale} scale")
     if analysis.strata:
-        title = "Between-study sd of each stratum, on the working scale"
+        title = f"Between-study sd of each stratum, on the {scale} scale"
         console.show(history.strata_table(analysis, result, level, NUMBERS), title)
         return
     spreads = {"prior": result.heterogeneity_prior, "given the studies": result.heterogeneity}
     table = Table.of([("", stage), *model.summary(spread)] for stage, spread in spreads.items())
-    console.show(table, "Between-study sd, on the working scale")
+    console.show(table, f"Between-study sd, on the {scale} scale")
 
 
 def _show_studies(
@@ -117,7 +126,7 @@ def _show_sizes(model: ModelView) -> None:
 
 
 def show_priors(model: ModelView) -> None:
-    console.show(_prior_table(model), "Prior")
+    _show_summaries(model)
     reduced = {arm.arm.name: arm for arm in model.trial.reduced}
     for arm, prior in _arm_priors(model):
         _show_studies(model, arm.name, _pooled(reduced[arm.name]), prior.meta_analyses)

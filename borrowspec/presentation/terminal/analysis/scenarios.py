@@ -10,14 +10,14 @@ from borrowspec.presentation.tables.summaries import (
     posterior_weight_cell,
     predictive_cell,
     prior_weight_cell,
-    quantile_cells,
     tail_cells,
     verdict,
 )
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis.looks import show_look
-from borrowspec.presentation.terminal.analysis.view import NUMBERS, PRIOR_ALONE, ModelView, data_cell
+from borrowspec.presentation.terminal.analysis.view import NUMBERS, PRIOR_ALONE, ModelView, data_cell, parameter_title
+from borrowspec.presentation.words.rules import event_text
 from borrowspec.results.priors import PriorResult
 from borrowspec.results.scenarios import ComponentResult, ScenarioResult
 from borrowspec.results.summaries import PredictiveTails
@@ -25,26 +25,18 @@ from borrowspec.results.summaries import PredictiveTails
 
 def _data(scenario: ScenarioResult, trial: Trial) -> str:
     cells = []
+    told = words.outcome_telling(trial.analysis)
     for arm in trial.analysis.arms:
-        cells += [data_cell(scenario.arms[arm.name].data, group) for group in arm.sampling.groups]
+        cells += [data_cell(scenario.arms[arm.name].data, group, told) for group in arm.sampling.groups]
     return " v ".join(cells)
 
 
 def _posterior(model: ModelView) -> None:
-    analysis = model.trial.analysis
     table = Table.of(
-        [("Scenario", name), ("Data", _data(scenario, model.trial)), *model.summary(scenario.posterior)]
+        [("Scenario", name), ("Data", _data(scenario, model.trial)), *model.summary(scenario.posterior, model.told)]
         for name, scenario in model.scenarios.items()
     )
-    console.show(table, f"Posterior of {words.with_unit(analysis.parameter.name, analysis.parameter.unit)}")
-    ratio = words.ratio_name(analysis)
-    if ratio and not analysis.derived:
-        table = Table.of(
-            [("Scenario", name), *quantile_cells(scenario.ratio, model.trial.level, NUMBERS)]
-            for name, scenario in model.scenarios.items()
-            if scenario.ratio
-        )
-        console.show(table, f"Posterior of the {ratio}")
+    console.show(table, f"Posterior of {parameter_title(model.trial.analysis)}")
 
 
 def _answers(model: ModelView) -> list[tuple[str, PriorResult | ScenarioResult]]:
@@ -80,7 +72,7 @@ def _questions(model: ModelView) -> None:
     derived: list[Cells] = []
     for scenario, answer in _answers(model):
         for name, value in answer.probabilities.items():
-            names = [("Scenario", scenario), ("Name", name), ("Event", events[name].text)]
+            names = [("Scenario", scenario), ("Name", name), ("Event", event_text(events[name], model.trial.analysis))]
             probabilities.append([*names, ("Probability", NUMBERS.prob(value))])
         for name, summary in answer.derived.items():
             derived.append([("Scenario", scenario), ("Quantity", name), *model.summary(summary)])
@@ -112,7 +104,7 @@ def _components(model: ModelView) -> None:
             names = [*row.names, ("Component", name)]
             has_predictive = row.result.log_predictive is not None
             weights.append(names + _weight_cells(component, depends_on_data[row.arm.name], has_predictive))
-            posteriors.append(names + model.summary(component))
+            posteriors.append(names + model.summary(component, words.arm_telling(model.trial.analysis)))
     console.show(Table.of(weights), "Weights of the components")
     console.show(Table.of(posteriors), "Posterior of each component")
 

@@ -8,8 +8,11 @@ from borrowspec.inference.criteria import PosteriorCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.presentation.numbers import MISSING, Numbers, given
-from borrowspec.presentation.tables.summaries import criterion_cell, summary_cells
+from borrowspec.presentation.tables.summaries import criterion_cell, told_cells
 from borrowspec.presentation.tables.table import Cells
+from borrowspec.presentation.words import with_unit
+from borrowspec.presentation.words.rules import event_text
+from borrowspec.presentation.words.telling import AS_IT_IS, Telling, telling
 from borrowspec.results.analysis import ModelResult
 from borrowspec.results.inputs import CriterionInputs
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
@@ -26,21 +29,20 @@ def row_names(scenario: str, arm: str) -> Cells:
     return [("Scenario", scenario), ("Arm", arm)] if arm else [("Scenario", scenario)]
 
 
-def _sample_cell(outcome: float | None, data: Mapping[str, float | None], statistic: str, amount: str) -> str:
-    """Such as "1.2 (sd 3, n 20)"."""
-    if not data[amount]:
-        return "no data"
-    spread = f"{statistic} {NUMBERS.num(data[statistic])}, " if statistic in data else ""
-    return f"{NUMBERS.num(outcome, _ESTIMATE_DIGITS)} ({spread}{amount} {given(data[amount])})"
+def data_cell(data: Mapping[str, float | None], group: Group, told: Telling) -> str:
+    """One group's data in brief: "15/24" under a bound, "3 in 120" without one, or "1.2 (se 0.5)".
 
-
-def data_cell(data: Mapping[str, float | None], group: Group) -> str:
-    """One group's data in brief: "15/24" under a bound, "3 in 120" without one, or "1.2 (se 0.5)"."""
+    `told` is how an estimate is told.
+    """
     if datum_name(group.outcome) not in data:
         return MISSING
     outcome = data[datum_name(group.outcome)]
+    estimate = NUMBERS.num(told.value(outcome), None if told.ratio else _ESTIMATE_DIGITS)
+    of_log = " of log" if told.ratio else ""
     if group.likelihood.ancillary:
-        return _sample_cell(outcome, data, datum_name(group.likelihood.ancillary.statistic), datum_name(group.amount))
+        statistic, amount = datum_name(group.likelihood.ancillary.statistic), datum_name(group.amount)
+        spread = f"{statistic}{of_log} {NUMBERS.num(data[statistic])}, " if statistic in data else ""
+        return f"{estimate} ({spread}{amount} {given(data[amount])})" if data[amount] else "no data"
     size = data[datum_name(group.size)]
     outcomes = group.likelihood.outcomes
     if not group.likelihood.has_totals:
@@ -51,14 +53,22 @@ def data_cell(data: Mapping[str, float | None], group: Group) -> str:
         return f"{NUMBERS.num(outcome)} (n {given(size)})"
     if size is None:
         return "no data"
-    return f"{NUMBERS.num(outcome, _ESTIMATE_DIGITS)} (se {NUMBERS.num(size)})"
+    return f"{estimate} (se{of_log} {NUMBERS.num(size)})"
 
 
-def measure_title(rule: LookRule) -> str:
+def parameter_title(analysis: Analysis) -> str:
+    """For the heading of a table: "the hazard ratio", or the parameter's name with its unit."""
+    told = telling(analysis)
+    return told.subject if told.ratio else with_unit(told.name, analysis.parameter.unit)
+
+
+def measure_title(rule: LookRule, analysis: Analysis) -> str:
     """What a criterion compares with its threshold, as a spec types it."""
     if isinstance(rule, DeclaredForecast):
         return "predictive_success"
-    return f"mean({rule.event.quantity})" if isinstance(rule, DeclaredMean) else f"P({rule.event.text})"
+    return (
+        f"mean({rule.event.quantity})" if isinstance(rule, DeclaredMean) else f"P({event_text(rule.event, analysis)})"
+    )
 
 
 def _value_cells(results: Sequence[Judgement], criteria: Sequence[CriterionInputs | PosteriorCriterion]) -> list[str]:
@@ -97,8 +107,12 @@ class ModelView:
             for arm in self.trial.analysis.arms:
                 yield ArmRow(name, arm, scenario.arms[arm.name])
 
-    def summary(self, summary: Summary) -> Cells:
-        return summary_cells(summary, self.trial.level, NUMBERS, variance=False)
+    @property
+    def told(self) -> Telling:
+        return telling(self.trial.analysis)
+
+    def summary(self, summary: Summary, told: Telling = AS_IT_IS) -> Cells:
+        return told_cells(summary, told, self.trial.level, NUMBERS, variance=False)
 
     def by_look(self) -> list["ModelView"]:
         """A view of the scenarios that each analysis judges: the final one first, and then each look that has any."""
@@ -118,12 +132,12 @@ class ModelView:
     def success_cells(self, results: Sequence[Judgement], scenario: ScenarioResult | None = None) -> Cells:
         """A `scenario` at a look has its own thresholds, from which the values must be told apart."""
         criteria = scenario.look.criteria if scenario and scenario.look else self.trial.success
-        titles = map(measure_title, self.rules.success)
+        titles = [measure_title(rule, self.trial.analysis) for rule in self.rules.success]
         return list(zip(titles, _value_cells(results, criteria), strict=True))
 
     def futility_cells(self, results: Sequence[Judgement], scenario: ScenarioResult | None = None) -> Cells:
         """Dashes, without any results."""
         criteria = scenario.look.futility if scenario and scenario.look else self.trial.futility
-        titles = [f"Futility: {measure_title(rule)}" for rule in self.rules.futility]
+        titles = [f"Futility: {measure_title(rule, self.trial.analysis)}" for rule in self.rules.futility]
         cells = _value_cells(results, criteria) or [MISSING for _ in titles]
         return list(zip(titles, cells, strict=True))

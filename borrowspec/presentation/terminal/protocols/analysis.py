@@ -9,14 +9,16 @@ from borrowspec.presentation import words
 from borrowspec.presentation.numbers import given
 from borrowspec.presentation.tables.protocols.analysis import Findings, as_told, joined_table, median_cells, name_cell
 from borrowspec.presentation.tables.sensitivity import grid_value
-from borrowspec.presentation.tables.summaries import summary_cells
+from borrowspec.presentation.tables.summaries import summary_cells, told_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis import analysis_messages
-from borrowspec.presentation.terminal.analysis.view import NUMBERS
+from borrowspec.presentation.terminal.analysis.view import NUMBERS, parameter_title
 from borrowspec.presentation.terminal.elicited import show_elicited
 from borrowspec.presentation.terminal.protocols.check import constants_table
 from borrowspec.presentation.words import protocols
+from borrowspec.presentation.words.rules import event_text
+from borrowspec.presentation.words.telling import AS_IT_IS
 from borrowspec.results.protocols.analysis import (
     ProtocolAnalysis,
     ProtocolModel,
@@ -72,19 +74,20 @@ def _show_answer(findings: Findings) -> None:
 def _show_summaries(trial: ProtocolTrial, model: ProtocolModel) -> None:
     """The posterior of each substudy in full, and what the spec's `probabilities` and `derived` ask of it."""
     analysis, level = trial.first.analysis, trial.first.level
+    told = words.telling(analysis)
     posteriors: list[Cells] = []
     derived: list[Cells] = []
     for scenario, result in model.results.items():
         for name, own in result.substudies.items():
             names = [("Scenario", scenario), name_cell(name, trial)]
             events = [
-                (f"P({analysis.probabilities[key].text})", NUMBERS.prob(p)) for key, p in own.probabilities.items()
+                (f"P({event_text(analysis.probabilities[key], analysis)})", NUMBERS.prob(p))
+                for key, p in own.probabilities.items()
             ]
-            posteriors.append(names + summary_cells(own.posterior, level, NUMBERS, variance=False) + events)
+            posteriors.append(names + told_cells(own.posterior, told, level, NUMBERS, variance=False) + events)
             for key, summary in own.derived.items():
                 derived.append([*names, ("Quantity", key), *summary_cells(summary, level, NUMBERS, variance=False)])
-    parameter = words.with_unit(analysis.parameter.name, analysis.parameter.unit)
-    console.show(Table.of(posteriors), f"Posterior of {parameter}")
+    console.show(Table.of(posteriors), f"Posterior of {parameter_title(analysis)}")
     console.show(Table.of(derived), "Derived quantities")
 
 
@@ -104,6 +107,7 @@ def _show_hyperparameters(trial: ProtocolTrial, model: ProtocolModel) -> None:
 
 
 def _show_components(trial: ProtocolTrial, model: ProtocolModel) -> None:
+    told = words.arm_telling(trial.first.analysis)
     rows = []
     for scenario, result in model.results.items():
         findings = _findings(trial, scenario, result)
@@ -111,25 +115,26 @@ def _show_components(trial: ProtocolTrial, model: ProtocolModel) -> None:
             for key, component in findings.member(name).components.items():
                 cells = [("Scenario", scenario), name_cell(name, trial), ("Component", key)]
                 cells.append(("Posterior weight", NUMBERS.prob(component.posterior_weight)))
-                rows.append(cells + summary_cells(component, trial.first.level, NUMBERS, variance=False))
+                rows.append(cells + told_cells(component, told, trial.first.level, NUMBERS, variance=False))
     console.show(Table.of(rows), "Posterior of each component")
 
 
 def _show_priors(trial: ProtocolTrial, model: ProtocolModel) -> None:
     """Arms or groups whose priors print the same share a row."""
-    parameter = trial.first.analysis.parameter.name
+    told = words.telling(trial.first.analysis)
     of_substudies = {name: before.prior for name, before in model.substudies.items()}
     rows = []
-    for subject, priors in ((parameter, of_substudies), ("the arm", {k: v.prior for k, v in model.arms.items()})):
+    of_arms = {name: arm.prior for name, arm in model.arms.items()}
+    for subject, priors, how in ((told.noun, of_substudies, told), ("the arm", of_arms, AS_IT_IS)):
         cells = {
-            name: tuple(summary_cells(prior, trial.first.level, NUMBERS, variance=False))
+            name: tuple(told_cells(prior, how, trial.first.level, NUMBERS, variance=False))
             for name, prior in priors.items()
             if prior and prior.median is not None
         }
         noun = protocols.member_noun(trial)
         for row, names in protocols.alike(cells).items():
             rows.append([("Of", subject), (noun.capitalize(), protocols.who_words(names, priors, noun)), *row])
-    console.show(Table.of(rows), "Prior")
+    console.show(joined_table(rows) if told.ratio else Table.of(rows), "Prior")
 
 
 def _compared(title: str, variants: Sequence[tuple[str, ProtocolTrial, Mapping[str, ProtocolScenario]]]) -> Table:

@@ -36,7 +36,9 @@ def _data_of(substudy: Trial, position: int, scenario: str) -> str:
     """In brief, the data of the substudy's arm at this position."""
     data = substudy.data(substudy.analysis.scenarios[scenario])[position]
     named = {datum_name(symbol): number(value) for symbol, value in data.items() if symbol != ROWS}
-    return data_cell(named, substudy.analysis.arms[position].sampling.groups[0])
+    return data_cell(
+        named, substudy.analysis.arms[position].sampling.groups[0], words.outcome_telling(substudy.analysis)
+    )
 
 
 def _show_real_data(trial: ProtocolTrial) -> None:
@@ -64,10 +66,12 @@ def _show_priors(trial: ProtocolTrial) -> None:
     for names in protocols.alike(keys).values():
         substudy, position = members[names[0]]
         if prior := substudy.arm_priors[position]:
-            cells = quantile_cells(quantiles(prior.density, substudy.level), substudy.level, Numbers())
+            told = words.arm_telling(substudy.analysis).summary(quantiles(prior.density, substudy.level))
+            cells = quantile_cells(told, substudy.level, Numbers())
             found |= dict.fromkeys(names, tuple(cells))
     noun = protocols.member_noun(trial)
-    console.heading(f"Prior of each {noun}")
+    ratio = words.arm_telling(trial.first.analysis).ratio
+    console.heading(f"Prior of the {ratio} in each {noun}" if ratio else f"Prior of each {noun}")
     rows = protocols.alike(found).items()
     console.show(
         Table.of([(noun.capitalize(), protocols.who_words(names, members, noun)), *row] for row, names in rows)

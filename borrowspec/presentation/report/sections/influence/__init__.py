@@ -17,7 +17,7 @@ from borrowspec.presentation.report.sections.influence.plausible import sweep
 from borrowspec.presentation.report.sections.influence.scenarios import scenario_table, verdicts
 from borrowspec.presentation.report.sections.influence.sizes import prior_sizes, why_no_size
 from borrowspec.presentation.report.sections.looks import any_at_a_look
-from borrowspec.presentation.tables.borrowing import INFORMATION, influenced_arms
+from borrowspec.presentation.tables.borrowing import INFORMATION, estimate_meaning, influenced_arms
 from borrowspec.presentation.tables.summaries import criterion_cell
 
 
@@ -69,6 +69,7 @@ def build(context: Context) -> Variables:
     events = trial.analysis.probabilities
     return {
         "symbol": symbol_of(trial.analysis.parameter.name),
+        "estimate_meaning": estimate_meaning(context.told),
         "claims": claims(trial),
         "first_claim": _first_claim(context),
         "prior_criteria": list(_prior_criteria(context)),

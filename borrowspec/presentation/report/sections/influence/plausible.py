@@ -17,7 +17,9 @@ from borrowspec.presentation.tables.borrowing import (
     amount_cell,
     divides,
     estimate_cells,
+    estimate_meaning,
     is_off_the_grid,
+    outcome_cell,
     span_of_means,
     weight_cells,
 )
@@ -40,7 +42,8 @@ def _null_name(context: Context) -> str:
 def _panels(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> list[LinePanel]:
     analysis = context.plan.main
     group = arm.sampling.groups[0]
-    x_label = words.outcome_label(group.likelihood, arm.name or group.name, analysis.parameter.unit)
+    x_label = words.told_outcome_label(analysis, arm.name or group.name)
+    x_told, told = words.outcome_telling(analysis), words.arm_telling(analysis)
     outcomes = [point.outcome for point in plausible.outcomes]
     measures = [point.measures for point in plausible.outcomes]
     marks = [] if plausible.no_effect is None else [(plausible.no_effect, _null_name(context))]
@@ -48,7 +51,7 @@ def _panels(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> list[L
     def panel(title: str, y_label: str, lines: Mapping[str, Sequence[float | None]], **style: Any) -> LinePanel:
         drawn = {name: line for name, line in lines.items() if has_values(line)}
         counts = not group.likelihood.is_normal
-        return LinePanel(title, x_label, y_label, outcomes, drawn, marks=marks, whole=counts, **style)
+        return LinePanel(title, x_label, y_label, outcomes, drawn, marks=marks, whole=counts, x_told=x_told, **style)
 
     weights = {}
     if plausible.historical_weight:
@@ -61,13 +64,13 @@ def _panels(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> list[L
     }
     amounts = [measure.patients if plausible.patients else measure.gain for measure in measures]
     amount_label = words.capital(words.unit_of(arm)) if plausible.patients else "Information (trial = 1)"
-    mean_label = words.parameter_label(analysis, brief=True)
+    mean_label = words.told_label(analysis, brief=True)
     if arm.name:
         mean_label = words.arm_label(arm.sampling.likelihood, analysis.parameter)
     weight_title = HISTORY_WEIGHT if plausible.historical_weight else SPIKE_WEIGHT
     return [
         panel(weight_title, "Posterior weight", weights, probability=True),
-        panel("Posterior mean", mean_label, means),
+        panel("Estimate" if told.ratio else "Posterior mean", mean_label, means, y_told=told),
         panel("Amount borrowed", amount_label, {_WITH: amounts}, levels=[0]),
     ]
 
@@ -96,12 +99,17 @@ def _shown(plausible: PlausibleBorrowing) -> list[PlausibleOutcome]:
 def _table(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Table:
     numbers = context.numbers
     span = span_of_means(plausible)
+    analysis = context.plan.main
+    of_outcomes = words.outcome_telling(analysis)
+    title = (
+        words.told_outcome_label(analysis) if of_outcomes.ratio else words.outcome_label(arm.sampling.group_likelihood)
+    )
     remarks = {"like history": plausible.agreement, _null_name(context): plausible.no_effect}
     table = Table.of(
         [
-            (words.outcome_label(arm.sampling.group_likelihood), given(point.outcome)),
+            (title, outcome_cell(point.outcome, of_outcomes, numbers)),
             *weight_cells(point.measures, numbers),
-            *estimate_cells(point.measures, span, numbers),
+            *estimate_cells(point.measures, span, numbers, words.arm_telling(analysis)),
             amount_cell(point.measures, arm, plausible.patients is not None, numbers),
             ("Remark", ", ".join(remark for remark, outcome in remarks.items() if outcome == point.outcome)),
         ]
@@ -128,6 +136,9 @@ def sweep(context: Context, arm: Arm, plausible: PlausibleBorrowing) -> Variable
     return {
         **worded_json(plausible),
         "arm": arm.name,
+        "told": words.arm_telling(context.plan.main),
+        "printed": partial(outcome_cell, told=words.outcome_telling(context.plan.main), numbers=context.numbers),
+        "meaning": estimate_meaning(words.arm_telling(context.plan.main)),
         "counts": not likelihood.is_normal,
         "nouns": likelihood.words.outcome,
         "unit": words.unit_of(arm),

@@ -63,7 +63,7 @@ def scenario_table(context: Context) -> Table:
         cells: Cells = [("Scenario", words.label(name))]
         cells += [(title, amounts[name].get(title, MISSING)) for title in titles]
         span = result.posterior.lower, result.posterior.upper
-        cells += estimate_cells(result.without_borrowing or only_arm, span, context.numbers)
+        cells += estimate_cells(result.without_borrowing or only_arm, span, context.numbers, context.told)
         if context.trial.success:
             cells += _criterion_cells(context, result)
         rows.append(cells)

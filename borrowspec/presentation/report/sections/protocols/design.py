@@ -143,7 +143,7 @@ def build(context: ProtocolContext) -> Variables | None:
         "grids": grids_of(designs, metrics, context) if design.main.points else [],
         "estimation": metrics,
         "estimation_meanings": [METRICS[name].meaning.format(level=percent(first.level)) for name in metrics],
-        "is_ratio": first.analysis.parameter.contrast not in (None, "difference"),
+        "is_ratio": context.told.has_log_axis,
         "worst_cases": worst_cases(as_ordinary(designs), numbers, FAMILYWISE),
         "assurance": assurance(as_ordinary(designs), numbers),
         "ending": list(map(typeset, final_events_words(first, "all"))),

@@ -6,7 +6,7 @@ from functools import partial
 
 from borrowspec.analysis.diagnostics import WARNINGS
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import MISSING, exponential
+from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.forests import Forest, ForestRow
 from borrowspec.presentation.report.markup import Markup, joined, markup
@@ -25,18 +25,16 @@ _NO_TIPPING = "no_tipping_points"
 def forests(findings: Findings) -> list[object]:
     """Functions that draw the forest plot, in as many figures as its rows need."""
     first = findings.trial.first.analysis
-    is_log = first.parameter.is_log
+    told = words.telling(first)
     rows = []
     for name, result in findings.result.substudies.items():
         substudy = findings.trial.substudies[name]
         stated = substudy.analysis.parameter.null_value
-        null = None if stated is None else substudy.value(stated)
-        null = exponential(null) if is_log else null
+        null = None if stated is None else told.value(substudy.value(stated))
         rows.append(ForestRow(words.label(name), estimate_of(result), findings.without.get(name), null))
-    label = words.capital(words.ratio_name(first) or "") or words.parameter_label(first)
-    is_ratio = is_log or first.parameter.contrast not in (None, "difference")
+    label = words.told_label(first)
     without = "Each group alone" if findings.whose == "alone" else "Without borrowing"
-    forest = Forest(rows, as_told(findings.result.pooled, findings.trial.first), label, without, is_ratio)
+    forest = Forest(rows, as_told(findings.result.pooled, findings.trial.first), label, without, told.has_log_axis)
     return [partial(forest.figure, part) for part in forest.parts()]
 
 

@@ -44,9 +44,7 @@ def _posteriors(findings: Findings, context: ProtocolContext) -> Table:
     """Of the parameter and of each quantity that follows from it, in every substudy."""
     rows = []
     for name, result in findings.result.substudies.items():
-        listed = list(
-            quantities(context.plan.main, context.derivation.notation, result.posterior, result.ratio, result.derived)
-        )
+        listed = quantities(context.plan.main, context.derivation.notation, result.posterior, result.derived)
         for quantity, summary in listed:
             cells = [name_cell(name, context.trial), ("Quantity", quantity if listed[1:] else "")]
             rows.append(cells + summary_cells(summary, context.first.trial.level, context.numbers))

@@ -37,7 +37,7 @@ def _row(name: str, results: dict[str, ScenarioResult], context: ProtocolContext
     numbers, lead = context.numbers, name_cell(name, context.trial)
     estimates = {title: estimate_of(result) for title, result in results.items()}
     medians = [(title, numbers.located(found.estimate, found.lower, found.upper)) for title, found in estimates.items()]
-    yield [lead, ("Result", "median ratio" if context.plan.main.parameter.is_log else "median"), *medians]
+    yield [lead, ("Result", f"median {context.told.ratio or ''}".strip()), *medians]
     first = next(iter(results.values()))
     if _first_criterion(first) is not None:
         is_mean = isinstance((first.criteria + first.futility)[0], MeanResult)

@@ -27,6 +27,7 @@ from borrowspec.presentation.tables.summaries import (
     interval_title,
     look_criteria_cells,
     mean_cell,
+    median_cell,
     shared_interval_title,
     verdict_of,
 )
@@ -48,12 +49,14 @@ def _answer_cells(
     """
     analysis = context.plan.main
     numbers = context.numbers
-    mean = ("Mean", mean_cell(result.posterior, numbers))
-    interval = (title_of_interval, interval_cell(result.posterior, numbers))
+    told = context.told
+    posterior = told.summary(result.posterior)
+    mean = ("Median", median_cell(posterior, numbers)) if told.ratio else ("Mean", mean_cell(result.posterior, numbers))
+    interval = (title_of_interval, interval_cell(posterior, numbers))
     decision = ("Decision", verdict_of(result))
     if with_looks:
         return [analysis_cell(result), mean, interval, *look_criteria_cells(result, trial, numbers), decision]
-    cells: Cells = [mean, ("SD", numbers.num(result.posterior.sd)), interval]
+    cells: Cells = [mean, (told.moment("SD"), numbers.num(result.posterior.sd)), interval]
     if analysis.success:
         value = criterion_cells(result.criteria, trial.success, numbers)[0]
         cells += [(criterion_title(analysis.success[0], context), value), decision]

@@ -26,6 +26,7 @@ from borrowspec.presentation.tables.summaries import (
 )
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.words import label
+from borrowspec.presentation.words.telling import Telling, arm_telling
 from borrowspec.results.scenarios import ArmResult
 
 _TAIL_DECIMALS = 8
@@ -59,7 +60,7 @@ def _implied_size(worked: Worked) -> Markup | None:
     return None
 
 
-def _component_table(worked: Worked) -> Table | None:
+def _component_table(worked: Worked, told: Telling) -> Table | None:
     result, numbers = worked.result, worked.numbers
     if not result.components:
         return None
@@ -78,8 +79,8 @@ def _component_table(worked: Worked) -> Table | None:
             *([(titled("Prior predictive", PREDICTIVE), predictive)] if result.log_predictive is not None else []),
             ("Bayes factor", numbers.from_log(component.log_bayes_factor)),
             (titled("Posterior weight", UPDATED_WEIGHT), after),
-            (titled("Posterior mean", COMPONENT_MEAN), mean_cell(component, numbers)),
-            ("Posterior SD", numbers.num(component.sd)),
+            (titled(told.moment("Posterior mean"), COMPONENT_MEAN), mean_cell(component, numbers)),
+            (told.moment("Posterior SD"), numbers.num(component.sd)),
         ]
         rows.append(cells)
     return Table.of(rows)
@@ -185,7 +186,7 @@ def arm_update(worked: Worked, n_is_implied: bool, context: Context, full: bool)
         **_components(worked, full),
         "predictive": math(f"{worked.notation.latex(PREDICTIVE, '')} = {predictive.tex}"),
         "has_predictive": result.log_predictive is not None,
-        "components": _component_table(worked),
+        "components": _component_table(worked, arm_telling(context.plan.main)),
         "weights": _weights(worked, full),
         "thresholds": list(_thresholds(worked)),
         "explanation": _explanation(worked, context),

@@ -59,7 +59,7 @@ def _hyperparameter_name(worked: Worked, owner: ReducedArm, symbol: sp.Symbol) -
 
 def _posteriors(result: ScenarioResult, arms: list[Worked], context: Context) -> Iterator[NamedSummary]:
     notation = context.derivation.notation
-    yield from quantities(context.plan.main, notation, result.posterior, result.ratio, result.derived)
+    yield from quantities(context.plan.main, notation, result.posterior, result.derived)
     for worked in arms:
         name = worked.arm.arm.name
         arm = result.arms[name]
