@@ -35,4 +35,4 @@ def analyze(
     if leave_out:
         from borrowspec.presentation.terminal.left_out import show_left_out
 
-        show_left_out(model.results.main, model.kind.first.level)
+        show_left_out(model.results.main, model.kind.first)

@@ -71,7 +71,7 @@ def _null_value_fields(trial: Trial, index: int, null: float) -> Fields:
         "margin": _margin(trial, trial.success[index]),
         "null_value": null,
         "is_null_tested": tested_null(trial) is not None,
-    }
+    } | ({"is_log": True} if trial.analysis.parameter.is_log else {})
 
 
 def unstated_margin(trial: Trial, for_design: bool = False) -> Iterator[Fields]:

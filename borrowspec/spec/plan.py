@@ -437,6 +437,12 @@ class Analysis:
         return IDENTITY if CONTRASTS[self.parameter.contrast] == IDENTITY else LOG
 
     @property
+    def estimates_a_log(self) -> bool:
+        """Whether the outcome is an estimate of the parameter itself, and that is the log of a ratio."""
+        is_estimate = self.arms[0].sampling.group_likelihood.is_normal and not self.parameter.contrast
+        return is_estimate and self.parameter.is_log
+
+    @property
     def nuisance(self) -> Mapping[sp.Symbol, Hyperparameter]:
         """The hyperparameters that stand in a likelihood, with any that their priors use."""
         return self.arms[0].nuisance if self.arms else {}

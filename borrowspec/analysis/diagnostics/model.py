@@ -116,7 +116,7 @@ def protective_too_wide(fit: ModelFit) -> Iterator[Fields]:
                 "counted": None if sweep.likelihood.is_normal else sweep.likelihood.words.outcome[1],
                 "control_outcome": sweep.control_outcome,
                 "posterior_weight": weight,
-            }
+            } | ({"is_log": True} if fit.trial.analysis.estimates_a_log else {})
 
 
 def _cited_sources(whole: Prior) -> Iterator[str]:

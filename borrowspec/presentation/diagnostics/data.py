@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from borrowspec.presentation.courses import COURSES
 from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, rounded
+from borrowspec.presentation.words.telling import ratio_from
 from borrowspec.results.diagnostics import BriefAnswer
 
 _RESTS_ON_HYPERPRIOR = "The result may rest on the choice of that prior."
@@ -114,12 +115,12 @@ def decision_fragile(
     )
 
 
-def _four_digits(value: float | None) -> str:
-    return "none" if value is None else rounded(value)
-
-
 def _answer(answer: BriefAnswer, event: str | None) -> str:
-    words = f"mean {_four_digits(answer.mean)}, interval {_four_digits(answer.lower)} to {_four_digits(answer.upper)}"
+    """The parameter is the log of a ratio, as that of every likelihood with cells is."""
+    centre, lower, upper = (
+        "none" if log is None else rounded(ratio_from(log)) for log in (answer.mean, answer.lower, answer.upper)
+    )
+    words = f"an estimated ratio of {centre}, interval {lower} to {upper}"
     if answer.probability is not None:
         words += f", P({event}) {chance(answer.probability)}"
     return words

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from borrowspec.errors import listing
-from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, rounded
+from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, ratio_of, rounded
 from borrowspec.presentation.numbers import percent
+from borrowspec.presentation.words.telling import ratio_from
 from borrowspec.results.diagnostics import DistributionLabel
 
 
@@ -22,16 +23,28 @@ def prior_depends_on_data(*, arm: str, through: Sequence[str], uses_outcome: boo
 
 
 def null_value_needed(
-    *, at: str, criterion: str, parameter: str, margin: float, null_value: float, is_null_tested: bool
+    *,
+    at: str,
+    criterion: str,
+    parameter: str,
+    margin: float,
+    null_value: float,
+    is_null_tested: bool,
+    is_log: bool = False,
 ) -> str:
     null, bound = as_typed(null_value), as_typed(margin)
+    at_value, to_type = f"{parameter} =", bound.replace(",", "")
+    if is_log:
+        # The null value must be the bound itself, and not a rounding of it.
+        in_full = as_typed(ratio_from(margin)).replace(",", "")
+        null, bound, at_value = ratio_of(null_value), ratio_of(margin), "a ratio of"
+        to_type = f"log({in_full})" if in_full == bound else to_type
     if is_null_tested:
-        effect = f"Type I error is therefore taken at {parameter} = {null}, and not at that bound"
+        effect = f"Type I error is therefore taken at {at_value} {null}, and not at that bound"
     else:
-        effect = f"Success at {parameter} = {null} is no type I error under this rule, so none can be named"
-    to_type = bound.replace(",", "")
+        effect = f"Success at {at_value} {null} is no type I error under this rule, so none can be named"
     return (
-        f"{at}: the criterion {criterion} has its bound at {parameter} = {bound}, but the null value is {null} by "
+        f"{at}: the criterion {criterion} has its bound at {at_value} {bound}, but the null value is {null} by "
         f"default. {effect}. If the bound is the margin to test, write null_value: {to_type} under parameter."
     )
 
@@ -45,10 +58,18 @@ def protective_informative(*, arm: str, share: float) -> str:
 
 
 def protective_too_wide(
-    *, arm: str, outcome: float, counted: str | None, control_outcome: float | None, posterior_weight: float
+    *,
+    arm: str,
+    outcome: float,
+    counted: str | None,
+    control_outcome: float | None,
+    posterior_weight: float,
+    is_log: bool = False,
 ) -> str:
     """`counted` is the likelihood's word for what the outcome counts, or None for an estimate."""
     data = f"{as_typed(outcome)} {counted}" if counted else f"an estimate of {as_typed(outcome)}"
+    if is_log:
+        data = f"an observed ratio of {ratio_of(outcome)}"
     if control_outcome is not None:
         data += f" against {as_typed(control_outcome)} on control"
     return in_arm(

@@ -47,7 +47,7 @@ def estimate_meaning(told: words.Telling) -> str:
     """The sentence that says what those cells hold, if their titles do not."""
     if not told.ratio:
         return ""
-    return f"An estimated {told.ratio} is the exponential of the posterior mean of its log, and can differ from the median."
+    return f"An estimated {told.ratio} is the exponential of the posterior mean of its log, rather than its median."
 
 
 def outcome_cell(outcome: float, told: words.Telling, numbers: Numbers) -> Number:

@@ -6,6 +6,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import MISSING, Number, Numbers
 from borrowspec.presentation.tables.summaries import interval_title, median_cell, quantile_cells, summary_cells
 from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.results.priors import MetaAnalysisResult, StudyEstimate
 from borrowspec.results.summaries import Summary
 from borrowspec.spec.covariates import by_column
@@ -59,23 +60,24 @@ def strata_table(
     return Table.of(rows)
 
 
-def left_out_table(result: MetaAnalysisResult, level: float, numbers: Numbers) -> Table:
+def left_out_table(result: MetaAnalysisResult, level: float, numbers: Numbers, told: Telling = AS_IT_IS) -> Table:
     """The prediction for a new study from all the studies, and then without each. One study makes no table."""
     left_out = result.left_out()
     if len(left_out) < 2:
         return Table([], [])
     whole = result.prediction or StudyEstimate(None, None, None)
+    median, lower, upper = told.value(whole.estimate), told.value(whole.lower), told.value(whole.upper)
     first: Cells = [
         ("Left out", "none"),
-        ("Median", numbers.located(whole.estimate, whole.lower, whole.upper)),
-        (interval_title(level), numbers.interval(whole.lower, whole.upper)),
-        ("Between-study sd", median_cell(result.heterogeneity, numbers)),
+        ("Median", numbers.located(median, lower, upper)),
+        (interval_title(level), numbers.interval(lower, upper)),
+        (told.moment("Between-study sd"), median_cell(result.heterogeneity, numbers)),
         ("Note", ""),
     ]
     rows = [first]
     for without in left_out:
         sd = numbers.located(without.heterogeneity, result.heterogeneity.lower, result.heterogeneity.upper)
-        prediction = quantile_cells(without.prediction, level, numbers)
+        prediction = quantile_cells(told.quantiles(without.prediction), level, numbers)
         note = _WHY_NOT[without.reason] if without.reason else ""
-        rows.append([("Left out", without.study), *prediction, ("Between-study sd", sd), ("Note", note)])
+        rows.append([("Left out", without.study), *prediction, (told.moment("Between-study sd"), sd), ("Note", note)])
     return Table.of(rows).without_empty_columns()

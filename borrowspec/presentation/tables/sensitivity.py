@@ -21,7 +21,7 @@ def at_ends(trial: Trial, constant: str, values: Sequence[float]) -> list[Trial]
 
 
 def map_cell(tables: MapTables, row: int, column: int, trial: Trial, numbers: Numbers) -> Number:
-    """The value in the first criterion of success; without a rule, the posterior mean, or the ratio whose log that is."""
+    """The value in the first criterion of success; without a rule, the posterior mean or its exponential."""
     if tables.criterion_mean:
         return numbers.near(tables.criterion_mean[row][column], trial.success[0].threshold)
     if trial.success:

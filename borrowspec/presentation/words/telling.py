@@ -35,7 +35,7 @@ _ROUNDING = 2e-13
 """How far a log that was worked out from a typed ratio may be off, relative to the larger of itself and 1."""
 
 
-def _ratio(log: float) -> float:
+def ratio_from(log: float) -> float:
     """Just as it was typed, if the log is that of a short decimal."""
     if abs(log) > LARGEST_LOG:
         return math.inf if log > 0 else 0.0
@@ -83,7 +83,7 @@ class Telling:
     def value(self, value: None) -> None: ...
     def value(self, value: float | None) -> float | None:
         """Of a truth, a threshold, an estimate or a quantile."""
-        return _ratio(value) if self.ratio and value is not None else value
+        return ratio_from(value) if self.ratio and value is not None else value
 
     def quantiles(self, summary: Summary) -> RatioSummary:
         """The median and the interval."""
@@ -151,8 +151,8 @@ def arm_telling(analysis: Analysis) -> Telling:
 
 
 def outcome_telling(analysis: Analysis) -> Telling:
-    """How a group's outcome is told: as its parameter is, if it is an estimate of that."""
-    return arm_telling(analysis) if analysis.arms[0].sampling.group_likelihood.is_normal else AS_IT_IS
+    """How a group's outcome is told: as a ratio, if it is an estimate of the log of one."""
+    return telling(analysis) if analysis.estimates_a_log else AS_IT_IS
 
 
 def prior_telling(body: object, analysis: Analysis) -> Telling:

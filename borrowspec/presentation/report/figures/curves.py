@@ -12,13 +12,14 @@ import numpy as np
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.scales import LOG, Scale
+from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import V
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.likelihoods import LogLikelihood
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.report.figures.canvas import BLUE, DASHED, DOTTED, INK, RUST, Style
+from borrowspec.presentation.words.telling import arm_telling, telling
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.transforms import to_natural, to_working
 
@@ -158,5 +159,10 @@ class Ruler:
 
 
 def contrast_ruler(trial: Trial) -> Ruler:
-    """A ratio of two arms goes on a logarithmic axis."""
-    return Ruler(trial.scale, logarithmic=trial.scale == LOG)
+    """For the parameter that is decided on. A ratio goes on a logarithmic axis."""
+    return Ruler(trial.scale, logarithmic=telling(trial.analysis).has_log_axis)
+
+
+def arm_ruler(trial: Trial, scale: Scale) -> Ruler:
+    """For the parameter of one arm, which has this scale."""
+    return Ruler(scale, logarithmic=arm_telling(trial.analysis).has_log_axis)

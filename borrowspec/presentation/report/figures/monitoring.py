@@ -10,7 +10,7 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.report.figures.canvas import DASHED, GREY, RUST, Canvas, Style
-from borrowspec.presentation.report.figures.curves import POSTERIOR, Ruler, contrast_ruler, curve_of, hull, part_spans
+from borrowspec.presentation.report.figures.curves import POSTERIOR, contrast_ruler, curve_of, hull, part_spans
 from borrowspec.presentation.report.figures.densities import draw, legend_line
 
 _WITHOUT: Style = {"color": RUST, "linestyle": DASHED, "linewidth": 1.3}
@@ -22,7 +22,7 @@ _POINTS = 121
 @quiet
 def posterior_figure(trial: Trial, posterior: Density, without: Density | None, bounds: Sequence[float]) -> Figure:
     """`without` is the posterior without borrowing. A line marks each of the `bounds`, on the working scale."""
-    ruler = Ruler(trial.scale) if len(trial.arms) == 1 else contrast_ruler(trial)
+    ruler = contrast_ruler(trial)
     legend = {"Posterior": POSTERIOR}
     curves = [curve_of(posterior, POSTERIOR, shaded=True)]
     spans = part_spans(posterior)
@@ -37,5 +37,5 @@ def posterior_figure(trial: Trial, posterior: Density, without: Density | None, 
     y_label = draw(canvas, 0, curves, ruler, hull([*spans, *((z, z) for z in marks)]), _POINTS)
     for z in marks:
         canvas.panels[0].axvline(ruler.place(z), **_BOUND)
-    canvas.label(0, words.parameter_label(trial.analysis), y_label)
+    canvas.label(0, words.told_label(trial.analysis), y_label)
     return canvas.finish([legend_line(style) for style in legend.values()])

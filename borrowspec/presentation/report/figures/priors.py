@@ -19,6 +19,7 @@ from borrowspec.presentation.report.figures.curves import (
     Curve,
     Ruler,
     Span,
+    arm_ruler,
     contrast_ruler,
     curve_of,
     hull,
@@ -86,12 +87,12 @@ def _arm_panels(trial: Trial, arm: ArmModel, prior: ArmPrior, styles: dict[str, 
         # The whole prior's stems already show a component's point masses.
         curves.append(replace(curve, atoms=NO_ATOMS))
     title = ""
-    label = words.parameter_label(trial.analysis)
+    label = words.told_label(trial.analysis)
     if name := arm.reduced.arm.name:
         title = f"{name.capitalize()} arm"
         label = words.arm_label(arm.sampling.likelihood, trial.analysis.parameter)
     spans = part_spans(prior.density, least=1e-4)
-    return _with_detail(_PriorPanel(title, label, curves, Ruler(arm.scale), hull(spans)), spans)
+    return _with_detail(_PriorPanel(title, label, curves, arm_ruler(trial, arm.scale), hull(spans)), spans)
 
 
 def _contrast_panel(trial: Trial, prior: Density) -> _PriorPanel:
@@ -99,7 +100,7 @@ def _contrast_panel(trial: Trial, prior: Density) -> _PriorPanel:
     low, high = curve.span
     if trial.extent == (-1, 1):
         low, high = max(low, -1), min(high, 1)
-    label = words.parameter_label(trial.analysis, brief=True)
+    label = words.told_label(trial.analysis, brief=True)
     return _PriorPanel("Induced contrast", label, [curve], contrast_ruler(trial), (low, high))
 
 

@@ -15,9 +15,9 @@ from borrowspec.graph.nodes import MetaAnalytic
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.meta_analysis.regression.density import MetaRegressionDensity
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.report.figures.canvas import BLUE, GREY, INK, PALE, RUST, Canvas
+from borrowspec.presentation.report.figures.canvas import BLUE, GREY, INK, PALE, RUST, Canvas, tell_axis
 from borrowspec.presentation.report.figures.studies import axis_limits, intervals_of, prediction_of
-from borrowspec.presentation.words import label
+from borrowspec.presentation.words import label, prior_telling
 from borrowspec.quadrature.transforms import to_natural
 from borrowspec.results.priors import MetaAnalysisResult
 from borrowspec.spec.covariates import by_column, setting_at
@@ -103,5 +103,6 @@ def regression_figure(
             axes.plot(grid, means[:, 0], color=BLUE, linewidth=_MEAN.get_linewidth(), zorder=1)
         _upright(axes, x[-1:], prediction[None], _NEW)
         _upright(axes, x[:-1], observed, _STUDY)
+        tell_axis(axes.yaxis, prior_telling(analysis, trial.analysis))
         canvas.label(index, label(name), quantity if canvas.starts_row(index) else "")
     return canvas.finish([_STUDY, _MEAN, _NEW])

@@ -14,7 +14,6 @@ from borrowspec.graph.nodes import MetaAnalytic
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.meta_analysis.regression.density import MetaRegressionDensity
 from borrowspec.inference.trial import Trial
-from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.presentation import words
 from borrowspec.presentation.report.figures.canvas import (
     BLUE,
@@ -24,13 +23,15 @@ from borrowspec.presentation.report.figures.canvas import (
     PALE,
     Canvas,
     columns_for,
+    tell_axis,
 )
 from borrowspec.presentation.report.figures.curves import POSTERIOR, PRIOR
 from borrowspec.presentation.report.figures.densities import draw, legend_line
 from borrowspec.presentation.report.figures.lettering import SIZE, height_of, wrapped
 from borrowspec.presentation.report.figures.updates import overlay
+from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.results.priors import MetaAnalysisResult, StudyEstimate, StudyResult
-from borrowspec.spec.tree import row_names
+from borrowspec.spec.tree import MetaAnalysis, row_names
 
 _MAX_HEIGHT = 7.0
 _SIZES = (SIZE, 7.5, 6.5, 5.5)
@@ -94,11 +95,13 @@ def parameter_label(trial: Trial, arm: int) -> str:
     analysis = trial.analysis
     if analysis.parameter.contrast:
         return words.arm_label(analysis.arms[arm].sampling.likelihood, analysis.parameter)
-    return words.parameter_label(analysis)
+    return words.told_label(analysis)
 
 
 @quiet
-def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: str = "") -> Figure:
+def forest_figure(
+    trial: Trial, arm: int, result: MetaAnalysisResult, quantity: str = "", told: Telling = AS_IT_IS
+) -> Figure:
     """Each study alone and after shrinkage, then a new one. `quantity` labels the axis, if it is not the arm's."""
     lines = _lines(result)
     count = len(lines)
@@ -128,11 +131,15 @@ def forest_figure(trial: Trial, arm: int, result: MetaAnalysisResult, quantity: 
     for row, name in [*(enumerate(names) if names else headings.items()), (last_row, _NEW_STUDY)]:
         canvas.name_row(axes, row, name, fontsize=size, **({"fontweight": "bold"} if row in headings else {}))
     axes.set(xlim=limits, ylim=(last_row + 0.8 + count / 100, -0.8), yticks=[])
+    tell_axis(axes.xaxis, told)
     canvas.label(0, quantity or parameter_label(trial, arm))
     return canvas.finish(marks)
 
 
-def _heterogeneity_label(trial: Trial, likelihood: Likelihood) -> str:
+def _heterogeneity_label(trial: Trial, analysis: MetaAnalysis) -> str:
+    likelihood = analysis.likelihood
+    if ratio := words.prior_telling(analysis, trial.analysis).ratio:
+        return f"Between-study standard deviation of the log {ratio}"
     if likelihood.scale == IDENTITY:
         return words.with_unit("Between-study standard deviation", trial.analysis.parameter.unit)
     return f"Between-study standard deviation of the {words.working_name(likelihood)}"
@@ -153,6 +160,6 @@ def heterogeneity_figure(trial: Trial, arm: ArmModel, node: MetaAnalytic) -> Fig
         curves, ruler, span = overlay(prior, [posterior])
         curves[0].shaded = True
         y_label = draw(canvas, index, curves, ruler, span)
-        x_label = f"Between-study sd in {stratum}" if stratum else _heterogeneity_label(trial, node.analysis.likelihood)
+        x_label = f"Between-study sd in {stratum}" if stratum else _heterogeneity_label(trial, node.analysis)
         canvas.label(index, x_label, y_label)
     return canvas.finish([legend_line(PRIOR), legend_line(POSTERIOR)])

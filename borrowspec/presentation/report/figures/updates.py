@@ -28,6 +28,7 @@ from borrowspec.presentation.report.figures.curves import (
     Curve,
     Ruler,
     Span,
+    arm_ruler,
     contrast_ruler,
     curve_of,
     hull,
@@ -70,7 +71,7 @@ def _update_curves(
 def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterior, title: str) -> None:
     is_alone = len(canvas.panels) == 1
     arm = posterior.reduced.arm
-    ruler = Ruler(arm.sampling.scale)
+    ruler = arm_ruler(trial, arm.sampling.scale)
     prior = None if posterior.prior.is_improper else posterior.prior.density
     curves, span = _update_curves(prior, at_medians(posterior).log_likelihood, posterior.density, ruler)
     y_label = draw(canvas, index, curves, ruler, span, 201 if is_alone else 101)
@@ -78,7 +79,7 @@ def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterio
         quantity = words.arm_label(arm.sampling.likelihood, trial.analysis.parameter)
         x_label = f"{arm.name.capitalize()} {words.lowered(quantity)}"
     else:
-        x_label = words.parameter_label(trial.analysis, brief=not is_alone)
+        x_label = words.told_label(trial.analysis, brief=not is_alone)
     canvas.label(index, x_label, y_label if canvas.starts_row(index) else "", title)
 
 
@@ -86,7 +87,7 @@ def _contrast_update(canvas: Canvas, index: int, trial: Trial, posterior: Densit
     ruler = contrast_ruler(trial)
     curves, span = _update_curves(trial.prior, None, posterior, ruler)
     y_label = draw(canvas, index, curves, ruler, span, 61)
-    x_label = words.parameter_label(trial.analysis, brief=True)
+    x_label = words.told_label(trial.analysis, brief=True)
     canvas.label(index, x_label, y_label if ruler.logarithmic else "", title)
 
 

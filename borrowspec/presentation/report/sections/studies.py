@@ -5,7 +5,7 @@ from functools import partial
 
 import sympy as sp
 
-from borrowspec.expressions.scales import IDENTITY
+from borrowspec.expressions.scales import IDENTITY, LOG
 from borrowspec.expressions.symbols import SE, N, datum_name
 from borrowspec.graph.derivation.steps.meta_regression import RegressionTerms
 from borrowspec.graph.derivation.terms import meta_analyses, step_name
@@ -24,7 +24,7 @@ from borrowspec.presentation.report.markup import markup, math
 from borrowspec.presentation.report.sections.typeset import step_of
 from borrowspec.presentation.tables import history
 from borrowspec.presentation.tables.table import Cells, Table
-from borrowspec.presentation.words import capital, label
+from borrowspec.presentation.words import capital, label, prior_telling
 from borrowspec.results.priors import MetaAnalysisResult
 from borrowspec.spec.tree import MetaAnalysis, row_names
 
@@ -76,7 +76,8 @@ def findings(
     A prior that depends on the data has no result. Whatever is costly is a function, which a template may call.
     """
     analysis, terms, trial = node.analysis, RegressionTerms(node), context.trial
-    scale = analysis.likelihood.scale
+    told = prior_telling(analysis, trial.analysis)
+    scale = LOG if told.ratio else analysis.likelihood.scale
 
     def shown(symbol: sp.Symbol) -> str:
         return math(context.derivation.notation.latex(symbol))
@@ -94,14 +95,14 @@ def findings(
     slopes: dict[str | None, str] = {None: shown(POOLED_MEAN)}
     slopes.update((name, shown(slope)) for name, slope in terms.slopes.items())
     sds = {stratum: shown(sd) for stratum, sd in terms.sds.items()}
-    left_out = partial(history.left_out_table, result, trial.level, context.numbers)
+    left_out = partial(history.left_out_table, result, trial.level, context.numbers, told)
     return stated | {
         "result": worded_json(result),
         "unshrunken": any(study.observed and not study.shrunken for study in result.studies),
         "coefficients": history.coefficient_table(result, trial.level, context.numbers, slopes),
         "strata": history.strata_table(analysis, result, trial.level, context.numbers, sds),
         "left_out": left_out if len(analysis.rows_by_study) <= _MOST_LEFT_OUT else None,
-        "forest": partial(forest_figure, trial, 0, result, quantity),
+        "forest": partial(forest_figure, trial, 0, result, quantity, told),
         "regression": partial(regression_figure, arm, node, result, trial, quantity),
         "heterogeneity": partial(heterogeneity_figure, trial, arm, node),
     }

@@ -89,7 +89,8 @@ def _show_substudies(designs: Designs, main: Performance, metrics: tuple[str, ..
             cells = {name: success_cells(titled, index, name, _NUMBERS) for name in names}
             successes += substudy_rows(main, index, cells, _NUMBERS, _MOST_APART)
         cells = {
-            name: _look_cells(main, index, name) + metric_cells({"": point.substudies[name]}, others, _NUMBERS)
+            name: _look_cells(main, index, name)
+            + metric_cells({"": point.substudies[name]}, others, main.trial, _NUMBERS)
             for name in names
         }
         if any(cells.values()):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY, METRICS
+from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY
 from borrowspec.presentation.numbers import Numbers, given
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
@@ -13,6 +13,7 @@ from borrowspec.presentation.report.sections.design.designs import MAIN
 from borrowspec.presentation.report.sections.protocols import operation
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.protocols.operation import Designs
+from borrowspec.presentation.tables.design import metric_title
 from borrowspec.presentation.tables.looks import (
     REASONS,
     early_stop_cells,
@@ -139,7 +140,7 @@ def _success_tables(designs: Designs, indices: Sequence[int], numbers: Numbers) 
 
 def _estimation_cells(designs: Designs, metrics: Sequence[str], numbers: Numbers, index: int, name: str) -> Cells:
     points = {title: design.result.points[index].substudies[name] for title, design in designs.items()}
-    return metric_cells(points, metrics, numbers, MAIN)
+    return metric_cells(points, metrics, next(iter(designs.values())).trial, numbers, MAIN)
 
 
 def _estimation_tables(
@@ -151,7 +152,8 @@ def _estimation_tables(
         for some in _in_parts(metrics, _MOST_COLUMNS // len(titles)):
             cells = partial(_estimation_cells, {title: designs[title] for title in titles}, some, numbers)
             yield from (
-                ([METRICS[name].title for name in some], table) for table in _paged(lead, indices, cells, numbers)
+                ([metric_title(name, lead.trial.first) for name in some], table)
+                for table in _paged(lead, indices, cells, numbers)
             )
 
 

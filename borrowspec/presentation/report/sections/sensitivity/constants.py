@@ -128,7 +128,7 @@ class _VariedConstant:
     @cached_property
     def centre(self) -> str:
         results = chain.from_iterable(point.results.values() for point in self.points)
-        return centre_name(result.posterior for result in results)
+        return centre_name(self.context.told.summary(result.posterior) for result in results)
 
     @cached_property
     def has_fixed_thresholds(self) -> bool:
@@ -233,8 +233,9 @@ class _VariedConstant:
             component = self.history.of(result)
             weight = posterior_weight_cell(component.prior_weight, component.posterior_weight, numbers)
             cells.append((self.history.title, weight))
-        cells.append(centre_cell(result.posterior, self.centre, numbers))
-        cells.append((shared_interval_title(self.trial, self.ends), interval_cell(result.posterior, numbers)))
+        posterior = self.context.told.summary(result.posterior)
+        cells.append(centre_cell(posterior, self.centre, numbers))
+        cells.append((shared_interval_title(self.trial, self.ends), interval_cell(posterior, numbers)))
         return cells + self._verdict_cells(result, point.value)
 
     def table(self) -> Variables:

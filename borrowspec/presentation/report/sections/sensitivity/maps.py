@@ -21,9 +21,11 @@ from borrowspec.results.scenarios import ScenarioResult
 _MAP_ROWS, _MAP_COLUMNS = 7, 5
 
 
-def _shading(tables: MapTables, result: ScenarioResult) -> Sequence[Sequence[float | None]]:
-    """The value in the first criterion that judges the scenario; without any, the posterior mean."""
-    return tables.first_values if result.criteria or result.futility else tables.mean
+def _shading(tables: MapTables, result: ScenarioResult, told: words.Telling) -> Sequence[Sequence[float | None]]:
+    """The value in the first criterion that judges the scenario; without any, the posterior mean as it is told."""
+    if result.criteria or result.futility:
+        return tables.first_values
+    return [[told.value(mean) for mean in row] for row in tables.mean]
 
 
 def _map_table(context: Context, result: SensitivityMap, tables: MapTables) -> Table:
@@ -57,7 +59,7 @@ def varied_pair(context: Context, result: SensitivityMap) -> Variables:
         if tables.decision:
             success = tuple(tuple(decision == "go" for decision in row) for row in tables.decision)
             decisions[label] = Counter(filter(None, chain.from_iterable(tables.decision)))
-        panels[label] = MapPanel(_shading(tables, context.results.main.results[name]), success)
+        panels[label] = MapPanel(_shading(tables, context.results.main.results[name], context.told), success)
         if panels[label].is_decided and not tables.decision:
             counts[label] = panels[label].successes
     return {
