@@ -60,7 +60,7 @@ def test_check_gives_the_priors_interval_on_its_own_scale(capsys, tmp_path):
     low, high = stats.logistic.cdf(stats.norm.interval(0.9, -1, 0.5))
     assert rows(command(capsys, "check", spec).out, "Prior")[1] == ["theta", "0.2689", f"{low:.4f} to {high:.4f}"]
     spec = saved(tmp_path, WHOLE + "parameter: {scale: log}")
-    assert rows(command(capsys, "check", spec).out, "Prior")[2] == ["the ratio", "1", "0.1409 to 7.099"]
+    assert rows(command(capsys, "check", spec).out, "Prior")[1] == ["ratio", "1", "0.1409 to 7.099"]
 
 
 def test_tipping_points_maps_and_interim_looks(capsys, tmp_path):
