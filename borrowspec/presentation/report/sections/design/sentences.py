@@ -59,7 +59,8 @@ def nuisance_words(truth: Mapping[str, float], trial: Trial, numbers: Numbers) -
 def place_words(truth: Mapping[str, float], trial: Trial, numbers: Numbers) -> Markup:
     """Such as "θ = 0 and a true control value of 0.25"."""
     told = telling(trial.analysis)
-    place = typeset(told.at(numbers.typed(told.value(truth[told.name]))))
+    value = numbers.typed(told.value(truth[told.name]))
+    place = typeset(told.at(value)) if told.ratio else markup("{} = {}", symbol_of(told.name), value)
     if "control" in truth:
         place = markup("{} and a true control value of {}", place, numbers.typed(truth["control"]))
     return markup("{}{}", place, nuisance_words(truth, trial, numbers))
