@@ -1,22 +1,28 @@
 """The public object."""
 
-import copy
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from borrowspec.errors import Location, listing, refusal
+import numpy as np
+
+from borrowspec.answers.distributions import Posterior, Prior
+from borrowspec.answers.outputs import AnalysisOutput, AuditOutput, DesignOutput, DiffOutput
+from borrowspec.errors import Location, refusal
 from borrowspec.expressions.environment import quiet
-from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
-from borrowspec.kinds import kind_of
+from borrowspec.kinds import AnyKind, kind_of
 from borrowspec.kinds.kind import Choice
-from borrowspec.loading.sources import Loaded, Source, checked, document_of, load_checked, path_of
+from borrowspec.loading.arrays import numbers_in
+from borrowspec.loading.data import GivenData
+from borrowspec.loading.origins import Kept, Origin, Source, document_of
+from borrowspec.loading.sources import checked, load_checked, with_design
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.results.serialise import Json
+from borrowspec.spec.document import is_missing
 
 if TYPE_CHECKING:
     from borrowspec.audit.findings import Findings
@@ -31,45 +37,37 @@ def _optional_path(path: str | PathLike[str] | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-class Output:
-    """The result of a command. `to_dict` is its JSON, and `output["results"]` reaches into that."""
-
-    def __init__(self, result: object, in_full: bool = False) -> None:
-        self._result, self._in_full = result, in_full
-
-    def to_dict(self) -> Json:
-        return worded_json(self._result, self._in_full)
-
-    @cached_property
-    def _content(self) -> Json:
-        return self.to_dict()
-
-    def __getitem__(self, key: str) -> Any:
-        return copy.deepcopy(self._content[key])
-
-    def __repr__(self) -> str:
-        return f"<borrowspec output with {listing(self._content, 'and')}>"
-
-
 class Model:
     """A checked spec, with real data if they were given. `load` makes one. It never reads its sources again."""
 
-    def __init__(self, loaded: Loaded, spec_file: Path | None, data_file: Path | None) -> None:
-        self._spec = loaded.spec
-        self._spec_file = spec_file
-        self._data_file = data_file
-        self.plan = loaded.plan
-        self.kind = kind_of(loaded)
+    def __init__(self, kind: AnyKind) -> None:
+        self.kind = kind
         """Does whatever depends on the kind of trial."""
+        loaded = kind.loaded
+        self.plan = loaded.plan
         self.protocol = loaded.main if isinstance(loaded.main, ProtocolTrial) else None
         """The main model, if the spec has several arms or has groups. There is then no `trial`."""
         self.alternatives = self.protocol_alternatives = self.kind.alternatives
         self.overrides = loaded.plan.overrides
         self.has_data = loaded.plan is not loaded.spec
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.kind,)
+
     def __repr__(self) -> str:
         title = self.plan.main.title or ""
         return f"<borrowspec model {title!r}, fingerprint {self.fingerprint[:_LEAST_FINGERPRINT]}>"
+
+    def _repr_html_(self) -> str:
+        """What `check` prints."""
+        from borrowspec.presentation.notebook.html import page
+
+        return page(lambda: self.kind.show_check(Path(self._name)))
+
+    @property
+    def _name(self) -> str:
+        path = self.kind.loaded.origin.spec.path
+        return path.name if path else "spec"
 
     @property
     def trial(self) -> Trial:
@@ -86,16 +84,19 @@ class Model:
     @property
     def inputs(self) -> list[Path]:
         """Every file that was read, none of which any output may replace."""
-        return [Path(file) for file in (self._spec_file, self._data_file, *self.plan.files) if file]
+        origin = self.kind.loaded.origin
+        sources = (source.path for source in (origin.spec, origin.data) if source)
+        return [Path(file) for file in (*sources, *self.plan.files) if file]
 
     def with_data(self, data: Source | None) -> "Model":
         """The same spec, with these real data as the result named `observed`."""
         if data is None:
             return self
-        return Model(checked(self._spec, data), self._spec_file, path_of(data))
+        loaded = self.kind.loaded
+        return Model(kind_of(checked(replace(loaded.origin, data=Kept(data)), loaded.spec)))
 
     @property
-    def prior(self) -> Distribution:
+    def prior(self) -> Prior:
         """With two arms, the induced prior of their contrast."""
         return self.prior_of(None)
 
@@ -105,22 +106,21 @@ class Model:
         return self.kind.derivation
 
     @quiet
-    def prior_of(
-        self, arm: str | None = None, *, comparison: str | None = None, group: str | None = None
-    ) -> Distribution:
+    def prior_of(self, arm: str | None = None, *, comparison: str | None = None, group: str | None = None) -> Prior:
         """The prior of one arm's parameter, or else that of the parameter that is decided on.
 
         With several arms that is the contrast of one `comparison`, which is named by its arm. With groups, name
         the `group`.
         """
-        return self.kind.prior(Choice(arm, comparison, group))
+        return Prior(self.kind, Choice(arm, comparison, group))
 
     @quiet
     def posterior(
         self, *, arm: str | None = None, comparison: str | None = None, group: str | None = None, **data: Any
-    ) -> Distribution:
+    ) -> Posterior:
         """Over all the data at once. They are shaped like a scenario, with arrays for numbers."""
-        return self.kind.posterior(Choice(arm, comparison, group), data)
+        given = GivenData(data, takes_arrays=not self.plan.main.arms[0].sampling.baseline)
+        return Posterior(self.kind, Choice(arm, comparison, group), given)
 
     @property
     def results(self) -> Any:
@@ -134,22 +134,23 @@ class Model:
 
     protocol_results, protocol_design_results = results, design_results
 
-    def analyze(self, data: Source | None = None, *, leave_out: bool = False) -> Output:
+    def analyze(self, data: Source | None = None, *, leave_out: bool = False) -> AnalysisOutput:
         """The prior, and the results of each scenario and of any real data.
 
         `leave_out` adds each meta-analysis with each of its studies left out in turn.
         """
-        return Output(self.with_data(data).results, leave_out)
+        return AnalysisOutput(self.with_data(data).kind, leave_out)
 
-    def design(self) -> Output:
-        """The operating characteristics."""
-        return Output(self.design_results)
+    def design(self, *, truth: Any = None, metrics: Iterable[str] | None = None) -> DesignOutput:
+        """The operating characteristics. `truth` and `metrics` stand in place of those keys of the spec's `design`."""
+        changes = {key: value for key, value in (("truth", truth), ("metrics", metrics)) if value is not None}
+        return DesignOutput(kind_of(with_design(self.kind.loaded, changes)) if changes else self.kind)
 
     def audit(
         self, claims: Source | None = None, data: Source | None = None, *, seconds: float | None = None
-    ) -> Output:
+    ) -> AuditOutput:
         """Proves the derivation, recomputes its numbers and judges claims. `seconds` limits the processor time."""
-        return Output(self.with_data(data).findings(claims, seconds))
+        return AuditOutput(self.with_data(data).findings(claims, seconds))
 
     @quiet
     def findings(self, claims: Source | None, seconds: float | None) -> "Findings":
@@ -211,11 +212,11 @@ class Model:
             write_whole(Path(path), text.encode("ascii"), self.inputs)
         return text
 
-    def diff(self, new: "Model") -> Output:
+    def diff(self, new: "Model") -> DiffOutput:
         """What changes from this spec to an amended one, in the model and in its numbers."""
         from borrowspec.presentation.amendments import amendment_of
 
-        return Output(amendment_of(self, new))
+        return DiffOutput(amendment_of(self, new), self._name, new._name)
 
 
 def _require_fingerprint(model: Model, expect: str) -> None:
@@ -229,6 +230,13 @@ def _require_fingerprint(model: Model, expect: str) -> None:
         raise refusal(model.plan.main.at, f"{change}; use the signed spec, or see what changed with 'borrowspec diff'")
 
 
+def _constant(name: str, value: Any) -> str:
+    """As `--set` would have it typed. A missing value is refused."""
+    if is_missing(value) or isinstance(value, float | np.floating | np.ndarray):
+        numbers_in(value, f"constants.{name}")
+    return str(value)
+
+
 def load(
     source: Source, *, data: Source | None = None, constants: Mapping[str, Any] | None = None, expect: str | None = None
 ) -> Model:
@@ -236,8 +244,8 @@ def load(
 
     `data` are the real data, `constants` override the spec's, and `expect` is the fingerprint that it must have.
     """
-    overrides = {name: str(value) for name, value in (constants or {}).items()}
-    model = Model(load_checked(source, overrides, data), path_of(source), path_of(data))
+    overrides = {name: _constant(name, value) for name, value in (constants or {}).items()}
+    model = Model(kind_of(load_checked(Origin(Kept(source), overrides, None if data is None else Kept(data)))))
     if expect is not None:
         _require_fingerprint(model, expect)
     return model

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 
 @dataclass(frozen=True, order=True)
@@ -60,6 +60,10 @@ class SpecError(ValueError):
         distinct = dict.fromkeys(problem.in_users_terms() for problem in problems)
         self.problems = sorted(distinct, key=lambda problem: (problem.at.file, problem.at.line))
         super().__init__("\n".join(map(str, self.problems)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An exception is otherwise made again from its message, which is not what this class or a subclass takes.
+        return ValueError.__new__, (type(self), *self.args), vars(self)
 
 
 class AccuracyError(ArithmeticError):

@@ -33,6 +33,4 @@ def analyze(
         return
     model.kind.show_analysis(everything)
     if leave_out:
-        from borrowspec.presentation.terminal.left_out import show_left_out
-
-        show_left_out(model.results.main, model.kind.first)
+        model.kind.show_left_out()

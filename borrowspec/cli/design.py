@@ -24,7 +24,9 @@ def design(
     with showing_progress():
         output = model.design()
     if csv:
-        write_whole(csv, model.kind.points_csv(), model.inputs)
+        from borrowspec.presentation.tables.spreadsheet import as_csv
+
+        write_whole(csv, as_csv(model.kind.points_table()), model.inputs)
     if json:
         print_json(output.to_dict())
     else:

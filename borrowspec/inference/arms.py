@@ -72,9 +72,10 @@ class ArmModel:
         self._tables: dict[PatientColumns, RowSample] = {}
         self._kept: dict[Hashable, ArmPosterior] = {}
 
-    def numbers(self, data: Mapping[sp.Symbol, sp.Expr]) -> dict[sp.Symbol, Any]:
+    def numbers(self, data: Mapping[sp.Symbol, sp.Expr], arrays: Values | None = None) -> dict[sp.Symbol, Any]:
         """Data or sizes as floats, with the settings. A count that is whole but for rounding is made so."""
-        values = {symbol: evaluate(value, self.constants) for symbol, value in data.items()}
+        known = {**self.constants, **arrays} if arrays else self.constants
+        values = {symbol: evaluate(value, known) for symbol, value in data.items()}
         for group in self.sampling.groups:
             for symbol in values.keys() & group.whole:
                 values[symbol] = np.round(values[symbol])

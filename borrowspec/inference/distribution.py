@@ -25,9 +25,13 @@ class Distribution:
     ) -> None:
         self.density, self.shape, self.extent = density, shape, extent
 
-    def _flat(self, x: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
+    def _numbers(self, values: ArrayLike, name: str) -> Array:
+        """The argument of this name, as floats."""
+        return np.asarray(values, float)
+
+    def _flat(self, x: ArrayLike, name: str = "x") -> tuple[Array, Array, tuple[int, ...]]:
         """The arguments against the batch, flattened: each one's row, its value, and their common shape."""
-        rows, x = np.broadcast_arrays(np.arange(int(np.prod(self.shape))).reshape(self.shape), np.asarray(x, float))
+        rows, x = np.broadcast_arrays(np.arange(int(np.prod(self.shape))).reshape(self.shape), self._numbers(x, name))
         return rows.ravel(), x.ravel(), x.shape
 
     def _log_density(self, x: ArrayLike) -> Logs:
@@ -76,7 +80,7 @@ class Distribution:
 
     @quiet
     def _quantile(self, q: ArrayLike, upper: bool) -> Any:
-        rows, q, shape = self._flat(q)
+        rows, q, shape = self._flat(q, "q")
         z = self.density.quantile(rows, np.where((q >= 0) & (q <= 1), q, np.nan), upper)
         return np.clip(to_natural(self.density.scale, z), *self.extent).reshape(shape)[()]
 
@@ -106,7 +110,8 @@ class Distribution:
 
     def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
         """Equal-tailed, from the whole distribution."""
-        return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
+        level = self._numbers(confidence, "confidence")
+        return self.ppf((1 - level) / 2), self.ppf((1 + level) / 2)
 
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Any = None) -> Any:
         """By inversion. `random_state` is a seed or a NumPy generator."""

@@ -178,7 +178,7 @@ def _checked(checks: _ArmChecks, requirements: Iterable[Requirement]) -> Iterato
             yield requirement, _violation(requirement, probes, checks.constants)
 
 
-def _fixed_failures(analysis: Analysis, constants: Values) -> list[Problem]:
+def fixed_failures(analysis: Analysis, constants: Values) -> list[Problem]:
     """The failures of the requirements that rest on constants alone."""
     probe = Probes(dict(constants), np.ones(1, bool))
     verdicts = [
@@ -230,7 +230,7 @@ def failures(
     `resized` are more final analyses whose outcomes to try, each with every arm's sizes.
     """
     constants = constant_values(analysis)
-    fixed = [] if models else _fixed_failures(analysis, constants)
+    fixed = [] if models else fixed_failures(analysis, constants)
     if fixed:
         yield from fixed
         return

@@ -138,9 +138,9 @@ class Trial:
             raise refusal(self.analysis.at, f"{message} {_MOST_LISTED:,}; narrow it")
         return range(int(values[0]), int(high) + 1, int(steps[0]))
 
-    def data(self, scenario: Scenario) -> list[Values]:
-        """Each arm's data in a scenario, as floats."""
-        data: list[Values] = [arm.numbers(given) for arm, given in zip(self.arms, scenario.data, strict=True)]
+    def data(self, scenario: Scenario, arrays: Values | None = None) -> list[Values]:
+        """Each arm's data in a scenario, as floats. `arrays` are the values of any further symbols in them."""
+        data: list[Values] = [arm.numbers(given, arrays) for arm, given in zip(self.arms, scenario.data, strict=True)]
         for index, rows in enumerate(scenario.rows):
             data[index] = {**data[index], ROWS: rows.at(self.value)}
         return [WithPatients(data[0], scenario.patients)] if scenario.patients else data

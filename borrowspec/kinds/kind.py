@@ -1,23 +1,23 @@
 """What every kind of trial can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
-from borrowspec.errors import refusal
 from borrowspec.expressions.environment import quiet
-from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.protocols.trial import ProtocolTrial
-from borrowspec.inference.trial import Trial
-from borrowspec.loading.sources import Loaded
+from borrowspec.inference.trial import Posteriors, Trial
+from borrowspec.loading.data import GivenData
+from borrowspec.loading.origins import Origin
+from borrowspec.loading.sources import Loaded, load_checked
 
 if TYPE_CHECKING:
     from borrowspec.graph.derivation import Derivation
     from borrowspec.presentation.report.context import AnyContext
     from borrowspec.presentation.report.options import Options
+    from borrowspec.presentation.tables.table import Table
 
 AnyTrial = TypeVar("AnyTrial", Trial, ProtocolTrial)
 AnyAnalysis = TypeVar("AnyAnalysis")
@@ -32,6 +32,10 @@ class Choice:
     comparison: str | None = None
     group: str | None = None
 
+    @property
+    def name(self) -> str:
+        return self.arm or self.comparison or self.group or ""
+
 
 class Kind(ABC, Generic[AnyTrial, AnyAnalysis, AnyDesign]):
     """The trials of one loaded spec, and their results. Methods import late, so a command loads only what it needs."""
@@ -41,6 +45,10 @@ class Kind(ABC, Generic[AnyTrial, AnyAnalysis, AnyDesign]):
         self.plan = loaded.plan
         self.main: AnyTrial = cast(AnyTrial, loaded.main)
         self.alternatives: dict[str, AnyTrial] = cast(dict[str, AnyTrial], loaded.alternatives)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Trials hold compiled formulas and large tables of nodes, so a copy is loaded from the same origin."""
+        return _loaded_again, (type(self), self.loaded.origin)
 
     @property
     @abstractmethod
@@ -88,22 +96,12 @@ class Kind(ABC, Generic[AnyTrial, AnyAnalysis, AnyDesign]):
     def chosen(self, choice: Choice) -> tuple[Trial, int | None]:
         """The trial that holds what is asked for, and the index of the arm in it; None for the parameter."""
 
-    def prior(self, choice: Choice) -> Distribution:
-        trial, index = self.chosen(choice)
-        if index is None:
-            arms = trial.arms
-            if trial.prior is not None:
-                return Distribution(trial.prior, extent=trial.extent)
-        else:
-            arms, prior = [trial.arms[index]], trial.arm_priors[index]
-            if prior is not None:
-                return Distribution(prior.density)
-        reason = "is improper" if any(model.is_improper for model in arms) else "depends on the current data"
-        raise refusal(self.plan.main.at, f"this prior {reason}, so it has no distribution before the data")
-
     @abstractmethod
-    def posterior(self, choice: Choice, data: Mapping[str, Any]) -> Distribution:
-        """Over all the data at once. They are shaped like a scenario, with arrays for numbers."""
+    def after(self, choice: Choice, data: GivenData) -> Posteriors:
+        """The posteriors of the chosen trial, after all these sets of data at once."""
+
+    def after_scenario(self, choice: Choice, name: str) -> Posteriors:
+        return self.chosen(choice)[0].scenario_posteriors[name]
 
     @abstractmethod
     def show_check(self, spec: Path) -> None:
@@ -115,6 +113,16 @@ class Kind(ABC, Generic[AnyTrial, AnyAnalysis, AnyDesign]):
     @abstractmethod
     def show_design(self) -> None: ...
 
+    def show_left_out(self) -> None:
+        """Prints what `analyze --leave-out` adds."""
+        from borrowspec.presentation.terminal.left_out import show_left_out
+
+        show_left_out(cast(Any, self.results).main, self.first)
+
     @abstractmethod
-    def points_csv(self) -> bytes:
+    def points_table(self) -> "Table":
         """Every point of the design."""
+
+
+def _loaded_again(kind: type[Kind[Any, Any, Any]], origin: Origin) -> Kind[Any, Any, Any]:
+    return kind(load_checked(origin))

@@ -1,18 +1,17 @@
 """A trial of one parameter, or of two arms."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from borrowspec.errors import Location, listing, refusal
-from borrowspec.inference.distribution import Distribution
-from borrowspec.inference.trial import Trial
+from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.kinds.kind import Choice, Kind
-from borrowspec.loading.data import batch_of
+from borrowspec.loading.data import GivenData, batch_of
 
 if TYPE_CHECKING:
     from borrowspec.presentation.report.context import AnyContext
+    from borrowspec.presentation.tables.table import Table
     from borrowspec.results.analysis import AnalysisResult
     from borrowspec.results.design import DesignResult
 
@@ -53,13 +52,9 @@ class Ordinary(Kind[Trial, "AnalysisResult", "DesignResult"]):
             raise refusal(Location("arm"), f"this model has no arm '{choice.arm}'; it has {listing(names, 'and')}")
         return self.main, names.index(choice.arm)
 
-    def posterior(self, choice: Choice, data: Mapping[str, Any]) -> Distribution:
-        trial, index = self.chosen(choice)
-        batch, shape = batch_of(trial, data)
-        posteriors = trial.posteriors(batch, math.prod(shape))
-        if index is None:
-            return Distribution(posteriors.density, shape, trial.extent)
-        return Distribution(posteriors.arms[index].density, shape)
+    def after(self, choice: Choice, data: GivenData) -> Posteriors:
+        (of_arms,) = batch_of(self.loaded.spec, {"": self.main}, data).values()
+        return self.main.posteriors(of_arms, math.prod(data.shape))
 
     def show_check(self, spec: Path) -> None:
         from borrowspec.presentation.terminal.check import show_check
@@ -76,7 +71,7 @@ class Ordinary(Kind[Trial, "AnalysisResult", "DesignResult"]):
 
         show_design(self.design_results, self.main, self.alternatives)
 
-    def points_csv(self) -> bytes:
-        from borrowspec.presentation.terminal.design import points_csv
+    def points_table(self) -> "Table":
+        from borrowspec.presentation.terminal.design import points_table
 
-        return points_csv(self.design_results, self.main, self.alternatives)
+        return points_table(self.design_results, self.main, self.alternatives)

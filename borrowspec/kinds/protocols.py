@@ -1,25 +1,30 @@
 """Trials with several arms, and trials with groups."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from borrowspec.errors import Location, refusal
-from borrowspec.inference.distribution import Distribution
+import numpy as np
+
+from borrowspec.errors import Location, listing, refusal
+from borrowspec.expressions.arrays import take
+from borrowspec.inference.densities.mixtures import MixtureDensity
 from borrowspec.inference.protocols.arms import ArmsPosterior, ComparisonTrial
 from borrowspec.inference.protocols.trial import ProtocolTrial
-from borrowspec.inference.trial import Trial
+from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.kinds.kind import Choice, Kind
 from borrowspec.kinds.ordinary import refuse_group
-from borrowspec.loading.arms import batch_of_arms, chosen_arm
-from borrowspec.loading.groups import chosen_group, group_posterior
-from borrowspec.loading.sources import checked
+from borrowspec.likelihoods.groups import CONTROL
+from borrowspec.loading.data import AT, GivenData, batch_of
 
 if TYPE_CHECKING:
     from borrowspec.presentation.report.context import AnyContext
+    from borrowspec.presentation.tables.table import Table
     from borrowspec.results.protocols.analysis import ProtocolAnalysis
     from borrowspec.results.protocols.design import ProtocolDesign
+
+MAX_SETS = 200
+"""Of groups' data, in one call. Each is an integral of its own."""
 
 
 class _Protocol(Kind[ProtocolTrial, "ProtocolAnalysis", "ProtocolDesign"]):
@@ -59,41 +64,64 @@ class _Protocol(Kind[ProtocolTrial, "ProtocolAnalysis", "ProtocolDesign"]):
 
         show_protocol_design(self.design_results, self.main, self.alternatives)
 
-    def points_csv(self) -> bytes:
-        from borrowspec.presentation.terminal.protocols.design import protocol_csv
+    def points_table(self) -> "Table":
+        from borrowspec.presentation.terminal.protocols.design import protocol_points_table
 
-        return protocol_csv(self.design_results, self.main, self.alternatives)
+        return protocol_points_table(self.design_results, self.main, self.alternatives)
 
 
 class SeveralArms(_Protocol):
     def chosen(self, choice: Choice) -> tuple[ComparisonTrial, int | None]:
         refuse_group(choice)
-        return chosen_arm(self.main.arms, choice.arm, choice.comparison)
+        comparisons = self.main.arms.comparisons
+        names, arm, comparison = list(comparisons), choice.arm, choice.comparison
+        if arm is not None and comparison is not None:
+            raise refusal(Location("comparison"), "give 'arm' for an arm's own value, or 'comparison', but not both")
+        if arm == CONTROL:
+            return comparisons[names[0]], 1
+        if arm is not None:
+            if arm not in names:
+                message = f"this model has no arm '{arm}'; it has {listing(self.main.arms.models, 'and')}"
+                raise refusal(Location("arm"), message)
+            return comparisons[arm], 0
+        if comparison is None and len(names) == 1:
+            comparison = names[0]
+        if comparison is None or comparison not in names:
+            advice = f"give 'comparison' as {listing(map(repr, names))}"
+            raise refusal(Location("comparison"), f"name the arm that is compared with the control: {advice}")
+        return comparisons[comparison], None
 
-    def posterior(self, choice: Choice, data: Mapping[str, Any]) -> Distribution:
-        trial, index = self.chosen(choice)
-        shape: tuple[int, ...] = ()
-        if "patients" in data:
-            trial, _ = SeveralArms(checked(self.loaded.spec, data)).chosen(choice)
-            posteriors = trial.posteriors_of(trial.analysis.scenarios["observed"])
-        else:
-            of_arms, shape = batch_of_arms(trial.whole, data)
-            posteriors = trial.part_of(ArmsPosterior(trial.whole, of_arms, math.prod(shape)))
-        if index is None:
-            return Distribution(posteriors.density, shape, trial.extent)
-        return Distribution(posteriors.arms[index].density, shape)
+    def after(self, choice: Choice, data: GivenData) -> Posteriors:
+        trial, _ = self.chosen(choice)
+        of_arms = {}
+        for name, pair in batch_of(self.loaded.spec, self.main.substudies, data).items():
+            of_arms[name], of_arms[CONTROL] = pair
+        return trial.part_of(ArmsPosterior(trial.whole, of_arms, math.prod(data.shape)))
 
 
 class Groups(_Protocol):
     def chosen(self, choice: Choice) -> tuple[Trial, int | None]:
         if choice.arm is not None or choice.comparison is not None:
             raise refusal(Location("group"), "this model has groups, and no arms; name one with 'group'")
-        return self.main.substudies[chosen_group(self.main, choice.group)], None
+        groups = self.main.substudies
+        if choice.group is None or choice.group not in groups:
+            raise refusal(Location("group"), f"name a group: give 'group' as {listing(map(repr, groups))}")
+        return groups[choice.group], None
 
-    def posterior(self, choice: Choice, data: Mapping[str, Any]) -> Distribution:
-        trial, _ = self.chosen(choice)
-        group = chosen_group(self.main, choice.group)
-        if "patients" not in data:
-            return Distribution(*group_posterior(self.main, group, data), trial.extent)
-        observed = Groups(checked(self.loaded.spec, data)).main
-        return Distribution(observed.groups.posterior_of("observed").groups[group].density, (), trial.extent)
+    def after(self, choice: Choice, data: GivenData) -> Posteriors:
+        count = math.prod(data.shape)
+        if count > MAX_SETS:
+            raise refusal(AT, f"these are {count:,} sets of data: with groups, the limit is {MAX_SETS} in one call")
+        batch = batch_of(self.loaded.spec, self.main.substudies, data)
+        each = []
+        for row in np.arange(count):
+            of_groups = {name: take(own, row) if data.shape else own for name, (own,) in batch.items()}
+            each.append(self.main.groups.posterior(of_groups).groups[choice.name])
+        if count == 1:
+            return Posteriors((each[0],), each[0].density)
+        # Each row is a mixture with all its weight on one part.
+        return Posteriors((), MixtureDensity([one.density for one in each], np.log(np.eye(count))))
+
+    def after_scenario(self, choice: Choice, name: str) -> Posteriors:
+        posterior = self.main.groups.posterior_of(name).groups[choice.name]
+        return Posteriors((posterior,), posterior.density)

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from borrowspec.errors import listing
@@ -140,15 +138,3 @@ class EstimateInputs(Inputs):
         if N in planned:
             return None
         return "'patients' needs the sd of one observation; write the likelihood with 'sd' and 'n' in place of 'se'"
-
-    def with_implied_arrays(self, data: dict[sp.Symbol, Any], changed: set[str], sd: float | None) -> dict[Any, Any]:
-        """A changed `n` gives the standard error, and a changed `se` the size that it is worth."""
-        if sd is None:
-            return data
-        if np.any(data[N] == 0) and np.any(data[N] > 0):
-            raise ValueError("a normal arm is either empty or not; ask for n = 0 in a call of its own")
-        if "n" in changed:
-            return data | {SE: sd / np.sqrt(data[N])}
-        if "se" in changed:
-            return data | {N: (sd / data[SE]) ** 2}
-        return data

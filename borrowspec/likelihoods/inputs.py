@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, Protocol
+from typing import Protocol
 
 import sympy as sp
 
@@ -125,10 +125,6 @@ class Inputs(ABC):
     def why_no_patients(self, planned: Formulas) -> str | None:
         """The message that refuses a table of patients, if a size that is planned in this way does not allow one."""
         return None
-
-    def with_implied_arrays(self, data: dict[sp.Symbol, Any], changed: set[str], sd: float | None) -> dict[Any, Any]:
-        """Arrays of data, with the sizes that follow from the `changed` keys. A ValueError says what is wrong."""
-        return data
 
 
 class CountInputs(Inputs):

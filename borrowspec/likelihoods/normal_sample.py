@@ -7,9 +7,7 @@ The spread of the observations about that mean is a further factor, which bears 
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, POSITIVE, REAL
@@ -70,15 +68,6 @@ class _SampleInputs(Inputs):
 
     def is_complete(self, entry: Entry) -> bool:
         return bool(entry.given("estimate") and entry.given("n"))
-
-    def with_implied_arrays(self, data: dict[sp.Symbol, Any], changed: set[str], sd: float | None) -> dict[Any, Any]:
-        if np.any(data[N] == 0) and np.any(data[N] > 0):
-            raise ValueError("a normal arm is either empty or not; ask for n = 0 in a call of its own")
-        if "sd" in changed and np.any(data[N] < 2):
-            raise ValueError("fewer than two observations have no sample 'sd'; ask for them in a call without it")
-        if "sd" not in changed and np.any(data[N] > 1):
-            raise ValueError("the sample 'sd' is missing, and the true sd is unknown; add it")
-        return data
 
 
 NORMAL_SAMPLE = replace(

@@ -1,161 +1,182 @@
-"""Data given in Python, as numbers or arrays."""
+"""The data of `posterior()`, which are those of a scenario but that an array may stand for any number.
+
+They go through the reader of data files. It sees each array as a name, as it does a constant in a scenario, and so
+gives the data as formulas, and its rules as requirements on them. Both are then evaluated on the arrays.
+"""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from borrowspec.errors import Location, SpecError, listing, refusal
-from borrowspec.expressions.arrays import Values, flattened
+from borrowspec.errors import Location, Problem, SpecError, listing, refusal
+from borrowspec.expressions.arrays import Array, Values, flat, flattened
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.symbols import datum_name
-from borrowspec.inference.looks import final_look, interim_looks
+from borrowspec.expressions.symbols import N, real
+from borrowspec.inference.requirements import fixed_failures
 from borrowspec.inference.trial import Trial
-from borrowspec.likelihoods.groups import ARMS
-from borrowspec.likelihoods.inputs import Key
-from borrowspec.likelihoods.likelihood import Likelihood
+from borrowspec.loading.arrays import index_words, numbers_in
 from borrowspec.loading.checks import check_rows, data_problems
-from borrowspec.spec.document import as_document
-from borrowspec.spec.observations import resolve_scenario
-from borrowspec.spec.plan import has_two_groups
-from borrowspec.spec.schema.base import validate
-from borrowspec.spec.schema.data import DataKeys
-from borrowspec.spec.scope import Ledger, Scope, Workspace
+from borrowspec.loading.origins import Kept
+from borrowspec.spec.plan import Analysis, Plan
+from borrowspec.spec.resolve import add_data
+from borrowspec.spec.schema.data import OccasionKeys
 
-_AT = Location("posterior()")
+AT = Location("posterior()")
 
-
-def shape_of(data: Sequence[Values]) -> tuple[int, ...]:
-    """The shape that all the arrays of all the arms broadcast to."""
-    shapes = [np.shape(value) for arm_data in data for value in arm_data.values()]
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        found = listing((str(shape) for shape in shapes if shape), "and")
-        raise refusal(_AT, f"arrays of shapes {found} do not broadcast") from None
+_OCCASION = frozenset(OccasionKeys.known())
+"""The keys that hold no number of the data, such as `look` and `patients`."""
 
 
-def _checked_keys(given: Any, likelihood: Likelihood, planned: Values) -> dict[str, Key]:
-    """The keys that may be given, by name. Refuses anything but the outcome, with at most one of the sizes."""
-    symbols = (likelihood.outcome, likelihood.size) if likelihood.is_survival else (likelihood.outcome, *planned)
-    if likelihood.ancillary:
-        keys = {key.name: key for key in likelihood.inputs.data}
-        if not isinstance(given, Mapping) or datum_name(likelihood.outcome) not in given or given.keys() - keys.keys():
-            raise refusal(_AT, f"{likelihood.key} data with an unknown sd are {listing(map(repr, keys), 'and')}")
-        return keys
-    keys = {key.name: key for key in likelihood.inputs.data if key.symbol in symbols}
-    outcome, *sizes = keys
-    if likelihood.is_survival and not (isinstance(given, Mapping) and given.keys() == keys.keys()):
-        raise refusal(_AT, f"{likelihood.key} data are {listing(map(repr, keys), 'and')}, or a table of 'patients'")
-    if not isinstance(given, Mapping) or outcome not in given or not given.keys() <= keys.keys() or len(given) > 2:
-        with_size = f"with {listing(map(repr, sizes))} if the size is not the planned one"
-        raise refusal(_AT, f"{likelihood.key} data are '{outcome}', {with_size}")
-    return keys
+def _plain(number: float) -> float:
+    """A whole number is quoted in a message without a point."""
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
 
 
-def _group_data(given: Any, likelihood: Likelihood, planned: Values, sd: float | None) -> dict[sp.Symbol, Any]:
-    """One group's arrays, by the likelihood's symbols, with the planned size where none is given."""
-    keys = _checked_keys(given, likelihood, planned)
-    data = dict(planned)
-    for name, value in given.items():
-        key = keys[name]
-        data[key.symbol] = np.asarray(value, float)[()]
-        if not np.all(key.domain.holds(data[key.symbol])):
-            raise refusal(_AT, f"every value of '{name}' must be {key.domain.words}")
-    shape_of([data])
-    try:
-        data = likelihood.inputs.with_implied_arrays(data, set(given), sd)
-    except ValueError as error:
-        raise refusal(_AT, str(error)) from None
-    if likelihood.has_count:
-        most = evaluate(likelihood.count_limit, data)
-        if np.any(data[likelihood.outcome] > most):
-            size = likelihood.inputs.amount.name
-            raise refusal(_AT, f"there are more {likelihood.words.outcome[1]} than '{size}' allows")
+def _number_or_array(value: Any, path: str) -> Any:
+    """Text is left to the reader, as a formula."""
+    if isinstance(value, str):
+        return value
+    numbers = numbers_in(value, path)
+    return numbers if numbers.ndim else _plain(float(numbers))
+
+
+def _with_arrays(given: Mapping[str, Any], path: str, arrays: dict[str, Array]) -> dict[str, Any]:
+    """The same data with a name in place of each array, which is added to `arrays` under its path."""
+
+    def named(value: Any, path: str) -> Any:
+        value = _number_or_array(value, path)
+        if not isinstance(value, np.ndarray):
+            return value
+        arrays[path] = value
+        return _symbol(len(arrays) - 1).name
+
+    data = {}
+    for key, value in given.items():
+        inner = f"{path}.{key}"
+        if key in _OCCASION:
+            data[key] = value
+        elif isinstance(value, Mapping):
+            data[key] = _with_arrays(value, inner, arrays)
+        elif key == "ci":
+            ends = value if isinstance(value, list | tuple) else numbers_in(value, inner).tolist()
+            if not isinstance(ends, list | tuple) or len(ends) != 2:
+                raise refusal(Location(inner), "write [low, high], where each end is a number or an array")
+            data[key] = [named(end, f"{inner}.{side}") for side, end in enumerate(ends)]
+        else:
+            data[key] = named(value, inner)
     return data
 
 
-def _regression_data(trial: Trial, given: Mapping[str, Any], sizes: Values) -> Values:
-    """The arrays of every group, each under that group's symbols."""
-    (arm,) = trial.arms
-    data: dict[sp.Symbol, Any] = {}
-    has_empty_cell = False
-    for group in arm.sampling.groups:
-        likelihood = group.likelihood
-        counts = _group_data(given[group.name], likelihood, {likelihood.size: sizes[group.size]}, None)
-        has_empty_cell |= bool(np.any(evaluate(likelihood.two_sided, counts) == 0))
-        data |= {group.symbols[symbol]: value for symbol, value in counts.items()}
-    if has_empty_cell and arm.sampling.is_approximate:
-        raise refusal(_AT, "the normal approximation has no estimate with an empty cell; use the exact likelihood")
-    return data
+def _symbol(position: int) -> sp.Symbol:
+    return real(f"array_{position}")
 
 
-def _default_sizes(trial: Trial, number: Any) -> Sequence[Values]:
-    """Each arm's sizes at the look of this number, counted from 1; with None, at the final analysis."""
-    if number is None:
-        return final_look(trial).sizes
-    looks = interim_looks(trial)
-    if isinstance(number, bool) or not isinstance(number, Integral) or not 1 <= int(number) <= len(looks):
-        raise refusal(_AT, f"there is no look {number!r}; the spec plans {len(looks)}, counted from 1")
-    return looks[int(number) - 1].sizes
+def _filled_in(content: Any, values: Mapping[str, float]) -> Any:
+    """With these numbers in place of their names."""
+    if isinstance(content, Mapping):
+        return {key: _filled_in(value, values) for key, value in content.items()}
+    if isinstance(content, list):
+        return [_filled_in(value, values) for value in content]
+    return _plain(values[content]) if isinstance(content, str) and content in values else content
 
 
-def _from_arrays(trial: Trial, data_and_look: Mapping[str, Any]) -> list[Values]:
-    """Each arm's arrays, as they were given."""
-    given = dict(data_and_look)
-    if any(arm.sampling.needs_rows for arm in trial.arms):
-        raise refusal(_AT, "this likelihood needs each patient's row; write patients=TABLE")
-    sizes = _default_sizes(trial, given.pop("look", None))
-    if has_two_groups(arm.sampling for arm in trial.arms) and sorted(given) != sorted(ARMS):
-        raise refusal(_AT, "this model has two arms; write treatment={...}, control={...}")
-    if trial.arms[0].sampling.regression:
-        return [_regression_data(trial, given, sizes[0])]
-    data: list[Values] = []
-    for planned, arm in zip(sizes, trial.analysis.arms, strict=True):
-        sd = None if arm.sampling.sd is None else trial.value(arm.sampling.sd)
-        data.append(_group_data(given[arm.name] if arm.name else given, arm.sampling.likelihood, planned, sd))
-    return data
+class GivenData:
+    """The keywords of one call, which no later change to an array, a frame or a file reaches."""
+
+    def __init__(self, keywords: Mapping[str, Any], takes_arrays: bool) -> None:
+        """Where a list has an entry for each interval, a call `takes_arrays` no more than a file does."""
+        content = {key: value for key, value in keywords.items() if not (key == "look" and value is None)}
+        self._by_path: dict[str, Array] = {}
+        named = _with_arrays(content, AT.file, self._by_path) if takes_arrays else content
+        self.source = Kept(named)
+        self._named = named if self._by_path else {}
+        self.arrays = {_symbol(position): array for position, array in enumerate(self._by_path.values())}
+        shapes = [array.shape for array in self.arrays.values()]
+        try:
+            self.shape = np.broadcast_shapes(*shapes)
+        except ValueError:
+            raise refusal(AT, f"arrays of shapes {listing(map(str, shapes), 'and')} do not broadcast") from None
+        if 0 in self.shape:
+            raise refusal(AT, "the data are empty arrays")
+
+    def _value(self, array: Array, index: Sequence[int]) -> float:
+        return float(np.broadcast_to(array, self.shape)[tuple(index)])
+
+    def at(self, index: Sequence[int]) -> "GivenData":
+        """One set of the batch."""
+        values = {symbol.name: self._value(array, index) for symbol, array in self.arrays.items()}
+        return GivenData(_filled_in(self._named, values), takes_arrays=False)
+
+    def words(self, index: Sequence[int]) -> str:
+        """What tells one set of the batch from the others, as in "control.events = 3"."""
+        values = {path.removeprefix(f"{AT}."): self._value(array, index) for path, array in self._by_path.items()}
+        return ", ".join(f"{key} = {value:.6g}" for key, value in values.items())
 
 
-def _from_table(trial: Trial, given: Mapping[str, Any]) -> list[Values]:
-    ledger = Ledger()
-    node = validate(DataKeys, as_document(given, _AT.file), ledger.problems)
-    samplings = [arm.sampling for arm in trial.arms]
-    scenario = resolve_scenario(
-        Scope(Workspace(ledger, []), {}, Path()), node, samplings, trial.analysis.looks, real=True
-    )
-    if ledger.problems:
-        raise SpecError(ledger.problems)
-    return trial.data(scenario)
-
-
-def _check_priors(trial: Trial, data: Sequence[Values]) -> None:
-    problems = data_problems(trial, data)
+def _read(spec: Plan, trials: Mapping[str, Trial], data: GivenData) -> dict[str, Analysis]:
+    """Each trial's analysis, with these data as `observed` and with their requirements alone."""
+    names = {symbol.name: partial(sp.sympify, symbol) for symbol in data.arrays}
+    with data.source.opened(AT.file) as document:
+        plan, problems = add_data(replace(spec, alternatives={}), document, plan_is_sound=True, hypothetical=names)
     if problems:
         raise SpecError(problems)
+    protocol = plan.main.protocol
+    analyses, found = {}, {}
+    for name, trial in trials.items():
+        analysis = protocol.substudies[name] if protocol else plan.main
+        analyses[name] = replace(analysis, requirements=analysis.requirements[len(trial.analysis.requirements) :])
+        found[name] = fixed_failures(analyses[name], trial.constants)
+    if any(found.values()):
+        raise SpecError(protocol.roster.merged(found) if protocol else chain(*found.values()))
+    return analyses
 
 
-def _at_full_length(data: Values, shape: tuple[int, ...]) -> Values:
-    return {symbol: np.broadcast_to(value, shape).ravel() for symbol, value in data.items()}
+def _read_batch(spec: Plan, trials: Mapping[str, Trial], data: GivenData) -> dict[str, Analysis]:
+    """The same, but that a set of data which breaks a rule is refused in the words that it would get alone."""
+    try:
+        analyses = _read(spec, trials, data)
+    except SpecError:
+        if data.arrays:
+            _read(spec, trials, data.at([0] * len(data.shape)))
+        raise
+    holds = np.ones(data.shape, bool)
+    for name, analysis in analyses.items():
+        values = {**trials[name].constants, **data.arrays}
+        for requirement in analysis.requirements:
+            if not requirement.value.free_symbols.isdisjoint(data.arrays):
+                holds &= requirement.domain.holds(evaluate(requirement.value, values))
+    # One that fails here by rounding alone passes there.
+    for index in np.argwhere(~holds):
+        try:
+            _read(spec, trials, data.at(index))
+        except SpecError as error:
+            where = f"at index {index_words(index)}, "
+            raise SpecError(Problem(problem.at, where + problem.message) for problem in error.problems) from None
+    return analyses
 
 
-def batch_of(trial: Trial, given: Mapping[str, Any]) -> tuple[list[Values], tuple[int, ...]]:
-    """Each arm's data, flattened, and the shape that they broadcast to."""
-    priors_use_data = any(arm.reduced.depends_on_data for arm in trial.arms)
-    if "patients" in given or trial.arms[0].sampling.covariates or trial.arms[0].baseline:
-        data = _from_table(trial, given)
-        for arm, arm_data in zip(trial.arms, data, strict=True):
-            check_rows(arm, arm_data)
-        if priors_use_data:
-            _check_priors(trial, data)
-        return data, ()
-    data = _from_arrays(trial, given)
-    shape = shape_of(data)
-    if 0 in shape:
-        raise refusal(_AT, "the data are empty arrays")
-    if priors_use_data:
-        _check_priors(trial, [_at_full_length(arm_data, shape) for arm_data in data])
-    return [flattened(arm_data, shape) for arm_data in data], shape
+def _check(trial: Trial, data: Sequence[Values], shape: tuple[int, ...]) -> None:
+    """What the data's own rules leave: their rows, and a prior that depends on them."""
+    for arm, own in zip(trial.arms, data, strict=True):
+        check_rows(arm, own)
+        if arm.sampling.group_likelihood.is_normal and N in own and np.any(own[N] == 0) and np.any(own[N] > 0):
+            raise refusal(AT, "a normal arm is either empty or not; ask for n = 0 in a call of its own")
+    if any(arm.reduced.depends_on_data for arm in trial.arms):
+        in_full = [{symbol: flat(value, shape) for symbol, value in own.items()} for own in data] if shape else data
+        if problems := data_problems(trial, in_full):
+            raise SpecError(problems)
+
+
+def batch_of(spec: Plan, trials: Mapping[str, Trial], data: GivenData) -> dict[str, list[Values]]:
+    """For each of the `trials`, its arms' data, flattened. They are the substudies', or the main model's only one."""
+    batch = {}
+    for name, analysis in _read_batch(spec, trials, data).items():
+        of_arms = trials[name].data(analysis.scenarios["observed"], data.arrays)
+        _check(trials[name], of_arms, data.shape)
+        batch[name] = [flattened(own, data.shape) for own in of_arms] if data.shape else of_arms
+    return batch

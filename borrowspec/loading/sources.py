@@ -1,13 +1,11 @@
 """From a file or a dict to trials that have passed every check."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, product
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
-from borrowspec.errors import Location, Problem, SpecError, refusal
+from borrowspec.errors import Location, Problem, SpecError
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.protocols.trial import ProtocolTrial
@@ -20,6 +18,7 @@ from borrowspec.loading.checks import (
     trial_problems,
     variant_problems,
 )
+from borrowspec.loading.origins import Origin
 from borrowspec.loading.protocols import (
     early_protocol_problems,
     protocol_problems,
@@ -27,15 +26,13 @@ from borrowspec.loading.protocols import (
     protocol_variant_problems,
 )
 from borrowspec.loading.rules import outcome_problems, scenario_problems
-from borrowspec.spec.document import YamlDocument, as_document, is_frame, read_document
+from borrowspec.spec.document import as_content, as_document
 from borrowspec.spec.plan import Analysis, Plan, Varied
 from borrowspec.spec.resolve import add_data, resolve
 from borrowspec.spec.schema.spec import SpecKeys
 
 # Every load needs the validator, so it is built with the import and not on a first call.
 SpecKeys.model_rebuild()
-
-Source = str | PathLike[str] | Mapping[str, Any]
 
 _SHORT_GRID = 50
 
@@ -44,24 +41,12 @@ _SHORT_GRID = 50
 class Loaded:
     """A spec that has passed every check, with a trial for each of its models."""
 
+    origin: Origin
     spec: Plan
     """Without real data. It holds all that the spec and its files said, so none of them is needed again."""
     plan: Plan
     main: Trial | ProtocolTrial
     alternatives: dict[str, Trial | ProtocolTrial]
-
-
-def document_of(source: Source, name: str) -> YamlDocument:
-    """The document in a file or a dict. `name` stands for a dict in messages."""
-    if is_frame(source):
-        message = "a data frame cannot stand here; for a table of patients, give {'patients': frame}"
-        raise refusal(Location(name), message)
-    return as_document(source, name) if isinstance(source, Mapping) else read_document(Path(source))
-
-
-def path_of(source: Source | None) -> Path | None:
-    """The absolute path of a source that is a file."""
-    return None if source is None or isinstance(source, Mapping) else Path(source).absolute()
 
 
 def _values_to_try(trial: Trial, varied: Varied) -> list[float]:
@@ -128,26 +113,53 @@ def _trial(analysis: Analysis, evaluator: Evaluator, problems: list[Problem]) ->
     return trial
 
 
-@quiet
-def load_checked(source: Source, overrides: Mapping[str, str], data: Source | None) -> Loaded:
-    """Reads and checks a spec, with these values for its constants and any real data."""
-    spec, problems = resolve(document_of(source, "spec"), overrides)
-    return checked(spec, data, problems)
+def _resolved(origin: Origin) -> tuple[Plan, list[Problem]]:
+    with origin.spec.opened("spec") as document:
+        return resolve(document, origin.overrides, origin.design)
 
 
 @quiet
-def checked(spec: Plan, data: Source | None, known: Iterable[Problem] = ()) -> Loaded:
-    """The trials of a resolved spec with these real data. Every mistake is raised, along with those already `known`."""
+def load_checked(origin: Origin) -> Loaded:
+    """Reads and checks a spec, with its values for constants and any real data."""
+    return checked(origin, *_resolved(origin))
+
+
+def _with_arms_of(known: Analysis, analysis: Analysis) -> Analysis:
+    """The analysis with the equal arms that an earlier reading gave. An evaluator knows studies by their identity."""
+    if analysis.protocol and known.protocol:
+        earlier = known.protocol.substudies
+        substudies = {name: _with_arms_of(earlier[name], own) for name, own in analysis.protocol.substudies.items()}
+        return replace(analysis.protocol, substudies=substudies).as_analysis()
+    return replace(analysis, arms=known.arms)
+
+
+@quiet
+def with_design(loaded: Loaded, changes: Mapping[str, Any]) -> Loaded:
+    """The same spec with other values under these keys of `design`. It shares the meta-analyses that are computed."""
+    design = {key: as_content(as_document(value, key).root) for key, value in changes.items()}
+    origin = replace(loaded.origin, data=None, design=design)
+    spec, problems = _resolved(origin)
+    if not problems:
+        known = loaded.spec
+        others = {name: _with_arms_of(known.alternatives[name], other) for name, other in spec.alternatives.items()}
+        spec = replace(spec, main=_with_arms_of(known.main, spec.main), alternatives=others)
+    return checked(origin, spec, problems, loaded.main.evaluator)
+
+
+@quiet
+def checked(origin: Origin, spec: Plan, known: Iterable[Problem] = (), evaluator: Evaluator | None = None) -> Loaded:
+    """The trials of a resolved spec with the origin's data. Every mistake is raised, with those already `known`."""
     plan = spec
     problems = list(known)
-    if data is not None:
-        plan, mistakes = add_data(spec, document_of(data, "data"), plan_is_sound=not problems)
+    if origin.data:
+        with origin.data.opened("data") as document:
+            plan, mistakes = add_data(spec, document, plan_is_sound=not problems)
         problems += mistakes
     for analysis in (plan.main, *plan.alternatives.values()):
         problems += early_protocol_problems(analysis.protocol) if analysis.protocol else early_problems(analysis)
     if problems:
         raise SpecError(problems)
-    evaluator = Evaluator()
+    evaluator = evaluator or Evaluator()
     main = _trial(plan.main, evaluator, problems)
     alternatives = {name: _trial(analysis, evaluator, problems) for name, analysis in plan.alternatives.items()}
     if main and not problems:
@@ -155,4 +167,4 @@ def checked(spec: Plan, data: Source | None, known: Iterable[Problem] = ()) -> L
         problems += simulation_problems(plan.main.design, [main, *filter(None, alternatives.values())])
     if problems or main is None:
         raise SpecError(problems)
-    return Loaded(spec, plan, main, {name: trial for name, trial in alternatives.items() if trial})
+    return Loaded(origin, spec, plan, main, {name: trial for name, trial in alternatives.items() if trial})

@@ -6,8 +6,9 @@ otherwise.
 
 import math
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import MISSING, Field, field, fields, is_dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -31,6 +32,10 @@ class Deferred(Generic[T]):
 
     def __call__(self) -> T:
         return self._compute()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the value, and none of the integrals that give it."""
+        return Deferred, (partial(copy, self()),)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Deferred) and self() == other()

@@ -1,5 +1,6 @@
 """YAML 1.2 to mappings, lists and text that remember their lines. Numbers stay text, exactly as typed."""
 
+import copy
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -321,7 +322,23 @@ def is_frame(value: Any) -> bool:
     return hasattr(type(value), "iter_rows") or hasattr(type(value), "itertuples")
 
 
-def as_document(content: Mapping[str, Any], name: str) -> YamlDocument:
+def is_missing(value: Any) -> bool:
+    """Whether it is None, or pandas' NA or NaT."""
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def as_content(node: Any) -> Any:
+    """The plain values from which `as_document` makes this node again, with a copy of each frame."""
+    if isinstance(node, Frame):
+        return copy.deepcopy(node.frame)
+    if isinstance(node, dict):
+        return {str(key): as_content(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return list(map(as_content, node))
+    return None if node is None else str(node)
+
+
+def as_document(content: Any, name: str) -> YamlDocument:
     """A Python dict as a document. Having no lines, its parts are located by their keys."""
     count = 0
 
@@ -334,7 +351,10 @@ def as_document(content: Mapping[str, Any], name: str) -> YamlDocument:
             frame.frame = value
             return frame
         if hasattr(value, "tolist"):
+            # A masked entry becomes None.
             value = value.tolist()
+        elif hasattr(value, "to_list"):
+            value = value.to_list()
         if isinstance(value, Mapping):
             entries = placed(Entries(), at)
             for key, item in value.items():
@@ -345,6 +365,8 @@ def as_document(content: Mapping[str, Any], name: str) -> YamlDocument:
             return placed(Items(convert(item, f"{path}.{i}", depth + 1) for i, item in enumerate(value)), at)
         if value is None:
             return None
+        if is_missing(value):
+            return placed(Text("NA"), at)
         return placed(Text(str(value).lower() if isinstance(value, bool) else value), at)
 
     return YamlDocument(convert(content, name, 0), Location(name), Path(), "")

@@ -3,7 +3,10 @@
 import io
 import os
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import chardet
@@ -26,6 +29,34 @@ class TextFile:
         return io.TextIOWrapper(io.BytesIO(self.content), self.encoding, errors="replace")
 
 
+@dataclass
+class Snapshot:
+    """Files as they were first read, by their paths as given. While it is in use, none is read from the disk twice."""
+
+    contents: dict[Path, bytes] = field(default_factory=dict)
+    places: dict[Path, Path] = field(default_factory=dict)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        token = _IN_USE.set(self)
+        try:
+            yield
+        finally:
+            _IN_USE.reset(token)
+
+    def absolute(self, path: Path) -> Path:
+        """Where a file was when it was read, whatever the working directory is now."""
+        return self.places.get(path) or path.absolute()
+
+
+_IN_USE: ContextVar[Snapshot | None] = ContextVar("snapshot", default=None)
+
+
+def snapshot() -> Snapshot:
+    """The one in use, or else one that nobody keeps."""
+    return _IN_USE.get() or Snapshot()
+
+
 def beside(folder: Path, name: str) -> Path:
     """The file that a spec names. A signed spec cannot be edited for another system's slashes or for the C locale."""
     name = name.replace("\\", "/")
@@ -34,6 +65,9 @@ def beside(folder: Path, name: str) -> Path:
 
 def read_bytes(path: Path, limit: int, named_at: Location | None = None) -> bytes:
     """All of a file. A failure is reported at `named_at`, the line that names it."""
+    kept = snapshot()
+    if path in kept.contents:
+        return kept.contents[path]
     at = named_at or Location(str(path))
     try:
         with path.open("rb") as file:
@@ -42,6 +76,7 @@ def read_bytes(path: Path, limit: int, named_at: Location | None = None) -> byte
         raise refusal(at, f"cannot read '{path}': {getattr(error, 'strerror', None) or error}") from None
     if len(content) > limit:
         raise refusal(at, f"'{path}' is larger than the limit of {limit:,} bytes")
+    kept.contents[path], kept.places[path] = content, path.absolute()
     return content
 
 

@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from borrowspec.errors import Location, Problem, SpecError, refusal, suggestion
 from borrowspec.spec import approvals
 from borrowspec.spec.analyses import Resolver
 from borrowspec.spec.design import resolve_sensitivity
-from borrowspec.spec.document import Entries, Text, YamlDocument, placed
+from borrowspec.spec.document import Entries, Text, YamlDocument, as_document, placed
+from borrowspec.spec.files import snapshot
 from borrowspec.spec.fingerprint import fingerprint
 from borrowspec.spec.observations import resolve_scenario
 from borrowspec.spec.plan import Analysis, Plan
@@ -21,7 +23,7 @@ from borrowspec.spec.schema.base import validate
 from borrowspec.spec.schema.data import DataKeys
 from borrowspec.spec.schema.protocols import ProtocolDataKeys, ProtocolSpecKeys, SubstudyDataKeys
 from borrowspec.spec.schema.spec import AlternativeKeys, SpecKeys
-from borrowspec.spec.scope import Ledger, Scope, Workspace
+from borrowspec.spec.scope import Ledger, Meaning, Scope, Workspace
 from borrowspec.spec.substudy import Roster
 from borrowspec.spec.tables.reading import Reading
 
@@ -38,6 +40,15 @@ def _override(document: YamlDocument, overrides: Mapping[str, str], problems: li
             constants[Text(name)] = placed(Text(value), at)
         else:
             problems.append(Problem(at, f"'{name}' is no constant of the spec; {suggestion(name, constants)}"))
+
+
+def _change_design(document: YamlDocument, changes: Mapping[str, Any]) -> None:
+    """Puts these values in place of the document's under `design`. A mistake in one is located by its key."""
+    at = Location("design()")
+    design = document.root.setdefault(placed(Text("design"), at), placed(Entries(), at))
+    for key, value in changes.items():
+        design.pop(key, None)
+        design[placed(Text(key), Location(key))] = as_document(value, key).root
 
 
 def _resolver(
@@ -93,22 +104,30 @@ def _unused(ledger: Ledger, text: str) -> list[Problem]:
 
 def _files_read(ledger: Ledger) -> tuple[str, ...]:
     """As absolute paths, which name the same files after a change of working directory."""
-    return tuple(str(path.absolute()) for path in ledger.files)
+    return tuple(str(snapshot().absolute(path)) for path in ledger.files)
 
 
 def _tables_read(ledger: Ledger) -> tuple[Reading, ...]:
     return tuple(dict.fromkeys(table.reading for table in ledger.tables.values() if table))
 
 
-def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan, list[Problem]]:
-    """The plan, and the mistakes that show without computing. With any, the plan serves only to find more."""
+def resolve(
+    document: YamlDocument, overrides: Mapping[str, str], design: Mapping[str, Any] | None = None
+) -> tuple[Plan, list[Problem]]:
+    """The plan, and the mistakes that show without computing. With any, the plan serves only to find more.
+
+    `design` has keys to stand in place of those of a spec that is known to be sound.
+    """
     _refuse_data(document)
     ledger = Ledger()
     _override(document, overrides, ledger.problems)
+    if design:
+        _change_design(document, design)
     spell_out_groups(document)
     spec = validate(ProtocolSpecKeys if is_protocol(document) else SpecKeys, document, ledger.problems)
     roster = roster_of(spec, ledger.problems) if isinstance(spec, ProtocolSpecKeys) else None
-    ledger.incomplete = bool(ledger.problems)
+    # The keys that are replaced go unread, and a constant may serve those alone.
+    ledger.incomplete = bool(ledger.problems or design)
     _check_counts(spec)
     main = _resolver(spec, spec, ledger, document.folder, roster)
     analysis = main.analysis()
@@ -122,7 +141,7 @@ def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan,
     if spec.futility and not spec.success:
         main.scope.refuse(spec.line_of("futility"), "'futility' needs 'success' beside it; add that")
     signatories, history = approvals.approvals_of(spec, ledger.problems)
-    problems = ledger.problems + _unused(ledger, document.text)
+    problems = ledger.problems + ([] if design else _unused(ledger, document.text))
     content = {} if problems else spec.model_dump(exclude_defaults=True, exclude={"borrowspec"})
     study = {}
     if spec.study and not spec.study.broken:
@@ -144,17 +163,17 @@ def resolve(document: YamlDocument, overrides: Mapping[str, str]) -> tuple[Plan,
     return plan, problems
 
 
-def _with_observed(analysis: Analysis, observed: DataKeys | ProtocolDataKeys, ledger: Ledger, folder: Path) -> Analysis:
-    """The analysis with one more scenario, `observed`. Real data can use none of the spec's names."""
-    scope = Scope(Workspace(ledger, []), {}, folder, is_fixed=True)
-    if "observed" in analysis.scenarios:
+def _with_observed(analysis: Analysis, observed: DataKeys | ProtocolDataKeys, scope: Scope, real: bool) -> Analysis:
+    """The analysis with one more scenario, `observed`."""
+    scope = replace(scope, workspace=Workspace(scope.workspace.ledger, []))
+    if real and "observed" in analysis.scenarios:
         scope.refuse(analysis.scenarios["observed"].at, "'observed' names the real data; rename this scenario")
     if isinstance(observed, ProtocolDataKeys):
         assert analysis.protocol is not None
-        return with_observed(analysis.protocol, observed, ledger, folder)
+        return with_observed(analysis.protocol, observed, scope, real)
     if not analysis.arms:
         return analysis
-    scenario = resolve_scenario(scope, observed, [arm.sampling for arm in analysis.arms], analysis.looks, real=True)
+    scenario = resolve_scenario(scope, observed, [arm.sampling for arm in analysis.arms], analysis.looks, real)
     return replace(
         analysis,
         scenarios={**analysis.scenarios, "observed": scenario},
@@ -162,8 +181,13 @@ def _with_observed(analysis: Analysis, observed: DataKeys | ProtocolDataKeys, le
     )
 
 
-def add_data(plan: Plan, data: YamlDocument, plan_is_sound: bool) -> tuple[Plan, list[Problem]]:
-    """The plan with the real data in each analysis, and their mistakes. No file of the spec is read again."""
+def add_data(
+    plan: Plan, data: YamlDocument, plan_is_sound: bool, hypothetical: Mapping[str, Meaning] | None = None
+) -> tuple[Plan, list[Problem]]:
+    """The plan with the real data in each analysis, and their mistakes. No file of the spec is read again.
+
+    Data can use none of the spec's names. `hypothetical` ones can use these, and have the planned sizes by default.
+    """
     ledger = Ledger(incomplete=not plan_is_sound)
     keys: type[DataKeys | ProtocolDataKeys] = ProtocolDataKeys if plan.main.protocol else DataKeys
     try:
@@ -171,10 +195,9 @@ def add_data(plan: Plan, data: YamlDocument, plan_is_sound: bool) -> tuple[Plan,
     except SpecError as error:
         return plan, error.problems
     ledger.incomplete |= bool(ledger.problems)
-    main = _with_observed(plan.main, observed, ledger, data.folder)
-    alternatives = {
-        name: _with_observed(analysis, observed, ledger, data.folder) for name, analysis in plan.alternatives.items()
-    }
+    scope, real = Scope(Workspace(ledger, []), hypothetical or {}, data.folder, is_fixed=True), hypothetical is None
+    main = _with_observed(plan.main, observed, scope, real)
+    alternatives = {name: _with_observed(other, observed, scope, real) for name, other in plan.alternatives.items()}
     data_files = tuple(file for file in _files_read(ledger) if file not in plan.files)
     files = (*plan.files, *data_files)
     problems = ledger.problems + _unused(ledger, data.text)

@@ -86,5 +86,5 @@ def test_python_takes_arrays_of_data():
     assert model.prior_of(group="lung").mean() == pytest.approx(0.375)
     with pytest.raises(SpecError, match="name a group"):
         model.posterior(**SEEN)
-    with pytest.raises(SpecError, match="the data of every group"):
+    with pytest.raises(SpecError, match="give every group"):
         model.posterior(group="lung", lung={"events": 1})

@@ -47,7 +47,7 @@ def test_the_likelihood_has_no_poisson_constant_but_the_tails_are_a_counts(prior
 def test_python_takes_arrays_of_events_and_exposures():
     model = borrowspec.load(spec_of({"n": 0}))
     assert model.posterior(events=[0, 5], exposure=[10, 60]).mean() == approx([3 / 50, 8 / 100])
-    with pytest.raises(borrowspec.SpecError, match="'events' and 'exposure'"):
+    with pytest.raises(borrowspec.SpecError, match="'exposure' is missing"):
         model.posterior(events=3)
 
 

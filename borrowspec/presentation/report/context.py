@@ -36,6 +36,8 @@ class Sources(Generic[AnyTrial, AnyAnalysis, AnyDesign]):
     analyse: Callable[[], AnyAnalysis]
     operate: Callable[[], AnyDesign]
     derive: Callable[[], Any]
+    scenario: str | None = None
+    """The only one whose results are wanted, if there is such a one."""
 
     @cached_property
     def results(self) -> AnyAnalysis:
@@ -68,6 +70,12 @@ class Sources(Generic[AnyTrial, AnyAnalysis, AnyDesign]):
     def told(self) -> Telling:
         """The scale on which the parameter is told."""
         return telling(self.plan.main)
+
+    def worked(self, most: int) -> list[str]:
+        """The scenarios whose results are shown in full: the real data, or else the first so many."""
+        if self.scenario is not None:
+            return [self.scenario]
+        return ["observed"] if self.is_results else list(self.plan.main.scenarios)[:most]
 
     @property
     def numbers(self) -> Numbers:

@@ -19,6 +19,7 @@ from borrowspec.presentation.report.markup import printable
 from borrowspec.presentation.report.options import SECTIONS, Options, format_of
 from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.templating import Templates
+from borrowspec.results.serialise import Json
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -103,25 +104,31 @@ def _front(context: AnyContext) -> Front:
     return Front(printable(plan.main.title or "").strip() or untitled, _subtitle(context), plan.fingerprint, details)
 
 
+def section_text(name: str, context: AnyContext, templates: Templates, analysis: Json | None) -> str:
+    """A section is a module whose `build` gives its template's variables, or None if it has nothing to say."""
+    values = import_module(f"{context.package}.{name}").build(context)
+    if values is None:
+        return ""
+    common = {"context": context, "plan": context.plan, "trial": context.trials[0], "analysis": analysis}
+    common |= {"told": context.told, "subject": typeset(context.told.subject)}
+    return templates.text_of(context.template_of(name), common | values)
+
+
 @quiet
 def write_report(path: Path, context: AnyContext, inputs: Iterable[Path]) -> None:
-    """Each section is a module whose `build` gives its template's variables, or None if it has nothing to say."""
+    """The sections that the context's options name, in their usual order."""
 
     def body(templates: Templates, document: Document) -> str:
-        common = {"context": context, "plan": context.plan, "trial": context.trials[0], "analysis": context.analysis}
-        common |= {"told": context.told, "subject": typeset(context.told.subject)}
         parts = []
         with drawing(context.options.fonts):
             for name in sorted(set(context.sections), key=SECTIONS.index):
-                values = import_module(f"{context.package}.{name}").build(context)
-                if values is not None:
-                    document.open_section(name)
-                    parts.append(templates.text_of(context.template_of(name), common | values))
+                document.open_section(name)
+                parts.append(section_text(name, context, templates, context.analysis))
         if not "".join(parts).strip():
             raise refusal(Location("--sections"), "this spec has nothing for these sections; name others")
         if context.plan.main.protocol and templates.folder and not templates.has_used_folder:
             message = "this report uses none of these templates; with several arms or groups, copy a protocol_*.md.j2"
             raise refusal(Location(str(templates.folder)), message)
-        return "\n\n".join(parts)
+        return "\n\n".join(filter(None, parts))
 
     _write(path, body, _front(context), context.options, inputs)

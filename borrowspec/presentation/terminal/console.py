@@ -4,20 +4,50 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 import typer
 
 from borrowspec.presentation.numbers import MISSING, Number, in_ascii
+from borrowspec.presentation.tables.table import Table
 
 if TYPE_CHECKING:
-    from borrowspec.presentation.tables.table import Table
     from borrowspec.spec.plan import Plan
 
 INDENT = "  "
 _WIDEST = 120
 _REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+DIAGNOSTICS = "Diagnostics"
+
+
+class Heading(str):
+    """In a recording, it stands out from the paragraphs."""
+
+
+Block = Heading | str | Table
+_RECORDED: ContextVar[list[Block] | None] = ContextVar("recorded", default=None)
+
+
+@contextmanager
+def recording() -> Iterator[list[Block]]:
+    """Inside it nothing is printed. The list gets each block instead, for a notebook to show."""
+    blocks: list[Block] = []
+    token = _RECORDED.set(blocks)
+    try:
+        yield blocks
+    finally:
+        _RECORDED.reset(token)
+
+
+def _is_recorded(*blocks: Block) -> bool:
+    """Whether there is a recording. If so, these are added to it."""
+    recorded = _RECORDED.get()
+    if recorded is not None:
+        recorded += blocks
+    return recorded is not None
 
 
 def _is_obeyed(sign: str) -> bool:
@@ -37,11 +67,14 @@ def harmless(text: str) -> str:
 
 
 def blank_line() -> None:
-    typer.echo()
+    if not _is_recorded():
+        typer.echo()
 
 
 def heading(text: str, first: bool = False) -> None:
     """Bold on a terminal, and set off from what came before."""
+    if _is_recorded(Heading(text)):
+        return
     if not first:
         blank_line()
     typer.secho(harmless(text), bold=True)
@@ -49,6 +82,8 @@ def heading(text: str, first: bool = False) -> None:
 
 def paragraph(text: str, indent: str = "", bullet: str = "") -> None:
     """Wrapped on a terminal. In a pipe it stays on one line, for grep."""
+    if _is_recorded(text):
+        return
     width = min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else sys.maxsize
     wrapper = textwrap.TextWrapper(
         width, indent + bullet, indent + " " * len(bullet), break_long_words=False, break_on_hyphens=False
@@ -70,13 +105,13 @@ def section(title: str, sentences: Sequence[str], bullet: str = "") -> None:
 
 
 def diagnostics(messages: Iterable[str]) -> None:
-    section("Diagnostics", list(dict.fromkeys(messages)), "- ")
+    section(DIAGNOSTICS, list(dict.fromkeys(messages)), "- ")
 
 
 def opening(plan: "Plan", note: str = "") -> None:
     """What the output is of: the title, the fingerprint and whatever `--set` changed."""
     heading(plan.main.title or "Untitled spec", first=True)
-    typer.echo(f"Fingerprint: {plan.fingerprint}")
+    paragraph(f"Fingerprint: {plan.fingerprint}")
     if plan.overrides:
         settings = ", ".join(f"{name} = {value}" for name, value in plan.overrides.items())
         paragraph(f"Changed by --set: {settings}")
@@ -97,12 +132,14 @@ def _aligned(cells: list[str], flush_right: bool) -> list[str]:
     return [padded[0], "-" * width, *padded[1:]]
 
 
-def show(table: "Table", title: str | None = None) -> None:
+def show(table: Table, title: str | None = None) -> None:
     """Prints a table, and never cuts a cell. Without rows, prints nothing."""
     if not table.rows:
         return
     if title:
         heading(title)
+    if _is_recorded(table):
+        return
     columns = zip(table.header, table.columns, table.numeric_columns, strict=True)
     aligned = [_aligned([name, *cells], is_numeric) for name, cells, is_numeric in columns]
     for line in zip(*aligned, strict=True):

@@ -37,7 +37,6 @@ from borrowspec.presentation.tables.looks import (
 )
 from borrowspec.presentation.tables.resizing import final_size_chance_cells, resized_table
 from borrowspec.presentation.tables.rows import thinned
-from borrowspec.presentation.tables.spreadsheet import as_csv
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.words.simulation import final_events_words, simulated_words
@@ -315,11 +314,11 @@ def csv_values(point: DesignPoint, trial: Trial) -> list[tuple[str, float | None
     return values
 
 
-def points_csv(design: DesignResult, main: Trial, alternatives: Mapping[str, Trial]) -> bytes:
+def points_table(design: DesignResult, main: Trial, alternatives: Mapping[str, Trial]) -> Table:
     """Every point of every analysis, under the names that the JSON has."""
     rows = []
     for analysis in _analyses(design, main, alternatives):
         for point in analysis.result.points:
             values = [*_truth_of(point, analysis).items(), *csv_values(point, analysis.trial)]
             rows.append([("analysis", analysis.name), *((name, given(value)) for name, value in values)])
-    return as_csv(Table.of(rows) if rows else Table(["analysis"], []))
+    return Table.of(rows) if rows else Table(["analysis"], [])

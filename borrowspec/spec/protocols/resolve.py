@@ -138,17 +138,18 @@ class ProtocolResolver:
         return MasterProtocol(substudies, self.roster.has_control, own, at).as_analysis()
 
 
-def with_observed(protocol: MasterProtocol, observed: ProtocolDataKeys, ledger: Ledger, folder: Path) -> Analysis:
+def with_observed(protocol: MasterProtocol, observed: ProtocolDataKeys, outer: Scope, real: bool) -> Analysis:
     """The analysis with one more scenario in each substudy, `observed`."""
+    ledger = outer.workspace.ledger
     substudies = dict(protocol.substudies)
     found: dict[str, list[Problem]] = {}
     for name, analysis in protocol.substudies.items():
         if not analysis.arms:
             continue
-        scope = Scope(Workspace(ledger, []), {}, folder, is_fixed=True, substudy=Substudy(name, protocol.roster))
+        scope = replace(outer, workspace=Workspace(ledger, []), substudy=Substudy(name, protocol.roster))
         samplings = [arm.sampling for arm in analysis.arms]
         with _set_aside(ledger, found.setdefault(name, [])):
-            scenario = substudy_scenario(scope, observed, samplings, analysis.looks, real=True)
+            scenario = substudy_scenario(scope, observed, samplings, analysis.looks, real)
         substudies[name] = replace(
             analysis,
             scenarios={**analysis.scenarios, "observed": scenario},

@@ -12,7 +12,7 @@ from borrowspec.audit.claims.judge import Judge
 from borrowspec.audit.claims.printed import read_printed
 from borrowspec.audit.claims.reading import read_claims
 from borrowspec.expressions.environment import quiet
-from borrowspec.loading.sources import document_of
+from borrowspec.loading.origins import document_of
 
 LINK = "likelihood: {normal: {se: 2}}\nscenarios: {a: {estimate: 18}}\n"
 LINK += "prior: {normal: {mean: 10, sd: 3}, link: {precision: 0.2}}\nderived: {ratio: exp(theta / 10)}"

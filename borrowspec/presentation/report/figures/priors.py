@@ -26,6 +26,7 @@ from borrowspec.presentation.report.figures.curves import (
     part_spans,
 )
 from borrowspec.presentation.report.figures.densities import draw, legend_line
+from borrowspec.presentation.report.figures.updates import axis_label
 
 MAX_COMPONENTS = 5
 _ZOOM = 25
@@ -116,6 +117,25 @@ def prior_figure(trial: Trial) -> Figure | None:
         panels += _arm_panels(trial, arm, prior, styles)
     if trial.analysis.parameter.contrast and trial.prior is not None:
         panels.append(_contrast_panel(trial, trial.prior))
+    return _figure(panels, styles)
+
+
+def one_prior(trial: Trial, position: int | None, name: str) -> Figure:
+    """The part of `prior_figure` for one prior, which must exist. For `position` and `name`, see `axis_label`."""
+    if position is None and trial.analysis.parameter.contrast:
+        assert trial.prior is not None
+        styles, panels = {}, [_contrast_panel(trial, trial.prior)]
+    else:
+        arm, prior = trial.arms[position or 0], trial.arm_priors[position or 0]
+        assert prior is not None
+        styles = _component_styles([arm])
+        panels = _arm_panels(trial, arm, prior, styles)
+    titled = zip(panels, ("Whole range", "Detail"), strict=False)
+    label = axis_label(trial, position, name)
+    return _figure([replace(panel, title=title, label=label) for panel, title in titled], styles)
+
+
+def _figure(panels: list[_PriorPanel], styles: dict[str, Style]) -> Figure:
     legend = ["Prior", *(f"{name} × its weight" for name in styles)] if styles else []
     canvas = Canvas(len(panels), columns_for(len(panels)), 1.5 if len(panels) < 3 else 1.3, legend)
     for index, panel in enumerate(panels):

@@ -44,6 +44,7 @@ _DECADES = 4
 _PILED = 14
 """A span of the logarithm so long that, on a plain axis, the density would be one pole at zero."""
 _FAR_APART = np.log(30)
+_HEIGHT_ALONE = 1.5
 _LIKELIHOOD_WIDTHS = 3.5
 _POSTERIOR_STYLES = [style for style in STYLES if style["linestyle"] != PRIOR["linestyle"]]
 
@@ -68,7 +69,16 @@ def _update_curves(
     return curves, hull(spans)
 
 
-def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterior, title: str) -> None:
+def axis_label(trial: Trial, position: int | None, name: str) -> str:
+    """For a figure of the arm at this position, or for None of the parameter, in the arm or group of this name."""
+    if position is None:
+        label = words.told_label(trial.analysis)
+        return f"{words.label(name)}: {label}" if name else label
+    quantity = words.arm_label(trial.arms[position].sampling.likelihood, trial.analysis.parameter)
+    return f"{words.capital(words.label(name))} {words.lowered(quantity)}"
+
+
+def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterior, title: str, label: str = "") -> None:
     is_alone = len(canvas.panels) == 1
     arm = posterior.reduced.arm
     ruler = arm_ruler(trial, arm.sampling.scale)
@@ -80,15 +90,15 @@ def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterio
         x_label = f"{arm.name.capitalize()} {words.lowered(quantity)}"
     else:
         x_label = words.told_label(trial.analysis, brief=not is_alone)
-    canvas.label(index, x_label, y_label if canvas.starts_row(index) else "", title)
+    canvas.label(index, label or x_label, y_label if canvas.starts_row(index) else "", title)
 
 
-def _contrast_update(canvas: Canvas, index: int, trial: Trial, posterior: Density, title: str) -> None:
+def _contrast_update(canvas: Canvas, index: int, trial: Trial, posterior: Density, title: str, label: str = "") -> None:
     ruler = contrast_ruler(trial)
     curves, span = _update_curves(trial.prior, None, posterior, ruler)
-    y_label = draw(canvas, index, curves, ruler, span, 61)
+    y_label = draw(canvas, index, curves, ruler, span, 201 if len(canvas.panels) == 1 else 61)
     x_label = words.told_label(trial.analysis, brief=True)
-    canvas.label(index, x_label, y_label if ruler.logarithmic else "", title)
+    canvas.label(index, label or x_label, y_label if ruler.logarithmic or canvas.starts_row(index) else "", title)
 
 
 @quiet
@@ -112,6 +122,34 @@ def update_figure(trial: Trial, scenarios: Mapping[str, Posteriors]) -> Figure |
         if has_contrast:
             _contrast_update(canvas, next(panels), trial, posteriors.density, title)
     return canvas.finish([legend_line(style) for style in legend.values()])
+
+
+def one_update(trial: Trial, posteriors: Posteriors, position: int | None, name: str) -> Figure:
+    """One panel of `update_figure` by itself. For `position` and `name`, see `axis_label`."""
+    label = axis_label(trial, position, name)
+    if position is None and trial.analysis.parameter.contrast:
+        legend = {"Posterior": POSTERIOR} if trial.prior is None else {"Prior": PRIOR, "Posterior": POSTERIOR}
+        canvas = Canvas(1, 1, _HEIGHT_ALONE, list(legend))
+        _contrast_update(canvas, 0, trial, posteriors.density, "", label)
+    else:
+        posterior = posteriors.arms[position or 0]
+        legend = {} if posterior.prior.is_improper else {"Prior": PRIOR}
+        legend |= {"Likelihood, scaled": LIKELIHOOD, "Posterior": POSTERIOR}
+        canvas = Canvas(1, 1, _HEIGHT_ALONE, list(legend))
+        _arm_update(canvas, 0, trial, posterior, "", label)
+    return canvas.finish([legend_line(style) for style in legend.values()])
+
+
+def several_posteriors(trial: Trial, posteriors: Mapping[str, Density], position: int | None, name: str) -> Figure:
+    """The same quantity after each of a few sets of data, which are given by their words."""
+    curves, ruler, span = overlay(None, list(posteriors.values()))
+    if position is None and trial.analysis.parameter.contrast:
+        ruler = contrast_ruler(trial)
+    elif not ruler.logarithmic:
+        ruler = arm_ruler(trial, ruler.scale)
+    canvas = Canvas(1, 1, _HEIGHT_ALONE, list(posteriors))
+    canvas.label(0, axis_label(trial, position, name), draw(canvas, 0, curves, ruler, span, 201))
+    return canvas.finish([legend_line(curve.style) for curve in curves])
 
 
 def overlay(prior: Density | None, posteriors: Sequence[Density]) -> tuple[list[Curve], Ruler, Span]:

@@ -21,7 +21,6 @@ from borrowspec.presentation.tables.protocols.design import (
     truth_words,
     whole_trial_table,
 )
-from borrowspec.presentation.tables.spreadsheet import as_csv
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.design import csv_values, show_solutions
@@ -154,7 +153,9 @@ def _csv_row(point: ProtocolPoint, trial: ProtocolTrial) -> Iterator[tuple[str, 
             yield f"{nouns(trial)[1]}.{name}.{key}", value
 
 
-def protocol_csv(design: ProtocolDesign, trial: ProtocolTrial, alternatives: Mapping[str, ProtocolTrial]) -> bytes:
+def protocol_points_table(
+    design: ProtocolDesign, trial: ProtocolTrial, alternatives: Mapping[str, ProtocolTrial]
+) -> Table:
     """Every point of every analysis, under the names that the JSON has."""
     rows = []
     for title, each in _designs(design, trial, alternatives).items():
@@ -163,4 +164,4 @@ def protocol_csv(design: ProtocolDesign, trial: ProtocolTrial, alternatives: Map
     # A simulated design has standard errors where a summed one has none.
     paths = dict.fromkeys(path for row in rows for path in row if path != "analysis")
     header = ["analysis", *sorted(paths, key=lambda path: not path.startswith("truth."))]
-    return as_csv(Table(header, [[row.get(path, "") for path in header] for row in rows]))
+    return Table(header, [[row.get(path, "") for path in header] for row in rows])

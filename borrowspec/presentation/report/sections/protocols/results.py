@@ -181,7 +181,7 @@ def build(context: ProtocolContext) -> Variables | None:
     if not scenarios and not warnings:
         return None
     most = min(MOST_WORKED, max(_MOST_WORKED_ROWS // len(context.trial.substudies), 1))
-    shown = ["observed"] if context.is_results else scenarios[:most]
+    shown = context.worked(most)
     others = [context.findings(name) for name in scenarios if name not in shown]
     return {
         **context.vocabulary,

@@ -122,7 +122,7 @@ def build(context: Context) -> Variables | None:
     warnings = _warnings(main.diagnostics)
     if not scenarios and not warnings:
         return None
-    shown = ["observed"] if context.is_results else list(scenarios)[:MOST_WORKED]
+    shown = context.worked(MOST_WORKED)
     others = [name for name in scenarios if name not in shown]
     posteriors = {name: trial.scenario_posteriors[name] for name in shown}
     arm_posteriors = chain.from_iterable(scenario.arms for scenario in posteriors.values())
