@@ -22,19 +22,39 @@ from borrowspec.loading.origins import Kept, Origin, Source, document_of
 from borrowspec.loading.sources import checked, load_checked, with_design
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.results.serialise import Json
+from borrowspec.spec.approvals import LEAST_FINGERPRINT
 from borrowspec.spec.document import is_missing
 
 if TYPE_CHECKING:
     from borrowspec.audit.findings import Findings
     from borrowspec.graph.derivation import Derivation
-
-
-_LEAST_FINGERPRINT = 12
-"""How many characters of a fingerprint identify a spec."""
+    from borrowspec.presentation.report.options import Options
 
 
 def _optional_path(path: str | PathLike[str] | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def _options(
+    sections: tuple[str, ...],
+    digits: int = 4,
+    templates: str | PathLike[str] | None = None,
+    tables: str | PathLike[str] | None = None,
+    reference_doc: str | PathLike[str] | None = None,
+    fonts: Iterable[str | PathLike[str]] = (),
+    pandoc: str | PathLike[str] | None = None,
+) -> "Options":
+    from borrowspec.presentation.report.options import Options
+
+    return Options(
+        sections,
+        digits,
+        _optional_path(templates),
+        _optional_path(tables),
+        _optional_path(reference_doc),
+        tuple(map(Path, fonts)),
+        _optional_path(pandoc),
+    )
 
 
 class Model:
@@ -56,7 +76,7 @@ class Model:
 
     def __repr__(self) -> str:
         title = self.plan.main.title or ""
-        return f"<borrowspec model {title!r}, fingerprint {self.fingerprint[:_LEAST_FINGERPRINT]}>"
+        return f"<borrowspec model {title!r}, fingerprint {self.fingerprint[:LEAST_FINGERPRINT]}>"
 
     def _repr_html_(self) -> str:
         """What `check` prints."""
@@ -184,20 +204,13 @@ class Model:
 
         Data at a look get the short report for a monitoring committee, unless `sections` names others or is "all".
         """
-        from borrowspec.presentation.report.options import Options, section_names
+        from borrowspec.presentation.report.options import section_names
         from borrowspec.presentation.report.writing import write_report
 
         model = self.with_data(data)
         observed = model.plan.main.scenarios.get("observed")
-        options = Options(
-            section_names(sections, at_look=observed is not None and observed.look is not None),
-            digits,
-            _optional_path(templates),
-            _optional_path(tables),
-            _optional_path(reference_doc),
-            tuple(map(Path, fonts)),
-            _optional_path(pandoc),
-        )
+        names = section_names(sections, at_look=observed is not None and observed.look is not None)
+        options = _options(names, digits, templates, tables, reference_doc, fonts, pandoc)
         write_report(Path(path), model.kind.context(options), model.inputs)
         return Path(path)
 
@@ -212,18 +225,31 @@ class Model:
             write_whole(Path(path), text.encode("ascii"), self.inputs)
         return text
 
-    def diff(self, new: "Model") -> DiffOutput:
-        """What changes from this spec to an amended one, in the model and in its numbers."""
-        from borrowspec.presentation.amendments import amendment_of
+    def diff(
+        self, new: "Model", data: Source | None = None, *, path: str | PathLike[str] | None = None, **options: Any
+    ) -> DiffOutput:
+        """What changes from this spec to an amended one: in the model, in its numbers, and on any real data.
 
-        return DiffOutput(amendment_of(self, new), self._name, new._name)
+        Given a path, the amendment is also written as a document. `options` are those of `report`, but for `sections`.
+        """
+        from borrowspec.presentation.amendments import amendment_of
+        from borrowspec.presentation.report.options import SECTIONS
+
+        chosen = _options(SECTIONS, **options)
+        chosen.check_for_path(_optional_path(path))
+        amendment = amendment_of(self, new, data)
+        if path is not None:
+            from borrowspec.presentation.report.amendment import write_amendment
+
+            write_amendment(Path(path), amendment, chosen)
+        return DiffOutput(amendment, self._name, new._name)
 
 
 def _require_fingerprint(model: Model, expect: str) -> None:
     """Refuses a spec whose fingerprint does not start as expected. Case and spaces do not count."""
     signed = "".join(expect.lower().split())
-    if len(signed) < _LEAST_FINGERPRINT:
-        advice = f"give at least the first {_LEAST_FINGERPRINT} characters of the fingerprint"
+    if len(signed) < LEAST_FINGERPRINT:
+        advice = f"give at least the first {LEAST_FINGERPRINT} characters of the fingerprint"
         raise refusal(Location(f"--expect {expect}"), advice)
     if not model.fingerprint.startswith(signed):
         change = f"the spec has changed: its fingerprint is {model.fingerprint}, not {signed}"

@@ -5,7 +5,19 @@ from typing import Annotated
 
 import typer
 
-from borrowspec.cli.options import DataOption, ExpectOption, SetOption, SpecArgument, load_model
+from borrowspec.cli.options import (
+    DataOption,
+    DigitsOption,
+    ExpectOption,
+    FontOption,
+    PandocOption,
+    ReferenceOption,
+    SetOption,
+    SpecArgument,
+    TablesOption,
+    TemplatesOption,
+    load_model,
+)
 from borrowspec.cli.progress import showing_progress, showing_warnings
 from borrowspec.presentation.report.options import SECTIONS
 from borrowspec.presentation.terminal import console
@@ -28,24 +40,12 @@ def report(
     sections: Annotated[
         str | None, typer.Option(metavar="A,B", help=f"'all', or some of: {', '.join(SECTIONS)}.")
     ] = None,
-    digits: Annotated[int, typer.Option(metavar="N", help="Significant digits; decimals of a probability.")] = 4,
-    templates: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Templates that replace the built-in ones of the same name.")
-    ] = None,
-    tables: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also saves every table here as CSV, with all digits.")
-    ] = None,
-    reference_doc: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A Word file whose styles, page and headers a .docx takes.")
-    ] = None,
-    font: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="A font for characters that the built-in ones lack; repeatable."),
-    ] = None,
-    pandoc: Annotated[
-        Path | None,
-        typer.Option(metavar="PROGRAM", help="A pandoc to run in place of the bundled one."),
-    ] = None,
+    digits: DigitsOption = 4,
+    templates: TemplatesOption = None,
+    tables: TablesOption = None,
+    reference_doc: ReferenceOption = None,
+    font: FontOption = None,
+    pandoc: PandocOption = None,
 ) -> None:
     """Writes the appendix: the plan, or with --data the results."""
     model = load_model(spec, settings, data, expect)

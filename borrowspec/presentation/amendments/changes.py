@@ -6,8 +6,9 @@ from itertools import groupby
 
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.amendments.outline import Setting, SettingsOutline, plan_outline
+from borrowspec.presentation.amendments.outline import SettingsOutline, plan_outline
 from borrowspec.presentation.amendments.protocols import ArmsOutline
+from borrowspec.presentation.amendments.settings import Setting
 from borrowspec.presentation.amendments.versions import SpecVersion
 from borrowspec.presentation.words import capital
 from borrowspec.presentation.words.protocols import names_words
@@ -89,7 +90,7 @@ def _main_settings(version: SpecVersion) -> dict[str, Setting]:
 
 def _alternative_settings(version: SpecVersion, name: str) -> dict[str, Setting]:
     """Empty if the spec has no such alternative."""
-    trial = version.protocol_alternatives.get(name) or version.alternatives.get(name)
+    trial = version.alternatives.get(name)
     return {group: outline.whole() for group, outline in _outlines(trial).items()} if trial else {}
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from borrowspec.inference.looks import Look, amounts_of, interim_looks, plans_information
 from borrowspec.inference.protocols.trial import ProtocolTrial
-from borrowspec.presentation.amendments.outline import Parts, Setting, SettingsOutline, setting_of
+from borrowspec.presentation.amendments.outline import SettingsOutline
+from borrowspec.presentation.amendments.settings import Parts, Setting, setting_of
 from borrowspec.presentation.words.protocols import members, protocol_looks_words
 from borrowspec.spec.plan import Scenario
 

@@ -1,7 +1,8 @@
 """What an amendment needs to know of a spec."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from pathlib import Path
+from typing import Any, Protocol
 
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
@@ -19,26 +20,27 @@ class SpecVersion(Protocol):
     def plan(self) -> Plan: ...
 
     @property
+    def inputs(self) -> list[Path]: ...
+
+    @property
     def trial(self) -> Trial: ...
 
     @property
-    def alternatives(self) -> Mapping[str, Trial]: ...
-
-    @property
-    def results(self) -> AnalysisResult: ...
-
-    @property
-    def design_results(self) -> DesignResult: ...
-
-    @property
     def protocol(self) -> ProtocolTrial | None:
-        """With several arms or with groups, this and the next three stand in place of the four above."""
+        """With several arms or with groups, this stands in place of `trial`."""
 
     @property
-    def protocol_alternatives(self) -> Mapping[str, ProtocolTrial]: ...
+    def alternatives(self) -> Mapping[str, Trial | ProtocolTrial]: ...
 
     @property
-    def protocol_results(self) -> ProtocolAnalysis: ...
+    def results(self) -> AnalysisResult | ProtocolAnalysis: ...
 
     @property
-    def protocol_design_results(self) -> ProtocolDesign: ...
+    def design_results(self) -> DesignResult | ProtocolDesign: ...
+
+    def with_data(self, data: Any) -> "SpecVersion": ...
+
+
+def first_trial(version: SpecVersion) -> Trial:
+    """The main model's only trial, or that of its first substudy."""
+    return version.protocol.first if version.protocol else version.trial

@@ -123,7 +123,7 @@ class Document:
     def signatures(self, statement: str, signatories: Iterable[Signatory]) -> Markup:
         """What is signed, above a row for each who signs. A layout keeps them on one page, with room to write."""
         blank = Markup("_" * _BLANK_LINE) if self._is_markdown else ""
-        rows = [[each.role, each.name or blank, blank, blank] for each in signatories]
+        rows = [[each.role or blank, each.name or blank, blank, blank] for each in signatories]
         form = as_markdown(Table(["Role", "Name", "Signature", "Date"], rows))
         return self._block("signatures", self._next("signatures", None, ""), " ".join(escape(statement).split()), form)
 

@@ -89,3 +89,11 @@ class Options:
         """An option that would have no effect is refused."""
         if self.reference_doc and format != "docx":
             raise refusal(Location("--reference-doc"), "this styles a Word file; write to a .docx, or leave it out")
+
+    def check_for_path(self, path: Path | None) -> None:
+        """The same before any long work, for a command whose document is optional."""
+        if path:
+            self.check_for(format_of(path))
+        elif self != Options():
+            message = "the options of a document have no effect without one; name the file to write"
+            raise refusal(Location("--output"), message)

@@ -20,6 +20,7 @@ from borrowspec.presentation.report.options import SECTIONS, Options, format_of
 from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.templating import Templates
 from borrowspec.results.serialise import Json
+from borrowspec.spec.plan import Plan
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -71,11 +72,12 @@ def write_document(
     title: str,
     fingerprint: str,
     subtitle: str = "Written by borrowspec",
+    details: Mapping[str, str] | None = None,
     options: Options | None = None,
     inputs: Iterable[Path] = (),
 ) -> None:
     """One template, in the format that the path's ending names."""
-    front = Front(title, subtitle or "Written by borrowspec", fingerprint, {})
+    front = Front(title, subtitle or "Written by borrowspec", fingerprint, details or {})
     _write(path, lambda templates, _: templates.text_of(template, values), front, options or Options(), inputs)
 
 
@@ -90,18 +92,24 @@ def _subtitle(context: AnyContext) -> str:
     return "Results of the planned analysis"
 
 
-def _front(context: AnyContext) -> Front:
-    plan = context.plan
+def details_of(plan: Plan) -> dict[str, str]:
+    """The lines that identify a plan, by their titles."""
     details = {}
     for key in ("protocol", "version", "authors", "date"):
         if value := plan.study.get(key):
             details[key.capitalize()] = value if isinstance(value, str) else "; ".join(value)
     if plan.overrides:
         details["Changed from the spec"] = ", ".join(f"{name} = {value}" for name, value in plan.overrides.items())
+    return details
+
+
+def _front(context: AnyContext) -> Front:
+    plan = context.plan
     components = chain.from_iterable(arm.components for trial in context.trials for arm in trial.reduced)
     borrows = any(component.role == "historical" for component in components)
     untitled = "Bayesian analysis with borrowing" if borrows else "Bayesian analysis"
-    return Front(printable(plan.main.title or "").strip() or untitled, _subtitle(context), plan.fingerprint, details)
+    title = printable(plan.main.title or "").strip() or untitled
+    return Front(title, _subtitle(context), plan.fingerprint, details_of(plan))
 
 
 def section_text(name: str, context: AnyContext, templates: Templates, analysis: Json | None) -> str:

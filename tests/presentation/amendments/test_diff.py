@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import borrowspec
 from borrowspec.cli import app
 from borrowspec.presentation.amendments.changes import changes
+from borrowspec.spec.library import EXAMPLES
 
 SIMPLE = """\
 borrowspec: 1
@@ -127,3 +128,29 @@ def test_another_kind_of_model_altogether(tmp_path):
     text = diff(tmp_path, f"borrowspec: 1\nparameter: {{contrast: ratio}}\narms: {{treatment: {arm}, control: {arm}}}")
     assert "The one-parameter model: removed" in text
     assert "Control arm: added" in text
+
+
+def test_data_that_are_told_alike_are_compared_in_full():
+    spec = "likelihood: {poisson: {exposure: 5}}\nprior: {gamma: {shape: 3, rate: 1}}\n"
+    old, new = (f"{spec}scenarios: {{a: {{events: 2, exposure: 1000 / {days}}}}}" for days in (365.25, 365.251))
+    (message,) = messages(old, new)
+    assert message.startswith(f"Scenario a, exposure: was {1000 / 365.25:.12g};")
+
+
+@pytest.mark.parametrize(
+    ("example", "before", "after", "subject"),
+    [
+        ("one_arm_looks", "0.995", "0.996", "Look 3, success"),
+        ("interim_looks", "[0.1, 0.6]", "[0.1, 0.5]", "Design, worst case"),
+        ("exponential_survival", "0.005", "0.006", "Likelihood, dropout"),
+        ("piecewise_hazards", "[6, 12]", "[7, 12]", "Likelihood, cuts"),
+        ("dose_finding", "[0.15, 0.35]", "[0.15, 0.4]", "Design, worst case"),
+        ("basket_trial", "size: 10", "size: 12", "Group thyroid, constant size"),
+        ("trials_and_registries", "scale: 0.25", "scale: 0.3", "heterogeneity in stratum trial, scale"),
+        ("elicited_experts", "[1, 4, 6,", "[2, 4, 6,", "component registrar, chips"),
+    ],
+)
+def test_a_change_in_any_kind_of_trial_is_named(monkeypatch, example, before, after, subject):
+    monkeypatch.chdir(EXAMPLES)
+    text = (EXAMPLES / f"{example}.yaml").read_text("utf-8").replace("borrowspec: 1", "")
+    assert any(subject in message for message in messages(text, text.replace(before, after)))

@@ -100,6 +100,18 @@ def test_the_audit_is_valid(tmp_path):
     assert faults(tmp_path / "audit.docx") == []
 
 
+def test_an_amendment_and_its_signatures_are_valid(tmp_path, sample):
+    spec = EXAMPLES / "robust_mixture_normal.yaml"
+    history = "study: {signatures: [Sponsor, {role: A, name: B}], amendments: [{version: 2, change: Less weight}]}"
+    (tmp_path / "new.yaml").write_text(spec.read_text("utf-8") + history, "utf-8")
+    old, new = load(spec), load(tmp_path / "new.yaml", constants={"w": 0.3})
+    path = tmp_path / "amendment.docx"
+    for company in (None, edited(sample, styles=in_german, numbering=in_german, footer1=in_german)):
+        old.diff(new, path=path, reference_doc=company)
+        assert faults(path) == []
+        assert undefined_styles(path) == set()
+
+
 def test_other_markup_in_a_users_template_is_valid(tmp_path):
     template = r"""
 1. one
