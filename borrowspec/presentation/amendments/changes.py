@@ -109,7 +109,7 @@ def _of_groups(old: Mapping[str, Setting], new: Mapping[str, Setting]) -> Iterat
     for name, pair in pairs.items():
         for difference in _differences(*pair):
             having.setdefault(difference, []).append(name)
-    for difference, names in having.items():
+    for difference, names in sorted(having.items(), key=lambda entry: len(entry[1]) < len(pairs)):
         who = f"group{'s' * (len(names) > 1)} {names_words(names, pairs)}" if len(names) < len(pairs) else ""
         yield replace(difference, path=(who, *difference.path))
 

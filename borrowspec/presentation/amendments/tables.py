@@ -63,7 +63,7 @@ class EffectCells:
 
     def truth(self, truth: Mapping[str, TrueValue]) -> str:
         told: dict[str, TrueValue] = {}
-        for name, value in sorted(truth.items()):
+        for name, value in truth.items():
             if isinstance(value, float) and (name == self.told.name or name in self.substudies):
                 value = self.told.value(value)
             told[self.told.symbol if name == self.told.name else name] = value

@@ -19,7 +19,7 @@ from borrowspec.spec.approvals import Revision, Signatory
 _TITLES = ("Before", "After")
 _BLANK_ROWS = (Signatory("", ""),) * 2
 """For a spec that names no signatory."""
-_LONGEST_TRUTH = 45
+_LONGEST_TRUTH = 34
 """In characters. Longer ones are listed once, and then go by their numbers."""
 
 

@@ -28,7 +28,9 @@ def show_amendment(amendment: Amendment, old: Path, new: Path) -> None:
     for side, path in (("old", old), ("new", new)):
         console.paragraph(f"{side.capitalize()}: {path}, fingerprint {amendment.fingerprints[side]}")
     if not amendment.changes:
-        console.paragraph("The fingerprints are equal: nothing changed in the plan.")
+        before, after = ((each.plan.signatories, each.plan.history) for each in (amendment.old, amendment.new))
+        what = "how the same plan is typed or saved" if before == after else "who signs the plan, or its history"
+        console.paragraph(f"The fingerprints are equal: nothing changed but {what}.")
         return
     console.section("Changes", [change.message for change in amendment.changes], "- ")
     if flipped := [each.subject for each in amendment.reversals if each.alternative is None]:
