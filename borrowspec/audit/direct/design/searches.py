@@ -17,6 +17,8 @@ Stretch = tuple[float, float]
 EVERYTHING: Stretch = (-np.inf, np.inf)
 
 _ROOT_TOLERANCE = 1e-10
+_CHORDS = 4
+"""How many steps from a good guess may be taken before a root is bracketed instead."""
 _ROUNDS = 30
 """How often a gap between two probes may be halved."""
 _NOISE = 1e-7
@@ -123,10 +125,40 @@ class MonotoneMargin:
         """The nearest values known to lie on either side of the change."""
         self.edge: float | None = None
         """The first value at which the margin is positive, or the last; None until it is found."""
+        self.slope = np.nan
+        """Of the margin at the edge, if the values need not be whole."""
 
     @property
     def _is_bracketed(self) -> bool:
         return bool(np.isfinite(self._above - self._below))
+
+    def _tried(self, value: float) -> float:
+        """The margin at a value between the nearest known ones, of which it becomes one."""
+        margin = self._margin(value)
+        if (margin > 0) == self._rises:
+            self._above = value
+        else:
+            self._below = value
+        return margin
+
+    def start_near(self, guess: float, slope: float, low: float, high: float) -> None:
+        """Takes chords from a guess at the edge and at the slope there. If they do not settle, the edge stays open."""
+        value, earlier, at_earlier = guess, np.nan, np.nan
+        for _ in range(_CHORDS):
+            if not max(low, self._below) < value < min(high, self._above):
+                return
+            margin = self._tried(value)
+            if not np.isnan(earlier):
+                slope = (margin - at_earlier) / (value - earlier)
+            if not (abs(margin) < abs(slope) * self._unit and (slope > 0) == self._rises):
+                return
+            root = value - margin / slope
+            # A chord's error goes with the product of its ends' distances from the root. The first has only one end.
+            other_end = np.fmin(abs(root - earlier) / self._unit, 1)
+            if abs(root - value) * other_end < 10 * _ROOT_TOLERANCE * self._unit:
+                self.edge, self.slope = root, slope
+                return
+            value, earlier, at_earlier = root, value, margin
 
     def _bracket(self, low: float, high: float, guess: float) -> None:
         """Steps away from the guess, ever further, until the change is bracketed or lies outside the range."""
@@ -139,11 +171,8 @@ class MonotoneMargin:
                 guess = self._above - step
                 step *= 2
             # Multiples of the unit recur from one search to the next, and so do their posteriors.
-            value = min(max(self._unit * np.round(guess / self._unit), low), high)
-            if (self._margin(value) > 0) == self._rises:
-                self._above = value
-            else:
-                self._below = value
+            value = self._unit * np.round(guess / self._unit)
+            self._tried(min(max(value, low), high))
 
     def stretches(self, low: float, high: float, guess: float) -> list[Stretch]:
         """Where the margin is positive. That is right for the values from `low` to `high`."""
@@ -156,4 +185,7 @@ class MonotoneMargin:
             bracket = self._below, self._above
             before, after = change_between(self._margin, bracket, self._rises, self._whole, 100 * self._unit)
             self.edge = after if self._rises else before
+            if not self._whole:
+                nearest = min(bracket, key=lambda end: abs(end - after) or np.inf)
+                self.slope = self._margin(nearest) / (nearest - after)
         return [(self.edge, np.inf)] if self._rises else [(-np.inf, self.edge)]

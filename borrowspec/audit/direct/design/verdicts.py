@@ -1,5 +1,6 @@
 """Which outcomes of a trial meet a condition: each outcome's posterior by direct integration, one at a time."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -21,6 +22,7 @@ Outcome = tuple[float, ...]
 
 NEAR_TIE = 1e-7
 """A posterior probability this near its threshold may fall on either side of it in two sound computations."""
+_NEIGHBOURS = 6
 
 
 @dataclass(frozen=True)
@@ -170,14 +172,26 @@ class OutcomeSearch:
         if self._whole or isinstance(condition, DeclaredMean):
             return margin
         needed = self._analyses.needed(condition)
-        at_threshold, at_value = ndtri(np.clip([needed, needed + margin], 1e-16, 1 - 1e-16))
+        at_threshold, at_value = ndtri(np.array([needed, needed + margin]).clip(1e-16, 1 - 1e-16))
         return float(at_value - at_threshold)
+
+    def _start_from_neighbours(self, margins: dict[Outcome, MonotoneMargin], held: Outcome, probes: Array) -> None:
+        """The edge moves smoothly with the other group's estimate, so polynomials through the nearest ones foretell it."""
+        known = [other for other, margin in margins.items() if not math.isnan(margin.slope)]
+        nearest = sorted(known, key=lambda other: abs(other[0] - held[0]))[:_NEIGHBOURS]
+        if len(nearest) < 2:
+            return
+        shares = [math.prod((held[0] - b) / (a - b) for (b,) in nearest if b != a) for (a,) in nearest]
+        guess, slope = np.dot(shares, [(margins[other].edge, margins[other].slope) for other in nearest])
+        margins[held].start_near(guess, slope, probes[0], probes[-1])
 
     def _where_monotone(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
         margins = self._monotone.setdefault(condition, {})
         if held not in margins:
             margin = partial(self._straightened, condition, held)
             margins[held] = MonotoneMargin(margin, self.direction(condition) > 0, self._axis.unit, self._whole)
+            if not self._whole:
+                self._start_from_neighbours(margins, held, probes)
         # The held outcomes and the looks come mostly in order, so the last edge is a near one.
         guess = self.first_guesses.get(condition.text, float(probes[len(probes) // 2]))
         stretches = margins[held].stretches(float(probes[0]), float(probes[-1]), guess)

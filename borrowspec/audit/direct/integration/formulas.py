@@ -303,7 +303,7 @@ def cleaned(logs: Array) -> Array:
 
 def log_sum(logs: Array, axis: int | tuple[int, ...] | None = None, keepdims: bool = False) -> Array:
     """log(sum(exp(logs))). SciPy's version takes several times as long."""
-    top = np.max(logs, axis, keepdims=True)
+    top = np.maximum.reduce(logs, axis, keepdims=True)
     top = np.where(np.isfinite(top), top, 0)
-    total = top + np.log(np.sum(np.exp(logs - top), axis, keepdims=True))
-    return total if keepdims else np.squeeze(total, axis)[()]
+    total = top + np.log(np.add.reduce(np.exp(logs - top), axis, keepdims=True))
+    return total if keepdims else total.squeeze(axis)[()]

@@ -32,16 +32,30 @@ INTEGRAL_COST = 500
 
 @cache
 def _gauss(order: int) -> tuple[Array, Array, Array]:
-    """Nodes, weights, and the matrix from values to Legendre coefficients."""
+    """Nodes and weights between 0 and 1, and the matrix from values to Legendre coefficients."""
     nodes, weights = legendre.leggauss(order)
-    return nodes, weights, legendre.legvander(nodes, order - 1) * weights[:, None] * (np.arange(order) + 0.5)
+    to_series = legendre.legvander(nodes, order - 1) * weights[:, None] * (np.arange(order) + 0.5)
+    return (1 + nodes) / 2, weights / 2, to_series
+
+
+@cache
+def _legendre_powers(terms: int) -> Array:
+    """A column for each Legendre polynomial, with its coefficients from the highest power down."""
+    columns = [np.pad(legendre.leg2poly(np.eye(terms)[k]), (0, terms - 1 - k)) for k in range(terms)]
+    return np.column_stack(columns)[::-1].copy()
+
+
+@cache
+def _legendre_integrals(terms: int) -> Array:
+    """A row for each Legendre polynomial, with the series of its integral from -1."""
+    return legendre.legint(np.eye(terms), lbnd=-1, axis=1)
 
 
 def nodes_between(lows: Array, highs: Array, order: int) -> tuple[Array, Array]:
     """The nodes and weights of each panel, along one more axis."""
-    nodes, weights, _ = _gauss(order)
-    half = (highs - lows)[..., None] / 2
-    return lows[..., None] + half * (1 + nodes), half * weights
+    shares, weights, _ = _gauss(order)
+    lengths = (highs - lows)[..., None]
+    return lows[..., None] + lengths * shares, lengths * weights
 
 
 def nodes_of(edges: Array, order: int) -> tuple[Array, Array]:
@@ -55,20 +69,31 @@ def legendre_series(values: Array) -> Array:
     return values @ _gauss(values.shape[1])[2]
 
 
+def integrated_series(series: Array, edges: Array) -> Array:
+    """From the Legendre series on each panel, that of its integral from the panel's start."""
+    return series @ _legendre_integrals(series.shape[1]) * (edges[1:] - edges[:-1])[:, None] / 2
+
+
 def place_in_panels(edges: Array, u: Array) -> tuple[Array, Array]:
     """The panel in which each u lies, and its place there from -1 to 1. Beyond the edges, u counts as on the last."""
-    u = np.clip(u, edges[0], edges[-1])
-    panel = np.clip(np.searchsorted(edges, u) - 1, 0, len(edges) - 2)
+    u = np.minimum(np.maximum(u, edges[0]), edges[-1])
+    panel = edges[1:-1].searchsorted(u)
     low, high = edges[panel], edges[panel + 1]
     return panel, 2 * (u - low) / (high - low) - 1
 
 
 def sum_series(series: Array, which: Array, places: Array) -> Array:
-    """The Legendre series in some rows, at places from -1 to 1. Clenshaw's recurrence takes one term at a time."""
-    later, latest = 0.0, 0.0
-    for k in reversed(range(series.shape[1])):
-        later, latest = series[:, k][which] + (2 * k + 1) / (k + 1) * places * later - (k + 1) / (k + 2) * latest, later
-    return later
+    """The Legendre series in some rows, at places from -1 to 1.
+
+    Horner's rule takes a third of the steps of Clenshaw's. The digits that it loses are those of the last terms,
+    which are tiny wherever a series follows its function.
+    """
+    highest, *others = _legendre_powers(series.shape[1]) @ series.T
+    total = highest[which] + 0 * places
+    for coefficients in others:
+        total *= places
+        total += coefficients[which]
+    return total
 
 
 def read_series(edges: Array, series: Array, u: Array) -> tuple[Array, Array]:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from borrowspec.audit.direct.integration.existence import Existence, RemotePrior, existence_from_nodes, log_absolute
 from borrowspec.audit.direct.integration.formulas import PointFunction, cleaned, log_sum
-from borrowspec.audit.direct.integration.panels import legendre_series, nodes_of, read_series
+from borrowspec.audit.direct.integration.panels import integrated_series, legendre_series, nodes_of, read_series
 from borrowspec.audit.direct.integration.solvers import ArrayFunction
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
 
@@ -26,7 +25,7 @@ def in_coordinate(log_density: PointFunction, span: Span) -> ArrayFunction:
     def logs(u: Array) -> Array:
         flat = u.ravel()
         found = log_density(span.at(flat)) + span.log_slope(flat)
-        return cleaned(np.broadcast_to(found, u.size)).reshape(u.shape)
+        return cleaned(found if np.ndim(found) else np.full(u.size, found)).reshape(u.shape)
 
     return logs
 
@@ -45,8 +44,8 @@ class TabulatedDensity:
         self.log_masses = log_masses.ravel()
         self.log_mass = float(log_sum(log_masses))
         # A huge log mass has few digits after the point, so the masses are scaled by their own sum.
-        heights = np.exp(self.log_masses - np.max(log_masses))
-        self.masses = np.nan_to_num(heights / heights.sum())
+        heights = np.exp(self.log_masses - log_masses.max())
+        self.masses = np.fmax(heights / heights.sum(), 0)
         self.remote: tuple[RemotePrior, PointFunction | None] | None = None
         """The prior beyond the table, and the log likelihood that it is multiplied by, if that is known out there."""
         self.raw_moment: Callable[[int], float] | None = None
@@ -112,7 +111,7 @@ class TabulatedDensity:
     def _cumulative(self) -> tuple[Array, Array]:
         """For each panel: the mass before it, and the series of the density's integral from its start."""
         before = np.append(0, np.cumsum(self.masses)[self.order - 1 :: self.order])
-        return before, legendre.legint(self._density_series, lbnd=-1, axis=1) * np.diff(self.edges)[:, None] / 2
+        return before, integrated_series(self._density_series, self.edges)
 
     def density(self, u: Array) -> Array:
         """Of the coordinate, scaled to mass one."""

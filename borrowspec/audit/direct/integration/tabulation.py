@@ -20,6 +20,9 @@ _PLAINLY_ROUGH, _TOO_ROUGH = 3e-8, 1e-5
 """Errors of one panel, as shares of the whole mass."""
 _BLIND_SHARE = 0.01
 """Of a panel, beyond its outermost node."""
+_COARSE_RUNGS = both_ways([1.7, 4, *8 * 3.0 ** np.arange(25)])
+_FINE_RUNGS = both_ways([2, 5, *9 * 2.7 ** np.arange(31)])
+"""The first edges, in widths from a peak."""
 _NEAR_RUNGS = 5
 """How many edges each side of a lower peak gets. Those of the highest peak go on far beyond."""
 
@@ -31,10 +34,10 @@ def on_edges(log_density: PointFunction, span: Span, edges: Array, order: int) -
 
 def _first_edges(peaks: Sequence[Peak], span: Span, effort: Effort) -> Array:
     """Ever further apart, from each peak outwards."""
-    far = effort(8.0, 9.0) * effort(3.0, 2.7) ** np.arange(effort(25, 31))
-    rungs = np.concatenate([effort([1.7, 4.0], [2.0, 5.0]), far])
+    rungs = effort(_COARSE_RUNGS, _FINE_RUNGS)
+    near = rungs[len(rungs) // 2 - _NEAR_RUNGS : len(rungs) // 2 + _NEAR_RUNGS + 1]
     highest, *others = peaks
-    ladders = [around(highest, both_ways(rungs)), *(around(peak, both_ways(rungs[:_NEAR_RUNGS])) for peak in others)]
+    ladders = [around(highest, rungs), *(around(peak, near) for peak in others)]
     edges = np.unique(np.concatenate(ladders))
     # Further out on a log or logit scale, rounding swamps what is left when the density and the slope cancel.
     reach = effort(3e8, 3e9) if any(span.bounded) else np.inf
@@ -46,29 +49,34 @@ def halved_around(edges: Array, peaks: Sequence[Peak]) -> Array:
     for centre, width in peaks:
         for _ in range(100):
             middles = (edges[:-1] + edges[1:]) / 2
-            is_long = np.diff(edges) > np.maximum(4 * width, 1.4 * np.abs(middles - centre))
+            is_long = edges[1:] - edges[:-1] > np.maximum(4 * width, 1.4 * np.abs(middles - centre))
+            is_long &= (edges[:-1] < middles) & (middles < edges[1:])
             if not is_long.any():
                 break
-            edges = np.union1d(edges, middles[is_long])
+            edges = np.sort(np.concatenate([edges, middles[is_long]]))
     return edges
 
 
-def _errors(logs: Array, lengths: Array) -> Array:
+def _series_of(logs: Array) -> Array:
+    """That of the integrand on each panel, scaled to a height of 1."""
+    return legendre_series(np.fmax(np.exp(logs - logs.max()), 0))
+
+
+def _errors(series: Array, lengths: Array) -> Array:
     """For each panel, the size of the last Legendre terms of the integrand, as a share of the whole integral."""
-    series = legendre_series(np.nan_to_num(np.exp(logs - logs.max()))) * lengths[:, None]
-    return np.abs(series[:, -2:]).sum(1) / series[:, 0].sum()
+    return (np.abs(series[:, -2]) + np.abs(series[:, -1])) * lengths / (series[:, 0] @ lengths)
 
 
-def _errors_at_joins(logs: Array, lows: Array, lengths: Array) -> Array:
+def _errors_at_joins(series: Array, lows: Array, lengths: Array) -> Array:
     """For each panel, what a step between its outermost node and its end could hide, as a share of the integral.
 
     Such a step shows only in that the polynomials of two neighbours do not meet.
     """
-    in_order = np.argsort(lows)
-    series = legendre_series(np.nan_to_num(np.exp(logs - logs.max())))[in_order]
-    jumps = np.abs(series[:-1].sum(1) - series[1:] @ (-1) ** np.arange(logs.shape[1]))
-    errors = np.empty(len(lows))
-    errors[in_order] = np.maximum(np.append(0, jumps), np.append(jumps, 0))
+    in_order = lows.argsort()
+    series = series[in_order]
+    errors, jumps = np.empty(len(lows)), np.zeros(len(lows) + 1)
+    jumps[1:-1] = np.abs(series[:-1].sum(1) - series[1:] @ (-1) ** np.arange(series.shape[1]))
+    errors[in_order] = np.maximum(jumps[:-1], jumps[1:])
     return errors * _BLIND_SHARE * lengths / (series[:, 0] @ lengths[in_order])
 
 
@@ -80,26 +88,27 @@ def _refined(
     If `log_squares` gives the log of the squared distance from the peak, they follow the variance's integrand too.
     """
     order = effort(12, 16)
-    panels, logs = np.zeros((0, 2)), np.zeros((0, order))
-    fresh = np.stack([edges[:-1], edges[1:]], 1)
+    lows, highs, logs = edges[:-1], edges[1:], np.zeros((0, order))
     for halvings_left in reversed(range(_MAX_HALVINGS)):
-        effort.spend(4 * order * len(fresh))
-        panels = np.concatenate([panels, fresh])
-        lows, highs = panels.T
+        # The panels that have no logs yet come last.
+        panels, lengths = len(lows), highs - lows
+        effort.spend(4 * order * (panels - len(logs)))
         u, weights = nodes_between(lows, highs, order)
         logs = np.concatenate([logs, logs_at(u[len(logs) :])])
-        errors = _errors(logs, highs - lows)
-        is_rough = errors > (effort(1e-7, 1e-9) if len(panels) < _MANY_PANELS else _PLAINLY_ROUGH)
-        if log_squares and len(panels) < _MANY_PANELS:
-            is_rough |= _errors(logs + log_squares(u), highs - lows) > effort(1e-5, 1e-7)
-        if len(panels) >= _MANY_PANELS or not is_rough.any():
-            is_rough |= _errors_at_joins(logs, lows, highs - lows) > _PLAINLY_ROUGH
-        is_rough &= highs - lows > 1e-13 * np.abs(lows)
-        if not (is_rough.any() and halvings_left and len(panels) < _MAX_PANELS):
+        series = _series_of(logs)
+        errors = _errors(series, lengths)
+        is_rough = errors > (effort(1e-7, 1e-9) if panels < _MANY_PANELS else _PLAINLY_ROUGH)
+        if log_squares and panels < _MANY_PANELS:
+            is_rough |= _errors(_series_of(logs + log_squares(u)), lengths) > effort(1e-5, 1e-7)
+        if panels >= _MANY_PANELS or not is_rough.any():
+            is_rough |= _errors_at_joins(series, lows, lengths) > _PLAINLY_ROUGH
+        is_rough &= lengths > 1e-13 * np.abs(lows)
+        if not (is_rough.any() and halvings_left and panels < _MAX_PANELS):
             break
-        middles = panels[is_rough].mean(1)
-        fresh = np.stack([np.append(lows[is_rough], middles), np.append(middles, highs[is_rough])], 1)
-        panels, logs = panels[~is_rough], logs[~is_rough]
+        middles, is_smooth = (lows + highs)[is_rough] / 2, ~is_rough
+        lows = np.concatenate([lows[is_smooth], lows[is_rough], middles])
+        highs = np.concatenate([highs[is_smooth], middles, highs[is_rough]])
+        logs = logs[is_smooth]
     if is_rough.any() and errors.max() > _TOO_ROUGH:
         raise Unchecked("the density is too rough for the audit's grid")
     in_order = np.argsort(lows)
@@ -127,7 +136,7 @@ def tabulate(
     origin = span.at(edges[np.argmax(heights)]).x
 
     def log_squares(u: Array) -> Array:
-        return 2 * np.log(np.clip(np.abs(span.at(u).x - origin), 1e-300, 1e300))
+        return 2 * np.log(np.abs(span.at(u).x - origin).clip(1e-300, 1e300))
 
     spread = heights + log_squares(edges)
     has_variance = max(spread[0], spread[-1]) < spread.max() - 5 and spread.max() < 600

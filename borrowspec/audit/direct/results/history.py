@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from borrowspec.audit.direct.integration.effort import Exhausted, Unchecked
 from borrowspec.audit.direct.integration.existence import RemotePrior
 from borrowspec.audit.direct.integration.formulas import value_of
 from borrowspec.audit.direct.integration.tabulation import tabulate
 from borrowspec.audit.direct.model.arms import DirectArm
 from borrowspec.audit.direct.model.mixtures import TabulatedMixture
-from borrowspec.audit.direct.model.priors.reading import DirectHistory
+from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.common import data_of
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart, relative
@@ -32,17 +33,27 @@ def _loosened(compute: Callable[[], RecomputedNumber], looser: float) -> Recompu
     return replace(number, unit=looser * number.unit)
 
 
-def _shrunken(trial: DirectTrial, history: DirectHistory, index: int) -> RecomputedPart:
+def _effect_in(arm: DirectArm, node: MetaAnalytic, index: int) -> TabulatedMixture:
+    """By the quicker route, unless the posterior is too far from normal for that."""
+    try:
+        return arm.reader.meta_analysis(node, arm.values, is_loose=True).effect_in(index)
+    except Exhausted:
+        raise
+    except Unchecked:
+        return arm.reader.meta_analysis(node, arm.values).effect_in(index)
+
+
+def _shrunken(trial: DirectTrial, arm: DirectArm, node: MetaAnalytic, index: int) -> RecomputedPart:
     """A row's median and interval on the parameter's scale, and its mean and sd on the working scale."""
-    effect, tail = history.effect_in(index), (1 - trial.level) / 2
-    ends = [history.studies[index].scale.at(effect.quantile(p, trial.effort)).x for p in (0.5, tail, 1 - tail)]
+    effect, tail = _effect_in(arm, node, index), (1 - trial.level) / 2
+    ends = [span_of_scale(node.analysis.likelihood.scale).at(effect.quantile(p, trial.effort)).x for p in (0.5, tail, 1 - tail)]
     moments = summary(trial, lambda: effect)
     return _interval(ends, _SHRUNKEN) | {name: partial(_loosened, moments[name], _SHRUNKEN) for name in ("mean", "sd")}
 
 
 def _left_out(trial: DirectTrial, arm: DirectArm, node: MetaAnalytic, name: str) -> RecomputedPart:
     """The whole meta-analysis again, without one study."""
-    history = cache(partial(arm.reader.meta_analysis, node, arm.values, name))
+    history = cache(partial(arm.reader.meta_analysis, node, arm.values, name, is_loose=True))
 
     def prediction() -> TabulatedMixture:
         density = history().predictive
@@ -70,7 +81,7 @@ def meta_analysis(trial: DirectTrial, arm: DirectArm, node: MetaAnalytic) -> Rec
         found: RecomputedPart = {"data": data_of(data), "covariates": covariates, "shrunken": None, "observed": None}
         if not study.excluded:
             index = analysis.included.index(study)
-            found["shrunken"] = partial(_shrunken, trial, history, index)
+            found["shrunken"] = partial(_shrunken, trial, arm, node, index)
             found["observed"] = lambda: _interval(history.studies[index].interval(trial.level))
         return found
 

@@ -1,11 +1,12 @@
 """A meta-analysis as three nested integrals: over the heterogeneity tau, the mean mu, and each study's own effect."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+from scipy.interpolate import PPoly, make_interp_spline
 
 from borrowspec.audit.direct.integration.effort import Effort
 from borrowspec.audit.direct.integration.existence import RemotePrior, over_all_scales
@@ -32,10 +33,20 @@ _SEGMENTS = both_ways([0.15, 0.3, 0.45, 0.6, 0.8, 1])
 """Edges of the panels over the mean, as shares of the reach of its knots."""
 
 
+def _spline_pieces(knots: Array, values: Array, degree: int) -> Array:
+    """The spline's polynomial after each knot, which is several times quicker to read than its B-splines."""
+    spline = make_interp_spline(knots, values, degree)
+    return np.array([spline(knots[:-1], power) / math.factorial(power) for power in range(degree, -1, -1)])
+
+
+def _from_pieces(knots: Array, pieces: Array) -> ArrayFunction:
+    spline = PPoly.construct_fast(pieces, knots, extrapolate=False)
+    return lambda x: np.fmax(spline(x), -np.inf)
+
+
 def log_spline(knots: Array, logs: Array, degree: int) -> ArrayFunction:
     """A log density or likelihood through its values at the knots. Beyond them there is no mass."""
-    spline = make_interp_spline(knots, logs, degree)
-    return lambda x: np.nan_to_num(spline(x, extrapolate=False), nan=-np.inf)
+    return _from_pieces(knots, _spline_pieces(knots, logs, degree))
 
 
 @dataclass
@@ -72,6 +83,7 @@ class _GivenHeterogeneity:
         self._reach = effort(3.3, 3.7)
         self._knots = np.sinh(np.linspace(-1, 1, effort(33, 43)) * self._reach)
         """In widths of the mean's posterior."""
+        self._to_pieces = _spline_pieces(self._knots, np.eye(len(self._knots)), 7)
         self._known: dict[float, Array] = {}
 
     @cached_property
@@ -115,7 +127,7 @@ class _GivenHeterogeneity:
         if not np.isfinite(at_knots).all():
             return lambda mu: np.full(np.shape(mu), -np.inf), at_atoms
         centre, width = self.peak_of_mean(tau)
-        spline = log_spline(self._knots, at_knots, 7)
+        spline = _from_pieces(self._knots, self._to_pieces @ at_knots)
         return lambda mu: spline((mu - centre) / width), at_atoms
 
     def log_evidence(self, tau: float, tilt: int = 0) -> float:

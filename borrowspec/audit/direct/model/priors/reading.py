@@ -161,8 +161,13 @@ class GraphReader:
         )
         return PriorTerm(density, meta_analysis=node)
 
-    def meta_analysis(self, node: nodes.MetaAnalytic, values: Values, without: str | None = None) -> DirectHistory:
-        """Of all the studies but any that is named. Alternatives often repeat a meta-analysis, and then share it."""
+    def meta_analysis(
+        self, node: nodes.MetaAnalytic, values: Values, without: str | None = None, is_loose: bool = False
+    ) -> DirectHistory:
+        """Of all the studies but any that is named. Alternatives often repeat a meta-analysis, and then share it.
+
+        `is_loose` says that it is for numbers with three or four digits.
+        """
         analysis, likelihood = node.analysis, node.analysis.likelihood
 
         def place(setting: Setting) -> Place:
@@ -177,11 +182,11 @@ class GraphReader:
         current = place(analysis.current)
         flat = nodes.Member(NORMAL, NORMAL.flat or ())
         priors = [prior or flat for prior in (node.mean, *node.coefficients)], list(node.stratum_priors.values())
-        key = tuple(rows), current, tuple(_given(prior, values) for prior in chain(*priors))
+        key = tuple(rows), current, is_loose and analysis.is_plain, tuple(_given(prior, values) for prior in chain(*priors))
         if key not in self._meta_analyses:
             coefficients, sds = ([self.given(prior, values) for prior in some] for some in priors)
             # The route of a meta-regression is the quicker, but needs a normal or flat prior for the mean.
-            if analysis.is_plain and not (without and has_normal_priors(coefficients)):
+            if analysis.is_plain and not (is_loose and has_normal_priors(coefficients)):
                 studies = [row.observation for row in rows]
                 self._meta_analyses[key] = DirectMetaAnalysis(studies, coefficients[0], sds[0], self.effort)
             else:

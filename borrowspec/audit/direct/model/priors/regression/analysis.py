@@ -133,4 +133,5 @@ class DirectMetaRegression:
         study = self._with_data.get(row.study)
         # A study without data is a new one.
         stratum = None if study else row.place.stratum
-        return _Posterior(self._integral, Quantity(row.place.terms, study), stratum, is_loose=True).tabulated()
+        is_loose = len(self._coefficients) > 1 or len(self._sds) > 1
+        return _Posterior(self._integral, Quantity(row.place.terms, study), stratum, is_loose).tabulated()

@@ -13,8 +13,8 @@ from borrowspec.audit.direct.model.priors.convolution import NEARLY_NORMAL, NO_S
 
 _EDGES = np.linspace(-11.2, 11.2, 33)
 """Of the panels of a row's table, in asinh of the distance from its estimate over its width."""
-_AT_ONCE = 2000
-"""How many integrals with many panels are held in memory."""
+_AT_ONCE = 100
+"""How many integrals with many panels are taken together. More would not stay in the processor's cache."""
 LOWEST = -1e30
 """The log that stands for a likelihood of zero, where a polynomial must pass through it."""
 
