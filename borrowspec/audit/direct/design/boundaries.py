@@ -58,7 +58,11 @@ def _named_values(design: DirectDesign, criteria: Sequence[LookRule]) -> list[fl
 def _estimate_probes(se: float, centres: Array, ends: Array) -> Array:
     """Close together around each centre, ever further apart beyond, and beside and between the reported ends."""
     steps = np.linspace(-1, 1, _ESTIMATES) * np.arcsinh(_STANDARD_ERRORS / _EVEN_STANDARD_ERRORS)
-    around = np.add.outer(centres, se * _EVEN_STANDARD_ERRORS * np.sinh(steps)).ravel()
+    distances = _EVEN_STANDARD_ERRORS * np.sinh(steps)
+    # Each gives way to its neighbours on a lattice that is no wider, so that their posteriors recur from row to row.
+    spacings = se * 2 ** np.floor(np.log2(np.gradient(distances)))
+    places = np.add.outer(centres, se * distances) / spacings
+    around = (np.array([np.floor(places), np.ceil(places)]) * spacings).ravel()
     # Far out, rounding blurs the margin, so probes keep further from a reported end, and go on past the last one.
     offsets = ends - np.median(around)
     gaps = _BESIDE * se + _BLUR * np.abs(offsets)

@@ -176,7 +176,7 @@ class OutcomeSearch:
         return float(at_value - at_threshold)
 
     def _start_from_neighbours(self, margins: dict[Outcome, MonotoneMargin], held: Outcome, probes: Array) -> None:
-        """The edge moves smoothly with the other group's estimate, so polynomials through the nearest ones foretell it."""
+        """The edge moves smoothly with the other estimate, so a polynomial through the nearest ones foretells it."""
         known = [other for other, margin in margins.items() if not math.isnan(margin.slope)]
         nearest = sorted(known, key=lambda other: abs(other[0] - held[0]))[:_NEIGHBOURS]
         if len(nearest) < 2:

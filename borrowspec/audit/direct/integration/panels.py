@@ -96,6 +96,22 @@ def sum_series(series: Array, which: Array, places: Array) -> Array:
     return total
 
 
+def series_weights(edges: Array, terms: int, u: Array, masses: Array) -> Array:
+    """For each panel and Legendre term, what multiplies its coefficient in the sum of the masses times a series at u.
+
+    It is quickest if the u are in order.
+    """
+    panel, place = place_in_panels(edges, u)
+    powers = np.empty((terms, len(u)))
+    powers[-1] = masses
+    for row in range(terms - 1, 0, -1):
+        np.multiply(powers[row], place, out=powers[row - 1])
+    runs = np.append(0, 1 + np.flatnonzero(panel[1:] != panel[:-1]))
+    sums = np.zeros((len(edges) - 1, terms))
+    np.add.at(sums, panel[runs], np.add.reduceat(powers, runs, 1).T)
+    return sums @ _legendre_powers(terms)
+
+
 def read_series(edges: Array, series: Array, u: Array) -> tuple[Array, Array]:
     """The panel in which each u lies, and the value of its series there."""
     panel, place = place_in_panels(edges, u)

@@ -107,6 +107,10 @@ class Span:
     lower: Array
     upper: Array
 
+    def __hash__(self) -> int:
+        """Of a fixed span."""
+        return hash((float(self.lower), float(self.upper)))
+
     @cached_property
     def bounded(self) -> tuple[bool, bool]:
         """Whether it has a lower end, and whether it has an upper one."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,14 @@ def in_coordinate(log_density: PointFunction, span: Span) -> ArrayFunction:
     return logs
 
 
+class Layout(NamedTuple):
+    """Where the nodes of a table lie, in a form that can be a key."""
+
+    span: Span
+    edges: tuple[float, ...]
+    order: int
+
+
 class TabulatedDensity:
     """A density at the Gauss-Legendre nodes `u` between `edges`, in the coordinate of a span.
 
@@ -52,6 +61,10 @@ class TabulatedDensity:
         """The expectation of a power, if that has a route of its own."""
         self.log_density: PointFunction | None = None
         """What was tabulated, if it can be followed beyond the table at a bearable cost."""
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.span, tuple(self.edges.tolist()), self.order)
 
     def tails(self, log_size: PointFunction) -> Iterator[Tail]:
         """Each tail beyond the table that adds to the mean or the variance of a function, whose log size is given."""
@@ -108,10 +121,11 @@ class TabulatedDensity:
         return legendre_series((self.masses / self.weights).reshape(-1, self.order))
 
     @cached_property
-    def _cumulative(self) -> tuple[Array, Array]:
-        """For each panel: the mass before it, and the series of the density's integral from its start."""
-        before = np.append(0, np.cumsum(self.masses)[self.order - 1 :: self.order])
-        return before, integrated_series(self._density_series, self.edges)
+    def cumulative_series(self) -> Array:
+        """For each panel, the Legendre series of the distribution function."""
+        series = integrated_series(self._density_series, self.edges)
+        series[1:, 0] += self.masses.cumsum()[self.order - 1 : -1 : self.order]
+        return series
 
     def density(self, u: Array) -> Array:
         """Of the coordinate, scaled to mass one."""
@@ -119,9 +133,7 @@ class TabulatedDensity:
 
     def below(self, points: Points, closed: bool = True) -> Array:
         """The distribution function. `closed` matters only to a point mass."""
-        before, integrals = self._cumulative
-        panel, within = read_series(self.edges, integrals, self.span.coordinate(points))
-        return before[panel] + within
+        return read_series(self.edges, self.cumulative_series, self.span.coordinate(points))[1]
 
     @property
     def breaks(self) -> Points:

@@ -80,21 +80,23 @@ def _errors_at_joins(series: Array, lows: Array, lengths: Array) -> Array:
     return errors * _BLIND_SHARE * lengths / (series[:, 0] @ lengths[in_order])
 
 
-def _refined(
-    logs_at: ArrayFunction, edges: Array, log_squares: ArrayFunction | None, effort: Effort
+def refined(
+    logs_at: ArrayFunction, edges: Array, effort: Effort, log_squares: ArrayFunction | None = None, known: Array = ()
 ) -> tuple[Array, Array]:
     """Edges between which polynomials follow the density, and the log masses at their nodes.
 
     If `log_squares` gives the log of the squared distance from the peak, they follow the variance's integrand too.
+    `known` are the logs at the nodes between the given edges, if they are at hand.
     """
     order = effort(12, 16)
-    lows, highs, logs = edges[:-1], edges[1:], np.zeros((0, order))
+    lows, highs, logs = edges[:-1], edges[1:], np.reshape(known, (-1, order))
     for halvings_left in reversed(range(_MAX_HALVINGS)):
         # The panels that have no logs yet come last.
         panels, lengths = len(lows), highs - lows
         effort.spend(4 * order * (panels - len(logs)))
         u, weights = nodes_between(lows, highs, order)
-        logs = np.concatenate([logs, logs_at(u[len(logs) :])])
+        if len(logs) < panels:
+            logs = np.concatenate([logs, logs_at(u[len(logs) :])])
         series = _series_of(logs)
         errors = _errors(series, lengths)
         is_rough = errors > (effort(1e-7, 1e-9) if panels < _MANY_PANELS else _PLAINLY_ROUGH)
@@ -141,7 +143,7 @@ def tabulate(
     spread = heights + log_squares(edges)
     has_variance = max(spread[0], spread[-1]) < spread.max() - 5 and spread.max() < 600
     edges = edges[with_neighbours(heights >= heights.max() - effort(90, 130) - deeper)]
-    return TabulatedDensity(span, *_refined(logs_at, edges, log_squares if has_variance else None, effort))
+    return TabulatedDensity(span, *refined(logs_at, edges, effort, log_squares if has_variance else None))
 
 
 def with_neighbours(is_kept: Array) -> slice:

@@ -69,7 +69,7 @@ class DirectArm:
         if protective:
             self.terms = [term for term in self.terms if term.role == "protective"] or self.terms
         self.protective = protective
-        self.kept_posterior = lru_cache(_KEPT_FITS)(lambda data: self.posterior(dict(data)))
+        self.kept_posterior = lru_cache(_KEPT_FITS)(lambda data: self.posterior(dict(data), in_design=True))
         """`posterior`, of the items of some data. The latest ones are kept, for all the analyses of a design."""
 
     def _at_settings(self, group: Group) -> Group:
@@ -277,9 +277,10 @@ class DirectArm:
         strata = survival_strata(patients, PiecewiseLikelihood(intervals, patients, self.values))
         return self._adjusted(patients, strata, (*priors, *data.items()))
 
-    def likelihood_of(self, data: Values) -> ArmLikelihood:
+    def likelihood_of(self, data: Values, in_design: bool = False) -> ArmLikelihood:
         if observation := self.observation(data):
-            return ArmLikelihood(observation.log_likelihood, observation.peaks)
+            has_neighbours = in_design and not (self.depends_on_data or observation.is_empty)
+            return ArmLikelihood(observation.log_likelihood, observation.peaks, has_neighbours=has_neighbours)
         if self.graph.baseline:
             return self._of_survival_times(data)
         if not self.graph.nuisance:
@@ -316,10 +317,10 @@ class DirectArm:
         bounds = np.array([[value_of(end, self.constants) for end in ends] for ends in symbols.values()])
         return dict(zip(symbols, maximiser(log_predictive, bounds, self.effort), strict=True))
 
-    def posterior(self, data: Values, exact: bool = False) -> DirectPosterior:
+    def posterior(self, data: Values, exact: bool = False, in_design: bool = False) -> DirectPosterior:
         """With `exact`, each term that is a single integral is left to mpmath."""
         if self.nuisance:
             raise Unchecked("the audit has no second route to this quantity under a nuisance parameter")
-        likelihood = self.likelihood_of(data)
+        likelihood = self.likelihood_of(data, in_design)
         prior = self._prior_given({**data, **self._maximised(data, likelihood)})
         return DirectPosterior(prior, likelihood, self.scale, exact)

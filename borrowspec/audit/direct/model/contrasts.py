@@ -1,16 +1,24 @@
 """The distribution of a contrast between two independent arms."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice, product
 
 import numpy as np
 
 from borrowspec.audit.direct.integration.existence import Existence
 from borrowspec.audit.direct.integration.formulas import PointFunction
-from borrowspec.audit.direct.integration.panels import nodes_of
-from borrowspec.audit.direct.integration.spans import LINE, POSITIVE, Array, Points
-from borrowspec.audit.direct.integration.tables import Part, PointMass, TabulatedDensity, Tail, moments_of, with_tails
+from borrowspec.audit.direct.integration.panels import nodes_of, series_weights
+from borrowspec.audit.direct.integration.spans import LINE, POSITIVE, Array, Points, Span
+from borrowspec.audit.direct.integration.tables import (
+    Layout,
+    Part,
+    PointMass,
+    TabulatedDensity,
+    Tail,
+    moments_of,
+    with_tails,
+)
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution, TabulatedMixture
 from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.likelihoods.groups import CONTRASTS
@@ -19,6 +27,7 @@ CONTRAST_SCALES = {kind: span_of_scale(scale) for kind, scale in CONTRASTS.items
 _MOST_NODES = 3000
 """Of one arm, when every pair of nodes is formed."""
 NEGLIGIBLE_PAIR = 1e-14
+_KEPT_INTEGRALS = 4000
 
 
 def _thinned(z: Array, masses: Array) -> tuple[Array, Array]:
@@ -39,6 +48,34 @@ def _thinned(z: Array, masses: Array) -> tuple[Array, Array]:
     return nodes, np.append(totals * (1 - upper_share), totals * upper_share)
 
 
+def shifted(scale: Span, points: Points, shift: float) -> Points:
+    return scale.at(scale.coordinate(points) + shift)
+
+
+def control_nodes(control: TabulatedDensity, breaks: Array) -> tuple[Array, Array]:
+    """Cut at the treatment's `breaks` too, so that a narrow arm or the end of its range falls between panels."""
+    edges = np.concatenate([control.edges, breaks[(breaks > control.edges[0]) & (breaks < control.edges[-1])]])
+    return nodes_of(np.sort(edges), control.order)
+
+
+@lru_cache(_KEPT_INTEGRALS)
+def _over_control(scale: Span, treatment: Layout, control: TabulatedDensity, shift: float) -> Array:
+    """The mean, over the control, of each Legendre term on each of the treatment's panels, `shift` above the control.
+
+    It serves all the treatment's posteriors that share those panels.
+    """
+    edges = np.array(treatment.edges)
+    breaks = control.span.coordinate(shifted(scale, treatment.span.at(edges), -shift))
+    if breaks[-1] <= control.edges[0] or breaks[0] >= control.edges[-1]:
+        means = np.zeros((len(edges) - 1, treatment.order + 1))
+        # Every Legendre polynomial is 1 at the end of a panel.
+        means[-1] = breaks[-1] <= control.edges[0]
+        return means
+    u, weights = control_nodes(control, breaks)
+    limits = treatment.span.coordinate(shifted(scale, control.span.at(u), shift))
+    return series_weights(edges, treatment.order + 1, limits, weights * control.density(u))
+
+
 class TabulatedContrast(TabulatedDistribution):
     """Treatment against control: their difference on `scale`, which is the coordinate of the contrast in `span`."""
 
@@ -48,21 +85,13 @@ class TabulatedContrast(TabulatedDistribution):
         self.span = LINE if self.scale == LINE else POSITIVE
         self.pairs = 5 * len(treatment.parts) * len(control.parts)
 
-    def _shifted(self, points: Points, shift: float) -> Points:
-        return self.scale.at(self.scale.coordinate(points) + shift)
-
-    def _control_nodes(self, treatment: Part, control: TabulatedDensity, shift: float) -> tuple[Array, Array]:
-        """Between both arms' edges, so that a narrow treatment arm or the end of its range falls between panels."""
-        breaks = control.span.coordinate(self._shifted(treatment.breaks, -shift))
-        edges = np.union1d(control.edges, breaks[(breaks > control.edges[0]) & (breaks < control.edges[-1])])
-        return nodes_of(edges, control.order)
-
     def _below(self, treatment: Part, control: Part, shift: float, closed: bool) -> float:
         """For one part of each arm, the probability that their difference on the scale lies below `shift`."""
         if isinstance(control, PointMass):
-            return float(treatment.below(self._shifted(control.points, shift), closed)[0])
-        u, weights = self._control_nodes(treatment, control, shift)
-        return float(weights * control.density(u) @ treatment.below(self._shifted(control.span.at(u), shift), closed))
+            return float(treatment.below(shifted(self.scale, control.points, shift), closed)[0])
+        if isinstance(treatment, PointMass):
+            return 1 - float(control.below(shifted(self.scale, treatment.points, -shift))[0])
+        return float(np.vdot(_over_control(self.scale, treatment.layout, control, shift), treatment.cumulative_series))
 
     def below(self, x: float, closed: bool = True) -> float:
         shift = float(self.span.coordinate(Points(np.float64(x))))

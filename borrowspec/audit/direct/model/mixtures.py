@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from borrowspec.audit.direct.integration.effort import Effort, Unchecked
 from borrowspec.audit.direct.integration.existence import Existence
-from borrowspec.audit.direct.integration.formulas import PointFunction, log_sum
+from borrowspec.audit.direct.integration.formulas import PointFunction
 from borrowspec.audit.direct.integration.panels import nodes_of
 from borrowspec.audit.direct.integration.solvers import root_between
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
@@ -97,8 +96,9 @@ class TabulatedMixture(TabulatedDistribution):
     def __init__(self, weighted: Iterable[tuple[float, Part]]) -> None:
         """From parts with log weights, which need not sum to one."""
         logs, parts = zip(*weighted, strict=True)
-        self.log_mass = float(log_sum(np.array(logs)))
-        weights = special.softmax(logs)
+        self.log_mass = float(np.logaddexp.reduce(logs))
+        heights = np.exp(np.subtract(logs, max(logs)))
+        weights = heights / heights.sum()
         self.parts: list[tuple[float, Part]] = [pair for pair in zip(weights, parts, strict=True) if pair[0] > 0]
         least = self.log_mass - _IMPOSSIBLE
         self.possible: list[Part] = [part for log, part in zip(logs, parts, strict=True) if log > least]

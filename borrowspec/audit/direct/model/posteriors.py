@@ -8,7 +8,8 @@ import numpy as np
 import sympy as sp
 
 from borrowspec.audit.direct.integration.effort import Absent, Unchecked
-from borrowspec.audit.direct.integration.formulas import Values, log_sum, shape_of, value_of
+from borrowspec.audit.direct.integration.formulas import PointFunction, Values, log_sum, shape_of, value_of
+from borrowspec.audit.direct.integration.neighbours import DEEPER, SharedPanels, neighbourhood_of
 from borrowspec.audit.direct.integration.panels import INTEGRAL_COST, log_integrals, nodes_of
 from borrowspec.audit.direct.integration.spans import Array, Points, Span
 from borrowspec.audit.direct.integration.tables import Part, PointMass, TabulatedDensity
@@ -51,11 +52,14 @@ class UpdatedTerm:
         elif prior.span.lower < prior.span.upper:
             table = self._table(exact)
             self.parts = [(table.log_mass, table)]
-        self.log_predictive = float(log_sum(np.array([log for log, _ in self.parts]))) if self.parts else LOG_ZERO
+        self.log_predictive = float(np.logaddexp.reduce([log for log, _ in self.parts])) if self.parts else LOG_ZERO
+
+    @property
+    def _log_prior(self) -> PointFunction:
+        return self.prior.remembered_log_density if self.prior.is_costly else self.prior.log_density
 
     def _log_density(self, points: Points) -> Array:
-        prior = self.prior.remembered_log_density if self.prior.is_costly else self.prior.log_density
-        return prior(points) + self.likelihood.log_likelihood(points)
+        return self._log_prior(points) + self.likelihood.log_likelihood(points)
 
     def _with_remote_mass(self, table: TabulatedDensity) -> TabulatedDensity:
         """The table, with one more panel at each end beyond which the posterior still has mass.
@@ -65,7 +69,7 @@ class UpdatedTerm:
         """
         prior, ends = self.prior, table.edges[[0, -1]]
         is_symmetric = prior.density.link or prior.density.normal_on
-        is_cut_short = any(table.span.bounded) and np.abs(ends).max() > _REMOTE
+        is_cut_short = any(table.span.bounded) and max(-ends[0], ends[1]) > _REMOTE
         if not (is_symmetric and is_cut_short and self.likelihood.log_likelihood is not NO_DATA.log_likelihood):
             return table
         within = tabulate(prior.remembered_log_density, prior.span, prior.peaks, prior.effort)
@@ -79,13 +83,24 @@ class UpdatedTerm:
             edges, rows = [*edges, 2 * ends[1]], [*rows, upper + log_shares]
         return TabulatedDensity(table.span, np.array(edges), np.array(rows))
 
-    def _table(self, exact: bool) -> TabulatedDensity:
+    def _on_own_panels(self, deeper: float = 0.0) -> TabulatedDensity:
         prior, span = self.prior, self.prior.span
         peaks = [span.carried(peak, self.scale) for peak in self.likelihood.peaks]
         if prior.is_costly:
-            table = tabulate(self._log_density, span, prior.peaks, prior.effort, passing=peaks)
-        else:
-            table = tabulate(self._log_density, span, prior.peaks + peaks, prior.effort)
+            return tabulate(self._log_density, span, prior.peaks, prior.effort, peaks, deeper)
+        return tabulate(self._log_density, span, prior.peaks + peaks, prior.effort, deeper=deeper)
+
+    def _on_shared_panels(self) -> TabulatedDensity:
+        shared, neighbourhood = self.prior.shared_panels, neighbourhood_of(self.likelihood.peaks[0])
+        if neighbourhood in shared:
+            return shared[neighbourhood].table(self.likelihood.log_likelihood) or self._on_own_panels()
+        table = self._on_own_panels(DEEPER)
+        shared[neighbourhood] = SharedPanels(table, self._log_prior, self.prior.effort)
+        return table
+
+    def _table(self, exact: bool) -> TabulatedDensity:
+        prior, span = self.prior, self.prior.span
+        table = self._on_shared_panels() if self.likelihood.has_neighbours else self._on_own_panels()
         if not prior.is_costly or any(span.bounded):
             table.log_density = self._log_density
         table = self._with_remote_mass(table)
@@ -195,7 +210,7 @@ class DirectPosterior:
         """After the data."""
         return float(np.exp(self.log_joint(members) - self.log_joint(self.everything)))
 
-    @property
+    @cached_property
     def log_weights(self) -> Array:
         """Of each term, after the data."""
         logs = np.array([self.log_joint([i]) for i in self.everything])

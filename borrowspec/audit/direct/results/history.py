@@ -46,7 +46,10 @@ def _effect_in(arm: DirectArm, node: MetaAnalytic, index: int) -> TabulatedMixtu
 def _shrunken(trial: DirectTrial, arm: DirectArm, node: MetaAnalytic, index: int) -> RecomputedPart:
     """A row's median and interval on the parameter's scale, and its mean and sd on the working scale."""
     effect, tail = _effect_in(arm, node, index), (1 - trial.level) / 2
-    ends = [span_of_scale(node.analysis.likelihood.scale).at(effect.quantile(p, trial.effort)).x for p in (0.5, tail, 1 - tail)]
+    ends = [
+        span_of_scale(node.analysis.likelihood.scale).at(effect.quantile(p, trial.effort)).x
+        for p in (0.5, tail, 1 - tail)
+    ]
     moments = summary(trial, lambda: effect)
     return _interval(ends, _SHRUNKEN) | {name: partial(_loosened, moments[name], _SHRUNKEN) for name in ("mean", "sd")}
 

@@ -10,6 +10,7 @@ import sympy as sp
 from borrowspec.audit.direct.integration.effort import Effort, Unchecked
 from borrowspec.audit.direct.integration.existence import RemotePrior
 from borrowspec.audit.direct.integration.formulas import PointFunction, Values, cleaned, log_sum, value_of
+from borrowspec.audit.direct.integration.neighbours import Neighbourhood, SharedPanels
 from borrowspec.audit.direct.integration.spans import Array, Peak, Points, Span
 from borrowspec.audit.direct.integration.tabulation import tabulate
 from borrowspec.audit.direct.model.hyperparameters.following import followed, symbols_to_follow
@@ -92,6 +93,8 @@ class MarginalTerm:
         self.priors, self.fixed, self.effort, self.deeper = priors, fixed, effort, deeper
         self._whole_term = term
         self._deepened: dict[float, MarginalTerm] = {}
+        self.shared_panels: dict[Neighbourhood, SharedPanels] = {}
+        """Those of its posteriors in a design."""
         self.weight: MarginalTerm | None = None
         """The weight by itself, if its hyperparameters have nothing to do with the term's shape."""
         shaping, weighing = hyperparameters_in(term.shaped_by, priors), hyperparameters_in(term.weighed_by, priors)

@@ -34,6 +34,8 @@ class ArmLikelihood:
     peaks: Sequence[Peak]
     """On the working scale."""
     holds_integral: bool = False
+    has_neighbours: bool = False
+    """Whether it is that of a single outcome, among many of a design."""
 
 
 NO_DATA = ArmLikelihood(lambda points: np.zeros(np.shape(points.x)), ())

@@ -11,7 +11,7 @@ from borrowspec.audit.direct.integration.formulas import PointFunction
 from borrowspec.audit.direct.integration.panels import legendre_series, place_in_panels
 from borrowspec.audit.direct.integration.spans import LINE, Array, Points
 from borrowspec.audit.direct.integration.tables import Part, TabulatedDensity, moments_of, with_tails
-from borrowspec.audit.direct.model.contrasts import NEGLIGIBLE_PAIR, TabulatedContrast
+from borrowspec.audit.direct.model.contrasts import NEGLIGIBLE_PAIR, TabulatedContrast, control_nodes, shifted
 from borrowspec.audit.direct.model.nuisance.posteriors import MixedPosterior
 
 _SLIGHT_TAILS = 1e-4
@@ -78,8 +78,9 @@ class DependentContrast(TabulatedContrast):
         treatment, control = pair.treatment, pair.control
         if not (isinstance(treatment, TabulatedDensity) and isinstance(control, TabulatedDensity)):
             return pair.weight * self._below(*pair.margins, shift, closed)
-        u, weights = self._control_nodes(treatment, control, shift)
-        limits = treatment.span.coordinate(self._shifted(control.span.at(u), shift))
+        breaks = control.span.coordinate(shifted(self.scale, treatment.breaks, -shift))
+        u, weights = control_nodes(control, breaks)
+        limits = treatment.span.coordinate(shifted(self.scale, control.span.at(u), shift))
         (rows, across), (columns, along) = place_in_panels(treatment.edges, limits), place_in_panels(control.edges, u)
         # The nodes come in runs that share a panel of each arm.
         run = control.order

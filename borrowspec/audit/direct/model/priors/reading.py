@@ -182,7 +182,12 @@ class GraphReader:
         current = place(analysis.current)
         flat = nodes.Member(NORMAL, NORMAL.flat or ())
         priors = [prior or flat for prior in (node.mean, *node.coefficients)], list(node.stratum_priors.values())
-        key = tuple(rows), current, is_loose and analysis.is_plain, tuple(_given(prior, values) for prior in chain(*priors))
+        key = (
+            tuple(rows),
+            current,
+            is_loose and analysis.is_plain,
+            tuple(_given(prior, values) for prior in chain(*priors)),
+        )
         if key not in self._meta_analyses:
             coefficients, sds = ([self.given(prior, values) for prior in some] for some in priors)
             # The route of a meta-regression is the quicker, but needs a normal or flat prior for the mean.
