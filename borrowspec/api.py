@@ -258,7 +258,7 @@ def _require_fingerprint(model: Model, expect: str) -> None:
 
 def _constant(name: str, value: Any) -> str:
     """As `--set` would have it typed. A missing value is refused."""
-    if is_missing(value) or isinstance(value, float | np.floating | np.ndarray):
+    if is_missing(value) or isinstance(value, np.floating | np.ndarray):
         numbers_in(value, f"constants.{name}")
     return str(value)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from borrowspec.errors import Location, refusal
 from borrowspec.expressions.arrays import Array
-from borrowspec.spec.document import is_missing
+from borrowspec.spec.document import MISSING, is_missing
 
 _PLAIN = {int, float}
 
@@ -42,7 +42,5 @@ def numbers_in(value: Any, name: str) -> Array:
     missing = np.isnan(numbers)
     if missing.any():
         first = np.unravel_index(np.argmax(missing), missing.shape)
-        others = f", as are {missing.sum() - 1:,} more" if missing.sum() > 1 else ""
-        message = f"this value is missing (masked, NA, None or NaN){others}; give a number, or leave it out"
-        raise refusal(Location(name + index_words(first)), message)
+        raise refusal(Location(name + index_words(first)), MISSING)
     return numbers

@@ -136,7 +136,7 @@ def _with_arms_of(known: Analysis, analysis: Analysis) -> Analysis:
 @quiet
 def with_design(loaded: Loaded, changes: Mapping[str, Any]) -> Loaded:
     """The same spec with other values under these keys of `design`. It shares the meta-analyses that are computed."""
-    design = {key: as_content(as_document(value, key).root) for key, value in changes.items()}
+    design = {key: as_content(as_document(value, key, has_null=False).root) for key, value in changes.items()}
     origin = replace(loaded.origin, data=None, design=design)
     spec, problems = _resolved(origin)
     if not problems:

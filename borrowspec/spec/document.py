@@ -1,6 +1,7 @@
 """YAML 1.2 to mappings, lists and text that remember their lines. Numbers stay text, exactly as typed."""
 
 import copy
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -32,6 +33,10 @@ class Text(str):
 
 class Unreadable(Text):
     """Stands for a value whose mistake is already reported."""
+
+
+class Missing(Text):
+    """NaN, NA or a masked value in a dict. In a table's row it is an empty cell, and anywhere else it is refused."""
 
 
 class Frame(Text):
@@ -322,8 +327,13 @@ def is_frame(value: Any) -> bool:
     return hasattr(type(value), "iter_rows") or hasattr(type(value), "itertuples")
 
 
+MISSING = "this value is missing (masked, NA, None or NaN); give a number, or leave it out"
+
+
 def is_missing(value: Any) -> bool:
-    """Whether it is None, or pandas' NA or NaT."""
+    """Whether it is None, NaN, or pandas' NA or NaT."""
+    if isinstance(value, float):
+        return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
@@ -335,14 +345,19 @@ def as_content(node: Any) -> Any:
         return {str(key): as_content(value) for key, value in node.items()}
     if isinstance(node, list):
         return list(map(as_content, node))
+    if isinstance(node, Missing):
+        return math.nan
     return None if node is None else str(node)
 
 
-def as_document(content: Any, name: str) -> YamlDocument:
-    """A Python dict as a document. Having no lines, its parts are located by their keys."""
+def as_document(content: Any, name: str, has_null: bool = True) -> YamlDocument:
+    """A Python dict as a document. Having no lines, its parts are located by their keys.
+
+    If it `has_null`, None is YAML's null. Otherwise, and always in an array, None is a missing value.
+    """
     count = 0
 
-    def convert(value: Any, path: str, depth: int) -> Any:
+    def convert(value: Any, path: str, depth: int, has_null: bool) -> Any:
         nonlocal count
         at = Location(path)
         count = _within_limits(count + 1, depth, Location(name))
@@ -350,23 +365,22 @@ def as_document(content: Any, name: str) -> YamlDocument:
             frame = placed(Frame(path), at)
             frame.frame = value
             return frame
-        if hasattr(value, "tolist"):
+        if as_list := getattr(value, "tolist", None) or getattr(value, "to_list", None):
             # A masked entry becomes None.
-            value = value.tolist()
-        elif hasattr(value, "to_list"):
-            value = value.to_list()
+            value, has_null = as_list(), False
         if isinstance(value, Mapping):
             entries = placed(Entries(), at)
             for key, item in value.items():
                 inner = f"{path}.{key}"
-                entries[placed(Text(key), Location(inner))] = convert(item, inner, depth + 1)
+                entries[placed(Text(key), Location(inner))] = convert(item, inner, depth + 1, has_null)
             return entries
         if isinstance(value, list | tuple | range):
-            return placed(Items(convert(item, f"{path}.{i}", depth + 1) for i, item in enumerate(value)), at)
-        if value is None:
+            items = (convert(item, f"{path}.{i}", depth + 1, has_null) for i, item in enumerate(value))
+            return placed(Items(items), at)
+        if value is None and has_null:
             return None
         if is_missing(value):
-            return placed(Text("NA"), at)
+            return placed(Missing("nan"), at)
         return placed(Text(str(value).lower() if isinstance(value, bool) else value), at)
 
-    return YamlDocument(convert(content, name, 0), Location(name), Path(), "")
+    return YamlDocument(convert(content, name, 0, has_null), Location(name), Path(), "")

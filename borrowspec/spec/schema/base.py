@@ -26,7 +26,17 @@ from pydantic import (
 from borrowspec.errors import Location, Problem, SpecError, listing, nearest, refusal
 from borrowspec.expressions.events import Chain, ParsedRule, parse_event, parse_rule
 from borrowspec.expressions.parser import ExpressionError, Tree, parse
-from borrowspec.spec.document import LONGEST_SHOWN, Entries, Text, Unreadable, YamlDocument, placed, shortened
+from borrowspec.spec.document import (
+    LONGEST_SHOWN,
+    MISSING,
+    Entries,
+    Missing,
+    Text,
+    Unreadable,
+    YamlDocument,
+    placed,
+    shortened,
+)
 from borrowspec.spec.fingerprint import canonical
 from borrowspec.spec.schema.mistakes import described, empty_keys, known_keys, wrong_kind
 
@@ -58,6 +68,8 @@ def _parsed(parser: Callable[[str], T], wanted: str) -> PlainValidator:
             raise ValueError(wanted)
         if not isinstance(text, Text):
             problems_of(info).append(Problem(text.at, f"{described(text)} stands in place of a value; write {wanted}"))
+        elif isinstance(text, Missing):
+            problems_of(info).append(Problem(text.at, MISSING))
         elif not isinstance(text, Unreadable):
             try:
                 return Parsed(str(text).strip(), parser(text.strip().strip("“”‘’")), text.at)
