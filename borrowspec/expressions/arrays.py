@@ -29,7 +29,7 @@ def log_add(first: Array, second: Array) -> Array:
 
 def pick(array: Any, rows: Array) -> Any:
     """Each row's entry. A number, or a batch of one, serves every row."""
-    if not np.ndim(array):
+    if isinstance(array, float) or not np.ndim(array):
         return array
     return array[rows] if len(array) > 1 else array[0]
 

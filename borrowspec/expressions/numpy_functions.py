@@ -31,11 +31,12 @@ def _log_expit(x: Any) -> Any:
 
 
 def _log_expits(a: Any, b: Any, x: Any) -> Any:
-    below = np.minimum(x, 0)
-    above = x - below
     if not np.isfinite(x).all():
         return _times(a, _log_expit(x)) + _times(b, _log_expit(-x))
-    return a * below - b * above - (a + b) * np.log1p(np.exp(below - above))
+    below = np.minimum(x, 0)
+    above = x - below
+    shared = np.log1p(np.exp(below - above))
+    return a * (below - shared) - b * (above + shared)
 
 
 def _log_gamma_ratio(a: Any, k: Any) -> Any:

@@ -23,6 +23,15 @@ def _any_value_inside(scale: Scale) -> sp.Expr:
     return scale.lower + _POSITIVE if scale.bounded[0] else X
 
 
+def _plainly_rises(base: sp.Expr, slope: sp.Expr, scale: Scale) -> bool:
+    """Whether slope * log(base) rises with X because the base is a line that is never negative: a quick proof."""
+    rise = base.diff(X)
+    if not rise.is_Number:
+        return False
+    lowest = base.xreplace({X: scale.lower if rise > 0 else scale.upper})
+    return bool(lowest.is_nonnegative and (slope * rise).is_nonnegative)
+
+
 @cache
 def has_monotone_ratio(likelihood: Likelihood) -> bool:
     """Whether the declared density can be shown to have a monotone likelihood ratio.
@@ -31,15 +40,17 @@ def has_monotone_ratio(likelihood: Likelihood) -> bool:
     """
     if likelihood.is_normal:
         return True
-    derivative = sp.S.Zero
+    powers = []
     for factor in sp.Mul.make_args(likelihood.density):
         if not (factor.has(likelihood.outcome) and factor.has(X)):
             continue
         base, exponent = factor.as_base_exp()
         if base.has(likelihood.outcome) or exponent.has(X):
             return False
-        plain = defined(base)
-        derivative += exponent.diff(likelihood.outcome) * plain.diff(X) / plain
+        powers.append((defined(base), exponent.diff(likelihood.outcome)))
+    if all(_plainly_rises(base, slope, likelihood.scale) for base, slope in powers):
+        return True
+    derivative = sp.Add(*(slope * base.diff(X) / base for base, slope in powers))
     positive = {key.symbol: sp.Dummy(positive=True) for key in likelihood.settings if key.domain == POSITIVE}
     inside = derivative.xreplace({**positive, X: _any_value_inside(likelihood.scale)})
     return bool(inside.is_nonnegative or sp.cancel(inside).is_nonnegative)

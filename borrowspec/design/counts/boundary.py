@@ -31,11 +31,15 @@ Stretches = list[OutcomeRange]
 """In rising order, with both ends included."""
 
 
-def stretches_of(met: Array, first_count: int) -> Stretches:
-    """The stretches of counts that meet the criteria, from the verdict on each count from `first_count` on."""
-    padded = np.concatenate([[False], met, [False]])
-    edges = first_count + np.flatnonzero(padded[1:] != padded[:-1])
-    return [(first, after - 1) for first, after in edges.reshape(-1, 2).tolist()]
+def stretches_of(met: Array, first_count: int) -> list[Stretches]:
+    """For each row, the stretches that meet the criteria, from the verdict on each count from `first_count` on."""
+    padded = np.zeros((len(met), met.shape[1] + 2), bool)
+    padded[:, 1:-1] = met
+    rows, edges = np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), met.shape[1] + 1)
+    table: list[Stretches] = [[] for _ in range(len(met))]
+    for row, (first, after) in zip(rows[::2].tolist(), (first_count + edges).reshape(-1, 2).tolist(), strict=True):
+        table[row].append((first, after - 1))
+    return table
 
 
 def bounds_of(trial: Trial, look: Look) -> list[float]:

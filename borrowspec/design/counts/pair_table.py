@@ -6,6 +6,7 @@ Points z are on the arms' working scale. Panels are laid out in t, where z = cen
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -19,12 +20,12 @@ from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.panels import NODES, ORDER, WEIGHTS
 
-_BLOCK = 128
-"""How many control outcomes go into one matrix product."""
-_BAND = 1024
-"""How many outcomes share one stretch of the panels."""
-_NEGLIGIBLE = 1e-13
-"""The mass at a node below which it is left out."""
+BLOCK = 128
+"""How many neighbouring outcomes of an arm are tabulated together, on the panels in which they have mass."""
+_NEGLIGIBLE = 1e-4
+"""As a share of the tolerance: the density on a panel, per unit of its own [-1, 1], below which it is left out."""
+_POINTS_AT_ONCE = 100_000
+_TERMS = ORDER + 1
 _TOWARDS_AN_END = np.append(np.arange(3, 25, 2.0), np.inf)
 """Values of z that close in on an end of the parameter's range."""
 
@@ -36,27 +37,14 @@ def _distance_from_one(totals: Array) -> float:
 
 @dataclass(frozen=True)
 class _Band:
-    """The tails of some neighbouring outcomes, on the panels in which they have mass."""
+    """The upper tails of a block of outcomes. Below its panels each has its `total`, and above them nothing."""
 
-    start: int
-    """Its first outcome."""
-    edges: Array
+    panels: slice
     series: Array
-    """Each panel's partial integral, as (panels, terms, outcomes)."""
-    beyond: Array
-    """The mass above each edge, as (edges, outcomes)."""
-
-    def above(self, outcomes: slice, t: Array) -> Array:
-        """The mass above each point, as (points, outcomes), for those of the outcomes that the band has."""
-        columns = slice(max(outcomes.start - self.start, 0), max(outcomes.stop - self.start, 0))
-        t = np.clip(t, self.edges[0], self.edges[-1])
-        panels = np.clip(np.searchsorted(self.edges, t) - 1, 0, len(self.series) - 1)
-        basis = chebyshev.chebvander(2 * (t - self.edges[panels]) / np.diff(self.edges)[panels] - 1, ORDER)
-        tails = self.beyond[:, columns][panels]
-        for panel in np.unique(panels):
-            inside = panels == panel
-            tails[inside] -= basis[inside] @ self.series[panel, :, columns]
-        return np.asarray(tails)
+    """On each panel a Chebyshev series, as (panels, terms, outcomes)."""
+    total: Array
+    error: float
+    """The most by which the tabulated mass of a posterior differs from 1."""
 
 
 class ArmTable:
@@ -69,14 +57,16 @@ class ArmTable:
         self.atom_positions = np.broadcast_to(positions, (self.size, positions.shape[1]))
         self.atom_masses = np.broadcast_to(masses, (self.size, masses.shape[1]))
 
-        typical = self._typical_outcomes()
-        hints = posterior.density.hints.sized(self.size)[typical]
+        self._typical = self._typical_outcomes()
+        hints = posterior.density.hints.sized(self.size)[self._typical]
         low, self.centre, high = np.quantile(hints.centre, [0.1, 0.5, 0.9])
         self.width = max((high - low) / 2, float(np.median(hints.width)))
-        self.edges = self._edges_for(typical, tolerance)
+        self.edges = self._edges_for(self._typical, tolerance)
+        self._log_negligible = np.log(_NEGLIGIBLE * tolerance)
+        self._bands: dict[int, _Band] = {}
 
     def _typical_outcomes(self) -> Array:
-        """Outcomes about half a standard error apart, which stand for those between. `error` checks every one."""
+        """Outcomes about half a standard error apart, which stand for the rest. Every one's mass is checked."""
         angles = np.linspace(0, np.pi / 2, int(3 * np.sqrt(self.size)) + 2)
         return np.asarray(np.unique(np.round((self.size - 1) * np.sin(angles) ** 2).astype(int)))
 
@@ -108,42 +98,45 @@ class ArmTable:
         """As (outcomes, points)."""
         return np.exp(self.posterior.log_density(outcomes[:, None], z[None]))
 
-    def _edges_with_mass(self, outcomes: Array) -> Array:
-        """The edges of the panels that every 16th of the outcomes needs. Any mass that is left out shows in `error`."""
+    @cached_property
+    def _has_mass(self) -> Array:
+        """As (typical outcomes, panels)."""
         z, slope = self.nodes(self.edges)
-        highest = self.densities(np.append(outcomes[::16], outcomes[-1]), z.ravel()).max(0)
-        used = np.flatnonzero((highest.reshape(z.shape) * slope).max(1) > _NEGLIGIBLE / 1000)
-        return self.edges[used[0] : used[-1] + 2] if len(used) else self.edges
+        chunks = np.array_split(self._typical, 1 + len(self._typical) * z.size // _POINTS_AT_ONCE)
+        logs = (self.posterior.log_density(outcomes[:, None, None], z[None]) + np.log(slope) for outcomes in chunks)
+        return np.vstack([chunk.max(2) > self._log_negligible for chunk in logs])
 
-    def _band(self, start: int) -> _Band:
-        outcomes = np.arange(start, min(start + _BAND, self.size))
-        edges = self._edges_with_mass(outcomes) if self.size > _BAND else self.edges
-        z, slope = self.nodes(edges)
-        densities = np.exp(self.posterior.log_density(outcomes[None, None], z[..., None]))
-        series = (TO_INTEGRAL.T * slope[:, None]) @ densities
-        beyond = np.cumsum(series.sum(1)[::-1], 0)[::-1]
-        return _Band(start, edges, series, np.vstack([beyond, np.zeros(len(outcomes))]))
+    def panels_of(self, outcomes: Array) -> slice:
+        """The panels in which some neighbouring outcomes have mass, judged by the typical ones around them."""
+        first, last = np.searchsorted(self._typical, outcomes[[0, -1]])
+        if len(outcomes) < self.size:
+            used = np.flatnonzero(self._has_mass[max(first - 1, 0) : last + 1].any(0))
+            if len(used):
+                return slice(used[0], used[-1] + 1)
+        return slice(0, len(self.edges) - 1)
 
-    @cached_property
-    def _bands(self) -> list[_Band]:
-        return [self._band(start) for start in range(0, self.size, _BAND)]
+    def edges_of(self, panels: slice) -> Array:
+        return self.edges[panels.start : panels.stop + 1]
 
-    @cached_property
-    def error(self) -> float:
-        """The most by which the tabulated mass of a posterior differs from 1."""
-        continuous = np.concatenate([band.beyond[0] for band in self._bands])
-        return _distance_from_one(continuous + self.atom_masses.sum(1))
+    def band(self, start: int) -> _Band:
+        """Of the block that starts at this outcome."""
+        if start not in self._bands:
+            outcomes = np.arange(start, min(start + BLOCK, self.size))
+            panels = self.panels_of(outcomes)
+            z, slope = self.nodes(self.edges_of(panels))
+            densities = np.exp(self.posterior.log_density(outcomes[None, None], z[..., None]))
+            series = (-TO_INTEGRAL.T * slope[:, None]) @ densities
+            beyond = np.cumsum(((slope * WEIGHTS)[:, None] @ densities)[::-1, 0], 0)[::-1]
+            series[:, 0] += beyond
+            error = _distance_from_one(beyond[0] + self.atom_masses[outcomes].sum(1))
+            self._bands[start] = _Band(panels, series, beyond[0], error)
+        return self._bands[start]
 
-    def above(self, outcomes: slice, z: Array) -> Array:
-        """P(Z > z), as (points, outcomes)."""
-        outcomes = slice(*outcomes.indices(self.size))
-        t = self.to_t(z)
-        bands = self._bands[outcomes.start // _BAND : (outcomes.stop - 1) // _BAND + 1]
-        by_band = [band.above(outcomes, t) for band in bands]
-        tails = np.hstack(by_band) if len(bands) > 1 else by_band[0]
-        for position, mass in zip(self.atom_positions[outcomes].T, self.atom_masses[outcomes].T, strict=True):
-            tails += mass * (position > z[:, None])
-        return np.asarray(tails)
+    def basis(self, z: Array) -> tuple[Array, Array]:
+        """The panel that holds each point, or else the nearest; and its Chebyshev polynomials (points, terms) there."""
+        t = np.clip(self.to_t(z), self.edges[0], self.edges[-1])
+        panels = np.clip(np.searchsorted(self.edges, t) - 1, 0, len(self.edges) - 2)
+        return panels, chebyshev.chebvander(2 * (t - self.edges[panels]) / np.diff(self.edges)[panels] - 1, ORDER)
 
 
 @dataclass(frozen=True)
@@ -164,43 +157,66 @@ class PairTable:
         self.control = ArmTable(control, tolerance)
         self.comparison = comparison
 
-    def _nodes(self, shift: float) -> tuple[Array, Array]:
-        """Points and weights on the control's panels, cut wherever the treatment's edges and atoms fall if shifted."""
+    def nodes(self, shift: float, outcomes: Array) -> tuple[Array, Array]:
+        """Points and weights for some control outcomes, cut where the treatment's edges and atoms fall if shifted."""
         control, treatment = self.control, self.treatment
+        edges = control.edges_of(control.panels_of(outcomes))
         marks = [treatment.to_z(treatment.edges), np.unique(treatment.atom_positions)]
         if shift and self.comparison.common != self.comparison.working:
             # Where the shift leaves the range, the treatment's tail has a singular corner to be closed in on.
             marks += [-_TOWARDS_AN_END, _TOWARDS_AN_END]
         cuts = control.to_t(self.comparison.shifted(np.concatenate(marks), np.float64(-shift)))
-        cuts = cuts[(cuts > control.edges[0]) & (cuts < control.edges[-1])]
-        z, slope = control.nodes(np.union1d(control.edges, cuts))
+        z, slope = control.nodes(np.union1d(edges, cuts[(cuts > edges[0]) & (cuts < edges[-1])]))
         return z.ravel(), (slope * WEIGHTS).ravel()
 
-    def _treatment_tails(self, outcomes: slice, controls: Array, shift: float) -> Array:
-        """The probability that the treatment lies more than `shift` above each control value: (points, outcomes)."""
-        return self.treatment.above(outcomes, self.comparison.shifted(controls, np.float64(shift)))
+    def control_blocks(self, control: slice = slice(None)) -> list[Array]:
+        """These outcomes of the control, a block at a time."""
+        outcomes = np.arange(self.control.size)[control]
+        return np.split(outcomes, range(BLOCK, len(outcomes), BLOCK))
 
     def blocks(self, shift: float, treatment: slice = slice(None), control: slice = slice(None)) -> Iterator[TailBlock]:
         """P(contrast > shift) for these outcomes of each arm, for one block of control outcomes after another."""
-        z, weights = self._nodes(shift)
-        outcomes = np.arange(self.control.size)[control]
-        for start in range(0, len(outcomes), _BAND // 2):
-            yield from self._blocks(shift, treatment, outcomes[start : start + _BAND // 2], z, weights)
+        for outcomes in self.control_blocks(control):
+            yield ControlBlock(self, shift, outcomes).above(treatment)
 
-    def _blocks(self, shift: float, treatment: slice, outcomes: Array, z: Array, weights: Array) -> Iterator[TailBlock]:
-        """For some neighbouring control outcomes, so that the treatment's tails are held only where those have mass."""
-        control = self.control
-        probes = np.unique(np.concatenate([outcomes[::4], outcomes[-1:], outcomes[_BLOCK - 1 :: _BLOCK]]))
-        has_mass = control.densities(probes, z) * weights > _NEGLIGIBLE
-        used = has_mass.any(0)
-        z, weights, has_mass = z[used], weights[used], has_mass[:, used]
-        tails = self._treatment_tails(treatment, z, shift)
-        for block in np.split(outcomes, range(_BLOCK, len(outcomes), _BLOCK)):
-            near = np.flatnonzero(has_mass[(probes >= block[0]) & (probes <= block[-1])].any(0))
-            nodes = slice(near[0], near[-1] + 1) if len(near) else slice(0)
-            masses = control.densities(block, z[nodes]) * weights[nodes]
-            probabilities = masses @ tails[nodes]
-            for position, mass in zip(control.atom_positions[block].T, control.atom_masses[block].T, strict=True):
-                probabilities += mass[:, None] * self._treatment_tails(treatment, position, shift)
-            control_error = _distance_from_one(masses.sum(1) + control.atom_masses[block].sum(1))
-            yield TailBlock(probabilities, max(control_error, self.treatment.error))
+
+class ControlBlock:
+    """Some neighbouring outcomes of the control, whose values are moved by `shift` and compared with the treatment's.
+
+    On each of its panels, the treatment's tail is a series. So a control's posterior is needed only through the
+    integrals of that series' polynomials, which serve every outcome of the treatment.
+    """
+
+    def __init__(self, table: PairTable, shift: float, outcomes: Array) -> None:
+        control, self.treatment = table.control, table.treatment
+        z, weights = table.nodes(shift, outcomes)
+        self.masses = control.densities(outcomes, z) * weights
+        self.points = table.comparison.shifted(z, np.float64(shift))
+        self.error = _distance_from_one(self.masses.sum(1) + control.atom_masses[outcomes].sum(1))
+
+        self.integrals = np.zeros((len(outcomes), len(self.treatment.edges) - 1, _TERMS))
+        panels, basis = self.treatment.basis(self.points)
+        for start, stop in pairwise([0, *np.flatnonzero(np.diff(panels)) + 1, len(panels)]):
+            self.integrals[:, panels[start]] += self.masses[:, start:stop] @ basis[start:stop]
+        for position, mass in zip(control.atom_positions[outcomes].T, control.atom_masses[outcomes].T, strict=True):
+            panels, basis = self.treatment.basis(table.comparison.shifted(position, np.float64(shift)))
+            self.integrals[np.arange(len(outcomes)), panels] += mass[:, None] * basis
+
+    def above(self, treatment: slice) -> TailBlock:
+        """P(contrast > shift) for these outcomes of the treatment. At most one of the arms may have atoms."""
+        first, stop, _ = treatment.indices(self.treatment.size)
+        parts = []
+        error = self.error
+        for start in range(first - first % BLOCK, stop, BLOCK):
+            band = self.treatment.band(start)
+            columns = slice(max(first - start, 0), stop - start)
+            series = band.series.reshape(-1, len(band.total))[:, columns]
+            part = self.integrals[:, band.panels].reshape(len(self.integrals), -1) @ series
+            part += np.outer(self.integrals[:, : band.panels.start, 0].sum(1), band.total[columns])
+            parts.append(part)
+            error = max(error, band.error)
+        probabilities = np.hstack(parts)
+        atoms = self.treatment.atom_positions[treatment].T, self.treatment.atom_masses[treatment].T
+        for position, mass in zip(*atoms, strict=True):
+            probabilities += self.masses @ (mass * (position > self.points[:, None]))
+        return TailBlock(probabilities, error)

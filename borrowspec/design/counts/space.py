@@ -42,7 +42,7 @@ _BEYOND_BOUNDS, _BEYOND_CONTROLS = 1.5, 1.3
 _UNSEEN = 1e-10
 """The total probability, under any one truth, of the outcomes that a costly average may leave out."""
 _NEGLIGIBLE = 1e-16
-_TRUTHS_AT_ONCE, _COLUMNS_AT_ONCE = 100, 512
+_TRUTHS_AT_ONCE, _CELLS_AT_ONCE, _LEAST_ROWS = 100, 60_000, 64
 _EVERY_TRIAL = np.array(True)
 _TIE = 1e-13
 """How near a truth, relative to its size, an interval's end counts as on it."""
@@ -150,10 +150,12 @@ class CountSpace(OutcomeSpace):
             batch = truths[representatives[start : start + _TRUTHS_AT_ONCE]]
             masses = _products(map(GroupCounts.masses, self.groups[1:], batch.groups[1:]), len(batch))
             used = np.flatnonzero(masses.max(0) > _NEGLIGIBLE)
-            given_first = np.zeros((len(masses), len(matrix)))
-            for column in range(used[0], used[-1] + 1, _COLUMNS_AT_ONCE):
-                columns = slice(column, min(column + _COLUMNS_AT_ONCE, used[-1] + 1))
-                given_first += masses[:, columns] @ matrix[:, columns].T.astype(float)
+            columns = slice(used[0], used[-1] + 1)
+            given_first = np.empty((len(masses), len(matrix)))
+            step = max(_LEAST_ROWS, _CELLS_AT_ONCE // matrix.shape[1])
+            for row in range(0, len(matrix), step):
+                rows = slice(row, row + step)
+                given_first[:, rows] = masses[:, columns] @ matrix[rows, columns].T.astype(float, copy=False)
             chosen = (start <= kinds) & (kinds < start + _TRUTHS_AT_ONCE)
             result[chosen] = self.groups[0].averages(given_first, kinds[chosen] - start, truths.groups[0][chosen])
         return result
@@ -188,7 +190,7 @@ class CountSpace(OutcomeSpace):
     def _stretches(self, chosen: Array) -> list[Stretches]:
         """For each count of any control, the first group's counts that are True in a table."""
         first = self.groups[0]
-        return [stretches_of(column, int(first.counts[0])) for column in chosen.reshape(len(first), -1).T]
+        return stretches_of(chosen.reshape(len(first), -1).T, int(first.counts[0]))
 
     def boundary(self, criteria: Sequence[LookCriterion]) -> CountBoundary:
         table = self._stretches(self.met(criteria))

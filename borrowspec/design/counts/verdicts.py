@@ -1,17 +1,15 @@
 """Which combinations of counts meet a criterion. Two fast paths spare a posterior for each combination."""
 
-from collections.abc import Iterator
 from functools import partial
 from math import prod
 
 import numpy as np
 
-from borrowspec.design.counts.pair_table import PairTable, TailBlock
+from borrowspec.design.counts.pair_table import BLOCK, ControlBlock, PairTable
 from borrowspec.design.counts.posteriors import CountPosteriors
 from borrowspec.design.space import OutcomePosteriors
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.criteria import Criterion, PosteriorCriterion
-from borrowspec.inference.quantities import Region
 from borrowspec.search.intervals import first_whole
 from borrowspec.search.ordering import is_ordered
 
@@ -69,9 +67,10 @@ def _by_bisection(posteriors: CountPosteriors, criterion: PosteriorCriterion) ->
 
 def _by_matrix_product(posteriors: CountPosteriors, table: PairTable, criterion: Criterion) -> Array | None:
     """For two arms. Pairs that the table leaves in doubt get a posterior of their own; None if that is all of them."""
+    direction = criterion.direction if is_ordered(posteriors.trial.arms[0]) else 0
     doubt = _DOUBT
     while doubt < 1:
-        met, doubtful, tabulated, table_error = _tabulated(table, criterion, doubt)
+        met, doubtful, tabulated, table_error = _tabulated(table, criterion, direction, doubt)
         integrated, met[doubtful] = posteriors.answers(partial(_probability_and_verdict, criterion), doubtful)
         error = float(np.nan_to_num(np.abs(integrated - tabulated).max(initial=table_error), nan=np.inf))
         if _SAFETY * error <= doubt:
@@ -80,39 +79,72 @@ def _by_matrix_product(posteriors: CountPosteriors, table: PairTable, criterion:
     return None
 
 
-def _region_blocks(table: PairTable, region: Region) -> Iterator[TailBlock]:
-    """The probability of the region, block by block."""
-    if region.lower is None:
-        assert region.upper is not None
-        for above in table.blocks(region.upper):
-            yield TailBlock(1 - above.probabilities, above.error)
-    elif region.upper is None:
-        yield from table.blocks(region.lower)
-    else:
-        for lower, upper in zip(table.blocks(region.lower), table.blocks(region.upper), strict=True):
-            yield TailBlock(lower.probabilities - upper.probabilities, max(lower.error, upper.error))
+class _Excess:
+    """For a block of control outcomes: by how much the region's tabulated probability meets the threshold."""
+
+    def __init__(self, table: PairTable, criterion: Criterion, controls: Array) -> None:
+        self.criterion = criterion
+        self.size = table.treatment.size
+        ends = criterion.region.lower, criterion.region.upper
+        self.lower, self.upper = (None if end is None else ControlBlock(table, end, controls) for end in ends)
+        self.error = 0.0
+        """Of all that it has given."""
+
+    def _above(self, block: ControlBlock, start: int) -> Array:
+        tails = block.above(slice(start, start + BLOCK))
+        self.error = max(self.error, tails.error)
+        return tails.probabilities
+
+    def _of_block(self, start: int) -> Array:
+        above_lower = self._above(self.lower, start) if self.lower else 1.0
+        above_upper = self._above(self.upper, start) if self.upper else 0.0
+        return np.asarray(self.criterion.sign * (above_lower - above_upper - self.criterion.threshold))
+
+    def around(self, outcome: int, direction: int, doubt: float) -> tuple[int, Array]:
+        """The first of a stretch of the treatment's outcomes, and the excess (controls, treatments) in it.
+
+        With a `direction`, the excess is known to rise (1) or fall (-1) along the treatment's outcomes. The stretch
+        then grows from `outcome` until its ends are beyond doubt on either side. Without one, it holds them all.
+        """
+        first = last = outcome - outcome % BLOCK
+        parts = [self._of_block(first)]
+        while first > 0 and not np.all(direction * parts[0][:, 0] < -doubt):
+            first -= BLOCK
+            parts.insert(0, self._of_block(first))
+        while last + BLOCK < self.size and not np.all(direction * parts[-1][:, -1] > doubt):
+            last += BLOCK
+            parts.append(self._of_block(last))
+        return first, np.hstack(parts)
 
 
-def _tabulated(table: PairTable, criterion: Criterion, doubt: float) -> tuple[Array, tuple[Array, Array], Array, float]:
+def _tabulated(
+    table: PairTable, criterion: Criterion, direction: int, doubt: float
+) -> tuple[Array, tuple[Array, Array], Array, float]:
     """The table's verdicts; the pairs within `doubt` of the threshold; their probabilities; and the table's error."""
     treatment_size, control_size = table.treatment.size, table.control.size
     met = np.empty((control_size, treatment_size), bool)
     checked = np.unique(np.linspace(0, control_size - 1, _CHECKED_CONTROLS).astype(int))
     doubtful, probabilities = [], []
     error = 0.0
-    start = 0
-    for block in _region_blocks(table, criterion.region):
-        stop = start + len(block.probabilities)
-        excess = block.probabilities - criterion.threshold
-        met[start:stop] = excess > 0 if criterion.sign > 0 else excess < 0
-        distance = np.abs(excess, out=excess)
+    change = 0
+    for controls in table.control_blocks():
+        start, stop = controls[0], controls[-1] + 1
+        block = _Excess(table, criterion, controls)
+        first, excess = block.around(change, direction, doubt)
+        after = first + excess.shape[1]
+        met[start:stop, :first] = direction < 0
+        met[start:stop, first:after] = excess > 0
+        met[start:stop, after:] = direction > 0
+        # The next block's verdicts change about where the last of these do.
+        change = min(first + np.count_nonzero(direction * excess[-1] < 0), treatment_size - 1)
+
+        distance = np.abs(excess)
         rows = checked[(checked >= start) & (checked < stop)] - start
         distance[rows, distance[rows].argmin(1)] = 0
         # A probability that is no number is in doubt too.
-        control, treatment = np.divmod(np.flatnonzero(~(distance >= doubt)), treatment_size)
-        doubtful.append([treatment, start + control])
-        probabilities.append(block.probabilities[control, treatment])
+        control, treatment = np.divmod(np.flatnonzero(~(distance >= doubt)), excess.shape[1])
+        doubtful.append([first + treatment, start + control])
+        probabilities.append(criterion.threshold + criterion.sign * excess[control, treatment])
         error = max(error, block.error)
-        start = stop
     treatment, control = np.hstack(doubtful)
     return met.T, (treatment, control), np.concatenate(probabilities), error

@@ -36,6 +36,8 @@ _CELL, _MARGIN, _WIDEST = 4, 12, 2000
 """In standard errors: an interpolant's cells, and how far they reach beyond the truths and at most between them."""
 _HALVINGS = 16
 """Of a cell, at most. Each doubles a curve's memory, and where they do not suffice the function itself is called."""
+_QUICK_CELL, _QUICK_HALVINGS = 1, 10
+"""The same for a function in closed form, whose cost is that of each call and hardly that of its points."""
 _MEAN_ERROR, _MEAN_ACCURACY = 1e-9, 1e-7
 """Of the integrand of a mean, and of a mean that is given."""
 _LEAST_TO_COME = 1e-11
@@ -140,9 +142,15 @@ class GroupEstimates:
         """The turns, for an integral over the estimate to look at."""
         return as_corners(self.turns)
 
-    def _interpolated(self, function: OfEstimates, unit: float) -> OfEstimates:
+    @cached_property
+    def has_closed_form(self) -> bool:
+        """Whether its prior is fixed, and its posterior needs no integral."""
+        reduced = self.arm.reduced
+        return not reduced.depends_on_data and all(reduced.route(part) == "conjugate" for part in reduced.components)
+
+    def _interpolated(self, function: OfEstimates, unit: float, is_quick: bool = False) -> OfEstimates:
         half_range = min((self.high - self.low) / 2, _WIDEST * self.se) + _MARGIN * self.se
-        cell = _CELL * self.se / half_range
+        cell = (_QUICK_CELL if is_quick else _CELL) * self.se / half_range
         cells = int(2 / cell) + 1
 
         def scaled(_: Array, estimates: Array) -> Logs:
@@ -154,7 +162,7 @@ class GroupEstimates:
 
         middle = np.array([(self.high + self.low) / 2])
         # The interpolant lists every piece that its halvings could make, so many cells or looks get fewer.
-        halvings = min(_HALVINGS, 21 - (cells * self.analyses).bit_length())
+        halvings = min(_QUICK_HALVINGS if is_quick else _HALVINGS, 21 - (cells * self.analyses).bit_length())
         interpolant = Interpolant(scaled, middle, np.array([half_range]), cells, cell, slack, halvings=halvings)
         return lambda estimates: interpolant(np.zeros((1,) * estimates.ndim, np.intp), estimates).value * unit
 
@@ -163,9 +171,9 @@ class GroupEstimates:
             return False
         return not np.all(np.abs(interpolated(self.turns) - function(self.turns)) < _MISSED_TURN * unit)
 
-    def curve(self, function: OfEstimates, unit: float) -> OfEstimates:
+    def curve(self, function: OfEstimates, unit: float, is_quick: bool = False) -> OfEstimates:
         """A costly function of the estimate, interpolated to 1e-9 of `unit` unless that steps over one of its turns."""
-        interpolated = self._interpolated(function, unit)
+        interpolated = self._interpolated(function, unit, is_quick)
         if self._misses_a_turn(interpolated, function, unit):
             return partial(_on_any_shape, function)
         return interpolated

@@ -5,14 +5,23 @@ one-sided criterion asks only that this mean pass a critical value.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
 from borrowspec.design.estimates.group import PosteriorLine
+from borrowspec.distributions.families import NORMAL
 from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X
 from borrowspec.inference.criteria import ForecastCriterion, LookCriterion, MeanCriterion
+from borrowspec.inference.densities.density import Density
+from borrowspec.inference.densities.families import FamilyDensity
+from borrowspec.inference.quantities import Region
+from borrowspec.search.parts import Question
+from borrowspec.search.sweeps import Sweep
 
 
 def _variance(lines: Sequence[PosteriorLine]) -> float:
@@ -54,3 +63,23 @@ def roots_at(mean: float, lines: Sequence[PosteriorLine], controls: Array) -> Ar
     treatment, *control = lines
     wanted = mean + (control[0].mean(controls) if control else np.zeros(len(controls)))
     return np.asarray(treatment.estimate + (wanted - treatment.mean_there) / treatment.slope)
+
+
+@dataclass(frozen=True)
+class LineSweep(Sweep):
+    """Where only the first arm has a line. Its estimate then moves the contrast, and leaves the shape as it is."""
+
+    line: PosteriorLine = field(kw_only=True)
+
+    @cached_property
+    def _centred(self) -> Density:
+        """The contrast in each row, if the first arm's posterior mean is 0."""
+        assert self.control is not None
+        treatment = FamilyDensity.member(NORMAL, IDENTITY, 1, np.float64(0), np.float64(self.line.variance))
+        return self.trial.combined([treatment, self.control], (np.zeros_like(self.control.rows), self.control.rows))
+
+    def value_after(self, question: Question, rows: Array, outcomes: Array) -> Array:
+        match question:
+            case Region(float(end), None) | Region(None, float(end)):
+                return self._centred.tail(rows, end - self.line.mean(outcomes), upper=question.upper is None).value
+        return super().value_after(question, rows, outcomes)

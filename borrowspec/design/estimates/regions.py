@@ -7,11 +7,11 @@ import numpy as np
 
 from borrowspec.design.estimates.forecast import stand_in
 from borrowspec.design.estimates.group import GroupEstimates, PosteriorLine
-from borrowspec.design.estimates.lines import critical_mean, critical_mean_of_forecast, roots_at
+from borrowspec.design.estimates.lines import LineSweep, critical_mean, critical_mean_of_forecast, roots_at
 from borrowspec.design.estimates.sections import Sections, beyond_root
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.arm_posterior import ArmPosterior
-from borrowspec.inference.criteria import ForecastCriterion, LookCriterion
+from borrowspec.inference.criteria import Criterion, ForecastCriterion, LookCriterion
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
@@ -72,6 +72,7 @@ class EstimateRegions:
         self._sweep = Sweep(trial, treatment.sizes)
         self._critical_means: dict[LookCriterion, float | None] = {}
         self._regions: dict[LookCriterion, Callable[[Array], Intervals]] = {}
+        self._last_control: tuple[Array, ArmPosterior] | None = None
 
     def is_monotone(self, criterion: LookCriterion) -> bool:
         """Whether the verdict changes at most once along the first arm's estimate."""
@@ -96,15 +97,25 @@ class EstimateRegions:
             self._critical_means[criterion] = self._critical_mean(criterion)
         return self._critical_means[criterion] is not None
 
+    def _control_after(self, controls: Array) -> ArmPosterior:
+        """The last is kept, since one criterion after another asks about the same estimates."""
+        assert self.control is not None
+        if self._last_control is None or not np.array_equal(self._last_control[0], controls):
+            self._last_control = controls.copy(), self.control.updated(controls)
+        return self._last_control[1]
+
     def sections(self, criterion: LookCriterion, controls: Array) -> Sections:
         """The criterion's searches along the first arm's estimate, given each of the control's."""
         truths = (self.treatment.low, self.treatment.high)
-        control = self.control.updated(controls) if self.control else None
+        control = self._control_after(controls) if self.control else None
         offsets = np.broadcast_to(control.density.hints.centre, len(controls)) if control else np.zeros(1)
         if isinstance(criterion, ForecastCriterion):
             sweep = self.forecast_sweep(control)
             return Sections(sweep, stand_in(self.trial, criterion), offsets, truths, self.se, goes_far=False)
-        sweep = Sweep(self.trial, self.treatment.sizes, control.density) if control else self._sweep
+        if control and self.treatment.line:
+            sweep = LineSweep(self.trial, self.treatment.sizes, control.density, line=self.treatment.line)
+        else:
+            sweep = Sweep(self.trial, self.treatment.sizes, control.density) if control else self._sweep
         return Sections(sweep, criterion, offsets, truths, self.se)
 
     def _region(self, criterion: LookCriterion) -> Callable[[Array], Intervals]:
@@ -114,7 +125,10 @@ class EstimateRegions:
         if self.control is None or not self.is_monotone(criterion):
             return partial(row_by_row, lambda controls: self.sections(criterion, controls).likely(), {})
         # A single root moves smoothly with the control's estimate, so it is interpolated.
-        root = self.control.curve(lambda controls: self.sections(criterion, controls).roots(), self.treatment.se)
+        is_quick = isinstance(criterion, Criterion) and self.treatment.has_closed_form and self.control.has_closed_form
+        root = self.control.curve(
+            lambda controls: self.sections(criterion, controls).roots(), self.treatment.se, is_quick
+        )
         return lambda controls: beyond_root(criterion.direction, root(controls))
 
     def met(self, criteria: Sequence[LookCriterion], controls: Array) -> Intervals:

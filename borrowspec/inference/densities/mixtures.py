@@ -22,6 +22,8 @@ from borrowspec.quadrature.transforms import SupportTransform
 
 _MANY = 1500
 """With more nodes than this, one table of the density is quicker than summing their distribution functions."""
+_FEW_INTEGRALS = 500
+"""So few cost little but the integrator's own steps, so a mixture's parts go through those together."""
 _MOST_HINTED = 40
 """So many components of a mixture are named to the integrator one by one."""
 
@@ -80,12 +82,38 @@ class MixtureDensity(Density):
         concave: bool = False,
         reach: float = NEAR,
     ) -> Logs:
-        parts = [part.expect_at(rows, function, focus, concave=concave, reach=reach) for part in self.parts]
+        count = len(self.parts)
+        if len(rows) * count > _FEW_INTEGRALS or self._members is None:
+            parts = stacked(
+                [part.expect_at(rows, function, focus, concave=concave, reach=reach) for part in self.parts]
+            )
+        else:
+            members = (flat(self.batch_rows(rows), rows.shape)[:, None] * count + np.arange(count)).ravel()
+            owner = np.repeat(np.arange(len(rows)), count)
+            focus = None if focus is None else focus.sized(len(rows))[owner]
+            parts = self._members.expect_at(
+                members, lambda index, z: function(owner[index], z), focus, concave=concave, reach=reach
+            ).reshape((len(rows), count))
         return self._total(parts, rows, strict=reach > NEAR)
 
-    def _total(self, each: list[Logs], rows: Array, strict: bool) -> Logs:
-        """The weighted sum of the parts' integrals. With `strict`, it diverges if any does, however light."""
-        parts, log_weights = stacked(each), pick(self.log_weights, rows)
+    @cached_property
+    def _members(self) -> FamilyDensity | None:
+        """Whole members of one family as one batch, with a row for each row and part. None for any other parts."""
+        members = [part for part in self.parts if type(part) is FamilyDensity]
+        if len(members) < len(self.parts) or len({part.family for part in members}) > 1:
+            return None
+        family = members[0].family
+        if family.centre is None or any(part.truncated or not part.transform.is_whole for part in members):
+            return None
+        parameters = [
+            np.stack([flat(part.parameters[symbol], (self.size,)) for part in members], 1).ravel()
+            for symbol in family.parameters
+        ]
+        return FamilyDensity.member(family, self.scale, self.size * len(members), *parameters)
+
+    def _total(self, parts: Logs, rows: Array, strict: bool) -> Logs:
+        """The weighted sum of integrals (rows, parts). With `strict`, it diverges if any does, however light."""
+        log_weights = pick(self.log_weights, rows)
         total: Logs = (parts + log_weights).total()
         if not strict:
             return total
@@ -131,7 +159,7 @@ class MixtureDensity(Density):
         return self._pooled([part.moments_of(function, bounded, variance, log_size) for part in self.parts])
 
     def log_mgf(self, rate: float) -> Logs:
-        return self._total([part.log_mgf(rate) for part in self.parts], self.rows, strict=True)
+        return self._total(stacked([part.log_mgf(rate) for part in self.parts]), self.rows, strict=True)
 
     def _pooled(self, each: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
         means = np.stack([flat(mean, (self.size,)) for mean, _ in each], 1)

@@ -1,6 +1,7 @@
 """The fast paths over pairs of counts must give the verdicts of a posterior for each pair."""
 
 import numpy as np
+import pytest
 from scipy import special, stats
 
 import borrowspec
@@ -48,3 +49,26 @@ def test_bisection_against_a_control_that_is_known():
     low_enough = counts[stats.beta.cdf(0.3, 1 + counts, 121 - counts) > 0.9].tolist()
     found = successes({"arms": arms, "success": ["P(theta < 0) > 0.9"]})
     assert found == {(treated, controls) for treated in low_enough for controls in range(21)}
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_met"),
+    [
+        ("P(theta > -0.06) > 0.9", lambda above: above(-0.06) > 0.9),
+        ("P(theta < 0.3) > 0.8", lambda above: 1 - above(0.3) > 0.8),
+        ("P(theta > -0.4) < 0.2", lambda above: above(-0.4) < 0.2),
+        ("P(-0.1 < theta < 0.15) > 0.9", lambda above: above(-0.1) - above(0.15) > 0.9),
+    ],
+)
+def test_arms_of_several_blocks(rule, is_met):
+    """A one-sided rule is tabulated only near its boundary, and the order gives the other verdicts."""
+    arms = {
+        "treatment": {"likelihood": {"binomial": {"n": 400}}, "prior": {"beta": {"a": 5, "b": 5}}},
+        "control": {"likelihood": {"binomial": {"n": 280}}, "prior": {"beta": {"a": 6, "b": 8}}},
+    }
+    points, weights = special.roots_sh_legendre(600)
+    treated, controls = np.arange(401)[:, None], np.arange(281)[:, None]
+    masses = weights * stats.beta.pdf(points, 6 + controls, 288 - controls)
+    met = is_met(lambda shift: stats.beta.sf(points + shift, 5 + treated, 405 - treated) @ masses.T)
+    assert 0.1 < met.mean() < 0.9
+    assert successes({"arms": arms, "success": [rule]}) == set(map(tuple, np.argwhere(met).tolist()))
