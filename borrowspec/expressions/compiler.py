@@ -1,7 +1,7 @@
 """The one gate from SymPy to NumPy."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,97 +15,80 @@ from borrowspec.expressions.symbols import real
 
 _QUICK_POWERS = {2: "numpy.square({})", -1: "(1 / ({}))", sp.S.Half: "numpy.sqrt({})", -2: "(1 / numpy.square({}))"}
 _EXACT_INTEGERS = 2**53
-_NAMES = {"exp": np.exp, "log": np.log, "log1p": np.log1p, **FUNCTIONS}
-"""The functions that are called by their SymPy names."""
+_VALUES = sp.Symbol("values")
+_NAMES = {**FUNCTIONS, "numpy": np, "functools": functools, "real": np.float64}
 
 
-class _Source:
-    """Writes an expression as Python, with symbols by position, so that no name from a spec reaches the code.
-
-    Sums, products, powers and calls are written here, since SymPy's printer takes ten times as long over them.
-    """
-
-    def __init__(self, symbols: tuple[sp.Symbol, ...]) -> None:
-        self.arguments = {symbol: f"x{i}" for i, symbol in enumerate(symbols)}
-        self.numbers: dict[str, np.float64] = {}
-
-    def of(self, part: sp.Basic) -> str:
-        if part.is_Symbol:
-            return self.arguments[part]
-        if part.is_Number or part.is_NumberSymbol:
-            return self._number(float(part))
-        if part.is_Add:
-            return self._sum(part.args)
-        if part.is_Mul:
-            return self._product(part.args)
-        if part.is_Pow:
-            return self._power(*part.args)
-        if type(part).__name__ in _NAMES:
-            return f"{type(part).__name__}({', '.join(map(self.of, part.args))})"
-        return f"({_Printer(self).rare(part)})"
-
-    def _number(self, value: float) -> str:
-        # As NumPy floats, numbers overflow and divide by zero as arrays do.
-        name = f"c{len(self.numbers)}"
-        self.numbers[name] = np.float64(value)
-        return name
-
-    def _sum(self, terms: Sequence[sp.Expr]) -> str:
-        text = self.of(terms[0])
-        for term in terms[1:]:
-            is_subtracted = term.is_Mul and term.args[0] is sp.S.NegativeOne
-            text += f" - {self._product(term.args[1:])}" if is_subtracted else f" + {self.of(term)}"
-        return text
-
-    def _factor(self, part: sp.Expr) -> str:
-        """In brackets only where it needs them, for Python limits their depth."""
-        return f"({self.of(part)})" if part.is_Add or part.is_Mul else self.of(part)
-
-    def _product(self, factors: Sequence[sp.Expr]) -> str:
-        """A negative power divides, which rounds once where its reciprocal would round twice."""
-        sign, above, below = "", [], []
-        for factor in factors:
-            if factor is sp.S.NegativeOne:
-                sign += "-"
-            elif factor.is_Rational and factor.q > 1 and max(abs(factor.p), factor.q) < _EXACT_INTEGERS:
-                above += [self._number(factor.p)] if factor.p != 1 else []
-                below.append(self._number(factor.q))
-            elif factor.is_Pow and factor.exp.is_Rational and factor.exp.p < 0:
-                below.append(self._power(factor.base, -factor.exp))
-            else:
-                above.append(self._factor(factor))
-        divisor = f" / ({' * '.join(below)})" if below else ""
-        return f"{sign}{' * '.join(above) or self._number(1)}{divisor}"
-
-    def _power(self, base: sp.Expr, exponent: sp.Expr) -> str:
-        if exponent is sp.S.One:
-            return self._factor(base)
-        if exponent in _QUICK_POWERS:
-            return _QUICK_POWERS[exponent].format(self.of(base))
-        return f"numpy.power({self.of(base)}, {self.of(exponent)})"
+def _number(value: float) -> str:
+    # As NumPy floats, numbers overflow and divide by zero as arrays do.
+    return f"real({float(value)!r})"
 
 
 class _Printer(NumPyPrinter):
-    """Writes any other function, and hands its arguments back to the source."""
+    """Prints symbols by position, so that no name from a spec reaches the code, or shadows `pi` or `gamma` in it.
 
-    def __init__(self, source: _Source) -> None:
+    Sums and products keep their order and build no new expressions, which is where SymPy's own methods take their time.
+    """
+
+    def __init__(self, symbols: tuple[sp.Symbol, ...]) -> None:
         super().__init__({"order": "none"})
-        self.source = source
+        self.symbols = symbols
 
-    def rare(self, part: sp.Basic) -> str:
-        return str(super()._print(part))
+    def doprint(self, expr: sp.Expr, assign_to: None = None) -> str:
+        return str(self._print(expr))
 
-    def _print(self, part: Any, **settings: Any) -> str:
-        return f"({self.source.of(part)})" if isinstance(part, sp.Expr) else str(super()._print(part, **settings))
+    def _print_Symbol(self, symbol: sp.Symbol) -> str:
+        return f"{_VALUES.name}[{self.symbols.index(symbol)}]"
+
+    def _print_Rational(self, number: sp.Number) -> str:
+        return _number(number)
+
+    _print_Integer = _print_Half = _print_Zero = _print_Float = _print_Rational
+
+    def _print_Function(self, call: sp.Function) -> str:
+        name = type(call).__name__
+        if name not in FUNCTIONS:
+            return str(super()._print_Function(call))
+        return f"{name}({', '.join(map(self._print, call.args))})"
+
+    def _print_Add(self, total: sp.Add, order: str | None = None) -> str:
+        return " + ".join(map(self._print, total.args)).replace(" + -", " - ")
+
+    def _print_Mul(self, product: sp.Mul) -> str:
+        """A negative power divides, which rounds once where its reciprocal would round twice."""
+        sign, above, below = "", [], []
+        for factor in product.args:
+            if factor is sp.S.NegativeOne:
+                sign += "-"
+            elif factor.is_Rational and factor.q > 1 and max(abs(factor.p), factor.q) < _EXACT_INTEGERS:
+                above += [_number(factor.p)] if factor.p != 1 else []
+                below.append(_number(factor.q))
+            elif factor.is_Pow and factor.exp.is_Rational and factor.exp.p < 0:
+                below.append(self._power(factor.base, -factor.exp))
+            else:
+                above.append(self._power(factor, sp.S.One))
+        divisor = f" / ({' * '.join(below)})" if below else ""
+        return f"{sign}{' * '.join(above) or _number(1)}{divisor}"
+
+    def _print_Pow(self, power: sp.Pow, rational: bool = False) -> str:
+        return self._power(*power.args)
+
+    def _power(self, base: sp.Expr, exponent: sp.Expr) -> str:
+        """As one factor. It has brackets only where it needs them, for Python limits their depth."""
+        text = self._print(base)
+        if exponent is sp.S.One:
+            return f"({text})" if base.is_Add or base.is_Mul else str(text)
+        if exponent in _QUICK_POWERS:
+            return _QUICK_POWERS[exponent].format(text)
+        return f"numpy.power({text}, {self._print(exponent)})"
 
 
 @functools.lru_cache(maxsize=8192)
-def compiled(expression: sp.Expr) -> tuple[tuple[sp.Symbol, ...], Callable[..., Any]]:
-    """The symbols that the expression takes, and the expression as a function of them."""
+def compiled(expression: sp.Expr) -> tuple[tuple[sp.Symbol, ...], Callable[[list[Any]], list[Any]]]:
+    """The symbols that the expression takes, and a function from a list of their values to a list of its value."""
     symbols = tuple(expression.free_symbols)
-    source = _Source(symbols)
-    code = f"lambda {', '.join(source.arguments.values())}: {source.of(expression)}"
-    return symbols, eval(code, {**_NAMES, **source.numbers, "numpy": np, "functools": functools})
+    # Given a bare expression, lambdify would put its symbols among the names, where one called `real` hides ours.
+    return symbols, sp.lambdify([_VALUES], [expression], [_NAMES], _Printer(symbols), use_imps=False, docstring_limit=0)
 
 
 def evaluate(expression: sp.Expr, values: Values) -> Any:
@@ -115,7 +98,7 @@ def evaluate(expression: sp.Expr, values: Values) -> Any:
     if expression.is_Number:
         return np.float64(expression)
     symbols, function = compiled(expression)
-    return function(*[values[symbol] for symbol in symbols])
+    return function([values[symbol] for symbol in symbols])[0]
 
 
 @functools.lru_cache(maxsize=256)

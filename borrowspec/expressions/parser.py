@@ -28,6 +28,8 @@ MAX_LENGTH, MAX_DEPTH = 2000, 30
 LARGEST_EXPONENT = 300
 """A number other than 0 lies between 10 to the minus and the plus of this, so that a float can hold it."""
 _LARGEST, _SMALLEST = 1e300, 1e-300
+_PLAIN_BITS = 900
+"""A fraction with no more bits than this lies well within the range of a float."""
 _EXACT_BITS = 2000
 """A fraction with more bits than this becomes a float of `_DIGITS` digits."""
 _DIGITS = 40
@@ -335,6 +337,8 @@ def build(tree: Tree, lookup: Callable[[str], sp.Expr], may_be_infinite: bool = 
 
 def _kept_finite(expression: sp.Expr) -> sp.Expr:
     """The expression with its long fractions as floats. Refuses one whose numbers are not real or not in range."""
+    if expression.is_Rational and expression.p.bit_length() + expression.q.bit_length() <= _PLAIN_BITS:
+        return expression
     numbers = expression.atoms(sp.Number)
     if expression.has(sp.zoo, sp.nan, sp.I) or any(not number.is_finite for number in numbers):
         raise ExpressionError("it has no real value; look for a division by zero, or a root or log of a negative")

@@ -14,7 +14,7 @@ from borrowspec.expressions.special import Expit, defined
 from borrowspec.expressions.symbols import named
 
 # The last two are names that the compiled code uses itself.
-SYMBOLS = [named("a"), named("numpy"), named("c0")]
+SYMBOLS = [named("a"), named("numpy"), named("real")]
 NUMBERS = [
     sp.Rational(-2, 3),
     sp.Rational(1, 7),
