@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from borrowspec.errors import listing
-from borrowspec.expressions.domains import NON_NEGATIVE, POSITIVE, Domain
+from borrowspec.expressions.domains import FRACTION, NON_NEGATIVE, POSITIVE, Domain
 from borrowspec.expressions.symbols import N, datum_name
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import Key
@@ -14,7 +14,7 @@ from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.covariates import NEEDS_PATIENTS
 from borrowspec.spec.intervals import resolve_lists
 from borrowspec.spec.patients import resolve_patients
-from borrowspec.spec.plan import DeclaredLook, Sampling, Scenario, Values, has_two_groups
+from borrowspec.spec.plan import DEFAULT_LEVEL, DeclaredLook, Sampling, Scenario, Values, has_two_groups
 from borrowspec.spec.priors.distributions import sd_from_interval
 from borrowspec.spec.schema.data import DataKeys, IntervalKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope
@@ -118,7 +118,18 @@ def _from_totals(
         planned = {} if real else sampling.planned
         data.append(resolve_outcome(scope, outcome, sampling.likelihood, planned, sampling.sd))
         implied.append(sampling.likelihood.inputs.implies_amount(TypedEntry(scope, outcome)))
-    return Scenario(tuple(data), bool(node.interim), node.at, n_is_implied=tuple(implied))
+    is_sound = len(data) == 1 and not any(value.has(sp.nan) for value in data[0].values())
+    interval = _ratio_interval(scope, totals[0]) if is_sound else None
+    return Scenario(tuple(data), bool(node.interim), node.at, n_is_implied=tuple(implied), ratio_interval=interval)
+
+
+def _ratio_interval(scope: Scope, node: OutcomeKeys) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """For the words alone: the analysis takes only its standard error, which does not give the ends back."""
+    ends, level = getattr(node, "ci", None), getattr(node, "ci_level", None)
+    if ends is None or getattr(node, "ratio", None) is None:
+        return None
+    low, high = (scope.value(end, "ci", POSITIVE) for end in ends)
+    return low, high, scope.value(level, "ci_level", FRACTION) if level else DEFAULT_LEVEL
 
 
 def _check_totals_suffice(

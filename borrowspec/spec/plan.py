@@ -197,6 +197,8 @@ class Scenario:
     """Each arm's rows, if the data are a table and the likelihood has `rows`. `data` then hold their totals."""
     survival_times: Patients | None = None
     """The table, if these are survival data and come from one. A trial of one arm has all its patients treated."""
+    ratio_interval: tuple[sp.Expr, sp.Expr, sp.Expr] | None = None
+    """The lower end, the upper end and the level, as they were given, if the data are one ratio with its interval."""
     stopped: str | None = None
     """success or futility, for a substudy that ended so at an earlier look. It is not judged again."""
 

@@ -10,6 +10,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words.phrases import capital
+from borrowspec.presentation.words.telling import Telling, prior_telling
 from borrowspec.results.analysis import ModelResult
 from borrowspec.results.elicited import ElicitedResult, FittedJudgement
 from borrowspec.results.protocols.analysis import ProtocolModel
@@ -27,6 +28,11 @@ class ShownFit:
     trial: Trial
     owners: tuple[str, ...]
     """The groups and the alternative that it belongs to, if the others have another."""
+
+    @property
+    def told(self) -> Telling:
+        """How the values that were stated are told."""
+        return prior_telling(self.elicited.body, self.trial.analysis)
 
     @property
     def name(self) -> str:
@@ -71,6 +77,8 @@ def fit_words(fit: ShownFit, numbers: Numbers) -> str:
     family = FAMILIES[fit.result.family]
     arguments = ", ".join(f"{key} = {numbers.num(value)}" for key, value in fit.result.parameters.items())
     scale = f" on the {family.support.name} scale" if family.key.endswith("_normal") else ""
+    if fit.told.ratio:
+        scale = " on the log scale"
     return f"{family.title} with {arguments}{scale}"
 
 
@@ -86,19 +94,20 @@ def fits_table(fits: list[ShownFit], numbers: Numbers) -> Table:
     )
 
 
-def _judgement_cells(judgement: FittedJudgement, result: ElicitedResult, numbers: Numbers) -> Cells:
-    ends = result.judgements[0].value, result.judgements[-1].value
+def _judgement_cells(judgement: FittedJudgement, fit: ShownFit, numbers: Numbers) -> Cells:
+    result, told = fit.result, fit.told
+    ends = told.value(result.judgements[0].value), told.value(result.judgements[-1].value)
     support = FAMILIES[result.family].support
     is_at_bound = judgement.value in (float(support.lower), float(support.upper))
     return [
-        ("Value", numbers.typed(judgement.value)),
+        (capital(told.ratio or "value"), numbers.typed(told.value(judgement.value))),
         ("Chips in the bin below", "" if judgement.chips is None else numbers.typed(judgement.chips)),
         ("Stated probability below", numbers.typed(judgement.probability)),
         ("Fitted probability below", numbers.prob(judgement.fitted_probability, exact=is_at_bound)),
-        ("Fitted quantile", numbers.located(judgement.fitted_value, *ends)),
+        ("Fitted quantile", numbers.located(told.value(judgement.fitted_value), *ends)),
     ]
 
 
-def judgements_table(result: ElicitedResult, numbers: Numbers) -> Table:
+def judgements_table(fit: ShownFit, numbers: Numbers) -> Table:
     """A row for each quantile or edge. One that the fit leaves out has no fitted quantile."""
-    return Table.of(_judgement_cells(each, result, numbers) for each in result.judgements).without_empty_columns()
+    return Table.of(_judgement_cells(each, fit, numbers) for each in fit.result.judgements).without_empty_columns()

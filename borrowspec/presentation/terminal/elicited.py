@@ -9,5 +9,5 @@ from borrowspec.presentation.terminal import console
 
 def show_elicited(main: Model, alternatives: Mapping[str, Model], numbers: Numbers) -> None:
     for fit in shown_fits(main, alternatives):
-        console.show(judgements_table(fit.result, numbers), f"Elicited for {fit.name}")
+        console.show(judgements_table(fit, numbers), f"Elicited for {fit.name}")
         console.remark(f"Fitted: {fit_words(fit, numbers)}.")

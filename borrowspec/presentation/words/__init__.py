@@ -28,6 +28,7 @@ from borrowspec.presentation.words.parameters import (
     parameter_words,
     ratio_name,
     told_label,
+    truth_name,
     working_name,
 )
 from borrowspec.presentation.words.phrases import capital, lowered, sentence, with_article, with_unit
@@ -96,6 +97,7 @@ __all__ = [
     "told_label",
     "told_outcome_label",
     "trial_size_words",
+    "truth_name",
     "truth_prior_words",
     "unit_of",
     "whole_prior_words",

@@ -9,6 +9,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.likelihoods.settings import periods_in
+from borrowspec.presentation.numbers import percent
 from borrowspec.presentation.words.phrases import (
     Phrase,
     capital,
@@ -205,7 +206,16 @@ def _outcome_words(likelihood: Likelihood, outcome: sp.Expr, trial: Trial) -> Ph
     return phrase("an estimate of {}", value)
 
 
-def _group_data(arm: Arm, group: Group, data: Values, trial: Trial) -> Phrase:
+def _interval_words(scenario: Scenario, trial: Trial) -> str:
+    """Words to follow a ratio, such as " (95% confidence interval 0.4 to 1.09)". Empty unless one was given."""
+    if scenario.ratio_interval is None or not trial.analysis.estimates_a_log:
+        return ""
+    low, high, level = scenario.ratio_interval
+    ends = value_words(low, trial), value_words(high, trial)
+    return phrase(" ({} confidence interval {} to {})", percent(trial.value(level)), *ends)
+
+
+def _group_data(arm: Arm, group: Group, data: Values, trial: Trial, interval: str) -> Phrase:
     size = _on(_group_size(arm, group, data, trial), group.name or arm.name)
     if _is_empty_estimate(group, data, trial):
         return size
@@ -215,12 +225,13 @@ def _group_data(arm: Arm, group: Group, data: Values, trial: Trial) -> Phrase:
     if group.likelihood.ancillary and group.likelihood.ancillary.statistic in data:
         spread = value_words(data[group.likelihood.ancillary.statistic], trial)
         outcome = phrase("{}, with a sample sd of {},", outcome, spread)
-    return phrase("{} {} {}", outcome, _preposition(group, data), size)
+    return phrase("{}{} {} {}", outcome, interval, _preposition(group, data), size)
 
 
 def data_words(scenario: Scenario, trial: Trial) -> Phrase:
     """Such as "14 events among 24 patients on treatment and 1 event among 6 patients on control"."""
     groups = []
+    interval = _interval_words(scenario, trial)
     for arm, data in zip(trial.analysis.arms, scenario.stated, strict=True):
-        groups += [_group_data(arm, group, data, trial) for group in arm.sampling.groups]
+        groups += [_group_data(arm, group, data, trial, interval) for group in arm.sampling.groups]
     return join_phrases(groups, " and ")

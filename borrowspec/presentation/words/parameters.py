@@ -7,7 +7,7 @@ from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
 from borrowspec.graph.derivation.names import label
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.presentation.words.phrases import Phrase, capital, indefinite, phrase, symbol_name, with_unit
-from borrowspec.presentation.words.telling import telling
+from borrowspec.presentation.words.telling import Telling, telling
 from borrowspec.spec.plan import Analysis, Parameter
 
 _LONGEST_AXIS_DESCRIPTION = 72
@@ -66,6 +66,11 @@ def glyph(name: str) -> str:
         return unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}")
     except KeyError:
         return name
+
+
+def truth_name(key: str, told: Telling) -> str:
+    """A key of a truth, for a figure: a symbol such as θ or HR, or "control"."""
+    return label(told.symbol) if told.ratio and key == told.name else glyph(key)
 
 
 def _axis_noun(analysis: Analysis) -> str:

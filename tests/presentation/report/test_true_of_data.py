@@ -21,6 +21,7 @@ from scipy import stats
 import borrowspec
 
 RATIO = {"ratio": 0.66, "ci": [0.40, 1.09]}
+AS_GIVEN = "a ratio of 0.66 (95% confidence interval 0.4 to 1.09)"
 RATIO_SE = np.log(1.09 / 0.40) / (2 * stats.norm.ppf(0.975))
 EVENTS = BORROWING | {"parameter": {"scale": "log"}, "likelihood": {"normal": {"sd": 2, "n": 60}}}
 IMPLIED = f"{(2 / RATIO_SE) ** 2:.2f}"
@@ -28,7 +29,7 @@ IMPLIED = f"{(2 / RATIO_SE) ** 2:.2f}"
 
 def test_a_ratio_and_its_interval_get_no_size(tmp_path):
     text = reported(tmp_path, EVENTS, "summary,results,influence", RATIO)
-    assert f"an estimate of −0.4155 (the log of 0.66) with a standard error of {RATIO_SE:.4f}." in text
+    assert f"{AS_GIVEN} with a standard error of {RATIO_SE:.4f} on the log scale." in text
     assert "The standard error differs from the plan:" in text and "Actual sizes differ" not in text
     assert IMPLIED[:4] not in text and "$n = " not in text
     assert f"| observed | {RATIO_SE**2:.3g} |" in text and "| Scenario | Information borrowed |" in text
@@ -36,9 +37,7 @@ def test_a_ratio_and_its_interval_get_no_size(tmp_path):
 
 
 def test_nor_do_they_in_the_terminal(tmp_path, capsys):
-    assert "They are an estimate of -0.4155 (the log of 0.66) with a" in printed(
-        capsys, tmp_path, "check", EVENTS, data=RATIO
-    )
+    assert f"They are {AS_GIVEN} with a" in printed(capsys, tmp_path, "check", EVENTS, data=RATIO)
     borrowing = printed(capsys, tmp_path, "analyze", EVENTS, data=RATIO).partition("Without borrowing means")[0]
     assert "Information borrowed" in borrowing and "Size borrowed" not in borrowing
 

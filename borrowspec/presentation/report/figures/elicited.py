@@ -12,6 +12,7 @@ from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.presentation.report.figures.canvas import INK, STYLES, Canvas, Style, columns_for, log_ticks
 from borrowspec.presentation.tables.elicited import ShownFit
+from borrowspec.presentation.words import capital
 
 _STATED: Style = {"linestyle": "", "marker": "o", "markersize": 4, "color": INK, "clip_on": False, "zorder": 3}
 _LEFT_OUT: Style = _STATED | {"markerfacecolor": "white"}
@@ -35,7 +36,7 @@ def _draw(axes: Axes, fit: ShownFit) -> None:
     axes.plot(places[is_used], shares[is_used], **_STATED)
     axes.plot(places[~is_used], shares[~is_used], **_LEFT_OUT)
     axes.set(xlim=(grid[0], grid[-1]), ylim=(0, 1))
-    if is_log:
+    if is_log or fit.told.ratio:
         log_ticks(axes, grid[0], grid[-1])
 
 
@@ -49,5 +50,10 @@ def elicited_figure(fits: Sequence[ShownFit]) -> Figure:
     canvas = Canvas(len(fits), 2 if has_long_names else columns_for(len(fits)), 1.4, list(marks))
     for index, fit in enumerate(fits):
         _draw(canvas.panels[index], fit)
-        canvas.label(index, "Value", "Probability below" if canvas.starts_row(index) else "", fit.short_name)
+        canvas.label(
+            index,
+            capital(fit.told.ratio or "value"),
+            "Probability below" if canvas.starts_row(index) else "",
+            fit.short_name,
+        )
     return canvas.finish([Line2D([], [], **style) for style in marks.values()])

@@ -132,6 +132,8 @@ def forest_figure(
         canvas.name_row(axes, row, name, fontsize=size, **({"fontweight": "bold"} if row in headings else {}))
     axes.set(xlim=limits, ylim=(last_row + 0.8 + count / 100, -0.8), yticks=[])
     tell_axis(axes.xaxis, told)
+    if told.ratio and limits[0] < 0 < limits[1]:
+        canvas.mark(axes, 0, "no effect")
     canvas.label(0, quantity or parameter_label(trial, arm))
     return canvas.finish(marks)
 

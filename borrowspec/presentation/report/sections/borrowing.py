@@ -12,9 +12,11 @@ from borrowspec.graph.derivation.terms import NumberedComponent, components_of
 from borrowspec.graph.nodes import Member
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.presentation.report.markup import Markup, emphasis, markup, math
+from borrowspec.presentation.report.sections.summaries import centre_cell, centre_name
 from borrowspec.presentation.report.sections.worked import Worked
-from borrowspec.presentation.tables.summaries import is_certain, mean_cell, median_cell, posterior_weight_cell
+from borrowspec.presentation.tables.summaries import is_certain, posterior_weight_cell
 from borrowspec.presentation.words import label
+from borrowspec.presentation.words.telling import Telling
 from borrowspec.results.priors import PriorSummary
 
 _HARDLY = 0.05
@@ -92,45 +94,47 @@ def _change(before: str, after: str) -> Markup:
     return markup("stays at {}", after) if after == before else markup("goes from {} to {}", before, after)
 
 
-def _movement(worked: Worked, numbered: NumberedComponent, subject: str) -> Markup | None:
+def _movement(worked: Worked, numbered: NumberedComponent, subject: str, told: Telling) -> Markup | None:
     """How far a conjugate component's mean moved towards the data. None if the data have no share in it."""
     update, numbers = worked.update(numbered), worked.numbers
     share = update.data_share
     if share is None or not 0 < share <= 1:
         return None
-    before = numbers.num(update.prior_mean)
-    observed = numbers.num(update.data_estimate)
-    after = worked.mean(numbered)
+    before = numbers.num(told.value(update.prior_mean))
+    observed = numbers.num(told.value(update.data_estimate))
+    after = numbers.num(told.value(worked.mean(numbered).value))
     if before == observed:
         moved = markup("{} stays at {}, which is also the data’s own estimate", subject, after)
     else:
         how_far = markup("only {}", numbers.percent(share)) if share < 0.5 else numbers.percent(share)
-        pattern = "{} {}, {} of the way to the data’s own estimate of {}"
-        moved = markup(pattern, subject, _change(before, after), how_far, observed)
+        pattern = "{} {}, {} of the way{} to the data’s own estimate of {}"
+        on_scale = ", on the log scale," if told.ratio else ""
+        moved = markup(pattern, subject, _change(before, after), how_far, on_scale, observed)
     if update.lowest_mean is not None:
         reach = numbers.interval(update.lowest_mean, update.highest_mean)
         return markup("{}; whatever the outcome, it would lie in the range {}.", moved, reach)
     return markup("{}.", moved)
 
 
-def _mean_within(worked: Worked, name: str | None, prior: PriorSummary | None) -> Markup | None:
+def _mean_within(worked: Worked, name: str | None, prior: PriorSummary | None, told: Telling) -> Markup | None:
     """How the parameter's mean, or failing that its median, moved: within the named component, or over all."""
     members = worked.arm.by_name[name] if name else range(len(worked.arm.components))
-    of_what = markup(" of {}", math(worked.notation.latex(X)))
+    of_what = markup(" of {}", told.subject if told.ratio else math(worked.notation.latex(X)))
     if name:
         of_what = markup("{} within {}", of_what, emphasis(label(name)))
     first = NumberedComponent(worked.arm, members[0])
     if len(members) == 1 and first in worked.closed:
-        return _movement(worked, first, markup("The mean{}", of_what))
+        # The conjugate posterior of a log is normal, so the exponential of its mean is the ratio's median.
+        return _movement(worked, first, markup("The {}{}", "median" if told.ratio else "mean", of_what), told)
     if not prior or (name and name not in prior.components):
         return None
-    before = prior.components[name] if name else prior
-    after = worked.result.components[name] if name else worked.result.posterior
-    for centre, cell in (("mean", mean_cell), ("median", median_cell)):
-        if getattr(before, centre) is not None and getattr(after, centre) is not None:
-            change = _change(cell(before, worked.numbers), cell(after, worked.numbers))
-            return markup("The {}{} {}.", centre, of_what, change)
-    return None
+    before = told.summary(prior.components[name] if name else prior)
+    after = told.summary(worked.result.components[name] if name else worked.result.posterior)
+    centre = centre_name([before, after])
+    if getattr(before, centre) is None or getattr(after, centre) is None:
+        return None
+    (_, first_cell), (_, last_cell) = (centre_cell(each, centre, worked.numbers) for each in (before, after))
+    return markup("The {}{} {}.", centre, of_what, _change(first_cell, last_cell))
 
 
 def _spread(numbered: NumberedComponent) -> sp.Expr | None:
@@ -202,7 +206,7 @@ def _estimate(worked: Worked, symbol: sp.Symbol) -> Markup | None:
     return markup("Within the range allowed, the data are best predicted with {}.", estimate)
 
 
-def explanation(worked: Worked, prior: PriorSummary | None) -> Iterator[Markup]:
+def explanation(worked: Worked, prior: PriorSummary | None, told: Telling) -> Iterator[Markup]:
     """The sentences about one arm in one scenario. `prior` is the arm's summary before the data, if it has one."""
     name = focus_of(worked.arm)
     sentences: list[Markup | None] = []
@@ -210,5 +214,5 @@ def explanation(worked: Worked, prior: PriorSummary | None) -> Iterator[Markup]:
         sentences += [_reweighing(worked, name), _total_historical_weight(worked, name)]
     sentences += [_hyperparameter_move(worked, symbol) for symbol in worked.arm.hyperpriors]
     sentences += [_estimate(worked, symbol) for symbol in worked.arm.maximised]
-    sentences.append(_mean_within(worked, name, prior))
+    sentences.append(_mean_within(worked, name, prior, told))
     return filter(None, sentences)

@@ -23,7 +23,7 @@ def elicited_priors(context: AnyContext) -> Variables | None:
         "steps": [step_of(step) for step in context.derivation.model if step.name.startswith(STEP)],
         "has_chips": any(fit.result.source == "histogram" for fit in fits),
         "summary": fits_table(fits, context.numbers),
-        "fits": [{"name": fit.name, "table": judgements_table(fit.result, context.numbers)} for fit in fits],
+        "fits": [{"name": fit.name, "table": judgements_table(fit, context.numbers)} for fit in fits],
         "figures": [
             partial(elicited_figure, fits[start : start + _MOST_PANELS]) for start in range(0, len(fits), _MOST_PANELS)
         ],

@@ -85,6 +85,7 @@ def findings(
     stated = {
         **vars(study_table(analysis, trial, context)),
         "scale": None if scale == IDENTITY else scale.name,
+        "ratio": told.ratio,
         "tau": shown(terms.new_sd),
         "covariates": list(analysis.levels),
         "has_factor": any(analysis.levels.values()),

@@ -73,14 +73,15 @@ def _true_hazards(trial: Trial) -> Iterator[TrueHazards]:
     if design is None or not design.truth:
         return
     points, truths = truth_grid(trial, design.truth)
+    told = words.telling(trial.analysis)
     cuts = np.array([trial.value(cut) for cut in design.cuts])
     for index in np.unique(np.linspace(0, len(points) - 1, len(STYLES)).round().astype(int)):
         point, hazards = points[index], np.array([values[index] for values in truths.groups])
         by_group = hazards[:, None] * np.ones(len(cuts) + 1)
         if has_control(trial) and hazards[-1] > 0:
             by_group *= np.divide(point["control"], hazards[-1])
-        named = {key: "/".join(tick(x, _LABEL_DIGITS) for x in np.ravel(value)) for key, value in point.items()}
-        label = ", ".join(f"{words.glyph(key)} = {text}" for key, text in named.items())
+        named = {key: "/".join(tick(x, _LABEL_DIGITS) for x in np.ravel(at)) for key, at in told.truth(point).items()}
+        label = ", ".join(f"{words.truth_name(key, told)} = {text}" for key, text in named.items())
         yield TrueHazards(label, list(by_group), cuts)
 
 

@@ -94,9 +94,8 @@ def _truth_label(grid: TruthGrid, key: str) -> str:
 
 def truth_title(grid: TruthGrid, truth: Mapping[str, float]) -> str:
     """For a panel at which these keys are fixed, such as "δ = 0, control = 0.25"."""
-    names = {"control": "control", grid.name: grid.told.ratio and words.label(grid.told.symbol)}
     told = grid.told.truth(truth)
-    parts = [f"{names.get(key) or words.glyph(key)} = {Numbers().typed(value)}" for key, value in told.items()]
+    parts = [f"{words.truth_name(key, grid.told)} = {Numbers().typed(value)}" for key, value in told.items()]
     title = ", ".join(parts)
     return words.capital(title) if title.startswith("control") else title
 

@@ -165,7 +165,7 @@ def _explanation(worked: Worked, context: Context) -> list[Markup]:
     is_plain = len(arm.components) == 1 and arm.components[0].role != "historical" and not arm.arm.hyperparameters
     if worked.is_improper or (arm.arm.name and is_plain):
         return []
-    return list(explanation(worked, context.results.main.arms[arm.arm.name].prior))
+    return list(explanation(worked, context.results.main.arms[arm.arm.name].prior, arm_telling(context.plan.main)))
 
 
 def arm_update(worked: Worked, n_is_implied: bool, context: Context, full: bool) -> Variables:
