@@ -177,7 +177,11 @@ class Model:
         """What `audit` gives, as a typed result."""
         from borrowspec.audit.layers import audit, has_short_histories
 
-        stated = None if claims is None else document_of(claims, "claims")
+        stated = None
+        if claims is not None:
+            from borrowspec.audit.claims.tables import is_table, table_document
+
+            stated = table_document(claims, self.plan) if is_table(claims) else document_of(claims, "claims")
 
         def compute() -> tuple[Any, Json]:
             results = self.results

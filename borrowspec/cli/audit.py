@@ -11,7 +11,7 @@ from borrowspec.cli.progress import showing_progress, showing_warnings
 _EXIT_STATUS = {"passed": 0, "differs": 1, "incomplete": 3}
 
 ClaimsOption = Annotated[
-    Path | None, typer.Option("--claims", metavar="FILE", help="Someone's numbers and formulas, to be judged.")
+    Path | None, typer.Option("--claims", metavar="FILE", help="Someone's numbers and formulas: YAML, or a table.")
 ]
 OutputOption = Annotated[
     Path | None,

@@ -83,7 +83,10 @@ def _has_closed_forms(arm: ReducedArm) -> bool:
     if arm.shared or arm.arm.sampling.likelihood.rows:
         return False
     is_conjugate = all(arm.route(component) == "conjugate" for component in arm.components)
-    return is_conjugate and len(arm.components) <= _MOST_COMPONENTS
+    # The rule's formulas reach a flat normal only as a limit, so a claim about it is tested by its numbers.
+    members = [component.distribution for component in arm.components if isinstance(component.distribution, Member)]
+    is_finite = not any(parameter.has(sp.oo) for member in members for parameter in member.parameters)
+    return is_conjugate and is_finite and len(arm.components) <= _MOST_COMPONENTS
 
 
 def _positions(arm: ReducedArm, path: Path) -> Sequence[int]:

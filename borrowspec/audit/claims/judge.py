@@ -7,19 +7,21 @@ from functools import cache, partial
 import sympy as sp
 
 from borrowspec.audit.claims.formula_claims import FormulaClaim
+from borrowspec.audit.claims.points import DesignPoints
 from borrowspec.audit.claims.protocols import ReportedOutput, in_comparison
 from borrowspec.audit.claims.quantities import ClaimPaths, split_path
 from borrowspec.audit.claims.slips import AnalysisOutput, Tries
+from borrowspec.audit.claims.tolerance import own_standard_error
 from borrowspec.audit.claims.value_claims import ValueClaim, value_claim
 from borrowspec.audit.claims.variants import first_variant, has_variants
 from borrowspec.audit.findings import ClaimFinding, ClaimVerdict
-from borrowspec.audit.paths import Path, lookup
-from borrowspec.errors import SpecError, refusal
+from borrowspec.audit.paths import Path, dotted, leaves, lookup
+from borrowspec.errors import SpecError, refusal, suggestion
 from borrowspec.expressions.symbols import datum_name, is_datum
 from borrowspec.likelihoods.groups import TREATMENT
 from borrowspec.progress import steps
 from borrowspec.results.serialise import Json
-from borrowspec.spec.document import YamlDocument
+from borrowspec.spec.document import YamlDocument, shortened
 from borrowspec.spec.plan import Analysis, Plan
 from borrowspec.spec.schema.claims import Claim, Claims
 from borrowspec.spec.scope import Ledger, Meaning, Scope, Workspace
@@ -61,6 +63,7 @@ class Judge:
         self._paths = ClaimPaths(plan, output)
         self._output_of = cache(self._analysis_output)
         self._of_comparison = cache(AnalysisOutput)
+        self._points = DesignPoints(plan, output, self._output_of)
 
     def _analysis_output(self, start: Path) -> AnalysisOutput:
         """Of the analysis whose paths start in this way."""
@@ -75,6 +78,17 @@ class Judge:
         design = lookup(self._output, ("design", *start))
         return ReportedOutput(analysis, lookup(self._output, start) | {"design": design})
 
+    def _with_whole_path(self, claim: Claim) -> Claim:
+        """A claim at a truth, with the path of that point in front of its quantity. Raises SpecError."""
+        if claim.truth is None:
+            return claim
+        point, typed = self._points.path_of(claim), claim.quantity.strip()
+        inside = [dotted(path) for path, _ in leaves(lookup(self._output, point)) if path[0] != "truth"]
+        if typed not in inside:
+            message = f"a point of this design has no quantity '{shortened(typed)}'; {suggestion(typed, inside)}"
+            raise refusal(claim.typed("quantity").at, message)
+        return claim.model_copy(update={"quantity": f"{dotted(point)}.{typed}"})
+
     def _resolved(self, claim: Claim, scope: Scope) -> tuple[FormulaClaim | ValueClaim, str]:
         """With the name of the arm that it has for the treatment. Raises SpecError if it does not fit the spec."""
         path = self._paths.path_of(claim)
@@ -85,7 +99,8 @@ class Judge:
         elif output.analysis.protocol:
             output = self._reported(start, output.analysis)
         if not claim.formula:
-            return value_claim(claim, lookup(self._output, path), output, inside), treatment
+            own_error = own_standard_error(self._output, path)
+            return value_claim(claim, lookup(self._output, path), output, inside, own_error), treatment
         if inside[0] == "results" and output.analysis.arms[0].sampling.covariates:
             raise refusal(claim.at, "a result that rests on a patient table has no formula; give a 'value'")
         if inside[0] == "results" and not has_variants(output.analysis):
@@ -98,8 +113,9 @@ class Judge:
         ledger = Ledger()
         scope = Scope(Workspace(ledger, []), {}, document.folder)
         resolved = []
-        for claim in claims.claims:
+        for stated in claims.claims:
             with scope.collecting():
+                claim = self._with_whole_path(stated)
                 resolved.append((claim, self._resolved(claim, scope)))
         if ledger.problems:
             raise SpecError(ledger.problems)

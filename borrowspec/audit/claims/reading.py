@@ -37,6 +37,19 @@ def _tolerance_problem(claim: Claim, printed: Printed | None) -> Problem | None:
     return None
 
 
+def _truth_problem(claim: Claim) -> Problem | None:
+    if claim.truth is None:
+        message = "'analysis' applies only with a 'truth'; remove it, and start the quantity with 'alternatives.NAME.'"
+        return None if claim.analysis is None else Problem(claim.line_of("analysis"), message)
+    at = claim.line_of("truth")
+    if claim.formula or not claim.truth:
+        return Problem(at, "a claim at a truth has a 'value', and true values such as {theta: 0.3}; write both")
+    for key, text in claim.truth.items():
+        if math.isnan(plain_number(text)):
+            return Problem(at, f"the true '{shortened(key)}' is '{shortened(text)}'; write one number")
+    return None
+
+
 def _problem(claim: Claim) -> Problem | None:
     if len(claim.given("value", "formula")) != 1:
         return Problem(claim.at, "a claim has either a 'value' or a 'formula'; write exactly one")
@@ -54,7 +67,7 @@ def read_claims(document: YamlDocument) -> Claims:
     problems: list[Problem] = []
     claims = validate(Claims, document, problems)
     for claim in claims.claims:
-        problem = None if claim.broken else _problem(claim)
+        problem = None if claim.broken else _problem(claim) or _truth_problem(claim)
         if problem:
             problems.append(problem)
     if problems:

@@ -1,42 +1,26 @@
 """Judges a claimed value at the digits that were typed, and looks for the slip behind a wrong one."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from borrowspec.audit.claims.points import truth_words
 from borrowspec.audit.claims.printed import Printed, read_printed
 from borrowspec.audit.claims.reading import plain_number
 from borrowspec.audit.claims.slips import AnalysisOutput, NoMoreTries, Tries
+from borrowspec.audit.claims.tolerance import is_probability, simulation_tolerance
 from borrowspec.audit.findings import ClaimVerdict
 from borrowspec.audit.paths import Path
 from borrowspec.errors import refusal
-from borrowspec.metrics import METRICS
 from borrowspec.spec.document import shortened
 from borrowspec.spec.schema.claims import Claim
 
-_STANDARD_ERRORS = 3
-"""How far a simulated probability may be off."""
 _TELLING_DIGITS = 3
 """With fewer significant digits, a slip could match by chance."""
 _NEIGHBOURS, _CROWD = 10, 4
 """It could too if slips explain as many as _CROWD of the numbers within _NEIGHBOURS of the last digit."""
-_CHANCES = (
-    *(metric.name for metric in METRICS.values() if metric.is_probability),
-    *("predictive_success", "probability", "achieved", "assurance"),
-    *("success_ignoring_futility", "futility", "type_1_error"),
-    *("best", "all_succeed", "power", "familywise_error", "familywise_error_ignoring_futility"),
-    *("null_probability", "average_type_1_error", "false_positive", "correct_decision", "cut_mass"),
-    *("weight", "prior_weight", "posterior_weight", "historical_weight", "spike_weight"),
-    *("below", "above", "conditional", "joint"),
-)
-"""The keys that hold a probability, beside the names under `probabilities` and `assurance`."""
 _PARTS_WITH_SLIPS = ("prior", "arms", "groups", "results", "design")
 _TOO_FEW = "It has too few digits to tell a slip from chance, so no cause is named."
 _NO_VALUE = "No value is given for it: it does not exist here, or cannot be computed. See the diagnostics."
-
-
-def _is_probability(path: Path) -> bool:
-    return path[-1] in _CHANCES or path[-2:-1] in (("probabilities",), ("assurance",), ("successes",))
 
 
 def _is_crowded(printed: Printed, values: Sequence[float]) -> bool:
@@ -63,12 +47,13 @@ class ValueClaim:
     output: AnalysisOutput
     path: Path
     """Inside that analysis."""
+    own_error: float
+    """The standard error of the computed value, if that is simulated."""
 
     def _tolerance(self, computed: float) -> float | None:
-        """How far the value may be off, if the claim says so. A simulated one was also rounded."""
+        """How far the value may be off, if the claim says so."""
         if self.claim.trials is not None:
-            variance = max(computed * (1 - computed), 0) / plain_number(self.claim.trials)
-            return _STANDARD_ERRORS * math.sqrt(variance) + self.printed.last_place / 2
+            return simulation_tolerance(self.printed, computed, plain_number(self.claim.trials), self.own_error)
         return None if self.claim.within is None else plain_number(self.claim.within)
 
     def _after_slips(self, computed: float, tries: Tries) -> tuple[list[tuple[str, float]], bool]:
@@ -124,16 +109,22 @@ class ValueClaim:
 
     def judged(self, tries: Tries) -> ClaimVerdict:
         objection = self._objection(tries)
+        if objection and self.claim.truth:
+            objection += f" The truth is {truth_words(self.claim)}."
+        if objection and self.own_error:
+            objection += f" The computed value is simulated, with a standard error of {self.own_error:.2g}."
         return ClaimVerdict(verdict="differs" if objection else "agrees", computed=self.computed, explanation=objection)
 
 
-def value_claim(claim: Claim, computed: float | None, output: AnalysisOutput, path: Path) -> ValueClaim:
+def value_claim(
+    claim: Claim, computed: float | None, output: AnalysisOutput, path: Path, own_error: float
+) -> ValueClaim:
     """Raises SpecError if the claim's value is of another kind than the quantity."""
     printed, quantity = read_printed(claim.value or ""), shortened(claim.quantity)
     if computed is not None and printed.is_verdict != isinstance(computed, bool):
         wanted = "a number" if printed.is_verdict else "true or false"
         raise refusal(claim.line_of("value"), f"'{quantity}' is {wanted}; write that")
-    if claim.trials is not None and not _is_probability(path):
+    if claim.trials is not None and not is_probability(path):
         message = f"'trials' applies to a probability, which '{quantity}' is not; write 'within'"
         raise refusal(claim.line_of("trials"), message)
-    return ValueClaim(claim, printed, computed, output, path)
+    return ValueClaim(claim, printed, computed, output, path, own_error)

@@ -80,7 +80,7 @@ class EffectCells:
             return f"{title} ({measurement.substudy})" if measurement.substudy else title
         if measurement.form is Form.CONSTANT:
             return f"Value of {effect.quantity}"
-        title = capital(effect.quantity)
+        title = "SD" if effect.quantity == "sd" else capital(effect.quantity)
         if measurement.form is Form.QUANTILE and self.told.ratio:
             return f"{title} of the {self.told.ratio}"
         return self.told.moment(title) if measurement.form is Form.MOMENT else title

@@ -13,6 +13,10 @@ class Claim(Keys):
     formula: Value | None = about("In place of `value`: a formula in the constants and data.*, for all their values")
     within: str | None = about("How far `value` may be off, in place of the rounding at its digits")
     trials: str | None = about("The number of simulated trials behind a probability, which allows 3 standard errors")
+    truth: dict[str, str] | None = about(
+        "The true values of one point of the design, inside which `quantity` then lies"
+    )
+    analysis: str | None = about("With `truth`: main, comparator, or the name of an alternative")
     source: str | None = about("Where it is printed")
 
 

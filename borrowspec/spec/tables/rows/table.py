@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from itertools import islice, takewhile
@@ -266,8 +267,12 @@ class InputTable:
         if isinstance(cell, Inline):
             return self._inline_number(cell)
         if may_be_percent and cell.rstrip().endswith("%"):
-            return Fraction(numbers.read_number(cell.rstrip()[:-1], self._mark(cell.rstrip()[:-1], position))) / 100
-        return Fraction(numbers.read_number(cell, self._mark(cell, position)))
+            return Fraction(self.decimal(cell.rstrip()[:-1], position)) / 100
+        return Fraction(self.decimal(cell, position))
+
+    def decimal(self, cell: str, position: int) -> Decimal:
+        """With the digits that were typed. A ValueError says what is wrong, in words that follow the cell."""
+        return numbers.read_number(cell, self._mark(cell, position))
 
     def _inline_number(self, cell: str) -> Tree:
         try:
