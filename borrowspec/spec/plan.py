@@ -308,6 +308,8 @@ class Parameter:
     is_log: bool
     null_is_default: bool = True
     """Whether the spec leaves `null_value` out."""
+    measure: str | None = None
+    """What the spec's first table of two-arm studies is read as, such as a log odds ratio. It names the ratio."""
 
 
 Grid = tuple[sp.Expr, ...]

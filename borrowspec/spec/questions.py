@@ -96,7 +96,12 @@ def resolve_parameter(scope: Scope, spec: SpecKeys, samplings: list[Sampling]) -
     else:
         null = _default_null(likelihood, contrast)
     is_log = is_log or node.scale == "log"
-    return Parameter(node.name, node.description, node.unit, contrast, node.benefit, null, is_log, not node.null_value)
+    # The main model's tables are read first, so an alternative that drops them still has the same name for the ratio.
+    measures = (table.reading.measure for table in scope.workspace.ledger.tables.values() if table)
+    measure = next(filter(None, measures), None)
+    return Parameter(
+        node.name, node.description, node.unit, contrast, node.benefit, null, is_log, not node.null_value, measure
+    )
 
 
 def resolve_derived(scope: Scope, spec: SpecKeys, parameter: str) -> dict[str, Derived]:

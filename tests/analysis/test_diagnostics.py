@@ -128,7 +128,7 @@ def test_sparse_cells_get_the_exact_answer():
     mean = posterior @ effect / posterior.sum()
     result = borrowspec.load({"borrowspec": 1, **spec, "scenarios": {"a": events(5, 1)}}).analyze()["results"]["a"]
     assert result["exact"]["posterior"]["mean"] == pytest.approx(mean, abs=1e-6)
-    assert f"gives mean {mean:.4g}" in said(events(5, 1), **spec)["sparse_cells"]
+    assert f"gives an estimated ratio of {np.exp(mean):.4g}" in said(events(5, 1), **spec)["sparse_cells"]
     assert "sparse_cells" not in said(events(12, 5), **spec)
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from borrowspec.errors import listing
-from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, ratio_of, rounded
-from borrowspec.presentation.numbers import percent
+from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, in_arm, quoted, rounded
+from borrowspec.presentation.numbers import Numbers, in_ascii, percent
 from borrowspec.presentation.words.telling import ratio_from
 from borrowspec.results.diagnostics import DistributionLabel
 
@@ -37,7 +37,8 @@ def null_value_needed(
     if is_log:
         # The null value must be the bound itself, and not a rounding of it.
         in_full = as_typed(ratio_from(margin)).replace(",", "")
-        null, bound, at_value = ratio_of(null_value), ratio_of(margin), "a ratio of"
+        null, bound = (in_ascii(Numbers().typed(ratio_from(log))) for log in (null_value, margin))
+        at_value = "a ratio of"
         to_type = f"log({in_full})" if in_full == bound else to_type
     if is_null_tested:
         effect = f"Type I error is therefore taken at {at_value} {null}, and not at that bound"
@@ -69,7 +70,7 @@ def protective_too_wide(
     """`counted` is the likelihood's word for what the outcome counts, or None for an estimate."""
     data = f"{as_typed(outcome)} {counted}" if counted else f"an estimate of {as_typed(outcome)}"
     if is_log:
-        data = f"an observed ratio of {ratio_of(outcome)}"
+        data = f"an observed ratio of {rounded(ratio_from(outcome))}"
     if control_outcome is not None:
         data += f" against {as_typed(control_outcome)} on control"
     return in_arm(

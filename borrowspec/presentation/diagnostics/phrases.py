@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 
 from borrowspec.errors import listing
 from borrowspec.presentation.numbers import Numbers, given, in_ascii
-from borrowspec.presentation.words.telling import ratio_from
 from borrowspec.results.diagnostics import DistributionLabel
 
 Messages = Mapping[str, Callable[..., str]]
@@ -19,11 +18,6 @@ def rounded(value: float, digits: int = 4) -> str:
 def as_typed(value: float) -> str:
     """A count, or a value of the spec."""
     return in_ascii(given(value))
-
-
-def ratio_of(log: float) -> str:
-    """The ratio that a parameter is the log of: in full if it looks typed, and otherwise rounded."""
-    return in_ascii(Numbers().typed(ratio_from(log)))
 
 
 def chance(probability: float) -> str:

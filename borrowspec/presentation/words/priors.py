@@ -63,8 +63,10 @@ def _family_words(body: DeclaredDistribution, trial: Trial) -> Phrase:
     return phrase("{} with {}{}", title, arguments, scale)
 
 
-def _of_ratio_words(body: DeclaredDistribution, trial: Trial, told: Telling) -> Phrase:
-    """The same for the log of a ratio. A normal distribution is placed by the ratio at its centre."""
+def _told_family_words(body: DeclaredDistribution, trial: Trial, told: Telling) -> Phrase:
+    """The same for what may be the log of a ratio. A normal distribution is then placed by the ratio at its centre."""
+    if not told.ratio:
+        return _family_words(body, trial)
     mean = dict(zip(body.form.keys, body.given, strict=True)).get("mean")
     if body.family is not NORMAL or mean is None or not mean.free_symbols <= trial.constants.keys():
         return phrase("{} on the log scale", _family_words(body, trial))
@@ -88,13 +90,13 @@ def _told_words(value: sp.Expr, trial: Trial, told: Telling) -> str:
     return value_words(value, trial) if is_dependent(value, trial) else phrase("exp({})", value_words(value, trial))
 
 
-def _elicited_words(body: DeclaredDistribution, elicitation: Elicitation, trial: Trial) -> Phrase:
+def _elicited_words(body: DeclaredDistribution, elicitation: Elicitation, trial: Trial, told: Telling) -> Phrase:
     """Its arguments are left out where they differ between groups."""
     count = len(elicitation.weights)
     source = f"chips in {count} bins" if elicitation.is_histogram else f"{count} quantiles"
     if any(is_open(value, trial) for value in body.given):
         return phrase("{} distribution fitted to {}", indefinite(body.family.title), source)
-    return phrase("{}, fitted to {}", _family_words(body, trial), source)
+    return phrase("{}, fitted to {}", _told_family_words(body, trial, told), source)
 
 
 def _is_improper(body: DeclaredDistribution, trial: Trial) -> bool:
@@ -111,9 +113,9 @@ def _distribution_words(body: DeclaredDistribution, trial: Trial, scale: Scale, 
     if not body.family.normalised:
         return "a density given by a formula"
     if body.elicitation:
-        return phrase("{}{}", _elicited_words(body, body.elicitation, trial), _on_scale(LOG) if told.ratio else "")
+        return _elicited_words(body, body.elicitation, trial, told)
     if not _is_improper(body, trial):
-        return _of_ratio_words(body, trial, told) if told.ratio else _family_words(body, trial)
+        return _told_family_words(body, trial, told)
     # A normal prior has only one improper limit, whatever its mean.
     if body.is_flat or scale == IDENTITY:
         return f"flat{_on_scale(LOG if told.ratio else scale)}, and so improper"

@@ -12,11 +12,10 @@ import sympy as sp
 from borrowspec.expressions.scales import LOG
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.derivation.names import label
-from borrowspec.presentation.numbers import LARGEST_LOG
+from borrowspec.presentation.numbers import LARGEST_LOG, exponential
 from borrowspec.presentation.words.phrases import Phrase, indefinite, phrase, symbol_name
 from borrowspec.results.summaries import RatioSummary, Summary
 from borrowspec.spec.plan import Analysis
-from borrowspec.spec.tree import MetaAnalysis
 
 _SYMBOLS = {
     "hazard ratio": "HR",
@@ -86,8 +85,9 @@ class Telling:
         return ratio_from(value) if self.ratio and value is not None else value
 
     def quantiles(self, summary: Summary) -> RatioSummary:
-        """The median and the interval."""
-        return RatioSummary(self.value(summary.median), self.value(summary.lower), self.value(summary.upper))
+        """The median and the interval. As in the JSON, a ratio that may be beyond a float is not given."""
+        points = summary.median, summary.lower, summary.upper
+        return RatioSummary(*map(exponential, points)) if self.ratio else RatioSummary(*points)
 
     def summary(self, summary: Summary) -> Summary | RatioSummary:
         """All of it that can be told: of a ratio, only the quantiles."""
@@ -126,11 +126,8 @@ def _possible_nouns(analysis: Analysis) -> Iterator[str]:
         yield regression.ratio
     for name in (*_exponentials(analysis), analysis.parameter.name):
         yield from _nouns_in(name.upper())
-    for arm in analysis.arms:
-        for part in arm.prior.walk():
-            if isinstance(part.body, MetaAnalysis) and part.body.measure:
-                yield from _nouns_in(part.body.measure)
     yield from _nouns_in(analysis.parameter.description or "")
+    yield from _nouns_in(analysis.parameter.measure or "")
     yield from (label(name) for name in _exponentials(analysis) if name.endswith("_ratio"))
 
 

@@ -24,8 +24,8 @@ from borrowspec.presentation.report.sections.origins import origins_of, value_of
 from borrowspec.presentation.report.sections.studies import studies_of, study_table
 from borrowspec.presentation.report.sections.summaries import (
     NO_NUMBER,
+    derived_quantities,
     lacks_moments,
-    other_quantities,
     quantities,
     quantity_table,
 )
@@ -144,9 +144,11 @@ def _induced(context: Context) -> Variables | None:
     prior = context.results.main.prior
     if prior is None or words.why_no_prior(context.trial.arms):
         return None
-    listed = quantities(context.plan.main, context.derivation.notation, prior, prior.derived)
-    others = list(other_quantities(context.plan.main, context.derivation.notation, prior.derived))
-    induced = listed if context.plan.main.parameter.contrast else others
+    analysis, notation = context.plan.main, context.derivation.notation
+    if analysis.parameter.contrast:
+        induced = quantities(analysis, notation, prior, prior.derived)
+    else:
+        induced = derived_quantities(analysis, notation, prior.derived)
     if not induced:
         return None
     return {**vars(quantity_table(induced, context)), "lacking": lacks_moments(summary for _, summary in induced)}

@@ -30,7 +30,7 @@ def lacks_moments(summaries: Iterable[Summary | RatioSummary]) -> bool:
     return any(isinstance(summary, Summary) and None in (summary.mean, summary.variance) for summary in summaries)
 
 
-def own_quantities(
+def _own_quantities(
     analysis: Analysis, notation: Notation, parameter: Summary, derived: Mapping[str, Summary]
 ) -> Iterator[NamedSummary]:
     """The parameter, after any ratio that it is the log of. That has moments only if it is a derived quantity."""
@@ -41,18 +41,16 @@ def own_quantities(
     yield markup("{}, its logarithm", symbol) if told.ratio else symbol, parameter
 
 
-def other_quantities(analysis: Analysis, notation: Notation, derived: Mapping[str, Summary]) -> Iterator[NamedSummary]:
-    """The derived quantities that are not among those."""
-    symbol = telling(analysis).symbol
-    for key, summary in derived.items():
-        if key != symbol:
-            yield math(notation.latex(quantity_of(key, analysis, notation))), summary
+def derived_quantities(analysis: Analysis, notation: Notation, derived: Mapping[str, Summary]) -> list[NamedSummary]:
+    return [(math(notation.latex(quantity_of(key, analysis, notation))), summary) for key, summary in derived.items()]
 
 
 def quantities(
     analysis: Analysis, notation: Notation, parameter: Summary, derived: Mapping[str, Summary]
 ) -> list[NamedSummary]:
-    return [*own_quantities(analysis, notation, parameter, derived), *other_quantities(analysis, notation, derived)]
+    """Both of those, with the ratio once."""
+    others = {key: summary for key, summary in derived.items() if key != telling(analysis).symbol}
+    return [*_own_quantities(analysis, notation, parameter, derived), *derived_quantities(analysis, notation, others)]
 
 
 def quantity_table(rows: Iterable[NamedSummary], context: Context) -> Table:

@@ -13,16 +13,17 @@ from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis.looks import final_size_cells
 from borrowspec.presentation.terminal.analysis.view import NUMBERS, ModelView, measure_title
+from borrowspec.presentation.words.telling import Telling
 from borrowspec.results.analysis import MapTables, SensitivityMap, SensitivityPoint
 from borrowspec.results.scenarios import ScenarioResult
 
 
-def _answer_cells(model: ModelView, scenario: ScenarioResult, interval_title: str) -> Cells:
+def _answer_cells(model: ModelView, scenario: ScenarioResult, interval_title: str, told: Telling) -> Cells:
     """At a look, futility is as much a part of the answer as success."""
     *centre, (_, interval) = model.summary(scenario.posterior)
-    if model.told.ratio:
-        (_, median), (_, interval) = model.summary(scenario.posterior, model.told)[:2]
-        centre = [(f"Median {model.told.symbol}", median)]
+    if told.ratio:
+        (_, median), (_, interval) = model.summary(scenario.posterior, told)[:2]
+        centre = [(f"Median {told.symbol}", median)]
     cells = [*centre, (interval_title, interval), *model.success_cells(scenario.criteria, scenario)]
     if scenario.look:
         cells += model.futility_cells(scenario.futility, scenario)
@@ -39,7 +40,9 @@ def show_alternatives(main: ModelView, alternatives: Mapping[str, ModelView]) ->
         rows = []
         for scenario in part.scenarios:
             for name, model in [("(main model)", main), *alternatives.items()]:
-                answer = _answer_cells(replace(model, look=part.look), model.scenarios[scenario], interval_title)
+                answer = _answer_cells(
+                    replace(model, look=part.look), model.scenarios[scenario], interval_title, main.told
+                )
                 rows.append([("Scenario", scenario), ("Model", name), *answer])
         console.show(Table.of(rows), part.titled("Alternatives"))
 
@@ -70,7 +73,7 @@ def show_sensitivity(main: ModelView, constant: str, points: Sequence[Sensitivit
         rows = []
         for name in part.scenarios:
             for point, trial in zip(points, trials, strict=True):
-                answer = _answer_cells(replace(part, trial=trial), point.results[name], interval_title)
+                answer = _answer_cells(replace(part, trial=trial), point.results[name], interval_title, main.told)
                 rows.append([("Scenario", name), (constant, grid_value(point.value)), *answer])
         console.show(Table.of(rows), part.titled(f"Sensitivity to {constant}"))
         for sentence in _tipping_words(part, constant, values):

@@ -20,7 +20,7 @@ from borrowspec.presentation.report.sections.model import arm_prior, planned_siz
 from borrowspec.presentation.report.sections.nuisance import nuisance_priors
 from borrowspec.presentation.report.sections.origins import origins_of
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
-from borrowspec.presentation.report.sections.summaries import other_quantities, own_quantities, quantity_table
+from borrowspec.presentation.report.sections.summaries import derived_quantities, quantities, quantity_table
 from borrowspec.presentation.report.sections.typeset import outline_in, step_of
 from borrowspec.presentation.tables.protocols.analysis import joined_table
 from borrowspec.presentation.tables.summaries import summary_cells
@@ -111,10 +111,12 @@ def _priors_table(context: ProtocolContext, with_parameter: bool, with_others: b
         if prior is None or words.why_no_prior(context.trial.substudies[names[0]].arms):
             continue
         analysis, notation = context.plan.main, context.derivation.notation
-        own = list(own_quantities(analysis, notation, prior, prior.derived))
-        others = list(other_quantities(analysis, notation, prior.derived))
+        if with_parameter:
+            listed = quantities(analysis, notation, prior, prior.derived if with_others else {})
+        else:
+            listed = derived_quantities(analysis, notation, prior.derived)
         who = (noun.capitalize(), who_words(names, context.trial.substudies, noun))
-        for quantity, summary in own * with_parameter + others * with_others:
+        for quantity, summary in listed:
             rows.append(
                 [who, ("Quantity", quantity), *summary_cells(summary, context.first.trial.level, context.numbers)]
             )
