@@ -41,6 +41,11 @@ class OutcomePosteriors(Distribution):
         return self._intervals[confidence]
 
 
+def interval_ends(level: float, posterior: OutcomePosteriors) -> Array:
+    """As (2, outcomes)."""
+    return np.stack(posterior.interval(level))
+
+
 class OutcomeSpace(ABC):
     """Every outcome that the groups can have at one look, with the posterior and the verdicts after each.
 

@@ -215,7 +215,10 @@ def meta_analysis(count, by_year=False):
     sizes = rng.integers(25, 260, count)
     events = rng.binomial(sizes, 1 / (1 + np.exp(rng.normal(0.75, 0.3, count))))
     years = {"year": rng.integers(-6, 6, count)} if by_year else {}
-    history = {"studies": patients(events=events, n=sizes, **years)["patients"], "mean": normal(0, 2)}
+    history = {
+        "studies": patients(study=[f"Study {i}" for i in range(count)], events=events, n=sizes, **years)["patients"],
+        "mean": normal(0, 2),
+    }
     history["heterogeneity"] = {"half_normal": {"scale": 0.7}}
     if by_year:
         history |= {"covariates": {"year": normal(0, 0.3)}, "current": {"year": 7}}

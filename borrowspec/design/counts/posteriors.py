@@ -9,7 +9,7 @@ from borrowspec.design.counts.group import GroupCounts
 from borrowspec.design.counts.pair_table import PairTable
 from borrowspec.design.space import OutcomePosteriors
 from borrowspec.design.truths import common_scale, trial_groups
-from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
@@ -45,6 +45,17 @@ def holds_grids(arm: ReducedArm) -> bool:
     return any(len(case.reduced[0].variables) > 1 for cases in arm.cases for case in cases)
 
 
+def pair_table(trial: Trial, arms: Sequence[ArmPosterior], tolerance: float) -> PairTable | None:
+    """Of two arms. None where two atoms could tie, or an arm has nothing but atoms."""
+    atom_masses = [arm.density.atoms[1] for arm in arms]
+    if all(masses.size for masses in atom_masses):
+        return None
+    if any((masses.sum(1) > _ALL_ATOMS).all() for masses in atom_masses):
+        return None
+    treatment, control = arms
+    return PairTable(treatment, control, Comparison(trial.arms[0].scale, common_scale(trial)), tolerance)
+
+
 class CountPosteriors:
     """Tables over the outcomes have one axis for each group, in the `shape` of their numbers of counts."""
 
@@ -77,18 +88,26 @@ class CountPosteriors:
             filled.append(evaluate(group.likelihood.two_sided, data) > 0)
         return np.asarray(reduce(np.logical_and.outer, filled))
 
+    def of_arm(self, arm: int, chosen: Array | slice = slice(None)) -> ArmPosterior:
+        """With several arms: one's posterior after some of its own counts. That after all of them is kept."""
+        group = self.groups[arm]
+        counts = group.counts[chosen]
+        data = {group.outcome: counts, **self.look.sizes[arm]}
+        return self.trial.arms[arm].posterior(data, len(counts), keep=len(counts) == len(group))
+
     @cached_property
     def of_arms(self) -> list[ArmPosterior]:
         """With several arms: each one's posterior after each of its own counts."""
-        return [
-            arm.posterior({group.outcome: group.counts, **sizes}, len(group), keep=True)
-            for arm, sizes, group in zip(self.trial.arms, self.look.sizes, self.groups, strict=True)
-        ]
+        return list(map(self.of_arm, range(len(self.groups))))
+
+    def data_after(self, cells: Cells) -> Values:
+        """With one arm: its data at each of these outcomes."""
+        counts = {group.outcome: group.counts[index] for group, index in zip(self.groups, cells, strict=True)}
+        return {**counts, **self.look.sizes[0]}
 
     def of_only_arm(self, cells: Cells) -> ArmPosterior:
         """With one arm: its posterior after each of these outcomes."""
-        counts = {group.outcome: group.counts[index] for group, index in zip(self.groups, cells, strict=True)}
-        return self.trial.arms[0].posterior({**counts, **self.look.sizes[0]}, len(cells[0]), keep=self._keeps_batches)
+        return self.trial.arms[0].posterior(self.data_after(cells), len(cells[0]), keep=self._keeps_batches)
 
     def after(self, cells: Cells) -> OutcomePosteriors:
         """The parameter's posterior after each of these outcomes."""
@@ -142,24 +161,7 @@ class CountPosteriors:
             logs[cells] = log_marginal(self.of_only_arm(cells))
         return logs
 
-    def _pair_table(self, tolerance: float) -> PairTable | None:
-        """None unless there are two arms; and where two atoms could tie, or an arm has nothing but atoms."""
-        if len(self.trial.arms) != 2:
-            return None
-        atom_masses = [arm.density.atoms[1] for arm in self.of_arms]
-        if all(masses.size for masses in atom_masses):
-            return None
-        if any((masses.sum(1) > _ALL_ATOMS).all() for masses in atom_masses):
-            return None
-        treatment, control = self.of_arms
-        return PairTable(treatment, control, Comparison(self.trial.arms[0].scale, common_scale(self.trial)), tolerance)
-
     @cached_property
     def rough_pairs(self) -> PairTable | None:
         """The contrast's tails after every pair of counts, near enough to decide all but the closest verdicts."""
-        return self._pair_table(1e-7)
-
-    @cached_property
-    def fine_pairs(self) -> PairTable | None:
-        """The same, near enough to give quantiles."""
-        return self._pair_table(1e-11)
+        return pair_table(self.trial, self.of_arms, 1e-7) if len(self.trial.arms) == 2 else None

@@ -10,7 +10,7 @@ from borrowspec.design.counts.boundary import Stretches, bounds_of, follow_beyon
 from borrowspec.design.counts.forecast import predictive_probability, predictive_table
 from borrowspec.design.counts.group import GroupCounts
 from borrowspec.design.counts.posteriors import CountPosteriors
-from borrowspec.design.counts.statistics import statistic_table
+from borrowspec.design.counts.statistics import PairSummaries
 from borrowspec.design.counts.verdicts import verdicts
 from borrowspec.design.space import (
     OutcomePosteriors,
@@ -19,6 +19,7 @@ from borrowspec.design.space import (
     combined_errors,
     covering_criteria,
     error_scale,
+    interval_ends,
     likely_truths,
     mean_on,
 )
@@ -46,6 +47,10 @@ _TRUTHS_AT_ONCE, _CELLS_AT_ONCE, _LEAST_ROWS = 100, 60_000, 64
 _EVERY_TRIAL = np.array(True)
 _TIE = 1e-13
 """How near a truth, relative to its size, an interval's end counts as on it."""
+_DOUBT = 1e-5
+"""An interpolated end that is so near a truth, relative to its interval's width, does not settle whether it covers."""
+_MANY_VERDICTS = 3_000_000
+"""Past so many pairs of counts times true values, their intervals are quicker to find than their verdicts."""
 
 
 def _widened(trial: Trial, look: Look, ranges: Sequence[TruthRange]) -> list[TruthRange]:
@@ -66,10 +71,6 @@ def _products(by_group: Iterable[Array], truths: int) -> Array:
     for values in by_group:
         products = (products[:, :, None] * values[:, None]).reshape(truths, -1)
     return products
-
-
-def _interval_ends(level: float, posterior: OutcomePosteriors) -> Array:
-    return np.stack(posterior.interval(level))
 
 
 class CountSpace(OutcomeSpace):
@@ -97,6 +98,7 @@ class CountSpace(OutcomeSpace):
             raise refusal(trial.analysis.at, f"{message}; use a normal likelihood")
         self.posteriors = CountPosteriors(trial, look, self.groups)
         self._verdicts: dict[LookCriterion, Array] = {}
+        self._last_summaries: PairSummaries | None = None
 
     @cached_property
     def _predictive_success(self) -> Array:
@@ -213,24 +215,37 @@ class CountSpace(OutcomeSpace):
         return boundary(by_control=tuple(BoundaryRow(count, tuple(stretches)) for count, stretches in rows))
 
     def _likely(self, truths: Truths) -> Array:
-        """The table of the outcomes with a posterior that any of the truths can give."""
+        """The table of two groups' outcomes with a posterior that any of the truths can give."""
         tail = _UNSEEN / (2 * len(self.groups))
         likely = np.zeros(self.posteriors.shape, bool)
         for start in range(0, len(truths), _TRUTHS_AT_ONCE):
             batch = truths[start : start + _TRUTHS_AT_ONCE]
-            first, *others = (
+            first, second = (
                 group.is_likely(values, tail) for group, values in zip(self.groups, batch.groups, strict=True)
             )
             # For each outcome, how many of the truths make all its counts likely.
-            tally = first.T.astype(np.float32) @ _products(others, len(batch)).astype(np.float32)
-            likely |= tally.reshape(likely.shape) > 0
+            rows = np.flatnonzero(first.any(0))
+            likely[rows] |= first[:, rows].T.astype(np.float32) @ second.astype(np.float32) > 0
         return np.asarray(likely & self.posteriors.analysable)
+
+    def _summaries(self, truths: Truths, wanted: Array) -> PairSummaries:
+        """After the likely outcomes of two groups that are `wanted`. The next metric will ask about the same."""
+        cells = np.divmod(np.flatnonzero(self._likely(truths) & wanted), self.posteriors.shape[1])
+        if self._last_summaries is None or not np.array_equal(cells, self._last_summaries.cells):
+            self._last_summaries = PairSummaries(self.posteriors, cells)
+        return self._last_summaries
+
+    def _table_of(self, summaries: PairSummaries, values: Array, weights: Array = _EVERY_TRIAL) -> Array:
+        """The table of a value for each of some outcomes, times its weight, with zeros elsewhere."""
+        table = np.zeros(self.posteriors.shape)
+        table[summaries.cells] = values * np.broadcast_to(weights, table.shape)[summaries.cells]
+        return table
 
     def mean_of(self, statistic: Statistic, truths: Truths, weights: Array = _EVERY_TRIAL) -> Array:
         """`weights` is a table of the share of the trials with each outcome that count."""
         if len(self.groups) > 1:
-            table = statistic_table(self.posteriors, statistic, self._likely(truths) & (weights > 0))
-            return self.average(weights * table, truths)
+            summaries = self._summaries(truths, weights > 0)
+            return self.average(self._table_of(summaries, statistic(summaries), weights), truths)
         values = weights * self.posteriors.table(statistic, self.posteriors.analysable & (weights > 0))
         return self.groups[0].moments_around(np.zeros(len(truths)), values, truths.groups[0])[0]
 
@@ -244,7 +259,8 @@ class CountSpace(OutcomeSpace):
     def estimates(self, truths: Truths, wanted: Array) -> Array:
         """The table of the parameter's posterior mean on the error scale, right where it is `wanted` and likely."""
         if self.trial.arms[0].sampling.regression:
-            return self.posteriors.table(OutcomePosteriors.mean, self._likely(truths) & wanted)
+            summaries = self._summaries(truths, wanted)
+            return self._table_of(summaries, summaries.mean())
         return reduce(np.subtract.outer, self._estimates_of_arms())
 
     def error_moments(self, truths: Truths) -> tuple[Array, Array]:
@@ -268,19 +284,37 @@ class CountSpace(OutcomeSpace):
             coverage = self._coverage_by_intervals(level, truths.value, weights)
             # An interval's end that rounds to 0 or 1 has not reached it, so those truths are judged by their tails.
             by_tails = ~np.isfinite(to_working(self.trial.scale, truths.value))
-        for value in np.unique(truths.value[by_tails]):
+        values = np.unique(truths.value[by_tails])
+        is_costly = self.trial.arms[0].sampling.regression or prod(self.posteriors.shape) * len(values) > _MANY_VERDICTS
+        summaries = self._summaries(truths, weights > 0) if len(self.groups) > 1 and is_costly else None
+        for value in values:
             chosen = truths.value == value
-            coverage[chosen] = self.average(
-                weights * self.met(covering_criteria(self.trial, level, value)), truths[chosen]
-            )
+            if summaries:
+                table = self._table_of(summaries, self._covers(summaries, level, value), weights)
+            else:
+                table = weights * self.met(covering_criteria(self.trial, level, value))
+            coverage[chosen] = self.average(table, truths[chosen])
         return coverage
+
+    def _covers(self, summaries: PairSummaries, level: float, value: float) -> Array:
+        """Whether each interval holds a value. Those with an end next to it are judged by their tails."""
+        lower, upper = summaries.interval(level)
+        margins = np.minimum(value - lower, upper - value)
+        covers = margins > 0
+        doubtful = ~(np.abs(margins) > _DOUBT * (upper - lower))
+        criteria = covering_criteria(self.trial, level, value)
+        covers[doubtful] = self.posteriors.answers(
+            lambda posterior: np.all([criterion.holds(posterior.density) for criterion in criteria], 0),
+            tuple(index[doubtful] for index in summaries.cells),
+        )
+        return np.asarray(covers)
 
     def _coverage_by_intervals(self, level: float, truths: Array, weights: Array) -> Array:
         """One group has few enough outcomes to give each its interval, which then serves all the truths."""
         (group,) = self.groups
         weights = np.broadcast_to(weights, len(group))
         (counted,) = np.nonzero(weights)
-        lower, upper = self.posteriors.answers(partial(_interval_ends, level), (counted,))
+        lower, upper = self.posteriors.answers(partial(interval_ends, level), (counted,))
         has_no_interval = np.isnan(lower) | np.isnan(upper)
         coverage = np.zeros(len(truths))
         for chunk in group.chunks(len(truths)):

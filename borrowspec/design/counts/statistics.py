@@ -1,108 +1,149 @@
-"""A statistic of the posterior after each combination of counts. For two arms, quantiles come from the pair table."""
+"""Summaries of the posterior after many pairs of counts. They are smooth in the counts, so most are interpolated.
 
-from functools import cached_property
-from itertools import product
+The pairs are divided into tiles. A summary is worked out at a few counts along each side of a tile, and the tile is
+halved unless a polynomial through those has converged. A short side keeps all of its counts.
+"""
+
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from numpy.typing import ArrayLike
 
-from borrowspec.design.counts.pair_table import PairTable
-from borrowspec.design.counts.posteriors import CountPosteriors
-from borrowspec.design.space import OutcomePosteriors
+from borrowspec.design.counts.effects import tabulated_effects
+from borrowspec.design.counts.posteriors import Cells, CountPosteriors, Question
+from borrowspec.design.counts.quantiles import tabulated_contrasts
+from borrowspec.design.space import OutcomePosteriors, interval_ends
 from borrowspec.expressions.arrays import Array
-from borrowspec.metrics import Statistic
 from borrowspec.progress import steps
-from borrowspec.quadrature.roots import solve_between
-from borrowspec.quadrature.transforms import to_natural
 
-_FEW_OUTCOMES = 300
+_FEW_OUTCOMES = 40
 """For no more than these, a table costs more than it saves."""
-_POINTS = chebyshev.chebpts1(56)
-_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))
-_REACH = 3.5
-"""How many of their widths the series reaches beyond the centres of a tile's posteriors."""
-_TOLERANCE = 3e-9
-"""Of a tail that is taken from the series."""
-_STEEPNESS = 20
-"""Makes the root search as strict for a tail of 2.5% as it would be for one of a half."""
+_NODES = 28
+"""Along a side that is interpolated."""
+_SHORT_SIDE = 80
+_LONGEST_SIDE = 16
+"""In roots of the count. The nodes are then about a standard error apart, and no posterior's weights turn unseen."""
+_TOLERANCE = 2e-8
+"""Of an interpolated summary, relative to its largest size in the tile."""
 
 
-class _TabulatedPosteriors(OutcomePosteriors):
-    """The posteriors in a tile of the pairs of counts. Their quantiles come from a series through the table's tails.
+class _Side:
+    """The counts of one group in a tile, and the nodes among them. Both are indices of the group's counts."""
 
-    A quantile is NaN where the series is not accurate enough, or does not reach it.
-    """
+    def __init__(self, counts: Array, is_smooth: bool) -> None:
+        self.first, last = counts.min(), counts.max()
+        self.length = last - self.first + 1
+        self.is_interpolated = is_smooth and self.length > _SHORT_SIDE
+        offsets = np.arange(self.length)
+        self.matrix = np.eye(self.length)
+        """Takes the values at the nodes to those at every count."""
+        if self.is_interpolated:
+            basis = chebyshev.chebvander(np.linspace(-1, 1, self.length), _NODES - 1)
+            # Chebyshev's points, moved apart where two would fall on one count.
+            nearest = np.round((chebyshev.chebpts2(_NODES) + 1) / 2 * (self.length - 1)).astype(np.intp)
+            offsets = np.clip(nearest, offsets[:_NODES], offsets[-_NODES:])
+            self._to_series = np.linalg.inv(basis[offsets])
+            self.matrix = basis @ self._to_series
+        self.nodes = self.first + offsets
 
-    def __init__(self, posteriors: CountPosteriors, table: PairTable, tile: tuple[slice, slice]) -> None:
-        ranges = [np.arange(size)[part] for size, part in zip(posteriors.shape, tile, strict=True)]
-        cells = tuple(index.ravel() for index in np.meshgrid(*ranges, indexing="ij"))
-        super().__init__(posteriors.after(cells).density, len(cells[0]))
-        self.table = table
-        self.tile = tile
-        hints = self.density.hints
-        self.low = (hints.centre - _REACH * hints.width).min()
-        self.high = (hints.centre + _REACH * hints.width).max()
+    def is_resolved(self, values: Array) -> bool:
+        """Whether the polynomials through these values, with the nodes on their last axis, have converged."""
+        if not self.is_interpolated:
+            return True
+        last_terms = np.abs(values @ self._to_series[-3:].T).sum(-1)
+        return bool(np.all(last_terms <= _TOLERANCE * np.abs(values).max()))
 
-    def _contrast_at(self, points: Array) -> Array:
-        """From the series' own range, -1 to 1, to the contrast on its working scale."""
-        return np.asarray((self.high + self.low) / 2 + (self.high - self.low) / 2 * points)
 
-    @cached_property
-    def _fit(self) -> tuple[Array, Array, Array]:
-        """The upper tails (points, outcomes), their series (terms, outcomes), and whether each series is accurate."""
-        rows = []
-        error = 0.0
-        for shift in self._contrast_at(_POINTS):
-            blocks = list(self.table.blocks(shift, *self.tile))
-            rows.append(np.vstack([block.probabilities for block in blocks]).T.ravel())
-            error = max(error, *(block.error for block in blocks))
-        tails = np.stack(rows)
-        series = _TO_SERIES @ tails
-        return tails, series, np.abs(series[-3:]).sum(0) + error < _TOLERANCE
+def _halves(counts: Array) -> tuple[Array, Array]:
+    is_low = counts <= (counts.min() + counts.max()) / 2
+    return is_low, ~is_low
 
-    def _with_upper_tail(self, tail: float) -> Array:
-        tails, series, is_accurate = self._fit
-        after = np.clip((tails > tail).sum(0), 1, len(_POINTS) - 1)
-        outcomes = np.arange(tails.shape[1])
 
-        def excess(index: Array, points: Array) -> Array:
-            return np.asarray(_STEEPNESS * (chebyshev.chebval(points, series[:, index], tensor=False) - tail))
+class PairSummaries:
+    """The parameter's posterior after each of some `cells` of two groups. It is a `metrics.PosteriorBatch`."""
 
-        points = solve_between(
-            excess,
-            _POINTS[after - 1],
-            _POINTS[after],
-            _STEEPNESS * (tails[after - 1, outcomes] - tail),
-            _STEEPNESS * (tails[after, outcomes] - tail),
+    def __init__(self, posteriors: CountPosteriors, cells: Cells) -> None:
+        self.posteriors, self.cells = posteriors, cells
+        trial = posteriors.trial
+        self._tabulated = tabulated_effects if trial.arms[0].sampling.regression else tabulated_contrasts
+        # A prior that depends on the data may change at any one count.
+        self._is_smooth = [bool(arm.is_improper or arm.prior) for arm in trial.arms] * (2 // len(trial.arms))
+        self._intervals: dict[float, Array] = {}
+
+    def _first_tiles(self, chosen: Array) -> Iterator[Array]:
+        """Divides some of the cells, given by their indices, into tiles that are a few standard errors wide."""
+        for index, size in zip(self.cells, self.posteriors.shape, strict=True):
+            counts = index[chosen]
+            middle = (counts.min() + counts.max()) / 2
+            if np.ptp(counts) >= max(_SHORT_SIDE, _LONGEST_SIDE * np.sqrt(min(middle, size - middle))):
+                for half in _halves(counts):
+                    yield from self._first_tiles(chosen[half])
+                return
+        yield chosen
+
+    def _at_nodes(self, question: Question, sides: list[_Side], wanted: Array) -> Array:
+        """As (answers, one side's nodes, the other's). What a table leaves open is worked out as `analyze` would."""
+        nodes = [side.nodes for side in sides]
+        cells = tuple(index.ravel() for index in np.meshgrid(*nodes, indexing="ij"))
+        table = self._tabulated(self.posteriors, nodes, wanted.ravel()) if wanted.sum() > _FEW_OUTCOMES else None
+        known = np.atleast_2d(question(table)) if table else np.full((1, wanted.size), np.nan)
+        unknown = np.isnan(known).any(0) & wanted.ravel()
+        if unknown.any():
+            in_full = np.atleast_2d(self.posteriors.answers(question, tuple(index[unknown] for index in cells)))
+            known = np.array(np.broadcast_to(known, (len(in_full), wanted.size)))
+            known[:, unknown] = in_full
+        return known.reshape(-1, *wanted.shape)
+
+    def _in_tile(self, question: Question, chosen: Array) -> Iterator[tuple[Array, Array]]:
+        """Parts of a tile, each with its answers as (answers, cells)."""
+        counts = [index[chosen] for index in self.cells]
+        rows, columns = sides = list(map(_Side, counts, self._is_smooth))
+        places = (counts[0] - rows.first, counts[1] - columns.first)
+        wanted = np.zeros((len(rows.nodes), len(columns.nodes)), bool)
+        wanted[tuple(slice(None) if side.is_interpolated else at for side, at in zip(sides, places, strict=True))] = (
+            True
         )
-        is_found = is_accurate & (tails[0] > tail) & (tails[-1] < tail)
-        return np.where(is_found, to_natural(self.density.scale, self._contrast_at(points)), np.nan)
+        values = np.where(wanted, self._at_nodes(question, sides, wanted), 0)
+        if not columns.is_resolved(values):
+            halved = counts[1]
+        elif not rows.is_resolved(values.swapaxes(1, 2)):
+            halved = counts[0]
+        else:
+            if rows.is_interpolated:
+                values = rows.matrix @ values
+            if columns.is_interpolated:
+                values = values @ columns.matrix.T
+            yield chosen, values[:, *places]
+            return
+        for half in _halves(halved):
+            yield from self._in_tile(question, chosen[half])
 
-    def ppf(self, q: ArrayLike) -> Array:
-        """For one probability, or a column of them."""
-        quantiles = np.stack([self._with_upper_tail(1 - probability) for probability in np.ravel(q)])
-        return quantiles.reshape(np.broadcast_shapes(np.shape(q), self.shape))
+    def _answers(self, question: Question, count: int = 1) -> Array:
+        """As (`count` answers, cells)."""
+        answers = np.zeros((count, len(self.cells[0])))
+        if not answers.size:
+            return answers
+        if self.posteriors.trial.arms[0].sampling.is_approximate:
+            # Each posterior has a closed form, and some pairs have none.
+            return np.atleast_2d(self.posteriors.answers(question, self.cells))
+        for tile in steps("Posteriors", list(self._first_tiles(np.arange(answers.shape[1])))):
+            for chosen, values in self._in_tile(question, tile):
+                answers[:, chosen] = values
+        return answers
 
+    def mean(self) -> Array:
+        return np.asarray(self._answers(lambda posterior: posterior.mean())[0])
 
-def _tiles(shape: tuple[int, ...]) -> list[tuple[slice, slice]]:
-    """Rectangles of outcomes, a few standard errors wide, whose posteriors one series can span."""
-    sides = []
-    for size in shape:
-        step = max(8, int(2 * np.sqrt(size)))
-        sides.append([slice(start, start + step) for start in range(0, size, step)])
-    treatment, control = sides
-    return list(product(treatment, control))
+    def std(self) -> Array:
+        return np.asarray(self._answers(OutcomePosteriors.std)[0])
 
+    def ppf(self, q: float) -> Array:
+        return np.asarray(self._answers(lambda posterior: posterior.ppf(q))[0])
 
-def statistic_table(posteriors: CountPosteriors, statistic: Statistic, wanted: Array) -> Array:
-    """The table of a statistic after each outcome that is `wanted`, with zeros elsewhere."""
-    values = np.where(wanted, np.nan, 0.0)
-    if values.size > _FEW_OUTCOMES and posteriors.fine_pairs:
-        for tile in steps("Intervals", _tiles(posteriors.shape)):
-            if wanted[tile].any():
-                tabulated = statistic(_TabulatedPosteriors(posteriors, posteriors.fine_pairs, tile))
-                values[tile] = np.where(wanted[tile], tabulated.reshape(wanted[tile].shape), 0)
-    unknown = np.nonzero(np.isnan(values))
-    values[unknown] = posteriors.answers(statistic, unknown)
-    return values
+    def interval(self, confidence: float) -> tuple[Array, Array]:
+        """It is remembered, since coverage and width both need it."""
+        if confidence not in self._intervals:
+            self._intervals[confidence] = self._answers(partial(interval_ends, confidence), 2)
+        lower, upper = self._intervals[confidence]
+        return lower, upper

@@ -25,8 +25,8 @@ from borrowspec.quadrature.roots import solve_between
 
 _TOLERANCE = 1e-6
 """Of each panel's partial integrals, for the typical trials."""
-_NEGLIGIBLE = 1e-10
-"""The mass at a node beyond which the panels need not reach."""
+_NEGLIGIBLE = 1e-4
+"""Relative to that, the mass at a node beyond which the panels need not reach."""
 _QUANTILE_TOLERANCE = 1e-11
 _UNSEEN = 0.01
 """Panels that miss so much of a posterior have not come upon it."""
@@ -112,10 +112,10 @@ def _cuts(hints: NodeHints) -> Array:
     return np.asarray(cuts[np.isfinite(cuts)])
 
 
-def _grid_for(log_joint: LogJoint, trials: Array, hints: NodeHints) -> tuple[PanelGrid, float] | None:
+def _grid_for(log_joint: LogJoint, trials: Array, hints: NodeHints, tolerance: float) -> tuple[PanelGrid, float] | None:
     """Panels that resolve the posteriors of these trials, and the most mass that they miss; None if there are none."""
-    integrals = integrate(lambda rows, z: Logs(log_joint(trials[rows], z)), hints, tolerance=_TOLERANCE, keep=True)
-    has_mass = integrals.values * integrals.scale[:, None] > _NEGLIGIBLE
+    integrals = integrate(lambda rows, z: Logs(log_joint(trials[rows], z)), hints, tolerance=tolerance, keep=True)
+    has_mass = integrals.values * integrals.scale[:, None] > _NEGLIGIBLE * tolerance
     if not (np.isfinite(integrals.total.value).all() and has_mass.any()):
         return None
     low, high = integrals.points[has_mass].min(), integrals.points[has_mass].max()
@@ -127,28 +127,31 @@ def _grid_for(log_joint: LogJoint, trials: Array, hints: NodeHints) -> tuple[Pan
         return np.asarray(np.abs(densities(grid.nodes) @ grid.weights - 1))
 
     grid = PanelGrid.even(low, high, (high - low) / 3).cut_at(_cuts(hints))
-    grid = grid.refined(densities, _TOLERANCE, interpolating=True)
+    grid = grid.refined(densities, tolerance, interpolating=True)
     is_unseen = missed(grid) > _UNSEEN
     if is_unseen.any():
         # Beside very wide posteriors, a narrow one can lie between all the nodes.
         reach = _PEAK_REACH * hints.width[is_unseen]
         first, last = np.min(hints.centre[is_unseen] - reach), np.max(hints.centre[is_unseen] + reach)
         outward = (last - first) / 2 * (_WIDENING ** np.arange(ORDER) - 1)
-        grid = grid.cut_at(np.append(first - outward, last + outward)).refined(
-            densities, _TOLERANCE, interpolating=True
-        )
+        grid = grid.cut_at(np.append(first - outward, last + outward)).refined(densities, tolerance, interpolating=True)
     return None if len(grid) > _MOST_NODES else (grid, float(missed(grid).max()))
 
 
 def _tabulated(
-    log_joint: LogJoint, focus: NodeHints, hints: NodeHints, atoms: Array, log_atoms: Array
+    log_joint: LogJoint,
+    focus: NodeHints,
+    hints: NodeHints,
+    atoms: Array,
+    log_atoms: Array,
+    tolerance: float = _TOLERANCE,
 ) -> NodeMasses | None:
     """`focus` is where each trial's likelihood peaks, and `hints` the same for its posterior.
 
     `log_atoms` are the logs of the atoms' masses, as (trials, atoms), in the same multiple as `log_joint`.
     """
     typical = _typical_trials(focus)
-    found = _grid_for(log_joint, typical, hints[typical])
+    found = _grid_for(log_joint, typical, hints[typical], tolerance)
     if found is None:
         return None
     grid, missed = found
@@ -174,7 +177,7 @@ def _tabulated(
     return NodeMasses(grid, atoms, masses[:, 2:], masses[:, :2], roughness + masses[:, :2].sum(1) + missed)
 
 
-def masses_under(prior: Density, likelihood: LogLikelihood) -> NodeMasses | None:
+def masses_under(prior: Density, likelihood: LogLikelihood, tolerance: float = _TOLERANCE) -> NodeMasses | None:
     """Where one prior serves every trial, so that no trial needs an integral of its own."""
     only_row = np.zeros(1, np.intp)
     at_points: dict[bytes, Array] = {}
@@ -190,7 +193,7 @@ def masses_under(prior: Density, likelihood: LogLikelihood) -> NodeMasses | None
     if len(atoms):
         log_atoms = likelihood.log(np.arange(likelihood.size)[:, None], atoms[None]).value + np.log(atom_masses)
     hints = prior.hints.sized(likelihood.size) * likelihood.focus
-    return _tabulated(log_joint, likelihood.focus, hints, atoms, log_atoms)
+    return _tabulated(log_joint, likelihood.focus, hints, atoms, log_atoms, tolerance)
 
 
 def masses_of(posterior: ArmPosterior) -> NodeMasses | None:

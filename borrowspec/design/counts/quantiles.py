@@ -1,0 +1,110 @@
+"""Quantiles of two arms' contrast after many pairs of counts, from series through the pair table's tails."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from borrowspec.design.counts.pair_table import PairTable
+from borrowspec.design.counts.posteriors import CountPosteriors, pair_table
+from borrowspec.design.space import OutcomePosteriors
+from borrowspec.expressions.arrays import Array
+from borrowspec.inference.densities.density import Density
+from borrowspec.quadrature.roots import solve_between
+from borrowspec.quadrature.transforms import to_natural
+
+_POINTS = chebyshev.chebpts2(32)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1))
+_PANEL = 6.0
+"""The length of the first panels, in typical posterior sds."""
+_ROUNDS = 12
+"""How often a search moves to another panel, or into half of its own."""
+_FEW_OUTCOMES = 6
+"""So few are quicker to work out in full than to give a new panel."""
+_TABLE_TOLERANCE, _TOLERANCE = 1e-11, 3e-9
+"""Of a tail in the table, and of one that is taken from a series."""
+_STEEPNESS = 20
+"""Makes the root search as strict for a tail of 2.5% as it would be for one of a half."""
+
+
+class _TabulatedContrasts(OutcomePosteriors):
+    """The upper tails are tabulated on panels of the contrast, which all the pairs share.
+
+    Panels meet at 0, where a tail has a corner if both arms are near one end of their range. A quantile is NaN if it is
+    not `wanted`, or if no series is accurate enough.
+    """
+
+    def __init__(self, density: Density, table: PairTable, wanted: Array) -> None:
+        super().__init__(density, len(wanted))
+        self.table, self.wanted = table, wanted
+        self.hints = density.hints.sized(len(wanted))
+        self.unit = _PANEL * float(np.median(self.hints.width[wanted]))
+        self._panels: dict[tuple[float, float], tuple[Array, float]] = {}
+
+    def _tails_on(self, low: float, length: float) -> tuple[Array, float]:
+        """As (points, outcomes), with their error. The panel is given in units."""
+        if (low, length) not in self._panels:
+            shifts = self.unit * (low + length * (_POINTS + 1) / 2)
+            by_shift = [list(self.table.blocks(shift)) for shift in shifts]
+            tails = [np.vstack([block.probabilities for block in blocks]).T.ravel() for blocks in by_shift]
+            error = np.max([block.error for blocks in by_shift for block in blocks])
+            self._panels[low, length] = np.stack(tails), error
+        return self._panels[low, length]
+
+    def _with_upper_tail(self, tail: float) -> Array:
+        """On the working scale."""
+        found = np.full(len(self.wanted), np.nan)
+        lows = np.floor((self.hints.centre - ndtri(tail) * self.hints.width) / self.unit)
+        lengths = np.ones(len(lows))
+        is_open = self.wanted & np.isfinite(lows)
+        for _ in range(_ROUNDS):
+            for low, length in np.unique(np.stack([lows, lengths], 1)[is_open], axis=0).tolist():
+                outcomes = np.flatnonzero(is_open & (lows == low) & (lengths == length))
+                if len(outcomes) <= _FEW_OUTCOMES and (low, length) not in self._panels:
+                    continue
+                tails, error = self._tails_on(low, length)
+                if not error < _TOLERANCE:
+                    return found
+                excess = _STEEPNESS * (tails[:, outcomes] - tail)
+                series = _TO_SERIES @ excess
+                below = (excess > 0).sum(0)
+                is_inside = (excess[0] > 0) & (excess[-1] <= 0)
+                is_found = is_inside & (np.abs(series[-3:]).sum(0) < _STEEPNESS * (_TOLERANCE - error))
+                places = _roots(series[:, is_found], excess[:, is_found], below[is_found])
+                found[outcomes[is_found]] = self.unit * (low + length * (places + 1) / 2)
+                is_open[outcomes[is_found]] = False
+                outward = np.where(excess[0] > 0, 1, -1)
+                lows[outcomes] += length * np.where(is_inside, (below > len(_POINTS) // 2) / 2, outward)
+                lengths[outcomes[is_inside]] /= 2
+        return found
+
+    def ppf(self, q: ArrayLike) -> Array:
+        """For one probability, or a column of them."""
+        quantiles = np.stack([self._with_upper_tail(1 - probability) for probability in np.ravel(q)])
+        natural = np.where(np.isnan(quantiles), np.nan, to_natural(self.density.scale, quantiles))
+        return natural.reshape(np.broadcast_shapes(np.shape(q), self.shape))
+
+
+def _roots(series: Array, values: Array, below: Array) -> Array:
+    """Of falling series (terms, outcomes), from their values at the points and how many points lie below each root."""
+    if not len(below):
+        return np.zeros(0)
+    outcomes = np.arange(len(below))
+
+    def at(index: Array, points: Array) -> Array:
+        return np.asarray(chebyshev.chebval(points, series[:, index], tensor=False))
+
+    return solve_between(at, _POINTS[below - 1], _POINTS[below], values[below - 1, outcomes], values[below, outcomes])
+
+
+def tabulated_contrasts(posteriors: CountPosteriors, nodes: Sequence[Array], wanted: Array) -> OutcomePosteriors | None:
+    """After every pair of these counts of each arm, with the control's changing faster. None if there is no table."""
+    arms = [posteriors.of_arm(arm, counts) for arm, counts in enumerate(nodes)]
+    table = pair_table(posteriors.trial, arms, _TABLE_TOLERANCE)
+    if table is None:
+        return None
+    treatment, control = np.divmod(np.arange(len(wanted)), len(nodes[1]))
+    density = posteriors.trial.combined([arm.density for arm in arms], (treatment, control))
+    return _TabulatedContrasts(density, table, wanted)
