@@ -81,7 +81,7 @@ class PanelGrid:
         partial = chebyshev.chebvander(places, ORDER) @ TO_INTEGRAL.T
         partial[places == -1] = 0
         weights[np.arange(len(points)), panels] = partial * self.halves[panels, None]
-        return np.asarray(weights.reshape(len(points), -1))
+        return np.asarray(weights.reshape(len(points), len(self)))
 
     def weights_within(self, lower: Array, upper: Array) -> Array:
         """As (rows, nodes): the same over each row's intervals, whose ends are (rows, intervals)."""

@@ -24,6 +24,8 @@ _DROP = 45.0
 _REACH = np.sinh(np.linspace(-7, 7, 281))
 """In widths: the points at which that fall is looked for."""
 _MOST_NODES, _AT_ONCE = 2000, 100_000
+_FEW_ROWS = 16
+"""So few are quicker to sum one by one than to tabulate with all the rest."""
 _ONLY_ROW = np.zeros(1, np.intp)
 
 
@@ -72,17 +74,20 @@ class _EveryPair(LogLikelihood):
 
     def __init__(self, pairs: TwoGroups, treatment: Sample, intercepts: _Intercepts) -> None:
         self.pairs, self.size, self.treatment, self.intercepts = pairs, pairs.size, treatment, intercepts
-        self._tables: dict[bytes, Array] = {}
+        self._known = np.zeros(0), np.zeros((2, self.size, 0))
 
     @property
     def focus(self) -> NodeHints:
         return self.pairs.focus
 
     def halves(self, effects: Array) -> Array:
-        """As (2, rows, effects): its sums over the even nodes of the intercept, and over the odd ones."""
+        """As (2, rows, effects): its sums over the even nodes of the intercept, and over the odd ones.
+
+        The last table is kept, since its rows are asked for a few at a time, and then without its first points.
+        """
         nodes, masses = self.intercepts.nodes, self.intercepts.masses
-        key = effects.tobytes()
-        if key not in self._tables:
+        known, table = self._known
+        if not np.array_equal(known[len(known) - len(effects) :], effects):
             by_parity = np.stack([masses * (np.arange(len(nodes)) % 2 == parity) for parity in (0, 1)])
             step = max(1, _AT_ONCE // (len(nodes) * self.treatment.size))
             parts = []
@@ -92,11 +97,12 @@ class _EveryPair(LogLikelihood):
                 heights = np.exp(np.maximum(logs, -300)).reshape(-1, len(nodes))
                 sums = heights @ np.maximum(by_parity, 1e-130).swapaxes(1, 2)
                 parts.append(sums.reshape(2, self.treatment.size, len(some), -1).swapaxes(2, 3))
-            self._tables[key] = np.concatenate(parts, -1).reshape(2, self.size, -1)
-        return self._tables[key]
+            table = np.concatenate(parts, -1).reshape(2, self.size, -1)
+            self._known = effects, table
+        return table[..., table.shape[-1] - len(effects) :]
 
     def log(self, rows: Array, z: Array) -> Logs:
-        if rows.size > self.treatment.size and z.shape[0] == 1:
+        if rows.size > _FEW_ROWS and len(z) == 1:
             return Logs(np.log(self.halves(z[0])[:, rows[:, 0]].sum(0)))
         treatment, control = np.divmod(rows, len(self.intercepts.masses))
         logs = self.treatment.log(treatment[..., None], z[..., None] + self.intercepts.nodes).value
@@ -106,7 +112,8 @@ class _EveryPair(LogLikelihood):
         """What the rule for the intercept can do to any probability of each row's posterior."""
         densities = np.exp(prior.log_density(_ONLY_ROW, nodes.grid.nodes[:, None]).value[:, 0])
         weights = np.append(densities * nodes.grid.weights, prior.atoms[1][0])
-        even, odd = self.halves(nodes.points)
+        at_nodes = self.halves(nodes.grid.nodes)
+        even, odd = np.dstack([at_nodes, self.halves(nodes.atoms)])
         # The treatment's likelihood is a probability, and so at most 1 beyond the nodes.
         left_out = np.tile(self.intercepts.left_out, self.treatment.size)
         return np.asarray((np.abs(even - odd) @ weights / 10 + left_out) / ((even + odd) @ weights))

@@ -1,5 +1,6 @@
 """Which combinations of counts meet a criterion. Two fast paths spare a posterior for each combination."""
 
+from collections.abc import Callable
 from functools import partial
 from math import prod
 
@@ -18,6 +19,7 @@ _DOUBT = 1e-5
 _SAFETY = 30
 """How many times the table's error the doubt must be."""
 _FEW_PAIRS = 2000
+_STRIDE = 8
 _CHECKED_CONTROLS = 5
 """For so many control counts, the pair nearest to the threshold is always integrated, to measure the table's error."""
 
@@ -49,6 +51,26 @@ def _probability_and_verdict(criterion: Criterion, posterior: OutcomePosteriors)
     return np.stack([probability.value, met])
 
 
+def _first_counts(is_past: Callable[[Array, Array], Array], columns: Array, size: int) -> Array:
+    """In each column, the first of `size` counts from which `is_past(columns, counts)` holds; `size` if there is none.
+
+    Some of the columns are solved first. They give a guess for those between, which spares most of a bisection.
+    """
+    low, high = np.full(len(columns), -1), np.full(len(columns), size)
+    if len(columns) > _STRIDE:
+        solved = np.union1d(np.arange(0, len(columns), _STRIDE), len(columns) - 1)
+        high[solved] = _first_counts(is_past, columns[solved], size)
+        low[solved] = high[solved] - 1
+        guesses = np.round(np.interp(columns, columns[solved], high[solved])).astype(int)
+        for distance in (0, 1, 2, 4):
+            unsolved = np.flatnonzero(high - low > 1)
+            counts = (guesses + np.where(high <= guesses, -distance, distance))[unsolved]
+            counts = np.clip(counts, low[unsolved] + 1, high[unsolved] - 1)
+            past = is_past(columns[unsolved], counts)
+            high[unsolved[past]], low[unsolved[~past]] = counts[past], counts[~past]
+    return first_whole(lambda unsolved, counts: is_past(columns[unsolved], counts), low, high)
+
+
 def _by_bisection(posteriors: CountPosteriors, criterion: PosteriorCriterion) -> Array:
     """For a verdict that changes at most once along the first group's counts, whatever those of the others."""
     first_size, *other_sizes = posteriors.shape
@@ -59,8 +81,7 @@ def _by_bisection(posteriors: CountPosteriors, criterion: PosteriorCriterion) ->
         met = posteriors.answers(partial(_holds, criterion), (index, *others[:, columns]))
         return np.asarray(met == highest_meet)
 
-    columns = others.shape[1]
-    changes = first_whole(has_last_verdict, np.full(columns, -1), np.full(columns, first_size))
+    changes = _first_counts(has_last_verdict, np.arange(others.shape[1]), first_size)
     is_past_change = np.arange(first_size)[:, None] >= changes
     return np.asarray(is_past_change == highest_meet).reshape(posteriors.shape)
 
