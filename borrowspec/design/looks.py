@@ -19,7 +19,7 @@ from borrowspec.design.samples.course import SampleCourse
 from borrowspec.design.samples.sds import has_unknown_sd
 from borrowspec.design.samples.space import SampleSpace, course_of, sample_stages
 from borrowspec.design.space import OutcomeSpace, Outlook
-from borrowspec.design.stages import MAX_CELLS, OnlyStage, Stage
+from borrowspec.design.stages import MAX_CELLS, OnlyStage, Stage, SummedOverLooks, as_probability
 from borrowspec.design.truths import TruthRange, Truths
 from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
@@ -189,11 +189,7 @@ class TrialDesign:
         return lambda truths: np.sum([stage.success(truths) for stage in stages], 0)
 
 
-def _probability(values: Array) -> Array:
-    return np.asarray(np.clip(values, 0, 1))
-
-
-class RepeatedTrials:
+class RepeatedTrials(SummedOverLooks):
     """How a design's trials end under each of some truths. It answers the questions of `metrics.Repetitions`.
 
     This is the only place where the analyses are put together. Each answer is a sum over their stages.
@@ -220,7 +216,7 @@ class RepeatedTrials:
     def _by_look(self, by_stage: Array) -> Array:
         """As (looks, truths), with all the sizes of the final analysis taken together."""
         looks = len(self.design.looks) - 1
-        return _probability(np.vstack([by_stage[:looks], by_stage[looks:].sum(0)]))
+        return as_probability(np.vstack([by_stage[:looks], by_stage[looks:].sum(0)]))
 
     @cached_property
     def success_by_look(self) -> Array:
@@ -231,19 +227,11 @@ class RepeatedTrials:
     def futility_by_look(self) -> Array:
         return self._by_look(self._by_stage(lambda stage, truths: stage.futility(truths)))
 
-    @property
-    def success(self) -> Array:
-        return _probability(self.success_by_look.sum(0))
-
-    @property
-    def futility(self) -> Array:
-        return _probability(self.futility_by_look.sum(0))
-
     @cached_property
     def success_ignoring_futility(self) -> Array:
         if not self.design.has_futility_at_looks:
             return self.success
-        return _probability(self._by_stage(lambda stage, truths: stage.success(truths), obeys_futility=False).sum(0))
+        return as_probability(self._by_stage(lambda stage, truths: stage.success(truths), obeys_futility=False).sum(0))
 
     @property
     def type_1_error(self) -> Array:
@@ -257,7 +245,7 @@ class RepeatedTrials:
     @property
     def final_sizes(self) -> Array:
         """The probability of going on to the final analysis at each size, as (branches, truths)."""
-        return _probability(self._ended[len(self.design.looks) - 1 :])
+        return as_probability(self._ended[len(self.design.looks) - 1 :])
 
     @property
     def expected_size(self) -> Array:
@@ -283,7 +271,7 @@ class RepeatedTrials:
         return bias, mse
 
     def coverage(self, level: float) -> Array:
-        return _probability(self._mean(lambda stage, truths: stage.covered(level, truths)))
+        return as_probability(self._mean(lambda stage, truths: stage.covered(level, truths)))
 
     def mean_of(self, statistic: Statistic) -> Array:
         return self._mean(lambda stage, truths: stage.sum_of(statistic, truths))

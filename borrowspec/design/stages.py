@@ -82,6 +82,33 @@ class OnlyStage(Stage):
         return self.space.unanalysable(truths)
 
 
+def as_probability(sums: Array) -> Array:
+    """Rounding can take a sum of probabilities a little outside their range."""
+    return np.asarray(np.clip(sums, 0, 1))
+
+
+class SummedOverLooks(ABC):
+    """The probabilities of success and of futility, from those at each analysis."""
+
+    @property
+    @abstractmethod
+    def success_by_look(self) -> Array:
+        """As (looks, truths)."""
+
+    @property
+    @abstractmethod
+    def futility_by_look(self) -> Array:
+        """As (looks, truths)."""
+
+    @property
+    def success(self) -> Array:
+        return as_probability(self.success_by_look.sum(0))
+
+    @property
+    def futility(self) -> Array:
+        return as_probability(self.futility_by_look.sum(0))
+
+
 @dataclass(frozen=True)
 class Block:
     """Part of a matrix that takes one group's outcomes at one analysis to those at another. The rest is 0."""

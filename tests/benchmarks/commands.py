@@ -40,17 +40,17 @@ COLUMNS = (*COMMANDS, *CALLS)
 REPEAT_THE_DESIGN = ("audit", "report", "diff", "design()")
 
 
-def with_tables_saved(node, name="patients"):
-    """A copy of part of a spec, whose lists of patients are files in the working directory."""
+def with_tables_saved(node):
+    """A copy of part of a spec, whose list of patients is a file in the working directory."""
     if not isinstance(node, dict):
         return node
     if "patients" not in node:
-        return {key: with_tables_saved(value, key) for key, value in node.items()}
-    with Path(f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+        return {key: with_tables_saved(value) for key, value in node.items()}
+    with Path("patients.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, node["patients"][0])
         writer.writeheader()
         writer.writerows(node["patients"])
-    return node | {"patients": f"{name}.csv"}
+    return node | {"patients": "patients.csv"}
 
 
 def save(spec):

@@ -132,6 +132,9 @@ def arms(endpoint, n, prior=None, count=1, metrics=METRICS):
     for name, size in sizes.items():
         declared[name] = {"likelihood": endpoint.likelihood(size), "prior": endpoint.vague}
         seen[name] = endpoint.data(size, endpoint.better)
+    if "patients" in seen["control"]:
+        rows = [{"treatment": int(name != "control"), **row} for name in seen for row in seen[name]["patients"]]
+        seen = {"patients": rows}
     if endpoint.is_ratio:
         parameter, effects = {"contrast": "ratio", "benefit": "lower"}, [1, endpoint.better / endpoint.usual]
     else:

@@ -6,10 +6,11 @@ the log of the sd. The sample sds come in only through each trial's weights for 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import sympy as sp
+from numpy.polynomial import polynomial
 from scipy import sparse
 
 from borrowspec.design.samples.sds import true_sds
@@ -43,6 +44,7 @@ from borrowspec.quadrature.transforms import to_natural, to_working
 
 _POINTS = 6
 """Of each polynomial that interpolates."""
+_TO_POWERS = np.linalg.inv(polynomial.polyvander(np.arange(_POINTS) - (_POINTS // 2 - 1), _POINTS - 1))
 _INTERPOLATION_ERROR = 0.005
 """At most, between its two middle points, relative to the differences of that order."""
 _SD_STEP, _MEAN_STEP = 0.12, 0.125
@@ -50,6 +52,10 @@ _SD_STEP, _MEAN_STEP = 0.12, 0.125
 _SMALL_SD, _MOST_STEPS = 0.1, 200
 """The quantile of the sample sds that counts as small, and the most steps across the sample means."""
 _NEGLIGIBLE = 1e-8
+_LEAST_LOG = -100.0
+"""Of a weight. Far smaller ones underflow, which makes a processor many times slower."""
+_AT_ONCE = 500
+"""So many trials' weights fit in a processor's cache."""
 _LEAST_SQUARE = 1e-12
 """A shape whose share in all the masses has a smaller sum of squares is dropped."""
 _DIFFERENCE = Comparison(IDENTITY, IDENTITY)
@@ -62,11 +68,7 @@ class _Stencils:
         places = (points - points.min()) / step
         self.first = places.astype(np.intp)
         self.nodes = points.min() + step * (np.arange(self.first.max() + _POINTS + 1) - (_POINTS // 2 - 1))
-        offsets = (places - self.first + _POINTS // 2 - 1)[:, None] - np.arange(_POINTS)
-        self.weights = np.ones((len(points), _POINTS))
-        for node in range(_POINTS):
-            others = np.delete(np.arange(_POINTS), node)
-            self.weights[:, node] = np.prod(offsets[:, others] / (node - others), 1)
+        self.weights = polynomial.polyvander(places - self.first, _POINTS - 1) @ _TO_POWERS
         self.columns = self.first[:, None] + np.arange(_POINTS)
         self.matrix = _by_rows(self.weights, self.columns, len(self.nodes))
 
@@ -110,7 +112,7 @@ class _GivenSd:
         errors = np.nan_to_num(self.nodes.error, nan=1).reshape(self.log_predictives.shape)
         tails = np.add.reduceat(self.masses, np.arange(0, self.masses.shape[-1], ORDER // 2), -1).cumsum(-1)
         errors += _roughness(tails, 0) + _roughness(tails, 1)
-        return np.asarray((np.abs(weights) * errors.T[self.means.first + _POINTS // 2]).sum(1))
+        return np.asarray(np.einsum("ij,ij->i", np.abs(weights), errors.T[self.means.first + _POINTS // 2]))
 
     def averaged(self, weights: Array, left_out: Array) -> NodeMasses:
         """Each trial's own posterior, from its weights (trials, sds) and the mass that those leave out."""
@@ -145,16 +147,22 @@ class _OverSd:
         columns.append(sum(data[N] * data[SAMPLE_SD] ** 2 for data in arms) / sum(data[N] for data in arms))
         return np.unique([np.argmin(columns, 1), np.argmax(columns, 1)])
 
-    def _log_spreads(self, trials: Trials, values: Array) -> Array:
-        """As (trials, values): the log likelihood of the sample sds."""
-        total = np.zeros(())
+    def _log_spreads(self, trials: Trials, values: Array) -> tuple[Array, Array]:
+        """The log likelihood of the sample sds, as factors (trials, terms) and (terms, values).
+
+        But for a constant of each trial it is linear in the sample variance, so two variances give all the others.
+        """
+        of_trials, of_values = [], []
         for part in self.parts:
             data, ancillary = part.data, self.models[part.arm].sampling.likelihood.ancillary
             assert ancillary is not None
-            sds = true_sds(self.trial, part.arm, {self.symbol.name: values})
-            known = {N: data[N], SAMPLE_SD: data[SAMPLE_SD][trials, None], TRUE_SD.symbol: sds}
-            total = total + part.where_it_applies(evaluate(log_of(ancillary.density), known), trials)
-        return total
+            typical = data[SAMPLE_SD].mean()
+            sds = np.broadcast_to(true_sds(self.trial, part.arm, {self.symbol.name: values}), values.shape)
+            known = {N: data[N], SAMPLE_SD: typical * np.sqrt([[1.0], [2.0]]), TRUE_SD.symbol: sds}
+            of_values.append(evaluate(log_of(ancillary.density), known))
+            excess = (data[SAMPLE_SD][trials] / typical) ** 2 - 1
+            of_trials.append(part.where_it_applies(np.stack([1 - excess, excess], 1), trials))
+        return np.hstack(of_trials), np.vstack(of_values)
 
     def _log_prior(self, z: Array) -> Array:
         return np.broadcast_to(self.prior.log_density(np.zeros((1, 1), np.intp), z[None]).value[0], z.shape)
@@ -173,7 +181,8 @@ class _OverSd:
         grid = PanelGrid.even(low, high, (high - low) / 3).cut_at(corners)
 
         def logs(z: Array) -> Array:
-            return self._log_prior(z) + self._log_spreads(self._extreme_trials, to_natural(self.prior.scale, z))
+            of_trials, of_values = self._log_spreads(self._extreme_trials, to_natural(self.prior.scale, z))
+            return np.asarray(self._log_prior(z) + of_trials @ of_values)
 
         totals = log_total(logs(grid.nodes) + np.log(grid.weights), keepdims=True)
         return grid.refined(lambda z: np.exp(logs(z) - totals), 100 * _NEGLIGIBLE, interpolating=False)
@@ -215,13 +224,19 @@ class _OverSd:
     def weights(self) -> tuple[Array, Array]:
         """As (trials, steps), the posterior weights of the parameter; and roughly the mass that they leave out."""
         grid, steps = self._grid, self._steps.matrix.toarray()
-        logs = self._log_spreads(EVERY_TRIAL, self.values)
-        logs += np.append(self._log_prior(grid.nodes) + np.log(grid.weights), np.log(self.prior.atoms[1][0]))
-        logs += sum(map(self._log_predictives, range(len(self.parts)))) @ steps.T
-        weights = np.exp(logs - logs.max(1, keepdims=True))
-        weights /= weights.sum(1, keepdims=True)
-        ends = [0, len(grid) - 1]
-        return weights @ steps, weights[:, ends] @ (grid.halves[[0, -1]] / grid.weights[ends])
+        of_trials, of_values = self._log_spreads(EVERY_TRIAL, self.values)
+        log_prior = np.append(self._log_prior(grid.nodes) + np.log(grid.weights), np.log(self.prior.atoms[1][0]))
+        predictives = reduce(np.add, map(self._log_predictives, range(len(self.parts))))
+        ends = np.zeros(len(steps))
+        ends[[0, len(grid) - 1]] = grid.halves[[0, -1]] / grid.weights[[0, -1]]
+        summed = np.column_stack([steps, ends, np.ones(len(steps))])
+        sums = np.empty((len(of_trials), summed.shape[1]))
+        for start in range(0, len(sums), _AT_ONCE):
+            trials = slice(start, start + _AT_ONCE)
+            logs = of_trials[trials] @ of_values + predictives[trials] @ steps.T + log_prior
+            logs -= logs.max(1, keepdims=True)
+            sums[trials] = np.exp(np.maximum(logs, _LEAST_LOG, out=logs), out=logs) @ summed
+        return sums[:, :-2] / sums[:, -1:], sums[:, -2] / sums[:, -1]
 
 
 class SharedSdTable(ContrastTable):
@@ -245,7 +260,8 @@ class SharedSdTable(ContrastTable):
             (treatment, treatment_shapes), (control, control_shapes) = (arm.factors for arm in self._arms)
             form = treatment_shapes @ form @ control_shapes.T
         by_pair = (treatment @ form @ control.swapaxes(1, 2)).reshape(len(treatment), -1)
-        return np.asarray(((self._pairs[trials] @ by_pair.T) * self._weights[trials]).sum(1))
+        pairs = self._pairs if trials is EVERY_TRIAL else self._pairs[trials]
+        return np.asarray(np.einsum("ij,ij->i", pairs @ by_pair.T, self._weights[trials]))
 
     def mean_of(self, function: PointFunction) -> tuple[Array, Array]:
         values = function(np.subtract.outer(self.treatment.points, self.control.points))

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import numpy as np
 
 from borrowspec.design.simulated.draws import BLOCK, Draws, blocks_of
-from borrowspec.design.simulated.sampler import Sampler, Snapshot, joined
+from borrowspec.design.simulated.sampler import TRIALS_AT_ONCE, Sampler, Snapshot, joined
 from borrowspec.design.simulated.samplers import sampler_of
 from borrowspec.design.simulated.trials import SimulatedTrials
 from borrowspec.design.truths import Truths
@@ -21,8 +21,6 @@ from borrowspec.spec.plan import DeclaredForecast
 
 DEFAULT_TRIALS = 62_500
 """With so many, no probability has a standard error above 0.002."""
-_MOST_BLOCKS = 50
-"""In one batch, whose posteriors are tabulated together."""
 _MOST_NUMBERS = 8_000_000
 """In all the snapshots that are held at once."""
 
@@ -102,20 +100,21 @@ def drawn_snapshots(
 class Simulation(ABC, Generic[AnyTruths, AnyTrials]):
     """Goes through the fixed sequence of trials in batches that fit in memory, whatever those trials are."""
 
-    def __init__(self, trial: Trial, numbers_per_trial: int) -> None:
+    def __init__(self, trial: Trial, numbers_per_trial: int, trials_at_once: int = TRIALS_AT_ONCE) -> None:
         """`numbers_per_trial` says roughly how many numbers are held of one simulated trial, at all its analyses."""
         request = trial.analysis.design
         assert request is not None
         self.trials = DEFAULT_TRIALS if request.trials is None else round(trial.value(request.trials))
         """How many are simulated at each truth."""
         self.numbers_per_trial = numbers_per_trial
+        self._most_blocks = trials_at_once // BLOCK
         self._trials_held = _MOST_NUMBERS // numbers_per_trial
 
     @property
     def batches(self) -> list[list[Draws]]:
         """The blocks of the sequence, in the batches that are analysed together."""
         blocks = blocks_of(self.trials)
-        size = int(np.clip(self._trials_held // BLOCK, 1, _MOST_BLOCKS))
+        size = int(np.clip(self._trials_held // BLOCK, 1, self._most_blocks))
         return [blocks[start : start + size] for start in range(0, len(blocks), size)]
 
     @abstractmethod
@@ -151,7 +150,7 @@ class SimulatedDesign(Simulation[Truths, SimulatedTrials]):
 
     def __init__(self, sampler: Sampler) -> None:
         refuse_unsupported(sampler)
-        super().__init__(sampler.trial, sampler.numbers_per_snapshot * len(sampler.looks))
+        super().__init__(sampler.trial, sampler.numbers_per_snapshot * len(sampler.looks), sampler.trials_at_once)
         request = sampler.trial.analysis.design
         assert request is not None
         self.sampler, self.trial, self.looks = sampler, sampler.trial, sampler.looks

@@ -96,7 +96,11 @@ class SimulatedPosteriors:
         if not self._table:
             return np.full(len(self.snapshot), np.nan)
         mean, error, spread = self._tabulated_mean(function)
-        return np.where(error <= _SUMMARY_ERROR * spread, mean, np.nan)
+        allowed = _SUMMARY_ERROR * spread
+        # A metric is a mean over the trials, so a few may have a larger error while that of the mean is small.
+        is_near = error <= _SAFETY * allowed
+        is_accurate = is_near if error[is_near].sum() <= allowed * is_near.sum() else error <= allowed
+        return np.where(is_accurate, mean, np.nan)
 
     def _tabulated_excess(self, criterion: Criterion | MeanCriterion) -> tuple[Array, Array]:
         """The first row of `_value_and_verdict` by the table, and its error."""

@@ -15,6 +15,9 @@ from borrowspec.expressions.arrays import Array, Values
 from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.trial import Posteriors, Trial
 
+TRIALS_AT_ONCE = 12_500
+"""So many are tabulated together, unless a table holds little of each."""
+
 
 def _of_trials(data: Values, trials: Array | slice) -> Values:
     return {symbol: value[trials] if np.ndim(value) else value for symbol, value in data.items()}
@@ -106,6 +109,7 @@ class Sampler(ABC):
 
     numbers_per_snapshot = 8
     """Roughly how many numbers a snapshot holds of one trial, so that the snapshots can be kept within memory."""
+    trials_at_once = TRIALS_AT_ONCE
 
     def __init__(self, trial: Trial) -> None:
         self.trial, self.arms = trial, trial.every_arm

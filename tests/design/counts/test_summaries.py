@@ -6,6 +6,7 @@ from scipy import stats
 
 import borrowspec
 from borrowspec.design.counts import space, statistics
+from borrowspec.expressions.environment import quiet
 
 BETAS = {"components": {"near": {"weight": 0.85, "beta": {"a": 130, "b": 90}}, "far": {"beta": {"a": 0.5, "b": 0.5}}}}
 GAMMAS = {
@@ -55,7 +56,7 @@ CASES = {
 def model_of(case, metrics):
     spec, control, theta = CASES[case]
     design = {"truth": {"control": control, "theta": theta}, "metrics": metrics, "worst_case": False}
-    return borrowspec.load({"borrowspec": 1, **spec, "success": ["P(theta > 1) > 0.9"], "design": design})
+    return borrowspec.load({"borrowspec": 1, **spec, "success": ["P(theta > 0.5) > 0.9"], "design": design})
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -76,7 +77,7 @@ def test_summaries_are_those_of_each_pair(case, monkeypatch):
     for found, expected in zip(summaries.interval(0.95), (lower, upper), strict=True):
         assert np.abs((found[chosen] - expected) / (upper - lower)).max() < 1e-7
     if "logistic" in CASES[case][0].get("likelihood", ()):
-        assert summaries.mean()[chosen] == pytest.approx(posterior.mean(), abs=5e-8)
+        assert quiet(summaries.mean)()[chosen] == pytest.approx(posterior.mean(), abs=5e-8)
 
 
 def test_coverage_by_intervals_is_that_by_verdicts(monkeypatch):

@@ -11,7 +11,7 @@ from borrowspec.design.protocols.groups.posteriors import GroupPosteriors
 from borrowspec.design.protocols.groups.questions import Mean, PosteriorQuestion, Quantile, Sd
 from borrowspec.design.protocols.repetitions import Tally
 from borrowspec.design.protocols.truths import ProtocolTruths
-from borrowspec.design.stages import error_sums
+from borrowspec.design.stages import SummedOverLooks, as_probability, error_sums
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.looks import amounts_of
 from borrowspec.inference.protocols.trial import ProtocolTrial
@@ -156,11 +156,7 @@ class RepeatedGroups(ABC):
         return self._coverage[level]
 
 
-def _probability(values: Array) -> Array:
-    return np.asarray(np.clip(values, 0, 1))
-
-
-class RepeatedGroup:
+class RepeatedGroup(SummedOverLooks):
     """A `SubstudyRepetitions`: one group's part of the answers."""
 
     def __init__(self, whole: RepeatedGroups, index: int, name: str) -> None:
@@ -170,23 +166,15 @@ class RepeatedGroup:
 
     @property
     def success_by_look(self) -> Array:
-        return _probability(self.whole.success[:, self.index])
+        return as_probability(self.whole.success[:, self.index])
 
     @property
     def futility_by_look(self) -> Array:
-        return _probability(self.whole.futility[:, self.index])
-
-    @property
-    def success(self) -> Array:
-        return _probability(self.success_by_look.sum(0))
-
-    @property
-    def futility(self) -> Array:
-        return _probability(self.futility_by_look.sum(0))
+        return as_probability(self.whole.futility[:, self.index])
 
     @property
     def success_ignoring_futility(self) -> Array:
-        return _probability(self.whole.success_ignoring_futility[:, self.index].sum(0))
+        return as_probability(self.whole.success_ignoring_futility[:, self.index].sum(0))
 
     @property
     def expected_size(self) -> Array:
@@ -198,7 +186,7 @@ class RepeatedGroup:
         return bias, mse
 
     def coverage(self, level: float) -> Array:
-        return _probability(self.whole.coverage(level)[self.index])
+        return as_probability(self.whole.coverage(level)[self.index])
 
     def mean_of(self, statistic: Statistic) -> Array:
         return np.asarray(self.whole.mean_of(statistic)[self.index])
