@@ -114,7 +114,8 @@ class DesignPoints:
                 return ("design", *start, "points", found[0])
             if found:
                 apart = listing(f"'{key}'" for key in points[0] if any(each[key] != points[0][key] for each in points))
-                raise refusal(at, f"{len(found)} truths of the design have {truth_words(claim)}; state {apart} in full")
+                advice = f"state {apart} too, or with more digits"
+                raise refusal(at, f"{len(found)} truths of the design have {truth_words(claim)}; {advice}")
         raise refusal(at, f"no truth of the design has {truth_words(claim)}; add it under 'design.truth'")
 
 

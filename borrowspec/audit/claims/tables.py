@@ -1,13 +1,13 @@
 """Claims from a table: one in each row, or a row for each truth with a column for each quantity."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from borrowspec.audit.claims.points import truth_keys
 from borrowspec.audit.claims.tolerance import is_probability
-from borrowspec.errors import Location, SpecError, nearest, refusal
+from borrowspec.errors import Location, Problem, SpecError, listing, nearest, refusal
 from borrowspec.metrics import METRICS
 from borrowspec.spec.document import Entries, Items, Text, YamlDocument, is_frame, placed, shortened
 from borrowspec.spec.plan import Plan
@@ -33,7 +33,7 @@ _OF_A_ROW = {
 }
 """The keys that either shape may have, with the other headers that they are known by."""
 _OF_ONE_CLAIM = {"quantity": ("metric",), "value": (), "formula": ()}
-_NOTES = ("note", "notes", "comment", "comments")
+_NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
 _LABELS = ("quantity", "formula", "source", "analysis")
 _TRUTH = "truth."
 _AROUND_A_NUMBER = re.compile(r"([<>]?=? ?)(.*?)( ?%?)")
@@ -49,8 +49,8 @@ def _request(grids: Sequence[CellGrid], at: Location, titles: Sequence[str] = ()
     return Request(at.file, at, grids, None, columns, dict.fromkeys(titles, at), {}, {}, ())
 
 
-def _layout(headers: Mapping[str, Sequence[str]], required: Sequence[str] = ()) -> Layout:
-    return Layout("claims", headers, required, _LABELS, counts=("trials",), max_rows=MAX_CLAIMS)
+def _layout(headers: Mapping[str, Sequence[str]]) -> Layout:
+    return Layout("claims", headers, (), _LABELS, counts=("trials",), max_rows=MAX_CLAIMS)
 
 
 def _entries(content: Mapping[str, Any], at: Location) -> Entries:
@@ -68,6 +68,18 @@ def _quantity_of(title: str) -> str:
     return spellings.get(header_key(title), title)
 
 
+def _needed_header(truths: Collection[str]) -> str:
+    other = f", or else one for a true value ({listing(truths)}) and one for each quantity" if truths else ""
+    return f"no header was found; the table needs the columns 'quantity' and 'value'{other}"
+
+
+def _in_own_terms(problem: Problem, truths: Collection[str]) -> Problem:
+    if problem.message.startswith("no header"):
+        return Problem(problem.at, _needed_header(truths))
+    message = problem.message.replace(", or choose with 'columns'", "")
+    return Problem(problem.at, message.replace("name one with 'sheet'", "save that of the claims by itself"))
+
+
 class _ClaimsTable:
     """Reads the rows of either shape. Mistakes are gathered in `table`."""
 
@@ -78,17 +90,19 @@ class _ClaimsTable:
         known |= {column: (f"true {key}", *[key] * (key not in known)) for column, key in self.truths.items()}
         try:
             header = find_header(_request(grids, at), _layout(known))
-        except SpecError:
-            # The reader can then say what a table of single claims lacks.
-            header = find_header(_request(grids, at), _layout(known, ["quantity"]))
+        except SpecError as error:
+            # The reader's own advice is about the keys of a spec.
+            raise SpecError(_in_own_terms(problem, self.truths.values()) for problem in error.problems) from None
         self.at = header.grid.at(header.line)
-        self.is_long = "quantity" in header.parts or header.parts.keys().isdisjoint(self.truths)
+        self.is_long = "quantity" in header.parts
+        if not self.is_long and header.parts.keys().isdisjoint(self.truths):
+            raise refusal(self.at, _needed_header(self.truths.values()))
         taken = {position for positions in header.plain_keys().values() for position in positions}
         others = [title for position, title in enumerate(header.titles) if title and position not in taken]
         others = [title for title in others if header_key(title) not in _NOTES]
         if self.is_long:
             self._refuse_misspelt(others, [key for key in known if key not in header.parts])
-            self.table = InputTable(_request(grids, at), _layout(known, ["quantity"]))
+            self.table = InputTable(_request(grids, at), _layout(known))
             return
         if stray := header.parts.keys() & _OF_ONE_CLAIM.keys():
             raise refusal(self.at, f"the column '{min(stray)}' needs a column 'quantity' beside it; add that")
