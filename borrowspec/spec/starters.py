@@ -14,7 +14,7 @@ from borrowspec.spec.schema.structure import StructureKeys
 from borrowspec.spec.tree import Structure as Expanded
 
 _STARTERS = EXAMPLES / "starters"
-_KINDS = ("arms", "groups")
+_KINDS = ("two_arms", "arms", "groups", "proportional_hazards", "declared")
 """The kinds of trial that have a small spec of their own."""
 
 

@@ -19,6 +19,7 @@ from borrowspec.inference.distribution import Distribution
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.presentation.diagnostics import _MESSAGES
 from borrowspec.spec.schema import data, likelihoods, protocols, spec
+from borrowspec.spec.starters import kind_titles
 
 DOCS = Path(__file__).parents[2] / "docs"
 BLOCK = re.compile(
@@ -82,6 +83,25 @@ def test_the_tutorial_leads_to_a_complete_appendix(capsys):
 
 def test_the_page_of_commands_prints_what_it_shows(capsys):
     assert len(follow("commands", capsys)) == 4
+
+
+def test_the_page_of_starters_leads_to_a_plan(capsys):
+    assert len(follow("starters", capsys)) == 4 and Path("plan.docx").exists()
+
+
+@pytest.mark.parametrize("arguments", dict.fromkeys(re.findall("`(new [^`]+)`", page("starters"))))
+def test_each_command_of_the_page_of_starters_writes_a_valid_spec(arguments, capsys):
+    assert command(capsys, *arguments.split(), "-o", "trial.yaml").status == 0
+    assert command(capsys, "check", "trial.yaml").status == 0
+
+
+@pytest.mark.parametrize("kind", kind_titles())
+def test_each_starter_is_on_that_page_and_runs(kind, capsys):
+    assert f"`new {kind}`" in page("starters")
+    command(capsys, "new", kind)
+    model = borrowspec.load(f"{kind}.yaml")
+    assert all(result["success"] is not None for result in model.analyze()["results"].values())
+    assert model.plan.main.design is None or model.design()["points"]
 
 
 def test_the_page_of_tables_prints_what_it_shows(capsys):

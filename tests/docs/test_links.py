@@ -33,3 +33,10 @@ def test_relative_links_resolve(page):
     inline = (child for token in tokens(page) for child in token.children or ())
     links = filter(None, (child.attrs.get("href") or child.attrs.get("src") for child in inline))
     assert [link for link in links if not resolves(page, link)] == []
+
+
+def test_every_test_that_the_page_on_validation_names_exists():
+    text = (ROOT / "docs" / "validation.md").read_text("utf-8")
+    named = re.findall(r"`((?:\w+/)+(?:\w+\.py)?)`", text)
+    assert len(named) > 40
+    assert [path for path in named if not (ROOT / "tests" / path.removeprefix("tests/")).exists()] == []
