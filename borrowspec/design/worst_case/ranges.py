@@ -54,8 +54,8 @@ def _centre_and_sd(density: Density) -> tuple[float, float]:
     return float(median), float(high - low) / 2
 
 
-def _history(trial: Trial, controls: Array) -> tuple[float, float] | None:
-    """The centre and sd of the control's historical components together, on the working scale; None without any.
+def history_of(trial: Trial, controls: Array) -> Density | None:
+    """The last arm's historical components together; None without any.
 
     A prior that depends on the data is taken at data that agree with history. The first of `controls` leads there.
     """
@@ -64,7 +64,7 @@ def _history(trial: Trial, controls: Array) -> tuple[float, float] | None:
     if not historical or arm.is_improper:
         return None
     if arm.prior:
-        return _centre_and_sd(arm.prior.component(historical))
+        return arm.prior.component(historical)
     likelihood = arm.sampling.likelihood
     truth = controls[0] if len(controls) else np.float64(1)
     for _ in range(2):
@@ -72,12 +72,12 @@ def _history(trial: Trial, controls: Array) -> tuple[float, float] | None:
         prior = arm.posterior({**arm.planned, likelihood.outcome: outcome}).prior
         if prior.is_improper:
             return None
-        centre, sd = _centre_and_sd(prior.component(historical))
-        truth = to_natural(arm.scale, np.float64(centre))
-    return centre, sd
+        history = prior.component(historical)
+        truth = to_natural(arm.scale, np.float64(_centre_and_sd(history)[0]))
+    return history
 
 
-def _standard_errors(trial: Trial, truth: float) -> Array:
+def standard_errors(trial: Trial, truth: float) -> Array:
     """On the working scale: that of each group that has patients, at its planned size and this true value."""
     errors = []
     for arm, group in trial_groups(trial):
@@ -91,18 +91,20 @@ def _standard_errors(trial: Trial, truth: float) -> Array:
 
 def _around_history(trial: Trial, controls: Array) -> tuple[float, float] | None:
     """On the working scale: history's centre, and how far the default range reaches from it; None without history."""
-    history = _history(trial, controls)
-    if history is None or not np.isfinite(history).all():
+    history = history_of(trial, controls)
+    if history is None:
         return None
-    centre, sd = history
+    centre, sd = _centre_and_sd(history)
+    if not np.isfinite([centre, sd]).all():
+        return None
     # The last is the control's, or the treatment's if the control is empty.
-    sampling_errors = _standard_errors(trial, to_natural(group_scale(trial), np.float64(centre)))[-1:]
+    sampling_errors = standard_errors(trial, to_natural(group_scale(trial), np.float64(centre)))[-1:]
     return centre, _PREDICTIVE_SDS * float(np.sqrt(sd**2 + np.sum(sampling_errors**2)))
 
 
 def _affordable_estimates(trial: Trial, centre: float, reach: float) -> TruthRange:
     """As much of the range around history as is quick to search."""
-    se = np.sum(_standard_errors(trial, centre) ** -2.0) ** -0.5
+    se = np.sum(standard_errors(trial, centre) ** -2.0) ** -0.5
     reach = min(reach, float(_FARTHEST_ESTIMATE * se))
     return centre - reach, centre + reach
 

@@ -3,9 +3,11 @@
 import json
 import re
 
+import pytest
 from typed_specs import command
 
 import borrowspec
+from borrowspec.presentation.report.document import Document
 
 
 def normal(mean, sd):
@@ -44,6 +46,27 @@ def reported(folder, spec, sections=None, data=None):
     text = " ".join(path.read_text(encoding="utf-8").split())
     assert not re.search(r"\b(None|nan)\b(?! of the)", text)
     return text
+
+
+def drawn_by(model, folder, sections=None):
+    """Each figure of a model's report, after its key. None is saved."""
+    found = []
+
+    def keep(document, figure, caption, key=None):
+        figure = figure() if callable(figure) else figure
+        if figure is not None:
+            found.append((key, figure))
+        return ""
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Document, "figure", keep)
+        model.report(folder / "report.md", sections=sections)
+    return found
+
+
+def figures_of(folder, spec, sections):
+    """By their keys."""
+    return dict(drawn_by(borrowspec.load({"borrowspec": 1, **spec}), folder, sections))
 
 
 def printed(capsys, folder, name, *specs, data=None):

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from presentation.report.statements import UNSIZED, arms, beta, normal, printed, reported
+from presentation.report.statements import UNSIZED, arms, beta, figures_of, normal, printed, reported
 from scipy import stats
 
 import borrowspec
-from borrowspec.presentation.report.figures.worst_case import worst_case_figure
 
 Z = stats.norm.ppf(0.975)
 BORROWING = arms((UNSIZED, normal(0, 1e6)), (UNSIZED, normal(0, 1))) | {"success": ["P(theta > 0) > 0.975"]}
@@ -49,8 +48,7 @@ def test_the_summary_quotes_the_peak_and_not_the_grid(tmp_path):
     said = rf"The largest type I error is {0.5**8:.4f}, at $\theta$ = 0 and a true control value of 0.5"
     summary, _, _ = reported(tmp_path, spec, "summary,design").partition("## 2 ")
     assert said in summary and "over all control values from 0 to 1" in summary
-    worst = borrowspec.load({"borrowspec": 1, **spec}).design_results.main.worst_case
-    curve, peak = worst_case_figure({"only": worst}, "", "").axes[0].lines
+    curve, peak = figures_of(tmp_path, spec, "design")["drift-figure"].axes[0].lines
     controls = curve.get_xdata()
     assert curve.get_ydata() == pytest.approx((controls * (1 - controls)) ** 4, abs=1e-9)
     assert peak.get_xydata()[0] == pytest.approx([0.5, 0.5**8], rel=1e-4)

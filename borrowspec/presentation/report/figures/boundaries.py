@@ -7,12 +7,12 @@ from itertools import chain
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.presentation.report.figures.canvas import BLUE, INK, NAME_WIDTH, STYLES, Canvas, Style, tell_axis
 from borrowspec.presentation.report.figures.lettering import height_of, wrapped
+from borrowspec.presentation.report.figures.lines import line_legend
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.results.design import OutcomeRange, Row
 
@@ -116,13 +116,15 @@ def pairs_figure(designs: Mapping[str, Sequence[Row]], control_label: str, axis:
     first, *others = list(designs)[: len(STYLES)]
     every_row = chain.from_iterable(designs[name] for name in (first, *others))
     extent = axis.extent(chain.from_iterable(row.intervals for row in every_row))
-    canvas = Canvas(1, 1, 2.3, [f"{first}: success", *(f"{name}: its boundary" for name in others)])
+    styles = dict(zip((first, *others), STYLES, strict=False))
+    legend = line_legend({f"{name}: its boundary": styles[name] for name in others}, len(designs) - 1, lone=True)
+    legend = {f"{first}: success": Patch(facecolor=_FILL, edgecolor=BLUE), **legend}
+    canvas = Canvas(1, 1, 2.3, list(legend))
     axes = canvas.panels[0]
-    for name, style in zip((first, *others), STYLES, strict=False):
+    for name, style in styles.items():
         draw_region(axes, designs[name], axis, extent, _FILL if name == first else None, style)
     axes.set(xlim=(designs[first][0].given - axis.half, designs[first][-1].given + axis.half), ylim=extent)
     axes.locator_params(integer=axis.counts)
     tell_axis(axes.yaxis, axis.told)
     canvas.label(0, control_label, axis.label)
-    outlines = [Line2D([], [], **style) for style in STYLES[1 : 1 + len(others)]]
-    return canvas.finish([Patch(facecolor=_FILL, edgecolor=BLUE), *outlines])
+    return canvas.finish(list(legend.values()))

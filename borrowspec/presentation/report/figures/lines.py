@@ -1,20 +1,22 @@
 """Small multiples of results against an outcome, a truth or a constant."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.presentation.report.figures.canvas import GREY, STYLES, Canvas, Style, log_ticks, tell_axis
+from borrowspec.presentation.report.figures.canvas import GREY, RUST, STYLES, Canvas, Style, log_ticks, tell_axis
 from borrowspec.presentation.report.figures.ticks import read_as_probabilities
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 
 MAX_LINES = len(STYLES)
+LEVEL: Style = {"color": GREY, "linewidth": 0.6}
 _MARKERS = "os^vDP"
 _LEAST_RANGE = 1e-6
 """Of a vertical axis, relative to its values."""
@@ -35,8 +37,12 @@ class LinePanel:
     """Heights to compare with, such as a threshold."""
     marks: Sequence[tuple[float, str]] = ()
     """Places on the horizontal axis, each with a word."""
+    dots: Sequence[tuple[float, float]] = ()
+    """Points to single out."""
     probability: bool = False
     """Whether the vertical axis starts at 0."""
+    by_factors: bool | None = None
+    """Whether the horizontal axis is logarithmic, if its values are not to decide that."""
     whole: bool = False
     """Whether the horizontal axis counts."""
     x_told: Telling = AS_IT_IS
@@ -59,7 +65,7 @@ def _style(index: int, marked: bool) -> Style:
     return STYLES[index] | {"marker": _MARKERS[index], "markersize": 3.5, "markerfacecolor": face}
 
 
-def _are_factors(x: Array) -> bool:
+def are_factors(x: Array) -> bool:
     """Whether these rising values look chosen by their ratios, such as 0.01, 0.1, 1 and 10."""
     return bool(len(x) > 2 and 0 < 30 * x[0] <= x[-1] and np.median(x) < x[-1] / 5)
 
@@ -80,17 +86,20 @@ def _set_height(axes: Axes, panel: LinePanel) -> None:
 def _draw(canvas: Canvas, axes: Axes, panel: LinePanel, styles: Mapping[str, Style]) -> None:
     order = np.argsort(panel.x)
     x = np.array(panel.x, float)[order]
+    by_factors = are_factors(x) if panel.by_factors is None else panel.by_factors
     # The log of a ratio is in its place already. The ratio of two arms has one unless it is 0.
-    logarithmic = not panel.x_told.ratio and (_are_factors(x) or (panel.x_told.has_log_axis and x[0] > 0))
+    logarithmic = not panel.x_told.ratio and (by_factors or (panel.x_told.has_log_axis and x[0] > 0))
     place: Callable[[Any], Any] = np.log if logarithmic else np.asarray
     for level in panel.levels:
-        axes.axhline(level, color=GREY, linewidth=0.6)
+        axes.axhline(level, **LEVEL)
     for value, word in panel.marks:
         if x[0] <= value <= x[-1]:
             canvas.mark(axes, float(place(value)), word)
     for name, style in styles.items():
         if name in panel.lines:
             axes.plot(place(x), panel.y_told.place(np.array(panel.lines[name], float))[order], **style)
+    for value, height in panel.dots:
+        axes.plot(place(value), panel.y_told.place(height), "o", color=RUST, markersize=4.5)
     _set_height(axes, panel)
     tell_axis(axes.yaxis, panel.y_told)
     if logarithmic or panel.x_told.ratio:
@@ -99,30 +108,42 @@ def _draw(canvas: Canvas, axes: Axes, panel: LinePanel, styles: Mapping[str, Sty
         axes.locator_params("x", integer=True)
 
 
-def _styles(panels: Sequence[LinePanel]) -> dict[str, Style]:
-    """By the name of each line that is drawn."""
-    names: dict[str, None] = {}
-    for panel in panels:
-        names |= dict.fromkeys(panel.lines)
-    marked = max(len(panel.x) for panel in panels) <= _MOST_MARKED
-    return {name: _style(index, marked) for index, name in enumerate(list(names)[:MAX_LINES])}
+def line_styles(names: Iterable[str], points: int) -> dict[str, Style]:
+    """By the name of each line that is drawn: the first `MAX_LINES`. The longest has so many points."""
+    drawn = list(dict.fromkeys(names))[:MAX_LINES]
+    return {name: _style(index, points <= _MOST_MARKED) for index, name in enumerate(drawn)}
 
 
-def line_figure(panels: Sequence[LinePanel], columns: int = 3) -> Figure | None:
-    """A line has the same style in every panel. Beyond `MAX_LINES`, lines are left out. None if all are empty."""
+def line_legend(styles: Mapping[str, Style], count: int, lone: bool = False) -> dict[str, Artist]:
+    """It owns up to those of the `count` lines that are left out. It has a single line only if `lone`."""
+    if count == 1 and not lone:
+        return {}
+    legend: dict[str, Artist] = {name: Line2D([], [], **style) for name, style in styles.items()}
+    if count > len(styles):
+        legend[f"Not drawn: {count - len(styles)} more"] = Line2D([], [], linestyle="")
+    return legend
+
+
+def line_figure(panels: Sequence[LinePanel], columns: int = 3, names_lone: bool = False) -> Figure | None:
+    """A line has the same style in every panel. Beyond `MAX_LINES`, lines are left out. None if all are empty.
+
+    With `names_lone`, even a single panel keeps its title.
+    """
     panels = [panel for panel in panels if not panel.is_empty]
     if not panels:
         return None
-    styles = _styles(panels)
+    names = dict.fromkeys(name for panel in panels for name in panel.lines)
+    styles = line_styles(names, max(len(panel.x) for panel in panels))
+    legend = line_legend(styles, len(names))
     canvas = Canvas(
         len(panels),
         columns=2 if len(panels) == 4 else columns,
         height=1.6 if len(panels) < 3 else 1.35,
-        legend=list(styles) if len(styles) > 1 else (),
+        legend=list(legend),
     )
     for index, panel in enumerate(panels):
         _draw(canvas, canvas.panels[index], panel, styles)
         # A lone panel has no title, so the value that it holds fixed goes on the axis.
-        where = f"; {panel.title}" if len(panels) == 1 and " = " in panel.title else ""
+        where = f"; {panel.title}" if len(panels) == 1 and (names_lone or " = " in panel.title) else ""
         canvas.label(index, panel.x_label + where, panel.y_label, panel.title)
-    return canvas.finish([Line2D([], [], **style) for style in styles.values()])
+    return canvas.finish(list(legend.values()))

@@ -6,7 +6,7 @@ from itertools import chain
 from borrowspec.design.truths import has_control
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
-from borrowspec.metrics import DECISIONS, METRICS, SELECTABLE, SUCCESS
+from borrowspec.metrics import METRICS, SELECTABLE, SUCCESS
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers, percent
 from borrowspec.presentation.report.context import Context, Variables
@@ -15,7 +15,9 @@ from borrowspec.presentation.report.markup import Markup, escape, joined, markup
 from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.design.assurance import assurance
 from borrowspec.presentation.report.sections.design.boundaries import look_boundaries
+from borrowspec.presentation.report.sections.design.decisions import decisions
 from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN, ComparedDesign, designs_of
+from borrowspec.presentation.report.sections.design.drift import drift
 from borrowspec.presentation.report.sections.design.grid import FALSE_CLAIM, PLAIN_SUCCESS, POWER, TruthGrid, grids_of
 from borrowspec.presentation.report.sections.design.metrics import metric_panels, metric_tables
 from borrowspec.presentation.report.sections.design.outcomes import outcomes
@@ -95,11 +97,8 @@ def _tables(grids: list[TruthGrid], metrics: dict[str, str], numbers: Numbers) -
 
 
 def _metrics(design: DesignResult, grids: list[TruthGrid], numbers: Numbers) -> Variables:
-    """The tables and the figure of success, of the three decisions, and of every other metric."""
+    """The tables and the figure of success, and of every other metric."""
     success = {SUCCESS.name: PLAIN_SUCCESS} if SUCCESS.name in design.metrics else {}
-    decisions = {metric.name: metric.name.capitalize() for metric in DECISIONS}
-    # Go is success, which has its own table.
-    undecided = {name: title for name, title in decisions.items() if not (name == "go" and success)}
     estimation = {
         name: metric_title(name, grids[0].trial)
         for name in SELECTABLE
@@ -109,8 +108,6 @@ def _metrics(design: DesignResult, grids: list[TruthGrid], numbers: Numbers) -> 
     return {
         "success_tables": _tables(grids, success, numbers),
         "success_figure": partial(line_figure, metric_panels(grids[0], success, 3, _LEAST_FOR_SUCCESS)),
-        "decision_tables": _tables(grids, undecided, numbers),
-        "decision_figure": partial(line_figure, metric_panels(grids[0], decisions, 2, _LEAST_FOR_OTHERS)),
         "estimation": estimation,
         "estimation_meanings": [
             metric.meaning.format(level=percent(grids[0].trial.level))
@@ -169,6 +166,8 @@ def build(context: Context) -> Variables | None:
         "apart": list(chain.from_iterable(other.designs for other in grids[1:])),
         "false_claims": FALSE_CLAIM in grid.meanings.values(),
         "thinned": len(grid.shown) < len(grid.points),
+        **decisions(grids, numbers),
+        "drift": drift(context, grid),
         **_metrics(design, grids, numbers),
         "is_ratio": context.told.has_log_axis,
         "assurance": assurance(designs, numbers),

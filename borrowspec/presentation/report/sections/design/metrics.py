@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 
 from borrowspec.inference.trial import Trial
-from borrowspec.metrics import DECISIONS, IGNORING_FUTILITY, SUCCESS
+from borrowspec.metrics import IGNORING_FUTILITY, SUCCESS
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers, percent
 from borrowspec.presentation.report.context import Variables
@@ -23,8 +23,6 @@ from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words.telling import AS_IT_IS
 
 _MOST_COLUMNS = 7
-_FROM_ZERO = {metric.name for metric in (SUCCESS, *DECISIONS)}
-"""The metrics whose axis starts at 0."""
 
 
 def truth_cells(grid: TruthGrid, index: int, numbers: Numbers, with_meaning: bool = False) -> Cells:
@@ -86,7 +84,7 @@ def control_label(trial: Trial) -> str:
     return f"True control {words.lowered(control)}"
 
 
-def _truth_label(grid: TruthGrid, key: str) -> str:
+def truth_label(grid: TruthGrid, key: str) -> str:
     if key == grid.name:
         return f"True {words.lowered(words.told_label(grid.trial.analysis, brief=True))}"
     return control_label(grid.trial) if key == "control" else f"True {words.glyph(key)}"
@@ -119,13 +117,13 @@ def _panel(grid: TruthGrid, metric: str, y_label: str, along: str, fixed: dict[s
         y_label = grid.meanings[fixed[grid.name]]
     return LinePanel(
         truth_title(grid, fixed),
-        _truth_label(grid, along),
+        truth_label(grid, along),
         y_label,
         [grid.truths[index][along] for index in rows],
         _lines(grid, metric, rows),
         levels={"bias": [0.0], "coverage": [grid.trial.level]}.get(metric, []),
         marks=[(grid.null, "null")] if along == grid.name and grid.null is not None else [],
-        probability=metric in _FROM_ZERO,
+        probability=metric == SUCCESS.name,
         x_told=grid.told if along == grid.name else AS_IT_IS,
     )
 
@@ -138,10 +136,8 @@ def _slices(grid: TruthGrid, along: str) -> dict[tuple[float, ...], set[float]]:
     return found
 
 
-def metric_panels(grid: TruthGrid, metrics: dict[str, str], slices: int, least: int) -> list[LinePanel]:
-    """Against the key that gives the longest lines, at about `slices` values of the others that give `least` points."""
-    if not grid.axes:
-        return []
+def lines_of(grid: TruthGrid, slices: int, least: int) -> tuple[str, list[dict[str, float]]]:
+    """The key that gives the longest lines, and about `slices` values of the others that give `least` points."""
     # Hazards by interval have no place on an axis.
     numeric = [key for key, values in grid.axes.items() if not any(isinstance(value, tuple) for value in values)]
     along = min(numeric, key=lambda key: (-max(map(len, _slices(grid, key).values())), key != grid.name))
@@ -149,5 +145,12 @@ def metric_panels(grid: TruthGrid, metrics: dict[str, str], slices: int, least: 
     long_enough = [fixed for fixed, values in _slices(grid, along).items() if len(values) >= least]
     settings = [dict(zip(others, fixed, strict=True)) for fixed in long_enough]
     nulls = [index for index, fixed in enumerate(settings) if grid.name in fixed and grid.is_at_null(fixed[grid.name])]
-    shown = thinned(settings, slices, keep=nulls[:1])
+    return along, thinned(settings, slices, keep=nulls[:1])
+
+
+def metric_panels(grid: TruthGrid, metrics: dict[str, str], slices: int, least: int) -> list[LinePanel]:
+    """For each metric, one at each of the `lines_of` the grid."""
+    if not grid.axes:
+        return []
+    along, shown = lines_of(grid, slices, least)
     return [_panel(grid, metric, metrics[metric], along, fixed) for metric, fixed in product(metrics, shown)]

@@ -1,15 +1,14 @@
 """The largest type I error over the control's true value, in words, a table and a figure."""
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import replace
 
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Variables
-from borrowspec.presentation.report.figures.worst_case import worst_case_figure
 from borrowspec.presentation.report.sections.design.designs import MAIN, ComparedDesign, unbroken
+from borrowspec.presentation.report.sections.design.drift import control_plot
 from borrowspec.presentation.report.sections.design.metrics import control_label
 from borrowspec.presentation.tables.design import worst_case_table
-from borrowspec.presentation.words import capital
 
 
 def worst_cases(
@@ -23,9 +22,11 @@ def worst_cases(
     label = control_label(trial)
     # An alternative with another likelihood may have its control on another scale.
     drawn = {title: worst for title, worst in found.items() if control_label(designs[title].trial) == label}
-    low, high = found[MAIN].range["control"]
+    plot, explained = control_plot(trial, {title: worst.curve for title, worst in drawn.items()}, error)
+    plot = replace(plot, worst={title: (worst.truth["control"], worst.type_1_error) for title, worst in drawn.items()})
     return {
         **vars(worst_case_table({unbroken(title): worst for title, worst in found.items()}, numbers, error)),
         "is_compared": len(found) > 1,
-        "figure": partial(worst_case_figure, drawn, label, capital(error)) if low < high else None,
+        "figure": plot.figure if len(found[MAIN].curve) > 1 else None,
+        "explained": explained,
     }

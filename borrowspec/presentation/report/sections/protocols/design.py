@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from math import isclose
 
 from borrowspec.design.protocols.truths import protocol_grid
+from borrowspec.design.worst_case.drift import Curve
 from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.looks import plans_information
 from borrowspec.inference.protocols.trial import ProtocolTrial
@@ -16,6 +18,8 @@ from borrowspec.presentation.report.prose import messages, symbol_of, typeset, u
 from borrowspec.presentation.report.sections.design.assurance import assurance
 from borrowspec.presentation.report.sections.design.boundaries import look_boundaries
 from borrowspec.presentation.report.sections.design.designs import MAIN
+from borrowspec.presentation.report.sections.design.drift import control_plot, curve_through
+from borrowspec.presentation.report.sections.design.metrics import control_label
 from borrowspec.presentation.report.sections.design.outcomes import outcomes
 from borrowspec.presentation.report.sections.design.solutions import solution_of
 from borrowspec.presentation.report.sections.design.worst_case import worst_cases
@@ -31,6 +35,7 @@ from borrowspec.presentation.tables.looks import (
 )
 from borrowspec.presentation.tables.protocols.design import (
     FALSE_CLAIM,
+    Performance,
     truth_words,
 )
 from borrowspec.presentation.words.phrases import Phrase
@@ -46,6 +51,7 @@ from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.presentation.words.targets import protocol_target_words
 from borrowspec.results.design import Solution
 from borrowspec.results.protocols.design import ProtocolDesign
+from borrowspec.search.hypotheses import tested_null
 from borrowspec.spec.plan import Solve
 
 _SAID_ELSEWHERE = ("no_comparator", "worst_case_at_least")
@@ -110,6 +116,27 @@ def _kept(context: ProtocolContext, searches: Iterable[Solve]) -> Iterator[tuple
             yield symbol_of(constant), typeset(names_words(names, own))
 
 
+def _null_curve(design: Performance) -> Curve:
+    """The familywise error against the control, at the truths that have every comparison at its null value."""
+    nulls = {name: tested_null(trial) for name, trial in design.trial.substudies.items()}
+    points = []
+    for index, point in enumerate(design.result.points):
+        if all(null is not None and isclose(design.true_value(index, name), null) for name, null in nulls.items()):
+            points.append((point.truth["control"], design.familywise_error(index)))
+    return curve_through(points)
+
+
+def _drift(designs: Designs) -> Variables | None:
+    """From the design's own truths, where no worst case was searched for. None unless they give a line."""
+    main = designs[MAIN]
+    if main.result.worst_case or not main.trial.protocol.has_control or len(_null_curve(main)) < 2:
+        return None
+    label = control_label(main.trial.first)
+    curves = {title: _null_curve(each) for title, each in designs.items() if control_label(each.trial.first) == label}
+    plot, explained = control_plot(main.trial.first, {title: own for title, own in curves.items() if own}, FAMILYWISE)
+    return {"figure": plot.figure, "explained": explained}
+
+
 def build(context: ProtocolContext) -> Variables | None:
     design, first, numbers = context.design_results, context.trial.first, context.numbers
     if design is None or first.analysis.design is None:
@@ -145,6 +172,7 @@ def build(context: ProtocolContext) -> Variables | None:
         "estimation_meanings": [METRICS[name].meaning.format(level=percent(first.level)) for name in metrics],
         "is_ratio": context.told.has_log_axis,
         "worst_cases": worst_cases(as_ordinary(designs), numbers, FAMILYWISE),
+        "drift": _drift(designs),
         "assurance": assurance(as_ordinary(designs), numbers),
         "ending": list(map(typeset, final_events_words(first, "all"))),
         "kept": list(_kept(context, searches.values())),

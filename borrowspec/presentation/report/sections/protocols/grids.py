@@ -1,17 +1,19 @@
 """The tables and the figure of the operating characteristics at each truth."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
 from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY
 from borrowspec.presentation.numbers import Numbers, given
 from borrowspec.presentation.report.context import Variables
+from borrowspec.presentation.report.figures.decisions import decision_figure
 from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
 from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN
 from borrowspec.presentation.report.sections.protocols import operation
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
+from borrowspec.presentation.report.sections.protocols.decisions import deciding, decision_panels, decision_rows
 from borrowspec.presentation.report.sections.protocols.operation import Designs
 from borrowspec.presentation.tables.design import metric_title
 from borrowspec.presentation.tables.looks import (
@@ -60,17 +62,25 @@ def _in_parts(items: Sequence[Item], most: int) -> list[Sequence[Item]]:
     return [items[start : start + most] for start in range(0, len(items), most)]
 
 
-def _paged(design: Performance, indices: Sequence[int], cells: CellsOf, numbers: Numbers) -> Iterator[Table]:
-    """The rows of every substudy at these truths. A table holds as many whole truths as fit a page."""
+def _pages(indices: Sequence[int], rows_at: Callable[[int], Iterable[Cells]]) -> Iterator[Table]:
+    """The rows at these truths. A table holds as many whole truths as fit a page."""
     page: list[Cells] = []
     for index in indices:
-        own = {name: cells(index, name) for name in design.trial.substudies}
-        rows = list(substudy_rows(design, index, own, numbers))
+        rows = list(rows_at(index))
         if page and len(page) + len(rows) > _PAGE_ROWS:
             yield Table.of(page).without_empty_columns()
             page = []
         page += rows
     yield Table.of(page).without_empty_columns()
+
+
+def _paged(design: Performance, indices: Sequence[int], cells: CellsOf, numbers: Numbers) -> Iterator[Table]:
+    """The same with a row for every substudy."""
+
+    def rows_at(index: int) -> Iterator[Cells]:
+        return substudy_rows(design, index, {name: cells(index, name) for name in design.trial.substudies}, numbers)
+
+    return _pages(indices, rows_at)
 
 
 def _truth_table(design: Performance, indices: Sequence[int], noun: str, numbers: Numbers) -> Table:
@@ -157,14 +167,25 @@ def _estimation_tables(
             )
 
 
+def _decisions(designs: Designs, indices: Sequence[int], numbers: Numbers) -> Variables:
+    """The table of go, consider and stop, page by page after the titles of those, and its figure."""
+    if not designs:
+        return {"decisions": []}
+    titles = [metric.title for metric in DECISIONS]
+    panels = list(decision_panels(designs, indices, numbers))
+    every_point = sum(len(design.result.points) * len(design.trial.substudies) for design in designs.values())
+    return {
+        "decisions": [(titles, table) for table in _pages(indices, partial(decision_rows, designs, numbers))],
+        "decision_figure": partial(decision_figure, panels),
+        "decision_figure_thinned": sum(len(panel.chances) for panel in panels) < every_point,
+    }
+
+
 def _grid(designs: Designs, metrics: Sequence[str], context: ProtocolContext) -> Variables:
     """The tables of designs that have the same truths."""
     numbers, lead = context.numbers, next(iter(designs.values()))
     indices = spread(range(len(lead.result.points)), _MOST_TRUTHS)
     is_judged = bool(lead.trial.first.success)
-    # Go is success, which has its own table.
-    computed = next(iter(lead.result.points[0].substudies.values())).metrics if lead.result.points else {}
-    undecided = [metric.name for metric in DECISIONS[1:] if metric.name in computed and lead.trial.first.futility]
     counted = [
         successes_table({index: lead.result.points[index] for index in some}, numbers)
         for some in _in_parts(indices, _MOST_ABREAST)
@@ -178,7 +199,7 @@ def _grid(designs: Designs, metrics: Sequence[str], context: ProtocolContext) ->
         "whole": whole_trial_table(designs, indices, numbers) if is_judged else None,
         "success": list(_success_tables(designs, indices, numbers)) if is_judged else [],
         "estimation": list(_estimation_tables(designs, metrics, indices, numbers)),
-        "decisions": list(_estimation_tables(designs, undecided, indices, numbers)),
+        **_decisions(deciding(designs), indices, numbers),
         "counted": [table for table in counted if len(table.rows) <= _PAGE_ROWS] if is_judged else [],
         "counted_figure": partial(line_figure, panels) if is_judged else None,
         "stopping": _stopping(designs, indices, operation.plain_title(context), numbers) if has_looks else None,

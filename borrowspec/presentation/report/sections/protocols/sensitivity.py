@@ -11,6 +11,7 @@ from borrowspec.presentation.report.markup import markup
 from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.sensitivity import promised
+from borrowspec.presentation.report.sections.sensitivity.tipping import TippingCase, tipping_figure
 from borrowspec.presentation.tables.protocols.analysis import estimate_of, joined_table, name_cell
 from borrowspec.presentation.tables.rows import observed_first, spread
 from borrowspec.presentation.tables.sensitivity import at_ends, grid_value
@@ -24,8 +25,6 @@ from borrowspec.results.summaries import MeanResult
 _MOST_VALUES = 6
 _MOST_SCENARIOS = 4
 _MOST_PANELS = 12
-_LONGEST_TITLE = 20
-"""A longer name has no room over a panel, which then goes by its number."""
 
 
 def _first_criterion(result: ScenarioResult) -> float | None:
@@ -82,21 +81,19 @@ def _panels(
     constant: str, points: Sequence[ProtocolSensitivityPoint], scenarios: list[str], context: ProtocolContext
 ) -> Iterator[LinePanel]:
     values = [point.value for point in points]
-    for number, name in enumerate(context.trial.substudies, 1):
-        title = (
-            words.label(name) if len(name) <= _LONGEST_TITLE else f"{context.vocabulary['noun'].capitalize()} {number}"
-        )
+    for name, trial in context.trial.substudies.items():
         lines = {
             words.label(scenario): [_first_criterion(point.results[scenario].substudies[name]) for point in points]
             for scenario in scenarios
         }
         yield LinePanel(
-            title,
+            words.label(name),
             words.glyph(constant),
             "Value in the criterion",
             values,
             lines,
             _fixed_threshold(constant, points, scenarios, name, context),
+            marks=[(float(trial.constants[named(constant)]), "planned")],
         )
 
 
@@ -120,7 +117,13 @@ def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context
     planned = {
         float(trial.constants[named(constant)]) for name, trial in context.trial.substudies.items() if name not in own
     }
+    tipping = []
+    for scenario in scenarios:
+        for name, result in context.results.main.results[scenario].substudies.items():
+            title = f"{words.label(name)}, {words.label(scenario)}" if scenarios[1:] else words.label(name)
+            tipping.append(TippingCase(title, context.trial.substudies[name], scenario, result.tipping.get(constant)))
     return {
+        **tipping_figure(tipping, constant, [point.value for point in points]),
         "symbol": symbol,
         "planned": planned.pop() if len(planned) == 1 else None,
         "values": [point.value for point in points],
@@ -128,7 +131,6 @@ def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context
         "kept_by": typeset(names_words(own, context.views)) if own else None,
         "cases": cases,
         "figure": partial(line_figure, list(_panels(constant, points, scenarios, context))) if is_drawn else None,
-        "numbered": any(len(name) > _LONGEST_TITLE for name in context.trial.substudies),
     }
 
 

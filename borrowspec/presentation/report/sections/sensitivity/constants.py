@@ -16,6 +16,7 @@ from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.lines import MAX_LINES, LinePanel, line_figure
 from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.report.sections.looks import CRITERIA_NOTE, any_at_a_look
+from borrowspec.presentation.report.sections.sensitivity.tipping import TippingCase, measure_label, tipping_figure
 from borrowspec.presentation.report.sections.summaries import centre_cell, centre_name
 from borrowspec.presentation.tables.borrowing import HISTORY_WEIGHT
 from borrowspec.presentation.tables.rows import observed_first, thinned
@@ -32,7 +33,7 @@ from borrowspec.presentation.tables.summaries import (
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
 from borrowspec.results.analysis import SensitivityPoint
 from borrowspec.results.scenarios import ComponentResult, ScenarioResult
-from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, LookRule
+from borrowspec.spec.plan import DeclaredMean, LookRule
 
 _MOST_ROWS = 15
 _LEAST_VALUES, _MOST_VALUES = 5, 11
@@ -79,12 +80,6 @@ def _criterion_titles(trial: Trial) -> list[str]:
 
 def _measure_name(rule: LookRule) -> str:
     return "Mean" if isinstance(rule, DeclaredMean) else "Probability"
-
-
-def _axis_name(rule: LookRule) -> str:
-    if isinstance(rule, DeclaredForecast):
-        return "Predictive probability"
-    return f"Posterior {_measure_name(rule).lower()}"
 
 
 def _value_in(index: int, result: ScenarioResult) -> float | None:
@@ -161,7 +156,7 @@ class _VariedConstant:
             if self.trial.analysis.looks:
                 title = f"Final, success {index + 1}" if len(self.trial.success) > 1 else "Final, success"
             levels = [self.trial.success[index].threshold] if self.has_fixed_thresholds else []
-            yield self._panel(title, _axis_name(rule), partial(_value_in, index), scenarios, levels=levels)
+            yield self._panel(title, measure_label(rule), partial(_value_in, index), scenarios, levels=levels)
 
     def _look_panels(self) -> Iterator[LinePanel]:
         """Of each look that some scenario names: its first criterion of success, and its first of futility."""
@@ -179,7 +174,9 @@ class _VariedConstant:
                     thresholds = {thresholds_of(result, self.trial)[index] for result in results}
                     title = f"Look {look + 1}, {purpose}{' 1' if rules[1:] else ''}"
                     levels = list(thresholds) if len(thresholds) == 1 else []
-                    yield self._panel(title, _axis_name(rules[0]), partial(_value_in, index), scenarios, levels=levels)
+                    yield self._panel(
+                        title, measure_label(rules[0]), partial(_value_in, index), scenarios, levels=levels
+                    )
 
     def panels(self) -> Iterator[LinePanel]:
         """None for two values, which the table shows as well."""
@@ -271,7 +268,13 @@ class _VariedConstant:
 def varied_constant(context: Context, name: str, points: Sequence[SensitivityPoint]) -> Variables:
     """What the template says of one constant: its tipping points, its table and its figure."""
     varied = _VariedConstant(context, name, sorted(points, key=lambda point: point.value))
+    results = context.results.main.results
+    cases = [
+        TippingCase(words.label(scenario), context.trial, scenario, results[scenario].tipping.get(name))
+        for scenario in varied.scenarios
+    ]
     return {
+        **tipping_figure(cases, name, varied.values),
         "symbol": symbol_of(name),
         "constant": name,
         "planned": varied.planned,
