@@ -33,15 +33,19 @@ class Centre:
     value: float
     kind: str
     """mean or median."""
+    spread: float
+    """History's interquartile range."""
 
 
 def _centre(history: Density, is_log: bool = False) -> Centre:
     """The log of a ratio gets its median, which is the ratio's too."""
-    median = float(to_natural(history.scale, history.quantile(np.zeros(1, np.intp), np.array([0.5])))[0])
+    lower, median, upper = to_natural(
+        history.scale, history.quantile(np.zeros(3, np.intp), np.array([0.25, 0.5, 0.75]))
+    )
     mean = float(history.moments[0][0])
     if is_log or not np.isfinite(mean) or (history.scale == LOG and mean > _SKEWED * median):
-        return Centre(median, "median")
-    return Centre(mean, "mean")
+        return Centre(float(median), "median", float(upper - lower))
+    return Centre(mean, "mean", float(upper - lower))
 
 
 def _last_arm_centre(trial: Trial, near: float) -> Centre | None:
@@ -70,7 +74,7 @@ def control_centres(trial: Trial, near: float) -> dict[int, Centre]:
         historical = [i for i, component in enumerate(prior.reduced.components) if component.role == "historical"]
         if historical and not prior.is_improper:
             centres[number] = _centre(prior.component(historical))
-    are_alike = len(centres) == len(baseline.priors) and len(set(centres.values())) == 1
+    are_alike = len(centres) == len(baseline.priors) and len({centre.value for centre in centres.values()}) == 1
     return {0: centres[1]} if are_alike else centres
 
 

@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 PAGE_HEIGHT = 9.0
@@ -28,6 +29,16 @@ def texts_of(figure):
     return [text for text in texts if text.get_visible() and text.get_text().strip()]
 
 
+def _inked_share(axes):
+    """Of a panel of densities: the share of its width over which some curve stands clear of the axis."""
+    x = np.linspace(*axes.get_xlim(), 400)
+    curves = [line for line in axes.lines if len(line.get_xdata()) > 30]
+    if not curves:
+        return 1.0
+    heights = np.max([np.interp(x, *line.get_data()) for line in curves], axis=0)
+    return np.mean(heights > 0.03 * axes.get_ylim()[1])
+
+
 def faults(figure):
     """In words; none for a figure in which all can be read."""
     figure.set_dpi(200)
@@ -51,6 +62,8 @@ def faults(figure):
             found.append("the legend lies on a panel")
         if axes.bbox.width < 0.9 * figure.dpi:
             found.append("a panel is too narrow")
+        if figure.axes[0].get_ylabel().startswith("Density") and _inked_share(axes) < 0.15:
+            found.append(f"the densities take {_inked_share(axes):.0%} of their axis")
         for axis in (axes.xaxis, axes.yaxis):
             labels = [label.get_text() for label in _tick_labels(axis)]
             if len(set(labels)) < len(labels):

@@ -14,7 +14,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from borrowspec.presentation.report.figures.legends import add_legend
-from borrowspec.presentation.report.figures.lettering import TICK_SIZE, height_of, wrapped
+from borrowspec.presentation.report.figures.lettering import TICK_SIZE, height_of, width_of, wrapped
 from borrowspec.presentation.report.figures.panels import OVERHANG, PAD, Panel
 from borrowspec.presentation.report.figures.ticks import read_as_numbers, read_as_ratios
 from borrowspec.presentation.report.options import TEXT_WIDTH
@@ -63,6 +63,23 @@ def tell_axis(axis: Axis, told: Telling) -> None:
         read_as_ratios(axis)
 
 
+def _write_row(row: Sequence[Panel], width: float, height: float, gap: float) -> tuple[float, float]:
+    """Gives the room above and below. A title that all panels share stands once, and so does a long label."""
+    whole = len(row) * (width + gap) - gap
+    first, *others = row
+    label_span = title_span = width
+    if all(panel.title == first.title for panel in others):
+        title_span = whole
+        for panel in others:
+            panel.title = ""
+    if all(panel.x_label == first.x_label for panel in others) and width_of(first.x_label) > width + 2 * OVERHANG:
+        label_span = whole
+        for panel in others:
+            panel.x_label = ""
+    above, below = np.max([panel.write(width, height, label_span) for panel in row], axis=0)
+    return max(panel.write_title(width, height, title_span, above) for panel in row), below
+
+
 class Canvas:
     """`count` panels of this `height`, row by row, under a legend with these labels.
 
@@ -86,10 +103,10 @@ class Canvas:
     def starts_row(self, index: int) -> bool:
         return index % self._columns == 0
 
-    def label(self, index: int, x: str, y: str = "", title: str = "") -> None:
-        """Of a panel's two axes. A lone panel has no title."""
+    def label(self, index: int, x: str, y: str = "", title: str = "", even_alone: bool = False) -> None:
+        """Of a panel's two axes. A lone panel goes without its title, unless it is wanted `even_alone`."""
         panel = self._panels[index]
-        panel.x_label, panel.y_label, panel.title = x, y, title if self.panels[1:] else ""
+        panel.x_label, panel.y_label, panel.title = x, y, title if even_alone or self.panels[1:] else ""
 
     def note(self, axes: Axes, x: float, words: str, colour: str = GREY) -> None:
         """A few words above a place on the horizontal axis."""
@@ -131,7 +148,7 @@ class Canvas:
         rows = math.ceil(len(self.panels) / self._columns)
         room = (TEXT_WIDTH - _LEAST_LEFT) / self._columns - _LEAST_GAP
         labels = [wrapped(p.title, room, bold=True) + "\n" + wrapped(p.x_label, room) for p in self._panels]
-        left_over = (_MOST_HEIGHT - top) / rows - max(map(height_of, labels)) - 0.4
+        left_over = (_MOST_HEIGHT - top) / rows - max(map(height_of, width_of, labels)) - 0.4
         return self._height if rows == 1 else min(self._height, max(left_over, _LEAST_PANEL_HEIGHT))
 
     def finish(self, handles: Sequence[Artist] = ()) -> Figure:
@@ -141,8 +158,7 @@ class Canvas:
         left, width, gap = self._across(height)
         bottoms = []
         for start in range(0, len(self.panels), self._columns):
-            row = self._panels[start : start + self._columns]
-            above, below = np.max([panel.write(width, height) for panel in row], axis=0)
+            above, below = _write_row(self._panels[start : start + self._columns], width, height, gap)
             bottoms.append(depth + above + height)
             depth += above + height + below
         self.figure.set_figheight(depth)

@@ -3,7 +3,7 @@
 Ranges come from the height of a density and never from its quantiles, which may lie beyond any page.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
-from borrowspec.expressions.scales import Scale
+from borrowspec.expressions.scales import LOG, Scale
 from borrowspec.expressions.symbols import V
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.mixtures import components
@@ -39,9 +39,15 @@ _LADDER = np.sinh(np.linspace(-3.6, 3.6, 31))
 """Where a curve is first tried: so many widths from each of its centres."""
 _VISIBLE = np.log(0.008)
 """The log of the height, as a share of the peak's, below which a curve cannot be told from the axis."""
+_BULK = np.log(0.1)
 _ENOUGH_STEPS = 6
 _MOST_ZOOMS = 4
 _MOST_PARTS = 20
+_DECADES = 4
+"""How far a logarithmic axis follows a tail towards zero."""
+_PILED = 14
+"""A span of the logarithm so long that, on a plain axis, the density would be one pole at zero."""
+_FAR_APART = np.log(30)
 
 
 def _crossing(z: Array, excess: Array, inner: int, outer: int) -> float:
@@ -66,24 +72,48 @@ class Curve:
     """Whether it is scaled to an area of 1 over the axis."""
 
     @cached_property
-    def span(self) -> Span:
-        """Where it stands visibly above zero. The search closes in until enough points lie there."""
+    def _profile(self) -> tuple[Array, Array]:
+        """Some places, and the log of the height there as a share of the peak's. Empty if it is 0 everywhere.
+
+        The search closes in until enough places lie where the curve is visible.
+        """
         z = (self.hints.centres[0, :3, None] + self.hints.widths[0, :3, None] * _LADDER).ravel()
         z = np.unique(z[np.isfinite(z)])
-        ends = [*self.atoms[0]]
-        for _ in range(_MOST_ZOOMS):
+        for zoom in range(1, _MOST_ZOOMS + 1):
             logs = np.nan_to_num(self.log(z), nan=-_HUGE, neginf=-_HUGE)
             if logs.max() == -_HUGE:
                 break
-            excess = logs - logs.max() - _VISIBLE
+            first, last = np.flatnonzero(logs - logs.max() >= _VISIBLE)[[0, -1]]
+            if last - first > _ENOUGH_STEPS or zoom == _MOST_ZOOMS:
+                return z, logs - logs.max()
+            z = np.linspace(z[max(first - 1, 0)], z[min(last + 1, len(z) - 1)], len(_LADDER))
+        return z, np.zeros(0)
+
+    def _above(self, log_share: float) -> Span:
+        """Where it has at least this share of its peak's height, or a point mass."""
+        z, logs = self._profile
+        ends = [*self.atoms[0]]
+        if len(logs):
+            excess = logs - log_share
             first, last = np.flatnonzero(excess >= 0)[[0, -1]]
-            before = max(first - 1, 0)
-            after = min(last + 1, len(z) - 1)
-            if last - first > _ENOUGH_STEPS:
-                ends += [_crossing(z, excess, first, before), _crossing(z, excess, last, after)]
-                break
-            z = np.linspace(z[before], z[after], len(_LADDER))
+            ends.append(_crossing(z, excess, first, max(first - 1, 0)))
+            ends.append(_crossing(z, excess, last, min(last + 1, len(z) - 1)))
         return float(min(ends, default=z[0])), float(max(ends, default=z[-1]))
+
+    @property
+    def span(self) -> Span:
+        """Where it stands visibly above zero."""
+        return self._above(_VISIBLE)
+
+    @property
+    def peak(self) -> float:
+        """About where it is highest."""
+        return self._above(0)[1]
+
+    @property
+    def core(self) -> Span:
+        """Where the eye sees its bulk."""
+        return self._above(_BULK)
 
 
 def curve_of(density: Density, style: Style, log_weight: float = 0.0, shaded: bool = False) -> Curve:
@@ -107,12 +137,16 @@ def likelihood_curve(log_likelihood: LogLikelihood, scale: Scale) -> Curve:
     return Curve(log, log_likelihood.focus, LIKELIHOOD, unit_area=True)
 
 
-def part_spans(density: Density, least: float = 0.01) -> list[Span]:
+def part_curves(density: Density, least: float = 0.01) -> list[Curve]:
     """Of each component that has at least that share of the heaviest one's weight."""
     parts = [(float(log_weight[0]), part) for log_weight, part in components(density)]
     parts.sort(key=lambda weighted: -weighted[0])
     lightest = parts[0][0] + np.log(least)
-    return [curve_of(part, {}).span for log_weight, part in parts[:_MOST_PARTS] if log_weight >= lightest]
+    return [curve_of(part, {}) for log_weight, part in parts[:_MOST_PARTS] if log_weight >= lightest]
+
+
+def part_spans(density: Density, least: float = 0.01) -> list[Span]:
+    return [curve.span for curve in part_curves(density, least)]
 
 
 def hull(spans: Iterable[Span]) -> Span:
@@ -156,6 +190,24 @@ class Ruler:
         if curve.unit_area:
             y = y / (np.trapezoid(y, x) or 1)
         return np.asarray(y)
+
+
+def ruler_for(scale: Scale, parts: Sequence[Curve]) -> tuple[Ruler, Span]:
+    """An axis and a range that show these curves.
+
+    A positive quantity goes on a logarithmic axis if they lie too far apart, or too near zero, for another.
+    """
+    spans = [part.span for part in parts]
+    low, high = hull(spans)
+    first = min(parts, key=lambda part: part.span[1])
+    lowest_end = first.span[1]
+    is_piled = any(end - start > _PILED for start, end in spans)
+    is_skewed = any(part.span[1] - part.peak > _FAR_APART for part in parts)
+    if scale != LOG or not np.isfinite(lowest_end) or not (is_piled or is_skewed or high - lowest_end > _FAR_APART):
+        return Ruler(scale), (low, high)
+    # A tail towards zero may go on for ever. It gets as much room as the one on the other side, or a few decades.
+    reach = max(_DECADES * np.log(10), 2 * (lowest_end - first.peak))
+    return Ruler(scale, logarithmic=True), (max(low, lowest_end - reach), high)
 
 
 def contrast_ruler(trial: Trial) -> Ruler:

@@ -18,6 +18,10 @@ _MOST_LABELLED_STEMS = 8
 _MOST_NEEDLES = 8
 _AROUND_A_NEEDLE = np.sinh(np.linspace(-2.5, 2.5, 27))
 _HEADROOM = 1.1
+_SPIKE_WIDTH = 1 / 16
+"""As a share of the axis: a curve is a spike if its area is less than this times its height."""
+_FLATTENING = 10
+_LEAST_MASS = 1e-3
 
 
 def _points(curve: Curve, ruler: Ruler, even: Array) -> Array:
@@ -38,7 +42,11 @@ def _ceiling(lines: Sequence[Polyline], even: Array) -> float:
     needed = max(float(np.sort(np.interp(even, x, y))[-3]) for x, y in lines)
     if len(peaks) > 1 or not needed:
         needed = max(needed, min(peaks))
-    return max(peaks) if max(peaks) < 4 * needed else 1.5 * needed
+    top = max(peaks) if max(peaks) < 4 * needed else 1.5 * needed
+    # A spike may be wider than a needle, and still flatten a broad curve that is more than a remote tail.
+    areas = [(float(np.trapezoid(y, x)), float(y.max())) for x, y in lines]
+    broad = [peak for area, peak in areas if area > max(_LEAST_MASS, _SPIKE_WIDTH * peak * np.ptp(even))]
+    return 4 * max(broad) if broad and top > _FLATTENING * max(broad) else top
 
 
 def _label_stem(axes: Axes, curve: Curve, place: float, mass: float, top: float) -> None:

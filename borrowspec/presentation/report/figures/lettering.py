@@ -47,15 +47,15 @@ def _start_within(text: str, room: float, size: float, bold: bool) -> int:
 
 
 def wrapped(text: str, room: float, size: float = SIZE, bold: bool = False) -> str:
-    """With line breaks, between words if it can be, so that no line is wider than `room`."""
+    """With line breaks, between words or after an underscore if it can be, so that no line is wider than `room`."""
     rest = " ".join(printable(text).split())
     if len(rest) > _LONGEST:
         rest = f"{rest[: _LONGEST // 2]} … {rest[-_LONGEST // 3 :]}"
     lines = []
     while rest:
         end = _start_within(rest, room, size, bold)
-        if end < len(rest) and " " in rest[: end + 1]:
-            end = rest.rindex(" ", 0, end + 1)
+        if end < len(rest):
+            end = max(rest.rfind(" ", 0, end + 1), rest.rfind("_", 0, end) + 1) or end
         lines.append(rest[:end])
         rest = rest[end:].lstrip()
     return "\n".join(lines)

@@ -18,7 +18,7 @@ from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 MAX_LINES = len(STYLES)
 LEVEL: Style = {"color": GREY, "linewidth": 0.6}
 _MARKERS = "os^vDP"
-_LEAST_RANGE = 1e-6
+_LEAST_RANGE = 1e-9
 """Of a vertical axis, relative to its values."""
 _MOST_MARKED = 12
 """Lines through more points than this have no markers."""
@@ -144,6 +144,6 @@ def line_figure(panels: Sequence[LinePanel], columns: int = 3, names_lone: bool 
     for index, panel in enumerate(panels):
         _draw(canvas, canvas.panels[index], panel, styles)
         # A lone panel has no title, so the value that it holds fixed goes on the axis.
-        where = f"; {panel.title}" if len(panels) == 1 and (names_lone or " = " in panel.title) else ""
-        canvas.label(index, panel.x_label + where, panel.y_label, panel.title)
+        where = f"; {panel.title}" if len(panels) == 1 and not names_lone and " = " in panel.title else ""
+        canvas.label(index, panel.x_label + where, panel.y_label, panel.title, names_lone)
     return canvas.finish(list(legend.values()))

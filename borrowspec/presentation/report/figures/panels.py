@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator
 
+from borrowspec.expressions.arrays import Array
 from borrowspec.presentation.report.figures.lettering import NOTE_SIZE, SIZE, TICK_SIZE, height_of, width_of, wrapped
 from borrowspec.presentation.report.figures.ticks import have_room
 
@@ -18,6 +19,7 @@ OVERHANG = 0.12
 _TEXT: dict[str, Any] = {"fontsize": SIZE, "parse_math": False}
 _TICK_ROOM = 0.07
 """From an axis to its tick labels."""
+_NOTE_GAP = 0.1
 _MOST_UPRIGHT_LINES = 2
 _UPRIGHT_LEVEL = 1.3
 """The room for a name that stands upright below its axis."""
@@ -31,6 +33,15 @@ def _ticks(axis: Axis) -> tuple[list[float], list[str]]:
         places, labels = places[::2], labels[::2]
         axis.set_ticks(places, labels, parse_math=False)
     return places, labels
+
+
+def _apart(places: Sequence[float], widths: Array, room: float) -> Array:
+    """The centres of some texts that fit the room, as near these rising places as they can be without touching."""
+    packed = np.cumsum(widths + _NOTE_GAP) - _NOTE_GAP - widths / 2
+    shifts = np.asarray(places) - packed
+    # A later text may not be shifted less than an earlier one. Those that would be meet halfway.
+    shifts = (np.maximum.accumulate(shifts) + np.minimum.accumulate(shifts[::-1])[::-1]) / 2
+    return np.asarray(packed + np.clip(shifts, 0, max(room - packed[-1] - widths[-1] / 2, 0)))
 
 
 @dataclass
@@ -72,26 +83,31 @@ class Panel:
             left, right = max(left, half - x), max(right, x + half - width)
         return left + PAD, right + PAD
 
+    def _note_rows(self, width: float) -> list[list[tuple[float, str, str]]]:
+        """From left to right, in as few rows as hold them."""
+        notes = sorted(
+            (self._share(x) * width, wrapped(words, width, NOTE_SIZE), colour) for x, words, colour in self.notes
+        )
+        for count in range(1, len(notes) + 1):
+            rows = [notes[start::count] for start in range(count)]
+            if all(
+                sum(width_of(words, NOTE_SIZE) + _NOTE_GAP for _, words, _ in row) <= width + _NOTE_GAP for row in rows
+            ):
+                return rows
+        return []
+
     def _write_notes(self, width: float, height: float) -> float:
-        """Each goes over its place, in the lowest row that has room for it. Gives the height of all the rows."""
-        taken: list[tuple[float, float, int]] = []
-        for x, words, colour in self.notes:
-            half = width_of(words, NOTE_SIZE) / 2
-            centre = min(max(self._share(x) * width, half), width - half)
-            row = 0
-            while any(row == its and abs(centre - other) < half + reach + PAD for other, reach, its in taken):
-                row += 1
-            taken.append((centre, half, row))
-            y = 1 + (0.02 + row * height_of(words, NOTE_SIZE)) / height
-            style: dict[str, Any] = {
-                "fontsize": NOTE_SIZE,
-                "color": colour,
-                "ha": "center",
-                "va": "bottom",
-                "parse_math": False,
-            }
-            self.axes.text(centre / width, y, words, transform=self.axes.transAxes, **style)
-        return max(((row + 1) * height_of("-", NOTE_SIZE) for _, _, row in taken), default=0)
+        """Each stands as near its place as its neighbours let it. Gives the height of all the rows."""
+        above = 0.0
+        for row in self._note_rows(width):
+            widths = np.array([width_of(words, NOTE_SIZE) for _, words, _ in row])
+            for centre, (_, words, colour) in zip(_apart([x for x, _, _ in row], widths, width), row, strict=True):
+                style = _TEXT | {"fontsize": NOTE_SIZE, "color": colour, "ha": "center", "va": "bottom"}
+                self.axes.text(
+                    centre / width, 1 + (above + PAD / 2) / height, words, transform=self.axes.transAxes, **style
+                )
+            above += max(height_of(words, NOTE_SIZE) for _, words, _ in row)
+        return above
 
     def _write_levels(self, width: float) -> float:
         """Across if they have room, and otherwise upright. Gives the height of the tick labels."""
@@ -105,9 +121,12 @@ class Panel:
         self.axes.set_xticks(places, labels, rotation=0 if is_across else 90, parse_math=False)
         return max((height_of if is_across else width_of)(label, TICK_SIZE) for label in labels)
 
-    def write(self, width: float, height: float) -> tuple[float, float]:
-        """Sets the text at fixed positions, and gives the room that it takes above and below the panel."""
-        axes, room = self.axes, width + 2 * OVERHANG
+    def write(self, width: float, height: float, span: float) -> tuple[float, float]:
+        """Sets all but the title at fixed positions, and gives the room that it takes above and below the panel.
+
+        The label of the horizontal axis is centred on `span`, which may take in the panels to the right.
+        """
+        axes = self.axes
         _ticks(axes.xaxis)
         upright = self._upright(height)
         axes.set_ylabel(upright, **_TEXT)
@@ -121,10 +140,15 @@ class Panel:
             style = _TEXT | {"fontsize": TICK_SIZE, "va": "bottom"}
             axes.text(0, 1 + (above + PAD) / height, label, transform=axes.transAxes, **style)
             above += PAD + height_of(label, TICK_SIZE)
-        title = wrapped(self.title, room, bold=True)
-        axes.set_title(title, y=1 + (above + PAD) / height, pad=0, va="bottom", fontweight="bold", **_TEXT)
         below = _TICK_ROOM + self._write_levels(width) + PAD / 2
-        label = wrapped(self.x_label, room)
+        label = wrapped(self.x_label, span + 2 * OVERHANG)
         axes.set_xlabel(label, **_TEXT)
-        axes.xaxis.set_label_coords(0.5, -below / height)
-        return above + height_of(title) + 2 * PAD, below + height_of(label) + PAD
+        axes.xaxis.set_label_coords(span / width / 2, -below / height)
+        return above, below + height_of(label) + PAD
+
+    def write_title(self, width: float, height: float, span: float, above: float) -> float:
+        """Sets it so far above the panel and centred on `span`, and gives the room that it and that take."""
+        title = wrapped(self.title, span + 2 * OVERHANG, bold=True)
+        x, y = span / width / 2, 1 + (above + PAD) / height
+        self.axes.set_title(title, x=x, y=y, pad=0, va="bottom", fontweight="bold", **_TEXT)
+        return above + height_of(title) + 2 * PAD

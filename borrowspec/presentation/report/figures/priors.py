@@ -19,18 +19,18 @@ from borrowspec.presentation.report.figures.curves import (
     Curve,
     Ruler,
     Span,
-    arm_ruler,
     contrast_ruler,
     curve_of,
     hull,
-    part_spans,
+    part_curves,
+    ruler_for,
 )
 from borrowspec.presentation.report.figures.densities import draw, legend_line
 from borrowspec.presentation.report.figures.updates import axis_label
 
 MAX_COMPONENTS = 5
-_ZOOM = 25
-"""Components that differ in width by more than this get a second, closer panel."""
+_ZOOM = 10
+"""A component whose bulk is so many times shorter than the axis gets a second, closer panel."""
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,17 @@ def _component_styles(arms: list[ArmModel]) -> dict[str, Style]:
     return styles
 
 
-def _with_detail(panel: _PriorPanel, spans: list[Span]) -> list[_PriorPanel]:
-    """The panel, and a closer one if some of these spans are too narrow to be seen in it."""
+def _with_detail(panel: _PriorPanel, parts: list[Curve]) -> list[_PriorPanel]:
+    """The panel, and a closer one if some of these parts are too narrow to be seen in it."""
     length = panel.ruler.length
-    narrow = [span for span in spans if 0 < length(span) < length(panel.span) / _ZOOM]
+    narrow = [part.span for part in parts if 0 < length(part.core) < length(panel.span) / _ZOOM]
     if not narrow:
         return [panel]
     detail = hull(narrow)
     if length(detail) >= length(panel.span) / 4:
         detail = min(narrow, key=length)
+    if length(detail) >= length(panel.span) / 2:
+        return [panel]
     return [
         replace(panel, title=panel.title or "Whole range"),
         replace(panel, title=f"{panel.title}, detail" if panel.title else "Detail", span=detail),
@@ -92,8 +94,8 @@ def _arm_panels(trial: Trial, arm: ArmModel, prior: ArmPrior, styles: dict[str, 
     if name := arm.reduced.arm.name:
         title = f"{name.capitalize()} arm"
         label = words.arm_label(arm.sampling.likelihood, trial.analysis.parameter)
-    spans = part_spans(prior.density, least=1e-4)
-    return _with_detail(_PriorPanel(title, label, curves, arm_ruler(trial, arm.scale), hull(spans)), spans)
+    parts = part_curves(prior.density, least=1e-4)
+    return _with_detail(_PriorPanel(title, label, curves, *ruler_for(arm.scale, parts)), parts)
 
 
 def _contrast_panel(trial: Trial, prior: Density) -> _PriorPanel:

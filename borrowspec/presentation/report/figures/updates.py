@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from borrowspec.analysis.hyperpriors import hyperprior, is_top_level
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.environment import quiet
-from borrowspec.expressions.scales import LOG
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.densities.density import Density
@@ -33,18 +32,14 @@ from borrowspec.presentation.report.figures.curves import (
     curve_of,
     hull,
     likelihood_curve,
+    part_curves,
     part_spans,
+    ruler_for,
 )
 from borrowspec.presentation.report.figures.densities import draw, legend_line
 from borrowspec.quadrature.transforms import to_working
 
 MAX_PANELS = 12
-_DECADES = 4
-"""How far a logarithmic axis follows a tail towards zero."""
-_PILED = 14
-"""A span of the logarithm so long that, on a plain axis, the density would be one pole at zero."""
-_FAR_APART = np.log(30)
-_HEIGHT_ALONE = 1.5
 _LIKELIHOOD_WIDTHS = 3.5
 _POSTERIOR_STYLES = [style for style in STYLES if style["linestyle"] != PRIOR["linestyle"]]
 
@@ -153,26 +148,10 @@ def several_posteriors(trial: Trial, posteriors: Mapping[str, Density], position
 
 
 def overlay(prior: Density | None, posteriors: Sequence[Density]) -> tuple[list[Curve], Ruler, Span]:
-    """The curves of some posteriors and then of their prior, with an axis and a range for them all.
-
-    A positive quantity goes on a logarithmic axis if its curves lie too far apart, or too near zero, for another.
-    """
-    curves = []
-    spans = []
-    for posterior, style in zip(posteriors, _POSTERIOR_STYLES, strict=False):
-        curves.append(curve_of(posterior, style))
-        spans += part_spans(posterior)
-    if prior is not None:
-        curves.append(curve_of(prior, PRIOR))
-        spans += part_spans(prior)
-    scale = (prior or posteriors[0]).scale
-    low, high = hull(spans)
-    lowest_end = min(end for _, end in spans)
-    is_piled = any(end - start > _PILED for start, end in spans)
-    logarithmic = scale == LOG and np.isfinite(lowest_end) and (is_piled or high - lowest_end > _FAR_APART)
-    if logarithmic:
-        low = max(low, lowest_end - _DECADES * np.log(10))
-    return curves, Ruler(scale, bool(logarithmic)), (low, high)
+    """The curves of some posteriors and then of their prior, with an axis and a range for them all."""
+    drawn = [*zip(posteriors, _POSTERIOR_STYLES, strict=False), *([] if prior is None else [(prior, PRIOR)])]
+    parts = [part for density, _ in drawn for part in part_curves(density)]
+    return [curve_of(density, style) for density, style in drawn], *ruler_for(drawn[0][0].scale, parts)
 
 
 def _used_hyperparameters(arm: ArmModel) -> list[sp.Symbol]:

@@ -24,7 +24,8 @@ from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.words.telling import AS_IT_IS
 from borrowspec.results.design import DesignPoint
 
-MOST_PANELS, MOST_BARS = 8, 8
+MOST_BARS = 8
+_MOST_DESIGNS = 6
 _LEAST_FOR_AREAS = 7
 """Fewer truths get a bar each, since a straight edge between them would mislead."""
 _MOST_ROWS, _LEAST_TRUTHS = 36, 4
@@ -88,9 +89,9 @@ def _panels(grid: TruthGrid) -> Iterator[DecisionPanel]:
         return
     along, settings = lines_of(grid, 3, 2)
     if not settings:
-        yield from (_panel(grid, title, None, {}) for title in titles[:MOST_PANELS])
+        yield from (_panel(grid, title, None, {}) for title in titles[:_MOST_DESIGNS])
     for fixed in settings:
-        yield from (_panel(grid, title, along, fixed) for title in titles[: 2 if settings[1:] else MOST_PANELS])
+        yield from (_panel(grid, title, along, fixed) for title in titles[: 2 if settings[1:] else _MOST_DESIGNS])
 
 
 def decisions(grids: list[TruthGrid], numbers: Numbers) -> Variables:

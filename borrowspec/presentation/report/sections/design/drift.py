@@ -1,9 +1,11 @@
 """The type I error against drift, which is the distance of the truth from history."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
 
 from borrowspec.analysis.roles import borrows
 from borrowspec.design.truths import group_scale
@@ -20,11 +22,9 @@ from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN
 from borrowspec.presentation.report.sections.design.grid import ERROR, TruthGrid
 from borrowspec.presentation.report.sections.design.metrics import control_label, truth_label, truth_title
 from borrowspec.presentation.tables.looks import stops_for
+from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.search.hypotheses import claims_true, is_null_truth, tested_null
 from borrowspec.spec.plan import DeclaredCriterion
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_MARKS = 4
 
@@ -54,16 +54,18 @@ def _nominal(trial: Trial) -> tuple[float | None, str]:
     return min(levels), "The nominal level is the posterior probability that the rule allows the null region."
 
 
-def _mark(centre: Centre, value: float, interval: int = 0) -> tuple[float, str]:
-    """`value` is the centre as it is told."""
+def _mark(centre: Centre, interval: int = 0, told: Telling = AS_IT_IS) -> tuple[float, str]:
+    """Its place and its words, with the digits that matter beside history's spread."""
     name = f"interval {interval}" if interval else f"history’s {centre.kind}"
-    return centre.value, f"{name}, {tick(value, 3)}"
+    if told.ratio or not 0 < centre.spread < math.inf:
+        return centre.value, f"{name}, {tick(told.value(centre.value), 3)}"
+    return centre.value, f"{name}, {tick(round(centre.value, 1 - math.floor(math.log10(centre.spread / 2))), 12)}"
 
 
 def control_plot(trial: Trial, curves: Mapping[str, Curve], error: str) -> tuple[DriftPlot, str]:
     """Against the control's true value, and the sentences that its caption needs."""
     centres = control_centres(trial, curves[MAIN][len(curves[MAIN]) // 2][0])
-    marks = [_mark(centre, centre.value, interval) for interval, centre in centres.items()][:_MOST_MARKS]
+    marks = [_mark(centre, interval) for interval, centre in centres.items()][:_MOST_MARKS]
     nominal, said = _nominal(trial)
     if 0 in centres:
         said = f"Drift is the distance from the upright line, at the {centres[0].kind} of the control’s history. {said}"
@@ -118,7 +120,7 @@ def _summed(context: Context, grid: TruthGrid) -> dict[str, Curve]:
     return curves
 
 
-def _parameter_figure(context: Context, grid: TruthGrid, centre: Centre) -> "Figure | None":
+def _parameter_figure(context: Context, grid: TruthGrid, centre: Centre) -> Figure | None:
     """Against the true value of the parameter, on the null side."""
     assert grid.null is not None
     curves, fixed = _summed(context, grid), dict[str, float]()
@@ -127,7 +129,7 @@ def _parameter_figure(context: Context, grid: TruthGrid, centre: Centre) -> "Fig
     if not curves:
         return None
     label = truth_label(grid, grid.name) + (f"; {truth_title(grid, fixed)}" if fixed else "")
-    marks = [(grid.null, "null"), _mark(centre, grid.told.value(centre.value))]
+    marks = [(grid.null, "null"), _mark(centre, told=grid.told)]
     return DriftPlot(curves, label, ERROR, marks, _nominal(grid.trial)[0], told=grid.told).figure()
 
 
@@ -142,6 +144,7 @@ def _control_figure(grid: TruthGrid) -> Variables:
 
 
 def _control_borrows(trial: Trial) -> bool:
+    """One arm with two groups has its prior on the effect, and the control's history in any baseline hazard."""
     return any(map(borrows, trial.reduced[1:] or trial.reduced[0].hazards))
 
 

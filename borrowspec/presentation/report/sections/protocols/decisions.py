@@ -7,7 +7,6 @@ from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.figures.decisions import DecisionPanel
 from borrowspec.presentation.report.sections.design.decisions import (
     MOST_BARS,
-    MOST_PANELS,
     chances_of,
     decides,
     decision_cells,
@@ -17,6 +16,8 @@ from borrowspec.presentation.report.sections.protocols.operation import Designs
 from borrowspec.presentation.tables.protocols.design import substudy_rows
 from borrowspec.presentation.tables.rows import spread
 from borrowspec.presentation.tables.table import Cells
+
+_MOST_PANELS = 8
 
 
 def deciding(designs: Designs) -> Designs:
@@ -44,7 +45,7 @@ def decision_panels(designs: Designs, indices: Sequence[int], numbers: Numbers) 
     analysis = lead.trial.first.analysis
     told = words.telling(analysis)
     label = f"True {words.lowered(words.told_label(analysis, brief=True))} (number of the truth)"
-    for name in spread(list(lead.trial.substudies), MOST_PANELS // len(titles)):
+    for name in spread(list(lead.trial.substudies), _MOST_PANELS // len(titles)):
         shown = sorted(spread(indices, MOST_BARS), key=lambda index: lead.true_value(index, name))
         names = [f"{numbers.typed(told.value(lead.true_value(index, name)))} ({index + 1})" for index in shown]
         for title in titles:
