@@ -19,6 +19,8 @@ _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _REFERENCE = re.compile(f"{_OPEN}(\\d+){_CLOSE}")
 _BLANK_LINE = 20
 """In characters."""
+_TALLEST_FIGURE = 8.5
+"""In inches. A taller one is set smaller, so that it fits a page with its caption."""
 
 
 @dataclass
@@ -117,7 +119,8 @@ class Document:
         number = self._next("figure", key, "Figure\u00a0{}")
         image = f"![Figure {number}]({self.place_image(figure, number)})"
         if not self._is_markdown:
-            image += f'{{width="{min(figure.get_figwidth(), TEXT_WIDTH):.2f}in"}}'
+            width, height = figure.get_size_inches()
+            image += f'{{width="{min(width, TEXT_WIDTH, width * _TALLEST_FIGURE / height):.2f}in"}}'
         return self._block("figure", number, image, self._caption("Figure", number, caption))
 
     def signatures(self, statement: str, signatories: Iterable[Signatory]) -> Markup:

@@ -43,7 +43,9 @@ def faults(figure):
     """In words; none for a figure in which all can be read."""
     figure.set_dpi(200)
     renderer = FigureCanvasAgg(figure).get_renderer()
-    figure.draw_without_rendering()
+    # Only legends and colour bars wait until they are drawn to take their places.
+    for artist in [*figure.legends, *(child for axes in figure.axes for child in axes.child_axes)]:
+        artist.draw(renderer)
     boxes = [(text, text.get_window_extent(renderer)) for text in texts_of(figure)]
     found = []
     for text, box in boxes:

@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.presentation.report.figures.canvas import BLUE, INK, NAME_WIDTH, STYLES, Canvas, Style, tell_axis
+from borrowspec.presentation.report.figures.canvas import BLUE, INK, STYLES, Canvas, Style, tell_axis
 from borrowspec.presentation.report.figures.lettering import height_of, wrapped
 from borrowspec.presentation.report.figures.lines import line_legend
+from borrowspec.presentation.report.options import TEXT_WIDTH
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.results.design import OutcomeRange, Row
 
@@ -59,7 +60,7 @@ class OutcomeAxis:
 
 def outcomes_figure(designs: Mapping[str, Sequence[OutcomeRange]], axis: OutcomeAxis) -> Figure:
     """One bar for each design, filled at its outcomes that succeed."""
-    names = [wrapped(name, NAME_WIDTH) for name in designs]
+    names = [wrapped(name, TEXT_WIDTH / 2) for name in designs]
     extent = axis.extent(chain.from_iterable(designs.values()))
     row_height = 0.12 + max(map(height_of, names))
     canvas = Canvas(1, 1, row_height * len(names) + 0.05, ["Success", "No success"])

@@ -3,7 +3,6 @@
 Lengths are in inches.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,7 +42,9 @@ NAME_WIDTH = 2.3
 _LEAST_LEFT, _LEAST_RIGHT, _LEAST_GAP = 0.6, 0.14, 0.3
 _MOST_HEIGHT = 8.2
 """Of a figure that fits a page with its caption."""
-_LEAST_PANEL_HEIGHT = 0.8
+_LEAST_PANEL_HEIGHT = 0.7
+_AROUND_A_PANEL = 0.4
+"""The height of its ticks, its notes and the gaps between them."""
 
 
 def columns_for(count: int) -> int:
@@ -143,13 +144,21 @@ class Canvas:
             if np.allclose(before, (left, right, gap), atol=PAD / 2):
                 return before[0], width, before[2]
 
+    @property
+    def _rows(self) -> list[list[Panel]]:
+        return [self._panels[start : start + self._columns] for start in range(0, len(self._panels), self._columns)]
+
     def _panel_height(self, top: float) -> float:
         """Less than was asked for, if long labels would otherwise push the figure off its page."""
-        rows = math.ceil(len(self.panels) / self._columns)
-        room = (TEXT_WIDTH - _LEAST_LEFT) / self._columns - _LEAST_GAP
-        labels = [wrapped(p.title, room, bold=True) + "\n" + wrapped(p.x_label, room) for p in self._panels]
-        left_over = (_MOST_HEIGHT - top) / rows - max(map(height_of, width_of, labels)) - 0.4
-        return self._height if rows == 1 else min(self._height, max(left_over, _LEAST_PANEL_HEIGHT))
+        if not self._rows[1:]:
+            return self._height
+        left_over = _MOST_HEIGHT - top
+        for row in self._rows:
+            # The panels' widths are not known yet, and what they all share is written across the row.
+            for texts in ({panel.title for panel in row}, {panel.x_label for panel in row}):
+                room = (TEXT_WIDTH - _LEAST_LEFT) / (self._columns if len(texts) > 1 else 1) - _LEAST_GAP
+                left_over -= max(height_of(wrapped(text, room, bold=True)) for text in texts)
+        return min(self._height, max(left_over / len(self._rows) - _AROUND_A_PANEL, _LEAST_PANEL_HEIGHT))
 
     def finish(self, handles: Sequence[Artist] = ()) -> Figure:
         """The figure, laid out, with a legend that shows one handle beside each label."""
@@ -157,8 +166,8 @@ class Canvas:
         height = self._panel_height(depth)
         left, width, gap = self._across(height)
         bottoms = []
-        for start in range(0, len(self.panels), self._columns):
-            above, below = _write_row(self._panels[start : start + self._columns], width, height, gap)
+        for row in self._rows:
+            above, below = _write_row(row, width, height, gap)
             bottoms.append(depth + above + height)
             depth += above + height + below
         self.figure.set_figheight(depth)

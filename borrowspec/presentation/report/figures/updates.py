@@ -40,6 +40,7 @@ from borrowspec.presentation.report.figures.densities import draw, legend_line
 from borrowspec.quadrature.transforms import to_working
 
 MAX_PANELS = 12
+_HEIGHT_ALONE = 1.5
 _LIKELIHOOD_WIDTHS = 3.5
 _POSTERIOR_STYLES = [style for style in STYLES if style["linestyle"] != PRIOR["linestyle"]]
 
