@@ -1,5 +1,6 @@
 """What makes a drawn figure hard to read, as matplotlib's renderer measures it."""
 
+import re
 from itertools import combinations
 
 import numpy as np
@@ -68,6 +69,9 @@ def faults(figure):
             found.append(f"the densities take {_inked_share(axes):.0%} of their axis")
         for axis in (axes.xaxis, axes.yaxis):
             labels = [label.get_text() for label in _tick_labels(axis)]
+            name = axis.label.get_text().lower()
+            if re.search(r"\bratio\b", name) and "log" not in name and any(label[0] == "−" for label in labels):
+                found.append(f"a ratio has the ticks {labels}")
             if len(set(labels)) < len(labels):
                 found.append(f"the ticks {labels} are alike")
     if figure.get_figheight() > PAGE_HEIGHT:

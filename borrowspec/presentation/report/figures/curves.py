@@ -192,7 +192,7 @@ class Ruler:
         return np.asarray(y)
 
 
-def ruler_for(scale: Scale, parts: Sequence[Curve]) -> tuple[Ruler, Span]:
+def ruler_for(scale: Scale, parts: Sequence[Curve], prefers_log: bool = False) -> tuple[Ruler, Span]:
     """An axis and a range that show these curves.
 
     A positive quantity goes on a logarithmic axis if they lie too far apart, or too near zero, for another.
@@ -203,7 +203,8 @@ def ruler_for(scale: Scale, parts: Sequence[Curve]) -> tuple[Ruler, Span]:
     lowest_end = first.span[1]
     is_piled = any(end - start > _PILED for start, end in spans)
     is_skewed = any(part.span[1] - part.peak > _FAR_APART for part in parts)
-    if scale != LOG or not np.isfinite(lowest_end) or not (is_piled or is_skewed or high - lowest_end > _FAR_APART):
+    needs_log = is_piled or is_skewed or high - lowest_end > _FAR_APART
+    if scale != LOG or not np.isfinite(lowest_end) or not (prefers_log or needs_log):
         return Ruler(scale), (low, high)
     # A tail towards zero may go on for ever. It gets as much room as the one on the other side, or a few decades.
     reach = max(_DECADES * np.log(10), 2 * (lowest_end - first.peak))

@@ -6,6 +6,7 @@ from itertools import cycle
 from matplotlib.figure import Figure
 
 from borrowspec.expressions.environment import quiet
+from borrowspec.expressions.scales import LOG
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.arms import ArmModel
@@ -19,6 +20,7 @@ from borrowspec.presentation.report.figures.curves import (
     Curve,
     Ruler,
     Span,
+    arm_ruler,
     contrast_ruler,
     curve_of,
     hull,
@@ -65,10 +67,15 @@ def _component_styles(arms: list[ArmModel]) -> dict[str, Style]:
     return styles
 
 
+def _narrow(ruler: Ruler, span: Span, parts: list[Curve]) -> list[Span]:
+    """The spans of those parts whose shape cannot be seen on this axis."""
+    return [part.span for part in parts if 0 < ruler.length(part.core) < ruler.length(span) / _ZOOM]
+
+
 def _with_detail(panel: _PriorPanel, parts: list[Curve]) -> list[_PriorPanel]:
     """The panel, and a closer one if some of these parts are too narrow to be seen in it."""
     length = panel.ruler.length
-    narrow = [part.span for part in parts if 0 < length(part.core) < length(panel.span) / _ZOOM]
+    narrow = _narrow(panel.ruler, panel.span, parts)
     if not narrow:
         return [panel]
     detail = hull(narrow)
@@ -95,7 +102,11 @@ def _arm_panels(trial: Trial, arm: ArmModel, prior: ArmPrior, styles: dict[str, 
         title = f"{name.capitalize()} arm"
         label = words.arm_label(arm.sampling.likelihood, trial.analysis.parameter)
     parts = part_curves(prior.density, least=1e-4)
-    return _with_detail(_PriorPanel(title, label, curves, *ruler_for(arm.scale, parts)), parts)
+    ruler, span = arm_ruler(trial, arm.scale), hull(part.span for part in parts)
+    if arm.scale == LOG:
+        # A rate's vague component squeezes its history against the left edge of a plain axis.
+        ruler, span = ruler_for(arm.scale, parts, prefers_log=bool(_narrow(ruler, span, parts)))
+    return _with_detail(_PriorPanel(title, label, curves, ruler, span), parts)
 
 
 def _contrast_panel(trial: Trial, prior: Density) -> _PriorPanel:

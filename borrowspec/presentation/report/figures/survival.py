@@ -18,7 +18,6 @@ from borrowspec.presentation.report.figures.canvas import (
     BLUE,
     DASHED,
     DOTTED,
-    GREY,
     PALE,
     RUST,
     STYLES,
@@ -107,7 +106,7 @@ def events_figure(trial: Trial, supposed: Sequence[TrueHazards]) -> Figure | Non
             chance = chance_of_event(np.minimum(dates, timing.end), timing, of_group, hazards.cuts)
             events += arm.planned[group.planned_amount] * chance
         axes.plot(dates, events, **style)
-    axes.axvline(max(timing.edges[-1] for timing in timings), color=GREY, linewidth=0.6, zorder=0)
+    canvas.mark(axes, max(timing.edges[-1] for timing in timings), "end of accrual")
     axes.set_xlim(0, dates[-1])
     axes.set_ylim(bottom=0)
     canvas.label(0, "Time from the start of accrual", "Expected events")

@@ -184,8 +184,9 @@ class _VariedConstant:
             return
         yield from islice(self._look_panels(), _MOST_LOOK_PANELS)
         yield from self._final_panels()
-        label = words.parameter_label(self.trial.analysis, brief=True)
-        yield self._panel(f"Posterior {self.centre}", label, lambda result: getattr(result.posterior, self.centre))
+        label = words.told_label(self.trial.analysis, brief=True)
+        title, told = f"Posterior {self.centre}", self.context.told
+        yield self._panel(title, label, lambda result: getattr(result.posterior, self.centre), y_told=told)
         if history := self.history:
             label = "Posterior weight"
             yield self._panel(
