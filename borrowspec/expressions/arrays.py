@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Values = Mapping[sp.Symbol, Any]
 """Each symbol's value: a number, or an array with an entry for each row of a batch."""
+_LARGEST = np.finfo(float).max
 
 
 def log_total(logs: Array, keepdims: bool = False) -> Array:
@@ -27,6 +28,11 @@ def log_add(first: Array, second: Array) -> Array:
     return np.asarray(higher + np.log1p(np.exp(np.fmin(np.minimum(first, second) - higher, 0))))
 
 
+def finite(values: Any) -> Array:
+    """`np.nan_to_num`, in a third of its time on the small arrays of an inner loop."""
+    return np.where(values == values, np.maximum(np.minimum(values, _LARGEST), -_LARGEST), 0)
+
+
 def pick(array: Any, rows: Array) -> Any:
     """Each row's entry. A number, or a batch of one, serves every row."""
     if isinstance(array, float) or not np.ndim(array):
@@ -37,6 +43,11 @@ def pick(array: Any, rows: Array) -> Any:
 def take(values: Values, rows: Array) -> dict[sp.Symbol, Any]:
     """A new batch, of these rows."""
     return {symbol: pick(value, rows) for symbol, value in values.items()}
+
+
+def stretched(array: Any, shape: tuple[int, ...]) -> Array:
+    """`np.broadcast_to`, which is slow to find that it has nothing to do. The result is not to be written to."""
+    return array if isinstance(array, np.ndarray) and array.shape == shape else np.broadcast_to(array, shape)
 
 
 def flat(array: Any, shape: tuple[int, ...]) -> Array:

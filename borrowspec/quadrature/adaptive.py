@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.arrays import Array, finite
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import LARGEST_ERROR, TOLERANCE, Logs
 from borrowspec.quadrature.panels import NODES, ORDER, PANEL, first_panels, joined, measure, next_outward, place, split
@@ -37,11 +37,16 @@ class Panels:
     @cached_property
     def scale(self) -> Array:
         """Takes a panel's values to shares of its row's integral."""
-        return np.asarray(np.nan_to_num(np.exp(self.panels["shift"] - self.total.value[self.panels["row"]])))
+        return finite(np.exp(self.panels["shift"] - self.total.value[self.panels["row"]]))
 
     @property
     def points(self) -> Array:
         return self.place(self.panels, NODES)[0]
+
+    @property
+    def lows(self) -> Array:
+        """The lower end of each panel."""
+        return self.place(self.panels, np.array([-1.0]))[0][:, 0]
 
     def place(self, panels: Array, nodes: Array) -> tuple[Array, Array]:
         """The points at these nodes of each of these panels, and the slope of the map there."""
@@ -57,9 +62,9 @@ class _Review:
         rows = self.rows
         top = np.full(self.size, -np.inf)
         np.maximum.at(top, rows, panels["shift"])
-        scale = np.nan_to_num(np.exp(panels["shift"] - top[rows]))
+        scale = finite(np.exp(panels["shift"] - top[rows]))
         sums = self.by_row(scale * panels["mass"])
-        self.scale = np.nan_to_num(scale / sums[rows])
+        self.scale = finite(scale / sums[rows])
         """Takes a panel's mass to its share of the row's."""
         self.log_sums = top + np.log(sums)
 
@@ -67,9 +72,11 @@ class _Review:
         self.rough = self._too_rough(tolerance) & has_room
         """The panels to be split."""
         self.beyond = np.where(np.isinf(panels["beyond"]), np.inf, panels["beyond"] * self.scale[:, None])
-        inside = np.stack([panels["a"] > ends[rows, 0], panels["b"] < ends[rows, 1]], 1)
-        self.growing = (self.beyond > tolerance / 50) & inside & (has_room & ~self.rough)[:, None]
+        self.growing = (self.beyond > tolerance / 50) & (has_room & ~self.rough)[:, None]
         """For each panel and side, whether a further panel is to be added there."""
+        if self.growing.any():
+            self.growing[:, 0] &= panels["a"] > ends[rows, 0]
+            self.growing[:, 1] &= panels["b"] < ends[rows, 1]
         self.done = self.by_row(self.rough | self.growing.any(1))[rows] == 0
         """The panels of the rows that need no more work."""
 
@@ -96,7 +103,7 @@ class _Review:
         """The measured panels that stay in play, and the new ones that are still to be measured."""
         panels, rough = self.panels, self.panels[self.rough]
         parts = np.where(rough["error"] > 1e-3 * rough["mass"], 4, 2)
-        added = [next_outward(panels[self.growing[:, side]], side, ends) for side in (0, 1)]
+        added = [next_outward(panels[grows], side, ends) for side, grows in enumerate(self.growing.T) if grows.any()]
         fresh = joined([split(rough, parts), *added])
         panels["outermost"][self.growing] = False
         panels["beyond"][self.growing] = 0
@@ -158,11 +165,12 @@ def integrate(
         active = joined([active, fresh]) if len(active) else fresh
         review = _Review(active, ends, tolerance, max_panels if rounds_left else 0)
         done = review.rows[review.done]
-        total[done] = review.log_sums[done]
-        error[done] = review.errors()[done]
-        signed[done] = review.by_row(active["signed"] * review.scale)[done]
-        if keep:
-            finished.append(active[review.done])
+        if len(done):
+            total[done] = review.log_sums[done]
+            error[done] = review.errors()[done]
+            signed[done] = review.by_row(active["signed"] * review.scale)[done]
+            if keep:
+                finished.append(active[review.done])
         if review.done.all():
             break
         active, fresh = review.refined(ends)

@@ -7,10 +7,10 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.quadrature.adaptive import Integrand
 from borrowspec.quadrature.logs import TOLERANCE, Logs
 
-_ORDER = 16
-_NODES = chebyshev.chebpts1(_ORDER)
-_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _ORDER - 1)).T
-_TO_POWERS = np.array([np.pad(chebyshev.cheb2poly(row), (0, _ORDER - 1 - i)) for i, row in enumerate(np.eye(_ORDER))])
+ORDER = 16
+NODES = chebyshev.chebpts1(ORDER)
+TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, ORDER - 1)).T
+_TO_POWERS = np.array([np.pad(chebyshev.cheb2poly(row), (0, ORDER - 1 - i)) for i, row in enumerate(np.eye(ORDER))])
 _UNBUILT, _DIRECT = -2, -1
 """What a slot holds in place of a piece's index: nothing yet, or that the function itself is to be called."""
 
@@ -19,7 +19,7 @@ class Interpolant:
     """Of a function of each row, in t = asinh((v - centre) / width), over `cells` cells of length `cell` either side.
 
     A cell is halved up to `halvings` times, into pieces that each have a polynomial. Where that does not converge,
-    and beyond the cells, the function itself is called. A slot is the shortest possible piece.
+    and beyond the cells, the function itself is called. A slot is as long as the shortest piece so far.
     """
 
     def __init__(
@@ -41,10 +41,11 @@ class Interpolant:
         self.function, self.slack, self.keeps_inexact = function, slack, keeps_inexact
         self.centre, self.width = centre, width
         self.cell, self.span = cell, cells * cell
-        self.slots_per_cell = 2**halvings
-        self.slots = np.full((len(centre), 2 * cells * self.slots_per_cell), _UNBUILT, np.int32)
+        self.most_slots, self.slots_per_cell = 2**halvings, 1
+        """The slots are divided only once some piece is, since most cells need few halvings."""
+        self.slots = np.full((len(centre), 2 * cells), _UNBUILT, np.int32)
         # For each piece: its coefficients, its middle in t, one over its half length, and its error.
-        self.powers = np.zeros((_ORDER, 1))
+        self.powers = np.zeros((ORDER, 1))
         self.middle, self.scale, self.error = np.zeros(1), np.zeros(1), np.zeros(1)
 
     def extend(self, centre: Array, width: Array) -> None:
@@ -72,13 +73,18 @@ class Interpolant:
     def _pieces(self, rows: Array, t: Array) -> Array:
         """The piece that holds each point. Cells that are needed for the first time are built."""
         inside = np.abs(t) < self.span - 1e-9
-        within_row = np.where(inside, (t + self.span) * (self.slots_per_cell / self.cell), 0).astype(np.intp)
-        slot = within_row + rows * self.slots.shape[1]
-        piece = np.where(inside, self.slots.take(slot), _DIRECT)
+        cell = np.where(inside, (t + self.span) / self.cell, 0)
+        piece = self._held(rows, cell, inside)
         unbuilt = piece == _UNBUILT
         if not unbuilt.any():
             return piece
-        self._build(np.unique(slot[unbuilt] // self.slots_per_cell) * self.slots_per_cell)
+        first_slots = (cell.astype(np.intp) * self.slots_per_cell + rows * self.slots.shape[1])[unbuilt]
+        self._build(np.unique(first_slots))
+        return self._held(rows, cell, inside)
+
+    def _held(self, rows: Array, cell: Array, inside: Array) -> Array:
+        """What the slots hold at these places, which are counted in cells."""
+        slot = (cell * self.slots_per_cell).astype(np.intp) + rows * self.slots.shape[1]
         return np.where(inside, self.slots.take(slot), _DIRECT)
 
     def _call_directly(self, logs: Logs, rows: Array, points: Array, where: Array) -> None:
@@ -92,17 +98,18 @@ class Interpolant:
         """Fits the cells that begin at these slots, and halves each piece until its series converges."""
         length = self.slots_per_cell
         while len(starts):
+            is_shortest = length == 1 and self.slots_per_cell == self.most_slots
             rows, first_slot = np.divmod(starts, self.slots.shape[1])
             half = length * self.cell / self.slots_per_cell / 2
             middle = first_slot * (self.cell / self.slots_per_cell) - self.span + half
-            points = self.centre[rows, None] + self.width[rows, None] * np.sinh(middle[:, None] + half * _NODES)
+            points = self.centre[rows, None] + self.width[rows, None] * np.sinh(middle[:, None] + half * NODES)
             logs = self.function(rows[:, None], points)
             slack = self.slack(rows[:, None], points) if self.slack else None
-            if length == 1 and self.keeps_inexact:
+            if is_shortest and self.keeps_inexact:
                 slack = Logs(np.full(points.shape, np.inf))
             series, error, good = _fitted(logs, slack)
 
-            given_up = ~good if length == 1 else ~np.isfinite(logs.value).any(1)
+            given_up = ~good if is_shortest else ~np.isfinite(logs.value).any(1)
             settled = good | given_up
             pieces = np.where(good, len(self.middle) + np.cumsum(good) - 1, _DIRECT)
             self.slots.ravel()[starts[settled, None] + np.arange(length)] = pieces[settled, None]
@@ -110,13 +117,17 @@ class Interpolant:
             self.middle = np.append(self.middle, middle[good])
             self.scale = np.append(self.scale, np.full(good.sum(), 1 / half))
             self.error = np.append(self.error, error[good])
+            starts = starts[~settled]
+            if length == 1 and len(starts):
+                self.slots = np.repeat(self.slots, 2, axis=1)
+                starts, length, self.slots_per_cell = 2 * starts, 2, 2 * self.slots_per_cell
             length //= 2
-            starts = (starts[~settled, None] + [0, length]).ravel()
+            starts = (starts[:, None] + [0, length]).ravel()
 
 
 def _fitted(logs: Logs, slack: Logs | None) -> tuple[Array, Array, Array]:
     """From values (pieces, nodes): each piece's Chebyshev series, its error, and whether it is good enough."""
-    series = logs.value @ _TO_SERIES
+    series = logs.value @ TO_SERIES
     sizes = np.abs(logs.value)
     errors = np.broadcast_to(logs.error, sizes.shape)
     last, inherited = np.abs(series[:, -2:]).sum(1), errors.max(1)
@@ -130,7 +141,7 @@ def _fitted(logs: Logs, slack: Logs | None) -> tuple[Array, Array, Array]:
         good |= np.log(last + inherited) < slack.value.min(1)
         # A series that has not begun to converge may overshoot by any amount; the highest node cannot.
         wild = last > 0.01
-        series[wild] = logs.value[wild].max(1, keepdims=True) * np.eye(_ORDER)[0]
+        series[wild] = logs.value[wild].max(1, keepdims=True) * np.eye(ORDER)[0]
         last[wild] = 2.0
     return series, last / 2 + inherited, good
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from borrowspec.errors import AccuracyError
-from borrowspec.expressions.arrays import Array, log_total, pick
+from borrowspec.expressions.arrays import Array, finite, log_total, pick
 
 TOLERANCE = 1e-10
 """What each integral aims for."""
@@ -64,7 +64,7 @@ class Logs:
         value = log_total(self.value)
         if not np.ndim(self.error) and self.factor is None:
             return Logs(value, self.error)
-        shares = np.nan_to_num(np.exp(self.value - value[..., None]))
+        shares = finite(np.exp(self.value - value[..., None]))
 
         def average(part: Any) -> Any:
             return np.where(shares > 0, shares * part, 0).sum(-1)

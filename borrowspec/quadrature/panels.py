@@ -7,7 +7,7 @@ include its ends, so a jump cannot hide between two panels.
 import numpy as np
 from numpy.polynomial import legendre
 
-from borrowspec.expressions.arrays import Array
+from borrowspec.expressions.arrays import Array, finite, stretched
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import LARGEST_ERROR, Logs
 
@@ -43,11 +43,12 @@ PANEL = np.dtype(
         ("kept", np.intp),  # where its values are stored
     ]
 )
+_BYTES = np.dtype((np.void, PANEL.itemsize))
 
 
 def joined(parts: list[Array]) -> Array:
-    """Several arrays of panels as one. Naming their type spares NumPy a slow comparison of every field."""
-    return np.concatenate(parts, dtype=PANEL)
+    """Several arrays of panels as one. Taken as plain bytes, they are copied whole and not field by field."""
+    return np.concatenate([part.view(_BYTES) for part in parts]).view(PANEL)
 
 
 def place(panels: Array, nodes: Array, centre: Array, width: Array) -> tuple[Array, Array]:
@@ -82,8 +83,8 @@ def first_panels(hints: NodeHints, reach: float, limits: Array) -> Array:
     panels["row"] = rows
     panels["a"] = cuts[rows, columns]
     panels["b"] = cuts[rows, columns + 1]
-    panels["outermost"][:, 0] = np.diff(rows, prepend=-1) > 0
-    panels["outermost"][:, 1] = np.diff(rows, append=len(cuts)) > 0
+    panels["outermost"] = True
+    panels["outermost"][1:, 0] = panels["outermost"][:-1, 1] = rows[1:] > rows[:-1]
     return panels
 
 
@@ -107,7 +108,7 @@ def measure(panels: Array, logs: Logs, slope: Array, interpolating: bool) -> Arr
     """Fills in the panels' estimates from the integrand's `logs` at their nodes. Returns the values (panels, nodes)."""
     log_values = logs.value
     if log_values.ndim < 3:
-        log_values = np.broadcast_to(log_values, slope.shape)[:, None]
+        log_values = stretched(log_values, slope.shape)[:, None]
     shift = log_values.max((1, 2))
     invalid = np.isnan(shift) | (shift == np.inf)
     values = np.exp(log_values - np.where(np.isfinite(shift), shift, 0)[:, None, None])
@@ -117,7 +118,7 @@ def measure(panels: Array, logs: Logs, slope: Array, interpolating: bool) -> Arr
 
     mass, error, decay = gauge(values, interpolating)
     if logs.factor is not None:
-        signed_values = values * np.nan_to_num(_with_columns(logs.factor))
+        signed_values = values * finite(_with_columns(logs.factor))
         panels["signed"], signed_error, signed_decay = gauge(signed_values, interpolating)
         decay = np.fmax(decay, np.where(signed_error > np.maximum(error, signed_error) / 10, signed_decay, 0))
         error = np.maximum(error, signed_error)
@@ -138,7 +139,7 @@ def measure(panels: Array, logs: Logs, slope: Array, interpolating: bool) -> Arr
 
 
 def _estimate_hidden_peaks(panels: Array, logs: Array) -> None:
-    steps = np.diff(logs, axis=1)
+    steps = logs[:, 1:] - logs[:, :-1]
     panel, node = np.nonzero((steps[:, :-1] > 0) & (steps[:, 1:] < 0))
     top = logs[panel, node + 1]
     drop = np.maximum(steps[panel, node], -steps[panel, node + 1])
@@ -149,12 +150,12 @@ def _estimate_hidden_peaks(panels: Array, logs: Array) -> None:
 
 def _estimate_tails(panels: Array, logs: Array, values: Array) -> None:
     """Beyond an outermost panel, the integrand is taken to go on falling as it does between the last two nodes."""
-    for side, (end, inner) in enumerate(((0, 1), (-1, -2))):
-        outer = np.flatnonzero(panels["outermost"][:, side])
-        edge = values[outer, end]
-        fall = np.log(values[outer, inner] / edge) / (NODES[1] - NODES[0])
-        rising = logs[outer, end] > logs[outer, inner] + 1e-9 * np.abs(logs[outer, end])
-        panels["beyond"][outer, side] = np.where(rising | (fall <= 0), np.inf, np.nan_to_num(edge / fall))
+    panel, side = np.nonzero(panels["outermost"])
+    end, inner = -side, 1 - 3 * side
+    edge, log_edge = values[panel, end], logs[panel, end]
+    fall = np.log(values[panel, inner] / edge) / (NODES[1] - NODES[0])
+    rising = log_edge > logs[panel, inner] + 1e-9 * np.abs(log_edge)
+    panels["beyond"][panel, side] = np.where(rising | (fall <= 0), np.inf, finite(edge / fall))
 
 
 def split(panels: Array, parts: Array) -> Array:

@@ -51,14 +51,17 @@ def solve_increasing(
         high = np.where(value < 0, highs[unsolved], x)
         enclosed = np.isfinite(high - low)
 
-        # The safe step halves the bracket, or strides outward ever faster while there is none.
         stride = 4 * unit + np.abs(x - origin) * (2.0 if attempt < 5 else 2.0**attempt)
-        safe = np.where(enclosed, _midpoint(low, high, origin, unit), np.where(value < 0, x + stride, x - stride))
         inverse_slope = (x - previous[unsolved]) / (value - previous_value[unsolved]) if attempt else unit
         secant = x - value * inverse_slope
         within = (secant > low) & (secant < high)
         longest = np.where(enclosed, last_two_steps[0, unsolved] / 2, stride if attempt < 12 else 0)
-        following = np.where(within & (np.abs(secant - x) < longest), secant, safe)
+        following = secant
+        is_trusted = within & (np.abs(secant - x) < longest)
+        if not is_trusted.all():
+            # The safe step halves the bracket, or strides outward ever faster while there is none.
+            safe = np.where(enclosed, _midpoint(low, high, origin, unit), np.where(value < 0, x + stride, x - stride))
+            following = np.where(is_trusted, secant, safe)
 
         # The secant's next error is about the product of its last two.
         next_error = np.abs(value * previous_value[unsolved])
