@@ -20,7 +20,7 @@ from borrowspec.quadrature.cumulative import CumulativeTable
 from borrowspec.quadrature.hermite import integrate_peaks
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import TOLERANCE, Logs
-from borrowspec.quadrature.roots import solve_increasing
+from borrowspec.quadrature.roots import RowFunction, solve_increasing
 from borrowspec.quadrature.tails import PointFunction
 from borrowspec.quadrature.transforms import SupportTransform, to_natural
 
@@ -183,6 +183,10 @@ class Density(ABC):
             z = np.where((after - mass < below - _TIE) & (below <= after + _TIE), position, z)
         return z
 
+    def tail_in_steps(self, rows: Array, upper: bool) -> RowFunction:
+        """The tail of each of these flat rows, for a search that asks at point after point, ever closer together."""
+        return lambda index, z: self.tail(rows[index], z, upper).value
+
     def _invert(self, rows: Array, tail: Array, upper: bool) -> Array:
         """The z at which the lower tail, or the upper, has each probability."""
         sign = -1 if upper else 1
@@ -191,9 +195,11 @@ class Density(ABC):
             np.broadcast_to(pick(part, rows), rows.shape) for part in (self.hints.centre, self.hints.width)
         )
 
+        tails = self.tail_in_steps(rows, upper)
+
         def excess(index: Array, z: Array) -> Array:
             # On the probit scale a distribution function is nearly a straight line.
-            return np.asarray(sign * (probit(self.tail(rows[index], z, upper).value) - target[index]))
+            return np.asarray(sign * (probit(tails(index, z)) - target[index]))
 
         return solve_increasing(excess, centre + sign * target * width, width)
 

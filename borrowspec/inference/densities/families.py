@@ -9,7 +9,7 @@ import sympy as sp
 
 from borrowspec.distributions.families import NORMAL_ON, RATE
 from borrowspec.distributions.family import Family
-from borrowspec.expressions.arrays import Array, Values, pick, take
+from borrowspec.expressions.arrays import Array, Values, pick, stretched, take
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY, LOWER, UPPER, Scale, on_scale, split_log
@@ -18,15 +18,18 @@ from borrowspec.graph.nodes import Member
 from borrowspec.inference.densities.atoms import Atom
 from borrowspec.inference.densities.density import Continuous, Probability
 from borrowspec.inference.densities.pressed import PressedTail
+from borrowspec.inference.densities.stepped import SteppedTail
 from borrowspec.quadrature.adaptive import NEAR, REMOTE, Integrand, integrate
 from borrowspec.quadrature.formula_peaks import FormulaScan, bulk_hints
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import TOLERANCE, Logs
+from borrowspec.quadrature.roots import RowFunction
 from borrowspec.quadrature.transforms import EXTREME, SupportTransform, to_natural, to_working
 from borrowspec.spec.tree import UNBOUNDED
 
 _LITTLE = 1e-6
 """A truncation that keeps less than this share of a tail is integrated: a difference would lose its digits."""
+_MANY_ROWS = 500
 _REMOTE_MASS, _REMOTE_NORMAL_MASS = -600.0, -1e4
 """The log of a kept mass that underflows; or, where its log has a formula, of one too small to divide by."""
 
@@ -102,7 +105,7 @@ class FamilyDensity(Continuous):
         logs = evaluate(split_log(self._log_formula)[1], values)
         if self._pressed:
             logs = np.where(pick(self._is_pressed, rows), self._pressed.log_kernel(rows, v), logs)
-        return np.broadcast_to(logs, np.broadcast_shapes(np.shape(logs), rows.shape if self.size > 1 else (), v.shape))
+        return stretched(logs, np.broadcast(logs, rows if self.size > 1 else 0, v).shape)
 
     @cached_property
     def _is_pressed(self) -> Array:
@@ -337,6 +340,12 @@ class FamilyDensity(Continuous):
         z = np.clip(z, low, high)
         tail, share = self._log_between(rows, z, high) if upper else self._log_between(rows, low, z)
         return Probability(np.minimum(np.exp(tail + share - pick(self._kept[0], rows)), 1))
+
+    def tail_in_steps(self, rows: Array, upper: bool) -> RowFunction:
+        # An incomplete beta or gamma function takes as long as a dozen values of its density.
+        if len(rows) < _MANY_ROWS or self.is_normal or not (self.log_concave and self.family.smooth and self.has_tails):
+            return super().tail_in_steps(rows, upper)
+        return SteppedTail(self, rows, upper)
 
     @property
     def error(self) -> float:

@@ -17,6 +17,7 @@ from borrowspec.quadrature.adaptive import NEAR, Integrand
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant
 from borrowspec.quadrature.logs import Logs, in_chunks, stacked
+from borrowspec.quadrature.roots import RowFunction
 from borrowspec.quadrature.tails import DivergenceCheck, PointFunction
 from borrowspec.quadrature.transforms import SupportTransform
 
@@ -72,6 +73,15 @@ class MixtureDensity(Density):
         tails = [part.tail(rows, z, upper) for part in self.parts]
         values = np.stack(np.broadcast_arrays(*(tail.value for tail in tails)), -1)
         return Probability(_tail(pick(self.weights, rows), values), reduce(np.maximum, (tail.error for tail in tails)))
+
+    def tail_in_steps(self, rows: Array, upper: bool) -> RowFunction:
+        parts = [part.tail_in_steps(rows, upper) for part in self.parts]
+
+        def tail(index: Array, z: Array) -> Array:
+            values = np.stack(np.broadcast_arrays(*(part(index, z) for part in parts)), -1)
+            return _tail(pick(self.weights, rows[index]), values)
+
+        return tail
 
     def expect_at(
         self,
