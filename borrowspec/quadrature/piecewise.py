@@ -9,6 +9,7 @@ from numpy.polynomial import chebyshev, legendre
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.quadrature.cumulative import TO_INTEGRAL
+from borrowspec.quadrature.logs import LARGEST_ERROR, Logs
 from borrowspec.quadrature.panels import NODES, ORDER, TO_SERIES, WEIGHTS, gauge
 
 _SHORTEST = 1e-12
@@ -110,6 +111,17 @@ class PanelGrid:
         """For each panel, from values (functions, nodes): the largest error of an integral, or of interpolation too."""
         _, errors, _ = gauge(values.reshape(-1, 1, ORDER), interpolating)
         return np.asarray(errors.reshape(-1, len(self.lows)).max(0) * self.halves)
+
+    def log_integrals(self, logs: Logs, ends: Array) -> Logs:
+        """From logs (functions, nodes) to the log of each one's integral, over the panels that start by its end."""
+        counted = np.where(np.repeat(self.lows <= ends[:, None], ORDER, 1), logs.value, -np.inf)
+        top = counted.max(1, keepdims=True)
+        values = np.exp(counted - top)
+        masses, errors, _ = gauge(values.reshape(-1, 1, ORDER), interpolating=False)
+        errors += ((values * logs.error).reshape(-1, ORDER) * WEIGHTS).sum(1)
+        # A running sum has the same digits however many empty panels follow.
+        total, error = (np.cumsum(part.reshape(len(ends), -1) * self.halves, 1)[:, -1] for part in (masses, errors))
+        return Logs(top[:, 0] + np.log(total), np.fmin(error / total, LARGEST_ERROR))
 
     def refined(self, function: Callable[[Array], Array], tolerance: float, interpolating: bool) -> "PanelGrid":
         """Halves each panel until the `errors` of a function of points are within the tolerance, or are no number."""

@@ -7,17 +7,19 @@ import numpy as np
 from borrowspec.expressions.arrays import Array, flat
 from borrowspec.expressions.symbols import ESTIMATE, SE
 from borrowspec.inference.densities.density import Continuous, Density
+from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.knots import as_corners, knots_of
 from borrowspec.inference.densities.mixtures import components
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.normal_pooling import NormalPool, PooledNormal, log_normal
+from borrowspec.inference.meta_analysis.series import TAU_CELL, TAU_CELLS, MeanSeries
 from borrowspec.inference.meta_analysis.studies import StudyIntegrals
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.quadrature.adaptive import Integrand, integrate
 from borrowspec.quadrature.hermite import integrate_peaks
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant, Interpolant
-from borrowspec.quadrature.logs import Logs
+from borrowspec.quadrature.logs import TOLERANCE, Logs
 
 _FIRST_CELL = np.sinh(1.499)
 """How far the innermost cells of an interpolant reach, in its widths."""
@@ -63,6 +65,11 @@ class ExactPool:
         self.unit = 0.9 * (pooled_se if len(self.knots) else posterior_sd)
         """The smallest scale on which anything changes with tau, away from the knots."""
         self.integrals = StudyIntegrals(studies)
+        self.has_normal_mean = mean is None or (isinstance(mean, FamilyDensity) and mean.is_normal)
+        """A flat prior counts as a normal one."""
+        self.series: MeanSeries | None = None
+        if self.has_normal_mean and studies.concave and not (self.is_one_sided or studies.likelihood.is_normal):
+            self.series = MeanSeries(self.integrals, mean, guide, self.unit)
         self.taus = np.zeros(0)
         """The value of tau in each row of `product`."""
         self.rows: dict[float, int] = {}
@@ -81,7 +88,7 @@ class ExactPool:
         """Interpolates a function of `size` rows and tau, from the values of tau that all such functions share."""
         # Each new value of tau costs a new row of `product`, so there must be an end to them.
         centre, width = np.zeros(size), np.full(size, self.unit)
-        return Extrapolant(function, centre, width, cells=27, cell=0.7, slack=slack, keeps_inexact=True)
+        return Extrapolant(function, centre, width, TAU_CELLS, TAU_CELL, slack=slack, keeps_inexact=True)
 
     def _remote_corner(self, rows: Array, mu: Array) -> Logs:
         """Far out, the product turns sharply from a parabola into a line. That is taken as it is, with its error."""
@@ -159,9 +166,24 @@ class ExactPool:
         if self.studies.likelihood.is_normal and self.mean is not None:
             return self._over_mean_of_normals(self.mean, tau, z, rate).reshape(shape)
         rough = flat(rough, shape)
+        if self.series is None or rate:
+            return self._integrated(tau, z, rough, rate).reshape(shape)
+        if z is None:
+            logs = self.series.log_evidence(tau)
+        else:
+            order = np.argsort(tau)
+            logs = self.series.log_joint(tau[order], z[order, None]).map(lambda part: part[np.argsort(order), 0])
+        inexact = logs.error > 5 * TOLERANCE
+        if inexact.any():
+            integrated = self._integrated(tau[inexact], None if z is None else z[inexact], rough[inexact], rate)
+            logs = logs.replaced(inexact, integrated)
+        return logs.reshape(shape)
+
+    def _integrated(self, tau: Array, z: Array | None, rough: Array, rate: float) -> Logs:
+        """`_over_mean` by quadrature, for flat arrays."""
         if z is None or self.mean is None:
-            return self._across_prior(tau, z, rough, rate).reshape(shape)
-        return self._by_distance(self.mean, tau, z, rough).reshape(shape)
+            return self._across_prior(tau, z, rough, rate)
+        return self._by_distance(self.mean, tau, z, rough)
 
     @property
     def _is_nearly_normal(self) -> bool:

@@ -15,6 +15,7 @@ from borrowspec.inference.meta_analysis.nodes import FINENESSES, JointNodes
 from borrowspec.inference.meta_analysis.normal_pooling import NormalPool, log_normal
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
 from borrowspec.inference.meta_analysis.shrinkage import LeftOutPredictions, OnNodes, settled
+from borrowspec.inference.meta_analysis.survey import tau_of
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.transforms import to_natural
 
@@ -35,8 +36,8 @@ def _stays_near(pooled: MetaAnalyticDensity) -> Array:
 
     Two sets of nodes may agree and both miss a peak, such as a spike at tau = 0 that only one outlier rules out.
     """
-    log_taus, log_priors = pooled.survey
-    taus = np.exp(np.clip(log_taus, -200, 200))
+    log_taus, log_priors = pooled.survey.log_taus, pooled.survey.log_masses
+    taus = tau_of(log_taus)
     estimates, weights = pooled.studies.focus.centres, 1 / (pooled.studies.focus.widths**2 + taus**2)
     stays = np.ones(pooled.studies.size, bool)
     for mean in [None, *(part for _, part in (components(pooled.mean) if pooled.mean else ()))]:

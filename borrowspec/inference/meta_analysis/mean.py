@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Continuous, Density
@@ -9,6 +10,7 @@ from borrowspec.inference.densities.mixtures import components, mix
 from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.inference.meta_analysis.normal_pooling import log_normal
 from borrowspec.inference.meta_analysis.predictive import MetaAnalyticDensity
+from borrowspec.inference.meta_analysis.survey import tau_of
 from borrowspec.quadrature.adaptive import Integrand
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant
@@ -30,11 +32,11 @@ class _Likelihood:
 
     def __init__(self, pooled: MetaAnalyticDensity) -> None:
         self.pooled, self.exact = pooled, pooled.exact
-        self.log_taus, masses = pooled.survey
+        self.log_taus, masses = pooled.survey.log_taus, pooled.survey.log_masses
         self.log_beyond = np.logaddexp.accumulate(masses[::-1])[::-1]
         """The prior probability of each tau of the survey, or a larger one."""
-        self.log_masses, self.alone = masses, self.exact.alone.given(np.exp(np.clip(self.log_taus, -200, 200)))
-        tau = np.exp(np.clip(pooled.heterogeneity.hints.centre, -200, 200))
+        self.log_masses, self.alone = masses, self.exact.alone.given(tau_of(self.log_taus))
+        tau = tau_of(pooled.heterogeneity.hints.centre)
         typical, centre = self.exact.alone.given(tau), pooled.guide.given(tau).centre
         self.focus = NodeHints.one(typical.centre, np.sqrt(typical.spread), 1)
         guessed = typical.log_evidence + log_normal(centre, typical.centre, typical.spread)
@@ -72,7 +74,7 @@ class _Likelihood:
         if self.pooled.studies.likelihood.is_normal or not any(isinstance(p, Continuous) for _, p in components(prior)):
 
             def given(rows: Array, log_tau: Array) -> Logs:
-                return self.exact.log_likelihood(*np.broadcast_arrays(np.exp(np.clip(log_tau, -200, 200)), mu[rows]))
+                return self.exact.log_likelihood(*np.broadcast_arrays(tau_of(log_tau), mu[rows]))
 
             return self.pooled.over_tau(given, len(mu)).reshape(shape)
         return self._interpolated_in_tau(mu, self.peak - _DEEPEST if enough is None else enough).reshape(shape)
@@ -97,15 +99,34 @@ class _Likelihood:
         given = self.exact.in_tau(afresh, len(mu), slack)
 
         def integrand(rows: Array, log_tau: Array) -> Logs:
-            logs = given(rows, np.minimum(np.exp(np.clip(log_tau, -200, 200)), largest[rows]))
+            logs = given(rows, np.minimum(tau_of(log_tau), largest[rows]))
             # Stating the error that is allowed keeps the integrator from refining where bounds and values meet.
             return Logs(logs.value, logs.error + TOLERANCE * np.exp(np.minimum(totals[rows] - logs.value, 30)))
 
         return self.pooled.over_tau(integrand, len(mu))
 
 
+def _by_series(pooled: MetaAnalyticDensity) -> Density | None:
+    """The quick way, which needs light tails. None if it does not serve, or misses the accuracy."""
+    if not pooled.has_series or pooled.mean is None:
+        return None
+    given = pooled.guide.given(np.exp(pooled.heterogeneity.hints.centre))
+    posterior = Normalised(
+        lambda _, mu: pooled.by_series(mu.ravel(), of_mean=True).reshape(mu.shape),
+        SupportTransform.whole(IDENTITY),
+        NodeHints.one(given.centre, np.sqrt(given.spread), 1),
+    )
+    posterior.light, posterior.name = True, _NAME
+    try:
+        return posterior if posterior.error < 30 * TOLERANCE else None
+    except AccuracyError:
+        return None
+
+
 def posterior_of_mean(pooled: MetaAnalyticDensity) -> Density:
     """On the working scale."""
+    if quick := _by_series(pooled):
+        return quick
     likelihood = _Likelihood(pooled)
     focus = likelihood.focus
     far_reaching = Extrapolant(likelihood, focus.centre, 2 * focus.width)

@@ -8,7 +8,6 @@ import numpy as np
 from borrowspec.expressions.arrays import Array, log_total
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.inference.densities.density import Continuous, Density
-from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.densities.knots import as_corners, knotted
 from borrowspec.inference.densities.mixtures import components, mix
 from borrowspec.inference.densities.moments import MOMENT_ACCURACY
@@ -16,31 +15,23 @@ from borrowspec.inference.densities.posteriors import Normalised
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.meta_analysis.given_heterogeneity import ExactPool
 from borrowspec.inference.meta_analysis.normal_pooling import NormalPool
+from borrowspec.inference.meta_analysis.survey import Survey, tau_of
 from borrowspec.quadrature.adaptive import REMOTE, Integrand
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Extrapolant
-from borrowspec.quadrature.logs import TOLERANCE, Logs, stacked
+from borrowspec.quadrature.logs import TOLERANCE, Logs, in_chunks, stacked
+from borrowspec.quadrature.piecewise import PanelGrid
 from borrowspec.quadrature.tails import PROBES, log_taper, tapered_off
 from borrowspec.quadrature.transforms import SupportTransform
 
 _ROW = np.zeros((1, 1), np.intp)
-_STEP = 0.125
-"""Of the coarse grid in log tau."""
 _CELL, _MOST_CELLS = 1.2, 10
 """The length of a cell of the density's interpolant, and how many on either side may be integrated exactly."""
 _MOST_CELLS_IF_ONE_SIDED = 13
 """Such studies leave the tail of the mean's prior as it was. A Cauchy tail can be extrapolated only from this far."""
-_NEGLIGIBLE = 36.0
-"""How far below the largest a log mass must lie to be left out."""
-
-
-def _tau(log_tau: Array) -> Array:
-    return np.asarray(np.exp(np.clip(log_tau, -200, 200)))
-
-
-def _sums_from_above(logs: Array) -> Array:
-    """In each row, the log of the sum of each term and those after it."""
-    return np.asarray(np.logaddexp.accumulate(logs[:, ::-1], 1)[:, ::-1])
+_SHORT_PANEL = 0.4
+"""In log tau: it resolves the peak of any z that a trial could reach."""
+_VALUES_AT_ONCE = 30_000
 
 
 @dataclass(frozen=True)
@@ -64,52 +55,23 @@ class MetaAnalyticDensity(Continuous):
         self.scale, self.size = studies.likelihood.scale, 1
         self.transform = SupportTransform.whole(self.scale)
         self.guide = NormalPool(studies, mean)
-        self.has_normal_mean = mean is None or (isinstance(mean, FamilyDensity) and mean.is_normal)
-        """A flat prior counts as a normal one."""
-        self.conjugate = studies.likelihood.is_normal and self.has_normal_mean
         self.exact = ExactPool(studies, mean, self.guide)
+        self.conjugate = studies.likelihood.is_normal and self.exact.has_normal_mean
         self._most_cells = _MOST_CELLS_IF_ONE_SIDED if self.exact.is_one_sided else _MOST_CELLS
 
     @cached_property
-    def survey(self) -> tuple[Array, Array]:
-        """A coarse grid of log tau, with the prior mass at each point."""
-        prior = self.prior_heterogeneity
-        centres = [part.hints.centre[0] for _, part in components(prior) if isinstance(part, Continuous)] or [0.0]
-        landmarks = [*centres, np.log(self.exact.unit)]
-        grid = np.arange(min(landmarks) - 10, max(landmarks) + 50, _STEP)
-        log_tau = np.concatenate([grid, prior.atoms[0][0]])
-        masses = np.concatenate([prior.log_density(_ROW[0], grid).value + np.log(_STEP), np.log(prior.atoms[1][0])])
-        order = np.argsort(log_tau)
-        return log_tau[order], masses[order]
-
-    def _ways_to(self, z: Array) -> tuple[Array, Array]:
-        """Roughly, two parts of a new study's log density at each z (rows), given each tau of the survey (columns).
-
-        In the first, tau carries the study there. In the second, which one-sided studies allow, the mean lies there.
-        """
-        given = self.guide.given(_tau(self.survey[0]))
-        by_tau = given.log_joint(z[:, None]) - given.log_evidence
-        if self.mean is None or not self.exact.is_one_sided:
-            return by_tau, np.full((len(z), 1), -np.inf)
-        return by_tau, self.exact.log_density_if_alike(self.mean, z)[:, None]
-
-    def _largest_tau(self, z: Array | None) -> Array:
-        """For each z, or for the evidence alone: the tau beyond which nothing matters, whatever the studies say."""
-        log_tau, masses = self.survey
-        bound = masses + np.maximum.accumulate(self.guide.given(_tau(log_tau)).log_evidence)
-        bound = bound[None] if z is None else bound + np.logaddexp(*self._ways_to(z))
-        last = np.where(bound > bound.max(1, keepdims=True) - _NEGLIGIBLE, log_tau, -np.inf).max(1)
-        return _tau(last + 2 * _STEP)
+    def survey(self) -> Survey:
+        return Survey(self.prior_heterogeneity, self.exact)
 
     @cached_property
     def _evidence(self) -> Integrand:
         """The likelihood of log tau. Past the last tau that has mass, it falls as a power of tau."""
-        last = np.full((1, 1), 100.0) if self.conjugate else np.log(self._largest_tau(None))[None]
+        last = np.full((1, 1), 100.0) if self.conjugate else np.log(self.survey.largest_tau(None))[None]
 
         def inside(log_tau: Array) -> Logs:
             if self.conjugate:
-                return Logs(self.guide.given(_tau(log_tau)).log_evidence)
-            return self.exact.log_evidence(_ROW, _tau(log_tau))
+                return Logs(self.guide.given(tau_of(log_tau)).log_evidence)
+            return self.exact.log_evidence(_ROW, tau_of(log_tau))
 
         slope = min(float(np.diff(inside(last + np.array([-0.1, 0.0])).value)[0, 0]) / 0.1, 0.0)
         return lambda _, log_tau: (
@@ -140,7 +102,7 @@ class MetaAnalyticDensity(Continuous):
 
     @cached_property
     def transformed_hints(self) -> NodeHints:
-        given = self.guide.given(_tau(self.heterogeneity.hints.centre))
+        given = self.guide.given(tau_of(self.heterogeneity.hints.centre))
         return NodeHints.one(given.centre, np.sqrt(given.variance), 1) + as_corners(self.exact.knots)
 
     def log_mgf(self, rate: float) -> Logs:
@@ -151,19 +113,19 @@ class MetaAnalyticDensity(Continuous):
         # A study without events bends that tail by a term in 1 / tau, which has died away only this far out.
         reach = 5e5 / abs(rate)
         prior = self.prior_heterogeneity
-        if self._keeps_heavy_tail(rate) or self._outgrows_prior(rate):
+        if self._keeps_heavy_tail(rate) or self.survey.outgrows_prior(rate):
             return Logs(np.full(1, np.inf))
         tilted = self.exact.log_tilted(rate)
-        largest = min(self._largest_tilted_tau(rate), 3 * reach)
+        largest = min(self.survey.largest_tilted_tau(rate), 3 * reach)
 
         def given(_: Array, log_tau: Array) -> Logs:
-            tau = np.minimum(_tau(log_tau), largest)
+            tau = np.minimum(tau_of(log_tau), largest)
             logs = Logs(self.guide.given(tau).log_tilted(rate)) if self.conjugate else tilted(_ROW, tau)
             growth = (rate * tau) ** 2 / 2
             return logs + Logs(growth, 2e-16 * growth)
 
         def tapered(rows: Array, log_tau: Array) -> Logs:
-            return given(rows, log_tau) + log_taper(_tau(log_tau), reach)
+            return given(rows, log_tau) + log_taper(tau_of(log_tau), reach)
 
         log_evidence = self.log_evidence
         probes = np.log(reach * PROBES[None])
@@ -177,35 +139,6 @@ class MetaAnalyticDensity(Continuous):
             return False
         generated = self.mean.log_mgf(rate)
         return not np.all(np.isfinite(generated.value) & (generated.error <= MOMENT_ACCURACY))
-
-    def _growth(self, rate: float, tau: Array) -> Array:
-        """Roughly, the log mean of exp(rate * effect) for each tau, beyond what the guide allows for the mean mu."""
-        growth = (rate * tau) ** 2 / 2
-        if self.mean is None or self.has_normal_mean:
-            return np.asarray(growth)
-        # Far out, each study holds mu back as an estimate with the standard error tau would. It can gain the most
-        # at the distance rate * variance, or nearer if its prior holds it back too.
-        variance = tau[..., None] ** 2 / max(self.exact.integrals.count_falling(upward=rate > 0), 1)
-        shifts = rate * variance * np.linspace(0, 1, 65)
-        log_prior = self.mean.log_density(_ROW[0], self.mean.hints.centre[0] + shifts.ravel()).value
-        gains = log_prior.reshape(shifts.shape) + rate * shifts - shifts**2 / (2 * variance)
-        return np.asarray(growth + np.maximum.accumulate(np.fmax.reduce(gains, -1, initial=0), -1))
-
-    def _outgrows_prior(self, rate: float) -> bool:
-        """Whether the mean of exp(rate * effect) given tau rises faster than the prior of tau falls."""
-        tau = np.full((1, 1), 1e50)
-        growth = self.guide.given(tau).log_tilted(rate) + self._growth(rate, tau)
-        return bool(self.prior_heterogeneity.log_density(_ROW, np.log(tau)).value + growth > 1e-9 * growth)
-
-    def _largest_tilted_tau(self, rate: float) -> float:
-        """Beyond which nothing adds to `log_mgf`."""
-        log_tau, masses = self.survey
-        tau = _tau(log_tau)
-        growth = self._growth(rate, tau)
-        bound = masses + growth + np.maximum.accumulate(self.guide.given(tau).log_tilted(rate))
-        # Where the prior and the growth cancel, their sum is no more than rounding.
-        matters = bound + 1e-12 * growth > bound[tau < 1e3].max(initial=-np.inf) - _NEGLIGIBLE
-        return float(_tau(log_tau[matters].max() + 2 * _STEP))
 
     def transformed_log_density(self, rows: Array, v: Array) -> Logs:
         return self._interpolated(self.batch_rows(rows), v)
@@ -228,7 +161,7 @@ class MetaAnalyticDensity(Continuous):
         if self.conjugate:
             return edges
         centre, width = self.transformed_hints.centre, self.transformed_hints.width[0]
-        far = 3 * _tau(self.heterogeneity.quantile(_ROW[0], np.array([1 - 1e-12])))[0]
+        far = 3 * tau_of(self.heterogeneity.quantile(_ROW[0], np.array([1 - 1e-12])))[0]
         least = np.ceil(np.arcsinh(max(far, 1e3 * width if self.scale == IDENTITY else 12) / width) / _CELL)
         for cells in range(int(least), self._most_cells):
             reach = width * np.sinh(cells * _CELL)
@@ -273,23 +206,27 @@ class MetaAnalyticDensity(Continuous):
 
     def _without_interpolation(self, z: Array) -> Logs:
         """`_settled`, where tau has few values, or even the smallest differ in what they give."""
-        largest = self._largest_tau(z)
+        largest = self.survey.largest_tau(z)
         return self.over_tau(
-            lambda rows, log_tau: self.exact.log_joint_at(z[rows], np.minimum(_tau(log_tau), largest[rows])), len(z)
+            lambda rows, log_tau: self.exact.log_joint_at(z[rows], np.minimum(tau_of(log_tau), largest[rows])), len(z)
         )
 
     def _with_rising_caution(self, z: Array) -> Logs:
-        """`_settled`, starting with few nodes, and with more where the error is large."""
+        """`_settled`: by any series, and where that is inexact with few nodes, and then with more."""
         value, error = np.zeros(len(z)), np.zeros(len(z))
         inexact, tolerance = np.arange(len(z)), self._tolerance(z)
+        if self.has_series:
+            logs = self.by_series(z)
+            value, error = logs.value, logs.error
+            inexact = inexact[error > 10 * tolerance]
         for caution in (2, 20, np.inf):
+            if not len(inexact):
+                break
             logs = self._exactly(z[inexact], caution)
             value[inexact], error[inexact] = logs.value, logs.error
             # The further a point lies out in a tail, the less accuracy it needs.
             depth = np.maximum(self.log_evidence.value - logs.value, 0)
             inexact = inexact[(error[inexact] > 30 * tolerance[inexact] * (1 + depth / 10)) & (depth < 2000)]
-            if not len(inexact):
-                break
         # The density's interpolant takes errors that differ much between neighbours for a fault.
         return Logs(value, np.maximum(error, tolerance - TOLERANCE))
 
@@ -302,25 +239,53 @@ class MetaAnalyticDensity(Continuous):
 
     def _guided(self, z: Array) -> Logs:
         """The joint density of the studies and z, by the guide."""
-        return self.over_tau(lambda rows, log_tau: Logs(self.guide.given(_tau(log_tau)).log_joint(z[rows])), len(z))
+
+        def joint(z: Array) -> Integrand:
+            return lambda rows, log_tau: Logs(self.guide.given(tau_of(log_tau)).log_joint(z[rows]))
+
+        is_sharp, peaks = self.survey.sharp_peaks(z)
+        logs = Logs(np.zeros(len(z)))
+        if is_sharp.any():
+            sharp = self.prior_heterogeneity.expect(joint(z[is_sharp]), len(peaks), peaks, concave=True)
+            logs = logs.replaced(is_sharp, sharp)
+        if not is_sharp.all():
+            logs = logs.replaced(~is_sharp, self.over_tau(joint(z[~is_sharp]), int(np.sum(~is_sharp))))
+        return logs
+
+    @property
+    def has_series(self) -> bool:
+        """Whether `by_series` is worth trying."""
+        prior = self.prior_heterogeneity
+        return self.exact.series is not None and isinstance(prior, Continuous) and prior.transform.is_whole
+
+    def by_series(self, z: Array, of_mean: bool = False) -> Logs:
+        """The joint density of the studies and a new study's effect z, or else their mean. It may be inexact.
+
+        All z share the panels of the posterior of log tau, with short ones above it for the peaks that a far z has.
+        """
+        series, posterior = self.exact.series, self.heterogeneity
+        assert series is not None and isinstance(posterior, Normalised)
+        highest = np.log(self.survey.largest_tau(z))
+        step = 2 * _SHORT_PANEL if of_mean else _SHORT_PANEL
+        middle, lows = posterior.hints.centre[0], posterior.panels.lows
+        edges = np.append(lows[lows < middle], middle + step * np.arange(max(highest.max() - middle, 0) // step + 2))
+        grid = PanelGrid(edges[:-1], edges[1:])
+        log_prior = self.prior_heterogeneity.log_density(_ROW, grid.nodes[None])
+
+        def total(rows: slice) -> Logs:
+            joint = series.log_joint(tau_of(grid.nodes), z[None, rows], of_mean).map(np.transpose)
+            return grid.log_integrals(joint + log_prior, np.maximum(highest[rows], middle))
+
+        return in_chunks(total, len(z), max(_VALUES_AT_ONCE // len(grid), 1))
 
     def over_tau(self, function: Integrand, size: int) -> Logs:
         """The mean of exp(function(rows, log tau)) under the prior of tau."""
         return self.prior_heterogeneity.expect(function, size, self.heterogeneity.hints.beside())
 
-    def _log_shares(self, z: Array) -> Array:
-        """Roughly, the share of each z's density (rows) that rests on each tau of the survey and those beyond it."""
-        log_tau, masses = self.survey
-        posterior = masses + self._evidence(_ROW, log_tau[None]).value
-        by_tau, by_mean = (posterior + way for way in self._ways_to(z))
-        total = log_total(np.logaddexp(by_tau, by_mean), keepdims=True)
-        in_tail = np.minimum(np.logaddexp.accumulate(by_tau, 1), _sums_from_above(by_tau))
-        return np.asarray(np.logaddexp(in_tail, _sums_from_above(by_mean)) - total)
-
     def _exactly(self, z: Array, caution: float) -> Logs:
         """The joint density of the studies and z. More `caution` asks more accuracy of the unlikely values of tau."""
-        largest, log_tau = self._largest_tau(z), self.survey[0]
-        shares, log_tolerance = self._log_shares(z), np.log(self._tolerance(z))
+        largest, log_tau = self.survey.largest_tau(z), self.survey.log_taus
+        shares, log_tolerance = self.survey.log_shares(z, self._evidence), np.log(self._tolerance(z))
 
         def slack(rows: Array, tau: Array) -> Logs:
             """Values of tau too small or too large for z need little accuracy. What they get still counts as error."""
@@ -329,4 +294,4 @@ class MetaAnalyticDensity(Continuous):
             return Logs(log_tolerance[rows] - np.maximum(*nearby) - caution)
 
         joint = self.exact.log_joint(z, slack if caution < np.inf else None)
-        return self.over_tau(lambda rows, log_tau: joint(rows, np.minimum(_tau(log_tau), largest[rows])), len(z))
+        return self.over_tau(lambda rows, log_tau: joint(rows, np.minimum(tau_of(log_tau), largest[rows])), len(z))

@@ -37,7 +37,7 @@ class StudyIntegrals:
         self.studies, self.size = studies, studies.size
         centres, widths = studies.focus.centre, studies.focus.width
         self.step = min(0.5 * float(widths.min()), 0.15)
-        reach = np.maximum(9 * widths, np.minimum(32 * widths**2, _LONGEST_TAIL))
+        reach = np.maximum(10.5 * widths, np.minimum(40 * widths**2, _LONGEST_TAIL))
         low, high = (centres - reach).min(), (centres + reach).max()
         # Normal estimates have a closed form, and studies far apart would need too many points.
         most_points = np.where(studies.two_sided_rows, _MOST_POINTS_PER_STUDY, _MOST_POINTS_IF_ONE_SIDED).sum()
