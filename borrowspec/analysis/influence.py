@@ -1,6 +1,7 @@
 """How much the prior contributes: in each scenario, and across the outcomes that are plausible."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.roles import borrows, not_historical, spikes, with_role
 from borrowspec.analysis.samples import standard_error, total_amount
 from borrowspec.analysis.verdicts import Verdict, verdict_on
+from borrowspec.errors import ImpossibleDataError
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
@@ -86,7 +88,8 @@ def _prior_definition(reduced: ReducedArm, constants: Values) -> tuple[object, .
     meanings = {**reduced.hyperpriors, **constants}
     components = [(component.weight, component.distribution) for component in reduced.components]
     used = {symbol: meaning for symbol, meaning in meanings.items() if symbol in reduced.used_symbols}
-    return components, used, [_prior_definition(hazard, constants) for hazard in reduced.hazards]
+    others = reduced.intercept, reduced.covariates, [reduced.shared_priors[symbol] for symbol in reduced.shared]
+    return components, used, others, [_prior_definition(hazard, constants) for hazard in reduced.hazards]
 
 
 def _after_same_data(other: ArmModel, posterior: ArmPosterior) -> ArmPosterior:
@@ -287,7 +290,11 @@ class Influence:
         measured: dict[str, ArmBorrowing] = {}
         verdict = None
         with notes.optional("borrowing"):
-            densities, density = self._all_without(posteriors)
+            try:
+                densities, density = self._all_without(posteriors)
+            except ImpossibleDataError:
+                notes.add("no_value_without_borrowing", kind="posterior")
+                return Influence(self.trial, None).with_borrowing(scenario, result, posteriors, notes)
             for i in self.borrowers:
                 without = densities[i] if i in self.compared else None
                 measured[names[i]] = self._arm_borrowing(i, posteriors.arms[i], without, result.arms[names[i]])
@@ -315,7 +322,10 @@ class Influence:
         grid, step = sweep.grid(self._affordable_outcomes(sweep.index))
         outcomes = np.union1d(grid, [mark for mark in (sweep.agreement, sweep.no_effect) if mark is not None])
         posterior = arm.posterior(sweep.data(outcomes), len(outcomes))
-        measures = borrowing_measures(posterior, self._without(sweep.index, posterior))
+        without = None
+        with suppress(ImpossibleDataError):
+            without = self._without(sweep.index, posterior)
+        measures = borrowing_measures(posterior, without)
         # Under a regression's approximation, the predictive is that of the estimate and not of the counts.
         has_predictive = arm.prior is not None and not arm.sampling.is_approximate
         logs = np.where(np.isin(outcomes, grid), _log_chances(sweep, posterior) if has_predictive else 0.0, -np.inf)

@@ -13,7 +13,7 @@ from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.graph.components import Flattener
 from borrowspec.inference.arm_posterior import ArmPosterior
-from borrowspec.inference.comparator import Comparator, protective_alone
+from borrowspec.inference.comparator import Comparator, automatic_comparator
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.likelihoods import Sample
@@ -104,7 +104,7 @@ def held_comparator(comparator: Comparator | None, main: Trial, held: Trial) -> 
         return None
     other = comparator.trial
     if other.analysis is main.analysis:
-        return protective_alone(held)
+        return automatic_comparator(held)
     if not other.analysis.nuisance.keys() <= main.analysis.nuisance.keys():
         return None
     values = {symbol: held.constants[symbol] for symbol in other.analysis.nuisance}

@@ -1,7 +1,8 @@
 """The result of `design`: the operating characteristics of the main model, each alternative and the comparator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.design.solving.solutions import solutions
 from borrowspec.design.truths import Truths, has_control, ranges_of, truth_grid
 from borrowspec.design.worst_case.findings import worst_case, worst_case_truths
-from borrowspec.errors import refusal
+from borrowspec.errors import AccuracyError, SpecError, refusal
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.comparator import NO_BORROWING, comparator_of
 from borrowspec.inference.resizing import resizes_of
@@ -38,6 +39,8 @@ from borrowspec.search.hypotheses import unstated_margin
 from borrowspec.search.ordering import has_fixed_prior, is_ordered
 from borrowspec.spec.plan import Design, Plan
 
+T = TypeVar("T")
+R = TypeVar("R")
 _NOTABLE = 1e-9
 """The least probability of an outcome without a posterior that gets a diagnostic."""
 
@@ -211,6 +214,27 @@ def may_borrow(trial: Trial) -> bool:
     return any(len(arm.components) > 1 or arm.components[0].role == "historical" for arm in trial.reduced)
 
 
+def each_design(
+    trials: Mapping[tuple[str, str], T], compute: Callable[[T, Fields], R], comparator: str, notes: Notes
+) -> dict[tuple[str, str], R]:
+    """The result of each trial, by its kind of analysis and its name. `comparator` describes any automatic one.
+
+    The spec does not ask for that one, so it is left out, with a diagnostic, if it cannot be computed.
+    """
+    results = {}
+    for analysis, name in steps("Designs", list(trials)):
+        before = len(notes.items)
+        try:
+            results[analysis, name] = compute(trials[analysis, name], {"analysis": analysis, "name": name})
+        except (SpecError, AccuracyError) as error:
+            if analysis != "comparator":
+                raise
+            del notes.items[before:]
+            reason = (error.problems[0].message if isinstance(error, SpecError) else str(error)).partition(";")[0]
+            notes.add("no_comparator", kind="refused", alternative=NO_BORROWING, description=comparator, reason=reason)
+    return results
+
+
 def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> DesignResult:
     """All that the spec's `design` asks for."""
     request = request_of(main)
@@ -223,17 +247,15 @@ def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Design
     comparator_key = ("alternative", NO_BORROWING) if NO_BORROWING in alternatives else ("comparator", "")
     if comparator:
         trials[comparator_key] = comparator.trial
-    results = {}
-    for analysis, name in steps("Designs", list(trials)):
-        fields = {"analysis": analysis, "name": name}
-        results[analysis, name] = characteristics(trials[analysis, name], main, notes, fields)
+    description = comparator.description if comparator else ""
+    results = each_design(trials, lambda trial, fields: characteristics(trial, main, notes, fields), description, notes)
     for key, result in results.items():
         note_incomplete(result.boundary, trials[key], *key, notes)
 
     without_borrowing = None
-    if comparator:
-        without_borrowing = ComparatorCharacteristics(comparator.description, results[comparator_key])
-    elif may_borrow(main):
+    if comparator_key in results:
+        without_borrowing = ComparatorCharacteristics(description, results[comparator_key])
+    elif comparator is None and may_borrow(main):
         notes.add("no_comparator", alternative=NO_BORROWING)
     return DesignResult(
         fingerprint=plan.fingerprint,

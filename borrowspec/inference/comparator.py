@@ -1,13 +1,18 @@
 """The same trial without borrowing, against which borrowing is measured."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
+import sympy as sp
+
+from borrowspec.distributions.families import NORMAL
 from borrowspec.errors import listing
 from borrowspec.graph.components import Component
-from borrowspec.graph.reduction import ReducedArm
+from borrowspec.graph.reduction import ReducedArm, reduce_arm
+from borrowspec.graph.without_history import Replacement, without_history
 from borrowspec.inference.trial import Trial
+from borrowspec.spec.tree import DeclaredDistribution
 
 NO_BORROWING = "no_borrowing"
 GROUPS_ALONE = "each group analysed alone, under the same prior"
@@ -26,9 +31,20 @@ def _kept_words(owner: str, components: Iterable[Component]) -> str:
     return f"{owner} protective {noun} {listing(names, 'and')} alone"
 
 
-def _is_unprotected(arm: ReducedArm) -> bool:
-    roles = {component.role for component in arm.components}
-    return "historical" in roles and "protective" not in roles
+def _stand_in_words(replacement: Replacement, trial: Trial) -> str:
+    """Such as "a beta prior with a = 1 and b = 1 for the control arm"."""
+    assert replacement.prior is not None
+    body = replacement.prior.body
+    if replacement.kind == "protective":
+        return f"the protective part of the prior of {replacement.subject} alone"
+    if not isinstance(body, DeclaredDistribution) or not sp.Tuple(*body.given).free_symbols <= trial.constants.keys():
+        prior = "the prior that the structure declares for it"
+    elif body.family is NORMAL and body.is_flat:
+        prior = "a flat prior"
+    else:
+        values = [f"{key} = {trial.value(value):.6g}" for key, value in zip(body.form.keys, body.given, strict=True)]
+        prior = f"the {body.family.title} prior" + (f" with {listing(values, 'and')}" if values else "")
+    return f"{prior} for {replacement.subject}" if replacement.subject else f"{prior} in place of the planned one"
 
 
 def _protective_part(arm: ReducedArm) -> ReducedArm:
@@ -40,15 +56,18 @@ def _protective_part(arm: ReducedArm) -> ReducedArm:
     return replace(arm, components=components, cases=tuple(arm.cases[i] for i in protective))
 
 
-def protective_parts(whole: Mapping[str, ReducedArm]) -> tuple[list[ReducedArm], str] | None:
+def plain_arms(
+    whole: Mapping[str, ReducedArm], replacements: Sequence[Replacement], trial: Trial
+) -> tuple[list[ReducedArm], str] | None:
     """These named arms with only the protective components of each prior, a baseline's included; and that in words.
 
-    None if no component is protective, or a prior that borrows has none: a role is never guessed.
+    They are the arms of `without_history`, which made the `replacements`. None if nothing borrows, or if some
+    history has nothing to stand in for it.
     """
-    arms, changes = [], []
+    if any(replacement.prior is None for replacement in replacements):
+        return None
+    arms, changes = [], [_stand_in_words(replacement, trial) for replacement in replacements]
     for name, arm in whole.items():
-        if any(map(_is_unprotected, (arm, *arm.hazards))):
-            return None
         kept = _protective_part(arm)
         if kept is not arm:
             changes.append(_kept_words(f"the {name} arm's" if name else "the", kept.components))
@@ -57,17 +76,20 @@ def protective_parts(whole: Mapping[str, ReducedArm]) -> tuple[list[ReducedArm],
             changes.append(_kept_words("the baseline's", chain.from_iterable(part.components for part in changed)))
             kept = replace(kept, hazards=tuple(hazards[hazard] for hazard in arm.hazards))
         arms.append(kept)
-    return (arms, listing(changes, "and")) if changes else None
+    return (arms, listing(dict.fromkeys(changes), "and")) if changes else None
 
 
-def protective_alone(trial: Trial) -> Comparator | None:
-    """The trial with its `protective_parts`, if it has any."""
-    parts = protective_parts({arm.arm.name: arm for arm in trial.reduced})
-    return None if parts is None else Comparator(Trial(trial.analysis, trial.evaluator, parts[0]), parts[1])
+def automatic_comparator(trial: Trial) -> Comparator | None:
+    """The trial with the protective components of each prior that has some, and a stand-in for any other history."""
+    analysis, replacements = without_history(trial.analysis)
+    known = {arm.arm: arm for arm in trial.reduced}
+    whole = {arm.name: known.get(arm) or reduce_arm(arm) for arm in analysis.arms}
+    parts = plain_arms(whole, replacements, trial)
+    return None if parts is None else Comparator(Trial(analysis, trial.evaluator, parts[0]), parts[1])
 
 
 def comparator_of(main: Trial, alternatives: Mapping[str, Trial]) -> Comparator | None:
-    """The alternative named `no_borrowing` if there is one, and else the protective components alone."""
+    """The alternative named `no_borrowing` if there is one, and else the automatic comparator."""
     if NO_BORROWING in alternatives:
         return Comparator(alternatives[NO_BORROWING], f"the alternative '{NO_BORROWING}'")
-    return protective_alone(main)
+    return automatic_comparator(main)

@@ -124,6 +124,8 @@ class Structure:
     source: str | None
     inputs: tuple[StructureInput, ...]
     prior: "Prior"
+    without_borrowing: "Prior | None" = None
+    """The prior that it declares for the comparator. It is resolved only where the structure is a whole prior."""
 
 
 @dataclass(frozen=True, eq=False)

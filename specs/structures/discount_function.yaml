@@ -59,3 +59,6 @@ priors:
   poisson:
     role: historical
     gamma: {shape: initial_shape + power * events, rate: initial_rate + power * exposure}
+without_borrowing:
+  binomial: {beta: {a: initial_a, b: initial_b}}
+  poisson: {gamma: {shape: initial_shape, rate: initial_rate}}

@@ -42,3 +42,5 @@ priors:
   binomial:
     role: historical
     beta: {a: binomial_share * (initial_a + events), b: binomial_share * (initial_b + n - events)}
+without_borrowing:
+  binomial: {beta: {a: initial_a, b: initial_b}}

@@ -29,3 +29,6 @@ priors:
   poisson:
     role: historical
     gamma: {shape: initial_shape + a0 * events, rate: initial_rate + a0 * exposure}
+without_borrowing:
+  binomial: {beta: {a: initial_a, b: initial_b}}
+  poisson: {gamma: {shape: initial_shape, rate: initial_rate}}

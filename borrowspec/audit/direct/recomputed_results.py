@@ -18,6 +18,7 @@ from borrowspec.audit.direct.results.priors import priors
 from borrowspec.audit.direct.results.scenarios import result_of, results
 from borrowspec.audit.direct.results.summaries import mean_of
 from borrowspec.audit.direct.results.verdicts import DirectJudge
+from borrowspec.graph.without_history import without_history
 from borrowspec.spec.plan import Analysis, Plan
 
 _KEPT_TRIALS = 200
@@ -57,19 +58,21 @@ def _sensitivity_map(plan: Plan, trial: DirectTrial) -> RecomputedPart:
     return {"values": [rows, columns], "results": {name: tables(name) for name in trial.analysis.scenarios}}
 
 
-def has_protective_comparator(arms: Iterable[DirectArm]) -> bool:
-    """Whether some arm has protective components beside others, and each arm that borrows has some."""
+def plain_analysis(analysis: Analysis, arms: Iterable[DirectArm]) -> Analysis | None:
+    """That of the automatic comparator, which then keeps only any protective components. None if there is none."""
+    plain, replacements = without_history(analysis)
+    if replacements:
+        return plain if all(replacement.prior for replacement in replacements) else None
     roles_by_arm = [{term.role for term in prior.terms} for arm in arms for prior in (arm, *arm.hazards)]
-    if any("historical" in roles and "protective" not in roles for roles in roles_by_arm):
-        return False
-    return any("protective" in roles and len(roles) > 1 for roles in roles_by_arm)
+    return plain if any("protective" in roles and len(roles) > 1 for roles in roles_by_arm) else None
 
 
 def _comparator(plan: Plan, trial: DirectTrial) -> DirectTrial | None:
-    """The alternative without borrowing; or else the protective components."""
+    """The alternative without borrowing; or else the automatic comparator."""
     if NO_BORROWING in plan.alternatives:
         return DirectTrial(plan.alternatives[NO_BORROWING], trial.reader)
-    return DirectTrial(plan.main, trial.reader, protective=True) if has_protective_comparator(trial.arms) else None
+    plain = plain_analysis(plan.main, trial.arms)
+    return DirectTrial(plain, trial.reader, protective=True) if plain else None
 
 
 def _alternative(analysis: Analysis, reader: GraphReader) -> RecomputedPart:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 
 from borrowspec.design.boundaries import look_result, look_results
-from borrowspec.design.characteristics import may_borrow, note_design_priors, note_incomplete, request_of
+from borrowspec.design.characteristics import each_design, may_borrow, note_design_priors, note_incomplete, request_of
 from borrowspec.design.looks import TrialDesign
 from borrowspec.design.protocols.designs import groups_alone, joint_design
 from borrowspec.design.protocols.points import protocol_points
@@ -25,7 +25,6 @@ from borrowspec.inference.comparator import GROUPS_ALONE, NO_BORROWING
 from borrowspec.inference.looks import final_look, interim_looks
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
-from borrowspec.progress import steps
 from borrowspec.results.design import Solution
 from borrowspec.results.diagnostics import Fields, Notes
 from borrowspec.results.protocols.design import (
@@ -128,10 +127,8 @@ def protocol_design(plan: Plan, main: ProtocolTrial, alternatives: Mapping[str, 
         trials[comparator_key] = comparator[0]
     elif any(map(may_borrow, main.substudies.values())):
         notes.add("no_comparator", alternative=NO_BORROWING)
-    results = {}
-    for analysis, name in steps("Designs", list(trials)):
-        fields = {"analysis": analysis, "name": name}
-        results[analysis, name] = _characteristics(trials[analysis, name], main, notes, fields)
+    words = comparator[1] if comparator else ""
+    results = each_design(trials, lambda trial, fields: _characteristics(trial, main, notes, fields), words, notes)
     solved = solutions(main, notes)
     if request.trials_at and not _has_simulated(results.values(), solved.values()):
         notes.add("trials_unused")
@@ -141,6 +138,6 @@ def protocol_design(plan: Plan, main: ProtocolTrial, alternatives: Mapping[str, 
         main=results["main", ""],
         solve=solved,
         alternatives={name: results["alternative", name] for name in alternatives},
-        comparator=ProtocolComparator(comparator[1], results[comparator_key]) if comparator else None,
+        comparator=ProtocolComparator(words, results[comparator_key]) if comparator_key in results else None,
         diagnostics=tuple(notes.items),
     )

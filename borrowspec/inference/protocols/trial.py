@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from borrowspec.graph.without_history import without_history
 from borrowspec.inference.cases import agree
-from borrowspec.inference.comparator import NO_BORROWING, protective_parts
+from borrowspec.inference.comparator import NO_BORROWING, plain_arms
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.protocols.arms import SeveralArms
 from borrowspec.inference.trial import Trial, constant_values
@@ -64,20 +65,23 @@ class ProtocolTrial:
         return ProtocolTrial(protocol, self.evaluator, substudies)
 
     def comparator(self, alternatives: Mapping[str, "ProtocolTrial"]) -> "ProtocolComparator | None":
-        """The alternative named `no_borrowing` if there is one; and else, for arms, the protective components alone."""
+        """The alternative named `no_borrowing` if there is one; and else, for arms, the automatic comparator."""
         if NO_BORROWING in alternatives:
             return ProtocolComparator(alternatives[NO_BORROWING], f"the alternative '{NO_BORROWING}'")
         if not self.protocol.has_control:
             return None
-        parts = protective_parts({name: model.reduced for name, model in self.arms.models.items()})
+        analysis, replacements = without_history(self.protocol.as_analysis())
+        assert analysis.protocol is not None
+        whole = ProtocolTrial(analysis.protocol, self.evaluator) if replacements else self
+        parts = plain_arms({name: model.reduced for name, model in whole.arms.models.items()}, replacements, self.first)
         if parts is None:
             return None
         (control, *others), description = parts
         substudies = {
             name: Trial(trial.analysis, self.evaluator, [arm, control])
-            for (name, trial), arm in zip(self.substudies.items(), others, strict=True)
+            for (name, trial), arm in zip(whole.substudies.items(), others, strict=True)
         }
-        return ProtocolComparator(ProtocolTrial(self.protocol, self.evaluator, substudies), description)
+        return ProtocolComparator(ProtocolTrial(whole.protocol, self.evaluator, substudies), description)
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,13 @@ def no_comparator(*, alternative: str) -> str:
     )
 
 
+def refused_comparator(*, alternative: str, description: str, reason: str) -> str:
+    return (
+        f"There is no comparison with a trial that does not borrow, since the design cannot be computed with "
+        f"{description} ({reason}): add an alternative named '{alternative}'."
+    )
+
+
 def no_prediction(reason: str) -> str:
     return f"No predictive probability of success is given: {reason}."
 
@@ -167,6 +174,7 @@ MESSAGES: Messages = {
     "obeyed_error_above_limit": obeyed_error_above_limit,
     "trials_unused": trials_unused,
     "no_comparator": no_comparator,
+    "no_comparator/refused": refused_comparator,
     "no_predictive_success/no_criteria": partial(no_prediction, "the spec has no success criteria"),
     "no_predictive_success/beyond_plan": partial(
         no_prediction, "the interim data are already larger than the planned size"

@@ -142,6 +142,13 @@ def no_value_without_borrowing() -> str:
     )
 
 
+def no_posterior_without_borrowing() -> str:
+    return (
+        "Without borrowing these data have no proper posterior, so there is nothing to compare with: "
+        "add an alternative named 'no_borrowing' that has a proper prior."
+    )
+
+
 def no_comparator() -> str:
     return (
         "There is no analysis without borrowing, so the amount borrowed is not given: give a component "
@@ -184,6 +191,7 @@ MESSAGES: Messages = {
     "no_tipping_points": no_tipping_points,
     "no_final_size": no_final_size,
     "no_value_without_borrowing": no_value_without_borrowing,
+    "no_value_without_borrowing/posterior": no_posterior_without_borrowing,
     "role_needed/comparator": no_comparator,
     "role_needed/component": no_historical_component,
     "role_needed/prior": no_historical_prior,

@@ -239,17 +239,24 @@ class _Expansion:
                 self.outer.refuse(self.node.line_of("with", name), f"the input '{name}' has no effect here; remove it")
 
 
-def _body(scope: Scope, node: StructureUseKeys, definition: schema.StructureKeys) -> PriorKeys | None:
-    """The form of the structure for the likelihood in use. Failing that, the form that its history takes."""
+def _form_keys(scope: Scope) -> list[str]:
+    """The likelihood in use, and then the one whose form its history takes."""
     sampling = scope.workspace.sampling
     # A true contrast has no likelihood of its own. Like a normal mean, it may be any number.
-    key = sampling.key if sampling else NORMAL_LIKELIHOOD.key
-    bodies = {str(name): prior for name, prior in (definition.priors or {}).items()}
-    body = definition.prior or bodies.get(key)
-    if body is None and sampling:
-        body = bodies.get(sampling.historical_likelihood.key)
+    return [sampling.key, sampling.historical_likelihood.key] if sampling else [NORMAL_LIKELIHOOD.key]
+
+
+def _form(scope: Scope, forms: dict[str, PriorKeys] | None) -> PriorKeys | None:
+    """Of the priors by likelihood, the one that applies here."""
+    return next((forms[key] for key in _form_keys(scope) if forms and key in forms), None)
+
+
+def _body(scope: Scope, node: StructureUseKeys, definition: schema.StructureKeys) -> PriorKeys | None:
+    """The structure's prior for the likelihood in use, or None after a mistake."""
+    body = definition.prior or _form(scope, definition.priors)
     if body is None:
-        message = f"'{node.use}' is defined for {listing(bodies, 'and')} data, not {key}; choose another prior"
+        known = listing(map(str, definition.priors or {}), "and")
+        message = f"'{node.use}' is defined for {known} data, not {_form_keys(scope)[0]}; choose another prior"
         scope.refuse(node.at, f"{message} (see {definition.line_of('priors')})")
     return body
 
@@ -277,6 +284,10 @@ def resolve_structure(
     for name, hyperprior in (definition.hyperparameters or {}).items():
         use.define(name, hyperprior.at, partial(use.hyperparameter, name, hyperprior, hyperparameter))
     prior = resolve(use.inner, body, place)
+    plain = None
+    neutral = _form(scope, definition.without_borrowing)
+    if neutral and place.is_whole and place.is_parameter and mistakes == len(problems):
+        plain = resolve(replace(use.inner, allows_improper=True), neutral, place)
     if mistakes == len(problems) and not scope.workspace.ledger.incomplete:
         use.check_effect(definition)
     inputs = tuple(
@@ -284,4 +295,4 @@ def resolve_structure(
         for name, entry in declared.items()
         if name in use.reached
     )
-    return Structure(use.name, definition.structure, definition.description, definition.source, inputs, prior)
+    return Structure(use.name, definition.structure, definition.description, definition.source, inputs, prior, plain)

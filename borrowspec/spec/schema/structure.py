@@ -65,6 +65,9 @@ class StructureKeys(Keys):
     )
     prior: PriorKeys | None = about("The prior, for any likelihood")
     priors: dict[LikelihoodName, PriorKeys] | None = about(_priors_description())
+    without_borrowing: dict[LikelihoodName, PriorKeys] | None = about(
+        "For each likelihood, the prior that is left without the history, such as an initial prior. It may be improper"
+    )
 
     exactly_one = (("prior",), ("priors",))
 

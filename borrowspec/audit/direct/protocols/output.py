@@ -13,7 +13,7 @@ from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.protocols.design.output import protocol_design
 from borrowspec.audit.direct.protocols.results import protocol_priors, protocol_result
 from borrowspec.audit.direct.protocols.trials import DirectProtocol
-from borrowspec.audit.direct.recomputed_results import has_protective_comparator
+from borrowspec.audit.direct.recomputed_results import plain_analysis
 from borrowspec.audit.direct.results.influence import influence
 from borrowspec.audit.direct.results.numbers import RecomputedPart, relative
 from borrowspec.likelihoods.groups import CONTROL, TREATMENT
@@ -28,7 +28,8 @@ def _comparator(plan: Plan, trial: DirectProtocol) -> DirectProtocol | None:
         return DirectProtocol(plan.alternatives[NO_BORROWING], trial.reader)
     if not trial.has_control:
         return trial
-    return DirectProtocol(plan.main, trial.reader, True) if has_protective_comparator(trial.arms.values()) else None
+    plain = plain_analysis(plan.main, trial.arms.values())
+    return DirectProtocol(plain, trial.reader, True) if plain else None
 
 
 def _results(trial: DirectProtocol) -> RecomputedPart:
