@@ -30,7 +30,7 @@ VAGUE_ON = {
 }
 """For each working scale, the initial prior that a power prior has by default: flat, uniform, and Jeffreys'."""
 VAGUE_COEFFICIENT = _member(NORMAL, 0, 10)
-"""By its mean and sd. The prior of an intercept or a coefficient must be proper."""
+"""By its mean and sd. In an exact regression a flat prior has no posterior once an arm has no events."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,8 @@ class _Rewriter:
         """Of a parameter or a hazard, without the hyperparameters and moments that only the history used."""
         if "protective" in _roles(arm.prior):
             return arm
-        prior = self.replaced(arm.prior, subject, VAGUE_ON[arm.sampling.scale])
+        is_coefficient = arm.sampling.regression and not arm.sampling.is_approximate
+        prior = self.replaced(arm.prior, subject, VAGUE_COEFFICIENT if is_coefficient else VAGUE_ON[arm.sampling.scale])
         if prior is arm.prior:
             return arm
         used = node_of(prior, arm.sampling.scale).symbols

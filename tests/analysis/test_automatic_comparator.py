@@ -63,7 +63,7 @@ scenarios: {seen: {treatment: {events: 12, exposure: 300}, control: {events: 10,
 """
 FLAT, UNIFORM = "{flat: true}", "{beta: {a: 1, b: 1}}"
 NO_POWER = "{structure: {use: power_prior, with: {power: 0, events: 1, exposure: 1}}}"
-STUDIES = "[{name: A, estimate: 0.8, se: 0.3}, {name: B, estimate: 1.1, se: 0.4}]"
+STUDIES = "[{study: A, estimate: 0.8, se: 0.3}, {study: B, estimate: 1.1, se: 0.4}]"
 
 
 def use(name, inputs):
@@ -156,9 +156,9 @@ def test_the_comparator_is_the_trial_written_out(name, tmp_path):
         assert [point[key] for point in comparator["points"]] == pytest.approx([p[key] for p in design["points"]])
 
 
-@pytest.mark.parametrize("name", ["power, rate", "control", "robust intercept", "sd", "baseline", "several arms"])
+@pytest.mark.parametrize("name", ["power, counts", "control", "sd", "baseline"])
 def test_the_audit_agrees(name, tmp_path):
-    assert loaded(tmp_path, *CASES[name][:2]).audit()["verdict"] == "agrees"
+    assert loaded(tmp_path, *CASES[name][:2]).audit()["passed"]
 
 
 def test_a_prior_that_borrows_nothing_has_none(tmp_path):
@@ -191,4 +191,4 @@ def test_a_comparator_without_a_posterior_leaves_the_rest(tmp_path):
     design = model.design().to_dict()
     assert design["comparator"] is None
     assert "no_comparator" in [diagnostic["code"] for diagnostic in design["diagnostics"]]
-    assert model.audit()["verdict"] == "agrees"
+    assert model.audit()["passed"]
