@@ -14,9 +14,10 @@ from borrowspec.analysis.nuisance import at_prior_medians, held_comparator
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.roles import borrows, not_historical, spikes, with_role
 from borrowspec.analysis.samples import standard_error, total_amount
+from borrowspec.analysis.summaries import summarise_if_possible
 from borrowspec.analysis.verdicts import Verdict, verdict_on
 from borrowspec.errors import ImpossibleDataError
-from borrowspec.expressions.arrays import Array, Values
+from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY
@@ -25,7 +26,7 @@ from borrowspec.graph.nodes import is_normal
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.arms import ArmModel
-from borrowspec.inference.comparator import Comparator
+from borrowspec.inference.comparator import Comparator, differing_arms
 from borrowspec.inference.criteria import NoMeanError
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
@@ -45,7 +46,7 @@ from borrowspec.results.borrowing import (
     ScenarioBorrowing,
     WithoutBorrowing,
 )
-from borrowspec.results.diagnostics import Notes
+from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.results.serialise import number
 from borrowspec.spec.plan import Scenario
@@ -74,22 +75,6 @@ def _dimension(arm: ReducedArm) -> int:
     if any(not is_normal(part.distribution, IDENTITY) for part in arm.intercept):
         deepest += 1
     return deepest + len(arm.maximised)
-
-
-def _same_likelihood(first: ArmModel, second: ArmModel) -> bool:
-    """Whatever their planned sizes."""
-    same_covariates = list(first.sampling.covariates) == list(second.sampling.covariates)
-    same_rows = first.sampling.group_likelihood.rows == second.sampling.group_likelihood.rows
-    return first.sampling.key == second.sampling.key and first.scale == second.scale and same_rows and same_covariates
-
-
-def _prior_definition(reduced: ReducedArm, constants: Values) -> tuple[object, ...]:
-    """All that defines an arm's priors, for comparison: its components, and what each symbol in them stands for."""
-    meanings = {**reduced.hyperpriors, **constants}
-    components = [(component.weight, component.distribution) for component in reduced.components]
-    used = {symbol: meaning for symbol, meaning in meanings.items() if symbol in reduced.used_symbols}
-    others = reduced.intercept, reduced.covariates, [reduced.shared_priors[symbol] for symbol in reduced.shared]
-    return components, used, others, [_prior_definition(hazard, constants) for hazard in reduced.hazards]
 
 
 def _after_same_data(other: ArmModel, posterior: ArmPosterior) -> ArmPosterior:
@@ -198,16 +183,7 @@ class Influence:
     @cached_property
     def compared(self) -> list[int]:
         """The arms to which the comparator gives another prior, under the same kind of likelihood."""
-        if self.comparator is None:
-            return []
-        if self._has_nuisance and not all(map(_same_likelihood, self.trial.arms, self.comparator.trial.arms)):
-            return []
-        return [
-            index
-            for index, (arm, other) in enumerate(zip(self.trial.arms, self.comparator.trial.arms, strict=False))
-            if _same_likelihood(arm, other)
-            and _prior_definition(arm.reduced, arm.constants) != _prior_definition(other.reduced, other.constants)
-        ]
+        return differing_arms(self.trial, self.comparator.trial) if self.comparator else []
 
     @cached_property
     def borrowers(self) -> list[int]:
@@ -280,7 +256,11 @@ class Influence:
         """`posteriors` are the main model's, and `density` is the parameter's posterior without borrowing."""
         look = look_of(self.trial, scenario)
         forecast = self._forecast_without(scenario, posteriors) if result.has_forecast and look.has_forecast else None
-        return without_borrowing(result, density, verdict_on(scenario, look, density, forecast))
+        plain = without_borrowing(result, density, verdict_on(scenario, look, density, forecast))
+        if scenario is not self.trial.analysis.scenarios.get("observed"):
+            return plain
+        summary = summarise_if_possible(density, self.trial.level, DistributionLabel("posterior"), Notes())
+        return replace(plain, posterior_without_borrowing=summary)
 
     def with_borrowing(
         self, scenario: Scenario, result: ScenarioResult, posteriors: Posteriors, notes: Notes

@@ -11,6 +11,7 @@ from borrowspec.design.boundaries import look_result, look_results, resized_resu
 from borrowspec.design.looks import RepeatedTrials, TrialDesign
 from borrowspec.design.samples.sds import has_unknown_sd
 from borrowspec.design.simulated.assurance import design_prior_result
+from borrowspec.design.simulated.borrowed import borrowed_at_truths
 from borrowspec.design.simulated.design import SimulatedDesign, simulated_design
 from borrowspec.design.simulated.points import simulated_points
 from borrowspec.design.simulated.samplers import is_simulated
@@ -264,5 +265,6 @@ def design(plan: Plan, main: Trial, alternatives: Mapping[str, Trial]) -> Design
         solve=solutions(main, notes),
         alternatives={name: results["alternative", name] for name in alternatives},
         comparator=without_borrowing,
+        borrowed=borrowed_at_truths(main, comparator.trial) if comparator and without_borrowing else (),
         diagnostics=tuple(notes.items),
     )

@@ -8,9 +8,11 @@ import sympy as sp
 
 from borrowspec.distributions.families import NORMAL
 from borrowspec.errors import listing
+from borrowspec.expressions.arrays import Values
 from borrowspec.graph.components import Component
 from borrowspec.graph.reduction import ReducedArm, reduce_arm
 from borrowspec.graph.without_history import Replacement, without_history
+from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.trial import Trial
 from borrowspec.spec.tree import DeclaredDistribution
 
@@ -93,3 +95,32 @@ def comparator_of(main: Trial, alternatives: Mapping[str, Trial]) -> Comparator 
     if NO_BORROWING in alternatives:
         return Comparator(alternatives[NO_BORROWING], f"the alternative '{NO_BORROWING}'")
     return automatic_comparator(main)
+
+
+def _same_likelihood(first: ArmModel, second: ArmModel) -> bool:
+    """Whatever their planned sizes."""
+    same_covariates = list(first.sampling.covariates) == list(second.sampling.covariates)
+    same_rows = first.sampling.group_likelihood.rows == second.sampling.group_likelihood.rows
+    return first.sampling.key == second.sampling.key and first.scale == second.scale and same_rows and same_covariates
+
+
+def _prior_definition(reduced: ReducedArm, constants: Values) -> tuple[object, ...]:
+    """All that defines an arm's priors, for comparison: its components, and what each symbol in them stands for."""
+    meanings = {**reduced.hyperpriors, **constants}
+    components = [(component.weight, component.distribution) for component in reduced.components]
+    used = {symbol: meaning for symbol, meaning in meanings.items() if symbol in reduced.used_symbols}
+    others = reduced.intercept, reduced.covariates, [reduced.shared_priors[symbol] for symbol in reduced.shared]
+    return components, used, others, [_prior_definition(hazard, constants) for hazard in reduced.hazards]
+
+
+def differing_arms(main: Trial, comparator: Trial) -> list[int]:
+    """The arms to which the comparator gives another prior, under the same kind of likelihood."""
+    has_nuisance = main.analysis.nuisance or comparator.analysis.nuisance
+    if has_nuisance and not all(map(_same_likelihood, main.arms, comparator.arms)):
+        return []
+    return [
+        index
+        for index, (arm, other) in enumerate(zip(main.arms, comparator.arms, strict=False))
+        if _same_likelihood(arm, other)
+        and _prior_definition(arm.reduced, arm.constants) != _prior_definition(other.reduced, other.constants)
+    ]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from borrowspec.results.result import Result
 from borrowspec.results.serialise import by_arm, hidden, inline, key_if, optional
-from borrowspec.results.summaries import Judgement
+from borrowspec.results.summaries import Judgement, Summary
 
 
 class LinkResult(Result):
@@ -52,6 +52,8 @@ class WithoutBorrowing(Result):
     futility_without_borrowing: tuple[Judgement, ...] = key_if("has_decision")
     decision_without_borrowing: str | None = key_if("has_decision")
     has_decision: bool = hidden()
+    posterior_without_borrowing: Summary | None = optional()
+    """For the real data."""
 
 
 class ScenarioBorrowing(Result):

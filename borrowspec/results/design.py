@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.result import Result
-from borrowspec.results.serialise import hidden, inline, key_if, optional
+from borrowspec.results.serialise import by_arm, hidden, inline, key_if, optional
 
 OutcomeRange = tuple[float | None, float | None]
 """The lowest and the highest of some outcomes, with None for no bound. Counts are ints, and include both ends."""
@@ -181,6 +181,23 @@ class ComparatorCharacteristics(Result, kw_only=False):
     characteristics: Characteristics = inline()
 
 
+class AmountBorrowed(Result):
+    """n (V1 / V2 - 1) in one arm, from the mean posterior variances without and with borrowing."""
+
+    patients: float | None
+    events: float | None = optional()
+    """For survival times: the same with the mean number of events as n."""
+    standard_error: Mapping[str, float | None]
+
+
+class BorrowedAtTruth(Result):
+    """What the final analysis borrows at one truth, over so many simulated trials."""
+
+    truth: Mapping[str, float]
+    trials: int
+    arms: Mapping[str, AmountBorrowed] = by_arm()
+
+
 class NearbyValue(Result, kw_only=False):
     """The power at one value of the constant, near the solution."""
 
@@ -227,4 +244,6 @@ class DesignResult(Result):
     solve: Mapping[str, Solution]
     alternatives: Mapping[str, Characteristics]
     comparator: ComparatorCharacteristics | None
+    borrowed: tuple[BorrowedAtTruth, ...] = key_if("borrowed", default=())
+    """At a few of the truths, for a design that is simulated or has an unknown sd."""
     diagnostics: tuple[Diagnostic, ...]

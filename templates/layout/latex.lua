@@ -61,7 +61,9 @@ latex.text = {
   end,
 }
 
-function latex.heading(header)
+-- The contents follow the first section, which has what a reader needs first.
+function latex.heading(header, number)
+  if number == "2" then return { pandoc.RawBlock("latex", "{\\setlength\\parskip{0pt}\\tableofcontents}"), header } end
   return header
 end
 

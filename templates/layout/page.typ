@@ -71,16 +71,18 @@
   block(above: 0.6em, text(size: 9.5pt, caption))
 })
 
-#block(below: 1em, text(size: 19pt, weight: "bold")[$title$])
-#block(below: 1.3em, text(size: 12.5pt, fill: luma(70))[$subtitle$])
-#text(size: 9.5pt)[$details$]
-#line(length: 100%, stroke: 0.6pt)
-#block(sticky: true, text(size: 11.5pt, weight: "bold")[Contents])
-#context {
+// It follows the first section, which has what a reader needs first. A short document has none.
+#let report-contents = context if query(heading).len() > 6 {
+  block(sticky: true, above: 1.9em, text(size: 11.5pt, weight: "bold")[Contents])
   set text(size: 9pt)
   let entries = outline(title: none, depth: 2)
   let half = measure(block(width: 7.6cm, entries)).height / 2 + 1.6em.to-absolute()
   if half < 2cm or half > 15cm { entries } else { block(height: half, columns(2, gutter: 0.8cm, entries)) }
 }
+
+#block(below: 1em, text(size: 19pt, weight: "bold")[$title$])
+#block(below: 1.3em, text(size: 12.5pt, fill: luma(70))[$subtitle$])
+#text(size: 9.5pt)[$details$]
+#line(length: 100%, stroke: 0.6pt)
 
 $body$

@@ -9,6 +9,7 @@ local typst = {}
 
 function typst.heading(header, number)
   local opening = ("#heading(level: %d, numbering: (..) => %q)["):format(header.level, number)
+  if number == "2" then opening = "#report-contents\n" .. opening end
   return pandoc.Para(splice("typst", opening, header.content, "] <" .. header.identifier .. ">"))
 end
 

@@ -201,6 +201,7 @@ class _ScenarioBorrowing:
         trial = self.trial
         judge = DirectJudge(trial, lambda: self._combined_without, partial(self._forecast_without, scenario))
         verdict = {f"{key}_without_borrowing": part for key, part in judge.verdict(scenario).items()}
+        verdict["posterior_without_borrowing"] = summary(trial, lambda: self._combined_without)
         if len(self.posteriors) == 1:
             return self.of_arm(0, verdict)
         found = verdict | {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 import sympy as sp
@@ -12,7 +13,7 @@ from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import size
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.markup import markup
-from borrowspec.presentation.report.prose import messages, symbol_of, typeset
+from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.design.designs import designs_of
 from borrowspec.presentation.report.sections.design.grid import PLAIN_SUCCESS, POWER, grids_of
 from borrowspec.presentation.report.sections.design.sentences import (
@@ -21,12 +22,14 @@ from borrowspec.presentation.report.sections.design.sentences import (
     success_words,
     type_1_error_words,
 )
+from borrowspec.presentation.report.sections.glance import glance_of
 from borrowspec.presentation.report.sections.looks import (
     CRITERIA_NOTE,
     analysis_cell,
     any_at_a_look,
     planned_for,
 )
+from borrowspec.presentation.report.sections.outcome import outcome_table
 from borrowspec.presentation.report.sections.summaries import (
     NO_NUMBER,
     SAID_ELSEWHERE,
@@ -114,7 +117,8 @@ def _scenario_table(context: Context) -> Table:
     scenarios = {name: result for name, result in context.results.main.results.items() if name != "observed"}
     weights = {name: _borrowing_weights(trial, result) for name, result in scenarios.items()}
     weighed = dict.fromkeys(chain.from_iterable(weights.values()))
-    centre = centre_name(result.posterior for result in scenarios.values())
+    told = context.told
+    centre = "median" if told.has_log_axis else centre_name(result.posterior for result in scenarios.values())
     criteria = trial.analysis.success if len(trial.success) <= _MOST_CRITERIA else ()
     titles = [criterion_title(criterion, context) for criterion in criteria]
     with_looks = any_at_a_look(scenarios.values())
@@ -124,8 +128,9 @@ def _scenario_table(context: Context) -> Table:
         if with_looks:
             cells.append(analysis_cell(result))
         cells += [(f"Weight on {part}", numbers.prob(weights[name].get(part))) for part in weighed]
-        cells.append(centre_cell(result.posterior, centre, numbers))
-        cells.append((interval_title(trial.level), interval_cell(result.posterior, numbers)))
+        posterior = replace(result.posterior, **vars(told.quantiles(result.posterior)))
+        cells.append(centre_cell(posterior, centre, numbers))
+        cells.append((interval_title(trial.level), interval_cell(posterior, numbers)))
         if with_looks:
             cells += look_criteria_cells(result, trial, numbers)
         else:
@@ -169,6 +174,7 @@ def _outcome(context: Context) -> Variables:
     trial = context.trial
     result = context.results.main.results["observed"]
     observed = trial.analysis.scenarios["observed"]
+    influence = context.results.main.influence
     return {
         "result": worded_json(result),
         "interim": observed.interim,
@@ -179,6 +185,8 @@ def _outcome(context: Context) -> Variables:
         "ratio": _ratio(result, trial),
         "weights": _borrowing_weights(trial, result),
         "criteria": list(_criteria(result, context)),
+        "table": outcome_table(context),
+        "comparator": unquoted(influence.comparator) if influence and influence.comparator else None,
     }
 
 
@@ -205,6 +213,7 @@ def build(context: Context) -> Variables:
     rule = [words.benefit_words(trial), *words.looks_words(trial, in_full=False), *words.rule_words(trial)]
     return {
         "symbol": symbol_of(trial.analysis.parameter.name),
+        "subject": typeset(context.told.subject),
         "model": [typeset(sentence) for sentence in words.model_words(trial)],
         "rule": [typeset(sentence) for sentence in rule if sentence],
         "prior_ratio": _ratio(context.results.main.prior, trial),
@@ -214,4 +223,5 @@ def build(context: Context) -> Variables:
         "scenario_note": CRITERIA_NOTE if any_at_a_look(context.results.main.results.values()) else None,
         "outcome": _outcome(context) if context.is_results else None,
         "operation": _operation(context),
+        **glance_of(context),
     }

@@ -7,10 +7,10 @@ from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Context
+from borrowspec.presentation.tables.glance import MAIN, PLAIN
 from borrowspec.results.design import Characteristics, DesignResult
 
-MAIN = "This design"
-PLAIN = "No borrowing"
+__all__ = ["MAIN", "PLAIN", "ComparedDesign", "alternative_titles", "designs_of", "unbroken"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def designs_of(context: Context, design: DesignResult) -> dict[str, ComparedDesi
     """By title: the main design, then any comparator, then the other alternatives."""
     designs = {MAIN: ComparedDesign(context.trial, design.main)}
     if design.comparator:
-        # The protective components alone share all but the prior with the main model.
+        # An automatic comparator shares all but the prior with the main model.
         trial = context.alternatives.get(NO_BORROWING, context.trial)
         designs[PLAIN] = ComparedDesign(trial, design.comparator.characteristics)
     for name, title in alternative_titles(design.alternatives).items():

@@ -12,15 +12,11 @@ from borrowspec.presentation.report.markup import Markup, joined, markup
 from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN, PLAIN
 from borrowspec.presentation.report.sections.design.grid import ERROR, POWER, TruthGrid
+from borrowspec.presentation.tables.glance import exceeds
 from borrowspec.presentation.tables.looks import expected_size_cell, expected_size_unit, stops_for
 from borrowspec.presentation.words.targets import shared_threshold_words
 from borrowspec.presentation.words.telling import telling
 from borrowspec.results.design import WorstCase
-
-_NOTABLE_EXCESS = 1e-6
-"""By how much a type I error must pass the worst case, to be more than the error of that search."""
-_BY_CHANCE = 2
-"""The same in its standard errors, if it is simulated."""
 
 
 @dataclass(frozen=True)
@@ -116,11 +112,6 @@ def peak_words(worst: WorstCase, trial: Trial, numbers: Numbers, kind: str = "ty
     if worst.standard_error is not None:
         extent = markup("That is the largest at the control values that were simulated, from {}.", searched)
     return markup("The largest {} is {}, at {}. {}", kind, error, place, extent)
-
-
-def exceeds(error: float, worst: WorstCase) -> bool:
-    """Whether an error is above the worst case, by more than that search can be off."""
-    return error > worst.type_1_error + _NOTABLE_EXCESS + _BY_CHANCE * (worst.standard_error or 0)
 
 
 def _in_the_worst_case(grid: TruthGrid, worst: WorstCase, numbers: Numbers) -> Markup:

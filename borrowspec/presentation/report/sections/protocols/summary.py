@@ -1,13 +1,14 @@
 """The section Summary: the decisions or the rule first, then the numbers that matter, then the model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import MISSING, given, size
+from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Variables
-from borrowspec.presentation.report.markup import Markup, markup
-from borrowspec.presentation.report.prose import symbol_of, typeset
+from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN
+from borrowspec.presentation.report.sections.glance import NONE_BORROWED, across_outcomes, at_a_glance, without_design
 from borrowspec.presentation.report.sections.protocols import operation
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.protocols.findings import (
@@ -17,8 +18,10 @@ from borrowspec.presentation.report.sections.protocols.findings import (
     verdict_of,
 )
 from borrowspec.presentation.report.sections.protocols.model import group_table
+from borrowspec.presentation.tables.glance import Headline
 from borrowspec.presentation.tables.protocols.design import spanned
-from borrowspec.presentation.tables.table import Table
+from borrowspec.presentation.tables.protocols.glance import protocol_headlines, protocol_notes
+from borrowspec.presentation.words.phrases import phrase
 from borrowspec.presentation.words.protocols import (
     CONTROL,
     alike,
@@ -30,30 +33,38 @@ from borrowspec.presentation.words.protocols import (
 )
 
 
-def _arms_borrowing(context: ProtocolContext) -> Iterator[tuple[str, str]]:
-    """What each arm borrows over its plausible outcomes: the average and the most."""
+def _arms_borrowing(context: ProtocolContext) -> Iterator[Headline]:
+    """What each arm borrows over its plausible outcomes. Arms that borrow alike share their rows."""
     influence = context.results.main.influence
-    amounts = {}
-    for name, arm in influence.arms.items() if influence else ():
+    if influence is None:
+        yield Headline("Patients borrowed", "not given: no prior is marked as historical")
+        return
+
+    def rows(name: str, owner: str) -> tuple[Headline, ...]:
         view, position = context.members[name]
-        if arm.plausible and (patients := arm.plausible.patients):
-            unit = words.capital(words.unit_of(view.plan.main.arms[position]))
-            amounts[name] = unit, f"{size(patients.mean)} (at most {size(patients.largest)})"
-    for (unit, amount), names in alike(amounts).items():
-        who = "the control" if names == [CONTROL] else typeset(names_words(names, context.members))
-        yield markup("{} borrowed by {}, on average over its plausible outcomes", unit, who), amount
+        plausible, arm = influence.arms[name].plausible, view.plan.main.arms[position]
+        found = across_outcomes(plausible, arm, owner, view.trial, influence.held, context.numbers) if plausible else ()
+        return tuple(found)
+
+    for names in alike({name: repr(rows(name, "")) for name in influence.arms}).values():
+        owner = CONTROL if names == [CONTROL] else names_words(names, context.members)
+        yield from rows(names[0], owner) or _in_scenarios(context, names[:1], owner)
 
 
-def _groups_borrowing(context: ProtocolContext) -> Iterator[tuple[str, str]]:
-    """The range of what a group borrows in the hypothetical scenarios."""
+def _in_scenarios(context: ProtocolContext, names: Iterable[str], owner: str) -> list[Headline]:
+    """The range of what any of these arms or groups borrows in the hypothetical scenarios."""
+    scenarios = [scenario for scenario in context.plan.main.scenarios if scenario != "observed"]
     amounts: dict[str, list[str]] = {}
-    for scenario in context.plan.main.scenarios:
-        for name in context.trial.substudies if scenario != "observed" else ():
-            for title, amount in context.findings(scenario).borrowing_cells(name)[-1:]:
-                if amount is not MISSING:
-                    amounts.setdefault(title, []).append(amount)
-    for title, found in amounts.items():
-        yield f"{title} by one group, in the worked scenarios", spanned(found)
+    for scenario, name in product(scenarios, names):
+        for title, amount in context.findings(scenario).borrowing_cells(name)[-1:]:
+            if amount is not MISSING and title.endswith("borrowed"):
+                amounts.setdefault(title, []).append(amount)
+    rows = [
+        Headline(phrase("{}, {}", title, owner), "the worked scenarios", [spanned(found), NONE_BORROWED])
+        for title, found in amounts.items()
+    ]
+    reason = "no scenario has it" if scenarios else "it depends on the data, and the spec has no scenario"
+    return rows or [Headline(phrase("Patients borrowed, {}", owner), f"not given: {reason}")]
 
 
 def _at_a_glance(context: ProtocolContext) -> Variables:
@@ -62,29 +73,21 @@ def _at_a_glance(context: ProtocolContext) -> Variables:
     plain, numbers = operation.plain_title(context), context.numbers
     designs = operation.designs_of(context, design) if design else {}
     shown = {title: each for title, each in designs.items() if title in (MAIN, plain)}
-    columns = {title: operation.headlines(each, numbers) for title, each in shown.items()} or {MAIN: {}}
-    borrowing = _arms_borrowing if context.trial.protocol.has_control else _groups_borrowing
-    for title, amount in borrowing(context):
-        for column, cells in columns.items():
-            cells[title] = amount if column == MAIN else given(0)
-    titles = [title for title, cell in columns[MAIN].items() if cell is not MISSING]
-    header = ["", *("Each group alone" if title == operation.ALONE else title for title in columns)]
-    sentences: list[Markup | None] = []
-    if designs:
-        sentences += operation.error_words(designs[MAIN], numbers)
-        sentences += [operation.threshold_caution(designs, context), *operation.simulation_words(shown)[:-1]]
-    return {
-        "glance": Table(
-            header, [[title, *(cells.get(title, MISSING) for cells in columns.values())] for title in titles]
-        ),
-        "truth_count": len(design.main.points) if design else 0,
-        "operation": list(filter(None, sentences)),
-        "solved": [(name, symbol_of(each.constant), each.value) for name, each in design.solve.items()]
-        if design
-        else [],
-        "lacks_design": context.plan.main.design is None,
-        "is_compared": len(columns) > 1,
-    }
+    rows: list[Headline] = [without_design(context)]
+    notes: list[str] = []
+    if shown:
+        compared = list(shown.values())
+        rows, notes = list(protocol_headlines(compared, numbers)), list(protocol_notes(compared, numbers))
+    if context.trial.protocol.has_control:
+        borrowing = list(_arms_borrowing(context))
+    else:
+        borrowing = _in_scenarios(context, context.trial.substudies, "one group")
+    titles = ["Each group alone" if title == operation.ALONE else title for title in shown or [MAIN]]
+    sentences = [operation.threshold_caution(designs, context), *operation.simulation_words(shown)[:-1]]
+    variables = at_a_glance(context, rows, borrowing, titles, notes)
+    if plain == operation.ALONE:
+        variables["glance_comparator"] = None
+    return variables | {"operation": list(filter(None, sentences)), "has_design": bool(shown)}
 
 
 def outcome_of(context: ProtocolContext) -> Variables:

@@ -1,0 +1,162 @@
+"""The table of a plan's first page: the error, the power and what is borrowed, with and without borrowing."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from borrowspec.inference.trial import Trial
+from borrowspec.presentation import words
+from borrowspec.presentation.numbers import Numbers, given, size, with_standard_error
+from borrowspec.presentation.report.context import AnyContext, Context, Variables
+from borrowspec.presentation.report.markup import Markup, joined
+from borrowspec.presentation.report.prose import symbol_of, typeset, unquoted
+from borrowspec.presentation.report.sections.design.designs import designs_of
+from borrowspec.presentation.tables.borrowing import amount_cell
+from borrowspec.presentation.tables.glance import MAIN, PLAIN, Glance, Headline, glance_table, truth_phrase
+from borrowspec.presentation.words.phrases import label_name, phrase, symbol_name
+from borrowspec.presentation.words.targets import shared_threshold_words
+from borrowspec.results.borrowing import PlausibleBorrowing
+from borrowspec.results.design import BorrowedAtTruth
+from borrowspec.spec.plan import Arm
+
+NONE_BORROWED = given(0)
+_MOST_SCENARIOS = 2
+_METHOD = (
+    "What is borrowed is the size times ($V_1 / V_2 - 1$), where $V_1$ and $V_2$ are the posterior variances "
+    "without and with borrowing."
+)
+
+
+def _in_arm(title: str, owner: str) -> str:
+    return phrase("{}, {}", title, owner) if owner else title
+
+
+def across_outcomes(
+    plausible: PlausibleBorrowing, arm: Arm, owner: str, trial: Trial, held: Mapping[str, float], numbers: Numbers
+) -> Iterator[Headline]:
+    """What an arm borrows where its data agree with history, and on average. `held` are any nuisance parameters."""
+    extremes = plausible.patients or plausible.gain
+    if extremes is None:
+        return
+    (agreeing,) = (row.measures for row in plausible.outcomes if row.outcome == plausible.agreement)
+    title, amount = amount_cell(agreeing, arm, plausible.patients is not None, numbers)
+    told = words.outcome_telling(trial.analysis)
+    noun = told.ratio or words.outcome_noun(arm.sampling.group_likelihood)
+    outcome = numbers.num(told.value(plausible.agreement))
+    place = phrase("data like history ({}: {})", noun, outcome)
+    for name, value in held.items():
+        place = phrase("{}, {}\u00a0=\u00a0{}", place, symbol_name(name), numbers.num(value))
+    yield Headline(_in_arm(title, owner), place, [amount, NONE_BORROWED])
+    mean = size(extremes.mean) if plausible.patients else numbers.num(extremes.mean, digits=3)
+    weights = "prior predictive" if plausible.weighting == "prior_predictive" else "plain"
+    yield Headline(_in_arm(title, owner), f"{weights} mean over the plausible outcomes", [mean, NONE_BORROWED])
+
+
+def _at_truths(borrowed: Sequence[BorrowedAtTruth], arm: Arm, context: Context) -> Iterator[Headline]:
+    """At the truth at which the arm borrows the most patients, of those tried."""
+    known = [each for each in borrowed if arm.name in each.arms and each.arms[arm.name].patients is not None]
+    if not known:
+        return
+    most = max(known, key=lambda each: each.arms[arm.name].patients or 0)
+    place = truth_phrase(most.truth, context.trial, context.numbers)
+    place = phrase("{} (the most, of {} truths)", place, str(len(known))) if known[1:] else place
+    amounts = most.arms[arm.name]
+    for title, amount in (("Patients borrowed", amounts.patients), ("Events borrowed", amounts.events)):
+        if amount is not None:
+            cell = with_standard_error(context.numbers.num(amount, digits=3), amount)
+            yield Headline(_in_arm(title, arm.name), place, [cell, NONE_BORROWED])
+
+
+def _in_scenarios(index: int, context: Context) -> Iterator[Headline]:
+    """In the first of the hypothetical scenarios."""
+    arm = context.plan.main.arms[index]
+    names = [name for name in context.plan.main.scenarios if name != "observed"]
+    for name in names[:_MOST_SCENARIOS]:
+        measures = context.results.main.results[name].arms[arm.name].borrowing
+        if measures and measures.gain is not None:
+            in_units = measures.patients is not None and not context.plan.main.scenarios[name].n_is_implied[index]
+            title, amount = amount_cell(measures, arm, in_units, context.numbers)
+            yield Headline(
+                _in_arm(title, arm.name), phrase("the scenario {}", label_name(name)), [amount, NONE_BORROWED]
+            )
+
+
+def _why_not_measured(context: Context, arm: Arm) -> str:
+    influence = context.results.main.influence
+    assert influence is not None
+    if influence.comparator is None:
+        return "there is no analysis without borrowing"
+    if not influence.arms[arm.name].is_compared:
+        return "the comparator has the same prior, or another likelihood"
+    if not any(name != "observed" for name in context.plan.main.scenarios):
+        return "it depends on the data, and the spec has no scenario"
+    return "the trial has no size here, or a posterior has no variance"
+
+
+def _borrowing(context: Context, borrowed: Sequence[BorrowedAtTruth]) -> Iterator[Headline]:
+    """For each arm that borrows, by the first way that gives a number."""
+    influence = context.results.main.influence
+    if influence is None:
+        yield Headline("Patients borrowed", "not given: no prior is marked as historical")
+        return
+    for index, arm in enumerate(context.plan.main.arms):
+        if arm.name not in influence.arms:
+            continue
+        rows = list(_at_truths(borrowed, arm, context))
+        if not rows and (plausible := influence.arms[arm.name].plausible):
+            rows = list(across_outcomes(plausible, arm, arm.name, context.trial, influence.held, context.numbers))
+        title = _in_arm("Patients borrowed", arm.name)
+        yield from (
+            rows
+            or list(_in_scenarios(index, context))
+            or [Headline(title, f"not given: {_why_not_measured(context, arm)}")]
+        )
+
+
+def without_design(context: AnyContext) -> Headline:
+    """The row that stands in place of the error and the power."""
+    if not context.trials[0].success:
+        reason = "the spec has no rule for success"
+    elif context.plan.main.design is None:
+        reason = "the spec has no design"
+    else:
+        reason = "this document leaves out the section on the design"
+    return Headline("Type I error and power", f"not given: {reason}")
+
+
+def at_a_glance(
+    context: AnyContext,
+    rows: Iterable[Headline],
+    borrowing: Sequence[Headline],
+    titles: list[str],
+    notes: Iterable[str],
+) -> Variables:
+    """What `glance.md.j2` prints. `titles` are those of the design and of any comparator."""
+    design = context.design_results if "design" in context.sections else None
+    influence = context.results.main.influence
+    described = (influence and influence.comparator) or (design and design.comparator and design.comparator.description)
+    sentences = [typeset(note) for note in notes]
+    if any(row.cells for row in borrowing):
+        sentences.append(Markup(_METHOD))
+    solutions = design.solve.items() if design else ()
+    return {
+        "glance": glance_table([*rows, *borrowing], titles, typeset),
+        "glance_note": joined(sentences, " "),
+        "glance_comparator": unquoted(described) if described and titles[1:] else None,
+        "solved": [(name, symbol_of(solution.constant), solution.value) for name, solution in solutions],
+    }
+
+
+def glance_of(context: Context) -> Variables:
+    """Of a trial with one parameter or two arms."""
+    design = context.design_results if "design" in context.sections else None
+    influence = context.results.main.influence
+    is_compared = bool(design.comparator if design else influence and influence.comparator)
+    rows: list[Headline] = [without_design(context)]
+    notes: list[str] = []
+    if design and context.trial.success:
+        designs = [each for title, each in designs_of(context, design).items() if title in (MAIN, PLAIN)]
+        glance = Glance([each.trial for each in designs], [each.result for each in designs], context.numbers)
+        rows, notes = list(glance.headlines()), list(glance.notes())
+        if designs[1:] and (caution := shared_threshold_words(context.trial, designs[1].trial)):
+            notes.append(caution)
+    borrowing = list(_borrowing(context, design.borrowed if design else ()))
+    return at_a_glance(context, rows, borrowing, [MAIN, PLAIN] if is_compared else [MAIN], notes)
