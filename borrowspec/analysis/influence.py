@@ -1,7 +1,6 @@
 """How much the prior contributes: in each scenario, and across the outcomes that are plausible."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -296,15 +295,17 @@ class Influence:
             dimension = max(dimension, _dimension(self.comparator.trial.reduced[index]))
         return _AFFORDABLE_OUTCOMES[min(dimension, len(_AFFORDABLE_OUTCOMES) - 1)]
 
-    def _across(self, sweep: OutcomeSweep) -> PlausibleBorrowing:
+    def _across(self, sweep: OutcomeSweep, notes: Notes) -> PlausibleBorrowing:
         """The measures on a grid of outcomes, and at those that history and the null value predict."""
         arm = sweep.arm
         grid, step = sweep.grid(self._affordable_outcomes(sweep.index))
         outcomes = np.union1d(grid, [mark for mark in (sweep.agreement, sweep.no_effect) if mark is not None])
         posterior = arm.posterior(sweep.data(outcomes), len(outcomes))
-        without = None
-        with suppress(ImpossibleDataError):
+        try:
             without = self._without(sweep.index, posterior)
+        except ImpossibleDataError:
+            without = None
+            notes.add("no_value_without_borrowing", kind="outcomes")
         measures = borrowing_measures(posterior, without)
         # Under a regression's approximation, the predictive is that of the estimate and not of the counts.
         has_predictive = arm.prior is not None and not arm.sampling.is_approximate
@@ -341,7 +342,7 @@ class Influence:
             result = replace(result, links=_links_before_data(sweep))
         if not sweep.arm.sampling.covariates:
             with notes.optional("plausible"):
-                result = replace(result, plausible=self._across(sweep))
+                result = replace(result, plausible=self._across(sweep, notes))
         return result
 
     def _held(self) -> "Influence | None":

@@ -208,7 +208,7 @@ def test_a_verdict_that_a_small_change_of_weight_flips():
 def test_roles_are_asked_for_only_where_they_are_missed():
     unmarked = {"components": {"a": {"weight": 0.5, **HISTORY}, "b": FLAT}}
     assert "In the control arm" in said(arms=arms(FLAT, unmarked))["role_needed"]
-    assert "no_borrowing" in said(likelihood=SE, prior={**normal(0, 1), "link": {"sd": 1}})["role_needed"]
+    assert "role_needed" not in said(likelihood=SE, prior={**normal(0, 1), "link": {"sd": 1}})
     assert said(likelihood=SE, prior=normal(0, 1), alternatives={"no_borrowing": {"prior": normal(0, 99)}}) == {}
     assert said(likelihood=SE, prior={"role": "protective", **normal(0, 9)}) == {}
 

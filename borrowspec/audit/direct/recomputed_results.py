@@ -75,6 +75,13 @@ def _comparator(plan: Plan, trial: DirectTrial) -> DirectTrial | None:
     return DirectTrial(plain, trial.reader, protective=True) if plain else None
 
 
+def _unless_withheld(comparator: DirectTrial | None, reported: RecomputedPart) -> DirectTrial | None:
+    """None where the output says that the comparator has no proper posterior, which no grid here could confirm."""
+    codes = ("no_comparator", "no_value_without_borrowing")
+    is_withheld = any(note["code"] in codes and "kind" in note["fields"] for note in reported.get("diagnostics", ()))
+    return None if is_withheld else comparator
+
+
 def _alternative(analysis: Analysis, reader: GraphReader) -> RecomputedPart:
     trial = DirectTrial(analysis, reader)
     return priors(trial) | {"results": results(trial)}
@@ -97,7 +104,8 @@ def recomputed_results(
         return search.recomputed(reported["results"][scenario]["tipping"][constant])
 
     def result(scenario: str) -> RecomputedPart:
-        found = result_of(trial, plan.main.scenarios[scenario], True, comparator)
+        plain = _unless_withheld(comparator, reported["results"][scenario])
+        found = result_of(trial, plan.main.scenarios[scenario], True, plain)
         return found | {"tipping": {constant: partial(tipping, scenario, constant) for constant in listed}}
 
     def at_value(constant: str, value: float) -> RecomputedPart:
@@ -106,12 +114,16 @@ def recomputed_results(
     def sensitivity(constant: str) -> list[Callable[[], RecomputedPart]]:
         return [partial(at_value, constant, value) for value in listed[constant]]
 
+    def design() -> RecomputedPart:
+        plain = _unless_withheld(comparator, reported["design"])
+        return recomputed_design(plan, trial, plain, reported["design"], solutions)
+
     return priors(trial) | {
         "level": trial.level,
         "results": {name: partial(result, name) for name in plan.main.scenarios},
         "alternatives": {name: partial(_alternative, analysis, reader) for name, analysis in plan.alternatives.items()},
         "sensitivity": {constant: sensitivity(constant) for constant in listed},
         "sensitivity_map": partial(_sensitivity_map, plan, trial),
-        "influence": lambda: influence(trial, comparator, reported["influence"]),
-        "design": lambda: recomputed_design(plan, trial, comparator, reported["design"], solutions),
+        "influence": lambda: influence(trial, _unless_withheld(comparator, reported), reported["influence"]),
+        "design": design,
     }

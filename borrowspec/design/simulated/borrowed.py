@@ -20,7 +20,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.results.design import AmountBorrowed, BorrowedAtTruth
 from borrowspec.results.simulated import Simulated, standard_errors
 
-TRIALS, TRIALS_WITH_NUISANCE = 250, 24
+TRIALS, TRIALS_WITH_NUISANCE = 250, 50
 """At each truth. Both analyses see the same trials, so the ratio of their variances needs few."""
 MOST_TRUTHS = 4
 

@@ -1,6 +1,7 @@
 """The diagnostics of `analyze` that say why a number is missing."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from borrowspec.errors import listing
 from borrowspec.presentation.diagnostics.phrases import Messages, as_sentence, distribution_words, in_arm
@@ -142,9 +143,9 @@ def no_value_without_borrowing() -> str:
     )
 
 
-def no_posterior_without_borrowing() -> str:
+def no_posterior_without_borrowing(data: str) -> str:
     return (
-        "Without borrowing these data have no proper posterior, so there is nothing to compare with: "
+        f"Without borrowing {data} have no proper posterior, so there is nothing to compare with: "
         "add an alternative named 'no_borrowing' that has a proper prior."
     )
 
@@ -191,7 +192,8 @@ MESSAGES: Messages = {
     "no_tipping_points": no_tipping_points,
     "no_final_size": no_final_size,
     "no_value_without_borrowing": no_value_without_borrowing,
-    "no_value_without_borrowing/posterior": no_posterior_without_borrowing,
+    "no_value_without_borrowing/posterior": partial(no_posterior_without_borrowing, "these data"),
+    "no_value_without_borrowing/outcomes": partial(no_posterior_without_borrowing, "some plausible outcomes"),
     "role_needed/comparator": no_comparator,
     "role_needed/component": no_historical_component,
     "role_needed/prior": no_historical_prior,

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from borrowspec.design.truths import nuisance_keys, trial_groups
 from borrowspec.inference.looks import plans_information
 from borrowspec.inference.trial import Trial
@@ -56,16 +58,19 @@ def exceeds(error: float, worst: WorstCase) -> bool:
     return error > worst.type_1_error + _NOTABLE_EXCESS + _BY_CHANCE * (worst.standard_error or 0)
 
 
+def equals(name: str, value: str) -> Phrase:
+    return phrase("{}\u00a0=\u00a0{}", symbol_name(name), value)
+
+
 def truth_phrase(truth: Mapping[str, float], trial: Trial, numbers: Numbers, control: str | None = None) -> Phrase:
     """Such as "theta = 0, control 0.25, sigma = 7". `control` takes the place of the words for the control."""
     told = telling(trial.analysis)
-    parts: list[str] = [
-        phrase("{}\u00a0=\u00a0{}", symbol_name(told.symbol), numbers.typed(told.value(truth[told.name])))
-    ]
+    value = numbers.typed(told.value(truth[told.name]))
+    parts: list[str] = [phrase("{}\u00a0{}", told.noun, value) if told.ratio else equals(told.name, value)]
     if "control" in truth:
         parts.append(control or phrase("control\u00a0{}", numbers.typed(truth["control"])))
     for key in nuisance_keys(trial):
-        parts += [phrase("{}\u00a0=\u00a0{}", symbol_name(key), numbers.typed(truth[key]))] if key in truth else []
+        parts += [equals(key, numbers.typed(truth[key]))] if key in truth else []
     return join_phrases(parts, ", ")
 
 
@@ -77,7 +82,7 @@ def worst_headline(title: str, found: Sequence[WorstCase | None], trial: Trial, 
     cells = []
     for worst in found:
         cell = chance_cell(worst.type_1_error if worst else None, numbers)
-        cells.append(Number(f"at least {cell}", cell.value) if worst and worst.at_least else cell)
+        cells.append(Number(f"at\u00a0least\u00a0{cell}", cell.value) if worst and worst.at_least else cell)
     return Headline(title, truth_phrase(found[0].truth, trial, numbers, control), cells)
 
 
@@ -99,6 +104,12 @@ def worst_notes(found: Sequence[WorstCase | None], trial: Trial, numbers: Number
         yield "“At least” marks an error that is largest at an end of the range, and may be higher beyond."
     if unknown := [symbol_name(key) for key in nuisance_keys(trial)]:
         yield phrase("Only the values that the truths give {} were searched.", list_phrases(unknown))
+
+
+def _central(points: list[DesignPoint]) -> DesignPoint:
+    """Of some at one value of the parameter, the one with the middle value of the control."""
+    in_order = sorted(points, key=lambda point: float(np.mean(point.truth.get("control", 0))))
+    return in_order[(len(points) - 1) // 2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,17 +169,6 @@ class Glance:
             return None
         return max(self._nulls, key=lambda point: point.metrics[self._error_metric] or 0, default=None)
 
-    def _central(self, points: list[DesignPoint]) -> DesignPoint:
-        """Of those at one value of the parameter, the one in the middle of the control's values, the rest first."""
-        return sorted(points, key=lambda point: point.truth.get("control", 0) if self._is_sortable else 0)[
-            (len(points) - 1) // 2
-        ]
-
-    @cached_property
-    def _is_sortable(self) -> bool:
-        """A control's hazard may be a number in one truth, and a list of them in another."""
-        return not any(isinstance(point.truth.get("control"), tuple) for point in self._points)
-
     def _some(self, points: Iterable[DesignPoint], most: int) -> list[DesignPoint]:
         """One for each of so many values of the parameter, from the least benefit to the most."""
         by_value: dict[str, list[DesignPoint]] = {}
@@ -176,7 +176,7 @@ class Glance:
             by_value.setdefault(f"{self._value(point):.12g}", []).append(point)
         alike = list(by_value.values())
         # The ends of a long grid have a power near the type I error, and near 1.
-        return list(map(self._central, spread(alike, most + 2)[1:-1] if len(alike) > most + 1 else alike[:most]))
+        return list(map(_central, spread(alike, most + 2)[1:-1] if len(alike) > most + 1 else alike[:most]))
 
     @cached_property
     def _hoped(self) -> list[DesignPoint]:

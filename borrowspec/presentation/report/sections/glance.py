@@ -10,8 +10,8 @@ from borrowspec.presentation.report.markup import Markup, joined
 from borrowspec.presentation.report.prose import symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.design.designs import designs_of
 from borrowspec.presentation.tables.borrowing import amount_cell
-from borrowspec.presentation.tables.glance import MAIN, PLAIN, Glance, Headline, glance_table, truth_phrase
-from borrowspec.presentation.words.phrases import label_name, phrase, symbol_name
+from borrowspec.presentation.tables.glance import MAIN, PLAIN, Glance, Headline, equals, glance_table, truth_phrase
+from borrowspec.presentation.words.phrases import label_name, phrase
 from borrowspec.presentation.words.targets import shared_threshold_words
 from borrowspec.results.borrowing import PlausibleBorrowing
 from borrowspec.results.design import BorrowedAtTruth
@@ -19,7 +19,7 @@ from borrowspec.spec.plan import Arm
 
 NONE_BORROWED = given(0)
 _MOST_SCENARIOS = 2
-_METHOD = (
+BORROWING_METHOD = (
     "What is borrowed is the size times ($V_1 / V_2 - 1$), where $V_1$ and $V_2$ are the posterior variances "
     "without and with borrowing."
 )
@@ -43,11 +43,11 @@ def across_outcomes(
     outcome = numbers.num(told.value(plausible.agreement))
     place = phrase("data like history ({}: {})", noun, outcome)
     for name, value in held.items():
-        place = phrase("{}, {}\u00a0=\u00a0{}", place, symbol_name(name), numbers.num(value))
+        place = phrase("{}, {}", place, equals(name, numbers.num(value)))
     yield Headline(_in_arm(title, owner), place, [amount, NONE_BORROWED])
     mean = size(extremes.mean) if plausible.patients else numbers.num(extremes.mean, digits=3)
-    weights = "prior predictive" if plausible.weighting == "prior_predictive" else "plain"
-    yield Headline(_in_arm(title, owner), f"{weights} mean over the plausible outcomes", [mean, NONE_BORROWED])
+    over = "the prior predictive" if plausible.weighting == "prior_predictive" else "plausible outcomes"
+    yield Headline(_in_arm(title, owner), f"mean over {over}", [mean, NONE_BORROWED])
 
 
 def _at_truths(borrowed: Sequence[BorrowedAtTruth], arm: Arm, context: Context) -> Iterator[Headline]:
@@ -74,9 +74,8 @@ def _in_scenarios(index: int, context: Context) -> Iterator[Headline]:
         if measures and measures.gain is not None:
             in_units = measures.patients is not None and not context.plan.main.scenarios[name].n_is_implied[index]
             title, amount = amount_cell(measures, arm, in_units, context.numbers)
-            yield Headline(
-                _in_arm(title, arm.name), phrase("the scenario {}", label_name(name)), [amount, NONE_BORROWED]
-            )
+            place = phrase("the scenario {}", label_name(name))
+            yield Headline(_in_arm(title, arm.name), place, [amount, NONE_BORROWED])
 
 
 def _why_not_measured(context: Context, arm: Arm) -> str:
@@ -135,7 +134,7 @@ def at_a_glance(
     described = (influence and influence.comparator) or (design and design.comparator and design.comparator.description)
     sentences = [typeset(note) for note in notes]
     if any(row.cells for row in borrowing):
-        sentences.append(Markup(_METHOD))
+        sentences.append(Markup(BORROWING_METHOD))
     solutions = design.solve.items() if design else ()
     return {
         "glance": glance_table([*rows, *borrowing], titles, typeset),
@@ -159,4 +158,7 @@ def glance_of(context: Context) -> Variables:
         if designs[1:] and (caution := shared_threshold_words(context.trial, designs[1].trial)):
             notes.append(caution)
     borrowing = list(_borrowing(context, design.borrowed if design else ()))
+    if design and design.borrowed:
+        count = design.borrowed[0].trials
+        notes.append(f"The amounts borrowed, with their standard errors, are from {count} simulated final analyses.")
     return at_a_glance(context, rows, borrowing, [MAIN, PLAIN] if is_compared else [MAIN], notes)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, Numbers
-from borrowspec.presentation.report.context import Context
-from borrowspec.presentation.report.prose import typeset
-from borrowspec.presentation.report.sections.glance import NONE_BORROWED
+from borrowspec.presentation.report.context import Context, Variables
+from borrowspec.presentation.report.markup import Markup
+from borrowspec.presentation.report.prose import typeset, unquoted
+from borrowspec.presentation.report.sections.glance import BORROWING_METHOD, NONE_BORROWED
 from borrowspec.presentation.tables.borrowing import HISTORY_WEIGHT, amount_cell
 from borrowspec.presentation.tables.glance import PLAIN
 from borrowspec.presentation.tables.summaries import (
@@ -21,7 +22,7 @@ from borrowspec.presentation.tables.summaries import (
     verdict_of,
 )
 from borrowspec.presentation.tables.table import Table
-from borrowspec.presentation.words.phrases import capital, phrase
+from borrowspec.presentation.words.phrases import Phrase, capital, phrase
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.summaries import Summary
 
@@ -65,9 +66,8 @@ def _criteria(result: ScenarioResult, context: Context) -> Iterator[Row]:
         purpose = "success" if index < len(declared.success) else "futility"
         bound = f"{SIGNS[rule.comparison]}\u00a0{numbers.typed(threshold)}"
         first, *rest = measure.parts
-        title = phrase(
-            "{} (for {}: {})", type(measure)(capital(str(first).removeprefix("the ")), *rest), purpose, bound
-        )
+        name = Phrase(capital(str(first).removeprefix("the ")), *rest)
+        title = phrase("{} (for {}: {})", name, purpose, bound)
         yield [title, *(criterion_cell(each[index], threshold, numbers) for each in judged if each[index:])]
 
 
@@ -85,15 +85,22 @@ def _borrowed(result: ScenarioResult, context: Context, numbers: Numbers) -> Ite
             yield [title + where, amount, NONE_BORROWED]
 
 
-def outcome_table(context: Context, in_full: bool = True) -> Table:
-    """Of the real data. Unless `in_full`, it leaves out the criteria."""
+def outcome_table(context: Context, with_criteria: bool = True) -> Variables:
+    """What `outcome.md.j2` prints of the real data."""
     result = context.results.main.results["observed"]
     plain = result.without_borrowing
     posteriors = [result.posterior]
     if plain and plain.posterior_without_borrowing:
         posteriors.append(plain.posterior_without_borrowing)
     rows = [*_decisions(result), *_estimates(posteriors, context)]
-    rows += _criteria(result, context) if in_full else []
-    rows += _borrowed(result, context, context.numbers)
+    rows += _criteria(result, context) if with_criteria else []
+    borrowed = list(_borrowed(result, context, context.numbers))
     header = ["", "As planned", PLAIN] if plain else ["", "As planned"]
-    return Table(header, [[typeset(title), *[*cells, MISSING][: len(header) - 1]] for title, *cells in rows])
+    cells = [[typeset(title), *[*values, MISSING][: len(header) - 1]] for title, *values in rows + borrowed]
+    influence = context.results.main.influence
+    return {
+        "outcome_table": Table(header, cells),
+        "outcome_comparator": unquoted(influence.comparator) if plain and influence and influence.comparator else None,
+        "outcome_method": Markup(BORROWING_METHOD) if any(row[2:] for row in borrowed) else None,
+        "lacks_comparator": plain is None and influence is not None,
+    }

@@ -13,7 +13,7 @@ from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.numbers import size
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.markup import markup
-from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
+from borrowspec.presentation.report.prose import messages, symbol_of, typeset
 from borrowspec.presentation.report.sections.design.designs import designs_of
 from borrowspec.presentation.report.sections.design.grid import PLAIN_SUCCESS, POWER, grids_of
 from borrowspec.presentation.report.sections.design.sentences import (
@@ -174,7 +174,6 @@ def _outcome(context: Context) -> Variables:
     trial = context.trial
     result = context.results.main.results["observed"]
     observed = trial.analysis.scenarios["observed"]
-    influence = context.results.main.influence
     return {
         "result": worded_json(result),
         "interim": observed.interim,
@@ -185,8 +184,6 @@ def _outcome(context: Context) -> Variables:
         "ratio": _ratio(result, trial),
         "weights": _borrowing_weights(trial, result),
         "criteria": list(_criteria(result, context)),
-        "table": outcome_table(context),
-        "comparator": unquoted(influence.comparator) if influence and influence.comparator else None,
     }
 
 
@@ -213,6 +210,7 @@ def build(context: Context) -> Variables:
     rule = [words.benefit_words(trial), *words.looks_words(trial, in_full=False), *words.rule_words(trial)]
     return {
         "symbol": symbol_of(trial.analysis.parameter.name),
+        "sizes": [typeset(words.planned_words(arm, trial)) for arm in trial.analysis.arms if arm.sampling.planned],
         "subject": typeset(context.told.subject),
         "model": [typeset(sentence) for sentence in words.model_words(trial)],
         "rule": [typeset(sentence) for sentence in rule if sentence],
@@ -224,4 +222,5 @@ def build(context: Context) -> Variables:
         "outcome": _outcome(context) if context.is_results else None,
         "operation": _operation(context),
         **glance_of(context),
+        **(outcome_table(context) if context.is_results else {}),
     }

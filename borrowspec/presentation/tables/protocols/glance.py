@@ -12,21 +12,21 @@ from borrowspec.presentation.words.protocols import nouns
 
 _MOST_NAMED = 5
 """More truths than this are counted, and not listed."""
-_LONGEST_TRUTH = 70
-"""In characters. A longer one is given only by its number."""
 
 Found = Callable[[Performance, int], Iterable[float | None]]
 """The values that a row has under one design, at the truth with this index."""
 
 
-def _place(design: Performance, indices: Sequence[int], numbers: Numbers) -> str:
+def _place(indices: Sequence[int]) -> str:
     if len(indices) > _MOST_NAMED:
         return f"{len(indices)} truths"
-    if len(indices) > 1:
-        return phrase("truths {}", list_phrases(str(index + 1) for index in indices))
-    truth = truth_words(design.result.points[indices[0]].truth, design.trial, numbers)
-    number = f"truth {indices[0] + 1}"
-    return phrase("{}: {}", number, truth) if len(truth) <= _LONGEST_TRUTH else number
+    return phrase("truths {}" if indices[1:] else "truth {}", list_phrases(str(index + 1) for index in indices))
+
+
+def truth_list(design: Performance, numbers: Numbers) -> list[str]:
+    """A sentence for each truth, by its number."""
+    truths = (truth_words(point.truth, design.trial, numbers) for point in design.result.points)
+    return [phrase("Truth {}: {}.", str(number), truth) for number, truth in enumerate(truths, 1)]
 
 
 def _errors_where(is_mixed: bool) -> Found:
@@ -47,7 +47,7 @@ def _metric(name: str) -> Found:
 
 
 def _spanning(
-    title: str, found: Found, designs: Sequence[Performance], cell: Callable[[float], str], numbers: Numbers
+    title: str, found: Found, designs: Sequence[Performance], cell: Callable[[float], str]
 ) -> Iterator[Headline]:
     """The row, unless it applies at no truth."""
     values = []
@@ -56,7 +56,7 @@ def _spanning(
         values.append(at_truths)
     if indices := [index for index, at_truth in enumerate(values[0]) if at_truth]:
         cells = [[cell(x) for at_truth in of_design for x in at_truth] for of_design in values]
-        yield Headline(title, _place(designs[0], indices, numbers), [spanned(x) if x else MISSING for x in cells])
+        yield Headline(title, _place(indices), [spanned(x) if x else MISSING for x in cells])
 
 
 def protocol_headlines(designs: Sequence[Performance], numbers: Numbers) -> Iterator[Headline]:
@@ -76,12 +76,11 @@ def protocol_headlines(designs: Sequence[Performance], numbers: Numbers) -> Iter
     if not main.tests_a_null:
         chances[f"Probability that any {noun} succeeds"] = _metric("success")
     for title, values in chances.items():
-        yield from _spanning(title, values, designs, lambda value: chance_cell(value, numbers), numbers)
+        yield from _spanning(title, values, designs, lambda value: chance_cell(value, numbers))
     if first.analysis.looks:
-        title = (
-            f"Expected size ({'share of the information' if plans_information(first) else expected_size_unit(first)})"
-        )
-        yield from _spanning(title, _metric("expected_size"), designs, lambda x: expected_size_cell(x, first), numbers)
+        unit = "share of the information" if plans_information(first) else expected_size_unit(first)
+        title = f"Expected size ({unit})"
+        yield from _spanning(title, _metric("expected_size"), designs, lambda x: expected_size_cell(x, first))
     for name in main.result.assurance:
         cells = [chance_cell(design.result.assurance.get(name), numbers) for design in designs]
         yield Headline("Assurance", phrase("the design prior {}", label_name(name)), cells)

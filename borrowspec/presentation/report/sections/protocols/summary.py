@@ -20,7 +20,7 @@ from borrowspec.presentation.report.sections.protocols.findings import (
 from borrowspec.presentation.report.sections.protocols.model import group_table
 from borrowspec.presentation.tables.glance import Headline
 from borrowspec.presentation.tables.protocols.design import spanned
-from borrowspec.presentation.tables.protocols.glance import protocol_headlines, protocol_notes
+from borrowspec.presentation.tables.protocols.glance import protocol_headlines, protocol_notes, truth_list
 from borrowspec.presentation.words.phrases import phrase
 from borrowspec.presentation.words.protocols import (
     CONTROL,
@@ -31,6 +31,9 @@ from borrowspec.presentation.words.protocols import (
     protocol_rule_words,
     varying_constants,
 )
+
+_ROOM_FOR_TRUTHS = 450
+"""In characters. If the truths take more, only the section on the design spells them out."""
 
 
 def _arms_borrowing(context: ProtocolContext) -> Iterator[Headline]:
@@ -78,6 +81,8 @@ def _at_a_glance(context: ProtocolContext) -> Variables:
     if shown:
         compared = list(shown.values())
         rows, notes = list(protocol_headlines(compared, numbers)), list(protocol_notes(compared, numbers))
+        truths = truth_list(compared[0], numbers)
+        notes = truths + notes if sum(map(len, truths)) <= _ROOM_FOR_TRUTHS else notes
     if context.trial.protocol.has_control:
         borrowing = list(_arms_borrowing(context))
     else:
