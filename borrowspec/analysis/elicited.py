@@ -1,6 +1,6 @@
 """The fits of a model's elicited priors, at the values of its constants."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -9,10 +9,14 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import V, X
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.roots import solve_increasing
+from borrowspec.results.diagnostics import Fields
 from borrowspec.results.elicited import ElicitedResult, FittedJudgement
 from borrowspec.results.serialise import number
 from borrowspec.spec.elicitations import Elicited, elicited_in
 from borrowspec.spec.tree import DeclaredDistribution, Elicitation
+
+LARGEST_GAP, LARGEST_BEYOND = 0.05, 0.1
+"""In probability: from a judgement that is fitted, and beyond a value past which the expert puts nothing."""
 
 
 def _parameters(body: DeclaredDistribution, trial: Trial) -> dict[object, np.float64]:
@@ -80,6 +84,21 @@ def elicited_result(elicited: Elicited, trial: Trial) -> ElicitedResult:
     )
 
 
-def elicited_results(trial: Trial) -> tuple[ElicitedResult, ...]:
+def elicited_results(trial: Trial, treatment: str = "treatment") -> tuple[ElicitedResult, ...]:
     """In the order of `elicited_in`."""
-    return tuple(elicited_result(elicited, trial) for elicited in elicited_in(trial.analysis))
+    return tuple(elicited_result(elicited, trial) for elicited in elicited_in(trial.analysis, treatment))
+
+
+def poor_fits(trial: Trial, treatment: str = "treatment") -> Iterator[Fields]:
+    """The fields of `poor_elicited_fit`, for each prior that misses what was said."""
+    for result in elicited_results(trial, treatment):
+        missed = [each for each in result.judgements if each.gap > (LARGEST_GAP if each.used else LARGEST_BEYOND)]
+        if missed:
+            worst = max(missed, key=lambda each: round(each.gap, 6))
+            yield {
+                "prior": result.name,
+                "family": result.family,
+                "value": worst.value,
+                "probability": worst.probability,
+                "fitted_probability": worst.fitted_probability,
+            }

@@ -132,6 +132,13 @@ def _abbreviation_values(posterior: ArmPosterior, abbreviations: Abbreviations) 
     }
 
 
+def _reported(posterior: ArmPosterior) -> dict[str, float | None]:
+    """Those without a random hyperparameter."""
+    values = {**posterior.prior.values, **posterior.data}
+    formulas = posterior.reduced.arm.reported.items()
+    return {words: number(evaluate(each, values)) for words, each in formulas if each.free_symbols <= values.keys()}
+
+
 def _arm_workings(
     look: Look, posterior: ArmPosterior, result: ArmResult, abbreviations: Abbreviations, notes: Notes
 ) -> ArmWorkings:
@@ -148,6 +155,7 @@ def _arm_workings(
         hyperprior_means=prior_means,
         definitions=_by_name({symbol: known[symbol] for symbol in arm.definitions if symbol in known}),
         abbreviations=_by_name(_abbreviation_values(posterior, abbreviations)),
+        reported=_reported(posterior),
         error_estimate=posterior.density.error,
     )
 

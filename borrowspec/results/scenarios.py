@@ -95,6 +95,8 @@ class ArmWorkings(Result):
     """The moments that a structure takes from another prior, and the masses that a truncation keeps."""
     abbreviations: Mapping[str, float | None] = key_if("abbreviations")
     """The derivation's c_1, c_2 and so on, in the main model."""
+    reported: Mapping[str, float | None] = key_if("reported", default={})
+    """What a structure takes from the data, such as a discount function's power, by the words for it."""
     error_estimate: float
     """That of the tables and the grids behind the posterior; 0 for a closed form."""
 

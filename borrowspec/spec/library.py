@@ -79,6 +79,11 @@ def _reached(start: set[str], definitions: Mapping[str, Any]) -> set[str]:
     return reached
 
 
+def reached_by(definition: StructureKeys, body: PriorKeys) -> set[str]:
+    """The names that one of a structure's priors uses, however indirectly."""
+    return _reached(_mentioned(body), _definitions(definition, body))
+
+
 def inputs_by_line(definition: StructureKeys, body: PriorKeys, given: Collection[str]) -> dict[int, list[str]]:
     """For each line of a structure, which of the `given` inputs its formulas rest on, in the order of declaration."""
     definitions = {name: meaning for name, meaning in _definitions(definition, body).items() if name not in given}
@@ -98,6 +103,9 @@ def unused_names(definition: StructureKeys) -> Iterator[Problem]:
             if name not in mentioned:
                 kind = key.removesuffix("s")
                 yield Problem(definition.line_of(key, name), f"nothing uses the {kind} '{name}'; use it, or remove it")
+    known = {*(definition.constants or {})}.union(*(definition.constants_for or {}).values())
+    for name in (definition.reported or {}).keys() - known:
+        yield Problem(definition.line_of("reported", name), f"'{name}' is no constant of this structure; name one")
     for form, constants in (definition.constants_for or {}).items():
         for name, typed in constants.items():
             if name not in mentioned or form not in (definition.priors or {}):

@@ -18,7 +18,7 @@ from borrowspec.likelihoods.rows import PatientColumns
 from borrowspec.spec.approvals import Revision, Signatory
 from borrowspec.spec.substudy import Roster
 from borrowspec.spec.tables.reading import Reading
-from borrowspec.spec.tree import DeclaredMoment, Hyperparameter, MetaAnalysis, Prior
+from borrowspec.spec.tree import DeclaredMoment, Hyperparameter, MetaAnalysis, Prior, Structure
 
 Values = Mapping[sp.Symbol, sp.Expr]
 
@@ -159,6 +159,16 @@ class Arm:
 
     Every arm has the same, and none of them is among its `hyperparameters`.
     """
+
+    @property
+    def reported(self) -> dict[str, sp.Expr]:
+        """The constants that the structures in its prior report, by the words for each."""
+        found: dict[str, sp.Expr] = {}
+        structures = [part.body for part in self.prior.walk() if isinstance(part.body, Structure)]
+        for number, structure in enumerate((each for each in structures if each.reported), 1):
+            for words, formula in structure.reported:
+                found[f"{words} in structure {number}" if words in found else words] = formula
+        return found
 
     @property
     def hazards(self) -> tuple["Arm", ...]:

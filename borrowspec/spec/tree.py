@@ -126,6 +126,8 @@ class Structure:
     prior: "Prior"
     without_borrowing: "Prior | None" = None
     """The prior that it declares for the comparator. It is resolved only where the structure is a whole prior."""
+    reported: tuple[tuple[str, sp.Expr], ...] = ()
+    """The constants whose values a report states after each set of data, each after the words for it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +150,8 @@ class Study:
     n_is_implied: bool = False
     """Whether it gives only `se` or `ci`. Any `n` in its data then counts information, not patients."""
     setting: Setting = Setting()
+    given: Mapping[str, sp.Expr] = field(default_factory=dict)
+    """Its numbers as they were typed or read, by their keys. `ci` is `ci_lower` and `ci_upper`."""
 
 
 def row_names(studies: Iterable[str]) -> list[str]:

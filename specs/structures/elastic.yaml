@@ -35,6 +35,7 @@ constants:
   binomial_t: max(chi_square / max(n, data.n)^(1/4), 0)
   normal_share: max(least_share, 1 / (1 + exp(intercept) * normal_t^slope))
   binomial_share: max(least_share, 1 / (1 + exp(intercept) * binomial_t^slope))
+reported: {normal_share: the share that is kept, binomial_share: the share that is kept}
 priors:
   normal:
     role: historical

@@ -11,17 +11,18 @@ from borrowspec.design.truths import nuisance_keys, trial_groups
 from borrowspec.inference.looks import plans_information
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY, SUCCESS
-from borrowspec.presentation.numbers import MISSING, Number, Numbers, with_standard_error
+from borrowspec.presentation.numbers import MISSING, Number, Numbers, given, with_standard_error
 from borrowspec.presentation.tables.looks import expected_size_cell, expected_size_unit, futility_binds, stops_for
 from borrowspec.presentation.tables.rows import spread
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.words.phrases import Phrase, join_phrases, list_phrases, phrase, symbol_name
 from borrowspec.presentation.words.telling import telling
-from borrowspec.results.design import Characteristics, DesignPoint, WorstCase
+from borrowspec.results.design import BorrowedAtTruth, Characteristics, DesignPoint, WorstCase
 from borrowspec.search.hypotheses import claims_true, is_null_truth, tested_null
 
 MAIN = "This design"
 PLAIN = "No borrowing"
+NONE_BORROWED = given(0)
 
 _NOTABLE_EXCESS = 1e-6
 """By how much a type I error must pass the worst case, to be more than the error of that search."""
@@ -104,6 +105,27 @@ def worst_notes(found: Sequence[WorstCase | None], trial: Trial, numbers: Number
         yield "“At least” marks an error that is largest at an end of the range, and may be higher beyond."
     if unknown := [symbol_name(key) for key in nuisance_keys(trial)]:
         yield phrase("Only the values that the truths give {} were searched.", list_phrases(unknown))
+
+
+def in_arm(title: str, owner: str) -> str:
+    return phrase("{}, {}", title, owner) if owner else title
+
+
+def borrowed_headlines(
+    borrowed: Sequence[BorrowedAtTruth], arm: str, trial: Trial, numbers: Numbers
+) -> Iterator[Headline]:
+    """At the truth at which the arm with this name borrows the most patients, of those tried."""
+    known = [each for each in borrowed if arm in each.arms and each.arms[arm].patients is not None]
+    if not known:
+        return
+    most = max(known, key=lambda each: each.arms[arm].patients or 0)
+    place = truth_phrase(most.truth, trial, numbers)
+    if known[1:]:
+        place = phrase("{} (the most, of {} truths)", place, str(len(known)))
+    for title, amount in (("Patients borrowed", most.arms[arm].patients), ("Events borrowed", most.arms[arm].events)):
+        if amount is not None:
+            cell = with_standard_error(numbers.num(amount, digits=3), amount)
+            yield Headline(in_arm(title, arm), place, [cell, NONE_BORROWED])
 
 
 def _central(points: list[DesignPoint]) -> DesignPoint:

@@ -1,17 +1,21 @@
-"""The tables of what a meta-analysis found: its coefficients, its strata, and its prediction without each study."""
+"""The tables of a meta-analysis: what its studies gave, its coefficients, its strata, and its predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from borrowspec.inference.trial import Trial
-from borrowspec.presentation.numbers import MISSING, Number, Numbers
+from borrowspec.likelihoods.groups import ARMS
+from borrowspec.presentation.numbers import MISSING, Number, Numbers, exponential, percent
 from borrowspec.presentation.tables.summaries import interval_title, median_cell, quantile_cells, summary_cells
 from borrowspec.presentation.tables.table import Cells, Table
+from borrowspec.presentation.words import capital, prior_telling
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.results.priors import MetaAnalysisResult, StudyEstimate
 from borrowspec.results.summaries import Summary
 from borrowspec.spec.covariates import by_column
-from borrowspec.spec.tree import MetaAnalysis, Setting
+from borrowspec.spec.tree import MetaAnalysis, Setting, Study
 
+_OF_ONE_ARM = {"estimate": "mean", "sd": "SD", "n": "size"}
+_SPREADS = {"sd": "SD", "variance": "Variance"}
 _WHY_NOT = {
     "improper": "the rest may not hold a flat prior",
     "inaccurate": "not computed accurately",
@@ -26,6 +30,43 @@ def setting_cells(analysis: MetaAnalysis, setting: Setting, trial: Trial, number
     if analysis.by is not None:
         cells[analysis.by] = setting.stratum or MISSING
     return list(cells.items())
+
+
+def _arm_cells(keys: Sequence[str], values: Mapping[str, Number]) -> Cells:
+    """Under a `measure`: each arm's numbers in one cell, such as its events and its patients."""
+    cells: Cells = []
+    for arm in ARMS:
+        own = [key for key in keys if key.startswith(f"{arm}_")]
+        names = [_OF_ONE_ARM.get(name, name) for name in (key.removeprefix(f"{arm}_") for key in own)]
+        if own:
+            cell = "\u00a0/\u00a0".join(values[key] for key in own) if values else MISSING
+            cells.append((f"{arm.capitalize()}: {' / '.join(names)}", cell))
+    return cells
+
+
+def given_cells(analysis: MetaAnalysis, study: Study, trial: Trial, numbers: Numbers) -> Cells:
+    """What a study's estimate and standard error were worked out from. A log ratio has its ratio and interval."""
+    keys = list(dict.fromkeys(key for each in analysis.studies for key in each.given))
+    values = {key: numbers.typed(trial.value(value)) for key, value in study.given.items()}
+    cells = _arm_cells(keys, values)
+    if not analysis.likelihood.is_normal:
+        return cells
+    ratio = prior_telling(analysis, trial.analysis).ratio
+    interval = MISSING
+    if "ci_lower" in values:
+        level = f" ({percent(values['ci_level'].value)})" if "ci_level" in values else ""
+        ends = values["ci_lower"], values["ci_upper"]
+        interval = Number(f"{ends[0]} to {ends[1]}{level}", tuple(end.value for end in ends))
+    if "ratio" in keys:
+        cells.append((capital(ratio or "ratio"), values.get("ratio", MISSING)))
+    elif ratio:
+        estimate = trial.value(study.data[analysis.likelihood.outcome]) if study.data else None
+        cells.append((capital(ratio), numbers.num(exponential(estimate))))
+    if "ci_lower" in keys:
+        is_of_log = bool(ratio) and "ci_lower" in values and "ratio" not in values
+        title = "Interval given" if "ci_level" in keys else "95% interval given"
+        cells.append((title, Number(f"{interval} (log)", interval.value) if is_of_log else interval))
+    return cells + [(title, values.get(key, MISSING)) for key, title in _SPREADS.items() if key in keys]
 
 
 def coefficient_table(

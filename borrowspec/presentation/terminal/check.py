@@ -14,6 +14,7 @@ from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.tables.summaries import quantile_cells
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.terminal import console
+from borrowspec.presentation.terminal.poor_fits import poor_fit_messages
 from borrowspec.presentation.words.phrases import counted
 from borrowspec.presentation.words.readings import reading_words, source_words
 from borrowspec.results.serialise import number
@@ -102,4 +103,4 @@ def show_check(spec: Path, plan: Plan, trial: Trial) -> None:
     show_tables(plan)
     _show_prior(trial)
     margins = unstated_margin(trial, for_design=plan.main.design is not None)
-    console.diagnostics(null_value_needed(**fields) for fields in margins)
+    console.diagnostics([*(null_value_needed(**fields) for fields in margins), *poor_fit_messages(trial)])

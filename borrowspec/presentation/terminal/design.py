@@ -1,7 +1,6 @@
 """What `design` prints, and its CSV."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -20,11 +19,13 @@ from borrowspec.presentation.tables.design import (
     design_prior_cells,
     given_title,
     metric_cell,
+    metric_title,
     nearby_table,
     outcome_title,
     outcomes_words,
     worst_case_table,
 )
+from borrowspec.presentation.tables.glance import MAIN, PLAIN, Glance, Headline, borrowed_headlines, glance_table
 from borrowspec.presentation.tables.looks import (
     Schedule,
     boundary_table,
@@ -39,6 +40,7 @@ from borrowspec.presentation.tables.resizing import final_size_chance_cells, res
 from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
+from borrowspec.presentation.terminal.poor_fits import poor_fit_messages
 from borrowspec.presentation.words.simulation import final_events_words, simulated_words
 from borrowspec.presentation.words.targets import shared_threshold_words, target_words
 from borrowspec.results.design import Boundary, Characteristics, DesignPoint, DesignResult, Solution
@@ -46,7 +48,7 @@ from borrowspec.search.hypotheses import tested_null
 from borrowspec.spec.plan import Solve
 
 _NUMBERS = Numbers()
-_MOST_BOUNDARY_ROWS = 41
+_MOST_BOUNDARY_ROWS, _MOST_ROWS_OF_LOOKS = 13, 26
 _MOST_ANALYSES = 6
 """The table of endings has a column for each of so many."""
 _PLAIN = "without borrowing"
@@ -75,23 +77,24 @@ def _analyses(design: DesignResult, main: Trial, alternatives: Mapping[str, Tria
     return analyses
 
 
-def _show_boundary(boundary: Boundary, trial: Trial) -> None:
-    noun = words.outcome_noun(trial.analysis.arms[0].sampling.group_likelihood)
+def _show_boundary(boundary: Boundary, trial: Trial, whose: str) -> None:
+    ratio = words.outcome_telling(trial.analysis).ratio
+    noun = f"observed {ratio}" if ratio else words.outcome_noun(trial.analysis.arms[0].sampling.group_likelihood)
     if boundary.rows is None:
         succeeding = outcomes_words(boundary.intervals or (), boundary, trial, _NUMBERS)
-        console.remark(f"Outcomes that succeed ({noun}): {succeeding}.")
+        console.remark(f"Outcomes that succeed ({noun}){', ' + whose if whose else ''}: {succeeding}.")
         return
-    step = math.ceil(len(boundary.rows) / _MOST_BOUNDARY_ROWS)
+    shown = thinned(boundary.rows, _MOST_BOUNDARY_ROWS)
     rows = [
         [control_cell(row.given, boundary, _NUMBERS), outcomes_words(row.intervals, boundary, trial, _NUMBERS)]
-        for row in boundary.rows[::step]
+        for row in shown
     ]
     if has_control(trial):
         console.show(Table([f"Control {noun}", f"Treatment {noun} for success"], rows))
     else:
         console.show(Table([given_title(trial), f"{words.capital(noun)} for success"], rows))
-    if step > 1:
-        console.remark(f"One control outcome in {step} is shown; --json has them all.")
+    if len(shown) < len(boundary.rows):
+        console.remark(f"These are {len(shown)} of {len(boundary.rows)} rows; --json has them all.")
 
 
 def _show_looks(analysis: _NamedAnalysis) -> None:
@@ -99,7 +102,7 @@ def _show_looks(analysis: _NamedAnalysis) -> None:
     trial, result = analysis.trial, analysis.result
     console.heading(f"Boundaries, {analysis.short_name}")
     schedule = Schedule(trial, result.looks)
-    boundaries = boundary_table({analysis.name: schedule}, _MOST_BOUNDARY_ROWS, _NUMBERS)
+    boundaries = boundary_table({analysis.name: schedule}, _MOST_ROWS_OF_LOOKS, _NUMBERS)
     outcomes = words.lowered(outcome_title(trial, "treatment" if schedule.has_control else ""))
     planned = ", with the final analysis at the planned size" if result.resized else ""
     console.remark(f"Outcomes that end the trial ({outcomes}){planned}:")
@@ -109,7 +112,7 @@ def _show_looks(analysis: _NamedAnalysis) -> None:
         some = "looks" if boundaries.lacks_looks else rows
         console.remark(f"Some {some} are left out; --json has them all.")
     if result.resized:
-        shown = thinned(result.resized, _MOST_BOUNDARY_ROWS)
+        shown = thinned(result.resized, _MOST_ROWS_OF_LOOKS)
         console.blank_line()
         console.show(resized_table(shown, result.looks[-2], trial, _NUMBERS))
         if len(shown) < len(result.resized):
@@ -122,7 +125,9 @@ def _truth_of(point: DesignPoint, analysis: _NamedAnalysis) -> dict[str, float]:
 
 
 def _truth_cells(point: DesignPoint, analysis: _NamedAnalysis) -> Cells:
-    return [(f"True {name}", given(value)) for name, value in _truth_of(point, analysis).items()]
+    told = words.telling(analysis.trial.analysis)
+    truth = told.truth(_truth_of(point, analysis))
+    return [(f"True {told.noun if name == told.name else name}", given(value)) for name, value in truth.items()]
 
 
 def _point_cells(point: DesignPoint, analysis: _NamedAnalysis) -> Cells:
@@ -131,7 +136,7 @@ def _point_cells(point: DesignPoint, analysis: _NamedAnalysis) -> Cells:
     cells = _truth_cells(point, analysis)
     for name in point.metrics:
         if METRICS[name] not in OF_LOOKS:
-            cells.append((METRICS[name].title, metric_cell(name, point, _NUMBERS)))
+            cells.append((metric_title(name, trial), metric_cell(name, point, _NUMBERS)))
     if stops_for(trial, "futility"):
         cells.append((IGNORING_FUTILITY.title, metric_cell(IGNORING_FUTILITY.name, point, _NUMBERS)))
     if trial.analysis.looks or trial.analysis.events is not None:
@@ -182,12 +187,9 @@ def _design_prior_table(analysis: _NamedAnalysis) -> Table:
     )
 
 
-def _show_analysis(analysis: _NamedAnalysis, first: bool) -> None:
-    console.heading(words.capital(analysis.name), first)
+def _show_analysis(analysis: _NamedAnalysis) -> None:
+    console.heading(words.capital(analysis.name))
     is_under_heading = True
-    if analysis.result.boundary and not analysis.result.looks:
-        _show_boundary(analysis.result.boundary, analysis.trial)
-        is_under_heading = False
     points = Table.of(_point_cells(point, analysis) for point in analysis.result.points)
     for table in (points, _ending_table(analysis), _design_prior_table(analysis)):
         if table.rows:
@@ -208,7 +210,7 @@ def _simulation_words(analyses: Sequence[_NamedAnalysis]) -> list[str]:
 
 
 def _futility_words(trial: Trial) -> list[str]:
-    """A sentence on what a type I error makes of the stops for futility. None unless some look has them."""
+    """A sentence on which column a type I error is. None unless some look stops for futility."""
     if not stops_for(trial, "futility"):
         return []
     if futility_binds(trial):
@@ -219,6 +221,42 @@ def _futility_words(trial: Trial) -> list[str]:
 def _show_worst_cases(analyses: Sequence[_NamedAnalysis]) -> None:
     found = {analysis.short_name: analysis.result.worst_case for analysis in analyses if analysis.result.worst_case}
     console.show(worst_case_table(found, _NUMBERS), "Worst case")
+
+
+def show_glance(rows: Iterable[Headline], titles: Sequence[str], notes: Iterable[str], first: bool) -> None:
+    """`titles` are those of the design and of any comparator."""
+    console.heading("At a glance", first)
+    console.show(glance_table(rows, titles))
+    for note in notes:
+        console.remark(note)
+
+
+def _show_glance(design: DesignResult, main: Trial, comparator: Trial | None) -> None:
+    trials, results, meaning = [main], [design.main], []
+    if design.comparator and comparator:
+        trials.append(comparator)
+        results.append(design.comparator.characteristics)
+        meaning.append(f"{PLAIN} means {design.comparator.description}.")
+    glance = Glance(trials, results, _NUMBERS)
+    rows = list(glance.headlines())
+    for arm in main.analysis.arms:
+        rows += borrowed_headlines(design.borrowed, arm.name, main, _NUMBERS)
+    show_glance(rows, [MAIN, PLAIN][: len(trials)], [*meaning, *glance.notes()], first=not design.solve)
+
+
+def _show_boundaries(analyses: Sequence[_NamedAnalysis]) -> None:
+    """Those that take a line for every analysis, and those that take a table for the main model alone."""
+    main, *others = analyses
+    if main.result.looks and not main.result.trials:
+        _show_looks(main)
+    elif main.result.boundary:
+        console.heading("Boundaries")
+    is_short = not main.result.looks and main.result.boundary and main.result.boundary.rows is None
+    for analysis in analyses if is_short else [main]:
+        if analysis.result.boundary and not analysis.result.looks:
+            _show_boundary(analysis.result.boundary, analysis.trial, analysis.short_name if others else "")
+    if others and main.result.boundary and not is_short:
+        console.remark("These are the main model's boundaries; --json has the others'.")
 
 
 def _other_values_words(solution: Solution) -> str:
@@ -269,7 +307,7 @@ def show_solutions(
     entries = main.analysis.design.solve
     if not entries:
         return
-    console.heading("Solved")
+    console.heading("Solved", first=True)
     for name, solve in entries.items():
         solution = solutions[name]
         aim = aim_of(solve)
@@ -285,20 +323,21 @@ def show_solutions(
 
 @quiet
 def show_design(design: DesignResult, main: Trial, alternatives: Mapping[str, Trial]) -> None:
-    """The results of each analysis, the worst case and the solutions. The long boundaries of looks come last."""
+    """The answer first: the solutions and the design at a glance. Then each analysis by truth, and last boundaries."""
     analyses = _analyses(design, main, alternatives)
-    for index, analysis in enumerate(analyses):
-        if analysis.result.points or analysis.result.design_priors or not analysis.result.looks:
-            _show_analysis(analysis, first=index == 0)
-    console.section("Simulation", _simulation_words(analyses))
-    console.section("Type I error", _futility_words(main))
-    _show_worst_cases(analyses)
     comparator = alternatives.get(NO_BORROWING, main) if design.comparator else None
     show_solutions(design.solve, main, comparator, lambda solve: target_words(solve, main))
-    console.diagnostics(map(message, design.diagnostics))
+    if main.success:
+        _show_glance(design, main, comparator)
     for analysis in analyses:
-        if analysis.result.looks and not analysis.result.trials:
-            _show_looks(analysis)
+        if analysis.result.points or analysis.result.design_priors:
+            _show_analysis(analysis)
+    if alternatives.keys() - {NO_BORROWING}:
+        _show_worst_cases(analyses)
+    console.section("Simulation", _simulation_words(analyses))
+    console.section("Type I error", _futility_words(main))
+    console.diagnostics([*map(message, design.diagnostics), *poor_fit_messages(main)])
+    _show_boundaries(analyses)
 
 
 def csv_values(point: DesignPoint, trial: Trial) -> list[tuple[str, float | None]]:

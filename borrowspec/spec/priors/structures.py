@@ -13,7 +13,7 @@ from borrowspec.expressions.parser import names
 from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.spec.document import shortened
-from borrowspec.spec.library import find_structure, fingerprinted, inputs_by_line, is_built_in, unused_names
+from borrowspec.spec.library import find_structure, fingerprinted, inputs_by_line, is_built_in, reached_by, unused_names
 from borrowspec.spec.schema import structure as schema
 from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.priors import PriorKeys, StructureUseKeys
@@ -290,9 +290,14 @@ def resolve_structure(
         plain = resolve(replace(use.inner, allows_improper=True), neutral, place)
     if mistakes == len(problems) and not scope.workspace.ledger.incomplete:
         use.check_effect(definition)
+    reached = reached_by(definition, body) & use.names.keys() if definition.reported else set()
+    wanted = (definition.reported or {}).items()
+    reported = tuple((words, use.names[name]()) for name, words in wanted if name in reached)
     inputs = tuple(
         StructureInput(name, entry.description, use.reached[name], name not in use.given, use.chosen.get(name))
         for name, entry in declared.items()
         if name in use.reached
     )
-    return Structure(use.name, definition.structure, definition.description, definition.source, inputs, prior, plain)
+    return Structure(
+        use.name, definition.structure, definition.description, definition.source, inputs, prior, plain, reported
+    )

@@ -15,6 +15,7 @@ from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.observations import TypedEntry, resolve_outcome
 from borrowspec.spec.plan import Sampling, Values
 from borrowspec.spec.priors.settings import check_column_names, setting_of_row
+from borrowspec.spec.schema.base import Expression, Parsed
 from borrowspec.spec.schema.data import OutcomeKeys
 from borrowspec.spec.schema.priors import MetaAnalysisKeys
 from borrowspec.spec.schema.studies import StudyKeys
@@ -27,7 +28,8 @@ from borrowspec.spec.tables.studies.reader import MAX_STUDIES, StudyRow, read_st
 from borrowspec.spec.tables.studies.settings import SettingColumns
 from borrowspec.spec.tree import Setting, Study
 
-_Rows = list[tuple[StudyKeys, Setting]]
+_Rows = list[tuple[StudyKeys, Setting, Mapping[str, Expression]]]
+"""Each with the columns of both arms, if a `measure` made it from those."""
 _ADVICE_ON_REPEATS = "choose one with 'where' or, for two studies, join headers: 'columns: {study: [AUTHOR, YEAR]}'"
 
 
@@ -75,6 +77,15 @@ def _node(row: StudyRow, measure: Measure | None) -> StudyKeys:
     return StudyKeys.with_values(values, row.at, study=row.label, exclude=row.reason)
 
 
+def _of_arms(row: StudyRow) -> dict[str, Expression]:
+    return {key: Parsed("as read", tree, row.at) for key, tree in row.numbers.items()}
+
+
+def _numbers_in(row: StudyKeys) -> dict[str, Expression]:
+    typed = {key: getattr(row, key) for key in row.given(*row.known()) if key not in ("study", "exclude")}
+    return dict(zip(("ci_lower", "ci_upper"), typed.pop("ci", ()), strict=False)) | typed
+
+
 def _from_table(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling, settings: SettingColumns) -> _Rows:
     """The rows of a table of studies, as if they had been typed with the keys of a study."""
     if node.measure and not _check_measure(scope, node, sampling):
@@ -100,7 +111,10 @@ def _from_table(scope: Scope, node: MetaAnalysisKeys, sampling: Sampling, settin
         scope.refuse(problem.at, problem.message)
     content = [_signed(row, settings) for row in table.rows]
     sign(scope, node, "studies", content, by_name_alone=not (measure or settings.keys))
-    return [(_node(row, measure), setting_of_row(scope, settings, row.setting, row.at)) for row in table.rows]
+    return [
+        (_node(row, measure), setting_of_row(scope, settings, row.setting, row.at), _of_arms(row) if measure else {})
+        for row in table.rows
+    ]
 
 
 def _as_typed(scope: Scope, node: MetaAnalysisKeys, rows: Sequence[StudyKeys]) -> _Rows:
@@ -117,7 +131,7 @@ def _as_typed(scope: Scope, node: MetaAnalysisKeys, rows: Sequence[StudyKeys]) -
     else:
         for problem in _exclusions(node).problems((row.study for row in rows), "studies"):
             scope.refuse(problem.at, problem.message)
-    return [(row, Setting()) for row in sound]
+    return [(row, Setting(), {}) for row in sound]
 
 
 def _exclusions(node: MetaAnalysisKeys) -> Exclusions:
@@ -227,12 +241,17 @@ def resolve_studies(
     typed = [row for row in node.studies if isinstance(row, StudyKeys)]
     from_table = isinstance(node.studies, str) or len(typed) < len(node.studies)
     rows = _from_table(scope, node, sampling, settings) if from_table else _as_typed(scope, node, typed)
-    read = [replace(_study(scope, row, sampling, exclusions, from_table), setting=setting) for row, setting in rows]
-    located = [(row.at, study) for (row, _), study in zip(rows, read, strict=True)]
+    read = []
+    for row, setting, of_arms in rows:
+        study = _study(scope, row, sampling, exclusions, from_table)
+        typed_numbers = (of_arms or _numbers_in(row)) if study.data and len(problems) == before else {}
+        given = {key: scope.formula(number) for key, number in typed_numbers.items()}
+        read.append(replace(study, setting=setting, given=given))
+    located = [(row.at, study) for (row, *_), study in zip(rows, read, strict=True)]
     if settings.covariates:
         _check_rows_of_studies(scope, [(at, study) for at, study in located if study.excluded is None])
     else:
-        _check_names(scope, [row for row, _ in rows], exclusions)
+        _check_names(scope, [row for row, *_ in rows], exclusions)
     studies = _with_one_spelling(read)
     if len(problems) > before or not studies or len(rows) < len(typed):
         return ()

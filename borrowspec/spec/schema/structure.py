@@ -60,6 +60,9 @@ class StructureKeys(Keys):
     constants: dict[str, Value] | None = about("Named values of its own")
     constants_for: dict[LikelihoodName, dict[str, Value]] | None = about("Further constants for each of `priors`")
     hyperparameters: dict[str, PriorKeys] | None = about("Named random quantities of its own")
+    reported: dict[str, str] | None = about(
+        "Constants that depend on the current data, each with the words for it in a report, such as 'the power'"
+    )
     allow_improper: bool | None = about(
         "Whether its normal, beta or gamma may reach an improper limit, as a whole prior"
     )

@@ -1,32 +1,38 @@
-"""The table of a plan's first page: the error, the power and what is borrowed, with and without borrowing."""
+"""The tables of a first page, with and without borrowing: the plan at a glance, and the result at a glance."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import Numbers, given, size, with_standard_error
+from borrowspec.presentation.numbers import Numbers, size
 from borrowspec.presentation.report.context import AnyContext, Context, Variables
 from borrowspec.presentation.report.markup import Markup, joined
 from borrowspec.presentation.report.prose import symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.design.designs import designs_of
 from borrowspec.presentation.tables.borrowing import amount_cell
-from borrowspec.presentation.tables.glance import MAIN, PLAIN, Glance, Headline, equals, glance_table, truth_phrase
+from borrowspec.presentation.tables.glance import (
+    MAIN,
+    NONE_BORROWED,
+    PLAIN,
+    Glance,
+    Headline,
+    borrowed_headlines,
+    equals,
+    glance_table,
+    in_arm,
+)
+from borrowspec.presentation.tables.outcome import outcome_table
 from borrowspec.presentation.words.phrases import label_name, phrase
 from borrowspec.presentation.words.targets import shared_threshold_words
 from borrowspec.results.borrowing import PlausibleBorrowing
 from borrowspec.results.design import BorrowedAtTruth
 from borrowspec.spec.plan import Arm
 
-NONE_BORROWED = given(0)
 _MOST_SCENARIOS = 2
-BORROWING_METHOD = (
+_METHOD = (
     "What is borrowed is the size times ($V_1 / V_2 - 1$), where $V_1$ and $V_2$ are the posterior variances "
     "without and with borrowing."
 )
-
-
-def _in_arm(title: str, owner: str) -> str:
-    return phrase("{}, {}", title, owner) if owner else title
 
 
 def across_outcomes(
@@ -44,25 +50,10 @@ def across_outcomes(
     place = phrase("data like history ({}: {})", noun, outcome)
     for name, value in held.items():
         place = phrase("{}, {}", place, equals(name, numbers.num(value)))
-    yield Headline(_in_arm(title, owner), place, [amount, NONE_BORROWED])
+    yield Headline(in_arm(title, owner), place, [amount, NONE_BORROWED])
     mean = size(extremes.mean) if plausible.patients else numbers.num(extremes.mean, digits=3)
     over = "the prior predictive" if plausible.weighting == "prior_predictive" else "plausible outcomes"
-    yield Headline(_in_arm(title, owner), f"mean over {over}", [mean, NONE_BORROWED])
-
-
-def _at_truths(borrowed: Sequence[BorrowedAtTruth], arm: Arm, context: Context) -> Iterator[Headline]:
-    """At the truth at which the arm borrows the most patients, of those tried."""
-    known = [each for each in borrowed if arm.name in each.arms and each.arms[arm.name].patients is not None]
-    if not known:
-        return
-    most = max(known, key=lambda each: each.arms[arm.name].patients or 0)
-    place = truth_phrase(most.truth, context.trial, context.numbers)
-    place = phrase("{} (the most, of {} truths)", place, str(len(known))) if known[1:] else place
-    amounts = most.arms[arm.name]
-    for title, amount in (("Patients borrowed", amounts.patients), ("Events borrowed", amounts.events)):
-        if amount is not None:
-            cell = with_standard_error(context.numbers.num(amount, digits=3), amount)
-            yield Headline(_in_arm(title, arm.name), place, [cell, NONE_BORROWED])
+    yield Headline(in_arm(title, owner), f"mean over {over}", [mean, NONE_BORROWED])
 
 
 def _in_scenarios(index: int, context: Context) -> Iterator[Headline]:
@@ -75,7 +66,7 @@ def _in_scenarios(index: int, context: Context) -> Iterator[Headline]:
             in_units = measures.patients is not None and not context.plan.main.scenarios[name].n_is_implied[index]
             title, amount = amount_cell(measures, arm, in_units, context.numbers)
             place = phrase("the scenario {}", label_name(name))
-            yield Headline(_in_arm(title, arm.name), place, [amount, NONE_BORROWED])
+            yield Headline(in_arm(title, arm.name), place, [amount, NONE_BORROWED])
 
 
 def _why_not_measured(context: Context, arm: Arm) -> str:
@@ -99,10 +90,10 @@ def _borrowing(context: Context, borrowed: Sequence[BorrowedAtTruth]) -> Iterato
     for index, arm in enumerate(context.plan.main.arms):
         if arm.name not in influence.arms:
             continue
-        rows = list(_at_truths(borrowed, arm, context))
+        rows = list(borrowed_headlines(borrowed, arm.name, context.trial, context.numbers))
         if not rows and (plausible := influence.arms[arm.name].plausible):
             rows = list(across_outcomes(plausible, arm, arm.name, context.trial, influence.held, context.numbers))
-        title = _in_arm("Patients borrowed", arm.name)
+        title = in_arm("Patients borrowed", arm.name)
         yield from (
             rows
             or list(_in_scenarios(index, context))
@@ -134,7 +125,7 @@ def at_a_glance(
     described = (influence and influence.comparator) or (design and design.comparator and design.comparator.description)
     sentences = [typeset(note) for note in notes]
     if any(row.cells for row in borrowing):
-        sentences.append(Markup(BORROWING_METHOD))
+        sentences.append(Markup(_METHOD))
     solutions = design.solve.items() if design else ()
     return {
         "glance": glance_table([*rows, *borrowing], titles, typeset),
@@ -162,3 +153,16 @@ def glance_of(context: Context) -> Variables:
         count = design.borrowed[0].trials
         notes.append(f"The amounts borrowed, with their standard errors, are from {count} simulated final analyses.")
     return at_a_glance(context, rows, borrowing, [MAIN, PLAIN] if is_compared else [MAIN], notes)
+
+
+def outcome_at_a_glance(context: Context, with_criteria: bool = True) -> Variables:
+    """What `outcome.md.j2` prints of the real data."""
+    result, influence = context.results.main.results["observed"], context.results.main.influence
+    described = influence.comparator if influence and result.without_borrowing else None
+    is_measured = any(arm.borrowing and arm.borrowing.gain is not None for arm in result.arms.values())
+    return {
+        "outcome_table": outcome_table(context.trial, result, context.numbers, typeset, with_criteria),
+        "outcome_comparator": unquoted(described) if described else None,
+        "outcome_method": Markup(_METHOD) if is_measured else None,
+        "lacks_comparator": influence is not None and result.without_borrowing is None,
+    }

@@ -16,6 +16,7 @@ from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.monitoring import posterior_figure
 from borrowspec.presentation.report.markup import markup
 from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
+from borrowspec.presentation.report.sections.glance import outcome_at_a_glance
 from borrowspec.presentation.report.sections.summaries import centre_cell, centre_name
 from borrowspec.presentation.tables.looks import amounts_at, futility_binds, size_title
 from borrowspec.presentation.tables.summaries import criterion_cell, interval_cell, interval_title
@@ -179,6 +180,7 @@ def build(context: Context) -> Variables | None:
     binds = futility_binds(trial)
     goes_on = result.decision != "go" and not (result.decision == "stop" and binds)
     return {
+        **outcome_at_a_glance(context, with_criteria=False),
         "result": worded_json(result),
         "symbol": symbol_of(analysis.parameter.name),
         "look_count": len(analysis.looks),

@@ -35,29 +35,29 @@ _MOST_LEFT_OUT = 60
 
 
 def _study_symbols(analysis: MetaAnalysis) -> list[sp.Symbol]:
-    """The data to show of each study. Estimates have their sizes too, if every study states one."""
+    """The data of each study that the model uses. Estimates have their sizes too, if any study states one."""
     likelihood = analysis.likelihood
-    studies = [study for study in analysis.studies if study.data]
-    if likelihood.is_normal and all(
-        study.data.get(N, sp.nan).is_Integer and not study.n_is_implied for study in studies
-    ):
+    if likelihood.is_normal and any("n" in study.given for study in analysis.studies):
         return [likelihood.outcome, N, likelihood.size]
     return [likelihood.outcome, likelihood.size]
 
 
 def study_table(analysis: MetaAnalysis, trial: Trial, context: Context) -> Table:
-    """Each row as it was read. With covariates or strata, the last has those of the new study."""
+    """Each row as it was given, and as the model uses it. A last row has any setting of the new study."""
     notation = context.derivation.notation
     titles = {}
     for symbol in _study_symbols(analysis):
         name = _TITLES.get(symbol, capital(label(datum_name(symbol))))
+        name = name if symbol == N else prior_telling(analysis, trial.analysis).moment(name)
         titles[symbol] = markup("{} {}", name, math(notation.latex(notation.of_study(symbol))))
     any_excluded = any(study.excluded is not None for study in analysis.studies)
     rows = []
     for name, study in zip(row_names(row.name for row in analysis.studies), analysis.studies, strict=True):
         cells: Cells = [("Study", name), *history.setting_cells(analysis, study.setting, trial, context.numbers)]
+        cells += history.given_cells(analysis, study, trial, context.numbers)
         for symbol, title in titles.items():
-            cells.append((title, context.numbers.typed(trial.value(study.data[symbol])) if study.data else MISSING))
+            is_known = study.data and (symbol != N or "n" in study.given or not analysis.likelihood.is_normal)
+            cells.append((title, context.numbers.typed(trial.value(study.data[symbol])) if is_known else MISSING))
         if any_excluded:
             cells.append(("Included", "yes" if study.excluded is None else markup("no: {}", study.excluded)))
         rows.append(cells)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 
 import sympy as sp
@@ -22,14 +21,13 @@ from borrowspec.presentation.report.sections.design.sentences import (
     success_words,
     type_1_error_words,
 )
-from borrowspec.presentation.report.sections.glance import glance_of
+from borrowspec.presentation.report.sections.glance import glance_of, outcome_at_a_glance
 from borrowspec.presentation.report.sections.looks import (
     CRITERIA_NOTE,
     analysis_cell,
     any_at_a_look,
     planned_for,
 )
-from borrowspec.presentation.report.sections.outcome import outcome_table
 from borrowspec.presentation.report.sections.summaries import (
     NO_NUMBER,
     SAID_ELSEWHERE,
@@ -118,7 +116,7 @@ def _scenario_table(context: Context) -> Table:
     weights = {name: _borrowing_weights(trial, result) for name, result in scenarios.items()}
     weighed = dict.fromkeys(chain.from_iterable(weights.values()))
     told = context.told
-    centre = "median" if told.has_log_axis else centre_name(result.posterior for result in scenarios.values())
+    centre = centre_name(told.summary(result.posterior) for result in scenarios.values())
     criteria = trial.analysis.success if len(trial.success) <= _MOST_CRITERIA else ()
     titles = [criterion_title(criterion, context) for criterion in criteria]
     with_looks = any_at_a_look(scenarios.values())
@@ -128,9 +126,8 @@ def _scenario_table(context: Context) -> Table:
         if with_looks:
             cells.append(analysis_cell(result))
         cells += [(f"Weight on {part}", numbers.prob(weights[name].get(part))) for part in weighed]
-        posterior = replace(result.posterior, **vars(told.quantiles(result.posterior)))
-        cells.append(centre_cell(posterior, centre, numbers))
-        cells.append((interval_title(trial.level), interval_cell(posterior, numbers)))
+        cells.append(centre_cell(told.summary(result.posterior), centre, numbers))
+        cells.append((interval_title(trial.level), interval_cell(told.quantiles(result.posterior), numbers)))
         if with_looks:
             cells += look_criteria_cells(result, trial, numbers)
         else:
@@ -222,5 +219,5 @@ def build(context: Context) -> Variables:
         "outcome": _outcome(context) if context.is_results else None,
         "operation": _operation(context),
         **glance_of(context),
-        **(outcome_table(context) if context.is_results else {}),
+        **(outcome_at_a_glance(context) if context.is_results else {}),
     }

@@ -246,6 +246,13 @@ class Worked:
         figures = [rounded(values[key_of(symbol)]) for symbol in rule.family.parameters]
         return dict(zip(updated_parameters(rule), figures, strict=True))
 
+    def _prior_parameter(self, equation: sp.Eq, value: Number, label: str) -> Sides:
+        """One that is an abbreviation has been worked out among the `definitions`, and is only named."""
+        sides = self.line(equation, {}, value, label)
+        if equation.rhs not in self.notation.abbreviations or equation.rhs not in self.inputs:
+            return sides
+        return [sides[0], f"= {self.notation.latex(self.notation.abbreviations[equation.rhs])}", sides[-1]]
+
     def component(self, numbered: NumberedComponent, full: bool) -> Iterator[str]:
         """Its posterior's parameters and, if in `full`, its prior predictive and its mean."""
         rule, label = numbered.rule, numbered.label
@@ -256,7 +263,7 @@ class Worked:
         computed = [equation for equation in declared if _needs_working_out(equation.rhs)]
         # The posterior under a flat normal prior uses neither of that prior's parameters.
         if computed and (full or self.arm.depends_on_data) and not (self.is_improper and rule.limit):
-            yield arranged([self.line(equation, {}, prior[equation.lhs], label) for equation in computed])
+            yield arranged([self._prior_parameter(equation, prior[equation.lhs], label) for equation in computed])
         posterior = self._posterior_parameters(numbered)
         updates = conjugate.update_equations(rule, self.is_improper)
         yield arranged([self.line(update, prior, posterior[update.lhs], label) for update in updates])

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from borrowspec.expressions.environment import quiet
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.diagnostics import message
+from borrowspec.presentation.tables.outcome import outcome_table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis.borrowing import show_borrowing
 from borrowspec.presentation.terminal.analysis.comparisons import show_alternatives, show_map, show_sensitivity
@@ -43,6 +44,8 @@ def show_analysis(
     main = ModelView(trial, analysis.main)
     alternatives = {name: ModelView(others[name], result) for name, result in analysis.alternatives.items()}
     console.opening(plan, "" if main.scenarios else "There are no data to analyse: add 'scenarios', or give --data.")
+    if observed := analysis.main.results.get("observed"):
+        console.show(outcome_table(trial, observed, NUMBERS), "The real data at a glance")
     show_scenarios(main)
     show_priors(main)
     shown = analysis.alternatives if everything or not main.scenarios else {}

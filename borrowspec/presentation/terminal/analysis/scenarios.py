@@ -190,12 +190,12 @@ def _checks(model: ModelView) -> None:
 
 
 def show_scenarios(model: ModelView) -> None:
-    _posterior(model)
     final, *looks = model.by_look()
     if final.scenarios or not looks:
         _decision(final)
     for look in looks:
         show_look(look)
+    _posterior(model)
     _questions(model)
     _arm_posteriors(model)
     _components(model)

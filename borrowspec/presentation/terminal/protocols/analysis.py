@@ -8,6 +8,7 @@ from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import given
 from borrowspec.presentation.tables.protocols.analysis import Findings, as_told, joined_table, median_cells, name_cell
+from borrowspec.presentation.tables.rows import observed_first
 from borrowspec.presentation.tables.sensitivity import grid_value
 from borrowspec.presentation.tables.summaries import summary_cells, told_cells
 from borrowspec.presentation.tables.table import Cells, Table
@@ -186,7 +187,7 @@ def show_protocol_analysis(
     """`others` are the alternatives' trials. With `everything`, or with no data to compare, each is shown in full."""
     main = analysis.main
     console.opening(plan, "" if main.results else "There are no data to analyse: add 'scenarios', or give --data.")
-    for scenario in main.results:
+    for scenario in observed_first(main.results):
         _show_answer(Findings.of(trial, analysis, scenario, NUMBERS))
     console.section("Rule", protocols.protocol_rule_words(trial))
     if any(scenario.look is not None for scenario in plan.main.scenarios.values()):

@@ -15,6 +15,7 @@ from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis.view import data_cell
 from borrowspec.presentation.terminal.check import quantiles, show_opening, show_tables
+from borrowspec.presentation.terminal.poor_fits import poor_fit_messages
 from borrowspec.presentation.words import protocols
 from borrowspec.results.serialise import number
 from borrowspec.search.hypotheses import unstated_margin
@@ -95,4 +96,4 @@ def show_protocol_check(spec: Path, plan: Plan, trial: ProtocolTrial) -> None:
     show_tables(plan)
     _show_priors(trial)
     margins = unstated_margin(trial.first, for_design=plan.main.design is not None)
-    console.diagnostics(null_value_needed(**fields) for fields in margins)
+    console.diagnostics([*(null_value_needed(**fields) for fields in margins), *poor_fit_messages(trial.substudies)])

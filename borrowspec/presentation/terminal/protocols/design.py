@@ -10,6 +10,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.diagnostics import message
 from borrowspec.presentation.numbers import Numbers, given
 from borrowspec.presentation.tables.design import design_prior_cells, worst_case_table
+from borrowspec.presentation.tables.glance import MAIN
 from borrowspec.presentation.tables.looks import early_stop_cells, expected_size_cell, stops_for
 from borrowspec.presentation.tables.protocols.analysis import joined_table, without_title
 from borrowspec.presentation.tables.protocols.design import (
@@ -18,12 +19,13 @@ from borrowspec.presentation.tables.protocols.design import (
     probability_cell,
     substudy_rows,
     success_cells,
-    truth_words,
     whole_trial_table,
 )
+from borrowspec.presentation.tables.protocols.glance import protocol_headlines, protocol_notes, truth_list
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.presentation.terminal import console
-from borrowspec.presentation.terminal.design import csv_values, show_solutions
+from borrowspec.presentation.terminal.design import csv_values, show_glance, show_solutions
+from borrowspec.presentation.terminal.poor_fits import poor_fit_messages
 from borrowspec.presentation.words.protocols import nouns
 from borrowspec.presentation.words.simulation import simulated_words
 from borrowspec.presentation.words.targets import protocol_target_words
@@ -50,9 +52,6 @@ def _designs(design: ProtocolDesign, main: ProtocolTrial, alternatives: Mapping[
 
 def _show_whole_trial(designs: Designs, main: Performance) -> None:
     points = main.result.points
-    for index, point in enumerate(points):
-        console.remark(f"Truth {index + 1}: {truth_words(point.truth, main.trial, _NUMBERS)}")
-    console.blank_line()
     console.show(whole_trial_table(designs, range(len(points)), _NUMBERS))
     if not main.tests_a_null:
         return
@@ -120,23 +119,29 @@ def _design_prior_rows(designs: Designs) -> Iterator[Cells]:
 def show_protocol_design(
     design: ProtocolDesign, trial: ProtocolTrial, alternatives: Mapping[str, ProtocolTrial]
 ) -> None:
-    """The whole trial, its worst case and the solutions come first, and then each arm or group."""
+    """The answer first: the solutions and the design at a glance. Then the whole trial, and each arm or group."""
     designs = _designs(design, trial, alternatives)
     main = designs["main model"]
-    console.heading("The whole trial", first=True)
+    plain = alternatives.get(NO_BORROWING, trial)
+    show_solutions(design.solve, trial.first, plain.first if design.comparator else None, protocol_target_words)
+    compared, titles, notes = [main], [MAIN], truth_list(main, _NUMBERS)
+    if design.comparator:
+        compared.append(Performance(plain, design.comparator.characteristics))
+        titles.append(words.capital(without_title(trial, alternatives)))
+        notes.append(f"{titles[-1]} means {design.comparator.description}.")
+    rows = protocol_headlines(compared, _NUMBERS) if trial.first.success else ()
+    show_glance(rows, titles, [*notes, *protocol_notes(compared, _NUMBERS)], first=not design.solve)
     if main.result.points:
+        console.heading("The whole trial")
         _show_whole_trial(designs, main)
-    if design.comparator and NO_BORROWING not in alternatives:
-        console.remark(f"The design called '{without_title(trial, alternatives)}': {design.comparator.description}.")
-    worst = {title: each.result.worst_case for title, each in designs.items() if each.result.worst_case}
-    console.show(worst_case_table(worst, _NUMBERS), "Worst case of the familywise error, with every arm null")
-    comparator = alternatives.get(NO_BORROWING, trial).first if design.comparator else None
-    show_solutions(design.solve, trial.first, comparator, protocol_target_words)
+    if alternatives.keys() - {NO_BORROWING}:
+        worst = {title: each.result.worst_case for title, each in designs.items() if each.result.worst_case}
+        console.show(worst_case_table(worst, _NUMBERS), "Worst case of the familywise error, with every arm null")
     console.show(joined_table(_design_prior_rows(designs)), f"Assurance that some {nouns(trial)[0]} succeeds")
     _show_substudies(designs, main, design.metrics)
     _show_counts(main)
     console.section("Simulation", simulated_words({title: each.result for title, each in designs.items()}))
-    console.diagnostics(map(message, design.diagnostics))
+    console.diagnostics([*map(message, design.diagnostics), *poor_fit_messages(trial.substudies)])
 
 
 def _csv_row(point: ProtocolPoint, trial: ProtocolTrial) -> Iterator[tuple[str, float | None]]:

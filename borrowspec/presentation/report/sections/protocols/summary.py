@@ -8,7 +8,7 @@ from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN
-from borrowspec.presentation.report.sections.glance import NONE_BORROWED, across_outcomes, at_a_glance, without_design
+from borrowspec.presentation.report.sections.glance import across_outcomes, at_a_glance, without_design
 from borrowspec.presentation.report.sections.protocols import operation
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.protocols.findings import (
@@ -18,7 +18,7 @@ from borrowspec.presentation.report.sections.protocols.findings import (
     verdict_of,
 )
 from borrowspec.presentation.report.sections.protocols.model import group_table
-from borrowspec.presentation.tables.glance import Headline
+from borrowspec.presentation.tables.glance import NONE_BORROWED, Headline
 from borrowspec.presentation.tables.protocols.design import spanned
 from borrowspec.presentation.tables.protocols.glance import protocol_headlines, protocol_notes, truth_list
 from borrowspec.presentation.words.phrases import phrase

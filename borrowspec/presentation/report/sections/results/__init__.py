@@ -9,7 +9,7 @@ from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.updates import hyperparameter_figure, update_figure
-from borrowspec.presentation.report.markup import Markup, math
+from borrowspec.presentation.report.markup import Markup, markup, math
 from borrowspec.presentation.report.prose import messages
 from borrowspec.presentation.report.sections.looks import (
     CRITERIA_NOTE,
@@ -38,14 +38,20 @@ from borrowspec.results.scenarios import ScenarioResult
 
 MOST_WORKED = 4
 """Further scenarios are in the overview only."""
+_MOST_CRITERIA = 3
+
+
+def _is_crowded(context: Context) -> bool:
+    """Whether the criteria are too many for a column each, so that each list shares one."""
+    return len(context.trial.success + context.trial.futility) > _MOST_CRITERIA
 
 
 def _answer_cells(
     result: ScenarioResult, trial: Trial, title_of_interval: str, with_looks: bool, context: Context
 ) -> Cells:
-    """The posterior in brief, and the first criterion with the verdict; without a rule, the first named probability.
+    """The posterior in brief, and every criterion with the verdict; without a rule, the first named probability.
 
-    In a table `with_looks` each row has the criteria of its own analysis, and those take the place of the sd.
+    In a table `with_looks` each row has the criteria of its own analysis. Several criteria leave no room for the sd.
     """
     analysis = context.plan.main
     numbers = context.numbers
@@ -57,9 +63,14 @@ def _answer_cells(
     if with_looks:
         return [analysis_cell(result), mean, interval, *look_criteria_cells(result, trial, numbers), decision]
     cells: Cells = [mean, (told.moment("SD"), numbers.num(result.posterior.sd)), interval]
-    if analysis.success:
-        value = criterion_cells(result.criteria, trial.success, numbers)[0]
-        cells += [(criterion_title(analysis.success[0], context), value), decision]
+    if _is_crowded(context):
+        return [mean, interval, *look_criteria_cells(result, trial, numbers), decision]
+    if rules := analysis.success + analysis.futility:
+        titles = [criterion_title(rule, context) for rule in rules]
+        for index in range(len(analysis.success), len(rules)):
+            titles[index] = markup("{} (futility)", titles[index])
+        values = criterion_cells(result.criteria + result.futility, trial.success + trial.futility, numbers)
+        cells = [*(cells[::2] if rules[1:] else cells), *zip(titles, values, strict=True), decision]
     elif analysis.probabilities:
         name, event = next(iter(analysis.probabilities.items()))
         cells.append((chance_title(event, context), numbers.prob(result.probabilities[name])))
@@ -130,8 +141,8 @@ def build(context: Context) -> Variables | None:
     return {
         "scenarios": [worked_scenario(name, context, full=name == shown[0]) for name in shown],
         "others": _overview(others, context) if others else None,
-        "others_note": CRITERIA_NOTE if _has_looks(others, context) else None,
-        "alternatives_note": CRITERIA_NOTE if _has_looks(shown, context) else None,
+        "others_note": CRITERIA_NOTE if _has_looks(others, context) or _is_crowded(context) else None,
+        "alternatives_note": CRITERIA_NOTE if _has_looks(shown, context) or _is_crowded(context) else None,
         "other_data": [
             (name, data_words(scenarios[name], trial), _warnings(main.results[name].diagnostics)) for name in others
         ],

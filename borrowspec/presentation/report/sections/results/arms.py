@@ -182,6 +182,7 @@ def arm_update(worked: Worked, n_is_implied: bool, context: Context, full: bool)
         "approximation": worked.approximation(),
         "ratio": regression.ratio if regression else None,
         "definitions": list(worked.definitions()) if full or arm.depends_on_data else [],
+        "reported": [markup("{} is {}", words, worked.numbers.num(x)) for words, x in worked.workings.reported.items()],
         "given_nuisance": given_nuisance(worked) if full else None,
         **_components(worked, full),
         "predictive": math(f"{worked.notation.latex(PREDICTIVE, '')} = {predictive.tex}"),

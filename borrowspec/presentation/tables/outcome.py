@@ -1,15 +1,12 @@
-"""The table of the results' first page: the decision and the estimate, with and without borrowing."""
+"""The real data at a glance: the decision and the estimate, with and without borrowing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, Numbers
-from borrowspec.presentation.report.context import Context, Variables
-from borrowspec.presentation.report.markup import Markup
-from borrowspec.presentation.report.prose import typeset, unquoted
-from borrowspec.presentation.report.sections.glance import BORROWING_METHOD, NONE_BORROWED
 from borrowspec.presentation.tables.borrowing import HISTORY_WEIGHT, amount_cell
-from borrowspec.presentation.tables.glance import PLAIN
+from borrowspec.presentation.tables.glance import NONE_BORROWED, PLAIN
 from borrowspec.presentation.tables.summaries import (
     course,
     criterion_cell,
@@ -42,21 +39,21 @@ def _decisions(result: ScenarioResult) -> Iterator[Row]:
         yield row
 
 
-def _estimates(posteriors: list[Summary], context: Context) -> Iterator[Row]:
+def _estimates(posteriors: list[Summary], trial: Trial, numbers: Numbers) -> Iterator[Row]:
     """Of a ratio the median, and else the mean where each posterior has one."""
-    told, numbers = context.told, context.numbers
+    told = words.telling(trial.analysis)
     quantiles = [told.quantiles(posterior) for posterior in posteriors]
-    unit = None if told.ratio else context.plan.main.parameter.unit
+    unit = None if told.ratio else trial.analysis.parameter.unit
     subject = phrase("{} ({})", told.subject, unit) if unit else told.subject
     if told.has_log_axis or any(posterior.mean is None for posterior in posteriors):
         yield [phrase("Posterior median of {}", subject), *(median_cell(each, numbers) for each in quantiles)]
     else:
         yield [phrase("Posterior mean of {}", subject), *(mean_cell(each, numbers) for each in posteriors)]
-    yield [interval_title(context.trial.level), *(interval_cell(each, numbers) for each in quantiles)]
+    yield [interval_title(trial.level), *(interval_cell(each, numbers) for each in quantiles)]
 
 
-def _criteria(result: ScenarioResult, context: Context) -> Iterator[Row]:
-    trial, numbers, plain = context.trial, context.numbers, result.without_borrowing
+def _criteria(result: ScenarioResult, trial: Trial, numbers: Numbers) -> Iterator[Row]:
+    plain = result.without_borrowing
     declared = trial.analysis.looks[result.look.number - 1] if result.look else trial.analysis
     judged = [result.criteria + result.futility]
     judged += [plain.criteria_without_borrowing + plain.futility_without_borrowing] if plain else []
@@ -71,9 +68,9 @@ def _criteria(result: ScenarioResult, context: Context) -> Iterator[Row]:
         yield [title, *(criterion_cell(each[index], threshold, numbers) for each in judged if each[index:])]
 
 
-def _borrowed(result: ScenarioResult, context: Context, numbers: Numbers) -> Iterator[Row]:
-    implied = context.plan.main.scenarios["observed"].n_is_implied
-    for arm, n_is_implied in zip(context.plan.main.arms, implied, strict=False):
+def _borrowed(result: ScenarioResult, trial: Trial, numbers: Numbers) -> Iterator[Row]:
+    implied = trial.analysis.scenarios["observed"].n_is_implied
+    for arm, n_is_implied in zip(trial.analysis.arms, implied, strict=False):
         measures = result.arms[arm.name].borrowing
         where = f", {arm.name}" if arm.name else ""
         if measures and measures.historical_weight is not None:
@@ -85,22 +82,20 @@ def _borrowed(result: ScenarioResult, context: Context, numbers: Numbers) -> Ite
             yield [title + where, amount, NONE_BORROWED]
 
 
-def outcome_table(context: Context, with_criteria: bool = True) -> Variables:
-    """What `outcome.md.j2` prints of the real data."""
-    result = context.results.main.results["observed"]
+def outcome_table(
+    trial: Trial,
+    result: ScenarioResult,
+    numbers: Numbers,
+    typeset: Callable[[str], str] = str,
+    with_criteria: bool = True,
+) -> Table:
+    """`result` is that of the real data."""
     plain = result.without_borrowing
     posteriors = [result.posterior]
     if plain and plain.posterior_without_borrowing:
         posteriors.append(plain.posterior_without_borrowing)
-    rows = [*_decisions(result), *_estimates(posteriors, context)]
-    rows += _criteria(result, context) if with_criteria else []
-    borrowed = list(_borrowed(result, context, context.numbers))
+    rows = [*_decisions(result), *_estimates(posteriors, trial, numbers)]
+    rows += _criteria(result, trial, numbers) if with_criteria else []
+    rows += _borrowed(result, trial, numbers)
     header = ["", "As planned", PLAIN] if plain else ["", "As planned"]
-    cells = [[typeset(title), *[*values, MISSING][: len(header) - 1]] for title, *values in rows + borrowed]
-    influence = context.results.main.influence
-    return {
-        "outcome_table": Table(header, cells),
-        "outcome_comparator": unquoted(influence.comparator) if plain and influence and influence.comparator else None,
-        "outcome_method": Markup(BORROWING_METHOD) if any(row[2:] for row in borrowed) else None,
-        "lacks_comparator": plain is None and influence is not None,
-    }
+    return Table(header, [[typeset(title), *[*cells, MISSING][: len(header) - 1]] for title, *cells in rows])
