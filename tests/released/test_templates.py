@@ -23,7 +23,7 @@ def test_the_released_templates_give_the_same_tables(name, data, tmp_path, monke
         model.report(tmp_path / "report.md", templates=templates, tables=tmp_path / folder)
         files = sorted((tmp_path / folder).iterdir())
         # The released templates have no place for these tables, which shift the numbers of later ones.
-        newer = "the-largest-type-i-error", "the-prediction-for-a-new"
+        newer = "the-largest-type-i-error", "the-prediction-for-a-new", "at-a-glance"
         return [file.read_bytes() for file in files if not any(title in file.name for title in newer)]
 
     built_in = tables("built_in", None)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import MISSING, Numbers
+from borrowspec.presentation.numbers import MISSING, Number, Numbers
 from borrowspec.presentation.tables.borrowing import HISTORY_WEIGHT, amount_cell
 from borrowspec.presentation.tables.glance import NONE_BORROWED, PLAIN
 from borrowspec.presentation.tables.summaries import (
@@ -49,7 +49,9 @@ def _estimates(posteriors: list[Summary], trial: Trial, numbers: Numbers) -> Ite
         yield [phrase("Posterior median of {}", subject), *(median_cell(each, numbers) for each in quantiles)]
     else:
         yield [phrase("Posterior mean of {}", subject), *(mean_cell(each, numbers) for each in posteriors)]
-    yield [interval_title(trial.level), *(interval_cell(each, numbers) for each in quantiles)]
+    # A spreadsheet would split the whole column for a pair of values, so they are kept as text.
+    intervals = [interval_cell(each, numbers) for each in quantiles]
+    yield [interval_title(trial.level), *(Number(cell, " to ".join(map(repr, cell.value))) for cell in intervals)]
 
 
 def _criteria(result: ScenarioResult, trial: Trial, numbers: Numbers) -> Iterator[Row]:

@@ -81,9 +81,9 @@ def test_a_plan_leads_with_the_errors_with_and_without_borrowing(tmp_path, no_fi
         chances = [sum(stats.binom.pmf(y, 8, rate) for y in range(9) if beats(y, c) > 0.95) for c in range(7)]
         return sum(stats.binom.pmf(c, 6, 0.2) * (1 - (1 - chance) ** 2) for c, chance in enumerate(chances))
 
-    assert cells_after(text, "Familywise error with every comparison null", 2)[1] == f"{any_succeeds(0.2):.4f}"
-    assert cells_after(text, "Power: some comparison with a real effect succeeds", 2)[1] == f"{any_succeeds(0.7):.4f}"
-    order = ["Decision rule", "Familywise error in the worst case", "Patients borrowed by the control", "**Model.**"]
+    assert cells_after(text, "Familywise error with every comparison null", 3)[2] == f"{any_succeeds(0.2):.4f}"
+    assert cells_after(text, "Power: some comparison with a real effect succeeds", 3)[2] == f"{any_succeeds(0.7):.4f}"
+    order = ["Decision rule", "Familywise error in the worst case", "Patients borrowed, control", "**Model.**"]
     assert sorted(order, key=text.index) == order
     assert "none is simulated" in text
 

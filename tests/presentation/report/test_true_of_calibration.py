@@ -26,8 +26,9 @@ def test_an_error_that_still_rises_is_given_as_at_least(tmp_path, capsys):
     said = (
         rf"The largest type I error is at least {error_at(2):.4f}: it reaches that at $\theta$ = 0 and a true control"
     )
-    assert text.count(said) == 2 and "an end of the range searched, −1 to 2, and it may be higher beyond" in text
-    assert f"main model {error_at(2):.4f} 2 -1 to 2 at least" in printed(capsys, tmp_path, "design", spec)
+    assert f"worst control in −1 to 2 | at least {error_at(2):.4f} |" in text
+    assert said in text and "an end of the range searched, −1 to 2, and it may be higher beyond" in text
+    assert f"in -1 to 2 at least {error_at(2):.4f}" in printed(capsys, tmp_path, "design", spec)
 
 
 def test_a_truth_beyond_the_range_is_not_hidden_by_the_worst_case(tmp_path):
@@ -45,9 +46,8 @@ def test_the_summary_quotes_the_peak_and_not_the_grid(tmp_path):
     spec = arms((sizes, beta(1, 1)), (sizes, beta(1, 1))) | {"success": ["mean(theta) > 0.6"]}
     spec |= design(truth={"theta": 0, "control": 0.1})
     # Only 4 events against none succeed, so the error is p^4 (1 - p)^4.
-    said = rf"The largest type I error is {0.5**8:.4f}, at $\theta$ = 0 and a true control value of 0.5"
     summary, _, _ = reported(tmp_path, spec, "summary,design").partition("## 2 ")
-    assert said in summary and "over all control values from 0 to 1" in summary
+    assert f"worst control in 0 to 1 | {0.5**8:.4f} |" in summary and "at a true control value of 0.5" in summary
     curve, peak = figures_of(tmp_path, spec, "design")["drift-figure"].axes[0].lines
     controls = curve.get_xdata()
     assert curve.get_ydata() == pytest.approx((controls * (1 - controls)) ** 4, abs=1e-9)

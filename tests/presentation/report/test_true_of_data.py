@@ -120,7 +120,7 @@ def test_no_verdict_changes_exactly_when_none_does(tmp_path, estimate):
 
 def test_a_tie_is_called_one(tmp_path):
     spec = {"likelihood": UNSIZED, "prior": normal(0, 1), "success": ["P(theta > 0) > 0.5"]}
-    tie = "It equals the threshold, and the rule asks for more."
+    tie = "above 0 equals the threshold, and the rule asks for more."
     assert tie in reported(tmp_path, spec, "summary", {"estimate": 0, "se": 1})
     assert tie not in reported(tmp_path, spec, "summary", {"estimate": -1, "se": 1})
 

@@ -38,7 +38,9 @@ def test_the_largest_error_on_a_grid_is_no_bound(tmp_path):
         rf"The largest of the 2 type I errors computed is {largest:.4f}, at $\theta$ = 0 and a true control value of "
         "1. It was not computed at any other control value, and may be higher there."
     )
-    assert text.count(said) == 2 and "at most" not in text
+    assert said in text and "at most" not in text
+    assert rf"| Type I error, largest of 2 | $\theta$ = 0, control 1 | {largest:.4f} |" in text
+    assert "The type I error was not computed at any other control value" in text
 
 
 def test_an_error_away_from_the_null_value_says_so(tmp_path):

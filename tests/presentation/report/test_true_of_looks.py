@@ -56,7 +56,7 @@ def test_the_boundaries_and_the_endings_of_two_stages(tmp_path):
 def test_a_type_1_error_counts_on_futility_only_if_that_binds(tmp_path, binds, going_on):
     text = reported(tmp_path, TWO_STAGES | {"design": DESIGN | {"binding_futility": binds}}, "summary,design")
     error, power = success(0.2, going_on), success(0.5, range(3, 6))
-    assert text.count(f"The type I error is {error:.4f}") == 2
+    assert f"The type I error is {error:.4f}" in text and f"| Type I error | $p$ = 0.2 | {error:.4f} |" in text
     assert f"| 0.2 | Type I error | {error:.4f} | | 0.5 | Power | {power:.4f} |" in text
     assert ("Futility is binding" in text) == binds and ("Futility is not binding" in text) != binds
 
@@ -113,7 +113,7 @@ def test_each_look_has_the_boundary_of_its_own_information(tmp_path):
     spec |= {"looks": [{"fraction": 0.25, "success": ["P(theta > 0) > 0.999"]}], "design": {"truth": {"theta": 0}}}
     text = reported(tmp_path, spec, "summary,design")
     assert f"| Look 1 | 25% | above {2 * stats.norm.ppf(0.999):.3f} |" in text
-    assert f"the expected size is {1 - 0.75 * 0.001:.1%} of the planned information" in text
+    assert rf"| Expected share of the information | $\theta$ = 0 | {1 - 0.75 * 0.001:.1%} |" in text
     assert "bind" not in text
 
 
@@ -170,7 +170,7 @@ def test_the_probability_of_each_final_size(tmp_path, capsys):
 
 def test_the_terminal_puts_the_answers_before_the_boundaries(tmp_path, capsys):
     text = printed(capsys, tmp_path, "design", TWO_STAGES | {"design": DESIGN})
-    assert text.index("P(success)") < text.index("Futility does not bind") < text.index("Boundaries, main model")
+    assert text.index("Futility does not bind") < text.index("P(success)") < text.index("Boundaries, main model")
 
 
 def test_a_design_with_boundaries_alone_has_no_empty_heading(tmp_path, capsys):
@@ -209,7 +209,7 @@ def test_scenarios_are_judged_by_their_own_analysis(tmp_path):
 def test_the_full_results_at_a_look(tmp_path):
     text = reported(tmp_path, TWO_STAGES, "summary,results", {"look": 1, "events": 7, "n": 10})
     assert "At look 1, the planned rule says: stop for success." in text and "from the plan" not in text
-    assert "is 0.6667, which meets the success threshold of 0.55" in text
+    assert "0.55) | 0.6667 |" in text
 
 
 def test_a_decision_at_a_look_changes_with_a_constant(tmp_path):
@@ -231,7 +231,7 @@ def test_a_mean_is_never_called_a_probability(tmp_path):
     spec |= {"success": ["mean(theta) > 2.5"], "alternatives": {"no_borrowing": {"prior": "flat"}}}
     spec |= {"sensitivity": {"m": [0, 1, 2]}, "sensitivity_map": {"m": [0, 1], "s": [1, 2]}}
     text = reported(tmp_path, spec, "summary,results,influence,sensitivity", {"estimate": 3.9999, "se": 1})
-    assert r"The posterior mean of $\theta$ is 2.49995, which does not meet the success threshold of 2.5" in text
+    assert re.search(r"Posterior mean of \$\\theta\$ \(for success: \S+ 2.5\) \| 2.49995 \|", text)
     assert r"The prior mean of $\theta$ is 1, against a threshold of 2.5" in text
     assert "without it the trial would succeed" in text and not re.search(
         "Probability|(posterior|prior) probability", text
