@@ -98,7 +98,7 @@ def test_a_plan_with_several_arms(tmp_path):
 @pytest.mark.parametrize(
     ("spec", "data", "sections"),
     [
-        (ONE_ARM, {"estimate": 1.5}, "summary,model"),
+        (ONE_ARM, {"estimate": 1.5, "n": 16}, "summary,model"),
         (LOOKS, {"look": 1, "treatment": {"events": 4, "n": 6}, "control": {"events": 1, "n": 4}}, None),
     ],
 )
@@ -117,12 +117,12 @@ def test_the_numbers_of_a_plan(tmp_path):
 
 
 def test_the_numbers_of_results(tmp_path, capsys):
-    text = reported(tmp_path, ONE_ARM, "summary", {"estimate": 1.6})
+    text = reported(tmp_path, ONE_ARM, "summary", {"estimate": 1.6, "n": 16})
     assert "| Decision | success | no success |" in text
     assert r"| Posterior mean of $\theta$ | 1.2 | 1.6 |" in text and "| −0.3600 to 3.560 |" in text
-    shown = printed(capsys, tmp_path, "analyze", ONE_ARM, data={"estimate": 1.6})
+    shown = printed(capsys, tmp_path, "analyze", ONE_ARM, data={"estimate": 1.6, "n": 16})
     assert shown.index("Decision success no success") < shown.index("Posterior of theta")
-    assert loaded(ONE_ARM, {"estimate": 1.6}).audit(seconds=5)["outcome"] != "differs"
+    assert loaded(ONE_ARM, {"estimate": 1.6, "n": 16}).audit(seconds=5)["outcome"] != "differs"
 
 
 def test_what_an_unknown_sd_borrows_is_near_what_a_known_one_would():
@@ -157,7 +157,9 @@ def test_a_poor_elicited_fit_is_told_without_an_analysis(name, tmp_path, capsys)
 
 def test_the_alternatives_have_every_criterion(tmp_path):
     spec = ONE_ARM | {"success": ["P(theta > 0) > 0.9", "P(theta > 1) > 0.5"], "futility": ["P(theta > 2) < 0.1"]}
-    text = reported(tmp_path, spec | {"alternatives": {"vague": {"prior": "flat"}}}, "results", {"estimate": 1.5})
+    text = reported(
+        tmp_path, spec | {"alternatives": {"vague": {"prior": "flat"}}}, "results", {"estimate": 1.5, "n": 16}
+    )
     chances = " | ".join(f"{stats.norm.sf(bound, 1.5):.4f}" for bound in (0, 1, 2))
     assert f"| {chances} | go |" in text.partition("| vague |")[2]
 
