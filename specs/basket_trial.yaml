@@ -10,6 +10,9 @@ description: >
 study:
   estimand: In each type of tumour, the probability of a confirmed response.
   why_borrow: The drug acts on the mutation, so a response in one type is some evidence of a response in another.
+  comparability: >
+    Illustrative, since the data are invented. The baskets are taken to share their sites, their dose and their
+    definition of response. The standard of care differs, so each has its own null value.
 
 parameter:
   name: p
@@ -35,8 +38,8 @@ prior:
   structure:
     use: exnex
     with:
-      mean: {normal: {mean: logit(0.2), sd: 2.3}}
-      heterogeneity: {half_normal: {scale: 1}}
+      mean: {normal: {mean: logit(0.2), sd: 2.3}, rationale: Worth about one patient.}
+      heterogeneity: {half_normal: {scale: 1}, rationale: Allows the types to be alike or far apart.}
       own_mean: logit(0.2)
       own_sd: 2.5
 

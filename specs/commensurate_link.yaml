@@ -5,6 +5,14 @@ description: >
   A hypothetical blood-pressure trial. The precision of the link has a prior of its own, so borrowing weakens as the
   new estimate moves away from the earlier one.
 
+study:
+  estimand: The difference between treatment and control in the mean fall of systolic blood pressure.
+  why_borrow: An earlier trial estimated the same effect more precisely than this one can.
+  comparability: >
+    Illustrative, since the data are invented. The endpoint is taken to be the same in both trials. The link allows
+    for a difference in their patients.
+  excluded_sources: []
+
 parameter:
   name: theta
   description: Fall in mean systolic blood pressure, treatment minus control
@@ -22,6 +30,7 @@ likelihood:
 
 # With a link, the distribution is that of the historical effect.
 prior:
+  source: Invented for this example
   normal: {mean: 10, sd: 1}
   link: {precision: tau}        # or sd, or variance
   rationale: The earlier trial's estimate and standard error.

@@ -5,6 +5,14 @@ description: >
   A hypothetical trial with 60 patients in each arm, adjusted for age and severity at baseline. The patient table is
   simulated. The unadjusted model is analysed beside the adjusted one.
 
+study:
+  estimand: The odds ratio of response, treatment against control, among patients of the same age and severity.
+  why_borrow: Sixty patients in each arm give little power alone, and an earlier trial estimated the same odds ratio.
+  comparability: >
+    Illustrative, since the data are invented. The earlier trial is taken to have had the same comparator, definition
+    of response and covariates.
+  excluded_sources: []
+
 parameter:
   name: beta
   description: Log odds ratio of response, treatment against control, among patients of the same age and severity
@@ -32,6 +40,7 @@ prior:
   components:
     historical:
       role: historical
+      source: Invented for this example
       weight: 0.7
       normal: {mean: 0.6, sd: 0.25}
       rationale: The earlier trial adjusted for the same covariates, so its odds ratio means the same.

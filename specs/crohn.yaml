@@ -9,6 +9,10 @@ description: >
 study:
   estimand: The difference in mean change of the Crohn's Disease Activity Index (CDAI) from baseline to week 6.
   why_borrow: With earlier placebo arms in the prior, two of three patients can be given the active treatment.
+  comparability: >
+    Illustrative, and not the trial's own assessment. The six placebo arms are those that the publication chose, and
+    this example leaves none out. The between-study sd allows for their differences.
+  excluded_sources: []
 
 parameter:
   name: delta

@@ -4,6 +4,14 @@ title: Median survival under a Weibull model
 description: >
   A hypothetical single-arm trial whose hazard may rise or fall with time. The table of patients is simulated.
 
+study:
+  estimand: Median survival from the start of treatment.
+  why_borrow: A small single-arm trial sees too few deaths to estimate both the median and the shape well.
+  comparability: >
+    Illustrative, since the data are invented. The earlier cohort is taken to have had the same regimen and entry
+    criteria.
+  excluded_sources: []
+
 parameter:
   name: m
   description: Median survival
@@ -27,6 +35,7 @@ prior:
   components:
     historical:
       role: historical
+      source: Invented for this example
       weight: 0.7
       log_normal: {mean: log(13), sd: 0.2}
       rationale: An earlier cohort on the same regimen had a median of 13 months.

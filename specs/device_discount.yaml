@@ -3,6 +3,14 @@
 borrowspec: 1
 title: Major adverse events with a new stent, discounting the predicate's trial
 
+study:
+  estimand: The probability of a major adverse event within a year of receiving the new stent.
+  why_borrow: The predicate is nearly the same device, so its trial can replace some new patients.
+  comparability: >
+    Illustrative, since the data are invented. Both trials are taken to follow patients for a year and to adjudicate
+    events alike.
+  excluded_sources: []
+
 parameter:
   name: p
   description: Probability of a major adverse event within a year
@@ -16,6 +24,7 @@ likelihood:
   binomial: {n: 150}
 
 prior:
+  source: Invented for this example
   rationale: The predicate differs only in its coating. At most half of its trial counts.
   structure:
     use: discount_function

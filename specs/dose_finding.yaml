@@ -10,6 +10,10 @@ description: >
 study:
   estimand: For each dose, the difference from placebo in response at week 16.
   why_borrow: All three comparisons rest on the one placebo arm, so what is borrowed for it serves each of them.
+  comparability: >
+    Illustrative, since the data are invented. The earlier placebo arms are taken to have had the same entry criteria,
+    background treatment and definition of response.
+  excluded_sources: []
 
 parameter:
   name: delta

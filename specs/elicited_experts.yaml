@@ -3,11 +3,21 @@ title: Three experts on a response rate
 description: >-
   A single-arm trial in a rare disease, with no earlier trial to borrow from. Three experts judged the response rate:
   one placed 20 chips, one gave an interval, and one gave quartiles. The experts and their numbers are invented.
+
+study:
+  estimand: The probability of a response to the treatment.
+  why_borrow: The disease is rare and no earlier trial exists, so judgement is the only information outside this trial.
+  comparability: >
+    Illustrative, since the data are invented. Each judgement is taken to be about this trial's patients and its
+    definition of response.
+  excluded_sources: []
+
 parameter: {name: p, description: the response rate, benefit: higher, null_value: 0.2}
 constants:
   optimist_median: 0.45
 likelihood: {binomial: {n: 30}}
 prior:
+  source: Invented for this example
   components:
     registrar:
       weight: 0.3

@@ -5,6 +5,14 @@ description: >
   A hypothetical single-arm trial. An earlier cohort had 30 progressions in 500 patient-months, and the trial must show
   a median of more than 8 months.
 
+study:
+  estimand: The hazard of progression or death from the start of treatment, taken to be constant.
+  why_borrow: The earlier cohort's events shorten the follow-up that the trial needs.
+  comparability: >
+    Illustrative, since the data are invented. The earlier cohort is taken to have had the same regimen and the same
+    schedule of scans.
+  excluded_sources: []
+
 parameter:
   name: lambda
   description: Hazard of progression or death
@@ -26,6 +34,7 @@ prior:
   components:
     historical:
       role: historical
+      source: Invented for this example
       weight: 0.7
       gamma: {shape: 30, rate: 500}       # events and time at risk
       rationale: The earlier cohort had the same regimen and the same schedule of scans.

@@ -10,6 +10,10 @@ description: >
 study:
   estimand: The difference in clinical response at week 8, in adults with active ulcerative colitis.
   why_borrow: With earlier placebo arms in the prior, two of three patients can be given the active treatment.
+  comparability: >
+    Illustrative, since the data are invented. The earlier placebo arms are taken to have had the same entry criteria
+    and the same definition of response at week 8.
+  excluded_sources: []
 
 parameter:
   name: delta

@@ -5,6 +5,14 @@ description: >
   A hypothetical trial with 80 patients in each arm, which borrows an earlier odds ratio of about 1.8. The normal
   approximation to the likelihood is analysed beside the exact one.
 
+study:
+  estimand: The odds ratio of response, treatment against control.
+  why_borrow: Eighty patients in each arm give little power alone, and an earlier trial estimated the same odds ratio.
+  comparability: >
+    Illustrative, since the data are invented. The earlier trial is taken to have had the same comparator and
+    definition of response.
+  excluded_sources: []
+
 parameter:
   name: beta
   description: Log odds ratio of response, treatment against control
@@ -25,6 +33,7 @@ prior:
   components:
     historical:
       role: historical
+      source: Invented for this example
       weight: 0.7
       normal: {mean: 0.6, sd: 0.25}
       rationale: The earlier trial had the same comparator and definition of response.

@@ -4,6 +4,14 @@
 borrowspec: 1
 title: A placebo response that drifts with the years
 
+study:
+  estimand: The difference between treatment and placebo in the mean change of the depression score at week 8.
+  why_borrow: With earlier placebo arms in the prior, fewer patients need to be given a placebo.
+  comparability: >
+    Illustrative, since the data are invented. The earlier arms have the same score, but differ in their year and
+    their kind of patient, for which the meta-regression adjusts.
+  excluded_sources: []
+
 parameter:
   name: delta
   description: Difference in the mean change of a depression score at week 8
@@ -27,6 +35,7 @@ arms:
     prior:
       components:
         history:
+          source: Invented for this example
           weight: 0.8
           rationale: Seven placebo arms with the same score. Two report each kind of patient apart.
           meta_analysis:

@@ -6,6 +6,14 @@ description: >
   A hypothetical single-arm trial of 60 patients, after an earlier one with 36 responders among 120. The earlier
   likelihood is raised to a power between 0 and 1, and the prior is normalised for each power.
 
+study:
+  estimand: The probability of a response to the regimen.
+  why_borrow: The earlier trial had twice as many patients as this one.
+  comparability: >
+    Illustrative, since the data are invented. The earlier trial is taken to have had the same regimen and definition
+    of response.
+  excluded_sources: []
+
 parameter:
   name: p
   description: Probability of response

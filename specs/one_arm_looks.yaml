@@ -3,6 +3,9 @@
 borrowspec: 1
 title: One arm that may stop early
 
+study:
+  estimand: The probability of a response to the treatment.
+
 parameter: {name: p, description: Probability of response, benefit: higher, null_value: 0.2}
 
 constants:
@@ -14,6 +17,7 @@ likelihood:
 prior:
   role: protective
   beta: {a: 0.5, b: 0.5}
+  rationale: Jeffreys's prior, which borrows nothing.
 
 success:                        # the final analysis, at the planned size
   - P(p > 0.2) > cut

@@ -5,6 +5,14 @@ description: >
   A hypothetical trial against placebo, randomised two to one. Each patient is followed for a year, and earlier trials
   suggest both the placebo rate and the dispersion.
 
+study:
+  estimand: The ratio of the yearly rates of exacerbations, treatment against placebo.
+  why_borrow: With earlier placebo arms in the prior, two of three patients can be given the active treatment.
+  comparability: >
+    Illustrative, since the data are invented. The earlier arms are taken to have had the same entry criteria and
+    definition of an exacerbation.
+  excluded_sources: []
+
 parameter:
   name: rho
   description: Ratio of the rates of exacerbations
@@ -28,6 +36,7 @@ arms:
       components:
         historical:
           role: historical
+          source: Invented for this example
           weight: 0.8
           log_normal: {mean: log(1.2), sd: 0.2}
           rationale: The earlier placebo arms had the same entry criteria and definition of an exacerbation.

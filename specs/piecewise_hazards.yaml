@@ -5,6 +5,14 @@ description: >
   A hypothetical trial that randomises 2:1 and borrows from earlier controls. Times are in months, and the patient table
   is simulated. Cox's partial likelihood, which borrows nothing, is analysed beside the main model.
 
+study:
+  estimand: The hazard ratio of progression, treatment against control, taken to be constant over time.
+  why_borrow: With earlier controls in the prior, two of three patients can be given the new treatment.
+  comparability: >
+    Illustrative, since the data are invented. The earlier controls are taken to have had the same treatment and
+    schedule of scans. Their information is halved, to allow for changes in care.
+  excluded_sources: []
+
 parameter:
   name: beta
   description: Log hazard ratio of progression, treatment against control
@@ -28,6 +36,7 @@ likelihood:
       - components:
           history:
             role: historical
+            source: Invented for this example
             weight: trust
             gamma: {shape: 36, rate: 400}
             rationale: The earlier controls' events and months at risk in each interval, both halved.
@@ -35,10 +44,14 @@ likelihood:
             role: protective
             gamma: {shape: 1, rate: 11}
             rationale: The same mean hazard, with the information of one event.
-      - components:
+      - source: Invented for this example
+        rationale: As in the first interval.
+        components:
           history: {role: historical, weight: trust, gamma: {shape: 15, rate: 250}}
           vague: {role: protective, gamma: {shape: 1, rate: 17}}
-      - components:
+      - source: Invented for this example
+        rationale: As in the first interval.
+        components:
           history: {role: historical, weight: trust, gamma: {shape: 10, rate: 250}}
           vague: {role: protective, gamma: {shape: 1, rate: 25}}
 

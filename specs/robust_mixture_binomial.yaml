@@ -5,6 +5,14 @@ description: >
   A hypothetical single-arm trial of 20 patients. Earlier work suggests a response rate of 40%, with as much
   information as 100 patients.
 
+study:
+  estimand: The probability of a response at week 12.
+  why_borrow: Twenty patients alone say little about a response rate.
+  comparability: >
+    Illustrative, since the data are invented. The earlier cohorts are taken to have had the same entry criteria and
+    definition of response.
+  excluded_sources: []
+
 parameter:
   name: p
   description: Probability of response at week 12
@@ -22,6 +30,7 @@ prior:
   components:
     historical:
       role: historical
+      source: Invented for this example
       weight: q
       beta: {mean: 0.4, n: size}          # the same as {a: 40, b: 60}
       rationale: Earlier cohorts had the same entry criteria and definition of response.

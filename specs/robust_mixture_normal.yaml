@@ -7,6 +7,14 @@ description: >
   A hypothetical trial that borrows an earlier estimate of 10 mmHg. Two commensurate links with fixed
   precisions are analysed beside the mixture.
 
+study:
+  estimand: The difference between treatment and control in the mean fall of systolic blood pressure.
+  why_borrow: An earlier trial estimated the same effect more precisely than this one can.
+  comparability: >
+    Illustrative, since the trial is hypothetical. The earlier trial is taken to have measured the same endpoint at the
+    same visit, in similar patients.
+  excluded_sources: []
+
 parameter:
   name: theta
   description: Fall in mean systolic blood pressure, treatment minus control
@@ -25,6 +33,7 @@ prior:
   components:
     strong:
       role: historical
+      source: A hypothetical earlier trial
       weight: w
       normal: {mean: 10, variance: 1}     # sd and precision are accepted too
       rationale: The earlier trial measured the same endpoint at the same visit, in similar patients.

@@ -5,6 +5,14 @@ description: >
   A hypothetical single-arm trial of prophylaxis. An earlier cohort had 36 serious infections in 60 patient-years,
   and the trial must show fewer than one a year.
 
+study:
+  estimand: The rate of serious infections for each patient-year of prophylaxis.
+  why_borrow: The earlier cohort has twice the follow-up that this trial can gather.
+  comparability: >
+    Illustrative, since the data are invented. The earlier cohort is taken to have had the same product, dose and
+    definition of a serious infection.
+  excluded_sources: []
+
 parameter:
   name: lambda
   description: Rate of serious infections
@@ -22,6 +30,7 @@ prior:
   components:
     historical:
       role: historical
+      source: Invented for this example
       weight: w
       gamma: {shape: 36, rate: 60}        # events and exposure; `scale` is accepted in place of `rate`
       rationale: The earlier cohort had the same product, dose and definition of a serious infection.

@@ -11,6 +11,10 @@ description: >
 study:
   estimand: The difference in ASAS20 response at week 6, in adults with active ankylosing spondylitis.
   why_borrow: With earlier placebo arms in the prior, four of five patients can be given the active treatment.
+  comparability: >
+    Illustrative, and not the trial's own assessment. The eight placebo arms are those that the publication chose, and
+    this example leaves none out. The between-study sd allows for their differences.
+  excluded_sources: []
 
 parameter:
   name: delta

@@ -6,6 +6,14 @@ description: >
   A hypothetical single-arm trial of 40 patients. The odds of the historical component are the likelihood of the
   historical rate over the larger likelihood of a rate that differs from it by a clinically important amount.
 
+study:
+  estimand: The probability of a response to the treatment.
+  why_borrow: The earlier cohorts are worth twice as many patients as this trial has.
+  comparability: >
+    Illustrative, since the data are invented. The earlier cohorts are taken to have had the same entry criteria and
+    endpoint.
+  excluded_sources: []
+
 parameter:
   name: p
   description: Probability of response

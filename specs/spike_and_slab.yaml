@@ -5,6 +5,14 @@ description: >
   A hypothetical trial in adolescents that borrows the effect of an analgesic in adults. The posterior weight of the
   spike is the probability that the two effects are exactly equal.
 
+study:
+  estimand: The difference between treatment and placebo in the fall of the pain score, in adolescents.
+  why_borrow: Few adolescents can be recruited, and the effect in adults is well known.
+  comparability: >
+    Illustrative, since the data are invented. The adult trials are taken to have had the same scale and exposure. Age
+    is the difference that the slab allows for.
+  excluded_sources: []
+
 parameter:
   name: theta
   description: Fall in pain score, treatment minus placebo
@@ -24,6 +32,7 @@ likelihood:
   normal: {se: 0.6}
 
 prior:
+  source: Invented for this example
   normal: {mean: 1.5, sd: 0.25}           # the effect in adults
   link: {spike: w, precision: kappa}      # gives the components `spike` and `slab`
   rationale: The adult trials used the same scale, and a dose that gives the same exposure.

@@ -3,6 +3,14 @@
 borrowspec: 1
 title: An infection rate from trials and from registries
 
+study:
+  estimand: The rate of serious infections for each patient-year.
+  why_borrow: Infections are rare, so the trial alone sees few of them.
+  comparability: >
+    Illustrative, since the data are invented. The trials count infections as this one will, and the registries by
+    discharge codes, so each kind of source has its own between-study sd.
+  excluded_sources: []
+
 parameter:
   name: lambda
   description: Serious infections in a patient-year
@@ -15,6 +23,7 @@ likelihood:
 prior:
   components:
     history:
+      source: Invented for this example
       weight: 0.8
       rationale: The trials adjudicated each infection as the new one will. The registries rely on discharge codes.
       meta_analysis:

@@ -5,6 +5,14 @@ borrowspec: 1
 title: Walking distance, with an unknown standard deviation
 description: A hypothetical trial with few patients, too few to take the sd as known.
 
+study:
+  estimand: The difference between treatment and control in the mean gain of six-minute walking distance.
+  why_borrow: Few patients can be recruited, and the control's gain is known from earlier trials.
+  comparability: >
+    Illustrative, since the data are invented. The earlier control arms are taken to have had the same test, at the
+    same visit.
+  excluded_sources: []
+
 parameter:
   name: delta
   description: Gain in six-minute walking distance, treatment minus control
@@ -32,6 +40,7 @@ arms:
       components:
         history:
           role: historical
+          source: Invented for this example
           weight: 0.8
           normal: {mean: 10, sd: 12}
           rationale: The control arms of earlier trials gained about 10 m.

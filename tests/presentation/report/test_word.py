@@ -102,8 +102,8 @@ def test_the_audit_is_valid(tmp_path):
 
 def test_an_amendment_and_its_signatures_are_valid(tmp_path, sample):
     spec = EXAMPLES / "robust_mixture_normal.yaml"
-    history = "study: {signatures: [Sponsor, {role: A, name: B}], amendments: [{version: 2, change: Less weight}]}"
-    (tmp_path / "new.yaml").write_text(spec.read_text("utf-8") + history, "utf-8")
+    history = "study:\n  signatures: [Sponsor, {role: A, name: B}]\n  amendments: [{version: 2, change: Less}]\n"
+    (tmp_path / "new.yaml").write_text(spec.read_text("utf-8").replace("study:\n", history), "utf-8")
     old, new = load(spec), load(tmp_path / "new.yaml", constants={"w": 0.3})
     path = tmp_path / "amendment.docx"
     for company in (None, edited(sample, styles=in_german, numbering=in_german, footer1=in_german)):
