@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from borrowspec.analysis.derivation import StepOutline, derivation_of, notation_of
 from borrowspec.audit.claims.judge import Judge
 from borrowspec.audit.claims.reading import read_claims
@@ -23,6 +25,7 @@ from borrowspec.spec.plan import Plan
 
 MOST_ROWS_LEFT_OUT = 20
 """Leaving out each study of a longer history would take the main computation more than a side result is allowed."""
+_LARGE_BLOCK = 30_000_000
 
 
 def has_short_histories(node: Json) -> bool:
@@ -55,6 +58,8 @@ def audit(
     if seconds is not None and not seconds >= 0:
         raise refusal(Location(f"--seconds {seconds:g}"), "write a number of seconds, 0 or more")
     stated = None if claims is None else read_claims(claims)
+    # Once it has freed a block this large, glibc keeps the memory of smaller arrays, and need not clear it for each.
+    np.empty(_LARGE_BLOCK, np.uint8)
     results, output = compute()
     judged = Judge(plan, output).judged(stated, claims) if claims and stated else []
     main, *alternatives = trials

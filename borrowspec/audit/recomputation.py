@@ -19,7 +19,7 @@ from borrowspec.audit.direct.protocols.design.output import protocol_solution_ch
 from borrowspec.audit.direct.protocols.output import recomputed_protocol
 from borrowspec.audit.direct.recomputed_results import recomputed_results
 from borrowspec.audit.findings import RecomputedValue, SolveCoverage, UncheckedValue
-from borrowspec.audit.paths import Path, children, dotted, is_at, is_diagnostic, matches, without_substudy
+from borrowspec.audit.paths import Path, children, dotted, is_at, is_diagnostic, lookup, matches, without_substudy
 from borrowspec.audit.route import Route
 from borrowspec.audit.stages import BOUNDARIES, Stage, decisive_in_design, stage_of
 from borrowspec.expressions.environment import quiet
@@ -38,6 +38,7 @@ SEARCH_WORK = 3e8
 """The same for a stage that searches, or that holds the priors."""
 SOLVE_WORK = 1.5e8
 """The same for each stretch of values that a solution says to meet its target, or to miss it."""
+_WITHHELD = "it was withheld for its accuracy, as a diagnostic says, though the audit can compute it"
 _SEARCHES = (Stage.NEARBY, Stage.PRIORS, Stage.TIPPING, Stage.WORST_CASE, Stage.BOUNDARY)
 _RESULTS = ("results.*", "alternatives.*.results.*", "sensitivity.*.*.results.*")
 _DESIGNS = ("design", "design.comparator", "design.alternatives.*")
@@ -141,13 +142,27 @@ def _coverage(checks: Mapping[str, SolutionCheck]) -> Iterator[SolveCoverage]:
             yield SolveCoverage(name, check.constant, check.claimed, len(check.checked), check.checked_runs())
 
 
+def _withholds_prior(output: Json, path: Path) -> bool:
+    """Whether a diagnostic of the model at this path says that a prior could not be integrated."""
+    diagnostics = lookup(output, (*path[: 2 * (path[0] == "alternatives")], "diagnostics")) or ()
+    for fields in (diagnostic["fields"] for diagnostic in diagnostics if diagnostic["code"] == "remote_tails"):
+        if fields.get("result") == "prior_probabilities" or lookup(fields, ("distribution", "stage")) == "prior":
+            return True
+    return False
+
+
 def _finding(
-    plan: Plan, path: Path, reported: Any, routes: Sequence[Route], decisive: bool
+    plan: Plan, output: Json, path: Path, reported: Any, routes: Sequence[Route], stage: Stage
 ) -> RecomputedValue | UncheckedValue:
+    decisive = stage == Stage.DECISIVE
     try:
-        return replace(compared(path, reported, routes, _tolerance(plan, path)), decisive=decisive)
+        finding = compared(path, reported, routes, _tolerance(plan, path))
     except Unchecked as reason:
         return UncheckedValue(dotted(path), str(reason), decisive)
+    # Such a null does not say that there is no number.
+    if reported is None and finding.verdict == "differs" and stage == Stage.PRIORS and _withholds_prior(output, path):
+        return UncheckedValue(dotted(path), _WITHHELD, decisive)
+    return replace(finding, decisive=decisive)
 
 
 @quiet
@@ -177,7 +192,7 @@ def recompute(plan: Plan, output: Json, seconds: float | None = None) -> Recompu
             stage = stages[batch[0]]
             meter.work_left = _work_for(stage, seconds)
         for path in batch:
-            findings[path] = _finding(plan, path, values[path], routes, stage == Stage.DECISIVE)
+            findings[path] = _finding(plan, output, path, values[path], routes, stage)
 
     in_order = [findings[path] for path in values]
     return Recomputation(

@@ -42,7 +42,7 @@ def _normal_approximation(logs: ArrayFunction, centre: Array, widths: Array) -> 
         moved = tries[np.argmax(logs(tries))]
         is_settled = np.linalg.norm(np.linalg.solve(axes, moved - centre)) < _CONVERGED
         centre = moved
-        if is_settled and np.all(curvatures < 2):
+        if is_settled and np.all((np.abs(curvatures) > _LEAST_CURVATURE) & (curvatures < 2)):
             break
     return centre, axes
 
@@ -50,17 +50,26 @@ def _normal_approximation(logs: ArrayFunction, centre: Array, widths: Array) -> 
 def log_integral(logs: ArrayFunction, centre: Array, widths: Array, effort: Effort) -> float:
     """Over all of space. `logs` gives the log of the integrand at points in rows, and the search starts at `centre`."""
     dimensions = len(centre)
-    centre, axes = _normal_approximation(logs, centre, widths)
 
-    def log_weights(size: int, seed: int) -> tuple[Array, Array]:
+    def log_weights(centre: Array, axes: Array, size: int, seed: int) -> tuple[Array, Array]:
         rule = student_rule(dimensions, size, _DEGREES_OF_FREEDOM, [seed])
-        return rule.points, rule.log_weights(lambda points: logs(centre + points @ axes.T))
+        return rule.points, rule.log_weights(lambda points: logs(centre + points @ axes.T)) + np.linalg.slogdet(axes)[1]
 
+    def merit(placing: tuple[Array, Array]) -> float:
+        """The log of the mass that a pilot finds, times the number of its points that count in effect."""
+        weights = log_weights(*placing, _PILOT_SIZE, seed=0)[1]
+        return float(3 * log_sum(weights) - log_sum(2 * weights))
+
+    start = centre, np.diag(widths)
+    centre, axes = _normal_approximation(logs, centre, widths)
+    if effort.fine:
+        # Under an uncertain location and scale, the search can end in the neck of a funnel, which holds little mass.
+        centre, axes = max((centre, axes), start, key=merit)
     # The peak of a skewed integrand is not its middle, so the points are moved to a pilot's mean and covariance.
-    points, pilot = log_weights(_PILOT_SIZE, seed=0)
+    points, pilot = log_weights(centre, axes, _PILOT_SIZE, seed=0)
     shares = np.exp(pilot - log_sum(pilot))
     if 1 / np.sum(shares**2) > _LEAST_PILOT_SHARE * _PILOT_SIZE:
         centre = centre + axes @ (shares @ points)
         axes = axes @ np.linalg.cholesky(np.atleast_2d(np.cov(points.T, aweights=shares)))
-    _, weights = log_weights(effort(4096, 32768), seed=effort(1, 2))
-    return float(log_sum(weights) - np.log(len(weights)) + np.linalg.slogdet(axes)[1])
+    _, weights = log_weights(centre, axes, effort(4096, 32768), seed=effort(1, 2))
+    return float(log_sum(weights) - np.log(len(weights)))

@@ -3,6 +3,7 @@
 The coordinate is the value itself on the whole line, the log of the distance from a single end, or a logit between two.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -63,8 +64,12 @@ class _MappedPoints(Points):
         return np.exp(-np.abs(self.u))
 
     @cached_property
+    def _log_one_plus_odds(self) -> Array:
+        return np.log1p(self._odds)
+
+    @cached_property
     def _log_further_distance(self) -> Array:
-        return self.span.log_length - np.log1p(self._odds)
+        return self.span.log_length - self._log_one_plus_odds
 
     @cached_property
     def x(self) -> Array:
@@ -78,6 +83,16 @@ class _MappedPoints(Points):
         if has_upper:
             return span.upper - np.exp(-self.u)
         return self.u
+
+    @property
+    def log_slope(self) -> Array:
+        """log dx/du."""
+        has_lower, has_upper = self.span.bounded
+        if has_lower and has_upper:
+            return self.span.log_length - np.abs(self.u) - 2 * self._log_one_plus_odds
+        if has_lower:
+            return self.u
+        return -self.u if has_upper else 0.0
 
     @cached_property
     def log(self) -> Array:
@@ -156,12 +171,12 @@ class Span:
 
     def log_slope(self, u: Array) -> Array:
         """log dx/du."""
-        has_lower, has_upper = self.bounded
-        if has_lower and has_upper:
-            return self.log_length - np.abs(u) - 2 * np.log1p(np.exp(-np.abs(u)))
-        if has_lower:
-            return u
-        return -u if has_upper else 0.0
+        return _MappedPoints(self, u).log_slope
+
+    def log_density_of_coordinate(self, log_density: Callable[[Points], Array], u: Array) -> Array:
+        """From the log density of the variable."""
+        points = _MappedPoints(self, u)
+        return log_density(points) + points.log_slope
 
     def coordinate(self, points: Points) -> Array:
         """The coordinates of points. They are infinite beyond the ends."""

@@ -24,8 +24,7 @@ def in_coordinate(log_density: PointFunction, span: Span) -> ArrayFunction:
     """From the log density of a variable, that of its coordinate in the span. It is asked for flat arrays only."""
 
     def logs(u: Array) -> Array:
-        flat = u.ravel()
-        found = log_density(span.at(flat)) + span.log_slope(flat)
+        found = span.log_density_of_coordinate(log_density, u.ravel())
         return cleaned(found if np.ndim(found) else np.full(u.size, found)).reshape(u.shape)
 
     return logs

@@ -119,7 +119,11 @@ class TabulatedContrast(TabulatedDistribution):
     def _in_one_arm(self, function: PointFunction, sign: int, points: Points) -> Array:
         """A function of the contrast along the treatment (1) or the control (-1), at the other's likeliest node."""
         z, masses = (self.control if sign > 0 else self.treatment).on_scale(self.scale, 0)
-        return function(self.span.at(sign * (self.scale.coordinate(points) - z[np.argmax(masses)])))
+        contrast = self.span.at(sign * (self.scale.coordinate(points) - z[np.argmax(masses)]))
+        if self.span == LINE:
+            # A difference has left the floats where the arm's value has, and is then of that value's size.
+            contrast.log_size = np.where(np.isinf(contrast.x), points.log_size, contrast.log_size)
+        return function(contrast)
 
     def existence(self, log_integrand: PointFunction) -> Existence:
         """Each arm in turn goes to its extremes."""

@@ -73,7 +73,10 @@ class UpdatedTerm:
         if not (is_symmetric and is_cut_short and self.likelihood.log_likelihood is not NO_DATA.log_likelihood):
             return table
         within = tabulate(prior.remembered_log_density, prior.span, prior.peaks, prior.effort)
-        log_beyond = np.log(max(-np.expm1(within.log_mass), 0) / 2)
+        # By Chebyshev's inequality no more can lie there, and any further lack is the table's own error.
+        log_chances = 2 * np.minimum(np.log(prior.on_grid.peaks[0][1] / _REMOTE), 0)
+        most = np.exp(log_sum(prior.log_shares(prior.term, prior.grid) + log_chances))
+        log_beyond = np.log(np.clip(-np.expm1(within.log_mass), 0, most) / 2)
         edges, rows = list(table.edges), list(table.log_masses.reshape(-1, table.order))
         log_shares = np.log(nodes_of(np.array([0.0, 1.0]), table.order)[1])
         lower, upper = log_beyond + self.likelihood.log_likelihood(table.span.at(ends))

@@ -64,8 +64,9 @@ def _rows_with_mass(term: PriorTerm, grid: HyperparameterGrid, log_masses: Array
     symbols = [symbol for symbol in grid.symbols if symbol in term.shaped_by]
     shape = np.broadcast_shapes((1,) * log_masses.ndim, *(grid.values[symbol].shape for symbol in symbols))
     log_masses = log_sum(log_masses, tuple(axis for axis, size in enumerate(shape) if size == 1), keepdims=True).ravel()
-    rows = np.argsort(log_masses)
+    rows = np.arange(len(log_masses))
     if grid.dimensions > 1:
+        rows = np.argsort(log_masses)
         least = log_sum(log_masses) - grid.plan.deeper - grid.effort(20, 24)
         rows = rows[np.logaddexp.accumulate(log_masses[rows]) > least]
     columns = {symbol: np.broadcast_to(grid.values[symbol], shape).reshape(-1, 1)[rows] for symbol in symbols}

@@ -80,7 +80,7 @@ class GivenDensity(ABC):
 
     def log_density_in(self, span: Span, u: Array) -> Array:
         """The log density of the variable's coordinate in a span."""
-        return self.log_density(span.at(u)) + span.log_slope(u)
+        return span.log_density_of_coordinate(self.log_density, u)
 
 
 GivenMixture = Sequence[tuple[float, GivenDensity | PointMass]]

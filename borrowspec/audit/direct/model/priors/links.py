@@ -1,7 +1,7 @@
 """A link: the parameter is normal, on the working scale, around a historical effect that is integrated out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,7 +13,13 @@ from borrowspec.audit.direct.integration.formulas import Values, cleaned, log_su
 from borrowspec.audit.direct.integration.panels import around, merged, nodes_of
 from borrowspec.audit.direct.integration.solvers import highest_peak
 from borrowspec.audit.direct.integration.spans import LINE, Array, Peak, Points, Span
-from borrowspec.audit.direct.model.priors.convolution import convolved, convolved_normal, far_and_wide, log_normal
+from borrowspec.audit.direct.model.priors.convolution import (
+    NO_SPREAD,
+    convolved,
+    convolved_normal,
+    far_and_wide,
+    log_normal,
+)
 from borrowspec.audit.direct.model.priors.densities import (
     ConditionalDensity,
     GivenDensity,
@@ -28,6 +34,7 @@ from borrowspec.graph.nodes import Member
 
 _COST, _NORMAL_COST = 150, 2
 """How many values of the historical density one value of the link's takes: in general, and if that is normal."""
+_KEPT_SPLINES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +45,8 @@ class NormalLink:
     variance: sp.Expr
     scale: Scale
     effort: Effort
+    splines: dict[object, tuple[Array, Array, Array]] = field(default_factory=dict, init=False)
+    """By the values of its symbols. The parameter's posterior and the hyperparameter's ask for the same ones."""
 
     @property
     def is_around_normal(self) -> bool:
@@ -97,21 +106,37 @@ class _AroundAny(_BehindLink):
     def _history_is_fixed(self) -> bool:
         return not any(np.ndim(self.values.get(symbol, 0)) for symbol in self.link.historical.symbols)
 
-    def _on_working_scale(self, z: Array) -> Array:
+    def _on_working_scale(self, z: Array, sd: Array) -> Array:
         is_fixed = self._history_is_fixed
         historical = self.historical if is_fixed else self.link.historical.given(with_new_axis(self.values))
         log_function = partial(historical.log_density_in, self.span)
-        seek = is_fixed and not np.ndim(self.sd)
-        return convolved(log_function, self.historical_peaks, z, self.sd, self.effort, self._reach, is_fixed, seek)
+        seek = is_fixed and not np.ndim(sd)
+        return convolved(log_function, self.historical_peaks, z, sd, self.effort, self._reach, is_fixed, seek)
 
-    @cached_property
-    def _spline(self) -> tuple[Array, Array, Array]:
+    def _new_spline(self) -> tuple[Array, Array, Array]:
         """The knots, a spline through the log density there for each sd, and a ceiling between each two knots."""
         knots = far_and_wide(self.historical_peaks[0], self.effort)
-        logs = np.concatenate([self._on_working_scale(part) for part in np.array_split(knots, len(knots) // 4)], -1)
+        # Towards the ends of its prior, many nodes of the sd differ too little to matter.
+        rounded = np.round(np.log(np.maximum(self.sd, NO_SPREAD * self.historical_peaks[0][1])), 10)
+        log_sds, which = np.unique(rounded.ravel(), return_inverse=True)
+        parts = [self._on_working_scale(z, np.exp(log_sds)[:, None]) for z in np.array_split(knots, len(knots) // 2)]
+        logs = np.concatenate(parts, -1)[which.reshape(rounded.shape[:-1])]
         spline = make_interp_spline(knots, np.arcsinh(np.fmax(logs, -1e7) / 100), 5, axis=-1)
         # Where a normal's tail gives way to a heavier one the spline overshoots, which must not create mass.
         return knots, spline, np.fmax(logs[..., :-1], logs[..., 1:]) + 1
+
+    @cached_property
+    def _spline(self) -> tuple[Array, Array, Array]:
+        kept, history = (
+            self.link.splines,
+            (float(value_of(symbol, self.values)) for symbol in self.link.historical.symbols),
+        )
+        key = self.sd.shape, self.sd.tobytes(), *history
+        if key not in kept:
+            if len(kept) > _KEPT_SPLINES:
+                kept.clear()
+            kept[key] = self._new_spline()
+        return kept[key]
 
     def _from_spline(self, z: Array) -> Array:
         """Beyond the knots, a million widths away, the heavier of the two terms is all that is left."""
@@ -126,7 +151,7 @@ class _AroundAny(_BehindLink):
         z = self.span.coordinate(points)
         is_on_grid = np.shape(self.sd)[-1:] == (1,) and np.ndim(z) == 1
         is_gentle = self._history_is_fixed and len(self.peaks) == 1 and not any(self._reach.bounded)
-        logs = self._from_spline(z) if is_on_grid and is_gentle else self._on_working_scale(z)
+        logs = self._from_spline(z) if is_on_grid and is_gentle else self._on_working_scale(z, self.sd)
         return logs - self.span.log_slope(z)
 
     def remote_log_density(self, points: Points) -> Array:
