@@ -135,7 +135,9 @@ class DirectBoundary:
         if not (isinstance(self._axis, EstimateAxis) and np.isfinite(end) and self._criteria):
             return 0.0
         analyses, criteria = self._design.analyses, self._criteria
-        noise = np.finfo(float).eps * sum(abs(fit.log_joint(fit.everything)) for fit in analyses.fits((end, *control)))
+        # A whole number of standard errors will do, and its posterior serves many rows.
+        fits = analyses.fits((self._axis.se * round(end / self._axis.se), *control))
+        noise = np.finfo(float).eps * sum(abs(fit.log_joint(fit.everything)) for fit in fits)
         if noise < 1e-12:
             return 0.0
         step = _BESIDE * self._axis.se + _BLUR * abs(end)

@@ -17,6 +17,8 @@ Stretch = tuple[float, float]
 EVERYTHING: Stretch = (-np.inf, np.inf)
 
 _ROOT_TOLERANCE = 1e-10
+_EDGE_TOLERANCE = 1e-8
+"""Of an estimate at which a monotone margin is zero, in standard errors."""
 _CHORDS = 4
 """How many steps from a good guess may be taken before a root is bracketed instead."""
 _ROUNDS = 30
@@ -155,7 +157,7 @@ class MonotoneMargin:
             root = value - margin / slope
             # A chord's error goes with the product of its ends' distances from the root. The first has only one end.
             other_end = np.fmin(abs(root - earlier) / self._unit, 1)
-            if abs(root - value) * other_end < 10 * _ROOT_TOLERANCE * self._unit:
+            if abs(root - value) * other_end < _EDGE_TOLERANCE * self._unit:
                 self.edge, self.slope = root, slope
                 return
             value, earlier, at_earlier = root, value, margin
@@ -181,9 +183,8 @@ class MonotoneMargin:
             if not self._is_bracketed:
                 is_past_change = np.isfinite(self._above)
                 return [EVERYTHING] if is_past_change == self._rises else []
-            # The root of an estimate is needed to 1e-8 of a standard error only.
-            bracket = self._below, self._above
-            before, after = change_between(self._margin, bracket, self._rises, self._whole, 100 * self._unit)
+            bracket, unit = (self._below, self._above), self._unit * _EDGE_TOLERANCE / _ROOT_TOLERANCE
+            before, after = change_between(self._margin, bracket, self._rises, self._whole, unit)
             self.edge = after if self._rises else before
             if not self._whole:
                 nearest = min(bracket, key=lambda end: abs(end - after) or np.inf)

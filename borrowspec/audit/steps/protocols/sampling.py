@@ -6,7 +6,7 @@ A point z of a standard normal space is carried to the variables by the quantile
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from borrowspec.audit.direct.integration.effort import Unchecked
 from borrowspec.audit.direct.integration.formulas import log_sum
@@ -23,9 +23,11 @@ _FARTHEST = 8.0
 
 def _points(centre: Array, axes: Array, size: int, seed: int) -> tuple[Array, Array]:
     """From normals around this centre, on these axes at several widths, and the standard one; and log weights."""
+    from scipy.stats.qmc import Sobol
+
     dimensions = len(centre)
     proposals = [(centre, widening * axes) for widening in _WIDENINGS] + [(0 * centre, np.eye(dimensions))]
-    draws = special.ndtri(stats.qmc.Sobol(dimensions, seed=seed).random(size)).reshape(len(proposals), -1, dimensions)
+    draws = special.ndtri(Sobol(dimensions, seed=seed).random(size)).reshape(len(proposals), -1, dimensions)
     points = np.vstack([middle + own @ scale.T for (middle, scale), own in zip(proposals, draws, strict=True)])
 
     def log_density(middle: Array, scale: Array) -> Array:

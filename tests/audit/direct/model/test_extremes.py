@@ -97,3 +97,25 @@ scenarios: {{a: {{estimate: 3.5}}}}
     trial.derived = lambda _: lambda x: np.maximum(x, 0)
     found = trial.probability(analysis.probabilities["p"], trial.posterior(trial.data(analysis.scenarios["a"])))
     assert found == pytest.approx(np.diff(stats.norm.cdf(ends, 0.25, 0.5**0.5))[0], abs=1e-8)
+
+
+def test_the_error_of_a_priors_table_is_not_taken_for_remote_mass():
+    model = load("""
+likelihood: {binomial: {n: 631}}
+hyperparameters: {h: {exponential: {rate: 0.001418}}}
+prior: {logit_normal: {mean: -1.6774, precision: 1039}, truncate: [0.115756, 0.124913], link: {precision: h}}
+scenarios: {a: {events: 631}}
+""")
+    quantity = "results.a.posterior.mean"
+    assert verdicts(model, output_of(model), quantity)[quantity].get("verdict") == "agrees"
+
+
+def test_a_null_prior_mean_differs_unless_a_diagnostic_says_that_it_is_withheld():
+    model = load("likelihood: {normal: {se: 1}}\nprior: {normal: {mean: 0, sd: 1}}\nscenarios: {a: {estimate: 1}}")
+    output = output_of(model)
+    output["prior"]["mean"] = output["results"]["a"]["posterior"]["mean"] = None
+    assert verdicts(model, output, "prior.mean")["prior.mean"]["verdict"] == "differs"
+
+    output["diagnostics"] = [{"code": "remote_tails", "fields": {"distribution": {"stage": "prior"}}}]
+    assert "withheld" in verdicts(model, output, "prior.mean")["prior.mean"]["reason"]
+    assert verdicts(model, output, "results.a.posterior.mean")["results.a.posterior.mean"]["verdict"] == "differs"

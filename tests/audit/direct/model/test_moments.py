@@ -18,6 +18,8 @@ SPREAD = "hyperparameters: {s: %s}\nprior: {%s: {mean: 0, sd: s}}\n"
 HALF = "prior: {%s, truncate: [0, inf]}\nderived: "
 ARM = "{likelihood: {poisson: {exposure: 5}}, prior: {gamma: {shape: %s, rate: 1}}}"
 RATIO = f"parameter: {{name: r, contrast: ratio}}\narms: {{treatment: {ARM}, control: {ARM}}}\n"
+LINKED = "{likelihood: {poisson: {exposure: 5}}, prior: {point: 1, link: {sd: s}}}"
+DIFFERENCE = f"parameter: {{contrast: difference}}\narms: {{treatment: {LINKED}, control: {ARM % 2}}}\n"
 STUDIES = "[{study: A, estimate: 0.4, se: 0.3}, {study: B, estimate: 1.1, se: 0.4}]"
 POOLED = NORMAL + "prior: {meta_analysis: {studies: %s, mean: flat, heterogeneity: {half_cauchy: {scale: 1}}}}"
 
@@ -53,6 +55,9 @@ def recomputed(text, field):
         (POOLED % STUDIES, "variance", None),
         (NORMAL + HALF % "student_t: {df: 30, location: 0, scale: 0.1}" + "{d: exp(sqrt(theta))}", "mean", None),
         (NORMAL + HALF % "normal: {mean: 12, sd: 1}" + "{d: 1 / theta}", "mean", None),
+        # The mean of exp(s^2 / 2) is infinite, though that shows only where the rate has left the floats.
+        (DIFFERENCE + "hyperparameters: {s: {exponential: {rate: 31}}}", "mean", None),
+        (DIFFERENCE + "hyperparameters: {s: {half_normal: {scale: 0.6}}}", "mean", 1.25 - 2),
         # With shapes 3 and 2.02, the ratio has the raw moments 3 / 1.02 and 12 / (1.02 * 0.02).
         (RATIO % (3, 2.02) + "derived: {d: 1 - r}", "variance", 12 / 0.0204 - (3 / 1.02) ** 2),
         (RATIO % (2.02, 3) + "derived: {d: 1 - 1 / r}", "variance", 12 / 0.0204 - (3 / 1.02) ** 2),

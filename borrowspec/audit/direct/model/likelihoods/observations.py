@@ -71,7 +71,7 @@ class Observation:
     @cached_property
     def is_empty(self) -> bool:
         """Whether the data say nothing."""
-        return bool(np.all(self.size == self.likelihood.empty_size))
+        return bool(np.equal(self.size, self.likelihood.empty_size).all())
 
     @cached_property
     def peaks(self) -> list[Peak]:

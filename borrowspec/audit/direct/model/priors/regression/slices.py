@@ -80,11 +80,12 @@ class Slices:
         own, added = (self.widths / sds)[which], (spreads / sds)[which]
         scores, logs = scores[is_needed], np.full(scores.shape, -np.inf)
         step = min(effort(0.75, 0.65), 7 / self.series.shape[2])
-        total = np.full(len(which), -np.inf)
+        # The terms are summed as shares of what a normal slice would give.
+        total, expected = np.zeros(len(which)), normal[is_needed] + np.log(sds[which])
         effort.spend(int(14 / step) * len(which))
         for t in np.arange(-7 // step, 7 // step + 2) * step:
             offset = 3 * np.sinh(t / 3)
             at_node = self.standard(which, own * scores + added * offset) - (added * scores - own * offset) ** 2 / 2
-            total = np.logaddexp(total, at_node + np.log(step * np.cosh(t / 3)))
-        logs[is_needed] = total - np.log(np.sqrt(2 * np.pi) * sds[which])
+            total += step * np.cosh(t / 3) * np.exp(at_node - expected)
+        logs[is_needed] = normal[is_needed] + np.log(total / np.sqrt(2 * np.pi))
         return log_sum(logs, 1)
