@@ -18,6 +18,8 @@ _UNDATED: dict[str, dict[str, None]] = {
     "png": {"Software": None},
     "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
 }
+_QUICKER: dict[str, dict[str, Any]] = {"png": {"pil_kwargs": {"compress_level": 2}}}
+"""It takes about half the time of the default, and makes a Word file 5% larger."""
 _MISSING_GLYPH = r"Glyph (\d+) .* missing from|Matplotlib currently does not support"
 
 
@@ -45,7 +47,7 @@ def _saved(figure: Any, kind: str) -> tuple[bytes, str]:
     image = io.BytesIO()
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", _MISSING_GLYPH)
-        figure.savefig(image, format=kind, dpi=200, metadata=_UNDATED[kind])
+        figure.savefig(image, format=kind, dpi=200, metadata=_UNDATED[kind], **_QUICKER.get(kind, {}))
     codes = (re.match(_MISSING_GLYPH, str(warning.message)) for warning in caught)
     return image.getvalue(), "".join(chr(int(code[1])) for code in codes if code and code[1])
 

@@ -42,6 +42,8 @@ class _PriorPanel:
     curves: list[Curve]
     ruler: Ruler
     span: Span
+    points: int = 101
+    """Of each curve, beside other panels. Each point of a contrast is an integral."""
 
 
 def drawn_components(arm: ReducedArm) -> list[str]:
@@ -115,7 +117,7 @@ def _contrast_panel(trial: Trial, prior: Density) -> _PriorPanel:
     if trial.extent == (-1, 1):
         low, high = max(low, -1), min(high, 1)
     label = words.told_label(trial.analysis, brief=True)
-    return _PriorPanel("Induced contrast", label, [curve], contrast_ruler(trial), (low, high))
+    return _PriorPanel("Induced contrast", label, [curve], contrast_ruler(trial), (low, high), points=61)
 
 
 @quiet
@@ -152,7 +154,7 @@ def _figure(panels: list[_PriorPanel], styles: dict[str, Style]) -> Figure:
     legend = ["Prior", *(f"{name} × its weight" for name in styles)] if styles else []
     canvas = Canvas(len(panels), columns_for(len(panels)), 1.5 if len(panels) < 3 else 1.3, legend)
     for index, panel in enumerate(panels):
-        y_label = draw(canvas, index, panel.curves, panel.ruler, panel.span, 201 if len(panels) == 1 else 101)
+        y_label = draw(canvas, index, panel.curves, panel.ruler, panel.span, 201 if len(panels) == 1 else panel.points)
         if y_label == "Density" and not canvas.starts_row(index):
             y_label = ""
         canvas.label(index, panel.label, y_label, panel.title)

@@ -92,7 +92,8 @@ def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterio
 def _contrast_update(canvas: Canvas, index: int, trial: Trial, posterior: Density, title: str, label: str = "") -> None:
     ruler = contrast_ruler(trial)
     curves, span = _update_curves(trial.prior, None, posterior, ruler)
-    y_label = draw(canvas, index, curves, ruler, span, 201 if len(canvas.panels) == 1 else 61)
+    # Each point of a contrast is an integral, and a small panel needs few.
+    y_label = draw(canvas, index, curves, ruler, span, 201 if len(canvas.panels) == 1 else 45)
     x_label = words.told_label(trial.analysis, brief=True)
     canvas.label(index, label or x_label, y_label if ruler.logarithmic or canvas.starts_row(index) else "", title)
 
