@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from borrowspec.distributions.families import NORMAL_ON, RATE
+from borrowspec.distributions.families import NORMAL, NORMAL_ON, RATE
 from borrowspec.distributions.family import Family
 from borrowspec.expressions.arrays import Array, Values, pick, stretched, take
 from borrowspec.expressions.compiler import evaluate
@@ -30,6 +30,8 @@ from borrowspec.spec.tree import UNBOUNDED
 _LITTLE = 1e-6
 """A truncation that keeps less than this share of a tail is integrated: a difference would lose its digits."""
 _MANY_ROWS = 500
+_FAR_OUT = 5.0
+"""In widths, from a family's centre to the range that truncation keeps."""
 _REMOTE_MASS, _REMOTE_NORMAL_MASS = -600.0, -1e4
 """The log of a kept mass that underflows; or, where its log has a formula, of one too small to divide by."""
 
@@ -273,11 +275,23 @@ class FamilyDensity(Continuous):
             return self._within_bounds(hints)
         return hints
 
+    def _in_kept_tail(self, hints: NodeHints) -> NodeHints:
+        """Where truncation keeps only a far tail, its slope at the bound says how near to that the mass lies."""
+        support = self.family.support
+        nearest = np.clip(hints.centre, *(to_working(support, end) for end in self.transform.ends(self.rows).values()))
+        is_far = np.abs(nearest - hints.centre) > _FAR_OUT * hints.width
+        if self.family is NORMAL or not is_far.any():
+            return hints
+        reach = -1 / evaluate(_derivatives(self.family, support)[0], {**self.parameters, V: nearest})
+        is_far &= np.isfinite(reach) & (reach * (nearest - hints.centre) > 0)
+        centre, width = np.where(is_far, nearest + reach, hints.centre), np.where(is_far, np.abs(reach), hints.width)
+        return NodeHints.one(centre, width, self.size) + hints.others
+
     def _within_bounds(self, hints: NodeHints) -> NodeHints:
         """From the variable of the family's support to that of the truncated one, by way of the parameter itself."""
         support = self.family.support
         whole = SupportTransform(IDENTITY, support, np.float64(support.lower), np.float64(support.upper))
-        hints = replace(self.transform, scale=IDENTITY).inward(whole.outward(hints))
+        hints = replace(self.transform, scale=IDENTITY).inward(whole.outward(self._in_kept_tail(hints)))
         if self._pressed:
             hints.centres[self._is_pressed] = self._pressed.centre[self._is_pressed, None]
             hints.widths[self._is_pressed] = 1.0

@@ -41,19 +41,8 @@ class LinkedDensity(Continuous):
         self.scale, self.size, self.transform = scale, size, SupportTransform.whole(scale)
 
     @cached_property
-    def _history_hints(self) -> NodeHints:
-        """A history that is cut far out in its tail may hint at too small a width. Its height shows the true one."""
-        hints = self.historical.hints
-        if self.historical.transform.is_whole:
-            return hints
-        log_height = self.historical.log_density(np.arange(len(hints)), hints.centre).value
-        by_height = np.exp(-log_height) / np.sqrt(2 * np.pi)
-        is_too_narrow = np.isfinite(by_height) & (by_height > 100 * hints.width)
-        return NodeHints.one(hints.centre, np.where(is_too_narrow, by_height, hints.width), len(hints)) + hints.others
-
-    @cached_property
     def transformed_hints(self) -> NodeHints:
-        historical = self._history_hints.sized(self.size)
+        historical = self.historical.hints.sized(self.size)
         width = np.hypot(historical.width, np.minimum(self.drift.width, 30 * historical.width))
         return NodeHints.one(historical.centre, width, self.size) + historical + as_corners(self._knots)
 
@@ -89,7 +78,7 @@ class LinkedDensity(Continuous):
         """The log density at z, integrated afresh."""
         shape = np.broadcast_shapes(rows.shape, z.shape)
         rows, z = flat(rows, shape), flat(z, shape)
-        hints = self._history_hints
+        hints = self.historical.hints
         distance = np.abs(z - pick(hints.centre, rows))
         nearness = pick(hints.width, rows) / distance
         logs = Logs(np.zeros(len(z)), np.array(nearness))
@@ -126,7 +115,7 @@ class LinkedDensity(Continuous):
         """
         is_finite = np.isfinite(b - a).all()
         widths = np.stack(
-            [flat(pick(width, rows), z.shape) for width in (self._history_hints.width, self.drift.width)], 1
+            [flat(pick(width, rows), z.shape) for width in (self.historical.hints.width, self.drift.width)], 1
         )
         hints = _hints_at_ends(widths, b - a if is_finite else None)
         others = self.historical.hints.others
