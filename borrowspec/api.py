@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from borrowspec.audit.findings import Findings
     from borrowspec.graph.derivation import Derivation
     from borrowspec.presentation.report.options import Options
+    from borrowspec.results.analysis import AnalysisResult
+    from borrowspec.results.design import DesignResult
 
 
 def _optional_path(path: str | PathLike[str] | None) -> Path | None:
@@ -67,7 +69,7 @@ class Model:
         self.plan = loaded.plan
         self.protocol = loaded.main if isinstance(loaded.main, ProtocolTrial) else None
         """The main model, if the spec has several arms or has groups. There is then no `trial`."""
-        self.alternatives = self.protocol_alternatives = self.kind.alternatives
+        self.alternatives = self.kind.alternatives
         self.overrides = loaded.plan.overrides
         self.has_data = loaded.plan is not loaded.spec
 
@@ -143,12 +145,12 @@ class Model:
         return Posterior(self.kind, Choice(arm, comparison, group), given)
 
     @property
-    def results(self) -> Any:
+    def results(self) -> "AnalysisResult | Any":
         """What `analyze` gives, typed: an `AnalysisResult`, or with several arms or groups a `ProtocolAnalysis`."""
         return self.kind.results
 
     @property
-    def design_results(self) -> Any:
+    def design_results(self) -> "DesignResult | Any":
         """What `design` gives, typed: a `DesignResult`, or with several arms or groups a `ProtocolDesign`."""
         return self.kind.design_results
 

@@ -106,7 +106,7 @@ def test_a_mistake_that_all_have_names_none(tmp_path):
 def test_a_group_keeps_its_own_constants_against_set_and_alternatives(tmp_path):
     text = GROUPS.replace("null_value: 0.1", "null_value: cut / 10") + "alternatives: {other: {constants: {size: 6}}}"
     model = borrowspec.load(saved(tmp_path, text), constants={"size": 10})
-    for trial, sizes in ((model.protocol, [10, 10, 4]), (model.protocol_alternatives["other"], [6, 6, 4])):
+    for trial, sizes in ((model.protocol, [10, 10, 4]), (model.alternatives["other"], [6, 6, 4])):
         assert [size for group in trial.substudies.values() for size in group.arms[0].planned.values()] == sizes
     nulls = [group.value(group.analysis.parameter.null_value) for group in model.protocol.substudies.values()]
     assert nulls == pytest.approx([0.09, 0.08, 0.09])

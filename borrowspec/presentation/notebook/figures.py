@@ -46,7 +46,7 @@ def _named(context: AnyContext, sections: Iterable[str]) -> Iterator[tuple[str, 
         analysis = None if section == "design" else context.analysis
         section_text(section, context, Templates(collector, None), analysis)
         for key, draw, caption in collector.found:
-            name = (key or section).removesuffix("-figure").replace("-", "_")
+            name = (key or section).removesuffix("-figure").rstrip("-").replace("-", "_")
             counts[name] += 1
             text = " ".join(collector.resolved(plain(caption), linked=False).split())
             yield name if counts[name] == 1 else f"{name}_{counts[name]}", cache(draw), text

@@ -52,24 +52,24 @@ def table_frame(table: Table) -> Any:
 
 
 def _leaves(content: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value with its path, as in "posterior.mean". Diagnostics are left to the JSON."""
+    """Each value with its path, as in "posterior.mean". Diagnostics and workings are left to the JSON."""
     if isinstance(content, Mapping | list):
         entries = content.items() if isinstance(content, Mapping) else enumerate(content)
         for key, value in entries:
-            if not (key == "diagnostics" and isinstance(value, list)):
+            if key not in ("diagnostics", "workings") or _is_number(value):
                 yield from _leaves(value, f"{path}.{key}" if path else str(key))
-    elif content is not None:
+    else:
         yield path, content
 
 
 def _scenario_rows(result: Json) -> Iterator[Row]:
     """One row; or one for each comparison or group, with that arm's own results and what all of them share."""
     key = next((key for key in _SUBSTUDIES if key in result), None)
-    if key is None:
-        yield dict(_leaves(result))
-        return
     shared = {name: value for name, value in result.items() if name not in (key, "arms")}
     arms = result.get("arms", {})
+    if key is None:
+        yield dict(_leaves({**shared, "arms": arms}))
+        return
     for name, own in result[key].items():
         pair = {"treatment": arms[name], "control": arms["control"]} if arms else {}
         yield {_SUBSTUDIES[key]: name, **dict(_leaves({**own, "arms": pair, "trial": shared}))}

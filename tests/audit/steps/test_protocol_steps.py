@@ -19,7 +19,7 @@ from borrowspec.graph.derivation.terms import DATA, density_name
 
 @quiet
 def audited(model, design=None):
-    outline = StepOutline(model.protocol, model.protocol_alternatives, model.derivation)
+    outline = StepOutline(model.protocol, model.alternatives, model.derivation)
     return check_steps(outline, model.protocol_results, math.inf, design)
 
 

@@ -69,9 +69,9 @@ def axis_label(trial: Trial, position: int | None, name: str) -> str:
     """For a figure of the arm at this position, or for None of the parameter, in the arm or group of this name."""
     if position is None:
         label = words.told_label(trial.analysis)
-        return f"{words.label(name)}: {label}" if name else label
-    quantity = words.arm_label(trial.arms[position].sampling.likelihood, trial.analysis.parameter)
-    return f"{words.capital(words.label(name))} {words.lowered(quantity)}"
+    else:
+        label = words.arm_label(trial.arms[position].sampling.likelihood, trial.analysis.parameter)
+    return f"{words.capital(words.label(name))}: {words.lowered(label)}" if name else label
 
 
 def _arm_update(canvas: Canvas, index: int, trial: Trial, posterior: ArmPosterior, title: str, label: str = "") -> None:
