@@ -10,7 +10,7 @@ from borrowspec.results.serialise import Json
 
 Row = dict[str, Any]
 
-_MAIN = "main"
+_MAIN = "main model"
 _SUBSTUDIES = {"comparisons": "comparison", "groups": "group"}
 
 
