@@ -137,7 +137,7 @@ class AnalysisOutput(_OfModel):
         if choice == Choice():
             sections = self._SECTIONS if scenario is None else self._SECTIONS[:1]
             context = replace(self._context(), scenario=scenario)
-            return report_figure(context, sections, figure, _POSTERIOR if scenarios else "prior")
+            return report_figure(context, sections, figure, [_POSTERIOR, "forest"] if scenarios else ["prior"])
         trial, index = self._kind.chosen(choice)
         if figure not in (None, _POSTERIOR) or not scenarios:
             message = "an arm, a comparison or a group picks the posterior after some data"
@@ -159,7 +159,7 @@ class DesignOutput(_OfModel):
         return self._kind
 
     def _context(self) -> "AnyContext":
-        return replace(super()._context(), operate=lambda: self._result)
+        return replace(super()._context(), operate=lambda: self._result, draws_few=True)
 
     def _show(self) -> None:
         self._designed.show_design()
@@ -180,7 +180,7 @@ class DesignOutput(_OfModel):
         """One of the report's `figures`: by default the probability of success against the truth."""
         from borrowspec.presentation.notebook.figures import report_figure
 
-        return report_figure(self._context(), ["design"], figure, "success")
+        return report_figure(self._context(), ["design"], figure, ["success", "counted", "estimation"])
 
 
 class AuditOutput(Output):

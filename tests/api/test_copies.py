@@ -16,6 +16,7 @@ from typed_specs import EXAMPLES, saved
 import borrowspec
 from borrowspec.errors import ImpossibleDataError, Location, Problem
 from borrowspec.inference.criteria import NoMeanError
+from borrowspec.spec.plan import Event
 
 STUDIES = {"study": ["a", "b", "c"], "events": [3, 9, 5], "n": [20, 41, 30]}
 TRUTH = {"theta": [0.2, 0.4]}
@@ -95,7 +96,7 @@ def test_errors_keep_their_class_and_their_problems():
         caught.value,
         borrowspec.AccuracyError("inexact"),
         ImpossibleDataError(problems),
-        NoMeanError(problems, 2),
+        NoMeanError(Event("mean(theta) > 0", problems[0].at, "theta", 0, None, (False, False)), 2),
     ):
         for copied in (again(error), copy.deepcopy(error)):
             assert (type(copied), str(copied), vars(copied)) == (type(error), str(error), vars(error))

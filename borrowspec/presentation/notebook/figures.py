@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -59,23 +59,21 @@ def captions(context: AnyContext, sections: Iterable[str]) -> dict[str, str]:
         return {name: caption for name, draw, caption in _named(context, sections) if draw() is not None}
 
 
-def report_figure(context: AnyContext, sections: Iterable[str], name: str | None, default: str) -> Figure:
-    """The figure of this name. Without one it is `default`, or else the first that there is."""
+def report_figure(context: AnyContext, sections: Iterable[str], name: str | None, defaults: Sequence[str]) -> Figure:
+    """The figure of this name. Without one it is the first of the `defaults`, or else the first that there is."""
 
     def draw() -> Figure:
-        others = {}
+        seen = {}
         for found, drawn, _ in _named(context, sections):
-            if found == (name or default) and (figure := drawn()) is not None:
+            if found in (defaults if name is None else [name]) and (figure := drawn()) is not None:
                 return figure
-            others[found] = drawn
-        available = (found for found, drawn in others.items() if drawn() is not None)
-        first = next(available, None)
-        if first is None:
+            seen[found] = drawn
+        figures = {found: figure for found, drawn in seen.items() if (figure := drawn()) is not None}
+        if not figures:
             raise refusal(Location("plot()"), "the report has no figure of this result; see its to_frame()")
-        if name is None and (figure := others[first]()) is not None:
-            return figure
-        advice = suggestion(str(name), [first, *available])
-        raise refusal(Location("figure"), f"there is no figure '{name}' here; {advice}")
+        if name is not None:
+            raise refusal(Location("figure"), f"there is no figure '{name}' here; {suggestion(name, figures)}")
+        return next(iter(figures.values()))
 
     return for_notebook(draw)
 

@@ -38,6 +38,8 @@ class Sources(Generic[AnyTrial, AnyAnalysis, AnyDesign]):
     derive: Callable[[], Any]
     scenario: str | None = None
     """The only one whose results are wanted, if there is such a one."""
+    draws_few: bool = False
+    """Whether a metric is drawn even at so few truths that its table says as much."""
 
     @cached_property
     def results(self) -> AnyAnalysis:

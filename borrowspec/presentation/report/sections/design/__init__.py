@@ -96,7 +96,7 @@ def _tables(grids: list[TruthGrid], metrics: dict[str, str], numbers: Numbers) -
     return tables
 
 
-def _metrics(design: DesignResult, grids: list[TruthGrid], numbers: Numbers) -> Variables:
+def _metrics(design: DesignResult, grids: list[TruthGrid], numbers: Numbers, draws_few: bool) -> Variables:
     """The tables and the figure of success, and of every other metric."""
     success = {SUCCESS.name: PLAIN_SUCCESS} if SUCCESS.name in design.metrics else {}
     estimation = {
@@ -104,10 +104,11 @@ def _metrics(design: DesignResult, grids: list[TruthGrid], numbers: Numbers) -> 
         for name in SELECTABLE
         if name in design.metrics and name not in success
     }
-    estimation_panels = metric_panels(grids[0], estimation, 2 if len(estimation) < 3 else 1, _LEAST_FOR_OTHERS)
+    for_success, for_others = (1, 1) if draws_few else (_LEAST_FOR_SUCCESS, _LEAST_FOR_OTHERS)
+    estimation_panels = metric_panels(grids[0], estimation, 2 if len(estimation) < 3 else 1, for_others)
     return {
         "success_tables": _tables(grids, success, numbers),
-        "success_figure": partial(line_figure, metric_panels(grids[0], success, 3, _LEAST_FOR_SUCCESS)),
+        "success_figure": partial(line_figure, metric_panels(grids[0], success, 3, for_success)),
         "estimation": estimation,
         "estimation_meanings": [
             metric.meaning.format(level=percent(grids[0].trial.level))
@@ -168,7 +169,7 @@ def build(context: Context) -> Variables | None:
         "thinned": len(grid.shown) < len(grid.points),
         **decisions(grids, numbers),
         "drift": drift(context, grid),
-        **_metrics(design, grids, numbers),
+        **_metrics(design, grids, numbers, context.draws_few),
         "is_ratio": context.told.has_log_axis,
         "assurance": assurance(designs, numbers),
         "solved": {name: solved(trial, searches[name], found, numbers) for name, found in design.solve.items()},
