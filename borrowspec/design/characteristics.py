@@ -207,6 +207,7 @@ def note_incomplete(boundary: Boundary | None, trial: Trial, analysis: str, name
         examined_from=None if isinstance(boundary, CountBoundary) else boundary.examined_from,
         examined_up_to=boundary.examined_up_to,
         reason=_why_incomplete(trial),
+        **({"is_log": True} if trial.analysis.estimates_a_log else {}),
     )
 
 

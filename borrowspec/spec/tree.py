@@ -184,8 +184,6 @@ class MetaAnalysis:
     by: str | None = None
     """The column that names a row's stratum."""
     current: Setting = Setting()
-    measure: str | None = None
-    """The contrast that was worked out from each study's two arms, such as log_odds_ratio."""
     at: Location = field(kw_only=True)
 
     @property

@@ -3,6 +3,7 @@
 from functools import partial
 
 from borrowspec.presentation.diagnostics.phrases import Messages, as_typed, chance, rounded
+from borrowspec.presentation.words.telling import ratio_from
 
 _STATED_RANGE = "'worst_case: {control: [low, high]}' under 'design'"
 _WHY_INCOMPLETE = {
@@ -58,11 +59,20 @@ def remote_null_truths(*, design_prior: str) -> str:
 
 
 def boundary_incomplete(
-    *, analysis: str, name: str, has_control: bool, examined_from: float | None, examined_up_to: float, reason: str
+    *,
+    analysis: str,
+    name: str,
+    has_control: bool,
+    examined_from: float | None,
+    examined_up_to: float,
+    reason: str,
+    is_log: bool = False,
 ) -> str:
     """Counts have no `examined_from`."""
     if examined_from is None:
         examined = f"counts up to {as_typed(examined_up_to)}"
+    elif is_log:
+        examined = f"observed ratios from {rounded(ratio_from(examined_from))} to {rounded(ratio_from(examined_up_to))}"
     else:
         examined = f"estimates from {rounded(examined_from)} to {rounded(examined_up_to)}"
     if has_control:

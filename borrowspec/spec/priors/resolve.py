@@ -212,7 +212,6 @@ def _meta_analysis(scope: Scope, node: schema.MetaAnalysisKeys, place: Place) ->
         strata={name: sds[name] for name in columns.strata},
         by=columns.by,
         current=current,
-        measure=node.measure,
         at=node.at,
     )
 
