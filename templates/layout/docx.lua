@@ -87,7 +87,7 @@ function docx.signatures(statement, tbl)
     .. "</w:tblCellMar></w:tblPr><w:tblGrid>%s</w:tblGrid>"
   local blocks = pandoc.Blocks({ styled("Body Text Kept", statement), raw(opening:format(borders, grid)) })
   for r, row in ipairs(rows) do
-    local style = r == 1 and "Table Heading" or r < #rows and "Table Text Kept" or "Table Text"
+    local style = r == 1 and "Table Heading" or "Table Text Kept"
     local height = r == 1 and "<w:tblHeader/>" or '<w:trHeight w:val="820" w:hRule="atLeast"/>'
     blocks:insert(raw("<w:tr><w:trPr><w:cantSplit/>" .. height .. "</w:trPr>"))
     for i, cell in ipairs(row) do
@@ -96,7 +96,9 @@ function docx.signatures(statement, tbl)
     end
     blocks:insert(raw("</w:tr>"))
   end
-  return blocks .. { raw("</w:tbl>"), styled("Table Note", splice("openxml", "<w:r/>")) }
+  -- A paragraph must follow a table. This one is a point high, so that it does not start a page of its own.
+  local closing = '<w:p><w:pPr><w:spacing w:before="0" w:after="0" w:line="20" w:lineRule="exact"/></w:pPr></w:p>'
+  return blocks .. { raw("</w:tbl>" .. closing) }
 end
 
 function docx.figure(id, number, caption, image)

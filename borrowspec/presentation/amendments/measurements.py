@@ -209,7 +209,7 @@ def _design(design: DesignResult | ProtocolDesign, with_looks: bool) -> Iterator
 
 def models_of(version: SpecVersion) -> dict[str | None, ModelResult | ProtocolModel]:
     """The results of the main model, under None, and of each alternative."""
-    return {None: version.results.main, **version.results.alternatives}
+    return dict([(None, version.results.main), *version.results.alternatives.items()])
 
 
 def measurements(version: SpecVersion, with_looks: bool) -> dict[Key, Measurement]:

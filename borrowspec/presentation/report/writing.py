@@ -109,7 +109,10 @@ def _front(context: AnyContext) -> Front:
     borrows = any(component.role == "historical" for component in components)
     untitled = "Bayesian analysis with borrowing" if borrows else "Bayesian analysis"
     title = printable(plan.main.title or "").strip() or untitled
-    return Front(title, _subtitle(context), plan.fingerprint, details_of(plan))
+    # Results come later than the plan, whose version and date must not pass for theirs.
+    renamed = {key: f"{key} of the plan" for key in ("Version", "Date") if context.is_results}
+    details = {renamed.get(key, key): value for key, value in details_of(plan).items()}
+    return Front(title, _subtitle(context), plan.fingerprint, details)
 
 
 def section_text(name: str, context: AnyContext, templates: Templates, analysis: Json | None) -> str:

@@ -24,7 +24,7 @@ def _show_effects(amendment: Amendment) -> None:
 
 
 @quiet
-def show_amendment(amendment: Amendment, old: Path, new: Path) -> None:
+def show_amendment(amendment: Amendment, old: Path | str, new: Path | str) -> None:
     for side, path in (("old", old), ("new", new)):
         console.paragraph(f"{side.capitalize()}: {path}, fingerprint {amendment.fingerprints[side]}")
     if not amendment.changes:

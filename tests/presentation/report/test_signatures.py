@@ -89,6 +89,14 @@ def test_the_committee_gets_the_history_and_signs_only_on_request(tmp_path):
     assert "we approve this report" in text_of(model.report(tmp_path / "look.md", sections="signatures"))
 
 
+def test_results_do_not_take_the_plans_date_for_their_own(tmp_path):
+    model = spec(tmp_path, f"  date: 2026-03-02\n{APPROVALS}")
+    assert "Date: 2026-03-02" in text_of(model.report(tmp_path / "a.md", sections=BOTH))
+    assert "Date of the plan: 2026-03-02" in text_of(
+        model.report(tmp_path / "a.md", {"events": 5, "n": 20}, sections=BOTH)
+    )
+
+
 def test_results_of_groups_have_both(tmp_path):
     text = text_of(example_with_data(tmp_path, "basket_trial").report(tmp_path / "a.md", sections=BOTH))
     assert "First version" in text and "we approve this report" in text
