@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from borrowspec.design.convolution import convolved_quantiles
 from borrowspec.design.truths import TruthRange, Truths
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.scales import IDENTITY, Scale
@@ -31,6 +33,15 @@ class OutcomePosteriors(Distribution):
     def __init__(self, density: Density, count: int) -> None:
         super().__init__(density, (count,))
         self._intervals: dict[float, tuple[Array, Array]] = {}
+
+    def ppf(self, q: ArrayLike) -> Array:
+        """For one probability, or a column of them. Most contrasts then need no integrals of their own."""
+        probabilities = np.ravel(q)
+        quantiles = convolved_quantiles(self.density, probabilities, np.ones(self.shape, bool))
+        which, rows = np.nonzero(np.isnan(quantiles))
+        if len(rows):
+            quantiles[which, rows] = self.density.quantile(rows, probabilities[which])
+        return np.reshape(to_natural(self.density.scale, quantiles), np.broadcast_shapes(np.shape(q), self.shape))
 
     def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
         """Both ends come from one search, and are remembered, since coverage and width both need them."""

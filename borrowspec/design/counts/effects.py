@@ -17,6 +17,8 @@ from borrowspec.quadrature.logs import Logs
 
 _TOLERANCE = 3e-9
 """Of any probability that is taken from the table."""
+_USUAL_TAIL = 0.025
+"""A quantile further out needs a smaller error."""
 _STEP = 0.45
 """Between the intercept's nodes, in the least width of its integrand. Every second node would still do."""
 _DROP = 45.0
@@ -137,7 +139,8 @@ class _TabulatedEffects(OutcomePosteriors):
     def ppf(self, q: ArrayLike) -> Array:
         """For one probability, or a column of them."""
         quantiles = np.stack([self.nodes.quantile(probability) for probability in np.ravel(q)])
-        quantiles[:, ~(self.errors < _TOLERANCE)] = np.nan
+        tails = np.minimum(np.ravel(q), 1 - np.ravel(q))
+        quantiles[~(self.errors < _TOLERANCE * np.minimum(tails / _USUAL_TAIL, 1)[:, None])] = np.nan
         return quantiles.reshape(np.broadcast_shapes(np.shape(q), self.shape))
 
 

@@ -1,12 +1,14 @@
 """Quantiles of two arms' contrast after many pairs of counts, from series through the pair table's tails."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from borrowspec.design.convolution import convolved_quantiles
 from borrowspec.design.counts.pair_table import PairTable
 from borrowspec.design.counts.posteriors import CountPosteriors, pair_table
 from borrowspec.design.space import OutcomePosteriors
@@ -30,21 +32,26 @@ _STEEPNESS = 20
 
 
 class _TabulatedContrasts(OutcomePosteriors):
-    """The upper tails are tabulated on panels of the contrast, which all the pairs share.
+    """Where no Fourier series serves, the upper tails are tabulated on panels that all the pairs share.
 
     Panels meet at 0, where a tail has a corner if both arms are near one end of their range. A quantile is NaN if it is
     not `wanted`, or if no series is accurate enough.
     """
 
-    def __init__(self, density: Density, table: PairTable, wanted: Array) -> None:
+    def __init__(self, density: Density, tabulate: Callable[[], PairTable | None], wanted: Array) -> None:
         super().__init__(density, len(wanted))
-        self.table, self.wanted = table, wanted
+        self._tabulate, self.wanted = tabulate, wanted
         self.hints = density.hints.sized(len(wanted))
         self.unit = _PANEL * float(np.median(self.hints.width[wanted]))
         self._panels: dict[tuple[float, float], tuple[Array, float]] = {}
 
+    @cached_property
+    def table(self) -> PairTable | None:
+        return self._tabulate()
+
     def _tails_on(self, low: float, length: float) -> tuple[Array, float]:
         """As (points, outcomes), with their error. The panel is given in units."""
+        assert self.table is not None
         if (low, length) not in self._panels:
             shifts = self.unit * (low + length * (_POINTS + 1) / 2)
             by_shift = [list(self.table.blocks(shift)) for shift in shifts]
@@ -53,12 +60,12 @@ class _TabulatedContrasts(OutcomePosteriors):
             self._panels[low, length] = np.stack(tails), error
         return self._panels[low, length]
 
-    def _with_upper_tail(self, tail: float) -> Array:
+    def _with_upper_tail(self, tail: float, wanted: Array) -> Array:
         """On the working scale."""
         found = np.full(len(self.wanted), np.nan)
         lows = np.floor((self.hints.centre - ndtri(tail) * self.hints.width) / self.unit)
         lengths = np.ones(len(lows))
-        is_open = self.wanted & np.isfinite(lows)
+        is_open = wanted & np.isfinite(lows)
         for _ in range(_ROUNDS):
             for low, length in np.unique(np.stack([lows, lengths], 1)[is_open], axis=0).tolist():
                 outcomes = np.flatnonzero(is_open & (lows == low) & (lengths == length))
@@ -82,7 +89,10 @@ class _TabulatedContrasts(OutcomePosteriors):
 
     def ppf(self, q: ArrayLike) -> Array:
         """For one probability, or a column of them."""
-        quantiles = np.stack([self._with_upper_tail(1 - probability) for probability in np.ravel(q)])
+        quantiles = convolved_quantiles(self.density, np.ravel(q), self.wanted)
+        left = self.wanted & np.isnan(quantiles).any(0)
+        if left.sum() > _FEW_OUTCOMES and self.table:
+            quantiles[:, left] = [self._with_upper_tail(1 - probability, left)[left] for probability in np.ravel(q)]
         natural = np.where(np.isnan(quantiles), np.nan, to_natural(self.density.scale, quantiles))
         return natural.reshape(np.broadcast_shapes(np.shape(q), self.shape))
 
@@ -99,12 +109,9 @@ def _roots(series: Array, values: Array, below: Array) -> Array:
     return solve_between(at, _POINTS[below - 1], _POINTS[below], values[below - 1, outcomes], values[below, outcomes])
 
 
-def tabulated_contrasts(posteriors: CountPosteriors, nodes: Sequence[Array], wanted: Array) -> OutcomePosteriors | None:
-    """After every pair of these counts of each arm, with the control's changing faster. None if there is no table."""
+def tabulated_contrasts(posteriors: CountPosteriors, nodes: Sequence[Array], wanted: Array) -> OutcomePosteriors:
+    """After every pair of these counts of each arm, with the control's changing faster."""
     arms = [posteriors.of_arm(arm, counts) for arm, counts in enumerate(nodes)]
-    table = pair_table(posteriors.trial, arms, _TABLE_TOLERANCE)
-    if table is None:
-        return None
     treatment, control = np.divmod(np.arange(len(wanted)), len(nodes[1]))
     density = posteriors.trial.combined([arm.density for arm in arms], (treatment, control))
-    return _TabulatedContrasts(density, table, wanted)
+    return _TabulatedContrasts(density, partial(pair_table, posteriors.trial, arms, _TABLE_TOLERANCE), wanted)

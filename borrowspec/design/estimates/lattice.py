@@ -40,9 +40,9 @@ class EstimateLattice:
         self._known: dict[tuple[float, float], float] = {}
 
     def _posteriors(self, treatments: Array, controls: Array) -> OutcomePosteriors:
-        distinct, index = np.unique(controls, return_inverse=True)
-        arms = [self.treatment.posterior(treatments), self.control.posterior(distinct)]
-        return OutcomePosteriors(self.trial.combined(arms, (np.arange(len(index)), index)), len(index))
+        (first, rows), (second, columns) = (np.unique(each, return_inverse=True) for each in (treatments, controls))
+        arms = [self.treatment.posterior(first), self.control.posterior(second)]
+        return OutcomePosteriors(self.trial.combined(arms, (rows, columns)), len(rows))
 
     def values(self, treatments: Array, controls: Array) -> list[float]:
         """The statistic at each of these pairs."""

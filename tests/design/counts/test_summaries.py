@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import borrowspec
+from borrowspec.design.convolution import convolved_quantiles
 from borrowspec.design.counts import space, statistics
 from borrowspec.expressions.environment import quiet
 
@@ -78,6 +79,21 @@ def test_summaries_are_those_of_each_pair(case, monkeypatch):
         assert np.abs((found[chosen] - expected) / (upper - lower)).max() < 1e-7
     if "logistic" in CASES[case][0].get("likelihood", ()):
         assert quiet(summaries.mean)()[chosen] == pytest.approx(posterior.mean(), abs=5e-8)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.95, 0.9999])
+def test_convolved_quantiles_of_normal_arms_are_those_of_their_integrals(level):
+    heavy = {"student_t": {"df": 2, "location": 0.4, "scale": 0.05}}
+    bounded = {"uniform": {"lower": -1, "upper": 6}}
+    model = borrowspec.load({"borrowspec": 1, **arms("normal", "se", (0.3, 0.5), (bounded, heavy), "difference")})
+    treatment, control = np.random.default_rng(3).uniform(-1.5, 4, (2, 40))
+    posterior = model.posterior(treatment={"estimate": treatment}, control={"estimate": control})
+    probabilities = np.array([1 - level, 1 + level]) / 2
+    found = quiet(convolved_quantiles)(posterior.density, probabilities, np.ones(40, bool))
+    is_served = ~np.isnan(found[0])
+    # The edge of the treatment's prior must be noticed.
+    assert is_served.sum() > 5 and not is_served[treatment < 0].any()
+    assert found[:, is_served] == pytest.approx(np.stack(posterior.interval(level))[:, is_served], abs=4e-8)
 
 
 def test_coverage_by_intervals_is_that_by_verdicts(monkeypatch):
