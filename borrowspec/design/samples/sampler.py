@@ -53,9 +53,6 @@ class SampleSampler(Sampler):
             if N not in arm.planned:
                 message = "beside an arm whose sd is unknown, a design draws every arm's patients"
                 raise refusal(arm.sampling.at, f"{message}; plan 'n' and 'sd' in place of 'se'")
-        if len({tuple(arm.reduced.shared) for arm in self.arms}) == 1:
-            # With one sd for all the arms, a table costs much to build and holds only each trial's weights for that sd.
-            self.trials_at_once *= 5
 
     def noise(self, draws: Draws) -> list[list[_StandardSample]]:
         """For each arm, its sample at each analysis."""

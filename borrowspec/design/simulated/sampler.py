@@ -109,7 +109,6 @@ class Sampler(ABC):
 
     numbers_per_snapshot = 8
     """Roughly how many numbers a snapshot holds of one trial, so that the snapshots can be kept within memory."""
-    trials_at_once = TRIALS_AT_ONCE
 
     def __init__(self, trial: Trial) -> None:
         self.trial, self.arms = trial, trial.every_arm
@@ -119,6 +118,12 @@ class Sampler(ABC):
             for index, look in enumerate(own)
         )
         """In order, and last the final analysis."""
+
+    @property
+    def trials_at_once(self) -> int:
+        """The table of arms that share one nuisance parameter is costly, and holds only each trial's weights for that."""
+        first, *others = (tuple(arm.reduced.shared) for arm in self.arms)
+        return 5 * TRIALS_AT_ONCE if len(first) == 1 and set(others) == {first} else TRIALS_AT_ONCE
 
     @abstractmethod
     def noise(self, draws: Draws) -> Any:

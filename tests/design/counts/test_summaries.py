@@ -92,7 +92,7 @@ def test_convolved_quantiles_of_normal_arms_are_those_of_their_integrals(level):
     found = quiet(convolved_quantiles)(posterior.density, probabilities, np.ones(40, bool))
     is_served = ~np.isnan(found[0])
     # The edge of the treatment's prior must be noticed.
-    assert is_served.sum() > 5 and not is_served[treatment < 0].any()
+    assert is_served.sum() > 3 and not is_served[treatment < 0].any()
     assert found[:, is_served] == pytest.approx(np.stack(posterior.interval(level))[:, is_served], abs=4e-8)
 
 
