@@ -8,13 +8,13 @@ from borrowspec.design.simulated.sampler import Sampler, Snapshot, rates_apart
 from borrowspec.design.simulated.tables import ArmTables
 from borrowspec.design.truths import Truths, nuisance_points, true_settings
 from borrowspec.errors import refusal
-from borrowspec.expressions.arrays import Array, Values, take
+from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import N, X
 from borrowspec.inference.rows.tallies import log_chance
 from borrowspec.inference.trial import Trial
 
-MOST_COUNT = 10_000
+MOST_COUNT, _COUNTS_AT_ONCE = 10_000, 25
 _FEWEST_EVENTS = 0.01
 """Control rates under which about so few events are expected are all as good as 0."""
 _STEPS_OF_SPACING = 200
@@ -39,13 +39,21 @@ class PatientCountSampler(Sampler):
         counts = np.zeros(uniforms.shape, np.int16)
         chance_so_far, highest = np.zeros(len(uniforms)), uniforms.max(1, initial=0)
         trials = np.arange(len(uniforms))
-        for count in range(MOST_COUNT):
-            logs = log_chance(sampling.likelihood, take(settings, trials), 1, count, truths.groups[arm][trials])
-            chance_so_far[trials] += np.exp(logs)
+        values = np.broadcast_arrays(truths.groups[arm], *settings.values())
+        has_one_truth = all((value == value[0]).all() for value in values)
+        for first in range(0, MOST_COUNT, _COUNTS_AT_ONCE):
+            asked = trials[:1] if has_one_truth else trials
+            known = {symbol: value[asked, None] for symbol, value in zip(settings, values[1:], strict=True)}
+            logs = log_chance(sampling.likelihood, known, 1, first + np.arange(_COUNTS_AT_ONCE), values[0][asked, None])
+            at_most = chance_so_far[trials, None] + np.cumsum(np.exp(logs), 1)
+            if len(asked) == 1:
+                counts[trials] += np.searchsorted(at_most[0], uniforms[trials]).astype(np.int16)
+            else:
+                counts[trials] += (uniforms[trials] > at_most.T[..., None]).sum(0, dtype=np.int16)
+            chance_so_far[trials] = at_most[:, -1]
             trials = trials[highest[trials] > chance_so_far[trials]]
             if not len(trials):
                 return counts
-            counts[trials] += uniforms[trials] > chance_so_far[trials, None]
         message = f"a simulated patient has more than the limit of {MOST_COUNT:,} events"
         raise refusal(sampling.at, f"{message}; use lower truths, or a design prior with lighter tails")
 

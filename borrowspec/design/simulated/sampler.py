@@ -121,7 +121,7 @@ class Sampler(ABC):
 
     @property
     def trials_at_once(self) -> int:
-        """The table of arms that share one nuisance parameter is costly, and holds only each trial's weights for that."""
+        """A table of arms that share one nuisance parameter is costly, and holds little of each trial."""
         first, *others = (tuple(arm.reduced.shared) for arm in self.arms)
         return 5 * TRIALS_AT_ONCE if len(first) == 1 and set(others) == {first} else TRIALS_AT_ONCE
 

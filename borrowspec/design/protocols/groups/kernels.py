@@ -9,12 +9,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial import chebyshev, legendre
 
 from borrowspec.design.simulated.nodes import NodeMasses
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.densities.knots import knots_of
 from borrowspec.quadrature.lattice import Axis
+from borrowspec.quadrature.panels import ORDER, TO_SERIES
 from borrowspec.quadrature.piecewise import PanelGrid
 
 _WINDOW, _REACH = 4.0, 36
@@ -27,10 +29,17 @@ _LONGEST_PANEL = 1.4
 _LOCAL_STEP, _LOCAL_REACH = 0.13, 8.0
 """Of a narrow prior's own rule, in t where v = centre + 3 width sinh(t)."""
 _NEGLIGIBLE = 1e-15
+_FAINTEST = -300.0
+"""The least log density. Far smaller ones underflow, which is slow."""
 
 
 def _filter(distances: Array) -> Array:
     return np.asarray(np.sinc(distances) * np.exp(-0.5 * (distances / _WINDOW) ** 2))
+
+
+_OFFSETS, _FRACTIONS = np.arange(-_REACH, _REACH + 1), chebyshev.chebpts1(18)
+_TAPS = chebyshev.chebfit(_FRACTIONS, _filter(_OFFSETS - _FRACTIONS[:, None] / 2), len(_FRACTIONS) - 1)
+"""As (terms, offsets): the filter around a point of the lattice, as a series in twice a node's distance from it."""
 
 
 class KernelGrid:
@@ -70,19 +79,31 @@ class KernelGrid:
         return NodeMasses(self.grid, self.atoms, masses, beyond=np.zeros((1, 2)), error=np.zeros(1))
 
     @cached_property
-    def _to_grid(self) -> Array:
-        """Takes masses at the fine nodes to those at the grid's that give any of its polynomials the same mean."""
-        return self.grid.interpolate(np.eye(len(self.grid)), self._fine.nodes).T
+    def _coarsening(self) -> tuple[Array, Array]:
+        """The grid's polynomials as (fine panels, nodes, polynomials); and the first fine panel in each of its own."""
+        panels = np.searchsorted(self.grid.lows, self._fine.middles) - 1
+        places = (self._fine.nodes.reshape(-1, ORDER) - self.grid.middles[panels, None]) / self.grid.halves[
+            panels, None
+        ]
+        return legendre.legvander(places, ORDER - 1) @ TO_SERIES.T, np.flatnonzero(np.diff(panels, prepend=-1))
+
+    def _on_grid(self, fine: Array) -> Array:
+        """From masses (rows, fine nodes) to those at the grid's that give any of its polynomials the same mean."""
+        polynomials, starts = self._coarsening
+        by_panel = fine.reshape(len(fine), -1, ORDER).swapaxes(0, 1) @ polynomials
+        return np.hstack([panels.sum(0) for panels in np.split(by_panel, starts[1:])])
 
     @cached_property
     def _from_lattice(self) -> Array:
         """The same from masses on the lattice, which goes on for `_REACH` steps beyond each end."""
         z = self._fine.nodes
         places = np.arange(-_REACH, len(self.axis) + _REACH)
-        return np.asarray(_filter(self.axis.place(z) - places[:, None]) * (self._fine.weights / self.axis.spacing(z)))
+        return self._on_grid(
+            _filter(self.axis.place(z) - places[:, None]) * (self._fine.weights / self.axis.spacing(z))
+        )
 
     def _filtered(self, density: Continuous, rows: Array) -> Array:
-        """As (rows, fine nodes), from a rule around each row's own peak."""
+        """As (rows, the grid's nodes), from a rule around each row's own peak."""
         step = _LOCAL_STEP * min(self.stretch, 1.5)
         t = np.arange(-_LOCAL_REACH, _LOCAL_REACH, step)
         hints = density.transformed_hints.sized(density.size)[rows]
@@ -95,8 +116,12 @@ class KernelGrid:
         places = self.axis.place(np.broadcast_to(density.transform.working(rows[:, None], v), v.shape))
         length = len(self.axis) + 2 * _REACH
         own, column = np.nonzero((masses > _NEGLIGIBLE) & (places > -_REACH) & (places < len(self.axis) + _REACH))
-        nearby = np.round(places[own, column, None]).astype(np.intp) + np.arange(-_REACH, _REACH + 1)
-        spread = masses[own, column, None] * _filter(nearby - places[own, column, None])
+        nearest = np.round(places[own, column])
+        moments = masses[own, column, None] * chebyshev.chebvander(2 * (places[own, column] - nearest), len(_TAPS) - 1)
+        # A narrow prior has many nodes around one point of the lattice, and those are spread together.
+        starts = np.flatnonzero((np.diff(own, prepend=-1) != 0) | (np.diff(nearest, prepend=np.inf) != 0))
+        own, nearby = own[starts], nearest[starts, None].astype(np.intp) + _OFFSETS
+        spread = np.add.reduceat(moments, starts) @ _TAPS
         spread[(nearby < -_REACH) | (nearby >= length - _REACH)] = 0
         cells = own[:, None] * length + np.clip(nearby + _REACH, 0, length - 1)
         on_lattice = np.bincount(cells.ravel(), spread.ravel(), len(rows) * length).reshape(-1, length)
@@ -116,14 +141,14 @@ class KernelGrid:
     def _continuous(self, density: Continuous, rows: Array, is_fixed: bool) -> Array:
         hints = density.hints.sized(density.size)[rows]
         is_narrow = (hints.width < _NARROW * self.axis.spacing(hints.centre)) & (not is_fixed)
-        fine = np.empty((len(rows), len(self._fine)))
+        masses = np.zeros((len(rows), len(self.points)))
         if is_narrow.any():
-            fine[is_narrow] = self._filtered(density, rows[is_narrow])
+            masses[is_narrow, : len(self.grid)] = self._filtered(density, rows[is_narrow])
         if not is_narrow.all():
             logs = density.log_density(rows[~is_narrow, None], self._fine.nodes[None]).value
-            fine[~is_narrow] = np.exp(logs) * self._fine.weights
-        masses = np.zeros((len(rows), len(self.points)))
-        masses[:, : len(self.grid)] = fine @ self._to_grid
+            masses[~is_narrow, : len(self.grid)] = self._on_grid(
+                np.exp(np.maximum(logs, _FAINTEST)) * self._fine.weights
+            )
         missing = 1 - masses.sum(1)
         below = self._below(density, rows, missing)
         masses[:, len(self.grid)], masses[:, len(self.grid) + 1] = below, missing - below

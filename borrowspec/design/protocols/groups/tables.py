@@ -210,22 +210,30 @@ class Table:
             likelihoods, _, of_members = self._likelihoods(index, outcomes)
             points = grid.holding(np.eye(len(grid.points)))
             functions = np.array([np.ones(len(grid.points)), *(each.tabulated(points) for each in questions)])
-            sums = (functions * likelihoods[:, None]) @ self.kernels[index][0].reshape(len(prior), -1).T
+            # As a stack of small products, this would read the kernel once for each count.
+            weighted = (functions * likelihoods[:, None]).reshape(-1, len(grid.points))
+            sums = (weighted @ self.kernels[index][0].reshape(len(prior), -1).T).reshape(-1, len(functions), len(prior))
             sums /= sums[:, :1].max(2, keepdims=True)
             terms.append(np.where(np.abs(sums[:, 0]) < _LEAST_TERM, _LEAST_TERM, sums[:, 0]))
-            given.append((sums[:, 1:] / terms[-1][:, None]).reshape(-1, len(prior)).T)
+            given.append(sums[:, 1:] / terms[-1][:, None])
             rows.append(of_members)
         answers = [np.empty((*own.T.shape, len(questions))) for own, questions in zip(rows, asked, strict=True)]
         step = max(_NUMBERS_IN_CACHE // len(prior), 16)
         for start in range(0, len(outcomes), step):
             part = slice(start, start + step)
-            joint = np.tile(prior, (len(outcomes[part]), 1))
-            for own, of_members in zip(terms, rows, strict=True):
-                for member in of_members[:, part]:
-                    joint *= own[member]
+            factors = (
+                own[member] for own, of_members in zip(terms, rows, strict=True) for member in of_members[:, part]
+            )
+            joint = prior * next(factors)
+            for factor in factors:
+                joint *= factor
+            totals, places = joint.sum(1)[:, None, None], np.arange(len(joint))[:, None]
             for answer, own, of_members in zip(answers, given, rows, strict=True):
-                means = _shares(joint @ own, joint.sum(1, keepdims=True)).reshape(len(joint), -1, answer.shape[2])
-                answer[part] = np.take_along_axis(means, of_members[:, part].T[..., None], 1)
+                # The outcomes are in order, so neighbours have few counts between them.
+                counts = of_members[:, part].T
+                least = counts.min()
+                sums = joint @ own[least : counts.max() + 1].reshape(-1, len(prior)).T
+                answer[part] = _shares(sums.reshape(len(joint), -1, answer.shape[2])[places, counts - least], totals)
         return answers
 
     def answers(self, asked: Asked, outcomes: JointOutcomes) -> Array:
