@@ -1,10 +1,10 @@
 """Times every command and Python call on every trial of `trials.py`, at its small and its large size.
 
-python tests/benchmarks/commands.py [ROW ...] [--columns NAME ...] [--skip NAME ...] [--limit SECONDS] [--jobs N]
+python tests/benchmarks/commands.py [ROW ...] [--columns NAME ...] [--skip NAME ...] [--limit S] [--slow S] [--jobs N]
 
 A row is picked by any part of its name, such as `poisson` or `binomial-2:large`. Each cell is the processor time of a
 process of its own, which is forked once the package is imported, so it needs Linux or macOS. The imports are timed
-apart. A cell is cut off at the limit, and those that would repeat its work are then not started.
+apart. A cell is cut off at the limit. After a slow `design`, the cells that would repeat its work have a dash.
 """
 
 import argparse
@@ -122,7 +122,11 @@ def measure(column, spec, limit):
     return result.read_text(encoding="utf-8"), megabytes
 
 
-def timed_row(columns, limit, row):
+def is_slow(cell, seconds):
+    return cell.startswith(">") or (cell[:1].isdigit() and float(cell) > seconds)
+
+
+def timed_row(columns, options, row):
     """One line of the table."""
     name, size = row
     cells, most = {}, 0
@@ -133,10 +137,10 @@ def timed_row(columns, limit, row):
         for column in columns:
             if column.startswith("design") and "design" not in spec:
                 cells[column] = ""
-            elif column in REPEAT_THE_DESIGN and cells.get("design", "").startswith(">"):
-                cells[column] = cells["design"]
+            elif column in REPEAT_THE_DESIGN and is_slow(cells.get("design", ""), options.slow):
+                cells[column] = "-"
             else:
-                cells[column], megabytes = measure(column, spec, limit)
+                cells[column], megabytes = measure(column, spec, options.limit)
                 most = max(most, megabytes)
         os.chdir(os.pardir)
     return f"| {name} | {size:,} | {' | '.join(cells.values())} | {most:.0f} MB |"
@@ -173,7 +177,8 @@ def main():
     parser.add_argument("rows", nargs="*", metavar="ROW")
     parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=COLUMNS)
     parser.add_argument("--skip", nargs="+", choices=COLUMNS, default=(), help="columns to leave out")
-    parser.add_argument("--limit", type=int, default=20, help="processor seconds for each cell")
+    parser.add_argument("--limit", type=int, default=25, help="processor seconds for each cell")
+    parser.add_argument("--slow", type=float, default=3, help="seconds from which a design is not repeated")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="rows that run at once")
     options = parser.parse_args()
     columns = [column for column in COLUMNS if column in options.columns and column not in options.skip]
@@ -185,7 +190,7 @@ def main():
     print(f"| Trial | Size | {' | '.join(f'`{column}`' for column in columns)} | Most memory |")
     print("| --- |" + " --: |" * (len(columns) + 2), flush=True)
     with multiprocessing.get_context("fork").Pool(options.jobs) as pool:
-        for line in pool.imap(partial(timed_row, columns, options.limit), chosen_rows(options.rows)):
+        for line in pool.imap(partial(timed_row, columns, options), chosen_rows(options.rows)):
             print(line, flush=True)
 
 
