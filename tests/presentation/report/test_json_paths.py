@@ -88,6 +88,15 @@ RESIZED = {
     ],
     "design": {"truth": {"theta": [0, 0.35], "control": [0.25]}},
 }
+RATIO_WITH_A_LOOK = {
+    "parameter": {"scale": "log"},
+    "derived": {"hr": "exp(theta)"},
+    "likelihood": {"normal": {"sd": 2, "n": 90}},
+    "prior": {"role": "protective", **normal("log(0.93)", 1.3)},
+    "success": ["P(hr < 1) > 0.95"],
+    "looks": [{"fraction": 0.5, "futility": ["P(theta < -0.13) < 0.1"]}],
+    "design": {"truth": {"hr": [1, 0.67]}},
+}
 RICHER = {
     "constants": {"start": 2023},
     "likelihood": {"normal": {"se": 0.5}},
@@ -120,6 +129,7 @@ SPECS = {
     "studies under a data-dependent prior": DATA_DEPENDENT_STUDIES,
     "looks, a mean and a search": SEQUENTIAL,
     "two arms that are resized": RESIZED,
+    "a ratio with a look": RATIO_WITH_A_LOOK,
     "covariates and strata": RICHER,
 }
 

@@ -62,7 +62,8 @@ def _answer_cells(
     decision = ("Decision", verdict_of(result))
     if with_looks:
         return [analysis_cell(result), mean, interval, *look_criteria_cells(result, trial, numbers), decision]
-    cells: Cells = [mean, (told.moment("SD"), numbers.num(result.posterior.sd)), interval]
+    # The sd of a log would stand between two ratios.
+    cells: Cells = [mean, interval] if told.ratio else [mean, ("SD", numbers.num(result.posterior.sd)), interval]
     if _is_crowded(context):
         return [mean, interval, *look_criteria_cells(result, trial, numbers), decision]
     if rules := analysis.success + analysis.futility:
@@ -70,7 +71,7 @@ def _answer_cells(
         for index in range(len(analysis.success), len(rules)):
             titles[index] = markup("{} (futility)", titles[index])
         values = criterion_cells(result.criteria + result.futility, trial.success + trial.futility, numbers)
-        cells = [*(cells[::2] if rules[1:] else cells), *zip(titles, values, strict=True), decision]
+        cells = [*([mean, interval] if rules[1:] else cells), *zip(titles, values, strict=True), decision]
     elif analysis.probabilities:
         name, event = next(iter(analysis.probabilities.items()))
         cells.append((chance_title(event, context), numbers.prob(result.probabilities[name])))
