@@ -102,6 +102,9 @@ def borrowing_measures(posterior: ArmPosterior, without: Density | None) -> list
         "gain": evaluate(GAIN, values),
         "patients": evaluate(PATIENTS, values),
     }
+    if arm.arm.sampling.group_likelihood.is_survival:
+        events = sum(posterior.data[group.outcome] for group in arm.arm.sampling.groups)
+        columns["events"] = evaluate(PATIENTS, {**values, SIZE: events})
     table = {name: np.broadcast_to(column, posterior.size) for name, column in columns.items()}
     return [
         BorrowingMeasures(**{name: number(column[i]) for name, column in table.items()}) for i in range(posterior.size)

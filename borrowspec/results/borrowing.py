@@ -34,6 +34,8 @@ class BorrowingMeasures(Result):
     gain: float | None
     """The information that is borrowed, as a multiple of the trial's own."""
     patients: float | None
+    events: float | None = optional()
+    """For survival times: the gain times the number of events."""
 
 
 class ArmBorrowing(BorrowingMeasures):

@@ -72,6 +72,13 @@ def amount_cell(measures: BorrowingMeasures | None, arm: Arm, in_units: bool, nu
     return INFORMATION, gain_number(measures.gain if measures else None, numbers)
 
 
+def leading_amount(measures: BorrowingMeasures, arm: Arm, in_units: bool, numbers: Numbers) -> tuple[str, str]:
+    """The same for a first page, where survival times borrow events and not time at risk."""
+    if measures.events is not None:
+        return "Events borrowed", size(measures.events)
+    return amount_cell(measures, arm, in_units, numbers)
+
+
 def link_cells(link: LinkResult, numbers: Numbers) -> Cells:
     return [
         ("Precision of the link", numbers.num(link.precision)),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, Number, Numbers
-from borrowspec.presentation.tables.borrowing import HISTORY_WEIGHT, amount_cell
+from borrowspec.presentation.tables.borrowing import HISTORY_WEIGHT, leading_amount
 from borrowspec.presentation.tables.glance import NONE_BORROWED, PLAIN
 from borrowspec.presentation.tables.summaries import (
     course,
@@ -80,7 +80,7 @@ def _borrowed(result: ScenarioResult, trial: Trial, numbers: Numbers) -> Iterato
         elif measures and measures.spike_weight is not None:
             yield [f"Weight on the spike{where}", numbers.prob(measures.spike_weight)]
         if measures and measures.gain is not None:
-            title, amount = amount_cell(measures, arm, bool(measures.patients) and not n_is_implied, numbers)
+            title, amount = leading_amount(measures, arm, bool(measures.patients) and not n_is_implied, numbers)
             yield [title + where, amount, NONE_BORROWED]
 
 

@@ -19,7 +19,7 @@ from borrowspec.audit.direct.results.summaries import mean_of, variance_of
 from borrowspec.expressions.symbols import X
 from borrowspec.spec.nuisance import with_known_nuisance
 
-_COMPARED = ("estimate_without_borrowing", "variance_without_borrowing", "gain", "patients")
+_COMPARED = ("estimate_without_borrowing", "variance_without_borrowing", "gain", "patients", "events")
 """The measures that need a comparator."""
 _SUMMARISED = ("historical_weight", "spike_weight", "gain", "patients")
 """The measures that are summarised over the plausible outcomes."""
@@ -72,6 +72,7 @@ def _measures(
         "variance_without_borrowing": lambda: variance_of(comparator().whole),
         "gain": partial(gain, 1.0),
         "patients": lambda: gain(_sample_size(arm, data)),
+        "events": lambda: gain(float(sum(data[group.outcome] for group in arm.groups))),
     }
 
 

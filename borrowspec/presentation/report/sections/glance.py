@@ -9,7 +9,7 @@ from borrowspec.presentation.report.context import AnyContext, Context, Variable
 from borrowspec.presentation.report.markup import Markup, joined
 from borrowspec.presentation.report.prose import symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.design.designs import designs_of
-from borrowspec.presentation.tables.borrowing import amount_cell
+from borrowspec.presentation.tables.borrowing import amount_cell, leading_amount
 from borrowspec.presentation.tables.glance import (
     MAIN,
     NONE_BORROWED,
@@ -30,8 +30,8 @@ from borrowspec.spec.plan import Arm
 
 _MOST_SCENARIOS = 2
 _METHOD = (
-    "What is borrowed is the size times ($V_1 / V_2 - 1$), where $V_1$ and $V_2$ are the posterior variances "
-    "without and with borrowing."
+    "What is borrowed is the size times the gain in precision: the posterior variance without borrowing over that "
+    "with it, less 1. It is negative where conflict widens the posterior."
 )
 
 
@@ -43,7 +43,7 @@ def across_outcomes(
     if extremes is None:
         return
     (agreeing,) = (row.measures for row in plausible.outcomes if row.outcome == plausible.agreement)
-    title, amount = amount_cell(agreeing, arm, plausible.patients is not None, numbers)
+    title, amount = leading_amount(agreeing, arm, plausible.patients is not None, numbers)
     told = words.outcome_telling(trial.analysis)
     noun = told.ratio or words.outcome_noun(arm.sampling.group_likelihood)
     outcome = numbers.num(told.value(plausible.agreement))
@@ -51,6 +51,7 @@ def across_outcomes(
     for name, value in held.items():
         place = phrase("{}, {}", place, equals(name, numbers.num(value)))
     yield Headline(in_arm(title, owner), place, [amount, NONE_BORROWED])
+    title, _ = amount_cell(agreeing, arm, plausible.patients is not None, numbers)
     mean = size(extremes.mean) if plausible.patients else numbers.num(extremes.mean, digits=3)
     over = "the prior predictive" if plausible.weighting == "prior_predictive" else "plausible outcomes"
     yield Headline(in_arm(title, owner), f"mean over {over}", [mean, NONE_BORROWED])
@@ -64,7 +65,7 @@ def _in_scenarios(index: int, context: Context) -> Iterator[Headline]:
         measures = context.results.main.results[name].arms[arm.name].borrowing
         if measures and measures.gain is not None:
             in_units = measures.patients is not None and not context.plan.main.scenarios[name].n_is_implied[index]
-            title, amount = amount_cell(measures, arm, in_units, context.numbers)
+            title, amount = leading_amount(measures, arm, in_units, context.numbers)
             place = phrase("the scenario {}", label_name(name))
             yield Headline(in_arm(title, arm.name), place, [amount, NONE_BORROWED])
 

@@ -15,7 +15,7 @@ from borrowspec.presentation.numbers import Number, percent, size
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.monitoring import posterior_figure
 from borrowspec.presentation.report.markup import markup
-from borrowspec.presentation.report.prose import messages, symbol_of, typeset, unquoted
+from borrowspec.presentation.report.prose import messages, typeset
 from borrowspec.presentation.report.sections.glance import outcome_at_a_glance
 from borrowspec.presentation.report.sections.summaries import centre_cell, centre_name
 from borrowspec.presentation.tables.looks import amounts_at, futility_binds, size_title
@@ -85,24 +85,6 @@ def _criteria_table(context: Context, result: ScenarioResult, look: Look) -> Tab
     if result.without_borrowing:
         return table
     return Table(table.header[:-1], [row[:-1] for row in table.rows])
-
-
-def _borrowed(context: Context, result: ScenarioResult) -> Iterator[Variables]:
-    """For each arm that borrows: the posterior weight on history, and the amount, where those are known."""
-    implied = context.plan.main.scenarios["observed"].n_is_implied
-    for arm, n_is_implied in zip(context.plan.main.arms, implied, strict=False):
-        measures = result.arms[arm.name].borrowing
-        if measures is None:
-            continue
-        # The amount is a multiple of the arm's own size, which says nothing if that is 0 or is not stated.
-        patients = None if n_is_implied or not measures.patients else measures.patients
-        yield {
-            "arm": arm.name,
-            "weight": measures.historical_weight,
-            "amount": None if patients is None else words.amount_words(size(patients), arm),
-            "gain": measures.gain,
-            "widens": measures.gain is not None and measures.gain < 0,
-        }
 
 
 def _bounds(context: Context, look: Look) -> list[float]:
@@ -175,14 +157,12 @@ def build(context: Context) -> Variables | None:
     observed = analysis.scenarios["observed"]
     look = look_of(trial, observed)
     plain = result.without_borrowing
-    influence = context.results.main.influence
     resizes = analysis.looks[result.look.number - 1].resize
     binds = futility_binds(trial)
     goes_on = result.decision != "go" and not (result.decision == "stop" and binds)
     return {
         **outcome_at_a_glance(context, with_criteria=False),
         "result": worded_json(result),
-        "symbol": symbol_of(analysis.parameter.name),
         "look_count": len(analysis.looks),
         "course": _course(result.decision),
         "course_without_borrowing": _course(plain.decision_without_borrowing) if plain else None,
@@ -198,9 +178,6 @@ def build(context: Context) -> Variables | None:
         "sizes": _size_table(context, result.look, goes_on),
         "criteria": _criteria_table(context, result, look),
         "forecast_meaning": words.FORECAST_MEANING if look.has_forecast else None,
-        "ratio_name": words.ratio_name(analysis),
-        "borrowed": list(_borrowed(context, result)),
-        "comparator": unquoted(influence.comparator) if influence and influence.comparator and plain else None,
         "alternatives": _alternatives_table(context),
         "model": [typeset(sentence) for sentence in words.model_words(trial)],
         "benefit": typeset(words.benefit_words(trial)),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import product
 
+from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Variables
@@ -70,6 +71,12 @@ def _in_scenarios(context: ProtocolContext, names: Iterable[str], owner: str) ->
     return rows or [Headline(phrase("Patients borrowed, {}", owner), f"not given: {reason}")]
 
 
+def _has_own_history(group: Trial) -> bool:
+    """Whether a historical component of its prior owes nothing to the other groups."""
+    (arm,) = group.reduced
+    return any(component.role == "historical" and not arm.uses(component) for component in arm.components)
+
+
 def _at_a_glance(context: ProtocolContext) -> Variables:
     """The table of the numbers that matter, with and without borrowing, and the sentences that go with it."""
     design = context.design_results if "design" in context.sections and context.trial.first.success else None
@@ -87,6 +94,8 @@ def _at_a_glance(context: ProtocolContext) -> Variables:
         borrowing = list(_arms_borrowing(context))
     else:
         borrowing = _in_scenarios(context, context.trial.substudies, "one group")
+    if plain == operation.ALONE and any(map(_has_own_history, context.trials)):
+        notes.append("A group alone keeps its prior, so the history in that prior is not counted as borrowed.")
     titles = ["Each group alone" if title == operation.ALONE else title for title in shown or [MAIN]]
     sentences = [operation.threshold_caution(designs, context), *operation.simulation_words(shown)[:-1]]
     variables = at_a_glance(context, rows, borrowing, titles, notes)
