@@ -93,7 +93,7 @@ def outcome_table(
 ) -> Table:
     """`result` is that of the real data."""
     plain = result.without_borrowing
-    posteriors = [result.posterior]
+    posteriors: list[Summary] = [result.posterior]
     if plain and plain.posterior_without_borrowing:
         posteriors.append(plain.posterior_without_borrowing)
     rows = [*_decisions(result), *_estimates(posteriors, trial, numbers)]

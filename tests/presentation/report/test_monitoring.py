@@ -35,7 +35,7 @@ def test_a_stop_for_success_comes_first_and_says_that_it_rests_on_borrowing(tmp_
     assert "1 Recommendation **At interim look 1 of 2, the planned rule says: stop for success.**" in text
     assert "without it, the rule would say *continue*" in text
     assert f"| above 0.99 | {stats.norm.cdf(3.3 / 2**0.5):.4f} | yes | {stats.norm.cdf(2.3):.4f} |" in text
-    assert "changes the information by 100%" in text
+    assert "| Information borrowed | 1 | 0 |" in text
     assert borrowspec.load({"borrowspec": 1, **ONE_ARM}).fingerprint in text
     assert "Futility is" not in text and "Look 2 is planned" not in text and "Derivation" not in text
 

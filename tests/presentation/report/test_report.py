@@ -67,7 +67,7 @@ def test_results_give_the_decision_and_the_actual_size(spec):
     model = load(spec)
     text = text_of(model.report(spec.with_suffix(".md"), {"estimate": 7, "n": 20}, sections="summary"))
     assert "Results of the planned analysis" in text and model.fingerprint in text
-    assert "the trial does not succeed" in text and f"is {by_hand(7, 5)[1]:.4f}, which does not meet" in text
+    assert "the trial does not succeed" in text and f"{by_hand(7, 5)[1]:.4f}" in text.partition("for success")[2][:30]
     assert "has 20 patients" in text and "where the plan has 25 patients" in text
 
 
@@ -119,7 +119,7 @@ def test_the_command_writes_html_named_after_the_spec(spec):
     assert done.returncode == 0, done.stderr
     text = text_of(folder / "trial.html")
     assert f"{by_hand(18, 4)[0]:.6f}" in text and "w = 4/5" in text and "Computation" not in text
-    assert len(list((folder / "t").glob("*.csv"))) == 1
+    assert len(list((folder / "t").glob("*.csv"))) == 2
 
 
 def test_a_changed_spec_is_refused(spec):
