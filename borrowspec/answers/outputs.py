@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from borrowspec.errors import Location, listing, refusal, suggestion
@@ -209,7 +210,7 @@ class DiffOutput(Output):
     def _show(self) -> None:
         from borrowspec.presentation.terminal.diff import show_amendment
 
-        show_amendment(self._result, *self._names)
+        show_amendment(self._result, *map(Path, self._names))
 
     def to_frame(self) -> Any:
         """A row for each value that was compared."""

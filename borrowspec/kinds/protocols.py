@@ -114,8 +114,8 @@ class Groups(_Protocol):
             raise refusal(AT, f"these are {count:,} sets of data: with groups, the limit is {MAX_SETS} in one call")
         batch = batch_of(self.loaded.spec, self.main.substudies, data)
         each = []
-        for row in np.arange(count):
-            of_groups = {name: take(own, row) if data.shape else own for name, (own,) in batch.items()}
+        for row in range(count):
+            of_groups = {name: take(own, np.array(row)) if data.shape else own for name, (own,) in batch.items()}
             each.append(self.main.groups.posterior(of_groups).groups[choice.name])
         if count == 1:
             return Posteriors((each[0],), each[0].density)

@@ -30,7 +30,7 @@ def _filled(value: Any) -> Array:
 
 def index_words(index: Sequence[int]) -> str:
     """As it is written after an array's name; nothing for a single number."""
-    return str([int(position) for position in index]) if len(index) else ""
+    return str(list(index)) if index else ""
 
 
 def numbers_in(value: Any, name: str) -> Array:
@@ -41,6 +41,6 @@ def numbers_in(value: Any, name: str) -> Array:
         raise refusal(Location(name), "this must be a number, or an array of numbers with rows of one length") from None
     missing = np.isnan(numbers)
     if missing.any():
-        first = np.unravel_index(np.argmax(missing), missing.shape)
+        first = np.argwhere(missing)[0].tolist()
         raise refusal(Location(name + index_words(first)), MISSING)
     return numbers

@@ -151,7 +151,7 @@ def _read_batch(spec: Plan, trials: Mapping[str, Trial], data: GivenData) -> dic
             if not requirement.value.free_symbols.isdisjoint(data.arrays):
                 holds &= requirement.domain.holds(evaluate(requirement.value, values))
     # One that fails here by rounding alone passes there.
-    for index in np.argwhere(~holds):
+    for index in map(np.ndarray.tolist, np.argwhere(~holds)):
         try:
             _read(spec, trials, data.at(index))
         except SpecError as error:
@@ -174,7 +174,7 @@ def _check(trial: Trial, data: Sequence[Values], shape: tuple[int, ...]) -> None
 
 def batch_of(spec: Plan, trials: Mapping[str, Trial], data: GivenData) -> dict[str, list[Values]]:
     """For each of the `trials`, its arms' data, flattened. They are the substudies', or the main model's only one."""
-    batch = {}
+    batch: dict[str, list[Values]] = {}
     for name, analysis in _read_batch(spec, trials, data).items():
         of_arms = trials[name].data(analysis.scenarios["observed"], data.arrays)
         _check(trials[name], of_arms, data.shape)
