@@ -126,7 +126,7 @@ def test_a_tipping_point_lies_where_its_own_criterion_meets_the_threshold(tmp_pa
     assert probability == pytest.approx(stats.norm.cdf((m + 1) / np.sqrt(2)))
     assert axes.lines[-1].get_xydata()[0] == pytest.approx([np.sqrt(2) * Z - 1, 0.975])
     assert notes(axes) == {"planned", "tips at 1.772"}
-    assert axes.get_title() == "tips: P(theta > 0) > 0.975"
+    assert axes.get_title() == "tips: criterion 3"
 
 
 def test_a_threshold_that_is_itself_varied_is_a_line_that_rises(tmp_path):

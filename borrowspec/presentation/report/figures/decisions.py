@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from borrowspec.expressions.environment import quiet
 from borrowspec.presentation.report.figures.canvas import GUIDE, INK, Canvas, tell_axis
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 
@@ -51,6 +52,7 @@ def _draw(canvas: Canvas, axes: Axes, panel: DecisionPanel) -> None:
         canvas.mark(axes, float(panel.told.place(panel.null)), "null", GUIDE | {"color": INK})
 
 
+@quiet
 def decision_figure(panels: Sequence[DecisionPanel]) -> Figure | None:
     """Two panels stand side by side. None without any."""
     if not panels:

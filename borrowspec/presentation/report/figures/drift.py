@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from borrowspec.expressions.environment import quiet
 from borrowspec.presentation.report.figures.canvas import BLUE, GREY, Canvas, Style, tell_axis
 from borrowspec.presentation.report.figures.lines import LEVEL, line_legend, line_styles
 from borrowspec.presentation.report.figures.ticks import read_as_probabilities, read_as_ratios, tick
@@ -67,6 +68,7 @@ class DriftPlot:
         if is_log:
             read_as_ratios(axes.xaxis)
 
+    @quiet
     def figure(self) -> Figure:
         """If other designs dwarf the first, a second panel enlarges it."""
         styles = line_styles(self.curves, max(map(len, self.curves.values())))

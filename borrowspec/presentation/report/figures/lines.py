@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.presentation.report.figures.canvas import GREY, RUST, STYLES, Canvas, Style, log_ticks, tell_axis
+from borrowspec.presentation.report.figures.canvas import GREY, GUIDE, RUST, STYLES, Canvas, Style, log_ticks, tell_axis
 from borrowspec.presentation.report.figures.ticks import read_as_probabilities
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 
@@ -38,7 +38,7 @@ class LinePanel:
     marks: Sequence[tuple[float, str]] = ()
     """Places on the horizontal axis, each with a word."""
     dots: Sequence[tuple[float, float]] = ()
-    """Points to single out."""
+    """Points to single out. A mark at one takes its colour."""
     probability: bool = False
     """Whether the vertical axis starts at 0."""
     by_factors: bool | None = None
@@ -94,7 +94,8 @@ def _draw(canvas: Canvas, axes: Axes, panel: LinePanel, styles: Mapping[str, Sty
         axes.axhline(level, **LEVEL)
     for value, word in panel.marks:
         if x[0] <= value <= x[-1]:
-            canvas.mark(axes, float(place(value)), word)
+            is_dotted = any(value == dot for dot, _ in panel.dots)
+            canvas.mark(axes, float(place(value)), word, GUIDE | {"color": RUST} if is_dotted else GUIDE)
     for name, style in styles.items():
         if name in panel.lines:
             axes.plot(place(x), panel.y_told.place(np.array(panel.lines[name], float))[order], **style)

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from borrowspec.analysis.roles import borrows
 from borrowspec.design.truths import group_scale
 from borrowspec.design.worst_case.drift import Centre, Curve, control_centres, null_region_curve, parameter_centre
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.scales import LOG
 from borrowspec.inference.comparator import comparator_of
 from borrowspec.inference.trial import Trial
@@ -35,7 +36,7 @@ def _nominal(trial: Trial) -> tuple[float | None, str]:
     searches = trial.analysis.design.solve.values()
     aims = {trial.value(solve.level) for solve in searches if solve.target == "type_1_error"}
     if len(aims) == 1:
-        return aims.pop(), "The nominal level is the one that the search under “solve” aims at."
+        return aims.pop(), "The nominal level is the one that a constant is solved for."
     null = tested_null(trial)
     if null is None or trial.others or stops_for(trial, "success"):
         return None, ""
@@ -51,7 +52,9 @@ def _nominal(trial: Trial) -> tuple[float | None, str]:
     ]
     if not levels:
         return None, ""
-    return min(levels), "The nominal level is the posterior probability that the rule allows the null region."
+    return min(
+        levels
+    ), "The nominal level is the largest posterior probability of a null truth with which the trial can succeed."
 
 
 def _mark(centre: Centre, interval: int = 0, told: Telling = AS_IT_IS) -> tuple[float, str]:
@@ -120,6 +123,7 @@ def _summed(context: Context, grid: TruthGrid) -> dict[str, Curve]:
     return curves
 
 
+@quiet
 def _parameter_figure(context: Context, grid: TruthGrid, centre: Centre) -> Figure | None:
     """Against the true value of the parameter, on the null side."""
     assert grid.null is not None

@@ -28,5 +28,6 @@ def worst_cases(
         **vars(worst_case_table({unbroken(title): worst for title, worst in found.items()}, numbers, error)),
         "is_compared": len(found) > 1,
         "figure": plot.figure if len(found[MAIN].curve) > 1 else None,
+        "shows_drift": bool(plot.marks) and len(found[MAIN].curve) > 1,
         "explained": explained,
     }

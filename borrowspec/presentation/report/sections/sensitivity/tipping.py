@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from borrowspec.analysis.tipping_curves import tipping_curves
+from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.symbols import named
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
@@ -42,12 +43,16 @@ def _panels(case: TippingCase, constant: str, values: Sequence[float]) -> Iterat
     scenario = analysis.scenarios[case.scenario]
     judge = analysis if scenario.look is None else analysis.looks[scenario.look]
     rules: list[LookRule] = [*judge.success, *(judge.futility if scenario.look is not None else ())]
+    names = [f"criterion {number}" for number in range(1, len(judge.success) + 1)]
+    if scenario.look is not None:
+        names = [f"{name} of success" for name in names]
+        names += [f"criterion {number} of futility" for number in range(1, len(judge.futility) + 1)]
     planned = float(case.trial.constants[named(constant)])
     by_factors = are_factors(np.array(values))
     for curve in tipping_curves(case.trial, scenario, constant, values, case.roots or (), by_factors):
         rule = rules[curve.criterion]
         yield LinePanel(
-            f"{case.title}: {rule.text}" if rules[1:] else case.title,
+            f"{case.title}: {names[curve.criterion]}" if rules[1:] else case.title,
             words.glyph(constant),
             measure_label(rule),
             curve.at,
@@ -59,6 +64,7 @@ def _panels(case: TippingCase, constant: str, values: Sequence[float]) -> Iterat
         )
 
 
+@quiet
 def _figure(cases: Sequence[TippingCase], constant: str, values: Sequence[float]) -> Figure | None:
     panels = [panel for case in cases for panel in _panels(case, constant, values)]
     return line_figure(panels[:_MOST_PANELS], columns=2, names_lone=True)
