@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,8 +13,9 @@ from borrowspec.inference.trial import Trial
 from borrowspec.results.summaries import Judgement
 from borrowspec.spec.plan import Scenario
 
-_SAME = 1e-6
-_EVEN, _ADDED = 11, 10
+_BESIDE = 1e-4
+"""As a share of the range. Another criterion may change near a tipping point, and yet not decide it."""
+_EVEN, _ADDED = 11, 8
 """How many values are spaced evenly, and how many more go where a curve is steepest."""
 
 
@@ -65,16 +65,22 @@ class _Criteria:
         steepest = int(rises.argmax())
         self.try_at(self.spaced(at[steepest], at[steepest + 1], 3)[1])
 
-    def changing_at(self, root: float) -> list[int]:
-        """The criteria whose verdicts differ on the two sides of a tipping point."""
-        # A value that is the root but for its error could lie on either side.
-        slack = (
-            0 if self.is_whole else _SAME * (abs(root) if self.by_factors else max(self.results) - min(self.results))
-        )
-        before = max((value for value in self.results if value < root - slack), default=min(self.results))
-        after = min((value for value in self.results if value >= root + slack), default=max(self.results))
-        pairs = zip(self.results[before], self.results[after], strict=True)
+    def changing_between(self, low: float, high: float) -> list[int]:
+        """The criteria whose verdicts differ at these two values."""
+        self.try_at(low)
+        self.try_at(high)
+        pairs = zip(self.results.get(low, ()), self.results.get(high, ()), strict=False)
         return [index for index, (first, second) in enumerate(pairs) if first.met != second.met]
+
+    def beside(self, root: float, edges: Sequence[float]) -> tuple[float, float]:
+        """A value just before a tipping point and one just after. `edges` are all those, and the ends of the range."""
+        if self.is_whole:
+            # The root is the first value with the new verdict.
+            return root - 1, root
+        step = _BESIDE * (root if self.by_factors else max(edges) - min(edges))
+        before = max((edge for edge in edges if edge < root), default=root)
+        after = min((edge for edge in edges if edge > root), default=root)
+        return max(root - step, (before + root) / 2), min(root + step, (root + after) / 2)
 
 
 def tipping_curves(
@@ -85,15 +91,12 @@ def tipping_curves(
     With `by_factors`, the curves are meant for a log axis.
     """
     criteria = _Criteria(trial, scenario, constant, by_factors)
-    # A value between each two roots shows the verdict there. A whole constant's root is the first with the new one.
-    between = [(first + second) / 2 for first, second in pairwise(roots)]
-    just_before = [root - 1 for root in roots if criteria.is_whole]
-    for value in (*criteria.spaced(min(values), max(values), _EVEN), *roots, *between, *just_before):
+    low, high = min(values), max(values)
+    for value in (*criteria.spaced(low, high, _EVEN), *roots):
         criteria.try_at(value)
-    roots = [root for root in roots if root in criteria.results]
-    if not roots or len(criteria.results) < 2:
+    changing = {root: criteria.changing_between(*criteria.beside(root, [low, *roots, high])) for root in roots}
+    if not any(changing.values()):
         return
-    changing = {root: criteria.changing_at(root) for root in roots}
     for _ in range(_ADDED):
         criteria.halve_steepest()
     at = sorted(criteria.results)

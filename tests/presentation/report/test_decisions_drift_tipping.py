@@ -115,7 +115,7 @@ def test_a_tipping_point_lies_where_its_own_criterion_meets_the_threshold(tmp_pa
         "constants": {"m": 1},
         "likelihood": UNSIZED,
         "prior": normal("m", 1),
-        "success": ["P(theta > -9) > 0.5", "P(theta > -8) > 0.5", "P(theta > 0) > 0.975"],
+        "success": ["P(theta > -9) > 0.5", "P(theta > 0) > 0.974", "P(theta > 0) > 0.975"],
         "scenarios": {"tips": {"estimate": 1}, "steady": {"estimate": 9}},
         "sensitivity": {"m": [0, 3]},
     }

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from borrowspec.expressions.arrays import Array
 from borrowspec.presentation.report.figures.canvas import GREY, GUIDE, RUST, STYLES, Canvas, Style, log_ticks, tell_axis
 from borrowspec.presentation.report.figures.ticks import read_as_probabilities
+from borrowspec.presentation.words import lowered
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 
 MAX_LINES = len(STYLES)
@@ -145,6 +146,6 @@ def line_figure(panels: Sequence[LinePanel], columns: int = 3, names_lone: bool 
     for index, panel in enumerate(panels):
         _draw(canvas, canvas.panels[index], panel, styles)
         # A lone panel has no title, so the value that it holds fixed goes on the axis.
-        where = f"; {panel.title}" if len(panels) == 1 and not names_lone and " = " in panel.title else ""
+        where = f"; {lowered(panel.title)}" if len(panels) == 1 and not names_lone and " = " in panel.title else ""
         canvas.label(index, panel.x_label + where, panel.y_label, panel.title, names_lone)
     return canvas.finish(list(legend.values()))

@@ -111,7 +111,7 @@ def forest_figure(
     limits = axis_limits(np.concatenate([observed, shrunken]), predictive)
     names, size = _names([name for name, _ in lines])
     headings = {row: wrapped(name, NAME_WIDTH) for row, (name, study) in enumerate(lines) if study is None}
-    row_height = max([0.24, *(height_of(name, size) + 0.05 for name in names)])
+    row_height = max([0.24, *(height_of(name, size) + 0.09 for name in names)])
     height = min(row_height * count + 0.48, _MAX_HEIGHT)
     legend = ["Study alone", "Shrinkage estimate", "Prediction for a new study"]
     canvas = Canvas(1, 1, height, legend)

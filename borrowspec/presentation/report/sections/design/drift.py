@@ -132,7 +132,7 @@ def _parameter_figure(context: Context, grid: TruthGrid, centre: Centre) -> Figu
         curves, fixed = _among_truths(grid, grid.name)
     if not curves:
         return None
-    label = truth_label(grid, grid.name) + (f"; {truth_title(grid, fixed)}" if fixed else "")
+    label = truth_label(grid, grid.name) + (f"; {words.lowered(truth_title(grid, fixed))}" if fixed else "")
     marks = [(grid.null, "null"), _mark(centre, told=grid.told)]
     return DriftPlot(curves, label, ERROR, marks, _nominal(grid.trial)[0], told=grid.told).figure()
 
@@ -143,7 +143,7 @@ def _control_figure(grid: TruthGrid) -> Variables:
     if not curves:
         return {"figure": None}
     plot, said = control_plot(grid.trial, curves, ERROR)
-    plot = replace(plot, x_label=f"{plot.x_label}; {truth_title(grid, fixed)}")
+    plot = replace(plot, x_label=f"{plot.x_label}; {words.lowered(truth_title(grid, fixed))}")
     return {"figure": plot.figure, "explained": said}
 
 
