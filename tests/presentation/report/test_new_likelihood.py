@@ -36,7 +36,7 @@ def axis_labels(monkeypatch):
     def record(document, figure, caption, key=None):
         drawn = figure()
         for axes in drawn.axes if drawn else ():
-            labels.update((axes.get_xlabel(), axes.get_ylabel()))
+            labels.update(" ".join(label.split()) for label in (axes.get_xlabel(), axes.get_ylabel()))
         return ""
 
     monkeypatch.setattr(Document, "figure", record)
