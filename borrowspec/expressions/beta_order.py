@@ -7,7 +7,9 @@ from scipy import special
 
 _STEPS = np.arange(-14, 14.01, 1 / 32)
 """A node lies sinh(step) widths from the centre. The outermost reach the tail of a shape of 1e-4."""
-_AT_ONCE = 2000
+_STRIDE, _NEGLIGIBLE = 16, 1e-20
+"""One node in so many shows how far they are needed: until a term is so small beside that at the centre."""
+_AT_ONCE = 200
 _NEAR_ONE, _UNDERFLOW = 8, 600
 """On the logit scale."""
 
@@ -31,12 +33,23 @@ def _lower_tail(a: Any, b: Any, logit: Any) -> Any:
 
 def _mean_over_second(a: Any, b: Any, c: Any, d: Any) -> Any:
     """For columns of shapes: the mean under Beta(c, d) of the distribution function of Beta(a, b)."""
-    logit = np.log((c + 1) / (d + 1)) + _width(c, d) * np.sinh(_STEPS)
-    logs = c * special.log_expit(logit) + d * special.log_expit(-logit)
-    weights = np.exp(logs - logs.max(1, keepdims=True)) * np.cosh(_STEPS)
+    centre = np.log((c + 1) / (d + 1))
+
+    def weighed(steps: Any) -> tuple[Any, Any]:
+        logit = centre + _width(c, d) * np.sinh(steps)
+        logs = c * special.log_expit(logit) + d * special.log_expit(-logit)
+        return logit, np.exp(logs - logs.max(1, keepdims=True)) * np.cosh(steps)
+
+    # The distribution function rises. So below the centre it is at most its value there, and above it at most 1.
+    at_centre = _lower_tail(a, b, centre)
+    used = np.flatnonzero((weighed(_STEPS[::_STRIDE])[1] > _NEGLIGIBLE * at_centre).any(0))
+    steps = _STEPS[max(used[0] - 1, 0) * _STRIDE : (used[-1] + 1) * _STRIDE + 1] if len(used) else _STEPS
+    logit, weights = weighed(steps)
+    totals = weights.sum(1)
+    weights[weights <= _NEGLIGIBLE * np.where(steps < 0, 1, at_centre)] = 0
     rows, nodes = np.nonzero(weights)
     terms = weights[rows, nodes] * _lower_tail(a[rows, 0], b[rows, 0], logit[rows, nodes])
-    return np.minimum(np.bincount(rows, terms, len(weights)) / weights.sum(1), 1)
+    return np.minimum(np.bincount(rows, terms, len(weights)) / totals, 1)
 
 
 def beta_less(a: Any, b: Any, c: Any, d: Any) -> Any:

@@ -187,7 +187,8 @@ def turning_points(
     starts, ends = points[:-1], points[1:]
     while len(starts):
         lowest, highest = np.swapaxes(bounds_over(starts, ends), 0, 1)
-        first, last = bounds_over(starts, starts)[:, 0], bounds_over(ends, ends)[:, 0]
+        both = np.append(starts, ends)
+        first, last = np.split(bounds_over(both, both)[:, 0], 2, 1)
         allowed = _UNSEEN * np.nan_to_num(np.fmax(np.abs(first), np.abs(last)), posinf=0) + 1e-12
         strays = (highest > np.fmax(first, last) + allowed) | (lowest < np.fmin(first, last) - allowed)
         split = strays.any(0) & (ends - starts > np.maximum(shortest, 1e-13 * np.abs(ends)))

@@ -104,11 +104,12 @@ class _EveryPair(LogLikelihood):
         return table[..., table.shape[-1] - len(effects) :]
 
     def log(self, rows: Array, z: Array) -> Logs:
-        if rows.size > _FEW_ROWS and len(z) == 1:
+        if len(z) == 1 and (rows.size > _FEW_ROWS or np.array_equal(z[0], self._known[0])):
             return Logs(np.log(self.halves(z[0])[:, rows[:, 0]].sum(0)))
+        # Single rows serve only to place the effect's panels, for which half of the intercept's nodes are enough.
         treatment, control = np.divmod(rows, len(self.intercepts.masses))
-        logs = self.treatment.log(treatment[..., None], z[..., None] + self.intercepts.nodes).value
-        return Logs(np.log((np.exp(np.maximum(logs, -300)) * self.intercepts.masses[control]).sum(-1)))
+        logs = self.treatment.log(treatment[..., None], z[..., None] + self.intercepts.nodes[::2]).value
+        return Logs(np.log(2 * (np.exp(np.maximum(logs, -300)) * self.intercepts.masses[control, ::2]).sum(-1)))
 
     def errors(self, prior: Density, nodes: NodeMasses) -> Array:
         """What the rule for the intercept can do to any probability of each row's posterior."""

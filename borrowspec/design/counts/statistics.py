@@ -70,6 +70,7 @@ class PairSummaries:
         # A prior that depends on the data may change at any one count.
         self._is_smooth = [bool(arm.is_improper or arm.prior) for arm in trial.arms] * (2 // len(trial.arms))
         self._intervals: dict[float, Array] = {}
+        self._last_table: tuple[list[bytes], OutcomePosteriors | None] = [], None
 
     def _first_tiles(self, chosen: Array) -> Iterator[Array]:
         """Divides some of the cells, given by their indices, into tiles that are a few standard errors wide."""
@@ -82,11 +83,18 @@ class PairSummaries:
                 return
         yield chosen
 
+    def _table(self, nodes: list[Array], wanted: Array) -> OutcomePosteriors | None:
+        """The last one is kept. Small groups have only one tile, which then serves every summary."""
+        key = [part.tobytes() for part in (*nodes, wanted)]
+        if key != self._last_table[0]:
+            self._last_table = key, self._tabulated(self.posteriors, nodes, wanted)
+        return self._last_table[1]
+
     def _at_nodes(self, question: Question, sides: list[_Side], wanted: Array) -> Array:
         """As (answers, one side's nodes, the other's). What a table leaves open is worked out as `analyze` would."""
         nodes = [side.nodes for side in sides]
         cells = tuple(index.ravel() for index in np.meshgrid(*nodes, indexing="ij"))
-        table = self._tabulated(self.posteriors, nodes, wanted.ravel()) if wanted.sum() > _FEW_OUTCOMES else None
+        table = self._table(nodes, wanted.ravel()) if wanted.sum() > _FEW_OUTCOMES else None
         known = np.atleast_2d(question(table)) if table else np.full((1, wanted.size), np.nan)
         unknown = np.isnan(known).any(0) & wanted.ravel()
         if unknown.any():
