@@ -3,7 +3,8 @@
 It serves the designs whose data are no single count or estimate, and so have no grid of plausible outcomes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from borrowspec.results.simulated import Simulated, standard_errors
 
 TRIALS, TRIALS_WITH_NUISANCE = 250, 50
 """At each truth. Both analyses see the same trials, so the ratio of their variances needs few."""
-MOST_TRUTHS = 4
+_FIRST_TRUTHS = 3
 
 
 def _variances(sampler: Sampler, snapshot: Snapshot) -> list[Array]:
@@ -75,6 +76,30 @@ def _has_same_plan(main: Trial, comparator: Trial) -> bool:
     return plans[0] == plans[1] and sampler_of(main) is sampler_of(comparator)
 
 
+def _in_order_of_drift(trial: Trial, arm: int, truths: Truths) -> list[int]:
+    """The first possible truth at each value of what the arm borrows about, in rising order of that value."""
+    hazards = trial.reduced[arm].hazards
+    values = truths.value
+    if len(trial.arms) > 1:
+        values = truths.groups[arm]
+    elif any(component.role == "historical" for hazard in hazards for component in hazard.components):
+        values = truths.groups[-1]
+    possible = np.flatnonzero(truths.possible)
+    return list(map(int, possible[np.unique(values[possible].round(12), return_index=True)[1]]))
+
+
+def _near_the_most(count: int, amount_at: Callable[[int], float]) -> list[int]:
+    """Some of so many places: the ends and the middle, and then halves of the gaps beside the highest amount."""
+    amounts: dict[int, float] = {}
+    new = set(map(int, np.linspace(0, count - 1, min(_FIRST_TRUTHS, count))))
+    while new:
+        amounts |= {place: amount_at(place) for place in new}
+        tried = sorted(amounts)
+        best = max(range(len(tried)), key=lambda index: amounts[tried[index]])
+        new = {(tried[best] + other) // 2 for other in tried[max(best - 1, 0) : best + 2]} - amounts.keys()
+    return sorted(amounts)
+
+
 def borrowed_at_truths(main: Trial, comparator: Trial) -> tuple[BorrowedAtTruth, ...]:
     """At the final analysis, for some of the design's truths. Empty for a design that is summed over its outcomes."""
     kind = sampler_of(main) or (SampleSampler if has_unknown_sd(main) else None)
@@ -82,16 +107,18 @@ def borrowed_at_truths(main: Trial, comparator: Trial) -> tuple[BorrowedAtTruth,
     if not (kind and arms and main.analysis.design and _has_same_plan(main, comparator)):
         return ()
     named, truths = truth_grid(main, main.analysis.design.truth)
-    possible = np.flatnonzero(truths.possible)
-    chosen = possible[np.linspace(0, len(possible) - 1, min(MOST_TRUTHS, len(possible))).round().astype(int)]
+    candidates = _in_order_of_drift(main, arms[-1], truths)
     count = TRIALS_WITH_NUISANCE if main.analysis.nuisance or comparator.analysis.nuisance else TRIALS
     samplers = [kind(main), kind(comparator)]
+
+    @cache
+    def borrowed(place: int) -> BorrowedAtTruth:
+        amounts = dict(_at_truth(samplers, arms, truths[np.full(count, candidates[place])]))
+        return BorrowedAtTruth(truth=named[candidates[place]], trials=count, arms=amounts)
+
+    name = main.analysis.arms[arms[-1]].name
     try:
-        return tuple(
-            BorrowedAtTruth(
-                truth=named[index], trials=count, arms=dict(_at_truth(samplers, arms, truths[np.full(count, index)]))
-            )
-            for index in chosen
-        )
+        places = _near_the_most(len(candidates), lambda place: borrowed(place).arms[name].patients or 0)
+        return tuple(map(borrowed, places))
     except AccuracyError:
         return ()

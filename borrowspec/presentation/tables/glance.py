@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from borrowspec.design.truths import nuisance_keys, trial_groups
+from borrowspec.design.truths import nuisance_keys, trial_groups, truth_grid
 from borrowspec.inference.looks import plans_information
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY, SUCCESS
@@ -209,7 +209,18 @@ class Glance:
             for point in self._points
             if not has_null or (point not in self._nulls and any(claims_true(self.trial, self._value(point))))
         ]
-        return self._some(points, _MOST_POWERS - bool(self.trial.futility or self._size_varies))
+        most = _MOST_POWERS - bool(self.trial.futility or self._size_varies)
+        aimed = [point for point in points if point.truth in self._aims][:most]
+        others = [point for point in points if self._value(point) not in map(self._value, aimed)]
+        chosen = aimed + self._some(others, most - len(aimed))
+        return sorted(chosen, key=lambda point: (self.trial.direction or 1) * self._value(point))
+
+    @cached_property
+    def _aims(self) -> list[Mapping[str, float]]:
+        """The truths at which `solve` asks for a power."""
+        design = self.trial.analysis.design
+        searches = [solve for solve in design.solve.values() if solve.target == "power"] if design else []
+        return [truth for solve in searches for truth in truth_grid(self.trial, solve.truth)[0]]
 
     @cached_property
     def _shown(self) -> list[DesignPoint]:

@@ -66,7 +66,16 @@ def given_cells(analysis: MetaAnalysis, study: Study, trial: Trial, numbers: Num
         is_of_log = bool(ratio) and "ci_lower" in values and "ratio" not in values
         title = "Interval given" if "ci_level" in keys else "95% interval given"
         cells.append((title, Number(f"{interval} (log)", interval.value) if is_of_log else interval))
-    return cells + [(title, values.get(key, MISSING)) for key, title in _SPREADS.items() if key in keys]
+    return cells
+
+
+def spread_cells(analysis: MetaAnalysis, study: Study, trial: Trial, numbers: Numbers) -> Cells:
+    """The sd or the variance that an estimate's standard error was worked out from, if any study gives one."""
+    cells: Cells = []
+    for key, title in _SPREADS.items() if analysis.likelihood.is_normal else ():
+        if any(key in each.given for each in analysis.studies):
+            cells.append((title, numbers.typed(trial.value(study.given[key])) if key in study.given else MISSING))
+    return cells
 
 
 def coefficient_table(

@@ -28,6 +28,7 @@ from borrowspec.presentation.tables.design import (
 from borrowspec.presentation.tables.glance import MAIN, PLAIN, Glance, Headline, borrowed_headlines, glance_table
 from borrowspec.presentation.tables.looks import (
     Schedule,
+    boundaries_at,
     boundary_table,
     can_stop_early,
     ending_cells,
@@ -107,7 +108,8 @@ def _show_looks(analysis: _NamedAnalysis) -> None:
     planned = ", with the final analysis at the planned size" if result.resized else ""
     console.remark(f"Outcomes that end the trial ({outcomes}){planned}:")
     console.show(boundaries.table)
-    if boundaries.lacks_looks or schedule.has_rows:
+    listed = sum(len(lists[0].rows or [0]) for lists in map(boundaries_at, result.looks) if lists)
+    if boundaries.lacks_looks or len(boundaries.table.rows) < listed:
         rows = "control outcomes" if schedule.has_control else "sample sds"
         some = "looks" if boundaries.lacks_looks else rows
         console.remark(f"Some {some} are left out; --json has them all.")

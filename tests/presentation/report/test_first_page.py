@@ -141,6 +141,22 @@ def test_the_events_that_a_survival_trial_borrows():
     assert at_null["patients"] == pytest.approx(80 * gain, rel=0.1)
 
 
+def test_the_truth_that_borrows_most_is_found_in_a_long_grid():
+    controls = [0.02, 0.03, 0.04, 0.05, 0.075, 0.11, 0.16, 0.2, 0.25, 0.3, 0.4, 0.5]
+    baseline = robust({"gamma": {"shape": 30, "rate": 400}}, {"gamma": {"shape": 1, "rate": 13}})
+    spec = SURVIVAL | {"design": SURVIVAL["design"] | {"truth": {"hr": 1, "control": controls}, "trials": 250}}
+    hazards = SURVIVAL["likelihood"]["proportional_hazards"] | {"baseline": baseline}
+    borrowed = loaded(spec | {"likelihood": {"proportional_hazards": hazards}}).design().to_dict()["borrowed"]
+    assert max(borrowed, key=lambda each: each["patients"])["truth"]["control"] == 30 / 400
+
+
+def test_the_power_is_given_where_the_size_is_solved_for(tmp_path):
+    solve = {"size": {"vary": "size", "within": [5, 60], "power": 0.8, "truth": {"theta": 7}}}
+    spec = ONE_ARM | {"constants": {"size": 16}, "likelihood": {"normal": {"sd": 4, "n": "size"}}}
+    design = {"truth": {"theta": list(range(8))}, "metrics": ["success"], "solve": solve}
+    assert r"| Power | $\theta$ = 7 |" in reported(tmp_path, spec | {"design": design}, "summary,design")
+
+
 def test_design_prints_its_answer_first(tmp_path, capsys):
     solve = {"size": {"vary": "cut", "within": [0.8, 0.999], "type_1_error": 0.1, "truth": {"theta": 0}}}
     spec = ONE_ARM | {"constants": {"cut": 0.975}, "success": ["P(theta > 0) > cut"]}
@@ -174,7 +190,7 @@ def history(tmp_path, studies, **keys):
 def test_the_table_of_history_has_what_was_given(tmp_path):
     means = [{"study": "A", "estimate": 1.5, "sd": 6, "n": 36}, {"study": "B", "estimate": 2, "se": 0.7}]
     text = history(tmp_path, means)
-    assert "| A | 6 | 1.5 | 36 | 1 |" in text and "| B | — | 2 | — | 0.7 |" in text
+    assert "| A | 1.5 | 6 | 36 | 1 |" in text and "| B | 2 | — | — | 0.7 |" in text
     ratios = [{"study": "A", "ratio": 0.8, "ci": [0.64, 1]}]
     assert "| A | 0.8 | 0.64 to 1 | −0.22314 |" in history(tmp_path, ratios, parameter={"scale": "log"})
     counts = [{"study": "A", "treatment_events": 10, "treatment_n": 30, "control_events": 5, "control_n": 25}]

@@ -30,8 +30,8 @@ from borrowspec.spec.plan import Arm
 
 _MOST_SCENARIOS = 2
 _METHOD = (
-    "What is borrowed is the size times the gain in precision: the posterior variance without borrowing over that "
-    "with it, less 1. It is negative where conflict widens the posterior."
+    "The information borrowed is the posterior variance without borrowing over that with it, less 1, and an amount "
+    "borrowed is that times the trial’s own. It is negative where conflict widens the posterior."
 )
 
 

@@ -58,6 +58,8 @@ def study_table(analysis: MetaAnalysis, trial: Trial, context: Context) -> Table
         for symbol, title in titles.items():
             is_known = study.data and (symbol != N or "n" in study.given or not analysis.likelihood.is_normal)
             cells.append((title, context.numbers.typed(trial.value(study.data[symbol])) if is_known else MISSING))
+            if symbol == analysis.likelihood.outcome:
+                cells += history.spread_cells(analysis, study, trial, context.numbers)
         if any_excluded:
             cells.append(("Included", "yes" if study.excluded is None else markup("no: {}", study.excluded)))
         rows.append(cells)

@@ -7,6 +7,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Variables
+from borrowspec.presentation.report.markup import Markup
 from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN
 from borrowspec.presentation.report.sections.glance import across_outcomes, at_a_glance, without_design
@@ -22,10 +23,12 @@ from borrowspec.presentation.report.sections.protocols.model import group_table
 from borrowspec.presentation.tables.glance import NONE_BORROWED, Headline
 from borrowspec.presentation.tables.protocols.design import spanned
 from borrowspec.presentation.tables.protocols.glance import protocol_headlines, protocol_notes, truth_list
-from borrowspec.presentation.words.phrases import phrase
+from borrowspec.presentation.words.phrases import phrase, symbol_name
 from borrowspec.presentation.words.protocols import (
     CONTROL,
     alike,
+    by_member,
+    member_noun,
     names_words,
     protocol_looks_words,
     protocol_model_words,
@@ -127,6 +130,20 @@ def outcome_of(context: ProtocolContext) -> Variables:
     }
 
 
+def _constants_of_the_rule(context: ProtocolContext) -> list[Markup]:
+    """A sentence for each constant of the final rule that differs between groups, if those are few words."""
+    trial = context.trial
+    rules = trial.first.analysis.success + trial.first.analysis.futility
+    parts = (part for rule in rules for part in (rule.threshold, rule.event.lower, rule.event.upper))
+    used = {symbol for part in parts if part is not None for symbol in part.free_symbols}
+    sentences = []
+    for symbol in sorted(used, key=str):
+        values = {name: context.numbers.typed(own.value(symbol)) for name, own in trial.substudies.items()}
+        if len(set(values.values())) > 1:
+            sentences.append(phrase("Here {} is {}.", symbol_name(symbol), by_member(values, member_noun(trial))))
+    return list(map(typeset, sentences)) if sum(map(len, sentences)) <= _ROOM_FOR_TRUTHS else []
+
+
 def plan_words(context: ProtocolContext) -> Variables:
     """The model and the rule in words, and the table of any constants that they name."""
     trial = context.trial
@@ -151,6 +168,7 @@ def build(context: ProtocolContext) -> Variables:
     return {
         **context.vocabulary,
         **plan_words(context),
+        "rule_constants": _constants_of_the_rule(context),
         **_at_a_glance(context),
         "outcome": outcome_of(context) if context.is_results else None,
         "met_by_the_prior": typeset(names_words(met, main.substudies)) if met else None,
