@@ -116,6 +116,8 @@ def recomputed_results(
 
     def design() -> RecomputedPart:
         plain = _unless_withheld(comparator, reported["design"])
+        if plain and plain.protective:
+            plain.keep_from(trial)
         return recomputed_design(plan, trial, plain, reported["design"], solutions)
 
     return priors(trial) | {

@@ -69,10 +69,11 @@ class DirectTrial:
         return varied
 
     def keep_from(self, other: "DirectTrial") -> None:
-        """Takes over those posteriors of the same model at other constants that are still right."""
+        """Takes over those posteriors that are still right, from the same model at other constants or with history."""
         self._kept_below = other._kept_below
         for before, after in zip(other.arms, self.arms, strict=True):
-            if before.terms is after.terms and before.constants_in_use == after.constants_in_use:
+            is_same = before.graph is after.graph and before.terms == after.terms and not before.hazards
+            if is_same and before.constants_in_use == after.constants_in_use:
                 after.kept_posterior = before.kept_posterior
 
     def value(self, expression: sp.Expr) -> float:
