@@ -1,7 +1,7 @@
 """Arithmetic on `Points`: arrays of values that keep their logarithms, where the values leave the floats."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache, partial, reduce
 
 import numpy as np
 import sympy as sp
@@ -17,9 +17,13 @@ _KEPT_FUNCTIONS = 256
 class Computed(Points):
     """Values with one route to themselves, and another to the logs of their sizes. Each is taken only if needed."""
 
-    def __init__(self, value: Callable[[], Array], log_size: Callable[[], Array]) -> None:
+    def __init__(
+        self, value: Callable[[], Array], log_size: Callable[[], Array], is_positive: Callable[[], bool] = lambda: False
+    ) -> None:
+        """`is_positive` may show, without the values, that none is negative."""
         self._value = value
         self._log_size = log_size
+        self.is_positive = is_positive
 
     @cached_property
     def x(self) -> Array:
@@ -49,12 +53,18 @@ def with_new_axis(points: Points) -> Points:
 
 def is_negative(points: Points) -> Array:
     """A value that has underflowed to zero still has its sign."""
+    if isinstance(points, Computed) and points.is_positive():
+        return np.False_
     return np.signbit(points.x)
+
+
+def _are_positive(*parts: Points) -> bool:
+    return not any(is_negative(part).any() for part in parts)
 
 
 def from_log(logs: Array, negative: Array = False) -> Points:
     """The values whose sizes have these logarithms."""
-    return Computed(lambda: np.where(negative, -1.0, 1.0) * np.exp(logs), lambda: logs)
+    return Computed(lambda: np.where(negative, -1.0, 1.0) * np.exp(logs), lambda: logs, lambda: not np.any(negative))
 
 
 ZERO = Points(np.float64(0))
@@ -78,7 +88,7 @@ def product(factors: Sequence[Points]) -> Points:
         negative = reduce(np.logical_xor, map(is_negative, factors))
         return np.where(is_safe, direct, from_log(log_size(), negative).x)
 
-    return Computed(value, log_size)
+    return Computed(value, log_size, partial(_are_positive, *factors))
 
 
 def total(terms: Sequence[Points]) -> Points:
@@ -114,7 +124,9 @@ def complement(points: Points) -> Points:
 def power(base: Points, exponent: Points) -> Points:
     """Any power 0 is 1, even of 0 or of infinity."""
     return Computed(
-        lambda: np.power(base.x, exponent.x), lambda: np.where(exponent.x == 0, 0.0, exponent.x * base.log_size)
+        lambda: np.power(base.x, exponent.x),
+        lambda: np.where(exponent.x == 0, 0.0, exponent.x * base.log_size),
+        partial(_are_positive, base),
     )
 
 
@@ -161,5 +173,5 @@ def call(function: type, arguments: Sequence[Points]) -> Points:
     values = {symbol: argument.x for symbol, argument in zip(symbols, arguments, strict=True)}
     log_size = lru_cache(1)(lambda: log_size_of(formula, values))
     if formula.is_positive:
-        return Computed(lambda: np.exp(log_size()), log_size)
+        return Computed(lambda: np.exp(log_size()), log_size, lambda: True)
     return Computed(lambda: value_of(formula, values), log_size)
