@@ -182,7 +182,7 @@ class OutcomeSearch:
         if len(nearest) < 2:
             return
         shares = [math.prod((held[0] - b) / (a - b) for (b,) in nearest if b != a) for (a,) in nearest]
-        guess, slope = np.dot(shares, [(margins[other].edge, margins[other].slope) for other in nearest])
+        guess, slope = shares @ np.array([(margins[other].edge, margins[other].slope) for other in nearest])
         margins[held].start_near(guess, slope, probes[0], probes[-1])
 
     def _where_monotone(self, condition: Condition, held: Outcome, probes: Array) -> list[Stretch]:
