@@ -73,9 +73,11 @@ def test_one_arm_has_its_error_over_the_null_region(tmp_path):
         truths, errors = line.get_data()
         assert truths.max() == 0
         assert errors == pytest.approx(stats.norm.sf(boundary - truths))
-    assert "that error can occur only if history is wrong" in reported(tmp_path, spec, "design")
+    assert "mean, 1. A type I error needs a true value of 0 or less, so it can occur only if" in reported(
+        tmp_path, spec, "design"
+    )
     sceptical = spec | {"prior": {"role": "historical", **normal(-1, 1)}}
-    assert "that error can occur without drift" in reported(tmp_path, sceptical, "design")
+    assert "so it can occur without any drift" in reported(tmp_path, sceptical, "design")
 
 
 def test_without_history_there_is_no_drift(tmp_path):

@@ -88,7 +88,7 @@ def stages_figure(designs: Mapping[str, Sequence[DrawnLook]], size_label: str) -
     """One group's outcome against the size, with a panel for each design. Each ends with its final analysis."""
     every_look = list(chain.from_iterable(designs.values()))
     legend = _legend(every_look)
-    canvas = Canvas(len(designs), 2, 2.2, list(legend))
+    canvas = Canvas(len(designs), columns_for(len(designs)), 2.2 if len(designs) < 3 else 1.7, list(legend))
     for index, (title, looks) in enumerate(designs.items()):
         axis = looks[-1].axis
         extent = axis.extent(chain.from_iterable(look.intervals for look in every_look))

@@ -57,12 +57,17 @@ def _nominal(trial: Trial) -> tuple[float | None, str]:
     ), "The nominal level is the largest posterior probability of a null truth with which the trial can succeed."
 
 
-def _mark(centre: Centre, interval: int = 0, told: Telling = AS_IT_IS) -> tuple[float, str]:
-    """Its place and its words, with the digits that matter beside history's spread."""
-    name = f"interval {interval}" if interval else f"history’s {centre.kind}"
+def _printed(centre: Centre, told: Telling = AS_IT_IS) -> str:
+    """With the digits that matter beside history's spread."""
     if told.ratio or not 0 < centre.spread < math.inf:
-        return centre.value, f"{name}, {tick(told.value(centre.value), 3)}"
-    return centre.value, f"{name}, {tick(round(centre.value, 1 - math.floor(math.log10(centre.spread / 2))), 12)}"
+        return tick(told.value(centre.value), 3)
+    return tick(round(centre.value, 1 - math.floor(math.log10(centre.spread / 2))), 12)
+
+
+def _mark(centre: Centre, interval: int = 0, told: Telling = AS_IT_IS) -> tuple[float, str]:
+    """Its place and its words."""
+    name = f"interval {interval}" if interval else f"history’s {centre.kind}"
+    return centre.value, f"{name}, {_printed(centre, told)}"
 
 
 def control_plot(trial: Trial, curves: Mapping[str, Curve], error: str) -> tuple[DriftPlot, str]:
@@ -164,6 +169,7 @@ def drift(context: Context, grid: TruthGrid) -> Variables | None:
     if centre := parameter_centre(trial, grid.null):
         variables["parameter"] = {
             "kind": centre.kind,
+            "centre": _printed(centre, grid.told),
             "is_null": is_null_truth(trial, centre.value),
             "figure": partial(_parameter_figure, context, grid, centre),
             "explained": _nominal(trial)[1],

@@ -96,9 +96,8 @@ def _truth_table(design: Performance, indices: Sequence[int], noun: str, numbers
     return Table.of(rows).without_empty_columns()
 
 
-def _successes_panel(designs: Designs, index: int, numbers: Numbers) -> LinePanel:
+def _successes_panel(designs: Designs, index: int, counts: range) -> LinePanel:
     points = {title: design.result.points[index] for title, design in designs.items()}
-    counts = likely_counts(points.values(), numbers)
     lines = {title: [point.successes[count] for count in counts] for title, point in points.items()}
     return LinePanel(
         f"Truth {index + 1}", "Number that succeed", "Probability", counts, lines, probability=True, whole=True
@@ -190,7 +189,9 @@ def _grid(designs: Designs, metrics: Sequence[str], context: ProtocolContext) ->
         successes_table({index: lead.result.points[index] for index in some}, numbers)
         for some in _in_parts(indices, _MOST_ABREAST)
     ]
-    panels = [_successes_panel(designs, index, numbers) for index in spread(indices, _MOST_ABREAST)]
+    drawn = spread(indices, _MOST_ABREAST)
+    counts = likely_counts((design.result.points[index] for design in designs.values() for index in drawn), numbers)
+    panels = [_successes_panel(designs, index, counts) for index in drawn]
     has_looks = MAIN in designs and lead.trial.first.analysis.looks and indices
     return {
         "designs": list(designs),
