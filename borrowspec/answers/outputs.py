@@ -1,6 +1,5 @@
 """The results of `analyze`, `design`, `audit` and `diff`."""
 
-import copy
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
@@ -22,6 +21,13 @@ if TYPE_CHECKING:
 _POSTERIOR = "posterior"
 
 
+def _copied(content: Any) -> Any:
+    """A deep copy of JSON, several times as quick as the general one."""
+    if isinstance(content, dict):
+        return {key: _copied(value) for key, value in content.items()}
+    return list(map(_copied, content)) if isinstance(content, list) else content
+
+
 class Output(ABC):
     """The result of a command. `to_dict` is its JSON, and `output["results"]` reaches into that."""
 
@@ -36,7 +42,7 @@ class Output(ABC):
         return self.to_dict()
 
     def __getitem__(self, key: str) -> Any:
-        return copy.deepcopy(self._content[key])
+        return _copied(self._content[key])
 
     def __repr__(self) -> str:
         return f"<borrowspec output with {listing(self._content, 'and')}>"
@@ -91,7 +97,7 @@ class AnalysisOutput(_OfModel):
 
     def to_dict(self) -> Json:
         if self._result is None:
-            return copy.deepcopy(self._content)
+            return dict(_copied(self._content))
         return worded_json(self._result, self._leave_out)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -250,8 +250,11 @@ class RepeatedTrials(SummedOverLooks):
     @property
     def expected_size(self) -> Array:
         sizes = np.array([sum(amounts_of(self.design.trial, space.look.sizes)) for space in self.design.analyses])
+        # With one final size, the trials that end elsewhere are those that stop for success or futility.
+        is_known = 1 < len(sizes) == len(self.design.looks)
+        ended = self.success_by_look + self.futility_by_look if is_known else self._ended
         # Counted from the last size, a trial that always ends there has just that size.
-        return np.asarray(sizes[-1] + (sizes - sizes[-1]) @ self._ended)
+        return np.asarray(sizes[-1] + (sizes - sizes[-1]) @ ended)
 
     @cached_property
     def _unanalysable(self) -> Array:

@@ -52,7 +52,7 @@ def stretched(array: Any, shape: tuple[int, ...]) -> Array:
 
 def flat(array: Any, shape: tuple[int, ...]) -> Array:
     """The array, broadcast to `shape`, in one dimension."""
-    return np.broadcast_to(array, shape).ravel()
+    return stretched(array, shape).ravel()
 
 
 def flattened(values: Values, shape: tuple[int, ...]) -> dict[sp.Symbol, Any]:

@@ -19,6 +19,13 @@ _VALUES = sp.Symbol("values")
 _NAMES = {**FUNCTIONS, "numpy": np, "functools": functools, "real": np.float64}
 
 
+def _as_float(number: sp.Number) -> float:
+    """SymPy's own conversion of a fraction takes twenty times as long as the division, which rounds alike."""
+    if number.is_Rational and max(abs(number.p), number.q) < _EXACT_INTEGERS:
+        return float(number.p / number.q)
+    return float(number)
+
+
 def _number(value: float) -> str:
     # As NumPy floats, numbers overflow and divide by zero as arrays do.
     return f"real({float(value)!r})"
@@ -41,7 +48,7 @@ class _Printer(NumPyPrinter):
         return f"{_VALUES.name}[{self.symbols.index(symbol)}]"
 
     def _print_Rational(self, number: sp.Number) -> str:
-        return _number(number)
+        return _number(_as_float(number))
 
     _print_Integer = _print_Half = _print_Zero = _print_Float = _print_Rational
 
@@ -96,7 +103,7 @@ def evaluate(expression: sp.Expr, values: Values) -> Any:
     if expression.is_Symbol:
         return values[expression]
     if expression.is_Number:
-        return np.float64(expression)
+        return np.float64(_as_float(expression))
     symbols, function = compiled(expression)
     return function([values[symbol] for symbol in symbols])[0]
 

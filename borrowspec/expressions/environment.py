@@ -12,10 +12,10 @@ Value = TypeVar("Value")
 
 
 class _Libraries(ThreadpoolController):
-    """The libraries with threads of their own. It passes over the many Python modules that are loaded beside them."""
+    """The libraries of linear algebra. It passes over the hundred others, whose paths take milliseconds to resolve."""
 
     def _make_controller_from_path(self, filepath: str) -> None:
-        if ".cpython-" not in filepath.rpartition("/")[2]:
+        if any(name in filepath.lower() for name in ("blas", "blis", "mkl", "lapack")):
             super()._make_controller_from_path(filepath)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
 import sympy as sp
 
 from borrowspec.expressions.logs import log_of
@@ -23,6 +24,11 @@ class Scale:
     def bounded(self) -> tuple[bool, bool]:
         """Whether it has a lower bound, and whether it has an upper one."""
         return self.lower != -sp.oo, self.upper != sp.oo
+
+    @cached_property
+    def ends(self) -> tuple[np.float64, np.float64]:
+        """As numbers, which they must be."""
+        return np.float64(self.lower), np.float64(self.upper)
 
     @cached_property
     def name(self) -> str:

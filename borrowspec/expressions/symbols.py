@@ -1,5 +1,7 @@
 """The two kinds of symbol: those that a spec names, and those that the formulas are written in."""
 
+from functools import lru_cache
+
 import sympy as sp
 
 
@@ -17,6 +19,7 @@ def real(latex: str) -> Formal:
     return Formal(latex, real=True)
 
 
+@lru_cache(maxsize=4096)
 def named(name: str) -> sp.Symbol:
     """A constant, a hyperparameter or a field of the data (`data.events`), by its name in the spec."""
     return sp.Symbol(name)

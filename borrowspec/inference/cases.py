@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import sympy as sp
 
-from borrowspec.expressions.arrays import Array, Values, flat, flattened, log_total, pick
+from borrowspec.expressions.arrays import Array, Values, flat, flattened, log_total, pick, stretched
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import Scale
@@ -83,7 +83,7 @@ class CasePrior:
         """The factors of its weight, as (factors, rows)."""
         logs = [self.log_average(block).checked("a weight") for block in (*self.case.outer, self.case.reduced[0])]
         logs += log_factors_of(self.case.factors, self.values)
-        return Logs(np.stack([np.broadcast_to(log, self.size) for log in logs])).checked("a weight")
+        return Logs(np.stack([stretched(log, (self.size,)) for log in logs])).checked("a weight")
 
     @cached_property
     def log_weight(self) -> Array:
@@ -115,7 +115,9 @@ def log_factors_of(factors: Sequence[sp.Expr], values: Values) -> list[Array]:
 
 def log_shares(cases: Sequence[CasePrior], size: int) -> Array:
     """The log weights (rows, cases), given that one of these cases holds."""
-    logs = np.stack([np.broadcast_to(case.log_weight, size) for case in cases], 1)
+    if size > 1 and all(case.size == 1 for case in cases):
+        return np.broadcast_to(log_shares(cases, 1), (size, len(cases)))
+    logs = np.stack([stretched(case.log_weight, (size,)) for case in cases], 1)
     weightless = np.isneginf(logs).all(1, keepdims=True)
     if weightless.any():
         latent = np.stack([np.broadcast_to(case.log_latent_weight, size) for case in cases], 1)
@@ -257,7 +259,7 @@ class CaseUpdate:
             logs = self.density.panels.total
         else:
             logs = self.log_likelihood.predictive(self.density, rows)
-        return np.broadcast_to(logs.checked("the predictive"), self.size)
+        return stretched(logs.checked("the predictive"), (self.size,))
 
     @cached_property
     def log_evidence(self) -> Logs:

@@ -107,7 +107,8 @@ class Sample(LogLikelihood):
         constant, self._kernel = split_log(on_scale(log_of(likelihood.density), likelihood.scale))
         self._constant = evaluate(constant, self.data)
         # With millions of patients, the constant and the rest nearly cancel.
-        self._rounding = 2e-16 * float(np.max(np.nan_to_num(np.abs(self._constant), posinf=0)))
+        sizes = np.abs(np.atleast_1d(self._constant))
+        self._rounding = 2e-16 * float(sizes.max(initial=0, where=np.isfinite(sizes)))
 
     @classmethod
     def of_group(cls, group: Group, data: Values, size: int) -> "Sample":

@@ -104,6 +104,7 @@ class Trial:
         ]
         self.level = self.value(analysis.level)
         self._with_nuisance: dict[Scenario, Posteriors] = {}
+        self._regions: dict[Event, Region] = {}
 
     def value(self, expression: sp.Expr) -> float:
         """The number of a formula in the constants."""
@@ -282,10 +283,12 @@ class Trial:
 
     def region(self, event: Event) -> Region:
         """The interval of the working scale on which the event holds."""
-        atoms = len(self.arms) == 1 and any(
-            isinstance(component.distribution, Point) for component in self.reduced[0].components
-        )
-        return self.quantities[event.quantity].region(event, self.extent, atoms)
+        if event not in self._regions:
+            atoms = len(self.arms) == 1 and any(
+                isinstance(component.distribution, Point) for component in self.reduced[0].components
+            )
+            self._regions[event] = self.quantities[event.quantity].region(event, self.extent, atoms)
+        return self._regions[event]
 
     @cached_property
     def _nominal_width(self) -> float:

@@ -76,22 +76,28 @@ class PanelGrid:
 
     def weights_below(self, points: Array) -> Array:
         """As (points, nodes): the weights that integrate the panels' polynomials up to each point."""
-        panels, places = self._places(points)
-        is_below = np.arange(len(self.lows)) < panels[:, None]
-        weights = is_below[..., None] * self.weights.reshape(-1, ORDER)
-        partial = chebyshev.chebvander(places, ORDER) @ TO_INTEGRAL.T
-        partial[places == -1] = 0
-        weights[np.arange(len(points)), panels] = partial * self.halves[panels, None]
-        return np.asarray(weights.reshape(len(points), len(self)))
+        return self.weights_within(np.full((len(points), 1), -np.inf), points[:, None])
 
     def weights_within(self, lower: Array, upper: Array) -> Array:
         """As (rows, nodes): the same over each row's intervals, whose ends are (rows, intervals)."""
-        weights = np.zeros((len(lower), len(self)))
+        weights = np.zeros((len(lower), len(self.lows), ORDER))
+        every_panel = np.arange(len(self.lows))
         for low, high in zip(lower.T, upper.T, strict=True):
             rows = np.flatnonzero((low < high) & (low < self.highs[-1]) & (high > self.lows[0]))
-            if len(rows):
-                weights[rows] += self.weights_below(high[rows]) - self.weights_below(low[rows])
-        return weights
+            if not len(rows):
+                continue
+            panels, places = self._places(np.stack([low[rows], high[rows]]))
+            # Each end's own panel counts up to that end.
+            partial = np.where(places[..., None] == 1, WEIGHTS, 0.0)
+            inside = np.abs(places) < 1
+            partial[inside] = chebyshev.chebvander(places[inside], ORDER) @ TO_INTEGRAL.T
+            partial *= self.halves[panels, None]
+            is_between = np.zeros(weights.shape[:2], bool)
+            is_between[rows] = (panels[0, :, None] <= every_panel) & (every_panel < panels[1, :, None])
+            weights += is_between[..., None] * self.weights.reshape(-1, ORDER)
+            weights[rows, panels[0]] -= partial[0]
+            weights[rows, panels[1]] += partial[1]
+        return weights.reshape(len(lower), len(self))
 
     def interpolate(self, values: Array, points: Array) -> Array:
         """From values (..., nodes) to those of the panels' polynomials at some points inside them."""

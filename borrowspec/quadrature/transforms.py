@@ -24,7 +24,8 @@ def to_natural(scale: Scale, z: Any) -> Any:
 
 def to_working(scale: Scale, x: Any) -> Any:
     """The reverse. Values outside the parameter's range go to -inf or inf."""
-    return evaluate(scale.coordinate, {X: np.clip(x, float(scale.lower), float(scale.upper))})
+    lower, upper = scale.ends
+    return evaluate(scale.coordinate, {X: np.minimum(np.maximum(x, lower), upper)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class SupportTransform:
 
     @classmethod
     def whole(cls, scale: Scale) -> "SupportTransform":
-        return cls(scale, scale, np.float64(scale.lower), np.float64(scale.upper))
+        return cls(scale, scale, *scale.ends)
 
     @classmethod
     def of(cls, scale: Scale, support: tuple[sp.Expr, sp.Expr], values: Values) -> "SupportTransform":

@@ -7,7 +7,7 @@ otherwise.
 import math
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import MISSING, Field, field, fields, is_dataclass
+from dataclasses import MISSING, Field, field, fields
 from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
@@ -46,7 +46,7 @@ class Deferred(Generic[T]):
 
 def number(value: Any) -> float | None:
     """The one entry of a batch of one, or None if it is not finite."""
-    value = float(np.ravel(value)[0])
+    value = float(value if isinstance(value, float) else np.ravel(value)[0])
     return value if math.isfinite(value) else None
 
 
@@ -88,22 +88,20 @@ def to_json(result: Any, wording: Wording | None = None, in_full: bool = False) 
 
     `in_full` computes and writes what is `Deferred`.
     """
-    if isinstance(result, float):
-        return float(result) if math.isfinite(result) else None
     if type(result) in _PLAIN:
         return result
+    if isinstance(result, float):
+        return float(result) if math.isfinite(result) else None
     if isinstance(result, (list, tuple)):
         return [to_json(item, wording, in_full) for item in result]
-    if isinstance(result, (dict, Mapping)):
-        return {key: to_json(value, wording, in_full) for key, value in result.items()}
-    if isinstance(result, np.generic):
-        return to_json(result.item())
     if isinstance(result, Diagnostic):
         message = {"message": wording(result)} if wording else {}
         return {"code": result.code, **message, "fields": to_json(result.fields)}
-    if is_dataclass(result):
+    if hasattr(result, "__dataclass_fields__"):
         return _object(result, wording, in_full)
-    return result
+    if isinstance(result, (dict, Mapping)):
+        return {key: to_json(value, wording, in_full) for key, value in result.items()}
+    return to_json(result.item()) if isinstance(result, np.generic) else result
 
 
 def _is_written(result: Any, declared: Field[Any]) -> bool:
@@ -127,7 +125,9 @@ def _object(result: Any, wording: Wording | None, in_full: bool) -> Json:
                 continue
             value = value()
         value = to_json(value, wording, in_full)
-        if "inline" in declared.metadata:
+        if not declared.metadata:
+            content[declared.name] = value
+        elif "inline" in declared.metadata:
             content |= value or {}
         elif "merged_into" in declared.metadata:
             key = declared.metadata["merged_into"]

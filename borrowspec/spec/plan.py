@@ -107,7 +107,7 @@ class Sampling:
         """The one whose form structures and historical studies take."""
         return self.likelihood.history or self.likelihood
 
-    @property
+    @cached_property
     def groups(self) -> tuple[Group, ...]:
         """The data as they are observed: one group, or a regression's two."""
         return groups_of(self.declared)

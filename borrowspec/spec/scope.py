@@ -11,6 +11,7 @@ from typing import Any
 import sympy as sp
 
 from borrowspec.errors import Location, Problem, SpecError, nearest, refusal, suggestion
+from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.domains import NON_NEGATIVE, POSITIVE, REAL, Domain
 from borrowspec.expressions.parser import IDENTIFIER, ExpressionError, build, names
 from borrowspec.expressions.rounding import Rounding
@@ -168,6 +169,8 @@ class Scope:
 
         Returns False if it fails already, so that the caller can spare the user the consequences.
         """
+        if value.is_Rational and domain.holds(float(evaluate(value, {}))):
+            return True
         if value.has(sp.nan):
             return True
         requirement = Requirement(value, domain, self.located(at), subject, advice, self.workspace.arm, plain)
@@ -227,6 +230,8 @@ class Scope:
             value = build(typed.tree, meanings.__getitem__, may_be_infinite)
         except ExpressionError as error:
             return self.refuse(typed.at, f"cannot use '{shortened(typed.text)}': {error}")
+        if value.is_Number:
+            return value
         if _too_large(value):
             limits = f"the limit of {MAX_TERMS:,} terms and {MAX_LEVELS} levels"
             return self.refuse(typed.at, f"'{shortened(typed.text)}' expands past {limits}; write it more simply")

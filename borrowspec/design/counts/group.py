@@ -24,7 +24,7 @@ _FIRST_SDS, _FIRST_COUNTS = 8, 20
 """A sum first reaches this many sds, plus this many counts, from the mean. That suffices for light tails."""
 _WIDENING = 1.5
 """The factor by which it then reaches further, for as long as it leaves too much out."""
-_IN_TABLE, _IN_WINDOW = 2_000_000, 200_000
+_IN_TABLE, _IN_WINDOW = 2_000_000, 25_000
 """How many probabilities are held at once, of all the counts and of a window of them."""
 _FEW_MASSES = 2000
 """So many probabilities take less time to work out than a window takes to find."""

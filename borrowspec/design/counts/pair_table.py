@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import chebyshev, legendre
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.arm_posterior import ArmPosterior
@@ -25,6 +25,9 @@ BLOCK = 128
 _NEGLIGIBLE = 1e-4
 """As a share of the tolerance: the density on a panel, per unit of its own [-1, 1], below which it is left out."""
 _POINTS_AT_ONCE = 100_000
+_PROBES = np.linspace(-1, 1, 4)
+_GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(15)
+"""Integrating over a panel takes fewer nodes than interpolating on it."""
 _TERMS = ORDER + 1
 _TOWARDS_AN_END = np.append(np.arange(3, 25, 2.0), np.inf)
 """Values of z that close in on an end of the parameter's range."""
@@ -32,7 +35,8 @@ _TOWARDS_AN_END = np.append(np.arange(3, 25, 2.0), np.inf)
 
 def _distance_from_one(totals: Array) -> float:
     """The largest; infinite if one of them is no number."""
-    return float(np.nan_to_num(np.abs(totals - 1).max(), nan=np.inf))
+    distance = float(np.abs(totals - 1).max())
+    return np.inf if np.isnan(distance) else distance
 
 
 @dataclass(frozen=True)
@@ -61,12 +65,13 @@ class ArmTable:
         hints = posterior.density.hints.sized(self.size)[self._typical]
         low, self.centre, high = np.quantile(hints.centre, [0.1, 0.5, 0.9])
         self.width = max((high - low) / 2, float(np.median(hints.width)))
-        self.edges = self._edges_for(self._typical, tolerance)
+        # A panel is several standard errors long, so every other one of them shows whether it is short enough.
+        self.edges = self._edges_for(np.append(self._typical[:-1:2], self.size - 1), 2 * tolerance)
         self._log_negligible = np.log(_NEGLIGIBLE * tolerance)
         self._bands: dict[int, _Band] = {}
 
     def _typical_outcomes(self) -> Array:
-        """Outcomes about half a standard error apart, which stand for the rest. Every one's mass is checked."""
+        """Outcomes about a standard error apart, which stand for the rest. Every one's mass is checked."""
         angles = np.linspace(0, np.pi / 2, int(3 * np.sqrt(self.size)) + 2)
         return np.asarray(np.unique(np.round((self.size - 1) * np.sin(angles) ** 2).astype(int)))
 
@@ -88,10 +93,10 @@ class ArmTable:
     def to_t(self, z: Array) -> Array:
         return np.asarray(np.arcsinh((z - self.centre) / self.width))
 
-    def nodes(self, edges: Array) -> tuple[Array, Array]:
+    def nodes(self, edges: Array, places: Array = NODES) -> tuple[Array, Array]:
         """Points z (panels, nodes), and the slope of the map to them from each panel's own [-1, 1]."""
         half = np.diff(edges)[:, None] / 2
-        t = edges[:-1, None] + half * (1 + NODES)
+        t = edges[:-1, None] + half * (1 + places)
         return self.to_z(t), half * self.width * np.cosh(t)
 
     def densities(self, outcomes: Array, z: Array) -> Array:
@@ -101,7 +106,8 @@ class ArmTable:
     @cached_property
     def _has_mass(self) -> Array:
         """As (typical outcomes, panels)."""
-        z, slope = self.nodes(self.edges)
+        # A panel that resolves a peak is not so long that the peak could hide between these.
+        z, slope = self.nodes(self.edges, _PROBES)
         chunks = np.array_split(self._typical, 1 + len(self._typical) * z.size // _POINTS_AT_ONCE)
         logs = (self.posterior.log_density(outcomes[:, None, None], z[None]) + np.log(slope) for outcomes in chunks)
         return np.vstack([chunk.max(2) > self._log_negligible for chunk in logs])
@@ -166,18 +172,19 @@ class PairTable:
             # Where the shift leaves the range, the treatment's tail has a singular corner to be closed in on.
             marks += [-_TOWARDS_AN_END, _TOWARDS_AN_END]
         cuts = control.to_t(self.comparison.shifted(np.concatenate(marks), np.float64(-shift)))
-        z, slope = control.nodes(np.union1d(edges, cuts[(cuts > edges[0]) & (cuts < edges[-1])]))
-        return z.ravel(), (slope * WEIGHTS).ravel()
+        z, slope = control.nodes(np.union1d(edges, cuts[(cuts > edges[0]) & (cuts < edges[-1])]), _GAUSS_NODES)
+        return z.ravel(), (slope * _GAUSS_WEIGHTS).ravel()
 
-    def control_blocks(self, control: slice = slice(None)) -> list[Array]:
-        """These outcomes of the control, a block at a time."""
-        outcomes = np.arange(self.control.size)[control]
-        return np.split(outcomes, range(BLOCK, len(outcomes), BLOCK))
+    def control_blocks(self) -> list[Array]:
+        """The control's outcomes, a block at a time."""
+        return np.split(np.arange(self.control.size), range(BLOCK, self.control.size, BLOCK))
 
-    def blocks(self, shift: float, treatment: slice = slice(None), control: slice = slice(None)) -> Iterator[TailBlock]:
-        """P(contrast > shift) for these outcomes of each arm, for one block of control outcomes after another."""
-        for outcomes in self.control_blocks(control):
-            yield ControlBlock(self, shift, outcomes).above(treatment)
+    def blocks(self, shift: float) -> Iterator[TailBlock]:
+        """P(contrast > shift), for one block of control outcomes after another."""
+        for outcomes in self.control_blocks():
+            block = ControlBlock(self, shift, outcomes)
+            parts = [block.above(start) for start in range(0, self.treatment.size, BLOCK)]
+            yield TailBlock(np.hstack([part.probabilities for part in parts]), max(part.error for part in parts))
 
 
 class ControlBlock:
@@ -190,7 +197,8 @@ class ControlBlock:
     def __init__(self, table: PairTable, shift: float, outcomes: Array) -> None:
         control, self.treatment = table.control, table.treatment
         z, weights = table.nodes(shift, outcomes)
-        self.masses = control.densities(outcomes, z) * weights
+        self.masses = control.densities(outcomes, z)
+        self.masses *= weights
         self.points = table.comparison.shifted(z, np.float64(shift))
         self.error = _distance_from_one(self.masses.sum(1) + control.atom_masses[outcomes].sum(1))
 
@@ -202,21 +210,13 @@ class ControlBlock:
             panels, basis = self.treatment.basis(table.comparison.shifted(position, np.float64(shift)))
             self.integrals[np.arange(len(outcomes)), panels] += mass[:, None] * basis
 
-    def above(self, treatment: slice) -> TailBlock:
-        """P(contrast > shift) for these outcomes of the treatment. At most one of the arms may have atoms."""
-        first, stop, _ = treatment.indices(self.treatment.size)
-        parts = []
-        error = self.error
-        for start in range(first - first % BLOCK, stop, BLOCK):
-            band = self.treatment.band(start)
-            columns = slice(max(first - start, 0), stop - start)
-            series = band.series.reshape(-1, len(band.total))[:, columns]
-            part = self.integrals[:, band.panels].reshape(len(self.integrals), -1) @ series
-            part += np.outer(self.integrals[:, : band.panels.start, 0].sum(1), band.total[columns])
-            parts.append(part)
-            error = max(error, band.error)
-        probabilities = np.hstack(parts)
-        atoms = self.treatment.atom_positions[treatment].T, self.treatment.atom_masses[treatment].T
-        for position, mass in zip(*atoms, strict=True):
+    def above(self, start: int) -> TailBlock:
+        """P(contrast > shift) for the treatment's block that starts at this outcome. Only one arm may have atoms."""
+        band = self.treatment.band(start)
+        within = self.integrals[:, band.panels].reshape(len(self.integrals), -1)
+        probabilities = within @ band.series.reshape(-1, len(band.total))
+        probabilities += np.outer(self.integrals[:, : band.panels.start, 0].sum(1), band.total)
+        atoms = self.treatment.atom_positions, self.treatment.atom_masses
+        for position, mass in zip(*(part[start : start + BLOCK].T for part in atoms), strict=True):
             probabilities += self.masses @ (mass * (position > self.points[:, None]))
-        return TailBlock(probabilities, error)
+        return TailBlock(probabilities, max(self.error, band.error))

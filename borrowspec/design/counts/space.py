@@ -73,6 +73,15 @@ def _products(by_group: Iterable[Array], truths: int) -> Array:
     return products
 
 
+def _row_sums(table: Array, masses: Array) -> Array:
+    """As (truths, rows), from masses (truths, columns). In a few rows of verdicts, most columns are constant."""
+    if table.dtype != bool:
+        return np.asarray(masses @ table.T)
+    is_full = table.all(0)
+    mixed = np.flatnonzero(table.any(0) & ~is_full)
+    return np.asarray((masses @ is_full.astype(float))[:, None] + masses[:, mixed] @ table[:, mixed].T.astype(float))
+
+
 class CountSpace(OutcomeSpace):
     """One arm, two arms, or a regression's two groups. With `seen`, each arm's data so far, the counts start there.
 
@@ -157,7 +166,7 @@ class CountSpace(OutcomeSpace):
             step = max(_LEAST_ROWS, _CELLS_AT_ONCE // matrix.shape[1])
             for row in range(0, len(matrix), step):
                 rows = slice(row, row + step)
-                given_first[:, rows] = masses[:, columns] @ matrix[rows, columns].T.astype(float, copy=False)
+                given_first[:, rows] = _row_sums(matrix[rows, columns], masses[:, columns])
             chosen = (start <= kinds) & (kinds < start + _TRUTHS_AT_ONCE)
             result[chosen] = self.groups[0].averages(given_first, kinds[chosen] - start, truths.groups[0][chosen])
         return result

@@ -112,7 +112,7 @@ class _Excess:
         """Of all that it has given."""
 
     def _above(self, block: ControlBlock, start: int) -> Array:
-        tails = block.above(slice(start, start + BLOCK))
+        tails = block.above(start)
         self.error = max(self.error, tails.error)
         return tails.probabilities
 

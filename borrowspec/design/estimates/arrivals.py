@@ -61,6 +61,7 @@ class Arrivals:
         self.kernel_sds = [_kernel_sd(arm, space, earlier, later) for arm in range(len(space.groups))]
         self.bridge_sds = list(map(bridge_sd, earlier.space.groups, space.groups)) if earlier else []
         self._running: dict[bool, Array] = {}
+        self._last_met: dict[tuple[LookCriterion, ...], tuple[Array, Intervals]] = {}
 
     def _keeps(self, arm: int) -> bool:
         """Whether the arm has patients, and gains none after the earlier look."""
@@ -115,7 +116,13 @@ class Arrivals:
         return int(np.prod(self.cubature.shape))
 
     def met(self, criteria: Sequence[LookCriterion], controls: Array) -> Intervals:
-        return tidied(self.space.regions.met(criteria, controls)) if criteria else nothing(len(controls))
+        """The last answer is kept, since most questions are about the same nodes."""
+        if not criteria:
+            return nothing(len(controls))
+        key = tuple(criteria)
+        if key not in self._last_met or self._last_met[key][0] is not controls:
+            self._last_met[key] = controls, tidied(self.space.regions.met(criteria, controls))
+        return self._last_met[key][1]
 
     def succeeds(self, controls: Array) -> Intervals:
         return self.met(self.space.look.success, controls)

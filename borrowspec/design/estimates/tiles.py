@@ -91,7 +91,11 @@ class Tiles:
 
     def stages(self, truths: Truths, obeys_futility: bool) -> Iterator[tuple[Array, list[Stage]]]:
         """For each box that holds some of the truths: their indices, and the stage of each analysis."""
-        places, inverse = np.unique(places_of(self.groups, truths.groups), axis=0, return_inverse=True)
+        places = places_of(self.groups, truths.groups)
+        if places.any():
+            places, inverse = np.unique(places, axis=0, return_inverse=True)
+        else:
+            places, inverse = places[:1], np.zeros(len(places), np.intp)
         for index, place in enumerate(places.tolist()):
             tile = self._tile(tuple(place))
             for arrivals in tile:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from borrowspec.errors import AccuracyError
-from borrowspec.expressions.arrays import Array, flat, log_total, pick
+from borrowspec.expressions.arrays import Array, flat, log_total, pick, stretched
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph import mixture as formulas
 from borrowspec.inference.densities.density import Continuous, Density, Probability
@@ -179,7 +179,7 @@ class MixtureDensity(Density):
 
 def mix(parts: Sequence[Density], log_weights: Sequence[Any], size: int) -> Density:
     """The mixture of the parts that have any weight."""
-    logs = np.stack([np.broadcast_to(log, size) for log in log_weights], 1)
+    logs = np.stack([stretched(log, (size,)) for log in log_weights], 1)
     present: list[int] = np.flatnonzero(~np.isneginf(logs).all(0)).tolist()
     if len(present) == 1 and parts[present[0]].size == size:
         return parts[present[0]]
