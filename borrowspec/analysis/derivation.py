@@ -6,9 +6,10 @@ from functools import cached_property
 
 from borrowspec.analysis.link_weights import CURRENT_WEIGHT, DRIFT, HISTORY, NOISE
 from borrowspec.expressions.symbols import SE
-from borrowspec.graph.derivation import Derivation, Notation, Step, derive
+from borrowspec.graph.derivation import Derivation, Notation, Step
 from borrowspec.graph.derivation.protocol_terms import ProtocolTerms
 from borrowspec.graph.derivation.steps.glossary import glossary_step
+from borrowspec.graph.derivation.steps.order import derive
 from borrowspec.graph.derivation.steps.protocols.order import derive_protocol
 from borrowspec.graph.derivation.terms import HISTORICAL_VARIANCE, LINK_VARIANCE
 from borrowspec.graph.derivation.writer import Writer

@@ -11,6 +11,15 @@ Array = NDArray[Any]
 Values = Mapping[sp.Symbol, Any]
 """Each symbol's value: a number, or an array with an entry for each row of a batch."""
 _LARGEST = np.finfo(float).max
+EXACT_INTEGERS = 2**53
+"""A float holds every whole number below this."""
+
+
+def as_float(number: sp.Number) -> float:
+    """SymPy's own conversion of a fraction takes many times as long as the division, which rounds alike."""
+    if number.is_Rational and max(abs(number.p), number.q) < EXACT_INTEGERS:
+        return float(number.p / number.q)
+    return float(number)
 
 
 def log_total(logs: Array, keepdims: bool = False) -> Array:

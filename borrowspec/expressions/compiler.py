@@ -8,22 +8,14 @@ import numpy as np
 import sympy as sp
 from sympy.printing.numpy import NumPyPrinter
 
-from borrowspec.expressions.arrays import Values
+from borrowspec.expressions.arrays import EXACT_INTEGERS, Values, as_float
 from borrowspec.expressions.logs import in_logs
 from borrowspec.expressions.numpy_functions import FUNCTIONS
 from borrowspec.expressions.symbols import real
 
 _QUICK_POWERS = {2: "numpy.square({})", -1: "(1 / ({}))", sp.S.Half: "numpy.sqrt({})", -2: "(1 / numpy.square({}))"}
-_EXACT_INTEGERS = 2**53
 _VALUES = sp.Symbol("values")
 _NAMES = {**FUNCTIONS, "numpy": np, "functools": functools, "real": np.float64}
-
-
-def _as_float(number: sp.Number) -> float:
-    """SymPy's own conversion of a fraction takes twenty times as long as the division, which rounds alike."""
-    if number.is_Rational and max(abs(number.p), number.q) < _EXACT_INTEGERS:
-        return float(number.p / number.q)
-    return float(number)
 
 
 def _number(value: float) -> str:
@@ -48,7 +40,7 @@ class _Printer(NumPyPrinter):
         return f"{_VALUES.name}[{self.symbols.index(symbol)}]"
 
     def _print_Rational(self, number: sp.Number) -> str:
-        return _number(_as_float(number))
+        return _number(as_float(number))
 
     _print_Integer = _print_Half = _print_Zero = _print_Float = _print_Rational
 
@@ -67,7 +59,7 @@ class _Printer(NumPyPrinter):
         for factor in product.args:
             if factor is sp.S.NegativeOne:
                 sign += "-"
-            elif factor.is_Rational and factor.q > 1 and max(abs(factor.p), factor.q) < _EXACT_INTEGERS:
+            elif factor.is_Rational and factor.q > 1 and max(abs(factor.p), factor.q) < EXACT_INTEGERS:
                 above += [_number(factor.p)] if factor.p != 1 else []
                 below.append(_number(factor.q))
             elif factor.is_Pow and factor.exp.is_Rational and factor.exp.p < 0:
@@ -103,7 +95,7 @@ def evaluate(expression: sp.Expr, values: Values) -> Any:
     if expression.is_Symbol:
         return values[expression]
     if expression.is_Number:
-        return np.float64(_as_float(expression))
+        return np.float64(as_float(expression))
     symbols, function = compiled(expression)
     return function([values[symbol] for symbol in symbols])[0]
 

@@ -181,7 +181,8 @@ def _number(text: str) -> Fraction:
     # Decimal itself fails on an exponent of very many digits.
     if len(digits.lower().partition("e")[2]) > 5 or abs(Decimal(digits).adjusted()) > LARGEST_EXPONENT:
         raise ExpressionError(f"{text} lies beyond the range 1e-300 to 1e300; write it in other units")
-    return Fraction(Decimal(digits)) / (100 if text.endswith("%") else 1)
+    number = Fraction(Decimal(digits))
+    return number / 100 if text.endswith("%") else number
 
 
 class _Parser:

@@ -16,6 +16,11 @@ TO_INTEGRAL = (
 """Takes values at the nodes to the Chebyshev series of their integral from the panel's left end."""
 
 
+def chebyshev_terms(places: Array) -> Array:
+    """On a new last axis, the polynomials that `TO_INTEGRAL` gives a series in, at places from -1 to 1."""
+    return np.asarray(np.cos(np.arccos(places)[..., None] * np.arange(ORDER + 1)))
+
+
 class CumulativeTable:
     """For each panel: the mass below it and above it, and a Chebyshev series for the mass up to a point within it."""
 

@@ -9,7 +9,6 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import irfft, next_fast_len, rfft
 from scipy.special import sici
 
 from borrowspec.expressions.arrays import Array
@@ -152,6 +151,9 @@ def subdivided(values: Array, local: bool) -> Array:
         padded = np.pad(values, [(0, 0), (_LOCAL // 2 - 1, _LOCAL // 2)], "reflect", reflect_type="odd")
         fine = (sliding_window_view(padded, _LOCAL, 1).reshape(-1, _LOCAL) @ _BETWEEN).reshape(len(values), -1)
     else:
+        # Most commands are spared this import.
+        from scipy.fft import irfft, next_fast_len, rfft
+
         length = next_fast_len(count, real=True)
         fine = FINENESS * irfft(rfft(values, length), FINENESS * length)
     return np.ascontiguousarray(fine[:, : (count - 1) * FINENESS + 1])

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial import chebyshev, legendre
+from numpy.polynomial import legendre
 
 from borrowspec.expressions.arrays import Array
-from borrowspec.quadrature.cumulative import TO_INTEGRAL
+from borrowspec.quadrature.cumulative import TO_INTEGRAL, chebyshev_terms
 from borrowspec.quadrature.logs import LARGEST_ERROR, Logs
 from borrowspec.quadrature.panels import NODES, ORDER, TO_SERIES, WEIGHTS, gauge
 
@@ -60,11 +60,11 @@ class PanelGrid:
     def _places(self, points: Array) -> tuple[Array, Array]:
         """For each point: the last panel that starts at or before it, and its position in that from -1 to 1."""
         panels = np.maximum(np.searchsorted(self.lows, points, "right") - 1, 0)
-        return panels, np.clip((points - self.middles[panels]) / self.halves[panels], -1, 1)
+        return panels, ((points - self.middles[panels]) / self.halves[panels]).clip(-1, 1)
 
     def cut_at(self, points: Array) -> "PanelGrid":
         """With an edge at each of the points that lies inside a panel."""
-        if not len(self):
+        if not len(self) or not np.size(points):
             return self
         points = np.unique(points)
         panels, _ = self._places(points)
@@ -86,11 +86,11 @@ class PanelGrid:
             rows = np.flatnonzero((low < high) & (low < self.highs[-1]) & (high > self.lows[0]))
             if not len(rows):
                 continue
-            panels, places = self._places(np.stack([low[rows], high[rows]]))
+            panels, places = self._places(np.array([low[rows], high[rows]]))
             # Each end's own panel counts up to that end.
             partial = np.where(places[..., None] == 1, WEIGHTS, 0.0)
             inside = np.abs(places) < 1
-            partial[inside] = chebyshev.chebvander(places[inside], ORDER) @ TO_INTEGRAL.T
+            partial[inside] = chebyshev_terms(places[inside]) @ TO_INTEGRAL.T
             partial *= self.halves[panels, None]
             is_between = np.zeros(weights.shape[:2], bool)
             is_between[rows] = (panels[0, :, None] <= every_panel) & (every_panel < panels[1, :, None])
@@ -134,6 +134,8 @@ class PanelGrid:
         grid = pending = self
         while len(pending):
             is_rough = pending.errors(function(pending.nodes), interpolating) > tolerance
+            if not is_rough.any():
+                break
             rough = pending[is_rough & (pending.halves > _SHORTEST * np.abs(pending.middles))]
             grid = grid.cut_at(rough.middles)
             pending = rough.cut_at(rough.middles)

@@ -131,8 +131,11 @@ def tidied(intervals: Intervals) -> Intervals:
     """In rising order, with the unused places last and at infinity, and without those that no row uses."""
     lower, upper = intervals
     is_used = lower < upper
+    lower, upper = np.where(is_used, lower, np.inf), np.where(is_used, upper, np.inf)
+    if is_used.shape[1] == 1:
+        return lower, upper
     width = max(int(is_used.sum(1).max()), 1)
-    return np.sort(np.where(is_used, lower, np.inf))[:, :width], np.sort(np.where(is_used, upper, np.inf))[:, :width]
+    return np.sort(lower)[:, :width], np.sort(upper)[:, :width]
 
 
 def without(whole: Intervals, part: Intervals) -> Intervals:

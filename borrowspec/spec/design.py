@@ -44,6 +44,10 @@ def resolve_grid(scope: Scope, typed: Any, key: str) -> Grid:
     first = scope.value(typed.start, "from")
     last = scope.value(typed.to, "to")
     span = last - first
+    if first.is_Rational and span.is_Rational:
+        # The same in whole numbers, which is several times as quick.
+        start, step, unit = first.p * span.q * (typed.steps - 1), span.p * first.q, first.q * span.q * (typed.steps - 1)
+        return tuple(sp.Rational(start + step * i, unit) for i in range(typed.steps))
     return tuple(first + span * sp.Rational(i, typed.steps - 1) for i in range(typed.steps))
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +10,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import chardet
-
 from borrowspec.errors import Location, refusal
 
+_PLAIN_TEXT = re.compile(rb"[\t\n\r -~]+")
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 """The bytes alone tell these apart. A guess among several code pages could change with the library's release."""
 
@@ -82,6 +82,11 @@ def read_bytes(path: Path, limit: int, named_at: Location | None = None) -> byte
 
 def text_file(content: bytes, name: str, at: Location) -> TextFile:
     """The bytes with their encoding. Refuses what is not text."""
+    if _PLAIN_TEXT.fullmatch(content):
+        return TextFile(content, "ascii")
+    # Most files spare the command this import.
+    import chardet
+
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False)
     if found["encoding"] is None:
         advice = "save it as plain text in UTF-8 or, if it is a workbook, name it .xlsx"

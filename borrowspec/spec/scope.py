@@ -11,7 +11,7 @@ from typing import Any
 import sympy as sp
 
 from borrowspec.errors import Location, Problem, SpecError, nearest, refusal, suggestion
-from borrowspec.expressions.compiler import evaluate
+from borrowspec.expressions.arrays import as_float
 from borrowspec.expressions.domains import NON_NEGATIVE, POSITIVE, REAL, Domain
 from borrowspec.expressions.parser import IDENTIFIER, ExpressionError, build, names
 from borrowspec.expressions.rounding import Rounding
@@ -169,7 +169,7 @@ class Scope:
 
         Returns False if it fails already, so that the caller can spare the user the consequences.
         """
-        if value.is_Rational and domain.holds(float(evaluate(value, {}))):
+        if value.is_Rational and domain.holds(as_float(value)):
             return True
         if value.has(sp.nan):
             return True

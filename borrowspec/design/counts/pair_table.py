@@ -9,13 +9,13 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.polynomial import chebyshev, legendre
+from numpy.polynomial import legendre
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.densities.contrasts import Comparison
 from borrowspec.quadrature.adaptive import integrate
-from borrowspec.quadrature.cumulative import TO_INTEGRAL
+from borrowspec.quadrature.cumulative import TO_INTEGRAL, chebyshev_terms
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
 from borrowspec.quadrature.panels import NODES, ORDER, WEIGHTS
@@ -142,7 +142,7 @@ class ArmTable:
         """The panel that holds each point, or else the nearest; and its Chebyshev polynomials (points, terms) there."""
         t = np.clip(self.to_t(z), self.edges[0], self.edges[-1])
         panels = np.clip(np.searchsorted(self.edges, t) - 1, 0, len(self.edges) - 2)
-        return panels, chebyshev.chebvander(2 * (t - self.edges[panels]) / np.diff(self.edges)[panels] - 1, ORDER)
+        return panels, chebyshev_terms(2 * (t - self.edges[panels]) / np.diff(self.edges)[panels] - 1)
 
 
 @dataclass(frozen=True)
@@ -202,20 +202,27 @@ class ControlBlock:
         self.points = table.comparison.shifted(z, np.float64(shift))
         self.error = _distance_from_one(self.masses.sum(1) + control.atom_masses[outcomes].sum(1))
 
-        self.integrals = np.zeros((len(outcomes), len(self.treatment.edges) - 1, _TERMS))
         panels, basis = self.treatment.basis(self.points)
+        atom_points = table.comparison.shifted(control.atom_positions[outcomes], np.float64(shift))
+        atom_panels, atom_basis = self.treatment.basis(atom_points)
+        reached = np.append(panels, atom_panels)
+        self.first = int(reached.min())
+        """The first of the treatment's panels that the `integrals` (outcomes, panels, terms) are over."""
+        self.integrals = np.zeros((len(outcomes), reached.max() + 1 - self.first, _TERMS))
         for start, stop in pairwise([0, *np.flatnonzero(np.diff(panels)) + 1, len(panels)]):
-            self.integrals[:, panels[start]] += self.masses[:, start:stop] @ basis[start:stop]
-        for position, mass in zip(control.atom_positions[outcomes].T, control.atom_masses[outcomes].T, strict=True):
-            panels, basis = self.treatment.basis(table.comparison.shifted(position, np.float64(shift)))
-            self.integrals[np.arange(len(outcomes)), panels] += mass[:, None] * basis
+            self.integrals[:, panels[start] - self.first] += self.masses[:, start:stop] @ basis[start:stop]
+        for atom, mass in enumerate(control.atom_masses[outcomes].T):
+            places = np.arange(len(outcomes)), atom_panels[:, atom] - self.first
+            self.integrals[places] += mass[:, None] * atom_basis[:, atom]
 
     def above(self, start: int) -> TailBlock:
         """P(contrast > shift) for the treatment's block that starts at this outcome. Only one arm may have atoms."""
         band = self.treatment.band(start)
-        within = self.integrals[:, band.panels].reshape(len(self.integrals), -1)
-        probabilities = within @ band.series.reshape(-1, len(band.total))
-        probabilities += np.outer(self.integrals[:, : band.panels.start, 0].sum(1), band.total)
+        lead = band.panels.start - self.first
+        below, within = np.split(self.integrals[:, : max(band.panels.stop - self.first, 0)], [max(lead, 0)], 1)
+        series = band.series[max(-lead, 0) :][: within.shape[1]]
+        probabilities = within.reshape(len(within), -1) @ series.reshape(-1, len(band.total))
+        probabilities += np.outer(below[..., 0].sum(1), band.total)
         atoms = self.treatment.atom_positions, self.treatment.atom_masses
         for position, mass in zip(*(part[start : start + BLOCK].T for part in atoms), strict=True):
             probabilities += self.masses @ (mass * (position > self.points[:, None]))

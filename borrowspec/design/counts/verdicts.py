@@ -157,7 +157,7 @@ def _tabulated(
         met[start:stop, first:after] = excess > 0
         met[start:stop, after:] = direction > 0
         # The next block's verdicts change about where the last of these do.
-        change = min(first + np.count_nonzero(direction * excess[-1] < 0), treatment_size - 1)
+        change = min(first + int(np.count_nonzero(direction * excess[-1] < 0)), treatment_size - 1)
 
         distance = np.abs(excess)
         rows = checked[(checked >= start) & (checked < stop)] - start

@@ -5,8 +5,7 @@ closed form. Only the control's estimate is integrated over.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -43,10 +42,10 @@ _LISTED_CONTROLS, _LISTED_REACH = 41, 3
 """The boundary is listed at so many control estimates, up to so many standard errors beyond the truths."""
 
 
-def listed_intervals(lower: Array, upper: Array) -> tuple[OutcomeRange, ...]:
-    """One row's intervals, in order and without the unused ones."""
-    intervals = sorted(zip(lower.tolist(), upper.tolist(), strict=True))
-    return tuple((number(low), number(high)) for low, high in intervals if low < high)
+def listed_intervals(lower: Array, upper: Array) -> list[tuple[OutcomeRange, ...]]:
+    """Each row's intervals, in order and without the unused ones."""
+    rows = map(zip, lower.tolist(), upper.tolist())
+    return [tuple((number(low), number(high)) for low, high in sorted(row) if low < high) for row in rows]
 
 
 class EstimateSpace(OutcomeSpace):
@@ -131,7 +130,7 @@ class EstimateSpace(OutcomeSpace):
         first = np.zeros(1, np.intp)
         return float(self.chance(criteria, self.treatment.forecast(interim[0]), control, (first, first))[0])
 
-    @property
+    @cached_property
     def listed_controls(self) -> Array:
         """The control's estimates at which a boundary is listed."""
         if self.control is None:
@@ -145,16 +144,17 @@ class EstimateSpace(OutcomeSpace):
     def listed(self, intervals: Intervals, known: tuple[float, float]) -> EstimateBoundary:
         """From the first arm's intervals at each of the `listed_controls`, and the range in which they are known."""
         low, high = known
-        rows = list(map(listed_intervals, *intervals))
-        boundary = EstimateBoundary(
+        rows = listed_intervals(*intervals)
+        boundary = partial(
+            EstimateBoundary,
             outcome=datum_name(self.treatment.likelihood.outcome),
             complete=bool(np.isinf(high)),
             examined_from=number(low),
             examined_up_to=number(high),
         )
         if self.control is None:
-            return replace(boundary, intervals=rows[0])
-        return replace(boundary, by_control=tuple(map(BoundaryRow, self.listed_controls.tolist(), rows)))
+            return boundary(intervals=rows[0])
+        return boundary(by_control=tuple(map(BoundaryRow, self.listed_controls.tolist(), rows)))
 
     def error_moments(self, truths: Truths) -> tuple[Array, Array]:
         errors = []

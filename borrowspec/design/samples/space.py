@@ -102,7 +102,7 @@ class SampleSpace(OutcomeSpace):
         return np.linspace(low, high, _LISTED_SDS) if stated else np.geomspace(low, high, _LISTED_SDS)
 
     def boundary(self, criteria: Sequence[LookCriterion]) -> EstimateBoundary:
-        intervals = map(listed_intervals, *self.regions.met(decided_now(criteria), self._listed_sds))
+        intervals = listed_intervals(*self.regions.met(decided_now(criteria), self._listed_sds))
         low, high = self.regions.box.means
         return EstimateBoundary(
             outcome=datum_name(ESTIMATE),

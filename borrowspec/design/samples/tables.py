@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
+import scipy
 import sympy as sp
 from numpy.polynomial import polynomial
-from scipy import sparse
 
 from borrowspec.design.samples.sds import true_sds
 from borrowspec.design.simulated.nodes import NodeMasses, masses_of
@@ -73,9 +73,9 @@ class _Stencils:
         self.matrix = _by_rows(self.weights, self.columns, len(self.nodes))
 
 
-def _by_rows(weights: Array, columns: Array, width: int) -> sparse.csr_array:
+def _by_rows(weights: Array, columns: Array, width: int) -> "scipy.sparse.csr_array":
     starts = weights.shape[1] * np.arange(len(weights) + 1)
-    return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(weights), width))
+    return scipy.sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(weights), width))
 
 
 def _roughness(tails: Array, axis: int) -> Array:

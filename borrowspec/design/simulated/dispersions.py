@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from borrowspec.design.simulated.nodes import NodeMasses, arm_masses, fixed_prior, masses_of, masses_under
 from borrowspec.design.simulated.sampler import ArmPart, Snapshot
@@ -66,7 +66,7 @@ class _ArmCounts:
         counts = data[COUNTS]
         self.highest = int(counts.max())
         starts = counts.shape[1] * np.arange(len(counts) + 1)
-        self.tallies = sparse.csr_array((np.ones(counts.size), counts.ravel().astype(np.int32), starts))
+        self.tallies = scipy.sparse.csr_array((np.ones(counts.size), counts.ravel().astype(np.int32), starts))
         self.tallies.sum_duplicates()
 
     def posteriors(self, totals: Array, values: Array) -> ArmPosterior:

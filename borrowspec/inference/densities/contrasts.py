@@ -41,7 +41,7 @@ class Comparison:
 
     def shifted(self, z: Array, shift: Any) -> Any:
         """The working value that lies `shift` above z on the common scale; -inf or inf if there is none."""
-        if self.common == self.working:
+        if self.common == self.working or not np.any(shift):
             return z + shift
         moved = to_working(self.working, to_natural(self.common, self.forward(z) + shift))
         if self.working == LOGIT:
