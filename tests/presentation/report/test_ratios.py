@@ -174,6 +174,18 @@ def test_the_rule_is_a_formula_of_the_ratio_and_moments_name_their_scale(tmp_pat
     assert "the posterior mean of the logarithm of the hazard ratio exceeds 0.1" in rule
 
 
+def test_the_first_page_has_the_power_at_the_ratio_that_is_solved_for(tmp_path):
+    solve = {"size": {"vary": "events", "within": [150, 152], "power": 0.5, "truth": {"theta": "log(0.7)"}}}
+    truth = {"theta": [f"log({ratio})" for ratio in (0.5, 0.6, 0.7, 0.8, 0.9, 1)]}
+    spec = {key: ESTIMATE[key] for key in ("parameter", "constants", "likelihood", "prior", "looks")}
+    text = reported(
+        tmp_path,
+        spec | {"success": ["P(theta < 0) > 0.975"], "design": {"truth": truth, "solve": solve}},
+        "summary,design",
+    )
+    assert "| Power | hazard ratio 0.7 |" in text and text.count("| Power | hazard ratio") == 2
+
+
 def test_history_and_the_committee_get_ratios(tmp_path, figures):
     spec = ESTIMATE | {"prior": robust({"meta_analysis": POOLED}, normal(0, 2), "w")}
     data = {"look": 1, "ratio": 0.74, "ci": [0.51, 1.07], "ci_level": 0.9}
@@ -182,9 +194,8 @@ def test_history_and_the_committee_get_ratios(tmp_path, figures):
     assert {Decimal(str(ratio)) for study in STUDIES for ratio in (study["ratio"], *study["ci"])} <= numbers_in(text)
     output = borrowspec.load({"borrowspec": 1, **spec}, data=data).analyze().to_dict()
     median = math.exp(output["results"]["observed"]["posterior"]["median"])
-    assert f"The posterior of the hazard ratio has median {median:.4f} and" in text
     se = math.log(1.07 / 0.51) / (2 * stats.norm.ppf(0.95))
-    assert f"| {median:.4f} | {0.74 ** (4 / (4 + se**2)):.4f} |" in text  # and without borrowing
+    assert f"| Posterior median of the hazard ratio | {median:.4f} | {0.74 ** (4 / (4 + se**2)):.4f} |" in text
     # The posterior, the forest plot and the prior
     assert sum(label_of(axis) == "hazard ratio" and is_read_as_ratios(axis) for axis in axes_of(figures)) >= 3
 
