@@ -23,8 +23,8 @@ _PANEL = 6.0
 """The length of the first panels, in typical posterior sds."""
 _ROUNDS = 12
 """How often a search moves to another panel, or into half of its own."""
-_FEW_OUTCOMES = 6
-"""So few are quicker to work out in full than to give a new panel."""
+_FEW_FOR_A_TABLE, _FEW_FOR_A_PANEL = 200, 6
+"""So few outcomes are quicker to work out in full."""
 _TABLE_TOLERANCE, _TOLERANCE = 1e-11, 3e-9
 """Of a tail in the table, and of one that is taken from a series."""
 _STEEPNESS = 20
@@ -69,7 +69,7 @@ class _TabulatedContrasts(OutcomePosteriors):
         for _ in range(_ROUNDS):
             for low, length in np.unique(np.stack([lows, lengths], 1)[is_open], axis=0).tolist():
                 outcomes = np.flatnonzero(is_open & (lows == low) & (lengths == length))
-                if len(outcomes) <= _FEW_OUTCOMES and (low, length) not in self._panels:
+                if len(outcomes) <= _FEW_FOR_A_PANEL and (low, length) not in self._panels:
                     continue
                 tails, error = self._tails_on(low, length)
                 if not error < _TOLERANCE:
@@ -91,7 +91,7 @@ class _TabulatedContrasts(OutcomePosteriors):
         """For one probability, or a column of them."""
         quantiles = convolved_quantiles(self.density, np.ravel(q), self.wanted)
         left = self.wanted & np.isnan(quantiles).any(0)
-        if left.sum() > _FEW_OUTCOMES and self.table:
+        if left.sum() > _FEW_FOR_A_TABLE and self.table:
             quantiles[:, left] = [self._with_upper_tail(1 - probability, left)[left] for probability in np.ravel(q)]
         natural = np.where(np.isnan(quantiles), np.nan, to_natural(self.density.scale, quantiles))
         return natural.reshape(np.broadcast_shapes(np.shape(q), self.shape))
