@@ -48,7 +48,7 @@ constants_for:
     rate_then: initial_rate + exposure
     agreement: >
       2 * min(gamma_less(shape_now, rate_now, shape_then, rate_then), gamma_less(shape_then, rate_then, shape_now, rate_now))
-reported: {agreement: the agreement, power: the power}
+reported: {agreement: the agreement, power: the power on the historical likelihood}
 allow_improper: true
 priors:
   normal:

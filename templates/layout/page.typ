@@ -77,7 +77,7 @@
   set text(size: 9pt)
   let entries = outline(title: none, depth: 2)
   let half = measure(block(width: 7.6cm, entries)).height / 2 + 1.6em.to-absolute()
-  if half < 2cm or half > 15cm { entries } else { block(height: half, columns(2, gutter: 0.8cm, entries)) }
+  if half < 2cm or half > 15cm { entries } else { block(height: half, breakable: false, columns(2, gutter: 0.8cm, entries)) }
 }
 
 #block(below: 1em, text(size: 19pt, weight: "bold")[$title$])

@@ -203,6 +203,6 @@ def test_a_discount_function_states_its_power_and_each_shape_once(tmp_path):
     spec = {"likelihood": {"normal": {"se": 1}}, "prior": {"structure": {"use": "discount_function", "with": inputs}}}
     agreement = 2 * stats.norm.cdf(-1 / np.sqrt(2))
     text = reported(tmp_path, spec, "results", {"estimate": 2, "se": 1})
-    assert f"the agreement is {agreement:.4f} and the power is {agreement / 2:.4f}" in text
+    assert f"the agreement is {agreement:.4f} and the power on the historical likelihood is {agreement / 2:.4f}" in text
     text = borrowspec.load(EXAMPLES["device_discount"]).report(tmp_path / "a.md", sections="results").read_text("utf-8")
     assert len(re.findall(r"\\frac\{236", text.partition("### 1.2")[0])) == 1

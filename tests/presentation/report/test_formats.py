@@ -139,9 +139,9 @@ def test_libreoffice_numbers_the_headings_and_reads_the_equations(tmp_path):
 
 
 def test_pdf_is_archival_with_contents_and_the_fingerprint_on_each_page(tmp_path):
-    path = write(tmp_path / "a.pdf", '{{ heading("Long") }}' + "Words.\n\n" * 90)
+    path = write(tmp_path / "a.pdf", '{{ heading("Long") }}' + "Words.\n\n" * 90 + '{{ heading("Short") }}' * 6)
     pages = pdf_text(path).split("\f")[:-1]
-    assert len(pages) > 1 and "Contents" in pages[0]
+    assert "Contents" not in pages[0] and "Contents" in "".join(pages[1:])
     assert all(f"{FINGERPRINT} Page {i} of {len(pages)}" in text for i, text in enumerate(pages, 1))
     assert re.search(rb"pdfaid:part(>|=\")2", path.read_bytes())
 
