@@ -29,9 +29,12 @@ from borrowspec.loading.rules import outcome_problems, scenario_problems
 from borrowspec.spec.document import as_content, as_document
 from borrowspec.spec.plan import Analysis, Plan, Varied
 from borrowspec.spec.resolve import add_data, resolve
+from borrowspec.spec.schema.data import DataKeys
 from borrowspec.spec.schema.spec import SpecKeys
 
 # Every load needs the validator, so it is built with the import and not on a first call.
+# That of data is a part of it. Built first, it serves both and adds no time.
+DataKeys.model_rebuild()
 SpecKeys.model_rebuild()
 
 _SHORT_GRID = 50
