@@ -9,7 +9,7 @@ import sympy as sp
 
 from borrowspec.analysis.hyperpriors import hyperprior
 from borrowspec.analysis.link_weights import link_hyperparameters, link_results
-from borrowspec.analysis.nuisance import at_prior_medians, held_comparator
+from borrowspec.analysis.nuisance import held_comparator
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.roles import borrows, not_historical, spikes, with_role
 from borrowspec.analysis.samples import standard_error, total_amount
@@ -30,6 +30,7 @@ from borrowspec.inference.criteria import NoMeanError
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.looks import look_of
+from borrowspec.inference.nuisance.medians import at_prior_medians
 from borrowspec.inference.nuisance.posteriors import MixedArmPosterior, at_medians
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.rows import ROWS

@@ -15,7 +15,6 @@ from borrowspec.graph.components import Flattener
 from borrowspec.inference.arm_posterior import ArmPosterior
 from borrowspec.inference.comparator import Comparator, automatic_comparator
 from borrowspec.inference.densities.density import Density
-from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.likelihoods import Sample
 from borrowspec.inference.nuisance.posteriors import JointPosterior, MixedArmPosterior
 from borrowspec.inference.trial import Posteriors, Trial
@@ -78,24 +77,6 @@ def joint_log_predictive(arms: Iterable[ArmPosterior], joints: Iterable[JointPos
     """Of all the arms' data together."""
     alone = [arm for arm in arms if not isinstance(arm, MixedArmPosterior)]
     return number(sum(joint.log_predictive for joint in joints) + sum(arm.log_predictive() for arm in alone))
-
-
-def prior_medians(trial: Trial) -> dict[sp.Symbol, float] | None:
-    """Of the nuisance parameters; None if a prior is improper. Measures before the data hold them there."""
-    medians = {}
-    for symbol, density in trial.nuisance_priors.items():
-        if density is None:
-            return None
-        medians[symbol] = float(Distribution(density).median())
-    return medians
-
-
-def at_prior_medians(trial: Trial) -> Trial | None:
-    """The trial with its nuisance parameters known to be at their prior medians; None if a prior is improper."""
-    medians = prior_medians(trial)
-    if medians is None:
-        return None
-    return trial.given_nuisance(medians) if medians else trial
 
 
 def held_comparator(comparator: Comparator | None, main: Trial, held: Trial) -> Comparator | None:

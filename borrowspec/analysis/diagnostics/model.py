@@ -8,7 +8,6 @@ import numpy as np
 from borrowspec.analysis.diagnostics.elicited import poor_elicited_fit
 from borrowspec.analysis.diagnostics.fits import ArmFit, ModelFit
 from borrowspec.analysis.inputs import independent_priors
-from borrowspec.analysis.nuisance import at_prior_medians
 from borrowspec.analysis.outcome_sweep import OutcomeSweep
 from borrowspec.analysis.roles import with_role
 from borrowspec.expressions.compiler import evaluate
@@ -17,6 +16,7 @@ from borrowspec.graph.information import moment_size
 from borrowspec.graph.reduction import MomentOf
 from borrowspec.inference.arm_prior import prior_behind
 from borrowspec.inference.distribution import Distribution
+from borrowspec.inference.nuisance.medians import at_prior_medians
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
 from borrowspec.results.diagnostics import DistributionLabel, Fields

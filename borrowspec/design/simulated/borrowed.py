@@ -1,6 +1,6 @@
 """What is borrowed at a truth, from the posterior variances of a few simulated trials with and without borrowing.
 
-It serves the designs whose data are no single count or estimate, and so have no grid of plausible outcomes.
+It serves only the designs that have no grid of plausible outcomes, on which the amount would be exact.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,6 +17,7 @@ from borrowspec.design.truths import Truths, truth_grid
 from borrowspec.errors import AccuracyError
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.comparator import differing_arms
+from borrowspec.inference.nuisance.medians import at_prior_medians
 from borrowspec.inference.trial import Trial
 from borrowspec.results.design import AmountBorrowed, BorrowedAtTruth
 from borrowspec.results.simulated import Simulated, standard_errors
@@ -100,10 +101,16 @@ def _near_the_most(count: int, amount_at: Callable[[int], float]) -> list[int]:
     return sorted(amounts)
 
 
+def _has_plausible_outcomes(trial: Trial) -> bool:
+    """Whether each arm's data are one number, once any nuisance parameters are held at their prior medians."""
+    held = at_prior_medians(trial)
+    return held is not None and not any(arm.sampling.baseline or arm.sampling.needs_rows for arm in held.arms)
+
+
 def borrowed_at_truths(main: Trial, comparator: Trial) -> tuple[BorrowedAtTruth, ...]:
-    """At the final analysis, for some of the design's truths. Empty for a design that is summed over its outcomes."""
+    """At the final analysis, for some of the design's truths. Empty where plausible outcomes give the amount."""
     kind = sampler_of(main) or (SampleSampler if has_unknown_sd(main) else None)
-    arms = differing_arms(main, comparator) if kind else []
+    arms = differing_arms(main, comparator) if kind and not _has_plausible_outcomes(main) else []
     if not (kind and arms and main.analysis.design and _has_same_plan(main, comparator)):
         return ()
     named, truths = truth_grid(main, main.analysis.design.truth)

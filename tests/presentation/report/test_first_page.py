@@ -132,6 +132,14 @@ def test_what_an_unknown_sd_borrows_is_near_what_a_known_one_would():
     assert borrowed["patients"] == pytest.approx(32, abs=1 + 3 * borrowed["standard_error"]["patients"])
 
 
+def test_an_unknown_sd_borrows_the_same_whatever_the_truths(tmp_path):
+    """At the sd's prior median of 4, the prior is worth 32 patients."""
+    spec = UNKNOWN_SD | {"hyperparameters": {"sigma": {"log_normal": {"mean": "log(4)", "sd": 0.3}}}}
+    text = reported(tmp_path, spec, "summary,design")
+    assert "| Patients borrowed | data like history (estimate: 1), " in text and "= 4 | 32 | 0 |" in text
+    assert "simulated final analyses" not in text
+
+
 def test_the_events_that_a_survival_trial_borrows():
     """With a prior of h events on the control's hazard, the variance is about 1/d + 1/(d + h) in place of 2/d."""
     at_null = loaded(SURVIVAL).design().to_dict()["borrowed"][0]

@@ -75,7 +75,7 @@ def test_the_table_of_its_historical_studies(tmp_path, axis_labels):
     [
         ("check", "The data are an overdispersed count of relapses among 6 subjects."),
         ("analyze", "few 1 in 6"),
-        ("design", "Outcomes that succeed (relapses):"),
+        ("design", "Outcomes that succeed (relapses), main model: 2 or fewer"),
     ],
 )
 def test_the_terminal(name, said, tmp_path, capsys):
