@@ -24,6 +24,8 @@ class SettingKey(Key):
     """With {} for its value, as words that follow "with": "a dispersion of {}"."""
     default: sp.Expr | None = None
     """Its value where the spec leaves it out. Without one it must be given."""
+    is_hazard: bool = False
+    """Whether it is so much per unit of time. Any other setting of survival times is a time."""
     has_periods: bool = False
     """Whether it is a time that may be typed as a list of periods, each with its duration and its relative rate.
 

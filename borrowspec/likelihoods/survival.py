@@ -34,6 +34,7 @@ DROPOUT = SettingKey(
     latex=r"\eta",
     words="a hazard of dropout of {}",
     default=sp.S.Zero,
+    is_hazard=True,
 )
 TIMING = (ACCRUAL, LAST_FOLLOW_UP, DROPOUT)
 

@@ -16,6 +16,7 @@ likelihood:
     control: {n: 60}
     accrual: 18
     follow_up: 12
+    unit: patient-months
     baseline:                   # constant; add `cuts: [6, 12]` for a hazard in each interval, or write `cox`
       components:               # the shape counts earlier events, and the rate earlier months at risk
         historical: {role: historical, weight: w, gamma: {shape: 30, rate: 400}}

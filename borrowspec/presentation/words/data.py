@@ -1,6 +1,7 @@
 """Sizes, outcomes and likelihoods in words. The nouns are those that each likelihood declares."""
 
 import math
+import re
 
 import sympy as sp
 
@@ -59,6 +60,12 @@ def told_outcome_label(analysis: Analysis, owner: str = "") -> str:
 def unit_of(arm: Arm) -> str:
     """What the arm's size counts, in the plural."""
     return arm.sampling.unit or arm.sampling.group_likelihood.words.unit[1]
+
+
+def time_unit(arm: Arm) -> str | None:
+    """Such as "years", for survival times whose `unit` is that or "patient-years"."""
+    named = re.fullmatch(r"(?:(?:patient|person|subject)[- ])?((?:day|week|month|year)s)", arm.sampling.unit or "")
+    return named[1] if named and arm.sampling.group_likelihood.is_survival else None
 
 
 def amount_words(amount: str, arm: Arm) -> Phrase:
@@ -128,7 +135,12 @@ def setting_words(arm: Arm, trial: Trial) -> list[Phrase]:
         formula = arm.sampling.settings.get(key.symbol, key.default)
         if formula == key.default:
             continue
-        words = phrase(key.words, value_words(formula, trial))
+        value = value_words(formula, trial)
+        if (unit := time_unit(arm)) and key.is_hazard:
+            value = phrase("{} per {}", value, unit[:-1])
+        elif unit:
+            value = counted(value, (unit[:-1], unit))
+        words = phrase(key.words, value)
         periods = periods_in(key, arm.sampling.settings)
         if periods:
             durations, rates = (
@@ -151,7 +163,9 @@ def _hazard_method(arm: Arm, trial: Trial) -> Phrase:
     if not baseline.cuts:
         return phrase("{}, with a constant baseline hazard", method)
     cuts = list_phrases(value_words(cut, trial) for cut in baseline.cuts)
-    times = "times" if len(baseline.cuts) > 1 else "time"
+    times = time_unit(arm) or "times"
+    if len(baseline.cuts) == 1:
+        times = times[:-1]
     return phrase("{}, with a piecewise constant baseline hazard that is cut at {} {}", method, times, cuts)
 
 

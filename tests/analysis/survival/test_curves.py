@@ -73,6 +73,19 @@ def test_the_report_has_the_curves_and_tells_other_cuts_apart(tmp_path):
     assert "same as the main model" not in text
 
 
+@pytest.mark.parametrize(
+    ("unit", "words"),
+    [
+        ("patient-years", "a time of 2 years, a further follow-up of 1 year and a hazard of dropout of 0.1 per year"),
+        ("100 patient-years", "a time of 2, a further follow-up of 1 and a hazard of dropout of 0.1,"),
+    ],
+)
+def test_times_are_named_by_the_unit_of_the_time_at_risk(tmp_path, unit, words):
+    keys = spec(GAMMA, likelihood={"accrual": 2, "follow_up": 1, "dropout": 0.1, "unit": unit})
+    text = borrowspec.load(keys).report(tmp_path / "report.md", sections="summary").read_text("utf-8")
+    assert words in " ".join(text.replace("\\", "").split())
+
+
 def test_a_partial_likelihood_is_given_no_predictive(tmp_path):
     mixture = {"components": {"a": {"weight": 0.5, **NORMAL}, "b": {"normal": {"mean": -1, "sd": 0.2}}}}
     results = report(tmp_path, spec("cox", rows(patients(1)), mixture)).partition("Worked scenarios")[2]

@@ -25,6 +25,7 @@ from borrowspec.presentation.report.figures.canvas import (
     Style,
 )
 from borrowspec.presentation.report.figures.densities import legend_line
+from borrowspec.presentation.words.data import time_unit
 from borrowspec.spec.plan import Patients, has_two_groups
 
 _POINTS = 121
@@ -61,6 +62,10 @@ def _draw_scenario(axes: Axes, trial: Trial, name: str, patients: Patients) -> N
     axes.set(xlim=(0, 1.02 * times.max() or 1), ylim=(0, 1.03))
 
 
+def _time_label(origin: str, trial: Trial) -> str:
+    return f"{time_unit(trial.analysis.arms[0]) or 'time'} from {origin}".capitalize()
+
+
 @quiet
 def survival_figure(trial: Trial, tables: Mapping[str, Patients]) -> Figure | None:
     """A panel for each of these scenarios, by its name. None without any."""
@@ -72,11 +77,10 @@ def survival_figure(trial: Trial, tables: Mapping[str, Patients]) -> Figure | No
         legend[words.capital(f"{owner}Kaplan–Meier")] = observed
         legend[words.capital(f"{owner}fitted")] = fitted
     canvas = Canvas(len(tables), 2, 2.2 if len(tables) == 1 else 1.7, list(legend))
+    time = _time_label("entry", trial)
     for index, (name, patients) in enumerate(tables.items()):
         _draw_scenario(canvas.panels[index], trial, name, patients)
-        canvas.label(
-            index, "Time from entry", "Free of the event" if canvas.starts_row(index) else "", words.label(name)
-        )
+        canvas.label(index, time, "Free of the event" if canvas.starts_row(index) else "", words.label(name))
     return canvas.finish([legend_line(style) for style in legend.values()])
 
 
@@ -109,5 +113,5 @@ def events_figure(trial: Trial, supposed: Sequence[TrueHazards]) -> Figure | Non
     canvas.mark(axes, max(timing.edges[-1] for timing in timings), "end of accrual")
     axes.set_xlim(0, dates[-1])
     axes.set_ylim(bottom=0)
-    canvas.label(0, "Time from the start of accrual", "Expected events")
+    canvas.label(0, _time_label("the start of accrual", trial), "Expected events")
     return canvas.finish([legend_line(style) for style in STYLES[: len(supposed)]])

@@ -19,6 +19,7 @@ from borrowspec.presentation.report.sections.studies import findings
 from borrowspec.presentation.report.sections.typeset import step_of
 from borrowspec.presentation.tables.baseline import baseline_prior_table, hazard_rows, weight_rows
 from borrowspec.presentation.tables.table import Table
+from borrowspec.presentation.words.data import unit_of
 from borrowspec.results.priors import IntervalPrior
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.spec.plan import Arm
@@ -62,6 +63,7 @@ def baseline_prior(context: Context) -> Variables | None:
         "steps": [step_of(step) for step in context.derivation.model if step.name.startswith("baseline/")],
         "summary": baseline_prior_table(intervals, trial.level, context.numbers),
         "has_size": any(interval.prior.ess and interval.prior.ess.elir is not None for interval in intervals),
+        "unit": unit_of(arm),
         **_origins(arm.hazards, context),
         "studies": list(_studies(intervals, context)),
     }
