@@ -23,7 +23,7 @@ from borrowspec.loading.sources import checked, load_checked, with_design
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.results.serialise import Json
 from borrowspec.spec.approvals import LEAST_FINGERPRINT
-from borrowspec.spec.document import is_missing
+from borrowspec.spec.document import is_frame, is_missing
 
 if TYPE_CHECKING:
     from borrowspec.audit.findings import Findings
@@ -163,8 +163,12 @@ class Model:
         """
         return AnalysisOutput(self.with_data(data).kind, leave_out)
 
-    def design(self, *, truth: Any = None, metrics: Iterable[str] | None = None) -> DesignOutput:
+    def design(self, truth: Any = None, metrics: Iterable[str] | None = None) -> DesignOutput:
         """The operating characteristics. `truth` and `metrics` stand in place of those keys of the spec's `design`."""
+        if is_frame(truth):
+            truth = [dict(zip(truth.columns, row, strict=True)) for row in truth.to_numpy()]
+        if isinstance(metrics, Iterable) and not isinstance(metrics, str):
+            metrics = list(metrics)
         changes = {key: value for key, value in (("truth", truth), ("metrics", metrics)) if value is not None}
         return DesignOutput(kind_of(with_design(self.kind.loaded, changes)) if changes else self.kind)
 
@@ -232,7 +236,7 @@ class Model:
         return text
 
     def diff(
-        self, new: "Model", data: Source | None = None, *, path: str | PathLike[str] | None = None, **options: Any
+        self, new: "Model | Source", data: Source | None = None, path: str | PathLike[str] | None = None, **options: Any
     ) -> DiffOutput:
         """What changes from this spec to an amended one: in the model, in its numbers, and on any real data.
 
@@ -241,6 +245,7 @@ class Model:
         from borrowspec.presentation.amendments import amendment_of
         from borrowspec.presentation.report.options import SECTIONS
 
+        new = new if isinstance(new, Model) else load(new)
         chosen = _options(SECTIONS, **options)
         chosen.check_for_path(_optional_path(path))
         amendment = amendment_of(self, new, data)

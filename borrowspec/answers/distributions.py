@@ -13,7 +13,7 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.distribution import Distribution
 from borrowspec.kinds import AnyKind
 from borrowspec.kinds.kind import Choice
-from borrowspec.loading.arrays import numbers_in
+from borrowspec.loading.arrays import floats_in
 from borrowspec.loading.data import GivenData
 from borrowspec.presentation.tables.rows import spread
 
@@ -25,7 +25,7 @@ _MOST_SHOWN = 5
 
 
 class ModelDistribution(Distribution):
-    """Of the parameter, or of one arm's. Its methods refuse a missing value."""
+    """Of the parameter, or of one arm's. Its methods give NaN for a missing argument."""
 
     stage: str
 
@@ -35,7 +35,7 @@ class ModelDistribution(Distribution):
         super().__init__(density, shape, self._trial.extent if self._index is None else (-np.inf, np.inf))
 
     def _numbers(self, values: ArrayLike, name: str) -> Array:
-        return numbers_in(values, name)
+        return floats_in(values, name)
 
     def __repr__(self) -> str:
         return f"<borrowspec {self.stage} of {self._subject}{f', of shape {self.shape}' if self.shape else ''}>"

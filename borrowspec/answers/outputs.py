@@ -1,6 +1,7 @@
 """The results of `analyze`, `design`, `audit` and `diff`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, KeysView
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,12 @@ class Output(ABC):
 
     def __getitem__(self, key: str) -> Any:
         return _copied(self._content[key])
+
+    def keys(self) -> KeysView[str]:
+        return self._content.keys()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._content)
 
     def __repr__(self) -> str:
         return f"<borrowspec output with {listing(self._content, 'and')}>"

@@ -60,7 +60,7 @@ class Distribution:
     def pmf(self, x: ArrayLike) -> Any:
         rows, x, shape = self._flat(x)
         mass = self.density.mass_at(rows, to_working(self.density.scale, x))
-        return np.broadcast_to(mass, x.shape).reshape(shape)[()]
+        return np.where(np.isnan(x), np.nan, mass).reshape(shape)[()]
 
     @quiet
     def _tail(self, x: ArrayLike, upper: bool) -> Any:

@@ -33,12 +33,17 @@ def index_words(index: Sequence[int]) -> str:
     return str(list(index)) if index else ""
 
 
-def numbers_in(value: Any, name: str) -> Array:
-    """A copy of a number or an array, as floats. A missing entry is refused at `name` and its index."""
+def floats_in(value: Any, name: str) -> Array:
+    """A copy of a number or an array, as floats with NaN for what is missing. Anything else is refused at `name`."""
     try:
-        numbers = _filled(value)
+        return _filled(value)
     except (TypeError, ValueError, OverflowError):
         raise refusal(Location(name), "this must be a number, or an array of numbers with rows of one length") from None
+
+
+def numbers_in(value: Any, name: str) -> Array:
+    """The same, but that a missing entry is refused, with its index."""
+    numbers = floats_in(value, name)
     missing = np.isnan(numbers)
     if missing.any():
         first = np.argwhere(missing)[0].tolist()

@@ -1,6 +1,8 @@
 """`design(truth=..., metrics=...)` is the design of the spec with those keys."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from api.kinds import BINOMIAL_ARM, KINDS, spec
 from scipy import stats
@@ -35,6 +37,15 @@ def test_truths_may_use_constants_and_derived_names():
     assert [point["success"] for point in points] == pytest.approx(stats.binom.sf(least - 1, 10, [0.25, 0.5]))
     assert model.design().to_dict() == before and before["fingerprint"] == model.fingerprint
     assert model.design(metrics=["width"])["points"][0]["truth"] == {"theta": 0.2}
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_has_a_truth_in_each_row(frame):
+    content = spec(**KINDS["two arms"][0])
+    result = borrowspec.load(content).design(frame({"control": [0, 3], "theta": [1.0, 0.5]}), {"bias"})
+    # Each arm's estimate has the variance 0.1 and its prior 4, so the difference shrinks by 1 part in 41.
+    assert [point["bias"] for point in result["points"]] == pytest.approx([-1 / 41, -0.5 / 41])
+    assert "points" in result and "results" not in result and dict(result) == result.to_dict()
 
 
 @pytest.mark.parametrize(

@@ -108,14 +108,19 @@ def test_a_missing_value_is_refused_at_its_place(values):
         "posterior().events[1]": lambda: model.posterior(events=values),
         "posterior().n[1, 1]": lambda: model.posterior(events=0, n=[[1, 1, 1], values]),
         "posterior().control.ci.1[1]": lambda: arms.posterior(treatment=RATIO, control=RATIO | {"ci": [0.5, values]}),
-        "x[1]": lambda: model.prior.cdf(values),
-        "q[1]": lambda: model.prior.isf(values),
-        "confidence[1]": lambda: model.prior.interval(values),
         "truth.theta.1": lambda: model.design(truth={"theta": values}),
     }
     for place, call in calls.items():
         (problem,) = refusal(call)
         assert str(problem.at) == place and "missing" in problem.message
+
+
+@pytest.mark.parametrize("values", WITH_A_GAP.values(), ids=WITH_A_GAP)
+def test_a_missing_argument_gives_nan_as_in_scipy(values):
+    prior, exact = borrowspec.load(spec(**BINOMIAL_ARM)).prior, stats.beta(1, 2)
+    for method in ("cdf", "sf", "ppf", "isf", "interval"):
+        np.testing.assert_allclose(getattr(prior, method)(values), getattr(exact, method)([1, np.nan, 0]), atol=1e-12)
+    assert np.isnan([prior.pdf(values)[1], prior.logpdf(values)[1], prior.pmf(values)[1]]).all()
 
 
 @pytest.mark.parametrize("value", [np.ma.masked, np.ma.array(3, mask=True), pd.NA, None, np.nan, np.float32("nan")])

@@ -26,8 +26,8 @@ def _tolerance_problem(claim: Claim, printed: Printed | None) -> Problem | None:
     at = claim.line_of(keys[-1])
     if len(keys) > 1:
         return Problem(at, "'within' and 'trials' each set the tolerance; keep one")
-    if printed is None or not printed.is_number:
-        return Problem(at, f"'{keys[0]}' applies only to a 'value' that is one number; remove it")
+    if printed is None or printed.is_verdict:
+        return Problem(at, f"'{keys[0]}' applies only to a 'value' that is a number or a bound; remove it")
     if claim.within is not None and not plain_number(claim.within) > 0:
         return Problem(at, "'within' must be a positive number, such as 0.005")
     if claim.trials is not None:

@@ -57,7 +57,7 @@ def own_standard_error(output: Json, path: Path) -> float:
 
 def simulation_tolerance(printed: Printed, computed: float, trials: float, own_error: float) -> float:
     """For a probability from so many simulated trials, against one with the standard error `own_error`."""
-    rounding = printed.last_place / 2 if printed.last_place <= _COARSEST_ROUNDING else 0.0
+    rounding = printed.last_place / 2 if printed.is_number and printed.last_place <= _COARSEST_ROUNDING else 0.0
     rarer = max(min(computed, 1 - computed), 0)
     spread, own_variance = rarer * (1 - rarer), own_error**2
     claimed_spread = printed.value * (1 - printed.value)

@@ -96,7 +96,8 @@ class ValueClaim:
             return _NO_VALUE
         tolerance = self._tolerance(computed)
         if tolerance is not None:
-            if abs(computed - printed.value) <= tolerance * (1 + 1e-9):
+            is_inside_bound = printed.bound and printed.matches(computed)
+            if is_inside_bound or abs(computed - printed.value) <= tolerance * (1 + 1e-9):
                 return None
             return f"It is {printed.like(computed)}, which is further off than the {tolerance:.2g} allowed."
         if printed.matches(computed):

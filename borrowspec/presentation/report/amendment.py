@@ -86,10 +86,12 @@ def write_amendment(path: Path, amendment: Amendment, options: Options) -> None:
     # The first version may be entered only once there is a second.
     earlier = {old.study.get("version"), *(revision.version for revision in old.history)} - {new.study.get("version")}
     recorded = [revision for revision in new.history if revision not in old.history and revision.version not in earlier]
-    has_data = "observed" in old.main.scenarios and "observed" in new.main.scenarios
+    has_data = "observed" in old.main.scenarios or "observed" in new.main.scenarios
     values = {
         "amendment": amendment,
         "has_data": has_data,
+        # In Python, each model may have been loaded with data of its own.
+        "data_differ": any(change.subject.split(",")[0] == "scenario observed" for change in amendment.changes),
         "recorded": history_table(recorded),
         "other_predecessor": _other_predecessor(recorded, old.fingerprint),
         "reversals": _reversals(amendment),

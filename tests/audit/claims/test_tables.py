@@ -96,9 +96,45 @@ def test_a_truth_may_be_rounded_or_be_that_of_the_treatment(judged):
     ]
 
 
+def verdicts(found):
+    return [verdict for *_, verdict in found]
+
+
+def test_a_bare_0_or_1_is_not_judged_to_the_unit(judged):
+    """The probabilities are 0.025, 0.43 and 0.946; then 1 - 1e-6."""
+    text = "hr,analysis,success\n1,,0\n0.7,,0\n0.7,larger_trial,1\n"
+    assert verdicts(judged(text)) == ["differs"] * 3
+    assert verdicts(judged("quantity,value\ndesign.points.1.success,1\n", ONE.replace("0.2}", "0.053}"))) == ["agrees"]
+
+
+def test_a_simulated_bound_is_widened(judged):
+    """Three standard errors of 0.025 from 10,000 trials are 0.0047."""
+    rows = [f"1,{bound},10000" for bound in ("<0.5", "<0.021", "<0.020", ">0.001", ">0.029", ">0.030")]
+    assert verdicts(judged("\n".join(["hr,success,trials", *rows]))) == ["agrees", "agrees", "differs"] * 2
+
+
+def test_a_header_may_say_that_its_cells_are_percentages(judged):
+    text = "hr,Probability of success (%),within.probability of success (%)\n1,2.5,\n1,0.025,\n1,2.9,0.5\n1,3.1,0.5\n"
+    assert verdicts(judged(text)) == ["agrees", "differs"] * 2
+    text = "hr (%),metric,value (%),within (%)\n100,success,2.9,0.5\n100,success,3.1,0.5\n"
+    assert verdicts(judged(text)) == ["agrees", "differs"]
+
+
+def test_in_either_shape_trials_is_for_probabilities_and_within_for_the_rest(judged):
+    long = "hr,metric,value,trials,within\n1,success,0.031,10000,0.01\n1,bias,0.009,10000,0.01\n"
+    assert judged(long) == judged("hr,success,bias,trials,within\n1,0.031,0.009,10000,0.01\n")
+    assert verdicts(judged(long)) == ["differs", "agrees"]
+
+
 @pytest.mark.parametrize(
     ("text", "spec", "message"),
     [
+        ("hr,success,within\n1,50%,0.5\n", ONE, "2: .*write 0.5% for percentage points, or else 50%"),
+        ("hr,success,trials\n1,0.12,10.000\n", ONE, "2: .*write 10000 or 10$"),
+        (f"quantity,value,second value\n{MEAN},0.05,9\n", ONE, "1: unknown column 'second value'"),
+        ("hr,Power,trials\n0.7,0.43,1000\n", ONE, "1: .*no quantity 'Power'"),
+        ("hr,success,success\n1,0.025,0.9\n", ONE, "1: .*rename one$"),
+        ("hr,success\n1,\n", ONE, "1: the table has no claims"),
         (f"quantity,value\n{MEAN},0.05\n{MEAN},0,05\n", ONE, "3: this row has 3 cells"),
         (f"quantity;value\n{MEAN};1,234\n", ONE, "2: .*decimal comma or a thousands separator"),
         (f"quantity,value\n{MEAN},about 1\n", ONE, "2: cannot read 'about 1'"),
