@@ -62,6 +62,9 @@ class PriorsOutline:
         formula = str(_SpecPrinter().doprint(value)).replace("**", "^")
         if not value.free_symbols <= self.trial.constants.keys():
             return formula
+        if value.has(sp.log) and (ratio := sp.exp(value)).is_Rational:
+            # A reader knows the ratio, and not its log.
+            return f"log({self.value(ratio)})"
         number = f"{self.trial.value(value) + 0.0:.12g}"
         return f"{formula} = {number}" if value.free_symbols else number
 

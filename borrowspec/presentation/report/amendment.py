@@ -12,8 +12,10 @@ from borrowspec.presentation.report.markup import printable
 from borrowspec.presentation.report.options import Options
 from borrowspec.presentation.report.sections.amendments import history_table
 from borrowspec.presentation.report.writing import details_of, write_document
+from borrowspec.presentation.tables.glance import Glance, chance_cell
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.words import capital, label
+from borrowspec.results.design import DesignResult
 from borrowspec.spec.approvals import Revision, Signatory
 
 _TITLES = ("Before", "After")
@@ -69,6 +71,17 @@ def _worst_case(amendment: Amendment, cells: EffectCells) -> list[str]:
     return [f"at least {value}" if is_rising else value for value, is_rising in sides]
 
 
+def _listed_errors(amendment: Amendment, numbers: Numbers) -> list[str]:
+    """The main model's largest type I error at its own truths, before and after, if both specs have one."""
+    errors = []
+    for version in (amendment.old, amendment.new):
+        design = version.design_results if amendment.changes and version.plan.main.design else None
+        if isinstance(design, DesignResult):
+            errors.append(Glance([version.trial], [design.main], numbers).listed_error)
+    cells: list[str] = [chance_cell(error, numbers) for error in errors if error is not None]
+    return cells if len(cells) == 2 else []
+
+
 def _other_predecessor(recorded: list[Revision], fingerprint: str) -> Revision | None:
     """The first new entry of the history that names the plan that it replaces, if none names this one."""
     naming = [revision for revision in recorded if revision.replaces]
@@ -96,6 +109,7 @@ def write_amendment(path: Path, amendment: Amendment, options: Options) -> None:
         "other_predecessor": _other_predecessor(recorded, old.fingerprint),
         "reversals": _reversals(amendment),
         "worst_case": _worst_case(amendment, cells),
+        "listed_errors": _listed_errors(amendment, cells.numbers),
         "changes": _changes(amendment),
         "effects": {section: [each for each in tables if each.comparison.section == section] for section in SECTIONS},
         "truths": [[name, truth] for truth, name in truths.items()],

@@ -191,6 +191,11 @@ class Glance:
             return None
         return max(self._nulls, key=lambda point: point.metrics[self._error_metric] or 0, default=None)
 
+    @property
+    def listed_error(self) -> float | None:
+        """The largest type I error at the design's own truths."""
+        return self._highest_null.metrics[self._error_metric] if self._highest_null else None
+
     def _some(self, points: Iterable[DesignPoint], most: int) -> list[DesignPoint]:
         """One for each of so many values of the parameter, from the least benefit to the most."""
         by_value: dict[str, list[DesignPoint]] = {}

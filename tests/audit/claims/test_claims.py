@@ -179,8 +179,8 @@ def test_a_claim_may_state_its_tolerance(keys, verdict):
     ("keys", "message"),
     [
         ({"value": "0.5", "within": "0.1", "trials": 5}, "keep one"),
-        ({"formula": "1/2", "within": "0.1"}, "one number"),
-        ({"value": "< 0.6", "trials": 100}, "one number"),
+        ({"formula": "1/2", "within": "0.1"}, "a number or a bound"),
+        ({"value": "true", "trials": 100}, "a number or a bound"),
         ({"value": "0.5", "within": "-1"}, "positive"),
         ({"value": "0.5", "trials": "10,000"}, "whole number"),
         ({"quantity": "prior.mean", "value": "0", "trials": 100}, "applies to a probability"),

@@ -115,3 +115,24 @@ def test_no_input_is_replaced(folder, name):
 @pytest.mark.parametrize("options", [["--digits", "3"], ["-o", "a.txt"], ["-o", "a.md", "--reference-doc", "old.yaml"]])
 def test_an_option_without_effect_is_refused(folder, options):
     assert isinstance(diff("new.yaml", *options).exception, SpecError)
+
+
+def test_the_summary_has_the_type_1_error_of_one_parameter(folder):
+    load("old.yaml").diff("new.yaml", None, "a.md")
+    summary = (folder / "a.md").read_text("utf-8").split("## 2")[0]
+    assert f"was {power(0, 0.2):.4f}, and is now {power(0, 0.4):.4f}." in summary
+
+
+def test_a_changed_log_is_shown_with_its_ratio(folder):
+    for name, ratio in (("old.yaml", 0.7), ("new.yaml", 0.5)):
+        (folder / name).write_text(OLD.replace("mean: -0.3", f"mean: log({ratio})"))
+    [change] = load("old.yaml").diff("new.yaml")["changes"]
+    assert (change["old"], change["new"]) == ("log(0.7)", "log(0.5)")
+
+
+@pytest.mark.parametrize("other", [None, "data.yaml", {"estimate": -0.500001, "se": 0.25}, {"estimate": 1, "se": 1}])
+def test_models_with_data_of_their_own_are_not_said_to_share_them(folder, other):
+    load("old.yaml", data="data.yaml").diff(load("new.yaml", data=other), path="a.md")
+    text = (folder / "a.md").read_text("utf-8")
+    assert "Only those who may see these data" in text
+    assert ("Both versions were applied" in text) == (other == "data.yaml") == ("not have the same data" not in text)
