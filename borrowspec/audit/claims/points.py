@@ -31,7 +31,8 @@ def truth_keys(analysis: Analysis) -> list[str]:
     """All that a truth may be keyed by."""
     nuisance = nuisance_keys(AnalysisOutput(analysis).trial) if analysis.nuisance else ()
     if analysis.protocol:
-        return [*analysis.protocol.substudies, *["control"] * analysis.protocol.has_control, *nuisance]
+        control = ["control"] if analysis.protocol.has_control else []
+        return [analysis.parameter.name, *analysis.protocol.substudies, *control, *nuisance]
     arms = ARMS if has_two_groups(arm.sampling for arm in analysis.arms) else ()
     return [analysis.parameter.name, *analysis.derived, *arms, *nuisance]
 

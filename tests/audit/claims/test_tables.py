@@ -189,3 +189,10 @@ def test_nor_does_it_against_a_smaller_simulation_here(chance):
         error = own_standard_error({"design": {"points": [point], "trials": 1000}}, ("design", "points", 0, "success"))
         differing += not agrees(f"{theirs / 10**5:.5f}", value, 10**5, error)
     assert differing < 20
+
+
+def test_several_arms_take_the_parameter_and_their_own_frame(judged):
+    spec = TWO.replace("treatment: &arm", "low: &arm").replace("  control: *arm", "  high: *arm\n  control: *arm")
+    text = f"control,delta,comparisons.low.success\n1,2,{power(2, math.sqrt(2)):.3f}\n1,0,0.035\n"
+    assert verdicts(judged(text, spec)) == ["agrees", "differs"]
+    assert set(verdicts(judged(load(spec).design().to_frame().to_csv(), spec))) == {"agrees"}
