@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 from typing import get_args
 
@@ -57,6 +58,8 @@ def follow(name, capsys):
         if file:
             saved(".", edited(action, file, text), file)
             continue
+        if text.startswith("pip install "):  # CI itself does that
+            continue
         assert language == "console", f"nothing checks this block: {text}"
         for session in text.split("$ borrowspec ")[1:]:
             arguments, *shown = filter(None, session.splitlines())
@@ -79,6 +82,11 @@ def test_the_tutorial_leads_to_a_complete_appendix(capsys):
     assert "This rests on borrowing" in Path("committee.md").read_text("utf-8")
     written = borrowspec.load("trial.yaml").report("rest.md", sections=["summary", "still_to_write"])
     assert "Still to write" not in written.read_text("utf-8")
+
+
+def test_the_trial_of_the_readme_gives_what_it_shows(capsys):
+    shutil.copytree(DOCS.parent / "specs", "specs")
+    assert len(follow("../README", capsys)) == 2 and Path("plan.docx").exists()
 
 
 def test_the_page_of_commands_prints_what_it_shows(capsys):
