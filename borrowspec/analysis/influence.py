@@ -15,7 +15,7 @@ from borrowspec.analysis.roles import borrows, not_historical, spikes, with_role
 from borrowspec.analysis.samples import standard_error, total_amount
 from borrowspec.analysis.summaries import summarise_if_possible
 from borrowspec.analysis.verdicts import Verdict, verdict_on
-from borrowspec.errors import ImpossibleDataError
+from borrowspec.errors import ImpossibleDataError, SpecError
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
@@ -198,6 +198,15 @@ class Influence:
         """Whether the comparator is applied. Where only a further arm differs, its verdict may well be the same."""
         return bool(self.compared) or self.differs_elsewhere
 
+    @cached_property
+    def _keeps_quantities(self) -> bool:
+        """Whether each derived quantity is monotone under the comparator too, whose prior may have a wider range."""
+        quantities = self.comparator.trial.quantities.values() if self.comparator else ()
+        try:
+            return all(quantity.increasing is not None for quantity in quantities)
+        except SpecError:
+            return False
+
     def _without(self, index: int, posterior: ArmPosterior) -> Density | None:
         """The comparator's posterior in this arm after the same data. None if the arm is not compared."""
         if self.comparator is None or index not in self.compared:
@@ -269,6 +278,9 @@ class Influence:
         self, scenario: Scenario, result: ScenarioResult, posteriors: Posteriors, notes: Notes
     ) -> ScenarioResult:
         """A copy of a scenario's result, in which it and each of its arms have their `borrowing`."""
+        if not self._keeps_quantities:
+            notes.add("no_value_without_borrowing", kind="range")
+            return Influence(self.trial, None).with_borrowing(scenario, result, posteriors, notes)
         names = list(result.arms)
         measured: dict[str, ArmBorrowing] = {}
         verdict = None

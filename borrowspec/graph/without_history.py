@@ -31,6 +31,8 @@ VAGUE_ON = {
 """For each working scale, the initial prior that a power prior has by default: flat, uniform, and Jeffreys'."""
 VAGUE_COEFFICIENT = _member(NORMAL, 0, 10)
 """By its mean and sd. In an exact regression a flat prior has no posterior once an arm has no events."""
+VAGUE_HAZARD = _member(GAMMA, 0.001, 0.001)
+"""For a baseline. Jeffreys' prior would give the control half an event in every interval, and so favour treatment."""
 
 
 @dataclass(frozen=True)
@@ -132,12 +134,11 @@ class _Rewriter:
         self.replacements.append(found)
         return found.prior or prior
 
-    def own_prior(self, arm: Arm, subject: str) -> Arm:
+    def own_prior(self, arm: Arm, subject: str, vague: DeclaredDistribution) -> Arm:
         """Of a parameter or a hazard, without the hyperparameters and moments that only the history used."""
         if "protective" in _roles(arm.prior):
             return arm
-        is_coefficient = arm.sampling.regression and not arm.sampling.is_approximate
-        prior = self.replaced(arm.prior, subject, VAGUE_COEFFICIENT if is_coefficient else VAGUE_ON[arm.sampling.scale])
+        prior = self.replaced(arm.prior, subject, vague)
         if prior is arm.prior:
             return arm
         used = node_of(prior, arm.sampling.scale).symbols
@@ -154,7 +155,8 @@ class _Rewriter:
         }
         baseline = sampling.baseline
         if baseline:
-            each = {hazard: self.own_prior(hazard, "the baseline hazard") for hazard in dict.fromkeys(baseline.hazards)}
+            distinct = dict.fromkeys(baseline.hazards)
+            each = {hazard: self.own_prior(hazard, "the baseline hazard", VAGUE_HAZARD) for hazard in distinct}
             baseline = replace(baseline, hazards=tuple(each[hazard] for hazard in baseline.hazards))
         if len(self.replacements) == before:
             return sampling
@@ -162,7 +164,9 @@ class _Rewriter:
 
     def arm(self, arm: Arm, subject: str) -> Arm:
         if arm not in self.done:
-            own, sampling = self.own_prior(arm, subject), self.sampling(arm.sampling)
+            is_coefficient = arm.sampling.regression and not arm.sampling.is_approximate
+            own = self.own_prior(arm, subject, VAGUE_COEFFICIENT if is_coefficient else VAGUE_ON[arm.sampling.scale])
+            sampling = self.sampling(arm.sampling)
             self.done[arm] = own if sampling is arm.sampling else replace(own, sampling=sampling)
         return self.done[arm]
 

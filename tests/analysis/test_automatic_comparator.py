@@ -127,7 +127,12 @@ CASES = {
         "protective part of the prior of the intercept",
     ),
     "sd": (SD, "{role: historical, log_normal: {mean: 0.5, sd: 0.2}}", "reference", "reference prior for 'sigma'"),
-    "baseline": (BASELINE, "{role: historical, gamma: {shape: 30, rate: 400}}", NO_POWER, "for the baseline hazard"),
+    "baseline": (
+        BASELINE,
+        "{role: historical, gamma: {shape: 30, rate: 400}}",
+        "{gamma: {shape: 0.001, rate: 0.001}}",
+        "for the baseline hazard",
+    ),
 }
 
 
@@ -191,4 +196,28 @@ def test_a_comparator_without_a_posterior_leaves_the_rest(tmp_path):
     design = model.design().to_dict()
     assert design["comparator"] is None
     assert "no_comparator" in [diagnostic["code"] for diagnostic in design["diagnostics"]]
+    assert model.audit()["passed"]
+
+
+def test_a_baseline_without_borrowing_favours_neither_arm(tmp_path):
+    """Both arms have the same data, in many intervals of which the last is empty. So the log hazard ratio is 0."""
+    arm = "{events: [3, 2, 2, 1, 2, 1, 0, 0], exposure: [28, 25, 22, 20, 18, 15, 9, 0]}"
+    trial = BASELINE.partition("scenarios")[0].replace("baseline:", "cuts: [1, 2, 3, 4, 5, 6, 7], baseline:")
+    trial += f"scenarios: {{seen: {{treatment: {arm}, control: {arm}}}}}\n"
+    model = loaded(tmp_path, trial.replace("n: 15", "n: 30"), "{role: historical, gamma: {shape: 8, rate: 100}}")
+    borrowing = model.analyze().to_dict()["results"]["seen"]["borrowing"]
+    assert borrowing["estimate_without_borrowing"] == pytest.approx(0, abs=0.001)
+    assert borrowing["criteria_without_borrowing"][0]["probability"] == pytest.approx(0.5, abs=0.001)
+    assert model.audit()["passed"]
+
+
+@pytest.mark.parametrize("formula", ["1 / theta", "theta^2", "log(theta) + 1"])
+def test_no_verdict_where_a_derived_quantity_needs_the_range_of_history(formula, tmp_path):
+    """A flat prior allows negative values, at which the event is undefined, or is no longer one interval."""
+    trial = NORMAL.replace("success: [P(theta > 0)", f"derived: {{other: {formula}}}\nsuccess: [P(other > 1)")
+    model = loaded(tmp_path, trial, "{role: historical, gamma: {shape: 20, rate: 20}}")
+    result = model.analyze().to_dict()["results"]["seen"]
+    assert not result["borrowing"].get("criteria_without_borrowing")
+    assert "no_value_without_borrowing" in [diagnostic["code"] for diagnostic in result["diagnostics"]]
+    assert model.design().to_dict()["comparator"] is None
     assert model.audit()["passed"]

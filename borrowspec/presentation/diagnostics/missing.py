@@ -150,6 +150,13 @@ def no_posterior_without_borrowing(data: str) -> str:
     )
 
 
+def wider_without_borrowing() -> str:
+    return (
+        "Without borrowing the parameter has a wider range, over which a derived quantity is undefined or not "
+        "monotone, so there is nothing to compare with: add an alternative named 'no_borrowing' that keeps the range."
+    )
+
+
 def no_comparator() -> str:
     return (
         "There is no analysis without borrowing, so the amount borrowed is not given: give a component "
@@ -194,6 +201,7 @@ MESSAGES: Messages = {
     "no_value_without_borrowing": no_value_without_borrowing,
     "no_value_without_borrowing/posterior": partial(no_posterior_without_borrowing, "these data"),
     "no_value_without_borrowing/outcomes": partial(no_posterior_without_borrowing, "some plausible outcomes"),
+    "no_value_without_borrowing/range": wider_without_borrowing,
     "role_needed/comparator": no_comparator,
     "role_needed/component": no_historical_component,
     "role_needed/prior": no_historical_prior,
