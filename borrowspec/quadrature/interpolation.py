@@ -113,7 +113,7 @@ class Interpolant:
             settled = good | given_up
             pieces = np.where(good, len(self.middle) + np.cumsum(good) - 1, _DIRECT)
             self.slots.ravel()[starts[settled, None] + np.arange(length)] = pieces[settled, None]
-            self.powers = np.hstack([self.powers, (series[good] @ _TO_POWERS).T.copy()])
+            self.powers = np.hstack([self.powers, _row_by_row(series[good], _TO_POWERS).T.copy()])
             self.middle = np.append(self.middle, middle[good])
             self.scale = np.append(self.scale, np.full(good.sum(), 1 / half))
             self.error = np.append(self.error, error[good])
@@ -125,9 +125,14 @@ class Interpolant:
             starts = (starts[:, None] + [0, length]).ravel()
 
 
+def _row_by_row(rows: Array, matrix: Array) -> Array:
+    """Their product. BLAS rounds a row by its place in the batch, so a piece would depend on when it was built."""
+    return np.asarray(np.einsum("ij,jk->ik", rows, matrix))
+
+
 def _fitted(logs: Logs, slack: Logs | None) -> tuple[Array, Array, Array]:
     """From values (pieces, nodes): each piece's Chebyshev series, its error, and whether it is good enough."""
-    series = logs.value @ TO_SERIES
+    series = _row_by_row(logs.value, TO_SERIES)
     sizes = np.abs(logs.value)
     errors = np.broadcast_to(logs.error, sizes.shape)
     last, inherited = np.abs(series[:, -2:]).sum(1), errors.max(1)
