@@ -249,13 +249,13 @@ class Numbers:
                 return self.num(value, digits)
         return self.num(value) if round(value, _ACCURATE_DECIMALS) < 1 else given(1)
 
-    def typed(self, value: float | tuple[float, ...] | None) -> Number:
-        """A value that follows from the spec alone: in full if it is a short decimal, else with one digit extra."""
+    def typed(self, value: float | tuple[float, ...] | None, extra: int = 1) -> Number:
+        """A value that follows from the spec alone: in full if it is a short decimal, else with `extra` digits."""
         if isinstance(value, tuple):
-            return _by_interval(list(map(self.typed, value)), value)
+            return _by_interval([self.typed(each, extra) for each in value], value)
         if value is None or math.isclose(float(f"{value:.{_TYPED_DIGITS}g}"), value, rel_tol=1e-14):
             return given(value)
-        longer = Numbers(self.digits + 1)
+        longer = Numbers(self.digits + extra)
         return longer.share(value) if 0 < value < 1 else longer.num(value)
 
     def from_log(self, log: float | None) -> Number:

@@ -11,9 +11,10 @@ local function styled(style, inlines)
 end
 
 local function field(instruction, shown, bold)
-  local run = "<w:r>" .. (bold and "<w:rPr><w:b/></w:rPr>" or "") .. "<w:t>" .. shown .. "</w:t></w:r>"
-  local mark = '<w:r><w:fldChar w:fldCharType="%s"/></w:r>'
-  local code = "<w:r><w:instrText>" .. instruction .. "</w:instrText></w:r>"
+  local start = bold and "<w:r><w:rPr><w:b/></w:rPr>" or "<w:r>"
+  local run = start .. "<w:t>" .. shown .. "</w:t></w:r>"
+  local mark = start .. '<w:fldChar w:fldCharType="%s"/></w:r>'
+  local code = start .. "<w:instrText>" .. instruction .. "</w:instrText></w:r>"
   return mark:format("begin") .. code .. mark:format("separate") .. run .. mark:format("end")
 end
 
@@ -61,11 +62,13 @@ end
 
 function docx.table(id, number, caption, tbl, note)
   local rows = rows_of(tbl)
-  local shares, scale = shares_of(rows, LINE - 8)
+  local shares, scale = shares_of(tbl, LINE - 4)
   local is_short = not shared.is_long(rows, 15)
   tbl.colspecs = pandoc.List(tbl.colspecs):map(function(column, i) return { column[1], shares[i] } end)
   for r, row in ipairs(pandoc.List(tbl.head.rows) .. tbl.bodies[1].body) do
-    local style = r == 1 and "Table Heading" or ((r < #rows or note) and is_short) and "Table Text Kept" or "Table Text"
+    -- A long table may break, but not after its first row, nor so as to leave its last row or its note alone.
+    local is_kept = (r < #rows or note) and (is_short or r == 2 or r >= #rows - 1)
+    local style = r == 1 and "Table Heading" or is_kept and "Table Text Kept" or "Table Text"
     for i, cell in ipairs(row.cells) do
       local text = scale < 0.95 and { pandoc.Span(rows[r][i], { ["custom-style"] = "Small Text" }) } or rows[r][i]
       cell.contents = { styled(style, #rows[r][i] > 0 and text or { pandoc.Str("\u{a0}") }) }

@@ -75,7 +75,7 @@ end
 
 function latex.table(id, number, caption, tbl, note)
   local rows, columns = rows_of(tbl), ""
-  local shares, scale, fits = shares_of(rows, LINE - 6)
+  local shares, scale, fits = shares_of(tbl, LINE - 6)
   local is_short = not shared.is_long(rows, 11)
   for i, share in ipairs(shares) do
     local align = ALIGNMENTS[tbl.colspecs[i][1]]:sub(1, 1)

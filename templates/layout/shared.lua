@@ -2,6 +2,8 @@
 
 local ALIGNMENTS = { AlignLeft = "left", AlignRight = "right", AlignCenter = "center", AlignDefault = "left" }
 local LINE, PADDING, LONGEST_WORD = 96, 2.6, 22 -- in characters of a table
+local BOLD = 1.12
+local EXCESS_WIDTHS = { { "[ .,]", -0.45 }, { "[fijlrt:;()/-]", -0.35 }, { "[A-Zmw%%]", 0.45 } }
 local MATH_WIDTH = FORMAT == "docx" and 1.3 or 1 -- LibreOffice sets math larger than the text around it
 
 -- Strings become raw output; lists of inlines are kept.
@@ -33,6 +35,14 @@ local function rows_of(tbl)
   end)
 end
 
+-- In digits. Word cannot fit columns to their text, so it gets an estimate that tells narrow characters from wide ones.
+local function width_of(text)
+  local width = utf8.len(text)
+  if FORMAT ~= "docx" then return width end
+  for _, kind in ipairs(EXCESS_WIDTHS) do width = width + kind[2] * select(2, text:gsub(kind[1], "")) end
+  return width
+end
+
 -- The width of a cell on one line, and that of its longest word.
 local function extent(inlines)
   local text = pandoc.utils.stringify(inlines:walk({
@@ -45,32 +55,42 @@ local function extent(inlines)
   }))
   local longest = 0
   for word in text:gmatch("[^ ]+") do
-    longest = math.max(longest, math.min(utf8.len(word), LONGEST_WORD * (word:find("\1") and 2 or 1)))
+    longest = math.max(longest, math.min(width_of(word), LONGEST_WORD * (word:find("\1") and 2 or 1)))
   end
-  return utf8.len(text), longest
+  return width_of(text), longest
 end
 
--- Each column's share of the line. Headers wrap first, then text; `scale` shrinks the type if words still do not fit.
-local function shares_of(rows, line)
-  local stages, totals = { {}, {}, {} }, { 0, 0, 0 }
-  for i = 1, #rows[1] do
-    local word, body, whole = 1, 1, 1
-    for r, row in ipairs(rows) do
-      local length, longest = extent(row[i])
-      local bold = r == 1 and 1.12 or 1
-      word, whole = math.max(word, longest * bold), math.max(whole, length * bold)
-      body = math.max(body, word, r == 1 and length / 2.5 or length)
+-- What a column needs if all may wrap; if all but its numbers may; if only its header may; and if nothing may.
+local function needs_of(rows, column, is_numeric)
+  local word, body, header = 1, 1, 1
+  for r, row in ipairs(rows) do
+    local length, longest = extent(row[column])
+    if r == 1 then
+      header, word = length * BOLD, math.max(word, longest * BOLD)
+    else
+      body, word = math.max(body, length), math.max(word, longest)
     end
-    for stage, width in ipairs({ word, body, math.max(whole, body) }) do
+  end
+  local numbers = is_numeric and math.max(word, body) or word
+  return { word, numbers, math.max(word, body, header / BOLD / 2.5), math.max(word, body, header) }
+end
+
+-- Each column's share of the line. Headers wrap first, then text, then intervals; `scale` shrinks the type if words
+-- still do not fit. The last value says whether nothing wraps.
+local function shares_of(tbl, line)
+  local rows, stages, totals = rows_of(tbl), { {}, {}, {}, {} }, { 0, 0, 0, 0 }
+  for i, column in ipairs(tbl.colspecs) do
+    for stage, width in ipairs(needs_of(rows, i, column[1] == "AlignRight")) do
       stages[stage][i], totals[stage] = width + PADDING, totals[stage] + width + PADDING
     end
   end
-  local shares, stage = {}, totals[2] > line and 1 or 2
+  local shares, stage = {}, 1
+  while stage < #stages - 1 and totals[stage + 1] <= line do stage = stage + 1 end
   local part = math.max(0, math.min(1, (line - totals[stage]) / math.max(totals[stage + 1] - totals[stage], 1e-9)))
   for i, least in ipairs(stages[stage]) do
     shares[i] = (least + part * (stages[stage + 1][i] - least)) / math.max(line, totals[1])
   end
-  return shares, math.min(1, line / totals[1]), totals[3] <= line
+  return shares, math.min(1, line / totals[1]), totals[#totals] <= line
 end
 
 local function has_fractions(tbl)

@@ -32,7 +32,7 @@ end
 
 function typst.table(id, number, caption, tbl, note)
   local rows, columns, aligns = rows_of(tbl), "", ""
-  local shares, scale, fits = shares_of(rows, LINE + 8)
+  local shares, scale, fits = shares_of(tbl, LINE + 8)
   for i, share in ipairs(shares) do
     columns = columns .. (fits and "auto, " or ("%.3ffr, "):format(share))
     aligns = aligns .. ALIGNMENTS[tbl.colspecs[i][1]] .. ", "

@@ -92,7 +92,7 @@
   </w:style>
   <w:style w:type="paragraph" w:styleId="TableNote">
     <w:name w:val="Table Note"/><w:basedOn w:val="Normal"/><w:qFormat/>
-    <w:pPr><w:spacing w:before="50" w:after="60"/></w:pPr>
+    <w:pPr><w:keepLines/><w:spacing w:before="50" w:after="60"/></w:pPr>
     <w:rPr><w:sz w:val="17"/></w:rPr>
   </w:style>
   <w:style w:type="paragraph" w:styleId="Footer">

@@ -16,7 +16,6 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 from borrowspec.presentation.diagnostics import worded_json
-from borrowspec.presentation.numbers import MISSING
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.figures.regression import regression_figure
 from borrowspec.presentation.report.figures.studies import forest_figure, heterogeneity_figure, parameter_label
@@ -57,7 +56,8 @@ def study_table(analysis: MetaAnalysis, trial: Trial, context: Context) -> Table
         cells += history.given_cells(analysis, study, trial, context.numbers)
         for symbol, title in titles.items():
             is_known = study.data and (symbol != N or "n" in study.given or not analysis.likelihood.is_normal)
-            cells.append((title, context.numbers.typed(trial.value(study.data[symbol])) if is_known else MISSING))
+            value = trial.value(study.data[symbol]) if is_known else None
+            cells.append((title, context.numbers.typed(value, extra=0)))
             if symbol == analysis.likelihood.outcome:
                 cells += history.spread_cells(analysis, study, trial, context.numbers)
         if any_excluded:
