@@ -32,6 +32,7 @@ from borrowspec.inference.distribution import Distribution
 from borrowspec.inference.looks import look_of
 from borrowspec.inference.nuisance.medians import at_prior_medians
 from borrowspec.inference.nuisance.posteriors import MixedArmPosterior, at_medians
+from borrowspec.inference.sizes.methods import effective_sizes
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.borrowing import (
@@ -390,6 +391,10 @@ class Influence:
         for i, name in names.items():
             with notes.about(name, among_several=bool(self.trial.others)):
                 arms[name] = held._arm_influence(i, notes)
+            arm = held.trial.arms[i]
+            if self.trial.reduced[i].shared and arms[name].plausible and arm.prior:
+                sizes = effective_sizes(arm.prior.density, arm, DistributionLabel("prior", arm=name), Notes())
+                arms[name] = replace(arms[name], ess=sizes)
         return InfluenceResult(
             comparator=description,
             held={symbol.name: float(held.trial.constants[symbol]) for symbol in self.trial.analysis.nuisance},

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from borrowspec.results.result import Result
 from borrowspec.results.serialise import by_arm, hidden, inline, key_if, optional
-from borrowspec.results.summaries import Judgement, Summary
+from borrowspec.results.summaries import EffectiveSizes, Judgement, Summary
 
 
 class LinkResult(Result):
@@ -117,6 +117,8 @@ class ArmInfluence(Result):
     links: tuple[LinkResult, ...]
     is_compared: bool = hidden()
     """Whether the comparator gives this arm another prior, under the same kind of likelihood."""
+    ess: EffectiveSizes | None = optional()
+    """Of the prior of an arm with nuisance parameters, which are held at their prior medians."""
 
 
 class InfluenceResult(Result):

@@ -238,7 +238,7 @@ def _group_data(arm: Arm, group: Group, data: Values, trial: Trial, interval: st
     outcome = _outcome_words(group.likelihood, data[group.outcome], trial)
     if group.likelihood.ancillary and group.likelihood.ancillary.statistic in data:
         spread = value_words(data[group.likelihood.ancillary.statistic], trial)
-        outcome = phrase("{}, with a sample sd of {},", outcome, spread)
+        outcome = phrase("a mean of {} (sample sd {})", value_words(data[group.outcome], trial), spread)
     return phrase("{}{} {} {}", outcome, interval, _preposition(group, data), size)
 
 

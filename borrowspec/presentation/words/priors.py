@@ -269,12 +269,19 @@ def _nuisance_words(arm: Arm, trial: Trial) -> Iterator[Phrase]:
         yield phrase("The prior of the coefficient of {} is {}.", label_name(name), prior_words(prior, trial))
 
 
+def _prior_subject(arm: Arm, trial: Trial) -> str:
+    """The sentence before it may end on a nuisance parameter, whose prior this is not."""
+    if not trial.analysis.nuisance:
+        return "Its prior" if arm.name else "The prior"
+    return "That arm’s prior" if arm.name else phrase("The prior of {}", symbol_name(trial.analysis.parameter.name))
+
+
 def arm_words(arm: Arm, trial: Trial) -> list[Phrase]:
     """Sentences: the arm's data, its prior and its hyperparameters."""
     data = f"In the {arm.name} arm, the data" if arm.name else "The data"
     return [
         phrase("{} are {}.", data, likelihood_words(arm, trial)),
-        phrase("{} prior is {}.", "Its" if arm.name else "The", prior_words(arm.prior, trial)),
+        phrase("{} is {}.", _prior_subject(arm, trial), prior_words(arm.prior, trial)),
         *(phrase("The component {}.", words) for words in component_words(arm.prior, trial)),
         *hyperparameter_words(arm, trial),
         *_baseline_words(arm, trial),

@@ -38,7 +38,7 @@ def simulated_words(
         phrase("{}, from a fixed sequence of {} trials at each truth. No posterior is sampled.", subject, count),
         phrase(
             "The standard error of a probability at a truth is at most {}, and any that is shown stands in brackets. "
-            "A simulated number ends, at the latest, at the first digit of its standard error.",
+            "A simulated number has no more decimals than its rounded standard error.",
             largest,
         ),
     ]

@@ -7,7 +7,7 @@ import subprocess
 from zipfile import ZipFile
 
 import pytest
-from presentation.report.readers import WORD, program, text_of, word_part, word_text
+from presentation.report.readers import WORD, program, run, text_of, word_part, word_text
 from presentation.report.samples import FINGERPRINT, content, write
 
 from borrowspec import SpecError, load
@@ -203,3 +203,20 @@ def test_a_reference_document_must_be_word(tmp_path):
     (tmp_path / "company.docx").write_text("not a zip")
     with pytest.raises(SpecError, match=r"company\.docx: this cannot be read as a Word document"):
         content(tmp_path / "a.docx", reference_doc=tmp_path / "company.docx")
+
+
+def test_text_wraps_before_an_interval_does(tmp_path):
+    header = ["Scenario", "Weight on history in the control arm", "Mean", "95% interval", "Probability", "Decision"]
+    row = '["a scenario whose name is long enough to need much of a line by itself", 0.9, 1, ends, 0.9, "no success"]'
+    template = f'{{% set ends = interval(-0.01234, -0.005678) %}}{{{{ table("Wide", {header}, [{row}]) }}}}'
+    path = write(tmp_path / "a.docx", template)
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    run(program("soffice", "libreoffice"), profile, "--headless", "--convert-to", "pdf", path, cwd=tmp_path)
+    assert "−0.01234 to −0.005678" in run(program("pdftotext"), "-enc", "UTF-8", "-layout", tmp_path / "a.pdf", "-")
+
+
+def test_the_note_of_a_long_table_keeps_the_last_rows_with_it(tmp_path):
+    template = '{{ table("Long", ["Row"], rows, note="A note.") }}'
+    path = write(tmp_path / "a.docx", template, {"rows": [[row] for row in range(30)]})
+    styles = [used(row, "pStyle") for row in word_part(path).iter(f"{WORD}tr")]
+    assert styles[-3:] == [{"TableText"}, {"TableTextKept"}, {"TableTextKept"}]

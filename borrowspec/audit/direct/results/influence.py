@@ -15,6 +15,7 @@ from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import Nullable, RecomputedNumber, RecomputedPart
 from borrowspec.audit.direct.results.priors import nuisance_prior
+from borrowspec.audit.direct.results.sizes import sizes
 from borrowspec.audit.direct.results.summaries import mean_of, variance_of
 from borrowspec.expressions.symbols import X
 from borrowspec.spec.nuisance import with_known_nuisance
@@ -168,13 +169,17 @@ def influence(trial: DirectTrial, comparator: DirectTrial | None, reported: Reco
     held = reported.get("held", {})
     trial, comparator = _held_at(trial, held), comparator and _held_at(comparator, held)
 
-    def plausible(index: int) -> RecomputedPart:
-        arm = trial.arms[index]
-        of_arm = reported["arms"][arm.arm.name] if arm.arm.name else reported
-        if not of_arm["plausible"]:
-            return {}
-        return _PlausibleOutcomes(arm, comparator.arms[index] if comparator else None, of_arm["plausible"]).recomputed()
+    def of_arm(index: int, arm: DirectArm) -> RecomputedPart:
+        own = reported.get("arms", {}).get(arm.arm.name, {}) if arm.arm.name else reported
 
-    arms = {arm.arm.name: {"plausible": partial(plausible, index)} for index, arm in enumerate(trial.arms)}
+        def plausible() -> RecomputedPart:
+            if not own["plausible"]:
+                return {}
+            plain = comparator.arms[index] if comparator else None
+            return _PlausibleOutcomes(arm, plain, own["plausible"]).recomputed()
+
+        return {"plausible": plausible} | ({"ess": lambda: sizes(arm, arm.prior)} if "ess" in own else {})
+
+    arms = {arm.arm.name: of_arm(index, arm) for index, arm in enumerate(trial.arms)}
     found: RecomputedPart = arms.get("") or {"arms": arms}
     return found | {"held": medians}

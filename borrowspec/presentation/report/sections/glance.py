@@ -9,7 +9,7 @@ from borrowspec.presentation.report.context import AnyContext, Context, Variable
 from borrowspec.presentation.report.markup import Markup, joined
 from borrowspec.presentation.report.prose import symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.design.designs import designs_of
-from borrowspec.presentation.tables.borrowing import amount_cell, leading_amount
+from borrowspec.presentation.tables.borrowing import INFORMATION, amount_cell, leading_amount
 from borrowspec.presentation.tables.glance import (
     MAIN,
     NONE_BORROWED,
@@ -29,10 +29,17 @@ from borrowspec.results.design import BorrowedAtTruth
 from borrowspec.spec.plan import Arm
 
 _MOST_SCENARIOS = 2
-_METHOD = (
-    "The information borrowed is the posterior variance without borrowing over that with it, less 1, and an amount "
-    "borrowed is that times the trial’s own. It is negative where conflict widens the posterior."
-)
+
+
+def _method(titles: Iterable[str]) -> Markup:
+    """What the rows with these titles mean by borrowing."""
+    measure = "The amount borrowed is $n (V_1 / V_2 - 1)$, where $n$ is the trial’s own amount, and"
+    if any(title.startswith(INFORMATION) for title in titles):
+        measure = "The information borrowed is $V_1 / V_2 - 1$, and any amount is that times the trial’s own. Here"
+    return Markup(
+        f"{measure} $V_1$ and $V_2$ are the posterior variances without and with borrowing. "
+        "It is negative where conflict widens the posterior."
+    )
 
 
 def across_outcomes(
@@ -126,7 +133,7 @@ def at_a_glance(
     described = (influence and influence.comparator) or (design and design.comparator and design.comparator.description)
     sentences = [typeset(note) for note in notes]
     if any(row.cells for row in borrowing):
-        sentences.append(Markup(_METHOD))
+        sentences.append(_method(row.title for row in borrowing))
     solutions = design.solve.items() if design else ()
     return {
         "glance": glance_table([*rows, *borrowing], titles, typeset),
@@ -161,9 +168,10 @@ def outcome_at_a_glance(context: Context, with_criteria: bool = True) -> Variabl
     result, influence = context.results.main.results["observed"], context.results.main.influence
     described = influence.comparator if influence and result.without_borrowing else None
     is_measured = any(arm.borrowing and arm.borrowing.gain is not None for arm in result.arms.values())
+    table = outcome_table(context.trial, result, context.numbers, typeset, with_criteria)
     return {
-        "outcome_table": outcome_table(context.trial, result, context.numbers, typeset, with_criteria),
+        "outcome_table": table,
         "outcome_comparator": unquoted(described) if described else None,
-        "outcome_method": Markup(_METHOD) if is_measured else None,
+        "outcome_method": _method(row[0] for row in table.rows) if is_measured else None,
         "lacks_comparator": influence is not None and result.without_borrowing is None,
     }

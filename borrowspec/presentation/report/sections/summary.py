@@ -22,6 +22,7 @@ from borrowspec.presentation.report.sections.design.sentences import (
     type_1_error_words,
 )
 from borrowspec.presentation.report.sections.glance import glance_of, outcome_at_a_glance
+from borrowspec.presentation.report.sections.influence.sizes import held_words, sizes_of_prior
 from borrowspec.presentation.report.sections.looks import (
     CRITERIA_NOTE,
     analysis_cell,
@@ -88,10 +89,8 @@ def _ratio(result: PriorResult | ScenarioResult | None, trial: Trial) -> Variabl
 def _worths(context: Context) -> Iterator[Variables]:
     """What each arm's prior is worth, by the first method that gives a size."""
     for arm in context.plan.main.arms:
-        prior = context.results.main.arms[arm.name].prior
-        if prior is None or prior.ess is None:
-            continue
-        method, worth = ("moment", prior.ess.moment) if prior.ess.elir is None else ("elir", prior.ess.elir)
+        sizes = sizes_of_prior(context, arm)
+        method, worth = ("moment", sizes.moment) if sizes.elir is None else ("elir", sizes.elir)
         if worth is not None:
             yield {"arm": arm.name, "amount": words.amount_words(size(worth), arm), "method": method}
 
@@ -214,6 +213,7 @@ def build(context: Context) -> Variables:
         "prior_ratio": _ratio(context.results.main.prior, trial),
         "why_no_prior": words.why_no_prior(trial.arms),
         "worths": list(_worths(context)),
+        "worths_held": held_words(context),
         **vars(_scenario_table(context)),
         "scenario_note": CRITERIA_NOTE if any_at_a_look(context.results.main.results.values()) else None,
         "outcome": _outcome(context) if context.is_results else None,

@@ -117,14 +117,14 @@ def peak_words(worst: WorstCase, trial: Trial, numbers: Numbers, kind: str = "ty
 def _in_the_worst_case(grid: TruthGrid, worst: WorstCase, numbers: Numbers) -> Markup:
     """The same with that of the comparator, and with any truth beyond the search at which the error is higher still."""
     sentences = [peak_words(worst, grid.trial, numbers)]
-    if unknown := [symbol_of(key) for key in nuisance_keys(grid.trial)]:
-        pattern = "Only the values that the truths give {} were searched, and it may be higher at others."
-        sentences.append(markup(pattern, joined(unknown, " and ")))
     plain = grid.designs[PLAIN].result.worst_case if PLAIN in grid.designs else None
     if plain:
         its_range = numbers.interval(*plain.range["control"])
         over = "" if plain.range == worst.range else markup(", over control values from {}", its_range)
         sentences.append(markup("Without borrowing it is {}{}.", worst_value(plain, numbers), over))
+    if unknown := [symbol_of(key) for key in nuisance_keys(grid.trial)]:
+        pattern = "Only the values that the truths give {} were searched, and the error may be higher at others."
+        sentences.append(markup(pattern, joined(unknown, " and ")))
     listed = _extremes(grid, MAIN, ERROR)
     if listed and exceeds(listed.highest, worst):
         place = place_words(listed.highest_at, grid.trial, numbers)

@@ -67,6 +67,7 @@ def build(context: Context) -> Variables:
     scenarios = scenario_table(context)
     links = [links_of(context, arm) for arm in trial.analysis.arms]
     events = trial.analysis.probabilities
+    sizes = prior_sizes(context)
     return {
         "symbol": symbol_of(trial.analysis.parameter.name),
         "estimate_meaning": estimate_meaning(context.told),
@@ -77,8 +78,8 @@ def build(context: Context) -> Variables:
         "compared": [arm.name for arm in compared],
         "counted": all(map(words.has_planned_count, compared)),
         "events": {name: typeset(words.event_words(event, trial)) for name, event in events.items()},
-        "sizes": prior_sizes(context),
-        "no_size": why_no_size(main.diagnostics),
+        "sizes": sizes,
+        "no_size": why_no_size(main.diagnostics, sizes),
         "comparator": unquoted(comparator) if comparator else None,
         "sweeps": [sweep(context, arm, influence.plausible) for arm, influence in arms if influence.plausible],
         "held": [(symbol_of(name), value) for name, value in main.influence.held.items()] if main.influence else [],

@@ -61,12 +61,9 @@ def _sizes(context: ProtocolContext) -> Variables:
         keys[name] = repr((position, prior and prior.ess, view.trial.arms[position].planned))
     sets, noun = alike(keys).values(), context.vocabulary["member"]
     repeated = [name for names in sets for name in names[1:]]
-    return {
-        "sizes": sizes_of(
-            noun.capitalize(), {who_words(names, keys, noun): context.members[names[0]] for names in sets}
-        ),
-        "no_size": why_no_size(each for each in context.results.main.diagnostics if _arm_of(each) not in repeated),
-    }
+    sizes = sizes_of(noun.capitalize(), {who_words(names, keys, noun): context.members[names[0]] for names in sets})
+    diagnostics = (each for each in context.results.main.diagnostics if _arm_of(each) not in repeated)
+    return {"sizes": sizes, "no_size": why_no_size(diagnostics, sizes)}
 
 
 def _of_arms(context: ProtocolContext) -> Variables:

@@ -156,6 +156,7 @@ def build(context: Context) -> Variables | None:
         "survival": survival_curves(shown, context),
         "conditional": any(map(_has_conditional_hyperparameter, trial.reduced)),
         "nuisance": [math(notation.latex(symbol)) for symbol in trial.analysis.nuisance],
+        "only_nuisance": not any(arm.hyperpriors or arm.hazards for arm in trial.reduced) and trial.analysis.nuisance,
         "improper_nuisance": None in trial.nuisance_priors.values(),
         "symbol": math(notation.latex(notation.parameter)),
         "rule": criteria_of(trial.analysis.success, context),
