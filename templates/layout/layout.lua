@@ -43,11 +43,12 @@ local function laid_out(div, meta)
   end
 end
 
--- The words that lead into an equation stay on its page, as do those between a heading and a table.
+-- The words that lead into an equation or a list stay on its page, as do those between a heading and a table.
 local function keep_with_next(blocks)
   for i = 2, #blocks do
     local kind = blocks[i].t == "Div" and blocks[i].classes[1]
     local led = kind == "equation" or kind == "table" and i > 2 and blocks[i - 2].t == "Header"
+    led = led or blocks[i].t == "BulletList"
     if writer.kept and led and blocks[i - 1].t == "Para" then
       blocks[i - 1] = writer.kept(blocks[i - 1])
     end

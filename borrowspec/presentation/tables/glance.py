@@ -104,7 +104,7 @@ def worst_notes(found: Sequence[WorstCase | None], trial: Trial, numbers: Number
     if low != high and any(worst and worst.at_least for worst in found):
         yield "“At least” marks an error that is largest at an end of the range, and may be higher beyond."
     if unknown := [symbol_name(key) for key in nuisance_keys(trial)]:
-        yield phrase("Only the values that the truths give {} were searched.", list_phrases(unknown))
+        yield phrase("The search tried only the truths’ own values of {}.", list_phrases(unknown))
 
 
 def in_arm(title: str, owner: str) -> str:

@@ -156,3 +156,15 @@ def test_a_group_that_tips_has_its_panel(tmp_path):
     tails = [stats.beta(24, 26).sf(0.3), stats.beta(5, 7).sf(0.3)]
     assert axes.get_title() == "b"
     assert probability == pytest.approx(tails @ weights / weights.sum(0))
+
+
+def test_a_varied_weight_is_said_to_be_one(tmp_path):
+    spec = {
+        "constants": {"w": 0.7, "spread": 3},
+        "likelihood": {"normal": {"sd": 4, "n": 16}},
+        "prior": robust(normal(1, 1), normal(0, "spread"), weight="w"),
+        "scenarios": {"hoped": {"estimate": 2}},
+        "sensitivity": {"w": [0.5, 0.9], "spread": [2, 4]},
+    }
+    text = reported(tmp_path, spec, "sensitivity")
+    assert "= 0.7 as the weight of the component *history*. Here" in text and "= 3. Here" in text

@@ -200,7 +200,7 @@ def test_the_table_of_history_has_what_was_given(tmp_path):
     text = history(tmp_path, means)
     assert "| A | 1.5 | 6 | 36 | 1 |" in text and "| B | 2 | — | — | 0.7 |" in text
     ratios = [{"study": "A", "ratio": 0.8, "ci": [0.64, 1]}]
-    assert "| A | 0.8 | 0.64 to 1 | −0.22314 |" in history(tmp_path, ratios, parameter={"scale": "log"})
+    assert "| A | 0.8 | 0.64 to 1 | −0.2231 |" in history(tmp_path, ratios, parameter={"scale": "log"})
     counts = [{"study": "A", "treatment_events": 10, "treatment_n": 30, "control_events": 5, "control_n": 25}]
     text = history(tmp_path, counts, parameter={"scale": "log"}, more={"measure": "log_odds_ratio"})
     assert "| A | 10 / 30 | 5 / 25 | 2 |" in text

@@ -46,7 +46,10 @@ def test_the_data_and_the_priors_in_words(tmp_path):
     text = reported(tmp_path, TWO_ARMS, "summary", data)
     assert "a mean of 4 (sample sd 3.5) from 16 patients on treatment and a mean of 1 (sample sd 4.5)" in text
     assert "That arm’s prior is a normal" in text and "Its prior" not in text
-    assert "The amount borrowed is $n (V_1 / V_2 - 1)$" in text and "information borrowed" not in text
+    assert (
+        "The amount borrowed is $n (V_1 / V_2 - 1)$, where $n$ is the arm’s own" in text
+        and "information borrowed" not in text
+    )
 
 
 def test_a_derived_standard_error_has_the_usual_digits(tmp_path):

@@ -220,3 +220,7 @@ def test_the_note_of_a_long_table_keeps_the_last_rows_with_it(tmp_path):
     path = write(tmp_path / "a.docx", template, {"rows": [[row] for row in range(30)]})
     styles = [used(row, "pStyle") for row in word_part(path).iter(f"{WORD}tr")]
     assert styles[-3:] == [{"TableText"}, {"TableTextKept"}, {"TableTextKept"}]
+
+
+def test_the_words_before_a_list_stay_with_it(tmp_path):
+    assert "BodyTextKept" in used(word_part(write(tmp_path / "a.docx", "These follow:\n\n- one\n- two\n")), "pStyle")

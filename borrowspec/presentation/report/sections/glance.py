@@ -31,14 +31,16 @@ from borrowspec.spec.plan import Arm
 _MOST_SCENARIOS = 2
 
 
-def _method(titles: Iterable[str]) -> Markup:
+def _method(titles: Iterable[str], context: AnyContext) -> Markup:
     """What the rows with these titles mean by borrowing."""
-    measure = "The amount borrowed is $n (V_1 / V_2 - 1)$, where $n$ is the trial’s own amount, and"
+    analysis = context.plan.main
+    owner = "arm" if analysis.arms[1:] else "group" if analysis.protocol else "trial"
+    measure = f"The amount borrowed is $n (V_1 / V_2 - 1)$, where $n$ is the {owner}’s own amount, and"
     if any(title.startswith(INFORMATION) for title in titles):
-        measure = "The information borrowed is $V_1 / V_2 - 1$, and any amount is that times the trial’s own. Here"
+        measure = f"The information borrowed is $V_1 / V_2 - 1$, and any amount is that times the {owner}’s own. Here"
     return Markup(
-        f"{measure} $V_1$ and $V_2$ are the posterior variances without and with borrowing. "
-        "It is negative where conflict widens the posterior."
+        f"{measure} $V_1$ and $V_2$ are its posterior variances without and with borrowing. "
+        "Borrowing is negative where conflict widens the posterior."
     )
 
 
@@ -133,7 +135,7 @@ def at_a_glance(
     described = (influence and influence.comparator) or (design and design.comparator and design.comparator.description)
     sentences = [typeset(note) for note in notes]
     if any(row.cells for row in borrowing):
-        sentences.append(_method(row.title for row in borrowing))
+        sentences.append(_method((row.title for row in borrowing), context))
     solutions = design.solve.items() if design else ()
     return {
         "glance": glance_table([*rows, *borrowing], titles, typeset),
@@ -172,6 +174,6 @@ def outcome_at_a_glance(context: Context, with_criteria: bool = True) -> Variabl
     return {
         "outcome_table": table,
         "outcome_comparator": unquoted(described) if described else None,
-        "outcome_method": _method(row[0] for row in table.rows) if is_measured else None,
+        "outcome_method": _method((row[0] for row in table.rows), context) if is_measured else None,
         "lacks_comparator": influence is not None and result.without_borrowing is None,
     }

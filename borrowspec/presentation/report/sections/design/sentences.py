@@ -123,7 +123,7 @@ def _in_the_worst_case(grid: TruthGrid, worst: WorstCase, numbers: Numbers) -> M
         over = "" if plain.range == worst.range else markup(", over control values from {}", its_range)
         sentences.append(markup("Without borrowing it is {}{}.", worst_value(plain, numbers), over))
     if unknown := [symbol_of(key) for key in nuisance_keys(grid.trial)]:
-        pattern = "Only the values that the truths give {} were searched, and the error may be higher at others."
+        pattern = "The search tried only the truths’ own values of {}, and the error may be higher at others."
         sentences.append(markup(pattern, joined(unknown, " and ")))
     listed = _extremes(grid, MAIN, ERROR)
     if listed and exceeds(listed.highest, worst):

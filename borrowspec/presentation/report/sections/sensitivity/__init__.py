@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.markup import Markup, math
-from borrowspec.presentation.report.prose import claims, criterion_sentence, symbol_of
+from borrowspec.presentation.report.prose import claims, criterion_sentence, symbol_of, typeset
 from borrowspec.presentation.report.sections.sensitivity.constants import varied_constant
 from borrowspec.presentation.report.sections.sensitivity.maps import varied_pair
 from borrowspec.presentation.report.sections.typeset import event_formula
 from borrowspec.presentation.tables.sensitivity import at_ends
+from borrowspec.presentation.words.phrases import label_name, phrase
+from borrowspec.spec.tree import DeclaredMixture
 
 
 def _claim_sentences(context: Context) -> Iterator[Markup]:
@@ -24,6 +26,18 @@ def _claim_sentences(context: Context) -> Iterator[Markup]:
             notation = context.derivation.notation
             claim = math(notation.latex(event_formula(criterion.event, plan.main, notation)))
         yield criterion_sentence(trial, index, claim)
+
+
+def _meaning(context: Context, name: str) -> Markup | None:
+    """What a constant is, if it is the weight of just one named component."""
+    found = []
+    for arm in context.plan.main.arms:
+        mixtures = [part.body for part in arm.prior.walk() if isinstance(part.body, DeclaredMixture)]
+        for component in (component for mixture in mixtures for component in mixture.components):
+            if component.name and component.weight.is_Symbol and component.weight.name == name:
+                where = f" in the {arm.name} arm" if arm.name else ""
+                found.append(typeset(phrase("the weight of the component {}{}", label_name(component.name), where)))
+    return found[0] if len(found) == 1 else None
 
 
 def promised(context: Context) -> list[Variables]:
@@ -52,6 +66,9 @@ def build(context: Context) -> Variables | None:
     return {
         **shared,
         "promised": [],
-        "constants": [varied_constant(context, name, points) for name, points in results.sensitivity.items()],
+        "constants": [
+            varied_constant(context, name, points) | {"meaning": _meaning(context, name)}
+            for name, points in results.sensitivity.items()
+        ],
         "map": varied_pair(context, results.sensitivity_map) if results.sensitivity_map else None,
     }
