@@ -25,9 +25,9 @@ from borrowspec.presentation.words.phrases import (
     symbol_name,
 )
 from borrowspec.presentation.words.priors import component_words, hyperparameter_words, prior_words, shared_words
-from borrowspec.presentation.words.rules import condition_words
+from borrowspec.presentation.words.rules import condition_words, measure_words
 from borrowspec.presentation.words.simulation import final_events_words
-from borrowspec.spec.plan import DeclaredForecast, LookRule
+from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, LookRule
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -151,9 +151,13 @@ def protocol_model_words(trial: ProtocolTrial) -> list[Phrase]:
     return [parameter_words(trial.first.analysis), *members_words(trial)]
 
 
+def _moves(*formulas: sp.Expr | None) -> bool:
+    return any(formula is not None and formula.has(LOOK_FRACTION) for formula in formulas)
+
+
 def _moves_with_the_look(rule: LookRule) -> bool:
     ends = () if isinstance(rule, DeclaredForecast) else (rule.event.lower, rule.event.upper)
-    return any(formula is not None and formula.has(LOOK_FRACTION) for formula in (rule.threshold, *ends))
+    return _moves(rule.threshold, *ends)
 
 
 def _conditions(trial: ProtocolTrial, rules: Sequence[LookRule], fractions: Callable[[str], Sequence[float]]) -> Phrase:
@@ -168,6 +172,17 @@ def _conditions(trial: ProtocolTrial, rules: Sequence[LookRule], fractions: Call
         else:
             conditions.append(condition_words(rule, any_group(trial)))
     return join_phrases(conditions, ", and ")
+
+
+def measures_words(trial: ProtocolTrial, rules: Sequence[LookRule]) -> Phrase:
+    """What these criteria compare with their thresholds, in words that hold for every substudy and look."""
+    measures = []
+    for rule in rules:
+        if isinstance(rule, DeclaredForecast | DeclaredMean) or not _moves(rule.event.lower, rule.event.upper):
+            measures.append(measure_words(rule, any_group(trial)))
+        else:
+            measures.append(phrase("the probability in {}", as_typed(rule.text)))
+    return join_phrases(measures, ", and then ")
 
 
 def protocol_rule_words(trial: ProtocolTrial) -> list[Phrase]:
@@ -218,7 +233,9 @@ def stopping_words(trial: ProtocolTrial) -> str:
             "Each comparison stops on its own. Its arm then takes no more patients, "
             "and the control goes on while any comparison is open."
         )
-    return "Each group stops on its own. It then takes no more patients, and its data go on informing the others."
+    arm = trial.first.analysis.arms[0]
+    informs = ", and its data go on informing the others" if arm.hyperparameters or arm.nuisance else ""
+    return f"Each group stops on its own. It then takes no more patients{informs}."
 
 
 def protocol_looks_words(trial: ProtocolTrial, in_full: bool = True) -> list[Phrase]:

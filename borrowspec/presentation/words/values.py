@@ -26,6 +26,11 @@ def is_dependent(value: sp.Expr, trial: Trial) -> bool:
     return not isinstance(value, sp.Symbol) or is_datum(value)
 
 
+def _spelt(value: sp.Expr) -> str:
+    """With the logit and its inverse under the names that a spec gives them."""
+    return str(value).replace("Logit(", "logit(").replace("Expit(", "expit(")
+
+
 def value_words(value: sp.Expr, trial: Trial) -> str:
     """Its number; or, if it has none before the data, its name or what it depends on."""
     unknown = value.free_symbols - trial.constants.keys()
@@ -33,7 +38,7 @@ def value_words(value: sp.Expr, trial: Trial) -> str:
         return number_words(trial.value(value))
     if not is_dependent(value, trial):
         # As code, a constant named "size" is not taken for a word of the sentence.
-        return as_typed(str(value)) if is_open(value, trial) else symbol_name(value)
+        return as_typed(_spelt(value)) if is_open(value, trial) else symbol_name(value)
     names: list[str] = sorted(value_words(symbol, trial) for symbol in unknown if not is_datum(symbol))
     if any(map(is_datum, unknown)):
         names.insert(0, "the current data")

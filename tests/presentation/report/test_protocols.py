@@ -81,9 +81,9 @@ def test_a_plan_leads_with_the_errors_with_and_without_borrowing(tmp_path, no_fi
         chances = [sum(stats.binom.pmf(y, 8, rate) for y in range(9) if beats(y, c) > 0.95) for c in range(7)]
         return sum(stats.binom.pmf(c, 6, 0.2) * (1 - (1 - chance) ** 2) for c, chance in enumerate(chances))
 
-    assert cells_after(text, "Familywise error with every comparison null", 3)[2] == f"{any_succeeds(0.2):.4f}"
-    assert cells_after(text, "Power: some comparison with a real effect succeeds", 3)[2] == f"{any_succeeds(0.7):.4f}"
-    order = ["Decision rule", "Familywise error in the worst case", "Patients borrowed, control", "**Model.**"]
+    assert cells_after(text, "Familywise error, all null", 3)[2] == f"{any_succeeds(0.2):.4f}"
+    assert cells_after(text, "Power to find any real effect", 3)[2] == f"{any_succeeds(0.7):.4f}"
+    order = ["Decision rule", "Familywise error, worst case", "Patients borrowed, control", "**Model.**"]
     assert sorted(order, key=text.index) == order
     assert "none is simulated" in text
 
@@ -103,7 +103,10 @@ def test_groups_of_a_log_ratio_are_told_in_ratios(tmp_path, no_figures):
     mean, variance = -0.6 / (1 + other), other / (1 + other) + 0.25**2
     borrowing = (mean * 0.09 - 0.4 * variance) / (0.09 + variance)
     alone = -0.4 * 1.0625 / (1.0625 + 0.09)
-    _, median, _, _, decision, median_alone, decision_alone = cells_after(text, "young", 7)
+    _, median, _, _, decision = cells_after(text, "young", 5)
+    median_alone, _, _, decision_alone = cells_after(
+        text.split("The same with each group analysed alone")[1], "young", 4
+    )
     assert (median, median_alone) == (f"{math.exp(borrowing):.4f}", f"{math.exp(alone):.4f}")
     assert (decision, decision_alone) == ("success", "no success")
     assert "exceeds `cut`" in text
@@ -148,7 +151,7 @@ def test_every_printed_number_is_in_the_json(spec, tmp_path, formatted, no_figur
         assert "The error under a mixed truth can exceed that with every group null" in text
         assert "The same, futility obeyed" in text
         assert "Probability of being exchangeable" in text
-        assert cells_after(text, "skin", 2) == ["6", "0.3"]
+        assert cells_after(text, "skin", 2) == ["6", "3"]
 
 
 def test_twelve_groups_take_one_row_each(tmp_path, no_figures):
@@ -185,8 +188,8 @@ def test_names_stay_text(ending, tmp_path):
     assert text_of(path).count(name) >= (2 if ending == "pdf" else 3)
     if ending in ("md", "html"):
         assert not page(path).find_all("b")
-    (table,) = (tmp_path / "tables").iterdir()
-    assert f"'{name}" in table.read_text("utf-8-sig")
+    tables = [table.read_text("utf-8-sig") for table in (tmp_path / "tables").iterdir()]
+    assert [f"'{name}" in table for table in tables] == [True, True]
 
 
 def test_a_forest_has_every_name_whole_and_inside_its_figure():

@@ -53,11 +53,11 @@ def _draw(canvas: Canvas, axes: Axes, panel: DecisionPanel) -> None:
 
 
 @quiet
-def decision_figure(panels: Sequence[DecisionPanel]) -> Figure | None:
-    """Two panels stand side by side. None without any."""
+def decision_figure(panels: Sequence[DecisionPanel], columns: int = 2) -> Figure | None:
+    """None without any."""
     if not panels:
         return None
-    canvas = Canvas(len(panels), 2, 1.8 if len(panels) < 3 else 1.3, list(_FILLS))
+    canvas = Canvas(len(panels), columns, 1.8 if len(panels) < 3 else 1.3, list(_FILLS))
     for index, panel in enumerate(panels):
         _draw(canvas, canvas.panels[index], panel)
         canvas.label(index, panel.x_label, "Probability" if canvas.starts_row(index) else "", panel.title)

@@ -21,6 +21,7 @@ LEVEL: Style = {"color": GREY, "linewidth": 0.6}
 _MARKERS = "os^vDP"
 _LEAST_RANGE = 1e-9
 """Of a vertical axis, relative to its values."""
+_MARGIN = 0.05
 _MOST_MARKED = 12
 """Lines through more points than this have no markers."""
 
@@ -42,6 +43,8 @@ class LinePanel:
     """Points to single out. A mark at one takes its colour."""
     probability: bool = False
     """Whether the vertical axis starts at 0."""
+    highest: float = 0
+    """A probability that the vertical axis must reach, so that panels can have one scale."""
     by_factors: bool | None = None
     """Whether the horizontal axis is logarithmic, if its values are not to decide that."""
     whole: bool = False
@@ -75,6 +78,7 @@ def _set_height(axes: Axes, panel: LinePanel) -> None:
     """A probability has no tick outside 0 to 1. Lines that differ only by rounding error are drawn level."""
     low, high = axes.get_ylim()
     if panel.probability:
+        high = max(high, 1.05 * panel.highest)
         high = 1.04 if high > 0.6 else max(1.05 * high, 1e-4)
         low = -0.03 * high
     elif high - low < _LEAST_RANGE * abs(high):
@@ -107,6 +111,7 @@ def _draw(canvas: Canvas, axes: Axes, panel: LinePanel, styles: Mapping[str, Sty
     if logarithmic or panel.x_told.ratio:
         log_ticks(axes, *axes.get_xlim())
     elif panel.whole:
+        axes.set_xlim(x[0] - _MARGIN * max(np.ptp(x), 1), x[-1] + _MARGIN * max(np.ptp(x), 1))
         axes.locator_params("x", integer=True)
 
 

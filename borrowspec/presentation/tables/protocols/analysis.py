@@ -199,13 +199,11 @@ class Findings:
         return cells
 
     def decisions(self) -> Table:
-        """Each substudy's answer, and in brief the comparator's."""
-        rows = []
-        for name, substudy in self.trial.substudies.items():
-            cells = [name_cell(name, self.trial), self.brief_data_cell(name), *self.answer_cells(name)]
-            cells += median_cells(self.without.get(name), substudy, self.numbers, self.whose)[:1]
-            rows.append([*cells, (f"Decision {self.whose}", self.decision_without(name))])
-        return joined_table(rows)
+        """Each substudy's data and answer."""
+        return joined_table(
+            [name_cell(name, self.trial), self.brief_data_cell(name), *self.answer_cells(name)]
+            for name in self.trial.substudies
+        )
 
     def comparison(self) -> Table:
         """The comparator's estimate and verdict for each substudy. Empty without a comparator."""

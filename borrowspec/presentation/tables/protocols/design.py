@@ -12,7 +12,7 @@ from borrowspec.presentation.numbers import MISSING, Number, Numbers, given, wit
 from borrowspec.presentation.tables.design import metric_cell, metric_title
 from borrowspec.presentation.tables.looks import expected_size_cell, futility_binds, stops_for
 from borrowspec.presentation.tables.table import Cells, Table
-from borrowspec.presentation.words.phrases import Phrase, phrase, symbol_name
+from borrowspec.presentation.words.phrases import Phrase, label_name, phrase, symbol_name
 from borrowspec.presentation.words.protocols import alike, by_member, member_noun, members, nouns, who_words
 from borrowspec.presentation.words.telling import arm_telling
 from borrowspec.results.design import DesignPoint
@@ -35,6 +35,13 @@ def truth_words(truth: Mapping[str, float], trial: ProtocolTrial, numbers: Numbe
     for symbol in trial.first.analysis.nuisance:
         words = phrase("{}; {} = {}", words, symbol_name(symbol), numbers.typed(truth.get(symbol.name)))
     return words
+
+
+def truth_cells(truth: Mapping[str, float], trial: ProtocolTrial, numbers: Numbers) -> Cells:
+    """The same as a cell for each arm or group, and for any nuisance parameter."""
+    told = arm_telling(trial.first.analysis)
+    cells: Cells = [(label_name(name), numbers.typed(told.value(truth[name]))) for name in members(trial)]
+    return cells + [(symbol_name(each), numbers.typed(truth.get(each.name))) for each in trial.first.analysis.nuisance]
 
 
 def probability_cell(value: float | None, numbers: Numbers) -> Number:

@@ -18,6 +18,8 @@ Found = Callable[[Performance, int], Iterable[float | None]]
 
 
 def _place(indices: Sequence[int]) -> str:
+    if len(indices) > 3 and indices[-1] - indices[0] == len(indices) - 1:
+        return f"truths {indices[0] + 1} to {indices[-1] + 1}"
     if len(indices) > _MOST_NAMED:
         return f"{len(indices)} truths"
     return phrase("truths {}" if indices[1:] else "truth {}", list_phrases(str(index + 1) for index in indices))
@@ -65,12 +67,12 @@ def protocol_headlines(designs: Sequence[Performance], numbers: Numbers) -> Iter
     noun, first = nouns(main.trial)[0], main.trial.first
     if main.result.worst_case:
         found = [design.result.worst_case for design in designs]
-        yield worst_headline("Familywise error in the worst case", found, first, numbers)
+        yield worst_headline("Familywise error, worst case", found, first, numbers)
     chances: dict[str, Found] = {
-        f"Familywise error with every {noun} null": _errors_where(is_mixed=False),
-        f"Familywise error with some {noun}s null": _errors_where(is_mixed=True),
+        "Familywise error, all null": _errors_where(is_mixed=False),
+        "Familywise error, some null": _errors_where(is_mixed=True),
         f"Type I error of one {noun}": _own_successes(ERROR),
-        f"Power: some {noun} with a real effect succeeds": lambda design, index: [design.power(index)],
+        "Power to find any real effect": lambda design, index: [design.power(index)],
         f"Power of one {noun}": _own_successes(POWER),
     }
     if not main.tests_a_null:

@@ -1,6 +1,7 @@
 """Go, consider and stop for each comparison or group."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers
@@ -11,7 +12,7 @@ from borrowspec.presentation.report.sections.design.decisions import (
     decides,
     decision_cells,
 )
-from borrowspec.presentation.report.sections.design.designs import unbroken
+from borrowspec.presentation.report.sections.design.designs import MAIN, unbroken
 from borrowspec.presentation.report.sections.protocols.operation import Designs
 from borrowspec.presentation.tables.protocols.design import substudy_rows
 from borrowspec.presentation.tables.rows import spread
@@ -30,27 +31,32 @@ def deciding(designs: Designs) -> Designs:
 
 
 def decision_rows(designs: Designs, numbers: Numbers, index: int) -> Iterator[Cells]:
-    """At one truth, a row for each design and substudy."""
+    """At one truth, a row for each substudy. Two designs stand side by side, and more get rows of their own."""
+    lead = next(iter(designs.values()))
+    if len(designs) == 2 and all(list(d.trial.substudies) == list(lead.trial.substudies) for d in designs.values()):
+        cells: dict[str, Cells] = {name: [] for name in lead.trial.substudies}
+        for title, design in designs.items():
+            whose = "" if title == MAIN else f", {words.lowered(title)}"
+            for name, point in design.result.points[index].substudies.items():
+                cells[name] += [(decision + whose, cell) for decision, cell in decision_cells(point, numbers)]
+        yield from substudy_rows(lead, index, cells, numbers)
+        return
     for title, design in designs.items():
-        name: Cells = [("Design", unbroken(title))] if len(designs) > 1 else []
+        named: Cells = [("Design", unbroken(title))] if len(designs) > 1 else []
         points = design.result.points[index].substudies
-        cells = {substudy: name + decision_cells(point, numbers) for substudy, point in points.items()}
+        cells = {substudy: named + decision_cells(point, numbers) for substudy, point in points.items()}
         yield from substudy_rows(design, index, cells, numbers)
 
 
-def decision_panels(designs: Designs, indices: Sequence[int], numbers: Numbers) -> Iterator[DecisionPanel]:
-    """For a few of the substudies, the first two designs side by side. The truths stand by their true values."""
+def decision_panels(designs: Designs, indices: Sequence[int]) -> tuple[list[DecisionPanel], int]:
+    """For a few of the substudies, with the second design under the first; and how many stand side by side."""
     titles = list(designs)[:2]
-    lead = designs[titles[0]]
-    analysis = lead.trial.first.analysis
-    told = words.telling(analysis)
-    label = f"True {words.lowered(words.told_label(analysis, brief=True))} (number of the truth)"
-    for name in spread(list(lead.trial.substudies), _MOST_PANELS // len(titles)):
-        shown = sorted(spread(indices, MOST_BARS), key=lambda index: lead.true_value(index, name))
-        names = [f"{numbers.typed(told.value(lead.true_value(index, name)))} ({index + 1})" for index in shown]
-        for title in titles:
-            points = designs[title].result.points
-            if name in designs[title].trial.substudies:
-                chances = [chances_of(points[index].substudies[name]) for index in shown]
-                whose = f"{words.label(name)}: {words.lowered(title)}" if titles[1:] else words.label(name)
-                yield DecisionPanel(whose, label, chances, names=names)
+    shared = [name for name in designs[titles[0]].trial.substudies if name in designs[titles[-1]].trial.substudies]
+    names = spread(shared, _MOST_PANELS // len(titles))
+    shown = spread(indices, MOST_BARS)
+    panels = []
+    for title, name in product(titles, names):
+        chances = [chances_of(designs[title].result.points[index].substudies[name]) for index in shown]
+        whose = f"{words.label(name)}: {words.lowered(title)}" if titles[1:] else words.label(name)
+        panels.append(DecisionPanel(whose, "Truth", chances, names=[str(index + 1) for index in shown]))
+    return panels, min(max(len(names), 2), _MOST_PANELS // 2)

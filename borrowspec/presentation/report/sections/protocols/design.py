@@ -49,6 +49,7 @@ from borrowspec.presentation.words.protocols import (
 )
 from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.presentation.words.targets import protocol_target_words
+from borrowspec.presentation.words.telling import arm_telling
 from borrowspec.results.design import Solution
 from borrowspec.results.protocols.design import ProtocolDesign
 from borrowspec.search.hypotheses import tested_null
@@ -170,6 +171,7 @@ def build(context: ProtocolContext) -> Variables | None:
         "grids": grids_of(designs, metrics, context) if design.main.points else [],
         "estimation": metrics,
         "estimation_meanings": [METRICS[name].meaning.format(level=percent(first.level)) for name in metrics],
+        "truth_noun": arm_telling(first.analysis).ratio or "value",
         "is_ratio": context.told.has_log_axis,
         "worst_cases": worst_cases(as_ordinary(designs), numbers, FAMILYWISE),
         "drift": _drift(designs),

@@ -14,8 +14,16 @@ from borrowspec.presentation.report.prose import messages, typeset, unquoted
 from borrowspec.presentation.report.sections.looks import planned_for
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.summaries import NO_NUMBER, SAID_ELSEWHERE
-from borrowspec.presentation.tables.protocols.analysis import Findings, as_told, estimate_of
-from borrowspec.presentation.words.protocols import alike, member_noun, members, names_words, nouns, who_words
+from borrowspec.presentation.tables.protocols.analysis import Findings, as_told, estimate_of, judgement_titles
+from borrowspec.presentation.words.protocols import (
+    alike,
+    measures_words,
+    member_noun,
+    members,
+    names_words,
+    nouns,
+    who_words,
+)
 
 _MOST_DEPARTURES = 4
 _NO_TIPPING = "no_tipping_points"
@@ -71,6 +79,16 @@ def departure_words(findings: Findings) -> Markup | None:
     return joined(parts, "; ") or None
 
 
+def _measures(findings: Findings) -> dict[str, Markup]:
+    """What stands in each column that holds the values in the criteria of the data's analysis, by its title."""
+    trial, analysis = findings.trial, findings.trial.first.analysis
+    look = analysis.scenarios[findings.scenario].look
+    criteria = analysis if look is None else analysis.looks[look]
+    rules = {"For success": criteria.success, "For futility": criteria.futility}
+    rules |= {title: (rule,) for title, rule in zip(judgement_titles(trial.first), analysis.success, strict=True)}
+    return {title: typeset(measures_words(trial, own)) for title, own in rules.items() if own}
+
+
 def verdict_of(findings: Findings) -> Variables:
     """Who succeeds, and whose decision rests on borrowing."""
     names = list(findings.trial.substudies)
@@ -84,6 +102,7 @@ def verdict_of(findings: Findings) -> Variables:
     return {
         "is_judged": bool(findings.trial.first.success) and not findings.is_interim,
         "has_stopped": any(map(findings.stopped, names)),
+        "measures": _measures(findings),
         "interim": findings.is_interim,
         "look": look or (None if stated is None else stated + 1),
         "winners": typeset(names_words(winners, names)) if winners else None,

@@ -5,16 +5,18 @@ from functools import partial
 from typing import TypeVar
 
 from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY
-from borrowspec.presentation.numbers import Numbers, given
+from borrowspec.presentation import words
+from borrowspec.presentation.numbers import Number, Numbers, given
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.decisions import decision_figure
 from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
 from borrowspec.presentation.report.prose import typeset
-from borrowspec.presentation.report.sections.design.designs import MAIN
+from borrowspec.presentation.report.sections.design.designs import MAIN, unbroken
 from borrowspec.presentation.report.sections.protocols import operation
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.protocols.decisions import deciding, decision_panels, decision_rows
 from borrowspec.presentation.report.sections.protocols.operation import Designs
+from borrowspec.presentation.report.sections.protocols.success import success_panels, truths_in_line
 from borrowspec.presentation.tables.design import metric_title
 from borrowspec.presentation.tables.looks import (
     REASONS,
@@ -31,6 +33,7 @@ from borrowspec.presentation.tables.protocols.design import (
     substudy_rows,
     success_cells,
     successes_table,
+    truth_cells,
     truth_words,
     truths_abreast,
     whole_trial_table,
@@ -84,24 +87,38 @@ def _paged(design: Performance, indices: Sequence[int], cells: CellsOf, numbers:
 
 
 def _truth_table(design: Performance, indices: Sequence[int], noun: str, numbers: Numbers) -> Table:
+    """Few arms or groups get a column each."""
     rows = []
     for index in indices:
         point, meanings = design.result.points[index], list(design.meanings[index].values())
-        cells: Cells = [
-            ("Truth", given(index + 1)),
-            ("True values", typeset(truth_words(point.truth, design.trial, numbers))),
-        ]
+        values = truth_cells(point.truth, design.trial, numbers)
+        if len(values) > _MOST_ABREAST:
+            values = [("True values", truth_words(point.truth, design.trial, numbers))]
+        cells: Cells = [("Truth", given(index + 1))]
+        cells += [(typeset(title), cell if isinstance(cell, Number) else typeset(cell)) for title, cell in values]
         cells.append((f"Null {noun}", given(meanings.count(ERROR)) if design.tests_a_null else ""))
         rows.append([*cells, ("Remark", "impossible" if point.metrics["expected_size"] is None else "")])
     return Table.of(rows).without_empty_columns()
 
 
-def _successes_panel(designs: Designs, index: int, counts: range) -> LinePanel:
-    points = {title: design.result.points[index] for title, design in designs.items()}
-    lines = {title: [point.successes[count] for count in counts] for title, point in points.items()}
-    return LinePanel(
-        f"Truth {index + 1}", "Number that succeed", "Probability", counts, lines, probability=True, whole=True
-    )
+def _successes_panels(designs: Designs, indices: Sequence[int], numbers: Numbers) -> Iterator[LinePanel]:
+    """One for each of these truths, all with the same axes."""
+    points = [design.result.points[index] for design in designs.values() for index in indices]
+    counts = likely_counts(points, numbers)
+    highest = max((value or 0 for point in points for value in point.successes), default=0)
+    for index in indices:
+        chances = {title: design.result.points[index].successes for title, design in designs.items()}
+        lines = {title: [own[count] for count in counts] for title, own in chances.items()}
+        yield LinePanel(
+            f"Truth {index + 1}",
+            "Number that succeed",
+            "Probability",
+            counts,
+            lines,
+            probability=True,
+            highest=highest,
+            whole=True,
+        )
 
 
 def _stopping_cells(design: Performance, index: int, name: str, numbers: Numbers) -> Cells:
@@ -147,6 +164,12 @@ def _success_tables(designs: Designs, indices: Sequence[int], numbers: Numbers) 
             yield from (truths_abreast(part, some, numbers) for some in _in_parts(indices, abreast))
 
 
+def _shares_rows(table: Table, design: Performance) -> bool:
+    """Whether a row of this table of success is that of several substudies."""
+    names = table.columns[1 if table.header[0] == "Truth" else 0] if table.rows else []
+    return not set(names) <= {*map(words.label, design.trial.substudies), "Familywise error"}
+
+
 def _estimation_cells(designs: Designs, metrics: Sequence[str], numbers: Numbers, index: int, name: str) -> Cells:
     points = {title: design.result.points[index].substudies[name] for title, design in designs.items()}
     return metric_cells(points, metrics, next(iter(designs.values())).trial, numbers, MAIN)
@@ -171,11 +194,11 @@ def _decisions(designs: Designs, indices: Sequence[int], numbers: Numbers) -> Va
     if not designs:
         return {"decisions": []}
     titles = [metric.title for metric in DECISIONS]
-    panels = list(decision_panels(designs, indices, numbers))
+    panels, columns = decision_panels(designs, indices)
     every_point = sum(len(design.result.points) * len(design.trial.substudies) for design in designs.values())
     return {
         "decisions": [(titles, table) for table in _pages(indices, partial(decision_rows, designs, numbers))],
-        "decision_figure": partial(decision_figure, panels),
+        "decision_figure": partial(decision_figure, panels, columns),
         "decision_figure_thinned": sum(len(panel.chances) for panel in panels) < every_point,
     }
 
@@ -189,16 +212,22 @@ def _grid(designs: Designs, metrics: Sequence[str], context: ProtocolContext) ->
         successes_table({index: lead.result.points[index] for index in some}, numbers)
         for some in _in_parts(indices, _MOST_ABREAST)
     ]
-    drawn = spread(indices, _MOST_ABREAST)
-    counts = likely_counts((design.result.points[index] for design in designs.values() for index in drawn), numbers)
-    panels = [_successes_panel(designs, index, counts) for index in drawn]
+    panels = list(_successes_panels(designs, spread(indices, _MOST_ABREAST), numbers))
+    success = list(_success_tables(designs, indices, numbers)) if is_judged else []
+    titled = {unbroken(title): design for title, design in designs.items()}
+    in_line = truths_in_line(lead) if is_judged else []
+    curves = success_panels(designs, in_line)
     has_looks = MAIN in designs and lead.trial.first.analysis.looks and indices
     return {
         "designs": list(designs),
         "thinned": len(indices) < len(lead.result.points),
         "truths": _truth_table(lead, indices, context.vocabulary["nouns"], numbers),
-        "whole": whole_trial_table(designs, indices, numbers) if is_judged else None,
-        "success": list(_success_tables(designs, indices, numbers)) if is_judged else [],
+        "whole": whole_trial_table(titled, indices, numbers) if is_judged else None,
+        "success": success,
+        "shares_rows": any(_shares_rows(table, lead) for table in success),
+        "in_line": [index + 1 for index in in_line],
+        "success_figure": partial(line_figure, curves, names_lone=True) if curves else None,
+        "has_impossible": any(lead.result.points[index].metrics["expected_size"] is None for index in indices),
         "estimation": list(_estimation_tables(designs, metrics, indices, numbers)),
         **_decisions(deciding(designs), indices, numbers),
         "counted": [table for table in counted if len(table.rows) <= _PAGE_ROWS] if is_judged else [],

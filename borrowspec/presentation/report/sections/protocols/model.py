@@ -8,6 +8,7 @@ from borrowspec.analysis.derivation import StepOutline
 from borrowspec.expressions.symbols import SE
 from borrowspec.graph.derivation.protocol_terms import like_arms
 from borrowspec.inference.protocols.trial import ProtocolTrial
+from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.report.context import Context, Variables
@@ -40,6 +41,7 @@ from borrowspec.presentation.words.protocols import (
 from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.results.protocols.analysis import ProtocolModel
 
+_MOST_LOOKS = 3
 _MOST_APART = 12
 """With more groups than this, those with the same constants share a row."""
 
@@ -52,19 +54,32 @@ def _size_cells(trial: ProtocolTrial, name: str, numbers: Numbers) -> Cells:
     return [(title, numbers.typed(substudy.value(planned[key]))) for key, title in titles.items() if key in planned]
 
 
+def _look_cells(substudy: Trial, numbers: Numbers) -> Cells:
+    """A group's size at each look, if that is a count and the looks are few."""
+    (arm,), looks = substudy.analysis.arms, substudy.analysis.looks
+    if len(looks) > _MOST_LOOKS or not words.has_planned_count(arm):
+        return []
+    amount = arm.sampling.groups[0].planned_amount
+    return [
+        (f"At look {number}", numbers.typed(substudy.value(look.sizes[0][amount])))
+        for number, look in enumerate(looks, 1)
+        if amount in look.sizes[0]
+    ]
+
+
 def group_table(trial: ProtocolTrial, numbers: Numbers) -> Table:
-    """Each group's planned size, and the constants that are not the same in all."""
+    """Each group's sizes, and the constants that are not the same in all."""
     varying = varying_constants(trial)
     planned = set(trial.first.analysis.arms[0].sampling.planned.values())
     cells = {}
     for name, substudy in trial.substudies.items():
         sizes = _size_cells(trial, name, numbers)
-        own = [(symbol_of(symbol.name), numbers.typed(float(substudy.constants[symbol]))) for symbol in varying]
+        own = [(code(symbol.name), numbers.typed(float(substudy.constants[symbol]))) for symbol in varying]
         if len(sizes) == len(planned) == 1 and (size := next(iter(planned))) in varying:
             # The size is itself a constant, which needs no second column.
             symbol, _ = own.pop(varying.index(size))
-            sizes = [(markup("{}, {}", sizes[0][0], symbol), sizes[0][1])]
-        cells[name] = (*sizes, *own)
+            sizes = [(markup("{} ({})", sizes[0][0], symbol), sizes[0][1])]
+        cells[name] = (*sizes, *_look_cells(substudy, numbers), *own)
     rows = [([name], own) for name, own in cells.items()]
     if len(rows) > _MOST_APART or not varying:
         rows = [(names, own) for own, names in alike(cells).items()]
@@ -117,9 +132,8 @@ def _priors_table(context: ProtocolContext, with_parameter: bool, with_others: b
             listed = derived_quantities(analysis, notation, prior.derived)
         who = (noun.capitalize(), who_words(names, context.trial.substudies, noun))
         for quantity, summary in listed:
-            rows.append(
-                [who, ("Quantity", quantity), *summary_cells(summary, context.first.trial.level, context.numbers)]
-            )
+            named = ("Quantity", quantity if with_others else "")
+            rows.append([who, named, *summary_cells(summary, context.first.trial.level, context.numbers)])
     table = Table.of(rows).without_empty_columns()
     return {**vars(table), "lacking": table.has_dashes} if rows else None
 

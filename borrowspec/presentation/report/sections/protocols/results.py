@@ -53,10 +53,7 @@ def _posteriors(findings: Findings, context: ProtocolContext) -> Table:
 
 def _probabilities(findings: Findings, context: ProtocolContext) -> Table:
     events = context.plan.main.probabilities
-    titles = {
-        key: markup("{}: {}", words.capital(words.label(key)), chance_title(events[key], context.first))
-        for key in events
-    }
+    titles = {key: markup("{} ({})", chance_title(events[key], context.first), words.label(key)) for key in events}
     return Table.of(
         [
             name_cell(name, context.trial),
@@ -187,6 +184,7 @@ def build(context: ProtocolContext) -> Variables | None:
         **context.vocabulary,
         "scenarios": [_scenario(name, context, full=name == shown[0]) for name in shown],
         "rule": criteria_of(context.plan.main.success, context.first),
+        "futility": criteria_of(context.plan.main.futility, context.first),
         "comparator": comparator_words(context),
         "weight_title": weight_title(context.trial),
         "alternatives": {name: side_by_side(name, context) for name in shown if context.alternatives},

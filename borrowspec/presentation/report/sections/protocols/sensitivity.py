@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 from borrowspec.expressions.symbols import named
 from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
-from borrowspec.presentation.report.markup import markup
+from borrowspec.presentation.report.markup import Markup, markup
 from borrowspec.presentation.report.prose import symbol_of, typeset
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
 from borrowspec.presentation.report.sections.sensitivity import promised
@@ -17,7 +18,7 @@ from borrowspec.presentation.tables.rows import observed_first, spread
 from borrowspec.presentation.tables.sensitivity import at_ends, grid_value
 from borrowspec.presentation.tables.summaries import thresholds_of, verdict_of
 from borrowspec.presentation.tables.table import Cells
-from borrowspec.presentation.words.protocols import names_words, who_words
+from borrowspec.presentation.words.protocols import measures_words, names_words, who_words
 from borrowspec.results.protocols.analysis import ProtocolSensitivityPoint
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.summaries import MeanResult
@@ -47,24 +48,44 @@ def _row(name: str, results: dict[str, ScenarioResult], context: ProtocolContext
             yield [lead, ("Result", "decision"), *((title, verdict_of(result)) for title, result in results.items())]
 
 
+def _changes(name: str, scenario: str, points: Sequence[ProtocolSensitivityPoint]) -> Iterator[Variables]:
+    """Each pair of neighbouring values at which a substudy's decisions differ."""
+    for before, after in pairwise(points):
+        was, becomes = (verdict_of(point.results[scenario].substudies[name]) for point in (before, after))
+        if was != becomes:
+            values = [grid_value(before.value), grid_value(after.value)]
+            yield {"name": words.label(name), "was": was, "becomes": becomes, "between": values}
+
+
 def _tipping(
     constant: str, scenario: str, points: Sequence[ProtocolSensitivityPoint], context: ProtocolContext
 ) -> Variables | None:
     """The substudies whose verdict tips, with the values; those of which that is unknown; and whether any is steady."""
-    results = context.results.main.results[scenario].substudies
-    roots = {name: result.tipping[constant] for name, result in results.items() if constant in result.tipping}
+    results, findings = context.results.main.results[scenario].substudies, context.findings(scenario)
+    roots = {
+        name: result.tipping[constant]
+        for name, result in results.items()
+        if constant in result.tipping and not findings.stopped(name)
+    }
     unknown = [name for name, found in roots.items() if found is None]
-    changing = [
-        name for name in unknown if len({verdict_of(point.results[scenario].substudies[name]) for point in points}) > 1
-    ]
     if not roots:
         return None
     return {
         "tips": [(words.label(name), found) for name, found in roots.items() if found],
         "unknown": typeset(who_words(unknown, results, context.vocabulary["noun"])) if unknown else None,
-        "changing": typeset(names_words(changing, results)) if changing else None,
+        "none_known": len(unknown) == len(roots),
+        "changes": [change for name in unknown for change in _changes(name, scenario, points)],
         "steady": () in roots.values(),
     }
+
+
+def _measure(scenario: str, context: ProtocolContext) -> Markup | None:
+    """Words for the value in the first criterion of a scenario's own analysis."""
+    analysis = context.plan.main
+    look = analysis.scenarios[scenario].look
+    criteria = analysis if look is None else analysis.looks[look]
+    rules = [*criteria.success, *criteria.futility][:1]
+    return typeset(measures_words(context.trial, rules)) if rules else None
 
 
 def _fixed_threshold(
@@ -102,7 +123,7 @@ def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context
     scenarios = observed_first(context.plan.main.scenarios)[: 1 if context.is_results else _MOST_SCENARIOS]
     symbol = symbol_of(constant)
     shown = {markup("{} = {}", symbol, grid_value(point.value)): point for point in spread(points, _MOST_VALUES)}
-    cases = []
+    cases: list[Variables] = []
     for scenario in scenarios:
         rows: list[Cells] = []
         for name in context.trial.substudies:
@@ -110,8 +131,14 @@ def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context
                 name, {title: point.results[scenario].substudies[name] for title, point in shown.items()}, context
             )
         cases.append(
-            {"name": scenario, "table": joined_table(rows), "tipping": _tipping(constant, scenario, points, context)}
+            {
+                "name": scenario,
+                "table": joined_table(rows),
+                "measure": _measure(scenario, context),
+                "tipping": _tipping(constant, scenario, points, context),
+            }
         )
+    measures = {case["measure"] for case in cases}
     is_drawn = len(points) > 2 and len(context.trial.substudies) <= _MOST_PANELS
     own = [name for name, constants in context.trial.protocol.own_constants.items() if constant in constants]
     planned = {
@@ -130,6 +157,7 @@ def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context
         "thinned": len(shown) < len(points),
         "kept_by": typeset(names_words(own, context.views)) if own else None,
         "cases": cases,
+        "measure": measures.pop() if len(measures) == 1 else None,
         "figure": partial(line_figure, list(_panels(constant, points, scenarios, context))) if is_drawn else None,
     }
 
@@ -139,5 +167,11 @@ def build(context: ProtocolContext) -> Variables | None:
         return None
     if not context.plan.main.scenarios:
         return {**context.vocabulary, "promised": promised(context.first), "constants": []}
-    varied = context.results.sensitivity.items()
-    return {**context.vocabulary, "promised": [], "constants": [_constant(*entry, context) for entry in varied]}
+    constants = [_constant(*entry, context) for entry in context.results.sensitivity.items()]
+    tippings = [case["tipping"] for constant in constants for case in constant["cases"] if case["tipping"]]
+    return {
+        **context.vocabulary,
+        "promised": [],
+        "constants": constants,
+        "any_known": any(not each["none_known"] for each in tippings),
+    }

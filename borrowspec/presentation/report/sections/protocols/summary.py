@@ -5,9 +5,8 @@ from itertools import product
 
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
-from borrowspec.presentation.numbers import MISSING
+from borrowspec.presentation.numbers import MISSING, Numbers
 from borrowspec.presentation.report.context import Variables
-from borrowspec.presentation.report.markup import Markup
 from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN
 from borrowspec.presentation.report.sections.glance import across_outcomes, at_a_glance, without_design
@@ -21,20 +20,19 @@ from borrowspec.presentation.report.sections.protocols.findings import (
 )
 from borrowspec.presentation.report.sections.protocols.model import group_table
 from borrowspec.presentation.tables.glance import NONE_BORROWED, Headline
-from borrowspec.presentation.tables.protocols.design import spanned
+from borrowspec.presentation.tables.protocols.design import Performance, spanned, truth_cells
 from borrowspec.presentation.tables.protocols.glance import protocol_headlines, protocol_notes, truth_list
-from borrowspec.presentation.words.phrases import phrase, symbol_name
+from borrowspec.presentation.words.phrases import list_phrases, phrase
 from borrowspec.presentation.words.protocols import (
     CONTROL,
     alike,
-    by_member,
-    member_noun,
     names_words,
     protocol_looks_words,
     protocol_model_words,
     protocol_rule_words,
     varying_constants,
 )
+from borrowspec.presentation.words.telling import arm_telling
 
 _ROOM_FOR_TRUTHS = 450
 """In characters. If the truths take more, only the section on the design spells them out."""
@@ -80,6 +78,21 @@ def _has_own_history(group: Trial) -> bool:
     return any(component.role == "historical" and not arm.uses(component) for component in arm.components)
 
 
+def _length(sentences: Iterable[str]) -> int:
+    return sum(map(len, sentences))
+
+
+def _truths_in_order(design: Performance, numbers: Numbers) -> list[str]:
+    """Sentences that name the arms or groups once, and then give each truth as a list of values."""
+    rows = [truth_cells(point.truth, design.trial, numbers) for point in design.result.points]
+    if not rows:
+        return []
+    lists = (f"Truth {number}: {', '.join(cell for _, cell in row)}." for number, row in enumerate(rows, 1))
+    ratio = arm_telling(design.trial.first.analysis).ratio
+    names = list_phrases(title for title, _ in rows[0])
+    return [phrase("A truth lists the {}s for {}.", ratio or "value", names), *lists]
+
+
 def _at_a_glance(context: ProtocolContext) -> Variables:
     """The table of the numbers that matter, with and without borrowing, and the sentences that go with it."""
     design = context.design_results if "design" in context.sections and context.trial.first.success else None
@@ -91,8 +104,8 @@ def _at_a_glance(context: ProtocolContext) -> Variables:
     if shown:
         compared = list(shown.values())
         rows, notes = list(protocol_headlines(compared, numbers)), list(protocol_notes(compared, numbers))
-        truths = truth_list(compared[0], numbers)
-        notes = truths + notes if sum(map(len, truths)) <= _ROOM_FOR_TRUTHS else notes
+        truths = min(truth_list(compared[0], numbers), _truths_in_order(compared[0], numbers), key=_length)
+        notes = truths + notes if _length(truths) <= _ROOM_FOR_TRUTHS else notes
     if context.trial.protocol.has_control:
         borrowing = list(_arms_borrowing(context))
     else:
@@ -123,25 +136,12 @@ def outcome_of(context: ProtocolContext) -> Variables:
     return {
         **verdict_of(findings),
         "table": findings.decisions(),
+        "comparison": findings.comparison(),
         "control": control,
         "best": None if best is None else (words.label(best), chances[best]),
         "departures": departure_words(findings),
         "cautions": cautions_of(findings),
     }
-
-
-def _constants_of_the_rule(context: ProtocolContext) -> list[Markup]:
-    """A sentence for each constant of the final rule that differs between groups, if those are few words."""
-    trial = context.trial
-    rules = trial.first.analysis.success + trial.first.analysis.futility
-    parts = (part for rule in rules for part in (rule.threshold, rule.event.lower, rule.event.upper))
-    used = {symbol for part in parts if part is not None for symbol in part.free_symbols}
-    sentences = []
-    for symbol in sorted(used, key=str):
-        values = {name: context.numbers.typed(own.value(symbol)) for name, own in trial.substudies.items()}
-        if len(set(values.values())) > 1:
-            sentences.append(phrase("Here {} is {}.", symbol_name(symbol), by_member(values, member_noun(trial))))
-    return list(map(typeset, sentences)) if sum(map(len, sentences)) <= _ROOM_FOR_TRUTHS else []
 
 
 def plan_words(context: ProtocolContext) -> Variables:
@@ -168,7 +168,6 @@ def build(context: ProtocolContext) -> Variables:
     return {
         **context.vocabulary,
         **plan_words(context),
-        "rule_constants": _constants_of_the_rule(context),
         **_at_a_glance(context),
         "outcome": outcome_of(context) if context.is_results else None,
         "met_by_the_prior": typeset(names_words(met, main.substudies)) if met else None,
