@@ -120,12 +120,21 @@ def borrowed_headlines(
         return
     most = max(known, key=lambda each: each.arms[arm].patients or 0)
     place = truth_phrase(most.truth, trial, numbers)
-    if known[1:]:
-        place = phrase("{} (the most, of {} truths)", place, str(len(known)))
-    for title, amount in (("Patients borrowed", most.arms[arm].patients), ("Events borrowed", most.arms[arm].events)):
+    # Another truth may well borrow more events.
+    of_most = phrase("{} (the most, of {} truths)", place, str(len(known))) if known[1:] else place
+    amounts = most.arms[arm]
+    rows = ("Patients borrowed", of_most, amounts.patients), ("Events borrowed", place, amounts.events)
+    for title, at, amount in rows:
         if amount is not None:
             cell = with_standard_error(numbers.num(amount, digits=3), amount)
-            yield Headline(in_arm(title, arm), place, [cell, NONE_BORROWED])
+            yield Headline(in_arm(title, arm), at, [cell, NONE_BORROWED])
+
+
+def borrowed_notes(borrowed: Sequence[BorrowedAtTruth]) -> Iterator[str]:
+    """The sentence on how those rows were found, if there are any. They rest on fewer trials than the others."""
+    if any(amount.patients is not None for each in borrowed for amount in each.arms.values()):
+        count = borrowed[0].trials
+        yield f"The amounts borrowed, with their standard errors, are from {count} simulated final analyses."
 
 
 def _central(points: list[DesignPoint]) -> DesignPoint:

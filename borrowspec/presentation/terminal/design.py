@@ -25,7 +25,15 @@ from borrowspec.presentation.tables.design import (
     outcomes_words,
     worst_case_table,
 )
-from borrowspec.presentation.tables.glance import MAIN, PLAIN, Glance, Headline, borrowed_headlines, glance_table
+from borrowspec.presentation.tables.glance import (
+    MAIN,
+    PLAIN,
+    Glance,
+    Headline,
+    borrowed_headlines,
+    borrowed_notes,
+    glance_table,
+)
 from borrowspec.presentation.tables.looks import (
     Schedule,
     boundaries_at,
@@ -243,7 +251,8 @@ def _show_glance(design: DesignResult, main: Trial, comparator: Trial | None) ->
     rows = list(glance.headlines())
     for arm in main.analysis.arms:
         rows += borrowed_headlines(design.borrowed, arm.name, main, _NUMBERS)
-    show_glance(rows, [MAIN, PLAIN][: len(trials)], [*meaning, *glance.notes()], first=not design.solve)
+    notes = [*meaning, *glance.notes(), *borrowed_notes(design.borrowed)]
+    show_glance(rows, [MAIN, PLAIN][: len(trials)], notes, first=not design.solve)
 
 
 def _show_boundaries(analyses: Sequence[_NamedAnalysis]) -> None:

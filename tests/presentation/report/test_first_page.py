@@ -116,6 +116,27 @@ def test_the_numbers_of_a_plan(tmp_path):
     assert "| Patients borrowed | data like history (estimate: 1) | 32 | 0 |" in text
 
 
+def test_a_mean_of_what_is_borrowed_states_its_range(tmp_path):
+    """Nearly half of the prior predictive lies beyond it, and borrows nothing."""
+    components = {"old": {"role": "historical", "weight": 0.5, **normal(1, 0.5)}}
+    components["wide"] = {"role": "protective", **normal(1, 30)}
+    text = reported(tmp_path, ONE_ARM | {"prior": {"components": components}}, "summary")
+    found = re.search(r"prior predictive mean \(estimate: (\S+) to (\S+)\) \| (\S+) \|", text.replace("−", "-"))
+    low, high, mean = map(float, found.groups())
+    y = np.linspace(low, high, 1001)
+    old, wide = stats.norm.pdf(y, 1, np.sqrt(1.25)), stats.norm.pdf(y, 1, np.sqrt(901))
+    weight, plain = old / (old + wide), 900 / 901
+    variance = weight * 0.2 + (1 - weight) * plain + weight * (1 - weight) * ((plain - 0.2) * (y - 1)) ** 2
+    assert mean == pytest.approx(np.average(16 * (plain / variance - 1), weights=old + wide), abs=0.3)
+
+
+def test_simulated_amounts_say_how_they_were_found(tmp_path, capsys):
+    """A low hazard borrows the most patients, and a high one the most events."""
+    spec = SURVIVAL | {"design": SURVIVAL["design"] | {"truth": {"hr": 1, "control": [0.03, 0.2]}, "trials": 250}}
+    text = printed(capsys, tmp_path, "design", spec)
+    assert text.count("(the most, of 2 truths)") == 1 and "from 250 simulated final analyses" in text
+
+
 def test_the_numbers_of_results(tmp_path, capsys):
     text = reported(tmp_path, ONE_ARM, "summary", {"estimate": 1.6, "n": 16})
     assert "| Decision | success | no success |" in text

@@ -9,7 +9,7 @@ from borrowspec.presentation.report.context import AnyContext, Context, Variable
 from borrowspec.presentation.report.markup import Markup, joined
 from borrowspec.presentation.report.prose import symbol_of, typeset, unquoted
 from borrowspec.presentation.report.sections.design.designs import designs_of
-from borrowspec.presentation.tables.borrowing import INFORMATION, amount_cell, leading_amount
+from borrowspec.presentation.tables.borrowing import INFORMATION, amount_cell, leading_amount, outcome_cell
 from borrowspec.presentation.tables.glance import (
     MAIN,
     NONE_BORROWED,
@@ -17,6 +17,7 @@ from borrowspec.presentation.tables.glance import (
     Glance,
     Headline,
     borrowed_headlines,
+    borrowed_notes,
     equals,
     glance_table,
     in_arm,
@@ -62,8 +63,10 @@ def across_outcomes(
     yield Headline(in_arm(title, owner), place, [amount, NONE_BORROWED])
     title, _ = amount_cell(agreeing, arm, plausible.patients is not None, numbers)
     mean = size(extremes.mean) if plausible.patients else numbers.num(extremes.mean, digits=3)
-    over = "the prior predictive" if plausible.weighting == "prior_predictive" else "plausible outcomes"
-    yield Headline(in_arm(title, owner), f"mean over {over}", [mean, NONE_BORROWED])
+    # A wide component puts much of the prior predictive beyond the grid, so the mean's range must be stated.
+    low, high = (outcome_cell(plausible.grid[end], told, numbers) for end in ("from", "to"))
+    kind = "prior predictive mean" if plausible.weighting == "prior_predictive" else "unweighted mean"
+    yield Headline(in_arm(title, owner), phrase("{} ({}: {} to {})", kind, noun, low, high), [mean, NONE_BORROWED])
 
 
 def _in_scenarios(index: int, context: Context) -> Iterator[Headline]:
@@ -159,9 +162,7 @@ def glance_of(context: Context) -> Variables:
         if designs[1:] and (caution := shared_threshold_words(context.trial, designs[1].trial)):
             notes.append(caution)
     borrowing = list(_borrowing(context, design.borrowed if design else ()))
-    if design and design.borrowed:
-        count = design.borrowed[0].trials
-        notes.append(f"The amounts borrowed, with their standard errors, are from {count} simulated final analyses.")
+    notes += borrowed_notes(design.borrowed if design else ())
     return at_a_glance(context, rows, borrowing, [MAIN, PLAIN] if is_compared else [MAIN], notes)
 
 
