@@ -60,7 +60,17 @@ function docx.equation(id, number, formula)
   }
 end
 
+-- A lone letter as italic text, which takes a table's small type and does not break from the value after it.
+local GREEK = { alpha = "α", beta = "β", delta = "δ", lambda = "λ", mu = "μ", sigma = "σ", tau = "τ", theta = "θ" }
+local AS_TEXT = {
+  Math = function(formula)
+    local letter = formula.text:match("^%a$") or GREEK[formula.text:match("^\\(%a+)$") or ""]
+    return letter and pandoc.Emph(letter) or nil
+  end,
+}
+
 function docx.table(id, number, caption, tbl, note)
+  caption, tbl, note = caption:walk(AS_TEXT), tbl:walk(AS_TEXT), note and note:walk(AS_TEXT)
   local rows = rows_of(tbl)
   local shares, scale = shares_of(tbl, LINE - 4)
   local is_short = not shared.is_long(rows, 15)

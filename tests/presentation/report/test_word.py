@@ -7,11 +7,12 @@ import subprocess
 from zipfile import ZipFile
 
 import pytest
-from presentation.report.readers import WORD, program, run, text_of, word_part, word_text
+from presentation.report.readers import MATH, WORD, program, run, text_of, word_part, word_text
 from presentation.report.samples import FINGERPRINT, content, write
 
 from borrowspec import SpecError, load
 from borrowspec.presentation.report.audit import write_audit
+from borrowspec.presentation.report.markup import Markup
 from borrowspec.spec.library import EXAMPLES
 
 VALUE = f"{WORD}val"
@@ -224,3 +225,10 @@ def test_the_note_of_a_long_table_keeps_the_last_rows_with_it(tmp_path):
 
 def test_the_words_before_a_list_stay_with_it(tmp_path):
     assert "BodyTextKept" in used(word_part(write(tmp_path / "a.docx", "These follow:\n\n- one\n- two\n")), "pStyle")
+
+
+def test_a_lone_letter_in_a_table_is_text(tmp_path):
+    rows = [[Markup(r"$\sigma$ = 3")], [Markup(r"$\sigma^2$")]]
+    body = word_part(write(tmp_path / "a.docx", '{{ table("Sds", ["At"], rows) }}', {"rows": rows}))
+    assert "σ = 3" in "".join(text.text for text in body.iter(f"{WORD}t"))
+    assert len(list(body.iter(f"{MATH}oMath"))) == 1

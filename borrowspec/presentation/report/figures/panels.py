@@ -102,7 +102,7 @@ class Panel:
         for row in self._note_rows(width):
             widths = np.array([width_of(words, NOTE_SIZE) for _, words, _ in row])
             for centre, (_, words, colour) in zip(_apart([x for x, _, _ in row], widths, width), row, strict=True):
-                style = _TEXT | {"fontsize": NOTE_SIZE, "color": colour, "ha": "center", "va": "bottom"}
+                style: dict[str, Any] = _TEXT | {"fontsize": NOTE_SIZE, "color": colour, "ha": "center", "va": "bottom"}
                 self.axes.text(
                     centre / width, 1 + (above + PAD / 2) / height, words, transform=self.axes.transAxes, **style
                 )
@@ -132,7 +132,7 @@ class Panel:
         axes.set_ylabel(upright, **_TEXT)
         axes.yaxis.set_label_coords(-(self._beside_axis() + PAD) / width, 0.5)
         for y, name, style in self.names:
-            place = _TEXT | {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
+            place: dict[str, Any] = _TEXT | {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
             axes.text(-_TICK_ROOM / width, y, name, **(place | style))
         above = self._write_notes(width, height)
         if self.y_label and not upright:
