@@ -192,7 +192,7 @@ def recompute(plan: Plan, output: Json, seconds: float | None = None) -> Recompu
             stage = stages[batch[0]]
             meter.work_left = _work_for(stage, seconds)
         for path in batch:
-            findings[path] = _finding(plan, output, path, values[path], routes, stage)
+            findings[path] = _finding(plan, output, path, values[path], routes, stages[path])
 
     in_order = [findings[path] for path in values]
     return Recomputation(

@@ -36,7 +36,7 @@ class _Side:
         self.length = last - self.first + 1
         self.is_interpolated = is_smooth and self.length > _SHORT_SIDE
         offsets = np.arange(self.length)
-        self.matrix = np.eye(self.length)
+        self.matrix: Array = np.eye(self.length)
         """Takes the values at the nodes to those at every count."""
         if self.is_interpolated:
             basis = chebyshev.chebvander(np.linspace(-1, 1, self.length), _NODES - 1)
