@@ -296,6 +296,9 @@ class Influence:
                 measured[names[i]] = self._arm_borrowing(i, posteriors.arms[i], without, result.arms[names[i]])
             if self.has_verdict:
                 verdict = self._verdict(scenario, result, posteriors, density)
+        if self.comparator and len(measured) < len(self.borrowers):
+            # The comparator missed its accuracy. The measures of the main model alone still stand.
+            return Influence(self.trial, None).with_borrowing(scenario, result, posteriors, notes)
         if verdict and not scenario.stopped and lacks_a_value(verdict):
             notes.add("no_value_without_borrowing")
         arms = {

@@ -70,9 +70,11 @@ def _protective(prior: Prior, outer: str | None = None) -> Prior:
         if "protective" in _roles(component.prior, role)
     ]
     total = sp.Add(*(component.weight for component in kept))
+    # A common factor such as 1 - w is cancelled, since it may be 0.
+    shares = [sp.cancel(each.weight / total) for each in kept] if kept[1:] else [sp.S.One]
     components = (
-        replace(each, weight=each.weight / total if kept[1:] else sp.S.One, prior=_protective(each.prior, role))
-        for each in kept
+        replace(each, weight=share, prior=_protective(each.prior, role))
+        for each, share in zip(kept, shares, strict=True)
     )
     return replace(prior, body=DeclaredMixture(tuple(components)))
 

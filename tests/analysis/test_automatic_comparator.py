@@ -126,6 +126,14 @@ CASES = {
         "{normal: {mean: -1, sd: 2}}",
         "protective part of the prior of the intercept",
     ),
+    "weightless protection": (
+        "constants: {w: 1}\n" + INTERCEPT,
+        "{components: {old: {role: historical, weight: w, normal: {mean: -1, sd: 0.3}}, "
+        "a: {role: protective, weight: (1 - w) / 4, normal: {mean: -1, sd: 2}}, "
+        "b: {role: protective, normal: {mean: 1, sd: 3}}}}",
+        "{components: {a: {weight: w / 4, normal: {mean: -1, sd: 2}}, b: {normal: {mean: 1, sd: 3}}}}",
+        "protective part of the prior of the intercept",
+    ),
     "sd": (SD, "{role: historical, log_normal: {mean: 0.5, sd: 0.2}}", "reference", "reference prior for 'sigma'"),
     "baseline": (
         BASELINE,
@@ -221,3 +229,12 @@ def test_no_verdict_where_a_derived_quantity_needs_the_range_of_history(formula,
     assert "no_value_without_borrowing" in [diagnostic["code"] for diagnostic in result["diagnostics"]]
     assert model.design().to_dict()["comparator"] is None
     assert model.audit()["passed"]
+
+
+def test_a_comparator_that_cannot_be_integrated_leaves_the_rest(tmp_path):
+    """Under Jeffreys' prior, one patient with so much dispersion leaves a tail that has no end."""
+    trial = "likelihood: {negative_binomial: {n: 1, follow_up: 1, dispersion: 3}}\nscenarios: {seen: {events: 3}}\n"
+    model = loaded(tmp_path, trial + "prior: PRIOR", use("power_prior", "power: 0.5, events: 20, exposure: 20"))
+    result = model.analyze().to_dict()["results"]["seen"]
+    assert result["borrowing"]["estimate"] == result["posterior"]["mean"]
+    assert result["borrowing"]["estimate_without_borrowing"] is None
