@@ -20,7 +20,11 @@ def message(diagnostic: Diagnostic) -> str:
     substudies = fields.pop("substudies", ())
     key = diagnostic.code if kind is None else f"{diagnostic.code}/{kind}"
     text = _MESSAGES[key](**fields)
-    return f"For {listing(substudies, 'and')}: {text}" if substudies else text
+    if not substudies:
+        return text
+    # One comparison or group succeeds or stops, and the rest of the trial need not.
+    names = listing(substudies, "and")
+    return f"For {names}: " + text.replace(": the trial would ", f": {names} would ")
 
 
 def worded_json(result: object, in_full: bool = False) -> Json:

@@ -107,6 +107,27 @@ def test_several_scenarios_are_a_list(tmp_path, no_figures):  # noqa: F811
     assert " - In *many*, every group would succeed." in text
 
 
+def test_groups_that_share_nothing_are_not_compared_with_themselves(tmp_path, no_figures):  # noqa: F811
+    data = {"lung": {"events": 3, "n": 10}, "skin": {"events": 3, "n": 6}}
+    text = reported(tmp_path, designed(APART, {"p": "p0"}), "summary,results,design", data)
+    assert "No group borrows from another." in text
+    assert "alone" not in text.lower()
+
+
+def test_like_comparisons_share_a_panel_of_decisions(tmp_path, drawn):
+    spec = {**ARMS, "futility": ["P(delta > 0.3) < 0.2"]}
+    reported(tmp_path, designed(spec, {"control": 0.2, "delta": [0, 0.5]}), "design")
+    figure, caption = drawn["decisions-figure"]
+    assert len(figure.axes) == 2
+    assert "some of" not in caption
+
+
+def test_a_fragile_decision_is_that_of_its_comparison(tmp_path, no_figures):  # noqa: F811
+    spec = {**ARMS, "looks": [{"fraction": 0.5, "futility": ["P(delta > 0) < 0.3"]}]}
+    data = {"look": 1, "control": {"events": 1, "n": 3}, "low": {"events": 0, "n": 4}, "high": {"events": 4, "n": 4}}
+    assert "low would stop for futility if" in reported(tmp_path, spec, data=data)
+
+
 def test_a_logit_of_a_groups_constant_is_spelt_as_in_the_spec(tmp_path, no_figures):  # noqa: F811
     spec = {**APART, "prior": {"logit_normal": {"mean": "logit(p0)", "sd": 2}}}
     assert "with mean `logit(p0)`" in reported(tmp_path, spec, "summary")

@@ -169,9 +169,9 @@ def test_twelve_groups_take_one_row_each(tmp_path, no_figures):
     for n in range(3, 15):
         least = next(y for y in range(n + 1) if stats.beta.sf(0.2, 1 + y, 1 + n - y) > 0.9)
         errors.append(stats.binom.sf(least - 1, n, 0.2))
-        cells = cells_after(text, f"g{n}", 9)
-        assert cells[0::3] == ["0.2†", "0.4", "0.6"]
-        assert [float(cell) for cell in cells[1::3]] == pytest.approx(
+        cells = cells_after(text, f"g{n}", 6)
+        assert cells[0::2] == ["0.2†", "0.4", "0.6"]
+        assert [float(cell) for cell in cells[1::2]] == pytest.approx(
             stats.binom.sf(least - 1, n, [0.2, 0.4, 0.6]), abs=6e-5
         )
     assert f"| Familywise error | | {1 - math.prod(1 - error for error in errors):.4f} |" in text

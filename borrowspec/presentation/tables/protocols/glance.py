@@ -102,7 +102,8 @@ def error_caveats(design: Performance, numbers: Numbers) -> Iterator[str]:
         yield f"No possible truth of the design has a null {nouns(design.trial)[0]}, so no error rate is shown."
     if not has_control:
         yield "There is no worst case for groups, so no truth here bounds the error."
-    if not has_control and first.analysis.arms[0].hyperparameters:
+    has_others = len(design.trial.substudies) > 1
+    if not has_control and has_others and first.analysis.arms[0].hyperparameters:
         yield (
             "The error under a mixed truth can exceed that with every group null, because a null group can borrow "
             "from groups in which the treatment works."
@@ -117,7 +118,7 @@ def error_caveats(design: Performance, numbers: Numbers) -> Iterator[str]:
             yield "Futility does not bind, so the error rates are those of a trial that never stops for it."
         else:
             yield "Futility binds: the error rates can be higher if a stop for futility is overruled."
-    if errors and design.stops_can_raise_errors:
+    if errors and has_others and design.stops_can_raise_errors:
         obeyed = numbers.prob(max(errors_by_truth(design, obeyed=True).values()))
         yield (
             f"Obeying a stop changes the data that the other {nouns(design.trial)[1]} see, and can raise their errors; "

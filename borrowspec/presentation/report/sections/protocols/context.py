@@ -54,7 +54,14 @@ class ProtocolContext(Sources[ProtocolTrial, ProtocolAnalysis, ProtocolDesign]):
         return own if (BUILT_IN / own).is_file() else super().template_of(section)
 
     def findings(self, scenario: str) -> Findings:
-        return Findings.of(self.trial, self.results, scenario, self.numbers)
+        findings = Findings.of(self.trial, self.results, scenario, self.numbers)
+        return replace(findings, without={}) if self.is_own_comparator else findings
+
+    @property
+    def is_own_comparator(self) -> bool:
+        """Whether each group is analysed alone anyway, so that the comparator would repeat every number."""
+        arm = self.plan.main.arms[0]
+        return without_title(self.trial, self.alternatives) == "alone" and not (arm.hyperparameters or arm.nuisance)
 
     @property
     def vocabulary(self) -> Variables:

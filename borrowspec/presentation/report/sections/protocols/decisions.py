@@ -1,11 +1,15 @@
 """Go, consider and stop for each comparison or group."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
+
+import numpy as np
 
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Numbers
-from borrowspec.presentation.report.figures.decisions import DecisionPanel
+from borrowspec.presentation.report.context import Variables
+from borrowspec.presentation.report.figures.decisions import DecisionPanel, decision_figure
 from borrowspec.presentation.report.sections.design.decisions import (
     MOST_BARS,
     chances_of,
@@ -17,6 +21,7 @@ from borrowspec.presentation.report.sections.protocols.operation import Designs
 from borrowspec.presentation.tables.protocols.design import substudy_rows
 from borrowspec.presentation.tables.rows import spread
 from borrowspec.presentation.tables.table import Cells
+from borrowspec.presentation.words.protocols import alike, nouns, who_words
 
 _MOST_PANELS = 8
 
@@ -48,15 +53,25 @@ def decision_rows(designs: Designs, numbers: Numbers, index: int) -> Iterator[Ce
         yield from substudy_rows(design, index, cells, numbers)
 
 
-def decision_panels(designs: Designs, indices: Sequence[int]) -> tuple[list[DecisionPanel], int]:
-    """For a few of the substudies, with the second design under the first; and how many stand side by side."""
+def drawn_decisions(designs: Designs, indices: Sequence[int]) -> Variables:
+    """The figure, for a few of the substudies. Like ones share a panel, and the second design follows the first."""
     titles = list(designs)[:2]
     shared = [name for name in designs[titles[0]].trial.substudies if name in designs[titles[-1]].trial.substudies]
-    names = spread(shared, _MOST_PANELS // len(titles))
     shown = spread(indices, MOST_BARS)
+
+    def chances(title: str, name: str) -> list[list[float | None]]:
+        return [chances_of(designs[title].result.points[index].substudies[name]) for index in shown]
+
+    keys = {name: np.array([chances(title, name) for title in titles], float).round(6).tobytes() for name in shared}
+    sets = spread(list(alike(keys).values()), _MOST_PANELS // len(titles))
     panels = []
-    for title, name in product(titles, names):
-        chances = [chances_of(designs[title].result.points[index].substudies[name]) for index in shown]
-        whose = f"{words.label(name)}: {words.lowered(title)}" if titles[1:] else words.label(name)
-        panels.append(DecisionPanel(whose, "Truth", chances, names=[str(index + 1) for index in shown]))
-    return panels, min(max(len(names), 2), _MOST_PANELS // 2)
+    for title, names in product(titles, sets):
+        who = who_words(names, shared, nouns(designs[title].trial)[0])
+        whose = f"{who}: {words.lowered(title)}" if titles[1:] else who
+        panels.append(DecisionPanel(whose, "Truth", chances(title, names[0]), names=[str(i + 1) for i in shown]))
+    drawn = len(shown) * len(titles) * sum(map(len, sets))
+    every_point = sum(len(design.result.points) * len(design.trial.substudies) for design in designs.values())
+    return {
+        "decision_figure": partial(decision_figure, panels, min(max(len(sets), 2), _MOST_PANELS // 2)),
+        "decision_figure_thinned": drawn < every_point,
+    }

@@ -92,7 +92,7 @@ def _descriptions(context: ProtocolContext, design: ProtocolDesign, designs: Des
         if not (changes or context.trial.protocol.has_control):
             changes = [typeset(new) for new in sentences(other.trial) if new not in known]
         described[title] = joined(changes, " ")
-    if design.comparator and NO_BORROWING not in context.alternatives:
+    if design.comparator and NO_BORROWING not in context.alternatives and not context.is_own_comparator:
         pattern = "The same trial and rule, with {}."
         described[operation.plain_title(context)] = markup(pattern, unquoted(design.comparator.description))
     return described

@@ -95,7 +95,8 @@ def verdict_of(findings: Findings) -> Variables:
     noun = nouns(findings.trial)[0]
     results = findings.result.substudies
     winners = [name for name in names if results[name].success or findings.stopped(name) == "success"]
-    without = {name: said for name in names if (said := findings.decision_without(name)) is not MISSING}
+    compared = [name for name in names if name in findings.without]
+    without = {name: said for name in compared if (said := findings.decision_without(name)) is not MISSING}
     changed = {name: said for name, said in without.items() if said != findings.decision(name)}
     look = next((result.look.number for result in results.values() if result.look), None)
     stated = findings.trial.first.analysis.scenarios[findings.scenario].look

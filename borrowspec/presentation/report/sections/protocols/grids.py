@@ -8,13 +8,12 @@ from borrowspec.metrics import DECISIONS, EXPECTED_SIZE, IGNORING_FUTILITY
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import Number, Numbers, given
 from borrowspec.presentation.report.context import Variables
-from borrowspec.presentation.report.figures.decisions import decision_figure
 from borrowspec.presentation.report.figures.lines import LinePanel, line_figure
 from borrowspec.presentation.report.prose import typeset
 from borrowspec.presentation.report.sections.design.designs import MAIN, unbroken
 from borrowspec.presentation.report.sections.protocols import operation
 from borrowspec.presentation.report.sections.protocols.context import ProtocolContext
-from borrowspec.presentation.report.sections.protocols.decisions import deciding, decision_panels, decision_rows
+from borrowspec.presentation.report.sections.protocols.decisions import deciding, decision_rows, drawn_decisions
 from borrowspec.presentation.report.sections.protocols.operation import Designs
 from borrowspec.presentation.report.sections.protocols.success import success_panels, truths_in_line
 from borrowspec.presentation.tables.design import metric_title
@@ -194,12 +193,9 @@ def _decisions(designs: Designs, indices: Sequence[int], numbers: Numbers) -> Va
     if not designs:
         return {"decisions": []}
     titles = [metric.title for metric in DECISIONS]
-    panels, columns = decision_panels(designs, indices)
-    every_point = sum(len(design.result.points) * len(design.trial.substudies) for design in designs.values())
     return {
         "decisions": [(titles, table) for table in _pages(indices, partial(decision_rows, designs, numbers))],
-        "decision_figure": partial(decision_figure, panels, columns),
-        "decision_figure_thinned": sum(len(panel.chances) for panel in panels) < every_point,
+        **drawn_decisions(designs, indices),
     }
 
 

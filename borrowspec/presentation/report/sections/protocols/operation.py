@@ -33,7 +33,7 @@ def plain_title(context: ProtocolContext) -> str:
 def designs_of(context: ProtocolContext, design: ProtocolDesign) -> dict[str, Performance]:
     """By title: the main design, then any comparator, then the other alternatives."""
     designs = {MAIN: Performance(context.trial, design.main)}
-    if design.comparator:
+    if design.comparator and not context.is_own_comparator:
         trial = context.alternatives.get(NO_BORROWING, context.trial)
         designs[plain_title(context)] = Performance(trial, design.comparator.characteristics)
     for name, title in alternative_titles(design.alternatives, plain_title(context)).items():
@@ -75,7 +75,7 @@ def error_words(design: Performance, numbers: Numbers) -> Iterator[Markup]:
     if worst:
         yield peak_words(worst, first, numbers, FAMILYWISE)
         if unknown := [symbol_of(symbol.name) for symbol in first.analysis.nuisance]:
-            yield markup("Only the values that the truths give {} were searched.", joined(unknown, " and "))
+            yield markup("The search tried only the truths’ own values of {}.", joined(unknown, " and "))
         if highest is not None and exceeds(errors[highest], worst):
             place = _place(design, highest, numbers)
             yield markup("Outside that search, at {}, it is higher: {}.", place, numbers.prob(errors[highest]))

@@ -185,7 +185,7 @@ def build(context: ProtocolContext) -> Variables | None:
         "scenarios": [_scenario(name, context, full=name == shown[0]) for name in shown],
         "rule": criteria_of(context.plan.main.success, context.first),
         "futility": criteria_of(context.plan.main.futility, context.first),
-        "comparator": comparator_words(context),
+        "comparator": None if context.is_own_comparator else comparator_words(context),
         "weight_title": weight_title(context.trial),
         "alternatives": {name: side_by_side(name, context) for name in shown if context.alternatives},
         "raised": list(_raised(shown, context)),

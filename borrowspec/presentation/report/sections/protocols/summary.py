@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import product
 
+from borrowspec.inference.comparator import NO_BORROWING
 from borrowspec.inference.trial import Trial
 from borrowspec.presentation import words
 from borrowspec.presentation.numbers import MISSING, Numbers
@@ -22,7 +23,7 @@ from borrowspec.presentation.report.sections.protocols.model import group_table
 from borrowspec.presentation.tables.glance import NONE_BORROWED, Headline
 from borrowspec.presentation.tables.protocols.design import Performance, spanned, truth_cells
 from borrowspec.presentation.tables.protocols.glance import protocol_headlines, protocol_notes, truth_list
-from borrowspec.presentation.words.phrases import list_phrases, phrase
+from borrowspec.presentation.words.phrases import as_typed, list_phrases, phrase
 from borrowspec.presentation.words.protocols import (
     CONTROL,
     alike,
@@ -36,6 +37,10 @@ from borrowspec.presentation.words.telling import arm_telling
 
 _ROOM_FOR_TRUTHS = 450
 """In characters. If the truths take more, only the section on the design spells them out."""
+_OWN_HISTORY = phrase(
+    "What a group takes from the history in its own prior is measured only against an alternative named {}.",
+    as_typed(NO_BORROWING),
+)
 
 
 def _arms_borrowing(context: ProtocolContext) -> Iterator[Headline]:
@@ -68,7 +73,7 @@ def _in_scenarios(context: ProtocolContext, names: Iterable[str], owner: str) ->
         Headline(phrase("{}, {}", title, owner), "the worked scenarios", [spanned(found), NONE_BORROWED])
         for title, found in amounts.items()
     ]
-    reason = "no scenario has it" if scenarios else "it depends on the data, and the spec has no scenario"
+    reason = "no scenario has it" if scenarios else "needs a scenario"
     return rows or [Headline(phrase("Patients borrowed, {}", owner), f"not given: {reason}")]
 
 
@@ -104,14 +109,19 @@ def _at_a_glance(context: ProtocolContext) -> Variables:
     if shown:
         compared = list(shown.values())
         rows, notes = list(protocol_headlines(compared, numbers)), list(protocol_notes(compared, numbers))
-        truths = min(truth_list(compared[0], numbers), _truths_in_order(compared[0], numbers), key=_length)
+        truths = truth_list(compared[0], numbers)
+        if _length(truths) > _ROOM_FOR_TRUTHS / 2:
+            truths = min(truths, _truths_in_order(compared[0], numbers), key=_length)
         notes = truths + notes if _length(truths) <= _ROOM_FOR_TRUTHS else notes
     if context.trial.protocol.has_control:
         borrowing = list(_arms_borrowing(context))
+    elif context.is_own_comparator:
+        borrowing = []
+        notes.append("No group borrows from another.")
     else:
         borrowing = _in_scenarios(context, context.trial.substudies, "one group")
     if plain == operation.ALONE and any(map(_has_own_history, context.trials)):
-        notes.append("A group alone keeps its prior, so the history in that prior is not counted as borrowed.")
+        notes.append(_OWN_HISTORY)
     titles = ["Each group alone" if title == operation.ALONE else title for title in shown or [MAIN]]
     sentences = [operation.threshold_caution(designs, context), *operation.simulation_words(shown)[:-1]]
     variables = at_a_glance(context, rows, borrowing, titles, notes)
