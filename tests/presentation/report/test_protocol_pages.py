@@ -2,7 +2,7 @@
 
 import pytest
 from presentation.report.statements import beta, reported
-from presentation.report.test_protocols import ARMS, BASKETS, arm, cells_after, no_figures  # noqa: F401
+from presentation.report.test_protocols import ARMS, BASKETS, OF_ARMS, arm, cells_after, no_figures  # noqa: F401
 from scipy import stats
 
 from borrowspec.presentation.report.document import Document
@@ -89,6 +89,7 @@ def test_results_say_what_each_column_holds_and_do_not_judge_a_stopped_group_alo
     assert "every decision of this analysis would be the same" in text
     assert "*For success* is the posterior probability that $p$ is above `target`." in text
     assert "*For futility* is the posterior probability that $p$ is above 0.5." in text
+    assert text.index("**Decision rule.**") < text.index("| skin | 6 | 3 | 0.3 |") < text.index("**Planned model.**")
     assert cells_after(text, "Group", 7)[-2:] == ["Decision", ""]
 
 
@@ -126,6 +127,11 @@ def test_a_fragile_decision_is_that_of_its_comparison(tmp_path, no_figures):  # 
     spec = {**ARMS, "looks": [{"fraction": 0.5, "futility": ["P(delta > 0) < 0.3"]}]}
     data = {"look": 1, "control": {"events": 1, "n": 3}, "low": {"events": 0, "n": 4}, "high": {"events": 4, "n": 4}}
     assert "low would stop for futility if" in reported(tmp_path, spec, data=data)
+
+
+def test_a_scenario_says_whose_decision_rests_on_borrowing(tmp_path, no_figures):  # noqa: F811
+    text = reported(tmp_path, {**ARMS, "scenarios": {"one": OF_ARMS}}, "summary")
+    assert "without it, the decision would be *no success* for *high*." in text
 
 
 def test_a_logit_of_a_groups_constant_is_spelt_as_in_the_spec(tmp_path, no_figures):  # noqa: F811

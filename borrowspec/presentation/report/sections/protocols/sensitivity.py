@@ -135,6 +135,7 @@ def _constant(constant: str, points: Sequence[ProtocolSensitivityPoint], context
                 "name": scenario,
                 "table": joined_table(rows),
                 "measure": _measure(scenario, context),
+                "has_stopped": any(map(context.findings(scenario).stopped, context.views)),
                 "tipping": _tipping(constant, scenario, points, context),
             }
         )
