@@ -20,9 +20,7 @@ from borrowspec.results.simulated import Simulated
 MOST_CONTROLS = 200
 _HALVINGS = 2
 _RISE = 2
-"""In standard errors: how far an end must lie above the lowest value beside it, to count as still rising."""
-_BESIDE = 4
-"""How many of the values next to an end that is judged by."""
+"""In standard errors: how far an end must lie above the lowest error, to count as risen to."""
 
 
 class SimulatedWorstCase:
@@ -77,12 +75,13 @@ class SimulatedWorstCase:
         """Whether the error rises to this end by more than chance, and could go on doing so beyond it."""
         if np.isclose(end, self.nulls.bounds, rtol=0).any():
             return False
-        beside = self._curve[:_BESIDE] if end == self.low else self._curve[-_BESIDE:]
+        # Judged by the whole curve, since a slow rise moves the error by less than chance from step to step.
         largest = self.type_1_error
-        return largest - min(error for _, error in beside) > _RISE * largest.standard_error
+        return largest - min(error for _, error in self._curve) > _RISE * largest.standard_error
 
     def result(self) -> WorstCase:
-        control, largest = max(self._curve, key=lambda point: point[1])
+        # Of equal errors, one at an end of the range is taken.
+        control, largest = max(self._curve, key=lambda point: (point[1], point[0] in (self.low, self.high)))
         return WorstCase(
             type_1_error=largest,
             standard_error=largest.standard_error,
