@@ -270,6 +270,8 @@ def test_under_exnex_a_hyperparameter_keeps_the_tails_of_its_prior():
 @pytest.mark.parametrize("gain", [1e-9, 1e9])
 def test_both_ways_to_combine_blocks_give_the_plain_sum(gain, monkeypatch):
     monkeypatch.setattr(combining, "_MATRIX_GAIN", gain)
+    monkeypatch.setattr(combining, "_SIDE", 5)
+    monkeypatch.setattr(combining, "_IN_CACHE", 100)
     random = np.random.default_rng(5)
     weights = [random.random(count) for count in (4, 1, 6, 3)]
     terms = [random.random((5, 3, len(each))) for each in weights]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -12,10 +13,11 @@ from borrowspec.expressions.arrays import Array, log_total
 
 MOST_WORK = 4e9
 """In products of two numbers that are taken one by one."""
-_MOST_ASSIGNMENTS = 2e6
+_MOST_ASSIGNMENTS, _MOST_BY_PAIRS = 2e6, 1e9
+"""The second is low, so that the rounds of coarser nodes which come before a refusal take little time."""
 _MATRIX_GAIN = 20
 """About how many terms of a matrix product cost as much as one such product."""
-_AT_ONCE = 400_000
+_AT_ONCE, _IN_CACHE, _SIDE = 400_000, 100_000, 32
 
 _NIL = 1e-200
 """Smaller terms are dropped, since the processor is many times slower near the smallest float."""
@@ -58,19 +60,24 @@ class _UnderflowError(AccuracyError):
         self.bound = bound
 
 
+def _stretches(count: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def _over_pairs(weights: Sequence[Array], terms: Sequence[Array]) -> Summed:
     """Goes through every combination of the blocks' nodes. The cost is in proportion to the groups."""
     groups, components, count = terms[0].shape
     rest_weights = reduce(np.multiply.outer, weights[1:]).ravel()
     rest = reduce(lambda a, b: (a[..., None] * b[..., None, :]).reshape(groups, components, -1), terms[1:])
     of_first, of_rest = np.zeros(terms[0].shape), np.zeros(rest.shape)
-    step = max(1, _AT_ONCE // (groups * count))
-    for start in range(0, len(rest_weights), step):
-        part = slice(start, start + step)
-        factors = rest[..., part].swapaxes(1, 2) @ terms[0] + 1e-300
-        without_each = np.divide(factors.prod(0) * np.outer(rest_weights[part], weights[0]), factors, out=factors)
-        of_first += rest[..., part] @ without_each
-        of_rest[..., part] = terms[0] @ without_each.swapaxes(1, 2)
+    step = max(1, _IN_CACHE // (groups * min(len(rest_weights), _SIDE)))
+    for first, part in product(_stretches(count, step), _stretches(len(rest_weights), _SIDE)):
+        factors = rest[..., part].swapaxes(1, 2) @ terms[0][..., first]
+        factors += 1e-300
+        joint = factors.prod(0) * np.outer(rest_weights[part], weights[0][first])
+        without_each = np.divide(joint, factors, out=factors)
+        of_first[..., first] += rest[..., part] @ without_each
+        of_rest[..., part] += terms[0][..., first] @ without_each.swapaxes(1, 2)
     of_first *= terms[0]
     of_rest = (of_rest * rest).reshape(groups, components, *map(len, weights[1:]))
     others = set(range(2, of_rest.ndim))
@@ -106,7 +113,7 @@ def _over_assignments(weights: Sequence[Array], terms: Sequence[Array]) -> Summe
         prior, own = weights[block][part], terms[block][..., part]
         return _products(prior, own[:half]), _products(np.ones(len(prior)), own[half:])
 
-    parts = [[slice(start, start + step) for start in range(0, len(each), step)] for each in weights]
+    parts = [_stretches(len(each), step) for each in weights]
     integrals = [
         reduce(np.add, (left @ right.T for left, right in (halves(block, part) for part in listed)))
         for block, listed in enumerate(parts)
@@ -134,7 +141,9 @@ def _several(log_weights: Sequence[Array], log_terms: Sequence[Array], most_work
     counts = [len(each) for each in weights]
     assignments = float(components) ** min(groups, 64)
     by_assignments = assignments * sum(counts) / _MATRIX_GAIN if assignments <= _MOST_ASSIGNMENTS else np.inf
-    by_pairs = groups * prod(counts) if groups * components * prod(counts[1:]) <= 25 * _AT_ONCE else np.inf
+    by_pairs = groups * float(prod(counts))
+    if by_pairs > _MOST_BY_PAIRS or groups * components * prod(counts[1:]) > 25 * _AT_ONCE:
+        by_pairs = np.inf
     if min(by_assignments, by_pairs) > most_work:
         raise TooMuchWorkError
     total, shares = (_over_assignments if by_assignments < by_pairs else _over_pairs)(weights, terms)
