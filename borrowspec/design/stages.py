@@ -126,7 +126,12 @@ def carried(table: Array, matrices: Sequence[Iterable[Block] | None], shape: Seq
         source = np.moveaxis(table, axis, 0)
         result = np.zeros((shape[axis], *source.shape[1:]))
         for block in blocks:
-            result[block.rows] = block.matrix @ source[block.columns]
+            # Few outcomes lead to any one final size, so most of a table can be 0.
+            part = source[block.columns].reshape(block.matrix.shape[1], result[0].size)
+            (used,) = np.nonzero(part.any(0))
+            if len(used):
+                span = slice(used[0], used[-1] + 1)
+                result.reshape(len(result), -1)[block.rows, span] = block.matrix @ part[:, span]
         table = np.moveaxis(result, 0, axis)
     return table
 

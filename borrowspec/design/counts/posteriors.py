@@ -30,6 +30,7 @@ _BATCH_OF_COMBINATIONS, _BATCH_OF_COUNTS = 1000, 2000
 _BATCH_ON_GRIDS = 2
 """The same for a group whose every posterior holds a grid over several hyperparameters."""
 _ALL_ATOMS = 1 - 1e-12
+_OUT_OF_REACH = 1e-18
 
 
 def log_marginal(posterior: ArmPosterior) -> Array:
@@ -87,6 +88,18 @@ class CountPosteriors:
             data = {group.likelihood.outcome: group.counts, group.likelihood.size: group.size}
             filled.append(evaluate(group.likelihood.two_sided, data) > 0)
         return np.asarray(reduce(np.logical_and.outer, filled))
+
+    def within_reach(self, truths: Array) -> Array:
+        """With one group: the table of the outcomes with a posterior that are near those which the truths can give.
+
+        They come in whole batches, which are kept and so serve other truths too.
+        """
+        (group,) = self.groups
+        if len(group) <= _BATCH_OF_COUNTS:
+            return self.analysable
+        batches = np.arange(len(group)) // _BATCH_OF_COUNTS
+        likely = np.any([group.is_likely(truths[part], _OUT_OF_REACH).any(0) for part in group.chunks(len(truths))], 0)
+        return np.asarray(self.analysable & np.isin(batches, batches[likely]))
 
     def of_arm(self, arm: int, chosen: Array | slice = slice(None)) -> ArmPosterior:
         """With several arms: one's posterior after some of its own counts. That after all of them is kept."""

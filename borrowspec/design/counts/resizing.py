@@ -27,8 +27,8 @@ def _effective_sizes(space: CountSpace, resize: Resize, symbol: sp.Symbol) -> Ar
 
 
 def _amounts(space: CountSpace, resize: Resize, known: Values) -> Array:
-    """The table of one arm's final size."""
-    shape = space.posteriors.shape
+    """The table of one arm's final size, with a single entry along each axis that it does not depend on."""
+    shape = np.broadcast_shapes((1,) * len(space.groups), *(np.shape(known[symbol]) for symbol in resize.sizes))
     sizes = {symbol: np.broadcast_to(known[symbol], shape) for symbol in resize.sizes}
 
     def outcome(index: int) -> str:
@@ -46,12 +46,13 @@ def final_sizes(space: CountSpace) -> dict[tuple[float, ...], Array]:
     planned = amounts_of(trial, final_look(trial).sizes)
     if not resizes_of(trial):
         return {tuple(planned): np.broadcast_to(True, space.posteriors.shape)}
-    amounts = [np.broadcast_to(amount, space.posteriors.shape) for amount in planned]
+    amounts = list(map(np.asarray, planned))
     known: dict[sp.Symbol, Array] = {}
     for resize in resizes_of(trial):
         for symbol in resize.sizes.keys() - known.keys():
             known[symbol] = _effective_sizes(space, resize, symbol)
         amounts[resize.arm] = _amounts(space, resize, known)
-    table = np.stack(amounts, -1)
+    table = np.stack(np.broadcast_arrays(*amounts), -1)
     distinct = np.unique(table.reshape(-1, len(amounts)), axis=0)
-    return {tuple(sizes.tolist()): (table == sizes).all(-1) for sizes in distinct}
+    shape = space.posteriors.shape
+    return {tuple(sizes.tolist()): np.broadcast_to((table == sizes).all(-1), shape) for sizes in distinct}

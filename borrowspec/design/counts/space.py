@@ -255,13 +255,14 @@ class CountSpace(OutcomeSpace):
         if len(self.groups) > 1:
             summaries = self._summaries(truths, weights > 0)
             return self.average(self._table_of(summaries, statistic(summaries), weights), truths)
-        values = weights * self.posteriors.table(statistic, self.posteriors.analysable & (weights > 0))
+        wanted = self.posteriors.within_reach(truths.groups[0]) & (weights > 0)
+        values = weights * self.posteriors.table(statistic, wanted)
         return self.groups[0].moments_around(np.zeros(len(truths)), values, truths.groups[0])[0]
 
-    def _estimates_of_arms(self) -> list[Array]:
-        """Each arm's posterior mean on the error scale, after each of its counts."""
+    def _estimates_of_arms(self, truths: Truths) -> list[Array]:
+        """Each arm's posterior mean on the error scale, after each of its counts that the truths can give."""
         if len(self.groups) == 1:
-            return [self.posteriors.table(OutcomePosteriors.mean, self.posteriors.analysable)]
+            return [self.posteriors.table(OutcomePosteriors.mean, self.posteriors.within_reach(truths.groups[0]))]
         arms = zip(self.posteriors.of_arms, self.groups, strict=True)
         return [np.broadcast_to(mean_on(error_scale(self.trial), arm.density), len(group)) for arm, group in arms]
 
@@ -270,7 +271,7 @@ class CountSpace(OutcomeSpace):
         if self.trial.arms[0].sampling.regression:
             summaries = self._summaries(truths, wanted)
             return self._table_of(summaries, summaries.mean())
-        return reduce(np.subtract.outer, self._estimates_of_arms())
+        return reduce(np.subtract.outer, self._estimates_of_arms(truths))
 
     def error_moments(self, truths: Truths) -> tuple[Array, Array]:
         if self.trial.arms[0].sampling.regression:
@@ -280,7 +281,7 @@ class CountSpace(OutcomeSpace):
             return bias, mse
         # Independent arms have each their own error, so no table over their pairs is needed.
         scale = error_scale(self.trial)
-        arms = zip(self.groups, self._estimates_of_arms(), truths.groups, strict=True)
+        arms = zip(self.groups, self._estimates_of_arms(truths), truths.groups, strict=True)
         return combined_errors(
             [group.moments_around(to_working(scale, true), means, true) for group, means, true in arms]
         )
@@ -321,7 +322,7 @@ class CountSpace(OutcomeSpace):
     def _coverage_by_intervals(self, level: float, truths: Array, weights: Array) -> Array:
         """One group has few enough outcomes to give each its interval, which then serves all the truths."""
         (group,) = self.groups
-        weights = np.broadcast_to(weights, len(group))
+        weights = weights * self.posteriors.within_reach(truths)
         (counted,) = np.nonzero(weights)
         lower, upper = self.posteriors.answers(partial(interval_ends, level), (counted,))
         has_no_interval = np.isnan(lower) | np.isnan(upper)

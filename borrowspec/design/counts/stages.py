@@ -103,5 +103,6 @@ def count_stages(looks: Sequence[CountSpace], branches: Sequence[CountBranch], v
         going_on = running * ~(succeeds | stops)
     for branch in branches:
         running = _running_at(branch.space, looks[-1], going_on * branch.after)
-        stages.append(CountStage(branch.space, running, verdicts(branch.space)[0], np.ones(running.shape, bool)))
+        all_end = np.broadcast_to(True, running.shape)
+        stages.append(CountStage(branch.space, running, verdicts(branch.space)[0], all_end))
     return stages

@@ -36,10 +36,10 @@ def verdicts(posteriors: CountPosteriors, criterion: PosteriorCriterion) -> Arra
 
 
 def _has_many_costly_posteriors(posteriors: CountPosteriors) -> bool:
-    """Whether bisection pays for its several rounds. One group's posteriors are all needed for the metrics anyway."""
+    """Whether bisection pays for its several rounds. A small group's posteriors are one batch, for the metrics too."""
     if posteriors.trial.arms[0].sampling.regression:
         return True
-    return len(posteriors.groups) > 1 and prod(posteriors.shape) > _FEW_PAIRS
+    return prod(posteriors.shape) > _FEW_PAIRS
 
 
 def _holds(criterion: PosteriorCriterion, posterior: OutcomePosteriors) -> Array:
@@ -74,7 +74,7 @@ def _first_counts(is_past: Callable[[Array, Array], Array], columns: Array, size
 def _by_bisection(posteriors: CountPosteriors, criterion: PosteriorCriterion) -> Array:
     """For a verdict that changes at most once along the first group's counts, whatever those of the others."""
     first_size, *other_sizes = posteriors.shape
-    others = np.indices(other_sizes).reshape(len(other_sizes), -1)
+    others = np.indices(other_sizes).reshape(len(other_sizes), prod(other_sizes))
     highest_meet = criterion.direction > 0
 
     def has_last_verdict(columns: Array, index: Array) -> Array:

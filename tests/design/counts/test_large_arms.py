@@ -1,7 +1,8 @@
-"""Two arms with more outcomes than are tabulated at once."""
+"""Arms with more outcomes than are tabulated at once."""
 
 import tracemalloc
 
+import numpy as np
 import pytest
 from scipy import integrate, stats
 
@@ -35,3 +36,18 @@ def test_the_boundary_is_right_without_a_number_for_every_pair(event, low, high)
         ((first, last),) = rows[controls]["intervals"]
         assert within(first - 1, controls, low, high) < 0.975 < within(first, controls, low, high)
         assert last == TREATED or within(last + 1, controls, low, high) < 0.975 < within(last, controls, low, high)
+
+
+def test_one_large_arm_needs_posteriors_only_near_its_truths_and_its_boundary():
+    n, truths = 30_000, [0.2, 0.333]
+    design = {"truth": {"theta": truths}, "metrics": ["success", "bias", "coverage", "width"]}
+    model = {"likelihood": {"binomial": {"n": n}}, "prior": {"beta": {"a": 40, "b": 10}}}
+    spec = {"borrowspec": 1, **model, "success": ["P(theta > 0.33) > 0.9"], "design": design}
+    for truth, point in zip(truths, borrowspec.load(spec).design()["points"], strict=True):
+        counts = np.arange(-700, 701) + round(n * truth)
+        masses, posterior = stats.binom.pmf(counts, n, truth), stats.beta(40 + counts, 10 + n - counts)
+        lower, upper = posterior.interval(0.95)
+        assert point["success"] == pytest.approx(masses @ (posterior.sf(0.33) > 0.9), abs=1e-9)
+        assert point["bias"] == pytest.approx((40 - 50 * truth) / (50 + n), abs=1e-9)
+        assert point["coverage"] == pytest.approx(masses @ ((lower < truth) & (truth < upper)), abs=1e-9)
+        assert point["width"] == pytest.approx(masses @ (upper - lower), abs=1e-9)
