@@ -25,7 +25,7 @@ from borrowspec.quadrature.logs import Logs
 
 _RISK_SETS = [datum(f"risk_sets.{declared.name}") for declared in fields(RiskSets)]
 """The symbols under which a snapshot holds the fields of its risk sets."""
-_ORDERS = (18, 40)
+_FEWEST_TERMS, _MOST_TERMS = 8, 40
 _ACCURACY, _ERROR_OF_PROBABILITY = 5e-5, 1e-5
 """The last terms of the series of a log likelihood that is interpolated, and what that may cost a probability."""
 
@@ -37,6 +37,8 @@ class InterpolatedLikelihood(LogLikelihood):
         self.likelihood, self.size = likelihood, likelihood.size
         # A partial likelihood would otherwise build a table for each trial.
         self._log = likelihood.summed if isinstance(likelihood, PartialLikelihood) else likelihood.log
+        self._terms = _MOST_TERMS // 2
+        """Those of the series that is tried first. Nearly all the trials of the last call needed no more."""
 
     @property
     def focus(self) -> NodeHints:
@@ -47,20 +49,24 @@ class InterpolatedLikelihood(LogLikelihood):
         return self.likelihood.is_empty
 
     def log(self, rows: Array, z: Array) -> Logs:
-        if len(z) > 1 or z.size <= _ORDERS[-1]:
+        if len(z) > 1 or z.size <= _MOST_TERMS:
             return self._log(rows, z)
         middle, half = (z.max() + z.min()) / 2, np.ptp(z) / 2
         values = np.empty((len(rows), z.size))
-        rough = np.arange(len(rows))
-        for order in _ORDERS:
+        rough, needed = np.arange(len(rows)), np.empty(len(rows))
+        for order in sorted({self._terms, _MOST_TERMS}):
             nodes = chebyshev.chebpts1(order)
             at_nodes = self._log(rows[rough], (middle + half * nodes)[None]).value
             series = at_nodes @ np.linalg.inv(chebyshev.chebvander(nodes, order - 1)).T
             values[rough] = series @ chebyshev.chebvander((z[0] - middle) / half, order - 1).T
-            rough = rough[~(np.abs(series[:, -2:]).sum(1) < _ACCURACY)]
+            is_small = np.abs(series[:, :-1]) + np.abs(series[:, 1:]) < _ACCURACY
+            needed[rough] = order + 1 - np.cumprod(is_small[:, ::-1], 1).sum(1)
+            rough = rough[~is_small[:, -1]]
             if not len(rough):
-                return Logs(values)
-        values[rough] = self._log(rows[rough], z).value
+                break
+        else:
+            values[rough] = self._log(rows[rough], z).value
+        self._terms = int(np.clip(np.quantile(needed, 0.98) + 1, _FEWEST_TERMS, _MOST_TERMS))
         return Logs(values)
 
 
@@ -97,13 +103,15 @@ class HazardRatioSampler(SurvivalSampler):
     def _risk_sets(self, groups: Sequence[Followed]) -> Values:
         """Drawn times have no ties, so one sort gives them. They are padded to the most events of any trial."""
         times, events = np.hstack([of.times for of in groups]), np.hstack([of.events for of in groups])
-        # Patients who entered together are censored at the very time of the last event, and are at risk at it.
-        latest_first = np.argsort(-np.where(events, np.nextafter(times, 0), times), 1)
-        is_treated = self._is_treated[latest_first]
-        treatment = np.cumsum(is_treated, 1)
-        trials, places = np.nonzero(np.take_along_axis(events, latest_first, 1))
+        # Times sort as their bits do, and the last two bits can carry the rest along. Patients who entered together
+        # are censored at the very time of the last event, and so come before it.
+        keys = np.sort(times.view(np.int64) & ~3 | np.uint8(2) * ~events | self._is_treated, 1)
+        latest_first = keys.astype(np.uint8)[:, ::-1]
+        is_treated = latest_first & 1 > 0
+        (cells,) = np.nonzero(np.ravel(latest_first & 2 == 0))
+        treatment = np.cumsum(is_treated, 1, np.int32).ravel()[cells]
+        at_events = (treatment, cells % times.shape[1] + 1 - treatment, is_treated.ravel()[cells])
         is_filled = np.arange(self.most_events) < events.sum(1, keepdims=True)
-        at_events = (treatment[trials, places], places + 1 - treatment[trials, places], is_treated[trials, places])
         parts = {}
         for symbol, values in zip(_RISK_SETS, at_events, strict=True):
             parts[symbol] = np.zeros(is_filled.shape, values.dtype)

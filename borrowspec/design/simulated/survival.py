@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from borrowspec.design.simulated.draws import Draws
+from borrowspec.design.simulated.exposures import ExposureTables, has_lattices
 from borrowspec.design.simulated.sampler import Sampler, Snapshot, rates_apart
 from borrowspec.design.truths import Truths
 from borrowspec.errors import refusal
@@ -17,6 +18,7 @@ MOST_PATIENTS = 20_000
 _FEWEST_EVENTS = 0.01
 """Control hazards under which fewer events are expected are all as good as 0."""
 _STEPS_OF_SPACING = 200
+_ON_LATTICES = 31_250
 _AFTER_THE_END = 1e300
 """A date that comes before only those of the entries and the events that never happen."""
 
@@ -51,7 +53,7 @@ def _cohort(draws: Draws, name: str, patients: int, timing: Timing) -> Cohort:
 
 def _event_dates(cohorts: Sequence[Cohort], whole: Sequence[Followed]) -> list[Array]:
     """On the calendar; infinite for a patient without an event."""
-    return [np.where(of.events, cohort.entry + of.times, np.inf) for cohort, of in zip(cohorts, whole, strict=True)]
+    return [(cohort.entry + of.times) / of.events for cohort, of in zip(cohorts, whole, strict=True)]
 
 
 class SurvivalSampler(Sampler):
@@ -71,6 +73,11 @@ class SurvivalSampler(Sampler):
         if sum(self.patients) > MOST_PATIENTS:
             message = f"a trial of {sum(self.patients):,} patients is too large to simulate"
             raise refusal(trial.arms[0].sampling.at, f"{message}: the limit is {MOST_PATIENTS:,}; plan fewer")
+
+    @property
+    def trials_at_once(self) -> int:
+        """A lattice of exposures costs much the same for any number of trials."""
+        return _ON_LATTICES if has_lattices(self.arms) else super().trials_at_once
 
     def noise(self, draws: Draws) -> list[Cohort]:
         groups = enumerate(zip(self.patients, self.timings, strict=True))
@@ -99,42 +106,44 @@ class SurvivalSampler(Sampler):
         ]
 
     def _seen(
-        self, cohorts: Sequence[Cohort], whole: Sequence[Followed], dates: Sequence[Array], look: int
+        self, cohorts: Sequence[Cohort], whole: Sequence[Followed], dates: Sequence[Array], look: int, today: Array
     ) -> Snapshot:
-        """At the analysis with this index, which waits for a number of events."""
-        today = self._date_of(look, dates)
+        """At the analysis with this index, which waits for a number of events that is reached `today`."""
         seen = [
-            Followed(np.clip(today - cohort.entry, 0, of.times), of.events & (of_events <= today))
+            Followed(np.clip(today - cohort.entry, 0, of.times), of_events <= today)
             for cohort, of, of_events in zip(cohorts, whole, dates, strict=True)
         ]
         entered = np.stack([(cohort.entry <= today).sum(1) for cohort in cohorts], 1)
         takes_place = (today[:, 0] < _AFTER_THE_END) | (self.events[look] == self.events[-1])
         return Snapshot(self.data_of(seen), entered.sum(1), takes_place, entered)
 
-    def _date_of(self, look: int, dates: Sequence[Array]) -> Array:
-        """As (trials, 1). If the follow-up ends first it is far off, so that every patient is seen to the end."""
-        events = self.events[look]
-        assert events is not None
-        return np.asarray(np.minimum(np.partition(np.hstack(dates), events - 1, 1)[:, [events - 1]], _AFTER_THE_END))
+    def _days(self, dates: Sequence[Array]) -> Array:
+        """Of the analyses, as (looks, trials, 1). One that the follow-up does not reach is far off, and sees it all."""
+        in_order = np.hstack(dates)
+        in_order.sort(1)
+        return np.asarray(np.minimum(in_order.T[np.array(self.events) - 1, :, None], _AFTER_THE_END))
 
     def snapshots(self, noise: list[Cohort], truths: Truths) -> list[Snapshot]:
         whole = self._to_the_end(noise, truths)
         if self.events[-1] is None:
             return [Snapshot(self.data_of(whole), np.full(len(truths), sum(self.patients)), np.ones(len(truths), bool))]
         dates = _event_dates(noise, whole)
-        return [self._seen(noise, whole, dates, look) for look in range(len(self.looks))]
+        return [self._seen(noise, whole, dates, look, today) for look, today in enumerate(self._days(dates))]
 
     def after_stops(self, noise: list[Cohort], truths: Truths, stops: Array, look: int) -> Snapshot:
         """What one analysis sees, if each arm takes no patients after the analysis in `stops` (arms, trials)."""
         cohorts, whole = list(noise), self._to_the_end(noise, truths)
         dates = _event_dates(noise, whole)
         for earlier in np.unique(stops[stops < look]).tolist():
-            today = self._date_of(earlier, dates)
+            today = self._days(dates)[earlier]
             for arm, cohort in enumerate(cohorts):
                 is_late = (stops[arm, :, None] == earlier) & (cohort.entry > today)
                 cohorts[arm] = replace(cohort, entry=np.where(is_late, np.inf, cohort.entry))
                 dates[arm] = np.where(is_late, np.inf, dates[arm])
-        return self._seen(cohorts, whole, dates, look)
+        return self._seen(cohorts, whole, dates, look, self._days(dates)[look])
+
+    def tables(self, snapshot: Snapshot) -> ExposureTables:
+        return ExposureTables(self.trial, snapshot.data, len(snapshot))
 
     def _expected_events(self, hazard: float) -> float:
         """If every group had this hazard."""

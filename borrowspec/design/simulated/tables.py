@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -62,8 +62,15 @@ class ContrastTable(PosteriorTable):
 
     def __init__(self, treatment: NodeMasses, control: NodeMasses, comparison: Comparison) -> None:
         self.treatment, self.control, self.comparison = treatment, control, comparison
-        self.error = treatment.error + control.error
         self._forms: dict[float, Array] = {}
+
+    @cached_property
+    def error(self) -> Array:  # type: ignore[override]
+        return np.asarray(self.treatment.error + self.control.error)
+
+    def _of_trials(self, arm: int, values: Array) -> Array:
+        """From a value for each row of the treatment's masses, or of the control's, to one for each trial."""
+        return values
 
     def _form_below(self, z: float) -> Array:
         """As (treatment's points, control's points). It is exact for the arms' polynomials on their own panels."""
@@ -96,8 +103,11 @@ class ContrastTable(PosteriorTable):
         def at(treatments: Array, controls: Array) -> Array:
             return function(np.subtract.outer(forward(treatments), forward(controls)))
 
-        left_out = treatment.beyond * (control.masses @ np.abs(at(treatment.ends, control.points)).T)
-        left_out += control.beyond * (treatment.masses @ np.abs(at(treatment.points, control.ends)))
+        of_treatment, of_control = partial(self._of_trials, 0), partial(self._of_trials, CONTROL_INDEX)
+        at_ends = of_control(control.masses @ np.abs(at(treatment.ends, control.points)).T)
+        left_out = np.abs(of_treatment(treatment.beyond)) * at_ends
+        at_ends = of_treatment(treatment.masses @ np.abs(at(treatment.points, control.ends)))
+        left_out += np.abs(of_control(control.beyond)) * at_ends
         return self._applied(at(treatment.points, control.points), EVERY_TRIAL), left_out.sum(1)
 
 

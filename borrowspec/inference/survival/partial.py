@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from borrowspec.expressions.arrays import Array, flat, pick
 from borrowspec.inference.likelihoods import LogLikelihood
@@ -13,6 +12,8 @@ from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs, in_chunks
 
 _TERMS_AT_ONCE = 50_000
+_FACTORS = 25
+"""So many share one logarithm. Each is at least an arm's share of a risk set, so their product cannot underflow."""
 _ADDED = 0.25
 """Added to each side of the rough estimate, so that it is finite even if an arm has no event."""
 
@@ -32,6 +33,7 @@ class PartialLikelihood(LogLikelihood):
         self._is_treated = risk_sets.is_treated & self._compares
         self._shares = np.where(self._compares, risk_sets.treatment / np.where(total > 0, total, 1), 0)
         """Of the treatment arm in each risk set."""
+        self._of_arms = np.stack([self._shares, self._compares - self._shares])
         self._at_no_effect = -np.log(np.where(total > 0, total, 1)).sum(1)
         self._treatment_events = self._is_treated.sum(1)
         self._control_events = self._compares.sum(1) - self._treatment_events
@@ -55,15 +57,16 @@ class PartialLikelihood(LogLikelihood):
         for_treatment = (self._is_treated * (1 - self._shares)).sum(1)
         for_control = (~self._is_treated * self._shares).sum(1)
         centre = np.log((for_treatment + _ADDED) / (for_control + _ADDED))
-        chances = expit(centre[:, None] + np.log(self._shares) - np.log1p(-self._shares))
+        chances = self._shares / (self._shares + (1 - self._shares) * np.exp(-centre)[:, None])
         return NodeHints.one(centre, ((chances * (1 - chances)).sum(1) + _ADDED) ** -0.5, self.size)
 
     def _of_points(self, rows: Array, effect: Array) -> Logs:
         """For flat arrays. Each hazard is taken relative to the higher of the two, so that nothing overflows."""
-        shares, compares = pick(self._shares, rows), pick(self._compares, rows)
         is_harmful = effect > 0
-        lower = np.where(is_harmful[:, None], compares - shares, shares)
-        totals = np.log1p(lower * np.expm1(-np.abs(effect))[:, None]).sum(1)
+        hazards = self._of_arms[is_harmful.astype(np.intp), rows % len(self._shares)]
+        hazards *= np.expm1(-np.abs(effect))[:, None]
+        hazards += 1
+        totals = np.log(np.multiply.reduceat(hazards, np.arange(0, hazards.shape[1], _FACTORS), 1)).sum(1)
         lower_events = np.where(is_harmful, pick(self._control_events, rows), pick(self._treatment_events, rows))
         return Logs(pick(self._at_no_effect, rows) - np.abs(effect) * lower_events - totals)
 

@@ -42,6 +42,9 @@ class IntervalTotals:
 
     def log_exposure(self, interval: int, rows: Array, effect: Array) -> Array:
         """That of both arms in one interval, with the treatment's multiplied by the hazard ratio."""
+        total = self.control_exposure[interval, rows] + self.treatment_exposure[interval, rows] * np.exp(effect)
+        if np.all((total > 1e-300) & (total < 1e300)):
+            return np.asarray(np.log(total))
         treatment, control = (logs[interval, rows] for logs in self.log_exposures)
         return log_add(control, treatment + effect)
 

@@ -185,6 +185,26 @@ def test_tabulated_verdicts_and_summaries_are_those_of_the_full_posteriors(tmp_p
         assert quick.ppf(0.1)[:10] == pytest.approx(in_full.ppf(0.1), abs=1e-3 * sd)
 
 
+@pytest.mark.parametrize("patients", [8, 200])
+def test_many_trials_are_interpolated_between_exposures_within_their_errors(tmp_path, patients):
+    text = two_arms("{gamma: {shape: 20, rate: 250}}").replace("trials: 250", "trials: 9000")
+    sampler, (final,) = first_trials(borrowspec.load(saved(tmp_path, text.replace("n: 40", f"n: {patients}"))))
+    treatment, control = final.data
+    shapes, rates = (
+        (1 + treatment[EVENTS], 20 + control[EVENTS]),
+        (10 + treatment[EXPOSURE], 250 + control[EXPOSURE]),
+    )
+    exact = stats.betaprime(*shapes, scale=rates[1] / rates[0])
+    some = np.arange(5, 9000, 7)
+    with np.errstate(all="ignore"):
+        table = sampler.table(final)
+        assert len(table.treatment.masses) < 3000
+        assert table.error.max() < 1e-5
+        assert np.all(np.abs(table.below(np.log(0.7)) - exact.cdf(0.7)) < table.error)
+        assert table.below(0.0, trials=some) == pytest.approx(exact.cdf(1)[some], abs=1e-6)
+        assert table.mean_of(np.exp)[0] == pytest.approx(exact.mean(), rel=1e-5)
+
+
 def test_a_simulated_trial_has_the_posterior_of_its_table_of_patients(tmp_path):
     model = borrowspec.load(saved(tmp_path, COX))
     sampler, (final,) = first_trials(model)
