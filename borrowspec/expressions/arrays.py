@@ -1,6 +1,7 @@
 """The values of symbols for a batch of rows, and ways to index and reshape them."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ Array = NDArray[Any]
 Values = Mapping[sp.Symbol, Any]
 """Each symbol's value: a number, or an array with an entry for each row of a batch."""
 _LARGEST = np.finfo(float).max
+_FEW_TERMS, _MANY_NUMBERS = 6, 1000
 EXACT_INTEGERS = 2**53
 """A float holds every whole number below this."""
 
@@ -22,11 +24,18 @@ def as_float(number: sp.Number) -> float:
     return float(number)
 
 
+def folded(operation: np.ufunc, terms: Array) -> Array:
+    """The reduction over the last axis, which is kept. NumPy's own is slow over many rows of a few terms."""
+    if not (1 < terms.shape[-1] <= _FEW_TERMS and terms.size > _MANY_NUMBERS and terms.dtype == float):
+        return np.asarray(operation.reduce(terms, -1, keepdims=True))
+    return np.asarray(reduce(operation, np.moveaxis(terms, -1, 0))[..., None])
+
+
 def log_total(logs: Array, keepdims: bool = False) -> Array:
     """log(sum(exp(logs))) over the last axis."""
-    top = logs.max(-1, keepdims=True)
+    top = folded(np.maximum, logs)
     top = np.where(np.isfinite(top), top, 0)
-    total: Array = top + np.log(np.exp(logs - top).sum(-1, keepdims=True))
+    total: Array = top + np.log(folded(np.add, np.exp(logs - top)))
     return total if keepdims else total[..., 0]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from borrowspec.expressions.arrays import log_total
+from borrowspec.expressions.arrays import folded, log_total
 from borrowspec.expressions.beta_order import beta_less
 from borrowspec.expressions.fitted import fitted_value
 from borrowspec.expressions.rounding import SLACK
@@ -136,6 +136,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "BetaLess": beta_less,
     "GammaLess": lambda a, b, c, d: _beta_cdf(a, c, np.log(b) - np.log(d)),
     "Fitted": fitted_value,
-    "Total": lambda terms: terms.sum(-1, keepdims=True),
+    "Total": lambda terms: folded(np.add, terms),
     "LogTotal": lambda logs: log_total(logs, keepdims=True),
 }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from borrowspec.errors import AccuracyError
-from borrowspec.expressions.arrays import Array, finite, log_total, pick
+from borrowspec.expressions.arrays import Array, finite, folded, log_total, pick
 
 TOLERANCE = 1e-10
 """What each integral aims for."""
@@ -67,7 +67,7 @@ class Logs:
         shares = finite(np.exp(self.value - value[..., None]))
 
         def average(part: Any) -> Any:
-            return np.where(shares > 0, shares * part, 0).sum(-1)
+            return folded(np.add, np.where(shares > 0, shares * part, 0))[..., 0]
 
         return Logs(value, average(self.error), None if self.factor is None else average(self.factor))
 

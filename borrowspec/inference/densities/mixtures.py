@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from borrowspec.errors import AccuracyError
-from borrowspec.expressions.arrays import Array, flat, log_total, pick, stretched
+from borrowspec.expressions.arrays import Array, flat, folded, log_total, pick, stretched
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.graph import mixture as formulas
 from borrowspec.inference.densities.density import Continuous, Density, Probability
@@ -50,9 +50,9 @@ def _tail(weights: Array, tails: Array) -> Array:
 
 def overall(weights: Array, centres: Array, widths: Array) -> NodeHints:
     """One centre and width for the bulk, which a few very wide components must not swamp."""
-    centre = (weights * centres).sum(1)
-    narrowest = np.where(weights > 1e-3 * weights.max(1, keepdims=True), widths, np.inf).min(1, keepdims=True)
-    width = (weights * np.hypot(np.minimum(widths, 10 * narrowest), centres - centre[:, None])).sum(1)
+    centre = folded(np.add, weights * centres)[:, 0]
+    narrowest = folded(np.minimum, np.where(weights > 1e-3 * folded(np.maximum, weights), widths, np.inf))
+    width = folded(np.add, weights * np.hypot(np.minimum(widths, 10 * narrowest), centres - centre[:, None]))[:, 0]
     return NodeHints.one(centre, width, len(centre))
 
 
@@ -139,8 +139,8 @@ class MixtureDensity(Density):
         inner = self.weights * np.stack(
             [flat(np.isfinite(part.atoms[0]).all(1), (self.size,)) for part in self.parts], 1
         )
-        inner = np.where(inner.sum(1, keepdims=True) > 0, inner, self.weights)
-        return sum(each[:_MOST_HINTED], overall(inner / inner.sum(1, keepdims=True), centres, widths))
+        inner = np.where(folded(np.add, inner) > 0, inner, self.weights)
+        return sum(each[:_MOST_HINTED], overall(inner / folded(np.add, inner), centres, widths))
 
     @property
     def error(self) -> float:
