@@ -118,6 +118,12 @@ class Block:
     matrix: Array
 
 
+def _span(is_used: Array) -> slice:
+    """From the first entry that is True to the last."""
+    used = np.flatnonzero(is_used)
+    return slice(used[0], used[-1] + 1)
+
+
 def carried(table: Array, matrices: Sequence[Iterable[Block] | None], shape: Sequence[int]) -> Array:
     """A table times a matrix on each of its axes, which gives this shape. None leaves an axis as it is."""
     for axis, blocks in enumerate(matrices):
@@ -128,10 +134,10 @@ def carried(table: Array, matrices: Sequence[Iterable[Block] | None], shape: Seq
         for block in blocks:
             # Few outcomes lead to any one final size, so most of a table can be 0.
             part = source[block.columns].reshape(block.matrix.shape[1], result[0].size)
-            (used,) = np.nonzero(part.any(0))
-            if len(used):
-                span = slice(used[0], used[-1] + 1)
-                result.reshape(len(result), -1)[block.rows, span] = block.matrix @ part[:, span]
+            is_used = part != 0
+            if is_used.any():
+                inner, outer = _span(is_used.any(1)), _span(is_used.any(0))
+                result.reshape(len(result), -1)[block.rows, outer] = block.matrix[:, inner] @ part[inner, outer]
         table = np.moveaxis(result, 0, axis)
     return table
 
