@@ -50,7 +50,7 @@ from borrowspec.results.borrowing import (
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.results.serialise import number
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 SIZE, WITHOUT, WITH = positive("n"), positive(r"V_{\mathrm{without}}"), positive(r"V_{\mathrm{with}}")
 GAIN = WITHOUT / WITH - 1

@@ -18,7 +18,9 @@ from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.results.diagnostics import DistributionLabel
 from borrowspec.results.inputs import ArmInputs, LookInputs, ModelInputs, StructureInputs
 from borrowspec.results.serialise import number
-from borrowspec.spec.plan import Analysis, Arm, DeclaredForecast, DeclaredLook
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredLook
 from borrowspec.spec.tree import Prior, Structure, StructureInput, Study, row_names
 
 _NOT_SEARCHED = (Study, StructureInput, Family, ArgumentForm, Likelihood)

@@ -16,7 +16,7 @@ from borrowspec.results.diagnostics import Notes
 from borrowspec.results.inputs import CriterionInputs, LookInputs, TrialSize
 from borrowspec.results.scenarios import LookReached
 from borrowspec.results.serialise import number
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 
 def criterion_inputs(trial: Trial, criterion: LookCriterion) -> CriterionInputs:

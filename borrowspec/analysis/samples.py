@@ -7,7 +7,7 @@ from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.serialise import number
-from borrowspec.spec.plan import Sampling
+from borrowspec.spec.planned_arms import Sampling
 
 
 def data_by_name(data: Values) -> dict[str, float | None]:

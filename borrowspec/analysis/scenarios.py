@@ -16,7 +16,7 @@ from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.groups import CONTROL
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import PosteriorSummary, ScenarioResult
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 
 def error_estimate(density: Density, level: float) -> float:

@@ -17,7 +17,8 @@ from borrowspec.results.analysis import MapTables, SensitivityMap, SensitivityPo
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.serialise import number
 from borrowspec.results.summaries import CriterionResult, Judgement, MeanResult
-from borrowspec.spec.plan import Scenario, Varied
+from borrowspec.spec.plan import Varied
+from borrowspec.spec.planned_arms import Scenario
 
 
 def _values(trial: Trial, varied: Varied) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ from borrowspec.errors import AccuracyError, SpecError
 from borrowspec.inference.looks import look_of
 from borrowspec.inference.trial import Trial
 from borrowspec.results.summaries import Judgement
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 _BESIDE = 1e-4
 """As a share of the range. Another criterion may change near a tipping point, and yet not decide it."""

@@ -11,7 +11,7 @@ from borrowspec.inference.looks import Look
 from borrowspec.results.serialise import number
 from borrowspec.results.summaries import CriterionResult, Judgement, MeanResult
 from borrowspec.search.decisions import all_met, decision_of
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 
 def unjudged(criterion: LookCriterion) -> Judgement:

@@ -11,8 +11,9 @@ from borrowspec.distributions.family import ArgumentForm, Family
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.special import defined
 from borrowspec.expressions.symbols import ESTIMATE, SE, N, V, X, positive
-from borrowspec.graph import nodes
-from borrowspec.graph.nodes import Member, MetaAnalytic, Node
+from borrowspec.graph import arrangements, nodes
+from borrowspec.graph.arrangements import MetaAnalytic
+from borrowspec.graph.nodes import Member, Node
 from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.groups import INTERCEPT, Group, Regression
@@ -202,7 +203,7 @@ def _typed(prior: tree.Prior | None) -> sp.Expr:
 
 def _built(node: Node | None) -> sp.Expr:
     match node:
-        case nodes.Declared():
+        case arrangements.Declared():
             return _built(node.distribution)
         case Member():
             return _MEMBER(sp.Symbol(node.family.key), *node.parameters)
@@ -212,7 +213,7 @@ def _built(node: Node | None) -> sp.Expr:
             return sp.Add(*(part.weight * _built(part.distribution) for part in node.parts))
         case nodes.Truncated():
             return _CUT(_built(node.whole), *node.cut)
-        case nodes.Linked():
+        case arrangements.Linked():
             return _LINK(_built(node.historical), node.variance)
         case MetaAnalytic():
             study = node.study_value(POOLED_MEAN, HETEROGENEITY).working

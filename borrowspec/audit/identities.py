@@ -20,9 +20,10 @@ from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.special import Total, defined
 from borrowspec.expressions.symbols import ESTIMATE, SE, V, X, positive, real
 from borrowspec.graph import mixture, pooling
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.graph.components import Component
 from borrowspec.graph.derivation.terms import at_parameters, inner_nodes
-from borrowspec.graph.nodes import Member, MetaAnalytic, Node, Point, is_normal, parts_of
+from borrowspec.graph.nodes import Member, Node, Point, is_normal, parts_of
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial

@@ -20,7 +20,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.diagnostics import Notes
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 _ROUNDING = 1e-12
 _ACCURACY = 1e-7

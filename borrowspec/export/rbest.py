@@ -15,7 +15,7 @@ from borrowspec.graph.nodes import Member
 from borrowspec.inference.arm_prior import ArmPrior
 from borrowspec.inference.cases import CasePrior
 from borrowspec.inference.trial import Trial
-from borrowspec.spec.plan import Sampling
+from borrowspec.spec.planned_arms import Sampling
 from borrowspec.spec.priors.rbest import CLASSES
 from borrowspec.spec.tree import UNBOUNDED
 

@@ -9,7 +9,8 @@ from borrowspec.errors import Location, refusal
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import positive
 from borrowspec.graph import rewrites
-from borrowspec.graph.nodes import Declared, Linked, Member, MetaAnalytic, Mixture, Node, Point, Truncated, Weighted
+from borrowspec.graph.arrangements import Declared, Linked, MetaAnalytic
+from borrowspec.graph.nodes import Member, Mixture, Node, Point, Truncated, Weighted
 from borrowspec.spec.tree import UNBOUNDED, Bounds, Link
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from borrowspec.graph.nodes import Linked, Member, Node, Point, Truncated
+from borrowspec.graph.arrangements import Linked
+from borrowspec.graph.nodes import Member, Node, Point, Truncated
 from borrowspec.graph.reduction import ReducedArm
 
 _BRIEF = 16

@@ -11,13 +11,11 @@ import sympy as sp
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import defined
 from borrowspec.expressions.symbols import V, X, real
+from borrowspec.graph.arrangements import Declared, Linked, MetaAnalytic
 from borrowspec.graph.nodes import (
-    Declared,
     Factor,
-    Linked,
     Marginal,
     Member,
-    MetaAnalytic,
     Mixture,
     Node,
     Observed,
@@ -32,7 +30,8 @@ from borrowspec.likelihoods.groups import ARMS, CONTRASTS, INTERCEPT, Group
 from borrowspec.likelihoods.proportional_hazards import hazard_symbol
 from borrowspec.likelihoods.rows import PatientColumns
 from borrowspec.spec import tree
-from borrowspec.spec.plan import Analysis, Arm, Baseline, Patients
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm, Baseline, Patients
 
 ARM_PARAMETERS = {arm: real(rf"\theta_{{\mathrm{{{arm[0].upper()}}}}}") for arm in ARMS}
 """With two arms, each one's parameter in the estimands."""

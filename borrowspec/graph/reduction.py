@@ -19,7 +19,7 @@ from borrowspec.graph.nodes import Member, Node, Point, Weighted
 from borrowspec.graph.shared import check_shared
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.likelihoods.groups import INTERCEPT
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 from borrowspec.spec.tree import UNBOUNDED, Bounds, DeclaredDistribution
 
 MAX_COMPONENTS, MAX_COMBINATIONS = 1000, 16

@@ -5,7 +5,8 @@ import sympy as sp
 from borrowspec.distributions.families import BETA, EXPONENTIAL, GAMMA, NORMAL_ON, UNIFORM
 from borrowspec.expressions.scales import LOG, LOGIT, Scale
 from borrowspec.expressions.symbols import X
-from borrowspec.graph.nodes import Linked, Member, Node, Point, Truncated, is_normal
+from borrowspec.graph.arrangements import Linked
+from borrowspec.graph.nodes import Member, Node, Point, Truncated, is_normal
 from borrowspec.spec.tree import Bounds, intersection
 
 

@@ -6,8 +6,9 @@ import sympy as sp
 
 from borrowspec.distributions.families import CAUCHY, LAPLACE, NORMAL, STUDENT_T, m
 from borrowspec.expressions.scales import IDENTITY, Scale
+from borrowspec.graph.arrangements import Linked
 from borrowspec.graph.cases import Block
-from borrowspec.graph.nodes import Linked, Member, Node, is_normal
+from borrowspec.graph.nodes import Member, Node, is_normal
 from borrowspec.spec.tree import UNBOUNDED
 
 

@@ -9,7 +9,7 @@ import sympy as sp
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.nodes import Marginal, Node, Observed, Product
 from borrowspec.likelihoods.groups import Group
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 from borrowspec.spec.tree import UNBOUNDED, Bounds
 
 if TYPE_CHECKING:

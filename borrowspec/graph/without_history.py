@@ -15,7 +15,8 @@ from borrowspec.distributions.reference import REFERENCE
 from borrowspec.expressions.scales import IDENTITY, LOG, LOGIT
 from borrowspec.graph.model import node_of
 from borrowspec.likelihoods.normal_sample import TRUE_SD
-from borrowspec.spec.plan import Analysis, Arm, Sampling
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm, Sampling
 from borrowspec.spec.tree import DeclaredDistribution, DeclaredMixture, Hyperparameter, Prior, Structure
 
 

@@ -10,8 +10,9 @@ from borrowspec.expressions.arrays import Array, Values, flat, flattened, log_to
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import Scale
+from borrowspec.graph.arrangements import Linked
 from borrowspec.graph.cases import Block, HyperpriorCase, absorbed
-from borrowspec.graph.nodes import Linked, Member, Node
+from borrowspec.graph.nodes import Member, Node
 from borrowspec.graph.sums import IndependentSum, Summand, as_sum
 from borrowspec.inference.densities.atoms import Atom
 from borrowspec.inference.densities.density import Continuous, Density

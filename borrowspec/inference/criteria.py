@@ -9,7 +9,7 @@ from borrowspec.errors import AccuracyError, Problem, SpecError
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.densities.density import Density, Probability, probit
 from borrowspec.inference.quantities import Quantity, Region
-from borrowspec.spec.plan import Event
+from borrowspec.spec.planned_rules import Event
 
 _TIE_IF_INTEGRATED, _TIE_IF_EXACT = 1e-9, 1e-12
 """The least distance from its threshold at which a probability no longer counts as equal to it."""

@@ -15,7 +15,9 @@ from borrowspec.inference.criteria import ForecastCriterion, LookCriterion
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.survival import ALL_EVENTS
-from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, LookRule, Sampling, Scenario
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Sampling, Scenario
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, LookRule
 
 _ROUNDING = 1e-12
 

@@ -12,9 +12,10 @@ from borrowspec.expressions.arrays import Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.logs import log_of
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
+from borrowspec.graph.arrangements import Linked, MetaAnalytic
 from borrowspec.graph.cases import Block
 from borrowspec.graph.components import Component
-from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, Weighted, parts_of
+from borrowspec.graph.nodes import Member, Node, Point, Truncated, Weighted, parts_of
 from borrowspec.graph.sums import as_sum
 from borrowspec.inference.densities.atoms import Atom
 from borrowspec.inference.densities.density import Continuous, Density
@@ -32,7 +33,7 @@ from borrowspec.inference.meta_analysis.regression.reading import meta_regressio
 from borrowspec.inference.regression.joint import JointOf
 from borrowspec.inference.regression.lattice import Lattice
 from borrowspec.quadrature.transforms import SupportTransform
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 from borrowspec.spec.tree import MetaAnalysis, intersection
 
 Numbers = frozenset[tuple[sp.Symbol, Any]]

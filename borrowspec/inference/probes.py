@@ -19,7 +19,7 @@ from borrowspec.inference.hyperparameters.nested import value_at
 from borrowspec.inference.likelihoods import highest_outcome
 from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.likelihoods.survival import ACCRUAL, LAST_FOLLOW_UP
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 
 _BUDGET = 60_000
 """About how many combinations are tried."""

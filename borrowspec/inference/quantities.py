@@ -17,7 +17,7 @@ from borrowspec.expressions.symbols import V, X
 from borrowspec.inference.densities.density import Density, Probability
 from borrowspec.quadrature.roots import solve_between
 from borrowspec.quadrature.transforms import to_natural, to_working
-from borrowspec.spec.plan import Event
+from borrowspec.spec.planned_rules import Event
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.probes import PossibleData, Probes, probes_for
 from borrowspec.inference.trial import constant_values
 from borrowspec.quadrature.logs import ACCURACY
-from borrowspec.spec.plan import Analysis, Arm, Requirement
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm, Requirement
 from borrowspec.spec.requirements import violation
 
 _ROUNDING = 1e-12

@@ -16,7 +16,7 @@ from borrowspec.inference.requirements import failures
 from borrowspec.inference.sizes.methods import posterior_size
 from borrowspec.inference.sizes.shape import NoSizeError
 from borrowspec.inference.trial import Trial
-from borrowspec.spec.plan import Resize
+from borrowspec.spec.planned_rules import Resize
 
 MAX_FINAL_SIZES = 500
 _ROUNDING = 1e-9

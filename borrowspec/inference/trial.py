@@ -32,7 +32,9 @@ from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.spec.nuisance import with_known_nuisance
-from borrowspec.spec.plan import Analysis, DeclaredCriterion, Event, PosteriorRule, Scenario
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Scenario
+from borrowspec.spec.planned_rules import DeclaredCriterion, Event, PosteriorRule
 
 _MOST_LISTED = 1_000_000
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from borrowspec.errors import ImpossibleDataError, Location, Problem, SpecError, refusal
 from borrowspec.expressions.arrays import Values
-from borrowspec.graph.nodes import MetaAnalytic
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.priors import Evaluator
 from borrowspec.inference.protocols.trial import ProtocolTrial
@@ -17,7 +17,8 @@ from borrowspec.inference.requirements import failures
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.rows import ROWS
 from borrowspec.loading.rules import rule_problems, scenario_problems
-from borrowspec.spec.plan import Analysis, DeclaredTruths, Design, Scenario, TruthPrior
+from borrowspec.spec.plan import Analysis, DeclaredTruths, Design, TruthPrior
+from borrowspec.spec.planned_arms import Scenario
 
 
 def _missing_moments(trial: Trial) -> Iterator[Problem]:

@@ -19,7 +19,8 @@ from borrowspec.loading.checks import (
     with_setting,
 )
 from borrowspec.loading.rules import outcome_problems, scenario_problems
-from borrowspec.spec.plan import Analysis, Arm, MasterProtocol
+from borrowspec.spec.plan import Analysis, MasterProtocol
+from borrowspec.spec.planned_arms import Arm
 
 
 def _model_of(analysis: Analysis) -> Hashable:

@@ -6,7 +6,8 @@ from borrowspec.errors import Location, Problem, SpecError
 from borrowspec.inference.criteria import ForecastCriterion, LookCriterion, MeanCriterion, NoMeanError
 from borrowspec.inference.looks import Look, data_in_words, interim_looks, look_of
 from borrowspec.inference.trial import Trial
-from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, DeclaredMean, LookRule, Scenario
+from borrowspec.spec.planned_arms import Scenario
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredLook, DeclaredMean, LookRule
 
 
 def _line_of(rule: LookRule) -> Location:

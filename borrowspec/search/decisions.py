@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from borrowspec.inference.criteria import ForecastCriterion, PosteriorCriterion
 from borrowspec.inference.looks import Look
-from borrowspec.spec.plan import Analysis, DeclaredLook, Scenario
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Scenario
+from borrowspec.spec.planned_rules import DeclaredLook
 
 
 def rules_for(analysis: Analysis, scenario: Scenario) -> Analysis | DeclaredLook:

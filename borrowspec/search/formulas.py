@@ -12,7 +12,8 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.looks import fraction_formula
 from borrowspec.inference.trial import Trial
 from borrowspec.quadrature.turns import turning_points
-from borrowspec.spec.plan import DeclaredForecast, LookRule, Scenario
+from borrowspec.spec.planned_arms import Scenario
+from borrowspec.spec.planned_rules import DeclaredForecast, LookRule
 
 
 def _fixed_values(arm: ArmModel, values: Values, varying: set[sp.Symbol]) -> Values:

@@ -12,7 +12,7 @@ from borrowspec.inference.densities.density import Density, Probability
 from borrowspec.inference.looks import Look, look_of
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.search.decisions import deciding_criteria, decision_of
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 NUDGE, ODDS_FACTOR = 0.05, 2
 """A change of weight is small if it is at most the first, and multiplies the odds by at most the second."""

@@ -13,7 +13,7 @@ from borrowspec.search.decisions import rules_for
 from borrowspec.search.formulas import dependent_constants
 from borrowspec.search.intervals import Intervals, intersect, positive_intervals
 from borrowspec.search.variation import Variation
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 _SAME_POINT = 1e-8
 """Lists that are each other's opposite change at one point, which their searches find to this share of the range."""

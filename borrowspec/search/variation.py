@@ -30,7 +30,7 @@ from borrowspec.search.parts import (
     value_of,
 )
 from borrowspec.search.scan import Scan, accuracy_of, whole_cells
-from borrowspec.spec.plan import Scenario, Values
+from borrowspec.spec.planned_arms import Scenario, Values
 
 _LOG_RATIO = 20
 """A positive range is scanned in logs if its ends differ by more than this factor."""

@@ -19,17 +19,9 @@ from borrowspec.spec.events import asks_for_design, require_calendar, resolve_ev
 from borrowspec.spec.looks import ONLY_AT_LOOKS, resolve_looks
 from borrowspec.spec.nuisance import ResolvedNuisance, resolve_nuisance
 from borrowspec.spec.observations import resolve_scenario
-from borrowspec.spec.plan import (
-    DEFAULT_LEVEL,
-    Analysis,
-    Arm,
-    DeclaredLook,
-    Design,
-    Parameter,
-    Sampling,
-    Scenario,
-    has_two_groups,
-)
+from borrowspec.spec.plan import DEFAULT_LEVEL, Analysis, Design, Parameter
+from borrowspec.spec.planned_arms import Arm, Sampling, Scenario, has_two_groups
+from borrowspec.spec.planned_rules import DeclaredLook
 from borrowspec.spec.priors.baseline import resolve_baseline, shared_by_baseline
 from borrowspec.spec.priors.design import DesignPriorResolver, ResolvedArms
 from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters

@@ -10,7 +10,7 @@ from borrowspec.expressions.symbols import X
 from borrowspec.likelihoods import LIKELIHOODS
 from borrowspec.likelihoods.declared import declared_likelihood
 from borrowspec.likelihoods.rows import column_symbol
-from borrowspec.spec.plan import Sampling
+from borrowspec.spec.planned_arms import Sampling
 from borrowspec.spec.schema.likelihoods import DeclaredKeys, LikelihoodKeys
 from borrowspec.spec.scope import Meaning, Scope
 

@@ -13,7 +13,8 @@ from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.metrics import DEFAULTS
 from borrowspec.spec.document import Entries
 from borrowspec.spec.events import control_hazards
-from borrowspec.spec.plan import DeclaredTruths, Design, Grid, Sampling, Solve, TruthMapping, TruthPrior, Varied
+from borrowspec.spec.plan import DeclaredTruths, Design, Grid, Solve, TruthMapping, TruthPrior, Varied
+from borrowspec.spec.planned_arms import Sampling
 from borrowspec.spec.schema import design as schema
 from borrowspec.spec.schema.base import Keys, as_list
 from borrowspec.spec.schema.priors import PriorKeys

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from borrowspec.spec.plan import Analysis, Arm
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm
 from borrowspec.spec.tree import DeclaredDistribution, DeclaredMixture, Elicitation, MetaAnalysis, Prior, Structure
 
 

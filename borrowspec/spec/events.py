@@ -8,7 +8,8 @@ import sympy as sp
 from borrowspec.errors import Location, listing
 from borrowspec.expressions.domains import COUNT, NON_NEGATIVE, POSITIVE, Domain
 from borrowspec.likelihoods.survival import ACCRUAL, LAST_FOLLOW_UP
-from borrowspec.spec.plan import Grid, Sampling
+from borrowspec.spec.plan import Grid
+from borrowspec.spec.planned_arms import Sampling
 from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.scope import Scope
 

@@ -6,7 +6,7 @@ import sympy as sp
 
 from borrowspec.expressions.domains import COUNT, NON_NEGATIVE
 from borrowspec.likelihoods.groups import Group
-from borrowspec.spec.plan import Baseline, Values
+from borrowspec.spec.planned_arms import Baseline, Values
 from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.data import IntervalKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope

@@ -18,7 +18,8 @@ from borrowspec.expressions.symbols import LOOK_FRACTION, N, named
 from borrowspec.likelihoods.groups import ARMS, Group
 from borrowspec.likelihoods.survival import ALL_EVENTS
 from borrowspec.spec.design import resolve_grid
-from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, LookRule, Resize, Sampling, Values, has_two_groups
+from borrowspec.spec.planned_arms import Sampling, Values, has_two_groups
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredLook, LookRule, Resize
 from borrowspec.spec.questions import resolve_rules
 from borrowspec.spec.schema.base import Expression, Parsed, as_list
 from borrowspec.spec.schema.design import StepsKeys

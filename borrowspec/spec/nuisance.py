@@ -10,7 +10,8 @@ import sympy as sp
 
 from borrowspec.expressions.parser import Identifier
 from borrowspec.likelihoods.normal_sample import TRUE_SD
-from borrowspec.spec.plan import Analysis, Arm, Sampling, Values
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm, Sampling, Values
 from borrowspec.spec.priors.resolve import with_hyperparameters
 from borrowspec.spec.sampling import hyperparameters_in
 from borrowspec.spec.schema.base import Expression

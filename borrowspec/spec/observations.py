@@ -14,7 +14,9 @@ from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.spec.covariates import NEEDS_PATIENTS
 from borrowspec.spec.intervals import resolve_lists
 from borrowspec.spec.patients import resolve_patients
-from borrowspec.spec.plan import DEFAULT_LEVEL, DeclaredLook, Sampling, Scenario, Values, has_two_groups
+from borrowspec.spec.plan import DEFAULT_LEVEL
+from borrowspec.spec.planned_arms import Sampling, Scenario, Values, has_two_groups
+from borrowspec.spec.planned_rules import DeclaredLook
 from borrowspec.spec.priors.distributions import sd_from_interval
 from borrowspec.spec.schema.data import DataKeys, IntervalKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope

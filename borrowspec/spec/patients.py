@@ -13,7 +13,7 @@ from borrowspec.expressions.parser import Call, Tree, folded
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.inputs import BINARY
 from borrowspec.likelihoods.rows import PatientColumns, column_symbol
-from borrowspec.spec.plan import Patients, Sampling
+from borrowspec.spec.planned_arms import Patients, Sampling
 from borrowspec.spec.schema.base import Expression, Parsed
 from borrowspec.spec.schema.data import DataKeys, OutcomeKeys
 from borrowspec.spec.scope import Scope

@@ -15,16 +15,15 @@ from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import LOOK_FRACTION, X
 from borrowspec.likelihoods.groups import CONTRASTS
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.spec.plan import (
+from borrowspec.spec.plan import Derived, Parameter
+from borrowspec.spec.planned_arms import Sampling
+from borrowspec.spec.planned_rules import (
     DeclaredCriterion,
     DeclaredForecast,
     DeclaredMean,
-    Derived,
     Event,
     LookRule,
-    Parameter,
     PosteriorRule,
-    Sampling,
 )
 from borrowspec.spec.schema.base import Parsed
 from borrowspec.spec.schema.spec import ParameterKeys, SpecKeys

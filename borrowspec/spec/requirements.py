@@ -3,7 +3,7 @@
 from math import isnan
 
 from borrowspec.errors import Problem, in_full
-from borrowspec.spec.plan import Requirement
+from borrowspec.spec.planned_arms import Requirement
 
 
 def _as_worded(requirement: Requirement, where: str) -> str:

@@ -18,7 +18,7 @@ from borrowspec.likelihoods.normal_sample import NORMAL_SAMPLE, TRUE_SD
 from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.likelihoods.rows import column_name
 from borrowspec.spec.covariates import coefficient_names, resolve_levels
-from borrowspec.spec.plan import Sampling
+from borrowspec.spec.planned_arms import Sampling
 from borrowspec.spec.priors.resolve import resolve_prior
 from borrowspec.spec.schema import likelihoods as schema
 from borrowspec.spec.schema.base import Expression, Keys

@@ -18,7 +18,7 @@ from borrowspec.expressions.rounding import Rounding
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import is_datum
 from borrowspec.spec.document import shortened
-from borrowspec.spec.plan import Requirement, Sampling
+from borrowspec.spec.planned_arms import Requirement, Sampling
 from borrowspec.spec.requirements import violation
 from borrowspec.spec.schema.base import Expression
 from borrowspec.spec.schema.priors import PriorKeys

@@ -16,7 +16,7 @@ from typed_specs import EXAMPLES, saved
 import borrowspec
 from borrowspec.errors import ImpossibleDataError, Location, Problem
 from borrowspec.inference.criteria import NoMeanError
-from borrowspec.spec.plan import Event
+from borrowspec.spec.planned_rules import Event
 
 STUDIES = {"study": ["a", "b", "c"], "events": [3, 9, 5], "n": [20, 41, 30]}
 TRUTH = {"theta": [0.2, 0.4]}

@@ -11,7 +11,8 @@ from borrowspec.analysis.diagnostics.fits import ModelFit, ScenarioFit
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
-from borrowspec.graph.nodes import MetaAnalytic, Mixture, Node, parts_of
+from borrowspec.graph.arrangements import MetaAnalytic
+from borrowspec.graph.nodes import Mixture, Node, parts_of
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.inference.trial import Trial

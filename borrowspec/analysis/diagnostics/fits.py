@@ -18,7 +18,7 @@ from borrowspec.likelihoods.rows import ROWS
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.results.summaries import PredictiveTails
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 _CENTRAL_TAIL = 0.5
 """The tail that data are given if they plainly fit, or if there is nothing for them to conflict with."""

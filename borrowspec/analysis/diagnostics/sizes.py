@@ -12,7 +12,7 @@ from borrowspec.inference.resizing import resizes_of
 from borrowspec.inference.trial import Trial
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.results.diagnostics import Fields, StatedSize
-from borrowspec.spec.plan import Resize
+from borrowspec.spec.planned_rules import Resize
 
 OVERSIZE = 1.5
 """The multiple of a planned size beyond which data are suspect."""

@@ -19,7 +19,7 @@ from borrowspec.results.diagnostics import BriefAnswer, DistributionLabel, Notes
 from borrowspec.results.scenarios import ExactResult, ScenarioResult
 from borrowspec.results.summaries import CriterionResult, Judgement, Summary
 from borrowspec.search.decisions import rules_for
-from borrowspec.spec.plan import DeclaredCriterion
+from borrowspec.spec.planned_rules import DeclaredCriterion
 
 SPARSE = 5
 """A cell that holds fewer is sparse."""

@@ -17,7 +17,7 @@ from borrowspec.inference.survival.risk import time_in_intervals
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.survival import Timing
 from borrowspec.quadrature.logs import Logs
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 _ENTRIES = (np.arange(400) + 0.5) / 400
 """The quantiles of the time of entry over which expected events are averaged."""

@@ -11,7 +11,8 @@ import sympy as sp
 
 from borrowspec.distributions.families import GAMMA, HALF_NORMAL, SPREADS
 from borrowspec.expressions.symbols import N
-from borrowspec.spec.plan import Analysis, Arm, Values
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm, Values
 from borrowspec.spec.tree import Atoms, DeclaredDistribution, DeclaredMixture, MetaAnalysis, Prior, Structure
 
 PriorChange = Callable[[Prior, str], Prior]

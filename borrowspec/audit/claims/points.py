@@ -15,7 +15,8 @@ from borrowspec.errors import listing, refusal, suggestion
 from borrowspec.likelihoods.groups import ARMS, TREATMENT
 from borrowspec.results.serialise import Json
 from borrowspec.spec.document import shortened
-from borrowspec.spec.plan import Analysis, Plan, has_two_groups
+from borrowspec.spec.plan import Analysis, Plan
+from borrowspec.spec.planned_arms import has_two_groups
 from borrowspec.spec.schema.claims import Claim
 from borrowspec.spec.tables.text.cells import header_key
 

@@ -11,7 +11,8 @@ import sympy as sp
 from borrowspec.audit.direct.integration.formulas import constants_of, value_of
 from borrowspec.expressions.symbols import N, datum, datum_name
 from borrowspec.likelihoods.groups import Group
-from borrowspec.spec.plan import Analysis, Arm, Scenario
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm, Scenario
 
 SCENARIO = "any"
 """The name of a variant's one scenario."""

@@ -18,7 +18,7 @@ from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.groups import INTERCEPT, Group
 from borrowspec.likelihoods.likelihood import Counts
 from borrowspec.likelihoods.rows import ROWS, PatientColumns
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 _MOST_SCENARIOS = 2
 _OFF_CENTRE = 0.7

@@ -20,6 +20,7 @@ from borrowspec.audit.steps.variables import is_same
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X
+from borrowspec.graph.arrangements import Linked, MetaAnalytic
 from borrowspec.graph.derivation import terms
 from borrowspec.graph.derivation.blocks import ConditionalKind, ConditionalValue
 from borrowspec.graph.derivation.distributions import DensityAt
@@ -34,7 +35,7 @@ from borrowspec.graph.derivation.forms import (
     OrderedSum,
     Over,
 )
-from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Mixture, Node, Point, Transform
+from borrowspec.graph.nodes import Member, Mixture, Node, Point, Transform
 from borrowspec.graph.pooling import HETEROGENEITY
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.likelihoods import LogLikelihood, Sample

@@ -24,7 +24,7 @@ from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.groups import Group
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.logs import Logs
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 Numbers = dict[sp.Symbol, Any]
 ONE_ROW = np.zeros(1, np.intp)

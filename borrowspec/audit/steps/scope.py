@@ -31,7 +31,7 @@ from borrowspec.inference.regression.likelihood import WithPatients
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE
 from borrowspec.likelihoods.rows import ROWS
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 Costly = TypeVar("Costly")
 

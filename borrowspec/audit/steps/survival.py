@@ -19,7 +19,7 @@ from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.survival.adjusted import SurvivalJoint
 from borrowspec.inference.survival.piecewise import HazardLikelihood, PiecewiseLikelihood
 from borrowspec.inference.survival.risk import interval_of
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 
 class Survival:

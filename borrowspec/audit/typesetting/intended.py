@@ -10,7 +10,7 @@ from borrowspec.audit.typesetting.stand_ins import PRECISE, StandIns, Value
 from borrowspec.expressions import rounding, special
 from borrowspec.expressions.fitted import Fitted
 from borrowspec.expressions.symbols import X, real
-from borrowspec.graph import nodes
+from borrowspec.graph import arrangements, nodes
 from borrowspec.graph.derivation import Notation, forms
 from borrowspec.graph.derivation.distributions import DensityAt, Follows, NamedDistribution
 from borrowspec.graph.derivation.numbers import number_latex
@@ -63,9 +63,9 @@ def _name_and_arguments(node: nodes.Node) -> tuple[str, Iterable[sp.Basic]]:
         case nodes.Observed():
             values = {**node.data, X: node.parameter}
             return node.likelihood.notation, [argument.xreplace(values) for argument in node.likelihood.arguments]
-        case nodes.Linked():
+        case arrangements.Linked():
             return "Linked", [NamedDistribution(node.historical), node.variance]
-        case nodes.MetaAnalytic():
+        case arrangements.MetaAnalytic():
             return "MAP", []
     return _name_and_arguments(node.children[0])
 

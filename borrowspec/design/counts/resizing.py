@@ -8,7 +8,7 @@ from borrowspec.expressions.arrays import Array, Values
 from borrowspec.inference.looks import amounts_of, data_in_words, final_look
 from borrowspec.inference.resizing import effective_size, resized_amounts, resizes_of
 from borrowspec.progress import steps
-from borrowspec.spec.plan import Resize
+from borrowspec.spec.planned_rules import Resize
 
 
 def _data(space: CountSpace, arm: int, count: float) -> Values:

@@ -15,7 +15,7 @@ from borrowspec.expressions.arrays import Array, Values
 from borrowspec.inference.looks import amounts_of, data_in_words, final_look
 from borrowspec.inference.resizing import check_count_of_sizes, effective_size, resized_amounts, resizes_of
 from borrowspec.quadrature.piecewise import PanelGrid
-from borrowspec.spec.plan import Resize
+from borrowspec.spec.planned_rules import Resize
 
 _PANEL, _WIDEST = 6, 1000
 """In standard errors: the first panels of an effective size's curve, and the span over which they stay so short."""

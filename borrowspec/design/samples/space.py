@@ -25,7 +25,7 @@ from borrowspec.inference.resizing import resizes_of
 from borrowspec.inference.trial import Trial
 from borrowspec.metrics import Statistic
 from borrowspec.results.design import EstimateBoundary, SdRow
-from borrowspec.spec.plan import DeclaredForecast
+from borrowspec.spec.planned_rules import DeclaredForecast
 
 _LISTED_SDS, _LISTED_REACH = 41, 3
 """The boundary is listed at so many sample sds, up to so many of their standard errors beyond the true ones."""

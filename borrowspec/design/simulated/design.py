@@ -17,7 +17,7 @@ from borrowspec.inference.resizing import resizes_of
 from borrowspec.inference.trial import Trial
 from borrowspec.progress import steps
 from borrowspec.results.simulated import Simulated
-from borrowspec.spec.plan import DeclaredForecast
+from borrowspec.spec.planned_rules import DeclaredForecast
 
 DEFAULT_TRIALS = 62_500
 """With so many, no probability has a standard error above 0.002."""

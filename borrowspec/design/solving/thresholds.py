@@ -13,7 +13,8 @@ from borrowspec.inference.looks import interim_looks
 from borrowspec.inference.trial import Trial, constant_values
 from borrowspec.quadrature.turns import turning_points
 from borrowspec.search.formulas import dependent_constants
-from borrowspec.spec.plan import Analysis, DeclaredCriterion, DeclaredForecast, LookRule, Solve
+from borrowspec.spec.plan import Analysis, Solve
+from borrowspec.spec.planned_rules import DeclaredCriterion, DeclaredForecast, LookRule
 
 _RAISES, _LOWERS = 1, -1
 """What can happen to the type I error as the constant grows."""

@@ -28,7 +28,9 @@ from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD
 from borrowspec.search.intervals import Samples
 from borrowspec.search.variation import Variation
-from borrowspec.spec.plan import DeclaredCriterion, DeclaredForecast, LookRule, PosteriorRule, Solve, Values
+from borrowspec.spec.plan import Solve
+from borrowspec.spec.planned_arms import Values
+from borrowspec.spec.planned_rules import DeclaredCriterion, DeclaredForecast, LookRule, PosteriorRule
 
 _LEAST_CELL = 0.25
 """A typical count stays this far from 0 and from its bound, since an empty cell may have no posterior."""

@@ -11,7 +11,8 @@ from borrowspec.expressions.scales import on_scale
 from borrowspec.expressions.symbols import LOOK_FRACTION, V, X
 from borrowspec.graph import information
 from borrowspec.likelihoods.conjugate import MEAN, VARIANCE, WIDEST
-from borrowspec.spec.plan import DeclaredLook, Resize, Sampling
+from borrowspec.spec.planned_arms import Sampling
+from borrowspec.spec.planned_rules import DeclaredLook, Resize
 
 
 class LookPrinter:

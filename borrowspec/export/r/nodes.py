@@ -4,7 +4,8 @@ from collections import Counter
 
 from borrowspec.export.r.declarations import Declarations
 from borrowspec.export.r.printer import call, string
-from borrowspec.graph.nodes import Declared, Linked, Member, MetaAnalytic, Mixture, Node, Point, Truncated, Weighted
+from borrowspec.graph.arrangements import Declared, Linked, MetaAnalytic
+from borrowspec.graph.nodes import Member, Mixture, Node, Point, Truncated, Weighted
 from borrowspec.spec.tree import Setting
 
 

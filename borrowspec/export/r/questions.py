@@ -7,7 +7,8 @@ import sympy as sp
 from borrowspec.export.r.printer import Printer, call, logical, string
 from borrowspec.expressions.symbols import X
 from borrowspec.graph.model import ARM_PARAMETERS
-from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event, LookRule
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, Event, LookRule
 
 
 class QuestionPrinter:

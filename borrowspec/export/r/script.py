@@ -9,11 +9,13 @@ from borrowspec.export.r.designs import MAIN_TRIAL, DesignPrinter, why_left_out
 from borrowspec.export.r.printer import AS_TYPED, Printer, call, string
 from borrowspec.export.r.tables import holds_patients
 from borrowspec.export.r.trials import TrialPrinter
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.graph.model import ArmGraph
-from borrowspec.graph.nodes import MetaAnalytic
 from borrowspec.inference.trial import Trial
 from borrowspec.spec.elicitations import elicited_in
-from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredLook, DeclaredMean, Plan, has_two_groups
+from borrowspec.spec.plan import Analysis, Plan
+from borrowspec.spec.planned_arms import has_two_groups
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredLook, DeclaredMean
 
 _HEADER = """\
 # Written by borrowspec for the spec with the fingerprint

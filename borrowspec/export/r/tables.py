@@ -11,7 +11,8 @@ from borrowspec.expressions.row_logs import log_on_scale
 from borrowspec.graph.model import ArmGraph
 from borrowspec.inference.trial import constant_values
 from borrowspec.likelihoods.rows import DistinctRows
-from borrowspec.spec.plan import Analysis, Patients, Scenario
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Patients, Scenario
 
 
 def _numbers(values: Iterable[float]) -> str:

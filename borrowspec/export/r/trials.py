@@ -19,7 +19,8 @@ from borrowspec.graph.model import ArmGraph, graph_of
 from borrowspec.graph.nodes import Node, Point
 from borrowspec.graph.survival import BaselineGraph
 from borrowspec.likelihoods.groups import CONTRASTS, INTERCEPT, Group
-from borrowspec.spec.plan import Analysis, Arm, DeclaredTruths, Design, Grid, Sampling, Scenario, Values
+from borrowspec.spec.plan import Analysis, DeclaredTruths, Design, Grid
+from borrowspec.spec.planned_arms import Arm, Sampling, Scenario, Values
 
 
 class TrialPrinter:

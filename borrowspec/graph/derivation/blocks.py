@@ -9,8 +9,9 @@ from functools import cached_property
 import sympy as sp
 
 from borrowspec.distributions.family import Family
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.graph.derivation.forms import plain
-from borrowspec.graph.nodes import MetaAnalytic, Node
+from borrowspec.graph.nodes import Node
 from borrowspec.graph.reduction import ReducedArm
 
 

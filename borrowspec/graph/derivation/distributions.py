@@ -6,10 +6,11 @@ import sympy as sp
 
 from borrowspec.distributions.families import NORMAL_ON
 from borrowspec.expressions.symbols import X
+from borrowspec.graph.arrangements import Linked, MetaAnalytic
 from borrowspec.graph.derivation.forms import Applied, PrintedForm, Relation, conditioned, listed
 from borrowspec.graph.derivation.layout import as_factor, bracketed
 from borrowspec.graph.derivation.numbers import short_root
-from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Mixture, Node, Observed, Point, Transform, Truncated
+from borrowspec.graph.nodes import Member, Mixture, Node, Observed, Point, Transform, Truncated
 from borrowspec.spec.tree import UNBOUNDED
 
 

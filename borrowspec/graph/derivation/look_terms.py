@@ -16,7 +16,9 @@ from borrowspec.graph.derivation.notation import size_letter
 from borrowspec.graph.derivation.terms import DATA, POINT, REPLICATE
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.likelihoods.likelihood import Likelihood
-from borrowspec.spec.plan import Analysis, DeclaredForecast, has_two_groups
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import has_two_groups
+from borrowspec.spec.planned_rules import DeclaredForecast
 
 Name = TypeVar("Name", Formal, FunctionName)
 

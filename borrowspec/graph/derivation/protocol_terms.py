@@ -12,7 +12,8 @@ from borrowspec.graph.derivation.terms import DATA, POINT
 from borrowspec.graph.model import arm_graph
 from borrowspec.graph.nodes import Point, Weighted
 from borrowspec.graph.reduction import ReducedArm, reduce_arm
-from borrowspec.spec.plan import Analysis, Arm, MasterProtocol
+from borrowspec.spec.plan import Analysis, MasterProtocol
+from borrowspec.spec.planned_arms import Arm
 
 EACH, OTHER = real("g"), real(r"g^{\prime}")
 """The index of an arm or a group, and that of another."""

@@ -11,12 +11,13 @@ from borrowspec.distributions.family import Family
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.special import Beta, Gamma, defined
 from borrowspec.expressions.symbols import Formal, X, positive, real
+from borrowspec.graph.arrangements import Linked, MetaAnalytic
 from borrowspec.graph.cases import closure
 from borrowspec.graph.components import Component
 from borrowspec.graph.derivation.blocks import EquationSubject
 from borrowspec.graph.derivation.forms import Applied, FunctionName, Meaning, OrderedProduct
 from borrowspec.graph.derivation.names import label
-from borrowspec.graph.nodes import Linked, Member, MetaAnalytic, Node, Point, Truncated, Weighted, is_normal, parts_of
+from borrowspec.graph.nodes import Member, Node, Point, Truncated, Weighted, is_normal, parts_of
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.conjugate import ConjugateRule
 from borrowspec.likelihoods.likelihood import Likelihood

@@ -10,7 +10,7 @@ from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.nuisance.posteriors import JointPosterior
 from borrowspec.inference.trial import Posteriors, Trial
 from borrowspec.likelihoods.groups import CONTROL
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 
 class SeveralArms:

@@ -8,7 +8,7 @@ import numpy as np
 
 from borrowspec.expressions.arrays import Array
 from borrowspec.inference.densities.density import Continuous, Density
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 ROW = np.zeros(1, np.intp)
 

@@ -16,7 +16,7 @@ from borrowspec.inference.regression.fit import NormalFit, first_fit
 from borrowspec.inference.regression.joint import JointOf
 from borrowspec.inference.regression.placement import Placement
 from borrowspec.inference.regression.rule import COPIES, nodes
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 FEWEST, COARSEST = 32, 8
 """The least number of points in a copy of the rule, and the most ticks from one knot to the next."""

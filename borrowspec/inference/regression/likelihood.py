@@ -32,7 +32,7 @@ from borrowspec.inference.regression.rule import COPIES, COVERAGE
 from borrowspec.quadrature.hints import NodeHints
 from borrowspec.quadrature.interpolation import Interpolant
 from borrowspec.quadrature.logs import Logs
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 PROMISED, _AIM = 1e-4, 1e-5
 """For the error of any posterior probability."""

@@ -13,7 +13,7 @@ from borrowspec.expressions.scales import LOGIT, on_scale
 from borrowspec.expressions.symbols import V, X
 from borrowspec.inference.densities.density import Continuous, Density
 from borrowspec.inference.regression.joint import Averages, JointDensity
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 LOG_PATIENT = on_scale(sp.log(X), LOGIT)
 """The log probability of what happened to a patient, whose log odds of that is V."""

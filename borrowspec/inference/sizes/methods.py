@@ -24,7 +24,7 @@ from borrowspec.likelihoods.likelihood import Likelihood
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.serialise import number
 from borrowspec.results.summaries import EffectiveSizes
-from borrowspec.spec.plan import Sampling
+from borrowspec.spec.planned_arms import Sampling
 
 _CANCELLED = 1e-8
 """A difference below this share of its terms is rounding."""

@@ -16,7 +16,7 @@ from borrowspec.inference.densities.density import Density
 from borrowspec.inference.regression.joint import ROW, Averages, JointDensity
 from borrowspec.inference.survival.hazards import IntegratedHazard
 from borrowspec.inference.survival.risk import interval_totals, tied_events, time_in_intervals
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 _CACHED = 40_000
 """So many values at a time stay in the processor's cache."""

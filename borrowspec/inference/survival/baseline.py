@@ -22,7 +22,7 @@ from borrowspec.inference.survival.adjusted import CoxJoint, PiecewiseJoint
 from borrowspec.inference.survival.partial import PartialLikelihood
 from borrowspec.inference.survival.piecewise import IntervalTotals, PiecewiseLikelihood
 from borrowspec.inference.survival.risk import RiskSets, interval_totals
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 
 class WithRiskSets(dict[sp.Symbol, Any]):

@@ -11,18 +11,9 @@ from borrowspec.presentation import words
 from borrowspec.presentation.amendments.priors import PriorsOutline
 from borrowspec.presentation.amendments.settings import Parts, Setting, each_named, quoted, setting_of, single
 from borrowspec.presentation.words.looks import amounts_words
-from borrowspec.spec.plan import (
-    Arm,
-    Baseline,
-    DeclaredLook,
-    Design,
-    LookRule,
-    Plan,
-    Sampling,
-    Scenario,
-    Solve,
-    TruthPrior,
-)
+from borrowspec.spec.plan import Design, Plan, Solve, TruthPrior
+from borrowspec.spec.planned_arms import Arm, Baseline, Sampling, Scenario
+from borrowspec.spec.planned_rules import DeclaredLook, LookRule
 
 
 class SettingsOutline(PriorsOutline):

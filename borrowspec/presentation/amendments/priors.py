@@ -15,9 +15,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.amendments.settings import Parts, Setting, each_named, quoted, setting_of, single
 from borrowspec.spec import tree
 from borrowspec.spec.covariates import by_column
-from borrowspec.spec.plan import (
-    Values,
-)
+from borrowspec.spec.planned_arms import Values
 from borrowspec.spec.tree import (
     Atoms,
     DeclaredDistribution,

@@ -7,7 +7,7 @@ from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.presentation.amendments.outline import SettingsOutline
 from borrowspec.presentation.amendments.settings import Parts, Setting, setting_of
 from borrowspec.presentation.words.protocols import members, protocol_looks_words
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 
 class ArmsOutline(SettingsOutline):

@@ -12,7 +12,7 @@ from borrowspec.results.borrowing import (
     PlausibleBorrowing,
     WithoutBorrowing,
 )
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 
 LikelyRange = tuple[float | None, float | None]
 

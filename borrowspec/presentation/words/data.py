@@ -23,7 +23,8 @@ from borrowspec.presentation.words.phrases import (
 )
 from borrowspec.presentation.words.telling import outcome_telling
 from borrowspec.presentation.words.values import is_open, number_words, value_words
-from borrowspec.spec.plan import Analysis, Arm, Scenario, Values
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm, Scenario, Values
 
 _PATIENTS = ("patient", "patients")
 

@@ -14,7 +14,7 @@ from borrowspec.presentation.words.phrases import Phrase, as_typed, counted, lis
 from borrowspec.presentation.words.rules import conditions_words
 from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.presentation.words.values import number_words
-from borrowspec.spec.plan import DeclaredLook, Resize
+from borrowspec.spec.planned_rules import DeclaredLook, Resize
 
 FORECAST_MEANING = (
     "The predictive probability of success is the probability, given the data so far, that the final analysis "

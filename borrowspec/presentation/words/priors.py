@@ -25,7 +25,7 @@ from borrowspec.presentation.words.phrases import (
 from borrowspec.presentation.words.telling import Telling, prior_telling
 from borrowspec.presentation.words.values import is_dependent, is_open, number_words, range_words, value_words
 from borrowspec.spec.covariates import by_column
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 from borrowspec.spec.tree import (
     Atoms,
     Bounds,

@@ -27,7 +27,7 @@ from borrowspec.presentation.words.phrases import (
 from borrowspec.presentation.words.priors import component_words, hyperparameter_words, prior_words, shared_words
 from borrowspec.presentation.words.rules import condition_words, measure_words
 from borrowspec.presentation.words.simulation import final_events_words
-from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, LookRule
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, LookRule
 
 Key = TypeVar("Key", bound=Hashable)
 

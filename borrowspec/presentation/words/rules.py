@@ -12,7 +12,8 @@ from borrowspec.presentation.numbers import Numbers
 from borrowspec.presentation.words.phrases import Phrase, join_phrases, label_name, phrase
 from borrowspec.presentation.words.telling import AS_IT_IS, is_the_ratio, telling
 from borrowspec.presentation.words.values import is_open, number_words, range_words, value_words
-from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event, LookRule
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, Event, LookRule
 
 _COMPARISONS = {">": "exceeds", ">=": "is at least", "<": "is less than", "<=": "is at most"}
 _FINAL = (1.0,)

@@ -6,7 +6,8 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation.words.phrases import Phrase, list_phrases, phrase, symbol_name
 from borrowspec.search.formulas import dependent_constants
 from borrowspec.search.hypotheses import claims_true, is_null_truth
-from borrowspec.spec.plan import LookRule, Solve
+from borrowspec.spec.plan import Solve
+from borrowspec.spec.planned_rules import LookRule
 
 
 def target_words(solve: Solve, trial: Trial) -> str:

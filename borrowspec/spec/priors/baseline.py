@@ -10,7 +10,7 @@ from borrowspec.expressions.domains import POSITIVE
 from borrowspec.expressions.scales import LOG
 from borrowspec.likelihoods.proportional_hazards import HazardRegression
 from borrowspec.spec.intervals import intervals_words
-from borrowspec.spec.plan import Arm, Baseline, Sampling
+from borrowspec.spec.planned_arms import Arm, Baseline, Sampling
 from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters
 from borrowspec.spec.sampling import hyperparameters_in
 from borrowspec.spec.schema.base import Expression, Keys, Parsed

@@ -13,7 +13,8 @@ from borrowspec.likelihoods.normal import NORMAL_LIKELIHOOD
 from borrowspec.likelihoods.normal_sample import TRUE_SD
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD_LIKELIHOOD
 from borrowspec.spec.document import Entries, Unreadable, shortened
-from borrowspec.spec.plan import Arm, Parameter, Sampling, TruthPrior, Values, has_two_groups
+from borrowspec.spec.plan import Parameter, TruthPrior
+from borrowspec.spec.planned_arms import Arm, Sampling, Values, has_two_groups
 from borrowspec.spec.priors.components import components_of
 from borrowspec.spec.priors.resolve import resolve_prior, with_hyperparameters
 from borrowspec.spec.schema.priors import PriorKeys

@@ -14,7 +14,7 @@ from borrowspec.expressions.symbols import named
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD_LIKELIHOOD
 from borrowspec.spec.covariates import coefficient_names
 from borrowspec.spec.document import Entries
-from borrowspec.spec.plan import Sampling
+from borrowspec.spec.planned_arms import Sampling
 from borrowspec.spec.priors import distributions, settings, structures, studies
 from borrowspec.spec.priors.rbest import resolve_rbest
 from borrowspec.spec.priors.supports import check_support

@@ -13,7 +13,7 @@ from borrowspec.expressions.domains import POSITIVE
 from borrowspec.expressions.parser import Tree
 from borrowspec.likelihoods.likelihood import Counts, Likelihood
 from borrowspec.spec.observations import TypedEntry, resolve_outcome
-from borrowspec.spec.plan import Sampling, Values
+from borrowspec.spec.planned_arms import Sampling, Values
 from borrowspec.spec.priors.settings import check_column_names, setting_of_row
 from borrowspec.spec.schema.base import Expression, Parsed
 from borrowspec.spec.schema.data import OutcomeKeys

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from borrowspec.likelihoods.groups import ARMS
 from borrowspec.spec.observations import resolve_scenario
-from borrowspec.spec.plan import DeclaredLook, Sampling, Scenario
+from borrowspec.spec.planned_arms import Sampling, Scenario
+from borrowspec.spec.planned_rules import DeclaredLook
 from borrowspec.spec.schema.data import DataKeys, OccasionKeys, OutcomeKeys
 from borrowspec.spec.schema.protocols import ProtocolDataKeys
 from borrowspec.spec.scope import Scope

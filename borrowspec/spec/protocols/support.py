@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from borrowspec.errors import Location
-from borrowspec.spec.plan import DeclaredForecast, MasterProtocol
+from borrowspec.spec.plan import MasterProtocol
+from borrowspec.spec.planned_rules import DeclaredForecast
 from borrowspec.spec.schema.spec import SpecKeys
 from borrowspec.spec.scope import Scope
 

@@ -12,13 +12,14 @@ from borrowspec.audit.steps.verdicts import Examiner
 from borrowspec.distributions.families import NORMAL_ON
 from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.symbols import X
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.graph.derivation import Derivation
 from borrowspec.graph.derivation import look_terms as names
 from borrowspec.graph.derivation.distributions import Follows, NamedDistribution
 from borrowspec.graph.derivation.forms import Proportional
 from borrowspec.graph.derivation.terms import UPDATED_WEIGHT
 from borrowspec.graph.mixture import WEIGHT
-from borrowspec.graph.nodes import Member, MetaAnalytic, Mixture, Observed, Point, Transform, Weighted
+from borrowspec.graph.nodes import Member, Mixture, Observed, Point, Transform, Weighted
 
 STEPS_WITH_EQUATIONS = {
     *("glossary", "likelihood", "prior", "studies", "meta_analysis", "normal_meta_analysis", "formula", "truncation"),

@@ -14,7 +14,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.results.borrowing import ArmBorrowing, LinkResult, ScenarioBorrowing
 from borrowspec.results.diagnostics import Notes
 from borrowspec.results.scenarios import HyperparameterResult, ScenarioResult
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 
 def with_borrowing(

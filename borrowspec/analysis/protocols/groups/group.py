@@ -16,7 +16,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.results.diagnostics import DistributionLabel, Notes
 from borrowspec.results.scenarios import ArmResult, PosteriorSummary, ScenarioResult
 from borrowspec.results.serialise import number
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 
 def _own_result(trial: Trial, posterior: ArmPosterior, alone: ArmPosterior | None, notes: Notes) -> ArmResult:

@@ -13,7 +13,7 @@ from borrowspec.audit.direct.design.verdicts import Outcome
 from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.errors import listing
-from borrowspec.spec.plan import DeclaredForecast, LookRule
+from borrowspec.spec.planned_rules import DeclaredForecast, LookRule
 
 _EVERY_COUNT = 300
 """Up to this count every one is probed; beyond it they thin out."""

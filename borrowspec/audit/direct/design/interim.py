@@ -25,7 +25,7 @@ from borrowspec.audit.direct.results.numbers import RecomputedNumber
 from borrowspec.audit.direct.samples.forecast import sample_predictive_success
 from borrowspec.expressions.symbols import N
 from borrowspec.likelihoods.groups import Group
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 _MOST_PAIRS = 10_000
 """Of final counts, under a regression."""

@@ -16,7 +16,7 @@ from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart
 from borrowspec.errors import listing
 from borrowspec.expressions.symbols import named
-from borrowspec.spec.plan import DeclaredForecast
+from borrowspec.spec.planned_rules import DeclaredForecast
 
 _PROBES, _WHOLE_PROBES = 17, 60
 """How many are spread evenly over the range: for any constant, and for one that sets a count."""

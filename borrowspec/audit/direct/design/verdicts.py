@@ -15,7 +15,7 @@ from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.mixtures import TabulatedDistribution
 from borrowspec.audit.direct.model.posteriors import DirectPosterior
 from borrowspec.audit.direct.model.trials import DirectTrial
-from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, LookRule
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, LookRule
 
 Outcome = tuple[float, ...]
 """One for each group: the treatment's, and then the control's if there is one."""

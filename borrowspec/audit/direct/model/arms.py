@@ -39,7 +39,7 @@ from borrowspec.audit.direct.model.priors.terms import PriorTerm, hyperparameter
 from borrowspec.expressions.symbols import is_datum
 from borrowspec.graph.nodes import Node
 from borrowspec.likelihoods.groups import INTERCEPT, Group
-from borrowspec.spec.plan import Arm, Patients
+from borrowspec.spec.planned_arms import Arm, Patients
 
 _KEPT_FITS = 2000
 

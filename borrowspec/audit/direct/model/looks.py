@@ -10,7 +10,8 @@ from borrowspec.audit.direct.integration.formulas import Values, value_of
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.expressions.symbols import LOOK_FRACTION
 from borrowspec.likelihoods.survival import ALL_EVENTS
-from borrowspec.spec.plan import DeclaredForecast, DeclaredLook, LookRule, Scenario
+from borrowspec.spec.planned_arms import Scenario
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredLook, LookRule
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,9 @@ from borrowspec.audit.direct.model.priors.densities import span_of_scale
 from borrowspec.audit.direct.model.priors.reading import GraphReader
 from borrowspec.expressions.scales import IDENTITY
 from borrowspec.expressions.symbols import X
-from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event, LookRule, PosteriorRule, Scenario
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Scenario
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, Event, LookRule, PosteriorRule
 
 _WORKING_SCALE = np.sinh(np.linspace(-15, 15, 3001))
 """Where a derived quantity is looked at, to see whether it rises or falls."""

@@ -15,7 +15,8 @@ from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.protocols.groups.posteriors import GroupPosteriors
 from borrowspec.likelihoods.groups import CONTROL
 from borrowspec.likelihoods.survival import ALL_EVENTS
-from borrowspec.spec.plan import Analysis, MasterProtocol, Scenario
+from borrowspec.spec.plan import Analysis, MasterProtocol
+from borrowspec.spec.planned_arms import Scenario
 
 
 def _with_own_truths(protocol: MasterProtocol, name: str) -> Analysis:

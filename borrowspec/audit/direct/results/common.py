@@ -11,7 +11,7 @@ from borrowspec.audit.direct.results.summaries import summary
 from borrowspec.audit.direct.results.verdicts import DirectJudge
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.graph.survival import IntervalGraph
-from borrowspec.spec.plan import Event
+from borrowspec.spec.planned_rules import Event
 
 
 def asked(trial: DirectTrial, distribution: Callable[[], TabulatedDistribution]) -> RecomputedPart:

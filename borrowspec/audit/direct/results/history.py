@@ -15,7 +15,7 @@ from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.common import data_of
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import summary
-from borrowspec.graph.nodes import MetaAnalytic
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.spec.tree import Study
 
 _SHRUNKEN, _LEFT_OUT = 1e3, 1e2

@@ -29,7 +29,7 @@ from borrowspec.audit.direct.results.verdicts import DirectJudge, look_named_by
 from borrowspec.audit.direct.results.workings import ratio, workings
 from borrowspec.expressions.symbols import datum_name
 from borrowspec.likelihoods.groups import ARMS
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 _SLIGHTEST_NODE = 1e-40
 """Of the log hazard ratio, for the posterior of a baseline hazard."""

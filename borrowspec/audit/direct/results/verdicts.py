@@ -15,7 +15,8 @@ from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart, relative
 from borrowspec.audit.direct.results.summaries import DirectSummary
 from borrowspec.likelihoods.groups import ARMS
-from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, LookRule, Scenario
+from borrowspec.spec.planned_arms import Scenario
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, LookRule
 
 
 def _no_forecast() -> RecomputedNumber:

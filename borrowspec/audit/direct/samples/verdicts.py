@@ -17,7 +17,7 @@ from borrowspec.audit.direct.samples.grids import (
     nuisance_of,
     sd_nodes,
 )
-from borrowspec.spec.plan import DeclaredCriterion, DeclaredMean, LookRule, PosteriorRule
+from borrowspec.spec.planned_rules import DeclaredCriterion, DeclaredMean, LookRule, PosteriorRule
 
 _STRAY = 1e-5
 """A sample may lie beyond the grids if it is rarer than this."""

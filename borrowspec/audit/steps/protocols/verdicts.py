@@ -30,7 +30,7 @@ from borrowspec.inference.protocols.trial import ProtocolTrial
 from borrowspec.inference.trial import Trial
 from borrowspec.results.protocols.analysis import ProtocolModel, ProtocolScenario
 from borrowspec.results.serialise import Json
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 _SIZES = (1024, 8192)
 """The nodes of a sampled integral: at first, and where that leaves a doubt."""

@@ -9,6 +9,7 @@ from borrowspec.distributions.families import NORMAL_ON
 from borrowspec.expressions.scales import IDENTITY, Scale
 from borrowspec.expressions.symbols import X, positive, real
 from borrowspec.graph import rewrites
+from borrowspec.graph.arrangements import Linked
 from borrowspec.graph.derivation.blocks import EquationSubject
 from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import FunctionName, equal, indexed
@@ -30,7 +31,7 @@ from borrowspec.graph.derivation.terms import (
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.mixture import WEIGHT
 from borrowspec.graph.model import spike_and_slab
-from borrowspec.graph.nodes import Linked, Marginal, Member, Placeholder, Point
+from borrowspec.graph.nodes import Marginal, Member, Placeholder, Point
 from borrowspec.spec.tree import UNBOUNDED
 
 _SPIKE_CHANCE = positive("q")

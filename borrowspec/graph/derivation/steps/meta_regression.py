@@ -7,6 +7,7 @@ import sympy as sp
 
 from borrowspec.distributions.families import NORMAL
 from borrowspec.expressions.symbols import Formal, V, X, positive, real
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.graph.derivation.blocks import StepBlock
 from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import (
@@ -32,7 +33,7 @@ from borrowspec.graph.derivation.terms import (
     on_scale,
 )
 from borrowspec.graph.derivation.writer import Writer
-from borrowspec.graph.nodes import Member, MetaAnalytic, Mixture, Node, parts_of
+from borrowspec.graph.nodes import Member, Mixture, Node, parts_of
 from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
 
 STUDY, ROWS_OF_STUDY = Formal("h", integer=True), real(r"\mathcal{R}_{h}")

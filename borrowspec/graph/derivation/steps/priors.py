@@ -6,6 +6,7 @@ import sympy as sp
 
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X
+from borrowspec.graph.arrangements import Linked
 from borrowspec.graph.components import Flattener
 from borrowspec.graph.derivation.blocks import EquationSubject, Prose, StepBlock
 from borrowspec.graph.derivation.distributions import NamedDistribution, density_at, follows
@@ -30,7 +31,7 @@ from borrowspec.graph.derivation.terms import (
 from borrowspec.graph.derivation.writer import Writer
 from borrowspec.graph.formulas import expressions_in
 from borrowspec.graph.mixture import WEIGHT
-from borrowspec.graph.nodes import Linked, Member, Mixture, Node, Placeholder, Truncated, Weighted
+from borrowspec.graph.nodes import Member, Mixture, Node, Placeholder, Truncated, Weighted
 from borrowspec.graph.reduction import MomentOf, ReducedArm
 from borrowspec.spec.tree import UNBOUNDED, Bounds, Link
 

@@ -7,6 +7,7 @@ import sympy as sp
 from borrowspec.distributions.families import NORMAL
 from borrowspec.expressions.scales import Scale
 from borrowspec.expressions.symbols import X, real
+from borrowspec.graph.arrangements import Linked
 from borrowspec.graph.derivation.blocks import StepBlock
 from borrowspec.graph.derivation.distributions import NamedDistribution, follows
 from borrowspec.graph.derivation.forms import K, OrderedProduct, OrderedSum, equal
@@ -35,7 +36,7 @@ from borrowspec.graph.derivation.terms import (
 )
 from borrowspec.graph.derivation.writer import Fill, Writer
 from borrowspec.graph.mixture import COMPONENT_MEAN, COMPONENT_VARIANCE, PREDICTIVE
-from borrowspec.graph.nodes import Linked, Member, Placeholder, Point, Truncated
+from borrowspec.graph.nodes import Member, Placeholder, Point, Truncated
 from borrowspec.likelihoods.conjugate import ConjugateRule
 
 _WIDEST_CELL = 14.0

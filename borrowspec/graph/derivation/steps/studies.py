@@ -9,6 +9,7 @@ from borrowspec.distributions.families import NORMAL
 from borrowspec.expressions.special import Total
 from borrowspec.expressions.symbols import X, real
 from borrowspec.graph import pooling
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.graph.derivation.blocks import EquationSubject, StepBlock
 from borrowspec.graph.derivation.distributions import follows
 from borrowspec.graph.derivation.forms import (
@@ -37,7 +38,7 @@ from borrowspec.graph.derivation.terms import (
     words_for,
 )
 from borrowspec.graph.derivation.writer import Fill, Writer
-from borrowspec.graph.nodes import Marginal, Member, MetaAnalytic, Mixture, Node, Observed, Placeholder
+from borrowspec.graph.nodes import Marginal, Member, Mixture, Node, Observed, Placeholder
 from borrowspec.graph.pooling import HETEROGENEITY, POOLED_MEAN
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.likelihood import Likelihood

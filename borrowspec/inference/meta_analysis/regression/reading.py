@@ -8,7 +8,8 @@ from borrowspec.errors import refusal
 from borrowspec.expressions.arrays import Array, Values
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY, LOG, Scale
-from borrowspec.graph.nodes import MetaAnalytic, Node
+from borrowspec.graph.arrangements import MetaAnalytic
+from borrowspec.graph.nodes import Node
 from borrowspec.inference.densities.density import Density
 from borrowspec.inference.densities.families import FamilyDensity
 from borrowspec.inference.likelihoods import Sample

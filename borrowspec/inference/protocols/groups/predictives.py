@@ -5,8 +5,9 @@ import numpy as np
 from borrowspec.expressions.arrays import Array, Values, flat, flattened, take
 from borrowspec.expressions.compiler import evaluate
 from borrowspec.expressions.scales import IDENTITY
+from borrowspec.graph.arrangements import Linked
 from borrowspec.graph.cases import Block, HyperpriorCase
-from borrowspec.graph.nodes import Linked, Member, Node, is_normal
+from borrowspec.graph.nodes import Member, Node, is_normal
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.cases import CasePrior, CaseUpdate
 from borrowspec.inference.densities.density import Continuous

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from borrowspec.analysis.summaries import summary_probabilities
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.environment import quiet
-from borrowspec.graph.nodes import MetaAnalytic
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.meta_analysis.regression.density import MetaRegressionDensity
 from borrowspec.inference.trial import Trial

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from borrowspec.expressions.arrays import Array
 from borrowspec.expressions.environment import quiet
 from borrowspec.expressions.scales import IDENTITY
-from borrowspec.graph.nodes import MetaAnalytic
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.inference.arms import ArmModel
 from borrowspec.inference.meta_analysis.regression.density import MetaRegressionDensity
 from borrowspec.inference.trial import Trial

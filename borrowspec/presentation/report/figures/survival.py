@@ -26,7 +26,7 @@ from borrowspec.presentation.report.figures.canvas import (
 )
 from borrowspec.presentation.report.figures.densities import legend_line
 from borrowspec.presentation.words.data import time_unit
-from borrowspec.spec.plan import Patients, has_two_groups
+from borrowspec.spec.planned_arms import Patients, has_two_groups
 
 _POINTS = 121
 _MOST_MARKS = 150

@@ -13,8 +13,9 @@ import sympy
 from borrowspec.audit.identities import check_identities
 from borrowspec.design.simulated.samplers import is_simulated
 from borrowspec.expressions.scales import IDENTITY
+from borrowspec.graph.arrangements import Linked, MetaAnalytic
 from borrowspec.graph.derivation.terms import has_conjugate_mean, is_discrete
-from borrowspec.graph.nodes import Linked, MetaAnalytic, Node, Point, Truncated, is_normal, parts_of
+from borrowspec.graph.nodes import Node, Point, Truncated, is_normal, parts_of
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.regression.likelihood import PROMISED
 from borrowspec.inference.trial import Trial

@@ -19,7 +19,7 @@ from borrowspec.presentation.tables.summaries import criterion_cell
 from borrowspec.results.inputs import CriterionInputs
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.results.summaries import Judgement
-from borrowspec.spec.plan import DeclaredCriterion, LookRule
+from borrowspec.spec.planned_rules import DeclaredCriterion, LookRule
 
 Purpose = Literal["success", "futility"]
 

@@ -27,7 +27,7 @@ from borrowspec.presentation.words.phrases import label_name, phrase
 from borrowspec.presentation.words.targets import shared_threshold_words
 from borrowspec.results.borrowing import PlausibleBorrowing
 from borrowspec.results.design import BorrowedAtTruth
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 
 _MOST_SCENARIOS = 2
 

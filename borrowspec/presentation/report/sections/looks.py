@@ -17,7 +17,7 @@ from borrowspec.presentation.words.looks import look_runs, run_size_words
 from borrowspec.presentation.words.simulation import final_events_words
 from borrowspec.results.inputs import CriterionInputs, LookInputs
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.spec.plan import Scenario, Values
+from borrowspec.spec.planned_arms import Scenario, Values
 
 CRITERIA_NOTE = Markup(
     "Under *for success* and *for futility* stand the probabilities or means that the criteria of that analysis "

@@ -34,7 +34,9 @@ from borrowspec.presentation.report.sections.typeset import criteria_of, outline
 from borrowspec.presentation.tables.summaries import told_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.priors import PriorSummary
-from borrowspec.spec.plan import Analysis, Arm, DeclaredMean, LookRule
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm
+from borrowspec.spec.planned_rules import DeclaredMean, LookRule
 from borrowspec.spec.tree import MetaAnalysis
 
 

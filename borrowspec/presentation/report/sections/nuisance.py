@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import sympy as sp
 
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.graph.derivation.forms import at_least
-from borrowspec.graph.nodes import MetaAnalytic, Mixture
+from borrowspec.graph.nodes import Mixture
 from borrowspec.presentation.diagnostics import worded_json
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.markup import markup, math

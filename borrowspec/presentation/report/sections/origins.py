@@ -9,7 +9,7 @@ from borrowspec.inference.trial import Trial
 from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.markup import Markup, code, emphasis, markup, math
 from borrowspec.presentation.words import label
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 from borrowspec.spec.tree import DeclaredMixture, MetaAnalysis, Prior, Structure, StructureInput
 
 

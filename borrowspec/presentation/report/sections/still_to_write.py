@@ -7,7 +7,7 @@ from borrowspec.presentation.report.context import Context, Variables
 from borrowspec.presentation.report.markup import Markup
 from borrowspec.presentation.report.prose import symbol_of
 from borrowspec.presentation.words import label
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 from borrowspec.spec.tree import DeclaredDistribution, DeclaredMixture, MetaAnalysis, Prior, Structure
 
 

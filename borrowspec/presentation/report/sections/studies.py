@@ -7,9 +7,9 @@ import sympy as sp
 
 from borrowspec.expressions.scales import IDENTITY, LOG
 from borrowspec.expressions.symbols import SE, N, datum_name
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.graph.derivation.steps.meta_regression import RegressionTerms
 from borrowspec.graph.derivation.terms import meta_analyses, step_name
-from borrowspec.graph.nodes import MetaAnalytic
 from borrowspec.graph.pooling import POOLED_MEAN
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.inference.arms import ArmModel

@@ -15,7 +15,8 @@ from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.words import telling
 from borrowspec.results.scenarios import ScenarioResult
 from borrowspec.results.summaries import RatioSummary, Summary
-from borrowspec.spec.plan import Analysis, DeclaredMean, PosteriorRule
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_rules import DeclaredMean, PosteriorRule
 
 NO_NUMBER = ("no_moment", "beyond_float", "remote_tails")
 """Diagnostics that only say why a summary is absent."""

@@ -49,7 +49,8 @@ from borrowspec.presentation.tables.summaries import (
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.priors import PriorResult
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.spec.plan import DeclaredCriterion, DeclaredMean, Scenario, Values
+from borrowspec.spec.planned_arms import Scenario, Values
+from borrowspec.spec.planned_rules import DeclaredCriterion, DeclaredMean
 
 _MOST_CRITERIA = 3
 """The table has no room for more probabilities."""

@@ -22,7 +22,7 @@ from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.words.data import unit_of
 from borrowspec.results.priors import IntervalPrior
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 
 _LABEL_DIGITS = 4
 _MOST_FORESTS = 6

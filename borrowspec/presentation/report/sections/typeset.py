@@ -17,7 +17,8 @@ from borrowspec.presentation.report.context import AnyContext, Context
 from borrowspec.presentation.report.markup import Markup, joined, markup, math
 from borrowspec.presentation.words.rules import is_about_log
 from borrowspec.presentation.words.telling import telling
-from borrowspec.spec.plan import Analysis, DeclaredForecast, DeclaredMean, Event, LookRule
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, Event, LookRule
 
 _FORECAST = real(r"\text{predictive probability of success}")
 

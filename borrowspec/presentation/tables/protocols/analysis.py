@@ -26,7 +26,7 @@ from borrowspec.presentation.words.protocols import member_noun, members
 from borrowspec.results.priors import StudyEstimate
 from borrowspec.results.protocols.analysis import ProtocolAnalysis, ProtocolScenario
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
-from borrowspec.spec.plan import DeclaredMean
+from borrowspec.spec.planned_rules import DeclaredMean
 
 _MOST_CRITERIA = 2
 """With more, their values share one cell."""

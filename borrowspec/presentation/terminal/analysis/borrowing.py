@@ -27,7 +27,8 @@ from borrowspec.presentation.terminal import console
 from borrowspec.presentation.terminal.analysis.looks import show_look_without_borrowing
 from borrowspec.presentation.terminal.analysis.view import NUMBERS, ModelView
 from borrowspec.results.borrowing import BorrowingMeasures, Extremes, PlausibleBorrowing
-from borrowspec.spec.plan import Analysis, Arm
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm
 
 _SIZE = "Size borrowed"
 """Its unit may differ between the arms, which share a column."""

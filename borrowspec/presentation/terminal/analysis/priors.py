@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from borrowspec.expressions.symbols import named
-from borrowspec.graph.nodes import MetaAnalytic, Mixture, Node
+from borrowspec.graph.arrangements import MetaAnalytic
+from borrowspec.graph.nodes import Mixture, Node
 from borrowspec.graph.reduction import ReducedArm
 from borrowspec.likelihoods.groups import Group
 from borrowspec.presentation import words
@@ -16,7 +17,7 @@ from borrowspec.presentation.terminal.analysis.view import NUMBERS, PRIOR_ALONE,
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.results.priors import MetaAnalysisResult, NuisancePriorResult, PriorSummary, StudyEstimate
 from borrowspec.results.summaries import EffectiveSizes, Summary
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 from borrowspec.spec.tree import MetaAnalysis
 
 

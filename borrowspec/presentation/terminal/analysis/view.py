@@ -17,7 +17,9 @@ from borrowspec.results.analysis import ModelResult
 from borrowspec.results.inputs import CriterionInputs
 from borrowspec.results.scenarios import ArmResult, ScenarioResult
 from borrowspec.results.summaries import Judgement, Summary
-from borrowspec.spec.plan import Analysis, Arm, DeclaredForecast, DeclaredLook, DeclaredMean, LookRule
+from borrowspec.spec.plan import Analysis
+from borrowspec.spec.planned_arms import Arm
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredLook, DeclaredMean, LookRule
 
 NUMBERS = Numbers()
 PRIOR_ALONE = "(prior alone)"

@@ -20,7 +20,7 @@ from borrowspec.likelihoods.exponential import EXPONENTIAL
 from borrowspec.likelihoods.negative_binomial import NEGATIVE_BINOMIAL
 from borrowspec.likelihoods.normal_sample import NORMAL_SAMPLE, TRUE_SD
 from borrowspec.likelihoods.sample_sd import SAMPLE_SD_LIKELIHOOD
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 TWO_ARMS = """
 parameter: {name: delta, contrast: difference}

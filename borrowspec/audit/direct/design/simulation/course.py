@@ -14,7 +14,7 @@ from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.looks import DirectLook, final_analysis, planned_looks, planned_sizes
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.likelihoods.survival import ALL_EVENTS
-from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, LookRule
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, LookRule
 
 TRIALS = 20_000
 SEED = 20_250_101

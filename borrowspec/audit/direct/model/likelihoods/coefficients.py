@@ -16,7 +16,7 @@ from borrowspec.audit.direct.model.likelihoods.observations import Observation
 from borrowspec.audit.direct.model.priors.densities import GivenDensity
 from borrowspec.expressions.symbols import X
 from borrowspec.likelihoods.groups import INTERCEPT, Group
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 _CHUNK = 30_000
 _FOR_PATIENTS, _FOR_PRIORS = np.linspace(-4, 4, 9), np.linspace(-5, 5, 201)

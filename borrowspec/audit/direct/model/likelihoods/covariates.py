@@ -22,7 +22,7 @@ from borrowspec.audit.direct.model.likelihoods.importance import AxisMaps, Sampl
 from borrowspec.audit.direct.model.priors.densities import GivenMixture, member_density
 from borrowspec.distributions.families import NORMAL
 from borrowspec.graph.nodes import Member
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 ADJUSTED_ACCURACY = 1e-4
 """What the main computation states for a probability under this model."""

@@ -16,7 +16,7 @@ from borrowspec.audit.direct.model.likelihoods.batches import in_batches, log_av
 from borrowspec.audit.direct.model.likelihoods.observations import NO_DATA, ArmLikelihood
 from borrowspec.audit.direct.model.priors.densities import GivenMixture
 from borrowspec.graph.survival import IntervalGraph
-from borrowspec.spec.plan import Patients
+from borrowspec.spec.planned_arms import Patients
 
 _SCAN = np.sinh(np.linspace(-3.5, 3.5, 41))
 """Log hazard ratios at which a peak is looked for."""

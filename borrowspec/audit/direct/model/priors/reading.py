@@ -24,9 +24,9 @@ from borrowspec.audit.direct.model.priors.terms import Hyperpriors, PriorTerm, s
 from borrowspec.audit.direct.model.priors.truncation import Truncation
 from borrowspec.distributions.families import NORMAL, NORMAL_ON
 from borrowspec.expressions.symbols import X
-from borrowspec.graph import nodes
+from borrowspec.graph import arrangements, nodes
 from borrowspec.graph.model import ArmGraph, arm_graph
-from borrowspec.spec.plan import Arm, Patients
+from borrowspec.spec.planned_arms import Arm, Patients
 from borrowspec.spec.tree import Setting
 
 Bounds = tuple[sp.Expr, sp.Expr]
@@ -48,7 +48,7 @@ class ArmTerms:
 def _spike_of(mixture: nodes.Mixture) -> nodes.Node | None:
     """If the mixture is a spike and a slab, the spike: the very node around which the slab is linked."""
     first, last = mixture.children[0], mixture.children[-1]
-    return first if isinstance(last, nodes.Linked) and last.historical is first else None
+    return first if isinstance(last, arrangements.Linked) and last.historical is first else None
 
 
 def _given(node: nodes.Node, values: Values) -> tuple[nodes.Node, object]:
@@ -77,7 +77,7 @@ class GraphReader:
 
     def terms(self, node: nodes.Node) -> list[PriorTerm]:
         match node:
-            case nodes.Declared():
+            case arrangements.Declared():
                 return [replace(term, role=term.role or node.role) for term in self.terms(node.distribution)]
             case nodes.Point():
                 return [PriorTerm(node.value)]
@@ -87,9 +87,9 @@ class GraphReader:
                 return self._mixed(node)
             case nodes.Truncated():
                 return self._truncated(self.terms(node.whole), node.cut)
-            case nodes.Linked():
+            case arrangements.Linked():
                 return [self._linked(term, node) for term in self.terms(node.historical)]
-            case nodes.MetaAnalytic():
+            case arrangements.MetaAnalytic():
                 return [self._meta_analytic(node)]
         raise AssertionError(f"no prior is built with a {type(node).__name__} node")
 
@@ -140,7 +140,7 @@ class GraphReader:
 
         return [term.times(log_scale, symbols) for term in kept]
 
-    def _linked(self, term: PriorTerm, link: nodes.Linked) -> PriorTerm:
+    def _linked(self, term: PriorTerm, link: arrangements.Linked) -> PriorTerm:
         if term.density:
             density = NormalLink(term.density, link.variance, link.scale, self.effort).density
         else:
@@ -148,7 +148,7 @@ class GraphReader:
             density = member_density(nodes.Member(NORMAL_ON[link.scale], (centre, link.variance)), self.effort)
         return replace(term, distribution=density, is_spike=False)
 
-    def _meta_analytic(self, node: nodes.MetaAnalytic) -> PriorTerm:
+    def _meta_analytic(self, node: arrangements.MetaAnalytic) -> PriorTerm:
         means = self.terms(node.mean) if node.mean else []
         mean_is_smooth = all(term.density and term.density.is_smooth for term in means)
         # A point mass or a corner in the mean's prior shows through a heterogeneity that can be as small as one likes.
@@ -162,7 +162,7 @@ class GraphReader:
         return PriorTerm(density, meta_analysis=node)
 
     def meta_analysis(
-        self, node: nodes.MetaAnalytic, values: Values, without: str | None = None, is_loose: bool = False
+        self, node: arrangements.MetaAnalytic, values: Values, without: str | None = None, is_loose: bool = False
     ) -> DirectHistory:
         """Of all the studies but any that is named. Alternatives often repeat a meta-analysis, and then share it.
 

@@ -9,7 +9,7 @@ import sympy as sp
 from borrowspec.audit.direct.integration.formulas import Values
 from borrowspec.audit.direct.integration.spans import Array
 from borrowspec.audit.direct.model.priors.densities import ConditionalDensity, Symbols, symbols_of
-from borrowspec.graph.nodes import MetaAnalytic
+from borrowspec.graph.arrangements import MetaAnalytic
 
 LOG_ZERO = -1e6
 """The log of a weight of zero: finite, so that the terms of a component without weight keep their proportions."""

@@ -30,7 +30,7 @@ from borrowspec.audit.direct.protocols.groups.models import prior_key
 from borrowspec.audit.direct.protocols.trials import DirectProtocol
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart, relative
 from borrowspec.likelihoods.groups import CONTROL
-from borrowspec.spec.plan import LookRule
+from borrowspec.spec.planned_rules import LookRule
 
 TRIALS = 200_000
 _MOST_PATHS = 30_000

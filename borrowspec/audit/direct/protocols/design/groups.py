@@ -29,7 +29,7 @@ from borrowspec.audit.direct.protocols.groups.outcomes import GroupOutcomes, Gro
 from borrowspec.audit.direct.protocols.groups.terms import Score
 from borrowspec.audit.direct.protocols.trials import DirectProtocol
 from borrowspec.audit.direct.results.numbers import RecomputedNumber, RecomputedPart, relative
-from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, Event, LookRule
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, Event, LookRule
 
 _MOST_SUMMED = 1.5e6
 """Joint outcomes, with each size at which a group may stop."""

@@ -14,7 +14,8 @@ from borrowspec.audit.direct.model.mixtures import TabulatedMixture
 from borrowspec.audit.direct.model.trials import DirectTrial
 from borrowspec.audit.direct.protocols.trials import DirectProtocol, direction_of
 from borrowspec.likelihoods.groups import CONTROL
-from borrowspec.spec.plan import DeclaredMean, DeclaredTruths, TruthMapping
+from borrowspec.spec.plan import DeclaredTruths, TruthMapping
+from borrowspec.spec.planned_rules import DeclaredMean
 
 _ROUNDING = 1e-9
 """A truth this near the null value, as a share of the values from which it is worked out, lies on it."""

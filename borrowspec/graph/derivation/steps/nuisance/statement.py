@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import sympy as sp
 
 from borrowspec.expressions.symbols import X
+from borrowspec.graph.arrangements import MetaAnalytic
 from borrowspec.graph.derivation.blocks import ConditionalKind, ConditionalValue, EquationSubject, StepBlock
 from borrowspec.graph.derivation.forms import FunctionName, OrderedProduct, Proportional, equal
 from borrowspec.graph.derivation.names import label
@@ -13,7 +14,7 @@ from borrowspec.graph.derivation.steps import studies
 from borrowspec.graph.derivation.steps.priors import hyperprior_statements
 from borrowspec.graph.derivation.terms import LIKELIHOOD, NumberedComponent, density_name, in_arm
 from borrowspec.graph.derivation.writer import Writer
-from borrowspec.graph.nodes import MetaAnalytic, Mixture, Node
+from borrowspec.graph.nodes import Mixture, Node
 from borrowspec.graph.reduction import ReducedArm
 
 _MOST_REPEATED = 2

@@ -25,7 +25,7 @@ from borrowspec.presentation.report.sections.design.metrics import control_label
 from borrowspec.presentation.tables.looks import stops_for
 from borrowspec.presentation.words.telling import AS_IT_IS, Telling
 from borrowspec.search.hypotheses import claims_true, is_null_truth, tested_null
-from borrowspec.spec.plan import DeclaredCriterion
+from borrowspec.spec.planned_rules import DeclaredCriterion
 
 _MOST_MARKS = 4
 

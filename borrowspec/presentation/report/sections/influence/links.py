@@ -11,7 +11,7 @@ from borrowspec.presentation.tables.borrowing import link_cells
 from borrowspec.presentation.tables.rows import observed_first
 from borrowspec.presentation.tables.table import Table
 from borrowspec.results.borrowing import LinkResult
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 
 
 def _cases(context: Context, arm: Arm) -> list[tuple[str, LinkResult]]:

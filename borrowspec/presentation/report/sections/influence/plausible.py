@@ -27,7 +27,7 @@ from borrowspec.presentation.tables.rows import thinned
 from borrowspec.presentation.tables.table import Table
 from borrowspec.presentation.words.phrases import phrase
 from borrowspec.results.borrowing import PlausibleBorrowing, PlausibleOutcome
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 
 _MOST_ROWS = 9
 _FEWEST_ROUND_ROWS = 5

@@ -15,7 +15,7 @@ from borrowspec.presentation.tables.summaries import SIZE_METHODS, size_cells
 from borrowspec.presentation.tables.table import Cells, Table
 from borrowspec.results.diagnostics import Diagnostic
 from borrowspec.results.summaries import EffectiveSizes
-from borrowspec.spec.plan import Arm
+from borrowspec.spec.planned_arms import Arm
 
 _AGREEMENT = 0.011
 """Morita's method takes off a vague prior, and so falls short of the others by up to 1%."""

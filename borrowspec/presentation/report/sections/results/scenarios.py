@@ -24,7 +24,7 @@ from borrowspec.presentation.report.sections.typeset import chance_of
 from borrowspec.presentation.report.sections.worked import Worked
 from borrowspec.presentation.tables.looks import amounts_at
 from borrowspec.results.scenarios import ScenarioResult
-from borrowspec.spec.plan import Scenario
+from borrowspec.spec.planned_arms import Scenario
 
 _MOST_USERS_NAMED = 2
 

@@ -33,7 +33,7 @@ from borrowspec.presentation.tables.summaries import (
 from borrowspec.presentation.tables.table import Cells, Table, yes_or_no
 from borrowspec.results.analysis import SensitivityPoint
 from borrowspec.results.scenarios import ComponentResult, ScenarioResult
-from borrowspec.spec.plan import DeclaredMean, LookRule
+from borrowspec.spec.planned_rules import DeclaredMean, LookRule
 
 _MOST_ROWS = 15
 _LEAST_VALUES, _MOST_VALUES = 5, 11

@@ -15,7 +15,7 @@ from borrowspec.presentation import words
 from borrowspec.presentation.report.context import Variables
 from borrowspec.presentation.report.figures.lines import LinePanel, are_factors, line_figure
 from borrowspec.presentation.report.figures.ticks import tick
-from borrowspec.spec.plan import DeclaredForecast, DeclaredMean, LookRule
+from borrowspec.spec.planned_rules import DeclaredForecast, DeclaredMean, LookRule
 
 _MOST_CASES, _MOST_PANELS = 8, 10
 
