@@ -201,7 +201,7 @@ def mistaken_for_bad_input(*_):
 
 @pytest.mark.parametrize("work", [too_large_an_array, mistaken_for_bad_input])
 def test_running_out_of_memory_has_its_own_status(work, capsys, monkeypatch):
-    monkeypatch.setattr(borrowspec.Model, "results", property(work))
+    monkeypatch.setattr("borrowspec.analysis.analyze.analyse", work)
     done = command(capsys, "analyze", "spec.yaml")
     assert (done.status, done.out) == (4, "") and done.err.startswith("borrowspec: out of memory")
 
