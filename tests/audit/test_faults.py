@@ -108,7 +108,7 @@ def test_a_fault_in_the_compiler_is_found_though_every_identity_holds(plant):
 
 def test_a_fault_in_a_compiled_special_function_is_found(plant):
     right = special.FUNCTIONS["LogGammaRatio"]
-    plant.setitem(special.FUNCTIONS, "LogGammaRatio", lambda x, k: right(x + 1e-3, k))
+    plant.setitem(compiler._NAMES, "LogGammaRatio", lambda x, k: right(x + 1e-3, k))
     assert "results.near.components.h.posterior_weight" in differing(load(MIXTURES["poisson"]).audit().to_dict())
 
 

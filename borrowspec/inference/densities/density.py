@@ -24,6 +24,8 @@ from borrowspec.quadrature.roots import RowFunction, solve_increasing
 from borrowspec.quadrature.tails import PointFunction
 from borrowspec.quadrature.transforms import SupportTransform, to_natural
 
+_UNSEEN = 1e-12
+"""So small a share of a tail moves no quantile within its tolerance."""
 _TIE = 1e-13
 """How near two values must be, in relative terms, to count as the same atom."""
 
@@ -183,8 +185,11 @@ class Density(ABC):
             z = np.where((after - mass < below - _TIE) & (below <= after + _TIE), position, z)
         return z
 
-    def tail_in_steps(self, rows: Array, upper: bool) -> RowFunction:
-        """The tail of each of these flat rows, for a search that asks at point after point, ever closer together."""
+    def tail_in_steps(self, rows: Array, upper: bool, negligible: Array) -> RowFunction:
+        """The tail of each of these flat rows, for a search that asks at point after point, ever closer together.
+
+        It may leave out a mass that is `negligible`.
+        """
         return lambda index, z: self.tail(rows[index], z, upper).value
 
     def _invert(self, rows: Array, tail: Array, upper: bool) -> Array:
@@ -195,7 +200,7 @@ class Density(ABC):
             np.broadcast_to(pick(part, rows), rows.shape) for part in (self.hints.centre, self.hints.width)
         )
 
-        tails = self.tail_in_steps(rows, upper)
+        tails = self.tail_in_steps(rows, upper, _UNSEEN * tail)
 
         def excess(index: Array, z: Array) -> Array:
             # On the probit scale a distribution function is nearly a straight line.

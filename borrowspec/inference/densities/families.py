@@ -355,10 +355,10 @@ class FamilyDensity(Continuous):
         tail, share = self._log_between(rows, z, high) if upper else self._log_between(rows, low, z)
         return Probability(np.minimum(np.exp(tail + share - pick(self._kept[0], rows)), 1))
 
-    def tail_in_steps(self, rows: Array, upper: bool) -> RowFunction:
+    def tail_in_steps(self, rows: Array, upper: bool, negligible: Array) -> RowFunction:
         # An incomplete beta or gamma function takes as long as a dozen values of its density.
         if len(rows) < _MANY_ROWS or self.is_normal or not (self.log_concave and self.family.smooth and self.has_tails):
-            return super().tail_in_steps(rows, upper)
+            return super().tail_in_steps(rows, upper, negligible)
         return SteppedTail(self, rows, upper)
 
     @property

@@ -74,12 +74,18 @@ class MixtureDensity(Density):
         values = np.stack(np.broadcast_arrays(*(tail.value for tail in tails)), -1)
         return Probability(_tail(pick(self.weights, rows), values), reduce(np.maximum, (tail.error for tail in tails)))
 
-    def tail_in_steps(self, rows: Array, upper: bool) -> RowFunction:
-        parts = [part.tail_in_steps(rows, upper) for part in self.parts]
+    def tail_in_steps(self, rows: Array, upper: bool, negligible: Array) -> RowFunction:
+        parts = [part.tail_in_steps(rows, upper, negligible) for part in self.parts]
+        weights = np.broadcast_to(pick(self.weights, rows), (len(rows), len(parts)))
+        is_light = weights < negligible[:, None] / len(parts)
 
         def tail(index: Array, z: Array) -> Array:
-            values = np.stack(np.broadcast_arrays(*(part(index, z) for part in parts)), -1)
-            return _tail(pick(self.weights, rows[index]), values)
+            values = np.zeros((len(index), len(parts)))
+            for k, part in enumerate(parts):
+                counted = np.flatnonzero(~is_light[index, k])
+                if len(counted):
+                    values[counted, k] = part(index[counted], z[counted])
+            return _tail(weights[index], values)
 
         return tail
 

@@ -27,19 +27,19 @@ class SteppedTail:
 
     def __call__(self, index: Array, z: Array) -> Array:
         tails = np.full(len(z), np.nan)
-        is_near = np.abs(z - self.points[index]) < self.longest[index]
-        if is_near.any():
-            tails[is_near] = self._stepped(index[is_near], z[is_near])
+        halves = (z - self.points[index]) / 2
+        near = np.flatnonzero(2 * np.abs(halves) < self.longest[index])
+        if len(near):
+            tails[near] = self._stepped(index[near], z[near] - halves[near], halves[near])
         afresh = np.isnan(tails)
         if afresh.any():
             tails[afresh] = self.density.tail(self.rows[index[afresh]], z[afresh], self.upper).value
         self.points[index], self.tails[index] = z, tails
         return tails
 
-    def _stepped(self, index: Array, z: Array) -> Array:
-        """NaN where the density is too steep, or where the difference would lose digits."""
-        half = (z - self.points[index]) / 2
-        logs = self.density.log_density(self.rows[index], z - half + half * _NODES[:, None]).value
+    def _stepped(self, index: Array, middle: Array, half: Array) -> Array:
+        """After steps with these middles and half lengths. NaN where one is too steep, or would lose digits."""
+        logs = self.density.log_density(self.rows[index], middle + half * _NODES[:, None]).value
         mass = half * (_WEIGHTS @ np.exp(logs))
         tails = self.tails[index] + (-mass if self.upper else mass)
         is_gentle = (np.abs(logs[0] - logs[-1]) < _STEEPEST) | (mass == 0)
