@@ -33,6 +33,8 @@ class _ResizedBoundary(DirectBoundary):
         super().__init__(last.design, (), truths, reported)
         self._resizing = last.resizing
         self._amounts = amounts
+        # The counts that give a size are listed only as far as they were examined, so no stretch of them is endless.
+        self._is_endless = self._is_estimate
 
     @cached_property
     def _extent(self) -> Stretch:

@@ -184,6 +184,19 @@ def test_the_whole_design_is_recomputed_and_agrees(text, overdispersed):
     assert {path: item for path, item in found.items() if item.get("verdict") != "agrees"} == {}
 
 
+def test_the_counts_that_give_a_size_end_where_they_were_examined():
+    model = load("""
+likelihood: {poisson: {exposure: 4}}
+prior: {components: {old: {weight: 0.8, gamma: {shape: 6, rate: 6}}, vague: {gamma: {shape: 1, rate: 1}}}}
+success: [P(theta < 1.2) > 0.8]
+looks: [{fraction: 0.5, resize: "max(3, 9 - round(ess.moment))"}]
+design: {truth: {theta: [0.7, 1.2]}}
+""")
+    found = verdicts(model, output_of(model), "design")
+    ends = [item["verdict"] for path, item in found.items() if ".after.intervals." in path]
+    assert set(ends) == {"agrees"}
+
+
 def test_new_counts_are_drawn_at_the_likelihoods_settings():
     tally = tally_of(
         """
